@@ -1,0 +1,190 @@
+//! Runs the checks over a run's facts, and folds consequences under their causes.
+
+use indexmap::IndexMap;
+
+use super::target::{Fleet, Rack};
+use super::{CHECKS, Check, Observed, Run, Scope, Target, belongs_to};
+use crate::model::SCHEMA;
+use crate::model::evidence::Via;
+use crate::model::finding::{DeviceReport, Finding, RackReport, Report, SharedFinding, Status, Verdict};
+use crate::model::name::Name;
+use crate::model::range::fold;
+
+const LEFT_OUT: &str = "left out on request";
+
+/// `observed` pairs with `run.devices`.
+pub fn judge(run: &Run, observed: &[Observed]) -> Report {
+    let fleet = Fleet::new(run, observed);
+    let targets: Vec<Target<'_>> =
+        run.devices.iter().zip(observed).map(|(device, observed)| Target::new(device, observed, run, &fleet)).collect();
+    let mut by_rack: IndexMap<&Name, Rack<'_>> = IndexMap::new();
+    for target in &targets {
+        by_rack.entry(&target.device.rack).or_insert(Rack { targets: Vec::new() }).targets.push(target);
+    }
+
+    let (mut racks, mut devices, mut findings) = (Vec::new(), Vec::new(), Vec::new());
+    for (name, rack) in by_rack {
+        let mut members: Vec<DeviceReport> = rack.targets.iter().map(|target| device(target)).collect();
+        let shared = shared_findings(run, name, &rack, &members);
+        for member in &mut members {
+            let own =
+                shared.iter().filter(|shared| shared.devices.contains(&member.name)).map(|shared| &shared.finding);
+            member.verdict = verdict(run, member.findings.iter().chain(own));
+        }
+        let statuses =
+            members.iter().map(|member| member.verdict.into()).chain(shared.iter().map(|s| s.finding.status));
+        racks.push(RackReport {
+            name: name.clone(),
+            verdict: Verdict::of(statuses),
+            devices_checked: members.len(),
+            devices_in_rack: fleet.racks.get(name).map_or(members.len(), Vec::len),
+        });
+        devices.extend(members);
+        findings.extend(shared);
+    }
+    let every_finding = devices.iter().flat_map(|device| &device.findings).chain(findings.iter().map(|s| &s.finding));
+    let partial = every_finding.into_iter().any(|finding| finding.message == LEFT_OUT);
+    Report {
+        schema: SCHEMA,
+        run: run.id.clone(),
+        tool_version: env!("CARGO_PKG_VERSION"),
+        started: run.started,
+        simulated: run.simulated || observed.iter().any(|device| device.simulated),
+        partial,
+        rejudged: false,
+        verdict: Verdict::of(racks.iter().map(|rack| rack.verdict.into())),
+        notes: notes(run, &targets, partial),
+        racks,
+        findings,
+        devices,
+    }
+}
+
+/// Reaching a device is not judging it, unless reach is all that was asked for.
+fn verdict<'a>(run: &Run, findings: impl Iterator<Item = &'a Finding>) -> Verdict {
+    let asks_more = CHECKS.iter().any(|check| !check.answers_to("reach") && run.selection.includes(check));
+    let counts = |finding: &&Finding| finding.status.is_problem() || !(asks_more && belongs_to(finding.check, "reach"));
+    Verdict::of(findings.filter(counts).map(|finding| finding.status))
+}
+
+fn device(target: &Target<'_>) -> DeviceReport {
+    let checks: Vec<&Check> = CHECKS.iter().filter(|c| !c.is_per_rack() && c.roles.contains(&target.role)).collect();
+    let asked = |check: &Check| target.run.selection.includes(check);
+    let mut results: Vec<Option<Vec<Finding>>> =
+        checks.iter().map(|check| asked(check).then(|| run_check(check, target))).collect();
+
+    // Whatever was asked for, the reader needs to know which hop failed.
+    let causes: Vec<&str> = results.iter().flatten().flatten().filter_map(|finding| finding.cause).collect();
+    for (check, result) in checks.iter().zip(&mut results) {
+        if result.is_none() && check.answers_to("reach") && causes.contains(&check.id) {
+            *result = Some(run_check(check, target));
+        }
+    }
+    let left_out = |check: &Check| vec![Finding { check: check.id, ..Finding::skipped(LEFT_OUT) }];
+    let mut findings: Vec<Finding> =
+        checks.iter().zip(results).flat_map(|(check, result)| result.unwrap_or_else(|| left_out(check))).collect();
+    fold_under_causes(&mut findings);
+    let device = target.device;
+    DeviceReport {
+        name: device.name.clone(),
+        rack: device.rack.clone(),
+        role: target.role,
+        baseline: device.baseline.clone(),
+        verdict: Verdict::Incomplete,
+        findings,
+    }
+}
+
+fn run_check(check: &Check, target: &Target<'_>) -> Vec<Finding> {
+    let is_gate = matches!(check.id, "reach.bmc" | "reach.ssh");
+    let about_gpus = check.probes.iter().any(|probe| probe.id == crate::facts::host::nvidia_smi::PROBE.id);
+    let judged = match check.scope {
+        _ if !target.device.has(check.via) && !is_gate => {
+            Ok(vec![Finding::skipped(format!("the inventory gives no {} address", check.via))])
+        }
+        _ if about_gpus && target.has_no_gpus() && check.id != "pcie.gpus" => {
+            Ok(vec![Finding::skipped("the baseline says that there are no GPUs")])
+        }
+        Scope::Device(judge) => judge(target),
+        Scope::Rack(_) => Ok(Vec::new()),
+    };
+    let mut findings = judged.unwrap_or_else(|unread| vec![unread.into()]);
+    if findings.is_empty() {
+        findings.push(Finding::unknown("there was nothing to judge", "read the run's saved evidence"));
+    }
+    // One cause can leave dozens of members unread.
+    findings.dedup();
+    for finding in &mut findings {
+        finding.check = check.id;
+        if check.via == Via::Ssh && finding.status != Status::Skipped && finding.evidence.is_empty() {
+            finding.evidence = check.probes.iter().map(|probe| probe.id.into()).collect();
+        }
+    }
+    findings
+}
+
+/// Points each `cause` at a finding that is really there, and is itself no consequence.
+///
+/// A failure folds only under another failure, and becomes `unknown`, so the verdict never changes.
+fn fold_under_causes(findings: &mut [Finding]) {
+    let cause_of = |finding: &Finding| {
+        findings.iter().position(|other| {
+            let is_serious_enough = other.status == Status::Fail || finding.status == Status::Unknown;
+            let is_named = finding.cause.is_some_and(|cause| belongs_to(other.check, cause));
+            is_named && other.check != finding.check && other.status.is_problem() && is_serious_enough
+        })
+    };
+    let direct: Vec<Option<usize>> = findings.iter().map(cause_of).collect();
+    for (index, first) in direct.iter().enumerate() {
+        let chain = std::iter::successors(*first, |cause| direct[*cause]).take(direct.len());
+        let root = chain.last().filter(|root| direct[*root].is_none());
+        findings[index].cause = root.map(|root| findings[root].check);
+        if root.is_some_and(|root| findings[root].status == Status::Fail) && findings[index].status == Status::Fail {
+            findings[index].status = Status::Unknown;
+        }
+    }
+}
+
+fn shared_findings(run: &Run, name: &Name, rack: &Rack<'_>, members: &[DeviceReport]) -> Vec<SharedFinding> {
+    let is_found = |cause: &&str| {
+        members.iter().flat_map(|member| &member.findings).any(|f| f.check == *cause && f.status.is_problem())
+    };
+    let judged = CHECKS.iter().filter_map(|check| {
+        let Scope::Rack(judge) = check.scope else { return None };
+        let (finding, devices) = judge(rack)?;
+        let (finding, devices) =
+            if run.selection.includes(check) { (finding, devices) } else { (Finding::skipped(LEFT_OUT), Vec::new()) };
+        let finding = Finding { check: check.id, cause: finding.cause.filter(is_found), ..finding };
+        Some(SharedFinding { finding, devices, racks: vec![name.clone()] })
+    });
+    judged.collect()
+}
+
+fn notes(run: &Run, targets: &[Target<'_>], partial: bool) -> Vec<String> {
+    let mut notes = Vec::new();
+    if run.finished.is_none() {
+        notes.push("The run did not finish. This is what it had collected.".into());
+    }
+    if partial {
+        notes.push(format!("Checks were left out on request: {}.", run.selection.flags()));
+    }
+    let mut note = |applies: &dyn Fn(&Target<'_>) -> bool, text: &str| {
+        let names: Vec<&Name> =
+            targets.iter().filter(|target| applies(target)).map(|target| &target.device.name).collect();
+        if !names.is_empty() {
+            notes.push(format!("{text}: {}.", fold(names)));
+        }
+    };
+    note(&|target| target.device.baseline.is_none(), "No baseline, so only health was checked");
+    note(
+        &|target| !run.simulated && target.baseline.example.is_some_and(|is| is.0),
+        "Judged against an example baseline",
+    );
+    note(&|target| target.device.bmc.is_none(), "No BMC address, so nothing was checked over Redfish");
+    let has_host = |target: &Target<'_>| target.role != crate::model::name::Role::PowerShelf;
+    note(
+        &|target| target.device.ssh.is_none() && has_host(target),
+        "No SSH address, so nothing was checked on the host",
+    );
+    notes
+}

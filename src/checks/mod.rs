@@ -1,0 +1,89 @@
+//! Checks: pure functions from facts and a baseline to findings. `table.rs` lists them all.
+
+mod bios;
+mod cooling;
+mod event_log;
+mod fabric;
+mod facility;
+mod firmware;
+mod gpu;
+mod gpu_health;
+mod hardware;
+mod host;
+mod identity;
+mod judge;
+mod network;
+mod nvlink;
+mod nvme;
+mod pcie;
+mod pins;
+mod power;
+mod reach;
+mod run;
+mod selection;
+mod software;
+mod switch;
+mod table;
+mod target;
+mod xid;
+
+#[cfg(test)]
+mod corpus_tests;
+
+pub use self::judge::judge;
+pub use self::run::{Purpose, Run, Slot};
+pub use self::selection::Selection;
+pub use self::table::CHECKS;
+use self::target::Rack;
+pub use self::target::{Observed, Target};
+use crate::facts::host::Probe;
+use crate::model::evidence::Via;
+use crate::model::finding::Finding;
+use crate::model::name::{Name, Role};
+use crate::model::reading::Reading;
+
+/// An `Err` becomes one `unknown` finding.
+type Judged = Reading<Vec<Finding>>;
+
+pub struct Check {
+    /// `family.name`.
+    pub id: &'static str,
+    pub about: &'static str,
+    pub via: Via,
+    /// An SSH check that also compares with what the BMC says, where there is one.
+    consults_bmc: bool,
+    pub roles: &'static [Role],
+    probes: &'static [&'static Probe],
+    scope: Scope,
+}
+
+enum Scope {
+    Device(fn(&Target<'_>) -> Judged),
+    /// The finding comes with the devices at fault. None where the check does not concern the rack.
+    Rack(fn(&Rack<'_>) -> Option<(Finding, Vec<Name>)>),
+}
+
+impl Check {
+    /// Whether `word` is its id or its family.
+    fn answers_to(&self, word: &str) -> bool {
+        belongs_to(self.id, word)
+    }
+
+    pub fn is_per_rack(&self) -> bool {
+        matches!(self.scope, Scope::Rack(_))
+    }
+}
+
+fn belongs_to(id: &str, id_or_family: &str) -> bool {
+    id.strip_prefix(id_or_family).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+}
+
+fn one(finding: Finding) -> Judged {
+    Ok(vec![finding])
+}
+
+/// The problems if there are any, and otherwise the pass.
+fn or_pass(problems: impl IntoIterator<Item = Finding>, pass: Finding) -> Judged {
+    let problems: Vec<Finding> = problems.into_iter().collect();
+    Ok(if problems.is_empty() { vec![pass] } else { problems })
+}

@@ -1,0 +1,84 @@
+//! A run's resolved inputs. With its evidence, they are all that judging needs.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::Selection;
+use crate::config::baseline::BaselineFile;
+use crate::config::device::Device;
+use crate::config::inventory::Baselines;
+use crate::model::name::{Name, Role};
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Run {
+    pub schema: u32,
+    pub id: String,
+    pub tool_version: String,
+    pub purpose: Purpose,
+    pub started: Timestamp,
+    /// None if it was killed, or is still going.
+    pub finished: Option<Timestamp>,
+    pub simulated: bool,
+    pub inventory: String,
+    pub selection: Selection,
+    pub devices: Vec<Device>,
+    /// Every device of the inventory, targeted or not.
+    pub slots: Vec<Slot>,
+    pub baselines: Baselines,
+    /// Log entries that had been acknowledged when the run began.
+    pub acknowledged: BTreeMap<Name, BTreeSet<String>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Purpose {
+    Preflight,
+    Facts,
+}
+
+impl fmt::Display for Purpose {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Preflight => "preflight",
+            Self::Facts => "facts",
+        })
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Slot {
+    pub name: Name,
+    pub rack: Name,
+    pub role: Role,
+    pub serial: Option<String>,
+}
+
+impl From<&Device> for Slot {
+    fn from(device: &Device) -> Self {
+        Self { name: device.name.clone(), rack: device.rack.clone(), role: device.role, serial: device.serial.clone() }
+    }
+}
+
+impl Run {
+    /// Puts `file` in the place of the devices' own baselines: of its role's, if it names one.
+    pub fn use_baseline(&mut self, file: BaselineFile) -> Result<(), String> {
+        let (label, role) = (file.source.label.clone(), *file.baseline.role);
+        let mut devices =
+            self.devices.iter_mut().filter(|device| role.is_none_or(|role| role == device.role)).peekable();
+        if devices.peek().is_none() {
+            return Err(format!("{label} is for a role that none of these devices has; check its `role`"));
+        }
+        devices.for_each(|device| device.baseline = Some(label.clone()));
+        self.baselines.insert(label, Arc::new(file));
+        self.drop_unused_baselines();
+        Ok(())
+    }
+
+    pub fn drop_unused_baselines(&mut self) {
+        self.baselines.retain(|label, _| self.devices.iter().any(|device| device.baseline.as_ref() == Some(label)));
+    }
+}

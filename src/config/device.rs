@@ -1,0 +1,42 @@
+//! A device with its defaults resolved.
+
+use serde::{Deserialize, Serialize};
+
+use super::access::{BmcAccess, Route, SshAccess};
+use crate::model::evidence::Via;
+use crate::model::name::{Name, Role};
+use crate::model::units::{Celsius, Limit, Percent, Watts};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Device {
+    pub name: Name,
+    pub rack: Name,
+    pub role: Role,
+    pub serial: Option<String>,
+    pub groups: Vec<Name>,
+    /// The label of its baseline file.
+    pub baseline: Option<String>,
+    pub bmc: Option<BmcAccess>,
+    pub ssh: Option<SshAccess>,
+    pub route: Route,
+    pub facility: Facility,
+}
+
+impl Device {
+    pub fn has(&self, via: Via) -> bool {
+        match via {
+            Via::Bmc => self.bmc.is_some(),
+            Via::Ssh => self.ssh.is_some(),
+        }
+    }
+}
+
+/// The site's own limits.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Facility {
+    pub inlet: Option<Limit<Celsius>>,
+    pub humidity: Option<Limit<Percent>>,
+    pub rise: Option<Limit<Celsius>>,
+    pub rack_power: Option<Limit<Watts>>,
+}

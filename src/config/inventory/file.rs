@@ -1,0 +1,109 @@
+//! An inventory as it is written, before ranges and defaults are resolved.
+
+use std::path::PathBuf;
+
+use indexmap::IndexMap;
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Deserializer, de};
+use serde_saphyr::Spanned;
+
+use crate::config::access::{Password, SshConfig, Trust};
+use crate::config::device::Facility;
+use crate::config::yaml::{Switch, TextOr};
+use crate::model::name::{Name, Role};
+use crate::model::units::Seconds;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct File {
+    #[serde(rename = "schema")]
+    _schema: IgnoredAny,
+    #[serde(default, deserialize_with = "present")]
+    pub simulator: Option<Simulator>,
+    #[serde(default)]
+    pub defaults: Settings,
+    pub racks: IndexMap<Name, Spanned<Rack>>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Simulator {
+    /// It is already running, at the addresses as written.
+    pub external: bool,
+    /// Each as `DEVICES:NAME`.
+    pub faults: Vec<String>,
+    pub latency: Option<Seconds>,
+}
+
+/// The key alone means the simulator, so that a blank value can never mean real hardware.
+fn present<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Simulator>, D::Error> {
+    match Option::<TextOr<Simulator>>::deserialize(input)? {
+        Some(TextOr::Other(simulator)) => Ok(Some(simulator)),
+        Some(TextOr::Text(word)) if word != "true" => {
+            Err(de::Error::custom("write `simulator: {}` to simulate, or remove the key to reach real devices"))
+        }
+        _ => Ok(Some(Simulator::default())),
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Rack {
+    #[serde(default)]
+    pub defaults: Settings,
+    pub devices: Vec<Entry>,
+}
+
+/// A name or path, or one for each role.
+pub type BaselineChoice = Spanned<TextOr<IndexMap<Role, String>>>;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    pub baseline: Option<BaselineChoice>,
+    pub bmc: Bmc,
+    pub ssh: Ssh,
+    pub jump: Option<Spanned<TextOr<Ssh>>>,
+    pub facility: Facility,
+}
+
+/// Repeats the keys of [`Settings`], because `serde(flatten)` loses positions and text as typed.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Entry {
+    pub name: Spanned<String>,
+    #[serde(default)]
+    pub role: Role,
+    pub serial: Option<Spanned<TextOr<Vec<String>>>>,
+    #[serde(default)]
+    pub groups: Vec<Spanned<Name>>,
+    pub baseline: Option<BaselineChoice>,
+    pub bmc: Option<Bmc>,
+    pub ssh: Option<Ssh>,
+    pub jump: Option<Spanned<TextOr<Ssh>>>,
+    #[serde(default)]
+    pub facility: Facility,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Bmc {
+    pub address: Option<Spanned<String>>,
+    pub user: Option<String>,
+    pub password: Option<Password>,
+    pub system: Option<String>,
+    pub certificate: Option<Trust>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Ssh {
+    pub address: Option<Spanned<String>>,
+    pub port: Option<std::num::NonZeroU16>,
+    pub user: Option<String>,
+    pub identity: Option<PathBuf>,
+    pub password: Option<Password>,
+    pub sudo: Option<Switch>,
+    pub host_key: Option<Trust>,
+    pub config: Option<SshConfig>,
+}

@@ -1,0 +1,34 @@
+//! The inventory: racks, their devices, and the baselines that those name.
+
+mod file;
+mod resolve;
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+
+pub use self::file::Simulator;
+use super::baseline::BaselineFile;
+use super::device::Device;
+use super::source::Source;
+use super::{ConfigError, yaml};
+
+/// By label, as [`Device::baseline`] names them.
+pub type Baselines = IndexMap<String, Arc<BaselineFile>>;
+
+#[derive(Debug)]
+pub struct Inventory {
+    pub label: String,
+    pub simulator: Option<Simulator>,
+    pub devices: Vec<Device>,
+    pub baselines: Baselines,
+}
+
+impl Inventory {
+    /// `platforms` are the names that a baseline may give as its platform.
+    pub fn load(source: &Source, platforms: &[&str]) -> Result<Self, ConfigError> {
+        let file: file::File = yaml::read(source)?;
+        let (devices, baselines) = resolve::devices(&file, source, platforms)?;
+        Ok(Self { label: source.label.clone(), simulator: file.simulator, devices, baselines })
+    }
+}

@@ -1,0 +1,230 @@
+//! Turns an inventory's entries into devices: ranges pair up, and the nearest setting wins.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use serde_saphyr::{Location, Spanned};
+
+use super::Baselines;
+use super::file::{BaselineChoice, Bmc, Entry, File, Settings, Ssh};
+use crate::config::ConfigError;
+use crate::config::access::{Address, BmcAccess, Route, SshAccess, SshConfig, Trust};
+use crate::config::baseline::BaselineFile;
+use crate::config::device::{Device, Facility};
+use crate::config::source::Source;
+use crate::config::yaml::TextOr;
+use crate::model::name::{Name, Role};
+use crate::model::range::{self, MOST_NAMES};
+use crate::model::text::count;
+
+type Result<T> = std::result::Result<T, ConfigError>;
+
+pub fn devices(file: &File, source: &Source, platforms: &[&str]) -> Result<(Vec<Device>, Baselines)> {
+    let mut resolver =
+        Resolver { source, platforms, names: HashMap::new(), labels: HashMap::new(), baselines: Baselines::new() };
+    let mut devices = Vec::new();
+    for (name, rack) in &file.racks {
+        resolver.claim(name, Kind::Rack, rack.referenced)?;
+        let defaults = [&rack.value.defaults, &file.defaults];
+        if let Some(address) = defaults.iter().find_map(|d| d.bmc.address.as_ref().or(d.ssh.address.as_ref())) {
+            return Err(source.error(address.referenced, "an address cannot be a default; move it to a device"));
+        }
+        for entry in &rack.value.devices {
+            devices.extend(resolver.entry(entry, name, defaults)?);
+            if devices.len() > MOST_NAMES {
+                return Err(
+                    source.error(entry.name.referenced, format!("more than {MOST_NAMES} devices; split the file"))
+                );
+            }
+        }
+    }
+    Ok((devices, resolver.baselines))
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Kind {
+    Rack,
+    Group,
+    Device,
+}
+
+struct Resolver<'a> {
+    source: &'a Source,
+    platforms: &'a [&'a str],
+    names: HashMap<Name, (Kind, Location)>,
+    /// From a baseline as written to its label.
+    labels: HashMap<String, String>,
+    baselines: Baselines,
+}
+
+/// The first of `layers`, nearest first, that sets a key.
+fn nearest<L, T: Clone>(layers: &[&L], key: impl Fn(&L) -> &Option<T>) -> Option<T> {
+    layers.iter().find_map(|layer| key(layer).clone())
+}
+
+impl Resolver<'_> {
+    fn entry(&mut self, entry: &Entry, rack: &Name, [near, far]: [&Settings; 2]) -> Result<Vec<Device>> {
+        let at = entry.name.referenced;
+        let names = self.expand::<Name>(&entry.name)?;
+        names.iter().try_for_each(|name| self.claim(name, Kind::Device, at))?;
+        entry.groups.iter().try_for_each(|group| self.claim(&group.value, Kind::Group, group.referenced))?;
+
+        let addresses = |key: &str, address: &Option<Spanned<String>>| {
+            let missing =
+                || self.source.error(at, format!("this device's `{key}` has no `address`; add one, or remove `{key}`"));
+            let address = address.as_ref().ok_or_else(missing)?;
+            self.paired(self.expand::<Address>(address)?, names.len(), "address", address.referenced)
+        };
+        let bmc_addresses = entry.bmc.as_ref().map(|bmc| addresses("bmc", &bmc.address)).transpose()?;
+        let ssh_addresses = entry.ssh.as_ref().map(|ssh| addresses("ssh", &ssh.address)).transpose()?;
+        let serials = entry.serial.as_ref().map(|serial| self.serials(serial, names.len())).transpose()?;
+
+        let bmc: Vec<&Bmc> = entry.bmc.iter().chain([&near.bmc, &far.bmc]).collect();
+        let ssh: Vec<&Ssh> = entry.ssh.iter().chain([&near.ssh, &far.ssh]).collect();
+        let facility = [&entry.facility, &near.facility, &far.facility];
+        let jump = [&entry.jump, &near.jump, &far.jump].into_iter().flatten().next();
+        let route = self.route(jump, self.ssh_config(&ssh))?;
+        let baseline = self.baseline([&entry.baseline, &near.baseline, &far.baseline], entry.role)?;
+
+        let device = |(index, name): (usize, Name)| Device {
+            name,
+            rack: rack.clone(),
+            role: entry.role,
+            serial: serials.as_ref().map(|serials| serials[index].clone()),
+            groups: entry.groups.iter().map(|group| group.value.clone()).collect(),
+            baseline: baseline.clone(),
+            bmc: bmc_addresses.as_ref().map(|addresses| self.bmc(addresses[index].clone(), &bmc)),
+            ssh: ssh_addresses.as_ref().map(|addresses| self.ssh(addresses[index].clone(), &ssh)),
+            route: route.clone(),
+            facility: Facility {
+                inlet: nearest(&facility, |f| &f.inlet),
+                humidity: nearest(&facility, |f| &f.humidity),
+                rise: nearest(&facility, |f| &f.rise),
+                rack_power: nearest(&facility, |f| &f.rack_power),
+            },
+        };
+        Ok(names.into_iter().enumerate().map(device).collect())
+    }
+
+    fn claim(&mut self, name: &Name, kind: Kind, at: Location) -> Result<()> {
+        match self.names.insert(name.clone(), (kind, at)) {
+            Some((Kind::Group, _)) if kind == Kind::Group => Ok(()),
+            Some((earlier, place)) => {
+                let earlier = format!("{earlier:?}").to_lowercase();
+                let message = format!("`{name}` already names a {earlier}, at line {}; rename one", place.line());
+                Err(self.source.error(at, message))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn expand<T: TryFrom<String, Error = String>>(&self, pattern: &Spanned<String>) -> Result<Vec<T>> {
+        range::expand(pattern.value.trim())
+            .and_then(|texts| texts.into_iter().map(T::try_from).collect())
+            .map_err(|message| self.source.error(pattern.referenced, message))
+    }
+
+    fn paired<T>(&self, values: Vec<T>, devices: usize, what: &str, at: Location) -> Result<Vec<T>> {
+        if values.len() == devices {
+            return Ok(values);
+        }
+        let (names, values) = (count(devices, "device"), values.len());
+        Err(self
+            .source
+            .error(at, format!("the name stands for {names} but the {what} for {values}; give one for each")))
+    }
+
+    fn serials(&self, written: &Spanned<TextOr<Vec<String>>>, devices: usize) -> Result<Vec<String>> {
+        let mut serials = Vec::new();
+        for pattern in written.value.clone().into_list() {
+            if pattern.trim().is_empty() || serials.len() > devices {
+                return Err(self
+                    .source
+                    .error(written.referenced, "give one serial for each device, none of them empty"));
+            }
+            let expanded = range::expand(pattern.trim());
+            serials.extend(expanded.map_err(|message| self.source.error(written.referenced, message))?);
+        }
+        self.paired(serials, devices, "serial", written.referenced)
+    }
+
+    fn bmc(&self, address: Address, layers: &[&Bmc]) -> BmcAccess {
+        BmcAccess {
+            address,
+            user: nearest(layers, |bmc| &bmc.user),
+            system: nearest(layers, |bmc| &bmc.system),
+            password: nearest(layers, |bmc| &bmc.password).map(|password| password.relative_to(self.source)),
+            certificate: self.trust(nearest(layers, |bmc| &bmc.certificate)),
+        }
+    }
+
+    fn ssh(&self, address: Address, layers: &[&Ssh]) -> SshAccess {
+        SshAccess {
+            address: Address { port: address.port.or(nearest(layers, |ssh| &ssh.port).map(Into::into)), ..address },
+            user: nearest(layers, |ssh| &ssh.user),
+            sudo: nearest(layers, |ssh| &ssh.sudo).is_some_and(|sudo| sudo.0),
+            identity: nearest(layers, |ssh| &ssh.identity).map(|path| self.source.resolve(&path)),
+            password: nearest(layers, |ssh| &ssh.password).map(|password| password.relative_to(self.source)),
+            host_key: self.trust(nearest(layers, |ssh| &ssh.host_key)),
+            config: self.ssh_config(layers),
+        }
+    }
+
+    fn trust(&self, written: Option<Trust>) -> Trust {
+        match written.unwrap_or_default() {
+            Trust::Authority(path) => Trust::Authority(self.source.resolve(&path)),
+            other => other,
+        }
+    }
+
+    fn ssh_config(&self, layers: &[&Ssh]) -> SshConfig {
+        match nearest(layers, |ssh| &ssh.config).unwrap_or_default() {
+            SshConfig::File(path) => SshConfig::File(self.source.resolve(&path)),
+            other => other,
+        }
+    }
+
+    fn route(&self, jump: Option<&Spanned<TextOr<Ssh>>>, config: SshConfig) -> Result<Route> {
+        let Some(jump) = jump else { return Ok(Route::Configured(config)) };
+        let access = match &jump.value {
+            TextOr::Text(word) if word == "none" => return Ok(Route::Direct),
+            TextOr::Text(text) => SshAccess::parse(text, config),
+            TextOr::Other(ssh) => {
+                let config = if ssh.config.is_some() { self.ssh_config(&[ssh]) } else { config };
+                let address = ssh.address.as_ref().ok_or("the jump host has no `address`; add one".to_owned());
+                address.and_then(|address| address.value.parse()).map(|at| SshAccess { config, ..self.ssh(at, &[ssh]) })
+            }
+        };
+        access.map(Route::Jump).map_err(|message| self.source.error(jump.referenced, message))
+    }
+
+    fn baseline(&mut self, layers: [&Option<BaselineChoice>; 3], role: Role) -> Result<Option<String>> {
+        let chosen = layers.into_iter().flatten().find_map(|choice| match &choice.value {
+            TextOr::Text(name) => Some((name, choice.referenced)),
+            TextOr::Other(by_role) => Some((by_role.get(&role)?, choice.referenced)),
+        });
+        let Some((written, at)) = chosen else { return Ok(None) };
+        if !self.labels.contains_key(written) {
+            let file = BaselineFile::parse(self.find_baseline(written.trim(), at)?, self.platforms)?;
+            self.labels.insert(written.clone(), file.source.label.clone());
+            self.baselines.insert(file.source.label.clone(), Arc::new(file));
+        }
+        Ok(self.labels.get(written).cloned())
+    }
+
+    fn find_baseline(&self, written: &str, at: Location) -> Result<Source> {
+        let is_path = written.contains('/') || written.ends_with(".yaml") || written.ends_with(".yml");
+        let relative = if is_path { written.into() } else { format!("baselines/{written}.yaml") };
+        let path = self.source.resolve(Path::new(&relative));
+        let spellings = [Some(path.clone()), (!is_path).then(|| path.with_extension("yml"))];
+        match spellings.into_iter().flatten().find(|path| self.source.folder.is_some() && path.exists()) {
+            Some(path) => Source::read(&path),
+            None => Source::built_in(&relative).filter(|_| !is_path).ok_or_else(|| {
+                let message =
+                    format!("there is no baseline at {}; draft one with `bringup baseline capture`", path.display());
+                self.source.error(at, message)
+            }),
+        }
+    }
+}

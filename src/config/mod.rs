@@ -1,0 +1,14 @@
+//! The files that a site writes: inventories and baselines.
+
+pub mod access;
+pub mod baseline;
+pub mod device;
+mod error;
+pub mod inventory;
+pub mod pin;
+pub mod ports;
+pub mod source;
+pub mod targets;
+pub mod yaml;
+
+pub use error::ConfigError;

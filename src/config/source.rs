@@ -1,0 +1,64 @@
+//! Where input text comes from: a file, or the examples built into the binary.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use include_dir::{Dir, include_dir};
+
+use super::ConfigError;
+
+pub static EXAMPLES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/inventories");
+
+/// An inventory of 10,000 devices, one entry each, is about 2 MiB.
+const LARGEST_FILE: u64 = 32 << 20;
+
+#[derive(Clone, Debug)]
+pub struct Source {
+    /// How messages name it.
+    pub label: String,
+    pub text: String,
+    /// Where its relative paths start. A built-in example has no folder.
+    pub folder: Option<PathBuf>,
+}
+
+impl Source {
+    pub fn read(path: &Path) -> Result<Self, ConfigError> {
+        let bytes = read_limited(path, LARGEST_FILE)
+            .map_err(|error| ConfigError::new(path.display(), format!("cannot be read: {error}; check the path")))?;
+        Ok(Self { label: path.display().to_string(), text: decode(&bytes), folder: path.parent().map(Into::into) })
+    }
+
+    pub fn built_in(name: &str) -> Option<Self> {
+        let text = EXAMPLES.get_file(name)?.contents_utf8()?.into();
+        Some(Self { label: format!("built-in {name}"), text, folder: None })
+    }
+
+    /// A path as written in this file, made usable from here.
+    pub fn resolve(&self, path: &Path) -> PathBuf {
+        let path = expand_home(path);
+        self.folder.as_ref().map_or_else(|| path.clone(), |folder| folder.join(&path))
+    }
+}
+
+pub fn expand_home(path: &Path) -> PathBuf {
+    match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => path.into(),
+    }
+}
+
+pub fn read_limited(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(limit + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > limit {
+        return Err(io::Error::other(format!("it is larger than {limit} bytes")));
+    }
+    Ok(bytes)
+}
+
+/// Text as editors save it: UTF-8, UTF-16 with a byte-order mark, or Windows-1252; any line ending.
+pub fn decode(bytes: &[u8]) -> String {
+    let guess = if str::from_utf8(bytes).is_ok() { encoding_rs::UTF_8 } else { encoding_rs::WINDOWS_1252 };
+    guess.decode(bytes).0.replace("\r\n", "\n").replace('\r', "\n")
+}

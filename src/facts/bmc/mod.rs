@@ -1,0 +1,125 @@
+//! What a BMC says of its machine.
+
+mod actions;
+mod bios;
+mod firmware;
+mod identity;
+mod leaks;
+mod logs;
+mod machine;
+mod parts;
+mod power;
+mod sensors;
+mod status;
+mod tree;
+
+pub use self::actions::UpdateMethods;
+pub use self::bios::Bios;
+pub use self::firmware::Firmware;
+pub use self::identity::{Controller, Identity};
+pub use self::leaks::LeakDetector;
+pub use self::logs::LogEntry;
+use self::machine::Machine;
+pub use self::parts::{Part, Tpm};
+pub use self::power::Supply;
+pub use self::sensors::{Sensor, SensorKind};
+pub use self::status::{Condition, Status};
+pub use self::tree::ROOT;
+use self::tree::Tree;
+use crate::config::device::Device;
+use crate::model::evidence::{BmcEvidence, Request};
+use crate::model::reading::{Listing, Reading};
+use crate::model::units::{GiB, Percent, Watts};
+use crate::platform::Platform;
+use crate::platform::vendor::Vendor;
+
+#[derive(Debug)]
+pub struct BmcFacts {
+    pub vendor: &'static Vendor,
+    /// The platform that the machine's model shows it to be.
+    pub platform: Option<&'static Platform>,
+    pub systems: Vec<String>,
+    pub system: Option<String>,
+    pub identity: Identity,
+    pub controller: Reading<Controller>,
+    pub power: Option<String>,
+    pub host_off: bool,
+    /// Whether the GPU baseboard's own controller answers. None where there is none.
+    pub baseboard: Option<Reading<()>>,
+    pub bios_version: Option<String>,
+    pub firmware: Listing<Firmware>,
+    pub bios: Reading<Option<Bios>>,
+    pub secure_boot: Reading<Option<bool>>,
+    pub tpm: Option<Tpm>,
+    /// The system, its chassis and its GPU baseboard, whose health sums up their parts'.
+    pub summaries: Vec<Part>,
+    /// Every other chassis and controller.
+    pub boards: Listing<Part>,
+    pub cpus: Listing<Part>,
+    pub gpus: Listing<Part>,
+    pub dimms: Listing<Part>,
+    pub memory: Option<GiB>,
+    pub drives: Listing<Part>,
+    pub supplies: Listing<Supply>,
+    pub redundancy: Vec<Part>,
+    pub sensors: Listing<Sensor>,
+    pub draw: Reading<Option<Watts>>,
+    pub humidity: Reading<Option<Percent>>,
+    pub leak_detectors: Listing<LeakDetector>,
+    /// None where the BMC has no hardware log that we know of.
+    pub log: Option<Listing<LogEntry>>,
+    pub reset_types: Option<Vec<String>>,
+    pub system_settings: Option<String>,
+    pub update_methods: Option<UpdateMethods>,
+}
+
+pub fn read(evidence: &BmcEvidence, device: &Device) -> Reading<BmcFacts> {
+    walk(&Tree::new(evidence), device)
+}
+
+/// The requests that would let [`read`] see more.
+pub fn next_requests(evidence: &BmcEvidence, device: &Device) -> Vec<Request> {
+    let tree = Tree::new(evidence);
+    _ = walk(&tree, device);
+    tree.into_wanted()
+}
+
+fn walk(tree: &Tree<'_>, device: &Device) -> Reading<BmcFacts> {
+    let machine = &Machine::find(tree, device)?;
+    let system = machine.system;
+    let (cpus, gpus) = parts::processors(machine);
+    let (summaries, boards) = parts::boards(machine);
+    Ok(BmcFacts {
+        vendor: machine.vendor,
+        platform: machine.detected,
+        systems: machine.systems.iter().map(|path| path.trim_end_matches('/').into()).collect(),
+        system: system.map(|system| system.path.trim_end_matches('/').into()),
+        identity: identity::read(machine),
+        controller: identity::controller(machine),
+        power: machine.power.clone(),
+        host_off: tree.host_off.get().is_some(),
+        baseboard: machine.baseboard.clone().map(|baseboard| baseboard.map(drop)),
+        bios_version: system.and_then(|system| system.text("BiosVersion")),
+        firmware: firmware::read(machine),
+        bios: bios::read(machine),
+        secure_boot: bios::secure_boot(machine),
+        tpm: system.and_then(parts::tpm),
+        summaries,
+        boards,
+        cpus,
+        gpus,
+        dimms: parts::dimms(machine),
+        memory: system.and_then(parts::memory),
+        drives: parts::drives(machine),
+        supplies: power::supplies(machine),
+        redundancy: power::redundancy(machine),
+        sensors: sensors::read(machine),
+        draw: power::draw(machine),
+        humidity: sensors::humidity(machine),
+        leak_detectors: leaks::read(machine),
+        log: logs::read(machine),
+        reset_types: actions::reset_types(machine),
+        system_settings: system.and_then(bios::settings_link),
+        update_methods: actions::update_methods(machine),
+    })
+}

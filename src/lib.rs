@@ -1,0 +1,21 @@
+//! bringup takes bare-metal GPU racks from delivery to signed acceptance.
+//!
+//! The command line is the interface; see the README. `docs/architecture.md` maps the source.
+#![allow(dead_code)]
+mod checks;
+mod config;
+mod facts;
+mod model;
+mod platform;
+
+/// Runs the command line.
+pub fn main() -> std::process::ExitCode {
+    std::process::ExitCode::SUCCESS
+}
+
+/// Property tests draw the same cases on every run.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { rng_seed: RngSeed::Fixed(72), failure_persistence: None, ..Config::default() }
+}

@@ -1,0 +1,154 @@
+//! What devices said, as it is saved. Nothing here is interpreted.
+
+use std::fmt;
+
+use indexmap::IndexMap;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::SCHEMA;
+
+/// The two ways into a device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Via {
+    Bmc,
+    Ssh,
+}
+
+impl fmt::Display for Via {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Bmc => "bmc",
+            Self::Ssh => "ssh",
+        })
+    }
+}
+
+/// Keyed by request path.
+pub type BmcEvidence = Evidence<Exchange>;
+/// Keyed by probe id.
+pub type HostEvidence = Evidence<Output>;
+
+/// One visit to one device.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Evidence<T> {
+    pub schema: u32,
+    pub started: Timestamp,
+    /// The device announced itself as simulated.
+    pub simulated: bool,
+    /// What ended the visit early.
+    pub failure: Option<Failure>,
+    pub records: IndexMap<String, T>,
+}
+
+impl<T> Evidence<T> {
+    pub fn new(started: Timestamp) -> Self {
+        Self { schema: SCHEMA, started, simulated: false, failure: None, records: IndexMap::new() }
+    }
+}
+
+/// A GET that a parser wants made.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Request {
+    pub path: String,
+    /// False where failure is expected, or there is another way to ask.
+    pub retry: bool,
+}
+
+/// One GET and its answer, less any secrets.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Exchange {
+    pub at: Timestamp,
+    pub millis: u64,
+    pub reply: Reply,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reply {
+    /// A body that is not JSON is kept as a string.
+    Http {
+        status: u16,
+        body: Value,
+    },
+    None {
+        why: String,
+    },
+}
+
+/// One command and what it printed.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Output {
+    pub command: String,
+    pub at: Timestamp,
+    pub millis: u64,
+    pub end: End,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum End {
+    Exited(i32),
+    TimedOut {
+        seconds: f64,
+    },
+    TooLong,
+    /// The channel closed first.
+    CutOff,
+    /// An earlier probe, named here, never finished.
+    HeldUpBy(String),
+}
+
+/// Which hop failed, and how.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Failure {
+    pub hop: Hop,
+    pub trouble: Trouble,
+    pub detail: String,
+}
+
+impl Failure {
+    pub fn new(hop: Hop, trouble: Trouble, detail: impl Into<String>) -> Self {
+        Self { hop, trouble, detail: detail.into() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Hop {
+    JumpHost,
+    Bmc,
+    Host,
+}
+
+impl fmt::Display for Hop {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::JumpHost => "the jump host",
+            Self::Bmc => "the BMC",
+            Self::Host => "the host",
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Trouble {
+    Unreachable,
+    /// Something answered, but TLS, SSH or Redfish could not be agreed with it.
+    Handshake,
+    /// The certificate or host key is not the one recorded.
+    KeyChanged,
+    /// The certificate or host key is not one that the site's own rules allow.
+    KeyRefused,
+    LoginRejected,
+    PasswordExpired,
+    Busy,
+    /// It answered, and then stopped.
+    Lost,
+    Interrupted,
+}

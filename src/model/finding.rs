@@ -1,0 +1,228 @@
+//! Findings and verdicts. Their JSON is a contract.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::name::{Name, Role};
+use super::reading::Unread;
+use super::units::Quantity;
+
+/// Ordered from least to most serious.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Skipped,
+    Pass,
+    Warn,
+    Unknown,
+    Fail,
+}
+
+impl Status {
+    pub fn is_problem(self) -> bool {
+        self > Self::Pass
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Skipped => "skipped",
+            Self::Pass => "pass",
+            Self::Warn => "warn",
+            Self::Unknown => "unknown",
+            Self::Fail => "fail",
+        })
+    }
+}
+
+/// Ordered from best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Pass,
+    Incomplete,
+    Fail,
+}
+
+impl Verdict {
+    /// With nothing judged there is no pass.
+    pub fn of(statuses: impl IntoIterator<Item = Status>) -> Self {
+        match statuses.into_iter().max() {
+            Some(Status::Fail) => Self::Fail,
+            Some(Status::Pass | Status::Warn) => Self::Pass,
+            Some(Status::Unknown | Status::Skipped) | None => Self::Incomplete,
+        }
+    }
+}
+
+impl From<Verdict> for Status {
+    fn from(verdict: Verdict) -> Self {
+        match verdict {
+            Verdict::Pass => Self::Pass,
+            Verdict::Incomplete => Self::Unknown,
+            Verdict::Fail => Self::Fail,
+        }
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Pass => "pass",
+            Self::Incomplete => "incomplete",
+            Self::Fail => "fail",
+        })
+    }
+}
+
+/// What differs between devices belongs in `subject` and `observed`, so that like findings fold.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Finding {
+    /// Filled in from the table of checks.
+    pub check: &'static str,
+    pub status: Status,
+    pub subject: Option<String>,
+    pub expected: Option<String>,
+    pub observed: Option<String>,
+    pub message: String,
+    pub remedy: Option<String>,
+    /// The check whose finding this one folds under.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cause: Option<&'static str>,
+    /// Redfish paths and probe ids in the device's saved evidence.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub evidence: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub metrics: Vec<Metric>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Metric {
+    pub name: &'static str,
+    pub value: f64,
+    pub unit: &'static str,
+}
+
+impl Finding {
+    pub fn new(status: Status, message: impl Into<String>) -> Self {
+        Self {
+            check: "",
+            status,
+            subject: None,
+            expected: None,
+            observed: None,
+            message: message.into(),
+            remedy: None,
+            cause: None,
+            evidence: Vec::new(),
+            metrics: Vec::new(),
+        }
+    }
+
+    pub fn pass(message: impl Into<String>) -> Self {
+        Self::new(Status::Pass, message)
+    }
+
+    pub fn skipped(message: impl Into<String>) -> Self {
+        Self::new(Status::Skipped, message)
+    }
+
+    pub fn warn(message: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self::problem(Status::Warn, message, remedy)
+    }
+
+    pub fn unknown(message: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self::problem(Status::Unknown, message, remedy)
+    }
+
+    pub fn fail(message: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self::problem(Status::Fail, message, remedy)
+    }
+
+    pub fn problem(status: Status, message: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self { remedy: Some(remedy.into()), ..Self::new(status, message) }
+    }
+
+    pub fn subject(self, subject: impl ToString) -> Self {
+        Self { subject: Some(subject.to_string()), ..self }
+    }
+
+    pub fn expected(self, expected: impl ToString) -> Self {
+        Self { expected: Some(expected.to_string()), ..self }
+    }
+
+    pub fn observed(self, observed: impl ToString) -> Self {
+        Self { observed: Some(observed.to_string()), ..self }
+    }
+
+    pub fn evidence(mut self, record: impl ToString) -> Self {
+        self.evidence.push(record.to_string());
+        self
+    }
+
+    pub fn measured<Q: Quantity>(mut self, name: &'static str, quantity: Q) -> Self {
+        self.metrics.push(Metric { name, value: quantity.value(), unit: Q::UNITS[0].0 });
+        self.observed(quantity)
+    }
+
+    /// Folds this under a check or family, if that turns out to have failed on the same device.
+    pub fn explained_by(self, check: &'static str) -> Self {
+        Self { cause: self.status.is_problem().then_some(check), ..self }
+    }
+}
+
+impl From<Unread> for Finding {
+    fn from(unread: Unread) -> Self {
+        let remedy = unread.remedy.unwrap_or_else(|| "run again; if it stays, read the saved evidence".into());
+        Self { cause: unread.cause.map(|cause| cause.check()), ..Self::unknown(unread.why, remedy) }
+    }
+}
+
+/// A finding that belongs to no one device.
+#[derive(Debug, Serialize)]
+pub struct SharedFinding {
+    #[serde(flatten)]
+    pub finding: Finding,
+    /// The devices at fault, where that can be told.
+    pub devices: Vec<Name>,
+    pub racks: Vec<Name>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct DeviceReport {
+    pub name: Name,
+    pub rack: Name,
+    pub role: Role,
+    pub baseline: Option<String>,
+    pub verdict: Verdict,
+    pub findings: Vec<Finding>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct RackReport {
+    pub name: Name,
+    pub verdict: Verdict,
+    pub devices_checked: usize,
+    pub devices_in_rack: usize,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Report {
+    pub schema: u32,
+    pub run: String,
+    pub tool_version: &'static str,
+    pub started: Timestamp,
+    pub simulated: bool,
+    pub partial: bool,
+    /// Judged against other baselines than the run was made with.
+    pub rejudged: bool,
+    pub verdict: Verdict,
+    /// What a reader must know to weigh the verdict.
+    pub notes: Vec<String>,
+    pub racks: Vec<RackReport>,
+    pub findings: Vec<SharedFinding>,
+    pub devices: Vec<DeviceReport>,
+}

@@ -1,0 +1,14 @@
+//! The words that every other layer speaks.
+
+pub mod event;
+pub mod evidence;
+pub mod finding;
+pub mod name;
+pub mod range;
+pub mod reading;
+pub mod text;
+pub mod units;
+pub mod version;
+
+/// The version of every format that bringup reads and writes.
+pub const SCHEMA: u32 = 1;

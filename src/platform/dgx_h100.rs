@@ -1,0 +1,26 @@
+//! NVIDIA DGX H100.
+
+use super::{Fitted, GENERIC, Platform, SupplySensors, hgx};
+use crate::model::units::Gbps;
+
+pub const DGX_H100: Platform = Platform {
+    name: "dgx-h100",
+    models: &["DGXH100", "DGX H100"],
+    cpus: Fitted::Count(2),
+    supplies: Fitted::Count(6),
+    // The BMC claims that one is enough.
+    supplies_needed: Some(4),
+    supply_sensors: Some(SupplySensors { output: "PWR_{}", status: "STATUS_{}" }),
+    // Twelve modules and six supplies, with two rotors each.
+    fans: Fitted::Count(36),
+    leak_detectors: Fitted::Never("a DGX H100 is air-cooled"),
+    sensors_in_one_chassis: true,
+    // TEMP_MB_INLET and TEMP_GB1_INLETn sit behind the fans, up to 10 C above the room.
+    ambient: &["TEMP_AMBIENT"],
+    exhaust: &[],
+    power_sensor: Some("PWR_SYSTEM"),
+    chassis_log: Some(("HGX_GPU_SXM_*", "XID/Entries")),
+    gpus: Some(hgx::H100_GPUS),
+    rails: Some((8, Gbps(400.0))),
+    ..GENERIC
+};

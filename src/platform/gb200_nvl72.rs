@@ -1,0 +1,67 @@
+//! NVIDIA GB200 NVL72: 18 compute trays, 9 NVLink switch trays and 8 power shelves.
+
+use super::{Fabric, Fitted, GENERIC, Gpus, Platform};
+use crate::model::name::Role;
+
+const NAME: &str = "gb200-nvl72";
+const BUS_BAR: Fitted = Fitted::Never("the tray is fed by the rack's bus bar; the power shelves are checked instead");
+
+pub const COMPUTE_TRAY: Platform = Platform {
+    name: NAME,
+    models: &["GB200 NVL", "GB200 NVL72"],
+    // System_0 has no identity, and links to the BMC's own board.
+    chassis: Some("Chassis_0"),
+    bios_firmware: &["HGX_FW_CPU_0", "UEFI"],
+    cpus: Fitted::Count(2),
+    supplies: BUS_BAR,
+    leak_detectors: Fitted::Count(4),
+    // Its "inlet" and front panel sensors are on boards, and read above the room.
+    ambient: &[],
+    exhaust: &[],
+    power_sensor: Some("Chassis_0_TotalHSC_Power_0"),
+    gpus: Some(Gpus {
+        count: 4,
+        models: &["NVIDIA GB200"],
+        nvlinks: 18,
+        nvlink_rate: 53.125,
+        // The GPU can do generation 6; the healthy link is 5.
+        pcie_generation: 5,
+        pcie_width: 16,
+        fabric: Fabric::Rack,
+    }),
+    ..GENERIC
+};
+
+const SEEN_BY_NVOS: Fitted = Fitted::Never("a switch tray's BMC does not report these; health.nvos covers them");
+
+pub const SWITCH_TRAY: Platform = Platform {
+    name: NAME,
+    role: Role::NvlinkSwitch,
+    models: &["N5???_LD"],
+    chassis: Some("System_0"),
+    bios_firmware: &["MGX_FW_CPU_0", "FW_CPU_0"],
+    cpus: SEEN_BY_NVOS,
+    memory: SEEN_BY_NVOS,
+    supplies: BUS_BAR,
+    fans: SEEN_BY_NVOS,
+    // Six, and one that sums them up.
+    leak_detectors: Fitted::Count(7),
+    ambient: &[],
+    exhaust: &[],
+    ..GENERIC
+};
+
+const NOT_A_SERVER: Fitted = Fitted::Never("a power shelf has none");
+
+pub const POWER_SHELF: Platform = Platform {
+    name: NAME,
+    role: Role::PowerShelf,
+    models: &["PF-1333-*"],
+    cpus: NOT_A_SERVER,
+    memory: NOT_A_SERVER,
+    supplies: Fitted::Count(6),
+    ambient: &["chassis temperature"],
+    exhaust: &[],
+    power_sensor: Some("power_chassis_input_power"),
+    ..GENERIC
+};
