@@ -4,9 +4,13 @@
 #![allow(dead_code)]
 mod checks;
 mod config;
+mod engine;
 mod facts;
 mod model;
 mod platform;
+mod redfish;
+mod ssh;
+mod store;
 
 /// Runs the command line.
 pub fn main() -> std::process::ExitCode {

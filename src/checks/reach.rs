@@ -49,7 +49,7 @@ fn no_address(target: &Target<'_>, via: Via) -> Judged {
         .expected(list(sections)))
 }
 
-fn failed(Failure { hop, trouble, detail }: &Failure) -> Finding {
+fn failed(Failure { hop, trouble, detail, .. }: &Failure) -> Finding {
     let key = if *hop == Hop::Bmc { "certificate" } else { "host key" };
     let (message, remedy) = match (trouble, hop) {
         (Trouble::Unreachable, _) => {

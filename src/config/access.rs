@@ -190,6 +190,13 @@ pub struct BmcAccess {
     pub certificate: Trust,
 }
 
+impl BmcAccess {
+    /// The address with its port.
+    pub fn socket(&self) -> Address {
+        self.address.with_port(self.address.port.unwrap_or(443))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct SshAccess {
     pub address: Address,

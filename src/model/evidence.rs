@@ -9,12 +9,27 @@ use serde_json::Value;
 
 use super::SCHEMA;
 
+/// What stands in the place of a secret.
+pub const REDACTED: &str = "[redacted]";
+
 /// The two ways into a device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Via {
     Bmc,
     Ssh,
+}
+
+impl Via {
+    pub const BOTH: [Self; 2] = [Self::Bmc, Self::Ssh];
+
+    /// Where this way ends.
+    pub fn hop(self) -> Hop {
+        match self {
+            Self::Bmc => Hop::Bmc,
+            Self::Ssh => Hop::Host,
+        }
+    }
 }
 
 impl fmt::Display for Via {
@@ -46,6 +61,10 @@ pub struct Evidence<T> {
 impl<T> Evidence<T> {
     pub fn new(started: Timestamp) -> Self {
         Self { schema: SCHEMA, started, simulated: false, failure: None, records: IndexMap::new() }
+    }
+
+    pub fn failed(started: Timestamp, failure: Failure) -> Self {
+        Self { failure: Some(failure), ..Self::new(started) }
     }
 }
 
@@ -109,11 +128,23 @@ pub struct Failure {
     pub hop: Hop,
     pub trouble: Trouble,
     pub detail: String,
+    /// The certificate or host key that was not trusted, for `bringup trust accept`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub offered: Option<Box<Key>>,
+}
+
+/// A BMC's certificate or a host's key.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Key {
+    pub via: Via,
+    /// `host:port`.
+    pub address: String,
+    pub fingerprint: String,
 }
 
 impl Failure {
     pub fn new(hop: Hop, trouble: Trouble, detail: impl Into<String>) -> Self {
-        Self { hop, trouble, detail: detail.into() }
+        Self { hop, trouble, detail: detail.into(), offered: None }
     }
 }
 

@@ -4,6 +4,7 @@ pub mod event;
 pub mod evidence;
 pub mod finding;
 pub mod name;
+pub mod patience;
 pub mod range;
 pub mod reading;
 pub mod text;

@@ -1,0 +1,82 @@
+//! One visit to a BMC: fetch what the parsers want, until they want nothing more.
+
+use std::collections::HashMap;
+
+use futures::{StreamExt, stream};
+use jiff::Timestamp;
+use tokio::time::Instant;
+
+use super::Shared;
+use crate::config::access::{BmcAccess, Password};
+use crate::config::device::Device;
+use crate::facts::bmc::{ROOT, next_requests};
+use crate::model::evidence::{BmcEvidence, Failure, Hop, Reply, Trouble, Via};
+use crate::redfish::{self, Client, Credentials, Http, REQUESTS_AT_ONCE};
+
+/// Without `$expand`, a GB200 tray takes about 400.
+const MOST_REQUESTS: usize = 5000;
+
+/// The logins that one BMC has rejected in this run.
+pub type Rejections = HashMap<(Option<String>, Option<Password>), Failure>;
+
+pub async fn visit(shared: &Shared, device: &Device, access: &BmcAccess) -> BmcEvidence {
+    let mut rejections = shared.bmcs[&access.socket()].lock().await;
+    let login = (access.user.clone(), access.password.clone());
+    let mut evidence = BmcEvidence::new(Timestamp::now());
+    evidence.failure = match rejections.get(&login) {
+        Some(rejection) => Some(rejection.clone()),
+        None => connect_and_read(shared, device, access, &mut evidence).await.err(),
+    };
+    let rejection = evidence.failure.clone().filter(|failure| failure.trouble == Trouble::LoginRejected);
+    rejections.extend(rejection.map(|rejection| (login, rejection)));
+    evidence
+}
+
+async fn connect_and_read(
+    shared: &Shared,
+    device: &Device,
+    access: &BmcAccess,
+    evidence: &mut BmcEvidence,
+) -> Result<(), Failure> {
+    let collector = &shared.collector;
+    let tunnel = shared.unless_stopped(Via::Bmc, shared.dialler.tunnel(access.socket(), &device.route)).await?;
+    let socket = tunnel.as_ref().map(|tunnel| tunnel.socket.as_path());
+    let http = Http::new(access, &collector.keyring, socket, collector.patience)?;
+    let greeting = shared.unless_stopped(Via::Bmc, redfish::greet(&http)).await;
+    evidence.simulated = http.is_simulated();
+    let greeting = greeting?;
+    let root = if let Reply::Http { body, .. } = &greeting.reply { body } else { &serde_json::Value::Null };
+
+    let password = collector.passwords.get(access.password.as_ref());
+    let credentials = access.user.as_deref().zip(password).map(|(user, password)| Credentials { user, password });
+    // A login is never abandoned half-way: that would leave a session that we cannot close.
+    let client = Client::log_in(&http, root, credentials).await?;
+    // A BMC that keeps its links from strangers is asked for its root again.
+    if root["Chassis"].is_object() {
+        evidence.records.insert(ROOT.into(), greeting);
+    }
+    let outcome = shared.unless_stopped(Via::Bmc, read(shared, &client, device, evidence)).await;
+    client.close().await;
+    outcome
+}
+
+async fn read(shared: &Shared, client: &Client<'_>, device: &Device, evidence: &mut BmcEvidence) -> Result<(), Failure> {
+    let allowed = shared.collector.patience.visit();
+    let deadline = Instant::now() + allowed;
+    let gave_up = |detail: String| Failure::new(Hop::Bmc, Trouble::Lost, detail);
+    loop {
+        let requests = next_requests(evidence, device);
+        if requests.is_empty() {
+            return Ok(());
+        }
+        if evidence.records.len() + requests.len() > MOST_REQUESTS {
+            return Err(gave_up(format!("reading it would take more than {MOST_REQUESTS} requests")));
+        }
+        let fetch = async |request| client.get(&request).await.map(|exchange| (request.path, exchange));
+        let mut replies = stream::iter(requests).map(fetch).buffer_unordered(REQUESTS_AT_ONCE);
+        let too_slow = |_| gave_up(format!("it was not read in {} s; raise --timeout", allowed.as_secs()));
+        while let Some(reply) = tokio::time::timeout_at(deadline, replies.next()).await.map_err(too_slow)? {
+            evidence.records.extend([reply?]);
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! One visit to a host: a single connection, with a shell for each lane of probes.
+
+use std::time::Duration;
+
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
+use indexmap::IndexMap;
+use jiff::Timestamp;
+
+use super::Shared;
+use crate::checks::Run;
+use crate::config::access::SshAccess;
+use crate::config::device::Device;
+use crate::facts::host::{COMMAND_PREFIX, Lane};
+use crate::model::evidence::{End, Failure, Hop, HostEvidence, Trouble, Via};
+use crate::ssh::{Job, Script};
+
+/// sshd frees a session's slot a moment after the channel closes.
+const SLOT_PAUSE: Duration = Duration::from_millis(200);
+
+pub async fn visit(shared: &Shared, device: &Device, access: &SshAccess) -> HostEvidence {
+    let mut evidence = HostEvidence::new(Timestamp::now());
+    evidence.failure = shared.unless_stopped(Via::Ssh, read(shared, device, access, &mut evidence)).await.err();
+    evidence.records.sort_keys();
+    evidence
+}
+
+async fn read(shared: &Shared, device: &Device, access: &SshAccess, evidence: &mut HostEvidence) -> Result<(), Failure> {
+    let connection = shared.dialler.connect(access, &device.route).await?;
+    evidence.simulated = connection.simulated;
+    let deadline = shared.collector.patience.command();
+    let lanes = lanes(&shared.collector.run, device).into_values();
+    let scripts: Vec<Script<'_>> = lanes.map(|jobs| Script { jobs, sudo: access.sudo, deadline }).collect();
+
+    let mut running = FuturesUnordered::new();
+    for script in &scripts {
+        let outputs = script.run(&connection);
+        running.push(async move { (script, outputs.await) });
+    }
+    // A hardened sshd allows fewer sessions than there are lanes. Those left over go in turn.
+    let mut left_over = Vec::new();
+    while let Some((script, outputs)) = running.next().await {
+        match outputs {
+            Err(failure) if failure.trouble == Trouble::Busy => left_over.push(script),
+            outputs => evidence.records.extend(outputs?),
+        }
+    }
+    drop(running);
+    for script in left_over {
+        tokio::time::sleep(SLOT_PAUSE).await;
+        evidence.records.extend(script.run(&connection).await?);
+    }
+    connection.close().await;
+    match evidence.records.iter().find(|(_, output)| output.end == End::CutOff) {
+        Some((id, _)) => Err(Failure::new(Hop::Host, Trouble::Lost, format!("the session closed before {id} finished"))),
+        None => Ok(()),
+    }
+}
+
+fn lanes<'a>(run: &'a Run, device: &Device) -> IndexMap<Lane, Vec<Job<'a>>> {
+    let mut lanes: IndexMap<Lane, Vec<Job<'a>>> = IndexMap::new();
+    for probe in run.selection.probes(device.role) {
+        lanes.entry(probe.lane).or_default().push(Job { id: probe.id.into(), command: probe.script });
+    }
+    let baseline = device.baseline.as_ref().and_then(|label| run.baselines.get(label));
+    for (name, command) in baseline.iter().flat_map(|file| &file.baseline.commands) {
+        if run.selection.runs_commands(device.role) {
+            let job = Job { id: format!("{COMMAND_PREFIX}{name}"), command: &command.run };
+            lanes.entry(Lane::Site).or_default().push(job);
+        }
+    }
+    lanes
+}

@@ -1,0 +1,27 @@
+//! How long to wait for a device. Every deadline follows from one figure, `--timeout`.
+
+use std::time::Duration;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Patience(pub Duration);
+
+impl Patience {
+    pub fn connect(self) -> Duration {
+        self.0.min(Duration::from_secs(10))
+    }
+
+    /// One command on a host, or one login.
+    pub fn command(self) -> Duration {
+        self.0
+    }
+
+    /// One Redfish request. A DGX takes 21 s over a page of its log.
+    pub fn request(self) -> Duration {
+        self.0 * 2
+    }
+
+    /// Everything that is asked of one BMC.
+    pub fn visit(self) -> Duration {
+        (self.0 * 30).max(Duration::from_secs(300))
+    }
+}

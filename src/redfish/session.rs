@@ -1,0 +1,177 @@
+//! Logging in and out. A password that was rejected is never sent again: BMCs lock after three.
+
+use reqwest::Method;
+use secrecy::{ExposeSecret, SecretString};
+use serde_json::{Value, json};
+use tokio::sync::Mutex;
+
+use super::http::{Answer, Auth, Http, NoAnswer};
+use super::{Credentials, failure, pauses, wait};
+use crate::model::evidence::{Failure, Trouble};
+
+const MOST_LOGINS: usize = 3;
+const EXPIRED: &str = "PasswordChangeRequired";
+
+pub struct Session<'a> {
+    http: &'a Http,
+    credentials: Option<Credentials<'a>>,
+    /// Where sessions are made, if the BMC has them.
+    sessions: Option<String>,
+    /// A resource that needs a login, to prove a password on.
+    guarded: String,
+    state: Mutex<State>,
+}
+
+struct State {
+    login: Result<Login, Failure>,
+    /// How many there have been, so that four requests that meet one expiry renew it once.
+    logins: usize,
+}
+
+struct Login {
+    auth: Auth,
+    /// What to delete to log out.
+    location: Option<String>,
+}
+
+impl<'a> Session<'a> {
+    pub async fn open(http: &'a Http, root: &Value, credentials: Option<Credentials<'a>>) -> Result<Self, Failure> {
+        let link = |value: &Value| value["@odata.id"].as_str().map(str::to_owned);
+        let below_service = |service: String| format!("{}/Sessions", service.trim_end_matches('/'));
+        let session = Self {
+            http,
+            credentials,
+            sessions: link(&root["Links"]["Sessions"]).or(link(&root["SessionService"]).map(below_service)),
+            guarded: link(&root["Systems"]).or(link(&root["Chassis"])).unwrap_or("/redfish/v1/Systems".into()),
+            state: Mutex::new(State { login: Ok(Login { auth: Auth::None, location: None }), logins: 1 }),
+        };
+        session.state.lock().await.login = Ok(session.log_in().await?);
+        Ok(session)
+    }
+
+    pub fn password(&self) -> Option<&SecretString> {
+        self.credentials.as_ref().map(|credentials| credentials.password)
+    }
+
+    /// A GET that outlives a stray 401 and an expired token, with the login that it was sent under.
+    pub async fn get(&self, path: &str) -> Result<(Result<Answer, NoAnswer>, Auth), Failure> {
+        let (mut auth, logins) = self.current().await?;
+        let is_unauthorised = |answer: &Result<Answer, NoAnswer>| answer.as_ref().is_ok_and(|a| a.status == 401);
+        let mut answer = self.http.get(path, &auth).await;
+        if is_unauthorised(&answer) && auth.token().is_some() {
+            answer = self.http.get(path, &auth).await;
+        }
+        if is_unauthorised(&answer) && self.renew(logins).await {
+            auth = self.current().await?.0;
+            answer = self.http.get(path, &auth).await;
+        }
+        match &answer {
+            Ok(answer) if answer.status == 403 && answer.says(EXPIRED) => {
+                Err(failure(Trouble::PasswordExpired, answer.summary(path)))
+            }
+            _ => Ok((answer, auth)),
+        }
+    }
+
+    pub async fn close(self) {
+        if let Ok(login) = &self.state.lock().await.login {
+            self.log_out(login).await;
+        }
+    }
+
+    async fn current(&self) -> Result<(Auth, usize), Failure> {
+        let state = self.state.lock().await;
+        Ok((state.login.as_ref().map_err(Failure::clone)?.auth.clone(), state.logins))
+    }
+
+    /// Whether there is now something newer than login number `stale` to try.
+    async fn renew(&self, stale: usize) -> bool {
+        let mut state = self.state.lock().await;
+        if state.logins != stale {
+            return true;
+        }
+        match &state.login {
+            Ok(login) if state.logins < MOST_LOGINS => {
+                self.log_out(login).await;
+                state.login = self.log_in().await;
+            }
+            // With Basic, every further request would be one more attempt.
+            Ok(Login { auth: Auth::Basic(..), .. }) => {
+                state.login = Err(failure(Trouble::LoginRejected, "it keeps answering 401"));
+            }
+            _ => return false,
+        }
+        state.logins += 1;
+        true
+    }
+
+    async fn log_in(&self) -> Result<Login, Failure> {
+        let Some(Credentials { user, password }) = &self.credentials else {
+            return self.prove(Login { auth: Auth::None, location: None }).await;
+        };
+        let basic = Auth::Basic((*user).into(), (*password).clone());
+        let Some(sessions) = &self.sessions else { return self.prove(Login { auth: basic, location: None }).await };
+        let body = json!({"UserName": user, "Password": password.expose_secret()});
+        let mut pauses = pauses();
+        loop {
+            let answer = self.http.post(sessions, &body).await?;
+            let is_full = answer.says("SessionLimitExceeded") || answer.says("CreateLimitReachedForResource");
+            match answer.status {
+                200..300 => {
+                    let location = session_path(&answer, sessions);
+                    return match answer.token {
+                        Some(token) => Ok(Login { auth: Auth::Token(token), location }),
+                        None => self.prove(Login { auth: basic, location }).await,
+                    };
+                }
+                _ if is_full => return Err(failure(Trouble::Busy, answer.summary(sessions))),
+                429 | 503 => match pauses.next() {
+                    Some(pause) => wait(pause, answer.retry_after).await,
+                    None => return Err(failure(Trouble::Busy, answer.summary(sessions))),
+                },
+                404 | 405 | 500.. => return self.prove(Login { auth: basic, location: None }).await,
+                _ => return Err(self.rejected(&answer, sessions)),
+            }
+        }
+    }
+
+    /// Spends one request on a password before four are sent at once.
+    async fn prove(&self, login: Login) -> Result<Login, Failure> {
+        match self.http.get(&self.guarded, &login.auth).await? {
+            answer if matches!(answer.status, 401 | 403) => Err(self.rejected(&answer, &self.guarded)),
+            _ => Ok(login),
+        }
+    }
+
+    fn rejected(&self, answer: &Answer, path: &str) -> Failure {
+        let trouble = if answer.says(EXPIRED) { Trouble::PasswordExpired } else { Trouble::LoginRejected };
+        let who = self.credentials.as_ref().map_or("with no password".into(), |given| format!("as {}", given.user));
+        failure(trouble, format!("{who}, {}", answer.summary(path)))
+    }
+
+    /// A 401 here means that the session had already ended.
+    async fn log_out(&self, login: &Login) {
+        let Some(location) = &login.location else { return };
+        for pause in pauses().take(2) {
+            match self.http.send_alone(Method::DELETE, location, &login.auth).await {
+                Ok(answer) if !answer.is_transient() => return,
+                Err(NoAnswer::TimedOut(_) | NoAnswer::Unreachable(_)) => break,
+                _ => wait(pause, None).await,
+            }
+        }
+        tracing::info!("the session at {location} could not be closed, and is left to expire");
+    }
+}
+
+/// The new session's path, if that is what it is: a read-only command must delete nothing else.
+fn session_path(answer: &Answer, sessions: &str) -> Option<String> {
+    let by_id = answer.body["Id"].as_str().map(|id| format!("{}/{id}", sessions.trim_end_matches('/')));
+    let given = [answer.location.as_deref(), answer.body["@odata.id"].as_str(), by_id.as_deref()];
+    // Behind a proxy or a tunnel, an absolute Location names the BMC otherwise than we do.
+    let base = reqwest::Url::parse("https://bmc.invalid").ok()?;
+    let paths = given.into_iter().flatten().filter_map(|link| Some(base.join(link).ok()?.path().to_owned()));
+    paths.into_iter().find(|path| {
+        let parent = path.trim_end_matches('/').rsplit('/').nth(1);
+        parent.is_some_and(|parent| parent.eq_ignore_ascii_case("Sessions"))
+    })
+}

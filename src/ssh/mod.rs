@@ -1,0 +1,13 @@
+//! An SSH client that honours the user's OpenSSH set-up and installs nothing on the host.
+
+mod auth;
+mod dial;
+mod frames;
+mod host_key;
+mod known_hosts;
+mod script;
+mod settings;
+mod tunnel;
+
+pub use self::dial::Dialler;
+pub use self::script::{Job, Script};
