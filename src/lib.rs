@@ -1,20 +1,23 @@
 //! bringup takes bare-metal GPU racks from delivery to signed acceptance.
 //!
 //! The command line is the interface; see the README. `docs/architecture.md` maps the source.
-#![allow(dead_code)]
+
 mod checks;
+mod cli;
 mod config;
 mod engine;
 mod facts;
 mod model;
 mod platform;
 mod redfish;
+mod report;
+mod sim;
 mod ssh;
 mod store;
 
 /// Runs the command line.
 pub fn main() -> std::process::ExitCode {
-    std::process::ExitCode::SUCCESS
+    cli::main()
 }
 
 /// Property tests draw the same cases on every run.

@@ -13,7 +13,7 @@ use crate::config::device::Device;
 use crate::config::inventory::Baselines;
 use crate::model::name::{Name, Role};
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Run {
     pub schema: u32,
     pub id: String,
@@ -49,7 +49,7 @@ impl fmt::Display for Purpose {
     }
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Slot {
     pub name: Name,
     pub rack: Name,

@@ -16,6 +16,8 @@ pub struct Selection {
     skip: Vec<String>,
 }
 
+const COMMANDS: &str = "software.commands";
+
 /// Families that belong to other commands, and so have no check here to leave out.
 const OTHER_FAMILIES: &[&str] = &["cabling", "nccl", "storage", "soak", "rdma", "dcgm"];
 
@@ -37,6 +39,11 @@ impl Selection {
             return Err("no check is left to run; loosen --via, --only or --skip".into());
         }
         Ok(selection)
+    }
+
+    /// Everything that bringup reads by itself. A baseline's own commands are for preflight alone.
+    pub fn facts(via: Option<Via>) -> Result<Self, String> {
+        Self::new(via, Vec::new(), vec![COMMANDS.into()])
     }
 
     pub fn includes(&self, check: &Check) -> bool {
@@ -71,7 +78,7 @@ impl Selection {
     }
 
     pub fn runs_commands(&self, role: Role) -> bool {
-        self.checks(role).any(|check| check.id == "software.commands")
+        self.checks(role).any(|check| check.id == COMMANDS)
     }
 
     /// As it was typed.

@@ -26,6 +26,13 @@ pub struct Visit<T> {
     pub failure: Option<Failure>,
 }
 
+impl<T> Visit<T> {
+    fn trouble(&self) -> Option<String> {
+        let failed = self.failure.as_ref().map(|failure| format!("{} was not read: {}", failure.hop, failure.detail));
+        failed.or_else(|| self.facts.as_ref().err().map(|unread| unread.why.clone()))
+    }
+}
+
 impl Observed {
     pub fn new(device: &Device, bmc: Option<BmcEvidence>, host: Option<HostEvidence>) -> Self {
         Self {
@@ -43,6 +50,15 @@ impl Observed {
     pub fn host(&self) -> Reading<&HostFacts> {
         let visit = self.host.as_ref().ok_or_else(|| Unread::new("the host was not asked").because(Cause::Ssh))?;
         Ok(visit.facts.as_ref()?)
+    }
+
+    /// Why a side gave nothing, or stopped early.
+    pub fn troubles(&self) -> Vec<String> {
+        if self.bmc.is_none() && self.host.is_none() {
+            return vec!["the inventory gives no address to read it by".into()];
+        }
+        let troubles = [self.bmc.as_ref().and_then(Visit::trouble), self.host.as_ref().and_then(Visit::trouble)];
+        troubles.into_iter().flatten().collect()
     }
 
     /// By its model or, failing that, its GPUs.

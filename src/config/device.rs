@@ -23,6 +23,13 @@ pub struct Device {
 }
 
 impl Device {
+    /// A compute device of which nothing else is known.
+    pub fn bare(name: Name, rack: Name) -> Self {
+        let (role, groups, facility) = Default::default();
+        let route = Route::Direct;
+        Self { name, rack, role, serial: None, groups, baseline: None, bmc: None, ssh: None, route, facility }
+    }
+
     pub fn has(&self, via: Via) -> bool {
         match via {
             Via::Bmc => self.bmc.is_some(),

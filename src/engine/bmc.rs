@@ -60,7 +60,12 @@ async fn connect_and_read(
     outcome
 }
 
-async fn read(shared: &Shared, client: &Client<'_>, device: &Device, evidence: &mut BmcEvidence) -> Result<(), Failure> {
+async fn read(
+    shared: &Shared,
+    client: &Client<'_>,
+    device: &Device,
+    evidence: &mut BmcEvidence,
+) -> Result<(), Failure> {
     let allowed = shared.collector.patience.visit();
     let deadline = Instant::now() + allowed;
     let gave_up = |detail: String| Failure::new(Hop::Bmc, Trouble::Lost, detail);

@@ -25,7 +25,12 @@ pub async fn visit(shared: &Shared, device: &Device, access: &SshAccess) -> Host
     evidence
 }
 
-async fn read(shared: &Shared, device: &Device, access: &SshAccess, evidence: &mut HostEvidence) -> Result<(), Failure> {
+async fn read(
+    shared: &Shared,
+    device: &Device,
+    access: &SshAccess,
+    evidence: &mut HostEvidence,
+) -> Result<(), Failure> {
     let connection = shared.dialler.connect(access, &device.route).await?;
     evidence.simulated = connection.simulated;
     let deadline = shared.collector.patience.command();
@@ -52,7 +57,9 @@ async fn read(shared: &Shared, device: &Device, access: &SshAccess, evidence: &m
     }
     connection.close().await;
     match evidence.records.iter().find(|(_, output)| output.end == End::CutOff) {
-        Some((id, _)) => Err(Failure::new(Hop::Host, Trouble::Lost, format!("the session closed before {id} finished"))),
+        Some((id, _)) => {
+            Err(Failure::new(Hop::Host, Trouble::Lost, format!("the session closed before {id} finished")))
+        }
         None => Ok(()),
     }
 }

@@ -64,7 +64,8 @@ impl Collector {
         });
         let mut tasks = JoinSet::new();
         for (index, via) in visits {
-            let (shared, span) = (shared.clone(), tracing::info_span!("visit", device = %run.devices[index].name, %via));
+            let (shared, span) =
+                (shared.clone(), tracing::info_span!("visit", device = %run.devices[index].name, %via));
             tasks.spawn(async move { shared.visit(&shared.collector.run.devices[index], via).await }.instrument(span));
         }
         // Every task is awaited, even after an error, so that each logs out. One that died leaves
@@ -90,11 +91,21 @@ impl Shared {
             (Via::Ssh, _, Some(access)) => self.save(device, via, host::visit(self, device, access).await)?,
             _ => return Ok(()),
         };
-        _ = self.collector.events.send(Event::Visited { device: device.name.clone(), via, took: started.elapsed(), failure });
+        _ = self.collector.events.send(Event::Visited {
+            device: device.name.clone(),
+            via,
+            took: started.elapsed(),
+            failure,
+        });
         Ok(())
     }
 
-    fn save<T: Serialize>(&self, device: &Device, via: Via, evidence: Evidence<T>) -> Result<Option<Failure>, StoreError> {
+    fn save<T: Serialize>(
+        &self,
+        device: &Device,
+        via: Via,
+        evidence: Evidence<T>,
+    ) -> Result<Option<Failure>, StoreError> {
         tokio::task::block_in_place(|| self.collector.folder.save_evidence(&device.name, via, &evidence))?;
         Ok(evidence.failure)
     }

@@ -86,7 +86,12 @@ impl From<NoAnswer> for Failure {
 
 impl Http {
     /// `tunnel` is a Unix socket that leads to the BMC.
-    pub fn new(access: &BmcAccess, keyring: &Keyring, tunnel: Option<&Path>, patience: Patience) -> Result<Self, Failure> {
+    pub fn new(
+        access: &BmcAccess,
+        keyring: &Keyring,
+        tunnel: Option<&Path>,
+        patience: Patience,
+    ) -> Result<Self, Failure> {
         let unusable = |error: &dyn std::error::Error| failure(Trouble::Handshake, chain(error));
         let verifier = Arc::new(Verifier::new(access, keyring)?);
         let mut builder = reqwest::Client::builder()

@@ -80,7 +80,8 @@ impl<'a> Client<'a> {
                 }
                 self.lost_causes.fetch_add(1, Ordering::Relaxed);
             }
-            let secrets: Vec<&str> = self.session.password().into_iter().chain(auth.token()).map(|s| s.expose_secret()).collect();
+            let secrets: Vec<&str> =
+                self.session.password().into_iter().chain(auth.token()).map(|s| s.expose_secret()).collect();
             let reply = match answer {
                 Ok(answer) => answer.into_reply(&secrets),
                 Err(NoAnswer::Untrusted(failure)) => return Err(failure),

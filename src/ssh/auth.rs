@@ -7,7 +7,9 @@ use russh::client::{AuthResult, Handle, KeyboardInteractiveAuthResponse as Inter
 use russh::keys::agent::AgentIdentity;
 use russh::keys::agent::client::AgentClient;
 use russh::keys::ssh_key::public::KeyData;
-use russh::keys::{Algorithm, HashAlg, PrivateKeyWithHashAlg, load_openssh_certificate, load_public_key, load_secret_key};
+use russh::keys::{
+    Algorithm, HashAlg, PrivateKeyWithHashAlg, load_openssh_certificate, load_public_key, load_secret_key,
+};
 use russh::{Error, MethodKind};
 use secrecy::{ExposeSecret, SecretString};
 
@@ -33,11 +35,19 @@ impl<'a> Login<'a> {
             Ok(false) => String::new(),
             Err(error) => format!("; then {error}"),
         };
-        let tried = if self.tried.is_empty() { "no key or password to try".into() } else { format!("tried {}", list(&self.tried)) };
+        let tried = if self.tried.is_empty() {
+            "no key or password to try".into()
+        } else {
+            format!("tried {}", list(&self.tried))
+        };
         Err(format!("as {}, {tried}{ending}", self.settings.user))
     }
 
-    async fn try_everything(&mut self, identity: Option<&Path>, password: Option<&SecretString>) -> Result<bool, Error> {
+    async fn try_everything(
+        &mut self,
+        identity: Option<&Path>,
+        password: Option<&SecretString>,
+    ) -> Result<bool, Error> {
         let settings = self.settings;
         if let Some(path) = identity
             && self.with_file(path).await?
@@ -133,7 +143,8 @@ impl<'a> Login<'a> {
         let mut unsent = Some(password.to_owned());
         let mut response = self.handle.authenticate_keyboard_interactive_start(user, None).await?;
         while let Interactive::InfoRequest { prompts, .. } = &response {
-            let answers: Option<Vec<String>> = prompts.iter().map(|prompt| unsent.take().filter(|_| !prompt.echo)).collect();
+            let answers: Option<Vec<String>> =
+                prompts.iter().map(|prompt| unsent.take().filter(|_| !prompt.echo)).collect();
             let answers = answers.ok_or_else(|| std::io::Error::other("the host asked for more than a password"))?;
             response = self.handle.authenticate_keyboard_interactive_respond(answers).await?;
         }

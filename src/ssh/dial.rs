@@ -115,7 +115,13 @@ impl Dialler {
         connect.boxed()
     }
 
-    async fn log_in(&self, hop: Hop, access: &SshAccess, settings: &Settings, way: &Way) -> Result<Connection, Failure> {
+    async fn log_in(
+        &self,
+        hop: Hop,
+        access: &SshAccess,
+        settings: &Settings,
+        way: &Way,
+    ) -> Result<Connection, Failure> {
         let (address, deadline) = (settings.address(), self.patience.command());
         let failure = |trouble, why: String| Failure::new(hop, trouble, format!("{address}: {why}"));
         let too_slow = |_| failure(Trouble::Handshake, format!("no login in {} s", deadline.as_secs_f64()));
@@ -140,7 +146,10 @@ impl Dialler {
         };
         let password = self.passwords.get(access.password.as_ref());
         let login = Login::new(&mut handle, settings).run(access.identity.as_deref(), password);
-        timeout(deadline, login).await.map_err(too_slow)?.map_err(|why| Failure::new(hop, Trouble::LoginRejected, why))?;
+        timeout(deadline, login)
+            .await
+            .map_err(too_slow)?
+            .map_err(|why| Failure::new(hop, Trouble::LoginRejected, why))?;
         tracing::debug!("logged in to {address} as {}", settings.user);
         Ok(Connection { handle, address, simulated: seen.simulated.get().is_some() })
     }
@@ -165,7 +174,9 @@ impl Way {
             let stream: Box<dyn Stream> = match self {
                 Self::Direct => {
                     let socket = TcpStream::connect((to.host.as_str(), port)).await;
-                    Box::new(socket.and_then(|s| s.set_nodelay(true).and(Ok(s))).map_err(|e| unreachable(e.to_string()))?)
+                    Box::new(
+                        socket.and_then(|s| s.set_nodelay(true).and(Ok(s))).map_err(|e| unreachable(e.to_string()))?,
+                    )
                 }
                 Self::Through(jump) => {
                     match jump.handle.channel_open_direct_tcpip(&to.host, port.into(), "127.0.0.1", 0).await {

@@ -75,7 +75,9 @@ impl Script<'_> {
         };
         let channel = match timeout(self.deadline, open).await {
             Ok(Ok(channel)) => channel,
-            Ok(Err(error @ russh::Error::ChannelOpenFailure(_))) => return Err(failure(Trouble::Busy, error.to_string())),
+            Ok(Err(error @ russh::Error::ChannelOpenFailure(_))) => {
+                return Err(failure(Trouble::Busy, error.to_string()));
+            }
             Ok(Err(error)) => return Err(failure(Trouble::Lost, error.to_string())),
             Err(_) => return Err(failure(Trouble::Lost, format!("no shell in {} s", self.deadline.as_secs_f64()))),
         };

@@ -168,7 +168,9 @@ async fn resolved(access: &SshAccess) -> Result<Option<String>, String> {
         Ok(Ok(output)) if output.status.success() => Ok(Some(String::from_utf8_lossy(&output.stdout).into())),
         Ok(Ok(output)) => Err(format!("`ssh -G` failed: {}", excerpt(&String::from_utf8_lossy(&output.stderr)))),
         Ok(Err(error)) if error.kind() == ErrorKind::NotFound && !Settings::is_customised(&access.config) => Ok(None),
-        Ok(Err(error)) => Err(format!("ssh is needed to read the SSH configuration ({error}); or set `ssh.config: none`")),
+        Ok(Err(error)) => {
+            Err(format!("ssh is needed to read the SSH configuration ({error}); or set `ssh.config: none`"))
+        }
         Err(_) => Err(format!("`ssh -G` did not finish in {} s", DEADLINE.as_secs())),
     }
 }

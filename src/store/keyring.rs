@@ -77,7 +77,8 @@ impl Keyring {
     }
 
     fn path(&self, key: &Key) -> PathBuf {
-        let address = key.address.to_lowercase().replace(|c: char| !c.is_ascii_alphanumeric() && !".-".contains(c), "_");
+        let address =
+            key.address.to_lowercase().replace(|c: char| !c.is_ascii_alphanumeric() && !".-".contains(c), "_");
         self.folder.join(format!("{}-{address}.json", key.via))
     }
 }

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 pub use self::file::StoreError;
 pub use self::keyring::Keyring;
 pub use self::passwords::Passwords;
-pub use self::runs::RunFolder;
+pub use self::runs::{RunFolder, latest_evidence};
 
 /// One side of a state folder. The simulator's side is kept apart from the real one.
 #[derive(Clone, Debug)]

@@ -54,6 +54,15 @@ impl Store {
     }
 }
 
+/// From the newest of `runs` that visited the device this way.
+pub fn latest_evidence<T: DeserializeOwned>(
+    runs: &[RunFolder],
+    device: &Name,
+    via: Via,
+) -> Result<Option<Evidence<T>>> {
+    runs.iter().rev().find_map(|run| run.evidence(device, via).transpose()).transpose()
+}
+
 impl RunFolder {
     pub fn path(&self) -> &Path {
         &self.path
@@ -85,13 +94,15 @@ impl RunFolder {
         file::write(&self.evidence_path(device, via), evidence)
     }
 
-    pub fn evidence<T: DeserializeOwned>(&self, device: &Name, via: Via) -> Result<Option<Evidence<T>>> {
+    fn evidence<T: DeserializeOwned>(&self, device: &Name, via: Via) -> Result<Option<Evidence<T>>> {
         file::read(&self.evidence_path(device, via))
     }
 
-    /// A device's facts, from the files alone. Live runs are judged from here too.
-    pub fn observe(&self, run: &Run, device: &Device) -> Result<Observed> {
-        Ok(Observed::new(device, self.visit(run, device, Via::Bmc)?, self.visit(run, device, Via::Ssh)?))
+    /// Each device's facts, from the files alone. Live runs are judged from here too.
+    pub fn observe_all(&self, run: &Run) -> Result<Vec<Observed>> {
+        let observe =
+            |device| Ok(Observed::new(device, self.visit(run, device, Via::Bmc)?, self.visit(run, device, Via::Ssh)?));
+        run.devices.iter().map(observe).collect()
     }
 
     fn visit<T: DeserializeOwned>(&self, run: &Run, device: &Device, via: Via) -> Result<Option<Evidence<T>>> {

@@ -75,6 +75,10 @@ impl Status {
         self.state.is_none() && self.health.is_none()
     }
 
+    pub fn reported(&self) -> Option<String> {
+        (!self.is_blank()).then(|| self.to_string())
+    }
+
     pub fn is_standby(&self) -> bool {
         self.state.as_deref() == Some("StandbyOffline")
     }

@@ -1,0 +1,408 @@
+# Each fault changes some of a machine's values, and names the finding that it must give.
+# A fault fits only a machine that has those values, and the one named in `needs`.
+# In a path, `*` takes the first key that fits, and `last` is the last of several like parts.
+# `flip` turns a switch the other way.
+
+bmc-down:
+  about: The BMC does not answer
+  gives: {check: reach.bmc, status: unknown}
+  set: {bmc.answers: false}
+bmc-password:
+  about: The BMC has another password
+  gives: {check: reach.bmc, status: unknown}
+  set: {bmc.accepts_password: false}
+bmc-factory-password:
+  about: The BMC wants its password changed
+  gives: {check: reach.bmc, status: unknown}
+  set: {bmc.password_expired: true}
+bmc-certificate:
+  about: The BMC shows another certificate
+  gives: {check: reach.bmc, status: unknown}
+  set: {bmc.certificate: changed}
+bmc-sessions-full:
+  about: The BMC has no session to spare
+  gives: {check: reach.bmc, status: unknown}
+  set: {bmc.free_sessions: 0}
+bmc-stray-401:
+  about: The BMC now and then refuses a good token
+  set: {bmc.stray_401: true}
+bmc-stray-503:
+  about: The BMC now and then answers 503
+  set: {bmc.stray_503: true}
+host-off:
+  about: The host is switched off
+  gives: {check: reach.power, status: unknown}
+  needs: host
+  set: {power: "Off"}
+baseboard-dark:
+  about: The GPU baseboard answers 503
+  gives: {check: reach.baseboard, status: unknown}
+  set: {bmc.baseboard_answers: false}
+ssh-down:
+  about: The host does not answer
+  gives: {check: reach.ssh, status: unknown}
+  set: {host.answers: false}
+ssh-login:
+  about: The host rejects the login
+  gives: {check: reach.ssh, status: unknown}
+  set: {host.accepts_login: false}
+ssh-host-key:
+  about: The host shows another key
+  gives: {check: reach.ssh, status: unknown}
+  set: {host.key: changed}
+sudo-refused:
+  about: sudo wants a password
+  gives: {check: reach.sudo, status: unknown}
+  set: {host.sudo: false}
+
+wrong-serial:
+  about: Another machine is in the slot
+  gives: {check: identity.serial, status: fail}
+  set: {serial: SIMSTRANGER}
+wrong-model:
+  about: The machine is of another model
+  gives: {check: identity.model, status: fail}
+  set: {model: Engineering Sample}
+old-revision:
+  about: The main board is an early one
+  gives: {check: identity.revision, status: fail}
+  set: {revision: X01}
+crossed-cables:
+  about: The SSH address leads to another machine
+  gives: {check: identity.host_serial, status: fail}
+  set: {host.serial: SIMSTRANGER}
+
+old-bios:
+  about: The BIOS was not updated
+  gives: {check: firmware.bios, status: fail}
+  set: {bios.version: 0.9.1}
+old-bmc:
+  about: The BMC was not updated
+  gives: {check: firmware.bmc, status: fail}
+  set: {bmc.version: 0.9.1}
+old-gpu-firmware:
+  about: One GPU missed its update
+  gives: {check: firmware.components, status: fail}
+  set: {firmware.HGX_FW_GPU_*: 90.00.01.00.01}
+old-switch-firmware:
+  about: One NVSwitch missed its update
+  gives: {check: firmware.components, status: fail}
+  set: {firmware.*_FW_NVSwitch_*: "10.00.01"}
+odd-inforom:
+  about: One GPU's InfoROM is unlike the others'
+  gives: {check: firmware.alike, status: fail}
+  set: {firmware.HGX_InfoROM_GPU_*: G000.0100.00.01}
+bios-not-booted:
+  about: The host still runs its old BIOS
+  gives: {check: firmware.host_bios, status: fail}
+  set: {host.bios_version: 0.9.1}
+
+bios-setting:
+  about: A BIOS setting was reset
+  gives: {check: bios.settings, status: fail}
+  set: {bios.settings.*: Factory}
+bios-pending:
+  about: A BIOS change awaits a reboot
+  gives: {check: bios.pending, status: warn}
+  set: {bios.pending: {QuietBoot: Disabled}}
+secure-boot:
+  about: Secure boot is the other way
+  gives: {check: bios.secure_boot, status: fail}
+  set: {bios.secure_boot: flip}
+tpm-off:
+  about: The TPM is switched off
+  gives: {check: bios.tpm, status: fail}
+  set: {bios.tpm: Disabled}
+
+system-critical:
+  about: The BMC's summary is Critical
+  gives: {check: health.system, status: fail}
+  set: {health: Critical}
+controller-critical:
+  about: The BMC itself is Critical
+  gives: {check: health.boards, status: fail}
+  set: {bmc.health: Critical}
+cpu-failed:
+  about: A CPU is Critical
+  gives: {check: health.cpus, status: fail}
+  set: {cpu.last.health: Critical}
+dimm-failed:
+  about: A memory module is Critical
+  gives: {check: health.memory, status: fail}
+  set: {dimm.last.health: Critical}
+drive-failing:
+  about: A drive predicts its failure
+  gives: {check: health.drives, status: fail}
+  set: {drive.last.failing: true}
+gpu-critical:
+  about: The BMC sees a GPU as Critical
+  gives: {check: health.gpus, status: fail}
+  set: {gpu.last.health: Critical}
+psu-failed:
+  about: A power supply gives no power
+  gives: {check: health.supplies, status: fail}
+  set: {supply.last.health: Critical}
+redundancy-lost:
+  about: The supplies share one feed
+  gives: {check: health.redundancy, status: fail}
+  set: {bmc.redundancy: Critical}
+fan-stopped:
+  about: A fan has stopped
+  gives: {check: health.fans, status: fail}
+  set: {fan.last.rpm: 0}
+overheating:
+  about: A board is too hot
+  gives: {check: health.sensors, status: fail}
+  set: {sensor.last.celsius: 101}
+leak:
+  about: A leak detector is in alarm, under a parent that says OK
+  gives: {check: health.leaks, status: fail}
+  set: {leak.last.state: Critical}
+old-log-entry:
+  about: The log holds an old Critical entry
+  gives: {check: health.event_log, status: warn}
+  set: {bmc.log: Critical}
+bmc-clock:
+  about: The BMC's clock is a year behind
+  gives: {check: health.clock, status: warn}
+  set: {bmc.clock_skew: -31536000}
+switch-unhealthy:
+  about: NVOS reports a dead fan
+  gives: {check: health.nvos, status: fail}
+  set: {nvos.health: Not OK}
+
+hot-aisle:
+  about: The room is too warm
+  gives: {check: facility.inlet, status: fail}
+  set: {room.inlet: 41}
+damp:
+  about: The room is too humid
+  gives: {check: facility.humidity, status: fail}
+  set: {room.humidity: 92}
+poor-airflow:
+  about: The exhaust is too hot
+  gives: {check: facility.rise, status: fail}
+  set: {room.rise: 38}
+rack-overload:
+  about: The rack draws too much
+  gives: {check: facility.rack_power, status: fail}
+  set: {draw: 400000}
+
+old-os:
+  about: The host has an older OS
+  gives: {check: software.os, status: fail}
+  set: {software.os: Ubuntu 20.04.6 LTS}
+old-dgx-os:
+  about: The host has an older DGX OS
+  gives: {check: software.dgx_os, status: fail}
+  set: {software.dgx_os: 5.6.0}
+kernel-upgraded:
+  about: The host runs another kernel
+  gives: {check: software.kernel, status: fail}
+  set: {software.kernel: 5.15.0-91-generic}
+cmdline-reset:
+  about: The kernel's command line lost its words
+  gives: {check: software.cmdline, status: fail}
+  set: {software.cmdline: [ro]}
+old-driver:
+  about: The host has an older driver
+  gives: {check: software.driver, status: fail}
+  set: {software.driver: 570.148.08}
+driver-not-loaded:
+  about: A newer driver awaits a reboot
+  gives: {check: software.driver_install, status: fail}
+  set: {software.installed_driver: 590.48.01}
+old-fabric-manager:
+  about: The fabric manager is older than the driver
+  gives: {check: software.fabric_manager, status: fail}
+  set: {software.fabric_manager: 570.148.08}
+old-cuda:
+  about: The host has an older CUDA
+  gives: {check: software.cuda, status: fail}
+  set: {software.cuda: 11.8.89}
+old-container-toolkit:
+  about: The host has an older container toolkit
+  gives: {check: software.container_toolkit, status: fail}
+  set: {software.container_toolkit: 1.11.0}
+old-ofed:
+  about: The host has an older OFED
+  gives: {check: software.ofed, status: fail}
+  set: {software.ofed: 5.4-3.1.0}
+no-peermem:
+  about: nvidia-peermem is not loaded
+  gives: {check: software.modules, status: fail}
+  set: {software.modules.nvidia_peermem: false}
+unsigned-driver:
+  about: The driver is not signed
+  gives: {check: software.module_signing, status: fail}
+  set: {software.signer: ""}
+old-package:
+  about: A package is older
+  gives: {check: software.packages, status: fail}
+  set: {software.packages.*: "0.1-1"}
+command-fails:
+  about: One of the baseline's commands exits 1
+  gives: {check: software.commands, status: fail}
+  set: {host.commands.*.status: 1}
+old-nvos:
+  about: The switch tray has an older NVOS
+  gives: {check: software.nvos, status: fail}
+  set: {nvos.version: 25.01.1000}
+
+nvidia-smi-hangs:
+  about: nvidia-smi never returns
+  gives: {check: gpu.responds, status: unknown}
+  set: {gpu.answers: false}
+gpu-missing:
+  about: A GPU is gone, from nvidia-smi and from the bus
+  gives: {check: gpu.count, status: fail}
+  set: {gpu.last.listed: false, gpu.last.on_bus: false}
+wrong-gpu:
+  about: One GPU is of another model
+  gives: {check: gpu.model, status: fail}
+  set: {gpu.last.model: NVIDIA H20}
+old-vbios:
+  about: One GPU runs an older VBIOS
+  gives: {check: gpu.vbios, status: fail}
+  set: {gpu.last.vbios: 90.00.01.00.01}
+ecc-off:
+  about: One GPU has ECC the other way
+  gives: {check: gpu.modes, status: fail}
+  set: {gpu.last.ecc: flip}
+power-capped:
+  about: One GPU's power limit is low
+  gives: {check: gpu.power_limit, status: fail}
+  set: {gpu.last.power_limit: 250}
+ecc-errors:
+  about: One GPU has uncorrectable errors
+  gives: {check: gpu.ecc, status: fail}
+  set: {gpu.last.uncorrectable: 3}
+remap-pending:
+  about: One GPU awaits a row remap
+  gives: {check: gpu.remap, status: fail}
+  set: {gpu.last.remap_pending: "Yes"}
+gpu-needs-reset:
+  about: One GPU asks for a reset
+  gives: {check: gpu.recovery, status: fail}
+  set: {gpu.last.recovery: Reset}
+power-brake:
+  about: One GPU is held back by the power brake
+  gives: {check: gpu.slowdown, status: fail}
+  set: {gpu.last.power_brake: Active}
+xid-79:
+  about: The kernel logged Xid 79
+  gives: {check: gpu.xid, status: fail}
+  set: {host.kernel_log: "NVRM: Xid (PCI:1000:03:00): 79, GPU has fallen off the bus."}
+
+nvlink-down:
+  about: Two of one GPU's NVLinks are down
+  gives: {check: nvlink.links, status: fail}
+  set: {gpu.last.dead_nvlinks: 2}
+fabric-manager-stopped:
+  about: The fabric manager has failed, so no GPU joined
+  gives: {check: nvlink.fabric_manager, status: fail}
+  set: {software.fabric_manager_state: failed, gpu.fabric_state: In Progress}
+fabric-not-joined:
+  about: One GPU has not joined the fabric
+  gives: {check: nvlink.fabric, status: fail}
+  set: {gpu.last.fabric_state: In Progress}
+imex-stopped:
+  about: IMEX is not running
+  gives: {check: nvlink.imex, status: fail}
+  set: {imex.state: inactive}
+split-domain:
+  about: One GPU is in another NVLink partition
+  gives: {check: nvlink.domain, status: fail}
+  needs: imex
+  set: {gpu.last.clique: 7}
+nmx-down:
+  about: NMX-C is unhealthy, on the rack's first switch tray
+  gives: {check: nvlink.controller, status: fail}
+  set: {nvos.controller: not ok}
+
+gpu-off-bus:
+  about: A GPU has left the bus, and nvidia-smi has not noticed
+  gives: {check: pcie.gpus, status: fail}
+  set: {gpu.last.on_bus: false}
+narrow-gpu-link:
+  about: One GPU's link is x4
+  gives: {check: pcie.gpu_link, status: fail}
+  set: {gpu.last.width: 4}
+narrow-nic-link:
+  about: One NIC's link is x8
+  gives: {check: pcie.links, status: fail}
+  set: {nic.last.lanes: 8}
+pcie-errors:
+  about: The bus has had uncorrectable errors
+  gives: {check: pcie.errors, status: fail}
+  set: {host.pcie_errors: 4}
+acs:
+  about: ACS is the other way
+  gives: {check: pcie.acs, status: fail}
+  set: {host.acs: flip}
+
+port-down:
+  about: The first mapped port is down
+  gives: {check: network.ports, status: fail}
+  set: {ports.*.up: false}
+port-slow:
+  about: The first mapped port runs at 100 Gb/s
+  gives: {check: network.ports, status: fail}
+  set: {ports.*.rate: 100}
+old-nic-firmware:
+  about: The first mapped port has older firmware
+  gives: {check: network.firmware, status: fail}
+  set: {ports.*.firmware: 28.39.1002}
+wrong-mtu:
+  about: The first mapped port has a small MTU
+  gives: {check: network.mtu, status: fail}
+  set: {ports.*.mtu: 1280}
+bond-member-down:
+  about: A bond member is down
+  gives: {check: network.bonds, status: fail}
+  set: {bonds.*.*: down}
+
+threads-missing:
+  about: The host has too few CPU threads
+  gives: {check: host.cpu, status: fail}
+  set: {host.threads: 56}
+numa-split:
+  about: Sub-NUMA clustering is on
+  gives: {check: host.numa, status: fail}
+  set: {host.numa_nodes: 8}
+memory-missing:
+  about: The OS sees too little memory
+  gives: {check: host.memory, status: fail}
+  set: {host.memory: 120}
+powersave:
+  about: The CPU governor saves power
+  gives: {check: host.governor, status: fail}
+  set: {host.governor: powersave}
+nvme-dead:
+  about: An NVMe controller is dead
+  gives: {check: host.nvme, status: fail}
+  set: {nvme.last.state: dead}
+nvme-media-errors:
+  about: An NVMe drive has media errors
+  gives: {check: host.nvme_health, status: fail}
+  set: {nvme.last.media_errors: 12}
+nvme-path-down:
+  about: A path to shared storage is down
+  gives: {check: host.nvme_paths, status: fail}
+  set: {nvme_path.last.state: connecting}
+not-mounted:
+  about: A file system is not mounted
+  gives: {check: host.mounts, status: fail}
+  set: {host.mounts.*: ""}
+disk-full:
+  about: The root file system is full
+  gives: {check: host.space, status: fail}
+  set: {host.root_used: 100}
+service-stopped:
+  about: A service is not running
+  gives: {check: host.services, status: fail}
+  set: {host.services.*: inactive}
+clock-unsynced:
+  about: The host's clock is not synchronised
+  gives: {check: host.time_sync, status: fail}
+  set: {host.time_synced: "no"}

@@ -1,0 +1,30 @@
+extends: server
+tree: dgx-h100
+ids: {system: DGX, chassis: DGX, manager: BMC}
+manufacturer: NVIDIA
+model: DGXH100
+draw: 2900
+room: {inlet: 22}
+bmc: {vendor: AMI, version: 24.09.17, expand: true, page: 25, baseboard_answers: true}
+bios:
+  version: 1.5.3
+  tpm: Enabled
+  settings: {VTdSupport: Enable}
+firmware:
+  HostBIOS_0: =bios.version
+  HostBMC_0: =bmc.version
+  CPLDMB_0: 0.2.1.8
+  PCIeSwitch_0: 0.0.7 # rightly unlike its twin
+  PCIeSwitch_1: 1.0.7
+  PSU_[0-5]: 0204.0201.0204
+  HGX_FW_BMC_0: HGX-22.10-1-rc67
+  HGX_FW_FPGA_0: "2.53"
+  HGX_FW_GPU_SXM_[1-8]: =gpu.vbios
+  HGX_InfoROM_GPU_SXM_[1-8]: G520.0200.00.05
+  HGX_FW_NVSwitch_[0-3]: 96.10.57.00.01
+fan: {count: 36}
+supply: {count: 6}
+drive: {count: 10}
+nvme: {count: 10}
+software: {dgx_os: 7.2.3}
+gpu: {model: NVIDIA H100 80GB HBM3, vbios: 96.00.BC.00.01, power_limit: 700}

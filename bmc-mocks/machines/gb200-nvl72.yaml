@@ -1,0 +1,47 @@
+# A compute tray. The rack's other devices are nvlink-switch.yaml and power-shelf.yaml.
+extends: server
+tree: gb200-tray
+ids: {system: System_0, chassis: Chassis_0, manager: BMC_0}
+manufacturer: NVIDIA
+model: GB200 NVL
+draw: 1450
+bmc: {vendor: NVIDIA, version: GB200Nvl-25.06-A, expand: true, baseboard_answers: true}
+bios: {version: 02.04.12, vendor: NVIDIA}
+firmware:
+  FW_BMC_0: =bmc.version
+  FW_CPLD_[0-1]: 0x00 0x0b 0x03 0x04
+  FW_CPLD_[2-3]: 0x00 0x10 0x01 0x0f # rightly unlike the first two
+  FW_ERoT_BMC_0: 01.04.0031.0000_n04
+  CX7_[0-3]: 28.46.3048
+  NIC_[0-1]: 32.46.3048
+  HGX_FW_BMC_0: GB200Nvl-25.06-A
+  HGX_FW_CPLD_0: "0.22"
+  HGX_FW_CPU_[0-1]: =bios.version
+  HGX_FW_ERoT_CPU_[0-1]: 01.04.0031.0000_n04
+  HGX_FW_GPU_[0-3]: =gpu.vbios
+  HGX_InfoROM_GPU_[0-3]: G548.0201.00.06
+fan: {count: 16}
+dimm: {count: 2}
+memory: 960
+leak:
+  count: 4
+  names:
+    - Chassis_0_LeakDetector_0_ColdPlate
+    - Chassis_0_LeakDetector_0_Manifold
+    - Chassis_0_LeakDetector_1_ColdPlate
+    - Chassis_0_LeakDetector_1_Manifold
+host: {architecture: aarch64, cpu_model: Neoverse-V2, threads: 144}
+software:
+  dgx_os: 7.2.3
+  kernel: 6.14.0-1013-nvidia-64k
+  fabric_manager: null
+  fabric_manager_state: null
+imex: {state: active, trays: 1}
+gpu:
+  count: 4
+  model: NVIDIA GB200
+  vbios: 97.00.B9.00.69
+  power_limit: 1200
+  nvlink_rate: 53.125
+  clique: 32766
+ports: {"mlx5_[0-7]": null, "mlx5_[0-3]": {}}

@@ -1,0 +1,77 @@
+# A Linux host with GPUs.
+extends: any
+replies: linux
+bios:
+  date: 03/14/2025
+  vendor: American Megatrends International, LLC.
+  secure_boot: false
+  settings: {BootMode: UEFI, SriovSupport: Enabled}
+  pending: {}
+cpu: {count: 2, health: OK}
+dimm: {count: 32, health: OK}
+drive: {count: 4, failing: false}
+memory: 2048
+host:
+  answers: true
+  key: usual
+  accepts_login: true
+  sudo: true
+  serial: =serial
+  bios_version: =bios.version
+  architecture: x86_64
+  cpu_model: Intel(R) Xeon(R) Platinum 8480C
+  threads: 224
+  numa_nodes: 2
+  memory: =memory
+  governor: performance
+  root_used: 18
+  time_synced: "yes"
+  pcie_errors: 0
+  acs: false
+  kernel_log: ""
+  mounts: {/: ext4}
+  services: {ssh: active, nvidia-persistenced: active}
+  commands: {}
+software:
+  os: Ubuntu 24.04.3 LTS
+  dgx_os: null
+  kernel: 6.8.0-85-generic
+  cmdline: [ro, "iommu=pt"]
+  driver: 580.105.08
+  installed_driver: =software.driver
+  signer: Canonical Ltd. Kernel Module Signing
+  fabric_manager: =software.driver
+  fabric_manager_state: active
+  cuda: 13.0.88
+  container_toolkit: 1.17.8
+  ofed: 25.07-0.9.7
+  modules: {nvidia_peermem: true, nvidia_fs: true}
+  packages: {datacenter-gpu-manager-4-core: "1:4.4.1-1"}
+gpu:
+  count: 8
+  answers: true
+  on_bus: true
+  listed: true
+  health: OK
+  persistence: true
+  ecc: true
+  mig: false
+  uncorrectable: 0
+  remap_pending: "No"
+  recovery: None
+  power_brake: Not Active
+  width: 16
+  generation: 5
+  nvlinks: 18
+  dead_nvlinks: 0
+  nvlink_rate: 26.562
+  fabric_state: Completed
+  cluster: 00000000-0000-0000-0000-000000000000
+  clique: 0
+nic: {count: =gpu.count, lanes: 16}
+nvme: {count: 4, state: live, media_errors: 0}
+nvme_path: {count: 0, state: live}
+port: {up: true, link: InfiniBand, rate: 400, firmware: 28.46.3048, mtu: 4092}
+ports: {"mlx5_[0-7]": {}}
+unused_ports: []
+bonds: {bond0: {eth0: up, eth1: up}}

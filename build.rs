@@ -1,0 +1,6 @@
+//! Cargo does not see into `include_dir!`, so it is told which folders are embedded.
+
+fn main() {
+    println!("cargo::rerun-if-changed=inventories");
+    println!("cargo::rerun-if-changed=bmc-mocks");
+}

@@ -1,0 +1,14 @@
+# An example. Replace its figures with those that you agreed with your vendor, and remove `example`.
+schema: 1
+example: true
+platform: hgx-h200 # or hgx-h100, hgx-b200: the GPU baseboard, in any vendor's server
+hardware: {cpus: 2, memory: 2048 GiB, supplies: 6, supplies_needed: 3}
+firmware: {bios: "2.4", bmc: 01.03.28}
+software:
+  kernel: 6.8.0-*
+  driver: 580.105.08
+  fabric_manager: 580.105.08
+  modules: [nvidia_peermem]
+gpu: {persistence: true}
+commands: # your own checks: each must exit 0, and print what `expect` allows
+  memlock: {run: ulimit -l, expect: unlimited, remedy: raise memlock in /etc/security/limits.conf}

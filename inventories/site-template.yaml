@@ -1,0 +1,35 @@
+# A template for a real site. Copy it to inventory.yaml, beside a baselines/ folder, and fill it in.
+# It has no `simulator` key, so bringup connects to these addresses. Rehearse first with --sim.
+schema: 1
+
+defaults: # a rack or a device may have its own; the nearest wins, key by key
+  baseline: hgx-h200 # baselines/hgx-h200.yaml; draft yours with `bringup baseline capture`
+  bmc:
+    user: admin
+    password: {env: BMC_PASSWORD} # or {file: secrets/bmc}, or {command: [pass, show, bmc]}
+    # certificate: {ca: site-ca.pem} # by default, recorded on first use
+  ssh:
+    user: ops
+    sudo: true # a few probes need root; a refusal names the sudoers line
+    # identity: keys/ops # by default, the agent and ~/.ssh/config
+    # password: {env: SSH_PASSWORD}
+  # jump: ops@jump.example # carries SSH and Redfish; by default, ProxyJump from ~/.ssh/config
+  facility: # the site's own limits; leave out what you do not want checked
+    inlet: 18..27 C
+    humidity: 20..80 %
+    rise: "<= 20 C"
+    rack_power: "<= 45 kW"
+
+racks:
+  rack-a:
+    devices:
+      - name: a-n[01-03] # ranges in one entry pair up in written order
+        serial: [SERIAL01, SERIAL02, SERIAL03] # from the delivery note
+        bmc: {address: "192.0.2.[11-13]"}
+        ssh: {address: "198.51.100.[11-13]"}
+      - name: a-n04
+        role: compute # the default; also nvlink-switch and power-shelf
+        serial: SERIAL04
+        groups: [spares]
+        bmc: {address: "bmc04.example:8443"}
+        ssh: {address: n04.example, port: 2222}

@@ -1,0 +1,44 @@
+//! `bringup acknowledge`. The BMC's log is left as it is.
+
+use serde_json::json;
+
+use super::context::{Context, Targets};
+use super::{Error, Exit, Outcome};
+use crate::facts::bmc::{self, LogEntry};
+use crate::model::SCHEMA;
+use crate::model::evidence::Via;
+use crate::model::text::count;
+use crate::store::latest_evidence;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    targets: Targets,
+}
+
+pub fn run(args: &Args, context: &Context) -> Outcome {
+    let inventory = context.inventory()?;
+    let store = context.store(inventory.simulator.is_some());
+    let (runs, mut seen) = (store.runs()?, Vec::new());
+    for device in args.targets.pick(&inventory)?.into_iter().filter(|device| device.has(Via::Bmc)) {
+        let unread = || {
+            Error::Usage(format!(
+                "the latest run did not read the log of {}; run preflight first, or exclude it",
+                device.name
+            ))
+        };
+        let evidence = latest_evidence(&runs, &device.name, Via::Bmc)?.ok_or_else(unread)?;
+        seen.push((&device.name, bmc::read(&evidence, device).map_err(|_| unread())?.log));
+    }
+    let (mut devices, mut text) = (Vec::new(), String::new());
+    for (name, log) in seen {
+        let added = store.acknowledge(name, log.iter().flat_map(|log| &log.items).map(LogEntry::key))?;
+        devices.push(json!({"name": name, "acknowledged": added}));
+        text.extend((added > 0).then(|| format!("{name}: acknowledged {}\n", count(added, "log entry"))));
+    }
+    context.show(&json!({"schema": SCHEMA, "devices": devices}), || match text.is_empty() {
+        true => "There was nothing new to acknowledge.\n".into(),
+        false => text,
+    })?;
+    Ok(Exit::Pass)
+}

@@ -1,0 +1,61 @@
+//! `bringup baseline capture`.
+
+use indexmap::IndexSet;
+use serde_json::json;
+
+use super::collect::{self, Request, collect};
+use super::context::{Context, Targets};
+use super::progress::say;
+use super::{Error, Exit, Outcome};
+use crate::checks::{Purpose, Selection, judge};
+use crate::model::SCHEMA;
+use crate::model::evidence::Via;
+use crate::model::finding::Status;
+use crate::model::text::{list, printable};
+use crate::report::baseline::draft;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Draft a baseline from a device that is known to be good
+    Capture {
+        device: String,
+        /// Use only this way in
+        #[arg(long)]
+        via: Option<Via>,
+        #[command(flatten)]
+        options: collect::Options,
+    },
+}
+
+pub async fn run(Command::Capture { device, via, options }: Command, context: &Context) -> Outcome {
+    if let Some(path) = context.output.as_ref().filter(|path| path.is_file()) {
+        return Err(Error::Usage(format!("{} is already there; remove it, or give -o another name", path.display())));
+    }
+    let targets = Targets { targets: vec![device], exclude: Vec::new() };
+    if let [first, _, ..] = targets.pick(&context.inventory()?)?[..] {
+        return Err(Error::Usage(format!("a baseline is drafted from one device; name one, such as {}", first.name)));
+    }
+    let selection = Selection::facts(via).map_err(Error::Usage)?;
+    let request = Request { purpose: Purpose::Facts, targets: &targets, selection, baseline: None };
+    let mut collected = collect(request, &options, context).await?;
+    let troubles = collected.observed[0].troubles();
+    if !troubles.is_empty() {
+        say(&printable(&format!("No baseline was drafted: {}. Mend that, or use --via.", troubles.join("; "))));
+        return Ok(collected.exit(Exit::Unknown));
+    }
+
+    // Its health is judged without pins, since those are what is being replaced.
+    collected.run.devices[0].baseline = None;
+    let report = judge(&collected.run, &collected.observed);
+    let remarks = [(Status::Fail, "This device fails"), (Status::Unknown, "This device could not be judged on")];
+    let remarks = remarks.into_iter().filter_map(|(status, lead)| {
+        let findings = report.devices[0].findings.iter().filter(|f| f.status == status && f.cause.is_none());
+        let checks: IndexSet<&str> = findings.map(|finding| finding.check).collect();
+        (!checks.is_empty()).then(|| format!("{lead} {}, so the draft may be wrong or short.", list(checks)))
+    });
+    let remarks: Vec<String> = remarks.collect();
+    remarks.iter().for_each(|remark| say(&format!("warning: {remark}")));
+    let text = draft(&collected.run.devices[0], &collected.observed[0], &remarks);
+    context.show(&json!({"schema": SCHEMA, "simulated": report.simulated, "baseline": text}), || text.clone())?;
+    Ok(collected.exit(Exit::Pass))
+}

@@ -1,0 +1,21 @@
+//! `bringup checks`.
+
+use serde_json::{Value, json};
+
+use super::context::Context;
+use super::{Exit, Outcome};
+use crate::checks::{CHECKS, Check};
+use crate::model::SCHEMA;
+use crate::report::layout::table;
+
+pub fn run(context: &Context) -> Outcome {
+    let describe = |check: &Check| {
+        let scope = if check.is_per_rack() { "rack" } else { "device" };
+        json!({"id": check.id, "via": check.via, "scope": scope, "roles": check.roles, "about": check.about})
+    };
+    context.show(&json!({"schema": SCHEMA, "checks": Value::from_iter(CHECKS.iter().map(describe))}), || {
+        let rows = CHECKS.iter().map(|check| [check.id.into(), check.via.to_string(), check.about.into()]);
+        table("", &["check", "via", "passes when"], rows)
+    })?;
+    Ok(Exit::Pass)
+}

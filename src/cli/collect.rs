@@ -1,0 +1,150 @@
+//! What `preflight`, `facts` and `baseline capture` share: making a run, and reading its devices.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
+
+use super::context::{Context, Targets};
+use super::{Error, Exit, progress, sim};
+use crate::checks::{Observed, Purpose, Run, Selection, Slot};
+use crate::config::baseline::BaselineFile;
+use crate::config::inventory::Inventory;
+use crate::engine::{self, Collector};
+use crate::model::SCHEMA;
+use crate::model::patience::Patience;
+use crate::model::units::Seconds;
+use crate::sim::Simulator;
+use crate::store::RunFolder;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// How long one command on a host may take; a Redfish request may take twice that
+    #[arg(long, default_value = "30s", value_name = "TIME", value_parser = timeout)]
+    timeout: Duration,
+    #[command(flatten)]
+    simulation: sim::Options,
+}
+
+pub struct Request<'a> {
+    pub purpose: Purpose,
+    pub targets: &'a Targets,
+    pub selection: Selection,
+    pub baseline: Option<BaselineFile>,
+}
+
+pub struct Collected {
+    pub run: Run,
+    pub folder: RunFolder,
+    /// Pairs with `run.devices`.
+    pub observed: Vec<Observed>,
+}
+
+impl Collected {
+    /// An interrupted run says so, whatever it had found.
+    pub fn exit(&self, otherwise: Exit) -> Exit {
+        if self.run.finished.is_some() { otherwise } else { Exit::Interrupted }
+    }
+}
+
+fn timeout(text: &str) -> Result<Duration, String> {
+    let Seconds(seconds) = text.parse().or_else(|why| format!("{text}s").parse().map_err(|_| why))?;
+    (0.1..=3600.0).contains(&seconds).then(|| Duration::from_secs_f64(seconds)).ok_or("give from 100ms to 1h".into())
+}
+
+pub async fn collect(request: Request<'_>, options: &Options, context: &Context) -> Result<Collected, Error> {
+    let inventory = context.inventory()?;
+    let (mut run, _simulator) = plan(request, &inventory, options)?;
+    let passwords = engine::credentials(&run.devices, &run.selection).await.map_err(Error::Usage)?;
+    let store = context.store(run.simulated);
+    for device in &run.devices {
+        let entries = store.acknowledged(&device.name)?;
+        run.acknowledged.extend((!entries.is_empty()).then(|| (device.name.clone(), entries)));
+    }
+    let stop = stop_on_signal()?;
+    let mut folder = store.create_run(run.started)?;
+    run.id = folder.id.clone();
+    folder.save_run(&run)?;
+
+    let (events, received) = mpsc::unbounded_channel();
+    let collector = Collector {
+        run: Arc::new(run.clone()),
+        folder: folder.clone(),
+        keyring: store.keyring(),
+        passwords: passwords.into(),
+        patience: Patience(options.timeout),
+        stop: stop.clone(),
+        events,
+    };
+    tokio::join!(collector.collect(), progress::show(received, context.verbose)).0?;
+
+    run.finished = (!stop.is_cancelled()).then(Timestamp::now);
+    let observed = folder.observe_all(&run)?;
+    if !run.simulated && observed.iter().any(|device| device.simulated) {
+        run.simulated = true;
+        folder = context.store(true).adopt(folder)?;
+    }
+    folder.save_run(&run)?;
+    Ok(Collected { run, folder, observed })
+}
+
+/// Resolves the run's inputs. Where the built-in simulator stands in, it serves until it is dropped.
+fn plan(request: Request<'_>, inventory: &Inventory, options: &Options) -> Result<(Run, Option<Simulator>), Error> {
+    let mut run = Run {
+        schema: SCHEMA,
+        id: String::new(),
+        tool_version: env!("CARGO_PKG_VERSION").into(),
+        purpose: request.purpose,
+        started: Timestamp::now(),
+        finished: None,
+        simulated: inventory.simulator.is_some(),
+        inventory: inventory.label.clone(),
+        selection: request.selection,
+        devices: request.targets.pick(inventory)?.into_iter().cloned().collect(),
+        slots: inventory.devices.iter().map(Slot::from).collect(),
+        baselines: inventory.baselines.clone(),
+        acknowledged: BTreeMap::new(),
+    };
+    let own_labels: Vec<Option<String>> = run.devices.iter().map(|device| device.baseline.clone()).collect();
+    if let Some(file) = request.baseline {
+        run.use_baseline(file).map_err(Error::Usage)?;
+    }
+    run.drop_unused_baselines();
+
+    let simulator = match &inventory.simulator {
+        Some(settings) if !settings.external => {
+            // The machines follow the inventory's pins, so that --baseline can find differences.
+            let own = own_labels.iter().zip(&run.devices).map(|(own, device)| match own {
+                Some(label) => inventory.baselines.get(label).cloned(),
+                None => device.baseline.as_ref().and_then(|label| run.baselines.get(label)).cloned(),
+            });
+            let baselines: Vec<_> = own.collect();
+            let mut simulator = Simulator::new(options.simulation.with(Some(settings)));
+            simulator.stand_in(run.devices.iter_mut().zip(baselines), &inventory.devices).map_err(Error::Usage)?;
+            Some(simulator)
+        }
+        settings => options.simulation.refuse(settings.as_ref()).map(|()| None)?,
+    };
+    Ok((run, simulator))
+}
+
+/// The first signal lets visits log out. The second does not wait.
+pub fn stop_on_signal() -> Result<CancellationToken, Error> {
+    let listen = |kind| signal(kind).map_err(|error| Error::Own(format!("cannot listen for signals: {error}")));
+    let mut signals =
+        [listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?, listen(SignalKind::hangup())?];
+    let stop = CancellationToken::new();
+    let stopping = stop.clone();
+    tokio::spawn(async move {
+        futures::future::select_all(signals.iter_mut().map(|signal| Box::pin(signal.recv()))).await;
+        stopping.cancel();
+        progress::say("Stopping. Press Ctrl-C again to leave at once, without logging out.");
+        signals[0].recv().await;
+        std::process::exit(Exit::Interrupted as i32);
+    });
+    Ok(stop)
+}

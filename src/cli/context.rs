@@ -1,0 +1,151 @@
+//! The options that every command takes: where input comes from, and where results go.
+
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use clap::ValueEnum;
+use serde::Serialize;
+
+use super::Error;
+use crate::config::device::Device;
+use crate::config::inventory::Inventory;
+use crate::config::source::Source;
+use crate::config::targets;
+use crate::model::text::did_you_mean;
+use crate::platform;
+use crate::store::{RunFolder, Store};
+
+const PILOT: &str = "gb200-pilot.yaml";
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Options of every command")]
+pub struct Context {
+    /// The inventory [default: inventory.yaml, or else the simulated GB200 pilot]
+    #[arg(short, long, global = true, value_name = "FILE", env = "BRINGUP_INVENTORY")]
+    inventory: Option<PathBuf>,
+    /// Where runs and trusted keys are kept
+    #[arg(long, global = true, value_name = "DIR", env = "BRINGUP_STATE", default_value = ".bringup")]
+    state: PathBuf,
+    /// The form of the result; junit only where there is a verdict
+    #[arg(long, global = true, value_enum, default_value = "text")]
+    pub format: Format,
+    /// Write the result here and not to standard output
+    #[arg(short, long, global = true, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// Use the simulator in place of the inventory's devices
+    #[arg(long, global = true)]
+    sim: bool,
+    /// Show every finding; twice, also log every request
+    #[arg(short, long, global = true, action = clap::ArgAction::Count)]
+    pub verbose: u8,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+    Junit,
+}
+
+#[derive(clap::Args)]
+pub struct Targets {
+    /// Racks, devices, ranges such as 'a-n[01-04]', groups, or all
+    #[arg(required = true)]
+    pub targets: Vec<String>,
+    /// Leave these out
+    #[arg(long, value_name = "TARGETS")]
+    pub exclude: Vec<String>,
+}
+
+impl Targets {
+    pub fn pick<'a>(&self, inventory: &'a Inventory) -> Result<Vec<&'a Device>, Error> {
+        targets::select(&inventory.devices, &self.targets, &self.exclude)
+            .map_err(|why| Error::Usage(format!("{}: {why}", inventory.label)))
+    }
+
+    /// For commands that only list, no targets means all.
+    pub fn or_all(targets: Vec<String>, exclude: Vec<String>) -> Self {
+        Self { targets: if targets.is_empty() { vec!["all".into()] } else { targets }, exclude }
+    }
+}
+
+impl Context {
+    /// Refuses, before any work is done, what would go wrong at the end of it.
+    pub fn check(&self, has_verdict: bool) -> Result<(), Error> {
+        if self.format == Format::Junit && !has_verdict {
+            return Err(Error::Usage(
+                "this command gives no verdict, so it has no JUnit form; use text or json".into(),
+            ));
+        }
+        let has_no_folder = |path: &Path| path.parent().is_some_and(|folder| folder != "" && !folder.is_dir());
+        match self.output.as_deref().filter(|path| path.is_dir() || has_no_folder(path)) {
+            Some(path) => {
+                Err(Error::Usage(format!("cannot write {}; give -o a file in a folder that exists", path.display())))
+            }
+            None => Ok(()),
+        }
+    }
+
+    pub fn inventory(&self) -> Result<Inventory, Error> {
+        let usual = ["inventory.yaml".into(), "inventory.yml".into(), Path::new("inventories").join(PILOT)];
+        let source = match self.inventory.clone().or_else(|| usual.into_iter().find(|path| path.exists())) {
+            Some(path) => Source::read(&path)?,
+            None => Source::built_in(PILOT).ok_or_else(|| Error::Own("the built-in inventory is missing".into()))?,
+        };
+        let mut inventory = Inventory::load(&source, &platform::names())?;
+        if self.sim {
+            inventory.simulator.get_or_insert_default().external = false;
+        }
+        Ok(inventory)
+    }
+
+    pub fn store(&self, simulated: bool) -> Store {
+        Store::new(&self.state, simulated)
+    }
+
+    /// The real side of the state folder, and then the simulator's. With `--sim`, that alone.
+    pub fn stores(&self) -> Vec<Store> {
+        [false, true].into_iter().filter(|simulated| *simulated || !self.sim).map(|side| self.store(side)).collect()
+    }
+
+    /// `last` is a simulated run only where there is no real one, or the simulator is asked for.
+    pub fn find_run(&self, wanted: &str) -> Result<RunFolder, Error> {
+        let mut sides = self.stores().iter().map(Store::runs).collect::<Result<Vec<_>, _>>()?;
+        if self.inventory.is_some() && wanted == "last" && self.inventory()?.simulator.is_some() {
+            sides.reverse();
+        }
+        let mut runs = sides.iter().flat_map(|side| side.iter().rev());
+        runs.find(|run| wanted == "last" || run.id == wanted).cloned().ok_or_else(|| {
+            let hint = did_you_mean(wanted, sides.iter().flatten().map(|run| run.id.as_str()));
+            Error::Usage(format!(
+                "{} has no run `{wanted}` (`bringup runs list` shows them){hint}",
+                self.state.display()
+            ))
+        })
+    }
+
+    /// Writes the result in the format asked for.
+    pub fn show(&self, json: &impl Serialize, text: impl FnOnce() -> String) -> Result<(), Error> {
+        match self.format {
+            Format::Json => {
+                self.write(&(serde_json::to_string_pretty(json).map_err(|e| Error::Own(e.to_string()))? + "\n"))
+            }
+            Format::Text | Format::Junit => self.write(&text()),
+        }
+    }
+
+    pub fn write(&self, text: &str) -> Result<(), Error> {
+        let plain = || anstream::adapter::strip_str(text).to_string();
+        let (place, written) = match &self.output {
+            Some(path) => (path.display().to_string(), std::fs::write(path, plain())),
+            None => ("the result".into(), anstream::stdout().write_all(text.as_bytes())),
+        };
+        match written {
+            // `| head` is no trouble, and must not change the exit code.
+            Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+                Err(Error::Own(format!("cannot write {place}: {error}")))
+            }
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! `bringup inventory`.
+
+use serde_json::{Value, json};
+
+use super::context::{Context, Targets};
+use super::{Exit, Outcome};
+use crate::config::access::Route;
+use crate::config::device::Device;
+use crate::model::SCHEMA;
+use crate::model::text::list;
+use crate::report::layout::table;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// List devices, with ranges and defaults resolved
+    List {
+        /// Racks, devices, ranges or groups [default: all]
+        targets: Vec<String>,
+        /// Leave these out
+        #[arg(long, value_name = "TARGETS")]
+        exclude: Vec<String>,
+    },
+}
+
+pub fn run(Command::List { targets, exclude }: Command, context: &Context) -> Outcome {
+    let inventory = context.inventory()?;
+    let devices = Targets::or_all(targets, exclude).pick(&inventory)?;
+    let listed = Value::from_iter(devices.iter().copied().map(describe));
+    let json = json!({"schema": SCHEMA, "simulated": inventory.simulator.is_some(), "devices": listed});
+    context.show(&json, || {
+        table(
+            "",
+            &["device", "rack", "role", "serial", "bmc", "ssh", "groups", "baseline"],
+            devices.iter().copied().map(row),
+        )
+    })?;
+    Ok(Exit::Pass)
+}
+
+fn describe(device: &Device) -> Value {
+    json!({
+        "name": device.name,
+        "rack": device.rack,
+        "role": device.role,
+        "serial": device.serial,
+        "groups": device.groups,
+        "baseline": device.baseline,
+        "bmc": device.bmc,
+        "ssh": device.ssh,
+        "jump": if let Route::Jump(jump) = &device.route { Some(jump) } else { None },
+        "facility": device.facility,
+    })
+}
+
+fn row(device: &Device) -> [String; 8] {
+    let cells = [
+        Some(device.name.to_string()),
+        Some(device.rack.to_string()),
+        Some(device.role.to_string()),
+        device.serial.clone(),
+        device.bmc.as_ref().map(|bmc| bmc.address.to_string()),
+        device.ssh.as_ref().map(|ssh| ssh.address.to_string()),
+        Some(list(&device.groups)).filter(|groups| !groups.is_empty()),
+        device.baseline.clone(),
+    ];
+    cells.map(|cell| cell.unwrap_or_else(|| "-".into()))
+}

@@ -1,0 +1,102 @@
+//! The command line: one file for each command.
+
+mod acknowledge;
+mod baseline;
+mod checks;
+mod collect;
+mod context;
+mod error;
+mod facts;
+mod init;
+mod inventory;
+mod preflight;
+mod progress;
+mod report;
+mod runs;
+mod sim;
+mod trust;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use self::context::Context;
+use self::error::{Error, Exit, Outcome};
+
+const EXIT_CODES: &str = "\
+Try it on the built-in simulator:
+  bringup preflight rack-a
+  bringup preflight rack-a --fault a-n03:old-driver
+
+Exit codes: 0 pass, 1 fail, 2 bad input, 3 something is unknown, 4 bringup's own trouble, 130 interrupted.";
+
+/// Takes bare-metal GPU racks from delivery to signed acceptance, over Redfish and SSH.
+#[derive(Parser)]
+#[command(name = "bringup", version, after_help = EXIT_CODES, max_term_width = 110)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    context: Context,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Check devices against their baselines, and their health. Changes nothing
+    Preflight(preflight::Args),
+    /// Show what devices say of themselves, without judging it
+    Facts(facts::Args),
+    /// Judge a saved run again, offline
+    Report(report::Args),
+    /// Draft a baseline
+    #[command(subcommand)]
+    Baseline(baseline::Command),
+    /// Show the inventory as bringup understands it
+    #[command(subcommand)]
+    Inventory(inventory::Command),
+    /// Show saved runs
+    #[command(subcommand)]
+    Runs(runs::Command),
+    /// List the checks
+    Checks,
+    /// Show and accept BMC certificates and SSH host keys
+    #[command(subcommand)]
+    Trust(trust::Command),
+    /// Stop warning about the event log entries that the latest run saw
+    Acknowledge(acknowledge::Args),
+    /// Run the simulator on its own, or list its faults
+    #[command(subcommand)]
+    Sim(sim::Command),
+    /// Write out the example inventories, baselines and mocks, to edit
+    Init(init::Args),
+}
+
+pub fn main() -> ExitCode {
+    let Cli { command, context } = Cli::parse();
+    progress::show_logs(context.verbose);
+    let runtime = tokio::runtime::Runtime::new().map_err(|error| Error::Own(format!("cannot start: {error}")));
+    let outcome = runtime.and_then(|runtime| {
+        let outcome = runtime.block_on(run(command, &context));
+        // A name lookup cannot be cancelled, and must not hold up the exit.
+        runtime.shutdown_background();
+        outcome
+    });
+    outcome.unwrap_or_else(Error::report).into()
+}
+
+async fn run(command: Command, context: &Context) -> Outcome {
+    context.check(matches!(command, Command::Preflight(_) | Command::Report(_)))?;
+    match command {
+        Command::Preflight(args) => preflight::run(args, context).await,
+        Command::Facts(args) => facts::run(args, context).await,
+        Command::Report(args) => report::run(&args, context),
+        Command::Baseline(command) => baseline::run(command, context).await,
+        Command::Inventory(command) => inventory::run(command, context),
+        Command::Runs(command) => runs::run(command, context),
+        Command::Checks => checks::run(context),
+        Command::Trust(command) => trust::run(command, context),
+        Command::Acknowledge(args) => acknowledge::run(&args, context),
+        Command::Sim(command) => sim::run(command, context).await,
+        Command::Init(args) => init::run(&args, context),
+    }
+}

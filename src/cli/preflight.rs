@@ -1,0 +1,45 @@
+//! `bringup preflight`.
+
+use std::path::PathBuf;
+
+use super::collect::{self, Request, collect};
+use super::context::{Context, Targets};
+use super::{Error, Outcome, report};
+use crate::checks::{Purpose, Selection, judge};
+use crate::model::evidence::Via;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    targets: Targets,
+    /// Use only this way in; bmc works before the hosts are powered on
+    #[arg(long)]
+    via: Option<Via>,
+    /// Run only these checks or families, such as firmware,gpu.count
+    #[arg(long, value_name = "CHECKS", value_delimiter = ',')]
+    only: Vec<String>,
+    /// Leave out these checks or families
+    #[arg(long, value_name = "CHECKS", value_delimiter = ',')]
+    skip: Vec<String>,
+    /// Judge against this baseline in place of the inventory's
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
+    #[command(flatten)]
+    options: collect::Options,
+}
+
+pub async fn run(args: Args, context: &Context) -> Outcome {
+    let request = Request {
+        purpose: Purpose::Preflight,
+        targets: &args.targets,
+        selection: Selection::new(args.via, args.only, args.skip).map_err(Error::Usage)?,
+        baseline: args.baseline.as_deref().map(report::read_baseline).transpose()?,
+    };
+    let collected = collect(request, &args.options, context).await?;
+    let judged = judge(&collected.run, &collected.observed);
+    // The verdict is shown even if it cannot be saved.
+    let saved = collected.folder.save_report(&judged);
+    report::show(&judged, context)?;
+    saved?;
+    Ok(collected.exit(judged.verdict.into()))
+}

@@ -1,0 +1,117 @@
+//! `bringup runs`.
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::json;
+
+use super::context::Context;
+use super::progress::say;
+use super::{Exit, Outcome};
+use crate::checks::Purpose;
+use crate::model::SCHEMA;
+use crate::model::finding::Verdict;
+use crate::model::name::Name;
+use crate::model::range::fold;
+use crate::model::text::list;
+use crate::report::layout::table;
+use crate::store::{RunFolder, StoreError};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// List saved runs, newest first
+    List,
+    /// Show what a run covered, and where its evidence is
+    Show {
+        /// A run's id, or last
+        run: String,
+    },
+}
+
+#[derive(Serialize)]
+struct Summary {
+    id: String,
+    command: Purpose,
+    started: Timestamp,
+    finished: Option<Timestamp>,
+    simulated: bool,
+    /// As given at the time.
+    verdict: Option<Verdict>,
+    tool_version: String,
+    inventory: String,
+    flags: String,
+    devices: Vec<Name>,
+    baselines: Vec<String>,
+    folder: PathBuf,
+}
+
+impl Summary {
+    fn of(folder: &RunFolder) -> Result<Self, StoreError> {
+        let run = folder.run()?;
+        Ok(Self {
+            id: folder.id.clone(),
+            command: run.purpose,
+            started: run.started,
+            finished: run.finished,
+            simulated: run.simulated,
+            verdict: folder.verdict()?,
+            tool_version: run.tool_version,
+            inventory: run.inventory,
+            flags: run.selection.flags(),
+            devices: run.devices.into_iter().map(|device| device.name).collect(),
+            baselines: run.baselines.into_keys().collect(),
+            folder: folder.path().into(),
+        })
+    }
+
+    fn outcome(&self) -> String {
+        let is_partial = self.command == Purpose::Preflight && !self.flags.is_empty();
+        let marks = [(self.finished.is_none(), "unfinished"), (is_partial, "partial"), (self.simulated, "SIMULATED")];
+        let marks = marks.into_iter().filter(|(is, _)| *is).map(|(_, mark)| mark.to_owned());
+        list(self.verdict.iter().map(Verdict::to_string).chain(marks))
+    }
+}
+
+pub fn run(command: Command, context: &Context) -> Outcome {
+    match command {
+        Command::List => list_runs(context),
+        Command::Show { run } => show(&Summary::of(&context.find_run(&run)?)?, context),
+    }
+}
+
+fn list_runs(context: &Context) -> Outcome {
+    let mut runs = Vec::new();
+    for store in context.stores() {
+        // One damaged run must not hide the others.
+        let readable = |folder| Summary::of(&folder).inspect_err(|error| say(&format!("warning: {error}"))).ok();
+        runs.extend(store.runs()?.into_iter().filter_map(readable));
+    }
+    runs.sort_by(|a, b| b.id.cmp(&a.id));
+    let row = |run: &Summary| [run.id.clone(), run.command.to_string(), run.outcome(), fold(&run.devices)];
+    context.show(&json!({"schema": SCHEMA, "runs": runs}), || match runs.is_empty() {
+        true => "No run is saved yet.\n".into(),
+        false => table("", &["run", "command", "outcome", "devices"], runs.iter().map(row)),
+    })?;
+    Ok(Exit::Pass)
+}
+
+fn show(run: &Summary, context: &Context) -> Outcome {
+    let time = |time: Timestamp| time.strftime("%Y-%m-%d %H:%M:%S UTC").to_string();
+    let fields = [
+        ("run", run.id.clone()),
+        ("command", format!("{} {}", run.command, run.flags)),
+        ("outcome", run.outcome()),
+        ("started", time(run.started)),
+        ("finished", run.finished.map_or("never".into(), time)),
+        ("bringup", run.tool_version.clone()),
+        ("inventory", run.inventory.clone()),
+        ("baselines", list(&run.baselines)),
+        ("devices", fold(&run.devices)),
+        ("evidence", run.folder.join("evidence").display().to_string()),
+    ];
+    context.show(&json!({"schema": SCHEMA, "run": run}), || {
+        table("", &[], fields.map(|(label, value)| [label.into(), value]))
+    })?;
+    Ok(Exit::Pass)
+}

@@ -1,0 +1,76 @@
+//! Gathers a report's problems so that each is said once.
+
+use indexmap::{IndexMap, IndexSet};
+
+use crate::model::finding::{Finding, Report, Status};
+use crate::model::name::Name;
+use crate::model::range::fold;
+
+/// Findings that differ only in where they are, and in what was observed.
+pub struct Problem<'a> {
+    pub finding: &'a Finding,
+    pub devices: IndexSet<&'a Name>,
+    /// By device and observed value, the parts concerned.
+    parts: IndexMap<(&'a Name, Option<&'a str>), Vec<&'a str>>,
+    /// The checks whose findings fold under this one.
+    pub hides: IndexSet<&'static str>,
+}
+
+/// Devices that show the same thing on the same parts.
+pub struct Sighting<'a> {
+    pub devices: String,
+    pub parts: String,
+    pub observed: Option<&'a str>,
+}
+
+impl<'a> Problem<'a> {
+    pub fn sightings(&self) -> Vec<Sighting<'a>> {
+        let mut alike: IndexMap<(String, Option<&str>), Vec<&Name>> = IndexMap::new();
+        for ((device, observed), parts) in &self.parts {
+            alike.entry((fold(parts), *observed)).or_default().push(device);
+        }
+        alike
+            .into_iter()
+            .map(|((parts, observed), devices)| Sighting { devices: fold(devices), parts, observed })
+            .collect()
+    }
+}
+
+/// The most serious first, and otherwise in the order of the checks.
+pub fn problems(report: &Report) -> Vec<Problem<'_>> {
+    let own = report.devices.iter().flat_map(|device| device.findings.iter().map(|finding| (&device.name, finding)));
+    let shared = report.findings.iter().flat_map(|shared| {
+        let places = if shared.devices.is_empty() { &shared.racks } else { &shared.devices };
+        places.iter().map(|place| (place, &shared.finding))
+    });
+    let (causes, effects): (Vec<_>, Vec<_>) = own
+        .chain(shared)
+        .filter(|(_, finding)| finding.status.is_problem())
+        .partition(|(_, finding)| finding.cause.is_none());
+
+    let mut problems: IndexMap<_, Problem<'_>> = IndexMap::new();
+    let mut positions: IndexMap<(&Name, &str), usize> = IndexMap::new();
+    for (place, finding) in causes {
+        let entry =
+            problems.entry((finding.status, finding.check, &finding.message, &finding.expected, &finding.remedy));
+        positions.entry((place, finding.check)).or_insert(entry.index());
+        let (devices, parts, hides) = Default::default();
+        let problem = entry.or_insert(Problem { finding, devices, parts, hides });
+        problem.devices.insert(place);
+        problem.parts.entry((place, finding.observed.as_deref())).or_default().extend(finding.subject.as_deref());
+    }
+    for (place, effect) in effects {
+        let Some(cause) = effect.cause else { continue };
+        // A rack's finding folds under that of any of its devices.
+        let anywhere = || positions.iter().find(|((_, check), _)| *check == cause).map(|(_, position)| position);
+        if let Some(position) = positions.get(&(place, cause)).or_else(anywhere) {
+            problems[*position].hides.insert(effect.check);
+        }
+    }
+    let mut problems: Vec<Problem<'_>> = problems.into_values().collect();
+    let order = |check| crate::checks::CHECKS.iter().position(|listed| listed.id == check);
+    problems.sort_by_cached_key(|problem| {
+        (std::cmp::Reverse::<Status>(problem.finding.status), order(problem.finding.check))
+    });
+    problems
+}

@@ -1,0 +1,150 @@
+//! A report for the terminal: the verdict, and then each problem once.
+
+use indexmap::IndexMap;
+
+use super::SIMULATED;
+use super::fold::{Problem, Sighting, problems};
+use super::layout::{bold, coloured, hanging, table};
+use crate::checks::CHECKS;
+use crate::model::finding::{Finding, RackReport, Report, Status, Verdict};
+use crate::model::range::fold;
+use crate::model::reading::Cause;
+use crate::model::text::{count, list, printable};
+
+/// Past these, a list says how many more there are. `-v` lifts both.
+const MOST_SIGHTINGS: usize = 6;
+const MOST_CHECKS_NAMED: usize = 6;
+
+pub fn render(report: &Report, verbose: bool) -> String {
+    let problems = problems(report);
+    let mut blocks = Vec::from_iter(report.simulated.then(|| coloured(Status::Warn, SIMULATED) + "\n"));
+    blocks.push(report.racks.iter().map(|rack| rack_line(report, rack)).collect());
+    blocks.extend(problems.iter().map(|problem| describe(problem, verbose)));
+    if verbose {
+        blocks.push(every_finding(report));
+    } else if problems.is_empty() {
+        blocks.push(coverage(report));
+    }
+    blocks
+        .extend((!report.notes.is_empty()).then(|| report.notes.iter().map(|note| hanging("Note: ", note)).collect()));
+    blocks.push(verdict_line(report));
+    blocks.join("\n")
+}
+
+fn stamp(verdict: Verdict) -> String {
+    coloured(verdict.into(), &verdict.to_string().to_uppercase())
+}
+
+fn rack_line(report: &Report, rack: &RackReport) -> String {
+    let members = |verdict| report.devices.iter().filter(move |d| d.rack == rack.name && d.verdict == verdict);
+    let mut parts =
+        vec![format!("{} of {} pass", members(Verdict::Pass).count(), count(rack.devices_checked, "device"))];
+    for (verdict, word) in [(Verdict::Fail, "failed"), (Verdict::Incomplete, "incomplete")] {
+        let names = fold(members(verdict).map(|device| &device.name));
+        parts.extend((!names.is_empty()).then(|| format!("{word}: {names}")));
+    }
+    let unchecked = rack.devices_in_rack.saturating_sub(rack.devices_checked);
+    parts.extend((unchecked > 0).then(|| format!("{unchecked} more not checked")));
+    format!("{}  {}  {}\n", bold(rack.name.as_str()), stamp(rack.verdict), parts.join("; "))
+}
+
+fn describe(problem: &Problem<'_>, verbose: bool) -> String {
+    let (finding, devices) = (problem.finding, fold(&problem.devices));
+    let status = coloured(finding.status, &finding.status.to_string().to_uppercase());
+    let mut text = format!("{status}  {}  {}\n{}", bold(&devices), finding.check, hanging("  ", &finding.message));
+    let mut field = |label: &str, value: &str| text += &hanging(&format!("    {label:<9} "), value);
+
+    let sightings = problem.sightings();
+    if let [Sighting { parts, .. }] = sightings.as_slice()
+        && !parts.is_empty()
+    {
+        field("part", parts);
+    }
+    finding.expected.iter().for_each(|expected| field("expected", expected));
+    if let [only] = sightings.as_slice() {
+        only.observed.iter().for_each(|observed| field("observed", observed));
+    } else {
+        let shown = if verbose { sightings.len() } else { sightings.len().min(MOST_SIGHTINGS) };
+        for (index, sighting) in sightings[..shown].iter().enumerate() {
+            let place = [Some(&sighting.devices).filter(|_| problem.devices.len() > 1), Some(&sighting.parts)];
+            let place = place.into_iter().flatten().map(String::as_str).collect::<Vec<_>>().join(" ");
+            let line = [place.trim(), sighting.observed.unwrap_or("")].into_iter().filter(|part| !part.is_empty());
+            field(if index == 0 { "observed" } else { "" }, &line.collect::<Vec<_>>().join(": "));
+        }
+        if shown < sightings.len() {
+            field("", &format!("and {} more; -v lists them", sightings.len() - shown));
+        }
+    }
+    if let Some(remedy) = &finding.remedy {
+        let word = if devices.contains('[') { format!("'{devices}'") } else { devices.clone() };
+        field("remedy", &remedy.replace("DEVICE", &word));
+    }
+    if finding.check == Cause::HostOff.check() && !problem.hides.is_empty() {
+        field("waiting", &list(&problem.hides));
+    } else if problem.hides.len() > MOST_CHECKS_NAMED && !verbose {
+        field("hides", &format!("{}, which stay unknown", count(problem.hides.len(), "check")));
+    } else if !problem.hides.is_empty() {
+        field("hides", &list(&problem.hides));
+    }
+    text
+}
+
+fn findings(report: &Report) -> impl Iterator<Item = (String, &Finding)> {
+    let own = report.devices.iter().flat_map(|device| device.findings.iter().map(|f| (device.name.to_string(), f)));
+    own.chain(report.findings.iter().map(|shared| (fold(&shared.racks), &shared.finding)))
+}
+
+/// A pass is worth what it covered, so a clean report says which checks had something to judge.
+fn coverage(report: &Report) -> String {
+    let mut judged: IndexMap<&str, Option<bool>> = CHECKS.iter().map(|check| (check.id, None)).collect();
+    for (_, finding) in findings(report) {
+        let seen = judged.entry(finding.check).or_default();
+        *seen = (*seen).max(Some(finding.status == Status::Pass));
+    }
+    let mut families: IndexMap<&str, (usize, Vec<&str>)> = IndexMap::new();
+    for (id, passed) in judged.into_iter().filter_map(|(id, passed)| Some((id.split_once('.')?, passed?))) {
+        let (passes, skipped) = families.entry(id.0).or_default();
+        if passed { *passes += 1 } else { skipped.push(id.1) }
+    }
+    let row = |(family, (passes, skipped)): (&str, (usize, Vec<&str>))| {
+        [family.into(), passes.to_string(), if passes == 0 { "all".into() } else { list(skipped) }]
+    };
+    table("  ", &["checks", "pass", "skipped (-v says why)"], families.into_iter().map(row))
+}
+
+fn every_finding(report: &Report) -> String {
+    let mut alike: IndexMap<_, Vec<String>> = IndexMap::new();
+    for (place, finding) in findings(report) {
+        let Finding { check, status, subject, observed, message, .. } = finding;
+        let observed = observed.as_ref().filter(|_| !check.starts_with("reach.") && !check.ends_with("serial"));
+        alike
+            .entry((*check, *status, subject, observed.filter(|_| *check != "health.clock"), message))
+            .or_default()
+            .push(place);
+    }
+    alike.sort_by_cached_key(|(check, ..), _| CHECKS.iter().position(|listed| listed.id == *check));
+    let line = |((check, status, subject, observed, message), places): (
+        (&str, Status, &Option<String>, Option<&String>, &String),
+        Vec<String>,
+    )| {
+        let subject = subject.as_ref().map_or_else(String::new, |subject| format!("{subject}: "));
+        let observed = observed.map_or_else(String::new, |observed| format!(" ({observed})"));
+        let detail = printable(&format!("{subject}{message}{observed}"));
+        format!("{} {check:<26} {}  {detail}\n", coloured(status, &format!("{status:<7}")), fold(places))
+    };
+    alike.into_iter().map(line).collect()
+}
+
+pub fn verdict_line(report: &Report) -> String {
+    let problems = problems(report);
+    let tally =
+        [(Status::Fail, "failure"), (Status::Unknown, "unknown"), (Status::Warn, "warning")].map(|(status, noun)| {
+            let number = problems.iter().filter(|problem| problem.finding.status == status).count();
+            (number > 0).then(|| count(number, noun))
+        });
+    let marks = [(report.partial, "partial"), (report.rejudged, "judged again"), (report.simulated, "SIMULATED")];
+    let remarks =
+        list(tally.into_iter().flatten().chain(marks.into_iter().filter(|(is, _)| *is).map(|(_, mark)| mark.into())));
+    let remarks = if remarks.is_empty() { remarks } else { format!(" ({remarks})") };
+    format!("Verdict: {}{remarks}. Run {}.\n", stamp(report.verdict), printable(&report.run))
+}

@@ -1,0 +1,116 @@
+//! A simulated host: an SSH server that answers from its replies.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use russh::server::{self, Auth, ChannelOpenHandle, Msg, Session};
+use russh::{Channel, ChannelId, ChannelMsg, MethodKind, MethodSet, SshId};
+
+use super::listen::Port;
+use super::machine::Machine;
+use super::replies::{Replies, Reply};
+use super::{PASSWORD, USER, keys};
+
+const LARGEST_SCRIPT: usize = 1 << 20;
+
+pub fn serve(port: Port, machine: Arc<Machine>) -> impl Future<Output = Option<()>> {
+    let config = Arc::new(server::Config {
+        server_id: SshId::Standard("SSH-2.0-bringup-sim".into()),
+        keys: vec![keys::host_key(!machine.values().is("host.key", "changed"))],
+        methods: MethodSet::from(&[MethodKind::Password][..]),
+        auth_rejection_time: Duration::ZERO,
+        ..server::Config::default()
+    });
+    let values = machine.values.subscribe();
+    let converse = move |socket| {
+        let session = server::run_stream(config.clone(), socket, Host { machine: machine.clone(), replies: None });
+        async {
+            if let Ok(running) = session.await {
+                _ = running.await;
+            }
+        }
+    };
+    port.serve(values, |values| values.is("host.answers", true) && values.is("power", "On"), converse)
+}
+
+struct Host {
+    machine: Arc<Machine>,
+    replies: Option<Arc<Result<Replies, String>>>,
+}
+
+impl server::Handler for Host {
+    type Error = russh::Error;
+
+    async fn auth_password(&mut self, user: &str, password: &str) -> Result<Auth, Self::Error> {
+        let accepts = (user, password) == (USER, PASSWORD) && self.machine.values().is("host.accepts_login", true);
+        Ok(if accepts { Auth::Accept } else { Auth::reject() })
+    }
+
+    async fn channel_open_session(
+        &mut self,
+        channel: Channel<Msg>,
+        open: ChannelOpenHandle,
+        _: &mut Session,
+    ) -> Result<(), Self::Error> {
+        open.accept().await;
+        let replies = self.replies.get_or_insert_with(|| self.machine.replies().into()).clone();
+        tokio::spawn(converse(channel, replies, self.machine.latency));
+        Ok(())
+    }
+
+    async fn exec_request(&mut self, channel: ChannelId, _: &[u8], session: &mut Session) -> Result<(), Self::Error> {
+        session.channel_success(channel)
+    }
+}
+
+async fn converse(
+    mut channel: Channel<Msg>,
+    replies: Arc<Result<Replies, String>>,
+    latency: Duration,
+) -> Result<(), russh::Error> {
+    let Some(commands) = read_commands(&mut channel).await else { return channel.close().await };
+    let mut status = 0;
+    for (command, mark) in commands {
+        let mut reply = match (&*replies, command) {
+            (Err(why), _) => Reply { stderr: why.clone(), status: 1, ..Reply::default() },
+            (Ok(_), None) => Reply::default(),
+            (Ok(replies), Some(command)) => replies.to(&command),
+        };
+        if reply.hangs {
+            while channel.wait().await.is_some() {}
+            return Ok(());
+        }
+        if !latency.is_zero() {
+            tokio::time::sleep(latency).await;
+        }
+        if let Some(mark) = mark {
+            reply.stdout += &format!("\n{mark} {}\n", reply.status);
+            reply.stderr += &format!("\n{mark}\n");
+        }
+        channel.data(reply.stdout.as_bytes()).await?;
+        channel.extended_data(1, reply.stderr.as_bytes()).await?;
+        status = reply.status;
+    }
+    channel.exit_status(status).await?;
+    channel.eof().await?;
+    channel.close().await
+}
+
+/// Each command, with the mark to print after it. Of a script, only `mark=` and `probe` are understood.
+async fn read_commands(channel: &mut Channel<Msg>) -> Option<Vec<(Option<String>, Option<String>)>> {
+    let mut script = Vec::new();
+    while script.len() < LARGEST_SCRIPT {
+        match channel.wait().await? {
+            ChannelMsg::Exec { command, .. } if command != b"sh -s" => {
+                return Some(vec![(Some(String::from_utf8_lossy(&command).into()), None)]);
+            }
+            ChannelMsg::Data { data } => script.extend_from_slice(&data),
+            ChannelMsg::Eof => break,
+            _ => {}
+        }
+    }
+    let words = shlex::split(str::from_utf8(&script).ok()?)?;
+    let mark = words.iter().find_map(|word| word.strip_prefix("mark="))?;
+    let probes = words.windows(2).filter(|pair| pair[0] == "probe").map(|pair| Some(pair[1].clone()));
+    Some([None].into_iter().chain(probes).map(|command| (command, Some(mark.into()))).collect())
+}

@@ -1,0 +1,108 @@
+//! One simulated machine and its state, shared by its BMC and its host.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use serde::Serialize;
+use tokio::sync::watch;
+
+use super::Options;
+use super::mocks::Mocks;
+use super::replies::Replies;
+use super::sessions::Sessions;
+use super::tree::Tree;
+use super::values::Values;
+
+pub struct Machine {
+    pub latency: Duration,
+    pub no_expand: bool,
+    mocks: Arc<Mocks>,
+    /// Whoever subscribes learns when the power changes.
+    pub values: watch::Sender<Values>,
+    /// Rendered when first asked for, and again after a change.
+    tree: Mutex<Option<Arc<Tree>>>,
+    sessions: Mutex<Sessions>,
+    tally: Mutex<Tally>,
+}
+
+/// What a BMC has seen of its clients.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Tally {
+    pub requests: usize,
+    /// Anything but a read, a login or a logout.
+    pub writes: usize,
+    pub rejected_logins: usize,
+    pub open_sessions: usize,
+}
+
+impl Tally {
+    pub fn plus(self, other: Self) -> Self {
+        Self {
+            requests: self.requests + other.requests,
+            writes: self.writes + other.writes,
+            rejected_logins: self.rejected_logins + other.rejected_logins,
+            open_sessions: self.open_sessions + other.open_sessions,
+        }
+    }
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Machine {
+    pub fn mocked(mocks: Arc<Mocks>, values: Values, options: &Options) -> Self {
+        let (tree, sessions, tally) = Default::default();
+        let Options { latency, no_expand, .. } = *options;
+        Self { latency, no_expand, mocks, values: watch::Sender::new(values), tree, sessions, tally }
+    }
+
+    pub fn replayed(mocks: Arc<Mocks>, tree: Tree, options: &Options) -> Result<Self, String> {
+        let values = mocks.machine("any")?;
+        Ok(Self { tree: Mutex::new(Some(tree.into())), ..Self::mocked(mocks, values, options) })
+    }
+
+    pub fn values(&self) -> watch::Ref<'_, Values> {
+        self.values.borrow()
+    }
+
+    pub fn sessions(&self) -> MutexGuard<'_, Sessions> {
+        locked(&self.sessions)
+    }
+
+    /// Counts a request, and returns its number.
+    pub fn count(&self, is_write: bool) -> usize {
+        let mut tally = locked(&self.tally);
+        tally.writes += usize::from(is_write);
+        tally.requests += 1;
+        tally.requests
+    }
+
+    pub fn tally(&self) -> Tally {
+        let sessions = self.sessions();
+        Tally { rejected_logins: sessions.rejected, open_sessions: sessions.ids().count(), ..*locked(&self.tally) }
+    }
+
+    pub fn tree(&self) -> Result<Arc<Tree>, String> {
+        let mut rendered = locked(&self.tree);
+        if let Some(tree) = &*rendered {
+            return Ok(tree.clone());
+        }
+        let values = self.values();
+        let text =
+            self.mocks.render(&format!("redfish/{}.json.tera", values.text("tree").unwrap_or("server")), &values)?;
+        let page = values.get("bmc.page").as_u64().map_or(usize::MAX, |size| size.max(1) as usize);
+        Ok(rendered.insert(Tree::rendered(&text, page)?.into()).clone())
+    }
+
+    pub fn replies(&self) -> Result<Replies, String> {
+        let values = self.values();
+        let template = values.text("replies").ok_or("this kind of machine has no host")?;
+        Ok(Replies::new(&self.mocks.render(&format!("hosts/{template}.txt.tera"), &values)?, &values))
+    }
+
+    pub fn switch(&self, on: bool) {
+        self.values.send_modify(|values| values.set("power", if on { "On" } else { "Off" }));
+        *locked(&self.tree) = None;
+    }
+}
