@@ -20,7 +20,8 @@ use crate::report::layout::table;
 use crate::sim::{self, Fault, Mocks, Simulator, served};
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "Simulator", id = "simulation")]
+#[command(next_help_heading = "Simulator")]
+#[group(skip)]
 pub struct Options {
     /// Plant a fault; `bringup sim faults` lists them
     #[arg(long = "fault", value_name = "DEVICE:NAME")]

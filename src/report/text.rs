@@ -1,12 +1,13 @@
 //! A report for the terminal: the verdict, and then each problem once.
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
 use super::SIMULATED;
 use super::fold::{Problem, Sighting, problems};
 use super::layout::{bold, coloured, hanging, table};
 use crate::checks::CHECKS;
 use crate::model::finding::{Finding, RackReport, Report, Status, Verdict};
+use crate::model::name::Role;
 use crate::model::range::fold;
 use crate::model::reading::Cause;
 use crate::model::text::{count, list, printable};
@@ -14,6 +15,7 @@ use crate::model::text::{count, list, printable};
 /// Past these, a list says how many more there are. `-v` lifts both.
 const MOST_SIGHTINGS: usize = 6;
 const MOST_CHECKS_NAMED: usize = 6;
+const LONGEST_TARGET: usize = 40;
 
 pub fn render(report: &Report, verbose: bool) -> String {
     let problems = problems(report);
@@ -75,18 +77,31 @@ fn describe(problem: &Problem<'_>, verbose: bool) -> String {
             field("", &format!("and {} more; -v lists them", sightings.len() - shown));
         }
     }
-    if let Some(remedy) = &finding.remedy {
-        let word = if devices.contains('[') { format!("'{devices}'") } else { devices.clone() };
-        field("remedy", &remedy.replace("DEVICE", &word));
-    }
     if finding.check == Cause::HostOff.check() && !problem.hides.is_empty() {
-        field("waiting", &list(&problem.hides));
+        field("waiting", &by_family(problem));
     } else if problem.hides.len() > MOST_CHECKS_NAMED && !verbose {
         field("hides", &format!("{}, which stay unknown", count(problem.hides.len(), "check")));
     } else if !problem.hides.is_empty() {
         field("hides", &list(&problem.hides));
     }
+    // Never wrapped, since it may hold something to paste.
+    if let Some(remedy) = &finding.remedy {
+        let word = if devices.contains('[') { format!("'{devices}'") } else { devices };
+        let remedy = if word.len() <= LONGEST_TARGET { remedy.replace("DEVICE", &word) } else { remedy.clone() };
+        text += &format!("    remedy    {}\n", printable(&remedy));
+    }
     text
+}
+
+/// The hidden checks, with a family's name in place of all that it has for these devices.
+fn by_family(problem: &Problem<'_>) -> String {
+    let family = |id: &'static str| id.split_once('.').map_or(id, |(family, _)| family);
+    let is_whole = |name: &str| {
+        let members = CHECKS.iter().filter(|check| family(check.id) == name && !check.is_per_rack());
+        members.filter(|check| check.roles.contains(&Role::Compute)).all(|check| problem.hides.contains(check.id))
+    };
+    let names = problem.hides.iter().map(|id| if is_whole(family(id)) { family(id) } else { id });
+    list(names.collect::<IndexSet<_>>())
 }
 
 fn findings(report: &Report) -> impl Iterator<Item = (String, &Finding)> {
@@ -113,26 +128,21 @@ fn coverage(report: &Report) -> String {
 }
 
 fn every_finding(report: &Report) -> String {
-    let mut alike: IndexMap<_, Vec<String>> = IndexMap::new();
+    /// These observe something else on every device, and would never fold.
+    const PERSONAL: &[&str] = &["reach.bmc", "reach.ssh", "identity.serial", "identity.host_serial", "health.clock"];
+    let mut alike: IndexMap<(&str, Status, String), Vec<String>> = IndexMap::new();
     for (place, finding) in findings(report) {
-        let Finding { check, status, subject, observed, message, .. } = finding;
-        let observed = observed.as_ref().filter(|_| !check.starts_with("reach.") && !check.ends_with("serial"));
-        alike
-            .entry((*check, *status, subject, observed.filter(|_| *check != "health.clock"), message))
-            .or_default()
-            .push(place);
+        let subject = finding.subject.as_ref().map_or_else(String::new, |subject| format!("{subject}: "));
+        let observed = finding.observed.as_ref().filter(|_| !PERSONAL.contains(&finding.check));
+        let observed = observed.map_or_else(String::new, |observed| format!(" ({observed})"));
+        let detail = printable(&format!("{subject}{}{observed}", finding.message));
+        alike.entry((finding.check, finding.status, detail)).or_default().push(place);
     }
     alike.sort_by_cached_key(|(check, ..), _| CHECKS.iter().position(|listed| listed.id == *check));
-    let line = |((check, status, subject, observed, message), places): (
-        (&str, Status, &Option<String>, Option<&String>, &String),
-        Vec<String>,
-    )| {
-        let subject = subject.as_ref().map_or_else(String::new, |subject| format!("{subject}: "));
-        let observed = observed.map_or_else(String::new, |observed| format!(" ({observed})"));
-        let detail = printable(&format!("{subject}{message}{observed}"));
+    let lines = alike.into_iter().map(|((check, status, detail), places)| {
         format!("{} {check:<26} {}  {detail}\n", coloured(status, &format!("{status:<7}")), fold(places))
-    };
-    alike.into_iter().map(line).collect()
+    });
+    lines.collect()
 }
 
 pub fn verdict_line(report: &Report) -> String {

@@ -1,0 +1,138 @@
+//! Captures of real BMCs, replayed. They are read from the folder that `BRINGUP_CORPUS` names.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+
+use crate::support::{Daemon, Site, all_problems, items, text};
+
+fn folder() -> PathBuf {
+    let corpus = std::env::var_os("BRINGUP_CORPUS").expect("set BRINGUP_CORPUS to the folder of captures");
+    std::path::absolute(corpus).unwrap().join("redfish")
+}
+
+fn answers() -> BTreeMap<String, Value> {
+    let answers: BTreeMap<_, _> =
+        serde_json::from_slice(&std::fs::read(folder().join("expected.json")).unwrap()).unwrap();
+    assert_eq!(answers.len(), 12);
+    answers
+}
+
+fn replay(site: &Site, flags: &str) -> Daemon {
+    let files: Vec<String> = answers().keys().map(|name| format!("'{}'", folder().join(name).display())).collect();
+    site.serve(&format!("{flags} --replay {}", files.join(" ")))
+}
+
+/// Where the system says nothing of the machine, the notes say what does.
+fn from_the_notes(file: &str) -> Value {
+    match file {
+        "nvidia-gb200-compute-tray.json" => {
+            json!({"manufacturer": "NVIDIA", "model": "GB200 NVL", "serial": "1333024020524"})
+        }
+        "liteon-power-shelf.json" => json!({
+            "manufacturer": "LITE-ON TECHNOLOGY CORP.", "model": "PF-1333-7R", "serial": "613337RXX01X75101UG", "power_state": "On",
+        }),
+        _ => json!({}),
+    }
+}
+
+#[test]
+#[ignore = "needs BRINGUP_CORPUS"]
+fn facts_are_the_right_answers_with_and_without_expand() {
+    for flags in ["", "--no-expand"] {
+        let site = Site::new();
+        let _simulator = replay(&site, flags);
+        let facts = site.json("-i served.yaml facts all", 0);
+        assert_eq!(site.state().contains("$expand="), flags.is_empty());
+        for ((file, expected), device) in answers().iter().zip(items(&facts["devices"])) {
+            let bmc = &device["bmc"];
+            // The answers write null for none.
+            let count = |key: &str| json!(bmc[key].as_array().map(Vec::len).filter(|count| *count > 0));
+            let found = json!({
+                "systems": bmc["systems"], "host_system": bmc["system"], "manager": bmc["manager"],
+                "manufacturer": bmc["manufacturer"], "model": bmc["model"], "serial": bmc["serial"],
+                "bios_version": bmc["bios_version"], "bmc_firmware_version": bmc["bmc_version"],
+                "power_state": bmc["power"], "firmware_inventory_members": count("firmware"),
+                "gpu_count": count("gpus"), "psu_count": count("psus"),
+                "psu_slots": bmc["psu_slots"].as_u64().filter(|slots| *slots > 0),
+                "bios_settings_uri": bmc["bios_settings_uri"], "system_settings_uri": bmc["system_settings_uri"],
+                "reset_types": bmc["reset_types"], "update_methods": bmc["update_methods"],
+            });
+            for (key, value) in found.as_object().unwrap() {
+                assert_eq!(value, from_the_notes(file).get(key).unwrap_or(&expected[key]), "{file} {key} {flags}");
+            }
+        }
+    }
+}
+
+/// Each was checked against its capture. A replayed BMC's clock stands still, so every one warns of that too.
+const PROBLEMS: &[(&str, &[&str])] = &[
+    ("dell-r750-idrac9-fw6", &[]),
+    ("dell-r750-idrac9-fw7", &["fail health.system system", "warn health.event_log"]),
+    ("gigabyte-h262-z63", &[]),
+    ("hpe-dl380a-gen11", &[]),
+    (
+        "hpe-xl675d-gen10plus",
+        &[
+            "warn firmware.alike Power Supply Firmware #[6-8]",
+            "warn health.system system",
+            "warn health.boards BMC",
+            "fail health.drives storage DE07A000 drive 3",
+            "warn health.event_log",
+        ],
+    ),
+    ("lenovo-sr670-v2", &[]),
+    ("liteon-power-shelf", &["warn health.event_log"]),
+    // It lists two logs that the capture lacks.
+    ("nvidia-bluefield3-dpu", &["unknown health.event_log", "unknown health.event_log"]),
+    ("nvidia-dgx-h100", &["warn health.event_log"]),
+    (
+        "nvidia-gb200-compute-tray",
+        &[
+            "fail firmware.alike HGX_FW_GPU_1",
+            "fail health.boards HGX_CPU_0",
+            "fail health.boards HGX_CPU_1",
+            "fail health.boards HGX_BMC_0 controller",
+            "fail health.leaks Chassis_0_LeakDetector_1_ColdPlate",
+            "warn health.event_log",
+        ],
+    ),
+    ("nvidia-gb200-nvlink-switch-tray", &["warn health.event_log"]),
+    ("supermicro-sys-821ge-tnhr", &["warn firmware.alike PowerSupply[6-7]", "warn health.event_log"]),
+];
+
+#[test]
+#[ignore = "needs BRINGUP_CORPUS"]
+fn only_real_problems_are_found_with_and_without_expand() {
+    for flags in ["", "--no-expand"] {
+        let site = Site::new();
+        let simulator = replay(&site, flags);
+        // The DGX has sensors called inlet that read above this.
+        let limited = site.read("served.yaml").replace("defaults:\n", "defaults:\n  facility: {inlet: 10..32 C}\n");
+        let report = site.write("served.yaml", limited).json("-i served.yaml preflight all", 1);
+        for ((name, expected), device) in PROBLEMS.iter().zip(items(&report["devices"])) {
+            let problems = items(&device["findings"]).filter(|f| !["pass", "skipped"].contains(&text(&f["status"])));
+            let found =
+                problems.map(|f| ["status", "check", "subject"].map(|key| text(&f[key])).join(" ").trim().to_owned());
+            assert_eq!(device["name"], *name);
+            assert_eq!(found.collect::<Vec<_>>(), [*expected, &["warn health.clock"]].concat(), "{name} {flags}");
+        }
+        let tally = simulator.tally();
+        assert_eq!([&tally["writes"], &tally["open_sessions"]], [&json!(0); 2]);
+    }
+}
+
+#[test]
+#[ignore = "needs BRINGUP_CORPUS"]
+fn a_baseline_drafted_from_a_capture_adds_no_problem_to_it() {
+    let site = Site::new();
+    let _simulator = replay(&site, "");
+    for (name, _) in PROBLEMS {
+        site.run(&format!("-i served.yaml baseline capture {name} -o {name}.yaml")).expect(0);
+        let judged = |flags: &str| site.run(&format!("report last {flags} --format json")).json();
+        let pinned = judged(&format!("--baseline {name}.yaml"));
+        assert_eq!(all_problems(&pinned), all_problems(&judged("")));
+        assert_eq!(crate::support::finding(&pinned, name, "firmware.components")["status"], "pass");
+    }
+}

@@ -1,0 +1,166 @@
+//! The Redfish client against BMCs that misbehave.
+
+use std::time::Duration;
+
+use serde_json::json;
+use wiremock::{MockServer, ResponseTemplate};
+
+use crate::mock_bmc::{Bmc, PASSWORD, SESSIONS, SYSTEM, link, ok, session, system};
+use crate::support::{all_problems, finding, text, wait_until};
+
+const ALWAYS: u64 = u64::MAX;
+const NEVER_IN_TIME: Duration = Duration::from_secs(600);
+
+fn status(code: u16) -> ResponseTemplate {
+    ResponseTemplate::new(code)
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn one_session_is_opened_and_closed_and_the_run_is_real() {
+    let bmc = Bmc::start().await;
+    assert_eq!(bmc.check_bios(0)["simulated"], false);
+    let writes: Vec<String> = bmc.requests().await.into_iter().filter(|request| !request.starts_with("GET")).collect();
+    assert_eq!(writes, [format!("POST {SESSIONS}"), format!("DELETE {SESSIONS}/7")]);
+
+    bmc.site.run("preflight all --sim --only firmware.bios").expect(0);
+    assert_eq!(bmc.site.json("report last", 0)["simulated"], false);
+    assert_eq!(bmc.site.json("report last --sim", 0)["simulated"], true);
+    assert_eq!(bmc.count("POST").await, 1);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_rejected_password_is_not_sent_again_even_for_another_device() {
+    for code in [400, 401, 403] {
+        let bmc = Bmc::start().await;
+        bmc.inventory("n1 n2", "");
+        let echo = json!({"error": {"message": format!("{PASSWORD} is wrong")}});
+        bmc.answer("POST", SESSIONS, ALWAYS, status(code).set_body_json(echo)).await;
+        assert_eq!(all_problems(&bmc.check_bios(3)), ["n1 unknown reach.bmc", "n2 unknown reach.bmc"]);
+        assert_eq!(bmc.requests().await, ["GET /redfish/v1/".into(), format!("POST {SESSIONS}")]);
+        assert!(!bmc.site.state().contains(PASSWORD));
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn without_sessions_basic_is_proved_by_one_request() {
+    let bmc = Bmc::start().await;
+    bmc.answer("POST", SESSIONS, ALWAYS, status(405)).await;
+    bmc.answer("GET", "/redfish/v1/Systems", 1, status(401)).await;
+    bmc.check_bios(3);
+    assert_eq!(bmc.requests().await.len(), 3);
+    bmc.check_bios(0);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn what_is_not_redfish_is_sent_no_password() {
+    let bmc = Bmc::start().await;
+    bmc.answer("GET", "/redfish/v1/", ALWAYS, status(200).set_body_string("<html>")).await;
+    bmc.check_bios(3);
+    assert_eq!(bmc.requests().await.len(), 1);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn passing_trouble_is_survived() {
+    let troubles = [(status(401), 1, 1), (status(401), 2, 2), (status(503).insert_header("Retry-After", "1"), 2, 1)];
+    for (reply, times, logins) in troubles {
+        let bmc = Bmc::start().await;
+        bmc.answer("GET", SYSTEM, times, reply).await;
+        bmc.check_bios(0);
+        assert_eq!((bmc.count("POST").await, bmc.count("DELETE").await), (logins, logins));
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn lasting_trouble_is_unknown_and_still_logs_out() {
+    let deep = format!("{}1{}", "{\"a\":".repeat(126), "}".repeat(126));
+    let replies = [
+        status(500),
+        status(401),
+        status(200).set_body_string("{\"BiosVersion\": \"1.10\""),
+        status(200).set_body_string(deep),
+        status(200).set_body_bytes(vec![b' '; 17 << 20]),
+        status(307).insert_header("Location", SYSTEM),
+        ok(json!({"BiosVersion": ["1.10"], "Status": 7, "Links": "none", "Bios": 3})),
+        ok(system()).set_delay(NEVER_IN_TIME),
+    ];
+    for reply in replies {
+        let bmc = Bmc::start().await;
+        bmc.answer("GET", SYSTEM, ALWAYS, reply).await;
+        bmc.site.run("preflight all --only firmware.bios --timeout 3s").expect(3);
+        assert_eq!(bmc.count("POST").await, bmc.count("DELETE").await);
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn links_and_redirects_never_lead_off_the_bmc() {
+    let (bmc, other) = (Bmc::start().await, MockServer::start().await);
+    let elsewhere = format!("{}{SYSTEM}", other.uri());
+    bmc.answer("GET", SYSTEM, 1, status(302).insert_header("Location", elsewhere.as_str())).await;
+    bmc.check_bios(3);
+    bmc.answer("GET", "/redfish/v1/Systems", 1, ok(json!({"Members": [link(&elsewhere)]}))).await;
+    assert!(text(&finding(&bmc.check_bios(3), "n1", "reach.bmc")["message"]).contains("not on this BMC"));
+    assert_eq!(other.received_requests().await.unwrap().len(), 0);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn logging_out_deletes_nothing_but_a_session() {
+    let bmc = Bmc::start().await;
+    bmc.answer("POST", SESSIONS, 1, session(&format!("{SESSIONS}/../../AccountService/Accounts/2"))).await;
+    bmc.check_bios(0);
+    assert_eq!(bmc.count("DELETE").await, 0);
+    bmc.answer("POST", SESSIONS, 1, session(&format!("https://bmc.example{SESSIONS}/9"))).await;
+    bmc.check_bios(0);
+    assert_eq!(bmc.count(&format!("DELETE {SESSIONS}/9")).await, 1);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn four_requests_run_at_once_and_a_signal_logs_out() {
+    for signal in ["INT", "TERM"] {
+        let bmc = Bmc::start().await;
+        let paths: Vec<String> = (1..=9).map(|n| format!("/redfish/v1/Systems/slow{n}")).collect();
+        let members: Vec<_> = paths.iter().map(|path| link(path)).collect();
+        bmc.answer("GET", "/redfish/v1/Systems", ALWAYS, ok(json!({"Members": members}))).await;
+        for path in &paths {
+            bmc.answer("GET", path, ALWAYS, ok(system()).set_delay(NEVER_IN_TIME)).await;
+        }
+        let running = bmc.site.spawn("preflight all --timeout 5m");
+        let stuck = || futures::executor::block_on(bmc.count("GET /redfish/v1/Systems/slow"));
+        wait_until("four requests", || stuck() >= 4);
+        assert!(running.stop(signal).expect(130).stdout.contains("INCOMPLETE"));
+        assert_eq!((stuck(), bmc.count("DELETE").await), (4, 1));
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_inventory_can_say_which_certificate_to_trust() {
+    let (bmc, stranger) = (Bmc::start().await, Bmc::start().await);
+    bmc.site.write("other.pem", stranger.site.read("ca.pem"));
+    for refused in ["{ca: other.pem}", "{sha256: 00ff}", "known"] {
+        bmc.inventory("n1", &format!("certificate: {refused}"));
+        bmc.check_bios(3);
+    }
+    assert_eq!(bmc.requests().await.len(), 0);
+    let accepted = bmc.site.json("trust accept n1", 0);
+    let pin = format!("{{sha256: '{}'}}", text(&accepted["accepted"][0]["fingerprint"])[7..].to_uppercase());
+    for allowed in ["known", "{ca: ca.pem}", "insecure", &pin] {
+        bmc.inventory("n1", &format!("certificate: {allowed}"));
+        bmc.check_bios(0);
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn what_a_device_says_stays_text() {
+    let bmc = Bmc::start().await;
+    let mut hostile = system();
+    hostile["BiosVersion"] = format!("1\u{1b}[2J\n]]><a>\u{ffff}: #{PASSWORD}").into();
+    hostile["Model"] = "<none> \"x\"\u{85}: [".into();
+    bmc.answer("GET", SYSTEM, ALWAYS, ok(hostile)).await;
+    let forced = |line: &str| crate::support::Ran::of(bmc.site.command(line).env("CLICOLOR_FORCE", "1")).stdout;
+    for shown in [forced("preflight all"), forced("facts all")] {
+        assert!(shown.contains("1\\u{1b}[2J ]]>") && !shown.contains("\u{1b}[2J"), "{shown}");
+    }
+    roxmltree::Document::parse(&bmc.site.run("preflight all --format junit").expect(1).stdout).unwrap();
+    bmc.site.run("baseline capture n1 -o drafted.yaml").expect(0);
+    bmc.site.run("report last --baseline drafted.yaml").expect(3);
+    assert!(!bmc.site.state().contains(PASSWORD));
+}

@@ -1,0 +1,179 @@
+//! Runs the binary in a folder of its own.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// A working folder that is also the user's home.
+pub struct Site(TempDir);
+
+pub struct Ran {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Site {
+    pub fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, text: impl AsRef<[u8]>) -> &Self {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), text).unwrap();
+        self
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// `line` is split as a shell would split it.
+    pub fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_bringup"));
+        command.args(shlex::split(line).unwrap()).current_dir(self.0.path()).stdin(Stdio::null());
+        command.env_clear().env("HOME", self.0.path()).env("PATH", std::env::var_os("PATH").unwrap());
+        command
+    }
+
+    pub fn run(&self, line: &str) -> Ran {
+        Ran::of(&mut self.command(line))
+    }
+
+    /// Runs with `--format json`, and expects this exit code.
+    #[track_caller]
+    pub fn json(&self, line: &str, code: i32) -> Value {
+        self.run(&format!("{line} --format json")).expect(code).json()
+    }
+
+    pub fn spawn(&self, line: &str) -> Daemon {
+        Daemon::start(self.command(line).stdout(Stdio::piped()))
+    }
+
+    /// Starts `sim serve`, which writes `served.yaml`.
+    pub fn serve(&self, arguments: &str) -> Daemon {
+        _ = fs::remove_file(self.path("served.yaml"));
+        let daemon = self.spawn(&format!("sim serve {arguments} -o served.yaml --format json"));
+        wait_until("the simulator to start", || self.path("served.yaml").exists());
+        daemon
+    }
+
+    /// Everything in the state folder, as text.
+    pub fn state(&self) -> String {
+        fn within(path: &Path) -> String {
+            match fs::read_dir(path) {
+                Ok(entries) => entries.map(|entry| within(&entry.unwrap().path())).collect(),
+                Err(_) => fs::read_to_string(path).unwrap_or_default(),
+            }
+        }
+        within(&self.path(".bringup"))
+    }
+}
+
+impl Ran {
+    pub fn of(command: &mut Command) -> Self {
+        command.output().unwrap().into()
+    }
+
+    #[track_caller]
+    pub fn expect(self, code: i32) -> Self {
+        let shown = if self.stdout.starts_with('{') {
+            format!("{:#?}", all_problems(&self.json()))
+        } else {
+            self.stdout.clone()
+        };
+        assert_eq!(self.code, code, "\n{shown}\n{}", self.stderr);
+        self
+    }
+
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap()
+    }
+}
+
+impl From<std::process::Output> for Ran {
+    fn from(output: std::process::Output) -> Self {
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self { code: output.status.code().unwrap_or(-1), stdout: text(output.stdout), stderr: text(output.stderr) }
+    }
+}
+
+/// A process that ends with the test.
+pub struct Daemon(Option<Child>);
+
+impl Daemon {
+    pub fn start(command: &mut Command) -> Self {
+        Self(Some(command.stderr(Stdio::null()).spawn().unwrap_or_else(|error| panic!("{command:?}: {error}"))))
+    }
+
+    pub fn stop(mut self, signal: &str) -> Ran {
+        let child = self.0.take().unwrap();
+        assert!(Command::new("sh").args(["-c", &format!("kill -{signal} {}", child.id())]).status().unwrap().success());
+        child.wait_with_output().unwrap().into()
+    }
+
+    /// Stops a simulator, and returns what its BMCs saw.
+    pub fn tally(self) -> Value {
+        self.stop("TERM").expect(0).json()["tally"].take()
+    }
+}
+
+impl Drop for Daemon {
+    fn drop(&mut self) {
+        if let Some(mut child) = self.0.take() {
+            _ = child.kill();
+            _ = child.wait();
+        }
+    }
+}
+
+#[track_caller]
+pub fn wait_until(what: &str, mut happened: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(120);
+    while !happened() {
+        assert!(Instant::now() < deadline, "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+pub fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or("")
+}
+
+/// Whether it does not pass, and folds under no other.
+pub fn is_problem(finding: &Value) -> bool {
+    !["pass", "skipped"].contains(&text(&finding["status"])) && finding["cause"].is_null()
+}
+
+/// Each as "DEVICE STATUS CHECK".
+pub fn all_problems(report: &Value) -> Vec<String> {
+    let own = items(&report["devices"]).flat_map(|device| items(&device["findings"]).map(|f| (&device["name"], f)));
+    let shared = items(&report["findings"]).map(|finding| (&finding["racks"][0], finding));
+    let problems = own.chain(shared).filter(|(_, finding)| is_problem(finding));
+    problems.map(|(place, f)| format!("{} {} {}", text(place), text(&f["status"]), text(&f["check"]))).collect()
+}
+
+/// A device's most serious finding for a check.
+#[track_caller]
+pub fn finding<'a>(report: &'a Value, device: &str, check: &str) -> &'a Value {
+    let device = items(&report["devices"]).find(|listed| listed["name"] == device).unwrap();
+    let rank =
+        |finding: &&Value| ["fail", "unknown", "warn", "pass", "skipped"].iter().position(|s| finding["status"] == *s);
+    items(&device["findings"]).filter(|finding| finding["check"] == check).min_by_key(rank).unwrap()
+}
+
+pub fn free_port() -> u16 {
+    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
