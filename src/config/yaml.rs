@@ -80,6 +80,14 @@ fn explain(error: &Error) -> String {
         other => {
             let text = other.render_with_formatter(&serde_saphyr::UserMessageFormatter);
             let text = text.rsplit_once(" at line ").map_or(text.as_str(), |(what, _)| what);
+            match text {
+                "invalid u64" | "invalid u32" | "invalid u16" => return "write a whole number here".into(),
+                _ if text.contains("block scalar") => return "put a bound in quotes, as in \">= 580\"".into(),
+                _ if text.contains("alias") || text.contains("anchor") => {
+                    return format!("{text}; if this is a glob that starts with `*`, put it in quotes");
+                }
+                _ => {}
+            }
             format!("{text}; check the value, its quotes and the indentation (spaces, not tabs)")
         }
     }

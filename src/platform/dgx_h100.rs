@@ -1,4 +1,4 @@
-//! NVIDIA DGX H100.
+//! NVIDIA DGX H100, and the H200, which is the same chassis with other GPUs.
 
 use super::{Fitted, GENERIC, Platform, SupplySensors, hgx};
 use crate::model::units::Gbps;
@@ -24,3 +24,6 @@ pub const DGX_H100: Platform = Platform {
     rails: Some((8, Gbps(400.0))),
     ..GENERIC
 };
+
+pub const DGX_H200: Platform =
+    Platform { name: "dgx-h200", models: &["DGXH200", "DGX H200"], gpus: hgx::H200.gpus, ..DGX_H100 };

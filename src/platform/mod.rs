@@ -20,6 +20,7 @@ static PLATFORMS: &[&Platform] = &[
     &gb200_nvl72::SWITCH_TRAY,
     &gb200_nvl72::POWER_SHELF,
     &dgx_h100::DGX_H100,
+    &dgx_h100::DGX_H200,
     &hgx::A100,
     &hgx::H100,
     &hgx::H200,

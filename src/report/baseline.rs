@@ -38,7 +38,12 @@ pub fn draft(device: &Device, observed: &Observed, remarks: &[String]) -> String
     heading.extend(observed.simulated.then(|| SIMULATED.into()).into_iter().chain(remarks.iter().cloned()));
     let platform = observed.platform();
     let role = platform.map_or(device.role, |platform| platform.role);
-    let mut draft = json!({"schema": SCHEMA, "platform": platform.map(|platform| platform.name), "role": role});
+    let mut draft = json!({"schema": SCHEMA});
+    if role == device.role {
+        (draft["platform"], draft["role"]) = (json!(platform.map(|platform| platform.name)), json!(role));
+    } else {
+        heading.push(format!("It is a {role}. Give it that role in the inventory, and draft again for its platform."));
+    }
     if let Ok(bmc) = observed.bmc() {
         add(&mut draft, from_bmc(bmc, role));
     }

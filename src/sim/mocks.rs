@@ -20,7 +20,7 @@ use crate::model::text::chain;
 pub static FILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/bmc-mocks");
 
 /// Where a baseline names no platform, the first of these that fits its pins is used.
-const SERVERS: &[&str] = &["hgx-h100", "hgx-h200", "hgx-b200", "hgx-a100", "dgx-h100", "gb200-nvl72"];
+const SERVERS: &[&str] = &["hgx-h100", "hgx-h200", "hgx-b200", "hgx-a100", "dgx-h100", "dgx-h200", "gb200-nvl72"];
 
 pub struct Mocks {
     templates: Tera,

@@ -164,13 +164,17 @@ fn network(values: &mut Values, network: &Network) {
 /// Some text that `pin` allows: the usual one, if it does.
 fn allowed(pin: &Pin, usual: Option<&str>) -> String {
     let made_up = pin.choices().iter().flat_map(|choice| match bounds(choice) {
-        Some(bounds) => {
-            bounds.iter().flat_map(|(_, bound)| [bound.to_string(), format!("{bound}.1"), "0.1".into()]).collect()
-        }
+        Some(bounds) => bounds.iter().flat_map(|(_, bound)| [bound.to_string(), above(bound), "0.1".into()]).collect(),
         None => vec![instance(choice)],
     });
     let mut candidates = usual.map(str::to_owned).into_iter().chain(made_up);
     candidates.find(|text| pin.allows(text) == Some(true)).unwrap_or_else(|| pin.to_string())
+}
+
+/// With its last number one higher.
+fn above(version: &str) -> String {
+    let (head, last) = version.split_at(version.trim_end_matches(|c: char| c.is_ascii_digit()).len());
+    format!("{head}{}", last.parse::<u64>().map_or(1, |number| number.saturating_add(1)))
 }
 
 fn instance(pattern: &str) -> String {

@@ -60,8 +60,9 @@ fn mistakes_in_a_baseline_are_placed_and_explained() {
         "software: {driver: []}",
         "software:\n  driver: >= 580",
         "software: {driver: a}\nsoftware: {kernel: b}",
-        "platform: dgx-h200",
+        "platform: dgx-h300",
         "gpu: {count: eight}",
+        "software: {kernel: *-generic}",
         "network: {ports: {mlx5_0: rial 1}}",
     ];
     let error = |pins| {

@@ -49,6 +49,7 @@ fn any_platform_or_none_can_be_rehearsed() {
         "platform: hgx-a100",
         "platform: hgx-h100",
         "platform: hgx-h200",
+        "platform: dgx-h200",
         "gpu: {model: NVIDIA B200}",
         "gpu: {count: 0}",
         "gpu: {count: 2, model: NVIDIA L40S, nvlinks: 0}\nhardware: {supplies: 2, fans: 6, leak_detectors: 1}",

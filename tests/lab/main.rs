@@ -1,0 +1,25 @@
+//! Tests against programs that we did not write. Run `tests/lab/install.sh` first, and then these as root.
+
+mod openssh;
+mod redfish;
+mod sshd;
+#[allow(dead_code, reason = "the other test binary uses the rest")]
+#[path = "../support/mod.rs"]
+mod support;
+
+use std::net::TcpStream;
+
+use support::{Ran, Site};
+
+/// Runs a shell command in the site's folder, and returns what it prints.
+#[track_caller]
+fn sh(site: &Site, command: &str) -> String {
+    let mut shell = std::process::Command::new("sh");
+    Ran::of(shell.args(["-ec", command]).current_dir(site.path(""))).expect(0).stdout
+}
+
+fn wait_for_port(port: u16) {
+    support::wait_until("a daemon to listen; has tests/lab/install.sh been run?", || {
+        TcpStream::connect(("127.0.0.1", port)).is_ok()
+    });
+}

@@ -1,0 +1,74 @@
+//! A real OpenSSH server on loopback.
+//!
+//! It runs in a mount namespace with its own users, sudoers, `/sys/class` and `/usr/local/bin`, so
+//! the machine is left as it was.
+
+use std::process::Command;
+
+use crate::support::{Daemon, Site, free_port};
+use crate::{sh, wait_for_port};
+
+pub const PASSWORD: &str = "lab pass'word";
+
+pub struct Sshd {
+    pub port: u16,
+    daemon: Option<Daemon>,
+}
+
+/// A site with the user's key in `key`, and the files of a host under `host/`.
+pub fn site() -> Site {
+    let site = Site::new();
+    let home = site.path("host/home");
+    site.write("password", PASSWORD)
+        .write(
+            "host/passwd",
+            format!(
+                "root:x:0:0::/root:/bin/sh\nsshd:x:99:99::/:/bin/false\nops:x:4242:4242::{}:/bin/bash\n",
+                home.display()
+            ),
+        )
+        .write("host/home/.bashrc", "printf 'Welcome'; echo 'to the lab' >&2\n")
+        .write("host/sudoers", "")
+        .write("host/class/dmi/id/product_name", "Lab Server\n")
+        .write("host/class/dmi/id/bios_version", "1.10\n")
+        .write("host/class/dmi/id/product_serial", "LAB1\n")
+        .write("host/class/dmi/id/board_serial", "LAB1-B\n")
+        .write("host/bin/nvidia-smi", include_str!("nvidia-smi"));
+    sh(
+        &site,
+        r#"printf 'root:*:20000::::::\nops:%s:20000::::::\n' "$(openssl passwd -6 -in password)" > host/shadow
+        chmod 755 . host/bin/*; chmod 400 host/class/dmi/id/*_serial; chmod 440 host/sudoers
+        ssh-keygen -qt ed25519 -N '' -f key; ssh-keygen -qt ed25519 -N '' -f host/key; cp key.pub host/authorized"#,
+    );
+    site
+}
+
+impl Sshd {
+    /// `settings` come first, and so override the rest. It logs to `PORT.log`.
+    pub fn start(site: &Site, settings: &str) -> Self {
+        let mut sshd = Self { port: free_port(), daemon: None };
+        sshd.restart(site, settings);
+        sshd
+    }
+
+    pub fn restart(&mut self, site: &Site, settings: &str) {
+        self.daemon = None;
+        let (root, port) = (site.path("").display().to_string(), self.port);
+        let config = format!(
+            "{settings}\nListenAddress 127.0.0.1:{port}\nHostKey {root}host/key\nAuthorizedKeysFile {root}host/authorized\n\
+             PidFile none\nStrictModes no\nUsePAM no\nLogLevel DEBUG\n"
+        );
+        site.write(&format!("{port}.conf"), config);
+        let script = format!(
+            "for file in passwd shadow sudoers; do mount --bind host/$file /etc/$file; done
+            mount --bind host/class /sys/class; mount --bind host/bin /usr/local/bin
+            exec /usr/sbin/sshd -D -f {root}{port}.conf -E {root}{port}.log"
+        );
+        self.daemon = Some(Daemon::start(Command::new("unshare").args(["-m", "sh", "-ec", &script]).current_dir(root)));
+        wait_for_port(port);
+    }
+
+    pub fn log(&self, site: &Site) -> String {
+        site.read(&format!("{}.log", self.port))
+    }
+}
