@@ -46,6 +46,9 @@ use crate::model::reading::Reading;
 /// An `Err` becomes one `unknown` finding.
 type Judged = Reading<Vec<Finding>>;
 
+/// The finding comes with the devices at fault. None where the check does not concern the rack.
+type RackJudged = Option<(Finding, Vec<Name>)>;
+
 pub struct Check {
     /// `family.name`.
     pub id: &'static str,
@@ -60,8 +63,7 @@ pub struct Check {
 
 enum Scope {
     Device(fn(&Target<'_>) -> Judged),
-    /// The finding comes with the devices at fault. None where the check does not concern the rack.
-    Rack(fn(&Rack<'_>) -> Option<(Finding, Vec<Name>)>),
+    Rack(fn(&Rack<'_>) -> RackJudged),
 }
 
 impl Check {

@@ -9,7 +9,7 @@ use super::ConfigError;
 use super::pin::Pin;
 use super::ports::Network;
 use super::source::Source;
-use super::yaml::{self, Optional, Switch};
+use super::yaml::{self, Optional, Switch, Whole};
 use crate::model::evidence::Via;
 use crate::model::name::{Name, Role};
 use crate::model::text::list;
@@ -42,13 +42,13 @@ pub struct Baseline {
 pub struct Hardware {
     pub model: Optional<Pin>,
     pub revision: Optional<Pin>,
-    pub cpus: Optional<usize>,
+    pub cpus: Whole<usize>,
     pub memory: Optional<GiB>,
-    pub drives: Optional<usize>,
-    pub supplies: Optional<usize>,
-    pub supplies_needed: Optional<usize>,
-    pub fans: Optional<usize>,
-    pub leak_detectors: Optional<usize>,
+    pub drives: Whole<usize>,
+    pub supplies: Whole<usize>,
+    pub supplies_needed: Whole<usize>,
+    pub fans: Whole<usize>,
+    pub leak_detectors: Whole<usize>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -92,14 +92,14 @@ pub struct Software {
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Gpu {
-    pub count: Optional<usize>,
+    pub count: Whole<usize>,
     pub model: Optional<Pin>,
     pub vbios: Optional<Pin>,
     pub persistence: Optional<Switch>,
     pub ecc: Optional<Switch>,
     pub mig: Optional<Switch>,
     pub power_limit: Optional<Watts>,
-    pub nvlinks: Optional<usize>,
+    pub nvlinks: Whole<usize>,
     /// The site's own view of an Xid, in place of ours.
     pub xids: IndexMap<u32, XidAction>,
 }
@@ -115,8 +115,8 @@ pub enum XidAction {
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Pcie {
-    pub gpu_width: Optional<u64>,
-    pub gpu_generation: Optional<u64>,
+    pub gpu_width: Whole<u64>,
+    pub gpu_generation: Whole<u64>,
     pub acs: Optional<Switch>,
 }
 
@@ -124,12 +124,12 @@ pub struct Pcie {
 #[serde(default, deny_unknown_fields)]
 pub struct Host {
     pub cpu_model: Optional<Pin>,
-    pub threads: Optional<usize>,
-    pub numa_nodes: Optional<usize>,
+    pub threads: Whole<usize>,
+    pub numa_nodes: Whole<usize>,
     pub memory: Optional<GiB>,
     pub governor: Optional<Pin>,
-    pub nvme_drives: Optional<usize>,
-    pub nvme_paths: Optional<usize>,
+    pub nvme_drives: Whole<usize>,
+    pub nvme_paths: Whole<usize>,
     /// Each mount point with its file system type.
     pub mounts: IndexMap<String, Pin>,
     pub services: Vec<String>,

@@ -40,7 +40,6 @@ impl Device {
 
 /// The site's own limits.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
 pub struct Facility {
     pub inlet: Option<Limit<Celsius>>,
     pub humidity: Option<Limit<Percent>>,

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 
 use super::pin::Pin;
-use super::yaml::Optional;
+use super::yaml::{Optional, Whole};
 use crate::model::units::Gbps;
 
 #[derive(Debug, Default, Deserialize)]
@@ -42,7 +42,7 @@ pub struct PortSpec {
     pub link: Optional<LinkLayer>,
     pub rate: Optional<Gbps>,
     pub firmware: Optional<Pin>,
-    pub mtu: Optional<u32>,
+    pub mtu: Whole<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, serde::Serialize)]

@@ -26,7 +26,9 @@ impl Source {
     pub fn read(path: &Path) -> Result<Self, ConfigError> {
         let bytes = read_limited(path, LARGEST_FILE)
             .map_err(|error| ConfigError::new(path.display(), format!("cannot be read: {error}; check the path")))?;
-        Ok(Self { label: path.display().to_string(), text: decode(&bytes), folder: path.parent().map(Into::into) })
+        // Text pasted from a web page or a mail has spaces that only look like spaces.
+        let text = decode(&bytes).replace(['\u{a0}', '\u{202f}'], " ");
+        Ok(Self { label: path.display().to_string(), text, folder: path.parent().map(Into::into) })
     }
 
     pub fn built_in(name: &str) -> Option<Self> {

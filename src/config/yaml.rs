@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Deref;
+use std::str::FromStr;
 
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{self, DeserializeOwned, Visitor};
@@ -81,9 +82,9 @@ fn explain(error: &Error) -> String {
             let text = other.render_with_formatter(&serde_saphyr::UserMessageFormatter);
             let text = text.rsplit_once(" at line ").map_or(text.as_str(), |(what, _)| what);
             match text {
-                "invalid u64" | "invalid u32" | "invalid u16" => return "write a whole number here".into(),
+                "invalid u32" => return "write a whole number here".into(),
                 _ if text.contains("block scalar") => return "put a bound in quotes, as in \">= 580\"".into(),
-                _ if text.contains("alias") || text.contains("anchor") => {
+                "reference to unknown value" => {
                     return format!("{text}; if this is a glob that starts with `*`, put it in quotes");
                 }
                 _ => {}
@@ -116,6 +117,38 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Optional<T> {
         let value = Option::<T>::deserialize(input)?;
         value.map(|value| Self(Some(value))).ok_or_else(|| de::Error::custom(BLANK))
     }
+}
+
+/// An [`Optional`] whole number, which a templated file may have put in quotes.
+#[derive(Debug)]
+pub struct Whole<T>(Option<T>);
+
+impl<T> Default for Whole<T> {
+    fn default() -> Self {
+        Self(None)
+    }
+}
+
+impl<T> Deref for Whole<T> {
+    type Target = Option<T>;
+
+    fn deref(&self) -> &Option<T> {
+        &self.0
+    }
+}
+
+impl<'de, T: FromStr> Deserialize<'de> for Whole<T> {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let text = Option::<String>::deserialize(input)?.ok_or_else(|| de::Error::custom(BLANK))?;
+        let number =
+            text.trim().parse().map_err(|_| format!("`{text}` will not do here; write a whole number in range"));
+        number.map(|number| Self(Some(number))).map_err(de::Error::custom)
+    }
+}
+
+/// For `deserialize_with`: as [`Optional`], where a plain `Option` is wanted.
+pub fn not_blank<'de, D: Deserializer<'de>, T: Deserialize<'de>>(input: D) -> Result<Option<T>, D::Error> {
+    Optional::deserialize(input).map(|optional| optional.0)
 }
 
 const BLANK: &str = "this key has no value; give it one or remove it";

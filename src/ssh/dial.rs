@@ -31,12 +31,14 @@ const REDIALS: [Duration; 2] = [Duration::from_millis(300), Duration::from_milli
 pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
 
+type Jump = OnceCell<Result<Way, Failure>>;
+
 pub struct Dialler {
     keyring: Keyring,
     passwords: Arc<Passwords>,
     patience: Patience,
     /// One connection to each jump host carries every device behind it. So does one failure.
-    jumps: Mutex<HashMap<Vec<SshAccess>, Arc<OnceCell<Result<Way, Failure>>>>>,
+    jumps: Mutex<HashMap<Vec<SshAccess>, Arc<Jump>>>,
 }
 
 pub struct Connection {

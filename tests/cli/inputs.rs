@@ -12,7 +12,7 @@ fn ranges_pair_up_and_the_nearest_default_wins() {
     let site = Site::new();
     site.write(
         "inventory.yaml",
-        "schema: 1\ndefaults: {bmc: {user: far}, ssh: {user: ops, port: 2200}}\nracks:\n  r:\n    \
+        "schema: 1\ndefaults: {bmc: {user: far}, ssh: {user: ops, port: '2200'}}\nracks:\n  r:\n    \
          defaults: {bmc: {user: near}}\n    devices:\n      - name: n[09-10]\n        serial: [007, 1e3]\n        \
          bmc: {address: '192.0.2.[20,10]'}\n        ssh: {address: 'h[1-2].example', user: own}\n",
     );
@@ -39,6 +39,8 @@ fn mistakes_in_an_inventory_are_placed_and_explained() {
         "schema: 2\nracks: {}\n".into(),
         with_device("{name: n1, bcm: {address: 192.0.2.1}}"),
         with_device("{name: 'n[1-3]', bmc: {address: '192.0.2.[1-2]'}}"),
+        with_device("name: n1\n        serial:"),
+        with_device("{name: n1, facility: {inlet: }}"),
         with_device("{name: r}"),
         with_device("{name: all}"),
         with_device("{name: n1, bmc: {address: 192.0.2.011}}"),
@@ -102,7 +104,8 @@ fn mistakes_on_the_command_line_touch_nothing() {
 fn files_read_the_same_however_they_were_saved() {
     let plain = include_str!("../../inventories/dgx-h100-pilot.yaml");
     let utf16 = format!("\u{feff}{plain}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let saved: [Vec<u8>; 4] = [
+    let saved: [Vec<u8>; 5] = [
+        plain.replace(' ', "\u{a0}").into(),
         plain.into(),
         format!("\u{feff}{}", plain.replace('\n', "\r\n")).into(),
         format!("---\n{plain}...\n").into(),

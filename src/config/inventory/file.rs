@@ -1,4 +1,6 @@
 //! An inventory as it is written, before ranges and defaults are resolved.
+//!
+//! A key left blank is refused wherever leaving it out would drop a check or change the route.
 
 use std::path::PathBuf;
 
@@ -8,10 +10,9 @@ use serde::{Deserialize, Deserializer, de};
 use serde_saphyr::Spanned;
 
 use crate::config::access::{Password, SshConfig, Trust};
-use crate::config::device::Facility;
-use crate::config::yaml::{Switch, TextOr};
+use crate::config::yaml::{Optional, Switch, TextOr, Whole, not_blank};
 use crate::model::name::{Name, Role};
-use crate::model::units::Seconds;
+use crate::model::units::{Celsius, Limit, Percent, Seconds, Watts};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -60,11 +61,13 @@ pub type BaselineChoice = Spanned<TextOr<IndexMap<Role, String>>>;
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
+    #[serde(default, deserialize_with = "not_blank")]
     pub baseline: Option<BaselineChoice>,
     pub bmc: Bmc,
     pub ssh: Ssh,
+    #[serde(default, deserialize_with = "not_blank")]
     pub jump: Option<Spanned<TextOr<Ssh>>>,
-    pub facility: Facility,
+    pub facility: Limits,
 }
 
 /// Repeats the keys of [`Settings`], because `serde(flatten)` loses positions and text as typed.
@@ -74,15 +77,20 @@ pub struct Entry {
     pub name: Spanned<String>,
     #[serde(default)]
     pub role: Role,
+    #[serde(default, deserialize_with = "not_blank")]
     pub serial: Option<Spanned<TextOr<Vec<String>>>>,
     #[serde(default)]
     pub groups: Vec<Spanned<Name>>,
+    #[serde(default, deserialize_with = "not_blank")]
     pub baseline: Option<BaselineChoice>,
+    #[serde(default, deserialize_with = "not_blank")]
     pub bmc: Option<Bmc>,
+    #[serde(default, deserialize_with = "not_blank")]
     pub ssh: Option<Ssh>,
+    #[serde(default, deserialize_with = "not_blank")]
     pub jump: Option<Spanned<TextOr<Ssh>>>,
     #[serde(default)]
-    pub facility: Facility,
+    pub facility: Limits,
 }
 
 #[derive(Default, Deserialize)]
@@ -92,6 +100,7 @@ pub struct Bmc {
     pub user: Option<String>,
     pub password: Option<Password>,
     pub system: Option<String>,
+    #[serde(default, deserialize_with = "not_blank")]
     pub certificate: Option<Trust>,
 }
 
@@ -99,11 +108,21 @@ pub struct Bmc {
 #[serde(default, deny_unknown_fields)]
 pub struct Ssh {
     pub address: Option<Spanned<String>>,
-    pub port: Option<std::num::NonZeroU16>,
+    pub port: Whole<std::num::NonZeroU16>,
     pub user: Option<String>,
     pub identity: Option<PathBuf>,
     pub password: Option<Password>,
     pub sudo: Option<Switch>,
+    #[serde(default, deserialize_with = "not_blank")]
     pub host_key: Option<Trust>,
     pub config: Option<SshConfig>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    pub inlet: Optional<Limit<Celsius>>,
+    pub humidity: Optional<Limit<Percent>>,
+    pub rise: Optional<Limit<Celsius>>,
+    pub rack_power: Optional<Limit<Watts>>,
 }

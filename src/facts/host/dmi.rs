@@ -15,7 +15,7 @@ pub static SERIAL: Probe = Probe::new(
     "[ -d /sys/class/dmi/id ] || exit 127; $SUDO cat /sys/class/dmi/id/product_serial /sys/class/dmi/id/board_serial",
 )
 .from("DMI tables (/sys/class/dmi)")
-.as_root(&["/usr/bin/cat /sys/class/dmi/id/product_serial /sys/class/dmi/id/board_serial"]);
+.needs_root(&["/usr/bin/cat /sys/class/dmi/id/product_serial /sys/class/dmi/id/board_serial"]);
 
 #[derive(Debug)]
 pub struct Dmi {

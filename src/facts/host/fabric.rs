@@ -15,7 +15,7 @@ pub static IMEX: Probe = Probe::new(
 )
 .from("nvidia-imex")
 .lane(Lane::Gpu)
-.as_root(&["/usr/bin/nvidia-imex-ctl -N"]);
+.needs_root(&["/usr/bin/nvidia-imex-ctl -N"]);
 
 #[derive(Debug, Default)]
 pub struct Imex {

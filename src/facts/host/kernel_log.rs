@@ -16,7 +16,7 @@ pub static PROBE: Probe = Probe::new(
 )
 .from("dmesg")
 .lane(Lane::Services)
-.as_root(&["/usr/bin/journalctl -k -b -q --no-pager", "/usr/bin/dmesg \"\""]);
+.needs_root(&["/usr/bin/journalctl -k -b -q --no-pager", "/usr/bin/dmesg \"\""]);
 
 #[derive(Debug)]
 pub struct KernelLog {

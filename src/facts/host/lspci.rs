@@ -12,7 +12,7 @@ pub static DETAILS: Probe =
     Probe::new("lspci-details", "command -v lspci >/dev/null || exit 127; $SUDO lspci -D -nn -vvv")
         .from("pciutils")
         .lane(Lane::Pci)
-        .as_root(&["/usr/bin/lspci -D -nn -vvv"]);
+        .needs_root(&["/usr/bin/lspci -D -nn -vvv"]);
 pub static ERRORS: Probe = Probe::new(
     "pcie-errors",
     "cd /sys/bus/pci/devices || exit; grep -sH TOTAL_ERR */aer_dev_fatal */aer_dev_nonfatal; true",

@@ -19,7 +19,7 @@ pub static HEALTH: Probe = Probe::new(
 )
 .from("nvme-cli")
 .lane(Lane::Storage)
-.as_root(&["/usr/sbin/nvme smart-log /dev/nvme[0-9] -o json", "/usr/sbin/nvme smart-log /dev/nvme[0-9][0-9] -o json"]);
+.needs_root(&["/usr/sbin/nvme smart-log /dev/nvme[0-9] -o json", "/usr/sbin/nvme smart-log /dev/nvme[0-9][0-9] -o json"]);
 
 #[derive(Debug)]
 pub struct Controller {

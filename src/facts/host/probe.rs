@@ -48,7 +48,7 @@ impl Probe {
         Self { lane, ..self }
     }
 
-    pub const fn as_root(self, sudoers: &'static [&'static str]) -> Self {
+    pub const fn needs_root(self, sudoers: &'static [&'static str]) -> Self {
         Self { sudoers, ..self }
     }
 
