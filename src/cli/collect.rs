@@ -135,8 +135,10 @@ fn plan(request: Request<'_>, inventory: &Inventory, options: &Options) -> Resul
 /// The first signal lets visits log out. The second does not wait.
 pub fn stop_on_signal() -> Result<CancellationToken, Error> {
     let listen = |kind| signal(kind).map_err(|error| Error::Own(format!("cannot listen for signals: {error}")));
-    let mut signals =
-        [listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?, listen(SignalKind::hangup())?];
+    let mut signals = vec![listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?];
+    if !is_under_nohup() {
+        signals.push(listen(SignalKind::hangup())?);
+    }
     let stop = CancellationToken::new();
     let stopping = stop.clone();
     tokio::spawn(async move {
@@ -147,4 +149,12 @@ pub fn stop_on_signal() -> Result<CancellationToken, Error> {
         std::process::exit(Exit::Interrupted as i32);
     });
     Ok(stop)
+}
+
+/// Listening for SIGHUP would undo `nohup`, which ignores it. It is the lowest bit of this mask.
+fn is_under_nohup() -> bool {
+    let ignored = |status: String| {
+        u64::from_str_radix(status.lines().find_map(|line| line.strip_prefix("SigIgn:"))?.trim(), 16).ok()
+    };
+    std::fs::read_to_string("/proc/self/status").ok().and_then(ignored).is_some_and(|mask| mask & 1 == 1)
 }

@@ -27,6 +27,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(15);
 /// After this many requests have failed every retry, the trouble is not a passing one.
 const MOST_LOST_CAUSES: usize = 12;
 
+#[derive(Clone, Copy)]
 pub struct Credentials<'a> {
     pub user: &'a str,
     pub password: &'a SecretString,

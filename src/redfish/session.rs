@@ -1,5 +1,7 @@
 //! Logging in and out. A password that was rejected is never sent again: BMCs lock after three.
 
+use futures::FutureExt;
+use futures::future::{BoxFuture, Shared, ready};
 use reqwest::Method;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
@@ -13,21 +15,29 @@ const MOST_LOGINS: usize = 3;
 const EXPIRED: &str = "PasswordChangeRequired";
 
 pub struct Session<'a> {
+    door: Door<'a>,
+    state: Mutex<State<'a>>,
+}
+
+/// All that it takes to log in and out.
+#[derive(Clone)]
+struct Door<'a> {
     http: &'a Http,
     credentials: Option<Credentials<'a>>,
     /// Where sessions are made, if the BMC has them.
     sessions: Option<String>,
     /// A resource that needs a login, to prove a password on.
     guarded: String,
-    state: Mutex<State>,
 }
 
-struct State {
-    login: Result<Login, Failure>,
+struct State<'a> {
+    /// Shared, so that one which is still under way when its request is abandoned can be finished and closed.
+    login: Shared<BoxFuture<'a, Result<Login, Failure>>>,
     /// How many there have been, so that four requests that meet one expiry renew it once.
     logins: usize,
 }
 
+#[derive(Clone)]
 struct Login {
     auth: Auth,
     /// What to delete to log out.
@@ -38,32 +48,31 @@ impl<'a> Session<'a> {
     pub async fn open(http: &'a Http, root: &Value, credentials: Option<Credentials<'a>>) -> Result<Self, Failure> {
         let link = |value: &Value| value["@odata.id"].as_str().map(str::to_owned);
         let below_service = |service: String| format!("{}/Sessions", service.trim_end_matches('/'));
-        let session = Self {
+        let door = Door {
             http,
             credentials,
             sessions: link(&root["Links"]["Sessions"]).or(link(&root["SessionService"]).map(below_service)),
             guarded: link(&root["Systems"]).or(link(&root["Chassis"])).unwrap_or("/redfish/v1/Systems".into()),
-            state: Mutex::new(State { login: Ok(Login { auth: Auth::None, location: None }), logins: 1 }),
         };
-        session.state.lock().await.login = Ok(session.log_in().await?);
-        Ok(session)
+        let login = ready(Ok(door.log_in().await?)).boxed().shared();
+        Ok(Self { door, state: Mutex::new(State { login, logins: 1 }) })
     }
 
     pub fn password(&self) -> Option<&SecretString> {
-        self.credentials.as_ref().map(|credentials| credentials.password)
+        self.door.credentials.map(|credentials| credentials.password)
     }
 
     /// A GET that outlives a stray 401 and an expired token, with the login that it was sent under.
     pub async fn get(&self, path: &str) -> Result<(Result<Answer, NoAnswer>, Auth), Failure> {
         let (mut auth, logins) = self.current().await?;
         let is_unauthorised = |answer: &Result<Answer, NoAnswer>| answer.as_ref().is_ok_and(|a| a.status == 401);
-        let mut answer = self.http.get(path, &auth).await;
+        let mut answer = self.door.http.get(path, &auth).await;
         if is_unauthorised(&answer) && auth.token().is_some() {
-            answer = self.http.get(path, &auth).await;
+            answer = self.door.http.get(path, &auth).await;
         }
         if is_unauthorised(&answer) && self.renew(logins).await {
             auth = self.current().await?.0;
-            answer = self.http.get(path, &auth).await;
+            answer = self.door.http.get(path, &auth).await;
         }
         match &answer {
             Ok(answer) if answer.status == 403 && answer.says(EXPIRED) => {
@@ -74,14 +83,14 @@ impl<'a> Session<'a> {
     }
 
     pub async fn close(self) {
-        if let Ok(login) = &self.state.lock().await.login {
-            self.log_out(login).await;
+        if let Ok(login) = self.state.into_inner().login.await {
+            self.door.log_out(&login).await;
         }
     }
 
     async fn current(&self) -> Result<(Auth, usize), Failure> {
         let state = self.state.lock().await;
-        Ok((state.login.as_ref().map_err(Failure::clone)?.auth.clone(), state.logins))
+        Ok((state.login.clone().await?.auth, state.logins))
     }
 
     /// Whether there is now something newer than login number `stale` to try.
@@ -90,19 +99,23 @@ impl<'a> Session<'a> {
         if state.logins != stale {
             return true;
         }
-        match &state.login {
-            Ok(login) if state.logins < MOST_LOGINS => {
-                self.log_out(login).await;
-                state.login = self.log_in().await;
-            }
+        let next = match state.login.clone().await {
+            Ok(login) if state.logins < MOST_LOGINS => self.door.clone().replace(login).boxed(),
             // With Basic, every further request would be one more attempt.
             Ok(Login { auth: Auth::Basic(..), .. }) => {
-                state.login = Err(failure(Trouble::LoginRejected, "it keeps answering 401"));
+                ready(Err(failure(Trouble::LoginRejected, "it keeps answering 401"))).boxed()
             }
             _ => return false,
-        }
-        state.logins += 1;
+        };
+        *state = State { login: next.shared(), logins: state.logins + 1 };
         true
+    }
+}
+
+impl Door<'_> {
+    async fn replace(self, stale: Login) -> Result<Login, Failure> {
+        self.log_out(&stale).await;
+        self.log_in().await
     }
 
     async fn log_in(&self) -> Result<Login, Failure> {

@@ -132,6 +132,18 @@ async fn four_requests_run_at_once_and_a_signal_logs_out() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_signal_during_a_renewal_closes_the_new_session() {
+    let bmc = Bmc::start().await;
+    bmc.answer("GET", SYSTEM, 2, status(401)).await;
+    bmc.answer("POST", SESSIONS, 1, session(&format!("{SESSIONS}/1"))).await;
+    bmc.answer("POST", SESSIONS, 1, session(&format!("{SESSIONS}/2")).set_delay(Duration::from_secs(4))).await;
+    let running = bmc.site.spawn("preflight all");
+    wait_until("the second login", || futures::executor::block_on(bmc.count("POST")) == 2);
+    running.stop("INT");
+    assert_eq!(bmc.count(&format!("DELETE {SESSIONS}/2")).await, 1);
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn the_inventory_can_say_which_certificate_to_trust() {
     let (bmc, stranger) = (Bmc::start().await, Bmc::start().await);
     bmc.site.write("other.pem", stranger.site.read("ca.pem"));

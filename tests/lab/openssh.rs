@@ -55,13 +55,26 @@ fn real_tools_are_read_through_a_noisy_login_even_with_one_session_allowed() {
 #[test]
 #[ignore = "needs the lab"]
 fn a_password_is_sent_once_and_never_saved() {
+    let interactive = "PasswordAuthentication no\nKbdInteractiveAuthentication yes\nUsePAM yes";
+    for (settings, failure) in [("", "Failed password"), (interactive, "Failed keyboard-interactive")] {
+        let site = sshd::site();
+        let host = Sshd::start(&site, settings);
+        direct(&site, &host, "password: {file: password}");
+        site.json(QUICK, 0);
+        assert!(!site.state().contains(PASSWORD));
+        assert_eq!(refusal(site.write("password", "wrong"))["message"], "the host rejected the login");
+        assert_eq!(host.log(&site).matches(failure).count(), 1);
+    }
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_certificate_beside_the_key_is_used() {
     let site = sshd::site();
-    let host = Sshd::start(&site, "");
-    direct(&site, &host, "password: {file: password}");
+    sh(&site, "ssh-keygen -qt ed25519 -N '' -f ca; ssh-keygen -qs ca -I lab -n ops key.pub; : > host/authorized");
+    let host = Sshd::start(&site, &format!("TrustedUserCAKeys {}", site.path("ca.pub").display()));
+    direct(&site, &host, "identity: key");
     site.json(QUICK, 0);
-    assert!(!site.state().contains(PASSWORD));
-    assert_eq!(refusal(site.write("password", "wrong"))["message"], "the host rejected the login");
-    assert_eq!(host.log(&site).matches("Failed password").count(), 1);
 }
 
 #[test]
