@@ -28,3 +28,4 @@ drive: {count: 10}
 nvme: {count: 10}
 software: {dgx_os: 7.2.3}
 gpu: {model: NVIDIA H100 80GB HBM3, vbios: 96.00.BC.00.01, power_limit: 700}
+ports: {"mlx5_[0-7]": null, "mlx5_[0,3-6,9-11]": {}}

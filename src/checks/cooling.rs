@@ -39,6 +39,12 @@ fn trouble(bmc: &BmcFacts, sensor: &Sensor, noun: &str, remedy: &str) -> Option<
             Finding::fail(format!("a {noun} is critical"), remedy)
         }
         Condition::Warning => Finding::warn(format!("a {noun} is past its warning threshold"), remedy),
+        Condition::Ok if reading.is_none() && (is_fan || sensor.kind == SensorKind::Temperature && has_limits) => {
+            Finding::unknown(
+                format!("the BMC gives no reading for this {noun}"),
+                "run again; if it stays, reset or update the BMC",
+            )
+        }
         // Flags and counters have neither health nor thresholds, and nothing to judge.
         Condition::Unreported
             if (is_fan || sensor.kind == SensorKind::Temperature) && !(has_limits && reading.is_some()) =>
@@ -54,7 +60,8 @@ fn trouble(bmc: &BmcFacts, sensor: &Sensor, noun: &str, remedy: &str) -> Option<
         .map(|low| format!("at least {}", show(sensor, low)))
         .or(above.map(|high| format!("at most {}", show(sensor, high))));
     let observed = reading.map_or("no reading".into(), |value| show(sensor, value));
-    let finding = finding.expected(limit.unwrap_or("OK".into())).observed(format!("{observed}, {}", sensor.status));
+    let finding =
+        finding.expected(limit.unwrap_or("OK".into())).observed(format!("{observed}; the BMC says {}", sensor.status));
     Some(finding.subject(&sensor.name).evidence(&sensor.path))
 }
 
@@ -87,7 +94,14 @@ pub fn sensors(target: &Target<'_>) -> Judged {
         _ if sensor.name.contains("Leak") => Some(trouble(bmc, sensor, "sensor", LEAK)?.explained_by("health.leaks")),
         _ => trouble(bmc, sensor, "sensor", "see the BMC's log, and have the vendor check the board"),
     });
-    let mut problems: Vec<Finding> = unhealthy.chain(bmc.sensors.gaps.iter().cloned().map(Finding::from)).collect();
+    let lost = bmc.sensors.items.iter().filter(|s| s.kind == SensorKind::Temperature && s.status.is_out_of_reach());
+    let lost = lost.filter(|_| !bmc.host_off).map(|sensor| {
+        let finding =
+            Finding::unknown("the BMC cannot reach a temperature sensor", "run again; if it stays, reset the BMC");
+        finding.subject(&sensor.name).evidence(&sensor.path)
+    });
+    let mut problems: Vec<Finding> =
+        unhealthy.chain(lost).chain(bmc.sensors.gaps.iter().cloned().map(Finding::from)).collect();
     if problems.is_empty()
         && !sensors.iter().any(|sensor| sensor.kind == SensorKind::Temperature && sensor.reading.is_some())
     {
@@ -108,7 +122,7 @@ fn leak(detector: &LeakDetector) -> Option<Finding> {
             Finding::unknown("a leak detector is not watching", "reconnect or enable it before the machine is powered")
         }
     };
-    let observed = format!("{}; health {}", detector.state.as_deref().unwrap_or("no state"), detector.status);
+    let observed = format!("{}; status {}", detector.state.as_deref().unwrap_or("no state"), detector.status);
     Some(finding.subject(&detector.name).expected("OK").observed(observed).evidence(&detector.path))
 }
 

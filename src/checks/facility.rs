@@ -35,19 +35,25 @@ fn temperature<'a>(target: &Target<'a>, names: &[&str]) -> Reading<Option<(&'a S
     }
 }
 
+pub fn ambient<'a>(target: &Target<'a>) -> Reading<Option<(&'a Sensor, Celsius)>> {
+    match &target.device.facility.inlet_sensor {
+        Some(name) => temperature(target, &[name]),
+        None => temperature(target, target.platform.ambient),
+    }
+}
+
 pub fn inlet(target: &Target<'_>) -> Judged {
     let Some(limit) = &target.device.facility.inlet else { return one(Finding::skipped(NO_LIMIT)) };
-    match (temperature(target, target.platform.ambient)?, target.platform.ambient) {
+    match (ambient(target)?, target.platform.ambient) {
         (Some((sensor, degrees)), _) => {
             let remedy = "check the room's cooling, the blanking panels and the aisle's containment";
             one(within(limit, degrees, "inlet_temperature", remedy).subject(&sensor.name).evidence(&sensor.path))
         }
-        (None, [named]) if target.bmc()?.platform.is_some() && target.role == Role::Compute => {
-            Err(Unread::new(format!("the BMC does not list {named}")))
-        }
-        (None, _) => {
+        (None, []) if target.device.facility.inlet_sensor.is_none() => {
             one(Finding::skipped("it has no sensor known to read the room; in an NVL72 rack the power shelves do"))
         }
+        (None, _) => Err(Unread::new("the BMC lists no sensor that is known to read the room")
+            .remedy("name it in the inventory's `facility.inlet_sensor`; `bringup facts` lists the temperatures")),
     }
 }
 
@@ -56,7 +62,7 @@ pub fn rise(target: &Target<'_>) -> Judged {
     let Some((sensor, exhaust)) = temperature(target, target.platform.exhaust)? else {
         return one(Finding::skipped("it has no exhaust sensor"));
     };
-    let Some((_, inlet)) = temperature(target, target.platform.ambient)? else {
+    let Some((_, inlet)) = ambient(target)? else {
         return one(Finding::skipped("it has no sensor known to read the room"));
     };
     let remedy = "check the fans and the airflow through the rack";

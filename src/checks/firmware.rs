@@ -97,9 +97,19 @@ pub fn alike(target: &Target<'_>) -> Judged {
     groups.retain(|_, members| members.len() > 1);
 
     let mut problems: Vec<Finding> = bmc.firmware.gaps.iter().cloned().map(Finding::from).collect();
-    for ((_, may_mix), members) in &groups {
+    for ((pattern, may_mix), members) in &groups {
+        let gpus = target.gpu_count().filter(|gpus| *pattern == "HGX_FW_GPU_*" && members.len() < *gpus);
+        problems.extend(gpus.map(|gpus| {
+            let finding = Finding::from(Unread::new("the firmware inventory leaves out a GPU"));
+            finding.expected(gpus).observed(members.len()).explained_by("health.gpus")
+        }));
         let unread = members.iter().find_map(|entry| entry.version.as_ref().err());
         problems.extend(unread.cloned().map(Finding::from));
+        let (silent, telling): (Vec<&&Firmware>, Vec<_>) = members.iter().partition(|entry| entry.version == Ok(None));
+        if !may_mix && !silent.is_empty() && !telling.is_empty() {
+            let unread = Unread::new("a part gives no firmware version, and its like do");
+            problems.push(Finding::from(unread).subject(fold(silent.iter().map(|entry| entry.label()))));
+        }
         let versions = members.iter().filter_map(|entry| Some((entry.label(), entry.version.clone().ok()??)));
         problems.extend(disagreement(versions).map(|(odd, versions)| {
             let status = if *may_mix { Status::Warn } else { Status::Fail };

@@ -119,7 +119,9 @@ pub fn modes(target: &Target<'_>) -> Judged {
                     return Ok(Finding::skipped(NOT_PINNED));
                 };
                 let on = match (field(gpu).as_ref()?, pin) {
-                    (None, None | Some(false)) => return Ok(Finding::skipped(format!("these GPUs have no {what}"))),
+                    (None, None | Some(false)) if !wanted || target.gpus().is_none() => {
+                        return Ok(Finding::skipped(format!("these GPUs have no {what}")));
+                    }
                     _ => *required(field(gpu), what)?,
                 };
                 let remedy = format!("run `nvidia-smi {flag} {}`, or pin it as it is", u8::from(wanted));

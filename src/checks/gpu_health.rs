@@ -32,8 +32,11 @@ pub fn remap(target: &Target<'_>) -> Judged {
             }
             (_, Some(true), _) => Finding::fail("a row remap is pending", reset).observed("remap pending"),
             (.., Some(true)) => Finding::fail("a channel or TPC repair is pending", reset).observed("repair pending"),
-            (_, Some(false), _) => Finding::pass("no remap is pending or has failed"),
-            (_, None, _) => not_reported(target, "row remapping")?,
+            // Older GPUs retire pages instead, and report only what is pending.
+            (failed, Some(false), _) if failed.is_some() || target.gpus().is_none() => {
+                Finding::pass("no remap is pending or has failed")
+            }
+            _ => not_reported(target, "row remapping")?,
         })
     })
 }

@@ -144,6 +144,12 @@ pub fn system(target: &Target<'_>) -> Judged {
 pub fn boards(target: &Target<'_>) -> Judged {
     let boards = &target.bmc()?.boards;
     let problems = boards.items.iter().filter_map(summary).chain(boards.gaps.iter().cloned().map(Finding::from));
+    let images = target.bmc()?.firmware.items.iter().filter(|image| image.running).filter_map(|image| {
+        let (name, status) = (format!("{} firmware", image.label()), image.status.clone()?);
+        let part = Part { name, model: None, serial: None, status, path: image.path.clone() };
+        Some(summary(&part).filter(|_| part.status.condition() == Condition::Critical)?.explained_by("health"))
+    });
+    let problems = problems.chain(images);
     let pass = match boards.items.iter().filter(|board| board.status.condition() == Condition::Ok).count() {
         0 => Finding::skipped("no other board reports its health"),
         healthy => Finding::pass("every board that reports its health is OK").observed(count(healthy, "board")),

@@ -73,6 +73,12 @@ pub fn mounts(target: &Target<'_>) -> Judged {
             None => Finding::fail("a file system is not mounted", "mount it, and check /etc/fstab")
                 .expected(kind)
                 .observed("none"),
+            Some(mount) if mount.read_only && kind.choices().iter().any(|choice| choice.ends_with(" ro")) => compare(
+                kind,
+                &format!("{} ro", mount.kind).into(),
+                "the file system's type",
+                "check what is mounted there",
+            ),
             Some(mount) if mount.read_only => {
                 Finding::fail("a file system is read-only", "read the kernel log for I/O errors, and remount it")
                     .observed("ro")
@@ -87,9 +93,13 @@ pub fn mounts(target: &Target<'_>) -> Judged {
 
 pub fn space(target: &Target<'_>) -> Judged {
     let space = target.host()?.root_space.as_ref()?;
+    let root = target.host()?.mounts.iter().flatten().rfind(|mount| mount.path == "/");
     let finding = match space.used {
         used if used >= FULL => Finding::fail("the root file system is full", "free some space"),
         used if used >= NEARLY_FULL => Finding::warn("the root file system is nearly full", "free some space"),
+        _ if root.is_some_and(|root| root.read_only) => {
+            Finding::warn("the root file system is read-only", "read the kernel log for I/O errors")
+        }
         _ => Finding::pass("the root file system has room"),
     };
     one(finding

@@ -2,14 +2,26 @@
 
 use super::pins::{NOT_PINNED, pinned, reported};
 use super::{Judged, Target, one};
+use crate::config::device::Device;
 use crate::model::finding::Finding;
-use crate::model::name::Name;
+use crate::model::name::{Name, Role};
 use crate::model::range::fold;
 use crate::model::reading::Unread;
 
 pub fn serial(target: &Target<'_>) -> Judged {
     let identity = &target.bmc()?.identity;
     let (name, fleet) = (&target.device.name, target.fleet);
+    let is_same = |other: &Device| {
+        let ways = other.bmc.as_ref().zip(target.device.bmc.as_ref());
+        other.name != *name && ways.is_some_and(|(a, b)| (a.socket(), &a.system) == (b.socket(), &b.system))
+    };
+    let doubles = identity.serial.iter().flat_map(|serial| others(target, serial));
+    let doubles =
+        fold(doubles.filter(|twin| target.run.devices.iter().any(|other| other.name == **twin && is_same(other))));
+    if target.device.serial.is_none() && !doubles.is_empty() {
+        let message = format!("{doubles} has the same BMC address, so one machine was not checked");
+        return one(Finding::unknown(message, "correct the address in the inventory"));
+    }
     let Some(expected) = &target.device.serial else {
         let Some(serial) = &identity.serial else { return one(Finding::skipped("the inventory gives no serial")) };
         let twins = others(target, serial);
@@ -52,6 +64,12 @@ fn others<'a>(target: &Target<'a>, serial: &str) -> Vec<&'a Name> {
 pub fn model(target: &Target<'_>) -> Judged {
     let bmc = target.bmc()?;
     let remedy = "check the inventory's address, role and baseline for this device";
+    if target.role != target.device.role
+        && (target.device.role != Role::Compute || !target.baseline.compute_only().is_empty())
+    {
+        let finding = Finding::fail("the machine is not of the inventory's role", remedy);
+        return one(finding.expected(target.device.role).observed(target.role));
+    }
     if let (Some(named), Some(seen)) = (target.baseline.platform(), bmc.platform)
         && (target.platform.name != seen.name
             || target.role != target.device.role

@@ -7,7 +7,7 @@ use super::{CHECKS, Check, Observed, Run, Scope, Target, belongs_to};
 use crate::model::SCHEMA;
 use crate::model::evidence::Via;
 use crate::model::finding::{DeviceReport, Finding, RackReport, Report, SharedFinding, Status, Verdict};
-use crate::model::name::Name;
+use crate::model::name::{Name, Role};
 use crate::model::range::fold;
 
 const LEFT_OUT: &str = "left out on request";
@@ -53,7 +53,7 @@ pub fn judge(run: &Run, observed: &[Observed]) -> Report {
         partial,
         rejudged: false,
         verdict: Verdict::of(racks.iter().map(|rack| rack.verdict.into())),
-        notes: notes(run, &targets, partial),
+        notes: notes(run, &targets, partial).into_iter().chain(unjudged(&devices)).collect(),
         racks,
         findings,
         devices,
@@ -83,6 +83,7 @@ fn device(target: &Target<'_>) -> DeviceReport {
     let left_out = |check: &Check| vec![Finding { check: check.id, ..Finding::skipped(LEFT_OUT) }];
     let mut findings: Vec<Finding> =
         checks.iter().zip(results).flat_map(|(check, result)| result.unwrap_or_else(|| left_out(check))).collect();
+    fold_repeats(&mut findings);
     fold_under_causes(&mut findings);
     let device = target.device;
     DeviceReport {
@@ -123,6 +124,15 @@ fn run_check(check: &Check, target: &Target<'_>) -> Vec<Finding> {
     findings
 }
 
+/// One unreadable resource, or one missing tool, can stop several checks in the same words.
+fn fold_repeats(findings: &mut [Finding]) {
+    let mut first: IndexMap<String, &'static str> = IndexMap::new();
+    for finding in findings.iter_mut().filter(|finding| finding.status == Status::Unknown && finding.cause.is_none()) {
+        let earliest = *first.entry(finding.message.clone()).or_insert(finding.check);
+        finding.cause = Some(earliest).filter(|check| *check != finding.check);
+    }
+}
+
 /// Points each `cause` at a finding that is really there, and is itself no consequence.
 ///
 /// A failure folds only under another failure, and becomes `unknown`, so the verdict never changes.
@@ -160,6 +170,14 @@ fn shared_findings(run: &Run, name: &Name, rack: &Rack<'_>, members: &[DeviceRep
     judged.collect()
 }
 
+fn unjudged(devices: &[DeviceReport]) -> Option<String> {
+    let is_unexplained = |device: &&DeviceReport| {
+        device.verdict == Verdict::Incomplete && device.findings.iter().all(|finding| finding.status != Status::Unknown)
+    };
+    let names = fold(devices.iter().filter(is_unexplained).map(|device| &device.name));
+    (!names.is_empty()).then(|| format!("No check that was asked for applies, so these are incomplete: {names}."))
+}
+
 fn notes(run: &Run, targets: &[Target<'_>], partial: bool) -> Vec<String> {
     let mut notes = Vec::new();
     if run.finished.is_none() {
@@ -180,8 +198,12 @@ fn notes(run: &Run, targets: &[Target<'_>], partial: bool) -> Vec<String> {
         &|target| !run.simulated && target.baseline.example.is_some_and(|is| is.0),
         "Judged against an example baseline",
     );
+    note(
+        &|target| target.role != Role::Compute && !target.baseline.compute_only().is_empty(),
+        "The baseline's pins for compute devices do not apply to",
+    );
     note(&|target| target.device.bmc.is_none(), "No BMC address, so nothing was checked over Redfish");
-    let has_host = |target: &Target<'_>| target.role != crate::model::name::Role::PowerShelf;
+    let has_host = |target: &Target<'_>| target.role != Role::PowerShelf;
     note(
         &|target| target.device.ssh.is_none() && has_host(target),
         "No SSH address, so nothing was checked on the host",

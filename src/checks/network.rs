@@ -74,15 +74,25 @@ fn state(port: &Port, spec: &PortSpec, rate: Option<Gbps>) -> Reading<Finding> {
     Ok(Finding::pass("every mapped port is up"))
 }
 
-/// With no map, all that can be told is whether enough ports are up.
+/// With no map, the platform's own names for its rails are tried, and then their number.
 fn rails_by_number(target: &Target<'_>) -> Judged {
     let host = target.host()?;
-    let Some((wanted, rate)) = target.platform.rails else {
+    let Some((names, rate)) = target.platform.rails else {
         return one(Finding::skipped("the baseline has no port map"));
     };
-    let up =
-        host.network.as_ref()?.ports.iter().filter(|port| port.rdma && port.is_up() && port.rate >= Some(rate)).count();
+    let (network, wanted) = (host.network.as_ref()?, names.len());
+    if let Some(rails) = names.iter().map(|name| network.port(name)).collect::<Option<Vec<_>>>() {
+        let judged = rails.into_iter().map(|port| {
+            state(port, &PortSpec::default(), Some(rate)).unwrap_or_else(Finding::from).subject(&port.name)
+        });
+        return Ok(summed_up(judged.collect(), None));
+    }
+    let up = network.ports.iter().filter(|port| port.rdma && port.is_up() && port.rate >= Some(rate)).count();
     let finding = match up >= wanted {
+        true if network.ports.iter().any(|port| port.rdma && !port.is_up()) => Finding::unknown(
+            "some ports are down, and it is not known whether they are rails",
+            "map the ports in the baseline's `network.ports`",
+        ),
         true => Finding::pass("enough ports are up; map them in `network.ports` to check each"),
         false => Finding::fail(
             "too few compute ports are up",

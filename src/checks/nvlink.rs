@@ -5,7 +5,7 @@ use super::{Judged, Target, one};
 use crate::model::finding::Finding;
 use crate::model::reading::Unread;
 use crate::model::text::list;
-use crate::platform::Fabric;
+use crate::platform::{self, Fabric};
 
 pub fn links(target: &Target<'_>) -> Judged {
     target.smi()?;
@@ -15,12 +15,14 @@ pub fn links(target: &Target<'_>) -> Judged {
     }
     let listed = target.host()?.nvlinks.as_ref()?;
     let remedy = "reset the GPU and restart the fabric manager; if it stays down, reseat or return the GPU";
+    let any_is_up = listed.iter().flat_map(|gpu| &gpu.links).any(|(_, rate)| rate.is_some());
     each_gpu(target, |gpu| {
         let links = listed.iter().find(|listed| listed.index == gpu.index).map(|listed| listed.links.as_slice());
         let rates: Vec<f64> = links.into_iter().flatten().filter_map(|(_, rate)| *rate).collect();
         // A PCIe card has links only where a bridge is fitted.
-        let is_module = gpu.model.as_ref()?.as_ref().is_some_and(|model| model.contains("SXM"));
-        if wanted.is_none() && rates.is_empty() && !is_module {
+        let is_module =
+            gpu.model.as_ref()?.as_ref().is_some_and(|model| model.contains("SXM") || platform::is_module(model));
+        if wanted.is_none() && rates.is_empty() && !is_module && !any_is_up {
             return Ok(Finding::skipped("no NVLink is up, and none is expected"));
         }
         let links = links.ok_or_else(|| Unread::new("`nvidia-smi nvlink -s` leaves this GPU out"))?;

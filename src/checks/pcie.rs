@@ -4,7 +4,8 @@ use super::gpu::{each_gpu, required};
 use super::pins::{equal, on_off};
 use super::{Judged, Target, one, or_pass};
 use crate::facts::host::lspci::{Function, Kind, Link};
-use crate::model::finding::Finding;
+use crate::facts::host::nvidia_smi::Gpu;
+use crate::model::finding::{Finding, Status};
 use crate::model::range::fold;
 use crate::model::reading::Unread;
 use crate::model::text::count;
@@ -29,6 +30,19 @@ pub fn gpus(target: &Target<'_>) -> Judged {
     one(if smi_agrees { finding.explained_by("gpu.count") } else { finding })
 }
 
+fn is_idle(gpu: &Gpu) -> bool {
+    gpu.clock_reasons.iter().flatten().flatten().any(|reason| reason == "gpu_idle")
+}
+
+fn is_awake(gpu: &Gpu) -> bool {
+    !matches!(&gpu.performance_state, Ok(Some(state)) if state != "P0")
+}
+
+/// Such a GPU shows that idleness does not slow this machine's links.
+fn keeps_its_speed(gpu: &Gpu, generation: u64) -> bool {
+    is_idle(gpu) && matches!(gpu.link_generation, Ok(Some(now)) if now >= generation)
+}
+
 pub fn gpu_link(target: &Target<'_>) -> Judged {
     let (pins, table) = (&target.baseline.pcie, target.gpus());
     let width = pins.gpu_width.or(table.map(|gpus| gpus.pcie_width));
@@ -41,8 +55,7 @@ pub fn gpu_link(target: &Target<'_>) -> Judged {
         let show = |(width, generation)| format!("x{width}, generation {generation}");
         let wanted = (width.unwrap_or(now.0), generation.unwrap_or(now.1));
         // An idle GPU may lower its generation, but never its width, nor the best that it can reach.
-        let is_idle = gpu.clock_reasons.iter().flatten().flatten().any(|reason| reason == "gpu_idle");
-        let could_rise = is_idle && gpu.best_generation.clone()?.is_some_and(|best| best >= wanted.1);
+        let could_rise = is_idle(gpu) && gpu.best_generation.clone()?.is_some_and(|best| best >= wanted.1);
         let finding = match () {
             () if width.or(generation).is_none() => {
                 return Ok(Finding::skipped("not pinned, and no platform is known").observed(show(now)));
@@ -50,7 +63,10 @@ pub fn gpu_link(target: &Target<'_>) -> Judged {
             () if now.0 < wanted.0 => Finding::fail("the GPU's link is too narrow", RESEAT),
             () if now.1 >= wanted.1 => Finding::pass("every GPU's link is as expected"),
             () if !could_rise => Finding::fail("the GPU's link is too slow", RESEAT),
-            () if gpu.performance_state.as_ref()?.as_deref() == Some("P0") => Finding::warn(
+            () if is_awake(gpu) && target.smi()?.gpus.iter().any(|other| keeps_its_speed(other, wanted.1)) => {
+                Finding::fail("the GPU's link is too slow", RESEAT)
+            }
+            () if is_awake(gpu) => Finding::warn(
                 "the GPU's link is slow, perhaps only because it is idle",
                 "look again under load; if it stays, reseat the GPU",
             ),
@@ -70,19 +86,24 @@ pub fn links(target: &Target<'_>) -> Judged {
             Kind::SwitchUpstream if above_a_gpu(end) => "GPU switch",
             _ => return None,
         };
+        let slot = bus.iter().find(|bridge| bridge.is_parent_of(end)).filter(|slot| slot.has_link && end.has_link)?;
         // A link can do no more than its slower end.
-        let (own, slot) = (end.capable?, bus.iter().find(|bridge| bridge.is_parent_of(end))?.capable?);
-        let best = Link { gigatransfers: own.gigatransfers.min(slot.gigatransfers), lanes: own.lanes.min(slot.lanes) };
-        Some((format!("{what} {}", end.address), best, end.link))
+        let best = end.capable.zip(slot.capable).map(|(own, slot)| Link {
+            gigatransfers: own.gigatransfers.min(slot.gigatransfers),
+            lanes: own.lanes.min(slot.lanes),
+        });
+        Some((format!("{what} {}", end.address), best.zip(end.link)))
     });
     let ends: Vec<_> = ends.collect();
-    let problems = ends.iter().filter_map(|(name, best, link)| {
-        let finding = match link {
-            None => Unread::new("lspci does not show the link's state").into(),
-            Some(link) if link.lanes >= best.lanes && link.gigatransfers >= best.gigatransfers => return None,
-            Some(link) => Finding::fail("a link trained below what both its ends can do", RESEAT).observed(link),
+    let problems = ends.iter().filter_map(|(name, links)| {
+        let finding = match links {
+            None => Unread::new("lspci cannot describe the link").remedy("update pciutils").into(),
+            Some((best, link)) if link.lanes >= best.lanes && link.gigatransfers >= best.gigatransfers => return None,
+            Some((best, link)) => {
+                Finding::fail("a link trained below what both its ends can do", RESEAT).expected(best).observed(link)
+            }
         };
-        Some(finding.subject(name).expected(best))
+        Some(finding.subject(name))
     });
     let pass = match ends.len() {
         0 => Finding::skipped("lspci shows no link to a NIC, a drive or a GPU's switch"),
@@ -92,7 +113,7 @@ pub fn links(target: &Target<'_>) -> Judged {
 }
 
 pub fn errors(target: &Target<'_>) -> Judged {
-    let counters = target.host()?.pci_errors.as_ref()?;
+    let (counters, bus) = (target.host()?.pci_errors.as_ref()?, &target.host()?.pci);
     if counters.is_empty() {
         return one(Finding::skipped("the firmware keeps PCIe errors from the kernel; health.event_log shows them"));
     }
@@ -101,7 +122,10 @@ pub fn errors(target: &Target<'_>) -> Judged {
             usize::try_from(counter.count).unwrap_or(usize::MAX),
             if counter.fatal { "fatal error" } else { "non-fatal error" },
         );
-        Finding::fail("a PCIe device has had uncorrectable errors", RESEAT)
+        // Side devices log the odd non-fatal one while the machine boots.
+        let is_side = |function: &Function| function.address == counter.address && function.kind == Kind::Other;
+        let status = if !counter.fatal && bus.iter().flatten().any(is_side) { Status::Warn } else { Status::Fail };
+        Finding::problem(status, "a PCIe device has had uncorrectable errors", RESEAT)
             .subject(counter.address)
             .expected(0)
             .observed(errors)

@@ -3,7 +3,7 @@
 use super::hardware::{about, expected, shortfall, trouble};
 use super::{Judged, Target, one, or_pass};
 use crate::facts::bmc::{Condition, Supply};
-use crate::model::finding::{Finding, Status};
+use crate::model::finding::Finding;
 use crate::model::text::count;
 use crate::platform::Fitted;
 
@@ -28,12 +28,6 @@ pub fn supplies(target: &Target<'_>) -> Judged {
         };
         let remedy = finding.observed.as_ref().map(|_| "check its cord and its feed; then reseat or replace it".into());
         Some(about(&supply.part, Finding { remedy: remedy.or(finding.remedy), ..finding }))
-    });
-    // The sensors that stand in for a status are read only on the model that is known to have them.
-    let is_stranger = target.platform.supply_sensors.is_some() && bmc.platform.is_none();
-    let unhealthy = unhealthy.map(|finding| match finding.status {
-        Status::Unknown if is_stranger => finding.explained_by("identity.model"),
-        _ => finding,
     });
     let missing = shortfall(supplies.len(), &bmc.supplies.gaps, fitted, "power supply", false);
     or_pass(unhealthy.chain(missing), Finding::pass("every supply works").observed(supplies.len()))

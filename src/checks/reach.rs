@@ -81,6 +81,9 @@ fn failed(Failure { hop, trouble, detail, .. }: &Failure) -> Finding {
             format!("{hop} wants its factory password changed first"),
             "change it in the BMC's web page, and give bringup the new one",
         ),
+        (Trouble::NoForwarding, _) => {
+            (format!("{hop} does not forward connections"), "allow it with AllowTcpForwarding and PermitOpen")
+        }
         (Trouble::Busy, _) => {
             (format!("{hop} is too busy to log in to"), "close its other sessions, or wait for them to expire")
         }

@@ -8,10 +8,12 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Selection;
-use crate::config::baseline::BaselineFile;
+use crate::config::baseline::{Baseline, BaselineFile};
 use crate::config::device::Device;
 use crate::config::inventory::Baselines;
+use crate::facts::bmc::Subject;
 use crate::model::name::{Name, Role};
+use crate::platform;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Run {
@@ -76,6 +78,19 @@ impl Run {
         self.baselines.insert(label, Arc::new(file));
         self.drop_unused_baselines();
         Ok(())
+    }
+
+    pub fn baseline(&self, device: &Device) -> Option<&Baseline> {
+        Some(&self.baselines.get(device.baseline.as_ref()?)?.baseline)
+    }
+
+    pub fn subject<'a>(&self, device: &'a Device) -> Subject<'a> {
+        Subject {
+            system: device.bmc.as_ref().and_then(|bmc| bmc.system.as_deref()),
+            role: device.role,
+            platform: self.baseline(device).and_then(|baseline| platform::named(baseline.platform()?, device.role)),
+            with_logs: self.selection.reads_logs(),
+        }
     }
 
     pub fn drop_unused_baselines(&mut self) {

@@ -77,6 +77,10 @@ impl Selection {
         probes
     }
 
+    pub fn reads_logs(&self) -> bool {
+        CHECKS.iter().any(|check| check.id == "health.event_log" && self.includes(check))
+    }
+
     pub fn runs_commands(&self, role: Role) -> bool {
         self.checks(role).any(|check| check.id == COMMANDS)
     }

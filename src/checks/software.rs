@@ -5,6 +5,7 @@ use super::{Judged, Target, one};
 use crate::config::baseline::Command;
 use crate::facts::host::HostFacts;
 use crate::model::finding::Finding;
+use crate::model::name::Role;
 use crate::model::reading::Unread;
 use crate::model::text::{excerpt, glob, list};
 
@@ -12,7 +13,12 @@ const REIMAGE: &str = "reimage the host, or change the baseline if this one is a
 const INSTALL: &str = "install the pinned version";
 
 pub fn os(target: &Target<'_>) -> Judged {
-    one(pinned(&target.baseline.software.os, target.host()?.os.clone().map(Some), "the OS", REIMAGE))
+    let os = pinned(&target.baseline.software.os, target.host()?.os.clone().map(Some), "the OS", REIMAGE);
+    // One baseline may serve a whole rack, but then the rack has a switch tray for this pin.
+    let nvos = &target.baseline.software.nvos;
+    let is_stray = nvos.is_some() && target.rack_slots(Role::NvlinkSwitch).next().is_none();
+    let stray = is_stray.then(|| pinned(nvos, Ok(None::<String>), "NVOS", "move the pin to a switch tray's baseline"));
+    Ok([os].into_iter().chain(stray).collect())
 }
 
 pub fn dgx_os(target: &Target<'_>) -> Judged {

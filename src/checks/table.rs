@@ -128,7 +128,7 @@ pub static CHECKS: &[Check] = &[
     ssh("pcie.gpus", pcie::gpus, &[&SMI, &lspci::LIST], "Every GPU is on the bus"),
     ssh("pcie.gpu_link", pcie::gpu_link, &[&SMI], "Each GPU's link has its width and generation"),
     ssh("pcie.links", pcie::links, &[&lspci::DETAILS], "NICs, drives and the GPUs' switches link as fast as both ends can"),
-    ssh("pcie.errors", pcie::errors, &[&lspci::ERRORS], "No uncorrectable PCIe error since boot"),
+    ssh("pcie.errors", pcie::errors, &[&lspci::ERRORS, &lspci::LIST], "No uncorrectable PCIe error since boot"),
     ssh("pcie.acs", pcie::acs, &[&lspci::DETAILS], "ACS does not redirect traffic between GPUs and NICs"),
 
     ssh("network.ports", network::ports, &[&probes::network::PROBE], "Each mapped port is up, on its link layer and rate"),
@@ -144,7 +144,7 @@ pub static CHECKS: &[Check] = &[
     ssh("host.nvme_health", nvme::health, &[&probes::nvme::CONTROLLERS, &probes::nvme::HEALTH], "No NVMe drive has a critical warning, media errors or low spare"),
     ssh("host.nvme_paths", nvme::paths, &[&probes::nvme::CONTROLLERS], "Every path to NVMe over a fabric is there, and live"),
     ssh("host.mounts", host::mounts, &[&resources::MOUNTS], "The pinned mounts are there, and writable"),
-    ssh("host.space", host::space, &[&resources::ROOT_SPACE], "The root file system is not full"),
+    ssh("host.space", host::space, &[&resources::ROOT_SPACE, &resources::MOUNTS], "The root file system is not full"),
     ssh("host.services", host::services, &[&services::UNITS], "The pinned services run, and no other has failed"),
     ssh("host.time_sync", host::time_sync, &[&services::TIME], "The clock is synchronised"),
 ];

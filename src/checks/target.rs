@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use super::{Run, Slot};
 use crate::config::baseline::Baseline;
 use crate::config::device::Device;
-use crate::facts::bmc::{self, BmcFacts};
+use crate::facts::bmc::{self, BmcFacts, Subject};
 use crate::facts::host::nvidia_smi::Smi;
 use crate::facts::host::{self, HostFacts};
 use crate::model::evidence::{BmcEvidence, Failure, HostEvidence};
@@ -34,10 +34,10 @@ impl<T> Visit<T> {
 }
 
 impl Observed {
-    pub fn new(device: &Device, bmc: Option<BmcEvidence>, host: Option<HostEvidence>) -> Self {
+    pub fn new(subject: Subject<'_>, bmc: Option<BmcEvidence>, host: Option<HostEvidence>) -> Self {
         Self {
             simulated: bmc.as_ref().is_some_and(|e| e.simulated) || host.as_ref().is_some_and(|e| e.simulated),
-            bmc: bmc.map(|evidence| Visit { facts: bmc::read(&evidence, device), failure: evidence.failure }),
+            bmc: bmc.map(|evidence| Visit { facts: bmc::read(&evidence, subject), failure: evidence.failure }),
             host: host.map(|evidence| Visit { facts: host::read(&evidence), failure: evidence.failure }),
         }
     }
@@ -87,8 +87,7 @@ pub struct Target<'a> {
 impl<'a> Target<'a> {
     pub fn new(device: &'a Device, observed: &'a Observed, run: &'a Run, fleet: &'a Fleet<'a>) -> Self {
         static NO_PINS: LazyLock<Baseline> = LazyLock::new(Baseline::default);
-        let file = device.baseline.as_ref().and_then(|label| run.baselines.get(label));
-        let baseline = file.map_or(&*NO_PINS, |file| &file.baseline);
+        let baseline = run.baseline(device).unwrap_or(&NO_PINS);
         let seen = observed.platform();
         let role = seen.map(|platform| platform.role).filter(|role| *role != Role::Compute).unwrap_or(device.role);
         let named = baseline.platform().and_then(|name| platform::named(name, role));

@@ -11,7 +11,10 @@ pub fn xids(target: &Target<'_>) -> Judged {
     let log = target.host()?.kernel_log.as_ref()?;
     let class = |xid: &Xid| {
         let ours = if xid.switch { classify_switch(xid.code, xid.fatal) } else { classify(xid.code, xid.fatal) };
-        Class { action: target.baseline.gpu.xids.get(&xid.code).copied().unwrap_or(ours.action), ..ours }
+        Class {
+            action: target.baseline.gpu.xids.get(&xid.code).filter(|_| !xid.switch).copied().unwrap_or(ours.action),
+            ..ours
+        }
     };
     let mut by_device: indexmap::IndexMap<&str, Vec<&Xid>> = indexmap::IndexMap::new();
     log.xids.iter().for_each(|xid| by_device.entry(&xid.device).or_default().push(xid));

@@ -9,10 +9,11 @@ use serde::Serialize;
 use super::Error;
 use crate::config::device::Device;
 use crate::config::inventory::Inventory;
-use crate::config::source::Source;
+use crate::config::source::{Source, decode, read_limited};
 use crate::config::targets;
 use crate::model::text::did_you_mean;
 use crate::platform;
+use crate::sim::served;
 use crate::store::{RunFolder, Store};
 
 const PILOT: &str = "gb200-pilot.yaml";
@@ -76,6 +77,18 @@ impl Context {
             return Err(Error::Usage(
                 "this command gives no verdict, so it has no JUnit form; use text or json".into(),
             ));
+        }
+        let is_input = |bytes: Vec<u8>| {
+            let text = decode(&bytes);
+            !text.starts_with(served::HEADING) && text.lines().any(|line| line.starts_with("schema:"))
+        };
+        if let Some(path) =
+            self.output.as_ref().filter(|path| path.is_file() && read_limited(path, 32 << 20).is_ok_and(is_input))
+        {
+            return Err(Error::Usage(format!(
+                "{} is one of bringup's input files; give -o another name",
+                path.display()
+            )));
         }
         let has_no_folder = |path: &Path| path.parent().is_some_and(|folder| folder != "" && !folder.is_dir());
         match self.output.as_deref().filter(|path| path.is_dir() || has_no_folder(path)) {

@@ -58,7 +58,7 @@ impl Summary {
             verdict: folder.verdict()?,
             tool_version: run.tool_version,
             inventory: run.inventory,
-            flags: run.selection.flags(),
+            flags: if run.purpose == Purpose::Facts { String::new() } else { run.selection.flags() },
             devices: run.devices.into_iter().map(|device| device.name).collect(),
             baselines: run.baselines.into_keys().collect(),
             folder: folder.path().into(),
@@ -66,7 +66,7 @@ impl Summary {
     }
 
     fn outcome(&self) -> String {
-        let is_partial = self.command == Purpose::Preflight && !self.flags.is_empty();
+        let is_partial = !self.flags.is_empty();
         let marks = [(self.finished.is_none(), "unfinished"), (is_partial, "partial"), (self.simulated, "SIMULATED")];
         let marks = marks.into_iter().filter(|(is, _)| *is).map(|(_, mark)| mark.to_owned());
         list(self.verdict.iter().map(Verdict::to_string).chain(marks))

@@ -150,6 +150,17 @@ impl Baseline {
         self.platform.as_ref().map(|name| name.value.as_str())
     }
 
+    /// The sections with pins that only a compute device can meet.
+    pub fn compute_only(&self) -> Vec<&'static str> {
+        let mut sections = [self.needs(Via::Bmc), self.needs(Via::Ssh)].concat();
+        let is_nvos = |section: &str| section == "software" && self.software.nvos.is_some();
+        sections.retain(|section| !["firmware", "hardware", "commands"].contains(section) && !is_nvos(section));
+        sections.extend((self.gpu.count.is_some_and(|count| count > 0)).then_some("gpu"));
+        sections.sort_unstable();
+        sections.dedup();
+        sections
+    }
+
     /// The sections with pins that only this way in can check.
     pub fn needs(&self, via: Via) -> Vec<&'static str> {
         let Self { hardware, firmware, security, software, gpu, pcie, network, host, .. } = self;

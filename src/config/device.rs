@@ -42,6 +42,8 @@ impl Device {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Facility {
     pub inlet: Option<Limit<Celsius>>,
+    /// The sensor that reads the room, where the platform's table does not know it.
+    pub inlet_sensor: Option<String>,
     pub humidity: Option<Limit<Percent>>,
     pub rise: Option<Limit<Celsius>>,
     pub rack_power: Option<Limit<Watts>>,

@@ -25,7 +25,9 @@ impl Pin {
             if choice.starts_with(['“', '”', '‘', '’']) {
                 return Err(format!("{choice} is in curly quotes, which YAML takes for text; use straight ones"));
             }
-            if Comparison::split(choice).is_some() && bounds(choice).is_none() {
+            let is_comparison =
+                Comparison::split(choice).is_some() || choice.starts_with("==") || choice.starts_with("!=");
+            if is_comparison && bounds(choice).is_none() {
                 return Err(format!("`{choice}` is not a bound; write it as in \">= 580.65\" or \">= 580, < 590\""));
             }
         }
@@ -95,7 +97,7 @@ mod tests {
 
     #[test]
     fn malformed_pins_are_refused() {
-        for text in [">=", ">= 5.*", ">= 1, 2", "“1.0”", " "] {
+        for text in [">=", "== 1", "!= 1", ">= 5.*", ">= 1, 2", "“1.0”", " "] {
             assert!(Pin::new(vec![text.into()]).is_err(), "{text}");
         }
     }

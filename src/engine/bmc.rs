@@ -70,7 +70,7 @@ async fn read(
     let deadline = Instant::now() + allowed;
     let gave_up = |detail: String| Failure::new(Hop::Bmc, Trouble::Lost, detail);
     loop {
-        let requests = next_requests(evidence, device);
+        let requests = next_requests(evidence, shared.collector.run.subject(device));
         if requests.is_empty() {
             return Ok(());
         }

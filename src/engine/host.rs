@@ -69,8 +69,7 @@ fn lanes<'a>(run: &'a Run, device: &Device) -> IndexMap<Lane, Vec<Job<'a>>> {
     for probe in run.selection.probes(device.role) {
         lanes.entry(probe.lane).or_default().push(Job { id: probe.id.into(), command: probe.script });
     }
-    let baseline = device.baseline.as_ref().and_then(|label| run.baselines.get(label));
-    for (name, command) in baseline.iter().flat_map(|file| &file.baseline.commands) {
+    for (name, command) in run.baseline(device).iter().flat_map(|baseline| &baseline.commands) {
         if run.selection.runs_commands(device.role) {
             let job = Job { id: format!("{COMMAND_PREFIX}{name}"), command: &command.run };
             lanes.entry(Lane::Site).or_default().push(job);

@@ -176,6 +176,8 @@ pub enum Trouble {
     KeyChanged,
     /// The certificate or host key is not one that the site's own rules allow.
     KeyRefused,
+    /// A jump host let us in, but will not pass connections on.
+    NoForwarding,
     LoginRejected,
     PasswordExpired,
     Busy,

@@ -22,6 +22,6 @@ impl Patience {
 
     /// Everything that is asked of one BMC.
     pub fn visit(self) -> Duration {
-        (self.0 * 30).max(Duration::from_secs(300))
+        (self.0 * 60).max(Duration::from_secs(300))
     }
 }

@@ -21,7 +21,7 @@ pub const DGX_H100: Platform = Platform {
     power_sensor: Some("PWR_SYSTEM"),
     chassis_log: Some(("HGX_GPU_SXM_*", "XID/Entries")),
     gpus: Some(hgx::H100_GPUS),
-    rails: Some((8, Gbps(400.0))),
+    rails: Some((&["mlx5_0", "mlx5_3", "mlx5_4", "mlx5_5", "mlx5_6", "mlx5_9", "mlx5_10", "mlx5_11"], Gbps(400.0))),
     ..GENERIC
 };
 

@@ -5,4 +5,4 @@ use super::{Fitted, GENERIC, Platform};
 const SHARED: Fitted = Fitted::Never("the nodes share these, and only the chassis controller reports them");
 
 pub const H262: Platform =
-    Platform { name: "gigabyte-h262", models: &["H262-*"], supplies: SHARED, fans: SHARED, ..GENERIC };
+    Platform { name: "gigabyte-h262", models: &["H262-*"], supplies: SHARED, fans: SHARED, ambient: &[], ..GENERIC };

@@ -58,8 +58,8 @@ pub struct Platform {
     /// A further hardware log: a glob for its chassis, and its entries below `LogServices`.
     pub chassis_log: Option<(&'static str, &'static str)>,
     pub gpus: Option<Gpus>,
-    /// The compute network's ports, checked by number when the baseline has no port map.
-    pub rails: Option<(usize, Gbps)>,
+    /// The compute network's ports as the vendor's OS names them, for a baseline with no port map.
+    pub rails: Option<(&'static [&'static str], Gbps)>,
 }
 
 /// What the table knows of a kind of part.
@@ -140,6 +140,11 @@ pub fn named(name: &str, role: Role) -> Option<&'static Platform> {
 
 pub fn by_model(model: &str) -> Option<&'static Platform> {
     PLATFORMS.iter().copied().find(|platform| any_glob(platform.models, model))
+}
+
+/// Whether this model of GPU comes only on a board with NVLinks.
+pub fn is_module(model: &str) -> bool {
+    PLATFORMS.iter().filter_map(|platform| platform.gpus.as_ref()).any(|gpus| any_glob(gpus.models, model))
 }
 
 /// The baseboard that these GPUs come on. Half a set or fewer may be a smaller board.

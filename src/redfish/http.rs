@@ -21,6 +21,7 @@ use crate::store::Keyring;
 const LARGEST_REPLY: usize = 16 << 20;
 const LARGEST_VISIT: usize = 128 << 20;
 const MOST_REDIRECTS: usize = 3;
+const TOKEN: &str = "x-auth-token";
 const SIMULATED: &str = "x-bringup-simulated";
 
 pub struct Http {
@@ -142,6 +143,9 @@ impl Http {
         finish: impl Fn(RequestBuilder) -> RequestBuilder,
     ) -> Result<Answer, NoAnswer> {
         let mut link = path.to_owned();
+        // A login or a logout may be sent on to another spelling of its own path, and nowhere else.
+        let bare = |link: &str| Some(self.origin.join(link).ok()?.path().trim_end_matches('/').to_lowercase());
+        let may_follow = |target: &str| method == Method::GET || bare(target) == bare(path);
         for _ in 0..=MOST_REDIRECTS {
             let url = self.origin.join(&link).ok().filter(|url| url.origin() == self.origin.origin());
             let url = url.ok_or_else(|| NoAnswer::Refused(format!("{} is not on this BMC", excerpt(&link))))?;
@@ -150,8 +154,8 @@ impl Http {
             let response = request.send().await.map_err(|error| self.explain(error, deadline))?;
             tracing::debug!("{method} {} {}", response.url(), response.status());
             let answer = self.read(response, deadline).await?;
-            match answer.location {
-                Some(target) if matches!(answer.status, 301 | 302 | 307 | 308) => link = target,
+            match answer.location.clone() {
+                Some(target) if matches!(answer.status, 301 | 302 | 307 | 308) && may_follow(&target) => link = target,
                 _ => return Ok(answer),
             }
         }
@@ -162,7 +166,13 @@ impl Http {
         let headers: HeaderMap = std::mem::take(response.headers_mut());
         self.simulated.fetch_or(headers.contains_key(SIMULATED), Ordering::Relaxed);
         let mut bytes = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(|error| self.explain(error, deadline))? {
+        loop {
+            let chunk = match response.chunk().await {
+                Ok(Some(chunk)) => chunk,
+                // A session exists once its token is sent, and we need that to close it.
+                Err(error) if !headers.contains_key(TOKEN) => return Err(self.explain(error, deadline)),
+                Ok(None) | Err(_) => break,
+            };
             bytes.extend_from_slice(&chunk);
             if bytes.len() > LARGEST_REPLY {
                 return Err(NoAnswer::Refused(format!("the reply is larger than {} MiB", LARGEST_REPLY >> 20)));
@@ -175,7 +185,7 @@ impl Http {
         Ok(Answer {
             status: response.status().as_u16(),
             body: parse(&bytes),
-            token: header("x-auth-token").map(Into::into),
+            token: header(TOKEN).map(Into::into),
             location: header(LOCATION.as_str()).map(Into::into),
             retry_after: header(RETRY_AFTER.as_str()).and_then(|text| text.parse().ok()).map(Duration::from_secs),
         })
@@ -235,6 +245,13 @@ fn parse(bytes: &[u8]) -> Value {
 impl Answer {
     pub fn is_success(&self) -> bool {
         (200..300).contains(&self.status)
+    }
+
+    /// The standard leaves the root open, but a few BMCs refuse it with a Redfish error.
+    pub fn is_redfish_root(&self) -> bool {
+        let has = |key: &&str| self.body.get(key).is_some();
+        let is_root = self.is_success() && ["RedfishVersion", "@odata.id", "Systems", "Chassis"].iter().any(has);
+        is_root || (self.status == 401 && self.message_ids().next().is_some())
     }
 
     pub fn is_transient(&self) -> bool {

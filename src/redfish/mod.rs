@@ -46,7 +46,7 @@ pub async fn greet(http: &Http) -> Result<Exchange, Failure> {
     loop {
         let started = Instant::now();
         let (failure, pause) = match http.send_alone(Method::GET, ROOT, &Auth::None).await {
-            Ok(answer) if answer.status == 401 || (answer.is_success() && answer.body.is_object()) => {
+            Ok(answer) if answer.is_redfish_root() => {
                 return Ok(exchange(started, answer.into_reply(&[])));
             }
             Ok(answer) if answer.is_transient() => (failure(Trouble::Busy, answer.summary(ROOT)), answer.retry_after),

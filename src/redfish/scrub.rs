@@ -15,6 +15,9 @@ static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!(r"(?i)({endings})[_\d]*$")).expect("the pattern is fixed")
 });
 
+/// Factory passwords are often made from these, which checks must still be able to read.
+const IDENTIFIERS: &[&str] = &["@odata.id", "SerialNumber", "SKU", "Manufacturer", "Vendor"];
+
 /// Settings such as `PowerOnPassword: Disabled` say whether there is a secret, and may be pinned.
 const SWITCHES: &[&str] = &["", "enabled", "disabled", "enable", "disable", "on", "off", "yes", "no", "none", "auto"];
 
@@ -30,7 +33,7 @@ pub fn scrub(value: &mut Value, known: &[&str]) {
         }
         Value::Array(items) => items.iter_mut().for_each(|item| scrub(item, known)),
         Value::Object(members) => {
-            for (name, member) in members.iter_mut().filter(|(name, _)| *name != "@odata.id") {
+            for (name, member) in members.iter_mut().filter(|(name, _)| !IDENTIFIERS.contains(&name.as_str())) {
                 let is_switch = |text: &str| SWITCHES.iter().any(|word| text.eq_ignore_ascii_case(word));
                 match member.as_str() {
                     Some(text) if SECRET_NAME.is_match(name) && !is_switch(text) => *member = REDACTED.into(),

@@ -114,6 +114,9 @@ impl<'a> Session<'a> {
 
 impl Door<'_> {
     async fn replace(self, stale: Login) -> Result<Login, Failure> {
+        if stale.auth.token().is_none() {
+            return self.prove(stale).await;
+        }
         self.log_out(&stale).await;
         self.log_in().await
     }
@@ -150,9 +153,17 @@ impl Door<'_> {
 
     /// Spends one request on a password before four are sent at once.
     async fn prove(&self, login: Login) -> Result<Login, Failure> {
-        match self.http.get(&self.guarded, &login.auth).await? {
-            answer if matches!(answer.status, 401 | 403) => Err(self.rejected(&answer, &self.guarded)),
-            _ => Ok(login),
+        let mut pauses = pauses();
+        loop {
+            let answer = self.http.get(&self.guarded, &login.auth).await?;
+            match answer.status {
+                401 | 403 => return Err(self.rejected(&answer, &self.guarded)),
+                _ if !answer.is_transient() => return Ok(login),
+                _ => {
+                    let pause = pauses.next().ok_or_else(|| failure(Trouble::Busy, answer.summary(&self.guarded)))?;
+                    wait(pause, answer.retry_after).await;
+                }
+            }
         }
     }
 

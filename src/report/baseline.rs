@@ -26,7 +26,7 @@ const GPUDIRECT: &[&str] = &["nvidia_peermem", "nvidia_fs"];
 /// BIOS settings that rightly differ from one machine to the next.
 static PERSONAL: LazyLock<Regex> = LazyLock::new(|| {
     let words = "serial(num|no)|servicetag|assettag|uuid|guid|macaddr|ipaddr|ipv[46]addr|servername|hostname|initiator|nqn|hostid";
-    Regex::new(&format!("(?i){words}")).expect("the pattern is fixed")
+    Regex::new(&format!("(?i){words}|_[0-9a-f]{{12}}_")).expect("the pattern is fixed")
 });
 
 /// `remarks` go into the heading.
@@ -79,9 +79,12 @@ fn number<T>(listing: &Listing<T>, counts: impl Fn(&&T) -> bool) -> Option<usize
 
 fn from_bmc(bmc: &BmcFacts, role: Role) -> Value {
     // Where ids are mere numbers, parts of one name share a pin.
-    let mut components: IndexMap<&String, Vec<&String>> = IndexMap::new();
+    let mut components: IndexMap<String, Vec<&String>> = IndexMap::new();
     for entry in bmc.firmware.items.iter().filter(|entry| entry.running) {
         let key = entry.name.as_ref().filter(|_| entry.has_numeric_id()).unwrap_or(&entry.id);
+        // Dell puts the version into the id.
+        let dell = key.split_once("__").filter(|_| key.starts_with("Installed-"));
+        let key = dell.map_or_else(|| key.clone(), |(_, part)| format!("Installed-*__{part}"));
         let versions = components.entry(key).or_default();
         versions.extend(pin(read(&entry.version)).filter(|version| !versions.contains(version)));
     }
@@ -106,7 +109,7 @@ fn from_bmc(bmc: &BmcFacts, role: Role) -> Value {
             "bios": pin(bmc.bios_version.as_ref()),
             "bmc": pin(bmc.controller.as_ref().ok().and_then(|controller| controller.version.as_ref())),
             "components": Value::from_iter(components.into_iter().map(|(key, versions)| {
-                (key.clone(), if let [only] = versions[..] { json!(only) } else { json!(versions) })
+                (key, if let [only] = versions[..] { json!(only) } else { json!(versions) })
             })),
         },
         "bios": Value::from_iter(settings),

@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 use super::SIMULATED;
 use super::layout::{bold, coloured, hanging, table};
 use crate::checks::{Observed, Run};
-use crate::facts::bmc::{BmcFacts, Part};
+use crate::facts::bmc::{BmcFacts, Part, SensorKind};
 use crate::facts::host::nvidia_smi::{Field, Gpu};
 use crate::facts::host::{HostFacts, Version};
 use crate::model::SCHEMA;
@@ -76,6 +76,10 @@ fn bmc(facts: &BmcFacts) -> Value {
         "drives": each(&facts.drives, part),
         "psus": psus,
         "leak_detectors": each(&facts.leak_detectors, |detector| json!({"id": detector.name, "state": detector.state})),
+        "temperatures": facts.sensors.whole().ok().map(|sensors| {
+            let temperatures = sensors.iter().filter(|sensor| sensor.kind == SensorKind::Temperature);
+            Value::from_iter(temperatures.map(|sensor| json!({"name": sensor.name, "celsius": sensor.reading})))
+        }),
         "log": facts.log.as_ref().and_then(|log| each(log, |entry| {
             let severity = if entry.critical { "Critical" } else { "Warning" };
             json!({"created": entry.created, "severity": severity, "message": entry.message})

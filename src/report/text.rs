@@ -124,7 +124,7 @@ fn coverage(report: &Report) -> String {
     let row = |(family, (passes, skipped)): (&str, (usize, Vec<&str>))| {
         [family.into(), passes.to_string(), if passes == 0 { "all".into() } else { list(skipped) }]
     };
-    table("  ", &["checks", "pass", "skipped (-v says why)"], families.into_iter().map(row))
+    table("  ", &["checks", "pass", "skipped"], families.into_iter().map(row))
 }
 
 fn every_finding(report: &Report) -> String {

@@ -100,7 +100,7 @@ impl Simulator {
     /// Replaces everything about reaching `device`, so that no real address, key or password is used.
     fn serve(&mut self, device: &mut Device, machine: Machine) -> Result<(), String> {
         let machine = Arc::new(machine);
-        device.route = Route::Direct;
+        (device.route, device.facility.inlet_sensor) = (Route::Direct, None);
         if let Some(access) = &mut device.bmc {
             let port = self.ports.take()?;
             *access = bmc_access(port.address());

@@ -5,8 +5,6 @@ use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::FutureExt;
-use futures::future::BoxFuture;
 use russh::client::{self, Handle};
 use russh::{ChannelOpenFailure, Disconnect};
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -39,6 +37,7 @@ pub struct Dialler {
     patience: Patience,
     /// One connection to each jump host carries every device behind it. So does one failure.
     jumps: Mutex<HashMap<Vec<SshAccess>, Arc<Jump>>>,
+    jump_settings: Mutex<HashMap<SshAccess, Arc<Settings>>>,
 }
 
 pub struct Connection {
@@ -57,15 +56,15 @@ pub enum Way {
 
 impl Dialler {
     pub fn new(keyring: Keyring, passwords: Arc<Passwords>, patience: Patience) -> Self {
-        Self { keyring, passwords, patience, jumps: Mutex::default() }
+        Self { keyring, passwords, patience, jumps: Mutex::default(), jump_settings: Mutex::default() }
     }
 
     pub async fn connect(&self, access: &SshAccess, route: &Route) -> Result<Connection, Failure> {
         let settings = settings(access, Hop::Host).await?;
         let way = match route {
             Route::Direct => Way::Direct,
-            Route::Jump(jump) => self.through(std::slice::from_ref(jump), &[]).await?,
-            Route::Configured(_) => self.configured(&settings, &[]).await?,
+            Route::Jump(jump) => self.through(std::slice::from_ref(jump)).await?,
+            Route::Configured(_) => self.configured(&settings).await?,
         };
         self.log_in(Hop::Host, access, &settings, &way).await
     }
@@ -73,10 +72,10 @@ impl Dialler {
     /// A way to a BMC that is behind a jump host. None if it is not.
     pub async fn tunnel(&self, bmc: Address, route: &Route) -> Result<Option<Tunnel>, Failure> {
         let way = match route {
-            Route::Jump(jump) => self.through(std::slice::from_ref(jump), &[]).await?,
+            Route::Jump(jump) => self.through(std::slice::from_ref(jump)).await?,
             Route::Configured(config) if Settings::is_customised(config) => {
                 let settings = settings(&SshAccess::to(bmc.clone(), config.clone()), Hop::JumpHost).await?;
-                self.configured(&settings, &[]).await?
+                self.configured(&settings).await?
             }
             Route::Configured(_) | Route::Direct => Way::Direct,
         };
@@ -86,35 +85,47 @@ impl Dialler {
         }
     }
 
-    async fn configured(&self, settings: &Settings, behind: &[SshAccess]) -> Result<Way, Failure> {
+    async fn configured(&self, settings: &Settings) -> Result<Way, Failure> {
         match &settings.proxy {
-            Proxy::None => Ok(Way::Direct),
-            Proxy::Command(command) => Ok(Way::Command(command.clone())),
-            Proxy::Jumps(chain) => self.through(chain, behind).await,
+            Proxy::Jumps(chain) => self.through(chain).await,
+            proxy => Ok(Way::first(proxy)),
         }
     }
 
-    /// The last jump host of `chain`, reached through the others. `behind` are those waiting on it.
-    fn through<'a>(&'a self, chain: &'a [SshAccess], behind: &'a [SshAccess]) -> BoxFuture<'a, Result<Way, Failure>> {
-        let connect = async move {
-            let Some((last, earlier)) = chain.split_last() else { return Ok(Way::Direct) };
-            if behind.contains(last) || behind.len() >= MOST_JUMPS {
-                let detail = format!("the SSH configuration reaches {} through itself", last.address);
-                return Err(Failure::new(Hop::JumpHost, Trouble::Unreachable, detail));
+    /// The last jump host of `chain`, reached through the others.
+    async fn through(&self, chain: &[SshAccess]) -> Result<Way, Failure> {
+        let (mut chain, mut way) = (chain.to_vec(), Way::Direct);
+        // The nearest may have jump hosts of its own. All are found before any is waited for.
+        while let Some(nearest) = chain.first().cloned() {
+            match &self.jump_settings(&nearest).await?.proxy {
+                Proxy::Jumps(_) if chain.len() > MOST_JUMPS => {
+                    let detail = format!("the SSH configuration reaches {} through itself", nearest.address);
+                    return Err(Failure::new(Hop::JumpHost, Trouble::Unreachable, detail));
+                }
+                Proxy::Jumps(nearer) => _ = chain.splice(..0, nearer.iter().cloned()),
+                proxy => {
+                    way = Way::first(proxy);
+                    break;
+                }
             }
-            let shared = self.jumps.lock().await.entry(chain.into()).or_default().clone();
+        }
+        for (index, hop) in chain.iter().enumerate() {
+            let shared = self.jumps.lock().await.entry(chain[..=index].into()).or_default().clone();
             let open = async || {
-                let settings = settings(last, Hop::JumpHost).await?;
-                let behind = [behind, std::slice::from_ref(last)].concat();
-                let way = match earlier {
-                    [] => self.configured(&settings, &behind).await?,
-                    _ => self.through(earlier, &behind).await?,
-                };
-                Ok(Way::Through(self.log_in(Hop::JumpHost, last, &settings, &way).await?.into()))
+                let settings = self.jump_settings(hop).await?;
+                Ok(Way::Through(self.log_in(Hop::JumpHost, hop, &settings, &way).await?.into()))
             };
-            shared.get_or_init(open).await.clone()
-        };
-        connect.boxed()
+            way = shared.get_or_init(open).await.clone()?;
+        }
+        Ok(way)
+    }
+
+    async fn jump_settings(&self, jump: &SshAccess) -> Result<Arc<Settings>, Failure> {
+        let mut known = self.jump_settings.lock().await;
+        if !known.contains_key(jump) {
+            known.insert(jump.clone(), settings(jump, Hop::JumpHost).await?.into());
+        }
+        Ok(known[jump].clone())
     }
 
     async fn log_in(
@@ -168,6 +179,11 @@ impl Connection {
 }
 
 impl Way {
+    /// The way to a host that has no jump host before it.
+    fn first(proxy: &Proxy) -> Self {
+        if let Proxy::Command(command) = proxy { Self::Command(command.clone()) } else { Self::Direct }
+    }
+
     pub async fn open(&self, to: &Address, hop: Hop, patience: Patience) -> Result<Box<dyn Stream>, Failure> {
         let from = if let Self::Through(jump) = self { format!(", from {}", jump.address) } else { String::new() };
         let unreachable = |why: String| Failure::new(hop, Trouble::Unreachable, format!("{to}{from}: {why}"));
@@ -188,7 +204,7 @@ impl Way {
                         }
                         Err(error) => {
                             let detail = format!("{} does not forward connections: {error}", jump.address);
-                            return Err(Failure::new(Hop::JumpHost, Trouble::Handshake, detail));
+                            return Err(Failure::new(Hop::JumpHost, Trouble::NoForwarding, detail));
                         }
                     }
                 }

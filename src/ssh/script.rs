@@ -139,7 +139,7 @@ impl Shell {
 /// Kernel command lines and mount options sometimes carry credentials.
 fn scrub(text: &str) -> String {
     static SECRET: LazyLock<Regex> = LazyLock::new(|| {
-        let pattern = r#"(?i-u)((?:password|passwd|secret|token)=)(?u:[^\s,;"'])+|(://[\w.-]+:)(?u:[^\s/@])+(@)"#;
+        let pattern = r#"(?i)((?:password|passwd|secret|token)=)(?:"[^"\n]*"|'[^'\n]*'|[^\s,;]+)|((?:://|iscsi:)[\w.-]+:)[^\s/@]+(@)"#;
         Regex::new(pattern).expect("the pattern is fixed")
     });
     SECRET.replace_all(text, format!("${{1}}${{2}}{REDACTED}${{3}}")).into()
@@ -149,6 +149,10 @@ fn scrub(text: &str) -> String {
 mod tests {
     #[test]
     fn credentials_in_output_are_not_kept() {
+        assert_eq!(
+            super::scrub(r#"password="a b" netroot=iscsi:bob:c@h"#),
+            "password=[redacted] netroot=iscsi:bob:[redacted]@h"
+        );
         assert_eq!(
             super::scrub("ro rd.iscsi.password=abc url=https://ops:xyz@boot.example/a,secret=k,rw"),
             "ro rd.iscsi.password=[redacted] url=https://ops:[redacted]@boot.example/a,secret=[redacted],rw"

@@ -100,8 +100,13 @@ impl RunFolder {
 
     /// Each device's facts, from the files alone. Live runs are judged from here too.
     pub fn observe_all(&self, run: &Run) -> Result<Vec<Observed>> {
-        let observe =
-            |device| Ok(Observed::new(device, self.visit(run, device, Via::Bmc)?, self.visit(run, device, Via::Ssh)?));
+        let observe = |device| {
+            Ok(Observed::new(
+                run.subject(device),
+                self.visit(run, device, Via::Bmc)?,
+                self.visit(run, device, Via::Ssh)?,
+            ))
+        };
         run.devices.iter().map(observe).collect()
     }
 

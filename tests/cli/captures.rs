@@ -78,6 +78,8 @@ const PROBLEMS: &[(&str, &[&str])] = &[
             "warn firmware.alike Power Supply Firmware #[6-8]",
             "warn health.system system",
             "warn health.boards BMC",
+            // The failed drive again, folded under it.
+            "unknown health.boards 27 firmware",
             "fail health.drives storage DE07A000 drive 3",
             "warn health.event_log",
         ],

@@ -53,10 +53,12 @@ async fn without_sessions_basic_is_proved_by_one_request() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn what_is_not_redfish_is_sent_no_password() {
-    let bmc = Bmc::start().await;
-    bmc.answer("GET", "/redfish/v1/", ALWAYS, status(200).set_body_string("<html>")).await;
-    bmc.check_bios(3);
-    assert_eq!(bmc.requests().await.len(), 1);
+    for reply in [status(200).set_body_string("<html>"), status(401), ok(json!({"up": true}))] {
+        let bmc = Bmc::start().await;
+        bmc.answer("GET", "/redfish/v1/", ALWAYS, reply).await;
+        bmc.check_bios(3);
+        assert_eq!(bmc.requests().await.len(), 1);
+    }
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -109,8 +111,14 @@ async fn logging_out_deletes_nothing_but_a_session() {
     bmc.check_bios(0);
     assert_eq!(bmc.count("DELETE").await, 0);
     bmc.answer("POST", SESSIONS, 1, session(&format!("https://bmc.example{SESSIONS}/9"))).await;
+    let onward = status(302).insert_header("Location", "/redfish/v1/AccountService/Accounts/2");
+    wiremock::Mock::given(wiremock::matchers::method("DELETE"))
+        .respond_with(onward)
+        .with_priority(1)
+        .mount(&bmc.server)
+        .await;
     bmc.check_bios(0);
-    assert_eq!(bmc.count(&format!("DELETE {SESSIONS}/9")).await, 1);
+    assert_eq!((bmc.count(&format!("DELETE {SESSIONS}/9")).await, bmc.count("DELETE").await), (1, 1));
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -91,6 +91,7 @@ fn mistakes_on_the_command_line_touch_nothing() {
         "preflight rack-a -i missing.yaml",
         "preflight n1 -i real.yaml",
         "preflight n1 -i real.yaml --fault n1:leak",
+        "preflight rack-a -o real.yaml",
         "facts a-n01 --format junit",
         "baseline capture rack-a",
         "report last",

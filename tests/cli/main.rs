@@ -2,6 +2,7 @@
 
 mod captures;
 mod client;
+mod doctored;
 mod faults;
 mod inputs;
 mod layout;

@@ -122,6 +122,7 @@ pub struct Ssh {
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
     pub inlet: Optional<Limit<Celsius>>,
+    pub inlet_sensor: Optional<String>,
     pub humidity: Optional<Limit<Percent>>,
     pub rise: Optional<Limit<Celsius>>,
     pub rack_power: Optional<Limit<Watts>>,

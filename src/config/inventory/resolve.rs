@@ -99,6 +99,7 @@ impl Resolver<'_> {
             route: route.clone(),
             facility: Facility {
                 inlet: nearest(&facility, |f| &f.inlet),
+                inlet_sensor: nearest(&facility, |f| &f.inlet_sensor),
                 humidity: nearest(&facility, |f| &f.humidity),
                 rise: nearest(&facility, |f| &f.rise),
                 rack_power: nearest(&facility, |f| &f.rack_power),
@@ -217,8 +218,10 @@ impl Resolver<'_> {
         let is_path = written.contains('/') || written.ends_with(".yaml") || written.ends_with(".yml");
         let relative = if is_path { written.into() } else { format!("baselines/{written}.yaml") };
         let path = self.source.resolve(Path::new(&relative));
-        let spellings = [Some(path.clone()), (!is_path).then(|| path.with_extension("yml"))];
-        match spellings.into_iter().flatten().find(|path| self.source.folder.is_some() && path.exists()) {
+        // The last is where `bringup init` leaves the examples, to be edited.
+        let others = [path.with_extension("yml"), self.source.resolve(&Path::new("inventories").join(&relative))];
+        let spellings = [path.clone()].into_iter().chain(others.into_iter().filter(|_| !is_path));
+        match spellings.into_iter().find(|path| self.source.folder.is_some() && path.exists()) {
             Some(path) => Source::read(&path),
             None => Source::built_in(&relative).filter(|_| !is_path).ok_or_else(|| {
                 let message =

@@ -1,6 +1,7 @@
 //! The firmware inventory.
 
 use super::machine::{Machine, service};
+use super::status::Status;
 use crate::model::reading::{Listing, Reading, Unread};
 use crate::model::text::glob;
 use crate::platform::on_baseboard;
@@ -13,6 +14,7 @@ pub struct Firmware {
     pub version: Reading<Option<String>>,
     /// False for spare, staged and repeated images.
     pub running: bool,
+    pub status: Option<Status>,
     pub path: String,
 }
 
@@ -42,6 +44,7 @@ pub fn read(machine: &Machine<'_, '_>) -> Listing<Firmware> {
     tree.listed(inventory).map(|listed| {
         let member = tree.complete(listed, &["Version", "Name"]);
         let name = member.as_ref().ok().and_then(|member| member.text("Name"));
+        let status = member.as_ref().ok().map(|member| Status::of(*member));
         let version = member.and_then(|member| match member.text("Version") {
             None if tree.host_off.get().is_some() && on_baseboard(listed.path) => Err(Unread::host_off()),
             version => Ok(version),
@@ -51,6 +54,7 @@ pub fn read(machine: &Machine<'_, '_>) -> Listing<Firmware> {
             running: !is_standby_image(listed.id(), name.as_deref().unwrap_or("")),
             name,
             version,
+            status,
             path: listed.path.into(),
         }
     })

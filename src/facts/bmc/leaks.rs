@@ -15,7 +15,7 @@ pub struct LeakDetector {
 }
 
 pub fn read(machine: &Machine<'_, '_>) -> Listing<LeakDetector> {
-    let chassis = match machine.platform().leak_detectors {
+    let chassis = match machine.platform.leak_detectors {
         Fitted::Never(_) => machine.chassis.clone().into(),
         // On the machines that we know, the host's BMC owns the detectors.
         Fitted::Count(_) => {
@@ -36,7 +36,8 @@ pub fn read(machine: &Machine<'_, '_>) -> Listing<LeakDetector> {
 
 fn detectors<'a>(machine: &Machine<'_, 'a>, chassis: Resource<'a>) -> Listing<Resource<'a>> {
     let tree = machine.tree;
-    let subsystem = chassis.link("ThermalSubsystem").filter(|path| !tree.is_not_found(path));
+    let subsystem =
+        chassis.link("ThermalSubsystem").filter(|path| machine.is_main(chassis) || !tree.is_not_found(path));
     let detection = Listing::from_iter(subsystem.map(|path| tree.expanded(path))).flat_map(|subsystem| match subsystem
         .part(subsystem.get("LeakDetection"))
     {

@@ -3,8 +3,10 @@
 use super::machine::Machine;
 use super::tree::{Resource, below};
 use crate::facts::json::Lenient;
-use crate::model::reading::Listing;
+use crate::model::reading::{Listing, Unread};
 use crate::model::text::glob;
+
+const MOST_FETCHED_ALONE: usize = 500;
 
 #[derive(Debug)]
 pub struct LogEntry {
@@ -34,15 +36,25 @@ pub fn read(machine: &Machine<'_, '_>) -> Option<Listing<LogEntry>> {
             .flat_map(|owner| tree.members_where(owner, "LogServices", &["Entries"], |id| ids.contains(&id)));
         collections.append(services.filter_map(|service| service.link("Entries").map(str::to_owned)));
     }
-    if let Some((ids, entries)) = machine.platform().chassis_log {
+    if let Some((ids, entries)) = machine.platform.chassis_log {
         let holders = machine.all_chassis.clone().filter_map(|chassis| glob(ids, chassis.id()).then_some(chassis));
         collections.append(holders.filter_map(|chassis| Some(below(chassis.link("LogServices")?, entries))));
     }
     (!collections.is_none()).then(|| {
         let entries = collections.flat_map(|path| tree.listed(tree.get(&path)));
-        let whole = entries.flat_map(|entry| match entry["Severity"].is_null() {
-            true => tree.complete(entry, &["Message"]).into(),
-            false => Ok(entry).into(),
+        let mut alone = 0;
+        let whole = entries.flat_map(|entry| {
+            alone += usize::from(entry["Message"].is_null() && entry["Severity"].is_null());
+            match entry["Severity"].is_null() {
+                true if alone > MOST_FETCHED_ALONE => {
+                    let unread = Unread::new(format!(
+                        "the log has more than {MOST_FETCHED_ALONE} entries that take a request each"
+                    ));
+                    Err(unread.remedy("save and clear the BMC's logs")).into()
+                }
+                true => tree.complete(entry, &["Message"]).into(),
+                false => Ok(entry).into(),
+            }
         });
         whole.filter_map(trouble)
     })

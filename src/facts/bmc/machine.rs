@@ -1,7 +1,7 @@
 //! Finds the host's system, chassis and manager among those that a BMC lists.
 
+use super::Subject;
 use super::tree::{ROOT, Resource, Tree, below, id_of, link, same_path};
-use crate::config::device::Device;
 use crate::facts::json::Lenient;
 use crate::model::name::Role;
 use crate::model::reading::{Cause, Listing, Reading, Unread};
@@ -14,6 +14,7 @@ pub struct Machine<'t, 'a> {
     pub root: Resource<'a>,
     pub vendor: &'static Vendor,
     pub detected: Option<&'static Platform>,
+    pub platform: &'static Platform,
     pub role: Role,
     pub systems: Vec<&'a str>,
     /// A power shelf may have none.
@@ -27,7 +28,7 @@ pub struct Machine<'t, 'a> {
 }
 
 impl<'t, 'a> Machine<'t, 'a> {
-    pub fn find(tree: &'t Tree<'a>, device: &Device) -> Reading<Self> {
+    pub fn find(tree: &'t Tree<'a>, subject: Subject<'_>) -> Reading<Self> {
         let essential = |unread: Unread| unread.because(Cause::Bmc);
         let root = tree.get(ROOT).map_err(essential)?;
         let oem_names = root.get("Oem").as_object().into_iter().flat_map(|oem| oem.keys().map(String::as_str));
@@ -37,8 +38,7 @@ impl<'t, 'a> Machine<'t, 'a> {
         }
 
         let systems = systems(tree, root).map_err(essential)?;
-        let named = device.bmc.as_ref().and_then(|bmc| bmc.system.as_deref());
-        let system = host_system(tree, &systems, named).map_err(essential)?;
+        let system = host_system(tree, &systems, subject.system).map_err(essential)?;
         let mut power = system.and_then(|system| system.text("PowerState"));
         let is_off = |power: &Option<String>| matches!(power.as_deref(), Some("Off" | "PoweringOn" | "PoweringOff"));
         let baseboard = systems.iter().find(|path| on_baseboard(path)).map(|path| {
@@ -63,13 +63,14 @@ impl<'t, 'a> Machine<'t, 'a> {
             linked.as_ref().ok().and_then(|c| c.text("Model")),
         ];
         let detected = models.iter().flatten().find_map(|model| platform::by_model(model));
-        let own = detected.and_then(|platform| platform.chassis).map(|id| below(&service(root, "Chassis"), id));
+        let platform = detected.or(subject.platform).unwrap_or(&GENERIC);
+        let own = platform.chassis.map(|id| below(&service(root, "Chassis"), id));
         let chassis = match own {
             Some(path) if !tree.is_not_found(&path) => tree.get(&path),
             _ => linked,
         };
 
-        let role = detected.map(|platform| platform.role).filter(|role| *role != Role::Compute).unwrap_or(device.role);
+        let role = detected.map(|platform| platform.role).filter(|role| *role != Role::Compute).unwrap_or(subject.role);
         if role == Role::PowerShelf {
             // Its system is a stub that always says Off.
             power = chassis.as_ref().ok().and_then(|chassis| chassis.text("PowerState"));
@@ -83,6 +84,7 @@ impl<'t, 'a> Machine<'t, 'a> {
             root,
             vendor,
             detected,
+            platform,
             role,
             systems,
             system,
@@ -93,10 +95,6 @@ impl<'t, 'a> Machine<'t, 'a> {
             managers,
             manager,
         })
-    }
-
-    pub fn platform(&self) -> &'static Platform {
-        self.detected.unwrap_or(&GENERIC)
     }
 
     /// The system, unless it is a power shelf's stub.

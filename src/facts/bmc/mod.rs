@@ -26,9 +26,9 @@ pub use self::sensors::{Sensor, SensorKind};
 pub use self::status::{Condition, Status};
 pub use self::tree::ROOT;
 use self::tree::Tree;
-use crate::config::device::Device;
 use crate::model::evidence::{BmcEvidence, Request};
-use crate::model::reading::{Listing, Reading};
+use crate::model::name::Role;
+use crate::model::reading::{Listing, Reading, Unread};
 use crate::model::units::{GiB, Percent, Watts};
 use crate::platform::Platform;
 use crate::platform::vendor::Vendor;
@@ -73,19 +73,31 @@ pub struct BmcFacts {
     pub update_methods: Option<UpdateMethods>,
 }
 
-pub fn read(evidence: &BmcEvidence, device: &Device) -> Reading<BmcFacts> {
-    walk(&Tree::new(evidence), device)
+/// What is known of a BMC before it is asked.
+#[derive(Clone, Copy)]
+pub struct Subject<'a> {
+    /// The host's system, where the inventory names it.
+    pub system: Option<&'a str>,
+    pub role: Role,
+    /// The baseline's, for a machine whose model no table knows.
+    pub platform: Option<&'static Platform>,
+    /// Logs are the slowest thing to read by far.
+    pub with_logs: bool,
+}
+
+pub fn read(evidence: &BmcEvidence, subject: Subject<'_>) -> Reading<BmcFacts> {
+    walk(&Tree::new(evidence), subject)
 }
 
 /// The requests that would let [`read`] see more.
-pub fn next_requests(evidence: &BmcEvidence, device: &Device) -> Vec<Request> {
+pub fn next_requests(evidence: &BmcEvidence, subject: Subject<'_>) -> Vec<Request> {
     let tree = Tree::new(evidence);
-    _ = walk(&tree, device);
+    _ = walk(&tree, subject);
     tree.into_wanted()
 }
 
-fn walk(tree: &Tree<'_>, device: &Device) -> Reading<BmcFacts> {
-    let machine = &Machine::find(tree, device)?;
+fn walk(tree: &Tree<'_>, subject: Subject<'_>) -> Reading<BmcFacts> {
+    let machine = &Machine::find(tree, subject)?;
     let system = machine.system;
     let (cpus, gpus) = parts::processors(machine);
     let (summaries, boards) = parts::boards(machine);
@@ -117,7 +129,11 @@ fn walk(tree: &Tree<'_>, device: &Device) -> Reading<BmcFacts> {
         draw: power::draw(machine),
         humidity: sensors::humidity(machine),
         leak_detectors: leaks::read(machine),
-        log: logs::read(machine),
+        log: if subject.with_logs {
+            logs::read(machine)
+        } else {
+            Some(Err(Unread::new("the logs were not read")).into())
+        },
         reset_types: actions::reset_types(machine),
         system_settings: system.and_then(bios::settings_link),
         update_methods: actions::update_methods(machine),

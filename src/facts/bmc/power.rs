@@ -1,5 +1,7 @@
 //! Power supplies, their redundancy, and the machine's draw.
 
+use serde_json::Value;
+
 use super::machine::Machine;
 use super::parts::Part;
 use super::sensors;
@@ -41,11 +43,21 @@ fn legacy<'a>(machine: &Machine<'_, 'a>, chassis: Resource<'a>) -> Reading<Optio
 
 /// Every bay, empty ones too.
 pub fn supplies(machine: &Machine<'_, '_>) -> Listing<Supply> {
-    let (tree, platform) = (machine.tree, machine.platform());
+    let (tree, platform) = (machine.tree, machine.platform);
     machine.in_chassis(|chassis| {
         let old = Listing::from(legacy(machine, chassis)).filter_map(|power| power).flat_map(|power| {
             let bays = power.get("PowerSupplies").items().iter().enumerate();
-            bays.map(|(index, bay)| Ok(supply(format!("supply {}", index + 1), power.part(bay)))).collect()
+            let volts = |bay: &Value| bay["LineInputVoltage"].number();
+            // Zero also means "not measured", unless other supplies are.
+            let is_measured = bays.clone().any(|(_, bay)| volts(bay) > Some(0.0));
+            let one = |(index, bay)| {
+                let mut supply = supply(format!("supply {}", index + 1), power.part(bay));
+                if is_measured && volts(bay) == Some(0.0) {
+                    supply.part.status = supply.part.status.critical("its feed is lost");
+                }
+                Ok(supply)
+            };
+            bays.map(one).collect()
         });
         if !old.is_none() || matches!(platform.supplies, Fitted::Never(_)) {
             return old;
@@ -65,7 +77,9 @@ fn supply(name: String, bay: Resource<'_>) -> Supply {
     let mut part = Part::named(name, bay);
     if bay["PowerState"].flag() == Some(false) || bay["PowerState"] == "Off" {
         part.status = part.status.critical("its output is off");
-    } else if matches!(bay["LineInputStatus"].text(), Some("LossOfInput" | "OutOfRange")) {
+    } else if matches!(bay["LineInputStatus"].text(), Some("LossOfInput" | "OutOfRange"))
+        || (part.status.is_standby() && bay["LineInputVoltage"].number() == Some(0.0))
+    {
         part.status = part.status.critical("its feed is lost");
     }
     Supply { part, firmware: bay.text("FirmwareVersion"), by_sensors: None }
@@ -91,7 +105,7 @@ pub fn redundancy(machine: &Machine<'_, '_>) -> Vec<Part> {
     let Ok(chassis) = machine.chassis else { return Vec::new() };
     let (holder, key) = match legacy(machine, chassis) {
         Ok(Some(power)) if !power["PowerSupplies"].items().is_empty() => (Some(power), "Redundancy"),
-        Ok(_) if !matches!(machine.platform().supplies, Fitted::Never(_)) => {
+        Ok(_) if !matches!(machine.platform.supplies, Fitted::Never(_)) => {
             (machine.tree.follow(chassis, "PowerSubsystem").and_then(Result::ok), "PowerSupplyRedundancy")
         }
         // `supplies` reports what could not be read.
@@ -104,7 +118,7 @@ pub fn redundancy(machine: &Machine<'_, '_>) -> Vec<Part> {
 
 pub fn draw(machine: &Machine<'_, '_>) -> Reading<Option<Watts>> {
     let chassis = *machine.chassis.as_ref()?;
-    if let Some(id) = machine.platform().power_sensor {
+    if let Some(id) = machine.platform.power_sensor {
         let watts = sensors::by_id(machine, id)?["Reading"].number();
         return watts.map(|watts| Some(Watts(watts))).ok_or_else(|| Unread::new(format!("{id} has no reading")));
     }

@@ -34,11 +34,8 @@ pub enum SensorKind {
 }
 
 pub fn read(machine: &Machine<'_, '_>) -> Listing<Sensor> {
-    let chassis = if machine.platform().sensors_in_one_chassis {
-        machine.chassis.clone().into()
-    } else {
-        machine.every_chassis()
-    };
+    let chassis =
+        if machine.platform.sensors_in_one_chassis { machine.chassis.clone().into() } else { machine.every_chassis() };
     let mut sensors = chassis.flat_map(|chassis| of_chassis(machine, chassis));
     if sensors.gaps.is_empty() && !sensors.items.iter().any(|sensor| sensor.kind == SensorKind::Fan) {
         sensors.append(machine.in_chassis(|chassis| subsystem_fans(machine, chassis)));
@@ -50,6 +47,12 @@ pub fn read(machine: &Machine<'_, '_>) -> Listing<Sensor> {
 fn of_chassis<'a>(machine: &Machine<'_, 'a>, chassis: Resource<'a>) -> Listing<Sensor> {
     let tree = machine.tree;
     let served = |key: &str| chassis.link(key).filter(|path| !tree.is_not_found(path));
+    if let Some(path) = chassis
+        .link("Thermal")
+        .filter(|_| served("Thermal").or(served("Sensors")).is_none() && machine.is_main(chassis))
+    {
+        return Listing::from(tree.get(path)).filter_map(|_| None);
+    }
     if served("Thermal").is_none() || (machine.vendor.prefer_sensors && served("Sensors").is_some()) {
         let wanted = |id: &str| !any_glob(LOAD_SENSORS, id);
         return tree.members_where(chassis, "Sensors", &["Reading", "Status"], wanted).map(current);

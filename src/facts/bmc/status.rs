@@ -79,6 +79,10 @@ impl Status {
         (!self.is_blank()).then(|| self.to_string())
     }
 
+    pub fn is_out_of_reach(&self) -> bool {
+        self.state.as_deref() == Some("UnavailableOffline")
+    }
+
     pub fn is_standby(&self) -> bool {
         self.state.as_deref() == Some("StandbyOffline")
     }

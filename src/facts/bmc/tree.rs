@@ -156,6 +156,7 @@ impl<'a> Tree<'a> {
     pub fn listed(&self, first_page: Reading<Resource<'a>>) -> Listing<Resource<'a>> {
         let mut members = Listing::default();
         let (mut seen, mut pages) = (HashSet::new(), HashSet::new());
+        let (mut counted, mut entries, mut last) = (0.0_f64, 0, "");
         let mut next = Some(first_page);
         while let Some(page) = next.take() {
             let page = match page {
@@ -165,9 +166,14 @@ impl<'a> Tree<'a> {
                     break;
                 }
             };
-            if !page["Members"].is_array() && page["Members@odata.count"].number().is_some_and(|count| count > 0.0) {
-                members.gaps.push(Unread::new(format!("{} counts members but lists none", page.path)));
+            match page["Members@odata.count"].number() {
+                Some(count) => counted = counted.max(count),
+                None if page.body.get("Members").is_none() && page["@odata.type"].is_null() => {
+                    members.gaps.push(Unread::new(format!("{} is not a collection", page.path)));
+                }
+                None => {}
             }
+            (entries, last) = (entries + page["Members"].items().len(), page.path);
             for body in page.get("Members").items() {
                 match body["@odata.id"].text() {
                     Some(path) if seen.insert(path.trim_end_matches('/')) => {
@@ -186,6 +192,9 @@ impl<'a> Tree<'a> {
                         .remedy("save and clear the BMC's logs"))
                 }
             });
+        }
+        if members.gaps.is_empty() && (entries as f64) < counted {
+            members.gaps.push(Unread::new(format!("{last} counts {counted} members but lists {entries}")));
         }
         members
     }

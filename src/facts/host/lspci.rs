@@ -52,6 +52,8 @@ pub struct Function {
     pub kind: Kind,
     /// For a bridge, the first and last bus behind it.
     buses: Option<(u8, u8)>,
+    /// It has a PCIe link, whether or not this lspci can describe it.
+    pub has_link: bool,
     pub capable: Option<Link>,
     pub link: Option<Link>,
     /// Whether ACS sends peer traffic up to the CPU. None where the port has no ACS.
@@ -115,6 +117,7 @@ fn parse(text: &str) -> Option<Vec<Function>> {
                 address,
                 kind: kind(title),
                 buses: None,
+                has_link: false,
                 capable: None,
                 link: None,
                 redirects: None,
@@ -152,7 +155,7 @@ fn detail(function: &mut Function, line: &str) {
     match key {
         // An unconfigured bridge has zeros here.
         "Bus" => function.buses = bus("secondary=").filter(|first| *first > 0).zip(bus("subordinate=")),
-        "LnkCap" => function.capable = link(),
+        "LnkCap" => (function.has_link, function.capable) = (true, link()),
         "LnkSta" => function.link = link(),
         "ACSCtl" => function.redirects = Some(value.contains("ReqRedir+") || value.contains("CmpltRedir+")),
         "Capabilities" if value.contains("Upstream Port") => function.kind = Kind::SwitchUpstream,

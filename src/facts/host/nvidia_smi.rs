@@ -183,7 +183,7 @@ fn fabric(fabric: Element<'_, '_>) -> Fabric {
     let health = fabric.at("health").children().filter(|(tag, _)| *tag != "partition_assigned");
     let troubles = health.filter_map(|(tag, field)| match field.text() {
         Ok(value) => value.filter(|value| !GOOD.contains(&value.as_str())).map(|value| format!("{tag} {value}")),
-        Err(_) => None,
+        Err(unread) => Some(unread.why),
     });
     Fabric {
         state: fabric.at("state").text(),

@@ -58,7 +58,7 @@ impl Probe {
     }
 
     pub fn missing(&self) -> Unread {
-        Unread::new(format!("{} needs {}, which the host lacks", self.id, self.tool))
+        Unread::new(format!("the host lacks {}", self.tool))
             .remedy(format!("install {}, or put it on the PATH of non-interactive logins", self.tool))
     }
 }
@@ -122,8 +122,10 @@ impl<'a> Outputs<'a> {
         match self.finished(probe)? {
             (0, output) => Ok(Some(&output.stdout)),
             (NOT_FOUND, _) => Ok(None),
-            (status, output) => Err(Unread::new(format!("{} exited {status}: {}", probe.id, complaint(output)))
-                .remedy(format!("run it on the host to see why: {}", probe.script.replace("$SUDO", "sudo")))),
+            (status, output) => {
+                Err(Unread::new(format!("the {} probe exited {status}: {}", probe.id, complaint(output)))
+                    .remedy(format!("run it on the host to see why: {}", probe.script.replace("$SUDO", "sudo"))))
+            }
         }
     }
 
