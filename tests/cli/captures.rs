@@ -96,6 +96,10 @@ const PROBLEMS: &[(&str, &[&str])] = &[
             "fail health.boards HGX_CPU_0",
             "fail health.boards HGX_CPU_1",
             "fail health.boards HGX_BMC_0 controller",
+            // One module's sensors read null, and the other's do not.
+            "unknown health.sensors HGX_ProcessorModule_1_Exhaust_Temp_0",
+            "unknown health.sensors HGX_ProcessorModule_1_Inlet_Temp_0",
+            "unknown health.sensors HGX_ProcessorModule_1_Inlet_Temp_1",
             "fail health.leaks Chassis_0_LeakDetector_1_ColdPlate",
             "warn health.event_log",
         ],
