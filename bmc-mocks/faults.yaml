@@ -406,3 +406,83 @@ clock-unsynced:
   about: The host's clock is not synchronised
   gives: {check: host.time_sync, status: fail}
   set: {host.time_synced: "no"}
+
+# These show only under `bringup accept`.
+busy:
+  about: Someone is using a GPU
+  gives: {check: reach.free, status: fail}
+  set: {gpu.last.process: python3}
+no-fio:
+  about: fio is not installed
+  gives: {check: reach.tools, status: unknown}
+  set: {host.tools.fio: false}
+dcgm-memory:
+  about: One GPU fails DCGM's memory test
+  gives: {check: dcgm.diag, status: fail}
+  set: {gpu.last.diagnosis: Fail}
+slow-gpu:
+  about: One GPU runs at 70 %
+  gives: {check: nccl.busbw, status: fail}
+  set: {gpu.last.speed: 0.7}
+wrong-values:
+  about: One GPU corrupts an all-reduce
+  gives: {check: nccl.values, status: fail}
+  set: {gpu.last.corrupts: true}
+nccl-hangs:
+  about: An all-reduce never ends
+  gives: {check: nccl.busbw, status: fail}
+  set: {host.nccl_hangs: true}
+tcp-fallback:
+  about: NCCL finds no RDMA device
+  gives: {check: nccl.transport, status: fail}
+  set: {host.falls_back_to_tcp: true}
+slow-rail:
+  about: The first rail carries half its rate
+  gives: {check: rdma.bandwidth, status: fail}
+  set: {ports.*.share: 0.5}
+slow-uplink:
+  about: This device's rack has half its bandwidth to the others
+  gives: {check: nccl.busbw, status: fail}
+  set: {host.uplink: 0.5}
+slow-disk:
+  about: The drives read at 1.5 GB/s
+  gives: {check: storage.read, status: fail}
+  set: {bench.read: 1.5}
+tired-disk:
+  about: The drives meet their limit, and are slower than their like
+  gives: {check: storage.read, status: warn}
+  set: {bench.read: 15}
+late-throttle:
+  about: One GPU overheats and slows in the last fifth of a soak
+  gives: {check: soak.temperature, status: fail}
+  set: {gpu.last.late_celsius: 88}
+runaway-heat:
+  about: One GPU reaches the cut-out
+  gives: {check: soak.temperature, status: fail}
+  set: {gpu.last.late_celsius: 94}
+miscomputes:
+  about: One GPU computes wrong results once it is hot
+  gives: {check: soak.work, status: fail}
+  set: {gpu.last.miscomputes: true}
+xid-under-load:
+  about: The kernel logs Xid 48 during a soak
+  gives: {check: soak.errors, status: fail}
+  set: {host.late_kernel_log: "NVRM: Xid (PCI:1000:03:00): 48, An uncorrectable error was detected."}
+reboots-mid-soak:
+  about: The node reboots half-way through a soak
+  gives: {check: soak.duration, status: fail}
+  set: {host.reboots: true}
+leak-mid-soak:
+  about: A leak begins half-way through a soak
+  gives: {check: soak.leaks, status: fail}
+  needs: leak.last.state
+  set: {leak.under_load: true}
+bmc-dies-mid-soak:
+  about: The BMC, and so its leak detectors, go silent during a soak
+  gives: {check: soak.leaks, status: unknown}
+  needs: leak.last.state
+  set: {bmc.dies_under_load: true}
+flapping-port:
+  about: The first rail's link drops under load
+  gives: {check: health.counters, status: fail}
+  set: {ports.*.flaps: true}

@@ -2,6 +2,7 @@
 //!
 //! The command line is the interface; see the README. `docs/architecture.md` maps the source.
 
+mod acceptance;
 mod checks;
 mod cli;
 mod config;

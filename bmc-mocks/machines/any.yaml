@@ -9,6 +9,7 @@ bmc:
   accepts_password: true
   password_expired: false
   free_sessions: 8
+  dies_under_load: false
   stray_401: false
   stray_503: false
   clock_skew: 0
@@ -20,4 +21,4 @@ firmware: {}
 sensor: {count: 2, celsius: 46, health: OK}
 fan: {count: 0, rpm: 8400, health: OK}
 supply: {count: 0, health: OK, version: "1.04"}
-leak: {count: 0, state: OK, names: []}
+leak: {count: 0, state: OK, under_load: false, names: []}

@@ -45,3 +45,4 @@ gpu:
   nvlink_rate: 53.125
   clique: 32766
 ports: {"mlx5_[0-7]": null, "mlx5_[0-3]": {}}
+bench: {node: 840, pair: 196, group: 190, nvlink: 825}

@@ -7,3 +7,4 @@ gpu:
   nvlinks: 12
   nvlink_rate: 25
   fabric_state: N/A
+bench: {node: 235, pair: 191, group: 187, gflops: 17000}

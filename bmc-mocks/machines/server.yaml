@@ -32,6 +32,17 @@ host:
   mounts: {/: ext4}
   services: {ssh: active, nvidia-persistenced: active}
   commands: {}
+  boot_id: 00000000-0000-4000-8000-000000000001
+  held: ""
+  tools: {all_reduce_perf: true, mpirun: true, ib_write_bw: true, ib_write_lat: true, dcgmi: true, fio: true, gpu_burn: true, dcgmproftester: true}
+  was_loaded: false
+  uplink: 1
+  nccl_hangs: false
+  falls_back_to_tcp: false
+  reboots: false
+  late_kernel_log: ""
+# What the tools measure: bus bandwidths and the read rate in GB/s, and latency in microseconds.
+bench: {node: 483, pair: 471, group: 387, latency: 1.9, read: 24, gflops: 51000}
 software:
   os: Ubuntu 24.04.3 LTS
   dgx_os: null
@@ -68,10 +79,17 @@ gpu:
   fabric_state: Completed
   cluster: 00000000-0000-0000-0000-000000000000
   clique: 0
+  process: ""
+  speed: 1
+  diagnosis: Pass
+  corrupts: false
+  miscomputes: false
+  plateau: 66
+  late_celsius: 0
 nic: {count: =gpu.count, lanes: 16}
 nvme: {count: 4, state: live, media_errors: 0}
 nvme_path: {count: 0, state: live}
-port: {up: true, link: InfiniBand, rate: 400, firmware: 28.46.3048, mtu: 4092}
+port: {up: true, link: InfiniBand, rate: 400, firmware: 28.46.3048, mtu: 4092, share: 1, flaps: false}
 ports: {"mlx5_[0-7]": {}}
 unused_ports: []
 bonds: {bond0: {eth0: up, eth1: up}}

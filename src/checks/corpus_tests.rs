@@ -82,7 +82,7 @@ impl Host {
             "baselines": {"pins": format!("schema: 1\n{pins}\n")},
         });
         let run: Run = serde_json::from_value(run).unwrap();
-        let report = judge(&run, &[Observed::new(run.subject(&device), None, Some(self.evidence))]);
+        let report = judge(&run, &[Observed::new(run.subject(&device), None, Some(&self.evidence))]);
         report.devices[0].findings.iter().map(|finding| finding.status).max().unwrap().to_string()
     }
 }

@@ -1,14 +1,18 @@
 //! Runs the checks over a run's facts, and folds consequences under their causes.
 
+use std::collections::HashMap;
+
 use indexmap::IndexMap;
 
 use super::target::{Fleet, Rack};
 use super::{CHECKS, Check, Observed, Run, Scope, Target, belongs_to};
+use crate::config::device::Device;
 use crate::model::SCHEMA;
 use crate::model::evidence::Via;
 use crate::model::finding::{DeviceReport, Finding, RackReport, Report, SharedFinding, Status, Verdict};
 use crate::model::name::{Name, Role};
 use crate::model::range::fold;
+use crate::model::units::Celsius;
 
 const LEFT_OUT: &str = "left out on request";
 
@@ -22,42 +26,82 @@ pub fn judge(run: &Run, observed: &[Observed]) -> Report {
         by_rack.entry(&target.device.rack).or_insert(Rack { targets: Vec::new() }).targets.push(target);
     }
 
-    let (mut racks, mut devices, mut findings) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut own, mut shared) = (HashMap::new(), Vec::new());
     for (name, rack) in by_rack {
-        let mut members: Vec<DeviceReport> = rack.targets.iter().map(|target| device(target)).collect();
-        let shared = shared_findings(run, name, &rack, &members);
-        for member in &mut members {
-            let own =
-                shared.iter().filter(|shared| shared.devices.contains(&member.name)).map(|shared| &shared.finding);
-            member.verdict = verdict(run, member.findings.iter().chain(own));
-        }
-        let statuses =
-            members.iter().map(|member| member.verdict.into()).chain(shared.iter().map(|s| s.finding.status));
-        racks.push(RackReport {
-            name: name.clone(),
-            verdict: Verdict::of(statuses),
-            devices_checked: members.len(),
-            devices_in_rack: fleet.racks.get(name).map_or(members.len(), Vec::len),
-        });
-        devices.extend(members);
-        findings.extend(shared);
+        let members: Vec<Vec<Finding>> = rack.targets.iter().map(|target| device(target)).collect();
+        shared.extend(shared_findings(run, name, &rack, &members));
+        own.extend(rack.targets.iter().map(|target| target.device.name.clone()).zip(members));
     }
-    let every_finding = devices.iter().flat_map(|device| &device.findings).chain(findings.iter().map(|s| &s.finding));
-    let partial = every_finding.into_iter().any(|finding| finding.message == LEFT_OUT);
+    let mut report = assemble(run, own, shared);
+    let roles: HashMap<&Name, Role> = targets.iter().map(|target| (&target.device.name, target.role)).collect();
+    report.devices.iter_mut().for_each(|device| device.role = roles[&device.name]);
+    report.simulated |= observed.iter().any(|device| device.simulated);
+    report.notes.extend(notes(run, &targets));
+    report
+}
+
+/// From findings to the verdicts of devices, racks and the run.
+pub fn assemble(run: &Run, mut own: HashMap<Name, Vec<Finding>>, shared: Vec<SharedFinding>) -> Report {
+    let mut blamed: HashMap<&Name, Vec<&Finding>> = HashMap::new();
+    for (name, shared) in shared.iter().flat_map(|shared| shared.devices.iter().map(move |name| (name, shared))) {
+        blamed.entry(name).or_default().push(&shared.finding);
+    }
+    let (mut devices, mut by_rack) = (Vec::new(), IndexMap::<&Name, (usize, Vec<Status>)>::new());
+    for device in &run.devices {
+        let findings: Vec<Finding> = own.remove(&device.name).into_iter().flatten().collect();
+        let verdict = verdict(run, findings.iter().chain(blamed.get(&device.name).into_iter().flatten().copied()));
+        let (checked, statuses) = by_rack.entry(&device.rack).or_default();
+        *checked += 1;
+        statuses.push(verdict.into());
+        let (name, rack, baseline) = (device.name.clone(), device.rack.clone(), device.baseline.clone());
+        devices.push(DeviceReport { name, rack, role: device.role, baseline, verdict, findings });
+    }
+    for (rack, shared) in shared.iter().flat_map(|shared| shared.racks.iter().map(move |rack| (rack, shared))) {
+        by_rack.entry(rack).or_default().1.push(shared.finding.status);
+    }
+    let rack = |(name, (checked, statuses)): (&Name, (usize, Vec<Status>))| RackReport {
+        name: name.clone(),
+        verdict: Verdict::of(statuses),
+        devices_checked: checked,
+        devices_in_rack: run.slots.iter().filter(|slot| slot.rack == *name).count().max(checked),
+    };
+    let racks: Vec<RackReport> = by_rack.into_iter().map(rack).collect();
+    let mut every_finding = devices.iter().flat_map(|device| &device.findings).chain(shared.iter().map(|s| &s.finding));
+    let partial = every_finding.any(|finding| finding.message == LEFT_OUT);
+    let notes = [
+        run.finished.is_none().then(|| "The run did not finish. This is what it had collected.".into()),
+        partial.then(|| format!("Checks were left out on request: {}.", run.selection.flags())),
+        unjudged(&devices),
+    ];
     Report {
         schema: SCHEMA,
         run: run.id.clone(),
         tool_version: env!("CARGO_PKG_VERSION"),
         started: run.started,
-        simulated: run.simulated || observed.iter().any(|device| device.simulated),
+        simulated: run.simulated,
         partial,
         rejudged: false,
         verdict: Verdict::of(racks.iter().map(|rack| rack.verdict.into())),
-        notes: notes(run, &targets, partial).into_iter().chain(unjudged(&devices)).collect(),
+        notes: notes.into_iter().flatten().collect(),
+        stages: Vec::new(),
         racks,
-        findings,
+        findings: shared,
         devices,
     }
+}
+
+/// Some checks on one device, which must not need its neighbours.
+pub fn judge_alone(run: &Run, device: &Device, observed: &Observed, ids: &[&str]) -> Vec<Finding> {
+    let fleet = Fleet::default();
+    let target = Target::new(device, observed, run, &fleet);
+    let checks = CHECKS.iter().filter(|check| ids.contains(&check.id));
+    let mut findings: Vec<Finding> = checks.flat_map(|check| run_check(check, &target)).collect();
+    fold_under_causes(&mut findings);
+    findings
+}
+
+pub fn room_temperature(run: &Run, device: &Device, observed: &Observed) -> Option<Celsius> {
+    Some(super::facility::ambient(&Target::new(device, observed, run, &Fleet::default())).ok()??.1)
 }
 
 /// Reaching a device is not judging it, unless reach is all that was asked for.
@@ -67,7 +111,7 @@ fn verdict<'a>(run: &Run, findings: impl Iterator<Item = &'a Finding>) -> Verdic
     Verdict::of(findings.filter(counts).map(|finding| finding.status))
 }
 
-fn device(target: &Target<'_>) -> DeviceReport {
+fn device(target: &Target<'_>) -> Vec<Finding> {
     let checks: Vec<&Check> = CHECKS.iter().filter(|c| !c.is_per_rack() && c.roles.contains(&target.role)).collect();
     let asked = |check: &Check| target.run.selection.includes(check);
     let mut results: Vec<Option<Vec<Finding>>> =
@@ -85,15 +129,7 @@ fn device(target: &Target<'_>) -> DeviceReport {
         checks.iter().zip(results).flat_map(|(check, result)| result.unwrap_or_else(|| left_out(check))).collect();
     fold_repeats(&mut findings);
     fold_under_causes(&mut findings);
-    let device = target.device;
-    DeviceReport {
-        name: device.name.clone(),
-        rack: device.rack.clone(),
-        role: target.role,
-        baseline: device.baseline.clone(),
-        verdict: Verdict::Incomplete,
-        findings,
-    }
+    findings
 }
 
 fn run_check(check: &Check, target: &Target<'_>) -> Vec<Finding> {
@@ -136,7 +172,7 @@ fn fold_repeats(findings: &mut [Finding]) {
 /// Points each `cause` at a finding that is really there, and is itself no consequence.
 ///
 /// A failure folds only under another failure, and becomes `unknown`, so the verdict never changes.
-fn fold_under_causes(findings: &mut [Finding]) {
+pub fn fold_under_causes(findings: &mut [Finding]) {
     let cause_of = |finding: &Finding| {
         findings.iter().position(|other| {
             let is_serious_enough = other.status == Status::Fail || finding.status == Status::Unknown;
@@ -155,10 +191,8 @@ fn fold_under_causes(findings: &mut [Finding]) {
     }
 }
 
-fn shared_findings(run: &Run, name: &Name, rack: &Rack<'_>, members: &[DeviceReport]) -> Vec<SharedFinding> {
-    let is_found = |cause: &&str| {
-        members.iter().flat_map(|member| &member.findings).any(|f| f.check == *cause && f.status.is_problem())
-    };
+fn shared_findings(run: &Run, name: &Name, rack: &Rack<'_>, members: &[Vec<Finding>]) -> Vec<SharedFinding> {
+    let is_found = |cause: &&str| members.iter().flatten().any(|f| f.check == *cause && f.status.is_problem());
     let judged = CHECKS.iter().filter_map(|check| {
         let Scope::Rack(judge) = check.scope else { return None };
         let (finding, devices) = judge(rack)?;
@@ -178,14 +212,8 @@ fn unjudged(devices: &[DeviceReport]) -> Option<String> {
     (!names.is_empty()).then(|| format!("No check that was asked for applies, so these are incomplete: {names}."))
 }
 
-fn notes(run: &Run, targets: &[Target<'_>], partial: bool) -> Vec<String> {
+fn notes(run: &Run, targets: &[Target<'_>]) -> Vec<String> {
     let mut notes = Vec::new();
-    if run.finished.is_none() {
-        notes.push("The run did not finish. This is what it had collected.".into());
-    }
-    if partial {
-        notes.push(format!("Checks were left out on request: {}.", run.selection.flags()));
-    }
     let mut note = |applies: &dyn Fn(&Target<'_>) -> bool, text: &str| {
         let names: Vec<&Name> =
             targets.iter().filter(|target| applies(target)).map(|target| &target.device.name).collect();

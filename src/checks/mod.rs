@@ -30,8 +30,9 @@ mod xid;
 #[cfg(test)]
 mod corpus_tests;
 
-pub use self::judge::judge;
-pub use self::run::{Purpose, Run, Slot};
+pub use self::judge::{assemble, fold_under_causes, judge, judge_alone, room_temperature};
+pub use self::pins::summed_up;
+pub use self::run::{Acceptance, EarlierFailure, Purpose, Run, Slot};
 pub use self::selection::Selection;
 pub use self::table::CHECKS;
 pub use self::target::Observed;

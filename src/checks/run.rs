@@ -11,9 +11,11 @@ use super::Selection;
 use crate::config::baseline::{Baseline, BaselineFile};
 use crate::config::device::Device;
 use crate::config::inventory::Baselines;
-use crate::facts::bmc::Subject;
+use crate::config::playbook::Playbook;
+use crate::facts::bmc::{Focus, Subject};
 use crate::model::name::{Name, Role};
 use crate::platform;
+use std::path::PathBuf;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Run {
@@ -33,6 +35,34 @@ pub struct Run {
     pub baselines: Baselines,
     /// Log entries that had been acknowledged when the run began.
     pub acknowledged: BTreeMap<Name, BTreeSet<String>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub acceptance: Option<Acceptance>,
+}
+
+/// What only an acceptance run has.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Acceptance {
+    pub playbook: Arc<Playbook>,
+    /// Where a resumed run finds its passwords and keys. None for the built-in inventory.
+    pub inventory: Option<PathBuf>,
+    /// The faults of the built-in simulator, if that stands in.
+    pub simulator: Option<Vec<String>>,
+    /// The user agreed to short-lived keys between the nodes.
+    pub may_add_keys: bool,
+    /// What failed in the runs that this one repeats.
+    pub earlier: Vec<EarlierFailure>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct EarlierFailure {
+    pub run: String,
+    pub device: Option<Name>,
+    pub racks: Vec<Name>,
+    pub stage: Option<String>,
+    pub check: String,
+    pub subject: Option<String>,
+    pub message: String,
+    pub observed: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -40,6 +70,8 @@ pub struct Run {
 pub enum Purpose {
     Preflight,
     Facts,
+    Accept,
+    Inspect,
 }
 
 impl fmt::Display for Purpose {
@@ -47,6 +79,8 @@ impl fmt::Display for Purpose {
         f.pad(match self {
             Self::Preflight => "preflight",
             Self::Facts => "facts",
+            Self::Accept => "accept",
+            Self::Inspect => "inspect",
         })
     }
 }
@@ -66,6 +100,33 @@ impl From<&Device> for Slot {
 }
 
 impl Run {
+    /// With no device yet.
+    pub fn new(purpose: Purpose, started: Timestamp) -> Self {
+        let (id, inventory, selection, devices, slots, baselines, acknowledged) = Default::default();
+        let (schema, tool_version) = (crate::model::SCHEMA, env!("CARGO_PKG_VERSION").into());
+        Self {
+            schema,
+            id,
+            tool_version,
+            purpose,
+            started,
+            finished: None,
+            simulated: false,
+            inventory,
+            selection,
+            devices,
+            slots,
+            baselines,
+            acknowledged,
+            acceptance: None,
+        }
+    }
+
+    /// The same run, reading over SSH only what these checks need.
+    pub fn narrowed(&self, checks: &[&str]) -> Self {
+        Self { selection: Selection::over_ssh(checks), ..self.clone() }
+    }
+
     /// Puts `file` in the place of the devices' own baselines: of its role's, if it names one.
     pub fn use_baseline(&mut self, file: BaselineFile) -> Result<(), String> {
         let (label, role) = (file.source.label.clone(), *file.baseline.role);
@@ -89,7 +150,7 @@ impl Run {
             system: device.bmc.as_ref().and_then(|bmc| bmc.system.as_deref()),
             role: device.role,
             platform: self.baseline(device).and_then(|baseline| platform::named(baseline.platform()?, device.role)),
-            with_logs: self.selection.reads_logs(),
+            focus: if self.selection.reads_logs() { Focus::Everything } else { Focus::WithoutLogs },
         }
     }
 

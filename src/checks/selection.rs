@@ -46,6 +46,10 @@ impl Selection {
         Self::new(via, Vec::new(), vec![COMMANDS.into()])
     }
 
+    pub fn over_ssh(checks: &[&str]) -> Self {
+        Self { via: Some(Via::Ssh), only: checks.iter().map(ToString::to_string).collect(), skip: Vec::new() }
+    }
+
     pub fn includes(&self, check: &Check) -> bool {
         let named = |words: &[String]| words.iter().any(|word| check.answers_to(word));
         self.allows(check.via) && (self.only.is_empty() || named(&self.only)) && !named(&self.skip)

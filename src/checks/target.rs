@@ -34,11 +34,11 @@ impl<T> Visit<T> {
 }
 
 impl Observed {
-    pub fn new(subject: Subject<'_>, bmc: Option<BmcEvidence>, host: Option<HostEvidence>) -> Self {
+    pub fn new(subject: Subject<'_>, bmc: Option<&BmcEvidence>, host: Option<&HostEvidence>) -> Self {
         Self {
-            simulated: bmc.as_ref().is_some_and(|e| e.simulated) || host.as_ref().is_some_and(|e| e.simulated),
-            bmc: bmc.map(|evidence| Visit { facts: bmc::read(&evidence, subject), failure: evidence.failure }),
-            host: host.map(|evidence| Visit { facts: host::read(&evidence), failure: evidence.failure }),
+            simulated: bmc.is_some_and(|e| e.simulated) || host.is_some_and(|e| e.simulated),
+            bmc: bmc.map(|evidence| Visit { facts: bmc::read(evidence, subject), failure: evidence.failure.clone() }),
+            host: host.map(|evidence| Visit { facts: host::read(evidence), failure: evidence.failure.clone() }),
         }
     }
 

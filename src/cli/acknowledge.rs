@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::context::{Context, Targets};
 use super::{Error, Exit, Outcome};
-use crate::facts::bmc::{self, LogEntry, Subject};
+use crate::facts::bmc::{self, Focus, LogEntry, Subject};
 use crate::model::SCHEMA;
 use crate::model::evidence::Via;
 use crate::model::text::count;
@@ -29,7 +29,7 @@ pub fn run(args: &Args, context: &Context) -> Outcome {
         };
         let evidence = latest_evidence(&runs, &device.name, Via::Bmc)?.ok_or_else(unread)?;
         let (system, platform) = (device.bmc.as_ref().and_then(|bmc| bmc.system.as_deref()), None);
-        let subject = Subject { system, role: device.role, platform, with_logs: true };
+        let subject = Subject { system, role: device.role, platform, focus: Focus::Everything };
         seen.push((&device.name, bmc::read(&evidence, subject).map_err(|_| unread())?.log));
     }
     let (mut devices, mut text) = (Vec::new(), String::new());

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::context::Context;
 use super::{Exit, Outcome};
+use crate::acceptance;
 use crate::checks::{CHECKS, Check};
 use crate::model::SCHEMA;
 use crate::report::layout::table;
@@ -13,9 +14,12 @@ pub fn run(context: &Context) -> Outcome {
         let scope = if check.is_per_rack() { "rack" } else { "device" };
         json!({"id": check.id, "via": check.via, "scope": scope, "roles": check.roles, "about": check.about})
     };
-    context.show(&json!({"schema": SCHEMA, "checks": Value::from_iter(CHECKS.iter().map(describe))}), || {
+    let of_accept = acceptance::CHECKS.iter().map(|(id, about)| json!({"id": id, "about": about}));
+    let json = json!({"schema": SCHEMA, "checks": Value::from_iter(CHECKS.iter().map(describe)), "acceptance_checks": Value::from_iter(of_accept)});
+    context.show(&json, || {
         let rows = CHECKS.iter().map(|check| [check.id.into(), check.via.to_string(), check.about.into()]);
-        table("", &["check", "via", "passes when"], rows)
+        let of_accept = acceptance::CHECKS.iter().map(|(id, about)| [*id, "accept", *about].map(String::from));
+        table("", &["check", "via", "passes when"], rows.chain(of_accept))
     })?;
     Ok(Exit::Pass)
 }

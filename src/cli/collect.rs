@@ -1,7 +1,5 @@
 //! What `preflight`, `facts` and `baseline capture` share: making a run, and reading its devices.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -14,8 +12,7 @@ use super::{Error, Exit, progress, sim};
 use crate::checks::{Observed, Purpose, Run, Selection, Slot};
 use crate::config::baseline::BaselineFile;
 use crate::config::inventory::Inventory;
-use crate::engine::{self, Collector};
-use crate::model::SCHEMA;
+use crate::engine::{self, Engine, Pass, Setup};
 use crate::model::patience::Patience;
 use crate::model::units::Seconds;
 use crate::sim::Simulator;
@@ -28,6 +25,12 @@ pub struct Options {
     timeout: Duration,
     #[command(flatten)]
     simulation: sim::Options,
+}
+
+impl Options {
+    pub fn patience(&self) -> Patience {
+        Patience(self.timeout)
+    }
 }
 
 pub struct Request<'a> {
@@ -60,27 +63,13 @@ pub async fn collect(request: Request<'_>, options: &Options, context: &Context)
     let inventory = context.inventory()?;
     let (mut run, _simulator) = plan(request, &inventory, options)?;
     let passwords = engine::credentials(&run.devices, &run.selection).await.map_err(Error::Usage)?;
-    let store = context.store(run.simulated);
-    for device in &run.devices {
-        let entries = store.acknowledged(&device.name)?;
-        run.acknowledged.extend((!entries.is_empty()).then(|| (device.name.clone(), entries)));
-    }
     let stop = stop_on_signal()?;
-    let mut folder = store.create_run(run.started)?;
-    run.id = folder.id.clone();
-    folder.save_run(&run)?;
-
-    let (events, received) = mpsc::unbounded_channel();
-    let collector = Collector {
-        run: Arc::new(run.clone()),
-        folder: folder.clone(),
-        keyring: store.keyring(),
-        passwords: passwords.into(),
-        patience: Patience(options.timeout),
-        stop: stop.clone(),
-        events,
-    };
-    tokio::join!(collector.collect(), progress::show(received, context.verbose)).0?;
+    let mut folder = save_new(&mut run, context)?;
+    let (keyring, (events, received)) = (context.store(run.simulated).keyring(), mpsc::unbounded_channel());
+    let engine =
+        Engine::new(&run, Setup { keyring, passwords, patience: options.patience(), stop: stop.clone(), events });
+    let pass = Pass::new(run.clone(), folder.clone());
+    tokio::join!(async move { engine.collect(pass).await }, progress::show(received, context.verbose, None)).0?;
 
     run.finished = (!stop.is_cancelled()).then(Timestamp::now);
     let observed = folder.observe_all(&run)?;
@@ -92,22 +81,29 @@ pub async fn collect(request: Request<'_>, options: &Options, context: &Context)
     Ok(Collected { run, folder, observed })
 }
 
+/// Gives the run its id and its folder.
+pub fn save_new(run: &mut Run, context: &Context) -> Result<RunFolder, Error> {
+    let store = context.store(run.simulated);
+    for device in &run.devices {
+        let entries = store.acknowledged(&device.name)?;
+        run.acknowledged.extend((!entries.is_empty()).then(|| (device.name.clone(), entries)));
+    }
+    let folder = store.create_run(run.started)?;
+    run.id = folder.id.clone();
+    folder.save_run(run)?;
+    Ok(folder)
+}
+
 /// Resolves the run's inputs. Where the built-in simulator stands in, it serves until it is dropped.
-fn plan(request: Request<'_>, inventory: &Inventory, options: &Options) -> Result<(Run, Option<Simulator>), Error> {
+pub fn plan(request: Request<'_>, inventory: &Inventory, options: &Options) -> Result<(Run, Option<Simulator>), Error> {
     let mut run = Run {
-        schema: SCHEMA,
-        id: String::new(),
-        tool_version: env!("CARGO_PKG_VERSION").into(),
-        purpose: request.purpose,
-        started: Timestamp::now(),
-        finished: None,
         simulated: inventory.simulator.is_some(),
         inventory: inventory.label.clone(),
         selection: request.selection,
         devices: request.targets.pick(inventory)?.into_iter().cloned().collect(),
         slots: inventory.devices.iter().map(Slot::from).collect(),
         baselines: inventory.baselines.clone(),
-        acknowledged: BTreeMap::new(),
+        ..Run::new(request.purpose, Timestamp::now())
     };
     let own_labels: Vec<Option<String>> = run.devices.iter().map(|device| device.baseline.clone()).collect();
     if let Some(file) = request.baseline {
@@ -144,7 +140,7 @@ pub fn stop_on_signal() -> Result<CancellationToken, Error> {
     tokio::spawn(async move {
         futures::future::select_all(signals.iter_mut().map(|signal| Box::pin(signal.recv()))).await;
         stopping.cancel();
-        progress::say("Stopping. Press Ctrl-C again to leave at once, without logging out.");
+        progress::say("Stopping. Press Ctrl-C again to leave at once, without clearing up.");
         signals[0].recv().await;
         std::process::exit(Exit::Interrupted as i32);
     });

@@ -26,7 +26,7 @@ pub struct Context {
     inventory: Option<PathBuf>,
     /// Where runs and trusted keys are kept
     #[arg(long, global = true, value_name = "DIR", env = "BRINGUP_STATE", default_value = ".bringup")]
-    state: PathBuf,
+    pub state: PathBuf,
     /// The form of the result; junit only where there is a verdict
     #[arg(long, global = true, value_enum, default_value = "text")]
     pub format: Format,
@@ -101,7 +101,12 @@ impl Context {
 
     pub fn inventory(&self) -> Result<Inventory, Error> {
         let usual = ["inventory.yaml".into(), "inventory.yml".into(), Path::new("inventories").join(PILOT)];
-        let source = match self.inventory.clone().or_else(|| usual.into_iter().find(|path| path.exists())) {
+        self.inventory_at(usual.into_iter().find(|path| path.exists()))
+    }
+
+    /// The one given with `-i`, or else this one, or else the built-in pilot.
+    pub fn inventory_at(&self, path: Option<PathBuf>) -> Result<Inventory, Error> {
+        let source = match self.inventory.clone().or(path) {
             Some(path) => Source::read(&path)?,
             None => Source::built_in(PILOT).ok_or_else(|| Error::Own("the built-in inventory is missing".into()))?,
         };

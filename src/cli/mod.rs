@@ -1,5 +1,6 @@
 //! The command line: one file for each command.
 
+mod accept;
 mod acknowledge;
 mod baseline;
 mod checks;
@@ -8,7 +9,9 @@ mod context;
 mod error;
 mod facts;
 mod init;
+mod inspect;
 mod inventory;
+mod long_runs;
 mod preflight;
 mod progress;
 mod report;
@@ -27,6 +30,7 @@ const EXIT_CODES: &str = "\
 Try it on the built-in simulator:
   bringup preflight rack-a
   bringup preflight rack-a --fault a-n03:old-driver
+  bringup accept rack-a rack-b --fault a-n07:slow-rail
 
 Exit codes: 0 pass, 1 fail, 2 bad input, 3 something is unknown, 4 bringup's own trouble, 130 interrupted.";
 
@@ -44,6 +48,10 @@ struct Cli {
 enum Command {
     /// Check devices against their baselines, and their health. Changes nothing
     Preflight(preflight::Args),
+    /// Run a playbook's tests under load, and judge them against its limits
+    Accept(accept::Args),
+    /// Judge tool output that someone sent
+    Inspect(inspect::Args),
     /// Show what devices say of themselves, without judging it
     Facts(facts::Args),
     /// Judge a saved run again, offline
@@ -54,7 +62,7 @@ enum Command {
     /// Show the inventory as bringup understands it
     #[command(subcommand)]
     Inventory(inventory::Command),
-    /// Show saved runs
+    /// Show saved runs; follow, resume, abort or repeat an acceptance run
     #[command(subcommand)]
     Runs(runs::Command),
     /// List the checks
@@ -67,7 +75,7 @@ enum Command {
     /// Run the simulator on its own, or list its faults
     #[command(subcommand)]
     Sim(sim::Command),
-    /// Write out the example inventories, baselines and mocks, to edit
+    /// Write out the example inventories, baselines, playbooks and mocks, to edit
     Init(init::Args),
 }
 
@@ -85,14 +93,19 @@ pub fn main() -> ExitCode {
 }
 
 async fn run(command: Command, context: &Context) -> Outcome {
-    context.check(matches!(command, Command::Preflight(_) | Command::Report(_)))?;
+    context.check(match &command {
+        Command::Runs(command) => command.gives_verdict(),
+        other => matches!(other, Command::Preflight(_) | Command::Report(_) | Command::Accept(_) | Command::Inspect(_)),
+    })?;
     match command {
         Command::Preflight(args) => preflight::run(args, context).await,
+        Command::Accept(args) => accept::run(args, context).await,
+        Command::Inspect(args) => inspect::run(&args, context),
         Command::Facts(args) => facts::run(args, context).await,
         Command::Report(args) => report::run(&args, context),
         Command::Baseline(command) => baseline::run(command, context).await,
         Command::Inventory(command) => inventory::run(command, context),
-        Command::Runs(command) => runs::run(command, context),
+        Command::Runs(command) => runs::run(command, context).await,
         Command::Checks => checks::run(context),
         Command::Trust(command) => trust::run(command, context),
         Command::Acknowledge(args) => acknowledge::run(&args, context),

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use super::context::{Context, Format};
 use super::progress::say;
 use super::{Error, Outcome};
-use crate::checks::judge;
 use crate::config::baseline::BaselineFile;
 use crate::config::source::Source;
 use crate::model::finding::Report;
@@ -27,7 +26,7 @@ pub fn run(args: &Args, context: &Context) -> Outcome {
     if let Some(path) = &args.baseline {
         run.use_baseline(read_baseline(path)?).map_err(Error::Usage)?;
     }
-    let mut report = judge(&run, &folder.observe_all(&run)?);
+    let mut report = folder.judge(&run)?;
     if let Some(path) = &args.baseline {
         report.rejudged = true;
         report.notes.push(format!("Judged again, against {} and not the run's own baseline.", path.display()));
@@ -44,9 +43,13 @@ pub fn read_baseline(path: &Path) -> Result<BaselineFile, Error> {
 }
 
 pub fn show(report: &Report, context: &Context) -> Result<(), Error> {
+    show_as(report, context, || text::render(report, context.verbose > 0))
+}
+
+pub fn show_as(report: &Report, context: &Context, as_text: impl FnOnce() -> String) -> Result<(), Error> {
     match context.format {
         Format::Junit => context.write(&junit::render(report).map_err(|error| Error::Own(error.to_string()))?)?,
-        Format::Text | Format::Json => context.show(report, || text::render(report, context.verbose > 0))?,
+        Format::Text | Format::Json => context.show(report, as_text)?,
     }
     if context.output.is_some() {
         say(text::verdict_line(report).trim_end());

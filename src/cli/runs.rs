@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::context::Context;
 use super::progress::say;
-use super::{Exit, Outcome};
+use super::{Exit, Outcome, accept, long_runs};
 use crate::checks::Purpose;
 use crate::model::SCHEMA;
 use crate::model::finding::Verdict;
@@ -27,6 +27,31 @@ pub enum Command {
         /// A run's id, or last
         run: String,
     },
+    /// Follow an acceptance run, and show its verdict. Leaving does not stop it
+    Attach {
+        /// A run's id, or last
+        run: String,
+    },
+    /// Carry on an acceptance run that was stopped or killed
+    Resume(Again),
+    /// Stop an acceptance run, and clear its load, files and keys from the nodes
+    Abort(Again),
+    /// Start a new run that repeats only what did not pass
+    Rerun(Again),
+}
+
+#[derive(clap::Args)]
+pub struct Again {
+    /// A run's id, or last
+    run: String,
+    #[command(flatten)]
+    options: accept::Options,
+}
+
+impl Command {
+    pub fn gives_verdict(&self) -> bool {
+        matches!(self, Self::Attach { .. } | Self::Resume(_) | Self::Rerun(_))
+    }
 }
 
 #[derive(Serialize)]
@@ -35,6 +60,7 @@ struct Summary {
     command: Purpose,
     started: Timestamp,
     finished: Option<Timestamp>,
+    running: bool,
     simulated: bool,
     /// As given at the time.
     verdict: Option<Verdict>,
@@ -54,6 +80,7 @@ impl Summary {
             command: run.purpose,
             started: run.started,
             finished: run.finished,
+            running: folder.is_running(),
             simulated: run.simulated,
             verdict: folder.verdict()?,
             tool_version: run.tool_version,
@@ -67,15 +94,23 @@ impl Summary {
 
     fn outcome(&self) -> String {
         let is_partial = !self.flags.is_empty();
-        let marks = [(self.finished.is_none(), "unfinished"), (is_partial, "partial"), (self.simulated, "SIMULATED")];
+        let marks = [
+            (self.finished.is_none(), if self.running { "running" } else { "unfinished" }),
+            (is_partial, "partial"),
+            (self.simulated, "SIMULATED"),
+        ];
         let marks = marks.into_iter().filter(|(is, _)| *is).map(|(_, mark)| mark.to_owned());
         list(self.verdict.iter().map(Verdict::to_string).chain(marks))
     }
 }
 
-pub fn run(command: Command, context: &Context) -> Outcome {
+pub async fn run(command: Command, context: &Context) -> Outcome {
     match command {
         Command::List => list_runs(context),
+        Command::Attach { run } => long_runs::attach(&run, context).await,
+        Command::Resume(Again { run, options }) => long_runs::resume(&run, &options, context).await,
+        Command::Abort(Again { run, options }) => long_runs::abort(&run, &options, context).await,
+        Command::Rerun(Again { run, options }) => long_runs::rerun(&run, &options, context).await,
         Command::Show { run } => show(&Summary::of(&context.find_run(&run)?)?, context),
     }
 }
@@ -108,7 +143,10 @@ fn show(run: &Summary, context: &Context) -> Outcome {
         ("inventory", run.inventory.clone()),
         ("baselines", list(&run.baselines)),
         ("devices", fold(&run.devices)),
-        ("evidence", run.folder.join("evidence").display().to_string()),
+        (
+            "evidence",
+            run.folder.join(if run.command == Purpose::Accept { "stages" } else { "evidence" }).display().to_string(),
+        ),
     ];
     context.show(&json!({"schema": SCHEMA, "run": run}), || {
         table("", &[], fields.map(|(label, value)| [label.into(), value]))

@@ -6,8 +6,10 @@ pub mod device;
 mod error;
 pub mod inventory;
 pub mod pin;
+pub mod playbook;
 pub mod ports;
 pub mod source;
+pub mod stage;
 pub mod targets;
 pub mod yaml;
 

@@ -6,26 +6,26 @@ use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use tokio::time::Instant;
 
-use super::Shared;
+use super::Engine;
 use crate::config::access::{BmcAccess, Password};
 use crate::config::device::Device;
-use crate::facts::bmc::{ROOT, next_requests};
+use crate::facts::bmc::{ROOT, Subject, next_requests};
 use crate::model::evidence::{BmcEvidence, Failure, Hop, Reply, Trouble, Via};
 use crate::redfish::{self, Client, Credentials, Http, REQUESTS_AT_ONCE};
 
-/// Without `$expand`, a GB200 tray takes about 400.
+/// Without `$expand`, a GB200 tray takes about 300.
 const MOST_REQUESTS: usize = 5000;
 
 /// The logins that one BMC has rejected in this run.
 pub type Rejections = HashMap<(Option<String>, Option<Password>), Failure>;
 
-pub async fn visit(shared: &Shared, device: &Device, access: &BmcAccess) -> BmcEvidence {
-    let mut rejections = shared.bmcs[&access.socket()].lock().await;
+pub async fn visit(engine: &Engine, device: &Device, access: &BmcAccess, subject: Subject<'_>) -> BmcEvidence {
+    let mut rejections = engine.bmcs[&access.socket()].lock().await;
     let login = (access.user.clone(), access.password.clone());
     let mut evidence = BmcEvidence::new(Timestamp::now());
     evidence.failure = match rejections.get(&login) {
         Some(rejection) => Some(rejection.clone()),
-        None => connect_and_read(shared, device, access, &mut evidence).await.err(),
+        None => connect_and_read(engine, device, access, subject, &mut evidence).await.err(),
     };
     let rejection = evidence.failure.clone().filter(|failure| failure.trouble == Trouble::LoginRejected);
     rejections.extend(rejection.map(|rejection| (login, rejection)));
@@ -33,21 +33,21 @@ pub async fn visit(shared: &Shared, device: &Device, access: &BmcAccess) -> BmcE
 }
 
 async fn connect_and_read(
-    shared: &Shared,
+    engine: &Engine,
     device: &Device,
     access: &BmcAccess,
+    subject: Subject<'_>,
     evidence: &mut BmcEvidence,
 ) -> Result<(), Failure> {
-    let collector = &shared.collector;
-    let tunnel = shared.unless_stopped(Via::Bmc, shared.dialler.tunnel(access.socket(), &device.route)).await?;
+    let tunnel = engine.unless_stopped(Via::Bmc, engine.dialler.tunnel(access.socket(), &device.route)).await?;
     let socket = tunnel.as_ref().map(|tunnel| tunnel.socket.as_path());
-    let http = Http::new(access, &collector.keyring, socket, collector.patience)?;
-    let greeting = shared.unless_stopped(Via::Bmc, redfish::greet(&http)).await;
+    let http = Http::new(access, &engine.keyring, socket, engine.patience)?;
+    let greeting = engine.unless_stopped(Via::Bmc, redfish::greet(&http)).await;
     evidence.simulated = http.is_simulated();
     let greeting = greeting?;
     let root = if let Reply::Http { body, .. } = &greeting.reply { body } else { &serde_json::Value::Null };
 
-    let password = collector.passwords.get(access.password.as_ref());
+    let password = engine.passwords.get(access.password.as_ref());
     let credentials = access.user.as_deref().zip(password).map(|(user, password)| Credentials { user, password });
     // A login is never abandoned half-way: that would leave a session that we cannot close.
     let client = Client::log_in(&http, root, credentials).await?;
@@ -55,22 +55,22 @@ async fn connect_and_read(
     if root["Chassis"].is_object() {
         evidence.records.insert(ROOT.into(), greeting);
     }
-    let outcome = shared.unless_stopped(Via::Bmc, read(shared, &client, device, evidence)).await;
+    let outcome = engine.unless_stopped(Via::Bmc, read(engine, &client, subject, evidence)).await;
     client.close().await;
     outcome
 }
 
 async fn read(
-    shared: &Shared,
+    engine: &Engine,
     client: &Client<'_>,
-    device: &Device,
+    subject: Subject<'_>,
     evidence: &mut BmcEvidence,
 ) -> Result<(), Failure> {
-    let allowed = shared.collector.patience.visit();
+    let allowed = engine.patience.visit();
     let deadline = Instant::now() + allowed;
     let gave_up = |detail: String| Failure::new(Hop::Bmc, Trouble::Lost, detail);
     loop {
-        let requests = next_requests(evidence, shared.collector.run.subject(device));
+        let requests = next_requests(evidence, subject);
         if requests.is_empty() {
             return Ok(());
         }

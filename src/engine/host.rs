@@ -7,34 +7,35 @@ use futures::stream::FuturesUnordered;
 use indexmap::IndexMap;
 use jiff::Timestamp;
 
-use super::Shared;
-use crate::checks::Run;
+use super::{Engine, Pass};
 use crate::config::access::SshAccess;
 use crate::config::device::Device;
 use crate::facts::host::{COMMAND_PREFIX, Lane};
 use crate::model::evidence::{End, Failure, Hop, HostEvidence, Trouble, Via};
+use crate::model::name::Role;
 use crate::ssh::{Job, Script};
 
 /// sshd frees a session's slot a moment after the channel closes.
 const SLOT_PAUSE: Duration = Duration::from_millis(200);
 
-pub async fn visit(shared: &Shared, device: &Device, access: &SshAccess) -> HostEvidence {
+pub async fn visit(engine: &Engine, pass: &Pass, device: &Device, access: &SshAccess) -> HostEvidence {
     let mut evidence = HostEvidence::new(Timestamp::now());
-    evidence.failure = shared.unless_stopped(Via::Ssh, read(shared, device, access, &mut evidence)).await.err();
+    evidence.failure = engine.unless_stopped(Via::Ssh, read(engine, pass, device, access, &mut evidence)).await.err();
     evidence.records.sort_keys();
     evidence
 }
 
 async fn read(
-    shared: &Shared,
+    engine: &Engine,
+    pass: &Pass,
     device: &Device,
     access: &SshAccess,
     evidence: &mut HostEvidence,
 ) -> Result<(), Failure> {
-    let connection = shared.dialler.connect(access, &device.route).await?;
+    let connection = engine.dialler.connect(access, &device.route).await?;
     evidence.simulated = connection.simulated;
-    let deadline = shared.collector.patience.command();
-    let lanes = lanes(&shared.collector.run, device).into_values();
+    let deadline = engine.patience.command();
+    let lanes = lanes(pass, device).into_values();
     let scripts: Vec<Script<'_>> = lanes.map(|jobs| Script { jobs, sudo: access.sudo, deadline }).collect();
 
     let mut running = FuturesUnordered::new();
@@ -64,9 +65,14 @@ async fn read(
     }
 }
 
-fn lanes<'a>(run: &'a Run, device: &Device) -> IndexMap<Lane, Vec<Job<'a>>> {
+fn lanes<'a>(pass: &'a Pass, device: &Device) -> IndexMap<Lane, Vec<Job<'a>>> {
     let mut lanes: IndexMap<Lane, Vec<Job<'a>>> = IndexMap::new();
-    for probe in run.selection.probes(device.role) {
+    let (run, is_compute) = (&pass.run, device.role == Role::Compute);
+    for (name, command) in pass.commands.iter().filter(|_| is_compute) {
+        lanes.entry(Lane::Site).or_default().push(Job { id: format!("{COMMAND_PREFIX}{name}"), command });
+    }
+    for probe in run.selection.probes(device.role).into_iter().chain(pass.probes.iter().copied().filter(|_| is_compute))
+    {
         lanes.entry(probe.lane).or_default().push(Job { id: probe.id.into(), command: probe.script });
     }
     for (name, command) in run.baseline(device).iter().flat_map(|baseline| &baseline.commands) {

@@ -1,23 +1,31 @@
 //! Fans a run out over its devices, and saves what each says as soon as it has said it.
 
+mod accept;
 mod bmc;
 mod host;
+mod link;
+mod peers;
 mod prepare;
+mod soak;
+mod trial;
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use serde::Serialize;
+use serde::de::IgnoredAny;
 use tokio::sync::{Mutex, Semaphore, mpsc};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
+pub use self::accept::Conductor;
 pub use self::prepare::credentials;
 use crate::checks::Run;
 use crate::config::access::Address;
 use crate::config::device::Device;
+use crate::facts::host::Probe;
 use crate::model::event::Event;
 use crate::model::evidence::{Evidence, Failure, Trouble, Via};
 use crate::model::patience::Patience;
@@ -27,93 +35,139 @@ use crate::store::{Keyring, Passwords, RunFolder, StoreError};
 /// A visit holds four connections, and as many again if the simulator is in this process.
 const FILES_PER_VISIT: u64 = 10;
 const MOST_VISITS_AT_ONCE: u64 = 512;
+/// A simulated node's clock moves on each time that it is asked, so there is nothing to wait for.
+const SIMULATED_PACE: f64 = 0.01;
 
-pub struct Collector {
-    pub run: Arc<Run>,
-    pub folder: RunFolder,
+/// What a command gives the engine.
+pub struct Setup {
     pub keyring: Keyring,
-    pub passwords: Arc<Passwords>,
+    pub passwords: Passwords,
     pub patience: Patience,
-    /// Visits stop asking, log out, and save what they have.
+    /// Work stops, logs out, and saves what it has.
     pub stop: CancellationToken,
     pub events: mpsc::UnboundedSender<Event>,
 }
 
-/// What the visits of one run share.
-struct Shared {
-    collector: Collector,
+/// What all the work of one run shares.
+pub struct Engine {
+    keyring: Keyring,
+    passwords: Arc<Passwords>,
+    patience: Patience,
+    stop: CancellationToken,
+    events: mpsc::UnboundedSender<Event>,
+    /// The share of each pause that is really waited.
+    pace: f64,
     dialler: Dialler,
     turns: Semaphore,
     /// Several hosts may sit behind one BMC. They take turns, and share a rejected login.
     bmcs: HashMap<Address, Mutex<bmc::Rejections>>,
 }
 
-impl Collector {
-    pub async fn collect(self) -> Result<(), StoreError> {
-        let run = self.run.clone();
-        let wanted = |(index, device)| Via::BOTH.map(|via| run.selection.visits(device, via).then_some((index, via)));
-        let visits: Vec<(usize, Via)> = run.devices.iter().enumerate().flat_map(wanted).flatten().collect();
-        _ = self.events.send(Event::Started { devices: run.devices.len(), visits: visits.len() });
+/// One reading of a run's devices.
+pub struct Pass {
+    pub run: Run,
+    pub folder: RunFolder,
+    /// Asked of compute hosts, beside what the run's checks need.
+    pub probes: &'static [&'static Probe],
+    pub commands: Vec<(&'static str, String)>,
+}
 
-        let bmcs = run.devices.iter().filter_map(|device| device.bmc.as_ref());
-        let shared = Arc::new(Shared {
-            dialler: Dialler::new(self.keyring.clone(), self.passwords.clone(), self.patience),
+impl Pass {
+    pub fn new(run: Run, folder: RunFolder) -> Self {
+        Self { run, folder, probes: &[], commands: Vec::new() }
+    }
+}
+
+impl Engine {
+    pub fn new(run: &Run, Setup { keyring, passwords, patience, stop, events }: Setup) -> Arc<Self> {
+        let (passwords, bmcs) = (Arc::new(passwords), run.devices.iter().filter_map(|device| device.bmc.as_ref()));
+        Arc::new(Self {
+            dialler: Dialler::new(keyring.clone(), passwords.clone(), patience),
             turns: Semaphore::new(visits_at_once()),
             bmcs: bmcs.map(|bmc| (bmc.socket(), Mutex::default())).collect(),
-            collector: self,
-        });
+            pace: if run.simulated { SIMULATED_PACE } else { 1.0 },
+            keyring,
+            passwords,
+            patience,
+            stop,
+            events,
+        })
+    }
+
+    /// Makes the visits whose evidence the folder lacks.
+    pub async fn collect(self: &Arc<Self>, pass: Pass) -> Result<(), StoreError> {
+        let (pass, mut visits) = (Arc::new(pass), Vec::new());
+        for (index, device) in pass.run.devices.iter().enumerate() {
+            for via in Via::BOTH.into_iter().filter(|via| pass.run.selection.visits(device, *via)) {
+                let saved = pass.folder.evidence::<IgnoredAny>(&device.name, via)?;
+                let is_owed =
+                    saved.is_none_or(|saved| saved.failure.is_some_and(|f| f.trouble == Trouble::Interrupted));
+                visits.extend(is_owed.then_some((index, via)));
+            }
+        }
+        self.tell(Event::Started { devices: pass.run.devices.len(), visits: visits.len() });
         let mut tasks = JoinSet::new();
         for (index, via) in visits {
-            let (shared, span) =
-                (shared.clone(), tracing::info_span!("visit", device = %run.devices[index].name, %via));
-            tasks.spawn(async move { shared.visit(&shared.collector.run.devices[index], via).await }.instrument(span));
+            let span = tracing::info_span!("visit", device = %pass.run.devices[index].name, %via);
+            let (engine, pass) = (self.clone(), pass.clone());
+            tasks.spawn(async move { engine.visit(&pass, &pass.run.devices[index], via).await }.instrument(span));
         }
         // Every task is awaited, even after an error, so that each logs out. One that died leaves
         // no evidence, and its device is then unknown.
         let mut outcome = Ok(());
         while let Some(joined) = tasks.join_next().await {
             if let Ok(Err(error)) = joined {
-                shared.collector.stop.cancel();
+                self.stop.cancel();
                 outcome = outcome.and(Err(error));
             }
         }
         outcome
     }
-}
 
-impl Shared {
-    async fn visit(&self, device: &Device, via: Via) -> Result<(), StoreError> {
+    async fn visit(&self, pass: &Pass, device: &Device, via: Via) -> Result<(), StoreError> {
         let _turn = self.turns.acquire().await;
         let started = Instant::now();
         let failure = match (via, &device.bmc, &device.ssh) {
-            _ if self.collector.stop.is_cancelled() => return Ok(()),
-            (Via::Bmc, Some(access), _) => self.save(device, via, bmc::visit(self, device, access).await)?,
-            (Via::Ssh, _, Some(access)) => self.save(device, via, host::visit(self, device, access).await)?,
+            _ if self.stop.is_cancelled() => return Ok(()),
+            (Via::Bmc, Some(access), _) => {
+                pass.save(device, via, bmc::visit(self, device, access, pass.run.subject(device)).await)?
+            }
+            (Via::Ssh, _, Some(access)) => pass.save(device, via, host::visit(self, pass, device, access).await)?,
             _ => return Ok(()),
         };
-        _ = self.collector.events.send(Event::Visited {
-            device: device.name.clone(),
-            via,
-            took: started.elapsed(),
-            failure,
-        });
+        self.tell(Event::Visited { device: device.name.clone(), via, took: started.elapsed(), failure });
         Ok(())
     }
 
+    /// None if the run is stopped first.
+    pub async fn unless_interrupted<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        self.stop.run_until_cancelled(work).await
+    }
+
+    fn tell(&self, event: Event) {
+        _ = self.events.send(event);
+    }
+
+    fn paced(&self, time: Duration) -> Duration {
+        time.mul_f64(self.pace).max(time.min(Duration::from_millis(10)))
+    }
+
+    /// Abandons `work` if the run is stopped.
+    async fn unless_stopped<T>(&self, via: Via, work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+        let finished = self.unless_interrupted(work).await;
+        finished.unwrap_or_else(|| Err(Failure::new(via.hop(), Trouble::Interrupted, "interrupted")))
+    }
+}
+
+impl Pass {
     fn save<T: Serialize>(
         &self,
         device: &Device,
         via: Via,
         evidence: Evidence<T>,
     ) -> Result<Option<Failure>, StoreError> {
-        tokio::task::block_in_place(|| self.collector.folder.save_evidence(&device.name, via, &evidence))?;
+        tokio::task::block_in_place(|| self.folder.save_evidence(&device.name, via, &evidence))?;
         Ok(evidence.failure)
-    }
-
-    /// Abandons `work` if the run is stopped.
-    async fn unless_stopped<T>(&self, via: Via, work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
-        let finished = self.collector.stop.run_until_cancelled(work).await;
-        finished.unwrap_or_else(|| Err(Failure::new(via.hop(), Trouble::Interrupted, "interrupted")))
     }
 }
 

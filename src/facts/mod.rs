@@ -3,6 +3,7 @@
 pub mod bmc;
 pub mod host;
 mod json;
+pub mod tools;
 
 /// Text that says something, trimmed. Devices fill fields they know nothing of with placeholders.
 fn meaningful(text: &str) -> Option<&str> {

@@ -3,10 +3,39 @@
 use std::time::Duration;
 
 use super::evidence::{Failure, Via};
+use super::finding::StageReport;
 use super::name::Name;
+use super::units::Seconds;
 
 #[derive(Debug)]
 pub enum Event {
-    Started { devices: usize, visits: usize },
-    Visited { device: Name, via: Via, took: Duration, failure: Option<Failure> },
+    Started {
+        devices: usize,
+        visits: usize,
+    },
+    Visited {
+        device: Name,
+        via: Via,
+        took: Duration,
+        failure: Option<Failure>,
+    },
+    /// `left` is how long it and the stages after it should take.
+    StageBegan {
+        name: Name,
+        number: usize,
+        of: usize,
+        left: Seconds,
+    },
+    StageEnded(StageReport),
+    RoundBegan {
+        trials: usize,
+    },
+    TrialEnded,
+    /// The hottest of a node's GPUs, and the draw of them all.
+    Sampled {
+        device: Name,
+        celsius: f64,
+        watts: f64,
+    },
+    Note(String),
 }

@@ -89,6 +89,13 @@ pub struct Finding {
     pub observed: Option<String>,
     pub message: String,
     pub remedy: Option<String>,
+    /// Where the limit comes from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stage: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub attempt: Option<usize>,
     /// The check whose finding this one folds under.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cause: Option<&'static str>,
@@ -116,6 +123,9 @@ impl Finding {
             observed: None,
             message: message.into(),
             remedy: None,
+            source: None,
+            stage: None,
+            attempt: None,
             cause: None,
             evidence: Vec::new(),
             metrics: Vec::new(),
@@ -182,7 +192,7 @@ impl From<Unread> for Finding {
 }
 
 /// A finding that belongs to no one device.
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct SharedFinding {
     #[serde(flatten)]
     pub finding: Finding,
@@ -209,6 +219,17 @@ pub struct RackReport {
     pub devices_in_rack: usize,
 }
 
+#[derive(Clone, Debug, Serialize)]
+pub struct StageReport {
+    pub name: String,
+    /// None for the look at the nodes that comes before the first stage.
+    pub test: Option<String>,
+    /// The worst of its findings.
+    pub status: Status,
+    /// The range of each metric, in words.
+    pub figures: String,
+}
+
 #[derive(Debug, Serialize)]
 pub struct Report {
     pub schema: u32,
@@ -222,6 +243,8 @@ pub struct Report {
     pub verdict: Verdict,
     /// What a reader must know to weigh the verdict.
     pub notes: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub stages: Vec<StageReport>,
     pub racks: Vec<RackReport>,
     pub findings: Vec<SharedFinding>,
     pub devices: Vec<DeviceReport>,

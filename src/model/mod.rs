@@ -7,7 +7,9 @@ pub mod name;
 pub mod patience;
 pub mod range;
 pub mod reading;
+pub mod shell;
 pub mod text;
+pub mod trial;
 pub mod units;
 pub mod version;
 

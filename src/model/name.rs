@@ -13,6 +13,11 @@ const LONGEST: usize = 100;
 pub struct Name(String);
 
 impl Name {
+    /// For a file that stands in a device's place. It is only ever shown.
+    pub fn of_file(path: &std::path::Path) -> Self {
+        Self(super::text::printable(&path.to_string_lossy()))
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }

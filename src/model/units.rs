@@ -55,9 +55,25 @@ macro_rules! quantity {
 quantity!(Celsius, &[("C", 1.0), ("°C", 1.0)]);
 quantity!(Percent, &[("%", 1.0)]);
 quantity!(Watts, &[("W", 1.0), ("kW", 1e3)]);
-quantity!(Gbps, &[("Gb/s", 1.0), ("Gbps", 1.0), ("Mb/s", 1e-3)]);
+quantity!(Gbps, &[("Gb/s", 1.0), ("Gbps", 1.0), ("Mb/s", 1e-3), ("GB/s", 8.0)]);
 quantity!(GiB, &[("GiB", 1.0), ("TiB", 1024.0), ("MiB", 1.0 / 1024.0)]);
+quantity!(GBps, &[("GB/s", 1.0), ("GiB/s", 1.073_741_824), ("MB/s", 1e-3), ("MiB/s", 1.048_576e-3), ("Gb/s", 0.125)]);
+quantity!(Micros, &[("us", 1.0), ("µs", 1.0), ("ms", 1e3), ("ns", 1e-3)]);
+quantity!(Gflops, &[("Gflop/s", 1.0), ("Tflop/s", 1e3)]);
+quantity!(Number, &[("", 1.0)]);
 quantity!(Seconds, &[("s", 1.0), ("ms", 1e-3), ("m", 60.0), ("h", 3600.0)]);
+
+impl Seconds {
+    /// "45 s", "12 min" or "4 h 5 min".
+    pub fn in_words(self) -> String {
+        match self.0.round() as u64 {
+            seconds @ ..120 => format!("{seconds} s"),
+            seconds @ ..3600 => format!("{} min", seconds / 60),
+            seconds if seconds % 3600 < 60 => format!("{} h", seconds / 3600),
+            seconds => format!("{} h {} min", seconds / 3600, seconds % 3600 / 60),
+        }
+    }
+}
 
 /// A number as text. NaN and infinity are not numbers here: they would satisfy no comparison.
 pub fn finite(text: &str) -> Option<f64> {

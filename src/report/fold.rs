@@ -51,8 +51,14 @@ pub fn problems(report: &Report) -> Vec<Problem<'_>> {
     let mut problems: IndexMap<_, Problem<'_>> = IndexMap::new();
     let mut positions: IndexMap<(&Name, &str), usize> = IndexMap::new();
     for (place, finding) in causes {
-        let entry =
-            problems.entry((finding.status, finding.check, &finding.message, &finding.expected, &finding.remedy));
+        let entry = problems.entry((
+            finding.status,
+            finding.check,
+            &finding.stage,
+            &finding.message,
+            &finding.expected,
+            &finding.remedy,
+        ));
         positions.entry((place, finding.check)).or_insert(entry.index());
         let (devices, parts, hides) = Default::default();
         let problem = entry.or_insert(Problem { finding, devices, parts, hides });
@@ -64,7 +70,7 @@ pub fn problems(report: &Report) -> Vec<Problem<'_>> {
         // A rack's finding folds under that of any of its devices.
         let anywhere = || positions.iter().find(|((_, check), _)| *check == cause).map(|(_, position)| position);
         if let Some(position) = positions.get(&(place, cause)).or_else(anywhere) {
-            problems[*position].hides.insert(effect.check);
+            problems[*position].hides.extend(Some(effect.check).filter(|check| *check != cause));
         }
     }
     let mut problems: Vec<Problem<'_>> = problems.into_values().collect();

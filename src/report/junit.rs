@@ -16,7 +16,7 @@ pub fn render(report: &Report) -> Result<String, SerializeError> {
         suite.add_test_cases(cases);
         suite
     };
-    let mut junit = quick_junit::Report::new(format!("bringup preflight{mark}"));
+    let mut junit = quick_junit::Report::new(format!("bringup{mark}"));
     for device in &report.devices {
         let class = format!("{}.{}", device.rack, device.name);
         let mut cases: Vec<TestCase> = device.findings.iter().map(|finding| case(&class, finding)).collect();
@@ -53,7 +53,7 @@ fn case(class: &str, finding: &Finding) -> TestCase {
     status.set_message(safe(&finding.message)).set_description(details.clone());
     let name = finding.subject.as_ref().map_or(finding.check.into(), |subject| format!("{} {subject}", finding.check));
     let mut case = TestCase::new(safe(&name), status);
-    case.set_classname(class);
+    case.set_classname(finding.stage.as_ref().map_or(class.into(), |stage| format!("{class}.{stage}")));
     if finding.status == Status::Warn {
         case.set_system_out(format!("warning: {}\n{details}", safe(&finding.message)));
     }

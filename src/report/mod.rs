@@ -5,6 +5,7 @@ pub mod facts;
 mod fold;
 pub mod junit;
 pub mod layout;
+pub mod plan;
 pub mod text;
 
 pub const SIMULATED: &str = "SIMULATED: these results come from the simulator, and say nothing about hardware.";

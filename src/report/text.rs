@@ -6,7 +6,7 @@ use super::SIMULATED;
 use super::fold::{Problem, Sighting, problems};
 use super::layout::{bold, coloured, hanging, table};
 use crate::checks::CHECKS;
-use crate::model::finding::{Finding, RackReport, Report, Status, Verdict};
+use crate::model::finding::{DeviceReport, Finding, RackReport, Report, Status, Verdict};
 use crate::model::name::Role;
 use crate::model::range::fold;
 use crate::model::reading::Cause;
@@ -22,15 +22,51 @@ pub fn render(report: &Report, verbose: bool) -> String {
     let mut blocks = Vec::from_iter(report.simulated.then(|| coloured(Status::Warn, SIMULATED) + "\n"));
     blocks.push(report.racks.iter().map(|rack| rack_line(report, rack)).collect());
     blocks.extend(problems.iter().map(|problem| describe(problem, verbose)));
+    blocks.extend((!report.stages.is_empty()).then(|| stages(report)));
     if verbose {
         blocks.push(every_finding(report));
-    } else if problems.is_empty() {
+    } else if problems.is_empty() && report.stages.is_empty() {
         blocks.push(coverage(report));
     }
     blocks
         .extend((!report.notes.is_empty()).then(|| report.notes.iter().map(|note| hanging("Note: ", note)).collect()));
     blocks.push(verdict_line(report));
     blocks.join("\n")
+}
+
+pub fn problems_only(report: &Report) -> String {
+    problems(report).iter().map(|problem| describe(problem, false)).collect::<Vec<_>>().join("\n")
+}
+
+/// For `inspect`: every figure that was read, under its file.
+pub fn by_file(report: &Report) -> String {
+    let file = |file: &DeviceReport| {
+        let mut text = format!("{}  {}\n", bold(file.name.as_str()), stamp(file.verdict));
+        for finding in
+            file.findings.iter().filter(|finding| finding.status != Status::Skipped || finding.observed.is_some())
+        {
+            let status = coloured(finding.status, &format!("{:<7}", finding.status));
+            let expected = finding.expected.iter().map(|expected| format!("; expected {expected}")).collect::<String>();
+            text += &format!("  {status} {:<16} {}\n", finding.check, printable(&(detail(finding) + &expected)));
+            let remedy = finding.remedy.iter().filter(|_| finding.cause.is_none());
+            text.extend(remedy.map(|remedy| format!("{:27}{}\n", "", printable(remedy))));
+        }
+        text + "\n"
+    };
+    report.devices.iter().map(file).chain([format!("Verdict: {}.\n", stamp(report.verdict))]).collect()
+}
+
+fn stages(report: &Report) -> String {
+    let rows = report.stages.iter().map(|stage| [stage.name.clone(), stage.status.to_string(), stage.figures.clone()]);
+    table("  ", &["stage", "result", "figures"], rows)
+}
+
+fn detail(finding: &Finding) -> String {
+    /// These observe something else on every device, and would never fold.
+    const PERSONAL: &[&str] = &["reach.bmc", "reach.ssh", "identity.serial", "identity.host_serial", "health.clock"];
+    let subject = finding.subject.as_ref().map_or_else(String::new, |subject| format!("{subject}: "));
+    let observed = finding.observed.as_ref().filter(|_| !PERSONAL.contains(&finding.check));
+    format!("{subject}{}{}", finding.message, observed.map_or_else(String::new, |observed| format!(" ({observed})")))
 }
 
 fn stamp(verdict: Verdict) -> String {
@@ -53,7 +89,9 @@ fn rack_line(report: &Report, rack: &RackReport) -> String {
 fn describe(problem: &Problem<'_>, verbose: bool) -> String {
     let (finding, devices) = (problem.finding, fold(&problem.devices));
     let status = coloured(finding.status, &finding.status.to_string().to_uppercase());
-    let mut text = format!("{status}  {}  {}\n{}", bold(&devices), finding.check, hanging("  ", &finding.message));
+    let stage = finding.stage.as_ref().map_or_else(String::new, |stage| format!(", in stage {stage}"));
+    let mut text =
+        format!("{status}  {}  {}{stage}\n{}", bold(&devices), finding.check, hanging("  ", &finding.message));
     let mut field = |label: &str, value: &str| text += &hanging(&format!("    {label:<9} "), value);
 
     let sightings = problem.sightings();
@@ -63,6 +101,7 @@ fn describe(problem: &Problem<'_>, verbose: bool) -> String {
         field("part", parts);
     }
     finding.expected.iter().for_each(|expected| field("expected", expected));
+    finding.source.iter().for_each(|source| field("source", source));
     if let [only] = sightings.as_slice() {
         only.observed.iter().for_each(|observed| field("observed", observed));
     } else {
@@ -128,14 +167,11 @@ fn coverage(report: &Report) -> String {
 }
 
 fn every_finding(report: &Report) -> String {
-    /// These observe something else on every device, and would never fold.
-    const PERSONAL: &[&str] = &["reach.bmc", "reach.ssh", "identity.serial", "identity.host_serial", "health.clock"];
     let mut alike: IndexMap<(&str, Status, String), Vec<String>> = IndexMap::new();
     for (place, finding) in findings(report) {
-        let subject = finding.subject.as_ref().map_or_else(String::new, |subject| format!("{subject}: "));
-        let observed = finding.observed.as_ref().filter(|_| !PERSONAL.contains(&finding.check));
-        let observed = observed.map_or_else(String::new, |observed| format!(" ({observed})"));
-        let detail = printable(&format!("{subject}{}{observed}", finding.message));
+        let stage = finding.stage.as_ref().map_or_else(String::new, |stage| format!("[{stage}] "));
+        let source = finding.source.as_ref().map_or_else(String::new, |source| format!("; {source}"));
+        let detail = printable(&format!("{stage}{}{source}", detail(finding)));
         alike.entry((finding.check, finding.status, detail)).or_default().push(place);
     }
     alike.sort_by_cached_key(|(check, ..), _| CHECKS.iter().position(|listed| listed.id == *check));

@@ -63,7 +63,7 @@ impl Fault {
     /// A fault that cannot be planted is an error, or the run would pass and seem to have missed it.
     pub(super) fn apply(&self, values: &mut Values) -> Result<(), String> {
         let unfit = || format!("the fault `{}` does not fit this device, which has no such part", self.name);
-        if self.needs.as_ref().is_some_and(|path| values.get(path).is_null()) {
+        if self.needs.as_ref().is_some_and(|path| locate(values, path).is_none()) {
             return Err(unfit());
         }
         for (path, wanted) in &self.set {

@@ -1,6 +1,6 @@
 //! A simulated host: an SSH server that answers from its replies.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use russh::server::{self, Auth, ChannelOpenHandle, Msg, Session};
@@ -23,7 +23,8 @@ pub fn serve(port: Port, machine: Arc<Machine>) -> impl Future<Output = Option<(
     });
     let values = machine.values.subscribe();
     let converse = move |socket| {
-        let session = server::run_stream(config.clone(), socket, Host { machine: machine.clone(), replies: None });
+        let session =
+            server::run_stream(config.clone(), socket, Host { machine: machine.clone(), replies: Arc::default() });
         async {
             if let Ok(running) = session.await {
                 _ = running.await;
@@ -35,7 +36,7 @@ pub fn serve(port: Port, machine: Arc<Machine>) -> impl Future<Output = Option<(
 
 struct Host {
     machine: Arc<Machine>,
-    replies: Option<Arc<Result<Replies, String>>>,
+    replies: Arc<OnceLock<Result<Replies, String>>>,
 }
 
 impl server::Handler for Host {
@@ -53,8 +54,7 @@ impl server::Handler for Host {
         _: &mut Session,
     ) -> Result<(), Self::Error> {
         open.accept().await;
-        let replies = self.replies.get_or_insert_with(|| self.machine.replies().into()).clone();
-        tokio::spawn(converse(channel, replies, self.machine.latency));
+        tokio::spawn(converse(channel, self.machine.clone(), self.replies.clone()));
         Ok(())
     }
 
@@ -65,23 +65,19 @@ impl server::Handler for Host {
 
 async fn converse(
     mut channel: Channel<Msg>,
-    replies: Arc<Result<Replies, String>>,
-    latency: Duration,
+    machine: Arc<Machine>,
+    replies: Arc<OnceLock<Result<Replies, String>>>,
 ) -> Result<(), russh::Error> {
     let Some(commands) = read_commands(&mut channel).await else { return channel.close().await };
     let mut status = 0;
     for (command, mark) in commands {
-        let mut reply = match (&*replies, command) {
-            (Err(why), _) => Reply { stderr: why.clone(), status: 1, ..Reply::default() },
-            (Ok(_), None) => Reply::default(),
-            (Ok(replies), Some(command)) => replies.to(&command),
-        };
+        let mut reply = command.map_or_else(Reply::default, |command| machine.reply(&command, &replies));
         if reply.hangs {
             while channel.wait().await.is_some() {}
             return Ok(());
         }
-        if !latency.is_zero() {
-            tokio::time::sleep(latency).await;
+        if !machine.latency.is_zero() {
+            tokio::time::sleep(machine.latency).await;
         }
         if let Some(mark) = mark {
             reply.stdout += &format!("\n{mark} {}\n", reply.status);

@@ -1,14 +1,16 @@
 //! One simulated machine and its state, shared by its BMC and its host.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
 use serde::Serialize;
 use tokio::sync::watch;
 
 use super::Options;
+use super::fleet::Fleet;
+use super::jobs::Jobs;
 use super::mocks::Mocks;
-use super::replies::Replies;
+use super::replies::{Replies, Reply};
 use super::sessions::Sessions;
 use super::tree::Tree;
 use super::values::Values;
@@ -16,7 +18,9 @@ use super::values::Values;
 pub struct Machine {
     pub latency: Duration,
     pub no_expand: bool,
-    mocks: Arc<Mocks>,
+    pub mocks: Arc<Mocks>,
+    pub fleet: Arc<Fleet>,
+    jobs: Mutex<Jobs>,
     /// Whoever subscribes learns when the power changes.
     pub values: watch::Sender<Values>,
     /// Rendered when first asked for, and again after a change.
@@ -52,9 +56,9 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Machine {
     pub fn mocked(mocks: Arc<Mocks>, values: Values, options: &Options) -> Self {
-        let (tree, sessions, tally) = Default::default();
+        let (tree, sessions, tally, fleet, jobs) = Default::default();
         let Options { latency, no_expand, .. } = *options;
-        Self { latency, no_expand, mocks, values: watch::Sender::new(values), tree, sessions, tally }
+        Self { latency, no_expand, mocks, values: watch::Sender::new(values), tree, sessions, tally, fleet, jobs }
     }
 
     pub fn replayed(mocks: Arc<Mocks>, tree: Tree, options: &Options) -> Result<Self, String> {
@@ -88,21 +92,56 @@ impl Machine {
         if let Some(tree) = &*rendered {
             return Ok(tree.clone());
         }
-        let values = self.values();
+        let values = self.values().clone();
         let text =
             self.mocks.render(&format!("redfish/{}.json.tera", values.text("tree").unwrap_or("server")), &values)?;
         let page = values.get("bmc.page").as_u64().map_or(usize::MAX, |size| size.max(1) as usize);
         Ok(rendered.insert(Tree::rendered(&text, page)?.into()).clone())
     }
 
-    pub fn replies(&self) -> Result<Replies, String> {
-        let values = self.values();
+    pub fn join(self, fleet: &Arc<Fleet>) -> Arc<Self> {
+        let machine = Arc::new(Self { fleet: fleet.clone(), ..self });
+        fleet.add(&machine);
+        machine
+    }
+
+    /// `replies` holds what was rendered for this connection, once a command has needed it.
+    pub fn reply(&self, command: &str, replies: &OnceLock<Result<Replies, String>>) -> Reply {
+        if command.ends_with("/boot_id") {
+            return Reply {
+                stdout: format!("{}\n", self.values().text("host.boot_id").unwrap_or("")),
+                ..Reply::default()
+            };
+        }
+        let supervised = locked(&self.jobs).answer(self, command);
+        supervised.unwrap_or_else(|| match replies.get_or_init(|| self.replies()) {
+            Ok(replies) => replies.to(command),
+            Err(why) => Reply { stderr: why.clone(), status: 1, ..Reply::default() },
+        })
+    }
+
+    fn replies(&self) -> Result<Replies, String> {
+        let mut values = self.values().clone();
+        values.replace("host.held", locked(&self.jobs).holder());
         let template = values.text("replies").ok_or("this kind of machine has no host")?;
         Ok(Replies::new(&self.mocks.render(&format!("hosts/{template}.txt.tera"), &values)?, &values))
     }
 
-    pub fn switch(&self, on: bool) {
-        self.values.send_modify(|values| values.set("power", if on { "On" } else { "Off" }));
+    pub fn change(&self, change: impl FnOnce(&mut Values)) {
+        self.values.send_modify(change);
         *locked(&self.tree) = None;
+    }
+
+    /// Half-way through a soak.
+    pub fn begin_late_faults(&self) {
+        let (rack, log) = (self.values().get("rack").clone(), self.values().get("host.late_kernel_log").clone());
+        self.fleet.spring(&rack);
+        if log != "" && !self.values().is("host.kernel_log", log.clone()) {
+            self.change(|values| values.set("host.kernel_log", log));
+        }
+    }
+
+    pub fn switch(&self, on: bool) {
+        self.change(|values| values.set("power", if on { "On" } else { "Off" }));
     }
 }

@@ -40,8 +40,10 @@ impl Mocks {
         templates.register_filter("id", |name: &str, _: Kwargs, _: &State| {
             name.replace(|c: char| !c.is_ascii_alphanumeric() && !"._-:".contains(c), "_")
         });
-        let texts =
-            folder("redfish").chain(folder("hosts")).map(|path| Ok((path.display().to_string(), source(path)?.text)));
+        let texts = folder("redfish")
+            .chain(folder("hosts"))
+            .chain(folder("tools"))
+            .map(|path| Ok((path.display().to_string(), source(path)?.text)));
         templates.add_raw_templates(texts.collect::<Result<Vec<_>, String>>()?).map_err(|error| chain(&error))?;
 
         let machines = folder("machines").filter_map(|path| Some((path.file_stem()?.to_str()?.to_owned(), path)));

@@ -5,9 +5,12 @@
 
 mod bmc;
 mod faults;
+mod fleet;
 mod host;
+mod jobs;
 mod keys;
 mod listen;
+mod load;
 mod machine;
 mod mocks;
 mod pins;
@@ -15,6 +18,7 @@ mod rack;
 mod replies;
 pub mod served;
 mod sessions;
+mod tools;
 mod tree;
 mod values;
 
@@ -54,13 +58,20 @@ pub struct Simulator {
     options: Options,
     ports: Ports,
     machines: Vec<Arc<Machine>>,
+    fleet: Arc<fleet::Fleet>,
     servers: JoinSet<Option<()>>,
 }
 
 impl Simulator {
     pub fn new(options: Options) -> Self {
         _ = rlimit::increase_nofile_limit(u64::MAX);
-        Self { ports: Ports::from(options.first_port), options, machines: Vec::new(), servers: JoinSet::new() }
+        Self {
+            ports: Ports::from(options.first_port),
+            options,
+            machines: Vec::new(),
+            fleet: Arc::default(),
+            servers: JoinSet::new(),
+        }
     }
 
     /// Serves each device as its baseline would have it, and points it here. `inventory` has its neighbours.
@@ -99,7 +110,7 @@ impl Simulator {
 
     /// Replaces everything about reaching `device`, so that no real address, key or password is used.
     fn serve(&mut self, device: &mut Device, machine: Machine) -> Result<(), String> {
-        let machine = Arc::new(machine);
+        let machine = machine.join(&self.fleet);
         (device.route, device.facility.inlet_sensor) = (Route::Direct, None);
         if let Some(access) = &mut device.bmc {
             let port = self.ports.take()?;
@@ -123,6 +134,10 @@ impl Simulator {
         }
         self.machines.push(machine);
         Ok(())
+    }
+
+    pub fn faults(&self) -> &[String] {
+        &self.options.faults
     }
 
     /// What the BMCs have seen.

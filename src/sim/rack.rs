@@ -36,6 +36,8 @@ impl Rack<'_> {
             "serial",
             device.serial.clone().unwrap_or_else(|| format!("SIM{}", hash(&device.name).to_uppercase())),
         );
+        values.set("name", device.name.as_str().replace('.', "_"));
+        values.set("rack", device.rack.as_str());
         if !values.get("imex").is_null() {
             values.set("imex.trays", self.trays);
             values.set("gpu.cluster", format!("51a1ed00-0000-4000-8000-{}", hash(&device.rack)));

@@ -44,6 +44,7 @@ pub struct Connection {
     pub(super) handle: Handle<Verifier>,
     address: Address,
     pub simulated: bool,
+    pub host_key: Option<String>,
 }
 
 /// How the next hop is reached.
@@ -164,7 +165,7 @@ impl Dialler {
             .map_err(too_slow)?
             .map_err(|why| Failure::new(hop, Trouble::LoginRejected, why))?;
         tracing::debug!("logged in to {address} as {}", settings.user);
-        Ok(Connection { handle, address, simulated: seen.simulated.get().is_some() })
+        Ok(Connection { handle, address, simulated: seen.simulated.get().is_some(), host_key: seen.key.get().cloned() })
     }
 }
 

@@ -32,6 +32,8 @@ pub struct Verifier {
 pub struct Seen {
     pub refusal: OnceLock<Failure>,
     pub simulated: OnceLock<()>,
+    /// As a line of `known_hosts` has it.
+    pub key: OnceLock<String>,
 }
 
 impl Verifier {
@@ -80,6 +82,7 @@ impl Verifier {
             PublicKeyOrCertificate::Certificate(certificate) => (certificate.public_key(), Some(certificate)),
         };
         let key = Key { via: Via::Ssh, address: self.address.to_string(), fingerprint: fingerprint(data) };
+        PublicKey::from(data.clone()).to_openssh().into_iter().for_each(|line| _ = self.seen.key.set(line));
         let signer = certificate.map(Certificate::signature_key);
         if self.listed.revoked.iter().any(|revoked| [Some(data), signer].contains(&Some(revoked.key_data()))) {
             let detail = format!("{} shows {}, which known_hosts revokes", key.address, key.fingerprint);

@@ -9,5 +9,5 @@ mod script;
 mod settings;
 mod tunnel;
 
-pub use self::dial::Dialler;
+pub use self::dial::{Connection, Dialler};
 pub use self::script::{Job, Script};

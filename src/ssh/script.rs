@@ -12,6 +12,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 use super::dial::Connection;
 use super::frames::Frames;
 use crate::model::evidence::{End, Failure, Hop, Output, REDACTED, Trouble};
+use crate::model::shell::quote;
 use crate::model::text::excerpt;
 
 /// `lspci -vvv` on a DGX prints about 1 MiB.
@@ -107,7 +108,7 @@ probe() {{ $limit sh -c "$1" </dev/null; end $?; }}
 end 0
 "#
         );
-        text.extend(self.jobs.iter().map(|job| format!("probe '{}'\n", job.command.replace('\'', r"'\''"))));
+        text.extend(self.jobs.iter().map(|job| format!("probe {}\n", quote(job.command))));
         text
     }
 }

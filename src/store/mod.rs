@@ -3,15 +3,19 @@
 mod acknowledged;
 mod file;
 mod keyring;
+mod live;
 mod passwords;
 mod runs;
+mod stages;
 
 use std::path::{Path, PathBuf};
 
 pub use self::file::StoreError;
 pub use self::keyring::Keyring;
+pub use self::live::Claim;
 pub use self::passwords::Passwords;
 pub use self::runs::{RunFolder, latest_evidence};
+pub use self::stages::{COUNTED, SURVEYED};
 
 /// One side of a state folder. The simulator's side is kept apart from the real one.
 #[derive(Clone, Debug)]

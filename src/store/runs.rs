@@ -19,7 +19,7 @@ use crate::model::name::Name;
 #[derive(Clone, Debug)]
 pub struct RunFolder {
     pub id: String,
-    path: PathBuf,
+    pub(super) path: PathBuf,
 }
 
 impl Store {
@@ -94,7 +94,7 @@ impl RunFolder {
         file::write(&self.evidence_path(device, via), evidence)
     }
 
-    fn evidence<T: DeserializeOwned>(&self, device: &Name, via: Via) -> Result<Option<Evidence<T>>> {
+    pub fn evidence<T: DeserializeOwned>(&self, device: &Name, via: Via) -> Result<Option<Evidence<T>>> {
         file::read(&self.evidence_path(device, via))
     }
 
@@ -103,8 +103,8 @@ impl RunFolder {
         let observe = |device| {
             Ok(Observed::new(
                 run.subject(device),
-                self.visit(run, device, Via::Bmc)?,
-                self.visit(run, device, Via::Ssh)?,
+                self.visit(run, device, Via::Bmc)?.as_ref(),
+                self.visit(run, device, Via::Ssh)?.as_ref(),
             ))
         };
         run.devices.iter().map(observe).collect()
@@ -118,7 +118,7 @@ impl RunFolder {
         Ok(Some(self.evidence(&device.name, via)?.unwrap_or_else(|| Evidence::failed(run.started, unsaved()))))
     }
 
-    fn evidence_path(&self, device: &Name, via: Via) -> PathBuf {
+    pub(super) fn evidence_path(&self, device: &Name, via: Via) -> PathBuf {
         self.path.join(format!("evidence/{device}.{via}.json"))
     }
 }

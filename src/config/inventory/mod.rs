@@ -3,6 +3,7 @@
 mod file;
 mod resolve;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -19,6 +20,8 @@ pub type Baselines = IndexMap<String, Arc<BaselineFile>>;
 #[derive(Debug)]
 pub struct Inventory {
     pub label: String,
+    /// None for a built-in one.
+    pub path: Option<PathBuf>,
     pub simulator: Option<Simulator>,
     pub devices: Vec<Device>,
     pub baselines: Baselines,
@@ -29,6 +32,12 @@ impl Inventory {
     pub fn load(source: &Source, platforms: &[&str]) -> Result<Self, ConfigError> {
         let file: file::File = yaml::read(source)?;
         let (devices, baselines) = resolve::devices(&file, source, platforms)?;
-        Ok(Self { label: source.label.clone(), simulator: file.simulator, devices, baselines })
+        Ok(Self {
+            label: source.label.clone(),
+            path: source.folder.as_ref().map(|_| source.label.clone().into()),
+            simulator: file.simulator,
+            devices,
+            baselines,
+        })
     }
 }

@@ -81,8 +81,17 @@ pub struct Subject<'a> {
     pub role: Role,
     /// The baseline's, for a machine whose model no table knows.
     pub platform: Option<&'static Platform>,
+    pub focus: Focus,
+}
+
+/// How much is worth asking for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Focus {
+    Everything,
     /// Logs are the slowest thing to read by far.
-    pub with_logs: bool,
+    WithoutLogs,
+    /// What changes under load.
+    Environment,
 }
 
 pub fn read(evidence: &BmcEvidence, subject: Subject<'_>) -> Reading<BmcFacts> {
@@ -92,7 +101,11 @@ pub fn read(evidence: &BmcEvidence, subject: Subject<'_>) -> Reading<BmcFacts> {
 /// The requests that would let [`read`] see more.
 pub fn next_requests(evidence: &BmcEvidence, subject: Subject<'_>) -> Vec<Request> {
     let tree = Tree::new(evidence);
-    _ = walk(&tree, subject);
+    if subject.focus != Focus::Environment {
+        _ = walk(&tree, subject);
+    } else if let Ok(machine) = &Machine::find(&tree, subject) {
+        _ = (leaks::read(machine), sensors::read(machine), power::supplies(machine), power::draw(machine));
+    }
     tree.into_wanted()
 }
 
@@ -129,7 +142,7 @@ fn walk(tree: &Tree<'_>, subject: Subject<'_>) -> Reading<BmcFacts> {
         draw: power::draw(machine),
         humidity: sensors::humidity(machine),
         leak_detectors: leaks::read(machine),
-        log: if subject.with_logs {
+        log: if subject.focus == Focus::Everything {
             logs::read(machine)
         } else {
             Some(Err(Unread::new("the logs were not read")).into())

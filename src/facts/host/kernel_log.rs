@@ -36,6 +36,13 @@ pub struct Xid {
     pub first: String,
 }
 
+/// The lines that the probe's own filter keeps.
+pub fn is_of_interest(line: &str) -> bool {
+    line.contains("Xid")
+        || line.contains("fallen off the bus")
+        || line.split_once("peermem").is_some_and(|(_, rest)| rest.contains("ERROR"))
+}
+
 pub fn read(outputs: &Outputs<'_>) -> Reading<KernelLog> {
     outputs.parsed(&PROBE, parse)
 }

@@ -1,5 +1,6 @@
 //! What a host says of itself. Each file holds a probe, or a few of a kind, with its parser.
 
+pub mod counters;
 pub mod dmi;
 pub mod driver;
 pub mod fabric;
@@ -19,7 +20,7 @@ pub mod toolkits;
 use indexmap::IndexMap;
 
 use self::probe::Outputs;
-pub use self::probe::{Lane, Probe};
+pub use self::probe::{Lane, Probe, pairs};
 use crate::model::evidence::HostEvidence;
 use crate::model::reading::{Cause, Listing, Reading, Unread};
 use crate::model::units::GiB;
@@ -67,6 +68,9 @@ pub struct HostFacts {
     pub nvos_version: Reading<Version>,
     pub nvos_health: Reading<nvos::Health>,
     pub nvlink_controller: Reading<Option<nvos::App>>,
+    pub boot: Reading<String>,
+    pub port_counters: Reading<counters::Counters>,
+    pub nvlink_errors: Reading<counters::Counters>,
     /// By name: the command as it ran, and how it ended.
     pub commands: IndexMap<String, (String, Reading<Finished>)>,
     /// The probes that were run and need root, each with whether it was refused.
@@ -143,6 +147,9 @@ pub fn read(evidence: &HostEvidence) -> Reading<HostFacts> {
         nvos_version: nvos::version(outputs),
         nvos_health: nvos::health(outputs),
         nvlink_controller: nvos::controller(outputs),
+        boot: outputs.line(&counters::BOOT),
+        port_counters: counters::ports(outputs),
+        nvlink_errors: counters::nvlinks(outputs),
         commands: commands.collect(),
         privileged: PRIVILEGED.iter().filter_map(|probe| Some((*probe, outputs.was_refused(probe)?))).collect(),
     })

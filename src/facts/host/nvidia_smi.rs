@@ -53,6 +53,8 @@ pub struct Gpu {
     /// The best that the GPU and its slot can do together.
     pub best_generation: Field<u64>,
     pub fabric: Fabric,
+    /// Those that compute. A display server does not count.
+    pub processes: Vec<String>,
 }
 
 #[derive(Debug)]
@@ -136,7 +138,22 @@ fn gpu(index: usize, node: Node<'_, '_>) -> Gpu {
         link_generation: link.at("pcie_gen/current_link_gen").whole(),
         best_generation: link.at("pcie_gen/max_link_gen").whole(),
         fabric: fabric(gpu.at("fabric")),
+        processes: processes(gpu.at("processes")),
     }
+}
+
+fn processes(list: Element<'_, '_>) -> Vec<String> {
+    let word = |process: Element<'_, '_>, tag| process.at(tag).text().ok().flatten();
+    let computing =
+        list.children().map(|(_, process)| process).filter(|process| word(*process, "type").as_deref() != Some("G"));
+    computing
+        .map(|process| word(process, "process_name").or(word(process, "pid")).unwrap_or_else(|| "unnamed".into()))
+        .collect()
+}
+
+/// Whether this output shows anything computing.
+pub fn shows_work(text: &str) -> bool {
+    parse(text).is_some_and(|smi| smi.gpus.iter().any(|gpu| !gpu.processes.is_empty()))
 }
 
 fn is_lost(text: &str) -> bool {

@@ -1,0 +1,34 @@
+# A day under load, with each node's bandwidth measured before it and after.
+schema: 1
+stages:
+  - {name: preflight, test: preflight}
+
+  - {name: dcgm, test: dcgm, level: 3}
+
+  - &nccl-node
+    name: nccl-node
+    test: nccl
+    scope: node
+    size: 16GiB
+    ranks: 8
+    platforms:
+      dgx-h100: &h100-node {limits: {busbw: ">= 460 GB/s"}, source: Azure/azurehpc-health-checks for H100}
+      hgx-h100: *h100-node
+      dgx-h200: &h200-node {limits: {busbw: ">= 431 GB/s"}, source: Azure/azurehpc-health-checks for H200}
+      hgx-h200: *h200-node
+      hgx-a100: {limits: {busbw: ">= 228 GB/s"}, source: Azure/azurehpc-health-checks for A100}
+      hgx-b200:
+        limits: {busbw: ">= 760 GB/s"}
+        provisional: true
+        source: 90 % of the 845 GB/s of one public run
+      gb200-nvl72:
+        ranks: 4
+        limits: {busbw: ">= 600 GB/s"}
+        provisional: true
+        source: two thirds of NVLink's 900 GB/s in each direction
+
+  - {name: soak, test: thermal-soak, duration: 24h}
+
+  - {<<: *nccl-node, name: nccl-node-after}
+
+  - {name: preflight-after, test: preflight}

@@ -1,0 +1,119 @@
+//! Acceptance tests: what to run next, and what it showed. All of it is pure.
+//!
+//! A test maps the attempts so far to the next trials, and the engine loops until there are none.
+//! So a run that was stopped carries on from its saved attempts, by the same code.
+
+mod cohort;
+mod command;
+mod counters;
+mod dcgm;
+mod figure;
+pub mod inspect;
+mod launch;
+mod ledger;
+mod nccl;
+mod nccl_groups;
+mod node;
+mod pairs;
+mod rdma;
+mod search;
+mod soak;
+mod soak_samples;
+mod storage;
+pub mod watch;
+
+#[cfg(test)]
+mod corpus_tests;
+
+use std::collections::HashMap;
+
+pub use self::cohort::Cohort;
+pub use self::launch::{alias, uses_mpirun};
+pub use self::ledger::Ledger;
+pub use self::node::{Node, survey};
+use crate::checks::Observed;
+use crate::config::playbook::Test;
+use crate::model::finding::{Finding, SharedFinding};
+use crate::model::name::Name;
+use crate::model::trial::{Attempt, Trial, Watch};
+use crate::model::units::Seconds;
+
+/// One kind of test. A new one is a file, and a line in [`method`].
+struct Method {
+    /// The check that speaks for it where it did not run.
+    check: &'static str,
+    /// The programs that every node needs. Of those in one inner list, any will do.
+    tools: fn(&Cohort<'_>) -> Vec<&'static [&'static str]>,
+    /// Trials that may all run at once.
+    next: fn(&Cohort<'_>, &[&Attempt]) -> Vec<Trial>,
+    judge: fn(&Cohort<'_>, &[&Attempt], &StageRecord) -> Outcome,
+    /// How long it takes when nothing is wrong.
+    takes: fn(&Cohort<'_>) -> Seconds,
+}
+
+fn method(test: Test) -> Option<&'static Method> {
+    match test {
+        Test::Preflight => None,
+        Test::Dcgm => Some(&dcgm::METHOD),
+        Test::Nccl => Some(&nccl_groups::METHOD),
+        Test::Rdma => Some(&rdma::METHOD),
+        Test::StorageRead => Some(&storage::METHOD),
+        Test::ThermalSoak => Some(&soak::METHOD),
+        Test::Command => Some(&command::METHOD),
+    }
+}
+
+/// The checks that acceptance adds to preflight's, with when each passes.
+pub static CHECKS: &[(&str, &str)] = &[
+    ("reach.free", "No other run holds the node, and nothing runs on its GPUs"),
+    ("reach.tools", "The node has the programs that the playbook needs"),
+    ("health.counters", "No link error counter grew since the run's first preflight"),
+    ("dcgm.diag", "Every DCGM test that ran passed, on every GPU"),
+    ("nccl.busbw", "The all-reduce's bus bandwidth at the stated size meets its limit"),
+    ("nccl.values", "The all-reduce checked its results, and none was wrong"),
+    ("nccl.ranks", "It was one run, with the ranks and hosts that were asked for"),
+    ("nccl.transport", "NCCL did not fall back to TCP"),
+    ("rdma.bandwidth", "Each rail's write bandwidth meets its limit"),
+    ("rdma.latency", "Each rail's write latency meets its limit"),
+    ("storage.read", "The direct read rate meets its limit"),
+    ("soak.duration", "The node was seen under load for the whole time"),
+    ("soak.temperature", "Each GPU's peak temperature, and its margin, meet their limits"),
+    ("soak.slowdown", "No GPU was slowed for heat or power for longer than its limit"),
+    ("soak.steady", "Each GPU's temperature had settled by the end"),
+    ("soak.work", "Every GPU was kept busy, and computed no wrong result"),
+    ("soak.errors", "No new Xid, ECC or link error"),
+    ("soak.leaks", "Every leak detector stayed readable and dry"),
+    ("soak.bmc", "Fans, supplies and the inlet temperature stayed right"),
+    ("command.result", "The playbook's own command succeeded, and its figure meets its limit"),
+];
+
+/// All that a stage saved.
+#[derive(Default)]
+pub struct StageRecord {
+    pub attempts: Vec<Attempt>,
+    /// A preflight's devices, in the run's order.
+    pub observed: Vec<Observed>,
+    /// A soak's error counters, before its load and after it.
+    pub before: HashMap<Name, Observed>,
+    pub after: HashMap<Name, Observed>,
+    pub watches: HashMap<Name, Watch>,
+}
+
+#[derive(Default)]
+struct Outcome {
+    own: Vec<(Name, Finding)>,
+    shared: Vec<SharedFinding>,
+    /// The attempts that passed, which a rerun need not make again.
+    good: Vec<usize>,
+}
+
+impl Outcome {
+    fn give(&mut self, node: &Name, findings: impl IntoIterator<Item = Finding>) {
+        self.own.extend(findings.into_iter().map(|finding| (node.clone(), finding)));
+    }
+
+    fn share<'a>(&mut self, racks: impl IntoIterator<Item = &'a Name>, devices: Vec<Name>, finding: Finding) {
+        let racks: indexmap::IndexSet<&Name> = racks.into_iter().collect();
+        self.shared.push(SharedFinding { finding, devices, racks: racks.into_iter().cloned().collect() });
+    }
+}

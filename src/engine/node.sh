@@ -1,0 +1,240 @@
+#!/bin/sh
+# bringup's supervisor on a node. It lives in a folder that is also the run's lock on the node, and
+# it ends every job and removes every trace when released, or when bringup's heartbeat stops.
+HOLD=${HOLD:-$(dirname "$0")}
+export HOLD
+NODE=$HOLD/node.sh
+KEYS=$HOME/.ssh/authorized_keys
+# It marks our lines in authorized_keys. Nodes that share a home share the lines.
+MARK=$(basename "$HOLD" | cut -d. -f1,2)
+
+now() { cut -d. -f1 /proc/uptime; }
+put() { echo "$2" >"$1.$$" && mv "$1.$$" "$1"; }
+alive() { [ -s "$1" ] && grep -qs "$NODE" "/proc/$(cat "$1")/cmdline"; }
+abandoned() { [ ! -e "$HOLD/beat" ] || [ $(($(now) - $(cat "$HOLD/beat"))) -gt "$(cat "$HOLD/grace")" ]; }
+detach() { setsid sh "$NODE" "$@" </dev/null >/dev/null 2>&1 & }
+
+# --- What bringup calls
+
+hold() {
+    put "$HOLD/grace" "$1"
+    other=$(find /tmp -maxdepth 1 -name 'bringup.*.*' ! -name "$MARK.*" -mmin -6 | head -n 1)
+    if [ -n "$other" ]; then
+        echo "another run holds it: $other" >&2
+        release
+        exit 1
+    fi
+    alive "$HOLD/keeper" || detach keep
+}
+
+# ID SECONDS EVERY CUTOUT COMMAND CLEANUP. Asking twice starts it once.
+start() {
+    mkdir "$HOLD/job-$1" 2>/dev/null || return 0
+    cd "$HOLD/job-$1" || exit
+    printf '%s\n' "$5" >script
+    printf '%s\n' "$6" >cleanup
+    touch stdout stderr samples
+    detach supervise "$1" "$2" "$3" "$4"
+}
+
+state() {
+    cd "$HOLD/job-$1" 2>/dev/null || { echo gone; return; }
+    if [ -e ended ]; then cat ended; elif [ -e waiting ]; then echo waiting; else echo running; fi
+}
+
+# ID STREAM FIRST_LINE
+lines() { tail -n "+$3" "$HOLD/job-$1/$2"; }
+
+# ID stop|go
+tell() { touch "$HOLD/job-$1/$2"; }
+
+# SSH_CONFIG KNOWN_HOSTS
+peers() {
+    printf 'UserKnownHostsFile %s\n%s\n' "$HOLD/known_hosts" "$1" >"$HOLD/ssh_config"
+    printf '%s\n' "$2" >"$HOLD/known_hosts"
+}
+
+new_key() {
+    [ -e "$HOLD/key" ] || ssh-keygen -q -t ed25519 -N '' -C "$MARK" -f "$HOLD/key" || exit
+    cat "$HOLD/key.pub"
+}
+
+# SECONDS KEYS. sshd itself refuses them after that long, even if they are never removed.
+admit() {
+    expiry=$(date -d "+$1 seconds" +%Y%m%d%H%M) || exit
+    mkdir -m 700 "$HOME/.ssh" 2>/dev/null && touch "$HOLD/made-folder"
+    [ -e "$KEYS" ] || touch "$HOLD/made-file"
+    edit_keys "$(echo "$2" | sed "s/^/restrict,expiry-time=\"$expiry\" /")"
+}
+
+release() {
+    for job in "$HOLD"/job-*; do
+        [ ! -d "$job" ] || touch "$job/stop"
+    done
+    for job in "$HOLD"/job-*; do
+        while alive "$job/supervisor" && [ ! -e "$job/ended" ]; do sleep 0.2; done
+        # After a reboot, nothing else is left to do this.
+        [ ! -d "$job" ] || [ -e "$job/ended" ] || sh "$job/cleanup"
+    done
+    if grep -qs " $MARK\$" "$KEYS"; then edit_keys ''; fi
+    if [ -e "$HOLD/made-file" ] && [ ! -s "$KEYS" ]; then rm -f "$KEYS"; fi
+    if [ -e "$HOLD/made-folder" ]; then rmdir "$HOME/.ssh"; fi
+    keeper=$(alive "$HOLD/keeper" && cat "$HOLD/keeper")
+    rm -rf "$HOLD"
+    if [ -n "$keeper" ] && [ "$keeper" != $$ ]; then kill -TERM "-$keeper"; fi
+    [ ! -e "$HOLD" ]
+}
+
+# Puts these lines in the place of ours. The user's own are never touched unless the copy is whole.
+edit_keys() {
+    tries=0
+    until mkdir "$KEYS.$MARK" 2>/dev/null; do
+        [ $((tries += 1)) -lt 200 ] || return 1
+        sleep 0.1
+    done
+    (
+        umask 077
+        real=$(readlink -f "$KEYS")
+        touch "$real" && cp -p "$real" "$real.$MARK.new" || exit
+        grep -v " $MARK\$" "$real" >"$real.$MARK.new"
+        if [ $? -le 1 ] && { [ -z "$1" ] || echo "$1" >>"$real.$MARK.new"; }; then
+            mv "$real.$MARK.new" "$real"
+        else
+            rm -f "$real.$MARK.new"
+            exit 1
+        fi
+    )
+    edited=$?
+    rmdir "$KEYS.$MARK"
+    return $edited
+}
+
+# --- What runs in the background
+
+keep() {
+    put "$HOLD/keeper" $$
+    cd / || exit
+    until abandoned; do sleep 1; done
+    release
+}
+
+# ID SECONDS EVERY CUTOUT
+supervise() {
+    cd "$HOLD/job-$1" || exit
+    put supervisor $$
+    began=$(now)
+    put sampled "$began"
+    setsid sh "$NODE" run >stdout 2>stderr &
+    groups=$!
+    if [ "$3" -gt 0 ]; then
+        setsid sh "$NODE" sample "$3" "$4" >samples &
+        groups="$groups $!"
+    fi
+    why=
+    while [ -z "$why" ]; do
+        sleep 0.5
+        if [ -e hot ]; then why=hot
+        elif [ -e status ]; then why="exited $(cat status)"
+        elif abandoned; then why=abandoned
+        elif [ -e stop ]; then why=stopped
+        elif [ $(($(now) - began)) -gt "$2" ]; then why=deadline
+        elif [ "$3" -gt 0 ] && [ $(($(now) - $(cat sampled))) -gt 120 ]; then why=blind
+        elif [ -n "$(find stdout stderr -size +8192k)" ]; then why=too-long
+        fi
+    done
+    for group in $groups; do
+        kill -TERM "-$group"
+    done
+    for group in $groups; do
+        tries=0
+        while kill -0 "-$group" && [ $((tries += 1)) -lt 50 ]; do sleep 0.2; done
+        kill -KILL "-$group"
+    done
+    timeout -k 5 600 sh cleanup
+    put ended "$why"
+}
+
+run() {
+    job=$PWD
+    # shellcheck disable=SC1091 # bringup writes it
+    (. ./script)
+    put "$job/status" $?
+}
+
+# EVERY CUTOUT. Tags are taken by name, since they differ by driver, and the first of a name counts.
+sample() {
+    while :; do
+        began=$(now)
+        nvidia-smi -q -x | tr '<' '\n' | awk -F '>' -v at="$began" -v cutout="$2" '
+            function flush() { if (n) print at, n - 1 line (counted ? " slowed_us=" sprintf("%.0f", slowed) : "") }
+            /^gpu[ >]/ { flush(); n++; line = ""; slowed = counted = 0; split("", seen) }
+            { tag = $1; value = $2; gsub(/^[ \t]+|[ \t]+$/, "", value); gsub(/[ \t]/, "_", value) }
+            tag ~ /^(instant_|average_)?power_draw$/ && value ~ /^[0-9]/ { tag = "power" }
+            !n || seen[tag]++ { next }
+            tag == "gpu_temp" && value ~ /^[0-9]/ { print at > "sampled.new"; if (value + 0 >= cutout) hot = 1 }
+            tag ~ /^gpu_(temp|temp_tlimit|temp_slow_threshold|util)$/ { line = line " " substr(tag, 5) "=" value }
+            tag == "sm_clock" || tag == "power" { line = line " " tag "=" value }
+            tag ~ /_counters_(sw_therm|hw_therm|hw_power_brake)/ && value ~ /^[0-9]/ { slowed += value; counted = 1 }
+            tag ~ /_reason_.*slowdown$/ && (value == "Active" || tag ~ /hw_slowdown/) {
+                sub(/.*_reason_/, "", tag); line = line " " tag "=" value
+            }
+            END { flush(); fflush(); if (hot) print "" > "hot" }'
+        if [ -e sampled.new ]; then rm sampled.new && put sampled "$began"; fi
+        left=$((began + $1 - $(now)))
+        sleep $((left > 0 ? left : 1))
+    done
+}
+
+# --- What a job's command may call
+
+# Keeps of NCCL's log only which network it chose.
+terse() {
+    { { "$@"; echo $? >tool-status; } 2>&1 >&3 | awk '!/NCCL INFO/ || (/Using network/ && !seen[$NF]++)' >&2; } 3>&1
+    return "$(cat tool-status)"
+}
+
+# Keeps of gpu-burn's progress one line for each per cent, and any with news.
+burn() {
+    beside=$(dirname "$(readlink -f "$(command -v "$1")")")
+    [ ! -e "$beside/compare.ptx" ] || cd "$beside" || exit
+    "$@" | tr '\r' '\n' | awk '
+        /proc.d:/ { news = int($1) substr($0, index($0, "errors:"), index($0, "temps:") - index($0, "errors:")) }
+        /proc.d:/ && news == last { held = $0; next }
+        /proc.d:/ { last = news; held = "" }
+        /^Tested/ && held { print held }
+        NF { print; fflush() }'
+}
+
+# Tries a perftest client again while its server is still starting.
+patiently() {
+    for _ in 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20; do
+        "$@" >try 2>&1
+        status=$?
+        grep -q "Couldn't connect" try || break
+        sleep 1
+    done
+    cat try
+    return "$status"
+}
+
+# PATH MOUNT KIB. Refuses what is not a folder with room or, if MOUNT is yes, not on a mount of its own.
+room() {
+    [ -d "$1" ] || { echo "refused: $1 is not a folder" >&2; exit 1; }
+    df -Pk "$1" | tail -n 1 | {
+        read -r _ _ _ free _ mounted
+        if [ "$2" = yes ] && [ "$mounted" = / ]; then echo "refused: nothing is mounted on $1" >&2; exit 1; fi
+        [ "$free" -ge "$3" ] || { echo "refused: $1 has $free KiB free, and $3 are needed" >&2; exit 1; }
+    }
+}
+
+gate() {
+    touch "$job/waiting"
+    until [ -e "$job/go" ]; do sleep 0.1; done
+    rm "$job/waiting"
+}
+
+case $1 in
+keep | supervise | run | sample) ;;
+*) put "$HOLD/beat" "$(now)" ;;
+esac
+"$@"

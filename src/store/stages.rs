@@ -1,0 +1,152 @@
+//! An acceptance run's folders: one for the first look at its nodes, and one for each stage.
+
+use std::collections::HashMap;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use super::RunFolder;
+use super::file::{self, Result, StoreError};
+use crate::acceptance::{Ledger, StageRecord};
+use crate::checks::{Acceptance, Observed, Run, judge};
+use crate::config::playbook::{Stage, Test};
+use crate::model::evidence::{HostEvidence, Via};
+use crate::model::finding::{Report, Status};
+use crate::model::name::Name;
+use crate::model::trial::{Attempt, Watch};
+
+/// The checks whose probes make the first look, and a soak's looks before and after its load.
+pub const SURVEYED: &[&str] = &["gpu.responds", "host.mounts"];
+pub const COUNTED: &[&str] = &["gpu.ecc", "gpu.xid"];
+
+impl RunFolder {
+    pub fn part(&self, name: &str) -> Self {
+        Self { id: self.id.clone(), path: self.path.join(name) }
+    }
+
+    pub fn ready(&self) -> Self {
+        self.part("stages/ready")
+    }
+
+    pub fn stage(&self, stage: &Stage) -> Self {
+        self.part("stages").part(stage.name.as_str())
+    }
+
+    pub fn surveyed(&self, run: &Run) -> Result<Vec<Observed>> {
+        self.ready().observe_all(&run.narrowed(SURVEYED))
+    }
+
+    pub fn save_attempt(&self, attempt: &Attempt) -> Result<()> {
+        file::write(&self.path.join(format!("attempt-{}.json", attempt.number)), attempt)
+    }
+
+    /// In the order that they began.
+    pub fn attempts(&self) -> Result<Vec<Attempt>> {
+        let is_one =
+            |path: &PathBuf| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"attempt-"));
+        let paths = file::entries(&self.path)?.into_iter().filter(is_one);
+        let mut attempts: Vec<Attempt> =
+            paths.filter_map(|path| file::read(&path).transpose()).collect::<Result<_>>()?;
+        attempts.sort_by_key(|attempt| attempt.number);
+        Ok(attempts)
+    }
+
+    pub fn save_watch(&self, device: &Name, watch: &Watch) -> Result<()> {
+        file::write(&self.watch_path(device), watch)
+    }
+
+    pub fn watch(&self, device: &Name) -> Result<Option<Watch>> {
+        file::read(&self.watch_path(device))
+    }
+
+    fn watch_path(&self, device: &Name) -> PathBuf {
+        self.path.join(format!("watch/{device}.json"))
+    }
+
+    /// So that it is collected afresh.
+    pub fn forget(&self, device: &Name, via: Via) -> Result<()> {
+        let path = self.evidence_path(device, via);
+        missing_is_fine(std::fs::remove_file(&path), &path)
+    }
+
+    /// For a run that was declined before it began.
+    pub fn discard(self) -> Result<()> {
+        missing_is_fine(std::fs::remove_dir_all(&self.path), &self.path)
+    }
+
+    pub fn record(&self, run: &Run, stage: &Stage) -> Result<StageRecord> {
+        let folder = self.stage(stage);
+        let mut record = StageRecord { attempts: folder.attempts()?, ..StageRecord::default() };
+        if stage.test == Test::Preflight && folder.path.exists() {
+            record.observed = folder.observe_all(run)?;
+        } else if stage.test == Test::ThermalSoak {
+            (record.before, record.after) = (folder.part("before").hosts(run)?, folder.part("after").hosts(run)?);
+            for device in &run.devices {
+                record.watches.extend(folder.watch(&device.name)?.map(|watch| (device.name.clone(), watch)));
+            }
+        }
+        Ok(record)
+    }
+
+    fn hosts(&self, run: &Run) -> Result<HashMap<Name, Observed>> {
+        let mut hosts = HashMap::new();
+        for device in &run.devices {
+            let evidence: Option<HostEvidence> = self.evidence(&device.name, Via::Ssh)?;
+            hosts.extend(
+                evidence
+                    .map(|evidence| (device.name.clone(), Observed::new(run.subject(device), None, Some(&evidence)))),
+            );
+        }
+        Ok(hosts)
+    }
+
+    /// Any run's verdict, from its files alone.
+    pub fn judge(&self, run: &Run) -> Result<Report> {
+        match &run.acceptance {
+            Some(acceptance) => Ok(self.judge_stages(run, acceptance)?.0),
+            None => Ok(judge(run, &self.observe_all(run)?)),
+        }
+    }
+
+    /// With each stage's attempts that passed.
+    fn judge_stages(&self, run: &Run, acceptance: &Acceptance) -> Result<(Report, Vec<Vec<usize>>)> {
+        let mut ledger = Ledger::new(run, acceptance, Some(&self.surveyed(run)?));
+        let good = acceptance.playbook.stages.iter().map(|stage| Ok(ledger.add(stage, self.record(run, stage)?)));
+        let good = good.collect::<Result<_>>()?;
+        Ok((ledger.report(), good))
+    }
+
+    /// Copies what passed in an earlier run, so that only the rest is run again. Preflights always are.
+    pub fn inherit(&self, earlier: &Self, run: &Run, acceptance: &Acceptance) -> Result<()> {
+        let (report, good) = earlier.judge_stages(run, acceptance)?;
+        for (stage, good) in acceptance.playbook.stages.iter().zip(good) {
+            let (from, to) = (earlier.stage(stage), self.stage(stage));
+            let is_clean = |name: &Name| {
+                let findings =
+                    report.devices.iter().filter(|device| device.name == *name).flat_map(|device| &device.findings);
+                findings
+                    .filter(|finding| finding.stage.as_deref() == Some(stage.name.as_str()))
+                    .all(|f| f.status <= Status::Warn)
+            };
+            let is_soak = stage.test == Test::ThermalSoak;
+            let passed = from.attempts()?.into_iter().filter(|attempt| good.contains(&attempt.number));
+            for attempt in passed.filter(|attempt| !is_soak || attempt.trial.nodes.iter().all(is_clean)) {
+                to.save_attempt(&Attempt { from_run: attempt.from_run.clone().or(Some(run.id.clone())), ..attempt })?;
+            }
+            for name in run.devices.iter().map(|device| &device.name).filter(|name| is_soak && is_clean(name)) {
+                from.watch(name)?.iter().try_for_each(|watch| to.save_watch(name, watch))?;
+                for look in ["before", "after"] {
+                    let evidence: Option<HostEvidence> = from.part(look).evidence(name, Via::Ssh)?;
+                    evidence.iter().try_for_each(|evidence| to.part(look).save_evidence(name, Via::Ssh, evidence))?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn missing_is_fine(result: std::io::Result<()>, path: &Path) -> Result<()> {
+    match result {
+        Err(error) if error.kind() != ErrorKind::NotFound => Err(StoreError::Write(path.into(), error)),
+        _ => Ok(()),
+    }
+}
