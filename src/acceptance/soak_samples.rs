@@ -126,12 +126,7 @@ impl Soaked<'_> {
             });
         }
         if limits.margin.is_some() || has_margin {
-            let figure = Figure {
-                check: CHECK,
-                metric: "margin",
-                what: "the least margin to the GPU's own temperature limit",
-                remedy,
-            };
+            let figure = Figure { check: CHECK, metric: "margin", what: "the GPU's least temperature margin", remedy };
             findings.extend(self.each_gpu(CHECK, false, |gpu| {
                 let (margin, peak) = (Celsius(margin(gpu)?), Celsius(self.peak(gpu)?));
                 let finding = self.against(&figure, margin, &limits.margin, ("> 0 C", "the GPU's own limit"));

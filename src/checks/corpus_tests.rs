@@ -19,7 +19,7 @@ use crate::facts::host::{HostFacts, Probe, kernel_log, network, nvlink, nvme};
 use crate::model::evidence::{End, HostEvidence, Output};
 
 /// The captures in one folder, with their right answers.
-fn captures(folder: &str) -> Vec<(PathBuf, Value)> {
+pub fn captures(folder: &str) -> Vec<(PathBuf, Value)> {
     let corpus = std::env::var_os("BRINGUP_CORPUS").expect("set BRINGUP_CORPUS to the folder of captures");
     let node = std::path::absolute(corpus).unwrap().join("node");
     let answers: serde_json::Map<_, _> =

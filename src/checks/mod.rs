@@ -28,7 +28,7 @@ mod target;
 mod xid;
 
 #[cfg(test)]
-mod corpus_tests;
+pub mod corpus_tests;
 
 pub use self::judge::{assemble, fold_under_causes, judge, judge_alone, room_temperature};
 pub use self::pins::summed_up;

@@ -152,7 +152,7 @@ impl Following<'_> {
         let streams =
             [("stdout", &mut output.stdout), ("stderr", &mut output.stderr), ("samples", &mut output.samples)];
         // The state is asked first, so that the lines of a job that has ended are all of them.
-        let mut commands = vec![BOOT.script.into(), link.verb(&["state", id])];
+        let mut commands = vec![link.verb(&["state", id]), BOOT.script.into()];
         commands.extend(
             streams
                 .iter()
@@ -170,7 +170,7 @@ impl Following<'_> {
             }
         };
         self.heard = Instant::now();
-        let (boot, state) = (replies[0].stdout.trim(), replies[1].stdout.trim());
+        let (state, boot) = (replies[0].stdout.trim(), replies[1].stdout.trim());
         self.is_at_gate = state == "waiting";
         let end = match state.split_once(' ').unwrap_or((state, "")) {
             _ if output.boot.get_or_insert_with(|| boot.into()) != boot => Some(JobEnd::Rebooted),

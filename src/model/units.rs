@@ -212,6 +212,7 @@ mod tests {
         for text in ["27 C", "18..27", "<= 80 F", "27..18 C", "<= NaN C", "18,5..27 C", "0...27 C"] {
             assert!(text.parse::<Limit<Celsius>>().is_err(), "{text}");
         }
-        assert!("400 GB/s".parse::<Gbps>().is_err());
+        assert!("400 gb/s".parse::<Gbps>().is_err());
+        assert_eq!("50 GB/s".parse(), Ok(Gbps(400.0)));
     }
 }

@@ -14,6 +14,8 @@ pub struct Problem<'a> {
     parts: IndexMap<(&'a Name, Option<&'a str>), Vec<&'a str>>,
     /// The checks whose findings fold under this one.
     pub hides: IndexSet<&'static str>,
+    /// The later stages that it kept from being judged.
+    pub stops: IndexSet<&'a str>,
 }
 
 /// Devices that show the same thing on the same parts.
@@ -60,8 +62,8 @@ pub fn problems(report: &Report) -> Vec<Problem<'_>> {
             &finding.remedy,
         ));
         positions.entry((place, finding.check)).or_insert(entry.index());
-        let (devices, parts, hides) = Default::default();
-        let problem = entry.or_insert(Problem { finding, devices, parts, hides });
+        let (devices, parts, hides, stops) = Default::default();
+        let problem = entry.or_insert(Problem { finding, devices, parts, hides, stops });
         problem.devices.insert(place);
         problem.parts.entry((place, finding.observed.as_deref())).or_default().extend(finding.subject.as_deref());
     }
@@ -70,7 +72,11 @@ pub fn problems(report: &Report) -> Vec<Problem<'_>> {
         // A rack's finding folds under that of any of its devices.
         let anywhere = || positions.iter().find(|((_, check), _)| *check == cause).map(|(_, position)| position);
         if let Some(position) = positions.get(&(place, cause)).or_else(anywhere) {
-            problems[*position].hides.extend(Some(effect.check).filter(|check| *check != cause));
+            let problem = &mut problems[*position];
+            match effect.stage.as_deref().filter(|_| effect.stage != problem.finding.stage) {
+                Some(stage) => problem.stops.extend((effect.status == Status::Unknown).then_some(stage)),
+                None => problem.hides.extend(Some(effect.check).filter(|check| *check != cause)),
+            }
         }
     }
     let mut problems: Vec<Problem<'_>> = problems.into_values().collect();

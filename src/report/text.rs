@@ -123,6 +123,9 @@ fn describe(problem: &Problem<'_>, verbose: bool) -> String {
     } else if !problem.hides.is_empty() {
         field("hides", &list(&problem.hides));
     }
+    if !problem.stops.is_empty() {
+        field("owes", &list(&problem.stops));
+    }
     // Never wrapped, since it may hold something to paste.
     if let Some(remedy) = &finding.remedy {
         let word = if devices.contains('[') { format!("'{devices}'") } else { devices };

@@ -134,7 +134,7 @@ impl Machine {
 
     /// Half-way through a soak.
     pub fn begin_late_faults(&self) {
-        let (rack, log) = (self.values().get("rack").clone(), self.values().get("host.late_kernel_log").clone());
+        let [rack, log] = ["rack", "host.late_kernel_log"].map(|path| self.values().get(path).clone());
         self.fleet.spring(&rack);
         if log != "" && !self.values().is("host.kernel_log", log.clone()) {
             self.change(|values| values.set("host.kernel_log", log));

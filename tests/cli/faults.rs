@@ -22,8 +22,12 @@ fn compute(platform: &str, lacks: &'static str) -> Machine {
     Machine { role: "compute", baseline, lacks }
 }
 
+/// Those that a preflight shows.
 fn faults(site: &Site) -> Vec<Value> {
-    items(&site.json("sim faults", 0)["faults"]).cloned().collect()
+    let checks = site.json("checks", 0);
+    let needs_load =
+        |fault: &Value| items(&checks["acceptance_checks"]).any(|check| check["id"] == fault["gives"]["check"]);
+    items(&site.json("sim faults", 0)["faults"]).filter(|fault| !needs_load(fault)).cloned().collect()
 }
 
 /// One rack for each fault, and a clean one, all in one run.

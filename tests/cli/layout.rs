@@ -8,8 +8,20 @@ use regex::Regex;
 use crate::support::{Site, items, text};
 
 /// A folder uses only those after it.
-const LAYERS: &[&str] =
-    &["cli", "engine", "redfish", "ssh", "store", "report", "checks", "facts", "platform", "config", "model"];
+const LAYERS: &[&str] = &[
+    "cli",
+    "engine",
+    "redfish",
+    "ssh",
+    "store",
+    "report",
+    "acceptance",
+    "checks",
+    "facts",
+    "platform",
+    "config",
+    "model",
+];
 
 fn sources(folder: &str) -> Vec<(PathBuf, String)> {
     fn within(path: &Path) -> Vec<PathBuf> {
@@ -40,7 +52,8 @@ fn a_folder_uses_only_those_after_it() {
 #[test]
 fn judging_has_no_clock_disk_or_network_and_only_the_cli_prints() {
     let impure = Regex::new(r"::now\(|std::fs|std::process|tokio::|reqwest|russh").unwrap();
-    for (path, source) in ["report", "checks", "facts", "platform", "model"].into_iter().flat_map(sources) {
+    for (path, source) in ["report", "acceptance", "checks", "facts", "platform", "model"].into_iter().flat_map(sources)
+    {
         assert!(path.ends_with("corpus_tests.rs") || !impure.is_match(&source), "{}", path.display());
     }
     for (path, source) in LAYERS[1..].iter().copied().chain(["sim"]).flat_map(sources) {
@@ -51,6 +64,10 @@ fn judging_has_no_clock_disk_or_network_and_only_the_cli_prints() {
 #[test]
 fn the_docs_list_every_check() {
     let (page, checks) = (include_str!("../../docs/checks.md"), Site::new().json("checks", 0));
+    for check in items(&checks["acceptance_checks"]) {
+        let row = format!("| `{}` | {} |", text(&check["id"]), text(&check["about"]));
+        assert!(page.contains(&row), "docs/checks.md lacks:\n{row}");
+    }
     for check in items(&checks["checks"]) {
         let row = format!("| `{}` | {} | {} |", text(&check["id"]), text(&check["via"]), text(&check["about"]));
         assert!(page.contains(&row), "docs/checks.md lacks:\n{row}");

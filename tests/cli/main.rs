@@ -1,15 +1,20 @@
 //! Tests through the binary. They need nothing but loopback.
 
+mod accept;
 mod captures;
 mod client;
 mod doctored;
 mod faults;
 mod inputs;
+mod inspect;
 mod layout;
+mod long_runs;
 mod mock_bmc;
+mod playbooks;
 mod preflight;
 mod runs;
 mod served;
+#[allow(dead_code, reason = "the lab tests use the rest")]
 #[path = "../support/mod.rs"]
 mod support;
 

@@ -1,5 +1,7 @@
-//! Tests against programs that we did not write. Run `tests/lab/install.sh` first, and then these as root.
+//! Tests against programs that we did not write. As root, run `install.sh` and then `run.sh`.
 
+mod accept;
+mod cluster;
 mod openssh;
 mod redfish;
 mod sshd;

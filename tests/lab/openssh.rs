@@ -33,7 +33,7 @@ fn real_tools_are_read_through_a_noisy_login_even_with_one_session_allowed() {
         let host = Sshd::start(&site, settings);
         direct(&site, &host, "identity: key");
         let pins = format!(
-            "schema: 1\nfirmware: {{host_bios: 1.10}}\ngpu: {{count: 1}}\nhost: {{mounts: {{/proc: proc}}}}\n\
+            "schema: 1\nfirmware: {{host_bios: 1.10}}\ngpu: {{count: 2}}\nhost: {{mounts: {{/proc: proc}}}}\n\
              software: {{driver: 580.105.08, kernel: '{}', cuda: '13', packages: {{openssh-server: '*'}}}}\n\
              commands:\n  quotes: {{run: \"cat; printf %s 'it'\\\\''s' \\\"$LC_ALL\\\"\", expect: \"it'sC\"}}\n  \
              fails: {{run: exit 7}}\n  endless: {{run: 'yes'}}\n",

@@ -12,6 +12,8 @@ pub const PASSWORD: &str = "lab pass'word";
 
 pub struct Sshd {
     pub port: u16,
+    /// Runs in its namespaces before it starts.
+    prologue: String,
     daemon: Option<Daemon>,
 }
 
@@ -33,7 +35,7 @@ pub fn site() -> Site {
         .write("host/class/dmi/id/bios_version", "1.10\n")
         .write("host/class/dmi/id/product_serial", "LAB1\n")
         .write("host/class/dmi/id/board_serial", "LAB1-B\n")
-        .write("host/bin/nvidia-smi", include_str!("nvidia-smi"));
+        .write("host/bin/nvidia-smi", include_str!("stand-ins/nvidia-smi"));
     sh(
         &site,
         r#"printf 'root:*:20000::::::\nops:%s:20000::::::\n' "$(openssl passwd -6 -in password)" > host/shadow
@@ -46,7 +48,11 @@ pub fn site() -> Site {
 impl Sshd {
     /// `settings` come first, and so override the rest. It logs to `PORT.log`.
     pub fn start(site: &Site, settings: &str) -> Self {
-        let mut sshd = Self { port: free_port(), daemon: None };
+        Self::start_after(site, settings, "")
+    }
+
+    pub fn start_after(site: &Site, settings: &str, prologue: &str) -> Self {
+        let mut sshd = Self { port: free_port(), prologue: prologue.into(), daemon: None };
         sshd.restart(site, settings);
         sshd
     }
@@ -62,10 +68,27 @@ impl Sshd {
         let script = format!(
             "for file in passwd shadow sudoers; do mount --bind host/$file /etc/$file; done
             mount --bind host/class /sys/class; mount --bind host/bin /usr/local/bin
-            exec /usr/sbin/sshd -D -f {root}{port}.conf -E {root}{port}.log"
+            {}
+            exec /usr/sbin/sshd -D -f {root}{port}.conf -E {root}{port}.log",
+            self.prologue
         );
-        self.daemon = Some(Daemon::start(Command::new("unshare").args(["-m", "sh", "-ec", &script]).current_dir(root)));
+        self.daemon =
+            Some(Daemon::start(Command::new("unshare").args(["-mu", "sh", "-ec", &script]).current_dir(root)));
         wait_for_port(port);
+    }
+
+    /// A command that runs on this host, as root.
+    pub fn enter(&self, site: &Site, script: &str) -> Command {
+        let mut command = Command::new("nsenter");
+        command.args(["-mu", "-t", &self.daemon.as_ref().unwrap().id().to_string(), "sh", "-ec"]);
+        command.arg(format!("cd {}; {script}", site.path("").display())).stdout(std::process::Stdio::null());
+        command
+    }
+
+    /// Ends the processes that our sshd has made for its sessions.
+    pub fn drop_connections(&self, site: &Site) {
+        let listener = self.daemon.as_ref().unwrap().id();
+        sh(site, &format!("for session in $(pgrep -P {listener}); do kill -KILL $(pgrep -P $session) $session; done"));
     }
 
     pub fn log(&self, site: &Site) -> String {

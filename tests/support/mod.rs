@@ -114,10 +114,17 @@ impl Daemon {
         Self(Some(command.stderr(Stdio::null()).spawn().unwrap_or_else(|error| panic!("{command:?}: {error}"))))
     }
 
-    pub fn stop(mut self, signal: &str) -> Ran {
-        let child = self.0.take().unwrap();
-        assert!(Command::new("sh").args(["-c", &format!("kill -{signal} {}", child.id())]).status().unwrap().success());
-        child.wait_with_output().unwrap().into()
+    pub fn id(&self) -> u32 {
+        self.0.as_ref().unwrap().id()
+    }
+
+    pub fn wait(mut self) -> Ran {
+        self.0.take().unwrap().wait_with_output().unwrap().into()
+    }
+
+    pub fn stop(self, signal: &str) -> Ran {
+        assert!(Command::new("sh").args(["-c", &format!("kill -{signal} {}", self.id())]).status().unwrap().success());
+        self.wait()
     }
 
     /// Stops a simulator, and returns what its BMCs saw.

@@ -1,0 +1,157 @@
+//! Acceptance over real OpenSSH, with real fio, Open MPI and Slurm. Only the GPU programs are stand-ins.
+
+use crate::cluster::Cluster;
+use crate::support::{all_problems, finding, items, text, wait_until};
+
+const ACCEPT: &str = "accept all --playbook lab --yes";
+const ON_LOOPBACK: &str = "env: {OMPI_MCA_oob_tcp_if_include: lo, OMPI_MCA_btl_tcp_if_include: lo, OMPI_MCA_pml: ob1, \
+                           OMPI_MCA_btl: 'tcp,self', OMPI_MCA_mpi_yield_when_idle: 1";
+
+fn nccl(scope: &str) -> String {
+    format!("{{name: {scope}, test: nccl, scope: {scope}, size: 1GiB, limits: {{busbw: '>= 300 GB/s'}}}}")
+}
+
+fn soak(cluster: &Cluster, seconds: u32) {
+    cluster.playbook(&format!(
+        "heartbeat: 8s\nstages: [{{name: soak, test: thermal-soak, duration: {seconds}s, ramp: 0s}}]"
+    ));
+}
+
+fn wait_for_samples(cluster: &Cluster) {
+    wait_until("the soak to be under way", || {
+        cluster.site.state().matches("temp=60_C").count() >= 8 * cluster.nodes.len()
+    });
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn mpirun_gets_keys_for_a_while_and_the_slow_node_is_named() {
+    let cluster = Cluster::new(4);
+    let site =
+        cluster.playbook(&format!("{ON_LOOPBACK}, SLOW_HOST: n3}}\nstages: [{}, {}]", nccl("node"), nccl("rack")));
+    assert!(site.run("accept all --playbook lab").expect(2).stderr.contains("short-lived keys"));
+    assert_eq!(cluster.traces(), "");
+    let report = site.json(ACCEPT, 1);
+    assert_eq!(all_problems(&report), ["n3 fail nccl.busbw"]);
+    assert!(site.state().contains("Using network IB") && !site.state().contains("Bootstrap done"));
+    cluster.wait_until_clean();
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn srun_is_used_where_slurm_has_the_nodes_and_needs_no_keys() {
+    let cluster = Cluster::new(2);
+    let _slurm = cluster.start_slurm();
+    let report =
+        cluster.playbook(&format!("{ON_LOOPBACK}}}\nstages: [{}]", nccl("pairs"))).json("accept all --playbook lab", 0);
+    assert_eq!(finding(&report, "n2", "nccl.ranks")["observed"], "4 ranks on 2 hosts");
+    assert!(cluster.site.state().contains("/usr/bin/srun -N 2 -w n1,n2"));
+    cluster.wait_until_clean();
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn fio_reads_files_of_our_own_and_leaves_none() {
+    let cluster = Cluster::new(2);
+    let read = "test: storage-read, path: DATA, duration: 1s, limits: {read: '>= 1 MB/s'}";
+    let site = cluster.playbook(&format!(
+        "stages: [{{name: each, size: 16MiB, {read}}}, {{name: all, scope: all, size: 16MiB, {read}}}]"
+    ));
+    let report = site.json(ACCEPT, 0);
+    assert!(report["findings"][0]["metrics"][0]["value"].as_f64() > Some(0.0));
+    cluster.wait_until_clean();
+
+    let refusals = [
+        ("size: 500TiB, path: DATA", "are needed"),
+        ("size: 1MiB, path: /usr, mount: true", "nothing is mounted"),
+        ("size: 1MiB, path: /none", "not a folder"),
+    ];
+    for (keys, why) in refusals {
+        let report = cluster
+            .playbook(&format!("stages: [{{name: s, test: storage-read, {keys}}}]"))
+            .json("accept n1 --playbook lab", 1);
+        assert!(text(&finding(&report, "n1", "storage.read")["observed"]).contains(why), "{why}");
+    }
+    cluster.wait_until_clean();
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn perftest_waits_for_its_server_and_commands_run_in_the_container() {
+    let cluster = Cluster::new(2);
+    let site = cluster.playbook(
+        r#"container: [env, INSIDE=12.5]
+stages:
+  - {name: rails, test: rdma, limits: {bandwidth: '>= 380 Gb/s', latency: '<= 5 us'}}
+  - {name: own, test: command, run: 'echo "it''s $INSIDE"', metric: {pattern: 's ([\d.]+)'}, limits: {value: '>= 12'}}
+  - {name: stuck, test: command, run: 'sleep 600 & sleep 600', timeout: 2s}"#,
+    );
+    let report = site.json(ACCEPT, 1);
+    assert_eq!(
+        items(&report["stages"]).map(|stage| text(&stage["status"])).collect::<Vec<_>>(),
+        ["pass", "pass", "pass", "fail"]
+    );
+    assert!(text(&finding(&report, "n1", "command.result")["message"]).contains("hung"));
+    cluster.wait_until_clean();
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_soak_that_is_killed_resumes_for_what_it_owes() {
+    let cluster = Cluster::new(2);
+    soak(&cluster, 15);
+    let running = cluster.site.spawn(ACCEPT);
+    wait_for_samples(&cluster);
+    assert_eq!(
+        all_problems(&cluster.site.json("accept n1 --playbook lab --yes --state other", 1)),
+        ["n1 fail reach.free"]
+    );
+    running.stop("KILL");
+    cluster.site.run("report last").expect(3);
+    let report = cluster.site.json("runs resume last", 0);
+    assert_eq!(all_problems(&report), ["n1 warn soak.duration", "n2 warn soak.duration"]);
+    assert!(text(&finding(&report, "n1", "soak.duration")["observed"]).contains("in 2 parts, with a gap"));
+    assert_eq!(cluster.site.state().matches("gpu_burn -tc 18").count(), 2);
+    cluster.wait_until_clean();
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn with_bringup_gone_the_load_stops_by_itself() {
+    let cluster = Cluster::new(1);
+    soak(&cluster, 19 * 60);
+    let running = cluster.site.spawn(ACCEPT);
+    wait_until("the load", || cluster.processes().contains("gpu_burn"));
+    running.stop("KILL");
+    assert!(cluster.processes().contains("gpu_burn"));
+    cluster.wait_until_clean();
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn ctrl_c_and_the_cut_out_each_stop_the_load() {
+    let cluster = Cluster::new(2);
+    soak(&cluster, 600);
+    let running = cluster.site.spawn(ACCEPT);
+    wait_until("the load", || cluster.processes().matches("bin/gpu_burn").count() >= 2);
+    running.stop("INT").expect(130);
+    assert!(!cluster.processes().contains("gpu_burn"));
+    cluster.wait_until_clean();
+
+    let report = cluster.site.write("host/home/celsius", "93").json("runs resume last", 1);
+    assert_eq!(all_problems(&report).iter().filter(|problem| !problem.ends_with("fail soak.temperature")).count(), 0);
+    assert!(text(&finding(&report, "n1", "soak.duration")["message"]).contains("cut-out"));
+    cluster.wait_until_clean();
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_soak_outlives_its_connection() {
+    let cluster = Cluster::new(1);
+    soak(&cluster, 10);
+    let running = cluster.site.spawn(&format!("{ACCEPT} --format json"));
+    wait_for_samples(&cluster);
+    cluster.nodes[0].drop_connections(&cluster.site);
+    assert_eq!(all_problems(&running.wait().expect(0).json()), [""; 0]);
+    cluster.wait_until_clean();
+}
