@@ -160,6 +160,7 @@ impl Playbook {
 
 fn stage(settings: Settings, earlier: &[Stage], platforms: Option<&[&str]>) -> Result<Stage, String> {
     let (name, test) = settings.name.clone().zip(settings.test).ok_or("give this stage a `name` and a `test`")?;
+    let name = Name::of_stage(name)?;
     if earlier.iter().any(|stage| stage.name == name) || name.as_str() == "ready" {
         return Err(format!("the name `{name}` is taken; give this stage another"));
     }

@@ -8,7 +8,6 @@ use serde::Deserialize;
 use super::pin::Pin;
 use super::playbook::Test;
 use super::yaml::{Switch, not_blank};
-use crate::model::name::Name;
 use crate::model::text::list;
 use crate::model::units::{Celsius, GBps, Gbps, Gflops, GiB, Limit, Micros, Number, Percent, Seconds};
 
@@ -38,7 +37,7 @@ macro_rules! keys {
 
 keys! {
     Settings {
-        name: Name,
+        name: String,
         test: Test,
         skip: Switch,
         on_failure: OnFailure,

@@ -13,6 +13,11 @@ const LONGEST: usize = 100;
 pub struct Name(String);
 
 impl Name {
+    /// A stage is never a target, so it may be called `all`.
+    pub fn of_stage(text: String) -> Result<Self, String> {
+        if text == "all" { Ok(Self(text)) } else { text.try_into() }
+    }
+
     /// For a file that stands in a device's place. It is only ever shown.
     pub fn of_file(path: &std::path::Path) -> Self {
         Self(super::text::printable(&path.to_string_lossy()))

@@ -121,7 +121,7 @@ fn with_bringup_gone_the_load_stops_by_itself() {
     let cluster = Cluster::new(1);
     soak(&cluster, 19 * 60);
     let running = cluster.site.spawn(ACCEPT);
-    wait_until("the load", || cluster.processes().contains("gpu_burn"));
+    wait_until("the load", || cluster.processes().contains("sh /usr/local/bin/gpu_burn"));
     running.stop("KILL");
     assert!(cluster.processes().contains("gpu_burn"));
     cluster.wait_until_clean();
@@ -133,7 +133,7 @@ fn ctrl_c_and_the_cut_out_each_stop_the_load() {
     let cluster = Cluster::new(2);
     soak(&cluster, 600);
     let running = cluster.site.spawn(ACCEPT);
-    wait_until("the load", || cluster.processes().matches("bin/gpu_burn").count() >= 2);
+    wait_until("the load", || cluster.processes().matches("sh /usr/local/bin/gpu_burn").count() >= 2);
     running.stop("INT").expect(130);
     assert!(!cluster.processes().contains("gpu_burn"));
     cluster.wait_until_clean();

@@ -78,6 +78,16 @@ impl Site {
     }
 }
 
+/// A failed test leaves its folder to be looked at.
+impl Drop for Site {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            self.0.disable_cleanup(true);
+            eprintln!("kept {}", self.0.path().display());
+        }
+    }
+}
+
 impl Ran {
     pub fn of(command: &mut Command) -> Self {
         command.output().unwrap().into()
