@@ -191,13 +191,11 @@ impl<'a> Ledger<'a> {
             self.out.entry(name.clone()).or_insert(finding.check);
         }
         // No more load goes on a rack that may be leaking.
-        let leaks =
-            outcome.own.iter().filter(|(_, finding)| finding.check == watch::LEAKS && finding.status > Status::Warn);
-        let racks: Vec<&Name> = leaks
-            .filter_map(|(name, _)| Some(&self.run.devices.iter().find(|device| device.name == *name)?.rack))
-            .collect();
-        for node in self.nodes.iter().filter(|node| racks.contains(&&node.rack)) {
-            self.out.entry(node.name.clone()).or_insert(watch::LEAKS);
+        for (name, leak) in outcome.own.iter().filter(|(_, finding)| watch::forbids_load(finding)) {
+            let rack = self.run.devices.iter().find(|device| device.name == *name).map(|device| &device.rack);
+            for node in self.nodes.iter().filter(|node| Some(&node.rack) == rack) {
+                self.out.entry(node.name.clone()).or_insert(leak.check);
+            }
         }
         let stops = |platform| stage.settings(platform).on_failure == Some(OnFailure::Stop);
         if stops(None) || self.nodes.iter().any(|node| stops(node.platform.map(|platform| platform.name))) {
@@ -269,6 +267,10 @@ impl<'a> Ledger<'a> {
             );
         }
         self.single_node.extend(single_node);
+        if stage.test == Test::ThermalSoak {
+            let nodes: Vec<&Node> = self.cohorts(stage).into_iter().flat_map(|cohort| cohort.nodes).collect();
+            self.notes.extend(watch::blind_spot(self.run, &nodes));
+        }
         if is_provisional {
             self.notes.insert(
                 "Some limits are provisional: none is published, so they are our own. `-v` gives each one's source."

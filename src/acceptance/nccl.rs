@@ -55,7 +55,7 @@ pub fn measure(output: &JobOutput, asked: &Asked<'_>) -> Measurement {
     let row = log.rows.iter().find(|row| Some(row.bytes) == wanted);
     let (ranks, is_the_run) = ranks(&log, row, asked);
     let figure = row.and_then(Row::slower).filter(|_| is_the_run);
-    let size = wanted.map_or_else(|| "any size".into(), |bytes| size(bytes));
+    let size = wanted.map_or_else(|| "any size".into(), size);
     let busbw = match figure {
         Some(figure) => {
             let number = asked.ranks.or(Some(log.ranks.len()).filter(|listed| *listed > 0));
@@ -186,6 +186,9 @@ fn transport(log: &Log, asked: &Asked<'_>) -> Finding {
             Finding::fail("NCCL fell back to TCP", remedy).expected("RDMA").observed("Socket")
         }
         Some(network) => Finding::pass("NCCL used RDMA").observed(network),
+        None if asked.nodes.len() > 1 => {
+            Finding::unknown("NCCL did not say which network it used", "leave NCCL_DEBUG at INFO")
+        }
         None => Finding::skipped("the log does not say which network was used"),
     };
     of("nccl.transport", finding)

@@ -181,6 +181,11 @@ pub fn is_free(host: &HostFacts, needs_gpus: bool) -> Finding {
                 "wait for that run, or end it with `bringup runs abort`; a dead one lets go within five minutes";
             return Ok(Finding::fail("refused, because another run holds the node", remedy).observed(folder));
         }
+        let is_given_out = |state: &&&str| ["alloc", "mix", "comp", "drng"].iter().any(|busy| state.starts_with(busy));
+        if let Some(state) = printed(host, "node")?.get("slurm").filter(is_given_out) {
+            return Ok(Finding::fail("refused, because Slurm has a job on it", "drain the node, and run again")
+                .observed(state));
+        }
         let gpus = if needs_gpus { Some(host.smi.as_ref()?) } else { host.smi.as_ref().ok() };
         let processes: indexmap::IndexSet<&String> =
             gpus.iter().flat_map(|smi| &smi.gpus).flat_map(|gpu| &gpu.processes).collect();

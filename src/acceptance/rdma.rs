@@ -16,6 +16,7 @@ use crate::model::units::Seconds;
 pub const BANDWIDTH: &str = "rdma.bandwidth";
 const LATENCY: &str = "rdma.latency";
 const MESSAGE: u64 = 1 << 20;
+const PING: u64 = 2;
 
 pub static METHOD: Method = Method {
     check: BANDWIDTH,
@@ -49,7 +50,9 @@ fn rails<'a>(cohort: &Cohort<'a>) -> Vec<(u16, Vec<&'a Node>)> {
 fn pairs<'a>(cohort: &Cohort<'_>, rail: u16, nodes: &'a [&'a Node], attempts: &[&Attempt]) -> Pairs<'a> {
     let own = attempts.iter().filter(|attempt| attempt.trial.rail == Some(rail) && !attempt.was_interrupted());
     let measured = own.map(|attempt| {
-        let mut measurement = measure(attempt.last(), &cohort.settings, true).from(attempt);
+        let cut = attempt.outputs.iter().rev().find_map(|output| cut_short(BANDWIDTH, output));
+        let measurement = cut.map_or_else(|| measure(attempt.last(), &cohort.settings, true), Measurement::nothing);
+        let mut measurement = measurement.from(attempt);
         measurement.findings.iter_mut().for_each(|finding| finding.subject = Some(format!("rail {rail}")));
         (*attempt, measurement)
     });
@@ -65,7 +68,7 @@ fn next(cohort: &Cohort<'_>, attempts: &[&Attempt]) -> Vec<Trial> {
             let (device, number) = name.split_once(':').unwrap_or((name, "1"));
             let common = format!("-d {device} -i {number} -F");
             let bandwidth = format!("{common} -p {tcp} -s {MESSAGE} -q 4 -D {} --report_gbits", duration(cohort));
-            let latency = format!("{common} -p {} -s 2 -n 10000", tcp + 1);
+            let latency = format!("{common} -p {} -s {PING} -n 10000", tcp + 1);
             let (bandwidth, latency) =
                 (cohort.words(node, "ib_write_bw", &bandwidth), cohort.words(node, "ib_write_lat", &latency));
             cohort.job(node, &format!("{lead}{bandwidth}{tail} && {lead}{latency}{tail}"), one_trial(cohort))
@@ -97,9 +100,13 @@ pub fn measure(output: &JobOutput, settings: &Settings, is_ours: bool) -> Measur
     if let Some(finding) = cut_short(BANDWIDTH, output) {
         return Measurement::nothing(finding);
     }
-    let Some(results) = perftest::parse(&output.stdout) else {
+    let Some(mut results) = perftest::parse(&output.stdout) else {
         return Measurement::nothing(no_result(BANDWIDTH, "perftest", output));
     };
+    if is_ours {
+        results.bandwidth.retain(|(bytes, _)| *bytes == MESSAGE);
+        results.latency.retain(|(bytes, _)| *bytes == PING);
+    }
     let remedy = "clean or swap this rail's optics and cable, and check its switch port and the NIC's PCIe link";
     // The largest message shows bandwidth, and the smallest latency.
     let rate = results.bandwidth.iter().max_by_key(|(bytes, _)| *bytes).map(|(_, rate)| *rate);

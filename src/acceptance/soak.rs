@@ -4,7 +4,7 @@ use super::cohort::trial;
 use super::figure::{Figure, Measurement, cut_short, median, no_result, of, outliers};
 use super::soak_samples::{Soaked, Stretch};
 use super::{Cohort, Method, Node, Outcome, StageRecord, counters, watch};
-use crate::checks::{fold_under_causes, summed_up};
+use crate::checks::{Observed, fold_under_causes, summed_up};
 use crate::config::stage::{Load, Settings};
 use crate::facts::tools::gpu_burn::{self, Burn};
 use crate::model::finding::{Finding, Status};
@@ -13,6 +13,7 @@ use crate::model::trial::{Aim, Attempt, Job, JobEnd, JobKind, Trial};
 use crate::model::units::{Celsius, Seconds};
 
 const DURATION: &str = "soak.duration";
+const ERRORS: &str = "soak.errors";
 pub const WORK: &str = "soak.work";
 /// Short of the 92 to 95 C at which these GPUs switch themselves off.
 const CUTOUT: Celsius = Celsius(91.0);
@@ -64,17 +65,25 @@ fn next(cohort: &Cohort<'_>, attempts: &[&Attempt]) -> Vec<Trial> {
         let own = of_node(attempts, node);
         let owed = duration(cohort) - soaked(&cohort.settings, node, &own).observed();
         let ends = || own.iter().filter(|attempt| !attempt.was_interrupted()).count();
+        let has_summary = |attempt: &Attempt| {
+            !uses_gpu_burn(cohort, node)
+                || gpu_burn::parse(&attempt.last().stdout).is_some_and(|burn| burn.tested.is_some())
+        };
         let goes_on = own.last().is_none_or(|last| match last.last().end {
             Some(JobEnd::Lost(_)) => ends() < MOST_LOSSES,
             // Samples that came late leave a little owing. A load that gave up is not started again.
-            Some(JobEnd::Exited(_)) => owed > 0.0 && owed < duration(cohort) / 10.0 && ends() < MOST_LOSSES,
+            Some(JobEnd::Exited(0)) if has_summary(last) => {
+                owed > 0.0 && owed < duration(cohort) / 10.0 && ends() < MOST_LOSSES
+            }
             _ => last.was_interrupted(),
         });
         // The first and last samples fall a little inside the load.
         let seconds = owed.max(0.0).ceil() as u64 + 2 * every + 1;
         let command = match uses_gpu_burn(cohort, node) {
             true => format!("burn {} {seconds}", cohort.words(node, "gpu_burn", "-tc")),
-            false => cohort.words(node, "dcgmproftester", &format!("--no-dcgm-validation -t 1004 -d {seconds}")),
+            false => {
+                format!("thin {} {seconds}", cohort.words(node, "dcgmproftester", "--no-dcgm-validation -t 1004 -d"))
+            }
         };
         let mates: Vec<&&Node> = cohort.nodes.iter().filter(|mate| mate.rack == node.rack).collect();
         let place = mates.iter().take_while(|mate| mate.name != node.name).count();
@@ -94,11 +103,7 @@ fn judge(cohort: &Cohort<'_>, attempts: &[&Attempt], record: &StageRecord) -> Ou
         let soaked = soaked(&cohort.settings, node, &own);
         let time = time(cohort, &soaked, &own);
         let work = work(cohort, node, &soaked, &own);
-        let look = |looks: &'_ std::collections::HashMap<_, crate::checks::Observed>| looks.contains_key(&node.name);
-        let unread = || Unread::new("the error counters were not read").remedy("resume the run");
-        let [before, after] = [&record.before, &record.after]
-            .map(|looks| if look(looks) { looks[&node.name].host() } else { Err(unread()) });
-        let errors = counters::grown("soak.errors", before, after, true);
+        let errors = errors(node, &own, record);
         let mut findings =
             [vec![time], soaked.temperatures(), soaked.slowdown(), soaked.steadiness(), work.findings, errors].concat();
 
@@ -107,9 +112,7 @@ fn judge(cohort: &Cohort<'_>, attempts: &[&Attempt], record: &StageRecord) -> Ou
         for finding in findings.iter_mut().filter(|finding| finding.status.is_problem()) {
             finding.cause = match finding.check {
                 DURATION => (last.last().end == Some(JobEnd::Hot)).then_some("soak.temperature"),
-                _ if finding.status == Status::Unknown || (rebooted && finding.check == "soak.errors") => {
-                    Some(DURATION)
-                }
+                _ if finding.status == Status::Unknown || (rebooted && finding.check == ERRORS) => Some(DURATION),
                 "soak.slowdown" => Some("soak.temperature"),
                 "soak.steady" => Some("soak.slowdown"),
                 WORK if !finding.metrics.is_empty() => Some("soak.slowdown"),
@@ -148,6 +151,21 @@ fn judge(cohort: &Cohort<'_>, attempts: &[&Attempt], record: &StageRecord) -> Ou
         outcome.give(&node.name, measurement.findings.iter().cloned().chain(hot));
     }
     outcome
+}
+
+fn errors(node: &Node, own: &[&Attempt], record: &StageRecord) -> Vec<Finding> {
+    let is_new_boot = |two: &[&Attempt]| {
+        let boots = two[0].last().boot.as_ref().zip(two[1].last().boot.as_ref());
+        two[0].last().end == Some(JobEnd::Interrupted) && boots.is_some_and(|(first, second)| first != second)
+    };
+    if own.windows(2).any(is_new_boot) {
+        let why = "the node was restarted while the run was stopped, so its earlier errors are lost";
+        return vec![of(ERRORS, Finding::unknown(why, "soak again"))];
+    }
+    let unread = || Err(Unread::new("the error counters were not read").remedy("resume the run"));
+    let [before, after] =
+        [&record.before, &record.after].map(|looks| looks.get(&node.name).map_or_else(unread, Observed::host));
+    counters::grown(ERRORS, before, after, true)
 }
 
 fn time(cohort: &Cohort<'_>, soaked: &Soaked<'_>, own: &[&Attempt]) -> Finding {
@@ -200,6 +218,9 @@ fn work(cohort: &Cohort<'_>, node: &Node, soaked: &Soaked<'_>, own: &[&Attempt])
     } else {
         Measurement::nothing(no_result(WORK, "dcgmproftester", last))
     };
+    if measurement.passes() && matches!(last.end, Some(JobEnd::Exited(1..))) {
+        measurement = Measurement::nothing(no_result(WORK, "the load", last));
+    }
     let idle = soaked.idle();
     if measurement.passes() && !idle.is_empty() {
         measurement =

@@ -16,6 +16,8 @@ const GAP: (f64, f64) = (2.0, 10.0);
 /// Under this, a soak is too short to reach a steady temperature.
 const TIME_TO_SETTLE: f64 = 900.0;
 const BUSY: f64 = 50.0;
+/// A GPU may be idle for this many seconds while each load starts and ends, and for this share of the rest.
+const IDLE: (f64, f64) = (90.0, 0.02);
 
 /// One unbroken run of the load.
 pub struct Stretch {
@@ -198,20 +200,18 @@ impl Soaked<'_> {
     /// GPUs that sat idle, whatever the load said of itself.
     pub fn idle(&self) -> Vec<Finding> {
         let idle = self.gpus().into_iter().filter_map(|gpu| {
-            let usual =
-                median(self.samples(gpu).filter_map(|(sample, _)| sample.utilisation)).filter(|usual| *usual < BUSY)?;
-            let finding = Finding::fail("the GPU was not kept busy", "read the load's output");
-            let clock = median(self.samples(gpu).filter_map(|(sample, _)| sample.megahertz))
-                .map(|clock| format!("{clock} MHz"));
-            let draw =
-                median(self.samples(gpu).filter_map(|(sample, _)| sample.watts)).map(|watts| format!("{watts} W"));
-            let observed = list([Some(Percent(usual).to_string()), clock, draw].into_iter().flatten());
-            Some(
-                finding
-                    .subject(format!("GPU {gpu}"))
-                    .expected(format!("at least {}", Percent(BUSY)))
-                    .observed(observed),
-            )
+            let resting = || self.samples(gpu).filter(|(sample, _)| sample.utilisation.is_some_and(|used| used < BUSY));
+            let time: f64 = resting().map(|(_, step)| step).sum();
+            let allowed = (IDLE.0 * self.stretches.len() as f64 + IDLE.1 * self.observed()).min(self.observed() / 2.0);
+            let clock =
+                median(resting().filter_map(|(sample, _)| sample.megahertz)).map(|clock| format!("{clock} MHz"));
+            let draw = median(resting().filter_map(|(sample, _)| sample.watts)).map(|watts| format!("{watts} W"));
+            let idle = format!("under {} for {}", Percent(BUSY), Seconds(time).in_words());
+            let finding = Finding::fail("the GPU was not kept busy", "read the load's output")
+                .subject(format!("GPU {gpu}"))
+                .expected(format!("idle for at most {}", Seconds(allowed).in_words()))
+                .observed(list([Some(idle), clock, draw].into_iter().flatten()));
+            (time > allowed).then_some(finding)
         });
         idle.collect()
     }

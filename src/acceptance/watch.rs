@@ -1,19 +1,36 @@
 //! What BMCs show during a soak, by preflight's own checks.
 
+use super::Node;
 use super::figure::of;
 use crate::checks::{self, Observed, Run};
 use crate::config::device::Device;
 use crate::facts::bmc::{Focus, Subject};
 use crate::model::evidence::BmcEvidence;
 use crate::model::finding::{Finding, Status};
+use crate::model::range::fold;
 use crate::model::text::count;
 use crate::model::trial::{Glance, Watch};
+use crate::platform::Fitted;
 
 pub const LEAKS: &str = "soak.leaks";
 const OTHERS: &[&str] = &["health.fans", "health.supplies", "facility.inlet"];
 
 pub fn subject<'a>(run: &Run, device: &'a Device) -> Subject<'a> {
     Subject { focus: Focus::Environment, ..run.subject(device) }
+}
+
+pub(super) fn forbids_load(finding: &Finding) -> bool {
+    matches!((finding.check, finding.status), ("health.leaks", Status::Fail) | (LEAKS, Status::Fail | Status::Unknown))
+}
+
+/// Only targets are contacted, so a leak elsewhere in a liquid-cooled rack does not stop the load on `nodes`.
+pub fn blind_spot(run: &Run, nodes: &[&Node]) -> Option<String> {
+    let is_wet =
+        |node: &Node| node.platform.is_none_or(|platform| !matches!(platform.leak_detectors, Fitted::Never(_)));
+    let beside = run.slots.iter().filter(|slot| nodes.iter().any(|node| node.rack == slot.rack && is_wet(node)));
+    let unwatched =
+        fold(beside.map(|slot| &slot.name).filter(|name| run.devices.iter().all(|device| device.name != **name)));
+    (!unwatched.is_empty()).then(|| format!("Not targeted, and so not watched for leaks during the soak: {unwatched}."))
 }
 
 pub struct Look {

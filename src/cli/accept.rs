@@ -218,7 +218,7 @@ async fn steps(
         (Conductor::new(engine.clone(), run, acceptance, folder), |text: String| _ = events.send(Event::Note(text)));
     conductor.take_over().await?;
     if work == Work::Abort {
-        return Ok(Ending::Early(if conductor.release().await { Exit::Pass } else { Exit::Unknown }));
+        return Ok(Ending::Early(if conductor.abort().await { Exit::Pass } else { Exit::Unknown }));
     }
     let ledger = conductor.survey().await?;
     if work == Work::Resume {

@@ -96,9 +96,12 @@ pub async fn rerun(wanted: &str, options: &Options, context: &Context) -> Outcom
         .iter()
         .flat_map(|device| device.findings.iter().map(|finding| (Some(&device.name), &[][..], finding)));
     let shared = judged.findings.iter().map(|shared| (None, &shared.racks[..], &shared.finding));
-    // A node that was busy was refused, and did not fail.
-    let is_failure =
-        |finding: &Finding| finding.status == Status::Fail && finding.cause.is_none() && finding.check != "reach.free";
+    // A node that was busy was refused, and did not fail. A test that crashed did, though it left no figure.
+    let is_failure = |finding: &Finding| {
+        let was_tried = finding.evidence.iter().any(|source| source.starts_with("attempt-"));
+        let went_wrong = finding.status == Status::Fail || (finding.status == Status::Unknown && was_tried);
+        went_wrong && finding.cause.is_none() && finding.check != "reach.free"
+    };
     let failures = own.chain(shared).filter(|(.., finding)| is_failure(finding)).map(|(device, racks, finding)| {
         let Finding { stage, check, subject, message, observed, .. } = finding.clone();
         EarlierFailure {

@@ -125,6 +125,14 @@ impl Playbook {
             let stage = stage(settings, &stages, platforms).map_err(|why| source.error(referenced, why))?;
             stages.push(stage);
         }
+        // A container's first process ignores SIGTERM, and is not the supervisor's to kill.
+        let has = |word: &str| file.container.iter().any(|own| own.rsplit('/').next() == Some(word));
+        if (has("docker") || has("podman")) && has("run") && !has("--init") {
+            return Err(ConfigError::new(
+                &source.label,
+                "the load in this `container` could not be stopped; add --init",
+            ));
+        }
         if stages.is_empty() {
             return Err(ConfigError::new(&source.label, "has no stage; add one under `stages`"));
         }

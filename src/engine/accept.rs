@@ -21,11 +21,14 @@ use crate::facts::host::{Probe, counters, nvidia_smi};
 use crate::model::event::Event;
 use crate::model::evidence::Via;
 use crate::model::name::{Name, Role};
+use crate::model::range::fold;
 use crate::model::trial::{Attempt, JobEnd, Trial};
 use crate::model::units::Seconds;
 use crate::store::{COUNTED, RunFolder, SURVEYED, StoreError};
 
 static COUNTERS: &[&Probe] = &[&counters::BOOT, &counters::PORTS, &counters::NVLINK];
+
+const SETTLING: Duration = Duration::from_secs(30);
 
 type Result<T> = std::result::Result<T, StoreError>;
 
@@ -89,7 +92,22 @@ impl<'a> Conductor<'a> {
         Ok(())
     }
 
-    /// The nodes whose GPUs someone has started to use since the survey.
+    /// Stops the run if someone has started to use a node's GPUs since the survey.
+    async fn is_still_free(&self, ledger: &Ledger<'_>) -> bool {
+        if self.busy(ledger).await.is_empty() {
+            return true;
+        }
+        // The ranks of our last test may still be on their way out.
+        self.engine.stop.run_until_cancelled(tokio::time::sleep(self.engine.paced(SETTLING))).await;
+        let busy = self.busy(ledger).await;
+        if !busy.is_empty() {
+            self.engine
+                .tell(Event::Note(format!("The GPUs of {} are busy. Drain them, and resume the run.", fold(&busy))));
+            self.engine.stop.cancel();
+        }
+        busy.is_empty()
+    }
+
     pub async fn busy(&self, ledger: &Ledger<'_>) -> Vec<Name> {
         let asked = ledger.nodes().filter_map(|node| Some((&node.name, self.links.get(&node.name)?))).map(
             |(name, link)| async {
@@ -118,6 +136,14 @@ impl<'a> Conductor<'a> {
         outcome
     }
 
+    /// Releases every node, since an earlier process may have held one that it had not yet used.
+    pub async fn abort(&self) -> bool {
+        if self.acceptance.playbook.stages.iter().any(|stage| stage.test != Test::Preflight) {
+            self.links.values().for_each(Link::assume_touched);
+        }
+        self.release().await
+    }
+
     /// Whether every node confirmed it.
     pub async fn release(&self) -> bool {
         let released =
@@ -126,7 +152,7 @@ impl<'a> Conductor<'a> {
         for (name, why) in released.iter().flatten() {
             let wait = self.acceptance.playbook.heartbeat.in_words();
             self.engine.tell(Event::Note(format!(
-                "{name} could not be released ({why}). If it is up, it clears itself within {wait}."
+                "{name} could not be released ({why}). If it is up, its load ends within {wait}."
             )));
         }
         released.iter().all(Option::is_none)
@@ -136,8 +162,7 @@ impl<'a> Conductor<'a> {
         let stages = &self.acceptance.playbook.stages;
         if stages.iter().any(|stage| stage.test != Test::Preflight) {
             // One that cannot be held now is tried again by its first job, which reports it.
-            join_all(ledger.nodes().filter_map(|node| self.links.get(&node.name)).map(|link| link.call(&["true"])))
-                .await;
+            join_all(ledger.nodes().filter_map(|node| self.links.get(&node.name)).map(Link::hold)).await;
         }
         let mut is_introduced = false;
         for (index, stage) in stages.iter().enumerate() {
@@ -149,14 +174,17 @@ impl<'a> Conductor<'a> {
             let (cohorts, folder) = (ledger.cohorts(stage), self.folder.stage(stage));
             let attempts = folder.attempts()?;
             let needs_peers = |stage: &Stage| ledger.cohorts(stage).iter().any(uses_mpirun);
-            if !is_introduced && needs_peers(stage) && !next(&cohorts, &attempts).is_empty() {
+            let has_work = !next(&cohorts, &attempts).is_empty();
+            if has_work && !self.is_still_free(&ledger).await {
+                break;
+            }
+            let peers = (has_work && needs_peers(stage)).then(|| {
                 let last = stages.iter().rposition(needs_peers).unwrap_or(index);
-                let life = Seconds(
-                    stages[index..=last].iter().map(|stage| ledger.takes(stage).0 * 3.0).sum::<f64>() + 4.0 * 3600.0,
-                );
-                for (name, why) in self.peers(&ledger).introduce(add_keys.then_some(life)).await {
-                    self.engine.tell(Event::Note(format!("{name} could not be set up for mpirun: {why}")));
-                }
+                let planned: f64 = stages[index..=last].iter().map(|stage| ledger.takes(stage).0).sum();
+                (self.peers(&ledger), add_keys.then_some(Seconds(planned * 3.0 + 4.0 * 3600.0)))
+            });
+            if let Some((peers, keys_for)) = peers.as_ref().filter(|_| !is_introduced) {
+                self.introduce(peers, *keys_for).await;
                 is_introduced = true;
             }
             match stage.test {
@@ -165,7 +193,7 @@ impl<'a> Conductor<'a> {
                     self.engine.collect(Pass { probes: COUNTERS, ..Pass::new(self.run.clone(), folder) }).await?
                 }
                 Test::ThermalSoak => self.soak(stage, &cohorts, attempts).await?,
-                _ => self.rounds(stage, &cohorts, attempts, &IndexMap::new()).await?,
+                _ => self.rounds(stage, &cohorts, attempts, &IndexMap::new(), peers).await?,
             }
             if is_introduced && !stages[index + 1..].iter().any(needs_peers) {
                 is_introduced = false;
@@ -179,6 +207,12 @@ impl<'a> Conductor<'a> {
         Ok(())
     }
 
+    async fn introduce(&self, peers: &Peers<'_>, keys_for: Option<Seconds>) {
+        for (name, why) in peers.introduce(keys_for).await {
+            self.engine.tell(Event::Note(format!("{name} could not be set up for mpirun: {why}")));
+        }
+    }
+
     /// `halts` are by rack. A trial in any other halts only with the run.
     async fn rounds(
         &self,
@@ -186,6 +220,7 @@ impl<'a> Conductor<'a> {
         cohorts: &[Cohort<'_>],
         mut attempts: Vec<Attempt>,
         halts: &IndexMap<&Name, Halt>,
+        peers: Option<(Peers<'_>, Option<Seconds>)>,
     ) -> Result<()> {
         let (folder, usual) = (&self.folder.stage(stage), Halt::new(&self.engine.stop));
         let runner = Runner { engine: &self.engine, links: &self.links, stage: &stage.name, folder };
@@ -193,6 +228,11 @@ impl<'a> Conductor<'a> {
             let trials = next(cohorts, &attempts);
             if trials.is_empty() {
                 break;
+            }
+            if let Some((peers, keys_for)) = &peers
+                && !peers.are_introduced().await
+            {
+                self.introduce(peers, *keys_for).await;
             }
             self.engine.tell(Event::RoundBegan { trials: trials.len() });
             let first = attempts.last().map_or(1, |last| last.number + 1);
@@ -235,7 +275,7 @@ impl<'a> Conductor<'a> {
         let done = CancellationToken::new();
         let load = async {
             let _ends_the_watch = done.clone().drop_guard();
-            self.rounds(stage, cohorts, attempts, &halts).await
+            self.rounds(stage, cohorts, attempts, &halts, None).await
         };
         let (loaded, watched) = tokio::join!(load, join_all(watchers.iter_mut().map(|watcher| watcher.follow(&done))));
         loaded.and(watched.into_iter().collect::<Result<()>>())?;

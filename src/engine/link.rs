@@ -91,14 +91,19 @@ impl Link {
         outputs
     }
 
-    /// Holds the node if we do not yet, and calls the supervisor. Returns what it prints.
-    pub async fn call(&self, words: &[&str]) -> Result<String, String> {
-        let hold = [self.install(), self.verb(&["hold", &self.grace.as_secs().to_string()])];
-        self.was_touched.store(true, Ordering::Relaxed);
+    /// Holds the node, if we do not yet.
+    pub async fn hold(&self) -> Result<(), String> {
+        self.assume_touched();
         if !self.is_held.load(Ordering::Relaxed) {
-            succeeded(self.ask(&hold).await?)?;
+            succeeded(self.ask(&[self.install(), self.verb(&["hold", &self.grace.as_secs().to_string()])]).await?)?;
             self.is_held.store(true, Ordering::Relaxed);
         }
+        Ok(())
+    }
+
+    /// Calls the supervisor, and returns what it prints.
+    pub async fn call(&self, words: &[&str]) -> Result<String, String> {
+        self.hold().await?;
         succeeded(self.ask(&[self.verb(words)]).await?)
     }
 
@@ -115,7 +120,7 @@ impl Link {
         self.is_held.store(false, Ordering::Relaxed);
     }
 
-    /// An earlier process may have left something on it.
+    /// Something of this run may be on it.
     pub fn assume_touched(&self) {
         self.was_touched.store(true, Ordering::Relaxed);
     }

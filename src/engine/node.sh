@@ -54,6 +54,8 @@ peers() {
     printf '%s\n' "$2" >"$HOLD/known_hosts"
 }
 
+introduced() { [ -e "$HOLD/ssh_config" ]; }
+
 new_key() {
     [ -e "$HOLD/key" ] || ssh-keygen -q -t ed25519 -N '' -C "$MARK" -f "$HOLD/key" || exit
     cat "$HOLD/key.pub"
@@ -76,13 +78,15 @@ release() {
         # After a reboot, nothing else is left to do this.
         [ ! -d "$job" ] || [ -e "$job/ended" ] || sh "$job/cleanup"
     done
-    if grep -qs " $MARK\$" "$KEYS"; then edit_keys ''; fi
+    left=
+    if grep -qas " $MARK\$" "$KEYS"; then edit_keys '' || left="lines that end in $MARK are still in $KEYS"; fi
     if [ -e "$HOLD/made-file" ] && [ ! -s "$KEYS" ]; then rm -f "$KEYS"; fi
     if [ -e "$HOLD/made-folder" ]; then rmdir "$HOME/.ssh"; fi
     keeper=$(alive "$HOLD/keeper" && cat "$HOLD/keeper")
     rm -rf "$HOLD"
     if [ -n "$keeper" ] && [ "$keeper" != $$ ]; then kill -TERM "-$keeper"; fi
-    [ ! -e "$HOLD" ]
+    [ -z "$left" ] || echo "$left" >&2
+    [ -z "$left" ] && [ ! -e "$HOLD" ]
 }
 
 # Puts these lines in the place of ours. The user's own are never touched unless the copy is whole.
@@ -90,17 +94,20 @@ edit_keys() {
     tries=0
     until mkdir "$KEYS.$MARK" 2>/dev/null; do
         [ $((tries += 1)) -lt 200 ] || return 1
+        find "$KEYS.$MARK" -maxdepth 0 -mmin +1 -exec rmdir {} + 2>/dev/null
         sleep 0.1
     done
     (
         umask 077
         real=$(readlink -f "$KEYS")
-        touch "$real" && cp -p "$real" "$real.$MARK.new" || exit
-        grep -v " $MARK\$" "$real" >"$real.$MARK.new"
-        if [ $? -le 1 ] && { [ -z "$1" ] || echo "$1" >>"$real.$MARK.new"; }; then
-            mv "$real.$MARK.new" "$real"
+        copy=$real.$(basename "$HOLD")
+        touch "$real" && cp -p "$real" "$copy" || exit
+        # Without -a, one stray byte makes grep print no line at all.
+        LC_ALL=C grep -av " $MARK\$" "$real" >"$copy"
+        if [ $? -le 1 ] && { [ -z "$1" ] || echo "$1" >>"$copy"; }; then
+            mv "$copy" "$real"
         else
-            rm -f "$real.$MARK.new"
+            rm -f "$copy"
             exit 1
         fi
     )
@@ -124,7 +131,8 @@ supervise() {
     put supervisor $$
     began=$(now)
     put sampled "$began"
-    setsid sh "$NODE" run >stdout 2>stderr &
+    job=$PWD
+    BRINGUP_JOB=$job setsid sh "$NODE" run >stdout 2>stderr &
     groups=$!
     if [ "$3" -gt 0 ]; then
         setsid sh "$NODE" sample "$3" "$4" >samples &
@@ -150,6 +158,8 @@ supervise() {
         while kill -0 "-$group" && [ $((tries += 1)) -lt 50 ]; do sleep 0.2; done
         kill -KILL "-$group"
     done
+    # What left the group still has our variable.
+    grep -lsFxz "BRINGUP_JOB=$job" /proc/[0-9]*/environ | cut -d/ -f3 | xargs -r kill -KILL
     timeout -k 5 600 sh cleanup
     put ended "$why"
 }
@@ -196,13 +206,20 @@ terse() {
 # Keeps of gpu-burn's progress one line for each per cent, and any with news.
 burn() {
     beside=$(dirname "$(readlink -f "$(command -v "$1")")")
-    [ ! -e "$beside/compare.ptx" ] || cd "$beside" || exit
-    "$@" | tr '\r' '\n' | awk '
+    if [ -e "$beside/compare.ptx" ] || [ -e "$beside/compare.fatbin" ]; then cd "$beside" || exit; fi
+    { "$@"; echo $? >"$job/tool-status"; } | tr '\r' '\n' | awk '
         /proc.d:/ { news = int($1) substr($0, index($0, "errors:"), index($0, "temps:") - index($0, "errors:")) }
         /proc.d:/ && news == last { held = $0; next }
         /proc.d:/ { last = news; held = "" }
         /^Tested/ && held { print held }
         NF { print; fflush() }'
+    return "$(cat "$job/tool-status")"
+}
+
+# Keeps of dcgmproftester's rates, which come each second from each GPU, the first and then a few.
+thin() {
+    { "$@"; echo $? >tool-status; } | awk 'tolower($0) !~ /gflops/ || ++rates <= 200 || rates % 101 == 0 { print; fflush() }'
+    return "$(cat tool-status)"
 }
 
 # Tries a perftest client again while its server is still starting.

@@ -27,6 +27,14 @@ impl Peers<'_> {
         join_all(tries).await.contains(&true)
     }
 
+    /// A node that has rebooted, or let go by itself, has forgotten the others.
+    pub async fn are_introduced(&self) -> bool {
+        let links = self.nodes.iter().filter_map(|node| self.links.get(&node.name));
+        let asked =
+            links.map(|link| async { link.call(&["introduced"]).await.inspect_err(|_| link.lost_hold()).is_ok() });
+        !join_all(asked).await.contains(&false)
+    }
+
     /// Tells each node the others' addresses and host keys. Returns what went wrong on which.
     pub async fn introduce(&self, keys_for: Option<Seconds>) -> Vec<(&Name, String)> {
         let members: Vec<(&Node, &Link)> =

@@ -79,6 +79,12 @@ impl Runner<'_> {
                 halt.token.run_until_cancelled(tokio::time::sleep(self.engine.paced(Duration::from_secs(delay)))).await;
             }
             attempt.started = jiff::Timestamp::now();
+            // A launcher starts ranks on nodes that have no job of their own, and those must be ours too.
+            let guests = trial.nodes.iter().filter(|node| trial.jobs.iter().all(|job| job.node != **node));
+            let held = guests
+                .map(|node| async move { Some(format!("{node}: {}", self.links.get(node)?.hold().await.err()?)) });
+            let refusal = join_all(held).await.into_iter().flatten().next();
+            jobs.iter_mut().for_each(|job| job.output.end = refusal.clone().map(JobEnd::Lost));
             self.save(&mut attempt, &jobs)?;
             for is_server in [true, false] {
                 join_all(
@@ -128,7 +134,7 @@ impl Runner<'_> {
 
 impl Following<'_> {
     async fn start(&mut self, halt: &Halt) {
-        self.output.end = halt.reason();
+        self.output.end = halt.reason().or(self.output.end.take());
         if self.output.end.is_some() {
             return;
         }

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::layout::{bold, hanging};
-use crate::acceptance::{Cohort, Ledger};
+use crate::acceptance::{Cohort, Ledger, watch};
 use crate::checks::Run;
 use crate::config::playbook::Test;
 use crate::model::name::Name;
@@ -21,6 +21,7 @@ pub struct Plan {
     stages: Vec<PlannedStage>,
     /// The racks that will be soaked.
     pub loads: Vec<Load>,
+    notes: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -99,6 +100,7 @@ impl Plan {
             playbook: ledger.playbook.source.label.clone(),
             seconds: Seconds(stages.iter().map(|stage| stage.seconds.0).sum()),
             loads: draws.into_iter().map(load).collect(),
+            notes: watch::blind_spot(run, &soaked.into_values().collect::<Vec<_>>()).into_iter().collect(),
             stages,
         }
     }
@@ -150,6 +152,7 @@ impl Plan {
                 if load.over_limit { ". THAT IS OVER THE LIMIT." } else { "." }
             );
         }
+        text.extend(self.notes.iter().map(|note| format!("{note}\n")));
         text
     }
 }

@@ -112,7 +112,7 @@ impl Call<'_> {
         let bytes = |flag| {
             let (digits, unit) =
                 self.after(flag).map(|size| size.split_at(size.trim_end_matches(['K', 'M', 'G']).len()))?;
-            Some(digits.parse::<u64>().ok()? << ["", "K", "M", "G"].iter().position(|name| *name == unit)? * 10)
+            Some(digits.parse::<u64>().ok()? << (["", "K", "M", "G"].iter().position(|name| *name == unit)? * 10))
         };
         let (largest, ranks) = (bytes("-e")?, all_gpus.len() as f64);
         let wrong = if all_gpus.iter().any(|(_, gpu)| gpu["corrupts"] == true) { 4096 } else { 0 };

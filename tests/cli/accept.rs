@@ -187,3 +187,51 @@ fn a_stage_can_stop_the_run_and_dcgmproftester_can_be_the_load() {
             .starts_with("dcgmproftester")
     );
 }
+
+#[test]
+fn no_load_goes_on_a_rack_where_preflight_found_a_leak() {
+    let site = site("gb200");
+    site.write("playbooks/pilot.yaml", "schema: 1\nstages: [{name: look, test: preflight}, {name: s, test: dcgm}]\n");
+    let report = site.json("accept a-n01 a-sw1 b-n01 --fault a-sw1:leak", 1);
+    assert_eq!(finding(&report, "a-n01", "dcgm.diag")["cause"], "health.leaks");
+    assert_eq!(finding(&report, "b-n01", "dcgm.diag")["status"], "pass");
+}
+
+#[test]
+fn devices_that_a_soak_will_not_watch_are_named_before_it() {
+    let site = site("gb200");
+    one_stage(&site, "test: thermal-soak, duration: 20m");
+    let asked = site.run("accept rack-a --exclude a-n03").expect(2);
+    assert!(asked.stderr.contains("not watched for leaks during the soak: a-n03."), "{}", asked.stderr);
+}
+
+/// Runs one stage on two nodes, and returns the problems once the first saved attempt has been edited.
+fn problems_after(stage: &str, edit: impl Fn(&mut Value)) -> Vec<String> {
+    let site = site("dgx-h100");
+    one_stage(&site, stage);
+    let run = site.json("accept a-n01 a-n02 --yes", 0);
+    let path = format!(".bringup/sim/runs/{}/stages/s/attempt-1.json", text(&run["run"]));
+    let mut attempt: Value = serde_json::from_str(&site.read(&path)).unwrap();
+    edit(&mut attempt["outputs"]);
+    all_problems(&site.write(&path, attempt.to_string()).run("report last --format json").json())
+}
+
+#[test]
+fn a_load_that_idled_or_crashed_at_its_end_does_not_pass() {
+    let soak = "test: thermal-soak, duration: 20m";
+    let idle_for_a_while = |outputs: &mut Value| {
+        let samples = text(&outputs[0]["samples"]);
+        outputs[0]["samples"] = samples.replacen("util=100", "util=0", samples.lines().count() / 4).into();
+    };
+    assert!(problems_after(soak, idle_for_a_while).contains(&"a-n01 fail soak.work".into()));
+    assert_eq!(problems_after(soak, |outputs| outputs[0]["end"]["exited"] = 139.into()), ["a-n01 unknown soak.work"]);
+}
+
+#[test]
+fn perftest_does_not_pass_at_another_size_or_with_its_server_rebooted() {
+    let rdma = "test: rdma, limits: {bandwidth: '>= 1 Gb/s', latency: '<= 9 us'}";
+    let other_size =
+        |outputs: &mut Value| outputs[1]["stdout"] = text(&outputs[1]["stdout"]).replace("1048576", "65536").into();
+    assert_ne!(problems_after(rdma, other_size), [""; 0]);
+    assert_ne!(problems_after(rdma, |outputs| outputs[0]["end"] = "rebooted".into()), [""; 0]);
+}

@@ -26,6 +26,7 @@ fn mistakes_are_placed_and_explained() {
         "{name: s, test: command, run: x, metric: {pattern: 'no group'}}",
         "{name: s, test: dcgm}\n  - {name: s, test: dcgm}",
         "{name: s, test: dcgm}\ntools: {nccl: /opt/x}",
+        "{name: s, test: dcgm}\ncontainer: [docker, run, --rm, image]",
     ];
     let error = |stage| {
         Site::new()

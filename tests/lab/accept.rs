@@ -84,7 +84,7 @@ fn perftest_waits_for_its_server_and_commands_run_in_the_container() {
 stages:
   - {name: rails, test: rdma, limits: {bandwidth: '>= 380 Gb/s', latency: '<= 5 us'}}
   - {name: own, test: command, run: 'echo "it''s $INSIDE"', metric: {pattern: 's ([\d.]+)'}, limits: {value: '>= 12'}}
-  - {name: stuck, test: command, run: 'sleep 600 & sleep 600', timeout: 2s}"#,
+  - {name: stuck, test: command, run: 'setsid sleep 600 & sleep 600', timeout: 2s}"#,
     );
     let report = site.json(ACCEPT, 1);
     assert_eq!(

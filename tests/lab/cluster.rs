@@ -25,7 +25,7 @@ impl Cluster {
             .write("host/hosts", "127.0.0.1 localhost\n127.0.1.1 n1\n127.0.1.2 n2\n127.0.1.3 n3\n127.0.1.4 n4\n")
             .write("all_reduce_perf.c", include_str!("stand-ins/all_reduce_perf.c"))
             .write("pins.yaml", "schema: 1\ngpu: {count: 2}\nnetwork: {ports: {mlx5_0: rail 0}}\n");
-        let keys = format!("# mine\n{}", site.read("key.pub"));
+        let keys = format!("# mine\0\0\n{}", site.read("key.pub"));
         site.write("host/home/.ssh/authorized_keys", &keys);
         sh(
             &site,

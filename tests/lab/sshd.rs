@@ -80,7 +80,16 @@ impl Sshd {
     /// A command that runs on this host, as root.
     pub fn enter(&self, site: &Site, script: &str) -> Command {
         let mut command = Command::new("nsenter");
-        command.args(["-mu", "--root", "--wd", "-t", &self.daemon.as_ref().unwrap().id().to_string(), "sh", "-ec"]);
+        command.args([
+            "-m",
+            "-u",
+            "--root",
+            "--wd",
+            "-t",
+            &self.daemon.as_ref().unwrap().id().to_string(),
+            "sh",
+            "-ec",
+        ]);
         command
             .arg(format!("cd {}; exec 2>>daemons.log; {script}", site.path("").display()))
             .stdout(std::process::Stdio::null());

@@ -67,8 +67,7 @@ pub fn parse(text: &str) -> Option<Log> {
     for line in text.lines() {
         let line = line.split_once("<stdout>:").map_or(line, |(_, rest)| rest);
         let words: Vec<&str> = line.split_whitespace().collect();
-        let after =
-            |label: &str| Some(line.split_once(label)?.1.trim_start_matches([' ', ':']).split_whitespace().next()?);
+        let after = |label: &str| line.split_once(label)?.1.trim_start_matches([' ', ':']).split_whitespace().next();
         if let Some(size) = words.iter().position(|word| *word == "size").filter(|_| words.contains(&"busbw")) {
             header = words[size..].to_vec();
             log.tables += 1;

@@ -26,7 +26,8 @@ int main(int argc, char **argv) {
             if (size > 1 && slow && !strcmp(slow, hosts[i / gpus])) busbw = 100;
         }
         double algbw = busbw * ranks / (2.0 * (ranks - 1));
-        fprintf(stderr, "%s:1:1 [0] NCCL INFO Bootstrap done\n%s:1:1 [0] NCCL INFO Using network IB\n", own, own);
+        if (getenv("NCCL_DEBUG"))
+            fprintf(stderr, "%s:1:1 [0] NCCL INFO Bootstrap done\n%s:1:1 [0] NCCL INFO Using network IB\n", own, own);
         puts("# size count type redop root time algbw busbw #wrong time algbw busbw #wrong");
         printf("1073741824 268435456 float sum -1 1.0 %.2f %.2f 0 1.0 %.2f %.2f 0\n", algbw, busbw, algbw, busbw);
         printf("# Out of bounds values : 0 OK\n# Avg bus bandwidth : %.2f\n", busbw);
