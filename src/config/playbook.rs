@@ -60,7 +60,7 @@ struct File {
     #[serde(default)]
     tools: IndexMap<String, Spanned<String>>,
     #[serde(default)]
-    container: Vec<String>,
+    container: Vec<Spanned<String>>,
     #[serde(default)]
     launcher: Launcher,
     #[serde(default)]
@@ -126,12 +126,9 @@ impl Playbook {
             stages.push(stage);
         }
         // A container's first process ignores SIGTERM, and is not the supervisor's to kill.
-        let has = |word: &str| file.container.iter().any(|own| own.rsplit('/').next() == Some(word));
-        if (has("docker") || has("podman")) && has("run") && !has("--init") {
-            return Err(ConfigError::new(
-                &source.label,
-                "the load in this `container` could not be stopped; add --init",
-            ));
+        let word = |wanted: &str| file.container.iter().find(|own| own.value.rsplit('/').next() == Some(wanted));
+        if let (Some(_), Some(run), None) = (word("docker").or(word("podman")), word("run"), word("--init")) {
+            return Err(source.error(run.referenced, "the load in this container could not be stopped; add --init"));
         }
         if stages.is_empty() {
             return Err(ConfigError::new(&source.label, "has no stage; add one under `stages`"));
@@ -155,7 +152,7 @@ impl Playbook {
             |map: IndexMap<String, Spanned<String>>| map.into_iter().map(|(key, text)| (key, text.value)).collect();
         Ok(Self {
             tools: plain(file.tools),
-            container: file.container,
+            container: file.container.into_iter().map(|word| word.value).collect(),
             launcher: file.launcher,
             launcher_arguments: (*file.launcher_arguments).clone(),
             env: plain(file.env),
