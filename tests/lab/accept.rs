@@ -47,6 +47,32 @@ fn srun_is_used_where_slurm_has_the_nodes_and_needs_no_keys() {
     assert_eq!(finding(&report, "n2", "nccl.ranks")["observed"], "4 ranks on 2 hosts");
     assert!(cluster.site.state().contains("/usr/bin/srun -N 2 -w n1,n2"));
     cluster.wait_until_clean();
+
+    let allocate = "SLURM_CONF=$PWD/slurm.conf salloc --no-shell -w n2";
+    assert!(cluster.nodes[0].enter(&cluster.site, allocate).status().unwrap().success());
+    assert!(all_problems(&cluster.site.json(ACCEPT, 1)).contains(&"n2 fail reach.free".into()));
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_node_that_has_forgotten_its_peers_is_told_again_and_not_blamed() {
+    let cluster = Cluster::new(2);
+    let forget = "{name: forget, test: command, run: 'rm $HOLD/ssh_config'}";
+    let site = cluster.playbook(&format!("{ON_LOOPBACK}}}\nstages: [{}, {forget}, {}]", nccl("pairs"), nccl("rack")));
+    assert_eq!(all_problems(&site.json(ACCEPT, 0)), [""; 0]);
+    cluster.wait_until_clean();
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn work_that_arrives_during_a_run_gets_no_load_on_top() {
+    let cluster = Cluster::new(1);
+    let site = cluster.playbook(
+        "stages: [{name: arrive, test: command, run: touch ~/busy}, {name: soak, test: thermal-soak, duration: 5s}]",
+    );
+    assert!(site.run(ACCEPT).expect(130).stderr.contains("The GPUs of n1 are busy"));
+    assert!(!site.state().contains("gpu_burn -tc"));
+    cluster.wait_until_clean();
 }
 
 #[test]
