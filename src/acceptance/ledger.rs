@@ -5,8 +5,7 @@ use std::collections::HashMap;
 use indexmap::{IndexMap, IndexSet};
 
 use super::figure::{median, of};
-use super::node::{how_to_install, is_free};
-use super::{Cohort, Node, Outcome, StageRecord, counters, method, nccl, watch};
+use super::{Cohort, Node, Outcome, StageRecord, counters, method, nccl, ready, watch};
 use crate::checks::{self, Acceptance, Observed, Run};
 use crate::config::playbook::{Playbook, Stage, Test};
 use crate::config::stage::{OnFailure, Scope};
@@ -62,11 +61,14 @@ impl<'a> Ledger<'a> {
             simulated,
         };
         if playbook.stages.iter().any(|stage| stage.test != Test::Preflight) {
-            let (mut ready, needs) = (Outcome::default(), ledger.needs());
+            let needs = ready::needs(playbook.stages.iter().flat_map(|stage| ledger.cohorts(stage)));
+            let mut ready = Outcome::default();
             for ((index, device), node) in computes().zip(&ledger.nodes) {
                 ready.give(
                     &device.name,
-                    look(index).into_iter().flat_map(|observed| ledger.readiness(index, node, observed, &needs)),
+                    look(index)
+                        .into_iter()
+                        .flat_map(|observed| ready::judge(run, playbook, device, node, observed, &needs)),
                 );
             }
             for (name, finding) in ready.own.iter().filter(|(_, finding)| finding.status > Status::Warn) {
@@ -75,54 +77,6 @@ impl<'a> Ledger<'a> {
             ledger.enter(READY, None, ready);
         }
         ledger
-    }
-
-    /// For each node, the sets of tools of which it must have one each.
-    fn needs(&self) -> HashMap<Name, IndexSet<&'static [&'static str]>> {
-        let mut needs: HashMap<Name, IndexSet<_>> = HashMap::new();
-        for cohort in self.playbook.stages.iter().flat_map(|stage| self.cohorts(stage)) {
-            let tools = method(cohort.stage.test).map_or_else(Vec::new, |method| (method.tools)(&cohort));
-            cohort
-                .nodes
-                .iter()
-                .for_each(|node| needs.entry(node.name.clone()).or_default().extend(tools.iter().copied()));
-        }
-        needs
-    }
-
-    fn readiness(
-        &self,
-        index: usize,
-        node: &Node,
-        observed: &Observed,
-        needs: &HashMap<Name, IndexSet<&'static [&'static str]>>,
-    ) -> Vec<Finding> {
-        let device = &self.run.devices[index];
-        if device.ssh.is_none() {
-            return vec![of(
-                "reach.ssh",
-                Finding::unknown("the inventory gives no ssh address, which tests need", "add it"),
-            )];
-        }
-        let reach = checks::judge_alone(self.run, device, observed, &["reach.ssh"]);
-        let Some(host) = observed.host().ok().filter(|_| reach.iter().all(|finding| finding.status == Status::Pass))
-        else {
-            return reach.into_iter().map(|finding| Finding { cause: None, ..finding }).collect();
-        };
-        let needs_gpus =
-            self.playbook.stages.iter().any(|stage| matches!(stage.test, Test::Dcgm | Test::Nccl | Test::ThermalSoak));
-        let missing =
-            needs.get(&node.name).into_iter().flatten().filter(|any| !any.iter().any(|tool| node.has_tool(tool)));
-        let mut tools: Vec<Finding> = missing
-            .map(|any| {
-                let remedy = format!("{}; or say where it is, under the playbook's `tools`", how_to_install(any[0]));
-                of("reach.tools", Finding::unknown(format!("{} is not installed", any.join(" or ")), remedy))
-            })
-            .collect();
-        if tools.is_empty() && node.seen.is_some() {
-            tools.push(of("reach.tools", Finding::pass("every tool is there")));
-        }
-        [vec![is_free(host, needs_gpus)], tools].concat()
     }
 
     pub fn nodes(&self) -> impl Iterator<Item = &Node> {

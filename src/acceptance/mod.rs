@@ -16,6 +16,7 @@ mod nccl_groups;
 mod node;
 mod pairs;
 mod rdma;
+mod ready;
 mod search;
 mod soak;
 mod soak_samples;

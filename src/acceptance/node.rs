@@ -197,15 +197,3 @@ pub fn is_free(host: &HostFacts, needs_gpus: bool) -> Finding {
     };
     of("reach.free", judged().unwrap_or_else(|unread: Unread| Unread { cause: None, ..unread }.into()))
 }
-
-pub fn how_to_install(tool: &str) -> &'static str {
-    match tool {
-        "all_reduce_perf" => "build NVIDIA's nccl-tests with `make MPI=1`, in the same place on every node",
-        "mpirun" => "install Open MPI (openmpi-bin)",
-        "srun" => "install Slurm's client, or set `launcher: mpirun`",
-        "ib_write_bw" | "ib_write_lat" => "install perftest",
-        "dcgmi" => "install datacenter-gpu-manager, and start nvidia-dcgm",
-        "fio" => "install fio",
-        _ => "build gpu-burn, or install datacenter-gpu-manager for its dcgmproftester",
-    }
-}
