@@ -101,6 +101,7 @@ pub fn judge(text: &str, name: &Name, run: &Run, limits: &Limits<'_>) -> Vec<Fin
 
 impl Limits<'_> {
     /// Those of the stage that was named, or else of the only one of this test, or else of the first that `fits`.
+    /// With none, there are no limits, and so a figure is unknown.
     fn settings(&self, test: Test, seen: Option<&str>, fits: impl Fn(&Settings) -> bool) -> Settings {
         let platform = self.baseline.as_ref().and_then(|file| file.baseline.platform()).or(seen);
         let stages = self
@@ -118,7 +119,7 @@ fn all_reduce(log: &tools::nccl::Log, output: &JobOutput, limits: &Limits<'_>) -
     let seen = log.ranks.first().and_then(|rank| platform::by_gpus(&rank.gpu, log.ranks.len() / hosts.len()));
     let fits = |settings: &Settings| match (settings.scope(), hosts.len()) {
         (Scope::Node, 1) | (Scope::Pairs, 2) | (Scope::Rack | Scope::All, 3..) => {
-            settings.ranks.as_ref().is_none_or(|pin| pin.allows(&log.ranks.len().to_string()) == Some(true))
+            settings.is_for_ranks(Some(log.ranks.len()))
         }
         _ => false,
     };

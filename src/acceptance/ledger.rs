@@ -60,7 +60,7 @@ impl<'a> Ledger<'a> {
             single_node,
             simulated,
         };
-        if playbook.stages.iter().any(|stage| stage.test != Test::Preflight) {
+        if playbook.tests_nodes() {
             let needs = ready::needs(playbook.stages.iter().flat_map(|stage| ledger.cohorts(stage)));
             let mut ready = Outcome::default();
             for ((index, device), node) in computes().zip(&ledger.nodes) {
@@ -146,7 +146,7 @@ impl<'a> Ledger<'a> {
         }
         // No more load goes on a rack that may be leaking.
         for (name, leak) in outcome.own.iter().filter(|(_, finding)| watch::forbids_load(finding)) {
-            let rack = self.run.devices.iter().find(|device| device.name == *name).map(|device| &device.rack);
+            let rack = self.run.rack_of(name);
             for node in self.nodes.iter().filter(|node| Some(&node.rack) == rack) {
                 self.out.entry(node.name.clone()).or_insert(leak.check);
             }

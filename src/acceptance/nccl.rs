@@ -62,11 +62,7 @@ pub fn measure(output: &JobOutput, asked: &Asked<'_>) -> Measurement {
             let what =
                 format!("the bus bandwidth at {size}{}", number.map_or_else(String::new, |n| format!(" on {n} ranks")));
             let remedy = "check the NVLinks, the rails and the GPUs' clocks of the part named";
-            let is_for_these = asked
-                .settings
-                .ranks
-                .as_ref()
-                .is_none_or(|pin| number.is_some_and(|n| pin.allows(&n.to_string()) == Some(true)));
+            let is_for_these = asked.settings.is_for_ranks(number);
             let limit = asked.settings.limits.busbw.as_ref().filter(|_| is_for_these);
             let finding =
                 Figure { check: BUSBW, metric: "busbw", what: &what, remedy }.against(figure, limit, asked.settings);

@@ -167,12 +167,11 @@ impl<'a> Inquiry<'a> {
         if failure.cause.is_none() {
             failure.message += "; what is at fault cannot be told";
         }
+        let good = self.pairs.with_standing(Standing::Good);
         for node in self.group {
             let finding = match culprits.iter().find(|(culprit, _)| culprit.name == node.name) {
                 Some((_, finding)) => finding.clone(),
-                None if failure.cause.is_some()
-                    && self.pairs.with_standing(Standing::Good).iter().any(|good| good.name == node.name) =>
-                {
+                None if failure.cause.is_some() && good.iter().any(|good| good.name == node.name) => {
                     of(BUSBW, Finding::pass("it passes in pairs, so it is not what slows its group"))
                 }
                 None => {

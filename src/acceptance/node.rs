@@ -14,7 +14,7 @@ use crate::model::reading::{Reading, Unread};
 use crate::model::shell::{join, quote};
 use crate::model::text::list;
 use crate::model::units::Watts;
-use crate::platform::{self, Fabric, Platform};
+use crate::platform::{Fabric, Platform};
 
 /// File systems that many nodes share, and so must not read at once to learn one node's rate.
 const SHARED: &[&str] = &["nfs", "lustre", "gpfs", "weka", "beegfs", "ceph", "cifs", "panfs", "fuse", "virtiofs"];
@@ -81,8 +81,7 @@ fn is_contained(playbook: &Playbook, tool: &str) -> bool {
 impl Node {
     pub fn new(run: &Run, device: &Device, observed: Option<&Observed>) -> Self {
         let (baseline, host) = (run.baseline(device), observed.and_then(|observed| observed.host().ok()));
-        let named = baseline.and_then(|baseline| platform::named(baseline.platform()?, Role::Compute));
-        let platform = named.or(observed.and_then(Observed::platform));
+        let platform = run.subject(device).platform.or(observed.and_then(Observed::platform));
         let smi = host.and_then(|host| host.smi.as_ref().ok());
         let expected =
             baseline.and_then(|baseline| *baseline.gpu.count).or(platform.and_then(|p| Some(p.gpus.as_ref()?.count)));

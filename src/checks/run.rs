@@ -141,6 +141,10 @@ impl Run {
         Ok(())
     }
 
+    pub fn rack_of(&self, device: &Name) -> Option<&Name> {
+        self.devices.iter().find(|own| own.name == *device).map(|own| &own.rack)
+    }
+
     pub fn baseline(&self, device: &Device) -> Option<&Baseline> {
         Some(&self.baselines.get(device.baseline.as_ref()?)?.baseline)
     }

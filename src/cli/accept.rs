@@ -83,8 +83,7 @@ pub async fn begin(start: Start<'_>, inventory: &Inventory, options: &Options, c
     let request =
         Request { purpose: Purpose::Accept, targets: start.targets, selection: Selection::default(), baseline: None };
     let (mut run, simulator) = collect::plan(request, inventory, &options.reading)?;
-    let tests_nodes = start.playbook.stages.iter().any(|stage| stage.test != Test::Preflight);
-    if tests_nodes && run.devices.iter().all(|device| device.role != Role::Compute) {
+    if start.playbook.tests_nodes() && run.devices.iter().all(|device| device.role != Role::Compute) {
         return Err(Error::Usage(
             "the playbook tests compute devices, and none is targeted; use preflight for these".into(),
         ));

@@ -102,6 +102,11 @@ impl Stage {
 }
 
 impl Playbook {
+    /// Whether it runs anything on the nodes, and does not only read them.
+    pub fn tests_nodes(&self) -> bool {
+        self.stages.iter().any(|stage| stage.test != Test::Preflight)
+    }
+
     /// A file, or a name: `playbooks/NAME.yaml` here, or else the built-in one.
     pub fn find(wanted: &str) -> Result<Source, ConfigError> {
         let is_path = wanted.contains('/') || wanted.ends_with(".yaml") || wanted.ends_with(".yml");

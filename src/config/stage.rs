@@ -162,6 +162,11 @@ impl Settings {
         self.skip.is_some_and(|skip| skip.0)
     }
 
+    /// Whether its limit holds for this many ranks. One for a stated count does not hold for an unknown one.
+    pub fn is_for_ranks(&self, ranks: Option<usize>) -> bool {
+        self.ranks.as_ref().is_none_or(|pin| ranks.is_some_and(|ranks| pin.allows(&ranks.to_string()) == Some(true)))
+    }
+
     pub fn is_provisional(&self) -> bool {
         self.provisional.is_some_and(|provisional| provisional.0)
     }

@@ -51,7 +51,7 @@ impl<'a> Conductor<'a> {
 
     /// Looks at the nodes, and changes nothing on them.
     pub async fn survey(&self) -> Result<Ledger<'a>> {
-        if self.acceptance.playbook.stages.iter().any(|stage| stage.test != Test::Preflight) {
+        if self.acceptance.playbook.tests_nodes() {
             let commands = acceptance::survey(&self.acceptance.playbook);
             self.engine
                 .collect(Pass { commands, ..Pass::new(self.run.narrowed(SURVEYED), self.folder.ready()) })
@@ -138,7 +138,7 @@ impl<'a> Conductor<'a> {
 
     /// Releases every node, since an earlier process may have held one that it had not yet used.
     pub async fn abort(&self) -> bool {
-        if self.acceptance.playbook.stages.iter().any(|stage| stage.test != Test::Preflight) {
+        if self.acceptance.playbook.tests_nodes() {
             self.links.values().for_each(Link::assume_touched);
         }
         self.release().await
@@ -160,7 +160,7 @@ impl<'a> Conductor<'a> {
 
     async fn stages(&self, mut ledger: Ledger<'_>, add_keys: bool) -> Result<()> {
         let stages = &self.acceptance.playbook.stages;
-        if stages.iter().any(|stage| stage.test != Test::Preflight) {
+        if self.acceptance.playbook.tests_nodes() {
             // One that cannot be held now is tried again by its first job, which reports it.
             join_all(ledger.nodes().filter_map(|node| self.links.get(&node.name)).map(Link::hold)).await;
         }
@@ -237,16 +237,12 @@ impl<'a> Conductor<'a> {
             self.engine.tell(Event::RoundBegan { trials: trials.len() });
             let first = attempts.last().map_or(1, |last| last.number + 1);
             let round = (first..).zip(trials).map(|(number, trial)| {
-                let halt = self.rack_of(&trial.nodes[0]).and_then(|rack| halts.get(rack)).unwrap_or(&usual);
+                let halt = self.run.rack_of(&trial.nodes[0]).and_then(|rack| halts.get(rack)).unwrap_or(&usual);
                 runner.run(Attempt::new(number, Timestamp::now(), trial), halt, true)
             });
             attempts.extend(join_all(round).await.into_iter().collect::<Result<Vec<_>>>()?);
         }
         Ok(())
-    }
-
-    fn rack_of(&self, node: &Name) -> Option<&'a Name> {
-        self.run.devices.iter().find(|device| device.name == *node).map(|device| &device.rack)
     }
 
     async fn soak(&self, stage: &Stage, cohorts: &[Cohort<'_>], attempts: Vec<Attempt>) -> Result<()> {
@@ -263,7 +259,7 @@ impl<'a> Conductor<'a> {
 
         let halts: IndexMap<&Name, Halt> = loaded
             .iter()
-            .filter_map(|node| self.rack_of(node))
+            .filter_map(|node| self.run.rack_of(node))
             .map(|rack| (rack, Halt::new(&self.engine.stop)))
             .collect();
         let watched =
