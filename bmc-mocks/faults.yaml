@@ -486,3 +486,50 @@ flapping-port:
   about: The first rail's link drops under load
   gives: {check: health.counters, status: fail}
   set: {ports.*.flaps: true}
+
+# These show when something is changed.
+leak-unreadable:
+  about: The leak detectors answer 503
+  gives: {check: health.leaks, status: unknown}
+  needs: leak.last
+  set: {leak.answers: false}
+ignores-shutdown:
+  about: The OS ignores a request to shut down or restart
+  set: {trouble.ignores_shutdown: true}
+writes-answer-500:
+  about: Every write takes effect, and is answered with 500
+  set: {trouble.writes_answer_500: true}
+bios-ignores-change:
+  about: Pending BIOS settings are dropped at the next boot
+  needs: bios.pending
+  set: {trouble.ignores_bios: true}
+flash-fails:
+  about: Every package fails verification
+  set: {trouble.flash_fails: true}
+task-vanishes:
+  about: A flash goes on, and its task is gone
+  set: {trouble.task_vanishes: true}
+task-lies:
+  about: A flash's task completes, and nothing was written
+  set: {trouble.task_lies: true}
+flash-resets-bios:
+  about: New firmware resets a BIOS setting
+  needs: bios.settings
+  set: {trouble.after_flash: bios-setting}
+flash-loses-gpu:
+  about: A GPU is missing under new firmware
+  needs: gpu
+  set: {trouble.after_flash: gpu-missing}
+flash-splits-fabric:
+  about: A GPU does not join the fabric under new firmware
+  needs: gpu
+  set: {trouble.after_flash: fabric-not-joined}
+never-boots:
+  about: The host does not come back from a restart
+  gives: {check: reboot.ready, status: fail}
+  set: {trouble.never_boots: true}
+boot-loses-gpu:
+  about: A GPU is missing after a restart
+  gives: {check: reboot.parts, status: fail}
+  needs: gpu
+  set: {trouble.after_boot: gpu-missing}

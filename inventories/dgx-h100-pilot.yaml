@@ -1,6 +1,7 @@
 # Two racks of four DGX H100.
 schema: 1
 simulator: {} # while this key is here, bringup opens no connection but to its own simulator
+catalogue: firmware/catalogue.yaml
 defaults:
   baseline: dgx-h100
   bmc: {user: admin, password: {env: BMC_PASSWORD}}

@@ -1,6 +1,7 @@
 # A two-rack GB200 NVL72 pilot. Each rack has 18 compute trays, 9 NVLink switch trays and 8 power shelves.
 schema: 1
 simulator: {} # while this key is here, bringup opens no connection but to its own simulator
+catalogue: firmware/catalogue.yaml
 defaults:
   baseline:
     compute: gb200-compute

@@ -1,6 +1,7 @@
 # A template for a real site. Copy it to inventory.yaml, beside a baselines/ folder, and fill it in.
 # It has no `simulator` key, so bringup connects to these addresses. Rehearse first with --sim.
 schema: 1
+# catalogue: firmware/site.yaml # the packages for `bringup firmware update`
 
 defaults: # a rack or a device may have its own; the nearest wins, key by key
   baseline: hgx-h200 # baselines/hgx-h200.yaml; draft yours with `bringup baseline capture`

@@ -1,7 +1,14 @@
-# A day under load, with each node's bandwidth measured before it and after.
+# Three power cycles and a day under load, with each node's bandwidth measured before it and after.
 schema: 1
 stages:
   - {name: preflight, test: preflight}
+
+  - name: reboot
+    test: reboot
+    cycles: 3
+    limits: {ready: "<= 15 m"}
+    provisional: true
+    source: our own figure; no vendor publishes one
 
   - {name: dcgm, test: dcgm, level: 3}
 

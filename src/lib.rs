@@ -3,12 +3,14 @@
 //! The command line is the interface; see the README. `docs/architecture.md` maps the source.
 
 mod acceptance;
+mod bootserver;
 mod checks;
 mod cli;
 mod config;
 mod engine;
 mod facts;
 mod model;
+mod plan;
 mod platform;
 mod redfish;
 mod report;

@@ -29,3 +29,16 @@ nvme: {count: 10}
 software: {dgx_os: 7.2.3}
 gpu: {model: NVIDIA H100 80GB HBM3, vbios: 96.00.BC.00.01, power_limit: 700}
 ports: {"mlx5_[0-7]": null, "mlx5_[0,3-6,9-11]": {}}
+boot: {mode: ""}
+quirks:
+  resets: ["On", ForceOff, GracefulShutdown, ForceRestart]
+  bmc_resets: [ForceRestart]
+  follows_boot: false
+  etag: demanded
+  locator: IndicatorLED
+  boot_settings: /SD
+  bios_settings: /Bios/SD
+  bios_copy: true
+  multipart: /redfish/v1/UpdateService/upload
+  largest_image: 419627008
+  baseboard_target: /redfish/v1/UpdateService/FirmwareInventory/HGX_0

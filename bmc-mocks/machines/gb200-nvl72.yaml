@@ -46,3 +46,12 @@ gpu:
   clique: 32766
 ports: {"mlx5_[0-7]": null, "mlx5_[0-3]": {}}
 bench: {node: 840, pair: 196, group: 190, nvlink: 825}
+boot: {mode: ""}
+quirks:
+  ac: {at: Chassis/BMC_0, name: "#NvidiaChassis.AuxPowerReset", path: Chassis/BMC_0/Actions/Oem/NvidiaChassis.AuxPowerReset, type: AuxPowerCycle}
+  boot_settings: /Settings
+  boot_targets: [None, Pxe, Hdd, BiosSetup]
+  push: /redfish/v1/UpdateService/update
+  largest_image: 209715200
+  task_in: body
+  baseboard_target: /redfish/v1/Chassis/HGX_Chassis_0

@@ -11,3 +11,4 @@ firmware:
   mcu: "null" # as the real one gives it
 fan: {count: 6}
 supply: {count: 6, version: "0104"}
+quirks: {multipart: "", push: /redfish/v1/UpdateService, locator: IndicatorLED, ac: {type: PowerCycle}}

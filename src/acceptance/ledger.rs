@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use indexmap::{IndexMap, IndexSet};
 
 use super::figure::{median, of};
-use super::{Cohort, Node, Outcome, StageRecord, counters, method, nccl, ready, watch};
+use super::{Cohort, Node, Outcome, StageRecord, counters, method, nccl, ready, reboot, watch};
 use crate::checks::{self, Acceptance, Observed, Run};
 use crate::config::playbook::{Playbook, Stage, Test};
 use crate::config::stage::{OnFailure, Scope};
@@ -192,6 +192,10 @@ impl<'a> Ledger<'a> {
         for (cohort, method) in self.cohorts(stage).into_iter().filter_map(|cohort| Some((cohort, method(stage.test)?)))
         {
             let mut outcome = (method.judge)(&cohort, &cohort.own(&record.attempts), record);
+            for device in self.run.devices.iter().filter(|device| cohort.node(&device.name).is_some()) {
+                let boots = record.boots.get(&device.name).into_iter();
+                outcome.give(&device.name, boots.flat_map(|boots| reboot::judge(self.run, device, &cohort, boots)));
+            }
             let size = cohort.settings.size.map(nccl::bytes).filter(|bytes| *bytes < FLAT_FROM);
             let key = (cohort.nodes[0].platform.map(|platform| platform.name), size);
             let findings = outcome

@@ -17,6 +17,7 @@ mod node;
 mod pairs;
 mod rdma;
 mod ready;
+pub mod reboot;
 mod search;
 mod soak;
 mod soak_samples;
@@ -31,12 +32,12 @@ use std::collections::HashMap;
 pub use self::cohort::Cohort;
 pub use self::launch::{alias, uses_mpirun};
 pub use self::ledger::Ledger;
-pub use self::node::{Node, survey};
+pub use self::node::{Node, WHO, occupant, survey};
 use crate::checks::Observed;
 use crate::config::playbook::Test;
 use crate::model::finding::{Finding, SharedFinding};
 use crate::model::name::Name;
-use crate::model::trial::{Attempt, Trial, Watch};
+use crate::model::trial::{Attempt, Boot, Trial, Watch};
 use crate::model::units::Seconds;
 
 /// One kind of test. A new one is a file, and a line in [`method`].
@@ -60,6 +61,7 @@ fn method(test: Test) -> Option<&'static Method> {
         Test::Rdma => Some(&rdma::METHOD),
         Test::StorageRead => Some(&storage::METHOD),
         Test::ThermalSoak => Some(&soak::METHOD),
+        Test::Reboot => Some(&reboot::METHOD),
         Test::Command => Some(&command::METHOD),
     }
 }
@@ -85,6 +87,8 @@ pub static CHECKS: &[(&str, &str)] = &[
     ("soak.errors", "No new Xid, ECC or link error"),
     ("soak.leaks", "Every leak detector stayed readable and dry"),
     ("soak.bmc", "Fans, supplies and the inlet temperature stayed right"),
+    ("reboot.ready", "The node came back from every power cycle, and its slowest boot meets the limit"),
+    ("reboot.parts", "After every boot, all GPUs, NVLinks and mapped ports were there"),
     ("command.result", "The playbook's own command succeeded, and its figure meets its limit"),
 ];
 
@@ -98,6 +102,7 @@ pub struct StageRecord {
     pub before: HashMap<Name, Observed>,
     pub after: HashMap<Name, Observed>,
     pub watches: HashMap<Name, Watch>,
+    pub boots: HashMap<Name, Vec<Boot>>,
 }
 
 #[derive(Default)]

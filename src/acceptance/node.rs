@@ -49,12 +49,17 @@ pub struct Node {
     pub seen: Option<Seen>,
 }
 
-/// The read-only commands of the first look, by name.
-pub fn survey(playbook: &Playbook) -> Vec<(&'static str, String)> {
-    let identity = r#"set -- $SSH_CONNECTION; echo "hostname=$(uname -n)"; echo "user=$(id -un)"; echo "address=$3"; echo "port=$4"
+/// A named command that tells who a node is, and who is using it.
+pub const WHO: (&str, &str) = (
+    "node",
+    r#"set -- $SSH_CONNECTION; echo "hostname=$(uname -n)"; echo "user=$(id -un)"; echo "address=$3"; echo "port=$4"
 echo "interface=$(ip -o addr 2>/dev/null | awk -v a="$3/" 'index($4, a) == 1 { print $2; exit }')"
 echo "slurm=$(timeout 10 sinfo -h -n "$(uname -n | cut -d. -f1)" -o %t 2>/dev/null | head -n 1)"
-echo "held=$(find /tmp -maxdepth 1 -name 'bringup.*.*' -mmin -6 | head -n 1)""#;
+echo "held=$(find /tmp -maxdepth 1 -name 'bringup.*.*' -mmin -6 | head -n 1)""#,
+);
+
+/// The read-only commands of the first look, by name.
+pub fn survey(playbook: &Playbook) -> Vec<(&'static str, String)> {
     let find = |tool: &&str| {
         let names = match (playbook.tools.get(*tool), *tool) {
             (Some(path), _) => quote(path),
@@ -70,7 +75,7 @@ echo "held=$(find /tmp -maxdepth 1 -name 'bringup.*.*' -mmin -6 | head -n 1)""#;
         tools +=
             &format!("{} sh -c {}\n", join(&playbook.container), quote(&inside.iter().map(find).collect::<String>()));
     }
-    vec![("node", identity.into()), ("tools", tools + "true")]
+    vec![(WHO.0, WHO.1.into()), ("tools", tools + "true")]
 }
 
 /// Launchers and fio stay on the host.
@@ -173,26 +178,25 @@ fn seen(host: &HostFacts) -> Reading<Seen> {
 
 /// Whether load may be put on it. `needs_gpus` is false for a playbook that leaves them alone.
 pub fn is_free(host: &HostFacts, needs_gpus: bool) -> Finding {
-    let judged = || {
-        seen(host)?;
-        if let Some(folder) = printed(host, "node")?.get("held") {
-            let remedy =
-                "wait for that run, or end it with `bringup runs abort`; a dead one lets go within five minutes";
-            return Ok(Finding::fail("refused, because another run holds the node", remedy).observed(folder));
-        }
-        let is_given_out = |state: &&&str| ["alloc", "mix", "comp", "drng"].iter().any(|busy| state.starts_with(busy));
-        if let Some(state) = printed(host, "node")?.get("slurm").filter(is_given_out) {
-            return Ok(Finding::fail("refused, because Slurm has a job on it", "drain the node, and run again")
-                .observed(state));
-        }
-        let gpus = if needs_gpus { Some(host.smi.as_ref()?) } else { host.smi.as_ref().ok() };
-        let processes: indexmap::IndexSet<&String> =
-            gpus.iter().flat_map(|smi| &smi.gpus).flat_map(|gpu| &gpu.processes).collect();
-        Ok(match processes.is_empty() {
-            true => Finding::pass("the node is free"),
-            false => Finding::fail("refused, because its GPUs are busy", "drain the node, and run again")
-                .observed(list(processes)),
-        })
-    };
-    of("reach.free", judged().unwrap_or_else(|unread: Unread| Unread { cause: None, ..unread }.into()))
+    let judged = seen(host).and_then(|_| occupant(host, needs_gpus));
+    let finding = judged.map(|occupant| occupant.unwrap_or(Finding::pass("the node is free")));
+    of("reach.free", finding.unwrap_or_else(|unread| Unread { cause: None, ..unread }.into()))
+}
+
+/// Who is using it, from the output of [`WHO`] and nvidia-smi.
+pub fn occupant(host: &HostFacts, needs_gpus: bool) -> Reading<Option<Finding>> {
+    let (node, drain) = (printed(host, WHO.0)?, "drain the node, and run again");
+    if let Some(folder) = node.get("held") {
+        let remedy = "wait for that run, or end it with `bringup runs abort`; a dead one lets go within five minutes";
+        return Ok(Some(Finding::fail("refused, because another run holds the node", remedy).observed(folder)));
+    }
+    let is_given_out = |state: &&&str| ["alloc", "mix", "comp", "drng"].iter().any(|busy| state.starts_with(busy));
+    if let Some(state) = node.get("slurm").filter(is_given_out) {
+        return Ok(Some(Finding::fail("refused, because Slurm has a job on it", drain).observed(state)));
+    }
+    let gpus = if needs_gpus { Some(host.smi.as_ref()?) } else { host.smi.as_ref().ok() };
+    let processes: indexmap::IndexSet<&String> =
+        gpus.iter().flat_map(|smi| &smi.gpus).flat_map(|gpu| &gpu.processes).collect();
+    let busy = || Finding::fail("refused, because its GPUs are busy", drain).observed(list(&processes));
+    Ok((!processes.is_empty()).then(busy))
 }

@@ -45,8 +45,10 @@ pub fn judge(
     let Some(host) = observed.host().ok().filter(|_| reach.iter().all(|finding| finding.status == Status::Pass)) else {
         return reach.into_iter().map(|finding| Finding { cause: None, ..finding }).collect();
     };
-    let needs_gpus =
-        playbook.stages.iter().any(|stage| matches!(stage.test, Test::Dcgm | Test::Nccl | Test::ThermalSoak));
+    let needs_gpus = playbook
+        .stages
+        .iter()
+        .any(|stage| matches!(stage.test, Test::Dcgm | Test::Nccl | Test::ThermalSoak | Test::Reboot));
     let missing = needs.get(&node.name).into_iter().flatten().filter(|any| !any.iter().any(|tool| node.has_tool(tool)));
     let mut tools: Vec<Finding> = missing
         .map(|any| {

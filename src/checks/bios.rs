@@ -9,7 +9,7 @@ use crate::model::reading::Unread;
 use crate::model::text::{count, did_you_mean, glob};
 
 /// Supermicro ends each name in a code that changes between releases, so its stem will do.
-fn names(pattern: &str, attribute: &str) -> bool {
+pub fn names_setting(pattern: &str, attribute: &str) -> bool {
     let is_code = |code: &str| code.len() == 4 && code.bytes().all(|b| b.is_ascii_hexdigit());
     glob(pattern, attribute)
         || attribute.rsplit_once(['_', '#']).is_some_and(|(stem, code)| stem == pattern && is_code(code))
@@ -26,11 +26,11 @@ pub fn settings(target: &Target<'_>) -> Judged {
 }
 
 fn setting(bios: &Bios, pattern: &str, pin: &Pin) -> Vec<Finding> {
-    let judged = bios.current.iter().filter(|(name, _)| names(pattern, name)).map(|(name, value)| {
+    let judged = bios.current.iter().filter(|(name, _)| names_setting(pattern, name)).map(|(name, value)| {
         let pending = bios.pending.iter().flatten().find_map(|pending| pending.get(name));
         let remedy = match pending.and_then(|pending| pin.allows(pending)) {
             Some(true) => "the pinned value is pending; reboot the host",
-            _ => "set it in the BIOS, and reboot the host",
+            _ => "run `bringup bios apply DEVICE --reboot`",
         };
         compare(pin, &value.into(), "the BIOS setting", remedy).subject(name).evidence(&bios.path)
     });
@@ -51,7 +51,7 @@ pub fn pending(target: &Target<'_>) -> Judged {
         return one(Finding::skipped("the BMC shows no pending settings"));
     };
     let change = |(name, value): (&String, &String)| {
-        let pin = target.baseline.bios.iter().find(|(pattern, _)| names(pattern, name)).map(|(_, pin)| pin);
+        let pin = target.baseline.bios.iter().find(|(pattern, _)| names_setting(pattern, name)).map(|(_, pin)| pin);
         let now = bios.current.get(name).map_or("unset", String::as_str);
         let finding = match pin {
             Some(pin) if pin.allows(value) != Some(true) => {

@@ -4,7 +4,7 @@ use super::hardware::{expected, shortfall};
 use super::{Judged, Target, one, or_pass};
 use crate::facts::bmc::{BmcFacts, Condition, LeakDetector, Sensor, SensorKind};
 use crate::model::finding::Finding;
-use crate::model::reading::Unread;
+use crate::model::reading::{Listing, Unread};
 use crate::model::text::count;
 use crate::model::units::Celsius;
 use crate::platform::Fitted;
@@ -127,9 +127,12 @@ fn leak(detector: &LeakDetector) -> Option<Finding> {
 }
 
 pub fn leaks(target: &Target<'_>) -> Judged {
-    let detectors = &target.bmc()?.leak_detectors;
+    judge_leaks(&target.bmc()?.leak_detectors, *target.baseline.hardware.leak_detectors, target.platform.leak_detectors)
+}
+
+pub fn judge_leaks(detectors: &Listing<LeakDetector>, pinned: Option<usize>, table: Fitted) -> Judged {
     let found = detectors.items.len();
-    let fitted = match expected(*target.baseline.hardware.leak_detectors, target.platform.leak_detectors) {
+    let fitted = match expected(pinned, table) {
         Fitted::Never(why) if found == 0 => return one(Finding::skipped(why)),
         Fitted::Some if detectors.is_none() => {
             return one(Finding::skipped("the BMC lists no leak detector; pin `hardware.leak_detectors` if it should"));

@@ -30,14 +30,17 @@ mod xid;
 #[cfg(test)]
 pub mod corpus_tests;
 
+pub use self::bios::names_setting;
+pub use self::cooling::judge_leaks;
 pub use self::judge::{assemble, fold_under_causes, judge, judge_alone, room_temperature};
 pub use self::pins::summed_up;
+pub use self::reach::unreached;
 pub use self::run::{Acceptance, EarlierFailure, Purpose, Run, Slot};
 pub use self::selection::Selection;
 pub use self::table::CHECKS;
-pub use self::target::Observed;
 use self::target::Rack;
 use self::target::Target;
+pub use self::target::{Observed, Visit};
 use crate::facts::host::Probe;
 use crate::model::evidence::Via;
 use crate::model::finding::Finding;

@@ -9,7 +9,7 @@ use crate::model::text::list;
 pub fn bmc(target: &Target<'_>) -> Judged {
     let Some(access) = &target.device.bmc else { return no_address(target, Via::Bmc) };
     if let Some(failure) = target.observed.bmc.as_ref().and_then(|visit| visit.failure.as_ref()) {
-        return one(failed(failure));
+        return one(unreached(failure));
     }
     target.bmc()?;
     one(Finding::pass("the BMC answers").observed(&access.address))
@@ -19,12 +19,12 @@ pub fn ssh(target: &Target<'_>) -> Judged {
     let Some(access) = &target.device.ssh else { return no_address(target, Via::Ssh) };
     match target.observed.host.as_ref().and_then(|visit| visit.failure.as_ref()) {
         Some(failure) if (failure.hop, failure.trouble) == (Hop::Host, Trouble::Unreachable) && is_off(target) => {
-            one(failed(failure).explained_by(Cause::HostOff.check()))
+            one(unreached(failure).explained_by(Cause::HostOff.check()))
         }
         Some(failure) if failure.hop == Hop::JumpHost && bmc_hop(target) == Some(Hop::JumpHost) => {
-            one(failed(failure).explained_by(Cause::Bmc.check()))
+            one(unreached(failure).explained_by(Cause::Bmc.check()))
         }
-        Some(failure) => one(failed(failure)),
+        Some(failure) => one(unreached(failure)),
         None => target.host().and(one(Finding::pass("the host answers").observed(&access.address))),
     }
 }
@@ -49,7 +49,7 @@ fn no_address(target: &Target<'_>, via: Via) -> Judged {
         .expected(list(sections)))
 }
 
-fn failed(Failure { hop, trouble, detail, .. }: &Failure) -> Finding {
+pub fn unreached(Failure { hop, trouble, detail, .. }: &Failure) -> Finding {
     let key = if *hop == Hop::Bmc { "certificate" } else { "host key" };
     let (message, remedy) = match (trouble, hop) {
         (Trouble::Unreachable, _) => {
@@ -77,10 +77,9 @@ fn failed(Failure { hop, trouble, detail, .. }: &Failure) -> Finding {
         (Trouble::LoginRejected, _) => {
             (format!("{hop} rejected the login"), "check the user, and its key, agent or password")
         }
-        (Trouble::PasswordExpired, _) => (
-            format!("{hop} wants its factory password changed first"),
-            "change it in the BMC's web page, and give bringup the new one",
-        ),
+        (Trouble::PasswordExpired, _) => {
+            (format!("{hop} wants its factory password changed first"), "change it with `bringup bmc password DEVICE`")
+        }
         (Trouble::NoForwarding, _) => {
             (format!("{hop} does not forward connections"), "allow it with AllowTcpForwarding and PermitOpen")
         }

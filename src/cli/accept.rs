@@ -1,6 +1,5 @@
 //! `bringup accept`, and what it shares with resuming and repeating a run.
 
-use std::io::{BufRead, IsTerminal};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
@@ -11,7 +10,7 @@ use tokio::sync::mpsc;
 
 use super::collect::{self, Request, stop_on_signal};
 use super::context::{Context, Targets};
-use super::progress::{self, say};
+use super::progress::{self, confirm};
 use super::{Error, Exit, Outcome, report};
 use crate::acceptance::Ledger;
 use crate::checks::{Acceptance, EarlierFailure, Purpose, Run, Selection};
@@ -44,7 +43,7 @@ pub struct Args {
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Options {
-    /// Do not ask before soaking, or adding keys between the nodes
+    /// Do not ask before soaking, rebooting, or adding keys between the nodes
     #[arg(short, long)]
     pub yes: bool,
     /// Carry on in the background, past the end of this terminal
@@ -82,7 +81,7 @@ pub struct Start<'a> {
 pub async fn begin(start: Start<'_>, inventory: &Inventory, options: &Options, context: &Context) -> Outcome {
     let request =
         Request { purpose: Purpose::Accept, targets: start.targets, selection: Selection::default(), baseline: None };
-    let (mut run, simulator) = collect::plan(request, inventory, &options.reading)?;
+    let (mut run, simulator) = collect::plan(request, inventory, &options.reading, context)?;
     if start.playbook.tests_nodes() && run.devices.iter().all(|device| device.role != Role::Compute) {
         return Err(Error::Usage(
             "the playbook tests compute devices, and none is targeted; use preflight for these".into(),
@@ -138,7 +137,7 @@ impl<'a> Session<'a> {
             .acceptance
             .iter()
             .flat_map(|acceptance| &acceptance.playbook.stages)
-            .any(|stage| matches!(stage.test, Test::Preflight | Test::ThermalSoak));
+            .any(|stage| matches!(stage.test, Test::Preflight | Test::ThermalSoak | Test::Reboot));
         let selection = if reads_all { Selection::default() } else { Selection::over_ssh(&["gpu"]) };
         Ok(Self {
             passwords: engine::credentials(&run.devices, &selection).await.map_err(Error::Usage)?,
@@ -152,9 +151,8 @@ impl<'a> Session<'a> {
         let claim = claim(&folder).await?;
         folder.ask_to_abort(false)?;
         let (stop, (events, received)) = (stop_on_signal()?, mpsc::unbounded_channel());
-        let keyring = context.store(run.simulated).keyring();
         let setup = Setup {
-            keyring,
+            store: context.store(run.simulated),
             passwords,
             patience: options.reading.patience(),
             stop: stop.clone(),
@@ -231,7 +229,7 @@ async fn steps(
         note(format!("These nodes are left out:\n\n{}", text::problems_only(&ledger.report())));
     }
     let (plan, lacks_keys) = (Plan::new(run, &ledger), conductor.lacks_keys(&ledger).await);
-    let must_ask = (work == Work::Begin && !plan.loads.is_empty()) || (lacks_keys && !acceptance.may_add_keys);
+    let must_ask = (work == Work::Begin && plan.needs_consent()) || (lacks_keys && !acceptance.may_add_keys);
     let keys = if lacks_keys {
         "The nodes cannot log in to each other, so short-lived keys are added for mpirun, and removed after.\n"
     } else {
@@ -254,18 +252,6 @@ async fn steps(
     note(format!("Run {}", run.id));
     conductor.conduct(ledger, lacks_keys).await?;
     Ok(Ending::Done)
-}
-
-async fn confirm(plan: String) -> bool {
-    // Lets the progress display finish its last line.
-    tokio::time::sleep(Duration::from_millis(50)).await;
-    say(&plan);
-    if !std::io::stdin().is_terminal() {
-        return false;
-    }
-    say("Go on? [y/N]");
-    let answer = tokio::task::spawn_blocking(|| std::io::stdin().lock().lines().next()).await;
-    matches!(answer, Ok(Some(Ok(line))) if ["y", "yes"].contains(&line.trim().to_lowercase().as_str()))
 }
 
 /// Someone who only asks whether it is running holds the lock for a moment.

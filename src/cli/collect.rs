@@ -1,5 +1,6 @@
-//! What `preflight`, `facts` and `baseline capture` share: making a run, and reading its devices.
+//! What the commands that reach devices share: making a run, and reading its devices.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -8,15 +9,17 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use super::context::{Context, Targets};
-use super::{Error, Exit, progress, sim};
+use super::{Error, Exit, Outcome, progress, report, sim};
 use crate::checks::{Observed, Purpose, Run, Selection, Slot};
 use crate::config::baseline::BaselineFile;
+use crate::config::device::Device;
 use crate::config::inventory::Inventory;
 use crate::engine::{self, Engine, Pass, Setup};
+use crate::model::evidence::Via;
 use crate::model::patience::Patience;
 use crate::model::units::Seconds;
 use crate::sim::Simulator;
-use crate::store::RunFolder;
+use crate::store::{RunFolder, run_id};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -61,13 +64,13 @@ fn timeout(text: &str) -> Result<Duration, String> {
 
 pub async fn collect(request: Request<'_>, options: &Options, context: &Context) -> Result<Collected, Error> {
     let inventory = context.inventory()?;
-    let (mut run, _simulator) = plan(request, &inventory, options)?;
+    let (mut run, _simulator) = plan(request, &inventory, options, context)?;
     let passwords = engine::credentials(&run.devices, &run.selection).await.map_err(Error::Usage)?;
     let stop = stop_on_signal()?;
     let mut folder = save_new(&mut run, context)?;
-    let (keyring, (events, received)) = (context.store(run.simulated).keyring(), mpsc::unbounded_channel());
+    let (store, (events, received)) = (context.store(run.simulated), mpsc::unbounded_channel());
     let engine =
-        Engine::new(&run, Setup { keyring, passwords, patience: options.patience(), stop: stop.clone(), events });
+        Engine::new(&run, Setup { store, passwords, patience: options.patience(), stop: stop.clone(), events });
     let pass = Pass::new(run.clone(), folder.clone());
     tokio::join!(async move { engine.collect(pass).await }, progress::show(received, context.verbose, None)).0?;
 
@@ -79,6 +82,69 @@ pub async fn collect(request: Request<'_>, options: &Options, context: &Context)
     }
     folder.save_run(&run)?;
     Ok(Collected { run, folder, observed })
+}
+
+/// A command that reaches devices, and saves no run.
+pub struct Visit {
+    pub run: Run,
+    simulator: Option<Simulator>,
+    patience: Patience,
+}
+
+impl Visit {
+    pub fn new<'a>(
+        devices: impl Iterator<Item = &'a Device>,
+        baselines: &[PathBuf],
+        inventory: &Inventory,
+        options: &Options,
+        context: &Context,
+    ) -> Result<Self, Error> {
+        let targets =
+            &Targets { targets: devices.map(|device| device.name.to_string()).collect(), exclude: Vec::new() };
+        let mut baselines = baselines.iter().map(|path| report::read_baseline(path));
+        let request = Request {
+            purpose: Purpose::Facts,
+            targets,
+            selection: Selection::default(),
+            baseline: baselines.next().transpose()?,
+        };
+        let (mut run, simulator) = plan(request, inventory, options, context)?;
+        baselines.try_for_each(|file| run.use_baseline(file?).map_err(Error::Usage))?;
+        run.id = run_id(run.started);
+        Ok(Self { run, simulator, patience: options.patience() })
+    }
+
+    /// Whether the built-in simulator has taken the devices' place.
+    pub fn is_stood_in(&self) -> bool {
+        self.simulator.is_some()
+    }
+
+    /// Only the logins of `via` are fetched, if it is given.
+    pub async fn with_engine(
+        &self,
+        via: Option<Via>,
+        context: &Context,
+        work: impl AsyncFnOnce(&Engine) -> Outcome,
+    ) -> Outcome {
+        let selection = Selection::facts(via).map_err(Error::Usage)?;
+        let passwords = engine::credentials(&self.run.devices, &selection).await.map_err(Error::Usage)?;
+        let (stop, (events, received)) = (stop_on_signal()?, mpsc::unbounded_channel());
+        let setup = Setup {
+            store: context.store(self.run.simulated),
+            passwords,
+            patience: self.patience,
+            stop: stop.clone(),
+            events,
+        };
+        let engine = Engine::new(&self.run, setup);
+        // Dropping the engine ends the progress display.
+        let (exit, ()) =
+            tokio::join!(async move { work(&engine).await }, progress::show(received, context.verbose, None));
+        match exit {
+            Ok(_) | Err(Error::Usage(_)) if stop.is_cancelled() => Ok(Exit::Interrupted),
+            exit => exit,
+        }
+    }
 }
 
 /// Gives the run its id and its folder.
@@ -95,7 +161,12 @@ pub fn save_new(run: &mut Run, context: &Context) -> Result<RunFolder, Error> {
 }
 
 /// Resolves the run's inputs. Where the built-in simulator stands in, it serves until it is dropped.
-pub fn plan(request: Request<'_>, inventory: &Inventory, options: &Options) -> Result<(Run, Option<Simulator>), Error> {
+pub fn plan(
+    request: Request<'_>,
+    inventory: &Inventory,
+    options: &Options,
+    context: &Context,
+) -> Result<(Run, Option<Simulator>), Error> {
     let mut run = Run {
         simulated: inventory.simulator.is_some(),
         inventory: inventory.label.clone(),
@@ -119,7 +190,7 @@ pub fn plan(request: Request<'_>, inventory: &Inventory, options: &Options) -> R
                 None => device.baseline.as_ref().and_then(|label| run.baselines.get(label)).cloned(),
             });
             let baselines: Vec<_> = own.collect();
-            let mut simulator = Simulator::new(options.simulation.with(Some(settings)));
+            let mut simulator = Simulator::new(options.simulation.of(inventory, context));
             simulator.stand_in(run.devices.iter_mut().zip(baselines), &inventory.devices).map_err(Error::Usage)?;
             Some(simulator)
         }

@@ -48,6 +48,8 @@ pub enum Error {
     Store(#[from] StoreError),
     #[error("{}", printable(.0))]
     Own(String),
+    #[error("interrupted")]
+    Interrupted,
 }
 
 impl Error {
@@ -56,6 +58,7 @@ impl Error {
         match self {
             Self::Usage(_) | Self::Config(_) => Exit::BadInput,
             Self::Store(_) | Self::Own(_) => Exit::OwnTrouble,
+            Self::Interrupted => Exit::Interrupted,
         }
     }
 }

@@ -165,7 +165,7 @@ fn reconnect(
         selection: Selection::default(),
         baseline: None,
     };
-    let (fresh, simulator) = collect::plan(request, &inventory, &options.reading)?;
+    let (fresh, simulator) = collect::plan(request, &inventory, &options.reading, context)?;
     let addresses = |device: &Device| {
         (device.bmc.as_ref().map(|bmc| bmc.address.clone()), device.ssh.as_ref().map(|ssh| ssh.address.clone()))
     };

@@ -3,19 +3,26 @@
 mod accept;
 mod acknowledge;
 mod baseline;
+mod bios;
+mod bmc;
+mod change;
 mod checks;
 mod collect;
 mod context;
 mod error;
 mod facts;
+mod firmware;
 mod init;
 mod inspect;
 mod inventory;
+mod journal;
 mod long_runs;
+mod power;
 mod preflight;
 mod progress;
 mod report;
 mod runs;
+mod show;
 mod sim;
 mod trust;
 
@@ -32,7 +39,7 @@ Try it on the built-in simulator:
   bringup preflight rack-a --fault a-n03:old-driver
   bringup accept rack-a rack-b --fault a-n07:slow-rail
 
-Exit codes: 0 pass, 1 fail, 2 bad input, 3 something is unknown, 4 bringup's own trouble, 130 interrupted.";
+Exit codes: 0 pass, 1 fail or refused, 2 bad input, 3 something is unknown, 4 bringup's own trouble, 130 interrupted.";
 
 /// Takes bare-metal GPU racks from delivery to signed acceptance, over Redfish and SSH.
 #[derive(Parser)]
@@ -50,6 +57,20 @@ enum Command {
     Preflight(preflight::Args),
     /// Run a playbook's tests under load, and judge them against its limits
     Accept(accept::Args),
+    /// Show and switch power, and choose the next boot
+    #[command(subcommand)]
+    Power(power::Command),
+    /// Show BIOS settings, and bring them to the baseline
+    #[command(subcommand)]
+    Bios(bios::Command),
+    /// Show firmware, bring it to the baseline, and roll it back
+    #[command(subcommand)]
+    Firmware(firmware::Command),
+    /// Reset BMCs, replace their passwords, and switch locator LEDs
+    #[command(subcommand)]
+    Bmc(bmc::Command),
+    /// Show who changed what, and when
+    Journal(journal::Args),
     /// Judge tool output that someone sent
     Inspect(inspect::Args),
     /// Show what devices say of themselves, without judging it
@@ -72,7 +93,7 @@ enum Command {
     Trust(trust::Command),
     /// Stop warning about the event log entries that the latest run saw
     Acknowledge(acknowledge::Args),
-    /// Run the simulator on its own, or list its faults
+    /// Run the simulator on its own, plant faults in it, or reset it
     #[command(subcommand)]
     Sim(sim::Command),
     /// Write out the example inventories, baselines, playbooks and mocks, to edit
@@ -100,6 +121,11 @@ async fn run(command: Command, context: &Context) -> Outcome {
     match command {
         Command::Preflight(args) => preflight::run(args, context).await,
         Command::Accept(args) => accept::run(args, context).await,
+        Command::Power(command) => power::run(command, context).await,
+        Command::Bios(command) => bios::run(command, context).await,
+        Command::Firmware(command) => firmware::run(command, context).await,
+        Command::Bmc(command) => bmc::run(command, context).await,
+        Command::Journal(args) => journal::run(args, context),
         Command::Inspect(args) => inspect::run(&args, context),
         Command::Facts(args) => facts::run(args, context).await,
         Command::Report(args) => report::run(&args, context),

@@ -1,8 +1,8 @@
-//! Progress and logs, on stderr: a bar on a terminal, and plain lines elsewhere.
+//! Progress, logs and the question, on stderr: a bar on a terminal, and plain lines elsewhere.
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::{IsTerminal, Write};
+use std::io::{BufRead, IsTerminal, Write};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
@@ -23,6 +23,19 @@ const BETWEEN_LIVE_LINES: Duration = Duration::from_secs(60);
 /// Unlike `eprintln!`, survives a closed stderr.
 pub fn say(line: &str) {
     _ = writeln!(anstream::stderr(), "{line}");
+}
+
+/// False where there is no terminal to ask at.
+pub async fn confirm(plan: String) -> bool {
+    // Lets the progress display finish its last line.
+    tokio::time::sleep(Duration::from_millis(50)).await;
+    say(&plan);
+    if !std::io::stdin().is_terminal() {
+        return false;
+    }
+    say("Go on? [y/N]");
+    let answer = tokio::task::spawn_blocking(|| std::io::stdin().lock().lines().next()).await;
+    matches!(answer, Ok(Some(Ok(line))) if ["y", "yes"].contains(&line.trim().to_lowercase().as_str()))
 }
 
 /// Only our own logs are shown. Those of the libraries below can hold secrets.
@@ -93,6 +106,9 @@ impl Progress {
                 self.gpus.insert(device, (celsius, watts));
                 self.show_load();
             }
+            Event::Changing { device, text, is_milestone } => {
+                self.show_change(format!("{device}: {}", printable(&text)), is_milestone)
+            }
             Event::Note(text) => self.line(&text, true),
         }
     }
@@ -122,6 +138,15 @@ impl Progress {
             format!("{name}; about {} left", Seconds((left.0 - began.elapsed().as_secs_f64()).max(0.0)).in_words())
         };
         self.stage.iter().map(left).collect()
+    }
+
+    fn show_change(&mut self, text: String, is_milestone: bool) {
+        let is_due = self.said.is_some_and(|said| said.elapsed() > BETWEEN_LIVE_LINES);
+        if is_milestone || (!self.is_drawn && (is_due || self.verbosity > 0)) {
+            self.said = Some(Instant::now());
+            self.line(&format!("      {text}"), true);
+        }
+        self.bar.set_message(text);
     }
 
     fn show_load(&mut self) {

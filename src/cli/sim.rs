@@ -11,9 +11,12 @@ use super::collect::stop_on_signal;
 use super::context::{Context, Targets};
 use super::progress::say;
 use super::{Error, Exit, Outcome};
+use crate::config::catalogue::{Catalogue, Place};
 use crate::config::device::Device;
-use crate::config::inventory::{self, Baselines};
+use crate::config::inventory::{self, Baselines, Inventory};
+use crate::config::source::EXAMPLES;
 use crate::model::SCHEMA;
+use crate::model::range::fold;
 use crate::model::text::count;
 use crate::model::units::Seconds;
 use crate::report::layout::table;
@@ -32,7 +35,7 @@ pub struct Options {
 }
 
 impl Options {
-    pub fn with(&self, written: Option<&inventory::Simulator>) -> sim::Options {
+    fn with(&self, written: Option<&inventory::Simulator>) -> sim::Options {
         let latency = self.latency.or(written.and_then(|written| written.latency));
         sim::Options {
             faults: written.iter().flat_map(|written| &written.faults).chain(&self.faults).cloned().collect(),
@@ -40,6 +43,13 @@ impl Options {
                 .map_or(Duration::ZERO, |Seconds(seconds)| Duration::from_secs_f64(seconds.clamp(0.0, 3600.0))),
             ..sim::Options::default()
         }
+    }
+
+    /// For the built-in simulator. A catalogue that cannot be read is reported by the commands that need it.
+    pub fn of(&self, inventory: &Inventory, context: &Context) -> sim::Options {
+        let catalogue = inventory.catalogue.as_ref().and_then(|place| Catalogue::load(place).ok());
+        let (catalogue, memory) = (catalogue.map_or_else(Default::default, Into::into), context.store(true).machines());
+        sim::Options { catalogue, memory, is_built_in: true, ..self.with(inventory.simulator.as_ref()) }
     }
 
     /// With no simulator of our own to give them to, they would silently do nothing.
@@ -60,6 +70,18 @@ pub enum Command {
     Serve(Serve),
     /// List the faults that can be planted
     Faults,
+    /// Plant faults that last until they are mended, or the simulator is reset
+    Plant {
+        #[arg(required = true, value_name = "DEVICE:NAME")]
+        faults: Vec<String>,
+    },
+    /// Show the writes that simulated devices have been sent
+    Writes {
+        /// Racks, devices, ranges or groups [default: all]
+        targets: Vec<String>,
+    },
+    /// Put every simulated device back as new, and forget its journal
+    Reset,
 }
 
 #[derive(clap::Args)]
@@ -84,6 +106,14 @@ pub async fn run(command: Command, context: &Context) -> Outcome {
     match command {
         Command::Serve(args) => serve(args, context).await,
         Command::Faults => faults(context),
+        Command::Plant { faults } => plant(faults, context),
+        Command::Writes { targets } => writes(targets, context),
+        Command::Reset => {
+            context.store(true).forget_machines()?;
+            context
+                .show(&json!({"schema": SCHEMA}), || "The simulated devices are as new.\n".into())
+                .and(Ok(Exit::Pass))
+        }
     }
 }
 
@@ -99,30 +129,63 @@ fn faults(context: &Context) -> Outcome {
     Ok(Exit::Pass)
 }
 
+fn plant(faults: Vec<String>, context: &Context) -> Outcome {
+    let inventory = context.inventory()?;
+    let options = sim::Options { faults, ..Options { faults: Vec::new(), latency: None }.of(&inventory, context) };
+    let mut devices = inventory.devices.clone();
+    sim::plant(devices.iter_mut().zip(own_baselines(&inventory.devices, &inventory)), &inventory.devices, &options)
+        .map_err(Error::Usage)?;
+    let text =
+        || format!("Planted {}. `bringup sim reset` takes all out again.\n", count(options.faults.len(), "fault"));
+    context.show(&json!({"schema": SCHEMA, "planted": options.faults}), text).and(Ok(Exit::Pass))
+}
+
+fn writes(targets: Vec<String>, context: &Context) -> Outcome {
+    let (inventory, mut all) = (context.inventory()?, indexmap::IndexMap::new());
+    for device in Targets::or_all(targets, Vec::new()).pick(&inventory)? {
+        let writes = sim::writes(&context.store(true).machines(), &device.name).map_err(Error::Usage)?;
+        all.extend((!writes.is_empty()).then_some((&device.name, writes)));
+    }
+    let mut alike: indexmap::IndexMap<String, Vec<_>> = indexmap::IndexMap::new();
+    all.iter().for_each(|(name, writes)| alike.entry(writes.join(", ")).or_default().push(name));
+    let rows = alike.into_iter().map(|(writes, names)| [fold(names), writes]);
+    let text =
+        || if all.is_empty() { "No write has been sent.\n".into() } else { table("", &["devices", "writes"], rows) };
+    context.show(&json!({"schema": SCHEMA, "simulated": true, "writes": all}), text).and(Ok(Exit::Pass))
+}
+
+fn own_baselines(
+    devices: &[Device],
+    inventory: &Inventory,
+) -> Vec<Option<std::sync::Arc<crate::config::baseline::BaselineFile>>> {
+    devices.iter().map(|device| inventory.baselines.get(device.baseline.as_ref()?).cloned()).collect()
+}
+
 async fn serve(args: Serve, context: &Context) -> Outcome {
     let path = context.output.clone().unwrap_or_else(|| context.store(true).root().join("inventory.yaml"));
     if fs::read(&path).is_ok_and(|there| !there.is_empty() && !there.starts_with(served::HEADING.as_bytes())) {
         return Err(Error::Usage(format!("{} was not written by `sim serve`; give -o another name", path.display())));
     }
-    let start = |written| {
-        Simulator::new(sim::Options { no_expand: args.no_expand, first_port: args.port, ..args.options.with(written) })
+    let start = |options| {
+        Simulator::new(sim::Options { no_expand: args.no_expand, first_port: args.port, is_built_in: false, ..options })
     };
+    let mut catalogue = None;
     let (simulator, devices, baselines) = if args.replay.is_empty() {
         let inventory = context.inventory()?;
-        let mut simulator = start(inventory.simulator.as_ref());
+        let mut simulator = start(args.options.of(&inventory, context));
+        catalogue = inventory.catalogue.clone();
         let mut devices: Vec<Device> =
             Targets::or_all(args.targets, Vec::new()).pick(&inventory)?.into_iter().cloned().collect();
-        let own: Vec<_> =
-            devices.iter().map(|device| inventory.baselines.get(device.baseline.as_ref()?).cloned()).collect();
+        let own = own_baselines(&devices, &inventory);
         simulator.stand_in(devices.iter_mut().zip(own), &inventory.devices).map_err(Error::Usage)?;
         (simulator, devices, inventory.baselines.clone())
     } else {
-        let mut simulator = start(None);
+        let mut simulator = start(args.options.with(None));
         let devices = args.replay.iter().map(|capture| simulator.replay(capture)).collect::<Result<_, _>>();
         (simulator, devices.map_err(Error::Usage)?, Baselines::new())
     };
     let stop = stop_on_signal()?;
-    write_files(&path, &devices, &baselines)
+    write_files(&path, &devices, &baselines, catalogue)
         .map_err(|error| Error::Own(format!("cannot write {}: {error}", path.display())))?;
     say(&format!("SIMULATED: serving {} on loopback until Ctrl-C. Try:", count(devices.len(), "device")));
     say(&format!("  bringup -i {} preflight all", path.display()));
@@ -142,11 +205,23 @@ async fn serve(args: Serve, context: &Context) -> Outcome {
 }
 
 /// The inventory appears last and whole, so that a script may wait for it.
-fn write_files(path: &Path, devices: &[Device], baselines: &Baselines) -> io::Result<()> {
+fn write_files(path: &Path, devices: &[Device], baselines: &Baselines, catalogue: Option<Place>) -> io::Result<()> {
     let beside = path.with_extension("files");
     fs::create_dir_all(&beside)?;
     let name = beside.file_name().map(|name| name.to_string_lossy()).ok_or(ErrorKind::InvalidInput)?;
-    let (text, files) = served::inventory(devices, baselines, &name);
+    let catalogue = match catalogue {
+        Some(Place::File(path)) => Some(std::path::absolute(path)?),
+        Some(Place::BuiltIn(path)) => {
+            let files =
+                path.parent().and_then(|folder| EXAMPLES.get_dir(folder)).into_iter().flat_map(|folder| folder.files());
+            files.into_iter().try_for_each(|file| {
+                fs::write(beside.join(file.path().file_name().ok_or(ErrorKind::InvalidInput)?), file.contents())
+            })?;
+            path.file_name().map(|file| Path::new(&*name).join(file))
+        }
+        None => None,
+    };
+    let (text, files) = served::inventory(devices, baselines, catalogue.as_deref(), &name);
     files.iter().try_for_each(|(name, contents)| fs::write(beside.join(name), contents))?;
     let staged = beside.join("inventory");
     fs::write(&staged, text)?;

@@ -9,6 +9,7 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::source::Source;
 use super::yaml::TextOr;
+use crate::model::name::Name;
 
 /// A host name or IP address, and perhaps a port.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -82,6 +83,8 @@ impl fmt::Display for Address {
 pub enum Password {
     Env(String),
     File(PathBuf),
+    /// It has a file named after each device.
+    Folder(PathBuf),
     Command {
         words: Vec<String>,
         folder: Option<PathBuf>,
@@ -91,9 +94,14 @@ pub enum Password {
 }
 
 impl Password {
+    pub fn of_device(self, device: &Name) -> Self {
+        if let Self::Folder(path) = self { Self::File(path.join(device.as_str())) } else { self }
+    }
+
     pub(super) fn relative_to(self, source: &Source) -> Self {
         match self {
             Self::File(path) => Self::File(source.resolve(&path)),
+            Self::Folder(path) => Self::Folder(source.resolve(&path)),
             Self::Command { words, .. } => {
                 Self::Command { words, folder: source.folder.clone().filter(|folder| !folder.as_os_str().is_empty()) }
             }
@@ -109,17 +117,19 @@ impl<'de> Deserialize<'de> for Password {
         struct Written {
             env: Option<String>,
             file: Option<PathBuf>,
+            folder: Option<PathBuf>,
             command: Option<Vec<String>>,
         }
         // serde's own message would quote what it found, which may be the password.
         match Written::deserialize(input) {
-            Ok(Written { env: Some(name), file: None, command: None }) => Ok(Self::Env(name)),
-            Ok(Written { env: None, file: Some(path), command: None }) => Ok(Self::File(path)),
-            Ok(Written { env: None, file: None, command: Some(words) }) if !words.is_empty() => {
+            Ok(Written { env: Some(name), file: None, folder: None, command: None }) => Ok(Self::Env(name)),
+            Ok(Written { env: None, file: Some(path), folder: None, command: None }) => Ok(Self::File(path)),
+            Ok(Written { env: None, file: None, folder: Some(path), command: None }) => Ok(Self::Folder(path)),
+            Ok(Written { env: None, file: None, folder: None, command: Some(words) }) if !words.is_empty() => {
                 Ok(Self::Command { words, folder: None })
             }
             _ => Err(de::Error::custom(
-                "say where the password is kept, not what it is: `{env: NAME}`, `{file: PATH}` or \
+                "say where the password is kept, not what it is: `{env: NAME}`, `{file: PATH}`, `{folder: PATH}` or \
                  `{command: [PROGRAM, ARGUMENT]}`",
             )),
         }

@@ -1,7 +1,8 @@
-//! The files that a site writes: inventories and baselines.
+//! The files that a site writes: inventories, baselines, playbooks and catalogues.
 
 pub mod access;
 pub mod baseline;
+pub mod catalogue;
 pub mod device;
 mod error;
 pub mod inventory;

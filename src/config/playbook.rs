@@ -33,6 +33,7 @@ pub enum Test {
     Rdma,
     StorageRead,
     ThermalSoak,
+    Reboot,
     Command,
 }
 

@@ -56,6 +56,8 @@ keys! {
         load: Load,
         ramp: Seconds,
         cutout: Celsius,
+        cycles: u8,
+        force: Switch,
         run: String,
         metric: Metric,
     }
@@ -74,6 +76,7 @@ keys! {
         slowdown: Limit<Percent>,
         drift: Limit<Celsius>,
         work: Limit<Gflops>,
+        ready: Limit<Seconds>,
         value: Limit<Number>,
     }
 }
@@ -123,7 +126,7 @@ impl fmt::Display for Limits {
         fn text(limit: &Option<impl ToString>) -> Option<String> {
             limit.as_ref().map(ToString::to_string)
         }
-        let Self { busbw, bandwidth, latency, read, temperature, margin, slowdown, drift, work, value } = self;
+        let Self { busbw, bandwidth, latency, read, temperature, margin, slowdown, drift, work, ready, value } = self;
         let texts = [
             text(busbw),
             text(bandwidth),
@@ -134,6 +137,7 @@ impl fmt::Display for Limits {
             text(slowdown),
             text(drift),
             text(work),
+            text(ready),
             text(value),
         ];
         f.write_str(&list(
@@ -184,6 +188,7 @@ impl Settings {
                 &["arguments", "duration", "load", "ramp", "cutout"],
                 &["temperature", "margin", "slowdown", "drift", "work"],
             ),
+            Test::Reboot => (&["timeout", "cycles", "force"], &["ready"]),
             Test::Command => (&["timeout", "run", "metric"], &["value"]),
         };
         if let Some(key) = self.given().into_iter().find(|key| !COMMON.contains(key) && !keys.contains(key)) {
@@ -216,6 +221,7 @@ impl Settings {
                 self.cutout.is_some_and(|cutout| !(30.0..=100.0).contains(&cutout.0)),
                 "give a `cutout` from 30 C to 100 C",
             ),
+            (self.cycles == Some(0), "give from 1 to 255 `cycles`"),
             (test == Test::ThermalSoak && self.duration.is_none(), "give the soak a `duration`"),
             (
                 self.load == Some(Load::Dcgmproftester) && self.limits.work.is_some(),

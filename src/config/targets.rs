@@ -34,3 +34,8 @@ pub fn select<'a>(devices: &'a [Device], targets: &[String], exclude: &[String])
     }
     Ok(devices.iter().enumerate().filter(|(position, _)| chosen.contains(position)).map(|(_, device)| device).collect())
 }
+
+/// Every name that `targets` spell out, one by one or in ranges.
+pub fn named(targets: &[String]) -> HashSet<String> {
+    targets.iter().flat_map(|word| range::split_list(word)).flat_map(range::expand).flatten().collect()
+}

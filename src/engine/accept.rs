@@ -11,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::link::Link;
 use super::peers::Peers;
+use super::reboot::Rebooter;
 use super::soak::Watcher;
 use super::trial::{Halt, Runner};
 use super::{Engine, Pass};
@@ -193,6 +194,13 @@ impl<'a> Conductor<'a> {
                     self.engine.collect(Pass { probes: COUNTERS, ..Pass::new(self.run.clone(), folder) }).await?
                 }
                 Test::ThermalSoak => self.soak(stage, &cohorts, attempts).await?,
+                Test::Reboot => {
+                    let rebooter =
+                        Rebooter { engine: &self.engine, run: self.run, links: &self.links, folder: &folder };
+                    for cohort in &cohorts {
+                        rebooter.cycle_all(cohort).await?;
+                    }
+                }
                 _ => self.rounds(stage, &cohorts, attempts, &IndexMap::new(), peers).await?,
             }
             if is_introduced && !stages[index + 1..].iter().any(needs_peers) {

@@ -10,8 +10,9 @@ use super::Engine;
 use crate::config::access::{BmcAccess, Password};
 use crate::config::device::Device;
 use crate::facts::bmc::{ROOT, Subject, next_requests};
-use crate::model::evidence::{BmcEvidence, Failure, Hop, Reply, Trouble, Via};
+use crate::model::evidence::{BmcEvidence, Failure, Hop, Trouble, Via};
 use crate::redfish::{self, Client, Credentials, Http, REQUESTS_AT_ONCE};
+use crate::ssh::Tunnel;
 
 /// Without `$expand`, a GB200 tray takes about 300.
 const MOST_REQUESTS: usize = 5000;
@@ -32,6 +33,20 @@ pub async fn visit(engine: &Engine, device: &Device, access: &BmcAccess, subject
     evidence
 }
 
+/// The tunnel, if there is one, must outlive the client.
+pub async fn dial(engine: &Engine, device: &Device, access: &BmcAccess) -> Result<(Option<Tunnel>, Http), Failure> {
+    let tunnel = engine.unless_stopped(Via::Bmc, engine.dialler.tunnel(access.socket(), &device.route)).await?;
+    let http =
+        Http::new(access, &engine.keyring, tunnel.as_ref().map(|tunnel| tunnel.socket.as_path()), engine.patience)?;
+    Ok((tunnel, http))
+}
+
+pub fn check_count(requests: usize) -> Result<(), Failure> {
+    let too_many =
+        || Failure::new(Hop::Bmc, Trouble::Lost, format!("reading it would take more than {MOST_REQUESTS} requests"));
+    if requests > MOST_REQUESTS { Err(too_many()) } else { Ok(()) }
+}
+
 async fn connect_and_read(
     engine: &Engine,
     device: &Device,
@@ -39,13 +54,11 @@ async fn connect_and_read(
     subject: Subject<'_>,
     evidence: &mut BmcEvidence,
 ) -> Result<(), Failure> {
-    let tunnel = engine.unless_stopped(Via::Bmc, engine.dialler.tunnel(access.socket(), &device.route)).await?;
-    let socket = tunnel.as_ref().map(|tunnel| tunnel.socket.as_path());
-    let http = Http::new(access, &engine.keyring, socket, engine.patience)?;
+    let (_tunnel, http) = dial(engine, device, access).await?;
     let greeting = engine.unless_stopped(Via::Bmc, redfish::greet(&http)).await;
     evidence.simulated = http.is_simulated();
     let greeting = greeting?;
-    let root = if let Reply::Http { body, .. } = &greeting.reply { body } else { &serde_json::Value::Null };
+    let root = greeting.body();
 
     let password = engine.passwords.get(access.password.as_ref());
     let credentials = access.user.as_deref().zip(password).map(|(user, password)| Credentials { user, password });
@@ -74,10 +87,8 @@ async fn read(
         if requests.is_empty() {
             return Ok(());
         }
-        if evidence.records.len() + requests.len() > MOST_REQUESTS {
-            return Err(gave_up(format!("reading it would take more than {MOST_REQUESTS} requests")));
-        }
-        let fetch = async |request| client.get(&request).await.map(|exchange| (request.path, exchange));
+        check_count(evidence.records.len() + requests.len())?;
+        let fetch = async |request| client.get(&request, true).await.map(|exchange| (request.path, exchange));
         let mut replies = stream::iter(requests).map(fetch).buffer_unordered(REQUESTS_AT_ONCE);
         let too_slow = |_| gave_up(format!("it was not read in {} s; raise --timeout", allowed.as_secs()));
         while let Some(reply) = tokio::time::timeout_at(deadline, replies.next()).await.map_err(too_slow)? {

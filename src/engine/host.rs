@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use super::{Engine, Pass};
 use crate::config::access::SshAccess;
 use crate::config::device::Device;
-use crate::facts::host::{COMMAND_PREFIX, Lane};
+use crate::facts::host::{COMMAND_PREFIX, Lane, Probe};
 use crate::model::evidence::{End, Failure, Hop, HostEvidence, Trouble, Via};
 use crate::model::name::Role;
 use crate::ssh::{Job, Script};
@@ -18,24 +18,26 @@ use crate::ssh::{Job, Script};
 /// sshd frees a session's slot a moment after the channel closes.
 const SLOT_PAUSE: Duration = Duration::from_millis(200);
 
-pub async fn visit(engine: &Engine, pass: &Pass, device: &Device, access: &SshAccess) -> HostEvidence {
+type Lanes<'a> = IndexMap<Lane, Vec<Job<'a>>>;
+
+pub async fn visit(engine: &Engine, device: &Device, access: &SshAccess, lanes: Lanes<'_>) -> HostEvidence {
     let mut evidence = HostEvidence::new(Timestamp::now());
-    evidence.failure = engine.unless_stopped(Via::Ssh, read(engine, pass, device, access, &mut evidence)).await.err();
+    evidence.failure = engine.unless_stopped(Via::Ssh, read(engine, device, access, lanes, &mut evidence)).await.err();
     evidence.records.sort_keys();
     evidence
 }
 
 async fn read(
     engine: &Engine,
-    pass: &Pass,
     device: &Device,
     access: &SshAccess,
+    lanes: Lanes<'_>,
     evidence: &mut HostEvidence,
 ) -> Result<(), Failure> {
     let connection = engine.dialler.connect(access, &device.route).await?;
     evidence.simulated = connection.simulated;
     let deadline = engine.patience.command();
-    let lanes = lanes(pass, device).into_values();
+    let lanes = lanes.into_values();
     let scripts: Vec<Script<'_>> = lanes.map(|jobs| Script { jobs, sudo: access.sudo, deadline }).collect();
 
     let mut running = FuturesUnordered::new();
@@ -65,16 +67,22 @@ async fn read(
     }
 }
 
-fn lanes<'a>(pass: &'a Pass, device: &Device) -> IndexMap<Lane, Vec<Job<'a>>> {
-    let mut lanes: IndexMap<Lane, Vec<Job<'a>>> = IndexMap::new();
-    let (run, is_compute) = (&pass.run, device.role == Role::Compute);
-    for (name, command) in pass.commands.iter().filter(|_| is_compute) {
+pub fn lanes<'a>(probes: &[&'static Probe], commands: &'a [(&str, String)]) -> Lanes<'a> {
+    let mut lanes = Lanes::new();
+    for (name, command) in commands {
         lanes.entry(Lane::Site).or_default().push(Job { id: format!("{COMMAND_PREFIX}{name}"), command });
     }
-    for probe in run.selection.probes(device.role).into_iter().chain(pass.probes.iter().copied().filter(|_| is_compute))
-    {
+    for probe in probes {
         lanes.entry(probe.lane).or_default().push(Job { id: probe.id.into(), command: probe.script });
     }
+    lanes
+}
+
+pub fn lanes_of<'a>(pass: &'a Pass, device: &Device) -> Lanes<'a> {
+    let run = &pass.run;
+    let (probes, commands) =
+        if device.role == Role::Compute { (pass.probes, &pass.commands[..]) } else { Default::default() };
+    let mut lanes = lanes(&[&run.selection.probes(device.role), probes].concat(), commands);
     for (name, command) in run.baseline(device).iter().flat_map(|baseline| &baseline.commands) {
         if run.selection.runs_commands(device.role) {
             let job = Job { id: format!("{COMMAND_PREFIX}{name}"), command: &command.run };

@@ -2,10 +2,12 @@
 
 mod accept;
 mod bmc;
+mod change;
 mod host;
 mod link;
 mod peers;
 mod prepare;
+mod reboot;
 mod soak;
 mod trial;
 
@@ -21,6 +23,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 pub use self::accept::Conductor;
+pub use self::change::{Changer, Draft, NewPassword};
 pub use self::prepare::credentials;
 use crate::checks::Run;
 use crate::config::access::Address;
@@ -30,7 +33,7 @@ use crate::model::event::Event;
 use crate::model::evidence::{Evidence, Failure, Trouble, Via};
 use crate::model::patience::Patience;
 use crate::ssh::Dialler;
-use crate::store::{Keyring, Passwords, RunFolder, StoreError};
+use crate::store::{Keyring, Passwords, RunFolder, Store, StoreError};
 
 /// A visit holds four connections, and as many again if the simulator is in this process.
 const FILES_PER_VISIT: u64 = 10;
@@ -40,7 +43,7 @@ const SIMULATED_PACE: f64 = 0.01;
 
 /// What a command gives the engine.
 pub struct Setup {
-    pub keyring: Keyring,
+    pub store: Store,
     pub passwords: Passwords,
     pub patience: Patience,
     /// Work stops, logs out, and saves what it has.
@@ -50,13 +53,13 @@ pub struct Setup {
 
 /// What all the work of one run shares.
 pub struct Engine {
+    store: Store,
     keyring: Keyring,
     passwords: Arc<Passwords>,
     patience: Patience,
     stop: CancellationToken,
     events: mpsc::UnboundedSender<Event>,
-    /// The share of each pause that is really waited.
-    pace: f64,
+    is_simulated: bool,
     dialler: Dialler,
     turns: Semaphore,
     /// Several hosts may sit behind one BMC. They take turns, and share a rejected login.
@@ -79,13 +82,15 @@ impl Pass {
 }
 
 impl Engine {
-    pub fn new(run: &Run, Setup { keyring, passwords, patience, stop, events }: Setup) -> Arc<Self> {
+    pub fn new(run: &Run, Setup { store, passwords, patience, stop, events }: Setup) -> Arc<Self> {
         let (passwords, bmcs) = (Arc::new(passwords), run.devices.iter().filter_map(|device| device.bmc.as_ref()));
+        let keyring = store.keyring();
         Arc::new(Self {
             dialler: Dialler::new(keyring.clone(), passwords.clone(), patience),
             turns: Semaphore::new(visits_at_once()),
             bmcs: bmcs.map(|bmc| (bmc.socket(), Mutex::default())).collect(),
-            pace: if run.simulated { SIMULATED_PACE } else { 1.0 },
+            is_simulated: run.simulated,
+            store,
             keyring,
             passwords,
             patience,
@@ -132,7 +137,9 @@ impl Engine {
             (Via::Bmc, Some(access), _) => {
                 pass.save(device, via, bmc::visit(self, device, access, pass.run.subject(device)).await)?
             }
-            (Via::Ssh, _, Some(access)) => pass.save(device, via, host::visit(self, pass, device, access).await)?,
+            (Via::Ssh, _, Some(access)) => {
+                pass.save(device, via, host::visit(self, device, access, host::lanes_of(pass, device)).await)?
+            }
             _ => return Ok(()),
         };
         self.tell(Event::Visited { device: device.name.clone(), via, took: started.elapsed(), failure });
@@ -149,7 +156,7 @@ impl Engine {
     }
 
     fn paced(&self, time: Duration) -> Duration {
-        time.mul_f64(self.pace).max(time.min(Duration::from_millis(10)))
+        time.mul_f64(if self.is_simulated { SIMULATED_PACE } else { 1.0 }).max(time.min(Duration::from_millis(10)))
     }
 
     /// Abandons `work` if the run is stopped.

@@ -43,7 +43,7 @@ impl<'a> Found<'a> {
             redfish::authorities(path)?;
         }
         match (&access.user, &access.password) {
-            (Some(_), Some(password)) => self.passwords.fetch(password).await,
+            (Some(_), Some(password)) => self.passwords.fetch(password).await.map(drop),
             (None, None) => Ok(()),
             _ => Err("`bmc` has only one of `user` and `password`; give both in the inventory".into()),
         }
@@ -60,7 +60,7 @@ impl<'a> Found<'a> {
             }
         }
         match &access.password {
-            Some(password) => self.passwords.fetch(password).await,
+            Some(password) => self.passwords.fetch(password).await.map(drop),
             None => Ok(()),
         }
     }

@@ -37,5 +37,11 @@ pub enum Event {
         celsius: f64,
         watts: f64,
     },
+    /// What is being done to a device, or what it shows meanwhile.
+    Changing {
+        device: Name,
+        text: String,
+        is_milestone: bool,
+    },
     Note(String),
 }

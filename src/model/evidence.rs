@@ -77,14 +77,14 @@ pub struct Request {
 }
 
 /// One GET and its answer, less any secrets.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Exchange {
     pub at: Timestamp,
     pub millis: u64,
     pub reply: Reply,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Reply {
     /// A body that is not JSON is kept as a string.
@@ -95,6 +95,12 @@ pub enum Reply {
     None {
         why: String,
     },
+}
+
+impl Exchange {
+    pub fn body(&self) -> &Value {
+        if let Reply::Http { body, .. } = &self.reply { body } else { &Value::Null }
+    }
 }
 
 /// One command and what it printed.

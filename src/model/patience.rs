@@ -20,6 +20,11 @@ impl Patience {
         self.0 * 2
     }
 
+    /// Sending a package. Some BMCs take no more than a few hundred kB a second, and check it before they answer.
+    pub fn transfer(self, bytes: u64) -> Duration {
+        self.0 * 10 + Duration::from_secs(bytes / 100_000)
+    }
+
     /// Everything that is asked of one BMC.
     pub fn visit(self) -> Duration {
         (self.0 * 60).max(Duration::from_secs(300))

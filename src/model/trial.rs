@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::SCHEMA;
-use super::evidence::BmcEvidence;
+use super::evidence::{BmcEvidence, HostEvidence};
 use super::name::Name;
 
 /// One measurement on one node or one group.
@@ -143,4 +143,36 @@ pub struct Glance {
     pub at: Timestamp,
     pub inlet_celsius: Option<f64>,
     pub draw_watts: Option<f64>,
+}
+
+/// A node's boots in a reboot stage.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Boots {
+    pub schema: u32,
+    pub boots: Vec<Boot>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Boot {
+    pub started: Timestamp,
+    pub end: BootEnd,
+}
+
+/// Times count from power-on.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum BootEnd {
+    /// It took a login, and showed a new boot id.
+    Ready {
+        seconds: f64,
+        recount: HostEvidence,
+    },
+    NeverReady {
+        seconds: f64,
+    },
+    NotCycled {
+        has_failed: bool,
+        why: String,
+        remedy: String,
+    },
 }

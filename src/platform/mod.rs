@@ -9,6 +9,7 @@ mod gb200_nvl72;
 mod gigabyte_h262;
 mod hgx;
 pub mod vendor;
+pub mod writes;
 pub mod xid;
 
 use crate::model::name::Role;

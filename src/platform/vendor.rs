@@ -1,5 +1,6 @@
 //! How each BMC stack departs from the Redfish standard.
 
+use super::writes::{self, Writes};
 use crate::model::text::any_glob;
 
 #[derive(Debug)]
@@ -17,6 +18,7 @@ pub struct Vendor {
     /// Ids of the hardware logs, under the system and under the manager.
     pub system_logs: &'static [&'static str],
     pub manager_logs: &'static [&'static str],
+    pub writes: Writes,
 }
 
 /// Where GPUs are listed if they are not among the processors.
@@ -40,20 +42,35 @@ const STANDARD: Vendor = Vendor {
     gpus: GpuList::Nowhere,
     system_logs: &["SEL", "Sel", "EventLog", "Log1"],
     manager_logs: &["SEL", "Sel", "EventLog"],
+    writes: writes::STANDARD,
 };
 
 static VENDORS: &[Vendor] = &[
-    Vendor { name: "Dell", service_tag: true, system_logs: &[], manager_logs: &["Sel", "FaultList"], ..STANDARD },
+    Vendor {
+        name: "Dell",
+        service_tag: true,
+        system_logs: &[],
+        manager_logs: &["Sel", "FaultList"],
+        writes: writes::DELL,
+        ..STANDARD
+    },
     Vendor {
         name: "HPE",
         bare_expand: true,
         gpus: GpuList::HpeDevices { except: &["*HGX*", "*Switch*"] },
         system_logs: &["IML"],
         manager_logs: &[],
+        writes: writes::HPE,
         ..STANDARD
     },
     // Its SEL has no entries.
-    Vendor { name: "Lenovo", system_logs: &["PlatformLog", "ActiveLog"], manager_logs: &[], ..STANDARD },
+    Vendor {
+        name: "Lenovo",
+        system_logs: &["PlatformLog", "ActiveLog"],
+        manager_logs: &[],
+        writes: writes::LENOVO,
+        ..STANDARD
+    },
     // The manager's Log1 is about maintenance.
     Vendor {
         name: "Supermicro",
@@ -61,9 +78,18 @@ static VENDORS: &[Vendor] = &[
         gpus: GpuList::PcieDevices("GPU*"),
         system_logs: &["Log1"],
         manager_logs: &[],
+        writes: writes::SUPERMICRO,
         ..STANDARD
     },
-    Vendor { name: "NVIDIA", prefer_sensors: true, reports_tpm: false, manager_logs: &[], ..STANDARD },
+    Vendor {
+        name: "NVIDIA",
+        prefer_sensors: true,
+        reports_tpm: false,
+        manager_logs: &[],
+        writes: writes::NVIDIA,
+        ..STANDARD
+    },
+    Vendor { name: "AMI", writes: writes::AMI, ..STANDARD },
 ];
 
 pub fn identify<'a>(mut names: impl Iterator<Item = &'a str>) -> &'static Vendor {

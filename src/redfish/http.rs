@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
-use reqwest::header::{ACCEPT, CONNECTION, HeaderMap, HeaderValue, LOCATION, RETRY_AFTER};
+use reqwest::header::{ACCEPT, CONNECTION, ETAG, HeaderMap, HeaderValue, LOCATION, RETRY_AFTER};
 use reqwest::{Method, RequestBuilder, Response, Url, redirect};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
@@ -26,9 +26,11 @@ const SIMULATED: &str = "x-bringup-simulated";
 
 pub struct Http {
     client: reqwest::Client,
+    /// It reuses no connection: a write on one that had died could not be told from one that was lost.
+    writer: reqwest::Client,
     origin: Url,
     verifier: Arc<Verifier>,
-    patience: Patience,
+    pub(super) patience: Patience,
     received: AtomicUsize,
     simulated: AtomicBool,
 }
@@ -52,6 +54,7 @@ pub struct Answer {
     pub body: Value,
     pub token: Option<SecretString>,
     pub location: Option<String>,
+    pub etag: Option<String>,
     pub retry_after: Option<Duration>,
 }
 
@@ -95,19 +98,23 @@ impl Http {
     ) -> Result<Self, Failure> {
         let unusable = |error: &dyn std::error::Error| failure(Trouble::Handshake, chain(error));
         let verifier = Arc::new(Verifier::new(access, keyring)?);
-        let mut builder = reqwest::Client::builder()
-            .tls_backend_preconfigured(verifier.clone().into_config().map_err(|error| unusable(&error))?)
-            .user_agent(concat!("bringup/", env!("CARGO_PKG_VERSION")))
-            .http1_title_case_headers()
-            .no_proxy()
-            // reqwest's own would carry the token to another host.
-            .redirect(redirect::Policy::none())
-            .connect_timeout(patience.connect());
-        if let Some(socket) = tunnel {
-            builder = builder.unix_socket(socket);
-        }
+        let tls = verifier.clone().into_config().map_err(|error| unusable(&error))?;
+        let builder = || {
+            let builder = reqwest::Client::builder()
+                .tls_backend_preconfigured(tls.clone())
+                .user_agent(concat!("bringup/", env!("CARGO_PKG_VERSION")))
+                .http1_title_case_headers()
+                .no_proxy()
+                // reqwest's own would carry the token to another host.
+                .redirect(redirect::Policy::none())
+                .connect_timeout(patience.connect());
+            tunnel.into_iter().fold(builder, |builder, socket| builder.unix_socket(socket))
+        };
+        // A BMC stops reading an upload while it erases its flash.
+        let writer = builder().pool_max_idle_per_host(0).tcp_user_timeout(None).retry(reqwest::retry::never());
         Ok(Self {
-            client: builder.build().map_err(|error| unusable(&error))?,
+            client: builder().build().map_err(|error| unusable(&error))?,
+            writer: writer.build().map_err(|error| unusable(&error))?,
             origin: format!("https://{}", access.address).parse::<Url>().map_err(|error| unusable(&error))?,
             verifier,
             patience,
@@ -121,20 +128,24 @@ impl Http {
     }
 
     pub async fn get(&self, path: &str, auth: &Auth) -> Result<Answer, NoAnswer> {
-        self.send(Method::GET, path, auth, self.patience.request(), |request| request).await
+        self.send(&self.client, Method::GET, path, auth, self.patience.request(), |request| request).await
     }
 
     pub async fn post(&self, path: &str, body: &Value) -> Result<Answer, NoAnswer> {
-        self.send(Method::POST, path, &Auth::None, self.patience.request(), |request| request.json(body)).await
+        self.send(&self.client, Method::POST, path, &Auth::None, self.patience.request(), |request| request.json(body))
+            .await
     }
 
     /// A quick request whose connection is not used again. Some BMCs reset a reused one, and the
     /// login that follows cannot safely be repeated.
     pub async fn send_alone(&self, method: Method, path: &str, auth: &Auth) -> Result<Answer, NoAnswer> {
-        self.send(method, path, auth, self.patience.command(), |request| request.header(CONNECTION, "close")).await
+        self.send(&self.client, method, path, auth, self.patience.command(), |request| {
+            request.header(CONNECTION, "close")
+        })
+        .await
     }
 
-    async fn send(
+    pub async fn write(
         &self,
         method: Method,
         path: &str,
@@ -142,14 +153,31 @@ impl Http {
         deadline: Duration,
         finish: impl Fn(RequestBuilder) -> RequestBuilder,
     ) -> Result<Answer, NoAnswer> {
+        self.send(&self.writer, method, path, auth, deadline, finish).await
+    }
+
+    /// Starts the count of bytes afresh, for one more look on a line that stays open.
+    pub fn begin_visit(&self) {
+        self.received.store(0, Ordering::Relaxed);
+    }
+
+    async fn send(
+        &self,
+        client: &reqwest::Client,
+        method: Method,
+        path: &str,
+        auth: &Auth,
+        deadline: Duration,
+        finish: impl Fn(RequestBuilder) -> RequestBuilder,
+    ) -> Result<Answer, NoAnswer> {
         let mut link = path.to_owned();
-        // A login or a logout may be sent on to another spelling of its own path, and nowhere else.
+        // Anything but a GET may be sent on to another spelling of its own path, and nowhere else.
         let bare = |link: &str| Some(self.origin.join(link).ok()?.path().trim_end_matches('/').to_lowercase());
         let may_follow = |target: &str| method == Method::GET || bare(target) == bare(path);
         for _ in 0..=MOST_REDIRECTS {
             let url = self.origin.join(&link).ok().filter(|url| url.origin() == self.origin.origin());
             let url = url.ok_or_else(|| NoAnswer::Refused(format!("{} is not on this BMC", excerpt(&link))))?;
-            let request = self.client.request(method.clone(), url).header(ACCEPT, "application/json");
+            let request = client.request(method.clone(), url).header(ACCEPT, "application/json");
             let request = finish(authorised(request.header("OData-Version", "4.0").timeout(deadline), auth));
             let response = request.send().await.map_err(|error| self.explain(error, deadline))?;
             tracing::debug!("{method} {} {}", response.url(), response.status());
@@ -187,6 +215,7 @@ impl Http {
             body: parse(&bytes),
             token: header(TOKEN).map(Into::into),
             location: header(LOCATION.as_str()).map(Into::into),
+            etag: header(ETAG.as_str()).map(Into::into),
             retry_after: header(RETRY_AFTER.as_str()).and_then(|text| text.parse().ok()).map(Duration::from_secs),
         })
     }

@@ -1,9 +1,12 @@
 //! A Redfish client that is gentle with BMCs and tolerant of them.
 
+mod account;
 mod http;
 mod scrub;
 mod session;
 mod tls;
+mod upload;
+mod write;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
@@ -18,6 +21,7 @@ pub use self::http::Http;
 use self::http::{Answer, Auth, NoAnswer};
 use self::session::Session;
 pub use self::tls::authorities;
+pub use self::upload::{Upload, chunks};
 use crate::facts::bmc::ROOT;
 use crate::model::evidence::{Exchange, Failure, Hop, Reply, Request, Trouble};
 
@@ -60,12 +64,29 @@ pub async fn greet(http: &Http) -> Result<Exchange, Failure> {
 
 impl<'a> Client<'a> {
     pub async fn log_in(http: &'a Http, root: &Value, credentials: Option<Credentials<'a>>) -> Result<Self, Failure> {
-        Ok(Self { http, session: Session::open(http, root, credentials).await?, lost_causes: AtomicUsize::new(0) })
+        Ok(Self {
+            http,
+            session: Session::open(http, root, credentials, true).await?,
+            lost_causes: AtomicUsize::new(0),
+        })
     }
 
-    /// An error ends the visit. Trouble with one resource is recorded in its exchange.
-    pub async fn get(&self, request: &Request) -> Result<Exchange, Failure> {
-        let worth_retrying = self.lost_causes.load(Ordering::Relaxed) < MOST_LOST_CAUSES;
+    pub async fn log_in_despite_expiry(
+        http: &'a Http,
+        root: &Value,
+        credentials: Option<Credentials<'a>>,
+    ) -> Result<Self, Failure> {
+        Ok(Self {
+            http,
+            session: Session::open(http, root, credentials, false).await?,
+            lost_causes: AtomicUsize::new(0),
+        })
+    }
+
+    /// An error ends the visit. Trouble with one resource is recorded in its exchange. A poll is not
+    /// patient: it must see a BMC go away, and will soon ask again.
+    pub async fn get(&self, request: &Request, is_patient: bool) -> Result<Exchange, Failure> {
+        let worth_retrying = is_patient && self.lost_causes.load(Ordering::Relaxed) < MOST_LOST_CAUSES;
         let mut pauses = pauses().take_while(|_| worth_retrying);
         loop {
             let started = Instant::now();

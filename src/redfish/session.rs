@@ -12,7 +12,7 @@ use super::{Credentials, failure, pauses, wait};
 use crate::model::evidence::{Failure, Trouble};
 
 const MOST_LOGINS: usize = 3;
-const EXPIRED: &str = "PasswordChangeRequired";
+pub const EXPIRED: &str = "PasswordChangeRequired";
 
 pub struct Session<'a> {
     door: Door<'a>,
@@ -28,6 +28,8 @@ struct Door<'a> {
     sessions: Option<String>,
     /// A resource that needs a login, to prove a password on.
     guarded: String,
+    /// False only when we come to change a password that has expired.
+    minds_expiry: bool,
 }
 
 struct State<'a> {
@@ -45,12 +47,18 @@ struct Login {
 }
 
 impl<'a> Session<'a> {
-    pub async fn open(http: &'a Http, root: &Value, credentials: Option<Credentials<'a>>) -> Result<Self, Failure> {
+    pub async fn open(
+        http: &'a Http,
+        root: &Value,
+        credentials: Option<Credentials<'a>>,
+        minds_expiry: bool,
+    ) -> Result<Self, Failure> {
         let link = |value: &Value| value["@odata.id"].as_str().map(str::to_owned);
         let below_service = |service: String| format!("{}/Sessions", service.trim_end_matches('/'));
         let door = Door {
             http,
             credentials,
+            minds_expiry,
             sessions: link(&root["Links"]["Sessions"]).or(link(&root["SessionService"]).map(below_service)),
             guarded: link(&root["Systems"]).or(link(&root["Chassis"])).unwrap_or("/redfish/v1/Systems".into()),
         };
@@ -62,20 +70,28 @@ impl<'a> Session<'a> {
         self.door.credentials.map(|credentials| credentials.password)
     }
 
-    /// A GET that outlives a stray 401 and an expired token, with the login that it was sent under.
     pub async fn get(&self, path: &str) -> Result<(Result<Answer, NoAnswer>, Auth), Failure> {
+        self.send(path, |auth| async move { self.door.http.get(path, &auth).await }).await
+    }
+
+    /// A request that outlives a stray 401 and an expired token, with the login that it was sent under.
+    pub async fn send<F: Future<Output = Result<Answer, NoAnswer>>>(
+        &self,
+        path: &str,
+        request: impl Fn(Auth) -> F,
+    ) -> Result<(Result<Answer, NoAnswer>, Auth), Failure> {
         let (mut auth, logins) = self.current().await?;
         let is_unauthorised = |answer: &Result<Answer, NoAnswer>| answer.as_ref().is_ok_and(|a| a.status == 401);
-        let mut answer = self.door.http.get(path, &auth).await;
+        let mut answer = request(auth.clone()).await;
         if is_unauthorised(&answer) && auth.token().is_some() {
-            answer = self.door.http.get(path, &auth).await;
+            answer = request(auth.clone()).await;
         }
         if is_unauthorised(&answer) && self.renew(logins).await {
             auth = self.current().await?.0;
-            answer = self.door.http.get(path, &auth).await;
+            answer = request(auth.clone()).await;
         }
         match &answer {
-            Ok(answer) if answer.status == 403 && answer.says(EXPIRED) => {
+            Ok(answer) if self.door.minds_expiry && answer.status == 403 && answer.says(EXPIRED) => {
                 Err(failure(Trouble::PasswordExpired, answer.summary(path)))
             }
             _ => Ok((answer, auth)),
@@ -145,6 +161,9 @@ impl Door<'_> {
                     Some(pause) => wait(pause, answer.retry_after).await,
                     None => return Err(failure(Trouble::Busy, answer.summary(sessions))),
                 },
+                400 | 403 if !self.minds_expiry && answer.says(EXPIRED) => {
+                    return Ok(Login { auth: basic, location: None });
+                }
                 404 | 405 | 500.. => return self.prove(Login { auth: basic, location: None }).await,
                 _ => return Err(self.rejected(&answer, sessions)),
             }
@@ -157,6 +176,7 @@ impl Door<'_> {
         loop {
             let answer = self.http.get(&self.guarded, &login.auth).await?;
             match answer.status {
+                403 if !self.minds_expiry && answer.says(EXPIRED) => return Ok(login),
                 401 | 403 => return Err(self.rejected(&answer, &self.guarded)),
                 _ if !answer.is_transient() => return Ok(login),
                 _ => {
@@ -191,11 +211,13 @@ impl Door<'_> {
 fn session_path(answer: &Answer, sessions: &str) -> Option<String> {
     let by_id = answer.body["Id"].as_str().map(|id| format!("{}/{id}", sessions.trim_end_matches('/')));
     let given = [answer.location.as_deref(), answer.body["@odata.id"].as_str(), by_id.as_deref()];
-    // Behind a proxy or a tunnel, an absolute Location names the BMC otherwise than we do.
-    let base = reqwest::Url::parse("https://bmc.invalid").ok()?;
-    let paths = given.into_iter().flatten().filter_map(|link| Some(base.join(link).ok()?.path().to_owned()));
-    paths.into_iter().find(|path| {
+    given.into_iter().flatten().filter_map(path_of).find(|path| {
         let parent = path.trim_end_matches('/').rsplit('/').nth(1);
         parent.is_some_and(|parent| parent.eq_ignore_ascii_case("Sessions"))
     })
+}
+
+/// Behind a proxy or a tunnel, an absolute link names the BMC otherwise than we do.
+pub fn path_of(link: &str) -> Option<String> {
+    Some(reqwest::Url::parse("https://bmc.invalid").ok()?.join(link).ok()?.path().to_owned())
 }

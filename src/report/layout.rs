@@ -7,6 +7,7 @@ use crate::model::finding::Status;
 use crate::model::text::printable;
 
 const WIDTH: usize = 100;
+const LONGEST_TARGET: usize = 40;
 
 pub fn coloured(status: Status, text: &str) -> String {
     let colour = match status {
@@ -60,4 +61,11 @@ pub fn hanging(lead: &str, text: &str) -> String {
         column += length;
     }
     lines + "\n"
+}
+
+/// With `devices` in the place of DEVICE. It is never wrapped, since it may hold something to paste.
+pub fn remedy_line(remedy: &str, devices: &str) -> String {
+    let word = if devices.contains('[') { format!("'{devices}'") } else { devices.into() };
+    let remedy = if word.len() <= LONGEST_TARGET { remedy.replace("DEVICE", &word) } else { remedy.into() };
+    format!("    remedy    {}\n", printable(&remedy))
 }

@@ -20,7 +20,9 @@ pub struct Plan {
     seconds: Seconds,
     stages: Vec<PlannedStage>,
     /// The racks that will be soaked.
-    pub loads: Vec<Load>,
+    loads: Vec<Load>,
+    /// The nodes that will be switched off and on.
+    rebooted: Vec<Name>,
     notes: Vec<String>,
 }
 
@@ -80,6 +82,12 @@ impl Plan {
             .flat_map(|cohort| cohort.nodes)
             .map(|node| (&node.name, node))
             .collect();
+        let reboots = ledger.playbook.stages.iter().filter(|stage| stage.test == Test::Reboot);
+        let rebooted: indexmap::IndexSet<&Name> = reboots
+            .flat_map(|stage| ledger.cohorts(stage))
+            .flat_map(|cohort| cohort.nodes)
+            .map(|node| &node.name)
+            .collect();
         let mut draws: IndexMap<&Name, Option<f64>> = IndexMap::new();
         for node in soaked.values() {
             let draw = draws.entry(&node.rack).or_insert(Some(0.0));
@@ -99,10 +107,15 @@ impl Plan {
             simulated: run.simulated,
             playbook: ledger.playbook.source.label.clone(),
             seconds: Seconds(stages.iter().map(|stage| stage.seconds.0).sum()),
+            rebooted: rebooted.into_iter().cloned().collect(),
             loads: draws.into_iter().map(load).collect(),
             notes: watch::blind_spot(run, &soaked.into_values().collect::<Vec<_>>()).into_iter().collect(),
             stages,
         }
+    }
+
+    pub fn needs_consent(&self) -> bool {
+        !self.loads.is_empty() || !self.rebooted.is_empty()
     }
 
     /// `in_full` adds each stage's limits and commands.
@@ -152,6 +165,7 @@ impl Plan {
                 if load.over_limit { ". THAT IS OVER THE LIMIT." } else { "." }
             );
         }
+        text.extend((!self.rebooted.is_empty()).then(|| format!("It switches {} off and on.\n", fold(&self.rebooted))));
         text.extend(self.notes.iter().map(|note| format!("{note}\n")));
         text
     }

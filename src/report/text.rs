@@ -4,7 +4,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::SIMULATED;
 use super::fold::{Problem, Sighting, problems};
-use super::layout::{bold, coloured, hanging, table};
+use super::layout::{bold, coloured, hanging, remedy_line, table};
 use crate::checks::CHECKS;
 use crate::model::finding::{DeviceReport, Finding, RackReport, Report, Status, Verdict};
 use crate::model::name::Role;
@@ -15,7 +15,6 @@ use crate::model::text::{count, list, printable};
 /// Past these, a list says how many more there are. `-v` lifts both.
 const MOST_SIGHTINGS: usize = 6;
 const MOST_CHECKS_NAMED: usize = 6;
-const LONGEST_TARGET: usize = 40;
 
 pub fn render(report: &Report, verbose: bool) -> String {
     let problems = problems(report);
@@ -126,12 +125,7 @@ fn describe(problem: &Problem<'_>, verbose: bool) -> String {
     if !problem.stops.is_empty() {
         field("owes", &list(&problem.stops));
     }
-    // Never wrapped, since it may hold something to paste.
-    if let Some(remedy) = &finding.remedy {
-        let word = if devices.contains('[') { format!("'{devices}'") } else { devices };
-        let remedy = if word.len() <= LONGEST_TARGET { remedy.replace("DEVICE", &word) } else { remedy.clone() };
-        text += &format!("    remedy    {}\n", printable(&remedy));
-    }
+    text.extend(finding.remedy.iter().map(|remedy| remedy_line(remedy, &devices)));
     text
 }
 

@@ -6,8 +6,10 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::firmware;
 use super::mocks::Mocks;
 use super::values::Values;
+use crate::config::catalogue::{Catalogue, Package};
 use crate::config::device::Device;
 use crate::config::targets;
 use crate::model::finding::Status;
@@ -35,21 +37,60 @@ pub struct Gives {
     pub status: Status,
 }
 
+/// Something wrong with a device, as the user named it.
+#[derive(Clone)]
+pub enum Planted<'a> {
+    Fault(&'a Fault),
+    /// `runs=GLOB`: it has the versions of those of these packages that are for its model.
+    Runs(&'a str, Vec<&'a Package>),
+}
+
+impl Planted<'_> {
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Fault(fault) => &fault.name,
+            Self::Runs(name, _) => name,
+        }
+    }
+
+    pub fn apply(&self, values: &mut Values) -> Result<(), String> {
+        let packages = match self {
+            Self::Fault(fault) => return fault.apply(values),
+            Self::Runs(_, packages) => packages,
+        };
+        let own: Vec<_> =
+            packages.iter().filter(|package| values.text("model").is_some_and(|model| package.fits(model))).collect();
+        own.iter().for_each(|package| firmware::install(values, package));
+        if own.is_empty() {
+            Err(format!("`{}` names no package of the catalogue for this model", self.name()))
+        } else {
+            Ok(())
+        }
+    }
+}
+
 /// The faults for each device, from `DEVICES:NAME` as the user wrote them.
 pub fn plant<'a>(
-    written: &[String],
+    written: &'a [String],
     inventory: &[Device],
     mocks: &'a Mocks,
-) -> Result<HashMap<Name, Vec<&'a Fault>>, String> {
-    let mut planted: HashMap<Name, Vec<&Fault>> = HashMap::new();
+    catalogue: &'a Catalogue,
+) -> Result<HashMap<Name, Vec<Planted<'a>>>, String> {
+    let mut planted: HashMap<Name, Vec<Planted<'a>>> = HashMap::new();
     for text in written {
         let (devices, name) = text.rsplit_once(':').ok_or(format!("`{text}` is not a fault; write DEVICE:NAME"))?;
-        let fault = mocks.faults.iter().find(|fault| fault.name == name.trim()).ok_or_else(|| {
-            let hint = did_you_mean(name, mocks.faults.iter().map(|fault| fault.name.as_str()));
-            format!("there is no fault `{name}` (`bringup sim faults` lists them){hint}")
-        })?;
+        let packages =
+            |pattern| catalogue.packages.iter().filter(|package| glob(pattern, package.name.as_str())).collect();
+        let runs = name.trim().strip_prefix("runs=").map(|pattern| Planted::Runs(name.trim(), packages(pattern)));
+        let fault =
+            mocks.faults.iter().find(|fault| fault.name == name.trim()).map(Planted::Fault).or(runs).ok_or_else(
+                || {
+                    let hint = did_you_mean(name, mocks.faults.iter().map(|fault| fault.name.as_str()));
+                    format!("there is no fault `{name}` (`bringup sim faults` lists them){hint}")
+                },
+            )?;
         for device in targets::select(inventory, &[devices.into()], &[])? {
-            planted.entry(device.name.clone()).or_default().push(fault);
+            planted.entry(device.name.clone()).or_default().push(fault.clone());
         }
     }
     Ok(planted)

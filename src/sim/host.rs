@@ -9,7 +9,7 @@ use russh::{Channel, ChannelId, ChannelMsg, MethodKind, MethodSet, SshId};
 use super::listen::Port;
 use super::machine::Machine;
 use super::replies::{Replies, Reply};
-use super::{PASSWORD, USER, keys};
+use super::{PASSWORD, USER, firmware, keys};
 
 const LARGEST_SCRIPT: usize = 1 << 20;
 
@@ -31,7 +31,11 @@ pub fn serve(port: Port, machine: Arc<Machine>) -> impl Future<Output = Option<(
             }
         }
     };
-    port.serve(values, |values| values.is("host.answers", true) && values.is("power", "On"), converse)
+    port.serve(
+        values,
+        |values| values.is("host.answers", true) && values.is("power", "On") && !values.is("life.booting", true),
+        converse,
+    )
 }
 
 struct Host {
@@ -68,7 +72,7 @@ async fn converse(
     machine: Arc<Machine>,
     replies: Arc<OnceLock<Result<Replies, String>>>,
 ) -> Result<(), russh::Error> {
-    let Some(commands) = read_commands(&mut channel).await else { return channel.close().await };
+    let Some(commands) = read_commands(&mut channel, &machine).await else { return channel.close().await };
     let mut status = 0;
     for (command, mark) in commands {
         let mut reply = command.map_or_else(Reply::default, |command| machine.reply(&command, &replies));
@@ -93,12 +97,15 @@ async fn converse(
 }
 
 /// Each command, with the mark to print after it. Of a script, only `mark=` and `probe` are understood.
-async fn read_commands(channel: &mut Channel<Msg>) -> Option<Vec<(Option<String>, Option<String>)>> {
+async fn read_commands(channel: &mut Channel<Msg>, machine: &Machine) -> Option<Vec<(Option<String>, Option<String>)>> {
     let mut script = Vec::new();
     while script.len() < LARGEST_SCRIPT {
         match channel.wait().await? {
             ChannelMsg::Exec { command, .. } if command != b"sh -s" => {
-                return Some(vec![(Some(String::from_utf8_lossy(&command).into()), None)]);
+                let command = String::from_utf8_lossy(&command).into_owned();
+                let Some(job) = firmware::job_on_host(&command) else { return Some(vec![(Some(command), None)]) };
+                firmware::copied(machine, &job, &hash_input(channel).await?);
+                return Some(Vec::new());
             }
             ChannelMsg::Data { data } => script.extend_from_slice(&data),
             ChannelMsg::Eof => break,
@@ -109,4 +116,15 @@ async fn read_commands(channel: &mut Channel<Msg>) -> Option<Vec<(Option<String>
     let mark = words.iter().find_map(|word| word.strip_prefix("mark="))?;
     let probes = words.windows(2).filter(|pair| pair[0] == "probe").map(|pair| Some(pair[1].clone()));
     Some([None].into_iter().chain(probes).map(|command| (command, Some(mark.into()))).collect())
+}
+
+async fn hash_input(channel: &mut Channel<Msg>) -> Option<String> {
+    let mut hash = aws_lc_rs::digest::Context::new(&aws_lc_rs::digest::SHA256);
+    loop {
+        match channel.wait().await? {
+            ChannelMsg::Data { data } => hash.update(&data),
+            ChannelMsg::Eof => return Some(data_encoding::HEXLOWER.encode(hash.finish().as_ref())),
+            _ => {}
+        }
+    }
 }

@@ -6,18 +6,24 @@ use std::time::Duration;
 use serde::Serialize;
 use tokio::sync::watch;
 
-use super::Options;
 use super::fleet::Fleet;
 use super::jobs::Jobs;
+use super::memory::Memory;
 use super::mocks::Mocks;
 use super::replies::{Replies, Reply};
 use super::sessions::Sessions;
 use super::tree::Tree;
 use super::values::Values;
+use super::{Options, firmware};
+use crate::config::catalogue::Catalogue;
 
 pub struct Machine {
     pub latency: Duration,
     pub no_expand: bool,
+    /// Its client has only the public password, so that stays good.
+    pub is_built_in: bool,
+    pub catalogue: Arc<Catalogue>,
+    memory: Mutex<Memory>,
     pub mocks: Arc<Mocks>,
     pub fleet: Arc<Fleet>,
     jobs: Mutex<Jobs>,
@@ -55,15 +61,29 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Machine {
-    pub fn mocked(mocks: Arc<Mocks>, values: Values, options: &Options) -> Self {
+    pub fn mocked(mocks: Arc<Mocks>, values: Values, memory: Memory, options: &Options) -> Self {
         let (tree, sessions, tally, fleet, jobs) = Default::default();
-        let Options { latency, no_expand, .. } = *options;
-        Self { latency, no_expand, mocks, values: watch::Sender::new(values), tree, sessions, tally, fleet, jobs }
+        let (Options { latency, no_expand, is_built_in, .. }, catalogue, memory) =
+            (options, options.catalogue.clone(), memory.into());
+        Self {
+            latency: *latency,
+            no_expand: *no_expand,
+            is_built_in: *is_built_in,
+            catalogue,
+            memory,
+            mocks,
+            values: watch::Sender::new(values),
+            tree,
+            sessions,
+            tally,
+            fleet,
+            jobs,
+        }
     }
 
     pub fn replayed(mocks: Arc<Mocks>, tree: Tree, options: &Options) -> Result<Self, String> {
         let values = mocks.machine("any")?;
-        Ok(Self { tree: Mutex::new(Some(tree.into())), ..Self::mocked(mocks, values, options) })
+        Ok(Self { tree: Mutex::new(Some(tree.into())), ..Self::mocked(mocks, values, Memory::default(), options) })
     }
 
     pub fn values(&self) -> watch::Ref<'_, Values> {
@@ -75,11 +95,33 @@ impl Machine {
     }
 
     /// Counts a request, and returns its number.
-    pub fn count(&self, is_write: bool) -> usize {
+    pub fn count_request(&self) -> usize {
         let mut tally = locked(&self.tally);
-        tally.writes += usize::from(is_write);
         tally.requests += 1;
         tally.requests
+    }
+
+    pub fn count_write(&self, what: String) {
+        locked(&self.tally).writes += 1;
+        self.remember(|memory| memory.writes.push(what));
+    }
+
+    /// A change that lasts beyond this process.
+    pub fn act<T>(&self, change: impl FnOnce(&mut Values) -> T) -> T {
+        self.remember(|memory| {
+            let (before, mut after) = (self.values().clone(), self.values().clone());
+            let outcome = change(&mut after);
+            memory.note(&before, &after);
+            self.change(|values| *values = after);
+            outcome
+        })
+    }
+
+    fn remember<T>(&self, change: impl FnOnce(&mut Memory) -> T) -> T {
+        let mut memory = locked(&self.memory);
+        let outcome = change(&mut memory);
+        _ = memory.save().inspect_err(|error| tracing::warn!("the simulator cannot keep its state: {error}"));
+        outcome
     }
 
     pub fn tally(&self) -> Tally {
@@ -113,7 +155,8 @@ impl Machine {
                 ..Reply::default()
             };
         }
-        let supervised = locked(&self.jobs).answer(self, command);
+        self.advance(jiff::Timestamp::now());
+        let supervised = locked(&self.jobs).answer(self, command).or_else(|| firmware::answer_on_host(self, command));
         supervised.unwrap_or_else(|| match replies.get_or_init(|| self.replies()) {
             Ok(replies) => replies.to(command),
             Err(why) => Reply { stderr: why.clone(), status: 1, ..Reply::default() },
@@ -128,8 +171,9 @@ impl Machine {
     }
 
     pub fn change(&self, change: impl FnOnce(&mut Values)) {
+        let mut tree = locked(&self.tree);
         self.values.send_modify(change);
-        *locked(&self.tree) = None;
+        *tree = None;
     }
 
     /// Half-way through a soak.
@@ -139,9 +183,5 @@ impl Machine {
         if log != "" && !self.values().is("host.kernel_log", log.clone()) {
             self.change(|values| values.set("host.kernel_log", log));
         }
-    }
-
-    pub fn switch(&self, on: bool) {
-        self.change(|values| values.set("power", if on { "On" } else { "Off" }));
     }
 }

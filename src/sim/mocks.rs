@@ -22,6 +22,8 @@ pub static FILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/bmc-mocks");
 /// Where a baseline names no platform, the first of these that fits its pins is used.
 const SERVERS: &[&str] = &["hgx-h100", "hgx-h200", "hgx-b200", "hgx-a100", "dgx-h100", "dgx-h200", "gb200-nvl72"];
 
+const VENDORS: &[&str] = &["dell", "hpe", "lenovo", "supermicro"];
+
 pub struct Mocks {
     templates: Tera,
     machines: IndexMap<String, Value>,
@@ -52,7 +54,19 @@ impl Mocks {
         Ok(Self { templates, machines, faults: faults.into_iter().map(|(name, fault)| fault.named(name)).collect() })
     }
 
+    /// An HGX server is a vendor's own if its baseline pins that vendor's model.
     pub(super) fn machine_for(&self, role: Role, baseline: Option<&Baseline>) -> Result<Values, String> {
+        let values = self.platform_for(role, baseline)?;
+        let pin =
+            baseline.and_then(|baseline| baseline.hardware.model.as_ref()).filter(|_| values.is("tree", "server"));
+        let is_pinned = |vendor: &&Value| {
+            pin.zip(vendor["model"].as_str()).is_some_and(|(pin, model)| pin.allows(model) == Some(true))
+        };
+        let vendor = VENDORS.iter().filter_map(|name| self.machines.get(*name)).find(is_pinned);
+        Ok(vendor.into_iter().fold(values, |values, vendor| Values(merged(values.0, vendor))))
+    }
+
+    fn platform_for(&self, role: Role, baseline: Option<&Baseline>) -> Result<Values, String> {
         let Some(baseline) = baseline.filter(|_| role == Role::Compute) else {
             return self.machine(&if role == Role::Compute { SERVERS[0].into() } else { role.to_string() });
         };

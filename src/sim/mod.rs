@@ -1,17 +1,20 @@
 //! Stands in for hardware, on loopback, with real TLS and real SSH. It shares no parser with the rest.
 //!
-//! A machine is a tree of values: its mock's, then its pins, then its faults. Templates in
+//! A machine is a tree of values: its mock's, then its pins, its faults, and what has been written to it. Templates in
 //! `bmc-mocks/` turn the values into Redfish resources and command output.
 
 mod bmc;
 mod faults;
+mod firmware;
 mod fleet;
 mod host;
 mod jobs;
 mod keys;
+mod life;
 mod listen;
 mod load;
 mod machine;
+mod memory;
 mod mocks;
 mod pins;
 mod rack;
@@ -20,9 +23,10 @@ pub mod served;
 mod sessions;
 mod tools;
 mod tree;
+mod upload;
 mod values;
+mod writes;
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -33,9 +37,11 @@ pub use self::faults::Fault;
 use self::listen::Ports;
 use self::machine::Machine;
 pub use self::machine::Tally;
+use self::memory::Memory;
 pub use self::mocks::{FILES, Mocks};
 use crate::config::access::{BmcAccess, Password, Route, SshAccess, SshConfig, Trust};
 use crate::config::baseline::BaselineFile;
+use crate::config::catalogue::Catalogue;
 use crate::config::device::Device;
 use crate::model::name::Name;
 
@@ -51,6 +57,11 @@ pub struct Options {
     pub no_expand: bool,
     /// Ports count up from here. Otherwise the system chooses.
     pub first_port: Option<u16>,
+    pub is_built_in: bool,
+    /// What it knows of firmware packages.
+    pub catalogue: Arc<Catalogue>,
+    /// The folder where machines keep their state between commands.
+    pub memory: PathBuf,
 }
 
 /// It serves until it is dropped.
@@ -80,19 +91,8 @@ impl Simulator {
         devices: impl Iterator<Item = (&'a mut Device, Option<Arc<BaselineFile>>)>,
         inventory: &[Device],
     ) -> Result<(), String> {
-        let mocks = Arc::new(Mocks::load()?);
-        let planted: HashMap<Name, Vec<&Fault>> = faults::plant(&self.options.faults, inventory, &mocks)?;
-        let racks = rack::survey(inventory);
-        for (device, file) in devices {
-            let baseline = file.as_ref().map(|file| &file.baseline);
-            let mut values = mocks.machine_for(device.role, baseline)?;
-            baseline.inspect(|baseline| pins::meet(&mut values, baseline));
-            racks[&device.rack].place(&mut values, device);
-            values.complete_ports();
-            for fault in planted.get(&device.name).into_iter().flatten() {
-                fault.apply(&mut values).map_err(|why| format!("{}: {why}", device.name))?;
-            }
-            self.serve(device, Machine::mocked(mocks.clone(), values, &self.options))?;
+        for (device, machine) in build(devices, inventory, &self.options, false)? {
+            self.serve(device, machine)?;
         }
         Ok(())
     }
@@ -132,6 +132,7 @@ impl Simulator {
             };
             self.servers.spawn(host::serve(port, machine.clone()));
         }
+        self.servers.spawn(machine.clone().live());
         self.machines.push(machine);
         Ok(())
     }
@@ -144,6 +145,60 @@ impl Simulator {
     pub fn tally(&self) -> Tally {
         self.machines.iter().map(|machine| machine.tally()).fold(Tally::default(), Tally::plus)
     }
+}
+
+/// Makes the faults of `options` a lasting part of the devices.
+pub fn plant<'a>(
+    devices: impl Iterator<Item = (&'a mut Device, Option<Arc<BaselineFile>>)>,
+    inventory: &[Device],
+    options: &Options,
+) -> Result<(), String> {
+    build(devices, inventory, options, true).map(drop)
+}
+
+/// The writes that a device has been sent since the last reset.
+pub fn writes(memory: &Path, device: &Name) -> Result<Vec<String>, String> {
+    Ok(Memory::load(memory, device)?.writes)
+}
+
+fn build<'a>(
+    devices: impl Iterator<Item = (&'a mut Device, Option<Arc<BaselineFile>>)>,
+    inventory: &[Device],
+    options: &Options,
+    keeps_faults: bool,
+) -> Result<Vec<(&'a mut Device, Machine)>, String> {
+    let mocks = Arc::new(Mocks::load()?);
+    let (planted, racks) =
+        (faults::plant(&options.faults, inventory, &mocks, &options.catalogue)?, rack::survey(inventory));
+    let machine = |(device, file): (&'a mut Device, Option<Arc<BaselineFile>>)| {
+        let baseline = file.as_ref().map(|file| &file.baseline);
+        let mut values = mocks.machine_for(device.role, baseline)?;
+        baseline.inspect(|baseline| pins::meet(&mut values, baseline));
+        racks[&device.rack].place(&mut values, device);
+        values.complete_ports();
+        let mut memory = Memory::load(&options.memory, &device.name)?.of_model(values.get("model"));
+        // A fault that a write has mended stays mended, and a new one still shows.
+        let own = planted.get(&device.name).into_iter().flatten();
+        let (old, new): (Vec<_>, Vec<_>) =
+            own.partition(|fault| !keeps_faults && memory.faults.iter().any(|name| name == fault.name()));
+        let named = |why: String| format!("{}: {why}", device.name);
+        old.iter().try_for_each(|fault| fault.apply(&mut values)).map_err(named)?;
+        memory.restore(&mut values);
+        let before = (keeps_faults && !new.is_empty()).then(|| values.clone());
+        new.iter().try_for_each(|fault| fault.apply(&mut values)).map_err(named)?;
+        match before {
+            Some(before) => {
+                memory.note(&before, &values);
+                memory.save().map_err(|error| named(error.to_string()))?;
+            }
+            None => memory.faults.extend(new.iter().map(|fault| fault.name().into())),
+        }
+        let machine = Machine::mocked(mocks.clone(), values, memory, options);
+        // Time has passed since the last command.
+        machine.advance(jiff::Timestamp::MAX);
+        Ok((device, machine))
+    };
+    devices.map(machine).collect()
 }
 
 fn bmc_access(address: crate::config::access::Address) -> BmcAccess {

@@ -12,7 +12,12 @@ use crate::model::name::Name;
 pub const HEADING: &str = "# SIMULATED. `bringup sim serve` wrote this file, and will write over it.\n";
 
 /// Its text, and the files that it names, by name. Those belong in `folder`, beside it.
-pub fn inventory<'a>(devices: &[Device], baselines: &'a Baselines, folder: &str) -> (String, Vec<(String, &'a str)>) {
+pub fn inventory<'a>(
+    devices: &[Device],
+    baselines: &'a Baselines,
+    catalogue: Option<&std::path::Path>,
+    folder: &str,
+) -> (String, Vec<(String, &'a str)>) {
     let baseline_name = |index: usize| format!("baseline-{}.yaml", index + 1);
     let mut files = vec![("password".to_owned(), PASSWORD)];
     files.extend(baselines.values().enumerate().map(|(index, file)| (baseline_name(index), file.source.text.as_str())));
@@ -33,8 +38,10 @@ pub fn inventory<'a>(devices: &[Device], baselines: &'a Baselines, folder: &str)
         *racks.entry(&device.rack).or_default() += &format!("      - {}\n", without_nulls(entry));
     }
     let password = json!({"file": format!("{folder}/password")});
+    let catalogue: String =
+        catalogue.iter().map(|path| format!("catalogue: {}\n", json!(path.to_string_lossy()))).collect();
     let mut text = format!(
-        "{HEADING}schema: {SCHEMA}\nsimulator: {{external: true}}\ndefaults:\n  jump: none\n  \
+        "{HEADING}schema: {SCHEMA}\nsimulator: {{external: true}}\n{catalogue}defaults:\n  jump: none\n  \
          bmc: {{user: {USER}, password: {password}}}\n  \
          ssh: {{user: {USER}, password: {password}, sudo: true, config: none}}\nracks:\n"
     );

@@ -4,8 +4,6 @@ use std::time::{Duration, Instant};
 
 use indexmap::IndexMap;
 
-use super::{PASSWORD, USER};
-
 const TRIES: usize = 3;
 const LOCKOUT: Duration = Duration::from_secs(30);
 
@@ -20,10 +18,10 @@ pub struct Sessions {
 }
 
 impl Sessions {
-    /// `is_ours` is false for a BMC that was given another password.
-    pub fn check_password(&mut self, user: &str, password: &str, is_ours: bool) -> bool {
+    /// Whether to let in a login whose password is right, or not.
+    pub fn admit(&mut self, is_right: bool) -> bool {
         let is_locked = self.locked_until.is_some_and(|until| Instant::now() < until);
-        if is_ours && !is_locked && (user, password) == (USER, PASSWORD) {
+        if is_right && !is_locked {
             self.failures_in_a_row = 0;
             return true;
         }
@@ -44,6 +42,10 @@ impl Sessions {
         let token = format!("simulated-token-{}", self.made);
         self.open.insert(token.clone(), self.made);
         Some((self.made, token))
+    }
+
+    pub fn forget(&mut self) {
+        self.open.clear();
     }
 
     pub fn knows(&self, token: &str) -> bool {

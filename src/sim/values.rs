@@ -39,6 +39,10 @@ impl Values {
         }
     }
 
+    pub fn push(&mut self, path: &str, item: Value) {
+        self.slot(path.split('.')).as_array_mut().into_iter().for_each(|list| list.push(item.clone()));
+    }
+
     pub fn slot<'k>(&mut self, keys: impl IntoIterator<Item = &'k str>) -> &mut Value {
         keys.into_iter().fold(&mut self.0, |value, key| {
             if !value.is_object() {
@@ -53,6 +57,9 @@ impl Values {
         let usual = self.get("port").clone();
         for port in self.0.get_mut("ports").and_then(Value::as_object_mut).into_iter().flat_map(Map::values_mut) {
             *port = merged(merged(json!({"rdma": true}), &usual), port);
+            // A BlueField-3's versions begin with 32, and a ConnectX-7's with 28.
+            let is_dpu = port["firmware"].as_str().is_some_and(|version| version.starts_with("32."));
+            port["board"] = if is_dpu { "MT_0000000884" } else { "MT_0000001244" }.into();
         }
     }
 

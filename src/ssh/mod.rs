@@ -7,7 +7,9 @@ mod host_key;
 mod known_hosts;
 mod script;
 mod settings;
+mod transfer;
 mod tunnel;
 
 pub use self::dial::{Connection, Dialler};
 pub use self::script::{Job, Script};
+pub use self::tunnel::Tunnel;

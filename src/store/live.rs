@@ -7,9 +7,15 @@ use super::RunFolder;
 use super::file::{Result, StoreError};
 use super::stages::missing_is_fine;
 
-/// The right to work on a run. The system takes it back when the process ends, however it does.
+/// The right to work on a run or a device. The system takes it back when the process ends, however it does.
 pub struct Claim {
     _locked: File,
+}
+
+impl From<File> for Claim {
+    fn from(locked: File) -> Self {
+        Self { _locked: locked }
+    }
 }
 
 impl RunFolder {
@@ -18,7 +24,7 @@ impl RunFolder {
         let path = self.path.join("lock");
         let file = File::create(&path).map_err(|error| StoreError::Write(path.clone(), error))?;
         match file.try_lock() {
-            Ok(()) => Ok(Some(Claim { _locked: file })),
+            Ok(()) => Ok(Some(file.into())),
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => Err(StoreError::Write(path, error)),
         }

@@ -1,9 +1,11 @@
-//! The state folder: runs, trusted keys and acknowledgements. `docs/runs.md` has its layout.
+//! The state folder: runs, journals, trusted keys and acknowledgements. `docs/runs.md` has its layout.
 
 mod acknowledged;
 mod file;
+mod journal;
 mod keyring;
 mod live;
+mod new_password;
 mod passwords;
 mod runs;
 mod stages;
@@ -13,8 +15,9 @@ use std::path::{Path, PathBuf};
 pub use self::file::StoreError;
 pub use self::keyring::Keyring;
 pub use self::live::Claim;
+pub use self::new_password::create as create_password;
 pub use self::passwords::Passwords;
-pub use self::runs::{RunFolder, latest_evidence};
+pub use self::runs::{RunFolder, latest_evidence, run_id};
 pub use self::stages::{COUNTED, SURVEYED};
 
 /// One side of a state folder. The simulator's side is kept apart from the real one.
@@ -30,6 +33,17 @@ impl Store {
 
     pub fn root(&self) -> &Path {
         &self.root
+    }
+
+    /// Where simulated machines keep their state.
+    pub fn machines(&self) -> PathBuf {
+        self.root.join("machines")
+    }
+
+    /// With the journals and passwords that would no longer be true of them.
+    pub fn forget_machines(&self) -> Result<(), StoreError> {
+        let folders = ["machines", "journal", "passwords"].map(|name| self.root.join(name));
+        folders.iter().try_for_each(|folder| stages::missing_is_fine(std::fs::remove_dir_all(folder), folder))
     }
 
     pub fn keyring(&self) -> Keyring {

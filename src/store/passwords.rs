@@ -12,7 +12,7 @@ use tokio::process::Command;
 use crate::config::access::Password;
 use crate::config::source::{decode, read_limited};
 
-const LONGEST: u64 = 64 << 10;
+pub(super) const LONGEST: u64 = 64 << 10;
 /// Long enough to unlock a password manager by hand.
 const COMMAND_DEADLINE: Duration = Duration::from_secs(120);
 
@@ -20,13 +20,13 @@ const COMMAND_DEADLINE: Duration = Duration::from_secs(120);
 pub struct Passwords(HashMap<Password, SecretString>);
 
 impl Passwords {
-    pub async fn fetch(&mut self, kept: &Password) -> Result<(), String> {
+    pub async fn fetch(&mut self, kept: &Password) -> Result<&SecretString, String> {
         if self.0.contains_key(kept) {
-            return Ok(());
+            return Ok(&self.0[kept]);
         }
         let (place, fetched) = match kept {
             Password::Env(name) => (format!("${name}"), std::env::var(name).map_err(|_| "it is not set".into())),
-            Password::File(path) => {
+            Password::File(path) | Password::Folder(path) => {
                 let bytes = read_limited(path, LONGEST).map_err(|error| error.to_string());
                 (path.display().to_string(), bytes.map(|bytes| first_line(&bytes)))
             }
@@ -39,8 +39,7 @@ impl Passwords {
         let password = fetched
             .and_then(|password| if password.is_empty() { Err("it is empty".into()) } else { Ok(password) })
             .map_err(|why| format!("cannot take a password from {place}: {why}; put it there, or change `password`"))?;
-        self.0.insert(kept.clone(), password.into());
-        Ok(())
+        Ok(self.0.entry(kept.clone()).or_insert(password.into()))
     }
 
     pub fn get(&self, kept: Option<&Password>) -> Option<&SecretString> {
@@ -48,7 +47,7 @@ impl Passwords {
     }
 }
 
-fn first_line(bytes: &[u8]) -> String {
+pub(super) fn first_line(bytes: &[u8]) -> String {
     decode(bytes).lines().take(1).collect()
 }
 

@@ -22,14 +22,18 @@ pub struct RunFolder {
     pub(super) path: PathBuf,
 }
 
+/// The time in UTC, to the millisecond, so that ids sort in the order that runs began.
+pub fn run_id(started: Timestamp) -> String {
+    started.strftime("%Y%m%d-%H%M%S-%3f").to_string()
+}
+
 impl Store {
-    /// Ids are the time in UTC, to the millisecond, so they sort in the order that runs began.
     pub fn create_run(&self, started: Timestamp) -> Result<RunFolder> {
         let runs = self.root.join("runs");
         file::make_folders(&runs)?;
         let mut time = started;
         loop {
-            let id = time.strftime("%Y%m%d-%H%M%S-%3f").to_string();
+            let id = run_id(time);
             let path = runs.join(&id);
             match fs::create_dir(&path) {
                 Ok(()) => return Ok(RunFolder { id, path }),

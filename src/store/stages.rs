@@ -12,7 +12,7 @@ use crate::config::playbook::{Stage, Test};
 use crate::model::evidence::{HostEvidence, Via};
 use crate::model::finding::{Report, Status};
 use crate::model::name::Name;
-use crate::model::trial::{Attempt, Watch};
+use crate::model::trial::{Attempt, Boots, Watch};
 
 /// The checks whose probes make the first look, and a soak's looks before and after its load.
 pub const SURVEYED: &[&str] = &["gpu.responds", "host.mounts"];
@@ -58,6 +58,15 @@ impl RunFolder {
         file::read(&self.watch_path(device))
     }
 
+    pub fn save_boots(&self, device: &Name, boots: &Boots) -> Result<()> {
+        file::write(&self.path.join(format!("boots/{device}.json")), boots)
+    }
+
+    pub fn boots(&self, device: &Name) -> Result<Boots> {
+        let saved = file::read(&self.path.join(format!("boots/{device}.json")))?;
+        Ok(saved.unwrap_or(Boots { schema: crate::model::SCHEMA, boots: Vec::new() }))
+    }
+
     fn watch_path(&self, device: &Name) -> PathBuf {
         self.path.join(format!("watch/{device}.json"))
     }
@@ -78,6 +87,10 @@ impl RunFolder {
         let mut record = StageRecord { attempts: folder.attempts()?, ..StageRecord::default() };
         if stage.test == Test::Preflight && folder.path.exists() {
             record.observed = folder.observe_all(run)?;
+        } else if stage.test == Test::Reboot {
+            for device in &run.devices {
+                record.boots.insert(device.name.clone(), folder.boots(&device.name)?.boots);
+            }
         } else if stage.test == Test::ThermalSoak {
             (record.before, record.after) = (folder.part("before").hosts(run)?, folder.part("after").hosts(run)?);
             for device in &run.devices {
@@ -127,6 +140,14 @@ impl RunFolder {
                     .filter(|finding| finding.stage.as_deref() == Some(stage.name.as_str()))
                     .all(|f| f.status <= Status::Warn)
             };
+            for name in run
+                .devices
+                .iter()
+                .map(|device| &device.name)
+                .filter(|name| stage.test == Test::Reboot && is_clean(name))
+            {
+                to.save_boots(name, &from.boots(name)?)?;
+            }
             let is_soak = stage.test == Test::ThermalSoak;
             let passed = from.attempts()?.into_iter().filter(|attempt| good.contains(&attempt.number));
             for attempt in passed.filter(|attempt| !is_soak || attempt.trial.nodes.iter().all(is_clean)) {

@@ -23,6 +23,8 @@ pub struct File {
     pub simulator: Option<Simulator>,
     #[serde(default)]
     pub defaults: Settings,
+    #[serde(default)]
+    pub catalogue: Optional<PathBuf>,
     pub racks: IndexMap<Name, Spanned<Rack>>,
 }
 

@@ -10,6 +10,7 @@ use indexmap::IndexMap;
 
 pub use self::file::Simulator;
 use super::baseline::BaselineFile;
+use super::catalogue::Place;
 use super::device::Device;
 use super::source::Source;
 use super::{ConfigError, yaml};
@@ -23,6 +24,7 @@ pub struct Inventory {
     /// None for a built-in one.
     pub path: Option<PathBuf>,
     pub simulator: Option<Simulator>,
+    pub catalogue: Option<Place>,
     pub devices: Vec<Device>,
     pub baselines: Baselines,
 }
@@ -36,6 +38,10 @@ impl Inventory {
             label: source.label.clone(),
             path: source.folder.as_ref().map(|_| source.label.clone().into()),
             simulator: file.simulator,
+            catalogue: file.catalogue.as_ref().map(|path| match source.folder {
+                Some(_) => Place::File(source.resolve(path)),
+                None => Place::BuiltIn(path.clone()),
+            }),
             devices,
             baselines,
         })

@@ -105,7 +105,13 @@ impl Resolver<'_> {
                 rack_power: nearest(&facility, |f| &f.rack_power),
             },
         };
-        Ok(names.into_iter().enumerate().map(device).collect())
+        let mut devices: Vec<Device> = names.into_iter().enumerate().map(device).collect();
+        for Device { name, bmc, ssh, .. } in &mut devices {
+            let passwords =
+                bmc.iter_mut().map(|bmc| &mut bmc.password).chain(ssh.iter_mut().map(|ssh| &mut ssh.password));
+            passwords.for_each(|password| *password = password.take().map(|password| password.of_device(name)));
+        }
+        Ok(devices)
     }
 
     fn claim(&mut self, name: &Name, kind: Kind, at: Location) -> Result<()> {

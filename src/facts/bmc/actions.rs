@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::machine::{Machine, service};
+use super::tree::Tree;
 use crate::facts::json::Lenient;
 
 #[derive(Debug, Serialize)]
@@ -13,10 +14,13 @@ pub struct UpdateMethods {
 }
 
 pub fn reset_types(machine: &Machine<'_, '_>) -> Option<Vec<String>> {
-    let reset = &machine.system?.get("Actions")["#ComputerSystem.Reset"];
+    allowed_resets(machine.tree, &machine.system?.get("Actions")["#ComputerSystem.Reset"])
+}
+
+pub fn allowed_resets<'a>(tree: &Tree<'a>, reset: &'a serde_json::Value) -> Option<Vec<String>> {
     let mut allowed = &reset["ResetType@Redfish.AllowableValues"];
     if allowed.is_null() {
-        let parameters = machine.tree.get(reset["@Redfish.ActionInfo"].text()?).ok()?.get("Parameters").items();
+        let parameters = tree.get(reset["@Redfish.ActionInfo"].text()?).ok()?.get("Parameters").items();
         allowed = &parameters.iter().find(|parameter| parameter["Name"] == "ResetType")?["AllowableValues"];
     }
     let mut types: Vec<String> = allowed.items().iter().filter_map(Lenient::scalar).collect();

@@ -39,8 +39,7 @@ pub struct Controller {
 pub fn read(machine: &Machine<'_, '_>) -> Identity {
     let chassis = machine.chassis.as_ref().ok().copied();
     let either = |key: &str| [machine.system, chassis].into_iter().flatten().find_map(|resource| resource.text(key));
-    let serial_of = |resource: Resource<'_>| Some(real_serial(&resource.text("SerialNumber")?)?.to_owned());
-    let service_tag = machine.system.filter(|_| machine.vendor.service_tag).and_then(|system| system.text("SKU"));
+    let service_tag = service_tag(machine);
 
     let assembly = chassis.and_then(|chassis| machine.tree.follow(chassis, "Assembly"));
     let assemblies: Vec<Resource<'_>> =
@@ -59,11 +58,27 @@ pub fn read(machine: &Machine<'_, '_>) -> Identity {
     Identity {
         manufacturer: either("Manufacturer"),
         model: either("Model"),
-        serial: [machine.system, chassis].into_iter().flatten().find_map(serial_of),
+        serial: serial(machine),
         all_serials: boards.copied().filter_map(serial_of).chain(service_tag.clone()).collect(),
         service_tag,
         revision,
     }
+}
+
+pub fn labels(machine: &Machine<'_, '_>) -> Vec<String> {
+    serial(machine).into_iter().chain(service_tag(machine)).collect()
+}
+
+fn serial(machine: &Machine<'_, '_>) -> Option<String> {
+    [machine.system, machine.chassis.clone().ok()].into_iter().flatten().find_map(serial_of)
+}
+
+fn serial_of(resource: Resource<'_>) -> Option<String> {
+    Some(real_serial(&resource.text("SerialNumber")?)?.to_owned())
+}
+
+fn service_tag(machine: &Machine<'_, '_>) -> Option<String> {
+    machine.system.filter(|_| machine.vendor.service_tag)?.text("SKU")
 }
 
 pub fn controller(machine: &Machine<'_, '_>) -> Result<Controller, Unread> {

@@ -1,7 +1,7 @@
 //! Finds the host's system, chassis and manager among those that a BMC lists.
 
-use super::Subject;
 use super::tree::{ROOT, Resource, Tree, below, id_of, link, same_path};
+use super::{Focus, Subject};
 use crate::facts::json::Lenient;
 use crate::model::name::Role;
 use crate::model::reading::{Cause, Listing, Reading, Unread};
@@ -41,7 +41,8 @@ impl<'t, 'a> Machine<'t, 'a> {
         let system = host_system(tree, &systems, subject.system).map_err(essential)?;
         let mut power = system.and_then(|system| system.text("PowerState"));
         let is_off = |power: &Option<String>| matches!(power.as_deref(), Some("Off" | "PoweringOn" | "PoweringOff"));
-        let baseboard = systems.iter().find(|path| on_baseboard(path)).map(|path| {
+        let is_narrow = subject.focus == Focus::Controls;
+        let baseboard = systems.iter().find(|path| on_baseboard(path) && !is_narrow).map(|path| {
             if is_off(&power) {
                 _ = tree.host_off.set(());
             }
@@ -51,23 +52,26 @@ impl<'t, 'a> Machine<'t, 'a> {
             })
         });
 
-        let top = |name: &str, needs: &[&str]| {
+        let top = |name: &str, relation: &str, needs: &[&str]| {
+            if is_narrow && linked(system, relation).is_some() {
+                return Listing::default();
+            }
             let listed = tree.listed(tree.expanded(&service(root, name)));
             listed.flat_map(|member| tree.complete(member, needs).into())
         };
-        let all_chassis = top("Chassis", &["ChassisType", "Status"]);
-        let linked = linked_or_first(tree, system, "Chassis", &all_chassis);
+        let all_chassis = top("Chassis", "Chassis", &["ChassisType", "Status"]);
+        let first = linked_or_first(tree, system, "Chassis", &all_chassis);
         let models = [
             system.and_then(|s| s.text("Model")),
             root.text("Product"),
-            linked.as_ref().ok().and_then(|c| c.text("Model")),
+            first.as_ref().ok().and_then(|c| c.text("Model")),
         ];
         let detected = models.iter().flatten().find_map(|model| platform::by_model(model));
         let platform = detected.or(subject.platform).unwrap_or(&GENERIC);
         let own = platform.chassis.map(|id| below(&service(root, "Chassis"), id));
         let chassis = match own {
             Some(path) if !tree.is_not_found(&path) => tree.get(&path),
-            _ => linked,
+            _ => first,
         };
 
         let role = detected.map(|platform| platform.role).filter(|role| *role != Role::Compute).unwrap_or(subject.role);
@@ -77,7 +81,7 @@ impl<'t, 'a> Machine<'t, 'a> {
         } else if is_off(&power) {
             _ = tree.host_off.set(());
         }
-        let managers = top("Managers", &["ManagerType", "Status"]);
+        let managers = top("Managers", "ManagedBy", &["ManagerType", "Status"]);
         let manager = linked_or_first(tree, system, "ManagedBy", &managers);
         Ok(Self {
             tree,
@@ -100,6 +104,11 @@ impl<'t, 'a> Machine<'t, 'a> {
     /// The system, unless it is a power shelf's stub.
     pub fn computer(&self) -> Option<Resource<'a>> {
         self.system.filter(|_| self.role != Role::PowerShelf)
+    }
+
+    pub fn has_chassis(&self) -> bool {
+        let is_unlisted = self.all_chassis.is_none() || self.tree.is_not_found(&service(self.root, "Chassis"));
+        linked(self.system, "Chassis").is_some() || !is_unlisted
     }
 
     pub fn is_main(&self, chassis: Resource<'_>) -> bool {
@@ -165,6 +174,10 @@ fn host_system<'a>(tree: &Tree<'a>, systems: &[&'a str], named: Option<&str>) ->
     }
 }
 
+fn linked<'a>(system: Option<Resource<'a>>, relation: &str) -> Option<&'a str> {
+    system?.get("Links")[relation].items().iter().filter_map(link).find(|path| !on_baseboard(path))
+}
+
 /// Always fetched alone: these two carry the links that everything else hangs on.
 fn linked_or_first<'a>(
     tree: &Tree<'a>,
@@ -172,9 +185,8 @@ fn linked_or_first<'a>(
     relation: &str,
     all: &Listing<Resource<'a>>,
 ) -> Reading<Resource<'a>> {
-    let linked = system.into_iter().flat_map(|system| system.get("Links")[relation].items()).filter_map(link);
     let listed = all.whole().into_iter().flatten().map(|resource| resource.path);
-    match linked.chain(listed).find(|path| !on_baseboard(path)) {
+    match linked(system, relation).or(listed.into_iter().find(|path| !on_baseboard(path))) {
         Some(path) => tree.get(path),
         None => all.whole().and(Err(Unread::new(format!("the system has no {relation} link")))),
     }

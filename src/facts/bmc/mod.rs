@@ -7,6 +7,7 @@ mod identity;
 mod leaks;
 mod logs;
 mod machine;
+pub mod panel;
 mod parts;
 mod power;
 mod sensors;
@@ -92,6 +93,8 @@ pub enum Focus {
     WithoutLogs,
     /// What changes under load.
     Environment,
+    /// The host's own system, chassis and manager, without the lists that they stand in.
+    Controls,
 }
 
 pub fn read(evidence: &BmcEvidence, subject: Subject<'_>) -> Reading<BmcFacts> {

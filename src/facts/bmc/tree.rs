@@ -107,8 +107,12 @@ impl<'a> Tree<'a> {
     }
 
     pub fn is_not_found(&self, path: &str) -> bool {
-        let reply = self.evidence.records.get(path).map(|exchange| &exchange.reply);
-        matches!(reply, Some(Reply::Http { status: 404, .. }))
+        self.status_of(path) == Some(404)
+    }
+
+    pub fn status_of(&self, path: &str) -> Option<u16> {
+        let Reply::Http { status, .. } = self.evidence.records.get(path)?.reply else { return None };
+        Some(status)
     }
 
     /// When the answer for `path` arrived.

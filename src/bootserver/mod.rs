@@ -1,0 +1,3 @@
+//! HTTP for devices that fetch what they install.
+
+pub mod packages;

@@ -1,0 +1,174 @@
+//! From the targets to a plan. It takes the devices' locks, and writes to none of them.
+
+use std::collections::{HashMap, HashSet};
+
+use futures::future::join_all;
+use indexmap::{IndexMap, IndexSet};
+
+use super::line::{ask_host, may_pass};
+use super::{Changer, Wait};
+use crate::config::catalogue::Image;
+use crate::config::device::Device;
+use crate::model::name::{Name, Role};
+use crate::model::reading::Unread;
+use crate::plan::journal::History;
+use crate::plan::{self, Intent, Moment, Outcome, Plan, Questions, Sight, Work};
+use crate::store::{Claim, StoreError};
+
+/// A plan that is yet to be put in waves.
+pub struct Draft {
+    pub plan: Plan,
+    /// Pairs with the plan's devices.
+    pub histories: Vec<History>,
+    /// No other bringup changes the devices until these are dropped.
+    _claims: Vec<Claim>,
+}
+
+impl Changer<'_> {
+    /// `others` are the rest of the targets' racks, less what was excluded. A dry run takes no lock.
+    pub async fn draft(&self, targets: &[&Device], others: &[&Device], is_dry: bool) -> Result<Draft, StoreError> {
+        let (mut claims, mut histories, mut is_taken) = (Vec::new(), Vec::new(), Vec::new());
+        for device in targets {
+            let journal = self.engine.store.journal(&device.name);
+            let is_unhindered = self.order.is_forced_off();
+            let claim = (!is_dry && !is_unhindered).then(|| journal.claim()).transpose()?;
+            is_taken.push(matches!(claim, Some(None)));
+            claims.extend(claim.flatten());
+            histories.push(History::new(
+                &journal.entries().or_else(|error| if is_unhindered { Ok(Vec::new()) } else { Err(error) })?,
+            ));
+        }
+        let rollout = History::latest_rollout(&histories);
+        let works =
+            targets.iter().zip(&histories).zip(is_taken).map(async |((device, history), is_taken)| match is_taken {
+                true => Work::locked(device, self.order, history, rollout),
+                false => self.work(device, history, rollout).await,
+            });
+        let mut plan = Plan::new(self.order, join_all(works).await);
+        plan.refuse_doubles(self.order);
+        self.heed_neighbours(&mut plan, |_| true).await;
+        if self.order.is_firmware() {
+            self.verify_packages(&mut plan).await;
+            let (racks, mut rest) = (plan.coupled_racks(), Vec::new());
+            for device in others.iter().filter(|device| racks.contains(&device.rack)) {
+                rest.push((device, History::new(&self.engine.store.journal(&device.name).entries()?)));
+            }
+            rest.retain(|(device, history)| {
+                plan::firmware::possible_set(self.order, device, history, rollout).is_some()
+            });
+            plan.keep_sets_whole(
+                &join_all(rest.iter().map(|(device, history)| self.work(device, history, rollout))).await,
+            );
+            plan.join_rollout(&histories);
+        }
+        plan.add_notes();
+        Ok(Draft { plan, histories, _claims: claims })
+    }
+
+    async fn work(&self, device: &Device, history: &History, rollout: Option<&str>) -> Work {
+        let _permit = self.engine.turns.acquire().await;
+        if self.order.intent == Intent::Password {
+            return self.plan_password(device, history).await;
+        }
+        // A write that an earlier run left out there may have taken the BMC away for a while.
+        let out =
+            plan::unfinished(self.order, history).filter(|change| change.sent.is_some() || self.order.is_firmware());
+        let away = out.and_then(|change| change.next_goal()).filter(|goal| goal.takes_the_bmc_away());
+        let (most, mut wait) = (away.map(|_| self.engine.patience.0 * 40), Wait::new(self.engine));
+        let planned = self.on_line(device, None, async |line| {
+            loop {
+                match line.look(Moment::Planning, |sight| Work::plan(sight, history, rollout)).await {
+                    Err(failure) if may_pass(&failure) && most.is_some_and(|most| wait.elapsed() < most) => {
+                        self.tell(device, "waiting for the BMC to come back".into(), false);
+                        wait.pause().await?;
+                    }
+                    planned => return Ok(Work { is_simulated: line.http.is_simulated(), ..planned? }),
+                }
+            }
+        });
+        planned.await.unwrap_or_else(|outcome| Work::unseen(device, outcome, self.order, history, rollout))
+    }
+
+    /// Reads devices, and changes nothing. Each answer says whether it came from a simulator.
+    pub async fn read<T>(
+        &self,
+        devices: &[&Device],
+        moment: Moment<'_>,
+        question: impl Fn(&Sight<'_>) -> Result<T, Unread>,
+    ) -> Vec<(Result<T, Outcome>, bool)> {
+        let each = devices.iter().map(async |device| {
+            let (_permit, mut is_simulated) = (self.engine.turns.acquire().await, false);
+            let answer = self.on_line(device, None, async |line| {
+                let answer = line.look(moment, &question).await;
+                is_simulated = line.http.is_simulated();
+                Ok(answer??)
+            });
+            (answer.await, is_simulated)
+        });
+        join_all(each).await
+    }
+
+    /// Refuses to take a shelf or a switch tray away from devices that are using it.
+    pub(super) async fn heed_neighbours(&self, plan: &mut Plan, is_among: impl Fn(&Work) -> bool) {
+        let mut groups: IndexMap<(Name, Role), Vec<&Device>> = IndexMap::new();
+        for work in plan.planned().filter(|work| is_among(work) && work.sent.is_none()) {
+            groups.entry((work.rack.clone(), work.role)).or_insert_with(|| plan::neighbours(self.order, work));
+        }
+        for ((rack, role), neighbours) in groups {
+            let asked = join_all(neighbours.iter().map(|device| self.stands_in_the_way(device, role))).await;
+            let names: Vec<&Name> =
+                neighbours.iter().zip(asked).filter(|(_, does)| *does).map(|(device, _)| &device.name).collect();
+            if let Some(refusal) = plan::hindrance(role, &names) {
+                plan.stop(
+                    |work| {
+                        is_among(work)
+                            && work.rack == rack
+                            && work.role == role
+                            && work.sent.is_none()
+                            && work.takes_itself_down()
+                    },
+                    &refusal,
+                );
+            }
+        }
+    }
+
+    async fn stands_in_the_way(&self, device: &Device, role: Role) -> bool {
+        if role == Role::PowerShelf {
+            let answers = self.read(&[device], Moment::Glance, |sight| Ok(plan::stands_in_the_way(sight, role))).await;
+            return answers.into_iter().any(|(answer, _)| answer != Ok(false));
+        }
+        let host = ask_host(self.engine, device, &Questions::at(Moment::Neighbour, self.order, device)).await;
+        let bmc = Err(Unread::new("the BMC was not asked"));
+        plan::stands_in_the_way(&Sight { order: self.order, device, bmc, host: host.as_ref() }, role)
+    }
+
+    /// The files that the plan flashes.
+    pub fn images(&self, plan: &Plan) -> Vec<Image> {
+        let packages: IndexSet<&Name> = plan.planned().flat_map(Work::packages).collect();
+        packages.into_iter().filter_map(|name| self.order.catalogue.package(name)?.image.clone()).collect()
+    }
+
+    /// One bad file shows that the catalogue cannot be trusted, and so refuses every device.
+    async fn verify_packages(&self, plan: &mut Plan) {
+        let mut verdicts: HashMap<String, Result<(), String>> = HashMap::new();
+        for image in self.images(plan) {
+            let (path, hashing) =
+                (image.path.display().to_string(), tokio::task::spawn_blocking(move || image.verify()));
+            verdicts.insert(path, hashing.await.map_err(|error| error.to_string()).flatten());
+        }
+        let mut faults: Vec<String> =
+            HashSet::<String>::from_iter(verdicts.into_values().filter_map(Result::err)).into_iter().collect();
+        faults.sort();
+        if !faults.is_empty() {
+            plan.stop(
+                |_| true,
+                &Outcome::refused(faults.join("; "), "fetch the package again, or correct the catalogue"),
+            );
+        }
+        if self.order.catalogue.is_example {
+            let why = format!("{} is an example, and its files are not firmware", self.order.catalogue.label);
+            plan.stop(|work| !work.is_simulated, &Outcome::refused(why, "write a catalogue of your vendor's packages"));
+        }
+    }
+}

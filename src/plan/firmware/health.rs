@@ -1,0 +1,78 @@
+//! Whether a device came through an update as healthy as it went in, by preflight's own checks.
+
+use crate::checks::{Observed, Selection, Visit, judge_alone};
+use crate::facts::host::{self, Probe};
+use crate::model::finding::{Finding, Status};
+use crate::model::name::Role;
+use crate::model::reading::{Reading, Unread};
+use crate::plan::{Outcome, Progress, Sight, Standing};
+use crate::platform::{Fabric, Platform};
+
+const OF_ANY: &[&str] = &["health.system", "health.boards", "health.supplies", "health.fans", "health.leaks"];
+const OF_A_SWITCH: &[&str] = &["reach.ssh", "health.nvos"];
+const OF_A_NODE: &[&str] = &[
+    "reach.baseboard",
+    "reach.ssh",
+    "health.cpus",
+    "health.memory",
+    "health.drives",
+    "health.gpus",
+    "gpu.responds",
+    "gpu.count",
+    "network.ports",
+];
+/// Where the fabric spans the rack, these cannot hold until the rack is level.
+const OF_ITS_FABRIC: &[&str] = &["nvlink.links", "nvlink.fabric"];
+
+pub fn has_rack_fabric(platform: &Platform) -> bool {
+    platform.role == Role::NvlinkSwitch || platform.gpus.as_ref().is_some_and(|gpus| gpus.fabric == Fabric::Rack)
+}
+
+fn checks(role: Role, with_fabric: bool) -> Vec<&'static str> {
+    match role {
+        Role::Compute => [OF_ANY, OF_A_NODE, if with_fabric { OF_ITS_FABRIC } else { &[] }].concat(),
+        Role::NvlinkSwitch => [OF_ANY, OF_A_SWITCH].concat(),
+        Role::PowerShelf => OF_ANY.into(),
+    }
+}
+
+pub fn probes(role: Role) -> Vec<&'static Probe> {
+    Selection::over_ssh(&checks(role, true)).probes(role)
+}
+
+fn problems(sight: &Sight<'_>) -> Reading<Vec<Finding>> {
+    let (panel, evidence) = (sight.panel()?, sight.host.map(|host| &host.evidence));
+    let observed = Observed {
+        bmc: Some(Visit { facts: panel.facts(), failure: None }),
+        host: evidence.map(|evidence| Visit { facts: host::read(evidence), failure: evidence.failure.clone() }),
+        simulated: false,
+    };
+    let checks = checks(sight.device.role, !has_rack_fabric(panel.platform()));
+    let findings = judge_alone(sight.order.run, sight.device, &observed, &checks);
+    Ok(findings.into_iter().filter(|finding| finding.status > Status::Warn).collect())
+}
+
+/// A check that could not be judged before can blame the update for nothing.
+fn key(finding: &Finding) -> String {
+    let subject = finding.subject.as_deref().unwrap_or("");
+    if finding.status == Status::Fail { format!("{} {subject}", finding.check) } else { finding.check.into() }
+}
+
+pub(super) fn problems_now(sight: &Sight<'_>) -> Reading<Vec<String>> {
+    Ok(problems(sight)?.iter().map(key).collect::<indexmap::IndexSet<_>>().into_iter().collect())
+}
+
+pub fn progress(known: &[String], sight: &Sight<'_>) -> Reading<Progress> {
+    let is_new = |finding: &&Finding| !known.iter().any(|known| known == finding.check || *known == key(finding));
+    let problems = problems(sight)?;
+    let Some(worst) =
+        problems.iter().filter(is_new).rev().max_by_key(|finding| (finding.status, finding.cause.is_none()))
+    else {
+        return Ok(Progress::DONE);
+    };
+    let shows: String = Outcome::of_finding(Standing::Failed, worst).message.into_iter().collect();
+    match worst.status {
+        Status::Fail => Ok(Progress::Idle(format!("{}: {shows}", worst.check))),
+        _ => Err(Unread::new(shows).remedy("see `bringup preflight DEVICE`, and run the command again")),
+    }
+}

@@ -1,0 +1,168 @@
+//! What refuses a write. Each guard runs when the plan is made, and again just before the write.
+
+use super::firmware::shell;
+use super::{Goal, Intent, Order, Outcome, Sight, Standing, Work};
+use crate::acceptance::occupant;
+use crate::checks::judge_leaks;
+use crate::config::device::Device;
+use crate::facts::bmc::panel::TaskState;
+use crate::model::finding::{Finding, Status};
+use crate::model::name::{Name, Role};
+use crate::model::range::fold;
+use crate::platform::Fitted;
+
+/// A note where there was nothing to check with.
+type Guarded = Result<Option<String>, Outcome>;
+
+/// Returns notes for the plan. `serial` is the one that the plan was made for.
+pub fn guard(goal: &Goal, sight: &Sight<'_>, serial: Option<&str>) -> Result<Vec<String>, Outcome> {
+    let is_flash = goal.flash().is_some();
+    let is_cut = !is_flash && (goal.disturbs_the_host() || matches!(goal, Goal::BmcReset(_)));
+    let guards = [
+        Some(identity(sight, serial)),
+        (goal.applies_power() || is_flash).then(|| leaks(sight)),
+        (goal.disturbs_the_host() && sight.order.asks_hosts()).then(|| users(sight)),
+        is_cut.then(|| flashing(sight)),
+        goal.flash().filter(|flash| flash.is_over_ssh).map(|_| shell::is_the_same_machine(sight)),
+    ];
+    let notes = guards.into_iter().flatten().map(|guarded| match guarded {
+        Err(refusal) if sight.order.is_forced_off() => {
+            Ok(refusal.message.map(|why| format!("{why}; forced all the same")))
+        }
+        guarded => guarded,
+    });
+    notes.filter_map(Result::transpose).collect()
+}
+
+pub fn identity(sight: &Sight<'_>, planned: Option<&str>) -> Guarded {
+    let (labels, device) = (sight.panel()?.labels()?, sight.device);
+    let is = |serial: &str| labels.iter().any(|label| label.eq_ignore_ascii_case(serial));
+    let remedy = "check the address and the cabling; if the machine was replaced, update the inventory";
+    let Some(found) = labels.first() else {
+        return match planned {
+            Some(_) => Err(Outcome::unknown("the BMC no longer gives its serial", "run the command again")),
+            None => Ok(Some("the BMC gives no serial, so the machine's identity is not checked".into())),
+        };
+    };
+    let owner = sight.order.run.slots.iter().find(|slot| slot.serial.as_deref().is_some_and(is));
+    let owner = owner.filter(|slot| slot.name != device.name).map(|slot| format!(", which belongs to {}", slot.name));
+    match (device.serial.as_deref().into_iter().chain(planned).find(|serial| !is(serial)), owner) {
+        (Some(expected), owner) => {
+            let owner = owner.into_iter().collect::<String>();
+            Err(Outcome::refused(format!("its serial should be {expected}, and is {found}{owner}"), remedy))
+        }
+        (None, Some(owner)) if device.serial.is_none() => {
+            Err(Outcome::refused(format!("its serial is {found}{owner}"), remedy))
+        }
+        _ => Ok(device
+            .serial
+            .is_none()
+            .then(|| "the inventory gives no serial, so the machine's identity is not checked".into())),
+    }
+}
+
+/// For changes that follow a baseline, which is meant for one kind of machine.
+pub fn model(sight: &Sight<'_>) -> Result<(), Outcome> {
+    let (panel, baseline) = (sight.panel()?, sight.baseline());
+    let refused =
+        |why: String| Err(Outcome::refused(why, "check the inventory's address and baseline for this device"));
+    if let (Some(pin), Some(model)) = (&*baseline.hardware.model, panel.model()?)
+        && pin.allows(&model) != Some(true)
+    {
+        return refused(format!("its model is {model}, and the baseline is for {pin}"));
+    }
+    let named = baseline.platform().and_then(|name| crate::platform::named(name, sight.device.role));
+    match named.filter(|named| !named.models.is_empty() && named.name != panel.platform().name) {
+        Some(named) => refused(format!("it is a {}, and the baseline is for {}", panel.platform().name, named.name)),
+        None => Ok(()),
+    }
+}
+
+fn leaks(sight: &Sight<'_>) -> Guarded {
+    let (panel, pinned) = (sight.panel()?, *sight.baseline().hardware.leak_detectors);
+    let (detectors, is_offered) = panel.leak_detectors()?;
+    let table = panel.platform().leak_detectors;
+    let should_have = pinned.map_or(matches!(table, Fitted::Count(_)), |count| count > 0);
+    if !should_have && !is_offered {
+        let may_have = pinned.is_none() && table == Fitted::Some && !detectors.gaps.is_empty();
+        return Ok(may_have.then(|| "no leak detector was found; pin `hardware.leak_detectors` if it has any".into()));
+    }
+    let findings = judge_leaks(&detectors, pinned, table).unwrap_or_else(|unread| vec![unread.into()]);
+    match findings.iter().filter(|finding| finding.status > Status::Warn).max_by_key(|finding| finding.status) {
+        Some(finding) if finding.status == Status::Unknown && finding.subject.is_none() => {
+            let why = format!("its leak detectors cannot be read: {}", finding.message);
+            Err(Outcome::refused(why, "it is not powered until they can be; reset the BMC, or have them mended"))
+        }
+        Some(finding) => Err(Outcome::of_finding(Standing::Refused, finding)),
+        None => Ok(None),
+    }
+}
+
+fn users(sight: &Sight<'_>) -> Guarded {
+    if sight.device.role != Role::Compute || sight.is_off()? {
+        return Ok(None);
+    }
+    match sight.host().and_then(|host| occupant(host, *sight.baseline().gpu.count != Some(0))) {
+        Ok(None) => Ok(None),
+        Ok(Some(finding)) => {
+            let refusal = Outcome::of_finding(Standing::Refused, &finding);
+            match sight.order.leave.even_if_busy {
+                true => Ok(refusal.message.map(|why| format!("{why}; that work will be lost"))),
+                false => {
+                    Err(Outcome { remedy: finding.remedy.map(|remedy| remedy + ", or add --even-if-busy"), ..refusal })
+                }
+            }
+        }
+        Err(unread) => Ok(Some(format!("not checked for GPU work, because {}", unread.why))),
+    }
+}
+
+fn flashing(sight: &Sight<'_>) -> Guarded {
+    match running_update(sight) {
+        Some(what) => Err(Outcome::refused(format!("a firmware update is under way ({what})"), "wait for it to end")),
+        None => Ok(None),
+    }
+}
+
+pub fn running_update(sight: &Sight<'_>) -> Option<String> {
+    let (panel, is_running) = (sight.panel().ok()?, |state: &TaskState| matches!(state, TaskState::Running { .. }));
+    // A forced power-off does not wait for the list.
+    if sight.order.is_forced_off() {
+        return None;
+    }
+    let task = panel.update_tasks().items.into_iter().find(|task| is_running(&task.state)).map(|task| task.path);
+    let own = panel.update_service().ok().and_then(|service| service.own_state).filter(is_running);
+    task.or(own.map(|_| "the update service says so".into()))
+}
+
+/// The devices of its rack that depend on `work`'s power, if what it has yet to do takes that away.
+pub fn neighbours<'a>(order: &Order<'a>, work: &Work) -> Vec<&'a Device> {
+    let disturbs = work.takes_itself_down();
+    let depends = |other: &&Device| match work.role {
+        Role::PowerShelf => order.switches_power() && order.intent != Intent::On && other.role != Role::PowerShelf,
+        Role::NvlinkSwitch => order.asks_hosts() && !order.leave.even_if_busy && other.role == Role::Compute,
+        Role::Compute => false,
+    };
+    order.run.devices.iter().filter(|other| disturbs && other.rack == work.rack).filter(depends).collect()
+}
+
+/// Whether this neighbour keeps a device of `role` from being switched off.
+pub fn stands_in_the_way(sight: &Sight<'_>, role: Role) -> bool {
+    match role {
+        Role::PowerShelf => sight.is_off() != Ok(true),
+        _ => matches!(sight.host().and_then(|host| occupant(host, false)), Ok(Some(Finding { .. }))),
+    }
+}
+
+pub fn hindrance(role: Role, in_the_way: &[&Name]) -> Option<Outcome> {
+    let names = Some(fold(in_the_way)).filter(|names| !names.is_empty())?;
+    Some(match role {
+        Role::PowerShelf => {
+            Outcome::refused(format!("it feeds trays that are not seen to be off: {names}"), "power those off first")
+        }
+        _ => Outcome::refused(
+            format!("its NVLink fabric carries work on {names}"),
+            "drain the rack, and run again, or add --even-if-busy",
+        ),
+    })
+}

@@ -1,0 +1,291 @@
+//! One device's part in a change.
+
+use indexmap::IndexSet;
+use jiff::SignedDuration;
+use serde::Serialize;
+
+use super::journal::{Change, Event, History, Sent};
+use super::{
+    Goal, Intent, Order, Outcome, Progress, Sight, Standing, Step, bios, firmware, guard, guards, power, progress,
+};
+use crate::config::device::Device;
+use crate::model::name::{Name, Role};
+
+/// After this long, someone who asks for a restart wants a new one, and not the end of an old one.
+const FORGOTTEN: SignedDuration = SignedDuration::from_hours(1);
+
+#[derive(Serialize)]
+pub struct Work {
+    pub name: Name,
+    pub rack: Name,
+    pub role: Role,
+    pub serial: Option<String>,
+    #[serde(flatten)]
+    pub outcome: Outcome,
+    pub notes: IndexSet<String>,
+    /// What came up as it was carried out.
+    pub remarks: Vec<String>,
+    pub steps: Vec<Step>,
+    /// How many of the steps are done.
+    #[serde(rename = "steps_done")]
+    pub next: usize,
+    /// The unfinished change that this carries on.
+    pub resumes: Option<String>,
+    /// Its write of the next step, if it made one.
+    #[serde(skip)]
+    pub sent: Option<Sent>,
+    #[serde(skip)]
+    pub last_write: Option<jiff::Timestamp>,
+    /// The coupled set of firmware that it needs, or may.
+    #[serde(skip)]
+    pub set: Option<Name>,
+    #[serde(skip)]
+    pub vendor: Option<&'static str>,
+    #[serde(skip)]
+    pub has_rack_fabric: bool,
+    #[serde(skip)]
+    pub is_simulated: bool,
+    /// The journal has its beginning.
+    #[serde(skip)]
+    pub is_begun: bool,
+}
+
+impl Work {
+    pub fn ended(device: &Device, outcome: Outcome) -> Self {
+        let (serial, notes, steps, next, resumes, sent, set, vendor) = Default::default();
+        let (name, rack, role) = (device.name.clone(), device.rack.clone(), device.role);
+        let (last_write, remarks, has_rack_fabric, is_simulated, is_begun) = Default::default();
+        Self {
+            name,
+            rack,
+            role,
+            serial,
+            outcome,
+            notes,
+            remarks,
+            last_write,
+            steps,
+            next,
+            resumes,
+            sent,
+            set,
+            vendor,
+            has_rack_fabric,
+            is_simulated,
+            is_begun,
+        }
+    }
+
+    /// A device that could not be looked at, and so may need a coupled set for all that we know.
+    pub fn unseen(
+        device: &Device,
+        outcome: Outcome,
+        order: &Order<'_>,
+        history: &History,
+        rollout: Option<&str>,
+    ) -> Self {
+        Self { set: firmware::possible_set(order, device, history, rollout), ..Self::ended(device, outcome) }
+    }
+
+    pub fn locked(device: &Device, order: &Order<'_>, history: &History, rollout: Option<&str>) -> Self {
+        let refusal = Outcome::refused(
+            "another bringup is changing it",
+            "wait for that to end; `bringup journal DEVICE` shows what it does",
+        );
+        Self::unseen(device, refusal, order, history, rollout)
+    }
+
+    /// A BMC that shows nothing until its password has been changed.
+    pub fn locked_out(device: &Device) -> Self {
+        let note = "the BMC shows nothing until its password is changed, so its serial is checked only after";
+        Self {
+            steps: vec![Step::password()],
+            notes: [note.into()].into(),
+            ..Self::ended(device, Standing::Planned.into())
+        }
+    }
+
+    /// `rollout` is the update that a rollback undoes.
+    pub fn plan(sight: &Sight<'_>, history: &History, rollout: Option<&str>) -> Self {
+        let mut work = Self::unseen(sight.device, Standing::Planned.into(), sight.order, history, rollout);
+        if let Err(outcome) = work.fill(sight, history, rollout) {
+            work.outcome = outcome;
+        }
+        work
+    }
+
+    fn fill(&mut self, sight: &Sight<'_>, history: &History, rollout: Option<&str>) -> Result<(), Outcome> {
+        let (order, panel) = (sight.order, sight.panel()?);
+        self.vendor = Some(panel.vendor().name);
+        self.has_rack_fabric = firmware::health::has_rack_fabric(panel.platform());
+        self.serial = panel.labels().ok().and_then(|labels| labels.into_iter().next());
+        if panel.role() == Role::PowerShelf && self.role != Role::PowerShelf {
+            return Err(Outcome::refused("it is a power shelf", "give it `role: power-shelf` in the inventory"));
+        }
+        if !order.is_forced_off() {
+            guards::identity(sight, None)?;
+        }
+        let goals = match unfinished(order, history).filter(|change| self.can_carry_on(change, sight)) {
+            Some(change) => self.carry_on(change, order),
+            None => self.goals(sight, history, rollout)?,
+        };
+        self.steps = goals.into_iter().map(|goal| Step::towards(goal, sight)).collect::<Result<_, _>>()?;
+        if self.resumes.is_none() {
+            self.see_whether_needed(sight)?;
+        }
+        // A write that is out already has passed its guards, and must be seen through.
+        let ahead = self.remaining().iter().skip(self.sent.is_some().into()).filter(|step| step.write.is_some());
+        let ahead: Vec<Goal> = ahead.map(|step| step.goal.clone()).filter(|_| self.sent.is_none()).collect();
+        for goal in &ahead {
+            self.notes.extend(guard(goal, sight, self.serial.as_deref())?);
+        }
+        self.notes.extend(
+            ahead
+                .iter()
+                .filter_map(|goal| unsettled_flash(goal, order, history).transpose())
+                .collect::<Result<Vec<_>, _>>()?,
+        );
+        Ok(())
+    }
+
+    fn can_carry_on(&self, change: &Change, sight: &Sight<'_>) -> bool {
+        change.serial == self.serial && (!sight.order.is_firmware() || firmware::still_stands(change, sight))
+    }
+
+    fn carry_on(&mut self, change: &Change, order: &Order<'_>) -> Vec<Goal> {
+        (self.resumes, self.next, self.sent) =
+            (Some(change.id.clone()), change.next.min(change.goals.len()), change.sent.clone());
+        // Someone may have switched it on since, and an AC cycle needs it off.
+        let before =
+            self.next.checked_sub(1).filter(|before| change.goals[*before] == Goal::Off && self.sent.is_none());
+        self.next = before.filter(|_| matches!(change.next_goal(), Some(Goal::AcCycle(_)))).unwrap_or(self.next);
+        self.set = firmware::set_of(&change.goals, order);
+        self.notes.insert(format!("carries on the unfinished change {}", change.id));
+        change.goals.clone()
+    }
+
+    fn goals(&mut self, sight: &Sight<'_>, history: &History, rollout: Option<&str>) -> Result<Vec<Goal>, Outcome> {
+        match sight.order.intent {
+            Intent::Nothing => Ok(Vec::new()),
+            Intent::Boot(source) => Ok(vec![Goal::Boot(source)]),
+            Intent::Locator(on) => Ok(vec![Goal::Locator(on)]),
+            Intent::BmcReset => Ok(vec![Goal::BmcReset(Vec::new())]),
+            Intent::Password => Ok(vec![Goal::Password]),
+            Intent::Bios { reboot } => bios::goals(self, sight, reboot),
+            Intent::Update | Intent::Rollback => firmware::goals(self, sight, history, rollout),
+            Intent::On | Intent::Off | Intent::Restart | Intent::Cycle | Intent::AcCycle => {
+                // A shelf may offer no way to reach the state that it is in already.
+                let goals = power::goals(sight)?;
+                match &goals[..] {
+                    [goal @ (Goal::On | Goal::Off)] if progress(goal, None, sight)? == Progress::DONE => {
+                        let state = if *goal == Goal::On { "on" } else { "off" };
+                        Err(Outcome::saying(Standing::Unchanged, format!("it is {state} already")))
+                    }
+                    _ => Ok(goals),
+                }
+            }
+        }
+    }
+
+    fn see_whether_needed(&self, sight: &Sight<'_>) -> Result<(), Outcome> {
+        let Some(first) = self.steps.first() else { return Err(Standing::Unchanged.into()) };
+        match (&first.goal, progress(&first.goal, None, sight)) {
+            (Goal::Boot(_) | Goal::Locator(_), Ok(Progress::Done(_))) => {
+                Err(Outcome::saying(Standing::Unchanged, "it is so already"))
+            }
+            (Goal::ByHand { .. }, Ok(Progress::Idle(shows))) => {
+                super::silence(first, None, &shows, crate::model::units::Seconds(0.0), false)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub fn is_planned(&self) -> bool {
+        self.outcome.status == Standing::Planned
+    }
+
+    pub fn remaining(&self) -> &[Step] {
+        self.steps.get(self.next..).unwrap_or(&[])
+    }
+
+    pub fn packages(&self) -> impl Iterator<Item = &Name> {
+        self.steps.iter().filter_map(|step| Some(&step.goal.flash()?.package))
+    }
+
+    pub fn is_sound(&self) -> bool {
+        self.outcome.status != Standing::Failed && is_sound(self.remaining().iter().map(|step| &step.goal))
+    }
+
+    pub fn takes_itself_down(&self) -> bool {
+        self.remaining().iter().any(|step| step.goal.disturbs_the_host())
+    }
+
+    /// The journal's first entry of this run.
+    pub fn beginning(&self, order: &Order<'_>, rollout: &str) -> Event {
+        let (serial, goals) = (self.serial.clone(), self.steps.iter().map(|step| step.goal.clone()).collect());
+        let began = Event::Began {
+            command: order.command(),
+            rollout: rollout.into(),
+            serial,
+            simulated: self.is_simulated,
+            goals,
+        };
+        if self.resumes.is_some() { Event::Resumed } else { began }
+    }
+
+    /// Says what is left waiting in the device, if anything is.
+    pub fn stop(&mut self, outcome: Outcome) {
+        let reached: Vec<Goal> = self.steps[..self.next].iter().map(|step| step.goal.clone()).collect();
+        let is_read =
+            matches!(self.remaining().first().map(|step| &step.goal), Some(Goal::Running(_) | Goal::ByHand { .. }));
+        let staged = crate::model::text::list(firmware::staged(&reached).into_iter().map(|flash| &flash.package));
+        self.remarks
+            .extend((!staged.is_empty() && !is_read).then(|| format!("{staged} is staged, and not yet active")));
+        self.outcome = outcome;
+    }
+
+    /// Every step is done.
+    pub fn finish(&mut self) {
+        self.outcome = match self.steps.last().map(|step| &step.goal) {
+            Some(Goal::BiosPending(_) | Goal::BiosJob) => bios::waiting(),
+            _ => Standing::Done.into(),
+        };
+    }
+}
+
+/// Whether all that is left of a rollout's goals says nothing of what it flashed.
+pub fn is_sound<'a>(mut left: impl Iterator<Item = &'a Goal>) -> bool {
+    matches!(left.next(), None | Some(Goal::Level(_) | Goal::ByHand { is_staged: false, .. }))
+}
+
+/// The change that running this command again carries on.
+pub fn unfinished<'h>(order: &Order<'_>, history: &'h History) -> Option<&'h Change> {
+    let is_open = |change: &&Change| {
+        let is_recent = order.run.started.duration_since(change.touched) < FORGOTTEN;
+        is_recent
+            && !order.is_forced_off()
+            && matches!(change.ended, None | Some(Standing::Unknown | Standing::Skipped))
+    };
+    let change = match order.is_firmware() {
+        true => history.last_firmware().filter(|change| change.is_open_firmware()),
+        false => history.0.last().filter(is_open),
+    };
+    change.filter(|change| change.command == order.command())
+}
+
+/// The BMC may show no task for a flash that a killed bringup left going.
+fn unsettled_flash(goal: &Goal, order: &Order<'_>, history: &History) -> Result<Option<String>, Outcome> {
+    let cuts = goal.disturbs_the_host() || matches!(goal, Goal::BmcReset(_));
+    let is_out = |change: &&Change| {
+        let age = change.sent.as_ref().map(|sent| order.run.started.duration_since(sent.at).as_secs_f64());
+        let flash = change.next_goal().and_then(Goal::flash);
+        cuts && change.command != order.command()
+            && age.zip(flash).is_some_and(|(age, flash)| age < flash.seconds as f64)
+    };
+    let Some(change) = history.last_firmware().filter(is_out) else { return Ok(None) };
+    let why = format!("change {} may still be flashing it", change.id);
+    match order.is_forced_off() {
+        true => Ok(Some(format!("{why}; forced all the same"))),
+        false => Err(Outcome::refused(why, format!("see that through with `bringup {} DEVICE`", change.command))),
+    }
+}
