@@ -533,3 +533,7 @@ boot-loses-gpu:
   gives: {check: reboot.parts, status: fail}
   needs: gpu
   set: {trouble.after_boot: gpu-missing}
+leaks-when-off:
+  about: A leak begins when the host goes off
+  needs: leak.last
+  set: {trouble.after_off: leak}

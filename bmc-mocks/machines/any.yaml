@@ -49,7 +49,7 @@ quirks:
   task_in: location # or body, or nowhere
   baseboard_target: ""
   must_preserve: false # a BIOS flash resets the settings unless told not to
-# What faults change. The last two name another fault, which appears then.
+# What faults change. Those that begin with `after_` name another fault, which appears then.
 trouble:
   ignores_shutdown: false
   never_boots: false
@@ -60,5 +60,6 @@ trouble:
   task_lies: false
   after_flash: ""
   after_boot: ""
+  after_off: ""
 # What the simulator keeps track of.
 life: {boots: 1, booting: false, bmc_boots: 1, bmc_away: false, bios_job: "", due: [], staged: [], tasks: {}, tasks_made: 0}

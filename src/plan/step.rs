@@ -95,7 +95,8 @@ impl Step {
         Self {
             goal: Goal::Password,
             what: "store the new password, set it, and log in with it".into(),
-            changes: Vec::new(), write: Some(Write::Password),
+            changes: Vec::new(),
+            write: Some(Write::Password),
         }
     }
 

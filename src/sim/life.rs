@@ -115,7 +115,10 @@ impl Machine {
 
     fn happen(&self, what: Happening, values: &mut Values) {
         match what {
-            Happening::Off => values.cut_power(),
+            Happening::Off => {
+                values.cut_power();
+                self.spring(values, "trouble.after_off");
+            }
             Happening::Booted { .. } if values.is("trouble.never_boots", true) => values.set("power", "On"),
             Happening::Booted { is_cold } => self.booted(values, is_cold),
             Happening::BmcGone { is_ac } => {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::support::{Daemon, Site, all_problems, items, text};
 
-fn folder() -> PathBuf {
+pub fn folder() -> PathBuf {
     let corpus = std::env::var_os("BRINGUP_CORPUS").expect("set BRINGUP_CORPUS to the folder of captures");
     std::path::absolute(corpus).unwrap().join("redfish")
 }

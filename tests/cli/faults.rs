@@ -85,7 +85,7 @@ fn on_a_gb200_tray() {
 
 #[test]
 fn on_a_dgx_h100() {
-    let lacks = "redundancy-lost leak damp poor-airflow imex-stopped split-domain";
+    let lacks = "redundancy-lost leak leak-unreadable leaks-when-off damp poor-airflow imex-stopped split-domain";
     plant_each(&compute("dgx-h100", lacks), |name| !is_among(SWITCH_ONLY)(name));
 }
 

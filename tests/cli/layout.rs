@@ -11,10 +11,12 @@ use crate::support::{Site, items, text};
 const LAYERS: &[&str] = &[
     "cli",
     "engine",
+    "bootserver",
     "redfish",
     "ssh",
     "store",
     "report",
+    "plan",
     "acceptance",
     "checks",
     "facts",
@@ -52,7 +54,8 @@ fn a_folder_uses_only_those_after_it() {
 #[test]
 fn judging_has_no_clock_disk_or_network_and_only_the_cli_prints() {
     let impure = Regex::new(r"::now\(|std::fs|std::process|tokio::|reqwest|russh").unwrap();
-    for (path, source) in ["report", "acceptance", "checks", "facts", "platform", "model"].into_iter().flat_map(sources)
+    for (path, source) in
+        ["report", "plan", "acceptance", "checks", "facts", "platform", "model"].into_iter().flat_map(sources)
     {
         assert!(path.ends_with("corpus_tests.rs") || !impure.is_match(&source), "{}", path.display());
     }

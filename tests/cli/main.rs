@@ -3,20 +3,25 @@
 mod accept;
 mod captures;
 mod client;
+mod crashes;
 mod doctored;
 mod faults;
+mod firmware;
 mod inputs;
 mod inspect;
 mod layout;
 mod long_runs;
 mod mock_bmc;
 mod playbooks;
+mod power;
 mod preflight;
+mod requests;
 mod runs;
 mod served;
 #[allow(dead_code, reason = "the lab tests use the rest")]
 #[path = "../support/mod.rs"]
 mod support;
+mod vendors;
 
 /// Compares with a snapshot, less what changes from run to run.
 #[macro_export]

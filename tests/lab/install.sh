@@ -12,7 +12,7 @@ if ! dpkg -s $packages >/dev/null 2>&1; then
 fi
 mkdir -p /run/sshd
 
-if [ ! -x target/lab/bin/redfishtool ]; then
+if [ ! -x target/lab/bin/rf_protocol_validator ]; then
     python3 -m venv target/lab
-    target/lab/bin/pip install --quiet sushy-tools==2.2.0 redfishtool==1.1.8
+    target/lab/bin/pip install --quiet sushy-tools==2.2.0 redfishtool==1.1.8 redfish_protocol_validator==1.3.2
 fi

@@ -1,6 +1,7 @@
 //! Tests against programs that we did not write. As root, run `install.sh` and then `run.sh`.
 
 mod accept;
+mod changes;
 mod cluster;
 mod openssh;
 mod redfish;

@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::support::{Daemon, Site, finding, free_port, items, text};
 use crate::{sh, wait_for_port};
 
-const TOOLS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/target/lab/bin");
+pub const TOOLS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/target/lab/bin");
 
 /// Serves with Basic alone, and an X.509 v1 certificate. Also returns the inventory's `bmc` for it.
 pub fn sushy(site: &Site) -> (Daemon, String) {
@@ -87,6 +87,9 @@ fn redfishtool_reads_and_switches_the_simulator() {
     redfishtool("-A Session Systems -I System_0 reset ForceOff");
     assert_eq!(finding(&site.json("-i served.yaml preflight all", 3), "a-n01", "reach.ssh")["cause"], "reach.power");
     redfishtool("-A Session Systems -I System_0 reset On");
+    crate::support::wait_until("the boot", || {
+        site.json("-i served.yaml power status all", 0)["devices"][0]["power"] == "On"
+    });
     site.json("-i served.yaml preflight all", 0);
     let tally = simulator.tally();
     assert_eq!([&tally["writes"], &tally["open_sessions"]], [2, 0]);

@@ -8,6 +8,8 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use tempfile::TempDir;
 
+pub const SIMULATED: &str = "SIMULATED: these results come from the simulator, and say nothing about hardware.\n\n";
+
 /// A working folder that is also the user's home.
 pub struct Site(TempDir);
 
@@ -66,6 +68,21 @@ impl Site {
         daemon
     }
 
+    /// The writes that each simulated device has been sent.
+    pub fn writes(&self) -> Value {
+        self.json("sim writes", 0)["writes"].take()
+    }
+
+    /// As the journal names the user.
+    pub fn who(&self) -> String {
+        text(&self.json("journal", 0)["entries"][0]["who"]).into()
+    }
+
+    pub fn sha256(&self, name: &str) -> String {
+        let hash = aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, &fs::read(self.path(name)).unwrap());
+        data_encoding::HEXLOWER.encode(hash.as_ref())
+    }
+
     /// Everything in the state folder, as text.
     pub fn state(&self) -> String {
         fn within(path: &Path) -> String {
@@ -95,7 +112,7 @@ impl Ran {
 
     #[track_caller]
     pub fn expect(self, code: i32) -> Self {
-        let shown = if self.stdout.starts_with('{') {
+        let shown = if self.stdout.starts_with('{') && self.stdout.contains("\"racks\"") {
             format!("{:#?}", all_problems(&self.json()))
         } else {
             self.stdout.clone()
@@ -180,6 +197,12 @@ pub fn all_problems(report: &Value) -> Vec<String> {
     let shared = items(&report["findings"]).map(|finding| (&finding["racks"][0], finding));
     let problems = own.chain(shared).filter(|(_, finding)| is_problem(finding));
     problems.map(|(place, f)| format!("{} {} {}", text(place), text(&f["status"]), text(&f["check"]))).collect()
+}
+
+/// How a change ended, as "DEVICE STATUS, DEVICE STATUS".
+pub fn outcomes(report: &Value) -> String {
+    let each = items(&report["devices"]).map(|device| format!("{} {}", text(&device["name"]), text(&device["status"])));
+    each.collect::<Vec<_>>().join(", ")
 }
 
 /// A device's most serious finding for a check.
