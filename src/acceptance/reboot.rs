@@ -100,8 +100,6 @@ pub(super) fn judge(run: &Run, device: &Device, cohort: &Cohort<'_>, boots: &[Bo
         what: "the slowest boot",
         remedy: "watch its console for where the boot stalls",
     };
-    findings.extend(
-        slowest.map(|seconds| figure.against(Seconds(seconds.round()), settings.limits.ready.as_ref(), settings)),
-    );
+    findings.extend(slowest.map(|seconds| figure.against(Seconds(seconds), settings.limits.ready.as_ref(), settings)));
     findings
 }

@@ -14,7 +14,7 @@ use crate::model::text::{count, did_you_mean, glob};
 use crate::model::version;
 use crate::platform::vendor::ALIKE;
 
-const UPDATE: &str = "update it to the pinned version, or change the baseline if this one is approved";
+const UPDATE: &str = "run `bringup firmware update DEVICE`, or change the baseline if this one is approved";
 
 fn running(bmc: &BmcFacts) -> impl Iterator<Item = &Firmware> {
     bmc.firmware.items.iter().filter(|firmware| firmware.running)

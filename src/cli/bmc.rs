@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::change::{self, Request};
+use super::change::{self, Downtime, Request};
 use super::collect::Visit;
 use super::context::Context;
 use super::{Error, Outcome};
@@ -16,10 +16,16 @@ use crate::store::Passwords;
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Restart the BMC. The host keeps running
-    Reset(change::Args),
+    Reset {
+        /// Even while it shows a firmware update under way
+        #[arg(long)]
+        force: bool,
+        #[command(flatten)]
+        args: change::Args,
+    },
     /// Switch the locator LED
     Locator {
-        state: Light,
+        light: Light,
         #[command(flatten)]
         args: change::Args,
     },
@@ -58,8 +64,10 @@ pub struct Rotation {
 
 pub async fn run(command: Command, context: &Context) -> Outcome {
     let request = match command {
-        Command::Reset(args) => Request::new(Intent::BmcReset, args),
-        Command::Locator { state, args } => Request::new(Intent::Locator(state == Light::On), args),
+        Command::Reset { force, args } => {
+            Request { downtime: Downtime { force, even_if_busy: false }, ..Request::new(Intent::BmcReset, args) }
+        }
+        Command::Locator { light, args } => Request::new(Intent::Locator(light == Light::On), args),
         Command::Password { rotation, args } => {
             Request { rotation: Some(rotation), ..Request::new(Intent::Password, args) }
         }

@@ -53,10 +53,10 @@ pub struct Args {
 pub struct Downtime {
     /// Cut the power, and do not ask the OS to shut down
     #[arg(long)]
-    force: bool,
+    pub force: bool,
     /// Go ahead on a host that is running GPU work
     #[arg(long)]
-    even_if_busy: bool,
+    pub even_if_busy: bool,
 }
 
 #[derive(clap::Args)]

@@ -139,3 +139,15 @@ async fn run(command: Command, context: &Context) -> Outcome {
         Command::Init(args) => init::run(&args, context),
     }
 }
+
+#[test]
+fn no_two_arguments_share_a_name() {
+    fn check(command: &clap::Command, globals: &[clap::Id]) {
+        assert!(command.get_arguments().all(|argument| !globals.contains(argument.get_id())), "{}", command.get_name());
+        command.get_subcommands().for_each(|inner| check(inner, globals));
+    }
+    let cli = <Cli as clap::CommandFactory>::command();
+    let globals: Vec<_> = cli.get_arguments().map(|argument| argument.get_id().clone()).collect();
+    cli.get_subcommands().for_each(|command| check(command, &globals));
+    cli.debug_assert();
+}

@@ -1,7 +1,7 @@
 //! What refuses a write. Each guard runs when the plan is made, and again just before the write.
 
 use super::firmware::shell;
-use super::{Goal, Intent, Order, Outcome, Sight, Standing, Work};
+use super::{Goal, Intent, Order, Outcome, Sight, Standing};
 use crate::acceptance::occupant;
 use crate::checks::judge_leaks;
 use crate::config::device::Device;
@@ -9,6 +9,7 @@ use crate::facts::bmc::panel::TaskState;
 use crate::model::finding::{Finding, Status};
 use crate::model::name::{Name, Role};
 use crate::model::range::fold;
+use crate::model::reading::Reading;
 use crate::platform::Fitted;
 
 /// A note where there was nothing to check with.
@@ -118,32 +119,35 @@ fn users(sight: &Sight<'_>) -> Guarded {
 }
 
 fn flashing(sight: &Sight<'_>) -> Guarded {
+    // Neither waits for the list of tasks.
+    if sight.order.is_forced_off() || (sight.order.intent == Intent::BmcReset && sight.order.leave.force) {
+        return Ok(None);
+    }
+    let remedy = "wait, and run again; only `power off --force` and `bmc reset --force` do not wait";
     match running_update(sight) {
-        Some(what) => Err(Outcome::refused(format!("a firmware update is under way ({what})"), "wait for it to end")),
-        None => Ok(None),
+        Ok(Some(what)) => Err(Outcome::refused(format!("a firmware update is under way ({what})"), remedy)),
+        Ok(None) => Ok(None),
+        Err(unread) => {
+            Err(Outcome::unknown(format!("it may be flashing, for all that can be told: {}", unread.why), remedy))
+        }
     }
 }
 
-pub fn running_update(sight: &Sight<'_>) -> Option<String> {
-    let (panel, is_running) = (sight.panel().ok()?, |state: &TaskState| matches!(state, TaskState::Running { .. }));
-    // A forced power-off does not wait for the list.
-    if sight.order.is_forced_off() {
-        return None;
-    }
-    let task = panel.update_tasks().items.into_iter().find(|task| is_running(&task.state)).map(|task| task.path);
+pub fn running_update(sight: &Sight<'_>) -> Reading<Option<String>> {
+    let (panel, is_running) = (sight.panel()?, |state: &TaskState| matches!(state, TaskState::Running { .. }));
     let own = panel.update_service().ok().and_then(|service| service.own_state).filter(is_running);
-    task.or(own.map(|_| "the update service says so".into()))
+    let task = panel.update_tasks()?.into_iter().find(|task| is_running(&task.state)).map(|task| task.path);
+    Ok(task.or(own.map(|_| "the update service says so".into())))
 }
 
-/// The devices of its rack that depend on `work`'s power, if what it has yet to do takes that away.
-pub fn neighbours<'a>(order: &Order<'a>, work: &Work) -> Vec<&'a Device> {
-    let disturbs = work.takes_itself_down();
-    let depends = |other: &&Device| match work.role {
-        Role::PowerShelf => order.switches_power() && order.intent != Intent::On && other.role != Role::PowerShelf,
+/// The devices that depend on the power of their rack's devices of `role`, where this order takes it away.
+pub fn neighbours<'a>(order: &'a Order<'a>, rack: &'a Name, role: Role) -> impl Iterator<Item = &'a Device> {
+    let depends = move |other: &&Device| match role {
+        Role::PowerShelf => order.switches_power() && other.role != Role::PowerShelf,
         Role::NvlinkSwitch => order.asks_hosts() && !order.leave.even_if_busy && other.role == Role::Compute,
         Role::Compute => false,
     };
-    order.run.devices.iter().filter(|other| disturbs && other.rack == work.rack).filter(depends).collect()
+    order.run.devices.iter().filter(move |other| other.rack == *rack).filter(depends)
 }
 
 /// Whether this neighbour keeps a device of `role` from being switched off.

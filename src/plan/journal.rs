@@ -61,7 +61,7 @@ pub struct Witness {
     pub had_booted: bool,
     pub bmc_boot: Option<Timestamp>,
     pub tasks: Vec<String>,
-    /// What iLO said of the last update.
+    /// What iLO, or the host, said of the last update.
     pub update_state: Option<String>,
 }
 

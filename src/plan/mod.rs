@@ -9,6 +9,7 @@ mod order;
 mod outcome;
 mod power;
 mod progress;
+mod resume;
 mod sight;
 mod step;
 mod waves;
@@ -24,10 +25,11 @@ pub use self::order::{Intent, Leave, Order};
 pub use self::outcome::{Outcome, Standing};
 pub use self::power::{BootSource, Switches};
 pub use self::progress::{Progress, progress, silence, witness};
+pub use self::resume::unfinished;
 pub use self::sight::{Host, Moment, Questions, Sight};
 pub use self::step::{Goal, Step, Write};
 pub use self::waves::{Kind, Wave};
-pub use self::work::{Work, unfinished};
+pub use self::work::Work;
 use crate::model::finding::{Finding, Status, Verdict};
 use crate::model::name::{Name, Role};
 use crate::model::text::list;
@@ -113,16 +115,19 @@ impl Plan {
     }
 
     /// The devices of each rack-wide fabric that is level, and whether any of them was changed.
-    pub fn level_fabrics(&mut self) -> Vec<(HashSet<Name>, bool)> {
+    pub fn level_fabrics(&mut self, order: &Order<'_>) -> Vec<(HashSet<Name>, bool)> {
         let racks: IndexSet<&Name> =
             self.devices.iter().filter(|work| work.has_rack_fabric).map(|work| &work.rack).collect();
         let mut level = Vec::new();
         for rack in racks {
             let members = || self.devices.iter().filter(|work| work.rack == *rack && work.role != Role::PowerShelf);
-            if members().all(|work| matches!(work.outcome.status, Standing::Done | Standing::Unchanged)) {
+            let is_whole = members().count()
+                == order.run.slots.iter().filter(|slot| slot.rack == *rack && slot.role != Role::PowerShelf).count();
+            if is_whole && members().all(|work| matches!(work.outcome.status, Standing::Done | Standing::Unchanged)) {
                 level.push((members().map(|work| work.name.clone()).collect(), members().any(|work| work.is_begun)));
             } else if members().any(|work| work.is_begun) {
-                self.notes.push(format!("{rack} is not level, so its NVLink fabric was not judged, and may be down."));
+                self.notes
+                    .push(format!("Not all of {rack} was targeted and is level, so its NVLink fabric was not judged."));
             }
         }
         level

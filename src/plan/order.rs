@@ -51,6 +51,11 @@ impl Intent {
         matches!(self, Off | Restart | Cycle | AcCycle | Bios { reboot: true } | Update | Rollback)
     }
 
+    /// Whether the device looks the same after it as before.
+    pub fn leaves_no_mark(self) -> bool {
+        matches!(self, Self::Restart | Self::Cycle | Self::AcCycle | Self::BmcReset)
+    }
+
     /// The roles that it applies to among a rack's or a group's devices, and the rule for the rest.
     pub fn scope(self) -> (fn(Role) -> bool, &'static str) {
         use Intent::*;

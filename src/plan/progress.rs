@@ -40,8 +40,10 @@ pub fn witness(goal: &Goal, sight: &Sight<'_>) -> Reading<Witness> {
         bmc_boot: panel.bmc_boot(),
         ..Witness::default()
     };
-    if goal.flash().is_some_and(|flash| !flash.is_over_ssh) {
-        witness.tasks = panel.update_tasks().items.into_iter().map(|task| task.path).collect();
+    if goal.flash().is_some_and(|flash| flash.is_over_ssh) {
+        witness.update_state = Some(firmware::shell::state(sight)?.0.into());
+    } else if goal.flash().is_some() {
+        witness.tasks = panel.update_tasks()?.into_iter().map(|task| task.path).collect();
         witness.update_state = panel.update_service()?.own_state.map(|state| format!("{state:?}"));
     }
     Ok(witness)
@@ -61,7 +63,7 @@ pub fn progress(goal: &Goal, sent: Option<&Sent>, sight: &Sight<'_>) -> Reading<
         Goal::AcCycle(upgrades) | Goal::BmcReset(upgrades) => {
             let is_active = !upgrades.is_empty() && parts::running(upgrades, sight) == Ok(Progress::DONE);
             let is_back = sent.is_some_and(|sent| match (sent.witness.bmc_boot, panel.bmc_boot()) {
-                (Some(before), Some(now)) => sent.has_begun || now.duration_since(before).abs() > SAME_BOOT,
+                (Some(before), Some(now)) => now.duration_since(before).abs() > SAME_BOOT,
                 _ => sent.has_begun,
             });
             // A BMC may report new versions for parts that still need their power taken away.

@@ -47,21 +47,35 @@ impl Plan {
         let down = POWER_ON.into_iter().rev().map(|role| wave(Kind::Down, role, &goes_down_first));
         let up =
             POWER_ON.map(|role| wave(Kind::Whole, role, &|work| !goes_down_first(work) || work.remaining().len() > 1));
-        self.waves = down.chain(up).filter(|wave| !wave.devices.is_empty()).collect();
+        self.waves = down.chain(up).collect();
+        // What is known already to hold a wave back belongs in the plan.
+        (0..self.waves.len()).for_each(|index| self.hold_back(index, order, 0));
+        let planned: HashSet<Name> = self.planned().map(|work| work.name.clone()).collect();
+        self.waves.iter_mut().for_each(|wave| wave.devices.retain(|name| planned.contains(name)));
+        self.waves.retain(|wave| !wave.devices.is_empty());
     }
 
     /// One device at a time until each package has been proven on its role, and then `size` at a time.
     pub fn arrange_rollout(&mut self, size: NonZeroUsize, histories: &[History]) {
-        let (mut canaries, mut rest) = (Vec::new(), Vec::new());
+        let (mut canaries, mut rest, mut lost) = (Vec::new(), Vec::new(), None);
         for role in POWER_ON.into_iter().cycle().skip(1).take(POWER_ON.len()) {
-            let level = self.devices.iter().zip(histories).filter(|(work, _)| work.role == role && !work.is_planned());
-            let proofs = level.filter_map(|(_, history)| {
-                history.last_firmware().filter(|change| change.is_proof() && change.command == self.command)
+            let own = || self.devices.iter().zip(histories).filter(|(work, _)| work.role == role);
+            let earlier = own().filter_map(|(work, history)| {
+                Some((work, history.last_firmware().filter(|it| it.command == self.command)?))
             });
-            let mut proven: HashSet<&Name> =
-                proofs.flat_map(|change| change.flashed()).map(|flash| &flash.package).collect();
+            let (proofs, doubts): (Vec<_>, Vec<_>) = earlier.partition(|(_, change)| change.is_proof());
+            let proofs =
+                proofs.into_iter().filter(|(work, _)| !work.is_planned()).flat_map(|(_, change)| change.flashed());
+            let mut proven: HashSet<&Name> = proofs.map(|flash| &flash.package).collect();
             let mut waiting: Vec<&Work> = self.planned().filter(|work| work.role == role).collect();
-            waiting.sort_by_key(|work| (work.resumes.is_none(), std::cmp::Reverse(work.packages().count())));
+            // A device that went first, and did not end well, goes first again. If it cannot, nothing does.
+            let went_first =
+                doubts.into_iter().filter(|(_, change)| change.flashed().any(|flash| !proven.contains(&flash.package)));
+            let went_first: Vec<&Work> =
+                went_first.map(|(work, _)| work).filter(|work| work.outcome.status != Standing::Unchanged).collect();
+            lost = lost.or(went_first.iter().find(|work| !work.is_planned()).map(|work| work.name.clone()));
+            let is_new = |work: &Work| went_first.iter().all(|first| first.name != work.name);
+            waiting.sort_by_key(|work| (is_new(work), work.is_half_seen, std::cmp::Reverse(work.packages().count())));
             waiting.retain(|work| {
                 let is_canary = work.packages().filter(|package| proven.insert(package)).count() > 0;
                 canaries.extend(is_canary.then(|| Wave { kind: Kind::Canary, role, devices: vec![work.name.clone()] }));
@@ -75,7 +89,10 @@ impl Plan {
             }));
         }
         canaries.append(&mut rest);
-        self.waves = canaries;
+        match lost {
+            Some(canary) => self.stop(|_| true, &after_a_canary(&canary)),
+            None => self.waves = canaries,
+        }
     }
 
     fn members(&self, wave: &Wave) -> impl Iterator<Item = &Work> {
@@ -92,32 +109,42 @@ impl Plan {
                 |work: &&Work| !work.is_sound() && (kind == Kind::Canary || work.outcome.status != Standing::Staged);
             earlier.filter(counts).map(|work| work.name.clone()).collect::<Vec<_>>()
         };
-        let (canaries, failures, remedy) =
-            (unsound(Kind::Canary), unsound(Kind::Rollout), "settle that, and run the command again");
+        let (canaries, failures) = (unsound(Kind::Canary), unsound(Kind::Rollout));
         if let Some(canary) = canaries.first() {
-            let why = format!("not touched, because {canary} went first and did not end well");
-            self.stop(|_| true, &Outcome::new(Standing::Skipped, why, remedy));
+            self.stop(|_| true, &after_a_canary(canary));
         } else if failures.len() > budget {
             let why = format!(
                 "not touched, because {} did not end well, and the budget is {}",
                 fold(&failures),
                 count(budget, "failure")
             );
-            self.stop(|_| true, &Outcome::new(Standing::Skipped, why, remedy));
+            self.stop(|_| true, &Outcome::new(Standing::Skipped, why, SETTLE));
         }
-        let wave = &self.waves[index];
-        if wave.kind == Kind::Down && wave.role == Role::NvlinkSwitch && !order.is_forced_off() {
-            let is_up = |work: &&Work| {
-                work.role == Role::Compute
-                    && work.next == 0
-                    && !matches!(work.outcome.status, Standing::Planned | Standing::Unchanged)
-            };
-            let racks: HashSet<Name> = self.devices.iter().filter(is_up).map(|work| work.rack.clone()).collect();
-            let why = "left on, because compute trays of its rack are not seen to be off";
-            self.stop(
-                |work| work.role == Role::NvlinkSwitch && racks.contains(&work.rack),
-                &Outcome::new(Standing::Skipped, why, remedy),
-            );
-        }
+        // Compute trays wait for their switches to be on, and switches for the trays to be off.
+        let (held, awaited, why) = match (self.waves[index].kind, self.waves[index].role) {
+            (Kind::Down, Role::NvlinkSwitch) if !order.is_forced_off() => {
+                (Role::NvlinkSwitch, Role::Compute, "left on, because compute trays of its rack are not seen to be off")
+            }
+            (Kind::Whole, Role::Compute) if matches!(order.intent, Intent::On | Intent::Cycle | Intent::AcCycle) => {
+                (Role::Compute, Role::NvlinkSwitch, "left off, because switch trays of its rack are not seen to be on")
+            }
+            _ => return,
+        };
+        let is_astray = |work: &&Work| {
+            let is_up = work.next == 0 && work.sent.is_none() && order.intent != Intent::On;
+            let has_stopped = !matches!(work.outcome.status, Standing::Planned | Standing::Unchanged | Standing::Done);
+            work.role == awaited && has_stopped && if awaited == Role::Compute { work.next == 0 } else { !is_up }
+        };
+        let racks: HashSet<Name> = self.devices.iter().filter(is_astray).map(|work| work.rack.clone()).collect();
+        self.stop(
+            |work| work.role == held && racks.contains(&work.rack),
+            &Outcome::new(Standing::Skipped, why, SETTLE),
+        );
     }
+}
+
+const SETTLE: &str = "settle that, or leave it out with --exclude, and run the command again";
+
+fn after_a_canary(canary: &Name) -> Outcome {
+    Outcome::new(Standing::Skipped, format!("not touched, because {canary} went first and did not end well"), SETTLE)
 }

@@ -1,18 +1,15 @@
 //! One device's part in a change.
 
 use indexmap::IndexSet;
-use jiff::SignedDuration;
 use serde::Serialize;
 
-use super::journal::{Change, Event, History, Sent};
+use super::journal::{Event, History, Sent};
+use super::resume::unsettled_flash;
 use super::{
     Goal, Intent, Order, Outcome, Progress, Sight, Standing, Step, bios, firmware, guard, guards, power, progress,
 };
 use crate::config::device::Device;
 use crate::model::name::{Name, Role};
-
-/// After this long, someone who asks for a restart wants a new one, and not the end of an old one.
-const FORGOTTEN: SignedDuration = SignedDuration::from_hours(1);
 
 #[derive(Serialize)]
 pub struct Work {
@@ -45,6 +42,9 @@ pub struct Work {
     pub has_rack_fabric: bool,
     #[serde(skip)]
     pub is_simulated: bool,
+    /// Its health can be checked through its BMC alone.
+    #[serde(skip)]
+    pub is_half_seen: bool,
     /// The journal has its beginning.
     #[serde(skip)]
     pub is_begun: bool,
@@ -54,7 +54,7 @@ impl Work {
     pub fn ended(device: &Device, outcome: Outcome) -> Self {
         let (serial, notes, steps, next, resumes, sent, set, vendor) = Default::default();
         let (name, rack, role) = (device.name.clone(), device.rack.clone(), device.role);
-        let (last_write, remarks, has_rack_fabric, is_simulated, is_begun) = Default::default();
+        let (is_half_seen, last_write, remarks, has_rack_fabric, is_simulated, is_begun) = Default::default();
         Self {
             name,
             rack,
@@ -64,6 +64,7 @@ impl Work {
             notes,
             remarks,
             last_write,
+            is_half_seen,
             steps,
             next,
             resumes,
@@ -122,46 +123,21 @@ impl Work {
         if panel.role() == Role::PowerShelf && self.role != Role::PowerShelf {
             return Err(Outcome::refused("it is a power shelf", "give it `role: power-shelf` in the inventory"));
         }
-        if !order.is_forced_off() {
-            guards::identity(sight, None)?;
+        match guards::identity(sight, None) {
+            Err(doubt) if order.is_forced_off() => self.remarks.extend(doubt.message),
+            checked => _ = checked?,
         }
-        let goals = match unfinished(order, history).filter(|change| self.can_carry_on(change, sight)) {
-            Some(change) => self.carry_on(change, order),
-            None => self.goals(sight, history, rollout)?,
-        };
+        let goals = self.resume(sight, history).map_or_else(|| self.goals(sight, history, rollout), Ok)?;
         self.steps = goals.into_iter().map(|goal| Step::towards(goal, sight)).collect::<Result<_, _>>()?;
         if self.resumes.is_none() {
             self.see_whether_needed(sight)?;
         }
         // A write that is out already has passed its guards, and must be seen through.
-        let ahead = self.remaining().iter().skip(self.sent.is_some().into()).filter(|step| step.write.is_some());
-        let ahead: Vec<Goal> = ahead.map(|step| step.goal.clone()).filter(|_| self.sent.is_none()).collect();
-        for goal in &ahead {
-            self.notes.extend(guard(goal, sight, self.serial.as_deref())?);
+        for step in self.steps[self.next..].iter().filter(|step| step.write.is_some() && self.sent.is_none()) {
+            self.notes.extend(guard(&step.goal, sight, self.serial.as_deref())?);
+            self.notes.extend(unsettled_flash(&step.goal, order, history)?);
         }
-        self.notes.extend(
-            ahead
-                .iter()
-                .filter_map(|goal| unsettled_flash(goal, order, history).transpose())
-                .collect::<Result<Vec<_>, _>>()?,
-        );
         Ok(())
-    }
-
-    fn can_carry_on(&self, change: &Change, sight: &Sight<'_>) -> bool {
-        change.serial == self.serial && (!sight.order.is_firmware() || firmware::still_stands(change, sight))
-    }
-
-    fn carry_on(&mut self, change: &Change, order: &Order<'_>) -> Vec<Goal> {
-        (self.resumes, self.next, self.sent) =
-            (Some(change.id.clone()), change.next.min(change.goals.len()), change.sent.clone());
-        // Someone may have switched it on since, and an AC cycle needs it off.
-        let before =
-            self.next.checked_sub(1).filter(|before| change.goals[*before] == Goal::Off && self.sent.is_none());
-        self.next = before.filter(|_| matches!(change.next_goal(), Some(Goal::AcCycle(_)))).unwrap_or(self.next);
-        self.set = firmware::set_of(&change.goals, order);
-        self.notes.insert(format!("carries on the unfinished change {}", change.id));
-        change.goals.clone()
     }
 
     fn goals(&mut self, sight: &Sight<'_>, history: &History, rollout: Option<&str>) -> Result<Vec<Goal>, Outcome> {
@@ -216,10 +192,6 @@ impl Work {
         self.outcome.status != Standing::Failed && is_sound(self.remaining().iter().map(|step| &step.goal))
     }
 
-    pub fn takes_itself_down(&self) -> bool {
-        self.remaining().iter().any(|step| step.goal.disturbs_the_host())
-    }
-
     /// The journal's first entry of this run.
     pub fn beginning(&self, order: &Order<'_>, rollout: &str) -> Event {
         let (serial, goals) = (self.serial.clone(), self.steps.iter().map(|step| step.goal.clone()).collect());
@@ -239,14 +211,14 @@ impl Work {
         let is_read =
             matches!(self.remaining().first().map(|step| &step.goal), Some(Goal::Running(_) | Goal::ByHand { .. }));
         let staged = crate::model::text::list(firmware::staged(&reached).into_iter().map(|flash| &flash.package));
-        self.remarks
-            .extend((!staged.is_empty() && !is_read).then(|| format!("{staged} is staged, and not yet active")));
+        self.remarks.extend((!staged.is_empty() && !is_read).then(|| format!("staged, and not yet active: {staged}")));
         self.outcome = outcome;
     }
 
     /// Every step is done.
     pub fn finish(&mut self) {
         self.outcome = match self.steps.last().map(|step| &step.goal) {
+            Some(Goal::BiosPending(settings)) if settings.iter().all(|it| it.from == it.to) => Standing::Done.into(),
             Some(Goal::BiosPending(_) | Goal::BiosJob) => bios::waiting(),
             _ => Standing::Done.into(),
         };
@@ -256,36 +228,4 @@ impl Work {
 /// Whether all that is left of a rollout's goals says nothing of what it flashed.
 pub fn is_sound<'a>(mut left: impl Iterator<Item = &'a Goal>) -> bool {
     matches!(left.next(), None | Some(Goal::Level(_) | Goal::ByHand { is_staged: false, .. }))
-}
-
-/// The change that running this command again carries on.
-pub fn unfinished<'h>(order: &Order<'_>, history: &'h History) -> Option<&'h Change> {
-    let is_open = |change: &&Change| {
-        let is_recent = order.run.started.duration_since(change.touched) < FORGOTTEN;
-        is_recent
-            && !order.is_forced_off()
-            && matches!(change.ended, None | Some(Standing::Unknown | Standing::Skipped))
-    };
-    let change = match order.is_firmware() {
-        true => history.last_firmware().filter(|change| change.is_open_firmware()),
-        false => history.0.last().filter(is_open),
-    };
-    change.filter(|change| change.command == order.command())
-}
-
-/// The BMC may show no task for a flash that a killed bringup left going.
-fn unsettled_flash(goal: &Goal, order: &Order<'_>, history: &History) -> Result<Option<String>, Outcome> {
-    let cuts = goal.disturbs_the_host() || matches!(goal, Goal::BmcReset(_));
-    let is_out = |change: &&Change| {
-        let age = change.sent.as_ref().map(|sent| order.run.started.duration_since(sent.at).as_secs_f64());
-        let flash = change.next_goal().and_then(Goal::flash);
-        cuts && change.command != order.command()
-            && age.zip(flash).is_some_and(|(age, flash)| age < flash.seconds as f64)
-    };
-    let Some(change) = history.last_firmware().filter(is_out) else { return Ok(None) };
-    let why = format!("change {} may still be flashing it", change.id);
-    match order.is_forced_off() {
-        true => Ok(Some(format!("{why}; forced all the same"))),
-        false => Err(Outcome::refused(why, format!("see that through with `bringup {} DEVICE`", change.command))),
-    }
 }

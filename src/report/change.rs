@@ -13,7 +13,7 @@ use crate::plan::{Kind, Outcome, Plan, Standing, Work};
 /// `verbose` adds each step's request.
 pub fn plan(plan: &Plan, verbose: bool) -> String {
     let mut blocks = Vec::from_iter(plan.simulated.then(|| coloured(Status::Warn, SIMULATED) + "\n"));
-    blocks.push(format!("Plan: {} on {}\n", bold(&plan.command), count(plan.planned().count(), "device")));
+    blocks.push(format!("Plan: {}, for {}\n", bold(&plan.command), count(plan.planned().count(), "device")));
     let alike = gather(plan.planned().map(|work| (steps(work, verbose), &work.name)));
     blocks.extend(alike.into_iter().map(|(steps, names)| format!("{}\n{steps}", bold(&names))));
     blocks.extend(outcomes(plan.devices.iter().filter(|work| !work.is_planned())));

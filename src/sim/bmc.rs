@@ -51,7 +51,10 @@ async fn handle(State(machine): State<Arc<Machine>>, request: Request) -> Respon
     }
     let ((head, body), decoded) =
         (request.into_parts(), |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned());
-    let (path, query) = (decoded(head.uri.path().trim_end_matches('/')), head.uri.query().map(decoded));
+    let (path, query) = (
+        decoded(head.uri.path().trim_end_matches('/')),
+        head.uri.query().map(decoded).filter(|query| query.contains(['$', '='])),
+    );
     let takes = |quirk| head.method == Method::POST && machine.values().is(quirk, path.as_str());
     let (body, package) = if takes("quirks.multipart") || takes("quirks.push") {
         let received = upload::receive(&head.headers, body, takes("quirks.multipart")).await;
@@ -146,6 +149,7 @@ impl Call<'_> {
             }
             (&Method::GET, _, Some(id)) => Ok(reply(200, &session_body(id))),
             (&Method::GET, ..) => self.get(),
+            (&Method::PATCH, ..) if !self.is_patchable() => Err((405, "OperationNotAllowed")),
             (&Method::POST | &Method::PATCH, ..) if !self.machine.values().get("ids").is_null() => self.write(),
             _ => Err((405, "OperationNotAllowed")),
         }
@@ -241,7 +245,8 @@ impl Call<'_> {
         let is_settings = |rest: &str| {
             rest.is_empty() || values.is("quirks.boot_settings", rest) || values.is("quirks.bios_settings", rest)
         };
-        self.path == ACCOUNT || system.is_some_and(is_settings)
+        let is_chassis = values.text("ids.chassis").is_some_and(|id| self.path == format!("{ROOT}/Chassis/{id}"));
+        self.path == ACCOUNT || is_chassis || system.is_some_and(is_settings)
     }
 
     fn etag(&self) -> Option<String> {

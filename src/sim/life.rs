@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::firmware;
 use super::machine::Machine;
@@ -168,9 +168,7 @@ impl Machine {
 
     /// Plants the fault that is named at `path`, once.
     pub fn spring(&self, values: &mut Values, path: &str) {
-        if let Some(fault) =
-            self.mocks.faults.iter().find(|fault| *values.get(path) == Value::from(fault.name.as_str()))
-        {
+        if let Some(fault) = self.mocks.faults.iter().find(|fault| values.is(path, fault.name.as_str())) {
             _ = fault.apply(values);
             values.set(path, "");
         }

@@ -97,15 +97,12 @@ impl Write<'_> {
             }
             (Some(rest), _) if Some(rest) == boot.as_deref() && members.contains_key("Boot") => self.boot(values)?,
             (_, Some(is_lit)) if holds_led => values.set("locator", is_lit),
-            _ if ACCOUNT.ends_with(self.path) && members.contains_key("Password") => {
+            _ if self.path.starts_with("AccountService/") && members.contains_key("Password") => {
                 let password = self.body["Password"].as_str().filter(|text| (13..=20).contains(&text.len()));
                 values.set("bmc.password", password_hash(values, password.ok_or((400, "PropertyValueFormatError"))?));
                 values.set("bmc.password_expired", false);
             }
-            _ if own.is_some() || holds_led || ACCOUNT.ends_with(self.path) => {
-                return Err((400, "PropertyNotWritable"));
-            }
-            _ => return Err((405, "OperationNotAllowed")),
+            _ => return Err((400, "PropertyNotWritable")),
         }
         Ok(Accepted::Plainly)
     }

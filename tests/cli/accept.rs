@@ -9,7 +9,10 @@ use crate::support::{Site, all_problems, finding, is_problem, items, text};
 pub fn site(inventory: &str) -> Site {
     let site = Site::new();
     site.run("init").expect(0);
-    site.write("inventory.yaml", site.read(&format!("inventories/{inventory}-pilot.yaml")));
+    site.write(
+        "inventory.yaml",
+        site.read(&format!("inventories/{inventory}-pilot.yaml")).replace("catalogue: ", "catalogue: inventories/"),
+    );
     site.write("playbooks/pilot.yaml", site.read("playbooks/pilot.yaml").replace("duration: 4h", "duration: 20m"));
     site
 }

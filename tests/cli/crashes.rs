@@ -43,12 +43,8 @@ fn a_rollout_killed_at_any_entry_ends_right_with_no_second_flash_or_reset() {
     whole.run(UPDATE).expect(0);
     let (journal, all) = (whole.read(JOURNAL), whole.writes()["a-n01"].take());
     assert_eq!(items(&all).count(), 7);
-    // Whether the device is caught at work is chance, so those entries are not aimed at.
-    let mut starts: Vec<(usize, &str)> = Vec::new();
-    for line in journal.lines() {
-        starts
-            .extend((!line.contains("\"begun\"")).then(|| (line.as_ptr() as usize - journal.as_ptr() as usize, line)));
-    }
+    let starts: Vec<(usize, &str)> =
+        journal.lines().map(|line| (line.as_ptr() as usize - journal.as_ptr() as usize, line)).collect();
     let case = |&(start, _): &(usize, &str)| {
         let (site, _simulator) = behind();
         let left = die_at(&site, start + 60);
@@ -62,12 +58,17 @@ fn a_rollout_killed_at_any_entry_ends_right_with_no_second_flash_or_reset() {
     });
 
     // The worst moment: a write is journalled, and never leaves.
+    let mut tried = 0;
     for (start, line) in starts.iter().filter(|(_, line)| line.contains("\"sending\"")) {
         let (site, _simulator) = behind();
         let left = die_at(&site, start + 60);
         let mut entries: Vec<Value> = left.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
         let mut sending: Value = serde_json::from_str(line).unwrap();
-        if entries.iter().any(|entry| entry["step"] == sending["step"]) {
+        // Whether a device is caught at work is chance, and that entry moves those after it.
+        let last = entries.last().unwrap();
+        if last["event"] != "began"
+            && (last["event"] != "reached" || last["step"].as_u64().map(|step| step + 1) != sending["step"].as_u64())
+        {
             continue;
         }
         sending["change"] = entries[0]["change"].clone();
@@ -79,5 +80,8 @@ fn a_rollout_killed_at_any_entry_ends_right_with_no_second_flash_or_reset() {
         assert_nothing_twice(&site, &all);
         site.run(&format!("{UPDATE} --retry")).expect(0);
         assert_eq!(site.writes()["a-n01"], all);
+        tried += 1;
     }
+    println!("killed at {} entries, and before {tried} writes", starts.len());
+    assert!(tried > 0);
 }

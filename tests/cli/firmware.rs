@@ -67,8 +67,10 @@ fn a_failed_canary_leaves_every_other_device_untouched_and_stays_the_canary() {
                 site.json("firmware update a-n[01-03] a-ps1 --exclude a-n[04-18],switches --yes --budget 9", 1);
             assert_eq!(outcomes(&report), "a-n01 failed, a-n02 skipped, a-n03 skipped, a-ps1 skipped");
             assert!(message(&report, "a-n01").contains(says), "{report:#}");
-            assert_eq!(site.writes().as_object().unwrap().len(), 1);
         }
+        let report = site.json("firmware update a-n01 a-ps1 a-n02 --exclude a-n03 --yes --fault a-n01:bmc-down", 1);
+        assert_eq!(outcomes(&report), "a-n01 unknown, a-n02 refused, a-ps1 skipped");
+        assert_eq!(Vec::from_iter(site.writes().as_object().unwrap().keys()), ["a-n01"]);
     }
 }
 
@@ -85,12 +87,31 @@ fn waves_stop_when_the_budget_is_spent_and_a_rollback_undoes_all_their_runs() {
 }
 
 #[test]
+fn a_canary_that_no_longer_answers_is_not_replaced_by_the_next_device() {
+    let site = behind("a-ps[1-2]");
+    site.run("sim plant a-ps1:task-lies").expect(0);
+    site.run("firmware update a-ps[1-2] --yes").expect(1);
+    assert_eq!(
+        outcomes(&site.json("firmware update a-ps[1-2] --yes --fault a-ps1:bmc-down", 3)),
+        "a-ps1 unknown, a-ps2 skipped"
+    );
+    assert_eq!(flashes(&site, "a-ps2"), 0);
+}
+
+#[test]
 fn a_rollback_leaves_an_older_update_alone() {
     let site = behind("a-ps1");
     site.run("firmware update a-ps1 --yes").expect(0);
     site.run("sim plant a-n01:runs=tray-bmc-1.2").expect(0);
     site.run("firmware update a-n01 a-ps1 --yes").expect(0);
     assert_eq!(outcomes(&site.json("firmware rollback a-n01 a-ps1 --yes", 0)), "a-n01 done, a-ps1 unchanged");
+
+    // A spare that is levelled later is not part of the update that the rack had.
+    let site = behind("a-ps[1-2]");
+    site.run("firmware update a-ps[1-2] --yes").expect(0);
+    site.run("sim plant a-ps2:runs=*-1.2").expect(0);
+    site.run("firmware update a-ps[1-2] --yes").expect(0);
+    assert_eq!(outcomes(&site.json("firmware rollback a-ps[1-2] --yes", 0)), "a-ps1 unchanged, a-ps2 done");
 }
 
 #[test]
@@ -116,11 +137,27 @@ fn what_is_staged_is_shown_as_such_and_is_activated_without_a_second_flash() {
 }
 
 #[test]
+fn a_switch_update_that_is_carried_on_still_minds_work_in_its_rack() {
+    let site = behind("a-sw1");
+    let running = site.spawn("firmware update a-sw1 --yes --latency 50ms");
+    crate::support::wait_until("the flash", || site.state().contains("\"answered\""));
+    running.stop("KILL");
+    assert!(message(&site.json("power off a-sw1 --yes", 1), "a-sw1").contains("may still be flashing"));
+    assert!(
+        message(&site.json("firmware update a-sw1 --yes --fault a-n01:busy", 1), "a-sw1")
+            .contains("carries work on a-n01")
+    );
+    assert_eq!(site.writes(), json!({"a-sw1": ["flash switch-1.3"]}));
+}
+
+#[test]
 fn the_fabric_is_judged_once_the_rack_is_level() {
     let site = behind("a-n[01-02]");
     site.run("sim plant a-n01:flash-splits-fabric").expect(0);
-    let report = site.json("firmware update a-n01 a-n02 --yes --timeout 10s", 1);
-    assert_eq!(outcomes(&report), "a-n01 done, a-n02 done");
+    let report = site.json("firmware update a-n01 --exclude a-n02 --yes", 0);
+    assert!(report["notes"].to_string().contains("fabric was not judged"));
+    let report = site.json("firmware update rack-a --yes --timeout 10s", 1);
+    assert!(outcomes(&report).starts_with("a-n01 unchanged, a-n02 done"));
     assert_eq!([&report["findings"][0]["place"], &report["findings"][0]["check"]], ["a-n01", "nvlink.fabric"]);
 }
 

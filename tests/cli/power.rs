@@ -44,6 +44,7 @@ fn what_is_refused_or_not_confirmed_writes_nothing() {
         ("power restart a-sw1 --yes --fault a-n03:busy", 1),
         ("power on a-n01 --yes --fault a-n01:leak", 1),
         ("power on a-n02 --yes --fault a-n02:leak-unreadable", 1),
+        ("power on a-n01 a-sw1 --yes --fault a-sw1:host-off --fault a-sw1:leak", 1),
         ("power restart a-n01 --yes", 1),
         ("power cycle a-ps1 --yes --force", 1),
         ("power boot http a-n03 --yes", 1),
@@ -133,12 +134,12 @@ fn a_leak_that_appears_after_the_plan_still_stops_the_power() {
 #[test]
 fn an_interrupted_cycle_is_carried_on_and_not_begun_again() {
     let site = Site::new();
-    let _simulator = site.serve("a-n01 --latency 50ms");
-    let running = site.spawn("-i served.yaml power cycle a-n01 --yes");
-    wait_until("the shutdown", || site.state().contains("\"answered\""));
+    let _simulator = site.serve("a-n01 a-sw1 --latency 50ms");
+    let running = site.spawn("-i served.yaml power cycle all --yes");
+    wait_until("the switch to be back", || site.state().contains("\"ended\""));
     running.stop("INT").expect(130);
-    assert!(site.json("-i served.yaml power cycle a-n01 --yes", 0)["devices"][0]["resumes"].is_string());
-    assert_eq!(site.writes()["a-n01"], json!(["GracefulShutdown", "On"]));
+    assert_eq!(outcomes(&site.json("-i served.yaml power cycle all --yes", 0)), "a-n01 done, a-sw1 unchanged");
+    assert_eq!(site.writes(), json!({"a-n01": ["GracefulShutdown", "On"], "a-sw1": ["GracefulShutdown", "On"]}));
 }
 
 #[test]

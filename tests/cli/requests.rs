@@ -156,13 +156,13 @@ macro_rules! captures {
 
 captures! {
     dgx: "nvidia-dgx-h100", "compute", ["VTdSupport: Off", "VTdSuport: Disable", "VTdSupport: Disable, NumaEn: '*'"];
-    gb200: "nvidia-gb200-compute-tray", "compute", ["EGM: maybe", "EGM: true, TPM: false"];
+    gb200: "nvidia-gb200-compute-tray", "compute", ["EGM: maybe", "EGM: true, TPM: Disabled"];
     switch_tray: "nvidia-gb200-nvlink-switch-tray", "nvlink-switch", [];
     power_shelf: "liteon-power-shelf", "power-shelf", [];
     dell_6: "dell-r750-idrac9-fw6", "compute", ["SetupPassword: x"];
     dell_7: "dell-r750-idrac9-fw7", "compute", ["AcPwrRcvryUserDelay: 7", "LogicalProc: Disabled", "LogicalProc: Disabled", "NumLock: Off"];
     gigabyte: "gigabyte-h262-z63", "compute", ["TCG001: Disabled"];
-    hpe_5: "hpe-xl675d-gen10plus", "compute", ["Sriov: Disabled"];
+    hpe_5: "hpe-xl675d-gen10plus", "compute", ["Sriov: Enabled"];
     hpe_6: "hpe-dl380a-gen11", "compute", ["Sriov: Disabled"];
     lenovo: "lenovo-sr670-v2", "compute", ["SystemRecovery_F1StartControl: Tool Suite", "SystemRecovery_F1StartControl: ToolSuite"];
     supermicro: "supermicro-sys-821ge-tnhr", "compute", ["INT19TrapResponse: 0", "INT19TrapResponse: Postponed"];
@@ -197,6 +197,39 @@ async fn a_write_with_no_effect_is_sent_once_and_is_never_a_success() {
         "no_effect",
         regex::Regex::new(r"after \d+ s").unwrap().replace_all(&said, "after N s").into_owned()
     );
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs BRINGUP_CORPUS"]
+async fn power_is_not_cut_while_a_flash_runs_or_may() {
+    let (bmc, tree) = replay("supermicro-sys-821ge-tnhr", "compute").await;
+    let tasks = "/redfish/v1/TaskService/Tasks";
+    tree.set(
+        tasks,
+        json!({"Members": [{"@odata.id": format!("{tasks}/1"), "Name": "BIOS Update", "TaskState": "Running"}]}),
+    );
+    assert!(writes(&bmc, "power cycle --force").await.ends_with(&format!("under way ({tasks}/1)\n")));
+    bmc.answer("GET", tasks, 99, ResponseTemplate::new(503)).await;
+    assert!(writes(&bmc, "power cycle --force").await.ends_with("Tasks answered 503\n"));
+    assert!(writes(&bmc, "power off --force").await.contains("ForceOff"));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs BRINGUP_CORPUS"]
+async fn a_monitor_that_ends_in_an_error_fails_the_flash() {
+    let ((bmc, _), monitor) = (replay("nvidia-dgx-h100", "compute").await, "/redfish/v1/TaskService/TaskMonitors/9");
+    bmc.site.write("pins.yaml", "schema: 1\nfirmware: {bmc: '999.1'}");
+    bmc.answer(
+        "POST",
+        "/redfish/v1/UpdateService/upload",
+        1,
+        ResponseTemplate::new(202).insert_header("Location", monitor),
+    )
+    .await;
+    bmc.answer("GET", monitor, 2, ResponseTemplate::new(202)).await;
+    bmc.answer("GET", monitor, 9, ResponseTemplate::new(400).set_body_json(json!({"error": {"message": "Bad image"}})))
+        .await;
+    assert!(writes(&bmc, "firmware update --catalogue catalogue.yaml").await.contains("failed new was not flashed"));
 }
 
 #[tokio::test(flavor = "multi_thread")]

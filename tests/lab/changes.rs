@@ -82,9 +82,7 @@ fn the_simulator_departs_from_the_protocol_only_where_the_docs_say() {
     let login = format!("-r https://{address} -u admin -p {}", site.read("served.files/password"));
     sh(
         &site,
-        &format!(
-            "NO_PROXY=127.0.0.1 {TOOLS}/rf_protocol_validator {login} --no-cert-check --report-type tsv >log 2>&1 || true"
-        ),
+        &format!("env -i {TOOLS}/rf_protocol_validator {login} --no-cert-check --report-type tsv >log 2>&1 || true"),
     );
     let results = sh(&site, "cat reports/*.tsv");
     let with = |result: &'static str| {

@@ -11,7 +11,7 @@ use crate::plan::{FabricFinding, Plan, Questions};
 
 impl Changer<'_> {
     pub(super) async fn judge_fabrics(&self, plan: &mut Plan) {
-        for (names, was_changed) in plan.level_fabrics() {
+        for (names, was_changed) in plan.level_fabrics(self.order) {
             let mut run = self.order.run.narrowed(&["nvlink"]);
             run.devices.retain(|device| {
                 names.contains(&device.name) && device.ssh.is_some() && device.role != Role::PowerShelf

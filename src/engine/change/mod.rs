@@ -2,6 +2,7 @@
 
 mod fabric;
 mod line;
+mod neighbours;
 mod password;
 mod send;
 mod step;
@@ -40,11 +41,17 @@ pub struct Changer<'a> {
     pub shows_waves: bool,
     pub new_passwords: HashMap<Name, NewPassword>,
     devices: HashMap<&'a Name, &'a Device>,
-    /// Held for each power-on, so that a rack's inrush comes one machine at a time.
-    breakers: HashMap<&'a Name, Mutex<()>>,
+    racks: HashMap<&'a Name, Rack>,
     who: String,
     /// The first entry that could not be journalled.
     trouble: OnceLock<StoreError>,
+}
+
+#[derive(Default)]
+struct Rack {
+    /// Held for each power-on, so that the inrush comes one machine at a time.
+    breaker: Mutex<()>,
+    neighbours: Mutex<Option<neighbours::Asked>>,
 }
 
 /// One device's work, with the change that it is journalled under.
@@ -64,7 +71,7 @@ impl<'a> Changer<'a> {
             shows_waves: true,
             new_passwords: HashMap::new(),
             devices: devices.iter().map(|device| (&device.name, device)).collect(),
-            breakers: devices.iter().map(|device| (&device.rack, Mutex::default())).collect(),
+            racks: devices.iter().map(|device| (&device.rack, Rack::default())).collect(),
             who: who(),
             trouble: OnceLock::new(),
         }
@@ -80,10 +87,13 @@ impl<'a> Changer<'a> {
 
     /// `budget` is how many devices of a rollout may end badly before the rest are left alone.
     pub async fn carry_out(&self, plan: &mut Plan, budget: usize) {
+        // So that a run which dies between two waves is known to be unfinished.
+        for work in plan.devices.iter_mut().filter(|work| work.is_planned() && self.order.intent.leaves_no_mark()) {
+            _ = self.enter(&mut Turn { work, change: &plan.change, rollout: &plan.rollout }, None);
+        }
         for index in 0..plan.waves.len() {
             plan.hold_back(index, self.order, budget);
             let (kind, names) = (plan.waves[index].kind, HashSet::<Name>::from_iter(plan.waves[index].devices.clone()));
-            self.heed_neighbours(plan, |work| names.contains(&work.name)).await;
             let members: Vec<&mut Work> =
                 plan.devices.iter_mut().filter(|work| work.is_planned() && names.contains(&work.name)).collect();
             if self.engine.stop.is_cancelled() || members.is_empty() {
@@ -149,14 +159,14 @@ impl<'a> Changer<'a> {
     }
 
     /// Nothing is done that cannot be journalled, except a forced power-off.
-    fn enter(&self, turn: &mut Turn<'_>, event: journal::Event) -> Result<(), Outcome> {
+    fn enter(&self, turn: &mut Turn<'_>, event: impl Into<Option<journal::Event>>) -> Result<(), Outcome> {
         let work = &mut *turn.work;
         let beginning =
             (!std::mem::replace(&mut work.is_begun, true)).then(|| work.beginning(self.order, turn.rollout));
         let (journal, change) = (self.engine.store.journal(&work.name), work.resumes.as_deref().unwrap_or(turn.change));
         let entry =
             |event| Entry { schema: SCHEMA, at: Timestamp::now(), who: self.who.clone(), change: change.into(), event };
-        let written = beginning.into_iter().chain([event]).try_for_each(|event| journal.append(&entry(event)));
+        let written = beginning.into_iter().chain(event.into()).try_for_each(|event| journal.append(&entry(event)));
         written.or_else(|error| self.cannot_record(error))
     }
 

@@ -72,7 +72,11 @@ impl Changer<'_> {
             other => Ok(Ready::Not(other)),
         };
         loop {
-            let breaker = if *goal == Goal::On { Some(self.breakers[&line.device.rack].lock().await) } else { None };
+            if goal.disturbs_the_host() {
+                self.may_take_down(line.device).await?;
+            }
+            let is_inrush = matches!(goal, Goal::On | Goal::AcCycle(_));
+            let breaker = if is_inrush { Some(self.racks[&line.device.rack].breaker.lock().await) } else { None };
             let shows = match line.look(Moment::Before(goal), readiness).await?? {
                 Ready::To(witness) => {
                     self.send_entered(line, turn, step, witness).await?;

@@ -1,18 +1,16 @@
 //! From the targets to a plan. It takes the devices' locks, and writes to none of them.
 
-use std::collections::{HashMap, HashSet};
-
 use futures::future::join_all;
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexSet;
 
-use super::line::{ask_host, may_pass};
+use super::line::may_pass;
 use super::{Changer, Wait};
 use crate::config::catalogue::Image;
 use crate::config::device::Device;
-use crate::model::name::{Name, Role};
+use crate::model::name::Name;
 use crate::model::reading::Unread;
 use crate::plan::journal::History;
-use crate::plan::{self, Intent, Moment, Outcome, Plan, Questions, Sight, Work};
+use crate::plan::{self, Intent, Moment, Outcome, Plan, Sight, Work};
 use crate::store::{Claim, StoreError};
 
 /// A plan that is yet to be put in waves.
@@ -46,7 +44,8 @@ impl Changer<'_> {
             });
         let mut plan = Plan::new(self.order, join_all(works).await);
         plan.refuse_doubles(self.order);
-        self.heed_neighbours(&mut plan, |_| true).await;
+        plan.spare_the_finished(self.order, &histories);
+        self.heed_neighbours(&mut plan).await;
         if self.order.is_firmware() {
             self.verify_packages(&mut plan).await;
             let (racks, mut rest) = (plan.coupled_racks(), Vec::new());
@@ -108,41 +107,6 @@ impl Changer<'_> {
         join_all(each).await
     }
 
-    /// Refuses to take a shelf or a switch tray away from devices that are using it.
-    pub(super) async fn heed_neighbours(&self, plan: &mut Plan, is_among: impl Fn(&Work) -> bool) {
-        let mut groups: IndexMap<(Name, Role), Vec<&Device>> = IndexMap::new();
-        for work in plan.planned().filter(|work| is_among(work) && work.sent.is_none()) {
-            groups.entry((work.rack.clone(), work.role)).or_insert_with(|| plan::neighbours(self.order, work));
-        }
-        for ((rack, role), neighbours) in groups {
-            let asked = join_all(neighbours.iter().map(|device| self.stands_in_the_way(device, role))).await;
-            let names: Vec<&Name> =
-                neighbours.iter().zip(asked).filter(|(_, does)| *does).map(|(device, _)| &device.name).collect();
-            if let Some(refusal) = plan::hindrance(role, &names) {
-                plan.stop(
-                    |work| {
-                        is_among(work)
-                            && work.rack == rack
-                            && work.role == role
-                            && work.sent.is_none()
-                            && work.takes_itself_down()
-                    },
-                    &refusal,
-                );
-            }
-        }
-    }
-
-    async fn stands_in_the_way(&self, device: &Device, role: Role) -> bool {
-        if role == Role::PowerShelf {
-            let answers = self.read(&[device], Moment::Glance, |sight| Ok(plan::stands_in_the_way(sight, role))).await;
-            return answers.into_iter().any(|(answer, _)| answer != Ok(false));
-        }
-        let host = ask_host(self.engine, device, &Questions::at(Moment::Neighbour, self.order, device)).await;
-        let bmc = Err(Unread::new("the BMC was not asked"));
-        plan::stands_in_the_way(&Sight { order: self.order, device, bmc, host: host.as_ref() }, role)
-    }
-
     /// The files that the plan flashes.
     pub fn images(&self, plan: &Plan) -> Vec<Image> {
         let packages: IndexSet<&Name> = plan.planned().flat_map(Work::packages).collect();
@@ -151,15 +115,11 @@ impl Changer<'_> {
 
     /// One bad file shows that the catalogue cannot be trusted, and so refuses every device.
     async fn verify_packages(&self, plan: &mut Plan) {
-        let mut verdicts: HashMap<String, Result<(), String>> = HashMap::new();
+        let mut faults = Vec::new();
         for image in self.images(plan) {
-            let (path, hashing) =
-                (image.path.display().to_string(), tokio::task::spawn_blocking(move || image.verify()));
-            verdicts.insert(path, hashing.await.map_err(|error| error.to_string()).flatten());
+            let verified = tokio::task::spawn_blocking(move || image.verify()).await;
+            faults.extend(verified.map_err(|error| error.to_string()).flatten().err());
         }
-        let mut faults: Vec<String> =
-            HashSet::<String>::from_iter(verdicts.into_values().filter_map(Result::err)).into_iter().collect();
-        faults.sort();
         if !faults.is_empty() {
             plan.stop(
                 |_| true,

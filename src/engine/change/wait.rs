@@ -26,6 +26,11 @@ impl<'a> Wait<'a> {
         self.paused.max(self.began.elapsed())
     }
 
+    /// How long `time` really lasts.
+    pub fn real(&self, time: Duration) -> Duration {
+        if self.engine.is_simulated { time.mul_f64(SIMULATED_PACE) } else { time }
+    }
+
     pub async fn pause(&mut self) -> Result<(), Failure> {
         let unit = self.engine.patience.0;
         let least = if self.engine.is_simulated { SIMULATED_PAUSE.min(unit) } else { unit / 30 };
@@ -34,8 +39,7 @@ impl<'a> Wait<'a> {
 
     pub async fn pause_for(&mut self, time: Duration) -> Result<(), Failure> {
         self.paused += time;
-        let real = if self.engine.is_simulated { time.mul_f64(SIMULATED_PACE) } else { time };
-        let slept = self.engine.unless_interrupted(tokio::time::sleep(real)).await;
+        let slept = self.engine.unless_interrupted(tokio::time::sleep(self.real(time))).await;
         slept.ok_or_else(|| Failure::new(Hop::Bmc, Trouble::Interrupted, "interrupted"))
     }
 }

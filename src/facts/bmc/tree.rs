@@ -110,6 +110,12 @@ impl<'a> Tree<'a> {
         self.status_of(path) == Some(404)
     }
 
+    /// Whether any of these paths has given no answer, or one that asks us to come back later.
+    pub fn is_overwhelmed(&self, is_among: impl Fn(&str) -> bool) -> bool {
+        let mut paths = self.evidence.records.keys().filter(|path| is_among(path));
+        paths.any(|path| matches!(self.status_of(path), None | Some(429 | 500 | 502..)))
+    }
+
     pub fn status_of(&self, path: &str) -> Option<u16> {
         let Reply::Http { status, .. } = self.evidence.records.get(path)?.reply else { return None };
         Some(status)

@@ -114,11 +114,15 @@ pub fn flashed(flash: &Flash, sent: Option<&Sent>, sight: &Sight<'_>) -> Reading
     }
     let Some(sent) = sent else {
         // Two at once exhaust a BMC's memory.
-        let other = running_update(sight).map(|task| format!("another update is under way ({task})"));
+        let other = running_update(sight)?.map(|task| format!("another update is under way ({task})"));
         let other = other.or(panel.background_copy().map(|root| format!("{root} is still copying the last image")));
         return Ok(other.map_or_else(|| Progress::done_if(runs(), "it is ready"), Progress::Underway));
     };
-    Ok(match task(sent, panel)? {
+    let task = match task(sent, panel) {
+        Err(_) if runs() => return Ok(Progress::DONE),
+        task => task?,
+    };
+    Ok(match task {
         Some(TaskState::Running { percent }) => {
             Progress::Begun(percent.map_or("flashing".into(), |percent| format!("flashing, {percent:.0} %")))
         }
@@ -139,8 +143,7 @@ fn task(sent: &Sent, panel: &Panel<'_>) -> Reading<Option<TaskState>> {
         return Ok(Some(state));
     }
     let mut new: Vec<TaskState> = panel
-        .update_tasks()
-        .items
+        .update_tasks()?
         .into_iter()
         .filter(|task| !sent.witness.tasks.contains(&task.path))
         .map(|task| task.state)

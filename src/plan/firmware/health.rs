@@ -52,7 +52,7 @@ fn problems(sight: &Sight<'_>) -> Reading<Vec<Finding>> {
     Ok(findings.into_iter().filter(|finding| finding.status > Status::Warn).collect())
 }
 
-/// A check that could not be judged before can blame the update for nothing.
+/// A failure is excused only by the same failure, and never by a check that could not be judged before.
 fn key(finding: &Finding) -> String {
     let subject = finding.subject.as_deref().unwrap_or("");
     if finding.status == Status::Fail { format!("{} {subject}", finding.check) } else { finding.check.into() }
@@ -63,7 +63,7 @@ pub(super) fn problems_now(sight: &Sight<'_>) -> Reading<Vec<String>> {
 }
 
 pub fn progress(known: &[String], sight: &Sight<'_>) -> Reading<Progress> {
-    let is_new = |finding: &&Finding| !known.iter().any(|known| known == finding.check || *known == key(finding));
+    let is_new = |finding: &&Finding| !known.contains(&key(finding));
     let problems = problems(sight)?;
     let Some(worst) =
         problems.iter().filter(is_new).rev().max_by_key(|finding| (finding.status, finding.cause.is_none()))

@@ -62,7 +62,9 @@ pub(super) fn goals(
     rollout: Option<&str>,
 ) -> Result<Vec<Goal>, Outcome> {
     let (is_update, mut parts) = (sight.order.intent == Intent::Update, parts::read(sight)?);
-    let staged = list(history.last_firmware().iter().flat_map(|change| change.staged()).map(|flash| &flash.package));
+    // Once it has been activated, a rollback is the way out of an update that cannot be confirmed.
+    let waiting = history.last_firmware().filter(|change| !matches!(change.next_goal(), Some(Goal::Running(_))));
+    let staged = list(waiting.iter().flat_map(|change| change.staged()).map(|flash| &flash.package));
     if is_update {
         guards::model(sight)?;
         work.notes
@@ -92,6 +94,10 @@ pub(super) fn goals(
     if is_update {
         work.notes.extend(choice::rollback_notes(&chosen, &parts, sight));
     }
+    work.is_half_seen = sight.host().is_err() && sight.device.role != Role::PowerShelf;
+    work.notes.extend(
+        work.is_half_seen.then(|| "its host cannot be asked, so its health is checked through its BMC alone".into()),
+    );
     let mut goals = Vec::new();
     let (mut is_off, healthy) = (sight.is_off()?, Goal::Healthy(health::problems_now(sight)?));
     for group in chosen.chunk_by(|(a, _), (b, _)| a.order() == b.order() && a.image.is_some() && b.image.is_some()) {

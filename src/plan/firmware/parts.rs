@@ -219,7 +219,7 @@ pub(super) fn left_out(parts: &[Part], unread: &[String], sight: &Sight<'_>) -> 
 
 /// Puts the versions from before the update `rollout` in the place of the baseline's pins.
 pub(super) fn pin_as_recorded(
-    parts: &mut [Part],
+    parts: &mut Vec<Part>,
     history: &History,
     rollout: Option<&str>,
     serial: Option<&str>,
@@ -232,8 +232,12 @@ pub(super) fn pin_as_recorded(
     if recorded.is_empty() {
         return Err(Outcome::saying(Standing::Unchanged, "the last update did not touch it"));
     }
-    if let Some(gone) = recorded.iter().find(|upgrade| parts.iter().all(|part| part.name != upgrade.part)) {
-        return Err(Outcome::unknown(format!("{} is no longer listed", gone.part), "see `bringup preflight DEVICE`"));
+    // A part that the update has lost, or renamed, is taken to run what it was given.
+    for upgrade in &recorded {
+        if parts.iter().all(|part| part.name != upgrade.part) {
+            let part = Part::new(&upgrade.part, Ok(vec![upgrade.to.clone()]), None);
+            parts.push(Part { known_as: vec![upgrade.part.clone()], is_on_host: upgrade.is_on_host, ..part });
+        }
     }
     for part in parts {
         let before = recorded.iter().find(|upgrade| upgrade.part == part.name).and_then(|upgrade| upgrade.from.clone());
@@ -246,18 +250,23 @@ pub fn running(upgrades: &[Upgrade], sight: &Sight<'_>) -> Reading<Progress> {
     let parts = read(sight)?;
     let mut wrong: indexmap::IndexMap<String, Vec<&String>> = indexmap::IndexMap::new();
     for upgrade in upgrades {
-        let part = parts.iter().find(|part| part.name == upgrade.part);
-        let unlisted = || {
-            if upgrade.is_on_host { sight.host().err() } else { None }
-                .unwrap_or(Unread::new(format!("{} is not listed", upgrade.part)))
+        let Some(part) = parts.iter().find(|part| part.name == upgrade.part) else {
+            // It is gone only if the list that lacks it is whole.
+            if upgrade.is_on_host {
+                sight.host()?.network.as_ref()?;
+            } else {
+                sight.panel()?.baseboard().and(sight.panel()?.firmware()?.whole())?;
+            }
+            wrong.entry("is no longer listed".into()).or_default().push(&upgrade.part);
+            continue;
         };
-        match &part.ok_or_else(unlisted)?.spellings.as_ref()?[..] {
+        match &part.spellings.as_ref()?[..] {
             [] => return Err(Unread::new(format!("{} gives no version", upgrade.part))),
             spellings if spellings.iter().any(|version| is_same(version, &upgrade.to)) => {}
-            [now, ..] => wrong.entry(format!("{now}, and not {}", upgrade.to)).or_default().push(&upgrade.part),
+            [now, ..] => wrong.entry(format!("runs {now}, and not {}", upgrade.to)).or_default().push(&upgrade.part),
         }
     }
-    let shows = wrong.iter().map(|(versions, names)| format!("{} runs {versions}", fold(names))).collect::<Vec<_>>();
+    let shows = wrong.iter().map(|(versions, names)| format!("{} {versions}", fold(names))).collect::<Vec<_>>();
     Ok(Progress::done_if(wrong.is_empty(), shows.join("; ")))
 }
 

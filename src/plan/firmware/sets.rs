@@ -2,13 +2,14 @@
 
 use std::collections::HashSet;
 
+use super::Flash;
 use super::choice::Chosen;
 use super::parts::Part;
 use crate::config::catalogue::Package;
 use crate::config::device::Device;
 use crate::model::name::Name;
 use crate::model::range::fold;
-use crate::plan::journal::History;
+use crate::plan::journal::{Change, History};
 use crate::plan::{Goal, Intent, Order, Outcome, Plan, Sight, Standing, Work};
 
 pub fn set_of(goals: &[Goal], order: &Order<'_>) -> Option<Name> {
@@ -92,14 +93,35 @@ impl Plan {
         }
     }
 
-    /// Joins the newest update that had one of our packages, so that a rollback undoes both.
+    /// Joins the newest update that had one of our packages, so that a rollback undoes both. It does
+    /// not if it goes over that update's work: by flashing its finished devices, or replacing its versions.
     pub fn join_rollout(&mut self, histories: &[History]) {
-        let packages: HashSet<&Name> = self.planned().flat_map(Work::packages).collect();
-        let shares =
-            |goals: &[Goal]| goals.iter().filter_map(Goal::flash).any(|flash| packages.contains(&flash.package));
-        let earlier = histories.iter().flat_map(History::updates).filter(|change| shares(&change.goals));
-        if let Some(change) = earlier.max_by_key(|change| change.touched) {
-            self.rollout = change.rollout.clone();
+        let ours: Vec<&Flash> =
+            self.planned().flat_map(|work| &work.steps).filter_map(|step| step.goal.flash()).collect();
+        let updates = || histories.iter().flat_map(History::updates);
+        let shares = |change: &&Change| {
+            change.goals.iter().filter_map(Goal::flash).any(|flash| ours.iter().any(|own| own.package == flash.package))
+        };
+        let Some(rollout) = updates().filter(shares).max_by_key(|change| change.touched).map(|change| &change.rollout)
+        else {
+            return;
+        };
+        let theirs = updates()
+            .filter(|change| change.rollout == *rollout)
+            .flat_map(Change::flashed)
+            .flat_map(|flash| &flash.upgrades);
+        let installed: HashSet<_> = theirs.filter(|it| it.is_change()).map(|it| (&it.part, Some(&it.to))).collect();
+        let replaces = ours
+            .iter()
+            .flat_map(|flash| &flash.upgrades)
+            .any(|it| it.is_change() && installed.contains(&(&it.part, it.from.as_ref())));
+        let was_finished = |history: &History| {
+            history.updates().any(|change| change.rollout == *rollout && change.ended == Some(Standing::Done))
+        };
+        if !replaces
+            && !self.devices.iter().zip(histories).any(|(work, history)| work.is_planned() && was_finished(history))
+        {
+            self.rollout = rollout.clone();
         }
     }
 }

@@ -112,29 +112,36 @@ pub fn is_the_same_machine(sight: &Sight<'_>) -> Result<Option<String>, Outcome>
     }
 }
 
+/// How the package's command stands, and the last that it printed.
+pub fn state<'a>(sight: &Sight<'a>) -> Reading<(&'a str, &'a str)> {
+    let unsaid = || Unread::new("the host does not say how the flash is going");
+    let fields = pairs(&sight.host()?.commands.get(STATE).ok_or_else(unsaid)?.1.as_ref()?.stdout, '=');
+    Ok((fields.get("state").ok_or_else(unsaid)?, fields.get("said").unwrap_or(&"")))
+}
+
 pub(super) fn flashed(
     flash: &Flash,
     sent: Option<&Sent>,
     runs: impl Fn() -> bool,
     sight: &Sight<'_>,
 ) -> Reading<Progress> {
-    let host = match sight.host() {
-        // An installer may reboot the host.
-        Err(unread) if sent.is_some() => return Ok(Progress::Underway(unread.why)),
-        host => host?,
-    };
-    let (_, ending) = host.commands.get(STATE).ok_or_else(|| Unread::new("the host was not asked"))?;
-    let fields = pairs(&ending.as_ref()?.stdout, '=');
-    Ok(match (fields.get("state").copied(), sent) {
-        (Some("running"), None) => Progress::Underway("an earlier flash is still running".into()),
-        (Some("running"), Some(_)) => Progress::Begun("flashing".into()),
+    // An installer may reboot the host.
+    if let (Err(unread), Some(_)) = (sight.host(), sent) {
+        return Ok(Progress::Underway(unread.why));
+    }
+    let (state, said) = state(sight)?;
+    // A status may be left from an earlier try.
+    let is_ours = sent.is_some_and(|sent| {
+        sent.was_accepted() || sent.has_begun || sent.witness.update_state.as_deref() != Some(state)
+    });
+    Ok(match (state, sent) {
+        ("running", None) => Progress::Underway("an earlier flash is still running".into()),
+        ("running", Some(_)) => Progress::Begun("flashing".into()),
         _ if runs() => Progress::DONE,
-        (None, _) => return Err(Unread::new("the host does not say how the flash is going")),
         (_, None) => Progress::Idle("it is ready".into()),
-        // Until ours is seen to have started, a status may be that of an earlier try.
-        (Some("ended 0"), Some(sent)) if sent.was_accepted() || sent.has_begun => Progress::DONE,
-        (Some(state), Some(sent)) if state.starts_with("ended") && sent.was_accepted() => {
-            let said = excerpt(fields.get("said").unwrap_or(&""));
+        ("ended 0", _) if is_ours => Progress::DONE,
+        _ if is_ours && state.starts_with("ended") => {
+            let said = excerpt(said);
             let remedy = format!("read ~/{}/log on the host", folder(flash));
             Progress::Stopped(Outcome::failed(
                 format!("the command for {} {}: {said}", flash.package, state.replace("ended", "exited")),

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::super::machine::service;
-use super::super::tree::{Resource, below, id_of, link};
+use super::super::tree::{ROOT, Resource, below, id_of, link};
 use super::Panel;
 use crate::facts::json::Lenient;
 use crate::model::reading::{Reading, Unread};
@@ -131,7 +131,10 @@ impl<'a> Panel<'a> {
         let file = exact.or(files.iter().find(|file| file.id().to_lowercase().starts_with("biosattributeregistry")))?;
         let places = tree.complete(*file, &["Location"]).ok()?.get("Location").items();
         let english = places.iter().find(|place| place["Language"].text().is_some_and(|tag| tag.starts_with("en")));
-        tree.get(english.or(places.first())?["Uri"].text()?).ok()
+        let path = english.or(places.first())?["Uri"].text()?;
+        // Supermicro's link leaves out the service root.
+        let is_misplaced = tree.is_not_found(path) && !path.starts_with(ROOT);
+        tree.get(&if is_misplaced { below(ROOT, path.trim_start_matches('/')) } else { path.into() }).ok()
     }
 
     /// Where a job that applies pending BIOS settings is made, on a BMC that needs one.

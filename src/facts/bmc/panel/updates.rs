@@ -6,6 +6,7 @@ use super::Panel;
 use crate::facts::json::Lenient;
 use crate::model::reading::{Listing, Reading};
 use crate::model::text::excerpt;
+use crate::platform::on_baseboard;
 
 pub struct UpdateService {
     pub multipart: Option<String>,
@@ -56,24 +57,37 @@ impl<'a> Panel<'a> {
             Some(202) => {
                 self.machine.tree.get(path).ok().and_then(state).or(Some(TaskState::Running { percent: None }))
             }
+            // A monitor ends with the status of the update itself.
+            Some(status @ (400 | 409 | 412..=422)) => Some(TaskState::Failed(
+                self.machine.tree.get(path).err().map_or(status.to_string(), |unread| unread.why),
+            )),
             Some(200) => self.machine.tree.get(path).ok().and_then(state),
             _ => state(self.machine.tree.get(path)?),
         })
     }
 
-    /// The tasks that look like firmware updates, whoever began them.
-    pub fn update_tasks(&self) -> Listing<Task> {
+    /// The tasks that look like firmware updates, whoever began them. A list that the BMC does not
+    /// have is empty, and one that it is too busy to give is unread.
+    pub fn update_tasks(&self) -> Reading<Vec<Task>> {
         let tree = self.machine.tree;
         let tasks = Listing::from_iter(
             tree.follow(self.machine.root, "Tasks").or(tree.follow(self.machine.root, "TaskService")),
         );
-        tasks.flat_map(|service| tree.members(service, "Tasks", &["TaskState"])).filter_map(|task| {
+        let tasks = tasks.flat_map(|service| tree.members(service, "Tasks", &["TaskState"]));
+        let is_about_tasks = |path: &str| {
+            path.to_lowercase().contains("/taskservice") && !on_baseboard(path) && !path.contains("$expand")
+        };
+        if let Some(gap) = tasks.gaps.first().filter(|_| tree.is_overwhelmed(is_about_tasks)) {
+            return Err(gap.clone());
+        }
+        let updates = tasks.items.into_iter().filter_map(|task| {
             let words =
                 [&task["Name"], &task["Description"], &task["Payload"]["TargetUri"], &task["Messages"][0]["MessageId"]];
             let words = words.into_iter().filter_map(Lenient::text).collect::<String>().to_lowercase();
             let is_update = ["update", "firmware", "flash", "upload"].iter().any(|word| words.contains(word));
             Some(Task { path: task.path.trim_end_matches('/').into(), state: state(task).filter(|_| is_update)? })
-        })
+        });
+        Ok(updates.collect())
     }
 
     /// A root of trust that is still copying the last image to its spare slot, and takes no new one.
