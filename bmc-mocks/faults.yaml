@@ -487,6 +487,14 @@ flapping-port:
   gives: {check: health.counters, status: fail}
   set: {ports.*.flaps: true}
 
+# These show in drift.
+new-gpu:
+  about: One GPU has been replaced by another
+  set: {gpu.last.batch: NEW}
+boot-order:
+  about: Another device is first in the boot order
+  set: {boot.first: Boot0002}
+
 # These show when something is changed.
 leak-unreadable:
   about: The leak detectors answer 503

@@ -7,6 +7,7 @@ mod bootserver;
 mod checks;
 mod cli;
 mod config;
+mod drift;
 mod engine;
 mod facts;
 mod model;

@@ -25,7 +25,7 @@ fan: {count: 0, rpm: 8400, health: OK}
 supply: {count: 0, health: OK, version: "1.04"}
 leak: {count: 0, state: OK, answers: true, under_load: false, names: []}
 locator: false
-boot: {target: None, enabled: Disabled, mode: UEFI}
+boot: {target: None, enabled: Disabled, mode: UEFI, first: Boot0001}
 # How the BMC takes writes. An empty text means that it has no such thing.
 quirks:
   resets: ["On", ForceOff, GracefulShutdown, ForceRestart, GracefulRestart]

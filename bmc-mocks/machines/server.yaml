@@ -63,6 +63,7 @@ gpu:
   answers: true
   on_bus: true
   listed: true
+  batch: G
   health: OK
   persistence: true
   ecc: true

@@ -21,8 +21,7 @@ fn texts(folder: &str) -> impl Iterator<Item = (String, Value)> {
 
 /// Each check's status, against one stage.
 fn statuses(text: &str, stage: &str) -> Vec<(&'static str, Status)> {
-    let source =
-        Source { label: String::new(), text: format!("schema: 1\nstages: [{{name: s, {stage}}}]"), folder: None };
+    let source = Source::of("", format!("schema: 1\nstages: [{{name: s, {stage}}}]"));
     let playbook = Playbook::parse(source, None).unwrap();
     let (run, limits) = (
         Run::new(Purpose::Inspect, jiff::Timestamp::UNIX_EPOCH),

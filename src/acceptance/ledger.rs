@@ -31,6 +31,7 @@ pub struct Ledger<'a> {
     stages: Vec<StageReport>,
     notes: IndexSet<String>,
     first_preflight: Option<Vec<Observed>>,
+    serials: HashMap<Name, String>,
     /// What one node alone gets, by platform and message size.
     single_node: HashMap<(Option<&'static str>, Option<u64>), f64>,
     simulated: bool,
@@ -57,6 +58,7 @@ impl<'a> Ledger<'a> {
             stages,
             notes,
             first_preflight: None,
+            serials: serials(run, surveyed.unwrap_or_default()).collect(),
             single_node,
             simulated,
         };
@@ -139,9 +141,11 @@ impl<'a> Ledger<'a> {
             Some(_) => self.tested(stage, &record),
         };
         self.fill_in(stage, &mut outcome);
+        let is_a_failure = |finding: &Finding| finding.status == Status::Fail && finding.cause.is_none();
         let failed =
-            outcome.own.iter().filter(|(_, finding)| finding.status == Status::Fail && finding.cause.is_none());
-        for (name, finding) in failed {
+            outcome.own.iter().filter(|(name, finding)| is_a_failure(finding) && !self.is_waived(name, finding));
+        let failed: Vec<_> = failed.collect();
+        for (name, finding) in &failed {
             self.out.entry(name.clone()).or_insert(finding.check);
         }
         // No more load goes on a rack that may be leaking.
@@ -153,12 +157,8 @@ impl<'a> Ledger<'a> {
         }
         let stops = |platform| stage.settings(platform).on_failure == Some(OnFailure::Stop);
         if stops(None) || self.nodes.iter().any(|node| stops(node.platform.map(|platform| platform.name))) {
-            let findings = outcome
-                .own
-                .iter()
-                .map(|(_, finding)| finding)
-                .chain(outcome.shared.iter().map(|shared| &shared.finding));
-            let mut failures = findings.filter(|finding| finding.status == Status::Fail && finding.cause.is_none());
+            let shared = outcome.shared.iter().map(|shared| &shared.finding).filter(|finding| is_a_failure(finding));
+            let mut failures = failed.iter().map(|(_, finding)| finding).chain(shared);
             self.stopped_by = self.stopped_by.or(failures.next().map(|finding| finding.check));
         }
         let good = std::mem::take(&mut outcome.good);
@@ -166,7 +166,13 @@ impl<'a> Ledger<'a> {
         good
     }
 
+    fn is_waived(&self, device: &Name, finding: &Finding) -> bool {
+        let serial = self.serials.get(device).map(String::as_str);
+        self.acceptance.waivers.iter().any(|waiver| waiver.covers(device, serial, finding))
+    }
+
     fn preflight(&mut self, observed: Vec<Observed>) -> Outcome {
+        self.serials.extend(serials(self.run, &observed));
         let report = checks::judge(self.run, &observed);
         self.simulated |= report.simulated;
         self.notes.extend(report.notes);
@@ -339,9 +345,14 @@ impl<'a> Ledger<'a> {
             }
         }
         let mut report = checks::assemble(self.run, own, shared);
+        report.devices.iter_mut().for_each(|device| device.serial = self.serials.get(&device.name).cloned());
         report.simulated |= self.simulated;
         report.notes = self.notes.iter().cloned().chain(report.notes).collect::<IndexSet<_>>().into_iter().collect();
         report.stages = self.stages.clone();
         report
     }
+}
+
+fn serials<'a>(run: &'a Run, observed: &'a [Observed]) -> impl Iterator<Item = (Name, String)> {
+    run.devices.iter().zip(observed).filter_map(|(device, observed)| Some((device.name.clone(), observed.serial()?)))
 }

@@ -14,7 +14,7 @@ use crate::model::name::{Name, Role};
 use crate::model::range::fold;
 use crate::model::units::Celsius;
 
-const LEFT_OUT: &str = "left out on request";
+pub const LEFT_OUT: &str = "left out on request";
 
 /// `observed` pairs with `run.devices`.
 pub fn judge(run: &Run, observed: &[Observed]) -> Report {
@@ -35,9 +35,17 @@ pub fn judge(run: &Run, observed: &[Observed]) -> Report {
     let mut report = assemble(run, own, shared);
     let roles: HashMap<&Name, Role> = targets.iter().map(|target| (&target.device.name, target.role)).collect();
     report.devices.iter_mut().for_each(|device| device.role = roles[&device.name]);
-    report.simulated |= observed.iter().any(|device| device.simulated);
+    report.take_serials(observed);
     report.notes.extend(notes(run, &targets));
     report
+}
+
+impl Report {
+    /// And the mark of the simulator. `observed` pairs with the devices.
+    pub fn take_serials(&mut self, observed: &[Observed]) {
+        self.devices.iter_mut().zip(observed).for_each(|(device, observed)| device.serial = observed.serial());
+        self.simulated |= observed.iter().any(|device| device.simulated);
+    }
 }
 
 /// From findings to the verdicts of devices, racks and the run.
@@ -54,7 +62,7 @@ pub fn assemble(run: &Run, mut own: HashMap<Name, Vec<Finding>>, shared: Vec<Sha
         *checked += 1;
         statuses.push(verdict.into());
         let (name, rack, baseline) = (device.name.clone(), device.rack.clone(), device.baseline.clone());
-        devices.push(DeviceReport { name, rack, role: device.role, baseline, verdict, findings });
+        devices.push(DeviceReport { name, rack, role: device.role, serial: None, baseline, verdict, findings });
     }
     for (rack, shared) in shared.iter().flat_map(|shared| shared.racks.iter().map(move |rack| (rack, shared))) {
         by_rack.entry(rack).or_default().1.push(shared.finding.status);
@@ -77,12 +85,15 @@ pub fn assemble(run: &Run, mut own: HashMap<Name, Vec<Finding>>, shared: Vec<Sha
         schema: SCHEMA,
         run: run.id.clone(),
         tool_version: env!("CARGO_PKG_VERSION"),
+        command: run.purpose.to_string(),
         started: run.started,
+        finished: run.finished,
         simulated: run.simulated,
         partial,
         rejudged: false,
         verdict: Verdict::of(racks.iter().map(|rack| rack.verdict.into())),
         notes: notes.into_iter().flatten().collect(),
+        inputs: run.inputs(),
         stages: Vec::new(),
         racks,
         findings: shared,

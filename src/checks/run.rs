@@ -2,20 +2,22 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Selection;
+use super::{Selection, Waiver};
 use crate::config::baseline::{Baseline, BaselineFile};
 use crate::config::device::Device;
 use crate::config::inventory::Baselines;
 use crate::config::playbook::Playbook;
 use crate::facts::bmc::{Focus, Subject};
+use crate::model::finding::Input;
 use crate::model::name::{Name, Role};
+use crate::model::text::list;
 use crate::platform;
-use std::path::PathBuf;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Run {
@@ -33,6 +35,9 @@ pub struct Run {
     /// Every device of the inventory, targeted or not.
     pub slots: Vec<Slot>,
     pub baselines: Baselines,
+    /// The sha256 of each input file, by its label.
+    #[serde(default)]
+    pub hashes: BTreeMap<String, String>,
     /// Log entries that had been acknowledged when the run began.
     pub acknowledged: BTreeMap<Name, BTreeSet<String>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -51,6 +56,12 @@ pub struct Acceptance {
     pub may_add_keys: bool,
     /// What failed in the runs that this one repeats.
     pub earlier: Vec<EarlierFailure>,
+    /// The run whose passes were carried over.
+    #[serde(default)]
+    pub repeats: Option<String>,
+    /// Those in force when it began. A node stays in the run despite what they cover.
+    #[serde(default)]
+    pub waivers: Vec<Waiver>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -72,6 +83,7 @@ pub enum Purpose {
     Facts,
     Accept,
     Inspect,
+    Drift,
 }
 
 impl fmt::Display for Purpose {
@@ -81,6 +93,7 @@ impl fmt::Display for Purpose {
             Self::Facts => "facts",
             Self::Accept => "accept",
             Self::Inspect => "inspect",
+            Self::Drift => "drift",
         })
     }
 }
@@ -99,10 +112,18 @@ impl From<&Device> for Slot {
     }
 }
 
+impl Slot {
+    /// Whether a trial on these nodes tested it. A switch tray carries what its rack's nodes send each other.
+    pub fn took_part(&self, nodes: &[Name], run: &Run) -> bool {
+        let of_its_rack = || nodes.iter().filter(|node| run.rack_of(node) == Some(&self.rack)).count();
+        nodes.contains(&self.name) || (self.role == Role::NvlinkSwitch && of_its_rack() > 1)
+    }
+}
+
 impl Run {
     /// With no device yet.
     pub fn new(purpose: Purpose, started: Timestamp) -> Self {
-        let (id, inventory, selection, devices, slots, baselines, acknowledged) = Default::default();
+        let (id, inventory, selection, devices, slots, baselines, hashes, acknowledged) = Default::default();
         let (schema, tool_version) = (crate::model::SCHEMA, env!("CARGO_PKG_VERSION").into());
         Self {
             schema,
@@ -117,6 +138,7 @@ impl Run {
             devices,
             slots,
             baselines,
+            hashes,
             acknowledged,
             acceptance: None,
         }
@@ -136,9 +158,37 @@ impl Run {
             return Err(format!("{label} is for a role that none of these devices has; check its `role`"));
         }
         devices.for_each(|device| device.baseline = Some(label.clone()));
+        self.hashes.insert(label.clone(), file.source.sha256.clone());
         self.baselines.insert(label, Arc::new(file));
         self.drop_unused_baselines();
         Ok(())
+    }
+
+    /// Puts another playbook in the place of the run's own. Only its limits can differ to any effect.
+    pub fn use_limits(&mut self, playbook: Playbook) -> Result<(), String> {
+        let acceptance =
+            self.acceptance.as_mut().ok_or_else(|| format!("run {} had no playbook; leave out --playbook", self.id))?;
+        let stages =
+            |playbook: &Playbook| list(playbook.stages.iter().map(|stage| format!("{} ({})", stage.name, stage.test)));
+        if stages(&playbook) != stages(&acceptance.playbook) {
+            return Err(format!(
+                "{} must have the run's own stages: {}",
+                playbook.source.label,
+                stages(&acceptance.playbook)
+            ));
+        }
+        self.hashes.insert(playbook.source.label.clone(), playbook.source.sha256.clone());
+        acceptance.playbook = playbook.into();
+        Ok(())
+    }
+
+    pub fn inputs(&self) -> Vec<Input> {
+        let baselines = self.baselines.keys().map(|label| ("baseline", label));
+        let playbook = self.acceptance.iter().map(|acceptance| ("playbook", &acceptance.playbook.source.label));
+        let input = |(kind, label): (_, &String)| {
+            Some(Input { kind, label: label.clone(), sha256: self.hashes.get(label)?.clone() })
+        };
+        [("inventory", &self.inventory)].into_iter().chain(baselines).chain(playbook).filter_map(input).collect()
     }
 
     pub fn rack_of(&self, device: &Name) -> Option<&Name> {

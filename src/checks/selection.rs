@@ -17,6 +17,7 @@ pub struct Selection {
 }
 
 const COMMANDS: &str = "software.commands";
+const EVENT_LOG: &str = "health.event_log";
 
 /// Families that belong to other commands, and so have no check here to leave out.
 const OTHER_FAMILIES: &[&str] = &["cabling", "nccl", "storage", "soak", "rdma", "dcgm"];
@@ -44,6 +45,19 @@ impl Selection {
     /// Everything that bringup reads by itself. A baseline's own commands are for preflight alone.
     pub fn facts(via: Option<Via>) -> Result<Self, String> {
         Self::new(via, Vec::new(), vec![COMMANDS.into()])
+    }
+
+    /// Logs are the slowest thing to read, and only ever grow.
+    pub fn drift(via: Option<Via>) -> Result<Self, String> {
+        Self::new(via, Vec::new(), vec![COMMANDS.into(), EVENT_LOG.into()])
+    }
+
+    pub fn is_narrow(&self) -> bool {
+        !self.only.is_empty()
+    }
+
+    pub fn via(&self) -> Option<Via> {
+        self.via
     }
 
     pub fn over_ssh(checks: &[&str]) -> Self {
@@ -82,7 +96,7 @@ impl Selection {
     }
 
     pub fn reads_logs(&self) -> bool {
-        CHECKS.iter().any(|check| check.id == "health.event_log" && self.includes(check))
+        CHECKS.iter().any(|check| check.id == EVENT_LOG && self.includes(check))
     }
 
     pub fn runs_commands(&self, role: Role) -> bool {

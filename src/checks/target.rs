@@ -52,6 +52,12 @@ impl Observed {
         Ok(visit.facts.as_ref()?)
     }
 
+    /// By its BMC or, failing that, its host.
+    pub fn serial(&self) -> Option<String> {
+        let by_host = || self.host().ok()?.serial.clone().ok()?;
+        self.bmc().ok().and_then(|bmc| bmc.identity.serial.clone()).or_else(by_host)
+    }
+
     /// Why a side gave nothing, or stopped early.
     pub fn troubles(&self) -> Vec<String> {
         if self.bmc.is_none() && self.host.is_none() {

@@ -10,8 +10,9 @@ use tokio::sync::mpsc;
 
 use super::collect::{self, Request, stop_on_signal};
 use super::context::{Context, Targets};
+use super::judged::Judged;
 use super::progress::{self, confirm};
-use super::{Error, Exit, Outcome, report};
+use super::{Error, Exit, Outcome};
 use crate::acceptance::Ledger;
 use crate::checks::{Acceptance, EarlierFailure, Purpose, Run, Selection};
 use crate::config::inventory::Inventory;
@@ -73,7 +74,7 @@ pub struct Start<'a> {
     pub targets: &'a Targets,
     pub playbook: Arc<Playbook>,
     /// The run whose passes are carried over.
-    pub repeats: Option<(&'a RunFolder, &'a Run)>,
+    pub repeats: Option<&'a Judged>,
     pub earlier: Vec<EarlierFailure>,
     pub dry_run: bool,
 }
@@ -87,7 +88,11 @@ pub async fn begin(start: Start<'_>, inventory: &Inventory, options: &Options, c
             "the playbook tests compute devices, and none is targeted; use preflight for these".into(),
         ));
     }
+    run.hashes.insert(start.playbook.source.label.clone(), start.playbook.source.sha256.clone());
+    let store = context.store(run.simulated);
     let acceptance = Acceptance {
+        repeats: start.repeats.map(|old| old.run.id.clone()),
+        waivers: store.waivers_in_force(&run)?,
         playbook: start.playbook,
         inventory: inventory.path.as_deref().and_then(|path| std::path::absolute(path).ok()),
         simulator: simulator.as_ref().map(|simulator| simulator.faults().to_vec()),
@@ -102,10 +107,8 @@ pub async fn begin(start: Start<'_>, inventory: &Inventory, options: &Options, c
     run.acceptance = Some(acceptance);
     let session = Session::prepare(&run, options, context).await?;
     let folder = collect::save_new(&mut run, context)?;
-    if let Some((earlier, old, acceptance)) =
-        start.repeats.and_then(|(folder, old)| Some((folder, old, old.acceptance.as_ref()?)))
-    {
-        folder.inherit(earlier, old, acceptance)?;
+    if let Some((old, acceptance)) = start.repeats.and_then(|old| Some((old, old.run.acceptance.as_ref()?))) {
+        folder.inherit(&old.folder, &old.run, acceptance, &old.remarks.replaced(&old.run))?;
     }
     session.work(run, folder, Work::Begin).await
 }
@@ -193,11 +196,13 @@ impl<'a> Session<'a> {
             run.simulated = true;
             folder = context.store(true).adopt(folder)?;
         }
-        let saved = folder.save_run(&run).and_then(|()| folder.save_report(&judged));
+        let saved = folder.save_run(&run).and_then(|()| context.store(run.simulated).notice_stages(&run, &folder));
+        let judged = Judged::new(run, folder, judged, context)?;
+        let saved = saved.and_then(|()| judged.folder.save_report(&judged.report));
         drop(claim);
-        report::show(&judged, context)?;
+        judged.show(context)?;
         saved?;
-        Ok(if run.finished.is_some() { judged.verdict.into() } else { Exit::Interrupted })
+        Ok(if judged.run.finished.is_some() { judged.report.verdict.into() } else { Exit::Interrupted })
     }
 }
 

@@ -19,7 +19,9 @@ pub struct Args {
 pub fn run(args: &Args, context: &Context) -> Outcome {
     let inventory = context.inventory()?;
     let store = context.store(inventory.simulator.is_some());
-    let (runs, mut seen) = (store.runs()?, Vec::new());
+    let (mut runs, mut seen) = (store.runs()?, Vec::new());
+    // Drift reads no log.
+    runs.retain(|folder| !folder.is_drift());
     for device in args.targets.pick(&inventory)?.into_iter().filter(|device| device.has(Via::Bmc)) {
         let unread = || {
             Error::Usage(format!(

@@ -81,6 +81,7 @@ pub async fn collect(request: Request<'_>, options: &Options, context: &Context)
         folder = context.store(true).adopt(folder)?;
     }
     folder.save_run(&run)?;
+    context.store(run.simulated).notice(&run, &observed, run.started)?;
     Ok(Collected { run, folder, observed })
 }
 
@@ -167,6 +168,7 @@ pub fn plan(
     options: &Options,
     context: &Context,
 ) -> Result<(Run, Option<Simulator>), Error> {
+    let hashes = inventory.baselines.iter().map(|(label, file)| (label.clone(), file.source.sha256.clone()));
     let mut run = Run {
         simulated: inventory.simulator.is_some(),
         inventory: inventory.label.clone(),
@@ -174,6 +176,7 @@ pub fn plan(
         devices: request.targets.pick(inventory)?.into_iter().cloned().collect(),
         slots: inventory.devices.iter().map(Slot::from).collect(),
         baselines: inventory.baselines.clone(),
+        hashes: hashes.chain([(inventory.label.clone(), inventory.sha256.clone())]).collect(),
         ..Run::new(request.purpose, Timestamp::now())
     };
     let own_labels: Vec<Option<String>> = run.devices.iter().map(|device| device.baseline.clone()).collect();

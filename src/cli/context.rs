@@ -27,7 +27,7 @@ pub struct Context {
     /// Where runs and trusted keys are kept
     #[arg(long, global = true, value_name = "DIR", env = "BRINGUP_STATE", default_value = ".bringup")]
     pub state: PathBuf,
-    /// The form of the result; junit only where there is a verdict
+    /// The form of the result; all but text and json need a verdict
     #[arg(long, global = true, value_enum, default_value = "text")]
     pub format: Format,
     /// Write the result here and not to standard output
@@ -46,6 +46,9 @@ pub enum Format {
     Text,
     Json,
     Junit,
+    Html,
+    Markdown,
+    Csv,
 }
 
 #[derive(clap::Args)]
@@ -73,9 +76,9 @@ impl Targets {
 impl Context {
     /// Refuses, before any work is done, what would go wrong at the end of it.
     pub fn check(&self, has_verdict: bool) -> Result<(), Error> {
-        if self.format == Format::Junit && !has_verdict {
+        if !matches!(self.format, Format::Text | Format::Json) && !has_verdict {
             return Err(Error::Usage(
-                "this command gives no verdict, so it has no JUnit form; use text or json".into(),
+                "this command gives no verdict on devices, so it has no such format; use text or json".into(),
             ));
         }
         let is_input = |bytes: Vec<u8>| {
@@ -126,15 +129,25 @@ impl Context {
         [false, true].into_iter().filter(|simulated| *simulated || !self.sim).map(|side| self.store(side)).collect()
     }
 
-    /// `last` is a simulated run only where there is no real one, or the simulator is asked for.
+    /// `last`, or a tag, is a simulated run only where there is no real one, or the simulator is asked for.
     pub fn find_run(&self, wanted: &str) -> Result<RunFolder, Error> {
         let mut sides = self.stores().iter().map(Store::runs).collect::<Result<Vec<_>, _>>()?;
-        if self.inventory.is_some() && wanted == "last" && self.inventory()?.simulator.is_some() {
+        if self.inventory.is_some() && self.inventory().is_ok_and(|inventory| inventory.simulator.is_some()) {
             sides.reverse();
         }
+        let tags = self.stores().iter().map(Store::tags).collect::<Result<Vec<_>, _>>()?;
+        let tagged =
+            tags.iter().flatten().filter(|(tag, _)| tag.as_str() == wanted).map(|(_, run)| run).collect::<Vec<_>>();
         let mut runs = sides.iter().flat_map(|side| side.iter().rev());
-        runs.find(|run| wanted == "last" || run.id == wanted).cloned().ok_or_else(|| {
-            let hint = did_you_mean(wanted, sides.iter().flatten().map(|run| run.id.as_str()));
+        runs.find(|run| wanted == "last" || run.id == wanted || tagged.contains(&&run.id)).cloned().ok_or_else(|| {
+            let hint = did_you_mean(
+                wanted,
+                sides
+                    .iter()
+                    .flatten()
+                    .map(|run| run.id.as_str())
+                    .chain(tags.iter().flatten().map(|(tag, _)| tag.as_str())),
+            );
             Error::Usage(format!(
                 "{} has no run `{wanted}` (`bringup runs list` shows them){hint}",
                 self.state.display()
@@ -144,26 +157,39 @@ impl Context {
 
     /// Writes the result in the format asked for.
     pub fn show(&self, json: &impl Serialize, text: impl FnOnce() -> String) -> Result<(), Error> {
+        self.write(&self.formatted(json, text)?)
+    }
+
+    /// For a command whose `-o` names the file that it makes.
+    pub fn tell(&self, json: &impl Serialize, text: impl FnOnce() -> String) -> Result<(), Error> {
+        write(None, &self.formatted(json, text)?)
+    }
+
+    fn formatted(&self, json: &impl Serialize, text: impl FnOnce() -> String) -> Result<String, Error> {
         match self.format {
-            Format::Json => {
-                self.write(&(serde_json::to_string_pretty(json).map_err(|e| Error::Own(e.to_string()))? + "\n"))
-            }
-            Format::Text | Format::Junit => self.write(&text()),
+            Format::Json => Ok(serde_json::to_string_pretty(json).map_err(|error| Error::Own(error.to_string()))?
+                + "
+"),
+            _ => Ok(text()),
         }
     }
 
     pub fn write(&self, text: &str) -> Result<(), Error> {
-        let plain = || anstream::adapter::strip_str(text).to_string();
-        let (place, written) = match &self.output {
-            Some(path) => (path.display().to_string(), std::fs::write(path, plain())),
-            None => ("the result".into(), anstream::stdout().write_all(text.as_bytes())),
-        };
-        match written {
-            // `| head` is no trouble, and must not change the exit code.
-            Err(error) if error.kind() != ErrorKind::BrokenPipe => {
-                Err(Error::Own(format!("cannot write {place}: {error}")))
-            }
-            _ => Ok(()),
+        write(self.output.as_deref(), text)
+    }
+}
+
+fn write(file: Option<&Path>, text: &str) -> Result<(), Error> {
+    let plain = || anstream::adapter::strip_str(text).to_string();
+    let (place, written) = match file {
+        Some(path) => (path.display().to_string(), std::fs::write(path, plain())),
+        None => ("the result".into(), anstream::stdout().write_all(text.as_bytes())),
+    };
+    match written {
+        // `| head` is no trouble, and must not change the exit code.
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            Err(Error::Own(format!("cannot write {place}: {error}")))
         }
+        _ => Ok(()),
     }
 }

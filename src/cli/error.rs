@@ -48,6 +48,9 @@ pub enum Error {
     Store(#[from] StoreError),
     #[error("{}", printable(.0))]
     Own(String),
+    /// By a safety rule.
+    #[error("{}", printable(.0))]
+    Refused(String),
     #[error("interrupted")]
     Interrupted,
 }
@@ -58,6 +61,7 @@ impl Error {
         match self {
             Self::Usage(_) | Self::Config(_) => Exit::BadInput,
             Self::Store(_) | Self::Own(_) => Exit::OwnTrouble,
+            Self::Refused(_) => Exit::Fail,
             Self::Interrupted => Exit::Interrupted,
         }
     }

@@ -7,13 +7,15 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::context::Context;
-use super::{Error, Outcome, accept, report};
+use super::{Error, Outcome, accept, judged, report};
 use crate::acceptance::inspect::{Limits, judge};
 use crate::checks::{Purpose, Run, assemble};
 use crate::config::device::Device;
 use crate::config::source::{decode, read_limited};
 use crate::model::name::Name;
 use crate::model::text::list;
+use crate::report::dossier::Dossier;
+use crate::report::{html, text};
 
 const LARGEST_FILE: u64 = 256 << 20;
 
@@ -60,6 +62,7 @@ pub fn run(args: &Args, context: &Context) -> Outcome {
         run.devices.push(Device::bare(name, Name::of_file("files".as_ref())));
     }
     let judged = assemble(&run, findings, Vec::new());
-    report::show_as(&judged, context, || crate::report::text::by_file(&judged))?;
+    let page = || html::render(&Dossier::new(&run, &judged)).map_err(judged::own);
+    judged::show(&judged, context, || text::by_file(&judged), page)?;
     Ok(judged.verdict.into())
 }

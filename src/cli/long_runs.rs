@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use super::accept::{self, Options, Session, Start, Work};
 use super::context::{Context, Targets};
+use super::judged::Judged;
 use super::progress::say;
-use super::{Error, Exit, Outcome, collect, report};
+use super::{Error, Exit, Outcome, collect};
 use crate::checks::{Acceptance, EarlierFailure, Purpose, Run, Selection};
 use crate::config::device::Device;
 use crate::config::inventory::Inventory;
@@ -29,9 +30,9 @@ fn open(wanted: &str, context: &Context) -> Result<(RunFolder, Run, Acceptance),
 }
 
 fn verdict(folder: &RunFolder, context: &Context) -> Outcome {
-    let judged = folder.judge(&folder.run()?)?;
-    report::show(&judged, context)?;
-    Ok(judged.verdict.into())
+    let judged = Judged::of(folder.clone(), context)?;
+    judged.show(context)?;
+    Ok(judged.report.verdict.into())
 }
 
 /// Leaving does not stop the run.
@@ -90,7 +91,8 @@ pub async fn rerun(wanted: &str, options: &Options, context: &Context) -> Outcom
     if run.finished.is_none() {
         return Err(Error::Usage(format!("run {0} has not finished; use `bringup runs resume {0}`", run.id)));
     }
-    let judged = folder.judge(&run)?;
+    let old = Judged::of(folder, context)?;
+    let (judged, replaced) = (&old.report, old.remarks.replaced(&run));
     let own = judged
         .devices
         .iter()
@@ -118,20 +120,16 @@ pub async fn rerun(wanted: &str, options: &Options, context: &Context) -> Outcom
     let inventory = inventory_of(&acceptance, context)?;
     let targets = &targets_of(&run);
     let now = targets.pick(&inventory)?;
-    let is_same = |(now, then): (&&Device, &Device)| (&now.serial, &now.rack) == (&then.serial, &then.rack);
+    let is_same = |(now, then): (&&Device, &Device)| {
+        now.rack == then.rack && (now.serial == then.serial || replaced.contains(&now.name))
+    };
     if inventory.simulator.is_some() != run.simulated || !now.iter().zip(&run.devices).all(is_same) {
         return Err(Error::Usage(
             "the inventory's machines are no longer this run's, so its passes do not carry over; use accept".into(),
         ));
     }
     let earlier = acceptance.earlier.iter().cloned().chain(failures).collect();
-    let start = Start {
-        targets,
-        playbook: acceptance.playbook.clone(),
-        repeats: Some((&folder, &run)),
-        earlier,
-        dry_run: false,
-    };
+    let start = Start { targets, playbook: acceptance.playbook.clone(), repeats: Some(&old), earlier, dry_run: false };
     accept::begin(start, &inventory, options, context).await
 }
 

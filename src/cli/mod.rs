@@ -5,10 +5,12 @@ mod acknowledge;
 mod baseline;
 mod bios;
 mod bmc;
+mod bundle;
 mod change;
 mod checks;
 mod collect;
 mod context;
+mod drift;
 mod error;
 mod facts;
 mod firmware;
@@ -16,6 +18,7 @@ mod init;
 mod inspect;
 mod inventory;
 mod journal;
+mod judged;
 mod long_runs;
 mod power;
 mod preflight;
@@ -23,8 +26,11 @@ mod progress;
 mod report;
 mod runs;
 mod show;
+mod sign;
 mod sim;
 mod trust;
+mod verify;
+mod waive;
 
 use std::process::ExitCode;
 
@@ -57,6 +63,8 @@ enum Command {
     Preflight(preflight::Args),
     /// Run a playbook's tests under load, and judge them against its limits
     Accept(accept::Args),
+    /// Show what has changed since an earlier run, and whether anyone meant it
+    Drift(drift::Args),
     /// Show and switch power, and choose the next boot
     #[command(subcommand)]
     Power(power::Command),
@@ -77,13 +85,25 @@ enum Command {
     Facts(facts::Args),
     /// Judge a saved run again, offline
     Report(report::Args),
+    /// Let one finding stand, on one machine and for a time
+    Waive(waive::Args),
+    /// List the waivers
+    Waivers,
+    /// Give an open finding an owner, or record what was done about it
+    Note(waive::NoteArgs),
+    /// Pack a run's inputs, evidence and verdicts into one signed file
+    Sign(sign::Args),
+    /// Check a signed record, and judge its evidence again, offline
+    Verify(verify::Args),
+    /// Pack what a vendor needs to take one device back
+    Bundle(bundle::Args),
     /// Draft a baseline
     #[command(subcommand)]
     Baseline(baseline::Command),
     /// Show the inventory as bringup understands it
     #[command(subcommand)]
     Inventory(inventory::Command),
-    /// Show saved runs; follow, resume, abort or repeat an acceptance run
+    /// Show and tag saved runs; follow, resume, abort or repeat an acceptance run
     #[command(subcommand)]
     Runs(runs::Command),
     /// List the checks
@@ -116,7 +136,10 @@ pub fn main() -> ExitCode {
 async fn run(command: Command, context: &Context) -> Outcome {
     context.check(match &command {
         Command::Runs(command) => command.gives_verdict(),
-        other => matches!(other, Command::Preflight(_) | Command::Report(_) | Command::Accept(_) | Command::Inspect(_)),
+        other => matches!(
+            other,
+            Command::Preflight(_) | Command::Report(_) | Command::Accept(_) | Command::Inspect(_) | Command::Drift(_)
+        ),
     })?;
     match command {
         Command::Preflight(args) => preflight::run(args, context).await,
@@ -129,6 +152,13 @@ async fn run(command: Command, context: &Context) -> Outcome {
         Command::Inspect(args) => inspect::run(&args, context),
         Command::Facts(args) => facts::run(args, context).await,
         Command::Report(args) => report::run(&args, context),
+        Command::Drift(args) => drift::run(args, context).await,
+        Command::Waive(args) => waive::run(&args, context),
+        Command::Waivers => waive::list(context),
+        Command::Note(args) => waive::note(args, context),
+        Command::Sign(args) => sign::run(&args, context),
+        Command::Verify(args) => verify::run(&args, context),
+        Command::Bundle(args) => bundle::run(&args, context),
         Command::Baseline(command) => baseline::run(command, context).await,
         Command::Inventory(command) => inventory::run(command, context),
         Command::Runs(command) => runs::run(command, context).await,

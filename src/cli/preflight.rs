@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use super::collect::{self, Request, collect};
 use super::context::{Context, Targets};
+use super::judged::Judged;
 use super::{Error, Outcome, report};
 use crate::checks::{Purpose, Selection, judge};
 use crate::model::evidence::Via;
@@ -36,10 +37,8 @@ pub async fn run(args: Args, context: &Context) -> Outcome {
         baseline: args.baseline.as_deref().map(report::read_baseline).transpose()?,
     };
     let collected = collect(request, &args.options, context).await?;
-    let judged = judge(&collected.run, &collected.observed);
-    // The verdict is shown even if it cannot be saved.
-    let saved = collected.folder.save_report(&judged);
-    report::show(&judged, context)?;
-    saved?;
-    Ok(collected.exit(judged.verdict.into()))
+    let report = judge(&collected.run, &collected.observed);
+    let judged = Judged::new(collected.run.clone(), collected.folder.clone(), report, context)?;
+    judged.save_and_show(context)?;
+    Ok(collected.exit(judged.report.verdict.into()))
 }

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::context::Context;
 use super::progress::say;
-use super::{Exit, Outcome, accept, long_runs};
+use super::{Error, Exit, Outcome, accept, long_runs};
 use crate::checks::Purpose;
 use crate::model::SCHEMA;
 use crate::model::finding::Verdict;
@@ -24,12 +24,21 @@ pub enum Command {
     List,
     /// Show what a run covered, and where its evidence is
     Show {
-        /// A run's id, or last
+        /// A run's id or tag, or last
         run: String,
+    },
+    /// Give a run a name, to use in place of its id
+    Tag {
+        /// A run's id or tag, or last
+        run: String,
+        name: Name,
+        /// Take the name from the run that has it
+        #[arg(long)]
+        force: bool,
     },
     /// Follow an acceptance run, and show its verdict. Leaving does not stop it
     Attach {
-        /// A run's id, or last
+        /// A run's id or tag, or last
         run: String,
     },
     /// Carry on an acceptance run that was stopped or killed
@@ -42,7 +51,7 @@ pub enum Command {
 
 #[derive(clap::Args)]
 pub struct Again {
-    /// A run's id, or last
+    /// A run's id or tag, or last
     run: String,
     #[command(flatten)]
     options: accept::Options,
@@ -57,6 +66,7 @@ impl Command {
 #[derive(Serialize)]
 struct Summary {
     id: String,
+    tags: Vec<Name>,
     command: Purpose,
     started: Timestamp,
     finished: Option<Timestamp>,
@@ -73,10 +83,12 @@ struct Summary {
 }
 
 impl Summary {
-    fn of(folder: &RunFolder) -> Result<Self, StoreError> {
+    fn of(folder: &RunFolder, context: &Context) -> Result<Self, StoreError> {
         let run = folder.run()?;
+        let tags = context.store(run.simulated).tags()?.into_iter().filter(|(_, id)| *id == folder.id);
         Ok(Self {
             id: folder.id.clone(),
+            tags: tags.map(|(tag, _)| tag).collect(),
             command: run.purpose,
             started: run.started,
             finished: run.finished,
@@ -85,11 +97,19 @@ impl Summary {
             verdict: folder.verdict()?,
             tool_version: run.tool_version,
             inventory: run.inventory,
-            flags: if run.purpose == Purpose::Facts { String::new() } else { run.selection.flags() },
+            flags: if matches!(run.purpose, Purpose::Facts | Purpose::Drift) {
+                String::new()
+            } else {
+                run.selection.flags()
+            },
             devices: run.devices.into_iter().map(|device| device.name).collect(),
             baselines: run.baselines.into_keys().collect(),
             folder: folder.path().into(),
         })
+    }
+
+    fn name(&self) -> String {
+        if self.tags.is_empty() { self.id.clone() } else { format!("{} ({})", self.id, list(&self.tags)) }
     }
 
     fn outcome(&self) -> String {
@@ -111,19 +131,36 @@ pub async fn run(command: Command, context: &Context) -> Outcome {
         Command::Resume(Again { run, options }) => long_runs::resume(&run, &options, context).await,
         Command::Abort(Again { run, options }) => long_runs::abort(&run, &options, context).await,
         Command::Rerun(Again { run, options }) => long_runs::rerun(&run, &options, context).await,
-        Command::Show { run } => show(&Summary::of(&context.find_run(&run)?)?, context),
+        Command::Show { run } => show(&Summary::of(&context.find_run(&run)?, context)?, context),
+        Command::Tag { run, name, force } => tag(&context.find_run(&run)?, &name, force, context),
     }
+}
+
+fn tag(folder: &RunFolder, name: &Name, force: bool, context: &Context) -> Outcome {
+    if name.as_str() == "last" || name.as_str().bytes().all(|byte| byte.is_ascii_digit() || byte == b'-') {
+        return Err(Error::Usage(format!("`{name}` would pass for a run's id; choose a name with a letter in it")));
+    }
+    let store = context.store(folder.run()?.simulated);
+    if let Some(other) = store.tags()?.get(name).filter(|other| **other != folder.id && !force) {
+        return Err(Error::Usage(format!("run {other} has the tag {name}; add --force to move it")));
+    }
+    store.tag(name, &folder.id)?;
+    context.show(&json!({"schema": SCHEMA, "run": folder.id, "tag": name}), || {
+        format!("Run {} has the tag {name}.\n", folder.id)
+    })?;
+    Ok(Exit::Pass)
 }
 
 fn list_runs(context: &Context) -> Outcome {
     let mut runs = Vec::new();
     for store in context.stores() {
         // One damaged run must not hide the others.
-        let readable = |folder| Summary::of(&folder).inspect_err(|error| say(&format!("warning: {error}"))).ok();
+        let readable =
+            |folder| Summary::of(&folder, context).inspect_err(|error| say(&format!("warning: {error}"))).ok();
         runs.extend(store.runs()?.into_iter().filter_map(readable));
     }
     runs.sort_by(|a, b| b.id.cmp(&a.id));
-    let row = |run: &Summary| [run.id.clone(), run.command.to_string(), run.outcome(), fold(&run.devices)];
+    let row = |run: &Summary| [run.name(), run.command.to_string(), run.outcome(), fold(&run.devices)];
     context.show(&json!({"schema": SCHEMA, "runs": runs}), || match runs.is_empty() {
         true => "No run is saved yet.\n".into(),
         false => table("", &["run", "command", "outcome", "devices"], runs.iter().map(row)),
@@ -134,7 +171,7 @@ fn list_runs(context: &Context) -> Outcome {
 fn show(run: &Summary, context: &Context) -> Outcome {
     let time = |time: Timestamp| time.strftime("%Y-%m-%d %H:%M:%S UTC").to_string();
     let fields = [
-        ("run", run.id.clone()),
+        ("run", run.name()),
         ("command", format!("{} {}", run.command, run.flags)),
         ("outcome", run.outcome()),
         ("started", time(run.started)),

@@ -258,7 +258,7 @@ impl Serialize for BaselineFile {
 
 impl<'de> Deserialize<'de> for BaselineFile {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        let source = Source { label: "saved baseline".into(), text: String::deserialize(input)?, folder: None };
+        let source = Source::of("saved baseline", String::deserialize(input)?);
         Ok(Self { baseline: yaml::read(&source).map_err(de::Error::custom)?, source })
     }
 }

@@ -120,7 +120,7 @@ impl Playbook {
                 let names = list(PLAYBOOKS.files().filter_map(|file| Path::file_stem(file.path())?.to_str()));
                 ConfigError::new(path.display(), format!("there is no such playbook; give a file, or one of: {names}"))
             })?;
-        Ok(Source { label: format!("built-in {wanted}"), text: text.into(), folder: None })
+        Ok(Source::of(format!("built-in {wanted}"), text))
     }
 
     /// `platforms` are the names that a stage may override its keys for. None allows any.
@@ -203,6 +203,6 @@ impl<'de> Deserialize<'de> for Playbook {
             text: String,
         }
         let Saved { label, text } = Saved::deserialize(input)?;
-        Self::parse(Source { label, text, folder: None }, None).map_err(de::Error::custom)
+        Self::parse(Source::of(label, text), None).map_err(de::Error::custom)
     }
 }

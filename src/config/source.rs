@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use include_dir::{Dir, include_dir};
 
 use super::ConfigError;
+use crate::model::text::sha256;
 
 pub static EXAMPLES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/inventories");
 
@@ -20,6 +21,8 @@ pub struct Source {
     pub text: String,
     /// Where its relative paths start. A built-in example has no folder.
     pub folder: Option<PathBuf>,
+    /// Of the file as it was saved.
+    pub sha256: String,
 }
 
 impl Source {
@@ -28,12 +31,22 @@ impl Source {
             .map_err(|error| ConfigError::new(path.display(), format!("cannot be read: {error}; check the path")))?;
         // Text pasted from a web page or a mail has spaces that only look like spaces.
         let text = decode(&bytes).replace(['\u{a0}', '\u{202f}'], " ");
-        Ok(Self { label: path.display().to_string(), text, folder: path.parent().map(Into::into) })
+        Ok(Self {
+            label: path.display().to_string(),
+            text,
+            folder: path.parent().map(Into::into),
+            sha256: sha256(&bytes),
+        })
+    }
+
+    /// Text that is in no file.
+    pub fn of(label: impl Into<String>, text: impl Into<String>) -> Self {
+        let text = text.into();
+        Self { label: label.into(), sha256: sha256(text.as_bytes()), text, folder: None }
     }
 
     pub fn built_in(name: &str) -> Option<Self> {
-        let text = EXAMPLES.get_file(name)?.contents_utf8()?.into();
-        Some(Self { label: format!("built-in {name}"), text, folder: None })
+        Some(Self::of(format!("built-in {name}"), EXAMPLES.get_file(name)?.contents_utf8()?))
     }
 
     /// A path as written in this file, made usable from here.

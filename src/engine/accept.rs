@@ -18,7 +18,7 @@ use super::{Engine, Pass};
 use crate::acceptance::{self, Cohort, Ledger, Node, uses_mpirun};
 use crate::checks::{Acceptance, Run};
 use crate::config::playbook::{Stage, Test};
-use crate::facts::host::{Probe, counters, nvidia_smi};
+use crate::facts::host::nvidia_smi;
 use crate::model::event::Event;
 use crate::model::evidence::Via;
 use crate::model::name::{Name, Role};
@@ -26,8 +26,6 @@ use crate::model::range::fold;
 use crate::model::trial::{Attempt, JobEnd, Trial};
 use crate::model::units::Seconds;
 use crate::store::{COUNTED, RunFolder, SURVEYED, StoreError};
-
-static COUNTERS: &[&Probe] = &[&counters::BOOT, &counters::PORTS, &counters::NVLINK];
 
 const SETTLING: Duration = Duration::from_secs(30);
 
@@ -190,9 +188,7 @@ impl<'a> Conductor<'a> {
             }
             match stage.test {
                 Test::Preflight if ledger.is_stopped() || stage.settings(None).is_skipped() => {}
-                Test::Preflight => {
-                    self.engine.collect(Pass { probes: COUNTERS, ..Pass::new(self.run.clone(), folder) }).await?
-                }
+                Test::Preflight => self.engine.collect(Pass::new(self.run.clone(), folder)).await?,
                 Test::ThermalSoak => self.soak(stage, &cohorts, attempts).await?,
                 Test::Reboot => {
                     let rebooter =
@@ -259,8 +255,9 @@ impl<'a> Conductor<'a> {
         counted
             .devices
             .retain(|device| cohorts.iter().flat_map(|cohort| &cohort.nodes).any(|node| node.name == device.name));
-        let count =
-            |look| self.engine.collect(Pass { probes: COUNTERS, ..Pass::new(counted.clone(), folder.part(look)) });
+        let count = |look| {
+            self.engine.collect(Pass { probes: super::COUNTERS, ..Pass::new(counted.clone(), folder.part(look)) })
+        };
         let loaded: Vec<Name> = next(cohorts, &attempts).into_iter().flat_map(|trial| trial.nodes).collect();
         loaded.iter().try_for_each(|node| folder.part("after").forget(node, Via::Ssh))?;
         count("before").await?;

@@ -23,12 +23,12 @@ use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 pub use self::accept::Conductor;
-pub use self::change::{Changer, Draft, NewPassword};
+pub use self::change::{Changer, Draft, NewPassword, who};
 pub use self::prepare::credentials;
 use crate::checks::Run;
 use crate::config::access::Address;
 use crate::config::device::Device;
-use crate::facts::host::Probe;
+use crate::facts::host::{Probe, counters};
 use crate::model::event::Event;
 use crate::model::evidence::{Evidence, Failure, Trouble, Via};
 use crate::model::patience::Patience;
@@ -66,6 +66,9 @@ pub struct Engine {
     bmcs: HashMap<Address, Mutex<bmc::Rejections>>,
 }
 
+/// No check judges these by themselves. They are there for a later reading to be compared with.
+static COUNTERS: &[&Probe] = &[&counters::BOOT, &counters::PORTS, &counters::NVLINK];
+
 /// One reading of a run's devices.
 pub struct Pass {
     pub run: Run,
@@ -77,7 +80,7 @@ pub struct Pass {
 
 impl Pass {
     pub fn new(run: Run, folder: RunFolder) -> Self {
-        Self { run, folder, probes: &[], commands: Vec::new() }
+        Self { probes: if run.selection.is_narrow() { &[] } else { COUNTERS }, run, folder, commands: Vec::new() }
     }
 }
 

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::name::{Name, Role};
 use super::reading::Unread;
+use super::text::minute;
 use super::units::Quantity;
 
 /// Ordered from least to most serious.
@@ -15,6 +16,8 @@ use super::units::Quantity;
 pub enum Status {
     Skipped,
     Pass,
+    /// It would not pass, and someone has given leave for that.
+    Waived,
     Warn,
     Unknown,
     Fail,
@@ -31,6 +34,7 @@ impl fmt::Display for Status {
         f.pad(match self {
             Self::Skipped => "skipped",
             Self::Pass => "pass",
+            Self::Waived => "waived",
             Self::Warn => "warn",
             Self::Unknown => "unknown",
             Self::Fail => "fail",
@@ -52,7 +56,7 @@ impl Verdict {
     pub fn of(statuses: impl IntoIterator<Item = Status>) -> Self {
         match statuses.into_iter().max() {
             Some(Status::Fail) => Self::Fail,
-            Some(Status::Pass | Status::Warn) => Self::Pass,
+            Some(Status::Pass | Status::Waived | Status::Warn) => Self::Pass,
             Some(Status::Unknown | Status::Skipped) | None => Self::Incomplete,
         }
     }
@@ -104,6 +108,42 @@ pub struct Finding {
     pub evidence: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub metrics: Vec<Metric>,
+    /// In drift, the earlier value of something that has changed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub was: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waiver: Option<Box<Granted>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub owner: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub actions: Vec<Action>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Granted {
+    pub reason: String,
+    pub approver: String,
+    pub expires: Timestamp,
+}
+
+impl fmt::Display for Granted {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} (approved by {}, until {})", self.reason, self.approver, minute(self.expires))
+    }
+}
+
+/// What was done about a finding.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Action {
+    pub action: String,
+    pub by: String,
+    pub at: Timestamp,
+}
+
+impl fmt::Display for Action {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({}, {})", self.action, self.by, minute(self.at))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -129,6 +169,10 @@ impl Finding {
             cause: None,
             evidence: Vec::new(),
             metrics: Vec::new(),
+            was: None,
+            waiver: None,
+            owner: None,
+            actions: Vec::new(),
         }
     }
 
@@ -206,6 +250,8 @@ pub struct DeviceReport {
     pub name: Name,
     pub rack: Name,
     pub role: Role,
+    /// As the device gave it.
+    pub serial: Option<String>,
     pub baseline: Option<String>,
     pub verdict: Verdict,
     pub findings: Vec<Finding>,
@@ -230,22 +276,49 @@ pub struct StageReport {
     pub figures: String,
 }
 
+/// A file that the run was made from.
+#[derive(Debug, Serialize)]
+pub struct Input {
+    pub kind: &'static str,
+    pub label: String,
+    pub sha256: String,
+}
+
 #[derive(Debug, Serialize)]
 pub struct Report {
     pub schema: u32,
     pub run: String,
+    pub command: String,
     pub tool_version: &'static str,
     pub started: Timestamp,
+    pub finished: Option<Timestamp>,
     pub simulated: bool,
     pub partial: bool,
-    /// Judged against other baselines than the run was made with.
+    /// Judged against other baselines or limits than the run was made with.
     pub rejudged: bool,
     pub verdict: Verdict,
     /// What a reader must know to weigh the verdict.
     pub notes: Vec<String>,
+    pub inputs: Vec<Input>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub stages: Vec<StageReport>,
     pub racks: Vec<RackReport>,
     pub findings: Vec<SharedFinding>,
     pub devices: Vec<DeviceReport>,
+}
+
+impl Report {
+    /// Every finding, at its device. One that belongs to no device is at each that it blames, or else at each of its racks.
+    pub fn placed(&self) -> impl Iterator<Item = (&Name, &Finding)> {
+        let own = self.devices.iter().flat_map(|device| device.findings.iter().map(|finding| (&device.name, finding)));
+        own.chain(self.findings.iter().flat_map(|shared| {
+            let places = if shared.devices.is_empty() { &shared.racks } else { &shared.devices };
+            places.iter().map(|place| (place, &shared.finding))
+        }))
+    }
+
+    /// Those that did not pass, and fold under no other.
+    pub fn open_findings(&self) -> impl Iterator<Item = (&Name, &Finding)> {
+        self.placed().filter(|(_, finding)| finding.status.is_problem() && finding.cause.is_none())
+    }
 }

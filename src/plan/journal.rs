@@ -102,6 +102,7 @@ pub struct Change {
     pub command: String,
     pub serial: Option<String>,
     pub goals: Vec<Goal>,
+    pub began: Timestamp,
     pub touched: Timestamp,
     /// The first goal not yet reached.
     pub next: usize,
@@ -123,6 +124,7 @@ impl History {
                     command,
                     serial,
                     goals,
+                    began: at,
                     touched: at,
                     next: 0,
                     sent: None,

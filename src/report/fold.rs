@@ -26,6 +26,13 @@ pub struct Sighting<'a> {
 }
 
 impl<'a> Problem<'a> {
+    /// As rows: the devices, what changed, from what, to what, and the message.
+    pub fn changes(&self) -> Vec<[String; 5]> {
+        let (was, why) = (self.finding.was.as_deref().unwrap_or(""), &self.finding.message);
+        let row = |it: Sighting<'_>| [it.devices, it.parts, was.into(), it.observed.unwrap_or("").into(), why.clone()];
+        self.sightings().into_iter().map(row).collect()
+    }
+
     pub fn sightings(&self) -> Vec<Sighting<'a>> {
         let mut alike: IndexMap<(String, Option<&str>), Vec<&Name>> = IndexMap::new();
         for ((device, observed), parts) in &self.parts {
@@ -40,15 +47,17 @@ impl<'a> Problem<'a> {
 
 /// The most serious first, and otherwise in the order of the checks.
 pub fn problems(report: &Report) -> Vec<Problem<'_>> {
-    let own = report.devices.iter().flat_map(|device| device.findings.iter().map(|finding| (&device.name, finding)));
-    let shared = report.findings.iter().flat_map(|shared| {
-        let places = if shared.devices.is_empty() { &shared.racks } else { &shared.devices };
-        places.iter().map(|place| (place, &shared.finding))
-    });
-    let (causes, effects): (Vec<_>, Vec<_>) = own
-        .chain(shared)
-        .filter(|(_, finding)| finding.status.is_problem())
-        .partition(|(_, finding)| finding.cause.is_none());
+    gather(report, |finding| finding.status.is_problem())
+}
+
+/// In drift, what changed because someone meant it to.
+pub fn meant(report: &Report) -> Vec<Problem<'_>> {
+    gather(report, |finding| finding.status == Status::Pass && finding.was.is_some())
+}
+
+fn gather(report: &Report, is_wanted: fn(&Finding) -> bool) -> Vec<Problem<'_>> {
+    let (causes, effects): (Vec<_>, Vec<_>) =
+        report.placed().filter(|(_, finding)| is_wanted(finding)).partition(|(_, finding)| finding.cause.is_none());
 
     let mut problems: IndexMap<_, Problem<'_>> = IndexMap::new();
     let mut positions: IndexMap<(&Name, &str), usize> = IndexMap::new();
@@ -60,6 +69,7 @@ pub fn problems(report: &Report) -> Vec<Problem<'_>> {
             &finding.message,
             &finding.expected,
             &finding.remedy,
+            (&finding.was, &finding.waiver, &finding.owner, &finding.actions),
         ));
         positions.entry((place, finding.check)).or_insert(entry.index());
         let (devices, parts, hides, stops) = Default::default();

@@ -41,12 +41,19 @@ pub fn render(report: &Report) -> Result<String, SerializeError> {
 fn case(class: &str, finding: &Finding) -> TestCase {
     // XML cannot hold these two at all.
     let safe = |text: &str| printable(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}");
-    let fields = [("expected", &finding.expected), ("observed", &finding.observed), ("remedy", &finding.remedy)];
+    let waiver = finding.waiver.as_ref().map(ToString::to_string);
+    let fields = [
+        ("expected", &finding.expected),
+        ("was", &finding.was),
+        ("observed", &finding.observed),
+        ("remedy", &finding.remedy),
+        ("waived", &waiver),
+    ];
     let details: String =
         fields.into_iter().filter_map(|(label, value)| Some(format!("{label}: {}\n", safe(value.as_ref()?)))).collect();
     let mut status = match finding.status {
         Status::Pass | Status::Warn => TestCaseStatus::success(),
-        Status::Skipped => TestCaseStatus::skipped(),
+        Status::Skipped | Status::Waived => TestCaseStatus::skipped(),
         Status::Unknown => TestCaseStatus::non_success(NonSuccessKind::Error),
         Status::Fail => TestCaseStatus::non_success(NonSuccessKind::Failure),
     };

@@ -12,6 +12,7 @@ const LONGEST_TARGET: usize = 40;
 pub fn coloured(status: Status, text: &str) -> String {
     let colour = match status {
         Status::Pass => AnsiColor::Green,
+        Status::Waived => AnsiColor::Cyan,
         Status::Warn => AnsiColor::Yellow,
         Status::Unknown => AnsiColor::Magenta,
         Status::Fail => AnsiColor::Red,
@@ -63,9 +64,17 @@ pub fn hanging(lead: &str, text: &str) -> String {
     lines + "\n"
 }
 
-/// With `devices` in the place of DEVICE. It is never wrapped, since it may hold something to paste.
+/// It is never wrapped, since it may hold something to paste.
 pub fn remedy_line(remedy: &str, devices: &str) -> String {
+    format!(
+        "    remedy    {}
+",
+        printable(&with_devices(remedy, devices))
+    )
+}
+
+/// With `devices` in the place of DEVICE.
+pub fn with_devices(remedy: &str, devices: &str) -> String {
     let word = if devices.contains('[') { format!("'{devices}'") } else { devices.into() };
-    let remedy = if word.len() <= LONGEST_TARGET { remedy.replace("DEVICE", &word) } else { remedy.into() };
-    format!("    remedy    {}\n", printable(&remedy))
+    if word.len() <= LONGEST_TARGET { remedy.replace("DEVICE", &word) } else { remedy.into() }
 }

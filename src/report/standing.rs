@@ -147,6 +147,13 @@ pub fn parts(sheet: &Sheet<Parts>, verbose: bool) -> String {
 
 /// Unless `verbose`, only what was begun, sent and ended.
 pub fn journal(entries: &[(Name, Entry)], verbose: bool) -> String {
+    match entries.is_empty() {
+        true => "No change is journalled.\n".into(),
+        false => table("", &["time (UTC)", "device", "who", "what"], journal_rows(entries, verbose)),
+    }
+}
+
+pub(super) fn journal_rows(entries: &[(Name, Entry)], verbose: bool) -> Vec<[String; 4]> {
     let row = |(device, entry): &(Name, Entry)| {
         let what = match &entry.event {
             Event::Began { command, .. } => format!("began {command}, as change {}", entry.change),
@@ -167,8 +174,5 @@ pub fn journal(entries: &[(Name, Entry)], verbose: bool) -> String {
         };
         Some([entry.at.strftime("%Y-%m-%d %H:%M:%S").to_string(), device.to_string(), entry.who.clone(), what])
     };
-    match entries.is_empty() {
-        true => "No change is journalled.\n".into(),
-        false => table("", &["time (UTC)", "device", "who", "what"], entries.iter().filter_map(row)),
-    }
+    entries.iter().filter_map(row).collect()
 }

@@ -3,7 +3,7 @@
 use indexmap::{IndexMap, IndexSet};
 
 use super::SIMULATED;
-use super::fold::{Problem, Sighting, problems};
+use super::fold::{Problem, Sighting, meant, problems};
 use super::layout::{bold, coloured, hanging, remedy_line, table};
 use crate::checks::CHECKS;
 use crate::model::finding::{DeviceReport, Finding, RackReport, Report, Status, Verdict};
@@ -21,10 +21,12 @@ pub fn render(report: &Report, verbose: bool) -> String {
     let mut blocks = Vec::from_iter(report.simulated.then(|| coloured(Status::Warn, SIMULATED) + "\n"));
     blocks.push(report.racks.iter().map(|rack| rack_line(report, rack)).collect());
     blocks.extend(problems.iter().map(|problem| describe(problem, verbose)));
+    let meant = meant(report);
+    blocks.extend((!meant.is_empty()).then(|| changes_meant(&meant)));
     blocks.extend((!report.stages.is_empty()).then(|| stages(report)));
     if verbose {
         blocks.push(every_finding(report));
-    } else if problems.is_empty() && report.stages.is_empty() {
+    } else if problems.is_empty() && meant.is_empty() && report.stages.is_empty() {
         blocks.push(coverage(report));
     }
     blocks
@@ -53,6 +55,11 @@ pub fn by_file(report: &Report) -> String {
         text + "\n"
     };
     report.devices.iter().map(file).chain([format!("Verdict: {}.\n", stamp(report.verdict))]).collect()
+}
+
+fn changes_meant(meant: &[Problem<'_>]) -> String {
+    let rows = meant.iter().flat_map(Problem::changes);
+    format!("{}\n{}", coloured(Status::Pass, "MEANT"), table("  ", &["devices", "what", "was", "now", "why"], rows))
 }
 
 fn stages(report: &Report) -> String {
@@ -101,6 +108,7 @@ fn describe(problem: &Problem<'_>, verbose: bool) -> String {
     }
     finding.expected.iter().for_each(|expected| field("expected", expected));
     finding.source.iter().for_each(|source| field("source", source));
+    finding.was.iter().for_each(|was| field("was", was));
     if let [only] = sightings.as_slice() {
         only.observed.iter().for_each(|observed| field("observed", observed));
     } else {
@@ -125,7 +133,10 @@ fn describe(problem: &Problem<'_>, verbose: bool) -> String {
     if !problem.stops.is_empty() {
         field("owes", &list(&problem.stops));
     }
-    text.extend(finding.remedy.iter().map(|remedy| remedy_line(remedy, &devices)));
+    finding.waiver.iter().for_each(|waiver| field("waiver", &waiver.to_string()));
+    finding.owner.iter().for_each(|owner| field("owner", owner));
+    finding.actions.iter().for_each(|action| field("done", &action.to_string()));
+    text.extend(finding.remedy.iter().filter(|_| finding.waiver.is_none()).map(|remedy| remedy_line(remedy, &devices)));
     text
 }
 
@@ -180,11 +191,16 @@ fn every_finding(report: &Report) -> String {
 
 pub fn verdict_line(report: &Report) -> String {
     let problems = problems(report);
-    let tally =
-        [(Status::Fail, "failure"), (Status::Unknown, "unknown"), (Status::Warn, "warning")].map(|(status, noun)| {
-            let number = problems.iter().filter(|problem| problem.finding.status == status).count();
-            (number > 0).then(|| count(number, noun))
-        });
+    let tally = [
+        (Status::Fail, "failure"),
+        (Status::Unknown, "unknown"),
+        (Status::Warn, "warning"),
+        (Status::Waived, "waiver"),
+    ]
+    .map(|(status, noun)| {
+        let number = problems.iter().filter(|problem| problem.finding.status == status).count();
+        (number > 0).then(|| count(number, noun))
+    });
     let marks = [(report.partial, "partial"), (report.rejudged, "judged again"), (report.simulated, "SIMULATED")];
     let remarks =
         list(tally.into_iter().flatten().chain(marks.into_iter().filter(|(is, _)| *is).map(|(_, mark)| mark.into())));

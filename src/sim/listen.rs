@@ -2,6 +2,7 @@
 
 use std::io;
 use std::net::Ipv4Addr;
+use std::sync::Arc;
 
 use tokio::net::{TcpSocket, TcpStream};
 use tokio::sync::watch;
@@ -55,7 +56,7 @@ impl Port {
     /// Listens at once if the device is up, so that nobody can arrive too early.
     pub fn serve<F: Future<Output = ()> + Send + 'static>(
         self,
-        mut values: watch::Receiver<Values>,
+        mut values: watch::Receiver<Arc<Values>>,
         is_up: fn(&Values) -> bool,
         converse: impl Fn(TcpStream) -> F,
     ) -> impl Future<Output = Option<()>> {
@@ -65,7 +66,7 @@ impl Port {
             loop {
                 let listener = match port {
                     Ok(listening) => listening.ok()?,
-                    Err(socket) => values.wait_for(is_up).await.ok().and_then(|_| socket.listen(128).ok())?,
+                    Err(socket) => values.wait_for(|values| is_up(values)).await.ok().and_then(|_| socket.listen(128).ok())?,
                 };
                 let mut connections = JoinSet::new();
                 loop {

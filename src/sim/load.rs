@@ -31,7 +31,7 @@ impl Load {
 
     pub fn advance(&mut self, machine: &Machine, job: &mut Job) {
         let is_half_done = self.now * 2 >= self.seconds;
-        let values = machine.values().clone();
+        let values = machine.values();
         if is_half_done {
             machine.begin_late_faults();
             if values.is("host.reboots", true) {

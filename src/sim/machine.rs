@@ -28,7 +28,7 @@ pub struct Machine {
     pub fleet: Arc<Fleet>,
     jobs: Mutex<Jobs>,
     /// Whoever subscribes learns when the power changes.
-    pub values: watch::Sender<Values>,
+    pub values: watch::Sender<Arc<Values>>,
     /// Rendered when first asked for, and again after a change.
     tree: Mutex<Option<Arc<Tree>>>,
     sessions: Mutex<Sessions>,
@@ -72,7 +72,7 @@ impl Machine {
             catalogue,
             memory,
             mocks,
-            values: watch::Sender::new(values),
+            values: watch::Sender::new(values.into()),
             tree,
             sessions,
             tally,
@@ -86,8 +86,9 @@ impl Machine {
         Ok(Self { tree: Mutex::new(Some(tree.into())), ..Self::mocked(mocks, values, Memory::default(), options) })
     }
 
-    pub fn values(&self) -> watch::Ref<'_, Values> {
-        self.values.borrow()
+    /// A snapshot. A borrow would hold a lock, and two of those deadlock with a waiting writer.
+    pub fn values(&self) -> Arc<Values> {
+        self.values.borrow().clone()
     }
 
     pub fn sessions(&self) -> MutexGuard<'_, Sessions> {
@@ -109,7 +110,8 @@ impl Machine {
     /// A change that lasts beyond this process.
     pub fn act<T>(&self, change: impl FnOnce(&mut Values) -> T) -> T {
         self.remember(|memory| {
-            let (before, mut after) = (self.values().clone(), self.values().clone());
+            let before = self.values();
+            let mut after = Values::clone(&before);
             let outcome = change(&mut after);
             memory.note(&before, &after);
             self.change(|values| *values = after);
@@ -134,7 +136,7 @@ impl Machine {
         if let Some(tree) = &*rendered {
             return Ok(tree.clone());
         }
-        let values = self.values().clone();
+        let values = self.values();
         let text =
             self.mocks.render(&format!("redfish/{}.json.tera", values.text("tree").unwrap_or("server")), &values)?;
         let page = values.get("bmc.page").as_u64().map_or(usize::MAX, |size| size.max(1) as usize);
@@ -164,7 +166,7 @@ impl Machine {
     }
 
     fn replies(&self) -> Result<Replies, String> {
-        let mut values = self.values().clone();
+        let mut values = Values::clone(&self.values());
         values.replace("host.held", locked(&self.jobs).holder());
         let template = values.text("replies").ok_or("this kind of machine has no host")?;
         Ok(Replies::new(&self.mocks.render(&format!("hosts/{template}.txt.tera"), &values)?, &values))
@@ -172,7 +174,7 @@ impl Machine {
 
     pub fn change(&self, change: impl FnOnce(&mut Values)) {
         let mut tree = locked(&self.tree);
-        self.values.send_modify(change);
+        self.values.send_modify(|values| change(Arc::make_mut(values)));
         *tree = None;
     }
 

@@ -28,7 +28,7 @@ impl Memory {
     pub fn load(folder: &Path, device: &Name) -> Result<Self, String> {
         let path = folder.join(format!("{device}.json"));
         let read = match read_limited(&path, 32 << 20) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Self::default()),
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(Self::default()),
             read => read.and_then(|bytes| Ok(serde_json::from_slice(&bytes)?)),
         };
         let memory: Self = read.map_err(|error| format!("{}: {error}; run `bringup sim reset`", path.display()))?;

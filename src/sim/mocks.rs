@@ -117,7 +117,7 @@ fn source(name: &Path) -> Result<Source, String> {
         return Source::read(&own).map_err(|error| error.to_string());
     }
     let text = FILES.get_file(name).and_then(|file| file.contents_utf8()).ok_or("a built-in mock is missing")?;
-    Ok(Source { label: format!("built-in {}", own.display()), text: text.into(), folder: None })
+    Ok(Source::of(format!("built-in {}", own.display()), text))
 }
 
 fn parsed<T: serde::de::DeserializeOwned>(name: &Path) -> Result<T, String> {

@@ -17,7 +17,7 @@ struct Call<'a> {
 }
 
 pub fn start(machine: &Machine, id: &str, command: &str, every: u64, cutout: f64) -> Job {
-    let own = machine.values().clone();
+    let own = Values::clone(&machine.values());
     let noise = noise(&format!("{} {id}", own.get("name")));
     let call = Call { machine, own, words: command.split_whitespace().collect(), noise };
     machine.change(|values| values.set("host.was_loaded", true));

@@ -1,13 +1,19 @@
-//! The state folder: runs, journals, trusted keys and acknowledgements. `docs/runs.md` has its layout.
+//! The state folder: runs, journals, waivers and trusted keys. `docs/runs.md` has its layout.
 
 mod acknowledged;
+pub mod archive;
+mod dossier;
 mod file;
 mod journal;
 mod keyring;
 mod live;
 mod new_password;
 mod passwords;
+pub mod record;
+mod reference;
+mod remarks;
 mod runs;
+pub mod signature;
 mod stages;
 
 use std::path::{Path, PathBuf};
@@ -42,7 +48,7 @@ impl Store {
 
     /// With the journals and passwords that would no longer be true of them.
     pub fn forget_machines(&self) -> Result<(), StoreError> {
-        let folders = ["machines", "journal", "passwords"].map(|name| self.root.join(name));
+        let folders = ["machines", "journal", "passwords", "seen"].map(|name| self.root.join(name));
         folders.iter().try_for_each(|folder| stages::missing_is_fine(std::fs::remove_dir_all(folder), folder))
     }
 

@@ -104,14 +104,12 @@ impl RunFolder {
 
     /// Each device's facts, from the files alone. Live runs are judged from here too.
     pub fn observe_all(&self, run: &Run) -> Result<Vec<Observed>> {
-        let observe = |device| {
-            Ok(Observed::new(
-                run.subject(device),
-                self.visit(run, device, Via::Bmc)?.as_ref(),
-                self.visit(run, device, Via::Ssh)?.as_ref(),
-            ))
-        };
-        run.devices.iter().map(observe).collect()
+        run.devices.iter().map(|device| self.observe(run, device)).collect()
+    }
+
+    pub(super) fn observe(&self, run: &Run, device: &Device) -> Result<Observed> {
+        let (bmc, host) = (self.visit(run, device, Via::Bmc)?, self.visit(run, device, Via::Ssh)?);
+        Ok(Observed::new(run.subject(device), bmc.as_ref(), host.as_ref()))
     }
 
     fn visit<T: DeserializeOwned>(&self, run: &Run, device: &Device, via: Via) -> Result<Option<Evidence<T>>> {

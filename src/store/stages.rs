@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use super::RunFolder;
 use super::file::{self, Result, StoreError};
 use crate::acceptance::{Ledger, StageRecord};
-use crate::checks::{Acceptance, Observed, Run, judge};
+use crate::checks::{Acceptance, Observed, Purpose, Run, judge};
 use crate::config::playbook::{Stage, Test};
+use crate::drift;
 use crate::model::evidence::{HostEvidence, Via};
 use crate::model::finding::{Report, Status};
 use crate::model::name::Name;
@@ -41,9 +42,12 @@ impl RunFolder {
 
     /// In the order that they began.
     pub fn attempts(&self) -> Result<Vec<Attempt>> {
-        let is_one =
-            |path: &PathBuf| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"attempt-"));
-        let paths = file::entries(&self.path)?.into_iter().filter(is_one);
+        self.attempts_numbered(|_| true)
+    }
+
+    pub(super) fn attempts_numbered(&self, is_wanted: impl Fn(usize) -> bool) -> Result<Vec<Attempt>> {
+        let number = |path: &PathBuf| path.file_stem()?.to_str()?.strip_prefix("attempt-")?.parse().ok();
+        let paths = file::entries(&self.path)?.into_iter().filter(|path| number(path).is_some_and(&is_wanted));
         let mut attempts: Vec<Attempt> =
             paths.filter_map(|path| file::read(&path).transpose()).collect::<Result<_>>()?;
         attempts.sort_by_key(|attempt| attempt.number);
@@ -116,6 +120,9 @@ impl RunFolder {
     pub fn judge(&self, run: &Run) -> Result<Report> {
         match &run.acceptance {
             Some(acceptance) => Ok(self.judge_stages(run, acceptance)?.0),
+            None if run.purpose == Purpose::Drift => {
+                Ok(drift::judge(run, &self.observe_all(run)?, &self.reference()?, HashMap::new()))
+            }
             None => Ok(judge(run, &self.observe_all(run)?)),
         }
     }
@@ -128,8 +135,11 @@ impl RunFolder {
         Ok((ledger.report(), good))
     }
 
-    /// Copies what passed in an earlier run, so that only the rest is run again. Preflights always are.
-    pub fn inherit(&self, earlier: &Self, run: &Run, acceptance: &Acceptance) -> Result<()> {
+    /// Copies what passed in an earlier run, so that only the rest is run again. Preflights always are,
+    /// and so is whatever a `replaced` device took part in.
+    pub fn inherit(&self, earlier: &Self, run: &Run, acceptance: &Acceptance, replaced: &[Name]) -> Result<()> {
+        let replaced: Vec<_> = run.slots.iter().filter(|slot| replaced.contains(&slot.name)).collect();
+        let is_void = |nodes: &[Name]| replaced.iter().any(|slot| slot.took_part(nodes, run));
         let (report, good) = earlier.judge_stages(run, acceptance)?;
         for (stage, good) in acceptance.playbook.stages.iter().zip(good) {
             let (from, to) = (earlier.stage(stage), self.stage(stage));
@@ -139,6 +149,7 @@ impl RunFolder {
                 findings
                     .filter(|finding| finding.stage.as_deref() == Some(stage.name.as_str()))
                     .all(|f| f.status <= Status::Warn)
+                    && !is_void(std::slice::from_ref(name))
             };
             for name in run
                 .devices
@@ -149,7 +160,10 @@ impl RunFolder {
                 to.save_boots(name, &from.boots(name)?)?;
             }
             let is_soak = stage.test == Test::ThermalSoak;
-            let passed = from.attempts()?.into_iter().filter(|attempt| good.contains(&attempt.number));
+            let passed = from
+                .attempts()?
+                .into_iter()
+                .filter(|attempt| good.contains(&attempt.number) && !is_void(&attempt.trial.nodes));
             for attempt in passed.filter(|attempt| !is_soak || attempt.trial.nodes.iter().all(is_clean)) {
                 to.save_attempt(&Attempt { from_run: attempt.from_run.clone().or(Some(run.id.clone())), ..attempt })?;
             }

@@ -16,6 +16,7 @@ const LAYERS: &[&str] = &[
     "ssh",
     "store",
     "report",
+    "drift",
     "plan",
     "acceptance",
     "checks",
@@ -55,7 +56,7 @@ fn a_folder_uses_only_those_after_it() {
 fn judging_has_no_clock_disk_or_network_and_only_the_cli_prints() {
     let impure = Regex::new(r"::now\(|std::fs|std::process|tokio::|reqwest|russh").unwrap();
     for (path, source) in
-        ["report", "plan", "acceptance", "checks", "facts", "platform", "model"].into_iter().flat_map(sources)
+        ["report", "drift", "plan", "acceptance", "checks", "facts", "platform", "model"].into_iter().flat_map(sources)
     {
         assert!(path.ends_with("corpus_tests.rs") || !impure.is_match(&source), "{}", path.display());
     }

@@ -21,6 +21,7 @@ pub type Baselines = IndexMap<String, Arc<BaselineFile>>;
 #[derive(Debug)]
 pub struct Inventory {
     pub label: String,
+    pub sha256: String,
     /// None for a built-in one.
     pub path: Option<PathBuf>,
     pub simulator: Option<Simulator>,
@@ -36,6 +37,7 @@ impl Inventory {
         let (devices, baselines) = resolve::devices(&file, source, platforms)?;
         Ok(Self {
             label: source.label.clone(),
+            sha256: source.sha256.clone(),
             path: source.folder.as_ref().map(|_| source.label.clone().into()),
             simulator: file.simulator,
             catalogue: file.catalogue.as_ref().map(|path| match source.folder {

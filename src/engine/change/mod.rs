@@ -197,7 +197,7 @@ impl<'a> Changer<'a> {
     }
 }
 
-fn who() -> String {
+pub fn who() -> String {
     use std::os::unix::fs::MetadataExt;
     let named = ["SUDO_USER", "USER", "LOGNAME"].into_iter().find_map(|name| std::env::var(name).ok());
     let user = named.or_else(|| Some(format!("uid {}", std::fs::metadata("/proc/self").ok()?.uid())));

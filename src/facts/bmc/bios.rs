@@ -58,3 +58,16 @@ pub fn secure_boot(machine: &Machine<'_, '_>) -> Reading<Option<bool>> {
         _ => resource["SecureBootEnable"].flag(),
     }))
 }
+
+pub fn boot(system: Resource<'_>) -> Vec<(&'static str, String)> {
+    let boot = system.get("Boot");
+    let order: Vec<&str> = boot["BootOrder"].items().iter().filter_map(Lenient::text).collect();
+    let order = (!order.is_empty()).then(|| ("boot order", order.join(", ")));
+    // An override for one boot clears itself.
+    let lasting = boot["BootSourceOverrideEnabled"].text().map(|enabled| {
+        let target =
+            boot["BootSourceOverrideTarget"].text().filter(|target| enabled == "Continuous" && *target != "None");
+        ("lasting boot override", target.unwrap_or("none").into())
+    });
+    order.into_iter().chain(lasting).collect()
+}

@@ -28,6 +28,16 @@ impl Firmware {
         self.id.bytes().all(|b| b.is_ascii_digit())
     }
 
+    /// Dell's ids hold the version.
+    pub fn lasting_name(&self) -> String {
+        match &self.version {
+            Ok(Some(version)) if self.id.starts_with("Installed-") => {
+                self.id.replacen(&format!("-{version}__"), "-*__", 1)
+            }
+            _ => self.label(),
+        }
+    }
+
     pub fn label(&self) -> String {
         match &self.name {
             Some(name) if self.has_numeric_id() => format!("{name} #{}", self.id),

@@ -50,6 +50,8 @@ pub struct BmcFacts {
     pub bios_version: Option<String>,
     pub firmware: Listing<Firmware>,
     pub bios: Reading<Option<Bios>>,
+    /// The boot order, and an override that lasts.
+    pub boot: Vec<(&'static str, String)>,
     pub secure_boot: Reading<Option<bool>>,
     pub tpm: Option<Tpm>,
     /// The system, its chassis and its GPU baseboard, whose health sums up their parts'.
@@ -130,6 +132,7 @@ fn walk(tree: &Tree<'_>, subject: Subject<'_>) -> Reading<BmcFacts> {
         bios_version: system.and_then(|system| system.text("BiosVersion")),
         firmware: firmware::read(machine),
         bios: bios::read(machine),
+        boot: system.map(bios::boot).unwrap_or_default(),
         secure_boot: bios::secure_boot(machine),
         tpm: system.and_then(parts::tpm),
         summaries,

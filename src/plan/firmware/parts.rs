@@ -114,7 +114,7 @@ pub fn read(sight: &Sight<'_>) -> Reading<Vec<Part>> {
         parts.push(Part::new("bios", bios(panel, &entries), pins.bios.as_ref()));
     }
     for entry in &entries {
-        let mut part = Part::new(&lasting_name(entry), entry.version.clone().map(Vec::from_iter), None);
+        let mut part = Part::new(&entry.lasting_name(), entry.version.clone().map(Vec::from_iter), None);
         part.known_as = entry.name.iter().chain([&entry.id]).cloned().collect();
         part.pins =
             pins.components.iter().filter(|(pattern, _)| entry.matches(pattern)).map(|(_, pin)| pin.clone()).collect();
@@ -137,16 +137,6 @@ fn bios(panel: &Panel<'_>, entries: &[&Firmware]) -> Reading<Vec<String>> {
     match panel.bios_version() {
         Some(version) => Ok(vec![version]),
         None => stand_ins.filter_map(|entry| entry.version.clone().transpose()).collect(),
-    }
-}
-
-/// Dell's ids hold the version.
-fn lasting_name(entry: &Firmware) -> String {
-    match &entry.version {
-        Ok(Some(version)) if entry.id.starts_with("Installed-") => {
-            entry.id.replacen(&format!("-{version}__"), "-*__", 1)
-        }
-        _ => entry.label(),
     }
 }
 

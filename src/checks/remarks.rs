@@ -1,0 +1,269 @@
+//! What is known of a run beside its evidence: waivers, the punch list's owners, and parts replaced since.
+
+use std::collections::{BTreeMap, HashMap};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Run, assemble};
+use crate::model::finding::{Action, Finding, Granted, Report, Status};
+use crate::model::name::{Name, Role};
+use crate::model::range::fold;
+
+pub const REPLACED: &str = "identity.replaced";
+
+/// Leave for one finding to stand. It holds for that machine and that value alone.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Waiver {
+    pub schema: u32,
+    /// A device, or a rack.
+    pub place: Name,
+    /// A rack's is those of its devices.
+    pub serial: String,
+    pub check: String,
+    pub subject: Option<String>,
+    /// The finding's message, where it observes nothing.
+    pub observed: String,
+    #[serde(flatten)]
+    pub granted: Granted,
+    /// The run that showed the finding, and when that began.
+    pub run: String,
+    pub seen: Timestamp,
+    pub revoked: Option<Timestamp>,
+}
+
+/// Who has a finding in hand, or what they did about it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Note {
+    pub schema: u32,
+    pub place: Name,
+    pub check: String,
+    pub owner: Option<String>,
+    pub action: Option<Action>,
+}
+
+/// A part's serial, or a firmware version, that a run found changed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Turnover {
+    pub device: Name,
+    pub part: String,
+    pub is_hardware: bool,
+    pub was: String,
+    pub now: String,
+    pub seen: Timestamp,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Remarks {
+    pub schema: u32,
+    /// The time at which waivers expire or do not.
+    pub at: Timestamp,
+    pub waivers: Vec<Waiver>,
+    pub notes: Vec<Note>,
+    pub turnovers: Vec<Turnover>,
+    /// Where a device has results from an earlier run, when the oldest was measured.
+    pub oldest: BTreeMap<Name, Timestamp>,
+}
+
+impl Finding {
+    pub fn is_about_a_leak(&self) -> bool {
+        [Some(self.check), self.cause, self.subject.as_deref(), Some(&self.message)]
+            .into_iter()
+            .flatten()
+            .any(|text| text.to_lowercase().contains("leak"))
+    }
+
+    /// What a waiver is bound to.
+    pub fn value(&self) -> &str {
+        self.observed.as_deref().unwrap_or(&self.message)
+    }
+
+    pub fn can_be_waived(&self) -> bool {
+        self.status >= Status::Warn && !self.is_about_a_leak() && self.check != REPLACED
+    }
+}
+
+impl Waiver {
+    pub fn covers(&self, place: &Name, serial: Option<&str>, finding: &Finding) -> bool {
+        let is_it = self.check == finding.check && self.subject == finding.subject && self.observed == finding.value();
+        is_it && self.place == *place && serial == Some(&self.serial) && finding.can_be_waived()
+    }
+}
+
+impl Report {
+    /// What a waiver of this device or rack is bound to. None unless every serial of it is known.
+    pub fn serial_of(&self, run: &Run, place: &Name) -> Option<String> {
+        let planned = |name: &Name| run.devices.iter().find(|device| device.name == *name)?.serial.clone();
+        let own = self.devices.iter().filter(|device| device.name == *place || device.rack == *place);
+        let serials: Option<Vec<String>> =
+            own.map(|device| device.serial.clone().or_else(|| planned(&device.name))).collect();
+        serials.filter(|serials| !serials.is_empty()).map(|serials| serials.join(" "))
+    }
+}
+
+impl Remarks {
+    /// Why a waiver no longer holds, if it does not.
+    pub fn lapse(&self, waiver: &Waiver, run: &Run) -> Option<&'static str> {
+        let is_its = |device: &Name| {
+            *device == waiver.place || run.slots.iter().any(|slot| slot.name == *device && slot.rack == waiver.place)
+        };
+        let is_void = self.turnovers.iter().any(|it| it.is_hardware && it.seen > waiver.seen && is_its(&it.device));
+        let reasons =
+            [(waiver.revoked.is_some(), "revoked"), (is_void, "void"), (waiver.granted.expires < self.at, "expired")];
+        reasons.into_iter().find_map(|(holds, reason)| holds.then_some(reason))
+    }
+
+    /// What has changed since the device's results in this acceptance run were measured.
+    fn turnovers_since<'a>(&'a self, run: &'a Run) -> impl Iterator<Item = &'a Turnover> {
+        let is_later = |it: &&Turnover| it.seen > self.oldest.get(&it.device).copied().unwrap_or(run.started);
+        self.turnovers.iter().filter(|_| run.acceptance.is_some()).filter(is_later)
+    }
+
+    pub fn replaced(&self, run: &Run) -> Vec<Name> {
+        let replaced = self.turnovers_since(run).filter(|it| it.is_hardware).map(|it| it.device.clone());
+        replaced.collect::<indexmap::IndexSet<_>>().into_iter().collect()
+    }
+
+    pub fn apply(&self, run: &Run, mut report: Report) -> Report {
+        self.void(run, &mut report);
+        let (places, mut lapsed) = (self.waivers.iter().map(|waiver| &waiver.place), Vec::new());
+        let serials: HashMap<&Name, Option<String>> =
+            places.map(|place| (place, report.serial_of(run, place))).collect();
+        let own = report
+            .devices
+            .iter_mut()
+            .flat_map(|device| device.findings.iter_mut().map(|finding| (std::slice::from_ref(&device.name), finding)));
+        let shared = report.findings.iter_mut().map(|shared| (&shared.racks[..], &mut shared.finding));
+        for (places, finding) in own.chain(shared).filter(|(_, finding)| finding.status.is_problem()) {
+            let covers = |waiver: &&Waiver| {
+                places.iter().any(|place| waiver.covers(place, serials.get(place).and_then(Option::as_deref), finding))
+            };
+            let (held, gone): (Vec<_>, Vec<_>) =
+                self.waivers.iter().filter(covers).partition(|waiver| self.lapse(waiver, run).is_none());
+            match (held.last(), gone.last()) {
+                (Some(waiver), _) => {
+                    (finding.status, finding.cause, finding.waiver) =
+                        (Status::Waived, None, Some(waiver.granted.clone().into()))
+                }
+                (_, Some(waiver)) => lapsed.extend(
+                    self.lapse(waiver, run)
+                        .map(|why| format!("The waiver of {} on {} is {why}.", waiver.check, waiver.place)),
+                ),
+                _ => {}
+            }
+            for note in self.notes.iter().filter(|note| note.check == finding.check && places.contains(&note.place)) {
+                finding.owner = note.owner.clone().or(finding.owner.take());
+                finding.actions.extend(note.action.clone());
+            }
+        }
+        lapsed.dedup();
+        report.notes.extend(lapsed.into_iter().chain(self.firmware_notes(run)));
+        unfold_from_the_waived(&mut report);
+        add_up_again(run, report)
+    }
+
+    /// A new part inherits no pass, and nor do the results that its rack got with the old one.
+    fn void(&self, run: &Run, report: &mut Report) {
+        let remedy = format!("retest what it took part in, and no more, with `bringup runs rerun {}`", run.id);
+        let void = |finding: &mut Finding| {
+            if finding.status != Status::Skipped && finding.check != REPLACED {
+                (finding.status, finding.cause) = (Status::Unknown, Some(REPLACED));
+            }
+        };
+        for turnover in self.turnovers_since(run).filter(|it| it.is_hardware) {
+            let Some(slot) = run.slots.iter().find(|slot| slot.name == turnover.device) else { continue };
+            let finding = Finding::unknown(
+                "a part has been replaced since it was tested, so its results and its rack's are void",
+                &remedy,
+            );
+            let finding = Finding {
+                check: REPLACED,
+                ..finding.subject(&turnover.part).expected(&turnover.was).observed(&turnover.now)
+            };
+            report
+                .findings
+                .iter_mut()
+                .filter(|shared| shared.racks.contains(&slot.rack))
+                .for_each(|shared| void(&mut shared.finding));
+            match report.devices.iter_mut().find(|device| device.name == slot.name) {
+                Some(device) => {
+                    device.findings.iter_mut().for_each(void);
+                    device.findings.push(finding);
+                }
+                // A switch tray carried the rack's tests, though it was not their target.
+                None if slot.role == Role::NvlinkSwitch && report.racks.iter().any(|rack| rack.name == slot.rack) => {
+                    let finding = finding.subject(format!("{} {}", slot.name, turnover.part));
+                    report.findings.push(crate::model::finding::SharedFinding {
+                        finding,
+                        devices: Vec::new(),
+                        racks: vec![slot.rack.clone()],
+                    });
+                }
+                None => {}
+            }
+        }
+    }
+
+    fn firmware_notes(&self, run: &Run) -> Vec<String> {
+        let flashed = self
+            .turnovers_since(run)
+            .filter(|it| !it.is_hardware && run.devices.iter().any(|device| device.name == it.device));
+        let (during, after): (Vec<_>, Vec<_>) =
+            flashed.partition(|it| run.finished.is_none_or(|finished| it.seen <= finished));
+        let notes = [
+            (during, "Results from before and after a firmware change are mixed on"),
+            (after, "Firmware has changed since this run on"),
+        ];
+        notes
+            .into_iter()
+            .filter(|(all, _)| !all.is_empty())
+            .map(|(all, text)| format!("{text}: {}.", fold(all.iter().map(|it| &it.device))))
+            .collect()
+    }
+}
+
+/// A waiver covers no consequence of its finding, and so each of those must show by itself.
+fn unfold_from_the_waived(report: &mut Report) {
+    let open = |findings: &mut dyn Iterator<Item = &Finding>| -> Vec<&'static str> {
+        findings
+            .filter(|finding| finding.status >= Status::Warn && finding.cause.is_none())
+            .map(|finding| finding.check)
+            .collect()
+    };
+    let shared = open(&mut report.findings.iter().map(|shared| &shared.finding));
+    let anywhere = [open(&mut report.devices.iter().flat_map(|device| &device.findings)), shared].concat();
+    for device in &mut report.devices {
+        let own = open(&mut device.findings.iter());
+        let waived: Vec<&str> =
+            device.findings.iter().filter(|it| it.status == Status::Waived).map(|it| it.check).collect();
+        for finding in &mut device.findings {
+            finding
+                .cause
+                .take_if(|cause| !anywhere.contains(cause) || (waived.contains(cause) && !own.contains(cause)));
+        }
+    }
+    report.findings.iter_mut().for_each(|shared| _ = shared.finding.cause.take_if(|cause| !anywhere.contains(cause)));
+}
+
+fn add_up_again(run: &Run, mut report: Report) -> Report {
+    let own =
+        report.devices.iter_mut().map(|device| (device.name.clone(), std::mem::take(&mut device.findings))).collect();
+    let again = assemble(run, own, std::mem::take(&mut report.findings));
+    for (device, judged) in report.devices.iter_mut().zip(again.devices) {
+        (device.findings, device.verdict) = (judged.findings, judged.verdict);
+    }
+    let all = report
+        .devices
+        .iter()
+        .flat_map(|device| &device.findings)
+        .chain(again.findings.iter().map(|shared| &shared.finding));
+    for stage in &mut report.stages {
+        let worst = all
+            .clone()
+            .filter(|finding| finding.stage.as_ref() == Some(&stage.name))
+            .map(|finding| finding.status)
+            .max();
+        stage.status = worst.unwrap_or(stage.status);
+    }
+    Report { verdict: again.verdict, racks: again.racks, findings: again.findings, ..report }
+}

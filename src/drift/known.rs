@@ -1,0 +1,106 @@
+//! What earlier runs knew of a device, as it is saved.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::sources::{NO_SERIAL, NONE};
+use super::{COUNTERS, FIRMWARE, PARTS, Source};
+use crate::checks::Turnover;
+use crate::model::name::Name;
+
+/// By the name of the source.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Known(pub BTreeMap<String, List>);
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct List {
+    /// None for a value that could not be read.
+    pub items: BTreeMap<String, Option<String>>,
+    /// What it lacks was not there.
+    pub is_whole: bool,
+}
+
+impl Known {
+    /// Fills in, from an older reading, what is not yet known. Returns whether that was anything.
+    pub fn fill(&mut self, older: &[Source]) -> bool {
+        let mut has_learnt = false;
+        // Counters mean something only beside the boot that they were read in.
+        let has_counters =
+            self.0.get(super::sources::BOOT).is_some_and(|boot| boot.items.values().any(Option::is_some));
+        for source in older.iter().filter(|source| source.check != COUNTERS || !has_counters) {
+            let list = self.0.entry(source.name.into()).or_default();
+            for (name, item) in &source.items {
+                if list.items.get(name).map_or(!list.is_whole, Option::is_none) {
+                    has_learnt |= item.value.is_ok();
+                    list.items.insert(name.clone(), item.value.clone().ok());
+                }
+            }
+            has_learnt |= source.gap.is_none() && !std::mem::replace(&mut list.is_whole, true);
+        }
+        has_learnt
+    }
+
+    /// Whether everything that can be read now has something to be compared with.
+    pub fn covers(&self, now: &[Source]) -> bool {
+        now.iter().filter(|source| source.gap.is_none() || !source.items.is_empty()).all(|source| {
+            let is_known = |list: &List, name| list.items.get(name).map_or(list.is_whole, Option::is_some);
+            let readable = || source.items.iter().filter(|(_, item)| item.value.is_ok()).map(|(name, _)| name);
+            self.0.get(source.name).is_some_and(|list| {
+                (list.is_whole || source.gap.is_some()) && readable().all(|name| is_known(list, name))
+            })
+        })
+    }
+}
+
+/// A serial that was not there before. One that has gone may only have failed to answer.
+pub(super) fn is_replacement(was: &str, now: &str) -> bool {
+    let is_serial = |text: &str| ![NONE, NO_SERIAL].contains(&text);
+    is_serial(was) && is_serial(now) && now.split(' ').any(|serial| !was.split(' ').any(|old| old == serial))
+}
+
+/// The last that any run saw of a device's serials and firmware, and each time that one changed.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Sightings {
+    pub schema: u32,
+    last: BTreeMap<String, String>,
+    pub turnovers: Vec<Turnover>,
+}
+
+impl Default for Sightings {
+    fn default() -> Self {
+        Self { schema: crate::model::SCHEMA, last: BTreeMap::new(), turnovers: Vec::new() }
+    }
+}
+
+impl Sightings {
+    /// Returns whether there was anything new in it.
+    pub fn take(&mut self, device: &Name, sources: &[Source], seen: Timestamp) -> bool {
+        let mut is_news = false;
+        for source in sources.iter().filter(|source| [PARTS, FIRMWARE].contains(&source.check)) {
+            let (is_hardware, values) = (
+                source.check == PARTS,
+                source.items.iter().filter_map(|(name, item)| Some((name, item.value.as_ref().ok()?))),
+            );
+            for (name, now) in values.filter(|(_, value)| ![NONE, NO_SERIAL].contains(&value.as_str())) {
+                let key = format!("{}: {name}", source.name);
+                let was = self.last.get(&key).cloned();
+                if was.as_ref().is_none_or(|was| if is_hardware { is_replacement(was, now) } else { was != now }) {
+                    let turnover = |was| Turnover {
+                        device: device.clone(),
+                        part: name.clone(),
+                        is_hardware,
+                        was,
+                        now: now.clone(),
+                        seen,
+                    };
+                    self.turnovers.extend(was.map(turnover));
+                    self.last.insert(key, now.clone());
+                    is_news = true;
+                }
+            }
+        }
+        is_news
+    }
+}

@@ -1,0 +1,128 @@
+//! The rack elevations, the matrix of devices and checks, and firmware by component.
+
+use std::collections::{BTreeMap, HashMap};
+
+use indexmap::{IndexMap, IndexSet};
+use serde_json::{Value, json};
+
+use crate::drift::{FIRMWARE, sources};
+use crate::model::finding::{DeviceReport, Report, Status, Verdict};
+use crate::model::name::{Name, Role};
+use crate::model::range::fold;
+use crate::report::dossier::Dossier;
+use crate::report::summary::Entry;
+
+/// More groups of devices than this go in a further table.
+const MOST_COLUMNS: usize = 16;
+
+/// Its verdict, with a pass told apart from one that has warnings or waivers.
+fn standing(device: &DeviceReport) -> Status {
+    let has = |status| device.findings.iter().any(|finding| finding.status == status);
+    let lesser =
+        [Status::Waived, Status::Warn].into_iter().find(|status| device.verdict == Verdict::Pass && has(*status));
+    lesser.unwrap_or(device.verdict.into())
+}
+
+pub fn racks(Dossier { run, report, .. }: &Dossier<'_>, entries: &[&Entry]) -> Value {
+    let devices: HashMap<&Name, &DeviceReport> = report.devices.iter().map(|device| (&device.name, device)).collect();
+    let first: HashMap<&Name, usize> =
+        entries.iter().rev().flat_map(|entry| entry.names.iter().map(|name| (name, entry.number))).collect();
+    let mut slots: HashMap<&Name, Vec<Value>> = HashMap::new();
+    for slot in &run.slots {
+        let device = devices.get(&slot.name);
+        let serial = device.map_or("not in this run", |device| device.serial.as_deref().unwrap_or("no serial read"));
+        let status = device.map_or(Status::Skipped, |device| standing(device));
+        let shown = json!({"name": slot.name, "role": slot.role, "serial": serial, "status": status, "finding": first.get(&slot.name)});
+        slots.entry(&slot.rack).or_default().push(shown);
+    }
+    let racks = report.racks.iter().map(|rack| {
+        let (status, slots) = (Status::from(rack.verdict), slots.remove(&rack.name).unwrap_or_default());
+        json!({"rack": rack, "status": status, "slots": slots})
+    });
+    racks.collect()
+}
+
+/// One for each role, with a column for each group of devices that got the same results.
+pub fn matrices(report: &Report, entries: &[&Entry]) -> Value {
+    type Row<'a> = (Option<&'a str>, &'static str);
+    let is_a_test = |stage: &&str| {
+        report.stages.iter().any(|it| it.name == *stage && it.test.as_ref().is_some_and(|test| test != "preflight"))
+    };
+    let own = report.devices.iter().map(|it| (it.role.to_string(), &it.name, it.findings.iter().collect::<Vec<_>>()));
+    let shared = report.racks.iter().map(|rack| {
+        let findings = report.findings.iter().filter(|shared| shared.racks.contains(&rack.name));
+        ("rack".into(), &rack.name, findings.map(|shared| &shared.finding).collect())
+    });
+    let mut kinds: IndexMap<String, (IndexSet<Row<'_>>, IndexMap<BTreeMap<Row<'_>, Status>, Vec<&Name>>)> =
+        IndexMap::new();
+    for (kind, name, findings) in own.chain(shared).filter(|(.., findings)| !findings.is_empty()) {
+        let ((rows, groups), mut results) = (kinds.entry(kind).or_default(), BTreeMap::new());
+        for finding in findings {
+            let row = (finding.stage.as_deref().filter(is_a_test), finding.check);
+            rows.extend((finding.status != Status::Skipped).then_some(row));
+            let worst = results.entry(row).or_insert(finding.status);
+            *worst = finding.status.max(*worst);
+        }
+        groups.entry(results).or_default().push(name);
+    }
+    let mut tables = Vec::new();
+    for (kind, (rows, groups)) in kinds.iter().filter(|(_, (rows, _))| !rows.is_empty()) {
+        for groups in groups.iter().collect::<Vec<_>>().chunks(MOST_COLUMNS) {
+            let row = |row: &Row<'_>| {
+                let statuses: Vec<Status> =
+                    groups.iter().map(|(results, _)| results.get(row).copied().unwrap_or(Status::Skipped)).collect();
+                let cells = statuses.iter().zip(groups).map(|(status, (_, names))| {
+                    let is_it = |entry: &&&Entry| {
+                        entry.check == row.1
+                            && entry.names.contains(names[0])
+                            && row.0.is_none_or(|it| entry.stage.as_deref() == Some(it))
+                    };
+                    json!({"status": status, "finding": entries.iter().find(is_it).map(|entry| entry.number)})
+                });
+                let troubled = statuses
+                    .iter()
+                    .zip(groups)
+                    .filter(|(status, _)| status.is_problem())
+                    .flat_map(|(_, (_, names))| names.iter());
+                json!({"stage": row.0, "check": row.1, "statuses": statuses, "names": troubled.collect::<Vec<_>>(), "cells": cells.collect::<Value>()})
+            };
+            let columns: Vec<String> = groups.iter().map(|(_, names)| fold(*names)).collect();
+            tables.push(json!({"kind": kind, "columns": columns, "rows": rows.iter().map(row).collect::<Value>()}));
+        }
+    }
+    tables.into()
+}
+
+pub fn firmware(Dossier { run, observed, .. }: &Dossier<'_>) -> Value {
+    type Version = (Option<String>, Option<String>, Status);
+    let mut holders: IndexMap<(Role, String), IndexMap<Version, Vec<&Name>>> = IndexMap::new();
+    for (device, seen) in run.devices.iter().zip(observed) {
+        for (name, item) in sources(run, device, seen)
+            .into_iter()
+            .filter(|source| source.check == FIRMWARE)
+            .flat_map(|source| source.items)
+        {
+            let status = match (&item.value, &item.pin) {
+                (Err(_), _) => Status::Unknown,
+                (Ok(_), None) => Status::Skipped,
+                (Ok(version), Some(pin)) => pin
+                    .allows(version)
+                    .map_or(Status::Unknown, |is_right| if is_right { Status::Pass } else { Status::Fail }),
+            };
+            let version = (item.value.ok(), item.pin.map(|pin| pin.to_string()), status);
+            holders.entry((device.role, name)).or_default().entry(version).or_default().push(&device.name);
+        }
+    }
+    // `GPU_0` and `GPU_1` share a line if they agree, and unlike parts never do.
+    let mut alike: IndexMap<_, Vec<&String>> = IndexMap::new();
+    for ((_, name), versions) in &holders {
+        let family: String = name.chars().filter(|c| !c.is_ascii_digit()).collect();
+        versions
+            .iter()
+            .for_each(|(version, names)| alike.entry((family.clone(), version, names)).or_default().push(name));
+    }
+    let rows = alike.into_iter().map(|((_, (version, pin, status), names), parts)| {
+        json!({"part": fold(parts).replace(',', ", "), "version": version, "pin": pin, "status": status, "devices": fold(names).replace(',', ", "), "names": names})
+    });
+    rows.collect()
+}

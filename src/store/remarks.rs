@@ -1,0 +1,139 @@
+//! What the state folder knows of runs beside their evidence: tags, waivers, notes, and what was last seen of each device.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::file::{self, Result};
+use super::{RunFolder, Store};
+use crate::checks::{Note, Observed, Purpose, Remarks, Run, Waiver};
+use crate::drift::{Sightings, sources};
+use crate::model::SCHEMA;
+use crate::model::name::Name;
+
+#[derive(Serialize, Deserialize)]
+struct Tag {
+    schema: u32,
+    name: Name,
+    run: String,
+}
+
+impl Store {
+    pub fn tag(&self, name: &Name, run: &str) -> Result<()> {
+        file::write(
+            &self.root.join(format!("tags/{name}.json")),
+            &Tag { schema: SCHEMA, name: name.clone(), run: run.into() },
+        )
+    }
+
+    /// From each tag to its run.
+    pub fn tags(&self) -> Result<BTreeMap<Name, String>> {
+        Ok(self.all::<Tag>("tags")?.into_iter().map(|(_, tag)| (tag.name, tag.run)).collect())
+    }
+
+    /// Oldest first, each with its file.
+    pub fn waivers(&self) -> Result<Vec<(PathBuf, Waiver)>> {
+        self.all("waivers")
+    }
+
+    pub fn waivers_in_force(&self, run: &Run) -> Result<Vec<Waiver>> {
+        let own =
+            self.waivers()?.into_iter().map(|(_, waiver)| waiver).filter(|waiver| run.rack_of(&waiver.place).is_some());
+        own.filter_map(|waiver| self.lapse(&waiver, run.started).map(|why| why.is_none().then_some(waiver)).transpose())
+            .collect()
+    }
+
+    pub fn add_waiver(&self, waiver: &Waiver) -> Result<()> {
+        self.add("waivers", waiver)
+    }
+
+    /// It stays on file.
+    pub fn revoke(&self, (path, waiver): &(PathBuf, Waiver), at: Timestamp) -> Result<()> {
+        file::write(path, &Waiver { revoked: Some(at), ..waiver.clone() })
+    }
+
+    pub fn add_note(&self, note: &Note) -> Result<()> {
+        self.add("notes", note)
+    }
+
+    /// A file each, so that two people can add at once.
+    fn add(&self, folder: &str, value: &impl Serialize) -> Result<()> {
+        let name = format!("{}-{}.json", Timestamp::now().strftime("%Y%m%d-%H%M%S-%9f"), std::process::id());
+        file::write(&self.root.join(folder).join(name), value)
+    }
+
+    fn all<T: DeserializeOwned>(&self, folder: &str) -> Result<Vec<(PathBuf, T)>> {
+        let paths = file::entries(&self.root.join(folder))?.into_iter();
+        paths.filter_map(|path| file::read(&path).map(|value| Some((path, value?))).transpose()).collect()
+    }
+
+    fn sightings_path(&self, device: &Name) -> PathBuf {
+        self.root.join(format!("seen/{device}.json"))
+    }
+
+    /// Every reading passes through here, so that a replaced part is noticed whichever command saw it.
+    pub fn notice(&self, run: &Run, observed: &[Observed], seen: Timestamp) -> Result<()> {
+        for (device, observed) in run.devices.iter().zip(observed) {
+            let path = self.sightings_path(&device.name);
+            let mut sightings: Sightings = file::read(&path)?.unwrap_or_default();
+            if sightings.take(&device.name, &sources(run, device, observed), seen) {
+                file::write(&path, &sightings)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// An acceptance run's first reading counts from its start, and any later one from its end.
+    pub fn notice_stages(&self, run: &Run, folder: &RunFolder) -> Result<()> {
+        let times = [run.started].into_iter().chain(std::iter::repeat(Timestamp::now()));
+        folder.readings(run).iter().zip(times).try_for_each(|(reading, seen)| {
+            self.notice(run, &reading.observe_all(run)?, run.finished.map_or(seen, |end| seen.min(end)))
+        })
+    }
+
+    /// Why a waiver no longer holds, if it does not.
+    pub fn lapse(&self, waiver: &Waiver, at: Timestamp) -> Result<Option<&'static str>> {
+        let folder = RunFolder { id: waiver.run.clone(), path: self.root.join("runs").join(&waiver.run) };
+        let run = folder.run().unwrap_or_else(|_| Run::new(Purpose::Preflight, at));
+        Ok(self.remarks(&run, &folder, at)?.lapse(waiver, &run))
+    }
+
+    /// Those of the run's racks, as they stand at `at`.
+    pub fn remarks(&self, run: &Run, folder: &RunFolder, at: Timestamp) -> Result<Remarks> {
+        let racks: HashSet<&Name> = run.devices.iter().map(|device| &device.rack).collect();
+        let places: HashSet<&Name> =
+            run.devices.iter().map(|device| &device.name).chain(racks.iter().copied()).collect();
+        let waivers: Vec<Waiver> =
+            self.waivers()?.into_iter().map(|(_, waiver)| waiver).filter(|it| places.contains(&it.place)).collect();
+        let notes = self
+            .all::<Note>("notes")?
+            .into_iter()
+            .map(|(_, note)| note)
+            .filter(|it| places.contains(&it.place))
+            .collect();
+        let (mut turnovers, mut oldest) = (Vec::new(), BTreeMap::new());
+        for slot in run
+            .slots
+            .iter()
+            .filter(|slot| racks.contains(&slot.rack) && (run.acceptance.is_some() || !waivers.is_empty()))
+        {
+            turnovers.extend(
+                file::read::<Sightings>(&self.sightings_path(&slot.name))?.into_iter().flat_map(|it| it.turnovers),
+            );
+        }
+        let stages =
+            run.acceptance.iter().filter(|it| it.repeats.is_some()).flat_map(|acceptance| &acceptance.playbook.stages);
+        for stage in stages {
+            for attempt in folder.stage(stage).attempts()?.into_iter().filter(|attempt| attempt.from_run.is_some()) {
+                for slot in run.slots.iter().filter(|slot| slot.took_part(&attempt.trial.nodes, run)) {
+                    let time = oldest.entry(slot.name.clone()).or_insert(attempt.started);
+                    *time = attempt.started.min(*time);
+                }
+            }
+        }
+        Ok(Remarks { schema: SCHEMA, at, waivers, notes, turnovers, oldest })
+    }
+}
