@@ -237,7 +237,7 @@ impl<'a> Ledger<'a> {
         }
         if is_provisional {
             self.notes.insert(
-                "Some limits are provisional: none is published, so they are our own. `-v` gives each one's source."
+                "Some limits are provisional: none is published, so they are our own. `-v` and the HTML report give their sources."
                     .into(),
             );
         }

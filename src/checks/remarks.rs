@@ -232,17 +232,30 @@ fn unfold_from_the_waived(report: &mut Report) {
     };
     let shared = open(&mut report.findings.iter().map(|shared| &shared.finding));
     let anywhere = [open(&mut report.devices.iter().flat_map(|device| &device.findings)), shared].concat();
+    // The stages that a node missed are one gap, and fold under the first of them.
+    let mut heirs: HashMap<&str, &'static str> = HashMap::new();
     for device in &mut report.devices {
         let own = open(&mut device.findings.iter());
-        let waived: Vec<&str> =
-            device.findings.iter().filter(|it| it.status == Status::Waived).map(|it| it.check).collect();
+        let waived = device.findings.iter().filter(|it| it.status == Status::Waived);
+        let waived: HashMap<&str, Option<String>> = waived.map(|it| (it.check, it.stage.clone())).collect();
+        let mut first: HashMap<String, &'static str> = HashMap::new();
         for finding in &mut device.findings {
-            finding
-                .cause
-                .take_if(|cause| !anywhere.contains(cause) || (waived.contains(cause) && !own.contains(cause)));
+            let is_gone =
+                |cause: &&str| !anywhere.contains(cause) || (waived.contains_key(cause) && !own.contains(cause));
+            let Some(cause) = finding.cause.filter(is_gone) else { continue };
+            let is_missed =
+                finding.status == Status::Unknown && waived.get(cause).is_some_and(|stage| *stage != finding.stage);
+            finding.cause = first.get(&finding.message).copied().filter(|_| is_missed);
+            if is_missed {
+                heirs.entry(cause).or_insert(*first.entry(finding.message.clone()).or_insert(finding.check));
+            }
         }
     }
-    report.findings.iter_mut().for_each(|shared| _ = shared.finding.cause.take_if(|cause| !anywhere.contains(cause)));
+    for shared in &mut report.findings {
+        let cause = shared.finding.cause;
+        shared.finding.cause =
+            cause.and_then(|cause| if anywhere.contains(&cause) { Some(cause) } else { heirs.get(cause).copied() });
+    }
 }
 
 fn add_up_again(run: &Run, mut report: Report) -> Report {

@@ -1,5 +1,6 @@
 //! What the commands that reach devices share: making a run, and reading its devices.
 
+use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -72,7 +73,14 @@ pub async fn collect(request: Request<'_>, options: &Options, context: &Context)
     let engine =
         Engine::new(&run, Setup { store, passwords, patience: options.patience(), stop: stop.clone(), events });
     let pass = Pass::new(run.clone(), folder.clone());
-    tokio::join!(async move { engine.collect(pass).await }, progress::show(received, context.verbose, None)).0?;
+    // cron mails whatever is printed.
+    let is_quiet = run.purpose == Purpose::Drift && context.verbose == 0 && !std::io::stderr().is_terminal();
+    let shown = async move {
+        if !is_quiet {
+            progress::show(received, context.verbose, None).await;
+        }
+    };
+    tokio::join!(async move { engine.collect(pass).await }, shown).0?;
 
     run.finished = (!stop.is_cancelled()).then(Timestamp::now);
     let observed = folder.observe_all(&run)?;

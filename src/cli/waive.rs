@@ -12,8 +12,9 @@ use crate::engine::who;
 use crate::model::SCHEMA;
 use crate::model::finding::{Action, Finding, Granted, Status};
 use crate::model::name::Name;
+use crate::model::range::fold;
 use crate::model::text::{count, did_you_mean, minute, printable};
-use crate::report::layout::table;
+use crate::report::layout::{hanging, table};
 
 /// How many runs of a device are searched for one that judged the check.
 const MOST_RUNS: usize = 30;
@@ -184,7 +185,13 @@ pub fn run(args: &Args, context: &Context) -> Outcome {
             waiver.observed
         )) + "\n"
     };
-    context.show(&json!({"schema": SCHEMA, "waivers": waivers}), || waivers.iter().map(line).collect())?;
+    let hidden = report.placed().filter(|(at, it)| *at == place && it.cause == Some(check) && it.check != check);
+    let hidden = fold(hidden.map(|(_, finding)| finding.check)).replace(',', ", ");
+    let hidden = (!hidden.is_empty()).then(|| {
+        hanging("Note: ", &format!("It does not cover what followed from it, which now shows by itself: {hidden}."))
+    });
+    context
+        .show(&json!({"schema": SCHEMA, "waivers": waivers}), || waivers.iter().map(line).chain(hidden).collect())?;
     Ok(Exit::Pass)
 }
 

@@ -118,7 +118,8 @@ impl Change<'_> {
         let remedy = match self.source.check {
             BIOS if self.pin.is_some() => "put it back with `bringup bios apply DEVICE --reboot`",
             FIRMWARE if self.pin.is_some() => "find out who changed it; `bringup firmware update DEVICE` puts it back",
-            _ => "put it back or, if it is wanted, pin it in the baseline",
+            _ if self.pin.is_some() => "find out what changed it, and put it back",
+            _ => "put it back or, if it is wanted, compare with this run from now on",
         };
         let finding = match (self.is_pinned(self.now), self.was.zip(self.now)) {
             (Some(true), _) => {

@@ -97,7 +97,11 @@ pub fn judge(run: &Run, observed: &[Observed], reference: &Reference, mut more: 
                 vec![Finding { check: PARTS, ..finding }]
             }
         };
-        findings.extend(odd.remove(&device.name).into_iter().chain(more.remove(&device.name)).flatten());
+        // What has already failed need not also be called odd.
+        let has_failed =
+            |odd: &Finding| findings.iter().any(|it| it.status == Status::Fail && it.subject == odd.subject);
+        let odd: Vec<Finding> = odd.remove(&device.name).into_iter().flatten().filter(|odd| !has_failed(odd)).collect();
+        findings.extend(odd.into_iter().chain(more.remove(&device.name).into_iter().flatten()));
         findings.retain(|finding| !reference.skip.iter().any(|check| check == finding.check));
         let skipped = CHECKS.iter().filter(|(id, _)| reference.skip.iter().any(|check| check == id));
         findings.extend(skipped.map(|(check, _)| Finding { check, ..Finding::skipped(LEFT_OUT) }));

@@ -36,6 +36,8 @@ pub struct Entry {
     pub devices: String,
     pub names: Vec<Name>,
     pub message: String,
+    /// The value, where all of its devices and parts show the same.
+    pub observed: Option<String>,
     pub owner: Option<String>,
     pub waiver: Option<String>,
     pub fields: Vec<(&'static str, String)>,
@@ -119,6 +121,7 @@ impl Entry {
             stage: finding.stage.clone(),
             names: problem.devices.iter().copied().cloned().collect(),
             message: finding.message.clone(),
+            observed: finding.observed.clone().filter(|_| sightings.len() == 1),
             owner: finding.owner.clone(),
             fields: fields
                 .filter_map(|(label, value)| Some((label, value.filter(|value| !value.is_empty())?)))

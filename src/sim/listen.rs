@@ -66,7 +66,9 @@ impl Port {
             loop {
                 let listener = match port {
                     Ok(listening) => listening.ok()?,
-                    Err(socket) => values.wait_for(|values| is_up(values)).await.ok().and_then(|_| socket.listen(128).ok())?,
+                    Err(socket) => {
+                        values.wait_for(|values| is_up(values)).await.ok().and_then(|_| socket.listen(128).ok())?
+                    }
                 };
                 let mut connections = JoinSet::new();
                 loop {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use crate::support::{Daemon, Site, all_problems, items, text};
+use crate::support::{Daemon, Site, all_problems, finding, items, text};
 
 pub fn folder() -> PathBuf {
     let corpus = std::env::var_os("BRINGUP_CORPUS").expect("set BRINGUP_CORPUS to the folder of captures");
@@ -64,6 +64,22 @@ fn facts_are_the_right_answers_with_and_without_expand() {
             }
         }
     }
+}
+
+#[test]
+#[ignore = "needs BRINGUP_CORPUS"]
+fn two_readings_of_a_capture_show_no_drift() {
+    let site = Site::new();
+    let _simulator = replay(&site, "");
+    site.run("-i served.yaml facts all").expect(0);
+    let ran = site.run("-i served.yaml drift all").expect(0);
+    assert_eq!((ran.stdout, ran.stderr), Default::default());
+    let report = site.json("report last", 0);
+    assert_eq!(all_problems(&report), [""; 0]);
+    assert!(
+        items(&report["devices"])
+            .all(|device| finding(&report, text(&device["name"]), "drift.firmware")["status"] == "pass")
+    );
 }
 
 /// Each was checked against its capture. A replayed BMC's clock stands still, so every one warns of that too.

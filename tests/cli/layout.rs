@@ -68,7 +68,7 @@ fn judging_has_no_clock_disk_or_network_and_only_the_cli_prints() {
 #[test]
 fn the_docs_list_every_check() {
     let (page, checks) = (include_str!("../../docs/checks.md"), Site::new().json("checks", 0));
-    for check in items(&checks["acceptance_checks"]) {
+    for check in items(&checks["acceptance_checks"]).chain(items(&checks["drift_checks"])) {
         let row = format!("| `{}` | {} |", text(&check["id"]), text(&check["about"]));
         assert!(page.contains(&row), "docs/checks.md lacks:\n{row}");
     }

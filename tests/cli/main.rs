@@ -5,8 +5,10 @@ mod captures;
 mod client;
 mod crashes;
 mod doctored;
+mod drift;
 mod faults;
 mod firmware;
+mod formats;
 mod inputs;
 mod inspect;
 mod layout;
@@ -15,6 +17,7 @@ mod mock_bmc;
 mod playbooks;
 mod power;
 mod preflight;
+mod records;
 mod requests;
 mod runs;
 mod served;
@@ -22,6 +25,7 @@ mod served;
 #[path = "../support/mod.rs"]
 mod support;
 mod vendors;
+mod waivers;
 
 /// Compares with a snapshot, less what changes from run to run.
 #[macro_export]

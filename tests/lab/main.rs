@@ -1,9 +1,11 @@
 //! Tests against programs that we did not write. As root, run `install.sh` and then `run.sh`.
 
 mod accept;
+mod browser;
 mod changes;
 mod cluster;
 mod openssh;
+mod records;
 mod redfish;
 mod sshd;
 #[allow(dead_code, reason = "the other test binary uses the rest")]

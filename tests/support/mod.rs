@@ -10,6 +10,9 @@ use tempfile::TempDir;
 
 pub const SIMULATED: &str = "SIMULATED: these results come from the simulator, and say nothing about hardware.\n\n";
 
+pub const HOSTILE: &str =
+    "=1+1;=2\u{1b}[2J\u{202e}\"'</script><img src=x onerror=alert(1)>{{ 7 }}|`[a](http://x.example) @all\n# b";
+
 /// A working folder that is also the user's home.
 pub struct Site(TempDir);
 
@@ -71,6 +74,17 @@ impl Site {
     /// The writes that each simulated device has been sent.
     pub fn writes(&self) -> Value {
         self.json("sim writes", 0)["writes"].take()
+    }
+
+    /// Saves a failed run whose device gave [`HOSTILE`] as its serial and its BIOS version.
+    pub fn run_with_hostile_strings(&self) {
+        let run = self.json("preflight a-n01 --fault a-n01:old-bios", 1);
+        let (path, quoted) = (
+            format!(".bringup/sim/runs/{}/evidence/a-n01.bmc.json", text(&run["run"])),
+            Value::from(HOSTILE).to_string(),
+        );
+        let version = finding(&run, "a-n01", "firmware.bios")["observed"].to_string();
+        self.write(&path, self.read(&path).replace("\"SIMA-N01\"", &quoted).replace(&version, &quoted));
     }
 
     /// As the journal names the user.
@@ -209,8 +223,9 @@ pub fn outcomes(report: &Value) -> String {
 #[track_caller]
 pub fn finding<'a>(report: &'a Value, device: &str, check: &str) -> &'a Value {
     let device = items(&report["devices"]).find(|listed| listed["name"] == device).unwrap();
-    let rank =
-        |finding: &&Value| ["fail", "unknown", "warn", "pass", "skipped"].iter().position(|s| finding["status"] == *s);
+    let rank = |finding: &&Value| {
+        ["fail", "unknown", "warn", "waived", "pass", "skipped"].iter().position(|s| finding["status"] == *s)
+    };
     items(&device["findings"]).filter(|finding| finding["check"] == check).min_by_key(rank).unwrap()
 }
 

@@ -3,10 +3,12 @@
 use indexmap::IndexSet;
 use serde_json::{Value, json};
 
-use crate::acceptance::figures::{Figure, Figures, Graph};
+use crate::acceptance::figures::{Figure, Figures, Graph, Series};
+use crate::model::finding::Status;
 use crate::model::name::Name;
 use crate::model::range::fold;
 use crate::model::text::count;
+use crate::report::summary::Entry;
 
 /// The plot's edges, within a picture of 440 by 220.
 const ACROSS: (f64, f64) = (46.0, 428.0);
@@ -14,7 +16,8 @@ const UP: (f64, f64) = (184.0, 12.0);
 /// A graph draws every series that misses its limit, and this many of the others.
 const MOST_LINES: usize = 80;
 
-pub fn all(figures: &Figures) -> Value {
+pub fn all(figures: &Figures, open: &[Entry]) -> Value {
+    let lines = |graph, what, is_by_size| lines(graph, what, is_by_size, open);
     let by_size = |graph| lines(graph, "bus bandwidth, GB/s", true);
     let soaks = figures.temperatures.iter().map(|graph| lines(graph, "hottest GPU, °C", false));
     json!({
@@ -75,18 +78,25 @@ fn size(power: f64) -> String {
     format!("{} {}", number((power - unit * 10.0).exp2()), ["B", "KiB", "MiB", "GiB", "TiB"][unit as usize])
 }
 
-fn lines(graph: &Graph, what: &str, is_by_size: bool) -> Value {
+fn lines(graph: &Graph, what: &str, is_by_size: bool, open: &[Entry]) -> Value {
+    // A soak is mostly judged by figures that are not drawn, such as the margin to a GPU's own limit.
+    let failed =
+        || open.iter().filter(|it| it.status == Status::Fail && it.stage.as_deref() == Some(graph.stage.as_str()));
+    let misses = |series: &Series| {
+        series.misses_its_limit
+            || (!is_by_size && failed().any(|it| series.nodes.iter().any(|node| it.names.contains(node))))
+    };
     let along = |x: f64| if is_by_size { x.max(1.0).log2() } else { x };
     let points = || graph.series.iter().flat_map(|series| &series.points);
     let xs = points().map(|(x, _)| along(*x));
     let across = if is_by_size { Axis::of_sizes(xs) } else { Axis::new(xs, ACROSS) };
     let up = Axis::new(points().map(|(_, y)| *y).chain(graph.limits.iter().copied()), UP);
-    let (missing, sound): (Vec<_>, Vec<_>) = graph.series.iter().partition(|series| series.misses_its_limit);
+    let (missing, sound): (Vec<_>, Vec<_>) = graph.series.iter().partition(|series| misses(series));
     let drawn = sound.iter().step_by(sound.len().div_ceil(MOST_LINES).max(1)).chain(&missing).map(|series| {
         let points: Vec<(f64, f64)> =
             series.points.iter().map(|(x, y)| (across.place(along(*x)), up.place(*y))).collect();
         let path = points.iter().map(|(x, y)| format!("{x},{y}")).collect::<Vec<_>>().join(" ");
-        json!({"name": fold(&series.nodes), "points": path, "end": points.last(), "misses": series.misses_its_limit})
+        json!({"name": fold(&series.nodes), "points": path, "end": points.last(), "misses": misses(series)})
     });
     json!({
         "title": format!("{}: {what}", graph.stage),
@@ -111,7 +121,7 @@ fn heat_map(figures: &Figures) -> Value {
         let shade = [0.98, 0.95, 0.9, 0.75].iter().filter(|share| figure.value < best * **share).count();
         json!({"value": number(figure.value), "shade": shade, "misses": figure.misses_its_limit})
     };
-    let rows = figures.pairs.iter().map(|(pair, row)| {
+    let rows = figures.pairs.iter().collect::<std::collections::BTreeMap<_, _>>().into_iter().map(|(pair, row)| {
         let cells =
             columns.iter().zip(&best).map(|(column, best)| json!(row.get(*column).map(|figure| cell(figure, *best))));
         json!({"pair": pair, "cells": cells.collect::<Value>()})

@@ -27,7 +27,7 @@ pub fn render(dossier: &Dossier<'_>) -> Result<String, tera::Error> {
     let entries: Vec<&Entry> = summary.punch_list.iter().chain(&summary.waived).collect();
     let mut page = json!({
         "summary": summary,
-        "report": {"run": report.run, "tool_version": report.tool_version, "notes": report.notes, "stages": report.stages, "inputs": report.inputs},
+        "report": {"run": report.run, "tool_version": report.tool_version, "notes": report.notes, "stages": tables::stages(report), "inputs": report.inputs},
         "is_acceptance": run.acceptance.is_some(),
         "is_drift": run.purpose == Purpose::Drift,
         "devices": report.devices.len(),
@@ -35,7 +35,7 @@ pub fn render(dossier: &Dossier<'_>) -> Result<String, tera::Error> {
         "racks": tables::racks(dossier, &entries),
         "matrices": tables::matrices(report, &entries),
         "firmware": tables::firmware(dossier),
-        "figures": charts::all(&dossier.figures),
+        "figures": charts::all(&dossier.figures, &summary.punch_list),
         "drift": history.drift.as_ref().map(|drift| json!({"run": drift.run, "summary": Summary::of(drift)})),
         "journal": journal_rows(&history.journal, false),
     });

@@ -13,7 +13,7 @@ use crate::report::dossier::Dossier;
 use crate::report::summary::Entry;
 
 /// More groups of devices than this go in a further table.
-const MOST_COLUMNS: usize = 16;
+const MOST_COLUMNS: usize = 10;
 
 /// Its verdict, with a pass told apart from one that has warnings or waivers.
 fn standing(device: &DeviceReport) -> Status {
@@ -68,26 +68,27 @@ pub fn matrices(report: &Report, entries: &[&Entry]) -> Value {
     let mut tables = Vec::new();
     for (kind, (rows, groups)) in kinds.iter().filter(|(_, (rows, _))| !rows.is_empty()) {
         for groups in groups.iter().collect::<Vec<_>>().chunks(MOST_COLUMNS) {
-            let row = |row: &Row<'_>| {
-                let statuses: Vec<Status> =
-                    groups.iter().map(|(results, _)| results.get(row).copied().unwrap_or(Status::Skipped)).collect();
+            let statuses = |row: &Row<'_>| -> Vec<Status> {
+                groups.iter().map(|(results, _)| results.get(row).copied().unwrap_or(Status::Skipped)).collect()
+            };
+            // A family's checks share a line while they all pass alike.
+            let mut lines: IndexMap<_, Vec<&'static str>> = IndexMap::new();
+            for row in rows {
+                let is_plain = statuses(row).iter().all(|status| !status.is_problem());
+                let name = row.1.split('.').next().filter(|_| is_plain).unwrap_or(row.1);
+                lines.entry((row.0, name, statuses(row))).or_default().push(row.1);
+            }
+            let lines = lines.into_iter().map(|((stage, name, statuses), checks)| {
                 let cells = statuses.iter().zip(groups).map(|(status, (_, names))| {
-                    let is_it = |entry: &&&Entry| {
-                        entry.check == row.1
-                            && entry.names.contains(names[0])
-                            && row.0.is_none_or(|it| entry.stage.as_deref() == Some(it))
-                    };
+                    let is_it = |entry: &&&Entry| entry.check == name && entry.names.contains(names[0]) && stage.is_none_or(|it| entry.stage.as_deref() == Some(it));
                     json!({"status": status, "finding": entries.iter().find(is_it).map(|entry| entry.number)})
                 });
-                let troubled = statuses
-                    .iter()
-                    .zip(groups)
-                    .filter(|(status, _)| status.is_problem())
-                    .flat_map(|(_, (_, names))| names.iter());
-                json!({"stage": row.0, "check": row.1, "statuses": statuses, "names": troubled.collect::<Vec<_>>(), "cells": cells.collect::<Value>()})
-            };
-            let columns: Vec<String> = groups.iter().map(|(_, names)| fold(*names)).collect();
-            tables.push(json!({"kind": kind, "columns": columns, "rows": rows.iter().map(row).collect::<Value>()}));
+                let troubled = statuses.iter().zip(groups).filter(|(status, _)| status.is_problem()).flat_map(|(_, (_, names))| names.iter());
+                let label = if let [only] = checks[..] { only.into() } else { format!("{name}, {} checks", checks.len()) };
+                json!({"stage": stage, "label": label, "checks": checks, "statuses": statuses, "names": troubled.collect::<Vec<_>>(), "cells": cells.collect::<Value>()})
+            });
+            let columns = groups.iter().map(|(_, names)| json!({"count": names.len(), "names": fold(*names)}));
+            tables.push(json!({"kind": kind, "columns": columns.collect::<Value>(), "rows": lines.collect::<Value>()}));
         }
     }
     tables.into()
@@ -125,4 +126,16 @@ pub fn firmware(Dossier { run, observed, .. }: &Dossier<'_>) -> Value {
         json!({"part": fold(parts).replace(',', ", "), "version": version, "pin": pin, "status": status, "devices": fold(names).replace(',', ", "), "names": names})
     });
     rows.collect()
+}
+
+/// Each with the limits that it was judged by.
+pub fn stages(report: &Report) -> Value {
+    let stages = report.stages.iter().map(|stage| {
+        let own = report.placed().map(|(_, finding)| finding).filter(|it| it.stage.as_ref() == Some(&stage.name));
+        let measured = own.filter(|it| !it.metrics.is_empty() && stage.test.as_deref() != Some("preflight"));
+        let limits: IndexSet<_> =
+            measured.filter_map(|it| Some((it.check, it.expected.as_ref()?, &it.source))).collect();
+        json!({"name": stage.name, "status": stage.status, "figures": stage.figures, "limits": limits})
+    });
+    stages.collect()
 }
