@@ -168,7 +168,7 @@ impl<'a> Ledger<'a> {
 
     fn is_waived(&self, device: &Name, finding: &Finding) -> bool {
         let serial = self.serials.get(device).map(String::as_str);
-        self.acceptance.waivers.iter().any(|waiver| waiver.covers(device, serial, finding))
+        self.acceptance.waivers.iter().any(|waiver| waiver.covers(self.run, device, serial, finding))
     }
 
     fn preflight(&mut self, observed: Vec<Observed>) -> Outcome {

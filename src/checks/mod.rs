@@ -36,7 +36,7 @@ pub use self::cooling::judge_leaks;
 pub use self::judge::{LEFT_OUT, assemble, fold_under_causes, judge, judge_alone, room_temperature};
 pub use self::pins::summed_up;
 pub use self::reach::unreached;
-pub use self::remarks::{Note, REPLACED, Remarks, Turnover, Waiver};
+pub use self::remarks::{Note, PARTS, REPLACED, Remarks, Turnover, Waiver};
 pub use self::run::{Acceptance, EarlierFailure, Purpose, Run, Slot};
 pub use self::selection::Selection;
 pub use self::table::CHECKS;

@@ -5,12 +5,13 @@ use std::collections::{BTreeMap, HashMap};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Run, assemble};
-use crate::model::finding::{Action, Finding, Granted, Report, Status};
+use super::{CHECKS, Run, Slot, assemble};
+use crate::model::finding::{Action, Finding, Granted, Report, SharedFinding, Status};
 use crate::model::name::{Name, Role};
 use crate::model::range::fold;
 
 pub const REPLACED: &str = "identity.replaced";
+pub const PARTS: &str = "drift.parts";
 
 /// Leave for one finding to stand. It holds for that machine and that value alone.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -22,8 +23,12 @@ pub struct Waiver {
     pub serial: String,
     pub check: String,
     pub subject: Option<String>,
-    /// The finding's message, where it observes nothing.
-    pub observed: String,
+    /// Of a test. A preflight check is the same in any stage.
+    pub stage: Option<String>,
+    pub expected: Option<String>,
+    /// With no value to be bound to, as after a crash, it holds for its own run alone.
+    pub observed: Option<String>,
+    pub message: String,
     #[serde(flatten)]
     pub granted: Granted,
     /// The run that showed the finding, and when that began.
@@ -73,20 +78,22 @@ impl Finding {
             .any(|text| text.to_lowercase().contains("leak"))
     }
 
-    /// What a waiver is bound to.
-    pub fn value(&self) -> &str {
-        self.observed.as_deref().unwrap_or(&self.message)
+    pub fn test_stage(&self) -> Option<&String> {
+        self.stage.as_ref().filter(|_| CHECKS.iter().all(|check| check.id != self.check))
     }
 
     pub fn can_be_waived(&self) -> bool {
-        self.status >= Status::Warn && !self.is_about_a_leak() && self.check != REPLACED
+        self.status >= Status::Warn && !self.is_about_a_leak() && ![REPLACED, PARTS].contains(&self.check)
     }
 }
 
 impl Waiver {
-    pub fn covers(&self, place: &Name, serial: Option<&str>, finding: &Finding) -> bool {
-        let is_it = self.check == finding.check && self.subject == finding.subject && self.observed == finding.value();
-        is_it && self.place == *place && serial == Some(&self.serial) && finding.can_be_waived()
+    pub fn covers(&self, run: &Run, place: &Name, serial: Option<&str>, finding: &Finding) -> bool {
+        let is_it = (&self.check[..], &self.subject, self.stage.as_ref())
+            == (finding.check, &finding.subject, finding.test_stage());
+        let is_as_it_was = (&self.expected, &self.observed) == (&finding.expected, &finding.observed)
+            && (self.observed.is_some() || (self.run == run.id && self.message == finding.message));
+        is_it && is_as_it_was && self.place == *place && serial == Some(&self.serial) && finding.can_be_waived()
     }
 }
 
@@ -136,7 +143,9 @@ impl Remarks {
         let shared = report.findings.iter_mut().map(|shared| (&shared.racks[..], &mut shared.finding));
         for (places, finding) in own.chain(shared).filter(|(_, finding)| finding.status.is_problem()) {
             let covers = |waiver: &&Waiver| {
-                places.iter().any(|place| waiver.covers(place, serials.get(place).and_then(Option::as_deref), finding))
+                places
+                    .iter()
+                    .any(|place| waiver.covers(run, place, serials.get(place).and_then(Option::as_deref), finding))
             };
             let (held, gone): (Vec<_>, Vec<_>) =
                 self.waivers.iter().filter(covers).partition(|waiver| self.lapse(waiver, run).is_none());
@@ -171,7 +180,11 @@ impl Remarks {
             }
         };
         for turnover in self.turnovers_since(run).filter(|it| it.is_hardware) {
-            let Some(slot) = run.slots.iter().find(|slot| slot.name == turnover.device) else { continue };
+            // A switch tray carried the rack's tests, even if it was not their target.
+            let counts = |slot: &&Slot| {
+                slot.name == turnover.device && (slot.role == Role::NvlinkSwitch || run.rack_of(&slot.name).is_some())
+            };
+            let Some(slot) = run.slots.iter().find(counts) else { continue };
             let finding = Finding::unknown(
                 "a part has been replaced since it was tested, so its results and its rack's are void",
                 &remedy,
@@ -190,16 +203,14 @@ impl Remarks {
                     device.findings.iter_mut().for_each(void);
                     device.findings.push(finding);
                 }
-                // A switch tray carried the rack's tests, though it was not their target.
-                None if slot.role == Role::NvlinkSwitch && report.racks.iter().any(|rack| rack.name == slot.rack) => {
+                None => {
                     let finding = finding.subject(format!("{} {}", slot.name, turnover.part));
-                    report.findings.push(crate::model::finding::SharedFinding {
+                    report.findings.push(SharedFinding {
                         finding,
                         devices: Vec::new(),
                         racks: vec![slot.rack.clone()],
                     });
                 }
-                None => {}
             }
         }
     }

@@ -108,7 +108,7 @@ pub async fn begin(start: Start<'_>, inventory: &Inventory, options: &Options, c
     let session = Session::prepare(&run, options, context).await?;
     let folder = collect::save_new(&mut run, context)?;
     if let Some((old, acceptance)) = start.repeats.and_then(|old| Some((old, old.run.acceptance.as_ref()?))) {
-        folder.inherit(&old.folder, &old.run, acceptance, &old.remarks.replaced(&old.run))?;
+        folder.inherit(&old.folder, &old.run, acceptance, &old.remarks)?;
     }
     session.work(run, folder, Work::Begin).await
 }
@@ -229,6 +229,9 @@ async fn steps(
             conductor.release().await;
             note(format!("Refused: the GPUs of {} are busy. Drain them, and resume again.", fold(busy)));
             return Ok(Ending::Early(Exit::Fail));
+        }
+        if acceptance.playbook.tests_nodes() {
+            conductor.look_again().await?;
         }
     } else if ledger.latest().is_some_and(|ready| ready.status > Status::Warn) {
         note(format!("These nodes are left out:\n\n{}", text::problems_only(&ledger.report())));

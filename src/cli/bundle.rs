@@ -42,7 +42,7 @@ pub fn run(Args { device: name, run: wanted }: &Args, context: &Context) -> Outc
     for (_, finding) in report.open_findings().filter(|(place, _)| *place == name) {
         let peer = bundle::peer(&report, device, finding).map(|(peer, theirs)| {
             // A pass often names no evidence, so the peer is asked for the same records.
-            let asked = if theirs.attempt.is_some() || finding.attempt.is_some() { theirs } else { finding };
+            let asked = if finding.attempts().is_empty() { finding } else { theirs };
             Ok::<_, Error>((peer, theirs, folder.excerpts(&run, peer, asked)?))
         });
         cases.push(Case { finding, excerpts: folder.excerpts(&run, name, finding)?, peer: peer.transpose()? });

@@ -13,6 +13,9 @@ use crate::drift;
 use crate::model::evidence::Via;
 use crate::store::RunFolder;
 
+/// How many acceptance runs are searched for an earlier figure.
+const MOST_ACCEPTANCES: usize = 10;
+
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
@@ -92,14 +95,16 @@ fn offline(args: &Args, since: Option<RunFolder>, until: RunFolder, context: &Co
     let run = Run { devices, purpose: Purpose::Drift, acceptance: None, ..later.clone() };
     let (observed, earlier) = (reading.observe_all(&run)?, earlier(&run, since, context)?);
     let reference = context.store(run.simulated).reference(&run, &observed, &earlier, &args.skip)?;
-    let mut figures = HashMap::new();
-    for folder in earlier.iter().filter(|_| later.acceptance.is_some()) {
-        let old = folder.run()?;
-        if old.acceptance.is_some() && old.devices.iter().any(|device| run.rack_of(&device.name).is_some()) {
-            figures = drift::compare_figures(&folder.judge(&old)?, &until.judge(&later)?);
-            break;
-        }
-    }
+    let measures = |old: &Run| {
+        later.acceptance.is_some()
+            && old.acceptance.is_some()
+            && old.devices.iter().any(|it| run.rack_of(&it.name).is_some())
+    };
+    let accepted =
+        earlier.iter().filter_map(|folder| Some((folder, folder.run().ok().filter(measures)?))).take(MOST_ACCEPTANCES);
+    let before = accepted.map(|(folder, old)| folder.judge(&old)).collect::<Result<Vec<_>, _>>()?;
+    let figures =
+        if before.is_empty() { HashMap::new() } else { drift::compare_figures(&before, &until.judge(&later)?) };
     let report = drift::judge(&run, &observed, &reference, figures);
     Judged::new(run, reading, report, context)
 }

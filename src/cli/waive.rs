@@ -77,9 +77,11 @@ fn words(text: &str) -> Result<String, &'static str> {
 fn expiry(text: &str) -> Result<Timestamp, &'static str> {
     let now = Timestamp::now();
     let last_day = || text.parse::<civil::Date>().ok()?.at(23, 59, 59, 0).to_zoned_datetime(TimeZone::UTC).ok();
-    let lasting = || now.to_zoned_datetime(TimeZone::UTC).checked_add(text.parse::<Span>().ok()?).ok();
+    // `3m` is three minutes, and would be taken for months.
+    let span = text.parse::<Span>().ok().filter(|_| !text.ends_with('m'));
+    let lasting = || now.to_zoned_datetime(TimeZone::UTC).checked_add(span?).ok();
     let time = text.parse().ok().or_else(|| Some(last_day().or_else(lasting)?.timestamp()));
-    Some(time.ok_or("give a date such as 2027-03-31, or a time such as 30d")?)
+    Some(time.ok_or("give a date such as 2027-03-31, or a time such as 30d or 3mo")?)
         .filter(|time| *time > now)
         .ok_or("that is past")
 }
@@ -137,13 +139,13 @@ pub fn run(args: &Args, context: &Context) -> Outcome {
             context,
         );
     };
-    let (Judged { run, report, .. }, mut findings) = args.which.find(context)?;
+    let (Judged { run, report, remarks, .. }, mut findings) = args.which.find(context)?;
     findings.retain(|finding| is_the_part(&finding.subject));
     if let Some(barred) = findings.iter().find(|finding| finding.status != Status::Waived && !finding.can_be_waived()) {
         let what = if barred.is_about_a_leak() {
             "a leak, or a leak detector that cannot be read,"
         } else {
-            "a replaced part"
+            "a change of parts"
         };
         return Err(Error::Refused(format!(
             "{what} cannot be waived; {}",
@@ -169,21 +171,33 @@ pub fn run(args: &Args, context: &Context) -> Outcome {
         serial: serial.clone(),
         check: check.clone(),
         subject: finding.subject.clone(),
-        observed: finding.value().into(),
+        stage: finding.test_stage().cloned(),
+        expected: finding.expected.clone(),
+        observed: finding.observed.clone(),
+        message: finding.message.clone(),
         granted: granted.clone(),
         run: run.id.clone(),
         seen: run.started,
         revoked: None,
     };
     let waivers: Vec<Waiver> = findings.iter().map(waiver).collect();
-    waivers.iter().try_for_each(|waiver| context.store(run.simulated).add_waiver(waiver))?;
+    let store = context.store(run.simulated);
+    if store.lapse(&waivers[0], remarks.at)?.is_some() {
+        return Err(Error::Refused(format!(
+            "a part of {place} has been replaced since run {}; test it again first",
+            run.id
+        )));
+    }
+    waivers.iter().try_for_each(|waiver| store.add_waiver(waiver))?;
     let line = |waiver: &Waiver| {
         let part = waiver.subject.iter().map(|part| format!(" ({part})")).collect::<String>();
-        printable(&format!(
-            "Waived {check} on {place}{part} until {}, while it shows: {}",
-            minute(expires),
-            waiver.observed
-        )) + "\n"
+        let bound = waiver
+            .observed
+            .as_ref()
+            .map_or(format!("in run {} alone", run.id), |value| format!("while it shows {value}"));
+        printable(&format!("Waived {check} on {place}{part} until {}, {bound}.", minute(expires)))
+            + "
+"
     };
     let hidden = report.placed().filter(|(at, it)| *at == place && it.cause == Some(check) && it.check != check);
     let hidden = fold(hidden.map(|(_, finding)| finding.check)).replace(',', ", ");
@@ -217,7 +231,13 @@ pub fn list(context: &Context) -> Outcome {
             let Waiver { place, check, subject, observed, granted, .. } = &waiver;
             let what = [check].into_iter().chain(subject).cloned().collect::<Vec<_>>().join(" ");
             let shown = if simulated { format!("{state}, SIMULATED") } else { state.into() };
-            rows.push([place.to_string(), what, observed.clone(), shown, granted.to_string()]);
+            rows.push([
+                place.to_string(),
+                what,
+                observed.clone().unwrap_or(format!("in run {}", waiver.run)),
+                shown,
+                granted.to_string(),
+            ]);
             let mut entry = json!(waiver);
             (entry["state"], entry["simulated"]) = (state.into(), simulated.into());
             listed.push(entry);
@@ -231,6 +251,9 @@ pub fn list(context: &Context) -> Outcome {
 }
 
 pub fn note(args: NoteArgs, context: &Context) -> Outcome {
+    if args.at.is_some_and(|at| at > Timestamp::now()) {
+        return Err(Error::Usage("--at is in the future; record what was done once it has been".into()));
+    }
     let (Judged { run, .. }, _) = args.which.find(context)?;
     let action = args.action.map(|action| Action {
         action,

@@ -2,9 +2,9 @@
 
 use super::known::{List, is_replacement};
 use super::sources::{BOOT, LINK_COUNTERS, NO_SERIAL, NONE};
-use super::{BIOS, Before, CHECKS, COUNTERS, FIRMWARE, PARTS, SOFTWARE, Source};
+use super::{BIOS, Before, CHECKS, COUNTERS, FIRMWARE, PARTS, SHAPE, SOFTWARE, Source};
 use crate::config::pin::Pin;
-use crate::model::finding::{Finding, Status};
+use crate::model::finding::Finding;
 use crate::model::reading::Unread;
 use crate::model::text::count;
 use crate::model::units::finite;
@@ -38,6 +38,7 @@ pub fn device(sources: &[Source], before: &Before) -> Vec<Finding> {
             .or(meant.iter().find(|(other, _)| change.mirrors(other)));
         let finding = match (change.source.check, purpose) {
             (COUNTERS, _) => change.growth(has_rebooted),
+            (SHAPE, _) if change.is_the_same_memory() => None,
             (PARTS, _) => change.of_a_part(before),
             (_, Some((_, why))) => Some(Finding::pass(why)),
             _ => Some(change.side_effect(meant.iter().any(|(meant, _)| meant.source.check == FIRMWARE))),
@@ -84,6 +85,12 @@ impl Change<'_> {
     fn describe(&self, finding: Finding) -> Finding {
         let [was, now] = [self.was, self.now].map(|value| value.unwrap_or("not there"));
         Finding { check: self.source.check, was: Some(was.into()), ..finding.subject(self.name).observed(now) }
+    }
+
+    /// Each kernel keeps a little more or less of it for itself.
+    fn is_the_same_memory(&self) -> bool {
+        let [was, now] = [self.was, self.now].map(|size| finite(size?.strip_suffix(" GiB")?));
+        was.zip(now).is_some_and(|(was, now)| (was - now).abs() <= (was / 100.0).max(1.0))
     }
 
     fn is_pinned(&self, value: Option<&str>) -> Option<bool> {
@@ -157,13 +164,13 @@ impl Change<'_> {
     fn growth(&self, has_rebooted: bool) -> Option<Finding> {
         let starts_again = has_rebooted && !self.name.ends_with("media errors");
         let was = self.was.and_then(finite).filter(|_| !starts_again).unwrap_or(0.0);
-        let has_grown = finite(self.now?)? > was && !(starts_again && self.source.name == LINK_COUNTERS);
-        has_grown.then(|| {
-            Finding::problem(
-                Status::Fail,
-                "an error counter grew",
-                "see `bringup preflight DEVICE`; a link may need its cable or optics changed",
-            )
-        })
+        let (now, remedy) =
+            (finite(self.now?)?, "see `bringup preflight DEVICE`; a link may need its cable or optics changed");
+        if starts_again && self.source.name == LINK_COUNTERS {
+            return (now > 1.0).then(|| {
+                Finding::warn("it has counted errors since the boot, perhaps only as the link came up", remedy)
+            });
+        }
+        (now > was).then(|| Finding::fail("an error counter grew", remedy))
     }
 }

@@ -64,7 +64,8 @@ pub(super) fn is_replacement(was: &str, now: &str) -> bool {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Sightings {
     pub schema: u32,
-    last: BTreeMap<String, String>,
+    /// Each value, and when it was first seen.
+    last: BTreeMap<String, (String, Timestamp)>,
     pub turnovers: Vec<Turnover>,
 }
 
@@ -79,24 +80,29 @@ impl Sightings {
     pub fn take(&mut self, device: &Name, sources: &[Source], seen: Timestamp) -> bool {
         let mut is_news = false;
         for source in sources.iter().filter(|source| [PARTS, FIRMWARE].contains(&source.check)) {
-            let (is_hardware, values) = (
-                source.check == PARTS,
-                source.items.iter().filter_map(|(name, item)| Some((name, item.value.as_ref().ok()?))),
-            );
-            for (name, now) in values.filter(|(_, value)| ![NONE, NO_SERIAL].contains(&value.as_str())) {
-                let key = format!("{}: {name}", source.name);
-                let was = self.last.get(&key).cloned();
-                if was.as_ref().is_none_or(|was| if is_hardware { is_replacement(was, now) } else { was != now }) {
-                    let turnover = |was| Turnover {
-                        device: device.clone(),
-                        part: name.clone(),
+            let is_hardware = source.check == PARTS;
+            let values = source.items.iter().filter_map(|(name, item)| Some((name, item.value.as_ref().ok()?)));
+            for (part, value) in values.filter(|(_, value)| ![NONE, NO_SERIAL].contains(&value.as_str())) {
+                let (key, read) = (format!("{}: {part}", source.name), (value.clone(), seen));
+                let Some(last) = self.last.get(&key).cloned() else {
+                    is_news |= self.last.insert(key, read).is_none();
+                    continue;
+                };
+                // A run that is resumed hands in a reading that is older than the last.
+                let (was, now) = if seen < last.1 { (read, last) } else { (last, read) };
+                let has_changed = if is_hardware { is_replacement(&was.0, &now.0) } else { was.0 != now.0 };
+                let is_known = |it: &Turnover| it.part == *part && it.was == was.0 && it.seen > was.1;
+                if has_changed && !self.turnovers.iter().any(is_known) {
+                    let (device, part) = (device.clone(), part.clone());
+                    self.turnovers.push(Turnover {
+                        device,
+                        part,
                         is_hardware,
-                        was,
-                        now: now.clone(),
-                        seen,
-                    };
-                    self.turnovers.extend(was.map(turnover));
-                    self.last.insert(key, now.clone());
+                        was: was.0,
+                        now: now.0.clone(),
+                        seen: now.1,
+                    });
+                    self.last.insert(key, now);
                     is_news = true;
                 }
             }

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 pub use self::known::{Known, Sightings};
 pub use self::performance::compare_figures;
 pub use self::sources::{Source, sources};
-use crate::checks::{LEFT_OUT, Observed, Run, assemble, fold_under_causes, judge_alone};
+use crate::checks::{LEFT_OUT, Observed, PARTS, Run, assemble, fold_under_causes, judge_alone};
 use crate::model::finding::{Finding, Report, Status};
 use crate::model::name::Name;
 use crate::model::text::{did_you_mean, list};
@@ -22,7 +22,7 @@ pub const FIRMWARE: &str = "drift.firmware";
 pub const BIOS: &str = "drift.bios";
 pub const BOOT_ORDER: &str = "drift.boot_order";
 pub const SOFTWARE: &str = "drift.software";
-pub const PARTS: &str = "drift.parts";
+pub const SHAPE: &str = "drift.shape";
 pub const LINKS: &str = "drift.links";
 pub const PCIE: &str = "drift.pcie";
 pub const COUNTERS: &str = "drift.counters";
@@ -35,9 +35,10 @@ pub static CHECKS: &[(&str, &str)] = &[
     (BOOT_ORDER, "The boot order is the same, and no lasting override has appeared"),
     (
         SOFTWARE,
-        "The OS, the kernel and its command line, the GPU stack and every package are the same, or have reached their pins",
+        "The OS, the kernel and its command line, the GPU stack, GPU settings and every package are the same, or have reached their pins",
     ),
     (PARTS, "The machine and each of its parts have the same serial, and none is gone"),
+    (SHAPE, "The host sees as many threads, GPUs and live drives and as much memory, and ACS is as it was"),
     (LINKS, "Each port and NVLink is as it was, or has come up"),
     (PCIE, "Each GPU's, NIC's and drive's PCIe link is as wide as it was"),
     (COUNTERS, "No error counter grew"),
@@ -91,7 +92,7 @@ pub fn judge(run: &Run, observed: &[Observed], reference: &Reference, mut more: 
             Some(before) => compare::device(sources, before),
             None => {
                 let finding = Finding::unknown(
-                    "no earlier run covers it, so there is nothing to compare with",
+                    "no earlier run has read it, so there is nothing to compare with",
                     "run drift again later",
                 );
                 vec![Finding { check: PARTS, ..finding }]

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use indexmap::IndexMap;
 
 use super::PERFORMANCE;
-use crate::model::finding::{Finding, Metric, Report};
+use crate::model::finding::{Finding, Metric, Report, Status};
 use crate::model::name::Name;
 
 /// A sound machine's figures scatter by a per cent or two.
@@ -44,9 +44,22 @@ fn figures(report: &Report) -> IndexMap<(&Name, String), &Metric> {
     measured.collect()
 }
 
-pub fn compare_figures(before: &Report, after: &Report) -> HashMap<Name, Vec<Finding>> {
-    let (earlier, mut findings) = (figures(before), HashMap::<Name, Vec<Finding>>::new());
-    for (key, now) in figures(after) {
+/// `before` is newest first. Each figure is compared with the last that was measured.
+pub fn compare_figures(before: &[Report], after: &Report) -> HashMap<Name, Vec<Finding>> {
+    let (earlier, later): (IndexMap<_, _>, _) = (before.iter().rev().flat_map(figures).collect(), figures(after));
+    let mut findings = HashMap::<Name, Vec<Finding>>::new();
+    for (device, what) in earlier.keys().filter(|key| !later.contains_key(*key)) {
+        let was_owed = |it: &Finding| it.status >= Status::Unknown && it.stage.as_deref() == what.split(' ').next();
+        if after.devices.iter().filter(|it| it.name == **device).flat_map(|it| &it.findings).any(was_owed) {
+            let finding =
+                Finding::unknown("the later run could not measure it", format!("see `bringup report {}`", after.run));
+            findings
+                .entry((*device).clone())
+                .or_default()
+                .push(Finding { check: PERFORMANCE, ..finding.subject(what) });
+        }
+    }
+    for (key, now) in later {
         let Some(was) = earlier.get(&key).filter(|was| was.value > 0.0) else { continue };
         let gain = (now.value / was.value - 1.0) * if LESS_IS_BETTER.contains(&now.name) { -1.0 } else { 1.0 };
         let finding = match gain {

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use indexmap::IndexMap;
 use regex::Regex;
 
-use super::{BIOS, BOOT_ORDER, COUNTERS, FIRMWARE, LINKS, PARTS, PCIE, SOFTWARE};
+use super::{BIOS, BOOT_ORDER, COUNTERS, FIRMWARE, LINKS, PARTS, PCIE, SHAPE, SOFTWARE};
 use crate::checks::{Observed, Run, names_setting};
 use crate::config::baseline::Baseline;
 use crate::config::device::Device;
@@ -90,6 +90,8 @@ static OF_A_NODE: &[Reader<HostFacts>] = &[
     (FIRMWARE, "adapters' firmware", adapters),
     (SOFTWARE, "software", software),
     (SOFTWARE, "packages", packages),
+    (SOFTWARE, "GPU settings", gpu_settings),
+    (SHAPE, "shape", shape),
     (PARTS, "GPUs on the host", |host, pins| {
         each_gpu(host, pins, "", |gpu| Ok(gpu.serial.clone()?.or(gpu.uuid.clone()?)), None)
     }),
@@ -154,7 +156,7 @@ fn bios(bmc: &BmcFacts, baseline: &Baseline) -> Listing<Entry> {
         LazyLock::new(|| Regex::new(r"\d\d:\d\d:\d\d|\d{4}-\d\d-\d\d|\d\d/\d\d/\d{4}").expect("the pattern is fixed"));
     let settings = bmc.bios.as_ref().map(|bios| bios.iter().flat_map(|bios| &bios.current)).map_err(Unread::from);
     let mut entries = all(settings.map(|settings| {
-        let still = settings.filter(|(name, value)| !name.contains("Version") && !MOVES.is_match(value));
+        let still = settings.filter(|(name, value)| !is_a_firmware_version(name) && !MOVES.is_match(value));
         let pin =
             |name: &str| baseline.bios.iter().find(|(pattern, _)| names_setting(pattern, name)).map(|(_, pin)| pin);
         still.map(move |(name, value)| item(name, Ok(Some(value)), pin(name)))
@@ -166,6 +168,10 @@ fn bios(bmc: &BmcFacts, baseline: &Baseline) -> Listing<Entry> {
     ));
     entries.items.extend(bmc.tpm.as_ref().map(|tpm| plain("the TPM", &tpm.status)));
     entries
+}
+
+fn is_a_firmware_version(setting: &str) -> bool {
+    setting.contains("Version") && !["tls", "tpm"].iter().any(|word| setting.to_lowercase().contains(word))
 }
 
 /// GPUs go by their address, since their numbers close up when one is lost.
@@ -213,16 +219,49 @@ fn software(host: &HostFacts, baseline: &Baseline) -> Listing<Entry> {
     } else {
         host.smi.as_ref().map(|smi| Some(&smi.driver)).map_err(Unread::from)
     };
+    let installed = host.installed_driver.as_ref().map(|it| it.as_ref().map(|it| &it.version)).map_err(Unread::from);
     all(Ok([
         item("os", host.os.clone().map(|os| Some(os.shown)), pins.os.as_ref()),
         item("dgx_os", shown(&host.dgx_os), pins.dgx_os.as_ref()),
         item("kernel", host.kernel.clone().map(Some), pins.kernel.as_ref()),
         item("cmdline", host.cmdline.clone().map(words), None),
         item("driver", driver, pins.driver.as_ref()),
+        item("installed driver", installed, pins.driver.as_ref()),
         item("fabric_manager", shown(&host.fabric_manager), pins.fabric_manager.as_ref()),
         item("cuda", shown(&host.cuda), pins.cuda.as_ref()),
         item("container_toolkit", shown(&host.container_toolkit), pins.container_toolkit.as_ref()),
         item("ofed", shown(&host.ofed), pins.ofed.as_ref()),
+    ]))
+}
+
+fn gpu_settings(host: &HostFacts, baseline: &Baseline) -> Listing<Entry> {
+    let switch =
+        |is_on: &Field<bool>| is_on.clone().map(|it| it.map(|is_on| if is_on { "on" } else { "off" }.to_owned()));
+    let mut entries = each_gpu(host, baseline, "ECC", |gpu| switch(&gpu.ecc), exactly(Some("on")).as_ref());
+    entries.append(each_gpu(host, baseline, "MIG", |gpu| switch(&gpu.mig), None));
+    entries.append(each_gpu(
+        host,
+        baseline,
+        "power limit",
+        |gpu| Ok(gpu.power_limit.clone()?.map(|watts| watts.to_string())),
+        None,
+    ));
+    entries
+}
+
+/// How much of each thing the host sees.
+fn shape(host: &HostFacts, _: &Baseline) -> Listing<Entry> {
+    let on_the_bus =
+        |kind| host.pci.as_ref().map(|all| Some(all.iter().filter(|it| it.kind == kind).count())).map_err(Unread::from);
+    let live = host.nvme.as_ref().map(|all| Some(all.iter().filter(|it| it.local && it.state == "live").count()));
+    let redirecting =
+        host.pci_details.as_ref().map(|all| Some(all.iter().filter(|it| it.redirects == Some(true)).count()));
+    all(Ok([
+        item("CPU threads", host.cpu.as_ref().map(|cpu| Some(cpu.threads)).map_err(Into::into), None),
+        item("memory", host.memory.clone().map(|size| Some(format!("{} GiB", size.0.round()))), None),
+        item("GPUs on the bus", on_the_bus(Kind::Gpu), None),
+        item("live NVMe drives", live.map_err(Into::into), None),
+        item("ports that ACS redirects", redirecting.map_err(Into::into), None),
     ]))
 }
 

@@ -59,6 +59,12 @@ impl<'a> Conductor<'a> {
         Ok(Ledger::new(self.run, self.acceptance, Some(&self.folder.surveyed(self.run)?)))
     }
 
+    /// A part may have been replaced while the run was stopped.
+    pub async fn look_again(&self) -> Result<()> {
+        self.folder.resumed().discard()?;
+        self.engine.collect(Pass::new(self.run.narrowed(SURVEYED), self.folder.resumed())).await
+    }
+
     /// The nodes of the stages that mpirun launches.
     fn peers<'p>(&'p self, ledger: &'p Ledger<'_>) -> Peers<'p> {
         let cohorts = ledger.playbook.stages.iter().flat_map(|stage| ledger.cohorts(stage)).filter(uses_mpirun);

@@ -222,6 +222,12 @@ impl Finding {
         self.observed(quantity)
     }
 
+    /// The numbers of the attempts that it rests on.
+    pub fn attempts(&self) -> Vec<usize> {
+        let named = self.evidence.iter().filter_map(|record| record.strip_prefix("attempt-")?.parse().ok());
+        self.attempt.into_iter().chain(named).collect()
+    }
+
     /// Folds this under a check or family, if that turns out to have failed on the same device.
     pub fn explained_by(self, check: &'static str) -> Self {
         Self { cause: self.status.is_problem().then_some(check), ..self }

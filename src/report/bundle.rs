@@ -60,7 +60,9 @@ pub fn files(
     for (Case { finding, excerpts, peer }, number) in cases.iter().zip(1..) {
         readme +=
             &format!("\n## {number}. {}: {}\n\n", finding.status.to_string().to_uppercase(), plain(finding.check));
-        let healthy = peer.as_ref().map(|(name, theirs, _)| format!("{name} gives {}", theirs.value()));
+        let healthy = peer
+            .as_ref()
+            .map(|(name, theirs, _)| format!("{name} gives {}", theirs.observed.as_ref().unwrap_or(&theirs.message)));
         let Finding { subject, expected, observed, stage, .. } = finding;
         let fields = [
             ("Problem", &Some(finding.message.clone())),

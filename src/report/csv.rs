@@ -1,5 +1,8 @@
 //! CSV, for a spreadsheet: a row for each finding, passes included.
 
+use indexmap::IndexSet;
+
+use super::summary::marks;
 use crate::model::finding::{Finding, Report, Status, Verdict};
 use crate::model::range::fold;
 use crate::model::text::{list, printable};
@@ -8,8 +11,9 @@ const COLUMNS: &str = "run,marks,rack,device,serial,stage,check,status,subject,e
                        message,remedy,cause,waiver,owner,actions";
 
 pub fn render(report: &Report) -> Result<String, Box<dyn std::error::Error>> {
-    let marks = [(report.simulated, "SIMULATED"), (report.partial, "partial"), (report.rejudged, "judged again")];
-    let marks = list(marks.into_iter().filter_map(|(applies, mark)| applies.then_some(mark)));
+    let marks: IndexSet<String> =
+        marks(report).iter().filter_map(|mark| Some(mark.split_once(':')?.0.into())).collect();
+    let marks = list(marks);
     // Without the byte-order mark, Excel reads it as Windows-1252.
     let mut sheet = csv::Writer::from_writer("\u{feff}".as_bytes().to_vec());
     sheet.write_record(COLUMNS.split(','))?;

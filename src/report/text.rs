@@ -8,13 +8,14 @@ use super::layout::{bold, coloured, hanging, remedy_line, table};
 use crate::checks::CHECKS;
 use crate::model::finding::{DeviceReport, Finding, RackReport, Report, Status, Verdict};
 use crate::model::name::Role;
-use crate::model::range::fold;
+use crate::model::range::{fold, split_list};
 use crate::model::reading::Cause;
 use crate::model::text::{count, list, printable};
 
-/// Past these, a list says how many more there are. `-v` lifts both.
+/// Past these, a list says how many more there are. `-v` lifts them.
 const MOST_SIGHTINGS: usize = 6;
 const MOST_CHECKS_NAMED: usize = 6;
+const LONGEST_PARTS: usize = 40;
 
 pub fn render(report: &Report, verbose: bool) -> String {
     let problems = problems(report);
@@ -22,7 +23,7 @@ pub fn render(report: &Report, verbose: bool) -> String {
     blocks.push(report.racks.iter().map(|rack| rack_line(report, rack)).collect());
     blocks.extend(problems.iter().map(|problem| describe(problem, verbose)));
     let meant = meant(report);
-    blocks.extend((!meant.is_empty()).then(|| changes_meant(&meant)));
+    blocks.extend((!meant.is_empty()).then(|| changes_meant(&meant, verbose)));
     blocks.extend((!report.stages.is_empty()).then(|| stages(report)));
     if verbose {
         blocks.push(every_finding(report));
@@ -57,8 +58,14 @@ pub fn by_file(report: &Report) -> String {
     report.devices.iter().map(file).chain([format!("Verdict: {}.\n", stamp(report.verdict))]).collect()
 }
 
-fn changes_meant(meant: &[Problem<'_>]) -> String {
-    let rows = meant.iter().flat_map(Problem::changes);
+fn changes_meant(meant: &[Problem<'_>], verbose: bool) -> String {
+    let rows = meant.iter().flat_map(Problem::changes).map(|mut row| {
+        let parts: Vec<&str> = split_list(&row[1]).collect();
+        if row[1].len() > LONGEST_PARTS && parts.len() > 1 && !verbose {
+            row[1] = format!("{}, and {} more", parts[0], parts.len() - 1);
+        }
+        row
+    });
     format!("{}\n{}", coloured(Status::Pass, "MEANT"), table("  ", &["devices", "what", "was", "now", "why"], rows))
 }
 

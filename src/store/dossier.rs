@@ -49,10 +49,9 @@ impl RunFolder {
             || if finding.stage.is_some() { self.ready() } else { self.clone() },
             |stage| self.stage(stage),
         );
-        if let Some(number) = finding.attempt {
-            let is_named = |own: usize| own == number || finding.evidence.contains(&format!("attempt-{own}"));
-            let attempts = folder.attempts_numbered(is_named)?;
-            let boots = folder.boots(place)?.boots.into_iter().nth(number.saturating_sub(1));
+        if let numbers @ [first, ..] = &finding.attempts()[..] {
+            let attempts = folder.attempts_numbered(|number| numbers.contains(&number))?;
+            let boots = folder.boots(place)?.boots.into_iter().nth(first.saturating_sub(1));
             return Ok(attempts
                 .iter()
                 .flat_map(Excerpt::of_attempt)

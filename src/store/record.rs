@@ -15,6 +15,7 @@ use crate::checks::{Remarks, Run};
 use crate::model::SCHEMA;
 use crate::model::finding::{Report, Verdict};
 use crate::model::text::sha256;
+use crate::report::summary::marks;
 
 pub const LARGEST_RECORD: u64 = 2 << 30;
 const MANIFEST: &str = "manifest.json";
@@ -37,6 +38,8 @@ pub struct Manifest {
     pub simulated: bool,
     pub partial: bool,
     pub rejudged: bool,
+    /// Those three and more, in words.
+    marks: Vec<String>,
     /// The sha256 of each other member.
     files: BTreeMap<String, String>,
 }
@@ -80,6 +83,7 @@ pub fn gather(Contents { folder, run, remarks, report, page }: Contents<'_>) -> 
         simulated,
         partial,
         rejudged,
+        marks: marks(report),
         files,
     };
     Ok((members, serde_json::to_vec_pretty(&manifest)?))

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::file::{self, Result};
-use super::{RunFolder, Store};
+use super::{RunFolder, SURVEYED, Store};
 use crate::checks::{Note, Observed, Purpose, Remarks, Run, Waiver};
 use crate::drift::{Sightings, sources};
 use crate::model::SCHEMA;
@@ -86,12 +86,24 @@ impl Store {
         Ok(())
     }
 
-    /// An acceptance run's first reading counts from its start, and any later one from its end.
+    /// What an acceptance run saw before its first test counts from its start, and anything later from its end.
     pub fn notice_stages(&self, run: &Run, folder: &RunFolder) -> Result<()> {
-        let times = [run.started].into_iter().chain(std::iter::repeat(Timestamp::now()));
-        folder.readings(run).iter().zip(times).try_for_each(|(reading, seen)| {
-            self.notice(run, &reading.observe_all(run)?, run.finished.map_or(seen, |end| seen.min(end)))
-        })
+        let (narrow, end) = (run.narrowed(SURVEYED), run.finished.unwrap_or_else(Timestamp::now));
+        self.notice(&narrow, &folder.surveyed(run)?, run.started)?;
+        let first = run
+            .acceptance
+            .iter()
+            .flat_map(|it| it.playbook.stages.first())
+            .map(|stage| folder.stage(stage).path)
+            .next();
+        for reading in folder.readings(run) {
+            self.notice(
+                run,
+                &reading.observe_all(run)?,
+                if first.as_ref() == Some(&reading.path) { run.started } else { end },
+            )?;
+        }
+        self.notice(&narrow, &folder.resumed().observe_all(&narrow)?, end)
     }
 
     /// Why a waiver no longer holds, if it does not.

@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 use super::RunFolder;
 use super::file::{self, Result, StoreError};
 use crate::acceptance::{Ledger, StageRecord};
-use crate::checks::{Acceptance, Observed, Purpose, Run, judge};
+use crate::checks::{Acceptance, Observed, Purpose, Remarks, Run, judge};
 use crate::config::playbook::{Stage, Test};
 use crate::drift;
 use crate::model::evidence::{HostEvidence, Via};
-use crate::model::finding::{Report, Status};
+use crate::model::finding::{Finding, Report, Status};
 use crate::model::name::Name;
 use crate::model::trial::{Attempt, Boots, Watch};
 
@@ -26,6 +26,11 @@ impl RunFolder {
 
     pub fn ready(&self) -> Self {
         self.part("stages/ready")
+    }
+
+    /// The look at the nodes when the run was last resumed.
+    pub fn resumed(&self) -> Self {
+        self.part("resumed")
     }
 
     pub fn stage(&self, stage: &Stage) -> Self {
@@ -135,13 +140,23 @@ impl RunFolder {
         Ok((ledger.report(), good))
     }
 
-    /// Copies what passed in an earlier run, so that only the rest is run again. Preflights always are,
-    /// and so is whatever a `replaced` device took part in.
-    pub fn inherit(&self, earlier: &Self, run: &Run, acceptance: &Acceptance, replaced: &[Name]) -> Result<()> {
+    /// Copies what passed or is waived in an earlier run, so that only the rest is run again. Preflights always are,
+    /// and so is whatever a replaced part took part in.
+    pub fn inherit(&self, earlier: &Self, run: &Run, acceptance: &Acceptance, remarks: &Remarks) -> Result<()> {
+        let replaced = remarks.replaced(run);
         let replaced: Vec<_> = run.slots.iter().filter(|slot| replaced.contains(&slot.name)).collect();
         let is_void = |nodes: &[Name]| replaced.iter().any(|slot| slot.took_part(nodes, run));
         let (report, good) = earlier.judge_stages(run, acceptance)?;
-        for (stage, good) in acceptance.playbook.stages.iter().zip(good) {
+        let report = remarks.apply(run, report);
+        for (stage, mut good) in acceptance.playbook.stages.iter().zip(good) {
+            // Measured again, it would give another value than the waived one.
+            let waived = report
+                .placed()
+                .map(|(_, finding)| finding)
+                .filter(|it| it.status == Status::Waived && it.observed.is_some());
+            good.extend(
+                waived.filter(|it| it.stage.as_deref() == Some(stage.name.as_str())).flat_map(Finding::attempts),
+            );
             let (from, to) = (earlier.stage(stage), self.stage(stage));
             let is_clean = |name: &Name| {
                 let findings =

@@ -25,7 +25,7 @@ fn an_update_is_meant_and_the_setting_that_it_reset_fails() {
 
 #[test]
 fn an_untouched_rack_shows_nothing_and_prints_nothing() {
-    for inventory in ["gb200", "dgx"] {
+    for inventory in ["gb200", "dgx-h100"] {
         let site = crate::accept::site(inventory);
         assert_eq!(finding(&site.json("drift a-n01", 3), "a-n01", "drift.parts")["status"], "unknown");
         site.run("preflight rack-a").expect(0);
@@ -48,13 +48,14 @@ fn each_kind_of_change_is_named() {
         ("boot-order", "boot_order"),
         ("kernel-upgraded", "software"),
         ("new-gpu", "parts"),
+        ("gpu-off-bus", "shape"),
         ("port-slow", "links"),
         ("narrow-nic-link", "pcie"),
         ("ecc-errors", "counters"),
     ];
-    site.run("facts 'a-n[01-08]'").expect(0);
+    site.run("facts 'a-n[01-09]'").expect(0);
     let flags: String = faults.iter().zip(1..).map(|((fault, _), n)| format!(" --fault a-n0{n}:{fault}")).collect();
-    let mut problems = all_problems(&site.json(&format!("drift 'a-n[01-08]'{flags}"), 1));
+    let mut problems = all_problems(&site.json(&format!("drift 'a-n[01-09]'{flags}"), 1));
     problems.dedup();
     assert_eq!(
         problems,
@@ -70,16 +71,16 @@ fn each_kind_of_change_is_named() {
 fn what_cannot_be_read_is_unknown_and_is_compared_once_it_can() {
     let site = Site::new();
     site.run("preflight a-n01").expect(0);
-    let blind = site.json("drift a-n01 --fault a-n01:ssh-down --fault a-n01:old-driver", 3);
+    let blind = site.json("drift a-n01 --fault a-n01:ssh-down --fault a-n01:old-cuda", 3);
     assert_eq!(all_problems(&blind), ["a-n01 unknown reach.ssh"]);
     assert_eq!(finding(&blind, "a-n01", "drift.software")["status"], "unknown");
-    assert_eq!(all_problems(&site.json("drift a-n01 --fault a-n01:old-driver", 1)), ["a-n01 fail drift.software"]);
+    assert_eq!(all_problems(&site.json("drift a-n01 --fault a-n01:old-cuda", 1)), ["a-n01 fail drift.software"]);
 }
 
 #[test]
 fn the_odd_one_out_warns_though_nothing_moved() {
     let site = Site::new();
-    site.run("sim plant a-n03:old-driver").expect(0);
+    site.run("sim plant a-n03:old-cuda").expect(0);
     site.run("facts 'a-n[01-04]'").expect(0);
     assert_eq!(all_problems(&site.json("drift 'a-n[01-04]'", 0)), ["a-n03 warn drift.odd"]);
 }
@@ -88,6 +89,8 @@ fn the_odd_one_out_warns_though_nothing_moved() {
 fn two_acceptance_runs_are_compared_by_their_figures() {
     let site = Site::new();
     site.run("accept a-n01 a-n02 --playbook smoke").expect(0);
+    site.run("accept a-n01 a-n02 --playbook smoke --fault a-n02:dcgm-memory").expect(1);
+    assert_eq!(all_problems(&site.json("drift all --until last", 3)), ["a-n02 unknown drift.performance"]);
     site.run("accept a-n01 a-n02 --playbook smoke --fault a-n02:slow-gpu").expect(1);
     let report = site.json("drift all --until last", 1);
     assert_eq!(all_problems(&report), ["a-n02 fail drift.performance"]);
@@ -97,6 +100,9 @@ fn two_acceptance_runs_are_compared_by_their_figures() {
 #[test]
 fn a_replaced_part_voids_its_results_and_only_those_are_repeated() {
     let site = Site::new();
+    let devices = "{name: 'a-n[01-03]', bmc: {address: '192.0.2.[1-3]'}, ssh: {address: '192.0.2.[4-6]'}}";
+    site.write("h100.yaml", "schema: 1\nplatform: dgx-h100\n");
+    site.write("inventory.yaml", format!("schema: 1\nsimulator: {{}}\ndefaults: {{baseline: ./h100.yaml}}\nracks: {{rack-a: {{devices: [{devices}]}}}}"));
     let stages = "schema: 1\nstages:\n  - {name: look, test: preflight}
   - {name: node, test: nccl, scope: node, size: 16GiB, limits: {busbw: '>= 100 GB/s'}}
   - {name: rack, test: nccl, scope: rack, size: 16GiB, limits: {busbw: '>= 100 GB/s'}}\n";
@@ -116,6 +122,8 @@ fn a_replaced_part_voids_its_results_and_only_those_are_repeated() {
     assert!(items(&void["findings"]).all(|finding| ["unknown", "skipped"].contains(&text(&finding["status"]))));
     assert_eq!(site.json("waivers", 0)["waivers"][0]["state"], "void");
     site.run(&format!("waive a-n02 identity.replaced --run {id} --reason No --approver Lead --expires 1d")).expect(1);
+
+    site.run("waive a-n02 drift.parts --reason No --approver Lead --expires 1d").expect(1);
 
     let again = site.json(&format!("runs rerun {id} --yes"), 0);
     let repeated = |stage: &str| {
@@ -144,4 +152,25 @@ fn a_tag_is_not_moved_unasked() {
     assert!(site.run("drift a-ps1 --since god").expect(2).stderr.contains("did you mean `good`?"));
     site.run("runs tag last good --force").expect(0);
     assert_ne!(site.json("report good", 0)["run"], first["run"]);
+}
+
+#[test]
+fn a_part_replaced_while_a_run_is_stopped_voids_that_run_and_no_later_one() {
+    let site = Site::new();
+    let stages = "schema: 1\nstages: [{name: first, test: dcgm, level: 1}, {name: second, test: dcgm, level: 1}]";
+    let stopped = site.write("short.yaml", stages).json("accept a-n01 --playbook short.yaml", 0);
+    // As a run that was killed leaves it: unfinished, and with nothing noted of its parts.
+    let folder = format!(".bringup/sim/runs/{}", text(&stopped["run"]));
+    let mut run: Value = serde_json::from_str(&site.read(&format!("{folder}/run.json"))).unwrap();
+    run["finished"] = Value::Null;
+    site.write(&format!("{folder}/run.json"), run.to_string());
+    for gone in [&format!("{folder}/stages/second"), ".bringup/sim/seen"] {
+        std::fs::remove_dir_all(site.path(gone)).unwrap();
+    }
+    site.run("sim plant a-n01:new-gpu").expect(0);
+    let resume = format!("runs resume {}", text(&stopped["run"]));
+    assert_eq!(all_problems(&site.json(&resume, 3)), ["a-n01 unknown identity.replaced"]);
+    site.run("accept a-n01 --playbook short.yaml").expect(0);
+    site.write(&format!("{folder}/run.json"), run.to_string()).run(&resume).expect(3);
+    site.run("report last").expect(0);
 }

@@ -69,3 +69,18 @@ fn a_waived_node_owes_the_stages_that_it_missed_and_then_takes_part() {
         site.run("report last --format markdown").stdout.starts_with("# Acceptance of rack-a: Accepted with waivers")
     );
 }
+
+#[test]
+fn a_waived_figure_is_carried_over_and_a_waived_crash_is_not() {
+    let site = Site::new();
+    site.run("sim plant a-n01:slow-gpu").expect(0);
+    site.run("accept a-n01 --playbook smoke").expect(1);
+    site.run(&format!("waive a-n01 nccl.busbw {LEAVE}")).expect(0);
+    assert_eq!(all_problems(&site.json("runs rerun last", 0)), ["a-n01 waived nccl.busbw"]);
+
+    let hangs = "accept a-n02 --playbook smoke --fault a-n02:nccl-hangs";
+    let code = site.run(hangs).code;
+    assert!(site.run(&format!("waive a-n02 nccl.busbw {LEAVE}")).expect(0).stdout.contains("alone"));
+    site.run("report last").expect(0);
+    assert_ne!(site.run(hangs).expect(code).code, 0);
+}
