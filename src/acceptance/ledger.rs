@@ -12,6 +12,7 @@ use crate::config::stage::{OnFailure, Scope};
 use crate::model::finding::{Finding, Metric, Report, SharedFinding, StageReport, Status};
 use crate::model::name::{Name, Role};
 use crate::model::text::list;
+use crate::model::trial::{Boot, BootEnd};
 use crate::model::units::Seconds;
 
 /// From this message size on, one node's bus bandwidth hardly changes.
@@ -31,6 +32,8 @@ pub struct Ledger<'a> {
     stages: Vec<StageReport>,
     notes: IndexSet<String>,
     first_preflight: Option<Vec<Observed>>,
+    /// Each node after its last boot in a reboot stage, where its counters began again.
+    rebooted: HashMap<Name, Observed>,
     serials: HashMap<Name, String>,
     /// What one node alone gets, by platform and message size.
     single_node: HashMap<(Option<&'static str>, Option<u64>), f64>,
@@ -58,6 +61,7 @@ impl<'a> Ledger<'a> {
             stages,
             notes,
             first_preflight: None,
+            rebooted: HashMap::new(),
             serials: serials(run, surveyed.unwrap_or_default()).collect(),
             single_node,
             simulated,
@@ -185,6 +189,7 @@ impl<'a> Ledger<'a> {
         }
         for (index, (device, after)) in self.run.devices.iter().zip(&observed).enumerate() {
             let before = self.first_preflight.as_ref().and_then(|first| first.get(index));
+            let before = before.map(|first| self.rebooted.get(&device.name).unwrap_or(first));
             if let Some(before) = before.filter(|_| self.nodes().any(|node| node.name == device.name)) {
                 outcome.give(&device.name, counters::grown("health.counters", before.host(), after.host(), false));
             }
@@ -231,13 +236,21 @@ impl<'a> Ledger<'a> {
             );
         }
         self.single_node.extend(single_node);
+        for device in &self.run.devices {
+            let last = record.boots.get(&device.name).and_then(|boots| boots.last());
+            if let Some(Boot { end: BootEnd::Ready { recount, .. }, .. }) =
+                last.filter(|boot| boot.started >= self.run.started)
+            {
+                self.rebooted.insert(device.name.clone(), Observed::new(self.run.subject(device), None, Some(recount)));
+            }
+        }
         if stage.test == Test::ThermalSoak {
             let nodes: Vec<&Node> = self.cohorts(stage).into_iter().flat_map(|cohort| cohort.nodes).collect();
             self.notes.extend(watch::blind_spot(self.run, &nodes));
         }
         if is_provisional {
             self.notes.insert(
-                "Some limits are provisional: none is published, so they are our own. `-v` and the HTML report give their sources."
+                "Some limits are provisional: none is published, so they are our own. The full report (-v) gives their sources."
                     .into(),
             );
         }

@@ -71,7 +71,7 @@ fn method(test: Test) -> Option<&'static Method> {
 pub static CHECKS: &[(&str, &str)] = &[
     ("reach.free", "No other run holds the node, and nothing runs on its GPUs"),
     ("reach.tools", "The node has the programs that the playbook needs"),
-    ("health.counters", "No link error counter grew since the run's first preflight"),
+    ("health.counters", "No link error counter grew since the run's first preflight, or its reboot stage"),
     (crate::checks::REPLACED, "No part has been replaced since it was tested. It shows only when one has"),
     ("dcgm.diag", "Every DCGM test that ran passed, on every GPU"),
     ("nccl.busbw", "The all-reduce's bus bandwidth at the stated size meets its limit"),

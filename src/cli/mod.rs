@@ -20,6 +20,7 @@ mod inventory;
 mod journal;
 mod judged;
 mod long_runs;
+mod note;
 mod power;
 mod preflight;
 mod progress;
@@ -31,6 +32,7 @@ mod sim;
 mod trust;
 mod verify;
 mod waive;
+mod which;
 
 use std::process::ExitCode;
 
@@ -90,7 +92,7 @@ enum Command {
     /// List the waivers
     Waivers,
     /// Give an open finding an owner, or record what was done about it
-    Note(waive::NoteArgs),
+    Note(note::Args),
     /// Pack a run's inputs, evidence and verdicts into one signed file
     Sign(sign::Args),
     /// Check a signed record, and judge its evidence again, offline
@@ -155,7 +157,7 @@ async fn run(command: Command, context: &Context) -> Outcome {
         Command::Drift(args) => drift::run(args, context).await,
         Command::Waive(args) => waive::run(&args, context),
         Command::Waivers => waive::list(context),
-        Command::Note(args) => waive::note(args, context),
+        Command::Note(args) => note::run(args, context),
         Command::Sign(args) => sign::run(&args, context),
         Command::Verify(args) => verify::run(&args, context),
         Command::Bundle(args) => bundle::run(&args, context),

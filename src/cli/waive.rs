@@ -1,4 +1,4 @@
-//! `bringup waive`, `waivers` and `note`.
+//! `bringup waive` and `waivers`.
 
 use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp, civil};
@@ -6,30 +6,14 @@ use serde_json::json;
 
 use super::context::Context;
 use super::judged::Judged;
+use super::which::{Which, words};
 use super::{Error, Exit, Outcome};
-use crate::checks::{Note, Purpose, Waiver};
-use crate::engine::who;
+use crate::checks::Waiver;
 use crate::model::SCHEMA;
-use crate::model::finding::{Action, Finding, Granted, Status};
-use crate::model::name::Name;
+use crate::model::finding::{Finding, Granted, Status};
 use crate::model::range::fold;
-use crate::model::text::{count, did_you_mean, minute, printable};
+use crate::model::text::{count, minute, printable};
 use crate::report::layout::{hanging, table};
-
-/// How many runs of a device are searched for one that judged the check.
-const MOST_RUNS: usize = 30;
-
-#[derive(clap::Args)]
-pub struct Which {
-    /// A device; or a rack, for a finding that belongs to no one device
-    #[arg(value_name = "DEVICE")]
-    place: Name,
-    /// Such as firmware.bios
-    check: String,
-    /// The run that shows the finding [default: the last that judged the check]
-    #[arg(long)]
-    run: Option<String>,
-}
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -52,28 +36,6 @@ pub struct Args {
     revoke: bool,
 }
 
-#[derive(clap::Args)]
-pub struct NoteArgs {
-    #[command(flatten)]
-    which: Which,
-    /// Who has it in hand
-    #[arg(long, value_name = "NAME", required_unless_present = "action", value_parser = words)]
-    owner: Option<String>,
-    /// What was done about it
-    #[arg(long, value_name = "TEXT", value_parser = words)]
-    action: Option<String>,
-    /// Who did that [default: you]
-    #[arg(long, value_name = "NAME", requires = "action", value_parser = words)]
-    by: Option<String>,
-    /// When, such as 2027-01-05T14:30Z [default: now]
-    #[arg(long, value_name = "TIME", requires = "action")]
-    at: Option<Timestamp>,
-}
-
-fn words(text: &str) -> Result<String, &'static str> {
-    Some(text.trim().to_owned()).filter(|text| !text.is_empty()).ok_or("it may not be empty")
-}
-
 fn expiry(text: &str) -> Result<Timestamp, &'static str> {
     let now = Timestamp::now();
     let last_day = || text.parse::<civil::Date>().ok()?.at(23, 59, 59, 0).to_zoned_datetime(TimeZone::UTC).ok();
@@ -84,49 +46,6 @@ fn expiry(text: &str) -> Result<Timestamp, &'static str> {
     Some(time.ok_or("give a date such as 2027-03-31, or a time such as 30d or 3mo")?)
         .filter(|time| *time > now)
         .ok_or("that is past")
-}
-
-impl Which {
-    /// The run, and those of its findings that did not pass.
-    fn find(&self, context: &Context) -> Result<(Judged, Vec<Finding>), Error> {
-        let Self { place, check, run } = self;
-        let last = context.find_run(run.as_deref().unwrap_or("last"))?;
-        let runs = if run.is_some() { vec![last] } else { context.store(last.run()?.simulated).runs()? };
-        let covers = |run: crate::checks::Run| {
-            run.purpose != Purpose::Facts && run.devices.iter().any(|it| it.name == *place || it.rack == *place)
-        };
-        let mut hint = String::new();
-        for folder in runs.into_iter().rev().filter(|folder| folder.run().is_ok_and(covers)).take(MOST_RUNS) {
-            let judged = Judged::of(folder, context)?;
-            let own =
-                judged.report.devices.iter().filter(|device| device.name == *place).flat_map(|device| &device.findings);
-            let all =
-                own.chain(judged.report.findings.iter().filter(|it| it.racks.contains(place)).map(|it| &it.finding));
-            if hint.is_empty() {
-                let is_a_racks = judged.report.findings.iter().any(|shared| shared.finding.check == check);
-                hint = if is_a_racks {
-                    "; it is a rack's, so name the rack".into()
-                } else {
-                    did_you_mean(check, all.clone().map(|it| it.check))
-                };
-            }
-            let named: Vec<&Finding> =
-                all.filter(|finding| finding.check == check && finding.status != Status::Skipped).collect();
-            let open: Vec<Finding> =
-                named.iter().copied().filter(|finding| finding.status.is_problem()).cloned().collect();
-            match (named.is_empty(), open.is_empty()) {
-                (true, _) => {}
-                (_, true) => {
-                    return Err(Error::Usage(format!(
-                        "{place} passed {check} in run {}; name another with --run",
-                        judged.run.id
-                    )));
-                }
-                _ => return Ok((judged, open)),
-            }
-        }
-        Err(Error::Usage(format!("no run has judged `{check}` on {place}{hint}")))
-    }
 }
 
 pub fn run(args: &Args, context: &Context) -> Outcome {
@@ -247,21 +166,5 @@ pub fn list(context: &Context) -> Outcome {
         true => "There is no waiver.\n".into(),
         false => table("", &["device", "check", "observed", "state", "reason"], rows),
     })?;
-    Ok(Exit::Pass)
-}
-
-pub fn note(args: NoteArgs, context: &Context) -> Outcome {
-    if args.at.is_some_and(|at| at > Timestamp::now()) {
-        return Err(Error::Usage("--at is in the future; record what was done once it has been".into()));
-    }
-    let (Judged { run, .. }, _) = args.which.find(context)?;
-    let action = args.action.map(|action| Action {
-        action,
-        by: args.by.unwrap_or_else(who),
-        at: args.at.unwrap_or_else(Timestamp::now),
-    });
-    let note = Note { schema: SCHEMA, place: args.which.place, check: args.which.check, owner: args.owner, action };
-    context.store(run.simulated).add_note(&note)?;
-    context.show(&note, || format!("Noted. Reports show it beside {} on {}.\n", note.check, note.place))?;
     Ok(Exit::Pass)
 }

@@ -85,8 +85,8 @@ impl Rebooter<'_> {
             }
         };
         // The driver, the fabric and the ports come up after sshd does.
-        let questions =
-            Questions { probes: Selection::over_ssh(reboot::RECOUNTED).probes(device.role), commands: Vec::new() };
+        let probes = [&Selection::over_ssh(reboot::RECOUNTED).probes(device.role), super::COUNTERS].concat();
+        let questions = Questions { probes, commands: Vec::new() };
         let mut settling = Wait::new(self.engine);
         loop {
             let Some(Host { evidence: recount, .. }) = ask_host(self.engine, device, &questions).await else {

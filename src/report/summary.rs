@@ -60,13 +60,14 @@ impl Summary {
             Verdict::Fail => (failed, Status::Fail),
         };
         let passes = report.devices.iter().filter(|device| device.verdict == Verdict::Pass).count();
-        let (devices, open) = (count(report.devices.len(), "device"), count(punch_list.len(), "open finding"));
+        let some = |number, noun| if number == 0 { format!("no {noun}") } else { count(number, noun) };
+        let (devices, open) = (count(report.devices.len(), "device"), some(punch_list.len(), "open finding"));
         Self {
             title: format!("{kind} of {}", list(report.racks.iter().map(|rack| &rack.name))),
             headline,
             status,
             started: minute(report.started),
-            tally: format!("{passes} of {devices} pass, with {open} and {}", count(waived.len(), "waiver")),
+            tally: format!("{passes} of {devices} pass, with {open} and {}", some(waived.len(), "waiver")),
             marks: marks(report),
             punch_list,
             waived,

@@ -13,7 +13,7 @@ pub type Members = IndexMap<String, Vec<u8>>;
 
 const MOST_FILES: usize = 500_000;
 const LARGEST_UNPACKED: u64 = 16 << 30;
-/// Evidence packs to about a fiftieth of its size.
+/// Evidence packs to about a twentieth of its size.
 const BEST_RATIO: u64 = 300;
 
 fn append(archive: &mut tar::Builder<impl io::Write>, name: &Path, bytes: &[u8]) -> io::Result<()> {

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::file::{self, Result};
 use super::{RunFolder, Store};
-use crate::checks::{Observed, Run};
+use crate::checks::{Observed, Purpose, Run};
 use crate::config::device::Device;
 use crate::config::playbook::Test;
 use crate::drift::{Before, Meant, Reference, Source, sources};
@@ -74,7 +74,10 @@ impl Store {
                 break;
             }
             let old = folder.run()?;
-            open.into_iter().try_for_each(|search| search.learn(folder, &old))?;
+            // A drift run that was killed told nobody of what it saw.
+            if old.purpose != Purpose::Drift || folder.is_drift() {
+                open.into_iter().try_for_each(|search| search.learn(folder, &old))?;
+            }
         }
         let mut devices = BTreeMap::new();
         for Search { device, mut before, since, .. } in searches {

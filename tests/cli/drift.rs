@@ -17,6 +17,11 @@ fn an_update_is_meant_and_the_setting_that_it_reset_fails() {
     assert!(text(&finding(&report, "a-n01", "drift.firmware")["message"]).ends_with("meant it"));
     snapshot!("update", site.run("report last").expect(1).stdout);
 
+    let page = site.run("report before --format html").stdout;
+    let (drift, journal) = page.split_once("id=\"drift\"").unwrap().1.split_once("id=\"journal\"").unwrap();
+    assert!(drift.contains("SriovSupport") && drift.contains("meant it") && journal.contains("began firmware update"));
+    assert!(site.run("report last --format html").expect(1).stdout.contains("Drifted"));
+
     // With no --since, the last drift run is the one to compare with.
     site.run("drift a-n01 a-n02").expect(0);
     let offline = site.json("drift all --since before --until last", 1);
@@ -75,6 +80,10 @@ fn what_cannot_be_read_is_unknown_and_is_compared_once_it_can() {
     assert_eq!(all_problems(&blind), ["a-n01 unknown reach.ssh"]);
     assert_eq!(finding(&blind, "a-n01", "drift.software")["status"], "unknown");
     assert_eq!(all_problems(&site.json("drift a-n01 --fault a-n01:old-cuda", 1)), ["a-n01 fail drift.software"]);
+
+    let killed = site.json("drift a-n01 --fault a-n01:old-cuda --fault a-n01:boot-order", 1);
+    std::fs::remove_file(site.path(&format!(".bringup/sim/runs/{}/reference.json", text(&killed["run"])))).unwrap();
+    site.run("drift a-n01 --fault a-n01:old-cuda --fault a-n01:boot-order").expect(1);
 }
 
 #[test]

@@ -45,6 +45,7 @@ pub fn racks(Dossier { run, report, .. }: &Dossier<'_>, entries: &[&Entry]) -> V
 /// One for each role, with a column for each group of devices that got the same results.
 pub fn matrices(report: &Report, entries: &[&Entry]) -> Value {
     type Row<'a> = (Option<&'a str>, &'static str);
+    type Groups<'a> = IndexMap<BTreeMap<Row<'a>, Status>, Vec<&'a Name>>;
     let is_a_test = |stage: &&str| {
         report.stages.iter().any(|it| it.name == *stage && it.test.as_ref().is_some_and(|test| test != "preflight"))
     };
@@ -53,8 +54,7 @@ pub fn matrices(report: &Report, entries: &[&Entry]) -> Value {
         let findings = report.findings.iter().filter(|shared| shared.racks.contains(&rack.name));
         ("rack".into(), &rack.name, findings.map(|shared| &shared.finding).collect())
     });
-    let mut kinds: IndexMap<String, (IndexSet<Row<'_>>, IndexMap<BTreeMap<Row<'_>, Status>, Vec<&Name>>)> =
-        IndexMap::new();
+    let mut kinds: IndexMap<String, (IndexSet<Row<'_>>, Groups<'_>)> = IndexMap::new();
     for (kind, name, findings) in own.chain(shared).filter(|(.., findings)| !findings.is_empty()) {
         let ((rows, groups), mut results) = (kinds.entry(kind).or_default(), BTreeMap::new());
         for finding in findings {
