@@ -113,7 +113,7 @@ pub fn run(args: &Args, context: &Context) -> Outcome {
         let bound = waiver
             .observed
             .as_ref()
-            .map_or(format!("in run {} alone", run.id), |value| format!("while it shows {value}"));
+            .map_or(format!("in run {} alone", run.id), |value| format!("while it shows \"{value}\""));
         printable(&format!("Waived {check} on {place}{part} until {}, {bound}.", minute(expires)))
             + "
 "

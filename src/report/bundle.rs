@@ -8,7 +8,7 @@ use super::markdown::plain;
 use super::{facts, summary};
 use crate::model::finding::{DeviceReport, Finding, Report, Status};
 use crate::model::name::Name;
-use crate::model::text::minute;
+use crate::model::text::{minute, printable};
 
 /// One finding, with its raw evidence and a healthy peer's.
 pub struct Case<'a> {
@@ -82,10 +82,29 @@ pub fn files(
             readme += &format!("- Output: `{file}`\n");
             files.insert(file, whole(excerpts));
         }
-        let commands = excerpts.iter().flat_map(|excerpt| excerpt.command.lines());
-        let commands: String = commands.map(|line| format!("    {}\n", crate::model::text::printable(line))).collect();
+        let commands: String = script(excerpts)
+            .iter()
+            .map(|line| {
+                format!(
+                    "    {}
+",
+                    printable(line)
+                )
+            })
+            .collect();
         readme.extend((!commands.is_empty()).then(|| format!("\nTo reproduce it:\n\n{commands}")));
     }
     files.shift_insert(0, "README.md".into(), readme);
     files
+}
+
+/// The commands, after stand-ins for those of the supervisor's shell functions that they call.
+fn script(excerpts: &[Excerpt]) -> Vec<String> {
+    let wrappers = ["terse", "burn", "thin", "patiently"].map(|name| (name, "\"$@\""));
+    let is_called = |name: &str| excerpts.iter().any(|it| it.command.split_whitespace().any(|word| word == name));
+    let called = wrappers.into_iter().chain([("room", "true"), ("gate", "true")]).filter(|(name, _)| is_called(name));
+    let commands = excerpts.iter().filter(|it| !it.command.is_empty());
+    let lines =
+        commands.flat_map(|it| [format!("# {}", it.title)].into_iter().chain(it.command.lines().map(Into::into)));
+    called.map(|(name, body)| format!("{name}() {{ {body}; }}")).chain(lines).collect()
 }

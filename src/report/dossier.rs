@@ -61,7 +61,7 @@ impl Excerpt {
         let jobs = attempt.trial.jobs.iter().zip(&attempt.outputs).map(|(job, output)| {
             let end = match &output.end {
                 Some(JobEnd::Exited(status)) => format!("exit {status}"),
-                Some(other) => format!("ended by {}", serde_json::json!(other)),
+                Some(other) => format!("ended as {}", serde_json::json!(other)),
                 None => "not ended".into(),
             };
             let text = [&output.stdout, &output.stderr, &output.samples].map(|text| text.trim_end()).join("\n");

@@ -65,7 +65,8 @@ fn gather(report: &Report, is_wanted: fn(&Finding) -> bool) -> Vec<Problem<'_>> 
         let entry = problems.entry((
             finding.status,
             finding.check,
-            &finding.stage,
+            // One waiver covers its finding in every preflight.
+            if finding.waiver.is_some() { finding.test_stage() } else { finding.stage.as_ref() },
             &finding.message,
             &finding.expected,
             &finding.remedy,
