@@ -216,10 +216,7 @@ fn shared_findings(run: &Run, name: &Name, rack: &Rack<'_>, members: &[Vec<Findi
 }
 
 fn unjudged(devices: &[DeviceReport]) -> Option<String> {
-    let is_unexplained = |device: &&DeviceReport| {
-        device.verdict == Verdict::Incomplete && device.findings.iter().all(|finding| finding.status != Status::Unknown)
-    };
-    let names = fold(devices.iter().filter(is_unexplained).map(|device| &device.name));
+    let names = fold(devices.iter().filter(|device| device.unjudged().is_some()).map(|device| &device.name));
     (!names.is_empty()).then(|| format!("No check that was asked for applies, so these are incomplete: {names}."))
 }
 

@@ -26,13 +26,12 @@ pub struct Args {
 }
 
 pub fn run(Args { device: name, run: wanted }: &Args, context: &Context) -> Outcome {
-    let last = context.find_run(wanted.as_deref().unwrap_or("last"))?;
-    let runs = if wanted.is_some() { vec![last] } else { context.store(last.run()?.simulated).runs()? };
+    let mut runs = context.runs_to_search(wanted.as_deref())?;
     let is_it = |run: Run| {
         run.rack_of(name).is_some() && (wanted.is_some() || matches!(run.purpose, Purpose::Preflight | Purpose::Accept))
     };
     let missing = || Error::Usage(format!("no such run covers {name}; run preflight on it first"));
-    let folder = runs.into_iter().rev().find(|folder| folder.run().is_ok_and(is_it)).ok_or_else(missing)?;
+    let folder = runs.find(|folder| folder.run().is_ok_and(is_it)).ok_or_else(missing)?;
     let Judged { run, folder, report, .. } = Judged::of(folder, context)?;
     let device = report.devices.iter().find(|device| device.name == *name).ok_or_else(missing)?;
     let top = format!("{name}-{}", run.id);

@@ -155,6 +155,13 @@ impl Context {
         })
     }
 
+    /// The run that was named or else, newest first, all on the side of `last`.
+    pub fn runs_to_search(&self, wanted: Option<&str>) -> Result<impl Iterator<Item = RunFolder>, Error> {
+        let last = self.find_run(wanted.unwrap_or("last"))?;
+        let runs = if wanted.is_some() { vec![last] } else { self.store(last.run()?.simulated).runs()? };
+        Ok(runs.into_iter().rev())
+    }
+
     /// Writes the result in the format asked for.
     pub fn show(&self, json: &impl Serialize, text: impl FnOnce() -> String) -> Result<(), Error> {
         self.write(&self.formatted(json, text)?)

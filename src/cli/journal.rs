@@ -18,12 +18,8 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> Outcome {
     let inventory = context.inventory()?;
-    let (simulated, mut entries) = (inventory.simulator.is_some(), Vec::new());
-    for device in Targets::or_all(args.targets, args.exclude).pick(&inventory)? {
-        let own = context.store(simulated).journal(&device.name).entries()?;
-        entries.extend(own.into_iter().map(|entry| (device.name.clone(), entry)));
-    }
-    entries.sort_by_key(|(_, entry)| entry.at);
+    let simulated = inventory.simulator.is_some();
+    let entries = context.store(simulated).journals(Targets::or_all(args.targets, args.exclude).pick(&inventory)?)?;
     let listed = entries.iter().map(|(device, entry)| {
         let mut entry = json!(entry);
         entry["device"] = json!(device);

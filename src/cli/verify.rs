@@ -27,13 +27,8 @@ pub struct Args {
 }
 
 fn read(path: &Path, limit: u64) -> Result<Vec<u8>, Error> {
-    let is_absurd = path.metadata().is_ok_and(|file| file.len() > limit);
-    let bytes = if is_absurd {
-        Err(std::io::Error::other(format!("it is larger than {limit} bytes")))
-    } else {
-        read_limited(path, limit)
-    };
-    bytes.map_err(|error| Error::Usage(format!("cannot read {}: {error}; check the path", path.display())))
+    read_limited(path, limit)
+        .map_err(|error| Error::Usage(format!("cannot read {}: {error}; check the path", path.display())))
 }
 
 pub fn run(args: &Args, context: &Context) -> Outcome {

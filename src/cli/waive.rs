@@ -114,9 +114,7 @@ pub fn run(args: &Args, context: &Context) -> Outcome {
             .observed
             .as_ref()
             .map_or(format!("in run {} alone", run.id), |value| format!("while it shows \"{value}\""));
-        printable(&format!("Waived {check} on {place}{part} until {}, {bound}.", minute(expires)))
-            + "
-"
+        printable(&format!("Waived {check} on {place}{part} until {}, {bound}.", minute(expires))) + "\n"
     };
     let hidden = report.placed().filter(|(at, it)| *at == place && it.cause == Some(check) && it.check != check);
     let hidden = fold(hidden.map(|(_, finding)| finding.check)).replace(',', ", ");

@@ -31,13 +31,12 @@ impl Which {
     /// The run, and those of its findings that did not pass.
     pub fn find(&self, context: &Context) -> Result<(Judged, Vec<Finding>), Error> {
         let Self { place, check, run } = self;
-        let last = context.find_run(run.as_deref().unwrap_or("last"))?;
-        let runs = if run.is_some() { vec![last] } else { context.store(last.run()?.simulated).runs()? };
+        let runs = context.runs_to_search(run.as_deref())?;
         let covers = |run: Run| {
             run.purpose != Purpose::Facts && run.devices.iter().any(|it| it.name == *place || it.rack == *place)
         };
         let mut hint = String::new();
-        for folder in runs.into_iter().rev().filter(|folder| folder.run().is_ok_and(covers)).take(MOST_RUNS) {
+        for folder in runs.filter(|folder| folder.run().is_ok_and(covers)).take(MOST_RUNS) {
             let judged = Judged::of(folder, context)?;
             let own =
                 judged.report.devices.iter().filter(|device| device.name == *place).flat_map(|device| &device.findings);

@@ -64,9 +64,9 @@ pub fn expand_home(path: &Path) -> PathBuf {
 }
 
 pub fn read_limited(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    File::open(path)?.take(limit + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > limit {
+    let (file, mut bytes) = (File::open(path)?, Vec::new());
+    // A pipe, or a file that grows, shows its size only as it is read.
+    if file.metadata()?.len() > limit || file.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {
         return Err(io::Error::other(format!("it is larger than {limit} bytes")));
     }
     Ok(bytes)

@@ -134,10 +134,5 @@ pub fn judge(run: &Run, observed: &[Observed], reference: &Reference, mut more: 
 
 /// Whether anything has moved, or may have.
 pub fn has_news(report: &Report) -> bool {
-    let findings = report
-        .devices
-        .iter()
-        .flat_map(|device| &device.findings)
-        .chain(report.findings.iter().map(|shared| &shared.finding));
-    findings.into_iter().any(|finding| finding.was.is_some() || finding.status > Status::Warn)
+    report.placed().any(|(_, finding)| finding.was.is_some() || finding.status > Status::Warn)
 }

@@ -263,6 +263,15 @@ pub struct DeviceReport {
     pub findings: Vec<Finding>,
 }
 
+impl DeviceReport {
+    /// Says why it is incomplete, where none of its findings does.
+    pub fn unjudged(&self) -> Option<Finding> {
+        let is_explained = self.findings.iter().any(|finding| finding.status == Status::Unknown);
+        let finding = || Finding { check: "verdict", ..Finding::new(Status::Unknown, "nothing was judged") };
+        (self.verdict == Verdict::Incomplete && !is_explained).then(finding)
+    }
+}
+
 #[derive(Debug, Serialize)]
 pub struct RackReport {
     pub name: Name,

@@ -3,7 +3,6 @@
 use std::path::Path;
 use std::sync::{Arc, LazyLock, OnceLock};
 
-use aws_lc_rs::digest::{SHA256, digest};
 use rustls::client::WebPkiServerVerifier;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::{CryptoProvider, aws_lc_rs::default_provider};
@@ -75,7 +74,7 @@ impl ServerCertVerifier for Verifier {
             Some(authorities) => (authorities.verify_server_cert(certificate, chain, name, ocsp, now).map(drop))
                 .map_err(|error| failure(Trouble::KeyRefused, format!("{}: {error}", self.address))),
             None => {
-                let hash = data_encoding::HEXLOWER.encode(digest(&SHA256, certificate).as_ref());
+                let hash = crate::model::text::sha256(certificate);
                 let key = Key { via: Via::Bmc, address: self.address.clone(), fingerprint: format!("sha256:{hash}") };
                 self.keyring.admit(&key, Hop::Bmc, &self.trust, None)
             }

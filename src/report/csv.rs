@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 
 use super::summary::marks;
-use crate::model::finding::{Finding, Report, Status, Verdict};
+use crate::model::finding::{Finding, Report};
 use crate::model::range::fold;
 use crate::model::text::{list, printable};
 
@@ -39,10 +39,7 @@ pub fn render(report: &Report) -> Result<String, Box<dyn std::error::Error>> {
     };
     for device in &report.devices {
         let place = [device.rack.as_str(), device.name.as_str(), device.serial.as_deref().unwrap_or("")];
-        device.findings.iter().try_for_each(|finding| write(place, finding))?;
-        if device.verdict == Verdict::Incomplete && device.findings.iter().all(|it| it.status != Status::Unknown) {
-            write(place, &Finding { check: "verdict", ..Finding::new(Status::Unknown, "nothing was judged") })?;
-        }
+        device.findings.iter().chain(&device.unjudged()).try_for_each(|finding| write(place, finding))?;
     }
     report
         .findings

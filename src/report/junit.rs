@@ -2,7 +2,7 @@
 
 use quick_junit::{NonSuccessKind, SerializeError, TestCase, TestCaseStatus, TestSuite};
 
-use crate::model::finding::{Finding, Report, Status, Verdict};
+use crate::model::finding::{Finding, Report, Status};
 use crate::model::range::fold;
 use crate::model::text::printable;
 
@@ -19,13 +19,7 @@ pub fn render(report: &Report) -> Result<String, SerializeError> {
     let mut junit = quick_junit::Report::new(format!("bringup{mark}"));
     for device in &report.devices {
         let class = format!("{}.{}", device.rack, device.name);
-        let mut cases: Vec<TestCase> = device.findings.iter().map(|finding| case(&class, finding)).collect();
-        if device.verdict == Verdict::Incomplete && device.findings.iter().all(|f| f.status != Status::Unknown) {
-            cases.push(case(
-                &class,
-                &Finding { check: "verdict", ..Finding::new(Status::Unknown, "nothing was judged") },
-            ));
-        }
+        let cases = device.findings.iter().chain(&device.unjudged()).map(|finding| case(&class, finding)).collect();
         junit.add_test_suite(suite(device.name.to_string(), cases));
     }
     for rack in &report.racks {

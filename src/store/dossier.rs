@@ -9,7 +9,7 @@ use crate::model::finding::{Finding, Report, Verdict};
 use crate::model::name::Name;
 use crate::report::dossier::{Dossier, Excerpt, History};
 
-/// Past this, a page says where the evidence is, and does not hold it.
+/// Past this, a page holds no more evidence.
 const MOST_EVIDENCE: usize = 8 << 20;
 const MOST_EXCERPTS: usize = 4;
 
@@ -72,18 +72,12 @@ impl RunFolder {
 impl Store {
     /// The journal of the run's devices, and what the latest drift run since found on them.
     pub fn history(&self, run: &Run) -> Result<History> {
-        let mut history = History::default();
-        for device in &run.devices {
-            history
-                .journal
-                .extend(self.journal(&device.name).entries()?.into_iter().map(|entry| (device.name.clone(), entry)));
-        }
-        history.journal.sort_by_key(|(_, entry)| entry.at);
+        let mut history = History { journal: self.journals(&run.devices)?, drift: None };
         let later =
             self.runs()?.into_iter().rev().take_while(|folder| folder.id > run.id && run.purpose != Purpose::Drift);
         for folder in later.filter(RunFolder::is_drift) {
             let drift = folder.run()?;
-            if drift.devices.iter().any(|theirs| run.devices.iter().any(|own| own.name == theirs.name)) {
+            if drift.devices.iter().any(|theirs| run.rack_of(&theirs.name).is_some()) {
                 let mut report = self.remarks(&drift, &folder, drift.started)?.apply(&drift, folder.judge(&drift)?);
                 report.devices.retain(|device| run.rack_of(&device.name).is_some());
                 report.verdict = Verdict::of(report.devices.iter().map(|device| device.verdict.into()));

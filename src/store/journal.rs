@@ -7,6 +7,7 @@ use std::path::PathBuf;
 
 use super::file::{self, Result, StoreError};
 use super::{Claim, Store};
+use crate::config::device::Device;
 use crate::config::source::read_limited;
 use crate::model::SCHEMA;
 use crate::model::name::Name;
@@ -20,6 +21,16 @@ pub struct Journal {
 }
 
 impl Store {
+    /// The entries of several devices, in order of time.
+    pub fn journals<'a>(&self, devices: impl IntoIterator<Item = &'a Device>) -> Result<Vec<(Name, Entry)>> {
+        let mut all = Vec::new();
+        for Device { name, .. } in devices {
+            all.extend(self.journal(name).entries()?.into_iter().map(|entry| (name.clone(), entry)));
+        }
+        all.sort_by_key(|(_, entry)| entry.at);
+        Ok(all)
+    }
+
     pub fn journal(&self, device: &Name) -> Journal {
         let folder = self.root.join("journal");
         Journal { path: folder.join(format!("{device}.jsonl")), folder }
