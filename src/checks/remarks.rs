@@ -88,6 +88,19 @@ impl Finding {
 }
 
 impl Waiver {
+    /// Its device, or its rack's.
+    pub fn devices<'a>(&'a self, slots: &'a [Slot]) -> impl Iterator<Item = &'a Name> {
+        slots.iter().filter(|slot| slot.rack == self.place).map(|slot| &slot.name).chain([&self.place])
+    }
+
+    /// Why it no longer holds, if it does not.
+    pub fn lapse(&self, turnovers: &[Turnover], slots: &[Slot], at: Timestamp) -> Option<&'static str> {
+        let is_its = |device: &Name| self.devices(slots).any(|own| own == device);
+        let is_void = turnovers.iter().any(|it| it.is_hardware && it.seen > self.seen && is_its(&it.device));
+        let reasons = [(self.revoked.is_some(), "revoked"), (is_void, "void"), (self.granted.expires < at, "expired")];
+        reasons.into_iter().find_map(|(holds, reason)| holds.then_some(reason))
+    }
+
     pub fn covers(&self, run: &Run, place: &Name, serial: Option<&str>, finding: &Finding) -> bool {
         let is_it = (&self.check[..], &self.subject, self.stage.as_ref())
             == (finding.check, &finding.subject, finding.test_stage());
@@ -109,15 +122,8 @@ impl Report {
 }
 
 impl Remarks {
-    /// Why a waiver no longer holds, if it does not.
-    pub fn lapse(&self, waiver: &Waiver, run: &Run) -> Option<&'static str> {
-        let is_its = |device: &Name| {
-            *device == waiver.place || run.slots.iter().any(|slot| slot.name == *device && slot.rack == waiver.place)
-        };
-        let is_void = self.turnovers.iter().any(|it| it.is_hardware && it.seen > waiver.seen && is_its(&it.device));
-        let reasons =
-            [(waiver.revoked.is_some(), "revoked"), (is_void, "void"), (waiver.granted.expires < self.at, "expired")];
-        reasons.into_iter().find_map(|(holds, reason)| holds.then_some(reason))
+    fn lapse(&self, waiver: &Waiver, run: &Run) -> Option<&'static str> {
+        waiver.lapse(&self.turnovers, &run.slots, self.at)
     }
 
     /// What has changed since the device's results in this acceptance run were measured.

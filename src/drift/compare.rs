@@ -28,6 +28,7 @@ pub fn device(sources: &[Source], before: &Before) -> Vec<Finding> {
             .extend(unread.map(|unread| Finding { check: source.check, ..Finding::from(unread).subject(source.name) }));
     }
     let has_rebooted = changes.iter().any(|change| change.source.name == BOOT);
+    let has_other_parts = changes.iter().any(|change| [PARTS, SHAPE].contains(&change.source.check));
     let meant: Vec<(&Change<'_>, String)> =
         changes.iter().filter_map(|change| Some((change, change.purpose(before)?))).collect();
     for change in changes.iter().filter(|change| change.source.name != BOOT) {
@@ -37,6 +38,8 @@ pub fn device(sources: &[Source], before: &Before) -> Vec<Finding> {
             .find(|(other, _)| std::ptr::eq(*other, change))
             .or(meant.iter().find(|(other, _)| change.mirrors(other)));
         let finding = match (change.source.check, purpose) {
+            // A part takes its counters with it, and has a finding of its own.
+            (COUNTERS, _) if change.now.is_none() && has_other_parts => None,
             (COUNTERS, _) => change.growth(has_rebooted),
             (SHAPE, _) if change.is_the_same_memory() => None,
             (PARTS, _) => change.of_a_part(before),
@@ -164,8 +167,10 @@ impl Change<'_> {
     fn growth(&self, has_rebooted: bool) -> Option<Finding> {
         let starts_again = has_rebooted && !self.name.ends_with("media errors");
         let was = self.was.and_then(finite).filter(|_| !starts_again).unwrap_or(0.0);
-        let (now, remedy) =
-            (finite(self.now?)?, "see `bringup preflight DEVICE`; a link may need its cable or optics changed");
+        let remedy = "see `bringup preflight DEVICE`; a link may need its cable or optics changed";
+        let Some(now) = self.now.and_then(finite) else {
+            return Some(Finding::unknown("an error counter can no longer be read", "see `bringup preflight DEVICE`"));
+        };
         if starts_again && self.source.name == LINK_COUNTERS {
             return (now > 1.0).then(|| {
                 Finding::warn("it has counted errors since the boot, perhaps only as the link came up", remedy)

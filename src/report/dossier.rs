@@ -26,6 +26,8 @@ pub struct Dossier<'a> {
     pub observed: Vec<Observed>,
     pub figures: Figures,
     pub excerpts: IndexMap<Key<'a>, Vec<Excerpt>>,
+    /// There was more evidence than a page can hold.
+    pub is_cut: bool,
     pub history: History,
 }
 
@@ -33,7 +35,7 @@ impl<'a> Dossier<'a> {
     /// With nothing but the findings.
     pub fn new(run: &'a Run, report: &'a Report) -> Self {
         let (observed, figures, excerpts, history) = Default::default();
-        Self { run, report, observed, figures, excerpts, history }
+        Self { run, report, observed, figures, excerpts, is_cut: false, history }
     }
 }
 

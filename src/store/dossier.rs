@@ -33,7 +33,7 @@ impl RunFolder {
                 own.extend((own.len() < MOST_EXCERPTS && !own.contains(&excerpt)).then_some(excerpt));
             }
         }
-        Ok(Dossier { run, report, observed, figures, excerpts, history })
+        Ok(Dossier { run, report, observed, figures, excerpts, is_cut: size >= MOST_EVIDENCE, history })
     }
 
     /// It pairs with the run's devices, or is empty for a playbook with no preflight.

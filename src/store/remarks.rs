@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::file::{self, Result};
 use super::{RunFolder, SURVEYED, Store};
-use crate::checks::{Note, Observed, Purpose, Remarks, Run, Waiver};
+use crate::checks::{Note, Observed, Remarks, Run, Slot, Turnover, Waiver};
 use crate::drift::{Sightings, sources};
 use crate::model::SCHEMA;
 use crate::model::name::Name;
@@ -108,9 +108,16 @@ impl Store {
 
     /// Why a waiver no longer holds, if it does not.
     pub fn lapse(&self, waiver: &Waiver, at: Timestamp) -> Result<Option<&'static str>> {
-        let folder = RunFolder { id: waiver.run.clone(), path: self.root.join("runs").join(&waiver.run) };
-        let run = folder.run().unwrap_or_else(|_| Run::new(Purpose::Preflight, at));
-        Ok(self.remarks(&run, &folder, at)?.lapse(waiver, &run))
+        // Any run knows a rack's devices, and the waiver's own may have been deleted.
+        let knows_it = |run: &Run| run.slots.iter().any(|slot| [&slot.name, &slot.rack].contains(&&waiver.place));
+        let run = self.runs()?.iter().rev().find_map(|folder| folder.run().ok().filter(knows_it));
+        let slots = run.map_or_else(Vec::new, |run| run.slots);
+        Ok(waiver.lapse(&self.turnovers(waiver.devices(&slots))?, &slots, at))
+    }
+
+    fn turnovers<'a>(&self, devices: impl Iterator<Item = &'a Name>) -> Result<Vec<Turnover>> {
+        let each = devices.map(|device| file::read::<Sightings>(&self.sightings_path(device)));
+        Ok(each.collect::<Result<Vec<_>>>()?.into_iter().flatten().flat_map(|seen| seen.turnovers).collect())
     }
 
     /// Those of the run's racks, as they stand at `at`.
@@ -126,16 +133,9 @@ impl Store {
             .map(|(_, note)| note)
             .filter(|it| places.contains(&it.place))
             .collect();
-        let (mut turnovers, mut oldest) = (Vec::new(), BTreeMap::new());
-        for slot in run
-            .slots
-            .iter()
-            .filter(|slot| racks.contains(&slot.rack) && (run.acceptance.is_some() || !waivers.is_empty()))
-        {
-            turnovers.extend(
-                file::read::<Sightings>(&self.sightings_path(&slot.name))?.into_iter().flat_map(|it| it.turnovers),
-            );
-        }
+        let matters = |slot: &&Slot| racks.contains(&slot.rack) && (run.acceptance.is_some() || !waivers.is_empty());
+        let turnovers = self.turnovers(run.slots.iter().filter(matters).map(|slot| &slot.name))?;
+        let mut oldest = BTreeMap::new();
         let stages =
             run.acceptance.iter().filter(|it| it.repeats.is_some()).flat_map(|acceptance| &acceptance.playbook.stages);
         for stage in stages {

@@ -87,6 +87,16 @@ fn what_cannot_be_read_is_unknown_and_is_compared_once_it_can() {
 }
 
 #[test]
+fn a_counter_that_can_no_longer_be_read_is_unknown() {
+    let site = Site::new();
+    site.run("preflight a-n01").expect(0);
+    let later = site.json("preflight a-n01", 0);
+    let path = format!(".bringup/sim/runs/{}/evidence/a-n01.ssh.json", text(&later["run"]));
+    site.write(&path, site.read(&path).replacen("link_downed:1", "link_downed:N/A", 1));
+    assert_eq!(all_problems(&site.json("drift a-n01 --until last", 3)), ["a-n01 unknown drift.counters"]);
+}
+
+#[test]
 fn the_odd_one_out_warns_though_nothing_moved() {
     let site = Site::new();
     site.run("sim plant a-n03:old-cuda").expect(0);
@@ -129,7 +139,10 @@ fn a_replaced_part_voids_its_results_and_only_those_are_repeated() {
         ["pass", "incomplete", "pass"]
     );
     assert!(items(&void["findings"]).all(|finding| ["unknown", "skipped"].contains(&text(&finding["status"]))));
+    let (folder, away) = (site.path(&format!(".bringup/sim/runs/{id}")), site.path("away"));
+    std::fs::rename(&folder, &away).unwrap();
     assert_eq!(site.json("waivers", 0)["waivers"][0]["state"], "void");
+    std::fs::rename(away, folder).unwrap();
     site.run(&format!("waive a-n02 identity.replaced --run {id} --reason No --approver Lead --expires 1d")).expect(1);
 
     site.run("waive a-n02 drift.parts --reason No --approver Lead --expires 1d").expect(1);

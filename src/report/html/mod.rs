@@ -30,6 +30,7 @@ pub fn render(dossier: &Dossier<'_>) -> Result<String, tera::Error> {
         "report": {"run": report.run, "tool_version": report.tool_version, "notes": report.notes, "stages": tables::stages(report), "inputs": report.inputs},
         "is_acceptance": run.acceptance.is_some(),
         "is_drift": run.purpose == Purpose::Drift,
+        "is_cut": dossier.is_cut,
         "devices": report.devices.len(),
         "findings": entries.iter().map(|entry| with_evidence(entry, dossier)).collect::<Value>(),
         "racks": tables::racks(dossier, &entries),
