@@ -3,5 +3,6 @@
 fn main() {
     println!("cargo::rerun-if-changed=inventories");
     println!("cargo::rerun-if-changed=playbooks");
+    println!("cargo::rerun-if-changed=images");
     println!("cargo::rerun-if-changed=bmc-mocks");
 }

@@ -545,3 +545,17 @@ leaks-when-off:
   about: A leak begins when the host goes off
   needs: leak.last
   set: {trouble.after_off: leak}
+
+# These show in `provision`.
+no-dhcp:
+  about: The host gets no answer from DHCP, and boots from its disk
+  set: {trouble.no_dhcp: true}
+download-stalls:
+  about: The download of the installer stops part of the way
+  set: {trouble.download_stalls: true}
+wrong-disk:
+  about: No disk fits the rule for the boot disk
+  set: {trouble.wrong_disk: true}
+boots-old-os:
+  about: After an install, the host boots an older OS from another disk
+  set: {trouble.boots_old_os: true}

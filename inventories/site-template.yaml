@@ -20,6 +20,13 @@ defaults: # a rack or a device may have its own; the nearest wins, key by key
     humidity: 20..80 %
     rise: "<= 20 C"
     rack_power: "<= 45 kW"
+  # provision: # for `bringup provision`; docs/provisioning.md has every key
+  #   image: dgx-os-7 # images/dgx-os-7.yaml
+  #   arch: x86-64 # unless the platform says
+  #   server: 198.51.100.2:8080 # this machine, as the nodes reach it
+  #   disk: {model: "Micron_7450_*", size: "< 2 TB"} # exactly one disk may fit
+  #   keys: [keys/ops.pub]
+  #   network: {subnet: 198.51.100.0/24, gateway: 198.51.100.1}
 
 racks:
   rack-a:
@@ -31,6 +38,7 @@ racks:
       - name: a-n04
         role: compute # the default; also nvlink-switch and power-shelf
         serial: SERIAL04
+        mac: 02:00:5e:00:53:04 # of the port that it boots from
         groups: [spares]
         bmc: {address: "bmc04.example:8443"}
         ssh: {address: n04.example, port: 2222}

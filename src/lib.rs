@@ -14,6 +14,7 @@ mod model;
 mod plan;
 mod platform;
 mod redfish;
+mod render;
 mod report;
 mod sim;
 mod ssh;

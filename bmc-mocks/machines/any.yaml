@@ -1,5 +1,6 @@
 # What every simulated machine starts from. docs/simulator.md explains these files.
 serial: ""
+mac: ""
 revision: A02
 power: "On"
 health: OK
@@ -58,8 +59,12 @@ trouble:
   flash_fails: false
   task_vanishes: false
   task_lies: false
+  no_dhcp: false
+  download_stalls: false
+  wrong_disk: false
+  boots_old_os: false
   after_flash: ""
   after_boot: ""
   after_off: ""
 # What the simulator keeps track of.
-life: {boots: 1, booting: false, bmc_boots: 1, bmc_away: false, bios_job: "", due: [], staged: [], tasks: {}, tasks_made: 0}
+life: {boots: 1, booting: false, netboot: "", bmc_boots: 1, bmc_away: false, bios_job: "", due: [], staged: [], tasks: {}, tasks_made: 0}

@@ -32,6 +32,7 @@ host:
   mounts: {/: ext4}
   services: {ssh: active, nvidia-persistenced: active}
   commands: {}
+  install: "" # the change that installed it
   boot_id: 00000000-0000-4000-8000-000000000001
   held: ""
   tools: {all_reduce_perf: true, mpirun: true, ib_write_bw: true, ib_write_lat: true, dcgmi: true, fio: true, gpu_burn: true, dcgmproftester: true}

@@ -3,14 +3,13 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use axum::Router;
 use axum::body::Body;
-use axum::extract::State;
-use axum::http::{StatusCode, Uri, header};
+use axum::http::{Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::listen::listen;
 use crate::config::catalogue::Image;
 use crate::redfish::chunks;
 
@@ -18,12 +17,15 @@ use crate::redfish::chunks;
 pub fn serve(listener: TcpListener, images: Vec<Image>) -> AbortOnDropHandle<()> {
     let by_path: HashMap<String, Image> =
         images.into_iter().map(|image| (format!("/{}/{}", image.sha256, image.name), image)).collect();
-    let routes = Router::new().fallback(axum::routing::get(package)).with_state(Arc::new(by_path));
-    AbortOnDropHandle::new(tokio::spawn(async move { _ = axum::serve(listener, routes).await }))
+    let by_path = Arc::new(by_path);
+    listen(listener, move |_, request| {
+        let is_a_read = [Method::GET, Method::HEAD].contains(request.method());
+        std::future::ready(package(by_path.get(request.uri().path()).filter(|_| is_a_read)))
+    })
 }
 
-async fn package(State(images): State<Arc<HashMap<String, Image>>>, uri: Uri) -> Response {
-    match images.get(uri.path()).and_then(|image| Some((image, image.size?))) {
+fn package(image: Option<&Image>) -> Response {
+    match image.and_then(|image| Some((image, image.size?))) {
         Some((image, size)) => ([(header::CONTENT_LENGTH, size)], Body::from_stream(chunks(image))).into_response(),
         None => StatusCode::NOT_FOUND.into_response(),
     }

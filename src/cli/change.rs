@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::io::IsTerminal;
 use std::net::SocketAddr;
 use std::num::NonZeroUsize;
+use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -22,7 +23,7 @@ use crate::config::inventory::Inventory;
 use crate::config::targets;
 use crate::engine::{Changer, Draft};
 use crate::model::evidence::Via;
-use crate::model::finding::Verdict;
+use crate::model::finding::{Report, Verdict};
 use crate::model::name::Role;
 use crate::model::range::fold;
 use crate::model::text::count;
@@ -36,15 +37,15 @@ pub struct Args {
     pub targets: Targets,
     /// Show the plan, and change nothing; -v adds each request
     #[arg(long)]
-    dry_run: bool,
+    pub dry_run: bool,
     /// Do not ask first
     #[arg(short, long)]
     yes: bool,
-    /// Send again a reset or a package that an earlier run left unsettled
+    /// Send again a reset, a package or an install that an earlier run left unsettled
     #[arg(long)]
-    retry: bool,
+    pub retry: bool,
     #[command(flatten)]
-    options: collect::Options,
+    pub options: collect::Options,
 }
 
 /// For changes that take a host down.
@@ -87,11 +88,20 @@ pub struct Request {
 }
 
 #[derive(Serialize)]
-struct Shown<'a> {
+pub struct Shown<'a> {
     #[serde(flatten)]
-    plan: &'a Plan,
-    dry_run: bool,
-    verdict: Verdict,
+    pub plan: &'a Plan,
+    pub dry_run: bool,
+    pub verdict: Verdict,
+    /// Of the nodes that `provision` has installed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub preflight: Option<&'a Report>,
+}
+
+impl<'a> Shown<'a> {
+    fn new(plan: &'a Plan, dry_run: bool) -> Self {
+        Self { plan, dry_run, verdict: plan.verdict(), preflight: None }
+    }
 }
 
 impl Request {
@@ -101,7 +111,12 @@ impl Request {
     }
 
     fn leave(&self) -> Leave {
-        Leave { force: self.downtime.force, even_if_busy: self.downtime.even_if_busy, retry: self.args.retry }
+        Leave {
+            force: self.downtime.force,
+            even_if_busy: self.downtime.even_if_busy,
+            retry: self.args.retry,
+            ..Leave::default()
+        }
     }
 
     /// Puts `--catalogue` in the inventory, where the simulator finds it too.
@@ -170,7 +185,7 @@ pub async fn run(request: Request, context: &Context) -> Outcome {
     let served_at =
         listener.as_ref().and_then(|listener| listener.local_addr().ok()).map(|address| format!("http://{address}"));
     let order =
-        Order { run: &visit.run, intent: request.intent, leave: request.leave(), catalogue: &catalogue, served_at };
+        Order { leave: request.leave(), catalogue: &catalogue, served_at, ..Order::new(&visit.run, request.intent) };
     let excluded = Targets { targets: request.args.targets.exclude.clone(), exclude: Vec::new() };
     let excluded: HashSet<_> = excluded.pick(&inventory).into_iter().flatten().map(|device| &device.name).collect();
     let (chosen, mut others): (Vec<&Device>, Vec<&Device>) =
@@ -205,6 +220,27 @@ fn arrange(Draft { plan, histories, .. }: &mut Draft, request: &Request, order: 
     plan.notes.extend(request.rotation.as_ref().and_then(Rotation::note));
 }
 
+/// Goes on, with how many of the plan's notes have been shown, unless it was only to be shown.
+pub async fn decide(
+    plan: &Plan,
+    changer: &Changer<'_>,
+    args: &Args,
+    context: &Context,
+) -> Result<ControlFlow<Exit, usize>, Error> {
+    let (shown, has_work) = (text::plan(plan, context.verbose > 0), plan.planned().next().is_some());
+    if args.dry_run {
+        context.show(&Shown::new(plan, true), || shown + "\nNothing was changed.\n")?;
+        return Ok(ControlFlow::Break(plan.verdict().into()));
+    }
+    let must_ask = !args.yes && (has_work || !std::io::stdin().is_terminal());
+    if must_ask && changer.unless_interrupted(confirm(shown.clone())).await != Some(true) {
+        return Err(Error::Usage("nothing was changed; answer yes, or add --yes where there is no terminal".into()));
+    } else if has_work && !must_ask {
+        say(&shown);
+    }
+    Ok(ControlFlow::Continue(if has_work { plan.notes.len() } else { 0 }))
+}
+
 async fn decide_and_act(
     plan: &mut Plan,
     changer: &Changer<'_>,
@@ -212,23 +248,15 @@ async fn decide_and_act(
     request: &Request,
     context: &Context,
 ) -> Outcome {
-    let (shown, has_work) = (text::plan(plan, context.verbose > 0), plan.planned().next().is_some());
-    if request.args.dry_run {
-        context.show(&Shown { plan, dry_run: true, verdict: plan.verdict() }, || shown + "\nNothing was changed.\n")?;
-        return Ok(plan.verdict().into());
-    }
-    let must_ask = !request.args.yes && (has_work || !std::io::stdin().is_terminal());
-    if must_ask && changer.unless_interrupted(confirm(shown.clone())).await != Some(true) {
-        return Err(Error::Usage("nothing was changed; answer yes, or add --yes where there is no terminal".into()));
-    } else if has_work && !must_ask {
-        say(&shown);
-    }
-    let told = if has_work { plan.notes.len() } else { 0 };
+    let told = match decide(plan, changer, &request.args, context).await? {
+        ControlFlow::Continue(told) => told,
+        ControlFlow::Break(exit) => return Ok(exit),
+    };
     let _serving = listener.map(|listener| packages::serve(listener, changer.images(plan)));
     changer.carry_out(plan, request.rollout.as_ref().map_or(0, |rollout| rollout.budget)).await;
     // Lets the progress display finish its last line.
     tokio::time::sleep(Duration::from_millis(20)).await;
-    context.show(&Shown { plan, dry_run: false, verdict: plan.verdict() }, || text::result(plan, told))?;
+    context.show(&Shown::new(plan, false), || text::result(plan, told))?;
     if context.output.is_some() {
         say(text::verdict_line(plan).trim_end());
     }

@@ -128,6 +128,11 @@ impl Visit {
         self.simulator.is_some()
     }
 
+    /// Tells the built-in simulator, if it stands in, where its nodes find the boot server.
+    pub fn boot_from(&self, server: std::net::SocketAddr) {
+        self.simulator.iter().for_each(|simulator| simulator.boot_from(server));
+    }
+
     /// Only the logins of `via` are fetched, if it is given.
     pub async fn with_engine(
         &self,

@@ -74,13 +74,17 @@ impl Targets {
 }
 
 impl Context {
-    /// Refuses, before any work is done, what would go wrong at the end of it.
-    pub fn check(&self, has_verdict: bool) -> Result<(), Error> {
+    pub fn check_format(&self, has_verdict: bool) -> Result<(), Error> {
         if !matches!(self.format, Format::Text | Format::Json) && !has_verdict {
             return Err(Error::Usage(
                 "this command gives no verdict on devices, so it has no such format; use text or json".into(),
             ));
         }
+        Ok(())
+    }
+
+    /// Refuses, before any work is done, what would go wrong at the end of it.
+    pub fn check_output(&self) -> Result<(), Error> {
         let is_input = |bytes: Vec<u8>| {
             let text = decode(&bytes);
             !text.starts_with(served::HEADING) && text.lines().any(|line| line.starts_with("schema:"))

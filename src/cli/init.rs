@@ -10,6 +10,7 @@ use serde_json::json;
 use super::context::Context;
 use super::{Error, Exit, Outcome};
 use crate::config::playbook::PLAYBOOKS;
+use crate::config::provision::image::IMAGES;
 use crate::config::source::EXAMPLES;
 use crate::model::SCHEMA;
 use crate::model::text::count;
@@ -24,7 +25,9 @@ pub struct Args {
 
 pub fn run(args: &Args, context: &Context) -> Outcome {
     let (mut written, mut kept) = (Vec::new(), Vec::new());
-    for (name, data) in [("inventories", &EXAMPLES), ("playbooks", &PLAYBOOKS), ("bmc-mocks", &sim::FILES)] {
+    for (name, data) in
+        [("inventories", &EXAMPLES), ("playbooks", &PLAYBOOKS), ("images", &IMAGES), ("bmc-mocks", &sim::FILES)]
+    {
         for file in files(data) {
             let path = args.folder.join(name).join(file.path());
             match create(&path, file.contents()) {
@@ -42,7 +45,7 @@ pub fn run(args: &Args, context: &Context) -> Outcome {
              Try the simulated pilot:  bringup preflight rack-a\n\
              For your own site:        copy inventories/site-template.yaml to inventory.yaml, and fill it in\n",
             count(written.len(), "file"),
-            args.folder.join("{inventories,playbooks,bmc-mocks}").display(),
+            args.folder.join("{inventories,playbooks,images,bmc-mocks}").display(),
         )
     })?;
     Ok(Exit::Pass)

@@ -14,8 +14,10 @@ mod drift;
 mod error;
 mod facts;
 mod firmware;
+mod image;
 mod init;
 mod inspect;
+mod installs;
 mod inventory;
 mod journal;
 mod judged;
@@ -24,6 +26,7 @@ mod note;
 mod power;
 mod preflight;
 mod progress;
+mod provision;
 mod report;
 mod runs;
 mod show;
@@ -76,6 +79,11 @@ enum Command {
     /// Show firmware, bring it to the baseline, and roll it back
     #[command(subcommand)]
     Firmware(firmware::Command),
+    /// Render, build and serve what hosts are installed from
+    #[command(subcommand)]
+    Image(image::Command),
+    /// Erase the hosts' boot disks, install their image, and run preflight
+    Provision(provision::Args),
     /// Reset BMCs, replace their passwords, and switch locator LEDs
     #[command(subcommand)]
     Bmc(bmc::Command),
@@ -118,7 +126,7 @@ enum Command {
     /// Run the simulator on its own, plant faults in it, or reset it
     #[command(subcommand)]
     Sim(sim::Command),
-    /// Write out the example inventories, baselines, playbooks and mocks, to edit
+    /// Write out the example inventories, baselines, playbooks, images and mocks, to edit
     Init(init::Args),
 }
 
@@ -136,19 +144,25 @@ pub fn main() -> ExitCode {
 }
 
 async fn run(command: Command, context: &Context) -> Outcome {
-    context.check(match &command {
+    context.check_format(match &command {
         Command::Runs(command) => command.gives_verdict(),
         other => matches!(
             other,
             Command::Preflight(_) | Command::Report(_) | Command::Accept(_) | Command::Inspect(_) | Command::Drift(_)
         ),
     })?;
+    // These two make a folder.
+    if !matches!(command, Command::Image(image::Command::Render(_) | image::Command::Build(_))) {
+        context.check_output()?;
+    }
     match command {
         Command::Preflight(args) => preflight::run(args, context).await,
         Command::Accept(args) => accept::run(args, context).await,
         Command::Power(command) => power::run(command, context).await,
         Command::Bios(command) => bios::run(command, context).await,
         Command::Firmware(command) => firmware::run(command, context).await,
+        Command::Image(command) => image::run(command, context).await,
+        Command::Provision(args) => provision::run(args, context).await,
         Command::Bmc(command) => bmc::run(command, context).await,
         Command::Journal(args) => journal::run(args, context),
         Command::Inspect(args) => inspect::run(&args, context),

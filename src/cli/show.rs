@@ -7,12 +7,11 @@ use serde::Serialize;
 use super::collect::{self, Visit};
 use super::context::{Context, Targets};
 use super::{Error, Exit, Outcome};
-use crate::config::catalogue::Catalogue;
 use crate::config::device::Device;
 use crate::engine::Changer;
 use crate::model::evidence::Via;
 use crate::model::reading::Reading;
-use crate::plan::{Intent, Leave, Moment, Order, Sight};
+use crate::plan::{Intent, Moment, Order, Sight};
 use crate::report::standing::{Row, Sheet};
 use crate::store::Store;
 
@@ -53,13 +52,7 @@ pub async fn read<T: Default>(
         return Err(Error::Usage("only compute devices have BIOS settings, and none is targeted".into()));
     }
     let visit = Visit::new(chosen.into_iter(), question.baselines, &inventory, &args.options, context)?;
-    let order = Order {
-        run: &visit.run,
-        intent: Intent::Nothing,
-        leave: Leave::default(),
-        catalogue: &Catalogue::default(),
-        served_at: None,
-    };
+    let order = Order::new(&visit.run, Intent::Nothing);
     let (devices, mut sheet) = (
         Vec::from_iter(&visit.run.devices),
         Sheet { schema: crate::model::SCHEMA, simulated: visit.run.simulated, devices: Vec::new() },

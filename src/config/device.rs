@@ -1,9 +1,15 @@
 //! A device with its defaults resolved.
 
+use std::net::Ipv4Addr;
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::access::{BmcAccess, Route, SshAccess};
+use super::provision::Provision;
+use super::provision::word::Port;
 use crate::model::evidence::Via;
+use crate::model::mac::Mac;
 use crate::model::name::{Name, Role};
 use crate::model::units::{Celsius, Limit, Percent, Watts};
 
@@ -13,6 +19,9 @@ pub struct Device {
     pub rack: Name,
     pub role: Role,
     pub serial: Option<String>,
+    /// Of the port that the host boots from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mac: Option<Mac>,
     pub groups: Vec<Name>,
     /// The label of its baseline file.
     pub baseline: Option<String>,
@@ -20,14 +29,32 @@ pub struct Device {
     pub ssh: Option<SshAccess>,
     pub route: Route,
     pub facility: Facility,
+    #[serde(skip)]
+    pub provision: Arc<Provision>,
+    /// Those of its interfaces that the inventory spells out.
+    #[serde(skip)]
+    pub addresses: Vec<(Port, Ipv4Addr)>,
 }
 
 impl Device {
     /// A compute device of which nothing else is known.
     pub fn bare(name: Name, rack: Name) -> Self {
-        let (role, groups, facility) = Default::default();
-        let route = Route::Direct;
-        Self { name, rack, role, serial: None, groups, baseline: None, bmc: None, ssh: None, route, facility }
+        let (role, serial, mac, groups, baseline, bmc, ssh, facility, provision, addresses) = Default::default();
+        Self {
+            name,
+            rack,
+            role,
+            serial,
+            mac,
+            groups,
+            baseline,
+            bmc,
+            ssh,
+            route: Route::Direct,
+            facility,
+            provision,
+            addresses,
+        }
     }
 
     pub fn has(&self, via: Via) -> bool {

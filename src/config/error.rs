@@ -27,8 +27,12 @@ impl ConfigError {
         let (line, column) = (location.line() as usize, location.column() as usize);
         let Some(index) = line.checked_sub(1) else { return self };
         // A password typed into the file by mistake must not be echoed, even from the line below its key.
-        let near_secret =
-            source.lines().take(line).skip(index.saturating_sub(1)).any(|line| line.to_lowercase().contains("pass"));
+        let is_secret = |line: &str| {
+            line.to_lowercase().contains("pass")
+                || line.contains("PRIVATE")
+                || (line.contains("://") && line.contains('@'))
+        };
+        let near_secret = source.lines().take(line).skip(index.saturating_sub(1)).any(is_secret);
         let text = source.lines().nth(index).filter(|text| !near_secret && text.len() <= 200).map(printable);
         Self { place: Some(Place { line, column, text }), ..self }
     }

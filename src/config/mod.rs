@@ -1,4 +1,4 @@
-//! The files that a site writes: inventories, baselines, playbooks and catalogues.
+//! The files that a site writes: inventories, baselines, playbooks, catalogues and images.
 
 pub mod access;
 pub mod baseline;
@@ -9,6 +9,7 @@ pub mod inventory;
 pub mod pin;
 pub mod playbook;
 pub mod ports;
+pub mod provision;
 pub mod source;
 pub mod stage;
 pub mod targets;

@@ -104,6 +104,12 @@ impl<T> Default for Optional<T> {
     }
 }
 
+impl<T: Clone> Optional<T> {
+    pub fn over(self, farther: &Self) -> Self {
+        Self(self.0.or_else(|| farther.0.clone()))
+    }
+}
+
 impl<T> Deref for Optional<T> {
     type Target = Option<T>;
 

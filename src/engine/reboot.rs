@@ -11,7 +11,6 @@ use super::change::{Changer, Wait, ask_host};
 use super::link::Link;
 use crate::acceptance::{Cohort, reboot};
 use crate::checks::{Run, Selection};
-use crate::config::catalogue::Catalogue;
 use crate::config::device::Device;
 use crate::config::stage::Settings;
 use crate::facts::host::counters::BOOT;
@@ -31,8 +30,7 @@ pub struct Rebooter<'a> {
 impl Rebooter<'_> {
     pub async fn cycle_all(&self, cohort: &Cohort<'_>) -> Result<(), StoreError> {
         let leave = Leave { force: cohort.settings.force.is_some_and(|force| force.0), ..Leave::default() };
-        let order =
-            Order { run: self.run, intent: Intent::Cycle, leave, catalogue: &Catalogue::default(), served_at: None };
+        let order = Order { leave, ..Order::new(self.run, Intent::Cycle) };
         let mut changer = Changer::new(self.engine, &order);
         changer.shows_waves = false;
         let devices = self.run.devices.iter().filter(|device| cohort.nodes.iter().any(|node| node.name == device.name));

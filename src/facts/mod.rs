@@ -29,7 +29,7 @@ fn meaningful(text: &str) -> Option<&str> {
 }
 
 /// A serial that tells machines apart, unlike the ones that factories leave in.
-fn real_serial(text: &str) -> Option<&str> {
+pub fn real_serial(text: &str) -> Option<&str> {
     let is_filler = |serial: &&str| {
         serial.bytes().all(|b| b == b'0')
             || serial.starts_with("0123456789")

@@ -57,6 +57,7 @@ quantity!(Percent, &[("%", 1.0)]);
 quantity!(Watts, &[("W", 1.0), ("kW", 1e3)]);
 quantity!(Gbps, &[("Gb/s", 1.0), ("Gbps", 1.0), ("Mb/s", 1e-3), ("GB/s", 8.0)]);
 quantity!(GiB, &[("GiB", 1.0), ("TiB", 1024.0), ("MiB", 1.0 / 1024.0)]);
+quantity!(Gigabytes, &[("GB", 1.0), ("TB", 1e3), ("GiB", 1.073_741_824), ("TiB", 1_099.511_627_776)]);
 quantity!(GBps, &[("GB/s", 1.0), ("GiB/s", 1.073_741_824), ("MB/s", 1e-3), ("MiB/s", 1.048_576e-3), ("Gb/s", 0.125)]);
 quantity!(Micros, &[("us", 1.0), ("µs", 1.0), ("ms", 1e3), ("ns", 1e-3)]);
 quantity!(Gflops, &[("Gflop/s", 1.0), ("Tflop/s", 1e3)]);

@@ -8,6 +8,7 @@ use super::{Goal, Outcome, Standing};
 
 pub const UPDATE: &str = "firmware update";
 pub const ROLLBACK: &str = "firmware rollback";
+pub const PROVISION: &str = "provision";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Entry {
@@ -139,6 +140,11 @@ impl History {
 
     pub fn last_firmware(&self) -> Option<&Change> {
         self.0.iter().rfind(|change| [UPDATE, ROLLBACK].contains(&change.command.as_str()))
+    }
+
+    /// The latest that got as far as a write.
+    pub fn last_install(&self) -> Option<&Change> {
+        self.0.iter().rfind(|change| change.command == PROVISION && (change.next > 0 || change.sent.is_some()))
     }
 
     pub fn updates(&self) -> impl DoubleEndedIterator<Item = &Change> {

@@ -9,6 +9,7 @@ mod order;
 mod outcome;
 mod power;
 mod progress;
+pub mod provision;
 mod resume;
 mod sight;
 mod step;

@@ -1,6 +1,9 @@
 //! What the user asked for.
 
+use std::sync::LazyLock;
+
 use super::BootSource;
+use super::provision::Jobs;
 use crate::checks::Run;
 use crate::config::catalogue::Catalogue;
 use crate::model::name::Role;
@@ -13,6 +16,7 @@ pub struct Order<'a> {
     pub catalogue: &'a Catalogue,
     /// The URL under which we serve packages to BMCs that fetch them.
     pub served_at: Option<String>,
+    pub jobs: &'a Jobs,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -33,6 +37,7 @@ pub enum Intent {
     },
     Update,
     Rollback,
+    Provision,
 }
 
 /// What the user has allowed that is otherwise not done.
@@ -43,12 +48,15 @@ pub struct Leave {
     pub even_if_busy: bool,
     /// Send again a write that an earlier run left unsettled.
     pub retry: bool,
+    /// Install a node that has been given the same image.
+    pub again: bool,
+    pub even_if_accepted: bool,
 }
 
 impl Intent {
     pub fn may_take_hosts_down(self) -> bool {
         use Intent::*;
-        matches!(self, Off | Restart | Cycle | AcCycle | Bios { reboot: true } | Update | Rollback)
+        matches!(self, Off | Restart | Cycle | AcCycle | Bios { reboot: true } | Update | Rollback | Provision)
     }
 
     /// Whether the device looks the same after it as before.
@@ -63,13 +71,21 @@ impl Intent {
             On | Off | Restart | Cycle | AcCycle => {
                 (|role| role != Role::PowerShelf, "Power shelves feed the trays' BMCs, and are switched")
             }
-            Boot(_) | Bios { .. } => (|role| role == Role::Compute, "Switch trays and power shelves are included"),
+            Boot(_) | Bios { .. } | Provision => {
+                (|role| role == Role::Compute, "Switch trays and power shelves are included")
+            }
             Nothing | Locator(_) | BmcReset | Password | Update | Rollback => (|_| true, ""),
         }
     }
 }
 
-impl Order<'_> {
+impl<'a> Order<'a> {
+    /// With no leave, and nothing to install.
+    pub fn new(run: &'a Run, intent: Intent) -> Self {
+        static NOTHING: LazyLock<(Catalogue, Jobs)> = LazyLock::new(Default::default);
+        Self { run, intent, leave: Leave::default(), catalogue: &NOTHING.0, served_at: None, jobs: &NOTHING.1 }
+    }
+
     /// How the journal names it. Only the same command carries on an unfinished change.
     pub fn command(&self) -> String {
         let words = match self.intent {
@@ -88,6 +104,7 @@ impl Order<'_> {
             Intent::Bios { reboot: true } => "bios apply --reboot",
             Intent::Update => return super::journal::UPDATE.into(),
             Intent::Rollback => return super::journal::ROLLBACK.into(),
+            Intent::Provision => return super::journal::PROVISION.into(),
         };
         format!("{words}{}", if self.leave.force { " --force" } else { "" })
     }

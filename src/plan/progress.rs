@@ -88,6 +88,7 @@ pub fn progress(goal: &Goal, sent: Option<&Sent>, sight: &Sight<'_>) -> Reading<
             Progress::done_if(panel.locator()?.is_some_and(|led| led.is_lit == *on), "the LED is as it was")
         }
         Goal::Password => Progress::Idle("the password is as it was".into()),
+        Goal::Arm(_) | Goal::Follow(_) => Progress::Idle("only the boot server can tell".into()),
         Goal::BiosPending(settings) => bios::pending(settings, sent, sight)?,
         Goal::BiosJob => Progress::done_if(panel.open_bios_job()?.is_some(), "no job is scheduled"),
         Goal::BiosApplied(settings) => bios::applied(settings, sight)?,

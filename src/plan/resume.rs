@@ -3,7 +3,7 @@
 use jiff::SignedDuration;
 
 use super::journal::{Change, History};
-use super::{Goal, Intent, Order, Outcome, Plan, Sight, Standing, Work, firmware};
+use super::{Goal, Intent, Order, Outcome, Plan, Sight, Standing, Work, firmware, provision};
 
 /// After this long, someone who asks for a restart wants a new one, and not the end of an old one.
 const FORGOTTEN: SignedDuration = SignedDuration::from_hours(1);
@@ -17,6 +17,10 @@ pub fn unfinished<'h>(order: &Order<'_>, history: &'h History) -> Option<&'h Cha
     let change = match order.intent {
         Intent::Update | Intent::Rollback => history.last_firmware().filter(|change| change.is_open_firmware()),
         Intent::Password => None,
+        // An install goes on by itself, for however long bringup is away.
+        Intent::Provision => {
+            history.last_install().filter(|change| matches!(change.ended, None | Some(Standing::Unknown)))
+        }
         _ => history.0.last().filter(is_open).filter(|_| !order.is_forced_off()),
     };
     change.filter(|change| change.command == order.command())
@@ -28,8 +32,11 @@ impl Work {
         let order = sight.order;
         let change = unfinished(order, history).filter(|change| change.serial == self.serial)?;
         let (goals, next) = (&change.goals, change.next.min(change.goals.len()));
-        let stands =
-            if order.is_firmware() { firmware::still_stands(change, sight) } else { next > 0 || change.sent.is_some() };
+        let stands = match order.intent {
+            Intent::Update | Intent::Rollback => firmware::still_stands(change, sight),
+            Intent::Provision => provision::still_stands(change, sight),
+            _ => next > 0 || change.sent.is_some(),
+        };
         if !stands {
             return None;
         }

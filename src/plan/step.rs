@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::bios::{self, Setting};
 use super::firmware::{self, Flash, Upgrade};
+use super::provision::{Install, Phase};
 use super::{BootSource, Outcome, Sight, power};
 use crate::config::catalogue::Image;
 use crate::model::patience::Patience;
@@ -39,6 +40,8 @@ pub enum Goal {
     Healthy(Vec<String>),
     /// Every pinned version runs. These parts could not be read before.
     Level(Vec<String>),
+    Arm(Install),
+    Follow(Phase),
 }
 
 #[derive(Clone, Serialize)]
@@ -82,6 +85,8 @@ pub enum Write {
         image: Image,
     },
     Password,
+    /// It goes to the state folder, for the boot server.
+    Arm,
 }
 
 impl Write {
@@ -119,6 +124,10 @@ impl Step {
             Goal::ByHand { instructions, .. } => looks(&format!("by hand: {instructions}")),
             Goal::Healthy(_) => looks("check its health"),
             Goal::Level(_) => looks("compare every version with the baseline"),
+            Goal::Arm(Install { image, disks, .. }) => {
+                (format!("arm it to ERASE {disks}, and install {image}"), Some(Write::Arm))
+            }
+            Goal::Follow(phase) => looks(phase.in_words()),
         };
         let is_installed = matches!(goal, Goal::Flash(_) | Goal::ByHand { is_staged: false, .. });
         let changes = if is_installed { firmware::in_words(goal.upgrades()) } else { Vec::new() };
@@ -143,7 +152,7 @@ impl Goal {
             Self::BiosApplied(_) => (30, 80),
             Self::Running(_) => (40, 120),
             Self::Healthy(_) => (30, 40),
-            Self::ByHand { .. } => (0, 0),
+            Self::ByHand { .. } | Self::Arm(_) | Self::Follow(_) => (0, 0),
             Self::Flash(flash) => {
                 let takes = Duration::from_secs(flash.seconds);
                 return (takes, (patience.0 * 240).max(takes * 2));
@@ -175,6 +184,10 @@ impl Goal {
         if let Self::Flash(flash) = self { Some(flash) } else { None }
     }
 
+    pub fn install(&self) -> Option<&Install> {
+        if let Self::Arm(install) = self { Some(install) } else { None }
+    }
+
     pub fn upgrades(&self) -> &[Upgrade] {
         match self {
             Self::AcCycle(upgrades) | Self::BmcReset(upgrades) | Self::Running(upgrades) => upgrades,
@@ -197,6 +210,7 @@ impl fmt::Display for Write {
             Self::Push { path, image } => write!(f, "POST {path} {}", image.name),
             Self::Shell { command, .. } => write!(f, "$ {command}"),
             Self::Password => f.write_str("PATCH the user's own account"),
+            Self::Arm => f.write_str("let the boot server offer it one install"),
         }
     }
 }

@@ -95,6 +95,28 @@ impl Plan {
         }
     }
 
+    /// The first node of each image alone, and then `size` at a time. Those that are under way already go first.
+    pub fn arrange_installs(&mut self, size: NonZeroUsize) {
+        let image = |work: &Work| work.steps.iter().find_map(|step| Some(step.goal.install()?.image.clone()));
+        let (going, mut waiting): (Vec<&Work>, Vec<&Work>) = self.planned().partition(|work| work.resumes.is_some());
+        let wave = |kind, works: &[&Work]| Wave {
+            kind,
+            role: Role::Compute,
+            devices: works.iter().map(|work| work.name.clone()).collect(),
+        };
+        let (mut tried, mut waves) = (HashSet::new(), Vec::new());
+        let is_alone = going.len() == 1 && !self.devices.iter().any(|work| work.outcome.status == Standing::Unchanged);
+        waves.extend((!going.is_empty()).then(|| wave(if is_alone { Kind::Canary } else { Kind::Rollout }, &going)));
+        tried.extend(going.iter().map(|work| image(work)));
+        waiting.retain(|work| {
+            let is_first = tried.insert(image(work));
+            waves.extend(is_first.then(|| wave(Kind::Canary, &[work])));
+            !is_first
+        });
+        waves.extend(waiting.chunks(size.get()).map(|works| wave(Kind::Rollout, works)));
+        self.waves = waves;
+    }
+
     fn members(&self, wave: &Wave) -> impl Iterator<Item = &Work> {
         let names: HashSet<Name> = wave.devices.iter().cloned().collect();
         self.devices.iter().filter(move |work| names.contains(&work.name))

@@ -7,6 +7,7 @@ use super::journal::{Event, History, Sent};
 use super::resume::unsettled_flash;
 use super::{
     Goal, Intent, Order, Outcome, Progress, Sight, Standing, Step, bios, firmware, guard, guards, power, progress,
+    provision,
 };
 use crate::config::device::Device;
 use crate::model::name::{Name, Role};
@@ -149,6 +150,7 @@ impl Work {
             Intent::Password => Ok(vec![Goal::Password]),
             Intent::Bios { reboot } => bios::goals(self, sight, reboot),
             Intent::Update | Intent::Rollback => firmware::goals(self, sight, history, rollout),
+            Intent::Provision => provision::goals(self, sight, history),
             Intent::On | Intent::Off | Intent::Restart | Intent::Cycle | Intent::AcCycle => {
                 // A shelf may offer no way to reach the state that it is in already.
                 let goals = power::goals(sight)?;

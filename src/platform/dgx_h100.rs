@@ -1,10 +1,12 @@
 //! NVIDIA DGX H100, and the H200, which is the same chassis with other GPUs.
 
 use super::{Fitted, GENERIC, Platform, SupplySensors, hgx};
+use crate::config::provision::Arch;
 use crate::model::units::Gbps;
 
 pub const DGX_H100: Platform = Platform {
     name: "dgx-h100",
+    arch: Some(Arch::X86),
     models: &["DGXH100", "DGX H100"],
     cpus: Fitted::Count(2),
     supplies: Fitted::Count(6),

@@ -1,6 +1,7 @@
 //! NVIDIA GB200 NVL72: 18 compute trays, 9 NVLink switch trays and 8 power shelves.
 
 use super::{Fabric, Fitted, GENERIC, Gpus, Platform};
+use crate::config::provision::Arch;
 use crate::model::name::Role;
 
 const NAME: &str = "gb200-nvl72";
@@ -8,6 +9,7 @@ const BUS_BAR: Fitted = Fitted::Never("the tray is fed by the rack's bus bar; th
 
 pub const COMPUTE_TRAY: Platform = Platform {
     name: NAME,
+    arch: Some(Arch::Arm64),
     models: &["GB200 NVL", "GB200 NVL72"],
     // System_0 has no identity, and links to the BMC's own board.
     chassis: Some("Chassis_0"),

@@ -12,6 +12,7 @@ pub mod vendor;
 pub mod writes;
 pub mod xid;
 
+use crate::config::provision::Arch;
 use crate::model::name::Role;
 use crate::model::text::any_glob;
 use crate::model::units::Gbps;
@@ -35,6 +36,8 @@ pub struct Platform {
     /// What a baseline calls it. The devices of a rack-scale system share one name.
     pub name: &'static str,
     pub role: Role,
+    /// Of the host's CPUs, where all such machines have the same.
+    pub arch: Option<Arch>,
     /// Globs for the model, as the BMC or the host gives it.
     pub models: &'static [&'static str],
     /// The chassis with the machine's identity and sensors, where the system links to another.
@@ -103,6 +106,7 @@ pub enum Fabric {
 pub const GENERIC: Platform = Platform {
     name: "generic",
     role: Role::Compute,
+    arch: None,
     models: &[],
     chassis: None,
     bios_firmware: &["UEFI", "BIOS"],

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 
 use super::SIMULATED;
 use super::layout::{bold, coloured, hanging, remedy_line};
-use crate::model::finding::Status;
+use crate::model::finding::{Status, Verdict};
 use crate::model::name::Name;
 use crate::model::range::fold;
 use crate::model::text::{count, list, printable};
@@ -24,6 +24,19 @@ pub fn plan(plan: &Plan, verbose: bool) -> String {
 
 /// `told` is how many of the notes the plan has shown already.
 pub fn result(plan: &Plan, told: usize) -> String {
+    [endings(plan, told), vec![verdict_line(plan)]].concat().join("\n")
+}
+
+/// `verdict` covers both the change and the preflight that followed it.
+pub fn provisioned(plan: &Plan, told: usize, preflight: Option<String>, verdict: Verdict) -> String {
+    let preflight = preflight.map(|text| {
+        let own = text.lines().filter(|line| !line.contains(SIMULATED)).collect::<Vec<_>>().join("\n");
+        format!("{}\n\n{}\n", bold("Preflight of the installed nodes"), own.trim().replace("Verdict: ", "Preflight: "))
+    });
+    [endings(plan, told), preflight.into_iter().collect(), vec![stamped(plan, verdict)]].concat().join("\n")
+}
+
+fn endings(plan: &Plan, told: usize) -> Vec<String> {
     let mut blocks = Vec::from_iter(plan.simulated.then(|| coloured(Status::Warn, SIMULATED) + "\n"));
     blocks.extend(outcomes(plan.devices.iter()));
     let findings = plan.findings.iter().map(|found| {
@@ -36,18 +49,21 @@ pub fn result(plan: &Plan, told: usize) -> String {
         blocks.push(describe(&coloured(status, &status.to_string().to_uppercase()), &names, check, &outcome, &[]));
     }
     blocks.extend(notes(plan.notes.get(told..).unwrap_or(&[])));
-    blocks.push(verdict_line(plan));
-    blocks.join("\n")
+    blocks
 }
 
 pub fn verdict_line(plan: &Plan) -> String {
+    stamped(plan, plan.verdict())
+}
+
+fn stamped(plan: &Plan, verdict: Verdict) -> String {
     let mut tally: IndexMap<Standing, usize> = IndexMap::new();
     plan.devices.iter().for_each(|work| *tally.entry(work.outcome.status).or_default() += 1);
     let remarks = tally
         .iter()
         .map(|(status, number)| format!("{number} {status}"))
         .chain(plan.simulated.then(|| "SIMULATED".into()));
-    let stamp = coloured(plan.verdict().into(), &plan.verdict().to_string().to_uppercase());
+    let stamp = coloured(verdict.into(), &verdict.to_string().to_uppercase());
     format!("Verdict: {stamp} ({}). Change {}.\n", list(remarks), plan.change)
 }
 

@@ -7,6 +7,7 @@ use super::SIMULATED;
 use super::change::{gather, outcome};
 use super::layout::{coloured, table};
 use crate::model::finding::Status;
+use crate::model::mac::Mac;
 use crate::model::name::{Name, Role};
 use crate::model::range::fold;
 use crate::plan::bios::{self, Shown};
@@ -175,4 +176,14 @@ pub(super) fn journal_rows(entries: &[(Name, Entry)], verbose: bool) -> Vec<[Str
         Some([entry.at.strftime("%Y-%m-%d %H:%M:%S").to_string(), device.to_string(), entry.who.clone(), what])
     };
     entries.iter().filter_map(row).collect()
+}
+
+/// The boot ports that BMCs have given, and why the rest gave none.
+pub fn macs<'a>(answers: impl Iterator<Item = (&'a Name, &'a Result<Mac, Outcome>)> + Clone) -> String {
+    let rows: Vec<_> =
+        answers.clone().filter_map(|(name, mac)| Some([name.to_string(), mac.as_ref().ok()?.to_string()])).collect();
+    let found = (!rows.is_empty()).then(|| table("", &["device", "mac, from its BMC"], rows));
+    let unread = super::change::gather(answers.filter_map(|(name, mac)| Some((mac.as_ref().err()?, name))));
+    let unread = unread.into_iter().map(|(why, names)| super::change::outcome(&names, why, &[]));
+    found.into_iter().chain(unread).collect::<Vec<_>>().join("\n")
 }

@@ -1,22 +1,27 @@
 //! The simulated machines by name, for the tools that span several.
 
+use std::net::SocketAddr;
 use std::sync::{Arc, PoisonError, RwLock, Weak};
 
 use serde_json::Value;
+use tokio::sync::watch;
 
 use super::machine::Machine;
 use super::values::Values;
 
 #[derive(Default)]
-pub struct Fleet(RwLock<Vec<Weak<Machine>>>);
+pub struct Fleet {
+    machines: RwLock<Vec<Weak<Machine>>>,
+    pub boot_server: watch::Sender<Option<SocketAddr>>,
+}
 
 impl Fleet {
     pub fn add(&self, machine: &Arc<Machine>) {
-        self.0.write().unwrap_or_else(PoisonError::into_inner).push(Arc::downgrade(machine));
+        self.machines.write().unwrap_or_else(PoisonError::into_inner).push(Arc::downgrade(machine));
     }
 
     fn gather<T>(&self, pick: impl Fn(&Values) -> Option<T>) -> Vec<T> {
-        let machines = self.0.read().unwrap_or_else(PoisonError::into_inner);
+        let machines = self.machines.read().unwrap_or_else(PoisonError::into_inner);
         machines.iter().filter_map(Weak::upgrade).filter_map(|machine| pick(&machine.values())).collect()
     }
 
@@ -40,7 +45,7 @@ impl Fleet {
     /// Makes those faults show, on every machine of the rack.
     pub fn spring(&self, rack: &Value) {
         let machines: Vec<Arc<Machine>> =
-            self.0.read().unwrap_or_else(PoisonError::into_inner).iter().filter_map(Weak::upgrade).collect();
+            self.machines.read().unwrap_or_else(PoisonError::into_inner).iter().filter_map(Weak::upgrade).collect();
         for machine in machines {
             let is_due = |path: &str| machine.values().get("rack") == rack && machine.values().is(path, true);
             if is_due("leak.under_load") && machine.values().get("leak.last").is_null() {

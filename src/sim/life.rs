@@ -9,6 +9,7 @@ use serde_json::json;
 
 use super::firmware;
 use super::machine::Machine;
+use super::netboot::NETBOOT;
 use super::values::{Values, merged};
 use crate::config::catalogue::Activation;
 
@@ -69,13 +70,22 @@ impl Values {
     pub fn boot(&mut self, is_cold: bool) {
         self.set("power", if is_cold { "PoweringOn" } else { "On" });
         self.set("life.booting", true);
+        self.set(NETBOOT, "");
         self.expect(Happening::Booted { is_cold });
     }
 
     pub fn cut_power(&mut self) {
         self.keep_due(|due| !matches!(due.what, Happening::Off | Happening::Booted { .. }));
         self.set("power", "Off");
+        self.set(NETBOOT, "");
         self.set("life.booting", false);
+    }
+
+    fn forget_override(&mut self) {
+        if self.is("boot.enabled", "Once") {
+            self.set("boot.enabled", "Disabled");
+            self.set("boot.target", "None");
+        }
     }
 
     pub fn count_up(&mut self, path: &str) -> u64 {
@@ -120,6 +130,11 @@ impl Machine {
                 self.spring(values, "trouble.after_off");
             }
             Happening::Booted { .. } if values.is("trouble.never_boots", true) => values.set("power", "On"),
+            Happening::Booted { .. } if self.boots_from_the_network(values) => {
+                values.set("power", "On");
+                values.set(NETBOOT, "firmware");
+                values.forget_override();
+            }
             Happening::Booted { is_cold } => self.booted(values, is_cold),
             Happening::BmcGone { is_ac } => {
                 if values.is_flashing() {
@@ -142,16 +157,18 @@ impl Machine {
         }
     }
 
+    fn boots_from_the_network(&self, values: &Values) -> bool {
+        let is_asked = ["Pxe", "UefiHttp"].iter().any(|target| values.is("boot.target", *target));
+        is_asked && values.is("boot.enabled", "Once") && self.fleet.boot_server.borrow().is_some()
+    }
+
     fn booted(&self, values: &mut Values, is_cold: bool) {
         let boots = values.count_up("life.boots");
         values.set("power", "On");
         values.set("life.booting", false);
         values.replace("host.boot_id", Some(format!("00000000-0000-4000-8001-{boots:012}")));
         values.replace("gpu.last.process", Some(""));
-        if values.is("boot.enabled", "Once") {
-            values.set("boot.enabled", "Disabled");
-            values.set("boot.target", "None");
-        }
+        values.forget_override();
         let has_job = values.is("life.bios_job", "Scheduled");
         if values.get("bios.pending").is_object() && (has_job || values.is("quirks.bios_job", false)) {
             let pending = std::mem::replace(values.slot(["bios", "pending"]), json!({}));

@@ -16,6 +16,7 @@ mod load;
 mod machine;
 mod memory;
 mod mocks;
+mod netboot;
 mod pins;
 mod rack;
 mod replies;
@@ -133,8 +134,14 @@ impl Simulator {
             self.servers.spawn(host::serve(port, machine.clone()));
         }
         self.servers.spawn(machine.clone().live());
+        self.servers.spawn(netboot::live(machine.clone()));
         self.machines.push(machine);
         Ok(())
+    }
+
+    /// In place of DHCP. Until it is given, a boot from the network falls through to the disk.
+    pub fn boot_from(&self, server: std::net::SocketAddr) {
+        self.fleet.boot_server.send_replace(Some(server).filter(|server| server.ip().is_loopback()));
     }
 
     pub fn faults(&self) -> &[String] {

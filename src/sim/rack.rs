@@ -37,6 +37,7 @@ impl Rack<'_> {
             device.serial.clone().unwrap_or_else(|| format!("SIM{}", hash(&device.name).to_uppercase())),
         );
         values.set("name", device.name.as_str().replace('.', "_"));
+        values.set("mac", device.mac.map_or_else(|| format!("02{}", &hash(&device.name)[2..]), String::from));
         values.set("rack", device.rack.as_str());
         if !values.get("imex").is_null() {
             values.set("imex.trays", self.trays);

@@ -1,7 +1,9 @@
 //! The state folder: runs, journals, waivers and trusted keys. `docs/runs.md` has its layout.
 
+mod accepted;
 mod acknowledged;
 pub mod archive;
+mod armings;
 mod dossier;
 mod file;
 mod journal;
@@ -18,6 +20,7 @@ mod stages;
 
 use std::path::{Path, PathBuf};
 
+pub use self::armings::Armings;
 pub use self::file::StoreError;
 pub use self::keyring::Keyring;
 pub use self::live::Claim;
@@ -48,7 +51,7 @@ impl Store {
 
     /// With the journals and passwords that would no longer be true of them.
     pub fn forget_machines(&self) -> Result<(), StoreError> {
-        let folders = ["machines", "journal", "passwords", "seen"].map(|name| self.root.join(name));
+        let folders = ["machines", "journal", "passwords", "seen", "boot/nodes"].map(|name| self.root.join(name));
         folders.iter().try_for_each(|folder| stages::missing_is_fine(std::fs::remove_dir_all(folder), folder))
     }
 

@@ -158,3 +158,36 @@ fn a_baseline_drafted_from_a_capture_adds_no_problem_to_it() {
         assert_eq!(crate::support::finding(&pinned, name, "firmware.components")["status"], "pass");
     }
 }
+
+#[test]
+#[ignore = "needs BRINGUP_CORPUS"]
+fn a_boot_mac_is_read_where_one_port_is_named_or_stands_out() {
+    let cases = [
+        ("nvidia-dgx-h100", "", "a0:88:c2:82:6e:52"),
+        ("nvidia-dgx-h100", "EthernetInterface0", "5c:ff:35:fe:04:b1"),
+        ("nvidia-gb200-compute-tray", "", "no one port"),
+        ("nvidia-gb200-compute-tray", "*/Pci(0x6,0x0)/Pci(0x0,0x0)", "d0:f4:05:43:95:04"),
+        ("dell-r750-idrac9-fw7", "NIC.Embedded.1-*", "c8:4b:d6:7b:ab:92"),
+        ("hpe-dl380a-gen11", "", "no one port"),
+        ("hpe-dl380a-gen11", "Slot 2 Port 1 *", "58:a2:e1:03:96:f2"),
+        ("lenovo-sr670-v2", "NIC1", "00:62:0b:4c:28:4e"),
+        ("lenovo-sr670-v2", "ToManager", "no one port"),
+        ("supermicro-sys-821ge-tnhr", "AOC-STGS-i2T #1", "7c:c2:55:79:3f:8e"),
+        ("gigabyte-h262-z63", "Lan1", "b4:2e:99:ba:de:15"),
+    ];
+    let site = Site::new();
+    let _simulator = replay(&site, "");
+    let listed = site.json("-i served.yaml inventory list", 0);
+    for (name, port, expected) in cases {
+        let address = &items(&listed["devices"]).find(|device| device["name"] == name).unwrap()["bmc"]["address"];
+        let provision = if port.is_empty() { json!({}) } else { json!({"port": port}) };
+        let bmc = json!({"address": address, "user": "admin", "password": {"file": "served.files/password"}});
+        let inventory =
+            json!({"schema": 1, "racks": {"r": {"devices": [{"name": "n1", "bmc": bmc, "provision": provision}]}}});
+        let said = site.write("inventory.yaml", inventory.to_string()).run("image render n1 -o out --ask-bmcs").stderr;
+        assert!(
+            said.contains(expected) && said.contains("no one port") == (expected == "no one port"),
+            "{name} {port}: {said}"
+        );
+    }
+}

@@ -1,6 +1,7 @@
 //! Tests through the binary. They need nothing but loopback.
 
 mod accept;
+mod boot_server;
 mod captures;
 mod client;
 mod crashes;
@@ -9,6 +10,7 @@ mod drift;
 mod faults;
 mod firmware;
 mod formats;
+mod images;
 mod inputs;
 mod inspect;
 mod layout;
@@ -17,6 +19,7 @@ mod mock_bmc;
 mod playbooks;
 mod power;
 mod preflight;
+mod provision;
 mod records;
 mod requests;
 mod runs;

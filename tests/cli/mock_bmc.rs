@@ -1,16 +1,11 @@
 //! A small BMC that owes nothing to the simulator: wiremock, behind TLS.
 
-use std::sync::Arc;
-
-use rustls::ServerConfig;
-use rustls::pki_types::PrivateKeyDer;
 use serde_json::{Value, json};
-use tokio::net::{TcpListener, TcpStream};
-use tokio_rustls::TlsAcceptor;
 use wiremock::matchers::{any, header, method, path};
 use wiremock::{Mock, MockServer, Respond, ResponseTemplate};
 
 use crate::support::Site;
+use crate::support::tls::terminate_tls;
 
 pub const PASSWORD: &str = "correct horse";
 pub const SESSIONS: &str = "/redfish/v1/SessionService/Sessions";
@@ -95,31 +90,4 @@ impl Bmc {
     pub async fn count(&self, start: &str) -> usize {
         self.requests().await.iter().filter(|request| request.starts_with(start)).count()
     }
-}
-
-/// Returns the port. The certificate's authority is left in `ca.pem`.
-async fn terminate_tls(server: &MockServer, site: &Site) -> u16 {
-    let mut authority = rcgen::CertificateParams::new([]).unwrap();
-    authority.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
-    authority.distinguished_name.push(rcgen::DnType::CommonName, "ca.example");
-    let authority = rcgen::CertifiedIssuer::self_signed(authority, rcgen::KeyPair::generate().unwrap()).unwrap();
-    site.write("ca.pem", authority.pem());
-    let key = rcgen::KeyPair::generate().unwrap();
-    let certificate = rcgen::CertificateParams::new(["127.0.0.1".into()]).unwrap().signed_by(&key, &authority).unwrap();
-    let config = ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
-    let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
-    let config = config.with_single_cert(vec![certificate.into()], PrivateKeyDer::Pkcs8(key.serialize_der().into()));
-    let acceptor = TlsAcceptor::from(Arc::new(config.unwrap()));
-
-    let (listener, behind) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), *server.address());
-    let port = listener.local_addr().unwrap().port();
-    tokio::spawn(async move {
-        while let Ok((socket, _)) = listener.accept().await {
-            let handshake = acceptor.accept(socket);
-            tokio::spawn(async move {
-                tokio::io::copy_bidirectional(&mut handshake.await?, &mut TcpStream::connect(behind).await?).await
-            });
-        }
-    });
-    port
 }

@@ -4,7 +4,8 @@ set -eu
 cd "$(dirname "$0")/../.."
 
 packages="openssh-server openssh-client sudo openssl apache2-utils python3-venv shellcheck iproute2 procps
-    fio openmpi-bin libopenmpi-dev munge slurmctld slurmd slurm-client chromium fonts-dejavu-core poppler-utils node-typescript"
+    fio openmpi-bin libopenmpi-dev munge slurmctld slurmd slurm-client chromium fonts-dejavu-core poppler-utils node-typescript
+    dnsmasq-base busybox-static curl"
 # shellcheck disable=SC2086 # the list is meant to split
 if ! dpkg -s $packages >/dev/null 2>&1; then
     apt-get update -qq
@@ -12,7 +13,21 @@ if ! dpkg -s $packages >/dev/null 2>&1; then
 fi
 mkdir -p /run/sshd
 
-if [ ! -x target/lab/bin/rf_protocol_validator ]; then
+# These would take over the machine's network and its next boot, so they are only unpacked.
+unpacked="cloud-init netplan.io libnetplan0 kea-dhcp4-server kea-common network-manager libnm0"
+libraries="python3-yaml python3-jsonschema python3-jinja2 python3-configobj python3-jsonpatch python3-netifaces
+    python3-requests python3-oauthlib python3-serial python3-rich liblog4cplus-2.0.5 libmariadb3 libpq5 libyaml-0-2"
+if [ ! -d target/unpacked ]; then
+    apt-get update -qq
+    # shellcheck disable=SC2086
+    DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $libraries
+    mkdir -p target/debs
+    # shellcheck disable=SC2086
+    (cd target/debs && apt-get download -qq $unpacked && for deb in *.deb; do dpkg -x "$deb" root; done)
+    mv target/debs/root target/unpacked
+fi
+
+if [ ! -x target/lab/bin/ksvalidator ]; then
     python3 -m venv target/lab
-    target/lab/bin/pip install --quiet sushy-tools==2.2.0 redfishtool==1.1.8 redfish_protocol_validator==1.3.2
+    target/lab/bin/pip install --quiet sushy-tools==2.2.0 redfishtool==1.1.8 redfish_protocol_validator==1.3.2 pykickstart==3.78
 fi

@@ -5,8 +5,10 @@ mod browser;
 mod changes;
 mod cluster;
 mod openssh;
+mod qemu;
 mod records;
 mod redfish;
+mod rendered;
 mod sshd;
 #[allow(dead_code, reason = "the other test binary uses the rest")]
 #[path = "../support/mod.rs"]

@@ -3,6 +3,8 @@
 set -eu
 cd "$(dirname "$0")/../.."
 cargo test --test lab --no-run
+# Those take long, and qemu.sh prepares for them.
+case "${1:-}" in qemu::*) ;; *) set -- "$@" --skip qemu:: ;; esac
 # Slurm resolves no address, not even loopback's, on a machine that has no other.
 exec unshare --net sh -ec '
     ip link set lo up

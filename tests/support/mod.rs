@@ -1,5 +1,8 @@
 //! Runs the binary in a folder of its own.
 
+pub mod booting;
+pub mod tls;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -152,7 +155,16 @@ pub struct Daemon(Option<Child>);
 
 impl Daemon {
     pub fn start(command: &mut Command) -> Self {
-        Self(Some(command.stderr(Stdio::null()).spawn().unwrap_or_else(|error| panic!("{command:?}: {error}"))))
+        Self::spawn(command.stderr(Stdio::null()))
+    }
+
+    /// Its standard error goes to `log`.
+    pub fn logging(command: &mut Command, log: &Path) -> Self {
+        Self::spawn(command.stdout(Stdio::piped()).stderr(fs::File::create(log).unwrap()))
+    }
+
+    fn spawn(command: &mut Command) -> Self {
+        Self(Some(command.spawn().unwrap_or_else(|error| panic!("{command:?}: {error}"))))
     }
 
     pub fn id(&self) -> u32 {

@@ -10,6 +10,7 @@ use serde::{Deserialize, Deserializer, de};
 use serde_saphyr::Spanned;
 
 use crate::config::access::{Password, SshConfig, Trust};
+use crate::config::provision::Provision;
 use crate::config::yaml::{Optional, Switch, TextOr, Whole, not_blank};
 use crate::model::name::{Name, Role};
 use crate::model::units::{Celsius, Limit, Percent, Seconds, Watts};
@@ -70,6 +71,7 @@ pub struct Settings {
     #[serde(default, deserialize_with = "not_blank")]
     pub jump: Option<Spanned<TextOr<Ssh>>>,
     pub facility: Limits,
+    pub provision: Provision,
 }
 
 /// Repeats the keys of [`Settings`], because `serde(flatten)` loses positions and text as typed.
@@ -81,6 +83,9 @@ pub struct Entry {
     pub role: Role,
     #[serde(default, deserialize_with = "not_blank")]
     pub serial: Option<Spanned<TextOr<Vec<String>>>>,
+    /// Of the port that the host boots from.
+    #[serde(default, deserialize_with = "not_blank")]
+    pub mac: Option<Spanned<TextOr<Vec<String>>>>,
     #[serde(default)]
     pub groups: Vec<Spanned<Name>>,
     #[serde(default, deserialize_with = "not_blank")]
@@ -93,6 +98,8 @@ pub struct Entry {
     pub jump: Option<Spanned<TextOr<Ssh>>>,
     #[serde(default)]
     pub facility: Limits,
+    #[serde(default)]
+    pub provision: Provision,
 }
 
 #[derive(Default, Deserialize)]

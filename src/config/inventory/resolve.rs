@@ -1,6 +1,7 @@
 //! Turns an inventory's entries into devices: ranges pair up, and the nearest setting wins.
 
 use std::collections::HashMap;
+use std::net::Ipv4Addr;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -14,6 +15,7 @@ use crate::config::baseline::BaselineFile;
 use crate::config::device::{Device, Facility};
 use crate::config::source::Source;
 use crate::config::yaml::TextOr;
+use crate::model::mac::Mac;
 use crate::model::name::{Name, Role};
 use crate::model::range::{self, MOST_NAMES};
 use crate::model::text::count;
@@ -21,13 +23,22 @@ use crate::model::text::count;
 type Result<T> = std::result::Result<T, ConfigError>;
 
 pub fn devices(file: &File, source: &Source, platforms: &[&str]) -> Result<(Vec<Device>, Baselines)> {
-    let mut resolver =
-        Resolver { source, platforms, names: HashMap::new(), labels: HashMap::new(), baselines: Baselines::new() };
+    let mut resolver = Resolver {
+        source,
+        platforms,
+        names: HashMap::new(),
+        macs: HashMap::new(),
+        labels: HashMap::new(),
+        baselines: Baselines::new(),
+    };
     let mut devices = Vec::new();
     for (name, rack) in &file.racks {
         resolver.claim(name, Kind::Rack, rack.referenced)?;
         let defaults = [&rack.value.defaults, &file.defaults];
-        if let Some(address) = defaults.iter().find_map(|d| d.bmc.address.as_ref().or(d.ssh.address.as_ref())) {
+        let addresses = defaults
+            .iter()
+            .flat_map(|it| it.bmc.address.iter().chain(&it.ssh.address).chain(it.provision.addresses.values()));
+        if let Some(address) = addresses.into_iter().next() {
             return Err(source.error(address.referenced, "an address cannot be a default; move it to a device"));
         }
         for entry in &rack.value.devices {
@@ -53,6 +64,7 @@ struct Resolver<'a> {
     source: &'a Source,
     platforms: &'a [&'a str],
     names: HashMap<Name, (Kind, Location)>,
+    macs: HashMap<Mac, Name>,
     /// From a baseline as written to its label.
     labels: HashMap<String, String>,
     baselines: Baselines,
@@ -78,7 +90,11 @@ impl Resolver<'_> {
         };
         let bmc_addresses = entry.bmc.as_ref().map(|bmc| addresses("bmc", &bmc.address)).transpose()?;
         let ssh_addresses = entry.ssh.as_ref().map(|ssh| addresses("ssh", &ssh.address)).transpose()?;
-        let serials = entry.serial.as_ref().map(|serial| self.serials(serial, names.len())).transpose()?;
+        let serials = entry.serial.as_ref().map(|serial| self.one_each(serial, names.len(), "serial")).transpose()?;
+        let macs = entry.mac.as_ref().map(|macs| self.macs(macs, &names)).transpose()?;
+        let provision = Arc::new(entry.provision.clone().over(&near.provision).over(&far.provision));
+        let own_addresses = provision.addresses.iter().map(|(port, range)| Ok((port, self.ips(range, names.len())?)));
+        let own_addresses: Vec<_> = own_addresses.collect::<Result<_>>()?;
 
         let bmc: Vec<&Bmc> = entry.bmc.iter().chain([&near.bmc, &far.bmc]).collect();
         let ssh: Vec<&Ssh> = entry.ssh.iter().chain([&near.ssh, &far.ssh]).collect();
@@ -92,6 +108,9 @@ impl Resolver<'_> {
             rack: rack.clone(),
             role: entry.role,
             serial: serials.as_ref().map(|serials| serials[index].clone()),
+            mac: macs.as_ref().map(|macs| macs[index]),
+            provision: provision.clone(),
+            addresses: own_addresses.iter().map(|(port, all)| ((*port).clone(), all[index])).collect(),
             groups: entry.groups.iter().map(|group| group.value.clone()).collect(),
             baseline: baseline.clone(),
             bmc: bmc_addresses.as_ref().map(|addresses| self.bmc(addresses[index].clone(), &bmc)),
@@ -142,18 +161,33 @@ impl Resolver<'_> {
             .error(at, format!("the name stands for {names} but the {what} for {values}; give one for each")))
     }
 
-    fn serials(&self, written: &Spanned<TextOr<Vec<String>>>, devices: usize) -> Result<Vec<String>> {
-        let mut serials = Vec::new();
+    fn one_each(&self, written: &Spanned<TextOr<Vec<String>>>, devices: usize, what: &str) -> Result<Vec<String>> {
+        let (mut all, at) = (Vec::new(), written.referenced);
         for pattern in written.value.clone().into_list() {
-            if pattern.trim().is_empty() || serials.len() > devices {
-                return Err(self
-                    .source
-                    .error(written.referenced, "give one serial for each device, none of them empty"));
+            if pattern.trim().is_empty() || all.len() > devices {
+                return Err(self.source.error(at, format!("give one {what} for each device, none of them empty")));
             }
-            let expanded = range::expand(pattern.trim());
-            serials.extend(expanded.map_err(|message| self.source.error(written.referenced, message))?);
+            all.extend(range::expand(pattern.trim()).map_err(|message| self.source.error(at, message))?);
         }
-        self.paired(serials, devices, "serial", written.referenced)
+        self.paired(all, devices, what, at)
+    }
+
+    fn macs(&mut self, written: &Spanned<TextOr<Vec<String>>>, names: &[Name]) -> Result<Vec<Mac>> {
+        let texts = self.one_each(written, names.len(), "MAC")?;
+        let claim = |(text, name): (&String, &Name)| {
+            let mac: Mac = text.parse()?;
+            let owner = self.macs.insert(mac, name.clone());
+            owner.map_or(Ok(mac), |owner| Err(format!("{mac} is already the MAC of {owner}; correct one")))
+        };
+        let macs: std::result::Result<_, String> = texts.iter().zip(names).map(claim).collect();
+        macs.map_err(|message| self.source.error(written.referenced, message))
+    }
+
+    fn ips(&self, pattern: &Spanned<String>, devices: usize) -> Result<Vec<Ipv4Addr>> {
+        let ip = |address: Address| address.to_string().parse().ok();
+        let ips = self.expand::<Address>(pattern)?.into_iter().map(ip).collect::<Option<_>>();
+        let ips = ips.ok_or_else(|| self.source.error(pattern.referenced, "write IPv4 addresses, with no prefix"))?;
+        self.paired(ips, devices, "address", pattern.referenced)
     }
 
     fn bmc(&self, address: Address, layers: &[&Bmc]) -> BmcAccess {

@@ -4,6 +4,7 @@ mod fabric;
 mod line;
 mod neighbours;
 mod password;
+mod provision;
 mod send;
 mod step;
 mod survey;
@@ -132,6 +133,9 @@ impl<'a> Changer<'a> {
             let why = outcome.message.iter().map(|why| format!(": {why}")).collect::<String>();
             self.tell(device, format!("{}{why}", outcome.status), true);
             _ = self.enter(&mut turn, journal::Event::Ended(outcome));
+            if self.order.intent == Intent::Provision {
+                self.disarm(turn.work);
+            }
         }
         self.show(Event::TrialEnded);
     }
@@ -144,7 +148,11 @@ impl<'a> Changer<'a> {
             if follows_off && turn.work.sent.is_none() {
                 Wait::new(self.engine).pause_for(self.engine.patience.0 / 3).await?;
             }
-            let remark = self.reach(line, turn).await?;
+            let remark = match turn.work.steps[turn.work.next].goal.clone() {
+                Goal::Arm(install) => self.arm(turn, &install).map(|()| None),
+                Goal::Follow(phase) => self.follow(line, turn, phase).await,
+                _ => self.reach(line, turn).await,
+            }?;
             turn.work.remarks.extend(remark);
             self.reached(turn)?;
         }

@@ -28,7 +28,7 @@ impl Changer<'_> {
             Write::Post { path, body } => return client.post(path, body).await,
             Write::Patch { path, body, other_path } => return client.patch(path, body, other_path.as_deref()).await,
             Write::Shell { folder, command, image } => return self.install(device, folder, command, image).await,
-            Write::Password => return Reception::Rejected("there is no new password".into()),
+            Write::Password | Write::Arm => return Reception::Rejected("it is not sent this way".into()),
             Write::Multipart { path, parts, image } => (path, image, Upload::multipart(parts, image, patience)),
             Write::Push { path, image } => (path, image, Upload::plain(image, patience)),
         };

@@ -3,6 +3,7 @@
 //! Nothing is read until it is asked for, so a poll of the power state costs a few requests, and
 //! none of them goes to the GPU baseboard.
 
+mod ports;
 mod settings;
 mod switches;
 mod updates;

@@ -42,7 +42,7 @@ pub struct Rule {
 }
 
 impl<'a> Panel<'a> {
-    fn computer(&self) -> Reading<Resource<'a>> {
+    pub(super) fn computer(&self) -> Reading<Resource<'a>> {
         self.machine.computer().ok_or_else(|| Unread::new("the BMC manages no host").remedy("leave it out"))
     }
 

@@ -1,0 +1,24 @@
+# DGX OS 7, by its own installer. An example: check the names and URLs against the release notes of your ISO.
+# Put the ISO in media/dgx-os-7-ARCH as os.iso, with its casper/vmlinuz as kernel and its casper/initrd as initrd.
+schema: 1
+installer: autoinstall
+packages: [nvidia-system-core, nvidia-system-utils, nvidia-system-extra, nvme-cli, pciutils, fio]
+driver: ["nvidia-driver-{branch}-open"]
+fabric_manager: [nvidia-fabricmanager]
+imex: [nvidia-imex] # where the platform has one NVLink domain across the rack
+services: [nvidia-persistenced]
+architectures:
+  x86-64:
+    kernel: generic
+    mirror: http://mirror.example/ubuntu
+    repositories: # their keys go in templates/os/etc/apt/keyrings
+      - deb [signed-by=/etc/apt/keyrings/dgx.asc] http://mirror.example/dgx/ubuntu/noble/x86_64 noble common dgx
+      - deb [signed-by=/etc/apt/keyrings/cuda.asc] http://mirror.example/cuda/ubuntu2404/x86_64 /
+    cmdline: [console=tty0, "console=ttyS0,115200"]
+  arm64:
+    kernel: nvidia-64k
+    mirror: http://mirror.example/ubuntu-ports
+    repositories:
+      - deb [signed-by=/etc/apt/keyrings/dgx.asc] http://mirror.example/dgx/ubuntu/noble/arm64 noble common dgx
+      - deb [signed-by=/etc/apt/keyrings/cuda.asc] http://mirror.example/cuda/ubuntu2404/sbsa /
+    cmdline: [console=tty0, "console=ttyAMA0,115200"]

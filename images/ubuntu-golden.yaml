@@ -1,0 +1,25 @@
+# Ubuntu 24.04 as a disk image, which `bringup image build ubuntu-golden` makes. An example: give it your mirrors.
+schema: 1
+installer: golden
+suite: noble
+components: [main, restricted, universe, multiverse]
+packages: [nvme-cli, pciutils, fio, rdma-core, infiniband-diags]
+driver: ["nvidia-driver-{branch}-open"]
+fabric_manager: [nvidia-fabricmanager]
+imex: [nvidia-imex] # where the platform has one NVLink domain across the rack
+services: [nvidia-persistenced]
+architectures:
+  x86-64:
+    kernel: generic
+    mirror: http://mirror.example/ubuntu # leave it out for the distribution's own
+    repositories: # their keys go in templates/os/etc/apt/keyrings
+      - deb http://mirror.example/ubuntu noble-updates main restricted universe multiverse
+      - deb [signed-by=/etc/apt/keyrings/cuda.asc] http://mirror.example/cuda/ubuntu2404/x86_64 /
+    cmdline: [console=tty0, "console=ttyS0,115200"]
+  arm64:
+    kernel: nvidia-64k
+    mirror: http://mirror.example/ubuntu-ports
+    repositories:
+      - deb http://mirror.example/ubuntu-ports noble-updates main restricted universe multiverse
+      - deb [signed-by=/etc/apt/keyrings/cuda.asc] http://mirror.example/cuda/ubuntu2404/sbsa /
+    cmdline: [console=tty0, "console=ttyAMA0,115200"]

@@ -1,0 +1,123 @@
+//! Installing a host: which nodes need it, which may not have it, and how an unfinished one is carried on.
+
+mod arming;
+pub mod watch;
+
+use std::collections::HashMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+pub use self::arming::{Arming, Parcel, Stage};
+use super::journal::{Change, History, PROVISION};
+use super::{BootSource, Goal, Outcome, Sight, Standing, Work};
+use crate::model::name::Name;
+
+/// For each target, what to install, or why that cannot be said.
+pub type Jobs = HashMap<Name, Result<Job, Outcome>>;
+
+pub struct Job {
+    pub install: Install,
+    pub source: BootSource,
+    pub parcel: Parcel,
+    /// The latest acceptance run that it passed, and when that began.
+    pub accepted: Option<(String, Timestamp)>,
+    /// What an earlier run left with the boot server.
+    pub arming: Option<Arming>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Install {
+    pub image: String,
+    /// The rule, in words.
+    pub disks: String,
+    /// Digests of what it downloads, and of what was rendered for it.
+    pub media: String,
+    pub files: String,
+    /// Those that its BMC gives. Only a host that has one of them is let erase a disk.
+    pub serials: Vec<String>,
+}
+
+/// What is waited for, once the node is on.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Phase {
+    Boot,
+    Install,
+    Login,
+}
+
+impl Phase {
+    pub fn in_words(self) -> &'static str {
+        match self {
+            Self::Boot => "follow its boot from the network",
+            Self::Install => "follow the install",
+            Self::Login => "log in, check its serial against the BMC's, and accept its new host key",
+        }
+    }
+}
+
+impl Change {
+    fn install(&self) -> Option<&Install> {
+        self.goals.iter().find_map(Goal::install)
+    }
+}
+
+fn job<'a>(sight: &Sight<'a>) -> Result<&'a Job, Outcome> {
+    let job = sight.order.jobs.get(&sight.device.name);
+    job.ok_or_else(|| Outcome::refused("nothing was rendered for it", "run the command again"))?
+        .as_ref()
+        .map_err(Clone::clone)
+}
+
+pub(super) fn goals(work: &mut Work, sight: &Sight<'_>, history: &History) -> Result<Vec<Goal>, Outcome> {
+    let (job, leave) = (job(sight)?, sight.order.leave);
+    let last = history.last_install().filter(|change| change.serial == work.serial);
+    let done = last.filter(|change| change.ended == Some(Standing::Done));
+    if let Some((change, was)) = done.and_then(|change| Some((change, change.install()?))).filter(|_| !leave.again)
+        && (&was.image, &was.media) == (&job.install.image, &job.install.media)
+    {
+        let differs = "what is rendered for it has changed since, and the host does not have that";
+        work.remarks.extend((was.files != job.install.files).then(|| differs.into()));
+        let why = format!("change {} has installed {} on it", change.id, was.image);
+        return Err(Outcome::new(Standing::Unchanged, why, "to erase it and install once more, add --again"));
+    }
+    let is_newer = |at: &Timestamp| {
+        history.0.iter().all(|it| it.command != PROVISION || it.ended != Some(Standing::Done) || it.began < *at)
+    };
+    if let Some((run, _)) = job.accepted.as_ref().filter(|(_, at)| is_newer(at)) {
+        if !leave.even_if_accepted {
+            let remedy = "leave it out with --exclude, or erase it all the same with --even-if-accepted";
+            return Err(Outcome::refused(format!("it was accepted in run {run}, and may be in service"), remedy));
+        }
+        work.notes.insert(format!("it was accepted in run {run}, which says nothing of the new install"));
+    }
+    let is_on = !sight.is_off()?;
+    if is_on && !leave.force && sight.host().is_err() {
+        work.notes.insert("it is on and does not answer over SSH; with no OS to shut down, it needs --force".into());
+    }
+    if sight.baseline().security.secure_boot.is_some_and(|on| on.0) {
+        work.notes.insert("its baseline has Secure Boot on, which refuses a loader that is not signed".into());
+    }
+    let install = Install { serials: sight.panel()?.identity()?.all_serials, ..job.install.clone() };
+    // It is armed only once it is off, so that a node which is trying to boot cannot run ahead of the plan.
+    let start = [Goal::Arm(install), Goal::Boot(job.source), Goal::On];
+    let follow = [Phase::Boot, Phase::Install, Phase::Login].map(Goal::Follow);
+    Ok(is_on.then_some(Goal::Off).into_iter().chain(start).chain(follow).collect())
+}
+
+/// Whether the node is still on its way through this change. One that is not begins afresh.
+pub(super) fn still_stands(change: &Change, sight: &Sight<'_>) -> bool {
+    let (Ok(job), Some(was)) = (job(sight), change.install()) else { return false };
+    let is_the_same = (&was.media, &was.files) == (&job.install.media, &job.install.files);
+    let is_going = |arming: &Arming| match arming.stage {
+        Stage::Writing | Stage::Installed => true,
+        Stage::Stopped => false,
+        _ => arming.stands(sight.order.run.started),
+    };
+    let is_armed = change.goals.iter().take(change.next).any(|goal| goal.install().is_some());
+    is_the_same
+        && is_armed
+        && !sight.order.leave.retry
+        && job.arming.as_ref().is_some_and(|arming| arming.change == change.id && is_going(arming))
+}

@@ -1,0 +1,107 @@
+//! A node that boots from the network. It fetches what its scripts name, and reports as the installers do.
+//!
+//! Whatever host a URL names, it goes to the one boot server that the simulator was given, on loopback.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use reqwest::header::RANGE;
+use reqwest::{Client, RequestBuilder};
+
+use super::life::Happening;
+use super::machine::Machine;
+use super::values::Values;
+
+/// It holds "firmware" until the node has its boot script, and then that script.
+pub const NETBOOT: &str = "life.netboot";
+const WRITING: Duration = Duration::from_millis(200);
+
+struct Node<'a> {
+    machine: &'a Machine,
+    client: Client,
+    server: SocketAddr,
+}
+
+pub async fn live(machine: Arc<Machine>) -> Option<()> {
+    let (mut values, is_on_the_network) = (machine.values.subscribe(), |values: &Arc<Values>| !values.is(NETBOOT, ""));
+    loop {
+        values.wait_for(is_on_the_network).await.ok()?;
+        let server = (*machine.fleet.boot_server.subscribe().wait_for(Option::is_some).await.ok()?)?;
+        let client = Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none()).tls_certs_only([]);
+        let node = Node { machine: &machine, client: client.timeout(Duration::from_secs(60)).build().ok()?, server };
+        let is_cut = async { values.wait_for(|values| !is_on_the_network(values)).await.map(drop) };
+        let is_to_reboot = tokio::select! { ended = node.boot() => ended.is_some(), _ = is_cut => continue };
+        // An installer that has stopped stays at its message until the power is cut.
+        machine.act(|values| {
+            values.set(NETBOOT, "");
+            is_to_reboot.then(|| values.expect(Happening::Booted { is_cold: false }));
+        });
+    }
+}
+
+impl Node<'_> {
+    /// Some if it goes on to boot from its disk.
+    async fn boot(&self) -> Option<()> {
+        let values = self.machine.values();
+        if values.is("trouble.no_dhcp", true) {
+            return Some(());
+        }
+        let mut script = values.text(NETBOOT)?.to_owned();
+        if script == "firmware" {
+            let chain =
+                paths(&self.get("/boot.ipxe").await?).next()?.replace("${netX/mac:hexhyp}", values.text("mac")?);
+            script = self.get(&chain).await?;
+            self.machine.act(|values| values.set(NETBOOT, script.as_str()));
+        }
+        let Some(own) = paths(&script).find_map(|path| Some(path.strip_suffix("/media/kernel")?.to_owned())) else {
+            return Some(());
+        };
+        for path in paths(&script).filter(|path| path.starts_with(&format!("{own}/"))) {
+            if path.ends_with("/initrd") && values.is("trouble.download_stalls", true) {
+                return send(self.client.get(self.url(&path)).header(RANGE, "bytes=0-26214")).await.and(None);
+            }
+            self.get(&if path.ends_with('/') { path + "user-data" } else { path }).await?;
+        }
+        let report = async |stage: &str, text: String| {
+            send(self.client.post(self.url(&format!("{own}/report/{stage}"))).body(text)).await
+        };
+        self.get(&format!("{own}/install.sh")).await?;
+        // It is turned down if this process carries on an install that another began.
+        report("started", String::new()).await;
+        if values.is("trouble.wrong_disk", true) {
+            let why = "wrong disk: none fits the rule; it has nvme0n1 (SIMULATED DATA DRIVE, SIMDATA1, 7680 GB)";
+            return report("stopped", why.into()).await.and(None);
+        }
+        if script.contains("bringup.url=") {
+            self.get(&format!("{own}/media/disk.raw.zst")).await?;
+        }
+        let change =
+            report("writing", format!("nvme0n1 (SIMULATED BOOT DRIVE)\n{}", values.text("host.serial")?)).await?;
+        if !values.is("host.install", change.as_str()) && !values.is("trouble.boots_old_os", true) {
+            self.machine.count_write("disk erased".into());
+            self.machine.act(|values| values.set("host.install", change));
+        }
+        tokio::time::sleep(WRITING + self.machine.latency * 10).await;
+        report("installed", String::new()).await;
+        Some(())
+    }
+
+    fn url(&self, path: &str) -> String {
+        format!("http://{}{path}", self.server)
+    }
+
+    async fn get(&self, path: &str) -> Option<String> {
+        send(self.client.get(self.url(path))).await
+    }
+}
+
+async fn send(request: RequestBuilder) -> Option<String> {
+    request.send().await.ok()?.error_for_status().ok()?.text().await.ok()
+}
+
+/// The paths of a script's URLs.
+fn paths(script: &str) -> impl Iterator<Item = String> {
+    let urls = script.split_whitespace().filter_map(|word| word.split_once("http://"));
+    urls.filter_map(|(_, rest)| Some(rest[rest.find('/')?..].to_owned()))
+}
