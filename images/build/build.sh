@@ -76,6 +76,7 @@ make_disk() {
     mkdir -p root/boot/grub
     cp -R "root/usr/lib/grub/$platform" root/boot/grub
     cat >root/boot/grub/grub.cfg <<END
+insmod all_video
 source /boot/grub/bringup.cfg
 linux /boot/vmlinuz-$release root=UUID=$uuid ro \$options
 initrd /boot/initrd.img-$release

@@ -43,6 +43,7 @@ fn describe(device: &Device) -> Value {
         "rack": device.rack,
         "role": device.role,
         "serial": device.serial,
+        "mac": device.mac,
         "groups": device.groups,
         "baseline": device.baseline,
         "bmc": device.bmc,

@@ -13,7 +13,7 @@ use super::life::Happening;
 use super::machine::Machine;
 use super::values::Values;
 
-/// It holds "firmware" until the node has its boot script, and then that script.
+/// It holds "firmware" until the node has its boot script, then that script, and at last the path of its own files.
 pub const NETBOOT: &str = "life.netboot";
 const WRITING: Duration = Duration::from_millis(200);
 
@@ -48,7 +48,9 @@ impl Node<'_> {
             return Some(());
         }
         let mut script = values.text(NETBOOT)?.to_owned();
-        if script == "firmware" {
+        if script.starts_with('/') {
+            return self.finish(&script).await;
+        } else if script == "firmware" {
             let chain =
                 paths(&self.get("/boot.ipxe").await?).next()?.replace("${netX/mac:hexhyp}", values.text("mac")?);
             script = self.get(&chain).await?;
@@ -63,9 +65,7 @@ impl Node<'_> {
             }
             self.get(&if path.ends_with('/') { path + "user-data" } else { path }).await?;
         }
-        let report = async |stage: &str, text: String| {
-            send(self.client.post(self.url(&format!("{own}/report/{stage}"))).body(text)).await
-        };
+        let report = async |stage: &str, text: String| self.report(&own, stage, text).await;
         self.get(&format!("{own}/install.sh")).await?;
         // It is turned down if this process carries on an install that another began.
         report("started", String::new()).await;
@@ -78,13 +78,22 @@ impl Node<'_> {
         }
         let change =
             report("writing", format!("nvme0n1 (SIMULATED BOOT DRIVE)\n{}", values.text("host.serial")?)).await?;
-        if !values.is("host.install", change.as_str()) && !values.is("trouble.boots_old_os", true) {
-            self.machine.count_write("disk erased".into());
-            self.machine.act(|values| values.set("host.install", change));
-        }
+        self.machine.count_write("disk erased".into());
+        self.machine.act(|values| {
+            values.set(NETBOOT, own.as_str());
+            values.replace("host.install", values.is("trouble.boots_old_os", false).then_some(change));
+        });
+        self.finish(&own).await
+    }
+
+    async fn finish(&self, own: &str) -> Option<()> {
         tokio::time::sleep(WRITING + self.machine.latency * 10).await;
-        report("installed", String::new()).await;
+        self.report(own, "installed", String::new()).await;
         Some(())
+    }
+
+    async fn report(&self, own: &str, stage: &str, text: String) -> Option<String> {
+        send(self.client.post(self.url(&format!("{own}/report/{stage}"))).body(text)).await
     }
 
     fn url(&self, path: &str) -> String {

@@ -72,8 +72,8 @@ fn an_installed_host_that_fails_preflight_is_no_pass() {
 fn an_accepted_a_busy_or_a_misplaced_node_is_not_erased() {
     let site = Site::new();
     site.run("accept a-n01 --playbook smoke").expect(0);
-    let report = site
-        .json(&format!("provision 'a-n[01-03]' {QUICK} --again --fault a-n02:busy --fault a-n03:wrong-serial"), 1);
+    let report =
+        site.json(&format!("provision 'a-n[01-03]' {QUICK} --again --fault a-n02:busy --fault a-n03:wrong-serial"), 1);
     assert_eq!(
         (outcomes(&report).as_str(), site.writes()),
         ("a-n01 refused, a-n02 refused, a-n03 refused", serde_json::json!({}))
@@ -104,6 +104,9 @@ fn a_run_that_is_killed_or_stopped_is_carried_on_and_erases_once() {
         };
         wait_until(stage, || {
             is_there() && site.read(".bringup/sim/journal/n1.jsonl").contains("\"reached\",\"step\":1")
+        });
+        wait_until("the disk to be erased", || {
+            stage != "writing" || site.read(".bringup/sim/machines/n1.json").contains("\"/nodes/n1\"")
         });
         running.stop(signal);
         assert_eq!(site.read(ARMING).contains("\"is_withdrawn\": true"), signal == "INT");

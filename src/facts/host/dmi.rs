@@ -39,5 +39,9 @@ pub fn read(outputs: &Outputs<'_>) -> Reading<Dmi> {
 
 /// The product's serial or, where the factory left that blank, the board's.
 pub fn serial(outputs: &Outputs<'_>) -> Reading<Option<String>> {
-    Ok(outputs.stdout(&SERIAL)?.lines().find_map(real_serial).map(Into::into))
+    // Firmware with no table for the board has no file for its serial, and cat then fails.
+    match outputs.finished(&SERIAL)?.1.stdout.lines().find_map(real_serial) {
+        Some(serial) => Ok(Some(serial.into())),
+        None => outputs.stdout(&SERIAL).and(Ok(None)),
+    }
 }

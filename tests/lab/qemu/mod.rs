@@ -112,7 +112,7 @@ impl Lab {
 #[ignore = "needs tests/lab/qemu.sh"]
 async fn a_blank_machine_becomes_a_host_and_stays_one() {
     let lab = Lab::new(1, false, "").await;
-    let mut serving = lab.site.command("image serve --dhcp br1 --ask-bmcs -v");
+    let mut serving = lab.site.command("image serve --dhcp br1 --ask-bmcs");
     let _serving = Daemon::logging(&mut serving, &lab.site.path("serve.log"));
     wait_until("the boot server", || lab.site.read("serve.log").contains("Serving"));
     let report = lab.timed(&mut lab.provision(""), 0);
@@ -124,7 +124,7 @@ async fn a_blank_machine_becomes_a_host_and_stays_one() {
     assert_eq!(lab.site.json("trust list", 0)["keys"][1]["confirmed"], true);
 
     let facts = "hostname -f; ip -4 -br address; ip link show tagged; apt-mark showhold; df -BG --output=size /; \
-                 sudo sshd -T; systemctl is-enabled apt-daily-upgrade.timer; cat /etc/chrony/chrony.conf";
+                 sudo sshd -T; systemctl is-enabled apt-daily-upgrade.timer; cat /etc/chrony/chrony.conf; cloud-init status";
     let seen = lab.on_host(facts).split_whitespace().collect::<Vec<_>>().join(" ");
     let wanted = [
         "node-1.lab.example",
@@ -135,6 +135,7 @@ async fn a_blank_machine_becomes_a_host_and_stays_one() {
         " 4G ",
         "passwordauthentication no",
         "masked",
+        "status: done",
         "server 198.51.100.17",
     ];
     wanted.iter().for_each(|wanted| assert!(seen.contains(wanted), "{wanted}: {seen}"));
@@ -150,7 +151,7 @@ async fn a_blank_machine_becomes_a_host_and_stays_one() {
     }
     assert!(before.ends_with("kept\n") && lab.on_host(identity) == before);
     assert!(lab.site.read("serve.log").contains("is not armed, and boots from its disk"));
-    assert_eq!(outcomes(&lab.timed(&mut lab.provision("--skip host"), 0)), "node-1 unchanged");
+    assert_eq!(outcomes(&lab.timed(&mut lab.provision(""), 0)), "node-1 unchanged");
 
     // Installed again, it has another key, which takes the place of the one on record.
     let key = lab.site.json("trust list", 0)["keys"][1]["fingerprint"].take();
