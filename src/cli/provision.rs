@@ -23,7 +23,7 @@ use crate::model::text::{count, sha256};
 use crate::plan::provision::{Install, Job, Jobs, Parcel};
 use crate::plan::{BootSource, Intent, Leave, Order, Plan, Standing};
 use crate::render::Node;
-use crate::report::{change as text, text as report_text};
+use crate::report::change as text;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -91,7 +91,7 @@ pub async fn run(args: Args, context: &Context) -> Outcome {
     let after = report.map(|report| report.verdict).or(checked.is_err().then_some(Verdict::Incomplete));
     let verdict = Verdict::of([plan.verdict()].into_iter().chain(after).map(Into::into));
     context.show(&Shown { plan: &plan, dry_run: false, verdict, preflight: report }, || {
-        text::provisioned(&plan, told, report.map(|report| report_text::render(report, context.verbose > 0)), verdict)
+        text::provisioned(&plan, told, report, verdict, context.verbose > 0)
     })?;
     let is_cut = exit == Exit::Interrupted || checked?.is_some_and(|report| report.finished.is_none());
     Ok(if is_cut { Exit::Interrupted } else { verdict.into() })

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 
 use super::SIMULATED;
 use super::layout::{bold, coloured, hanging, remedy_line};
-use crate::model::finding::{Status, Verdict};
+use crate::model::finding::{Report, Status, Verdict};
 use crate::model::name::Name;
 use crate::model::range::fold;
 use crate::model::text::{count, list, printable};
@@ -28,12 +28,14 @@ pub fn result(plan: &Plan, told: usize) -> String {
 }
 
 /// `verdict` covers both the change and the preflight that followed it.
-pub fn provisioned(plan: &Plan, told: usize, preflight: Option<String>, verdict: Verdict) -> String {
-    let preflight = preflight.map(|text| {
+pub fn provisioned(plan: &Plan, told: usize, preflight: Option<&Report>, verdict: Verdict, verbose: bool) -> String {
+    let checked = preflight.map(|report| {
+        let text = super::text::render(report, verbose);
         let own = text.lines().filter(|line| !line.contains(SIMULATED)).collect::<Vec<_>>().join("\n");
         format!("{}\n\n{}\n", bold("Preflight of the installed nodes"), own.trim().replace("Verdict: ", "Preflight: "))
     });
-    [endings(plan, told), preflight.into_iter().collect(), vec![stamped(plan, verdict)]].concat().join("\n")
+    let mark = preflight.map(|it| format!("{}preflight {}", if it.partial { "partial " } else { "" }, it.verdict));
+    [endings(plan, told), checked.into_iter().collect(), vec![stamped(plan, verdict, mark)]].concat().join("\n")
 }
 
 fn endings(plan: &Plan, told: usize) -> Vec<String> {
@@ -53,15 +55,16 @@ fn endings(plan: &Plan, told: usize) -> Vec<String> {
 }
 
 pub fn verdict_line(plan: &Plan) -> String {
-    stamped(plan, plan.verdict())
+    stamped(plan, plan.verdict(), None)
 }
 
-fn stamped(plan: &Plan, verdict: Verdict) -> String {
+fn stamped(plan: &Plan, verdict: Verdict, mark: Option<String>) -> String {
     let mut tally: IndexMap<Standing, usize> = IndexMap::new();
     plan.devices.iter().for_each(|work| *tally.entry(work.outcome.status).or_default() += 1);
     let remarks = tally
         .iter()
         .map(|(status, number)| format!("{number} {status}"))
+        .chain(mark)
         .chain(plan.simulated.then(|| "SIMULATED".into()));
     let stamp = coloured(verdict.into(), &verdict.to_string().to_uppercase());
     format!("Verdict: {stamp} ({}). Change {}.\n", list(remarks), plan.change)

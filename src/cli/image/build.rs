@@ -119,7 +119,10 @@ fn software(args: &Args, image: &Arc<Image>, installs: &Installs<'_>) -> Result<
     if wants.is_empty() {
         let baseline = given.as_ref().map(|file| &file.baseline);
         let unsure = |_| {
-            Error::Usage(format!("give --arch the architecture to build {} for, as its baseline has it", image.name))
+            Error::Usage(format!(
+                "say with --arch which architecture to build {} for; a baseline's platform must agree",
+                image.name
+            ))
         };
         wants.push((arch_of(args.arch, baseline, image).map_err(unsure)?, baseline));
     }

@@ -65,8 +65,14 @@ impl Media {
             true => format!("make it with `bringup image build {} --arch {arch}`", image.name),
             false => "copy it there from the vendor's install media".into(),
         };
-        let missing =
-            |path: &Path, error| Unfit::Missing(format!("{} cannot be read: {error}; {remedy}", path.display()));
+        let missing = |path: &Path, error: io::Error| {
+            let why = if error.kind() == io::ErrorKind::NotFound {
+                "is missing".into()
+            } else {
+                format!("cannot be read: {error}")
+            };
+            Unfit::Missing(format!("{} {why}; {remedy}", path.display()))
+        };
         let table = |name: &str| match read_limited(&folder.join(name), 16 << 20) {
             Err(error) if !is_golden && error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
             read => read.map(|bytes| columns(&decode(&bytes))).map_err(|error| missing(&folder.join(name), error)),
@@ -74,14 +80,14 @@ impl Media {
         let (sums, packages) = (table(SUMS)?, table(PACKAGES)?.into_iter().collect());
         let mut media = Self { files: BTreeMap::new(), sha256: BTreeMap::new(), packages };
         for name in names(image.definition.installer) {
-            let path = std::path::absolute(folder.join(name)).map_err(|error| missing(&folder, error))?;
+            let path = folder.join(name);
             let found = sha256_of(&path).map_err(|error| missing(&path, error))?;
             let listed = sums.iter().find(|(_, file)| file.trim_start_matches('*') == *name);
             if listed.map_or(is_golden, |(sum, _)| !sum.eq_ignore_ascii_case(&found)) {
                 let path = path.display();
                 return Err(Unfit::Spoilt(format!("{path} has the sha256 {found}, and not that in {SUMS}; {remedy}")));
             }
-            media.files.insert((*name).into(), path);
+            media.files.insert((*name).into(), std::path::absolute(&path).map_err(|error| missing(&path, error))?);
             media.sha256.insert((*name).into(), found);
         }
         Ok(media)
