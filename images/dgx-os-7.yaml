@@ -2,8 +2,9 @@
 # Put the ISO in media/dgx-os-7-ARCH as os.iso, with its casper/vmlinuz as kernel and its casper/initrd as initrd.
 schema: 1
 installer: autoinstall
+# Add whatever else the baseline pins, such as CUDA, OFED and DCGM.
 packages: [nvidia-system-core, nvidia-system-utils, nvidia-system-extra, nvme-cli, pciutils, fio]
-driver: ["nvidia-driver-{branch}-open"]
+driver: ["nvidia-driver-{branch}-open"] # from branch 590 on, NVIDIA's own repository leaves the branch out
 fabric_manager: [nvidia-fabricmanager]
 imex: [nvidia-imex] # where the platform has one NVLink domain across the rack
 services: [nvidia-persistenced]

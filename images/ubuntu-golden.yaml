@@ -4,7 +4,7 @@ installer: golden
 suite: noble
 components: [main, restricted, universe, multiverse]
 packages: [nvme-cli, pciutils, fio, rdma-core, infiniband-diags]
-driver: ["nvidia-driver-{branch}-open"]
+driver: ["nvidia-driver-{branch}-open"] # from branch 590 on, NVIDIA's own repository leaves the branch out
 fabric_manager: [nvidia-fabricmanager]
 imex: [nvidia-imex] # where the platform has one NVLink domain across the rack
 services: [nvidia-persistenced]

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::net::SocketAddr;
 use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
+use std::sync::Arc;
 
 use super::change::{self, Downtime, Shown};
 use super::collect::{self, Visit};
@@ -70,7 +71,8 @@ pub async fn run(args: Args, context: &Context) -> Outcome {
     let inventory = context.inventory()?;
     let installs = Installs::new(&inventory)?;
     let devices = installs.hosts(&args.change.targets)?;
-    let visit = Visit::new(devices.iter().copied(), &[], &inventory, &args.change.options, context)?;
+    let mut visit = Visit::new(devices.iter().copied(), &[], &inventory, &args.change.options, context)?;
+    visit.run.selection = selection.clone();
     let (provisioning, mut ended) = (Provisioning { args: &args, context, installs, devices, visit }, None);
     let carry_out = async |engine: &Engine| match provisioning.carry_out(engine).await? {
         ControlFlow::Break(exit) => Ok(exit),
@@ -115,6 +117,9 @@ impl Provisioning<'_> {
     /// Goes on with the plan as it ended, and how many of its notes have been shown.
     async fn carry_out(&self, engine: &Engine) -> Result<ControlFlow<Exit, (Plan, usize)>, Error> {
         let (args, run, mut notes) = (self.args, &self.visit.run, Vec::new());
+        let stand_in =
+            "Small files stand in for the image, and the hosts meet their baseline whatever the image holds.";
+        notes.extend(self.visit.is_stood_in().then(|| stand_in.into()));
         let macs = read_macs(engine, run).await;
         let nodes = self.installs.nodes(&self.devices, args.image.as_deref(), &macs)?;
         let jobs = self.jobs(&nodes, macs, &mut notes)?;
@@ -199,7 +204,7 @@ impl Provisioning<'_> {
 
     fn jobs(&self, nodes: &[Node], macs: Macs, notes: &mut Vec<String>) -> Result<Jobs, Error> {
         let store = self.context.store(self.visit.run.simulated);
-        let (mut accepted, mut all_media) = (store.acceptances(&self.visit.run.devices)?, HashMap::new());
+        let (accepted, mut all_media) = (Arc::<[_]>::from(store.acceptances()?), HashMap::new());
         let mut jobs: Jobs = macs.into_iter().filter_map(|(name, mac)| Some((name, Err(mac.err()?)))).collect();
         for node in nodes {
             let (image, arch) = (&node.software.image, node.software.arch);
@@ -218,6 +223,12 @@ impl Provisioning<'_> {
                 return Err(self.installs.error(&node.name, why));
             }
             let mut files = self.installs.templates.node(node).map_err(Error::Usage)?;
+            match node.software.missing_key(&files) {
+                Some(why) if !self.visit.is_stood_in() => return Err(self.installs.error(&node.name, why)),
+                why => notes.extend(
+                    why.map(|why| format!("A real run would stop here: {why}.")).filter(|note| !notes.contains(note)),
+                ),
+            }
             let sums: String =
                 found.iter().flat_map(|it| &it.sha256).map(|(name, sum)| format!("{sum}  {name}\n")).collect();
             let install = Install {
@@ -234,7 +245,7 @@ impl Provisioning<'_> {
                 install,
                 source: if *node.settings.boot == Some(Transport::Http) { BootSource::Http } else { BootSource::Pxe },
                 parcel: Parcel { mac: node.mac, address: node.address(), files, media },
-                accepted: accepted.remove(&node.name),
+                accepted: accepted.clone(),
                 arming: store.armings().get(&node.name)?,
             };
             jobs.insert(Name::clone(&node.name), Ok(job));
@@ -247,7 +258,7 @@ impl Provisioning<'_> {
         match tokio::task::block_in_place(|| Media::read(&node.software.image, node.software.arch)) {
             Ok(media) => Ok(Some(media).filter(|_| !self.visit.is_stood_in())),
             Err(Unfit::Missing(why) | Unfit::Spoilt(why)) if self.visit.is_stood_in() => {
-                notes.push(format!("Small files stand in for the image. A real run would stop here: {why}."));
+                notes.push(format!("A real run would stop here: {why}."));
                 Ok(None)
             }
             Err(Unfit::Missing(why)) => Err(Error::Usage(why)),

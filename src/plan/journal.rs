@@ -109,6 +109,8 @@ pub struct Change {
     pub next: usize,
     pub sent: Option<Sent>,
     pub ended: Option<Standing>,
+    /// An installer was seen to have leave to erase.
+    pub has_erased: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -130,6 +132,7 @@ impl History {
                     next: 0,
                     sent: None,
                     ended: None,
+                    has_erased: false,
                 });
             } else if let Some(change) = changes.iter_mut().rfind(|change| change.id == id) {
                 change.take(at, event);
@@ -142,9 +145,9 @@ impl History {
         self.0.iter().rfind(|change| [UPDATE, ROLLBACK].contains(&change.command.as_str()))
     }
 
-    /// The latest that got as far as a write.
-    pub fn last_install(&self) -> Option<&Change> {
-        self.0.iter().rfind(|change| change.command == PROVISION && (change.next > 0 || change.sent.is_some()))
+    /// Those that got as far as a write.
+    pub fn installs(&self) -> impl DoubleEndedIterator<Item = &Change> {
+        self.0.iter().filter(|change| change.command == PROVISION && (change.next > 0 || change.sent.is_some()))
     }
 
     pub fn updates(&self) -> impl DoubleEndedIterator<Item = &Change> {
@@ -164,6 +167,7 @@ impl Change {
             Event::Answered { reception, .. } => {
                 self.sent.iter_mut().for_each(|sent| sent.reception = Some(reception.clone()))
             }
+            Event::Begun { step } if matches!(self.goals.get(step), Some(Goal::Follow(_))) => self.has_erased = true,
             Event::Begun { .. } => self.sent.iter_mut().for_each(|sent| sent.has_begun = true),
             Event::Reached { step, .. } => (self.next, self.sent) = (step.saturating_add(1), None),
             Event::Ended(outcome) => {

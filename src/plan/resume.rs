@@ -18,9 +18,7 @@ pub fn unfinished<'h>(order: &Order<'_>, history: &'h History) -> Option<&'h Cha
         Intent::Update | Intent::Rollback => history.last_firmware().filter(|change| change.is_open_firmware()),
         Intent::Password => None,
         // An install goes on by itself, for however long bringup is away.
-        Intent::Provision => {
-            history.last_install().filter(|change| matches!(change.ended, None | Some(Standing::Unknown)))
-        }
+        Intent::Provision => provision::unfinished(history),
         _ => history.0.last().filter(is_open).filter(|_| !order.is_forced_off()),
     };
     change.filter(|change| change.command == order.command())
@@ -56,6 +54,9 @@ impl Work {
 impl Plan {
     /// No device shows that it has had its restart already, so the journal says which have.
     pub fn spare_the_finished(&mut self, order: &Order<'_>, histories: &[History]) {
+        if order.intent == Intent::Provision {
+            return self.spare_the_installed(order, histories);
+        }
         let open =
             histories.iter().filter_map(|history| unfinished(order, history)).max_by_key(|change| change.touched);
         let Some(Change { id, .. }) = open.filter(|_| order.intent.leaves_no_mark()) else { return };

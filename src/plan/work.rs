@@ -46,6 +46,9 @@ pub struct Work {
     /// Its health can be checked through its BMC alone.
     #[serde(skip)]
     pub is_half_seen: bool,
+    /// It is done, and what it then showed rules out going on with others.
+    #[serde(skip)]
+    pub is_doubted: bool,
     /// The journal has its beginning.
     #[serde(skip)]
     pub is_begun: bool,
@@ -74,6 +77,7 @@ impl Work {
             vendor,
             has_rack_fabric,
             is_simulated,
+            is_doubted: false,
             is_begun,
         }
     }
@@ -191,7 +195,9 @@ impl Work {
     }
 
     pub fn is_sound(&self) -> bool {
-        self.outcome.status != Standing::Failed && is_sound(self.remaining().iter().map(|step| &step.goal))
+        !self.is_doubted
+            && self.outcome.status != Standing::Failed
+            && is_sound(self.remaining().iter().map(|step| &step.goal))
     }
 
     /// The journal's first entry of this run.

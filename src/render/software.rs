@@ -108,6 +108,20 @@ impl Software {
         self.pins.fabric_manager.is_some() && !self.image.definition.fabric_manager.is_empty()
     }
 
+    /// A repository's key that is not among a node's `files`. apt would find that out only after the disk is erased.
+    pub fn missing_key(&self, files: &super::Files) -> Option<String> {
+        let lines = self
+            .image
+            .build(self.arch)
+            .ok()
+            .filter(|_| self.image.definition.installer == Installer::Autoinstall)?
+            .repositories
+            .iter();
+        let mut keys = lines.filter_map(|line| line.split_once("signed-by=/etc/")?.1.split([' ', ']', ',']).next());
+        let key = keys.find(|key| !files.contains_key(&format!("root/etc/{key}")))?;
+        Some(format!("{} needs a repository's key; put it, as text, in images/templates/os/etc/{key}", self.image.name))
+    }
+
     /// What a golden image with these packages lacks, because it was built for other pins.
     pub fn lacking_in(&self, packages: &BTreeMap<String, String>) -> Option<String> {
         let has_kernel = |pin: &&String| packages.keys().any(|name| glob(&format!("linux-image-{pin}"), name));

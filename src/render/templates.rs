@@ -65,7 +65,11 @@ impl Templates {
         let seed = ["cloud-init/user-data", "cloud-init/meta-data"].into_iter().filter(|_| is_seeded);
         context["files"] = files.keys().map(String::as_str).chain(seed).collect();
         files.extend(self.group("node/", "", &context).map_err(named)?);
-        Ok(files)
+        let needed = [format!("install.{}", node.service().loader), "install.sh".into()];
+        let blank = needed.into_iter().find(|name| !files.contains_key(name));
+        blank.map_or(Ok(files), |name| {
+            Err(named(format!("it cannot be installed without {name}; fill in that template")))
+        })
     }
 
     /// A file that comes out blank is left out. A site's `NAME` or `NAME.tera` takes the place of either.

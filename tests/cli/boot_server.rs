@@ -100,6 +100,10 @@ fn another_machine_and_a_stale_arming_get_no_leave_to_erase() {
     );
     assert!(site.read(ARMING).contains("wrong machine"));
 
+    site.write(ARMING, &fresh);
+    ask(&url, &format!("GET /{OFFER}"), "");
+    assert_eq!([report(&url, "started", "x"), report(&url, "writing", "vda\nTo be filled by O.E.M.")], [200, 403]);
+
     let mut stale: serde_json::Value = serde_json::from_str(&fresh).unwrap();
     stale["moved"] = "2020-01-01T00:00:00Z".into();
     site.write(ARMING, stale.to_string());

@@ -76,6 +76,8 @@ fn a_site_overrides_one_template_adds_one_and_drops_one() {
     );
     site.write("images/templates/host/etc/motd.tera", "-----BEGIN OPENSSH PRIVATE KEY-----\n");
     assert!(site.run("image render all -o out").expect(2).stderr.contains("private key"));
+    site.write("images/templates/host/etc/motd.tera", "").write("images/templates/node/install.ipxe.tera", "");
+    assert!(site.run("image render all -o out").expect(2).stderr.contains("without install.ipxe"));
 }
 
 #[test]

@@ -79,6 +79,11 @@ fn an_accepted_a_busy_or_a_misplaced_node_is_not_erased() {
         ("a-n01 refused, a-n02 refused, a-n03 refused", serde_json::json!({}))
     );
     assert!(text(&report["devices"][0]["remedy"]).contains("--even-if-accepted"));
+    let pilot = include_str!("../../inventories/gb200-pilot.yaml").replace("a-n[01-18]", "gpu[01-18]");
+    assert_eq!(
+        outcomes(&site.write("renamed.yaml", pilot).json("-i renamed.yaml provision gpu01 --dry-run", 1)),
+        "gpu01 refused"
+    );
     site.run(&format!("provision a-n01 {QUICK} --even-if-accepted")).expect(0);
     assert_eq!(outcomes(&site.json(&format!("provision a-n01 {QUICK} --image rhel-9"), 0)), "a-n01 done");
     assert_eq!(erased(&site, "a-n01"), 2);
@@ -110,6 +115,8 @@ fn a_run_that_is_killed_or_stopped_is_carried_on_and_erases_once() {
         });
         running.stop(signal);
         assert_eq!(site.read(ARMING).contains("\"is_withdrawn\": true"), signal == "INT");
+        // What has been erased once is not erased again for an edit.
+        one_node(&site, "198.51.100.2:8080", if stage == "writing" { "cmdline: [quiet]" } else { "" });
         let report = site.json(&format!("provision n1 {QUICK}"), 0);
         assert_eq!(
             (outcomes(&report).as_str(), report["devices"][0]["resumes"].is_string()),
@@ -135,4 +142,29 @@ fn a_missing_or_spoilt_image_stops_a_real_run_before_anything_is_touched() {
     assert!(site.run("provision n1 --yes").expect(2).stderr.contains("was not built with"));
     site.write(&media("disk.raw.zst"), "other");
     assert!(site.run("provision n1 --yes").expect(1).stderr.contains("and not that in SHA256SUMS"));
+}
+
+#[test]
+fn an_image_whose_driver_does_not_load_costs_one_node() {
+    let site = Site::new();
+    let report = site.json("provision a-n01 a-n02 --yes --only software --fault a-n01:old-driver", 1);
+    assert_eq!((outcomes(&report).as_str(), erased(&site, "a-n02")), ("a-n01 done, a-n02 skipped", 0));
+}
+
+#[test]
+fn no_way_of_running_it_again_erases_a_node_twice() {
+    let site = Site::new();
+    let again = format!("provision 'a-n[01-03]' {QUICK} --again --wave 1");
+    site.run(&format!("provision 'a-n[01-03]' {QUICK}")).expect(0);
+    assert_eq!(
+        outcomes(&site.json(&format!("{again} --fault a-n02:wrong-disk"), 1)),
+        "a-n01 done, a-n02 failed, a-n03 skipped"
+    );
+    assert_eq!(outcomes(&site.json("provision a-n02 --dry-run", 0)), "a-n02 unchanged");
+    assert_eq!(
+        outcomes(&site.json(&format!("{again} --fault a-n03:boots-old-os"), 1)),
+        "a-n01 unchanged, a-n02 done, a-n03 failed"
+    );
+    assert!(site.json(&again, 1)["devices"][2]["resumes"].is_string());
+    assert_eq!(["a-n01", "a-n02", "a-n03"].map(|device| erased(&site, device)), [2; 3]);
 }

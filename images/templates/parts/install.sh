@@ -134,7 +134,7 @@ ask_leave() {
     report writing "$(describe $(cat "$work/disks"))
 $(first_text "$sys/class/dmi/id/product_serial")
 $(first_text "$sys/class/dmi/id/board_serial")" || stop "the boot server gave no leave to erase"
-    mv "$work/answer" "$work/ticket"
+    grep . "$work/answer" >"$work/ticket"
 }
 
 # ROOT

@@ -128,6 +128,9 @@ impl<'a> Changer<'a> {
             Ok(()) if turn.work.remaining().is_empty() => turn.work.finish(),
             Ok(()) => {}
         }
+        if (self.order.intent, kind, turn.work.outcome.status) == (Intent::Provision, Kind::Canary, Standing::Done) {
+            self.try_the_image(device, turn.work).await;
+        }
         if !turn.work.is_planned() {
             let outcome = turn.work.outcome.clone();
             let why = outcome.message.iter().map(|why| format!(": {why}")).collect::<String>();

@@ -4,17 +4,19 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
-use super::line::Line;
+use super::line::{Line, ask_host};
 use super::{Changer, Turn, Wait};
+use crate::checks::{CHECKS, Check, Observed, Selection, judge_alone};
 use crate::config::access::{SshAccess, Trust};
 use crate::config::device::Device;
 use crate::engine::host;
 use crate::facts::host::{dmi, read};
 use crate::model::evidence::{Failure, Hop, Trouble};
+use crate::model::finding::Status;
 use crate::model::units::Seconds;
-use crate::plan::journal::{Reception, Witness};
+use crate::plan::journal::{Event, Reception, Witness};
 use crate::plan::provision::{Arming, Install, Phase, Stage, watch};
-use crate::plan::{Moment, Outcome, Progress, Standing, Work};
+use crate::plan::{Moment, Outcome, Progress, Questions, Standing, Work};
 use crate::store::StoreError;
 
 /// However fast the simulator's clock runs, its nodes need real time to fetch.
@@ -47,10 +49,16 @@ impl Changer<'_> {
     ) -> Result<Option<String>, Outcome> {
         let (device, armings) = (line.device, self.engine.store.armings());
         let (mut wait, mut since, mut last) = (Wait::new(self.engine), Instant::now(), None);
+        let mut has_erased = false;
         line.hang_up().await;
         loop {
             let arming = self.kept(armings.get(&device.name))?.ok_or_else(not_armed)?;
+            if arming.disks.is_some() && phase == Phase::Install && !std::mem::replace(&mut has_erased, true) {
+                self.enter(turn, Event::Begun { step: turn.work.next })?;
+            }
             let progress = match watch::progress(phase, &arming) {
+                // It may have erased before it stopped, which the next phase puts in the journal.
+                Progress::Stopped(_) if phase == Phase::Boot && arming.disks.is_some() => Progress::DONE,
                 // The installer's last word is lost if no server ran just then.
                 Progress::Idle(shows) if arming.stage == Stage::Writing && turn.work.resumes.is_some() => {
                     let is_up = matches!(self.log_in_first(device, &arming).await?, Progress::Done(_));
@@ -89,7 +97,7 @@ impl Changer<'_> {
                     return Err(watch::stalled(&arming, &shows, Seconds(limit.as_secs_f64()), is_off.unwrap_or(false)));
                 }
             }
-            wait.pause_for(self.engine.patience.0 / 6).await?;
+            wait.pause_for(self.engine.patience.0 / 6).await.map_err(|_| watch::interrupted(&arming))?;
         }
     }
 
@@ -127,6 +135,26 @@ impl Changer<'_> {
             self.tell(device, format!("accepted its new host key, {}", key.fingerprint), true);
         }
         Ok(progress)
+    }
+
+    /// The preflight at the end reports the same. This is so that a wrong image costs one node.
+    pub(super) async fn try_the_image(&self, device: &Device, work: &mut Work) {
+        let (run, is_asked) = (self.order.run, |check: &&Check| self.order.run.selection.includes(check));
+        let ids: Vec<&str> = CHECKS
+            .iter()
+            .filter(is_asked)
+            .map(|check| check.id)
+            .filter(|id| watch::OF_THE_IMAGE.contains(id))
+            .collect();
+        let questions =
+            Questions { probes: Selection::over_ssh(watch::OF_THE_IMAGE).probes(device.role), commands: Vec::new() };
+        let host = if ids.is_empty() { None } else { ask_host(self.engine, device, &questions).await };
+        let observed = Observed::new(run.subject(device), None, host.as_ref().map(|host| &host.evidence));
+        let failed =
+            judge_alone(run, device, &observed, &ids).into_iter().find(|finding| finding.status == Status::Fail);
+        work.is_doubted = failed.is_some();
+        work.remarks
+            .extend(failed.map(|it| format!("it fails {}, so the image is in doubt: {}", it.check, it.message)));
     }
 
     fn kept<T>(&self, result: Result<T, StoreError>) -> Result<T, Outcome> {

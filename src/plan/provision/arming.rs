@@ -116,9 +116,10 @@ impl Arming {
             (Stage::Offered | Stage::Started, Stage::Started) => _ = self.reach(stage, now),
             (Stage::Started | Stage::Writing, Stage::Writing) => {
                 let is_known = |serial: &str| self.serials.iter().any(|known| known.eq_ignore_ascii_case(serial));
-                if let Some(serial) = lines.find_map(real_serial).filter(|it| !self.serials.is_empty() && !is_known(it))
-                {
-                    self.stop(format!("wrong machine: one with the serial {} has its MAC", printable(serial)));
+                let serial = lines.find_map(real_serial);
+                if !self.serials.is_empty() && !serial.is_some_and(is_known) {
+                    let has = serial.map_or("no serial".into(), |serial| format!("the serial {}", printable(serial)));
+                    self.stop(format!("wrong machine: one with {has} has its MAC"));
                     return Err("this is another machine");
                 }
                 self.reach(stage, now);

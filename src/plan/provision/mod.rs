@@ -4,14 +4,18 @@ mod arming;
 pub mod watch;
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 pub use self::arming::{Arming, Parcel, Stage};
 use super::journal::{Change, History, PROVISION};
-use super::{BootSource, Goal, Outcome, Sight, Standing, Work};
+use super::{BootSource, Goal, Order, Outcome, Plan, Sight, Standing, Work};
 use crate::model::name::Name;
+
+/// After this long, `--again` begins a new round.
+const FORGOTTEN: SignedDuration = SignedDuration::from_hours(24);
 
 /// For each target, what to install, or why that cannot be said.
 pub type Jobs = HashMap<Name, Result<Job, Outcome>>;
@@ -20,10 +24,18 @@ pub struct Job {
     pub install: Install,
     pub source: BootSource,
     pub parcel: Parcel,
-    /// The latest acceptance run that it passed, and when that began.
-    pub accepted: Option<(String, Timestamp)>,
+    /// Of every device, newest first.
+    pub accepted: Arc<[Accepted]>,
     /// What an earlier run left with the boot server.
     pub arming: Option<Arming>,
+}
+
+/// A machine that passed an acceptance run.
+pub struct Accepted {
+    pub name: Name,
+    pub serial: Option<String>,
+    pub run: String,
+    pub at: Timestamp,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -72,7 +84,10 @@ fn job<'a>(sight: &Sight<'a>) -> Result<&'a Job, Outcome> {
 
 pub(super) fn goals(work: &mut Work, sight: &Sight<'_>, history: &History) -> Result<Vec<Goal>, Outcome> {
     let (job, leave) = (job(sight)?, sight.order.leave);
-    let last = history.last_install().filter(|change| change.serial == work.serial);
+    let is_harmless = |change: &&Change| {
+        !change.has_erased && !matches!(change.ended, None | Some(Standing::Unknown | Standing::Done))
+    };
+    let last = history.installs().rfind(|change| !is_harmless(change)).filter(|change| change.serial == work.serial);
     let done = last.filter(|change| change.ended == Some(Standing::Done));
     if let Some((change, was)) = done.and_then(|change| Some((change, change.install()?))).filter(|_| !leave.again)
         && (&was.image, &was.media) == (&job.install.image, &job.install.media)
@@ -85,7 +100,13 @@ pub(super) fn goals(work: &mut Work, sight: &Sight<'_>, history: &History) -> Re
     let is_newer = |at: &Timestamp| {
         history.0.iter().all(|it| it.command != PROVISION || it.ended != Some(Standing::Done) || it.began < *at)
     };
-    if let Some((run, _)) = job.accepted.as_ref().filter(|(_, at)| is_newer(at)) {
+    // A machine is known by its serial, whatever it was called then.
+    let serials = sight.panel()?.identity()?.all_serials;
+    let is_it = |it: &&Accepted| match it.serial.as_ref().filter(|_| !serials.is_empty()) {
+        Some(then) => serials.iter().any(|serial| serial.eq_ignore_ascii_case(then)),
+        None => it.name == work.name,
+    };
+    if let Some(Accepted { run, .. }) = job.accepted.iter().find(is_it).filter(|it| is_newer(&it.at)) {
         if !leave.even_if_accepted {
             let remedy = "leave it out with --exclude, or erase it all the same with --even-if-accepted";
             return Err(Outcome::refused(format!("it was accepted in run {run}, and may be in service"), remedy));
@@ -99,11 +120,49 @@ pub(super) fn goals(work: &mut Work, sight: &Sight<'_>, history: &History) -> Re
     if sight.baseline().security.secure_boot.is_some_and(|on| on.0) {
         work.notes.insert("its baseline has Secure Boot on, which refuses a loader that is not signed".into());
     }
-    let install = Install { serials: sight.panel()?.identity()?.all_serials, ..job.install.clone() };
+    let install = Install { serials, ..job.install.clone() };
     // It is armed only once it is off, so that a node which is trying to boot cannot run ahead of the plan.
     let start = [Goal::Arm(install), Goal::Boot(job.source), Goal::On];
     let follow = [Phase::Boot, Phase::Install, Phase::Login].map(Goal::Follow);
     Ok(is_on.then_some(Goal::Off).into_iter().chain(start).chain(follow).collect())
+}
+
+/// The install that may be carried on. A host that was not right at its first login may have been put right since.
+pub(super) fn unfinished(history: &History) -> Option<&Change> {
+    history.installs().next_back().filter(|change| {
+        matches!(change.ended, None | Some(Standing::Unknown))
+            || change.next_goal() == Some(&Goal::Follow(Phase::Login))
+    })
+}
+
+impl Plan {
+    /// With `--again`, nothing on a node shows that it has had its turn, so the journal says which have.
+    pub(super) fn spare_the_installed(&mut self, order: &Order<'_>, histories: &[History]) {
+        let is_open = |change: &&Change| {
+            change.ended != Some(Standing::Done) && order.run.started.duration_since(change.touched) < FORGOTTEN
+        };
+        let open = histories
+            .iter()
+            .filter_map(|history| history.installs().next_back())
+            .filter(is_open)
+            .max_by_key(|change| change.touched);
+        let Some(Change { id, .. }) = open.filter(|_| order.leave.again) else { return };
+        let remedy = "to install it once more, leave out the nodes that are unfinished";
+        let spared =
+            Outcome::new(Standing::Unchanged, format!("the unfinished change {id} has installed it already"), remedy);
+        for (work, history) in self.devices.iter_mut().zip(histories).filter(|(work, _)| work.is_planned()) {
+            let has_had_it =
+                |last: &Change| last.id == *id && last.ended == Some(Standing::Done) && last.serial == work.serial;
+            let is_the_same = |last: &Change| {
+                last.install().map(|it| &it.media)
+                    == work.steps.iter().find_map(|step| step.goal.install()).map(|it| &it.media)
+            };
+            if history.installs().next_back().is_some_and(|last| has_had_it(last) && is_the_same(last)) {
+                work.outcome = spared.clone();
+            }
+        }
+        self.change = id.clone();
+    }
 }
 
 /// Whether the node is still on its way through this change. One that is not begins afresh.
@@ -113,11 +172,10 @@ pub(super) fn still_stands(change: &Change, sight: &Sight<'_>) -> bool {
     let is_going = |arming: &Arming| match arming.stage {
         Stage::Writing | Stage::Installed => true,
         Stage::Stopped => false,
-        _ => arming.stands(sight.order.run.started),
+        _ => is_the_same && arming.stands(sight.order.run.started),
     };
     let is_armed = change.goals.iter().take(change.next).any(|goal| goal.install().is_some());
-    is_the_same
-        && is_armed
+    is_armed
         && !sight.order.leave.retry
         && job.arming.as_ref().is_some_and(|arming| arming.change == change.id && is_going(arming))
 }

@@ -43,7 +43,9 @@ fn stopped(arming: &Arming) -> Outcome {
             "make `provision.disk` fit the disk that is meant, and no other; then run again with --force"
         }
         Some("wrong image") => "the image changed, or was damaged on its way; check it, and run again with --force",
-        Some("wrong machine") => "correct its `mac` in the inventory, and run again with --force",
+        Some("wrong machine") => {
+            "correct its `mac`, or have a blank serial written by the vendor; then run again with --force"
+        }
         _ => "look at its console, and run again with --force",
     };
     let disks = arming.disks.as_ref().map_or(UNTOUCHED.into(), |disks| format!("It had begun to erase {disks}"));
@@ -95,6 +97,30 @@ pub fn stalled(arming: &Arming, shows: &str, waited: Seconds, is_off: bool) -> O
     )
 }
 
+pub fn interrupted(arming: &Arming) -> Outcome {
+    match arming.stage {
+        Stage::Writing | Stage::Installed => Outcome::unknown(
+            "bringup was stopped, and the install goes on without it",
+            "run the command again, to follow it",
+        ),
+        _ => Outcome::unknown(
+            "bringup was stopped, and the node is disarmed",
+            "run the command again, with --force if it has no OS",
+        ),
+    }
+}
+
+/// The checks that a wrong image fails. The first node of an image must pass them before any other is erased.
+pub const OF_THE_IMAGE: &[&str] = &[
+    "software.os",
+    "software.kernel",
+    "software.cmdline",
+    "software.driver",
+    "software.driver_install",
+    "software.fabric_manager",
+    "gpu.responds",
+];
+
 /// `is_trusted` is false for a host whose key has yet to be accepted.
 pub fn first_login(arming: &Arming, host: &HostFacts, is_trusted: bool) -> Progress {
     let answer = host.commands.get(QUESTION.0).and_then(|(_, ending)| ending.as_ref().ok());
@@ -107,17 +133,20 @@ pub fn first_login(arming: &Arming, host: &HostFacts, is_trusted: bool) -> Progr
     if let (Some(serial), Some(false)) = (serial, is_its) {
         let why =
             format!("its SSH address leads to another machine, with the serial {serial}; that key was not accepted");
-        return failed(why, "look for crossed management cables, or an address that is used twice");
+        return failed(why, "look for crossed management cables, or an address that is used twice; then run again");
     }
     if said.get("install") != Some(&arming.change.as_str()) {
         let why = "it was installed, and has booted another OS; that key was not accepted";
-        return failed(why.into(), "put the new disk first in the boot order, or wipe the old one");
+        return failed(
+            why.into(),
+            "put the new disk first in the boot order, or wipe the old one, and reboot it; then run again",
+        );
     }
     match (said.get("system").copied(), said.contains_key("configured"), is_its) {
         (Some("initializing" | "starting"), ..) => Progress::Idle("its first boot goes on".into()),
         (_, false, _) => failed(
             "it was installed, and its first boot did not finish".into(),
-            "see `cloud-init status --long` on it, and mend the image's `services` or the templates",
+            "see `cloud-init status --long` on it, and mend the image's `services` or the templates; then run again with --retry",
         ),
         (.., Some(_)) => Progress::DONE,
         _ if is_trusted => Progress::Done(Some("its serial could not be compared with the BMC's".into())),
