@@ -357,6 +357,23 @@ wrong-mtu:
   about: The first mapped port has a small MTU
   gives: {check: network.mtu, status: fail}
   set: {ports.*.mtu: 1280}
+rails-swapped:
+  about: The cables of the last two rails are crossed. With a plan, cabling.links says so
+  gives: {check: cabling.rails, status: fail}
+  set: {cabling.swapped: true}
+miscabled:
+  about: The first port that the cabling plan has is on another port of its switch
+  gives: {check: cabling.links, status: fail}
+  needs: cabling.planned
+  set: {cabling.moved: true}
+narrow-link:
+  about: The first mapped port has one lane of four
+  gives: {check: cabling.width, status: fail}
+  set: {ports.*.width: 1}
+roce-pfc-off:
+  about: No RoCE port pauses
+  gives: {check: cabling.roce, status: fail}
+  set: {cabling.pfc: false}
 bond-member-down:
   about: A bond member is down
   gives: {check: network.bonds, status: fail}

@@ -6,7 +6,7 @@ defaults:
   baseline: dgx-h100
   bmc: {user: admin, password: {env: BMC_PASSWORD}}
   ssh: {user: ops, sudo: true}
-  facility: {inlet: 20..24 C, rack_power: "<= 45 kW"}
+  facility: {inlet: 20..24 C, rack_power: "<= 45 kW", rack_heat: "<= 50 kW"}
   provision:
     image: dgx-os-7
     server: 198.51.100.2:8080

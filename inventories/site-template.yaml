@@ -2,6 +2,7 @@
 # It has no `simulator` key, so bringup connects to these addresses. Rehearse first with --sim.
 schema: 1
 # catalogue: firmware/site.yaml # the packages for `bringup firmware update`
+# cabling: cabling.csv # the point-to-point plan, in CSV or xlsx
 
 defaults: # a rack or a device may have its own; the nearest wins, key by key
   baseline: hgx-h200 # baselines/hgx-h200.yaml; draft yours with `bringup baseline capture`

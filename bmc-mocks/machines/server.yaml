@@ -91,7 +91,8 @@ gpu:
 nic: {count: =gpu.count, lanes: 16}
 nvme: {count: 4, state: live, media_errors: 0}
 nvme_path: {count: 0, state: live}
-port: {up: true, link: InfiniBand, rate: 400, firmware: 28.46.3048, mtu: 4092, share: 1, flaps: false}
+port: {up: true, link: InfiniBand, rate: 400, firmware: 28.46.3048, mtu: 4092, share: 1, flaps: false, width: 4, pfc: [3], dscp: 26}
+cabling: {swapped: false, moved: false, planned: null, frame: 9216, pfc: true, ecn: true, trust: dscp}
 ports: {"mlx5_[0-7]": {}}
 unused_ports: []
 bonds: {bond0: {eth0: up, eth1: up}}

@@ -13,7 +13,7 @@ use crate::config::baseline::BaselineFile;
 use crate::config::device::Device;
 use crate::config::playbook::{Playbook, Stage, Test};
 use crate::config::stage::{Scope, Settings};
-use crate::facts::host::{Probe, kernel_log, nvidia_smi};
+use crate::facts::host::{Probe, kernel_log, neighbours, nvidia_smi};
 use crate::facts::tools;
 use crate::model::evidence::{End, HostEvidence, Output};
 use crate::model::finding::Finding;
@@ -87,12 +87,14 @@ pub fn judge(text: &str, name: &Name, run: &Run, limits: &Limits<'_>) -> Vec<Fin
             ),
         }));
         measurement
+    } else if let links @ [_, ..] = &neighbours::parse_topology(text)[..] {
+        return checks::judge_fabric(links);
     } else if KERNEL.is_match(text) {
         let lines = text.lines().filter(|line| kernel_log::is_of_interest(line));
         let printed = format!("{}\nlines read: {}", lines.collect::<Vec<_>>().join("\n"), text.lines().count());
         return on_a_host(&kernel_log::PROBE, printed, &["gpu.xid"], name, run, limits);
     } else {
-        let remedy = "send the whole output of `nvidia-smi -q -x`, nccl-tests, fio with JSON, `dcgmi diag -j`, gpu-burn, perftest or dmesg";
+        let remedy = "send the whole output of `nvidia-smi -q -x`, nccl-tests, fio with JSON, `dcgmi diag -j`, gpu-burn, perftest, ibnetdiscover or dmesg";
         Measurement::nothing(of("reach.file", Finding::unknown("the file is not recognised", remedy)))
     };
     fold_under_causes(&mut measurement.findings);

@@ -2,6 +2,7 @@
 //!
 //! Each goes through the probe's own script, with a stand-in for the tool that prints the capture.
 
+use std::collections::HashSet;
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
@@ -15,7 +16,7 @@ use crate::config::access::{SshAccess, SshConfig};
 use crate::config::device::Device;
 use crate::facts::host::lspci::{self, Kind};
 use crate::facts::host::nvidia_smi::{self, Field, Gpu};
-use crate::facts::host::{HostFacts, Probe, kernel_log, network, nvlink, nvme};
+use crate::facts::host::{HostFacts, Probe, kernel_log, neighbours, network, nvlink, nvme};
 use crate::model::evidence::{End, HostEvidence, Output};
 
 /// The captures in one folder, with their right answers.
@@ -240,5 +241,45 @@ fn infiniband_ports() {
             );
             assert!(right("rate").starts_with(&port.rate.unwrap().to_string()));
         }
+    }
+}
+
+#[test]
+#[ignore = "needs BRINGUP_CORPUS"]
+fn every_link_of_a_fabric_is_read() {
+    for (capture, answer) in captures("ibnetdiscover") {
+        let links = neighbours::parse_topology(&fs::read_to_string(&capture).unwrap());
+        let nodes = |switches| {
+            HashSet::<u64>::from_iter(links.iter().filter(|it| it.is_switch == switches).map(|it| it.guid)).len()
+        };
+        match answer["connected_rows"].as_u64() {
+            Some(rows) => assert_eq!(links.len() as u64, rows),
+            None => {
+                assert_eq!(json!([nodes(true), nodes(false)]), json!([answer["switches"], answer["cas"]]));
+                assert_eq!(links.iter().filter(|it| it.rate == "4xNDR").count(), answer["port_lines_by_rate"]["4xNDR"]);
+                // Through the probe, as one of the fabric's hosts.
+                let (own, host) =
+                    (links.iter().find(|it| !it.is_switch).unwrap(), Host::new().with_tool("ibnetdiscover", &capture));
+                for (file, text) in [
+                    ("node_guid", &*format!("{:016x}", own.guid)),
+                    ("ports/1/link_layer", "InfiniBand"),
+                    ("ports/1/phys_state", "5: LinkUp"),
+                ] {
+                    host.write(&format!("sys/class/infiniband/mlx5_0/{file}"), text);
+                }
+                let found = host.probed(&neighbours::INFINIBAND).facts().ib_neighbours.unwrap();
+                assert_eq!(found["mlx5_0"][0].to_string(), own.far.to_string());
+            }
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs BRINGUP_CORPUS"]
+fn lldp_names_each_neighbour() {
+    for (capture, answer) in captures("lldp") {
+        let found = Host::new().with_tool("lldpctl", &capture).probed(&neighbours::LLDP).facts().lldp.unwrap();
+        let found = found.iter().map(|(port, all)| (port.clone(), json!([all[0].device[0], all[0].port[0]])));
+        assert_eq!(Value::from_iter(found), answer["neighbours"]);
     }
 }

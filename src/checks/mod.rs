@@ -1,6 +1,7 @@
 //! Checks: pure functions from facts and a baseline to findings. `table.rs` lists them all.
 
 mod bios;
+mod cabling;
 mod cooling;
 mod event_log;
 mod fabric;
@@ -12,6 +13,7 @@ mod hardware;
 mod host;
 mod identity;
 mod judge;
+pub mod lint;
 mod network;
 mod nvlink;
 mod nvme;
@@ -32,6 +34,7 @@ mod xid;
 pub mod corpus_tests;
 
 pub use self::bios::names_setting;
+pub use self::cabling::{Wiring, judge_fabric, leaves};
 pub use self::cooling::judge_leaks;
 pub use self::judge::{LEFT_OUT, assemble, fold_under_causes, judge, judge_alone, room_temperature};
 pub use self::pins::summed_up;

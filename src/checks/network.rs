@@ -1,7 +1,7 @@
 //! Network ports, by the baseline's port map. A port that is not on the map may be down.
 
 use super::pins::{NOT_PINNED, compare, equal, summed_up};
-use super::{Judged, Target, one, or_pass};
+use super::{Judged, Target, cabling, one, or_pass};
 use crate::config::ports::{PortSpec, PortUse};
 use crate::facts::host::network::Port;
 use crate::model::finding::Finding;
@@ -38,7 +38,11 @@ pub fn ports(target: &Target<'_>) -> Judged {
             return Some(Ok(Finding::fail("a mapped port is missing", remedy).observed("none")));
         };
         let of_platform = target.platform.rails.filter(|_| matches!(usage, PortUse::Rail(_))).map(|(_, rate)| rate);
-        Some(state(port, spec, spec.rate.or(of_platform)))
+        let explained = |finding: Finding| match cabling::explains(target, &port.name) {
+            Some(check) if finding.status.is_problem() => finding.explained_by(check),
+            _ => finding,
+        };
+        Some(state(port, spec, spec.rate.or(of_platform)).map(explained))
     })
 }
 

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Selection, Waiver};
 use crate::config::baseline::{Baseline, BaselineFile};
+use crate::config::cabling::Plan;
 use crate::config::device::Device;
 use crate::config::inventory::Baselines;
 use crate::config::playbook::Playbook;
@@ -35,6 +36,8 @@ pub struct Run {
     /// Every device of the inventory, targeted or not.
     pub slots: Vec<Slot>,
     pub baselines: Baselines,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cabling: Option<Arc<Plan>>,
     /// The sha256 of each input file, by its label.
     #[serde(default)]
     pub hashes: BTreeMap<String, String>,
@@ -104,11 +107,19 @@ pub struct Slot {
     pub rack: Name,
     pub role: Role,
     pub serial: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unit: Option<u8>,
 }
 
 impl From<&Device> for Slot {
     fn from(device: &Device) -> Self {
-        Self { name: device.name.clone(), rack: device.rack.clone(), role: device.role, serial: device.serial.clone() }
+        Self {
+            name: device.name.clone(),
+            rack: device.rack.clone(),
+            role: device.role,
+            serial: device.serial.clone(),
+            unit: device.unit,
+        }
     }
 }
 
@@ -138,6 +149,7 @@ impl Run {
             devices,
             slots,
             baselines,
+            cabling: None,
             hashes,
             acknowledged,
             acceptance: None,
@@ -184,11 +196,18 @@ impl Run {
 
     pub fn inputs(&self) -> Vec<Input> {
         let baselines = self.baselines.keys().map(|label| ("baseline", label));
+        let cabling = self.cabling.iter().map(|plan| ("cabling", &plan.label));
         let playbook = self.acceptance.iter().map(|acceptance| ("playbook", &acceptance.playbook.source.label));
         let input = |(kind, label): (_, &String)| {
             Some(Input { kind, label: label.clone(), sha256: self.hashes.get(label)?.clone() })
         };
-        [("inventory", &self.inventory)].into_iter().chain(baselines).chain(playbook).filter_map(input).collect()
+        [("inventory", &self.inventory)]
+            .into_iter()
+            .chain(baselines)
+            .chain(cabling)
+            .chain(playbook)
+            .filter_map(input)
+            .collect()
     }
 
     pub fn rack_of(&self, device: &Name) -> Option<&Name> {

@@ -20,7 +20,7 @@ const COMMANDS: &str = "software.commands";
 const EVENT_LOG: &str = "health.event_log";
 
 /// Families that belong to other commands, and so have no check here to leave out.
-const OTHER_FAMILIES: &[&str] = &["cabling", "nccl", "storage", "soak", "rdma", "dcgm"];
+const OTHER_FAMILIES: &[&str] = &["nccl", "storage", "soak", "rdma", "dcgm"];
 
 impl Selection {
     pub fn new(via: Option<Via>, only: Vec<String>, skip: Vec<String>) -> Result<Self, String> {

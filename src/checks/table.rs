@@ -1,12 +1,12 @@
 //! Every check, in the order that reports list them.
 
 use super::{
-    Check, Judged, Scope, Target, bios, cooling, event_log, fabric, facility, firmware, gpu, gpu_health, hardware,
-    host, identity, network, nvlink, nvme, pcie, power, reach, software, switch, xid,
+    Check, Judged, Scope, Target, bios, cabling, cooling, event_log, fabric, facility, firmware, gpu, gpu_health,
+    hardware, host, identity, network, nvlink, nvme, pcie, power, reach, software, switch, xid,
 };
 use crate::facts::host::nvidia_smi::PROBE as SMI;
 use crate::facts::host::{
-    self as probes, Probe, dmi, driver, kernel_log, lspci, nvos, os, resources, services, toolkits,
+    self as probes, Probe, dmi, driver, kernel_log, lspci, neighbours, nvos, os, resources, services, toolkits,
 };
 use crate::model::evidence::Via;
 use crate::model::name::Role;
@@ -15,6 +15,8 @@ const ANY: &[Role] = &[Role::Compute, Role::NvlinkSwitch, Role::PowerShelf];
 const WITH_HOST: &[Role] = &[Role::Compute, Role::NvlinkSwitch];
 const COMPUTE: &[Role] = &[Role::Compute];
 const SWITCH: &[Role] = &[Role::NvlinkSwitch];
+
+const REACHES: &[&Probe] = &[&probes::network::PROBE, &neighbours::LLDP, &neighbours::INFINIBAND];
 
 type Judge = fn(&Target<'_>) -> Judged;
 
@@ -135,6 +137,11 @@ pub static CHECKS: &[Check] = &[
     ssh("network.firmware", network::firmware, &[&probes::network::PROBE], "Each mapped port's firmware is the pinned one"),
     ssh("network.mtu", network::mtu, &[&probes::network::PROBE], "Each mapped port's MTU is the pinned one"),
     ssh("network.bonds", network::bonds, &[&probes::network::PROBE], "Each bond has its members, and they are up"),
+
+    ssh("cabling.links", cabling::links, REACHES, "Each port reaches the switch port that the plan gives it"),
+    ssh("cabling.rails", cabling::rails, REACHES, "With no plan, each rail reaches a switch of that rail"),
+    ssh("cabling.width", cabling::width, REACHES, "No link is narrower than it should be, or slower than the plan says"),
+    ssh("cabling.roce", cabling::roce, &[&probes::network::PROBE, &neighbours::LLDP, &probes::roce::PROBE], "PFC, ECN and DSCP are as pinned, and the switch takes the pinned MTU"),
 
     ssh("host.cpu", host::cpu, &[&resources::CPU], "The CPU model and thread count are as pinned, and none is offline"),
     ssh("host.numa", host::numa, &[&resources::CPU], "The number of NUMA nodes with CPUs is the pinned one"),

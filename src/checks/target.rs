@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use super::{Run, Slot};
+use super::{Run, Slot, Wiring};
 use crate::config::baseline::Baseline;
 use crate::config::device::Device;
 use crate::facts::bmc::{self, BmcFacts, Subject};
@@ -144,11 +144,12 @@ pub struct Fleet<'a> {
     /// The devices whose BMC gives each serial as the machine's.
     pub seen: HashMap<String, Vec<&'a Name>>,
     pub racks: HashMap<&'a Name, Vec<&'a Slot>>,
+    pub wiring: Wiring,
 }
 
 impl<'a> Fleet<'a> {
     pub fn new(run: &'a Run, observed: &[Observed]) -> Self {
-        let mut fleet = Self::default();
+        let mut fleet = Self { wiring: Wiring::new(run, observed), ..Self::default() };
         for slot in &run.slots {
             fleet.planned.extend(slot.serial.iter().map(|serial| (serial.to_uppercase(), &slot.name)));
             fleet.racks.entry(&slot.rack).or_default().push(slot);

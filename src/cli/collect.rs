@@ -13,6 +13,7 @@ use super::context::{Context, Targets};
 use super::{Error, Exit, Outcome, progress, report, sim};
 use crate::checks::{Observed, Purpose, Run, Selection, Slot};
 use crate::config::baseline::BaselineFile;
+use crate::config::cabling::Plan;
 use crate::config::device::Device;
 use crate::config::inventory::Inventory;
 use crate::engine::{self, Engine, Pass, Setup};
@@ -64,8 +65,16 @@ fn timeout(text: &str) -> Result<Duration, String> {
 }
 
 pub async fn collect(request: Request<'_>, options: &Options, context: &Context) -> Result<Collected, Error> {
-    let inventory = context.inventory()?;
-    let (mut run, _simulator) = plan(request, &inventory, options, context)?;
+    collect_from(&context.inventory()?, request, options, context).await
+}
+
+pub async fn collect_from(
+    inventory: &Inventory,
+    request: Request<'_>,
+    options: &Options,
+    context: &Context,
+) -> Result<Collected, Error> {
+    let (mut run, _simulator) = plan(request, inventory, options, context)?;
     let passwords = engine::credentials(&run.devices, &run.selection).await.map_err(Error::Usage)?;
     let stop = stop_on_signal()?;
     let mut folder = save_new(&mut run, context)?;
@@ -197,6 +206,14 @@ pub fn plan(
         run.use_baseline(file).map_err(Error::Usage)?;
     }
     run.drop_unused_baselines();
+    if let Some(path) =
+        inventory.cabling.as_ref().filter(|_| [Purpose::Preflight, Purpose::Accept].contains(&run.purpose))
+    {
+        let plan = Plan::load(path)?;
+        plan.problems.iter().for_each(|it| progress::say(&format!("Note: {}: {}.", it.place, it.message)));
+        run.hashes.insert(plan.label.clone(), plan.sha256.clone());
+        run.cabling = Some(plan.into());
+    }
 
     let simulator = match &inventory.simulator {
         Some(settings) if !settings.external => {

@@ -107,17 +107,28 @@ impl Context {
     }
 
     pub fn inventory(&self) -> Result<Inventory, Error> {
+        self.load(&self.inventory_source()?)
+    }
+
+    pub fn inventory_at(&self, path: Option<PathBuf>) -> Result<Inventory, Error> {
+        self.load(&self.source_at(path)?)
+    }
+
+    pub fn inventory_source(&self) -> Result<Source, Error> {
         let usual = ["inventory.yaml".into(), "inventory.yml".into(), Path::new("inventories").join(PILOT)];
-        self.inventory_at(usual.into_iter().find(|path| path.exists()))
+        self.source_at(usual.into_iter().find(|path| path.exists()))
     }
 
     /// The one given with `-i`, or else this one, or else the built-in pilot.
-    pub fn inventory_at(&self, path: Option<PathBuf>) -> Result<Inventory, Error> {
-        let source = match self.inventory.clone().or(path) {
-            Some(path) => Source::read(&path)?,
-            None => Source::built_in(PILOT).ok_or_else(|| Error::Own("the built-in inventory is missing".into()))?,
-        };
-        let mut inventory = Inventory::load(&source, &platform::names())?;
+    fn source_at(&self, path: Option<PathBuf>) -> Result<Source, Error> {
+        match self.inventory.clone().or(path) {
+            Some(path) => Ok(Source::read(&path)?),
+            None => Source::built_in(PILOT).ok_or_else(|| Error::Own("the built-in inventory is missing".into())),
+        }
+    }
+
+    fn load(&self, source: &Source) -> Result<Inventory, Error> {
+        let mut inventory = Inventory::load(source, &platform::names())?;
         if self.sim {
             inventory.simulator.get_or_insert_default().external = false;
         }

@@ -21,7 +21,7 @@ const LARGEST_FILE: u64 = 256 << 20;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Output of nvidia-smi -q -x, nccl-tests, fio, dcgmi, gpu-burn, perftest or dmesg
+    /// Output of nvidia-smi -q -x, nccl-tests, fio, dcgmi, gpu-burn, perftest, ibnetdiscover or dmesg
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Take pins and the platform from this baseline

@@ -93,6 +93,7 @@ impl<'a> Installs<'a> {
             let written = image.or(device.provision.image.as_deref());
             let written =
                 written.ok_or_else(|| failed("`provision.image` is missing; name one, such as dgx-os-7".into()))?;
+            device.mac_flaw.clone().map_or(Ok(()), |flaw| Err(failed(flaw)))?;
             if !loaded.contains_key(written) {
                 loaded.insert(written, self.images.image(written)?.into());
             }
@@ -116,8 +117,10 @@ impl<'a> Installs<'a> {
         options: &collect::Options,
         context: &Context,
     ) -> Result<Option<Macs>, Error> {
-        let (mut lacking, mut macs) =
-            (devices.iter().copied().filter(|device| device.mac.is_none()).peekable(), Macs::new());
+        let (mut lacking, mut macs) = (
+            devices.iter().copied().filter(|device| device.mac.is_none() && device.mac_flaw.is_none()).peekable(),
+            Macs::new(),
+        );
         if lacking.peek().is_none() {
             return Ok(Some(macs));
         }

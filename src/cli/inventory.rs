@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::context::{Context, Targets};
-use super::{Exit, Outcome};
+use super::{Exit, Outcome, import, lint};
 use crate::config::access::Route;
 use crate::config::device::Device;
 use crate::model::SCHEMA;
@@ -12,6 +12,10 @@ use crate::report::layout::table;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Write an inventory (-o) from a delivery sheet, an Ansible inventory or a NetBox export
+    Import(import::Args),
+    /// Find duplicates, overlaps, incomplete racks, and power or heat above the site's limit
+    Lint(lint::Args),
     /// List devices, with ranges and defaults resolved
     List {
         /// Racks, devices, ranges or groups [default: all]
@@ -22,9 +26,17 @@ pub enum Command {
     },
 }
 
-pub fn run(Command::List { targets, exclude }: Command, context: &Context) -> Outcome {
+pub fn run(command: Command, context: &Context) -> Outcome {
+    match command {
+        Command::Import(args) => import::run(args, context),
+        Command::Lint(args) => lint::run(&args, context),
+        Command::List { targets, exclude } => show(&Targets::or_all(targets, exclude), context),
+    }
+}
+
+fn show(targets: &Targets, context: &Context) -> Outcome {
     let inventory = context.inventory()?;
-    let devices = Targets::or_all(targets, exclude).pick(&inventory)?;
+    let devices = targets.pick(&inventory)?;
     let listed = Value::from_iter(devices.iter().copied().map(describe));
     let json = json!({"schema": SCHEMA, "simulated": inventory.simulator.is_some(), "devices": listed});
     context.show(&json, || {
@@ -44,6 +56,7 @@ fn describe(device: &Device) -> Value {
         "role": device.role,
         "serial": device.serial,
         "mac": device.mac,
+        "unit": device.unit,
         "groups": device.groups,
         "baseline": device.baseline,
         "bmc": device.bmc,

@@ -12,15 +12,18 @@ mod collect;
 mod context;
 mod drift;
 mod error;
+mod export;
 mod facts;
 mod firmware;
 mod image;
+mod import;
 mod init;
 mod inspect;
 mod installs;
 mod inventory;
 mod journal;
 mod judged;
+mod lint;
 mod long_runs;
 mod note;
 mod power;
@@ -107,10 +110,12 @@ enum Command {
     Verify(verify::Args),
     /// Pack what a vendor needs to take one device back
     Bundle(bundle::Args),
+    /// Hand the nodes over to Slurm, Kubernetes, Ansible or Prometheus. One that did not pass is drained
+    Export(export::Args),
     /// Draft a baseline
     #[command(subcommand)]
     Baseline(baseline::Command),
-    /// Show the inventory as bringup understands it
+    /// Make an inventory from a vendor's sheet, find its faults, and list its devices
     #[command(subcommand)]
     Inventory(inventory::Command),
     /// Show and tag saved runs; follow, resume, abort or repeat an acceptance run
@@ -151,8 +156,13 @@ async fn run(command: Command, context: &Context) -> Outcome {
             Command::Preflight(_) | Command::Report(_) | Command::Accept(_) | Command::Inspect(_) | Command::Drift(_)
         ),
     })?;
-    // These two make a folder.
-    if !matches!(command, Command::Image(image::Command::Render(_) | image::Command::Build(_))) {
+    // These make a folder or an inventory, and guard it themselves.
+    if !matches!(
+        command,
+        Command::Image(image::Command::Render(_) | image::Command::Build(_))
+            | Command::Export(_)
+            | Command::Inventory(inventory::Command::Import(_))
+    ) {
         context.check_output()?;
     }
     match command {
@@ -175,6 +185,7 @@ async fn run(command: Command, context: &Context) -> Outcome {
         Command::Sign(args) => sign::run(&args, context),
         Command::Verify(args) => verify::run(&args, context),
         Command::Bundle(args) => bundle::run(&args, context),
+        Command::Export(args) => export::run(args, context),
         Command::Baseline(command) => baseline::run(command, context).await,
         Command::Inventory(command) => inventory::run(command, context),
         Command::Runs(command) => runs::run(command, context).await,

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::collect::{self, Request, collect};
+use super::collect::{self, Request, collect_from};
 use super::context::{Context, Targets};
 use super::judged::Judged;
 use super::{Error, Outcome, report};
@@ -25,6 +25,9 @@ pub struct Args {
     /// Judge against this baseline in place of the inventory's
     #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
+    /// Hold the ports to this cabling plan (CSV or xlsx) in place of the inventory's
+    #[arg(long, value_name = "FILE")]
+    cabling: Option<PathBuf>,
     #[command(flatten)]
     options: collect::Options,
 }
@@ -36,7 +39,9 @@ pub async fn run(args: Args, context: &Context) -> Outcome {
         selection: Selection::new(args.via, args.only, args.skip).map_err(Error::Usage)?,
         baseline: args.baseline.as_deref().map(report::read_baseline).transpose()?,
     };
-    let collected = collect(request, &args.options, context).await?;
+    let mut inventory = context.inventory()?;
+    inventory.cabling = args.cabling.or(inventory.cabling);
+    let collected = collect_from(&inventory, request, &args.options, context).await?;
     let report = judge(&collected.run, &collected.observed);
     let judged = Judged::new(collected.run.clone(), collected.folder.clone(), report, context)?;
     judged.save_and_show(context)?;

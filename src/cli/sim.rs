@@ -11,6 +11,7 @@ use super::collect::stop_on_signal;
 use super::context::{Context, Targets};
 use super::progress::say;
 use super::{Error, Exit, Outcome};
+use crate::config::cabling::Plan;
 use crate::config::catalogue::{Catalogue, Place};
 use crate::config::device::Device;
 use crate::config::inventory::{self, Baselines, Inventory};
@@ -49,7 +50,8 @@ impl Options {
     pub fn of(&self, inventory: &Inventory, context: &Context) -> sim::Options {
         let catalogue = inventory.catalogue.as_ref().and_then(|place| Catalogue::load(place).ok());
         let (catalogue, memory) = (catalogue.map_or_else(Default::default, Into::into), context.store(true).machines());
-        sim::Options { catalogue, memory, is_built_in: true, ..self.with(inventory.simulator.as_ref()) }
+        let cabling = inventory.cabling.as_deref().and_then(|path| Plan::load(path).ok()).map(Into::into);
+        sim::Options { catalogue, cabling, memory, is_built_in: true, ..self.with(inventory.simulator.as_ref()) }
     }
 
     /// With no simulator of our own to give them to, they would silently do nothing.
@@ -169,11 +171,11 @@ async fn serve(args: Serve, context: &Context) -> Outcome {
     let start = |options| {
         Simulator::new(sim::Options { no_expand: args.no_expand, first_port: args.port, is_built_in: false, ..options })
     };
-    let mut catalogue = None;
+    let (mut catalogue, mut cabling) = (None, None);
     let (simulator, devices, baselines) = if args.replay.is_empty() {
         let inventory = context.inventory()?;
         let mut simulator = start(args.options.of(&inventory, context));
-        catalogue = inventory.catalogue.clone();
+        (catalogue, cabling) = (inventory.catalogue.clone(), inventory.cabling.clone());
         let mut devices: Vec<Device> =
             Targets::or_all(args.targets, Vec::new()).pick(&inventory)?.into_iter().cloned().collect();
         let own = own_baselines(&devices, &inventory);
@@ -185,7 +187,7 @@ async fn serve(args: Serve, context: &Context) -> Outcome {
         (simulator, devices.map_err(Error::Usage)?, Baselines::new())
     };
     let stop = stop_on_signal()?;
-    write_files(&path, &devices, &baselines, catalogue)
+    write_files(&path, &devices, &baselines, catalogue, cabling)
         .map_err(|error| Error::Own(format!("cannot write {}: {error}", path.display())))?;
     say(&format!("SIMULATED: serving {} on loopback until Ctrl-C. Try:", count(devices.len(), "device")));
     say(&format!("  bringup -i {} preflight all", path.display()));
@@ -205,7 +207,13 @@ async fn serve(args: Serve, context: &Context) -> Outcome {
 }
 
 /// The inventory appears last and whole, so that a script may wait for it.
-fn write_files(path: &Path, devices: &[Device], baselines: &Baselines, catalogue: Option<Place>) -> io::Result<()> {
+fn write_files(
+    path: &Path,
+    devices: &[Device],
+    baselines: &Baselines,
+    catalogue: Option<Place>,
+    cabling: Option<PathBuf>,
+) -> io::Result<()> {
     let beside = path.with_extension("files");
     fs::create_dir_all(&beside)?;
     let name = beside.file_name().map(|name| name.to_string_lossy()).ok_or(ErrorKind::InvalidInput)?;
@@ -221,7 +229,8 @@ fn write_files(path: &Path, devices: &[Device], baselines: &Baselines, catalogue
         }
         None => None,
     };
-    let (text, files) = served::inventory(devices, baselines, catalogue.as_deref(), &name);
+    let cabling = cabling.map(std::path::absolute).transpose()?;
+    let (text, files) = served::inventory(devices, baselines, [catalogue.as_deref(), cabling.as_deref()], &name);
     files.iter().try_for_each(|(name, contents)| fs::write(beside.join(name), contents))?;
     let staged = beside.join("inventory");
     fs::write(&staged, text)?;

@@ -85,6 +85,8 @@ pub enum Password {
     File(PathBuf),
     /// It has a file named after each device.
     Folder(PathBuf),
+    /// Each of its lines has a device's name, a tab, and a password.
+    List(PathBuf, Option<Name>),
     Command {
         words: Vec<String>,
         folder: Option<PathBuf>,
@@ -95,13 +97,18 @@ pub enum Password {
 
 impl Password {
     pub fn of_device(self, device: &Name) -> Self {
-        if let Self::Folder(path) = self { Self::File(path.join(device.as_str())) } else { self }
+        match self {
+            Self::Folder(path) => Self::File(path.join(device.as_str())),
+            Self::List(path, _) => Self::List(path, Some(device.clone())),
+            other => other,
+        }
     }
 
     pub(super) fn relative_to(self, source: &Source) -> Self {
         match self {
             Self::File(path) => Self::File(source.resolve(&path)),
             Self::Folder(path) => Self::Folder(source.resolve(&path)),
+            Self::List(path, device) => Self::List(source.resolve(&path), device),
             Self::Command { words, .. } => {
                 Self::Command { words, folder: source.folder.clone().filter(|folder| !folder.as_os_str().is_empty()) }
             }
@@ -118,19 +125,24 @@ impl<'de> Deserialize<'de> for Password {
             env: Option<String>,
             file: Option<PathBuf>,
             folder: Option<PathBuf>,
+            list: Option<PathBuf>,
             command: Option<Vec<String>>,
         }
         // serde's own message would quote what it found, which may be the password.
-        match Written::deserialize(input) {
-            Ok(Written { env: Some(name), file: None, folder: None, command: None }) => Ok(Self::Env(name)),
-            Ok(Written { env: None, file: Some(path), folder: None, command: None }) => Ok(Self::File(path)),
-            Ok(Written { env: None, file: None, folder: Some(path), command: None }) => Ok(Self::Folder(path)),
-            Ok(Written { env: None, file: None, folder: None, command: Some(words) }) if !words.is_empty() => {
-                Ok(Self::Command { words, folder: None })
-            }
+        let forms = Written::deserialize(input).map(|Written { env, file, folder, list, command }| {
+            let command = command.filter(|words| !words.is_empty()).map(|words| Self::Command { words, folder: None });
+            let list = list.map(|path| Self::List(path, None));
+            Vec::from_iter(
+                [env.map(Self::Env), file.map(Self::File), folder.map(Self::Folder), list, command]
+                    .into_iter()
+                    .flatten(),
+            )
+        });
+        match forms.as_deref() {
+            Ok([only]) => Ok(only.clone()),
             _ => Err(de::Error::custom(
-                "say where the password is kept, not what it is: `{env: NAME}`, `{file: PATH}`, `{folder: PATH}` or \
-                 `{command: [PROGRAM, ARGUMENT]}`",
+                "say where the password is kept, not what it is: `{env: NAME}`, `{file: PATH}`, `{folder: PATH}`, \
+                 `{list: PATH}` or `{command: [PROGRAM, ARGUMENT]}`",
             )),
         }
     }

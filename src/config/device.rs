@@ -22,6 +22,12 @@ pub struct Device {
     /// Of the port that the host boots from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mac: Option<Mac>,
+    /// Why its `mac` cannot be used.
+    #[serde(skip)]
+    pub mac_flaw: Option<String>,
+    /// The lowest rack unit that it takes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unit: Option<u8>,
     pub groups: Vec<Name>,
     /// The label of its baseline file.
     pub baseline: Option<String>,
@@ -46,6 +52,8 @@ impl Device {
             role,
             serial,
             mac,
+            mac_flaw: None,
+            unit: None,
             groups,
             baseline,
             bmc,
@@ -74,4 +82,9 @@ pub struct Facility {
     pub humidity: Option<Limit<Percent>>,
     pub rise: Option<Limit<Celsius>>,
     pub rack_power: Option<Limit<Watts>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rack_heat: Option<Limit<Watts>>,
+    /// One compute device's draw at full load, where the platform's table does not know it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub device_power: Option<Watts>,
 }

@@ -14,6 +14,8 @@ use crate::model::units::Gbps;
 pub struct Network {
     /// By RDMA device (`mlx5_0`, or `mlx5_0:2` for a second port) or by interface (`eth0`).
     pub ports: IndexMap<String, PortUse>,
+    /// What a cabling plan calls a port, with its name here.
+    pub labels: IndexMap<String, String>,
     pub rail: PortSpec,
     pub storage: PortSpec,
     pub management: PortSpec,
@@ -22,6 +24,18 @@ pub struct Network {
 }
 
 impl Network {
+    /// The host's name for what a cabling plan calls `label`: one of `labels`, a rail, or that name itself.
+    pub fn port_named<'a>(&'a self, label: &'a str) -> &'a str {
+        let given = self.labels.iter().find(|(own, _)| own.eq_ignore_ascii_case(label));
+        let label = given.map_or(label, |(_, name)| name);
+        let rail = PortUse::try_from(label.to_lowercase().replace(['-', '_'], " "))
+            .ok()
+            .filter(|it| matches!(it, PortUse::Rail(_)));
+        let mut mapped =
+            self.ports.iter().filter(|(name, usage)| Some(**usage) == rail || name.eq_ignore_ascii_case(label));
+        mapped.next().map_or(label, |(name, _)| name)
+    }
+
     /// The ports that must be up, each with what its use asks of it.
     pub fn used(&self) -> impl Iterator<Item = (&str, PortUse, &PortSpec)> {
         self.ports.iter().filter_map(|(name, &usage)| {
@@ -43,6 +57,10 @@ pub struct PortSpec {
     pub rate: Optional<Gbps>,
     pub firmware: Optional<Pin>,
     pub mtu: Whole<u32>,
+    /// For RoCE: the priorities that pause, those that heed congestion, and its traffic's mark.
+    pub pfc: Optional<Vec<u8>>,
+    pub ecn: Optional<Vec<u8>>,
+    pub dscp: Whole<u8>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, serde::Serialize)]

@@ -12,7 +12,7 @@ use crate::model::text::sha256;
 pub static EXAMPLES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/inventories");
 
 /// An inventory of 10,000 devices, one entry each, is about 2 MiB.
-const LARGEST_FILE: u64 = 32 << 20;
+pub const LARGEST_FILE: u64 = 32 << 20;
 
 #[derive(Clone, Debug)]
 pub struct Source {

@@ -29,6 +29,14 @@ pub fn expand(pattern: &str) -> Result<Vec<String>, String> {
     Ok(names.into_iter().map(|head| head + rest).collect())
 }
 
+/// Those of each pattern, in order.
+pub fn expand_all<'a>(patterns: impl IntoIterator<Item = &'a str>) -> Result<Vec<String>, String> {
+    patterns.into_iter().try_fold(Vec::new(), |mut all, pattern| {
+        all.extend(expand(pattern)?);
+        if all.len() > MOST_NAMES { Err(too_many(pattern)) } else { Ok(all) }
+    })
+}
+
 fn too_many(pattern: &str) -> String {
     format!("`{pattern}` stands for more than {MOST_NAMES} names; check its bounds")
 }

@@ -2,12 +2,15 @@
 
 use super::{Fitted, GENERIC, Platform, SupplySensors, hgx};
 use crate::config::provision::Arch;
-use crate::model::units::Gbps;
+use crate::model::units::{Gbps, Watts};
 
 pub const DGX_H100: Platform = Platform {
     name: "dgx-h100",
     arch: Some(Arch::X86),
     models: &["DGXH100", "DGX H100"],
+    height: 8,
+    // NVIDIA gives the heat as 38,557 BTU/h, which is more than the draw that it gives.
+    peak: Some((Watts(10_200.0), Watts(11_300.0))),
     cpus: Fitted::Count(2),
     supplies: Fitted::Count(6),
     // The BMC claims that one is enough.

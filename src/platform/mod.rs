@@ -12,10 +12,12 @@ pub mod vendor;
 pub mod writes;
 pub mod xid;
 
+use crate::config::device::Device;
+use crate::config::inventory::Inventory;
 use crate::config::provision::Arch;
 use crate::model::name::Role;
 use crate::model::text::any_glob;
-use crate::model::units::Gbps;
+use crate::model::units::{Gbps, Watts};
 
 static PLATFORMS: &[&Platform] = &[
     &gb200_nvl72::COMPUTE_TRAY,
@@ -44,6 +46,12 @@ pub struct Platform {
     pub chassis: Option<&'static str>,
     /// Firmware inventory ids that stand in for a missing `BiosVersion`.
     pub bios_firmware: &'static [&'static str],
+    /// In rack units.
+    pub height: u16,
+    /// How many devices of each role a whole rack may have, where the rack is the product.
+    pub rack: &'static [(Role, &'static [usize])],
+    /// What one draws at full load, and the heat that it gives off.
+    pub peak: Option<(Watts, Watts)>,
     pub cpus: Fitted,
     pub memory: Fitted,
     pub supplies: Fitted,
@@ -110,6 +118,9 @@ pub const GENERIC: Platform = Platform {
     models: &[],
     chassis: None,
     bios_firmware: &["UEFI", "BIOS"],
+    height: 1,
+    rack: &[],
+    peak: None,
     cpus: Fitted::Some,
     memory: Fitted::Some,
     supplies: Fitted::Some,
@@ -141,6 +152,11 @@ pub fn names() -> Vec<&'static str> {
 
 pub fn named(name: &str, role: Role) -> Option<&'static Platform> {
     PLATFORMS.iter().copied().find(|platform| platform.name == name && platform.role == role)
+}
+
+/// The one that the device's baseline names.
+pub fn of(inventory: &Inventory, device: &Device) -> Option<&'static Platform> {
+    named(inventory.baselines.get(device.baseline.as_ref()?)?.baseline.platform()?, device.role)
 }
 
 pub fn by_model(model: &str) -> Option<&'static Platform> {

@@ -168,6 +168,7 @@ impl Machine {
     fn replies(&self) -> Result<Replies, String> {
         let mut values = Values::clone(&self.values());
         values.replace("host.held", locked(&self.jobs).holder());
+        super::cabling::as_cabled(&mut values);
         let template = values.text("replies").ok_or("this kind of machine has no host")?;
         Ok(Replies::new(&self.mocks.render(&format!("hosts/{template}.txt.tera"), &values)?, &values))
     }

@@ -4,6 +4,7 @@
 //! `bmc-mocks/` turn the values into Redfish resources and command output.
 
 mod bmc;
+mod cabling;
 mod faults;
 mod firmware;
 mod fleet;
@@ -28,6 +29,7 @@ mod upload;
 mod values;
 mod writes;
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -42,9 +44,10 @@ use self::memory::Memory;
 pub use self::mocks::{FILES, Mocks};
 use crate::config::access::{BmcAccess, Password, Route, SshAccess, SshConfig, Trust};
 use crate::config::baseline::BaselineFile;
+use crate::config::cabling::Plan;
 use crate::config::catalogue::Catalogue;
 use crate::config::device::Device;
-use crate::model::name::Name;
+use crate::model::name::{Name, Role};
 
 pub const USER: &str = "admin";
 pub const PASSWORD: &str = "simulated-login";
@@ -61,6 +64,8 @@ pub struct Options {
     pub is_built_in: bool,
     /// What it knows of firmware packages.
     pub catalogue: Arc<Catalogue>,
+    /// Its ports reach what this says.
+    pub cabling: Option<Arc<Plan>>,
     /// The folder where machines keep their state between commands.
     pub memory: PathBuf,
 }
@@ -177,12 +182,21 @@ fn build<'a>(
     let mocks = Arc::new(Mocks::load()?);
     let (planted, racks) =
         (faults::plant(&options.faults, inventory, &mocks, &options.catalogue)?, rack::survey(inventory));
+    let hosts = inventory.iter().filter(|device| device.role == Role::Compute);
+    let positions: HashMap<&Name, usize> = hosts.map(|device| &device.name).zip(1..).collect();
     let machine = |(device, file): (&'a mut Device, Option<Arc<BaselineFile>>)| {
         let baseline = file.as_ref().map(|file| &file.baseline);
         let mut values = mocks.machine_for(device.role, baseline)?;
         baseline.inspect(|baseline| pins::meet(&mut values, baseline));
         racks[&device.rack].place(&mut values, device);
         values.complete_ports();
+        cabling::wire(
+            &mut values,
+            device,
+            baseline,
+            options.cabling.as_deref(),
+            positions.get(&device.name).map_or(0, |at| *at),
+        );
         let mut memory = Memory::load(&options.memory, &device.name)?.of_model(values.get("model"));
         // A fault that a write has mended stays mended, and a new one still shows.
         let own = planted.get(&device.name).into_iter().flatten();

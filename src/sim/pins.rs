@@ -145,6 +145,8 @@ fn network(values: &mut Values, network: &Network) {
             "link": spec.link.map(|link| link.to_string()),
             "rate": spec.rate.map(|rate| rate.0),
             "mtu": *spec.mtu,
+            "pfc": *spec.pfc,
+            "dscp": *spec.dscp,
             "firmware": spec.firmware.as_ref().map(|pin| allowed(pin, usual.as_deref())),
         });
         port.as_object_mut().into_iter().for_each(|port| port.retain(|_, value| !value.is_null()));

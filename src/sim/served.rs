@@ -15,7 +15,7 @@ pub const HEADING: &str = "# SIMULATED. `bringup sim serve` wrote this file, and
 pub fn inventory<'a>(
     devices: &[Device],
     baselines: &'a Baselines,
-    catalogue: Option<&std::path::Path>,
+    [catalogue, cabling]: [Option<&std::path::Path>; 2],
     folder: &str,
 ) -> (String, Vec<(String, &'a str)>) {
     let baseline_name = |index: usize| format!("baseline-{}.yaml", index + 1);
@@ -29,6 +29,7 @@ pub fn inventory<'a>(
             "name": device.name,
             "role": device.role,
             "serial": device.serial,
+            "unit": device.unit,
             "groups": device.groups,
             "baseline": baseline.map(|index| format!("./{folder}/{}", baseline_name(index))),
             "bmc": device.bmc.as_ref().map(|bmc| json!({"address": bmc.address})),
@@ -38,10 +39,11 @@ pub fn inventory<'a>(
         *racks.entry(&device.rack).or_default() += &format!("      - {}\n", without_nulls(entry));
     }
     let password = json!({"file": format!("{folder}/password")});
-    let catalogue: String =
-        catalogue.iter().map(|path| format!("catalogue: {}\n", json!(path.to_string_lossy()))).collect();
+    let named = [("catalogue", catalogue), ("cabling", cabling)].into_iter();
+    let named: String =
+        named.filter_map(|(key, path)| Some(format!("{key}: {}\n", json!(path?.to_string_lossy())))).collect();
     let mut text = format!(
-        "{HEADING}schema: {SCHEMA}\nsimulator: {{external: true}}\n{catalogue}defaults:\n  jump: none\n  \
+        "{HEADING}schema: {SCHEMA}\nsimulator: {{external: true}}\n{named}defaults:\n  jump: none\n  \
          bmc: {{user: {USER}, password: {password}}}\n  \
          ssh: {{user: {USER}, password: {password}, sudo: true, config: none}}\nracks:\n"
     );

@@ -6,6 +6,7 @@ pub mod archive;
 mod armings;
 mod dossier;
 mod file;
+mod handover;
 mod journal;
 mod keyring;
 mod live;

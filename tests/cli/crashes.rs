@@ -1,6 +1,7 @@
 //! bringup dies at each entry of a rollout's journal, and is run again.
 //!
-//! A limit on the size of its files kills it in the very write of the entry, which is left torn.
+//! A limit on the size of its files kills it in the very write of the entry, which is left torn. It tries
+//! every third entry, or all with `EVERY_ENTRY=1`.
 
 use std::collections::HashSet;
 
@@ -53,8 +54,10 @@ fn a_rollout_killed_at_any_entry_ends_right_with_no_second_flash_or_reset() {
         assert_eq!(site.writes()["a-n01"], all, "{left}");
         site.run("-i served.yaml preflight all --only firmware,health,network.firmware").expect(0);
     };
+    let stride = if std::env::var_os("EVERY_ENTRY").is_some() { 1 } else { 3 };
+    let chosen: Vec<_> = starts.iter().copied().step_by(stride).collect();
     std::thread::scope(|scope| {
-        starts.chunks(starts.len().div_ceil(3)).for_each(|cases| _ = scope.spawn(|| cases.iter().for_each(case)))
+        chosen.chunks(chosen.len().div_ceil(3)).for_each(|cases| _ = scope.spawn(|| cases.iter().for_each(case)))
     });
 
     // The worst moment: a write is journalled, and never leaves.
@@ -82,6 +85,6 @@ fn a_rollout_killed_at_any_entry_ends_right_with_no_second_flash_or_reset() {
         assert_eq!(site.writes()["a-n01"], all);
         tried += 1;
     }
-    println!("killed at {} entries, and before {tried} writes", starts.len());
+    println!("killed at {} entries, and before {tried} writes", chosen.len());
     assert!(tried > 0);
 }

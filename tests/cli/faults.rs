@@ -39,16 +39,18 @@ fn plant_each(machine: &Machine, fits: impl Fn(&str) -> bool) {
     // A hang needs a short deadline, which a busy machine could pass by itself. It has its own test.
     let planted: Vec<&Value> = faults.iter().filter(fits).filter(|fault| fault["name"] != "nvidia-smi-hangs").collect();
     let mut inventory = String::from(
-        "schema: 1\nsimulator: {}\ndefaults:\n  baseline: ./pins.yaml\n  \
+        "schema: 1\nsimulator: {}\ncabling: plan.csv\ndefaults:\n  baseline: ./pins.yaml\n  \
          facility: {inlet: 18..27 C, humidity: 45..60 %, rise: 10..15 C, rack_power: '<= 45 kW'}\nracks:\n",
     );
+    let mut plan = String::from("Host,Port,Switch,Switch Port\n");
     let ssh = if machine.role == "power-shelf" { "" } else { ", ssh: {address: 198.51.100.1}" };
     for name in planted.iter().map(|fault| text(&fault["name"])).chain(["clean"]) {
         let device =
             format!("name: {name}, role: {}, serial: S-{name}, bmc: {{address: 192.0.2.1}}{ssh}", machine.role);
+        plan += &format!("{name},eno1,tor,swp{}\n", 100 + plan.lines().count());
         writeln!(inventory, "  {name}.rack: {{devices: [{{{device}}}]}}").unwrap();
     }
-    site.write("inventory.yaml", inventory).write("pins.yaml", &machine.baseline);
+    site.write("inventory.yaml", inventory).write("plan.csv", plan).write("pins.yaml", &machine.baseline);
 
     let flags: String = planted.iter().map(|fault| format!(" --fault {0}:{0}", text(&fault["name"]))).collect();
     let report = site.json(&format!("preflight all --timeout 5m{flags}"), 1);

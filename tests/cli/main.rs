@@ -10,6 +10,7 @@ mod drift;
 mod faults;
 mod firmware;
 mod formats;
+mod handover;
 mod images;
 mod inputs;
 mod inspect;
@@ -24,6 +25,7 @@ mod records;
 mod requests;
 mod runs;
 mod served;
+mod sheets;
 #[allow(dead_code, reason = "the lab tests use the rest")]
 #[path = "../support/mod.rs"]
 mod support;

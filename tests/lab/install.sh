@@ -5,7 +5,7 @@ cd "$(dirname "$0")/../.."
 
 packages="openssh-server openssh-client sudo openssl apache2-utils python3-venv shellcheck iproute2 procps
     fio openmpi-bin libopenmpi-dev munge slurmctld slurmd slurm-client chromium fonts-dejavu-core poppler-utils node-typescript
-    dnsmasq-base busybox-static curl"
+    dnsmasq-base busybox-static curl ibsim-utils libumad2sim0 infiniband-diags ansible-core"
 # shellcheck disable=SC2086 # the list is meant to split
 if ! dpkg -s $packages >/dev/null 2>&1; then
     apt-get update -qq
@@ -13,11 +13,13 @@ if ! dpkg -s $packages >/dev/null 2>&1; then
 fi
 mkdir -p /run/sshd
 
-# These would take over the machine's network and its next boot, so they are only unpacked.
-unpacked="cloud-init netplan.io libnetplan0 kea-dhcp4-server kea-common network-manager libnm0"
+# These would start daemons, or take over the machine's network and its next boot, so they are only unpacked.
+unpacked="cloud-init netplan.io libnetplan0 kea-dhcp4-server kea-common network-manager libnm0 lldpd opensm prometheus"
 libraries="python3-yaml python3-jsonschema python3-jinja2 python3-configobj python3-jsonpatch python3-netifaces
-    python3-requests python3-oauthlib python3-serial python3-rich liblog4cplus-2.0.5 libmariadb3 libpq5 libyaml-0-2"
-if [ ! -d target/unpacked ]; then
+    python3-requests python3-oauthlib python3-serial python3-rich liblog4cplus-2.0.5 libmariadb3 libpq5 libyaml-0-2
+    libevent-2.1-7 libsnmp40 libopensm9 libosmcomp5 libosmvendor5"
+if [ ! -x target/unpacked/usr/bin/promtool ]; then
+    rm -rf target/unpacked target/debs
     apt-get update -qq
     # shellcheck disable=SC2086
     DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $libraries

@@ -4,6 +4,7 @@ mod accept;
 mod browser;
 mod changes;
 mod cluster;
+mod handover;
 mod openssh;
 mod qemu;
 mod records;

@@ -26,6 +26,8 @@ pub struct File {
     pub defaults: Settings,
     #[serde(default)]
     pub catalogue: Optional<PathBuf>,
+    #[serde(default)]
+    pub cabling: Optional<PathBuf>,
     pub racks: IndexMap<Name, Spanned<Rack>>,
 }
 
@@ -86,6 +88,13 @@ pub struct Entry {
     /// Of the port that the host boots from.
     #[serde(default, deserialize_with = "not_blank")]
     pub mac: Option<Spanned<TextOr<Vec<String>>>>,
+    #[serde(default, deserialize_with = "not_blank")]
+    pub bmc_mac: Option<Spanned<TextOr<Vec<String>>>>,
+    /// The lowest rack unit that it takes.
+    #[serde(default, deserialize_with = "not_blank")]
+    pub unit: Option<Spanned<TextOr<Vec<String>>>>,
+    #[serde(default)]
+    pub height: Whole<std::num::NonZeroU8>,
     #[serde(default)]
     pub groups: Vec<Spanned<Name>>,
     #[serde(default, deserialize_with = "not_blank")]
@@ -135,4 +144,6 @@ pub struct Limits {
     pub humidity: Optional<Limit<Percent>>,
     pub rise: Optional<Limit<Celsius>>,
     pub rack_power: Optional<Limit<Watts>>,
+    pub rack_heat: Optional<Limit<Watts>>,
+    pub device_power: Optional<Watts>,
 }

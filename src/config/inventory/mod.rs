@@ -1,6 +1,7 @@
 //! The inventory: racks, their devices, and the baselines that those name.
 
 mod file;
+mod records;
 mod resolve;
 
 use std::path::PathBuf;
@@ -9,6 +10,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 pub use self::file::Simulator;
+pub use self::records::records;
 use super::baseline::BaselineFile;
 use super::catalogue::Place;
 use super::device::Device;
@@ -26,6 +28,7 @@ pub struct Inventory {
     pub path: Option<PathBuf>,
     pub simulator: Option<Simulator>,
     pub catalogue: Option<Place>,
+    pub cabling: Option<PathBuf>,
     pub devices: Vec<Device>,
     pub baselines: Baselines,
 }
@@ -44,6 +47,7 @@ impl Inventory {
                 Some(_) => Place::File(source.resolve(path)),
                 None => Place::BuiltIn(path.clone()),
             }),
+            cabling: file.cabling.as_ref().map(|path| source.resolve(path)),
             devices,
             baselines,
         })

@@ -92,6 +92,7 @@ impl Resolver<'_> {
         let ssh_addresses = entry.ssh.as_ref().map(|ssh| addresses("ssh", &ssh.address)).transpose()?;
         let serials = entry.serial.as_ref().map(|serial| self.one_each(serial, names.len(), "serial")).transpose()?;
         let macs = entry.mac.as_ref().map(|macs| self.macs(macs, &names)).transpose()?;
+        let units = entry.unit.as_ref().map(|units| self.one_each(units, names.len(), "unit")).transpose()?;
         let provision = Arc::new(entry.provision.clone().over(&near.provision).over(&far.provision));
         let own_addresses = provision.addresses.iter().map(|(port, range)| Ok((port, self.ips(range, names.len())?)));
         let own_addresses: Vec<_> = own_addresses.collect::<Result<_>>()?;
@@ -108,7 +109,9 @@ impl Resolver<'_> {
             rack: rack.clone(),
             role: entry.role,
             serial: serials.as_ref().map(|serials| serials[index].clone()),
-            mac: macs.as_ref().map(|macs| macs[index]),
+            mac: macs.as_ref().and_then(|macs| macs[index].0),
+            mac_flaw: macs.as_ref().and_then(|macs| macs[index].1.clone()),
+            unit: units.as_ref().and_then(|units| units[index].parse().ok()),
             provision: provision.clone(),
             addresses: own_addresses.iter().map(|(port, all)| ((*port).clone(), all[index])).collect(),
             groups: entry.groups.iter().map(|group| group.value.clone()).collect(),
@@ -122,6 +125,8 @@ impl Resolver<'_> {
                 humidity: nearest(&facility, |f| &f.humidity),
                 rise: nearest(&facility, |f| &f.rise),
                 rack_power: nearest(&facility, |f| &f.rack_power),
+                rack_heat: nearest(&facility, |f| &f.rack_heat),
+                device_power: nearest(&facility, |f| &f.device_power),
             },
         };
         let mut devices: Vec<Device> = names.into_iter().enumerate().map(device).collect();
@@ -172,15 +177,22 @@ impl Resolver<'_> {
         self.paired(all, devices, what, at)
     }
 
-    fn macs(&mut self, written: &Spanned<TextOr<Vec<String>>>, names: &[Name]) -> Result<Vec<Mac>> {
+    /// Only an install needs a MAC, so a flaw in one stops nothing else.
+    fn macs(
+        &mut self,
+        written: &Spanned<TextOr<Vec<String>>>,
+        names: &[Name],
+    ) -> Result<Vec<(Option<Mac>, Option<String>)>> {
         let texts = self.one_each(written, names.len(), "MAC")?;
-        let claim = |(text, name): (&String, &Name)| {
-            let mac: Mac = text.parse()?;
-            let owner = self.macs.insert(mac, name.clone());
-            owner.map_or(Ok(mac), |owner| Err(format!("{mac} is already the MAC of {owner}; correct one")))
+        let flaw = |why: String| format!("`mac`, at line {}: {why}", written.referenced.line());
+        let claim = |(text, name): (&String, &Name)| match text.parse::<Mac>() {
+            Ok(mac) => {
+                let owner = self.macs.insert(mac, name.clone());
+                (Some(mac), owner.map(|owner| flaw(format!("{mac} is already the MAC of {owner}; correct one"))))
+            }
+            Err(why) => (None, Some(flaw(why))),
         };
-        let macs: std::result::Result<_, String> = texts.iter().zip(names).map(claim).collect();
-        macs.map_err(|message| self.source.error(written.referenced, message))
+        Ok(texts.iter().zip(names).map(claim).collect())
     }
 
     fn ips(&self, pattern: &Spanned<String>, devices: usize) -> Result<Vec<Ipv4Addr>> {

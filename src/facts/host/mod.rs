@@ -6,6 +6,7 @@ pub mod driver;
 pub mod fabric;
 pub mod kernel_log;
 pub mod lspci;
+pub mod neighbours;
 pub mod network;
 pub mod nvidia_smi;
 pub mod nvlink;
@@ -14,6 +15,7 @@ pub mod nvos;
 pub mod os;
 mod probe;
 pub mod resources;
+pub mod roce;
 pub mod services;
 pub mod toolkits;
 
@@ -56,6 +58,9 @@ pub struct HostFacts {
     pub pci_details: Reading<Vec<lspci::Function>>,
     pub pci_errors: Reading<Vec<lspci::ErrorCount>>,
     pub network: Reading<network::Network>,
+    pub lldp: Reading<neighbours::Neighbours>,
+    pub ib_neighbours: Reading<neighbours::Neighbours>,
+    pub roce: Reading<IndexMap<String, roce::Roce>>,
     pub cpu: Reading<resources::Cpu>,
     pub memory: Reading<GiB>,
     pub governors: Reading<Vec<String>>,
@@ -135,6 +140,9 @@ pub fn read(evidence: &HostEvidence) -> Reading<HostFacts> {
         pci_details: lspci::read(outputs, &lspci::DETAILS),
         pci_errors: lspci::errors(outputs),
         network: network::read(outputs),
+        lldp: neighbours::lldp(outputs),
+        ib_neighbours: neighbours::infiniband(outputs),
+        roce: roce::read(outputs),
         cpu: resources::cpu(outputs),
         memory: resources::memory(outputs),
         governors: resources::governors(outputs),

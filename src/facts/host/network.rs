@@ -26,6 +26,8 @@ pub struct Network {
 pub struct Port {
     pub name: String,
     pub rdma: bool,
+    /// That of an RDMA port. A device's interfaces sort as its ports do.
+    pub interface: Option<String>,
     /// `ACTIVE`, `INIT` or `DOWN` for an RDMA port; `up` or `down` for an interface.
     pub state: String,
     pub physical_state: Option<String>,
@@ -81,7 +83,13 @@ fn rdma_port(all: &Files<'_>, device: &str, number: &str, state: &str) -> Port {
     // From `4: ACTIVE`.
     let word = |text: &str| text.split_once(": ").map_or(text, |(_, word)| word).to_owned();
     let interfaces = format!("infiniband/{device}/device/net/");
+    let own: Vec<_> = all.keys().filter_map(|path| path.strip_prefix(&interfaces)?.strip_suffix("/mtu")).collect();
     Port {
+        interface: number
+            .parse::<usize>()
+            .ok()
+            .and_then(|number| own.get(number.checked_sub(1)?).or(own.first().filter(|_| own.len() == 1)))
+            .map(ToString::to_string),
         name: if number == "1" { device.into() } else { format!("{device}:{number}") },
         rdma: true,
         state: word(state),
@@ -104,6 +112,7 @@ fn interface(all: &Files<'_>, name: &str, state: &str) -> Port {
     Port {
         name: name.into(),
         rdma: false,
+        interface: None,
         state: state.into(),
         physical_state: None,
         link: match field("type") {

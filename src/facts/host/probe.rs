@@ -31,6 +31,8 @@ pub enum Lane {
     Pci,
     Storage,
     Services,
+    /// Whatever asks the switches.
+    Fabric,
     /// The baseline's own commands.
     Site,
 }

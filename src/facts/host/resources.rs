@@ -17,6 +17,8 @@ pub struct Cpu {
     pub model: Option<String>,
     pub architecture: Option<String>,
     pub threads: usize,
+    /// Sockets, cores in each, and threads in each. None unless they multiply to `threads`.
+    pub layout: Option<[usize; 3]>,
     pub offline: Option<String>,
     /// Only nodes with CPUs. On a GB200, GPU memory adds 32 more.
     pub numa_nodes: usize,
@@ -41,10 +43,15 @@ pub fn cpu(outputs: &Outputs<'_>) -> Reading<Cpu> {
         let field = |key: &str| fields.get(key).map(ToString::to_string);
         let has_cpus =
             |(key, cpus): &(&&str, &&str)| key.starts_with("NUMA node") && key.ends_with("CPU(s)") && !cpus.is_empty();
+        let number = |key: &str| fields.get(key)?.parse::<usize>().ok();
+        let threads = number("CPU(s)")?;
+        let layout = || Some([number("Socket(s)")?, number("Core(s) per socket")?, number("Thread(s) per core")?]);
         Some(Cpu {
+            layout: layout()
+                .filter(|parts| parts.iter().try_fold(1, |all: usize, part| all.checked_mul(*part)) == Some(threads)),
             model: field("Model name"),
             architecture: field("Architecture"),
-            threads: fields.get("CPU(s)")?.parse().ok()?,
+            threads,
             offline: field("Off-line CPU(s) list"),
             numa_nodes: fields.iter().filter(has_cpus).count(),
         })

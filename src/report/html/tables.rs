@@ -28,7 +28,9 @@ pub fn racks(Dossier { run, report, .. }: &Dossier<'_>, entries: &[&Entry]) -> V
     let first: HashMap<&Name, usize> =
         entries.iter().rev().flat_map(|entry| entry.names.iter().map(|name| (name, entry.number))).collect();
     let mut slots: HashMap<&Name, Vec<Value>> = HashMap::new();
-    for slot in &run.slots {
+    let mut from_the_top = Vec::from_iter(&run.slots);
+    from_the_top.sort_by_key(|slot| std::cmp::Reverse(slot.unit));
+    for slot in from_the_top {
         let device = devices.get(&slot.name);
         let serial = device.map_or("not in this run", |device| device.serial.as_deref().unwrap_or("no serial read"));
         let status = device.map_or(Status::Skipped, |device| standing(device));

@@ -1,0 +1,88 @@
+//! What was measured, as other systems take it. A node that did not pass is never exported as ready.
+
+mod ansible;
+mod kubernetes;
+mod prometheus;
+mod slurm;
+
+use serde::Serialize;
+
+use crate::config::device::Device;
+use crate::model::finding::{Status, Verdict};
+use crate::model::name::Role;
+use crate::model::units::GiB;
+use crate::platform::Platform;
+
+/// Every exported file has this near its top, and no other file is replaced.
+pub const MARK: &str = "# Exported by bringup";
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Kind {
+    /// nodes.conf, gres.conf, topology.conf and drain.sh
+    Slurm,
+    /// A script that sets each node's labels and taints
+    Kubernetes,
+    /// An inventory in YAML
+    Ansible,
+    /// Scrape targets, and the verdicts as textfile metrics
+    Prometheus,
+}
+
+/// One device, as the runs have left it.
+#[derive(Serialize)]
+pub struct Handover<'a> {
+    #[serde(skip)]
+    pub device: &'a Device,
+    /// None if it is ready.
+    pub reason: Option<String>,
+    pub verdict: Verdict,
+    /// Each check that does not pass.
+    #[serde(skip)]
+    pub problems: Vec<(&'static str, Status)>,
+    /// The run that measured it, and when.
+    pub run: Option<String>,
+    pub checked: Option<jiff::Timestamp>,
+    pub is_accepted: bool,
+    #[serde(skip)]
+    pub measured: Measured,
+}
+
+#[derive(Default)]
+pub struct Measured {
+    pub platform: Option<&'static Platform>,
+    pub serial: Option<String>,
+    pub threads: Option<usize>,
+    /// Sockets, cores in each, and threads in each.
+    pub layout: Option<[usize; 3]>,
+    pub memory: Option<GiB>,
+    /// How many, and their model.
+    pub gpus: Option<(usize, String)>,
+    pub driver: Option<String>,
+    /// The switches of its rails, each as its id and its name.
+    pub leaves: Option<Vec<(String, String)>>,
+}
+
+/// Each file's name and text.
+pub fn render(kind: Kind, all: &[Handover<'_>], is_simulated: bool) -> Vec<(&'static str, String)> {
+    let hosts: Vec<&Handover<'_>> = all.iter().filter(|it| it.device.role == Role::Compute).collect();
+    let files = match kind {
+        Kind::Slurm => slurm::render(&hosts),
+        Kind::Kubernetes => vec![("nodes.sh", kubernetes::render(&hosts))],
+        Kind::Ansible => vec![("hosts.yaml", ansible::render(all))],
+        Kind::Prometheus => prometheus::render(all, is_simulated),
+    };
+    let heading = format!("{MARK}{}.\n", if is_simulated { ", from SIMULATED runs" } else { "" });
+    let script = |name: &str| if name.ends_with(".sh") { "#!/bin/sh\n" } else { "" };
+    files.into_iter().map(|(name, text)| (name, format!("{}{heading}{text}", script(name)))).collect()
+}
+
+/// In small letters, with `between` for each run of anything but letters, digits and dots.
+fn slug(text: &str, between: &str) -> String {
+    let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '.').filter(|word| !word.is_empty());
+    words.collect::<Vec<_>>().join(between).to_lowercase()
+}
+
+/// `NVIDIA H100 80GB HBM3` is `h100`.
+fn gpu_type(model: &str) -> String {
+    slug(model, "_").split('_').find(|word| word.contains(|c: char| c.is_ascii_digit())).unwrap_or("gpu").into()
+}
