@@ -34,7 +34,7 @@ mod xid;
 pub mod corpus_tests;
 
 pub use self::bios::names_setting;
-pub use self::cabling::{Wiring, judge_fabric, leaves};
+pub use self::cabling::{NO_PEERS, Wiring, judge_fabric, leaves};
 pub use self::cooling::judge_leaks;
 pub use self::judge::{LEFT_OUT, assemble, fold_under_causes, judge, judge_alone, room_temperature};
 pub use self::pins::summed_up;

@@ -1,5 +1,6 @@
 //! `bringup export`. It reads saved runs, and reaches no device and no scheduler.
 
+use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
 use indexmap::IndexMap;
@@ -98,14 +99,15 @@ fn write(path: &std::path::Path, files: &[(&str, String)]) -> Result<Vec<PathBuf
     }
     for (path, (_, text)) in paths.iter().zip(files) {
         let put = || {
-            // A collector must never read half a file.
-            let staged = path.with_added_extension("new");
-            path.parent().map(std::fs::create_dir_all).transpose()?;
             if path.exists() && !path.is_file() {
-                std::fs::write(path, text)
-            } else {
-                std::fs::write(&staged, text).and_then(|()| std::fs::rename(staged, path))
+                return std::fs::write(path, text);
             }
+            // A collector must never read half a file.
+            let folder = path.parent().filter(|folder| *folder != "").unwrap_or(".".as_ref());
+            std::fs::create_dir_all(folder)?;
+            let staged = tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o666)).tempfile_in(folder)?;
+            std::fs::write(&staged, text)?;
+            staged.persist(path).map(drop).map_err(|refused| refused.error)
         };
         put().map_err(|error| Error::Own(format!("cannot write {}: {error}", path.display())))?;
     }

@@ -1,6 +1,7 @@
 //! `bringup provision`.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::net::SocketAddr;
 use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
@@ -209,8 +210,8 @@ impl Provisioning<'_> {
         for node in nodes {
             let (image, arch) = (&node.software.image, node.software.arch);
             let key = (&image.label, arch);
-            if !all_media.contains_key(&key) {
-                all_media.insert(key, self.media(node, notes)?);
+            if let Entry::Vacant(lacking) = all_media.entry(key) {
+                lacking.insert(self.media(node, notes)?);
             }
             let found = all_media[&key].as_ref();
             if let Some(lacking) =

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::ConfigError;
 use super::problem::{Place, Problem};
-use super::sheet::{File, Row, Sheet, is_spoilt, squashed, whole};
+use super::sheet::{File, Row, Sheet, is_blank, is_spoilt, squashed, whole};
 use crate::model::text::{excerpt, sha256};
 use crate::model::units::finite;
 
@@ -47,7 +47,13 @@ impl std::fmt::Display for End {
     }
 }
 
-/// What a name is compared by: neither its case nor its domain counts.
+/// Case does not count, and either name may lack its domain.
+pub fn same_device(one: &str, other: &str) -> bool {
+    let [one, other] = [one, other].map(|name| name.to_lowercase() + ".");
+    one.starts_with(&other) || other.starts_with(&one)
+}
+
+/// What all the names of one device have in common.
 pub fn key(device: &str) -> String {
     let is_an_address = device.parse::<std::net::IpAddr>().is_ok();
     device.split(|c| c == '.' && !is_an_address).next().unwrap_or(device).to_lowercase()
@@ -67,16 +73,16 @@ enum Part {
 type Columns = BTreeMap<(usize, Part), usize>;
 
 const SIDES: [&str; 2] = [
-    "source|src|start|from|local|(?:side|end)?a(?:side|end)?|host|node|server",
-    "destination|dest|dst|end|to|remote|peer|(?:side|end)?[bz](?:side|end)?|(?:leaf)?switch|leaf",
+    "source|src|start|from|local|(?:side|end)?a(?:side|end)?|host|node|server|system|1",
+    "destination|dest|dst|end|to|remote|peer|(?:side|end)?[bz](?:side|end)?|target|(?:leaf|tor)?switch|leaf|tor|2",
 ];
 const PARTS: &[(Part, &str)] = &[
     (Part::Device, "(?:device|host|node|switch|server)?(?:name)?"),
-    (Part::Port, "(?:device|host|switch)?(?:port|interface|intf|nic|hca|termination)(?:name|no|number)?"),
+    (Part::Port, "(?:device|host|switch|nic|hca)?(?:port|interface|intf|nic|hca|termination)(?:name|no|number|id)?"),
     (Part::Rail, "rail"),
     (Part::Slot, "slot|card"),
     (Part::Rack, "rack|cabinet"),
-    (Part::Speed, "(?:link)?(?:speed|bandwidth|rate)"),
+    (Part::Speed, "(?:link|cable|port|data)?(?:speed|bandwidth|rate)"),
 ];
 
 /// A column's part and, if its name tells, its side.
@@ -139,14 +145,21 @@ impl Plan {
         let (mut plan, mut has_header) =
             (Self { label: file.label.clone(), sha256: sha256(&file.bytes), ..Self::default() }, false);
         for sheet in file.sheets(&worth)? {
-            let Some((index, columns)) =
+            let Some((index, mut columns)) =
                 sheet.header(&worth, 1).and_then(|index| Some((index, columns(&sheet.rows[index])?)))
             else {
                 plan.problems.push(sheet.place.warn("skipped", "this sheet has no table of links, and was left out"));
                 continue;
             };
             has_header = true;
-            for row in sheet.rows[index + 1..].iter().filter(|row| self::columns(row).as_ref() != Some(&columns)) {
+            for row in &sheet.rows[index + 1..] {
+                // A sheet may have several tables.
+                if let Some(next) =
+                    self::columns(row).filter(|_| row.is_all_words() || row.cells == sheet.rows[index].cells)
+                {
+                    columns = next;
+                    continue;
+                }
                 match link(&sheet, row, &columns)? {
                     Some(link) => plan.links.push(link),
                     None => plan.problems.push(
@@ -171,7 +184,7 @@ impl Plan {
 
 fn link(sheet: &Sheet, row: &Row, columns: &Columns) -> Result<Option<Link>, ConfigError> {
     let cell =
-        |side, part| row.cells.get(columns.get(&(side, part))?).map(|text| whole(text)).filter(|text| *text != "-");
+        |side, part| row.cells.get(columns.get(&(side, part))?).map(|text| whole(text)).filter(|text| !is_blank(text));
     let error = |side, part, why: String| ConfigError::new(sheet.at(row, columns.get(&(side, part)).copied()), why);
     let port = |side| {
         let rail = cell(side, Part::Rail)
@@ -210,10 +223,20 @@ fn link(sheet: &Sheet, row: &Row, columns: &Columns) -> Result<Option<Link>, Con
 /// A bare number of 1,000 or more is in Mb/s.
 fn gigabits(text: &str) -> Option<f64> {
     let text = text.to_lowercase().replace(' ', "");
-    let named = [("edr", 100.0), ("hdr100", 100.0), ("hdr", 200.0), ("ndr200", 200.0), ("ndr", 400.0), ("xdr", 800.0)];
-    let (number, unit) = text.split_at(text.find(['g', 'm']).unwrap_or(text.len()));
+    let named = [
+        ("fdr", 56.0),
+        ("edr", 100.0),
+        ("hdr100", 100.0),
+        ("hdr", 200.0),
+        ("ndr200", 200.0),
+        ("ndr", 400.0),
+        ("xdr", 800.0),
+    ];
+    // In `2x400G`, each link of the cable has 400.
+    let each = text.split_once('x').filter(|(times, _)| times.parse::<u8>().is_ok()).map_or(&*text, |(_, each)| each);
+    let (number, unit) = each.split_at(each.find(['g', 'm', 'b']).unwrap_or(each.len()));
     let measured = finite(number).filter(|number| *number > 0.0).map(|number| {
-        if unit.starts_with('m') || (unit.is_empty() && number >= 1000.0) { number / 1e3 } else { number }
+        if unit.starts_with(['m', 'b']) || (unit.is_empty() && number >= 1000.0) { number / 1e3 } else { number }
     });
-    named.into_iter().find(|(name, _)| text.starts_with(name)).map(|(_, speed)| speed).or(measured)
+    named.into_iter().find(|(name, _)| text.contains(name)).map(|(_, speed)| speed).or(measured)
 }

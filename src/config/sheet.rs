@@ -35,6 +35,13 @@ pub struct File {
     pub bytes: Vec<u8>,
 }
 
+impl Row {
+    /// As a header is, and a row of devices or ports hardly ever.
+    pub fn is_all_words(&self) -> bool {
+        self.cells.values().all(|text| !text.contains(|c: char| c.is_ascii_digit()))
+    }
+}
+
 impl File {
     pub fn read(path: &Path) -> Result<Self, ConfigError> {
         let unreadable = |error| ConfigError::new(path.display(), format!("cannot be read: {error}; check the path"));
@@ -55,7 +62,15 @@ impl File {
         let text = decode(&self.bytes);
         let best = |separator: &u8| rows(&text, *separator).take(TOP).map(|row| worth(&row)).max();
         let separator = b"|\t;,".iter().copied().max_by_key(best).unwrap_or(b',');
-        Ok(vec![Sheet { place: Place::in_file(&self.label), rows: rows(&text, separator).collect() }])
+        // A quote that is never closed would swallow the rest of the file, and this last line with it.
+        let mut rows: Vec<Row> = rows(&format!("{text}\nEND"), separator).collect();
+        match rows.pop() {
+            Some(last) if last.cells.values().ne(["END"]) => Err(ConfigError::new(
+                Place::at_line(&self.label, last.number),
+                "a quote opens in this row and never closes; close it, or remove it",
+            )),
+            _ => Ok(vec![Sheet { place: Place::in_file(&self.label), rows }]),
+        }
     }
 
     fn workbook(&self) -> Result<Vec<Sheet>, XlsxError> {
@@ -149,6 +164,12 @@ pub fn squashed(header: &str) -> String {
 pub fn letter(column: usize) -> String {
     let own = char::from(b'A' + (column % 26) as u8);
     if column < 26 { own.into() } else { format!("{}{own}", letter(column / 26 - 1)) }
+}
+
+/// What people type where they have no value.
+pub fn is_blank(cell: &str) -> bool {
+    ["-", "--", "—", "–", "?", "n/a", "na", "none", "null", "tbd", "tba", "unknown"]
+        .contains(&cell.to_lowercase().as_str())
 }
 
 /// What a spreadsheet shows where a formula failed, or where it made a date of what was typed.

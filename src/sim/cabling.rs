@@ -48,7 +48,7 @@ pub fn as_cabled(values: &mut Values) {
     ports.for_each(|port| {
         let text = |key: &str| port["far"][key].as_str().unwrap_or("").to_owned();
         let numbers: Vec<u32> = text("port").split(|c: char| !c.is_ascii_digit()).flat_map(str::parse).collect();
-        let number = if let [cage @ 1..=1000, half @ 1..=2] = numbers[..] {
+        let number = if let [cage @ 1..=1000, half @ 1..=2] | [1, cage @ 1..=1000, half @ 1..=2] = numbers[..] {
             Some(cage * 2 - 2 + half)
         } else {
             numbers.last().copied()

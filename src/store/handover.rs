@@ -1,15 +1,15 @@
 //! Where each device stands after all its runs, for handing it over.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexSet;
 use jiff::Timestamp;
 
 use super::file::Result;
 use super::{RunFolder, Store};
-use crate::checks::{Observed, Purpose, Run, Wiring, leaves};
+use crate::checks::{CHECKS, NO_PEERS, Observed, Purpose, Run, Wiring, leaves};
 use crate::config::device::Device;
-use crate::model::finding::{Finding, Report, Status, Verdict};
+use crate::model::finding::{DeviceReport, Finding, Report, SharedFinding, Status, Verdict};
 use crate::model::name::Name;
 use crate::model::text::{list, printable};
 use crate::plan::journal::History;
@@ -17,32 +17,59 @@ use crate::report::export::{Handover, Measured};
 
 const MOST_NAMED: usize = 3;
 
+/// What the later runs of a device have settled.
 #[derive(Default)]
 struct Search {
-    /// Its latest acceptance run has been taken in, so no older run matters.
-    is_over: bool,
-    /// A later run has already said what the same checks say now.
     has_preflight: bool,
+    playbooks: HashSet<String>,
+    /// The checks that they could not make, for want of the device's neighbours.
+    unseen: Vec<&'static str>,
+}
+
+impl Search {
+    fn is_open(&self, run: &Run) -> bool {
+        let lacks_checks = !self.has_preflight || !self.unseen.is_empty();
+        match &run.acceptance {
+            Some(acceptance) => lacks_checks || !self.playbooks.contains(&acceptance.playbook.source.label),
+            None => lacks_checks && run.purpose == Purpose::Preflight,
+        }
+    }
+
+    /// Whether no later run of its kind has taken this one's place.
+    fn is_latest(&self, run: &Run) -> bool {
+        if run.acceptance.is_some() { self.playbooks.is_empty() } else { !self.has_preflight }
+    }
+
+    /// Whether this finding of an older run is a failure that nothing since has tried again.
+    fn still_fails(&self, run: &Run, finding: &Finding) -> bool {
+        let is_untried = match CHECKS.iter().any(|check| check.id == finding.check) {
+            true => !self.has_preflight || self.unseen.contains(&finding.check),
+            false => run.acceptance.iter().any(|it| !self.playbooks.contains(&it.playbook.source.label)),
+        };
+        is_untried && finding.status == Status::Fail
+    }
+
+    fn take_whole(&mut self, report: &Report, own: &DeviceReport) {
+        let is_part =
+            report.racks.iter().any(|rack| rack.name == own.rack && rack.devices_checked < rack.devices_in_rack);
+        let of_the_rack = CHECKS.iter().filter(|check| is_part && check.is_per_rack()).map(|check| check.id);
+        let unseen = own.findings.iter().filter(|it| it.message == NO_PEERS).map(|it| it.check).chain(of_the_rack);
+        self.unseen = unseen.filter(|check| !self.has_preflight || self.unseen.contains(check)).collect();
+        self.has_preflight = true;
+    }
 }
 
 impl Store {
-    /// `runs` are newest first. A device is ready only if it passes its latest whole preflight, any part of one since,
-    /// and its latest acceptance run, if it has had one.
+    /// `runs` are newest first. docs/export.md gives the rule.
     pub fn handovers<'a>(&self, devices: &[&'a Device], runs: &[RunFolder]) -> Result<Vec<Handover<'a>>> {
         let mut all: Vec<_> = devices.iter().map(|device| (Handover::unchecked(device), Search::default())).collect();
         for folder in runs {
             let run = folder.run()?;
-            let (is_acceptance, positions) =
-                (run.acceptance.is_some(), (0..).zip(&run.devices).map(|(at, it)| (&it.name, at)));
-            let positions: HashMap<&Name, usize> = positions.collect();
-            let is_open = |search: &Search| {
-                !search.is_over && (is_acceptance || (run.purpose == Purpose::Preflight && !search.has_preflight))
-            };
-            let mut open = all
-                .iter_mut()
-                .filter(|(it, search)| is_open(search) && positions.contains_key(&it.device.name))
-                .peekable();
-            if open.peek().is_none() {
+            let positions: HashMap<&Name, usize> = run.devices.iter().map(|it| &it.name).zip(0..).collect();
+            let open =
+                all.iter_mut().filter(|(it, search)| search.is_open(&run) && positions.contains_key(&it.device.name));
+            let open: Vec<_> = open.collect();
+            if open.is_empty() {
                 continue;
             }
             let report = self.remarks(&run, folder, Timestamp::now())?.apply(&run, folder.judge(&run)?);
@@ -50,14 +77,30 @@ impl Store {
             let wiring = Wiring::new(&run, &observed);
             for (handover, search) in open {
                 let at = positions[&handover.device.name];
-                let is_whole = !report.partial && observed.get(at).is_some();
-                handover.take_verdict(&run, &report, at, is_whole || is_acceptance);
-                if let Some(observed) = observed.get(at).filter(|_| is_whole && handover.run.is_none()) {
+                let (own, whole) = (&report.devices[at], observed.get(at).filter(|_| !report.partial));
+                let mut problems = problems(&report, own);
+                let has_moved = run.devices[at].serial.as_ref().zip(handover.device.serial.as_ref());
+                let has_moved = has_moved.is_some_and(|(then, now)| !then.eq_ignore_ascii_case(now));
+                if search.is_latest(&run) {
+                    // Of a partial preflight, only a problem counts.
+                    let verdict = if whole.is_some() || run.acceptance.is_some() { own.verdict } else { Verdict::Pass };
+                    handover.take_verdict(&run, verdict, &problems, has_moved);
+                    handover.is_accepted |= run.acceptance.is_some() && verdict == Verdict::Pass && !has_moved;
+                } else {
+                    problems.retain(|finding| search.still_fails(&run, finding) && !has_moved);
+                    handover.take_verdict(&run, Verdict::Pass, &problems, false);
+                }
+                if let Some(observed) = whole.filter(|_| !search.has_preflight) {
                     (handover.run, handover.checked) = (Some(run.id.clone()), Some(run.started));
                     handover.measured = measured(&run, &run.devices[at], observed, &wiring);
                 }
-                (search.is_over, search.has_preflight) =
-                    (is_acceptance && (is_whole || search.has_preflight), search.has_preflight || is_whole);
+                whole.inspect(|_| search.take_whole(&report, own));
+                // One that was cut short has not tried everything again.
+                let finished = run
+                    .acceptance
+                    .as_ref()
+                    .filter(|_| search.playbooks.is_empty() || own.verdict != Verdict::Incomplete);
+                search.playbooks.extend(finished.map(|it| it.playbook.source.label.clone()));
             }
         }
         all.into_iter().map(|(handover, _)| self.settled(handover)).collect()
@@ -85,27 +128,9 @@ impl<'a> Handover<'a> {
         Self { device, reason, verdict: Verdict::Pass, problems, run, checked, is_accepted, measured }
     }
 
-    /// Of a run that is not `is_whole`, only a problem counts.
-    fn take_verdict(&mut self, run: &Run, report: &Report, at: usize, is_whole: bool) {
-        let (own, name) = (&report.devices[at], &self.device.name);
-        // What fails a rack and blames no device is against all of them.
-        let is_against = |devices: &[Name], racks: &[Name]| {
-            devices.contains(name) || (devices.is_empty() && racks.contains(&own.rack))
-        };
-        let shared = report.findings.iter().filter(|it| is_against(&it.devices, &it.racks)).map(|it| &it.finding);
-        let mut problems: Vec<&Finding> =
-            own.findings.iter().chain(shared).filter(|it| it.status >= Status::Unknown && it.cause.is_none()).collect();
-        problems.sort_by_key(|finding| std::cmp::Reverse(finding.status));
-        let has_moved = run.devices[at]
-            .serial
-            .as_ref()
-            .zip(self.device.serial.as_ref())
-            .is_some_and(|(then, now)| !then.eq_ignore_ascii_case(now));
-        let verdict = if is_whole { Status::from(own.verdict) } else { Status::Pass };
-        let verdict = Verdict::of(
-            problems.iter().map(|it| it.status).chain([verdict]).chain(has_moved.then_some(Status::Unknown)),
-        );
-        self.is_accepted |= run.acceptance.is_some() && verdict == Verdict::Pass;
+    fn take_verdict(&mut self, run: &Run, verdict: Verdict, problems: &[&Finding], has_moved: bool) {
+        let statuses = problems.iter().map(|it| it.status).chain([verdict.into()]);
+        let verdict = Verdict::of(statuses.chain(has_moved.then_some(Status::Unknown)));
         if verdict == Verdict::Pass {
             return;
         }
@@ -122,6 +147,16 @@ impl<'a> Handover<'a> {
             self.problems.iter().copied().chain(problems.iter().map(|it| (it.check, it.status))).collect();
         self.problems = all.into_iter().collect();
     }
+}
+
+/// The worst first. What fails a rack and blames no device is against all of them.
+fn problems<'a>(report: &'a Report, own: &'a DeviceReport) -> Vec<&'a Finding> {
+    let is_against =
+        |it: &&SharedFinding| it.devices.contains(&own.name) || (it.devices.is_empty() && it.racks.contains(&own.rack));
+    let all = own.findings.iter().chain(report.findings.iter().filter(is_against).map(|it| &it.finding));
+    let mut problems: Vec<_> = all.filter(|it| it.status >= Status::Unknown && it.cause.is_none()).collect();
+    problems.sort_by_key(|finding| std::cmp::Reverse(finding.status));
+    problems
 }
 
 fn measured(run: &Run, device: &Device, observed: &Observed, wiring: &Wiring) -> Measured {

@@ -5,12 +5,12 @@ use std::process::Command;
 
 use crate::support::{Ran, Site, all_problems, finding, items, text};
 
-/// Four DGX H100, with no BMC so that they are quick to read.
+/// Four DGX H100.
 fn site() -> Site {
     let site = Site::new();
     let rack = |rack, hosts| {
         format!(
-            "  rack-{rack}: {{devices: [{{name: '{rack}-n[01-02]', serial: 'S{rack}[1-2]', ssh: {{address: '198.51.100.[{hosts}]'}}}}]}}\n"
+            "  rack-{rack}: {{devices: [{{name: '{rack}-n[01-02]', serial: 'S{rack}[1-2]', bmc: {{address: '192.0.2.[{hosts}]'}}, ssh: {{address: '198.51.100.[{hosts}]'}}}}]}}\n"
         )
     };
     let inventory = format!(
@@ -57,6 +57,10 @@ fn a_host_or_a_port_that_the_plan_has_wrong_is_unknown() {
     site.write("plan.csv", "Switch Port;Switch;Port;Host\n1;leaf0;OSFP9;a-n01\n");
     let report = site.json("preflight rack-a --only cabling.links --cabling plan.csv", 3);
     assert_eq!(all_problems(&report), ["a-n01 unknown cabling.links", "a-n02 unknown cabling.links"]);
+
+    site.write("plan.csv", "Server,NIC Port,ToR,ToR Port,Cable Speed\na-n01,rail 0,leaf0.su1,IB1/9/1,4xNDR\n");
+    let report = site.json("preflight a-n01 --only cabling --cabling plan.csv", 3);
+    assert_eq!(all_problems(&report), ["a-n01 unknown cabling.links"; 7]);
 }
 
 #[test]
@@ -70,9 +74,10 @@ fn only_a_node_that_passed_is_exported_ready() {
     site.run("preflight all --only software").expect(0);
     site.run("export slurm").expect(2);
     site.run("preflight rack-a b-n01 --fault a-n02:old-driver --fault b-n01:ssh-down").expect(1);
+    let moment = regex::Regex::new(r"(?m) \d{10}$").unwrap();
     for kind in ["slurm", "kubernetes", "ansible", "prometheus"] {
         let ran = site.run(&format!("export {kind}")).expect(0);
-        let steady = regex::Regex::new(r"(?m) \d{10}$").unwrap().replace_all(&ran.stdout, " SECONDS").into_owned();
+        let steady = moment.replace_all(&ran.stdout, " SECONDS").into_owned();
         crate::snapshot!(kind, steady + &ran.stderr);
     }
     // A partial pass frees no node, and a partial failure holds one back.
@@ -92,6 +97,25 @@ fn only_a_node_that_passed_is_exported_ready() {
 
     site.write("out/gres.conf", "# mine\n").run("export slurm -o out").expect(2);
     assert!(site.read("out/gres.conf") == "# mine\n" && !site.path("out/nodes.conf").exists());
+}
+
+#[test]
+fn a_run_that_did_not_try_it_again_clears_no_failure() {
+    let site = site();
+    let is_ready = || site.json("export slurm a-n01", 0)["devices"][0]["ready"] == true;
+    site.run("preflight all --only cabling --fault a-n01:rails-swapped").expect(1);
+    site.run("preflight a-n01 --fault a-n01:rails-swapped").expect(0);
+    assert!(!is_ready());
+    site.run("preflight rack-a").expect(0);
+    assert!(is_ready());
+
+    site.write("playbooks/full.yaml", "schema: 1\nstages: [{name: test, test: dcgm}]\n")
+        .write("playbooks/light.yaml", "schema: 1\nstages: [{name: test, test: preflight}]\n");
+    site.run("accept a-n01 --playbook full --yes --fault a-n01:dcgm-memory").expect(1);
+    site.run("accept a-n01 --playbook light --yes").expect(0);
+    assert!(!is_ready());
+    site.run("accept a-n01 --playbook full --yes").expect(0);
+    assert!(is_ready());
 }
 
 #[test]

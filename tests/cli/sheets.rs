@@ -56,6 +56,7 @@ fn what_cannot_be_trusted_is_refused_with_its_cell() {
         ("192.0.2.2", "192.0.2.022"),
         (";n2;", ";N1;"),
         ("Remarks", "S/N"),
+        ("spare", "\"spare"),
         (SHEET, "a,b\n1,2\n"),
     ];
     let refusal = |(from, to)| {
@@ -65,6 +66,24 @@ fn what_cannot_be_trusted_is_refused_with_its_cell() {
     assert!(!site.path("out.yaml").exists() && !site.path("out.bmc-passwords").exists());
     site.write("s.csv", "a,b\nn1,192.0.2.1\n");
     assert_eq!(imported(&site, "s.csv --column name=a --column bmc-address=B")[0]["bmc"]["address"], "192.0.2.1");
+}
+
+#[test]
+fn each_table_is_read_by_its_own_header() {
+    let site = Site::new();
+    let sheet = "Hostname,Model,Serial,IP (BMC),IP (Host)\nn1,DGX,S1,192.0.2.1,198.51.100.1\nPassword: Hunter2\n\
+                 Hostname,Model,Password,BMC IP\nps1,Power Shelf 33kW,Hunter2,192.0.2.2\n";
+    let said = site.write("s.csv", sheet).run("inventory import s.csv -o inventory.yaml").expect(0).stdout;
+    assert!(!(said + &site.read("inventory.yaml")).contains("Hunter2"));
+    let devices = site.json("inventory list", 0)["devices"].take();
+    let found =
+        Value::from_iter(items(&devices).map(|it| json!([it["role"], it["bmc"]["address"], it["ssh"]["address"]])));
+    assert_eq!(found, json!([["compute", "192.0.2.1", "198.51.100.1"], ["power-shelf", "192.0.2.2", null]]));
+    let headless = site
+        .write("s.csv", "n1,192.0.2.1,Hunter2\nn2,192.0.2.2,x\n")
+        .run("inventory import s.csv --column name=A -o new.yaml")
+        .expect(2);
+    assert!(!(headless.stdout + &headless.stderr).contains("Hunter2"));
 }
 
 #[test]
@@ -108,7 +127,7 @@ fn lint_gives_each_fault_with_its_place() {
     let site = Site::new();
     let inventory = "schema: 1\ndefaults: {baseline: dgx-h100, facility: {rack_power: '<= 42 kW'}}\nracks:\n  a:\n    devices:\n\
         \x20     - name: n[1-4]\n        unit: [1, 9, 16, 25]\n        serial: [S1, S2, s1, Default string]\n\
-        \x20       mac: [02005e005301, '02:00:5e:00:53:01', xx, 02005e005304]\n        bmc: {address: '192.0.2.[1,2,3,3]'}\n\
+        \x20       mac: [0200.5e00.5301, '02:00:5e:00:53:01', xx, 02-00-5e-00-53-04]\n        bmc: {address: '192.0.2.[1,2,3,3]'}\n\
         \x20       ssh: {address: '192.0.2.[11-14]'}\n  b:\n    defaults: {baseline: gb200-compute}\n    devices: [{name: 't[01-17]'}]\n";
     crate::snapshot!("lint", site.write("inventory.yaml", inventory).run("inventory lint").expect(1).stdout);
     site.write("inventory.yaml", inventory.replace("t[01-17]", "n1").replace("[11-14]", "[11-13,999]"));

@@ -144,15 +144,13 @@ fn lldpd_shows_a_swap_a_missing_link_and_a_slow_one() {
 #[ignore = "needs the lab"]
 fn slurmctld_ansible_and_promtool_accept_the_exports() {
     let site = Site::new();
-    let devices =
-        "[{name: 'n[1-3]', groups: [gpu-nodes], serial: ['{{ 7 * 7 }}', S2, S3], ssh: {address: '127.0.0.[1-3]'}}]";
+    let devices = "[{name: 'n[1-3]', groups: [gpu-nodes], serial: ['{{ 7 * 7 }}', S2, S3], bmc: {address: '192.0.2.[1-3]'}, ssh: {address: '127.0.0.[1-3]'}}]";
     site.write(
         "inventory.yaml",
         format!(
             "schema: 1\nsimulator: {{}}\ndefaults: {{baseline: dgx-h100}}\nracks: {{rack-a: {{devices: {devices}}}}}\n"
         ),
     );
-    site.run("preflight n1 n2 --fault n2:rails-swapped --only cabling").expect(1);
     site.run("preflight n1 n2 --fault n2:old-driver").expect(1);
     ["slurm", "ansible", "prometheus", "kubernetes"]
         .iter()

@@ -6,7 +6,7 @@ mod roce;
 mod wiring;
 
 pub use self::fabric::judge_fabric;
-pub use self::rails::rails;
+pub use self::rails::{NO_PEERS, rails};
 pub use self::roce::roce;
 use self::wiring::Wire;
 pub use self::wiring::Wiring;
@@ -35,7 +35,13 @@ pub fn links(target: &Target<'_>) -> Judged {
     target.host()?.network.as_ref()?;
     let judged = planned.iter().map(|(wire, far)| link(target, wire, far).unwrap_or_else(Finding::from).subject(wire));
     let pass = Finding::pass("every link is as planned").observed(count(planned.len(), "link"));
-    or_pass(judged.filter(|finding| finding.status.is_problem()), pass)
+    // A plan may be of another network, but one that has a rail should have them all.
+    let has_rails = planned.iter().any(|(wire, _)| wire.rail.is_some());
+    let lacking = wiring.of(name).iter().filter(|wire| has_rails && wire.rail.is_some() && wire.planned.is_none());
+    let lacking = lacking.map(|wire| {
+        Finding::unknown("the cabling plan lacks this rail", "add its link, or correct its row").subject(wire)
+    });
+    or_pass(judged.filter(|finding| finding.status.is_problem()).chain(lacking), pass)
 }
 
 fn link(target: &Target<'_>, wire: &Wire, planned: &End) -> Reading<Finding> {

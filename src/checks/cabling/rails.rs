@@ -6,6 +6,8 @@ use crate::checks::{Judged, Target, one, or_pass};
 use crate::model::finding::Finding;
 use crate::model::reading::Reading;
 
+pub const NO_PEERS: &str = "no other node of this run shares its switches";
+
 pub fn rails(target: &Target<'_>) -> Judged {
     let wiring = &target.fleet.wiring;
     let rails: Vec<&Wire> = wiring.of(&target.device.name).iter().filter(|wire| wire.rail.is_some()).collect();
@@ -34,7 +36,7 @@ pub fn rails(target: &Target<'_>) -> Judged {
             "if that is the design, name a cabling plan",
         ),
         (_, true) => Finding::pass("each rail is on a switch of that rail"),
-        _ => Finding::skipped("no other node of this run shares its switches"),
+        _ => Finding::skipped(NO_PEERS),
     };
     or_pass(problems, pass)
 }

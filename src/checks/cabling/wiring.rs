@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 
 use super::{no_such_port, switch_of};
 use crate::checks::{Observed, Run};
-use crate::config::cabling::{End, key};
+use crate::config::cabling::{End, key, same_device};
 use crate::config::device::Device;
 use crate::config::ports::{LinkLayer, Network, PortUse};
 use crate::facts::host::HostFacts;
@@ -71,8 +71,10 @@ impl Wiring {
             ));
         }
         for (device, observed) in run.devices.iter().zip(observed).filter(|(device, _)| device.role == Role::Compute) {
-            let own =
-                wires(run, device, observed.host(), links.get(&key(device.name.as_str())).map_or(&[], Vec::as_slice));
+            let planned = links.get(&key(device.name.as_str())).into_iter().flatten().copied();
+            let planned: Vec<_> =
+                planned.filter(|(near, ..)| same_device(&near.device, device.name.as_str())).collect();
+            let own = wires(run, device, observed.host(), &planned);
             for (rail, switch) in own.iter().filter_map(|wire| wire.rail.zip(wire.switch())) {
                 *wiring.rails.entry(switch.clone()).or_default().entry(rail).or_default() += 1;
             }
@@ -102,7 +104,7 @@ impl Wiring {
 impl Wire {
     pub fn is_at(&self, end: &End) -> bool {
         self.reaches.iter().flatten().any(|far| {
-            let is_the_switch = far.device.iter().any(|name| key(name) == key(&end.device));
+            let is_the_switch = far.device.iter().any(|name| same_device(name, &end.device));
             // A description is free text, and counts only if it is the very name.
             let is_the_port = far.port.first().is_some_and(|port| same_port(port, &end.port, far.width.is_some()));
             is_the_switch && (is_the_port || far.port.iter().any(|port| port.eq_ignore_ascii_case(&end.port)))
@@ -120,7 +122,8 @@ impl std::fmt::Display for Wire {
     }
 }
 
-/// `Eth1/5` is `Ethernet1/5`, and `17` is `swp17`. On InfiniBand, `9/1` is the first port of the ninth twin cage.
+/// `Eth1/5` is `Ethernet1/5`, and `17` is `swp17`. On InfiniBand, `9/1` and `1/9/1` are the first port of
+/// the ninth twin cage, and `1/17` is 17.
 fn same_port(seen: &str, planned: &str, is_infiniband: bool) -> bool {
     let parts = |text: &str| {
         let (kind, rest) = text.split_at(text.find(|c: char| c.is_ascii_digit()).unwrap_or(text.len()));
@@ -132,7 +135,10 @@ fn same_port(seen: &str, planned: &str, is_infiniband: bool) -> bool {
         ))
     };
     parts(seen).zip(parts(planned)).is_some_and(|((own, seen), (theirs, planned))| match (&seen[..], &planned[..]) {
-        ([number], [cage @ 1..=1000, half @ 1..=2]) if is_infiniband => *number == (cage - 1) * 2 + half,
+        ([number], [cage @ 1..=1000, half @ 1..=2] | [1, cage @ 1..=1000, half @ 1..=2]) if is_infiniband => {
+            *number == (cage - 1) * 2 + half
+        }
+        ([number], [1, port]) if is_infiniband => number == port,
         _ => {
             seen == planned
                 && (own.starts_with(&theirs) || theirs.starts_with(&own) || ["p", "port"].contains(&theirs.as_str()))
@@ -187,7 +193,9 @@ fn wires(run: &Run, device: &Device, host: Reading<&HostFacts>, links: &[(&End, 
 fn reaches(host: &HostFacts, port: &Port) -> Reading<Vec<Neighbour>> {
     let (seen, name, remedy) = match port.link {
         _ if !port.is_up() && port.physical_state.as_deref() != Some("LinkUp") => return Ok(Vec::new()),
-        Some(LinkLayer::Infiniband) => (&host.ib_neighbours, &port.name, "run ibnetdiscover on the host to see why"),
+        Some(LinkLayer::Infiniband) if port.rdma => {
+            (&host.ib_neighbours, &port.name, "run ibnetdiscover on the host to see why")
+        }
         _ => (
             &host.lldp,
             port.interface.as_ref().unwrap_or(&port.name),
@@ -206,10 +214,11 @@ fn a_port_is_the_same_in_its_usual_spellings() {
         ("swp1s0", "swp1s0"),
         ("17", "Port 17"),
         ("17", "9/1"),
-        ("18", "9/2"),
+        ("18", "IB1/9/2"),
+        ("17", "1/17"),
     ];
     let other = [
-        ("swp17", "1/17"),
+        ("swp17", "2/17"),
         ("swp1s0", "swp1"),
         ("mgmt1", "swp1"),
         ("17", "9/2"),
@@ -218,5 +227,5 @@ fn a_port_is_the_same_in_its_usual_spellings() {
         ("a", "b"),
     ];
     assert!(same.iter().all(|(seen, planned)| same_port(seen, planned, true)));
-    assert!(!other.iter().any(|(seen, planned)| same_port(seen, planned, true)) && !same_port("17", "9/1", false));
+    assert!(!other.iter().any(|(seen, planned)| same_port(seen, planned, true)) && !same_port("swp17", "1/17", false));
 }

@@ -25,14 +25,15 @@ pub fn plan(plan: &Plan) -> (Tally, Vec<Problem>) {
     let (mut problems, mut used) = (plan.problems.clone(), HashMap::new());
     let mut racks: IndexMap<String, IndexMap<&String, &Place>> = IndexMap::new();
     for (near, far, link) in plan.sides() {
-        let own = racks.entry(key(&near.device)).or_default();
+        let own = racks.entry(near.device.to_lowercase()).or_default();
         near.rack.iter().for_each(|rack| _ = own.entry(rack).or_insert(&link.place));
         // Port 0 stands for "somewhere on the site's network".
-        if let Some((other, first)) =
-            used.insert((key(&near.device), near.port.to_lowercase()), (far, &link.place)).filter(|_| near.port != "0")
+        if let Some((other, first)) = used
+            .insert((near.device.to_lowercase(), near.port.to_lowercase()), (far, &link.place))
+            .filter(|_| near.port != "0")
         {
-            let problem = match (key(&other.device), other.port.to_lowercase())
-                == (key(&far.device), far.port.to_lowercase())
+            let problem = match (other.device.to_lowercase(), other.port.to_lowercase())
+                == (far.device.to_lowercase(), far.port.to_lowercase())
             {
                 true => link.place.warn("duplicate.link", format!("the link of {near} is also at {first}; keep one")),
                 false => link.place.fail(

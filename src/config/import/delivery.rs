@@ -8,6 +8,8 @@ use regex::Regex;
 use super::{Field, Import, Mapped, Options, Record};
 use crate::config::ConfigError;
 use crate::config::sheet::{File, Row, Sheet, letter, squashed};
+use crate::model::mac::Mac;
+use crate::model::name::Name;
 use crate::model::text::{excerpt, list};
 
 const BMC: &str = "(?:bmc|ipmi|idrac|ilo|xcc|oob|redfish)(?:lan|mgmt)?";
@@ -53,7 +55,10 @@ fn classify(header: &str, options: &Options) -> Option<(Field, usize)> {
         NAMES.iter().filter_map(|(field, words)| Some((*field, pattern(words).ok()?))).collect()
     });
     let is_named = |(_, wanted): &&(Field, String)| wanted.trim().to_lowercase() == header.to_lowercase();
-    let usual = || PATTERNS.iter().zip(1..).find(|((_, pattern), _)| pattern.is_match(&squashed(header)));
+    let known = |name: String| PATTERNS.iter().zip(1..).find(|((_, pattern), _)| pattern.is_match(&name));
+    // `IP (BMC)` is `BMC IP`.
+    let turned = header.split_once('(').map(|(name, note)| squashed(note) + &squashed(name));
+    let usual = || turned.and_then(known).or_else(|| known(squashed(header)));
     let named = options.columns.iter().find(is_named).map(|(field, _)| (*field, 0));
     named.or_else(|| usual().map(|((field, _), rank)| (*field, rank)))
 }
@@ -72,12 +77,27 @@ pub fn read(file: &File, options: &Options) -> Result<Import, ConfigError> {
     let header = |sheet: &Sheet| sheet.header(&worth, if options.columns.is_empty() { 2 } else { 0 });
     let tables = sheets.iter().filter(|sheet| header(sheet).is_some()).count();
     if tables == 0 {
-        let why = "has no header that bringup knows; name its columns, as in --column name=Host --column bmc-address=C";
+        let why = "has no header that bringup knows; import it with its columns named, as in --column name=Host --column bmc-address=C. \
+                   A cabling plan's are as in `Host,Port,Switch,Switch Port`";
         return Err(ConfigError::new(&file.label, why));
     }
     for sheet in &sheets {
         match header(sheet) {
-            Some(index) => table(sheet, index, tables > 1, options, &mut import)?,
+            Some(index) => {
+                let above = sheet.rows[..index].iter().filter(|row| has_an_address(row));
+                import.problems.extend(
+                    above.map(|row| {
+                        sheet.at(row, None).warn("skipped", "this row is above the header, and was left out")
+                    }),
+                );
+                // A sheet may have several tables.
+                let is_a_header = |row: &Row| row.is_all_words() && worth(row) >= 2 && worth(row) * 2 > row.cells.len();
+                let starts: Vec<usize> =
+                    (index..sheet.rows.len()).filter(|at| *at == index || is_a_header(&sheet.rows[*at])).collect();
+                for (start, end) in starts.iter().zip(starts[1..].iter().chain([&sheet.rows.len()])) {
+                    table(sheet, *start..*end, tables > 1, options, &mut import)?;
+                }
+            }
             None if sheet.rows.is_empty() => {}
             None => import
                 .problems
@@ -87,14 +107,26 @@ pub fn read(file: &File, options: &Options) -> Result<Import, ConfigError> {
     Ok(import)
 }
 
+fn has_an_address(row: &Row) -> bool {
+    row.cells.values().any(|text| text.parse::<Mac>().is_ok() || text.parse::<std::net::IpAddr>().is_ok())
+}
+
+/// The first of `rows` is the header.
 fn table(
     sheet: &Sheet,
-    index: usize,
+    rows: std::ops::Range<usize>,
     is_one_of_many: bool,
     options: &Options,
     import: &mut Import,
 ) -> Result<(), ConfigError> {
-    let (header, headers) = (&sheet.rows[index], headers(sheet, index));
+    let (header, headers) = (&sheet.rows[rows.start], headers(sheet, rows.start));
+    if has_an_address(header) {
+        return Err(ConfigError::new(
+            sheet.at(header, None),
+            "this row is a device, and has no header above it; add one",
+        ));
+    }
+    let last = headers.keys().copied().max().unwrap_or(0);
     let columns = columns(sheet, header, &headers, options)?;
     for (column, text) in headers {
         let mapped =
@@ -102,14 +134,12 @@ fn table(
         import.mapping.extend((!import.mapping.contains(&mapped)).then_some(mapped));
     }
     let has_marks = columns.values().any(|field| MARKS.contains(field));
-    let looks_like_a_device =
-        |row: &&Row| row.cells.values().any(|text| text.parse::<crate::model::mac::Mac>().is_ok());
-    let above = sheet.rows[..index].iter().filter(looks_like_a_device);
-    import
-        .problems
-        .extend(above.map(|row| sheet.at(row, None).warn("skipped", "this row is above the header, and was left out")));
     let mut rack = sheet.place.sheet.clone().filter(|_| is_one_of_many && options.rack.is_none());
-    for row in sheet.rows[index + 1..].iter().filter(|row| row.cells != header.cells) {
+    for row in sheet.rows[rows.start + 1..rows.end].iter().filter(|row| row.cells != header.cells) {
+        if let Some((column, _)) = row.cells.range(last + 1..).next() {
+            let why = "this cell has no header, and was left out; if a separator has split a value, put that in quotes";
+            import.problems.push(sheet.at(row, Some(*column)).warn("skipped", why));
+        }
         let mut record = Record::at(sheet.at(row, None));
         for (column, (field, text)) in
             columns.iter().filter_map(|(column, field)| Some((column, (field, row.cells.get(column)?))))
@@ -133,7 +163,11 @@ fn table(
             None => MARKS.iter().any(has_a_digit),
         };
         if is_a_total || !is_a_device {
-            let what = record.get(Field::Name).map_or("this row".into(), |name| format!("`{}`", excerpt(name)));
+            // A note may hold a password.
+            let what = record
+                .get(Field::Name)
+                .filter(|name| name.parse::<Name>().is_ok())
+                .map_or("this row".into(), |name| format!("`{}`", excerpt(name)));
             import.problems.push(
                 record
                     .place

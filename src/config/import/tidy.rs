@@ -8,12 +8,11 @@ use regex::Regex;
 use super::{Field, Import, Options, Record};
 use crate::config::access::Address;
 use crate::config::problem::Problem;
-use crate::config::sheet::{is_spoilt, squashed, whole};
+use crate::config::sheet::{is_blank, is_spoilt, squashed, whole};
 use crate::model::mac::Mac;
 use crate::model::name::{Name, Role};
 use crate::model::text::excerpt;
 
-const BLANKS: &[&str] = &["-", "--", "—", "–", "?", "n/a", "na", "none", "null", "tbd", "tba", "unknown"];
 const HIGHEST_UNIT: u16 = 100;
 
 pub fn role_of(text: &str) -> Option<Role> {
@@ -21,10 +20,9 @@ pub fn role_of(text: &str) -> Option<Role> {
     let has = |words: &[&str]| words.iter().any(|word| text.contains(word));
     match () {
         () if has(&["nvlink", "nvswitch", "switchtray"]) => Some(Role::NvlinkSwitch),
+        () if has(&["switch", "console", "storage", "disk"]) => None,
         () if has(&["shelf"]) => Some(Role::PowerShelf),
-        () if has(&["compute", "gpu", "dgx", "hgx", "server", "node", "worker"]) && !has(&["switch"]) => {
-            Some(Role::Compute)
-        }
+        () if has(&["compute", "gpu", "dgx", "hgx", "server", "node", "worker"]) => Some(Role::Compute),
         () => None,
     }
 }
@@ -57,7 +55,7 @@ fn cells(record: &mut Record, problems: &mut Vec<Problem>) {
                 place.fail(check, "the spreadsheet has changed this password; format it as text, and type it again")
             }));
             return true;
-        } else if BLANKS.contains(&text.to_lowercase().as_str()) {
+        } else if is_blank(text) {
             problems.push(place.warn("blank", format!("its {field} is `{shown}`, and was left out")));
             return false;
         } else if is_spoilt(text)
@@ -103,7 +101,13 @@ fn is_rounded(text: &str) -> bool {
 
 /// False if it is to be left out.
 fn role(record: &mut Record, options: &Options, problems: &mut Vec<Problem>) -> bool {
-    let Some((text, place)) = record.values.remove(&Field::Role) else { return true };
+    let Some((text, place)) = record.values.remove(&Field::Role) else {
+        if let Some(role) = record.get(Field::Model).and_then(role_of).filter(|role| *role != Role::Compute) {
+            problems.push(record.place.warn("assumed.role", format!("it has no role, and by its model is a {role}")));
+            record.set(Field::Role, role.to_string());
+        }
+        return true;
+    };
     let given = options.roles.iter().find(|(word, _)| squashed(word) == squashed(&text)).map(|(_, role)| *role);
     match given.or_else(|| role_of(&text).map(Some)) {
         Some(Some(role)) => _ = record.values.insert(Field::Role, (role.to_string(), place)),

@@ -1,6 +1,6 @@
 //! An inventory's devices as they are written, faults and all, so that every fault can be found at once.
 
-use serde_saphyr::{Location, Spanned};
+use serde_saphyr::Spanned;
 
 use super::file::{Entry, File, Settings};
 use crate::config::ConfigError;
@@ -43,7 +43,7 @@ fn ranged(entry: &Entry, file: &str, problems: &mut Vec<Problem>) -> Vec<Record>
     let many = |texts: &Option<Spanned<TextOr<Vec<String>>>>| {
         texts.as_ref().map(|it| (it.value.clone().into_list(), it.referenced))
     };
-    let written: [(Field, Option<(Vec<String>, Location)>); 7] = [
+    let written = [
         (Field::Name, one(Some(&entry.name))),
         (Field::Serial, many(&entry.serial)),
         (Field::Unit, many(&entry.unit)),

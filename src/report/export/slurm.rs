@@ -95,7 +95,7 @@ fn topology(hosts: &[&Handover<'_>]) -> (&'static str, String) {
 
 /// Slurm wants a node under one switch, and each of its rails has another. So leaves that share a node count as one.
 fn tree(hosts: &[&Handover<'_>]) -> String {
-    let mut units: Vec<(BTreeSet<&(String, String)>, Vec<&Handover<'_>>)> = Vec::new();
+    let mut units: Vec<(BTreeSet<_>, Vec<&Handover<'_>>)> = Vec::new();
     for (host, leaves) in hosts
         .iter()
         .filter_map(|host| Some((*host, host.measured.leaves.as_ref()?)))
@@ -124,7 +124,7 @@ fn tree(hosts: &[&Handover<'_>]) -> String {
         let own =
             leaves.iter().map(|(_, name)| slug(name, "-")).min().unwrap_or_else(|| members[0].device.rack.to_string());
         let name = if !own.is_empty() && taken.insert(own.clone()) { own } else { format!("{own}-unit{number}") };
-        let about = if leaves.is_empty() { "no cabling was seen, so this is a rack".into() } else { all };
+        let about = if leaves.is_empty() { "no ready node shows its cabling, so this is a rack".into() } else { all };
         text += &format!("# {about}\nSwitchName={name} Nodes={}\n", fold(members.iter().map(|host| &host.device.name)));
         names.push(name);
     }
