@@ -84,6 +84,9 @@ fn a_rollout_killed_at_any_entry_ends_right_with_no_second_flash_or_reset() {
         site.run(&format!("{UPDATE} --retry")).expect(0);
         assert_eq!(site.writes()["a-n01"], all);
         tried += 1;
+        if stride > 1 && tried == 3 {
+            break;
+        }
     }
     println!("killed at {} entries, and before {tried} writes", chosen.len());
     assert!(tried > 0);

@@ -64,6 +64,17 @@ fn a_host_or_a_port_that_the_plan_has_wrong_is_unknown() {
 }
 
 #[test]
+fn a_narrow_link_between_switches_is_named_once() {
+    let (site, row) = (Site::new(), |near: u8, far: u8, width: u8| {
+        format!("SW {near} 7 0x{near} {width}x NDR - SW {far} 7 0x{far} ( 's{near}' - 's{far}' )\n")
+    });
+    site.write("fabric", [row(1, 2, 4), row(2, 1, 4), row(3, 4, 1), row(4, 3, 1), row(5, 6, 4)].concat());
+    let report = site.json("inspect fabric", 1);
+    assert_eq!(all_problems(&report), ["fabric fail cabling.width"]);
+    assert_eq!(finding(&report, "fabric", "cabling.width")["message"], "s3:7 is 1x wide to s4:7");
+}
+
+#[test]
 fn only_a_node_that_passed_is_exported_ready() {
     let site = site();
     let ready = || {

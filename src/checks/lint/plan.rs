@@ -26,11 +26,13 @@ pub fn plan(plan: &Plan) -> (Tally, Vec<Problem>) {
     let mut racks: IndexMap<String, IndexMap<&String, &Place>> = IndexMap::new();
     for (near, far, link) in plan.sides() {
         let own = racks.entry(near.device.to_lowercase()).or_default();
-        near.rack.iter().for_each(|rack| _ = own.entry(rack).or_insert(&link.place));
         // Port 0 stands for "somewhere on the site's network".
-        if let Some((other, first)) = used
-            .insert((near.device.to_lowercase(), near.port.to_lowercase()), (far, &link.place))
-            .filter(|_| near.port != "0")
+        if near.port == "0" {
+            continue;
+        }
+        near.rack.iter().for_each(|rack| _ = own.entry(rack).or_insert(&link.place));
+        if let Some((other, first)) =
+            used.insert((near.device.to_lowercase(), near.port.to_lowercase()), (far, &link.place))
         {
             let problem = match (other.device.to_lowercase(), other.port.to_lowercase())
                 == (far.device.to_lowercase(), far.port.to_lowercase())
