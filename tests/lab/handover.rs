@@ -94,9 +94,10 @@ fn lldpd_shows_a_swap_a_missing_link_and_a_slow_one() {
     // Ports 1 and 2 are crossed, and 3 is unplugged. The switch's ends are in a namespace of their own.
     let daemon = |name: &str, before: &str| {
         site.write(&format!("{name}.conf"), format!("configure system hostname {name}.example\nconfigure lldp portidsubtype ifname\nconfigure lldp tx-interval 1\n"));
+        // lldpd drops root, and with it the signal of --kill-child, so a shell stays as its parent.
         let script = format!(
             "{before}; mount --bind lldpd.passwd /etc/passwd; mount --bind lldpd.group /etc/group; mount -t tmpfs run /run
-            LD_LIBRARY_PATH={root}lib exec {UNPACKED}/usr/sbin/lldpd -d -L {UNPACKED}/usr/sbin/lldpcli -u {root}{name}.socket -O {root}{name}.conf 2>{name}.log"
+            LD_LIBRARY_PATH={root}lib {UNPACKED}/usr/sbin/lldpd -d -L {UNPACKED}/usr/sbin/lldpcli -u {root}{name}.socket -O {root}{name}.conf 2>{name}.log & wait"
         );
         Daemon::start(
             Command::new("unshare")
