@@ -13,7 +13,6 @@ use super::progress::say;
 use super::{Error, Exit};
 use crate::bootserver::{BootServer, Dnsmasq};
 use crate::checks::Run;
-use crate::config::baseline::Baseline;
 use crate::config::device::Device;
 use crate::config::inventory::Inventory;
 use crate::config::provision::image::{Image, Images};
@@ -73,10 +72,6 @@ impl<'a> Installs<'a> {
         }
     }
 
-    pub fn baseline(&self, device: &Device) -> Option<&'a Baseline> {
-        Some(&self.inventory.baselines.get(device.baseline.as_ref()?)?.baseline)
-    }
-
     pub fn error(&self, device: &Name, why: impl std::fmt::Display) -> Error {
         ConfigError::new(&self.inventory.label, format!("for {device}, {why}")).into()
     }
@@ -100,7 +95,7 @@ impl<'a> Installs<'a> {
             let sources = Sources {
                 image: loaded[written].clone(),
                 rack: &racks[&device.rack],
-                baseline: self.baseline(device),
+                baseline: self.inventory.baseline(device),
                 keys: keys::public_keys(device, &self.images).map_err(failed)?,
                 mac: device.mac.or_else(|| macs.get(&device.name)?.clone().ok()),
             };

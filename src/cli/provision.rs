@@ -125,7 +125,8 @@ impl Provisioning<'_> {
         let nodes = self.installs.nodes(&self.devices, args.image.as_deref(), &macs)?;
         let jobs = self.jobs(&nodes, macs, &mut notes)?;
         let armings = self.context.store(run.simulated).armings();
-        let (running, own) = (armings.server()?, self.own_address(&nodes, armings.server()?)?);
+        let running = armings.server()?;
+        let own = self.own_address(&nodes, running)?;
         let bound = match own.filter(|_| !args.change.dry_run) {
             Some(address) => Some(bind(address).await?),
             None => None,

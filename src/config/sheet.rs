@@ -8,7 +8,7 @@ use calamine::{DataRef, Reader, Xlsx, XlsxError};
 
 use super::ConfigError;
 use super::problem::Place;
-use super::source::{LARGEST_FILE, decode, read_limited};
+use super::source::{decode, read_input};
 
 /// A workbook is compressed, so its size says little.
 const MOST_CELLS: usize = 5_000_000;
@@ -44,8 +44,7 @@ impl Row {
 
 impl File {
     pub fn read(path: &Path) -> Result<Self, ConfigError> {
-        let unreadable = |error| ConfigError::new(path.display(), format!("cannot be read: {error}; check the path"));
-        Ok(Self { label: path.display().to_string(), bytes: read_limited(path, LARGEST_FILE).map_err(unreadable)? })
+        Ok(Self { label: path.display().to_string(), bytes: read_input(path)? })
     }
 
     pub fn is_workbook(&self) -> bool {

@@ -27,8 +27,7 @@ pub struct Source {
 
 impl Source {
     pub fn read(path: &Path) -> Result<Self, ConfigError> {
-        let bytes = read_limited(path, LARGEST_FILE)
-            .map_err(|error| ConfigError::new(path.display(), format!("cannot be read: {error}; check the path")))?;
+        let bytes = read_input(path)?;
         // Text pasted from a web page or a mail has spaces that only look like spaces.
         let text = decode(&bytes).replace(['\u{a0}', '\u{202f}'], " ");
         Ok(Self {
@@ -61,6 +60,11 @@ pub fn expand_home(path: &Path) -> PathBuf {
         (Ok(rest), Some(home)) => home.join(rest),
         _ => path.into(),
     }
+}
+
+pub(super) fn read_input(path: &Path) -> Result<Vec<u8>, ConfigError> {
+    read_limited(path, LARGEST_FILE)
+        .map_err(|error| ConfigError::new(path.display(), format!("cannot be read: {error}; check the path")))
 }
 
 pub fn read_limited(path: &Path, limit: u64) -> io::Result<Vec<u8>> {

@@ -156,7 +156,7 @@ pub fn named(name: &str, role: Role) -> Option<&'static Platform> {
 
 /// The one that the device's baseline names.
 pub fn of(inventory: &Inventory, device: &Device) -> Option<&'static Platform> {
-    named(inventory.baselines.get(device.baseline.as_ref()?)?.baseline.platform()?, device.role)
+    named(inventory.baseline(device)?.platform()?, device.role)
 }
 
 pub fn by_model(model: &str) -> Option<&'static Platform> {

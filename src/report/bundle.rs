@@ -82,16 +82,7 @@ pub fn files(
             readme += &format!("- Output: `{file}`\n");
             files.insert(file, whole(excerpts));
         }
-        let commands: String = script(excerpts)
-            .iter()
-            .map(|line| {
-                format!(
-                    "    {}
-",
-                    printable(line)
-                )
-            })
-            .collect();
+        let commands: String = script(excerpts).iter().map(|line| format!("    {}\n", printable(line))).collect();
         readme.extend((!commands.is_empty()).then(|| format!("\nTo reproduce it:\n\n{commands}")));
     }
     files.shift_insert(0, "README.md".into(), readme);

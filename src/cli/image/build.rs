@@ -112,7 +112,7 @@ fn software(args: &Args, image: &Arc<Image>, installs: &Installs<'_>) -> Result<
     let users = users.filter(|device| given.is_none() && device.provision.image.as_deref().is_some_and(uses_it));
     let mut wants: Vec<(Arch, Option<&Baseline>)> = Vec::new();
     for device in users {
-        let baseline = installs.baseline(device);
+        let baseline = installs.inventory.baseline(device);
         let arch = arch_of(*device.provision.arch, baseline, image).map_err(|why| installs.error(&device.name, why))?;
         wants.extend(args.arch.is_none_or(|asked| asked == arch).then_some((arch, baseline)));
     }

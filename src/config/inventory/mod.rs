@@ -11,7 +11,7 @@ use indexmap::IndexMap;
 
 pub use self::file::Simulator;
 pub use self::records::records;
-use super::baseline::BaselineFile;
+use super::baseline::{Baseline, BaselineFile};
 use super::catalogue::Place;
 use super::device::Device;
 use super::source::Source;
@@ -51,5 +51,9 @@ impl Inventory {
             devices,
             baselines,
         })
+    }
+
+    pub fn baseline(&self, device: &Device) -> Option<&Baseline> {
+        Some(&self.baselines.get(device.baseline.as_ref()?)?.baseline)
     }
 }
