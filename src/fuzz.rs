@@ -3,8 +3,8 @@
 //! An input's first line names its kind. The rest must cause no panic, hang or runaway memory, and nothing that a
 //! device said may reach a terminal as a control character.
 
+use indexmap::IndexMap;
 use jiff::Timestamp;
-use serde_json::{Map, Value};
 
 use crate::acceptance::inspect::{self, Limits};
 use crate::checks::{self, Observed, Purpose, Run, Slot, lint};
@@ -20,6 +20,7 @@ use crate::config::playbook::Playbook;
 use crate::config::sheet::File;
 use crate::config::source::{Source, decode};
 use crate::model::evidence::{BmcEvidence, End, Evidence, Exchange, HostEvidence, Output, Reply};
+use crate::model::json::Json;
 use crate::model::range;
 use crate::store::record::Record;
 use crate::store::signature;
@@ -90,7 +91,7 @@ fn host(text: &str) -> HostEvidence {
     Evidence { records: probes.map(output).collect(), ..Evidence::new(LONG_AGO) }
 }
 
-fn bmc(bodies: Map<String, Value>) -> BmcEvidence {
+fn bmc(bodies: IndexMap<String, Json>) -> BmcEvidence {
     let exchange =
         |(path, body)| (path, Exchange { at: LONG_AGO, millis: 0, reply: Reply::Http { status: 200, body } });
     Evidence { records: bodies.into_iter().map(exchange).collect(), ..Evidence::new(LONG_AGO) }

@@ -1,29 +1,29 @@
 //! Whether each slot holds the machine that it should.
 
 use super::pins::{NOT_PINNED, pinned, reported};
-use super::{Judged, Target, one};
+use super::{Fleet, Judged, Member, Target, one};
 use crate::config::device::Device;
 use crate::model::finding::Finding;
 use crate::model::name::{Name, Role};
 use crate::model::range::fold;
 use crate::model::reading::Unread;
 
-pub fn serial(target: &Target<'_>) -> Judged {
-    let identity = &target.bmc()?.identity;
-    let (name, fleet) = (&target.device.name, target.fleet);
+pub fn serial(member: &Member<'_>, fleet: &Fleet<'_>) -> Judged {
+    let identity = member.identity.as_ref()?;
+    let name = &member.device.name;
     let is_same = |other: &Device| {
-        let ways = other.bmc.as_ref().zip(target.device.bmc.as_ref());
+        let ways = other.bmc.as_ref().zip(member.device.bmc.as_ref());
         other.name != *name && ways.is_some_and(|(a, b)| (a.socket(), &a.system) == (b.socket(), &b.system))
     };
     let doubles = identity.serial.iter().flat_map(|serial| fleet.seen.get(&serial.to_uppercase())).flatten();
     let doubles = fold(doubles.filter(|twin| is_same(twin)).map(|twin| &twin.name));
-    if target.device.serial.is_none() && !doubles.is_empty() {
+    if member.device.serial.is_none() && !doubles.is_empty() {
         let message = format!("{doubles} has the same BMC address, so one machine was not checked");
         return one(Finding::unknown(message, "correct the address in the inventory"));
     }
-    let Some(expected) = &target.device.serial else {
+    let Some(expected) = &member.device.serial else {
         let Some(serial) = &identity.serial else { return one(Finding::skipped("the inventory gives no serial")) };
-        let twins = others(target, serial);
+        let twins = others(member, fleet, serial);
         let finding = match twins.is_empty() {
             true => Finding::skipped("the inventory gives no serial"),
             false => Finding::warn(
@@ -41,7 +41,7 @@ pub fn serial(target: &Target<'_>) -> Judged {
     })?;
     let belongs_in = identity.labels().find_map(|label| fleet.planned.get(&label.to_uppercase()).copied());
     let finding = match belongs_in.filter(|slot| *slot != name) {
-        Some(slot) if others(target, expected).contains(&slot) => Finding::fail(
+        Some(slot) if others(member, fleet, expected).contains(&slot) => Finding::fail(
             format!("swapped with {slot}: each answers at the other's address"),
             "swap the machines or their management cables, or their entries in the inventory",
         ),
@@ -55,9 +55,9 @@ pub fn serial(target: &Target<'_>) -> Judged {
 }
 
 /// The other devices whose BMC gives this serial.
-fn others<'a>(target: &Target<'a>, serial: &str) -> Vec<&'a Name> {
-    let all = target.fleet.seen.get(&serial.to_uppercase()).into_iter().flatten();
-    all.map(|device| &device.name).filter(|name| **name != target.device.name).collect()
+fn others<'a>(member: &Member<'_>, fleet: &Fleet<'a>, serial: &str) -> Vec<&'a Name> {
+    let all = fleet.seen.get(&serial.to_uppercase()).into_iter().flatten();
+    all.map(|device| &device.name).filter(|name| **name != member.device.name).collect()
 }
 
 pub fn model(target: &Target<'_>) -> Judged {
@@ -88,15 +88,15 @@ pub fn revision(target: &Target<'_>) -> Judged {
     one(pinned(&target.baseline.hardware.revision, revision, "the board revision", remedy))
 }
 
-pub fn host_serial(target: &Target<'_>) -> Judged {
-    let host = target.host()?;
-    let (whose, expected, known) = match (&target.observed.bmc, &target.device.serial) {
-        (Some(_), _) => {
-            let identity = &target.bmc()?.identity;
+pub fn host_serial(member: &Member<'_>, fleet: &Fleet<'_>) -> Judged {
+    let host = member.host.as_ref()?;
+    let (whose, expected, known) = match (member.was_asked_by_bmc, &member.device.serial) {
+        (true, _) => {
+            let identity = member.identity.as_ref()?;
             ("the BMC's", reported(identity.serial.as_ref(), "a serial over Redfish")?, identity.all_serials.as_slice())
         }
-        (None, Some(serial)) => ("the inventory's", Some(serial), std::slice::from_ref(serial)),
-        (None, None) => return one(Finding::skipped(format!("{NOT_PINNED}, and there is no BMC to compare with"))),
+        (false, Some(serial)) => ("the inventory's", Some(serial), std::slice::from_ref(serial)),
+        (false, None) => return one(Finding::skipped(format!("{NOT_PINNED}, and there is no BMC to compare with"))),
     };
     let observed = host.serial.as_ref()?.as_ref().ok_or_else(|| {
         Unread::new("the host's firmware gives no serial")
@@ -106,8 +106,8 @@ pub fn host_serial(target: &Target<'_>) -> Judged {
         Finding::pass(format!("the host's serial is {whose}"))
     } else {
         let elsewhere =
-            others(target, observed).first().or(target.fleet.planned.get(&observed.to_uppercase())).copied();
-        let message = match elsewhere.filter(|name| **name != target.device.name) {
+            others(member, fleet, observed).first().or(fleet.planned.get(&observed.to_uppercase())).copied();
+        let message = match elsewhere.filter(|name| **name != member.device.name) {
             Some(name) => format!("the host's serial is not {whose}: this SSH address leads to {name}"),
             None => format!("the host's serial is not {whose}"),
         };

@@ -1,146 +1,125 @@
-//! Runs the checks over a run's facts, and folds consequences under their causes.
+//! Runs the checks over a run's facts. Those of a large run do not fit in memory, so each rack is looked at alone,
+//! and the few checks that need other devices come last, on what was kept.
 
 use std::collections::HashMap;
 
 use indexmap::IndexMap;
 use rayon::prelude::*;
 
-use super::target::Rack;
-use super::{CHECKS, Check, Fleet, Observed, Run, Scope, Target, belongs_to};
+use super::cabling::Wire;
+use super::causes::{fold_repeats, fold_under_causes};
+use super::{CHECKS, Check, Fleet, Judged, Member, Observed, Rack, Run, Scope, Target, assemble};
 use crate::config::device::Device;
-use crate::model::SCHEMA;
 use crate::model::evidence::Via;
-use crate::model::finding::{DeviceReport, Finding, RackReport, Report, SharedFinding, Status, Verdict};
+use crate::model::finding::{Finding, Report, SharedFinding, Status};
 use crate::model::findings::{Findings, Pool};
 use crate::model::name::{Name, Role};
 use crate::model::range::fold;
-use crate::model::text::list;
 use crate::model::units::Celsius;
 
-pub const NEWER: &str = "The run was made without these checks, so they are not judged";
 pub const LEFT_OUT: &str = "left out on request";
 
-/// Judges a run a rack at a time, so that only one rack's facts are needed at once.
 pub struct Judge<'a> {
-    run: &'a Run,
-    fleet: &'a Fleet<'a>,
+    fleet: Fleet<'a>,
     pool: Pool,
-    own: HashMap<Name, Findings>,
+    racks: Vec<SeenRack<'a>>,
+}
+
+pub struct SeenRack<'a> {
+    devices: Vec<SeenDevice<'a>>,
     shared: Vec<SharedFinding>,
-    seen: HashMap<&'a Name, (Role, Option<String>)>,
+}
+
+struct SeenDevice<'a> {
+    member: Member<'a>,
+    wires: Vec<Wire>,
+    role: Role,
+    serial: Option<String>,
     is_simulated: bool,
     /// Pairs with [`NOTES`].
-    noted: [Vec<&'a Name>; NOTES.len()],
+    notes: [bool; NOTES.len()],
+    /// Of the checks that need no other device, not yet folded.
+    findings: Findings,
 }
 
 impl<'a> Judge<'a> {
-    pub fn new(run: &'a Run, fleet: &'a Fleet<'a>) -> Self {
-        let (pool, own, shared, seen, noted) = Default::default();
-        Self { run, fleet, pool, own, shared, seen, is_simulated: false, noted }
+    pub fn new(run: &'a Run) -> Self {
+        Self { fleet: Fleet::new(run), pool: Pool::default(), racks: Vec::new() }
     }
 
-    pub fn add_rack<'o>(&mut self, members: impl Iterator<Item = (&'a Device, &'o Observed)>) {
-        let (devices, targets): (Vec<_>, Vec<_>) =
-            members.map(|(device, observed)| (device, Target::new(device, observed, self.run, self.fleet))).unzip();
-        let Some(first) = devices.first() else { return };
-        let judged: Vec<Vec<Finding>> = targets.par_iter().map(device).collect();
-        let rack = Rack { targets: targets.iter().collect() };
-        self.shared.extend(shared_findings(self.run, &first.rack, &rack, &judged));
-        for ((device, target), findings) in devices.iter().zip(&targets).zip(judged) {
-            self.own.insert(device.name.clone(), self.pool.share(findings));
-            self.seen.insert(&device.name, (target.role, target.observed.serial()));
-            self.is_simulated |= target.observed.simulated;
-            for ((_, applies), names) in NOTES.iter().zip(&mut self.noted) {
-                names.extend(applies(target).then_some(&device.name));
-            }
+    /// All that needs one rack's facts. Several racks may be looked at at once.
+    pub fn look<'o>(&self, members: impl Iterator<Item = (&'a Device, &'o Observed)>) -> SeenRack<'a> {
+        let (run, members) = (self.fleet.run, Vec::from_iter(members));
+        let wires: Vec<_> = members.iter().map(|(device, seen)| self.fleet.wiring.trace(run, device, seen)).collect();
+        let targets: Vec<_> = (members.iter().zip(&wires))
+            .map(|((device, seen), wires)| Target {
+                wires,
+                slots: self.fleet.slots(&device.rack),
+                ..Target::new(device, seen, run)
+            })
+            .collect();
+        let see = |(&(device, observed), target): (&(&'a Device, &Observed), &Target<'_>)| SeenDevice {
+            member: Member::new(device, observed),
+            wires: Vec::new(),
+            role: target.role,
+            serial: observed.serial(),
+            is_simulated: observed.simulated,
+            notes: NOTES.map(|(_, applies)| applies(target)),
+            findings: own_findings(target).into(),
+        };
+        let mut devices: Vec<_> = members.par_iter().zip(&targets).map(see).collect();
+        let shared = shared_findings(run, &Rack { targets: targets.iter().collect() });
+        devices.iter_mut().zip(wires).for_each(|(device, wires)| device.wires = wires);
+        SeenRack { devices, shared }
+    }
+
+    pub fn add(&mut self, mut rack: SeenRack<'a>) {
+        for device in &mut rack.devices {
+            self.fleet.add(&device.member, std::mem::take(&mut device.wires));
+            device.findings = self.pool.share(std::mem::take(&mut device.findings));
         }
+        self.racks.push(rack);
     }
 
     pub fn report(mut self) -> Report {
-        let mut report = assemble(self.run, self.own, self.shared);
-        for device in &mut report.devices {
-            (device.role, device.serial) = self.seen.remove(&device.name).unwrap_or((device.role, None));
+        let (mut seen, mut shared) = (IndexMap::<&Name, SeenDevice<'_>>::new(), Vec::new());
+        for mut rack in self.racks {
+            for device in &mut rack.devices {
+                device.findings = self.pool.share(all_findings(device, &self.fleet).into());
+            }
+            let own = || rack.devices.iter().flat_map(|device| &device.findings);
+            let is_found = |cause: &&str| own().any(|it| it.check == *cause && it.status.is_problem());
+            rack.shared.iter_mut().for_each(|it| it.finding.cause = it.finding.cause.filter(is_found));
+            shared.extend(rack.shared);
+            seen.extend(rack.devices.into_iter().map(|device| (&device.member.device.name, device)));
         }
-        report.simulated |= self.is_simulated;
-        let noted = NOTES.iter().zip(self.noted).filter(|(_, names)| !names.is_empty());
-        report.notes.extend(noted.map(|((text, _), names)| format!("{text}: {}.", fold(names))));
+        let own = seen.iter_mut().map(|(name, device)| ((*name).clone(), std::mem::take(&mut device.findings)));
+        let mut report = assemble(self.fleet.run, HashMap::from_iter(own), shared);
+        for device in &mut report.devices {
+            seen.get(&device.name).inspect(|seen| (device.role, device.serial) = (seen.role, seen.serial.clone()));
+        }
+        report.simulated |= seen.values().any(|device| device.is_simulated);
+        for (index, (text, _)) in NOTES.iter().enumerate() {
+            let names = fold(seen.iter().filter(|(_, device)| device.notes[index]).map(|(name, _)| *name));
+            report.notes.extend((!names.is_empty()).then(|| format!("{text}: {names}.")));
+        }
         report
     }
 }
 
 /// For facts that are in memory. `observed` pairs with `run.devices`.
 pub fn judge(run: &Run, observed: &[Observed]) -> Report {
-    let (mut fleet, mut racks) = (Fleet::new(run), IndexMap::<&Name, Vec<_>>::new());
+    let (mut judge, mut racks) = (Judge::new(run), IndexMap::<&Name, Vec<_>>::new());
     for (device, observed) in run.devices.iter().zip(observed) {
-        fleet.add(run, device, observed);
         racks.entry(&device.rack).or_default().push((device, observed));
     }
-    let mut judge = Judge::new(run, &fleet);
-    racks.into_values().for_each(|members| judge.add_rack(members.into_iter()));
+    racks.into_values().for_each(|members| judge.add(judge.look(members.into_iter())));
     judge.report()
 }
 
-/// From findings to the verdicts of devices, racks and the run.
-pub fn assemble(run: &Run, mut own: HashMap<Name, impl Into<Findings>>, shared: Vec<SharedFinding>) -> Report {
-    let mut blamed: HashMap<&Name, Vec<&Finding>> = HashMap::new();
-    for (name, shared) in shared.iter().flat_map(|shared| shared.devices.iter().map(move |name| (name, shared))) {
-        blamed.entry(name).or_default().push(&shared.finding);
-    }
-    let (mut devices, mut by_rack) = (Vec::new(), IndexMap::<&Name, (usize, Vec<Status>)>::new());
-    for device in &run.devices {
-        let findings: Findings = own.remove(&device.name).map(Into::into).unwrap_or_default();
-        let verdict = verdict(run, findings.iter().chain(blamed.get(&device.name).into_iter().flatten().copied()));
-        let (checked, statuses) = by_rack.entry(&device.rack).or_default();
-        *checked += 1;
-        statuses.push(verdict.into());
-        let (name, rack, baseline) = (device.name.clone(), device.rack.clone(), device.baseline.clone());
-        devices.push(DeviceReport { name, rack, role: device.role, serial: None, baseline, verdict, findings });
-    }
-    for (rack, shared) in shared.iter().flat_map(|shared| shared.racks.iter().map(move |rack| (rack, shared))) {
-        by_rack.entry(rack).or_default().1.push(shared.finding.status);
-    }
-    let mut sizes: HashMap<&Name, usize> = HashMap::new();
-    run.slots.iter().for_each(|slot| *sizes.entry(&slot.rack).or_default() += 1);
-    let rack = |(name, (checked, statuses)): (&Name, (usize, Vec<Status>))| RackReport {
-        name: name.clone(),
-        verdict: Verdict::of(statuses),
-        devices_checked: checked,
-        devices_in_rack: sizes.get(name).map_or(checked, |size| checked.max(*size)),
-    };
-    let racks: Vec<RackReport> = by_rack.into_iter().map(rack).collect();
-    let mut every_finding = devices.iter().flat_map(|device| &device.findings).chain(shared.iter().map(|s| &s.finding));
-    let partial = every_finding.any(|finding| finding.message == LEFT_OUT);
-    let newer = list(CHECKS.iter().map(|check| check.id).filter(|id| !run.checks.contains(*id)));
-    let notes = [
-        (!newer.is_empty()).then(|| format!("{NEWER}: {newer}.")),
-        run.finished.is_none().then(|| "The run did not finish. This is what it had collected.".into()),
-        partial.then(|| format!("Checks were left out on request: {}.", run.selection.flags())),
-        unjudged(&devices),
-    ];
-    Report {
-        schema: SCHEMA,
-        run: run.id.clone(),
-        tool_version: env!("CARGO_PKG_VERSION"),
-        command: run.purpose.to_string(),
-        started: run.started,
-        finished: run.finished,
-        simulated: run.simulated,
-        partial,
-        rejudged: false,
-        verdict: Verdict::of(racks.iter().map(|rack| rack.verdict.into())),
-        notes: notes.into_iter().flatten().collect(),
-        inputs: run.inputs(),
-        stages: Vec::new(),
-        racks,
-        findings: shared,
-        devices,
-    }
-}
-
-/// Some checks on one device, which must not need its neighbours.
+/// Some checks on one device. One that needs other devices is unknown.
 pub fn judge_alone(run: &Run, device: &Device, observed: &Observed, ids: &[&str]) -> Vec<Finding> {
-    let fleet = Fleet::default();
-    let target = Target::new(device, observed, run, &fleet);
+    let target = Target::new(device, observed, run);
     let checks = CHECKS.iter().filter(|check| ids.contains(&check.id));
     let mut findings: Vec<Finding> = checks.flat_map(|check| run_check(check, &target)).collect();
     fold_under_causes(&mut findings);
@@ -148,52 +127,63 @@ pub fn judge_alone(run: &Run, device: &Device, observed: &Observed, ids: &[&str]
 }
 
 pub fn room_temperature(run: &Run, device: &Device, observed: &Observed) -> Option<Celsius> {
-    Some(super::facility::ambient(&Target::new(device, observed, run, &Fleet::default())).ok()??.1)
+    Some(super::facility::ambient(&Target::new(device, observed, run)).ok()??.1)
 }
 
-/// Reaching a device is not judging it, unless reach is all that was asked for.
-fn verdict<'a>(run: &Run, findings: impl Iterator<Item = &'a Finding>) -> Verdict {
-    let asks_more = CHECKS.iter().any(|check| !check.answers_to("reach") && run.selection.includes(check));
-    let counts = |finding: &&Finding| finding.status.is_problem() || !(asks_more && belongs_to(finding.check, "reach"));
-    Verdict::of(findings.filter(counts).map(|finding| finding.status))
+fn checks_of(run: &Run, role: Role) -> impl Iterator<Item = &'static Check> {
+    run.checks().filter(move |check| !check.is_per_rack() && check.roles.contains(&role))
 }
 
-fn device(target: &Target<'_>) -> Vec<Finding> {
-    let checks: Vec<&Check> =
-        target.run.checks().filter(|c| !c.is_per_rack() && c.roles.contains(&target.role)).collect();
-    let asked = |check: &Check| target.run.selection.includes(check);
-    let mut results: Vec<Option<Vec<Finding>>> =
-        checks.iter().map(|check| asked(check).then(|| run_check(check, target))).collect();
+/// Whatever was asked for, the reader needs to know which hop failed, so reach is always judged.
+fn own_findings(target: &Target<'_>) -> Vec<Finding> {
+    let is_wanted = |check: &&Check| {
+        matches!(check.scope, Scope::Device(_)) && (target.run.selection.includes(check) || check.answers_to("reach"))
+    };
+    checks_of(target.run, target.role).filter(is_wanted).flat_map(|check| run_check(check, target)).collect()
+}
 
-    // Whatever was asked for, the reader needs to know which hop failed.
-    let causes: Vec<&str> = results.iter().flatten().flatten().filter_map(|finding| finding.cause).collect();
-    for (check, result) in checks.iter().zip(&mut results) {
-        if result.is_none() && check.answers_to("reach") && causes.contains(&check.id) {
-            *result = Some(run_check(check, target));
-        }
-    }
-    let left_out = |check: &Check| vec![Finding { check: check.id, ..Finding::skipped(LEFT_OUT) }];
-    let mut findings: Vec<Finding> =
-        checks.iter().zip(results).flat_map(|(check, result)| result.unwrap_or_else(|| left_out(check))).collect();
+fn all_findings(seen: &SeenDevice<'_>, fleet: &Fleet<'_>) -> Vec<Finding> {
+    let (run, mut own) = (fleet.run, seen.findings.iter().peekable());
+    let results = checks_of(run, seen.role).map(|check| {
+        let is_asked = run.selection.includes(check);
+        let findings = match check.scope {
+            Scope::Fleet(judge) if is_asked => labelled(check, seen.member.device, || judge(&seen.member, fleet)),
+            _ => std::iter::from_fn(|| own.next_if(|it| it.check == check.id).cloned()).collect(),
+        };
+        (check.id, is_asked, findings)
+    });
+    let results: Vec<_> = results.collect();
+    let asked = results.iter().filter(|(_, is_asked, _)| *is_asked).flat_map(|(.., findings)| findings);
+    let causes: Vec<&str> = asked.filter_map(|finding| finding.cause).collect();
+    let shown = |(check, is_asked, findings): (_, _, Vec<_>)| match is_asked
+        || (causes.contains(&check) && !findings.is_empty())
+    {
+        true => findings,
+        false => vec![Finding { check, ..Finding::skipped(LEFT_OUT) }],
+    };
+    let mut findings: Vec<Finding> = results.into_iter().flat_map(shown).collect();
     fold_repeats(&mut findings);
     fold_under_causes(&mut findings);
     findings
 }
 
 fn run_check(check: &Check, target: &Target<'_>) -> Vec<Finding> {
-    let is_gate = matches!(check.id, "reach.bmc" | "reach.ssh");
     let about_gpus = check.probes.iter().any(|probe| probe.id == crate::facts::host::nvidia_smi::PROBE.id);
-    let judged = match check.scope {
-        _ if !target.device.has(check.via) && !is_gate => {
-            Ok(vec![Finding::skipped(format!("the inventory gives no {} address", check.via))])
-        }
+    labelled(check, target.device, || match check.scope {
         _ if about_gpus && target.has_no_gpus() && check.id != "pcie.gpus" => {
             Ok(vec![Finding::skipped("the baseline says that there are no GPUs")])
         }
         Scope::Device(judge) => judge(target),
-        Scope::Rack(_) => Ok(Vec::new()),
+        Scope::Fleet(_) | Scope::Rack(_) => Ok(Vec::new()),
+    })
+}
+
+/// Never empty.
+fn labelled(check: &Check, device: &Device, judge: impl FnOnce() -> Judged) -> Vec<Finding> {
+    let mut findings = match device.has(check.via) || matches!(check.id, "reach.bmc" | "reach.ssh") {
+        true => judge().unwrap_or_else(|unread| vec![unread.into()]),
+        false => vec![Finding::skipped(format!("the inventory gives no {} address", check.via))],
     };
-    let mut findings = judged.unwrap_or_else(|unread| vec![unread.into()]);
     if findings.is_empty() {
         findings.push(Finding::unknown("there was nothing to judge", "read the run's saved evidence"));
     }
@@ -208,53 +198,15 @@ fn run_check(check: &Check, target: &Target<'_>) -> Vec<Finding> {
     findings
 }
 
-/// One unreadable resource, or one missing tool, can stop several checks in the same words.
-fn fold_repeats(findings: &mut [Finding]) {
-    let mut first: IndexMap<String, &'static str> = IndexMap::new();
-    for finding in findings.iter_mut().filter(|finding| finding.status == Status::Unknown && finding.cause.is_none()) {
-        let earliest = *first.entry(finding.message.clone()).or_insert(finding.check);
-        finding.cause = Some(earliest).filter(|check| *check != finding.check);
-    }
-}
-
-/// Points each `cause` at a finding that is really there, and is itself no consequence.
-///
-/// A failure folds only under another failure, and becomes `unknown`, so the verdict never changes.
-pub fn fold_under_causes(findings: &mut [Finding]) {
-    let cause_of = |finding: &Finding| {
-        findings.iter().position(|other| {
-            let is_serious_enough = other.status == Status::Fail || finding.status == Status::Unknown;
-            let is_named = finding.cause.is_some_and(|cause| belongs_to(other.check, cause));
-            is_named && other.check != finding.check && other.status.is_problem() && is_serious_enough
-        })
-    };
-    let direct: Vec<Option<usize>> = findings.iter().map(cause_of).collect();
-    for (index, first) in direct.iter().enumerate() {
-        let chain = std::iter::successors(*first, |cause| direct[*cause]).take(direct.len());
-        let root = chain.last().filter(|root| direct[*root].is_none());
-        findings[index].cause = root.map(|root| findings[root].check);
-        if root.is_some_and(|root| findings[root].status == Status::Fail) && findings[index].status == Status::Fail {
-            findings[index].status = Status::Unknown;
-        }
-    }
-}
-
-fn shared_findings(run: &Run, name: &Name, rack: &Rack<'_>, members: &[Vec<Finding>]) -> Vec<SharedFinding> {
-    let is_found = |cause: &&str| members.iter().flatten().any(|f| f.check == *cause && f.status.is_problem());
+fn shared_findings(run: &Run, rack: &Rack<'_>) -> Vec<SharedFinding> {
     let judged = run.checks().filter_map(|check| {
         let Scope::Rack(judge) = check.scope else { return None };
-        let (finding, devices) = judge(rack)?;
+        let (name, (finding, devices)) = (&rack.targets.first()?.device.rack, judge(rack)?);
         let (finding, devices) =
             if run.selection.includes(check) { (finding, devices) } else { (Finding::skipped(LEFT_OUT), Vec::new()) };
-        let finding = Finding { check: check.id, cause: finding.cause.filter(is_found), ..finding };
-        Some(SharedFinding { finding, devices, racks: vec![name.clone()] })
+        Some(SharedFinding { finding: Finding { check: check.id, ..finding }, devices, racks: vec![name.clone()] })
     });
     judged.collect()
-}
-
-fn unjudged(devices: &[DeviceReport]) -> Option<String> {
-    let names = fold(devices.iter().filter(|device| device.unjudged().is_some()).map(|device| &device.name));
-    (!names.is_empty()).then(|| format!("No check that was asked for applies, so these are incomplete: {names}."))
 }
 
 type Note = (&'static str, fn(&Target<'_>) -> bool);

@@ -2,6 +2,7 @@
 
 mod bios;
 mod cabling;
+mod causes;
 mod cooling;
 mod event_log;
 mod fabric;
@@ -29,6 +30,7 @@ mod software;
 mod switch;
 mod table;
 mod target;
+mod verdict;
 mod xid;
 
 #[cfg(test)]
@@ -36,9 +38,10 @@ pub mod corpus_tests;
 
 pub use self::bios::names_setting;
 pub use self::cabling::{NO_PEERS, Wiring, judge_fabric, leaves};
+pub use self::causes::fold_under_causes;
 pub use self::cooling::judge_leaks;
-pub use self::fleet::Fleet;
-pub use self::judge::{Judge, LEFT_OUT, NEWER, assemble, fold_under_causes, judge, judge_alone, room_temperature};
+use self::fleet::{Fleet, Member};
+pub use self::judge::{Judge, LEFT_OUT, judge, judge_alone, room_temperature};
 pub use self::pins::summed_up;
 pub use self::reach::unreached;
 pub use self::remarks::{Note, PARTS, REPLACED, Remarks, Turnover, Waiver};
@@ -48,6 +51,7 @@ pub use self::table::CHECKS;
 use self::target::Rack;
 use self::target::Target;
 pub use self::target::{Observed, Visit};
+pub use self::verdict::{NEWER, assemble};
 pub use self::xid::class_of;
 use crate::facts::host::Probe;
 use crate::model::evidence::Via;
@@ -75,6 +79,8 @@ pub struct Check {
 
 enum Scope {
     Device(fn(&Target<'_>) -> Judged),
+    /// One device against others, anywhere in the run.
+    Fleet(fn(&Member<'_>, &Fleet<'_>) -> Judged),
     Rack(fn(&Rack<'_>) -> RackJudged),
 }
 

@@ -28,7 +28,8 @@ const fn ssh(id: &'static str, judge: Judge, probes: &'static [&'static Probe], 
     Check { via: Via::Ssh, roles: COMPUTE, probes, ..bmc(id, judge, about) }
 }
 
-const fn rack(
+/// One that needs more than one device.
+const fn wide(
     id: &'static str,
     via: Via,
     scope: Scope,
@@ -56,10 +57,10 @@ pub static CHECKS: &[Check] = &[
     ssh("reach.ssh", reach::ssh, &[], "The host answers and accepts the login").on(WITH_HOST),
     ssh("reach.sudo", reach::sudo, probes::PRIVILEGED, "The probes that need root get it"),
 
-    bmc("identity.serial", identity::serial, "The serial is the inventory's, and no other slot's"),
+    wide("identity.serial", Via::Bmc, Scope::Fleet(identity::serial), &[], "The serial is the inventory's, and no other slot's"),
     bmc("identity.model", identity::model, "The machine is of the baseline's model and platform"),
     bmc("identity.revision", identity::revision, "The main board's revision is the pinned one"),
-    ssh("identity.host_serial", identity::host_serial, &[&dmi::SERIAL], "The host and the BMC are one machine").with_bmc(),
+    wide("identity.host_serial", Via::Ssh, Scope::Fleet(identity::host_serial), &[&dmi::SERIAL], "The host and the BMC are one machine").on(COMPUTE).with_bmc(),
 
     bmc("firmware.bios", firmware::bios, "The BIOS version is the pinned one").on(WITH_HOST),
     bmc("firmware.bmc", firmware::bmc, "The BMC version is the pinned one"),
@@ -90,7 +91,7 @@ pub static CHECKS: &[Check] = &[
     bmc("facility.inlet", facility::inlet, "The room's temperature is within the site's limit"),
     bmc("facility.humidity", facility::humidity, "Humidity is within the site's limit"),
     bmc("facility.rise", facility::rise, "The rise from inlet to exhaust is within the site's limit"),
-    rack("facility.rack_power", Via::Bmc, Scope::Rack(facility::rack_power), &[], "The rack's summed draw is within the site's limit"),
+    wide("facility.rack_power", Via::Bmc, Scope::Rack(facility::rack_power), &[], "The rack's summed draw is within the site's limit"),
 
     ssh("software.os", software::os, &[&os::RELEASE], "The OS release is the pinned one"),
     ssh("software.dgx_os", software::dgx_os, &[&os::DGX_RELEASE], "The DGX OS version is the pinned one"),
@@ -125,8 +126,8 @@ pub static CHECKS: &[Check] = &[
     ssh("nvlink.fabric_manager", nvlink::fabric_manager, &[&SMI, &probes::fabric::MANAGER_VERSION, &probes::fabric::MANAGER_STATE], "The fabric manager runs, on the driver's version"),
     ssh("nvlink.fabric", fabric::registration, &[&SMI], "Every GPU has joined a healthy fabric"),
     ssh("nvlink.imex", fabric::imex, &[&SMI, &probes::fabric::IMEX_STATE, &probes::fabric::IMEX], "IMEX runs, and connects every tray of the rack"),
-    rack("nvlink.domain", Via::Ssh, Scope::Rack(fabric::domain), &[&SMI], "The rack is one NVLink domain").on(COMPUTE),
-    rack("nvlink.controller", Via::Ssh, Scope::Rack(switch::controller), &[&nvos::CLUSTER, &nvos::APPS], "One switch tray runs NMX-C, the rack's fabric manager").on(SWITCH),
+    wide("nvlink.domain", Via::Ssh, Scope::Rack(fabric::domain), &[&SMI], "The rack is one NVLink domain").on(COMPUTE),
+    wide("nvlink.controller", Via::Ssh, Scope::Rack(switch::controller), &[&nvos::CLUSTER, &nvos::APPS], "One switch tray runs NMX-C, the rack's fabric manager").on(SWITCH),
 
     ssh("pcie.gpus", pcie::gpus, &[&SMI, &lspci::LIST], "Every GPU is on the bus"),
     ssh("pcie.gpu_link", pcie::gpu_link, &[&SMI], "Each GPU's link has its width and generation"),
@@ -139,8 +140,8 @@ pub static CHECKS: &[Check] = &[
     ssh("network.mtu", network::mtu, &[&probes::network::PROBE], "Each mapped port's MTU is the pinned one"),
     ssh("network.bonds", network::bonds, &[&probes::network::PROBE], "Each bond has its members, and they are up"),
 
-    ssh("cabling.links", cabling::links, REACHES, "Each port reaches the switch port that the plan gives it"),
-    ssh("cabling.rails", cabling::rails, REACHES, "With no plan, each rail reaches a switch of that rail"),
+    wide("cabling.links", Via::Ssh, Scope::Fleet(cabling::links), REACHES, "Each port reaches the switch port that the plan gives it").on(COMPUTE),
+    wide("cabling.rails", Via::Ssh, Scope::Fleet(cabling::rails), REACHES, "With no plan, each rail reaches a switch of that rail").on(COMPUTE),
     ssh("cabling.width", cabling::width, REACHES, "No link is narrower than it should be, or slower than the plan says"),
     ssh("cabling.roce", cabling::roce, &[&probes::network::PROBE, &neighbours::LLDP, &probes::roce::PROBE], "PFC, ECN and DSCP are as pinned, and the switch takes the pinned MTU"),
 

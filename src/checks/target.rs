@@ -1,6 +1,7 @@
 //! What a check is given to judge.
 
-use super::{Fleet, Run, Slot};
+use super::cabling::Wire;
+use super::{Run, Slot};
 use crate::config::baseline::Baseline;
 use crate::config::device::Device;
 use crate::facts::bmc::{self, BmcFacts, Subject};
@@ -84,11 +85,14 @@ pub struct Target<'a> {
     /// The baseline's platform, or else the one that the machine shows itself to be.
     pub platform: &'static Platform,
     pub run: &'a Run,
-    pub fleet: &'a Fleet<'a>,
+    pub wires: &'a [Wire],
+    /// Its rack's devices, targeted or not.
+    pub slots: &'a [&'a Slot],
 }
 
 impl<'a> Target<'a> {
-    pub fn new(device: &'a Device, observed: &'a Observed, run: &'a Run, fleet: &'a Fleet<'a>) -> Self {
+    /// With no cables, and in no rack.
+    pub fn new(device: &'a Device, observed: &'a Observed, run: &'a Run) -> Self {
         let baseline = run.pins(device);
         let seen = observed.platform();
         let role = seen.map(|platform| platform.role).filter(|role| *role != Role::Compute).unwrap_or(device.role);
@@ -97,7 +101,7 @@ impl<'a> Target<'a> {
         let adds_nothing =
             |named: &&Platform| named.models.is_empty() && seen.is_some_and(|seen| seen.has_gpus_of(named));
         let platform = named.filter(|named| !adds_nothing(named)).or(seen).unwrap_or(&GENERIC);
-        Self { device, observed, baseline, role, platform, run, fleet }
+        Self { device, observed, baseline, role, platform, run, wires: &[], slots: &[] }
     }
 
     pub fn bmc(&self) -> Reading<&'a BmcFacts> {
@@ -125,10 +129,8 @@ impl<'a> Target<'a> {
         *self.baseline.gpu.count == Some(0)
     }
 
-    /// The rack's devices of one role, targeted or not.
     pub fn rack_slots(&self, role: Role) -> impl Iterator<Item = &'a Slot> {
-        let rack = self.fleet.racks.get(&self.device.rack).into_iter().flatten();
-        rack.copied().filter(move |slot| slot.role == role)
+        self.slots.iter().copied().filter(move |slot| slot.role == role)
     }
 }
 

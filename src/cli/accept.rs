@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use serde_json::json;
 use tokio::sync::mpsc;
 
 use super::collect::{self, Request, stop_on_signal};
@@ -18,6 +19,7 @@ use crate::checks::{Acceptance, EarlierFailure, Purpose, Run, Selection};
 use crate::config::inventory::Inventory;
 use crate::config::playbook::{Playbook, Test};
 use crate::engine::{self, Conductor, Engine, Setup};
+use crate::model::SCHEMA;
 use crate::model::event::Event;
 use crate::model::finding::Status;
 use crate::model::name::Role;
@@ -188,7 +190,7 @@ impl<'a> Session<'a> {
                     "nothing was started; answer yes, or add --yes where there is no terminal".into(),
                 ));
             }
-            Ending::Detach => return detach(&folder, claim, options, context).await,
+            Ending::Detach => return detach(&run, &folder, claim, options, context).await,
         }
         run.acceptance = folder.run()?.acceptance;
         run.finished = (!stop.is_cancelled()).then(Timestamp::now);
@@ -275,7 +277,7 @@ async fn claim(folder: &RunFolder) -> Result<Claim, Error> {
 }
 
 /// Hands the run to a new process that belongs to no terminal.
-async fn detach(folder: &RunFolder, claim: Claim, options: &Options, context: &Context) -> Outcome {
+async fn detach(run: &Run, folder: &RunFolder, claim: Claim, options: &Options, context: &Context) -> Outcome {
     let failed = |error: std::io::Error| {
         Error::Own(format!("cannot start in the background: {error}; use `bringup runs resume`"))
     };
@@ -303,7 +305,7 @@ async fn detach(folder: &RunFolder, claim: Claim, options: &Options, context: &C
             _ => break,
         }
     }
-    let json = serde_json::json!({"schema": crate::model::SCHEMA, "run": folder.id, "detached": true});
+    let json = json!({"schema": SCHEMA, "run": folder.id, "simulated": run.simulated, "detached": true});
     context.show(&json, || {
         format!("Run {0} goes on in the background. Follow it with `bringup runs attach {0}`.\n", folder.id)
     })?;

@@ -22,7 +22,7 @@ use crate::model::evidence::Via;
 use crate::model::patience::Patience;
 use crate::model::units::Seconds;
 use crate::sim::Simulator;
-use crate::store::{RunFolder, Store, StoreError, run_id};
+use crate::store::{RunFolder, Store, StoreError, judge_reading, run_id};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -63,7 +63,7 @@ impl Collected {
     }
 
     pub fn judge(&self, context: &Context) -> Result<Judged, Error> {
-        let report = self.folder.judge_reading(&self.run, |device| self.observe(device))?;
+        let report = judge_reading(&self.run, |device| self.observe(device))?;
         Judged::new(self.run.clone(), self.folder.clone(), report, context)
     }
 

@@ -3,6 +3,8 @@
 use std::io::Read;
 use std::time::Duration;
 
+use serde_json::json;
+
 use super::accept::{self, Options, Session, Start, Work};
 use super::context::{Context, Targets};
 use super::judged::Judged;
@@ -11,6 +13,7 @@ use super::{Error, Exit, Outcome, collect};
 use crate::checks::{Acceptance, EarlierFailure, Purpose, Run, Selection};
 use crate::config::device::Device;
 use crate::config::inventory::Inventory;
+use crate::model::SCHEMA;
 use crate::model::finding::{Finding, Status};
 use crate::sim::Simulator;
 use crate::store::RunFolder;
@@ -65,7 +68,7 @@ pub async fn resume(wanted: &str, options: &Options, context: &Context) -> Outco
 
 pub async fn abort(wanted: &str, options: &Options, context: &Context) -> Outcome {
     let (folder, mut run, acceptance) = open(wanted, context)?;
-    let (id, mut exit) = (run.id.clone(), Exit::Pass);
+    let (id, simulated, mut exit) = (run.id.clone(), run.simulated, Exit::Pass);
     if folder.is_running() {
         folder.ask_to_abort(true)?;
         let ended = async {
@@ -81,7 +84,7 @@ pub async fn abort(wanted: &str, options: &Options, context: &Context) -> Outcom
         let _simulator = reconnect(&mut run, &acceptance, options, context)?;
         exit = Session::prepare(&run, options, context).await?.work(run, context.find_run(&id)?, Work::Abort).await?;
     }
-    let json = serde_json::json!({"schema": crate::model::SCHEMA, "run": id, "released": exit == Exit::Pass});
+    let json = json!({"schema": SCHEMA, "run": id, "simulated": simulated, "released": exit == Exit::Pass});
     let state =
         if exit == Exit::Pass { "nothing of it is left on the nodes" } else { "some nodes could not be reached" };
     context.show(&json, || format!("Run {id} is stopped, and {state}.\n"))?;

@@ -1,6 +1,7 @@
 //! `bringup note`.
 
 use jiff::Timestamp;
+use serde_json::json;
 
 use super::context::Context;
 use super::judged::Judged;
@@ -41,6 +42,8 @@ pub fn run(args: Args, context: &Context) -> Outcome {
     });
     let note = Note { schema: SCHEMA, place: args.which.place, check: args.which.check, owner: args.owner, action };
     context.store(run.simulated).add_note(&note)?;
-    context.show(&note, || format!("Noted. Reports show it beside {} on {}.\n", note.check, note.place))?;
+    let mut json = json!(note);
+    json["simulated"] = run.simulated.into();
+    context.show(&json, || format!("Noted. Reports show it beside {} on {}.\n", note.check, note.place))?;
     Ok(Exit::Pass)
 }

@@ -123,7 +123,8 @@ impl<'a> Judge<'a> {
         let (mut serials, mut since, mut is_simulated) = (Vec::new(), IndexSet::new(), false);
         for (device, compared) in run.devices.iter().zip(self.compared) {
             let others = [&mut odd, &mut more].map(|all| all.remove(&device.name).unwrap_or_default());
-            own.insert(device.name.clone(), pool.share(gather(compared.findings, compared.causes, others, skip)));
+            let findings = gather(compared.findings, compared.causes, others, skip);
+            own.insert(device.name.clone(), pool.share(findings.into()));
             serials.push(compared.serial);
             since.extend(compared.since);
             is_simulated |= compared.is_simulated;

@@ -52,16 +52,14 @@ impl<'a> IntoIterator for &'a Findings {
 pub struct Pool(HashSet<Arc<Finding>>);
 
 impl Pool {
-    pub fn share(&mut self, findings: Vec<Finding>) -> Findings {
-        let mut shared = Vec::with_capacity(findings.len());
-        for finding in findings {
-            shared.push(self.0.get(&finding).cloned().unwrap_or_else(|| {
-                let new = Arc::new(finding);
-                self.0.insert(new.clone());
-                new
-            }));
+    pub fn share(&mut self, mut findings: Findings) -> Findings {
+        for finding in &mut findings.0 {
+            match self.0.get(finding) {
+                Some(alike) => *finding = alike.clone(),
+                None => _ = self.0.insert(finding.clone()),
+            }
         }
-        Findings(shared)
+        findings
     }
 }
 

@@ -4,6 +4,7 @@ pub mod event;
 pub mod evidence;
 pub mod finding;
 pub mod findings;
+pub mod json;
 pub mod mac;
 pub mod name;
 pub mod patience;

@@ -2,14 +2,16 @@
 
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared, ready};
-use reqwest::Method;
+use hyper::Method;
 use secrecy::{ExposeSecret, SecretString};
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::sync::Mutex;
 
-use super::http::{Answer, Auth, Http, NoAnswer};
+use super::answer::{Answer, NoAnswer};
+use super::http::{Auth, Http};
 use super::{Credentials, failure, pauses, wait};
 use crate::model::evidence::{Failure, Trouble};
+use crate::model::json::Json;
 
 const MOST_LOGINS: usize = 3;
 pub const EXPIRED: &str = "PasswordChangeRequired";
@@ -49,11 +51,11 @@ struct Login {
 impl<'a> Session<'a> {
     pub async fn open(
         http: &'a Http,
-        root: &Value,
+        root: &Json,
         credentials: Option<Credentials<'a>>,
         minds_expiry: bool,
     ) -> Result<Self, Failure> {
-        let link = |value: &Value| value["@odata.id"].as_str().map(str::to_owned);
+        let link = |value: &Json| value["@odata.id"].as_str().map(str::to_owned);
         let below_service = |service: String| format!("{}/Sessions", service.trim_end_matches('/'));
         let door = Door {
             http,
@@ -223,5 +225,5 @@ fn session_path(answer: &Answer, sessions: &str) -> Option<String> {
 
 /// Behind a proxy or a tunnel, an absolute link names the BMC otherwise than we do.
 pub fn path_of(link: &str) -> Option<String> {
-    Some(reqwest::Url::parse("https://bmc.invalid").ok()?.join(link).ok()?.path().to_owned())
+    Some(url::Url::parse("https://bmc.invalid").ok()?.join(link).ok()?.path().to_owned())
 }

@@ -3,9 +3,9 @@
 use std::path::Path;
 use std::sync::{Arc, LazyLock, OnceLock};
 
-use rustls::client::WebPkiServerVerifier;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::crypto::{CryptoProvider, aws_lc_rs::default_provider};
+use rustls::client::{KeyShareSelection, KeyShareSelector, WebPkiServerVerifier};
+use rustls::crypto::{CryptoProvider, SupportedKxGroup, aws_lc_rs::default_provider};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{
@@ -20,12 +20,22 @@ use crate::model::evidence::{Failure, Hop, Key, Trouble, Via};
 use crate::store::Keyring;
 
 static PROVIDER: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| {
-    // Few BMCs know the post-quantum exchange, so a key for it is made only if one asks. The cheapest cipher is first.
+    // The cheapest are first.
     let mut provider = default_provider();
     provider.kx_groups.sort_by_key(|group| group.name() != NamedGroup::X25519);
     provider.cipher_suites.sort_by_key(|suite| suite.suite() != CipherSuite::TLS13_AES_128_GCM_SHA256);
     Arc::new(provider)
 });
+
+/// Few BMCs know the post-quantum exchange, whose key takes a hello past one packet. It is sent only if one asks.
+#[derive(Debug)]
+struct OneKeyShare;
+
+impl KeyShareSelector for OneKeyShare {
+    fn select_key_shares(&self, asked: Option<usize>, _: &[&'static dyn SupportedKxGroup]) -> KeyShareSelection {
+        KeyShareSelection::new().with(asked.unwrap_or(0))
+    }
+}
 
 #[derive(Debug)]
 pub struct Verifier {
@@ -65,7 +75,9 @@ impl Verifier {
 
     pub fn into_config(self: Arc<Self>) -> Result<ClientConfig, Error> {
         let builder = ClientConfig::builder_with_provider(PROVIDER.clone()).with_safe_default_protocol_versions()?;
-        Ok(builder.dangerous().with_custom_certificate_verifier(self).with_no_client_auth())
+        let mut config = builder.dangerous().with_custom_certificate_verifier(self).with_no_client_auth();
+        config.kx_selector = &OneKeyShare;
+        Ok(config)
     }
 
     pub fn refusal(&self) -> Option<Failure> {

@@ -4,12 +4,14 @@ use std::io::{self, Read};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use axum::body::Body;
 use futures::{Stream, stream};
-use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE};
-use reqwest::{Body, RequestBuilder};
+use hyper::header::{CONTENT_LENGTH, CONTENT_TYPE};
+use hyper::http::request::Builder;
 use serde_json::Value;
 use tokio::sync::{mpsc, watch};
 
+use super::http::Finished;
 use crate::config::catalogue::Image;
 use crate::model::patience::Patience;
 
@@ -74,7 +76,7 @@ impl Upload {
         unreadable.or((*self.sent.borrow() < self.size()).then(|| "the upload broke off".into()))
     }
 
-    pub(super) fn attach(&self, request: RequestBuilder) -> RequestBuilder {
+    pub(super) fn attach(&self, request: Builder) -> Finished {
         use futures::StreamExt;
         let (sent, unreadable, path) = (self.sent.clone(), self.unreadable.clone(), self.image.path.clone());
         sent.send_replace(0);
@@ -90,7 +92,7 @@ impl Upload {
         request
             .header(CONTENT_TYPE, &self.content_type)
             .header(CONTENT_LENGTH, length)
-            .body(Body::wrap_stream(head.chain(file).chain(tail)))
+            .body(Body::from_stream(head.chain(file).chain(tail)))
     }
 }
 

@@ -1,13 +1,16 @@
 //! Writes. One is sent again only after an answer which says that it had no effect.
 
-use reqwest::Method;
-use reqwest::header::IF_MATCH;
+use hyper::Method;
+use hyper::header::IF_MATCH;
+use hyper::http::request::Builder;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 
-use super::http::{Answer, NoAnswer};
+use super::answer::{Answer, NoAnswer};
+use super::http::with_json;
 use super::upload::Upload;
 use super::{Client, pauses, wait};
+use crate::model::json::Json;
 use crate::model::text::excerpt;
 use crate::plan::journal::Reception;
 use crate::platform::writes::NOT_READY;
@@ -77,9 +80,8 @@ impl Client<'_> {
     }
 
     async fn json(&self, method: Method, path: &str, body: &Value, etag: Option<&str>) -> Sent {
-        let finish = |request: reqwest::RequestBuilder| {
-            etag.into_iter().fold(request.json(body), |it, tag| it.header(IF_MATCH, tag))
-        };
+        let finish =
+            |request| with_json(etag.into_iter().fold(request, |it: Builder, tag| it.header(IF_MATCH, tag)), body);
         let (method, deadline) = (&method, self.http.patience.request());
         let send = |auth| async move { self.http.write(method.clone(), path, &auth, deadline, finish).await };
         let mut pauses = pauses().map(|pause| pause * 10);
@@ -104,7 +106,7 @@ impl Client<'_> {
             let error = &answer.body["error"];
             let mut words = [&error["@Message.ExtendedInfo"][0]["Message"], &error["message"]]
                 .into_iter()
-                .find(|it| it.is_string())?
+                .find(|it| it.as_str().is_some())?
                 .clone();
             super::scrub::scrub(&mut words, &Vec::from_iter(self.session.password().map(ExposeSecret::expose_secret)));
             words.as_str().map(excerpt)
@@ -132,14 +134,10 @@ fn reception(path: &str, sent: Sent, words: impl Fn(&Answer) -> Option<String>) 
 
 /// The task itself if the body names one, and otherwise the monitor or the job in `Location`.
 fn task(answer: &Answer) -> Option<String> {
-    fn within(value: &Value) -> Option<&str> {
-        match value {
-            Value::String(text) => Some(text.as_str())
-                .filter(|text| text.starts_with("/redfish/") && text.contains("/Tasks/") && !text.contains("Monitor")),
-            Value::Array(items) => items.iter().find_map(within),
-            Value::Object(members) => members.values().find_map(within),
-            _ => None,
-        }
+    fn within(value: &Json) -> Option<&str> {
+        let is_own =
+            |text: &&str| text.starts_with("/redfish/") && text.contains("/Tasks/") && !text.contains("Monitor");
+        value.as_str().filter(is_own).or_else(|| value.children().find_map(within))
     }
     let is_task = |link: &&str| ["task", "job"].iter().any(|word| link.to_lowercase().contains(word));
     super::session::path_of(within(&answer.body).or(answer.location.as_deref().filter(is_task))?)

@@ -2,7 +2,6 @@
 
 use indexmap::IndexMap;
 use serde::Serialize;
-use serde_json::Value;
 
 use crate::acceptance::figures::Figures;
 use crate::checks::{Observed, Run};
@@ -10,6 +9,7 @@ use crate::config::device::Device;
 use crate::drift::{FIRMWARE, sighted};
 use crate::model::evidence::{BmcEvidence, End, HostEvidence, Output, Reply};
 use crate::model::finding::{Finding, Report, Status};
+use crate::model::json::Json;
 use crate::model::name::{Name, Role};
 use crate::model::shell;
 use crate::model::text::printable;
@@ -214,15 +214,7 @@ fn same_resource(a: &str, b: &str) -> bool {
 }
 
 /// A resource that came inside another's body.
-fn within<'a>(body: &'a Value, path: &str) -> Option<&'a Value> {
-    match body {
-        Value::Object(members)
-            if members.len() > 1 && body["@odata.id"].as_str().is_some_and(|own| same_resource(own, path)) =>
-        {
-            Some(body)
-        }
-        Value::Object(members) => members.values().find_map(|member| within(member, path)),
-        Value::Array(items) => items.iter().find_map(|item| within(item, path)),
-        _ => None,
-    }
+fn within<'a>(body: &'a Json, path: &str) -> Option<&'a Json> {
+    let is_it = body.members().count() > 1 && body["@odata.id"].as_str().is_some_and(|own| same_resource(own, path));
+    if is_it { Some(body) } else { body.children().find_map(|child| within(child, path)) }
 }

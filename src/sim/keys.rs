@@ -29,7 +29,10 @@ fn certificate(is_usual: bool) -> Result<Certificate, Box<dyn std::error::Error>
     let signer = rcgen::KeyPair::try_from(key.as_slice())?;
     let certificate = rcgen::CertificateParams::new(["simulated-bmc.example".into()])?.self_signed(&signer)?;
     let fingerprint = format!("sha256:{}", sha256(certificate.der()));
-    let mut tls = ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())
+    // As in OpenSSL before 3.5, there is no post-quantum exchange.
+    let mut provider = rustls::crypto::aws_lc_rs::default_provider();
+    provider.kx_groups.retain(|group| !group.name().post_quantum_secure());
+    let mut tls = ServerConfig::builder_with_provider(provider.into())
         .with_safe_default_protocol_versions()?
         .with_no_client_auth()
         .with_single_cert(vec![certificate.into()], PrivateKeyDer::Pkcs8(key.into()))?;

@@ -6,8 +6,14 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use reqwest::header::RANGE;
-use reqwest::{Client, RequestBuilder};
+use axum::body::Body;
+use futures::TryStreamExt;
+use hyper::Request;
+use hyper::header::RANGE;
+use hyper::http::request::Builder;
+use hyper_util::client::legacy::Client;
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::rt::TokioExecutor;
 
 use super::life::Happening;
 use super::machine::Machine;
@@ -16,10 +22,12 @@ use super::values::Values;
 /// It holds "firmware" until the node has its boot script, then that script, and at last the path of its own files.
 pub const NETBOOT: &str = "life.netboot";
 const WRITING: Duration = Duration::from_millis(200);
+const PATIENCE: Duration = Duration::from_secs(60);
+const LARGEST_TEXT: usize = 1 << 20;
 
 struct Node<'a> {
     machine: &'a Machine,
-    client: Client,
+    client: Client<HttpConnector, String>,
     server: SocketAddr,
 }
 
@@ -28,8 +36,7 @@ pub async fn live(machine: Arc<Machine>) -> Option<()> {
     loop {
         values.wait_for(is_on_the_network).await.ok()?;
         let server = (*machine.fleet.boot_server.subscribe().wait_for(Option::is_some).await.ok()?)?;
-        let client = Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none()).tls_certs_only([]);
-        let node = Node { machine: &machine, client: client.timeout(Duration::from_secs(60)).build().ok()?, server };
+        let node = Node { machine: &machine, client: Client::builder(TokioExecutor::new()).build_http(), server };
         let is_cut = async { values.wait_for(|values| !is_on_the_network(values)).await.map(drop) };
         let is_to_reboot = tokio::select! { ended = node.boot() => ended.is_some(), _ = is_cut => continue };
         // An installer that has stopped stays at its message until the power is cut.
@@ -61,7 +68,7 @@ impl Node<'_> {
         };
         for path in paths(&script).filter(|path| path.starts_with(&format!("{own}/"))) {
             if path.ends_with("/initrd") && values.is("trouble.download_stalls", true) {
-                return send(self.client.get(self.url(&path)).header(RANGE, "bytes=0-26214")).await.and(None);
+                return self.send(Request::get(self.url(&path)).header(RANGE, "bytes=0-26214"), "").await.and(None);
             }
             self.get(&if path.ends_with('/') { path + "user-data" } else { path }).await?;
         }
@@ -93,7 +100,7 @@ impl Node<'_> {
     }
 
     async fn report(&self, own: &str, stage: &str, text: String) -> Option<String> {
-        send(self.client.post(self.url(&format!("{own}/report/{stage}"))).body(text)).await
+        self.send(Request::post(self.url(&format!("{own}/report/{stage}"))), &text).await
     }
 
     fn url(&self, path: &str) -> String {
@@ -101,12 +108,22 @@ impl Node<'_> {
     }
 
     async fn get(&self, path: &str) -> Option<String> {
-        send(self.client.get(self.url(path))).await
+        self.send(Request::get(self.url(path)), "").await
     }
-}
 
-async fn send(request: RequestBuilder) -> Option<String> {
-    request.send().await.ok()?.error_for_status().ok()?.text().await.ok()
+    /// An image is read to its end, and only its start is kept.
+    async fn send(&self, request: Builder, body: &str) -> Option<String> {
+        let fetch = async {
+            let response = self.client.request(request.body(body.into()).ok()?).await.ok();
+            let mut chunks = Body::new(response.filter(|it| it.status().is_success())?.into_body()).into_data_stream();
+            let mut bytes = Vec::new();
+            while let Some(chunk) = chunks.try_next().await.ok()? {
+                bytes.extend(chunk.iter().take(LARGEST_TEXT - bytes.len()));
+            }
+            Some(String::from_utf8_lossy(&bytes).into_owned())
+        };
+        tokio::time::timeout(PATIENCE, fetch).await.ok()?
+    }
 }
 
 /// The paths of a script's URLs.

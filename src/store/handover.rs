@@ -73,9 +73,8 @@ impl Store {
                 continue;
             }
             let report = self.remarks(&run, folder, Timestamp::now())?.apply(&run, folder.judge(&run)?);
-            let (mut wiring, mut read) = (Wiring::new(&run), Vec::new());
+            let (wiring, mut read) = (Wiring::new(&run), Vec::new());
             folder.each_last_observed(&run, |device, observed| {
-                wiring.add(&run, device, observed);
                 read.push(measured(&run, device, observed, &wiring));
             })?;
             for (handover, search) in open {
@@ -177,6 +176,6 @@ fn measured(run: &Run, device: &Device, observed: &Observed, wiring: &Wiring) ->
         memory: host.and_then(|host| host.memory.clone().ok()),
         gpus: smi.map(|smi| smi.gpus.len()).zip(model),
         driver: smi.map(|smi| smi.driver.clone()),
-        leaves: leaves(wiring, device),
+        leaves: leaves(&wiring.trace(run, device, observed)),
     }
 }

@@ -27,7 +27,7 @@ pub use self::file::StoreError;
 pub use self::keyring::Keyring;
 pub use self::live::Claim;
 pub use self::new_password::create as create_password;
-pub use self::observe::in_order;
+pub use self::observe::{in_order, judge_reading};
 pub use self::passwords::Passwords;
 pub use self::reference::Comparison;
 pub use self::runs::{RunFolder, latest_evidence, run_id};

@@ -1,13 +1,11 @@
 //! From a run's files to its facts and its verdict. A large run's facts do not fit in memory, so they come in batches.
 
-use std::collections::HashMap;
-
 use rayon::prelude::*;
 use serde::de::DeserializeOwned;
 
 use super::RunFolder;
 use super::file::Result;
-use crate::checks::{Fleet, Judge, Observed, Run};
+use crate::checks::{Judge, Observed, Run};
 use crate::config::device::Device;
 use crate::model::evidence::{Evidence, Failure, Trouble, Via};
 use crate::model::finding::Report;
@@ -33,24 +31,20 @@ impl RunFolder {
         let unsaved = || Failure::new(via.hop(), Trouble::Interrupted, "no evidence was saved");
         Ok(Some(self.evidence(&device.name, via)?.unwrap_or_else(|| Evidence::failed(run.started, unsaved()))))
     }
+}
 
-    /// Judges it as a preflight. `first_look` is how each device is read for the first time.
-    pub fn judge_reading(&self, run: &Run, first_look: impl Fn(&Device) -> Result<Observed> + Sync) -> Result<Report> {
-        let (mut fleet, mut held) = (Fleet::new(run), HashMap::new());
-        in_order(run, first_look, |device, observed| {
-            fleet.add(run, device, &observed);
-            held.extend((held.len() < BATCH).then_some((&device.name, observed)));
-        })?;
-        let mut judge = Judge::new(run, &fleet);
-        for rack in run.racks().values() {
-            let rack: Vec<_> = rack.iter().map(|device| (*device, held.remove(&device.name))).collect();
-            let again =
-                |(device, held): (_, Option<_>)| Ok((device, held.map_or_else(|| self.observe(run, device), Ok)?));
-            let rack: Vec<_> = rack.into_par_iter().map(again).collect::<Result<_>>()?;
-            judge.add_rack(rack.iter().map(|(device, observed)| (*device, observed)));
-        }
-        Ok(judge.report())
+/// Judges it as a preflight, reading each device once, by `observe`.
+pub fn judge_reading(run: &Run, observe: impl Fn(&Device) -> Result<Observed> + Sync) -> Result<Report> {
+    let (mut judge, racks) = (Judge::new(run), Vec::from_iter(run.racks().into_values()));
+    let largest = racks.iter().map(Vec::len).fold(1, usize::max);
+    for racks in racks.chunks(BATCH.div_ceil(largest)) {
+        let seen = racks.par_iter().map(|devices| {
+            let observed: Vec<_> = devices.par_iter().map(|device| observe(device)).collect::<Result<_>>()?;
+            Ok(judge.look(devices.iter().copied().zip(&observed)))
+        });
+        seen.collect::<Result<Vec<_>>>()?.into_iter().for_each(|rack| judge.add(rack));
     }
+    Ok(judge.report())
 }
 
 /// Does `work` for the run's devices on every core, and hands the results over in the run's order.

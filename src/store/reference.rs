@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use rayon::prelude::*;
@@ -22,6 +23,7 @@ use crate::plan::{Goal, bios};
 
 /// How many of a device's runs are searched for what the latest could not read.
 const MOST_RUNS: usize = 30;
+const RUNS_KEPT_OPEN: usize = 8;
 
 /// It is saved after every device's, and so shows that the run told someone of what it saw.
 #[derive(Serialize, Deserialize)]
@@ -102,10 +104,10 @@ impl Store {
             keep_in.iter().try_for_each(|folder| file::write(&folder.before_path(&device.name), &saved))?;
             Ok(drift::compare(run, device, &seen, now, &before))
         };
-        let mut judge = drift::Judge::default();
+        let (mut judge, mut earlier) = (drift::Judge::default(), Earlier { folders: earlier, opened: Vec::new() });
         for devices in run.devices.chunks(BATCH) {
             let mut searches: Vec<Search<'_>> = devices.par_iter().map(begin).collect::<Result<_>>()?;
-            search(&mut searches, earlier)?;
+            earlier.search(&mut searches)?;
             let compared: Vec<_> = searches.into_par_iter().map(finish).collect::<Result<_>>()?;
             devices.iter().zip(compared).for_each(|(device, compared)| judge.add(device, compared));
         }
@@ -122,21 +124,31 @@ impl Store {
     }
 }
 
-fn search(searches: &mut [Search<'_>], earlier: &[RunFolder]) -> Result<()> {
-    for folder in earlier {
-        let open: Vec<&mut Search<'_>> = searches.iter_mut().filter(|search| search.is_open()).collect();
-        if open.is_empty() {
-            break;
+/// Every batch of devices goes through the same runs.
+struct Earlier<'a> {
+    folders: &'a [RunFolder],
+    /// The newest few, which nearly always settle it.
+    opened: Vec<Arc<Run>>,
+}
+
+impl Earlier<'_> {
+    fn search(&mut self, searches: &mut [Search<'_>]) -> Result<()> {
+        for (index, folder) in self.folders.iter().enumerate() {
+            let open: Vec<&mut Search<'_>> = searches.iter_mut().filter(|search| search.is_open()).collect();
+            if open.is_empty() {
+                break;
+            }
+            let old = self.opened.get(index).cloned().map_or_else(|| folder.run().map(Arc::new), Ok)?;
+            self.opened.extend((index == self.opened.len() && index < RUNS_KEPT_OPEN).then(|| old.clone()));
+            // A drift run that was killed told nobody of what it saw.
+            if old.purpose != Purpose::Drift || folder.is_drift() {
+                let then: HashMap<&Name, &Device> = old.devices.iter().map(|device| (&device.name, device)).collect();
+                let covered = open.into_par_iter().filter_map(|search| Some((*then.get(&search.device.name)?, search)));
+                covered.try_for_each(|(device, search)| search.learn(folder, &old, device))?;
+            }
         }
-        let old = folder.run()?;
-        // A drift run that was killed told nobody of what it saw.
-        if old.purpose != Purpose::Drift || folder.is_drift() {
-            let then: HashMap<&Name, &Device> = old.devices.iter().map(|device| (&device.name, device)).collect();
-            let covered = open.into_par_iter().filter_map(|search| Some((*then.get(&search.device.name)?, search)));
-            covered.try_for_each(|(device, search)| search.learn(folder, &old, device))?;
-        }
+        Ok(())
     }
-    Ok(())
 }
 
 impl Search<'_> {

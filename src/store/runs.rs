@@ -99,7 +99,7 @@ impl RunFolder {
     }
 
     pub fn save_evidence<T: Serialize>(&self, device: &Name, via: Via, evidence: &Evidence<T>) -> Result<()> {
-        self.prepare_evidence(device, via, evidence)()
+        file::write(&self.evidence_path(device, via), evidence)
     }
 
     /// What is left to do is only to wait for the disk, on any thread.

@@ -125,7 +125,7 @@ impl RunFolder {
         match &run.acceptance {
             Some(acceptance) => Ok(self.judge_stages(run, acceptance)?.0),
             None if run.purpose == Purpose::Drift => self.judge_drift(run),
-            None => self.judge_reading(run, |device| self.observe(run, device)),
+            None => super::judge_reading(run, |device| self.observe(run, device)),
         }
     }
 

@@ -29,6 +29,23 @@ async fn one_session_is_opened_and_closed_and_the_run_is_real() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn requests_carry_the_headers_that_strict_bmcs_demand() {
+    let bmc = Bmc::start().await;
+    bmc.answer("POST", SESSIONS, ALWAYS, status(405).insert_header("Connection", "close")).await;
+    bmc.check_bios(0);
+    let requests = bmc.server.received_requests().await.unwrap();
+    for request in &requests {
+        assert_eq!(request.headers["host"], format!("127.0.0.1:{}", bmc.port));
+        assert_eq!([&request.headers["accept"], &request.headers["odata-version"]], ["application/json", "4.0"]);
+        assert!(!request.headers.contains_key("transfer-encoding"));
+    }
+    let login = &requests[1];
+    assert_eq!(login.headers["content-type"], "application/json");
+    assert_eq!(login.headers["content-length"], login.body.len().to_string());
+    assert!(requests[2..].iter().all(|request| request.headers["authorization"] == "Basic b3BzOmNvcnJlY3QgaG9yc2U="));
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_logout_is_sent_again_after_two_silences() {
     let (bmc, silence) = (Bmc::start().await, status(204).set_delay(NEVER_IN_TIME));
     let root = json!({"Systems": link("/redfish/v1/Systems"), "Chassis": {}, "Links": {"Sessions": link(SESSIONS)}});

@@ -106,3 +106,23 @@ fn units_are_not_confused() {
         assert_eq!(verdict(site.write("p.yaml", playbook.replace(from, to)), file), code, "{to}");
     }
 }
+
+#[test]
+fn a_load_that_stops_advancing_does_not_pass_though_gpu_burn_calls_it_ok() {
+    let log = |last_steps: &[usize]| {
+        let each = |text: &dyn Fn(usize) -> String, between: &str| {
+            Vec::from_iter((0..last_steps.len()).map(text)).join(between)
+        };
+        let line = |n: usize| {
+            let counts = each(&|gpu| format!("{} (9 Gflop/s)", n.min(last_steps[gpu])), " - ");
+            format!("{n}.0%  proc'd: {counts}   errors: {}   temps: 60 C\n", each(&|_| "0".into(), " - "))
+        };
+        let verdicts = each(&|gpu| format!("\tGPU {gpu}: OK"), "\n");
+        format!("{}Tested {} GPUs:\n{verdicts}\n", String::from_iter((1..=100).map(line)), last_steps.len())
+    };
+    let site = site();
+    for (last_steps, exit) in [(&[100, 99][..], 0), (&[100], 0), (&[100, 95], 1), (&[90, 90], 1), (&[2], 1)] {
+        assert_eq!(verdict(&site, &log(last_steps)), exit, "{last_steps:?}");
+    }
+    assert_eq!(verdict(&site, &BURN.replace("80 (", "?? (")), 3);
+}

@@ -55,7 +55,7 @@ fn a_folder_uses_only_those_after_it() {
 
 #[test]
 fn judging_has_no_clock_disk_or_network_and_only_the_cli_prints() {
-    let impure = Regex::new(r"::now\(|std::fs|std::process|tokio::|reqwest|russh").unwrap();
+    let impure = Regex::new(r"::now\(|std::fs|std::process|tokio::|hyper|russh").unwrap();
     for (path, source) in ["report", "render", "drift", "plan", "acceptance", "checks", "facts", "platform", "model"]
         .into_iter()
         .flat_map(sources)

@@ -27,7 +27,9 @@ fn a_soak_is_not_started_unasked() {
 #[test]
 fn a_detached_run_can_be_attached_to() {
     let site = short();
-    let run = text(&site.json("accept a-n01 a-n02 --yes --detach --fault a-n02:miscomputes", 0)["run"]).to_owned();
+    let detached = site.json("accept a-n01 a-n02 --yes --detach --fault a-n02:miscomputes", 0);
+    assert_eq!(detached["simulated"], true);
+    let run = text(&detached["run"]).to_owned();
     let attached = site.run(&format!("runs attach {run} --format json")).expect(1);
     assert!(attached.stderr.contains("[2/2] soak"));
     assert_eq!(all_problems(&attached.json()), ["a-n02 fail soak.work"]);
@@ -43,7 +45,8 @@ fn an_aborted_run_frees_its_node_and_resumes_without_repeating_a_stage() {
     wait_until("the soak", || site.state().contains("temp_tlimit="));
     assert_eq!(all_problems(&site.json("-i served.yaml accept all --yes --state other", 1)), ["a-n01 fail reach.free"]);
     site.run("runs resume last").expect(2);
-    site.run("runs abort last").expect(0);
+    let aborted = site.json("runs abort last", 0);
+    assert_eq!([&aborted["released"], &aborted["simulated"]], [true, true]);
     running.wait().expect(130);
     site.run("-i served.yaml accept all --playbook smoke --state other").expect(0);
 

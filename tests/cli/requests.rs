@@ -237,7 +237,7 @@ async fn a_monitor_that_ends_in_an_error_fails_the_flash() {
 async fn a_bmc_that_fetches_gets_the_checked_file_from_us() {
     let (bmc, tree) = replay("hpe-dl380a-gen11", "compute").await;
     let fetch = move |request: &Request| {
-        let url = reqwest::Url::parse(text(&request.body_json::<Value>().unwrap()["ImageURI"])).unwrap();
+        let url = url::Url::parse(text(&request.body_json::<Value>().unwrap()["ImageURI"])).unwrap();
         let get = |path: &str| {
             let mut socket = std::net::TcpStream::connect(url.authority()).unwrap();
             std::io::Write::write_all(&mut socket, format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes()).unwrap();

@@ -39,6 +39,21 @@ fn swapped_devices_are_said_to_be() {
 }
 
 #[test]
+fn a_swap_between_racks_is_seen_from_the_first_rack_too() {
+    let site = Site::new();
+    let _simulator = site.serve("a-n01 b-n02");
+    let served = site.read("served.yaml");
+    let serials = regex::Regex::new(r#""serial": *"([^"]+)""#).unwrap();
+    let [a, b] = [0, 1].map(|at| serials.captures_iter(&served).nth(at).unwrap()[1].to_owned());
+    site.write("served.yaml", served.replace(&a, "@@").replace(&b, &a).replace("@@", &b));
+    let report = site.json("-i served.yaml preflight all --only identity", 1);
+    for (device, other) in [("a-n01", "b-n02"), ("b-n02", "a-n01")] {
+        let message = &finding(&report, device, "identity.serial")["message"];
+        assert!(text(message).starts_with(&format!("swapped with {other}")), "{message}");
+    }
+}
+
+#[test]
 fn a_changed_certificate_gets_no_password_until_it_is_accepted() {
     let (site, port) = (Site::new(), free_port());
     let simulator = site.serve(&format!("a-ps1 --port {port}"));

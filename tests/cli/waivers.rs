@@ -18,10 +18,8 @@ fn a_waiver_holds_for_one_machine_one_value_and_a_time() {
     site.run("sim plant 'a-n[01-02]:old-cuda'").expect(0);
     site.run("preflight a-n01 a-n02").expect(1);
     site.run(&format!("waive a-n01 software.cuda {LEAVE}")).expect(0);
-    site.run(
-        "note a-n02 software.cuda --owner Imaging --action 'Asked for the package' --by Night --at 2026-01-05T14:30Z",
-    )
-    .expect(0);
+    let action = "--action 'Asked for the package' --by Night --at 2026-01-05T14:30Z";
+    assert_eq!(site.json(&format!("note a-n02 software.cuda --owner Imaging {action}"), 0)["simulated"], true);
     snapshot!("shown", site.run("report last").expect(1).stdout);
 
     let waived = site.json("preflight a-n01", 0);

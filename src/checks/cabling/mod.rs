@@ -8,14 +8,13 @@ mod wiring;
 pub use self::fabric::judge_fabric;
 pub use self::rails::{NO_PEERS, rails};
 pub use self::roce::roce;
-use self::wiring::Wire;
-pub use self::wiring::Wiring;
+pub use self::wiring::{Wire, Wiring};
 use super::pins::summed_up;
-use super::{Judged, Target, one, or_pass};
+use super::{Fleet, Judged, Member, Target, one, or_pass};
 use crate::config::cabling::End;
 use crate::facts::host::neighbours::Neighbour;
 use crate::model::finding::Finding;
-use crate::model::name::Role;
+use crate::model::name::Name;
 use crate::model::reading::{Cause, Reading, Unread};
 use crate::model::text::count;
 use crate::model::units::Gbps;
@@ -23,8 +22,8 @@ use crate::model::units::Gbps;
 pub const LINKS: &str = "cabling.links";
 pub const WIDTH: &str = "cabling.width";
 
-pub fn links(target: &Target<'_>) -> Judged {
-    let (Some(plan), wiring, name) = (&target.run.cabling, &target.fleet.wiring, &target.device.name) else {
+pub fn links(member: &Member<'_>, fleet: &Fleet<'_>) -> Judged {
+    let (Some(plan), wiring, name) = (&fleet.run.cabling, &fleet.wiring, &member.device.name) else {
         return one(Finding::skipped("the inventory names no cabling plan"));
     };
     let planned: Vec<_> = wiring.of(name).iter().filter_map(|wire| Some((wire, wire.planned.as_ref()?))).collect();
@@ -32,8 +31,9 @@ pub fn links(target: &Target<'_>) -> Judged {
         let remedy = "add its links, or correct its name there";
         return one(Finding::unknown(format!("{} has no link of this host", plan.label), remedy));
     }
-    target.host()?.network.as_ref()?;
-    let judged = planned.iter().map(|(wire, far)| link(target, wire, far).unwrap_or_else(Finding::from).subject(wire));
+    member.host.as_ref()?.ports.as_ref()?;
+    let judged =
+        planned.iter().map(|(wire, far)| link(name, wiring, wire, far).unwrap_or_else(Finding::from).subject(wire));
     let pass = Finding::pass("every link is as planned").observed(count(planned.len(), "link"));
     // A plan may be of another network, but one that has a rail should have them all.
     let has_rails = planned.iter().any(|(wire, _)| wire.rail.is_some());
@@ -44,8 +44,8 @@ pub fn links(target: &Target<'_>) -> Judged {
     or_pass(judged.filter(|finding| finding.status.is_problem()).chain(lacking), pass)
 }
 
-fn link(target: &Target<'_>, wire: &Wire, planned: &End) -> Reading<Finding> {
-    let (own, wiring) = (format!("{} {}", target.device.name, wire.label), &target.fleet.wiring);
+fn link(name: &Name, wiring: &Wiring, wire: &Wire, planned: &End) -> Reading<Finding> {
+    let own = format!("{name} {}", wire.label);
     let Some(first) = wire.reaches.as_ref()?.first() else {
         let finding = Finding::fail(
             format!("{own} has no link, the plan says {planned}"),
@@ -71,7 +71,7 @@ fn link(target: &Target<'_>, wire: &Wire, planned: &End) -> Reading<Finding> {
 }
 
 pub fn width(target: &Target<'_>) -> Judged {
-    let wires = target.fleet.wiring.of(&target.device.name);
+    let wires = target.wires;
     if wires.is_empty() {
         return one(Finding::skipped("the baseline has no port map"));
     }
@@ -85,8 +85,7 @@ fn narrowness(target: &Target<'_>, wire: &Wire) -> Option<Finding> {
     let (far, rate) = (wire.reaches.as_ref().ok()?.first()?, wire.rate?);
     let (own, remedy) =
         (format!("{} {}", target.device.name, wire.label), "clean or swap the cable and its optics; a lane has failed");
-    let rails =
-        target.fleet.wiring.of(&target.device.name).iter().filter(|other| other.rail.is_some() && wire.rail.is_some());
+    let rails = target.wires.iter().filter(|other| other.rail.is_some() && wire.rail.is_some());
     let widest = rails.filter_map(|other| other.reaches.as_ref().ok()?.first()?.width).max();
     // Half a port is two lanes by design, so two are too few only where more is wanted.
     let is_slow = wire.wanted.map(|wanted| rate < wanted);
@@ -108,7 +107,7 @@ fn narrowness(target: &Target<'_>, wire: &Wire) -> Option<Finding> {
 
 /// The check that says more exactly what is wrong with this port, if one does.
 pub fn explains(target: &Target<'_>, port: &str) -> Option<&'static str> {
-    let wire = target.fleet.wiring.of(&target.device.name).iter().find(|wire| wire.port == port)?;
+    let wire = target.wires.iter().find(|wire| wire.port == port)?;
     let is_missing = wire.planned.is_some() && wire.reaches.as_ref().is_ok_and(Vec::is_empty);
     is_missing.then_some(LINKS).or(narrowness(target, wire).filter(|it| it.status.is_problem()).and(Some(WIDTH)))
 }
@@ -119,8 +118,8 @@ fn switch_of(far: &Neighbour) -> Option<&String> {
 }
 
 /// The switches that a host's rails reach. None unless every one that is up is known.
-pub fn leaves(wiring: &Wiring, device: &crate::config::device::Device) -> Option<Vec<(String, String)>> {
-    let rails = wiring.of(&device.name).iter().filter(|wire| wire.rail.is_some() && device.role == Role::Compute);
+pub fn leaves(wires: &[Wire]) -> Option<Vec<(String, String)>> {
+    let rails = wires.iter().filter(|wire| wire.rail.is_some());
     let all: Vec<_> = rails.map(|wire| wire.reaches.as_ref().ok()).collect::<Option<_>>()?;
     let named = |far: &Neighbour| Some((switch_of(far)?.clone(), far.device.first()?.clone()));
     Some(all.into_iter().filter_map(|reaches| named(reaches.first()?)).collect::<Vec<_>>())

@@ -2,27 +2,28 @@
 
 use super::wiring::Wire;
 use super::{LINKS, Wiring};
-use crate::checks::{Judged, Target, one, or_pass};
+use crate::checks::{Fleet, Judged, Member, one, or_pass};
 use crate::model::finding::Finding;
+use crate::model::name::Name;
 use crate::model::reading::Reading;
 
 pub const NO_PEERS: &str = "no other node of this run shares its switches";
 
-pub fn rails(target: &Target<'_>) -> Judged {
-    let wiring = &target.fleet.wiring;
-    let rails: Vec<&Wire> = wiring.of(&target.device.name).iter().filter(|wire| wire.rail.is_some()).collect();
+pub fn rails(member: &Member<'_>, fleet: &Fleet<'_>) -> Judged {
+    let (wiring, name) = (&fleet.wiring, &member.device.name);
+    let rails: Vec<&Wire> = wiring.of(name).iter().filter(|wire| wire.rail.is_some()).collect();
     if rails.len() < 2 {
         return one(Finding::skipped("the baseline maps no two rails"));
     } else if rails.iter().all(|wire| wire.planned.is_some()) {
         return one(Finding::skipped(format!("{LINKS} holds every rail to the plan")));
     }
-    target.host()?.network.as_ref()?;
+    member.host.as_ref()?.ports.as_ref()?;
     let has_a_peer = |wire: &&Wire| {
         let own = rails.iter().filter(|other| other.switch() == wire.switch()).count();
         wire.switch().is_some_and(|switch| wiring.rails[switch].values().sum::<usize>() > own)
     };
     let judged = rails.iter().filter_map(|wire| {
-        Some(strayness(target, wire, &rails).unwrap_or_else(|unread| Some(unread.into()))?.subject(wire))
+        Some(strayness(name, wiring, wire, &rails).unwrap_or_else(|unread| Some(unread.into()))?.subject(wire))
     });
     let mut problems: Vec<Finding> = judged.collect();
     // A missing tool leaves every rail unread in the same words.
@@ -57,8 +58,7 @@ fn rival(wiring: &Wiring, wire: &Wire, own: &[&Wire]) -> Option<(u16, bool)> {
     (count * 2 <= most || (rail.0 && count <= most)).then_some((rail.1, count == most))
 }
 
-fn strayness(target: &Target<'_>, wire: &Wire, own: &[&Wire]) -> Reading<Option<Finding>> {
-    let (wiring, name) = (&target.fleet.wiring, &target.device.name);
+fn strayness(name: &Name, wiring: &Wiring, wire: &Wire, own: &[&Wire]) -> Reading<Option<Finding>> {
     // network.ports reports a port that is down.
     let Some((far, (rail, is_a_tie))) = wire.reaches.as_ref()?.first().zip(rival(wiring, wire, own)) else {
         return Ok(None);

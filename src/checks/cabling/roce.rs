@@ -70,7 +70,7 @@ fn settings(host: &HostFacts, name: &str, spec: &PortSpec) -> [Option<Reading<Fi
 
 /// network.mtu has the host's side. This is the switch's, where it says.
 fn frame(target: &Target<'_>, name: &str, spec: &PortSpec) -> Option<Finding> {
-    let wire = target.fleet.wiring.of(&target.device.name).iter().find(|wire| wire.port == name)?;
+    let wire = target.wires.iter().find(|wire| wire.port == name)?;
     let (far, wanted) = (wire.reaches.as_ref().ok()?.first()?, (*spec.mtu)?);
     let finding =
         Finding::fail(format!("{far} takes smaller frames than the pinned MTU"), "raise the MTU of the switch's port");

@@ -75,17 +75,18 @@ impl Wiring {
         wiring
     }
 
-    pub fn add(&mut self, run: &Run, device: &Device, observed: &Observed) {
-        if device.role != Role::Compute {
-            return;
-        }
+    /// One device's ports. Only compute hosts have any.
+    pub fn trace(&self, run: &Run, device: &Device, observed: &Observed) -> Vec<Wire> {
         let planned = self.links.get(&key(device.name.as_str())).into_iter().flatten();
         let planned: Vec<_> = planned.filter(|(near, ..)| same_device(&near.device, device.name.as_str())).collect();
-        let own = wires(run, device, observed.host(), &planned);
+        if device.role == Role::Compute { wires(run, device, observed.host(), &planned) } else { Vec::new() }
+    }
+
+    pub fn add(&mut self, device: &Device, own: Vec<Wire>) {
         for (rail, switch) in own.iter().filter_map(|wire| wire.rail.zip(wire.switch())) {
             *self.rails.entry(switch.clone()).or_default().entry(rail).or_default() += 1;
         }
-        self.names.insert(key(device.name.as_str()), device.name.clone());
+        self.names.extend((!own.is_empty()).then(|| (key(device.name.as_str()), device.name.clone())));
         self.wires.insert(device.name.clone(), own);
     }
 

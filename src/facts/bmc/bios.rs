@@ -1,11 +1,11 @@
 //! BIOS settings, current and pending, and secure boot.
 
 use indexmap::IndexMap;
-use serde_json::Value;
 
 use super::machine::Machine;
 use super::tree::{Resource, link};
 use crate::facts::json::Lenient;
+use crate::model::json::Json;
 use crate::model::reading::{Reading, Unread};
 
 #[derive(Debug)]
@@ -45,9 +45,8 @@ pub fn settings_link(resource: Resource<'_>) -> Option<String> {
 
 /// `None` and `Unknown` are real settings here, so text is taken as it stands.
 fn attributes(resource: Resource<'_>) -> IndexMap<String, String> {
-    let text = |value: &Value| value.as_str().map(|text| text.trim().to_owned()).or_else(|| value.scalar());
-    let all = resource["Attributes"].as_object().into_iter().flatten();
-    all.filter_map(|(name, value)| Some((name.clone(), text(value)?))).collect()
+    let text = |value: &Json| value.as_str().map(|text| text.trim().to_owned()).or_else(|| value.scalar());
+    resource["Attributes"].members().filter_map(|(name, value)| Some((name.into(), text(value)?))).collect()
 }
 
 /// Whether the present boot was a secure one; with the host off, whether the next will be.

@@ -4,11 +4,10 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::machine::Machine;
 use super::tree::Resource;
-use crate::facts::json::Lenient;
 use crate::facts::real_serial;
 use crate::model::reading::{Reading, Unread};
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Identity {
     pub manufacturer: Option<String>,
     pub model: Option<String>,

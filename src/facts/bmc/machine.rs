@@ -33,7 +33,7 @@ impl<'t, 'a> Machine<'t, 'a> {
     pub fn find(tree: &'t Tree<'a>, subject: Subject<'_>) -> Reading<Self> {
         let essential = |unread: Unread| unread.because(Cause::Bmc);
         let root = tree.get(ROOT).map_err(essential)?;
-        let oem_names = root.get("Oem").as_object().into_iter().flat_map(|oem| oem.keys().map(String::as_str));
+        let oem_names = root.get("Oem").members().map(|(name, _)| name);
         let vendor = vendor::identify(root.get("Vendor").text().into_iter().chain(oem_names));
         if let Some(query) = expand_query(root, vendor) {
             _ = tree.expand.set(query);

@@ -100,7 +100,7 @@ pub enum Focus {
 }
 
 pub fn read(evidence: &BmcEvidence, subject: Subject<'_>) -> Reading<BmcFacts> {
-    walk(&Tree::new(evidence), subject, &mut Planner::default())
+    walk(&Tree::new(evidence), subject, Sections::All)
 }
 
 /// Finds what to ask next, as one visit's evidence grows.
@@ -115,28 +115,37 @@ impl Planner {
     pub fn next_requests(&mut self, evidence: &BmcEvidence, subject: Subject<'_>) -> Vec<Request> {
         let tree = Tree::new(evidence);
         if subject.focus != Focus::Environment {
-            _ = walk(&tree, subject, self);
+            _ = walk(&tree, subject, Sections::Unsettled(&mut self.settled));
         } else if let Ok(machine) = &Machine::find(&tree, subject) {
             _ = (leaks::read(machine), sensors::read(machine), power::supplies(machine), power::draw(machine));
         }
         tree.into_wanted()
     }
+}
 
-    fn section<T: Default>(&mut self, name: &'static str, machine: &Machine<'_, '_>, read: fn(&Machine) -> T) -> T {
-        if self.settled.contains(&name) {
+enum Sections<'a> {
+    All,
+    /// The others come out empty, so the facts are good for nothing but planning.
+    Unsettled(&'a mut Vec<&'static str>),
+}
+
+impl Sections<'_> {
+    fn read<T: Default>(&mut self, name: &'static str, machine: &Machine<'_, '_>, read: fn(&Machine) -> T) -> T {
+        let Self::Unsettled(settled) = self else { return read(machine) };
+        if settled.contains(&name) {
             return T::default();
         }
         let (misses, facts) = (machine.tree.misses(), read(machine));
-        self.settled.extend((machine.is_whole && machine.tree.misses() == misses).then_some(name));
+        settled.extend((machine.is_whole && machine.tree.misses() == misses).then_some(name));
         facts
     }
 }
 
-fn walk(tree: &Tree<'_>, subject: Subject<'_>, planner: &mut Planner) -> Reading<BmcFacts> {
+fn walk(tree: &Tree<'_>, subject: Subject<'_>, mut sections: Sections<'_>) -> Reading<BmcFacts> {
     let machine = &Machine::find(tree, subject)?;
     let system = machine.system;
-    let (cpus, gpus) = planner.section("processors", machine, parts::processors);
-    let (summaries, boards) = planner.section("boards", machine, parts::boards);
+    let (cpus, gpus) = sections.read("processors", machine, parts::processors);
+    let (summaries, boards) = sections.read("boards", machine, parts::boards);
     Ok(BmcFacts {
         vendor: machine.vendor,
         platform: machine.detected,
@@ -148,7 +157,7 @@ fn walk(tree: &Tree<'_>, subject: Subject<'_>, planner: &mut Planner) -> Reading
         host_off: tree.host_off.get().is_some(),
         baseboard: machine.baseboard.clone().map(|baseboard| baseboard.map(drop)),
         bios_version: system.and_then(|system| system.text("BiosVersion")),
-        firmware: planner.section("firmware", machine, firmware::read),
+        firmware: sections.read("firmware", machine, firmware::read),
         bios: bios::read(machine),
         boot: system.map(bios::boot).unwrap_or_default(),
         secure_boot: bios::secure_boot(machine),
@@ -157,17 +166,17 @@ fn walk(tree: &Tree<'_>, subject: Subject<'_>, planner: &mut Planner) -> Reading
         boards,
         cpus,
         gpus,
-        dimms: planner.section("dimms", machine, parts::dimms),
+        dimms: sections.read("dimms", machine, parts::dimms),
         memory: system.and_then(parts::memory),
-        drives: planner.section("drives", machine, parts::drives),
-        supplies: planner.section("supplies", machine, power::supplies),
+        drives: sections.read("drives", machine, parts::drives),
+        supplies: sections.read("supplies", machine, power::supplies),
         redundancy: power::redundancy(machine),
-        sensors: planner.section("sensors", machine, sensors::read),
+        sensors: sections.read("sensors", machine, sensors::read),
         draw: power::draw(machine),
         humidity: sensors::humidity(machine),
-        leak_detectors: planner.section("leak_detectors", machine, leaks::read),
+        leak_detectors: sections.read("leak_detectors", machine, leaks::read),
         log: if subject.focus == Focus::Everything {
-            planner.section("log", machine, logs::read)
+            sections.read("log", machine, logs::read)
         } else {
             Some(Err(Unread::new("the logs were not read")).into())
         },

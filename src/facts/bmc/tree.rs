@@ -8,10 +8,10 @@ use std::collections::HashSet;
 use std::ops::Index;
 
 use indexmap::IndexSet;
-use serde_json::Value;
 
 use crate::facts::json::Lenient;
 use crate::model::evidence::{BmcEvidence, Reply, Request};
+use crate::model::json::Json;
 use crate::model::reading::{Cause, Listing, Reading, Unread};
 use crate::model::text::excerpt;
 use crate::platform::on_baseboard;
@@ -34,24 +34,24 @@ pub struct Tree<'a> {
 #[derive(Clone, Copy)]
 pub struct Resource<'a> {
     pub path: &'a str,
-    body: &'a Value,
+    body: &'a Json,
 }
 
 impl Index<&str> for Resource<'_> {
-    type Output = Value;
+    type Output = Json;
 
-    fn index(&self, key: &str) -> &Value {
+    fn index(&self, key: &str) -> &Json {
         &self.body[key]
     }
 }
 
 impl<'a> Resource<'a> {
     /// An object inside this resource, such as one fan of `Thermal`.
-    pub fn part(self, body: &'a Value) -> Self {
+    pub fn part(self, body: &'a Json) -> Self {
         Self { body, ..self }
     }
 
-    pub fn get(self, key: &str) -> &'a Value {
+    pub fn get(self, key: &str) -> &'a Json {
         &self.body[key]
     }
 
@@ -70,7 +70,7 @@ impl<'a> Resource<'a> {
 }
 
 /// A link as given, less its fragment.
-pub fn link(value: &Value) -> Option<&str> {
+pub fn link(value: &Json) -> Option<&str> {
     value["@odata.id"].text()?.split('#').next()
 }
 
@@ -229,7 +229,7 @@ impl<'a> Tree<'a> {
             });
         };
         // An empty object would pass for a resource with no parts.
-        let is_a_resource = |body: &Value| body.as_object().is_some_and(|members| !members.is_empty());
+        let is_a_resource = |body: &Json| body.members().next().is_some();
         let why = match &exchange.reply {
             Reply::Http { status: 200..300, body } if is_a_resource(body) && body["error"].is_null() => {
                 return Ok(Resource { path, body });
@@ -245,7 +245,7 @@ impl<'a> Tree<'a> {
     }
 }
 
-fn error_text(body: &Value) -> String {
+fn error_text(body: &Json) -> String {
     let error = &body["error"];
     let message = error["@Message.ExtendedInfo"][0]["Message"].text().or(error["message"].text());
     message.map_or_else(String::new, |message| format!(": {}", excerpt(message)))

@@ -4,10 +4,10 @@ use std::sync::LazyLock;
 
 use indexmap::IndexMap;
 use regex::Regex;
-use serde_json::Value;
 
 use super::probe::{Lane, Outputs, Probe, complaint};
 use crate::facts::json::Lenient;
+use crate::model::json::Json;
 use crate::model::reading::{Cause, Reading, Unread};
 
 pub static LLDP: Probe = Probe::new(
@@ -83,23 +83,19 @@ pub fn lldp(outputs: &Outputs<'_>) -> Reading<Neighbours> {
 
 /// lldpctl gives an object where there is one of a thing, and an array of such objects where there are more.
 pub fn parse_lldp(text: &str) -> Option<Neighbours> {
-    let (whole, mut all) = (serde_json::from_str::<Value>(text).ok()?, Neighbours::new());
-    let listed = whole["lldp"].as_object()?.get("interface").unwrap_or(&Value::Null);
-    let objects =
-        listed.as_array().map_or(std::slice::from_ref(listed), Vec::as_slice).iter().filter_map(Value::as_object);
-    for (interface, seen) in objects.flatten() {
+    let (whole, mut all) = (serde_json::from_str::<Json>(text).ok()?, Neighbours::new());
+    let listed = &whole.get("lldp").filter(|lldp| lldp.is_object())?["interface"];
+    for (interface, seen) in listed.items().iter().chain([listed]).flat_map(Json::members) {
         // The chassis is under its name, if it has one.
-        let named = seen["chassis"]
-            .as_object()
-            .and_then(|all| all.iter().next())
-            .filter(|(_, chassis)| chassis["id"].is_object());
+        let named = seen["chassis"].members().next().filter(|(_, chassis)| chassis["id"].is_object());
         let chassis = named.map_or(&seen["chassis"], |(_, chassis)| chassis);
-        let device = named.map(|(name, _)| name.clone()).into_iter().chain(chassis["id"]["value"].scalar()).collect();
+        let device =
+            named.map(|(name, _)| name.to_owned()).into_iter().chain(chassis["id"]["value"].scalar()).collect();
         let mut port: Vec<_> =
             [seen["port"]["id"]["value"].scalar(), seen["port"]["descr"].scalar()].into_iter().flatten().collect();
         (seen["port"]["id"]["type"] == "mac").then(|| port.reverse());
         let frame = seen["port"]["mfs"].scalar().and_then(|size| size.parse().ok());
-        all.entry(interface.clone()).or_default().push(Neighbour { device, port, width: None, frame });
+        all.entry(interface.into()).or_default().push(Neighbour { device, port, width: None, frame });
     }
     Some(all)
 }

@@ -1,10 +1,9 @@
 //! An NVLink switch tray's operating system.
 
-use serde_json::Value;
-
 use super::Version;
 use super::probe::{Lane, Outputs, Probe};
 use crate::facts::json::Lenient;
+use crate::model::json::Json;
 use crate::model::reading::Reading;
 
 const TOOL: &str = "NVOS's nv";
@@ -27,7 +26,7 @@ pub struct App {
     pub reason: Option<String>,
 }
 
-fn json<T>(outputs: &Outputs<'_>, probe: &Probe, read: impl FnOnce(Value) -> Option<T>) -> Reading<T> {
+fn json<T>(outputs: &Outputs<'_>, probe: &Probe, read: impl FnOnce(Json) -> Option<T>) -> Reading<T> {
     outputs.parsed(probe, |text| read(serde_json::from_str(text).ok()?))
 }
 
@@ -42,7 +41,7 @@ pub fn version(outputs: &Outputs<'_>) -> Reading<Version> {
 
 pub fn health(outputs: &Outputs<'_>) -> Reading<Health> {
     json(outputs, &HEALTH, |reply| {
-        let issues = reply["issues"].as_object().into_iter().flatten();
+        let issues = reply["issues"].members();
         let issues = issues
             .map(|(part, issue)| format!("{part}: {}", issue["issue"].scalar().unwrap_or_else(|| issue.to_string())));
         Some(Health { status: reply["status"].scalar()?, issues: issues.collect() })

@@ -14,7 +14,7 @@ pub struct Job {
 }
 
 pub fn parse(text: &str) -> Option<Vec<Job>> {
-    let report = super::json_in(text).filter(|report| report["fio version"].is_string())?;
+    let report = super::json_in(text).filter(|report| report["fio version"].as_str().is_some())?;
     let jobs = report["jobs"].items().iter().map(|job| {
         let direct = job["job options"].get("direct").unwrap_or(&report["global options"]["direct"]);
         let read = &job["read"];

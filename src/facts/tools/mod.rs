@@ -7,10 +7,10 @@ pub mod nccl;
 pub mod perftest;
 pub mod samples;
 
-use serde_json::Value;
+use crate::model::json::Json;
 
 /// The first JSON object that starts a line. These tools print notes and errors ahead of it.
-fn json_in(text: &str) -> Option<Value> {
+fn json_in(text: &str) -> Option<Json> {
     let starts = text
         .match_indices('{')
         .map(|(at, _)| at)

@@ -13,7 +13,7 @@ pub use self::switches::Action;
 pub use self::updates::TaskState;
 use super::machine::Machine;
 use super::tree::Tree;
-use super::{BmcFacts, Controller, Firmware, Focus, Identity, LeakDetector, Planner, Subject};
+use super::{BmcFacts, Controller, Firmware, Focus, Identity, LeakDetector, Sections, Subject};
 use super::{firmware, identity, leaks, walk};
 use crate::model::evidence::{BmcEvidence, Request};
 use crate::model::name::Role;
@@ -104,6 +104,6 @@ impl<'a> Panel<'a> {
     }
 
     pub fn facts(&self) -> Reading<BmcFacts> {
-        walk(self.machine.tree, self.subject, &mut Planner::default())
+        walk(self.machine.tree, self.subject, Sections::All)
     }
 }

@@ -1,11 +1,12 @@
 //! The boot override, BIOS settings with their registry, and Dell's jobs.
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::super::machine::service;
 use super::super::tree::{ROOT, Resource, below, id_of, link};
 use super::Panel;
 use crate::facts::json::Lenient;
+use crate::model::json::Json;
 use crate::model::reading::{Reading, Unread};
 
 pub struct BootOverride {
@@ -84,7 +85,7 @@ impl<'a> Panel<'a> {
     pub fn bios(&self) -> Reading<BiosControls> {
         let (tree, bios) = (self.machine.tree, self.bios_resource()?);
         let attributes = |resource: Resource<'_>| -> Map<String, Value> {
-            resource["Attributes"].as_object().into_iter().flatten().map(|(k, v)| (k.clone(), v.clone())).collect()
+            resource["Attributes"].members().map(|(name, value)| (name.into(), json!(value))).collect()
         };
         let current = attributes(bios);
         if current.is_empty() {
@@ -112,7 +113,7 @@ impl<'a> Panel<'a> {
     pub fn bios_rule(&self, name: &str) -> Option<Rule> {
         let entries = self.registry()?.get("RegistryEntries")["Attributes"].items();
         let entry = entries.iter().find(|entry| entry["AttributeName"] == name)?;
-        let spelling = |value: &Value| value.as_str().map(|text| text.trim().to_owned());
+        let spelling = |value: &Json| value.as_str().map(|text| text.trim().to_owned());
         let range = if entry["Type"] == "String" { ["MinLength", "MaxLength"] } else { ["LowerBound", "UpperBound"] };
         let values = entry["Value"].items().iter().filter(|_| entry["Type"] == "Enumeration");
         Some(Rule {
