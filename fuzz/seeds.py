@@ -15,6 +15,8 @@ FILES = {
     "inventory": "inventories/*.yaml",
     "baseline": "inventories/baselines/*",
     "playbook": "playbooks/*",
+    "catalogue": "inventories/firmware/catalogue.yaml",
+    "image": "images/*.yaml",
     "import": "inventories/sheets/delivery.csv",
     "plan": "inventories/sheets/cabling.csv",
     "leases": "inventories/sheets/*.leases",

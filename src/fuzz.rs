@@ -11,12 +11,14 @@ use crate::checks::{self, Observed, Purpose, Run, Slot, lint};
 use crate::config::access::{BmcAccess, SshAccess, SshConfig};
 use crate::config::baseline::BaselineFile;
 use crate::config::cabling::Plan;
+use crate::config::catalogue::{Catalogue, Place};
 use crate::config::device::Device;
 use crate::config::import::leases::Leases;
 use crate::config::import::{Import, write};
 use crate::config::inventory::{Inventory, records};
 use crate::config::pin::Pin;
 use crate::config::playbook::Playbook;
+use crate::config::provision::image::Definition;
 use crate::config::sheet::File;
 use crate::config::source::{Source, decode};
 use crate::model::evidence::{BmcEvidence, End, Evidence, Exchange, HostEvidence, Output, Reply};
@@ -37,6 +39,10 @@ pub fn one(input: &[u8]) -> Option<()> {
         "inventory" => inventory(&source),
         "baseline" => _ = BaselineFile::parse(source, &platform::names()).map_err(|error| error.to_string()),
         "playbook" => _ = Playbook::parse(source, None).map_err(|error| error.to_string()),
+        "catalogue" => {
+            _ = Catalogue::parse(source, &Place::BuiltIn("fuzzed".into())).map_err(|error| error.to_string())
+        }
+        "image" => _ = Definition::parse(&source).map_err(|error| error.to_string()),
         "import" => import(&file),
         "plan" => _ = Plan::read(&file).ok().flatten().map(|plan| lint::plan(&plan)),
         "leases" => _ = Leases::parse(&source),

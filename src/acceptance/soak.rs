@@ -245,7 +245,7 @@ fn faults(burn: &Burn) -> Vec<Finding> {
             () if progress.is_some_and(|gpu| gpu.had_errors) || burn.verdicts.contains(&(gpu, false)) => {
                 "the GPU computed wrong results"
             }
-            () if progress.is_some_and(|gpu| gpu.has_hung() == Some(true)) => "the load stopped advancing on this GPU",
+            () if burn.has_hung(gpu) == Some(true) => "the load stopped advancing on this GPU",
             () => return None,
         };
         Some(of(WORK, Finding::fail(message, remedy).subject(format!("GPU {gpu}"))))
@@ -266,8 +266,8 @@ pub fn burnt(burn: &Burn, gpus: Option<usize>, settings: &Settings) -> Measureme
     let is_all = tested > 0 && gpus.is_none_or(|gpus| gpus == tested) && burn.gpus.len() == tested;
     if !is_all || !burn.verdicts.iter().copied().eq((0..tested).map(|gpu| (gpu, true))) {
         return unknown("gpu-burn did not report on every GPU");
-    } else if burn.gpus.iter().any(|gpu| gpu.has_hung().is_none()) {
-        return unknown("gpu-burn's count of work cannot be read, so a hang would not show");
+    } else if (0..tested).any(|gpu| burn.has_hung(gpu).is_none()) {
+        return unknown("gpu-burn's count of work cannot be read or never grows, so a hang would not show");
     }
     let figure = Figure {
         check: WORK,

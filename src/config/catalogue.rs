@@ -138,6 +138,10 @@ impl Catalogue {
             Place::BuiltIn(path) => Source::built_in(&path.to_string_lossy())
                 .ok_or_else(|| ConfigError::new(path.display(), "is not built in; give --catalogue FILE"))?,
         };
+        Self::parse(source, place)
+    }
+
+    pub fn parse(source: Source, place: &Place) -> Result<Self, ConfigError> {
         let written: Written = yaml::read(&source)?;
         let mut packages: Vec<Package> = Vec::new();
         for Spanned { value: mut package, referenced, .. } in written.packages {

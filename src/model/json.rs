@@ -28,7 +28,7 @@ impl Json {
         self.members().rfind(|(own, _)| *own == name).map(|(_, value)| value)
     }
 
-    /// Anything but an object has none.
+    /// Anything but an object has none. A name that was sent twice comes twice.
     pub fn members(&self) -> impl DoubleEndedIterator<Item = (&str, &Self)> {
         let members = if let Self::Object(members) = self { &members[..] } else { &[] };
         members.iter().map(|(name, value)| (name.as_str(), value))

@@ -1,4 +1,4 @@
-//! HTTPS connections to one BMC. There are never more of them than requests under way.
+//! HTTPS connections to one BMC. There are never more of them than requests have been under way at once.
 
 use std::error::Error;
 use std::io::{self, ErrorKind};
@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use axum::body::Body;
-use futures::future::{Fuse, FutureExt, poll_fn};
+use futures::future::{Fuse, FusedFuture, FutureExt, poll_fn};
 use hyper::body::{Bytes, Incoming};
 use hyper::client::conn::http1;
 use hyper::{Request, Response};
@@ -57,8 +57,7 @@ impl Pool {
 
     /// One that has been used before, if there is one that the BMC has not closed.
     pub async fn take(&self) -> Result<Connection, NoAnswer> {
-        let next = || self.idle.lock().unwrap_or_else(PoisonError::into_inner).pop();
-        while let Some((since, mut connection)) = next() {
+        while let Some((since, mut connection)) = self.last_idle() {
             if since.elapsed() < LONGEST_IDLE && connection.is_ready().await {
                 return Ok(connection);
             }
@@ -70,7 +69,13 @@ impl Pool {
         self.idle.lock().unwrap_or_else(PoisonError::into_inner).push((Instant::now(), connection));
     }
 
+    fn last_idle(&self) -> Option<(Instant, Connection)> {
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner).pop()
+    }
+
+    /// A new one, in place of an idle one.
     pub async fn open(&self) -> Result<Connection, NoAnswer> {
+        drop(self.last_idle());
         let silent = |_| format!("{}: no answer in {} s", self.origin.authority(), self.deadline.as_secs_f64());
         // A handshake's state is large, and few requests need one.
         let opened = tokio::time::timeout(self.deadline, Box::pin(self.connect())).await;
@@ -139,6 +144,15 @@ impl Connection {
     pub async fn chunk(&mut self, body: &mut Incoming) -> Option<hyper::Result<Bytes>> {
         let frame = self.socket.drive(http_body_util::BodyExt::frame(body)).await?;
         Some(frame.map(|frame| frame.into_data().unwrap_or_default()))
+    }
+
+    /// Sends what is left of the request first, since a BMC may answer before it has read it all.
+    pub async fn close(self) {
+        let Self { sender, mut socket } = self;
+        drop(sender);
+        if !socket.0.is_terminated() {
+            _ = socket.0.as_mut().await;
+        }
     }
 
     async fn is_ready(&mut self) -> bool {

@@ -168,8 +168,10 @@ impl Http {
             Err(_) if head.headers.contains_key(TOKEN) => return Ok(Answer::new(&head, &[])),
             other => other?,
         };
-        if line == Line::Shared {
-            self.pool.give_back(connection);
+        match line {
+            Line::Shared => self.pool.give_back(connection),
+            Line::Own if head.status.is_success() => _ = timeout_at(until, connection.close()).await,
+            Line::Own | Line::Last => {}
         }
         Ok(Answer::new(&head, &bytes))
     }

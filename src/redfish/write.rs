@@ -50,6 +50,9 @@ impl Client<'_> {
         let sent = self.session.send(path, send).await.map(|(answer, _)| answer).map_err(|failure| failure.detail);
         match (sent, upload.shortfall()) {
             (Ok(Err(no_answer)), Some(why)) => Reception::Rejected(format!("{why} ({no_answer})")),
+            (Ok(Ok(answer)), Some(why)) if answer.is_success() => {
+                Reception::Unanswered(format!("{}, but {why}", answer.summary(path)))
+            }
             (sent, _) => self.received(path, sent),
         }
     }

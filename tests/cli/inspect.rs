@@ -124,5 +124,9 @@ fn a_load_that_stops_advancing_does_not_pass_though_gpu_burn_calls_it_ok() {
     for (last_steps, exit) in [(&[100, 99][..], 0), (&[100], 0), (&[100, 95], 1), (&[90, 90], 1), (&[2], 1)] {
         assert_eq!(verdict(&site, &log(last_steps)), exit, "{last_steps:?}");
     }
+    for (last_steps, exit) in [(&[100, 100], 0), (&[100, 40], 1), (&[60, 60], 1), (&[40, 40], 3)] {
+        let log = log(last_steps);
+        assert_eq!(verdict(&site, &log[log.find("50.0%").unwrap()..]), exit, "the second half of {last_steps:?}");
+    }
     assert_eq!(verdict(&site, &BURN.replace("80 (", "?? (")), 3);
 }

@@ -36,7 +36,7 @@ pub fn session(location: &str) -> ResponseTemplate {
 impl Bmc {
     pub async fn start() -> Self {
         let (server, site) = (MockServer::builder().start().await, Site::new());
-        let bmc = Self { port: terminate_tls(&server, &site).await, server, site };
+        let bmc = Self { port: terminate_tls(*server.address(), &site).await, server, site };
         let root = json!({
             "Systems": link("/redfish/v1/Systems"),
             "Chassis": link("/redfish/v1/Chassis"),

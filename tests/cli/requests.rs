@@ -4,11 +4,14 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpStream};
 use wiremock::matchers::any;
 use wiremock::{Mock, Request, ResponseTemplate};
 
 use crate::captures::folder;
 use crate::mock_bmc::{Bmc, SESSIONS, ok, session};
+use crate::support::tls::terminate_tls;
 use crate::support::{items, text};
 
 /// A capture that changes as it is written to, in the plainest way.
@@ -251,4 +254,39 @@ async fn a_bmc_that_fetches_gets_the_checked_file_from_us() {
     bmc.site.write("example.yaml", bmc.site.read("catalogue.yaml").replacen('{', "{\"example\": true, ", 1));
     assert!(writes(&bmc, "firmware update --catalogue example.yaml").await.ends_with("its files are not firmware\n"));
     assert!(writes(&bmc, "firmware update --catalogue catalogue.yaml --serve 127.0.0.1:0").await.contains("\ndone"));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs BRINGUP_CORPUS"]
+async fn an_upload_goes_on_after_an_early_answer() {
+    let (mut bmc, tree) = replay("nvidia-gb200-compute-tray", "compute").await;
+    tree.each("#LeakDetector.", json!({"DetectorState": "OK", "Status": {"State": "Enabled", "Health": "OK"}}));
+    let (listener, behind) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), *bmc.server.address());
+    bmc.port = terminate_tls(listener.local_addr().unwrap(), &bmc.site).await;
+    tokio::spawn(async move {
+        while let Ok((mut socket, _)) = listener.accept().await {
+            let tree = tree.clone();
+            tokio::spawn(async move {
+                let mut request = vec![0; 30];
+                socket.read_exact(&mut request).await?;
+                if request != b"POST /redfish/v1/UpdateService" {
+                    let mut server = TcpStream::connect(behind).await?;
+                    server.write_all(&request).await?;
+                    return tokio::io::copy_bidirectional(&mut socket, &mut server).await.map(drop);
+                }
+                socket.write_all(b"HTTP/1.1 204 No Content\r\n\r\n").await?;
+                socket.read_to_end(&mut request).await?;
+                if request.ends_with(b"--\r\n") {
+                    tree.each("#Manager.", json!({"FirmwareVersion": "999.1"}));
+                }
+                Ok(())
+            });
+        }
+    });
+    bmc.inventory("n1", "");
+    let (small, name) = (bmc.site.sha256("bmc image.bin"), "bmc image.bin");
+    let large = bmc.site.write(name, vec![0; 32 << 20]).sha256(name);
+    bmc.site.write("catalogue.yaml", bmc.site.read("catalogue.yaml").replace(&small, &large));
+    bmc.site.write("pins.yaml", "schema: 1\nfirmware: {bmc: '999.1'}");
+    bmc.site.run("firmware update n1 --catalogue catalogue.yaml --yes --timeout 3s").expect(0);
 }

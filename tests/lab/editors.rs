@@ -42,6 +42,7 @@ fn bash_completes_and_man_shows_each_command() {
             [ "${COMPREPLY[*]}" = rollback ]'
         for page in man/man1/*; do groff -man -ww -z "$page" 2>>warnings; done; cat warnings; [ ! -s warnings ]
         groff -man -Tascii -P-cbou man/man1/bringup-power-off.1 >page
-        grep -q -e --even-if-busy page; grep -A2 ^EXAMPLES page | grep -q 'bringup power off'"#,
+        grep -q -e --even-if-busy page; grep -q BRINGUP_STATE page
+        grep -A2 ^EXAMPLES page | grep -q 'bringup power off'"#,
     );
 }

@@ -1,17 +1,17 @@
 //! TLS in front of wiremock.
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use rustls::ServerConfig;
 use rustls::pki_types::PrivateKeyDer;
 use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::TlsAcceptor;
-use wiremock::MockServer;
 
 use super::Site;
 
 /// Returns the port. The certificate's authority is left in `ca.pem`.
-pub async fn terminate_tls(server: &MockServer, site: &Site) -> u16 {
+pub async fn terminate_tls(behind: SocketAddr, site: &Site) -> u16 {
     let mut authority = rcgen::CertificateParams::new([]).unwrap();
     authority.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
     authority.distinguished_name.push(rcgen::DnType::CommonName, "ca.example");
@@ -24,7 +24,7 @@ pub async fn terminate_tls(server: &MockServer, site: &Site) -> u16 {
     let config = config.with_single_cert(vec![certificate.into()], PrivateKeyDer::Pkcs8(key.serialize_der().into()));
     let acceptor = TlsAcceptor::from(Arc::new(config.unwrap()));
 
-    let (listener, behind) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), *server.address());
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let port = listener.local_addr().unwrap().port();
     tokio::spawn(async move {
         while let Ok((socket, _)) = listener.accept().await {

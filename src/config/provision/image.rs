@@ -141,8 +141,7 @@ impl Images {
                 return Err(ConfigError::new(path.display(), message));
             }
         };
-        let (definition, refusal): (Definition, _) = (yaml::read(&source)?, |why| ConfigError::new(&source.label, why));
-        definition.check().map_err(refusal)?;
+        let (definition, refusal) = (Definition::parse(&source)?, |why| ConfigError::new(&source.label, why));
         let name = path.file_stem().iter().map(|stem| stem.to_string_lossy()).collect::<String>();
         let folder = path.parent().unwrap_or(&self.folder).into();
         Ok(Image { name: name.try_into().map_err(refusal)?, label: source.label.clone(), definition, folder })
@@ -186,6 +185,12 @@ fn gather(folder: &Path, above: &str, files: &mut BTreeMap<String, Source>) -> R
 }
 
 impl Definition {
+    pub fn parse(source: &Source) -> Result<Self, ConfigError> {
+        let definition: Self = yaml::read(source)?;
+        definition.check().map_err(|why| ConfigError::new(&source.label, why))?;
+        Ok(definition)
+    }
+
     fn check(&self) -> Result<(), String> {
         let builds = || self.architectures.values();
         let is_a_url = |line: &Line| Word::try_from(line.to_string()).is_ok();

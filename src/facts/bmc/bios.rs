@@ -46,7 +46,8 @@ pub fn settings_link(resource: Resource<'_>) -> Option<String> {
 /// `None` and `Unknown` are real settings here, so text is taken as it stands.
 fn attributes(resource: Resource<'_>) -> IndexMap<String, String> {
     let text = |value: &Json| value.as_str().map(|text| text.trim().to_owned()).or_else(|| value.scalar());
-    resource["Attributes"].members().filter_map(|(name, value)| Some((name.into(), text(value)?))).collect()
+    let last_of_each: IndexMap<&str, &Json> = resource["Attributes"].members().collect();
+    last_of_each.into_iter().filter_map(|(name, value)| Some((name.into(), text(value)?))).collect()
 }
 
 /// Whether the present boot was a secure one; with the host off, whether the next will be.

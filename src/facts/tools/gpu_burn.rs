@@ -25,12 +25,14 @@ pub struct Progress {
     pub died: bool,
     /// None if the latest line's count of work, or its per cent, could not be read.
     latest: Option<Count>,
-    /// The line on which that count last changed, and how often it has.
-    advance: Count,
+    /// The line on which that count last changed.
+    advance: Option<Count>,
+    /// The per cent at which it first showed work, and how often it has changed since.
+    began: Option<f64>,
     steps: u32,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 struct Count {
     percent: f64,
     processed: f64,
@@ -39,11 +41,31 @@ struct Count {
 /// A sound GPU's count grows at an even pace. In a soak, a line is kept for each per cent.
 const MOST_STEPS_MISSED: f64 = 4.0;
 
-impl Progress {
+impl Burn {
     /// gpu-burn goes on printing the last rate of a worker that has hung, and calls it OK at the end.
-    pub fn has_hung(&self) -> Option<bool> {
-        let step = (self.advance.percent / f64::from(self.steps.max(1))).max(1.0);
-        Some(self.latest?.percent - self.advance.percent > MOST_STEPS_MISSED * step)
+    pub fn has_hung(&self, gpu: usize) -> Option<bool> {
+        let gpu = self.gpus.get(gpu)?;
+        let still_for = gpu.latest?.percent - gpu.advance?.percent;
+        if still_for <= MOST_STEPS_MISSED {
+            return Some(false);
+        }
+        Some(still_for > MOST_STEPS_MISSED * self.step()?)
+    }
+
+    /// The per cent of the run that the busiest GPU takes for a step. None if no count was seen to grow.
+    fn step(&self) -> Option<f64> {
+        let busiest = self.gpus.iter().filter(|gpu| gpu.steps > 0).max_by_key(|gpu| gpu.steps)?;
+        Some((busiest.advance?.percent - busiest.began?) / f64::from(busiest.steps))
+    }
+}
+
+impl Progress {
+    fn count(&mut self, count: Count) {
+        if self.advance.is_none_or(|advance| advance.processed != count.processed) {
+            self.steps = self.steps.saturating_add(self.began.is_some().into());
+            self.began = self.began.or((count.processed > 0.0).then_some(count.percent));
+            self.advance = Some(count);
+        }
     }
 }
 
@@ -76,8 +98,8 @@ fn progress(burn: &mut Burn, percent: Option<f64>, line: &str) -> Option<()> {
         gpu.rate = rate.split_once('(').and_then(|(_, rest)| finite(rest.split(' ').next()?)).map(Gflops);
         let processed = rate.split_whitespace().next().and_then(finite);
         gpu.latest = percent.zip(processed).map(|(percent, processed)| Count { percent, processed });
-        if let Some(count) = gpu.latest.filter(|count| gpu.steps == 0 || count.processed != gpu.advance.processed) {
-            (gpu.advance, gpu.steps) = (count, gpu.steps.saturating_add(1));
+        if let Some(count) = gpu.latest {
+            gpu.count(count);
         }
         gpu.had_errors |= errors.split_whitespace().next() != Some("0") || errors.contains("WARNING");
         gpu.died |= errors.contains("DIED");

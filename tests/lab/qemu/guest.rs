@@ -46,7 +46,7 @@ impl Guest {
         let answer = move |request: &Request| answering.upgrade().unwrap().lock().unwrap().answer(request);
         Mock::given(wiremock::matchers::any()).respond_with(answer).mount(&server).await;
         std::thread::spawn(move || keep_running(&watched));
-        Self { port: terminate_tls(&server, site).await, machine, _server: server }
+        Self { port: terminate_tls(*server.address(), site).await, machine, _server: server }
     }
 
     pub fn next_boot(&self) -> Value {
