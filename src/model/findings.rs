@@ -34,7 +34,10 @@ impl Findings {
 
 impl From<Vec<Finding>> for Findings {
     fn from(findings: Vec<Finding>) -> Self {
-        Self(findings.into_iter().map(Arc::new).collect())
+        // `collect` would keep the old allocation, which is forty times too large.
+        let mut shared = Vec::with_capacity(findings.len());
+        shared.extend(findings.into_iter().map(Arc::new));
+        Self(shared)
     }
 }
 
@@ -69,5 +72,6 @@ impl Eq for Finding {}
 impl Hash for Finding {
     fn hash<H: Hasher>(&self, state: &mut H) {
         (self.check, &self.message, &self.subject, &self.expected, &self.observed, &self.was).hash(state);
+        self.metrics.iter().for_each(|metric| metric.value.to_bits().hash(state));
     }
 }
