@@ -5,8 +5,8 @@ use std::sync::{Arc, LazyLock};
 use aws_lc_rs::signature::Ed25519KeyPair;
 use russh::keys::ssh_key::private::Ed25519Keypair;
 use russh::keys::{HashAlg, PrivateKey};
-use rustls::ServerConfig;
 use rustls::pki_types::PrivateKeyDer;
+use rustls::{NamedGroup, ServerConfig};
 use tokio_rustls::TlsAcceptor;
 
 use crate::model::text::sha256;
@@ -29,9 +29,9 @@ fn certificate(is_usual: bool) -> Result<Certificate, Box<dyn std::error::Error>
     let signer = rcgen::KeyPair::try_from(key.as_slice())?;
     let certificate = rcgen::CertificateParams::new(["simulated-bmc.example".into()])?.self_signed(&signer)?;
     let fingerprint = format!("sha256:{}", sha256(certificate.der()));
-    // As in OpenSSL before 3.5, there is no post-quantum exchange.
+    // OpenSSL before 3.5 takes the X25519 share that a client sends. With more groups, rustls would ask for a dearer one.
     let mut provider = rustls::crypto::aws_lc_rs::default_provider();
-    provider.kx_groups.retain(|group| !group.name().post_quantum_secure());
+    provider.kx_groups.retain(|group| matches!(group.name(), NamedGroup::X25519 | NamedGroup::secp256r1));
     let mut tls = ServerConfig::builder_with_provider(provider.into())
         .with_safe_default_protocol_versions()?
         .with_no_client_auth()

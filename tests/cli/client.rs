@@ -122,6 +122,22 @@ async fn lasting_trouble_is_unknown_and_still_logs_out() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn of_a_setting_that_is_given_twice_the_last_counts() {
+    let (bmc, path) = (Bmc::start().await, format!("{SYSTEM}/Bios"));
+    let mut with_settings = system();
+    with_settings["Bios"] = link(&path);
+    bmc.answer("GET", SYSTEM, ALWAYS, ok(with_settings)).await;
+    bmc.site.write("pins.yaml", "schema: 1\nbios: {Turbo: Enabled}\n");
+    for (first, last, passes) in
+        [(r#""Off""#, r#""Enabled""#, true), (r#""Enabled""#, r#""Off""#, false), (r#""Enabled""#, "null", false)]
+    {
+        let body = format!(r#"{{"Attributes": {{"Turbo": {first}, "Other": 1, "Turbo": {last}}}}}"#);
+        bmc.answer("GET", &path, 1, status(200).set_body_raw(body, "application/json")).await;
+        bmc.site.run("preflight all --only bios.settings").expect(i32::from(!passes));
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn links_and_redirects_never_lead_off_the_bmc() {
     let (bmc, other) = (Bmc::start().await, MockServer::start().await);
     let elsewhere = format!("{}{SYSTEM}", other.uri());

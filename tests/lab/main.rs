@@ -17,7 +17,7 @@ mod sshd;
 #[path = "../support/mod.rs"]
 mod support;
 
-use std::net::TcpStream;
+use std::net::{Ipv4Addr, SocketAddr, TcpStream};
 
 use support::{Ran, Site};
 
@@ -29,7 +29,11 @@ fn sh(site: &Site, command: &str) -> String {
 }
 
 fn wait_for_port(port: u16) {
+    wait_for_listener((Ipv4Addr::LOCALHOST, port).into());
+}
+
+fn wait_for_listener(address: SocketAddr) {
     support::wait_until("a daemon to listen; has tests/lab/install.sh been run?", || {
-        TcpStream::connect(("127.0.0.1", port)).is_ok()
+        TcpStream::connect(address).is_ok()
     });
 }

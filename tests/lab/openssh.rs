@@ -1,9 +1,11 @@
 //! Our SSH client against OpenSSH, a real shell and real sudo.
 
+use std::net::Ipv6Addr;
 use std::process::Command;
 
 use serde_json::Value;
 
+use crate::redfish::sushy_at;
 use crate::sh;
 use crate::sshd::{self, PASSWORD, Sshd};
 use crate::support::{Daemon, Ran, Site, all_problems, finding, free_port, text, wait_until};
@@ -226,4 +228,16 @@ fn a_hung_nvidia_smi_holds_up_nothing_else() {
     crate::support::wait_until("the watchdog to end it", || {
         !std::fs::read(format!("{hung}/cmdline")).is_ok_and(|it| !it.is_empty())
     });
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_host_and_its_bmc_are_reached_over_ipv6() {
+    let (site, port) = (sshd::site(), free_port());
+    let _host = Sshd::start(&site, &format!("ListenAddress [::1]:{port}"));
+    let (_sushy, bmc) = sushy_at(&site, Ipv6Addr::LOCALHOST.into());
+    inventory(&site, &format!("address: '[::1]:{port}', user: ops, identity: key"), &format!("bmc: {bmc}"));
+    let facts = site.json("facts n1", 0)["devices"][0].take();
+    assert_eq!(facts["bmc"]["manufacturer"], "Sushy Emulator");
+    assert!(facts["host"]["os"].is_string());
 }

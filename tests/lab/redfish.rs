@@ -1,16 +1,21 @@
 //! Our client against OpenStack's emulator, and DMTF's client against our simulator.
 
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::process::{Command, Stdio};
 
 use serde_json::Value;
 
 use crate::support::{Daemon, Site, finding, free_port, items, text};
-use crate::{sh, wait_for_port};
+use crate::{sh, wait_for_listener};
 
 pub const TOOLS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/target/lab/bin");
 
 /// Serves with Basic alone, and an X.509 v1 certificate. Also returns the inventory's `bmc` for it.
 pub fn sushy(site: &Site) -> (Daemon, String) {
+    sushy_at(site, Ipv4Addr::LOCALHOST.into())
+}
+
+pub fn sushy_at(site: &Site, ip: IpAddr) -> (Daemon, String) {
     let settings = format!(
         "SUSHY_EMULATOR_AUTH_FILE = '{}'\nSUSHY_EMULATOR_STATE_DIR = '{}'\n",
         site.path("users").display(),
@@ -23,24 +28,15 @@ pub fn sushy(site: &Site) -> (Daemon, String) {
         openssl req -new -newkey rsa:2048 -nodes -subj /CN=bmc.example -keyout bmc.key -out bmc.csr
         openssl x509 -req -in bmc.csr -key bmc.key -out bmc.pem",
     );
-    let port = free_port();
+    let address = SocketAddr::new(ip, free_port());
     let mut emulator = Command::new(format!("{TOOLS}/sushy-emulator"));
-    emulator.args([
-        "--fake",
-        "-i",
-        "127.0.0.1",
-        "-p",
-        &port.to_string(),
-        "--ssl-certificate",
-        "bmc.pem",
-        "--ssl-key",
-        "bmc.key",
-    ]);
+    emulator.args(["--fake", "-i", &ip.to_string(), "-p", &address.port().to_string()]);
+    emulator.args(["--ssl-certificate", "bmc.pem", "--ssl-key", "bmc.key"]);
     let daemon = Daemon::start(
         emulator.arg("--config").arg(site.path("sushy.conf")).current_dir(site.path("")).stdout(Stdio::null()),
     );
-    wait_for_port(port);
-    (daemon, format!("{{address: '127.0.0.1:{port}', user: admin, password: {{file: bmc-password}}}}"))
+    wait_for_listener(address);
+    (daemon, format!("{{address: '{address}', user: admin, password: {{file: bmc-password}}}}"))
 }
 
 #[test]
