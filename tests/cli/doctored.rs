@@ -67,6 +67,21 @@ fn a_bmc_that_says_less_than_it_should() {
 }
 
 #[test]
+fn a_page_that_repeats_members_hides_none() {
+    each("hgx.bmc", &[(16..32, "fail health.memory"), (15..31, "unknown health.memory")], |records, second| {
+        let (memory, next) = ("/redfish/v1/Systems/1/Memory?", "/redfish/v1/Systems/1/Memory?$skip=16");
+        let (_, first) = records.as_object_mut().unwrap().iter_mut().find(|(key, _)| key.starts_with(memory)).unwrap();
+        let mut members = first["reply"]["http"]["body"]["Members"].as_array().unwrap().clone();
+        members[31]["Status"]["Health"] = "Critical".into();
+        let mut rest = first.clone();
+        rest["reply"]["http"]["body"]["Members"] = members[second.clone()].into();
+        first["reply"]["http"]["body"]["Members"] = members[..16].into();
+        first["reply"]["http"]["body"]["Members@odata.nextLink"] = next.into();
+        records[next] = rest;
+    });
+}
+
+#[test]
 fn a_supply_with_no_feed_that_says_ok() {
     each("hgx.bmc", &[((), "fail health.supplies")], |records, ()| {
         set(records, &("Chassis/1/Power", "body/PowerSupplies/0/LineInputVoltage", json!(0)));

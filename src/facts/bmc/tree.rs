@@ -189,7 +189,10 @@ impl<'a> Tree<'a> {
                 }
                 None => {}
             }
-            (entries, last) = (entries + page["Members"].items().len(), page.path);
+            // Pages may overlap, and a member that comes again must not be counted for one that was missed.
+            let is_new =
+                |body: &&Json| body["@odata.id"].text().is_none_or(|path| !seen.contains(path.trim_end_matches('/')));
+            (entries, last) = (entries + page["Members"].items().iter().filter(is_new).count(), page.path);
             for body in page.get("Members").items() {
                 match body["@odata.id"].text() {
                     Some(path) if seen.insert(path.trim_end_matches('/')) => {
