@@ -3,7 +3,7 @@
 # Only what it installs and builds comes from the network. The tests run where there is none.
 set -eu
 cd "$(dirname "$0")/../.."
-lab=$PWD/target/qemu
+lab=$PWD/target/qemu only=${1:-}
 mkdir -p "$lab/images/loaders" "$lab/apt/lists/partial" "$lab/apt/parts"
 
 tests/lab/install.sh
@@ -32,4 +32,4 @@ cargo build
 cp tests/lab/qemu/debian.yaml "$lab/images"
 build="$PWD/target/debug/bringup image build debian --baseline $PWD/tests/lab/qemu/baseline.yaml"
 [ -n "${KEEP_IMAGE:-}" ] || (cd "$lab" && $build --arch x86-64 && $build --arch arm64 --installer-only)
-exec tests/lab/run.sh "qemu::${1:-}" --test-threads 2 --nocapture
+exec tests/lab/run.sh "qemu::$only" --test-threads 2 --nocapture
