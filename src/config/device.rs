@@ -3,7 +3,7 @@
 use std::net::Ipv4Addr;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::access::{BmcAccess, Route, SshAccess};
 use super::provision::Provision;
@@ -85,6 +85,12 @@ pub struct Facility {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rack_heat: Option<Limit<Watts>>,
     /// One compute device's draw at full load, where the platform's table does not know it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "saved_watts")]
     pub device_power: Option<Watts>,
+}
+
+/// Reads a power as a run saves it: a bare number of watts. In an input file, a power needs its unit.
+fn saved_watts<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Watts>, D::Error> {
+    let watts = Option::<f64>::deserialize(input)?;
+    Ok(watts.map(Watts))
 }

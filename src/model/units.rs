@@ -94,7 +94,10 @@ fn spellings<Q: Quantity>() -> String {
 
 fn parse<Q: Quantity>(text: &str) -> Result<Q, String> {
     unit::<Q>(text)
-        .and_then(|(number, worth)| Some(Q::new(finite(number)? * worth)))
+        .and_then(|(number, worth)| Some(finite(number)? * worth))
+        // JSON has no infinity, so a number that overflows when it is scaled could not be saved.
+        .filter(|value| value.is_finite())
+        .map(Q::new)
         .ok_or_else(|| format!("`{text}` needs a number and a unit ({})", spellings::<Q>()))
 }
 

@@ -68,3 +68,27 @@ fn acknowledged_entries_stop_warning_from_the_next_run() {
     assert_eq!(finding(&again, "a-ps1", "health.event_log")["status"], "warn");
     site.run("acknowledge a-ps3").expect(2);
 }
+
+#[test]
+fn a_run_whose_inventory_gives_a_device_power_is_read_back() {
+    let site = Site::new();
+    let inventory = "\
+schema: 1
+simulator: {}
+defaults: {baseline: dgx-h100, facility: {device_power: 11 kW}}
+racks:
+  r1: {devices: [{name: n1, bmc: {address: 192.0.2.1}, ssh: {address: 198.51.100.1}}]}
+";
+    site.write("inventory.yaml", inventory);
+    let live = site.json("preflight n1", 0);
+
+    // Release 1 saved a bare number of watts, so this also shows that its runs open.
+    let saved = site.read(&format!(".bringup/sim/runs/{}/run.json", text(&live["run"])));
+    let saved: serde_json::Value = serde_json::from_str(&saved).unwrap();
+    assert_eq!(saved["devices"][0]["facility"]["device_power"], 11000.0);
+
+    assert_eq!(site.json("report last", 0), live);
+    site.run("export ansible").expect(0);
+    site.run("drift n1").expect(0);
+    assert_eq!(site.json("accept n1 --playbook smoke --yes", 0)["verdict"], "pass");
+}
