@@ -5,6 +5,7 @@
 
 use indexmap::IndexMap;
 use jiff::Timestamp;
+use serde_json::Value;
 
 use crate::acceptance::inspect::{self, Limits};
 use crate::checks::{self, Observed, Purpose, Run, Slot, lint};
@@ -22,7 +23,6 @@ use crate::config::provision::image::Definition;
 use crate::config::sheet::File;
 use crate::config::source::{Source, decode};
 use crate::model::evidence::{BmcEvidence, End, Evidence, Exchange, HostEvidence, Output, Reply};
-use crate::model::json::Json;
 use crate::model::range;
 use crate::store::record::Record;
 use crate::store::signature;
@@ -97,7 +97,7 @@ fn host(text: &str) -> HostEvidence {
     Evidence { records: probes.map(output).collect(), ..Evidence::new(LONG_AGO) }
 }
 
-fn bmc(bodies: IndexMap<String, Json>) -> BmcEvidence {
+fn bmc(bodies: IndexMap<String, Value>) -> BmcEvidence {
     let exchange =
         |(path, body)| (path, Exchange { at: LONG_AGO, millis: 0, reply: Reply::Http { status: 200, body } });
     Evidence { records: bodies.into_iter().map(exchange).collect(), ..Evidence::new(LONG_AGO) }

@@ -1,7 +1,8 @@
 //! Lenient access to JSON, for devices that send numbers as text and `"null"` for nothing.
 
+use serde_json::Value;
+
 use super::meaningful;
-use crate::model::json::Json;
 use crate::model::units::finite;
 
 pub trait Lenient {
@@ -12,7 +13,7 @@ pub trait Lenient {
     fn scalar(&self) -> Option<String>;
 }
 
-impl Lenient for Json {
+impl Lenient for Value {
     fn text(&self) -> Option<&str> {
         meaningful(self.as_str()?)
     }

@@ -5,9 +5,9 @@ use std::fmt;
 use indexmap::IndexMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::SCHEMA;
-use super::json::{Json, NULL};
 
 /// What stands in the place of a secret.
 pub const REDACTED: &str = "[redacted]";
@@ -90,7 +90,7 @@ pub enum Reply {
     /// A body that is not JSON is kept as a string.
     Http {
         status: u16,
-        body: Json,
+        body: Value,
     },
     None {
         why: String,
@@ -98,8 +98,8 @@ pub enum Reply {
 }
 
 impl Exchange {
-    pub fn body(&self) -> &Json {
-        if let Reply::Http { body, .. } = &self.reply { body } else { &NULL }
+    pub fn body(&self) -> &Value {
+        if let Reply::Http { body, .. } = &self.reply { body } else { &Value::Null }
     }
 }
 

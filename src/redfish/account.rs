@@ -1,16 +1,18 @@
 //! The account that we are logged in as.
 
+use serde_json::Value;
+
 use super::Client;
 use super::answer::Answer;
 use super::session::{EXPIRED, path_of};
-use crate::model::json::Json;
+use crate::model::json::Walk;
 
 const MOST_ACCOUNTS: usize = 64;
 
 impl Client<'_> {
     /// A BMC that insists on a new password shows little else, and names the account in its refusal.
-    pub async fn own_account(&self, root: &Json, user: &str) -> Result<String, String> {
-        let link = |body: &Json, key: &str, usual: &str| body[key]["@odata.id"].as_str().unwrap_or(usual).to_owned();
+    pub async fn own_account(&self, root: &Value, user: &str) -> Result<String, String> {
+        let link = |body: &Value, key: &str, usual: &str| body[key]["@odata.id"].as_str().unwrap_or(usual).to_owned();
         let service = self.fetch(&link(root, "AccountService", "/redfish/v1/AccountService")).await?;
         let accounts = self.fetch(&link(&service.body, "Accounts", "/redfish/v1/AccountService/Accounts")).await?;
         if let Some(named) = [&service, &accounts].into_iter().find_map(named_account) {

@@ -5,10 +5,11 @@ use std::time::Duration;
 use hyper::header::{ETAG, LOCATION, RETRY_AFTER};
 use hyper::http::response::Parts;
 use secrecy::SecretString;
+use serde_json::Value;
 
 use super::failure;
 use crate::model::evidence::{Failure, Trouble};
-use crate::model::json::Json;
+use crate::model::json::Walk;
 use crate::model::text::{excerpt, lossy};
 
 pub const TOKEN: &str = "x-auth-token";
@@ -16,7 +17,7 @@ pub const TOKEN: &str = "x-auth-token";
 pub struct Answer {
     pub status: u16,
     /// A body that is not JSON is kept as a string.
-    pub body: Json,
+    pub body: Value,
     pub token: Option<SecretString>,
     pub location: Option<String>,
     pub etag: Option<String>,
@@ -53,15 +54,15 @@ impl From<NoAnswer> for Failure {
     }
 }
 
-fn parse(bytes: &[u8]) -> Json {
+fn parse(bytes: &[u8]) -> Value {
     /// Saved evidence wraps each body a few levels deeper, and must still open.
-    fn is_shallow(value: &Json, room: usize) -> bool {
+    fn is_shallow(value: &Value, room: usize) -> bool {
         value.children().all(|child| room > 0 && is_shallow(child, room - 1))
     }
     let text = lossy(bytes);
     let json = serde_json::from_str(text.trim_start_matches('\u{feff}')).ok().filter(|body| is_shallow(body, 64));
     // Broken JSON cannot be searched for secrets by key, so only the start of it is kept.
-    json.unwrap_or_else(|| Json::String(excerpt(&text).into()))
+    json.unwrap_or_else(|| Value::String(excerpt(&text)))
 }
 
 impl Answer {
@@ -104,7 +105,7 @@ impl Answer {
         format!("{path} answered {}{}", self.status, what.map_or_else(String::new, |what| format!(" ({what})")))
     }
 
-    pub fn messages(&self) -> impl Iterator<Item = &Json> {
+    pub fn messages(&self) -> impl Iterator<Item = &Value> {
         [&self.body["error"], &self.body].into_iter().flat_map(|holder| holder["@Message.ExtendedInfo"].items())
     }
 

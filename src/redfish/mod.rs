@@ -17,6 +17,7 @@ use backon::{BackoffBuilder, ExponentialBuilder};
 use hyper::Method;
 use jiff::Timestamp;
 use secrecy::{ExposeSecret, SecretString};
+use serde_json::Value;
 
 use self::answer::{Answer, NoAnswer};
 use self::http::Auth;
@@ -26,7 +27,6 @@ pub use self::tls::authorities;
 pub use self::upload::{Upload, chunks};
 use crate::facts::bmc::ROOT;
 use crate::model::evidence::{Exchange, Failure, Hop, Reply, Request, Trouble};
-use crate::model::json::Json;
 
 /// BMCs are small computers, and more than this makes some of them fall over.
 pub const REQUESTS_AT_ONCE: usize = 4;
@@ -66,7 +66,7 @@ pub async fn greet(http: &Http) -> Result<Exchange, Failure> {
 }
 
 impl<'a> Client<'a> {
-    pub async fn log_in(http: &'a Http, root: &Json, credentials: Option<Credentials<'a>>) -> Result<Self, Failure> {
+    pub async fn log_in(http: &'a Http, root: &Value, credentials: Option<Credentials<'a>>) -> Result<Self, Failure> {
         Ok(Self {
             http,
             session: Session::open(http, root, credentials, true).await?,
@@ -76,7 +76,7 @@ impl<'a> Client<'a> {
 
     pub async fn log_in_despite_expiry(
         http: &'a Http,
-        root: &Json,
+        root: &Value,
         credentials: Option<Credentials<'a>>,
     ) -> Result<Self, Failure> {
         Ok(Self {

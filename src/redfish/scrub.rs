@@ -3,9 +3,9 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
+use serde_json::Value;
 
 use crate::model::evidence::REDACTED;
-use crate::model::json::Json;
 
 /// A shorter password would match inside ordinary words, and spoil the evidence.
 const SHORTEST_SECRET: usize = 6;
@@ -22,17 +22,17 @@ const IDENTIFIERS: &[&str] = &["@odata.id", "SerialNumber", "SKU", "Manufacturer
 const SWITCHES: &[&str] = &["", "enabled", "disabled", "enable", "disable", "on", "off", "yes", "no", "none", "auto"];
 
 /// `known` are the secrets that we sent, which a BMC may quote back.
-pub fn scrub(value: &mut Json, known: &[&str]) {
+pub fn scrub(value: &mut Value, known: &[&str]) {
     match value {
-        Json::String(text) => {
+        Value::String(text) => {
             for secret in known.iter().filter(|secret| secret.len() >= SHORTEST_SECRET) {
                 if text.contains(secret) {
-                    *text = text.replace(secret, REDACTED).into();
+                    *text = text.replace(secret, REDACTED);
                 }
             }
         }
-        Json::Array(items) => items.iter_mut().for_each(|item| scrub(item, known)),
-        Json::Object(members) => {
+        Value::Array(items) => items.iter_mut().for_each(|item| scrub(item, known)),
+        Value::Object(members) => {
             for (name, member) in members.iter_mut().filter(|(name, _)| !IDENTIFIERS.contains(&name.as_str())) {
                 let is_switch = |text: &str| SWITCHES.iter().any(|word| text.eq_ignore_ascii_case(word));
                 match member.as_str() {
@@ -53,16 +53,15 @@ mod tests {
 
     #[test]
     fn secrets_go_and_settings_stay() {
-        let body = json!({
+        let mut body = json!({
             "Attributes": {"SHA256SetupPassword": "9f2c", "Users.2.IPMIKey": "77aa", "PowerOnPassword": "Disabled"},
             "Members": [{"Message": "login with hunter2! failed", "PasswordStatus": "Unlocked"}],
         });
-        let mut body: Json = serde_json::from_value(body).unwrap();
         scrub(&mut body, &["hunter2!"]);
         let expected = json!({
             "Attributes": {"SHA256SetupPassword": REDACTED, "Users.2.IPMIKey": REDACTED, "PowerOnPassword": "Disabled"},
             "Members": [{"Message": "login with [redacted] failed", "PasswordStatus": "Unlocked"}],
         });
-        assert_eq!(json!(body), expected);
+        assert_eq!(body, expected);
     }
 }

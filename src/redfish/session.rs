@@ -4,14 +4,13 @@ use futures::FutureExt;
 use futures::future::{BoxFuture, Shared, ready};
 use hyper::Method;
 use secrecy::{ExposeSecret, SecretString};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
 use super::answer::{Answer, NoAnswer};
 use super::http::{Auth, Http};
 use super::{Credentials, failure, pauses, wait};
 use crate::model::evidence::{Failure, Trouble};
-use crate::model::json::Json;
 
 const MOST_LOGINS: usize = 3;
 pub const EXPIRED: &str = "PasswordChangeRequired";
@@ -51,11 +50,11 @@ struct Login {
 impl<'a> Session<'a> {
     pub async fn open(
         http: &'a Http,
-        root: &Json,
+        root: &Value,
         credentials: Option<Credentials<'a>>,
         minds_expiry: bool,
     ) -> Result<Self, Failure> {
-        let link = |value: &Json| value["@odata.id"].as_str().map(str::to_owned);
+        let link = |value: &Value| value["@odata.id"].as_str().map(str::to_owned);
         let below_service = |service: String| format!("{}/Sessions", service.trim_end_matches('/'));
         let door = Door {
             http,

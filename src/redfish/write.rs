@@ -10,7 +10,7 @@ use super::answer::{Answer, NoAnswer};
 use super::http::with_json;
 use super::upload::Upload;
 use super::{Client, pauses, wait};
-use crate::model::json::Json;
+use crate::model::json::Walk;
 use crate::model::text::excerpt;
 use crate::plan::journal::Reception;
 use crate::platform::writes::NOT_READY;
@@ -137,7 +137,7 @@ fn reception(path: &str, sent: Sent, words: impl Fn(&Answer) -> Option<String>) 
 
 /// The task itself if the body names one, and otherwise the monitor or the job in `Location`.
 fn task(answer: &Answer) -> Option<String> {
-    fn within(value: &Json) -> Option<&str> {
+    fn within(value: &Value) -> Option<&str> {
         let is_own =
             |text: &&str| text.starts_with("/redfish/") && text.contains("/Tasks/") && !text.contains("Monitor");
         value.as_str().filter(is_own).or_else(|| value.children().find_map(within))

@@ -2,6 +2,7 @@
 
 use indexmap::IndexMap;
 use serde::Serialize;
+use serde_json::Value;
 
 use crate::acceptance::figures::Figures;
 use crate::checks::{Observed, Run};
@@ -9,7 +10,7 @@ use crate::config::device::Device;
 use crate::drift::{FIRMWARE, sighted};
 use crate::model::evidence::{BmcEvidence, End, HostEvidence, Output, Reply};
 use crate::model::finding::{Finding, Report, Status};
-use crate::model::json::Json;
+use crate::model::json::Walk;
 use crate::model::name::{Name, Role};
 use crate::model::shell;
 use crate::model::text::printable;
@@ -214,7 +215,7 @@ fn same_resource(a: &str, b: &str) -> bool {
 }
 
 /// A resource that came inside another's body.
-fn within<'a>(body: &'a Json, path: &str) -> Option<&'a Json> {
+fn within<'a>(body: &'a Value, path: &str) -> Option<&'a Value> {
     let is_it = body.members().count() > 1 && body["@odata.id"].as_str().is_some_and(|own| same_resource(own, path));
     if is_it { Some(body) } else { body.children().find_map(|child| within(child, path)) }
 }

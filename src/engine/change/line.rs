@@ -3,6 +3,7 @@
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use secrecy::SecretString;
+use serde_json::Value;
 
 use super::super::{Engine, bmc, host};
 use super::Changer;
@@ -11,7 +12,6 @@ use crate::config::device::Device;
 use crate::facts::bmc::ROOT;
 use crate::facts::bmc::panel::{Panel, consult};
 use crate::model::evidence::{BmcEvidence, Exchange, Failure, Hop, Reply, Trouble, Via};
-use crate::model::json::Json;
 use crate::model::reading::Reading;
 use crate::plan::{Host, Moment, Order, Outcome, Questions, Sight};
 use crate::redfish::{self, Client, Credentials, Http, REQUESTS_AT_ONCE};
@@ -72,7 +72,7 @@ impl<'a> Line<'a> {
     }
 
     /// Logs in even if the BMC wants its password changed, and allows nothing else.
-    pub async fn log_in_to_change_password(&mut self) -> Result<(&Client<'a>, &Json, &str), Failure> {
+    pub async fn log_in_to_change_password(&mut self) -> Result<(&Client<'a>, &Value, &str), Failure> {
         self.hang_up().await;
         let greeting = redfish::greet(self.http).await?;
         let client = Client::log_in_despite_expiry(self.http, greeting.body(), self.credentials).await?;

@@ -1,11 +1,12 @@
 //! BIOS settings, current and pending, and secure boot.
 
 use indexmap::IndexMap;
+use serde_json::Value;
 
 use super::machine::Machine;
 use super::tree::{Resource, link};
 use crate::facts::json::Lenient;
-use crate::model::json::Json;
+use crate::model::json::Walk;
 use crate::model::reading::{Reading, Unread};
 
 #[derive(Debug)]
@@ -45,8 +46,8 @@ pub fn settings_link(resource: Resource<'_>) -> Option<String> {
 
 /// `None` and `Unknown` are real settings here, so text is taken as it stands.
 fn attributes(resource: Resource<'_>) -> IndexMap<String, String> {
-    let text = |value: &Json| value.as_str().map(|text| text.trim().to_owned()).or_else(|| value.scalar());
-    let last_of_each: IndexMap<&str, &Json> = resource["Attributes"].members().collect();
+    let text = |value: &Value| value.as_str().map(|text| text.trim().to_owned()).or_else(|| value.scalar());
+    let last_of_each: IndexMap<&str, &Value> = resource["Attributes"].members().collect();
     last_of_each.into_iter().filter_map(|(name, value)| Some((name.into(), text(value)?))).collect()
 }
 

@@ -5,6 +5,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::machine::Machine;
 use super::tree::Resource;
 use crate::facts::real_serial;
+use crate::model::json::Walk;
 use crate::model::reading::{Reading, Unread};
 
 #[derive(Clone, Debug)]

@@ -3,6 +3,7 @@
 use super::tree::{ROOT, Resource, Tree, below, id_of, link, same_path};
 use super::{Focus, Subject};
 use crate::facts::json::Lenient;
+use crate::model::json::Walk;
 use crate::model::name::Role;
 use crate::model::reading::{Cause, Listing, Reading, Unread};
 use crate::model::text::list;

@@ -4,6 +4,7 @@ use super::machine::Machine;
 use super::status::{Condition, Status};
 use super::tree::{Resource, link, same_path};
 use crate::facts::json::Lenient;
+use crate::model::json::Walk;
 use crate::model::reading::{Listing, Reading};
 use crate::model::text::{any_glob, glob};
 use crate::model::units::GiB;

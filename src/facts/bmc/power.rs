@@ -1,12 +1,14 @@
 //! Power supplies, their redundancy, and the machine's draw.
 
+use serde_json::Value;
+
 use super::machine::Machine;
 use super::parts::Part;
 use super::sensors;
 use super::status::{Condition, Status};
 use super::tree::Resource;
 use crate::facts::json::Lenient;
-use crate::model::json::Json;
+use crate::model::json::Walk;
 use crate::model::reading::{Listing, Reading, Unread};
 use crate::model::units::Watts;
 use crate::platform::{Fitted, SupplySensors};
@@ -46,7 +48,7 @@ pub fn supplies(machine: &Machine<'_, '_>) -> Listing<Supply> {
     machine.in_chassis(|chassis| {
         let old = Listing::from(legacy(machine, chassis)).filter_map(|power| power).flat_map(|power| {
             let bays = power.get("PowerSupplies").items().iter().enumerate();
-            let volts = |bay: &Json| bay["LineInputVoltage"].number();
+            let volts = |bay: &Value| bay["LineInputVoltage"].number();
             // Zero also means "not measured", unless other supplies are.
             let is_measured = bays.clone().any(|(_, bay)| volts(bay) > Some(0.0));
             let one = |(index, bay)| {

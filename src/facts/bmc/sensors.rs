@@ -1,10 +1,12 @@
 //! Temperatures, fans, voltages and humidity, from whichever model the BMC fills in.
 
+use serde_json::Value;
+
 use super::machine::Machine;
 use super::status::Status;
 use super::tree::{Resource, below};
 use crate::facts::json::Lenient;
-use crate::model::json::Json;
+use crate::model::json::Walk;
 use crate::model::reading::{Listing, Reading, Unread};
 use crate::model::text::any_glob;
 use crate::model::units::Percent;
@@ -102,7 +104,7 @@ fn current(sensor: Resource<'_>) -> Sensor {
 }
 
 /// Zero is how several BMCs say that there is no threshold.
-fn threshold(value: &Json) -> Option<f64> {
+fn threshold(value: &Value) -> Option<f64> {
     value.number().filter(|threshold| *threshold != 0.0)
 }
 

@@ -8,10 +8,11 @@ use std::collections::HashSet;
 use std::ops::Index;
 
 use indexmap::IndexSet;
+use serde_json::Value;
 
 use crate::facts::json::Lenient;
 use crate::model::evidence::{BmcEvidence, Reply, Request};
-use crate::model::json::Json;
+use crate::model::json::Walk;
 use crate::model::reading::{Cause, Listing, Reading, Unread};
 use crate::model::text::excerpt;
 use crate::platform::on_baseboard;
@@ -34,24 +35,24 @@ pub struct Tree<'a> {
 #[derive(Clone, Copy)]
 pub struct Resource<'a> {
     pub path: &'a str,
-    body: &'a Json,
+    body: &'a Value,
 }
 
 impl Index<&str> for Resource<'_> {
-    type Output = Json;
+    type Output = Value;
 
-    fn index(&self, key: &str) -> &Json {
+    fn index(&self, key: &str) -> &Value {
         &self.body[key]
     }
 }
 
 impl<'a> Resource<'a> {
     /// An object inside this resource, such as one fan of `Thermal`.
-    pub fn part(self, body: &'a Json) -> Self {
+    pub fn part(self, body: &'a Value) -> Self {
         Self { body, ..self }
     }
 
-    pub fn get(self, key: &str) -> &'a Json {
+    pub fn get(self, key: &str) -> &'a Value {
         &self.body[key]
     }
 
@@ -70,7 +71,7 @@ impl<'a> Resource<'a> {
 }
 
 /// A link as given, less its fragment.
-pub fn link(value: &Json) -> Option<&str> {
+pub fn link(value: &Value) -> Option<&str> {
     value["@odata.id"].text()?.split('#').next()
 }
 
@@ -191,7 +192,7 @@ impl<'a> Tree<'a> {
             }
             // Pages may overlap, and a member that comes again must not be counted for one that was missed.
             let is_new =
-                |body: &&Json| body["@odata.id"].text().is_none_or(|path| !seen.contains(path.trim_end_matches('/')));
+                |body: &&Value| body["@odata.id"].text().is_none_or(|path| !seen.contains(path.trim_end_matches('/')));
             (entries, last) = (entries + page["Members"].items().iter().filter(is_new).count(), page.path);
             for body in page.get("Members").items() {
                 match body["@odata.id"].text() {
@@ -232,7 +233,7 @@ impl<'a> Tree<'a> {
             });
         };
         // An empty object would pass for a resource with no parts.
-        let is_a_resource = |body: &Json| body.members().next().is_some();
+        let is_a_resource = |body: &Value| body.members().next().is_some();
         let why = match &exchange.reply {
             Reply::Http { status: 200..300, body } if is_a_resource(body) && body["error"].is_null() => {
                 return Ok(Resource { path, body });
@@ -248,7 +249,7 @@ impl<'a> Tree<'a> {
     }
 }
 
-fn error_text(body: &Json) -> String {
+fn error_text(body: &Value) -> String {
     let error = &body["error"];
     let message = error["@Message.ExtendedInfo"][0]["Message"].text().or(error["message"].text());
     message.map_or_else(String::new, |message| format!(": {}", excerpt(message)))

@@ -4,10 +4,11 @@ use std::sync::LazyLock;
 
 use indexmap::IndexMap;
 use regex::Regex;
+use serde_json::Value;
 
 use super::probe::{Lane, Outputs, Probe, complaint};
 use crate::facts::json::Lenient;
-use crate::model::json::Json;
+use crate::model::json::Walk;
 use crate::model::reading::{Cause, Reading, Unread};
 
 pub static LLDP: Probe = Probe::new(
@@ -83,9 +84,9 @@ pub fn lldp(outputs: &Outputs<'_>) -> Reading<Neighbours> {
 
 /// lldpctl gives an object where there is one of a thing, and an array of such objects where there are more.
 pub fn parse_lldp(text: &str) -> Option<Neighbours> {
-    let (whole, mut all) = (serde_json::from_str::<Json>(text).ok()?, Neighbours::new());
+    let (whole, mut all) = (serde_json::from_str::<Value>(text).ok()?, Neighbours::new());
     let listed = &whole.get("lldp").filter(|lldp| lldp.is_object())?["interface"];
-    for (interface, seen) in listed.items().iter().chain([listed]).flat_map(Json::members) {
+    for (interface, seen) in listed.items().iter().chain([listed]).flat_map(Value::members) {
         // The chassis is under its name, if it has one.
         let named = seen["chassis"].members().next().filter(|(_, chassis)| chassis["id"].is_object());
         let chassis = named.map_or(&seen["chassis"], |(_, chassis)| chassis);

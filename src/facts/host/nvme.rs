@@ -1,8 +1,9 @@
 //! NVMe controllers and their health.
 
+use serde_json::Value;
+
 use super::probe::{Lane, Outputs, Probe, files};
 use crate::facts::json::Lenient;
-use crate::model::json::Json;
 use crate::model::reading::{Listing, Reading, Unread};
 use crate::model::units::Celsius;
 
@@ -69,7 +70,7 @@ pub fn health(outputs: &Outputs<'_>) -> Listing<Health> {
 }
 
 fn smart_log(name: &str, json: &str) -> Option<Health> {
-    let log: Json = serde_json::from_str(json).ok()?;
+    let log: Value = serde_json::from_str(json).ok()?;
     // nvme-cli 2.11 and later may wrap the value in an object with its bits spelt out.
     let number = |key: &str| log[key].number().or_else(|| log[key]["value"].number());
     Some(Health {

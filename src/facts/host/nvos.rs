@@ -1,9 +1,11 @@
 //! An NVLink switch tray's operating system.
 
+use serde_json::Value;
+
 use super::Version;
 use super::probe::{Lane, Outputs, Probe};
 use crate::facts::json::Lenient;
-use crate::model::json::Json;
+use crate::model::json::Walk;
 use crate::model::reading::Reading;
 
 const TOOL: &str = "NVOS's nv";
@@ -26,7 +28,7 @@ pub struct App {
     pub reason: Option<String>,
 }
 
-fn json<T>(outputs: &Outputs<'_>, probe: &Probe, read: impl FnOnce(Json) -> Option<T>) -> Reading<T> {
+fn json<T>(outputs: &Outputs<'_>, probe: &Probe, read: impl FnOnce(Value) -> Option<T>) -> Reading<T> {
     outputs.parsed(probe, |text| read(serde_json::from_str(text).ok()?))
 }
 

@@ -1,9 +1,10 @@
 //! Versions of CUDA, the container toolkit and OFED.
 
+use serde_json::Value;
+
 use super::Version;
 use super::probe::{Outputs, Probe};
 use crate::facts::json::Lenient;
-use crate::model::json::Json;
 use crate::model::reading::Reading;
 
 /// The toolkit on disk. nvidia-smi's "CUDA version" is only the newest that the driver can run.
@@ -18,7 +19,7 @@ pub fn cuda(outputs: &Outputs<'_>) -> Reading<Option<Version>> {
     outputs.parsed_if_there(&CUDA, |text| {
         let full = match text.split_once(", V") {
             Some((_, rest)) => rest.split_whitespace().next()?.to_owned(),
-            None => serde_json::from_str::<Json>(text).ok()?["cuda"]["version"].scalar()?,
+            None => serde_json::from_str::<Value>(text).ok()?["cuda"]["version"].scalar()?,
         };
         Some(Version::with_alias(&full, &full.split('.').take(2).collect::<Vec<_>>().join(".")))
     })

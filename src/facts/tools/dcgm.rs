@@ -1,7 +1,9 @@
 //! `dcgmi diag -j`, versions 3 and 4, and `dcgmi health -c -j`.
 
+use serde_json::Value;
+
 use crate::facts::json::Lenient;
-use crate::model::json::{Json, NULL};
+use crate::model::json::Walk;
 
 #[derive(Debug, Default)]
 pub struct Diagnosis {
@@ -32,10 +34,10 @@ pub fn parse(text: &str) -> Option<Diagnosis> {
         for test in category["tests"].items() {
             // The summary can fail for a reason that belongs to no one GPU.
             let is_repeat =
-                |summary: &&Json| test["results"].items().iter().any(|result| result["status"] == summary["status"]);
-            let results: Vec<&Json> =
+                |summary: &&Value| test["results"].items().iter().any(|result| result["status"] == summary["status"]);
+            let results: Vec<&Value> =
                 test["results"].items().iter().chain(test.get("test_summary").filter(|s| !is_repeat(s))).collect();
-            let results = if results.is_empty() { vec![&NULL] } else { results };
+            let results = if results.is_empty() { vec![&Value::Null] } else { results };
             diagnosis.results.extend(results.into_iter().map(|result| Outcome {
                 test: test["name"].scalar().unwrap_or_else(|| "unnamed".into()),
                 is_deployment: category["category"] == "Deployment",
@@ -48,14 +50,14 @@ pub fn parse(text: &str) -> Option<Diagnosis> {
     Some(diagnosis)
 }
 
-fn gpus(result: &Json) -> Vec<usize> {
+fn gpus(result: &Value) -> Vec<usize> {
     let is_gpu = result["entity_group"].text().is_none_or(|group| group == "GPU");
     let ids = ["entity_id", "gpu_id", "gpu_ids"].into_iter().find_map(|key| result[key].scalar()).filter(|_| is_gpu);
     ids.iter().flat_map(|ids| ids.split(',')).filter_map(|id| id.trim().parse().ok()).collect()
 }
 
 /// Text in early versions, and later a list of objects.
-fn warnings(value: &Json) -> Vec<String> {
+fn warnings(value: &Value) -> Vec<String> {
     let listed = value.items().iter().filter_map(|warning| warning["warning"].scalar().or(warning.scalar()));
     listed.chain(value.scalar()).collect()
 }

@@ -1,6 +1,7 @@
 //! fio's JSON.
 
 use crate::facts::json::Lenient;
+use crate::model::json::Walk;
 use crate::model::units::{GBps, Seconds};
 
 #[derive(Debug)]

@@ -7,10 +7,10 @@ pub mod nccl;
 pub mod perftest;
 pub mod samples;
 
-use crate::model::json::Json;
+use serde_json::Value;
 
 /// The first JSON object that starts a line. These tools print notes and errors ahead of it.
-fn json_in(text: &str) -> Option<Json> {
+fn json_in(text: &str) -> Option<Value> {
     let starts = text
         .match_indices('{')
         .map(|(at, _)| at)

@@ -6,7 +6,7 @@ use super::super::machine::service;
 use super::super::tree::{ROOT, Resource, below, id_of, link};
 use super::Panel;
 use crate::facts::json::Lenient;
-use crate::model::json::Json;
+use crate::model::json::Walk;
 use crate::model::reading::{Reading, Unread};
 
 pub struct BootOverride {
@@ -113,7 +113,7 @@ impl<'a> Panel<'a> {
     pub fn bios_rule(&self, name: &str) -> Option<Rule> {
         let entries = self.registry()?.get("RegistryEntries")["Attributes"].items();
         let entry = entries.iter().find(|entry| entry["AttributeName"] == name)?;
-        let spelling = |value: &Json| value.as_str().map(|text| text.trim().to_owned());
+        let spelling = |value: &Value| value.as_str().map(|text| text.trim().to_owned());
         let range = if entry["Type"] == "String" { ["MinLength", "MaxLength"] } else { ["LowerBound", "UpperBound"] };
         let values = entry["Value"].items().iter().filter(|_| entry["Type"] == "Enumeration");
         Some(Rule {

@@ -1,10 +1,12 @@
 //! Power, resets and the locator LED.
 
+use serde_json::Value;
+
 use super::super::actions::allowed_resets;
 use super::super::tree::{Resource, link};
 use super::Panel;
 use crate::facts::json::Lenient;
-use crate::model::json::Json;
+use crate::model::json::Walk;
 use crate::model::name::Role;
 use crate::model::reading::{Reading, Unread};
 use crate::platform::on_baseboard;
@@ -101,6 +103,6 @@ impl<'a> Panel<'a> {
 }
 
 /// BMCs that keep no such time give the year 0 or 1970.
-fn time(value: &Json) -> Option<jiff::Timestamp> {
+fn time(value: &Value) -> Option<jiff::Timestamp> {
     value.text()?.parse().ok().filter(|time| *time > jiff::Timestamp::UNIX_EPOCH)
 }

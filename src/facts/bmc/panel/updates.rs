@@ -1,10 +1,12 @@
 //! The update service, and the tasks that tell how a flash is going.
 
+use serde_json::Value;
+
 use super::super::machine::service;
 use super::super::tree::Resource;
 use super::Panel;
 use crate::facts::json::Lenient;
-use crate::model::json::Json;
+use crate::model::json::Walk;
 use crate::model::reading::{Listing, Reading};
 use crate::model::text::excerpt;
 use crate::platform::on_baseboard;
@@ -63,7 +65,7 @@ impl<'a> Panel<'a> {
     /// A task may complete by handing its work to a job, as Lenovo's do.
     fn state(&self, task: Resource<'a>) -> Reading<Option<TaskState>> {
         let is_handed_on =
-            |it: &&Json| it["MessageId"].text().is_some_and(|id| id.ends_with(".OperationTransitionedToJob"));
+            |it: &&Value| it["MessageId"].text().is_some_and(|id| id.ends_with(".OperationTransitionedToJob"));
         let job = task["Messages"].items().iter().find(is_handed_on).and_then(|it| it["MessageArgs"][0].text());
         match job.filter(|_| task["TaskState"] == "Completed") {
             Some(job) if matches!(self.machine.tree.status_of(job), Some(400 | 403..=410)) => Ok(None),
@@ -129,10 +131,10 @@ impl<'a> Panel<'a> {
 
 fn state(task: Resource<'_>) -> Option<TaskState> {
     let job = task["Oem"]["Dell"]["JobState"].text().or(task["JobState"].text());
-    let is_paused = |message: &Json| message["MessageId"].text().is_some_and(|id| id.ends_with(".TaskPaused"));
+    let is_paused = |message: &Value| message["MessageId"].text().is_some_and(|id| id.ends_with(".TaskPaused"));
     let failed = || {
         let messages = task["Messages"].items().iter().rev().chain([&task["Oem"]["Dell"]]);
-        let is_grave = |message: &&Json| message["Severity"] == "Critical" || message["MessageSeverity"] == "Critical";
+        let is_grave = |message: &&Value| message["Severity"] == "Critical" || message["MessageSeverity"] == "Critical";
         let said = messages.clone().filter(is_grave).chain(messages).find_map(|message| message["Message"].text());
         TaskState::Failed(excerpt(said.or(task["Message"].text()).unwrap_or("the BMC gives no reason")))
     };
