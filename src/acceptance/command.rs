@@ -4,13 +4,15 @@ use regex::Regex;
 
 use super::figure::{Figure, Measurement, cut_short, no_result, of};
 use super::{Cohort, Method};
+use crate::acceptance::test_ids;
 use crate::config::stage::Settings;
+use crate::model::check::CheckId;
 use crate::model::finding::Finding;
 use crate::model::shell::{join, quote};
 use crate::model::trial::{JobEnd, JobOutput};
 use crate::model::units::{Number, Seconds, finite};
 
-const CHECK: &str = "command.result";
+const CHECK: CheckId = test_ids::COMMAND_RESULT;
 const TAKES: Seconds = Seconds(100.0);
 
 pub static METHOD: Method = Method {

@@ -29,7 +29,7 @@ fn statuses(text: &str, stage: &str) -> Vec<(&'static str, Status)> {
     );
     judge(text, &"file".parse().unwrap(), &run, &limits)
         .into_iter()
-        .map(|finding| (finding.check, finding.status))
+        .map(|finding| (finding.check.as_str(), finding.status))
         .collect()
 }
 

@@ -5,12 +5,13 @@ use crate::checks::class_of;
 use crate::config::baseline::{XidAction, XidRules};
 use crate::facts::host::HostFacts;
 use crate::facts::host::counters::Counters;
+use crate::model::check::CheckId;
 use crate::model::finding::{Finding, Status};
 use crate::model::reading::Reading;
 
 /// `with_gpus` adds Xids and ECC, which a preflight judges by itself. It is the site's own view of Xids.
 pub fn grown(
-    check: &'static str,
+    check: CheckId,
     before: Reading<&HostFacts>,
     after: Reading<&HostFacts>,
     with_gpus: Option<&XidRules>,

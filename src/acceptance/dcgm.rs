@@ -4,14 +4,16 @@ use indexmap::IndexMap;
 
 use super::figure::{Measurement, cut_short, no_result, of};
 use super::{Cohort, Method};
+use crate::acceptance::test_ids;
 use crate::facts::tools::dcgm::{self, Diagnosis, Outcome};
+use crate::model::check::CheckId;
 use crate::model::finding::{Finding, Status};
 use crate::model::range::fold;
 use crate::model::text::{count, excerpt};
 use crate::model::trial::{JobEnd, JobOutput};
 use crate::model::units::Seconds;
 
-pub const CHECK: &str = "dcgm.diag";
+pub const CHECK: CheckId = test_ids::DCGM_DIAG;
 /// Others, such as EUD, are skipped on healthy machines. Without these, the hardware was not tested.
 const ESSENTIAL: &[&str] = &["memory", "gpu memory", "pcie", "diagnostic"];
 

@@ -2,6 +2,7 @@
 
 use crate::checks::fold_under_causes;
 use crate::config::stage::Settings;
+use crate::model::check::CheckId;
 use crate::model::finding::{Finding, Status};
 use crate::model::text::excerpt;
 use crate::model::trial::{Attempt, JobEnd, JobOutput};
@@ -49,13 +50,13 @@ impl Measurement {
     }
 }
 
-pub fn of(check: &'static str, finding: Finding) -> Finding {
+pub fn of(check: CheckId, finding: Finding) -> Finding {
     Finding { check, ..finding }
 }
 
 /// `what` names the figure in a sentence, and `metric` in JSON.
 pub struct Figure<'a> {
-    pub check: &'static str,
+    pub check: CheckId,
     pub metric: &'static str,
     pub what: &'a str,
     pub remedy: &'a str,
@@ -80,7 +81,7 @@ impl Figure<'_> {
 }
 
 /// What is wrong with the way a job ended, short of its exit status.
-pub fn cut_short(check: &'static str, output: &JobOutput) -> Option<Finding> {
+pub fn cut_short(check: CheckId, output: &JobOutput) -> Option<Finding> {
     let again = "run it again";
     let finding = match &output.end {
         Some(JobEnd::Exited(_) | JobEnd::Dismissed) => return None,
@@ -98,7 +99,7 @@ pub fn cut_short(check: &'static str, output: &JobOutput) -> Option<Finding> {
         Some(JobEnd::Blind) => Finding::fail("nvidia-smi stopped answering under load", "read the kernel log for Xids"),
         Some(JobEnd::TooLong) => Finding::unknown("the test printed more than bringup will read", "make it quieter"),
         Some(JobEnd::Leak(device)) => {
-            Finding::unknown(format!("the load was stopped for the leak detectors of {device}"), again)
+            Finding::unknown(format!("the load was stopped for the leak detectors of {device}"), again).about_a_leak()
         }
         Some(JobEnd::Lost(why)) => Finding::unknown("the test could not be run to its end", again).observed(why),
         None | Some(JobEnd::Interrupted | JobEnd::Abandoned) => {
@@ -109,7 +110,7 @@ pub fn cut_short(check: &'static str, output: &JobOutput) -> Option<Finding> {
 }
 
 /// For a tool that printed nothing that can be judged.
-pub fn no_result(check: &'static str, tool: &str, output: &JobOutput) -> Finding {
+pub fn no_result(check: CheckId, tool: &str, output: &JobOutput) -> Finding {
     let status = if let Some(JobEnd::Exited(status)) = output.end { format!("exit {status}: ") } else { String::new() };
     let said = if output.stderr.trim().is_empty() { &output.stdout } else { &output.stderr };
     let said = if said.trim().is_empty() { "no output".into() } else { excerpt(&said.replace("----", "")) };

@@ -7,6 +7,7 @@ use regex::Regex;
 
 use super::figure::{Measurement, of};
 use super::{dcgm, nccl, rdma, soak, storage};
+use crate::acceptance::test_ids;
 use crate::checks::{self, Observed, Run, fold_under_causes};
 use crate::config::access::{Address, SshAccess, SshConfig};
 use crate::config::baseline::BaselineFile;
@@ -15,26 +16,28 @@ use crate::config::playbook::{Playbook, Stage, Test};
 use crate::config::stage::{Scope, Settings};
 use crate::facts::host::{Probe, kernel_log, neighbours, nvidia_smi};
 use crate::facts::tools;
+use crate::model::check::CheckId;
+use crate::model::check_ids;
 use crate::model::evidence::{End, HostEvidence, Output};
 use crate::model::finding::Finding;
 use crate::model::name::Name;
 use crate::model::trial::{JobEnd, JobOutput};
 use crate::platform;
 
-const GPU_CHECKS: &[&str] = &[
-    "software.driver",
-    "gpu.responds",
-    "gpu.count",
-    "gpu.model",
-    "gpu.vbios",
-    "gpu.modes",
-    "gpu.power_limit",
-    "gpu.ecc",
-    "gpu.remap",
-    "gpu.recovery",
-    "gpu.slowdown",
-    "nvlink.fabric",
-    "pcie.gpu_link",
+const GPU_CHECKS: &[CheckId] = &[
+    check_ids::SOFTWARE_DRIVER,
+    check_ids::GPU_RESPONDS,
+    check_ids::GPU_COUNT,
+    check_ids::GPU_MODEL,
+    check_ids::GPU_VBIOS,
+    check_ids::GPU_MODES,
+    check_ids::GPU_POWER_LIMIT,
+    check_ids::GPU_ECC,
+    check_ids::GPU_REMAP,
+    check_ids::GPU_RECOVERY,
+    check_ids::GPU_SLOWDOWN,
+    check_ids::NVLINK_FABRIC,
+    check_ids::PCIE_GPU_LINK,
 ];
 
 /// Where limits come from.
@@ -74,7 +77,7 @@ pub fn judge(text: &str, name: &Name, run: &Run, limits: &Limits<'_>) -> Vec<Fin
         let settings = settings(Test::ThermalSoak);
         let mut measurement = soak::burnt(&burn, gpus, &settings);
         let figure = super::figure::Figure {
-            check: "soak.temperature",
+            check: test_ids::SOAK_TEMPERATURE,
             metric: "peak",
             what: "the peak temperature",
             remedy: "check the cooling",
@@ -92,10 +95,10 @@ pub fn judge(text: &str, name: &Name, run: &Run, limits: &Limits<'_>) -> Vec<Fin
     } else if KERNEL.is_match(text) {
         let lines = text.lines().filter(|line| kernel_log::is_of_interest(line));
         let printed = format!("{}\nlines read: {}", lines.collect::<Vec<_>>().join("\n"), text.lines().count());
-        return on_a_host(&kernel_log::PROBE, printed, &["gpu.xid"], name, run, limits);
+        return on_a_host(&kernel_log::PROBE, printed, &[check_ids::GPU_XID], name, run, limits);
     } else {
         let remedy = "send the whole output of `nvidia-smi -q -x`, nccl-tests, fio with JSON, `dcgmi diag -j`, gpu-burn, perftest, ibnetdiscover or dmesg";
-        Measurement::nothing(of("reach.file", Finding::unknown("the file is not recognised", remedy)))
+        Measurement::nothing(of(check_ids::REACH_FILE, Finding::unknown("the file is not recognised", remedy)))
     };
     fold_under_causes(&mut measurement.findings);
     measurement.findings
@@ -130,7 +133,14 @@ fn all_reduce(log: &tools::nccl::Log, output: &JobOutput, limits: &Limits<'_>) -
     nccl::measure(output, &nccl::Asked { nodes: &[], ranks: None, bytes, needs_rdma: hosts.len() != 1, settings })
 }
 
-fn on_a_host(probe: &Probe, stdout: String, ids: &[&str], name: &Name, run: &Run, limits: &Limits<'_>) -> Vec<Finding> {
+fn on_a_host(
+    probe: &Probe,
+    stdout: String,
+    ids: &[CheckId],
+    name: &Name,
+    run: &Run,
+    limits: &Limits<'_>,
+) -> Vec<Finding> {
     let at = Timestamp::UNIX_EPOCH;
     let mut evidence = HostEvidence::new(at);
     evidence.records.insert(

@@ -6,9 +6,13 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::figure::{median, of};
 use super::{Cohort, Node, Outcome, StageRecord, counters, method, nccl, ready, reboot, watch};
+use crate::acceptance::test_ids;
 use crate::checks::{self, Acceptance, Observed, Run};
 use crate::config::playbook::{Playbook, Stage, Test};
 use crate::config::stage::{OnFailure, Scope};
+use crate::model::check::CheckId;
+use crate::model::check_ids;
+use crate::model::finding::ReportNote;
 use crate::model::finding::{Finding, Metric, Report, SharedFinding, StageReport, Status};
 use crate::model::name::{Name, Role};
 use crate::model::text::list;
@@ -25,12 +29,12 @@ pub struct Ledger<'a> {
     pub playbook: &'a Playbook,
     nodes: Vec<Node>,
     /// The devices that have dropped out, each with the check that it failed.
-    out: HashMap<Name, &'static str>,
-    stopped_by: Option<&'static str>,
+    out: HashMap<Name, CheckId>,
+    stopped_by: Option<CheckId>,
     own: HashMap<Name, Vec<Finding>>,
     shared: Vec<SharedFinding>,
     stages: Vec<StageReport>,
-    notes: IndexSet<String>,
+    notes: IndexSet<ReportNote>,
     first_preflight: Option<Vec<Observed>>,
     /// Each node after its last boot in a reboot stage, where its counters began again.
     rebooted: HashMap<Name, Observed>,
@@ -192,7 +196,8 @@ impl<'a> Ledger<'a> {
             let before = self.first_preflight.as_ref().and_then(|first| first.get(index));
             let before = before.map(|first| self.rebooted.get(&device.name).unwrap_or(first));
             if let Some(before) = before.filter(|_| still_in.contains(&device.name)) {
-                outcome.give(&device.name, counters::grown("health.counters", before.host(), after.host(), None));
+                outcome
+                    .give(&device.name, counters::grown(check_ids::HEALTH_COUNTERS, before.host(), after.host(), None));
             }
         }
         self.first_preflight.get_or_insert(observed);
@@ -247,22 +252,20 @@ impl<'a> Ledger<'a> {
         }
         if stage.test == Test::ThermalSoak {
             let nodes: Vec<&Node> = self.cohorts(stage).into_iter().flat_map(|cohort| cohort.nodes).collect();
-            self.notes.extend(watch::blind_spot(self.run, &nodes));
+            self.notes.extend(watch::blind_spot(self.run, &nodes).map(ReportNote::from));
         }
         if is_provisional {
-            self.notes.insert(
-                "Some limits are provisional: none is published, so they are our own. The full report (-v) gives their sources."
-                    .into(),
-            );
+            self.notes.insert(ReportNote::from(                "Some limits are provisional: none is published, so they are our own. The full report (-v) gives their sources."
+                    .to_owned()));
         }
         all
     }
 
     /// Gives a finding to every node that has none from this stage, so that none passes it by silence.
     fn fill_in(&self, stage: &Stage, outcome: &mut Outcome) {
-        let check = method(stage.test).map_or("health.counters", |method| method.check);
+        let check = method(stage.test).map_or(check_ids::HEALTH_COUNTERS, |method| method.check);
         let of_the_test =
-            outcome.own.iter().filter(|(_, finding)| ![watch::LEAKS, "soak.bmc"].contains(&finding.check));
+            outcome.own.iter().filter(|(_, finding)| ![watch::LEAKS, test_ids::SOAK_BMC].contains(&finding.check));
         let judged: HashSet<Name> = of_the_test.map(|(name, _)| name.clone()).collect();
         for node in &self.nodes {
             let unknown = |why: &str, remedy: &str, cause| Finding { cause, ..Finding::unknown(why, remedy) };
@@ -347,11 +350,12 @@ impl<'a> Ledger<'a> {
                 .iter()
                 .map(|check| check.id)
                 .chain(super::CHECKS.iter().map(|check| check.0))
-                .find(|id| *id == earlier.check);
+                .find(|id| id.as_str() == earlier.check);
             let warning =
                 Finding::warn(format!("in run {}, {}", earlier.run, earlier.message), "record what was done about it");
             let (stage, subject, observed) = (earlier.stage.clone(), earlier.subject.clone(), earlier.observed.clone());
-            let finding = Finding { check: check.unwrap_or("reach.free"), stage, subject, observed, ..warning };
+            let finding =
+                Finding { check: check.unwrap_or(check_ids::REACH_FREE), stage, subject, observed, ..warning };
             match &earlier.device {
                 Some(device) => own.entry(device.clone()).or_default().push(finding),
                 None => shared.push(SharedFinding { finding, devices: Vec::new(), racks: earlier.racks.clone() }),

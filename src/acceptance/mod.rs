@@ -23,6 +23,7 @@ mod search;
 mod soak;
 mod soak_samples;
 mod storage;
+pub mod test_ids;
 pub mod watch;
 
 #[cfg(test)]
@@ -36,6 +37,8 @@ pub use self::ledger::Ledger;
 pub use self::node::{Node, WHO, occupant, survey};
 use crate::checks::Observed;
 use crate::config::playbook::Test;
+use crate::model::check::CheckId;
+use crate::model::check_ids;
 use crate::model::finding::{Finding, SharedFinding};
 use crate::model::name::Name;
 use crate::model::trial::{Attempt, Boot, Trial, Watch};
@@ -44,7 +47,7 @@ use crate::model::units::Seconds;
 /// One kind of test. A new one is a file, and a line in [`method`].
 struct Method {
     /// The check that speaks for it where it did not run.
-    check: &'static str,
+    check: CheckId,
     /// The programs that every node needs. Of those in one inner list, any will do.
     tools: fn(&Cohort<'_>) -> Vec<&'static [&'static str]>,
     /// Trials that may all run at once.
@@ -68,30 +71,30 @@ fn method(test: Test) -> Option<&'static Method> {
 }
 
 /// The checks that acceptance adds to preflight's, with when each passes.
-pub static CHECKS: &[(&str, &str)] = &[
-    ("reach.free", "No other run holds the node, and nothing runs on its GPUs"),
-    ("reach.tools", "The node has the programs that the playbook needs"),
-    ("health.counters", "No link error counter grew since the run's first preflight, or its reboot stage"),
+pub static CHECKS: &[(CheckId, &str)] = &[
+    (check_ids::REACH_FREE, "No other run holds the node, and nothing runs on its GPUs"),
+    (check_ids::REACH_TOOLS, "The node has the programs that the playbook needs"),
+    (check_ids::HEALTH_COUNTERS, "No link error counter grew since the run's first preflight, or its reboot stage"),
     (crate::checks::REPLACED, "No part has been replaced since it was tested. It shows only when one has"),
-    ("dcgm.diag", "Every DCGM test that ran passed, on every GPU"),
-    ("nccl.busbw", "The all-reduce's bus bandwidth at the stated size meets its limit"),
-    ("nccl.values", "The all-reduce checked its results, and none was wrong"),
-    ("nccl.ranks", "It was one run, with the ranks and hosts that were asked for"),
-    ("nccl.transport", "NCCL did not fall back to TCP"),
-    ("rdma.bandwidth", "Each rail's write bandwidth meets its limit"),
-    ("rdma.latency", "Each rail's write latency meets its limit"),
-    ("storage.read", "The direct read rate meets its limit"),
-    ("soak.duration", "The node was seen under load for the whole time"),
-    ("soak.temperature", "Each GPU's peak temperature, and its margin, meet their limits"),
-    ("soak.slowdown", "No GPU was slowed for heat or power for longer than its limit"),
-    ("soak.steady", "Each GPU's temperature had settled by the end"),
-    ("soak.work", "Every GPU was kept busy, and computed no wrong result"),
-    ("soak.errors", "No new Xid, ECC or link error"),
-    ("soak.leaks", "Every leak detector stayed readable and dry"),
-    ("soak.bmc", "Fans, supplies and the inlet temperature stayed right"),
-    ("reboot.ready", "The node came back from every power cycle, and its slowest boot meets the limit"),
-    ("reboot.parts", "After every boot, all GPUs, NVLinks and mapped ports were there"),
-    ("command.result", "The playbook's own command succeeded, and its figure meets its limit"),
+    (test_ids::DCGM_DIAG, "Every DCGM test that ran passed, on every GPU"),
+    (test_ids::NCCL_BUSBW, "The all-reduce's bus bandwidth at the stated size meets its limit"),
+    (test_ids::NCCL_VALUES, "The all-reduce checked its results, and none was wrong"),
+    (test_ids::NCCL_RANKS, "It was one run, with the ranks and hosts that were asked for"),
+    (test_ids::NCCL_TRANSPORT, "NCCL did not fall back to TCP"),
+    (test_ids::RDMA_BANDWIDTH, "Each rail's write bandwidth meets its limit"),
+    (test_ids::RDMA_LATENCY, "Each rail's write latency meets its limit"),
+    (test_ids::STORAGE_READ, "The direct read rate meets its limit"),
+    (test_ids::SOAK_DURATION, "The node was seen under load for the whole time"),
+    (test_ids::SOAK_TEMPERATURE, "Each GPU's peak temperature, and its margin, meet their limits"),
+    (test_ids::SOAK_SLOWDOWN, "No GPU was slowed for heat or power for longer than its limit"),
+    (test_ids::SOAK_STEADY, "Each GPU's temperature had settled by the end"),
+    (test_ids::SOAK_WORK, "Every GPU was kept busy, and computed no wrong result"),
+    (test_ids::SOAK_ERRORS, "No new Xid, ECC or link error"),
+    (test_ids::SOAK_LEAKS, "Every leak detector stayed readable and dry"),
+    (test_ids::SOAK_BMC, "Fans, supplies and the inlet temperature stayed right"),
+    (test_ids::REBOOT_READY, "The node came back from every power cycle, and its slowest boot meets the limit"),
+    (test_ids::REBOOT_PARTS, "After every boot, all GPUs, NVLinks and mapped ports were there"),
+    (test_ids::COMMAND_RESULT, "The playbook's own command succeeded, and its figure meets its limit"),
 ];
 
 /// All that a stage saved.

@@ -5,15 +5,17 @@ use indexmap::IndexMap;
 use super::Node;
 use super::figure::{Figure, Measurement, cut_short, no_result, of};
 use super::launch::alias;
+use crate::acceptance::test_ids;
 use crate::config::stage::Settings;
 use crate::facts::tools::nccl::{self, Log, Row, Wrong};
+use crate::model::check::CheckId;
 use crate::model::finding::{Finding, Status};
 use crate::model::text::{count, list};
 use crate::model::trial::{JobEnd, JobOutput};
 use crate::model::units::GiB;
 
-pub const BUSBW: &str = "nccl.busbw";
-pub const RANKS: &str = "nccl.ranks";
+pub const BUSBW: CheckId = test_ids::NCCL_BUSBW;
+pub const RANKS: CheckId = test_ids::NCCL_RANKS;
 
 /// What the run should have been. Of a log that someone sent, little is known.
 pub struct Asked<'a> {
@@ -86,7 +88,7 @@ pub fn measure(output: &JobOutput, asked: &Asked<'_>) -> Measurement {
         }
     };
     let transport = transport(&log, asked);
-    let busbw = if transport.status == Status::Fail { busbw.explained_by("nccl.transport") } else { busbw };
+    let busbw = if transport.status == Status::Fail { busbw.explained_by(test_ids::NCCL_TRANSPORT) } else { busbw };
     Measurement { findings: vec![busbw, values, ranks, transport], figure: figure.map(|figure| figure.0) }
 }
 
@@ -109,7 +111,7 @@ fn values(log: &Log) -> Finding {
         }
         _ => Finding::unknown("the results were not checked", "run it with `-c 1`"),
     };
-    of("nccl.values", finding)
+    of(test_ids::NCCL_VALUES, finding)
 }
 
 /// With whether its figures are those of the run that was asked for.
@@ -187,5 +189,5 @@ fn transport(log: &Log, asked: &Asked<'_>) -> Finding {
         }
         None => Finding::skipped("the log does not say which network was used"),
     };
-    of("nccl.transport", finding)
+    of(test_ids::NCCL_TRANSPORT, finding)
 }

@@ -9,6 +9,7 @@ use crate::config::device::Device;
 use crate::config::playbook::{Playbook, TOOLS};
 use crate::config::ports::PortUse;
 use crate::facts::host::{HostFacts, pairs};
+use crate::model::check_ids;
 use crate::model::finding::Finding;
 use crate::model::name::{Name, Role};
 use crate::model::reading::{Reading, Unread};
@@ -194,7 +195,7 @@ fn seen(host: &HostFacts) -> Reading<Seen> {
 pub fn is_free(host: &HostFacts, needs_gpus: bool) -> Finding {
     let judged = seen(host).and_then(|_| occupant(host, needs_gpus));
     let finding = judged.map(|occupant| occupant.unwrap_or(Finding::pass("the node is free")));
-    of("reach.free", finding.unwrap_or_else(|unread| Unread { cause: None, ..unread }.into()))
+    of(check_ids::REACH_FREE, finding.unwrap_or_else(|unread| Unread { cause: None, ..unread }.into()))
 }
 
 /// Who is using it, from the output of [`WHO`] and nvidia-smi.

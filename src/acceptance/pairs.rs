@@ -3,6 +3,7 @@
 use super::figure::{Measurement, of, outliers};
 use super::search::{Search, Standing, Tried};
 use super::{Node, Outcome};
+use crate::model::check::CheckId;
 use crate::model::finding::{Finding, Status};
 use crate::model::name::Name;
 use crate::model::range::fold;
@@ -65,7 +66,7 @@ impl<'a> Pairs<'a> {
     }
 
     /// Every failed pair ends up in a finding: a node's if one is proved bad, and otherwise the racks'.
-    pub fn judge(&self, check: &'static str, outcome: &mut Outcome) {
+    pub fn judge(&self, check: CheckId, outcome: &mut Outcome) {
         if let [only] = self.nodes {
             let finding =
                 Finding::unknown("there is no other node to pair it with", "accept it together with a like node");

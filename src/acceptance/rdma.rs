@@ -6,15 +6,17 @@ use super::cohort::trial;
 use super::figure::{Figure, Measurement, cut_short, no_result, of};
 use super::pairs::Pairs;
 use super::{Cohort, Method, Node, Outcome};
+use crate::acceptance::test_ids;
 use crate::config::stage::Settings;
 use crate::facts::tools::perftest;
+use crate::model::check::CheckId;
 use crate::model::finding::Finding;
 use crate::model::shell::quote;
 use crate::model::trial::{Aim, Attempt, Job, JobKind, JobOutput, Trial};
 use crate::model::units::Seconds;
 
-pub const BANDWIDTH: &str = "rdma.bandwidth";
-const LATENCY: &str = "rdma.latency";
+pub const BANDWIDTH: CheckId = test_ids::RDMA_BANDWIDTH;
+const LATENCY: CheckId = test_ids::RDMA_LATENCY;
 const MESSAGE: u64 = 1 << 20;
 const PING: u64 = 2;
 

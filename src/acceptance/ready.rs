@@ -10,6 +10,7 @@ use super::{Cohort, Node, method};
 use crate::checks::{self, Observed, Run};
 use crate::config::device::Device;
 use crate::config::playbook::{Playbook, Test};
+use crate::model::check_ids;
 use crate::model::finding::{Finding, Status};
 use crate::model::name::Name;
 
@@ -37,11 +38,11 @@ pub fn judge(
 ) -> Vec<Finding> {
     if device.ssh.is_none() {
         return vec![of(
-            "reach.ssh",
+            check_ids::REACH_SSH,
             Finding::unknown("the inventory gives no ssh address, which tests need", "add it"),
         )];
     }
-    let reach = checks::judge_alone(run, device, observed, &["reach.ssh"]);
+    let reach = checks::judge_alone(run, device, observed, &[check_ids::REACH_SSH]);
     let Some(host) = observed.host().ok().filter(|_| reach.iter().all(|finding| finding.status == Status::Pass)) else {
         return reach.into_iter().map(|finding| Finding { cause: None, ..finding }).collect();
     };
@@ -53,11 +54,11 @@ pub fn judge(
     let mut tools: Vec<Finding> = missing
         .map(|any| {
             let remedy = format!("{}; or say where it is, under the playbook's `tools`", how_to_install(any[0]));
-            of("reach.tools", Finding::unknown(format!("{} is not installed", any.join(" or ")), remedy))
+            of(check_ids::REACH_TOOLS, Finding::unknown(format!("{} is not installed", any.join(" or ")), remedy))
         })
         .collect();
     if tools.is_empty() && node.seen.is_some() {
-        tools.push(of("reach.tools", Finding::pass("every tool is there")));
+        tools.push(of(check_ids::REACH_TOOLS, Finding::pass("every tool is there")));
     }
     [vec![is_free(host, needs_gpus)], tools].concat()
 }

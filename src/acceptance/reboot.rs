@@ -2,20 +2,29 @@
 
 use super::figure::{Figure, of};
 use super::{Cohort, Method, Outcome};
+use crate::acceptance::test_ids;
 use crate::checks::{Observed, Run, judge_alone};
 use crate::config::device::Device;
 use crate::config::stage::Settings;
+use crate::model::check::CheckId;
+use crate::model::check_ids;
 use crate::model::evidence::HostEvidence;
 use crate::model::finding::{Finding, Status};
 use crate::model::text::count;
 use crate::model::trial::{Boot, BootEnd};
 use crate::model::units::Seconds;
 
-const READY: &str = "reboot.ready";
-const PARTS: &str = "reboot.parts";
+const READY: CheckId = test_ids::REBOOT_READY;
+const PARTS: CheckId = test_ids::REBOOT_PARTS;
 /// The checks that are run again after each boot.
-pub const RECOUNTED: &[&str] =
-    &["gpu.responds", "gpu.count", "pcie.gpus", "pcie.gpu_link", "nvlink.links", "network.ports"];
+pub const RECOUNTED: &[CheckId] = &[
+    check_ids::GPU_RESPONDS,
+    check_ids::GPU_COUNT,
+    check_ids::PCIE_GPUS,
+    check_ids::PCIE_GPU_LINK,
+    check_ids::NVLINK_LINKS,
+    check_ids::NETWORK_PORTS,
+];
 /// A large GPU server shuts down and boots in about this long.
 const ONE_CYCLE: f64 = 600.0;
 

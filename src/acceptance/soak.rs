@@ -4,17 +4,19 @@ use super::cohort::trial;
 use super::figure::{Figure, Measurement, cut_short, median, no_result, of, outliers};
 use super::soak_samples::{Soaked, Stretch};
 use super::{Cohort, Method, Node, Outcome, StageRecord, counters, watch};
+use crate::acceptance::test_ids;
 use crate::checks::{Observed, fold_under_causes, summed_up};
 use crate::config::stage::{Load, Settings};
 use crate::facts::tools::gpu_burn::{self, Burn};
+use crate::model::check::CheckId;
 use crate::model::finding::{Finding, Status};
 use crate::model::reading::Unread;
 use crate::model::trial::{Aim, Attempt, Job, JobEnd, JobKind, Trial};
 use crate::model::units::{Celsius, Seconds};
 
-const DURATION: &str = "soak.duration";
-const ERRORS: &str = "soak.errors";
-pub const WORK: &str = "soak.work";
+const DURATION: CheckId = test_ids::SOAK_DURATION;
+const ERRORS: CheckId = test_ids::SOAK_ERRORS;
+pub const WORK: CheckId = test_ids::SOAK_WORK;
 /// Short of the 92 to 95 C at which these GPUs switch themselves off.
 const CUTOUT: Celsius = Celsius(91.0);
 const RAMP: Seconds = Seconds(120.0);
@@ -115,11 +117,11 @@ fn judge(cohort: &Cohort<'_>, attempts: &[&Attempt], record: &StageRecord) -> Ou
         let rebooted = last.last().end == Some(JobEnd::Rebooted);
         for finding in findings.iter_mut().filter(|finding| finding.status.is_problem()) {
             finding.cause = match finding.check {
-                DURATION => (last.last().end == Some(JobEnd::Hot)).then_some("soak.temperature"),
+                DURATION => (last.last().end == Some(JobEnd::Hot)).then_some(test_ids::SOAK_TEMPERATURE),
                 _ if finding.status == Status::Unknown || (rebooted && finding.check == ERRORS) => Some(DURATION),
-                "soak.slowdown" => Some("soak.temperature"),
-                "soak.steady" => Some("soak.slowdown"),
-                WORK if !finding.metrics.is_empty() => Some("soak.slowdown"),
+                test_ids::SOAK_SLOWDOWN => Some(test_ids::SOAK_TEMPERATURE),
+                test_ids::SOAK_STEADY => Some(test_ids::SOAK_SLOWDOWN),
+                WORK if !finding.metrics.is_empty() => Some(test_ids::SOAK_SLOWDOWN),
                 _ => None,
             };
         }
@@ -153,7 +155,7 @@ fn judge(cohort: &Cohort<'_>, attempts: &[&Attempt], record: &StageRecord) -> Ou
                 .subject(format!("GPU {gpu}"))
                 .expected(format!("near {}", Celsius(usual)))
                 .observed(Celsius(own));
-            (own > usual + HOTTER).then(|| of("soak.temperature", warning))
+            (own > usual + HOTTER).then(|| of(test_ids::SOAK_TEMPERATURE, warning))
         });
         outcome.give(&node.name, measurement.findings.iter().cloned().chain(hot));
     }

@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 
 use super::figure::{Figure, median, of};
+use crate::acceptance::test_ids;
 use crate::checks::summed_up;
 use crate::config::stage::Settings;
 use crate::facts::tools::samples::{self, Sample};
+use crate::model::check::CheckId;
 use crate::model::finding::{Finding, Status};
 use crate::model::text::list;
 use crate::model::trial::{Attempt, JobKind};
@@ -71,12 +73,7 @@ impl Soaked<'_> {
     }
 
     /// The problems of each GPU, or else the pass of the one that came nearest to failing.
-    fn each_gpu(
-        &self,
-        check: &'static str,
-        more_is_worse: bool,
-        judge: impl Fn(usize) -> Option<Finding>,
-    ) -> Vec<Finding> {
+    fn each_gpu(&self, check: CheckId, more_is_worse: bool, judge: impl Fn(usize) -> Option<Finding>) -> Vec<Finding> {
         let unread = || {
             Finding::unknown(
                 "nvidia-smi did not report it during the soak",
@@ -116,7 +113,7 @@ impl Soaked<'_> {
     }
 
     pub fn temperatures(&self) -> Vec<Finding> {
-        const CHECK: &str = "soak.temperature";
+        const CHECK: CheckId = test_ids::SOAK_TEMPERATURE;
         let (limits, remedy) = (&self.settings.limits, "check this GPU's airflow or coolant flow, and its heat sink");
         let margin = |gpu| self.samples(gpu).filter_map(|(sample, _)| sample.margin).reduce(f64::min);
         let has_margin = self.gpus().into_iter().any(|gpu| margin(gpu).is_some());
@@ -140,7 +137,7 @@ impl Soaked<'_> {
 
     pub fn slowdown(&self) -> Vec<Finding> {
         let figure = Figure {
-            check: "soak.slowdown",
+            check: test_ids::SOAK_SLOWDOWN,
             metric: "slowdown",
             what: "the share of time that the GPU was slowed",
             remedy: "check its cooling, or for a power brake the supplies and their feeds",
@@ -171,7 +168,7 @@ impl Soaked<'_> {
     /// The last fifth of the longest stretch against the fifth before it.
     pub fn steadiness(&self) -> Vec<Finding> {
         let figure = Figure {
-            check: "soak.steady",
+            check: test_ids::SOAK_STEADY,
             metric: "drift",
             what: "the rise in temperature at the end",
             remedy: "check the coolant's or the room's temperature under load, and soak for longer",

@@ -3,14 +3,16 @@
 use super::cohort::{finished, trial};
 use super::figure::{Figure, Measurement, cut_short, no_result, of};
 use super::{Cohort, Method, Node, Outcome};
+use crate::acceptance::test_ids;
 use crate::config::stage::{Scope, Settings};
 use crate::facts::tools::fio;
+use crate::model::check::CheckId;
 use crate::model::finding::Finding;
 use crate::model::shell::quote;
 use crate::model::trial::{Aim, Attempt, Job, JobEnd, JobKind, JobOutput, Trial};
 use crate::model::units::{GBps, Seconds};
 
-pub const CHECK: &str = "storage.read";
+pub const CHECK: CheckId = test_ids::STORAGE_READ;
 const READERS: u64 = 8;
 /// The slowest that the files are expected to be written, in MiB/s.
 const WRITE_RATE: f64 = 500.0;

@@ -2,9 +2,12 @@
 
 use super::Node;
 use super::figure::of;
+use crate::acceptance::test_ids;
 use crate::checks::{self, Observed, Run};
 use crate::config::device::Device;
 use crate::facts::bmc::{Focus, Subject};
+use crate::model::check::CheckId;
+use crate::model::check_ids;
 use crate::model::evidence::BmcEvidence;
 use crate::model::finding::{Finding, Status};
 use crate::model::range::fold;
@@ -12,15 +15,18 @@ use crate::model::text::count;
 use crate::model::trial::{Glance, Watch};
 use crate::platform::Fitted;
 
-pub const LEAKS: &str = "soak.leaks";
-const OTHERS: &[&str] = &["health.fans", "health.supplies", "facility.inlet"];
+pub const LEAKS: CheckId = test_ids::SOAK_LEAKS;
+const OTHERS: &[CheckId] = &[check_ids::HEALTH_FANS, check_ids::HEALTH_SUPPLIES, check_ids::FACILITY_INLET];
 
 pub fn subject<'a>(run: &Run, device: &'a Device) -> Subject<'a> {
     Subject { focus: Focus::Environment, ..run.subject(device) }
 }
 
 pub(super) fn forbids_load(finding: &Finding) -> bool {
-    matches!((finding.check, finding.status), ("health.leaks", Status::Fail) | (LEAKS, Status::Fail | Status::Unknown))
+    matches!(
+        (finding.check, finding.status),
+        (check_ids::HEALTH_LEAKS, Status::Fail) | (LEAKS, Status::Fail | Status::Unknown)
+    )
 }
 
 /// Only targets are contacted, so a leak elsewhere in a liquid-cooled rack does not stop the load on `nodes`.
@@ -43,7 +49,7 @@ impl Look {
     pub fn at(run: &Run, device: &Device, evidence: &BmcEvidence) -> Self {
         let observed = Observed::new(subject(run, device), Some(evidence), None);
         let (leaks, others) = (
-            checks::judge_alone(run, device, &observed, &["health.leaks"]),
+            checks::judge_alone(run, device, &observed, &[check_ids::HEALTH_LEAKS]),
             checks::judge_alone(run, device, &observed, OTHERS),
         );
         let glance = Glance {
@@ -59,7 +65,7 @@ impl Look {
     }
 
     /// Changes when there is news.
-    pub fn gist(&self) -> Vec<(&'static str, Status, Option<String>)> {
+    pub fn gist(&self) -> Vec<(CheckId, Status, Option<String>)> {
         let problems = self.leaks.iter().chain(&self.others).filter(|finding| finding.status.is_problem());
         problems.map(|finding| (finding.check, finding.status, finding.subject.clone())).collect()
     }
@@ -68,7 +74,7 @@ impl Look {
 /// Trouble at any moment counts. A reading that failed counts only if none succeeded, or if it stopped the load.
 pub(super) fn judge(run: &Run, device: &Device, watch: &Watch) -> Vec<Finding> {
     let looks: Vec<Look> = watch.kept.iter().map(|evidence| Look::at(run, device, evidence)).collect();
-    let summed = |check: &'static str, pick: fn(&Look) -> &Vec<Finding>, must_be_unknown: bool| {
+    let summed = |check: CheckId, pick: fn(&Look) -> &Vec<Finding>, must_be_unknown: bool| {
         let mut trouble: Vec<Finding> = Vec::new();
         for finding in
             looks.iter().flat_map(pick).filter(|finding| matches!(finding.status, Status::Warn | Status::Fail))
@@ -98,5 +104,6 @@ pub(super) fn judge(run: &Run, device: &Device, watch: &Watch) -> Vec<Finding> {
             .map(|finding| of(check, Finding { cause: None, evidence: Vec::new(), ..finding }))
             .collect::<Vec<_>>()
     };
-    [summed(LEAKS, |look| &look.leaks, watch.went_blind), summed("soak.bmc", |look| &look.others, false)].concat()
+    [summed(LEAKS, |look| &look.leaks, watch.went_blind), summed(test_ids::SOAK_BMC, |look| &look.others, false)]
+        .concat()
 }

@@ -4,6 +4,7 @@ use super::pins::{NOT_PINNED, compare, each_pin, equal, on_off, reported, summed
 use super::{Judged, Target, one, or_pass};
 use crate::config::pin::Pin;
 use crate::facts::bmc::{Bios, Condition};
+use crate::model::check_ids;
 use crate::model::finding::{Finding, Status};
 use crate::model::reading::Unread;
 use crate::model::text::{count, did_you_mean, glob};
@@ -59,7 +60,9 @@ pub fn pending(target: &Target<'_>) -> Judged {
                 Finding::fail("the next boot will take this setting off the baseline", "discard the pending change")
                     .expected(pin)
             }
-            Some(_) => Finding::warn("a BIOS change is waiting", "reboot the host").explained_by("bios.settings"),
+            Some(_) => {
+                Finding::warn("a BIOS change is waiting", "reboot the host").explained_by(check_ids::BIOS_SETTINGS)
+            }
             None => Finding::warn("a BIOS change is waiting", "reboot the host to apply it, or discard it"),
         };
         finding.subject(name).observed(format!("{now}, and {value} after a reboot"))

@@ -2,12 +2,12 @@
 
 use indexmap::IndexMap;
 
-use super::belongs_to;
+use crate::model::check::CheckId;
 use crate::model::finding::{Finding, Status};
 
 /// One unreadable resource, or one missing tool, can stop several checks in the same words.
 pub fn fold_repeats(findings: &mut [Finding]) {
-    let mut first: IndexMap<String, &'static str> = IndexMap::new();
+    let mut first: IndexMap<String, CheckId> = IndexMap::new();
     for finding in findings.iter_mut().filter(|finding| finding.status == Status::Unknown && finding.cause.is_none()) {
         let earliest = *first.entry(finding.message.clone()).or_insert(finding.check);
         finding.cause = Some(earliest).filter(|check| *check != finding.check);
@@ -21,7 +21,7 @@ pub fn fold_under_causes(findings: &mut [Finding]) {
     let cause_of = |finding: &Finding| {
         findings.iter().position(|other| {
             let is_serious_enough = other.status == Status::Fail || finding.status == Status::Unknown;
-            let is_named = finding.cause.is_some_and(|cause| belongs_to(other.check, cause));
+            let is_named = finding.cause.is_some_and(|cause| other.check.answers_to(cause.as_str()));
             is_named && other.check != finding.check && other.status.is_problem() && is_serious_enough
         })
     };

@@ -3,6 +3,7 @@
 use super::hardware::{expected, shortfall};
 use super::{Judged, Target, one, or_pass};
 use crate::facts::bmc::{BmcFacts, Condition, LeakDetector, Sensor, SensorKind};
+use crate::model::check_ids;
 use crate::model::finding::Finding;
 use crate::model::reading::{Listing, Unread};
 use crate::model::text::count;
@@ -87,7 +88,9 @@ pub fn sensors(target: &Target<'_>) -> Judged {
             trouble(bmc, sensor, "temperature", "check airflow, coolant flow and the part's heat sink")
         }
         // A GB200's leak detectors show a second time, as voltages.
-        _ if sensor.name.contains("Leak") => Some(trouble(bmc, sensor, "sensor", LEAK)?.explained_by("health.leaks")),
+        _ if sensor.name.contains("Leak") => {
+            Some(trouble(bmc, sensor, "sensor", LEAK)?.about_a_leak().explained_by(check_ids::HEALTH_LEAKS))
+        }
         _ => trouble(bmc, sensor, "sensor", "see the BMC's log, and have the vendor check the board"),
     });
     let lost = bmc.sensors.items.iter().filter(|s| s.kind == SensorKind::Temperature && s.status.is_out_of_reach());

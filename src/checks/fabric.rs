@@ -5,6 +5,7 @@ use super::pins::disagreement;
 use super::target::Rack;
 use super::{Judged, Target, one};
 use crate::facts::host::nvidia_smi::Gpu;
+use crate::model::check_ids;
 use crate::model::finding::Finding;
 use crate::model::name::{Name, Role};
 use crate::model::reading::{Cause, Reading, Unread};
@@ -35,7 +36,7 @@ pub fn registration(target: &Target<'_>) -> Judged {
         let observed = format!("{state}, {}", status.unwrap_or("N/A"));
         Ok(if (state.as_str(), status) != ("Completed", Some("Success")) {
             let finding = Finding::fail("the GPU has not joined the fabric", remedy).expected("Completed, Success");
-            finding.observed(observed).explained_by("nvlink.fabric_manager")
+            finding.observed(observed).explained_by(check_ids::NVLINK_FABRIC_MANAGER)
         } else if !fabric.troubles.is_empty() {
             Finding::fail("the GPU reports its fabric unhealthy", remedy)
                 .expected("Healthy")

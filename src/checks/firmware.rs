@@ -7,6 +7,7 @@ use super::{Judged, Target, one, or_pass};
 use crate::config::pin::Pin;
 use crate::facts::bmc::{BmcFacts, Firmware};
 use crate::facts::host::Version;
+use crate::model::check_ids;
 use crate::model::finding::{Finding, Status};
 use crate::model::range::fold;
 use crate::model::reading::{Reading, Unread};
@@ -101,7 +102,7 @@ pub fn alike(target: &Target<'_>) -> Judged {
         let gpus = target.gpu_count().filter(|gpus| *pattern == "HGX_FW_GPU_*" && members.len() < *gpus);
         problems.extend(gpus.map(|gpus| {
             let finding = Finding::from(Unread::new("the firmware inventory leaves out a GPU"));
-            finding.expected(gpus).observed(members.len()).explained_by("health.gpus")
+            finding.expected(gpus).observed(members.len()).explained_by(check_ids::HEALTH_GPUS)
         }));
         let unread = members.iter().find_map(|entry| entry.version.as_ref().err());
         problems.extend(unread.cloned().map(Finding::from));
@@ -116,7 +117,7 @@ pub fn alike(target: &Target<'_>) -> Judged {
             let finding = Finding::problem(status, "like parts run different firmware", "bring them to one version");
             let finding = finding.subject(fold(odd)).expected("one version").observed(versions);
             if members.iter().any(|entry| breaks_a_pin(target, entry)) {
-                finding.explained_by("firmware.components")
+                finding.explained_by(check_ids::FIRMWARE_COMPONENTS)
             } else {
                 finding
             }
@@ -147,7 +148,7 @@ pub fn host_bios(target: &Target<'_>) -> Judged {
                 let remedy =
                     "reboot into the pinned BIOS; if the host only spells it otherwise, pin `firmware.host_bios`";
                 compare(pin, &with_bmc_spelling(target, version), "the BIOS version", remedy)
-                    .explained_by("firmware.bios")
+                    .explained_by(check_ids::FIRMWARE_BIOS)
             }
             (None, pin, _) => pinned(pin, version, "the BIOS version", UPDATE),
             (own, ..) => pinned(own, version, "the BIOS version", UPDATE),

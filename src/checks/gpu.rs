@@ -4,6 +4,7 @@ use super::pins::{NOT_PINNED, compare, disagreement, equal, on_off, summed_up};
 use super::{Judged, Target, one, or_pass};
 use crate::config::pin::Pin;
 use crate::facts::host::nvidia_smi::{Field, Gpu};
+use crate::model::check_ids;
 use crate::model::finding::{Finding, Status};
 use crate::model::range::fold;
 use crate::model::reading::{Reading, Unread};
@@ -12,7 +13,7 @@ use crate::model::reading::{Reading, Unread};
 pub fn each_gpu(target: &Target<'_>, judge: impl Fn(&Gpu) -> Reading<Finding>) -> Judged {
     let gpus = &target.smi()?.gpus;
     if gpus.is_empty() {
-        return one(Finding::from(Unread::new("nvidia-smi lists no GPU")).explained_by("gpu.count"));
+        return one(Finding::from(Unread::new("nvidia-smi lists no GPU")).explained_by(check_ids::GPU_COUNT));
     }
     Ok(summed_up(gpus.iter().map(|gpu| judge(gpu).unwrap_or_else(Finding::from).subject(gpu.label())).collect(), None))
 }

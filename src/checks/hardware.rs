@@ -2,6 +2,7 @@
 
 use super::{Judged, Target, one, or_pass};
 use crate::facts::bmc::{BmcFacts, Condition, Part, Status};
+use crate::model::check_ids;
 use crate::model::finding::Finding;
 use crate::model::reading::{Listing, Unread};
 use crate::model::text::count;
@@ -132,7 +133,7 @@ pub fn system(target: &Target<'_>) -> Judged {
     // The system and its chassis usually repeat each other.
     let worst = bmc.summaries.iter().rev().filter_map(summary).max_by_key(|finding| finding.status);
     match worst {
-        Some(finding) => one(finding.explained_by("health")),
+        Some(finding) => one(finding.explained_by(check_ids::ANY_HEALTH)),
         None if bmc.summaries.iter().any(|part| part.status.condition() == Condition::Ok) => {
             one(Finding::pass("the BMC sums the machine up as healthy").observed("OK"))
         }
@@ -147,7 +148,11 @@ pub fn boards(target: &Target<'_>) -> Judged {
     let images = target.bmc()?.firmware.items.iter().filter(|image| image.running).filter_map(|image| {
         let (name, status) = (format!("{} firmware", image.label()), image.status.clone()?);
         let part = Part { name, model: None, serial: None, status, path: image.path.clone() };
-        Some(summary(&part).filter(|_| part.status.condition() == Condition::Critical)?.explained_by("health"))
+        Some(
+            summary(&part)
+                .filter(|_| part.status.condition() == Condition::Critical)?
+                .explained_by(check_ids::ANY_HEALTH),
+        )
     });
     let problems = problems.chain(images);
     let pass = match boards.items.iter().filter(|board| board.status.condition() == Condition::Ok).count() {

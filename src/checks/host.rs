@@ -2,6 +2,7 @@
 
 use super::pins::{NOT_PINNED, compare, each_pin, equal, pinned, reported, summed_up};
 use super::{Judged, Target, one, or_pass};
+use crate::model::check_ids;
 use crate::model::finding::Finding;
 use crate::model::text::list;
 use crate::model::units::Percent;
@@ -52,7 +53,7 @@ pub fn memory(target: &Target<'_>) -> Judged {
         }
         Some(wanted) => Finding::fail("the OS sees too little memory", "look for a failed or disabled DIMM in the BMC")
             .expected(wanted)
-            .explained_by("health.memory"),
+            .explained_by(check_ids::HEALTH_MEMORY),
     };
     one(finding.measured("memory", seen))
 }

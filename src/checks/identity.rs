@@ -3,6 +3,7 @@
 use super::pins::{NOT_PINNED, pinned, reported};
 use super::{Fleet, Judged, Member, Target, one};
 use crate::config::device::Device;
+use crate::model::check_ids;
 use crate::model::finding::Finding;
 use crate::model::name::{Name, Role};
 use crate::model::range::fold;
@@ -111,7 +112,8 @@ pub fn host_serial(member: &Member<'_>, fleet: &Fleet<'_>) -> Judged {
             Some(name) => format!("the host's serial is not {whose}: this SSH address leads to {name}"),
             None => format!("the host's serial is not {whose}"),
         };
-        Finding::fail(message, "look for crossed management cables or addresses").explained_by("identity.serial")
+        Finding::fail(message, "look for crossed management cables or addresses")
+            .explained_by(check_ids::IDENTITY_SERIAL)
     };
     one(Finding { expected: expected.cloned(), ..finding }.observed(observed))
 }

@@ -10,14 +10,15 @@ use super::cabling::Wire;
 use super::causes::{fold_repeats, fold_under_causes};
 use super::{CHECKS, Check, Fleet, Judged, Member, Observed, Rack, Run, Scope, Target, assemble};
 use crate::config::device::Device;
+use crate::model::check::CheckId;
+use crate::model::check_ids;
 use crate::model::evidence::Via;
+use crate::model::finding::SkipReason;
 use crate::model::finding::{Finding, Report, SharedFinding, Status};
 use crate::model::findings::{Findings, Pool};
 use crate::model::name::{Name, Role};
 use crate::model::range::fold;
 use crate::model::units::Celsius;
-
-pub const LEFT_OUT: &str = "left out on request";
 
 pub struct Judge<'a> {
     fleet: Fleet<'a>,
@@ -88,7 +89,7 @@ impl<'a> Judge<'a> {
                 device.findings = self.pool.share(all_findings(device, &self.fleet).into());
             }
             let own = || rack.devices.iter().flat_map(|device| &device.findings);
-            let is_found = |cause: &&str| own().any(|it| it.check == *cause && it.status.is_problem());
+            let is_found = |cause: &CheckId| own().any(|it| it.check == *cause && it.status.is_problem());
             rack.shared.iter_mut().for_each(|it| it.finding.cause = it.finding.cause.filter(is_found));
             shared.extend(rack.shared);
             seen.extend(rack.devices.into_iter().map(|device| (&device.member.device.name, device)));
@@ -101,7 +102,7 @@ impl<'a> Judge<'a> {
         report.simulated |= seen.values().any(|device| device.is_simulated);
         for (index, (text, _)) in NOTES.iter().enumerate() {
             let names = fold(seen.iter().filter(|(_, device)| device.notes[index]).map(|(name, _)| *name));
-            report.notes.extend((!names.is_empty()).then(|| format!("{text}: {names}.")));
+            report.notes.extend((!names.is_empty()).then(|| format!("{text}: {names}.").into()));
         }
         report
     }
@@ -118,7 +119,7 @@ pub fn judge(run: &Run, observed: &[Observed]) -> Report {
 }
 
 /// Some checks on one device. One that needs other devices is unknown.
-pub fn judge_alone(run: &Run, device: &Device, observed: &Observed, ids: &[&str]) -> Vec<Finding> {
+pub fn judge_alone(run: &Run, device: &Device, observed: &Observed, ids: &[CheckId]) -> Vec<Finding> {
     let target = Target::new(device, observed, run);
     let checks = CHECKS.iter().filter(|check| ids.contains(&check.id));
     let mut findings: Vec<Finding> = checks.flat_map(|check| run_check(check, &target)).collect();
@@ -137,7 +138,7 @@ fn checks_of(run: &Run, role: Role) -> impl Iterator<Item = &'static Check> {
 /// Whatever was asked for, the reader needs to know which hop failed, so reach is always judged.
 fn own_findings(target: &Target<'_>) -> Vec<Finding> {
     let is_wanted = |check: &&Check| {
-        matches!(check.scope, Scope::Device(_)) && (target.run.selection.includes(check) || check.answers_to("reach"))
+        matches!(check.scope, Scope::Device(_)) && (target.run.selection.includes(check) || check.id.is_reach())
     };
     checks_of(target.run, target.role).filter(is_wanted).flat_map(|check| run_check(check, target)).collect()
 }
@@ -154,12 +155,12 @@ fn all_findings(seen: &SeenDevice<'_>, fleet: &Fleet<'_>) -> Vec<Finding> {
     });
     let results: Vec<_> = results.collect();
     let asked = results.iter().filter(|(_, is_asked, _)| *is_asked).flat_map(|(.., findings)| findings);
-    let causes: Vec<&str> = asked.filter_map(|finding| finding.cause).collect();
+    let causes: Vec<CheckId> = asked.filter_map(|finding| finding.cause).collect();
     let shown = |(check, is_asked, findings): (_, _, Vec<_>)| match is_asked
         || (causes.contains(&check) && !findings.is_empty())
     {
         true => findings,
-        false => vec![Finding { check, ..Finding::skipped(LEFT_OUT) }],
+        false => vec![Finding { check, ..Finding::skipped_for(SkipReason::LeftOut) }],
     };
     let mut findings: Vec<Finding> = results.into_iter().flat_map(shown).collect();
     fold_repeats(&mut findings);
@@ -170,7 +171,7 @@ fn all_findings(seen: &SeenDevice<'_>, fleet: &Fleet<'_>) -> Vec<Finding> {
 fn run_check(check: &Check, target: &Target<'_>) -> Vec<Finding> {
     let about_gpus = check.probes.iter().any(|probe| probe.id == crate::facts::host::nvidia_smi::PROBE.id);
     labelled(check, target.device, || match check.scope {
-        _ if about_gpus && target.has_no_gpus() && check.id != "pcie.gpus" => {
+        _ if about_gpus && target.has_no_gpus() && check.id != check_ids::PCIE_GPUS => {
             Ok(vec![Finding::skipped("the baseline says that there are no GPUs")])
         }
         Scope::Device(judge) => judge(target),
@@ -180,7 +181,7 @@ fn run_check(check: &Check, target: &Target<'_>) -> Vec<Finding> {
 
 /// Never empty.
 fn labelled(check: &Check, device: &Device, judge: impl FnOnce() -> Judged) -> Vec<Finding> {
-    let mut findings = match device.has(check.via) || matches!(check.id, "reach.bmc" | "reach.ssh") {
+    let mut findings = match device.has(check.via) || matches!(check.id, check_ids::REACH_BMC | check_ids::REACH_SSH) {
         true => judge().unwrap_or_else(|unread| vec![unread.into()]),
         false => vec![Finding::skipped(format!("the inventory gives no {} address", check.via))],
     };
@@ -202,8 +203,11 @@ fn shared_findings(run: &Run, rack: &Rack<'_>) -> Vec<SharedFinding> {
     let judged = run.checks().filter_map(|check| {
         let Scope::Rack(judge) = check.scope else { return None };
         let (name, (finding, devices)) = (&rack.targets.first()?.device.rack, judge(rack)?);
-        let (finding, devices) =
-            if run.selection.includes(check) { (finding, devices) } else { (Finding::skipped(LEFT_OUT), Vec::new()) };
+        let (finding, devices) = if run.selection.includes(check) {
+            (finding, devices)
+        } else {
+            (Finding::skipped_for(SkipReason::LeftOut), Vec::new())
+        };
         Some(SharedFinding { finding: Finding { check: check.id, ..finding }, devices, racks: vec![name.clone()] })
     });
     judged.collect()

@@ -37,11 +37,11 @@ mod xid;
 pub mod corpus_tests;
 
 pub use self::bios::names_setting;
-pub use self::cabling::{NO_PEERS, Wiring, judge_fabric, leaves};
+pub use self::cabling::{Wiring, judge_fabric, leaves};
 pub use self::causes::fold_under_causes;
 pub use self::cooling::judge_leaks;
 use self::fleet::{Fleet, Member};
-pub use self::judge::{Judge, LEFT_OUT, judge, judge_alone, room_temperature};
+pub use self::judge::{Judge, judge, judge_alone, room_temperature};
 pub use self::pins::summed_up;
 pub use self::reach::unreached;
 pub use self::remarks::{Note, PARTS, REPLACED, Remarks, Turnover, Waiver};
@@ -51,9 +51,10 @@ pub use self::table::CHECKS;
 use self::target::Rack;
 use self::target::Target;
 pub use self::target::{Observed, Visit};
-pub use self::verdict::{NEWER, assemble};
+pub use self::verdict::assemble;
 pub use self::xid::class_of;
 use crate::facts::host::Probe;
+use crate::model::check::CheckId;
 use crate::model::evidence::Via;
 use crate::model::finding::Finding;
 use crate::model::name::{Name, Role};
@@ -67,7 +68,7 @@ type RackJudged = Option<(Finding, Vec<Name>)>;
 
 pub struct Check {
     /// `family.name`.
-    pub id: &'static str,
+    pub id: CheckId,
     pub about: &'static str,
     pub via: Via,
     /// An SSH check that also compares with what the BMC says, where there is one.
@@ -87,16 +88,12 @@ enum Scope {
 impl Check {
     /// Whether `word` is its id or its family.
     fn answers_to(&self, word: &str) -> bool {
-        belongs_to(self.id, word)
+        self.id.answers_to(word)
     }
 
     pub fn is_per_rack(&self) -> bool {
         matches!(self.scope, Scope::Rack(_))
     }
-}
-
-fn belongs_to(id: &str, id_or_family: &str) -> bool {
-    id.strip_prefix(id_or_family).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
 }
 
 fn one(finding: Finding) -> Judged {

@@ -2,6 +2,7 @@
 
 use super::gpu::each_gpu;
 use super::{Judged, Target, one};
+use crate::model::check_ids;
 use crate::model::finding::Finding;
 use crate::model::reading::Unread;
 use crate::model::text::list;
@@ -59,9 +60,8 @@ pub fn fabric_manager(target: &Target<'_>) -> Judged {
     }
     let install = "install the fabric manager of the driver's exact version, and start nvidia-fabricmanager";
     let Some(version) = version.as_ref()? else {
-        return one(
-            Finding::fail("the fabric manager is not installed", install).explained_by("software.fabric_manager")
-        );
+        return one(Finding::fail("the fabric manager is not installed", install)
+            .explained_by(check_ids::SOFTWARE_FABRIC_MANAGER));
     };
     if let Ok(driver) = target.smi().map(|smi| &smi.driver)
         && *driver != version.shown
@@ -69,7 +69,7 @@ pub fn fabric_manager(target: &Target<'_>) -> Judged {
         let finding = Finding::fail("the fabric manager's version is not the driver's", install);
         let driver_is_off_pin =
             target.baseline.software.driver.as_ref().is_some_and(|pin| pin.allows(driver) == Some(false));
-        let cause = if driver_is_off_pin { "software.driver" } else { "software.fabric_manager" };
+        let cause = if driver_is_off_pin { check_ids::SOFTWARE_DRIVER } else { check_ids::SOFTWARE_FABRIC_MANAGER };
         return one(finding.expected(driver).observed(&version.shown).explained_by(cause));
     }
     match state.as_ref()?.as_str() {

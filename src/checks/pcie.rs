@@ -5,6 +5,7 @@ use super::pins::{equal, on_off};
 use super::{Judged, Target, one, or_pass};
 use crate::facts::host::lspci::{Function, Kind, Link};
 use crate::facts::host::nvidia_smi::Gpu;
+use crate::model::check_ids;
 use crate::model::finding::{Finding, Status};
 use crate::model::range::fold;
 use crate::model::reading::Unread;
@@ -27,7 +28,7 @@ pub fn gpus(target: &Target<'_>) -> Judged {
         "power-cycle the host; then reseat or return the GPU",
     );
     let smi_agrees = target.smi().is_ok_and(|smi| smi.gpus.len() == on_bus);
-    one(if smi_agrees { finding.explained_by("gpu.count") } else { finding })
+    one(if smi_agrees { finding.explained_by(check_ids::GPU_COUNT) } else { finding })
 }
 
 fn is_idle(gpu: &Gpu) -> bool {

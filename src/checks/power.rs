@@ -3,6 +3,7 @@
 use super::hardware::{about, expected, shortfall, trouble};
 use super::{Judged, Target, one, or_pass};
 use crate::facts::bmc::{Condition, Supply};
+use crate::model::check_ids;
 use crate::model::finding::Finding;
 use crate::model::text::count;
 use crate::platform::Fitted;
@@ -75,5 +76,5 @@ pub fn redundancy(target: &Target<'_>) -> Judged {
         }
         None => Finding::skipped("the BMC reports no redundancy; pin `hardware.supplies_needed` to check it"),
     };
-    or_pass(problems.into_iter().map(|finding| finding.explained_by("health.supplies")), pass)
+    or_pass(problems.into_iter().map(|finding| finding.explained_by(check_ids::HEALTH_SUPPLIES)), pass)
 }

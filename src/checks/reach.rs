@@ -3,6 +3,7 @@
 use super::{Judged, Target, one};
 use crate::model::evidence::{Failure, Hop, Trouble, Via};
 use crate::model::finding::Finding;
+use crate::model::power::PowerState;
 use crate::model::reading::Cause;
 use crate::model::text::list;
 
@@ -97,7 +98,7 @@ pub fn power(target: &Target<'_>) -> Judged {
     one(match &bmc.power {
         Some(state) if bmc.host_off => {
             Finding::unknown("the host is off, so some checks have to wait", "power it on, and run preflight again")
-                .expected("On")
+                .expected(PowerState::On)
                 .observed(state)
         }
         Some(state) => Finding::pass("the host is on").observed(state),

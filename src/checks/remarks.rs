@@ -5,13 +5,15 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{CHECKS, Run, Slot, assemble};
+use super::{Run, Slot, assemble};
+use crate::model::check::CheckId;
+use crate::model::check_ids;
 use crate::model::finding::{Action, Finding, Granted, Report, SharedFinding, Status};
 use crate::model::name::{Name, Role};
 use crate::model::range::fold;
 
-pub const REPLACED: &str = "identity.replaced";
-pub const PARTS: &str = "drift.parts";
+pub const REPLACED: CheckId = check_ids::IDENTITY_REPLACED;
+pub const PARTS: CheckId = check_ids::DRIFT_PARTS;
 
 /// Leave for one finding to stand. It holds for that machine and that value alone.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -70,23 +72,6 @@ pub struct Remarks {
     pub oldest: BTreeMap<Name, Timestamp>,
 }
 
-impl Finding {
-    pub fn is_about_a_leak(&self) -> bool {
-        [Some(self.check), self.cause, self.subject.as_deref(), Some(&self.message)]
-            .into_iter()
-            .flatten()
-            .any(|text| text.to_lowercase().contains("leak"))
-    }
-
-    pub fn test_stage(&self) -> Option<&String> {
-        self.stage.as_ref().filter(|_| CHECKS.iter().all(|check| check.id != self.check))
-    }
-
-    pub fn can_be_waived(&self) -> bool {
-        self.status >= Status::Warn && !self.is_about_a_leak() && ![REPLACED, PARTS].contains(&self.check)
-    }
-}
-
 impl Waiver {
     /// Its device, or its rack's.
     pub fn devices<'a>(&'a self, slots: &'a [Slot]) -> impl Iterator<Item = &'a Name> {
@@ -103,7 +88,7 @@ impl Waiver {
 
     pub fn covers(&self, run: &Run, place: &Name, serial: Option<&str>, finding: &Finding) -> bool {
         let is_it = (&self.check[..], &self.subject, self.stage.as_ref())
-            == (finding.check, &finding.subject, finding.test_stage());
+            == (finding.check.as_str(), &finding.subject, finding.test_stage());
         let is_as_it_was = (&self.expected, &self.observed) == (&finding.expected, &finding.observed)
             && (self.observed.is_some() || (self.run == run.id && self.message == finding.message));
         is_it && is_as_it_was && self.place == *place && serial == Some(&self.serial) && finding.can_be_waived()
@@ -166,13 +151,15 @@ impl Remarks {
                 ),
                 _ => {}
             }
-            for note in self.notes.iter().filter(|note| note.check == finding.check && places.contains(&note.place)) {
+            for note in
+                self.notes.iter().filter(|note| note.check == finding.check.as_str() && places.contains(&note.place))
+            {
                 finding.owner = note.owner.clone().or(finding.owner.take());
                 finding.actions.extend(note.action.clone());
             }
         }
         lapsed.dedup();
-        report.notes.extend(lapsed.into_iter().chain(self.firmware_notes(run)));
+        report.notes.extend(lapsed.into_iter().chain(self.firmware_notes(run)).map(Into::into));
         unfold_from_the_waived(&mut report);
         add_up_again(run, report)
     }
@@ -241,7 +228,7 @@ impl Remarks {
 
 /// A waiver covers no consequence of its finding, and so each of those must show by itself.
 fn unfold_from_the_waived(report: &mut Report) {
-    let open = |findings: &mut dyn Iterator<Item = &Finding>| -> HashSet<&'static str> {
+    let open = |findings: &mut dyn Iterator<Item = &Finding>| -> HashSet<CheckId> {
         findings
             .filter(|finding| finding.status >= Status::Warn && finding.cause.is_none())
             .map(|finding| finding.check)
@@ -250,17 +237,17 @@ fn unfold_from_the_waived(report: &mut Report) {
     let shared = open(&mut report.findings.iter().map(|shared| &shared.finding));
     let anywhere = &open(&mut report.devices.iter().flat_map(|device| &device.findings)) | &shared;
     // The stages that a node missed are one gap, and fold under the first of them.
-    let mut heirs: HashMap<&str, &'static str> = HashMap::new();
+    let mut heirs: HashMap<CheckId, CheckId> = HashMap::new();
     for device in &mut report.devices {
         let own = open(&mut device.findings.iter());
         let waived = device.findings.iter().filter(|it| it.status == Status::Waived);
-        let waived: HashMap<&str, Option<String>> = waived.map(|it| (it.check, it.stage.clone())).collect();
-        let mut first: HashMap<String, &'static str> = HashMap::new();
-        let is_gone = |cause| !anywhere.contains(cause) || (waived.contains_key(cause) && !own.contains(cause));
+        let waived: HashMap<CheckId, Option<String>> = waived.map(|it| (it.check, it.stage.clone())).collect();
+        let mut first: HashMap<String, CheckId> = HashMap::new();
+        let is_gone = |cause| !anywhere.contains(&cause) || (waived.contains_key(&cause) && !own.contains(&cause));
         for finding in device.findings.edit(|finding| finding.cause.is_some_and(is_gone)) {
             let Some(cause) = finding.cause else { continue };
             let is_missed =
-                finding.status == Status::Unknown && waived.get(cause).is_some_and(|stage| *stage != finding.stage);
+                finding.status == Status::Unknown && waived.get(&cause).is_some_and(|stage| *stage != finding.stage);
             finding.cause = first.get(&finding.message).copied().filter(|_| is_missed);
             if is_missed {
                 heirs.entry(cause).or_insert(*first.entry(finding.message.clone()).or_insert(finding.check));
@@ -270,7 +257,7 @@ fn unfold_from_the_waived(report: &mut Report) {
     for shared in &mut report.findings {
         let cause = shared.finding.cause;
         shared.finding.cause =
-            cause.and_then(|cause| if anywhere.contains(&cause) { Some(cause) } else { heirs.get(cause).copied() });
+            cause.and_then(|cause| if anywhere.contains(&cause) { Some(cause) } else { heirs.get(&cause).copied() });
     }
 }
 

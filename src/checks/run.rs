@@ -52,7 +52,7 @@ pub struct Run {
 }
 
 fn every_check() -> BTreeSet<String> {
-    CHECKS.iter().map(|check| check.id.into()).collect()
+    CHECKS.iter().map(|check| check.id.to_string()).collect()
 }
 
 /// What only an acceptance run has.
@@ -167,11 +167,11 @@ impl Run {
 
     /// The checks that both it and this bringup know.
     pub fn checks(&self) -> impl Iterator<Item = &'static Check> {
-        CHECKS.iter().filter(|check| self.checks.contains(check.id))
+        CHECKS.iter().filter(|check| self.checks.contains(check.id.as_str()))
     }
 
     /// The same run, reading over SSH only what these checks need.
-    pub fn narrowed(&self, checks: &[&str]) -> Self {
+    pub fn narrowed(&self, checks: &[impl AsRef<str>]) -> Self {
         Self { selection: Selection::over_ssh(checks), ..self.clone() }
     }
 

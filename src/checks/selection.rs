@@ -5,6 +5,8 @@ use serde::{Deserialize, Serialize};
 use super::{CHECKS, Check};
 use crate::config::device::Device;
 use crate::facts::host::{Probe, dmi};
+use crate::model::check::CheckId;
+use crate::model::check_ids;
 use crate::model::evidence::Via;
 use crate::model::name::Role;
 use crate::model::text::did_you_mean;
@@ -16,8 +18,8 @@ pub struct Selection {
     skip: Vec<String>,
 }
 
-const COMMANDS: &str = "software.commands";
-const EVENT_LOG: &str = "health.event_log";
+const COMMANDS: CheckId = check_ids::SOFTWARE_COMMANDS;
+const EVENT_LOG: CheckId = check_ids::HEALTH_EVENT_LOG;
 
 /// Families that belong to other commands, and so have no check here to leave out.
 const OTHER_FAMILIES: &[&str] = &["nccl", "storage", "soak", "rdma", "dcgm"];
@@ -30,7 +32,7 @@ impl Selection {
         if let Some(word) =
             selection.only.iter().chain(skipped).find(|w| !CHECKS.iter().any(|check| check.answers_to(w)))
         {
-            let known = CHECKS.iter().flat_map(|check| [Some(check.id), check.id.split('.').next()]).flatten();
+            let known = CHECKS.iter().flat_map(|check| [check.id.as_str(), check.id.family()]);
             return Err(format!(
                 "there is no check or family `{word}` (`bringup checks` lists them){}",
                 did_you_mean(word, known)
@@ -44,12 +46,12 @@ impl Selection {
 
     /// Everything that bringup reads by itself. A baseline's own commands are for preflight alone.
     pub fn facts(via: Option<Via>) -> Result<Self, String> {
-        Self::new(via, Vec::new(), vec![COMMANDS.into()])
+        Self::new(via, Vec::new(), vec![COMMANDS.to_string()])
     }
 
     /// Logs are the slowest thing to read, and only ever grow.
     pub fn drift(via: Option<Via>) -> Result<Self, String> {
-        Self::new(via, Vec::new(), vec![COMMANDS.into(), EVENT_LOG.into()])
+        Self::new(via, Vec::new(), vec![COMMANDS.to_string(), EVENT_LOG.to_string()])
     }
 
     pub fn is_narrow(&self) -> bool {
@@ -60,8 +62,12 @@ impl Selection {
         self.via
     }
 
-    pub fn over_ssh(checks: &[&str]) -> Self {
-        Self { via: Some(Via::Ssh), only: checks.iter().map(ToString::to_string).collect(), skip: Vec::new() }
+    pub fn over_ssh(checks: &[impl AsRef<str>]) -> Self {
+        Self {
+            via: Some(Via::Ssh),
+            only: checks.iter().map(|word| word.as_ref().to_owned()).collect(),
+            skip: Vec::new(),
+        }
     }
 
     pub fn includes(&self, check: &Check) -> bool {

@@ -5,6 +5,7 @@ use super::{Judged, Target, one};
 use crate::config::baseline::Command;
 use crate::facts::host::HostFacts;
 use crate::facts::host::Probe;
+use crate::model::check_ids;
 use crate::model::finding::Finding;
 use crate::model::name::Role;
 use crate::model::reading::Unread;
@@ -96,7 +97,7 @@ pub fn driver_install(target: &Target<'_>) -> Judged {
                 .observed(&loaded.version)
         }
     };
-    one(finding.explained_by("gpu.responds"))
+    one(finding.explained_by(check_ids::GPU_RESPONDS))
 }
 
 pub fn module_signing(target: &Target<'_>) -> Judged {
@@ -106,7 +107,7 @@ pub fn module_signing(target: &Target<'_>) -> Judged {
     }
     let (Some(loaded), Some(installed)) = (host.loaded_driver.as_ref()?, host.installed_driver.as_ref()?) else {
         return one(Finding::from(Unread::new("the driver is not both installed and loaded"))
-            .explained_by("software.driver_install"));
+            .explained_by(check_ids::SOFTWARE_DRIVER_INSTALL));
     };
     let remedy = "install a signed driver, or sign it and enrol the key";
     let finding = match &installed.signer {
@@ -183,7 +184,7 @@ fn command(host: &HostFacts, name: &str, wanted: &Command) -> Result<Finding, Un
 
 /// Debian, Ubuntu and DGX OS keep these files. Other systems have none, and pass.
 pub static REBOOT: Probe = Probe::new(
-    "software.reboot",
+    check_ids::SOFTWARE_REBOOT.as_str(),
     "if [ -e /run/reboot-required ]; then echo asked; cat /run/reboot-required.pkgs; true; else echo no; fi",
 );
 

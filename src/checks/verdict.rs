@@ -4,15 +4,15 @@ use std::collections::HashMap;
 
 use indexmap::IndexMap;
 
-use super::{CHECKS, LEFT_OUT, Run, belongs_to};
+use super::{CHECKS, Run};
 use crate::model::SCHEMA;
+use crate::model::finding::ReportNote;
+use crate::model::finding::SkipReason;
 use crate::model::finding::{DeviceReport, Finding, RackReport, Report, SharedFinding, Status, Verdict};
 use crate::model::findings::Findings;
 use crate::model::name::Name;
 use crate::model::range::fold;
 use crate::model::text::list;
-
-pub const NEWER: &str = "The run was made without these checks, so they are not judged";
 
 pub fn assemble(run: &Run, mut own: HashMap<Name, impl Into<Findings>>, shared: Vec<SharedFinding>) -> Report {
     let mut blamed: HashMap<&Name, Vec<&Finding>> = HashMap::new();
@@ -42,13 +42,13 @@ pub fn assemble(run: &Run, mut own: HashMap<Name, impl Into<Findings>>, shared: 
     };
     let racks: Vec<RackReport> = by_rack.into_iter().map(rack).collect();
     let mut every_finding = devices.iter().flat_map(|device| &device.findings).chain(shared.iter().map(|s| &s.finding));
-    let partial = every_finding.any(|finding| finding.message == LEFT_OUT);
-    let newer = list(CHECKS.iter().map(|check| check.id).filter(|id| !run.checks.contains(*id)));
+    let partial = every_finding.any(|finding| finding.skip_reason == Some(SkipReason::LeftOut));
+    let newer = list(CHECKS.iter().map(|check| check.id).filter(|id| !run.checks.contains(id.as_str())));
     let notes = [
-        (!newer.is_empty()).then(|| format!("{NEWER}: {newer}.")),
-        run.finished.is_none().then(|| "The run did not finish. This is what it had collected.".into()),
-        partial.then(|| format!("Checks were left out on request: {}.", run.selection.flags())),
-        unjudged(&devices),
+        (!newer.is_empty()).then(|| ReportNote::newer_checks(&newer)),
+        run.finished.is_none().then(|| "The run did not finish. This is what it had collected.".to_owned().into()),
+        partial.then(|| ReportNote::left_out(&run.selection.flags())),
+        unjudged(&devices).map(ReportNote::from),
     ];
     Report {
         schema: SCHEMA,
@@ -72,8 +72,8 @@ pub fn assemble(run: &Run, mut own: HashMap<Name, impl Into<Findings>>, shared: 
 
 /// Reaching a device is not judging it, unless reach is all that was asked for.
 fn verdict<'a>(run: &Run, findings: impl Iterator<Item = &'a Finding>) -> Verdict {
-    let asks_more = CHECKS.iter().any(|check| !check.answers_to("reach") && run.selection.includes(check));
-    let counts = |finding: &&Finding| finding.status.is_problem() || !(asks_more && belongs_to(finding.check, "reach"));
+    let asks_more = CHECKS.iter().any(|check| !check.id.is_reach() && run.selection.includes(check));
+    let counts = |finding: &&Finding| finding.status.is_problem() || !(asks_more && finding.check.is_reach());
     Verdict::of(findings.filter(counts).map(|finding| finding.status))
 }
 

@@ -9,6 +9,7 @@ use super::progress::say;
 use super::{Error, Exit, Outcome};
 use crate::checks::{Purpose, Selection, judge};
 use crate::model::SCHEMA;
+use crate::model::check::CheckId;
 use crate::model::evidence::Via;
 use crate::model::finding::Status;
 use crate::model::text::{list, printable};
@@ -52,7 +53,7 @@ pub async fn run(Command::Capture { device, via, options }: Command, context: &C
     let remarks = [(Status::Fail, "This device fails"), (Status::Unknown, "This device could not be judged on")];
     let remarks = remarks.into_iter().filter_map(|(status, lead)| {
         let findings = report.devices[0].findings.iter().filter(|f| f.status == status && f.cause.is_none());
-        let checks: IndexSet<&str> = findings.map(|finding| finding.check).collect();
+        let checks: IndexSet<CheckId> = findings.map(|finding| finding.check).collect();
         (!checks.is_empty()).then(|| format!("{lead} {}, so the draft may be wrong or short.", list(checks)))
     });
     let remarks: Vec<String> = remarks.collect();

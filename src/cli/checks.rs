@@ -22,13 +22,13 @@ pub fn run(context: &Context) -> Outcome {
         "acceptance_checks": Value::from_iter(of_accept), "drift_checks": Value::from_iter(of_drift),
     });
     context.show(&json, || {
-        let rows = CHECKS.iter().map(|check| [check.id.into(), check.via.to_string(), check.about.into()]);
-        let of_accept = acceptance::CHECKS.iter().map(|(id, about)| [*id, "accept", *about].map(String::from));
+        let rows = CHECKS.iter().map(|check| [check.id.to_string(), check.via.to_string(), check.about.into()]);
+        let of_accept = acceptance::CHECKS.iter().map(|(id, about)| [id.as_str(), "accept", *about].map(String::from));
         table(
             "",
             &["check", "via", "passes when"],
             rows.chain(of_accept)
-                .chain(drift::CHECKS.iter().map(|(id, about)| [*id, "drift", *about].map(String::from))),
+                .chain(drift::CHECKS.iter().map(|(id, about)| [id.as_str(), "drift", *about].map(String::from))),
         )
     })?;
     Ok(Exit::Pass)

@@ -14,6 +14,7 @@ use crate::checks::{Acceptance, EarlierFailure, Purpose, Run, Selection};
 use crate::config::device::Device;
 use crate::config::inventory::Inventory;
 use crate::model::SCHEMA;
+use crate::model::check_ids;
 use crate::model::finding::{Finding, Status};
 use crate::sim::Simulator;
 use crate::store::RunFolder;
@@ -107,7 +108,7 @@ pub async fn rerun(wanted: &str, options: &Options, context: &Context) -> Outcom
     let is_failure = |finding: &Finding| {
         let was_tried = finding.evidence.iter().any(|source| source.starts_with("attempt-"));
         let went_wrong = finding.status == Status::Fail || (finding.status == Status::Unknown && was_tried);
-        went_wrong && finding.cause.is_none() && finding.check != "reach.free"
+        went_wrong && finding.cause.is_none() && finding.check != check_ids::REACH_FREE
     };
     let failures = own.chain(shared).filter(|(.., finding)| is_failure(finding)).map(|(device, racks, finding)| {
         let Finding { stage, check, subject, message, observed, .. } = finding.clone();
@@ -116,7 +117,7 @@ pub async fn rerun(wanted: &str, options: &Options, context: &Context) -> Outcom
             device: device.cloned(),
             racks: racks.into(),
             stage,
-            check: check.into(),
+            check: check.to_string(),
             subject,
             message,
             observed,

@@ -45,7 +45,7 @@ impl Args {
             (run.purpose == Purpose::Facts)
                 .then(|| "The run only read facts. They are judged here as a preflight.".into()),
         );
-        report.notes.extend(notes);
+        report.notes.extend(notes.into_iter().map(Into::into));
         Judged::new(run, folder, report, context)
     }
 }

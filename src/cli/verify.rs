@@ -6,8 +6,8 @@ use super::context::Context;
 use super::judged::{Judged, own};
 use super::sign::write_new;
 use super::{Error, Outcome};
-use crate::checks::NEWER;
 use crate::config::source::{decode, read_limited};
+use crate::model::finding::NoteTopic;
 use crate::model::finding::{Status, Verdict};
 use crate::report::dossier::History;
 use crate::report::summary::marks;
@@ -89,7 +89,11 @@ fn examine(
         .placed()
         .filter(is_over)
         .map(|(place, finding)| format!("EXPIRED since it was signed: the waiver of {} on {place}.", finding.check));
-    result.marks.extend(expired.chain(report.notes.iter().filter(|note| note.starts_with(NEWER)).cloned()));
+    result.marks.extend(
+        expired.chain(
+            report.notes.iter().filter(|note| note.topic == NoteTopic::NewerChecks).map(|note| note.text.clone()),
+        ),
+    );
     result.waiver_count = report.placed().filter(|(_, finding)| finding.status == Status::Waived).count();
     page.iter().try_for_each(|path| write_new(path, judged.page(History::default())?.as_bytes()))
 }

@@ -10,6 +10,7 @@ use super::which::{Which, words};
 use super::{Error, Exit, Outcome};
 use crate::checks::Waiver;
 use crate::model::SCHEMA;
+use crate::model::check::Unwaivable;
 use crate::model::finding::{Finding, Granted, Status};
 use crate::model::range::fold;
 use crate::model::text::{count, minute, printable};
@@ -61,7 +62,7 @@ pub fn run(args: &Args, context: &Context) -> Outcome {
     let (Judged { run, report, remarks, .. }, mut findings) = args.which.find(context)?;
     findings.retain(|finding| is_the_part(&finding.subject));
     if let Some(barred) = findings.iter().find(|finding| finding.status != Status::Waived && !finding.can_be_waived()) {
-        let what = if barred.is_about_a_leak() {
+        let what = if barred.unwaivable() == Some(Unwaivable::Leak) {
             "a leak, or a leak detector that cannot be read,"
         } else {
             "a change of parts"
@@ -116,7 +117,9 @@ pub fn run(args: &Args, context: &Context) -> Outcome {
             .map_or(format!("in run {} alone", run.id), |value| format!("while it shows \"{value}\""));
         printable(&format!("Waived {check} on {place}{part} until {}, {bound}.", minute(expires))) + "\n"
     };
-    let hidden = report.placed().filter(|(at, it)| *at == place && it.cause == Some(check) && it.check != check);
+    let hidden = report.placed().filter(|(at, it)| {
+        *at == place && it.cause.is_some_and(|cause| cause.as_str() == check) && it.check.as_str() != check
+    });
     let hidden = fold(hidden.map(|(_, finding)| finding.check)).replace(',', ", ");
     let hidden = (!hidden.is_empty()).then(|| {
         hanging("Note: ", &format!("It does not cover what followed from it, which now shows by itself: {hidden}."))

@@ -43,15 +43,15 @@ impl Which {
             let all =
                 own.chain(judged.report.findings.iter().filter(|it| it.racks.contains(place)).map(|it| &it.finding));
             if hint.is_empty() {
-                let is_a_racks = judged.report.findings.iter().any(|shared| shared.finding.check == check);
+                let is_a_racks = judged.report.findings.iter().any(|shared| shared.finding.check.as_str() == check);
                 hint = if is_a_racks {
                     "; it is a rack's, so name the rack".into()
                 } else {
-                    did_you_mean(check, all.clone().map(|it| it.check))
+                    did_you_mean(check, all.clone().map(|it| it.check.as_str()))
                 };
             }
             let named: Vec<&Finding> =
-                all.filter(|finding| finding.check == check && finding.status != Status::Skipped).collect();
+                all.filter(|finding| finding.check.as_str() == check && finding.status != Status::Skipped).collect();
             let open: Vec<Finding> =
                 named.iter().copied().filter(|finding| finding.status.is_problem()).cloned().collect();
             match (named.is_empty(), open.is_empty()) {

@@ -57,7 +57,7 @@ pub fn device(sources: &[Source], before: &Before) -> Vec<Finding> {
             Finding::pass("nothing has changed")
         };
         let is_quiet = findings.iter().all(|finding| finding.check != *check);
-        findings.extend(is_quiet.then(|| Finding { check, ..finding.observed(count(compared, "value")) }));
+        findings.extend(is_quiet.then(|| Finding { check: *check, ..finding.observed(count(compared, "value")) }));
     }
     findings.sort_by_key(|finding| CHECKS.iter().position(|(check, _)| *check == finding.check));
     findings

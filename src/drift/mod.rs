@@ -14,25 +14,29 @@ use serde::{Deserialize, Serialize};
 pub use self::known::{Known, Sightings};
 pub use self::performance::compare_figures;
 pub use self::sources::{Source, sighted, sources};
-use crate::checks::{LEFT_OUT, Observed, PARTS, Run, assemble, fold_under_causes, judge_alone};
+use crate::checks::{Observed, PARTS, Run, assemble, fold_under_causes, judge_alone};
 use crate::config::device::Device;
+use crate::model::check::CheckId;
+use crate::model::check_ids;
+use crate::model::finding::SkipReason;
 use crate::model::finding::{Finding, Report, Status};
+use crate::model::finding::{NoteTopic, ReportNote};
 use crate::model::findings::Pool;
 use crate::model::name::Name;
 use crate::model::text::{did_you_mean, list};
 
-pub const FIRMWARE: &str = "drift.firmware";
-pub const BIOS: &str = "drift.bios";
-pub const BOOT_ORDER: &str = "drift.boot_order";
-pub const SOFTWARE: &str = "drift.software";
-pub const SHAPE: &str = "drift.shape";
-pub const LINKS: &str = "drift.links";
-pub const PCIE: &str = "drift.pcie";
-pub const COUNTERS: &str = "drift.counters";
-pub const PERFORMANCE: &str = "drift.performance";
-pub const ODD: &str = "drift.odd";
+pub const FIRMWARE: CheckId = check_ids::DRIFT_FIRMWARE;
+pub const BIOS: CheckId = check_ids::DRIFT_BIOS;
+pub const BOOT_ORDER: CheckId = check_ids::DRIFT_BOOT_ORDER;
+pub const SOFTWARE: CheckId = check_ids::DRIFT_SOFTWARE;
+pub const SHAPE: CheckId = check_ids::DRIFT_SHAPE;
+pub const LINKS: CheckId = check_ids::DRIFT_LINKS;
+pub const PCIE: CheckId = check_ids::DRIFT_PCIE;
+pub const COUNTERS: CheckId = check_ids::DRIFT_COUNTERS;
+pub const PERFORMANCE: CheckId = check_ids::DRIFT_PERFORMANCE;
+pub const ODD: CheckId = check_ids::DRIFT_ODD;
 
-pub static CHECKS: &[(&str, &str)] = &[
+pub static CHECKS: &[(CheckId, &str)] = &[
     (FIRMWARE, "No firmware version changed, unless to its pin or by a journalled update"),
     (BIOS, "No BIOS setting changed, nor secure boot or the TPM, unless to its pin or by a journalled change"),
     (BOOT_ORDER, "The boot order is the same, and no lasting override has appeared"),
@@ -70,7 +74,7 @@ pub struct Meant {
 
 /// The checks that `--only` and `--skip` leave out between them.
 pub fn left_out(only: &[String], skip: &[String]) -> Result<Vec<String>, String> {
-    let ids = || CHECKS.iter().map(|check| check.0);
+    let ids = || CHECKS.iter().map(|check| check.0.as_str());
     if let Some(word) = only.iter().chain(skip).find(|word| ids().all(|id| id != *word)) {
         return Err(format!("drift has no check `{word}` (`bringup checks` lists them){}", did_you_mean(word, ids())));
     }
@@ -97,7 +101,7 @@ pub fn compare(run: &Run, device: &Device, seen: &Observed, now: Vec<Source>, be
     } else {
         compare::device(&now, before)
     };
-    let causes: Vec<&str> = findings.iter().filter_map(|finding| finding.cause).collect();
+    let causes: Vec<CheckId> = findings.iter().filter_map(|finding| finding.cause).collect();
     let mut causes = judge_alone(run, device, seen, &causes);
     causes.retain(|finding| finding.status > Status::Warn);
     let (traits, since) = (odd::Traits::new(device, seen, now), before.runs.first().cloned());
@@ -143,13 +147,13 @@ fn gather(
     [mut odd, more]: [Vec<Finding>; 2],
     skip: &[String],
 ) -> Vec<Finding> {
-    let is_skipped = |id: &str| skip.iter().any(|check| check == id);
+    let is_skipped = |id: CheckId| skip.iter().any(|check| check == id.as_str());
     // What has already failed need not also be called odd.
     odd.retain(|odd| !own.iter().any(|it| it.status == Status::Fail && it.subject == odd.subject));
     own.extend(odd.into_iter().chain(more));
     own.retain(|finding| !is_skipped(finding.check));
-    let skipped = CHECKS.iter().filter(|(id, _)| is_skipped(id));
-    own.extend(skipped.map(|(check, _)| Finding { check, ..Finding::skipped(LEFT_OUT) }));
+    let skipped = CHECKS.iter().filter(|(id, _)| is_skipped(*id));
+    own.extend(skipped.map(|&(check, _)| Finding { check, ..Finding::skipped_for(SkipReason::LeftOut) }));
     causes.retain(|cause| own.iter().any(|finding| finding.cause == Some(cause.check)));
     causes.append(&mut own);
     fold_under_causes(&mut causes);
@@ -164,10 +168,10 @@ fn add_notes(report: &mut Report, run: &Run, skip: &[String], since: &IndexSet<S
         .into_iter()
         .chain(skip.iter().map(|check| format!("--skip {check}")));
     let left_out = left_out.collect::<Vec<_>>().join(" ");
-    report.notes.retain(|note| !note.starts_with("Checks were left out"));
+    report.notes.retain(|note| note.topic != NoteTopic::LeftOut);
     report.partial = !left_out.is_empty();
-    report.notes.extend(report.partial.then(|| format!("Checks were left out on request: {left_out}.")));
-    report.notes.extend((!since.is_empty()).then(|| format!("Compared with run {}.", list(since))));
+    report.notes.extend(report.partial.then(|| ReportNote::left_out(&left_out)));
+    report.notes.extend((!since.is_empty()).then(|| format!("Compared with run {}.", list(since)).into()));
 }
 
 /// Whether anything has moved, or may have.

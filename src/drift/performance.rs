@@ -35,7 +35,7 @@ fn figures(report: &Report) -> IndexMap<(&Name, String), &Metric> {
         let part = finding
             .subject
             .iter()
-            .filter(|_| finding.check.starts_with("rdma."))
+            .filter(|_| finding.check.family() == "rdma")
             .map(|part| format!(", {part}"))
             .collect::<String>();
         metrics.filter_map(move |metric| {

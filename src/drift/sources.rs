@@ -14,6 +14,7 @@ use crate::facts::bmc::{BmcFacts, Part};
 use crate::facts::host::lspci::Kind;
 use crate::facts::host::nvidia_smi::{Field, Gpu};
 use crate::facts::host::{HostFacts, Version};
+use crate::model::check::CheckId;
 use crate::model::name::Role;
 use crate::model::reading::{Listing, Reading, Unread};
 use crate::model::text::glob;
@@ -26,7 +27,7 @@ pub const BOOT: &str = "boot";
 
 /// One list of things that are read together.
 pub struct Source {
-    pub check: &'static str,
+    pub check: CheckId,
     /// Saved runs know it by this.
     pub name: &'static str,
     pub items: IndexMap<String, Item>,
@@ -62,7 +63,7 @@ fn all(entries: Reading<impl IntoIterator<Item = Entry>>) -> Listing<Entry> {
     Listing::from(entries).flat_map(|entries| entries.into_iter().map(Ok).collect())
 }
 
-type Reader<F> = (&'static str, &'static str, fn(&F, &Baseline) -> Listing<Entry>);
+type Reader<F> = (CheckId, &'static str, fn(&F, &Baseline) -> Listing<Entry>);
 
 static OF_ANY_BMC: &[Reader<BmcFacts>] = &[
     (FIRMWARE, "firmware", firmware),
@@ -117,7 +118,7 @@ pub fn sighted(run: &Run, device: &Device, observed: &Observed) -> Vec<Source> {
     sources_of(|check| [PARTS, FIRMWARE].contains(&check), run, device, observed)
 }
 
-fn sources_of(is_wanted: fn(&str) -> bool, run: &Run, device: &Device, observed: &Observed) -> Vec<Source> {
+fn sources_of(is_wanted: fn(CheckId) -> bool, run: &Run, device: &Device, observed: &Observed) -> Vec<Source> {
     fn read<F>(&(check, name, reader): &Reader<F>, facts: Reading<&F>, baseline: &Baseline) -> Source {
         let listing = Listing::from(facts).flat_map(|facts| reader(facts, baseline));
         Source { check, name, items: listing.items.into_iter().collect(), gap: listing.gaps.into_iter().next() }
@@ -128,8 +129,8 @@ fn sources_of(is_wanted: fn(&str) -> bool, run: &Run, device: &Device, observed:
         Role::NvlinkSwitch => (&[][..], OF_A_SWITCH),
         Role::PowerShelf => Default::default(),
     };
-    let of_bmc = OF_ANY_BMC.iter().chain(of_bmc).filter(|(check, ..)| observed.bmc.is_some() && is_wanted(check));
-    let of_host = of_host.iter().filter(|(check, ..)| observed.host.is_some() && is_wanted(check));
+    let of_bmc = OF_ANY_BMC.iter().chain(of_bmc).filter(|(check, ..)| observed.bmc.is_some() && is_wanted(*check));
+    let of_host = of_host.iter().filter(|(check, ..)| observed.host.is_some() && is_wanted(*check));
     let pins = run.pins(device);
     of_bmc.map(|it| read(it, observed.bmc(), pins)).chain(of_host.map(|it| read(it, observed.host(), pins))).collect()
 }

@@ -9,6 +9,7 @@ use super::{Engine, bmc};
 use crate::acceptance::watch::{self, Look};
 use crate::checks::Run;
 use crate::config::device::Device;
+use crate::model::check::CheckId;
 use crate::model::event::Event;
 use crate::model::finding::Status;
 use crate::model::trial::{JobEnd, Watch};
@@ -28,7 +29,7 @@ pub struct Watcher<'a> {
     halt: &'a Halt,
     folder: &'a RunFolder,
     watch: Watch,
-    gist: Option<Vec<(&'static str, Status, Option<String>)>>,
+    gist: Option<Vec<(CheckId, Status, Option<String>)>>,
     misses: usize,
     /// None until the platform or the BMC has said.
     has_detectors: Option<bool>,

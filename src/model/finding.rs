@@ -5,9 +5,11 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::check::{CheckId, Unwaivable};
+use super::check_ids;
 use super::findings::Findings;
 use super::name::{Name, Role};
-use super::reading::Unread;
+use super::reading::{Unread, names_leak_detector};
 use super::text::minute;
 use super::units::Quantity;
 
@@ -87,7 +89,7 @@ impl fmt::Display for Verdict {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Finding {
     /// Filled in from the table of checks.
-    pub check: &'static str,
+    pub check: CheckId,
     pub status: Status,
     pub subject: Option<String>,
     pub expected: Option<String>,
@@ -103,7 +105,7 @@ pub struct Finding {
     pub attempt: Option<usize>,
     /// The check whose finding this one folds under.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub cause: Option<&'static str>,
+    pub cause: Option<CheckId>,
     /// Redfish paths and probe ids in the device's saved evidence.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub evidence: Vec<String>,
@@ -118,6 +120,21 @@ pub struct Finding {
     pub owner: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub actions: Vec<Action>,
+    /// Why it was skipped, where a rule depends on that.
+    #[serde(skip)]
+    pub skip_reason: Option<SkipReason>,
+    /// It concerns a leak detector, although its check is about something wider.
+    #[serde(skip)]
+    pub concerns_leak: bool,
+}
+
+/// Why a check that does apply to a device was not made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SkipReason {
+    /// The user left it out with `--via`, `--only` or `--skip`. This makes the run partial.
+    LeftOut,
+    /// It compares the device with its neighbours, and the run holds none of them.
+    NoPeers,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -157,7 +174,7 @@ pub struct Metric {
 impl Finding {
     pub fn new(status: Status, message: impl Into<String>) -> Self {
         Self {
-            check: "",
+            check: CheckId::UNLABELLED,
             status,
             subject: None,
             expected: None,
@@ -174,6 +191,8 @@ impl Finding {
             waiver: None,
             owner: None,
             actions: Vec::new(),
+            skip_reason: None,
+            concerns_leak: false,
         }
     }
 
@@ -183,6 +202,15 @@ impl Finding {
 
     pub fn skipped(message: impl Into<String>) -> Self {
         Self::new(Status::Skipped, message)
+    }
+
+    /// A skipped finding whose reason other rules can act on.
+    pub fn skipped_for(reason: SkipReason) -> Self {
+        let message = match reason {
+            SkipReason::LeftOut => "left out on request",
+            SkipReason::NoPeers => "no other node of this run shares its switches",
+        };
+        Self { skip_reason: Some(reason), ..Self::skipped(message) }
     }
 
     pub fn warn(message: impl Into<String>, remedy: impl Into<String>) -> Self {
@@ -223,6 +251,32 @@ impl Finding {
         self.observed(quantity)
     }
 
+    /// Marks it as concerning a leak detector, so that it cannot be waived.
+    pub fn about_a_leak(self) -> Self {
+        Self { concerns_leak: true, ..self }
+    }
+
+    /// Why nobody may waive it, if that is so.
+    pub fn unwaivable(&self) -> Option<Unwaivable> {
+        let follows_from_leak = self.cause.and_then(CheckId::unwaivable) == Some(Unwaivable::Leak);
+        // Some BMCs also list their leak detectors among their boards and sensors.
+        let part_is_leak_detector = self.check.is_health() && self.subject.as_deref().is_some_and(names_leak_detector);
+        if self.concerns_leak || follows_from_leak || part_is_leak_detector {
+            return Some(Unwaivable::Leak);
+        }
+        self.check.unwaivable()
+    }
+
+    /// Whether it is a problem that a waiver could cover.
+    pub fn can_be_waived(&self) -> bool {
+        self.status >= Status::Warn && self.unwaivable().is_none()
+    }
+
+    /// The stage of the acceptance test that made it. A preflight check is the same in any stage, and so has none.
+    pub fn test_stage(&self) -> Option<&String> {
+        if self.check.is_preflight() { None } else { self.stage.as_ref() }
+    }
+
     /// The numbers of the attempts that it rests on.
     pub fn attempts(&self) -> Vec<usize> {
         let named = self.evidence.iter().filter_map(|record| record.strip_prefix("attempt-")?.parse().ok());
@@ -230,7 +284,7 @@ impl Finding {
     }
 
     /// Folds this under a check or family, if that turns out to have failed on the same device.
-    pub fn explained_by(self, check: &'static str) -> Self {
+    pub fn explained_by(self, check: CheckId) -> Self {
         Self { cause: self.status.is_problem().then_some(check), ..self }
     }
 }
@@ -238,7 +292,11 @@ impl Finding {
 impl From<Unread> for Finding {
     fn from(unread: Unread) -> Self {
         let remedy = unread.remedy.unwrap_or_else(|| "run again; if it stays, read the saved evidence".into());
-        Self { cause: unread.cause.map(|cause| cause.check()), ..Self::unknown(unread.why, remedy) }
+        Self {
+            cause: unread.cause.map(|cause| cause.check()),
+            concerns_leak: unread.concerns_leak,
+            ..Self::unknown(unread.why, remedy)
+        }
     }
 }
 
@@ -268,7 +326,7 @@ impl DeviceReport {
     /// Says why it is incomplete, where none of its findings does.
     pub fn unjudged(&self) -> Option<Finding> {
         let is_explained = self.findings.iter().any(|finding| finding.status == Status::Unknown);
-        let finding = || Finding { check: "verdict", ..Finding::new(Status::Unknown, "nothing was judged") };
+        let finding = || Finding { check: check_ids::VERDICT, ..Finding::new(Status::Unknown, "nothing was judged") };
         (self.verdict == Verdict::Incomplete && !is_explained).then(finding)
     }
 }
@@ -290,6 +348,44 @@ pub struct StageReport {
     pub status: Status,
     /// The range of each metric, in words.
     pub figures: String,
+}
+
+/// A sentence that a reader needs in order to weigh the verdict. In JSON it is only its text.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(transparent)]
+pub struct ReportNote {
+    #[serde(skip)]
+    pub topic: NoteTopic,
+    pub text: String,
+}
+
+/// What a [`ReportNote`] is about, for the code that picks some of them out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum NoteTopic {
+    /// This bringup has checks that the one which made the run lacked.
+    NewerChecks,
+    /// The user left checks out.
+    LeftOut,
+    General,
+}
+
+impl ReportNote {
+    /// Says which flags, such as `--via bmc`, left checks out.
+    pub fn left_out(flags: &str) -> Self {
+        Self { topic: NoteTopic::LeftOut, text: format!("Checks were left out on request: {flags}.") }
+    }
+
+    /// Names the checks that are newer than the run.
+    pub fn newer_checks(checks: &str) -> Self {
+        let text = format!("The run was made without these checks, so they are not judged: {checks}.");
+        Self { topic: NoteTopic::NewerChecks, text }
+    }
+}
+
+impl From<String> for ReportNote {
+    fn from(text: String) -> Self {
+        Self { topic: NoteTopic::General, text }
+    }
 }
 
 /// A file that the run was made from.
@@ -314,7 +410,7 @@ pub struct Report {
     pub rejudged: bool,
     pub verdict: Verdict,
     /// What a reader must know to weigh the verdict.
-    pub notes: Vec<String>,
+    pub notes: Vec<ReportNote>,
     pub inputs: Vec<Input>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub stages: Vec<StageReport>,

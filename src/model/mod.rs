@@ -1,5 +1,7 @@
 //! The words that every other layer speaks.
 
+pub mod check;
+pub mod check_ids;
 pub mod event;
 pub mod evidence;
 pub mod finding;
@@ -8,6 +10,7 @@ pub mod json;
 pub mod mac;
 pub mod name;
 pub mod patience;
+pub mod power;
 pub mod range;
 pub mod reading;
 pub mod shell;

@@ -3,6 +3,9 @@
 //! `Reading<Option<T>>` holds all three. A check that meets an `Unread` passes it on with `?`,
 //! and the result is `unknown`.
 
+use super::check::CheckId;
+use super::check_ids;
+
 pub type Reading<T> = Result<T, Unread>;
 
 /// Why something could not be read.
@@ -11,6 +14,13 @@ pub struct Unread {
     pub why: String,
     pub remedy: Option<String>,
     pub cause: Option<Cause>,
+    /// What could not be read is a leak detector, so the finding cannot be waived.
+    pub concerns_leak: bool,
+}
+
+/// Whether a BMC's name or path for a part, such as `Chassis_0_LeakDetector_1`, is that of a leak detector.
+pub fn names_leak_detector(name: &str) -> bool {
+    name.to_lowercase().contains("leak")
 }
 
 /// Trouble that hides many things at once, and has a finding of its own.
@@ -27,23 +37,23 @@ pub enum Cause {
 }
 
 impl Cause {
-    pub fn check(self) -> &'static str {
+    pub fn check(self) -> CheckId {
         match self {
-            Self::Bmc => "reach.bmc",
-            Self::Ssh => "reach.ssh",
-            Self::Root => "reach.sudo",
-            Self::HostOff => "reach.power",
-            Self::Baseboard => "reach.baseboard",
-            Self::Driver => "gpu.responds",
-            Self::Fabric => "nvlink.fabric",
-            Self::Port => "network.ports",
+            Self::Bmc => check_ids::REACH_BMC,
+            Self::Ssh => check_ids::REACH_SSH,
+            Self::Root => check_ids::REACH_SUDO,
+            Self::HostOff => check_ids::REACH_POWER,
+            Self::Baseboard => check_ids::REACH_BASEBOARD,
+            Self::Driver => check_ids::GPU_RESPONDS,
+            Self::Fabric => check_ids::NVLINK_FABRIC,
+            Self::Port => check_ids::NETWORK_PORTS,
         }
     }
 }
 
 impl Unread {
     pub fn new(why: impl Into<String>) -> Self {
-        Self { why: why.into(), remedy: None, cause: None }
+        Self { why: why.into(), remedy: None, cause: None, concerns_leak: false }
     }
 
     pub fn host_off() -> Self {

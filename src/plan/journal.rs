@@ -156,6 +156,11 @@ impl History {
 }
 
 impl Change {
+    /// Whether it alters what a preflight checks, so that one made before it is out of date.
+    pub fn needs_new_preflight(&self) -> bool {
+        ["provision", "firmware", "bios"].iter().any(|kind| self.command.starts_with(kind))
+    }
+
     fn take(&mut self, at: Timestamp, event: Event) {
         self.touched = at;
         match event {

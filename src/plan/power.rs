@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::{Goal, Intent, Outcome, Sight, Write};
 use crate::facts::bmc::panel::Action;
 use crate::model::name::Role;
+use crate::model::power::PowerState;
 use crate::model::reading::Reading;
 use crate::model::text::list;
 
@@ -42,7 +43,7 @@ impl fmt::Display for BootSource {
 /// What `power status` shows. Only the power state has to be readable.
 #[derive(Default, Serialize)]
 pub struct Switches {
-    pub power: Option<String>,
+    pub power: Option<PowerState>,
     pub next_boot: Option<String>,
     pub locator: Option<bool>,
 }
@@ -56,7 +57,7 @@ impl Switches {
             _ => None,
         });
         let locator = panel.locator().ok().flatten().map(|led| led.is_lit);
-        Ok(Self { power: Some(panel.power()?.into()), next_boot, locator })
+        Ok(Self { power: Some(panel.power()?.clone()), next_boot, locator })
     }
 }
 

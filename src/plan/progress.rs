@@ -3,6 +3,7 @@
 use super::firmware::{self, health, parts};
 use super::journal::{Reception, Sent, Witness};
 use super::{Goal, Outcome, Sight, Standing, Step, bios};
+use crate::model::power::PowerState;
 use crate::model::reading::Reading;
 use crate::model::units::Seconds;
 
@@ -53,12 +54,12 @@ pub fn witness(goal: &Goal, sight: &Sight<'_>) -> Reading<Witness> {
 pub fn progress(goal: &Goal, sent: Option<&Sent>, sight: &Sight<'_>) -> Reading<Progress> {
     let panel = sight.panel()?;
     Ok(match goal {
-        Goal::On => power("On", sight)?,
+        Goal::On => power(&PowerState::On, sight)?,
         // Whatever else is going on, and even if the state cannot be read.
         Goal::Off if sight.order.leave.force && sent.is_none() => {
             Progress::done_if(sight.is_off() == Ok(true), "it is on")
         }
-        Goal::Off => power("Off", sight)?,
+        Goal::Off => power(&PowerState::Off, sight)?,
         Goal::Restart => restarted(sent, sight)?,
         Goal::AcCycle(upgrades) | Goal::BmcReset(upgrades) => {
             let is_active = !upgrades.is_empty() && parts::running(upgrades, sight) == Ok(Progress::DONE);
@@ -100,9 +101,9 @@ pub fn progress(goal: &Goal, sent: Option<&Sent>, sight: &Sight<'_>) -> Reading<
     })
 }
 
-fn power(wanted: &str, sight: &Sight<'_>) -> Reading<Progress> {
+fn power(wanted: &PowerState, sight: &Sight<'_>) -> Reading<Progress> {
     Ok(match sight.panel()?.power()? {
-        state @ ("PoweringOn" | "PoweringOff") => Progress::Underway(format!("it is {state}")),
+        state if state.is_in_transition() => Progress::Underway(format!("it is {state}")),
         state => Progress::done_if(state == wanted, format!("it is still {state}")),
     })
 }
@@ -112,14 +113,18 @@ fn restarted(sent: Option<&Sent>, sight: &Sight<'_>) -> Reading<Progress> {
     let state = panel.power()?;
     let Some(Sent { witness, has_begun, .. }) = sent else {
         let is_off = Outcome::refused("it has been switched off meanwhile", "use `bringup power on DEVICE`");
-        return Ok(if state == "Off" { Progress::Stopped(is_off) } else { Progress::Idle("it is on".into()) });
+        return Ok(if *state == PowerState::Off {
+            Progress::Stopped(is_off)
+        } else {
+            Progress::Idle("it is on".into())
+        });
     };
     let differs = |before: &Option<String>, now: Option<&String>| before.as_ref().zip(now).map(|(a, b)| a != b);
     let is_booting = witness.had_booted && panel.has_booted() == Some(false);
     let bmc_saw_it = *has_begun || differs(&witness.host_boot, panel.host_boot().as_ref()) == Some(true);
     Ok(match differs(&witness.boot_id, boot_id) {
         Some(is_new) => Progress::done_if(is_new, "the OS is still running"),
-        None if state != "On" => Progress::Begun(format!("it is {state}")),
+        None if *state != PowerState::On => Progress::Begun(format!("it is {state}")),
         None if bmc_saw_it => Progress::DONE,
         None if is_booting => Progress::Begun("it is booting".into()),
         None if witness.boot_id.is_some() => Progress::Underway("the host does not answer".into()),

@@ -9,6 +9,7 @@ use crate::facts::bmc::panel::Panel;
 use crate::facts::host::{self, HostFacts, Probe, counters, dmi, network, nvidia_smi, nvos};
 use crate::model::evidence::HostEvidence;
 use crate::model::name::Role;
+use crate::model::power::PowerState;
 use crate::model::reading::{Cause, Reading, Unread};
 
 pub struct Sight<'a> {
@@ -47,7 +48,7 @@ impl<'a> Sight<'a> {
     }
 
     pub fn is_off(&self) -> Reading<bool> {
-        Ok(self.panel()?.power()? == "Off")
+        Ok(*self.panel()?.power()? == PowerState::Off)
     }
 }
 

@@ -58,8 +58,11 @@ pub fn files(
     );
     readme += "`facts.txt` has its model, its parts' serials, its firmware and its BMC's log. `evidence/` has all that it answered.\n";
     for (Case { finding, excerpts, peer }, number) in cases.iter().zip(1..) {
-        readme +=
-            &format!("\n## {number}. {}: {}\n\n", finding.status.to_string().to_uppercase(), plain(finding.check));
+        readme += &format!(
+            "\n## {number}. {}: {}\n\n",
+            finding.status.to_string().to_uppercase(),
+            plain(finding.check.as_str())
+        );
         let healthy = peer
             .as_ref()
             .map(|(name, theirs, _)| format!("{name} gives {}", theirs.observed.as_ref().unwrap_or(&theirs.message)));

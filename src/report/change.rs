@@ -48,7 +48,13 @@ fn endings(plan: &Plan, told: usize) -> Vec<String> {
         )
     });
     for ((status, check, outcome), names) in gather(findings) {
-        blocks.push(describe(&coloured(status, &status.to_string().to_uppercase()), &names, check, &outcome, &[]));
+        blocks.push(describe(
+            &coloured(status, &status.to_string().to_uppercase()),
+            &names,
+            check.as_str(),
+            &outcome,
+            &[],
+        ));
     }
     blocks.extend(notes(plan.notes.get(told..).unwrap_or(&[])));
     blocks

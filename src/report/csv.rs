@@ -3,6 +3,7 @@
 use indexmap::IndexSet;
 
 use super::summary::marks;
+use crate::model::check::CheckId;
 use crate::model::finding::{Finding, Report};
 use crate::model::range::fold;
 use crate::model::text::{list, printable};
@@ -24,7 +25,7 @@ pub fn render(report: &Report) -> Result<String, Box<dyn std::error::Error>> {
         let Finding { stage, subject, expected, was, observed, remedy, owner, .. } = finding;
         let cells = [
             stage.as_deref(),
-            Some(finding.check),
+            Some(finding.check.as_str()),
             Some(&status),
             subject.as_deref(),
             expected.as_deref(),
@@ -32,7 +33,13 @@ pub fn render(report: &Report) -> Result<String, Box<dyn std::error::Error>> {
         ]
         .into_iter()
         .chain([observed.as_deref(), value.as_deref(), metric.map(|it| it.unit), Some(&finding.message)])
-        .chain([remedy.as_deref(), finding.cause, waiver.as_deref(), owner.as_deref(), Some(&actions)]);
+        .chain([
+            remedy.as_deref(),
+            finding.cause.map(CheckId::as_str),
+            waiver.as_deref(),
+            owner.as_deref(),
+            Some(&actions),
+        ]);
         sheet.write_record(
             [&report.run[..], &marks].into_iter().chain(place).chain(cells.map(Option::unwrap_or_default)).map(inert),
         )

@@ -8,6 +8,7 @@ use crate::acceptance::figures::Figures;
 use crate::checks::{Observed, Run};
 use crate::config::device::Device;
 use crate::drift::{FIRMWARE, sighted};
+use crate::model::check::CheckId;
 use crate::model::evidence::{BmcEvidence, End, HostEvidence, Output, Reply};
 use crate::model::finding::{Finding, Report, Status};
 use crate::model::json::Walk;
@@ -68,7 +69,7 @@ impl<'a> FirmwareTally<'a> {
 }
 
 /// A place, a stage and a check.
-pub type Key<'a> = (&'a Name, Option<&'a str>, &'static str);
+pub type Key<'a> = (&'a Name, Option<&'a str>, CheckId);
 
 #[derive(Default)]
 pub struct History {
@@ -148,9 +149,7 @@ impl Excerpt {
         };
         let mut excerpts: Vec<Self> = finding.evidence.iter().filter_map(named).collect();
         let failures = bmc.iter().flat_map(|(it, _)| &it.failure).chain(host.iter().flat_map(|it| &it.failure));
-        for failure in
-            failures.filter(|_| excerpts.is_empty() && finding.check.starts_with("reach.")).collect::<Vec<_>>()
-        {
+        for failure in failures.filter(|_| excerpts.is_empty() && finding.check.is_reach()).collect::<Vec<_>>() {
             excerpts.push(Self {
                 title: format!("the visit to {}", failure.hop),
                 command: String::new(),

@@ -2,6 +2,7 @@
 
 use indexmap::{IndexMap, IndexSet};
 
+use crate::model::check::CheckId;
 use crate::model::finding::{Finding, Report, Status};
 use crate::model::name::Name;
 use crate::model::range::fold;
@@ -13,7 +14,7 @@ pub struct Problem<'a> {
     /// By device and observed value, the parts concerned.
     parts: IndexMap<(&'a Name, Option<&'a str>), Vec<&'a str>>,
     /// The checks whose findings fold under this one.
-    pub hides: IndexSet<&'static str>,
+    pub hides: IndexSet<CheckId>,
     /// The later stages that it kept from being judged.
     pub stops: IndexSet<&'a str>,
 }
@@ -60,7 +61,7 @@ fn gather(report: &Report, is_wanted: fn(&Finding) -> bool) -> Vec<Problem<'_>> 
         report.placed().filter(|(_, finding)| is_wanted(finding)).partition(|(_, finding)| finding.cause.is_none());
 
     let mut problems: IndexMap<_, Problem<'_>> = IndexMap::new();
-    let mut positions: IndexMap<(&Name, &str), usize> = IndexMap::new();
+    let mut positions: IndexMap<(&Name, CheckId), usize> = IndexMap::new();
     for (place, finding) in causes {
         let entry = problems.entry((
             finding.status,

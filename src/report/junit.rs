@@ -52,7 +52,8 @@ fn case(class: &str, finding: &Finding) -> TestCase {
         Status::Fail => TestCaseStatus::non_success(NonSuccessKind::Failure),
     };
     status.set_message(safe(&finding.message)).set_description(details.clone());
-    let name = finding.subject.as_ref().map_or(finding.check.into(), |subject| format!("{} {subject}", finding.check));
+    let name =
+        finding.subject.as_ref().map_or(finding.check.to_string(), |subject| format!("{} {subject}", finding.check));
     let mut case = TestCase::new(safe(&name), status);
     case.set_classname(finding.stage.as_ref().map_or(class.into(), |stage| format!("{class}.{stage}")));
     if finding.status == Status::Warn {

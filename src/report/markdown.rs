@@ -19,7 +19,7 @@ pub fn render(report: &Report) -> String {
     let inputs = report.inputs.iter().map(|input| [input.kind.into(), input.label.clone(), input.sha256.clone()]);
     blocks.extend(table("Changes that were meant", ["Devices", "What", "Was", "Now", "Why"], summary.meant));
     blocks.extend(table("Stages", ["Stage", "Result", "Figures"], stages));
-    let notes: String = report.notes.iter().map(|note| format!("- {}\n", plain(note))).collect();
+    let notes: String = report.notes.iter().map(|note| format!("- {}\n", plain(&note.text))).collect();
     blocks.extend((!notes.is_empty()).then(|| format!("## Notes\n\n{notes}")));
     blocks.extend(table("Inputs", ["Input", "File", "sha256"], inputs));
     blocks.join("\n")

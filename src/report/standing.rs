@@ -101,7 +101,7 @@ fn summary<'a>(wrong: impl Iterator<Item = &'a Name>, otherwise: &str) -> String
 pub fn power(sheet: &Sheet<Switches>) -> String {
     let rows = sheet.devices.iter().filter_map(|Row { name, read, .. }| {
         let locator = read.locator.map_or("-", |is_lit| if is_lit { "on" } else { "off" });
-        Some(([read.power.clone()?, read.next_boot.clone().unwrap_or("-".into()), locator.into()], name))
+        Some(([read.power.as_ref()?.to_string(), read.next_boot.clone().unwrap_or("-".into()), locator.into()], name))
     });
     let rows: Vec<_> = gather(rows).into_iter().map(|(cells, names)| [names].into_iter().chain(cells)).collect();
     sheet.framed((!rows.is_empty()).then(|| table("", &["devices", "power", "next boot", "locator"], rows)))

@@ -6,6 +6,7 @@ use serde::Serialize;
 use super::SIMULATED;
 use super::fold::{Problem, meant, problems};
 use super::layout::with_devices;
+use crate::model::check::CheckId;
 use crate::model::finding::{Report, Status, Verdict};
 use crate::model::name::Name;
 use crate::model::range::fold;
@@ -57,7 +58,7 @@ pub fn racks_by_verdict(report: &Report) -> Vec<RackGroup> {
 pub struct Entry {
     pub number: usize,
     pub status: Status,
-    pub check: &'static str,
+    pub check: CheckId,
     pub stage: Option<String>,
     pub devices: String,
     pub names: IndexSet<Name>,

@@ -9,6 +9,7 @@ use super::fold::{Problem, Sighting, meant, problems};
 use super::layout::{bold, coloured, hanging, remedy_line, table};
 use super::summary::{MOST_RACKS, RackGroup, racks_by_verdict};
 use crate::checks::CHECKS;
+use crate::model::check::CheckId;
 use crate::model::finding::{DeviceReport, Finding, RackReport, Report, Status, Verdict};
 use crate::model::name::Role;
 use crate::model::range::{fold, split_list};
@@ -33,8 +34,9 @@ pub fn render(report: &Report, verbose: bool) -> String {
     } else if problems.is_empty() && meant.is_empty() && report.stages.is_empty() {
         blocks.push(coverage(report));
     }
-    blocks
-        .extend((!report.notes.is_empty()).then(|| report.notes.iter().map(|note| hanging("Note: ", note)).collect()));
+    blocks.extend(
+        (!report.notes.is_empty()).then(|| report.notes.iter().map(|note| hanging("Note: ", &note.text)).collect()),
+    );
     blocks.push(verdict_line(report));
     blocks.join("\n")
 }
@@ -78,10 +80,8 @@ fn stages(report: &Report) -> String {
 }
 
 fn detail(finding: &Finding) -> String {
-    /// These observe something else on every device, and would never fold.
-    const PERSONAL: &[&str] = &["reach.bmc", "reach.ssh", "identity.serial", "identity.host_serial", "health.clock"];
     let subject = finding.subject.as_ref().map_or_else(String::new, |subject| format!("{subject}: "));
-    let observed = finding.observed.as_ref().filter(|_| !PERSONAL.contains(&finding.check));
+    let observed = finding.observed.as_ref().filter(|_| !finding.check.has_unique_value());
     format!("{subject}{}{}", finding.message, observed.map_or_else(String::new, |observed| format!(" ({observed})")))
 }
 
@@ -162,12 +162,11 @@ fn describe(problem: &Problem<'_>, verbose: bool) -> String {
 
 /// The hidden checks, with a family's name in place of all that it has for these devices.
 fn by_family(problem: &Problem<'_>) -> String {
-    let family = |id: &'static str| id.split_once('.').map_or(id, |(family, _)| family);
     let is_whole = |name: &str| {
-        let members = CHECKS.iter().filter(|check| family(check.id) == name && !check.is_per_rack());
-        members.filter(|check| check.roles.contains(&Role::Compute)).all(|check| problem.hides.contains(check.id))
+        let members = CHECKS.iter().filter(|check| check.id.family() == name && !check.is_per_rack());
+        members.filter(|check| check.roles.contains(&Role::Compute)).all(|check| problem.hides.contains(&check.id))
     };
-    let names = problem.hides.iter().map(|id| if is_whole(family(id)) { family(id) } else { id });
+    let names = problem.hides.iter().map(|id| if is_whole(id.family()) { id.family() } else { id.as_str() });
     list(names.collect::<IndexSet<_>>())
 }
 
@@ -178,13 +177,13 @@ fn findings(report: &Report) -> impl Iterator<Item = (Cow<'_, str>, &Finding)> {
 
 /// A pass is worth what it covered, so a clean report says which checks had something to judge.
 fn coverage(report: &Report) -> String {
-    let mut judged: IndexMap<&str, Option<bool>> = CHECKS.iter().map(|check| (check.id, None)).collect();
+    let mut judged: IndexMap<CheckId, Option<bool>> = CHECKS.iter().map(|check| (check.id, None)).collect();
     for (_, finding) in findings(report) {
         let seen = judged.entry(finding.check).or_default();
         *seen = (*seen).max(Some(finding.status == Status::Pass));
     }
     let mut families: IndexMap<&str, (usize, Vec<&str>)> = IndexMap::new();
-    for (id, passed) in judged.into_iter().filter_map(|(id, passed)| Some((id.split_once('.')?, passed?))) {
+    for (id, passed) in judged.into_iter().filter_map(|(id, passed)| Some((id.as_str().split_once('.')?, passed?))) {
         let (passes, skipped) = families.entry(id.0).or_default();
         if passed { *passes += 1 } else { skipped.push(id.1) }
     }
@@ -195,7 +194,7 @@ fn coverage(report: &Report) -> String {
 }
 
 fn every_finding(report: &Report) -> String {
-    let mut alike: IndexMap<(&str, Status, String), Vec<_>> = IndexMap::new();
+    let mut alike: IndexMap<(CheckId, Status, String), Vec<_>> = IndexMap::new();
     for (place, finding) in findings(report) {
         let stage = finding.stage.as_ref().map_or_else(String::new, |stage| format!("[{stage}] "));
         let source = finding.source.as_ref().map_or_else(String::new, |source| format!("; {source}"));

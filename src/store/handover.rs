@@ -7,8 +7,10 @@ use jiff::Timestamp;
 
 use super::file::Result;
 use super::{RunFolder, Store};
-use crate::checks::{CHECKS, NO_PEERS, Observed, Purpose, Run, Wiring, leaves};
+use crate::checks::{CHECKS, Observed, Purpose, Run, Wiring, leaves};
 use crate::config::device::Device;
+use crate::model::check::CheckId;
+use crate::model::finding::SkipReason;
 use crate::model::finding::{DeviceReport, Finding, Report, SharedFinding, Status, Verdict};
 use crate::model::name::Name;
 use crate::model::text::{list, printable};
@@ -23,7 +25,7 @@ struct Search {
     has_preflight: bool,
     playbooks: HashSet<String>,
     /// The checks that they could not make, for want of the device's neighbours.
-    unseen: Vec<&'static str>,
+    unseen: Vec<CheckId>,
 }
 
 impl Search {
@@ -42,7 +44,7 @@ impl Search {
 
     /// Whether this finding of an older run is a failure that nothing since has tried again.
     fn still_fails(&self, run: &Run, finding: &Finding) -> bool {
-        let is_untried = match CHECKS.iter().any(|check| check.id == finding.check) {
+        let is_untried = match finding.check.is_preflight() {
             true => !self.has_preflight || self.unseen.contains(&finding.check),
             false => run.acceptance.iter().any(|it| !self.playbooks.contains(&it.playbook.source.label)),
         };
@@ -53,7 +55,12 @@ impl Search {
         let is_part =
             report.racks.iter().any(|rack| rack.name == own.rack && rack.devices_checked < rack.devices_in_rack);
         let of_the_rack = CHECKS.iter().filter(|check| is_part && check.is_per_rack()).map(|check| check.id);
-        let unseen = own.findings.iter().filter(|it| it.message == NO_PEERS).map(|it| it.check).chain(of_the_rack);
+        let unseen = own
+            .findings
+            .iter()
+            .filter(|it| it.skip_reason == Some(SkipReason::NoPeers))
+            .map(|it| it.check)
+            .chain(of_the_rack);
         self.unseen = unseen.filter(|check| !self.has_preflight || self.unseen.contains(check)).collect();
         self.has_preflight = true;
     }
@@ -113,8 +120,7 @@ impl Store {
 
     fn settled<'a>(&self, mut it: Handover<'a>) -> Result<Handover<'a>> {
         let history = History::new(&self.journal(&it.device.name).entries()?);
-        let alters = |command: &str| ["provision", "firmware", "bios"].iter().any(|kind| command.starts_with(kind));
-        let since = history.0.iter().rfind(|change| alters(&change.command) && Some(change.touched) > it.checked);
+        let since = history.0.iter().rfind(|change| change.needs_new_preflight() && Some(change.touched) > it.checked);
         let doubt = match (&it.run, since) {
             (None, _) => Some("it has had no whole preflight".into()),
             (_, Some(change)) => Some(format!("it has had no preflight since {} {}", change.command, change.id)),
@@ -139,7 +145,7 @@ impl<'a> Handover<'a> {
         if verdict == Verdict::Pass {
             return;
         }
-        let checks: IndexSet<&str> = problems.iter().map(|finding| finding.check).collect();
+        let checks: IndexSet<CheckId> = problems.iter().map(|finding| finding.check).collect();
         let why = match problems.first().filter(|_| !has_moved) {
             Some(first) => format!("{}: {}", list(checks.iter().take(MOST_NAMED)), printable(&first.message)),
             None if has_moved => "it was of another machine".into(),

@@ -9,14 +9,16 @@ use super::file::{self, Result, StoreError};
 use crate::acceptance::{Ledger, StageRecord};
 use crate::checks::{Acceptance, Observed, Purpose, Remarks, Run};
 use crate::config::playbook::{Stage, Test};
+use crate::model::check::CheckId;
+use crate::model::check_ids;
 use crate::model::evidence::{HostEvidence, Via};
 use crate::model::finding::{Finding, Report, Status};
 use crate::model::name::Name;
 use crate::model::trial::{Attempt, Boots, Watch};
 
 /// The checks whose probes make the first look, and a soak's looks before and after its load.
-pub const SURVEYED: &[&str] = &["gpu.responds", "host.mounts"];
-pub const COUNTED: &[&str] = &["gpu.ecc", "gpu.xid"];
+pub const SURVEYED: &[CheckId] = &[check_ids::GPU_RESPONDS, check_ids::HOST_MOUNTS];
+pub const COUNTED: &[CheckId] = &[check_ids::GPU_ECC, check_ids::GPU_XID];
 
 impl RunFolder {
     pub fn part(&self, name: &str) -> Self {

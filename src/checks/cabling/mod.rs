@@ -6,21 +6,23 @@ mod roce;
 mod wiring;
 
 pub use self::fabric::judge_fabric;
-pub use self::rails::{NO_PEERS, rails};
+pub use self::rails::rails;
 pub use self::roce::roce;
 pub use self::wiring::{Wire, Wiring};
 use super::pins::summed_up;
 use super::{Fleet, Judged, Member, Target, one, or_pass};
 use crate::config::cabling::End;
 use crate::facts::host::neighbours::Neighbour;
+use crate::model::check::CheckId;
+use crate::model::check_ids;
 use crate::model::finding::Finding;
 use crate::model::name::Name;
 use crate::model::reading::{Cause, Reading, Unread};
 use crate::model::text::count;
 use crate::model::units::Gbps;
 
-pub const LINKS: &str = "cabling.links";
-pub const WIDTH: &str = "cabling.width";
+pub const LINKS: CheckId = check_ids::CABLING_LINKS;
+pub const WIDTH: CheckId = check_ids::CABLING_WIDTH;
 
 pub fn links(member: &Member<'_>, fleet: &Fleet<'_>) -> Judged {
     let (Some(plan), wiring, name) = (&fleet.run.cabling, &fleet.wiring, &member.device.name) else {
@@ -106,7 +108,7 @@ fn narrowness(target: &Target<'_>, wire: &Wire) -> Option<Finding> {
 }
 
 /// The check that says more exactly what is wrong with this port, if one does.
-pub fn explains(target: &Target<'_>, port: &str) -> Option<&'static str> {
+pub fn explains(target: &Target<'_>, port: &str) -> Option<CheckId> {
     let wire = target.wires.iter().find(|wire| wire.port == port)?;
     let is_missing = wire.planned.is_some() && wire.reaches.as_ref().is_ok_and(Vec::is_empty);
     is_missing.then_some(LINKS).or(narrowness(target, wire).filter(|it| it.status.is_problem()).and(Some(WIDTH)))

@@ -4,10 +4,9 @@ use super::wiring::Wire;
 use super::{LINKS, Wiring};
 use crate::checks::{Fleet, Judged, Member, one, or_pass};
 use crate::model::finding::Finding;
+use crate::model::finding::SkipReason;
 use crate::model::name::Name;
 use crate::model::reading::Reading;
-
-pub const NO_PEERS: &str = "no other node of this run shares its switches";
 
 pub fn rails(member: &Member<'_>, fleet: &Fleet<'_>) -> Judged {
     let (wiring, name) = (&fleet.wiring, &member.device.name);
@@ -37,7 +36,7 @@ pub fn rails(member: &Member<'_>, fleet: &Fleet<'_>) -> Judged {
             "if that is the design, name a cabling plan",
         ),
         (_, true) => Finding::pass("each rail is on a switch of that rail"),
-        _ => Finding::skipped(NO_PEERS),
+        _ => Finding::skipped_for(SkipReason::NoPeers),
     };
     or_pass(problems, pass)
 }

@@ -11,6 +11,7 @@ use crate::config::access::{SshAccess, Trust};
 use crate::config::device::Device;
 use crate::engine::host;
 use crate::facts::host::{dmi, read};
+use crate::model::check::CheckId;
 use crate::model::evidence::{Failure, Hop, Trouble};
 use crate::model::finding::Status;
 use crate::model::units::Seconds;
@@ -140,7 +141,7 @@ impl Changer<'_> {
     /// The preflight at the end reports the same. This is so that a wrong image costs one node.
     pub(super) async fn try_the_image(&self, device: &Device, work: &mut Work) {
         let (run, is_asked) = (self.order.run, |check: &&Check| self.order.run.selection.includes(check));
-        let ids: Vec<&str> = CHECKS
+        let ids: Vec<CheckId> = CHECKS
             .iter()
             .filter(is_asked)
             .map(|check| check.id)

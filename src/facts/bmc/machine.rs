@@ -5,6 +5,7 @@ use super::{Focus, Subject};
 use crate::facts::json::Lenient;
 use crate::model::json::Walk;
 use crate::model::name::Role;
+use crate::model::power::PowerState;
 use crate::model::reading::{Cause, Listing, Reading, Unread};
 use crate::model::text::list;
 use crate::platform::vendor::{self, Vendor};
@@ -21,7 +22,7 @@ pub struct Machine<'t, 'a> {
     /// A power shelf may have none.
     pub system: Option<Resource<'a>>,
     pub baseboard: Option<Reading<Resource<'a>>>,
-    pub power: Option<String>,
+    pub power: Option<PowerState>,
     pub all_chassis: Listing<Resource<'a>>,
     pub chassis: Reading<Resource<'a>>,
     pub managers: Listing<Resource<'a>>,
@@ -42,8 +43,8 @@ impl<'t, 'a> Machine<'t, 'a> {
 
         let systems = systems(tree, root).map_err(essential)?;
         let system = host_system(tree, &systems, subject.system).map_err(essential)?;
-        let mut power = system.and_then(|system| system.text("PowerState"));
-        let is_off = |power: &Option<String>| matches!(power.as_deref(), Some("Off" | "PoweringOn" | "PoweringOff"));
+        let mut power = system.and_then(|system| system.text("PowerState")).map(PowerState::from);
+        let is_off = |power: &Option<PowerState>| power.as_ref().is_some_and(PowerState::is_down);
         let is_narrow = subject.focus == Focus::Controls;
         let baseboard = systems.iter().find(|path| on_baseboard(path) && !is_narrow).map(|path| {
             if is_off(&power) {
@@ -80,7 +81,7 @@ impl<'t, 'a> Machine<'t, 'a> {
         let role = detected.map(|platform| platform.role).filter(|role| *role != Role::Compute).unwrap_or(subject.role);
         if role == Role::PowerShelf {
             // Its system is a stub that always says Off.
-            power = chassis.as_ref().ok().and_then(|chassis| chassis.text("PowerState"));
+            power = chassis.as_ref().ok().and_then(|chassis| chassis.text("PowerState")).map(PowerState::from);
         } else if is_off(&power) {
             _ = tree.host_off.set(());
         }

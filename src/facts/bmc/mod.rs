@@ -29,6 +29,7 @@ pub use self::tree::ROOT;
 use self::tree::Tree;
 use crate::model::evidence::{BmcEvidence, Request};
 use crate::model::name::Role;
+use crate::model::power::PowerState;
 use crate::model::reading::{Listing, Reading, Unread};
 use crate::model::units::{GiB, Percent, Watts};
 use crate::platform::Platform;
@@ -43,7 +44,7 @@ pub struct BmcFacts {
     pub system: Option<String>,
     pub identity: Identity,
     pub controller: Reading<Controller>,
-    pub power: Option<String>,
+    pub power: Option<PowerState>,
     pub host_off: bool,
     /// Whether the GPU baseboard's own controller answers. None where there is none.
     pub baseboard: Option<Reading<()>>,

@@ -13,6 +13,7 @@ use serde_json::Value;
 use crate::facts::json::Lenient;
 use crate::model::evidence::{BmcEvidence, Reply, Request};
 use crate::model::json::Walk;
+use crate::model::reading::names_leak_detector;
 use crate::model::reading::{Cause, Listing, Reading, Unread};
 use crate::model::text::excerpt;
 use crate::platform::on_baseboard;
@@ -229,7 +230,9 @@ impl<'a> Tree<'a> {
             self.wanted.borrow_mut().insert(Request { path: path.into(), retry });
             return Err(match self.evidence.failure {
                 Some(_) => stopped(),
-                None => Unread::new(format!("{path} is not in this run's evidence")).remedy("run preflight again"),
+                None => {
+                    unread_resource(path, format!("{path} is not in this run's evidence")).remedy("run preflight again")
+                }
             });
         };
         // An empty object would pass for a resource with no parts.
@@ -245,8 +248,14 @@ impl<'a> Tree<'a> {
             }
             Reply::Http { status, body } => format!("{path} answered {status}{}", error_text(body)),
         };
-        Err(Unread::new(why).remedy("run again; if it stays, check the account's rights and licence, or reset the BMC"))
+        Err(unread_resource(path, why)
+            .remedy("run again; if it stays, check the account's rights and licence, or reset the BMC"))
     }
+}
+
+/// Says why the resource at `path` could not be read.
+fn unread_resource(path: &str, why: String) -> Unread {
+    Unread { concerns_leak: names_leak_detector(path), ..Unread::new(why) }
 }
 
 fn error_text(body: &Value) -> String {

@@ -2,33 +2,41 @@
 
 use crate::checks::{Observed, Selection, Visit, judge_alone};
 use crate::facts::host::{self, Probe};
+use crate::model::check::CheckId;
+use crate::model::check_ids;
 use crate::model::finding::{Finding, Status};
 use crate::model::name::Role;
 use crate::model::reading::{Reading, Unread};
 use crate::plan::{Outcome, Progress, Sight, Standing};
 use crate::platform::Platform;
 
-const OF_ANY: &[&str] = &["health.system", "health.boards", "health.supplies", "health.fans", "health.leaks"];
-const OF_A_SWITCH: &[&str] = &["reach.ssh", "health.nvos"];
-const OF_A_NODE: &[&str] = &[
-    "reach.baseboard",
-    "reach.ssh",
-    "health.cpus",
-    "health.memory",
-    "health.drives",
-    "health.gpus",
-    "gpu.responds",
-    "gpu.count",
-    "network.ports",
+const OF_ANY: &[CheckId] = &[
+    check_ids::HEALTH_SYSTEM,
+    check_ids::HEALTH_BOARDS,
+    check_ids::HEALTH_SUPPLIES,
+    check_ids::HEALTH_FANS,
+    check_ids::HEALTH_LEAKS,
+];
+const OF_A_SWITCH: &[CheckId] = &[check_ids::REACH_SSH, check_ids::HEALTH_NVOS];
+const OF_A_NODE: &[CheckId] = &[
+    check_ids::REACH_BASEBOARD,
+    check_ids::REACH_SSH,
+    check_ids::HEALTH_CPUS,
+    check_ids::HEALTH_MEMORY,
+    check_ids::HEALTH_DRIVES,
+    check_ids::HEALTH_GPUS,
+    check_ids::GPU_RESPONDS,
+    check_ids::GPU_COUNT,
+    check_ids::NETWORK_PORTS,
 ];
 /// Where the fabric spans the rack, these cannot hold until the rack is level.
-const OF_ITS_FABRIC: &[&str] = &["nvlink.links", "nvlink.fabric"];
+const OF_ITS_FABRIC: &[CheckId] = &[check_ids::NVLINK_LINKS, check_ids::NVLINK_FABRIC];
 
 pub fn has_rack_fabric(platform: &Platform) -> bool {
     platform.role == Role::NvlinkSwitch || platform.has_rack_nvlink()
 }
 
-fn checks(role: Role, with_fabric: bool) -> Vec<&'static str> {
+fn checks(role: Role, with_fabric: bool) -> Vec<CheckId> {
     match role {
         Role::Compute => [OF_ANY, OF_A_NODE, if with_fabric { OF_ITS_FABRIC } else { &[] }].concat(),
         Role::NvlinkSwitch => [OF_ANY, OF_A_SWITCH].concat(),
@@ -55,7 +63,7 @@ fn problems(sight: &Sight<'_>) -> Reading<Vec<Finding>> {
 /// A failure is excused only by the same failure, and never by a check that could not be judged before.
 fn key(finding: &Finding) -> String {
     let subject = finding.subject.as_deref().unwrap_or("");
-    if finding.status == Status::Fail { format!("{} {subject}", finding.check) } else { finding.check.into() }
+    if finding.status == Status::Fail { format!("{} {subject}", finding.check) } else { finding.check.to_string() }
 }
 
 pub(super) fn problems_now(sight: &Sight<'_>) -> Reading<Vec<String>> {

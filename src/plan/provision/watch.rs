@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use super::{Arming, Phase, Stage};
 use crate::facts::host::{HostFacts, pairs};
+use crate::model::check::CheckId;
+use crate::model::check_ids;
 use crate::model::patience::Patience;
 use crate::model::units::Seconds;
 use crate::plan::{Outcome, Progress};
@@ -111,14 +113,14 @@ pub fn interrupted(arming: &Arming) -> Outcome {
 }
 
 /// The checks that a wrong image fails. The first node of an image must pass them before any other is erased.
-pub const OF_THE_IMAGE: &[&str] = &[
-    "software.os",
-    "software.kernel",
-    "software.cmdline",
-    "software.driver",
-    "software.driver_install",
-    "software.fabric_manager",
-    "gpu.responds",
+pub const OF_THE_IMAGE: &[CheckId] = &[
+    check_ids::SOFTWARE_OS,
+    check_ids::SOFTWARE_KERNEL,
+    check_ids::SOFTWARE_CMDLINE,
+    check_ids::SOFTWARE_DRIVER,
+    check_ids::SOFTWARE_DRIVER_INSTALL,
+    check_ids::SOFTWARE_FABRIC_MANAGER,
+    check_ids::GPU_RESPONDS,
 ];
 
 /// `is_trusted` is false for a host whose key has yet to be accepted.

@@ -8,6 +8,7 @@ mod slurm;
 use serde::Serialize;
 
 use crate::config::device::Device;
+use crate::model::check::CheckId;
 use crate::model::finding::{Status, Verdict};
 use crate::model::name::Role;
 use crate::model::units::GiB;
@@ -38,7 +39,7 @@ pub struct Handover<'a> {
     pub verdict: Verdict,
     /// Each check that does not pass.
     #[serde(skip)]
-    pub problems: Vec<(&'static str, Status)>,
+    pub problems: Vec<(CheckId, Status)>,
     /// The run that measured it, and when.
     pub run: Option<String>,
     pub checked: Option<jiff::Timestamp>,

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use indexmap::{IndexMap, IndexSet};
 use serde_json::{Value, json};
 
+use crate::model::check::CheckId;
 use crate::model::finding::{DeviceReport, Report, Status, Verdict};
 use crate::model::name::Name;
 use crate::model::range::fold;
@@ -45,7 +46,7 @@ pub fn racks(Dossier { run, report, .. }: &Dossier<'_>, entries: &[&Entry]) -> V
 
 /// One for each role, with a column for each group of devices that got the same results.
 pub fn matrices(report: &Report, entries: &[&Entry]) -> Value {
-    type Row<'a> = (Option<&'a str>, &'static str);
+    type Row<'a> = (Option<&'a str>, CheckId);
     type Groups<'a> = IndexMap<BTreeMap<Row<'a>, Status>, Vec<&'a Name>>;
     let is_a_test = |stage: &&str| {
         report.stages.iter().any(|it| it.name == *stage && it.test.as_ref().is_some_and(|test| test != "preflight"))
@@ -76,12 +77,12 @@ pub fn matrices(report: &Report, entries: &[&Entry]) -> Value {
             let mut lines: IndexMap<_, Vec<&'static str>> = IndexMap::new();
             for row in rows {
                 let is_plain = statuses(row).iter().all(|status| !status.is_problem());
-                let name = row.1.split('.').next().filter(|_| is_plain).unwrap_or(row.1);
-                lines.entry((row.0, name, statuses(row))).or_default().push(row.1);
+                let name = if is_plain { row.1.family() } else { row.1.as_str() };
+                lines.entry((row.0, name, statuses(row))).or_default().push(row.1.as_str());
             }
             let lines = lines.into_iter().map(|((stage, name, statuses), checks)| {
                 let cells = statuses.iter().zip(groups).map(|(status, (_, names))| {
-                    let is_it = |entry: &&&Entry| entry.check == name && entry.names.contains(names[0]) && stage.is_none_or(|it| entry.stage.as_deref() == Some(it));
+                    let is_it = |entry: &&&Entry| entry.check.as_str() == name && entry.names.contains(names[0]) && stage.is_none_or(|it| entry.stage.as_deref() == Some(it));
                     json!({"status": status, "finding": entries.iter().find(is_it).map(|entry| entry.number)})
                 });
                 let troubled = statuses.iter().zip(groups).filter(|(status, _)| status.is_problem()).flat_map(|(_, (_, names))| names.iter());

@@ -8,6 +8,7 @@ use super::Panel;
 use crate::facts::json::Lenient;
 use crate::model::json::Walk;
 use crate::model::name::Role;
+use crate::model::power::PowerState;
 use crate::model::reading::{Reading, Unread};
 use crate::platform::on_baseboard;
 use crate::platform::writes::{AC_CYCLES, AcCycle};
@@ -32,12 +33,12 @@ pub struct Locator {
 }
 
 impl<'a> Panel<'a> {
-    pub fn power(&self) -> Reading<&str> {
+    pub fn power(&self) -> Reading<&PowerState> {
         if self.machine.role == Role::PowerShelf {
             self.machine.chassis.as_ref()?;
         }
         let unsaid = || Unread::new("the BMC does not say whether the power is on").remedy("reset the BMC");
-        self.machine.power.as_deref().ok_or_else(unsaid)
+        self.machine.power.as_ref().ok_or_else(unsaid)
     }
 
     /// A power shelf's system is a stub, so its chassis is switched.
