@@ -8,10 +8,10 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::acceptance::inspect::{self, Limits};
-use crate::checks::{self, Observed, Purpose, Run, Slot, lint};
+use crate::checks::{self, Observed, lint};
 use crate::config::access::{BmcAccess, SshAccess, SshConfig};
 use crate::config::baseline::BaselineFile;
-use crate::config::cabling::Plan;
+use crate::config::cabling::CablingPlan;
 use crate::config::catalogue::{Catalogue, Place};
 use crate::config::device::Device;
 use crate::config::import::leases::Leases;
@@ -22,8 +22,9 @@ use crate::config::playbook::Playbook;
 use crate::config::provision::image::Definition;
 use crate::config::sheet::File;
 use crate::config::source::{Source, decode};
-use crate::model::evidence::{BmcEvidence, End, Evidence, Exchange, HostEvidence, Output, Reply};
+use crate::model::evidence::{BmcEvidence, CommandEnd, CommandOutput, Evidence, Exchange, HostEvidence, Reply};
 use crate::model::range;
+use crate::run::{InventorySlot, Purpose, Run};
 use crate::store::record::Record;
 use crate::store::signature;
 use crate::{drift, facts, platform, report};
@@ -44,7 +45,7 @@ pub fn one(input: &[u8]) -> Option<()> {
         }
         "image" => _ = Definition::parse(&source).map_err(|error| error.to_string()),
         "import" => import(&file),
-        "plan" => _ = Plan::read(&file).ok().flatten().map(|plan| lint::plan(&plan)),
+        "plan" => _ = CablingPlan::read(&file).ok().flatten().map(|plan| lint::plan(&plan)),
         "leases" => _ = Leases::parse(&source),
         "words" => words(&text),
         "tool" => tool(&text),
@@ -90,8 +91,8 @@ fn tool(text: &str) {
 /// Each probe is its id on a line, and then its output, up to a form feed.
 fn host(text: &str) -> HostEvidence {
     let output = |(id, stdout): (&str, &str)| {
-        let (command, stderr, end) = (String::new(), String::new(), End::Exited(0));
-        (id.into(), Output { command, at: LONG_AGO, millis: 0, end, stdout: stdout.into(), stderr })
+        let (command, stderr, end) = (String::new(), String::new(), CommandEnd::Exited(0));
+        (id.into(), CommandOutput { command, at: LONG_AGO, millis: 0, end, stdout: stdout.into(), stderr })
     };
     let probes = text.split('\x0c').filter_map(|probe| probe.split_once('\n'));
     Evidence { records: probes.map(output).collect(), ..Evidence::new(LONG_AGO) }
@@ -110,8 +111,11 @@ fn judge(bmc: Option<&BmcEvidence>, host: Option<&HostEvidence>) {
         let (address, certificate) = (ssh.address.clone(), Default::default());
         device.bmc = Some(BmcAccess { address, user: None, system: None, password: None, certificate });
         device.ssh = Some(ssh);
-        let mut run =
-            Run { slots: vec![Slot::from(&device)], devices: vec![device], ..Run::new(Purpose::Preflight, LONG_AGO) };
+        let mut run = Run {
+            slots: vec![InventorySlot::from(&device)],
+            devices: vec![device],
+            ..Run::new(Purpose::Preflight, LONG_AGO)
+        };
         let pins = Source::of("pins", include_str!("../tests/fixtures/every-pin.yaml"));
         run.use_baseline(BaselineFile::parse(pins, &[]).unwrap()).unwrap();
         run

@@ -3,6 +3,7 @@
 //! The command line is the interface; see the README. `docs/architecture.md` maps the source.
 
 mod acceptance;
+mod app;
 mod bootserver;
 mod checks;
 mod cli;
@@ -12,12 +13,16 @@ mod engine;
 mod facts;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
+mod history;
 mod model;
 mod plan;
 mod platform;
 mod redfish;
 mod render;
 mod report;
+#[cfg(test)]
+mod round_trip;
+mod run;
 mod sim;
 mod ssh;
 mod store;

@@ -7,11 +7,11 @@ use serde_json::{Value, json};
 
 use super::inspect::{Limits, judge};
 use crate::checks::corpus_tests::captures;
-use crate::checks::{Purpose, Run};
 use crate::config::playbook::Playbook;
 use crate::config::source::Source;
 use crate::facts::tools::{dcgm, fio, gpu_burn, nccl, perftest, samples};
 use crate::model::finding::Status;
+use crate::run::{Purpose, Run};
 
 fn texts(folder: &str) -> impl Iterator<Item = (String, Value)> {
     captures(folder)

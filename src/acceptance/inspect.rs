@@ -8,7 +8,7 @@ use regex::Regex;
 use super::figure::{Measurement, of};
 use super::{dcgm, nccl, rdma, soak, storage};
 use crate::acceptance::test_ids;
-use crate::checks::{self, Observed, Run, fold_under_causes};
+use crate::checks::{self, Observed, fold_under_causes};
 use crate::config::access::{Address, SshAccess, SshConfig};
 use crate::config::baseline::BaselineFile;
 use crate::config::device::Device;
@@ -18,11 +18,12 @@ use crate::facts::host::{Probe, kernel_log, neighbours, nvidia_smi};
 use crate::facts::tools;
 use crate::model::check::CheckId;
 use crate::model::check_ids;
-use crate::model::evidence::{End, HostEvidence, Output};
+use crate::model::evidence::{CommandEnd, CommandOutput, HostEvidence};
 use crate::model::finding::Finding;
 use crate::model::name::Name;
 use crate::model::trial::{JobEnd, JobOutput};
 use crate::platform;
+use crate::run::Run;
 
 const GPU_CHECKS: &[CheckId] = &[
     check_ids::SOFTWARE_DRIVER,
@@ -145,7 +146,14 @@ fn on_a_host(
     let mut evidence = HostEvidence::new(at);
     evidence.records.insert(
         probe.id.into(),
-        Output { command: String::new(), at, millis: 0, end: End::Exited(0), stdout, stderr: String::new() },
+        CommandOutput {
+            command: String::new(),
+            at,
+            millis: 0,
+            end: CommandEnd::Exited(0),
+            stdout,
+            stderr: String::new(),
+        },
     );
     let mut device = Device::bare(name.clone(), name.clone());
     device.ssh = Some(SshAccess::to(Address { host: name.to_string(), port: None }, SshConfig::None));

@@ -11,7 +11,6 @@ mod figure;
 pub mod figures;
 pub mod inspect;
 mod launch;
-mod ledger;
 mod nccl;
 mod nccl_groups;
 mod node;
@@ -22,6 +21,7 @@ pub mod reboot;
 mod search;
 mod soak;
 mod soak_samples;
+mod state;
 mod storage;
 pub mod test_ids;
 pub mod watch;
@@ -33,15 +33,15 @@ use std::collections::HashMap;
 
 pub use self::cohort::Cohort;
 pub use self::launch::{alias, uses_mpirun};
-pub use self::ledger::Ledger;
 pub use self::node::{Node, WHO, occupant, survey};
+pub use self::state::AcceptanceState;
 use crate::checks::Observed;
 use crate::config::playbook::Test;
 use crate::model::check::CheckId;
 use crate::model::check_ids;
 use crate::model::finding::{Finding, SharedFinding};
 use crate::model::name::Name;
-use crate::model::trial::{Attempt, Boot, Trial, Watch};
+use crate::model::trial::{Attempt, BmcWatch, Boot, Trial};
 use crate::model::units::Seconds;
 
 /// One kind of test. A new one is a file, and a line in [`method`].
@@ -75,7 +75,7 @@ pub static CHECKS: &[(CheckId, &str)] = &[
     (check_ids::REACH_FREE, "No other run holds the node, and nothing runs on its GPUs"),
     (check_ids::REACH_TOOLS, "The node has the programs that the playbook needs"),
     (check_ids::HEALTH_COUNTERS, "No link error counter grew since the run's first preflight, or its reboot stage"),
-    (crate::checks::REPLACED, "No part has been replaced since it was tested. It shows only when one has"),
+    (check_ids::IDENTITY_REPLACED, "No part has been replaced since it was tested. It shows only when one has"),
     (test_ids::DCGM_DIAG, "Every DCGM test that ran passed, on every GPU"),
     (test_ids::NCCL_BUSBW, "The all-reduce's bus bandwidth at the stated size meets its limit"),
     (test_ids::NCCL_VALUES, "The all-reduce checked its results, and none was wrong"),
@@ -106,7 +106,7 @@ pub struct StageRecord {
     /// A soak's error counters, before its load and after it.
     pub before: HashMap<Name, Observed>,
     pub after: HashMap<Name, Observed>,
-    pub watches: HashMap<Name, Watch>,
+    pub watches: HashMap<Name, BmcWatch>,
     pub boots: HashMap<Name, Vec<Boot>>,
 }
 

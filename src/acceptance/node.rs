@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 
 use super::figure::of;
-use crate::checks::{Observed, Run};
+use crate::checks::Observed;
 use crate::config::baseline::XidRules;
 use crate::config::device::Device;
 use crate::config::playbook::{Playbook, TOOLS};
@@ -17,6 +17,7 @@ use crate::model::shell::{join, quote};
 use crate::model::text::list;
 use crate::model::units::Watts;
 use crate::platform::Platform;
+use crate::run::Run;
 
 /// File systems that many nodes share, and so must not read at once to learn one node's rate.
 const SHARED: &[&str] = &["nfs", "lustre", "gpfs", "weka", "beegfs", "ceph", "cifs", "panfs", "fuse", "virtiofs"];

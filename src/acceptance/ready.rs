@@ -7,12 +7,13 @@ use indexmap::IndexSet;
 use super::figure::of;
 use super::node::is_free;
 use super::{Cohort, Node, method};
-use crate::checks::{self, Observed, Run};
+use crate::checks::{self, Observed};
 use crate::config::device::Device;
 use crate::config::playbook::{Playbook, Test};
 use crate::model::check_ids;
 use crate::model::finding::{Finding, Status};
 use crate::model::name::Name;
+use crate::run::Run;
 
 /// For each node, the sets of tools of which it must have one each.
 type Needs = HashMap<Name, IndexSet<&'static [&'static str]>>;

@@ -3,7 +3,7 @@
 use super::figure::{Figure, of};
 use super::{Cohort, Method, Outcome};
 use crate::acceptance::test_ids;
-use crate::checks::{Observed, Run, judge_alone};
+use crate::checks::{Observed, judge_alone};
 use crate::config::device::Device;
 use crate::config::stage::Settings;
 use crate::model::check::CheckId;
@@ -13,6 +13,7 @@ use crate::model::finding::{Finding, Status};
 use crate::model::text::count;
 use crate::model::trial::{Boot, BootEnd};
 use crate::model::units::Seconds;
+use crate::run::Run;
 
 const READY: CheckId = test_ids::REBOOT_READY;
 const PARTS: CheckId = test_ids::REBOOT_PARTS;

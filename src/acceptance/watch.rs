@@ -3,7 +3,7 @@
 use super::Node;
 use super::figure::of;
 use crate::acceptance::test_ids;
-use crate::checks::{self, Observed, Run};
+use crate::checks::{self, Observed};
 use crate::config::device::Device;
 use crate::facts::bmc::{Focus, Subject};
 use crate::model::check::CheckId;
@@ -12,8 +12,9 @@ use crate::model::evidence::BmcEvidence;
 use crate::model::finding::{Finding, Status};
 use crate::model::range::fold;
 use crate::model::text::count;
-use crate::model::trial::{Glance, Watch};
+use crate::model::trial::{BmcSample, BmcWatch};
 use crate::platform::Fitted;
+use crate::run::Run;
 
 pub const LEAKS: CheckId = test_ids::SOAK_LEAKS;
 const OTHERS: &[CheckId] = &[check_ids::HEALTH_FANS, check_ids::HEALTH_SUPPLIES, check_ids::FACILITY_INLET];
@@ -42,7 +43,7 @@ pub fn blind_spot(run: &Run, nodes: &[&Node]) -> Option<String> {
 pub struct Look {
     pub leaks: Vec<Finding>,
     pub others: Vec<Finding>,
-    pub glance: Glance,
+    pub glance: BmcSample,
 }
 
 impl Look {
@@ -52,7 +53,7 @@ impl Look {
             checks::judge_alone(run, device, &observed, &[check_ids::HEALTH_LEAKS]),
             checks::judge_alone(run, device, &observed, OTHERS),
         );
-        let glance = Glance {
+        let glance = BmcSample {
             at: evidence.started,
             inlet_celsius: checks::room_temperature(run, device, &observed).map(|degrees| degrees.0),
             draw_watts: observed.bmc().ok().and_then(|bmc| Some(bmc.draw.clone().ok()??.0)),
@@ -72,7 +73,7 @@ impl Look {
 }
 
 /// Trouble at any moment counts. A reading that failed counts only if none succeeded, or if it stopped the load.
-pub(super) fn judge(run: &Run, device: &Device, watch: &Watch) -> Vec<Finding> {
+pub(super) fn judge(run: &Run, device: &Device, watch: &BmcWatch) -> Vec<Finding> {
     let looks: Vec<Look> = watch.kept.iter().map(|evidence| Look::at(run, device, evidence)).collect();
     let summed = |check: CheckId, pick: fn(&Look) -> &Vec<Finding>, must_be_unknown: bool| {
         let mut trouble: Vec<Finding> = Vec::new();

@@ -11,13 +11,14 @@ use std::process::Command;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{Observed, Run, judge};
+use super::{Observed, judge};
 use crate::config::access::{SshAccess, SshConfig};
 use crate::config::device::Device;
 use crate::facts::host::lspci::{self, Kind};
 use crate::facts::host::nvidia_smi::{self, Field, Gpu};
 use crate::facts::host::{HostFacts, Probe, kernel_log, neighbours, network, nvlink, nvme};
-use crate::model::evidence::{End, HostEvidence, Output};
+use crate::model::evidence::{CommandEnd, CommandOutput, HostEvidence};
+use crate::run::Run;
 
 /// The captures in one folder, with their right answers.
 pub fn captures(folder: &str) -> Vec<(PathBuf, Value)> {
@@ -61,8 +62,8 @@ impl Host {
         let script = script.replace("cut -d/ -f5", "awk -F/ '{print $(NF-1)}'");
         let ran = Command::new("sh").args(["-c", &script]).output().unwrap();
         let [stdout, stderr] = [ran.stdout, ran.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-        let end = End::Exited(ran.status.code().unwrap());
-        let output = Output { command: script, at: Timestamp::UNIX_EPOCH, millis: 0, end, stdout, stderr };
+        let end = CommandEnd::Exited(ran.status.code().unwrap());
+        let output = CommandOutput { command: script, at: Timestamp::UNIX_EPOCH, millis: 0, end, stdout, stderr };
         self.evidence.records.insert(probe.id.into(), output);
         self
     }

@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 
 use super::cabling::Wire;
-use super::{Observed, Run, Slot, Wiring};
+use super::{Observed, Wiring};
 use crate::config::device::Device;
 use crate::facts::bmc::Identity;
 use crate::model::name::Name;
 use crate::model::reading::{Reading, Unread};
+use crate::run::{InventorySlot, Run};
 
 /// Serials are in upper case.
 pub struct Fleet<'a> {
@@ -17,7 +18,7 @@ pub struct Fleet<'a> {
     /// The devices whose BMC gives each serial as the machine's.
     pub seen: HashMap<String, Vec<&'a Device>>,
     pub wiring: Wiring,
-    racks: HashMap<&'a Name, Vec<&'a Slot>>,
+    racks: HashMap<&'a Name, Vec<&'a InventorySlot>>,
 }
 
 pub struct Member<'a> {
@@ -64,7 +65,7 @@ impl<'a> Fleet<'a> {
     }
 
     /// A rack's devices, targeted or not.
-    pub fn slots(&self, rack: &Name) -> &[&'a Slot] {
+    pub fn slots(&self, rack: &Name) -> &[&'a InventorySlot] {
         self.racks.get(rack).map_or(&[], Vec::as_slice)
     }
 }

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::cabling::Wire;
 use super::causes::{fold_repeats, fold_under_causes};
-use super::{CHECKS, Check, Fleet, Judged, Member, Observed, Rack, Run, Scope, Target, assemble};
+use super::{CHECKS, Check, Fleet, Judged, Member, Observed, Rack, Scope, Target, assemble};
 use crate::config::device::Device;
 use crate::model::check::CheckId;
 use crate::model::check_ids;
@@ -19,6 +19,7 @@ use crate::model::findings::{Findings, Pool};
 use crate::model::name::{Name, Role};
 use crate::model::range::fold;
 use crate::model::units::Celsius;
+use crate::run::Run;
 
 pub struct Judge<'a> {
     fleet: Fleet<'a>,

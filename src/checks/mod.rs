@@ -23,9 +23,6 @@ mod pcie;
 mod pins;
 mod power;
 mod reach;
-mod remarks;
-mod run;
-mod selection;
 mod software;
 mod switch;
 mod table;
@@ -44,9 +41,6 @@ use self::fleet::{Fleet, Member};
 pub use self::judge::{Judge, judge, judge_alone, room_temperature};
 pub use self::pins::summed_up;
 pub use self::reach::unreached;
-pub use self::remarks::{Note, PARTS, REPLACED, Remarks, Turnover, Waiver};
-pub use self::run::{Acceptance, EarlierFailure, Purpose, Run, Slot};
-pub use self::selection::Selection;
 pub use self::table::CHECKS;
 use self::target::Rack;
 use self::target::Target;
@@ -72,9 +66,9 @@ pub struct Check {
     pub about: &'static str,
     pub via: Via,
     /// An SSH check that also compares with what the BMC says, where there is one.
-    consults_bmc: bool,
+    pub consults_bmc: bool,
     pub roles: &'static [Role],
-    probes: &'static [&'static Probe],
+    pub probes: &'static [&'static Probe],
     scope: Scope,
 }
 
@@ -87,7 +81,7 @@ enum Scope {
 
 impl Check {
     /// Whether `word` is its id or its family.
-    fn answers_to(&self, word: &str) -> bool {
+    pub fn answers_to(&self, word: &str) -> bool {
         self.id.answers_to(word)
     }
 

@@ -1,7 +1,7 @@
 //! Whether a device could be read at all. Everything that could not folds under these.
 
 use super::{Judged, Target, one};
-use crate::model::evidence::{Failure, Hop, Trouble, Via};
+use crate::model::evidence::{Failure, FailureKind, Hop, Via};
 use crate::model::finding::Finding;
 use crate::model::power::PowerState;
 use crate::model::reading::Cause;
@@ -19,7 +19,7 @@ pub fn bmc(target: &Target<'_>) -> Judged {
 pub fn ssh(target: &Target<'_>) -> Judged {
     let Some(access) = &target.device.ssh else { return no_address(target, Via::Ssh) };
     match target.observed.host.as_ref().and_then(|visit| visit.failure.as_ref()) {
-        Some(failure) if (failure.hop, failure.trouble) == (Hop::Host, Trouble::Unreachable) && is_off(target) => {
+        Some(failure) if (failure.hop, failure.trouble) == (Hop::Host, FailureKind::Unreachable) && is_off(target) => {
             one(unreached(failure).explained_by(Cause::HostOff.check()))
         }
         Some(failure) if failure.hop == Hop::JumpHost && bmc_hop(target) == Some(Hop::JumpHost) => {
@@ -53,42 +53,42 @@ fn no_address(target: &Target<'_>, via: Via) -> Judged {
 pub fn unreached(Failure { hop, trouble, detail, .. }: &Failure) -> Finding {
     let key = if *hop == Hop::Bmc { "certificate" } else { "host key" };
     let (message, remedy) = match (trouble, hop) {
-        (Trouble::Unreachable, _) => {
+        (FailureKind::Unreachable, _) => {
             (format!("{hop} cannot be reached"), "check its address, its cable, its power and the route from here")
         }
-        (Trouble::Handshake, Hop::Bmc) => (
+        (FailureKind::Handshake, Hop::Bmc) => (
             format!("{hop} answers, but not with TLS and Redfish that bringup can use"),
             "check the address and port; update a BMC that lacks TLS 1.2 with ECDHE and an AEAD cipher",
         ),
-        (Trouble::Handshake, _) => {
+        (FailureKind::Handshake, _) => {
             (format!("{hop} answers, but no SSH session came of it"), "try `ssh -v` to the same address")
         }
-        (Trouble::KeyChanged, _) => (
+        (FailureKind::KeyChanged, _) => (
             format!("{hop} shows another {key} than the one on record; no password was sent"),
             "if it was replaced or reinstalled, run `bringup trust accept DEVICE`; if not, find out who answered",
         ),
-        (Trouble::KeyRefused, _) => (
+        (FailureKind::KeyRefused, _) => (
             format!("{hop} shows a {key} that the site's settings do not allow; no password was sent"),
             "check who answered; then correct `certificate` or `host_key` in the inventory, or known_hosts",
         ),
-        (Trouble::LoginRejected, Hop::Bmc) => (
+        (FailureKind::LoginRejected, Hop::Bmc) => (
             format!("{hop} rejected the login, which was not tried again"),
             "correct `bmc.user` and `bmc.password`; a few more wrong tries lock the account",
         ),
-        (Trouble::LoginRejected, _) => {
+        (FailureKind::LoginRejected, _) => {
             (format!("{hop} rejected the login"), "check the user, and its key, agent or password")
         }
-        (Trouble::PasswordExpired, _) => {
+        (FailureKind::PasswordExpired, _) => {
             (format!("{hop} wants its factory password changed first"), "change it with `bringup bmc password DEVICE`")
         }
-        (Trouble::NoForwarding, _) => {
+        (FailureKind::NoForwarding, _) => {
             (format!("{hop} does not forward connections"), "allow it with AllowTcpForwarding and PermitOpen")
         }
-        (Trouble::Busy, _) => {
+        (FailureKind::Busy, _) => {
             (format!("{hop} is too busy to log in to"), "close its other sessions, or wait for them to expire")
         }
-        (Trouble::Lost, _) => (format!("{hop} stopped answering"), "run again; if it stays, reset it"),
-        (Trouble::Interrupted, _) => (format!("the run was stopped before {hop} was read"), "run again"),
+        (FailureKind::Lost, _) => (format!("{hop} stopped answering"), "run again; if it stays, reset it"),
+        (FailureKind::Interrupted, _) => (format!("the run was stopped before {hop} was read"), "run again"),
     };
     Finding::unknown(message, remedy).observed(detail)
 }

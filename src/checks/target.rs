@@ -1,7 +1,6 @@
 //! What a check is given to judge.
 
 use super::cabling::Wire;
-use super::{Run, Slot};
 use crate::config::baseline::Baseline;
 use crate::config::device::Device;
 use crate::facts::bmc::{self, BmcFacts, Subject};
@@ -11,6 +10,7 @@ use crate::model::evidence::{BmcEvidence, Failure, HostEvidence};
 use crate::model::name::Role;
 use crate::model::reading::{Cause, Reading, Unread};
 use crate::platform::{self, GENERIC, Gpus, Platform};
+use crate::run::{InventorySlot, Run};
 
 /// A device's facts. A side that the run did not visit is None.
 pub struct Observed {
@@ -87,7 +87,7 @@ pub struct Target<'a> {
     pub run: &'a Run,
     pub wires: &'a [Wire],
     /// Its rack's devices, targeted or not.
-    pub slots: &'a [&'a Slot],
+    pub slots: &'a [&'a InventorySlot],
 }
 
 impl<'a> Target<'a> {
@@ -129,7 +129,7 @@ impl<'a> Target<'a> {
         *self.baseline.gpu.count == Some(0)
     }
 
-    pub fn rack_slots(&self, role: Role) -> impl Iterator<Item = &'a Slot> {
+    pub fn rack_slots(&self, role: Role) -> impl Iterator<Item = &'a InventorySlot> {
         self.slots.iter().copied().filter(move |slot| slot.role == role)
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use indexmap::IndexMap;
 
-use super::{CHECKS, Run};
+use super::CHECKS;
 use crate::model::SCHEMA;
 use crate::model::finding::ReportNote;
 use crate::model::finding::SkipReason;
@@ -13,6 +13,7 @@ use crate::model::findings::Findings;
 use crate::model::name::Name;
 use crate::model::range::fold;
 use crate::model::text::list;
+use crate::run::Run;
 
 pub fn assemble(run: &Run, mut own: HashMap<Name, impl Into<Findings>>, shared: Vec<SharedFinding>) -> Report {
     let mut blamed: HashMap<&Name, Vec<&Finding>> = HashMap::new();

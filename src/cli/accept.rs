@@ -13,9 +13,8 @@ use super::collect::{self, Request, stop_on_signal};
 use super::context::{Context, Targets};
 use super::judged::Judged;
 use super::progress::{self, confirm};
-use super::{Error, Exit, Outcome};
-use crate::acceptance::Ledger;
-use crate::checks::{Acceptance, EarlierFailure, Purpose, Run, Selection};
+use super::{CommandResult, Error, Exit};
+use crate::acceptance::AcceptanceState;
 use crate::config::inventory::Inventory;
 use crate::config::playbook::{Playbook, Test};
 use crate::engine::{self, Conductor, Engine, Setup};
@@ -27,6 +26,7 @@ use crate::model::range::fold;
 use crate::platform;
 use crate::report::plan::Plan;
 use crate::report::text;
+use crate::run::{Acceptance, EarlierFailure, Purpose, Run, Selection};
 use crate::store::{Claim, RunFolder};
 
 #[derive(clap::Args)]
@@ -60,7 +60,7 @@ pub fn read_playbook(wanted: &str) -> Result<Playbook, Error> {
     Ok(Playbook::parse(Playbook::find(wanted)?, Some(&platform::names()))?)
 }
 
-pub async fn run(args: Args, context: &Context) -> Outcome {
+pub async fn run(args: Args, context: &Context) -> CommandResult {
     let (playbook, inventory) = (read_playbook(&args.playbook)?, context.inventory()?);
     let start = Start {
         targets: &args.targets,
@@ -81,7 +81,7 @@ pub struct Start<'a> {
     pub dry_run: bool,
 }
 
-pub async fn begin(start: Start<'_>, inventory: &Inventory, options: &Options, context: &Context) -> Outcome {
+pub async fn begin(start: Start<'_>, inventory: &Inventory, options: &Options, context: &Context) -> CommandResult {
     let request =
         Request { purpose: Purpose::Accept, targets: start.targets, selection: Selection::default(), baselines: &[] };
     let (mut run, simulator) = collect::plan(request, inventory, &options.reading, context)?;
@@ -103,7 +103,7 @@ pub async fn begin(start: Start<'_>, inventory: &Inventory, options: &Options, c
     };
     if start.dry_run {
         run.id = "RUN".into();
-        let plan = Plan::new(&run, &Ledger::new(&run, &acceptance, None));
+        let plan = Plan::new(&run, &AcceptanceState::new(&run, &acceptance, None));
         return context.show(&plan, || plan.text(true)).map(|()| Exit::Pass);
     }
     run.acceptance = Some(acceptance);
@@ -151,7 +151,7 @@ impl<'a> Session<'a> {
         })
     }
 
-    pub async fn work(self, mut run: Run, mut folder: RunFolder, work: Work) -> Outcome {
+    pub async fn work(self, mut run: Run, mut folder: RunFolder, work: Work) -> CommandResult {
         let Self { passwords, options, context } = self;
         let claim = claim(&folder).await?;
         folder.ask_to_abort(false)?;
@@ -277,7 +277,7 @@ async fn claim(folder: &RunFolder) -> Result<Claim, Error> {
 }
 
 /// Hands the run to a new process that belongs to no terminal.
-async fn detach(run: &Run, folder: &RunFolder, claim: Claim, options: &Options, context: &Context) -> Outcome {
+async fn detach(run: &Run, folder: &RunFolder, claim: Claim, options: &Options, context: &Context) -> CommandResult {
     let failed = |error: std::io::Error| {
         Error::Own(format!("cannot start in the background: {error}; use `bringup runs resume`"))
     };

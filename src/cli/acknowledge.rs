@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::context::{Context, Targets};
-use super::{Error, Exit, Outcome};
+use super::{CommandResult, Error, Exit};
 use crate::facts::bmc::{self, Focus, LogEntry, Subject};
 use crate::model::SCHEMA;
 use crate::model::evidence::Via;
@@ -16,7 +16,7 @@ pub struct Args {
     targets: Targets,
 }
 
-pub fn run(args: &Args, context: &Context) -> Outcome {
+pub fn run(args: &Args, context: &Context) -> CommandResult {
     let inventory = context.inventory()?;
     let simulated = inventory.simulator.is_some();
     let store = context.store(simulated);

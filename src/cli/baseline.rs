@@ -6,14 +6,15 @@ use serde_json::json;
 use super::collect::{self, Request, collect};
 use super::context::{Context, Targets};
 use super::progress::say;
-use super::{Error, Exit, Outcome};
-use crate::checks::{Purpose, Selection, judge};
+use super::{CommandResult, Error, Exit};
+use crate::checks::judge;
 use crate::model::SCHEMA;
 use crate::model::check::CheckId;
 use crate::model::evidence::Via;
 use crate::model::finding::Status;
 use crate::model::text::{list, printable};
 use crate::report::baseline::draft;
+use crate::run::{Purpose, Selection};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -29,7 +30,7 @@ pub enum Command {
     },
 }
 
-pub async fn run(Command::Capture { device, via, options }: Command, context: &Context) -> Outcome {
+pub async fn run(Command::Capture { device, via, options }: Command, context: &Context) -> CommandResult {
     if let Some(path) = context.output.as_ref().filter(|path| path.is_file()) {
         return Err(Error::Usage(format!("{} is already there; remove it, or give -o another name", path.display())));
     }

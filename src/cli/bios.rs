@@ -1,11 +1,11 @@
 //! `bringup bios`.
 
-use super::Outcome;
+use super::CommandResult;
 use super::change::{self, Downtime, Request};
 use super::context::{Baselines, Context};
 use super::show::{self, Question};
 use crate::model::name::Role;
-use crate::plan::{Intent, Moment, Sight, bios};
+use crate::plan::{DeviceSnapshot, Intent, Moment, bios};
 use crate::report::standing::{self, Settings};
 
 #[derive(clap::Subcommand)]
@@ -34,7 +34,7 @@ pub enum Command {
     },
 }
 
-pub async fn run(command: Command, context: &Context) -> Outcome {
+pub async fn run(command: Command, context: &Context) -> CommandResult {
     match command {
         Command::Apply { reboot, downtime, baselines, args } => {
             let request =
@@ -42,7 +42,7 @@ pub async fn run(command: Command, context: &Context) -> Outcome {
             change::run(request, context).await
         }
         Command::Show { all, baselines, args } => {
-            let read = |sight: &Sight<'_>| {
+            let read = |sight: &DeviceSnapshot<'_>| {
                 let (mut settings, shows_all) = (bios::show(sight)?, all || sight.baseline().bios.is_empty());
                 settings.retain(|shown| shows_all || shown.pinned.is_some() || shown.pending.is_some());
                 Ok(Settings { settings: Some(settings) })

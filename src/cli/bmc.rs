@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::change::{self, Downtime, Request};
 use super::collect::Visit;
 use super::context::Context;
-use super::{Error, Outcome};
+use super::{CommandResult, Error};
 use crate::config::access::Password;
 use crate::config::source::expand_home;
 use crate::engine::NewPassword;
@@ -59,7 +59,7 @@ pub struct Rotation {
     to: Option<String>,
 }
 
-pub async fn run(command: Command, context: &Context) -> Outcome {
+pub async fn run(command: Command, context: &Context) -> CommandResult {
     let request = match command {
         Command::Reset { force, args } => {
             Request { downtime: Downtime { force, even_if_busy: false }, ..Request::new(Intent::BmcReset, args) }

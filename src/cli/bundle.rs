@@ -5,16 +5,16 @@ use serde_json::json;
 use super::context::Context;
 use super::judged::{Judged, own};
 use super::sign::{new_file, write_new};
-use super::{Error, Exit, Outcome};
-use crate::checks::{Purpose, Run};
+use super::{CommandResult, Error, Exit};
 use crate::facts::host::kernel_log;
 use crate::model::SCHEMA;
 use crate::model::evidence::{BmcEvidence, HostEvidence, Via};
 use crate::model::name::Name;
 use crate::model::text::{count, printable};
 use crate::report::bundle::{self, Case};
-use crate::report::dossier::Excerpt;
+use crate::report::data::Excerpt;
 use crate::report::facts;
+use crate::run::{Purpose, Run};
 use crate::store::archive::{self, Members};
 
 #[derive(clap::Args)]
@@ -26,7 +26,7 @@ pub struct Args {
     run: Option<String>,
 }
 
-pub fn run(Args { device: name, run: wanted }: &Args, context: &Context) -> Outcome {
+pub fn run(Args { device: name, run: wanted }: &Args, context: &Context) -> CommandResult {
     let mut runs = context.runs_to_search(wanted.as_deref())?;
     let is_it = |run: Run| {
         run.rack_of(name).is_some() && (wanted.is_some() || matches!(run.purpose, Purpose::Preflight | Purpose::Accept))

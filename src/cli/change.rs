@@ -15,7 +15,7 @@ use super::bmc::Rotation;
 use super::collect::{self, Visit};
 use super::context::{Context, Targets};
 use super::progress::{confirm, say};
-use super::{Error, Exit, Outcome};
+use super::{CommandResult, Error, Exit};
 use crate::bootserver::packages;
 use crate::config::catalogue::{Catalogue, Place};
 use crate::config::device::Device;
@@ -27,7 +27,7 @@ use crate::model::finding::{Report, Verdict};
 use crate::model::name::Role;
 use crate::model::range::fold;
 use crate::model::text::count;
-use crate::plan::{Intent, Leave, Order, Plan};
+use crate::plan::{ChangePlan, ChangeRequest, Intent, Overrides};
 use crate::report::change as text;
 
 #[derive(clap::Args)]
@@ -90,7 +90,7 @@ pub struct Request {
 #[derive(Serialize)]
 pub struct Shown<'a> {
     #[serde(flatten)]
-    pub plan: &'a Plan,
+    pub plan: &'a ChangePlan,
     pub dry_run: bool,
     pub verdict: Verdict,
     /// Of the nodes that `provision` has installed.
@@ -99,7 +99,7 @@ pub struct Shown<'a> {
 }
 
 impl<'a> Shown<'a> {
-    fn new(plan: &'a Plan, dry_run: bool) -> Self {
+    fn new(plan: &'a ChangePlan, dry_run: bool) -> Self {
         Self { plan, dry_run, verdict: plan.verdict(), preflight: None }
     }
 }
@@ -110,12 +110,12 @@ impl Request {
         Self { intent, args, downtime, stagger, baselines, rollout, rotation }
     }
 
-    fn leave(&self) -> Leave {
-        Leave {
+    fn leave(&self) -> Overrides {
+        Overrides {
             force: self.downtime.force,
             even_if_busy: self.downtime.even_if_busy,
             retry: self.args.retry,
-            ..Leave::default()
+            ..Overrides::default()
         }
     }
 
@@ -164,7 +164,7 @@ impl Request {
     }
 }
 
-pub async fn run(request: Request, context: &Context) -> Outcome {
+pub async fn run(request: Request, context: &Context) -> CommandResult {
     let mut inventory = context.inventory()?;
     let catalogue = request.catalogue(&mut inventory)?;
     let (chosen, note) = request.pick(&inventory)?;
@@ -184,8 +184,12 @@ pub async fn run(request: Request, context: &Context) -> Outcome {
     let listener = request.listen().await?;
     let served_at =
         listener.as_ref().and_then(|listener| listener.local_addr().ok()).map(|address| format!("http://{address}"));
-    let order =
-        Order { leave: request.leave(), catalogue: &catalogue, served_at, ..Order::new(&visit.run, request.intent) };
+    let order = ChangeRequest {
+        leave: request.leave(),
+        catalogue: &catalogue,
+        served_at,
+        ..ChangeRequest::new(&visit.run, request.intent)
+    };
     let excluded = Targets { targets: request.args.targets.exclude.clone(), exclude: Vec::new() };
     let excluded: HashSet<_> = excluded.pick(&inventory).into_iter().flatten().map(|device| &device.name).collect();
     let (chosen, mut others): (Vec<&Device>, Vec<&Device>) =
@@ -205,7 +209,7 @@ pub async fn run(request: Request, context: &Context) -> Outcome {
         .await
 }
 
-fn arrange(Draft { plan, histories, .. }: &mut Draft, request: &Request, order: &Order<'_>) {
+fn arrange(Draft { plan, histories, .. }: &mut Draft, request: &Request, order: &ChangeRequest<'_>) {
     match &request.rollout {
         Some(rollout) => {
             plan.arrange_rollout(rollout.wave, histories);
@@ -222,7 +226,7 @@ fn arrange(Draft { plan, histories, .. }: &mut Draft, request: &Request, order: 
 
 /// Goes on, with how many of the plan's notes have been shown, unless it was only to be shown.
 pub async fn decide(
-    plan: &Plan,
+    plan: &ChangePlan,
     changer: &Changer<'_>,
     args: &Args,
     context: &Context,
@@ -242,12 +246,12 @@ pub async fn decide(
 }
 
 async fn decide_and_act(
-    plan: &mut Plan,
+    plan: &mut ChangePlan,
     changer: &Changer<'_>,
     listener: Option<TcpListener>,
     request: &Request,
     context: &Context,
-) -> Outcome {
+) -> CommandResult {
     let told = match decide(plan, changer, &request.args, context).await? {
         ControlFlow::Continue(told) => told,
         ControlFlow::Break(exit) => return Ok(exit),

@@ -3,14 +3,14 @@
 use serde_json::{Value, json};
 
 use super::context::Context;
-use super::{Exit, Outcome};
+use super::{CommandResult, Exit};
 use crate::acceptance;
 use crate::checks::{CHECKS, Check};
 use crate::drift;
 use crate::model::SCHEMA;
 use crate::report::layout::table;
 
-pub fn run(context: &Context) -> Outcome {
+pub fn run(context: &Context) -> CommandResult {
     let describe = |check: &Check| {
         let scope = if check.is_per_rack() { "rack" } else { "device" };
         json!({"id": check.id, "via": check.via, "scope": scope, "roles": check.roles, "about": check.about})

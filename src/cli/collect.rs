@@ -12,15 +12,16 @@ use tokio_util::sync::CancellationToken;
 
 use super::context::{Context, Targets, read_baseline};
 use super::judged::Judged;
-use super::{Error, Exit, Outcome, progress, sim};
-use crate::checks::{Observed, Purpose, Run, Selection, Slot};
-use crate::config::cabling::Plan;
+use super::{CommandResult, Error, Exit, progress, sim};
+use crate::checks::Observed;
+use crate::config::cabling::CablingPlan;
 use crate::config::device::Device;
 use crate::config::inventory::Inventory;
 use crate::engine::{self, Engine, Pass, Setup};
 use crate::model::evidence::Via;
-use crate::model::patience::Patience;
+use crate::model::timeouts::Timeouts;
 use crate::model::units::Seconds;
+use crate::run::{InventorySlot, Purpose, Run, Selection};
 use crate::sim::Simulator;
 use crate::store::{RunFolder, Store, StoreError, judge_reading, run_id};
 
@@ -37,8 +38,8 @@ pub struct Options {
 }
 
 impl Options {
-    pub fn patience(&self) -> Patience {
-        Patience(self.timeout)
+    pub fn patience(&self) -> Timeouts {
+        Timeouts(self.timeout)
     }
 }
 
@@ -118,7 +119,7 @@ pub async fn collect_from(
 pub struct Visit {
     pub run: Run,
     simulator: Option<Simulator>,
-    patience: Patience,
+    patience: Timeouts,
     parallel: Option<NonZeroU16>,
 }
 
@@ -153,8 +154,8 @@ impl Visit {
         &self,
         via: Option<Via>,
         context: &Context,
-        work: impl AsyncFnOnce(&Engine) -> Outcome,
-    ) -> Outcome {
+        work: impl AsyncFnOnce(&Engine) -> CommandResult,
+    ) -> CommandResult {
         let selection = Selection::facts(via).map_err(Error::Usage)?;
         let passwords = engine::credentials(&self.run.devices, &selection).await.map_err(Error::Usage)?;
         let (stop, (events, received)) = (stop_on_signal()?, mpsc::unbounded_channel());
@@ -203,7 +204,7 @@ pub fn plan(
         inventory: inventory.label.clone(),
         selection: request.selection,
         devices: request.targets.pick(inventory)?.into_iter().cloned().collect(),
-        slots: inventory.devices.iter().map(Slot::from).collect(),
+        slots: inventory.devices.iter().map(InventorySlot::from).collect(),
         baselines: inventory.baselines.clone(),
         hashes: hashes.chain([(inventory.label.clone(), inventory.sha256.clone())]).collect(),
         ..Run::new(request.purpose, Timestamp::now())
@@ -216,7 +217,7 @@ pub fn plan(
     if let Some(path) =
         inventory.cabling.as_ref().filter(|_| [Purpose::Preflight, Purpose::Accept].contains(&run.purpose))
     {
-        let plan = Plan::load(path)?;
+        let plan = CablingPlan::load(path)?;
         plan.problems.iter().for_each(|it| progress::say(&format!("Note: {}: {}.", it.place, it.message)));
         run.hashes.insert(plan.label.clone(), plan.sha256.clone());
         run.cabling = Some(plan.into());

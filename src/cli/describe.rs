@@ -7,22 +7,22 @@ use serde_json::json;
 
 use super::context::Context;
 use super::judged::own;
-use super::{Error, Exit, Outcome, command_line, output};
+use super::{CommandResult, Error, Exit, command_line, output};
 use crate::config::schema::Input;
 use crate::model::SCHEMA;
 use crate::platform;
 
-pub fn completions(shell: Shell, context: &Context) -> Outcome {
+pub fn completions(shell: Shell, context: &Context) -> CommandResult {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut command_line(), "bringup", &mut script);
     context.write(&String::from_utf8_lossy(&script)).and(Ok(Exit::Pass))
 }
 
-pub fn schema(input: Input, context: &Context) -> Outcome {
+pub fn schema(input: Input, context: &Context) -> CommandResult {
     output::json(context.output.as_deref(), &input.schema(&platform::names())).and(Ok(Exit::Pass))
 }
 
-pub fn man(context: &Context) -> Outcome {
+pub fn man(context: &Context) -> CommandResult {
     let mut bringup = command_line().disable_help_subcommand(true);
     bringup.build();
     let Some(folder) = &context.output else {

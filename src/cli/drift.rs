@@ -6,11 +6,11 @@ use std::io::IsTerminal;
 use super::collect::{self, Request, collect};
 use super::context::{Context, Format, Targets};
 use super::judged::Judged;
-use super::{Error, Outcome};
-use crate::checks::{Purpose, Run, Selection};
+use super::{CommandResult, Error};
 use crate::config::targets;
 use crate::drift;
 use crate::model::evidence::Via;
+use crate::run::{Purpose, Run, Selection};
 use crate::store::{Comparison, RunFolder};
 
 /// How many acceptance runs are searched for an earlier figure.
@@ -39,7 +39,7 @@ pub struct Args {
     options: collect::Options,
 }
 
-pub async fn run(mut args: Args, context: &Context) -> Outcome {
+pub async fn run(mut args: Args, context: &Context) -> CommandResult {
     args.skip = drift::left_out(&args.only, &args.skip).map_err(Error::Usage)?;
     let since = args.since.as_deref().map(|wanted| context.find_run(wanted)).transpose()?;
     if let Some(until) = &args.until {

@@ -9,7 +9,7 @@ use crate::model::text::printable;
 use crate::report::layout::coloured;
 use crate::store::StoreError;
 
-pub type Outcome = Result<Exit, Error>;
+pub type CommandResult = Result<Exit, Error>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {

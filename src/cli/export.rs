@@ -7,16 +7,17 @@ use serde_json::{Value, json};
 
 use super::context::{Context, Format, Targets};
 use super::progress::say;
-use super::{Error, Exit, Outcome, output};
-use crate::checks::Purpose;
+use super::{CommandResult, Error, Exit, output};
 use crate::config::source::{decode, read_limited};
+use crate::history::Handover;
 use crate::model::SCHEMA;
 use crate::model::name::Role;
 use crate::model::range::fold;
 use crate::model::text::list;
 use crate::platform;
-use crate::report::export::{self, Handover, Kind, MARK};
+use crate::report::export::{self, Kind, MARK};
 use crate::report::layout::hanging;
+use crate::run::Purpose;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,7 +34,7 @@ pub struct Args {
     run: Option<String>,
 }
 
-pub fn run(args: Args, context: &Context) -> Outcome {
+pub fn run(args: Args, context: &Context) -> CommandResult {
     let inventory = context.inventory()?;
     let (devices, is_simulated) =
         (Targets::or_all(args.targets, args.exclude).pick(&inventory)?, inventory.simulator.is_some());

@@ -2,10 +2,10 @@
 
 use super::collect::{self, Request, collect};
 use super::context::{Context, Targets};
-use super::{Error, Exit, Outcome};
-use crate::checks::{Purpose, Selection};
+use super::{CommandResult, Error, Exit};
 use crate::model::evidence::Via;
 use crate::report::facts;
+use crate::run::{Purpose, Selection};
 use crate::store::in_order;
 
 #[derive(clap::Args)]
@@ -19,7 +19,7 @@ pub struct Args {
     options: collect::Options,
 }
 
-pub async fn run(args: Args, context: &Context) -> Outcome {
+pub async fn run(args: Args, context: &Context) -> CommandResult {
     let selection = Selection::facts(args.via).map_err(Error::Usage)?;
     let request = Request { purpose: Purpose::Facts, targets: &args.targets, selection, baselines: &[] };
     let collected = collect(request, &args.options, context).await?;

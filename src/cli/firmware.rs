@@ -1,12 +1,12 @@
 //! `bringup firmware`.
 
-use super::Outcome;
+use super::CommandResult;
 use super::change::{self, Downtime, Request, Rollout};
 use super::context::{Baselines, Context};
 use super::show::{self, Question};
 use crate::plan::firmware::parts;
-use crate::plan::journal::History;
-use crate::plan::{Intent, Moment, Sight};
+use crate::plan::journal::ChangeHistory;
+use crate::plan::{DeviceSnapshot, Intent, Moment};
 use crate::report::standing::{self, Parts};
 
 #[derive(clap::Subcommand)]
@@ -40,7 +40,7 @@ pub struct Flashing {
     args: change::Args,
 }
 
-pub async fn run(command: Command, context: &Context) -> Outcome {
+pub async fn run(command: Command, context: &Context) -> CommandResult {
     let (intent, baselines, Flashing { rollout, downtime, args }) = match command {
         Command::List { baselines, args } => return list(&baselines, &args, context).await,
         Command::Update { baselines, flashing } => (Intent::Update, baselines.paths, flashing),
@@ -49,12 +49,12 @@ pub async fn run(command: Command, context: &Context) -> Outcome {
     change::run(Request { downtime, baselines, rollout: Some(rollout), ..Request::new(intent, args) }, context).await
 }
 
-async fn list(baselines: &Baselines, args: &show::Args, context: &Context) -> Outcome {
-    let read = |sight: &Sight<'_>| Ok(Parts { parts: Some(parts::list(sight)?) });
+async fn list(baselines: &Baselines, args: &show::Args, context: &Context) -> CommandResult {
+    let read = |sight: &DeviceSnapshot<'_>| Ok(Parts { parts: Some(parts::list(sight)?) });
     let question = Question { moment: Moment::Listing, baselines: &baselines.paths, is_about: |_| true, read: &read };
     let (mut sheet, store) = show::read(args, question, context).await?;
     for row in &mut sheet.devices {
-        let history = History::new(&store.journal(&row.name).entries()?);
+        let history = ChangeHistory::new(&store.journal(&row.name).entries()?);
         row.read.parts.iter_mut().flatten().for_each(|part| part.note_staged(&history));
     }
     let is_whole =

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::context::Context;
 use super::progress::say;
-use super::{Error, Exit, Outcome, output};
+use super::{CommandResult, Error, Exit, output};
 use crate::checks::lint;
 use crate::config::import::leases::Leases;
 use crate::config::import::write::{self, Difference, PasswordFiles};
@@ -72,7 +72,7 @@ struct Output {
     is_secret: bool,
 }
 
-pub fn run(args: Args, context: &Context) -> Outcome {
+pub fn run(args: Args, context: &Context) -> CommandResult {
     let path = context.output.as_deref().ok_or_else(|| Error::Usage("give -o the inventory to write".into()))?;
     let options = Options {
         columns: args.columns,

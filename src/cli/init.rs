@@ -9,7 +9,7 @@ use include_dir::{Dir, DirEntry};
 use serde_json::json;
 
 use super::context::Context;
-use super::{Error, Exit, Outcome};
+use super::{CommandResult, Error, Exit};
 use crate::config::playbook::PLAYBOOKS;
 use crate::config::provision::image::IMAGES;
 use crate::config::schema::Input;
@@ -26,7 +26,7 @@ pub struct Args {
     folder: PathBuf,
 }
 
-pub fn run(args: &Args, context: &Context) -> Outcome {
+pub fn run(args: &Args, context: &Context) -> CommandResult {
     let (mut written, mut kept) = (Vec::new(), Vec::new());
     let folders =
         [("inventories", &EXAMPLES), ("playbooks", &PLAYBOOKS), ("images", &IMAGES), ("bmc-mocks", &sim::FILES)];

@@ -7,15 +7,16 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::context::{Context, read_baseline};
-use super::{Error, Outcome, accept, judged};
+use super::{CommandResult, Error, accept, judged};
 use crate::acceptance::inspect::{Limits, judge};
-use crate::checks::{Purpose, Run, assemble};
+use crate::checks::assemble;
 use crate::config::device::Device;
 use crate::config::source::{decode, read_limited};
 use crate::model::name::Name;
 use crate::model::text::list;
-use crate::report::dossier::Dossier;
+use crate::report::data::ReportData;
 use crate::report::{html, text};
+use crate::run::{Purpose, Run};
 
 const LARGEST_FILE: u64 = 256 << 20;
 
@@ -35,7 +36,7 @@ pub struct Args {
     stage: Option<String>,
 }
 
-pub fn run(args: &Args, context: &Context) -> Outcome {
+pub fn run(args: &Args, context: &Context) -> CommandResult {
     let baseline = args.baseline.as_deref().map(read_baseline).transpose()?.map(Arc::new);
     let playbook = args.playbook.as_deref().map(accept::read_playbook).transpose()?;
     let stages = || playbook.iter().flat_map(|playbook| &playbook.stages);
@@ -62,7 +63,7 @@ pub fn run(args: &Args, context: &Context) -> Outcome {
         run.devices.push(Device::bare(name, Name::of_file("files".as_ref())));
     }
     let judged = assemble(&run, findings, Vec::new());
-    let page = || html::render(&Dossier::new(&run, &judged)).map_err(judged::own);
+    let page = || html::render(&ReportData::new(&run, &judged)).map_err(judged::own);
     judged::show(&judged, context, || text::by_file(&judged), page)?;
     Ok(judged.verdict.into())
 }

@@ -12,7 +12,6 @@ use super::context::{Context, Targets};
 use super::progress::say;
 use super::{Error, Exit};
 use crate::bootserver::{BootServer, Dnsmasq};
-use crate::checks::Run;
 use crate::config::device::Device;
 use crate::config::inventory::Inventory;
 use crate::config::provision::image::{Image, Images};
@@ -24,13 +23,14 @@ use crate::model::event::Event;
 use crate::model::evidence::Via;
 use crate::model::mac::Mac;
 use crate::model::name::{Name, Role};
-use crate::plan::{Intent, Moment, Order, Outcome, Sight};
+use crate::plan::{ChangeOutcome, ChangeRequest, DeviceSnapshot, Intent, Moment};
 use crate::render::{Node, Service, Sources, Templates, check_together};
 use crate::report::standing;
+use crate::run::Run;
 use crate::store::Armings;
 
 /// For devices whose MAC the inventory lacks: what their BMCs say.
-pub type Macs = HashMap<Name, Result<Mac, Outcome>>;
+pub type Macs = HashMap<Name, Result<Mac, ChangeOutcome>>;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -197,8 +197,8 @@ pub async fn bind(address: SocketAddr) -> Result<(TcpListener, SocketAddr), Erro
 
 pub async fn read_macs(engine: &Engine, run: &Run) -> Macs {
     let (order, lacking) =
-        (Order::new(run, Intent::Nothing), Vec::from_iter(run.devices.iter().filter(|it| it.mac.is_none())));
-    let question = |sight: &Sight<'_>| sight.panel()?.boot_mac(sight.device.provision.port.as_deref());
+        (ChangeRequest::new(run, Intent::Nothing), Vec::from_iter(run.devices.iter().filter(|it| it.mac.is_none())));
+    let question = |sight: &DeviceSnapshot<'_>| sight.panel()?.boot_mac(sight.device.provision.port.as_deref());
     let answers = Changer::new(engine, &order).read(&lacking, Moment::Glance, question).await;
     lacking.iter().zip(answers).map(|(device, (answer, _))| (device.name.clone(), answer)).collect()
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::context::{Context, Targets};
-use super::{Exit, Outcome, import, lint};
+use super::{CommandResult, Exit, import, lint};
 use crate::config::access::Route;
 use crate::config::device::Device;
 use crate::model::SCHEMA;
@@ -26,7 +26,7 @@ pub enum Command {
     },
 }
 
-pub fn run(command: Command, context: &Context) -> Outcome {
+pub fn run(command: Command, context: &Context) -> CommandResult {
     match command {
         Command::Import(args) => import::run(args, context),
         Command::Lint(args) => lint::run(&args, context),
@@ -34,7 +34,7 @@ pub fn run(command: Command, context: &Context) -> Outcome {
     }
 }
 
-fn show(targets: &Targets, context: &Context) -> Outcome {
+fn show(targets: &Targets, context: &Context) -> CommandResult {
     let inventory = context.inventory()?;
     let devices = targets.pick(&inventory)?;
     let listed = Value::from_iter(devices.iter().copied().map(describe));

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::context::{Context, Targets};
-use super::{Exit, Outcome};
+use super::{CommandResult, Exit};
 use crate::model::SCHEMA;
 use crate::report::{SIMULATED, journal};
 
@@ -16,7 +16,7 @@ pub struct Args {
     exclude: Vec<String>,
 }
 
-pub fn run(args: Args, context: &Context) -> Outcome {
+pub fn run(args: Args, context: &Context) -> CommandResult {
     let inventory = context.inventory()?;
     let simulated = inventory.simulator.is_some();
     let entries = context.store(simulated).journals(Targets::or_all(args.targets, args.exclude).pick(&inventory)?)?;

@@ -5,16 +5,17 @@ use jiff::Timestamp;
 use super::Error;
 use super::context::{Context, Format};
 use super::progress::say;
-use crate::checks::{Remarks, Run};
+use crate::history::Annotations;
 use crate::model::finding::Report;
-use crate::report::dossier::History;
+use crate::report::data::History;
 use crate::report::{csv, html, junit, markdown, text};
+use crate::run::Run;
 use crate::store::RunFolder;
 
 pub struct Judged {
     pub run: Run,
     pub folder: RunFolder,
-    pub remarks: Remarks,
+    pub remarks: Annotations,
     pub report: Report,
 }
 

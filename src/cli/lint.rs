@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use super::context::Context;
-use super::{Error, Outcome};
+use super::{CommandResult, Error};
 use crate::checks::lint;
-use crate::config::cabling::Plan;
+use crate::config::cabling::CablingPlan;
 use crate::config::import::{Field, Import, Options, Record};
 use crate::config::inventory::{self, Inventory};
 use crate::config::problem::Problem;
@@ -37,7 +37,7 @@ struct Linted {
     problems: Vec<Problem>,
 }
 
-pub fn run(args: &Args, context: &Context) -> Outcome {
+pub fn run(args: &Args, context: &Context) -> CommandResult {
     let mut linted = Linted::default();
     let file = args.file.as_deref().map(File::read).transpose()?;
     let is_an_inventory = |file: &&File| {
@@ -88,7 +88,7 @@ impl Linted {
             loaded => loaded?,
         };
         self.problems.extend(lint::racks(&inventory, &records));
-        if let Some(plan) = inventory.cabling.as_deref().map(Plan::load).transpose()? {
+        if let Some(plan) = inventory.cabling.as_deref().map(CablingPlan::load).transpose()? {
             self.problems.extend(lint::plan_against(&plan, &inventory));
             self.plan(&plan);
         }
@@ -97,7 +97,7 @@ impl Linted {
 
     fn other(&mut self, file: &File) -> Result<(), Error> {
         self.label = file.label.clone();
-        match Plan::read(file)? {
+        match CablingPlan::read(file)? {
             Some(plan) => self.plan(&plan),
             None => {
                 let Import { records, problems, .. } = Import::read(file, &Options::default())?;
@@ -121,7 +121,7 @@ impl Linted {
         self.devices = Some(records.len());
     }
 
-    fn plan(&mut self, plan: &Plan) {
+    fn plan(&mut self, plan: &CablingPlan) {
         let (tally, problems) = lint::plan(plan);
         self.problems.extend(problems);
         self.holds.push(format!("{} between {}", count(tally.links, "link"), count(tally.devices.len(), "device")));

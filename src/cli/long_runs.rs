@@ -9,13 +9,13 @@ use super::accept::{self, Options, Session, Start, Work};
 use super::context::{Context, Targets};
 use super::judged::Judged;
 use super::progress::say;
-use super::{Error, Exit, Outcome, collect};
-use crate::checks::{Acceptance, EarlierFailure, Purpose, Run, Selection};
+use super::{CommandResult, Error, Exit, collect};
 use crate::config::device::Device;
 use crate::config::inventory::Inventory;
 use crate::model::SCHEMA;
 use crate::model::check_ids;
 use crate::model::finding::{Finding, Status};
+use crate::run::{Acceptance, EarlierFailure, Purpose, Run, Selection};
 use crate::sim::Simulator;
 use crate::store::RunFolder;
 
@@ -35,14 +35,14 @@ fn open(wanted: &str, context: &Context) -> Result<(RunFolder, Run, Acceptance),
     Ok((folder, run, acceptance))
 }
 
-fn verdict(folder: &RunFolder, context: &Context) -> Outcome {
+fn verdict(folder: &RunFolder, context: &Context) -> CommandResult {
     let judged = Judged::of(folder.clone(), context)?;
     judged.show(context)?;
     Ok(judged.report.verdict.into())
 }
 
 /// Leaving does not stop the run.
-pub async fn attach(wanted: &str, context: &Context) -> Outcome {
+pub async fn attach(wanted: &str, context: &Context) -> CommandResult {
     let (folder, ..) = open(wanted, context)?;
     let mut log = std::fs::File::open(folder.log_path()).ok();
     loop {
@@ -57,7 +57,7 @@ pub async fn attach(wanted: &str, context: &Context) -> Outcome {
     }
 }
 
-pub async fn resume(wanted: &str, options: &Options, context: &Context) -> Outcome {
+pub async fn resume(wanted: &str, options: &Options, context: &Context) -> CommandResult {
     let (folder, mut run, acceptance) = open(wanted, context)?;
     if run.finished.is_some() {
         say(&format!("Run {} had finished. To repeat what failed, use `bringup runs rerun`.", run.id));
@@ -67,7 +67,7 @@ pub async fn resume(wanted: &str, options: &Options, context: &Context) -> Outco
     Session::prepare(&run, options, context).await?.work(run, folder, Work::Resume).await
 }
 
-pub async fn abort(wanted: &str, options: &Options, context: &Context) -> Outcome {
+pub async fn abort(wanted: &str, options: &Options, context: &Context) -> CommandResult {
     let (folder, mut run, acceptance) = open(wanted, context)?;
     let (id, simulated, mut exit) = (run.id.clone(), run.simulated, Exit::Pass);
     if folder.is_running() {
@@ -92,7 +92,7 @@ pub async fn abort(wanted: &str, options: &Options, context: &Context) -> Outcom
     Ok(exit)
 }
 
-pub async fn rerun(wanted: &str, options: &Options, context: &Context) -> Outcome {
+pub async fn rerun(wanted: &str, options: &Options, context: &Context) -> CommandResult {
     let (folder, run, acceptance) = open(wanted, context)?;
     if run.finished.is_none() {
         return Err(Error::Usage(format!("run {0} has not finished; use `bringup runs resume {0}`", run.id)));

@@ -48,7 +48,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::context::Context;
-use self::error::{Error, Exit, Outcome};
+use self::error::{CommandResult, Error, Exit};
 use crate::config::schema::Input;
 
 /// Takes bare-metal GPU racks from delivery to signed acceptance, over Redfish and SSH.
@@ -161,7 +161,7 @@ pub fn main() -> ExitCode {
     outcome.unwrap_or_else(Error::report).into()
 }
 
-async fn run(command: Command, context: &Context) -> Outcome {
+async fn run(command: Command, context: &Context) -> CommandResult {
     context.check_format(match &command {
         Command::Runs(command) => command.gives_verdict(),
         Command::Accept(args) => !args.dry_run,

@@ -6,9 +6,9 @@ use serde_json::json;
 use super::context::Context;
 use super::judged::Judged;
 use super::which::{Which, words};
-use super::{Error, Exit, Outcome};
-use crate::checks::Note;
+use super::{CommandResult, Error, Exit};
 use crate::engine::who;
+use crate::history::Note;
 use crate::model::SCHEMA;
 use crate::model::finding::Action;
 
@@ -30,7 +30,7 @@ pub struct Args {
     at: Option<Timestamp>,
 }
 
-pub fn run(args: Args, context: &Context) -> Outcome {
+pub fn run(args: Args, context: &Context) -> CommandResult {
     if args.at.is_some_and(|at| at > Timestamp::now()) {
         return Err(Error::Usage("--at is in the future; record what was done once it has been".into()));
     }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::change::{self, Downtime, Request};
 use super::context::Context;
-use super::{Outcome, show};
+use super::{CommandResult, show};
 use crate::model::units::Seconds;
 use crate::plan::{BootSource, Intent, Moment, Switches};
 use crate::report::standing;
@@ -70,7 +70,7 @@ fn stagger(text: &str) -> Result<Duration, String> {
     Duration::try_from_secs_f64(seconds).ok().filter(|time| time.as_secs() <= 3600).ok_or("give from 0s to 1h".into())
 }
 
-pub async fn run(command: Command, context: &Context) -> Outcome {
+pub async fn run(command: Command, context: &Context) -> CommandResult {
     let again = |intent, Again { downtime, stagger, args }| Request {
         downtime,
         stagger: stagger.stagger,
@@ -87,7 +87,7 @@ pub async fn run(command: Command, context: &Context) -> Outcome {
     change::run(request, context).await
 }
 
-async fn status(args: &show::Args, context: &Context) -> Outcome {
+async fn status(args: &show::Args, context: &Context) -> CommandResult {
     let question = show::Question { moment: Moment::Glance, baselines: &[], is_about: |_| true, read: &Switches::read };
     let (sheet, _) = show::read(args, question, context).await?;
     show::show(&sheet, |_| true, || standing::power(&sheet), context)

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use super::collect::{self, Request, collect_from};
 use super::context::{Baselines, Context, Targets};
-use super::{Error, Outcome};
-use crate::checks::{Purpose, Selection};
+use super::{CommandResult, Error};
 use crate::model::evidence::Via;
+use crate::run::{Purpose, Selection};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,7 +30,7 @@ pub struct Args {
     options: collect::Options,
 }
 
-pub async fn run(args: Args, context: &Context) -> Outcome {
+pub async fn run(args: Args, context: &Context) -> CommandResult {
     let request = Request {
         purpose: Purpose::Preflight,
         targets: &args.targets,

@@ -12,8 +12,7 @@ use super::collect::{self, Visit};
 use super::context::{Context, Targets};
 use super::installs::{Installs, Listening, Macs, bind, read_macs};
 use super::progress::say;
-use super::{Error, Exit, Outcome};
-use crate::checks::{Purpose, Selection};
+use super::{CommandResult, Error, Exit};
 use crate::config::device::Device;
 use crate::config::provision::Transport;
 use crate::config::provision::media::{self, Media, Unfit};
@@ -22,9 +21,10 @@ use crate::model::finding::{Report, Verdict};
 use crate::model::name::Name;
 use crate::model::text::{count, sha256};
 use crate::plan::provision::{Install, Job, Jobs, Parcel};
-use crate::plan::{BootSource, Intent, Leave, Order, Plan, Standing};
+use crate::plan::{BootSource, ChangePlan, ChangeRequest, ChangeStatus, Intent, Overrides};
 use crate::render::Node;
 use crate::report::change as text;
+use crate::run::{Purpose, Selection};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -66,7 +66,7 @@ struct Provisioning<'a> {
     visit: Visit,
 }
 
-pub async fn run(args: Args, context: &Context) -> Outcome {
+pub async fn run(args: Args, context: &Context) -> CommandResult {
     let selection = Selection::new(None, args.only.clone(), args.skip.clone()).map_err(Error::Usage)?;
     let inventory = context.inventory()?;
     let installs = Installs::new(&inventory)?;
@@ -82,7 +82,8 @@ pub async fn run(args: Args, context: &Context) -> Outcome {
     drop(provisioning);
     let Some((plan, told)) = ended else { return Ok(exit) };
 
-    let ready = plan.devices.iter().filter(|work| matches!(work.outcome.status, Standing::Done | Standing::Unchanged));
+    let ready =
+        plan.devices.iter().filter(|work| matches!(work.outcome.status, ChangeStatus::Done | ChangeStatus::Unchanged));
     let targets = Targets { targets: ready.map(|work| work.name.to_string()).collect(), exclude: Vec::new() };
     let checked = match targets.targets.is_empty() || exit == Exit::Interrupted {
         true => Ok(None),
@@ -113,7 +114,7 @@ async fn preflight(
 
 impl Provisioning<'_> {
     /// Goes on with the plan as it ended, and how many of its notes have been shown.
-    async fn carry_out(&self, engine: &Engine) -> Result<ControlFlow<Exit, (Plan, usize)>, Error> {
+    async fn carry_out(&self, engine: &Engine) -> Result<ControlFlow<Exit, (ChangePlan, usize)>, Error> {
         let (args, run, mut notes) = (self.args, &self.visit.run, Vec::new());
         let stand_in =
             "Small files stand in for the image, and the hosts meet their baseline whatever the image holds.";
@@ -135,14 +136,14 @@ impl Provisioning<'_> {
         }));
 
         let Downtime { force, even_if_busy } = args.downtime;
-        let leave = Leave {
+        let leave = Overrides {
             force,
             even_if_busy,
             retry: args.change.retry,
             again: args.again,
             even_if_accepted: args.even_if_accepted,
         };
-        let order = Order { leave, jobs: &jobs, ..Order::new(run, Intent::Provision) };
+        let order = ChangeRequest { leave, jobs: &jobs, ..ChangeRequest::new(run, Intent::Provision) };
         let changer = Changer::new(engine, &order);
         let mut draft = changer.draft(&Vec::from_iter(&run.devices), &[], args.change.dry_run).await?;
         let plan = &mut draft.plan;

@@ -3,8 +3,8 @@
 use super::accept::read_playbook;
 use super::context::{Baselines, Context, read_baseline};
 use super::judged::Judged;
-use super::{Error, Outcome};
-use crate::checks::Purpose;
+use super::{CommandResult, Error};
+use crate::run::Purpose;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -18,7 +18,7 @@ pub struct Args {
     playbook: Option<String>,
 }
 
-pub fn run(args: &Args, context: &Context) -> Outcome {
+pub fn run(args: &Args, context: &Context) -> CommandResult {
     let judged = args.judge(context)?;
     judged.show(context)?;
     Ok(judged.report.verdict.into())

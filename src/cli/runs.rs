@@ -8,14 +8,14 @@ use serde_json::json;
 
 use super::context::Context;
 use super::progress::say;
-use super::{Error, Exit, Outcome, accept, long_runs};
-use crate::checks::Purpose;
+use super::{CommandResult, Error, Exit, accept, long_runs};
 use crate::model::SCHEMA;
 use crate::model::finding::Verdict;
 use crate::model::name::Name;
 use crate::model::range::fold;
 use crate::model::text::list;
 use crate::report::layout::table;
+use crate::run::Purpose;
 use crate::store::{RunFolder, StoreError};
 
 #[derive(clap::Subcommand)]
@@ -127,7 +127,7 @@ impl Summary {
     }
 }
 
-pub async fn run(command: Command, context: &Context) -> Outcome {
+pub async fn run(command: Command, context: &Context) -> CommandResult {
     match command {
         Command::List => list_runs(context),
         Command::Attach { run } => long_runs::attach(&run, context).await,
@@ -139,7 +139,7 @@ pub async fn run(command: Command, context: &Context) -> Outcome {
     }
 }
 
-fn tag(folder: &RunFolder, name: &Name, overwrite: bool, context: &Context) -> Outcome {
+fn tag(folder: &RunFolder, name: &Name, overwrite: bool, context: &Context) -> CommandResult {
     if name.as_str() == "last" || name.as_str().bytes().all(|byte| byte.is_ascii_digit() || byte == b'-') {
         return Err(Error::Usage(format!(
             "`{name}` would pass for a run's id, or for the last run; choose a name such as pilot"
@@ -157,7 +157,7 @@ fn tag(folder: &RunFolder, name: &Name, overwrite: bool, context: &Context) -> O
     Ok(Exit::Pass)
 }
 
-fn list_runs(context: &Context) -> Outcome {
+fn list_runs(context: &Context) -> CommandResult {
     let mut runs = Vec::new();
     for store in context.stores() {
         // One damaged run must not hide the others.
@@ -174,7 +174,7 @@ fn list_runs(context: &Context) -> Outcome {
     Ok(Exit::Pass)
 }
 
-fn show(run: &Summary, context: &Context) -> Outcome {
+fn show(run: &Summary, context: &Context) -> CommandResult {
     #[derive(Serialize)]
     struct Shown<'a> {
         schema: u32,

@@ -6,12 +6,12 @@ use serde::Serialize;
 
 use super::collect::{self, Visit};
 use super::context::{Context, Targets};
-use super::{Error, Exit, Outcome};
+use super::{CommandResult, Error, Exit};
 use crate::config::device::Device;
 use crate::engine::Changer;
 use crate::model::evidence::Via;
 use crate::model::reading::Reading;
-use crate::plan::{Intent, Moment, Order, Sight};
+use crate::plan::{ChangeRequest, DeviceSnapshot, Intent, Moment};
 use crate::report::standing::{Row, Sheet};
 use crate::store::Store;
 
@@ -28,7 +28,7 @@ pub struct Question<'a, T> {
     pub moment: Moment<'a>,
     pub baselines: &'a [PathBuf],
     pub is_about: fn(&Device) -> bool,
-    pub read: &'a dyn Fn(&Sight<'_>) -> Reading<T>,
+    pub read: &'a dyn Fn(&DeviceSnapshot<'_>) -> Reading<T>,
 }
 
 /// Also gives the side of the state folder that the devices belong to.
@@ -44,7 +44,7 @@ pub async fn read<T: Default>(
         return Err(Error::Usage("only compute devices have BIOS settings, and none is targeted".into()));
     }
     let visit = Visit::new(chosen.into_iter(), question.baselines, &inventory, &args.options, context)?;
-    let order = Order::new(&visit.run, Intent::Nothing);
+    let order = ChangeRequest::new(&visit.run, Intent::Nothing);
     let (devices, mut sheet) = (
         Vec::from_iter(&visit.run.devices),
         Sheet { schema: crate::model::SCHEMA, simulated: visit.run.simulated, devices: Vec::new() },
@@ -77,7 +77,7 @@ pub fn show<T: Serialize>(
     is_whole: fn(&T) -> bool,
     text: impl FnOnce() -> String,
     context: &Context,
-) -> Outcome {
+) -> CommandResult {
     context.show(sheet, text)?;
     Ok(if sheet.devices.iter().all(|row| row.error.is_none() && is_whole(&row.read)) {
         Exit::Pass

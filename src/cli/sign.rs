@@ -6,13 +6,13 @@ use serde_json::json;
 
 use super::context::Context;
 use super::judged::own;
-use super::{Error, Exit, Outcome, output, report};
-use crate::checks::Purpose;
+use super::{CommandResult, Error, Exit, output, report};
 use crate::config::source::expand_home;
 use crate::model::SCHEMA;
 use crate::model::text::{printable, sha256};
 use crate::report::summary::marks;
 use crate::report::text::verdict_line;
+use crate::run::Purpose;
 use crate::store::record::{self, Contents, Record};
 use crate::store::signature;
 
@@ -25,7 +25,7 @@ pub struct Args {
     key: PathBuf,
 }
 
-pub fn run(args: &Args, context: &Context) -> Outcome {
+pub fn run(args: &Args, context: &Context) -> CommandResult {
     let judged = args.run.judge(context)?;
     let (run, report) = (&judged.run, &judged.report);
     if judged.folder.is_running() {

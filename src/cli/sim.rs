@@ -10,8 +10,8 @@ use serde_json::json;
 use super::collect::stop_on_signal;
 use super::context::{Context, Targets};
 use super::progress::say;
-use super::{Error, Exit, Outcome};
-use crate::config::cabling::Plan;
+use super::{CommandResult, Error, Exit};
+use crate::config::cabling::CablingPlan;
 use crate::config::catalogue::{Catalogue, Place};
 use crate::config::device::Device;
 use crate::config::inventory::{self, Baselines, Inventory};
@@ -50,7 +50,7 @@ impl Options {
     pub fn of(&self, inventory: &Inventory, context: &Context) -> sim::Options {
         let catalogue = inventory.catalogue.as_ref().and_then(|place| Catalogue::load(place).ok());
         let (catalogue, memory) = (catalogue.map_or_else(Default::default, Into::into), context.store(true).machines());
-        let cabling = inventory.cabling.as_deref().and_then(|path| Plan::load(path).ok()).map(Into::into);
+        let cabling = inventory.cabling.as_deref().and_then(|path| CablingPlan::load(path).ok()).map(Into::into);
         sim::Options { catalogue, cabling, memory, is_built_in: true, ..self.with(inventory.simulator.as_ref()) }
     }
 
@@ -111,7 +111,7 @@ pub struct Serve {
     options: Options,
 }
 
-pub async fn run(command: Command, context: &Context) -> Outcome {
+pub async fn run(command: Command, context: &Context) -> CommandResult {
     match command {
         Command::Serve(args) => serve(args, context).await,
         Command::Faults => faults(context),
@@ -126,7 +126,7 @@ pub async fn run(command: Command, context: &Context) -> Outcome {
     }
 }
 
-fn faults(context: &Context) -> Outcome {
+fn faults(context: &Context) -> CommandResult {
     let faults = Mocks::load().map_err(Error::Usage)?.faults;
     let row = |fault: &Fault| {
         let gives = fault.gives.as_ref().map_or("nothing".into(), |gives| format!("{} {}", gives.status, gives.check));
@@ -138,7 +138,7 @@ fn faults(context: &Context) -> Outcome {
     Ok(Exit::Pass)
 }
 
-fn plant(faults: Vec<String>, context: &Context) -> Outcome {
+fn plant(faults: Vec<String>, context: &Context) -> CommandResult {
     let inventory = context.inventory()?;
     let options = sim::Options { faults, ..Options { faults: Vec::new(), latency: None }.of(&inventory, context) };
     let mut devices = inventory.devices.clone();
@@ -149,7 +149,7 @@ fn plant(faults: Vec<String>, context: &Context) -> Outcome {
     context.show(&json!({"schema": SCHEMA, "planted": options.faults}), text).and(Ok(Exit::Pass))
 }
 
-fn writes(targets: &Targets, context: &Context) -> Outcome {
+fn writes(targets: &Targets, context: &Context) -> CommandResult {
     let (inventory, mut all) = (context.inventory()?, indexmap::IndexMap::new());
     for device in targets.pick(&inventory)? {
         let writes = sim::writes(&context.store(true).machines(), &device.name).map_err(Error::Usage)?;
@@ -170,7 +170,7 @@ fn own_baselines(
     devices.iter().map(|device| inventory.baselines.get(device.baseline.as_ref()?).cloned()).collect()
 }
 
-async fn serve(args: Serve, context: &Context) -> Outcome {
+async fn serve(args: Serve, context: &Context) -> CommandResult {
     let path = context.output.clone().unwrap_or_else(|| context.store(true).root().join("inventory.yaml"));
     if fs::read(&path).is_ok_and(|there| !there.is_empty() && !there.starts_with(served::HEADING.as_bytes())) {
         return Err(Error::Usage(format!("{} was not written by `sim serve`; give -o another name", path.display())));

@@ -5,7 +5,7 @@ use serde::de::IgnoredAny;
 use serde_json::json;
 
 use super::context::{Context, Targets};
-use super::{Error, Exit, Outcome};
+use super::{CommandResult, Error, Exit};
 use crate::model::SCHEMA;
 use crate::model::evidence::{Key, Via};
 use crate::report::layout::table;
@@ -24,7 +24,7 @@ pub enum Command {
     },
 }
 
-pub fn run(command: Command, context: &Context) -> Outcome {
+pub fn run(command: Command, context: &Context) -> CommandResult {
     let inventory = context.inventory()?;
     let simulated = inventory.simulator.is_some();
     let store = context.store(simulated);

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use super::context::Context;
 use super::judged::{Judged, own};
 use super::sign::write_new;
-use super::{Error, Outcome};
+use super::{CommandResult, Error};
 use crate::config::source::{decode, read_limited};
 use crate::model::finding::NoteTopic;
 use crate::model::finding::{Status, Verdict};
-use crate::report::dossier::History;
+use crate::report::data::History;
 use crate::report::summary::marks;
 use crate::report::verification::{Step, Verification, differences};
 use crate::store::record::{LARGEST_RECORD, Record};
@@ -32,7 +32,7 @@ fn read(path: &Path, limit: u64) -> Result<Vec<u8>, Error> {
         .map_err(|error| Error::Usage(format!("cannot read {}: {error}; check the path", path.display())))
 }
 
-pub fn run(args: &Args, context: &Context) -> Outcome {
+pub fn run(args: &Args, context: &Context) -> CommandResult {
     let signers = args.signers.as_deref().map(|path| Ok::<_, Error>(decode(&read(path, 16 << 20)?))).transpose()?;
     let mut result = Verification::default();
     match Record::open(&read(&args.file, LARGEST_RECORD)?) {

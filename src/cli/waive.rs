@@ -7,14 +7,14 @@ use serde_json::json;
 use super::context::Context;
 use super::judged::Judged;
 use super::which::{Which, words};
-use super::{Error, Exit, Outcome};
-use crate::checks::Waiver;
+use super::{CommandResult, Error, Exit};
 use crate::model::SCHEMA;
 use crate::model::check::Unwaivable;
-use crate::model::finding::{Finding, Granted, Status};
+use crate::model::finding::{Approval, Finding, Status};
 use crate::model::range::fold;
 use crate::model::text::{count, minute, printable};
 use crate::report::layout::{hanging, table};
+use crate::run::Waiver;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -49,7 +49,7 @@ fn expiry(text: &str) -> Result<Timestamp, &'static str> {
         .ok_or("that is past")
 }
 
-pub fn run(args: &Args, context: &Context) -> Outcome {
+pub fn run(args: &Args, context: &Context) -> CommandResult {
     let Which { place, check, .. } = &args.which;
     let is_the_part = |subject: &Option<String>| args.subject.is_none() || *subject == args.subject;
     let (Some(reason), Some(approver), Some(expires)) = (args.reason.clone(), args.approver.clone(), args.expires)
@@ -84,7 +84,7 @@ pub fn run(args: &Args, context: &Context) -> Outcome {
     let serial = serial.ok_or_else(|| {
         Error::Usage(format!("a waiver is bound to a serial, and none is known of {place}; give it in the inventory"))
     })?;
-    let granted = Granted { reason, approver, expires };
+    let granted = Approval { reason, approver, expires };
     let waiver = |finding: &Finding| Waiver {
         schema: SCHEMA,
         place: place.clone(),
@@ -129,7 +129,7 @@ pub fn run(args: &Args, context: &Context) -> Outcome {
     Ok(Exit::Pass)
 }
 
-fn revoke(is_meant: impl Fn(&Waiver) -> bool, context: &Context) -> Outcome {
+fn revoke(is_meant: impl Fn(&Waiver) -> bool, context: &Context) -> CommandResult {
     let simulated = context.find_run("last")?.run()?.simulated;
     let store = context.store(simulated);
     let held: Vec<_> =
@@ -144,7 +144,7 @@ fn revoke(is_meant: impl Fn(&Waiver) -> bool, context: &Context) -> Outcome {
     Ok(Exit::Pass)
 }
 
-pub fn list(context: &Context) -> Outcome {
+pub fn list(context: &Context) -> CommandResult {
     let (mut listed, mut rows) = (Vec::new(), Vec::new());
     for (store, simulated) in context.stores().into_iter().rev().zip([true, false]) {
         for (_, waiver) in store.waivers()? {

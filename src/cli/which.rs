@@ -3,10 +3,10 @@
 use super::Error;
 use super::context::Context;
 use super::judged::Judged;
-use crate::checks::{Purpose, Run};
 use crate::model::finding::{Finding, Status};
 use crate::model::name::Name;
 use crate::model::text::did_you_mean;
+use crate::run::{Purpose, Run};
 
 /// How many runs of a device are searched for one that judged the check.
 const MOST_RUNS: usize = 30;

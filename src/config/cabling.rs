@@ -14,7 +14,7 @@ use crate::model::text::{excerpt, sha256};
 use crate::model::units::finite;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Plan {
+pub struct CablingPlan {
     pub label: String,
     pub links: Vec<Link>,
     #[serde(skip)]
@@ -134,7 +134,7 @@ fn worth(row: &Row) -> usize {
     columns(row).map_or(0, |columns| columns.len())
 }
 
-impl Plan {
+impl CablingPlan {
     pub fn load(path: &Path) -> Result<Self, ConfigError> {
         let unknown = "has no header with a device and a port for each end; name them as in `Source,Source Port,Destination,Destination Port`";
         Self::read(&File::read(path)?)?.ok_or_else(|| ConfigError::new(path.display(), unknown))

@@ -2,8 +2,9 @@
 
 use super::known::{List, is_replacement};
 use super::sources::{BOOT, LINK_COUNTERS, NO_SERIAL, NONE};
-use super::{BIOS, Before, CHECKS, COUNTERS, FIRMWARE, PARTS, SHAPE, SOFTWARE, Source};
+use super::{BIOS, Before, CHECKS, COUNTERS, FIRMWARE, SHAPE, SOFTWARE, Source};
 use crate::config::pin::Pin;
+use crate::model::check_ids;
 use crate::model::finding::Finding;
 use crate::model::reading::Unread;
 use crate::model::text::count;
@@ -28,8 +29,9 @@ pub fn device(sources: &[Source], before: &Before) -> Vec<Finding> {
             .extend(unread.map(|unread| Finding { check: source.check, ..Finding::from(unread).subject(source.name) }));
     }
     let has_rebooted = changes.iter().any(|change| change.source.name == BOOT);
-    let has_other_parts =
-        changes.iter().any(|change| [PARTS, SHAPE].contains(&change.source.check) && !change.is_the_same_memory());
+    let has_other_parts = changes
+        .iter()
+        .any(|change| [check_ids::DRIFT_PARTS, SHAPE].contains(&change.source.check) && !change.is_the_same_memory());
     let meant: Vec<(&Change<'_>, String)> =
         changes.iter().filter_map(|change| Some((change, change.purpose(before)?))).collect();
     for change in changes.iter().filter(|change| change.source.name != BOOT) {
@@ -43,7 +45,7 @@ pub fn device(sources: &[Source], before: &Before) -> Vec<Finding> {
             (COUNTERS, _) if change.now.is_none() && has_other_parts => None,
             (COUNTERS, _) => change.growth(has_rebooted),
             (SHAPE, _) if change.is_the_same_memory() => None,
-            (PARTS, _) => change.of_a_part(before),
+            (check_ids::DRIFT_PARTS, _) => change.of_a_part(before),
             (_, Some((_, why))) => Some(Finding::pass(why)),
             _ => Some(change.side_effect(meant.iter().any(|(meant, _)| meant.source.check == FIRMWARE))),
         };

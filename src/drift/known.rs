@@ -6,8 +6,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::sources::{NO_SERIAL, NONE};
-use super::{COUNTERS, PARTS, Source};
-use crate::checks::Turnover;
+use super::{COUNTERS, Source};
+use crate::history::PartChange;
+use crate::model::check_ids;
 use crate::model::name::Name;
 
 /// By the name of the source.
@@ -66,7 +67,7 @@ pub struct Sightings {
     pub schema: u32,
     /// Each value, and when it was first seen.
     last: BTreeMap<String, (String, Timestamp)>,
-    pub turnovers: Vec<Turnover>,
+    pub turnovers: Vec<PartChange>,
 }
 
 impl Default for Sightings {
@@ -80,7 +81,7 @@ impl Sightings {
     pub fn take(&mut self, device: &Name, sources: &[Source], seen: Timestamp) -> bool {
         let mut is_news = false;
         for source in sources {
-            let is_hardware = source.check == PARTS;
+            let is_hardware = source.check == check_ids::DRIFT_PARTS;
             let values = source.items.iter().filter_map(|(name, item)| Some((name, item.value.as_ref().ok()?)));
             for (part, value) in values.filter(|(_, value)| ![NONE, NO_SERIAL].contains(&value.as_str())) {
                 let (key, read) = (format!("{}: {part}", source.name), (value.clone(), seen));
@@ -91,10 +92,10 @@ impl Sightings {
                 // A run that is resumed hands in a reading that is older than the last.
                 let (was, now) = if seen < last.1 { (read, last) } else { (last, read) };
                 let has_changed = if is_hardware { is_replacement(&was.0, &now.0) } else { was.0 != now.0 };
-                let is_known = |it: &Turnover| it.part == *part && it.was == was.0 && it.seen > was.1;
+                let is_known = |it: &PartChange| it.part == *part && it.was == was.0 && it.seen > was.1;
                 if has_changed && !self.turnovers.iter().any(is_known) {
                     let (device, part) = (device.clone(), part.clone());
-                    self.turnovers.push(Turnover {
+                    self.turnovers.push(PartChange {
                         device,
                         part,
                         is_hardware,

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 pub use self::known::{Known, Sightings};
 pub use self::performance::compare_figures;
 pub use self::sources::{Source, sighted, sources};
-use crate::checks::{Observed, PARTS, Run, assemble, fold_under_causes, judge_alone};
+use crate::checks::{Observed, assemble, fold_under_causes, judge_alone};
 use crate::config::device::Device;
 use crate::model::check::CheckId;
 use crate::model::check_ids;
@@ -24,6 +24,7 @@ use crate::model::finding::{NoteTopic, ReportNote};
 use crate::model::findings::Pool;
 use crate::model::name::Name;
 use crate::model::text::{did_you_mean, list};
+use crate::run::Run;
 
 pub const FIRMWARE: CheckId = check_ids::DRIFT_FIRMWARE;
 pub const BIOS: CheckId = check_ids::DRIFT_BIOS;
@@ -44,7 +45,7 @@ pub static CHECKS: &[(CheckId, &str)] = &[
         SOFTWARE,
         "The OS, the kernel and its command line, the GPU stack, GPU settings and every package are the same, or have reached their pins",
     ),
-    (PARTS, "The machine and each of its parts have the same serial, and none is gone"),
+    (check_ids::DRIFT_PARTS, "The machine and each of its parts have the same serial, and none is gone"),
     (SHAPE, "The host sees as many threads, GPUs and live drives and as much memory, and ACS is as it was"),
     (LINKS, "Each port and NVLink is as it was, or has come up"),
     (PCIE, "Each GPU's, NIC's and drive's PCIe link is as wide as it was"),
@@ -97,7 +98,7 @@ pub struct Compared {
 pub fn compare(run: &Run, device: &Device, seen: &Observed, now: Vec<Source>, before: &Before) -> Compared {
     let findings = if before.runs.is_empty() {
         let why = "no earlier run has read it, so there is nothing to compare with";
-        vec![Finding { check: PARTS, ..Finding::unknown(why, "run drift again later") }]
+        vec![Finding { check: check_ids::DRIFT_PARTS, ..Finding::unknown(why, "run drift again later") }]
     } else {
         compare::device(&now, before)
     };

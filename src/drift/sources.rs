@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use indexmap::IndexMap;
 use regex::Regex;
 
-use super::{BIOS, BOOT_ORDER, COUNTERS, FIRMWARE, LINKS, PARTS, PCIE, SHAPE, SOFTWARE};
-use crate::checks::{Observed, Run, names_setting};
+use super::{BIOS, BOOT_ORDER, COUNTERS, FIRMWARE, LINKS, PCIE, SHAPE, SOFTWARE};
+use crate::checks::{Observed, names_setting};
 use crate::config::baseline::Baseline;
 use crate::config::device::Device;
 use crate::config::pin::Pin;
@@ -15,9 +15,11 @@ use crate::facts::host::lspci::Kind;
 use crate::facts::host::nvidia_smi::{Field, Gpu};
 use crate::facts::host::{HostFacts, Version};
 use crate::model::check::CheckId;
+use crate::model::check_ids;
 use crate::model::name::Role;
 use crate::model::reading::{Listing, Reading, Unread};
 use crate::model::text::glob;
+use crate::run::Run;
 
 pub const NONE: &str = "none";
 pub const NO_SERIAL: &str = "no serial";
@@ -67,8 +69,10 @@ type Reader<F> = (CheckId, &'static str, fn(&F, &Baseline) -> Listing<Entry>);
 
 static OF_ANY_BMC: &[Reader<BmcFacts>] = &[
     (FIRMWARE, "firmware", firmware),
-    (PARTS, "machine", |bmc, _| Ok(item("the machine", Ok(bmc.identity.serial.as_ref()), None)).into()),
-    (PARTS, "supplies", |bmc, _| {
+    (check_ids::DRIFT_PARTS, "machine", |bmc, _| {
+        Ok(item("the machine", Ok(bmc.identity.serial.as_ref()), None)).into()
+    }),
+    (check_ids::DRIFT_PARTS, "supplies", |bmc, _| {
         listed(&bmc.supplies, |bay| serial(&bay.part).filter(|_| bay.is_fitted() && !bay.is_placeholder()))
     }),
 ];
@@ -76,10 +80,10 @@ static OF_ANY_BMC: &[Reader<BmcFacts>] = &[
 static OF_A_SERVERS_BMC: &[Reader<BmcFacts>] = &[
     (BIOS, "BIOS settings", bios),
     (BOOT_ORDER, "boot order", |bmc, _| all(Ok(bmc.boot.iter().map(|(name, value)| plain(name, value))))),
-    (PARTS, "CPUs", |bmc, _| listed(&bmc.cpus, serial)),
-    (PARTS, "GPUs", |bmc, _| listed(&bmc.gpus, serial)),
-    (PARTS, "memory", |bmc, _| listed(&bmc.dimms, serial)),
-    (PARTS, "drives", |bmc, _| listed(&bmc.drives, serial)),
+    (check_ids::DRIFT_PARTS, "CPUs", |bmc, _| listed(&bmc.cpus, serial)),
+    (check_ids::DRIFT_PARTS, "GPUs", |bmc, _| listed(&bmc.gpus, serial)),
+    (check_ids::DRIFT_PARTS, "memory", |bmc, _| listed(&bmc.dimms, serial)),
+    (check_ids::DRIFT_PARTS, "drives", |bmc, _| listed(&bmc.drives, serial)),
 ];
 
 static OF_A_SWITCH: &[Reader<HostFacts>] = &[(SOFTWARE, "NVOS", |host, pins| {
@@ -93,10 +97,10 @@ static OF_A_NODE: &[Reader<HostFacts>] = &[
     (SOFTWARE, "packages", packages),
     (SOFTWARE, "GPU settings", gpu_settings),
     (SHAPE, "shape", shape),
-    (PARTS, "GPUs on the host", |host, pins| {
+    (check_ids::DRIFT_PARTS, "GPUs on the host", |host, pins| {
         each_gpu(host, pins, "", |gpu| Ok(gpu.serial.clone()?.or(gpu.uuid.clone()?)), None)
     }),
-    (PARTS, "NVMe drives", nvme),
+    (check_ids::DRIFT_PARTS, "NVMe drives", nvme),
     (LINKS, "ports", ports),
     (LINKS, "NVLinks", nvlinks),
     (PCIE, "PCIe links", pcie),
@@ -115,7 +119,7 @@ pub fn sources(run: &Run, device: &Device, observed: &Observed) -> Vec<Source> {
 
 /// Serials and firmware: what every run keeps track of.
 pub fn sighted(run: &Run, device: &Device, observed: &Observed) -> Vec<Source> {
-    sources_of(|check| [PARTS, FIRMWARE].contains(&check), run, device, observed)
+    sources_of(|check| [check_ids::DRIFT_PARTS, FIRMWARE].contains(&check), run, device, observed)
 }
 
 fn sources_of(is_wanted: fn(CheckId) -> bool, run: &Run, device: &Device, observed: &Observed) -> Vec<Source> {

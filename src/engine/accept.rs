@@ -15,8 +15,7 @@ use super::reboot::Rebooter;
 use super::soak::Watcher;
 use super::trial::{Halt, Runner};
 use super::{Engine, Pass};
-use crate::acceptance::{self, Cohort, Ledger, Node, uses_mpirun};
-use crate::checks::{Acceptance, Run};
+use crate::acceptance::{self, AcceptanceState, Cohort, Node, uses_mpirun};
 use crate::config::playbook::{Stage, Test};
 use crate::facts::host::nvidia_smi;
 use crate::model::event::Event;
@@ -25,6 +24,7 @@ use crate::model::name::{Name, Role};
 use crate::model::range::fold;
 use crate::model::trial::{Attempt, JobEnd, Trial};
 use crate::model::units::Seconds;
+use crate::run::{Acceptance, Run};
 use crate::store::{COUNTED, RunFolder, SURVEYED, StoreError};
 
 const SETTLING: Duration = Duration::from_secs(30);
@@ -49,14 +49,14 @@ impl<'a> Conductor<'a> {
     }
 
     /// Looks at the nodes, and changes nothing on them.
-    pub async fn survey(&self) -> Result<Ledger<'a>> {
+    pub async fn survey(&self) -> Result<AcceptanceState<'a>> {
         if self.acceptance.playbook.tests_nodes() {
             let commands = acceptance::survey(&self.acceptance.playbook);
             self.engine
                 .collect(Pass { commands, ..Pass::new(self.run.narrowed(SURVEYED), self.folder.ready()) })
                 .await?;
         }
-        Ok(Ledger::new(self.run, self.acceptance, Some(&self.folder.surveyed(self.run)?)))
+        Ok(AcceptanceState::new(self.run, self.acceptance, Some(&self.folder.surveyed(self.run)?)))
     }
 
     /// A part may have been replaced while the run was stopped.
@@ -66,14 +66,14 @@ impl<'a> Conductor<'a> {
     }
 
     /// The nodes of the stages that mpirun launches.
-    fn peers<'p>(&'p self, ledger: &'p Ledger<'_>) -> Peers<'p> {
+    fn peers<'p>(&'p self, ledger: &'p AcceptanceState<'_>) -> Peers<'p> {
         let cohorts = ledger.playbook.stages.iter().flat_map(|stage| ledger.cohorts(stage)).filter(uses_mpirun);
         let nodes: IndexMap<&Name, &Node> =
             cohorts.flat_map(|cohort| cohort.nodes).map(|node| (&node.name, node)).collect();
         Peers { links: &self.links, nodes: nodes.into_values().collect() }
     }
 
-    pub async fn lacks_keys(&self, ledger: &Ledger<'_>) -> bool {
+    pub async fn lacks_keys(&self, ledger: &AcceptanceState<'_>) -> bool {
         self.engine.stop.run_until_cancelled(self.peers(ledger).lack_keys()).await == Some(true)
     }
 
@@ -98,7 +98,7 @@ impl<'a> Conductor<'a> {
     }
 
     /// Stops the run if someone has started to use a node's GPUs since the survey.
-    async fn is_still_free(&self, ledger: &Ledger<'_>) -> bool {
+    async fn is_still_free(&self, ledger: &AcceptanceState<'_>) -> bool {
         if self.busy(ledger).await.is_empty() {
             return true;
         }
@@ -113,7 +113,7 @@ impl<'a> Conductor<'a> {
         busy.is_empty()
     }
 
-    pub async fn busy(&self, ledger: &Ledger<'_>) -> Vec<Name> {
+    pub async fn busy(&self, ledger: &AcceptanceState<'_>) -> Vec<Name> {
         let asked = ledger.nodes().filter_map(|node| Some((&node.name, self.links.get(&node.name)?))).map(
             |(name, link)| async {
                 let outputs = link.ask(&[nvidia_smi::PROBE.script.into()]).await.ok()?;
@@ -124,7 +124,7 @@ impl<'a> Conductor<'a> {
     }
 
     /// Runs the stages with a heartbeat to every node, and then lets the nodes go, whatever happened.
-    pub async fn conduct(&self, ledger: Ledger<'_>, add_keys: bool) -> Result<()> {
+    pub async fn conduct(&self, ledger: AcceptanceState<'_>, add_keys: bool) -> Result<()> {
         let pause = Duration::from_secs_f64(self.acceptance.playbook.heartbeat.0 / 5.0);
         let done = CancellationToken::new();
         let beats = self.links.values().map(|link| async {
@@ -163,7 +163,7 @@ impl<'a> Conductor<'a> {
         released.iter().all(Option::is_none)
     }
 
-    async fn stages(&self, mut ledger: Ledger<'_>, add_keys: bool) -> Result<()> {
+    async fn stages(&self, mut ledger: AcceptanceState<'_>, add_keys: bool) -> Result<()> {
         let stages = &self.acceptance.playbook.stages;
         if self.acceptance.playbook.tests_nodes() {
             // One that cannot be held now is tried again by its first job, which reports it.

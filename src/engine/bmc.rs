@@ -10,8 +10,8 @@ use super::{Engine, Turn};
 use crate::config::access::{BmcAccess, Password};
 use crate::config::device::Device;
 use crate::facts::bmc::{Planner, ROOT, Subject};
-use crate::model::evidence::{BmcEvidence, Failure, Hop, Trouble, Via};
-use crate::model::patience::Patience;
+use crate::model::evidence::{BmcEvidence, Failure, FailureKind, Hop, Via};
+use crate::model::timeouts::Timeouts;
 use crate::redfish::{self, Client, Credentials, Http, REQUESTS_AT_ONCE};
 use crate::ssh::Tunnel;
 
@@ -39,7 +39,7 @@ pub async fn visit(
         Some(rejection) => Some(rejection.clone()),
         None => connect_and_read(engine, turn, device, access, subject, &mut evidence).await.err(),
     };
-    let rejection = evidence.failure.clone().filter(|failure| failure.trouble == Trouble::LoginRejected);
+    let rejection = evidence.failure.clone().filter(|failure| failure.trouble == FailureKind::LoginRejected);
     rejections.extend(rejection.map(|rejection| (login, rejection)));
     evidence
 }
@@ -53,8 +53,9 @@ pub async fn dial(engine: &Engine, device: &Device, access: &BmcAccess) -> Resul
 }
 
 pub fn check_count(requests: usize) -> Result<(), Failure> {
-    let too_many =
-        || Failure::new(Hop::Bmc, Trouble::Lost, format!("reading it would take more than {MOST_REQUESTS} requests"));
+    let too_many = || {
+        Failure::new(Hop::Bmc, FailureKind::Lost, format!("reading it would take more than {MOST_REQUESTS} requests"))
+    };
     if requests > MOST_REQUESTS { Err(too_many()) } else { Ok(()) }
 }
 
@@ -67,7 +68,7 @@ async fn connect_and_read(
     evidence: &mut BmcEvidence,
 ) -> Result<(), Failure> {
     let (_tunnel, http) = dial(engine, device, access).await?;
-    let greeting = engine.knock(turn, Via::Bmc, redfish::greet(&http), sleep(Patience::FIRST_WORD)).await;
+    let greeting = engine.knock(turn, Via::Bmc, redfish::greet(&http), sleep(Timeouts::FIRST_WORD)).await;
     evidence.simulated = http.is_simulated();
     let greeting = greeting?;
     let root = greeting.body();
@@ -93,7 +94,7 @@ async fn read(
 ) -> Result<(), Failure> {
     let allowed = engine.patience.visit();
     let deadline = Instant::now() + allowed;
-    let gave_up = |detail: String| Failure::new(Hop::Bmc, Trouble::Lost, detail);
+    let gave_up = |detail: String| Failure::new(Hop::Bmc, FailureKind::Lost, detail);
     let mut planner = Planner::default();
     loop {
         let requests = planner.next_requests(evidence, subject);

@@ -16,7 +16,7 @@ use super::{Engine, Pass, Turn};
 use crate::config::access::SshAccess;
 use crate::config::device::Device;
 use crate::facts::host::{COMMAND_PREFIX, Lane, Probe};
-use crate::model::evidence::{End, Failure, Hop, HostEvidence, Output, Trouble, Via};
+use crate::model::evidence::{CommandEnd, CommandOutput, Failure, FailureKind, Hop, HostEvidence, Via};
 use crate::model::name::Role;
 use crate::ssh::{Connection, Job, Kind, Script};
 
@@ -62,8 +62,8 @@ async fn read(
     let (mut outcome, mut left_over) = (Ok(()), Vec::new());
     for (script, outputs) in ran.into_iter().chain(site) {
         match (script, outputs) {
-            (Some(script), Err(failure)) if failure.trouble == Trouble::Busy => left_over.push(script),
-            (None, Err(failure)) if failure.trouble == Trouble::Busy => {}
+            (Some(script), Err(failure)) if failure.trouble == FailureKind::Busy => left_over.push(script),
+            (None, Err(failure)) if failure.trouble == FailureKind::Busy => {}
             (_, outputs) => outcome = outcome.and(outputs.map(|outputs| evidence.records.extend(outputs))),
         }
     }
@@ -73,16 +73,16 @@ async fn read(
         evidence.records.extend(when_there_is_room(script, &connection).await?);
     }
     connection.close().await;
-    match evidence.records.iter().find(|(_, output)| output.end == End::CutOff) {
+    match evidence.records.iter().find(|(_, output)| output.end == CommandEnd::CutOff) {
         Some((id, _)) => {
-            Err(Failure::new(Hop::Host, Trouble::Lost, format!("the session closed before {id} finished")))
+            Err(Failure::new(Hop::Host, FailureKind::Lost, format!("the session closed before {id} finished")))
         }
         None => Ok(()),
     }
 }
 
 /// With the script, if it is one to try again should the host have had no session for it.
-type Ran<'s, 'a> = (Option<&'s Script<'a>>, Result<Vec<(String, Output)>, Failure>);
+type Ran<'s, 'a> = (Option<&'s Script<'a>>, Result<Vec<(String, CommandOutput)>, Failure>);
 
 async fn alone<'s, 'a>(script: &'s Script<'a>, connection: &Connection) -> Ran<'s, 'a> {
     (Some(script), script.run(connection).await)
@@ -104,7 +104,7 @@ async fn run_lanes<'s, 'a>(lanes: &'s [Script<'a>], connection: &Connection) -> 
     };
     let one_shell = all.run_while(connection, goes_on).inspect(|outputs| {
         // A host that gave no shell is not asked for more.
-        if outputs.as_ref().is_err_and(|failure| failure.trouble != Trouble::Busy) {
+        if outputs.as_ref().is_err_and(|failure| failure.trouble != FailureKind::Busy) {
             next.store(lanes.len(), Relaxed);
         }
         has_ended.cancel();
@@ -118,12 +118,15 @@ async fn run_lanes<'s, 'a>(lanes: &'s [Script<'a>], connection: &Connection) -> 
     [(None, outputs)].into_iter().chain(rest).collect()
 }
 
-async fn when_there_is_room(script: &Script<'_>, connection: &Connection) -> Result<Vec<(String, Output)>, Failure> {
+async fn when_there_is_room(
+    script: &Script<'_>,
+    connection: &Connection,
+) -> Result<Vec<(String, CommandOutput)>, Failure> {
     let until = Instant::now() + script.deadline;
     loop {
         sleep(SLOT_PAUSE).await;
         match script.run(connection).await {
-            Err(failure) if failure.trouble == Trouble::Busy && Instant::now() < until => {}
+            Err(failure) if failure.trouble == FailureKind::Busy && Instant::now() < until => {}
             outputs => return outputs,
         }
     }

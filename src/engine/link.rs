@@ -8,7 +8,7 @@ use tokio::sync::Mutex;
 
 use super::Engine;
 use crate::config::device::Device;
-use crate::model::evidence::{End, Failure, Hop, Output, Trouble};
+use crate::model::evidence::{CommandEnd, CommandOutput, Failure, FailureKind, Hop};
 use crate::model::shell::{join, quote};
 use crate::model::text::excerpt;
 use crate::ssh::{Connection, Job, Kind, Script};
@@ -50,42 +50,49 @@ impl Link {
     }
 
     /// Runs commands that are safe to repeat, and returns each one's output if all ran to their end.
-    pub async fn ask(&self, commands: &[String]) -> Result<Vec<Output>, String> {
+    pub async fn ask(&self, commands: &[String]) -> Result<Vec<CommandOutput>, String> {
         self.ask_within(commands, self.engine.patience.command()).await
     }
 
-    async fn ask_within(&self, commands: &[String], deadline: Duration) -> Result<Vec<Output>, String> {
+    async fn ask_within(&self, commands: &[String], deadline: Duration) -> Result<Vec<CommandOutput>, String> {
         let (mut line, mut tries) = (self.line.lock().await, 1);
         loop {
             match self.send(&mut line, commands, deadline).await {
                 Ok(outputs) => return Ok(outputs),
-                Err(failure) if tries < TRIES && matches!(failure.trouble, Trouble::Busy | Trouble::Lost) => tries += 1,
+                Err(failure) if tries < TRIES && matches!(failure.trouble, FailureKind::Busy | FailureKind::Lost) => {
+                    tries += 1
+                }
                 Err(failure) => return Err(format!("{}: {}", failure.hop, failure.detail)),
             }
             tokio::time::sleep(Duration::from_millis(200)).await;
         }
     }
 
-    async fn send(&self, line: &mut Line, commands: &[String], deadline: Duration) -> Result<Vec<Output>, Failure> {
+    async fn send(
+        &self,
+        line: &mut Line,
+        commands: &[String],
+        deadline: Duration,
+    ) -> Result<Vec<CommandOutput>, Failure> {
         let lost = |trouble, why: &str| Failure::new(Hop::Host, trouble, why);
-        let access = self.device.ssh.as_ref().ok_or_else(|| lost(Trouble::Unreachable, "no ssh address"))?;
+        let access = self.device.ssh.as_ref().ok_or_else(|| lost(FailureKind::Unreachable, "no ssh address"))?;
         line.refusal.clone().map_or(Ok(()), Err)?;
         let connection = match line.connection.take() {
             Some(connection) => connection,
             None => self.engine.dialler.connect(access, &self.device.route).await.inspect_err(|failure| {
-                line.refusal = Some(failure.clone()).filter(|failure| failure.trouble == Trouble::LoginRejected);
+                line.refusal = Some(failure.clone()).filter(|failure| failure.trouble == FailureKind::LoginRejected);
             })?,
         };
         let jobs = commands.iter().map(|command| Job { id: "node".into(), command }).collect();
         let outputs = Script { jobs, kind: Kind::Commands, sudo: access.sudo, deadline }.run(&connection).await;
         let outputs = outputs.and_then(|outputs| {
-            match outputs.iter().map(|(_, output)| &output.end).find(|end| !matches!(end, End::Exited(_))) {
-                Some(End::CutOff) => Err(lost(Trouble::Lost, "the connection broke")),
-                Some(_) => Err(lost(Trouble::Unreachable, "the node did not answer in time")),
+            match outputs.iter().map(|(_, output)| &output.end).find(|end| !matches!(end, CommandEnd::Exited(_))) {
+                Some(CommandEnd::CutOff) => Err(lost(FailureKind::Lost, "the connection broke")),
+                Some(_) => Err(lost(FailureKind::Unreachable, "the node did not answer in time")),
                 None => Ok(outputs.into_iter().map(|(_, output)| output).collect()),
             }
         });
-        if outputs.as_ref().err().is_none_or(|failure| failure.trouble == Trouble::Busy) {
+        if outputs.as_ref().err().is_none_or(|failure| failure.trouble == FailureKind::Busy) {
             line.connection = Some(connection);
         }
         outputs
@@ -153,8 +160,8 @@ impl Link {
     }
 }
 
-fn succeeded(outputs: Vec<Output>) -> Result<String, String> {
-    match outputs.iter().find(|output| output.end != End::Exited(0)) {
+fn succeeded(outputs: Vec<CommandOutput>) -> Result<String, String> {
+    match outputs.iter().find(|output| output.end != CommandEnd::Exited(0)) {
         Some(output) => Err(format!("the node refused: {}", excerpt(&output.stderr))),
         None => Ok(outputs.into_iter().map(|output| output.stdout).collect()),
     }

@@ -28,13 +28,13 @@ pub use self::accept::Conductor;
 pub use self::change::{Changer, Draft, NewPassword, who};
 pub use self::prepare::credentials;
 use self::turns::{Turn, Turns};
-use crate::checks::Run;
 use crate::config::access::Address;
 use crate::config::device::Device;
 use crate::facts::host::{Probe, counters};
 use crate::model::event::Event;
-use crate::model::evidence::{Evidence, Failure, Trouble, Via};
-use crate::model::patience::Patience;
+use crate::model::evidence::{Evidence, Failure, FailureKind, Via};
+use crate::model::timeouts::Timeouts;
+use crate::run::Run;
 use crate::ssh::Dialler;
 use crate::store::{Keyring, Passwords, RunFolder, Store, StoreError};
 
@@ -45,7 +45,7 @@ const SIMULATED_PACE: f64 = 0.01;
 pub struct Setup {
     pub store: Store,
     pub passwords: Passwords,
-    pub patience: Patience,
+    pub patience: Timeouts,
     pub parallel: Option<NonZeroU16>,
     /// Work stops, logs out, and saves what it has.
     pub stop: CancellationToken,
@@ -57,7 +57,7 @@ pub struct Engine {
     store: Store,
     keyring: Keyring,
     passwords: Arc<Passwords>,
-    patience: Patience,
+    patience: Timeouts,
     stop: CancellationToken,
     events: mpsc::UnboundedSender<Event>,
     is_simulated: bool,
@@ -110,7 +110,7 @@ impl Engine {
             for via in Via::BOTH.into_iter().filter(|via| pass.run.selection.visits(device, *via)) {
                 let saved = pass.folder.evidence::<IgnoredAny>(&device.name, via)?;
                 let is_owed =
-                    saved.is_none_or(|saved| saved.failure.is_some_and(|f| f.trouble == Trouble::Interrupted));
+                    saved.is_none_or(|saved| saved.failure.is_some_and(|f| f.trouble == FailureKind::Interrupted));
                 visits.extend(is_owed.then_some((index, via)));
             }
         }
@@ -185,7 +185,7 @@ impl Engine {
     /// Abandons `work` if the run is stopped.
     async fn unless_stopped<T>(&self, via: Via, work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
         let finished = self.unless_interrupted(work).await;
-        finished.unwrap_or_else(|| Err(Failure::new(via.hop(), Trouble::Interrupted, "interrupted")))
+        finished.unwrap_or_else(|| Err(Failure::new(via.hop(), FailureKind::Interrupted, "interrupted")))
     }
 }
 

@@ -6,7 +6,7 @@ use futures::future::join_all;
 
 use super::link::Link;
 use crate::acceptance::{Node, alias};
-use crate::model::evidence::End;
+use crate::model::evidence::CommandEnd;
 use crate::model::name::Name;
 use crate::model::units::Seconds;
 
@@ -22,7 +22,7 @@ impl Peers<'_> {
             let (link, seen) = (self.links.get(&node.name)?, next.seen.as_ref()?);
             let options = "-F /dev/null -o BatchMode=yes -o ConnectTimeout=10 -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null";
             let command = format!("ssh {options} -p {} -l {} {} true", seen.port, seen.user, seen.address);
-            Some(async move { link.ask(&[command]).await.is_ok_and(|outputs| outputs[0].end != End::Exited(0)) })
+            Some(async move { link.ask(&[command]).await.is_ok_and(|outputs| outputs[0].end != CommandEnd::Exited(0)) })
         });
         join_all(tries).await.contains(&true)
     }

@@ -3,11 +3,11 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use crate::checks::Selection;
 use crate::config::access::{BmcAccess, Route, SshAccess, SshConfig, Trust};
 use crate::config::device::Device;
 use crate::model::evidence::Via;
 use crate::redfish;
+use crate::run::Selection;
 use crate::store::Passwords;
 
 /// Only what this run will use must be there: `--via ssh` needs no BMC password.

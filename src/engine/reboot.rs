@@ -10,14 +10,14 @@ use super::Engine;
 use super::change::{Changer, Wait, ask_host};
 use super::link::Link;
 use crate::acceptance::{Cohort, reboot};
-use crate::checks::{Run, Selection};
 use crate::config::device::Device;
 use crate::config::stage::Settings;
 use crate::facts::host::counters::BOOT;
 use crate::model::event::Event;
 use crate::model::name::Name;
 use crate::model::trial::{Boot, BootEnd};
-use crate::plan::{Host, Intent, Leave, Order, Questions, Standing};
+use crate::plan::{ChangeRequest, ChangeStatus, Host, Intent, Overrides, Questions};
+use crate::run::{Run, Selection};
 use crate::store::{RunFolder, StoreError};
 
 pub struct Rebooter<'a> {
@@ -29,8 +29,8 @@ pub struct Rebooter<'a> {
 
 impl Rebooter<'_> {
     pub async fn cycle_all(&self, cohort: &Cohort<'_>) -> Result<(), StoreError> {
-        let leave = Leave { force: cohort.settings.force.is_some_and(|force| force.0), ..Leave::default() };
-        let order = Order { leave, ..Order::new(self.run, Intent::Cycle) };
+        let leave = Overrides { force: cohort.settings.force.is_some_and(|force| force.0), ..Overrides::default() };
+        let order = ChangeRequest { leave, ..ChangeRequest::new(self.run, Intent::Cycle) };
         let mut changer = Changer::new(self.engine, &order);
         changer.shows_waves = false;
         let devices = self.run.devices.iter().filter(|device| cohort.nodes.iter().any(|node| node.name == device.name));
@@ -66,10 +66,10 @@ impl Rebooter<'_> {
         draft.plan.arrange(changer.order);
         changer.carry_out(&mut draft.plan, 0).await;
         let work = &draft.plan.devices[0];
-        if work.outcome.status != Standing::Done {
+        if work.outcome.status != ChangeStatus::Done {
             let [why, remedy] =
                 [&work.outcome.message, &work.outcome.remedy].map(|text| text.iter().cloned().collect());
-            return Ok(BootEnd::NotCycled { has_failed: work.outcome.status == Standing::Failed, why, remedy });
+            return Ok(BootEnd::NotCycled { has_failed: work.outcome.status == ChangeStatus::Failed, why, remedy });
         }
         let head_start = work.last_write.map_or(0.0, |at| Timestamp::now().duration_since(at).as_secs_f64());
         let mut wait = Wait::new(self.engine);

@@ -7,13 +7,13 @@ use tokio_util::sync::CancellationToken;
 use super::trial::Halt;
 use super::{Engine, bmc};
 use crate::acceptance::watch::{self, Look};
-use crate::checks::Run;
 use crate::config::device::Device;
 use crate::model::check::CheckId;
 use crate::model::event::Event;
 use crate::model::finding::Status;
-use crate::model::trial::{JobEnd, Watch};
+use crate::model::trial::{BmcWatch, JobEnd};
 use crate::platform::Fitted;
+use crate::run::Run;
 use crate::store::{RunFolder, StoreError};
 
 const PAUSE: Duration = Duration::from_secs(30);
@@ -28,7 +28,7 @@ pub struct Watcher<'a> {
     device: &'a Device,
     halt: &'a Halt,
     folder: &'a RunFolder,
-    watch: Watch,
+    watch: BmcWatch,
     gist: Option<Vec<(CheckId, Status, Option<String>)>>,
     misses: usize,
     /// None until the platform or the BMC has said.

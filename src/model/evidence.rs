@@ -44,7 +44,7 @@ impl fmt::Display for Via {
 /// Keyed by request path.
 pub type BmcEvidence = Evidence<Exchange>;
 /// Keyed by probe id.
-pub type HostEvidence = Evidence<Output>;
+pub type HostEvidence = Evidence<CommandOutput>;
 
 /// One visit to one device.
 #[derive(Debug, Serialize, Deserialize)]
@@ -105,18 +105,18 @@ impl Exchange {
 
 /// One command and what it printed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Output {
+pub struct CommandOutput {
     pub command: String,
     pub at: Timestamp,
     pub millis: u64,
-    pub end: End,
+    pub end: CommandEnd,
     pub stdout: String,
     pub stderr: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum End {
+pub enum CommandEnd {
     Exited(i32),
     TimedOut {
         seconds: f64,
@@ -132,7 +132,7 @@ pub enum End {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Failure {
     pub hop: Hop,
-    pub trouble: Trouble,
+    pub trouble: FailureKind,
     pub detail: String,
     /// The certificate or host key that was not trusted, for `bringup trust accept`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -149,7 +149,7 @@ pub struct Key {
 }
 
 impl Failure {
-    pub fn new(hop: Hop, trouble: Trouble, detail: impl Into<String>) -> Self {
+    pub fn new(hop: Hop, trouble: FailureKind, detail: impl Into<String>) -> Self {
         Self { hop, trouble, detail: detail.into(), offered: None }
     }
 }
@@ -174,7 +174,7 @@ impl fmt::Display for Hop {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Trouble {
+pub enum FailureKind {
     Unreachable,
     /// Something answered, but TLS, SSH or Redfish could not be agreed with it.
     Handshake,

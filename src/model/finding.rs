@@ -115,7 +115,7 @@ pub struct Finding {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub was: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub waiver: Option<Box<Granted>>,
+    pub waiver: Option<Box<Approval>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub owner: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -138,13 +138,13 @@ pub enum SkipReason {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Granted {
+pub struct Approval {
     pub reason: String,
     pub approver: String,
     pub expires: Timestamp,
 }
 
-impl fmt::Display for Granted {
+impl fmt::Display for Approval {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} (approved by {}, until {})", self.reason, self.approver, minute(self.expires))
     }

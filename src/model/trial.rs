@@ -123,23 +123,23 @@ pub enum JobEnd {
 
 /// What a BMC showed during a soak.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Watch {
+pub struct BmcWatch {
     pub schema: u32,
-    pub glances: Vec<Glance>,
+    pub glances: Vec<BmcSample>,
     /// The whole of the first reading, and of each whose problems differed from the one before.
     pub kept: Vec<BmcEvidence>,
     /// Its leak detectors stayed unreadable, and the load was stopped for that.
     pub went_blind: bool,
 }
 
-impl Default for Watch {
+impl Default for BmcWatch {
     fn default() -> Self {
         Self { schema: SCHEMA, glances: Vec::new(), kept: Vec::new(), went_blind: false }
     }
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Glance {
+pub struct BmcSample {
     pub at: Timestamp,
     pub inlet_celsius: Option<f64>,
     pub draw_watts: Option<f64>,

@@ -4,10 +4,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::journal::{Reception, Sent};
-use super::{Goal, Outcome, Progress, Sight, Standing, Work, Write, guards, power};
+use super::{ChangeOutcome, ChangeStatus, DevicePlan, DeviceSnapshot, Goal, Progress, Write, guards, power};
 use crate::checks::names_setting;
 use crate::config::pin::{Pin, bounds};
-use crate::facts::bmc::panel::{BiosControls, Rule};
+use crate::facts::bmc::controls::{BiosControls, Rule};
 use crate::model::evidence::REDACTED;
 use crate::model::name::Role;
 use crate::model::reading::Reading;
@@ -40,7 +40,7 @@ fn meets(pin: &Pin, value: &Value) -> bool {
     pin.allows(&text(value)) == Some(true)
 }
 
-pub fn show(sight: &Sight<'_>) -> Reading<Vec<Shown>> {
+pub fn show(sight: &DeviceSnapshot<'_>) -> Reading<Vec<Shown>> {
     let (bios, pins) = (sight.panel()?.bios()?, &sight.baseline().bios);
     let row = |(name, value): (&String, &Value)| {
         let own: Vec<&Pin> =
@@ -67,13 +67,17 @@ pub fn show(sight: &Sight<'_>) -> Reading<Vec<Shown>> {
     Ok(bios.current.iter().map(row).chain(missing).collect())
 }
 
-pub fn waiting() -> Outcome {
-    Outcome::new(Standing::Pending, "the next boot will apply it", "run the command again with --reboot")
+pub fn waiting() -> ChangeOutcome {
+    ChangeOutcome::new(ChangeStatus::Pending, "the next boot will apply it", "run the command again with --reboot")
 }
 
-pub(super) fn goals(work: &mut Work, sight: &Sight<'_>, reboot: bool) -> Result<Vec<Goal>, Outcome> {
+pub(super) fn goals(
+    work: &mut DevicePlan,
+    sight: &DeviceSnapshot<'_>,
+    reboot: bool,
+) -> Result<Vec<Goal>, ChangeOutcome> {
     if sight.baseline().bios.is_empty() || sight.device.role != Role::Compute {
-        return Err(Outcome::saying(Standing::Unchanged, "its baseline pins no BIOS setting"));
+        return Err(ChangeOutcome::saying(ChangeStatus::Unchanged, "its baseline pins no BIOS setting"));
     }
     guards::model(sight)?;
     let (panel, bios) = (sight.panel()?, sight.panel()?.bios()?);
@@ -84,11 +88,11 @@ pub(super) fn goals(work: &mut Work, sight: &Sight<'_>, reboot: bool) -> Result<
     let changes: Vec<Setting> = wanted.iter().filter(|setting| setting.from != setting.to).cloned().collect();
     let job = panel.open_bios_job()?;
     if wanted.is_empty() && job.is_none() {
-        return Err(Outcome::saying(Standing::Unchanged, "every pinned setting is applied"));
+        return Err(ChangeOutcome::saying(ChangeStatus::Unchanged, "every pinned setting is applied"));
     }
     if let Some(job) = job.as_ref().filter(|_| !writes.is_empty()) {
         let remedy = "reboot so that it runs, or delete it in the BMC; then run the command again";
-        return Err(Outcome::refused(
+        return Err(ChangeOutcome::refused(
             format!("the BIOS job {job} is waiting, and no change is taken until it ends"),
             remedy,
         ));
@@ -105,14 +109,18 @@ pub(super) fn goals(work: &mut Work, sight: &Sight<'_>, reboot: bool) -> Result<
 }
 
 /// The pinned settings that are not as pinned, now or after the next boot.
-fn differences(work: &mut Work, bios: &BiosControls, sight: &Sight<'_>) -> Result<Vec<Setting>, Outcome> {
+fn differences(
+    work: &mut DevicePlan,
+    bios: &BiosControls,
+    sight: &DeviceSnapshot<'_>,
+) -> Result<Vec<Setting>, ChangeOutcome> {
     let mut wanted: Vec<Setting> = Vec::new();
     for (pattern, pin) in &sight.baseline().bios {
         let named: Vec<_> = bios.current.iter().filter(|(name, _)| names_setting(pattern, name)).collect();
         if named.is_empty() {
             let hint = did_you_mean(pattern, bios.current.keys().map(String::as_str));
             let remedy = format!("`bringup bios show DEVICE --all` lists the names{hint}");
-            return Err(Outcome::refused(format!("the BIOS has no setting {pattern}"), remedy));
+            return Err(ChangeOutcome::refused(format!("the BIOS has no setting {pattern}"), remedy));
         }
         for (name, now) in named {
             let to = match bios.pending.get(name) {
@@ -129,7 +137,7 @@ fn differences(work: &mut Work, bios: &BiosControls, sight: &Sight<'_>) -> Resul
                         });
                     work.notes.extend(note.map(|note| format!("{name} {note}")));
                     value(pin, now, rule.as_ref())
-                        .map_err(|why| Outcome::refused(format!("{name} {why}"), "correct the baseline"))?
+                        .map_err(|why| ChangeOutcome::refused(format!("{name} {why}"), "correct the baseline"))?
                 }
             };
             wanted.push(Setting { name: name.clone(), from: now.clone(), to });
@@ -142,7 +150,7 @@ fn differences(work: &mut Work, bios: &BiosControls, sight: &Sight<'_>) -> Resul
     };
     match pins.find(is_broken) {
         Some((pattern, _)) => {
-            Err(Outcome::refused(format!("another pin contradicts that of {pattern}"), "correct the baseline"))
+            Err(ChangeOutcome::refused(format!("another pin contradicts that of {pattern}"), "correct the baseline"))
         }
         None => Ok(wanted),
     }
@@ -191,7 +199,7 @@ fn value(pin: &Pin, now: &Value, rule: Option<&Rule>) -> Result<Value, String> {
     }
 }
 
-pub(super) fn write(settings: &[Setting], sight: &Sight<'_>) -> Result<(String, Write), Outcome> {
+pub(super) fn write(settings: &[Setting], sight: &DeviceSnapshot<'_>) -> Result<(String, Write), ChangeOutcome> {
     let (panel, bios) = (sight.panel()?, sight.panel()?.bios()?);
     let attributes: Map<String, Value> =
         settings.iter().map(|setting| (setting.name.clone(), setting.to.clone())).collect();
@@ -206,10 +214,11 @@ pub(super) fn write(settings: &[Setting], sight: &Sight<'_>) -> Result<(String, 
     Ok((format!("set {}", list(words)), Write::patch(bios.path, body)))
 }
 
-pub(super) fn job(sight: &Sight<'_>) -> Result<(String, Write), Outcome> {
+pub(super) fn job(sight: &DeviceSnapshot<'_>) -> Result<(String, Write), ChangeOutcome> {
     let panel = sight.panel()?;
-    let path =
-        panel.job_queue()?.ok_or_else(|| Outcome::refused("the BMC has no job queue", "run the command again"))?;
+    let path = panel
+        .job_queue()?
+        .ok_or_else(|| ChangeOutcome::refused("the BMC has no job queue", "run the command again"))?;
     let write = Write::Post { path, body: json!({"TargetSettingsURI": panel.bios()?.path}) };
     Ok(("schedule the job that applies them, unless the BMC has done so".into(), write))
 }
@@ -223,7 +232,7 @@ fn unmet(settings: &[Setting], shown: impl Fn(&str) -> Option<Value>) -> Progres
     Progress::done_if(wrong.is_empty(), wrong)
 }
 
-pub(super) fn pending(settings: &[Setting], sent: Option<&Sent>, sight: &Sight<'_>) -> Reading<Progress> {
+pub(super) fn pending(settings: &[Setting], sent: Option<&Sent>, sight: &DeviceSnapshot<'_>) -> Reading<Progress> {
     let (panel, bios) = (sight.panel()?, sight.panel()?.bios()?);
     // A job that has been announced must be waited for, or we would make a second.
     let has_job = sent.is_some_and(|sent| matches!(sent.reception, Some(Reception::Accepted { task: Some(_) })));
@@ -233,7 +242,7 @@ pub(super) fn pending(settings: &[Setting], sent: Option<&Sent>, sight: &Sight<'
     Ok(unmet(settings, |name| bios.pending.get(name).or(bios.current.get(name)).cloned()))
 }
 
-pub(super) fn applied(settings: &[Setting], sight: &Sight<'_>) -> Reading<Progress> {
+pub(super) fn applied(settings: &[Setting], sight: &DeviceSnapshot<'_>) -> Reading<Progress> {
     let (panel, bios) = (sight.panel()?, sight.panel()?.bios()?);
     // `Bios` may show the new values before the job ends.
     if let Some(job) = panel.open_bios_job()? {

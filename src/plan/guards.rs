@@ -3,11 +3,11 @@
 use indexmap::IndexSet;
 
 use super::firmware::shell;
-use super::{Goal, Intent, Order, Outcome, Sight, Standing};
+use super::{ChangeOutcome, ChangeRequest, ChangeStatus, DeviceSnapshot, Goal, Intent};
 use crate::acceptance::occupant;
 use crate::checks::judge_leaks;
 use crate::config::device::Device;
-use crate::facts::bmc::panel::TaskState;
+use crate::facts::bmc::controls::TaskState;
 use crate::model::finding::{Finding, Status};
 use crate::model::name::{Name, Role};
 use crate::model::range::fold;
@@ -15,14 +15,14 @@ use crate::model::reading::Reading;
 use crate::platform::Fitted;
 
 /// A note where there was nothing to check with.
-type Guarded = Result<Option<String>, Outcome>;
+type Guarded = Result<Option<String>, ChangeOutcome>;
 
 const NOT_CHECKED: &str = "not checked for GPU work";
 
 /// Refuses a host that the plan showed as free, and that can no longer be asked. Both are notes of [`guard`].
-pub fn still_checked(planned: &IndexSet<String>, now: &[String]) -> Result<(), Outcome> {
+pub fn still_checked(planned: &IndexSet<String>, now: &[String]) -> Result<(), ChangeOutcome> {
     match now.iter().find(|note| note.starts_with(NOT_CHECKED)) {
-        Some(note) if !planned.iter().any(|note| note.starts_with(NOT_CHECKED)) => Err(Outcome::refused(
+        Some(note) if !planned.iter().any(|note| note.starts_with(NOT_CHECKED)) => Err(ChangeOutcome::refused(
             format!("it was free when the plan was made, and is now {note}"),
             "run the command again",
         )),
@@ -31,7 +31,7 @@ pub fn still_checked(planned: &IndexSet<String>, now: &[String]) -> Result<(), O
 }
 
 /// Returns notes for the plan. `serial` is the one that the plan was made for.
-pub fn guard(goal: &Goal, sight: &Sight<'_>, serial: Option<&str>) -> Result<Vec<String>, Outcome> {
+pub fn guard(goal: &Goal, sight: &DeviceSnapshot<'_>, serial: Option<&str>) -> Result<Vec<String>, ChangeOutcome> {
     let is_flash = goal.flash().is_some();
     let is_cut = !is_flash && (goal.disturbs_the_host() || matches!(goal, Goal::BmcReset(_)));
     let guards = [
@@ -50,13 +50,13 @@ pub fn guard(goal: &Goal, sight: &Sight<'_>, serial: Option<&str>) -> Result<Vec
     notes.filter_map(Result::transpose).collect()
 }
 
-pub fn identity(sight: &Sight<'_>, planned: Option<&str>) -> Guarded {
+pub fn identity(sight: &DeviceSnapshot<'_>, planned: Option<&str>) -> Guarded {
     let (labels, device) = (sight.panel()?.labels()?, sight.device);
     let is = |serial: &str| labels.iter().any(|label| label.eq_ignore_ascii_case(serial));
     let remedy = "check the address and the cabling; if the machine was replaced, update the inventory";
     let Some(found) = labels.first() else {
         return match planned {
-            Some(_) => Err(Outcome::unknown("the BMC no longer gives its serial", "run the command again")),
+            Some(_) => Err(ChangeOutcome::unknown("the BMC no longer gives its serial", "run the command again")),
             None => Ok(Some("the BMC gives no serial, so the machine's identity is not checked".into())),
         };
     };
@@ -65,10 +65,10 @@ pub fn identity(sight: &Sight<'_>, planned: Option<&str>) -> Guarded {
     match (device.serial.as_deref().into_iter().chain(planned).find(|serial| !is(serial)), owner) {
         (Some(expected), owner) => {
             let owner = owner.into_iter().collect::<String>();
-            Err(Outcome::refused(format!("its serial should be {expected}, and is {found}{owner}"), remedy))
+            Err(ChangeOutcome::refused(format!("its serial should be {expected}, and is {found}{owner}"), remedy))
         }
         (None, Some(owner)) if device.serial.is_none() => {
-            Err(Outcome::refused(format!("its serial is {found}{owner}"), remedy))
+            Err(ChangeOutcome::refused(format!("its serial is {found}{owner}"), remedy))
         }
         _ => Ok(device
             .serial
@@ -78,10 +78,10 @@ pub fn identity(sight: &Sight<'_>, planned: Option<&str>) -> Guarded {
 }
 
 /// For changes that follow a baseline, which is meant for one kind of machine.
-pub fn model(sight: &Sight<'_>) -> Result<(), Outcome> {
+pub fn model(sight: &DeviceSnapshot<'_>) -> Result<(), ChangeOutcome> {
     let (panel, baseline) = (sight.panel()?, sight.baseline());
     let refused =
-        |why: String| Err(Outcome::refused(why, "check the inventory's address and baseline for this device"));
+        |why: String| Err(ChangeOutcome::refused(why, "check the inventory's address and baseline for this device"));
     if let (Some(pin), Some(model)) = (&*baseline.hardware.model, panel.model()?)
         && pin.allows(&model) != Some(true)
     {
@@ -94,7 +94,7 @@ pub fn model(sight: &Sight<'_>) -> Result<(), Outcome> {
     }
 }
 
-fn leaks(sight: &Sight<'_>) -> Guarded {
+fn leaks(sight: &DeviceSnapshot<'_>) -> Guarded {
     let (panel, pinned) = (sight.panel()?, *sight.baseline().hardware.leak_detectors);
     let (detectors, is_offered) = panel.leak_detectors()?;
     let table = panel.platform().leak_detectors;
@@ -107,48 +107,49 @@ fn leaks(sight: &Sight<'_>) -> Guarded {
     match findings.iter().filter(|finding| finding.status > Status::Warn).max_by_key(|finding| finding.status) {
         Some(finding) if finding.status == Status::Unknown && finding.subject.is_none() => {
             let why = format!("its leak detectors cannot be read: {}", finding.message);
-            Err(Outcome::refused(why, "it is not powered until they can be; reset the BMC, or have them mended"))
+            Err(ChangeOutcome::refused(why, "it is not powered until they can be; reset the BMC, or have them mended"))
         }
-        Some(finding) => Err(Outcome::of_finding(Standing::Refused, finding)),
+        Some(finding) => Err(ChangeOutcome::of_finding(ChangeStatus::Refused, finding)),
         None => Ok(None),
     }
 }
 
-fn users(sight: &Sight<'_>) -> Guarded {
+fn users(sight: &DeviceSnapshot<'_>) -> Guarded {
     if sight.device.role != Role::Compute || sight.is_off()? {
         return Ok(None);
     }
     match sight.host().and_then(|host| occupant(host, *sight.baseline().gpu.count != Some(0))) {
         Ok(None) => Ok(None),
         Ok(Some(finding)) => {
-            let refusal = Outcome::of_finding(Standing::Refused, &finding);
+            let refusal = ChangeOutcome::of_finding(ChangeStatus::Refused, &finding);
             match sight.order.leave.even_if_busy {
                 true => Ok(refusal.message.map(|why| format!("{why}; that work will be lost"))),
-                false => {
-                    Err(Outcome { remedy: finding.remedy.map(|remedy| remedy + ", or add --even-if-busy"), ..refusal })
-                }
+                false => Err(ChangeOutcome {
+                    remedy: finding.remedy.map(|remedy| remedy + ", or add --even-if-busy"),
+                    ..refusal
+                }),
             }
         }
         Err(unread) => Ok(Some(format!("{NOT_CHECKED}, because {}", unread.why))),
     }
 }
 
-fn flashing(sight: &Sight<'_>) -> Guarded {
+fn flashing(sight: &DeviceSnapshot<'_>) -> Guarded {
     // Neither waits for the list of tasks.
     if sight.order.is_forced_off() || (sight.order.intent == Intent::BmcReset && sight.order.leave.force) {
         return Ok(None);
     }
     let remedy = "wait, and run again; only `power off --force` and `bmc reset --even-if-flashing` do not wait";
     match running_update(sight) {
-        Ok(Some(what)) => Err(Outcome::refused(format!("a firmware update is under way ({what})"), remedy)),
+        Ok(Some(what)) => Err(ChangeOutcome::refused(format!("a firmware update is under way ({what})"), remedy)),
         Ok(None) => Ok(None),
         Err(unread) => {
-            Err(Outcome::unknown(format!("it may be flashing, for all that can be told: {}", unread.why), remedy))
+            Err(ChangeOutcome::unknown(format!("it may be flashing, for all that can be told: {}", unread.why), remedy))
         }
     }
 }
 
-pub fn running_update(sight: &Sight<'_>) -> Reading<Option<String>> {
+pub fn running_update(sight: &DeviceSnapshot<'_>) -> Reading<Option<String>> {
     let (panel, is_running) = (sight.panel()?, |state: &TaskState| matches!(state, TaskState::Running { .. }));
     let own = panel.own_update_state()?.filter(is_running);
     let task = panel.update_tasks()?.into_iter().find(|task| is_running(&task.state)).map(|task| task.path);
@@ -156,7 +157,7 @@ pub fn running_update(sight: &Sight<'_>) -> Reading<Option<String>> {
 }
 
 /// The devices that depend on the power of their rack's devices of `role`, where this order takes it away.
-pub fn neighbours<'a>(order: &'a Order<'a>, rack: &'a Name, role: Role) -> impl Iterator<Item = &'a Device> {
+pub fn neighbours<'a>(order: &'a ChangeRequest<'a>, rack: &'a Name, role: Role) -> impl Iterator<Item = &'a Device> {
     let depends = move |other: &&Device| match role {
         Role::PowerShelf => order.switches_power() && other.role != Role::PowerShelf,
         Role::NvlinkSwitch => order.asks_hosts() && !order.leave.even_if_busy && other.role == Role::Compute,
@@ -166,20 +167,21 @@ pub fn neighbours<'a>(order: &'a Order<'a>, rack: &'a Name, role: Role) -> impl 
 }
 
 /// Whether this neighbour keeps a device of `role` from being switched off.
-pub fn stands_in_the_way(sight: &Sight<'_>, role: Role) -> bool {
+pub fn stands_in_the_way(sight: &DeviceSnapshot<'_>, role: Role) -> bool {
     match role {
         Role::PowerShelf => sight.is_off() != Ok(true),
         _ => matches!(sight.host().and_then(|host| occupant(host, false)), Ok(Some(Finding { .. }))),
     }
 }
 
-pub fn hindrance(role: Role, in_the_way: &[&Name]) -> Option<Outcome> {
+pub fn hindrance(role: Role, in_the_way: &[&Name]) -> Option<ChangeOutcome> {
     let names = Some(fold(in_the_way)).filter(|names| !names.is_empty())?;
     Some(match role {
-        Role::PowerShelf => {
-            Outcome::refused(format!("it feeds trays that are not seen to be off: {names}"), "power those off first")
-        }
-        _ => Outcome::refused(
+        Role::PowerShelf => ChangeOutcome::refused(
+            format!("it feeds trays that are not seen to be off: {names}"),
+            "power those off first",
+        ),
+        _ => ChangeOutcome::refused(
             format!("its NVLink fabric carries work on {names}"),
             "drain the rack, and run again, or add --even-if-busy",
         ),

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::firmware::Flash;
-use super::{Goal, Outcome, Standing};
+use super::{ChangeOutcome, ChangeStatus, Goal};
 
 pub const UPDATE: &str = "firmware update";
 pub const ROLLBACK: &str = "firmware rollback";
@@ -36,7 +36,7 @@ pub enum Event {
         step: usize,
         what: String,
         request: String,
-        witness: Witness,
+        witness: PreWriteState,
     },
     Answered {
         step: usize,
@@ -50,13 +50,13 @@ pub enum Event {
         step: usize,
         what: String,
     },
-    Ended(Outcome),
+    Ended(ChangeOutcome),
 }
 
 /// What the device showed just before a write, by which its effect will be known.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Witness {
+pub struct PreWriteState {
     pub boot_id: Option<String>,
     pub host_boot: Option<String>,
     pub had_booted: bool,
@@ -83,7 +83,7 @@ pub enum Reception {
 #[derive(Clone, Debug)]
 pub struct Sent {
     pub at: Timestamp,
-    pub witness: Witness,
+    pub witness: PreWriteState,
     /// None if bringup died first.
     pub reception: Option<Reception>,
     pub has_begun: bool,
@@ -108,15 +108,15 @@ pub struct Change {
     /// The first goal not yet reached.
     pub next: usize,
     pub sent: Option<Sent>,
-    pub ended: Option<Standing>,
+    pub ended: Option<ChangeStatus>,
     /// An installer was seen to have leave to erase.
     pub has_erased: bool,
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct History(pub Vec<Change>);
+pub struct ChangeHistory(pub Vec<Change>);
 
-impl History {
+impl ChangeHistory {
     pub fn new(entries: &[Entry]) -> Self {
         let mut changes: Vec<Change> = Vec::new();
         for Entry { at, change: id, event, .. } in entries.iter().cloned() {
@@ -176,7 +176,7 @@ impl Change {
             Event::Begun { .. } => self.sent.iter_mut().for_each(|sent| sent.has_begun = true),
             Event::Reached { step, .. } => (self.next, self.sent) = (step.saturating_add(1), None),
             Event::Ended(outcome) => {
-                self.sent.take_if(|_| outcome.status == Standing::Failed);
+                self.sent.take_if(|_| outcome.status == ChangeStatus::Failed);
                 self.ended = Some(outcome.status);
             }
         }
@@ -188,7 +188,7 @@ impl Change {
 
     /// The flashes that may have changed the device.
     pub fn flashed(&self) -> impl Iterator<Item = &Flash> {
-        let was_tried = self.sent.is_some() || self.ended == Some(Standing::Failed);
+        let was_tried = self.sent.is_some() || self.ended == Some(ChangeStatus::Failed);
         self.goals.iter().take(self.next.saturating_add(was_tried.into())).filter_map(Goal::flash)
     }
 
@@ -201,8 +201,8 @@ impl Change {
     /// A firmware change stays open until the running versions have been read, rightly or wrongly.
     pub fn is_open_firmware(&self) -> bool {
         match (self.next_goal(), self.ended) {
-            (None | Some(Goal::Level(_)), Some(_)) | (Some(Goal::Running(_)), Some(Standing::Failed)) => false,
-            (_, ended) => ended != Some(Standing::Done),
+            (None | Some(Goal::Level(_)), Some(_)) | (Some(Goal::Running(_)), Some(ChangeStatus::Failed)) => false,
+            (_, ended) => ended != Some(ChangeStatus::Done),
         }
     }
 

@@ -11,7 +11,7 @@ mod power;
 mod progress;
 pub mod provision;
 mod resume;
-mod sight;
+mod snapshot;
 mod step;
 mod waves;
 mod work;
@@ -22,22 +22,22 @@ use indexmap::IndexSet;
 use serde::Serialize;
 
 pub use self::guards::{guard, hindrance, neighbours, stands_in_the_way, still_checked};
-pub use self::order::{Intent, Leave, Order};
-pub use self::outcome::{Outcome, Standing};
+pub use self::order::{ChangeRequest, Intent, Overrides};
+pub use self::outcome::{ChangeOutcome, ChangeStatus};
 pub use self::power::{BootSource, Switches};
 pub use self::progress::{Progress, progress, silence, witness};
 pub use self::resume::unfinished;
-pub use self::sight::{Host, Moment, Questions, Sight};
+pub use self::snapshot::{DeviceSnapshot, Host, Moment, Questions};
 pub use self::step::{Goal, Step, Write};
 pub use self::waves::{Kind, Wave};
-pub use self::work::Work;
+pub use self::work::DevicePlan;
 use crate::model::finding::{Finding, Status, Verdict};
 use crate::model::name::{Name, Role};
 use crate::model::text::list;
 
 /// A change, before it is made and after. Its JSON is a contract.
 #[derive(Serialize)]
-pub struct Plan {
+pub struct ChangePlan {
     pub schema: u32,
     /// Names it in the journal.
     pub change: String,
@@ -48,7 +48,7 @@ pub struct Plan {
     pub rollout: String,
     pub notes: Vec<String>,
     pub waves: Vec<Wave>,
-    pub devices: Vec<Work>,
+    pub devices: Vec<DevicePlan>,
     /// What is wrong with a rack's NVLink fabric, once the rack is level.
     pub findings: Vec<FabricFinding>,
 }
@@ -60,8 +60,8 @@ pub struct FabricFinding {
     pub finding: Finding,
 }
 
-impl Plan {
-    pub fn new(order: &Order<'_>, devices: Vec<Work>) -> Self {
+impl ChangePlan {
+    pub fn new(order: &ChangeRequest<'_>, devices: Vec<DevicePlan>) -> Self {
         let (change, command) = (order.run.id.clone(), order.command());
         let simulated = order.run.simulated || devices.iter().any(|work| work.is_simulated);
         let (notes, waves, findings) = Default::default();
@@ -78,19 +78,19 @@ impl Plan {
         }
     }
 
-    pub fn planned(&self) -> impl Iterator<Item = &Work> {
+    pub fn planned(&self) -> impl Iterator<Item = &DevicePlan> {
         self.devices.iter().filter(|work| work.is_planned())
     }
 
     /// Ends the work of each planned device that `is_among`.
-    pub fn stop(&mut self, is_among: impl Fn(&Work) -> bool, outcome: &Outcome) {
+    pub fn stop(&mut self, is_among: impl Fn(&DevicePlan) -> bool, outcome: &ChangeOutcome) {
         for work in self.devices.iter_mut().filter(|work| work.is_planned() && is_among(work)) {
             work.outcome = outcome.clone();
         }
     }
 
     /// Two entries that lead to one machine, or to one BMC where that is what changes, must not both be worked on.
-    pub fn refuse_doubles(&mut self, order: &Order<'_>) {
+    pub fn refuse_doubles(&mut self, order: &ChangeRequest<'_>) {
         let is_about_the_bmc = order.is_firmware() || matches!(order.intent, Intent::BmcReset | Intent::Password);
         let accesses: HashMap<&Name, _> =
             order.run.devices.iter().filter_map(|device| Some((&device.name, device.bmc.as_ref()?))).collect();
@@ -100,7 +100,7 @@ impl Plan {
             let system = access.system.as_ref().filter(|_| !is_about_the_bmc);
             let owner = first.entry((access.socket(), system)).or_insert(work.name.clone());
             if *owner != work.name {
-                work.outcome = Outcome::refused(
+                work.outcome = ChangeOutcome::refused(
                     format!("it has the same BMC as {owner}"),
                     "correct the address, or take them one at a time",
                 );
@@ -116,7 +116,7 @@ impl Plan {
     }
 
     /// The devices of each rack-wide fabric that is level, and whether any of them was changed.
-    pub fn level_fabrics(&mut self, order: &Order<'_>) -> Vec<(HashSet<Name>, bool)> {
+    pub fn level_fabrics(&mut self, order: &ChangeRequest<'_>) -> Vec<(HashSet<Name>, bool)> {
         let racks: IndexSet<&Name> =
             self.devices.iter().filter(|work| work.has_rack_fabric).map(|work| &work.rack).collect();
         let mut level = Vec::new();
@@ -124,7 +124,9 @@ impl Plan {
             let members = || self.devices.iter().filter(|work| work.rack == *rack && work.role != Role::PowerShelf);
             let is_whole = members().count()
                 == order.run.slots.iter().filter(|slot| slot.rack == *rack && slot.role != Role::PowerShelf).count();
-            if is_whole && members().all(|work| matches!(work.outcome.status, Standing::Done | Standing::Unchanged)) {
+            if is_whole
+                && members().all(|work| matches!(work.outcome.status, ChangeStatus::Done | ChangeStatus::Unchanged))
+            {
                 level.push((members().map(|work| work.name.clone()).collect(), members().any(|work| work.is_begun)));
             } else if members().any(|work| work.is_begun) {
                 self.notes

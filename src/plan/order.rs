@@ -4,15 +4,15 @@ use std::sync::LazyLock;
 
 use super::BootSource;
 use super::provision::Jobs;
-use crate::checks::Run;
 use crate::config::catalogue::Catalogue;
 use crate::model::name::Role;
+use crate::run::Run;
 
-pub struct Order<'a> {
+pub struct ChangeRequest<'a> {
     /// Its devices are the targets, and the neighbours that may have to be looked at.
     pub run: &'a Run,
     pub intent: Intent,
-    pub leave: Leave,
+    pub leave: Overrides,
     pub catalogue: &'a Catalogue,
     /// The URL under which we serve packages to BMCs that fetch them.
     pub served_at: Option<String>,
@@ -42,7 +42,7 @@ pub enum Intent {
 
 /// What the user has allowed that is otherwise not done.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Leave {
+pub struct Overrides {
     /// Cut the power, and do not ask the OS to shut down.
     pub force: bool,
     pub even_if_busy: bool,
@@ -79,11 +79,11 @@ impl Intent {
     }
 }
 
-impl<'a> Order<'a> {
+impl<'a> ChangeRequest<'a> {
     /// With no leave, and nothing to install.
     pub fn new(run: &'a Run, intent: Intent) -> Self {
         static NOTHING: LazyLock<(Catalogue, Jobs)> = LazyLock::new(Default::default);
-        Self { run, intent, leave: Leave::default(), catalogue: &NOTHING.0, served_at: None, jobs: &NOTHING.1 }
+        Self { run, intent, leave: Overrides::default(), catalogue: &NOTHING.0, served_at: None, jobs: &NOTHING.1 }
     }
 
     /// How the journal names it. Only the same command carries on an unfinished change.

@@ -4,13 +4,13 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::evidence::{Failure, Trouble};
+use crate::model::evidence::{Failure, FailureKind};
 use crate::model::finding::{Finding, Status};
 use crate::model::reading::Unread;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Standing {
+pub enum ChangeStatus {
     Planned,
     /// There was nothing to do.
     Unchanged,
@@ -28,34 +28,34 @@ pub enum Standing {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Outcome {
-    pub status: Standing,
+pub struct ChangeOutcome {
+    pub status: ChangeStatus,
     pub message: Option<String>,
     pub remedy: Option<String>,
 }
 
-impl Outcome {
-    pub fn new(status: Standing, message: impl Into<String>, remedy: impl Into<String>) -> Self {
+impl ChangeOutcome {
+    pub fn new(status: ChangeStatus, message: impl Into<String>, remedy: impl Into<String>) -> Self {
         Self { status, message: Some(message.into()), remedy: Some(remedy.into()) }
     }
 
     pub fn refused(message: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self::new(Standing::Refused, message, remedy)
+        Self::new(ChangeStatus::Refused, message, remedy)
     }
 
     pub fn failed(message: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self::new(Standing::Failed, message, remedy)
+        Self::new(ChangeStatus::Failed, message, remedy)
     }
 
     pub fn unknown(message: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self::new(Standing::Unknown, message, remedy)
+        Self::new(ChangeStatus::Unknown, message, remedy)
     }
 
-    pub fn saying(status: Standing, message: impl Into<String>) -> Self {
+    pub fn saying(status: ChangeStatus, message: impl Into<String>) -> Self {
         Self { message: Some(message.into()), ..status.into() }
     }
 
-    pub fn of_finding(status: Standing, finding: &Finding) -> Self {
+    pub fn of_finding(status: ChangeStatus, finding: &Finding) -> Self {
         let details = [&finding.subject, &finding.observed].into_iter().flatten().map(String::as_str);
         let details = Some(details.collect::<Vec<_>>().join(": ")).filter(|details| !details.is_empty());
         let message = finding.message.trim_start_matches("refused, because ");
@@ -64,46 +64,48 @@ impl Outcome {
     }
 }
 
-impl From<Standing> for Outcome {
-    fn from(status: Standing) -> Self {
+impl From<ChangeStatus> for ChangeOutcome {
+    fn from(status: ChangeStatus) -> Self {
         Self { status, message: None, remedy: None }
     }
 }
 
-impl From<Unread> for Outcome {
+impl From<Unread> for ChangeOutcome {
     fn from(unread: Unread) -> Self {
         Self::unknown(unread.why, unread.remedy.unwrap_or_else(|| "run the command again".into()))
     }
 }
 
-impl From<&Unread> for Outcome {
+impl From<&Unread> for ChangeOutcome {
     fn from(unread: &Unread) -> Self {
         unread.clone().into()
     }
 }
 
-impl From<Failure> for Outcome {
+impl From<Failure> for ChangeOutcome {
     fn from(mut failure: Failure) -> Self {
         // Without the address, devices that cannot be reached for one reason are said once.
-        if let (Trouble::Unreachable, Some((_, why))) = (failure.trouble, failure.detail.split_once(": ")) {
+        if let (FailureKind::Unreachable, Some((_, why))) = (failure.trouble, failure.detail.split_once(": ")) {
             failure.detail = why.into();
         }
-        Self::of_finding(Standing::Unknown, &crate::checks::unreached(&failure))
+        Self::of_finding(ChangeStatus::Unknown, &crate::checks::unreached(&failure))
     }
 }
 
-impl From<Standing> for Status {
-    fn from(standing: Standing) -> Self {
+impl From<ChangeStatus> for Status {
+    fn from(standing: ChangeStatus) -> Self {
         match standing {
-            Standing::Planned | Standing::Unchanged | Standing::Done => Self::Pass,
-            Standing::Pending => Self::Warn,
-            Standing::Staged | Standing::Manual | Standing::Skipped | Standing::Unknown => Self::Unknown,
-            Standing::Refused | Standing::Failed => Self::Fail,
+            ChangeStatus::Planned | ChangeStatus::Unchanged | ChangeStatus::Done => Self::Pass,
+            ChangeStatus::Pending => Self::Warn,
+            ChangeStatus::Staged | ChangeStatus::Manual | ChangeStatus::Skipped | ChangeStatus::Unknown => {
+                Self::Unknown
+            }
+            ChangeStatus::Refused | ChangeStatus::Failed => Self::Fail,
         }
     }
 }
 
-impl fmt::Display for Standing {
+impl fmt::Display for ChangeStatus {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
     }

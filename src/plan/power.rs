@@ -5,14 +5,14 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Goal, Intent, Outcome, Sight, Write};
-use crate::facts::bmc::panel::Action;
+use super::{ChangeOutcome, DeviceSnapshot, Goal, Intent, Write};
+use crate::facts::bmc::controls::Action;
 use crate::model::name::Role;
 use crate::model::power::PowerState;
 use crate::model::reading::Reading;
 use crate::model::text::list;
 
-type Made = Result<(String, Write), Outcome>;
+type Made = Result<(String, Write), ChangeOutcome>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -49,7 +49,7 @@ pub struct Switches {
 }
 
 impl Switches {
-    pub fn read(sight: &Sight<'_>) -> Reading<Self> {
+    pub fn read(sight: &DeviceSnapshot<'_>) -> Reading<Self> {
         let panel = sight.panel()?;
         let next_boot = panel.boot_override().ok().flatten().and_then(|found| match found.enabled?.as_str() {
             "Once" => found.target,
@@ -61,7 +61,7 @@ impl Switches {
     }
 }
 
-pub fn goals(sight: &Sight<'_>) -> Result<Vec<Goal>, Outcome> {
+pub fn goals(sight: &DeviceSnapshot<'_>) -> Result<Vec<Goal>, ChangeOutcome> {
     let is_shelf = sight.panel()?.role() == Role::PowerShelf;
     Ok(match sight.order.intent {
         Intent::On => vec![Goal::On],
@@ -69,7 +69,10 @@ pub fn goals(sight: &Sight<'_>) -> Result<Vec<Goal>, Outcome> {
         // A shelf feeds its own controller, so it can only be cycled in one go.
         Intent::Restart | Intent::Cycle | Intent::AcCycle if is_shelf => vec![Goal::AcCycle(Vec::new())],
         Intent::Restart if sight.is_off()? => {
-            return Err(Outcome::refused("it is off, so there is nothing to restart", "use `bringup power on DEVICE`"));
+            return Err(ChangeOutcome::refused(
+                "it is off, so there is nothing to restart",
+                "use `bringup power on DEVICE`",
+            ));
         }
         Intent::Restart => restart(sight)?,
         Intent::AcCycle => off_and_on(sight, Some(Goal::AcCycle(Vec::new())))?,
@@ -77,12 +80,12 @@ pub fn goals(sight: &Sight<'_>) -> Result<Vec<Goal>, Outcome> {
     })
 }
 
-pub fn off_and_on(sight: &Sight<'_>, between: Option<Goal>) -> Result<Vec<Goal>, Outcome> {
+pub fn off_and_on(sight: &DeviceSnapshot<'_>, between: Option<Goal>) -> Result<Vec<Goal>, ChangeOutcome> {
     Ok((!sight.is_off()?).then_some(Goal::Off).into_iter().chain(between).chain([Goal::On]).collect())
 }
 
 /// A warm restart leaves the power on, so it is used only where something else will show that it happened.
-pub fn restart(sight: &Sight<'_>) -> Result<Vec<Goal>, Outcome> {
+pub fn restart(sight: &DeviceSnapshot<'_>) -> Result<Vec<Goal>, ChangeOutcome> {
     let (panel, is_forced) = (sight.panel()?, sight.order.leave.force);
     let is_offered = panel.reset()?.is_some_and(|reset| reset.lists(kinds(&Goal::Restart, is_forced)[0]));
     let can_be_seen = sight.host().is_ok_and(|host| host.boot.is_ok()) || panel.has_booted() == Some(true);
@@ -106,14 +109,15 @@ fn kinds(goal: &Goal, is_forced: bool) -> &'static [&'static str] {
 }
 
 fn choose(action: Option<Action>, kinds: &[&str], what: &str, remedy: &str) -> Made {
-    let action = action.ok_or_else(|| Outcome::refused(format!("the BMC offers no way to {what}"), "do it by hand"))?;
+    let action =
+        action.ok_or_else(|| ChangeOutcome::refused(format!("the BMC offers no way to {what}"), "do it by hand"))?;
     let kind = kinds.iter().find(|kind| action.allowed.is_empty() || action.lists(kind)).ok_or_else(|| {
-        Outcome::refused(format!("the BMC offers no {}, only {}", kinds[0], list(&action.allowed)), remedy)
+        ChangeOutcome::refused(format!("the BMC offers no {}, only {}", kinds[0], list(&action.allowed)), remedy)
     })?;
     Ok((format!("{what} ({kind})"), Write::Post { path: action.target, body: json!({"ResetType": kind}) }))
 }
 
-pub fn reset(goal: &Goal, sight: &Sight<'_>) -> Made {
+pub fn reset(goal: &Goal, sight: &DeviceSnapshot<'_>) -> Made {
     let is_forced = sight.order.leave.force;
     let what = match goal {
         Goal::Off if is_forced => "cut the power",
@@ -131,28 +135,29 @@ pub fn reset(goal: &Goal, sight: &Sight<'_>) -> Made {
     )
 }
 
-pub fn ac_cycle(sight: &Sight<'_>) -> Made {
+pub fn ac_cycle(sight: &DeviceSnapshot<'_>) -> Made {
     let panel = sight.panel()?;
     if panel.role() == Role::PowerShelf {
         return choose(panel.reset()?, &["PowerCycle"], "cycle the shelf", "do it by hand");
     }
     let (path, cycle) = panel.ac_cycle()?.ok_or_else(|| {
-        Outcome::refused("the BMC offers no AC cycle", "shut it down, and switch its feeds off and on at the PDU")
+        ChangeOutcome::refused("the BMC offers no AC cycle", "shut it down, and switch its feeds off and on at the PDU")
     })?;
     let what = format!("take standby power away and give it back ({})", cycle.body[0].1);
     Ok((what, Write::Post { path, body: Value::from_iter(cycle.body.iter().copied()) }))
 }
 
 /// The host does not depend on its BMC, so either kind is harmless to it.
-pub fn bmc_reset(sight: &Sight<'_>) -> Made {
+pub fn bmc_reset(sight: &DeviceSnapshot<'_>) -> Made {
     choose(sight.panel()?.bmc_reset()?, &["GracefulRestart", "ForceRestart"], "reset the BMC", "do it by hand")
 }
 
-pub fn boot(source: BootSource, sight: &Sight<'_>) -> Made {
+pub fn boot(source: BootSource, sight: &DeviceSnapshot<'_>) -> Made {
     let (panel, target, remedy) = (sight.panel()?, source.target(), "choose the boot device in the BIOS");
-    let found = panel.boot_override()?.ok_or_else(|| Outcome::refused("the BMC offers no boot override", remedy))?;
+    let found =
+        panel.boot_override()?.ok_or_else(|| ChangeOutcome::refused("the BMC offers no boot override", remedy))?;
     if !found.allowed.is_empty() && !found.allowed.iter().any(|allowed| allowed == target) {
-        return Err(Outcome::refused(
+        return Err(ChangeOutcome::refused(
             format!("the BMC offers no {target} boot, only {}", list(&found.allowed)),
             remedy,
         ));
@@ -165,10 +170,10 @@ pub fn boot(source: BootSource, sight: &Sight<'_>) -> Made {
     Ok((format!("set the next boot, and no later one, to {target}"), write))
 }
 
-pub fn locator(on: bool, sight: &Sight<'_>) -> Made {
+pub fn locator(on: bool, sight: &DeviceSnapshot<'_>) -> Made {
     let found = sight.panel()?.locator()?;
-    let found =
-        found.ok_or_else(|| Outcome::refused("the BMC offers no locator LED", "find the machine by its serial"))?;
+    let found = found
+        .ok_or_else(|| ChangeOutcome::refused("the BMC offers no locator LED", "find the machine by its serial"))?;
     let body = match found.is_current {
         true => json!({"LocationIndicatorActive": on}),
         false => json!({"IndicatorLED": if on { "Lit" } else { "Off" }}),

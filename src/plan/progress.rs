@@ -1,8 +1,8 @@
 //! How far a device is with a goal, by what it shows and never by what it answered.
 
 use super::firmware::{self, health, parts};
-use super::journal::{Reception, Sent, Witness};
-use super::{Goal, Outcome, Sight, Standing, Step, bios};
+use super::journal::{PreWriteState, Reception, Sent};
+use super::{ChangeOutcome, ChangeStatus, DeviceSnapshot, Goal, Step, bios};
 use crate::model::power::PowerState;
 use crate::model::reading::Reading;
 use crate::model::units::Seconds;
@@ -21,7 +21,7 @@ pub enum Progress {
     Underway(String),
     /// Wait, and remember this: it shows that the write took effect.
     Begun(String),
-    Stopped(Outcome),
+    Stopped(ChangeOutcome),
 }
 
 impl Progress {
@@ -32,14 +32,14 @@ impl Progress {
     }
 }
 
-pub fn witness(goal: &Goal, sight: &Sight<'_>) -> Reading<Witness> {
+pub fn witness(goal: &Goal, sight: &DeviceSnapshot<'_>) -> Reading<PreWriteState> {
     let panel = sight.panel()?;
-    let mut witness = Witness {
+    let mut witness = PreWriteState {
         boot_id: sight.host().ok().and_then(|host| host.boot.clone().ok()),
         host_boot: panel.host_boot(),
         had_booted: panel.has_booted() == Some(true),
         bmc_boot: panel.bmc_boot(),
-        ..Witness::default()
+        ..PreWriteState::default()
     };
     if goal.flash().is_some_and(|flash| flash.is_over_ssh) {
         witness.update_state = Some(firmware::shell::state(sight)?.0.into());
@@ -51,7 +51,7 @@ pub fn witness(goal: &Goal, sight: &Sight<'_>) -> Reading<Witness> {
 }
 
 /// `sent` is None before the write, and for a step that has none.
-pub fn progress(goal: &Goal, sent: Option<&Sent>, sight: &Sight<'_>) -> Reading<Progress> {
+pub fn progress(goal: &Goal, sent: Option<&Sent>, sight: &DeviceSnapshot<'_>) -> Reading<Progress> {
     let panel = sight.panel()?;
     Ok(match goal {
         Goal::On => power(&PowerState::On, sight)?,
@@ -101,18 +101,18 @@ pub fn progress(goal: &Goal, sent: Option<&Sent>, sight: &Sight<'_>) -> Reading<
     })
 }
 
-fn power(wanted: &PowerState, sight: &Sight<'_>) -> Reading<Progress> {
+fn power(wanted: &PowerState, sight: &DeviceSnapshot<'_>) -> Reading<Progress> {
     Ok(match sight.panel()?.power()? {
         state if state.is_in_transition() => Progress::Underway(format!("it is {state}")),
         state => Progress::done_if(state == wanted, format!("it is still {state}")),
     })
 }
 
-fn restarted(sent: Option<&Sent>, sight: &Sight<'_>) -> Reading<Progress> {
+fn restarted(sent: Option<&Sent>, sight: &DeviceSnapshot<'_>) -> Reading<Progress> {
     let (panel, boot_id) = (sight.panel()?, sight.host().ok().and_then(|host| host.boot.as_ref().ok()));
     let state = panel.power()?;
     let Some(Sent { witness, has_begun, .. }) = sent else {
-        let is_off = Outcome::refused("it has been switched off meanwhile", "use `bringup power on DEVICE`");
+        let is_off = ChangeOutcome::refused("it has been switched off meanwhile", "use `bringup power on DEVICE`");
         return Ok(if *state == PowerState::Off {
             Progress::Stopped(is_off)
         } else {
@@ -134,7 +134,13 @@ fn restarted(sent: Option<&Sent>, sight: &Sight<'_>) -> Reading<Progress> {
 
 /// What it means that the device, which can be read, has shown nothing but `shows` for long enough.
 /// Ok is to go on.
-pub fn silence(step: &Step, sent: Option<&Sent>, shows: &str, waited: Seconds, is_forced: bool) -> Result<(), Outcome> {
+pub fn silence(
+    step: &Step,
+    sent: Option<&Sent>,
+    shows: &str,
+    waited: Seconds,
+    is_forced: bool,
+) -> Result<(), ChangeOutcome> {
     let (what, waited) = (&step.what, waited.in_words());
     let unsettled = |why: &str| {
         let again = if step.goal.is_repeatable() {
@@ -142,7 +148,7 @@ pub fn silence(step: &Step, sent: Option<&Sent>, shows: &str, waited: Seconds, i
         } else {
             "look again by running the command again, or send it again with --retry"
         };
-        Outcome::unknown(format!("{what}: {why}, and after {waited} {shows}"), again)
+        ChangeOutcome::unknown(format!("{what}: {why}, and after {waited} {shows}"), again)
     };
     Err(match (&step.goal, sent.map(|sent| &sent.reception)) {
         // The running versions will tell.
@@ -151,34 +157,36 @@ pub fn silence(step: &Step, sent: Option<&Sent>, shows: &str, waited: Seconds, i
         (_, Some(Some(Reception::Unanswered(why)))) => unsettled(why),
         (goal, Some(Some(Reception::Error(why)))) if !goal.is_repeatable() => unsettled(why),
         (_, Some(Some(Reception::Error(why) | Reception::Rejected(why)))) => {
-            Outcome::failed(format!("{what}: {why}"), "see the BMC's log, and the account's rights and licence")
+            ChangeOutcome::failed(format!("{what}: {why}"), "see the BMC's log, and the account's rights and licence")
         }
-        (Goal::Off | Goal::Restart, _) if !is_forced => Outcome::failed(
+        (Goal::Off | Goal::Restart, _) if !is_forced => ChangeOutcome::failed(
             format!("the OS ignored the request to {what}; after {waited} {shows}"),
             "look at its console, or cut the power by running the command again with --force",
         ),
         (Goal::AcCycle(_) | Goal::BmcReset(_), _) => unsettled("it was accepted"),
-        (Goal::ByHand { instructions, is_staged: true, .. }, _) => Outcome::new(
-            Standing::Staged,
+        (Goal::ByHand { instructions, is_staged: true, .. }, _) => ChangeOutcome::new(
+            ChangeStatus::Staged,
             format!("written, but not active: {shows}"),
             format!("{instructions}; then run the command again"),
         ),
         (Goal::ByHand { instructions, .. }, _) => {
-            Outcome::new(Standing::Manual, shows, format!("{instructions}; then run the command again"))
+            ChangeOutcome::new(ChangeStatus::Manual, shows, format!("{instructions}; then run the command again"))
         }
-        (Goal::Running(_), _) => Outcome::failed(
+        (Goal::Running(_), _) => ChangeOutcome::failed(
             format!("the flash did not take: after {waited}, {shows}"),
             "see the BMC's log, and check the package's `versions` and `activation`",
         ),
-        (Goal::Healthy(_), _) => Outcome::failed(
+        (Goal::Healthy(_), _) => ChangeOutcome::failed(
             format!("it is not as healthy as before: {shows}"),
             "see `bringup preflight DEVICE`; mend it and run again, or use `bringup firmware rollback DEVICE`",
         ),
-        (Goal::Level(_), _) => Outcome::failed(format!("it is not at the baseline: {shows}"), "run the command again"),
-        (Goal::BiosPending(_) | Goal::BiosApplied(_), _) => Outcome::failed(
+        (Goal::Level(_), _) => {
+            ChangeOutcome::failed(format!("it is not at the baseline: {shows}"), "run the command again")
+        }
+        (Goal::BiosPending(_) | Goal::BiosApplied(_), _) => ChangeOutcome::failed(
             format!("the BIOS did not take the change: {shows}"),
             "a profile or another setting may lock it; look in the BIOS's own set-up",
         ),
-        _ => Outcome::failed(format!("{what} was accepted, and after {waited} {shows}"), "see the BMC's log"),
+        _ => ChangeOutcome::failed(format!("{what} was accepted, and after {waited} {shows}"), "see the BMC's log"),
     })
 }

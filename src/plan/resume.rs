@@ -2,17 +2,20 @@
 
 use jiff::SignedDuration;
 
-use super::journal::{Change, History};
-use super::{Goal, Intent, Order, Outcome, Plan, Sight, Standing, Work, firmware, provision};
+use super::journal::{Change, ChangeHistory};
+use super::{
+    ChangeOutcome, ChangePlan, ChangeRequest, ChangeStatus, DevicePlan, DeviceSnapshot, Goal, Intent, firmware,
+    provision,
+};
 
 /// After this long, someone who asks for a restart wants a new one, and not the end of an old one.
 const FORGOTTEN: SignedDuration = SignedDuration::from_hours(1);
 
 /// The change that running this command again carries on.
-pub fn unfinished<'h>(order: &Order<'_>, history: &'h History) -> Option<&'h Change> {
+pub fn unfinished<'h>(order: &ChangeRequest<'_>, history: &'h ChangeHistory) -> Option<&'h Change> {
     let is_open = |change: &&Change| {
         let is_recent = order.run.started.duration_since(change.touched) < FORGOTTEN;
-        is_recent && matches!(change.ended, None | Some(Standing::Unknown | Standing::Skipped))
+        is_recent && matches!(change.ended, None | Some(ChangeStatus::Unknown | ChangeStatus::Skipped))
     };
     let change = match order.intent {
         Intent::Update | Intent::Rollback => history.last_firmware().filter(|change| change.is_open_firmware()),
@@ -24,9 +27,9 @@ pub fn unfinished<'h>(order: &Order<'_>, history: &'h History) -> Option<&'h Cha
     change.filter(|change| change.command == order.command())
 }
 
-impl Work {
+impl DevicePlan {
     /// The goals of the change that this carries on, if it carries one on.
-    pub(super) fn resume(&mut self, sight: &Sight<'_>, history: &History) -> Option<Vec<Goal>> {
+    pub(super) fn resume(&mut self, sight: &DeviceSnapshot<'_>, history: &ChangeHistory) -> Option<Vec<Goal>> {
         let order = sight.order;
         let change = unfinished(order, history).filter(|change| change.serial == self.serial)?;
         let (goals, next) = (&change.goals, change.next.min(change.goals.len()));
@@ -51,9 +54,9 @@ impl Work {
     }
 }
 
-impl Plan {
+impl ChangePlan {
     /// No device shows that it has had its restart already, so the journal says which have.
-    pub fn spare_the_finished(&mut self, order: &Order<'_>, histories: &[History]) {
+    pub fn spare_the_finished(&mut self, order: &ChangeRequest<'_>, histories: &[ChangeHistory]) {
         if order.intent == Intent::Provision {
             return self.spare_the_installed(order, histories);
         }
@@ -61,10 +64,13 @@ impl Plan {
             histories.iter().filter_map(|history| unfinished(order, history)).max_by_key(|change| change.touched);
         let Some(Change { id, .. }) = open.filter(|_| order.intent.leaves_no_mark()) else { return };
         let remedy = "to do it once more, leave out the devices that are unfinished";
-        let spared =
-            Outcome::new(Standing::Unchanged, format!("the unfinished change {id} has done it already"), remedy);
+        let spared = ChangeOutcome::new(
+            ChangeStatus::Unchanged,
+            format!("the unfinished change {id} has done it already"),
+            remedy,
+        );
         for (work, history) in self.devices.iter_mut().zip(histories).filter(|(work, _)| work.is_planned()) {
-            if history.0.last().is_some_and(|last| last.id == *id && last.ended == Some(Standing::Done)) {
+            if history.0.last().is_some_and(|last| last.id == *id && last.ended == Some(ChangeStatus::Done)) {
                 work.outcome = spared.clone();
             }
         }
@@ -73,7 +79,11 @@ impl Plan {
 }
 
 /// The BMC may show no task for a flash that a killed bringup left going.
-pub(super) fn unsettled_flash(goal: &Goal, order: &Order<'_>, history: &History) -> Result<Option<String>, Outcome> {
+pub(super) fn unsettled_flash(
+    goal: &Goal,
+    order: &ChangeRequest<'_>,
+    history: &ChangeHistory,
+) -> Result<Option<String>, ChangeOutcome> {
     let is_out = |change: &&Change| {
         let age = change.sent.as_ref().map(|sent| order.run.started.duration_since(sent.at).as_secs_f64());
         let is_recent =
@@ -86,6 +96,6 @@ pub(super) fn unsettled_flash(goal: &Goal, order: &Order<'_>, history: &History)
     let why = format!("change {} may still be flashing it", change.id);
     match order.is_forced_off() {
         true => Ok(Some(format!("{why}; forced all the same"))),
-        false => Err(Outcome::refused(why, format!("see that through with `bringup {} DEVICE`", change.command))),
+        false => Err(ChangeOutcome::refused(why, format!("see that through with `bringup {} DEVICE`", change.command))),
     }
 }

@@ -9,9 +9,9 @@ use serde_json::Value;
 use super::bios::{self, Setting};
 use super::firmware::{self, Flash, Upgrade};
 use super::provision::{Install, Phase};
-use super::{BootSource, Outcome, Sight, power};
+use super::{BootSource, ChangeOutcome, DeviceSnapshot, power};
 use crate::config::catalogue::Image;
-use crate::model::patience::Patience;
+use crate::model::timeouts::Timeouts;
 
 /// The journal keeps these, so that a change can be carried on.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -106,7 +106,7 @@ impl Step {
     }
 
     /// Refuses a goal that this device offers no way to reach.
-    pub fn towards(goal: Goal, sight: &Sight<'_>) -> Result<Self, Outcome> {
+    pub fn towards(goal: Goal, sight: &DeviceSnapshot<'_>) -> Result<Self, ChangeOutcome> {
         let looks = |what: &str| (what.to_owned(), None);
         let writes = |(what, write): (String, Write)| (what, Some(write));
         let (what, write) = match &goal {
@@ -137,7 +137,7 @@ impl Step {
 
 impl Goal {
     /// How long the device may show nothing of it, and how long it may be seen to be at work on it.
-    pub fn patience(&self, patience: Patience, is_forced: bool) -> (Duration, Duration) {
+    pub fn patience(&self, patience: Timeouts, is_forced: bool) -> (Duration, Duration) {
         // In units of `--timeout`, which is usually 30 s.
         let (idle, at_work) = match self {
             Self::On => (2, 20),

@@ -5,8 +5,8 @@ use std::num::NonZeroUsize;
 
 use serde::Serialize;
 
-use super::journal::History;
-use super::{Goal, Intent, Order, Outcome, Plan, Standing, Work};
+use super::journal::ChangeHistory;
+use super::{ChangeOutcome, ChangePlan, ChangeRequest, ChangeStatus, DevicePlan, Goal, Intent};
 use crate::model::name::{Name, Role};
 use crate::model::range::fold;
 use crate::model::text::count;
@@ -33,14 +33,14 @@ pub enum Kind {
     Rollout,
 }
 
-impl Plan {
-    pub fn arrange(&mut self, order: &Order<'_>) {
-        let goes_down_first = |work: &Work| {
+impl ChangePlan {
+    pub fn arrange(&mut self, order: &ChangeRequest<'_>) {
+        let goes_down_first = |work: &DevicePlan| {
             work.remaining().first().is_some_and(|step| step.goal == Goal::Off)
                 && order.switches_power()
                 && order.intent != Intent::Restart
         };
-        let wave = |kind, role, is_in: &dyn Fn(&Work) -> bool| {
+        let wave = |kind, role, is_in: &dyn Fn(&DevicePlan) -> bool| {
             let devices = self.planned().filter(|work| work.role == role && is_in(work)).map(|work| work.name.clone());
             Wave { kind, role, devices: devices.collect() }
         };
@@ -56,7 +56,7 @@ impl Plan {
     }
 
     /// One device at a time until each package has been proven on its role, and then `size` at a time.
-    pub fn arrange_rollout(&mut self, size: NonZeroUsize, histories: &[History]) {
+    pub fn arrange_rollout(&mut self, size: NonZeroUsize, histories: &[ChangeHistory]) {
         let (mut canaries, mut rest, mut lost) = (Vec::new(), Vec::new(), None);
         for role in POWER_ON.into_iter().cycle().skip(1).take(POWER_ON.len()) {
             let own = || self.devices.iter().zip(histories).filter(|(work, _)| work.role == role);
@@ -67,21 +67,23 @@ impl Plan {
             let proofs =
                 proofs.into_iter().filter(|(work, _)| !work.is_planned()).flat_map(|(_, change)| change.flashed());
             let mut proven: HashSet<&Name> = proofs.map(|flash| &flash.package).collect();
-            let mut waiting: Vec<&Work> = self.planned().filter(|work| work.role == role).collect();
+            let mut waiting: Vec<&DevicePlan> = self.planned().filter(|work| work.role == role).collect();
             // A device that went first, and did not end well, goes first again. If it cannot, nothing does.
             let went_first =
                 doubts.into_iter().filter(|(_, change)| change.flashed().any(|flash| !proven.contains(&flash.package)));
-            let went_first: Vec<&Work> =
-                went_first.map(|(work, _)| work).filter(|work| work.outcome.status != Standing::Unchanged).collect();
+            let went_first: Vec<&DevicePlan> = went_first
+                .map(|(work, _)| work)
+                .filter(|work| work.outcome.status != ChangeStatus::Unchanged)
+                .collect();
             lost = lost.or(went_first.iter().find(|work| !work.is_planned()).map(|work| work.name.clone()));
-            let is_new = |work: &Work| went_first.iter().all(|first| first.name != work.name);
+            let is_new = |work: &DevicePlan| went_first.iter().all(|first| first.name != work.name);
             waiting.sort_by_key(|work| (is_new(work), work.is_half_seen, std::cmp::Reverse(work.packages().count())));
             waiting.retain(|work| {
                 let is_canary = work.packages().filter(|package| proven.insert(package)).count() > 0;
                 canaries.extend(is_canary.then(|| Wave { kind: Kind::Canary, role, devices: vec![work.name.clone()] }));
                 !is_canary
             });
-            let names = |works: &[&Work]| works.iter().map(|work| work.name.clone()).collect();
+            let names = |works: &[&DevicePlan]| works.iter().map(|work| work.name.clone()).collect();
             rest.extend(waiting.chunks(size.get()).map(|works| Wave {
                 kind: Kind::Rollout,
                 role,
@@ -97,15 +99,17 @@ impl Plan {
 
     /// The first node of each image alone, and then `size` at a time. Those that are under way already go first.
     pub fn arrange_installs(&mut self, size: NonZeroUsize) {
-        let image = |work: &Work| work.steps.iter().find_map(|step| Some(step.goal.install()?.image.clone()));
-        let (going, mut waiting): (Vec<&Work>, Vec<&Work>) = self.planned().partition(|work| work.resumes.is_some());
-        let wave = |kind, works: &[&Work]| Wave {
+        let image = |work: &DevicePlan| work.steps.iter().find_map(|step| Some(step.goal.install()?.image.clone()));
+        let (going, mut waiting): (Vec<&DevicePlan>, Vec<&DevicePlan>) =
+            self.planned().partition(|work| work.resumes.is_some());
+        let wave = |kind, works: &[&DevicePlan]| Wave {
             kind,
             role: Role::Compute,
             devices: works.iter().map(|work| work.name.clone()).collect(),
         };
         let (mut tried, mut waves) = (HashSet::new(), Vec::new());
-        let is_alone = going.len() == 1 && !self.devices.iter().any(|work| work.outcome.status == Standing::Unchanged);
+        let is_alone =
+            going.len() == 1 && !self.devices.iter().any(|work| work.outcome.status == ChangeStatus::Unchanged);
         waves.extend((!going.is_empty()).then(|| wave(if is_alone { Kind::Canary } else { Kind::Rollout }, &going)));
         tried.extend(going.iter().map(|work| image(work)));
         waiting.retain(|work| {
@@ -118,13 +122,13 @@ impl Plan {
     }
 
     /// Leaves alone the devices of wave number `index` that what has happened so far rules out.
-    pub fn hold_back(&mut self, index: usize, order: &Order<'_>, budget: usize) {
+    pub fn hold_back(&mut self, index: usize, order: &ChangeRequest<'_>, budget: usize) {
         let troubled = self.devices.iter().filter(|work| !work.is_sound());
-        let troubled: HashMap<&Name, Standing> = troubled.map(|work| (&work.name, work.outcome.status)).collect();
+        let troubled: HashMap<&Name, ChangeStatus> = troubled.map(|work| (&work.name, work.outcome.status)).collect();
         let unsound = |kind| {
             let earlier = self.waves[..index].iter().filter(|wave| wave.kind == kind).flat_map(|wave| &wave.devices);
             let counts =
-                |name: &&Name| troubled.get(name).is_some_and(|it| kind == Kind::Canary || *it != Standing::Staged);
+                |name: &&Name| troubled.get(name).is_some_and(|it| kind == Kind::Canary || *it != ChangeStatus::Staged);
             earlier.filter(counts).cloned().collect::<Vec<_>>()
         };
         let (canaries, failures) = (unsound(Kind::Canary), unsound(Kind::Rollout));
@@ -136,7 +140,7 @@ impl Plan {
                 fold(&failures),
                 count(budget, "failure")
             );
-            self.stop(|_| true, &Outcome::new(Standing::Skipped, why, SETTLE));
+            self.stop(|_| true, &ChangeOutcome::new(ChangeStatus::Skipped, why, SETTLE));
         }
         // Compute trays wait for their switches to be on, and switches for the trays to be off.
         let (held, awaited, why) = match (self.waves[index].kind, self.waves[index].role) {
@@ -148,21 +152,26 @@ impl Plan {
             }
             _ => return,
         };
-        let is_astray = |work: &&Work| {
+        let is_astray = |work: &&DevicePlan| {
             let is_up = work.next == 0 && work.sent.is_none() && order.intent != Intent::On;
-            let has_stopped = !matches!(work.outcome.status, Standing::Planned | Standing::Unchanged | Standing::Done);
+            let has_stopped =
+                !matches!(work.outcome.status, ChangeStatus::Planned | ChangeStatus::Unchanged | ChangeStatus::Done);
             work.role == awaited && has_stopped && if awaited == Role::Compute { work.next == 0 } else { !is_up }
         };
         let racks: HashSet<Name> = self.devices.iter().filter(is_astray).map(|work| work.rack.clone()).collect();
         self.stop(
             |work| work.role == held && racks.contains(&work.rack),
-            &Outcome::new(Standing::Skipped, why, SETTLE),
+            &ChangeOutcome::new(ChangeStatus::Skipped, why, SETTLE),
         );
     }
 }
 
 const SETTLE: &str = "settle that, or leave it out with --exclude, and run the command again";
 
-fn after_a_canary(canary: &Name) -> Outcome {
-    Outcome::new(Standing::Skipped, format!("not touched, because {canary} went first and did not end well"), SETTLE)
+fn after_a_canary(canary: &Name) -> ChangeOutcome {
+    ChangeOutcome::new(
+        ChangeStatus::Skipped,
+        format!("not touched, because {canary} went first and did not end well"),
+        SETTLE,
+    )
 }

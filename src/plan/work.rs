@@ -3,23 +3,23 @@
 use indexmap::IndexSet;
 use serde::Serialize;
 
-use super::journal::{Event, History, Sent};
+use super::journal::{ChangeHistory, Event, Sent};
 use super::resume::unsettled_flash;
 use super::{
-    Goal, Intent, Order, Outcome, Progress, Sight, Standing, Step, bios, firmware, guard, guards, power, progress,
-    provision,
+    ChangeOutcome, ChangeRequest, ChangeStatus, DeviceSnapshot, Goal, Intent, Progress, Step, bios, firmware, guard,
+    guards, power, progress, provision,
 };
 use crate::config::device::Device;
 use crate::model::name::{Name, Role};
 
 #[derive(Serialize)]
-pub struct Work {
+pub struct DevicePlan {
     pub name: Name,
     pub rack: Name,
     pub role: Role,
     pub serial: Option<String>,
     #[serde(flatten)]
-    pub outcome: Outcome,
+    pub outcome: ChangeOutcome,
     pub notes: IndexSet<String>,
     /// What came up as it was carried out.
     pub remarks: Vec<String>,
@@ -54,8 +54,8 @@ pub struct Work {
     pub is_begun: bool,
 }
 
-impl Work {
-    pub fn ended(device: &Device, outcome: Outcome) -> Self {
+impl DevicePlan {
+    pub fn ended(device: &Device, outcome: ChangeOutcome) -> Self {
         let (serial, notes, steps, next, resumes, sent, set, vendor) = Default::default();
         let (name, rack, role) = (device.name.clone(), device.rack.clone(), device.role);
         let (is_half_seen, last_write, remarks, has_rack_fabric, is_simulated, is_begun) = Default::default();
@@ -85,16 +85,16 @@ impl Work {
     /// A device that could not be looked at, and so may need a coupled set for all that we know.
     pub fn unseen(
         device: &Device,
-        outcome: Outcome,
-        order: &Order<'_>,
-        history: &History,
+        outcome: ChangeOutcome,
+        order: &ChangeRequest<'_>,
+        history: &ChangeHistory,
         rollout: Option<&str>,
     ) -> Self {
         Self { set: firmware::possible_set(order, device, history, rollout), ..Self::ended(device, outcome) }
     }
 
-    pub fn locked(device: &Device, order: &Order<'_>, history: &History, rollout: Option<&str>) -> Self {
-        let refusal = Outcome::refused(
+    pub fn locked(device: &Device, order: &ChangeRequest<'_>, history: &ChangeHistory, rollout: Option<&str>) -> Self {
+        let refusal = ChangeOutcome::refused(
             "another bringup is changing it",
             "wait for that to end; `bringup journal DEVICE` shows what it does",
         );
@@ -107,26 +107,31 @@ impl Work {
         Self {
             steps: vec![Step::password()],
             notes: [note.into()].into(),
-            ..Self::ended(device, Standing::Planned.into())
+            ..Self::ended(device, ChangeStatus::Planned.into())
         }
     }
 
     /// `rollout` is the update that a rollback undoes.
-    pub fn plan(sight: &Sight<'_>, history: &History, rollout: Option<&str>) -> Self {
-        let mut work = Self::unseen(sight.device, Standing::Planned.into(), sight.order, history, rollout);
+    pub fn plan(sight: &DeviceSnapshot<'_>, history: &ChangeHistory, rollout: Option<&str>) -> Self {
+        let mut work = Self::unseen(sight.device, ChangeStatus::Planned.into(), sight.order, history, rollout);
         if let Err(outcome) = work.fill(sight, history, rollout) {
             work.outcome = outcome;
         }
         work
     }
 
-    fn fill(&mut self, sight: &Sight<'_>, history: &History, rollout: Option<&str>) -> Result<(), Outcome> {
+    fn fill(
+        &mut self,
+        sight: &DeviceSnapshot<'_>,
+        history: &ChangeHistory,
+        rollout: Option<&str>,
+    ) -> Result<(), ChangeOutcome> {
         let (order, panel) = (sight.order, sight.panel()?);
         self.vendor = Some(panel.vendor().name);
         self.has_rack_fabric = firmware::health::has_rack_fabric(panel.platform());
         self.serial = panel.labels().ok().and_then(|labels| labels.into_iter().next());
         if panel.role() == Role::PowerShelf && self.role != Role::PowerShelf {
-            return Err(Outcome::refused("it is a power shelf", "give it `role: power-shelf` in the inventory"));
+            return Err(ChangeOutcome::refused("it is a power shelf", "give it `role: power-shelf` in the inventory"));
         }
         match guards::identity(sight, None) {
             Err(doubt) if order.is_forced_off() => self.remarks.extend(doubt.message),
@@ -145,7 +150,12 @@ impl Work {
         Ok(())
     }
 
-    fn goals(&mut self, sight: &Sight<'_>, history: &History, rollout: Option<&str>) -> Result<Vec<Goal>, Outcome> {
+    fn goals(
+        &mut self,
+        sight: &DeviceSnapshot<'_>,
+        history: &ChangeHistory,
+        rollout: Option<&str>,
+    ) -> Result<Vec<Goal>, ChangeOutcome> {
         match sight.order.intent {
             Intent::Nothing => Ok(Vec::new()),
             Intent::Boot(source) => Ok(vec![Goal::Boot(source)]),
@@ -161,7 +171,7 @@ impl Work {
                 match &goals[..] {
                     [goal @ (Goal::On | Goal::Off)] if progress(goal, None, sight)? == Progress::DONE => {
                         let state = if *goal == Goal::On { "on" } else { "off" };
-                        Err(Outcome::saying(Standing::Unchanged, format!("it is {state} already")))
+                        Err(ChangeOutcome::saying(ChangeStatus::Unchanged, format!("it is {state} already")))
                     }
                     _ => Ok(goals),
                 }
@@ -169,11 +179,11 @@ impl Work {
         }
     }
 
-    fn see_whether_needed(&self, sight: &Sight<'_>) -> Result<(), Outcome> {
-        let Some(first) = self.steps.first() else { return Err(Standing::Unchanged.into()) };
+    fn see_whether_needed(&self, sight: &DeviceSnapshot<'_>) -> Result<(), ChangeOutcome> {
+        let Some(first) = self.steps.first() else { return Err(ChangeStatus::Unchanged.into()) };
         match (&first.goal, progress(&first.goal, None, sight)) {
             (Goal::Boot(_) | Goal::Locator(_), Ok(Progress::Done(_))) => {
-                Err(Outcome::saying(Standing::Unchanged, "it is so already"))
+                Err(ChangeOutcome::saying(ChangeStatus::Unchanged, "it is so already"))
             }
             (Goal::ByHand { .. }, Ok(Progress::Idle(shows))) => {
                 super::silence(first, None, &shows, crate::model::units::Seconds(0.0), false)
@@ -183,7 +193,7 @@ impl Work {
     }
 
     pub fn is_planned(&self) -> bool {
-        self.outcome.status == Standing::Planned
+        self.outcome.status == ChangeStatus::Planned
     }
 
     pub fn remaining(&self) -> &[Step] {
@@ -196,12 +206,12 @@ impl Work {
 
     pub fn is_sound(&self) -> bool {
         !self.is_doubted
-            && self.outcome.status != Standing::Failed
+            && self.outcome.status != ChangeStatus::Failed
             && is_sound(self.remaining().iter().map(|step| &step.goal))
     }
 
     /// The journal's first entry of this run.
-    pub fn beginning(&self, order: &Order<'_>, rollout: &str) -> Event {
+    pub fn beginning(&self, order: &ChangeRequest<'_>, rollout: &str) -> Event {
         let (serial, goals) = (self.serial.clone(), self.steps.iter().map(|step| step.goal.clone()).collect());
         let began = Event::Began {
             command: order.command(),
@@ -214,7 +224,7 @@ impl Work {
     }
 
     /// Says what is left waiting in the device, if anything is.
-    pub fn stop(&mut self, outcome: Outcome) {
+    pub fn stop(&mut self, outcome: ChangeOutcome) {
         let reached: Vec<Goal> = self.steps[..self.next].iter().map(|step| step.goal.clone()).collect();
         let is_read =
             matches!(self.remaining().first().map(|step| &step.goal), Some(Goal::Running(_) | Goal::ByHand { .. }));
@@ -226,9 +236,11 @@ impl Work {
     /// Every step is done.
     pub fn finish(&mut self) {
         self.outcome = match self.steps.last().map(|step| &step.goal) {
-            Some(Goal::BiosPending(settings)) if settings.iter().all(|it| it.from == it.to) => Standing::Done.into(),
+            Some(Goal::BiosPending(settings)) if settings.iter().all(|it| it.from == it.to) => {
+                ChangeStatus::Done.into()
+            }
             Some(Goal::BiosPending(_) | Goal::BiosJob) => bios::waiting(),
-            _ => Standing::Done.into(),
+            _ => ChangeStatus::Done.into(),
         };
     }
 }

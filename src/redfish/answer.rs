@@ -8,7 +8,7 @@ use secrecy::SecretString;
 use serde_json::Value;
 
 use super::failure;
-use crate::model::evidence::{Failure, Trouble};
+use crate::model::evidence::{Failure, FailureKind};
 use crate::model::json::Walk;
 use crate::model::text::{excerpt, lossy};
 
@@ -46,9 +46,9 @@ impl From<NoAnswer> for Failure {
     fn from(no_answer: NoAnswer) -> Self {
         let trouble = match no_answer {
             NoAnswer::Untrusted(failure) => return failure,
-            NoAnswer::Unreachable(_) => Trouble::Unreachable,
-            NoAnswer::Handshake(_) | NoAnswer::Refused(_) => Trouble::Handshake,
-            NoAnswer::TimedOut(_) | NoAnswer::Broken(_) => Trouble::Lost,
+            NoAnswer::Unreachable(_) => FailureKind::Unreachable,
+            NoAnswer::Handshake(_) | NoAnswer::Refused(_) => FailureKind::Handshake,
+            NoAnswer::TimedOut(_) | NoAnswer::Broken(_) => FailureKind::Lost,
         };
         failure(trouble, no_answer.to_string())
     }

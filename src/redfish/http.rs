@@ -20,9 +20,9 @@ use super::failure;
 use super::tls::Verifier;
 use crate::config::access::BmcAccess;
 use crate::facts::bmc::ROOT;
-use crate::model::evidence::{Failure, Trouble};
-use crate::model::patience::Patience;
+use crate::model::evidence::{Failure, FailureKind};
 use crate::model::text::{chain, excerpt};
+use crate::model::timeouts::Timeouts;
 use crate::store::Keyring;
 
 const LARGEST_REPLY: usize = 16 << 20;
@@ -33,7 +33,7 @@ const SIMULATED: &str = "x-bringup-simulated";
 pub struct Http {
     pool: Pool,
     origin: Url,
-    pub(super) patience: Patience,
+    pub(super) patience: Timeouts,
     received: AtomicUsize,
     simulated: AtomicBool,
 }
@@ -70,9 +70,9 @@ impl Http {
         access: &BmcAccess,
         keyring: &Keyring,
         tunnel: Option<&Path>,
-        patience: Patience,
+        patience: Timeouts,
     ) -> Result<Self, Failure> {
-        let unusable = |error: &dyn std::error::Error| failure(Trouble::Handshake, chain(error));
+        let unusable = |error: &dyn std::error::Error| failure(FailureKind::Handshake, chain(error));
         let origin: Url = format!("https://{}", access.address).parse().map_err(|error| unusable(&error))?;
         let pool = Pool::new(origin.clone(), tunnel, Verifier::new(access, keyring)?, patience.connect());
         let (received, simulated) = Default::default();

@@ -26,7 +26,7 @@ use self::session::Session;
 pub use self::tls::authorities;
 pub use self::upload::{Upload, chunks};
 use crate::facts::bmc::ROOT;
-use crate::model::evidence::{Exchange, Failure, Hop, Reply, Request, Trouble};
+use crate::model::evidence::{Exchange, Failure, FailureKind, Hop, Reply, Request};
 
 /// BMCs are small computers, and more than this makes some of them fall over.
 pub const REQUESTS_AT_ONCE: usize = 4;
@@ -56,9 +56,11 @@ pub async fn greet(http: &Http) -> Result<Exchange, Failure> {
             Ok(answer) if answer.is_redfish_root() => {
                 return Ok(exchange(started, answer.into_reply(&[])));
             }
-            Ok(answer) if answer.is_transient() => (failure(Trouble::Busy, answer.summary(ROOT)), answer.retry_after),
-            Ok(answer) => return Err(failure(Trouble::Handshake, answer.summary(ROOT))),
-            Err(NoAnswer::Broken(why)) => (failure(Trouble::Handshake, why), None),
+            Ok(answer) if answer.is_transient() => {
+                (failure(FailureKind::Busy, answer.summary(ROOT)), answer.retry_after)
+            }
+            Ok(answer) => return Err(failure(FailureKind::Handshake, answer.summary(ROOT))),
+            Err(NoAnswer::Broken(why)) => (failure(FailureKind::Handshake, why), None),
             Err(no_answer) => return Err(no_answer.into()),
         };
         wait(pauses.next().ok_or(failure)?, pause).await;
@@ -123,7 +125,7 @@ impl<'a> Client<'a> {
     /// Tells one stuck resource from a dead BMC, which should cost one deadline and not one each.
     async fn is_alive(&self) -> Result<(), Failure> {
         let answer = self.http.send_alone(Method::GET, ROOT, &Auth::None).await;
-        answer.map(drop).map_err(|no_answer| failure(Trouble::Lost, no_answer.to_string()))
+        answer.map(drop).map_err(|no_answer| failure(FailureKind::Lost, no_answer.to_string()))
     }
 
     pub async fn close(self) {
@@ -131,7 +133,7 @@ impl<'a> Client<'a> {
     }
 }
 
-fn failure(trouble: Trouble, detail: impl Into<String>) -> Failure {
+fn failure(trouble: FailureKind, detail: impl Into<String>) -> Failure {
     Failure::new(Hop::Bmc, trouble, detail)
 }
 

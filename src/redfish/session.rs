@@ -10,7 +10,7 @@ use tokio::sync::Mutex;
 use super::answer::{Answer, NoAnswer};
 use super::http::{Auth, Http};
 use super::{Credentials, failure, pauses, wait};
-use crate::model::evidence::{Failure, Trouble};
+use crate::model::evidence::{Failure, FailureKind};
 
 const MOST_LOGINS: usize = 3;
 pub const EXPIRED: &str = "PasswordChangeRequired";
@@ -93,7 +93,7 @@ impl<'a> Session<'a> {
         }
         match &answer {
             Ok(answer) if self.door.minds_expiry && answer.status == 403 && answer.says(EXPIRED) => {
-                Err(failure(Trouble::PasswordExpired, answer.summary(path)))
+                Err(failure(FailureKind::PasswordExpired, answer.summary(path)))
             }
             _ => Ok((answer, auth)),
         }
@@ -120,7 +120,7 @@ impl<'a> Session<'a> {
             Ok(login) if state.logins < MOST_LOGINS => self.door.clone().replace(login).boxed(),
             // With Basic, every further request would be one more attempt.
             Ok(Login { auth: Auth::Basic(..), .. }) => {
-                ready(Err(failure(Trouble::LoginRejected, "it keeps answering 401"))).boxed()
+                ready(Err(failure(FailureKind::LoginRejected, "it keeps answering 401"))).boxed()
             }
             _ => return false,
         };
@@ -157,10 +157,10 @@ impl Door<'_> {
                         None => self.prove(Login { auth: basic, location }).await,
                     };
                 }
-                _ if is_full => return Err(failure(Trouble::Busy, answer.summary(sessions))),
+                _ if is_full => return Err(failure(FailureKind::Busy, answer.summary(sessions))),
                 429 | 503 => match pauses.next() {
                     Some(pause) => wait(pause, answer.retry_after).await,
-                    None => return Err(failure(Trouble::Busy, answer.summary(sessions))),
+                    None => return Err(failure(FailureKind::Busy, answer.summary(sessions))),
                 },
                 400 | 403 if !self.minds_expiry && answer.says(EXPIRED) => {
                     return Ok(Login { auth: basic, location: None });
@@ -181,7 +181,8 @@ impl Door<'_> {
                 401 | 403 => return Err(self.rejected(&answer, &self.guarded)),
                 _ if !answer.is_transient() => return Ok(login),
                 _ => {
-                    let pause = pauses.next().ok_or_else(|| failure(Trouble::Busy, answer.summary(&self.guarded)))?;
+                    let pause =
+                        pauses.next().ok_or_else(|| failure(FailureKind::Busy, answer.summary(&self.guarded)))?;
                     wait(pause, answer.retry_after).await;
                 }
             }
@@ -189,7 +190,7 @@ impl Door<'_> {
     }
 
     fn rejected(&self, answer: &Answer, path: &str) -> Failure {
-        let trouble = if answer.says(EXPIRED) { Trouble::PasswordExpired } else { Trouble::LoginRejected };
+        let trouble = if answer.says(EXPIRED) { FailureKind::PasswordExpired } else { FailureKind::LoginRejected };
         let who = self.credentials.as_ref().map_or("with no password".into(), |given| format!("as {}", given.user));
         failure(trouble, format!("{who}, {}", answer.summary(path)))
     }

@@ -16,7 +16,7 @@ use rustls::{
 use super::failure;
 use crate::config::access::{BmcAccess, Trust};
 use crate::config::source::read_limited;
-use crate::model::evidence::{Failure, Hop, Key, Trouble, Via};
+use crate::model::evidence::{Failure, FailureKind, Hop, Key, Via};
 use crate::store::Keyring;
 
 static PROVIDER: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| {
@@ -60,7 +60,7 @@ pub fn authorities(path: &Path) -> Result<Arc<WebPkiServerVerifier>, String> {
 impl Verifier {
     pub fn new(access: &BmcAccess, keyring: &Keyring) -> Result<Self, Failure> {
         let authorities = match &access.certificate {
-            Trust::Authority(path) => Some(authorities(path).map_err(|why| failure(Trouble::KeyRefused, why))?),
+            Trust::Authority(path) => Some(authorities(path).map_err(|why| failure(FailureKind::KeyRefused, why))?),
             _ => None,
         };
         Ok(Self {
@@ -96,7 +96,7 @@ impl ServerCertVerifier for Verifier {
     ) -> Result<ServerCertVerified, Error> {
         let admitted = match &self.authorities {
             Some(authorities) => (authorities.verify_server_cert(certificate, chain, name, ocsp, now).map(drop))
-                .map_err(|error| failure(Trouble::KeyRefused, format!("{}: {error}", self.address))),
+                .map_err(|error| failure(FailureKind::KeyRefused, format!("{}: {error}", self.address))),
             None if self.admitted.get().is_some_and(|known| known[..] == certificate[..]) => Ok(()),
             None => {
                 let hash = crate::model::text::sha256(certificate);

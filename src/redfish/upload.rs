@@ -13,7 +13,7 @@ use tokio::sync::{mpsc, watch};
 
 use super::http::Finished;
 use crate::config::catalogue::Image;
-use crate::model::patience::Patience;
+use crate::model::timeouts::Timeouts;
 
 const CHUNK: u64 = 256 << 10;
 
@@ -22,14 +22,14 @@ pub struct Upload {
     content_type: String,
     head: String,
     tail: String,
-    patience: Patience,
+    patience: Timeouts,
     /// The bytes of the file that have been handed over.
     pub sent: watch::Sender<u64>,
     unreadable: Arc<Mutex<Option<String>>>,
 }
 
 impl Upload {
-    pub fn plain(image: &Image, patience: Patience) -> Self {
+    pub fn plain(image: &Image, patience: Timeouts) -> Self {
         let (head, tail, sent, unreadable) = Default::default();
         Self {
             image: image.clone(),
@@ -43,7 +43,7 @@ impl Upload {
     }
 
     /// Some BMCs take no quotes round the boundary, and no file name on a JSON part.
-    pub fn multipart(parts: &[(&str, Value)], image: &Image, patience: Patience) -> Self {
+    pub fn multipart(parts: &[(&str, Value)], image: &Image, patience: Timeouts) -> Self {
         // A file cannot hold its own hash.
         let boundary = image.sha256.clone();
         let start = |name: &str, more: &str, kind: &str| {

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::dossier::Excerpt;
+use super::data::Excerpt;
 use super::markdown::plain;
 use super::{facts, summary};
 use crate::model::finding::{DeviceReport, Finding, Report, Status};

@@ -8,10 +8,10 @@ use crate::model::finding::{Report, Status, Verdict};
 use crate::model::name::Name;
 use crate::model::range::fold;
 use crate::model::text::{count, list, printable};
-use crate::plan::{Kind, Outcome, Plan, Standing, Work};
+use crate::plan::{ChangeOutcome, ChangePlan, ChangeStatus, DevicePlan, Kind};
 
 /// `verbose` adds each step's request.
-pub fn plan(plan: &Plan, verbose: bool) -> String {
+pub fn plan(plan: &ChangePlan, verbose: bool) -> String {
     let mut blocks = Vec::from_iter(plan.simulated.then(|| coloured(Status::Warn, SIMULATED) + "\n"));
     blocks.push(format!("Plan: {}, for {}\n", bold(&plan.command), count(plan.planned().count(), "device")));
     let alike = gather(plan.planned().map(|work| (steps(work, verbose), &work.name)));
@@ -23,12 +23,18 @@ pub fn plan(plan: &Plan, verbose: bool) -> String {
 }
 
 /// `told` is how many of the notes the plan has shown already.
-pub fn result(plan: &Plan, told: usize) -> String {
+pub fn result(plan: &ChangePlan, told: usize) -> String {
     [endings(plan, told), vec![verdict_line(plan)]].concat().join("\n")
 }
 
 /// `verdict` covers both the change and the preflight that followed it.
-pub fn provisioned(plan: &Plan, told: usize, preflight: Option<&Report>, verdict: Verdict, verbose: bool) -> String {
+pub fn provisioned(
+    plan: &ChangePlan,
+    told: usize,
+    preflight: Option<&Report>,
+    verdict: Verdict,
+    verbose: bool,
+) -> String {
     let checked = preflight.map(|report| {
         let text = super::text::render(report, verbose);
         let own = text.lines().filter(|line| !line.contains(SIMULATED)).collect::<Vec<_>>().join("\n");
@@ -38,12 +44,16 @@ pub fn provisioned(plan: &Plan, told: usize, preflight: Option<&Report>, verdict
     [endings(plan, told), checked.into_iter().collect(), vec![stamped(plan, verdict, mark)]].concat().join("\n")
 }
 
-fn endings(plan: &Plan, told: usize) -> Vec<String> {
+fn endings(plan: &ChangePlan, told: usize) -> Vec<String> {
     let mut blocks = Vec::from_iter(plan.simulated.then(|| coloured(Status::Warn, SIMULATED) + "\n"));
     blocks.extend(outcomes(plan.devices.iter()));
     let findings = plan.findings.iter().map(|found| {
         (
-            (found.finding.status, found.finding.check, Outcome::of_finding(Standing::Failed, &found.finding)),
+            (
+                found.finding.status,
+                found.finding.check,
+                ChangeOutcome::of_finding(ChangeStatus::Failed, &found.finding),
+            ),
             &found.place,
         )
     });
@@ -60,12 +70,12 @@ fn endings(plan: &Plan, told: usize) -> Vec<String> {
     blocks
 }
 
-pub fn verdict_line(plan: &Plan) -> String {
+pub fn verdict_line(plan: &ChangePlan) -> String {
     stamped(plan, plan.verdict(), None)
 }
 
-fn stamped(plan: &Plan, verdict: Verdict, mark: Option<String>) -> String {
-    let mut tally: IndexMap<Standing, usize> = IndexMap::new();
+fn stamped(plan: &ChangePlan, verdict: Verdict, mark: Option<String>) -> String {
+    let mut tally: IndexMap<ChangeStatus, usize> = IndexMap::new();
     plan.devices.iter().for_each(|work| *tally.entry(work.outcome.status).or_default() += 1);
     let remarks = tally
         .iter()
@@ -83,7 +93,7 @@ pub(super) fn gather<'a, T: Eq + std::hash::Hash>(things: impl Iterator<Item = (
     alike.into_iter().map(|(thing, names)| (thing, fold(names))).collect()
 }
 
-fn steps(work: &Work, verbose: bool) -> String {
+fn steps(work: &DevicePlan, verbose: bool) -> String {
     let mut text = String::new();
     for (index, step) in work.steps.iter().enumerate() {
         let state = match index.cmp(&work.next) {
@@ -101,17 +111,17 @@ fn steps(work: &Work, verbose: bool) -> String {
     text
 }
 
-fn outcomes<'a>(works: impl Iterator<Item = &'a Work>) -> Vec<String> {
+fn outcomes<'a>(works: impl Iterator<Item = &'a DevicePlan>) -> Vec<String> {
     let mut alike = gather(works.map(|work| ((&work.outcome, &work.remarks), &work.name)));
-    alike.sort_by_key(|((outcome, _), _)| (Status::from(outcome.status), outcome.status != Standing::Skipped));
+    alike.sort_by_key(|((outcome, _), _)| (Status::from(outcome.status), outcome.status != ChangeStatus::Skipped));
     alike.into_iter().map(|((outcome, remarks), names)| self::outcome(&names, outcome, remarks)).collect()
 }
 
-pub(super) fn outcome(names: &str, outcome: &Outcome, remarks: &[String]) -> String {
+pub(super) fn outcome(names: &str, outcome: &ChangeOutcome, remarks: &[String]) -> String {
     describe(&coloured(outcome.status.into(), &outcome.status.to_string().to_uppercase()), names, "", outcome, remarks)
 }
 
-fn describe(stamp: &str, names: &str, check: &str, outcome: &Outcome, remarks: &[String]) -> String {
+fn describe(stamp: &str, names: &str, check: &str, outcome: &ChangeOutcome, remarks: &[String]) -> String {
     let mut text = format!("{stamp}  {}  {check}", bold(names)).trim_end().to_owned() + "\n";
     text.extend(outcome.message.iter().map(|message| hanging("  ", message)));
     text.extend(remarks.iter().map(|remark| hanging("    note      ", &remark.replace("DEVICE", names))));
@@ -119,7 +129,7 @@ fn describe(stamp: &str, names: &str, check: &str, outcome: &Outcome, remarks: &
     text
 }
 
-fn waves(plan: &Plan) -> String {
+fn waves(plan: &ChangePlan) -> String {
     let lines = plan.waves.iter().enumerate().map(|(index, wave)| {
         let how = match wave.kind {
             Kind::Canary => " first, alone; if it does not end well, the rest are not touched",

@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::SIMULATED;
 use super::layout::{bold, coloured, hanging, table};
-use crate::checks::{Observed, Run};
+use crate::checks::Observed;
 use crate::config::device::Device;
 use crate::facts::bmc::{BmcFacts, Part, SensorKind};
 use crate::facts::host::nvidia_smi::{Field, Gpu};
@@ -13,6 +13,7 @@ use crate::model::SCHEMA;
 use crate::model::finding::Status;
 use crate::model::reading::{Listing, Reading};
 use crate::model::text::printable;
+use crate::run::Run;
 
 pub fn json(run: &Run, devices: Vec<Value>) -> Value {
     let mut all = json!({"schema": SCHEMA, "run": run.id, "simulated": run.simulated});

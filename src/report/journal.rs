@@ -2,7 +2,7 @@
 
 use super::layout::table;
 use crate::model::name::Name;
-use crate::plan::Outcome;
+use crate::plan::ChangeOutcome;
 use crate::plan::journal::{Entry, Event, Reception};
 
 /// Unless `verbose`, only what was begun, sent and ended.
@@ -24,7 +24,7 @@ pub(super) fn rows(entries: &[(Name, Entry)], verbose: bool) -> Vec<[String; 4]>
                 reception: Reception::Rejected(why) | Reception::Error(why) | Reception::Unanswered(why),
                 ..
             } => format!("    {why}"),
-            Event::Ended(Outcome { status, message, .. }) => {
+            Event::Ended(ChangeOutcome { status, message, .. }) => {
                 format!("{status}{}", message.iter().map(|why| format!(": {why}")).collect::<String>())
             }
             _ if !verbose => return None,

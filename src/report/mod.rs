@@ -4,7 +4,7 @@ pub mod baseline;
 pub mod bundle;
 pub mod change;
 pub mod csv;
-pub mod dossier;
+pub mod data;
 pub mod export;
 pub mod facts;
 mod fold;

@@ -4,13 +4,13 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::layout::{bold, hanging};
-use crate::acceptance::{Cohort, Ledger, watch};
-use crate::checks::Run;
+use crate::acceptance::{AcceptanceState, Cohort, watch};
 use crate::config::playbook::Test;
 use crate::model::name::Name;
 use crate::model::range::fold;
 use crate::model::text::printable;
 use crate::model::units::{Seconds, Watts};
+use crate::run::Run;
 
 #[derive(Serialize)]
 pub struct Plan {
@@ -54,7 +54,7 @@ pub struct Load {
 }
 
 impl Plan {
-    pub fn new(run: &Run, ledger: &Ledger<'_>) -> Self {
+    pub fn new(run: &Run, ledger: &AcceptanceState<'_>) -> Self {
         let group = |cohort: &Cohort<'_>| Group {
             nodes: fold(cohort.nodes.iter().map(|node| &node.name)),
             limits: cohort.settings.limits.to_string(),

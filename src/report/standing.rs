@@ -12,7 +12,7 @@ use crate::model::name::{Name, Role};
 use crate::model::range::fold;
 use crate::plan::bios::{self, Shown};
 use crate::plan::firmware::parts::Listed;
-use crate::plan::{Outcome, Switches};
+use crate::plan::{ChangeOutcome, Switches};
 
 /// More groups of devices than this go in a further table.
 const MOST_COLUMNS: usize = 4;
@@ -31,7 +31,7 @@ pub struct Row<T> {
     pub role: Role,
     #[serde(flatten)]
     pub read: T,
-    pub error: Option<Outcome>,
+    pub error: Option<ChangeOutcome>,
 }
 
 #[derive(Default, Serialize)]
@@ -146,7 +146,7 @@ pub fn parts(sheet: &Sheet<Parts>, verbose: bool) -> String {
 }
 
 /// The boot ports that BMCs have given, and why the rest gave none.
-pub fn macs<'a>(answers: impl Iterator<Item = (&'a Name, &'a Result<Mac, Outcome>)> + Clone) -> String {
+pub fn macs<'a>(answers: impl Iterator<Item = (&'a Name, &'a Result<Mac, ChangeOutcome>)> + Clone) -> String {
     let rows: Vec<_> =
         answers.clone().filter_map(|(name, mac)| Some([name.to_string(), mac.as_ref().ok()?.to_string()])).collect();
     let found = (!rows.is_empty()).then(|| table("", &["device", "mac, from its BMC"], rows));

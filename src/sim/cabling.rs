@@ -6,16 +6,16 @@ use serde_json::{Value, json};
 
 use super::values::Values;
 use crate::config::baseline::Baseline;
-use crate::config::cabling::{End, Plan, key};
+use crate::config::cabling::{CablingPlan, End, key};
 use crate::config::device::Device;
 use crate::config::ports::{Network, PortUse};
 
 /// By a device's name, the near and far ends of its planned links.
 type Links<'a> = HashMap<String, Vec<(&'a End, &'a End)>>;
 
-pub fn links(plan: Option<&Plan>) -> Links<'_> {
+pub fn links(plan: Option<&CablingPlan>) -> Links<'_> {
     let mut links = Links::new();
-    for (near, far, _) in plan.into_iter().flat_map(Plan::sides) {
+    for (near, far, _) in plan.into_iter().flat_map(CablingPlan::sides) {
         links.entry(key(&near.device)).or_default().push((near, far));
     }
     links

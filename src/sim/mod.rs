@@ -46,7 +46,7 @@ use self::memory::Memory;
 pub use self::mocks::{FILES, Mocks};
 use crate::config::access::{BmcAccess, Password, Route, SshAccess, SshConfig, Trust};
 use crate::config::baseline::BaselineFile;
-use crate::config::cabling::Plan;
+use crate::config::cabling::CablingPlan;
 use crate::config::catalogue::Catalogue;
 use crate::config::device::Device;
 use crate::model::name::{Name, Role};
@@ -69,7 +69,7 @@ pub struct Options {
     /// What it knows of firmware packages.
     pub catalogue: Arc<Catalogue>,
     /// Its ports reach what this says.
-    pub cabling: Option<Arc<Plan>>,
+    pub cabling: Option<Arc<CablingPlan>>,
     /// The folder where machines keep their state between commands.
     pub memory: PathBuf,
 }

@@ -18,8 +18,8 @@ use super::host_key::Verifier;
 use super::settings::{Proxy, Settings};
 use super::tunnel::Tunnel;
 use crate::config::access::{Address, Route, SshAccess};
-use crate::model::evidence::{Failure, Hop, Trouble};
-use crate::model::patience::Patience;
+use crate::model::evidence::{Failure, FailureKind, Hop};
+use crate::model::timeouts::Timeouts;
 use crate::store::{Keyring, Passwords};
 
 const MOST_JUMPS: usize = 8;
@@ -34,7 +34,7 @@ type Jump = OnceCell<Result<Way, Failure>>;
 pub struct Dialler {
     keyring: Keyring,
     passwords: Arc<Passwords>,
-    patience: Patience,
+    patience: Timeouts,
     /// One connection to each jump host carries every device behind it. So does one failure.
     jumps: Mutex<HashMap<Vec<SshAccess>, Arc<Jump>>>,
     jump_settings: Mutex<HashMap<SshAccess, Arc<Settings>>>,
@@ -56,7 +56,7 @@ pub enum Way {
 }
 
 impl Dialler {
-    pub fn new(keyring: Keyring, passwords: Arc<Passwords>, patience: Patience) -> Self {
+    pub fn new(keyring: Keyring, passwords: Arc<Passwords>, patience: Timeouts) -> Self {
         Self { keyring, passwords, patience, jumps: Mutex::default(), jump_settings: Mutex::default() }
     }
 
@@ -111,7 +111,7 @@ impl Dialler {
             match &self.jump_settings(&nearest).await?.proxy {
                 Proxy::Jumps(_) if chain.len() > MOST_JUMPS => {
                     let detail = format!("the SSH configuration reaches {} through itself", nearest.address);
-                    return Err(Failure::new(Hop::JumpHost, Trouble::Unreachable, detail));
+                    return Err(Failure::new(Hop::JumpHost, FailureKind::Unreachable, detail));
                 }
                 Proxy::Jumps(nearer) => _ = chain.splice(..0, nearer.iter().cloned()),
                 proxy => {
@@ -149,7 +149,7 @@ impl Dialler {
     ) -> Result<Connection, Failure> {
         let (address, deadline) = (settings.address(), self.patience.command());
         let failure = |trouble, why: String| Failure::new(hop, trouble, format!("{address}: {why}"));
-        let too_slow = |_| failure(Trouble::Handshake, format!("no login in {} s", deadline.as_secs_f64()));
+        let too_slow = |_| failure(FailureKind::Handshake, format!("no login in {} s", deadline.as_secs_f64()));
         let mut redials = REDIALS.into_iter();
         let (mut handle, seen) = loop {
             let verifier = Verifier::new(hop, settings, &access.host_key, &self.keyring);
@@ -165,7 +165,7 @@ impl Dialler {
                 timeout(deadline, client::connect_stream(config.into(), stream, verifier)).await.map_err(too_slow)
             };
             let mut handshake = Box::pin(handshake);
-            let shaken = match timeout(Patience::FIRST_WORD, &mut handshake).await {
+            let shaken = match timeout(Timeouts::FIRST_WORD, &mut handshake).await {
                 Ok(shaken) => shaken,
                 Err(_) => {
                     // A proxy is a process, and too dear to have thousands of.
@@ -180,7 +180,7 @@ impl Dialler {
                 Err(error) => match (seen.refusal.get(), redials.next()) {
                     (Some(refusal), _) => return Err(refusal.clone()),
                     (None, Some(pause)) => tokio::time::sleep(pause).await,
-                    (None, None) => return Err(failure(Trouble::Handshake, error.to_string())),
+                    (None, None) => return Err(failure(FailureKind::Handshake, error.to_string())),
                 },
             }
         };
@@ -189,14 +189,14 @@ impl Dialler {
         timeout(deadline, login)
             .await
             .map_err(too_slow)?
-            .map_err(|why| Failure::new(hop, Trouble::LoginRejected, why))?;
+            .map_err(|why| Failure::new(hop, FailureKind::LoginRejected, why))?;
         tracing::debug!("logged in to {address} as {}", settings.user);
         Ok(Connection { handle, address, simulated: seen.simulated.get().is_some(), host_key: seen.key.get().cloned() })
     }
 }
 
 async fn settings(access: &SshAccess, hop: Hop) -> Result<Settings, Failure> {
-    Settings::of(access).await.map_err(|why| Failure::new(hop, Trouble::Unreachable, why))
+    Settings::of(access).await.map_err(|why| Failure::new(hop, FailureKind::Unreachable, why))
 }
 
 impl Connection {
@@ -211,9 +211,9 @@ impl Way {
         if let Proxy::Command(command) = proxy { Self::Command(command.clone()) } else { Self::Direct }
     }
 
-    pub async fn open(&self, to: &Address, hop: Hop, patience: Patience) -> Result<Box<dyn Stream>, Failure> {
+    pub async fn open(&self, to: &Address, hop: Hop, patience: Timeouts) -> Result<Box<dyn Stream>, Failure> {
         let from = if let Self::Through(jump) = self { format!(", from {}", jump.address) } else { String::new() };
-        let unreachable = |why: String| Failure::new(hop, Trouble::Unreachable, format!("{to}{from}: {why}"));
+        let unreachable = |why: String| Failure::new(hop, FailureKind::Unreachable, format!("{to}{from}: {why}"));
         let port = to.port.unwrap_or(22);
         let open = async {
             let stream: Box<dyn Stream> = match self {
@@ -231,7 +231,7 @@ impl Way {
                         }
                         Err(error) => {
                             let detail = format!("{} does not forward connections: {error}", jump.address);
-                            return Err(Failure::new(Hop::JumpHost, Trouble::NoForwarding, detail));
+                            return Err(Failure::new(Hop::JumpHost, FailureKind::NoForwarding, detail));
                         }
                     }
                 }

@@ -12,7 +12,7 @@ use super::known_hosts::Listed;
 use super::settings::Settings;
 use crate::config::access::{Address, Trust};
 use crate::config::source::read_limited;
-use crate::model::evidence::{Failure, Hop, Key, Trouble, Via};
+use crate::model::evidence::{Failure, FailureKind, Hop, Key, Via};
 use crate::store::Keyring;
 
 const SIMULATED: &[u8] = b"SSH-2.0-bringup-sim";
@@ -90,7 +90,7 @@ impl Verifier {
         let signer = certificate.map(Certificate::signature_key);
         if self.listed.revoked.iter().any(|revoked| [Some(data), signer].contains(&Some(revoked.key_data()))) {
             let detail = format!("{} shows {}, which known_hosts revokes", key.address, key.fingerprint);
-            return Err(Failure::new(self.hop, Trouble::KeyRefused, detail));
+            return Err(Failure::new(self.hop, FailureKind::KeyRefused, detail));
         }
         let is_listed = self.listed.keys.iter().any(|listed| listed.key_data() == data);
         if is_listed || certificate.is_some_and(|certificate| self.is_vouched_for(certificate)) {

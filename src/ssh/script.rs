@@ -11,7 +11,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 
 use super::dial::Connection;
 use super::frames::Frames;
-use crate::model::evidence::{End, Failure, Hop, Output, REDACTED, Trouble};
+use crate::model::evidence::{CommandEnd, CommandOutput, Failure, FailureKind, Hop, REDACTED};
 use crate::model::shell::quote;
 use crate::model::text::excerpt;
 
@@ -59,7 +59,7 @@ struct Shell {
 
 impl Script<'_> {
     /// A failure means that none of it ran. `Busy` means that the host gave no further channel.
-    pub async fn run(&self, connection: &Connection) -> Result<Vec<(String, Output)>, Failure> {
+    pub async fn run(&self, connection: &Connection) -> Result<Vec<(String, CommandOutput)>, Failure> {
         self.run_while(connection, |_, _| true).await
     }
 
@@ -68,10 +68,10 @@ impl Script<'_> {
         &self,
         connection: &Connection,
         goes_on: impl Fn(usize, bool) -> bool,
-    ) -> Result<Vec<(String, Output)>, Failure> {
+    ) -> Result<Vec<(String, CommandOutput)>, Failure> {
         let mut shell = self.start(connection).await?;
         let mut outputs = Vec::new();
-        let mut stuck: Option<End> = None;
+        let mut stuck: Option<CommandEnd> = None;
         for (number, job) in self.jobs.iter().enumerate() {
             if !goes_on(number, stuck.is_some()) {
                 break;
@@ -82,13 +82,13 @@ impl Script<'_> {
                 None => shell.next(self.deadline).await,
             };
             stuck = match &end {
-                End::Exited(_) => None,
-                End::TimedOut { .. } | End::TooLong => Some(End::HeldUpBy(job.id.clone())),
-                End::CutOff | End::HeldUpBy(_) => Some(end.clone()),
+                CommandEnd::Exited(_) => None,
+                CommandEnd::TimedOut { .. } | CommandEnd::TooLong => Some(CommandEnd::HeldUpBy(job.id.clone())),
+                CommandEnd::CutOff | CommandEnd::HeldUpBy(_) => Some(end.clone()),
             };
             tracing::debug!("{}: {end:?}", job.id);
             let (command, millis) = (job.command.into(), started.elapsed().as_millis() as u64);
-            let output = Output { command, at, millis, end, stdout: scrub(&stdout), stderr: scrub(&stderr) };
+            let output = CommandOutput { command, at, millis, end, stdout: scrub(&stdout), stderr: scrub(&stderr) };
             outputs.push((job.id.clone(), output));
         }
         _ = timeout(Duration::from_secs(1), shell.channel.close()).await;
@@ -98,7 +98,7 @@ impl Script<'_> {
     async fn start(&self, connection: &Connection) -> Result<Shell, Failure> {
         let failure = |trouble, detail: String| Failure::new(Hop::Host, trouble, detail);
         let mut random = [0; 12];
-        aws_lc_rs::rand::fill(&mut random).map_err(|_| failure(Trouble::Lost, "no random numbers".into()))?;
+        aws_lc_rs::rand::fill(&mut random).map_err(|_| failure(FailureKind::Lost, "no random numbers".into()))?;
         let mark = data_encoding::HEXLOWER.encode(&random);
         // The script goes in on stdin, so it reads the same under any login shell.
         let open = async {
@@ -109,18 +109,18 @@ impl Script<'_> {
         let channel = match timeout(self.deadline, open).await {
             Ok(Ok(channel)) => channel,
             Ok(Err(error @ russh::Error::ChannelOpenFailure(_))) => {
-                return Err(failure(Trouble::Busy, error.to_string()));
+                return Err(failure(FailureKind::Busy, error.to_string()));
             }
-            Ok(Err(error)) => return Err(failure(Trouble::Lost, error.to_string())),
-            Err(_) => return Err(failure(Trouble::Lost, format!("no shell in {} s", self.deadline.as_secs_f64()))),
+            Ok(Err(error)) => return Err(failure(FailureKind::Lost, error.to_string())),
+            Err(_) => return Err(failure(FailureKind::Lost, format!("no shell in {} s", self.deadline.as_secs_f64()))),
         };
         let mut shell = Shell { channel, stdout: Frames::new(&mark), stderr: Frames::new(&mark) };
         // The first piece is whatever the login itself printed.
         match shell.next(self.deadline).await {
-            (End::Exited(_), ..) => Ok(shell),
+            (CommandEnd::Exited(_), ..) => Ok(shell),
             (_, stdout, stderr) => {
                 let said = excerpt(&scrub(&format!("{stdout} {stderr}")));
-                Err(failure(Trouble::Handshake, format!("the login gave no shell; it printed: {said}")))
+                Err(failure(FailureKind::Handshake, format!("the login gave no shell; it printed: {said}")))
             }
         }
     }
@@ -150,22 +150,22 @@ end 0
 
 impl Shell {
     /// How the next command ended, and its two streams.
-    async fn next(&mut self, deadline: Duration) -> (End, String, String) {
+    async fn next(&mut self, deadline: Duration) -> (CommandEnd, String, String) {
         let until = Instant::now() + deadline;
         let end = loop {
             if let Some(frame) = self.stdout.closed.front().filter(|_| !self.stderr.closed.is_empty()) {
-                break frame.note.parse().map_or(End::CutOff, End::Exited);
+                break frame.note.parse().map_or(CommandEnd::CutOff, CommandEnd::Exited);
             }
             if self.stdout.size() + self.stderr.size() > LARGEST_OUTPUT {
                 let start = |frames: &mut Frames| frames.take().chars().take(KEPT_OF_ENDLESS).collect();
-                return (End::TooLong, start(&mut self.stdout), start(&mut self.stderr));
+                return (CommandEnd::TooLong, start(&mut self.stdout), start(&mut self.stderr));
             }
             match timeout_at(until, self.channel.wait()).await {
                 Ok(Some(ChannelMsg::Data { data })) => self.stdout.push(&data),
                 Ok(Some(ChannelMsg::ExtendedData { data, .. })) => self.stderr.push(&data),
-                Ok(Some(ChannelMsg::Close) | None) => break End::CutOff,
+                Ok(Some(ChannelMsg::Close) | None) => break CommandEnd::CutOff,
                 Ok(Some(_)) => {}
-                Err(_) => break End::TimedOut { seconds: deadline.as_secs_f64() },
+                Err(_) => break CommandEnd::TimedOut { seconds: deadline.as_secs_f64() },
             }
         };
         (end, self.stdout.take(), self.stderr.take())

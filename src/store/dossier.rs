@@ -5,19 +5,20 @@ use std::collections::{HashMap, HashSet};
 use super::file::Result;
 use super::{RunFolder, Store, in_order};
 use crate::acceptance::figures::Figures;
-use crate::checks::{Observed, Purpose, Run};
+use crate::checks::Observed;
 use crate::config::device::Device;
 use crate::model::evidence::{BmcEvidence, HostEvidence, Via};
 use crate::model::finding::{Finding, Report, Verdict};
 use crate::model::name::Name;
-use crate::report::dossier::{Dossier, Excerpt, FirmwareTally, History, MOST_WITNESSES};
+use crate::report::data::{Excerpt, FirmwareTally, History, MOST_WITNESSES, ReportData};
+use crate::run::{Purpose, Run};
 
 /// Past this, a page holds no more evidence.
 const MOST_EVIDENCE: usize = 8 << 20;
 const MOST_EXCERPTS: usize = 4;
 
 impl RunFolder {
-    pub fn dossier<'a>(&self, run: &'a Run, report: &'a Report, history: History) -> Result<Dossier<'a>> {
+    pub fn dossier<'a>(&self, run: &'a Run, report: &'a Report, history: History) -> Result<ReportData<'a>> {
         let (mut figures, mut excerpts, mut size) = (Figures::default(), indexmap::IndexMap::new(), 0);
         let (mut firmware, mut platforms, mut witnesses) = (FirmwareTally::default(), HashMap::new(), HashMap::new());
         self.each_last_observed(run, |device, observed| {
@@ -45,7 +46,7 @@ impl RunFolder {
                 own.extend((own.len() < MOST_EXCERPTS && !own.contains(&excerpt)).then_some(excerpt));
             }
         }
-        Ok(Dossier { run, report, firmware, figures, excerpts, is_cut: size >= MOST_EVIDENCE, history })
+        Ok(ReportData { run, report, firmware, figures, excerpts, is_cut: size >= MOST_EVIDENCE, history })
     }
 
     /// Each device as its last preflight saw it. A playbook may have none.

@@ -7,15 +7,16 @@ use jiff::Timestamp;
 
 use super::file::Result;
 use super::{RunFolder, Store};
-use crate::checks::{CHECKS, Observed, Purpose, Run, Wiring, leaves};
+use crate::checks::{CHECKS, Observed, Wiring, leaves};
 use crate::config::device::Device;
+use crate::history::{Handover, Measured};
 use crate::model::check::CheckId;
 use crate::model::finding::SkipReason;
 use crate::model::finding::{DeviceReport, Finding, Report, SharedFinding, Status, Verdict};
 use crate::model::name::Name;
 use crate::model::text::{list, printable};
-use crate::plan::journal::History;
-use crate::report::export::{Handover, Measured};
+use crate::plan::journal::ChangeHistory;
+use crate::run::{Purpose, Run};
 
 const MOST_NAMED: usize = 3;
 
@@ -119,7 +120,7 @@ impl Store {
     }
 
     fn settled<'a>(&self, mut it: Handover<'a>) -> Result<Handover<'a>> {
-        let history = History::new(&self.journal(&it.device.name).entries()?);
+        let history = ChangeHistory::new(&self.journal(&it.device.name).entries()?);
         let since = history.0.iter().rfind(|change| change.needs_new_preflight() && Some(change.touched) > it.checked);
         let doubt = match (&it.run, since) {
             (None, _) => Some("it has had no whole preflight".into()),

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::file::{self, Result};
 use crate::config::access::Trust;
 use crate::model::SCHEMA;
-use crate::model::evidence::{Failure, Hop, Key, Trouble, Via};
+use crate::model::evidence::{Failure, FailureKind, Hop, Key, Via};
 
 #[derive(Clone, Debug)]
 pub struct Keyring {
@@ -39,9 +39,9 @@ impl Keyring {
     /// Decides whether `key` may be given a password. `listed` is what `known_hosts` has instead.
     pub fn admit(&self, key: &Key, hop: Hop, trust: &Trust, listed: Option<&str>) -> std::result::Result<(), Failure> {
         let shown = format!("{} shows {}", key.address, key.fingerprint);
-        let refused = |why: String| Failure::new(hop, Trouble::KeyRefused, format!("{shown}, {why}"));
+        let refused = |why: String| Failure::new(hop, FailureKind::KeyRefused, format!("{shown}, {why}"));
         let acceptable = |failure: Failure| Failure { offered: Some(Box::new(key.clone())), ..failure };
-        let changed = |why: String| acceptable(Failure { trouble: Trouble::KeyChanged, ..refused(why) });
+        let changed = |why: String| acceptable(Failure { trouble: FailureKind::KeyChanged, ..refused(why) });
         let unchecked = |error: file::StoreError| refused(format!("which cannot be checked: {error}"));
         match trust {
             Trust::Insecure => return Ok(()),

@@ -5,10 +5,11 @@ use serde::de::DeserializeOwned;
 
 use super::RunFolder;
 use super::file::Result;
-use crate::checks::{Judge, Observed, Run};
+use crate::checks::{Judge, Observed};
 use crate::config::device::Device;
-use crate::model::evidence::{Evidence, Failure, Trouble, Via};
+use crate::model::evidence::{Evidence, Failure, FailureKind, Via};
 use crate::model::finding::Report;
+use crate::run::Run;
 
 /// How many devices' facts are held at once.
 pub const BATCH: usize = 256;
@@ -28,7 +29,7 @@ impl RunFolder {
         if !run.selection.visits(device, via) {
             return Ok(None);
         }
-        let unsaved = || Failure::new(via.hop(), Trouble::Interrupted, "no evidence was saved");
+        let unsaved = || Failure::new(via.hop(), FailureKind::Interrupted, "no evidence was saved");
         Ok(Some(self.evidence(&device.name, via)?.unwrap_or_else(|| Evidence::failed(run.started, unsaved()))))
     }
 }

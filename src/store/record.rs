@@ -11,11 +11,12 @@ use serde_json::Value;
 
 use super::archive::{self, Members};
 use super::{RunFolder, file, signature};
-use crate::checks::{Remarks, Run};
+use crate::history::Annotations;
 use crate::model::SCHEMA;
 use crate::model::finding::{Report, Verdict};
 use crate::model::text::sha256;
 use crate::report::summary::marks;
+use crate::run::Run;
 
 pub const LARGEST_RECORD: u64 = 2 << 30;
 const MANIFEST: &str = "manifest.json";
@@ -54,7 +55,7 @@ pub struct Record {
 pub struct Contents<'a> {
     pub folder: &'a RunFolder,
     pub run: &'a Run,
-    pub remarks: &'a Remarks,
+    pub remarks: &'a Annotations,
     pub report: &'a Report,
     pub page: String,
 }
@@ -124,7 +125,7 @@ impl Record {
     }
 
     /// Unpacks the evidence into an empty folder.
-    pub fn unpack(&self, into: &Path) -> Result<(RunFolder, Run, Remarks), String> {
+    pub fn unpack(&self, into: &Path) -> Result<(RunFolder, Run, Annotations), String> {
         fn needed<T: serde::de::DeserializeOwned>(folder: &Path, name: &str) -> Result<T, String> {
             file::read(&folder.join(name))
                 .map_err(|error| error.to_string())?

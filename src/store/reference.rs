@@ -11,15 +11,16 @@ use serde::{Deserialize, Serialize};
 use super::file::{self, Result};
 use super::observe::{BATCH, in_order};
 use super::{RunFolder, Store};
-use crate::checks::{Observed, Purpose, Run};
+use crate::checks::Observed;
 use crate::config::device::Device;
 use crate::config::playbook::Test;
 use crate::drift::{self, Before, Meant, Source, sources};
 use crate::model::SCHEMA;
 use crate::model::finding::{Finding, Report};
 use crate::model::name::Name;
-use crate::plan::journal::History;
+use crate::plan::journal::ChangeHistory;
 use crate::plan::{Goal, bios};
+use crate::run::{Purpose, Run};
 
 /// How many of a device's runs are searched for what the latest could not read.
 const MOST_RUNS: usize = 30;
@@ -98,7 +99,7 @@ impl Store {
             Ok(Search { device, now: sources(run, device, &seen), seen, before, since: run.started, runs_read: 0 })
         };
         let finish = |Search { device, seen, now, mut before, since, .. }| {
-            before.meant = meant(&History::new(&self.journal(&device.name).entries()?), since, run.started);
+            before.meant = meant(&ChangeHistory::new(&self.journal(&device.name).entries()?), since, run.started);
             before.accepted_in = accepted.get(&device.name).cloned();
             let saved = SavedBefore { schema: SCHEMA, before: &before };
             keep_in.iter().try_for_each(|folder| file::write(&folder.before_path(&device.name), &saved))?;
@@ -169,7 +170,7 @@ impl Search<'_> {
 }
 
 /// What the changes between two times set out to do. One that was left waiting for a boot counts whenever it was made.
-fn meant(history: &History, since: Timestamp, until: Timestamp) -> Vec<Meant> {
+fn meant(history: &ChangeHistory, since: Timestamp, until: Timestamp) -> Vec<Meant> {
     let mut meant = Vec::new();
     let is_between = |change: &&crate::plan::journal::Change| {
         (change.touched >= since || !change.staged().is_empty()) && change.began <= until

@@ -10,11 +10,13 @@ use serde::{Deserialize, Serialize};
 
 use super::file::{self, Result};
 use super::{RunFolder, SURVEYED, Store};
-use crate::checks::{Note, Observed, Remarks, Run, Slot, Turnover, Waiver};
+use crate::checks::Observed;
 use crate::config::device::Device;
 use crate::drift::{Sightings, sighted};
+use crate::history::{Annotations, Note, PartChange};
 use crate::model::SCHEMA;
 use crate::model::name::Name;
+use crate::run::{InventorySlot, Run, Waiver};
 
 #[derive(Serialize, Deserialize)]
 struct Tag {
@@ -115,13 +117,13 @@ impl Store {
         Ok(waiver.lapse(&self.turnovers(waiver.devices(&slots))?, &slots, at))
     }
 
-    fn turnovers<'a>(&self, devices: impl Iterator<Item = &'a Name>) -> Result<Vec<Turnover>> {
+    fn turnovers<'a>(&self, devices: impl Iterator<Item = &'a Name>) -> Result<Vec<PartChange>> {
         let each = devices.map(|device| file::read::<Sightings>(&self.sightings_path(device)));
         Ok(each.collect::<Result<Vec<_>>>()?.into_iter().flatten().flat_map(|seen| seen.turnovers).collect())
     }
 
     /// Those of the run's racks, as they stand at `at`.
-    pub fn remarks(&self, run: &Run, folder: &RunFolder, at: Timestamp) -> Result<Remarks> {
+    pub fn remarks(&self, run: &Run, folder: &RunFolder, at: Timestamp) -> Result<Annotations> {
         let racks: HashSet<&Name> = run.devices.iter().map(|device| &device.rack).collect();
         let places: HashSet<&Name> =
             run.devices.iter().map(|device| &device.name).chain(racks.iter().copied()).collect();
@@ -133,7 +135,8 @@ impl Store {
             .map(|(_, note)| note)
             .filter(|it| places.contains(&it.place))
             .collect();
-        let matters = |slot: &&Slot| racks.contains(&slot.rack) && (run.acceptance.is_some() || !waivers.is_empty());
+        let matters =
+            |slot: &&InventorySlot| racks.contains(&slot.rack) && (run.acceptance.is_some() || !waivers.is_empty());
         let turnovers = self.turnovers(run.slots.iter().filter(matters).map(|slot| &slot.name))?;
         let mut oldest = BTreeMap::new();
         let stages =
@@ -146,6 +149,6 @@ impl Store {
                 }
             }
         }
-        Ok(Remarks { schema: SCHEMA, at, waivers, notes, turnovers, oldest })
+        Ok(Annotations { schema: SCHEMA, at, waivers, notes, turnovers, oldest })
     }
 }

@@ -10,11 +10,11 @@ use serde::{Deserialize, Serialize};
 
 use super::Store;
 use super::file::{self, Result, StoreError};
-use crate::checks::Run;
 use crate::model::SCHEMA;
 use crate::model::evidence::{Evidence, Via};
 use crate::model::finding::{Report, Verdict};
 use crate::model::name::Name;
+use crate::run::Run;
 
 #[derive(Clone, Debug)]
 pub struct RunFolder {

@@ -6,15 +6,17 @@ use std::path::{Path, PathBuf};
 
 use super::RunFolder;
 use super::file::{self, Result, StoreError};
-use crate::acceptance::{Ledger, StageRecord};
-use crate::checks::{Acceptance, Observed, Purpose, Remarks, Run};
+use crate::acceptance::{AcceptanceState, StageRecord};
+use crate::checks::Observed;
 use crate::config::playbook::{Stage, Test};
+use crate::history::Annotations;
 use crate::model::check::CheckId;
 use crate::model::check_ids;
 use crate::model::evidence::{HostEvidence, Via};
 use crate::model::finding::{Finding, Report, Status};
 use crate::model::name::Name;
-use crate::model::trial::{Attempt, Boots, Watch};
+use crate::model::trial::{Attempt, BmcWatch, Boots};
+use crate::run::{Acceptance, Purpose, Run};
 
 /// The checks whose probes make the first look, and a soak's looks before and after its load.
 pub const SURVEYED: &[CheckId] = &[check_ids::GPU_RESPONDS, check_ids::HOST_MOUNTS];
@@ -60,11 +62,11 @@ impl RunFolder {
         Ok(attempts)
     }
 
-    pub fn save_watch(&self, device: &Name, watch: &Watch) -> Result<()> {
+    pub fn save_watch(&self, device: &Name, watch: &BmcWatch) -> Result<()> {
         file::write(&self.watch_path(device), watch)
     }
 
-    pub fn watch(&self, device: &Name) -> Result<Option<Watch>> {
+    pub fn watch(&self, device: &Name) -> Result<Option<BmcWatch>> {
         file::read(&self.watch_path(device))
     }
 
@@ -133,7 +135,7 @@ impl RunFolder {
 
     /// With each stage's attempts that passed.
     fn judge_stages(&self, run: &Run, acceptance: &Acceptance) -> Result<(Report, Vec<Vec<usize>>)> {
-        let mut ledger = Ledger::new(run, acceptance, Some(&self.surveyed(run)?));
+        let mut ledger = AcceptanceState::new(run, acceptance, Some(&self.surveyed(run)?));
         let good = acceptance.playbook.stages.iter().map(|stage| Ok(ledger.add(stage, self.record(run, stage)?)));
         let good = good.collect::<Result<_>>()?;
         Ok((ledger.report(), good))
@@ -141,7 +143,7 @@ impl RunFolder {
 
     /// Copies what passed or is waived in an earlier run, so that only the rest is run again. Preflights always are,
     /// and so is whatever a replaced part took part in.
-    pub fn inherit(&self, earlier: &Self, run: &Run, acceptance: &Acceptance, remarks: &Remarks) -> Result<()> {
+    pub fn inherit(&self, earlier: &Self, run: &Run, acceptance: &Acceptance, remarks: &Annotations) -> Result<()> {
         let replaced = remarks.replaced(run);
         let replaced: Vec<_> = run.slots.iter().filter(|slot| replaced.contains(&slot.name)).collect();
         let is_void = |nodes: &[Name]| replaced.iter().any(|slot| slot.took_part(nodes, run));

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use indexmap::IndexMap;
 
 use super::{no_such_port, switch_of};
-use crate::checks::{Observed, Run};
+use crate::checks::Observed;
 use crate::config::cabling::{End, key, same_device};
 use crate::config::device::Device;
 use crate::config::ports::{LinkLayer, PortUse};
@@ -15,6 +15,7 @@ use crate::facts::host::network::Port;
 use crate::model::name::{Name, Role};
 use crate::model::reading::{Reading, Unread};
 use crate::model::units::Gbps;
+use crate::run::Run;
 
 pub struct Wire {
     /// As the host names it, or as the plan does if the host has none such.

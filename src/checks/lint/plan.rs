@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
-use crate::config::cabling::{Plan, key};
+use crate::config::cabling::{CablingPlan, key};
 use crate::config::inventory::Inventory;
 use crate::config::problem::{Place, Problem};
 use crate::model::name::Role;
@@ -21,7 +21,7 @@ pub struct Tally {
     pub links_by_speed: IndexMap<String, usize>,
 }
 
-pub fn plan(plan: &Plan) -> (Tally, Vec<Problem>) {
+pub fn plan(plan: &CablingPlan) -> (Tally, Vec<Problem>) {
     let (mut problems, mut used) = (plan.problems.clone(), HashMap::new());
     let mut racks: IndexMap<String, IndexMap<&String, &Place>> = IndexMap::new();
     for (near, far, link) in plan.sides() {
@@ -68,7 +68,7 @@ pub fn plan(plan: &Plan) -> (Tally, Vec<Problem>) {
     )
 }
 
-pub fn plan_against(plan: &Plan, inventory: &Inventory) -> Option<Problem> {
+pub fn plan_against(plan: &CablingPlan, inventory: &Inventory) -> Option<Problem> {
     let planned: HashSet<String> = plan.sides().map(|(near, ..)| key(&near.device)).collect();
     let hosts = inventory.devices.iter().filter(|device| device.role == Role::Compute);
     let lacking: Vec<_> =

@@ -14,7 +14,7 @@ use serde_json::json;
 use crate::cli::collect::stop_on_signal;
 use crate::cli::context::{Context, read_baseline};
 use crate::cli::installs::Installs;
-use crate::cli::{Error, Exit, Outcome};
+use crate::cli::{CommandResult, Error, Exit};
 use crate::config::baseline::Baseline;
 use crate::config::provision::Arch;
 use crate::config::provision::image::{Image, Installer};
@@ -56,7 +56,7 @@ pub struct Args {
     installer_only: bool,
 }
 
-pub async fn run(args: Args, context: &Context) -> Outcome {
+pub async fn run(args: Args, context: &Context) -> CommandResult {
     let inventory = context.inventory()?;
     let installs = Installs::new(&inventory)?;
     let image = Arc::new(installs.images.image(&args.image)?);

@@ -4,7 +4,7 @@ pub mod build;
 pub mod render;
 pub mod serve;
 
-use super::Outcome;
+use super::CommandResult;
 use super::context::Context;
 
 #[derive(clap::Subcommand)]
@@ -17,7 +17,7 @@ pub enum Command {
     Serve(serve::Args),
 }
 
-pub async fn run(command: Command, context: &Context) -> Outcome {
+pub async fn run(command: Command, context: &Context) -> CommandResult {
     match command {
         Command::Render(args) => render::run(args, context).await,
         Command::Build(args) => build::run(args, context).await,

@@ -10,7 +10,7 @@ use similar::TextDiff;
 
 use crate::cli::context::{Context, Targets};
 use crate::cli::installs::{self, Installs, Macs};
-use crate::cli::{Error, Exit, Outcome, collect};
+use crate::cli::{CommandResult, Error, Exit, collect};
 use crate::config::provision::media::columns;
 use crate::config::provision::word::Port;
 use crate::config::source::read_limited;
@@ -41,7 +41,7 @@ pub struct Args {
     options: collect::Options,
 }
 
-pub async fn run(args: Args, context: &Context) -> Outcome {
+pub async fn run(args: Args, context: &Context) -> CommandResult {
     let folder = context.output.as_deref().ok_or_else(|| Error::Usage("give -o the folder to render into".into()))?;
     let (inventory, earlier) = (context.inventory()?, rendered_in(folder)?);
     let installs = Installs::new(&inventory)?;

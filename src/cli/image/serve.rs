@@ -7,7 +7,7 @@ use crate::cli::collect::{self, stop_on_signal};
 use crate::cli::context::{Context, Targets};
 use crate::cli::installs::{Installs, Listening, Macs, bind};
 use crate::cli::progress::{self, say};
-use crate::cli::{Error, Exit, Outcome};
+use crate::cli::{CommandResult, Error, Exit};
 use crate::config::device::Device;
 use crate::model::SCHEMA;
 use crate::model::text::count;
@@ -29,7 +29,7 @@ pub struct Args {
     options: collect::Options,
 }
 
-pub async fn run(args: Args, context: &Context) -> Outcome {
+pub async fn run(args: Args, context: &Context) -> CommandResult {
     let (inventory, is_for_all) = (context.inventory()?, args.targets.is_empty());
     let (installs, is_simulated) = (Installs::new(&inventory)?, inventory.simulator.is_some());
     let mut devices = installs.hosts(&Targets::or_all(args.targets, args.exclude))?;

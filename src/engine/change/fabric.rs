@@ -4,14 +4,15 @@ use futures::future::join_all;
 
 use super::line::ask_host;
 use super::{Changer, Wait};
-use crate::checks::{Observed, Run, judge};
+use crate::checks::{Observed, judge};
 use crate::model::finding::Status;
 use crate::model::name::Role;
 use crate::model::range::fold;
-use crate::plan::{FabricFinding, Plan, Questions};
+use crate::plan::{ChangePlan, FabricFinding, Questions};
+use crate::run::Run;
 
 impl Changer<'_> {
-    pub(super) async fn judge_fabrics(&self, plan: &mut Plan) {
+    pub(super) async fn judge_fabrics(&self, plan: &mut ChangePlan) {
         for (names, was_changed) in plan.level_fabrics(self.order) {
             let mut run = self.order.run.narrowed(&["nvlink"]);
             run.devices.retain(|device| names.contains(&device.name) && device.role != Role::PowerShelf);

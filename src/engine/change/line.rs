@@ -10,15 +10,15 @@ use super::Changer;
 use crate::config::access::BmcAccess;
 use crate::config::device::Device;
 use crate::facts::bmc::ROOT;
-use crate::facts::bmc::panel::{Panel, consult};
-use crate::model::evidence::{BmcEvidence, Exchange, Failure, Hop, Reply, Trouble, Via};
+use crate::facts::bmc::controls::{BmcControls, consult};
+use crate::model::evidence::{BmcEvidence, Exchange, Failure, FailureKind, Hop, Reply, Via};
 use crate::model::reading::Reading;
-use crate::plan::{Host, Moment, Order, Outcome, Questions, Sight};
+use crate::plan::{ChangeOutcome, ChangeRequest, DeviceSnapshot, Host, Moment, Questions};
 use crate::redfish::{self, Client, Credentials, Http, REQUESTS_AT_ONCE};
 
-pub struct Line<'a> {
+pub struct BmcSession<'a> {
     engine: &'a Engine,
-    order: &'a Order<'a>,
+    order: &'a ChangeRequest<'a>,
     pub device: &'a Device,
     access: &'a BmcAccess,
     pub http: &'a Http,
@@ -33,22 +33,24 @@ impl Changer<'_> {
         &self,
         device: &Device,
         password: Option<&SecretString>,
-        work: impl AsyncFnOnce(&mut Line<'_>) -> Result<T, Outcome>,
-    ) -> Result<T, Outcome> {
+        work: impl AsyncFnOnce(&mut BmcSession<'_>) -> Result<T, ChangeOutcome>,
+    ) -> Result<T, ChangeOutcome> {
         let (engine, order) = (self.engine, self.order);
-        let access =
-            device.bmc.as_ref().ok_or_else(|| Outcome::refused("the inventory gives no bmc address", "add it"))?;
+        let access = device
+            .bmc
+            .as_ref()
+            .ok_or_else(|| ChangeOutcome::refused("the inventory gives no bmc address", "add it"))?;
         let (_tunnel, http) = bmc::dial(engine, device, access).await?;
         let password = password.or(engine.passwords.get(access.password.as_ref()));
         let credentials = access.user.as_deref().zip(password).map(|(user, password)| Credentials { user, password });
-        let mut line = Line { engine, order, device, access, http: &http, credentials, client: None };
+        let mut line = BmcSession { engine, order, device, access, http: &http, credentials, client: None };
         let outcome = work(&mut line).await;
         line.hang_up().await;
         outcome
     }
 }
 
-impl<'a> Line<'a> {
+impl<'a> BmcSession<'a> {
     pub async fn client(&mut self) -> Result<&(Client<'a>, Exchange), Failure> {
         let client = match self.client.take() {
             Some(client) => client,
@@ -66,7 +68,7 @@ impl<'a> Line<'a> {
         rejections.get(&login).cloned().map_or(Ok(()), Err)?;
         let client = Client::log_in(self.http, greeting.body(), self.credentials).await.inspect_err(|failure| {
             rejections
-                .extend((is_shared && failure.trouble == Trouble::LoginRejected).then(|| (login, failure.clone())));
+                .extend((is_shared && failure.trouble == FailureKind::LoginRejected).then(|| (login, failure.clone())));
         })?;
         Ok((client, greeting))
     }
@@ -87,7 +89,11 @@ impl<'a> Line<'a> {
     }
 
     /// Answers `question` from what the device shows now. The BMC is read last, so that its word is the freshest.
-    pub async fn look<T>(&mut self, moment: Moment<'_>, question: impl Fn(&Sight<'_>) -> T) -> Result<T, Failure> {
+    pub async fn look<T>(
+        &mut self,
+        moment: Moment<'_>,
+        question: impl Fn(&DeviceSnapshot<'_>) -> T,
+    ) -> Result<T, Failure> {
         let host = ask_host(self.engine, self.device, &Questions::at(moment, self.order, self.device)).await;
         let (engine, order, device) = (self.engine, self.order, self.device);
         let is_patient = !matches!(moment, Moment::After(_));
@@ -97,7 +103,9 @@ impl<'a> Line<'a> {
         evidence.records.extend(root.body()["Chassis"].is_object().then(|| (ROOT.into(), root.clone())));
         let reading = async {
             loop {
-                let sight = |bmc: Reading<&Panel<'_>>| question(&Sight { order, device, bmc, host: host.as_ref() });
+                let sight = |bmc: Reading<&BmcControls<'_>>| {
+                    question(&DeviceSnapshot { order, device, bmc, host: host.as_ref() })
+                };
                 let (answer, wanted) = consult(&evidence, order.run.subject(device), sight);
                 if wanted.is_empty() {
                     return Ok(answer);
@@ -110,7 +118,7 @@ impl<'a> Line<'a> {
                 evidence.records.extend(replies);
             }
         };
-        let too_slow = |_| Err(Failure::new(Hop::Bmc, Trouble::Lost, "it was not read in time; raise --timeout"));
+        let too_slow = |_| Err(Failure::new(Hop::Bmc, FailureKind::Lost, "it was not read in time; raise --timeout"));
         let reading = async { tokio::time::timeout(engine.patience.visit(), reading).await.unwrap_or_else(too_slow) };
         let answer = engine.unless_stopped(Via::Bmc, reading).await;
         let is_logged_out = evidence.records.values().any(|it| matches!(it.reply, Reply::Http { status: 401, .. }));
@@ -128,5 +136,5 @@ pub async fn ask_host(engine: &Engine, device: &Device, questions: &Questions) -
 
 /// Whether waiting may cure it. A password is never sent again after it was rejected.
 pub fn may_pass(failure: &Failure) -> bool {
-    matches!(failure.trouble, Trouble::Unreachable | Trouble::Handshake | Trouble::Busy | Trouble::Lost)
+    matches!(failure.trouble, FailureKind::Unreachable | FailureKind::Handshake | FailureKind::Busy | FailureKind::Lost)
 }

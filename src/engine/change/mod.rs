@@ -18,7 +18,7 @@ use futures::future::join_all;
 use jiff::Timestamp;
 use tokio::sync::Mutex;
 
-use self::line::Line;
+use self::line::BmcSession;
 pub use self::line::ask_host;
 pub use self::password::NewPassword;
 pub use self::survey::Draft;
@@ -30,12 +30,12 @@ use crate::model::event::Event;
 use crate::model::name::Name;
 use crate::model::range::fold;
 use crate::plan::journal::{self, Entry};
-use crate::plan::{Goal, Intent, Kind, Order, Outcome, Plan, Standing, Work};
+use crate::plan::{ChangeOutcome, ChangePlan, ChangeRequest, ChangeStatus, DevicePlan, Goal, Intent, Kind};
 use crate::store::StoreError;
 
 pub struct Changer<'a> {
     engine: &'a Engine,
-    pub order: &'a Order<'a>,
+    pub order: &'a ChangeRequest<'a>,
     /// The least time between two power-ons in one rack.
     pub stagger: Duration,
     /// False where the change is part of something that has its own progress.
@@ -57,13 +57,13 @@ struct Rack {
 
 /// One device's work, with the change that it is journalled under.
 struct Turn<'t> {
-    work: &'t mut Work,
+    work: &'t mut DevicePlan,
     change: &'t str,
     rollout: &'t str,
 }
 
 impl<'a> Changer<'a> {
-    pub fn new(engine: &'a Engine, order: &'a Order<'a>) -> Self {
+    pub fn new(engine: &'a Engine, order: &'a ChangeRequest<'a>) -> Self {
         let devices = &order.run.devices;
         Self {
             engine,
@@ -87,7 +87,7 @@ impl<'a> Changer<'a> {
     }
 
     /// `budget` is how many devices of a rollout may end badly before the rest are left alone.
-    pub async fn carry_out(&self, plan: &mut Plan, budget: usize) {
+    pub async fn carry_out(&self, plan: &mut ChangePlan, budget: usize) {
         // So that a run which dies between two waves is known to be unfinished.
         for work in plan.devices.iter_mut().filter(|work| work.is_planned() && self.order.intent.leaves_no_mark()) {
             _ = self.enter(&mut Turn { work, change: &plan.change, rollout: &plan.rollout }, None);
@@ -95,7 +95,7 @@ impl<'a> Changer<'a> {
         for index in 0..plan.waves.len() {
             plan.hold_back(index, self.order, budget);
             let (kind, names) = (plan.waves[index].kind, HashSet::<Name>::from_iter(plan.waves[index].devices.clone()));
-            let members: Vec<&mut Work> =
+            let members: Vec<&mut DevicePlan> =
                 plan.devices.iter_mut().filter(|work| work.is_planned() && names.contains(&work.name)).collect();
             if self.engine.stop.is_cancelled() || members.is_empty() {
                 continue;
@@ -108,7 +108,7 @@ impl<'a> Changer<'a> {
             let turns = members.into_iter().map(|work| Turn { work, change: &plan.change, rollout: &plan.rollout });
             join_all(turns.map(|turn| self.take_turn(turn, kind))).await;
         }
-        let untouched = Outcome::new(Standing::Skipped, "the run was stopped first", "run the command again");
+        let untouched = ChangeOutcome::new(ChangeStatus::Skipped, "the run was stopped first", "run the command again");
         plan.stop(|_| true, &untouched);
         if self.order.is_firmware() && !self.engine.stop.is_cancelled() {
             self.judge_fabrics(plan).await;
@@ -128,7 +128,8 @@ impl<'a> Changer<'a> {
             Ok(()) if turn.work.remaining().is_empty() => turn.work.finish(),
             Ok(()) => {}
         }
-        if (self.order.intent, kind, turn.work.outcome.status) == (Intent::Provision, Kind::Canary, Standing::Done) {
+        if (self.order.intent, kind, turn.work.outcome.status) == (Intent::Provision, Kind::Canary, ChangeStatus::Done)
+        {
             self.try_the_image(device, turn.work).await;
         }
         if !turn.work.is_planned() {
@@ -143,7 +144,12 @@ impl<'a> Changer<'a> {
         self.show(Event::TrialEnded);
     }
 
-    async fn take_steps(&self, line: &mut Line<'_>, turn: &mut Turn<'_>, until: usize) -> Result<(), Outcome> {
+    async fn take_steps(
+        &self,
+        line: &mut BmcSession<'_>,
+        turn: &mut Turn<'_>,
+        until: usize,
+    ) -> Result<(), ChangeOutcome> {
         while turn.work.next < until {
             // Supplies need a moment to drain, and some machines hang without it.
             let follows_off =
@@ -162,7 +168,7 @@ impl<'a> Changer<'a> {
         Ok(())
     }
 
-    fn reached(&self, turn: &mut Turn<'_>) -> Result<(), Outcome> {
+    fn reached(&self, turn: &mut Turn<'_>) -> Result<(), ChangeOutcome> {
         let step = turn.work.next;
         self.enter(turn, journal::Event::Reached { step, what: turn.work.steps[step].what.clone() })?;
         (turn.work.next, turn.work.sent) = (step + 1, None);
@@ -170,7 +176,7 @@ impl<'a> Changer<'a> {
     }
 
     /// Nothing is done that cannot be journalled, except a forced power-off.
-    fn enter(&self, turn: &mut Turn<'_>, event: impl Into<Option<journal::Event>>) -> Result<(), Outcome> {
+    fn enter(&self, turn: &mut Turn<'_>, event: impl Into<Option<journal::Event>>) -> Result<(), ChangeOutcome> {
         let work = &mut *turn.work;
         let beginning =
             (!std::mem::replace(&mut work.is_begun, true)).then(|| work.beginning(self.order, turn.rollout));
@@ -181,13 +187,13 @@ impl<'a> Changer<'a> {
         written.or_else(|error| self.cannot_record(error))
     }
 
-    fn cannot_record(&self, error: StoreError) -> Result<(), Outcome> {
+    fn cannot_record(&self, error: StoreError) -> Result<(), ChangeOutcome> {
         _ = self.trouble.set(error);
         if self.order.is_forced_off() {
             return Ok(());
         }
         self.engine.stop.cancel();
-        Err(Outcome::unknown(
+        Err(ChangeOutcome::unknown(
             "it was left, because bringup cannot keep its records",
             "mend that, and run the command again",
         ))

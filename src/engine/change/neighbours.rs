@@ -10,20 +10,21 @@ use super::{Changer, Wait};
 use crate::config::device::Device;
 use crate::model::name::{Name, Role};
 use crate::model::reading::Unread;
-use crate::plan::{self, Moment, Outcome, Plan, Questions, Sight, Work};
+use crate::plan::{self, ChangeOutcome, ChangePlan, DevicePlan, DeviceSnapshot, Moment, Questions};
 
 /// The last look at a rack, which the devices of one wave share.
 pub struct Asked {
     at: Instant,
     role: Role,
-    refusal: Option<Outcome>,
+    refusal: Option<ChangeOutcome>,
 }
 
 impl Changer<'_> {
-    pub(super) async fn heed_neighbours(&self, plan: &mut Plan) {
+    pub(super) async fn heed_neighbours(&self, plan: &mut ChangePlan) {
         // A write that is out is seen through, and what follows it is checked when its turn comes.
-        let is_ahead =
-            |work: &Work| work.sent.is_none() && work.remaining().iter().any(|step| step.goal.disturbs_the_host());
+        let is_ahead = |work: &DevicePlan| {
+            work.sent.is_none() && work.remaining().iter().any(|step| step.goal.disturbs_the_host())
+        };
         let groups: IndexSet<(Name, Role)> =
             plan.planned().filter(|work| is_ahead(work)).map(|work| (work.rack.clone(), work.role)).collect();
         for (rack, role) in groups {
@@ -33,7 +34,7 @@ impl Changer<'_> {
         }
     }
 
-    pub(super) async fn may_take_down(&self, device: &Device) -> Result<(), Outcome> {
+    pub(super) async fn may_take_down(&self, device: &Device) -> Result<(), ChangeOutcome> {
         if device.role == Role::Compute {
             return Ok(());
         }
@@ -50,7 +51,7 @@ impl Changer<'_> {
         last.insert(asked).refusal.clone().map_or(Ok(()), Err)
     }
 
-    async fn ask_neighbours(&self, rack: &Name, role: Role) -> Option<Outcome> {
+    async fn ask_neighbours(&self, rack: &Name, role: Role) -> Option<ChangeOutcome> {
         let asked = plan::neighbours(self.order, rack, role)
             .map(async |device| self.stands_in_the_way(device, role).await.then_some(&device.name));
         plan::hindrance(role, &join_all(asked).await.into_iter().flatten().collect::<Vec<_>>())
@@ -65,6 +66,6 @@ impl Changer<'_> {
         }
         let host = ask_host(self.engine, device, &Questions::at(Moment::Neighbour, self.order, device)).await;
         let bmc = Err(Unread::new("the BMC was not asked"));
-        plan::stands_in_the_way(&Sight { order: self.order, device, bmc, host: host.as_ref() }, role)
+        plan::stands_in_the_way(&DeviceSnapshot { order: self.order, device, bmc, host: host.as_ref() }, role)
     }
 }

@@ -7,9 +7,9 @@ use secrecy::{ExposeSecret, SecretString};
 
 use super::{Changer, Turn, Wait};
 use crate::config::device::Device;
-use crate::model::evidence::{Failure, Trouble};
-use crate::plan::journal::{History, Reception, Witness};
-use crate::plan::{self, Goal, Moment, Outcome, Standing, Work};
+use crate::model::evidence::{Failure, FailureKind};
+use crate::plan::journal::{ChangeHistory, PreWriteState, Reception};
+use crate::plan::{self, ChangeOutcome, ChangeStatus, DevicePlan, Goal, Moment};
 use crate::store::create_password;
 
 pub enum NewPassword {
@@ -19,13 +19,13 @@ pub enum NewPassword {
 }
 
 impl Changer<'_> {
-    pub(super) async fn plan_password(&self, device: &Device, history: &History) -> Work {
+    pub(super) async fn plan_password(&self, device: &Device, history: &ChangeHistory) -> DevicePlan {
         let old = self.engine.passwords.get(device.bmc.as_ref().and_then(|bmc| bmc.password.as_ref()));
         let new = match self.new_passwords.get(&device.name) {
             Some(NewPassword::Known(new)) if old.is_some_and(|old| old.expose_secret() == new.expose_secret()) => {
-                return Work::ended(
+                return DevicePlan::ended(
                     device,
-                    Outcome::refused("the new password is the old one", "check --from and --to"),
+                    ChangeOutcome::refused("the new password is the old one", "check --from and --to"),
                 );
             }
             Some(NewPassword::Known(new)) => Some(new),
@@ -35,9 +35,12 @@ impl Changer<'_> {
             Some(new) => Some(self.try_password(device, Some(new), history).await),
             None => None,
         };
-        let is_done = |work: Work| Work {
+        let is_done = |work: DevicePlan| DevicePlan {
             is_simulated: work.is_simulated,
-            ..Work::ended(device, Outcome::saying(Standing::Unchanged, "it has the new password already"))
+            ..DevicePlan::ended(
+                device,
+                ChangeOutcome::saying(ChangeStatus::Unchanged, "it has the new password already"),
+            )
         };
         let was_sent = history
             .0
@@ -49,12 +52,12 @@ impl Changer<'_> {
         }
         match self.try_password(device, None, history).await {
             Ok(work) => work,
-            Err(Ok(failure)) if failure.trouble == Trouble::PasswordExpired => Work::locked_out(device),
-            Err(Ok(failure)) if failure.trouble == Trouble::LoginRejected && !was_sent => match has_new().await {
+            Err(Ok(failure)) if failure.trouble == FailureKind::PasswordExpired => DevicePlan::locked_out(device),
+            Err(Ok(failure)) if failure.trouble == FailureKind::LoginRejected && !was_sent => match has_new().await {
                 Some(Ok(work)) => is_done(work),
-                _ => Work::ended(device, failure.into()),
+                _ => DevicePlan::ended(device, failure.into()),
             },
-            Err(failure) => Work::ended(device, failure.map_or_else(|outcome| outcome, Outcome::from)),
+            Err(failure) => DevicePlan::ended(device, failure.map_or_else(|outcome| outcome, ChangeOutcome::from)),
         }
     }
 
@@ -62,25 +65,26 @@ impl Changer<'_> {
         &self,
         device: &Device,
         password: Option<&SecretString>,
-        history: &History,
-    ) -> Result<Work, Result<Failure, Outcome>> {
+        history: &ChangeHistory,
+    ) -> Result<DevicePlan, Result<Failure, ChangeOutcome>> {
         let tried = self.on_line(device, password, async |line| {
-            let planned =
-                line.look(Moment::Planning, |sight| sight.panel().map(|_| Work::plan(sight, history, None))).await;
+            let planned = line
+                .look(Moment::Planning, |sight| sight.panel().map(|_| DevicePlan::plan(sight, history, None)))
+                .await;
             let is_simulated = line.http.is_simulated();
-            planned.map_or_else(|failure| Ok(Err(failure)), |work| Ok(Ok(Work { is_simulated, ..work? })))
+            planned.map_or_else(|failure| Ok(Err(failure)), |work| Ok(Ok(DevicePlan { is_simulated, ..work? })))
         });
         tried.await.map_err(Err)?.map_err(Ok)
     }
 
-    pub(super) async fn change_password(&self, device: &Device, turn: &mut Turn<'_>) -> Result<(), Outcome> {
+    pub(super) async fn change_password(&self, device: &Device, turn: &mut Turn<'_>) -> Result<(), ChangeOutcome> {
         let new = match self.new_passwords.get(&device.name) {
             Some(NewPassword::Known(new)) => new.clone(),
             Some(NewPassword::ToMake(path)) => match create_password(path) {
                 Ok(new) => new,
                 Err(error) => return self.cannot_record(error),
             },
-            None => return Err(Outcome::refused("it has no new password", "give --to")),
+            None => return Err(ChangeOutcome::refused("it has no new password", "give --to")),
         };
         let serial = turn.work.serial.clone();
         let set = self.on_line(device, None, async |line| {
@@ -88,21 +92,21 @@ impl Changer<'_> {
                 .look(Moment::Before(&Goal::Password), |sight| plan::guard(&Goal::Password, sight, serial.as_deref()))
                 .await
             {
-                Err(failure) if failure.trouble == Trouble::PasswordExpired => {}
+                Err(failure) if failure.trouble == FailureKind::PasswordExpired => {}
                 guarded => _ = guarded??,
             }
             let (client, root, user) = line.log_in_to_change_password().await?;
             let account = client
                 .own_account(root, user)
                 .await
-                .map_err(|why| Outcome::failed(why, "change it in the BMC's web page"))?;
-            self.enter_sending(turn, Witness::default())?;
+                .map_err(|why| ChangeOutcome::failed(why, "change it in the BMC's web page"))?;
+            self.enter_sending(turn, PreWriteState::default())?;
             self.tell(device, "set the new password".into(), true);
             let reception = client.set_password(&account, &new).await;
             self.enter_answer(turn, reception.clone()).and(Ok(reception))
         });
         if let Reception::Rejected(why) = set.await? {
-            return Err(Outcome::failed(
+            return Err(ChangeOutcome::failed(
                 format!("the BMC keeps its old password: {why}"),
                 "see its rules for passwords",
             ));
@@ -121,11 +125,11 @@ impl Changer<'_> {
                 "the new password was sent, and is not proven: {}",
                 outcome.message.into_iter().collect::<String>()
             );
-            Outcome::unknown(why, "keep both passwords, and run the command again, which tries each once")
+            ChangeOutcome::unknown(why, "keep both passwords, and run the command again, which tries each once")
         })?;
         self.reached(turn)?;
-        identity.map(drop).map_err(|refusal| Outcome {
-            status: Standing::Failed,
+        identity.map(drop).map_err(|refusal| ChangeOutcome {
+            status: ChangeStatus::Failed,
             message: refusal.message.map(|why| format!("the password is changed, but {why}")),
             ..refusal
         })

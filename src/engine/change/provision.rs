@@ -4,50 +4,51 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
-use super::line::{Line, ask_host};
+use super::line::{BmcSession, ask_host};
 use super::{Changer, Turn, Wait};
-use crate::checks::{CHECKS, Check, Observed, Selection, judge_alone};
+use crate::checks::{CHECKS, Check, Observed, judge_alone};
 use crate::config::access::{SshAccess, Trust};
 use crate::config::device::Device;
 use crate::engine::host;
 use crate::facts::host::{dmi, read};
 use crate::model::check::CheckId;
-use crate::model::evidence::{Failure, Hop, Trouble};
+use crate::model::evidence::{Failure, FailureKind, Hop};
 use crate::model::finding::Status;
 use crate::model::units::Seconds;
-use crate::plan::journal::{Event, Reception, Witness};
+use crate::plan::journal::{Event, PreWriteState, Reception};
 use crate::plan::provision::{Arming, Install, Phase, Stage, watch};
-use crate::plan::{Moment, Outcome, Progress, Questions, Standing, Work};
+use crate::plan::{ChangeOutcome, ChangeStatus, DevicePlan, Moment, Progress, Questions};
+use crate::run::Selection;
 use crate::store::StoreError;
 
 /// However fast the simulator's clock runs, its nodes need real time to fetch.
 const LEAST_STALL: Duration = Duration::from_secs(8);
 
 impl Changer<'_> {
-    pub(super) fn arm(&self, turn: &mut Turn<'_>, install: &Install) -> Result<(), Outcome> {
+    pub(super) fn arm(&self, turn: &mut Turn<'_>, install: &Install) -> Result<(), ChangeOutcome> {
         let Some(Ok(job)) = self.order.jobs.get(&turn.work.name) else { return Err(not_armed()) };
         let (device, change) = (turn.work.name.clone(), turn.work.resumes.as_deref().unwrap_or(turn.change).into());
         let arming = Arming::new(device, change, install.serials.clone(), job.parcel.clone(), Timestamp::now());
-        self.enter_sending(turn, Witness::default())?;
+        self.enter_sending(turn, PreWriteState::default())?;
         self.kept(self.engine.store.armings().put(&arming))?;
         self.enter_answer(turn, Reception::Accepted { task: None })
     }
 
     /// A node is armed only for as long as someone follows it.
-    pub(super) fn disarm(&self, work: &Work) {
+    pub(super) fn disarm(&self, work: &DevicePlan) {
         let armings = self.engine.store.armings();
         _ = self.kept(match work.outcome.status {
-            Standing::Done => armings.remove(&work.name),
+            ChangeStatus::Done => armings.remove(&work.name),
             _ => armings.update(&work.name, |arming| arming.is_withdrawn = true).map(drop),
         });
     }
 
     pub(super) async fn follow(
         &self,
-        line: &mut Line<'_>,
+        line: &mut BmcSession<'_>,
         turn: &mut Turn<'_>,
         phase: Phase,
-    ) -> Result<Option<String>, Outcome> {
+    ) -> Result<Option<String>, ChangeOutcome> {
         let (device, armings) = (line.device, self.engine.store.armings());
         let (mut wait, mut since, mut last) = (Wait::new(self.engine), Instant::now(), None);
         let mut has_erased = false;
@@ -103,9 +104,9 @@ impl Changer<'_> {
     }
 
     /// No key is recorded, and no password is sent to a key that is not, until the host has shown what it is.
-    async fn log_in_first(&self, device: &Device, arming: &Arming) -> Result<Progress, Outcome> {
+    async fn log_in_first(&self, device: &Device, arming: &Arming) -> Result<Progress, ChangeOutcome> {
         let access =
-            device.ssh.clone().ok_or_else(|| Outcome::refused("the inventory gives no ssh address", "add it"))?;
+            device.ssh.clone().ok_or_else(|| ChangeOutcome::refused("the inventory gives no ssh address", "add it"))?;
         let ask = async |access: &SshAccess| {
             let question = [(watch::QUESTION.0, watch::QUESTION.1.to_owned())];
             host::visit(self.engine, None, device, access, host::lanes(&[&dmi::SERIAL], &question)).await
@@ -120,13 +121,15 @@ impl Changer<'_> {
         }
         let sent_a_password = offered.is_none() && access.password.is_some();
         let progress = match (&evidence.failure, read(&evidence)) {
-            (Some(failure), _) if failure.trouble == Trouble::LoginRejected && sent_a_password => {
+            (Some(failure), _) if failure.trouble == FailureKind::LoginRejected && sent_a_password => {
                 return Err(failure.clone().into());
             }
-            (Some(failure), _) if failure.trouble == Trouble::KeyRefused => Progress::Stopped(Outcome::unknown(
-                format!("it was installed, and {}", failure.detail),
-                "compare the new key with its console, put it in the inventory, and run again",
-            )),
+            (Some(failure), _) if failure.trouble == FailureKind::KeyRefused => {
+                Progress::Stopped(ChangeOutcome::unknown(
+                    format!("it was installed, and {}", failure.detail),
+                    "compare the new key with its console, put it in the inventory, and run again",
+                ))
+            }
             (Some(failure), _) => Progress::Idle(format!("no login yet: {}", failure.detail)),
             (None, Err(unread)) => Progress::Idle(unread.why),
             (None, Ok(host)) => watch::first_login(arming, &host, offered.is_none()),
@@ -139,7 +142,7 @@ impl Changer<'_> {
     }
 
     /// The preflight at the end reports the same. This is so that a wrong image costs one node.
-    pub(super) async fn try_the_image(&self, device: &Device, work: &mut Work) {
+    pub(super) async fn try_the_image(&self, device: &Device, work: &mut DevicePlan) {
         let (run, is_asked) = (self.order.run, |check: &&Check| self.order.run.selection.includes(check));
         let ids: Vec<CheckId> = CHECKS
             .iter()
@@ -158,11 +161,14 @@ impl Changer<'_> {
             .extend(failed.map(|it| format!("it fails {}, so the image is in doubt: {}", it.check, it.message)));
     }
 
-    fn kept<T>(&self, result: Result<T, StoreError>) -> Result<T, Outcome> {
+    fn kept<T>(&self, result: Result<T, StoreError>) -> Result<T, ChangeOutcome> {
         result.map_err(|error| self.cannot_record(error).err().unwrap_or_else(not_armed))
     }
 }
 
-fn not_armed() -> Outcome {
-    Outcome::failed("it is no longer armed, since its record is gone from the state folder", "run the command again")
+fn not_armed() -> ChangeOutcome {
+    ChangeOutcome::failed(
+        "it is no longer armed, since its record is gone from the state folder",
+        "run the command again",
+    )
 }

@@ -5,10 +5,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use futures::StreamExt;
 
 use super::Changer;
-use super::line::Line;
+use super::line::BmcSession;
 use crate::config::catalogue::Image;
 use crate::config::device::Device;
-use crate::model::evidence::End;
+use crate::model::evidence::CommandEnd;
 use crate::model::shell::quote;
 use crate::model::text::excerpt;
 use crate::plan::Write;
@@ -18,7 +18,7 @@ use crate::redfish::{Upload, chunks};
 use crate::ssh::{Connection, Job, Kind, Script};
 
 impl Changer<'_> {
-    pub(super) async fn send(&self, line: &mut Line<'_>, write: &Write) -> Reception {
+    pub(super) async fn send(&self, line: &mut BmcSession<'_>, write: &Write) -> Reception {
         let (device, patience) = (line.device, self.engine.patience);
         let client = match line.client().await {
             Ok((client, _)) => client,
@@ -70,8 +70,8 @@ impl Changer<'_> {
                     .await
                     .as_deref()
                 {
-                    Ok([(_, output)]) if output.end == End::Exited(0) => Reception::Accepted { task: None },
-                    Ok([(_, output)]) if matches!(output.end, End::Exited(_)) => {
+                    Ok([(_, output)]) if output.end == CommandEnd::Exited(0) => Reception::Accepted { task: None },
+                    Ok([(_, output)]) if matches!(output.end, CommandEnd::Exited(_)) => {
                         Reception::Rejected(excerpt(&output.stderr))
                     }
                     _ => Reception::Unanswered("the connection broke as the command started".into()),

@@ -4,16 +4,16 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::line::{Line, may_pass};
+use super::line::{BmcSession, may_pass};
 use super::{Changer, Turn, Wait};
-use crate::model::evidence::Trouble;
+use crate::model::evidence::FailureKind;
 use crate::model::reading::Reading;
 use crate::model::units::Seconds;
-use crate::plan::journal::{Event, Reception, Sent, Witness};
-use crate::plan::{self, Goal, Moment, Outcome, Progress, Sight, Step};
+use crate::plan::journal::{Event, PreWriteState, Reception, Sent};
+use crate::plan::{self, ChangeOutcome, DeviceSnapshot, Goal, Moment, Progress, Step};
 
 /// With a remark, if the result is not quite as asked.
-type Reached = Result<Option<String>, Outcome>;
+type Reached = Result<Option<String>, ChangeOutcome>;
 
 enum Watched {
     Ended(Reached),
@@ -22,12 +22,12 @@ enum Watched {
 }
 
 enum Ready {
-    To(Witness),
+    To(PreWriteState),
     Not(Progress),
 }
 
 impl Changer<'_> {
-    pub(super) async fn reach(&self, line: &mut Line<'_>, turn: &mut Turn<'_>) -> Reached {
+    pub(super) async fn reach(&self, line: &mut BmcSession<'_>, turn: &mut Turn<'_>) -> Reached {
         let step = turn.work.steps[turn.work.next].clone();
         if step.write.is_none() || turn.work.sent.is_some() {
             self.tell(
@@ -60,10 +60,10 @@ impl Changer<'_> {
     /// Some if there turned out to be nothing to send.
     async fn send_when_ready(
         &self,
-        line: &mut Line<'_>,
+        line: &mut BmcSession<'_>,
         turn: &mut Turn<'_>,
         step: &Step,
-    ) -> Result<Option<Option<String>>, Outcome> {
+    ) -> Result<Option<Option<String>>, ChangeOutcome> {
         let (goal, serial, mut wait) = (&step.goal, turn.work.serial.clone(), Wait::new(self.engine));
         // After an earlier step of ours, the host may still be starting. A resumed change was not checked anew.
         let is_first = turn.work.resumes.is_none()
@@ -72,11 +72,11 @@ impl Changer<'_> {
                 .all(|it| !it.goal.disturbs_the_host() && !it.goal.applies_power());
         let planned = Some(turn.work.notes.clone())
             .filter(|_| is_first && !self.order.leave.even_if_busy && !self.order.is_forced_off());
-        let readiness = |sight: &Sight<'_>| match plan::progress(goal, None, sight)? {
+        let readiness = |sight: &DeviceSnapshot<'_>| match plan::progress(goal, None, sight)? {
             Progress::Idle(_) => {
                 let notes = plan::guard(goal, sight, serial.as_deref())?;
                 planned.iter().try_for_each(|planned| plan::still_checked(planned, &notes))?;
-                Ok::<_, Outcome>(Ready::To(plan::witness(goal, sight)?))
+                Ok::<_, ChangeOutcome>(Ready::To(plan::witness(goal, sight)?))
             }
             other => Ok(Ready::Not(other)),
         };
@@ -100,7 +100,7 @@ impl Changer<'_> {
             };
             drop(breaker);
             if wait.elapsed() > self.limits(goal).1 {
-                return Err(Outcome::refused(
+                return Err(ChangeOutcome::refused(
                     format!("{shows}, and has been for too long"),
                     "run the command again later",
                 ));
@@ -112,11 +112,11 @@ impl Changer<'_> {
 
     async fn send_entered(
         &self,
-        line: &mut Line<'_>,
+        line: &mut BmcSession<'_>,
         turn: &mut Turn<'_>,
         step: &Step,
-        witness: Witness,
-    ) -> Result<(), Outcome> {
+        witness: PreWriteState,
+    ) -> Result<(), ChangeOutcome> {
         let Some(write) = &step.write else { return Ok(()) };
         self.enter_sending(turn, witness)?;
         self.tell(line.device, step.what.clone(), true);
@@ -124,7 +124,7 @@ impl Changer<'_> {
         self.enter_answer(turn, reception)
     }
 
-    pub(super) fn enter_sending(&self, turn: &mut Turn<'_>, witness: Witness) -> Result<(), Outcome> {
+    pub(super) fn enter_sending(&self, turn: &mut Turn<'_>, witness: PreWriteState) -> Result<(), ChangeOutcome> {
         let (index, step) = (turn.work.next, &turn.work.steps[turn.work.next]);
         let (what, request) = (step.what.clone(), step.write.iter().map(ToString::to_string).collect());
         self.enter(turn, Event::Sending { step: index, what, request, witness: witness.clone() })?;
@@ -133,7 +133,7 @@ impl Changer<'_> {
         Ok(())
     }
 
-    pub(super) fn enter_answer(&self, turn: &mut Turn<'_>, reception: Reception) -> Result<(), Outcome> {
+    pub(super) fn enter_answer(&self, turn: &mut Turn<'_>, reception: Reception) -> Result<(), ChangeOutcome> {
         turn.work.sent.iter_mut().for_each(|sent| sent.reception = Some(reception.clone()));
         self.enter(turn, Event::Answered { step: turn.work.next, reception })
     }
@@ -142,7 +142,7 @@ impl Changer<'_> {
         goal.patience(self.engine.patience, self.order.leave.force)
     }
 
-    async fn watch(&self, line: &mut Line<'_>, turn: &mut Turn<'_>, step: &Step) -> Watched {
+    async fn watch(&self, line: &mut BmcSession<'_>, turn: &mut Turn<'_>, step: &Step) -> Watched {
         let (goal, mut wait) = (&step.goal, Wait::new(self.engine));
         let is_rejected =
             turn.work.sent.as_ref().is_some_and(|sent| matches!(sent.reception, Some(Reception::Rejected(_))));
@@ -156,7 +156,7 @@ impl Changer<'_> {
             let seen: Reading<Progress> =
                 match line.look(Moment::After(goal), |sight| plan::progress(goal, sent, sight)).await {
                     Err(failure) if !may_pass(&failure) => return Watched::Ended(Err(failure.into())),
-                    Err(failure) if goal.takes_the_bmc_away() && failure.trouble != Trouble::Busy => {
+                    Err(failure) if goal.takes_the_bmc_away() && failure.trouble != FailureKind::Busy => {
                         Ok(Progress::Begun("the BMC is away".into()))
                     }
                     Err(failure) => {
@@ -181,7 +181,7 @@ impl Changer<'_> {
                     .err()
                     .and_then(|unread| unread.remedy.as_deref())
                     .unwrap_or("run the command again, to go on looking");
-                return Watched::Ended(Err(Outcome::unknown(
+                return Watched::Ended(Err(ChangeOutcome::unknown(
                     format!("{}: after {}, {shows}", step.what, waited.in_words()),
                     remedy,
                 )));
@@ -193,7 +193,7 @@ impl Changer<'_> {
             let is_news = |sent: &&mut Sent| !sent.has_begun && matches!(seen, Ok(Progress::Begun(_)));
             let begun = turn.work.sent.as_mut().filter(is_news).map(|sent| sent.has_begun = true);
             let entered = begun.map_or(Ok(()), |()| self.enter(turn, Event::Begun { step: turn.work.next }));
-            if let Err(outcome) = entered.and(wait.pause().await.map_err(Outcome::from)) {
+            if let Err(outcome) = entered.and(wait.pause().await.map_err(ChangeOutcome::from)) {
                 return Watched::Ended(Err(outcome));
             }
         }

@@ -9,15 +9,15 @@ use crate::config::catalogue::Image;
 use crate::config::device::Device;
 use crate::model::name::Name;
 use crate::model::reading::Unread;
-use crate::plan::journal::History;
-use crate::plan::{self, Intent, Moment, Outcome, Plan, Sight, Work};
+use crate::plan::journal::ChangeHistory;
+use crate::plan::{self, ChangeOutcome, ChangePlan, DevicePlan, DeviceSnapshot, Intent, Moment};
 use crate::store::{Claim, StoreError};
 
 /// A plan that is yet to be put in waves.
 pub struct Draft {
-    pub plan: Plan,
+    pub plan: ChangePlan,
     /// Pairs with the plan's devices.
-    pub histories: Vec<History>,
+    pub histories: Vec<ChangeHistory>,
     /// No other bringup changes the devices until these are dropped.
     _claims: Vec<Claim>,
 }
@@ -32,17 +32,17 @@ impl Changer<'_> {
             let claim = (!is_dry && !is_unhindered).then(|| journal.claim()).transpose()?;
             is_taken.push(matches!(claim, Some(None)));
             claims.extend(claim.flatten());
-            histories.push(History::new(
+            histories.push(ChangeHistory::new(
                 &journal.entries().or_else(|error| if is_unhindered { Ok(Vec::new()) } else { Err(error) })?,
             ));
         }
-        let rollout = History::latest_rollout(&histories);
+        let rollout = ChangeHistory::latest_rollout(&histories);
         let works =
             targets.iter().zip(&histories).zip(is_taken).map(async |((device, history), is_taken)| match is_taken {
-                true => Work::locked(device, self.order, history, rollout),
+                true => DevicePlan::locked(device, self.order, history, rollout),
                 false => self.work(device, history, rollout).await,
             });
-        let mut plan = Plan::new(self.order, join_all(works).await);
+        let mut plan = ChangePlan::new(self.order, join_all(works).await);
         plan.refuse_doubles(self.order);
         plan.spare_the_finished(self.order, &histories);
         self.heed_neighbours(&mut plan).await;
@@ -50,7 +50,7 @@ impl Changer<'_> {
             self.verify_packages(&mut plan).await;
             let (racks, mut rest) = (plan.coupled_racks(), Vec::new());
             for device in others.iter().filter(|device| racks.contains(&device.rack)) {
-                rest.push((device, History::new(&self.engine.store.journal(&device.name).entries()?)));
+                rest.push((device, ChangeHistory::new(&self.engine.store.journal(&device.name).entries()?)));
             }
             rest.retain(|(device, history)| {
                 plan::firmware::possible_set(self.order, device, history, rollout).is_some()
@@ -64,7 +64,7 @@ impl Changer<'_> {
         Ok(Draft { plan, histories, _claims: claims })
     }
 
-    async fn work(&self, device: &Device, history: &History, rollout: Option<&str>) -> Work {
+    async fn work(&self, device: &Device, history: &ChangeHistory, rollout: Option<&str>) -> DevicePlan {
         let _turn = self.engine.turns.take().await;
         if self.order.intent == Intent::Password {
             return self.plan_password(device, history).await;
@@ -76,16 +76,16 @@ impl Changer<'_> {
         let (most, mut wait) = (away.map(|_| self.engine.patience.0 * 40), Wait::new(self.engine));
         let planned = self.on_line(device, None, async |line| {
             loop {
-                match line.look(Moment::Planning, |sight| Work::plan(sight, history, rollout)).await {
+                match line.look(Moment::Planning, |sight| DevicePlan::plan(sight, history, rollout)).await {
                     Err(failure) if may_pass(&failure) && most.is_some_and(|most| wait.elapsed() < most) => {
                         self.tell(device, "waiting for the BMC to come back".into(), false);
                         wait.pause().await?;
                     }
-                    planned => return Ok(Work { is_simulated: line.http.is_simulated(), ..planned? }),
+                    planned => return Ok(DevicePlan { is_simulated: line.http.is_simulated(), ..planned? }),
                 }
             }
         });
-        planned.await.unwrap_or_else(|outcome| Work::unseen(device, outcome, self.order, history, rollout))
+        planned.await.unwrap_or_else(|outcome| DevicePlan::unseen(device, outcome, self.order, history, rollout))
     }
 
     /// Reads devices, and changes nothing. Each answer says whether it came from a simulator.
@@ -93,8 +93,8 @@ impl Changer<'_> {
         &self,
         devices: &[&Device],
         moment: Moment<'_>,
-        question: impl Fn(&Sight<'_>) -> Result<T, Unread>,
-    ) -> Vec<(Result<T, Outcome>, bool)> {
+        question: impl Fn(&DeviceSnapshot<'_>) -> Result<T, Unread>,
+    ) -> Vec<(Result<T, ChangeOutcome>, bool)> {
         let each = devices.iter().map(async |device| {
             let (_turn, mut is_simulated) = (self.engine.turns.take().await, false);
             let answer = self.on_line(device, None, async |line| {
@@ -108,13 +108,13 @@ impl Changer<'_> {
     }
 
     /// The files that the plan flashes.
-    pub fn images(&self, plan: &Plan) -> Vec<Image> {
-        let packages: IndexSet<&Name> = plan.planned().flat_map(Work::packages).collect();
+    pub fn images(&self, plan: &ChangePlan) -> Vec<Image> {
+        let packages: IndexSet<&Name> = plan.planned().flat_map(DevicePlan::packages).collect();
         packages.into_iter().filter_map(|name| self.order.catalogue.package(name)?.image.clone()).collect()
     }
 
     /// One bad file shows that the catalogue cannot be trusted, and so refuses every device.
-    async fn verify_packages(&self, plan: &mut Plan) {
+    async fn verify_packages(&self, plan: &mut ChangePlan) {
         let mut faults = Vec::new();
         for image in self.images(plan) {
             let verified = tokio::task::spawn_blocking(move || image.verify()).await;
@@ -123,12 +123,15 @@ impl Changer<'_> {
         if !faults.is_empty() {
             plan.stop(
                 |_| true,
-                &Outcome::refused(faults.join("; "), "fetch the package again, or correct the catalogue"),
+                &ChangeOutcome::refused(faults.join("; "), "fetch the package again, or correct the catalogue"),
             );
         }
         if self.order.catalogue.is_example {
             let why = format!("{} is an example, and its files are not firmware", self.order.catalogue.label);
-            plan.stop(|work| !work.is_simulated, &Outcome::refused(why, "write a catalogue of your vendor's packages"));
+            plan.stop(
+                |work| !work.is_simulated,
+                &ChangeOutcome::refused(why, "write a catalogue of your vendor's packages"),
+            );
         }
     }
 }

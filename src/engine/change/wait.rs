@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::super::Engine;
-use crate::model::evidence::{Failure, Hop, Trouble};
+use crate::model::evidence::{Failure, FailureKind, Hop};
 
 /// The simulator's machines boot and flash in a fraction of a second.
 const SIMULATED_PACE: f64 = 0.003;
@@ -40,6 +40,6 @@ impl<'a> Wait<'a> {
     pub async fn pause_for(&mut self, time: Duration) -> Result<(), Failure> {
         self.paused += time;
         let slept = self.engine.unless_interrupted(tokio::time::sleep(self.real(time))).await;
-        slept.ok_or_else(|| Failure::new(Hop::Bmc, Trouble::Interrupted, "interrupted"))
+        slept.ok_or_else(|| Failure::new(Hop::Bmc, FailureKind::Interrupted, "interrupted"))
     }
 }

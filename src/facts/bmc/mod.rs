@@ -2,12 +2,12 @@
 
 mod actions;
 mod bios;
+pub mod controls;
 mod firmware;
 mod identity;
 mod leaks;
 mod logs;
 mod machine;
-pub mod panel;
 mod parts;
 mod power;
 mod sensors;

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use crate::model::evidence::{End, HostEvidence, Output};
+use crate::model::evidence::{CommandEnd, CommandOutput, HostEvidence};
 use crate::model::reading::{Cause, Reading, Unread};
 use crate::model::text::excerpt;
 
@@ -72,8 +72,8 @@ pub struct Finished {
     pub stderr: String,
 }
 
-impl From<(i32, &Output)> for Finished {
-    fn from((status, output): (i32, &Output)) -> Self {
+impl From<(i32, &CommandOutput)> for Finished {
+    fn from((status, output): (i32, &CommandOutput)) -> Self {
         Self { status, stdout: output.stdout.clone(), stderr: output.stderr.clone() }
     }
 }
@@ -82,26 +82,26 @@ pub struct Outputs<'a>(pub &'a HostEvidence);
 
 impl<'a> Outputs<'a> {
     /// The exit status of a command that ran to its end.
-    pub fn ending(&self, id: &str, name: &str) -> Reading<(i32, &'a Output)> {
+    pub fn ending(&self, id: &str, name: &str) -> Reading<(i32, &'a CommandOutput)> {
         let output = self.0.records.get(id);
         let hung = "look on the host for what it is stuck on; a process in state D needs a reboot";
         Err(match output.map(|output| (&output.end, output)) {
-            Some((End::Exited(status), output)) => return Ok((*status, output)),
-            Some((End::TimedOut { seconds }, _)) => {
+            Some((CommandEnd::Exited(status), output)) => return Ok((*status, output)),
+            Some((CommandEnd::TimedOut { seconds }, _)) => {
                 Unread::new(format!("{name} did not finish in {seconds} s")).remedy(hung)
             }
-            Some((End::HeldUpBy(earlier), _)) => {
+            Some((CommandEnd::HeldUpBy(earlier), _)) => {
                 let held = Unread::new(format!("not run, because {earlier} did not finish")).remedy(hung);
                 if earlier == super::nvidia_smi::PROBE.id { held.because(Cause::Driver) } else { held }
             }
-            Some((End::TooLong, _)) => Unread::new(format!("{name} printed more than bringup will read")),
+            Some((CommandEnd::TooLong, _)) => Unread::new(format!("{name} printed more than bringup will read")),
             _ if self.0.failure.is_some() => Unread::new("the visit to the host ended early").because(Cause::Ssh),
-            Some((End::CutOff, _)) => Unread::new(format!("the session closed before {name} finished")),
+            Some((CommandEnd::CutOff, _)) => Unread::new(format!("the session closed before {name} finished")),
             None => Unread::new(format!("{name} is not in this run's evidence")).remedy("run preflight again"),
         })
     }
 
-    pub fn finished(&self, probe: &Probe) -> Reading<(i32, &'a Output)> {
+    pub fn finished(&self, probe: &Probe) -> Reading<(i32, &'a CommandOutput)> {
         if self.was_refused(probe) == Some(true) {
             return Err(Unread::new(format!("{} needs root", probe.id)).because(Cause::Root));
         }
@@ -153,7 +153,7 @@ impl<'a> Outputs<'a> {
     }
 }
 
-pub fn complaint(output: &Output) -> String {
+pub fn complaint(output: &CommandOutput) -> String {
     excerpt(if output.stderr.trim().is_empty() { &output.stdout } else { &output.stderr })
 }
 

@@ -6,12 +6,12 @@ use crate::config::catalogue::Package;
 use crate::config::pin::Pin;
 use crate::model::range::fold;
 use crate::model::text::list;
-use crate::plan::{Intent, Outcome, Sight};
+use crate::plan::{ChangeOutcome, DeviceSnapshot, Intent};
 
 pub type Chosen<'a> = Vec<(&'a Package, Vec<Upgrade>)>;
 
 /// In the order of installation. No package is taken that would move a pinned part off its pin.
-pub fn choose<'a>(parts: &[Part], sight: &Sight<'a>) -> Result<Chosen<'a>, Outcome> {
+pub fn choose<'a>(parts: &[Part], sight: &DeviceSnapshot<'a>) -> Result<Chosen<'a>, ChangeOutcome> {
     let (catalogue, model) = (sight.order.catalogue, sight.panel()?.model()?);
     let mut wrong: Vec<&Part> = parts.iter().filter(|part| part.is_right() == Some(false)).collect();
     let mut chosen = Chosen::new();
@@ -39,7 +39,7 @@ pub fn choose<'a>(parts: &[Part], sight: &Sight<'a>) -> Result<Chosen<'a>, Outco
                 }
                 (None, None) => format!("no package brings {} to {wanted}", fold(alike)),
             };
-            return Err(Outcome::refused(why, remedy));
+            return Err(ChangeOutcome::refused(why, remedy));
         };
         wrong.retain(|part| part.version_in(package).is_none());
         chosen.push((package, upgrades(package, parts)));
@@ -65,8 +65,8 @@ fn refuse_the_impossible(
     chosen: &Chosen<'_>,
     parts: &[Part],
     model: Option<&str>,
-    sight: &Sight<'_>,
-) -> Result<(), Outcome> {
+    sight: &DeviceSnapshot<'_>,
+) -> Result<(), ChangeOutcome> {
     let leaving = parts
         .iter()
         .filter(|part| chosen.iter().flat_map(|(_, all)| all).any(|it| it.part == part.name && it.is_change()));
@@ -81,14 +81,14 @@ fn refuse_the_impossible(
         .filter(|package| package.is_irreversible() && model.is_some_and(|model| package.fits(model)));
     match barriers.into_iter().find(runs) {
         Some(package) => {
-            Err(Outcome::refused(format!("it runs {}, which cannot be undone", package.name), "ask the vendor"))
+            Err(ChangeOutcome::refused(format!("it runs {}, which cannot be undone", package.name), "ask the vendor"))
         }
         None => Ok(()),
     }
 }
 
 /// For each package, whether the parts that it changes can be put back, and with what.
-pub fn rollback_notes(chosen: &Chosen<'_>, parts: &[Part], sight: &Sight<'_>) -> Vec<String> {
+pub fn rollback_notes(chosen: &Chosen<'_>, parts: &[Part], sight: &DeviceSnapshot<'_>) -> Vec<String> {
     let note = |(package, upgrades): &(&Package, Vec<Upgrade>)| {
         let mut after = parts.to_vec();
         for part in &mut after {

@@ -7,20 +7,20 @@ use serde_json::{Value, json};
 use super::{Flash, parts, shell};
 use crate::config::catalogue::{Image, Method, Package};
 use crate::facts::bmc::ROOT;
-use crate::facts::bmc::panel::{Panel, TaskState};
+use crate::facts::bmc::controls::{BmcControls, TaskState};
 use crate::model::reading::Reading;
 use crate::model::version;
 use crate::plan::guards::running_update;
 use crate::plan::journal::{Reception, Sent};
-use crate::plan::{Intent, Outcome, Progress, Sight, Write};
+use crate::plan::{ChangeOutcome, DeviceSnapshot, Intent, Progress, Write};
 use crate::platform::on_baseboard;
 use crate::platform::writes::Update;
 
-pub fn write(flash: &Flash, sight: &Sight<'_>) -> Result<(String, Write), Outcome> {
+pub fn write(flash: &Flash, sight: &DeviceSnapshot<'_>) -> Result<(String, Write), ChangeOutcome> {
     let catalogue = sight.order.catalogue;
     let listed = catalogue.package(&flash.package).and_then(|package| Some((package, package.image.as_ref()?)));
     let (package, image) = listed.filter(|(_, image)| image.sha256 == flash.sha256).ok_or_else(|| {
-        Outcome::refused(
+        ChangeOutcome::refused(
             format!("{} is being flashed, and the catalogue has changed", flash.package),
             "put its entry back",
         )
@@ -37,13 +37,13 @@ fn over_redfish(
     package: &Package,
     image: &Image,
     flash: &Flash,
-    sight: &Sight<'_>,
-) -> Result<(&'static str, Write), Outcome> {
+    sight: &DeviceSnapshot<'_>,
+) -> Result<(&'static str, Write), ChangeOutcome> {
     let (panel, name, image) = (sight.panel()?, &package.name, image.clone());
     let service = panel.update_service()?;
     if let Some((size, limit)) = image.size.zip(service.largest_image).filter(|(size, limit)| *size as f64 > *limit) {
         let why = format!("{name} has {size} bytes, and the BMC takes at most {limit}");
-        return Err(Outcome::refused(why, "check that it is the right package"));
+        return Err(ChangeOutcome::refused(why, "check that it is the right package"));
     }
     let parameters = parameters(package, flash, panel, sight)?;
     let may = |method| [Method::Redfish, method].contains(&package.via);
@@ -58,7 +58,10 @@ fn over_redfish(
         return Ok(("plain push", Write::Push { path, image }));
     }
     let path = service.simple.filter(|_| may(Method::SimpleUpdate)).ok_or_else(|| {
-        Outcome::refused(format!("the BMC offers no way to take {name}"), "check the package's `via` and `targets`")
+        ChangeOutcome::refused(
+            format!("the BMC offers no way to take {name}"),
+            "check the package's `via` and `targets`",
+        )
     })?;
     let served = sight.order.served_at.as_ref().map(|base| format!("{base}/{}/{}", image.sha256, image.name));
     let how = if served.is_some() {
@@ -68,7 +71,7 @@ fn over_redfish(
     };
     let url = served.or((*package.url).clone()).ok_or_else(|| {
         let remedy = "add --serve with an address of this machine that the BMC can reach, or give the package a `url`";
-        Outcome::refused(format!("the BMC can only fetch {name} for itself"), remedy)
+        ChangeOutcome::refused(format!("the BMC can only fetch {name} for itself"), remedy)
     })?;
     let protocol = url.split(':').take(1).collect::<String>().to_uppercase();
     let mut body = json!({"ImageURI": url, "TransferProtocol": protocol});
@@ -85,7 +88,7 @@ fn over_redfish(
 }
 
 /// The vendor's usual ones, under the catalogue's.
-fn parameters(package: &Package, flash: &Flash, panel: &Panel<'_>, sight: &Sight<'_>) -> Reading<Value> {
+fn parameters(package: &Package, flash: &Flash, panel: &BmcControls<'_>, sight: &DeviceSnapshot<'_>) -> Reading<Value> {
     let is_older = |upgrade: &super::Upgrade| {
         upgrade.from.as_ref().and_then(|from| version::compare(&upgrade.to, from)) == Some(Ordering::Less)
     };
@@ -106,7 +109,7 @@ fn parameters(package: &Package, flash: &Flash, panel: &Panel<'_>, sight: &Sight
 }
 
 /// Done means written. Whether it runs is for a later step to read.
-pub fn flashed(flash: &Flash, sent: Option<&Sent>, sight: &Sight<'_>) -> Reading<Progress> {
+pub fn flashed(flash: &Flash, sent: Option<&Sent>, sight: &DeviceSnapshot<'_>) -> Reading<Progress> {
     let panel = sight.panel()?;
     let runs = || parts::running(&flash.upgrades, sight) == Ok(Progress::DONE);
     if flash.is_over_ssh {
@@ -128,15 +131,16 @@ pub fn flashed(flash: &Flash, sent: Option<&Sent>, sight: &Sight<'_>) -> Reading
         }
         Some(TaskState::Staged) => Progress::DONE,
         _ if runs() => Progress::DONE,
-        Some(TaskState::Failed(why)) => {
-            Progress::Stopped(Outcome::failed(format!("{} was not flashed: {why}", flash.package), "see the BMC's log"))
-        }
+        Some(TaskState::Failed(why)) => Progress::Stopped(ChangeOutcome::failed(
+            format!("{} was not flashed: {why}", flash.package),
+            "see the BMC's log",
+        )),
         None => Progress::Idle("no task shows it".into()),
     })
 }
 
 /// The task that we were given or, failing that, one that has appeared since we sent the package.
-fn task(sent: &Sent, panel: &Panel<'_>) -> Reading<Option<TaskState>> {
+fn task(sent: &Sent, panel: &BmcControls<'_>) -> Reading<Option<TaskState>> {
     if let Some(Reception::Accepted { task: Some(path) }) = &sent.reception
         && let Some(state) = panel.task(path)?
     {

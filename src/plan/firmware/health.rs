@@ -1,14 +1,15 @@
 //! Whether a device came through an update as healthy as it went in, by preflight's own checks.
 
-use crate::checks::{Observed, Selection, Visit, judge_alone};
+use crate::checks::{Observed, Visit, judge_alone};
 use crate::facts::host::{self, Probe};
 use crate::model::check::CheckId;
 use crate::model::check_ids;
 use crate::model::finding::{Finding, Status};
 use crate::model::name::Role;
 use crate::model::reading::{Reading, Unread};
-use crate::plan::{Outcome, Progress, Sight, Standing};
+use crate::plan::{ChangeOutcome, ChangeStatus, DeviceSnapshot, Progress};
 use crate::platform::Platform;
+use crate::run::Selection;
 
 const OF_ANY: &[CheckId] = &[
     check_ids::HEALTH_SYSTEM,
@@ -48,7 +49,7 @@ pub fn probes(role: Role) -> Vec<&'static Probe> {
     Selection::over_ssh(&checks(role, true)).probes(role)
 }
 
-fn problems(sight: &Sight<'_>) -> Reading<Vec<Finding>> {
+fn problems(sight: &DeviceSnapshot<'_>) -> Reading<Vec<Finding>> {
     let (panel, evidence) = (sight.panel()?, sight.host.map(|host| &host.evidence));
     let observed = Observed {
         bmc: Some(Visit { facts: panel.facts(), failure: None }),
@@ -66,11 +67,11 @@ fn key(finding: &Finding) -> String {
     if finding.status == Status::Fail { format!("{} {subject}", finding.check) } else { finding.check.to_string() }
 }
 
-pub(super) fn problems_now(sight: &Sight<'_>) -> Reading<Vec<String>> {
+pub(super) fn problems_now(sight: &DeviceSnapshot<'_>) -> Reading<Vec<String>> {
     Ok(problems(sight)?.iter().map(key).collect::<indexmap::IndexSet<_>>().into_iter().collect())
 }
 
-pub fn progress(known: &[String], sight: &Sight<'_>) -> Reading<Progress> {
+pub fn progress(known: &[String], sight: &DeviceSnapshot<'_>) -> Reading<Progress> {
     let is_new = |finding: &&Finding| !known.contains(&key(finding));
     let problems = problems(sight)?;
     let Some(worst) =
@@ -78,7 +79,7 @@ pub fn progress(known: &[String], sight: &Sight<'_>) -> Reading<Progress> {
     else {
         return Ok(Progress::DONE);
     };
-    let shows: String = Outcome::of_finding(Standing::Failed, worst).message.into_iter().collect();
+    let shows: String = ChangeOutcome::of_finding(ChangeStatus::Failed, worst).message.into_iter().collect();
     match worst.status {
         Status::Fail => Ok(Progress::Idle(format!("{}: {shows}", worst.check))),
         _ => Err(Unread::new(shows).remedy("see `bringup preflight DEVICE`, and run the command again")),

@@ -13,8 +13,8 @@ pub(super) use self::flash::{flashed, write};
 use self::parts::Part;
 pub use self::sets::possible_set;
 pub(super) use self::sets::set_of;
-use super::journal::{Change, History};
-use super::{Goal, Intent, Outcome, Sight, Standing, Work, guards, power};
+use super::journal::{Change, ChangeHistory};
+use super::{ChangeOutcome, ChangeStatus, DevicePlan, DeviceSnapshot, Goal, Intent, guards, power};
 use crate::config::catalogue::{Activation, Package};
 use crate::model::name::{Name, Role};
 use crate::model::range::fold;
@@ -56,11 +56,11 @@ pub(super) fn in_words(upgrades: &[Upgrade]) -> Vec<String> {
 }
 
 pub(super) fn goals(
-    work: &mut Work,
-    sight: &Sight<'_>,
-    history: &History,
+    work: &mut DevicePlan,
+    sight: &DeviceSnapshot<'_>,
+    history: &ChangeHistory,
     rollout: Option<&str>,
-) -> Result<Vec<Goal>, Outcome> {
+) -> Result<Vec<Goal>, ChangeOutcome> {
     let (is_update, mut parts) = (sight.order.intent == Intent::Update, parts::read(sight)?);
     // Once it has been activated, a rollback is the way out of an update that cannot be confirmed.
     let waiting = history.last_firmware().filter(|change| !matches!(change.next_goal(), Some(Goal::Running(_))));
@@ -71,7 +71,7 @@ pub(super) fn goals(
             .extend((!staged.is_empty()).then(|| format!("{staged} was staged earlier, and may yet become active")));
     } else if !staged.is_empty() {
         let remedy = "finish with `bringup firmware update DEVICE`, and then roll back";
-        return Err(Outcome::refused(format!("{staged} is staged, and will become active"), remedy));
+        return Err(ChangeOutcome::refused(format!("{staged} is staged, and will become active"), remedy));
     } else {
         parts::pin_as_recorded(&mut parts, history, rollout, work.serial.as_deref())?;
     }
@@ -89,7 +89,7 @@ pub(super) fn goals(
         } else {
             "every version is right"
         };
-        return Err(Outcome::saying(Standing::Unchanged, why));
+        return Err(ChangeOutcome::saying(ChangeStatus::Unchanged, why));
     }
     if is_update {
         work.notes.extend(choice::rollback_notes(&chosen, &parts, sight));
@@ -140,8 +140,8 @@ fn activation(
     needs: &[Activation],
     upgrades: &[Upgrade],
     is_off: bool,
-    sight: &Sight<'_>,
-) -> Result<Vec<Goal>, Outcome> {
+    sight: &DeviceSnapshot<'_>,
+) -> Result<Vec<Goal>, ChangeOutcome> {
     let (panel, most) = (sight.panel()?, needs.iter().copied().max().unwrap_or(Activation::None));
     let by_hand = |instructions: &str| {
         Ok(vec![Goal::ByHand { instructions: instructions.into(), upgrades: upgrades.into(), is_staged: true }])
@@ -165,7 +165,7 @@ fn activation(
 }
 
 /// Whether an unfinished change's packages are still the catalogue's, and still what the baseline wants.
-pub(super) fn still_stands(change: &Change, sight: &Sight<'_>) -> bool {
+pub(super) fn still_stands(change: &Change, sight: &DeviceSnapshot<'_>) -> bool {
     let is_listed = |flash: &Flash| {
         let image = sight.order.catalogue.package(&flash.package).and_then(|package| package.image.as_ref());
         image.is_some_and(|image| image.sha256 == flash.sha256)

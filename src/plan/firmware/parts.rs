@@ -4,14 +4,14 @@ use super::Upgrade;
 use crate::config::catalogue::Package;
 use crate::config::pin::Pin;
 use crate::facts::bmc::Firmware;
-use crate::facts::bmc::panel::Panel;
+use crate::facts::bmc::controls::BmcControls;
 use crate::model::name::Role;
 use crate::model::range::fold;
 use crate::model::reading::{Reading, Unread};
 use crate::model::text::{self, glob};
 use crate::model::version;
-use crate::plan::journal::History;
-use crate::plan::{Outcome, Progress, Sight, Standing};
+use crate::plan::journal::ChangeHistory;
+use crate::plan::{ChangeOutcome, ChangeStatus, DeviceSnapshot, Progress};
 
 #[derive(Clone, Debug)]
 pub struct Part {
@@ -79,7 +79,7 @@ pub struct Listed {
 }
 
 impl Listed {
-    pub fn note_staged(&mut self, history: &History) {
+    pub fn note_staged(&mut self, history: &ChangeHistory) {
         let upgrades =
             history.last_firmware().into_iter().flat_map(|change| change.staged()).flat_map(|flash| &flash.upgrades);
         let waits = |upgrade: &&Upgrade| {
@@ -89,7 +89,7 @@ impl Listed {
     }
 }
 
-pub fn list(sight: &Sight<'_>) -> Reading<Vec<Listed>> {
+pub fn list(sight: &DeviceSnapshot<'_>) -> Reading<Vec<Listed>> {
     let listed = |part: Part| {
         let pins: indexmap::IndexSet<String> = part.pins.iter().map(ToString::to_string).collect();
         let pinned = (!pins.is_empty()).then(|| text::list(pins));
@@ -104,7 +104,7 @@ pub fn list(sight: &Sight<'_>) -> Reading<Vec<Listed>> {
     Ok(read(sight)?.into_iter().map(listed).collect())
 }
 
-pub fn read(sight: &Sight<'_>) -> Reading<Vec<Part>> {
+pub fn read(sight: &DeviceSnapshot<'_>) -> Reading<Vec<Part>> {
     let (panel, pins) = (sight.panel()?, &sight.baseline().firmware);
     let inventory = panel.firmware()?;
     let entries: Vec<&Firmware> = inventory.items.iter().filter(|entry| entry.running).collect();
@@ -132,7 +132,7 @@ pub fn read(sight: &Sight<'_>) -> Reading<Vec<Part>> {
     Ok(parts)
 }
 
-fn bios(panel: &Panel<'_>, entries: &[&Firmware]) -> Reading<Vec<String>> {
+fn bios(panel: &BmcControls<'_>, entries: &[&Firmware]) -> Reading<Vec<String>> {
     let stand_ins = panel.platform().bios_firmware.iter().filter_map(|id| entries.iter().find(|entry| entry.id == *id));
     match panel.bios_version() {
         Some(version) => Ok(vec![version]),
@@ -140,7 +140,7 @@ fn bios(panel: &Panel<'_>, entries: &[&Firmware]) -> Reading<Vec<String>> {
     }
 }
 
-fn on_host(sight: &Sight<'_>) -> Vec<Part> {
+fn on_host(sight: &DeviceSnapshot<'_>) -> Vec<Part> {
     let (baseline, host) = (sight.baseline(), sight.host());
     if sight.device.role == Role::NvlinkSwitch {
         let version =
@@ -173,7 +173,7 @@ fn on_host(sight: &Sight<'_>) -> Vec<Part> {
 }
 
 /// The pinned parts on a host that cannot be asked. Any other that cannot be read stops the device.
-pub(super) fn unread(parts: &[Part], sight: &Sight<'_>) -> Result<Vec<String>, Outcome> {
+pub(super) fn unread(parts: &[Part], sight: &DeviceSnapshot<'_>) -> Result<Vec<String>, ChangeOutcome> {
     let (hidden, others): (Vec<&Part>, Vec<&Part>) =
         parts.iter().filter(|part| part.is_unread()).partition(|part| part.is_on_host && sight.host().is_err());
     let Some(first) = others.first() else {
@@ -181,27 +181,28 @@ pub(super) fn unread(parts: &[Part], sight: &Sight<'_>) -> Result<Vec<String>, O
     };
     let names = fold(others.iter().map(|part| &part.name));
     Err(match &first.spellings {
-        _ if sight.is_off()? => {
-            Outcome::unknown(format!("{names} can be read only with the host on"), "use `bringup power on DEVICE`")
-        }
+        _ if sight.is_off()? => ChangeOutcome::unknown(
+            format!("{names} can be read only with the host on"),
+            "use `bringup power on DEVICE`",
+        ),
         Err(unread) => {
-            Outcome::from(Unread { why: format!("{names} cannot be read: {}", unread.why), ..unread.clone() })
+            ChangeOutcome::from(Unread { why: format!("{names} cannot be read: {}", unread.why), ..unread.clone() })
         }
-        Ok(_) => Outcome::unknown(
+        Ok(_) => ChangeOutcome::unknown(
             format!("{names} is pinned, and gives no version"),
             "see `bringup firmware list DEVICE -v`",
         ),
     })
 }
 
-pub(super) fn unseen(names: &[String]) -> Outcome {
-    Outcome::unknown(
+pub(super) fn unseen(names: &[String]) -> ChangeOutcome {
+    ChangeOutcome::unknown(
         format!("{} cannot be read, since the host cannot be reached", fold(names)),
         "run again once it can",
     )
 }
 
-pub(super) fn left_out(parts: &[Part], unread: &[String], sight: &Sight<'_>) -> Option<String> {
+pub(super) fn left_out(parts: &[Part], unread: &[String], sight: &DeviceSnapshot<'_>) -> Option<String> {
     let names = fold(parts.iter().filter(|part| part.is_unread()).map(|part| &part.name));
     let why = sight.host().err().filter(|_| !names.is_empty() || !unread.is_empty())?.why;
     Some(format!("{names} is left as it is, because {why}"))
@@ -210,17 +211,17 @@ pub(super) fn left_out(parts: &[Part], unread: &[String], sight: &Sight<'_>) -> 
 /// Puts the versions from before the update `rollout` in the place of the baseline's pins.
 pub(super) fn pin_as_recorded(
     parts: &mut Vec<Part>,
-    history: &History,
+    history: &ChangeHistory,
     rollout: Option<&str>,
     serial: Option<&str>,
-) -> Result<(), Outcome> {
+) -> Result<(), ChangeOutcome> {
     let changes = history
         .updates()
         .filter(|change| Some(change.rollout.as_str()) == rollout && change.serial.as_deref() == serial);
     let recorded: Vec<&Upgrade> =
         changes.flat_map(|change| change.flashed()).flat_map(|flash| &flash.upgrades).collect();
     if recorded.is_empty() {
-        return Err(Outcome::saying(Standing::Unchanged, "the last update did not touch it"));
+        return Err(ChangeOutcome::saying(ChangeStatus::Unchanged, "the last update did not touch it"));
     }
     // A part that the update has lost, or renamed, is taken to run what it was given.
     for upgrade in &recorded {
@@ -236,7 +237,7 @@ pub(super) fn pin_as_recorded(
     Ok(())
 }
 
-pub fn running(upgrades: &[Upgrade], sight: &Sight<'_>) -> Reading<Progress> {
+pub fn running(upgrades: &[Upgrade], sight: &DeviceSnapshot<'_>) -> Reading<Progress> {
     let parts = read(sight)?;
     let mut wrong: indexmap::IndexMap<String, Vec<&String>> = indexmap::IndexMap::new();
     for upgrade in upgrades {
@@ -260,7 +261,7 @@ pub fn running(upgrades: &[Upgrade], sight: &Sight<'_>) -> Reading<Progress> {
     Ok(Progress::done_if(wrong.is_empty(), shows.join("; ")))
 }
 
-pub fn level(unread_before: &[String], sight: &Sight<'_>) -> Reading<Progress> {
+pub fn level(unread_before: &[String], sight: &DeviceSnapshot<'_>) -> Reading<Progress> {
     let parts = read(sight)?;
     let wrong = parts.iter().filter(|part| part.is_right() == Some(false));
     let wrong = text::list(wrong.filter_map(|part| Some(format!("{} runs {}", part.name, part.version()?))));

@@ -8,7 +8,7 @@ use crate::model::reading::{Reading, Unread};
 use crate::model::shell::{join, quote};
 use crate::model::text::excerpt;
 use crate::plan::journal::Sent;
-use crate::plan::{Outcome, Progress, Sight, Write};
+use crate::plan::{ChangeOutcome, DeviceSnapshot, Progress, Write};
 
 /// A named command that finds NVIDIA's flint, or the open one.
 pub const FLINT: (&str, &str) = ("flint", "command -v flint || command -v mstflint");
@@ -50,13 +50,18 @@ echo "said=$(tail -c 400 log 2>/dev/null | tr '\r\n' '  ')""#,
     (STATE, script)
 }
 
-pub(super) fn write(package: &Package, image: &Image, flash: &Flash, sight: &Sight<'_>) -> Result<Write, Outcome> {
+pub(super) fn write(
+    package: &Package,
+    image: &Image,
+    flash: &Flash,
+    sight: &DeviceSnapshot<'_>,
+) -> Result<Write, ChangeOutcome> {
     let remedy = "give it an ssh address in the inventory, or make the package a manual step";
     sight
         .device
         .ssh
         .as_ref()
-        .ok_or_else(|| Outcome::refused(format!("{} is installed over SSH", package.name), remedy))?;
+        .ok_or_else(|| ChangeOutcome::refused(format!("{} is installed over SSH", package.name), remedy))?;
     let command = match &*package.run {
         Some(run) => run.replace("{file}", &format!("\"$PWD\"/{}", image.name)).replace("{name}", &image.name),
         None => flint(package, image, flash, sight)?,
@@ -65,11 +70,11 @@ pub(super) fn write(package: &Package, image: &Image, flash: &Flash, sight: &Sig
 }
 
 /// Burns each adapter once, though it has several ports.
-fn flint(package: &Package, image: &Image, flash: &Flash, sight: &Sight<'_>) -> Result<String, Outcome> {
+fn flint(package: &Package, image: &Image, flash: &Flash, sight: &DeviceSnapshot<'_>) -> Result<String, ChangeOutcome> {
     if let Ok(host) = sight.host()
         && host.commands.get(FLINT.0).is_some_and(|(_, ending)| ending.as_ref().is_ok_and(|ending| ending.status != 0))
     {
-        return Err(Outcome::refused(
+        return Err(ChangeOutcome::refused(
             format!("{} needs flint, which the host lacks", package.name),
             "install MFT or mstflint",
         ));
@@ -83,7 +88,7 @@ fn flint(package: &Package, image: &Image, flash: &Flash, sight: &Sight<'_>) -> 
         } else {
             "the host's ports cannot be read"
         };
-        return Err(Outcome::refused(
+        return Err(ChangeOutcome::refused(
             format!("{} cannot be burnt: {why}", package.name),
             "check its `boards` and `versions`, and SSH",
         ));
@@ -98,11 +103,11 @@ fn flint(package: &Package, image: &Image, flash: &Flash, sight: &Sight<'_>) -> 
 }
 
 /// Crossed management cables would flash one machine and cycle another.
-pub fn is_the_same_machine(sight: &Sight<'_>) -> Result<Option<String>, Outcome> {
+pub fn is_the_same_machine(sight: &DeviceSnapshot<'_>) -> Result<Option<String>, ChangeOutcome> {
     let known = sight.panel()?.identity()?.all_serials;
     match sight.host().and_then(|host| host.serial.clone()) {
         Ok(Some(serial)) if known.iter().any(|known| known.eq_ignore_ascii_case(&serial)) => Ok(None),
-        Ok(Some(serial)) if !known.is_empty() => Err(Outcome::refused(
+        Ok(Some(serial)) if !known.is_empty() => Err(ChangeOutcome::refused(
             format!("its SSH address leads to another machine, with the serial {serial}"),
             "look for crossed management cables or addresses",
         )),
@@ -113,7 +118,7 @@ pub fn is_the_same_machine(sight: &Sight<'_>) -> Result<Option<String>, Outcome>
 }
 
 /// How the package's command stands, and the last that it printed.
-pub fn state<'a>(sight: &Sight<'a>) -> Reading<(&'a str, &'a str)> {
+pub fn state<'a>(sight: &DeviceSnapshot<'a>) -> Reading<(&'a str, &'a str)> {
     let unsaid = || Unread::new("the host does not say how the flash is going");
     let fields = pairs(&sight.host()?.commands.get(STATE).ok_or_else(unsaid)?.1.as_ref()?.stdout, '=');
     Ok((fields.get("state").ok_or_else(unsaid)?, fields.get("said").unwrap_or(&"")))
@@ -123,7 +128,7 @@ pub(super) fn flashed(
     flash: &Flash,
     sent: Option<&Sent>,
     runs: impl Fn() -> bool,
-    sight: &Sight<'_>,
+    sight: &DeviceSnapshot<'_>,
 ) -> Reading<Progress> {
     // An installer may reboot the host.
     if let (Err(unread), Some(_)) = (sight.host(), sent) {
@@ -143,7 +148,7 @@ pub(super) fn flashed(
         _ if is_ours && state.starts_with("ended") => {
             let said = excerpt(said);
             let remedy = format!("read ~/{}/log on the host", folder(flash));
-            Progress::Stopped(Outcome::failed(
+            Progress::Stopped(ChangeOutcome::failed(
                 format!("the command for {} {}: {said}", flash.package, state.replace("ended", "exited")),
                 remedy,
             ))

@@ -10,15 +10,15 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 pub use self::arming::{Arming, Parcel, Stage};
-use super::journal::{Change, History, PROVISION};
-use super::{BootSource, Goal, Order, Outcome, Plan, Sight, Standing, Work};
+use super::journal::{Change, ChangeHistory, PROVISION};
+use super::{BootSource, ChangeOutcome, ChangePlan, ChangeRequest, ChangeStatus, DevicePlan, DeviceSnapshot, Goal};
 use crate::model::name::Name;
 
 /// After this long, `--again` begins a new round.
 const FORGOTTEN: SignedDuration = SignedDuration::from_hours(24);
 
 /// For each target, what to install, or why that cannot be said.
-pub type Jobs = HashMap<Name, Result<Job, Outcome>>;
+pub type Jobs = HashMap<Name, Result<Job, ChangeOutcome>>;
 
 pub struct Job {
     pub install: Install,
@@ -75,30 +75,34 @@ impl Change {
     }
 }
 
-fn job<'a>(sight: &Sight<'a>) -> Result<&'a Job, Outcome> {
+fn job<'a>(sight: &DeviceSnapshot<'a>) -> Result<&'a Job, ChangeOutcome> {
     let job = sight.order.jobs.get(&sight.device.name);
-    job.ok_or_else(|| Outcome::refused("nothing was rendered for it", "run the command again"))?
+    job.ok_or_else(|| ChangeOutcome::refused("nothing was rendered for it", "run the command again"))?
         .as_ref()
         .map_err(Clone::clone)
 }
 
-pub(super) fn goals(work: &mut Work, sight: &Sight<'_>, history: &History) -> Result<Vec<Goal>, Outcome> {
+pub(super) fn goals(
+    work: &mut DevicePlan,
+    sight: &DeviceSnapshot<'_>,
+    history: &ChangeHistory,
+) -> Result<Vec<Goal>, ChangeOutcome> {
     let (job, leave) = (job(sight)?, sight.order.leave);
     let is_harmless = |change: &&Change| {
-        !change.has_erased && !matches!(change.ended, None | Some(Standing::Unknown | Standing::Done))
+        !change.has_erased && !matches!(change.ended, None | Some(ChangeStatus::Unknown | ChangeStatus::Done))
     };
     let last = history.installs().rfind(|change| !is_harmless(change)).filter(|change| change.serial == work.serial);
-    let done = last.filter(|change| change.ended == Some(Standing::Done));
+    let done = last.filter(|change| change.ended == Some(ChangeStatus::Done));
     if let Some((change, was)) = done.and_then(|change| Some((change, change.install()?))).filter(|_| !leave.again)
         && (&was.image, &was.media) == (&job.install.image, &job.install.media)
     {
         let differs = "what is rendered for it has changed since, and the host does not have that";
         work.remarks.extend((was.files != job.install.files).then(|| differs.into()));
         let why = format!("change {} has installed {} on it", change.id, was.image);
-        return Err(Outcome::new(Standing::Unchanged, why, "to erase it and install once more, add --again"));
+        return Err(ChangeOutcome::new(ChangeStatus::Unchanged, why, "to erase it and install once more, add --again"));
     }
     let is_newer = |at: &Timestamp| {
-        history.0.iter().all(|it| it.command != PROVISION || it.ended != Some(Standing::Done) || it.began < *at)
+        history.0.iter().all(|it| it.command != PROVISION || it.ended != Some(ChangeStatus::Done) || it.began < *at)
     };
     // A machine is known by its serial, whatever it was called then.
     let serials = sight.panel()?.identity()?.all_serials;
@@ -109,7 +113,7 @@ pub(super) fn goals(work: &mut Work, sight: &Sight<'_>, history: &History) -> Re
     if let Some(Accepted { run, .. }) = job.accepted.iter().find(is_it).filter(|it| is_newer(&it.at)) {
         if !leave.even_if_accepted {
             let remedy = "leave it out with --exclude, or erase it all the same with --even-if-accepted";
-            return Err(Outcome::refused(format!("it was accepted in run {run}, and may be in service"), remedy));
+            return Err(ChangeOutcome::refused(format!("it was accepted in run {run}, and may be in service"), remedy));
         }
         work.notes.insert(format!("it was accepted in run {run}, which says nothing of the new install"));
     }
@@ -128,18 +132,18 @@ pub(super) fn goals(work: &mut Work, sight: &Sight<'_>, history: &History) -> Re
 }
 
 /// The install that may be carried on. A host that was not right at its first login may have been put right since.
-pub(super) fn unfinished(history: &History) -> Option<&Change> {
+pub(super) fn unfinished(history: &ChangeHistory) -> Option<&Change> {
     history.installs().next_back().filter(|change| {
-        matches!(change.ended, None | Some(Standing::Unknown))
+        matches!(change.ended, None | Some(ChangeStatus::Unknown))
             || change.next_goal() == Some(&Goal::Follow(Phase::Login))
     })
 }
 
-impl Plan {
+impl ChangePlan {
     /// With `--again`, nothing on a node shows that it has had its turn, so the journal says which have.
-    pub(super) fn spare_the_installed(&mut self, order: &Order<'_>, histories: &[History]) {
+    pub(super) fn spare_the_installed(&mut self, order: &ChangeRequest<'_>, histories: &[ChangeHistory]) {
         let is_open = |change: &&Change| {
-            change.ended != Some(Standing::Done) && order.run.started.duration_since(change.touched) < FORGOTTEN
+            change.ended != Some(ChangeStatus::Done) && order.run.started.duration_since(change.touched) < FORGOTTEN
         };
         let open = histories
             .iter()
@@ -148,11 +152,14 @@ impl Plan {
             .max_by_key(|change| change.touched);
         let Some(Change { id, .. }) = open.filter(|_| order.leave.again) else { return };
         let remedy = "to install it once more, leave out the nodes that are unfinished";
-        let spared =
-            Outcome::new(Standing::Unchanged, format!("the unfinished change {id} has installed it already"), remedy);
+        let spared = ChangeOutcome::new(
+            ChangeStatus::Unchanged,
+            format!("the unfinished change {id} has installed it already"),
+            remedy,
+        );
         for (work, history) in self.devices.iter_mut().zip(histories).filter(|(work, _)| work.is_planned()) {
             let has_had_it =
-                |last: &Change| last.id == *id && last.ended == Some(Standing::Done) && last.serial == work.serial;
+                |last: &Change| last.id == *id && last.ended == Some(ChangeStatus::Done) && last.serial == work.serial;
             let is_the_same = |last: &Change| {
                 last.install().map(|it| &it.media)
                     == work.steps.iter().find_map(|step| step.goal.install()).map(|it| &it.media)
@@ -166,7 +173,7 @@ impl Plan {
 }
 
 /// Whether the node is still on its way through this change. One that is not begins afresh.
-pub(super) fn still_stands(change: &Change, sight: &Sight<'_>) -> bool {
+pub(super) fn still_stands(change: &Change, sight: &DeviceSnapshot<'_>) -> bool {
     let (Ok(job), Some(was)) = (job(sight), change.install()) else { return false };
     let is_the_same = (&was.media, &was.files) == (&job.install.media, &job.install.files);
     let is_going = |arming: &Arming| match arming.stage {

@@ -6,9 +6,9 @@ use super::{Arming, Phase, Stage};
 use crate::facts::host::{HostFacts, pairs};
 use crate::model::check::CheckId;
 use crate::model::check_ids;
-use crate::model::patience::Patience;
+use crate::model::timeouts::Timeouts;
 use crate::model::units::Seconds;
-use crate::plan::{Outcome, Progress};
+use crate::plan::{ChangeOutcome, Progress};
 
 /// Asked of the new host, beside its serial. Only the install leaves the first file, and only the first boot the second.
 pub const QUESTION: (&str, &str) = (
@@ -20,7 +20,7 @@ pub const QUESTION: (&str, &str) = (
 const UNTOUCHED: &str = "No disk was touched";
 
 /// How long a node may show nothing new. In units of `--timeout`, which is usually 30 s.
-pub fn patience(arming: &Arming, patience: Patience) -> Duration {
+pub fn patience(arming: &Arming, patience: Timeouts) -> Duration {
     patience.0
         * match arming.stage {
             // A DGX spends ten minutes in its firmware, and longer after an update.
@@ -38,7 +38,7 @@ pub fn progress(phase: Phase, arming: &Arming) -> Progress {
     }
 }
 
-fn stopped(arming: &Arming) -> Outcome {
+fn stopped(arming: &Arming) -> ChangeOutcome {
     let why = arming.trouble.as_deref().unwrap_or("it did not say why");
     let remedy = match why.split(':').next() {
         Some("wrong disk") => {
@@ -51,24 +51,24 @@ fn stopped(arming: &Arming) -> Outcome {
         _ => "look at its console, and run again with --force",
     };
     let disks = arming.disks.as_ref().map_or(UNTOUCHED.into(), |disks| format!("It had begun to erase {disks}"));
-    Outcome::failed(format!("the installer stopped: {why}. {disks}"), remedy)
+    ChangeOutcome::failed(format!("the installer stopped: {why}. {disks}"), remedy)
 }
 
 /// `shows` is the last that was seen of it, and `is_off` is what its BMC says now.
-pub fn stalled(arming: &Arming, shows: &str, waited: Seconds, is_off: bool) -> Outcome {
+pub fn stalled(arming: &Arming, shows: &str, waited: Seconds, is_off: bool) -> ChangeOutcome {
     let (waited, off) = (waited.in_words(), if is_off { ", and it is off" } else { "" });
     let (place, means) = match (arming.stage, arming.unfinished_download()) {
         (Stage::Installed, _) => {
             let why = format!("it was installed, and after {waited} is not ready{off}: {shows}");
             let remedy = "look at its console for the boot order, the network profile and cloud-init; run again to go on \
                           waiting, or with --retry to install it afresh";
-            return Outcome::unknown(why, remedy);
+            return ChangeOutcome::unknown(why, remedy);
         }
         (Stage::Writing, _) => {
             let why = format!("it has been {shows} for {waited}{off}");
             let remedy = "look at its console, where a package mirror is often awaited; run again to go on waiting, or \
                           with --retry --force to install it afresh";
-            return Outcome::unknown(why, remedy);
+            return ChangeOutcome::unknown(why, remedy);
         }
         (_, Some((file, percent))) => (
             format!("its download of {file} stood at {percent} %"),
@@ -93,19 +93,19 @@ pub fn stalled(arming: &Arming, shows: &str, waited: Seconds, is_off: bool) -> O
         ),
         _ => ("the installer did not get as far as the disk".into(), "its console should say why"),
     };
-    Outcome::failed(
+    ChangeOutcome::failed(
         format!("{place} for {waited}{off}. {UNTOUCHED}, and it is disarmed"),
         format!("{means}; then run again with --force"),
     )
 }
 
-pub fn interrupted(arming: &Arming) -> Outcome {
+pub fn interrupted(arming: &Arming) -> ChangeOutcome {
     match arming.stage {
-        Stage::Writing | Stage::Installed => Outcome::unknown(
+        Stage::Writing | Stage::Installed => ChangeOutcome::unknown(
             "bringup was stopped, and the install goes on without it",
             "run the command again, to follow it",
         ),
-        _ => Outcome::unknown(
+        _ => ChangeOutcome::unknown(
             "bringup was stopped, and the node is disarmed",
             "run the command again, with --force if it has no OS",
         ),
@@ -131,7 +131,7 @@ pub fn first_login(arming: &Arming, host: &HostFacts, is_trusted: bool) -> Progr
     };
     let serial = host.serial.as_ref().ok().and_then(Option::as_ref).filter(|_| !arming.serials.is_empty());
     let is_its = serial.map(|serial| arming.serials.iter().any(|known| known.eq_ignore_ascii_case(serial)));
-    let failed = |why: String, remedy: &str| Progress::Stopped(Outcome::failed(why, remedy));
+    let failed = |why: String, remedy: &str| Progress::Stopped(ChangeOutcome::failed(why, remedy));
     if let (Some(serial), Some(false)) = (serial, is_its) {
         let why =
             format!("its SSH address leads to another machine, with the serial {serial}; that key was not accepted");
@@ -152,7 +152,7 @@ pub fn first_login(arming: &Arming, host: &HostFacts, is_trusted: bool) -> Progr
         ),
         (.., Some(_)) => Progress::DONE,
         _ if is_trusted => Progress::Done(Some("its serial could not be compared with the BMC's".into())),
-        _ => Progress::Stopped(Outcome::unknown(
+        _ => Progress::Stopped(ChangeOutcome::unknown(
             "it was installed, but its serial cannot be compared with the BMC's, so its new key was not accepted",
             "run `bringup preflight DEVICE`, compare the key with its console, use `bringup trust accept DEVICE`, and run again",
         )),

@@ -5,14 +5,8 @@ mod kubernetes;
 mod prometheus;
 mod slurm;
 
-use serde::Serialize;
-
-use crate::config::device::Device;
-use crate::model::check::CheckId;
-use crate::model::finding::{Status, Verdict};
+use crate::history::Handover;
 use crate::model::name::Role;
-use crate::model::units::GiB;
-use crate::platform::Platform;
 
 /// Every exported file has this near its top, and no other file is replaced.
 pub const MARK: &str = "# Exported by bringup";
@@ -27,40 +21,6 @@ pub enum Kind {
     Ansible,
     /// Scrape targets, and the verdicts as textfile metrics
     Prometheus,
-}
-
-/// One device, as the runs have left it.
-#[derive(Serialize)]
-pub struct Handover<'a> {
-    #[serde(skip)]
-    pub device: &'a Device,
-    /// None if it is ready.
-    pub reason: Option<String>,
-    pub verdict: Verdict,
-    /// Each check that does not pass.
-    #[serde(skip)]
-    pub problems: Vec<(CheckId, Status)>,
-    /// The run that measured it, and when.
-    pub run: Option<String>,
-    pub checked: Option<jiff::Timestamp>,
-    pub is_accepted: bool,
-    #[serde(skip)]
-    pub measured: Measured,
-}
-
-#[derive(Default)]
-pub struct Measured {
-    pub platform: Option<&'static Platform>,
-    pub serial: Option<String>,
-    pub threads: Option<usize>,
-    /// Sockets, cores in each, and threads in each.
-    pub layout: Option<[usize; 3]>,
-    pub memory: Option<GiB>,
-    /// How many, and their model.
-    pub gpus: Option<(usize, String)>,
-    pub driver: Option<String>,
-    /// The switches of its rails, each as its id and its name.
-    pub leaves: Option<Vec<(String, String)>>,
 }
 
 /// Each file's name and text.

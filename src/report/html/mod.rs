@@ -8,18 +8,18 @@ use include_dir::{Dir, include_dir};
 use serde_json::{Value, json};
 use tera::{Context, Tera};
 
-use super::dossier::{Dossier, MOST_WITNESSES};
+use super::data::{MOST_WITNESSES, ReportData};
 use super::journal;
 use super::summary::{Entry, Summary};
-use crate::checks::Purpose;
 use crate::model::text::printable;
+use crate::run::Purpose;
 
 static TEMPLATES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/src/report/html/templates");
 const SCRIPT: &str = include_str!("filter.js");
 const STYLE: &str = include_str!("style.css");
 
-pub fn render(dossier: &Dossier<'_>) -> Result<String, tera::Error> {
-    let Dossier { run, report, history, .. } = dossier;
+pub fn render(dossier: &ReportData<'_>) -> Result<String, tera::Error> {
+    let ReportData { run, report, history, .. } = dossier;
     let summary = Summary::of(report);
     let entries: Vec<&Entry> = summary.punch_list.iter().chain(&summary.waived).collect();
     let mut page = json!({
@@ -47,7 +47,7 @@ pub fn render(dossier: &Dossier<'_>) -> Result<String, tera::Error> {
     tera.render("page.html", &context)
 }
 
-fn with_evidence(entry: &Entry, dossier: &Dossier<'_>) -> Value {
+fn with_evidence(entry: &Entry, dossier: &ReportData<'_>) -> Value {
     let own = dossier.excerpts.iter().filter(|((place, stage, check), _)| {
         (*stage, *check) == (entry.stage.as_deref(), entry.check) && entry.names.contains(*place)
     });

@@ -9,7 +9,7 @@ use crate::model::check::CheckId;
 use crate::model::finding::{DeviceReport, Report, Status, Verdict};
 use crate::model::name::Name;
 use crate::model::range::fold;
-use crate::report::dossier::{Dossier, FirmwareTally};
+use crate::report::data::{FirmwareTally, ReportData};
 use crate::report::summary::Entry;
 
 /// More groups of devices than this go in a further table.
@@ -23,7 +23,7 @@ fn standing(device: &DeviceReport) -> Status {
     lesser.unwrap_or(device.verdict.into())
 }
 
-pub fn racks(Dossier { run, report, .. }: &Dossier<'_>, entries: &[&Entry]) -> Value {
+pub fn racks(ReportData { run, report, .. }: &ReportData<'_>, entries: &[&Entry]) -> Value {
     let devices: HashMap<&Name, &DeviceReport> = report.devices.iter().map(|device| (&device.name, device)).collect();
     let first: HashMap<&Name, usize> =
         entries.iter().rev().flat_map(|entry| entry.names.iter().map(|name| (name, entry.number))).collect();

@@ -9,9 +9,10 @@ use indexmap::IndexMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{CHECKS, Check, Selection, Waiver};
+use super::{Selection, Waiver};
+use crate::checks::{CHECKS, Check};
 use crate::config::baseline::{Baseline, BaselineFile};
-use crate::config::cabling::Plan;
+use crate::config::cabling::CablingPlan;
 use crate::config::device::Device;
 use crate::config::inventory::Baselines;
 use crate::config::playbook::Playbook;
@@ -38,10 +39,10 @@ pub struct Run {
     pub checks: BTreeSet<String>,
     pub devices: Vec<Device>,
     /// Every device of the inventory, targeted or not.
-    pub slots: Vec<Slot>,
+    pub slots: Vec<InventorySlot>,
     pub baselines: Baselines,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub cabling: Option<Arc<Plan>>,
+    pub cabling: Option<Arc<CablingPlan>>,
     /// The sha256 of each input file, by its label.
     #[serde(default)]
     pub hashes: BTreeMap<String, String>,
@@ -110,7 +111,7 @@ impl fmt::Display for Purpose {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Slot {
+pub struct InventorySlot {
     pub name: Name,
     pub rack: Name,
     pub role: Role,
@@ -119,7 +120,7 @@ pub struct Slot {
     pub unit: Option<u8>,
 }
 
-impl From<&Device> for Slot {
+impl From<&Device> for InventorySlot {
     fn from(device: &Device) -> Self {
         Self {
             name: device.name.clone(),
@@ -131,7 +132,7 @@ impl From<&Device> for Slot {
     }
 }
 
-impl Slot {
+impl InventorySlot {
     /// Whether a trial on these nodes tested it. A switch tray carries what its rack's nodes send each other.
     pub fn took_part(&self, nodes: &[Name], run: &Run) -> bool {
         let of_its_rack = || nodes.iter().filter(|node| run.rack_of(node) == Some(&self.rack)).count();

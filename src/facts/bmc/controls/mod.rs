@@ -21,7 +21,7 @@ use crate::model::reading::{Listing, Reading};
 use crate::platform::Platform;
 use crate::platform::vendor::Vendor;
 
-pub struct Panel<'a> {
+pub struct BmcControls<'a> {
     machine: Machine<'a, 'a>,
     subject: Subject<'a>,
 }
@@ -30,17 +30,18 @@ pub struct Panel<'a> {
 pub fn consult<T>(
     evidence: &BmcEvidence,
     subject: Subject<'_>,
-    question: impl FnOnce(Reading<&Panel<'_>>) -> T,
+    question: impl FnOnce(Reading<&BmcControls<'_>>) -> T,
 ) -> (T, Vec<Request>) {
     let tree = Tree::new(evidence);
     let machine = Machine::find(&tree, Subject { focus: Focus::Controls, ..subject });
-    let panel = machine.map(|machine| Panel { machine, subject: Subject { focus: Focus::WithoutLogs, ..subject } });
+    let panel =
+        machine.map(|machine| BmcControls { machine, subject: Subject { focus: Focus::WithoutLogs, ..subject } });
     let answer = question(panel.as_ref().map_err(Into::into));
     drop(panel);
     (answer, tree.into_wanted())
 }
 
-impl<'a> Panel<'a> {
+impl<'a> BmcControls<'a> {
     pub fn vendor(&self) -> &'static Vendor {
         self.machine.vendor
     }

@@ -1,6 +1,6 @@
 //! The host's network ports, as far as the BMC knows them.
 
-use super::Panel;
+use super::BmcControls;
 use crate::facts::json::Lenient;
 use crate::model::mac::Mac;
 use crate::model::reading::{Reading, Unread};
@@ -12,7 +12,7 @@ struct Port {
     is_up: bool,
 }
 
-impl Panel<'_> {
+impl BmcControls<'_> {
     /// The port whose id or name fits `wanted`. With none wanted: the only port, or the only one with a link.
     pub fn boot_mac(&self, wanted: Option<&str>) -> Reading<Mac> {
         let mut ports = self.interfaces()?;

@@ -5,39 +5,13 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Run, Slot, assemble};
+use crate::checks::assemble;
 use crate::model::check::CheckId;
 use crate::model::check_ids;
-use crate::model::finding::{Action, Finding, Granted, Report, SharedFinding, Status};
+use crate::model::finding::{Action, Finding, Report, SharedFinding, Status};
 use crate::model::name::{Name, Role};
 use crate::model::range::fold;
-
-pub const REPLACED: CheckId = check_ids::IDENTITY_REPLACED;
-pub const PARTS: CheckId = check_ids::DRIFT_PARTS;
-
-/// Leave for one finding to stand. It holds for that machine and that value alone.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Waiver {
-    pub schema: u32,
-    /// A device, or a rack.
-    pub place: Name,
-    /// A rack's is those of its devices.
-    pub serial: String,
-    pub check: String,
-    pub subject: Option<String>,
-    /// Of a test. A preflight check is the same in any stage.
-    pub stage: Option<String>,
-    pub expected: Option<String>,
-    /// With no value to be bound to, as after a crash, it holds for its own run alone.
-    pub observed: Option<String>,
-    pub message: String,
-    #[serde(flatten)]
-    pub granted: Granted,
-    /// The run that showed the finding, and when that began.
-    pub run: String,
-    pub seen: Timestamp,
-    pub revoked: Option<Timestamp>,
-}
+use crate::run::{InventorySlot, Run, Waiver};
 
 /// Who has a finding in hand, or what they did about it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -51,7 +25,7 @@ pub struct Note {
 
 /// A part's serial, or a firmware version, that a run found changed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Turnover {
+pub struct PartChange {
     pub device: Name,
     pub part: String,
     pub is_hardware: bool,
@@ -61,59 +35,35 @@ pub struct Turnover {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Remarks {
+pub struct Annotations {
     pub schema: u32,
     /// The time at which waivers expire or do not.
     pub at: Timestamp,
     pub waivers: Vec<Waiver>,
     pub notes: Vec<Note>,
-    pub turnovers: Vec<Turnover>,
+    pub turnovers: Vec<PartChange>,
     /// Where a device has results from an earlier run, when the oldest was measured.
     pub oldest: BTreeMap<Name, Timestamp>,
 }
 
 impl Waiver {
-    /// Its device, or its rack's.
-    pub fn devices<'a>(&'a self, slots: &'a [Slot]) -> impl Iterator<Item = &'a Name> {
-        slots.iter().filter(|slot| slot.rack == self.place).map(|slot| &slot.name).chain([&self.place])
-    }
-
     /// Why it no longer holds, if it does not.
-    pub fn lapse(&self, turnovers: &[Turnover], slots: &[Slot], at: Timestamp) -> Option<&'static str> {
+    pub fn lapse(&self, turnovers: &[PartChange], slots: &[InventorySlot], at: Timestamp) -> Option<&'static str> {
         let is_its = |device: &Name| self.devices(slots).any(|own| own == device);
         let is_void = turnovers.iter().any(|it| it.is_hardware && it.seen > self.seen && is_its(&it.device));
         let reasons = [(self.revoked.is_some(), "revoked"), (is_void, "void"), (self.granted.expires < at, "expired")];
         reasons.into_iter().find_map(|(holds, reason)| holds.then_some(reason))
     }
-
-    pub fn covers(&self, run: &Run, place: &Name, serial: Option<&str>, finding: &Finding) -> bool {
-        let is_it = (&self.check[..], &self.subject, self.stage.as_ref())
-            == (finding.check.as_str(), &finding.subject, finding.test_stage());
-        let is_as_it_was = (&self.expected, &self.observed) == (&finding.expected, &finding.observed)
-            && (self.observed.is_some() || (self.run == run.id && self.message == finding.message));
-        is_it && is_as_it_was && self.place == *place && serial == Some(&self.serial) && finding.can_be_waived()
-    }
 }
 
-impl Report {
-    /// What a waiver of this device or rack is bound to. None unless every serial of it is known.
-    pub fn serial_of(&self, run: &Run, place: &Name) -> Option<String> {
-        let planned = |name: &Name| run.devices.iter().find(|device| device.name == *name)?.serial.clone();
-        let own = self.devices.iter().filter(|device| device.name == *place || device.rack == *place);
-        let serials: Option<Vec<String>> =
-            own.map(|device| device.serial.clone().or_else(|| planned(&device.name))).collect();
-        serials.filter(|serials| !serials.is_empty()).map(|serials| serials.join(" "))
-    }
-}
-
-impl Remarks {
+impl Annotations {
     fn lapse(&self, waiver: &Waiver, run: &Run) -> Option<&'static str> {
         waiver.lapse(&self.turnovers, &run.slots, self.at)
     }
 
     /// What has changed since the device's results in this acceptance run were measured.
-    fn turnovers_since<'a>(&'a self, run: &'a Run) -> impl Iterator<Item = &'a Turnover> {
-        let is_later = |it: &&Turnover| it.seen > self.oldest.get(&it.device).copied().unwrap_or(run.started);
+    fn turnovers_since<'a>(&'a self, run: &'a Run) -> impl Iterator<Item = &'a PartChange> {
+        let is_later = |it: &&PartChange| it.seen > self.oldest.get(&it.device).copied().unwrap_or(run.started);
         self.turnovers.iter().filter(|_| run.acceptance.is_some()).filter(is_later)
     }
 
@@ -168,13 +118,13 @@ impl Remarks {
     fn void(&self, run: &Run, report: &mut Report) {
         let remedy = format!("retest what it took part in, and no more, with `bringup runs rerun {}`", run.id);
         let void = |finding: &mut Finding| {
-            if finding.status != Status::Skipped && finding.check != REPLACED {
-                (finding.status, finding.cause) = (Status::Unknown, Some(REPLACED));
+            if finding.status != Status::Skipped && finding.check != check_ids::IDENTITY_REPLACED {
+                (finding.status, finding.cause) = (Status::Unknown, Some(check_ids::IDENTITY_REPLACED));
             }
         };
         for turnover in self.turnovers_since(run).filter(|it| it.is_hardware) {
             // A switch tray carried the rack's tests, even if it was not their target.
-            let counts = |slot: &&Slot| {
+            let counts = |slot: &&InventorySlot| {
                 slot.name == turnover.device && (slot.role == Role::NvlinkSwitch || run.rack_of(&slot.name).is_some())
             };
             let Some(slot) = run.slots.iter().find(counts) else { continue };
@@ -183,7 +133,7 @@ impl Remarks {
                 &remedy,
             );
             let finding = Finding {
-                check: REPLACED,
+                check: check_ids::IDENTITY_REPLACED,
                 ..finding.subject(&turnover.part).expected(&turnover.was).observed(&turnover.now)
             };
             report

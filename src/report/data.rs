@@ -5,11 +5,11 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::acceptance::figures::Figures;
-use crate::checks::{Observed, Run};
+use crate::checks::Observed;
 use crate::config::device::Device;
 use crate::drift::{FIRMWARE, sighted};
 use crate::model::check::CheckId;
-use crate::model::evidence::{BmcEvidence, End, HostEvidence, Output, Reply};
+use crate::model::evidence::{BmcEvidence, CommandEnd, CommandOutput, HostEvidence, Reply};
 use crate::model::finding::{Finding, Report, Status};
 use crate::model::json::Walk;
 use crate::model::name::{Name, Role};
@@ -17,6 +17,7 @@ use crate::model::shell;
 use crate::model::text::printable;
 use crate::model::trial::{Attempt, Boot, BootEnd, JobEnd};
 use crate::plan::journal::Entry;
+use crate::run::Run;
 
 /// A finding that many devices share shows the evidence of this many.
 pub const MOST_WITNESSES: usize = 3;
@@ -25,7 +26,7 @@ const LONGEST_LINE: usize = 400;
 /// How many records are shown for a finding that names none.
 const MOST_GUESSES: usize = 2;
 
-pub struct Dossier<'a> {
+pub struct ReportData<'a> {
     pub run: &'a Run,
     pub report: &'a Report,
     pub firmware: FirmwareTally<'a>,
@@ -36,7 +37,7 @@ pub struct Dossier<'a> {
     pub history: History,
 }
 
-impl<'a> Dossier<'a> {
+impl<'a> ReportData<'a> {
     /// With nothing but the findings.
     pub fn new(run: &'a Run, report: &'a Report) -> Self {
         let (firmware, figures, excerpts, history) = Default::default();
@@ -112,8 +113,8 @@ impl Excerpt {
         }
     }
 
-    pub fn of_output((id, output): (&String, &Output)) -> Self {
-        let end = if let End::Exited(status) = output.end {
+    pub fn of_output((id, output): (&String, &CommandOutput)) -> Self {
+        let end = if let CommandEnd::Exited(status) = output.end {
             format!("exit {status}")
         } else {
             serde_json::json!(output.end).to_string()

@@ -1,21 +1,21 @@
 //! One look at a device, and what to ask its host for it.
 
 use super::firmware::{health, shell};
-use super::{Goal, Order};
+use super::{ChangeRequest, Goal};
 use crate::acceptance::WHO;
 use crate::config::baseline::Baseline;
 use crate::config::device::Device;
-use crate::facts::bmc::panel::Panel;
+use crate::facts::bmc::controls::BmcControls;
 use crate::facts::host::{self, HostFacts, Probe, counters, dmi, network, nvidia_smi, nvos};
 use crate::model::evidence::HostEvidence;
 use crate::model::name::Role;
 use crate::model::power::PowerState;
 use crate::model::reading::{Cause, Reading, Unread};
 
-pub struct Sight<'a> {
-    pub order: &'a Order<'a>,
+pub struct DeviceSnapshot<'a> {
+    pub order: &'a ChangeRequest<'a>,
     pub device: &'a Device,
-    pub bmc: Reading<&'a Panel<'a>>,
+    pub bmc: Reading<&'a BmcControls<'a>>,
     /// None if it was not asked.
     pub host: Option<&'a Host>,
 }
@@ -31,8 +31,8 @@ impl From<HostEvidence> for Host {
     }
 }
 
-impl<'a> Sight<'a> {
-    pub fn panel(&self) -> Reading<&'a Panel<'a>> {
+impl<'a> DeviceSnapshot<'a> {
+    pub fn panel(&self) -> Reading<&'a BmcControls<'a>> {
         self.bmc.clone()
     }
 
@@ -72,7 +72,7 @@ pub struct Questions {
 }
 
 impl Questions {
-    pub fn at(moment: Moment<'_>, order: &Order<'_>, device: &Device) -> Self {
+    pub fn at(moment: Moment<'_>, order: &ChangeRequest<'_>, device: &Device) -> Self {
         let (mut asked, role) = (Self::default(), device.role);
         match moment {
             Moment::Listing => asked.versions(role),

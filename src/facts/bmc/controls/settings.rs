@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::super::machine::service;
 use super::super::tree::{ROOT, Resource, below, id_of, link};
-use super::Panel;
+use super::BmcControls;
 use crate::facts::json::Lenient;
 use crate::model::json::Walk;
 use crate::model::reading::{Reading, Unread};
@@ -42,7 +42,7 @@ pub struct Rule {
     pub is_password: bool,
 }
 
-impl<'a> Panel<'a> {
+impl<'a> BmcControls<'a> {
     pub(super) fn computer(&self) -> Reading<Resource<'a>> {
         self.machine.computer().ok_or_else(|| Unread::new("the BMC manages no host").remedy("leave it out"))
     }

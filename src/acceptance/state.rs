@@ -7,7 +7,7 @@ use indexmap::{IndexMap, IndexSet};
 use super::figure::{median, of};
 use super::{Cohort, Node, Outcome, StageRecord, counters, method, nccl, ready, reboot, watch};
 use crate::acceptance::test_ids;
-use crate::checks::{self, Acceptance, Observed, Run};
+use crate::checks::{self, Observed};
 use crate::config::playbook::{Playbook, Stage, Test};
 use crate::config::stage::{OnFailure, Scope};
 use crate::model::check::CheckId;
@@ -18,12 +18,13 @@ use crate::model::name::{Name, Role};
 use crate::model::text::list;
 use crate::model::trial::{Boot, BootEnd};
 use crate::model::units::Seconds;
+use crate::run::{Acceptance, Run};
 
 /// From this message size on, one node's bus bandwidth hardly changes.
 const FLAT_FROM: u64 = 8 << 30;
 const READY: &str = "ready";
 
-pub struct Ledger<'a> {
+pub struct AcceptanceState<'a> {
     run: &'a Run,
     acceptance: &'a Acceptance,
     pub playbook: &'a Playbook,
@@ -44,7 +45,7 @@ pub struct Ledger<'a> {
     simulated: bool,
 }
 
-impl<'a> Ledger<'a> {
+impl<'a> AcceptanceState<'a> {
     /// `surveyed` pairs with the run's devices, and is None for a dry run.
     pub fn new(run: &'a Run, acceptance: &'a Acceptance, surveyed: Option<&[Observed]>) -> Self {
         let look = |index: usize| surveyed.and_then(|all| all.get(index));

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Patience(pub Duration);
+pub struct Timeouts(pub Duration);
 
-impl Patience {
+impl Timeouts {
     /// A sound device has said its first word by now.
     pub const FIRST_WORD: Duration = Duration::from_millis(500);
 

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::super::actions::allowed_resets;
 use super::super::tree::{Resource, link};
-use super::Panel;
+use super::BmcControls;
 use crate::facts::json::Lenient;
 use crate::model::json::Walk;
 use crate::model::name::Role;
@@ -32,7 +32,7 @@ pub struct Locator {
     pub is_lit: bool,
 }
 
-impl<'a> Panel<'a> {
+impl<'a> BmcControls<'a> {
     pub fn power(&self) -> Reading<&PowerState> {
         if self.machine.role == Role::PowerShelf {
             self.machine.chassis.as_ref()?;

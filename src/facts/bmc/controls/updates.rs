@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::super::machine::service;
 use super::super::tree::Resource;
-use super::Panel;
+use super::BmcControls;
 use crate::facts::json::Lenient;
 use crate::model::json::Walk;
 use crate::model::reading::{Listing, Reading};
@@ -35,7 +35,7 @@ pub enum TaskState {
     Failed(String),
 }
 
-impl<'a> Panel<'a> {
+impl<'a> BmcControls<'a> {
     pub fn update_service(&self) -> Reading<UpdateService> {
         let updates = self.machine.tree.get(&service(self.machine.root, "UpdateService"))?;
         let hpe = &updates["Oem"]["Hpe"];

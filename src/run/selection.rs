@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{CHECKS, Check};
+use crate::checks::{CHECKS, Check};
 use crate::config::device::Device;
 use crate::facts::host::{Probe, dmi};
 use crate::model::check::CheckId;

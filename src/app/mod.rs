@@ -1,0 +1,1 @@
+//! One module for each job. It wires the engine to the store.
