@@ -22,7 +22,9 @@ use crate::config::playbook::Playbook;
 use crate::config::provision::image::Definition;
 use crate::config::sheet::File;
 use crate::config::source::{Source, decode};
-use crate::model::evidence::{BmcEvidence, CommandEnd, CommandOutput, Evidence, Exchange, HostEvidence, Reply};
+use crate::model::evidence::{
+    BmcEvidence, CommandEnd, CommandOutput, Evidence, Exchange, HostEvidence, Reply,
+};
 use crate::model::range;
 use crate::run::{InventorySlot, Purpose, Run};
 use crate::store::record::Record;
@@ -34,23 +36,39 @@ const LONG_AGO: Timestamp = Timestamp::UNIX_EPOCH;
 /// None if there is no such kind.
 pub fn one(input: &[u8]) -> Option<()> {
     let (kind, bytes) = input.split_at(input.iter().position(|byte| *byte == b'\n')? + 1);
-    let (text, file) = (decode(bytes), File { label: "fuzzed".into(), bytes: bytes.into() });
+    let (text, file) = (
+        decode(bytes),
+        File {
+            label: "fuzzed".into(),
+            bytes: bytes.into(),
+        },
+    );
     let source = Source::of("fuzzed", &text);
     match str::from_utf8(kind).ok()?.trim_end() {
         "inventory" => inventory(&source),
-        "baseline" => _ = BaselineFile::parse(source, &platform::names()).map_err(|error| error.to_string()),
+        "baseline" => {
+            _ = BaselineFile::parse(source, &platform::names()).map_err(|error| error.to_string())
+        }
         "playbook" => _ = Playbook::parse(source, None).map_err(|error| error.to_string()),
         "catalogue" => {
-            _ = Catalogue::parse(source, &Place::BuiltIn("fuzzed".into())).map_err(|error| error.to_string())
+            _ = Catalogue::parse(source, &Place::BuiltIn("fuzzed".into()))
+                .map_err(|error| error.to_string())
         }
         "image" => _ = Definition::parse(&source).map_err(|error| error.to_string()),
         "import" => import(&file),
-        "plan" => _ = CablingPlan::read(&file).ok().flatten().map(|plan| lint::plan(&plan)),
+        "plan" => {
+            _ = CablingPlan::read(&file)
+                .ok()
+                .flatten()
+                .map(|plan| lint::plan(&plan))
+        }
         "leases" => _ = Leases::parse(&source),
         "words" => words(&text),
         "tool" => tool(&text),
         "host" => judge(None, Some(&host(&text))),
-        "bmc" => serde_json::from_str(&text).into_iter().for_each(|bodies| judge(Some(&bmc(bodies)), None)),
+        "bmc" => serde_json::from_str(&text)
+            .into_iter()
+            .for_each(|bodies| judge(Some(&bmc(bodies)), None)),
         "record" => _ = (Record::open(bytes), signature::verify(bytes, b"")),
         _ => return None,
     }
@@ -61,7 +79,9 @@ fn inventory(source: &Source) {
     let loaded = Inventory::load(source, &platform::names()).map_err(|error| error.to_string());
     if let Ok((records, _)) = records(source) {
         lint::records(&records, &|_| 1);
-        loaded.iter().for_each(|inventory| _ = lint::racks(inventory, &records));
+        loaded
+            .iter()
+            .for_each(|inventory| _ = lint::racks(inventory, &records));
     }
 }
 
@@ -69,7 +89,13 @@ fn import(file: &File) {
     if let Ok(import) = Import::read(file, &Default::default()) {
         lint::records(&import.records, &|_| 1);
         write::head(&import.records, "fuzzed", None);
-        write::racks(&import.records, &write::PasswordFiles { bmc: "bmc".into(), ssh: "ssh".into() });
+        write::racks(
+            &import.records,
+            &write::PasswordFiles {
+                bmc: "bmc".into(),
+                ssh: "ssh".into(),
+            },
+        );
     }
 }
 
@@ -84,24 +110,59 @@ fn words(text: &str) {
 }
 
 fn tool(text: &str) {
-    let limits = Limits { baseline: None, playbook: None, stage: None };
-    inspect::judge(text, &"file".parse().unwrap(), &Run::new(Purpose::Inspect, LONG_AGO), &limits);
+    let limits = Limits {
+        baseline: None,
+        playbook: None,
+        stage: None,
+    };
+    inspect::judge(
+        text,
+        &"file".parse().unwrap(),
+        &Run::new(Purpose::Inspect, LONG_AGO),
+        &limits,
+    );
 }
 
 /// Each probe is its id on a line, and then its output, up to a form feed.
 fn host(text: &str) -> HostEvidence {
     let output = |(id, stdout): (&str, &str)| {
         let (command, stderr, end) = (String::new(), String::new(), CommandEnd::Exited(0));
-        (id.into(), CommandOutput { command, at: LONG_AGO, millis: 0, end, stdout: stdout.into(), stderr })
+        (
+            id.into(),
+            CommandOutput {
+                command,
+                at: LONG_AGO,
+                millis: 0,
+                end,
+                stdout: stdout.into(),
+                stderr,
+            },
+        )
     };
-    let probes = text.split('\x0c').filter_map(|probe| probe.split_once('\n'));
-    Evidence { records: probes.map(output).collect(), ..Evidence::new(LONG_AGO) }
+    let probes = text
+        .split('\x0c')
+        .filter_map(|probe| probe.split_once('\n'));
+    Evidence {
+        records: probes.map(output).collect(),
+        ..Evidence::new(LONG_AGO)
+    }
 }
 
 fn bmc(bodies: IndexMap<String, Value>) -> BmcEvidence {
-    let exchange =
-        |(path, body)| (path, Exchange { at: LONG_AGO, millis: 0, reply: Reply::Http { status: 200, body } });
-    Evidence { records: bodies.into_iter().map(exchange).collect(), ..Evidence::new(LONG_AGO) }
+    let exchange = |(path, body)| {
+        (
+            path,
+            Exchange {
+                at: LONG_AGO,
+                millis: 0,
+                reply: Reply::Http { status: 200, body },
+            },
+        )
+    };
+    Evidence {
+        records: bodies.into_iter().map(exchange).collect(),
+        ..Evidence::new(LONG_AGO)
+    }
 }
 
 fn judge(bmc: Option<&BmcEvidence>, host: Option<&HostEvidence>) {
@@ -109,7 +170,13 @@ fn judge(bmc: Option<&BmcEvidence>, host: Option<&HostEvidence>) {
         let mut device = Device::bare("n1".parse().unwrap(), "r1".parse().unwrap());
         let ssh = SshAccess::parse("192.0.2.1", SshConfig::None).unwrap();
         let (address, certificate) = (ssh.address.clone(), Default::default());
-        device.bmc = Some(BmcAccess { address, user: None, system: None, password: None, certificate });
+        device.bmc = Some(BmcAccess {
+            address,
+            user: None,
+            system: None,
+            password: None,
+            certificate,
+        });
         device.ssh = Some(ssh);
         let mut run = Run {
             slots: vec![InventorySlot::from(&device)],
@@ -117,7 +184,8 @@ fn judge(bmc: Option<&BmcEvidence>, host: Option<&HostEvidence>) {
             ..Run::new(Purpose::Preflight, LONG_AGO)
         };
         let pins = Source::of("pins", include_str!("../tests/fixtures/every-pin.yaml"));
-        run.use_baseline(BaselineFile::parse(pins, &[]).unwrap()).unwrap();
+        run.use_baseline(BaselineFile::parse(pins, &[]).unwrap())
+            .unwrap();
         run
     });
     let (run, device) = (&*PINNED, &PINNED.devices[0]);
@@ -127,13 +195,25 @@ fn judge(bmc: Option<&BmcEvidence>, host: Option<&HostEvidence>) {
     report::baseline::draft(device, &observed[0], &[]);
     let shown = report::text::render(&checks::judge(run, &observed), true);
     let ours = regex::Regex::new("\x1b\\[\\d+m|\n").unwrap();
-    assert!(!ours.replace_all(&shown, "").contains(char::is_control), "{shown:?}");
+    assert!(
+        !ours.replace_all(&shown, "").contains(char::is_control),
+        "{shown:?}"
+    );
 }
 
 #[test]
 fn the_kept_inputs_do_no_harm() {
     let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/fuzz");
-    for path in folder.read_dir().unwrap().map(|entry| entry.unwrap().path()) {
-        assert_eq!(one(&std::fs::read(&path).unwrap()), Some(()), "{}", path.display());
+    for path in folder
+        .read_dir()
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+    {
+        assert_eq!(
+            one(&std::fs::read(&path).unwrap()),
+            Some(()),
+            "{}",
+            path.display()
+        );
     }
 }

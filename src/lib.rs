@@ -36,5 +36,9 @@ pub fn main() -> std::process::ExitCode {
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {
     use proptest::test_runner::{Config, RngSeed};
-    Config { rng_seed: RngSeed::Fixed(72), failure_persistence: None, ..Config::default() }
+    Config {
+        rng_seed: RngSeed::Fixed(72),
+        failure_persistence: None,
+        ..Config::default()
+    }
 }

@@ -11,7 +11,8 @@ use serde::de::DeserializeOwned;
 #[track_caller]
 pub fn assert_round_trip<T: Serialize + DeserializeOwned + Debug>(value: &T) {
     let written = serde_json::to_string(value).unwrap();
-    let read: T = serde_json::from_str(&written).unwrap_or_else(|error| panic!("{error} in {written}"));
+    let read: T =
+        serde_json::from_str(&written).unwrap_or_else(|error| panic!("{error} in {written}"));
     assert_eq!(serde_json::to_string(&read).unwrap(), written);
 }
 
@@ -22,5 +23,6 @@ pub fn any_text() -> impl Strategy<Value = String> {
 
 /// Any time from 1970 to 2096, to the nanosecond.
 pub fn any_time() -> impl Strategy<Value = Timestamp> {
-    (0..4_000_000_000_i64, 0..1_000_000_000).prop_map(|(seconds, nanos)| Timestamp::new(seconds, nanos).unwrap())
+    (0..4_000_000_000_i64, 0..1_000_000_000)
+        .prop_map(|(seconds, nanos)| Timestamp::new(seconds, nanos).unwrap())
 }

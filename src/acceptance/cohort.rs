@@ -21,7 +21,8 @@ pub struct Cohort<'a> {
 impl<'a> Cohort<'a> {
     /// The trials to run now. None are left when the stage is done.
     pub fn next(&self, attempts: &[Attempt]) -> Vec<Trial> {
-        method(self.stage.test).map_or_else(Vec::new, |method| (method.next)(self, &self.own(attempts)))
+        method(self.stage.test)
+            .map_or_else(Vec::new, |method| (method.next)(self, &self.own(attempts)))
     }
 
     pub fn takes(&self) -> Seconds {
@@ -29,7 +30,16 @@ impl<'a> Cohort<'a> {
     }
 
     pub(super) fn own<'t>(&self, attempts: &'t [Attempt]) -> Vec<&'t Attempt> {
-        attempts.iter().filter(|attempt| attempt.trial.nodes.iter().all(|name| self.node(name).is_some())).collect()
+        attempts
+            .iter()
+            .filter(|attempt| {
+                attempt
+                    .trial
+                    .nodes
+                    .iter()
+                    .all(|name| self.node(name).is_some())
+            })
+            .collect()
     }
 
     pub(super) fn node(&self, name: &Name) -> Option<&'a Node> {
@@ -40,14 +50,27 @@ impl<'a> Cohort<'a> {
     pub(super) fn words(&self, node: &Node, tool: &str, arguments: &str) -> String {
         let extra = self.settings.arguments.iter().flatten().map(String::as_str);
         let tool = node.tool(self.playbook, tool);
-        join(tool.iter().map(String::as_str).chain(arguments.split_whitespace()).chain(extra))
+        join(
+            tool.iter()
+                .map(String::as_str)
+                .chain(arguments.split_whitespace())
+                .chain(extra),
+        )
     }
 
     /// The node ends it at the stage's `timeout`, or else well after it should have ended.
     pub(super) fn job(&self, node: &Node, command: &str, takes: Seconds) -> Job {
-        let exports: String =
-            self.playbook.env.iter().map(|(name, value)| format!("export {name}={}; ", quote(value))).collect();
-        let seconds = self.settings.timeout.map_or(takes.0 * 3.0 + 300.0, |timeout| timeout.0).ceil() as u64;
+        let exports: String = self
+            .playbook
+            .env
+            .iter()
+            .map(|(name, value)| format!("export {name}={}; ", quote(value)))
+            .collect();
+        let seconds = self
+            .settings
+            .timeout
+            .map_or(takes.0 * 3.0 + 300.0, |timeout| timeout.0)
+            .ceil() as u64;
         Job {
             node: node.name.clone(),
             command: exports + command,
@@ -58,9 +81,18 @@ impl<'a> Cohort<'a> {
     }
 
     /// One trial for each node that has not had one.
-    pub(super) fn each_node(&self, attempts: &[&Attempt], job: impl Fn(&Node) -> Job) -> Vec<Trial> {
-        let waiting = self.nodes.iter().filter(|node| finished(attempts, &[node]).is_none());
-        waiting.map(|node| trial(Aim::Measure, &[node], vec![job(node)])).collect()
+    pub(super) fn each_node(
+        &self,
+        attempts: &[&Attempt],
+        job: impl Fn(&Node) -> Job,
+    ) -> Vec<Trial> {
+        let waiting = self
+            .nodes
+            .iter()
+            .filter(|node| finished(attempts, &[node]).is_none());
+        waiting
+            .map(|node| trial(Aim::Measure, &[node], vec![job(node)]))
+            .collect()
     }
 
     /// Judges each node by its own attempt, and then against the others.
@@ -71,25 +103,46 @@ impl<'a> Cohort<'a> {
     ) -> Outcome {
         let (mut outcome, mut figures) = (Outcome::default(), Vec::new());
         for node in &self.nodes {
-            let Some(attempt) = finished(attempts, &[node]) else { continue };
+            let Some(attempt) = finished(attempts, &[node]) else {
+                continue;
+            };
             let measurement = measure(node, attempt).from(attempt);
-            outcome.good.extend(measurement.passes().then_some(attempt.number));
+            outcome
+                .good
+                .extend(measurement.passes().then_some(attempt.number));
             figures.push((&node.name, measurement));
         }
-        let warnings: Vec<(&Name, Finding)> = outliers(figures.iter().map(|(name, measurement)| (*name, measurement)));
-        figures.into_iter().for_each(|(name, measurement)| outcome.give(name, measurement.findings));
-        warnings.into_iter().for_each(|(name, warning)| outcome.give(name, [warning]));
+        let warnings: Vec<(&Name, Finding)> = outliers(
+            figures
+                .iter()
+                .map(|(name, measurement)| (*name, measurement)),
+        );
+        figures
+            .into_iter()
+            .for_each(|(name, measurement)| outcome.give(name, measurement.findings));
+        warnings
+            .into_iter()
+            .for_each(|(name, warning)| outcome.give(name, [warning]));
         outcome
     }
 }
 
 pub fn trial(aim: Aim, nodes: &[&Node], jobs: Vec<Job>) -> Trial {
-    Trial { aim, nodes: nodes.iter().map(|node| node.name.clone()).collect(), rail: None, jobs }
+    Trial {
+        aim,
+        nodes: nodes.iter().map(|node| node.name.clone()).collect(),
+        rail: None,
+        jobs,
+    }
 }
 
 /// The measurement of exactly these nodes, if one ran to its end.
 pub fn finished<'t>(attempts: &[&'t Attempt], nodes: &[&Node]) -> Option<&'t Attempt> {
-    let is_theirs =
-        |trial: &Trial| trial.aim == Aim::Measure && trial.nodes.iter().eq(nodes.iter().map(|node| &node.name));
-    attempts.iter().copied().find(|attempt| is_theirs(&attempt.trial) && !attempt.was_interrupted())
+    let is_theirs = |trial: &Trial| {
+        trial.aim == Aim::Measure && trial.nodes.iter().eq(nodes.iter().map(|node| &node.name))
+    };
+    attempts
+        .iter()
+        .copied()
+        .find(|attempt| is_theirs(&attempt.trial) && !attempt.was_interrupted())
 }

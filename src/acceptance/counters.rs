@@ -38,27 +38,46 @@ pub fn grown(
             ));
         }
         if let Some(rules) = with_gpus {
-            problems.extend(growth(&ecc(before)?, &ecc(after)?, "reset the GPU, and check its row remapping"));
+            problems.extend(growth(
+                &ecc(before)?,
+                &ecc(after)?,
+                "reset the GPU, and check its row remapping",
+            ));
             problems.extend(xids(before, after, rules)?);
         }
-        Ok(if problems.is_empty() { vec![Finding::pass("no error counter grew")] } else { problems })
+        Ok(if problems.is_empty() {
+            vec![Finding::pass("no error counter grew")]
+        } else {
+            problems
+        })
     };
-    let findings = judged().unwrap_or_else(|unread| vec![Finding { cause: None, ..unread.into() }]);
-    findings.into_iter().map(|finding| of(check, finding)).collect()
+    let findings = judged().unwrap_or_else(|unread| {
+        vec![Finding {
+            cause: None,
+            ..unread.into()
+        }]
+    });
+    findings
+        .into_iter()
+        .map(|finding| of(check, finding))
+        .collect()
 }
 
 fn growth(before: &Counters, after: &Counters, remedy: &str) -> Vec<Finding> {
     let changed = before.iter().filter_map(|(name, earlier)| {
         let finding = match after.get(name) {
-            Some(now) if now > earlier => {
-                Finding::fail("an error counter grew", remedy).observed(format!("{earlier}, then {now}"))
-            }
+            Some(now) if now > earlier => Finding::fail("an error counter grew", remedy)
+                .observed(format!("{earlier}, then {now}")),
             // It is eight bits wide, and sticks there.
-            Some(255) if name.ends_with("link_downed") => {
-                Finding::warn("a counter is full, and cannot show more", "clear it with `perfquery -R`")
-            }
+            Some(255) if name.ends_with("link_downed") => Finding::warn(
+                "a counter is full, and cannot show more",
+                "clear it with `perfquery -R`",
+            ),
             Some(_) => return None,
-            None => Finding::unknown("a counter can no longer be read", "check that the part is still there"),
+            None => Finding::unknown(
+                "a counter can no longer be read",
+                "check that the part is still there",
+            ),
         };
         Some(finding.subject(name))
     });
@@ -69,7 +88,11 @@ fn ecc(host: &HostFacts) -> Reading<Counters> {
     let counts = host.smi.as_ref()?.gpus.iter().filter_map(|gpu| {
         // Without persistence mode, the other count begins again whenever no program has the GPU open.
         let is_kept = gpu.persistence == Ok(Some(true));
-        let count = gpu.ever_uncorrectable.filter(|_| !is_kept).map(Ok).or(gpu.uncorrectable.clone().transpose());
+        let count = gpu
+            .ever_uncorrectable
+            .filter(|_| !is_kept)
+            .map(Ok)
+            .or(gpu.uncorrectable.clone().transpose());
         count.map(|count| Ok((format!("{} uncorrectable ECC", gpu.label()), count?)))
     });
     counts.collect()
@@ -78,7 +101,9 @@ fn ecc(host: &HostFacts) -> Reading<Counters> {
 fn xids(before: &HostFacts, after: &HostFacts, rules: &XidRules) -> Reading<Vec<Finding>> {
     let earlier = &before.kernel_log.as_ref()?.xids;
     let new = after.kernel_log.as_ref()?.xids.iter().filter_map(|xid| {
-        let was = earlier.iter().find(|old| (old.code, old.switch, &old.device) == (xid.code, xid.switch, &xid.device));
+        let was = earlier
+            .iter()
+            .find(|old| (old.code, old.switch, &old.device) == (xid.code, xid.switch, &xid.device));
         let class = class_of(xid, rules);
         let status = match class.action {
             _ if was.is_some_and(|old| old.times >= xid.times) => return None,
@@ -87,9 +112,13 @@ fn xids(before: &HostFacts, after: &HostFacts, rules: &XidRules) -> Reading<Vec<
             XidAction::Fail => Status::Fail,
         };
         Some(
-            Finding::problem(status, format!("under load, {}", class.meaning), class.remedy)
-                .subject(&xid.device)
-                .observed(&xid.first),
+            Finding::problem(
+                status,
+                format!("under load, {}", class.meaning),
+                class.remedy,
+            )
+            .subject(&xid.device)
+            .observed(&xid.first),
         )
     });
     Ok(new.collect())

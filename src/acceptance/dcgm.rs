@@ -22,10 +22,18 @@ pub static METHOD: Method = Method {
     tools: |_| vec![&["dcgmi"]],
     next: |cohort, attempts| {
         let arguments = format!("diag -r {} -j", level(cohort));
-        cohort.each_node(attempts, |node| cohort.job(node, &cohort.words(node, "dcgmi", &arguments), takes(cohort)))
+        cohort.each_node(attempts, |node| {
+            cohort.job(
+                node,
+                &cohort.words(node, "dcgmi", &arguments),
+                takes(cohort),
+            )
+        })
     },
     judge: |cohort, attempts, _| {
-        cohort.judge_each(attempts, |node, attempt| measure(attempt.last(), node.gpus.filter(|_| level(cohort) > 1)))
+        cohort.judge_each(attempts, |node, attempt| {
+            measure(attempt.last(), node.gpus.filter(|_| level(cohort) > 1))
+        })
     },
     takes,
 };
@@ -45,28 +53,55 @@ pub fn measure(output: &JobOutput, gpus: Option<usize>) -> Measurement {
         (None, None) => vec![no_result(CHECK, "dcgmi", output)],
         (None, Some(diagnosis)) => {
             let mut findings = problems(&diagnosis, gpus);
-            if findings.iter().all(|finding| finding.status <= Status::Warn) && output.end != Some(JobEnd::Exited(0)) {
+            if findings
+                .iter()
+                .all(|finding| finding.status <= Status::Warn)
+                && output.end != Some(JobEnd::Exited(0))
+            {
                 findings.push(no_result(
                     CHECK,
                     "dcgmi",
-                    &JobOutput { stdout: "it reported no failure".into(), ..output.clone() },
+                    &JobOutput {
+                        stdout: "it reported no failure".into(),
+                        ..output.clone()
+                    },
                 ));
             }
-            let passed: indexmap::IndexSet<&String> =
-                diagnosis.results.iter().filter(|r| r.status == "Pass").map(|r| &r.test).collect();
+            let passed: indexmap::IndexSet<&String> = diagnosis
+                .results
+                .iter()
+                .filter(|r| r.status == "Pass")
+                .map(|r| &r.test)
+                .collect();
             if findings.is_empty() {
-                findings.push(Finding::pass("every test that ran passed").observed(count(passed.len(), "test")));
+                findings.push(
+                    Finding::pass("every test that ran passed")
+                        .observed(count(passed.len(), "test")),
+                );
             }
             findings
         }
     };
-    Measurement { findings: findings.into_iter().map(|finding| of(CHECK, finding)).collect(), figure: None }
+    Measurement {
+        findings: findings
+            .into_iter()
+            .map(|finding| of(CHECK, finding))
+            .collect(),
+        figure: None,
+    }
 }
 
 fn problems(diagnosis: &Diagnosis, gpus: Option<usize>) -> Vec<Finding> {
     let mut alike: IndexMap<(&str, &str), Vec<&Outcome>> = IndexMap::new();
-    for result in diagnosis.results.iter().filter(|result| result.status != "Pass") {
-        alike.entry((&result.test, &result.status)).or_default().push(result);
+    for result in diagnosis
+        .results
+        .iter()
+        .filter(|result| result.status != "Pass")
+    {
+        alike
+            .entry((&result.test, &result.status))
+            .or_default()
+            .push(result);
     }
     let judged = alike.into_iter().filter_map(|((test, status), results)| {
         let finding = match status {
@@ -75,30 +110,61 @@ fn problems(diagnosis: &Diagnosis, gpus: Option<usize>) -> Vec<Finding> {
                 "do what its warning says; if it names the hardware, return the GPU",
             ),
             "Warn" => Finding::warn(format!("DCGM's {test} test warns"), "read its warning"),
-            "Skip" | "Not Run" if !ESSENTIAL.contains(&test.to_lowercase().as_str()) => return None,
+            "Skip" | "Not Run" if !ESSENTIAL.contains(&test.to_lowercase().as_str()) => {
+                return None;
+            }
             _ => Finding::unknown(
                 format!("DCGM's {test} test did not run"),
                 "turn MIG off, and allow its plugin on this GPU",
             ),
         };
-        let parts = fold(results.iter().flat_map(|result| &result.gpus).map(|gpu| format!("GPU {gpu}")));
-        let said =
-            results.iter().flat_map(|result| &result.warnings).next().map_or(status.into(), |warning| excerpt(warning));
-        Some(Finding { subject: Some(parts).filter(|parts| !parts.is_empty()), ..finding.observed(said) })
+        let parts = fold(
+            results
+                .iter()
+                .flat_map(|result| &result.gpus)
+                .map(|gpu| format!("GPU {gpu}")),
+        );
+        let said = results
+            .iter()
+            .flat_map(|result| &result.warnings)
+            .next()
+            .map_or(status.into(), |warning| excerpt(warning));
+        Some(Finding {
+            subject: Some(parts).filter(|parts| !parts.is_empty()),
+            ..finding.observed(said)
+        })
     });
     let mut problems: Vec<Finding> = judged.collect();
-    let passed = || diagnosis.results.iter().filter(|result| result.status == "Pass");
-    let tested: std::collections::HashSet<&usize> =
-        passed().filter(|result| !result.is_deployment).flat_map(|result| &result.gpus).collect();
-    let unknown =
-        |why: &str| Finding::unknown(why, "read its output, and check that nv-hostengine runs and sees every GPU");
+    let passed = || {
+        diagnosis
+            .results
+            .iter()
+            .filter(|result| result.status == "Pass")
+    };
+    let tested: std::collections::HashSet<&usize> = passed()
+        .filter(|result| !result.is_deployment)
+        .flat_map(|result| &result.gpus)
+        .collect();
+    let unknown = |why: &str| {
+        Finding::unknown(
+            why,
+            "read its output, and check that nv-hostengine runs and sees every GPU",
+        )
+    };
     if let Some(error) = &diagnosis.error {
         problems.push(unknown("DCGM did not run to its end").observed(excerpt(error)));
-    } else if problems.iter().all(|problem| problem.status == Status::Warn) {
+    } else if problems
+        .iter()
+        .all(|problem| problem.status == Status::Warn)
+    {
         if passed().next().is_none() {
             problems.push(unknown("no DCGM test passed"));
         } else if let Some(gpus) = gpus.filter(|gpus| tested.len() < *gpus) {
-            problems.push(unknown("DCGM did not test every GPU").expected(gpus).observed(tested.len()));
+            problems.push(
+                unknown("DCGM did not test every GPU")
+                    .expected(gpus)
+                    .observed(tested.len()),
+            );
         }
     }
     problems

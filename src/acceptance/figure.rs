@@ -22,7 +22,10 @@ pub struct Measurement {
 
 impl Measurement {
     pub fn nothing(finding: Finding) -> Self {
-        Self { findings: vec![finding], figure: None }
+        Self {
+            findings: vec![finding],
+            figure: None,
+        }
     }
 
     /// Folds effects under their causes, and points each finding at its evidence.
@@ -36,17 +39,27 @@ impl Measurement {
     }
 
     pub fn passes(&self) -> bool {
-        self.findings.iter().all(|finding| finding.status <= Status::Warn)
+        self.findings
+            .iter()
+            .all(|finding| finding.status <= Status::Warn)
     }
 
     /// Whether the nodes did their part. A limit that nobody gave is not their fault.
     pub fn is_sound(&self) -> bool {
-        self.figure.is_some() && self.findings.iter().all(|finding| finding.status != Status::Fail)
+        self.figure.is_some()
+            && self
+                .findings
+                .iter()
+                .all(|finding| finding.status != Status::Fail)
     }
 
     /// The finding that says best what went wrong.
     pub fn worst(&self) -> Option<&Finding> {
-        self.findings.iter().rev().filter(|finding| finding.cause.is_none()).max_by_key(|finding| finding.status)
+        self.findings
+            .iter()
+            .rev()
+            .filter(|finding| finding.cause.is_none())
+            .max_by_key(|finding| finding.status)
     }
 }
 
@@ -63,20 +76,38 @@ pub struct Figure<'a> {
 }
 
 impl Figure<'_> {
-    pub fn against<Q: Quantity>(&self, value: Q, limit: Option<&Limit<Q>>, settings: &Settings) -> Finding {
+    pub fn against<Q: Quantity>(
+        &self,
+        value: Q,
+        limit: Option<&Limit<Q>>,
+        settings: &Settings,
+    ) -> Finding {
         let what = self.what;
         let Some(limit) = limit else {
-            let finding =
-                Finding::unknown(format!("{what} was measured, and has no limit"), "give it one in the playbook");
+            let finding = Finding::unknown(
+                format!("{what} was measured, and has no limit"),
+                "give it one in the playbook",
+            );
             return of(self.check, finding.measured(self.metric, value));
         };
         let finding = match limit.allows(value) {
             true => Finding::pass(format!("{what} meets its limit")),
             false => Finding::fail(format!("{what} misses its limit"), self.remedy),
         };
-        let mark = if settings.is_provisional() { "provisional: " } else { "" };
-        let source = settings.source.as_ref().map(|source| format!("{mark}{source}"));
-        Finding { check: self.check, source, ..finding.expected(limit).measured(self.metric, value) }
+        let mark = if settings.is_provisional() {
+            "provisional: "
+        } else {
+            ""
+        };
+        let source = settings
+            .source
+            .as_ref()
+            .map(|source| format!("{mark}{source}"));
+        Finding {
+            check: self.check,
+            source,
+            ..finding.expected(limit).measured(self.metric, value)
+        }
     }
 }
 
@@ -89,19 +120,30 @@ pub fn cut_short(check: CheckId, output: &JobOutput) -> Option<Finding> {
             "the test hung, and was ended at its deadline",
             "read the kernel log; if it is only slow, raise `timeout`",
         ),
-        Some(JobEnd::Rebooted) => {
-            Finding::fail("the node rebooted under load", "read the BMC's log and the last boot's kernel log")
-        }
+        Some(JobEnd::Rebooted) => Finding::fail(
+            "the node rebooted under load",
+            "read the BMC's log and the last boot's kernel log",
+        ),
         Some(JobEnd::Hot) => Finding::fail(
             "a GPU reached the cut-out, and the node ended the load",
             "check its cooling before any more load",
         ),
-        Some(JobEnd::Blind) => Finding::fail("nvidia-smi stopped answering under load", "read the kernel log for Xids"),
-        Some(JobEnd::TooLong) => Finding::unknown("the test printed more than bringup will read", "make it quieter"),
-        Some(JobEnd::Leak(device)) => {
-            Finding::unknown(format!("the load was stopped for the leak detectors of {device}"), again).about_a_leak()
+        Some(JobEnd::Blind) => Finding::fail(
+            "nvidia-smi stopped answering under load",
+            "read the kernel log for Xids",
+        ),
+        Some(JobEnd::TooLong) => Finding::unknown(
+            "the test printed more than bringup will read",
+            "make it quieter",
+        ),
+        Some(JobEnd::Leak(device)) => Finding::unknown(
+            format!("the load was stopped for the leak detectors of {device}"),
+            again,
+        )
+        .about_a_leak(),
+        Some(JobEnd::Lost(why)) => {
+            Finding::unknown("the test could not be run to its end", again).observed(why)
         }
-        Some(JobEnd::Lost(why)) => Finding::unknown("the test could not be run to its end", again).observed(why),
         None | Some(JobEnd::Interrupted | JobEnd::Abandoned) => {
             Finding::unknown("the test was interrupted", "resume the run")
         }
@@ -111,9 +153,21 @@ pub fn cut_short(check: CheckId, output: &JobOutput) -> Option<Finding> {
 
 /// For a tool that printed nothing that can be judged.
 pub fn no_result(check: CheckId, tool: &str, output: &JobOutput) -> Finding {
-    let status = if let Some(JobEnd::Exited(status)) = output.end { format!("exit {status}: ") } else { String::new() };
-    let said = if output.stderr.trim().is_empty() { &output.stdout } else { &output.stderr };
-    let said = if said.trim().is_empty() { "no output".into() } else { excerpt(&said.replace("----", "")) };
+    let status = if let Some(JobEnd::Exited(status)) = output.end {
+        format!("exit {status}: ")
+    } else {
+        String::new()
+    };
+    let said = if output.stderr.trim().is_empty() {
+        &output.stdout
+    } else {
+        &output.stderr
+    };
+    let said = if said.trim().is_empty() {
+        "no output".into()
+    } else {
+        excerpt(&said.replace("----", ""))
+    };
     let finding = Finding::unknown(
         format!("{tool} gave no result that can be judged"),
         "read its output, mend that, and run again",
@@ -128,20 +182,41 @@ pub fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
 }
 
 /// A warning for each that passed, but lies well below its like: by 5 %, and by more than they scatter.
-pub fn outliers<'a, K>(measurements: impl IntoIterator<Item = (K, &'a Measurement)>) -> Vec<(K, Finding)> {
-    let figures = measurements.into_iter().filter(|(_, measurement)| measurement.is_sound());
-    let figures: Vec<(K, &Measurement, f64)> = figures.filter_map(|(key, one)| Some((key, one, one.figure?))).collect();
-    let Some(usual) = median(figures.iter().map(|figure| figure.2)).filter(|_| figures.len() >= FEWEST_PEERS) else {
+pub fn outliers<'a, K>(
+    measurements: impl IntoIterator<Item = (K, &'a Measurement)>,
+) -> Vec<(K, Finding)> {
+    let figures = measurements
+        .into_iter()
+        .filter(|(_, measurement)| measurement.is_sound());
+    let figures: Vec<(K, &Measurement, f64)> = figures
+        .filter_map(|(key, one)| Some((key, one, one.figure?)))
+        .collect();
+    let Some(usual) =
+        median(figures.iter().map(|figure| figure.2)).filter(|_| figures.len() >= FEWEST_PEERS)
+    else {
         return Vec::new();
     };
-    let scatter =
-        median(figures.iter().map(|figure| (figure.2 - usual).abs())).map_or(0.0, |deviation| deviation * 1.4826);
-    let low = figures.into_iter().filter(|figure| figure.2 < usual * OUTLIER_SHARE && usual - figure.2 > 3.0 * scatter);
+    let scatter = median(figures.iter().map(|figure| (figure.2 - usual).abs()))
+        .map_or(0.0, |deviation| deviation * 1.4826);
+    let low = figures
+        .into_iter()
+        .filter(|figure| figure.2 < usual * OUTLIER_SHARE && usual - figure.2 > 3.0 * scatter);
     let warn = |(key, measurement, value): (K, &Measurement, f64)| {
-        let is_figure = |finding: &&Finding| finding.metrics.first().is_some_and(|metric| metric.value == value);
+        let is_figure = |finding: &&Finding| {
+            finding
+                .metrics
+                .first()
+                .is_some_and(|metric| metric.value == value)
+        };
         let own = measurement.findings.iter().find(is_figure)?;
-        let warning = Finding::warn("it is slower than its like", "look at it now, or watch it under production load");
-        let warning = warning.expected(format!("near the median, {usual:.1} {}", own.metrics[0].unit));
+        let warning = Finding::warn(
+            "it is slower than its like",
+            "look at it now, or watch it under production load",
+        );
+        let warning = warning.expected(format!(
+            "near the median, {usual:.1} {}",
+            own.metrics[0].unit
+        ));
         Some((
             key,
             Finding {

@@ -47,13 +47,21 @@ pub struct Figure {
 impl Figure {
     fn new<Q: Quantity>(value: Q, limit: Option<&Limit<Q>>) -> Self {
         let bound = limit.and_then(|limit| Some(limit.bounds().first()?.1.value()));
-        Self { value: value.value(), limit: bound, misses_its_limit: limit.is_some_and(|limit| !limit.allows(value)) }
+        Self {
+            value: value.value(),
+            limit: bound,
+            misses_its_limit: limit.is_some_and(|limit| !limit.allows(value)),
+        }
     }
 }
 
 impl Graph {
     fn add(&mut self, attempt: &Attempt, points: Vec<(f64, f64)>, judged: Option<Figure>) {
-        self.limits.extend(judged.and_then(|figure| figure.limit).filter(|limit| !self.limits.contains(limit)));
+        self.limits.extend(
+            judged
+                .and_then(|figure| figure.limit)
+                .filter(|limit| !self.limits.contains(limit)),
+        );
         let misses_its_limit = judged.is_some_and(|figure| figure.misses_its_limit);
         self.series.extend((!points.is_empty()).then(|| Series {
             nodes: attempt.trial.nodes.clone(),
@@ -64,30 +72,62 @@ impl Graph {
 }
 
 impl Figures {
-    pub fn add(&mut self, stage: &Stage, attempts: &[Attempt], platform: impl Fn(&Name) -> Option<&'static str>) {
-        let [mut curves, mut temperatures, mut draws] =
-            [(); 3].map(|()| Graph { stage: stage.name.clone(), series: Vec::new(), limits: Vec::new() });
-        let (mut bars, began) = (Vec::new(), attempts.iter().map(|attempt| attempt.started).min());
-        for attempt in attempts.iter().filter(|attempt| attempt.trial.aim == Aim::Measure) {
-            let (settings, output) =
-                (stage.settings(attempt.trial.nodes.first().and_then(&platform)), &attempt.last().stdout);
+    pub fn add(
+        &mut self,
+        stage: &Stage,
+        attempts: &[Attempt],
+        platform: impl Fn(&Name) -> Option<&'static str>,
+    ) {
+        let [mut curves, mut temperatures, mut draws] = [(); 3].map(|()| Graph {
+            stage: stage.name.clone(),
+            series: Vec::new(),
+            limits: Vec::new(),
+        });
+        let (mut bars, began) = (
+            Vec::new(),
+            attempts.iter().map(|attempt| attempt.started).min(),
+        );
+        for attempt in attempts
+            .iter()
+            .filter(|attempt| attempt.trial.aim == Aim::Measure)
+        {
+            let (settings, output) = (
+                stage.settings(attempt.trial.nodes.first().and_then(&platform)),
+                &attempt.last().stdout,
+            );
             let mut pair = |column: String, figure| {
-                _ = self.pairs.entry(fold(&attempt.trial.nodes)).or_default().insert(column, figure)
+                _ = self
+                    .pairs
+                    .entry(fold(&attempt.trial.nodes))
+                    .or_default()
+                    .insert(column, figure)
             };
             match stage.test {
                 Test::Nccl => {
                     let rows = nccl::parse(output).into_iter().flat_map(|log| log.rows);
-                    let rows: Vec<_> = rows.filter_map(|row| Some((row.bytes as f64, row.slower()?))).collect();
-                    let judged = rows.last().map(|(_, busbw)| Figure::new(*busbw, settings.limits.busbw.as_ref()));
+                    let rows: Vec<_> = rows
+                        .filter_map(|row| Some((row.bytes as f64, row.slower()?)))
+                        .collect();
+                    let judged = rows
+                        .last()
+                        .map(|(_, busbw)| Figure::new(*busbw, settings.limits.busbw.as_ref()));
                     judged
                         .filter(|_| settings.scope() == Scope::Pairs)
                         .into_iter()
                         .for_each(|figure| pair(format!("{}, GB/s", stage.name), figure));
-                    curves.add(attempt, rows.into_iter().map(|(bytes, busbw)| (bytes, busbw.0)).collect(), judged);
+                    curves.add(
+                        attempt,
+                        rows.into_iter()
+                            .map(|(bytes, busbw)| (bytes, busbw.0))
+                            .collect(),
+                        judged,
+                    );
                 }
                 Test::Rdma => {
-                    if let Some((rail, (_, rate))) =
-                        attempt.trial.rail.zip(perftest::parse(output).and_then(|mut all| all.bandwidth.pop()))
+                    if let Some((rail, (_, rate))) = attempt
+                        .trial
+                        .rail
+                        .zip(perftest::parse(output).and_then(|mut all| all.bandwidth.pop()))
                     {
                         pair(
                             format!("{} rail {rail}, Gb/s", stage.name),
@@ -97,31 +137,47 @@ impl Figures {
                 }
                 Test::StorageRead => {
                     // Read all at once, the limit is on the sum.
-                    let limit = settings.limits.read.as_ref().filter(|_| settings.scope() == Scope::Node);
+                    let limit = settings
+                        .limits
+                        .read
+                        .as_ref()
+                        .filter(|_| settings.scope() == Scope::Node);
                     for (job, output) in attempt.trial.jobs.iter().zip(&attempt.outputs) {
-                        let rate = fio::parse(&output.stdout)
-                            .and_then(|jobs| jobs.iter().map(|job| Some(job.read?.0)).sum::<Option<f64>>());
-                        bars.extend(rate.map(|rate| (job.node.clone(), Figure::new(Quantity::new(rate), limit))));
+                        let rate = fio::parse(&output.stdout).and_then(|jobs| {
+                            jobs.iter()
+                                .map(|job| Some(job.read?.0))
+                                .sum::<Option<f64>>()
+                        });
+                        bars.extend(rate.map(|rate| {
+                            (job.node.clone(), Figure::new(Quantity::new(rate), limit))
+                        }));
                     }
                 }
                 Test::ThermalSoak => {
-                    let offset = began.map_or(0.0, |began| attempt.started.duration_since(began).as_secs_f64());
+                    let offset = began.map_or(0.0, |began| {
+                        attempt.started.duration_since(began).as_secs_f64()
+                    });
                     let [hottest, drawn] = soak(&attempt.last().samples, offset);
                     let peak = hottest.iter().map(|(_, celsius)| *celsius).reduce(f64::max);
                     temperatures.add(
                         attempt,
                         hottest,
-                        peak.map(|peak| Figure::new(Quantity::new(peak), settings.limits.temperature.as_ref())),
+                        peak.map(|peak| {
+                            Figure::new(Quantity::new(peak), settings.limits.temperature.as_ref())
+                        }),
                     );
                     draws.add(attempt, drawn, None);
                 }
                 Test::Preflight | Test::Dcgm | Test::Reboot | Test::Command => {}
             }
         }
-        self.storage.extend((!bars.is_empty()).then(|| (stage.name.clone(), bars)));
-        for (all, graph) in
-            [(&mut self.curves, curves), (&mut self.temperatures, temperatures), (&mut self.draws, draws)]
-        {
+        self.storage
+            .extend((!bars.is_empty()).then(|| (stage.name.clone(), bars)));
+        for (all, graph) in [
+            (&mut self.curves, curves),
+            (&mut self.temperatures, temperatures),
+            (&mut self.draws, draws),
+        ] {
             all.extend((!graph.series.is_empty()).then_some(graph));
         }
     }
@@ -134,12 +190,26 @@ fn soak(text: &str, offset: f64) -> [Vec<(f64, f64)>; 2] {
     let thinned = |value: fn(&[samples::Sample]) -> Option<f64>, keep: fn(f64, f64) -> f64| {
         let point = |span: &[&[samples::Sample]]| {
             let minutes = (span[0][0].seconds - all[0].seconds + offset) / 60.0;
-            Some((minutes, span.iter().filter_map(|moment| value(moment)).reduce(keep)?))
+            Some((
+                minutes,
+                span.iter()
+                    .filter_map(|moment| value(moment))
+                    .reduce(keep)?,
+            ))
         };
-        moments.chunks(moments.len().div_ceil(MOST_POINTS).max(1)).filter_map(point).collect()
+        moments
+            .chunks(moments.len().div_ceil(MOST_POINTS).max(1))
+            .filter_map(point)
+            .collect()
     };
     [
-        thinned(|gpus| gpus.iter().filter_map(|gpu| gpu.celsius).reduce(f64::max), f64::max),
-        thinned(|gpus| gpus.iter().map(|gpu| Some(gpu.watts? / 1e3)).sum(), f64::min),
+        thinned(
+            |gpus| gpus.iter().filter_map(|gpu| gpu.celsius).reduce(f64::max),
+            f64::max,
+        ),
+        thinned(
+            |gpus| gpus.iter().map(|gpu| Some(gpu.watts? / 1e3)).sum(),
+            f64::min,
+        ),
     ]
 }

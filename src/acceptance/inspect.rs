@@ -51,15 +51,28 @@ pub struct Limits<'a> {
 /// `run` lends the checks its settings, and `name` the file a device's place.
 pub fn judge(text: &str, name: &Name, run: &Run, limits: &Limits<'_>) -> Vec<Finding> {
     static KERNEL: LazyLock<Regex> = LazyLock::new(|| {
-        let signs =
-            r"(?m)NVRM: |SXid|nvidia-peermem|Linux version \d|^\[ *\d+\.\d{6}\] |^kern +:| kernel: |^\d+,\d+,\d+,-;";
+        let signs = r"(?m)NVRM: |SXid|nvidia-peermem|Linux version \d|^\[ *\d+\.\d{6}\] |^kern +:| kernel: |^\d+,\d+,\d+,-;";
         Regex::new(signs).expect("the pattern is fixed")
     });
-    let output = JobOutput { end: Some(JobEnd::Exited(0)), stdout: text.into(), ..JobOutput::default() };
-    let gpus = limits.baseline.as_ref().and_then(|file| *file.baseline.gpu.count);
+    let output = JobOutput {
+        end: Some(JobEnd::Exited(0)),
+        stdout: text.into(),
+        ..JobOutput::default()
+    };
+    let gpus = limits
+        .baseline
+        .as_ref()
+        .and_then(|file| *file.baseline.gpu.count);
     let settings = |test| limits.settings(test, None, |_| true);
     let mut measurement = if text.contains("<nvidia_smi_log") {
-        return on_a_host(&nvidia_smi::PROBE, text.into(), GPU_CHECKS, name, run, limits);
+        return on_a_host(
+            &nvidia_smi::PROBE,
+            text.into(),
+            GPU_CHECKS,
+            name,
+            run,
+            limits,
+        );
     } else if let Some(log) = tools::nccl::parse(text) {
         all_reduce(&log, &output, limits)
     } else if text.contains("\"fio version\"") {
@@ -69,7 +82,10 @@ pub fn judge(text: &str, name: &Name, run: &Run, limits: &Limits<'_>) -> Vec<Fin
     } else if let Some(health) = tools::dcgm::health(text) {
         let finding = match health.as_str() {
             "Healthy" => Finding::pass("DCGM's health watch reports nothing"),
-            _ => Finding::fail("DCGM's health watch reports trouble", "read the file for what it names"),
+            _ => Finding::fail(
+                "DCGM's health watch reports trouble",
+                "read the file for what it names",
+            ),
         };
         Measurement::nothing(of(dcgm::CHECK, finding.observed(health)))
     } else if tools::perftest::parse(text).is_some() {
@@ -83,23 +99,40 @@ pub fn judge(text: &str, name: &Name, run: &Run, limits: &Limits<'_>) -> Vec<Fin
             what: "the peak temperature",
             remedy: "check the cooling",
         };
-        measurement.findings.extend(burn.hottest.map(|peak| match &settings.limits.temperature {
-            Some(limit) => figure.against(peak, Some(limit), &settings),
-            None => of(
-                figure.check,
-                Finding::skipped("gpu-burn's log says too little to judge cooling by").measured("peak", peak),
-            ),
+        measurement.findings.extend(burn.hottest.map(|peak| {
+            match &settings.limits.temperature {
+                Some(limit) => figure.against(peak, Some(limit), &settings),
+                None => of(
+                    figure.check,
+                    Finding::skipped("gpu-burn's log says too little to judge cooling by")
+                        .measured("peak", peak),
+                ),
+            }
         }));
         measurement
     } else if let links @ [_, ..] = &neighbours::parse_topology(text)[..] {
         return checks::judge_fabric(links);
     } else if KERNEL.is_match(text) {
         let lines = text.lines().filter(|line| kernel_log::is_of_interest(line));
-        let printed = format!("{}\nlines read: {}", lines.collect::<Vec<_>>().join("\n"), text.lines().count());
-        return on_a_host(&kernel_log::PROBE, printed, &[check_ids::GPU_XID], name, run, limits);
+        let printed = format!(
+            "{}\nlines read: {}",
+            lines.collect::<Vec<_>>().join("\n"),
+            text.lines().count()
+        );
+        return on_a_host(
+            &kernel_log::PROBE,
+            printed,
+            &[check_ids::GPU_XID],
+            name,
+            run,
+            limits,
+        );
     } else {
         let remedy = "send the whole output of `nvidia-smi -q -x`, nccl-tests, fio with JSON, `dcgmi diag -j`, gpu-burn, perftest, ibnetdiscover or dmesg";
-        Measurement::nothing(of(check_ids::REACH_FILE, Finding::unknown("the file is not recognised", remedy)))
+        Measurement::nothing(of(
+            check_ids::REACH_FILE,
+            Finding::unknown("the file is not recognised", remedy),
+        ))
     };
     fold_under_causes(&mut measurement.findings);
     measurement.findings
@@ -108,21 +141,45 @@ pub fn judge(text: &str, name: &Name, run: &Run, limits: &Limits<'_>) -> Vec<Fin
 impl Limits<'_> {
     /// Those of the stage that was named, or else of the only one of this test, or else of the first that `fits`.
     /// With none, there are no limits, and so a figure is unknown.
-    fn settings(&self, test: Test, seen: Option<&str>, fits: impl Fn(&Settings) -> bool) -> Settings {
-        let platform = self.baseline.as_ref().and_then(|file| file.baseline.platform()).or(seen);
-        let stages = self
-            .stage
-            .map_or_else(|| self.playbook.iter().flat_map(|playbook| &playbook.stages).collect(), |stage| vec![stage]);
-        let all = stages.into_iter().filter(|stage| stage.test == test).map(|stage| stage.settings(platform));
+    fn settings(
+        &self,
+        test: Test,
+        seen: Option<&str>,
+        fits: impl Fn(&Settings) -> bool,
+    ) -> Settings {
+        let platform = self
+            .baseline
+            .as_ref()
+            .and_then(|file| file.baseline.platform())
+            .or(seen);
+        let stages = self.stage.map_or_else(
+            || {
+                self.playbook
+                    .iter()
+                    .flat_map(|playbook| &playbook.stages)
+                    .collect()
+            },
+            |stage| vec![stage],
+        );
+        let all = stages
+            .into_iter()
+            .filter(|stage| stage.test == test)
+            .map(|stage| stage.settings(platform));
         let all: Vec<Settings> = all.filter(|settings| !settings.is_skipped()).collect();
         let is_only = all.len() == 1;
-        all.into_iter().find(|settings| is_only || fits(settings)).unwrap_or_default()
+        all.into_iter()
+            .find(|settings| is_only || fits(settings))
+            .unwrap_or_default()
     }
 }
 
 fn all_reduce(log: &tools::nccl::Log, output: &JobOutput, limits: &Limits<'_>) -> Measurement {
-    let hosts: std::collections::HashSet<&String> = log.ranks.iter().map(|rank| &rank.host).collect();
-    let seen = log.ranks.first().and_then(|rank| platform::by_gpus(&rank.gpu, log.ranks.len() / hosts.len()));
+    let hosts: std::collections::HashSet<&String> =
+        log.ranks.iter().map(|rank| &rank.host).collect();
+    let seen = log
+        .ranks
+        .first()
+        .and_then(|rank| platform::by_gpus(&rank.gpu, log.ranks.len() / hosts.len()));
     let fits = |settings: &Settings| match (settings.scope(), hosts.len()) {
         (Scope::Node, 1) | (Scope::Pairs, 2) | (Scope::Rack | Scope::All, 3..) => {
             settings.is_for_ranks(Some(log.ranks.len()))
@@ -131,7 +188,16 @@ fn all_reduce(log: &tools::nccl::Log, output: &JobOutput, limits: &Limits<'_>) -
     };
     let settings = &limits.settings(Test::Nccl, seen.map(|platform| platform.name), fits);
     let bytes = settings.size.map(nccl::bytes);
-    nccl::measure(output, &nccl::Asked { nodes: &[], ranks: None, bytes, needs_rdma: hosts.len() != 1, settings })
+    nccl::measure(
+        output,
+        &nccl::Asked {
+            nodes: &[],
+            ranks: None,
+            bytes,
+            needs_rdma: hosts.len() != 1,
+            settings,
+        },
+    )
 }
 
 fn on_a_host(
@@ -156,8 +222,17 @@ fn on_a_host(
         },
     );
     let mut device = Device::bare(name.clone(), name.clone());
-    device.ssh = Some(SshAccess::to(Address { host: name.to_string(), port: None }, SshConfig::None));
-    device.baseline = limits.baseline.as_ref().map(|file| file.source.label.clone());
+    device.ssh = Some(SshAccess::to(
+        Address {
+            host: name.to_string(),
+            port: None,
+        },
+        SshConfig::None,
+    ));
+    device.baseline = limits
+        .baseline
+        .as_ref()
+        .map(|file| file.source.label.clone());
     let observed = Observed::new(run.subject(&device), None, Some(&evidence));
     checks::judge_alone(run, &device, &observed, ids)
 }

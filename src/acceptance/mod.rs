@@ -72,29 +72,92 @@ fn method(test: Test) -> Option<&'static Method> {
 
 /// The checks that acceptance adds to preflight's, with when each passes.
 pub static CHECKS: &[(CheckId, &str)] = &[
-    (check_ids::REACH_FREE, "No other run holds the node, and nothing runs on its GPUs"),
-    (check_ids::REACH_TOOLS, "The node has the programs that the playbook needs"),
-    (check_ids::HEALTH_COUNTERS, "No link error counter grew since the run's first preflight, or its reboot stage"),
-    (check_ids::IDENTITY_REPLACED, "No part has been replaced since it was tested. It shows only when one has"),
-    (test_ids::DCGM_DIAG, "Every DCGM test that ran passed, on every GPU"),
-    (test_ids::NCCL_BUSBW, "The all-reduce's bus bandwidth at the stated size meets its limit"),
-    (test_ids::NCCL_VALUES, "The all-reduce checked its results, and none was wrong"),
-    (test_ids::NCCL_RANKS, "It was one run, with the ranks and hosts that were asked for"),
+    (
+        check_ids::REACH_FREE,
+        "No other run holds the node, and nothing runs on its GPUs",
+    ),
+    (
+        check_ids::REACH_TOOLS,
+        "The node has the programs that the playbook needs",
+    ),
+    (
+        check_ids::HEALTH_COUNTERS,
+        "No link error counter grew since the run's first preflight, or its reboot stage",
+    ),
+    (
+        check_ids::IDENTITY_REPLACED,
+        "No part has been replaced since it was tested. It shows only when one has",
+    ),
+    (
+        test_ids::DCGM_DIAG,
+        "Every DCGM test that ran passed, on every GPU",
+    ),
+    (
+        test_ids::NCCL_BUSBW,
+        "The all-reduce's bus bandwidth at the stated size meets its limit",
+    ),
+    (
+        test_ids::NCCL_VALUES,
+        "The all-reduce checked its results, and none was wrong",
+    ),
+    (
+        test_ids::NCCL_RANKS,
+        "It was one run, with the ranks and hosts that were asked for",
+    ),
     (test_ids::NCCL_TRANSPORT, "NCCL did not fall back to TCP"),
-    (test_ids::RDMA_BANDWIDTH, "Each rail's write bandwidth meets its limit"),
-    (test_ids::RDMA_LATENCY, "Each rail's write latency meets its limit"),
-    (test_ids::STORAGE_READ, "The direct read rate meets its limit"),
-    (test_ids::SOAK_DURATION, "The node was seen under load for the whole time"),
-    (test_ids::SOAK_TEMPERATURE, "Each GPU's peak temperature, and its margin, meet their limits"),
-    (test_ids::SOAK_SLOWDOWN, "No GPU was slowed for heat or power for longer than its limit"),
-    (test_ids::SOAK_STEADY, "Each GPU's temperature had settled by the end"),
-    (test_ids::SOAK_WORK, "Every GPU was kept busy, and computed no wrong result"),
+    (
+        test_ids::RDMA_BANDWIDTH,
+        "Each rail's write bandwidth meets its limit",
+    ),
+    (
+        test_ids::RDMA_LATENCY,
+        "Each rail's write latency meets its limit",
+    ),
+    (
+        test_ids::STORAGE_READ,
+        "The direct read rate meets its limit",
+    ),
+    (
+        test_ids::SOAK_DURATION,
+        "The node was seen under load for the whole time",
+    ),
+    (
+        test_ids::SOAK_TEMPERATURE,
+        "Each GPU's peak temperature, and its margin, meet their limits",
+    ),
+    (
+        test_ids::SOAK_SLOWDOWN,
+        "No GPU was slowed for heat or power for longer than its limit",
+    ),
+    (
+        test_ids::SOAK_STEADY,
+        "Each GPU's temperature had settled by the end",
+    ),
+    (
+        test_ids::SOAK_WORK,
+        "Every GPU was kept busy, and computed no wrong result",
+    ),
     (test_ids::SOAK_ERRORS, "No new Xid, ECC or link error"),
-    (test_ids::SOAK_LEAKS, "Every leak detector stayed readable and dry"),
-    (test_ids::SOAK_BMC, "Fans, supplies and the inlet temperature stayed right"),
-    (test_ids::REBOOT_READY, "The node came back from every power cycle, and its slowest boot meets the limit"),
-    (test_ids::REBOOT_PARTS, "After every boot, all GPUs, NVLinks and mapped ports were there"),
-    (test_ids::COMMAND_RESULT, "The playbook's own command succeeded, and its figure meets its limit"),
+    (
+        test_ids::SOAK_LEAKS,
+        "Every leak detector stayed readable and dry",
+    ),
+    (
+        test_ids::SOAK_BMC,
+        "Fans, supplies and the inlet temperature stayed right",
+    ),
+    (
+        test_ids::REBOOT_READY,
+        "The node came back from every power cycle, and its slowest boot meets the limit",
+    ),
+    (
+        test_ids::REBOOT_PARTS,
+        "After every boot, all GPUs, NVLinks and mapped ports were there",
+    ),
+    (
+        test_ids::COMMAND_RESULT,
+        "The playbook's own command succeeded, and its figure meets its limit",
+    ),
 ];
 
 /// All that a stage saved.
@@ -120,11 +183,21 @@ struct Outcome {
 
 impl Outcome {
     fn give(&mut self, node: &Name, findings: impl IntoIterator<Item = Finding>) {
-        self.own.extend(findings.into_iter().map(|finding| (node.clone(), finding)));
+        self.own
+            .extend(findings.into_iter().map(|finding| (node.clone(), finding)));
     }
 
-    fn share<'a>(&mut self, racks: impl IntoIterator<Item = &'a Name>, devices: Vec<Name>, finding: Finding) {
+    fn share<'a>(
+        &mut self,
+        racks: impl IntoIterator<Item = &'a Name>,
+        devices: Vec<Name>,
+        finding: Finding,
+    ) {
         let racks: indexmap::IndexSet<&Name> = racks.into_iter().collect();
-        self.shared.push(SharedFinding { finding, devices, racks: racks.into_iter().cloned().collect() });
+        self.shared.push(SharedFinding {
+            finding,
+            devices,
+            racks: racks.into_iter().cloned().collect(),
+        });
     }
 }

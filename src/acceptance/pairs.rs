@@ -18,7 +18,10 @@ pub struct Pairs<'a> {
 }
 
 impl<'a> Pairs<'a> {
-    pub fn new<'t>(nodes: &'a [&'a Node], measured: impl IntoIterator<Item = (&'t Attempt, Measurement)>) -> Self {
+    pub fn new<'t>(
+        nodes: &'a [&'a Node],
+        measured: impl IntoIterator<Item = (&'t Attempt, Measurement)>,
+    ) -> Self {
         let mut pairs = Self {
             nodes,
             racks: nodes.iter().map(|node| &node.rack).collect(),
@@ -27,7 +30,9 @@ impl<'a> Pairs<'a> {
         };
         let index = |name: &Name| nodes.iter().position(|node| node.name == *name);
         for (attempt, measurement) in measured {
-            if let [Some(a), Some(b)] = attempt.trial.nodes.iter().map(index).collect::<Vec<_>>()[..] {
+            if let [Some(a), Some(b)] =
+                attempt.trial.nodes.iter().map(index).collect::<Vec<_>>()[..]
+            {
                 pairs.tried.push((a, b, measurement.is_sound()));
                 pairs.results.push((attempt.number, measurement));
             }
@@ -36,18 +41,29 @@ impl<'a> Pairs<'a> {
     }
 
     pub fn next(&self) -> Vec<[&'a Node; 2]> {
-        Search::new(&self.racks, &self.tried).next().into_iter().map(|(a, b)| [self.nodes[a], self.nodes[b]]).collect()
+        Search::new(&self.racks, &self.tried)
+            .next()
+            .into_iter()
+            .map(|(a, b)| [self.nodes[a], self.nodes[b]])
+            .collect()
     }
 
     pub fn with_standing(&self, standing: Standing) -> Vec<&'a Node> {
         let search = Search::new(&self.racks, &self.tried);
-        (0..self.nodes.len()).filter(|node| search.standing(*node) == standing).map(|node| self.nodes[node]).collect()
+        (0..self.nodes.len())
+            .filter(|node| search.standing(*node) == standing)
+            .map(|node| self.nodes[node])
+            .collect()
     }
 
     /// The results of a node's pairs, each with its partner.
     fn of_node(&self, node: usize) -> impl Iterator<Item = (usize, &Measurement)> {
-        let partner = move |&(a, b, _): &Tried| (a == node).then_some(b).or((b == node).then_some(a));
-        self.tried.iter().zip(&self.results).filter_map(move |(tried, (_, result))| Some((partner(tried)?, result)))
+        let partner =
+            move |&(a, b, _): &Tried| (a == node).then_some(b).or((b == node).then_some(a));
+        self.tried
+            .iter()
+            .zip(&self.results)
+            .filter_map(move |(tried, (_, result))| Some((partner(tried)?, result)))
     }
 
     /// For each node that is proved bad, what its first failure with a good partner showed.
@@ -55,29 +71,58 @@ impl<'a> Pairs<'a> {
         let search = Search::new(&self.racks, &self.tried);
         let blame = |node: usize| {
             let witnesses: Vec<usize> = search.witnesses(node).collect();
-            let worst = self.of_node(node).find(|(partner, _)| witnesses.contains(partner))?.1.worst()?;
+            let worst = self
+                .of_node(node)
+                .find(|(partner, _)| witnesses.contains(partner))?
+                .1
+                .worst()?;
             let partners = fold(witnesses.iter().map(|partner| &self.nodes[*partner].name));
-            let lead = worst.observed.as_ref().map_or_else(String::new, |observed| format!("{observed}, "));
-            let finding = worst.clone().observed(format!("{lead}with each of {partners}, which pass with others"));
-            let evidence = self.of_node(node).filter_map(|(_, result)| result.worst()?.evidence.first().cloned());
-            Some((self.nodes[node], Finding { evidence: evidence.collect(), ..finding }))
+            let lead = worst
+                .observed
+                .as_ref()
+                .map_or_else(String::new, |observed| format!("{observed}, "));
+            let finding = worst.clone().observed(format!(
+                "{lead}with each of {partners}, which pass with others"
+            ));
+            let evidence = self
+                .of_node(node)
+                .filter_map(|(_, result)| result.worst()?.evidence.first().cloned());
+            Some((
+                self.nodes[node],
+                Finding {
+                    evidence: evidence.collect(),
+                    ..finding
+                },
+            ))
         };
-        (0..self.nodes.len()).filter(|node| search.standing(*node) == Standing::Bad).filter_map(blame).collect()
+        (0..self.nodes.len())
+            .filter(|node| search.standing(*node) == Standing::Bad)
+            .filter_map(blame)
+            .collect()
     }
 
     /// Every failed pair ends up in a finding: a node's if one is proved bad, and otherwise the racks'.
     pub fn judge(&self, check: CheckId, outcome: &mut Outcome) {
         if let [only] = self.nodes {
-            let finding =
-                Finding::unknown("there is no other node to pair it with", "accept it together with a like node");
+            let finding = Finding::unknown(
+                "there is no other node to pair it with",
+                "accept it together with a like node",
+            );
             return outcome.give(&only.name, [of(check, finding)]);
         }
         let search = Search::new(&self.racks, &self.tried);
-        let failed = self.tried.iter().zip(&self.results).filter(|((a, b, passed), _)| {
-            !passed && search.standing(*a) != Standing::Bad && search.standing(*b) != Standing::Bad
-        });
-        let unexplained: Vec<(&Tried, &Finding)> =
-            failed.filter_map(|(tried, (_, result))| Some((tried, result.worst()?))).collect();
+        let failed = self
+            .tried
+            .iter()
+            .zip(&self.results)
+            .filter(|((a, b, passed), _)| {
+                !passed
+                    && search.standing(*a) != Standing::Bad
+                    && search.standing(*b) != Standing::Bad
+            });
+        let unexplained: Vec<(&Tried, &Finding)> = failed
+            .filter_map(|(tried, (_, result))| Some((tried, result.worst()?)))
+            .collect();
         for &(&(a, b, _), worst) in &unexplained {
             let why = match [a, b].map(|node| search.standing(node)) {
                 [Standing::Good, Standing::Good] => {
@@ -85,8 +130,17 @@ impl<'a> Pairs<'a> {
                 }
                 _ => "which of them is at fault cannot be told",
             };
-            let subject = [worst.subject.clone(), Some(format!("{} with {}", self.nodes[a].name, self.nodes[b].name))];
-            let finding = Finding { message: format!("{}; {why}", worst.message), ..worst.clone() };
+            let subject = [
+                worst.subject.clone(),
+                Some(format!(
+                    "{} with {}",
+                    self.nodes[a].name, self.nodes[b].name
+                )),
+            ];
+            let finding = Finding {
+                message: format!("{}; {why}", worst.message),
+                ..worst.clone()
+            };
             outcome.share(
                 [self.racks[a], self.racks[b]],
                 Vec::new(),
@@ -107,25 +161,50 @@ impl<'a> Pairs<'a> {
                         "it has not passed with any partner",
                         "resume the run, or add good nodes to it",
                     );
-                    outcome.give(&node.name, [Finding { check, cause, ..finding }]);
+                    outcome.give(
+                        &node.name,
+                        [Finding {
+                            check,
+                            cause,
+                            ..finding
+                        }],
+                    );
                 }
             }
         }
-        self.culprits().into_iter().for_each(|(node, finding)| outcome.give(&node.name, [finding]));
-        for (&(a, b, _), warning) in outliers(self.tried.iter().zip(self.results.iter().map(|(_, result)| result))) {
-            let rail = warning.subject.as_ref().map_or_else(String::new, |rail| format!("{rail}, "));
+        self.culprits()
+            .into_iter()
+            .for_each(|(node, finding)| outcome.give(&node.name, [finding]));
+        for (&(a, b, _), warning) in outliers(
+            self.tried
+                .iter()
+                .zip(self.results.iter().map(|(_, result)| result)),
+        ) {
+            let rail = warning
+                .subject
+                .as_ref()
+                .map_or_else(String::new, |rail| format!("{rail}, "));
             let subject = format!("{rail}{} with {}", self.nodes[a].name, self.nodes[b].name);
             outcome.share(
                 [self.racks[a], self.racks[b]],
                 Vec::new(),
-                Finding { status: Status::Warn, ..warning.subject(subject) },
+                Finding {
+                    status: Status::Warn,
+                    ..warning.subject(subject)
+                },
             );
         }
         // A pair that failed for no known reason must be tried again by a rerun, and so must its nodes' other passes.
-        let is_cleared =
-            |(a, b, _): &Tried| !unexplained.iter().any(|((c, d, _), _)| [c, d].contains(&a) || [c, d].contains(&b));
-        let good =
-            self.tried.iter().zip(&self.results).filter(|(tried, (_, result))| result.passes() && is_cleared(tried));
+        let is_cleared = |(a, b, _): &Tried| {
+            !unexplained
+                .iter()
+                .any(|((c, d, _), _)| [c, d].contains(&a) || [c, d].contains(&b))
+        };
+        let good = self
+            .tried
+            .iter()
+            .zip(&self.results)
+            .filter(|(tried, (_, result))| result.passes() && is_cleared(tried));
         outcome.good.extend(good.map(|(_, (number, _))| *number));
     }
 }

@@ -21,9 +21,13 @@ type Needs = HashMap<Name, IndexSet<&'static [&'static str]>>;
 pub fn needs<'a>(cohorts: impl Iterator<Item = Cohort<'a>>) -> Needs {
     let mut needs = Needs::new();
     for cohort in cohorts {
-        let tools = method(cohort.stage.test).map_or_else(Vec::new, |method| (method.tools)(&cohort));
+        let tools =
+            method(cohort.stage.test).map_or_else(Vec::new, |method| (method.tools)(&cohort));
         for node in &cohort.nodes {
-            needs.entry(node.name.clone()).or_default().extend(tools.iter().copied());
+            needs
+                .entry(node.name.clone())
+                .or_default()
+                .extend(tools.iter().copied());
         }
     }
     needs
@@ -40,33 +44,63 @@ pub fn judge(
     if device.ssh.is_none() {
         return vec![of(
             check_ids::REACH_SSH,
-            Finding::unknown("the inventory gives no ssh address, which tests need", "add it"),
+            Finding::unknown(
+                "the inventory gives no ssh address, which tests need",
+                "add it",
+            ),
         )];
     }
     let reach = checks::judge_alone(run, device, observed, &[check_ids::REACH_SSH]);
-    let Some(host) = observed.host().ok().filter(|_| reach.iter().all(|finding| finding.status == Status::Pass)) else {
-        return reach.into_iter().map(|finding| Finding { cause: None, ..finding }).collect();
+    let Some(host) = observed
+        .host()
+        .ok()
+        .filter(|_| reach.iter().all(|finding| finding.status == Status::Pass))
+    else {
+        return reach
+            .into_iter()
+            .map(|finding| Finding {
+                cause: None,
+                ..finding
+            })
+            .collect();
     };
-    let needs_gpus = playbook
-        .stages
-        .iter()
-        .any(|stage| matches!(stage.test, Test::Dcgm | Test::Nccl | Test::ThermalSoak | Test::Reboot));
-    let missing = needs.get(&node.name).into_iter().flatten().filter(|any| !any.iter().any(|tool| node.has_tool(tool)));
+    let needs_gpus = playbook.stages.iter().any(|stage| {
+        matches!(
+            stage.test,
+            Test::Dcgm | Test::Nccl | Test::ThermalSoak | Test::Reboot
+        )
+    });
+    let missing = needs
+        .get(&node.name)
+        .into_iter()
+        .flatten()
+        .filter(|any| !any.iter().any(|tool| node.has_tool(tool)));
     let mut tools: Vec<Finding> = missing
         .map(|any| {
-            let remedy = format!("{}; or say where it is, under the playbook's `tools`", how_to_install(any[0]));
-            of(check_ids::REACH_TOOLS, Finding::unknown(format!("{} is not installed", any.join(" or ")), remedy))
+            let remedy = format!(
+                "{}; or say where it is, under the playbook's `tools`",
+                how_to_install(any[0])
+            );
+            of(
+                check_ids::REACH_TOOLS,
+                Finding::unknown(format!("{} is not installed", any.join(" or ")), remedy),
+            )
         })
         .collect();
     if tools.is_empty() && node.seen.is_some() {
-        tools.push(of(check_ids::REACH_TOOLS, Finding::pass("every tool is there")));
+        tools.push(of(
+            check_ids::REACH_TOOLS,
+            Finding::pass("every tool is there"),
+        ));
     }
     [vec![is_free(host, needs_gpus)], tools].concat()
 }
 
 fn how_to_install(tool: &str) -> &'static str {
     match tool {
-        "all_reduce_perf" => "build NVIDIA's nccl-tests with `make MPI=1`, in the same place on every node",
+        "all_reduce_perf" => {
+            "build NVIDIA's nccl-tests with `make MPI=1`, in the same place on every node"
+        }
         "mpirun" => "install Open MPI (openmpi-bin)",
         "srun" => "install Slurm's client, or set `launcher: mpirun`",
         "ib_write_bw" | "ib_write_lat" => "install perftest",

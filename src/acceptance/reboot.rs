@@ -44,14 +44,29 @@ pub fn cycles(settings: &Settings) -> usize {
 
 /// How long to wait for a node before giving it up.
 pub fn deadline(settings: &Settings) -> Seconds {
-    let limit = settings.limits.ready.iter().flat_map(|limit| limit.bounds()).map(|(_, bound)| bound.0 * 2.0);
-    settings.timeout.unwrap_or(Seconds(limit.fold(ONE_CYCLE * 3.0, f64::max)))
+    let limit = settings
+        .limits
+        .ready
+        .iter()
+        .flat_map(|limit| limit.bounds())
+        .map(|(_, bound)| bound.0 * 2.0);
+    settings
+        .timeout
+        .unwrap_or(Seconds(limit.fold(ONE_CYCLE * 3.0, f64::max)))
 }
 
 /// What is missing after a boot.
 pub fn shortfalls(run: &Run, device: &Device, recount: &HostEvidence) -> Vec<Finding> {
-    let findings = judge_alone(run, device, &Observed::new(run.subject(device), None, Some(recount)), RECOUNTED);
-    findings.into_iter().filter(|finding| finding.status > Status::Warn && finding.cause.is_none()).collect()
+    let findings = judge_alone(
+        run,
+        device,
+        &Observed::new(run.subject(device), None, Some(recount)),
+        RECOUNTED,
+    );
+    findings
+        .into_iter()
+        .filter(|finding| finding.status > Status::Warn && finding.cause.is_none())
+        .collect()
 }
 
 /// A node is not cycled again after a bad boot, which would destroy the evidence.
@@ -60,7 +75,12 @@ pub fn owes_a_boot(run: &Run, device: &Device, settings: &Settings, boots: &[Boo
     boots.len() < cycles(settings) && boots.iter().all(is_good)
 }
 
-pub(super) fn judge(run: &Run, device: &Device, cohort: &Cohort<'_>, boots: &[Boot]) -> Vec<Finding> {
+pub(super) fn judge(
+    run: &Run,
+    device: &Device,
+    cohort: &Cohort<'_>,
+    boots: &[Boot],
+) -> Vec<Finding> {
     let settings = &cohort.settings;
     if owes_a_boot(run, device, settings, boots) {
         return Vec::new();
@@ -76,10 +96,14 @@ pub(super) fn judge(run: &Run, device: &Device, cohort: &Cohort<'_>, boots: &[Bo
         match &boot.end {
             BootEnd::Ready { seconds, recount } => {
                 slowest = Some(seconds.max(slowest.unwrap_or(0.0)));
-                let after =
-                    |finding: Finding| Finding { message: format!("after a boot, {}", finding.message), ..finding };
+                let after = |finding: Finding| Finding {
+                    message: format!("after a boot, {}", finding.message),
+                    ..finding
+                };
                 findings.extend(
-                    shortfalls(run, device, recount).into_iter().map(|finding| numbered(PARTS, after(finding))),
+                    shortfalls(run, device, recount)
+                        .into_iter()
+                        .map(|finding| numbered(PARTS, after(finding))),
                 );
             }
             BootEnd::NeverReady { seconds } => {
@@ -92,8 +116,16 @@ pub(super) fn judge(run: &Run, device: &Device, cohort: &Cohort<'_>, boots: &[Bo
                     finding.observed(format!("no login after {}", Seconds(*seconds).in_words())),
                 ));
             }
-            BootEnd::NotCycled { has_failed, why, remedy } => {
-                let status = if *has_failed { Status::Fail } else { Status::Unknown };
+            BootEnd::NotCycled {
+                has_failed,
+                why,
+                remedy,
+            } => {
+                let status = if *has_failed {
+                    Status::Fail
+                } else {
+                    Status::Unknown
+                };
                 findings.push(numbered(
                     READY,
                     Finding::problem(status, "the node could not be cycled", remedy).observed(why),
@@ -102,7 +134,10 @@ pub(super) fn judge(run: &Run, device: &Device, cohort: &Cohort<'_>, boots: &[Bo
         }
     }
     if findings.is_empty() {
-        findings.push(of(PARTS, Finding::pass("every GPU and link came back").observed(count(boots.len(), "boot"))));
+        findings.push(of(
+            PARTS,
+            Finding::pass("every GPU and link came back").observed(count(boots.len(), "boot")),
+        ));
     }
     let figure = Figure {
         check: READY,
@@ -110,6 +145,10 @@ pub(super) fn judge(run: &Run, device: &Device, cohort: &Cohort<'_>, boots: &[Bo
         what: "the slowest boot",
         remedy: "watch its console for where the boot stalls",
     };
-    findings.extend(slowest.map(|seconds| figure.against(Seconds(seconds), settings.limits.ready.as_ref(), settings)));
+    findings.extend(
+        slowest.map(|seconds| {
+            figure.against(Seconds(seconds), settings.limits.ready.as_ref(), settings)
+        }),
+    );
     findings
 }

@@ -36,16 +36,30 @@ pub struct Search<'a, R> {
 
 impl<'a, R: Eq + std::hash::Hash> Search<'a, R> {
     pub fn new(racks: &'a [R], tried: &[Tried]) -> Self {
-        let (mut history, mut good, mut paths) =
-            (vec![Vec::new(); racks.len()], vec![false; racks.len()], HashSet::new());
-        for (node, partner, passed) in tried.iter().flat_map(|&(a, b, passed)| [(a, b, passed), (b, a, passed)]) {
+        let (mut history, mut good, mut paths) = (
+            vec![Vec::new(); racks.len()],
+            vec![false; racks.len()],
+            HashSet::new(),
+        );
+        for (node, partner, passed) in tried
+            .iter()
+            .flat_map(|&(a, b, passed)| [(a, b, passed), (b, a, passed)])
+        {
             history[node].push((partner, passed));
             good[node] |= passed;
             paths.extend(passed.then_some((&racks[node], &racks[partner])));
         }
-        let is_noisy = tried.iter().any(|&(a, b, passed)| !passed && good[a] && good[b]);
+        let is_noisy = tried
+            .iter()
+            .any(|&(a, b, passed)| !passed && good[a] && good[b]);
         let proof = if is_noisy { PROOF_AMID_NOISE } else { PROOF };
-        Self { racks, history, good, paths, proof }
+        Self {
+            racks,
+            history,
+            good,
+            paths,
+            proof,
+        }
     }
 
     pub fn standing(&self, node: usize) -> Standing {
@@ -59,16 +73,20 @@ impl<'a, R: Eq + std::hash::Hash> Search<'a, R> {
     /// The good partners that a node failed with, where neither they nor the path can be at fault.
     pub fn witnesses(&self, node: usize) -> impl Iterator<Item = usize> {
         // The failure that made two nodes suspects cannot also convict one of them.
-        let is_first_for_both =
-            move |partner: usize| self.history[node][0].0 == partner && self.history[partner][0].0 == node;
+        let is_first_for_both = move |partner: usize| {
+            self.history[node][0].0 == partner && self.history[partner][0].0 == node
+        };
         let partners = self.history[node].iter().map(|(partner, _)| *partner);
-        partners
-            .filter(move |partner| self.good[*partner] && !is_first_for_both(*partner) && self.is_fair(node, *partner))
+        partners.filter(move |partner| {
+            self.good[*partner] && !is_first_for_both(*partner) && self.is_fair(node, *partner)
+        })
     }
 
     fn is_fair(&self, node: usize, partner: usize) -> bool {
         let (own, other) = (&self.racks[node], &self.racks[partner]);
-        own == other || self.paths.contains(&(own, other)) || self.racks.iter().filter(|rack| *rack == own).count() == 1
+        own == other
+            || self.paths.contains(&(own, other))
+            || self.racks.iter().filter(|rack| *rack == own).count() == 1
     }
 
     fn have_met(&self, node: usize, partner: usize) -> bool {
@@ -78,14 +96,23 @@ impl<'a, R: Eq + std::hash::Hash> Search<'a, R> {
     /// The pairs of the next round, in which no node appears twice. None when no more can be learnt.
     pub fn next(&self) -> Vec<(usize, usize)> {
         let all = || 0..self.racks.len();
-        let untried: Vec<usize> = all().filter(|node| self.history[*node].is_empty()).collect();
+        let untried: Vec<usize> = all()
+            .filter(|node| self.history[*node].is_empty())
+            .collect();
         let neighbours = self.matched(&untried, &untried, |a, b| self.racks[a] == self.racks[b]);
         if !neighbours.is_empty() {
             return neighbours;
         }
-        let (good, mut suspects): (Vec<usize>, Vec<usize>) = all().partition(|node| self.good[*node]);
-        let most_tries = if good.is_empty() { BLIND_TRIES } else { self.proof + BLIND_TRIES };
-        suspects.retain(|node| self.standing(*node) == Standing::Unclear && self.history[*node].len() < most_tries);
+        let (good, mut suspects): (Vec<usize>, Vec<usize>) =
+            all().partition(|node| self.good[*node]);
+        let most_tries = if good.is_empty() {
+            BLIND_TRIES
+        } else {
+            self.proof + BLIND_TRIES
+        };
+        suspects.retain(|node| {
+            self.standing(*node) == Standing::Unclear && self.history[*node].len() < most_tries
+        });
         // Good partners may be short, and a node that has failed is the likelier to need two rounds.
         suspects.sort_by_key(|node| self.history[*node].is_empty() != good.is_empty());
         let with_good = self.matched(&suspects, &good, |_, _| true);
@@ -105,14 +132,19 @@ impl<'a, R: Eq + std::hash::Hash> Search<'a, R> {
     ) -> Vec<(usize, usize)> {
         let (mut taken, mut pairs) = (vec![false; self.racks.len()], Vec::new());
         for &node in seekers {
-            let free = pool
-                .iter()
-                .copied()
-                .filter(|other| !taken[*other] && !self.have_met(node, *other) && allowed(node, *other));
+            let free = pool.iter().copied().filter(|other| {
+                !taken[*other] && !self.have_met(node, *other) && allowed(node, *other)
+            });
             // Partners come from either side in turn, so that one is likely to be on its own switch.
-            let last_was_below = self.history[node].last().map(|(partner, _)| *partner < node);
+            let last_was_below = self.history[node]
+                .last()
+                .map(|(partner, _)| *partner < node);
             let nearest = free.min_by_key(|other| {
-                (self.racks[*other] != self.racks[node], last_was_below == Some(*other < node), other.abs_diff(node))
+                (
+                    self.racks[*other] != self.racks[node],
+                    last_was_below == Some(*other < node),
+                    other.abs_diff(node),
+                )
             });
             if let Some(partner) = nearest.filter(|_| !taken[node]) {
                 (taken[node], taken[partner]) = (true, true);
@@ -130,15 +162,30 @@ mod tests {
     use super::*;
 
     /// The nodes blamed, and the rounds taken.
-    fn search(racks: &[usize], mut passes: impl FnMut(usize, usize) -> bool) -> (Vec<usize>, usize) {
+    fn search(
+        racks: &[usize],
+        mut passes: impl FnMut(usize, usize) -> bool,
+    ) -> (Vec<usize>, usize) {
         let mut tried = Vec::new();
         for rounds in 0..200 {
             let search = Search::new(racks, &tried);
             let pairs = search.next();
             if pairs.is_empty() {
-                return ((0..racks.len()).filter(|node| search.standing(*node) == Standing::Bad).collect(), rounds);
+                return (
+                    (0..racks.len())
+                        .filter(|node| search.standing(*node) == Standing::Bad)
+                        .collect(),
+                    rounds,
+                );
             }
-            assert_eq!(pairs.iter().flat_map(|(a, b)| [a, b]).collect::<HashSet<_>>().len(), pairs.len() * 2);
+            assert_eq!(
+                pairs
+                    .iter()
+                    .flat_map(|(a, b)| [a, b])
+                    .collect::<HashSet<_>>()
+                    .len(),
+                pairs.len() * 2
+            );
             tried.extend(pairs.into_iter().map(|(a, b)| (a, b, passes(a, b))));
         }
         panic!("the search does not end");
@@ -147,7 +194,12 @@ mod tests {
     /// A number of nodes, and up to a fifth of them.
     fn fleet(most: usize) -> impl Strategy<Value = (usize, Vec<usize>)> {
         let nodes = prop_oneof![5..=12usize, 5..=most];
-        nodes.prop_flat_map(|nodes| (Just(nodes), prop::sample::subsequence(Vec::from_iter(0..nodes), 0..=nodes / 5)))
+        nodes.prop_flat_map(|nodes| {
+            (
+                Just(nodes),
+                prop::sample::subsequence(Vec::from_iter(0..nodes), 0..=nodes / 5),
+            )
+        })
     }
 
     proptest! {

@@ -22,7 +22,16 @@ pub static METHOD: Method = Method {
     tools: |_| vec![&["fio"]],
     next,
     judge: |cohort, attempts, _| judge(cohort, attempts),
-    takes: |cohort| Seconds(one_trial(cohort).0 * if goes_in_turn(cohort) { cohort.nodes.len() as f64 } else { 1.0 }),
+    takes: |cohort| {
+        Seconds(
+            one_trial(cohort).0
+                * if goes_in_turn(cohort) {
+                    cohort.nodes.len() as f64
+                } else {
+                    1.0
+                },
+        )
+    },
 };
 
 fn path<'a>(cohort: &'a Cohort<'_>) -> &'a str {
@@ -30,11 +39,19 @@ fn path<'a>(cohort: &'a Cohort<'_>) -> &'a str {
 }
 
 fn mebibytes(cohort: &Cohort<'_>) -> u64 {
-    cohort.settings.size.map_or(64 << 10, |size| (size.0 * 1024.0).ceil() as u64)
+    cohort
+        .settings
+        .size
+        .map_or(64 << 10, |size| (size.0 * 1024.0).ceil() as u64)
 }
 
 fn duration(cohort: &Cohort<'_>) -> Seconds {
-    Seconds(cohort.settings.duration.map_or(60.0, |duration| duration.0.ceil()))
+    Seconds(
+        cohort
+            .settings
+            .duration
+            .map_or(60.0, |duration| duration.0.ceil()),
+    )
 }
 
 fn one_trial(cohort: &Cohort<'_>) -> Seconds {
@@ -51,11 +68,28 @@ fn goes_in_turn(cohort: &Cohort<'_>) -> bool {
 }
 
 fn job(cohort: &Cohort<'_>, node: &Node) -> Job {
-    let folder = quote(&format!("{}/.bringup.{}.{}", path(cohort).trim_end_matches('/'), cohort.run, node.name));
+    let folder = quote(&format!(
+        "{}/.bringup.{}.{}",
+        path(cohort).trim_end_matches('/'),
+        cohort.run,
+        node.name
+    ));
     let readers = READERS.min(mebibytes(cohort));
-    let sharers = if is_together(cohort) && node.shares(path(cohort)) { cohort.nodes.len() as u64 } else { 1 };
-    let mount = if cohort.settings.mount.is_some_and(|mount| mount.0) { "yes" } else { "no" };
-    let room = format!("room {} {mount} {}", quote(path(cohort)), mebibytes(cohort) * sharers * 1100);
+    let sharers = if is_together(cohort) && node.shares(path(cohort)) {
+        cohort.nodes.len() as u64
+    } else {
+        1
+    };
+    let mount = if cohort.settings.mount.is_some_and(|mount| mount.0) {
+        "yes"
+    } else {
+        "no"
+    };
+    let room = format!(
+        "room {} {mount} {}",
+        quote(path(cohort)),
+        mebibytes(cohort) * sharers * 1100
+    );
     let arguments = format!(
         "--name=read --directory=. --rw=read --direct=1 --ioengine=libaio --bs=1M --iodepth=16 --numjobs={readers} --size={}M \
          --fallocate=none --time_based --runtime={} --group_reporting --output-format=json",
@@ -65,18 +99,35 @@ fn job(cohort: &Cohort<'_>, node: &Node) -> Job {
     let fio = cohort.words(node, "fio", &arguments);
     // The files are written first, so that all the nodes then read at the same time.
     let (wait, kind) = match is_together(cohort) {
-        true => (format!("{fio} --create_only=1 >/dev/null && gate && "), JobKind::Together),
+        true => (
+            format!("{fio} --create_only=1 >/dev/null && gate && "),
+            JobKind::Together,
+        ),
         false => (String::new(), JobKind::Plain),
     };
-    let takes = Seconds(one_trial(cohort).0 + (sharers - 1) as f64 * mebibytes(cohort) as f64 / WRITE_RATE);
-    let job = cohort.job(node, &format!("{room} && mkdir {folder} && cd {folder} && {wait}{fio}"), takes);
-    Job { cleanup: format!("rm -rf {folder}"), kind, ..job }
+    let takes =
+        Seconds(one_trial(cohort).0 + (sharers - 1) as f64 * mebibytes(cohort) as f64 / WRITE_RATE);
+    let job = cohort.job(
+        node,
+        &format!("{room} && mkdir {folder} && cd {folder} && {wait}{fio}"),
+        takes,
+    );
+    Job {
+        cleanup: format!("rm -rf {folder}"),
+        kind,
+        ..job
+    }
 }
 
 fn next(cohort: &Cohort<'_>, attempts: &[&Attempt]) -> Vec<Trial> {
     if is_together(cohort) {
-        let together =
-            || trial(Aim::Measure, &cohort.nodes, cohort.nodes.iter().map(|node| job(cohort, node)).collect());
+        let together = || {
+            trial(
+                Aim::Measure,
+                &cohort.nodes,
+                cohort.nodes.iter().map(|node| job(cohort, node)).collect(),
+            )
+        };
         return Vec::from_iter(finished(attempts, &cohort.nodes).is_none().then(together));
     }
     let mut trials = cohort.each_node(attempts, |node| job(cohort, node));
@@ -87,22 +138,35 @@ fn next(cohort: &Cohort<'_>, attempts: &[&Attempt]) -> Vec<Trial> {
 fn judge(cohort: &Cohort<'_>, attempts: &[&Attempt]) -> Outcome {
     let (settings, least) = (&cohort.settings, Some(duration(cohort)));
     if !is_together(cohort) {
-        return cohort.judge_each(attempts, |_, attempt| measure(attempt.last(), settings, least));
+        return cohort.judge_each(attempts, |_, attempt| {
+            measure(attempt.last(), settings, least)
+        });
     }
     let mut outcome = Outcome::default();
-    let Some(attempt) = finished(attempts, &cohort.nodes) else { return outcome };
+    let Some(attempt) = finished(attempts, &cohort.nodes) else {
+        return outcome;
+    };
     let mut total = Some(0.0);
     for (node, output) in cohort.nodes.iter().zip(&attempt.outputs) {
         let rate = rate(output, least);
-        total = total.zip(rate.as_ref().ok()).map(|(total, rate)| total + rate.0);
-        let finding =
-            rate.map_or_else(|finding| *finding, |rate| of(CHECK, Finding::pass("it read its share").observed(rate)));
-        outcome.give(&node.name, Measurement::nothing(finding).from(attempt).findings);
+        total = total
+            .zip(rate.as_ref().ok())
+            .map(|(total, rate)| total + rate.0);
+        let finding = rate.map_or_else(
+            |finding| *finding,
+            |rate| of(CHECK, Finding::pass("it read its share").observed(rate)),
+        );
+        outcome.give(
+            &node.name,
+            Measurement::nothing(finding).from(attempt).findings,
+        );
     }
     let whole = match total {
-        Some(total) => {
-            figure("the read rate of all nodes at once").against(GBps(total), settings.limits.read.as_ref(), settings)
-        }
+        Some(total) => figure("the read rate of all nodes at once").against(
+            GBps(total),
+            settings.limits.read.as_ref(),
+            settings,
+        ),
         None => Finding {
             check: CHECK,
             cause: Some(CHECK),
@@ -110,12 +174,17 @@ fn judge(cohort: &Cohort<'_>, attempts: &[&Attempt]) -> Outcome {
         },
     };
     let whole = Measurement::nothing(whole);
-    outcome.good.extend(whole.passes().then_some(attempt.number));
+    outcome
+        .good
+        .extend(whole.passes().then_some(attempt.number));
     for finding in whole.findings {
         outcome.share(
             cohort.nodes.iter().map(|node| &node.rack),
             Vec::new(),
-            Finding { attempt: Some(attempt.number), ..finding },
+            Finding {
+                attempt: Some(attempt.number),
+                ..finding
+            },
         );
     }
     outcome
@@ -134,8 +203,12 @@ fn figure(what: &str) -> Figure<'_> {
 pub fn measure(output: &JobOutput, settings: &Settings, least: Option<Seconds>) -> Measurement {
     match rate(output, least) {
         Ok(rate) => {
-            let finding = figure("the read rate").against(rate, settings.limits.read.as_ref(), settings);
-            Measurement { findings: vec![finding], figure: Some(rate.0) }
+            let finding =
+                figure("the read rate").against(rate, settings.limits.read.as_ref(), settings);
+            Measurement {
+                findings: vec![finding],
+                figure: Some(rate.0),
+            }
         }
         Err(finding) => Measurement::nothing(*finding),
     }
@@ -152,25 +225,41 @@ fn rate(output: &JobOutput, least: Option<Seconds>) -> Result<GBps, Box<Finding>
         return Err(problem(finding.observed(why.trim())));
     }
     let unjudged = || Box::new(no_result(CHECK, "fio", output));
-    let jobs = fio::parse(&output.stdout).filter(|jobs| !jobs.is_empty()).ok_or_else(unjudged)?;
-    if let Some((job, error)) = jobs.iter().find_map(|job| Some((job, job.error.filter(|error| *error != 0.0)?))) {
+    let jobs = fio::parse(&output.stdout)
+        .filter(|jobs| !jobs.is_empty())
+        .ok_or_else(unjudged)?;
+    if let Some((job, error)) = jobs
+        .iter()
+        .find_map(|job| Some((job, job.error.filter(|error| *error != 0.0)?)))
+    {
         let finding = Finding::fail(
             "fio met an I/O error",
             "read the kernel log; error 22 means that the file system has no direct I/O",
         );
-        return Err(problem(finding.observed(format!("error {error} in job {}", job.name))));
+        return Err(problem(
+            finding.observed(format!("error {error} in job {}", job.name)),
+        ));
     }
-    let rates = jobs.iter().map(|job| job.error.and(job.read).map(|rate| rate.0));
+    let rates = jobs
+        .iter()
+        .map(|job| job.error.and(job.read).map(|rate| rate.0));
     let total: f64 = rates
         .sum::<Option<f64>>()
         .filter(|total| *total > 0.0 && output.end == Some(JobEnd::Exited(0)))
         .ok_or_else(unjudged)?;
     let doubt = |why: &str| {
-        Err(problem(Finding::unknown(why, "run it with --direct=1, for the whole time").measured("read", GBps(total))))
+        Err(problem(
+            Finding::unknown(why, "run it with --direct=1, for the whole time")
+                .measured("read", GBps(total)),
+        ))
     };
     match () {
         () if !jobs.iter().all(|job| job.is_direct) => doubt("it may have read the page cache"),
-        () if least.is_some_and(|least| jobs.iter().any(|job| job.runtime < Some(Seconds(least.0 * 0.9)))) => {
+        () if least.is_some_and(|least| {
+            jobs.iter()
+                .any(|job| job.runtime < Some(Seconds(least.0 * 0.9)))
+        }) =>
+        {
             doubt("it stopped early")
         }
         () => Ok(GBps(total)),

@@ -43,9 +43,13 @@ where
             });
             let mut http = http1::Builder::new();
             // GRUB knows a header only in this case.
-            http.timer(TokioTimer::new()).header_read_timeout(REQUEST_DEADLINE).title_case_headers(true);
-            connections
-                .spawn(tokio::time::timeout(LONGEST_CONNECTION, http.serve_connection(TokioIo::new(socket), service)));
+            http.timer(TokioTimer::new())
+                .header_read_timeout(REQUEST_DEADLINE)
+                .title_case_headers(true);
+            connections.spawn(tokio::time::timeout(
+                LONGEST_CONNECTION,
+                http.serve_connection(TokioIo::new(socket), service),
+            ));
         }
     }))
 }

@@ -32,12 +32,18 @@ type Answer = Result<Response, Refusal>;
 struct Refusal(StatusCode, &'static str);
 
 const NOT_FOUND: Refusal = Refusal(StatusCode::NOT_FOUND, "there is no such file");
-const NOT_ARMED: Refusal = Refusal(StatusCode::FORBIDDEN, "this is only for a node that is being installed");
+const NOT_ARMED: Refusal = Refusal(
+    StatusCode::FORBIDDEN,
+    "this is only for a node that is being installed",
+);
 
 impl<E: std::error::Error> From<E> for Refusal {
     fn from(error: E) -> Self {
         tracing::warn!("the boot server cannot answer: {error}");
-        Self(StatusCode::INTERNAL_SERVER_ERROR, "the server has trouble of its own")
+        Self(
+            StatusCode::INTERNAL_SERVER_ERROR,
+            "the server has trouble of its own",
+        )
     }
 }
 
@@ -54,7 +60,11 @@ impl BootServer {
     pub fn serve(self: Arc<Self>, listener: TcpListener) -> AbortOnDropHandle<()> {
         listen(listener, move |peer, request| {
             let answering = self.clone().answer(peer, request);
-            async { answering.await.unwrap_or_else(|Refusal(status, why)| (status, why).into_response()) }
+            async {
+                answering
+                    .await
+                    .unwrap_or_else(|Refusal(status, why)| (status, why).into_response())
+            }
         })
     }
 
@@ -69,8 +79,13 @@ impl BootServer {
                 self.own_file(name, file, peer, &asked.headers).await
             }
             (&Method::GET | &Method::HEAD, _) => self.public_file(path, &asked.headers).await,
-            (&Method::POST, ["nodes", name, report]) => self.hear(name, report, peer, Body::new(body)).await,
-            _ => Err(Refusal(StatusCode::METHOD_NOT_ALLOWED, "nothing takes that")),
+            (&Method::POST, ["nodes", name, report]) => {
+                self.hear(name, report, peer, Body::new(body)).await
+            }
+            _ => Err(Refusal(
+                StatusCode::METHOD_NOT_ALLOWED,
+                "nothing takes that",
+            )),
         }
     }
 
@@ -80,38 +95,67 @@ impl BootServer {
             (_, Some(loader)) => (Content::open(loader).await?, "application/efi"),
             _ => return Err(NOT_FOUND),
         };
-        Ok(([(header::CONTENT_TYPE, kind)], content.respond(asked, drop).await?).into_response())
+        Ok((
+            [(header::CONTENT_TYPE, kind)],
+            content.respond(asked, drop).await?,
+        )
+            .into_response())
     }
 
     /// `script` is `MAC.ipxe` or `MAC.grub`.
     async fn offer(&self, script: &str, peer: IpAddr, asked: &HeaderMap) -> Answer {
-        let (mac, loader) = script.rsplit_once('.').filter(|(_, it)| ["ipxe", "grub"].contains(it)).ok_or(NOT_FOUND)?;
+        let (mac, loader) = script
+            .rsplit_once('.')
+            .filter(|(_, it)| ["ipxe", "grub"].contains(it))
+            .ok_or(NOT_FOUND)?;
         let mac: Mac = mac.parse().map_err(|_| NOT_FOUND)?;
         let take = |arming: &mut Arming| {
-            let script = arming.parcel.files.get(&format!("install.{loader}")).cloned();
-            script.filter(|_| arming.is_from(peer) && arming.reach(Stage::Offered, Timestamp::now()))
+            let script = arming
+                .parcel
+                .files
+                .get(&format!("install.{loader}"))
+                .cloned();
+            script
+                .filter(|_| arming.is_from(peer) && arming.reach(Stage::Offered, Timestamp::now()))
         };
         if let Some(script) = self.update_by_mac(mac, take)?.flatten() {
             return Ok(script.into_response());
         }
-        self.note(format!("{mac} at {peer} is not armed, and boots from its disk"));
+        self.note(format!(
+            "{mac} at {peer} is not armed, and boots from its disk"
+        ));
         self.public_file(&format!("disk.{loader}"), asked).await
     }
 
-    async fn own_file(self: &Arc<Self>, name: &str, file: &str, peer: IpAddr, asked: &HeaderMap) -> Answer {
+    async fn own_file(
+        self: &Arc<Self>,
+        name: &str,
+        file: &str,
+        peer: IpAddr,
+        asked: &HeaderMap,
+    ) -> Answer {
         let arming = self.armings.get(&name.parse().map_err(|_| NOT_FOUND)?)?;
-        let Arming { device, parcel, .. } =
-            arming.filter(|arming| arming.is_from(peer) && arming.may_fetch(Timestamp::now())).ok_or(NOT_ARMED)?;
+        let Arming { device, parcel, .. } = arming
+            .filter(|arming| arming.is_from(peer) && arming.may_fetch(Timestamp::now()))
+            .ok_or(NOT_ARMED)?;
         if let Some(text) = parcel.files.get(file) {
             return Ok(Content::of(text.as_str()).respond(asked, drop).await?);
         }
-        let (file, path) =
-            file.strip_prefix("media/").and_then(|file| parcel.media.get_key_value(file)).ok_or(NOT_FOUND)?;
-        let content = if let Some(path) = path { Content::open(path).await? } else { Content::of([0; STAND_IN]) };
+        let (file, path) = file
+            .strip_prefix("media/")
+            .and_then(|file| parcel.media.get_key_value(file))
+            .ok_or(NOT_FOUND)?;
+        let content = if let Some(path) = path {
+            Content::open(path).await?
+        } else {
+            Content::of([0; STAND_IN])
+        };
         let (server, file, mut told) = (self.clone(), file.clone(), None);
         let passed = move |percent: u8| {
             if told.replace(percent / 5) != Some(percent / 5) {
-                _ = server.update(&device, |arming| arming.fetched(&file, percent, Timestamp::now()));
+                _ = server.update(&device, |arming| {
+                    arming.fetched(&file, percent, Timestamp::now())
+                });
             }
         };
         Ok(content.respond(asked, passed).await?)
@@ -119,36 +163,62 @@ impl BootServer {
 
     /// The answer is the change's id, which the installer leaves on the new host.
     async fn hear(&self, name: &str, report: &str, peer: IpAddr, body: Body) -> Answer {
-        let stage = report.strip_prefix("report/").and_then(|stage| serde_json::from_value(stage.into()).ok());
+        let stage = report
+            .strip_prefix("report/")
+            .and_then(|stage| serde_json::from_value(stage.into()).ok());
         let (stage, name) = stage.zip(name.parse().ok()).ok_or(NOT_FOUND)?;
-        let body = tokio::time::timeout(REQUEST_DEADLINE, axum::body::to_bytes(body, LARGEST_REPORT)).await;
-        let body = body.ok().and_then(Result::ok).ok_or(Refusal(StatusCode::BAD_REQUEST, "a report is a few lines"))?;
+        let body =
+            tokio::time::timeout(REQUEST_DEADLINE, axum::body::to_bytes(body, LARGEST_REPORT))
+                .await;
+        let body = body
+            .ok()
+            .and_then(Result::ok)
+            .ok_or(Refusal(StatusCode::BAD_REQUEST, "a report is a few lines"))?;
         let take = |arming: &mut Arming| {
-            let heard =
-                arming.is_from(peer).then(|| arming.hear(stage, &String::from_utf8_lossy(&body), Timestamp::now()));
+            let heard = arming
+                .is_from(peer)
+                .then(|| arming.hear(stage, &String::from_utf8_lossy(&body), Timestamp::now()));
             Some(heard?.map(|()| arming.change.clone()))
         };
         let change = self.update(&name, take)?.flatten().ok_or(NOT_ARMED)?;
-        Ok(change.map_err(|why| Refusal(StatusCode::FORBIDDEN, why))?.into_response())
+        Ok(change
+            .map_err(|why| Refusal(StatusCode::FORBIDDEN, why))?
+            .into_response())
     }
 
     pub(super) fn leased(&self, mac: Mac) {
         _ = self.update_by_mac(mac, |arming| arming.reach(Stage::Leased, Timestamp::now()));
     }
 
-    fn update_by_mac<T>(&self, mac: Mac, change: impl FnOnce(&mut Arming) -> T) -> Result<Option<T>, Refusal> {
+    fn update_by_mac<T>(
+        &self,
+        mac: Mac,
+        change: impl FnOnce(&mut Arming) -> T,
+    ) -> Result<Option<T>, Refusal> {
         let is_it = |arming: &Arming| arming.parcel.mac == mac && arming.stands(Timestamp::now());
-        let found = block_in_place(|| self.armings.all())?.into_iter().find(is_it);
+        let found = block_in_place(|| self.armings.all())?
+            .into_iter()
+            .find(is_it);
         found.map_or(Ok(None), |arming| self.update(&arming.device, change))
     }
 
-    fn update<T>(&self, device: &Name, change: impl FnOnce(&mut Arming) -> T) -> Result<Option<T>, Refusal> {
+    fn update<T>(
+        &self,
+        device: &Name,
+        change: impl FnOnce(&mut Arming) -> T,
+    ) -> Result<Option<T>, Refusal> {
         let telling = |arming: &mut Arming| {
             let (before, outcome) = (arming.shows(), change(arming));
             let (device, text) = (arming.device.clone(), arming.shows());
             let is_milestone = arming.unfinished_download().is_none();
             let events = self.events.as_ref().filter(|_| text != before);
-            _ = events.map(|events| events.send(Event::Changing { device, text, is_milestone }));
+            _ = events.map(|events| {
+                events.send(Event::Changing {
+                    device,
+                    text,
+                    is_milestone,
+                })
+            });
             outcome
         };
         Ok(block_in_place(|| self.armings.update(device, telling))?)

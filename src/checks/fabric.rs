@@ -32,20 +32,30 @@ pub fn registration(target: &Target<'_>) -> Judged {
         if !must_register && fabric.state.as_ref()?.is_none() {
             return Ok(Finding::skipped("these GPUs do not register with a fabric"));
         }
-        let (state, status) = (required(&fabric.state, "the fabric's state")?, fabric.status.as_ref()?.as_deref());
+        let (state, status) = (
+            required(&fabric.state, "the fabric's state")?,
+            fabric.status.as_ref()?.as_deref(),
+        );
         let observed = format!("{state}, {}", status.unwrap_or("N/A"));
-        Ok(if (state.as_str(), status) != ("Completed", Some("Success")) {
-            let finding = Finding::fail("the GPU has not joined the fabric", remedy).expected("Completed, Success");
-            finding.observed(observed).explained_by(check_ids::NVLINK_FABRIC_MANAGER)
-        } else if !fabric.troubles.is_empty() {
-            Finding::fail("the GPU reports its fabric unhealthy", remedy)
-                .expected("Healthy")
-                .observed(list(&fabric.troubles))
-        } else if spans_rack && is_nil(required(&fabric.cluster, "the cluster UUID")?) {
-            Finding::fail("the GPU is in no NVLink domain", remedy).expected("a cluster UUID").observed("all zeros")
-        } else {
-            Finding::pass("every GPU has joined the fabric").observed(observed)
-        })
+        Ok(
+            if (state.as_str(), status) != ("Completed", Some("Success")) {
+                let finding = Finding::fail("the GPU has not joined the fabric", remedy)
+                    .expected("Completed, Success");
+                finding
+                    .observed(observed)
+                    .explained_by(check_ids::NVLINK_FABRIC_MANAGER)
+            } else if !fabric.troubles.is_empty() {
+                Finding::fail("the GPU reports its fabric unhealthy", remedy)
+                    .expected("Healthy")
+                    .observed(list(&fabric.troubles))
+            } else if spans_rack && is_nil(required(&fabric.cluster, "the cluster UUID")?) {
+                Finding::fail("the GPU is in no NVLink domain", remedy)
+                    .expected("a cluster UUID")
+                    .observed("all zeros")
+            } else {
+                Finding::pass("every GPU has joined the fabric").observed(observed)
+            },
+        )
     })
 }
 
@@ -62,36 +72,53 @@ pub fn imex(target: &Target<'_>) -> Judged {
         && state != "active"
         && host.imex.is_err()
     {
-        return one(Finding::fail("IMEX is not running", "start nvidia-imex, and enable it")
-            .expected("active")
-            .observed(state));
+        return one(
+            Finding::fail("IMEX is not running", "start nvidia-imex, and enable it")
+                .expected("active")
+                .observed(state),
+        );
     }
     let imex = host.imex.as_ref()?;
-    let remedy =
-        "give every tray the same driver and the same /etc/nvidia-imex/nodes_config.cfg, and restart nvidia-imex";
+    let remedy = "give every tray the same driver and the same /etc/nvidia-imex/nodes_config.cfg, and restart nvidia-imex";
     let unready = list(
-        imex.nodes.iter().filter(|node| node.state != "READY").map(|node| format!("{} {}", node.address, node.state)),
+        imex.nodes
+            .iter()
+            .filter(|node| node.state != "READY")
+            .map(|node| format!("{} {}", node.address, node.state)),
     );
     // The domain can say UP over a matrix with broken cells.
-    let mut broken: Vec<&String> =
-        imex.nodes.iter().flat_map(|node| &node.connections).filter(|cell| *cell != "C").collect();
+    let mut broken: Vec<&String> = imex
+        .nodes
+        .iter()
+        .flat_map(|node| &node.connections)
+        .filter(|cell| *cell != "C")
+        .collect();
     broken.sort();
     broken.dedup();
     let trays = target.rack_slots(Role::Compute).count();
     one(if !unready.is_empty() {
-        Finding::fail("IMEX cannot reach every tray", remedy).expected("all READY").observed(unready)
+        Finding::fail("IMEX cannot reach every tray", remedy)
+            .expected("all READY")
+            .observed(unready)
     } else if !broken.is_empty() || imex.domain != "UP" {
-        let finding =
-            Finding::fail("IMEX does not connect every pair of trays", remedy).expected("domain UP, every cell C");
+        let finding = Finding::fail("IMEX does not connect every pair of trays", remedy)
+            .expected("domain UP, every cell C");
         finding.observed(format!(
             "domain {}; cells {}",
             imex.domain,
-            if broken.is_empty() { "C".into() } else { list(broken) }
+            if broken.is_empty() {
+                "C".into()
+            } else {
+                list(broken)
+            }
         ))
     } else if imex.nodes.len() < trays {
-        Finding::fail("the IMEX domain leaves out some of the rack's trays", remedy)
-            .expected(trays)
-            .observed(imex.nodes.len())
+        Finding::fail(
+            "the IMEX domain leaves out some of the rack's trays",
+            remedy,
+        )
+        .expected(trays)
+        .observed(imex.nodes.len())
     } else {
         Finding::pass("IMEX connects every tray").observed(count(imex.nodes.len(), "tray"))
     })
@@ -99,8 +126,21 @@ pub fn imex(target: &Target<'_>) -> Judged {
 
 fn domain_of(gpu: &Gpu) -> Reading<String> {
     let unregistered = || Unread::new("a GPU is in no domain").because(Cause::Fabric);
-    let cluster = gpu.fabric.cluster.as_ref()?.as_ref().filter(|uuid| !is_nil(uuid)).ok_or_else(unregistered)?;
-    Ok(format!("{cluster} clique {}", gpu.fabric.clique.as_ref()?.as_ref().ok_or_else(unregistered)?))
+    let cluster = gpu
+        .fabric
+        .cluster
+        .as_ref()?
+        .as_ref()
+        .filter(|uuid| !is_nil(uuid))
+        .ok_or_else(unregistered)?;
+    Ok(format!(
+        "{cluster} clique {}",
+        gpu.fabric
+            .clique
+            .as_ref()?
+            .as_ref()
+            .ok_or_else(unregistered)?
+    ))
 }
 
 pub fn domain(rack: &Rack<'_>) -> Option<(Finding, Vec<Name>)> {
@@ -108,13 +148,22 @@ pub fn domain(rack: &Rack<'_>) -> Option<(Finding, Vec<Name>)> {
     if !compute.iter().any(|tray| kind(tray) == Some(Fabric::Rack)) {
         return None;
     }
-    let (trays, without_ssh): (Vec<&Target<'_>>, Vec<_>) = compute.iter().partition(|tray| tray.device.ssh.is_some());
+    let (trays, without_ssh): (Vec<&Target<'_>>, Vec<_>) =
+        compute.iter().partition(|tray| tray.device.ssh.is_some());
     let (mut domains, mut unread) = (Vec::new(), None);
     for tray in &trays {
-        let own = tray.smi().and_then(|smi| smi.gpus.iter().map(domain_of).collect::<Reading<indexmap::IndexSet<_>>>());
+        let own = tray.smi().and_then(|smi| {
+            smi.gpus
+                .iter()
+                .map(domain_of)
+                .collect::<Reading<indexmap::IndexSet<_>>>()
+        });
         match own {
             Ok(own) if own.is_empty() => unread = Some(Unread::new("a tray lists no GPU")),
-            Ok(own) => domains.push((tray.device.name.clone(), own.into_iter().collect::<Vec<_>>().join(" and "))),
+            Ok(own) => domains.push((
+                tray.device.name.clone(),
+                own.into_iter().collect::<Vec<_>>().join(" and "),
+            )),
             Err(why) => unread = Some(why),
         }
     }
@@ -125,7 +174,9 @@ pub fn domain(rack: &Rack<'_>) -> Option<(Finding, Vec<Name>)> {
         .map(|(tray, both)| (vec![tray.clone()], both.clone()));
     if let Some((odd, observed)) = disagreement(domains.clone()).or(split) {
         return Some((
-            Finding::fail("the rack is not one NVLink domain", remedy).expected("one domain").observed(observed),
+            Finding::fail("the rack is not one NVLink domain", remedy)
+                .expected("one domain")
+                .observed(observed),
             odd,
         ));
     }

@@ -41,7 +41,12 @@ impl<'a> Member<'a> {
             ports: host.network.as_ref().map(drop).map_err(Unread::from),
         });
         let identity = observed.bmc().map(|bmc| bmc.identity.clone());
-        Self { device, was_asked_by_bmc: observed.bmc.is_some(), identity, host }
+        Self {
+            device,
+            was_asked_by_bmc: observed.bmc.is_some(),
+            identity,
+            host,
+        }
     }
 }
 
@@ -49,9 +54,19 @@ impl<'a> Fleet<'a> {
     /// With nothing seen yet.
     pub fn new(run: &'a Run) -> Self {
         let (planned, seen, racks) = Default::default();
-        let mut fleet = Self { run, planned, seen, racks, wiring: Wiring::new(run) };
+        let mut fleet = Self {
+            run,
+            planned,
+            seen,
+            racks,
+            wiring: Wiring::new(run),
+        };
         for slot in &run.slots {
-            fleet.planned.extend(slot.serial.iter().map(|serial| (serial.to_uppercase(), &slot.name)));
+            fleet.planned.extend(
+                slot.serial
+                    .iter()
+                    .map(|serial| (serial.to_uppercase(), &slot.name)),
+            );
             fleet.racks.entry(&slot.rack).or_default().push(slot);
         }
         fleet
@@ -59,7 +74,10 @@ impl<'a> Fleet<'a> {
 
     pub fn add(&mut self, member: &Member<'a>, wires: Vec<Wire>) {
         for serial in member.identity.iter().flat_map(Identity::labels) {
-            self.seen.entry(serial.to_uppercase()).or_default().push(member.device);
+            self.seen
+                .entry(serial.to_uppercase())
+                .or_default()
+                .push(member.device);
         }
         self.wiring.add(member.device, wires);
     }

@@ -97,5 +97,9 @@ fn one(finding: Finding) -> Judged {
 /// The problems if there are any, and otherwise the pass.
 fn or_pass(problems: impl IntoIterator<Item = Finding>, pass: Finding) -> Judged {
     let problems: Vec<Finding> = problems.into_iter().collect();
-    Ok(if problems.is_empty() { vec![pass] } else { problems })
+    Ok(if problems.is_empty() {
+        vec![pass]
+    } else {
+        problems
+    })
 }

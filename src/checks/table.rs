@@ -1,12 +1,14 @@
 //! Every check, in the order that reports list them.
 
 use super::{
-    Check, Judged, Scope, Target, bios, cabling, cooling, event_log, fabric, facility, firmware, gpu, gpu_health,
-    hardware, host, identity, network, nvlink, nvme, pcie, power, reach, software, switch, xid,
+    Check, Judged, Scope, Target, bios, cabling, cooling, event_log, fabric, facility, firmware,
+    gpu, gpu_health, hardware, host, identity, network, nvlink, nvme, pcie, power, reach, software,
+    switch, xid,
 };
 use crate::facts::host::nvidia_smi::PROBE as SMI;
 use crate::facts::host::{
-    self as probes, Probe, dmi, driver, kernel_log, lspci, neighbours, nvos, os, resources, services, toolkits,
+    self as probes, Probe, dmi, driver, kernel_log, lspci, neighbours, nvos, os, resources,
+    services, toolkits,
 };
 use crate::model::check::CheckId;
 use crate::model::check_ids;
@@ -18,21 +20,57 @@ const WITH_HOST: &[Role] = &[Role::Compute, Role::NvlinkSwitch];
 const COMPUTE: &[Role] = &[Role::Compute];
 const SWITCH: &[Role] = &[Role::NvlinkSwitch];
 
-const REACHES: &[&Probe] = &[&probes::network::PROBE, &neighbours::LLDP, &neighbours::INFINIBAND];
+const REACHES: &[&Probe] = &[
+    &probes::network::PROBE,
+    &neighbours::LLDP,
+    &neighbours::INFINIBAND,
+];
 
 type Judge = fn(&Target<'_>) -> Judged;
 
 const fn bmc(id: CheckId, judge: Judge, about: &'static str) -> Check {
-    Check { id, about, via: Via::Bmc, consults_bmc: false, roles: ANY, probes: &[], scope: Scope::Device(judge) }
+    Check {
+        id,
+        about,
+        via: Via::Bmc,
+        consults_bmc: false,
+        roles: ANY,
+        probes: &[],
+        scope: Scope::Device(judge),
+    }
 }
 
-const fn ssh(id: CheckId, judge: Judge, probes: &'static [&'static Probe], about: &'static str) -> Check {
-    Check { via: Via::Ssh, roles: COMPUTE, probes, ..bmc(id, judge, about) }
+const fn ssh(
+    id: CheckId,
+    judge: Judge,
+    probes: &'static [&'static Probe],
+    about: &'static str,
+) -> Check {
+    Check {
+        via: Via::Ssh,
+        roles: COMPUTE,
+        probes,
+        ..bmc(id, judge, about)
+    }
 }
 
 /// One that needs more than one device.
-const fn wide(id: CheckId, via: Via, scope: Scope, probes: &'static [&'static Probe], about: &'static str) -> Check {
-    Check { id, about, via, consults_bmc: false, roles: ANY, probes, scope }
+const fn wide(
+    id: CheckId,
+    via: Via,
+    scope: Scope,
+    probes: &'static [&'static Probe],
+    about: &'static str,
+) -> Check {
+    Check {
+        id,
+        about,
+        via,
+        consults_bmc: false,
+        roles: ANY,
+        probes,
+        scope,
+    }
 }
 
 impl Check {
@@ -41,7 +79,10 @@ impl Check {
     }
 
     const fn with_bmc(self) -> Self {
-        Self { consults_bmc: true, ..self }
+        Self {
+            consults_bmc: true,
+            ..self
+        }
     }
 }
 

@@ -30,36 +30,76 @@ pub enum Command {
     },
 }
 
-pub async fn run(Command::Capture { device, via, options }: Command, context: &Context) -> CommandResult {
+pub async fn run(
+    Command::Capture {
+        device,
+        via,
+        options,
+    }: Command,
+    context: &Context,
+) -> CommandResult {
     if let Some(path) = context.output.as_ref().filter(|path| path.is_file()) {
-        return Err(Error::Usage(format!("{} is already there; remove it, or give -o another name", path.display())));
+        return Err(Error::Usage(format!(
+            "{} is already there; remove it, or give -o another name",
+            path.display()
+        )));
     }
-    let targets = Targets { targets: vec![device], exclude: Vec::new() };
+    let targets = Targets {
+        targets: vec![device],
+        exclude: Vec::new(),
+    };
     if let [first, _, ..] = targets.pick(&context.inventory()?)?[..] {
-        return Err(Error::Usage(format!("a baseline is drafted from one device; name one, such as {}", first.name)));
+        return Err(Error::Usage(format!(
+            "a baseline is drafted from one device; name one, such as {}",
+            first.name
+        )));
     }
     let selection = Selection::facts(via).map_err(Error::Usage)?;
-    let request = Request { purpose: Purpose::Facts, targets: &targets, selection, baselines: &[] };
+    let request = Request {
+        purpose: Purpose::Facts,
+        targets: &targets,
+        selection,
+        baselines: &[],
+    };
     let mut collected = collect(request, &options, context).await?;
     let observed = [collected.observe(&collected.run.devices[0])?];
     let troubles = observed[0].troubles();
     if !troubles.is_empty() {
-        say(&printable(&format!("No baseline was drafted: {}. Mend that, or use --via.", troubles.join("; "))));
+        say(&printable(&format!(
+            "No baseline was drafted: {}. Mend that, or use --via.",
+            troubles.join("; ")
+        )));
         return Ok(collected.exit(Exit::Unknown));
     }
 
     // Its health is judged without pins, since those are what is being replaced.
     collected.run.devices[0].baseline = None;
     let report = judge(&collected.run, &observed);
-    let remarks = [(Status::Fail, "This device fails"), (Status::Unknown, "This device could not be judged on")];
+    let remarks = [
+        (Status::Fail, "This device fails"),
+        (Status::Unknown, "This device could not be judged on"),
+    ];
     let remarks = remarks.into_iter().filter_map(|(status, lead)| {
-        let findings = report.devices[0].findings.iter().filter(|f| f.status == status && f.cause.is_none());
+        let findings = report.devices[0]
+            .findings
+            .iter()
+            .filter(|f| f.status == status && f.cause.is_none());
         let checks: IndexSet<CheckId> = findings.map(|finding| finding.check).collect();
-        (!checks.is_empty()).then(|| format!("{lead} {}, so the draft may be wrong or short.", list(checks)))
+        (!checks.is_empty()).then(|| {
+            format!(
+                "{lead} {}, so the draft may be wrong or short.",
+                list(checks)
+            )
+        })
     });
     let remarks: Vec<String> = remarks.collect();
-    remarks.iter().for_each(|remark| say(&format!("warning: {remark}")));
+    remarks
+        .iter()
+        .for_each(|remark| say(&format!("warning: {remark}")));
     let text = draft(&collected.run.devices[0], &observed[0], &remarks);
-    context.show(&json!({"schema": SCHEMA, "simulated": report.simulated, "baseline": text}), || text.clone())?;
+    context.show(
+        &json!({"schema": SCHEMA, "simulated": report.simulated, "baseline": text}),
+        || text.clone(),
+    )?;
     Ok(collected.exit(Exit::Pass))
 }

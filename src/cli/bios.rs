@@ -36,16 +36,32 @@ pub enum Command {
 
 pub async fn run(command: Command, context: &Context) -> CommandResult {
     match command {
-        Command::Apply { reboot, downtime, baselines, args } => {
-            let request =
-                Request { downtime, baselines: baselines.paths, ..Request::new(Intent::Bios { reboot }, args) };
+        Command::Apply {
+            reboot,
+            downtime,
+            baselines,
+            args,
+        } => {
+            let request = Request {
+                downtime,
+                baselines: baselines.paths,
+                ..Request::new(Intent::Bios { reboot }, args)
+            };
             change::run(request, context).await
         }
-        Command::Show { all, baselines, args } => {
+        Command::Show {
+            all,
+            baselines,
+            args,
+        } => {
             let read = |sight: &DeviceSnapshot<'_>| {
-                let (mut settings, shows_all) = (bios::show(sight)?, all || sight.baseline().bios.is_empty());
-                settings.retain(|shown| shows_all || shown.pinned.is_some() || shown.pending.is_some());
-                Ok(Settings { settings: Some(settings) })
+                let (mut settings, shows_all) =
+                    (bios::show(sight)?, all || sight.baseline().bios.is_empty());
+                settings
+                    .retain(|shown| shows_all || shown.pinned.is_some() || shown.pending.is_some());
+                Ok(Settings {
+                    settings: Some(settings),
+                })
             };
             let question = Question {
                 moment: Moment::Glance,

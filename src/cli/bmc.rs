@@ -61,13 +61,18 @@ pub struct Rotation {
 
 pub async fn run(command: Command, context: &Context) -> CommandResult {
     let request = match command {
-        Command::Reset { force, args } => {
-            Request { downtime: Downtime { force, even_if_busy: false }, ..Request::new(Intent::BmcReset, args) }
-        }
+        Command::Reset { force, args } => Request {
+            downtime: Downtime {
+                force,
+                even_if_busy: false,
+            },
+            ..Request::new(Intent::BmcReset, args)
+        },
         Command::Locator { light, args } => Request::new(Intent::Locator(light == Light::On), args),
-        Command::Password { rotation, args } => {
-            Request { rotation: Some(rotation), ..Request::new(Intent::Password, args) }
-        }
+        Command::Password { rotation, args } => Request {
+            rotation: Some(rotation),
+            ..Request::new(Intent::Password, args)
+        },
     };
     change::run(request, context).await
 }
@@ -82,34 +87,52 @@ fn kept_at(place: &str) -> Result<Password, Error> {
         Some(("env", name)) => Ok(Password::Env(name.into())),
         Some(("file", path)) => Ok(Password::File(expand_home(path.as_ref()))),
         Some(("folder", path)) => Ok(Password::Folder(expand_home(path.as_ref()))),
-        _ => {
-            Err(Error::Usage("say where a password is kept, not what it is: env:NAME, file:PATH or folder:PATH".into()))
-        }
+        _ => Err(Error::Usage(
+            "say where a password is kept, not what it is: env:NAME, file:PATH or folder:PATH"
+                .into(),
+        )),
     }
 }
 
 impl Rotation {
     /// Gives each device its present password to log in with, and returns the new ones.
-    pub async fn prepare(&self, visit: &mut Visit, context: &Context) -> Result<HashMap<Name, NewPassword>, Error> {
-        let [from, to] = [&self.from, &self.to].map(|place| place.as_deref().map(kept_at).transpose());
+    pub async fn prepare(
+        &self,
+        visit: &mut Visit,
+        context: &Context,
+    ) -> Result<HashMap<Name, NewPassword>, Error> {
+        let [from, to] =
+            [&self.from, &self.to].map(|place| place.as_deref().map(kept_at).transpose());
         let (mut from, mut to) = (from?, to?);
         // A rehearsal neither reads the site's passwords nor makes any among them.
         if visit.is_stood_in() {
-            (from, to) = (None, Some(Password::Folder(context.store(true).root().join("passwords"))));
+            (from, to) = (
+                None,
+                Some(Password::Folder(
+                    context.store(true).root().join("passwords"),
+                )),
+            );
         }
         let (mut fetched, mut news) = (Passwords::default(), HashMap::new());
         for device in &mut visit.run.devices {
-            let Some(access) = &mut device.bmc else { continue };
+            let Some(access) = &mut device.bmc else {
+                continue;
+            };
             let own = |place: &Option<Password>| {
-                place.clone().map(|place| place.of_device(&device.name)).or(access.password.clone())
+                place
+                    .clone()
+                    .map(|place| place.of_device(&device.name))
+                    .or(access.password.clone())
             };
             let named = |why: String| Error::Usage(format!("{}: {why}", device.name));
-            let (old, new) = own(&from)
-                .zip(own(&to))
-                .ok_or_else(|| named("the inventory has no password; give --from and --to".into()))?;
+            let (old, new) = own(&from).zip(own(&to)).ok_or_else(|| {
+                named("the inventory has no password; give --from and --to".into())
+            })?;
             access.password = Some(old);
             let new = match new {
-                Password::File(path) if path.symlink_metadata().is_err() => NewPassword::ToMake(path),
+                Password::File(path) if path.symlink_metadata().is_err() => {
+                    NewPassword::ToMake(path)
+                }
                 new => NewPassword::Known(fetched.fetch(&new).await.map_err(named)?.clone()),
             };
             news.insert(device.name.clone(), new);
@@ -119,6 +142,8 @@ impl Rotation {
 
     pub fn note(&self) -> Option<String> {
         let (kind, place) = self.to.as_ref()?.split_once(':')?;
-        Some(format!("Afterwards, put `password: {{{kind}: {place}}}` under `bmc` in the inventory."))
+        Some(format!(
+            "Afterwards, put `password: {{{kind}: {place}}}` under `bmc` in the inventory."
+        ))
     }
 }

@@ -100,14 +100,27 @@ pub struct Shown<'a> {
 
 impl<'a> Shown<'a> {
     fn new(plan: &'a ChangePlan, dry_run: bool) -> Self {
-        Self { plan, dry_run, verdict: plan.verdict(), preflight: None }
+        Self {
+            plan,
+            dry_run,
+            verdict: plan.verdict(),
+            preflight: None,
+        }
     }
 }
 
 impl Request {
     pub fn new(intent: Intent, args: Args) -> Self {
         let (downtime, stagger, baselines, rollout, rotation) = Default::default();
-        Self { intent, args, downtime, stagger, baselines, rollout, rotation }
+        Self {
+            intent,
+            args,
+            downtime,
+            stagger,
+            baselines,
+            rollout,
+            rotation,
+        }
     }
 
     fn leave(&self) -> Overrides {
@@ -121,15 +134,30 @@ impl Request {
 
     /// Puts `--catalogue` in the inventory, where the simulator finds it too.
     fn catalogue(&self, inventory: &mut Inventory) -> Result<Catalogue, Error> {
-        let Some(rollout) = &self.rollout else { return Ok(Catalogue::default()) };
-        inventory.catalogue = rollout.catalogue.clone().map(Place::File).or(inventory.catalogue.take());
-        let missing =
-            || Error::Usage(format!("{} names no `catalogue`; add one, or give --catalogue FILE", inventory.label));
-        Ok(Catalogue::load(inventory.catalogue.as_ref().ok_or_else(missing)?)?)
+        let Some(rollout) = &self.rollout else {
+            return Ok(Catalogue::default());
+        };
+        inventory.catalogue = rollout
+            .catalogue
+            .clone()
+            .map(Place::File)
+            .or(inventory.catalogue.take());
+        let missing = || {
+            Error::Usage(format!(
+                "{} names no `catalogue`; add one, or give --catalogue FILE",
+                inventory.label
+            ))
+        };
+        Ok(Catalogue::load(
+            inventory.catalogue.as_ref().ok_or_else(missing)?,
+        )?)
     }
 
     /// The targets that the change applies to, and a note on the rest.
-    fn pick<'a>(&self, inventory: &'a Inventory) -> Result<(Vec<&'a Device>, Option<String>), Error> {
+    fn pick<'a>(
+        &self,
+        inventory: &'a Inventory,
+    ) -> Result<(Vec<&'a Device>, Option<String>), Error> {
         let named = targets::named(&self.args.targets.targets);
         let (applies, rule) = self.intent.scope();
         let (chosen, spared): (Vec<&Device>, Vec<&Device>) = self
@@ -151,7 +179,9 @@ impl Request {
     }
 
     async fn listen(&self) -> Result<Option<TcpListener>, Error> {
-        let Some(address) = self.rollout.as_ref().and_then(|rollout| rollout.serve) else { return Ok(None) };
+        let Some(address) = self.rollout.as_ref().and_then(|rollout| rollout.serve) else {
+            return Ok(None);
+        };
         let unusable = |why: String| {
             Error::Usage(format!(
                 "cannot serve on {address}: {why}; give an address of this machine that the BMCs can reach"
@@ -160,7 +190,10 @@ impl Request {
         if address.ip().is_unspecified() {
             return Err(unusable("a BMC cannot be sent there".into()));
         }
-        TcpListener::bind(address).await.map(Some).map_err(|error| unusable(error.to_string()))
+        TcpListener::bind(address)
+            .await
+            .map(Some)
+            .map_err(|error| unusable(error.to_string()))
     }
 }
 
@@ -168,48 +201,84 @@ pub async fn run(request: Request, context: &Context) -> CommandResult {
     let mut inventory = context.inventory()?;
     let catalogue = request.catalogue(&mut inventory)?;
     let (chosen, note) = request.pick(&inventory)?;
-    let is_coupled = catalogue.packages.iter().any(|package| package.set.is_some());
-    let shared = chosen
+    let is_coupled = catalogue
+        .packages
         .iter()
-        .filter(|device| is_coupled || (device.role != Role::Compute && request.intent.may_take_hosts_down()));
+        .any(|package| package.set.is_some());
+    let shared = chosen.iter().filter(|device| {
+        is_coupled || (device.role != Role::Compute && request.intent.may_take_hosts_down())
+    });
     let racks: HashSet<_> = shared.map(|device| &device.rack).collect();
     let names: HashSet<_> = chosen.iter().map(|device| &device.name).collect();
-    let involved =
-        inventory.devices.iter().filter(|device| names.contains(&device.name) || racks.contains(&device.rack));
-    let mut visit = Visit::new(involved, &request.baselines, &inventory, &request.args.options, context)?;
+    let involved = inventory
+        .devices
+        .iter()
+        .filter(|device| names.contains(&device.name) || racks.contains(&device.rack));
+    let mut visit = Visit::new(
+        involved,
+        &request.baselines,
+        &inventory,
+        &request.args.options,
+        context,
+    )?;
     let new_passwords = match &request.rotation {
         Some(rotation) => rotation.prepare(&mut visit, context).await?,
         None => HashMap::new(),
     };
     let listener = request.listen().await?;
-    let served_at =
-        listener.as_ref().and_then(|listener| listener.local_addr().ok()).map(|address| format!("http://{address}"));
+    let served_at = listener
+        .as_ref()
+        .and_then(|listener| listener.local_addr().ok())
+        .map(|address| format!("http://{address}"));
     let order = ChangeRequest {
         leave: request.leave(),
         catalogue: &catalogue,
         served_at,
         ..ChangeRequest::new(&visit.run, request.intent)
     };
-    let excluded = Targets { targets: request.args.targets.exclude.clone(), exclude: Vec::new() };
-    let excluded: HashSet<_> = excluded.pick(&inventory).into_iter().flatten().map(|device| &device.name).collect();
-    let (chosen, mut others): (Vec<&Device>, Vec<&Device>) =
-        visit.run.devices.iter().partition(|device| names.contains(&device.name));
+    let excluded = Targets {
+        targets: request.args.targets.exclude.clone(),
+        exclude: Vec::new(),
+    };
+    let excluded: HashSet<_> = excluded
+        .pick(&inventory)
+        .into_iter()
+        .flatten()
+        .map(|device| &device.name)
+        .collect();
+    let (chosen, mut others): (Vec<&Device>, Vec<&Device>) = visit
+        .run
+        .devices
+        .iter()
+        .partition(|device| names.contains(&device.name));
     others.retain(|device| !excluded.contains(&device.name));
     let via = (!order.asks_hosts()).then_some(Via::Bmc);
     visit
         .with_engine(via, context, async |engine| {
             let mut changer = Changer::new(engine, &order);
-            (changer.stagger, changer.new_passwords) = (request.stagger.unwrap_or(changer.stagger), new_passwords);
-            let mut draft = changer.draft(&chosen, &others, request.args.dry_run).await?;
+            (changer.stagger, changer.new_passwords) =
+                (request.stagger.unwrap_or(changer.stagger), new_passwords);
+            let mut draft = changer
+                .draft(&chosen, &others, request.args.dry_run)
+                .await?;
             arrange(&mut draft, &request, &order);
             draft.plan.notes.extend(note);
-            let exit = decide_and_act(&mut draft.plan, &changer, listener, &request, context).await?;
-            changer.into_trouble().map_or(Ok(exit), |trouble| Err(trouble.into()))
+            let exit =
+                decide_and_act(&mut draft.plan, &changer, listener, &request, context).await?;
+            changer
+                .into_trouble()
+                .map_or(Ok(exit), |trouble| Err(trouble.into()))
         })
         .await
 }
 
-fn arrange(Draft { plan, histories, .. }: &mut Draft, request: &Request, order: &ChangeRequest<'_>) {
+fn arrange(
+    Draft {
+        plan, histories, ..
+    }: &mut Draft,
+    request: &Request,
+    order: &ChangeRequest<'_>,
+) {
     match &request.rollout {
         Some(rollout) => {
             plan.arrange_rollout(rollout.wave, histories);
@@ -221,7 +290,8 @@ fn arrange(Draft { plan, histories, .. }: &mut Draft, request: &Request, order: 
         }
         None => plan.arrange(order),
     }
-    plan.notes.extend(request.rotation.as_ref().and_then(Rotation::note));
+    plan.notes
+        .extend(request.rotation.as_ref().and_then(Rotation::note));
 }
 
 /// Goes on, with how many of the plan's notes have been shown, unless it was only to be shown.
@@ -231,18 +301,29 @@ pub async fn decide(
     args: &Args,
     context: &Context,
 ) -> Result<ControlFlow<Exit, usize>, Error> {
-    let (shown, has_work) = (text::plan(plan, context.verbose > 0), plan.planned().next().is_some());
+    let (shown, has_work) = (
+        text::plan(plan, context.verbose > 0),
+        plan.planned().next().is_some(),
+    );
     if args.dry_run {
-        context.show(&Shown::new(plan, true), || shown + "\nNothing was changed.\n")?;
+        context.show(&Shown::new(plan, true), || {
+            shown + "\nNothing was changed.\n"
+        })?;
         return Ok(ControlFlow::Break(plan.verdict().into()));
     }
     let must_ask = !args.yes && (has_work || !std::io::stdin().is_terminal());
     if must_ask && changer.unless_interrupted(confirm(shown.clone())).await != Some(true) {
-        return Err(Error::Usage("nothing was changed; answer yes, or add --yes where there is no terminal".into()));
+        return Err(Error::Usage(
+            "nothing was changed; answer yes, or add --yes where there is no terminal".into(),
+        ));
     } else if has_work && !must_ask {
         say(&shown);
     }
-    Ok(ControlFlow::Continue(if has_work { plan.notes.len() } else { 0 }))
+    Ok(ControlFlow::Continue(if has_work {
+        plan.notes.len()
+    } else {
+        0
+    }))
 }
 
 async fn decide_and_act(
@@ -257,7 +338,12 @@ async fn decide_and_act(
         ControlFlow::Break(exit) => return Ok(exit),
     };
     let _serving = listener.map(|listener| packages::serve(listener, changer.images(plan)));
-    changer.carry_out(plan, request.rollout.as_ref().map_or(0, |rollout| rollout.budget)).await;
+    changer
+        .carry_out(
+            plan,
+            request.rollout.as_ref().map_or(0, |rollout| rollout.budget),
+        )
+        .await;
     // Lets the progress display finish its last line.
     tokio::time::sleep(Duration::from_millis(20)).await;
     context.show(&Shown::new(plan, false), || text::result(plan, told))?;

@@ -60,7 +60,9 @@ impl Collected {
     /// A device's facts. Its parts are noted, so that a replaced one is found whichever command saw it.
     pub fn observe(&self, device: &Device) -> Result<Observed, StoreError> {
         let observed = self.folder.observe(&self.run, device)?;
-        self.store.notice(&self.run, device, &observed, self.run.started).and(Ok(observed))
+        self.store
+            .notice(&self.run, device, &observed, self.run.started)
+            .and(Ok(observed))
     }
 
     pub fn judge(&self, context: &Context) -> Result<Judged, Error> {
@@ -70,16 +72,29 @@ impl Collected {
 
     /// An interrupted run says so, whatever it had found.
     pub fn exit(&self, otherwise: Exit) -> Exit {
-        if self.run.finished.is_some() { otherwise } else { Exit::Interrupted }
+        if self.run.finished.is_some() {
+            otherwise
+        } else {
+            Exit::Interrupted
+        }
     }
 }
 
 fn timeout(text: &str) -> Result<Duration, String> {
-    let Seconds(seconds) = text.parse().or_else(|why| format!("{text}s").parse().map_err(|_| why))?;
-    (0.1..=3600.0).contains(&seconds).then(|| Duration::from_secs_f64(seconds)).ok_or("give from 100ms to 1h".into())
+    let Seconds(seconds) = text
+        .parse()
+        .or_else(|why| format!("{text}s").parse().map_err(|_| why))?;
+    (0.1..=3600.0)
+        .contains(&seconds)
+        .then(|| Duration::from_secs_f64(seconds))
+        .ok_or("give from 100ms to 1h".into())
 }
 
-pub async fn collect(request: Request<'_>, options: &Options, context: &Context) -> Result<Collected, Error> {
+pub async fn collect(
+    request: Request<'_>,
+    options: &Options,
+    context: &Context,
+) -> Result<Collected, Error> {
     collect_from(&context.inventory()?, request, options, context).await
 }
 
@@ -90,15 +105,28 @@ pub async fn collect_from(
     context: &Context,
 ) -> Result<Collected, Error> {
     let (mut run, _simulator) = plan(request, inventory, options, context)?;
-    let passwords = engine::credentials(&run.devices, &run.selection).await.map_err(Error::Usage)?;
+    let passwords = engine::credentials(&run.devices, &run.selection)
+        .await
+        .map_err(Error::Usage)?;
     let stop = stop_on_signal()?;
     let mut folder = save_new(&mut run, context)?;
     let (store, (events, received)) = (context.store(run.simulated), mpsc::unbounded_channel());
     let (patience, parallel) = (options.patience(), options.parallel);
-    let engine = Engine::new(&run, Setup { store, passwords, patience, parallel, stop: stop.clone(), events });
+    let engine = Engine::new(
+        &run,
+        Setup {
+            store,
+            passwords,
+            patience,
+            parallel,
+            stop: stop.clone(),
+            events,
+        },
+    );
     let pass = Pass::new(run.clone(), folder.clone());
     // cron mails whatever is printed.
-    let is_quiet = run.purpose == Purpose::Drift && context.verbose == 0 && !std::io::stderr().is_terminal();
+    let is_quiet =
+        run.purpose == Purpose::Drift && context.verbose == 0 && !std::io::stderr().is_terminal();
     let shown = async move {
         if !is_quiet {
             progress::show(received, context.verbose, None).await;
@@ -112,7 +140,11 @@ pub async fn collect_from(
         folder = context.store(true).adopt(folder)?;
     }
     folder.save_run(&run)?;
-    Ok(Collected { store: context.store(run.simulated), run, folder })
+    Ok(Collected {
+        store: context.store(run.simulated),
+        run,
+        folder,
+    })
 }
 
 /// A command that reaches devices, and saves no run.
@@ -131,12 +163,24 @@ impl Visit {
         options: &Options,
         context: &Context,
     ) -> Result<Self, Error> {
-        let targets =
-            &Targets { targets: devices.map(|device| device.name.to_string()).collect(), exclude: Vec::new() };
-        let request = Request { purpose: Purpose::Facts, targets, selection: Selection::default(), baselines };
+        let targets = &Targets {
+            targets: devices.map(|device| device.name.to_string()).collect(),
+            exclude: Vec::new(),
+        };
+        let request = Request {
+            purpose: Purpose::Facts,
+            targets,
+            selection: Selection::default(),
+            baselines,
+        };
         let (mut run, simulator) = plan(request, inventory, options, context)?;
         run.id = run_id(run.started);
-        Ok(Self { run, simulator, patience: options.patience(), parallel: options.parallel })
+        Ok(Self {
+            run,
+            simulator,
+            patience: options.patience(),
+            parallel: options.parallel,
+        })
     }
 
     /// Whether the built-in simulator has taken the devices' place.
@@ -146,7 +190,9 @@ impl Visit {
 
     /// Tells the built-in simulator, if it stands in, where its nodes find the boot server.
     pub fn boot_from(&self, server: std::net::SocketAddr) {
-        self.simulator.iter().for_each(|simulator| simulator.boot_from(server));
+        self.simulator
+            .iter()
+            .for_each(|simulator| simulator.boot_from(server));
     }
 
     /// Only the logins of `via` are fetched, if it is given.
@@ -157,7 +203,9 @@ impl Visit {
         work: impl AsyncFnOnce(&Engine) -> CommandResult,
     ) -> CommandResult {
         let selection = Selection::facts(via).map_err(Error::Usage)?;
-        let passwords = engine::credentials(&self.run.devices, &selection).await.map_err(Error::Usage)?;
+        let passwords = engine::credentials(&self.run.devices, &selection)
+            .await
+            .map_err(Error::Usage)?;
         let (stop, (events, received)) = (stop_on_signal()?, mpsc::unbounded_channel());
         let setup = Setup {
             store: context.store(self.run.simulated),
@@ -169,8 +217,10 @@ impl Visit {
         };
         let engine = Engine::new(&self.run, setup);
         // Dropping the engine ends the progress display.
-        let (exit, ()) =
-            tokio::join!(async move { work(&engine).await }, progress::show(received, context.verbose, None));
+        let (exit, ()) = tokio::join!(
+            async move { work(&engine).await },
+            progress::show(received, context.verbose, None)
+        );
         match exit {
             Ok(_) | Err(Error::Usage(_)) if stop.is_cancelled() => Ok(Exit::Interrupted),
             exit => exit,
@@ -183,7 +233,8 @@ pub fn save_new(run: &mut Run, context: &Context) -> Result<RunFolder, Error> {
     let store = context.store(run.simulated);
     for device in &run.devices {
         let entries = store.acknowledged(&device.name)?;
-        run.acknowledged.extend((!entries.is_empty()).then(|| (device.name.clone(), entries)));
+        run.acknowledged
+            .extend((!entries.is_empty()).then(|| (device.name.clone(), entries)));
     }
     let folder = store.create_run(run.started)?;
     run.id = folder.id.clone();
@@ -198,27 +249,46 @@ pub fn plan(
     options: &Options,
     context: &Context,
 ) -> Result<(Run, Option<Simulator>), Error> {
-    let hashes = inventory.baselines.iter().map(|(label, file)| (label.clone(), file.source.sha256.clone()));
+    let hashes = inventory
+        .baselines
+        .iter()
+        .map(|(label, file)| (label.clone(), file.source.sha256.clone()));
     let mut run = Run {
         simulated: inventory.simulator.is_some(),
         inventory: inventory.label.clone(),
         selection: request.selection,
-        devices: request.targets.pick(inventory)?.into_iter().cloned().collect(),
+        devices: request
+            .targets
+            .pick(inventory)?
+            .into_iter()
+            .cloned()
+            .collect(),
         slots: inventory.devices.iter().map(InventorySlot::from).collect(),
         baselines: inventory.baselines.clone(),
-        hashes: hashes.chain([(inventory.label.clone(), inventory.sha256.clone())]).collect(),
+        hashes: hashes
+            .chain([(inventory.label.clone(), inventory.sha256.clone())])
+            .collect(),
         ..Run::new(request.purpose, Timestamp::now())
     };
-    let own_labels: Vec<Option<String>> = run.devices.iter().map(|device| device.baseline.clone()).collect();
+    let own_labels: Vec<Option<String>> = run
+        .devices
+        .iter()
+        .map(|device| device.baseline.clone())
+        .collect();
     for path in request.baselines {
-        run.use_baseline(read_baseline(path)?).map_err(Error::Usage)?;
+        run.use_baseline(read_baseline(path)?)
+            .map_err(Error::Usage)?;
     }
     run.drop_unused_baselines();
-    if let Some(path) =
-        inventory.cabling.as_ref().filter(|_| [Purpose::Preflight, Purpose::Accept].contains(&run.purpose))
+    if let Some(path) = inventory
+        .cabling
+        .as_ref()
+        .filter(|_| [Purpose::Preflight, Purpose::Accept].contains(&run.purpose))
     {
         let plan = CablingPlan::load(path)?;
-        plan.problems.iter().for_each(|it| progress::say(&format!("Note: {}: {}.", it.place, it.message)));
+        plan.problems
+            .iter()
+            .for_each(|it| progress::say(&format!("Note: {}: {}.", it.place, it.message)));
         run.hashes.insert(plan.label.clone(), plan.sha256.clone());
         run.cabling = Some(plan.into());
     }
@@ -226,24 +296,41 @@ pub fn plan(
     let simulator = match &inventory.simulator {
         Some(settings) if !settings.external => {
             // The machines follow the inventory's pins, so that --baseline can find differences.
-            let own = own_labels.iter().zip(&run.devices).map(|(own, device)| match own {
-                Some(label) => inventory.baselines.get(label).cloned(),
-                None => device.baseline.as_ref().and_then(|label| run.baselines.get(label)).cloned(),
-            });
+            let own = own_labels
+                .iter()
+                .zip(&run.devices)
+                .map(|(own, device)| match own {
+                    Some(label) => inventory.baselines.get(label).cloned(),
+                    None => device
+                        .baseline
+                        .as_ref()
+                        .and_then(|label| run.baselines.get(label))
+                        .cloned(),
+                });
             let baselines: Vec<_> = own.collect();
             let mut simulator = Simulator::new(options.simulation.of(inventory, context));
-            simulator.stand_in(run.devices.iter_mut().zip(baselines), &inventory.devices).map_err(Error::Usage)?;
+            simulator
+                .stand_in(run.devices.iter_mut().zip(baselines), &inventory.devices)
+                .map_err(Error::Usage)?;
             Some(simulator)
         }
-        settings => options.simulation.refuse(settings.as_ref()).map(|()| None)?,
+        settings => options
+            .simulation
+            .refuse(settings.as_ref())
+            .map(|()| None)?,
     };
     Ok((run, simulator))
 }
 
 /// The first signal lets visits log out. The second does not wait.
 pub fn stop_on_signal() -> Result<CancellationToken, Error> {
-    let listen = |kind| signal(kind).map_err(|error| Error::Own(format!("cannot listen for signals: {error}")));
-    let mut signals = vec![listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?];
+    let listen = |kind| {
+        signal(kind).map_err(|error| Error::Own(format!("cannot listen for signals: {error}")))
+    };
+    let mut signals = vec![
+        listen(SignalKind::interrupt())?,
+        listen(SignalKind::terminate())?,
+    ];
     if !is_under_nohup() {
         signals.push(listen(SignalKind::hangup())?);
     }
@@ -262,7 +349,17 @@ pub fn stop_on_signal() -> Result<CancellationToken, Error> {
 /// Listening for SIGHUP would undo `nohup`, which ignores it. It is the lowest bit of this mask.
 fn is_under_nohup() -> bool {
     let ignored = |status: String| {
-        u64::from_str_radix(status.lines().find_map(|line| line.strip_prefix("SigIgn:"))?.trim(), 16).ok()
+        u64::from_str_radix(
+            status
+                .lines()
+                .find_map(|line| line.strip_prefix("SigIgn:"))?
+                .trim(),
+            16,
+        )
+        .ok()
     };
-    std::fs::read_to_string("/proc/self/status").ok().and_then(ignored).is_some_and(|mask| mask & 1 == 1)
+    std::fs::read_to_string("/proc/self/status")
+        .ok()
+        .and_then(ignored)
+        .is_some_and(|mask| mask & 1 == 1)
 }

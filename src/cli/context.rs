@@ -21,10 +21,22 @@ const PILOT: &str = "gb200-pilot.yaml";
 #[command(next_help_heading = "Options of every command")]
 pub struct Context {
     /// The inventory [default: inventory.yaml, or else the simulated GB200 pilot]
-    #[arg(short, long, global = true, value_name = "FILE", env = "BRINGUP_INVENTORY")]
+    #[arg(
+        short,
+        long,
+        global = true,
+        value_name = "FILE",
+        env = "BRINGUP_INVENTORY"
+    )]
     inventory: Option<PathBuf>,
     /// Where runs and trusted keys are kept
-    #[arg(long, global = true, value_name = "DIR", env = "BRINGUP_STATE", default_value = ".bringup")]
+    #[arg(
+        long,
+        global = true,
+        value_name = "DIR",
+        env = "BRINGUP_STATE",
+        default_value = ".bringup"
+    )]
     pub state: PathBuf,
     /// The form of the result; all but text and json need a verdict
     #[arg(long, global = true, value_enum, default_value = "text")]
@@ -69,7 +81,10 @@ pub struct Baselines {
 }
 
 pub fn read_baseline(path: &Path) -> Result<BaselineFile, Error> {
-    Ok(BaselineFile::parse(Source::read(path)?, &platform::names())?)
+    Ok(BaselineFile::parse(
+        Source::read(path)?,
+        &platform::names(),
+    )?)
 }
 
 impl Targets {
@@ -80,7 +95,14 @@ impl Targets {
 
     /// For commands that only list, no targets means all.
     pub fn or_all(targets: Vec<String>, exclude: Vec<String>) -> Self {
-        Self { targets: if targets.is_empty() { vec!["all".into()] } else { targets }, exclude }
+        Self {
+            targets: if targets.is_empty() {
+                vec!["all".into()]
+            } else {
+                targets
+            },
+            exclude,
+        }
     }
 }
 
@@ -98,13 +120,24 @@ impl Context {
     pub fn check_output(&self) -> Result<(), Error> {
         let there = self.output.as_deref().filter(|path| path.is_file());
         if let Some((path, what)) = there.and_then(|path| Some((path, output::treasure(path)?))) {
-            return Err(Error::Usage(format!("{} is {what}; give -o another name", path.display())));
+            return Err(Error::Usage(format!(
+                "{} is {what}; give -o another name",
+                path.display()
+            )));
         }
-        let has_no_folder = |path: &Path| path.parent().is_some_and(|folder| folder != "" && !folder.is_dir());
-        match self.output.as_deref().filter(|path| path.is_dir() || has_no_folder(path)) {
-            Some(path) => {
-                Err(Error::Usage(format!("cannot write {}; give -o a file in a folder that exists", path.display())))
-            }
+        let has_no_folder = |path: &Path| {
+            path.parent()
+                .is_some_and(|folder| folder != "" && !folder.is_dir())
+        };
+        match self
+            .output
+            .as_deref()
+            .filter(|path| path.is_dir() || has_no_folder(path))
+        {
+            Some(path) => Err(Error::Usage(format!(
+                "cannot write {}; give -o a file in a folder that exists",
+                path.display()
+            ))),
             None => Ok(()),
         }
     }
@@ -118,7 +151,11 @@ impl Context {
     }
 
     pub fn inventory_source(&self) -> Result<Source, Error> {
-        let usual = ["inventory.yaml".into(), "inventory.yml".into(), Path::new("inventories").join(PILOT)];
+        let usual = [
+            "inventory.yaml".into(),
+            "inventory.yml".into(),
+            Path::new("inventories").join(PILOT),
+        ];
         self.source_at(usual.into_iter().find(|path| path.exists()))
     }
 
@@ -126,7 +163,8 @@ impl Context {
     fn source_at(&self, path: Option<PathBuf>) -> Result<Source, Error> {
         match self.inventory.clone().or(path) {
             Some(path) => Ok(Source::read(&path)?),
-            None => Source::built_in(PILOT).ok_or_else(|| Error::Own("the built-in inventory is missing".into())),
+            None => Source::built_in(PILOT)
+                .ok_or_else(|| Error::Own("the built-in inventory is missing".into())),
         }
     }
 
@@ -144,39 +182,68 @@ impl Context {
 
     /// The real side of the state folder, and then the simulator's. With `--sim`, that alone.
     pub fn stores(&self) -> Vec<Store> {
-        [false, true].into_iter().filter(|simulated| *simulated || !self.sim).map(|side| self.store(side)).collect()
+        [false, true]
+            .into_iter()
+            .filter(|simulated| *simulated || !self.sim)
+            .map(|side| self.store(side))
+            .collect()
     }
 
     /// `last`, or a tag, is a simulated run only where there is no real one, or the simulator is asked for.
     pub fn find_run(&self, wanted: &str) -> Result<RunFolder, Error> {
-        let mut sides = self.stores().iter().map(Store::runs).collect::<Result<Vec<_>, _>>()?;
-        if self.inventory.is_some() && self.inventory().is_ok_and(|inventory| inventory.simulator.is_some()) {
+        let mut sides = self
+            .stores()
+            .iter()
+            .map(Store::runs)
+            .collect::<Result<Vec<_>, _>>()?;
+        if self.inventory.is_some()
+            && self
+                .inventory()
+                .is_ok_and(|inventory| inventory.simulator.is_some())
+        {
             sides.reverse();
         }
-        let tags = self.stores().iter().map(Store::tags).collect::<Result<Vec<_>, _>>()?;
-        let tagged =
-            tags.iter().flatten().filter(|(tag, _)| tag.as_str() == wanted).map(|(_, run)| run).collect::<Vec<_>>();
+        let tags = self
+            .stores()
+            .iter()
+            .map(Store::tags)
+            .collect::<Result<Vec<_>, _>>()?;
+        let tagged = tags
+            .iter()
+            .flatten()
+            .filter(|(tag, _)| tag.as_str() == wanted)
+            .map(|(_, run)| run)
+            .collect::<Vec<_>>();
         let mut runs = sides.iter().flat_map(|side| side.iter().rev());
-        runs.find(|run| wanted == "last" || run.id == wanted || tagged.contains(&&run.id)).cloned().ok_or_else(|| {
-            let hint = did_you_mean(
-                wanted,
-                sides
-                    .iter()
-                    .flatten()
-                    .map(|run| run.id.as_str())
-                    .chain(tags.iter().flatten().map(|(tag, _)| tag.as_str())),
-            );
-            Error::Usage(format!(
-                "{} has no run `{wanted}` (`bringup runs list` shows them){hint}",
-                self.state.display()
-            ))
-        })
+        runs.find(|run| wanted == "last" || run.id == wanted || tagged.contains(&&run.id))
+            .cloned()
+            .ok_or_else(|| {
+                let hint = did_you_mean(
+                    wanted,
+                    sides
+                        .iter()
+                        .flatten()
+                        .map(|run| run.id.as_str())
+                        .chain(tags.iter().flatten().map(|(tag, _)| tag.as_str())),
+                );
+                Error::Usage(format!(
+                    "{} has no run `{wanted}` (`bringup runs list` shows them){hint}",
+                    self.state.display()
+                ))
+            })
     }
 
     /// The run that was named or else, newest first, all on the side of `last`.
-    pub fn runs_to_search(&self, wanted: Option<&str>) -> Result<impl Iterator<Item = RunFolder>, Error> {
+    pub fn runs_to_search(
+        &self,
+        wanted: Option<&str>,
+    ) -> Result<impl Iterator<Item = RunFolder>, Error> {
         let last = self.find_run(wanted.unwrap_or("last"))?;
-        let runs = if wanted.is_some() { vec![last] } else { self.store(last.run()?.simulated).runs()? };
+        let runs = if wanted.is_some() {
+            vec![last]
+        } else {
+            self.store(last.run()?.simulated).runs()?
+        };
         Ok(runs.into_iter().rev())
     }
 
@@ -190,7 +257,12 @@ impl Context {
         self.show_in(None, json, text)
     }
 
-    fn show_in(&self, file: Option<&Path>, json: &impl Serialize, text: impl FnOnce() -> String) -> Result<(), Error> {
+    fn show_in(
+        &self,
+        file: Option<&Path>,
+        json: &impl Serialize,
+        text: impl FnOnce() -> String,
+    ) -> Result<(), Error> {
         match self.format {
             Format::Json => output::json(file, json),
             _ => output::text(file, &text()),

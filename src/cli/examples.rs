@@ -78,37 +78,57 @@ schema baseline -o baseline.schema.json
 completions bash -o bringup.bash
 man -o ~/.local/share/man/man1";
 
-const FIRST_STEPS: &[&str] =
-    &["preflight rack-a", "preflight rack-a --fault a-n03:old-driver", "accept rack-a rack-b --fault a-n07:slow-rail"];
+const FIRST_STEPS: &[&str] = &[
+    "preflight rack-a",
+    "preflight rack-a --fault a-n03:old-driver",
+    "accept rack-a rack-b --fault a-n07:slow-rail",
+];
 
 pub fn add(bringup: Command) -> Command {
-    let closing = format!("Examples, on the built-in simulator:{}\n\n{EXIT_CODES}", lines(FIRST_STEPS.iter().copied()));
-    bringup.after_help(closing).mut_subcommands(|command| add_below("", command))
+    let closing = format!(
+        "Examples, on the built-in simulator:{}\n\n{EXIT_CODES}",
+        lines(FIRST_STEPS.iter().copied())
+    );
+    bringup
+        .after_help(closing)
+        .mut_subcommands(|command| add_below("", command))
 }
 
 fn add_below(parent: &str, command: Command) -> Command {
     let path = format!("{parent}{} ", command.get_name());
     let shown = match command.has_subcommands() {
-        true => lines(command.get_subcommands().filter_map(|inner| of(format!("{path}{} ", inner.get_name())).next())),
+        true => lines(
+            command
+                .get_subcommands()
+                .filter_map(|inner| of(format!("{path}{} ", inner.get_name())).next()),
+        ),
         false => lines(of(path.clone())),
     };
-    command.after_help(format!("Examples:{shown}")).mut_subcommands(|inner| add_below(&path, inner))
+    command
+        .after_help(format!("Examples:{shown}"))
+        .mut_subcommands(|inner| add_below(&path, inner))
 }
 
 /// `path` ends in a space.
 fn of(path: String) -> impl Iterator<Item = &'static str> {
-    EXAMPLES.lines().filter(move |example| format!("{example} ").starts_with(&path))
+    EXAMPLES
+        .lines()
+        .filter(move |example| format!("{example} ").starts_with(&path))
 }
 
 fn lines<'a>(examples: impl Iterator<Item = &'a str>) -> String {
-    examples.map(|example| format!("\n  bringup {example}")).collect()
+    examples
+        .map(|example| format!("\n  bringup {example}"))
+        .collect()
 }
 
 #[test]
 fn every_example_parses() {
     for example in EXAMPLES.lines().chain(FIRST_STEPS.iter().copied()) {
         let words = shlex::split(&format!("bringup {example}")).unwrap();
-        super::command_line().try_get_matches_from(words).unwrap_or_else(|error| panic!("{example}: {error}"));
+        super::command_line()
+            .try_get_matches_from(words)
+            .unwrap_or_else(|error| panic!("{example}: {error}"));
     }
 }
 
@@ -116,8 +136,17 @@ fn every_example_parses() {
 fn every_command_has_an_example_and_every_argument_has_help() {
     fn check(command: &Command) {
         let name = command.get_name();
-        assert!(command.get_after_help().unwrap().to_string().contains("\n  bringup "), "{name}");
-        command.get_arguments().for_each(|argument| assert!(argument.get_help().is_some(), "{name} {argument:?}"));
+        assert!(
+            command
+                .get_after_help()
+                .unwrap()
+                .to_string()
+                .contains("\n  bringup "),
+            "{name}"
+        );
+        command
+            .get_arguments()
+            .for_each(|argument| assert!(argument.get_help().is_some(), "{name} {argument:?}"));
         command.get_subcommands().for_each(check);
     }
     check(&super::command_line());

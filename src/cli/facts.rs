@@ -21,7 +21,12 @@ pub struct Args {
 
 pub async fn run(args: Args, context: &Context) -> CommandResult {
     let selection = Selection::facts(args.via).map_err(Error::Usage)?;
-    let request = Request { purpose: Purpose::Facts, targets: &args.targets, selection, baselines: &[] };
+    let request = Request {
+        purpose: Purpose::Facts,
+        targets: &args.targets,
+        selection,
+        baselines: &[],
+    };
     let collected = collect(request, &args.options, context).await?;
     let (run, mut devices, mut is_whole) = (&collected.run, Vec::new(), true);
     in_order(

@@ -52,15 +52,30 @@ pub struct Args {
 }
 
 fn column(text: &str) -> Result<(Field, String), String> {
-    let fields = || format!("write FIELD=COLUMN, with one of: {}", list(Field::value_variants()));
+    let fields = || {
+        format!(
+            "write FIELD=COLUMN, with one of: {}",
+            list(Field::value_variants())
+        )
+    };
     let (field, column) = text.split_once('=').ok_or_else(fields)?;
-    Ok((Field::from_str(&field.replace(['_', '.'], "-"), true).map_err(|_| fields())?, column.into()))
+    Ok((
+        Field::from_str(&field.replace(['_', '.'], "-"), true).map_err(|_| fields())?,
+        column.into(),
+    ))
 }
 
 fn role(text: &str) -> Result<(String, Option<Role>), String> {
-    let role = text
-        .rsplit_once('=')
-        .and_then(|(word, role)| Some((word.into(), if role == "skip" { None } else { Some(role_of(role)?) })));
+    let role = text.rsplit_once('=').and_then(|(word, role)| {
+        Some((
+            word.into(),
+            if role == "skip" {
+                None
+            } else {
+                Some(role_of(role)?)
+            },
+        ))
+    });
     role.ok_or_else(|| "write WORD=ROLE, with compute, nvlink-switch, power-shelf or skip".into())
 }
 
@@ -73,7 +88,10 @@ struct Output {
 }
 
 pub fn run(args: Args, context: &Context) -> CommandResult {
-    let path = context.output.as_deref().ok_or_else(|| Error::Usage("give -o the inventory to write".into()))?;
+    let path = context
+        .output
+        .as_deref()
+        .ok_or_else(|| Error::Usage("give -o the inventory to write".into()))?;
     let options = Options {
         columns: args.columns,
         roles: args.roles,
@@ -84,19 +102,47 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
     if let Some(leases) = &args.leases {
         Leases::parse(&Source::read(leases)?)?.fill(&mut import, jiff::Timestamp::now());
     }
-    let is_refused = import.problems.iter().any(|problem| problem.status == Status::Fail);
+    let is_refused = import
+        .problems
+        .iter()
+        .any(|problem| problem.status == Status::Fail);
     // These are written as they stand, for the user to mend in the sheet or in the inventory.
-    let flaws = lint::records(&import.records, &|_| 1).into_iter().filter(|_| !is_refused);
-    import.problems.extend(flaws.map(|flaw| crate::config::problem::Problem { status: Status::Warn, ..flaw }));
-    import.problems.sort_by_cached_key(|it| (it.place.sheet.clone(), it.place.line));
+    let flaws = lint::records(&import.records, &|_| 1)
+        .into_iter()
+        .filter(|_| !is_refused);
+    import
+        .problems
+        .extend(flaws.map(|flaw| crate::config::problem::Problem {
+            status: Status::Warn,
+            ..flaw
+        }));
+    import
+        .problems
+        .sort_by_cached_key(|it| (it.place.sheet.clone(), it.place.line));
 
-    let earlier =
-        path.exists().then(|| Source::read(path)).transpose()?.filter(|source| !source.text.trim().is_empty());
-    let outputs = outputs(&import.records, path, earlier.as_ref(), &args.file, args.baseline.as_deref())?;
+    let earlier = path
+        .exists()
+        .then(|| Source::read(path))
+        .transpose()?
+        .filter(|source| !source.text.trim().is_empty());
+    let outputs = outputs(
+        &import.records,
+        path,
+        earlier.as_ref(),
+        &args.file,
+        args.baseline.as_deref(),
+    )?;
     let old = earlier.as_ref().map(records).transpose()?;
-    let differences = old.map_or_else(Vec::new, |(old, _)| write::differences(&old, &import.records));
-    let lost = earlier.as_ref().map_or_else(Vec::new, |earlier| lost_keys(&earlier.text));
-    let changed: Vec<&Output> = outputs.iter().filter(|it| it.was.as_deref() != Some(it.text.as_bytes())).collect();
+    let differences = old.map_or_else(Vec::new, |(old, _)| {
+        write::differences(&old, &import.records)
+    });
+    let lost = earlier
+        .as_ref()
+        .map_or_else(Vec::new, |earlier| lost_keys(&earlier.text));
+    let changed: Vec<&Output> = outputs
+        .iter()
+        .filter(|it| it.was.as_deref() != Some(it.text.as_bytes()))
+        .collect();
     let in_the_way: Vec<_> = changed
         .iter()
         .filter(|it| it.was.as_ref().is_some_and(|was| !was.is_empty()))
@@ -104,7 +150,8 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
         .collect();
     let is_written = !is_refused && (args.overwrite || in_the_way.is_empty());
     if is_written {
-        put(&changed).map_err(|error| Error::Own(format!("cannot write {}: {error}", path.display())))?;
+        put(&changed)
+            .map_err(|error| Error::Own(format!("cannot write {}: {error}", path.display())))?;
     }
 
     let written = Vec::from_iter(changed.iter().filter(|_| is_written).map(|it| &it.path));
@@ -113,8 +160,12 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
         "mapping": import.mapping, "problems": import.problems, "changes": differences, "written": written,
     });
     context.tell(&json, || {
-        let lost = (!lost.is_empty() && !changed.is_empty())
-            .then(|| format!("An import replaces what was added under `racks`: {}.\n", list(&lost)));
+        let lost = (!lost.is_empty() && !changed.is_empty()).then(|| {
+            format!(
+                "An import replaces what was added under `racks`: {}.\n",
+                list(&lost)
+            )
+        });
         let ending = match written.is_empty() {
             true => is_written.then(|| format!("{} has all this already.\n", path.display())),
             false => Some(format!(
@@ -122,8 +173,19 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
                 list(written.iter().map(|it| it.display()))
             )),
         };
-        let blocks = [mapping(&import), problems::render(&import.problems), summary(&import), changes(&differences)];
-        blocks.into_iter().chain(lost).chain(ending).filter(|block| !block.is_empty()).collect::<Vec<_>>().join("\n")
+        let blocks = [
+            mapping(&import),
+            problems::render(&import.problems),
+            summary(&import),
+            changes(&differences),
+        ];
+        blocks
+            .into_iter()
+            .chain(lost)
+            .chain(ending)
+            .filter(|block| !block.is_empty())
+            .collect::<Vec<_>>()
+            .join("\n")
     })?;
     if is_written && !in_the_way.is_empty() {
         say("What was replaced is kept beside it, as .bak.");
@@ -135,7 +197,10 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
                 .iter()
                 .find(|it| it.status == Status::Fail)
                 .map(|it| format!("{}: {}", it.place, it.message));
-            Err(Error::Usage(format!("nothing was written; {}", first.unwrap_or_default())))
+            Err(Error::Usage(format!(
+                "nothing was written; {}",
+                first.unwrap_or_default()
+            )))
         }
         () if !is_written => Err(Error::Usage(format!(
             "nothing was written, since it would change {}; add --overwrite",
@@ -154,8 +219,19 @@ fn outputs(
     baseline: Option<&str>,
 ) -> Result<Vec<Output>, Error> {
     let beside = |side: &str| path.with_extension(format!("{side}-passwords"));
-    let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    let racks = write::racks(records, &PasswordFiles { bmc: name(&beside("bmc")), ssh: name(&beside("ssh")) });
+    let name = |path: &Path| {
+        path.file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned()
+    };
+    let racks = write::racks(
+        records,
+        &PasswordFiles {
+            bmc: name(&beside("bmc")),
+            ssh: name(&beside("ssh")),
+        },
+    );
     let text = match earlier.map(|earlier| write::split(&earlier.text)) {
         Some(Some([before, _, after])) => [before, &racks, after].concat(),
         Some(None) => {
@@ -168,23 +244,58 @@ fn outputs(
     };
     let secrets = [("bmc", Field::BmcPassword), ("ssh", Field::SshPassword)]
         .map(|(side, field)| (beside(side), write::passwords(records, field), true));
-    let all = secrets.into_iter().chain([(path.into(), text, false)]).filter(|(_, text, _)| !text.is_empty());
+    let all = secrets
+        .into_iter()
+        .chain([(path.into(), text, false)])
+        .filter(|(_, text, _)| !text.is_empty());
     let output = |(path, text, is_secret): (PathBuf, _, _)| {
-        let was = path.exists().then(|| File::read(&path)).transpose()?.map(|file| file.bytes);
-        Ok(Output { path, text, was, is_secret })
+        let was = path
+            .exists()
+            .then(|| File::read(&path))
+            .transpose()?
+            .map(|file| file.bytes);
+        Ok(Output {
+            path,
+            text,
+            was,
+            is_secret,
+        })
     };
     all.map(output).collect()
 }
 
 fn put(outputs: &[&Output]) -> io::Result<()> {
     let mut staged = Vec::new();
-    for Output { path, text, was, is_secret } in outputs {
-        let kept = was.iter().map(|was| (path.with_added_extension("bak"), was.as_slice()));
+    for Output {
+        path,
+        text,
+        was,
+        is_secret,
+    } in outputs
+    {
+        let kept = was
+            .iter()
+            .map(|was| (path.with_added_extension("bak"), was.as_slice()));
         for (path, bytes) in kept.chain([(path.clone(), text.as_bytes())]) {
-            staged.push((output::staged(&path, bytes, if *is_secret { output::OWNER } else { output::ANYONE })?, path));
+            staged.push((
+                output::staged(
+                    &path,
+                    bytes,
+                    if *is_secret {
+                        output::OWNER
+                    } else {
+                        output::ANYONE
+                    },
+                )?,
+                path,
+            ));
         }
     }
-    staged.into_iter().try_for_each(|(file, path)| file.persist(path).map(drop).map_err(|refused| refused.error))
+    staged.into_iter().try_for_each(|(file, path)| {
+        file.persist(path)
+            .map(drop)
+            .map_err(|refused| refused.error)
+    })
 }
 
 /// The keys under `racks` that no import writes.
@@ -204,19 +315,41 @@ fn lost_keys(text: &str) -> Vec<&'static str> {
         "env",
         "file",
     ];
-    keys.into_iter().filter(|key| [" ", "{"].iter().any(|before| racks.contains(&format!("{before}{key}:")))).collect()
+    keys.into_iter()
+        .filter(|key| {
+            [" ", "{"]
+                .iter()
+                .any(|before| racks.contains(&format!("{before}{key}:")))
+        })
+        .collect()
 }
 
 fn gpus(records: &[Record]) -> Option<u64> {
-    records.iter().filter_map(|record| record.get(Field::Gpus)?.parse().ok()).reduce(u64::saturating_add)
+    records
+        .iter()
+        .filter_map(|record| record.get(Field::Gpus)?.parse().ok())
+        .reduce(u64::saturating_add)
 }
 
 fn mapping(import: &Import) -> String {
     let rows = import.mapping.iter().map(|it| {
-        let from = it.column.iter().map(|column| format!("{column}: ")).collect::<String>() + &it.header;
-        [from, it.field.map_or("(not used)".into(), |field| field.to_string())]
+        let from = it
+            .column
+            .iter()
+            .map(|column| format!("{column}: "))
+            .collect::<String>()
+            + &it.header;
+        [
+            from,
+            it.field
+                .map_or("(not used)".into(), |field| field.to_string()),
+        ]
     });
-    if import.mapping.is_empty() { String::new() } else { table("", &["from", "field"], rows) }
+    if import.mapping.is_empty() {
+        String::new()
+    } else {
+        table("", &["from", "field"], rows)
+    }
 }
 
 fn summary(Import { kind, records, .. }: &Import) -> String {
@@ -230,8 +363,16 @@ fn summary(Import { kind, records, .. }: &Import) -> String {
     }
     let groups: IndexSet<_> = records.iter().flat_map(|record| &record.groups).collect();
     let gpus = gpus(records).map_or(String::new(), |gpus| format!(", with {gpus} GPUs"));
-    let roles = |roles: &IndexMap<&str, usize>| list(roles.iter().map(|(role, number)| format!("{number} {role}")));
-    let rows = racks.iter().map(|(rack, own)| format!("  {}  {}\n", printable(rack), roles(own)));
+    let roles = |roles: &IndexMap<&str, usize>| {
+        list(
+            roles
+                .iter()
+                .map(|(role, number)| format!("{number} {role}")),
+        )
+    };
+    let rows = racks
+        .iter()
+        .map(|(rack, own)| format!("  {}  {}\n", printable(rack), roles(own)));
     format!(
         "The {kind} has {} in {} and {}{gpus}.\n{}",
         count(records.len(), "device"),
@@ -242,13 +383,26 @@ fn summary(Import { kind, records, .. }: &Import) -> String {
 }
 
 fn changes(differences: &[Difference]) -> String {
-    let row = |Difference { device, field, was, now }: &Difference| {
-        let what = field.map_or(if was.is_none() { "added" } else { "removed" }.into(), |field| field.to_string());
-        [Some(device), Some(&what), was.as_ref(), now.as_ref()].map(|text| text.cloned().unwrap_or_else(|| "-".into()))
+    let row = |Difference {
+                   device,
+                   field,
+                   was,
+                   now,
+               }: &Difference| {
+        let what = field.map_or(
+            if was.is_none() { "added" } else { "removed" }.into(),
+            |field| field.to_string(),
+        );
+        [Some(device), Some(&what), was.as_ref(), now.as_ref()]
+            .map(|text| text.cloned().unwrap_or_else(|| "-".into()))
     };
     if differences.is_empty() {
         String::new()
     } else {
-        table("", &["device", "change", "was", "now"], differences.iter().map(row))
+        table(
+            "",
+            &["device", "change", "was", "now"],
+            differences.iter().map(row),
+        )
     }
 }

@@ -28,10 +28,16 @@ pub struct Args {
 
 pub fn run(args: &Args, context: &Context) -> CommandResult {
     let (mut written, mut kept) = (Vec::new(), Vec::new());
-    let folders =
-        [("inventories", &EXAMPLES), ("playbooks", &PLAYBOOKS), ("images", &IMAGES), ("bmc-mocks", &sim::FILES)];
+    let folders = [
+        ("inventories", &EXAMPLES),
+        ("playbooks", &PLAYBOOKS),
+        ("images", &IMAGES),
+        ("bmc-mocks", &sim::FILES),
+    ];
     let embedded = folders.into_iter().flat_map(|(name, data)| {
-        files(data).into_iter().map(move |file| (Path::new(name).join(file.path()), file.contents().to_vec()))
+        files(data)
+            .into_iter()
+            .map(move |file| (Path::new(name).join(file.path()), file.contents().to_vec()))
     });
     let schemas = Input::value_variants().iter().map(|input| {
         (
@@ -43,8 +49,15 @@ pub fn run(args: &Args, context: &Context) -> CommandResult {
         let path = args.folder.join(path);
         match create(&path, &contents) {
             Ok(()) => written.push(path),
-            Err(error) if error.kind() == ErrorKind::AlreadyExists && path.is_file() => kept.push(path),
-            Err(error) => return Err(Error::Own(format!("cannot write {}: {error}", path.display()))),
+            Err(error) if error.kind() == ErrorKind::AlreadyExists && path.is_file() => {
+                kept.push(path)
+            }
+            Err(error) => {
+                return Err(Error::Own(format!(
+                    "cannot write {}: {error}",
+                    path.display()
+                )));
+            }
         }
     }
     context.show(&json!({"schema": SCHEMA, "written": written, "kept": kept}), || {
@@ -72,5 +85,7 @@ fn files<'a>(folder: &'a Dir<'a>) -> Vec<&'a include_dir::File<'a>> {
 fn create(path: &Path, contents: &[u8]) -> io::Result<()> {
     path.parent().map(fs::create_dir_all).transpose()?;
     // Half a file would be taken for the user's own on the next try.
-    File::create_new(path)?.write_all(contents).inspect_err(|_| _ = fs::remove_file(path))
+    File::create_new(path)?
+        .write_all(contents)
+        .inspect_err(|_| _ = fs::remove_file(path))
 }

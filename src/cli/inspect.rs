@@ -37,8 +37,17 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, context: &Context) -> CommandResult {
-    let baseline = args.baseline.as_deref().map(read_baseline).transpose()?.map(Arc::new);
-    let playbook = args.playbook.as_deref().map(accept::read_playbook).transpose()?;
+    let baseline = args
+        .baseline
+        .as_deref()
+        .map(read_baseline)
+        .transpose()?
+        .map(Arc::new);
+    let playbook = args
+        .playbook
+        .as_deref()
+        .map(accept::read_playbook)
+        .transpose()?;
     let stages = || playbook.iter().flat_map(|playbook| &playbook.stages);
     let stage = args.stage.as_ref().map(|wanted| {
         let unknown = || {
@@ -47,20 +56,31 @@ pub fn run(args: &Args, context: &Context) -> CommandResult {
                 list(stages().map(|stage| &stage.name))
             ))
         };
-        stages().find(|stage| stage.name.as_str() == wanted).ok_or_else(unknown)
+        stages()
+            .find(|stage| stage.name.as_str() == wanted)
+            .ok_or_else(unknown)
     });
-    let limits = Limits { baseline: baseline.clone(), playbook: playbook.as_ref(), stage: stage.transpose()? };
+    let limits = Limits {
+        baseline: baseline.clone(),
+        playbook: playbook.as_ref(),
+        stage: stage.transpose()?,
+    };
 
-    let mut run =
-        Run { id: "inspect".into(), finished: Some(Timestamp::now()), ..Run::new(Purpose::Inspect, Timestamp::now()) };
-    run.baselines.extend(baseline.map(|file| (file.source.label.clone(), file)));
+    let mut run = Run {
+        id: "inspect".into(),
+        finished: Some(Timestamp::now()),
+        ..Run::new(Purpose::Inspect, Timestamp::now())
+    };
+    run.baselines
+        .extend(baseline.map(|file| (file.source.label.clone(), file)));
     let mut findings = HashMap::new();
     for path in args.files.iter().collect::<indexmap::IndexSet<_>>() {
         let bytes = read_limited(path, LARGEST_FILE)
             .map_err(|error| Error::Usage(format!("cannot read {}: {error}", path.display())))?;
         let name = Name::of_file(path);
         findings.insert(name.clone(), judge(&decode(&bytes), &name, &run, &limits));
-        run.devices.push(Device::bare(name, Name::of_file("files".as_ref())));
+        run.devices
+            .push(Device::bare(name, Name::of_file("files".as_ref())));
     }
     let judged = assemble(&run, findings, Vec::new());
     let page = || html::render(&ReportData::new(&run, &judged)).map_err(judged::own);

@@ -56,18 +56,27 @@ pub struct Installs<'a> {
 impl<'a> Installs<'a> {
     pub fn new(inventory: &'a Inventory) -> Result<Self, Error> {
         let images = Images::of(inventory);
-        Ok(Self { templates: Templates::new(images.files("templates")?).map_err(Error::Usage)?, images, inventory })
+        Ok(Self {
+            templates: Templates::new(images.files("templates")?).map_err(Error::Usage)?,
+            images,
+            inventory,
+        })
     }
 
     /// Switch trays and power shelves are passed over, unless one is named.
     pub fn hosts(&self, targets: &Targets) -> Result<Vec<&'a Device>, Error> {
-        let (hosts, others): (Vec<_>, Vec<_>) =
-            targets.pick(self.inventory)?.into_iter().partition(|device| device.role == Role::Compute);
+        let (hosts, others): (Vec<_>, Vec<_>) = targets
+            .pick(self.inventory)?
+            .into_iter()
+            .partition(|device| device.role == Role::Compute);
         let named = targets::named(&targets.targets);
-        match others.iter().find(|device| hosts.is_empty() || named.contains(device.name.as_str())) {
-            Some(Device { name, role, .. }) => {
-                Err(Error::Usage(format!("{name} is a {role}, and only compute devices are installed; leave it out")))
-            }
+        match others
+            .iter()
+            .find(|device| hosts.is_empty() || named.contains(device.name.as_str()))
+        {
+            Some(Device { name, role, .. }) => Err(Error::Usage(format!(
+                "{name} is a {role}, and only compute devices are installed; leave it out"
+            ))),
             None => Ok(hosts),
         }
     }
@@ -77,18 +86,35 @@ impl<'a> Installs<'a> {
     }
 
     /// Less those whose MAC could not be read. `image` takes the place of each device's own.
-    pub fn nodes(&self, devices: &[&Device], image: Option<&str>, macs: &Macs) -> Result<Vec<Node>, Error> {
+    pub fn nodes(
+        &self,
+        devices: &[&Device],
+        image: Option<&str>,
+        macs: &Macs,
+    ) -> Result<Vec<Node>, Error> {
         let (mut nodes, mut loaded) = (Vec::new(), HashMap::<&str, Arc<Image>>::new());
         let mut racks: HashMap<&Name, Vec<&Device>> = HashMap::new();
-        for host in self.inventory.devices.iter().filter(|device| device.role == Role::Compute) {
+        for host in self
+            .inventory
+            .devices
+            .iter()
+            .filter(|device| device.role == Role::Compute)
+        {
             racks.entry(&host.rack).or_default().push(host);
         }
-        for device in devices.iter().filter(|device| !matches!(macs.get(&device.name), Some(Err(_)))) {
+        for device in devices
+            .iter()
+            .filter(|device| !matches!(macs.get(&device.name), Some(Err(_))))
+        {
             let failed = |why: String| self.error(&device.name, why);
             let written = image.or(device.provision.image.as_deref());
-            let written =
-                written.ok_or_else(|| failed("`provision.image` is missing; name one, such as dgx-os-7".into()))?;
-            device.mac_flaw.clone().map_or(Ok(()), |flaw| Err(failed(flaw)))?;
+            let written = written.ok_or_else(|| {
+                failed("`provision.image` is missing; name one, such as dgx-os-7".into())
+            })?;
+            device
+                .mac_flaw
+                .clone()
+                .map_or(Ok(()), |flaw| Err(failed(flaw)))?;
             if !loaded.contains_key(written) {
                 loaded.insert(written, self.images.image(written)?.into());
             }
@@ -101,7 +127,8 @@ impl<'a> Installs<'a> {
             };
             nodes.push(Node::new(device, sources).map_err(failed)?);
         }
-        check_together(&nodes, &self.inventory.devices).map_err(|why| ConfigError::new(&self.inventory.label, why))?;
+        check_together(&nodes, &self.inventory.devices)
+            .map_err(|why| ConfigError::new(&self.inventory.label, why))?;
         Ok(nodes)
     }
 
@@ -113,7 +140,11 @@ impl<'a> Installs<'a> {
         context: &Context,
     ) -> Result<Option<Macs>, Error> {
         let (mut lacking, mut macs) = (
-            devices.iter().copied().filter(|device| device.mac.is_none() && device.mac_flaw.is_none()).peekable(),
+            devices
+                .iter()
+                .copied()
+                .filter(|device| device.mac.is_none() && device.mac_flaw.is_none())
+                .peekable(),
             Macs::new(),
         );
         if lacking.peek().is_none() {
@@ -127,7 +158,14 @@ impl<'a> Installs<'a> {
         if visit.with_engine(Some(Via::Bmc), context, asking).await? == Exit::Interrupted {
             return Err(Error::Interrupted);
         }
-        say(standing::macs(visit.run.devices.iter().filter_map(|device| macs.get_key_value(&device.name))).trim_end());
+        say(standing::macs(
+            visit
+                .run
+                .devices
+                .iter()
+                .filter_map(|device| macs.get_key_value(&device.name)),
+        )
+        .trim_end());
         Ok(macs.values().all(Result::is_ok).then_some(macs))
     }
 
@@ -138,27 +176,61 @@ impl<'a> Installs<'a> {
         events: Option<UnboundedSender<Event>>,
     ) -> Result<Arc<BootServer>, Error> {
         let files = self.templates.boot(service).map_err(Error::Usage)?;
-        Ok(BootServer { armings, files, loaders: media::loaders(&self.images), events }.into())
+        Ok(BootServer {
+            armings,
+            files,
+            loaders: media::loaders(&self.images),
+            events,
+        }
+        .into())
     }
 
     /// Refuses nodes that we are to give a loader which this machine does not have.
-    pub fn check_loaders<'n>(&self, nodes: impl IntoIterator<Item = &'n Node>) -> Result<(), Error> {
+    pub fn check_loaders<'n>(
+        &self,
+        nodes: impl IntoIterator<Item = &'n Node>,
+    ) -> Result<(), Error> {
         let there = media::loaders(&self.images);
-        let mut needed =
-            nodes.into_iter().map(|node| (node, media::loader_name(node.service().loader, node.software.arch)));
-        needed.find(|(_, name)| !there.contains_key(name)).map_or(Ok(()), |(node, name)| {
-            let (place, loader) = (self.images.folder.join("loaders").join(name), node.service().loader);
-            Err(self
-                .error(&node.name, format!("there is no loader; install {loader}, or put one at {}", place.display())))
-        })
+        let mut needed = nodes.into_iter().map(|node| {
+            (
+                node,
+                media::loader_name(node.service().loader, node.software.arch),
+            )
+        });
+        needed
+            .find(|(_, name)| !there.contains_key(name))
+            .map_or(Ok(()), |(node, name)| {
+                let (place, loader) = (
+                    self.images.folder.join("loaders").join(name),
+                    node.service().loader,
+                );
+                Err(self.error(
+                    &node.name,
+                    format!(
+                        "there is no loader; install {loader}, or put one at {}",
+                        place.display()
+                    ),
+                ))
+            })
     }
 
-    pub async fn dnsmasq(&self, interface: &Port, nodes: &[Node], server: Arc<BootServer>) -> Result<Dnsmasq, Error> {
+    pub async fn dnsmasq(
+        &self,
+        interface: &Port,
+        nodes: &[Node],
+        server: Arc<BootServer>,
+    ) -> Result<Dnsmasq, Error> {
         let configure = |root: &std::path::Path| {
             let service = nodes.first().ok_or("there is no node to serve")?.service();
-            let service =
-                Service { interface: Some(interface.clone()), tftp_root: root.display().to_string(), ..service };
-            self.templates.dhcp(&service, nodes)?.remove("dnsmasq.conf").ok_or("its template is blank".into())
+            let service = Service {
+                interface: Some(interface.clone()),
+                tftp_root: root.display().to_string(),
+                ..service
+            };
+            self.templates
+                .dhcp(&service, nodes)?
+                .remove("dnsmasq.conf")
+                .ok_or("its template is blank".into())
         };
         Dnsmasq::start(interface, server, configure).await.map_err(|why| {
             Error::Usage(format!(
@@ -175,18 +247,24 @@ impl Listening {
 
     /// Nothing of a rehearsal reaches a network.
     pub fn address(&self, service: &Service, is_simulated: bool) -> Result<SocketAddr, Error> {
-        let usual = if is_simulated { ([127, 0, 0, 1], 0).into() } else { service.socket.into() };
+        let usual = if is_simulated {
+            ([127, 0, 0, 1], 0).into()
+        } else {
+            service.socket.into()
+        };
         match self.listen.unwrap_or(usual) {
-            address if is_simulated && (self.dhcp.is_some() || !address.ip().is_loopback()) => {
-                Err(Error::Usage("a rehearsal stays on loopback; leave out --dhcp and --listen".into()))
-            }
+            address if is_simulated && (self.dhcp.is_some() || !address.ip().is_loopback()) => Err(
+                Error::Usage("a rehearsal stays on loopback; leave out --dhcp and --listen".into()),
+            ),
             address => Ok(address),
         }
     }
 }
 
 pub async fn bind(address: SocketAddr) -> Result<(TcpListener, SocketAddr), Error> {
-    let bound = TcpListener::bind(address).await.and_then(|listener| Ok((listener.local_addr()?, listener)));
+    let bound = TcpListener::bind(address)
+        .await
+        .and_then(|listener| Ok((listener.local_addr()?, listener)));
     bound.map(|(address, listener)| (listener, address)).map_err(|error| {
         Error::Usage(format!(
             "cannot listen on {address}: {error}; run this on the machine that has the boot server's address, \
@@ -196,9 +274,21 @@ pub async fn bind(address: SocketAddr) -> Result<(TcpListener, SocketAddr), Erro
 }
 
 pub async fn read_macs(engine: &Engine, run: &Run) -> Macs {
-    let (order, lacking) =
-        (ChangeRequest::new(run, Intent::Nothing), Vec::from_iter(run.devices.iter().filter(|it| it.mac.is_none())));
-    let question = |sight: &DeviceSnapshot<'_>| sight.panel()?.boot_mac(sight.device.provision.port.as_deref());
-    let answers = Changer::new(engine, &order).read(&lacking, Moment::Glance, question).await;
-    lacking.iter().zip(answers).map(|(device, (answer, _))| (device.name.clone(), answer)).collect()
+    let (order, lacking) = (
+        ChangeRequest::new(run, Intent::Nothing),
+        Vec::from_iter(run.devices.iter().filter(|it| it.mac.is_none())),
+    );
+    let question = |sight: &DeviceSnapshot<'_>| {
+        sight
+            .panel()?
+            .boot_mac(sight.device.provision.port.as_deref())
+    };
+    let answers = Changer::new(engine, &order)
+        .read(&lacking, Moment::Glance, question)
+        .await;
+    lacking
+        .iter()
+        .zip(answers)
+        .map(|(device, (answer, _))| (device.name.clone(), answer))
+        .collect()
 }

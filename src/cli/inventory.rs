@@ -38,11 +38,14 @@ fn show(targets: &Targets, context: &Context) -> CommandResult {
     let inventory = context.inventory()?;
     let devices = targets.pick(&inventory)?;
     let listed = Value::from_iter(devices.iter().copied().map(describe));
-    let json = json!({"schema": SCHEMA, "simulated": inventory.simulator.is_some(), "devices": listed});
+    let json =
+        json!({"schema": SCHEMA, "simulated": inventory.simulator.is_some(), "devices": listed});
     context.show(&json, || {
         table(
             "",
-            &["device", "rack", "role", "serial", "bmc", "ssh", "groups", "baseline"],
+            &[
+                "device", "rack", "role", "serial", "bmc", "ssh", "groups", "baseline",
+            ],
             devices.iter().copied().map(row),
         )
     })?;

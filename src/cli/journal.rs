@@ -19,14 +19,23 @@ pub struct Args {
 pub fn run(args: Args, context: &Context) -> CommandResult {
     let inventory = context.inventory()?;
     let simulated = inventory.simulator.is_some();
-    let entries = context.store(simulated).journals(Targets::or_all(args.targets, args.exclude).pick(&inventory)?)?;
+    let entries = context
+        .store(simulated)
+        .journals(Targets::or_all(args.targets, args.exclude).pick(&inventory)?)?;
     let listed = entries.iter().map(|(device, entry)| {
         let mut entry = json!(entry);
         entry["device"] = json!(device);
         entry
     });
-    let mark = if simulated { format!("{SIMULATED}\n\n") } else { String::new() };
-    let json = json!({"schema": SCHEMA, "simulated": simulated, "entries": listed.collect::<Vec<_>>()});
-    context.show(&json, || mark + &journal::text(&entries, context.verbose > 0))?;
+    let mark = if simulated {
+        format!("{SIMULATED}\n\n")
+    } else {
+        String::new()
+    };
+    let json =
+        json!({"schema": SCHEMA, "simulated": simulated, "entries": listed.collect::<Vec<_>>()});
+    context.show(&json, || {
+        mark + &journal::text(&entries, context.verbose > 0)
+    })?;
     Ok(Exit::Pass)
 }

@@ -21,9 +21,21 @@ pub struct Judged {
 
 impl Judged {
     /// `report` is what the evidence alone gives.
-    pub fn new(run: Run, folder: RunFolder, report: Report, context: &Context) -> Result<Self, Error> {
-        let remarks = context.store(run.simulated).remarks(&run, &folder, Timestamp::now())?;
-        Ok(Self { report: remarks.apply(&run, report), run, folder, remarks })
+    pub fn new(
+        run: Run,
+        folder: RunFolder,
+        report: Report,
+        context: &Context,
+    ) -> Result<Self, Error> {
+        let remarks = context
+            .store(run.simulated)
+            .remarks(&run, &folder, Timestamp::now())?;
+        Ok(Self {
+            report: remarks.apply(&run, report),
+            run,
+            folder,
+            remarks,
+        })
     }
 
     pub fn of(folder: RunFolder, context: &Context) -> Result<Self, Error> {

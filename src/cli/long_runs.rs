@@ -47,8 +47,11 @@ pub async fn attach(wanted: &str, context: &Context) -> CommandResult {
     let mut log = std::fs::File::open(folder.log_path()).ok();
     loop {
         let (is_running, mut news) = (folder.is_running(), Vec::new());
-        log.iter_mut().for_each(|log| _ = log.take(16 << 20).read_to_end(&mut news));
-        String::from_utf8_lossy(&news).lines().for_each(|line| say(&crate::model::text::printable(line)));
+        log.iter_mut()
+            .for_each(|log| _ = log.take(16 << 20).read_to_end(&mut news));
+        String::from_utf8_lossy(&news)
+            .lines()
+            .for_each(|line| say(&crate::model::text::printable(line)));
         if !is_running {
             // A run that turned out to be simulated has moved.
             return verdict(&context.find_run(&folder.id)?, context);
@@ -60,11 +63,17 @@ pub async fn attach(wanted: &str, context: &Context) -> CommandResult {
 pub async fn resume(wanted: &str, options: &Options, context: &Context) -> CommandResult {
     let (folder, mut run, acceptance) = open(wanted, context)?;
     if run.finished.is_some() {
-        say(&format!("Run {} had finished. To repeat what failed, use `bringup runs rerun`.", run.id));
+        say(&format!(
+            "Run {} had finished. To repeat what failed, use `bringup runs rerun`.",
+            run.id
+        ));
         return verdict(&folder, context);
     }
     let _simulator = reconnect(&mut run, &acceptance, options, context)?;
-    Session::prepare(&run, options, context).await?.work(run, folder, Work::Resume).await
+    Session::prepare(&run, options, context)
+        .await?
+        .work(run, folder, Work::Resume)
+        .await
 }
 
 pub async fn abort(wanted: &str, options: &Options, context: &Context) -> CommandResult {
@@ -83,11 +92,17 @@ pub async fn abort(wanted: &str, options: &Options, context: &Context) -> Comman
     }
     if run.finished.is_none() {
         let _simulator = reconnect(&mut run, &acceptance, options, context)?;
-        exit = Session::prepare(&run, options, context).await?.work(run, context.find_run(&id)?, Work::Abort).await?;
+        exit = Session::prepare(&run, options, context)
+            .await?
+            .work(run, context.find_run(&id)?, Work::Abort)
+            .await?;
     }
     let json = json!({"schema": SCHEMA, "run": id, "simulated": simulated, "released": exit == Exit::Pass});
-    let state =
-        if exit == Exit::Pass { "nothing of it is left on the nodes" } else { "some nodes could not be reached" };
+    let state = if exit == Exit::Pass {
+        "nothing of it is left on the nodes"
+    } else {
+        "some nodes could not be reached"
+    };
     context.show(&json, || format!("Run {id} is stopped, and {state}.\n"))?;
     Ok(exit)
 }
@@ -95,52 +110,88 @@ pub async fn abort(wanted: &str, options: &Options, context: &Context) -> Comman
 pub async fn rerun(wanted: &str, options: &Options, context: &Context) -> CommandResult {
     let (folder, run, acceptance) = open(wanted, context)?;
     if run.finished.is_none() {
-        return Err(Error::Usage(format!("run {0} has not finished; use `bringup runs resume {0}`", run.id)));
+        return Err(Error::Usage(format!(
+            "run {0} has not finished; use `bringup runs resume {0}`",
+            run.id
+        )));
     }
     let old = Judged::of(folder, context)?;
     let (judged, replaced) = (&old.report, old.remarks.replaced(&run));
-    let own = judged
-        .devices
+    let own = judged.devices.iter().flat_map(|device| {
+        device
+            .findings
+            .iter()
+            .map(|finding| (Some(&device.name), &[][..], finding))
+    });
+    let shared = judged
+        .findings
         .iter()
-        .flat_map(|device| device.findings.iter().map(|finding| (Some(&device.name), &[][..], finding)));
-    let shared = judged.findings.iter().map(|shared| (None, &shared.racks[..], &shared.finding));
+        .map(|shared| (None, &shared.racks[..], &shared.finding));
     // A node that was busy was refused, and did not fail. A test that crashed did, though it left no figure.
     let is_failure = |finding: &Finding| {
-        let was_tried = finding.evidence.iter().any(|source| source.starts_with("attempt-"));
-        let went_wrong = finding.status == Status::Fail || (finding.status == Status::Unknown && was_tried);
+        let was_tried = finding
+            .evidence
+            .iter()
+            .any(|source| source.starts_with("attempt-"));
+        let went_wrong =
+            finding.status == Status::Fail || (finding.status == Status::Unknown && was_tried);
         went_wrong && finding.cause.is_none() && finding.check != check_ids::REACH_FREE
     };
-    let failures = own.chain(shared).filter(|(.., finding)| is_failure(finding)).map(|(device, racks, finding)| {
-        let Finding { stage, check, subject, message, observed, .. } = finding.clone();
-        EarlierFailure {
-            run: run.id.clone(),
-            device: device.cloned(),
-            racks: racks.into(),
-            stage,
-            check: check.to_string(),
-            subject,
-            message,
-            observed,
-        }
-    });
+    let failures = own
+        .chain(shared)
+        .filter(|(.., finding)| is_failure(finding))
+        .map(|(device, racks, finding)| {
+            let Finding {
+                stage,
+                check,
+                subject,
+                message,
+                observed,
+                ..
+            } = finding.clone();
+            EarlierFailure {
+                run: run.id.clone(),
+                device: device.cloned(),
+                racks: racks.into(),
+                stage,
+                check: check.to_string(),
+                subject,
+                message,
+                observed,
+            }
+        });
     let inventory = inventory_of(&acceptance, context)?;
     let targets = &targets_of(&run);
     let now = targets.pick(&inventory)?;
     let is_same = |(now, then): (&&Device, &Device)| {
         now.rack == then.rack && (now.serial == then.serial || replaced.contains(&now.name))
     };
-    if inventory.simulator.is_some() != run.simulated || !now.iter().zip(&run.devices).all(is_same) {
+    if inventory.simulator.is_some() != run.simulated || !now.iter().zip(&run.devices).all(is_same)
+    {
         return Err(Error::Usage(
             "the inventory's machines are no longer this run's, so its passes do not carry over; use accept".into(),
         ));
     }
     let earlier = acceptance.earlier.iter().cloned().chain(failures).collect();
-    let start = Start { targets, playbook: acceptance.playbook.clone(), repeats: Some(&old), earlier, dry_run: false };
+    let start = Start {
+        targets,
+        playbook: acceptance.playbook.clone(),
+        repeats: Some(&old),
+        earlier,
+        dry_run: false,
+    };
     accept::begin(start, &inventory, options, context).await
 }
 
 fn targets_of(run: &Run) -> Targets {
-    Targets { targets: run.devices.iter().map(|device| device.name.to_string()).collect(), exclude: Vec::new() }
+    Targets {
+        targets: run
+            .devices
+            .iter()
+            .map(|device| device.name.to_string())
+            .collect(),
+        exclude: Vec::new(),
+    }
 }
 
 /// A simulated run stays simulated, whatever the file says now.
@@ -160,7 +211,11 @@ fn reconnect(
     context: &Context,
 ) -> Result<Option<Simulator>, Error> {
     let mut inventory = inventory_of(acceptance, context)?;
-    if let Some((settings, faults)) = inventory.simulator.as_mut().zip(acceptance.simulator.clone()) {
+    if let Some((settings, faults)) = inventory
+        .simulator
+        .as_mut()
+        .zip(acceptance.simulator.clone())
+    {
         settings.faults = faults;
     }
     let request = collect::Request {
@@ -171,11 +226,15 @@ fn reconnect(
     };
     let (fresh, simulator) = collect::plan(request, &inventory, &options.reading, context)?;
     let addresses = |device: &Device| {
-        (device.bmc.as_ref().map(|bmc| bmc.address.clone()), device.ssh.as_ref().map(|ssh| ssh.address.clone()))
+        (
+            device.bmc.as_ref().map(|bmc| bmc.address.clone()),
+            device.ssh.as_ref().map(|ssh| ssh.address.clone()),
+        )
     };
     for device in &mut run.devices {
         let is_it = |now: &&Device| {
-            now.name == device.name && (acceptance.simulator.is_some() || addresses(now) == addresses(device))
+            now.name == device.name
+                && (acceptance.simulator.is_some() || addresses(now) == addresses(device))
         };
         let now = fresh.devices.iter().find(is_it).ok_or_else(|| {
             Error::Usage(format!(
@@ -183,7 +242,8 @@ fn reconnect(
                 device.name
             ))
         })?;
-        (device.bmc, device.ssh, device.route) = (now.bmc.clone(), now.ssh.clone(), now.route.clone());
+        (device.bmc, device.ssh, device.route) =
+            (now.bmc.clone(), now.ssh.clone(), now.route.clone());
     }
     Ok(simulator)
 }

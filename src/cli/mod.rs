@@ -151,7 +151,8 @@ pub fn main() -> ExitCode {
     let Cli { command, context } =
         Cli::from_arg_matches(&command_line().get_matches()).unwrap_or_else(|error| error.exit());
     progress::show_logs(context.verbose);
-    let runtime = tokio::runtime::Runtime::new().map_err(|error| Error::Own(format!("cannot start: {error}")));
+    let runtime = tokio::runtime::Runtime::new()
+        .map_err(|error| Error::Own(format!("cannot start: {error}")));
     let outcome = runtime.and_then(|runtime| {
         let outcome = runtime.block_on(run(command, &context));
         // A name lookup cannot be cancelled, and must not hold up the exit.
@@ -165,7 +166,10 @@ async fn run(command: Command, context: &Context) -> CommandResult {
     context.check_format(match &command {
         Command::Runs(command) => command.gives_verdict(),
         Command::Accept(args) => !args.dry_run,
-        other => matches!(other, Command::Preflight(_) | Command::Report(_) | Command::Inspect(_) | Command::Drift(_)),
+        other => matches!(
+            other,
+            Command::Preflight(_) | Command::Report(_) | Command::Inspect(_) | Command::Drift(_)
+        ),
     })?;
     // These make a folder or an inventory, and guard it themselves.
     if !matches!(
@@ -215,11 +219,23 @@ async fn run(command: Command, context: &Context) -> CommandResult {
 #[test]
 fn no_two_arguments_share_a_name() {
     fn check(command: &clap::Command, globals: &[clap::Id]) {
-        assert!(command.get_arguments().all(|argument| !globals.contains(argument.get_id())), "{}", command.get_name());
-        command.get_subcommands().for_each(|inner| check(inner, globals));
+        assert!(
+            command
+                .get_arguments()
+                .all(|argument| !globals.contains(argument.get_id())),
+            "{}",
+            command.get_name()
+        );
+        command
+            .get_subcommands()
+            .for_each(|inner| check(inner, globals));
     }
     let cli = command_line();
-    let globals: Vec<_> = cli.get_arguments().map(|argument| argument.get_id().clone()).collect();
-    cli.get_subcommands().for_each(|command| check(command, &globals));
+    let globals: Vec<_> = cli
+        .get_arguments()
+        .map(|argument| argument.get_id().clone())
+        .collect();
+    cli.get_subcommands()
+        .for_each(|command| check(command, &globals));
     cli.debug_assert();
 }

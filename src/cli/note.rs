@@ -32,7 +32,9 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> CommandResult {
     if args.at.is_some_and(|at| at > Timestamp::now()) {
-        return Err(Error::Usage("--at is in the future; record what was done once it has been".into()));
+        return Err(Error::Usage(
+            "--at is in the future; record what was done once it has been".into(),
+        ));
     }
     let (Judged { run, .. }, _) = args.which.find(context)?;
     let action = args.action.map(|action| Action {
@@ -40,10 +42,21 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
         by: args.by.unwrap_or_else(who),
         at: args.at.unwrap_or_else(Timestamp::now),
     });
-    let note = Note { schema: SCHEMA, place: args.which.place, check: args.which.check, owner: args.owner, action };
+    let note = Note {
+        schema: SCHEMA,
+        place: args.which.place,
+        check: args.which.check,
+        owner: args.owner,
+        action,
+    };
     context.store(run.simulated).add_note(&note)?;
     let mut json = json!(note);
     json["simulated"] = run.simulated.into();
-    context.show(&json, || format!("Noted. Reports show it beside {} on {}.\n", note.check, note.place))?;
+    context.show(&json, || {
+        format!(
+            "Noted. Reports show it beside {} on {}.\n",
+            note.check, note.place
+        )
+    })?;
     Ok(Exit::Pass)
 }

@@ -15,18 +15,31 @@ use crate::sim::served;
 /// What the file is, if it is one that no report may replace.
 pub fn treasure(path: &Path) -> Option<&'static str> {
     let mut start = Vec::new();
-    File::open(path).ok()?.take(LARGEST_FILE).read_to_end(&mut start).ok()?;
+    File::open(path)
+        .ok()?
+        .take(LARGEST_FILE)
+        .read_to_end(&mut start)
+        .ok()?;
     let text = decode(&start);
     let kinds = [
         (start.starts_with(b"manifest.json\0"), "a signed record"),
-        (text.starts_with("-----BEGIN ") && text.contains("PRIVATE KEY"), "a private key"),
-        (path.to_string_lossy().ends_with("-passwords"), "a list of passwords"),
         (
-            !text.starts_with(served::HEADING) && text.lines().any(|line| line.starts_with("schema:")),
+            text.starts_with("-----BEGIN ") && text.contains("PRIVATE KEY"),
+            "a private key",
+        ),
+        (
+            path.to_string_lossy().ends_with("-passwords"),
+            "a list of passwords",
+        ),
+        (
+            !text.starts_with(served::HEADING)
+                && text.lines().any(|line| line.starts_with("schema:")),
             "one of bringup's input files",
         ),
     ];
-    kinds.into_iter().find_map(|(is_it, what)| is_it.then_some(what))
+    kinds
+        .into_iter()
+        .find_map(|(is_it, what)| is_it.then_some(what))
 }
 
 /// Its colours reach a terminal alone.
@@ -64,9 +77,16 @@ pub const OWNER: u32 = 0o600;
 
 /// On the disk beside `path`, and ready to take its place.
 pub fn staged(path: &Path, bytes: &[u8], mode: u32) -> io::Result<NamedTempFile> {
-    let folder = path.parent().filter(|folder| *folder != "").unwrap_or(".".as_ref());
-    let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(mode)).tempfile_in(folder)?;
-    file.write_all(bytes).and_then(|()| file.as_file().sync_data()).and(Ok(file))
+    let folder = path
+        .parent()
+        .filter(|folder| *folder != "")
+        .unwrap_or(".".as_ref());
+    let mut file = tempfile::Builder::new()
+        .permissions(Permissions::from_mode(mode))
+        .tempfile_in(folder)?;
+    file.write_all(bytes)
+        .and_then(|()| file.as_file().sync_data())
+        .and(Ok(file))
 }
 
 /// The file is whole or as it was, whenever the process dies.
@@ -75,7 +95,10 @@ pub fn whole(path: &Path, bytes: &[u8], mode: u32, if_there: IfThere) -> Result<
         IfThere::Replace => file.persist(path),
         IfThere::Refuse => file.persist_noclobber(path),
     };
-    explained(Some(path), staged(path, bytes, mode).and_then(|file| Ok(put(file).map(drop)?)))
+    explained(
+        Some(path),
+        staged(path, bytes, mode).and_then(|file| Ok(put(file).map(drop)?)),
+    )
 }
 
 fn explained(file: Option<&Path>, written: io::Result<()>) -> Result<(), Error> {

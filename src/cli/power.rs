@@ -67,28 +67,49 @@ pub struct Stagger {
 
 fn stagger(text: &str) -> Result<Duration, String> {
     let Seconds(seconds) = text.parse()?;
-    Duration::try_from_secs_f64(seconds).ok().filter(|time| time.as_secs() <= 3600).ok_or("give from 0s to 1h".into())
+    Duration::try_from_secs_f64(seconds)
+        .ok()
+        .filter(|time| time.as_secs() <= 3600)
+        .ok_or("give from 0s to 1h".into())
 }
 
 pub async fn run(command: Command, context: &Context) -> CommandResult {
-    let again = |intent, Again { downtime, stagger, args }| Request {
+    let again = |intent,
+                 Again {
+                     downtime,
+                     stagger,
+                     args,
+                 }| Request {
         downtime,
         stagger: stagger.stagger,
         ..Request::new(intent, args)
     };
     let request = match command {
         Command::Status(args) => return status(&args, context).await,
-        Command::On { stagger, args } => Request { stagger: stagger.stagger, ..Request::new(Intent::On, args) },
-        Command::Off { downtime, args } => Request { downtime, ..Request::new(Intent::Off, args) },
+        Command::On { stagger, args } => Request {
+            stagger: stagger.stagger,
+            ..Request::new(Intent::On, args)
+        },
+        Command::Off { downtime, args } => Request {
+            downtime,
+            ..Request::new(Intent::Off, args)
+        },
         Command::Restart(args) => again(Intent::Restart, args),
-        Command::Cycle { ac, again: args } => again(if ac { Intent::AcCycle } else { Intent::Cycle }, args),
+        Command::Cycle { ac, again: args } => {
+            again(if ac { Intent::AcCycle } else { Intent::Cycle }, args)
+        }
         Command::Boot { source, args } => Request::new(Intent::Boot(source), args),
     };
     change::run(request, context).await
 }
 
 async fn status(args: &show::Args, context: &Context) -> CommandResult {
-    let question = show::Question { moment: Moment::Glance, baselines: &[], is_about: |_| true, read: &Switches::read };
+    let question = show::Question {
+        moment: Moment::Glance,
+        baselines: &[],
+        is_about: |_| true,
+        read: &Switches::read,
+    };
     let (sheet, _) = show::read(args, question, context).await?;
     show::show(&sheet, |_| true, || standing::power(&sheet), context)
 }

@@ -40,16 +40,32 @@ pub async fn confirm(plan: String) -> bool {
 
 /// Only our own logs are shown. Those of the libraries below can hold secrets.
 pub fn show_logs(verbosity: u8) {
-    let level = [Level::WARN, Level::INFO].get(usize::from(verbosity)).copied().unwrap_or(Level::DEBUG);
-    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
-    tracing_subscriber::registry().with(lines).with(Targets::new().with_target("bringup", level)).init();
+    let level = [Level::WARN, Level::INFO]
+        .get(usize::from(verbosity))
+        .copied()
+        .unwrap_or(Level::DEBUG);
+    let lines = tracing_subscriber::fmt::layer()
+        .with_writer(std::io::stderr)
+        .with_target(false);
+    tracing_subscriber::registry()
+        .with(lines)
+        .with(Targets::new().with_target("bringup", level))
+        .init();
 }
 
 /// A long run also keeps its lines in `log`, for whoever attaches to it.
 pub async fn show(mut events: UnboundedReceiver<Event>, verbosity: u8, log: Option<File>) {
     let is_drawn = std::io::stderr().is_terminal() && verbosity < 2;
     let (stage, gpus, said) = Default::default();
-    let mut progress = Progress { bar: ProgressBar::hidden(), is_drawn, verbosity, log, stage, gpus, said };
+    let mut progress = Progress {
+        bar: ProgressBar::hidden(),
+        is_drawn,
+        verbosity,
+        log,
+        stage,
+        gpus,
+        said,
+    };
     while let Some(event) = events.recv().await {
         progress.take(event);
     }
@@ -77,9 +93,15 @@ impl Progress {
                     say(&format!("Reading {}", count(devices, "device")));
                 }
             }
-            Event::Visited { device, via, took, failure } => {
+            Event::Visited {
+                device,
+                via,
+                took,
+                failure,
+            } => {
                 let (done, total) = self.step();
-                let is_milestone = self.log.is_none() && (done == total || done % total.div_ceil(PLAIN_LINES) == 0);
+                let is_milestone = self.log.is_none()
+                    && (done == total || done % total.div_ceil(PLAIN_LINES) == 0);
                 let ending = failure.as_ref().map_or_else(
                     || format!("read in {:.1} s", took.as_secs_f64()),
                     |failure| printable(&failure.detail),
@@ -89,34 +111,55 @@ impl Progress {
                 }
                 self.bar.set_message(format!("{device} {via}: {ending}"));
             }
-            Event::StageBegan { name, number, of, left } => {
-                self.line(&format!("[{number}/{of}] {name}; about {} left", left.in_words()), true);
+            Event::StageBegan {
+                name,
+                number,
+                of,
+                left,
+            } => {
+                self.line(
+                    &format!("[{number}/{of}] {name}; about {} left", left.in_words()),
+                    true,
+                );
                 (self.stage, self.said) = (Some((name, Instant::now(), left)), None);
                 self.gpus.clear();
             }
-            Event::StageEnded(stage) => {
-                self.line(format!("      {}  {}", stage.status, stage.figures).trim_end(), true)
-            }
+            Event::StageEnded(stage) => self.line(
+                format!("      {}  {}", stage.status, stage.figures).trim_end(),
+                true,
+            ),
             Event::RoundBegan { trials } => {
                 self.restart(trials);
                 self.bar.set_message(self.whereabouts());
             }
             Event::TrialEnded => _ = self.step(),
-            Event::Sampled { device, celsius, watts } => {
+            Event::Sampled {
+                device,
+                celsius,
+                watts,
+            } => {
                 self.gpus.insert(device, (celsius, watts));
                 self.show_load();
             }
-            Event::Changing { device, text, is_milestone } => {
-                self.show_change(format!("{device}: {}", printable(&text)), is_milestone)
-            }
+            Event::Changing {
+                device,
+                text,
+                is_milestone,
+            } => self.show_change(format!("{device}: {}", printable(&text)), is_milestone),
             Event::Note(text) => self.line(&text, true),
         }
     }
 
     fn restart(&mut self, length: usize) {
         self.bar.finish_and_clear();
-        self.bar = if self.is_drawn && length > 0 { ProgressBar::new(0) } else { ProgressBar::hidden() };
-        if let Ok(style) = ProgressStyle::with_template("{spinner} {bar:20} {pos}/{len} {elapsed} {wide_msg}") {
+        self.bar = if self.is_drawn && length > 0 {
+            ProgressBar::new(0)
+        } else {
+            ProgressBar::hidden()
+        };
+        if let Ok(style) =
+            ProgressStyle::with_template("{spinner} {bar:20} {pos}/{len} {elapsed} {wide_msg}")
+        {
             self.bar.set_style(style);
         }
         self.bar.set_length(length as u64);
@@ -126,7 +169,10 @@ impl Progress {
     /// Returns how many are done, and of how many.
     fn step(&self) -> (usize, usize) {
         self.bar.inc(1);
-        let (done, total) = (self.bar.position(), self.bar.length().map_or(1, |length| length.max(1)));
+        let (done, total) = (
+            self.bar.position(),
+            self.bar.length().map_or(1, |length| length.max(1)),
+        );
         if done == total {
             self.bar.finish_and_clear();
         }
@@ -135,13 +181,18 @@ impl Progress {
 
     fn whereabouts(&self) -> String {
         let left = |(name, began, left): &(Name, Instant, Seconds)| {
-            format!("{name}; about {} left", Seconds((left.0 - began.elapsed().as_secs_f64()).max(0.0)).in_words())
+            format!(
+                "{name}; about {} left",
+                Seconds((left.0 - began.elapsed().as_secs_f64()).max(0.0)).in_words()
+            )
         };
         self.stage.iter().map(left).collect()
     }
 
     fn show_change(&mut self, text: String, is_milestone: bool) {
-        let is_due = self.said.is_some_and(|said| said.elapsed() > BETWEEN_LIVE_LINES);
+        let is_due = self
+            .said
+            .is_some_and(|said| said.elapsed() > BETWEEN_LIVE_LINES);
         if is_milestone || (!self.is_drawn && (is_due || self.verbosity > 0)) {
             self.said = Some(Instant::now());
             self.line(&format!("      {text}"), true);
@@ -150,12 +201,20 @@ impl Progress {
     }
 
     fn show_load(&mut self) {
-        let Some((hottest, (celsius, _))) = self.gpus.iter().max_by(|a, b| a.1.0.total_cmp(&b.1.0)) else { return };
+        let Some((hottest, (celsius, _))) = self.gpus.iter().max_by(|a, b| a.1.0.total_cmp(&b.1.0))
+        else {
+            return;
+        };
         let kilowatts = self.gpus.values().map(|(_, watts)| watts).sum::<f64>() / 1e3;
         let nodes = count(self.gpus.len(), "node");
-        let text =
-            format!("{}; GPUs of {nodes} draw {kilowatts:.1} kW; hottest {celsius} C on {hottest}", self.whereabouts());
-        if self.said.is_none_or(|said| said.elapsed() > BETWEEN_LIVE_LINES) {
+        let text = format!(
+            "{}; GPUs of {nodes} draw {kilowatts:.1} kW; hottest {celsius} C on {hottest}",
+            self.whereabouts()
+        );
+        if self
+            .said
+            .is_none_or(|said| said.elapsed() > BETWEEN_LIVE_LINES)
+        {
             self.said = Some(Instant::now());
             self.line(&format!("      {text}"), !self.is_drawn);
         }

@@ -29,17 +29,27 @@ impl Args {
         let folder = context.find_run(&self.run)?;
         let (mut run, mut notes) = (folder.run()?, Vec::new());
         for path in &self.baselines.paths {
-            run.use_baseline(read_baseline(path)?).map_err(Error::Usage)?;
-            notes.push(format!("Judged again, against {} and not the run's own baseline.", path.display()));
+            run.use_baseline(read_baseline(path)?)
+                .map_err(Error::Usage)?;
+            notes.push(format!(
+                "Judged again, against {} and not the run's own baseline.",
+                path.display()
+            ));
         }
         if let Some(wanted) = &self.playbook {
-            run.use_limits(read_playbook(wanted)?).map_err(Error::Usage)?;
-            notes.push(format!("Judged again, against the limits of {wanted} and not the run's own."));
+            run.use_limits(read_playbook(wanted)?)
+                .map_err(Error::Usage)?;
+            notes.push(format!(
+                "Judged again, against the limits of {wanted} and not the run's own."
+            ));
         }
         let mut report = folder.judge(&run)?;
         report.rejudged = !notes.is_empty();
         if run.tool_version != report.tool_version {
-            notes.push(format!("Collected by bringup {}, and judged by {}.", run.tool_version, report.tool_version));
+            notes.push(format!(
+                "Collected by bringup {}, and judged by {}.",
+                run.tool_version, report.tool_version
+            ));
         }
         notes.extend(
             (run.purpose == Purpose::Facts)

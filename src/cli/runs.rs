@@ -88,7 +88,11 @@ struct Summary {
 impl Summary {
     fn of(folder: &RunFolder, context: &Context) -> Result<Self, StoreError> {
         let run = folder.run()?;
-        let tags = context.store(run.simulated).tags()?.into_iter().filter(|(_, id)| *id == folder.id);
+        let tags = context
+            .store(run.simulated)
+            .tags()?
+            .into_iter()
+            .filter(|(_, id)| *id == folder.id);
         Ok(Self {
             id: folder.id.clone(),
             tags: tags.map(|(tag, _)| tag).collect(),
@@ -112,17 +116,31 @@ impl Summary {
     }
 
     fn name(&self) -> String {
-        if self.tags.is_empty() { self.id.clone() } else { format!("{} ({})", self.id, list(&self.tags)) }
+        if self.tags.is_empty() {
+            self.id.clone()
+        } else {
+            format!("{} ({})", self.id, list(&self.tags))
+        }
     }
 
     fn outcome(&self) -> String {
         let is_partial = !self.flags.is_empty();
         let marks = [
-            (self.finished.is_none(), if self.running { "running" } else { "unfinished" }),
+            (
+                self.finished.is_none(),
+                if self.running {
+                    "running"
+                } else {
+                    "unfinished"
+                },
+            ),
             (is_partial, "partial"),
             (self.simulated, "SIMULATED"),
         ];
-        let marks = marks.into_iter().filter(|(is, _)| *is).map(|(_, mark)| mark.to_owned());
+        let marks = marks
+            .into_iter()
+            .filter(|(is, _)| *is)
+            .map(|(_, mark)| mark.to_owned());
         list(self.verdict.iter().map(Verdict::to_string).chain(marks))
     }
 }
@@ -135,25 +153,41 @@ pub async fn run(command: Command, context: &Context) -> CommandResult {
         Command::Abort(Again { run, options }) => long_runs::abort(&run, &options, context).await,
         Command::Rerun(Again { run, options }) => long_runs::rerun(&run, &options, context).await,
         Command::Show { run } => show(&Summary::of(&context.find_run(&run)?, context)?, context),
-        Command::Tag { run, name, overwrite } => tag(&context.find_run(&run)?, &name, overwrite, context),
+        Command::Tag {
+            run,
+            name,
+            overwrite,
+        } => tag(&context.find_run(&run)?, &name, overwrite, context),
     }
 }
 
 fn tag(folder: &RunFolder, name: &Name, overwrite: bool, context: &Context) -> CommandResult {
-    if name.as_str() == "last" || name.as_str().bytes().all(|byte| byte.is_ascii_digit() || byte == b'-') {
+    if name.as_str() == "last"
+        || name
+            .as_str()
+            .bytes()
+            .all(|byte| byte.is_ascii_digit() || byte == b'-')
+    {
         return Err(Error::Usage(format!(
             "`{name}` would pass for a run's id, or for the last run; choose a name such as pilot"
         )));
     }
     let simulated = folder.run()?.simulated;
     let store = context.store(simulated);
-    if let Some(other) = store.tags()?.get(name).filter(|other| **other != folder.id && !overwrite) {
-        return Err(Error::Usage(format!("run {other} has the tag {name}; add --overwrite to move it")));
+    if let Some(other) = store
+        .tags()?
+        .get(name)
+        .filter(|other| **other != folder.id && !overwrite)
+    {
+        return Err(Error::Usage(format!(
+            "run {other} has the tag {name}; add --overwrite to move it"
+        )));
     }
     store.tag(name, &folder.id)?;
-    context.show(&json!({"schema": SCHEMA, "simulated": simulated, "run": folder.id, "tag": name}), || {
-        format!("Run {} has the tag {name}.\n", folder.id)
-    })?;
+    context.show(
+        &json!({"schema": SCHEMA, "simulated": simulated, "run": folder.id, "tag": name}),
+        || format!("Run {} has the tag {name}.\n", folder.id),
+    )?;
     Ok(Exit::Pass)
 }
 
@@ -161,15 +195,31 @@ fn list_runs(context: &Context) -> CommandResult {
     let mut runs = Vec::new();
     for store in context.stores() {
         // One damaged run must not hide the others.
-        let readable =
-            |folder| Summary::of(&folder, context).inspect_err(|error| say(&format!("warning: {error}"))).ok();
+        let readable = |folder| {
+            Summary::of(&folder, context)
+                .inspect_err(|error| say(&format!("warning: {error}")))
+                .ok()
+        };
         runs.extend(store.runs()?.into_iter().filter_map(readable));
     }
     runs.sort_by(|a, b| b.id.cmp(&a.id));
-    let row = |run: &Summary| [run.name(), run.command.to_string(), run.outcome(), fold(&run.devices)];
-    context.show(&json!({"schema": SCHEMA, "runs": runs}), || match runs.is_empty() {
-        true => "No run is saved yet.\n".into(),
-        false => table("", &["run", "command", "outcome", "devices"], runs.iter().map(row)),
+    let row = |run: &Summary| {
+        [
+            run.name(),
+            run.command.to_string(),
+            run.outcome(),
+            fold(&run.devices),
+        ]
+    };
+    context.show(&json!({"schema": SCHEMA, "runs": runs}), || {
+        match runs.is_empty() {
+            true => "No run is saved yet.\n".into(),
+            false => table(
+                "",
+                &["run", "command", "outcome", "devices"],
+                runs.iter().map(row),
+            ),
+        }
     })?;
     Ok(Exit::Pass)
 }
@@ -194,10 +244,22 @@ fn show(run: &Summary, context: &Context) -> CommandResult {
         ("devices", fold(&run.devices)),
         (
             "evidence",
-            run.folder.join(if run.command == Purpose::Accept { "stages" } else { "evidence" }).display().to_string(),
+            run.folder
+                .join(if run.command == Purpose::Accept {
+                    "stages"
+                } else {
+                    "evidence"
+                })
+                .display()
+                .to_string(),
         ),
     ];
-    context
-        .show(&Shown { schema: SCHEMA, run }, || table("", &[], fields.map(|(label, value)| [label.into(), value])))?;
+    context.show(
+        &Shown {
+            schema: SCHEMA,
+            run,
+        },
+        || table("", &[], fields.map(|(label, value)| [label.into(), value])),
+    )?;
     Ok(Exit::Pass)
 }

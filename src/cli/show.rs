@@ -38,22 +38,41 @@ pub async fn read<T: Default>(
     context: &Context,
 ) -> Result<(Sheet<T>, Store), Error> {
     let inventory = context.inventory()?;
-    let chosen: Vec<&Device> =
-        args.targets.pick(&inventory)?.into_iter().filter(|device| (question.is_about)(device)).collect();
+    let chosen: Vec<&Device> = args
+        .targets
+        .pick(&inventory)?
+        .into_iter()
+        .filter(|device| (question.is_about)(device))
+        .collect();
     if chosen.is_empty() {
-        return Err(Error::Usage("only compute devices have BIOS settings, and none is targeted".into()));
+        return Err(Error::Usage(
+            "only compute devices have BIOS settings, and none is targeted".into(),
+        ));
     }
-    let visit = Visit::new(chosen.into_iter(), question.baselines, &inventory, &args.options, context)?;
+    let visit = Visit::new(
+        chosen.into_iter(),
+        question.baselines,
+        &inventory,
+        &args.options,
+        context,
+    )?;
     let order = ChangeRequest::new(&visit.run, Intent::Nothing);
     let (devices, mut sheet) = (
         Vec::from_iter(&visit.run.devices),
-        Sheet { schema: crate::model::SCHEMA, simulated: visit.run.simulated, devices: Vec::new() },
+        Sheet {
+            schema: crate::model::SCHEMA,
+            simulated: visit.run.simulated,
+            devices: Vec::new(),
+        },
     );
     let via = matches!(question.moment, Moment::Glance).then_some(Via::Bmc);
     let exit = visit.with_engine(via, context, async |engine| {
-        let answers = Changer::new(engine, &order).read(&devices, question.moment, question.read).await;
+        let answers = Changer::new(engine, &order)
+            .read(&devices, question.moment, question.read)
+            .await;
         for (device, (answer, is_simulated)) in devices.iter().zip(answers) {
-            let (read, error) = answer.map_or_else(|error| (T::default(), Some(error)), |read| (read, None));
+            let (read, error) =
+                answer.map_or_else(|error| (T::default(), Some(error)), |read| (read, None));
             sheet.simulated |= is_simulated;
             sheet.devices.push(Row {
                 name: device.name.clone(),
@@ -79,9 +98,15 @@ pub fn show<T: Serialize>(
     context: &Context,
 ) -> CommandResult {
     context.show(sheet, text)?;
-    Ok(if sheet.devices.iter().all(|row| row.error.is_none() && is_whole(&row.read)) {
-        Exit::Pass
-    } else {
-        Exit::Unknown
-    })
+    Ok(
+        if sheet
+            .devices
+            .iter()
+            .all(|row| row.error.is_none() && is_whole(&row.read))
+        {
+            Exit::Pass
+        } else {
+            Exit::Unknown
+        },
+    )
 }

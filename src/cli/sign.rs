@@ -29,17 +29,37 @@ pub fn run(args: &Args, context: &Context) -> CommandResult {
     let judged = args.run.judge(context)?;
     let (run, report) = (&judged.run, &judged.report);
     if judged.folder.is_running() {
-        return Err(Error::Usage(format!("run {0} is still going; follow it with `bringup runs attach {0}`", run.id)));
+        return Err(Error::Usage(format!(
+            "run {0} is still going; follow it with `bringup runs attach {0}`",
+            run.id
+        )));
     }
     if run.purpose == Purpose::Facts {
-        return Err(Error::Usage(format!("run {} only read facts; name another, from `bringup runs list`", run.id)));
+        return Err(Error::Usage(format!(
+            "run {} only read facts; name another, from `bringup runs list`",
+            run.id
+        )));
     }
     let path = new_file(context, format!("bringup-{}.tar", run.id))?;
-    let (page, folder, remarks) = (judged.page(judged.history(context)?)?, &judged.folder, &judged.remarks);
-    let (members, manifest) = record::gather(Contents { folder, run, remarks, report, page }).map_err(own)?;
+    let (page, folder, remarks) = (
+        judged.page(judged.history(context)?)?,
+        &judged.folder,
+        &judged.remarks,
+    );
+    let (members, manifest) = record::gather(Contents {
+        folder,
+        run,
+        remarks,
+        report,
+        page,
+    })
+    .map_err(own)?;
     let signed = signature::sign(&expand_home(&args.key), &manifest);
     let signed = signed.map_err(|why| {
-        Error::Usage(format!("cannot sign with {}: {why}; give --key an SSH key", args.key.display()))
+        Error::Usage(format!(
+            "cannot sign with {}: {why}; give --key an SSH key",
+            args.key.display()
+        ))
     })?;
     let bytes = record::seal(members, manifest, signed).map_err(own)?;
     let signer = signature::fingerprint(&Record::open(&bytes).map_err(own)?.signer);
@@ -49,8 +69,13 @@ pub fn run(args: &Args, context: &Context) -> CommandResult {
         "run": run.id, "command": run.purpose, "simulated": report.simulated, "verdict": report.verdict,
     });
     context.tell(&json, || {
-        let lines = marks(report).into_iter().chain([format!("Wrote {}, signed by {signer}.", path.display())]);
-        lines.map(|line| printable(&line) + "\n").chain([verdict_line(report)]).collect()
+        let lines = marks(report)
+            .into_iter()
+            .chain([format!("Wrote {}, signed by {signer}.", path.display())]);
+        lines
+            .map(|line| printable(&line) + "\n")
+            .chain([verdict_line(report)])
+            .collect()
     })?;
     Ok(Exit::Pass)
 }
@@ -59,7 +84,10 @@ pub fn run(args: &Args, context: &Context) -> CommandResult {
 pub fn new_file(context: &Context, usual: String) -> Result<PathBuf, Error> {
     let path = context.output.clone().unwrap_or(usual.into());
     match path.exists() {
-        true => Err(Error::Usage(format!("{} exists; move it away, or give -o another name", path.display()))),
+        true => Err(Error::Usage(format!(
+            "{} exists; move it away, or give -o another name",
+            path.display()
+        ))),
         false => Ok(path),
     }
 }

@@ -39,19 +39,41 @@ impl Options {
     fn with(&self, written: Option<&inventory::Simulator>) -> sim::Options {
         let latency = self.latency.or(written.and_then(|written| written.latency));
         sim::Options {
-            faults: written.iter().flat_map(|written| &written.faults).chain(&self.faults).cloned().collect(),
-            latency: latency
-                .map_or(Duration::ZERO, |Seconds(seconds)| Duration::from_secs_f64(seconds.clamp(0.0, 3600.0))),
+            faults: written
+                .iter()
+                .flat_map(|written| &written.faults)
+                .chain(&self.faults)
+                .cloned()
+                .collect(),
+            latency: latency.map_or(Duration::ZERO, |Seconds(seconds)| {
+                Duration::from_secs_f64(seconds.clamp(0.0, 3600.0))
+            }),
             ..sim::Options::default()
         }
     }
 
     /// For the built-in simulator. A catalogue that cannot be read is reported by the commands that need it.
     pub fn of(&self, inventory: &Inventory, context: &Context) -> sim::Options {
-        let catalogue = inventory.catalogue.as_ref().and_then(|place| Catalogue::load(place).ok());
-        let (catalogue, memory) = (catalogue.map_or_else(Default::default, Into::into), context.store(true).machines());
-        let cabling = inventory.cabling.as_deref().and_then(|path| CablingPlan::load(path).ok()).map(Into::into);
-        sim::Options { catalogue, cabling, memory, is_built_in: true, ..self.with(inventory.simulator.as_ref()) }
+        let catalogue = inventory
+            .catalogue
+            .as_ref()
+            .and_then(|place| Catalogue::load(place).ok());
+        let (catalogue, memory) = (
+            catalogue.map_or_else(Default::default, Into::into),
+            context.store(true).machines(),
+        );
+        let cabling = inventory
+            .cabling
+            .as_deref()
+            .and_then(|path| CablingPlan::load(path).ok())
+            .map(Into::into);
+        sim::Options {
+            catalogue,
+            cabling,
+            memory,
+            is_built_in: true,
+            ..self.with(inventory.simulator.as_ref())
+        }
     }
 
     /// With no simulator of our own to give them to, they would silently do nothing.
@@ -120,7 +142,9 @@ pub async fn run(command: Command, context: &Context) -> CommandResult {
         Command::Reset => {
             context.store(true).forget_machines()?;
             context
-                .show(&json!({"schema": SCHEMA}), || "The simulated devices are as new.\n".into())
+                .show(&json!({"schema": SCHEMA}), || {
+                    "The simulated devices are as new.\n".into()
+                })
                 .and(Ok(Exit::Pass))
         }
     }
@@ -129,75 +153,148 @@ pub async fn run(command: Command, context: &Context) -> CommandResult {
 fn faults(context: &Context) -> CommandResult {
     let faults = Mocks::load().map_err(Error::Usage)?.faults;
     let row = |fault: &Fault| {
-        let gives = fault.gives.as_ref().map_or("nothing".into(), |gives| format!("{} {}", gives.status, gives.check));
+        let gives = fault.gives.as_ref().map_or("nothing".into(), |gives| {
+            format!("{} {}", gives.status, gives.check)
+        });
         [fault.name.clone(), gives, fault.about.clone()]
     };
     context.show(&json!({"schema": SCHEMA, "faults": faults}), || {
-        table("", &["fault", "gives", "what is wrong"], faults.iter().map(row))
+        table(
+            "",
+            &["fault", "gives", "what is wrong"],
+            faults.iter().map(row),
+        )
     })?;
     Ok(Exit::Pass)
 }
 
 fn plant(faults: Vec<String>, context: &Context) -> CommandResult {
     let inventory = context.inventory()?;
-    let options = sim::Options { faults, ..Options { faults: Vec::new(), latency: None }.of(&inventory, context) };
+    let options = sim::Options {
+        faults,
+        ..Options {
+            faults: Vec::new(),
+            latency: None,
+        }
+        .of(&inventory, context)
+    };
     let mut devices = inventory.devices.clone();
-    sim::plant(devices.iter_mut().zip(own_baselines(&inventory.devices, &inventory)), &inventory.devices, &options)
-        .map_err(Error::Usage)?;
-    let text =
-        || format!("Planted {}. `bringup sim reset` takes all out again.\n", count(options.faults.len(), "fault"));
-    context.show(&json!({"schema": SCHEMA, "planted": options.faults}), text).and(Ok(Exit::Pass))
+    sim::plant(
+        devices
+            .iter_mut()
+            .zip(own_baselines(&inventory.devices, &inventory)),
+        &inventory.devices,
+        &options,
+    )
+    .map_err(Error::Usage)?;
+    let text = || {
+        format!(
+            "Planted {}. `bringup sim reset` takes all out again.\n",
+            count(options.faults.len(), "fault")
+        )
+    };
+    context
+        .show(&json!({"schema": SCHEMA, "planted": options.faults}), text)
+        .and(Ok(Exit::Pass))
 }
 
 fn writes(targets: &Targets, context: &Context) -> CommandResult {
     let (inventory, mut all) = (context.inventory()?, indexmap::IndexMap::new());
     for device in targets.pick(&inventory)? {
-        let writes = sim::writes(&context.store(true).machines(), &device.name).map_err(Error::Usage)?;
+        let writes =
+            sim::writes(&context.store(true).machines(), &device.name).map_err(Error::Usage)?;
         all.extend((!writes.is_empty()).then_some((&device.name, writes)));
     }
     let mut alike: indexmap::IndexMap<String, Vec<_>> = indexmap::IndexMap::new();
-    all.iter().for_each(|(name, writes)| alike.entry(writes.join(", ")).or_default().push(name));
-    let rows = alike.into_iter().map(|(writes, names)| [fold(names), writes]);
-    let text =
-        || if all.is_empty() { "No write has been sent.\n".into() } else { table("", &["devices", "writes"], rows) };
-    context.show(&json!({"schema": SCHEMA, "simulated": true, "writes": all}), text).and(Ok(Exit::Pass))
+    all.iter()
+        .for_each(|(name, writes)| alike.entry(writes.join(", ")).or_default().push(name));
+    let rows = alike
+        .into_iter()
+        .map(|(writes, names)| [fold(names), writes]);
+    let text = || {
+        if all.is_empty() {
+            "No write has been sent.\n".into()
+        } else {
+            table("", &["devices", "writes"], rows)
+        }
+    };
+    context
+        .show(
+            &json!({"schema": SCHEMA, "simulated": true, "writes": all}),
+            text,
+        )
+        .and(Ok(Exit::Pass))
 }
 
 fn own_baselines(
     devices: &[Device],
     inventory: &Inventory,
 ) -> Vec<Option<std::sync::Arc<crate::config::baseline::BaselineFile>>> {
-    devices.iter().map(|device| inventory.baselines.get(device.baseline.as_ref()?).cloned()).collect()
+    devices
+        .iter()
+        .map(|device| inventory.baselines.get(device.baseline.as_ref()?).cloned())
+        .collect()
 }
 
 async fn serve(args: Serve, context: &Context) -> CommandResult {
-    let path = context.output.clone().unwrap_or_else(|| context.store(true).root().join("inventory.yaml"));
-    if fs::read(&path).is_ok_and(|there| !there.is_empty() && !there.starts_with(served::HEADING.as_bytes())) {
-        return Err(Error::Usage(format!("{} was not written by `sim serve`; give -o another name", path.display())));
+    let path = context
+        .output
+        .clone()
+        .unwrap_or_else(|| context.store(true).root().join("inventory.yaml"));
+    if fs::read(&path)
+        .is_ok_and(|there| !there.is_empty() && !there.starts_with(served::HEADING.as_bytes()))
+    {
+        return Err(Error::Usage(format!(
+            "{} was not written by `sim serve`; give -o another name",
+            path.display()
+        )));
     }
     let start = |options| {
-        let Serve { no_expand, chaos, port: first_port, .. } = args;
-        Simulator::new(sim::Options { no_expand, chaos, first_port, is_built_in: false, ..options })
+        let Serve {
+            no_expand,
+            chaos,
+            port: first_port,
+            ..
+        } = args;
+        Simulator::new(sim::Options {
+            no_expand,
+            chaos,
+            first_port,
+            is_built_in: false,
+            ..options
+        })
     };
     let (mut catalogue, mut cabling) = (None, None);
     let (simulator, devices, baselines) = if args.replay.is_empty() {
         let inventory = context.inventory()?;
         let mut simulator = start(args.options.of(&inventory, context));
         (catalogue, cabling) = (inventory.catalogue.clone(), inventory.cabling.clone());
-        let mut devices: Vec<Device> =
-            Targets::or_all(args.targets, Vec::new()).pick(&inventory)?.into_iter().cloned().collect();
+        let mut devices: Vec<Device> = Targets::or_all(args.targets, Vec::new())
+            .pick(&inventory)?
+            .into_iter()
+            .cloned()
+            .collect();
         let own = own_baselines(&devices, &inventory);
-        simulator.stand_in(devices.iter_mut().zip(own), &inventory.devices).map_err(Error::Usage)?;
+        simulator
+            .stand_in(devices.iter_mut().zip(own), &inventory.devices)
+            .map_err(Error::Usage)?;
         (simulator, devices, inventory.baselines.clone())
     } else {
         let mut simulator = start(args.options.with(None));
-        let devices = args.replay.iter().map(|capture| simulator.replay(capture)).collect::<Result<_, _>>();
+        let devices = args
+            .replay
+            .iter()
+            .map(|capture| simulator.replay(capture))
+            .collect::<Result<_, _>>();
         (simulator, devices.map_err(Error::Usage)?, Baselines::new())
     };
     let stop = stop_on_signal()?;
     write_files(&path, &devices, &baselines, catalogue, cabling)
         .map_err(|error| Error::Own(format!("cannot write {}: {error}", path.display())))?;
-    say(&format!("SIMULATED: serving {} on loopback until Ctrl-C. Try:", count(devices.len(), "device")));
+    say(&format!(
+        "SIMULATED: serving {} on loopback until Ctrl-C. Try:",
+        count(devices.len(), "device")
+    ));
     say(&format!("  bringup -i {} preflight all", path.display()));
     stop.cancelled().await;
 
@@ -210,7 +307,15 @@ async fn serve(args: Serve, context: &Context) -> CommandResult {
         count(tally.open_sessions, "session"),
     );
     let json = json!({"schema": SCHEMA, "simulated": true, "tally": tally}).to_string();
-    _ = writeln!(io::stdout(), "{}", if context.format == super::context::Format::Json { json } else { text });
+    _ = writeln!(
+        io::stdout(),
+        "{}",
+        if context.format == super::context::Format::Json {
+            json
+        } else {
+            text
+        }
+    );
     Ok(Exit::Pass)
 }
 
@@ -224,22 +329,38 @@ fn write_files(
 ) -> io::Result<()> {
     let beside = path.with_extension("files");
     fs::create_dir_all(&beside)?;
-    let name = beside.file_name().map(|name| name.to_string_lossy()).ok_or(ErrorKind::InvalidInput)?;
+    let name = beside
+        .file_name()
+        .map(|name| name.to_string_lossy())
+        .ok_or(ErrorKind::InvalidInput)?;
     let catalogue = match catalogue {
         Some(Place::File(path)) => Some(std::path::absolute(path)?),
         Some(Place::BuiltIn(path)) => {
-            let files =
-                path.parent().and_then(|folder| EXAMPLES.get_dir(folder)).into_iter().flat_map(|folder| folder.files());
+            let files = path
+                .parent()
+                .and_then(|folder| EXAMPLES.get_dir(folder))
+                .into_iter()
+                .flat_map(|folder| folder.files());
             files.into_iter().try_for_each(|file| {
-                fs::write(beside.join(file.path().file_name().ok_or(ErrorKind::InvalidInput)?), file.contents())
+                fs::write(
+                    beside.join(file.path().file_name().ok_or(ErrorKind::InvalidInput)?),
+                    file.contents(),
+                )
             })?;
             path.file_name().map(|file| Path::new(&*name).join(file))
         }
         None => None,
     };
     let cabling = cabling.map(std::path::absolute).transpose()?;
-    let (text, files) = served::inventory(devices, baselines, [catalogue.as_deref(), cabling.as_deref()], &name);
-    files.iter().try_for_each(|(name, contents)| fs::write(beside.join(name), contents))?;
+    let (text, files) = served::inventory(
+        devices,
+        baselines,
+        [catalogue.as_deref(), cabling.as_deref()],
+        &name,
+    );
+    files
+        .iter()
+        .try_for_each(|(name, contents)| fs::write(beside.join(name), contents))?;
     let staged = beside.join("inventory");
     fs::write(&staged, text)?;
     fs::rename(staged, path)

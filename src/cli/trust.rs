@@ -32,7 +32,11 @@ pub fn run(command: Command, context: &Context) -> CommandResult {
     let Command::Accept { targets, via } = command else {
         let records = keyring.records()?;
         let rows = records.iter().map(|record| {
-            let how = if record.confirmed { "accepted" } else { "first seen" };
+            let how = if record.confirmed {
+                "accepted"
+            } else {
+                "first seen"
+            };
             [
                 record.key.via.to_string(),
                 record.key.address.clone(),
@@ -40,16 +44,20 @@ pub fn run(command: Command, context: &Context) -> CommandResult {
                 format!("{how} {}", record.since.strftime("%Y-%m-%d")),
             ]
         });
-        context.show(&json!({"schema": SCHEMA, "simulated": simulated, "keys": records}), || {
-            table("", &["via", "address", "fingerprint", "since"], rows)
-        })?;
+        context.show(
+            &json!({"schema": SCHEMA, "simulated": simulated, "keys": records}),
+            || table("", &["via", "address", "fingerprint", "since"], rows),
+        )?;
         return Ok(Exit::Pass);
     };
 
     // Nothing is fetched afresh: what is accepted is exactly what the user was shown.
     let (runs, mut offered) = (store.runs()?, IndexMap::<(Via, String), Key>::new());
     for device in targets.pick(&inventory)? {
-        for way in Via::BOTH.into_iter().filter(|way| via.is_none_or(|via| via == *way)) {
+        for way in Via::BOTH
+            .into_iter()
+            .filter(|way| via.is_none_or(|via| via == *way))
+        {
             let latest = crate::store::latest_evidence::<IgnoredAny>(&runs, &device.name, way)?;
             let key = latest.and_then(|evidence| evidence.failure?.offered);
             offered.extend(key.map(|key| ((key.via, key.address.clone()), *key)));
@@ -62,11 +70,20 @@ pub fn run(command: Command, context: &Context) -> CommandResult {
     }
     let mut rows = Vec::new();
     for key in offered.values() {
-        let before = keyring.record(key)?.map_or("-".into(), |record| record.key.fingerprint);
+        let before = keyring
+            .record(key)?
+            .map_or("-".into(), |record| record.key.fingerprint);
         keyring.accept(key)?;
-        rows.push([key.via.to_string(), key.address.clone(), key.fingerprint.clone(), before]);
+        rows.push([
+            key.via.to_string(),
+            key.address.clone(),
+            key.fingerprint.clone(),
+            before,
+        ]);
     }
     let json = json!({"schema": SCHEMA, "simulated": simulated, "accepted": offered.values().collect::<Vec<_>>()});
-    context.show(&json, || table("", &["via", "address", "now trusted", "in place of"], rows))?;
+    context.show(&json, || {
+        table("", &["via", "address", "now trusted", "in place of"], rows)
+    })?;
     Ok(Exit::Pass)
 }

@@ -28,18 +28,37 @@ pub struct Args {
 }
 
 fn read(path: &Path, limit: u64) -> Result<Vec<u8>, Error> {
-    read_limited(path, limit)
-        .map_err(|error| Error::Usage(format!("cannot read {}: {error}; check the path", path.display())))
+    read_limited(path, limit).map_err(|error| {
+        Error::Usage(format!(
+            "cannot read {}: {error}; check the path",
+            path.display()
+        ))
+    })
 }
 
 pub fn run(args: &Args, context: &Context) -> CommandResult {
-    let signers = args.signers.as_deref().map(|path| Ok::<_, Error>(decode(&read(path, 16 << 20)?))).transpose()?;
+    let signers = args
+        .signers
+        .as_deref()
+        .map(|path| Ok::<_, Error>(decode(&read(path, 16 << 20)?)))
+        .transpose()?;
     let mut result = Verification::default();
     match Record::open(&read(&args.file, LARGEST_RECORD)?) {
-        Ok(record) => examine(&record, signers.as_deref(), args.page.as_deref(), &mut result)?,
-        Err(why) => result.integrity = Step::new(Status::Fail, format!("it has been altered, or is no record: {why}")),
+        Ok(record) => examine(
+            &record,
+            signers.as_deref(),
+            args.page.as_deref(),
+            &mut result,
+        )?,
+        Err(why) => {
+            result.integrity = Step::new(
+                Status::Fail,
+                format!("it has been altered, or is no record: {why}"),
+            )
+        }
     }
-    result.result = Verdict::of([&result.integrity, &result.signer, &result.judgement].map(|step| step.status));
+    result.result =
+        Verdict::of([&result.integrity, &result.signer, &result.judgement].map(|step| step.status));
     context.show(&result, || result.text(context.verbose > 0))?;
     Ok(result.result.into())
 }
@@ -51,19 +70,29 @@ fn examine(
     result: &mut Verification,
 ) -> Result<(), Error> {
     let (manifest, key) = (&record.manifest, signature::fingerprint(&record.signer));
-    result.integrity = Step::new(Status::Pass, "the signature is good, and every file has its signed hash");
+    result.integrity = Step::new(
+        Status::Pass,
+        "the signature is good, and every file has its signed hash",
+    );
     result.signer = match signers.map(|signers| signature::owner(signers, &record.signer)) {
         Some(Some(owner)) => Step::new(Status::Pass, format!("{owner}, {key}")),
         Some(None) => Step::new(Status::Fail, format!("{key} is not among the signers")),
-        None => Step::new(Status::Unknown, format!("{key}; give --signers the key that you expect")),
+        None => Step::new(
+            Status::Unknown,
+            format!("{key}; give --signers the key that you expect"),
+        ),
     };
-    (result.run, result.signed, result.key) = (Some(manifest.run.clone()), Some(manifest.signed), Some(key));
+    (result.run, result.signed, result.key) =
+        (Some(manifest.run.clone()), Some(manifest.signed), Some(key));
     result.command = Some(manifest.command.clone());
-    (result.signed_verdict, result.signed_by_version) = (Some(manifest.verdict), Some(manifest.tool_version.clone()));
-    (result.simulated, result.partial, result.rejudged) = (manifest.simulated, manifest.partial, manifest.rejudged);
+    (result.signed_verdict, result.signed_by_version) =
+        (Some(manifest.verdict), Some(manifest.tool_version.clone()));
+    (result.simulated, result.partial, result.rejudged) =
+        (manifest.simulated, manifest.partial, manifest.rejudged);
 
     let scratch = tempfile::tempdir().map_err(own)?;
-    let (judged, signed) = match judge_again(record, scratch.path()).and_then(|judged| Ok((judged, record.verdicts()?)))
+    let (judged, signed) = match judge_again(record, scratch.path())
+        .and_then(|judged| Ok((judged, record.verdicts()?)))
     {
         Ok(both) => both,
         Err(why) => {
@@ -73,29 +102,47 @@ fn examine(
     };
     let report = &judged.report;
     result.differences = differences(&signed, &serde_json::json!(report));
-    result
-        .differences
-        .extend((manifest.verdict != report.verdict).then(|| format!("the manifest says {}", manifest.verdict)));
+    result.differences.extend(
+        (manifest.verdict != report.verdict)
+            .then(|| format!("the manifest says {}", manifest.verdict)),
+    );
     result.judgement = match result.differences.is_empty() {
         true => Step::new(Status::Pass, "the raw evidence gives the signed findings"),
-        false => Step::new(Status::Fail, "the raw evidence gives other findings than were signed"),
+        false => Step::new(
+            Status::Fail,
+            "the raw evidence gives other findings than were signed",
+        ),
     };
     (result.verdict, result.marks) = (Some(report.verdict), marks(report));
-    (result.simulated, result.partial, result.rejudged) = (report.simulated, report.partial, report.rejudged);
+    (result.simulated, result.partial, result.rejudged) =
+        (report.simulated, report.partial, report.rejudged);
     let is_over = |(_, finding): &(_, &crate::model::finding::Finding)| {
-        finding.waiver.as_ref().is_some_and(|it| it.expires < jiff::Timestamp::now())
+        finding
+            .waiver
+            .as_ref()
+            .is_some_and(|it| it.expires < jiff::Timestamp::now())
     };
-    let expired = report
-        .placed()
-        .filter(is_over)
-        .map(|(place, finding)| format!("EXPIRED since it was signed: the waiver of {} on {place}.", finding.check));
+    let expired = report.placed().filter(is_over).map(|(place, finding)| {
+        format!(
+            "EXPIRED since it was signed: the waiver of {} on {place}.",
+            finding.check
+        )
+    });
     result.marks.extend(
         expired.chain(
-            report.notes.iter().filter(|note| note.topic == NoteTopic::NewerChecks).map(|note| note.text.clone()),
+            report
+                .notes
+                .iter()
+                .filter(|note| note.topic == NoteTopic::NewerChecks)
+                .map(|note| note.text.clone()),
         ),
     );
-    result.waiver_count = report.placed().filter(|(_, finding)| finding.status == Status::Waived).count();
-    page.iter().try_for_each(|path| write_new(path, judged.page(History::default())?.as_bytes()))
+    result.waiver_count = report
+        .placed()
+        .filter(|(_, finding)| finding.status == Status::Waived)
+        .count();
+    page.iter()
+        .try_for_each(|path| write_new(path, judged.page(History::default())?.as_bytes()))
 }
 
 /// The marks come from the evidence too, so that a signer cannot leave them off.
@@ -104,6 +151,12 @@ fn judge_again(record: &Record, scratch: &Path) -> Result<Judged, String> {
     let original = folder.run().map_err(|error| error.to_string())?;
     run.simulated |= original.simulated;
     let mut report = remarks.apply(&run, folder.judge(&run).map_err(|error| error.to_string())?);
-    report.rejudged = record.manifest.rejudged || serde_json::json!(run) != serde_json::json!(original);
-    Ok(Judged { run, folder, remarks, report })
+    report.rejudged =
+        record.manifest.rejudged || serde_json::json!(run) != serde_json::json!(original);
+    Ok(Judged {
+        run,
+        folder,
+        remarks,
+        report,
+    })
 }

@@ -39,11 +39,20 @@ pub struct Args {
 
 fn expiry(text: &str) -> Result<Timestamp, &'static str> {
     let now = Timestamp::now();
-    let last_day = || text.parse::<civil::Date>().ok()?.at(23, 59, 59, 0).to_zoned_datetime(TimeZone::UTC).ok();
+    let last_day = || {
+        text.parse::<civil::Date>()
+            .ok()?
+            .at(23, 59, 59, 0)
+            .to_zoned_datetime(TimeZone::UTC)
+            .ok()
+    };
     // `3m` is three minutes, and would be taken for months.
     let span = text.parse::<Span>().ok().filter(|_| !text.ends_with('m'));
     let lasting = || now.to_zoned_datetime(TimeZone::UTC).checked_add(span?).ok();
-    let time = text.parse().ok().or_else(|| Some(last_day().or_else(lasting)?.timestamp()));
+    let time = text
+        .parse()
+        .ok()
+        .or_else(|| Some(last_day().or_else(lasting)?.timestamp()));
     Some(time.ok_or("give a date such as 2027-03-31, or a time such as 30d or 3mo")?)
         .filter(|time| *time > now)
         .ok_or("that is past")
@@ -52,16 +61,30 @@ fn expiry(text: &str) -> Result<Timestamp, &'static str> {
 pub fn run(args: &Args, context: &Context) -> CommandResult {
     let Which { place, check, .. } = &args.which;
     let is_the_part = |subject: &Option<String>| args.subject.is_none() || *subject == args.subject;
-    let (Some(reason), Some(approver), Some(expires)) = (args.reason.clone(), args.approver.clone(), args.expires)
+    let (Some(reason), Some(approver), Some(expires)) =
+        (args.reason.clone(), args.approver.clone(), args.expires)
     else {
         return revoke(
-            |waiver| (&waiver.place, &waiver.check) == (place, check) && is_the_part(&waiver.subject),
+            |waiver| {
+                (&waiver.place, &waiver.check) == (place, check) && is_the_part(&waiver.subject)
+            },
             context,
         );
     };
-    let (Judged { run, report, remarks, .. }, mut findings) = args.which.find(context)?;
+    let (
+        Judged {
+            run,
+            report,
+            remarks,
+            ..
+        },
+        mut findings,
+    ) = args.which.find(context)?;
     findings.retain(|finding| is_the_part(&finding.subject));
-    if let Some(barred) = findings.iter().find(|finding| finding.status != Status::Waived && !finding.can_be_waived()) {
+    if let Some(barred) = findings
+        .iter()
+        .find(|finding| finding.status != Status::Waived && !finding.can_be_waived())
+    {
         let what = if barred.unwaivable() == Some(Unwaivable::Leak) {
             "a leak, or a leak detector that cannot be read,"
         } else {
@@ -76,15 +99,26 @@ pub fn run(args: &Args, context: &Context) -> CommandResult {
     findings.retain(|finding| finding.cause.is_none());
     if findings.is_empty() {
         return Err(Error::Usage(match cause {
-            Some(cause) => format!("{check} on {place} follows from {cause}; mend or waive that first"),
-            None => format!("{check} on {place} has no finding on that part; `bringup report {}` shows them", run.id),
+            Some(cause) => {
+                format!("{check} on {place} follows from {cause}; mend or waive that first")
+            }
+            None => format!(
+                "{check} on {place} has no finding on that part; `bringup report {}` shows them",
+                run.id
+            ),
         }));
     }
     let serial = report.serial_of(&run, place);
     let serial = serial.ok_or_else(|| {
-        Error::Usage(format!("a waiver is bound to a serial, and none is known of {place}; give it in the inventory"))
+        Error::Usage(format!(
+            "a waiver is bound to a serial, and none is known of {place}; give it in the inventory"
+        ))
     })?;
-    let granted = Approval { reason, approver, expires };
+    let granted = Approval {
+        reason,
+        approver,
+        expires,
+    };
     let waiver = |finding: &Finding| Waiver {
         schema: SCHEMA,
         place: place.clone(),
@@ -108,21 +142,39 @@ pub fn run(args: &Args, context: &Context) -> CommandResult {
             run.id
         )));
     }
-    waivers.iter().try_for_each(|waiver| store.add_waiver(waiver))?;
+    waivers
+        .iter()
+        .try_for_each(|waiver| store.add_waiver(waiver))?;
     let line = |waiver: &Waiver| {
-        let part = waiver.subject.iter().map(|part| format!(" ({part})")).collect::<String>();
+        let part = waiver
+            .subject
+            .iter()
+            .map(|part| format!(" ({part})"))
+            .collect::<String>();
         let bound = waiver
             .observed
             .as_ref()
-            .map_or(format!("in run {} alone", run.id), |value| format!("while it shows \"{value}\""));
-        printable(&format!("Waived {check} on {place}{part} until {}, {bound}.", minute(expires))) + "\n"
+            .map_or(format!("in run {} alone", run.id), |value| {
+                format!("while it shows \"{value}\"")
+            });
+        printable(&format!(
+            "Waived {check} on {place}{part} until {}, {bound}.",
+            minute(expires)
+        )) + "\n"
     };
     let hidden = report.placed().filter(|(at, it)| {
-        *at == place && it.cause.is_some_and(|cause| cause.as_str() == check) && it.check.as_str() != check
+        *at == place
+            && it.cause.is_some_and(|cause| cause.as_str() == check)
+            && it.check.as_str() != check
     });
     let hidden = fold(hidden.map(|(_, finding)| finding.check)).replace(',', ", ");
     let hidden = (!hidden.is_empty()).then(|| {
-        hanging("Note: ", &format!("It does not cover what followed from it, which now shows by itself: {hidden}."))
+        hanging(
+            "Note: ",
+            &format!(
+                "It does not cover what followed from it, which now shows by itself: {hidden}."
+            ),
+        )
     });
     let json = json!({"schema": SCHEMA, "simulated": run.simulated, "waivers": waivers});
     context.show(&json, || waivers.iter().map(line).chain(hidden).collect())?;
@@ -132,15 +184,22 @@ pub fn run(args: &Args, context: &Context) -> CommandResult {
 fn revoke(is_meant: impl Fn(&Waiver) -> bool, context: &Context) -> CommandResult {
     let simulated = context.find_run("last")?.run()?.simulated;
     let store = context.store(simulated);
-    let held: Vec<_> =
-        store.waivers()?.into_iter().filter(|(_, waiver)| waiver.revoked.is_none() && is_meant(waiver)).collect();
+    let held: Vec<_> = store
+        .waivers()?
+        .into_iter()
+        .filter(|(_, waiver)| waiver.revoked.is_none() && is_meant(waiver))
+        .collect();
     if held.is_empty() {
-        return Err(Error::Usage("there is no such waiver; `bringup waivers` lists them".into()));
+        return Err(Error::Usage(
+            "there is no such waiver; `bringup waivers` lists them".into(),
+        ));
     }
-    held.iter().try_for_each(|waiver| store.revoke(waiver, Timestamp::now()))?;
-    context.show(&json!({"schema": SCHEMA, "simulated": simulated, "revoked_count": held.len()}), || {
-        format!("Revoked {}.\n", count(held.len(), "waiver"))
-    })?;
+    held.iter()
+        .try_for_each(|waiver| store.revoke(waiver, Timestamp::now()))?;
+    context.show(
+        &json!({"schema": SCHEMA, "simulated": simulated, "revoked_count": held.len()}),
+        || format!("Revoked {}.\n", count(held.len(), "waiver")),
+    )?;
     Ok(Exit::Pass)
 }
 
@@ -148,10 +207,28 @@ pub fn list(context: &Context) -> CommandResult {
     let (mut listed, mut rows) = (Vec::new(), Vec::new());
     for (store, simulated) in context.stores().into_iter().rev().zip([true, false]) {
         for (_, waiver) in store.waivers()? {
-            let state = store.lapse(&waiver, Timestamp::now())?.unwrap_or("in force");
-            let Waiver { place, check, subject, observed, granted, .. } = &waiver;
-            let what = [check].into_iter().chain(subject).cloned().collect::<Vec<_>>().join(" ");
-            let shown = if simulated { format!("{state}, SIMULATED") } else { state.into() };
+            let state = store
+                .lapse(&waiver, Timestamp::now())?
+                .unwrap_or("in force");
+            let Waiver {
+                place,
+                check,
+                subject,
+                observed,
+                granted,
+                ..
+            } = &waiver;
+            let what = [check]
+                .into_iter()
+                .chain(subject)
+                .cloned()
+                .collect::<Vec<_>>()
+                .join(" ");
+            let shown = if simulated {
+                format!("{state}, SIMULATED")
+            } else {
+                state.into()
+            };
             rows.push([
                 place.to_string(),
                 what,
@@ -164,9 +241,16 @@ pub fn list(context: &Context) -> CommandResult {
             listed.push(entry);
         }
     }
-    context.show(&json!({"schema": SCHEMA, "waivers": listed}), || match rows.is_empty() {
-        true => "There is no waiver.\n".into(),
-        false => table("", &["device", "check", "observed", "state", "reason"], rows),
-    })?;
+    context.show(
+        &json!({"schema": SCHEMA, "waivers": listed}),
+        || match rows.is_empty() {
+            true => "There is no waiver.\n".into(),
+            false => table(
+                "",
+                &["device", "check", "observed", "state", "reason"],
+                rows,
+            ),
+        },
+    )?;
     Ok(Exit::Pass)
 }

@@ -24,7 +24,9 @@ pub struct Which {
 }
 
 pub fn words(text: &str) -> Result<String, &'static str> {
-    Some(text.trim().to_owned()).filter(|text| !text.is_empty()).ok_or("it may not be empty")
+    Some(text.trim().to_owned())
+        .filter(|text| !text.is_empty())
+        .ok_or("it may not be empty")
 }
 
 impl Which {
@@ -33,27 +35,55 @@ impl Which {
         let Self { place, check, run } = self;
         let runs = context.runs_to_search(run.as_deref())?;
         let covers = |run: Run| {
-            run.purpose != Purpose::Facts && run.devices.iter().any(|it| it.name == *place || it.rack == *place)
+            run.purpose != Purpose::Facts
+                && run
+                    .devices
+                    .iter()
+                    .any(|it| it.name == *place || it.rack == *place)
         };
         let mut hint = String::new();
-        for folder in runs.filter(|folder| folder.run().is_ok_and(covers)).take(MOST_RUNS) {
+        for folder in runs
+            .filter(|folder| folder.run().is_ok_and(covers))
+            .take(MOST_RUNS)
+        {
             let judged = Judged::of(folder, context)?;
-            let own =
-                judged.report.devices.iter().filter(|device| device.name == *place).flat_map(|device| &device.findings);
-            let all =
-                own.chain(judged.report.findings.iter().filter(|it| it.racks.contains(place)).map(|it| &it.finding));
+            let own = judged
+                .report
+                .devices
+                .iter()
+                .filter(|device| device.name == *place)
+                .flat_map(|device| &device.findings);
+            let all = own.chain(
+                judged
+                    .report
+                    .findings
+                    .iter()
+                    .filter(|it| it.racks.contains(place))
+                    .map(|it| &it.finding),
+            );
             if hint.is_empty() {
-                let is_a_racks = judged.report.findings.iter().any(|shared| shared.finding.check.as_str() == check);
+                let is_a_racks = judged
+                    .report
+                    .findings
+                    .iter()
+                    .any(|shared| shared.finding.check.as_str() == check);
                 hint = if is_a_racks {
                     "; it is a rack's, so name the rack".into()
                 } else {
                     did_you_mean(check, all.clone().map(|it| it.check.as_str()))
                 };
             }
-            let named: Vec<&Finding> =
-                all.filter(|finding| finding.check.as_str() == check && finding.status != Status::Skipped).collect();
-            let open: Vec<Finding> =
-                named.iter().copied().filter(|finding| finding.status.is_problem()).cloned().collect();
+            let named: Vec<&Finding> = all
+                .filter(|finding| {
+                    finding.check.as_str() == check && finding.status != Status::Skipped
+                })
+                .collect();
+            let open: Vec<Finding> = named
+                .iter()
+                .copied()
+                .filter(|finding| finding.status.is_problem())
+                .cloned()
+                .collect();
             match (named.is_empty(), open.is_empty()) {
                 (true, _) => {}
                 (_, true) => {
@@ -65,6 +95,8 @@ impl Which {
                 _ => return Ok((judged, open)),
             }
         }
-        Err(Error::Usage(format!("no run has judged `{check}` on {place}{hint}")))
+        Err(Error::Usage(format!(
+            "no run has judged `{check}` on {place}{hint}"
+        )))
     }
 }

@@ -22,7 +22,10 @@ pub struct Address {
 
 impl Address {
     pub fn with_port(&self, port: u16) -> Self {
-        Self { host: self.host.clone(), port: Some(port) }
+        Self {
+            host: self.host.clone(),
+            port: Some(port),
+        }
     }
 }
 
@@ -31,25 +34,37 @@ impl FromStr for Address {
 
     fn from_str(written: &str) -> Result<Self, String> {
         if written.contains('@') {
-            return Err("an address holds no user or password; give those under `user` and `password`".into());
+            return Err(
+                "an address holds no user or password; give those under `user` and `password`"
+                    .into(),
+            );
         }
         let text = written.trim();
-        let text = text.strip_prefix("https://").map_or(text, |rest| rest.trim_end_matches('/'));
+        let text = text
+            .strip_prefix("https://")
+            .map_or(text, |rest| rest.trim_end_matches('/'));
         let is_v6 = |host: &str| host.parse::<Ipv6Addr>().is_ok();
         let (host, port) = match text.rsplit_once(':') {
             Some((host, port)) if !is_v6(text) && !text.ends_with(']') => (host, Some(port)),
             _ => (text, None),
         };
-        let host = host.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).filter(|h| is_v6(h)).unwrap_or(host);
+        let host = host
+            .strip_prefix('[')
+            .and_then(|rest| rest.strip_suffix(']'))
+            .filter(|h| is_v6(h))
+            .unwrap_or(host);
         let is_name = host.starts_with(|c: char| c.is_ascii_alphanumeric())
-            && host.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
+            && host
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
         // Resolvers read `192.0.2.011` as octal and `192.0.2` as 192.0.0.2: another machine.
-        let is_bad_v4 =
-            host.chars().all(|c| c.is_ascii_digit() || c == '.') && host.parse::<std::net::Ipv4Addr>().is_err();
+        let is_bad_v4 = host.chars().all(|c| c.is_ascii_digit() || c == '.')
+            && host.parse::<std::net::Ipv4Addr>().is_err();
         match port.map(str::parse).transpose() {
-            Ok(port) if port != Some(0) && !is_bad_v4 && (is_name || is_v6(host)) => {
-                Ok(Self { host: host.into(), port })
-            }
+            Ok(port) if port != Some(0) && !is_bad_v4 && (is_name || is_v6(host)) => Ok(Self {
+                host: host.into(),
+                port,
+            }),
             _ => Err(format!(
                 "`{written}` is not an address; write a host name or an IP address without leading zeros, \
                  and perhaps `:PORT`"
@@ -74,7 +89,11 @@ impl From<Address> for String {
 
 impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.host.contains(':') { write!(f, "[{}]", self.host) } else { f.write_str(&self.host) }?;
+        if self.host.contains(':') {
+            write!(f, "[{}]", self.host)
+        } else {
+            f.write_str(&self.host)
+        }?;
         self.port.map_or(Ok(()), |port| write!(f, ":{port}"))
     }
 }
@@ -110,9 +129,13 @@ impl Password {
             Self::File(path) => Self::File(source.resolve(&path)),
             Self::Folder(path) => Self::Folder(source.resolve(&path)),
             Self::List(path, device) => Self::List(source.resolve(&path), device),
-            Self::Command { words, .. } => {
-                Self::Command { words, folder: source.folder.clone().filter(|folder| !folder.as_os_str().is_empty()) }
-            }
+            Self::Command { words, .. } => Self::Command {
+                words,
+                folder: source
+                    .folder
+                    .clone()
+                    .filter(|folder| !folder.as_os_str().is_empty()),
+            },
             other => other,
         }
     }
@@ -132,15 +155,35 @@ pub(super) struct WrittenPassword {
 impl<'de> Deserialize<'de> for Password {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         // serde's own message would quote what it found, which may be the password.
-        let forms = WrittenPassword::deserialize(input).map(|WrittenPassword { env, file, folder, list, command }| {
-            let command = command.filter(|words| !words.is_empty()).map(|words| Self::Command { words, folder: None });
-            let list = list.map(|path| Self::List(path, None));
-            Vec::from_iter(
-                [env.map(Self::Env), file.map(Self::File), folder.map(Self::Folder), list, command]
+        let forms = WrittenPassword::deserialize(input).map(
+            |WrittenPassword {
+                 env,
+                 file,
+                 folder,
+                 list,
+                 command,
+             }| {
+                let command =
+                    command
+                        .filter(|words| !words.is_empty())
+                        .map(|words| Self::Command {
+                            words,
+                            folder: None,
+                        });
+                let list = list.map(|path| Self::List(path, None));
+                Vec::from_iter(
+                    [
+                        env.map(Self::Env),
+                        file.map(Self::File),
+                        folder.map(Self::Folder),
+                        list,
+                        command,
+                    ]
                     .into_iter()
                     .flatten(),
-            )
-        });
+                )
+            },
+        );
         match forms.as_deref() {
             Ok([only]) => Ok(only.clone()),
             _ => Err(de::Error::custom(
@@ -178,8 +221,14 @@ impl<'de> Deserialize<'de> for Trust {
             TextOr::Text(word) if word == "first-use" => Ok(Self::FirstUse),
             TextOr::Text(word) if word == "known" => Ok(Self::Known),
             TextOr::Text(word) if word == "insecure" => Ok(Self::Insecure),
-            TextOr::Other(WrittenTrust { sha256: Some(fingerprint), ca: None }) => Ok(Self::Fingerprint(fingerprint)),
-            TextOr::Other(WrittenTrust { sha256: None, ca: Some(path) }) => Ok(Self::Authority(path)),
+            TextOr::Other(WrittenTrust {
+                sha256: Some(fingerprint),
+                ca: None,
+            }) => Ok(Self::Fingerprint(fingerprint)),
+            TextOr::Other(WrittenTrust {
+                sha256: None,
+                ca: Some(path),
+            }) => Ok(Self::Authority(path)),
             _ => Err(de::Error::custom(
                 "write `first-use`, `known`, `insecure`, `{sha256: FINGERPRINT}` or `{ca: FILE}`",
             )),
@@ -200,7 +249,11 @@ pub enum SshConfig {
 
 impl From<String> for SshConfig {
     fn from(text: String) -> Self {
-        if text == "none" { Self::None } else { Self::File(text.into()) }
+        if text == "none" {
+            Self::None
+        } else {
+            Self::File(text.into())
+        }
     }
 }
 
@@ -241,14 +294,27 @@ pub struct SshAccess {
 
 impl SshAccess {
     pub fn to(address: Address, config: SshConfig) -> Self {
-        Self { address, user: None, sudo: false, identity: None, password: None, host_key: Trust::FirstUse, config }
+        Self {
+            address,
+            user: None,
+            sudo: false,
+            identity: None,
+            password: None,
+            host_key: Trust::FirstUse,
+            config,
+        }
     }
 
     /// From OpenSSH's `[user@]host[:port]`.
     pub fn parse(text: &str, config: SshConfig) -> Result<Self, String> {
         let text = text.trim().trim_start_matches("ssh://");
-        let (user, address) = text.rsplit_once('@').map_or((None, text), |(user, rest)| (Some(user.into()), rest));
-        Ok(Self { user, ..Self::to(address.parse()?, config) })
+        let (user, address) = text
+            .rsplit_once('@')
+            .map_or((None, text), |(user, rest)| (Some(user.into()), rest));
+        Ok(Self {
+            user,
+            ..Self::to(address.parse()?, config)
+        })
     }
 }
 
@@ -268,14 +334,29 @@ mod tests {
 
     #[test]
     fn addresses_read_back_as_written() {
-        for text in ["192.0.2.1", "bmc05.example:8443", "[2001:db8::1]", "[2001:db8::1]:443"] {
+        for text in [
+            "192.0.2.1",
+            "bmc05.example:8443",
+            "[2001:db8::1]",
+            "[2001:db8::1]:443",
+        ] {
             assert_eq!(text.parse::<Address>().unwrap().to_string(), text);
         }
     }
 
     #[test]
     fn what_could_reach_another_machine_is_refused() {
-        for text in ["192.0.2.011", "192.0.2", "-oProxyCommand=x", "a b", "http://a", "a/b", "a:0", "u:p@a", ""] {
+        for text in [
+            "192.0.2.011",
+            "192.0.2",
+            "-oProxyCommand=x",
+            "a b",
+            "http://a",
+            "a/b",
+            "a:0",
+            "u:p@a",
+            "",
+        ] {
             assert!(text.parse::<Address>().is_err(), "{text}");
         }
     }

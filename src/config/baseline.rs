@@ -159,7 +159,9 @@ impl Baseline {
     pub fn compute_only(&self) -> Vec<&'static str> {
         let mut sections = [self.needs(Via::Bmc), self.needs(Via::Ssh)].concat();
         let is_nvos = |section: &str| section == "software" && self.software.nvos.is_some();
-        sections.retain(|section| !["firmware", "hardware", "commands"].contains(section) && !is_nvos(section));
+        sections.retain(|section| {
+            !["firmware", "hardware", "commands"].contains(section) && !is_nvos(section)
+        });
         sections.extend((self.gpu.count.is_some_and(|count| count > 0)).then_some("gpu"));
         sections.sort_unstable();
         sections.dedup();
@@ -168,13 +170,29 @@ impl Baseline {
 
     /// The sections with pins that only this way in can check.
     pub fn needs(&self, via: Via) -> Vec<&'static str> {
-        let Self { hardware, firmware, security, software, gpu, pcie, network, host, .. } = self;
+        let Self {
+            hardware,
+            firmware,
+            security,
+            software,
+            gpu,
+            pcie,
+            network,
+            host,
+            ..
+        } = self;
         let any = |pins: &[&Optional<Pin>]| pins.iter().any(|pin| pin.is_some());
         let sections = match via {
             Via::Bmc => vec![
-                ("firmware", firmware.bmc.is_some() || !firmware.components.is_empty()),
+                (
+                    "firmware",
+                    firmware.bmc.is_some() || !firmware.components.is_empty(),
+                ),
                 ("bios", !self.bios.is_empty()),
-                ("security", security.secure_boot.is_some() || security.tpm.is_some()),
+                (
+                    "security",
+                    security.secure_boot.is_some() || security.tpm.is_some(),
+                ),
                 (
                     "hardware",
                     any(&[&hardware.model, &hardware.revision])
@@ -191,18 +209,30 @@ impl Baseline {
                 ),
             ],
             Via::Ssh => vec![
-                ("firmware", any(&[&firmware.host_bios, &firmware.bios_date, &firmware.bios_vendor])),
+                (
+                    "firmware",
+                    any(&[
+                        &firmware.host_bios,
+                        &firmware.bios_date,
+                        &firmware.bios_vendor,
+                    ]),
+                ),
                 ("security", security.signed_modules.is_some()),
                 (
                     "software",
-                    any(&[&software.os, &software.dgx_os, &software.kernel, &software.driver, &software.nvos])
-                        || any(&[
-                            &software.fabric_manager,
-                            &software.cuda,
-                            &software.container_toolkit,
-                            &software.ofed,
-                        ])
-                        || software.cmdline.len() + software.modules.len() + software.packages.len() > 0,
+                    any(&[
+                        &software.os,
+                        &software.dgx_os,
+                        &software.kernel,
+                        &software.driver,
+                        &software.nvos,
+                    ]) || any(&[
+                        &software.fabric_manager,
+                        &software.cuda,
+                        &software.container_toolkit,
+                        &software.ofed,
+                    ]) || software.cmdline.len() + software.modules.len() + software.packages.len()
+                        > 0,
                 ),
                 (
                     "gpu",
@@ -211,19 +241,30 @@ impl Baseline {
                         || gpu.power_limit.is_some()
                         || gpu.nvlinks.is_some(),
                 ),
-                ("pcie", pcie.gpu_width.or(*pcie.gpu_generation).is_some() || pcie.acs.is_some()),
+                (
+                    "pcie",
+                    pcie.gpu_width.or(*pcie.gpu_generation).is_some() || pcie.acs.is_some(),
+                ),
                 ("network", network.ports.len() + network.bonds.len() > 0),
                 (
                     "host",
                     any(&[&host.cpu_model, &host.governor])
-                        || host.threads.or(*host.numa_nodes).or(*host.nvme_drives).or(*host.nvme_paths).is_some()
+                        || host
+                            .threads
+                            .or(*host.numa_nodes)
+                            .or(*host.nvme_drives)
+                            .or(*host.nvme_paths)
+                            .is_some()
                         || host.memory.is_some()
                         || host.mounts.len() + host.services.len() > 0,
                 ),
                 ("commands", !self.commands.is_empty()),
             ],
         };
-        sections.into_iter().filter_map(|(section, pinned)| pinned.then_some(section)).collect()
+        sections
+            .into_iter()
+            .filter_map(|(section, pinned)| pinned.then_some(section))
+            .collect()
     }
 }
 
@@ -237,17 +278,32 @@ pub struct BaselineFile {
 impl BaselineFile {
     pub fn parse(source: Source, platforms: &[&str]) -> Result<Self, ConfigError> {
         let baseline: Baseline = yaml::read(&source)?;
-        if let Some(name) = baseline.platform.as_ref().filter(|name| !platforms.contains(&name.value.as_str())) {
-            let message =
-                format!("unknown platform `{}`; leave it out, or use one of: {}", name.value, list(platforms));
+        if let Some(name) = baseline
+            .platform
+            .as_ref()
+            .filter(|name| !platforms.contains(&name.value.as_str()))
+        {
+            let message = format!(
+                "unknown platform `{}`; leave it out, or use one of: {}",
+                name.value,
+                list(platforms)
+            );
             return Err(source.error(name.referenced, message));
         }
         let network = &baseline.network;
-        for (key, spec) in [("rail", &network.rail), ("storage", &network.storage), ("management", &network.management)]
-        {
-            let pinned = spec.link.is_some() || spec.rate.is_some() || spec.firmware.is_some() || spec.mtu.is_some();
+        for (key, spec) in [
+            ("rail", &network.rail),
+            ("storage", &network.storage),
+            ("management", &network.management),
+        ] {
+            let pinned = spec.link.is_some()
+                || spec.rate.is_some()
+                || spec.firmware.is_some()
+                || spec.mtu.is_some();
             if pinned && !network.used().any(|(_, _, used)| std::ptr::eq(used, spec)) {
-                let message = format!("`network.{key}` would check nothing; give a port that use in `network.ports`");
+                let message = format!(
+                    "`network.{key}` would check nothing; give a port that use in `network.ports`"
+                );
                 return Err(ConfigError::new(&source.label, message));
             }
         }
@@ -264,6 +320,9 @@ impl Serialize for BaselineFile {
 impl<'de> Deserialize<'de> for BaselineFile {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         let source = Source::of("saved baseline", String::deserialize(input)?);
-        Ok(Self { baseline: yaml::read(&source).map_err(de::Error::custom)?, source })
+        Ok(Self {
+            baseline: yaml::read(&source).map_err(de::Error::custom)?,
+            source,
+        })
     }
 }

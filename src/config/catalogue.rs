@@ -135,8 +135,9 @@ impl Catalogue {
     pub fn load(place: &Place) -> Result<Self, ConfigError> {
         let source = match place {
             Place::File(path) => Source::read(path)?,
-            Place::BuiltIn(path) => Source::built_in(&path.to_string_lossy())
-                .ok_or_else(|| ConfigError::new(path.display(), "is not built in; give --catalogue FILE"))?,
+            Place::BuiltIn(path) => Source::built_in(&path.to_string_lossy()).ok_or_else(|| {
+                ConfigError::new(path.display(), "is not built in; give --catalogue FILE")
+            })?,
         };
         Self::parse(source, place)
     }
@@ -144,16 +145,28 @@ impl Catalogue {
     pub fn parse(source: Source, place: &Place) -> Result<Self, ConfigError> {
         let written: Written = yaml::read(&source)?;
         let mut packages: Vec<Package> = Vec::new();
-        for Spanned { value: mut package, referenced, .. } in written.packages {
+        for Spanned {
+            value: mut package,
+            referenced,
+            ..
+        } in written.packages
+        {
             let is_taken = packages.iter().any(|earlier| earlier.name == package.name);
-            if let Some(mistake) = package.mistake().or(is_taken.then_some("this name is taken; choose another")) {
+            if let Some(mistake) = package
+                .mistake()
+                .or(is_taken.then_some("this name is taken; choose another"))
+            {
                 return Err(source.error(referenced, format!("{}: {mistake}", package.name)));
             }
             let named = package.file.as_deref().zip(package.sha256.as_deref());
             package.image = named.map(|(file, sha256)| Image::find(file, sha256, place, &source));
             packages.push(package);
         }
-        Ok(Self { label: source.label, is_example: written.example.is_some_and(|is| is.0), packages })
+        Ok(Self {
+            label: source.label,
+            is_example: written.example.is_some_and(|is| is.0),
+            packages,
+        })
     }
 
     pub fn package(&self, name: &Name) -> Option<&Package> {
@@ -186,29 +199,59 @@ impl Package {
 
     fn mistake(&self) -> Option<&'static str> {
         let is_manual = self.via == Method::Manual;
-        let is_hash = |text: &String| text.len() == 64 && text.bytes().all(|b| b.is_ascii_hexdigit());
-        let for_bmcs = self.targets.is_some() || self.oem_parameters.is_some() || !self.parameters.is_empty();
+        let is_hash =
+            |text: &String| text.len() == 64 && text.bytes().all(|b| b.is_ascii_hexdigit());
+        let for_bmcs =
+            self.targets.is_some() || self.oem_parameters.is_some() || !self.parameters.is_empty();
         let is_url = |url: &String| url.contains("://") && !url.contains('@');
         let mistakes = [
             (!is_manual && self.file.is_none(), "give its `file`"),
-            (!is_manual && !self.sha256.as_ref().is_some_and(is_hash), "give its `sha256`, as sha256sum prints it"),
-            (is_manual && self.file.is_some(), "a manual step has no `file`; name it in `instructions`"),
-            (is_manual != self.instructions.is_some(), "`via: manual` and `instructions` go together"),
-            ((self.via == Method::Ssh) != self.run.is_some(), "`via: ssh` and `run` go together"),
+            (
+                !is_manual && !self.sha256.as_ref().is_some_and(is_hash),
+                "give its `sha256`, as sha256sum prints it",
+            ),
+            (
+                is_manual && self.file.is_some(),
+                "a manual step has no `file`; name it in `instructions`",
+            ),
+            (
+                is_manual != self.instructions.is_some(),
+                "`via: manual` and `instructions` go together",
+            ),
+            (
+                (self.via == Method::Ssh) != self.run.is_some(),
+                "`via: ssh` and `run` go together",
+            ),
             (self.models.is_empty(), "list the `models` that it is for"),
             (
-                self.versions.is_empty() || self.versions.values().any(|version| version.trim().is_empty()),
+                self.versions.is_empty()
+                    || self
+                        .versions
+                        .values()
+                        .any(|version| version.trim().is_empty()),
                 "give the `versions` that it carries, as in `{bmc: 1.2.3}`",
             ),
-            (self.via == Method::Flint && self.boards.is_empty(), "list the `boards` (PSIDs) that flint may burn"),
+            (
+                self.via == Method::Flint && self.boards.is_empty(),
+                "list the `boards` (PSIDs) that flint may burn",
+            ),
             (
                 (for_bmcs || self.url.is_some()) && (is_manual || self.is_over_ssh()),
                 "`targets`, `parameters`, `oem_parameters` and `url` are for Redfish; remove them",
             ),
-            (self.url.as_ref().is_some_and(|url| !is_url(url)), "give `url` with its scheme, and with no password"),
-            (self.takes.is_some_and(|time| !(1.0..=14_400.0).contains(&time.0)), "give `takes` from 1s to 4h"),
+            (
+                self.url.as_ref().is_some_and(|url| !is_url(url)),
+                "give `url` with its scheme, and with no password",
+            ),
+            (
+                self.takes
+                    .is_some_and(|time| !(1.0..=14_400.0).contains(&time.0)),
+                "give `takes` from 1s to 4h",
+            ),
         ];
-        mistakes.into_iter().find_map(|(is_made, mistake)| is_made.then_some(mistake))
+        mistakes
+            .into_iter()
+            .find_map(|(is_made, mistake)| is_made.then_some(mistake))
     }
 }
 
@@ -218,13 +261,31 @@ impl Image {
             Place::File(_) => (source.resolve(file), None),
             Place::BuiltIn(own) => {
                 let path = own.with_file_name(file);
-                (path.clone(), Some(EXAMPLES.get_file(path).map_or(&[][..], |file| file.contents())))
+                (
+                    path.clone(),
+                    Some(
+                        EXAMPLES
+                            .get_file(path)
+                            .map_or(&[][..], |file| file.contents()),
+                    ),
+                )
             }
         };
-        let on_disk = || path.metadata().ok().filter(|found| found.is_file()).map(|found| found.len());
-        let name = file.file_name().unwrap_or(file.as_os_str()).to_string_lossy();
+        let on_disk = || {
+            path.metadata()
+                .ok()
+                .filter(|found| found.is_file())
+                .map(|found| found.len())
+        };
+        let name = file
+            .file_name()
+            .unwrap_or(file.as_os_str())
+            .to_string_lossy();
         Self {
-            name: name.replace(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c), "_"),
+            name: name.replace(
+                |c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c),
+                "_",
+            ),
             sha256: sha256.to_lowercase(),
             size: built_in.map_or_else(on_disk, |bytes| Some(bytes.len() as u64)),
             path,
@@ -235,17 +296,27 @@ impl Image {
     /// Its bytes. The read that would end them fails if they are not the catalogue's, so that a
     /// file which changes under us never arrives whole.
     pub fn open(&self) -> io::Result<impl Read + Send + use<>> {
-        let left = self.size.ok_or_else(|| io::Error::other("there is no such file"))?;
+        let left = self
+            .size
+            .ok_or_else(|| io::Error::other("there is no such file"))?;
         let bytes: Box<dyn Read + Send> = match self.built_in {
             Some(bytes) => Box::new(bytes),
             None => Box::new(File::open(&self.path)?),
         };
-        Ok(Checked { bytes, left, hash: Some(Context::new(&SHA256)), expected: self.sha256.clone() })
+        Ok(Checked {
+            bytes,
+            left,
+            hash: Some(Context::new(&SHA256)),
+            expected: self.sha256.clone(),
+        })
     }
 
     pub fn verify(&self) -> Result<(), String> {
-        let read = self.open().and_then(|mut bytes| io::copy(&mut bytes, &mut io::sink()));
-        read.map(drop).map_err(|error| format!("{}: {error}", self.path.display()))
+        let read = self
+            .open()
+            .and_then(|mut bytes| io::copy(&mut bytes, &mut io::sink()));
+        read.map(drop)
+            .map_err(|error| format!("{}: {error}", self.path.display()))
     }
 }
 
@@ -259,14 +330,18 @@ struct Checked {
 
 impl Read for Checked {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let Some(hash) = &mut self.hash else { return Ok(0) };
+        let Some(hash) = &mut self.hash else {
+            return Ok(0);
+        };
         let length = self.bytes.by_ref().take(self.left).read(buffer)?;
         hash.update(&buffer[..length]);
         self.left -= length as u64;
         if let Some(hash) = self.hash.take_if(|_| self.left == 0 || length == 0) {
             let found = data_encoding::HEXLOWER.encode(hash.finish().as_ref());
             if found != self.expected {
-                return Err(io::Error::other(format!("its sha256 is {found}, and not the catalogue's")));
+                return Err(io::Error::other(format!(
+                    "its sha256 is {found}, and not the catalogue's"
+                )));
             }
         }
         Ok(length)

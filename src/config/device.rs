@@ -45,7 +45,8 @@ pub struct Device {
 impl Device {
     /// A compute device of which nothing else is known.
     pub fn bare(name: Name, rack: Name) -> Self {
-        let (role, serial, mac, groups, baseline, bmc, ssh, facility, provision, addresses) = Default::default();
+        let (role, serial, mac, groups, baseline, bmc, ssh, facility, provision, addresses) =
+            Default::default();
         Self {
             name,
             rack,
@@ -85,7 +86,11 @@ pub struct Facility {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rack_heat: Option<Limit<Watts>>,
     /// One compute device's draw at full load, where the platform's table does not know it.
-    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "saved_watts")]
+    #[serde(
+        default,
+        skip_serializing_if = "Option::is_none",
+        deserialize_with = "saved_watts"
+    )]
     pub device_power: Option<Watts>,
 }
 

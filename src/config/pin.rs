@@ -23,12 +23,17 @@ impl Pin {
         }
         for choice in &choices {
             if choice.starts_with(['“', '”', '‘', '’']) {
-                return Err(format!("{choice} is in curly quotes, which YAML takes for text; use straight ones"));
+                return Err(format!(
+                    "{choice} is in curly quotes, which YAML takes for text; use straight ones"
+                ));
             }
-            let is_comparison =
-                Comparison::split(choice).is_some() || choice.starts_with("==") || choice.starts_with("!=");
+            let is_comparison = Comparison::split(choice).is_some()
+                || choice.starts_with("==")
+                || choice.starts_with("!=");
             if is_comparison && bounds(choice).is_none() {
-                return Err(format!("`{choice}` is not a bound; write it as in \">= 580.65\" or \">= 580, < 590\""));
+                return Err(format!(
+                    "`{choice}` is not a bound; write it as in \">= 580.65\" or \">= 580, < 590\""
+                ));
             }
         }
         Ok(Self { choices })
@@ -39,12 +44,20 @@ impl Pin {
         let value = value.trim();
         let answers = self.choices.iter().map(|choice| match bounds(choice) {
             Some(_) if !value.contains(|c: char| c.is_ascii_digit()) => None,
-            Some(bounds) => bounds.into_iter().try_fold(true, |all, (comparison, bound)| {
-                Some(all && comparison.holds(version::compare(value, bound)?))
-            }),
+            Some(bounds) => bounds
+                .into_iter()
+                .try_fold(true, |all, (comparison, bound)| {
+                    Some(all && comparison.holds(version::compare(value, bound)?))
+                }),
             None => Some(glob(choice, value)),
         });
-        answers.reduce(|a, b| if a == Some(true) || b == Some(true) { Some(true) } else { a.and(b) })?
+        answers.reduce(|a, b| {
+            if a == Some(true) || b == Some(true) {
+                Some(true)
+            } else {
+                a.and(b)
+            }
+        })?
     }
 
     pub fn choices(&self) -> &[String] {
@@ -55,9 +68,12 @@ impl Pin {
 /// The parts of `>= 580, < 590`.
 pub fn bounds(text: &str) -> Option<Vec<(Comparison, &str)>> {
     let is_version = |bound: &str| {
-        bound.starts_with(|c: char| c.is_ascii_alphanumeric()) && !bound.contains(['*', '?', '<', '>', '='])
+        bound.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && !bound.contains(['*', '?', '<', '>', '='])
     };
-    text.split(',').map(|part| Comparison::split(part).filter(|(_, bound)| is_version(bound))).collect()
+    text.split(',')
+        .map(|part| Comparison::split(part).filter(|(_, bound)| is_version(bound)))
+        .collect()
 }
 
 impl fmt::Display for Pin {

@@ -27,13 +27,18 @@ pub struct Network {
 impl Network {
     /// The host's name for what a cabling plan calls `label`: one of `labels`, a rail, or that name itself.
     pub fn port_named<'a>(&'a self, label: &'a str) -> &'a str {
-        let given = self.labels.iter().find(|(own, _)| own.eq_ignore_ascii_case(label));
+        let given = self
+            .labels
+            .iter()
+            .find(|(own, _)| own.eq_ignore_ascii_case(label));
         let label = given.map_or(label, |(_, name)| name);
         let rail = PortUse::try_from(label.to_lowercase().replace(['-', '_'], " "))
             .ok()
             .filter(|it| matches!(it, PortUse::Rail(_)));
-        let mut mapped =
-            self.ports.iter().filter(|(name, usage)| Some(**usage) == rail || name.eq_ignore_ascii_case(label));
+        let mut mapped = self
+            .ports
+            .iter()
+            .filter(|(name, usage)| Some(**usage) == rail || name.eq_ignore_ascii_case(label));
         mapped.next().map_or(label, |(name, _)| name)
     }
 

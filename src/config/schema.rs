@@ -30,14 +30,17 @@ pub enum Input {
 
 impl fmt::Display for Input {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.to_possible_value().map_or(Ok(()), |value| f.pad(value.get_name()))
+        self.to_possible_value()
+            .map_or(Ok(()), |value| f.pad(value.get_name()))
     }
 }
 
 impl Input {
     /// `platforms` are the names that a baseline may give as its platform.
     pub fn schema(self, platforms: &[&str]) -> Value {
-        let generator = SchemaSettings::draft07().with_transform(RecursiveTransform(as_yaml_reads_it)).into_generator();
+        let generator = SchemaSettings::draft07()
+            .with_transform(RecursiveTransform(as_yaml_reads_it))
+            .into_generator();
         let mut schema: Value = match self {
             Self::Inventory => generator.into_root_schema_for::<inventory::File>(),
             Self::Baseline => generator.into_root_schema_for::<baseline::Baseline>(),
@@ -47,9 +50,11 @@ impl Input {
         }
         .into();
         schema["title"] = format!("bringup {self}").into();
-        schema["properties"]["schema"] = json!({"description": "The version of this format.", "const": SCHEMA});
+        schema["properties"]["schema"] =
+            json!({"description": "The version of this format.", "const": SCHEMA});
         if let Self::Baseline = self {
-            (schema["required"], schema["properties"]["platform"]) = (json!(["schema"]), json!({"enum": platforms}));
+            (schema["required"], schema["properties"]["platform"]) =
+                (json!(["schema"]), json!({"enum": platforms}));
         }
         schema
     }
@@ -58,7 +63,9 @@ impl Input {
 /// An editor takes `1.10` for a number, where bringup keeps the text. A key left out has no value to suggest.
 fn as_yaml_reads_it(schema: &mut Schema) {
     schema.remove("default");
-    let is_text = schema.get("type").is_some_and(|it| *it == "string" || *it == json!(["string", "null"]));
+    let is_text = schema
+        .get("type")
+        .is_some_and(|it| *it == "string" || *it == json!(["string", "null"]));
     if is_text && schema.get("enum").or(schema.get("const")).is_none() {
         schema.insert("type".into(), json!(["string", "number", "boolean"]));
     }
@@ -88,7 +95,11 @@ fn units_of<Q: Quantity>() -> String {
 }
 
 fn quantity<Q: Quantity>() -> Schema {
-    let units = Q::UNITS.iter().map(|(name, _)| *name).collect::<Vec<_>>().join("|");
+    let units = Q::UNITS
+        .iter()
+        .map(|(name, _)| *name)
+        .collect::<Vec<_>>()
+        .join("|");
     let description = format!("A number and a unit: {}.", units_of::<Q>());
     json_schema!({"type": ["string"], "pattern": format!(r"\d\s*({units})\s*$"), "description": description})
 }

@@ -39,13 +39,18 @@ pub struct File {
 impl Row {
     /// As a header is, and a row of devices or ports hardly ever.
     pub fn is_all_words(&self) -> bool {
-        self.cells.values().all(|text| !text.contains(|c: char| c.is_ascii_digit()))
+        self.cells
+            .values()
+            .all(|text| !text.contains(|c: char| c.is_ascii_digit()))
     }
 }
 
 impl File {
     pub fn read(path: &Path) -> Result<Self, ConfigError> {
-        Ok(Self { label: path.display().to_string(), bytes: read_input(path)? })
+        Ok(Self {
+            label: path.display().to_string(),
+            bytes: read_input(path)?,
+        })
     }
 
     pub fn is_workbook(&self) -> bool {
@@ -55,12 +60,22 @@ impl File {
     /// `worth` says how much a row looks like the header. The separator that gives the best one is taken.
     pub fn sheets(&self, worth: &dyn Fn(&Row) -> usize) -> Result<Vec<Sheet>, ConfigError> {
         if self.is_workbook() {
-            let unreadable =
-                |error| format!("cannot be read as a workbook: {error}; save it as xlsx or CSV, with no password");
-            return self.workbook().map_err(|error| ConfigError::new(&self.label, unreadable(error)));
+            let unreadable = |error| {
+                format!(
+                    "cannot be read as a workbook: {error}; save it as xlsx or CSV, with no password"
+                )
+            };
+            return self
+                .workbook()
+                .map_err(|error| ConfigError::new(&self.label, unreadable(error)));
         }
         let text = decode(&self.bytes);
-        let best = |separator: &u8| rows(&text, *separator).take(TOP).map(|row| worth(&row)).max();
+        let best = |separator: &u8| {
+            rows(&text, *separator)
+                .take(TOP)
+                .map(|row| worth(&row))
+                .max()
+        };
         let separator = b"|\t;,".iter().copied().max_by_key(best).unwrap_or(b',');
         // A quote that is never closed would swallow the rest of the file, and this last line with it.
         let mut rows: Vec<Row> = rows(&format!("{text}\nEND"), separator).collect();
@@ -69,19 +84,27 @@ impl File {
                 Place::at_line(&self.label, last.number),
                 "a quote opens in this row and never closes; close it, or remove it",
             )),
-            _ => Ok(vec![Sheet { place: Place::in_file(&self.label), rows }]),
+            _ => Ok(vec![Sheet {
+                place: Place::in_file(&self.label),
+                rows,
+            }]),
         }
     }
 
     /// By unpacking it, since its own word for its size may be false, and calamine reads some members whole.
     fn check_unpacked_size(&self) -> Result<(), XlsxError> {
-        let (Ok(mut zip), mut room) = (ZipArchive::new(Cursor::new(&self.bytes)), MOST_TEXT as u64) else {
+        let (Ok(mut zip), mut room) = (ZipArchive::new(Cursor::new(&self.bytes)), MOST_TEXT as u64)
+        else {
             return Ok(());
         };
         for index in 0..zip.len() {
             room -= io::copy(&mut zip.by_index(index)?.take(room), &mut io::sink())?;
         }
-        if room == 0 { Err(XlsxError::Unexpected("it unpacks to more than 256 MiB")) } else { Ok(()) }
+        if room == 0 {
+            Err(XlsxError::Unexpected("it unpacks to more than 256 MiB"))
+        } else {
+            Ok(())
+        }
     }
 
     fn workbook(&self) -> Result<Vec<Sheet>, XlsxError> {
@@ -103,27 +126,51 @@ impl File {
                 reader => reader?,
             };
             while let Some((cell, style)) = reader.next_cell_with_style_id()? {
-                let format = reader.styles().get(style).and_then(|style| style.number_format.as_ref());
-                let (text, (row, column)) =
-                    (shown(cell.get_value(), format.map_or("", |it| &it.format_code)), cell.get_position());
+                let format = reader
+                    .styles()
+                    .get(style)
+                    .and_then(|style| style.number_format.as_ref());
+                let (text, (row, column)) = (
+                    shown(cell.get_value(), format.map_or("", |it| &it.format_code)),
+                    cell.get_position(),
+                );
                 count(&text)?;
                 if !text.is_empty() {
-                    grid.entry(row as usize + 1).or_default().insert(column as usize, text);
+                    grid.entry(row as usize + 1)
+                        .or_default()
+                        .insert(column as usize, text);
                 }
             }
             drop(reader);
             // A cell that is merged downwards belongs to each of its rows.
-            for merged in book.merge_cells_by_sheet_name(&name)?.into_iter().filter(|it| it.start.0 < it.end.0) {
-                let ([top, bottom], column) =
-                    ([merged.start.0, merged.end.0].map(|row| row as usize + 1), merged.start.1 as usize);
-                let Some(text) = grid.get(&top).and_then(|row| row.get(&column)).cloned() else { continue };
+            for merged in book
+                .merge_cells_by_sheet_name(&name)?
+                .into_iter()
+                .filter(|it| it.start.0 < it.end.0)
+            {
+                let ([top, bottom], column) = (
+                    [merged.start.0, merged.end.0].map(|row| row as usize + 1),
+                    merged.start.1 as usize,
+                );
+                let Some(text) = grid.get(&top).and_then(|row| row.get(&column)).cloned() else {
+                    continue;
+                };
                 for (_, row) in grid.range_mut(top..=bottom) {
                     count(&text)?;
                     row.insert(column, text.clone());
                 }
             }
-            let rows = grid.into_iter().map(|(number, cells)| Row { number, cells }).collect();
-            sheets.push(Sheet { place: Place { sheet: Some(name), ..Place::in_file(&self.label) }, rows });
+            let rows = grid
+                .into_iter()
+                .map(|(number, cells)| Row { number, cells })
+                .collect();
+            sheets.push(Sheet {
+                place: Place {
+                    sheet: Some(name),
+                    ..Place::in_file(&self.label)
+                },
+                rows,
+            });
         }
         Ok(sheets)
     }
@@ -131,14 +178,32 @@ impl File {
 
 fn rows(text: &str, separator: u8) -> impl Iterator<Item = Row> {
     let mut reader = csv::ReaderBuilder::new();
-    let records =
-        reader.delimiter(separator).has_headers(false).flexible(true).from_reader(text.as_bytes()).into_records();
+    let records = reader
+        .delimiter(separator)
+        .has_headers(false)
+        .flexible(true)
+        .from_reader(text.as_bytes())
+        .into_records();
     let rows = records.flatten().map(move |record| {
         // The reader's position is before any blank lines that it has passed over.
-        let (line, byte) = record.position().map_or((1, 0), |at| (at.line() as usize, at.byte() as usize));
-        let blank = text.as_bytes().iter().skip(byte).take_while(|byte| **byte == b'\n').count();
-        let cells = record.iter().map(tidy).enumerate().filter(|(_, text)| !text.is_empty());
-        Row { number: line + blank, cells: cells.collect() }
+        let (line, byte) = record
+            .position()
+            .map_or((1, 0), |at| (at.line() as usize, at.byte() as usize));
+        let blank = text
+            .as_bytes()
+            .iter()
+            .skip(byte)
+            .take_while(|byte| **byte == b'\n')
+            .count();
+        let cells = record
+            .iter()
+            .map(tidy)
+            .enumerate()
+            .filter(|(_, text)| !text.is_empty());
+        Row {
+            number: line + blank,
+            cells: cells.collect(),
+        }
     });
     rows.filter(|row| !row.cells.is_empty())
 }
@@ -146,14 +211,23 @@ fn rows(text: &str, separator: u8) -> impl Iterator<Item = Row> {
 /// Less its padding, and the `="007"` with which an export keeps a number's zeros.
 fn tidy(text: &str) -> String {
     let text = text.trim_matches(|c: char| c.is_whitespace() || "\u{200b}\u{feff}".contains(c));
-    text.strip_prefix("=\"").and_then(|rest| rest.strip_suffix('"')).unwrap_or(text).into()
+    text.strip_prefix("=\"")
+        .and_then(|rest| rest.strip_suffix('"'))
+        .unwrap_or(text)
+        .into()
 }
 
 fn shown(value: &DataRef<'_>, format: &str) -> String {
-    let width = if format.bytes().all(|byte| byte == b'0') { format.len() } else { 0 };
+    let width = if format.bytes().all(|byte| byte == b'0') {
+        format.len()
+    } else {
+        0
+    };
     match value {
         DataRef::Int(number) => format!("{number:0width$}"),
-        DataRef::Float(number) if number.abs() >= EXACT_BELOW => format!("{number:E}").replace('E', "E+"),
+        DataRef::Float(number) if number.abs() >= EXACT_BELOW => {
+            format!("{number:E}").replace('E', "E+")
+        }
         DataRef::Float(number) => format!("{number:0width$}"),
         DataRef::String(text) => tidy(text),
         DataRef::SharedString(text) => tidy(text),
@@ -168,29 +242,49 @@ impl Sheet {
     /// The index of the row that is worth most, of the first few, if any is worth `least`.
     pub fn header(&self, worth: &dyn Fn(&Row) -> usize, least: usize) -> Option<usize> {
         let top = self.rows.iter().take(TOP).map(worth).enumerate().rev();
-        top.max_by_key(|(_, worth)| *worth).filter(|(_, worth)| *worth >= least).map(|(index, _)| index)
+        top.max_by_key(|(_, worth)| *worth)
+            .filter(|(_, worth)| *worth >= least)
+            .map(|(index, _)| index)
     }
 
     pub fn at(&self, row: &Row, column: Option<usize>) -> Place {
-        Place { line: Some(row.number), column: column.map(letter), ..self.place.clone() }
+        Place {
+            line: Some(row.number),
+            column: column.map(letter),
+            ..self.place.clone()
+        }
     }
 }
 
 /// A column's name, less all that varies in how it is typed.
 pub fn squashed(header: &str) -> String {
-    let plain = header.split('(').next().filter(|plain| !plain.trim().is_empty()).unwrap_or(header);
-    plain.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+    let plain = header
+        .split('(')
+        .next()
+        .filter(|plain| !plain.trim().is_empty())
+        .unwrap_or(header);
+    plain
+        .chars()
+        .filter(|c| c.is_alphanumeric())
+        .flat_map(char::to_lowercase)
+        .collect()
 }
 
 pub fn letter(column: usize) -> String {
     let own = char::from(b'A' + (column % 26) as u8);
-    if column < 26 { own.into() } else { format!("{}{own}", letter(column / 26 - 1)) }
+    if column < 26 {
+        own.into()
+    } else {
+        format!("{}{own}", letter(column / 26 - 1))
+    }
 }
 
 /// What people type where they have no value.
 pub fn is_blank(cell: &str) -> bool {
-    ["-", "--", "—", "–", "?", "n/a", "na", "none", "null", "tbd", "tba", "unknown"]
-        .contains(&cell.to_lowercase().as_str())
+    [
+        "-", "--", "—", "–", "?", "n/a", "na", "none", "null", "tbd", "tba", "unknown",
+    ]
+    .contains(&cell.to_lowercase().as_str())
 }
 
 /// What a spreadsheet shows where a formula failed, or where it made a date of what was typed.
@@ -201,6 +295,8 @@ pub fn is_spoilt(cell: &str) -> bool {
 /// `12.0` is `12`, to a spreadsheet.
 pub fn whole(cell: &str) -> &str {
     let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
-    let parts = cell.split_once('.').filter(|(head, tail)| is_digits(head) && ["0", "00"].contains(tail));
+    let parts = cell
+        .split_once('.')
+        .filter(|(head, tail)| is_digits(head) && ["0", "00"].contains(tail));
     parts.map_or(cell, |(head, _)| head)
 }

@@ -41,17 +41,27 @@ impl Source {
     /// Text that is in no file.
     pub fn of(label: impl Into<String>, text: impl Into<String>) -> Self {
         let text = text.into();
-        Self { label: label.into(), sha256: sha256(text.as_bytes()), text, folder: None }
+        Self {
+            label: label.into(),
+            sha256: sha256(text.as_bytes()),
+            text,
+            folder: None,
+        }
     }
 
     pub fn built_in(name: &str) -> Option<Self> {
-        Some(Self::of(format!("built-in {name}"), EXAMPLES.get_file(name)?.contents_utf8()?))
+        Some(Self::of(
+            format!("built-in {name}"),
+            EXAMPLES.get_file(name)?.contents_utf8()?,
+        ))
     }
 
     /// A path as written in this file, made usable from here.
     pub fn resolve(&self, path: &Path) -> PathBuf {
         let path = expand_home(path);
-        self.folder.as_ref().map_or_else(|| path.clone(), |folder| folder.join(&path))
+        self.folder
+            .as_ref()
+            .map_or_else(|| path.clone(), |folder| folder.join(&path))
     }
 }
 
@@ -64,7 +74,11 @@ pub fn expand_home(path: &Path) -> PathBuf {
 
 pub(super) fn read_input(path: &Path) -> Result<Vec<u8>, ConfigError> {
     read_limited(path, LARGEST_FILE).map_err(|error| {
-        let remedy = if error.kind() == io::ErrorKind::FileTooLarge { "split it" } else { "check the path" };
+        let remedy = if error.kind() == io::ErrorKind::FileTooLarge {
+            "split it"
+        } else {
+            "check the path"
+        };
         ConfigError::new(path.display(), format!("cannot be read: {error}; {remedy}"))
     })
 }
@@ -75,14 +89,29 @@ pub fn read_limited(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::with_capacity(if size > limit { 0 } else { size as usize + 1 });
     // A pipe, or a file that grows, shows its size only as it is read.
     if size > limit || file.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {
-        let limit = if limit < 1 << 20 { format!("{limit} bytes") } else { format!("{} MiB", limit >> 20) };
-        return Err(io::Error::new(io::ErrorKind::FileTooLarge, format!("it is larger than {limit}")));
+        let limit = if limit < 1 << 20 {
+            format!("{limit} bytes")
+        } else {
+            format!("{} MiB", limit >> 20)
+        };
+        return Err(io::Error::new(
+            io::ErrorKind::FileTooLarge,
+            format!("it is larger than {limit}"),
+        ));
     }
     Ok(bytes)
 }
 
 /// Text as editors save it: UTF-8, UTF-16 with a byte-order mark, or Windows-1252; any line ending.
 pub fn decode(bytes: &[u8]) -> String {
-    let guess = if str::from_utf8(bytes).is_ok() { encoding_rs::UTF_8 } else { encoding_rs::WINDOWS_1252 };
-    guess.decode(bytes).0.replace("\r\n", "\n").replace('\r', "\n")
+    let guess = if str::from_utf8(bytes).is_ok() {
+        encoding_rs::UTF_8
+    } else {
+        encoding_rs::WINDOWS_1252
+    };
+    guess
+        .decode(bytes)
+        .0
+        .replace("\r\n", "\n")
+        .replace('\r', "\n")
 }

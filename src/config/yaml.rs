@@ -32,11 +32,15 @@ pub fn read<T: DeserializeOwned>(source: &Source) -> Result<T, ConfigError> {
         Some(schema) if schema.value == SCHEMA.to_string() => parse(source),
         Some(schema) => Err(source.error(
             schema.referenced,
-            format!("this bringup reads schema {SCHEMA}, not `{}`; correct it, or upgrade bringup", schema.value),
+            format!(
+                "this bringup reads schema {SCHEMA}, not `{}`; correct it, or upgrade bringup",
+                schema.value
+            ),
         )),
-        None => {
-            Err(ConfigError::new(&source.label, format!("has no schema; add `schema: {SCHEMA}` as its first line")))
-        }
+        None => Err(ConfigError::new(
+            &source.label,
+            format!("has no schema; add `schema: {SCHEMA}` as its first line"),
+        )),
     }
 }
 
@@ -56,7 +60,12 @@ pub fn parse<T: DeserializeOwned>(source: &Source) -> Result<T, ConfigError> {
     DOCUMENT.set(source.text.clone());
     let parsed = serde_saphyr::from_str_with_options(&source.text, options);
     DOCUMENT.take();
-    parsed.map_err(|error| source.error(error.location().unwrap_or(Location::UNKNOWN), explain(&error)))
+    parsed.map_err(|error| {
+        source.error(
+            error.location().unwrap_or(Location::UNKNOWN),
+            explain(&error),
+        )
+    })
 }
 
 impl Source {
@@ -66,32 +75,46 @@ impl Source {
 }
 
 fn explain(error: &Error) -> String {
-    let choose = |word: &str, expected: &[&str]| match did_you_mean(word, expected.iter().copied()) {
+    let choose = |word: &str, expected: &[&str]| match did_you_mean(word, expected.iter().copied())
+    {
         hint if hint.is_empty() => format!("; use one of: {}", list(expected)),
         hint => hint,
     };
     match error.original_error() {
-        Error::SerdeUnknownField { field, expected, .. } => format!("unknown key `{field}`{}", choose(field, expected)),
-        Error::SerdeUnknownVariant { variant, expected, .. } => {
+        Error::SerdeUnknownField {
+            field, expected, ..
+        } => format!("unknown key `{field}`{}", choose(field, expected)),
+        Error::SerdeUnknownVariant {
+            variant, expected, ..
+        } => {
             format!("unknown value `{variant}`{}", choose(variant, expected))
         }
         Error::SerdeMissingField { field, .. } => format!("`{field}` is missing here; add it"),
-        Error::DuplicateMappingKey { key: Some(key), .. } => format!("`{key}` is given twice; keep one"),
+        Error::DuplicateMappingKey { key: Some(key), .. } => {
+            format!("`{key}` is given twice; keep one")
+        }
         Error::Message { msg, .. } => msg.clone(),
         other => {
             let text = other.render_with_formatter(&serde_saphyr::UserMessageFormatter);
-            let text = text.rsplit_once(" at line ").map_or(text.as_str(), |(what, _)| what);
+            let text = text
+                .rsplit_once(" at line ")
+                .map_or(text.as_str(), |(what, _)| what);
             match text {
                 "invalid u32" => return "write a whole number here".into(),
                 "recursion limit exceeded" => {
-                    return "this is nested too deeply; look for a bracket that never closes".into();
+                    return "this is nested too deeply; look for a bracket that never closes"
+                        .into();
                 }
                 _ if text.contains("too large or too complex") => {
                     return "with its aliases expanded, this has too many values; use `defaults`, or split it".into();
                 }
-                _ if text.contains("block scalar") => return "put a bound in quotes, as in \">= 580\"".into(),
+                _ if text.contains("block scalar") => {
+                    return "put a bound in quotes, as in \">= 580\"".into();
+                }
                 "reference to unknown value" => {
-                    return format!("{text}; if this is a glob that starts with `*`, put it in quotes");
+                    return format!(
+                        "{text}; if this is a glob that starts with `*`, put it in quotes"
+                    );
                 }
                 _ => {}
             }
@@ -127,7 +150,9 @@ impl<T> Deref for Optional<T> {
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for Optional<T> {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         let value = Option::<T>::deserialize(input)?;
-        value.map(|value| Self(Some(value))).ok_or_else(|| de::Error::custom(BLANK))
+        value
+            .map(|value| Self(Some(value)))
+            .ok_or_else(|| de::Error::custom(BLANK))
     }
 }
 
@@ -152,14 +177,20 @@ impl<T> Deref for Whole<T> {
 impl<'de, T: FromStr> Deserialize<'de> for Whole<T> {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         let text = Option::<String>::deserialize(input)?.ok_or_else(|| de::Error::custom(BLANK))?;
-        let number =
-            text.trim().parse().map_err(|_| format!("`{text}` will not do here; write a whole number in range"));
-        number.map(|number| Self(Some(number))).map_err(de::Error::custom)
+        let number = text
+            .trim()
+            .parse()
+            .map_err(|_| format!("`{text}` will not do here; write a whole number in range"));
+        number
+            .map(|number| Self(Some(number)))
+            .map_err(de::Error::custom)
     }
 }
 
 /// For `deserialize_with`: as [`Optional`], where a plain `Option` is wanted.
-pub fn not_blank<'de, D: Deserializer<'de>, T: Deserialize<'de>>(input: D) -> Result<Option<T>, D::Error> {
+pub fn not_blank<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    input: D,
+) -> Result<Option<T>, D::Error> {
     Optional::deserialize(input).map(|optional| optional.0)
 }
 
@@ -186,13 +217,21 @@ impl<T> TextOr<Vec<T>> {
 
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for TextOr<T> {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        let Spanned { value: Shape(shape), defined, .. } = Spanned::<Shape<T>>::deserialize(input)?;
+        let Spanned {
+            value: Shape(shape),
+            defined,
+            ..
+        } = Spanned::<Shape<T>>::deserialize(input)?;
         let as_typed = || {
             let span = defined.span();
             let (start, length) = (span.byte_offset()? as usize, span.byte_len()? as usize);
-            DOCUMENT.with_borrow(|document| Some(Self::Text(document.get(start..start + length)?.into())))
+            DOCUMENT.with_borrow(|document| {
+                Some(Self::Text(document.get(start..start + length)?.into()))
+            })
         };
-        shape.or_else(as_typed).ok_or_else(|| de::Error::custom("put this value in quotes"))
+        shape
+            .or_else(as_typed)
+            .ok_or_else(|| de::Error::custom("put this value in quotes"))
     }
 }
 
@@ -256,7 +295,9 @@ impl<'de> Deserialize<'de> for Switch {
         match String::deserialize(input)?.trim().to_lowercase().as_str() {
             "true" | "yes" | "on" | "enabled" => Ok(Self(true)),
             "false" | "no" | "off" | "disabled" => Ok(Self(false)),
-            other => Err(de::Error::custom(format!("`{other}` is neither on nor off; write `true` or `false`"))),
+            other => Err(de::Error::custom(format!(
+                "`{other}` is neither on nor off; write `true` or `false`"
+            ))),
         }
     }
 }

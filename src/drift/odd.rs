@@ -27,12 +27,25 @@ pub struct Traits {
 
 impl Traits {
     pub fn new(device: &Device, seen: &Observed, sources: Vec<Source>) -> Self {
-        let shared = sources.into_iter().filter(|source| [FIRMWARE, BIOS, SOFTWARE].contains(&source.check));
-        let values = shared.flat_map(|Source { name: source, items, .. }| {
-            items.into_iter().filter_map(move |(name, item)| Some(((source, name), item.value.ok()?)))
-        });
+        let shared = sources
+            .into_iter()
+            .filter(|source| [FIRMWARE, BIOS, SOFTWARE].contains(&source.check));
+        let values = shared.flat_map(
+            |Source {
+                 name: source,
+                 items,
+                 ..
+             }| {
+                items
+                    .into_iter()
+                    .filter_map(move |(name, item)| Some(((source, name), item.value.ok()?)))
+            },
+        );
         let model = seen.bmc().ok().map(|bmc| bmc.identity.model.clone());
-        Self { kind: (device.role, device.baseline.clone(), model), values: values.collect() }
+        Self {
+            kind: (device.role, device.baseline.clone(), model),
+            values: values.collect(),
+        }
     }
 }
 
@@ -44,7 +57,12 @@ impl<'a> Census<'a> {
     pub fn add(&mut self, device: &'a Name, Traits { kind, values }: Traits) {
         let of_its_like = self.0.entry(kind).or_default();
         for (name, value) in values {
-            of_its_like.entry(name).or_default().entry(value).or_default().push(device);
+            of_its_like
+                .entry(name)
+                .or_default()
+                .entry(value)
+                .or_default()
+                .push(device);
         }
     }
 
@@ -52,7 +70,9 @@ impl<'a> Census<'a> {
         let mut findings: HashMap<Name, Vec<Finding>> = HashMap::new();
         for ((_, name), holders) in self.0.into_values().flatten() {
             let total: usize = holders.values().map(Vec::len).sum();
-            let Some((usual, most)) = holders.iter().find(|(_, devices)| total >= FEWEST && devices.len() * 2 > total)
+            let Some((usual, most)) = holders
+                .iter()
+                .find(|(_, devices)| total >= FEWEST && devices.len() * 2 > total)
             else {
                 continue;
             };
@@ -61,13 +81,18 @@ impl<'a> Census<'a> {
                 .filter(|(value, _)| *value != usual)
                 .flat_map(|(value, all)| all.iter().map(move |one| (value, *one)))
             {
-                let finding =
-                    Finding::warn("it differs from most of its like", "find out which is right, and pin that");
+                let finding = Finding::warn(
+                    "it differs from most of its like",
+                    "find out which is right, and pin that",
+                );
                 let finding = finding
                     .subject(&name)
                     .expected(format!("{usual}, as on {} of {total}", most.len()))
                     .observed(value);
-                findings.entry(device.clone()).or_default().push(Finding { check: ODD, ..finding });
+                findings.entry(device.clone()).or_default().push(Finding {
+                    check: ODD,
+                    ..finding
+                });
             }
         }
         findings

@@ -37,26 +37,52 @@ pub async fn visit(
     let mut evidence = BmcEvidence::new(Timestamp::now());
     evidence.failure = match rejections.get(&login) {
         Some(rejection) => Some(rejection.clone()),
-        None => connect_and_read(engine, turn, device, access, subject, &mut evidence).await.err(),
+        None => connect_and_read(engine, turn, device, access, subject, &mut evidence)
+            .await
+            .err(),
     };
-    let rejection = evidence.failure.clone().filter(|failure| failure.trouble == FailureKind::LoginRejected);
+    let rejection = evidence
+        .failure
+        .clone()
+        .filter(|failure| failure.trouble == FailureKind::LoginRejected);
     rejections.extend(rejection.map(|rejection| (login, rejection)));
     evidence
 }
 
 /// The tunnel, if there is one, must outlive the client.
-pub async fn dial(engine: &Engine, device: &Device, access: &BmcAccess) -> Result<(Option<Tunnel>, Http), Failure> {
-    let tunnel = engine.unless_stopped(Via::Bmc, engine.dialler.tunnel(access.socket(), &device.route)).await?;
-    let http =
-        Http::new(access, &engine.keyring, tunnel.as_ref().map(|tunnel| tunnel.socket.as_path()), engine.patience)?;
+pub async fn dial(
+    engine: &Engine,
+    device: &Device,
+    access: &BmcAccess,
+) -> Result<(Option<Tunnel>, Http), Failure> {
+    let tunnel = engine
+        .unless_stopped(
+            Via::Bmc,
+            engine.dialler.tunnel(access.socket(), &device.route),
+        )
+        .await?;
+    let http = Http::new(
+        access,
+        &engine.keyring,
+        tunnel.as_ref().map(|tunnel| tunnel.socket.as_path()),
+        engine.patience,
+    )?;
     Ok((tunnel, http))
 }
 
 pub fn check_count(requests: usize) -> Result<(), Failure> {
     let too_many = || {
-        Failure::new(Hop::Bmc, FailureKind::Lost, format!("reading it would take more than {MOST_REQUESTS} requests"))
+        Failure::new(
+            Hop::Bmc,
+            FailureKind::Lost,
+            format!("reading it would take more than {MOST_REQUESTS} requests"),
+        )
     };
-    if requests > MOST_REQUESTS { Err(too_many()) } else { Ok(()) }
+    if requests > MOST_REQUESTS {
+        Err(too_many())
+    } else {
+        Ok(())
+    }
 }
 
 async fn connect_and_read(
@@ -68,20 +94,33 @@ async fn connect_and_read(
     evidence: &mut BmcEvidence,
 ) -> Result<(), Failure> {
     let (_tunnel, http) = dial(engine, device, access).await?;
-    let greeting = engine.knock(turn, Via::Bmc, redfish::greet(&http), sleep(Timeouts::FIRST_WORD)).await;
+    let greeting = engine
+        .knock(
+            turn,
+            Via::Bmc,
+            redfish::greet(&http),
+            sleep(Timeouts::FIRST_WORD),
+        )
+        .await;
     evidence.simulated = http.is_simulated();
     let greeting = greeting?;
     let root = greeting.body();
 
     let password = engine.passwords.get(access.password.as_ref());
-    let credentials = access.user.as_deref().zip(password).map(|(user, password)| Credentials { user, password });
+    let credentials = access
+        .user
+        .as_deref()
+        .zip(password)
+        .map(|(user, password)| Credentials { user, password });
     // A login is never abandoned half-way: that would leave a session that we cannot close.
     let client = Client::log_in(&http, root, credentials).await?;
     // A BMC that keeps its links from strangers is asked for its root again.
     if root["Chassis"].is_object() {
         evidence.records.insert(ROOT.into(), greeting);
     }
-    let outcome = engine.unless_stopped(Via::Bmc, read(engine, &client, subject, evidence)).await;
+    let outcome = engine
+        .unless_stopped(Via::Bmc, read(engine, &client, subject, evidence))
+        .await;
     client.close().await;
     outcome
 }
@@ -102,10 +141,25 @@ async fn read(
             return Ok(());
         }
         check_count(evidence.records.len() + requests.len())?;
-        let fetch = async |request| client.get(&request, true).await.map(|exchange| (request.path, exchange));
-        let mut replies = stream::iter(requests).map(fetch).buffer_unordered(REQUESTS_AT_ONCE);
-        let too_slow = |_| gave_up(format!("it was not read in {} s; raise --timeout", allowed.as_secs()));
-        while let Some(reply) = tokio::time::timeout_at(deadline, replies.next()).await.map_err(too_slow)? {
+        let fetch = async |request| {
+            client
+                .get(&request, true)
+                .await
+                .map(|exchange| (request.path, exchange))
+        };
+        let mut replies = stream::iter(requests)
+            .map(fetch)
+            .buffer_unordered(REQUESTS_AT_ONCE);
+        let too_slow = |_| {
+            gave_up(format!(
+                "it was not read in {} s; raise --timeout",
+                allowed.as_secs()
+            ))
+        };
+        while let Some(reply) = tokio::time::timeout_at(deadline, replies.next())
+            .await
+            .map_err(too_slow)?
+        {
             evidence.records.extend([reply?]);
         }
     }

@@ -39,27 +39,49 @@ struct Line {
 
 impl Link {
     pub fn new(engine: Arc<Engine>, device: &Device, run: &str, grace: Duration) -> Self {
-        let (folder, (line, is_held, was_touched)) =
-            (format!("/tmp/bringup.{run}.{}", device.name), Default::default());
-        Self { engine, device: device.clone(), folder, grace, line, is_held, was_touched }
+        let (folder, (line, is_held, was_touched)) = (
+            format!("/tmp/bringup.{run}.{}", device.name),
+            Default::default(),
+        );
+        Self {
+            engine,
+            device: device.clone(),
+            folder,
+            grace,
+            line,
+            is_held,
+            was_touched,
+        }
     }
 
     /// The command that calls the supervisor. After a reboot, someone else could have made its folder.
     pub fn verb(&self, words: &[&str]) -> String {
-        format!("[ -O {0} ] && [ ! -h {0} ] && sh {0}/node.sh {1}", self.folder, join(words))
+        format!(
+            "[ -O {0} ] && [ ! -h {0} ] && sh {0}/node.sh {1}",
+            self.folder,
+            join(words)
+        )
     }
 
     /// Runs commands that are safe to repeat, and returns each one's output if all ran to their end.
     pub async fn ask(&self, commands: &[String]) -> Result<Vec<CommandOutput>, String> {
-        self.ask_within(commands, self.engine.patience.command()).await
+        self.ask_within(commands, self.engine.patience.command())
+            .await
     }
 
-    async fn ask_within(&self, commands: &[String], deadline: Duration) -> Result<Vec<CommandOutput>, String> {
+    async fn ask_within(
+        &self,
+        commands: &[String],
+        deadline: Duration,
+    ) -> Result<Vec<CommandOutput>, String> {
         let (mut line, mut tries) = (self.line.lock().await, 1);
         loop {
             match self.send(&mut line, commands, deadline).await {
                 Ok(outputs) => return Ok(outputs),
-                Err(failure) if tries < TRIES && matches!(failure.trouble, FailureKind::Busy | FailureKind::Lost) => {
+                Err(failure)
+                    if tries < TRIES
+                        && matches!(failure.trouble, FailureKind::Busy | FailureKind::Lost) =>
+                {
                     tries += 1
                 }
                 Err(failure) => return Err(format!("{}: {}", failure.hop, failure.detail)),
@@ -75,24 +97,58 @@ impl Link {
         deadline: Duration,
     ) -> Result<Vec<CommandOutput>, Failure> {
         let lost = |trouble, why: &str| Failure::new(Hop::Host, trouble, why);
-        let access = self.device.ssh.as_ref().ok_or_else(|| lost(FailureKind::Unreachable, "no ssh address"))?;
+        let access = self
+            .device
+            .ssh
+            .as_ref()
+            .ok_or_else(|| lost(FailureKind::Unreachable, "no ssh address"))?;
         line.refusal.clone().map_or(Ok(()), Err)?;
         let connection = match line.connection.take() {
             Some(connection) => connection,
-            None => self.engine.dialler.connect(access, &self.device.route).await.inspect_err(|failure| {
-                line.refusal = Some(failure.clone()).filter(|failure| failure.trouble == FailureKind::LoginRejected);
-            })?,
+            None => self
+                .engine
+                .dialler
+                .connect(access, &self.device.route)
+                .await
+                .inspect_err(|failure| {
+                    line.refusal = Some(failure.clone())
+                        .filter(|failure| failure.trouble == FailureKind::LoginRejected);
+                })?,
         };
-        let jobs = commands.iter().map(|command| Job { id: "node".into(), command }).collect();
-        let outputs = Script { jobs, kind: Kind::Commands, sudo: access.sudo, deadline }.run(&connection).await;
+        let jobs = commands
+            .iter()
+            .map(|command| Job {
+                id: "node".into(),
+                command,
+            })
+            .collect();
+        let outputs = Script {
+            jobs,
+            kind: Kind::Commands,
+            sudo: access.sudo,
+            deadline,
+        }
+        .run(&connection)
+        .await;
         let outputs = outputs.and_then(|outputs| {
-            match outputs.iter().map(|(_, output)| &output.end).find(|end| !matches!(end, CommandEnd::Exited(_))) {
+            match outputs
+                .iter()
+                .map(|(_, output)| &output.end)
+                .find(|end| !matches!(end, CommandEnd::Exited(_)))
+            {
                 Some(CommandEnd::CutOff) => Err(lost(FailureKind::Lost, "the connection broke")),
-                Some(_) => Err(lost(FailureKind::Unreachable, "the node did not answer in time")),
+                Some(_) => Err(lost(
+                    FailureKind::Unreachable,
+                    "the node did not answer in time",
+                )),
                 None => Ok(outputs.into_iter().map(|(_, output)| output).collect()),
             }
         });
-        if outputs.as_ref().err().is_none_or(|failure| failure.trouble == FailureKind::Busy) {
+        if outputs
+            .as_ref()
+            .err()
+            .is_none_or(|failure| failure.trouble == FailureKind::Busy)
+        {
             line.connection = Some(connection);
         }
         outputs
@@ -102,7 +158,13 @@ impl Link {
     pub async fn hold(&self) -> Result<(), String> {
         self.assume_touched();
         if !self.is_held.load(Ordering::Relaxed) {
-            succeeded(self.ask(&[self.install(), self.verb(&["hold", &self.grace.as_secs().to_string()])]).await?)?;
+            succeeded(
+                self.ask(&[
+                    self.install(),
+                    self.verb(&["hold", &self.grace.as_secs().to_string()]),
+                ])
+                .await?,
+            )?;
             self.is_held.store(true, Ordering::Relaxed);
         }
         Ok(())
@@ -161,7 +223,10 @@ impl Link {
 }
 
 fn succeeded(outputs: Vec<CommandOutput>) -> Result<String, String> {
-    match outputs.iter().find(|output| output.end != CommandEnd::Exited(0)) {
+    match outputs
+        .iter()
+        .find(|output| output.end != CommandEnd::Exited(0))
+    {
         Some(output) => Err(format!("the node refused: {}", excerpt(&output.stderr))),
         None => Ok(outputs.into_iter().map(|output| output.stdout).collect()),
     }

@@ -81,13 +81,35 @@ pub struct Pass {
 
 impl Pass {
     pub fn new(run: Run, folder: RunFolder) -> Self {
-        Self { probes: if run.selection.is_narrow() { &[] } else { COUNTERS }, run, folder, commands: Vec::new() }
+        Self {
+            probes: if run.selection.is_narrow() {
+                &[]
+            } else {
+                COUNTERS
+            },
+            run,
+            folder,
+            commands: Vec::new(),
+        }
     }
 }
 
 impl Engine {
-    pub fn new(run: &Run, Setup { store, passwords, patience, parallel, stop, events }: Setup) -> Arc<Self> {
-        let (passwords, bmcs) = (Arc::new(passwords), run.devices.iter().filter_map(|device| device.bmc.as_ref()));
+    pub fn new(
+        run: &Run,
+        Setup {
+            store,
+            passwords,
+            patience,
+            parallel,
+            stop,
+            events,
+        }: Setup,
+    ) -> Arc<Self> {
+        let (passwords, bmcs) = (
+            Arc::new(passwords),
+            run.devices.iter().filter_map(|device| device.bmc.as_ref()),
+        );
         let keyring = store.keyring();
         Arc::new(Self {
             dialler: Dialler::new(keyring.clone(), passwords.clone(), patience),
@@ -107,21 +129,37 @@ impl Engine {
     pub async fn collect(self: &Arc<Self>, pass: Pass) -> Result<bool, StoreError> {
         let (pass, mut visits) = (Arc::new(pass), Vec::new());
         for (index, device) in pass.run.devices.iter().enumerate() {
-            for via in Via::BOTH.into_iter().filter(|via| pass.run.selection.visits(device, *via)) {
+            for via in Via::BOTH
+                .into_iter()
+                .filter(|via| pass.run.selection.visits(device, *via))
+            {
                 let saved = pass.folder.evidence::<IgnoredAny>(&device.name, via)?;
-                let is_owed =
-                    saved.is_none_or(|saved| saved.failure.is_some_and(|f| f.trouble == FailureKind::Interrupted));
+                let is_owed = saved.is_none_or(|saved| {
+                    saved
+                        .failure
+                        .is_some_and(|f| f.trouble == FailureKind::Interrupted)
+                });
                 visits.extend(is_owed.then_some((index, via)));
             }
         }
-        self.tell(Event::Started { devices: pass.run.devices.len(), visits: visits.len() });
+        self.tell(Event::Started {
+            devices: pass.run.devices.len(),
+            visits: visits.len(),
+        });
         let mut tasks = JoinSet::new();
         for (index, via) in visits {
             let span = tracing::info_span!("visit", device = %pass.run.devices[index].name, %via);
             let (engine, pass) = (self.clone(), pass.clone());
             // Only the next visit waits for a turn, so that one which comes back for its own is not last in line.
             let turn = self.turns.take().await;
-            tasks.spawn(async move { engine.visit(turn, &pass, &pass.run.devices[index], via).await }.instrument(span));
+            tasks.spawn(
+                async move {
+                    engine
+                        .visit(turn, &pass, &pass.run.devices[index], via)
+                        .await
+                }
+                .instrument(span),
+            );
         }
         // Every task is awaited, even after an error, so that each logs out. One that died leaves
         // no evidence, and its device is then unknown.
@@ -132,7 +170,13 @@ impl Engine {
         outcome
     }
 
-    async fn visit(&self, mut turn: Turn, pass: &Pass, device: &Device, via: Via) -> Result<bool, StoreError> {
+    async fn visit(
+        &self,
+        mut turn: Turn,
+        pass: &Pass,
+        device: &Device,
+        via: Via,
+    ) -> Result<bool, StoreError> {
         let started = Instant::now();
         let saved = match (via, &device.bmc, &device.ssh) {
             _ if self.stop.is_cancelled() => return Ok(false),
@@ -140,18 +184,35 @@ impl Engine {
                 pass.save(
                     device,
                     via,
-                    bmc::visit(self, Some(&mut turn), device, access, pass.run.subject(device)).await,
+                    bmc::visit(
+                        self,
+                        Some(&mut turn),
+                        device,
+                        access,
+                        pass.run.subject(device),
+                    )
+                    .await,
                 )
                 .await
             }
             (Via::Ssh, _, Some(access)) => {
                 let lanes = host::lanes_of(pass, device);
-                pass.save(device, via, host::visit(self, Some(&mut turn), device, access, lanes).await).await
+                pass.save(
+                    device,
+                    via,
+                    host::visit(self, Some(&mut turn), device, access, lanes).await,
+                )
+                .await
             }
             _ => return Ok(false),
         };
         let (is_simulated, failure) = saved.inspect_err(|_| self.stop.cancel())?;
-        self.tell(Event::Visited { device: device.name.clone(), via, took: started.elapsed(), failure });
+        self.tell(Event::Visited {
+            device: device.name.clone(),
+            via,
+            took: started.elapsed(),
+            failure,
+        });
         Ok(is_simulated)
     }
 
@@ -179,13 +240,28 @@ impl Engine {
     }
 
     fn paced(&self, time: Duration) -> Duration {
-        time.mul_f64(if self.is_simulated { SIMULATED_PACE } else { 1.0 }).max(time.min(Duration::from_millis(10)))
+        time.mul_f64(if self.is_simulated {
+            SIMULATED_PACE
+        } else {
+            1.0
+        })
+        .max(time.min(Duration::from_millis(10)))
     }
 
     /// Abandons `work` if the run is stopped.
-    async fn unless_stopped<T>(&self, via: Via, work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+    async fn unless_stopped<T>(
+        &self,
+        via: Via,
+        work: impl Future<Output = Result<T, Failure>>,
+    ) -> Result<T, Failure> {
         let finished = self.unless_interrupted(work).await;
-        finished.unwrap_or_else(|| Err(Failure::new(via.hop(), FailureKind::Interrupted, "interrupted")))
+        finished.unwrap_or_else(|| {
+            Err(Failure::new(
+                via.hop(),
+                FailureKind::Interrupted,
+                "interrupted",
+            ))
+        })
     }
 }
 
@@ -199,8 +275,13 @@ impl Pass {
     ) -> Result<(bool, Option<Failure>), StoreError> {
         let save = self.folder.prepare_evidence(&device.name, via, &evidence);
         // The records are freed while they are still in this core's cache.
-        let Evidence { simulated, failure, .. } = { evidence };
+        let Evidence {
+            simulated, failure, ..
+        } = { evidence };
         let died = |error: JoinError| StoreError::Write(self.folder.path().into(), error.into());
-        tokio::task::spawn_blocking(save).await.map_err(died)?.and(Ok((simulated, failure)))
+        tokio::task::spawn_blocking(save)
+            .await
+            .map_err(died)?
+            .and(Ok((simulated, failure)))
     }
 }

@@ -29,23 +29,41 @@ impl Peers<'_> {
 
     /// A node that has rebooted, or let go by itself, has forgotten the others.
     pub async fn are_introduced(&self) -> bool {
-        let links = self.nodes.iter().filter_map(|node| self.links.get(&node.name));
-        let asked =
-            links.map(|link| async { link.call(&["introduced"]).await.inspect_err(|_| link.lost_hold()).is_ok() });
+        let links = self
+            .nodes
+            .iter()
+            .filter_map(|node| self.links.get(&node.name));
+        let asked = links.map(|link| async {
+            link.call(&["introduced"])
+                .await
+                .inspect_err(|_| link.lost_hold())
+                .is_ok()
+        });
         !join_all(asked).await.contains(&false)
     }
 
     /// Tells each node the others' addresses and host keys. Returns what went wrong on which.
     pub async fn introduce(&self, keys_for: Option<Seconds>) -> Vec<(&Name, String)> {
-        let members: Vec<(&Node, &Link)> =
-            self.nodes.iter().filter_map(|node| Some((*node, self.links.get(&node.name)?))).collect();
-        let first = if keys_for.is_some() { "new_key" } else { "true" };
+        let members: Vec<(&Node, &Link)> = self
+            .nodes
+            .iter()
+            .filter_map(|node| Some((*node, self.links.get(&node.name)?)))
+            .collect();
+        let first = if keys_for.is_some() {
+            "new_key"
+        } else {
+            "true"
+        };
         let made =
-            join_all(members.iter().map(|(_, link)| async move { (link.call(&[first]).await, link.host_key().await) }))
-                .await;
+            join_all(members.iter().map(|(_, link)| async move {
+                (link.call(&[first]).await, link.host_key().await)
+            }))
+            .await;
         let (mut config, mut known_hosts, mut keys) = (String::new(), String::new(), Vec::new());
         for ((node, _), (public, host_key)) in members.iter().zip(&made) {
-            let (Some(seen), Some(host_key)) = (&node.seen, host_key) else { continue };
+            let (Some(seen), Some(host_key)) = (&node.seen, host_key) else {
+                continue;
+            };
             let name = alias(&node.name);
             config += &format!(
                 "Host {name}\n HostName {}\n Port {}\n User {}\n HostKeyAlias {name}\n",
@@ -56,8 +74,9 @@ impl Peers<'_> {
         }
         let (config, known_hosts, keys) = (&config, &known_hosts, &keys.join("\n"));
         let told = members.iter().map(|(node, link)| async move {
-            let identity = keys_for
-                .map_or_else(String::new, |_| format!("IdentityFile {}/key\nIdentitiesOnly yes\n", link.folder));
+            let identity = keys_for.map_or_else(String::new, |_| {
+                format!("IdentityFile {}/key\nIdentitiesOnly yes\n", link.folder)
+            });
             let told = async {
                 link.call(&[
                     "peers",
@@ -76,7 +95,10 @@ impl Peers<'_> {
     }
 
     pub async fn withdraw_keys(&self) {
-        let links = self.nodes.iter().filter_map(|node| self.links.get(&node.name));
+        let links = self
+            .nodes
+            .iter()
+            .filter_map(|node| self.links.get(&node.name));
         // Releasing the node tries again, and reports a failure.
         join_all(links.map(|link| async { link.call(&["edit_keys", ""]).await })).await;
     }
@@ -84,10 +106,17 @@ impl Peers<'_> {
 
 /// What one node prints goes into the others' `authorized_keys`, so it must be a key and no more.
 fn one_key(printed: &str) -> Option<&str> {
-    let is_base64 = |text: &str| text.bytes().all(|b| b.is_ascii_alphanumeric() || b"+/=".contains(&b));
+    let is_base64 = |text: &str| {
+        text.bytes()
+            .all(|b| b.is_ascii_alphanumeric() || b"+/=".contains(&b))
+    };
     match printed.trim().split(' ').collect::<Vec<_>>()[..] {
         ["ssh-ed25519", key, mark]
-            if is_base64(key) && mark.strip_prefix("bringup.")?.bytes().all(|b| b.is_ascii_digit() || b == b'-') =>
+            if is_base64(key)
+                && mark
+                    .strip_prefix("bringup.")?
+                    .bytes()
+                    .all(|b| b.is_ascii_digit() || b == b'-') =>
         {
             Some(printed.trim())
         }

@@ -45,18 +45,35 @@ impl<'a> Found<'a> {
         match (&access.user, &access.password) {
             (Some(_), Some(password)) => self.passwords.fetch(password).await.map(drop),
             (None, None) => Ok(()),
-            _ => Err("`bmc` has only one of `user` and `password`; give both in the inventory".into()),
+            _ => Err(
+                "`bmc` has only one of `user` and `password`; give both in the inventory".into(),
+            ),
         }
     }
 
     async fn ssh(&mut self, access: &'a SshAccess) -> Result<(), String> {
-        let authority = if let Trust::Authority(path) = &access.host_key { Some(path) } else { None };
-        let config = if let SshConfig::File(path) = &access.config { Some(path) } else { None };
-        for (key, path) in [("identity", access.identity.as_ref()), ("host_key", authority), ("config", config)] {
+        let authority = if let Trust::Authority(path) = &access.host_key {
+            Some(path)
+        } else {
+            None
+        };
+        let config = if let SshConfig::File(path) = &access.config {
+            Some(path)
+        } else {
+            None
+        };
+        for (key, path) in [
+            ("identity", access.identity.as_ref()),
+            ("host_key", authority),
+            ("config", config),
+        ] {
             if let Some(path) = path.filter(|path| self.files.insert(path))
                 && let Err(error) = std::fs::File::open(path)
             {
-                return Err(format!("cannot read {}: {error}; correct `{key}` in the inventory", path.display()));
+                return Err(format!(
+                    "cannot read {}: {error}; correct `{key}` in the inventory",
+                    path.display()
+                ));
             }
         }
         match &access.password {

@@ -29,24 +29,49 @@ pub struct Rebooter<'a> {
 
 impl Rebooter<'_> {
     pub async fn cycle_all(&self, cohort: &Cohort<'_>) -> Result<(), StoreError> {
-        let leave = Overrides { force: cohort.settings.force.is_some_and(|force| force.0), ..Overrides::default() };
-        let order = ChangeRequest { leave, ..ChangeRequest::new(self.run, Intent::Cycle) };
+        let leave = Overrides {
+            force: cohort.settings.force.is_some_and(|force| force.0),
+            ..Overrides::default()
+        };
+        let order = ChangeRequest {
+            leave,
+            ..ChangeRequest::new(self.run, Intent::Cycle)
+        };
         let mut changer = Changer::new(self.engine, &order);
         changer.shows_waves = false;
-        let devices = self.run.devices.iter().filter(|device| cohort.nodes.iter().any(|node| node.name == device.name));
-        self.engine.tell(Event::RoundBegan { trials: cohort.nodes.len() * reboot::cycles(&cohort.settings) });
-        let cycled = join_all(devices.map(|device| self.cycle_node(&changer, device, &cohort.settings))).await;
-        cycled.into_iter().chain(changer.into_trouble().map(Err)).collect()
+        let devices = self
+            .run
+            .devices
+            .iter()
+            .filter(|device| cohort.nodes.iter().any(|node| node.name == device.name));
+        self.engine.tell(Event::RoundBegan {
+            trials: cohort.nodes.len() * reboot::cycles(&cohort.settings),
+        });
+        let cycled =
+            join_all(devices.map(|device| self.cycle_node(&changer, device, &cohort.settings)))
+                .await;
+        cycled
+            .into_iter()
+            .chain(changer.into_trouble().map(Err))
+            .collect()
     }
 
-    async fn cycle_node(&self, changer: &Changer<'_>, device: &Device, settings: &Settings) -> Result<(), StoreError> {
+    async fn cycle_node(
+        &self,
+        changer: &Changer<'_>,
+        device: &Device,
+        settings: &Settings,
+    ) -> Result<(), StoreError> {
         let mut record = self.folder.boots(&device.name)?;
         // Our own hold would count as someone's work, and a boot would strand its files.
         if let Some(link) = self.links.get(&device.name) {
             _ = link.release().await;
         }
         while reboot::owes_a_boot(self.run, device, settings, &record.boots) {
-            let (started, end) = (Timestamp::now(), self.cycle(changer, device, settings).await?);
+            let (started, end) = (
+                Timestamp::now(),
+                self.cycle(changer, device, settings).await?,
+            );
             if self.engine.stop.is_cancelled() {
                 return Ok(());
             }
@@ -60,46 +85,85 @@ impl Rebooter<'_> {
         Ok(())
     }
 
-    async fn cycle(&self, changer: &Changer<'_>, device: &Device, settings: &Settings) -> Result<BootEnd, StoreError> {
+    async fn cycle(
+        &self,
+        changer: &Changer<'_>,
+        device: &Device,
+        settings: &Settings,
+    ) -> Result<BootEnd, StoreError> {
         let before = self.boot_id(device).await;
         let mut draft = changer.draft(&[device], &[], false).await?;
         draft.plan.arrange(changer.order);
         changer.carry_out(&mut draft.plan, 0).await;
         let work = &draft.plan.devices[0];
         if work.outcome.status != ChangeStatus::Done {
-            let [why, remedy] =
-                [&work.outcome.message, &work.outcome.remedy].map(|text| text.iter().cloned().collect());
-            return Ok(BootEnd::NotCycled { has_failed: work.outcome.status == ChangeStatus::Failed, why, remedy });
+            let [why, remedy] = [&work.outcome.message, &work.outcome.remedy]
+                .map(|text| text.iter().cloned().collect());
+            return Ok(BootEnd::NotCycled {
+                has_failed: work.outcome.status == ChangeStatus::Failed,
+                why,
+                remedy,
+            });
         }
-        let head_start = work.last_write.map_or(0.0, |at| Timestamp::now().duration_since(at).as_secs_f64());
+        let head_start = work
+            .last_write
+            .map_or(0.0, |at| Timestamp::now().duration_since(at).as_secs_f64());
         let mut wait = Wait::new(self.engine);
         let seconds = loop {
-            let (now, seconds) = (self.boot_id(device).await, head_start + wait.elapsed().as_secs_f64());
+            let (now, seconds) = (
+                self.boot_id(device).await,
+                head_start + wait.elapsed().as_secs_f64(),
+            );
             if now.is_some() && now != before {
                 break seconds;
             }
-            if seconds > reboot::deadline(settings).0 || wait.pause_for(Duration::from_secs(5)).await.is_err() {
+            if seconds > reboot::deadline(settings).0
+                || wait.pause_for(Duration::from_secs(5)).await.is_err()
+            {
                 return Ok(BootEnd::NeverReady { seconds });
             }
         };
         // The driver, the fabric and the ports come up after sshd does.
-        let probes = [&Selection::over_ssh(reboot::RECOUNTED).probes(device.role), super::COUNTERS].concat();
-        let questions = Questions { probes, commands: Vec::new() };
+        let probes = [
+            &Selection::over_ssh(reboot::RECOUNTED).probes(device.role),
+            super::COUNTERS,
+        ]
+        .concat();
+        let questions = Questions {
+            probes,
+            commands: Vec::new(),
+        };
         let mut settling = Wait::new(self.engine);
         loop {
-            let Some(Host { evidence: recount, .. }) = ask_host(self.engine, device, &questions).await else {
+            let Some(Host {
+                evidence: recount, ..
+            }) = ask_host(self.engine, device, &questions).await
+            else {
                 return Ok(BootEnd::NeverReady { seconds });
             };
             let is_over = reboot::shortfalls(self.run, device, &recount).is_empty()
                 || settling.elapsed() > self.engine.patience.0 * 10;
-            if is_over || settling.pause_for(self.engine.patience.0 / 2).await.is_err() {
+            if is_over
+                || settling
+                    .pause_for(self.engine.patience.0 / 2)
+                    .await
+                    .is_err()
+            {
                 return Ok(BootEnd::Ready { seconds, recount });
             }
         }
     }
 
     async fn boot_id(&self, device: &Device) -> Option<String> {
-        let host = ask_host(self.engine, device, &Questions { probes: vec![&BOOT], commands: Vec::new() }).await?;
+        let host = ask_host(
+            self.engine,
+            device,
+            &Questions {
+                probes: vec![&BOOT],
+                commands: Vec::new(),
+            },
+        )
+        .await?;
         host.facts.ok()?.boot.ok()
     }
 }

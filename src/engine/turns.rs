@@ -32,14 +32,23 @@ impl Turns {
             Some(limit) => (u64::from(limit.get()).min(files / FILES_PER_TURN), 0),
             None => {
                 let turns = (files * 3 / 4 / FILES_PER_TURN).min(MOST_TURNS);
-                (turns, ((files - turns * FILES_PER_TURN) / FILES_PER_SEAT).min(MOST_SEATS))
+                (
+                    turns,
+                    ((files - turns * FILES_PER_TURN) / FILES_PER_SEAT).min(MOST_SEATS),
+                )
             }
         };
-        Arc::new(Self { working: Semaphore::new(turns.max(1) as usize).into(), seats: Semaphore::new(seats as usize) })
+        Arc::new(Self {
+            working: Semaphore::new(turns.max(1) as usize).into(),
+            seats: Semaphore::new(seats as usize),
+        })
     }
 
     pub async fn take(self: &Arc<Self>) -> Turn {
-        Turn { turns: self.clone(), permit: self.working.clone().acquire_owned().await.ok() }
+        Turn {
+            turns: self.clone(),
+            permit: self.working.clone().acquire_owned().await.ok(),
+        }
     }
 }
 

@@ -19,11 +19,19 @@ impl Lenient for Value {
     }
 
     fn number(&self) -> Option<f64> {
-        if let Self::Number(number) = self { number.as_f64() } else { finite(self.as_str()?) }
+        if let Self::Number(number) = self {
+            number.as_f64()
+        } else {
+            finite(self.as_str()?)
+        }
     }
 
     fn flag(&self) -> Option<bool> {
-        if let Self::Bool(flag) = self { Some(*flag) } else { self.text()?.to_lowercase().parse().ok() }
+        if let Self::Bool(flag) = self {
+            Some(*flag)
+        } else {
+            self.text()?.to_lowercase().parse().ok()
+        }
     }
 
     fn scalar(&self) -> Option<String> {

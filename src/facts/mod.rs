@@ -25,7 +25,10 @@ fn meaningful(text: &str) -> Option<&str> {
         "to be filled by o.e.m.",
     ];
     let text = text.trim();
-    (!PLACEHOLDERS.iter().any(|placeholder| text.eq_ignore_ascii_case(placeholder))).then_some(text)
+    (!PLACEHOLDERS
+        .iter()
+        .any(|placeholder| text.eq_ignore_ascii_case(placeholder)))
+    .then_some(text)
 }
 
 /// A serial that tells machines apart, unlike the ones that factories leave in.

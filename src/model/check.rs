@@ -41,7 +41,12 @@ impl CheckId {
     pub const UNLABELLED: Self = Self::new("", Suite::None);
 
     pub const fn new(name: &'static str, suite: Suite) -> Self {
-        Self { name, suite, unwaivable: None, has_unique_value: false }
+        Self {
+            name,
+            suite,
+            unwaivable: None,
+            has_unique_value: false,
+        }
     }
 
     pub const fn preflight(name: &'static str) -> Self {
@@ -58,17 +63,26 @@ impl CheckId {
 
     /// Marks a check of leak detectors, whose findings cannot be waived.
     pub const fn watches_for_leaks(self) -> Self {
-        Self { unwaivable: Some(Unwaivable::Leak), ..self }
+        Self {
+            unwaivable: Some(Unwaivable::Leak),
+            ..self
+        }
     }
 
     /// Marks a check that reports replaced hardware, whose findings cannot be waived.
     pub const fn finds_replaced_parts(self) -> Self {
-        Self { unwaivable: Some(Unwaivable::ReplacedPart), ..self }
+        Self {
+            unwaivable: Some(Unwaivable::ReplacedPart),
+            ..self
+        }
     }
 
     /// Marks a check that observes a different value on every device, such as a serial number.
     pub const fn observes_a_unique_value(self) -> Self {
-        Self { has_unique_value: true, ..self }
+        Self {
+            has_unique_value: true,
+            ..self
+        }
     }
 
     /// The id as users and scripts see it: `family.name`.
@@ -78,7 +92,9 @@ impl CheckId {
 
     /// The part before the dot, which `--only` and `--skip` also accept.
     pub fn family(self) -> &'static str {
-        self.name.split_once('.').map_or(self.name, |(family, _)| family)
+        self.name
+            .split_once('.')
+            .map_or(self.name, |(family, _)| family)
     }
 
     /// Whether a word that the user typed is this id or its family.

@@ -12,10 +12,12 @@ pub const REACH_BASEBOARD: CheckId = CheckId::preflight("reach.baseboard");
 pub const REACH_SSH: CheckId = CheckId::preflight("reach.ssh").observes_a_unique_value();
 pub const REACH_SUDO: CheckId = CheckId::preflight("reach.sudo");
 
-pub const IDENTITY_SERIAL: CheckId = CheckId::preflight("identity.serial").observes_a_unique_value();
+pub const IDENTITY_SERIAL: CheckId =
+    CheckId::preflight("identity.serial").observes_a_unique_value();
 pub const IDENTITY_MODEL: CheckId = CheckId::preflight("identity.model");
 pub const IDENTITY_REVISION: CheckId = CheckId::preflight("identity.revision");
-pub const IDENTITY_HOST_SERIAL: CheckId = CheckId::preflight("identity.host_serial").observes_a_unique_value();
+pub const IDENTITY_HOST_SERIAL: CheckId =
+    CheckId::preflight("identity.host_serial").observes_a_unique_value();
 
 pub const FIRMWARE_BIOS: CheckId = CheckId::preflight("firmware.bios");
 pub const FIRMWARE_BMC: CheckId = CheckId::preflight("firmware.bmc");
@@ -118,7 +120,8 @@ pub const REACH_FREE: CheckId = CheckId::acceptance("reach.free");
 pub const REACH_TOOLS: CheckId = CheckId::acceptance("reach.tools");
 pub const REACH_FILE: CheckId = CheckId::acceptance("reach.file");
 pub const HEALTH_COUNTERS: CheckId = CheckId::acceptance("health.counters");
-pub const IDENTITY_REPLACED: CheckId = CheckId::acceptance("identity.replaced").finds_replaced_parts();
+pub const IDENTITY_REPLACED: CheckId =
+    CheckId::acceptance("identity.replaced").finds_replaced_parts();
 
 // Drift.
 

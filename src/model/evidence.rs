@@ -60,11 +60,20 @@ pub struct Evidence<T> {
 
 impl<T> Evidence<T> {
     pub fn new(started: Timestamp) -> Self {
-        Self { schema: SCHEMA, started, simulated: false, failure: None, records: IndexMap::new() }
+        Self {
+            schema: SCHEMA,
+            started,
+            simulated: false,
+            failure: None,
+            records: IndexMap::new(),
+        }
     }
 
     pub fn failed(started: Timestamp, failure: Failure) -> Self {
-        Self { failure: Some(failure), ..Self::new(started) }
+        Self {
+            failure: Some(failure),
+            ..Self::new(started)
+        }
     }
 }
 
@@ -99,7 +108,11 @@ pub enum Reply {
 
 impl Exchange {
     pub fn body(&self) -> &Value {
-        if let Reply::Http { body, .. } = &self.reply { body } else { &Value::Null }
+        if let Reply::Http { body, .. } = &self.reply {
+            body
+        } else {
+            &Value::Null
+        }
     }
 }
 
@@ -150,7 +163,12 @@ pub struct Key {
 
 impl Failure {
     pub fn new(hop: Hop, trouble: FailureKind, detail: impl Into<String>) -> Self {
-        Self { hop, trouble, detail: detail.into(), offered: None }
+        Self {
+            hop,
+            trouble,
+            detail: detail.into(),
+            offered: None,
+        }
     }
 }
 

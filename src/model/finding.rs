@@ -146,7 +146,13 @@ pub struct Approval {
 
 impl fmt::Display for Approval {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} (approved by {}, until {})", self.reason, self.approver, minute(self.expires))
+        write!(
+            f,
+            "{} (approved by {}, until {})",
+            self.reason,
+            self.approver,
+            minute(self.expires)
+        )
     }
 }
 
@@ -210,7 +216,10 @@ impl Finding {
             SkipReason::LeftOut => "left out on request",
             SkipReason::NoPeers => "no other node of this run shares its switches",
         };
-        Self { skip_reason: Some(reason), ..Self::skipped(message) }
+        Self {
+            skip_reason: Some(reason),
+            ..Self::skipped(message)
+        }
     }
 
     pub fn warn(message: impl Into<String>, remedy: impl Into<String>) -> Self {
@@ -226,19 +235,31 @@ impl Finding {
     }
 
     pub fn problem(status: Status, message: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self { remedy: Some(remedy.into()), ..Self::new(status, message) }
+        Self {
+            remedy: Some(remedy.into()),
+            ..Self::new(status, message)
+        }
     }
 
     pub fn subject(self, subject: impl ToString) -> Self {
-        Self { subject: Some(subject.to_string()), ..self }
+        Self {
+            subject: Some(subject.to_string()),
+            ..self
+        }
     }
 
     pub fn expected(self, expected: impl ToString) -> Self {
-        Self { expected: Some(expected.to_string()), ..self }
+        Self {
+            expected: Some(expected.to_string()),
+            ..self
+        }
     }
 
     pub fn observed(self, observed: impl ToString) -> Self {
-        Self { observed: Some(observed.to_string()), ..self }
+        Self {
+            observed: Some(observed.to_string()),
+            ..self
+        }
     }
 
     pub fn evidence(mut self, record: impl ToString) -> Self {
@@ -247,20 +268,28 @@ impl Finding {
     }
 
     pub fn measured<Q: Quantity>(mut self, name: &'static str, quantity: Q) -> Self {
-        self.metrics.push(Metric { name, value: quantity.value(), unit: Q::UNITS[0].0 });
+        self.metrics.push(Metric {
+            name,
+            value: quantity.value(),
+            unit: Q::UNITS[0].0,
+        });
         self.observed(quantity)
     }
 
     /// Marks it as concerning a leak detector, so that it cannot be waived.
     pub fn about_a_leak(self) -> Self {
-        Self { concerns_leak: true, ..self }
+        Self {
+            concerns_leak: true,
+            ..self
+        }
     }
 
     /// Why nobody may waive it, if that is so.
     pub fn unwaivable(&self) -> Option<Unwaivable> {
         let follows_from_leak = self.cause.and_then(CheckId::unwaivable) == Some(Unwaivable::Leak);
         // Some BMCs also list their leak detectors among their boards and sensors.
-        let part_is_leak_detector = self.check.is_health() && self.subject.as_deref().is_some_and(names_leak_detector);
+        let part_is_leak_detector =
+            self.check.is_health() && self.subject.as_deref().is_some_and(names_leak_detector);
         if self.concerns_leak || follows_from_leak || part_is_leak_detector {
             return Some(Unwaivable::Leak);
         }
@@ -274,24 +303,36 @@ impl Finding {
 
     /// The stage of the acceptance test that made it. A preflight check is the same in any stage, and so has none.
     pub fn test_stage(&self) -> Option<&String> {
-        if self.check.is_preflight() { None } else { self.stage.as_ref() }
+        if self.check.is_preflight() {
+            None
+        } else {
+            self.stage.as_ref()
+        }
     }
 
     /// The numbers of the attempts that it rests on.
     pub fn attempts(&self) -> Vec<usize> {
-        let named = self.evidence.iter().filter_map(|record| record.strip_prefix("attempt-")?.parse().ok());
+        let named = self
+            .evidence
+            .iter()
+            .filter_map(|record| record.strip_prefix("attempt-")?.parse().ok());
         self.attempt.into_iter().chain(named).collect()
     }
 
     /// Folds this under a check or family, if that turns out to have failed on the same device.
     pub fn explained_by(self, check: CheckId) -> Self {
-        Self { cause: self.status.is_problem().then_some(check), ..self }
+        Self {
+            cause: self.status.is_problem().then_some(check),
+            ..self
+        }
     }
 }
 
 impl From<Unread> for Finding {
     fn from(unread: Unread) -> Self {
-        let remedy = unread.remedy.unwrap_or_else(|| "run again; if it stays, read the saved evidence".into());
+        let remedy = unread
+            .remedy
+            .unwrap_or_else(|| "run again; if it stays, read the saved evidence".into());
         Self {
             cause: unread.cause.map(|cause| cause.check()),
             concerns_leak: unread.concerns_leak,
@@ -325,8 +366,14 @@ pub struct DeviceReport {
 impl DeviceReport {
     /// Says why it is incomplete, where none of its findings does.
     pub fn unjudged(&self) -> Option<Finding> {
-        let is_explained = self.findings.iter().any(|finding| finding.status == Status::Unknown);
-        let finding = || Finding { check: check_ids::VERDICT, ..Finding::new(Status::Unknown, "nothing was judged") };
+        let is_explained = self
+            .findings
+            .iter()
+            .any(|finding| finding.status == Status::Unknown);
+        let finding = || Finding {
+            check: check_ids::VERDICT,
+            ..Finding::new(Status::Unknown, "nothing was judged")
+        };
         (self.verdict == Verdict::Incomplete && !is_explained).then(finding)
     }
 }
@@ -372,19 +419,29 @@ pub enum NoteTopic {
 impl ReportNote {
     /// Says which flags, such as `--via bmc`, left checks out.
     pub fn left_out(flags: &str) -> Self {
-        Self { topic: NoteTopic::LeftOut, text: format!("Checks were left out on request: {flags}.") }
+        Self {
+            topic: NoteTopic::LeftOut,
+            text: format!("Checks were left out on request: {flags}."),
+        }
     }
 
     /// Names the checks that are newer than the run.
     pub fn newer_checks(checks: &str) -> Self {
-        let text = format!("The run was made without these checks, so they are not judged: {checks}.");
-        Self { topic: NoteTopic::NewerChecks, text }
+        let text =
+            format!("The run was made without these checks, so they are not judged: {checks}.");
+        Self {
+            topic: NoteTopic::NewerChecks,
+            text,
+        }
     }
 }
 
 impl From<String> for ReportNote {
     fn from(text: String) -> Self {
-        Self { topic: NoteTopic::General, text }
+        Self {
+            topic: NoteTopic::General,
+            text,
+        }
     }
 }
 
@@ -422,15 +479,25 @@ pub struct Report {
 impl Report {
     /// Every finding, at its device. One that belongs to no device is at each that it blames, or else at each of its racks.
     pub fn placed(&self) -> impl Iterator<Item = (&Name, &Finding)> {
-        let own = self.devices.iter().flat_map(|device| device.findings.iter().map(|finding| (&device.name, finding)));
+        let own = self.devices.iter().flat_map(|device| {
+            device
+                .findings
+                .iter()
+                .map(|finding| (&device.name, finding))
+        });
         own.chain(self.findings.iter().flat_map(|shared| {
-            let places = if shared.devices.is_empty() { &shared.racks } else { &shared.devices };
+            let places = if shared.devices.is_empty() {
+                &shared.racks
+            } else {
+                &shared.devices
+            };
             places.iter().map(|place| (place, &shared.finding))
         }))
     }
 
     /// Those that did not pass, and fold under no other.
     pub fn open_findings(&self) -> impl Iterator<Item = (&Name, &Finding)> {
-        self.placed().filter(|(_, finding)| finding.status.is_problem() && finding.cause.is_none())
+        self.placed()
+            .filter(|(_, finding)| finding.status.is_problem() && finding.cause.is_none())
     }
 }

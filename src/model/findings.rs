@@ -11,7 +11,8 @@ use super::finding::Finding;
 #[derive(Debug, Default, Serialize)]
 pub struct Findings(Vec<Arc<Finding>>);
 
-pub type Iter<'a> = std::iter::Map<std::slice::Iter<'a, Arc<Finding>>, fn(&Arc<Finding>) -> &Finding>;
+pub type Iter<'a> =
+    std::iter::Map<std::slice::Iter<'a, Arc<Finding>>, fn(&Arc<Finding>) -> &Finding>;
 
 impl Findings {
     pub fn iter(&self) -> Iter<'_> {
@@ -19,8 +20,14 @@ impl Findings {
     }
 
     /// Those that pass `is_wanted`, as this device's own to change.
-    pub fn edit(&mut self, is_wanted: impl Fn(&Finding) -> bool) -> impl Iterator<Item = &mut Finding> {
-        self.0.iter_mut().filter(move |finding| is_wanted(finding)).map(Arc::make_mut)
+    pub fn edit(
+        &mut self,
+        is_wanted: impl Fn(&Finding) -> bool,
+    ) -> impl Iterator<Item = &mut Finding> {
+        self.0
+            .iter_mut()
+            .filter(move |finding| is_wanted(finding))
+            .map(Arc::make_mut)
     }
 
     pub fn push(&mut self, finding: Finding) {
@@ -71,7 +78,17 @@ impl Eq for Finding {}
 
 impl Hash for Finding {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        (self.check, &self.message, &self.subject, &self.expected, &self.observed, &self.was).hash(state);
-        self.metrics.iter().for_each(|metric| metric.value.to_bits().hash(state));
+        (
+            self.check,
+            &self.message,
+            &self.subject,
+            &self.expected,
+            &self.observed,
+            &self.was,
+        )
+            .hash(state);
+        self.metrics
+            .iter()
+            .for_each(|metric| metric.value.to_bits().hash(state));
     }
 }

@@ -9,14 +9,20 @@ use serde::{Deserialize, Serialize};
 const LONGEST: usize = 100;
 
 /// Safe as a file name and as a shell word, and never the selector `all`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(try_from = "String")]
 pub struct Name(String);
 
 impl Name {
     /// A stage is never a target, so it may be called `all`.
     pub fn of_stage(text: String) -> Result<Self, String> {
-        if text == "all" { Ok(Self(text)) } else { text.try_into() }
+        if text == "all" {
+            Ok(Self(text))
+        } else {
+            text.try_into()
+        }
     }
 
     /// For a file that stands in a device's place. It is only ever shown.
@@ -35,7 +41,10 @@ impl TryFrom<String> for Name {
     fn try_from(text: String) -> Result<Self, String> {
         let allowed = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
         if text == "all" {
-            Err("`all` selects every device, so nothing may be named that; choose another name".into())
+            Err(
+                "`all` selects every device, so nothing may be named that; choose another name"
+                    .into(),
+            )
         } else if text.len() <= LONGEST
             && text.starts_with(|c: char| c.is_ascii_alphanumeric())
             && text.chars().all(allowed)
@@ -70,7 +79,20 @@ impl AsRef<str> for Name {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 pub enum Role {
     #[default]

@@ -12,18 +12,32 @@ const LONGEST_PATTERN: usize = 4096;
 /// Every text that `pattern` stands for. Brackets round an IPv6 address stay as they are.
 pub fn expand(pattern: &str) -> Result<Vec<String>, String> {
     if pattern.len() > LONGEST_PATTERN {
-        return Err(format!("a range may be at most {LONGEST_PATTERN} characters long; split it"));
+        return Err(format!(
+            "a range may be at most {LONGEST_PATTERN} characters long; split it"
+        ));
     }
     let mut names = vec![String::new()];
     let mut rest = pattern;
     while let Some((before, after)) = rest.split_once('[') {
-        let (inside, after) =
-            after.split_once(']').ok_or_else(|| format!("`{pattern}` opens a `[` that it never closes"))?;
-        let parts = if inside.matches(':').count() >= 2 { vec![format!("[{inside}]")] } else { numbers(inside)? };
+        let (inside, after) = after
+            .split_once(']')
+            .ok_or_else(|| format!("`{pattern}` opens a `[` that it never closes"))?;
+        let parts = if inside.matches(':').count() >= 2 {
+            vec![format!("[{inside}]")]
+        } else {
+            numbers(inside)?
+        };
         if names.len().saturating_mul(parts.len()) > MOST_NAMES {
             return Err(too_many(pattern));
         }
-        names = names.iter().flat_map(|head| parts.iter().map(move |part| format!("{head}{before}{part}"))).collect();
+        names = names
+            .iter()
+            .flat_map(|head| {
+                parts
+                    .iter()
+                    .map(move |part| format!("{head}{before}{part}"))
+            })
+            .collect();
         rest = after;
     }
     Ok(names.into_iter().map(|head| head + rest).collect())
@@ -31,10 +45,16 @@ pub fn expand(pattern: &str) -> Result<Vec<String>, String> {
 
 /// Those of each pattern, in order.
 pub fn expand_all<'a>(patterns: impl IntoIterator<Item = &'a str>) -> Result<Vec<String>, String> {
-    patterns.into_iter().try_fold(Vec::new(), |mut all, pattern| {
-        all.extend(expand(pattern)?);
-        if all.len() > MOST_NAMES { Err(too_many(pattern)) } else { Ok(all) }
-    })
+    patterns
+        .into_iter()
+        .try_fold(Vec::new(), |mut all, pattern| {
+            all.extend(expand(pattern)?);
+            if all.len() > MOST_NAMES {
+                Err(too_many(pattern))
+            } else {
+                Ok(all)
+            }
+        })
 }
 
 fn too_many(pattern: &str) -> String {
@@ -44,22 +64,30 @@ fn too_many(pattern: &str) -> String {
 fn numbers(list: &str) -> Result<Vec<String>, String> {
     let mut all = Vec::new();
     for item in list.split(',').map(str::trim) {
-        let (first, last) = item.split_once('-').map_or((item, item), |(a, b)| (a.trim(), b.trim()));
+        let (first, last) = item
+            .split_once('-')
+            .map_or((item, item), |(a, b)| (a.trim(), b.trim()));
         let (Some(from), Some(to)) = (number(first), number(last)) else {
-            return Err(format!("`[{list}]` is not a range; write numbers, as in `[01-04,07]`"));
+            return Err(format!(
+                "`[{list}]` is not a range; write numbers, as in `[01-04,07]`"
+            ));
         };
         if from.abs_diff(to) >= (MOST_NAMES - all.len()) as u64 {
             return Err(too_many(&format!("[{list}]")));
         }
         let width = if from <= to { first.len() } else { last.len() };
-        let steps = (0..=from.abs_diff(to)).map(|step| if from <= to { from + step } else { from - step });
+        let steps =
+            (0..=from.abs_diff(to)).map(|step| if from <= to { from + step } else { from - step });
         all.extend(steps.map(|n| format!("{n:0width$}")));
     }
     Ok(all)
 }
 
 fn number(digits: &str) -> Option<u64> {
-    digits.bytes().all(|b| b.is_ascii_digit()).then(|| digits.parse().ok())?
+    digits
+        .bytes()
+        .all(|b| b.is_ascii_digit())
+        .then(|| digits.parse().ok())?
 }
 
 /// Splits `a-n[01,03],rack-b` at the commas outside brackets.
@@ -79,10 +107,15 @@ pub fn fold(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     for name in names {
         let name = name.as_ref();
         let end = name.trim_end_matches(|c: char| !c.is_ascii_digit()).len();
-        let start = name[..end].trim_end_matches(|c: char| c.is_ascii_digit()).len();
+        let start = name[..end]
+            .trim_end_matches(|c: char| c.is_ascii_digit())
+            .len();
         let digits = &name[start..end];
         match number(digits) {
-            Some(n) => families.entry((name[..start].into(), name[end..].into())).or_default().push((n, digits.into())),
+            Some(n) => families
+                .entry((name[..start].into(), name[end..].into()))
+                .or_default()
+                .push((n, digits.into())),
             None => _ = families.entry((name.into(), "\0".into())).or_default(),
         }
     }
@@ -122,20 +155,36 @@ mod tests {
     fn expansion_keeps_written_order_and_padding() {
         assert_eq!(expand("n[09-10,01]").unwrap(), ["n09", "n10", "n01"]);
         assert_eq!(expand("n[3-1]").unwrap(), ["n3", "n2", "n1"]);
-        assert_eq!(expand("r[1-2]n[1-2]").unwrap(), ["r1n1", "r1n2", "r2n1", "r2n2"]);
-        assert_eq!(expand("[2001:db8::1]:[80-81]").unwrap(), ["[2001:db8::1]:80", "[2001:db8::1]:81"]);
+        assert_eq!(
+            expand("r[1-2]n[1-2]").unwrap(),
+            ["r1n1", "r1n2", "r2n1", "r2n2"]
+        );
+        assert_eq!(
+            expand("[2001:db8::1]:[80-81]").unwrap(),
+            ["[2001:db8::1]:80", "[2001:db8::1]:81"]
+        );
     }
 
     #[test]
     fn bad_and_huge_ranges_are_refused() {
-        for pattern in ["n[1-", "n[a-c]", "n[]", "n[1:4]", "n[0-99999999999]", "n[0-999][0-999]"] {
+        for pattern in [
+            "n[1-",
+            "n[a-c]",
+            "n[]",
+            "n[1:4]",
+            "n[0-99999999999]",
+            "n[0-999][0-999]",
+        ] {
             assert!(expand(pattern).is_err(), "{pattern}");
         }
     }
 
     #[test]
     fn folding_joins_runs() {
-        assert_eq!(fold(["a-c01", "a-c02", "a-c03", "a-c07", "spare", "a-s1"]), "a-c[01-03,07],spare,a-s1");
+        assert_eq!(
+            fold(["a-c01", "a-c02", "a-c03", "a-c07", "spare", "a-s1"]),
+            "a-c[01-03,07],spare,a-s1"
+        );
     }
 
     proptest! {

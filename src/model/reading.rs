@@ -53,7 +53,12 @@ impl Cause {
 
 impl Unread {
     pub fn new(why: impl Into<String>) -> Self {
-        Self { why: why.into(), remedy: None, cause: None, concerns_leak: false }
+        Self {
+            why: why.into(),
+            remedy: None,
+            cause: None,
+            concerns_leak: false,
+        }
     }
 
     pub fn host_off() -> Self {
@@ -61,11 +66,17 @@ impl Unread {
     }
 
     pub fn because(self, cause: Cause) -> Self {
-        Self { cause: Some(cause), ..self }
+        Self {
+            cause: Some(cause),
+            ..self
+        }
     }
 
     pub fn remedy(self, remedy: impl Into<String>) -> Self {
-        Self { remedy: Some(remedy.into()), ..self }
+        Self {
+            remedy: Some(remedy.into()),
+            ..self
+        }
     }
 }
 
@@ -86,7 +97,9 @@ pub struct Listing<T> {
 impl<T> Listing<T> {
     /// The items, if they are all of them.
     pub fn whole(&self) -> Reading<&[T]> {
-        self.gaps.first().map_or(Ok(&self.items), |gap| Err(gap.clone()))
+        self.gaps
+            .first()
+            .map_or(Ok(&self.items), |gap| Err(gap.clone()))
     }
 
     pub fn push(&mut self, reading: Reading<T>) {
@@ -102,7 +115,10 @@ impl<T> Listing<T> {
     }
 
     pub fn filter_map<U>(self, convert: impl FnMut(T) -> Option<U>) -> Listing<U> {
-        Listing { items: self.items.into_iter().filter_map(convert).collect(), gaps: self.gaps }
+        Listing {
+            items: self.items.into_iter().filter_map(convert).collect(),
+            gaps: self.gaps,
+        }
     }
 
     pub fn map<U>(self, mut convert: impl FnMut(T) -> U) -> Listing<U> {
@@ -110,8 +126,13 @@ impl<T> Listing<T> {
     }
 
     pub fn flat_map<U>(self, mut expand: impl FnMut(T) -> Listing<U>) -> Listing<U> {
-        let mut all = Listing { items: Vec::new(), gaps: self.gaps };
-        self.items.into_iter().for_each(|item| all.append(expand(item)));
+        let mut all = Listing {
+            items: Vec::new(),
+            gaps: self.gaps,
+        };
+        self.items
+            .into_iter()
+            .for_each(|item| all.append(expand(item)));
         all
     }
 
@@ -123,14 +144,19 @@ impl<T> Listing<T> {
 
 impl<T> Default for Listing<T> {
     fn default() -> Self {
-        Self { items: Vec::new(), gaps: Vec::new() }
+        Self {
+            items: Vec::new(),
+            gaps: Vec::new(),
+        }
     }
 }
 
 impl<T> FromIterator<Reading<T>> for Listing<T> {
     fn from_iter<I: IntoIterator<Item = Reading<T>>>(readings: I) -> Self {
         let mut listing = Self::default();
-        readings.into_iter().for_each(|reading| listing.push(reading));
+        readings
+            .into_iter()
+            .for_each(|reading| listing.push(reading));
         listing
     }
 }

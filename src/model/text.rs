@@ -19,7 +19,11 @@ pub fn printable(text: &str) -> String {
 /// The start of what a device said, on one line.
 pub fn excerpt(text: &str) -> String {
     const LONGEST: usize = 240;
-    let line = text.split_whitespace().take(LONGEST).collect::<Vec<_>>().join(" ");
+    let line = text
+        .split_whitespace()
+        .take(LONGEST)
+        .collect::<Vec<_>>()
+        .join(" ");
     match line.char_indices().nth(LONGEST) {
         Some((cut, _)) => format!("{}…", &line[..cut]),
         None => line,
@@ -28,7 +32,11 @@ pub fn excerpt(text: &str) -> String {
 
 /// "1 fan", "2 fans", "2 supplies".
 pub fn count(n: usize, noun: &str) -> String {
-    match (n, noun.strip_suffix('y').filter(|stem| !stem.ends_with(['a', 'e']))) {
+    match (
+        n,
+        noun.strip_suffix('y')
+            .filter(|stem| !stem.ends_with(['a', 'e'])),
+    ) {
         (1, _) => format!("1 {noun}"),
         (_, Some(stem)) => format!("{n} {stem}ies"),
         (_, None) => format!("{n} {noun}s"),
@@ -36,7 +44,11 @@ pub fn count(n: usize, noun: &str) -> String {
 }
 
 pub fn list(items: impl IntoIterator<Item = impl ToString>) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+    items
+        .into_iter()
+        .map(|item| item.to_string())
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 /// "; did you mean `x`?" for the candidate nearest to a mistyped word, or nothing.
@@ -44,7 +56,12 @@ pub fn did_you_mean<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str
     let word = word.to_lowercase();
     candidates
         .into_iter()
-        .map(|candidate| (strsim::jaro_winkler(&word, &candidate.to_lowercase()), candidate))
+        .map(|candidate| {
+            (
+                strsim::jaro_winkler(&word, &candidate.to_lowercase()),
+                candidate,
+            )
+        })
         .filter(|(likeness, _)| *likeness > 0.8)
         .max_by(|a, b| a.0.total_cmp(&b.0))
         .map(|(_, nearest)| format!("; did you mean `{nearest}`?"))
@@ -66,7 +83,9 @@ pub fn any_glob(patterns: &[&str], text: &str) -> bool {
 /// An error with its causes, each said once.
 pub fn chain(error: &dyn std::error::Error) -> String {
     let mut text = error.to_string();
-    for cause in std::iter::successors(error.source(), |cause| cause.source()).map(ToString::to_string) {
+    for cause in
+        std::iter::successors(error.source(), |cause| cause.source()).map(ToString::to_string)
+    {
         if !text.contains(&cause) {
             text = format!("{text}: {cause}");
         }
@@ -81,7 +100,8 @@ pub fn minute(time: jiff::Timestamp) -> String {
 
 /// As `sha256sum` prints it.
 pub fn sha256(bytes: &[u8]) -> String {
-    data_encoding::HEXLOWER.encode(aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, bytes).as_ref())
+    data_encoding::HEXLOWER
+        .encode(aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, bytes).as_ref())
 }
 
 /// As `String::from_utf8_lossy`, which is several times slower on text that is sound.

@@ -71,19 +71,36 @@ pub struct Attempt {
 impl Attempt {
     pub fn new(number: usize, started: Timestamp, trial: Trial) -> Self {
         let outputs = vec![JobOutput::default(); trial.jobs.len()];
-        Self { schema: SCHEMA, number, started, trial, outputs, from_run: None }
+        Self {
+            schema: SCHEMA,
+            number,
+            started,
+            trial,
+            outputs,
+            from_run: None,
+        }
     }
 
     /// The output that is judged. A server's job comes before its client's.
     pub fn last(&self) -> &JobOutput {
-        static NONE: JobOutput =
-            JobOutput { end: None, boot: None, stdout: String::new(), stderr: String::new(), samples: String::new() };
+        static NONE: JobOutput = JobOutput {
+            end: None,
+            boot: None,
+            stdout: String::new(),
+            stderr: String::new(),
+            samples: String::new(),
+        };
         self.outputs.last().unwrap_or(&NONE)
     }
 
     /// Whether it was cut short from our side, and so says nothing of the nodes.
     pub fn was_interrupted(&self) -> bool {
-        self.outputs.iter().any(|output| matches!(output.end, None | Some(JobEnd::Interrupted | JobEnd::Abandoned)))
+        self.outputs.iter().any(|output| {
+            matches!(
+                output.end,
+                None | Some(JobEnd::Interrupted | JobEnd::Abandoned)
+            )
+        })
     }
 }
 
@@ -134,7 +151,12 @@ pub struct BmcWatch {
 
 impl Default for BmcWatch {
     fn default() -> Self {
-        Self { schema: SCHEMA, glances: Vec::new(), kept: Vec::new(), went_blind: false }
+        Self {
+            schema: SCHEMA,
+            glances: Vec::new(),
+            kept: Vec::new(),
+            went_blind: false,
+        }
     }
 }
 

@@ -32,7 +32,12 @@ macro_rules! quantity {
 
         impl fmt::Display for $name {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                write!(f, "{} {}", (self.0 * 100.0).round() / 100.0, Self::UNITS[0].0)
+                write!(
+                    f,
+                    "{} {}",
+                    (self.0 * 100.0).round() / 100.0,
+                    Self::UNITS[0].0
+                )
             }
         }
 
@@ -46,7 +51,9 @@ macro_rules! quantity {
 
         impl<'de> Deserialize<'de> for $name {
             fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-                String::deserialize(input)?.parse().map_err(de::Error::custom)
+                String::deserialize(input)?
+                    .parse()
+                    .map_err(de::Error::custom)
             }
         }
     };
@@ -55,14 +62,40 @@ macro_rules! quantity {
 quantity!(Celsius, &[("C", 1.0), ("°C", 1.0)]);
 quantity!(Percent, &[("%", 1.0)]);
 quantity!(Watts, &[("W", 1.0), ("kW", 1e3)]);
-quantity!(Gbps, &[("Gb/s", 1.0), ("Gbps", 1.0), ("Mb/s", 1e-3), ("GB/s", 8.0)]);
+quantity!(
+    Gbps,
+    &[("Gb/s", 1.0), ("Gbps", 1.0), ("Mb/s", 1e-3), ("GB/s", 8.0)]
+);
 quantity!(GiB, &[("GiB", 1.0), ("TiB", 1024.0), ("MiB", 1.0 / 1024.0)]);
-quantity!(Gigabytes, &[("GB", 1.0), ("TB", 1e3), ("GiB", 1.073_741_824), ("TiB", 1_099.511_627_776)]);
-quantity!(GBps, &[("GB/s", 1.0), ("GiB/s", 1.073_741_824), ("MB/s", 1e-3), ("MiB/s", 1.048_576e-3), ("Gb/s", 0.125)]);
-quantity!(Micros, &[("us", 1.0), ("µs", 1.0), ("ms", 1e3), ("ns", 1e-3)]);
+quantity!(
+    Gigabytes,
+    &[
+        ("GB", 1.0),
+        ("TB", 1e3),
+        ("GiB", 1.073_741_824),
+        ("TiB", 1_099.511_627_776)
+    ]
+);
+quantity!(
+    GBps,
+    &[
+        ("GB/s", 1.0),
+        ("GiB/s", 1.073_741_824),
+        ("MB/s", 1e-3),
+        ("MiB/s", 1.048_576e-3),
+        ("Gb/s", 0.125)
+    ]
+);
+quantity!(
+    Micros,
+    &[("us", 1.0), ("µs", 1.0), ("ms", 1e3), ("ns", 1e-3)]
+);
 quantity!(Gflops, &[("Gflop/s", 1.0), ("Tflop/s", 1e3)]);
 quantity!(Number, &[("", 1.0)]);
-quantity!(Seconds, &[("s", 1.0), ("ms", 1e-3), ("m", 60.0), ("h", 3600.0)]);
+quantity!(
+    Seconds,
+    &[("s", 1.0), ("ms", 1e-3), ("m", 60.0), ("h", 3600.0)]
+);
 
 impl Seconds {
     /// "45 s", "12 min" or "4 h 5 min".
@@ -78,18 +111,27 @@ impl Seconds {
 
 /// A number as text. NaN and infinity are not numbers here: they would satisfy no comparison.
 pub fn finite(text: &str) -> Option<f64> {
-    text.trim().parse().ok().filter(|number: &f64| number.is_finite())
+    text.trim()
+        .parse()
+        .ok()
+        .filter(|number: &f64| number.is_finite())
 }
 
 /// Splits off the unit, and gives its worth.
 fn unit<Q: Quantity>(text: &str) -> Option<(&str, f64)> {
     let start = text.rfind(|c: char| c.is_ascii_digit())? + 1;
-    let (_, worth) = Q::UNITS.iter().find(|(name, _)| *name == text[start..].trim())?;
+    let (_, worth) = Q::UNITS
+        .iter()
+        .find(|(name, _)| *name == text[start..].trim())?;
     Some((&text[..start], *worth))
 }
 
 fn spellings<Q: Quantity>() -> String {
-    Q::UNITS.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ")
+    Q::UNITS
+        .iter()
+        .map(|(name, _)| *name)
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 fn parse<Q: Quantity>(text: &str) -> Result<Q, String> {
@@ -112,10 +154,15 @@ pub enum Comparison {
 
 impl Comparison {
     pub fn split(text: &str) -> Option<(Self, &str)> {
-        [("<=", Self::AtMost), ("≤", Self::AtMost), (">=", Self::AtLeast), ("≥", Self::AtLeast)]
-            .into_iter()
-            .chain([("<", Self::Below), (">", Self::Above)])
-            .find_map(|(sign, comparison)| Some((comparison, text.trim().strip_prefix(sign)?.trim())))
+        [
+            ("<=", Self::AtMost),
+            ("≤", Self::AtMost),
+            (">=", Self::AtLeast),
+            ("≥", Self::AtLeast),
+        ]
+        .into_iter()
+        .chain([("<", Self::Below), (">", Self::Above)])
+        .find_map(|(sign, comparison)| Some((comparison, text.trim().strip_prefix(sign)?.trim())))
     }
 
     pub fn holds(self, order: std::cmp::Ordering) -> bool {
@@ -137,7 +184,11 @@ pub struct Limit<Q> {
 
 impl<Q: Quantity> Limit<Q> {
     pub fn allows(&self, value: Q) -> bool {
-        self.bounds.iter().all(|(comparison, bound)| value.partial_cmp(bound).is_some_and(|o| comparison.holds(o)))
+        self.bounds.iter().all(|(comparison, bound)| {
+            value
+                .partial_cmp(bound)
+                .is_some_and(|o| comparison.holds(o))
+        })
     }
 
     pub fn bounds(&self) -> &[(Comparison, Q)] {
@@ -157,7 +208,9 @@ impl<Q: Quantity> FromStr for Limit<Q> {
         let range = || {
             let (low, high) = text.split_once("..")?;
             let (high, worth) = unit::<Q>(high).filter(|(high, _)| !high.starts_with('.'))?;
-            let low = parse(low).ok().or_else(|| Some(Q::new(finite(low)? * worth)))?;
+            let low = parse(low)
+                .ok()
+                .or_else(|| Some(Q::new(finite(low)? * worth)))?;
             let high = Q::new(finite(high)? * worth);
             (low <= high).then(|| vec![(Comparison::AtLeast, low), (Comparison::AtMost, high)])
         };
@@ -171,7 +224,10 @@ impl<Q: Quantity> FromStr for Limit<Q> {
                 )
             })?,
         };
-        Ok(Self { written: text.trim().into(), bounds })
+        Ok(Self {
+            written: text.trim().into(),
+            bounds,
+        })
     }
 }
 
@@ -189,7 +245,9 @@ impl<Q> Serialize for Limit<Q> {
 
 impl<'de, Q: Quantity> Deserialize<'de> for Limit<Q> {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        String::deserialize(input)?.parse().map_err(de::Error::custom)
+        String::deserialize(input)?
+            .parse()
+            .map_err(de::Error::custom)
     }
 }
 
@@ -213,7 +271,15 @@ mod tests {
 
     #[test]
     fn a_limit_needs_a_direction_and_the_right_unit() {
-        for text in ["27 C", "18..27", "<= 80 F", "27..18 C", "<= NaN C", "18,5..27 C", "0...27 C"] {
+        for text in [
+            "27 C",
+            "18..27",
+            "<= 80 F",
+            "27..18 C",
+            "<= NaN C",
+            "18,5..27 C",
+            "0...27 C",
+        ] {
             assert!(text.parse::<Limit<Celsius>>().is_err(), "{text}");
         }
         assert!("400 gb/s".parse::<Gbps>().is_err());

@@ -31,7 +31,9 @@ pub fn same(a: &str, b: &str) -> bool {
 }
 
 fn fields(version: &str) -> impl Iterator<Item = &str> {
-    version.split(|c: char| !c.is_ascii_alphanumeric()).filter(|field| !field.is_empty())
+    version
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .filter(|field| !field.is_empty())
 }
 
 fn is_hex(field: &str) -> bool {
@@ -47,7 +49,10 @@ mod tests {
         assert_eq!(compare("580.105.08", "580.65"), Some(Ordering::Greater));
         assert_eq!(compare("580.105.08", "580"), Some(Ordering::Equal));
         assert_eq!(compare("580", "580.65"), Some(Ordering::Less));
-        assert_eq!(compare("96.00.AF.00.02", "96.00.89"), Some(Ordering::Greater));
+        assert_eq!(
+            compare("96.00.AF.00.02", "96.00.89"),
+            Some(Ordering::Greater)
+        );
     }
 
     #[test]

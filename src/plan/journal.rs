@@ -119,8 +119,21 @@ pub struct ChangeHistory(pub Vec<Change>);
 impl ChangeHistory {
     pub fn new(entries: &[Entry]) -> Self {
         let mut changes: Vec<Change> = Vec::new();
-        for Entry { at, change: id, event, .. } in entries.iter().cloned() {
-            if let Event::Began { command, rollout, serial, goals, .. } = event {
+        for Entry {
+            at,
+            change: id,
+            event,
+            ..
+        } in entries.iter().cloned()
+        {
+            if let Event::Began {
+                command,
+                rollout,
+                serial,
+                goals,
+                ..
+            } = event
+            {
                 changes.push(Change {
                     id,
                     rollout,
@@ -142,23 +155,31 @@ impl ChangeHistory {
     }
 
     pub fn last_firmware(&self) -> Option<&Change> {
-        self.0.iter().rfind(|change| [UPDATE, ROLLBACK].contains(&change.command.as_str()))
+        self.0
+            .iter()
+            .rfind(|change| [UPDATE, ROLLBACK].contains(&change.command.as_str()))
     }
 
     /// Those that got as far as a write.
     pub fn installs(&self) -> impl DoubleEndedIterator<Item = &Change> {
-        self.0.iter().filter(|change| change.command == PROVISION && (change.next > 0 || change.sent.is_some()))
+        self.0.iter().filter(|change| {
+            change.command == PROVISION && (change.next > 0 || change.sent.is_some())
+        })
     }
 
     pub fn updates(&self) -> impl DoubleEndedIterator<Item = &Change> {
-        self.0.iter().filter(|change| change.command == UPDATE && change.flashed().next().is_some())
+        self.0
+            .iter()
+            .filter(|change| change.command == UPDATE && change.flashed().next().is_some())
     }
 }
 
 impl Change {
     /// Whether it alters what a preflight checks, so that one made before it is out of date.
     pub fn needs_new_preflight(&self) -> bool {
-        ["provision", "firmware", "bios"].iter().any(|kind| self.command.starts_with(kind))
+        ["provision", "firmware", "bios"]
+            .iter()
+            .any(|kind| self.command.starts_with(kind))
     }
 
     fn take(&mut self, at: Timestamp, event: Event) {
@@ -166,17 +187,32 @@ impl Change {
         match event {
             Event::Began { .. } | Event::Resumed => self.ended = None,
             Event::Sending { step, witness, .. } => {
-                (self.next, self.sent) = (step, Some(Sent { at, witness, reception: None, has_begun: false }));
+                (self.next, self.sent) = (
+                    step,
+                    Some(Sent {
+                        at,
+                        witness,
+                        reception: None,
+                        has_begun: false,
+                    }),
+                );
             }
-            Event::Answered { reception: Reception::Rejected(_), .. } => self.sent = None,
-            Event::Answered { reception, .. } => {
-                self.sent.iter_mut().for_each(|sent| sent.reception = Some(reception.clone()))
+            Event::Answered {
+                reception: Reception::Rejected(_),
+                ..
+            } => self.sent = None,
+            Event::Answered { reception, .. } => self
+                .sent
+                .iter_mut()
+                .for_each(|sent| sent.reception = Some(reception.clone())),
+            Event::Begun { step } if matches!(self.goals.get(step), Some(Goal::Follow(_))) => {
+                self.has_erased = true
             }
-            Event::Begun { step } if matches!(self.goals.get(step), Some(Goal::Follow(_))) => self.has_erased = true,
             Event::Begun { .. } => self.sent.iter_mut().for_each(|sent| sent.has_begun = true),
             Event::Reached { step, .. } => (self.next, self.sent) = (step.saturating_add(1), None),
             Event::Ended(outcome) => {
-                self.sent.take_if(|_| outcome.status == ChangeStatus::Failed);
+                self.sent
+                    .take_if(|_| outcome.status == ChangeStatus::Failed);
                 self.ended = Some(outcome.status);
             }
         }
@@ -189,19 +225,27 @@ impl Change {
     /// The flashes that may have changed the device.
     pub fn flashed(&self) -> impl Iterator<Item = &Flash> {
         let was_tried = self.sent.is_some() || self.ended == Some(ChangeStatus::Failed);
-        self.goals.iter().take(self.next.saturating_add(was_tried.into())).filter_map(Goal::flash)
+        self.goals
+            .iter()
+            .take(self.next.saturating_add(was_tried.into()))
+            .filter_map(Goal::flash)
     }
 
     /// The flashes that have ended, and whose versions have yet to be seen running.
     pub fn staged(&self) -> Vec<&Flash> {
         let reached = &self.goals[..self.next.min(self.goals.len())];
-        if self.is_open_firmware() { super::firmware::staged(reached) } else { Vec::new() }
+        if self.is_open_firmware() {
+            super::firmware::staged(reached)
+        } else {
+            Vec::new()
+        }
     }
 
     /// A firmware change stays open until the running versions have been read, rightly or wrongly.
     pub fn is_open_firmware(&self) -> bool {
         match (self.next_goal(), self.ended) {
-            (None | Some(Goal::Level(_)), Some(_)) | (Some(Goal::Running(_)), Some(ChangeStatus::Failed)) => false,
+            (None | Some(Goal::Level(_)), Some(_))
+            | (Some(Goal::Running(_)), Some(ChangeStatus::Failed)) => false,
             (_, ended) => ended != Some(ChangeStatus::Done),
         }
     }

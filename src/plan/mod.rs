@@ -84,21 +84,34 @@ impl ChangePlan {
 
     /// Ends the work of each planned device that `is_among`.
     pub fn stop(&mut self, is_among: impl Fn(&DevicePlan) -> bool, outcome: &ChangeOutcome) {
-        for work in self.devices.iter_mut().filter(|work| work.is_planned() && is_among(work)) {
+        for work in self
+            .devices
+            .iter_mut()
+            .filter(|work| work.is_planned() && is_among(work))
+        {
             work.outcome = outcome.clone();
         }
     }
 
     /// Two entries that lead to one machine, or to one BMC where that is what changes, must not both be worked on.
     pub fn refuse_doubles(&mut self, order: &ChangeRequest<'_>) {
-        let is_about_the_bmc = order.is_firmware() || matches!(order.intent, Intent::BmcReset | Intent::Password);
-        let accesses: HashMap<&Name, _> =
-            order.run.devices.iter().filter_map(|device| Some((&device.name, device.bmc.as_ref()?))).collect();
+        let is_about_the_bmc =
+            order.is_firmware() || matches!(order.intent, Intent::BmcReset | Intent::Password);
+        let accesses: HashMap<&Name, _> = order
+            .run
+            .devices
+            .iter()
+            .filter_map(|device| Some((&device.name, device.bmc.as_ref()?)))
+            .collect();
         let mut first = HashMap::new();
         for work in self.devices.iter_mut().filter(|work| work.is_planned()) {
-            let Some(access) = accesses.get(&work.name) else { continue };
+            let Some(access) = accesses.get(&work.name) else {
+                continue;
+            };
             let system = access.system.as_ref().filter(|_| !is_about_the_bmc);
-            let owner = first.entry((access.socket(), system)).or_insert(work.name.clone());
+            let owner = first
+                .entry((access.socket(), system))
+                .or_insert(work.name.clone());
             if *owner != work.name {
                 work.outcome = ChangeOutcome::refused(
                     format!("it has the same BMC as {owner}"),
@@ -110,24 +123,53 @@ impl ChangePlan {
 
     pub fn add_notes(&mut self) {
         let vendors: BTreeSet<&str> = self.planned().filter_map(|work| work.vendor).collect();
-        let names = list(vendors.iter().map(|name| if name.is_empty() { "standard Redfish" } else { name }));
-        self.notes
-            .extend((!names.is_empty()).then(|| format!("This write path has not been tried on hardware: {names}.")));
+        let names = list(vendors.iter().map(|name| {
+            if name.is_empty() {
+                "standard Redfish"
+            } else {
+                name
+            }
+        }));
+        self.notes.extend(
+            (!names.is_empty())
+                .then(|| format!("This write path has not been tried on hardware: {names}.")),
+        );
     }
 
     /// The devices of each rack-wide fabric that is level, and whether any of them was changed.
     pub fn level_fabrics(&mut self, order: &ChangeRequest<'_>) -> Vec<(HashSet<Name>, bool)> {
-        let racks: IndexSet<&Name> =
-            self.devices.iter().filter(|work| work.has_rack_fabric).map(|work| &work.rack).collect();
+        let racks: IndexSet<&Name> = self
+            .devices
+            .iter()
+            .filter(|work| work.has_rack_fabric)
+            .map(|work| &work.rack)
+            .collect();
         let mut level = Vec::new();
         for rack in racks {
-            let members = || self.devices.iter().filter(|work| work.rack == *rack && work.role != Role::PowerShelf);
+            let members = || {
+                self.devices
+                    .iter()
+                    .filter(|work| work.rack == *rack && work.role != Role::PowerShelf)
+            };
             let is_whole = members().count()
-                == order.run.slots.iter().filter(|slot| slot.rack == *rack && slot.role != Role::PowerShelf).count();
+                == order
+                    .run
+                    .slots
+                    .iter()
+                    .filter(|slot| slot.rack == *rack && slot.role != Role::PowerShelf)
+                    .count();
             if is_whole
-                && members().all(|work| matches!(work.outcome.status, ChangeStatus::Done | ChangeStatus::Unchanged))
+                && members().all(|work| {
+                    matches!(
+                        work.outcome.status,
+                        ChangeStatus::Done | ChangeStatus::Unchanged
+                    )
+                })
             {
-                level.push((members().map(|work| work.name.clone()).collect(), members().any(|work| work.is_begun)));
+                level.push((
+                    members().map(|work| work.name.clone()).collect(),
+                    members().any(|work| work.is_begun),
+                ));
             } else if members().any(|work| work.is_begun) {
                 self.notes
                     .push(format!("Not all of {rack} was targeted and is level, so its NVLink fabric was not judged."));
@@ -137,7 +179,10 @@ impl ChangePlan {
     }
 
     pub fn verdict(&self) -> Verdict {
-        let own = self.devices.iter().map(|work| Status::from(work.outcome.status));
+        let own = self
+            .devices
+            .iter()
+            .map(|work| Status::from(work.outcome.status));
         Verdict::of(own.chain(self.findings.iter().map(|found| found.finding.status)))
     }
 }

@@ -56,24 +56,32 @@ pub struct Overrides {
 impl Intent {
     pub fn may_take_hosts_down(self) -> bool {
         use Intent::*;
-        matches!(self, Off | Restart | Cycle | AcCycle | Bios { reboot: true } | Update | Rollback | Provision)
+        matches!(
+            self,
+            Off | Restart | Cycle | AcCycle | Bios { reboot: true } | Update | Rollback | Provision
+        )
     }
 
     /// Whether the device looks the same after it as before.
     pub fn leaves_no_mark(self) -> bool {
-        matches!(self, Self::Restart | Self::Cycle | Self::AcCycle | Self::BmcReset)
+        matches!(
+            self,
+            Self::Restart | Self::Cycle | Self::AcCycle | Self::BmcReset
+        )
     }
 
     /// The roles that it applies to among a rack's or a group's devices, and the rule for the rest.
     pub fn scope(self) -> (fn(Role) -> bool, &'static str) {
         use Intent::*;
         match self {
-            On | Off | Restart | Cycle | AcCycle => {
-                (|role| role != Role::PowerShelf, "Power shelves feed the trays' BMCs, and are switched")
-            }
-            Boot(_) | Bios { .. } | Provision => {
-                (|role| role == Role::Compute, "Switch trays and power shelves are included")
-            }
+            On | Off | Restart | Cycle | AcCycle => (
+                |role| role != Role::PowerShelf,
+                "Power shelves feed the trays' BMCs, and are switched",
+            ),
+            Boot(_) | Bios { .. } | Provision => (
+                |role| role == Role::Compute,
+                "Switch trays and power shelves are included",
+            ),
             Nothing | Locator(_) | BmcReset | Password | Update | Rollback => (|_| true, ""),
         }
     }
@@ -83,7 +91,14 @@ impl<'a> ChangeRequest<'a> {
     /// With no leave, and nothing to install.
     pub fn new(run: &'a Run, intent: Intent) -> Self {
         static NOTHING: LazyLock<(Catalogue, Jobs)> = LazyLock::new(Default::default);
-        Self { run, intent, leave: Overrides::default(), catalogue: &NOTHING.0, served_at: None, jobs: &NOTHING.1 }
+        Self {
+            run,
+            intent,
+            leave: Overrides::default(),
+            catalogue: &NOTHING.0,
+            served_at: None,
+            jobs: &NOTHING.1,
+        }
     }
 
     /// How the journal names it. Only the same command carries on an unfinished change.
@@ -118,7 +133,10 @@ impl<'a> ChangeRequest<'a> {
     }
 
     pub fn switches_power(&self) -> bool {
-        matches!(self.intent, Intent::On | Intent::Off | Intent::Restart | Intent::Cycle | Intent::AcCycle)
+        matches!(
+            self.intent,
+            Intent::On | Intent::Off | Intent::Restart | Intent::Cycle | Intent::AcCycle
+        )
     }
 
     /// Whether it may take a host down, and so asks the host first.

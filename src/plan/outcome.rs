@@ -35,8 +35,16 @@ pub struct ChangeOutcome {
 }
 
 impl ChangeOutcome {
-    pub fn new(status: ChangeStatus, message: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self { status, message: Some(message.into()), remedy: Some(remedy.into()) }
+    pub fn new(
+        status: ChangeStatus,
+        message: impl Into<String>,
+        remedy: impl Into<String>,
+    ) -> Self {
+        Self {
+            status,
+            message: Some(message.into()),
+            remedy: Some(remedy.into()),
+        }
     }
 
     pub fn refused(message: impl Into<String>, remedy: impl Into<String>) -> Self {
@@ -52,27 +60,47 @@ impl ChangeOutcome {
     }
 
     pub fn saying(status: ChangeStatus, message: impl Into<String>) -> Self {
-        Self { message: Some(message.into()), ..status.into() }
+        Self {
+            message: Some(message.into()),
+            ..status.into()
+        }
     }
 
     pub fn of_finding(status: ChangeStatus, finding: &Finding) -> Self {
-        let details = [&finding.subject, &finding.observed].into_iter().flatten().map(String::as_str);
-        let details = Some(details.collect::<Vec<_>>().join(": ")).filter(|details| !details.is_empty());
+        let details = [&finding.subject, &finding.observed]
+            .into_iter()
+            .flatten()
+            .map(String::as_str);
+        let details =
+            Some(details.collect::<Vec<_>>().join(": ")).filter(|details| !details.is_empty());
         let message = finding.message.trim_start_matches("refused, because ");
         let message = details.map_or(message.into(), |details| format!("{message} ({details})"));
-        Self { status, message: Some(message), remedy: finding.remedy.clone() }
+        Self {
+            status,
+            message: Some(message),
+            remedy: finding.remedy.clone(),
+        }
     }
 }
 
 impl From<ChangeStatus> for ChangeOutcome {
     fn from(status: ChangeStatus) -> Self {
-        Self { status, message: None, remedy: None }
+        Self {
+            status,
+            message: None,
+            remedy: None,
+        }
     }
 }
 
 impl From<Unread> for ChangeOutcome {
     fn from(unread: Unread) -> Self {
-        Self::unknown(unread.why, unread.remedy.unwrap_or_else(|| "run the command again".into()))
+        Self::unknown(
+            unread.why,
+            unread
+                .remedy
+                .unwrap_or_else(|| "run the command again".into()),
+        )
     }
 }
 
@@ -85,7 +113,9 @@ impl From<&Unread> for ChangeOutcome {
 impl From<Failure> for ChangeOutcome {
     fn from(mut failure: Failure) -> Self {
         // Without the address, devices that cannot be reached for one reason are said once.
-        if let (FailureKind::Unreachable, Some((_, why))) = (failure.trouble, failure.detail.split_once(": ")) {
+        if let (FailureKind::Unreachable, Some((_, why))) =
+            (failure.trouble, failure.detail.split_once(": "))
+        {
             failure.detail = why.into();
         }
         Self::of_finding(ChangeStatus::Unknown, &crate::checks::unreached(&failure))
@@ -97,9 +127,10 @@ impl From<ChangeStatus> for Status {
         match standing {
             ChangeStatus::Planned | ChangeStatus::Unchanged | ChangeStatus::Done => Self::Pass,
             ChangeStatus::Pending => Self::Warn,
-            ChangeStatus::Staged | ChangeStatus::Manual | ChangeStatus::Skipped | ChangeStatus::Unknown => {
-                Self::Unknown
-            }
+            ChangeStatus::Staged
+            | ChangeStatus::Manual
+            | ChangeStatus::Skipped
+            | ChangeStatus::Unknown => Self::Unknown,
             ChangeStatus::Refused | ChangeStatus::Failed => Self::Fail,
         }
     }

@@ -28,7 +28,11 @@ impl Progress {
     pub const DONE: Self = Self::Done(None);
 
     pub fn done_if(is_done: bool, otherwise: impl Into<String>) -> Self {
-        if is_done { Self::DONE } else { Self::Idle(otherwise.into()) }
+        if is_done {
+            Self::DONE
+        } else {
+            Self::Idle(otherwise.into())
+        }
     }
 }
 
@@ -44,8 +48,15 @@ pub fn witness(goal: &Goal, sight: &DeviceSnapshot<'_>) -> Reading<PreWriteState
     if goal.flash().is_some_and(|flash| flash.is_over_ssh) {
         witness.update_state = Some(firmware::shell::state(sight)?.0.into());
     } else if goal.flash().is_some() {
-        witness.tasks = panel.update_tasks()?.into_iter().map(|task| task.path).collect();
-        witness.update_state = panel.update_service()?.own_state.map(|state| format!("{state:?}"));
+        witness.tasks = panel
+            .update_tasks()?
+            .into_iter()
+            .map(|task| task.path)
+            .collect();
+        witness.update_state = panel
+            .update_service()?
+            .own_state
+            .map(|state| format!("{state:?}"));
     }
     Ok(witness)
 }
@@ -62,11 +73,13 @@ pub fn progress(goal: &Goal, sent: Option<&Sent>, sight: &DeviceSnapshot<'_>) ->
         Goal::Off => power(&PowerState::Off, sight)?,
         Goal::Restart => restarted(sent, sight)?,
         Goal::AcCycle(upgrades) | Goal::BmcReset(upgrades) => {
-            let is_active = !upgrades.is_empty() && parts::running(upgrades, sight) == Ok(Progress::DONE);
-            let is_back = sent.is_some_and(|sent| match (sent.witness.bmc_boot, panel.bmc_boot()) {
-                (Some(before), Some(now)) => now.duration_since(before).abs() > SAME_BOOT,
-                _ => sent.has_begun,
-            });
+            let is_active =
+                !upgrades.is_empty() && parts::running(upgrades, sight) == Ok(Progress::DONE);
+            let is_back =
+                sent.is_some_and(|sent| match (sent.witness.bmc_boot, panel.bmc_boot()) {
+                    (Some(before), Some(now)) => now.duration_since(before).abs() > SAME_BOOT,
+                    _ => sent.has_begun,
+                });
             // A BMC may report new versions for parts that still need their power taken away.
             let is_spared = is_active && (sent.is_some() || matches!(goal, Goal::BmcReset(_)));
             Progress::done_if(
@@ -75,7 +88,9 @@ pub fn progress(goal: &Goal, sent: Option<&Sent>, sight: &DeviceSnapshot<'_>) ->
             )
         }
         Goal::Boot(source) => {
-            let found = panel.boot_override()?.filter(|found| found.target.as_deref() == Some(source.target()));
+            let found = panel
+                .boot_override()?
+                .filter(|found| found.target.as_deref() == Some(source.target()));
             match found.and_then(|found| found.enabled).as_deref() {
                 Some("Once") => Progress::DONE,
                 Some("Continuous") if sent.is_some() => Progress::Done(Some(format!(
@@ -85,13 +100,16 @@ pub fn progress(goal: &Goal, sent: Option<&Sent>, sight: &DeviceSnapshot<'_>) ->
                 _ => Progress::Idle("the BMC shows no such override".into()),
             }
         }
-        Goal::Locator(on) => {
-            Progress::done_if(panel.locator()?.is_some_and(|led| led.is_lit == *on), "the LED is as it was")
-        }
+        Goal::Locator(on) => Progress::done_if(
+            panel.locator()?.is_some_and(|led| led.is_lit == *on),
+            "the LED is as it was",
+        ),
         Goal::Password => Progress::Idle("the password is as it was".into()),
         Goal::Arm(_) | Goal::Follow(_) => Progress::Idle("only the boot server can tell".into()),
         Goal::BiosPending(settings) => bios::pending(settings, sent, sight)?,
-        Goal::BiosJob if panel.is_bios_job_being_made()? => Progress::Underway("its job is not yet scheduled".into()),
+        Goal::BiosJob if panel.is_bios_job_being_made()? => {
+            Progress::Underway("its job is not yet scheduled".into())
+        }
         Goal::BiosJob => Progress::done_if(panel.open_bios_job()?.is_some(), "no job is scheduled"),
         Goal::BiosApplied(settings) => bios::applied(settings, sight)?,
         Goal::Flash(flash) => firmware::flashed(flash, sent, sight)?,
@@ -109,19 +127,31 @@ fn power(wanted: &PowerState, sight: &DeviceSnapshot<'_>) -> Reading<Progress> {
 }
 
 fn restarted(sent: Option<&Sent>, sight: &DeviceSnapshot<'_>) -> Reading<Progress> {
-    let (panel, boot_id) = (sight.panel()?, sight.host().ok().and_then(|host| host.boot.as_ref().ok()));
+    let (panel, boot_id) = (
+        sight.panel()?,
+        sight.host().ok().and_then(|host| host.boot.as_ref().ok()),
+    );
     let state = panel.power()?;
-    let Some(Sent { witness, has_begun, .. }) = sent else {
-        let is_off = ChangeOutcome::refused("it has been switched off meanwhile", "use `bringup power on DEVICE`");
+    let Some(Sent {
+        witness, has_begun, ..
+    }) = sent
+    else {
+        let is_off = ChangeOutcome::refused(
+            "it has been switched off meanwhile",
+            "use `bringup power on DEVICE`",
+        );
         return Ok(if *state == PowerState::Off {
             Progress::Stopped(is_off)
         } else {
             Progress::Idle("it is on".into())
         });
     };
-    let differs = |before: &Option<String>, now: Option<&String>| before.as_ref().zip(now).map(|(a, b)| a != b);
+    let differs = |before: &Option<String>, now: Option<&String>| {
+        before.as_ref().zip(now).map(|(a, b)| a != b)
+    };
     let is_booting = witness.had_booted && panel.has_booted() == Some(false);
-    let bmc_saw_it = *has_begun || differs(&witness.host_boot, panel.host_boot().as_ref()) == Some(true);
+    let bmc_saw_it =
+        *has_begun || differs(&witness.host_boot, panel.host_boot().as_ref()) == Some(true);
     Ok(match differs(&witness.boot_id, boot_id) {
         Some(is_new) => Progress::done_if(is_new, "the OS is still running"),
         None if *state != PowerState::On => Progress::Begun(format!("it is {state}")),
@@ -152,26 +182,38 @@ pub fn silence(
     };
     Err(match (&step.goal, sent.map(|sent| &sent.reception)) {
         // The running versions will tell.
-        (Goal::Flash(_), _) if sent.is_some_and(|sent| sent.was_accepted() || sent.has_begun) => return Ok(()),
+        (Goal::Flash(_), _) if sent.is_some_and(|sent| sent.was_accepted() || sent.has_begun) => {
+            return Ok(());
+        }
         (_, Some(None)) => unsettled("bringup ended before it was answered"),
         (_, Some(Some(Reception::Unanswered(why)))) => unsettled(why),
         (goal, Some(Some(Reception::Error(why)))) if !goal.is_repeatable() => unsettled(why),
-        (_, Some(Some(Reception::Error(why) | Reception::Rejected(why)))) => {
-            ChangeOutcome::failed(format!("{what}: {why}"), "see the BMC's log, and the account's rights and licence")
-        }
+        (_, Some(Some(Reception::Error(why) | Reception::Rejected(why)))) => ChangeOutcome::failed(
+            format!("{what}: {why}"),
+            "see the BMC's log, and the account's rights and licence",
+        ),
         (Goal::Off | Goal::Restart, _) if !is_forced => ChangeOutcome::failed(
             format!("the OS ignored the request to {what}; after {waited} {shows}"),
             "look at its console, or cut the power by running the command again with --force",
         ),
         (Goal::AcCycle(_) | Goal::BmcReset(_), _) => unsettled("it was accepted"),
-        (Goal::ByHand { instructions, is_staged: true, .. }, _) => ChangeOutcome::new(
+        (
+            Goal::ByHand {
+                instructions,
+                is_staged: true,
+                ..
+            },
+            _,
+        ) => ChangeOutcome::new(
             ChangeStatus::Staged,
             format!("written, but not active: {shows}"),
             format!("{instructions}; then run the command again"),
         ),
-        (Goal::ByHand { instructions, .. }, _) => {
-            ChangeOutcome::new(ChangeStatus::Manual, shows, format!("{instructions}; then run the command again"))
-        }
+        (Goal::ByHand { instructions, .. }, _) => ChangeOutcome::new(
+            ChangeStatus::Manual,
+            shows,
+            format!("{instructions}; then run the command again"),
+        ),
         (Goal::Running(_), _) => ChangeOutcome::failed(
             format!("the flash did not take: after {waited}, {shows}"),
             "see the BMC's log, and check the package's `versions` and `activation`",
@@ -180,13 +222,17 @@ pub fn silence(
             format!("it is not as healthy as before: {shows}"),
             "see `bringup preflight DEVICE`; mend it and run again, or use `bringup firmware rollback DEVICE`",
         ),
-        (Goal::Level(_), _) => {
-            ChangeOutcome::failed(format!("it is not at the baseline: {shows}"), "run the command again")
-        }
+        (Goal::Level(_), _) => ChangeOutcome::failed(
+            format!("it is not at the baseline: {shows}"),
+            "run the command again",
+        ),
         (Goal::BiosPending(_) | Goal::BiosApplied(_), _) => ChangeOutcome::failed(
             format!("the BIOS did not take the change: {shows}"),
             "a profile or another setting may lock it; look in the BIOS's own set-up",
         ),
-        _ => ChangeOutcome::failed(format!("{what} was accepted, and after {waited} {shows}"), "see the BMC's log"),
+        _ => ChangeOutcome::failed(
+            format!("{what} was accepted, and after {waited} {shows}"),
+            "see the BMC's log",
+        ),
     })
 }

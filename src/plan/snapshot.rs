@@ -27,7 +27,10 @@ pub struct Host {
 
 impl From<HostEvidence> for Host {
     fn from(evidence: HostEvidence) -> Self {
-        Self { facts: host::read(&evidence), evidence }
+        Self {
+            facts: host::read(&evidence),
+            evidence,
+        }
     }
 }
 
@@ -37,10 +40,17 @@ impl<'a> DeviceSnapshot<'a> {
     }
 
     pub fn host(&self) -> Reading<&'a HostFacts> {
-        let unread =
-            |why: String| Unread::new(why).because(Cause::Ssh).remedy("see why with `bringup preflight DEVICE`");
-        let host = self.host.ok_or_else(|| unread("the inventory gives no ssh address".into()))?;
-        host.facts.as_ref().map_err(|_| unread("the host cannot be reached over SSH".into()))
+        let unread = |why: String| {
+            Unread::new(why)
+                .because(Cause::Ssh)
+                .remedy("see why with `bringup preflight DEVICE`")
+        };
+        let host = self
+            .host
+            .ok_or_else(|| unread("the inventory gives no ssh address".into()))?;
+        host.facts
+            .as_ref()
+            .map_err(|_| unread("the host cannot be reached over SSH".into()))
     }
 
     pub fn baseline(&self) -> &'a Baseline {
@@ -91,7 +101,9 @@ impl Questions {
                 if is_before && goal.disturbs_the_host() {
                     asked.who_uses_it(role);
                 }
-                if matches!(goal, Goal::Level(_)) || goal.upgrades().iter().any(|upgrade| upgrade.is_on_host) {
+                if matches!(goal, Goal::Level(_))
+                    || goal.upgrades().iter().any(|upgrade| upgrade.is_on_host)
+                {
                     asked.versions(role);
                 }
                 match goal {
@@ -123,7 +135,11 @@ impl Questions {
     }
 
     fn versions(&mut self, role: Role) {
-        self.probes.push(if role == Role::Compute { &network::PROBE } else { &nvos::VERSION });
+        self.probes.push(if role == Role::Compute {
+            &network::PROBE
+        } else {
+            &nvos::VERSION
+        });
     }
 
     fn before_a_shell(&mut self, role: Role) {

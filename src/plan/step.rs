@@ -91,7 +91,11 @@ pub enum Write {
 
 impl Write {
     pub fn patch(path: impl Into<String>, body: Value) -> Self {
-        Self::Patch { path: path.into(), body, other_path: None }
+        Self::Patch {
+            path: path.into(),
+            body,
+            other_path: None,
+        }
     }
 }
 
@@ -124,14 +128,31 @@ impl Step {
             Goal::ByHand { instructions, .. } => looks(&format!("by hand: {instructions}")),
             Goal::Healthy(_) => looks("check its health"),
             Goal::Level(_) => looks("compare every version with the baseline"),
-            Goal::Arm(Install { image, disks, .. }) => {
-                (format!("arm it to ERASE {disks}, and install {image}"), Some(Write::Arm))
-            }
+            Goal::Arm(Install { image, disks, .. }) => (
+                format!("arm it to ERASE {disks}, and install {image}"),
+                Some(Write::Arm),
+            ),
             Goal::Follow(phase) => looks(phase.in_words()),
         };
-        let is_installed = matches!(goal, Goal::Flash(_) | Goal::ByHand { is_staged: false, .. });
-        let changes = if is_installed { firmware::in_words(goal.upgrades()) } else { Vec::new() };
-        Ok(Self { goal, what, changes, write })
+        let is_installed = matches!(
+            goal,
+            Goal::Flash(_)
+                | Goal::ByHand {
+                    is_staged: false,
+                    ..
+                }
+        );
+        let changes = if is_installed {
+            firmware::in_words(goal.upgrades())
+        } else {
+            Vec::new()
+        };
+        Ok(Self {
+            goal,
+            what,
+            changes,
+            write,
+        })
     }
 }
 
@@ -163,16 +184,25 @@ impl Goal {
 
     /// Whether a second write does no more than the first, so that it may be sent once the first has not shown.
     pub fn is_repeatable(&self) -> bool {
-        !matches!(self, Self::Restart | Self::AcCycle(_) | Self::BmcReset(_) | Self::Flash(_))
+        !matches!(
+            self,
+            Self::Restart | Self::AcCycle(_) | Self::BmcReset(_) | Self::Flash(_)
+        )
     }
 
     /// Whether the BMC going away is a sign of progress.
     pub fn takes_the_bmc_away(&self) -> bool {
-        matches!(self, Self::AcCycle(_) | Self::BmcReset(_) | Self::Flash(_) | Self::Running(_))
+        matches!(
+            self,
+            Self::AcCycle(_) | Self::BmcReset(_) | Self::Flash(_) | Self::Running(_)
+        )
     }
 
     pub fn disturbs_the_host(&self) -> bool {
-        matches!(self, Self::Off | Self::Restart | Self::AcCycle(_) | Self::Flash(_))
+        matches!(
+            self,
+            Self::Off | Self::Restart | Self::AcCycle(_) | Self::Flash(_)
+        )
     }
 
     /// A machine may come on by itself when its standby power returns.
@@ -181,16 +211,26 @@ impl Goal {
     }
 
     pub fn flash(&self) -> Option<&Flash> {
-        if let Self::Flash(flash) = self { Some(flash) } else { None }
+        if let Self::Flash(flash) = self {
+            Some(flash)
+        } else {
+            None
+        }
     }
 
     pub fn install(&self) -> Option<&Install> {
-        if let Self::Arm(install) = self { Some(install) } else { None }
+        if let Self::Arm(install) = self {
+            Some(install)
+        } else {
+            None
+        }
     }
 
     pub fn upgrades(&self) -> &[Upgrade] {
         match self {
-            Self::AcCycle(upgrades) | Self::BmcReset(upgrades) | Self::Running(upgrades) => upgrades,
+            Self::AcCycle(upgrades) | Self::BmcReset(upgrades) | Self::Running(upgrades) => {
+                upgrades
+            }
             Self::ByHand { upgrades, .. } | Self::Flash(Flash { upgrades, .. }) => upgrades,
             _ => &[],
         }
@@ -204,7 +244,9 @@ impl fmt::Display for Write {
             Self::Patch { path, body, .. } => write!(f, "PATCH {path} {body}"),
             Self::Multipart { path, parts, image } => {
                 write!(f, "POST {path}")?;
-                parts.iter().try_for_each(|(name, part)| write!(f, " {name}={part}"))?;
+                parts
+                    .iter()
+                    .try_for_each(|(name, part)| write!(f, " {name}={part}"))?;
                 write!(f, " UpdateFile={}", image.name)
             }
             Self::Push { path, image } => write!(f, "POST {path} {}", image.name),

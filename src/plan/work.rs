@@ -6,8 +6,8 @@ use serde::Serialize;
 use super::journal::{ChangeHistory, Event, Sent};
 use super::resume::unsettled_flash;
 use super::{
-    ChangeOutcome, ChangeRequest, ChangeStatus, DeviceSnapshot, Goal, Intent, Progress, Step, bios, firmware, guard,
-    guards, power, progress, provision,
+    ChangeOutcome, ChangeRequest, ChangeStatus, DeviceSnapshot, Goal, Intent, Progress, Step, bios,
+    firmware, guard, guards, power, progress, provision,
 };
 use crate::config::device::Device;
 use crate::model::name::{Name, Role};
@@ -58,7 +58,8 @@ impl DevicePlan {
     pub fn ended(device: &Device, outcome: ChangeOutcome) -> Self {
         let (serial, notes, steps, next, resumes, sent, set, vendor) = Default::default();
         let (name, rack, role) = (device.name.clone(), device.rack.clone(), device.role);
-        let (is_half_seen, last_write, remarks, has_rack_fabric, is_simulated, is_begun) = Default::default();
+        let (is_half_seen, last_write, remarks, has_rack_fabric, is_simulated, is_begun) =
+            Default::default();
         Self {
             name,
             rack,
@@ -90,10 +91,18 @@ impl DevicePlan {
         history: &ChangeHistory,
         rollout: Option<&str>,
     ) -> Self {
-        Self { set: firmware::possible_set(order, device, history, rollout), ..Self::ended(device, outcome) }
+        Self {
+            set: firmware::possible_set(order, device, history, rollout),
+            ..Self::ended(device, outcome)
+        }
     }
 
-    pub fn locked(device: &Device, order: &ChangeRequest<'_>, history: &ChangeHistory, rollout: Option<&str>) -> Self {
+    pub fn locked(
+        device: &Device,
+        order: &ChangeRequest<'_>,
+        history: &ChangeHistory,
+        rollout: Option<&str>,
+    ) -> Self {
         let refusal = ChangeOutcome::refused(
             "another bringup is changing it",
             "wait for that to end; `bringup journal DEVICE` shows what it does",
@@ -112,8 +121,18 @@ impl DevicePlan {
     }
 
     /// `rollout` is the update that a rollback undoes.
-    pub fn plan(sight: &DeviceSnapshot<'_>, history: &ChangeHistory, rollout: Option<&str>) -> Self {
-        let mut work = Self::unseen(sight.device, ChangeStatus::Planned.into(), sight.order, history, rollout);
+    pub fn plan(
+        sight: &DeviceSnapshot<'_>,
+        history: &ChangeHistory,
+        rollout: Option<&str>,
+    ) -> Self {
+        let mut work = Self::unseen(
+            sight.device,
+            ChangeStatus::Planned.into(),
+            sight.order,
+            history,
+            rollout,
+        );
         if let Err(outcome) = work.fill(sight, history, rollout) {
             work.outcome = outcome;
         }
@@ -129,23 +148,39 @@ impl DevicePlan {
         let (order, panel) = (sight.order, sight.panel()?);
         self.vendor = Some(panel.vendor().name);
         self.has_rack_fabric = firmware::health::has_rack_fabric(panel.platform());
-        self.serial = panel.labels().ok().and_then(|labels| labels.into_iter().next());
+        self.serial = panel
+            .labels()
+            .ok()
+            .and_then(|labels| labels.into_iter().next());
         if panel.role() == Role::PowerShelf && self.role != Role::PowerShelf {
-            return Err(ChangeOutcome::refused("it is a power shelf", "give it `role: power-shelf` in the inventory"));
+            return Err(ChangeOutcome::refused(
+                "it is a power shelf",
+                "give it `role: power-shelf` in the inventory",
+            ));
         }
         match guards::identity(sight, None) {
             Err(doubt) if order.is_forced_off() => self.remarks.extend(doubt.message),
             checked => _ = checked?,
         }
-        let goals = self.resume(sight, history).map_or_else(|| self.goals(sight, history, rollout), Ok)?;
-        self.steps = goals.into_iter().map(|goal| Step::towards(goal, sight)).collect::<Result<_, _>>()?;
+        let goals = self
+            .resume(sight, history)
+            .map_or_else(|| self.goals(sight, history, rollout), Ok)?;
+        self.steps = goals
+            .into_iter()
+            .map(|goal| Step::towards(goal, sight))
+            .collect::<Result<_, _>>()?;
         if self.resumes.is_none() {
             self.see_whether_needed(sight)?;
         }
         // A write that is out already has passed its guards, and must be seen through.
-        for step in self.steps[self.next..].iter().filter(|step| step.write.is_some() && self.sent.is_none()) {
-            self.notes.extend(guard(&step.goal, sight, self.serial.as_deref())?);
-            self.notes.extend(unsettled_flash(&step.goal, order, history)?);
+        for step in self.steps[self.next..]
+            .iter()
+            .filter(|step| step.write.is_some() && self.sent.is_none())
+        {
+            self.notes
+                .extend(guard(&step.goal, sight, self.serial.as_deref())?);
+            self.notes
+                .extend(unsettled_flash(&step.goal, order, history)?);
         }
         Ok(())
     }
@@ -169,9 +204,14 @@ impl DevicePlan {
                 // A shelf may offer no way to reach the state that it is in already.
                 let goals = power::goals(sight)?;
                 match &goals[..] {
-                    [goal @ (Goal::On | Goal::Off)] if progress(goal, None, sight)? == Progress::DONE => {
+                    [goal @ (Goal::On | Goal::Off)]
+                        if progress(goal, None, sight)? == Progress::DONE =>
+                    {
                         let state = if *goal == Goal::On { "on" } else { "off" };
-                        Err(ChangeOutcome::saying(ChangeStatus::Unchanged, format!("it is {state} already")))
+                        Err(ChangeOutcome::saying(
+                            ChangeStatus::Unchanged,
+                            format!("it is {state} already"),
+                        ))
                     }
                     _ => Ok(goals),
                 }
@@ -180,14 +220,20 @@ impl DevicePlan {
     }
 
     fn see_whether_needed(&self, sight: &DeviceSnapshot<'_>) -> Result<(), ChangeOutcome> {
-        let Some(first) = self.steps.first() else { return Err(ChangeStatus::Unchanged.into()) };
+        let Some(first) = self.steps.first() else {
+            return Err(ChangeStatus::Unchanged.into());
+        };
         match (&first.goal, progress(&first.goal, None, sight)) {
-            (Goal::Boot(_) | Goal::Locator(_), Ok(Progress::Done(_))) => {
-                Err(ChangeOutcome::saying(ChangeStatus::Unchanged, "it is so already"))
-            }
-            (Goal::ByHand { .. }, Ok(Progress::Idle(shows))) => {
-                super::silence(first, None, &shows, crate::model::units::Seconds(0.0), false)
-            }
+            (Goal::Boot(_) | Goal::Locator(_), Ok(Progress::Done(_))) => Err(
+                ChangeOutcome::saying(ChangeStatus::Unchanged, "it is so already"),
+            ),
+            (Goal::ByHand { .. }, Ok(Progress::Idle(shows))) => super::silence(
+                first,
+                None,
+                &shows,
+                crate::model::units::Seconds(0.0),
+                false,
+            ),
             _ => Ok(()),
         }
     }
@@ -201,7 +247,9 @@ impl DevicePlan {
     }
 
     pub fn packages(&self) -> impl Iterator<Item = &Name> {
-        self.steps.iter().filter_map(|step| Some(&step.goal.flash()?.package))
+        self.steps
+            .iter()
+            .filter_map(|step| Some(&step.goal.flash()?.package))
     }
 
     pub fn is_sound(&self) -> bool {
@@ -212,7 +260,10 @@ impl DevicePlan {
 
     /// The journal's first entry of this run.
     pub fn beginning(&self, order: &ChangeRequest<'_>, rollout: &str) -> Event {
-        let (serial, goals) = (self.serial.clone(), self.steps.iter().map(|step| step.goal.clone()).collect());
+        let (serial, goals) = (
+            self.serial.clone(),
+            self.steps.iter().map(|step| step.goal.clone()).collect(),
+        );
         let began = Event::Began {
             command: order.command(),
             rollout: rollout.into(),
@@ -220,16 +271,32 @@ impl DevicePlan {
             simulated: self.is_simulated,
             goals,
         };
-        if self.resumes.is_some() { Event::Resumed } else { began }
+        if self.resumes.is_some() {
+            Event::Resumed
+        } else {
+            began
+        }
     }
 
     /// Says what is left waiting in the device, if anything is.
     pub fn stop(&mut self, outcome: ChangeOutcome) {
-        let reached: Vec<Goal> = self.steps[..self.next].iter().map(|step| step.goal.clone()).collect();
-        let is_read =
-            matches!(self.remaining().first().map(|step| &step.goal), Some(Goal::Running(_) | Goal::ByHand { .. }));
-        let staged = crate::model::text::list(firmware::staged(&reached).into_iter().map(|flash| &flash.package));
-        self.remarks.extend((!staged.is_empty() && !is_read).then(|| format!("staged, and not yet active: {staged}")));
+        let reached: Vec<Goal> = self.steps[..self.next]
+            .iter()
+            .map(|step| step.goal.clone())
+            .collect();
+        let is_read = matches!(
+            self.remaining().first().map(|step| &step.goal),
+            Some(Goal::Running(_) | Goal::ByHand { .. })
+        );
+        let staged = crate::model::text::list(
+            firmware::staged(&reached)
+                .into_iter()
+                .map(|flash| &flash.package),
+        );
+        self.remarks.extend(
+            (!staged.is_empty() && !is_read)
+                .then(|| format!("staged, and not yet active: {staged}")),
+        );
         self.outcome = outcome;
     }
 
@@ -247,5 +314,14 @@ impl DevicePlan {
 
 /// Whether all that is left of a rollout's goals says nothing of what it flashed.
 pub fn is_sound<'a>(mut left: impl Iterator<Item = &'a Goal>) -> bool {
-    matches!(left.next(), None | Some(Goal::Level(_) | Goal::ByHand { is_staged: false, .. }))
+    matches!(
+        left.next(),
+        None | Some(
+            Goal::Level(_)
+                | Goal::ByHand {
+                    is_staged: false,
+                    ..
+                }
+        )
+    )
 }

@@ -2,7 +2,8 @@
 
 use super::{Fitted, GENERIC, Platform};
 
-const NOT_ON_A_CARD: Fitted = Fitted::Never("a DPU's BMC does not report these; the server's own BMC does");
+const NOT_ON_A_CARD: Fitted =
+    Fitted::Never("a DPU's BMC does not report these; the server's own BMC does");
 
 pub const BLUEFIELD: Platform = Platform {
     name: "bluefield",

@@ -15,7 +15,10 @@ pub const DGX_H100: Platform = Platform {
     supplies: Fitted::Count(6),
     // The BMC claims that one is enough.
     supplies_needed: Some(4),
-    supply_sensors: Some(SupplySensors { output: "PWR_{}", status: "STATUS_{}" }),
+    supply_sensors: Some(SupplySensors {
+        output: "PWR_{}",
+        status: "STATUS_{}",
+    }),
     // Twelve modules and six supplies, with two rotors each.
     fans: Fitted::Count(36),
     leak_detectors: Fitted::Never("a DGX H100 is air-cooled"),
@@ -26,9 +29,18 @@ pub const DGX_H100: Platform = Platform {
     power_sensor: Some("PWR_SYSTEM"),
     chassis_log: Some(("HGX_GPU_SXM_*", "XID/Entries")),
     gpus: Some(hgx::H100_GPUS),
-    rails: Some((&["mlx5_0", "mlx5_3", "mlx5_4", "mlx5_5", "mlx5_6", "mlx5_9", "mlx5_10", "mlx5_11"], Gbps(400.0))),
+    rails: Some((
+        &[
+            "mlx5_0", "mlx5_3", "mlx5_4", "mlx5_5", "mlx5_6", "mlx5_9", "mlx5_10", "mlx5_11",
+        ],
+        Gbps(400.0),
+    )),
     ..GENERIC
 };
 
-pub const DGX_H200: Platform =
-    Platform { name: "dgx-h200", models: &["DGXH200", "DGX H200"], gpus: hgx::H200.gpus, ..DGX_H100 };
+pub const DGX_H200: Platform = Platform {
+    name: "dgx-h200",
+    models: &["DGXH200", "DGX H200"],
+    gpus: hgx::H200.gpus,
+    ..DGX_H100
+};

@@ -6,7 +6,8 @@ use crate::model::name::Role;
 use crate::model::units::Watts;
 
 const NAME: &str = "gb200-nvl72";
-const BUS_BAR: Fitted = Fitted::Never("the tray is fed by the rack's bus bar; the power shelves are checked instead");
+const BUS_BAR: Fitted =
+    Fitted::Never("the tray is fed by the rack's bus bar; the power shelves are checked instead");
 
 pub const COMPUTE_TRAY: Platform = Platform {
     name: NAME,
@@ -15,7 +16,11 @@ pub const COMPUTE_TRAY: Platform = Platform {
     // System_0 has no identity, and links to the BMC's own board.
     chassis: Some("Chassis_0"),
     bios_firmware: &["HGX_FW_CPU_0", "UEFI"],
-    rack: &[(Role::Compute, &[18]), (Role::NvlinkSwitch, &[9]), (Role::PowerShelf, &[6, 8])],
+    rack: &[
+        (Role::Compute, &[18]),
+        (Role::NvlinkSwitch, &[9]),
+        (Role::PowerShelf, &[6, 8]),
+    ],
     // A tray's share of about 120 kW for the rack, its switch trays included.
     peak: Some((Watts(120_000.0 / 18.0), Watts(120_000.0 / 18.0))),
     cpus: Fitted::Count(2),
@@ -38,7 +43,8 @@ pub const COMPUTE_TRAY: Platform = Platform {
     ..GENERIC
 };
 
-const SEEN_BY_NVOS: Fitted = Fitted::Never("a switch tray's BMC does not report these; health.nvos covers them");
+const SEEN_BY_NVOS: Fitted =
+    Fitted::Never("a switch tray's BMC does not report these; health.nvos covers them");
 
 pub const SWITCH_TRAY: Platform = Platform {
     name: NAME,

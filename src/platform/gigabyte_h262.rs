@@ -2,7 +2,14 @@
 
 use super::{Fitted, GENERIC, Platform};
 
-const SHARED: Fitted = Fitted::Never("the nodes share these, and only the chassis controller reports them");
+const SHARED: Fitted =
+    Fitted::Never("the nodes share these, and only the chassis controller reports them");
 
-pub const H262: Platform =
-    Platform { name: "gigabyte-h262", models: &["H262-*"], supplies: SHARED, fans: SHARED, ambient: &[], ..GENERIC };
+pub const H262: Platform = Platform {
+    name: "gigabyte-h262",
+    models: &["H262-*"],
+    supplies: SHARED,
+    fans: SHARED,
+    ambient: &[],
+    ..GENERIC
+};

@@ -25,13 +25,27 @@ pub const A100: Platform = Platform {
     ..GENERIC
 };
 
-pub const H100: Platform = Platform { name: "hgx-h100", gpus: Some(H100_GPUS), ..GENERIC };
+pub const H100: Platform = Platform {
+    name: "hgx-h100",
+    gpus: Some(H100_GPUS),
+    ..GENERIC
+};
 
-pub const H200: Platform =
-    Platform { name: "hgx-h200", gpus: Some(Gpus { models: &["NVIDIA H200"], ..H100_GPUS }), ..GENERIC };
+pub const H200: Platform = Platform {
+    name: "hgx-h200",
+    gpus: Some(Gpus {
+        models: &["NVIDIA H200"],
+        ..H100_GPUS
+    }),
+    ..GENERIC
+};
 
 pub const B200: Platform = Platform {
     name: "hgx-b200",
-    gpus: Some(Gpus { models: &["NVIDIA B200"], nvlink_rate: 53.125, ..H100_GPUS }),
+    gpus: Some(Gpus {
+        models: &["NVIDIA B200"],
+        nvlink_rate: 53.125,
+        ..H100_GPUS
+    }),
     ..GENERIC
 };

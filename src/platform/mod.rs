@@ -130,7 +130,12 @@ pub const GENERIC: Platform = Platform {
     leak_detectors: Fitted::Some,
     sensors_in_one_chassis: false,
     // Dell, HPE, Lenovo and Supermicro, in that order.
-    ambient: &["System Board Inlet Temp", "*-Inlet Ambient", "Ambient Temp", "Inlet Temp"],
+    ambient: &[
+        "System Board Inlet Temp",
+        "*-Inlet Ambient",
+        "Ambient Temp",
+        "Inlet Temp",
+    ],
     exhaust: &["System Board Exhaust Temp", "Exhaust Temp"],
     power_sensor: None,
     chassis_log: None,
@@ -140,11 +145,16 @@ pub const GENERIC: Platform = Platform {
 
 impl Platform {
     pub fn has_rack_nvlink(&self) -> bool {
-        self.gpus.as_ref().is_some_and(|gpus| gpus.fabric == Fabric::Rack)
+        self.gpus
+            .as_ref()
+            .is_some_and(|gpus| gpus.fabric == Fabric::Rack)
     }
 
     pub fn has_gpus_of(&self, other: &Self) -> bool {
-        self.gpus.as_ref().zip(other.gpus.as_ref()).is_some_and(|(own, others)| own.models == others.models)
+        self.gpus
+            .as_ref()
+            .zip(other.gpus.as_ref())
+            .is_some_and(|(own, others)| own.models == others.models)
     }
 }
 
@@ -155,7 +165,10 @@ pub fn names() -> Vec<&'static str> {
 }
 
 pub fn named(name: &str, role: Role) -> Option<&'static Platform> {
-    PLATFORMS.iter().copied().find(|platform| platform.name == name && platform.role == role)
+    PLATFORMS
+        .iter()
+        .copied()
+        .find(|platform| platform.name == name && platform.role == role)
 }
 
 /// The one that the device's baseline names.
@@ -164,12 +177,18 @@ pub fn of(inventory: &Inventory, device: &Device) -> Option<&'static Platform> {
 }
 
 pub fn by_model(model: &str) -> Option<&'static Platform> {
-    PLATFORMS.iter().copied().find(|platform| any_glob(platform.models, model))
+    PLATFORMS
+        .iter()
+        .copied()
+        .find(|platform| any_glob(platform.models, model))
 }
 
 /// Whether this model of GPU comes only on a board with NVLinks.
 pub fn is_module(model: &str) -> bool {
-    PLATFORMS.iter().filter_map(|platform| platform.gpus.as_ref()).any(|gpus| any_glob(gpus.models, model))
+    PLATFORMS
+        .iter()
+        .filter_map(|platform| platform.gpus.as_ref())
+        .any(|gpus| any_glob(gpus.models, model))
 }
 
 /// The baseboard that these GPUs come on. Half a set or fewer may be a smaller board.
@@ -184,5 +203,7 @@ pub fn by_gpus(model: &str, count: usize) -> Option<&'static Platform> {
 
 /// Whether a Redfish id or path belongs to the GPU baseboard, which its own controller answers for.
 pub fn on_baseboard(id_or_path: &str) -> bool {
-    id_or_path.split('/').any(|segment| segment.starts_with("HGX_"))
+    id_or_path
+        .split('/')
+        .any(|segment| segment.starts_with("HGX_"))
 }

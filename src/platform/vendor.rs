@@ -57,7 +57,9 @@ static VENDORS: &[Vendor] = &[
     Vendor {
         name: "HPE",
         bare_expand: true,
-        gpus: GpuList::HpeDevices { except: &["*HGX*", "*Switch*"] },
+        gpus: GpuList::HpeDevices {
+            except: &["*HGX*", "*Switch*"],
+        },
         system_logs: &["IML"],
         manager_logs: &[],
         writes: writes::HPE,
@@ -83,8 +85,15 @@ static VENDORS: &[Vendor] = &[
     },
     NVIDIA,
     // Its GB200 trays run the same stack under its own name.
-    Vendor { name: "WIWYNN", ..NVIDIA },
-    Vendor { name: "AMI", writes: writes::AMI, ..STANDARD },
+    Vendor {
+        name: "WIWYNN",
+        ..NVIDIA
+    },
+    Vendor {
+        name: "AMI",
+        writes: writes::AMI,
+        ..STANDARD
+    },
 ];
 
 const NVIDIA: Vendor = Vendor {
@@ -97,7 +106,13 @@ const NVIDIA: Vendor = Vendor {
 };
 
 pub fn identify<'a>(mut names: impl Iterator<Item = &'a str>) -> &'static Vendor {
-    names.find_map(|name| VENDORS.iter().find(|vendor| vendor.name.eq_ignore_ascii_case(name))).unwrap_or(&STANDARD)
+    names
+        .find_map(|name| {
+            VENDORS
+                .iter()
+                .find(|vendor| vendor.name.eq_ignore_ascii_case(name))
+        })
+        .unwrap_or(&STANDARD)
 }
 
 /// Whether a firmware inventory entry is a spare, staged or repeated image, and not one that runs.
@@ -126,11 +141,17 @@ pub struct Alike {
 }
 
 const fn same(pattern: &'static str) -> Alike {
-    Alike { pattern, may_mix: false }
+    Alike {
+        pattern,
+        may_mix: false,
+    }
 }
 
 const fn supplies(pattern: &'static str) -> Alike {
-    Alike { pattern, may_mix: true }
+    Alike {
+        pattern,
+        may_mix: true,
+    }
 }
 
 pub static ALIKE: &[Alike] = &[

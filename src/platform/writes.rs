@@ -46,20 +46,30 @@ pub const AMI: Writes = Writes {
     ..STANDARD
 };
 
-pub const NVIDIA: Writes = Writes { update: |update| nvidia(update, "/redfish/v1/Chassis/HGX_Chassis_0"), ..STANDARD };
+pub const NVIDIA: Writes = Writes {
+    update: |update| nvidia(update, "/redfish/v1/Chassis/HGX_Chassis_0"),
+    ..STANDARD
+};
 
 pub const DELL: Writes = Writes {
     jobs: Some(("Oem/Dell/Jobs", "Jobs")),
     takes_plain_push: false,
     // `Immediate` may reboot the host.
     update: |update| {
-        let time = if update.has_bmc && !update.has_bios { "Immediate" } else { "OnReset" };
+        let time = if update.has_bmc && !update.has_bios {
+            "Immediate"
+        } else {
+            "OnReset"
+        };
         json!({"Targets": [], "@Redfish.OperationApplyTime": time, "Oem": {}})
     },
     ..STANDARD
 };
 
-pub const HPE: Writes = Writes { takes_plain_push: false, ..STANDARD };
+pub const HPE: Writes = Writes {
+    takes_plain_push: false,
+    ..STANDARD
+};
 
 pub const LENOVO: Writes = Writes {
     avoids_force_restart: true,
@@ -67,10 +77,15 @@ pub const LENOVO: Writes = Writes {
     ..STANDARD
 };
 
-pub const SUPERMICRO: Writes = Writes { needs_boot_mode: true, update: supermicro, ..STANDARD };
+pub const SUPERMICRO: Writes = Writes {
+    needs_boot_mode: true,
+    update: supermicro,
+    ..STANDARD
+};
 
 fn nvidia(update: &Update<'_>, baseboard: &str) -> Value {
-    let mut parameters = json!({"Targets": Vec::from_iter(update.has_baseboard.then_some(baseboard))});
+    let mut parameters =
+        json!({"Targets": Vec::from_iter(update.has_baseboard.then_some(baseboard))});
     if update.is_downgrade {
         parameters["ForceUpdate"] = true.into();
     }
@@ -81,8 +96,18 @@ fn nvidia(update: &Update<'_>, baseboard: &str) -> Value {
 fn supermicro(update: &Update<'_>) -> Value {
     let (target, time, kept) = if update.has_bios {
         // Boards before X13 know the first three, and later ones the rest.
-        let kept = ["ME", "NVRAM", "SMBIOS", "OA", "SETUPCONF", "SETUPPWD", "SECBOOTKEY", "BOOTCONF"];
-        let kept = json!({"BIOS": Value::from_iter(kept.map(|what| (format!("Preserve{what}"), true)))});
+        let kept = [
+            "ME",
+            "NVRAM",
+            "SMBIOS",
+            "OA",
+            "SETUPCONF",
+            "SETUPPWD",
+            "SECBOOTKEY",
+            "BOOTCONF",
+        ];
+        let kept =
+            json!({"BIOS": Value::from_iter(kept.map(|what| (format!("Preserve{what}"), true)))});
         (format!("{}/Bios", update.system), "OnReset", kept)
     } else if update.has_bmc {
         let kept = json!({"BMC": {"PreserveCfg": true, "PreserveSdr": true, "PreserveSsl": true}});
@@ -100,15 +125,31 @@ pub struct AcCycle {
 }
 
 pub static AC_CYCLES: &[AcCycle] = &[
-    AcCycle { action: "#NvidiaChassis.AuxPowerReset", body: &[("ResetType", "AuxPowerCycle")] },
+    AcCycle {
+        action: "#NvidiaChassis.AuxPowerReset",
+        body: &[("ResetType", "AuxPowerCycle")],
+    },
     AcCycle {
         action: "#DellOemChassis.ExtendedReset",
         body: &[("ResetType", "PowerCycle"), ("FinalPowerState", "Off")],
     },
-    AcCycle { action: "#HpeComputerSystemExt.SystemReset", body: &[("ResetType", "AuxCycle")] },
-    AcCycle { action: "#LenovoComputerSystem.SystemReset", body: &[("ResetType", "ACPowerCycle")] },
-    AcCycle { action: "#OemSystemExtensions.Reset", body: &[("ResetType", "ACCycle")] },
+    AcCycle {
+        action: "#HpeComputerSystemExt.SystemReset",
+        body: &[("ResetType", "AuxCycle")],
+    },
+    AcCycle {
+        action: "#LenovoComputerSystem.SystemReset",
+        body: &[("ResetType", "ACPowerCycle")],
+    },
+    AcCycle {
+        action: "#OemSystemExtensions.Reset",
+        body: &[("ResetType", "ACCycle")],
+    },
 ];
 
 /// Messages with which a BMC turns a write down only because it is not ready yet.
-pub static NOT_READY: &[&str] = &["SYS518", "InvalidOperationForSystemState", "UnableToModifyDuringSystemPOST"];
+pub static NOT_READY: &[&str] = &[
+    "SYS518",
+    "InvalidOperationForSystemState",
+    "UnableToModifyDuringSystemPOST",
+];

@@ -52,7 +52,14 @@ impl Pool {
     ) -> Result<Self, rustls::Error> {
         let verifier = Arc::new(verifier);
         let tls = Arc::new(verifier.clone().into_config()?).into();
-        Ok(Self { origin, tunnel: tunnel.map(Into::into), tls, verifier, deadline, idle: Mutex::default() })
+        Ok(Self {
+            origin,
+            tunnel: tunnel.map(Into::into),
+            tls,
+            verifier,
+            deadline,
+            idle: Mutex::default(),
+        })
     }
 
     /// One that has been used before, if there is one that the BMC has not closed.
@@ -66,30 +73,61 @@ impl Pool {
     }
 
     pub fn give_back(&self, connection: Connection) {
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner).push((Instant::now(), connection));
+        self.idle
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .push((Instant::now(), connection));
     }
 
     fn last_idle(&self) -> Option<(Instant, Connection)> {
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner).pop()
+        self.idle
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .pop()
     }
 
     /// A new one, in place of an idle one.
     pub async fn open(&self) -> Result<Connection, NoAnswer> {
         drop(self.last_idle());
-        let silent = |_| format!("{}: no answer in {} s", self.origin.authority(), self.deadline.as_secs_f64());
+        let silent = |_| {
+            format!(
+                "{}: no answer in {} s",
+                self.origin.authority(),
+                self.deadline.as_secs_f64()
+            )
+        };
         // A handshake's state is large, and few requests need one.
         let opened = tokio::time::timeout(self.deadline, Box::pin(self.connect())).await;
         opened.map_err(silent).map_err(NoAnswer::Unreachable)?
     }
 
     async fn connect(&self) -> Result<Connection, NoAnswer> {
-        let host = self.origin.host_str().unwrap_or_default().trim_matches(['[', ']']).to_owned();
-        let name = ServerName::try_from(host).map_err(|error| NoAnswer::Handshake(self.explain(&error)))?;
-        let stream = self.dial().await.map_err(|error| NoAnswer::Unreachable(self.explain(&*error)))?;
-        let stream = self.tls.connect(name, stream).await.map_err(|error| self.failed_handshake(&error))?;
-        let shaken = http1::Builder::new().title_case_headers(true).handshake(TokioIo::new(stream)).await;
+        let host = self
+            .origin
+            .host_str()
+            .unwrap_or_default()
+            .trim_matches(['[', ']'])
+            .to_owned();
+        let name = ServerName::try_from(host)
+            .map_err(|error| NoAnswer::Handshake(self.explain(&error)))?;
+        let stream = self
+            .dial()
+            .await
+            .map_err(|error| NoAnswer::Unreachable(self.explain(&*error)))?;
+        let stream = self
+            .tls
+            .connect(name, stream)
+            .await
+            .map_err(|error| self.failed_handshake(&error))?;
+        let shaken = http1::Builder::new()
+            .title_case_headers(true)
+            .handshake(TokioIo::new(stream))
+            .await;
         let (sender, socket) = shaken.map_err(|error| NoAnswer::Broken(self.explain(&error)))?;
-        Ok(Connection { sender, socket: Socket(Box::pin(socket.fuse())) })
+        Ok(Connection {
+            sender,
+            socket: Socket(Box::pin(socket.fuse())),
+        })
     }
 
     async fn dial(&self) -> Result<Box<dyn Stream>, Box<dyn Error + Send + Sync>> {
@@ -102,7 +140,9 @@ impl Pool {
         tcp.set_keepalive(Some(KEEPALIVE));
         tcp.set_keepalive_interval(Some(KEEPALIVE));
         tcp.set_keepalive_retries(Some(3));
-        Ok(Box::new(tcp.call(self.origin.as_str().parse()?).await?.into_inner()))
+        Ok(Box::new(
+            tcp.call(self.origin.as_str().parse()?).await?.into_inner(),
+        ))
     }
 
     fn failed_handshake(&self, error: &io::Error) -> NoAnswer {
@@ -117,9 +157,16 @@ impl Pool {
 
     /// The BMC's address, and the innermost cause.
     pub fn explain(&self, error: &(dyn Error + 'static)) -> String {
-        let why = std::iter::successors(Some(error), |cause| (*cause).source()).last().unwrap_or(error).to_string();
+        let why = std::iter::successors(Some(error), |cause| (*cause).source())
+            .last()
+            .unwrap_or(error)
+            .to_string();
         // rustls says this at length, with a link to its manual.
-        let why = if why.contains("close_notify") { "it closed the connection" } else { &why };
+        let why = if why.contains("close_notify") {
+            "it closed the connection"
+        } else {
+            &why
+        };
         format!("{}: {why}", self.origin.authority())
     }
 }
@@ -142,7 +189,10 @@ impl Connection {
 
     /// None at the body's end.
     pub async fn chunk(&mut self, body: &mut Incoming) -> Option<hyper::Result<Bytes>> {
-        let frame = self.socket.drive(http_body_util::BodyExt::frame(body)).await?;
+        let frame = self
+            .socket
+            .drive(http_body_util::BodyExt::frame(body))
+            .await?;
         Some(frame.map(|frame| frame.into_data().unwrap_or_default()))
     }
 

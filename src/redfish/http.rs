@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use axum::body::Body;
 use hyper::body::Incoming;
-use hyper::header::{ACCEPT, AUTHORIZATION, CONNECTION, CONTENT_TYPE, HOST, HeaderValue, USER_AGENT};
+use hyper::header::{
+    ACCEPT, AUTHORIZATION, CONNECTION, CONTENT_TYPE, HOST, HeaderValue, USER_AGENT,
+};
 use hyper::http::request::Builder;
 use hyper::{Method, Request};
 use secrecy::{ExposeSecret, SecretString};
@@ -47,7 +49,11 @@ pub enum Auth {
 
 impl Auth {
     pub fn token(&self) -> Option<&SecretString> {
-        if let Self::Token(token) = self { Some(token) } else { None }
+        if let Self::Token(token) = self {
+            Some(token)
+        } else {
+            None
+        }
     }
 }
 
@@ -72,11 +78,25 @@ impl Http {
         tunnel: Option<&Path>,
         patience: Timeouts,
     ) -> Result<Self, Failure> {
-        let unusable = |error: &dyn std::error::Error| failure(FailureKind::Handshake, chain(error));
-        let origin: Url = format!("https://{}", access.address).parse().map_err(|error| unusable(&error))?;
-        let pool = Pool::new(origin.clone(), tunnel, Verifier::new(access, keyring)?, patience.connect());
+        let unusable =
+            |error: &dyn std::error::Error| failure(FailureKind::Handshake, chain(error));
+        let origin: Url = format!("https://{}", access.address)
+            .parse()
+            .map_err(|error| unusable(&error))?;
+        let pool = Pool::new(
+            origin.clone(),
+            tunnel,
+            Verifier::new(access, keyring)?,
+            patience.connect(),
+        );
         let (received, simulated) = Default::default();
-        Ok(Self { pool: pool.map_err(|error| unusable(&error))?, origin, patience, received, simulated })
+        Ok(Self {
+            pool: pool.map_err(|error| unusable(&error))?,
+            origin,
+            patience,
+            received,
+            simulated,
+        })
     }
 
     pub fn is_simulated(&self) -> bool {
@@ -84,26 +104,65 @@ impl Http {
     }
 
     pub async fn get(&self, path: &str, auth: &Auth) -> Result<Answer, NoAnswer> {
-        self.send(Line::Shared, Method::GET, path, auth, self.patience.request(), bare).await
+        self.send(
+            Line::Shared,
+            Method::GET,
+            path,
+            auth,
+            self.patience.request(),
+            bare,
+        )
+        .await
     }
 
     pub async fn post(&self, path: &str, body: &Value) -> Result<Answer, NoAnswer> {
-        self.send(Line::Shared, Method::POST, path, &Auth::None, self.patience.request(), |it| with_json(it, body))
-            .await
+        self.send(
+            Line::Shared,
+            Method::POST,
+            path,
+            &Auth::None,
+            self.patience.request(),
+            |it| with_json(it, body),
+        )
+        .await
     }
 
     /// A quick request whose connection is not used again. Some BMCs reset a reused one, and the
     /// login that follows cannot safely be repeated.
-    pub async fn send_alone(&self, method: Method, path: &str, auth: &Auth) -> Result<Answer, NoAnswer> {
-        self.send(Line::Last, method, path, auth, self.patience.command(), |it| bare(it.header(CONNECTION, "close")))
-            .await
+    pub async fn send_alone(
+        &self,
+        method: Method,
+        path: &str,
+        auth: &Auth,
+    ) -> Result<Answer, NoAnswer> {
+        self.send(
+            Line::Last,
+            method,
+            path,
+            auth,
+            self.patience.command(),
+            |it| bare(it.header(CONNECTION, "close")),
+        )
+        .await
     }
 
     /// Whether it still takes a new connection. One silence may be chance.
     pub async fn is_there(&self) -> bool {
         let answers = async || {
-            let answer = self.send(Line::Own, Method::GET, ROOT, &Auth::None, self.patience.connect(), bare).await;
-            !matches!(answer, Err(NoAnswer::TimedOut(_) | NoAnswer::Unreachable(_)))
+            let answer = self
+                .send(
+                    Line::Own,
+                    Method::GET,
+                    ROOT,
+                    &Auth::None,
+                    self.patience.connect(),
+                    bare,
+                )
+                .await;
+            !matches!(
+                answer,
+                Err(NoAnswer::TimedOut(_) | NoAnswer::Unreachable(_))
+            )
         };
         answers().await || answers().await
     }
@@ -116,7 +175,8 @@ impl Http {
         deadline: Duration,
         finish: impl Fn(Builder) -> Finished,
     ) -> Result<Answer, NoAnswer> {
-        self.send(Line::Own, method, path, auth, deadline, finish).await
+        self.send(Line::Own, method, path, auth, deadline, finish)
+            .await
     }
 
     /// Starts the count of bytes afresh, for one more look on a line that stays open.
@@ -135,57 +195,105 @@ impl Http {
     ) -> Result<Answer, NoAnswer> {
         let mut link = path.to_owned();
         // Anything but a GET may be sent on to another spelling of its own path, and nowhere else.
-        let plain = |link: &str| Some(self.origin.join(link).ok()?.path().trim_end_matches('/').to_lowercase());
+        let plain = |link: &str| {
+            Some(
+                self.origin
+                    .join(link)
+                    .ok()?
+                    .path()
+                    .trim_end_matches('/')
+                    .to_lowercase(),
+            )
+        };
         let may_follow = |target: &str| method == Method::GET || plain(target) == plain(path);
         for _ in 0..=MOST_REDIRECTS {
             let refused = |why: &str| NoAnswer::Refused(format!("{} {why}", excerpt(&link)));
             let url = self.origin.join(&link).ok().filter(|url| self.is_own(url));
             let url = url.ok_or_else(|| refused("is not on this BMC"))?;
             let request = finish(authorised(begun(&method, &url), auth));
-            let request = request.map_err(|error| refused(&format!("cannot be asked for: {error}")))?;
+            let request =
+                request.map_err(|error| refused(&format!("cannot be asked for: {error}")))?;
             let answer = self.exchange(line, request, deadline).await?;
             tracing::debug!("{method} {url} {}", answer.status);
             match answer.location.clone() {
-                Some(target) if matches!(answer.status, 301 | 302 | 307 | 308) && may_follow(&target) => link = target,
+                Some(target)
+                    if matches!(answer.status, 301 | 302 | 307 | 308) && may_follow(&target) =>
+                {
+                    link = target
+                }
                 _ => return Ok(answer),
             }
         }
-        Err(NoAnswer::Refused(format!("it redirects more than {MOST_REDIRECTS} times")))
+        Err(NoAnswer::Refused(format!(
+            "it redirects more than {MOST_REDIRECTS} times"
+        )))
     }
 
     fn is_own(&self, url: &Url) -> bool {
-        (url.scheme(), url.host(), url.port()) == (self.origin.scheme(), self.origin.host(), self.origin.port())
+        (url.scheme(), url.host(), url.port())
+            == (self.origin.scheme(), self.origin.host(), self.origin.port())
     }
 
-    async fn exchange(&self, line: Line, request: Request<Body>, deadline: Duration) -> Result<Answer, NoAnswer> {
-        let mut connection = if line == Line::Own { self.pool.open().await? } else { self.pool.take().await? };
+    async fn exchange(
+        &self,
+        line: Line,
+        request: Request<Body>,
+        deadline: Duration,
+    ) -> Result<Answer, NoAnswer> {
+        let mut connection = if line == Line::Own {
+            self.pool.open().await?
+        } else {
+            self.pool.take().await?
+        };
         let (until, too_slow) = (Instant::now() + deadline, NoAnswer::TimedOut(deadline));
-        let Ok(response) = timeout_at(until, connection.send(request)).await else { return Err(too_slow) };
-        let (head, body) = response.map_err(|error| NoAnswer::Broken(self.pool.explain(&error)))?.into_parts();
-        self.simulated.fetch_or(head.headers.contains_key(SIMULATED), Ordering::Relaxed);
-        let bytes = match timeout_at(until, self.read(&mut connection, body)).await.unwrap_or(Err(too_slow)) {
+        let Ok(response) = timeout_at(until, connection.send(request)).await else {
+            return Err(too_slow);
+        };
+        let (head, body) = response
+            .map_err(|error| NoAnswer::Broken(self.pool.explain(&error)))?
+            .into_parts();
+        self.simulated
+            .fetch_or(head.headers.contains_key(SIMULATED), Ordering::Relaxed);
+        let bytes = match timeout_at(until, self.read(&mut connection, body))
+            .await
+            .unwrap_or(Err(too_slow))
+        {
             // A session exists once its token is sent, and we need that to close it.
             Err(_) if head.headers.contains_key(TOKEN) => return Ok(Answer::new(&head, &[])),
             other => other?,
         };
         match line {
             Line::Shared => self.pool.give_back(connection),
-            Line::Own if head.status.is_success() => _ = timeout_at(until, connection.close()).await,
+            Line::Own if head.status.is_success() => {
+                _ = timeout_at(until, connection.close()).await
+            }
             Line::Own | Line::Last => {}
         }
         Ok(Answer::new(&head, &bytes))
     }
 
-    async fn read(&self, connection: &mut Connection, mut body: Incoming) -> Result<Vec<u8>, NoAnswer> {
+    async fn read(
+        &self,
+        connection: &mut Connection,
+        mut body: Incoming,
+    ) -> Result<Vec<u8>, NoAnswer> {
         let mut bytes = Vec::new();
         while let Some(chunk) = connection.chunk(&mut body).await {
             let chunk = chunk.map_err(|error| NoAnswer::Broken(self.pool.explain(&error)))?;
             bytes.extend_from_slice(&chunk);
             if bytes.len() > LARGEST_REPLY {
-                return Err(NoAnswer::Refused(format!("the reply is larger than {} MiB", LARGEST_REPLY >> 20)));
+                return Err(NoAnswer::Refused(format!(
+                    "the reply is larger than {} MiB",
+                    LARGEST_REPLY >> 20
+                )));
             }
-            if self.received.fetch_add(chunk.len(), Ordering::Relaxed) > LARGEST_VISIT && bytes.len() > 1 << 16 {
-                return Err(NoAnswer::Refused(format!("the BMC has sent more than {} MiB", LARGEST_VISIT >> 20)));
+            if self.received.fetch_add(chunk.len(), Ordering::Relaxed) > LARGEST_VISIT
+                && bytes.len() > 1 << 16
+            {
+                return Err(NoAnswer::Refused(format!(
+                    "the BMC has sent more than {} MiB",
+                    LARGEST_VISIT >> 20
+                )));
             }
         }
         Ok(bytes)
@@ -197,7 +305,10 @@ fn begun(method: &Method, url: &Url) -> Builder {
         .method(method)
         .uri(&url[Position::BeforePath..Position::AfterQuery])
         .header(HOST, &url[Position::BeforeHost..Position::AfterPort])
-        .header(USER_AGENT, HeaderValue::from_static(concat!("bringup/", env!("CARGO_PKG_VERSION"))))
+        .header(
+            USER_AGENT,
+            HeaderValue::from_static(concat!("bringup/", env!("CARGO_PKG_VERSION"))),
+        )
         .header(ACCEPT, HeaderValue::from_static("application/json"))
         .header("odata-version", HeaderValue::from_static("4.0"))
 }
@@ -207,7 +318,8 @@ fn authorised(request: Builder, auth: &Auth) -> Builder {
         Auth::None => return request,
         Auth::Token(token) => (TOKEN, HeaderValue::from_str(token.expose_secret())),
         Auth::Basic(user, password) => {
-            let pair = data_encoding::BASE64.encode(format!("{user}:{}", password.expose_secret()).as_bytes());
+            let pair = data_encoding::BASE64
+                .encode(format!("{user}:{}", password.expose_secret()).as_bytes());
             (AUTHORIZATION.as_str(), format!("Basic {pair}").try_into())
         }
     };
@@ -221,5 +333,7 @@ fn bare(request: Builder) -> Finished {
 }
 
 pub fn with_json(request: Builder, body: &Value) -> Finished {
-    request.header(CONTENT_TYPE, "application/json").body(body.to_string().into())
+    request
+        .header(CONTENT_TYPE, "application/json")
+        .body(body.to_string().into())
 }

@@ -56,9 +56,10 @@ pub async fn greet(http: &Http) -> Result<Exchange, Failure> {
             Ok(answer) if answer.is_redfish_root() => {
                 return Ok(exchange(started, answer.into_reply(&[])));
             }
-            Ok(answer) if answer.is_transient() => {
-                (failure(FailureKind::Busy, answer.summary(ROOT)), answer.retry_after)
-            }
+            Ok(answer) if answer.is_transient() => (
+                failure(FailureKind::Busy, answer.summary(ROOT)),
+                answer.retry_after,
+            ),
             Ok(answer) => return Err(failure(FailureKind::Handshake, answer.summary(ROOT))),
             Err(NoAnswer::Broken(why)) => (failure(FailureKind::Handshake, why), None),
             Err(no_answer) => return Err(no_answer.into()),
@@ -68,7 +69,11 @@ pub async fn greet(http: &Http) -> Result<Exchange, Failure> {
 }
 
 impl<'a> Client<'a> {
-    pub async fn log_in(http: &'a Http, root: &Value, credentials: Option<Credentials<'a>>) -> Result<Self, Failure> {
+    pub async fn log_in(
+        http: &'a Http,
+        root: &Value,
+        credentials: Option<Credentials<'a>>,
+    ) -> Result<Self, Failure> {
         Ok(Self {
             http,
             session: Session::open(http, root, credentials, true).await?,
@@ -91,14 +96,18 @@ impl<'a> Client<'a> {
     /// An error ends the visit. Trouble with one resource is recorded in its exchange. A poll is not
     /// patient: it must see a BMC go away, and will soon ask again.
     pub async fn get(&self, request: &Request, is_patient: bool) -> Result<Exchange, Failure> {
-        let worth_retrying = is_patient && self.lost_causes.load(Ordering::Relaxed) < MOST_LOST_CAUSES;
+        let worth_retrying =
+            is_patient && self.lost_causes.load(Ordering::Relaxed) < MOST_LOST_CAUSES;
         let mut pauses = pauses().take_while(|_| worth_retrying);
         loop {
             let started = Instant::now();
             let (answer, auth) = self.session.get(&request.path).await?;
             let (is_transient, asked_for) = match &answer {
                 Ok(answer) => (request.retry && answer.is_transient(), answer.retry_after),
-                Err(no_answer) => (matches!(no_answer, NoAnswer::Broken(_) | NoAnswer::Unreachable(_)), None),
+                Err(no_answer) => (
+                    matches!(no_answer, NoAnswer::Broken(_) | NoAnswer::Unreachable(_)),
+                    None,
+                ),
             };
             if is_transient {
                 if let Some(pause) = pauses.next() {
@@ -107,15 +116,22 @@ impl<'a> Client<'a> {
                 }
                 self.lost_causes.fetch_add(1, Ordering::Relaxed);
             }
-            let secrets: Vec<&str> =
-                self.session.password().into_iter().chain(auth.token()).map(|s| s.expose_secret()).collect();
+            let secrets: Vec<&str> = self
+                .session
+                .password()
+                .into_iter()
+                .chain(auth.token())
+                .map(|s| s.expose_secret())
+                .collect();
             let reply = match answer {
                 Ok(answer) => answer.into_reply(&secrets),
                 Err(NoAnswer::Untrusted(failure)) => return Err(failure),
                 Err(NoAnswer::Refused(why)) => Reply::None { why },
                 Err(no_answer) => {
                     self.is_alive().await?;
-                    Reply::None { why: no_answer.to_string() }
+                    Reply::None {
+                        why: no_answer.to_string(),
+                    }
                 }
             };
             return Ok(exchange(started, reply));
@@ -125,7 +141,9 @@ impl<'a> Client<'a> {
     /// Tells one stuck resource from a dead BMC, which should cost one deadline and not one each.
     async fn is_alive(&self) -> Result<(), Failure> {
         let answer = self.http.send_alone(Method::GET, ROOT, &Auth::None).await;
-        answer.map(drop).map_err(|no_answer| failure(FailureKind::Lost, no_answer.to_string()))
+        answer
+            .map(drop)
+            .map_err(|no_answer| failure(FailureKind::Lost, no_answer.to_string()))
     }
 
     pub async fn close(self) {
@@ -138,20 +156,32 @@ fn failure(trouble: FailureKind, detail: impl Into<String>) -> Failure {
 }
 
 fn pauses() -> impl Iterator<Item = Duration> {
-    ExponentialBuilder::new().with_min_delay(Duration::from_millis(200)).with_factor(3.0).with_max_times(3).build()
+    ExponentialBuilder::new()
+        .with_min_delay(Duration::from_millis(200))
+        .with_factor(3.0)
+        .with_max_times(3)
+        .build()
 }
 
 async fn wait(pause: Duration, asked_for: Option<Duration>) {
-    tokio::time::sleep(asked_for.map_or(pause, |asked_for| asked_for.clamp(pause, LONGEST_PAUSE))).await;
+    tokio::time::sleep(asked_for.map_or(pause, |asked_for| asked_for.clamp(pause, LONGEST_PAUSE)))
+        .await;
 }
 
 fn exchange(started: Instant, reply: Reply) -> Exchange {
-    Exchange { at: Timestamp::now(), millis: started.elapsed().as_millis() as u64, reply }
+    Exchange {
+        at: Timestamp::now(),
+        millis: started.elapsed().as_millis() as u64,
+        reply,
+    }
 }
 
 impl Answer {
     fn into_reply(mut self, secrets: &[&str]) -> Reply {
         scrub::scrub(&mut self.body, secrets);
-        Reply::Http { status: self.status, body: self.body }
+        Reply::Http {
+            status: self.status,
+            body: self.body,
+        }
     }
 }

@@ -19,13 +19,18 @@ static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
 const IDENTIFIERS: &[&str] = &["@odata.id", "SerialNumber", "SKU", "Manufacturer", "Vendor"];
 
 /// Settings such as `PowerOnPassword: Disabled` say whether there is a secret, and may be pinned.
-const SWITCHES: &[&str] = &["", "enabled", "disabled", "enable", "disable", "on", "off", "yes", "no", "none", "auto"];
+const SWITCHES: &[&str] = &[
+    "", "enabled", "disabled", "enable", "disable", "on", "off", "yes", "no", "none", "auto",
+];
 
 /// `known` are the secrets that we sent, which a BMC may quote back.
 pub fn scrub(value: &mut Value, known: &[&str]) {
     match value {
         Value::String(text) => {
-            for secret in known.iter().filter(|secret| secret.len() >= SHORTEST_SECRET) {
+            for secret in known
+                .iter()
+                .filter(|secret| secret.len() >= SHORTEST_SECRET)
+            {
                 if text.contains(secret) {
                     *text = text.replace(secret, REDACTED);
                 }
@@ -33,10 +38,16 @@ pub fn scrub(value: &mut Value, known: &[&str]) {
         }
         Value::Array(items) => items.iter_mut().for_each(|item| scrub(item, known)),
         Value::Object(members) => {
-            for (name, member) in members.iter_mut().filter(|(name, _)| !IDENTIFIERS.contains(&name.as_str())) {
-                let is_switch = |text: &str| SWITCHES.iter().any(|word| text.eq_ignore_ascii_case(word));
+            for (name, member) in members
+                .iter_mut()
+                .filter(|(name, _)| !IDENTIFIERS.contains(&name.as_str()))
+            {
+                let is_switch =
+                    |text: &str| SWITCHES.iter().any(|word| text.eq_ignore_ascii_case(word));
                 match member.as_str() {
-                    Some(text) if SECRET_NAME.is_match(name) && !is_switch(text) => *member = REDACTED.into(),
+                    Some(text) if SECRET_NAME.is_match(name) && !is_switch(text) => {
+                        *member = REDACTED.into()
+                    }
                     _ => scrub(member, known),
                 }
             }

@@ -60,19 +60,31 @@ impl<'a> Session<'a> {
             http,
             credentials,
             minds_expiry,
-            sessions: link(&root["Links"]["Sessions"]).or(link(&root["SessionService"]).map(below_service)),
-            guarded: link(&root["Systems"]).or(link(&root["Chassis"])).unwrap_or("/redfish/v1/Systems".into()),
+            sessions: link(&root["Links"]["Sessions"])
+                .or(link(&root["SessionService"]).map(below_service)),
+            guarded: link(&root["Systems"])
+                .or(link(&root["Chassis"]))
+                .unwrap_or("/redfish/v1/Systems".into()),
         };
         let login = ready(Ok(door.log_in().await?)).boxed().shared();
-        Ok(Self { door, state: Mutex::new(State { login, logins: 1 }) })
+        Ok(Self {
+            door,
+            state: Mutex::new(State { login, logins: 1 }),
+        })
     }
 
     pub fn password(&self) -> Option<&SecretString> {
-        self.door.credentials.map(|credentials| credentials.password)
+        self.door
+            .credentials
+            .map(|credentials| credentials.password)
     }
 
     pub async fn get(&self, path: &str) -> Result<(Result<Answer, NoAnswer>, Auth), Failure> {
-        self.send(path, |auth| async move { self.door.http.get(path, &auth).await }).await
+        self.send(
+            path,
+            |auth| async move { self.door.http.get(path, &auth).await },
+        )
+        .await
     }
 
     /// A request that outlives a stray 401 and an expired token, with the login that it was sent under.
@@ -82,7 +94,8 @@ impl<'a> Session<'a> {
         request: impl Fn(Auth) -> F,
     ) -> Result<(Result<Answer, NoAnswer>, Auth), Failure> {
         let (mut auth, logins) = self.current().await?;
-        let is_unauthorised = |answer: &Result<Answer, NoAnswer>| answer.as_ref().is_ok_and(|a| a.status == 401);
+        let is_unauthorised =
+            |answer: &Result<Answer, NoAnswer>| answer.as_ref().is_ok_and(|a| a.status == 401);
         let mut answer = request(auth.clone()).await;
         if is_unauthorised(&answer) && auth.token().is_some() {
             answer = request(auth.clone()).await;
@@ -92,7 +105,9 @@ impl<'a> Session<'a> {
             answer = request(auth.clone()).await;
         }
         match &answer {
-            Ok(answer) if self.door.minds_expiry && answer.status == 403 && answer.says(EXPIRED) => {
+            Ok(answer)
+                if self.door.minds_expiry && answer.status == 403 && answer.says(EXPIRED) =>
+            {
                 Err(failure(FailureKind::PasswordExpired, answer.summary(path)))
             }
             _ => Ok((answer, auth)),
@@ -119,12 +134,20 @@ impl<'a> Session<'a> {
         let next = match state.login.clone().await {
             Ok(login) if state.logins < MOST_LOGINS => self.door.clone().replace(login).boxed(),
             // With Basic, every further request would be one more attempt.
-            Ok(Login { auth: Auth::Basic(..), .. }) => {
-                ready(Err(failure(FailureKind::LoginRejected, "it keeps answering 401"))).boxed()
-            }
+            Ok(Login {
+                auth: Auth::Basic(..),
+                ..
+            }) => ready(Err(failure(
+                FailureKind::LoginRejected,
+                "it keeps answering 401",
+            )))
+            .boxed(),
             _ => return false,
         };
-        *state = State { login: next.shared(), logins: state.logins + 1 };
+        *state = State {
+            login: next.shared(),
+            logins: state.logins + 1,
+        };
         true
     }
 }
@@ -140,21 +163,43 @@ impl Door<'_> {
 
     async fn log_in(&self) -> Result<Login, Failure> {
         let Some(Credentials { user, password }) = &self.credentials else {
-            return self.prove(Login { auth: Auth::None, location: None }).await;
+            return self
+                .prove(Login {
+                    auth: Auth::None,
+                    location: None,
+                })
+                .await;
         };
         let basic = Auth::Basic((*user).into(), (*password).clone());
-        let Some(sessions) = &self.sessions else { return self.prove(Login { auth: basic, location: None }).await };
+        let Some(sessions) = &self.sessions else {
+            return self
+                .prove(Login {
+                    auth: basic,
+                    location: None,
+                })
+                .await;
+        };
         let body = json!({"UserName": user, "Password": password.expose_secret()});
         let mut pauses = pauses();
         loop {
             let answer = self.http.post(sessions, &body).await?;
-            let is_full = answer.says("SessionLimitExceeded") || answer.says("CreateLimitReachedForResource");
+            let is_full =
+                answer.says("SessionLimitExceeded") || answer.says("CreateLimitReachedForResource");
             match answer.status {
                 200..300 => {
                     let location = session_path(&answer, sessions);
                     return match answer.token {
-                        Some(token) => Ok(Login { auth: Auth::Token(token), location }),
-                        None => self.prove(Login { auth: basic, location }).await,
+                        Some(token) => Ok(Login {
+                            auth: Auth::Token(token),
+                            location,
+                        }),
+                        None => {
+                            self.prove(Login {
+                                auth: basic,
+                                location,
+                            })
+                            .await
+                        }
                     };
                 }
                 _ if is_full => return Err(failure(FailureKind::Busy, answer.summary(sessions))),
@@ -163,9 +208,19 @@ impl Door<'_> {
                     None => return Err(failure(FailureKind::Busy, answer.summary(sessions))),
                 },
                 400 | 403 if !self.minds_expiry && answer.says(EXPIRED) => {
-                    return Ok(Login { auth: basic, location: None });
+                    return Ok(Login {
+                        auth: basic,
+                        location: None,
+                    });
                 }
-                404 | 405 | 500.. => return self.prove(Login { auth: basic, location: None }).await,
+                404 | 405 | 500.. => {
+                    return self
+                        .prove(Login {
+                            auth: basic,
+                            location: None,
+                        })
+                        .await;
+                }
                 _ => return Err(self.rejected(&answer, sessions)),
             }
         }
@@ -181,8 +236,9 @@ impl Door<'_> {
                 401 | 403 => return Err(self.rejected(&answer, &self.guarded)),
                 _ if !answer.is_transient() => return Ok(login),
                 _ => {
-                    let pause =
-                        pauses.next().ok_or_else(|| failure(FailureKind::Busy, answer.summary(&self.guarded)))?;
+                    let pause = pauses
+                        .next()
+                        .ok_or_else(|| failure(FailureKind::Busy, answer.summary(&self.guarded)))?;
                     wait(pause, answer.retry_after).await;
                 }
             }
@@ -190,23 +246,40 @@ impl Door<'_> {
     }
 
     fn rejected(&self, answer: &Answer, path: &str) -> Failure {
-        let trouble = if answer.says(EXPIRED) { FailureKind::PasswordExpired } else { FailureKind::LoginRejected };
-        let who = self.credentials.as_ref().map_or("with no password".into(), |given| format!("as {}", given.user));
+        let trouble = if answer.says(EXPIRED) {
+            FailureKind::PasswordExpired
+        } else {
+            FailureKind::LoginRejected
+        };
+        let who = self
+            .credentials
+            .as_ref()
+            .map_or("with no password".into(), |given| {
+                format!("as {}", given.user)
+            });
         failure(trouble, format!("{who}, {}", answer.summary(path)))
     }
 
     /// A 401 here means that the session had already ended.
     async fn log_out(&self, login: &Login) {
-        let Some(location) = &login.location else { return };
+        let Some(location) = &login.location else {
+            return;
+        };
         let mut pauses = pauses();
         loop {
-            let is_there = match self.http.send_alone(Method::DELETE, location, &login.auth).await {
+            let is_there = match self
+                .http
+                .send_alone(Method::DELETE, location, &login.auth)
+                .await
+            {
                 Ok(answer) if !answer.is_transient() => return,
                 // A dead BMC should not cost a deadline for every try.
                 Err(NoAnswer::TimedOut(_) | NoAnswer::Unreachable(_)) => self.http.is_there().await,
                 _ => true,
             };
-            let Some(pause) = pauses.next().filter(|_| is_there) else { break };
+            let Some(pause) = pauses.next().filter(|_| is_there) else {
+                break;
+            };
             wait(pause, None).await;
         }
         tracing::info!("the session at {location} could not be closed, and is left to expire");
@@ -215,15 +288,32 @@ impl Door<'_> {
 
 /// The new session's path, if that is what it is: a read-only command must delete nothing else.
 fn session_path(answer: &Answer, sessions: &str) -> Option<String> {
-    let by_id = answer.body["Id"].as_str().map(|id| format!("{}/{id}", sessions.trim_end_matches('/')));
-    let given = [answer.location.as_deref(), answer.body["@odata.id"].as_str(), by_id.as_deref()];
-    given.into_iter().flatten().filter_map(path_of).find(|path| {
-        let parent = path.trim_end_matches('/').rsplit('/').nth(1);
-        parent.is_some_and(|parent| parent.eq_ignore_ascii_case("Sessions"))
-    })
+    let by_id = answer.body["Id"]
+        .as_str()
+        .map(|id| format!("{}/{id}", sessions.trim_end_matches('/')));
+    let given = [
+        answer.location.as_deref(),
+        answer.body["@odata.id"].as_str(),
+        by_id.as_deref(),
+    ];
+    given
+        .into_iter()
+        .flatten()
+        .filter_map(path_of)
+        .find(|path| {
+            let parent = path.trim_end_matches('/').rsplit('/').nth(1);
+            parent.is_some_and(|parent| parent.eq_ignore_ascii_case("Sessions"))
+        })
 }
 
 /// Behind a proxy or a tunnel, an absolute link names the BMC otherwise than we do.
 pub fn path_of(link: &str) -> Option<String> {
-    Some(url::Url::parse("https://bmc.invalid").ok()?.join(link).ok()?.path().to_owned())
+    Some(
+        url::Url::parse("https://bmc.invalid")
+            .ok()?
+            .join(link)
+            .ok()?
+            .path()
+            .to_owned(),
+    )
 }

@@ -9,8 +9,8 @@ use rustls::crypto::{CryptoProvider, SupportedKxGroup, aws_lc_rs::default_provid
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{
-    CertificateError, CipherSuite, ClientConfig, DigitallySignedStruct, Error, NamedGroup, RootCertStore,
-    SignatureScheme,
+    CertificateError, CipherSuite, ClientConfig, DigitallySignedStruct, Error, NamedGroup,
+    RootCertStore, SignatureScheme,
 };
 
 use super::failure;
@@ -22,8 +22,12 @@ use crate::store::Keyring;
 static PROVIDER: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| {
     // The cheapest are first.
     let mut provider = default_provider();
-    provider.kx_groups.sort_by_key(|group| group.name() != NamedGroup::X25519);
-    provider.cipher_suites.sort_by_key(|suite| suite.suite() != CipherSuite::TLS13_AES_128_GCM_SHA256);
+    provider
+        .kx_groups
+        .sort_by_key(|group| group.name() != NamedGroup::X25519);
+    provider
+        .cipher_suites
+        .sort_by_key(|suite| suite.suite() != CipherSuite::TLS13_AES_128_GCM_SHA256);
     Arc::new(provider)
 });
 
@@ -32,7 +36,11 @@ static PROVIDER: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| {
 struct OneKeyShare;
 
 impl KeyShareSelector for OneKeyShare {
-    fn select_key_shares(&self, asked: Option<usize>, _: &[&'static dyn SupportedKxGroup]) -> KeyShareSelection {
+    fn select_key_shares(
+        &self,
+        asked: Option<usize>,
+        _: &[&'static dyn SupportedKxGroup],
+    ) -> KeyShareSelection {
         KeyShareSelection::new().with(asked.unwrap_or(0))
     }
 }
@@ -50,17 +58,22 @@ pub struct Verifier {
 }
 
 pub fn authorities(path: &Path) -> Result<Arc<WebPkiServerVerifier>, String> {
-    let unusable = |why: &dyn std::fmt::Display| format!("{} is not a usable CA file: {why}", path.display());
+    let unusable =
+        |why: &dyn std::fmt::Display| format!("{} is not a usable CA file: {why}", path.display());
     let pem = read_limited(path, 4 << 20).map_err(|error| unusable(&error))?;
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(CertificateDer::pem_slice_iter(&pem).flatten());
-    WebPkiServerVerifier::builder_with_provider(roots.into(), PROVIDER.clone()).build().map_err(|e| unusable(&e))
+    WebPkiServerVerifier::builder_with_provider(roots.into(), PROVIDER.clone())
+        .build()
+        .map_err(|e| unusable(&e))
 }
 
 impl Verifier {
     pub fn new(access: &BmcAccess, keyring: &Keyring) -> Result<Self, Failure> {
         let authorities = match &access.certificate {
-            Trust::Authority(path) => Some(authorities(path).map_err(|why| failure(FailureKind::KeyRefused, why))?),
+            Trust::Authority(path) => {
+                Some(authorities(path).map_err(|why| failure(FailureKind::KeyRefused, why))?)
+            }
             _ => None,
         };
         Ok(Self {
@@ -74,8 +87,12 @@ impl Verifier {
     }
 
     pub fn into_config(self: Arc<Self>) -> Result<ClientConfig, Error> {
-        let builder = ClientConfig::builder_with_provider(PROVIDER.clone()).with_safe_default_protocol_versions()?;
-        let mut config = builder.dangerous().with_custom_certificate_verifier(self).with_no_client_auth();
+        let builder = ClientConfig::builder_with_provider(PROVIDER.clone())
+            .with_safe_default_protocol_versions()?;
+        let mut config = builder
+            .dangerous()
+            .with_custom_certificate_verifier(self)
+            .with_no_client_auth();
         config.kx_selector = &OneKeyShare;
         Ok(config)
     }
@@ -95,21 +112,40 @@ impl ServerCertVerifier for Verifier {
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
         let admitted = match &self.authorities {
-            Some(authorities) => (authorities.verify_server_cert(certificate, chain, name, ocsp, now).map(drop))
-                .map_err(|error| failure(FailureKind::KeyRefused, format!("{}: {error}", self.address))),
-            None if self.admitted.get().is_some_and(|known| known[..] == certificate[..]) => Ok(()),
+            Some(authorities) => (authorities
+                .verify_server_cert(certificate, chain, name, ocsp, now)
+                .map(drop))
+            .map_err(|error| {
+                failure(
+                    FailureKind::KeyRefused,
+                    format!("{}: {error}", self.address),
+                )
+            }),
+            None if self
+                .admitted
+                .get()
+                .is_some_and(|known| known[..] == certificate[..]) =>
+            {
+                Ok(())
+            }
             None => {
                 let hash = crate::model::text::sha256(certificate);
-                let key = Key { via: Via::Bmc, address: self.address.clone(), fingerprint: format!("sha256:{hash}") };
+                let key = Key {
+                    via: Via::Bmc,
+                    address: self.address.clone(),
+                    fingerprint: format!("sha256:{hash}"),
+                };
                 self.keyring
                     .admit(&key, Hop::Bmc, &self.trust, None)
                     .inspect(|()| _ = self.admitted.set(certificate.to_vec()))
             }
         };
-        admitted.map(|()| ServerCertVerified::assertion()).map_err(|refusal| {
-            _ = self.refusal.set(refusal);
-            CertificateError::ApplicationVerificationFailure.into()
-        })
+        admitted
+            .map(|()| ServerCertVerified::assertion())
+            .map_err(|refusal| {
+                _ = self.refusal.set(refusal);
+                CertificateError::ApplicationVerificationFailure.into()
+            })
     }
 
     fn verify_tls12_signature(
@@ -131,7 +167,9 @@ impl ServerCertVerifier for Verifier {
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        PROVIDER.signature_verification_algorithms.supported_schemes()
+        PROVIDER
+            .signature_verification_algorithms
+            .supported_schemes()
     }
 }
 
@@ -141,11 +179,18 @@ fn holds_the_key(
     certificate: &CertificateDer<'_>,
     signed: &DigitallySignedStruct,
 ) -> Result<HandshakeSignatureValid, Error> {
-    let (_, parsed) = x509_parser::parse_x509_certificate(certificate).map_err(|_| CertificateError::BadEncoding)?;
+    let (_, parsed) = x509_parser::parse_x509_certificate(certificate)
+        .map_err(|_| CertificateError::BadEncoding)?;
     let key = &parsed.public_key().subject_public_key.data;
     let schemes = PROVIDER.signature_verification_algorithms.mapping.iter();
-    let mut algorithms = schemes.filter(|(scheme, _)| *scheme == signed.scheme).flat_map(|(_, algorithms)| *algorithms);
-    match algorithms.any(|algorithm| algorithm.verify_signature(key, message, signed.signature()).is_ok()) {
+    let mut algorithms = schemes
+        .filter(|(scheme, _)| *scheme == signed.scheme)
+        .flat_map(|(_, algorithms)| *algorithms);
+    match algorithms.any(|algorithm| {
+        algorithm
+            .verify_signature(key, message, signed.signature())
+            .is_ok()
+    }) {
         true => Ok(HandshakeSignatureValid::assertion()),
         false => Err(CertificateError::BadSignature.into()),
     }

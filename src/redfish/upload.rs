@@ -51,10 +51,16 @@ impl Upload {
                 "--{boundary}\r\nContent-Disposition: form-data; name=\"{name}\"{more}\r\nContent-Type: application/{kind}\r\n\r\n"
             )
         };
-        let json = parts.iter().map(|(name, part)| format!("{}{part}\r\n", start(name, "", "json")));
+        let json = parts
+            .iter()
+            .map(|(name, part)| format!("{}{part}\r\n", start(name, "", "json")));
         Self {
             head: json
-                .chain([start("UpdateFile", &format!("; filename=\"{}\"", image.name), "octet-stream")])
+                .chain([start(
+                    "UpdateFile",
+                    &format!("; filename=\"{}\"", image.name),
+                    "octet-stream",
+                )])
                 .collect(),
             tail: format!("\r\n--{boundary}--\r\n"),
             content_type: format!("multipart/form-data; boundary={boundary}"),
@@ -72,13 +78,21 @@ impl Upload {
 
     /// Why the BMC cannot have the whole file, if it cannot.
     pub(super) fn shortfall(&self) -> Option<String> {
-        let unreadable = self.unreadable.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let unreadable = self
+            .unreadable
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .clone();
         unreadable.or((*self.sent.borrow() < self.size()).then(|| "the upload broke off".into()))
     }
 
     pub(super) fn attach(&self, request: Builder) -> Finished {
         use futures::StreamExt;
-        let (sent, unreadable, path) = (self.sent.clone(), self.unreadable.clone(), self.image.path.clone());
+        let (sent, unreadable, path) = (
+            self.sent.clone(),
+            self.unreadable.clone(),
+            self.image.path.clone(),
+        );
         sent.send_replace(0);
         let file = chunks(&self.image).inspect(move |chunk| match chunk {
             Ok(bytes) => sent.send_modify(|sent| *sent += bytes.len() as u64),
@@ -87,7 +101,8 @@ impl Upload {
                     Some(format!("{}: {error}", path.display()))
             }
         });
-        let [head, tail] = [&self.head, &self.tail].map(|text| stream::iter([Ok(text.clone().into_bytes())]));
+        let [head, tail] =
+            [&self.head, &self.tail].map(|text| stream::iter([Ok(text.clone().into_bytes())]));
         let length = self.size() + (self.head.len() + self.tail.len()) as u64;
         request
             .header(CONTENT_TYPE, &self.content_type)
@@ -103,7 +118,8 @@ pub fn chunks(image: &Image) -> impl Stream<Item = io::Result<Vec<u8>>> + Send +
         let read = opened.and_then(|mut bytes| {
             loop {
                 let mut chunk = Vec::with_capacity(CHUNK as usize);
-                if bytes.by_ref().take(CHUNK).read_to_end(&mut chunk)? == 0 || sender.blocking_send(Ok(chunk)).is_err()
+                if bytes.by_ref().take(CHUNK).read_to_end(&mut chunk)? == 0
+                    || sender.blocking_send(Ok(chunk)).is_err()
                 {
                     return Ok(());
                 }

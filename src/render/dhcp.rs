@@ -29,7 +29,12 @@ pub struct Service {
 
 impl Service {
     pub fn new(socket: SocketAddrV4, loader: Loader) -> Self {
-        Self { socket, loader, interface: None, tftp_root: "/srv/tftp".into() }
+        Self {
+            socket,
+            loader,
+            interface: None,
+            tftp_root: "/srv/tftp".into(),
+        }
     }
 
     pub(super) fn context(&self, nodes: &[Node]) -> Value {

@@ -44,39 +44,78 @@ pub struct Node {
 }
 
 impl Node {
-    pub fn new(device: &Device, Sources { image, baseline, keys, mac, rack }: Sources<'_>) -> Result<Self, String> {
+    pub fn new(
+        device: &Device,
+        Sources {
+            image,
+            baseline,
+            keys,
+            mac,
+            rack,
+        }: Sources<'_>,
+    ) -> Result<Self, String> {
         let settings = device.provision.clone();
-        let server =
-            settings.server.ok_or_else(|| missing("provision.server", "the boot server's address and port"))?;
-        let disk = settings
-            .disk
-            .as_ref()
-            .ok_or_else(|| missing("provision.disk", "the serial, path, model or size of the disk to erase"))?;
+        let server = settings
+            .server
+            .ok_or_else(|| missing("provision.server", "the boot server's address and port"))?;
+        let disk = settings.disk.as_ref().ok_or_else(|| {
+            missing(
+                "provision.disk",
+                "the serial, path, model or size of the disk to erase",
+            )
+        })?;
         if disk.is_mirrored && image.definition.installer == Installer::Golden {
             return Err("a golden image is written to one disk; remove `provision.disk.mirror`, and name one".into());
         }
-        let is_label = |label: &str| (1..64).contains(&label.len()) && !label.ends_with('-') && !label.contains('_');
+        let is_label = |label: &str| {
+            (1..64).contains(&label.len()) && !label.ends_with('-') && !label.contains('_')
+        };
         if !device.name.as_str().split('.').all(is_label) {
-            return Err("its name cannot be a host's; use letters, digits and `-`, up to 63 between dots".into());
+            return Err(
+                "its name cannot be a host's; use letters, digits and `-`, up to 63 between dots"
+                    .into(),
+            );
         }
-        let software = Software::new(image.clone(), arch_of(*settings.arch, baseline, &image)?, baseline)?;
+        let software = Software::new(
+            image.clone(),
+            arch_of(*settings.arch, baseline, &image)?,
+            baseline,
+        )?;
         // A pin that forbids a word, or allows several, says nothing of what to add.
-        let pinned = baseline.iter().flat_map(|it| &it.software.cmdline).filter(|word| !word.contains(['!', '*', '?']));
+        let pinned = baseline
+            .iter()
+            .flat_map(|it| &it.software.cmdline)
+            .filter(|word| !word.contains(['!', '*', '?']));
         let pinned = words("software.cmdline", pinned)?;
         let network = Network::of(device)?;
         let peer = |peer: &&Device| {
             let unfit = |why| format!("IMEX needs the address of {}, where {why}", peer.name);
-            Network::of(peer).map(|network| network.address).map_err(unfit)
+            Network::of(peer)
+                .map(|network| network.address)
+                .map_err(unfit)
         };
         Ok(Self {
             name: device.name.clone(),
             server: server.0,
             disk: disk.clone(),
             network,
-            imex_peers: rack.iter().filter(|_| software.has_imex).map(peer).collect::<Result<_, _>>()?,
+            imex_peers: rack
+                .iter()
+                .filter(|_| software.has_imex)
+                .map(peer)
+                .collect::<Result<_, _>>()?,
             login: login(device, keys)?,
-            cmdline: software.cmdline.iter().chain(&pinned).chain(settings.cmdline.iter().flatten()).cloned().collect(),
-            modules: words("software.modules", baseline.iter().flat_map(|it| &it.software.modules))?,
+            cmdline: software
+                .cmdline
+                .iter()
+                .chain(&pinned)
+                .chain(settings.cmdline.iter().flatten())
+                .cloned()
+                .collect(),
+            modules: words(
+                "software.modules",
+                baseline.iter().flat_map(|it| &it.software.modules),
+            )?,
             mac: mac.ok_or_else(|| missing("mac", "that of its boot port, or add --ask-bmcs"))?,
             software,
             settings,
@@ -96,9 +135,24 @@ impl Node {
     }
 
     pub(super) fn context(&self) -> Value {
-        let domain = self.network.profile.domain.as_ref().filter(|_| !self.name.as_str().contains('.'));
-        let services = self.software.image.definition.services.iter().map(|name| &**name);
-        let services = services.chain(self.software.has_fabric_manager().then_some("nvidia-fabricmanager"));
+        let domain = self
+            .network
+            .profile
+            .domain
+            .as_ref()
+            .filter(|_| !self.name.as_str().contains('.'));
+        let services = self
+            .software
+            .image
+            .definition
+            .services
+            .iter()
+            .map(|name| &**name);
+        let services = services.chain(
+            self.software
+                .has_fabric_manager()
+                .then_some("nvidia-fabricmanager"),
+        );
         let services = services.chain(self.software.has_imex.then_some("nvidia-imex"));
         let mut context = self.software.context();
         let own = json!({
@@ -121,13 +175,22 @@ impl Node {
             "time_servers": *self.settings.time_servers,
             "log_server": *self.settings.log_server,
         });
-        own.as_object().into_iter().flatten().for_each(|(key, value)| context[key] = value.clone());
+        own.as_object()
+            .into_iter()
+            .flatten()
+            .for_each(|(key, value)| context[key] = value.clone());
         context
     }
 }
 
 fn words<'a>(key: &str, texts: impl Iterator<Item = &'a String>) -> Result<Vec<Word>, String> {
-    texts.map(|text| text.clone().try_into().map_err(|why| format!("in the baseline's `{key}`, {why}"))).collect()
+    texts
+        .map(|text| {
+            text.clone()
+                .try_into()
+                .map_err(|why| format!("in the baseline's `{key}`, {why}"))
+        })
+        .collect()
 }
 
 fn login(device: &Device, keys: Vec<String>) -> Result<Value, String> {
@@ -135,12 +198,17 @@ fn login(device: &Device, keys: Vec<String>) -> Result<Value, String> {
     let user = user.ok_or_else(|| missing("ssh.user", "the account that the install makes"))?;
     let is_a_name = user.len() <= 32
         && user.starts_with(|c: char| c.is_ascii_lowercase())
-        && user.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || "_-".contains(c));
+        && user
+            .chars()
+            .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || "_-".contains(c));
     if !is_a_name || user == "root" {
         return Err("`ssh.user` cannot be the new account; use small letters, digits, `_` and `-`, and not root".into());
     }
     if keys.is_empty() {
-        return Err(missing("provision.keys", "the public keys that may log in, or their files"));
+        return Err(missing(
+            "provision.keys",
+            "the public keys that may log in, or their files",
+        ));
     }
     Ok(json!({"user": user, "keys": keys}))
 }
@@ -175,10 +243,22 @@ pub fn check_together(nodes: &[Node], inventory: &[Device]) -> Result<(), String
     let mut owners: HashMap<Ipv4Addr, Vec<&str>> = HashMap::new();
     for device in inventory {
         macs.extend(device.mac.map(|mac| (mac, &device.name)));
-        let ssh = device.ssh.iter().filter_map(|ssh| ssh.address.host.parse().ok());
-        let own: Vec<_> =
-            Network::of(device).iter().flat_map(|it| it.addresses.values()).map(|(at, _)| *at).chain(ssh).collect();
-        own.into_iter().for_each(|address| owners.entry(address).or_default().push(device.name.as_str()));
+        let ssh = device
+            .ssh
+            .iter()
+            .filter_map(|ssh| ssh.address.host.parse().ok());
+        let own: Vec<_> = Network::of(device)
+            .iter()
+            .flat_map(|it| it.addresses.values())
+            .map(|(at, _)| *at)
+            .chain(ssh)
+            .collect();
+        own.into_iter().for_each(|address| {
+            owners
+                .entry(address)
+                .or_default()
+                .push(device.name.as_str())
+        });
     }
     for node in nodes {
         let (name, first, profile) = (&node.name, &nodes[0], &node.network.profile);
@@ -189,21 +269,39 @@ pub fn check_together(nodes: &[Node], inventory: &[Device]) -> Result<(), String
             ));
         }
         let other: &Node = subnets.entry(node.network.subnet).or_insert(node);
-        if (*other.network.profile.gateway, &*other.network.profile.dns) != (*profile.gateway, &*profile.dns) {
+        if (*other.network.profile.gateway, &*other.network.profile.dns)
+            != (*profile.gateway, &*profile.dns)
+        {
             return Err(format!(
                 "{} and {name} share a subnet, and differ in its `gateway` or `dns`; {apart}",
                 other.name
             ));
         }
         if let Some(owner) = macs.insert(node.mac, name).filter(|owner| *owner != name) {
-            return Err(format!("{owner} and {name} both have the MAC {}; give each its own `mac`", node.mac));
+            return Err(format!(
+                "{owner} and {name} both have the MAC {}; give each its own `mac`",
+                node.mac
+            ));
         }
         for (address, _) in node.network.addresses.values() {
-            let fixed = [("the boot server", Some(*node.server.ip())), ("the gateway", *profile.gateway)];
-            let fixed = fixed.into_iter().filter(|(_, theirs)| *theirs == Some(*address)).map(|(owner, _)| owner);
-            let mut all = owners.get(address).into_iter().flatten().copied().chain(fixed);
+            let fixed = [
+                ("the boot server", Some(*node.server.ip())),
+                ("the gateway", *profile.gateway),
+            ];
+            let fixed = fixed
+                .into_iter()
+                .filter(|(_, theirs)| *theirs == Some(*address))
+                .map(|(owner, _)| owner);
+            let mut all = owners
+                .get(address)
+                .into_iter()
+                .flatten()
+                .copied()
+                .chain(fixed);
             if let Some(owner) = all.find(|owner| *owner != name.as_str()) {
-                return Err(format!("{name} and {owner} would both have {address}; give each its own"));
+                return Err(format!(
+                    "{name} and {owner} would both have {address}; give each its own"
+                ));
             }
         }
     }

@@ -47,13 +47,20 @@ fn platform_of(baseline: Option<&Baseline>) -> Option<&'static Platform> {
 }
 
 /// What was asked for, or else the platform's, or else the only one that the image has.
-pub fn arch_of(asked: Option<Arch>, baseline: Option<&Baseline>, image: &Image) -> Result<Arch, String> {
+pub fn arch_of(
+    asked: Option<Arch>,
+    baseline: Option<&Baseline>,
+    image: &Image,
+) -> Result<Arch, String> {
     let platform = platform_of(baseline);
     let builds = &image.definition.architectures;
-    match (asked, platform.and_then(|platform| Some((platform.name, platform.arch?)))) {
-        (Some(asked), Some((name, own))) if asked != own => {
-            Err(format!("a {name} is {own}, and not {asked}; remove `provision.arch`"))
-        }
+    match (
+        asked,
+        platform.and_then(|platform| Some((platform.name, platform.arch?))),
+    ) {
+        (Some(asked), Some((name, own))) if asked != own => Err(format!(
+            "a {name} is {own}, and not {asked}; remove `provision.arch`"
+        )),
         (Some(arch), _) | (_, Some((_, arch))) => Ok(arch),
         _ => builds
             .keys()
@@ -66,21 +73,38 @@ pub fn arch_of(asked: Option<Arch>, baseline: Option<&Baseline>, image: &Image) 
 
 impl Software {
     pub fn new(image: Arc<Image>, arch: Arch, baseline: Option<&Baseline>) -> Result<Self, String> {
-        let (definition, build, software) = (&image.definition, image.build(arch)?, baseline.map(|it| &it.software));
+        let (definition, build, software) = (
+            &image.definition,
+            image.build(arch)?,
+            baseline.map(|it| &it.software),
+        );
         let pins = Pins {
             kernel: version("kernel", software.and_then(|it| it.kernel.as_ref()))?,
             driver: version("driver", software.and_then(|it| it.driver.as_ref()))?,
-            fabric_manager: version("fabric_manager", software.and_then(|it| it.fabric_manager.as_ref()))?,
+            fabric_manager: version(
+                "fabric_manager",
+                software.and_then(|it| it.fabric_manager.as_ref()),
+            )?,
         };
         if pins.driver.is_none() && !definition.driver.is_empty() {
-            let what = format!("it in the baseline, as the version of the driver that {} installs", image.name);
+            let what = format!(
+                "it in the baseline, as the version of the driver that {} installs",
+                image.name
+            );
             return Err(missing("software.driver", &what));
         }
         let mut pinned = at_version(&definition.driver, pins.driver.as_deref())?;
-        pinned.extend(at_version(&definition.fabric_manager, pins.fabric_manager.as_deref())?);
+        pinned.extend(at_version(
+            &definition.fabric_manager,
+            pins.fabric_manager.as_deref(),
+        )?);
         let gpus = platform_of(baseline).and_then(|platform| platform.gpus.as_ref());
-        let has_imex = gpus.is_some_and(|gpus| gpus.fabric == Fabric::Rack) && !definition.imex.is_empty();
-        pinned.extend(at_version(&definition.imex, pins.driver.as_deref().filter(|_| has_imex))?);
+        let has_imex =
+            gpus.is_some_and(|gpus| gpus.fabric == Fabric::Rack) && !definition.imex.is_empty();
+        pinned.extend(at_version(
+            &definition.imex,
+            pins.driver.as_deref().filter(|_| has_imex),
+        )?);
         let packages = at_version(
             &[&definition.packages[..], &build.packages].concat(),
             Some(pins.driver.as_deref().unwrap_or("")),
@@ -97,7 +121,15 @@ impl Software {
             "pinned": pinned,
             "installer_cmdline": ([&build.cmdline[..], &build.installer_cmdline].concat()),
         });
-        Ok(Self { cmdline: build.cmdline.clone(), image, arch, pins, has_imex, pinned, details })
+        Ok(Self {
+            cmdline: build.cmdline.clone(),
+            image,
+            arch,
+            pins,
+            has_imex,
+            pinned,
+            details,
+        })
     }
 
     pub(super) fn context(&self) -> Value {
@@ -117,26 +149,58 @@ impl Software {
             .filter(|_| self.image.definition.installer == Installer::Autoinstall)?
             .repositories
             .iter();
-        let mut keys = lines.filter_map(|line| line.split_once("signed-by=/etc/")?.1.split([' ', ']', ',']).next());
+        let mut keys = lines.filter_map(|line| {
+            line.split_once("signed-by=/etc/")?
+                .1
+                .split([' ', ']', ','])
+                .next()
+        });
         let key = keys.find(|key| !files.contains_key(&format!("root/etc/{key}")))?;
-        Some(format!("{} needs a repository's key; put it, as text, in images/templates/os/etc/{key}", self.image.name))
+        Some(format!(
+            "{} needs a repository's key; put it, as text, in images/templates/os/etc/{key}",
+            self.image.name
+        ))
     }
 
     /// What a golden image with these packages lacks, because it was built for other pins.
     pub fn lacking_in(&self, packages: &BTreeMap<String, String>) -> Option<String> {
-        let has_kernel = |pin: &&String| packages.keys().any(|name| glob(&format!("linux-image-{pin}"), name));
-        let kernel = self.pins.kernel.iter().filter(|pin| !has_kernel(pin)).map(|pin| format!("kernel {pin}"));
-        let is_there = |it: &&Pinned| packages.get(&it.name).is_some_and(|has| glob(&format!("{}-*", it.version), has));
+        let has_kernel = |pin: &&String| {
+            packages
+                .keys()
+                .any(|name| glob(&format!("linux-image-{pin}"), name))
+        };
+        let kernel = self
+            .pins
+            .kernel
+            .iter()
+            .filter(|pin| !has_kernel(pin))
+            .map(|pin| format!("kernel {pin}"));
+        let is_there = |it: &&Pinned| {
+            packages
+                .get(&it.name)
+                .is_some_and(|has| glob(&format!("{}-*", it.version), has))
+        };
         kernel
-            .chain(self.pinned.iter().filter(|it| !is_there(it)).map(|it| format!("{} {}", it.name, it.version)))
+            .chain(
+                self.pinned
+                    .iter()
+                    .filter(|it| !is_there(it))
+                    .map(|it| format!("{} {}", it.name, it.version)),
+            )
             .next()
     }
 }
 
 /// Of a list, the first. A bound names nothing to install.
 fn version(key: &str, pin: Option<&Pin>) -> Result<Option<String>, String> {
-    let Some(first) = pin.and_then(|pin| pin.choices().first()) else { return Ok(None) };
-    match first.chars().all(|c| c.is_ascii_alphanumeric() || "._+~-*?".contains(c)) && !first.starts_with('-') {
+    let Some(first) = pin.and_then(|pin| pin.choices().first()) else {
+        return Ok(None);
+    };
+    match first
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || "._+~-*?".contains(c))
+        && !first.starts_with('-')
+    {
         true => Ok(Some(first.clone())),
         false => Err(format!(
             "the baseline's `software.{key}` is `{}`, which cannot be installed; give a version or a glob, or a list that begins with one",
@@ -146,13 +210,21 @@ fn version(key: &str, pin: Option<&Pin>) -> Result<Option<String>, String> {
 }
 
 fn at_version(packages: &[Package], version: Option<&str>) -> Result<Vec<Pinned>, String> {
-    let Some(version) = version else { return Ok(Vec::new()) };
-    let branch = version.split('.').next().filter(|branch| branch.parse::<u32>().is_ok());
+    let Some(version) = version else {
+        return Ok(Vec::new());
+    };
+    let branch = version
+        .split('.')
+        .next()
+        .filter(|branch| branch.parse::<u32>().is_ok());
     let named = |package: &Package| match branch {
-        None if package.contains("{branch}") => {
-            Err(format!("{package} needs a pin that begins with the driver's branch, such as 580.*"))
-        }
-        _ => Ok(Pinned { name: package.replace("{branch}", branch.unwrap_or("")), version: version.into() }),
+        None if package.contains("{branch}") => Err(format!(
+            "{package} needs a pin that begins with the driver's branch, such as 580.*"
+        )),
+        _ => Ok(Pinned {
+            name: package.replace("{branch}", branch.unwrap_or("")),
+            version: version.into(),
+        }),
     };
     packages.iter().map(named).collect()
 }

@@ -14,8 +14,9 @@ use crate::model::shell::quote;
 use crate::model::text::chain;
 
 /// A line that holds one tag and nothing else.
-static LONE_TAG: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?m)^[ \t]*(\{%[^%\n]*[^%\n-])%\}\n").expect("the pattern is fixed"));
+static LONE_TAG: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?m)^[ \t]*(\{%[^%\n]*[^%\n-])%\}\n").expect("the pattern is fixed")
+});
 
 pub struct Templates {
     tera: Tera,
@@ -27,8 +28,12 @@ impl Templates {
         let mut tera = Tera::new();
         tera.autoescape_on([""; 0]);
         tera.register_filter("sh", |text: &str, _: Kwargs, _: &State| quote(text));
-        tera.register_filter("json", |value: tera::Value, _: Kwargs, _: &State| json!(value).to_string());
-        tera.register_filter("lines", |lines: Vec<String>, _: Kwargs, _: &State| lines.join("\n"));
+        tera.register_filter("json", |value: tera::Value, _: Kwargs, _: &State| {
+            json!(value).to_string()
+        });
+        tera.register_filter("lines", |lines: Vec<String>, _: Kwargs, _: &State| {
+            lines.join("\n")
+        });
         let prepared = |(name, source): (&String, &Source)| {
             // A lone tag takes its line ending inside, so that it leaves no blank line and errors keep their lines.
             let text = match name.ends_with(".tera") {
@@ -37,9 +42,12 @@ impl Templates {
             };
             (name.clone(), text)
         };
-        let is_template = |(name, _): &(&String, &Source)| name.ends_with(".tera") || name.starts_with("parts/");
+        let is_template =
+            |(name, _): &(&String, &Source)| name.ends_with(".tera") || name.starts_with("parts/");
         tera.add_raw_templates(sources.iter().filter(is_template).map(prepared))
-            .map_err(|error| format!("a template in images/templates is wrong: {}", chain(&error)))?;
+            .map_err(|error| {
+                format!("a template in images/templates is wrong: {}", chain(&error))
+            })?;
         Ok(Self { tera, sources })
     }
 
@@ -63,20 +71,34 @@ impl Templates {
         files.extend(self.group("host/", "root/", &context).map_err(named)?);
         // Ubuntu's installer hands cloud-init its data by itself.
         let is_seeded = node.software.image.definition.installer != Installer::Autoinstall;
-        let seed = ["cloud-init/user-data", "cloud-init/meta-data"].into_iter().filter(|_| is_seeded);
+        let seed = ["cloud-init/user-data", "cloud-init/meta-data"]
+            .into_iter()
+            .filter(|_| is_seeded);
         context["files"] = files.keys().map(String::as_str).chain(seed).collect();
         files.extend(self.group("node/", "", &context).map_err(named)?);
-        let needed = [format!("install.{}", node.service().loader), "install.sh".into()];
+        let needed = [
+            format!("install.{}", node.service().loader),
+            "install.sh".into(),
+        ];
         let blank = needed.into_iter().find(|name| !files.contains_key(name));
         blank.map_or(Ok(files), |name| {
-            Err(named(format!("it cannot be installed without {name}; fill in that template")))
+            Err(named(format!(
+                "it cannot be installed without {name}; fill in that template"
+            )))
         })
     }
 
     /// A file that comes out blank is left out. A site's `NAME` or `NAME.tera` takes the place of either.
     fn group(&self, from: &str, to: &str, context: &Value) -> Result<Files, String> {
-        let (context, mut files) = (Context::from_serialize(context).map_err(|error| chain(&error))?, Files::new());
-        let mut members: Vec<_> = self.sources.iter().filter(|(name, _)| name.starts_with(from)).collect();
+        let (context, mut files) = (
+            Context::from_serialize(context).map_err(|error| chain(&error))?,
+            Files::new(),
+        );
+        let mut members: Vec<_> = self
+            .sources
+            .iter()
+            .filter(|(name, _)| name.starts_with(from))
+            .collect();
         members.sort_by_key(|(_, source)| source.folder.is_some());
         for (name, source) in members {
             let failed = |error| format!("{} cannot be rendered: {}", source.label, chain(&error));
@@ -87,8 +109,13 @@ impl Templates {
             files.insert(path.replacen(from, to, 1), text);
         }
         files.retain(|_, text| !text.trim().is_empty());
-        match files.iter().find(|(_, text)| text.contains("PRIVATE KEY-----")) {
-            Some((path, _)) => Err(format!("{path} would hold a private key, and be served to nodes; take it out")),
+        match files
+            .iter()
+            .find(|(_, text)| text.contains("PRIVATE KEY-----"))
+        {
+            Some((path, _)) => Err(format!(
+                "{path} would hold a private key, and be served to nodes; take it out"
+            )),
             None => Ok(files),
         }
     }

@@ -36,14 +36,23 @@ pub fn draft(device: &Device, observed: &Observed, remarks: &[String]) -> String
         "Drafted from {}. Read it, and remove what you do not mean to hold every device to.",
         device.name
     )];
-    heading.extend(observed.simulated.then(|| SIMULATED.into()).into_iter().chain(remarks.iter().cloned()));
+    heading.extend(
+        observed
+            .simulated
+            .then(|| SIMULATED.into())
+            .into_iter()
+            .chain(remarks.iter().cloned()),
+    );
     let platform = observed.platform();
     let role = platform.map_or(device.role, |platform| platform.role);
     let mut draft = json!({"schema": SCHEMA});
     if role == device.role {
-        (draft["platform"], draft["role"]) = (json!(platform.map(|platform| platform.name)), json!(role));
+        (draft["platform"], draft["role"]) =
+            (json!(platform.map(|platform| platform.name)), json!(role));
     } else {
-        heading.push(format!("It is a {role}. Give it that role in the inventory, and draft again for its platform."));
+        heading.push(format!(
+            "It is a {role}. Give it that role in the inventory, and draft again for its platform."
+        ));
     }
     if let Ok(bmc) = observed.bmc() {
         add(&mut draft, from_bmc(bmc, role));
@@ -51,22 +60,37 @@ pub fn draft(device: &Device, observed: &Observed, remarks: &[String]) -> String
     if let Ok(host) = observed.host() {
         add(&mut draft, from_host(host));
     }
-    if draft["network"]["ports"].as_object().is_some_and(|ports| !ports.is_empty()) {
-        heading.push("The port map is a guess from each port's rate. A port that was down is marked unused.".into());
+    if draft["network"]["ports"]
+        .as_object()
+        .is_some_and(|ports| !ports.is_empty())
+    {
+        heading.push(
+            "The port map is a guess from each port's rate. A port that was down is marked unused."
+                .into(),
+        );
     }
-    heading.iter().map(|line| format!("# {}\n", printable(line))).chain([yaml(&draft, "")]).collect()
+    heading
+        .iter()
+        .map(|line| format!("# {}\n", printable(line)))
+        .chain([yaml(&draft, "")])
+        .collect()
 }
 
 fn add(draft: &mut Value, sections: Value) {
     for (name, section) in sections.as_object().into_iter().flatten() {
-        section.as_object().into_iter().flatten().for_each(|(key, value)| draft[name][key] = value.clone());
+        section
+            .as_object()
+            .into_iter()
+            .flatten()
+            .for_each(|(key, value)| draft[name][key] = value.clone());
     }
 }
 
 /// Text that allows itself as a pin. A value such as `<none>` would be read as a bound.
 fn pin(text: Option<&String>) -> Option<&String> {
     text.filter(|text| {
-        !text.contains(REDACTED) && Pin::new(vec![(*text).clone()]).is_ok_and(|pin| pin.allows(text) == Some(true))
+        !text.contains(REDACTED)
+            && Pin::new(vec![(*text).clone()]).is_ok_and(|pin| pin.allows(text) == Some(true))
     })
 }
 
@@ -78,14 +102,23 @@ fn from_bmc(bmc: &BmcFacts, role: Role) -> Value {
     // Where ids are mere numbers, parts of one name share a pin.
     let mut components: IndexMap<String, Vec<&String>> = IndexMap::new();
     for entry in bmc.firmware.items.iter().filter(|entry| entry.running) {
-        let key = entry.name.as_ref().filter(|_| entry.has_numeric_id()).unwrap_or(&entry.id);
+        let key = entry
+            .name
+            .as_ref()
+            .filter(|_| entry.has_numeric_id())
+            .unwrap_or(&entry.id);
         // Dell puts the version into the id.
-        let dell = key.split_once("__").filter(|_| key.starts_with("Installed-"));
+        let dell = key
+            .split_once("__")
+            .filter(|_| key.starts_with("Installed-"));
         let key = dell.map_or_else(|| key.clone(), |(_, part)| format!("Installed-*__{part}"));
         let versions = components.entry(key).or_default();
         versions.extend(pin(field(&entry.version)).filter(|version| !versions.contains(version)));
     }
-    let settings = field(&bmc.bios).filter(|_| role == Role::Compute).into_iter().flat_map(|bios| &bios.current);
+    let settings = field(&bmc.bios)
+        .filter(|_| role == Role::Compute)
+        .into_iter()
+        .flat_map(|bios| &bios.current);
     let settings = settings
         .filter(|(name, _)| !PERSONAL.is_match(name))
         .map(|(name, value)| (name.clone(), json!(pin(Some(value)))));
@@ -113,18 +146,27 @@ fn from_bmc(bmc: &BmcFacts, role: Role) -> Value {
 }
 
 /// The value that all of them have, if they agree.
-fn shared<'a, P, T: PartialEq>(parts: impl IntoIterator<Item = &'a P>, value: impl Fn(&'a P) -> Option<T>) -> Option<T>
+fn shared<'a, P, T: PartialEq>(
+    parts: impl IntoIterator<Item = &'a P>,
+    value: impl Fn(&'a P) -> Option<T>,
+) -> Option<T>
 where
     P: 'a,
 {
-    parts.into_iter().map(value).reduce(|a, b| a.filter(|a| b.as_ref() == Some(a)))?
+    parts
+        .into_iter()
+        .map(value)
+        .reduce(|a, b| a.filter(|a| b.as_ref() == Some(a)))?
 }
 
 fn from_host(host: &HostFacts) -> Value {
-    let version = |version: &Field<Version>| pin(field(version).map(|version| &version.shown)).cloned();
+    let version =
+        |version: &Field<Version>| pin(field(version).map(|version| &version.shown)).cloned();
     let (smi, cpu) = (host.smi.as_ref().ok(), host.cpu.as_ref().ok());
     let gpus: &[Gpu] = smi.map_or(&[], |smi| &smi.gpus);
-    let modules = GPUDIRECT.iter().filter(|name| host.modules.iter().flatten().any(|loaded| loaded == *name));
+    let modules = GPUDIRECT
+        .iter()
+        .filter(|name| host.modules.iter().flatten().any(|loaded| loaded == *name));
     json!({
         "firmware": {"host_bios": pin(host.dmi.as_ref().ok().and_then(|dmi| dmi.bios_version.as_ref()))},
         "software": {
@@ -159,9 +201,14 @@ fn from_host(host: &HostFacts) -> Value {
 
 fn port_map(network: &Network) -> Value {
     let rdma = || network.ports.iter().filter(|port| port.rdma);
-    let fastest = rdma().filter(|port| port.is_up()).filter_map(|port| Some(port.rate?.0)).reduce(f64::max).map(Gbps);
-    let (rails, storage): (Vec<&Port>, Vec<&Port>) =
-        rdma().filter(|port| port.is_up()).partition(|port| port.rate == fastest);
+    let fastest = rdma()
+        .filter(|port| port.is_up())
+        .filter_map(|port| Some(port.rate?.0))
+        .reduce(f64::max)
+        .map(Gbps);
+    let (rails, storage): (Vec<&Port>, Vec<&Port>) = rdma()
+        .filter(|port| port.is_up())
+        .partition(|port| port.rate == fastest);
     let usage = |port: &Port| match rails.iter().position(|rail| rail.name == port.name) {
         Some(number) => format!("rail {number}"),
         None => if port.is_up() { "storage" } else { "unused" }.into(),
@@ -174,8 +221,12 @@ fn port_map(network: &Network) -> Value {
             "mtu": shared(ports, |port| port.mtu),
         })
     };
-    let bonds =
-        network.bonds.iter().map(|(bond, members)| (bond, Value::from_iter(members.iter().map(|m| m.name.as_str()))));
+    let bonds = network.bonds.iter().map(|(bond, members)| {
+        (
+            bond,
+            Value::from_iter(members.iter().map(|m| m.name.as_str())),
+        )
+    });
     json!({
         "ports": Value::from_iter(rdma().map(|port| (&port.name, usage(port)))),
         "rail": spec(&rails),
@@ -198,8 +249,14 @@ fn yaml(value: &Value, indent: &str) -> String {
     };
     let entry = |(key, value): (&String, &Value)| {
         let is_plain = key.starts_with(|c: char| c.is_ascii_alphabetic())
-            && key.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c));
-        let key = if is_plain { key.clone() } else { quoted(&key.as_str().into()) };
+            && key
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c));
+        let key = if is_plain {
+            key.clone()
+        } else {
+            quoted(&key.as_str().into())
+        };
         match value {
             Value::Null => None,
             Value::Array(items) if items.is_empty() => None,
@@ -210,5 +267,10 @@ fn yaml(value: &Value, indent: &str) -> String {
             _ => Some(format!("{indent}{key}: {}\n", quoted(value))),
         }
     };
-    value.as_object().into_iter().flat_map(Map::iter).filter_map(entry).collect()
+    value
+        .as_object()
+        .into_iter()
+        .flat_map(Map::iter)
+        .filter_map(entry)
+        .collect()
 }

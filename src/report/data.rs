@@ -41,7 +41,15 @@ impl<'a> ReportData<'a> {
     /// With nothing but the findings.
     pub fn new(run: &'a Run, report: &'a Report) -> Self {
         let (firmware, figures, excerpts, history) = Default::default();
-        Self { run, report, firmware, figures, excerpts, is_cut: false, history }
+        Self {
+            run,
+            report,
+            firmware,
+            figures,
+            excerpts,
+            is_cut: false,
+            history,
+        }
     }
 }
 
@@ -54,17 +62,26 @@ pub struct FirmwareTally<'a>(pub IndexMap<(Role, String), IndexMap<Version, Vec<
 
 impl<'a> FirmwareTally<'a> {
     pub fn add(&mut self, run: &Run, device: &'a Device, observed: &Observed) {
-        let sources = sighted(run, device, observed).into_iter().filter(|source| source.check == FIRMWARE);
+        let sources = sighted(run, device, observed)
+            .into_iter()
+            .filter(|source| source.check == FIRMWARE);
         for (name, item) in sources.flat_map(|source| source.items) {
             let status = match (&item.value, &item.pin) {
                 (Err(_), _) => Status::Unknown,
                 (Ok(_), None) => Status::Skipped,
-                (Ok(version), Some(pin)) => pin
-                    .allows(version)
-                    .map_or(Status::Unknown, |is_right| if is_right { Status::Pass } else { Status::Fail }),
+                (Ok(version), Some(pin)) => {
+                    pin.allows(version).map_or(Status::Unknown, |is_right| {
+                        if is_right { Status::Pass } else { Status::Fail }
+                    })
+                }
             };
             let version = (item.value.ok(), item.pin.map(|pin| pin.to_string()), status);
-            self.0.entry((device.role, name)).or_default().entry(version).or_default().push(&device.name);
+            self.0
+                .entry((device.role, name))
+                .or_default()
+                .entry(version)
+                .or_default()
+                .push(&device.name);
         }
     }
 }
@@ -90,19 +107,26 @@ pub struct Excerpt {
 
 impl Excerpt {
     pub fn of_attempt(attempt: &Attempt) -> Vec<Self> {
-        let jobs = attempt.trial.jobs.iter().zip(&attempt.outputs).map(|(job, output)| {
-            let end = match &output.end {
-                Some(JobEnd::Exited(status)) => format!("exit {status}"),
-                Some(other) => format!("ended as {}", serde_json::json!(other)),
-                None => "not ended".into(),
-            };
-            let text = [&output.stdout, &output.stderr, &output.samples].map(|text| text.trim_end()).join("\n");
-            Self {
-                title: format!("attempt {} on {}, {end}", attempt.number, job.node),
-                command: job.command.clone(),
-                text,
-            }
-        });
+        let jobs = attempt
+            .trial
+            .jobs
+            .iter()
+            .zip(&attempt.outputs)
+            .map(|(job, output)| {
+                let end = match &output.end {
+                    Some(JobEnd::Exited(status)) => format!("exit {status}"),
+                    Some(other) => format!("ended as {}", serde_json::json!(other)),
+                    None => "not ended".into(),
+                };
+                let text = [&output.stdout, &output.stderr, &output.samples]
+                    .map(|text| text.trim_end())
+                    .join("\n");
+                Self {
+                    title: format!("attempt {} on {}, {end}", attempt.number, job.node),
+                    command: job.command.clone(),
+                    text,
+                }
+            });
         jobs.collect()
     }
 
@@ -119,8 +143,15 @@ impl Excerpt {
         } else {
             serde_json::json!(output.end).to_string()
         };
-        let (command, text) = (output.command.replace("$SUDO", "sudo"), format!("{}{}", output.stdout, output.stderr));
-        Self { title: format!("{id}, {end}"), command, text }
+        let (command, text) = (
+            output.command.replace("$SUDO", "sudo"),
+            format!("{}{}", output.stdout, output.stderr),
+        );
+        Self {
+            title: format!("{id}, {end}"),
+            command,
+            text,
+        }
     }
 
     /// The records that a finding names or, if it names none, those that mention what it is about.
@@ -130,7 +161,10 @@ impl Excerpt {
         host: Option<&HostEvidence>,
     ) -> Vec<Self> {
         let of_redfish = |path: &str, status: String, text: String| {
-            let url = format!("https://{}{path}", bmc.as_ref().map_or("BMC", |(_, address)| address));
+            let url = format!(
+                "https://{}{path}",
+                bmc.as_ref().map_or("BMC", |(_, address)| address)
+            );
             Self {
                 title: format!("GET {path}, {status}"),
                 command: shell::join(["curl", "-k", "-u", "USER", &url]),
@@ -139,18 +173,34 @@ impl Excerpt {
         };
         let exchanges = || bmc.iter().flat_map(|(evidence, _)| &evidence.records);
         let whole = |path: &str, reply: &Reply| match reply {
-            Reply::Http { status, body } => of_redfish(path, format!("HTTP {status}"), format!("{body:#}")),
+            Reply::Http { status, body } => {
+                of_redfish(path, format!("HTTP {status}"), format!("{body:#}"))
+            }
             Reply::None { why } => of_redfish(path, "no answer".into(), why.clone()),
         };
         let named = |id: &String| {
-            let own = || exchanges().find(|(path, _)| same_resource(path, id)).map(|(path, it)| whole(path, &it.reply));
+            let own = || {
+                exchanges()
+                    .find(|(path, _)| same_resource(path, id))
+                    .map(|(path, it)| whole(path, &it.reply))
+            };
             let expanded = || exchanges().find_map(|(_, exchange)| within(exchange.body(), id));
-            let expanded = || expanded().map(|body| of_redfish(id, "expanded".into(), format!("{body:#}")));
-            host.and_then(|host| host.records.get_key_value(id)).map(Self::of_output).or_else(own).or_else(expanded)
+            let expanded =
+                || expanded().map(|body| of_redfish(id, "expanded".into(), format!("{body:#}")));
+            host.and_then(|host| host.records.get_key_value(id))
+                .map(Self::of_output)
+                .or_else(own)
+                .or_else(expanded)
         };
         let mut excerpts: Vec<Self> = finding.evidence.iter().filter_map(named).collect();
-        let failures = bmc.iter().flat_map(|(it, _)| &it.failure).chain(host.iter().flat_map(|it| &it.failure));
-        for failure in failures.filter(|_| excerpts.is_empty() && finding.check.is_reach()).collect::<Vec<_>>() {
+        let failures = bmc
+            .iter()
+            .flat_map(|(it, _)| &it.failure)
+            .chain(host.iter().flat_map(|it| &it.failure));
+        for failure in failures
+            .filter(|_| excerpts.is_empty() && finding.check.is_reach())
+            .collect::<Vec<_>>()
+        {
             excerpts.push(Self {
                 title: format!("the visit to {}", failure.hop),
                 command: String::new(),
@@ -163,9 +213,16 @@ impl Excerpt {
                     .map(|(path, it)| whole(path, &it.reply))
                     .chain(host.iter().flat_map(|it| &it.records).map(Self::of_output))
             };
-            let mentioning =
-                |word: &str| all().filter(|it| it.text.contains(word)).take(MOST_GUESSES).collect::<Vec<_>>();
-            excerpts = clues(finding).map(mentioning).find(|found| !found.is_empty()).unwrap_or_default();
+            let mentioning = |word: &str| {
+                all()
+                    .filter(|it| it.text.contains(word))
+                    .take(MOST_GUESSES)
+                    .collect::<Vec<_>>()
+            };
+            excerpts = clues(finding)
+                .map(mentioning)
+                .find(|found| !found.is_empty())
+                .unwrap_or_default();
         }
         excerpts
     }
@@ -182,20 +239,40 @@ impl Excerpt {
                 .take(4)
                 .collect::<Vec<_>>()
         };
-        let hits = clues(finding).map(hits).find(|hits| !hits.is_empty()).unwrap_or_default();
+        let hits = clues(finding)
+            .map(hits)
+            .find(|hits| !hits.is_empty())
+            .unwrap_or_default();
         let is_kept = |at: usize| match hits.len() {
             _ if lines.len() <= MOST_LINES => true,
             0 => at < MOST_LINES / 4 || at + MOST_LINES * 3 / 4 >= lines.len(),
-            several => hits.iter().any(|hit| hit.abs_diff(at) <= MOST_LINES / several / 2),
+            several => hits
+                .iter()
+                .any(|hit| hit.abs_diff(at) <= MOST_LINES / several / 2),
         };
         let numbers: Vec<usize> = (0..lines.len()).collect();
-        let spans = numbers.chunk_by(|a, b| is_kept(*a) == is_kept(*b)).map(|span| match is_kept(span[0]) {
-            true => {
-                span.iter().map(|at| lines[*at].chars().take(LONGEST_LINE).chain(['\n']).collect::<String>()).collect()
-            }
-            false => format!("[{} left out]\n", crate::model::text::count(span.len(), "line")),
-        });
-        Self { text: spans.collect(), ..self }
+        let spans = numbers
+            .chunk_by(|a, b| is_kept(*a) == is_kept(*b))
+            .map(|span| match is_kept(span[0]) {
+                true => span
+                    .iter()
+                    .map(|at| {
+                        lines[*at]
+                            .chars()
+                            .take(LONGEST_LINE)
+                            .chain(['\n'])
+                            .collect::<String>()
+                    })
+                    .collect(),
+                false => format!(
+                    "[{} left out]\n",
+                    crate::model::text::count(span.len(), "line")
+                ),
+            });
+        Self {
+            text: spans.collect(),
+            ..self
+        }
     }
 
     /// As a file to be read in a terminal.
@@ -206,16 +283,32 @@ impl Excerpt {
 }
 
 fn clues(finding: &Finding) -> impl Iterator<Item = &str> {
-    [&finding.subject, &finding.observed].into_iter().flatten().map(String::as_str).filter(|word| word.len() > 2)
+    [&finding.subject, &finding.observed]
+        .into_iter()
+        .flatten()
+        .map(String::as_str)
+        .filter(|word| word.len() > 2)
 }
 
 fn same_resource(a: &str, b: &str) -> bool {
-    let [a, b] = [a, b].map(|path| path.split(['?', '#']).next().unwrap_or(path).trim_end_matches('/'));
+    let [a, b] = [a, b].map(|path| {
+        path.split(['?', '#'])
+            .next()
+            .unwrap_or(path)
+            .trim_end_matches('/')
+    });
     a == b
 }
 
 /// A resource that came inside another's body.
 fn within<'a>(body: &'a Value, path: &str) -> Option<&'a Value> {
-    let is_it = body.members().count() > 1 && body["@odata.id"].as_str().is_some_and(|own| same_resource(own, path));
-    if is_it { Some(body) } else { body.children().find_map(|child| within(child, path)) }
+    let is_it = body.members().count() > 1
+        && body["@odata.id"]
+            .as_str()
+            .is_some_and(|own| same_resource(own, path));
+    if is_it {
+        Some(body)
+    } else {
+        body.children().find_map(|child| within(child, path))
+    }
 }

@@ -42,16 +42,25 @@ fn part(part: &Part) -> Value {
 }
 
 fn bmc(facts: &BmcFacts) -> Value {
-    let (controller, bios) = (facts.controller.as_ref().ok(), facts.bios.as_ref().ok().and_then(Option::as_ref));
+    let (controller, bios) = (
+        facts.controller.as_ref().ok(),
+        facts.bios.as_ref().ok().and_then(Option::as_ref),
+    );
     let bays = facts.supplies.whole().ok();
-    let psus = bays.filter(|bays| !bays.iter().any(|bay| bay.is_placeholder())).map(|bays| {
-        Value::from_iter(bays.iter().filter(|bay| bay.is_fitted()).map(|supply| {
-            let mut psu = part(&supply.part);
-            psu["health"] = supply.status().ok().and_then(|status| status.reported()).into();
-            psu["firmware"] = supply.firmware.clone().into();
-            psu
-        }))
-    });
+    let psus = bays
+        .filter(|bays| !bays.iter().any(|bay| bay.is_placeholder()))
+        .map(|bays| {
+            Value::from_iter(bays.iter().filter(|bay| bay.is_fitted()).map(|supply| {
+                let mut psu = part(&supply.part);
+                psu["health"] = supply
+                    .status()
+                    .ok()
+                    .and_then(|status| status.reported())
+                    .into();
+                psu["firmware"] = supply.firmware.clone().into();
+                psu
+            }))
+        });
     json!({
         "system": facts.system,
         "systems": facts.systems,
@@ -113,8 +122,13 @@ fn gpu(gpu: &Gpu) -> Value {
 
 fn host(facts: &HostFacts) -> Value {
     let version = |version: &Field<Version>| field(version).map(|version| version.shown.clone());
-    let shown = |version: &Reading<Version>| version.as_ref().ok().map(|version| version.shown.clone());
-    let (dmi, smi, cpu) = (facts.dmi.as_ref().ok(), facts.smi.as_ref().ok(), facts.cpu.as_ref().ok());
+    let shown =
+        |version: &Reading<Version>| version.as_ref().ok().map(|version| version.shown.clone());
+    let (dmi, smi, cpu) = (
+        facts.dmi.as_ref().ok(),
+        facts.smi.as_ref().ok(),
+        facts.cpu.as_ref().ok(),
+    );
     let ports = facts.network.as_ref().ok().map(|network| {
         Value::from_iter(network.ports.iter().map(|port| {
             json!({
@@ -124,9 +138,9 @@ fn host(facts: &HostFacts) -> Value {
         }))
     });
     let nvme = facts.nvme.as_ref().ok().map(|all| {
-        Value::from_iter(
-            all.iter().map(|c| json!({"name": c.name, "state": c.state, "model": c.model, "serial": c.serial})),
-        )
+        Value::from_iter(all.iter().map(
+            |c| json!({"name": c.name, "state": c.state, "model": c.model, "serial": c.serial}),
+        ))
     });
     json!({
         "serial": field(&facts.serial),
@@ -159,18 +173,48 @@ fn host(facts: &HostFacts) -> Value {
 /// Everything for one device, or on request. For several, a line each.
 pub fn text(facts: &Value, verbose: bool) -> String {
     let devices = facts["devices"].as_array().map_or(&[][..], Vec::as_slice);
-    let mut blocks = Vec::from_iter((facts["simulated"] == true).then(|| coloured(Status::Warn, SIMULATED) + "\n"));
+    let mut blocks = Vec::from_iter(
+        (facts["simulated"] == true).then(|| coloured(Status::Warn, SIMULATED) + "\n"),
+    );
     if devices.len() == 1 || verbose {
-        blocks.extend(devices.iter().filter_map(Value::as_object).map(|device| section(device, "")));
+        blocks.extend(
+            devices
+                .iter()
+                .filter_map(Value::as_object)
+                .map(|device| section(device, "")),
+        );
         return blocks.join("\n");
     }
-    let columns =
-        ["/name", "/bmc/model", "/bmc/serial", "/bmc/power", "/bmc/bios_version", "/bmc/bmc_version", "/host/driver"];
-    let rows = devices.iter().map(|device| columns.map(|path| cell(device.pointer(path).unwrap_or(&Value::Null))));
-    blocks.push(table("", &["device", "model", "serial", "power", "bios", "bmc", "driver"], rows));
-    let errors = devices.iter().filter(|device| device["errors"] != json!([]));
-    let errors: String =
-        errors.map(|device| hanging(&format!("{}: ", cell(&device["name"])), &cell(&device["errors"]))).collect();
+    let columns = [
+        "/name",
+        "/bmc/model",
+        "/bmc/serial",
+        "/bmc/power",
+        "/bmc/bios_version",
+        "/bmc/bmc_version",
+        "/host/driver",
+    ];
+    let rows = devices
+        .iter()
+        .map(|device| columns.map(|path| cell(device.pointer(path).unwrap_or(&Value::Null))));
+    blocks.push(table(
+        "",
+        &[
+            "device", "model", "serial", "power", "bios", "bmc", "driver",
+        ],
+        rows,
+    ));
+    let errors = devices
+        .iter()
+        .filter(|device| device["errors"] != json!([]));
+    let errors: String = errors
+        .map(|device| {
+            hanging(
+                &format!("{}: ", cell(&device["name"])),
+                &cell(&device["errors"]),
+            )
+        })
+        .collect();
     blocks.push(errors + "Name one device, or add -v, to see everything.\n");
     blocks.join("\n")
 }
@@ -179,7 +223,9 @@ fn cell(value: &Value) -> String {
     match value {
         Value::Null => "-".into(),
         Value::String(text) => text.clone(),
-        Value::Array(items) if !items.is_empty() => items.iter().map(cell).collect::<Vec<_>>().join(", "),
+        Value::Array(items) if !items.is_empty() => {
+            items.iter().map(cell).collect::<Vec<_>>().join(", ")
+        }
         Value::Array(_) | Value::Object(_) => "none".into(),
         other => other.to_string(),
     }
@@ -187,17 +233,33 @@ fn cell(value: &Value) -> String {
 
 /// Plain values first, and then each list and group under its name.
 fn section(map: &Map<String, Value>, indent: &str) -> String {
-    let is_plain = |value: &Value| !value[0].is_object() && value.as_object().is_none_or(Map::is_empty);
-    let plain = map.iter().filter(|(_, value)| is_plain(value)).map(|(key, value)| [key.clone(), cell(value)]);
+    let is_plain =
+        |value: &Value| !value[0].is_object() && value.as_object().is_none_or(Map::is_empty);
+    let plain = map
+        .iter()
+        .filter(|(_, value)| is_plain(value))
+        .map(|(key, value)| [key.clone(), cell(value)]);
     let (mut text, inner) = (table(indent, &[], plain), format!("{indent}  "));
     for (key, value) in map.iter().filter(|(_, value)| !is_plain(value)) {
         text += &format!("{indent}{}\n", bold(&printable(key)));
-        let rows: Vec<&Map<String, Value>> =
-            value.as_array().into_iter().flatten().filter_map(Value::as_object).collect();
-        let header: Vec<&str> = rows.iter().take(1).flat_map(|row| row.keys().map(String::as_str)).collect();
+        let rows: Vec<&Map<String, Value>> = value
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(Value::as_object)
+            .collect();
+        let header: Vec<&str> = rows
+            .iter()
+            .take(1)
+            .flat_map(|row| row.keys().map(String::as_str))
+            .collect();
         text += &match value.as_object() {
             Some(group) => section(group, &inner),
-            None => table(&inner, &header, rows.iter().map(|row| row.values().map(cell))),
+            None => table(
+                &inner,
+                &header,
+                rows.iter().map(|row| row.values().map(cell)),
+            ),
         };
     }
     text

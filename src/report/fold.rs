@@ -29,19 +29,37 @@ pub struct Sighting<'a> {
 impl<'a> Problem<'a> {
     /// As rows: the devices, what changed, from what, to what, and the message.
     pub fn changes(&self) -> Vec<[String; 5]> {
-        let (was, why) = (self.finding.was.as_deref().unwrap_or(""), &self.finding.message);
-        let row = |it: Sighting<'_>| [it.devices, it.parts, was.into(), it.observed.unwrap_or("").into(), why.clone()];
+        let (was, why) = (
+            self.finding.was.as_deref().unwrap_or(""),
+            &self.finding.message,
+        );
+        let row = |it: Sighting<'_>| {
+            [
+                it.devices,
+                it.parts,
+                was.into(),
+                it.observed.unwrap_or("").into(),
+                why.clone(),
+            ]
+        };
         self.sightings().into_iter().map(row).collect()
     }
 
     pub fn sightings(&self) -> Vec<Sighting<'a>> {
         let mut alike: IndexMap<(String, Option<&str>), Vec<&Name>> = IndexMap::new();
         for ((device, observed), parts) in &self.parts {
-            alike.entry((fold(parts), *observed)).or_default().push(device);
+            alike
+                .entry((fold(parts), *observed))
+                .or_default()
+                .push(device);
         }
         alike
             .into_iter()
-            .map(|((parts, observed), devices)| Sighting { devices: fold(devices), parts, observed })
+            .map(|((parts, observed), devices)| Sighting {
+                devices: fold(devices),
+                parts,
+                observed,
+            })
             .collect()
     }
 }
@@ -53,12 +71,16 @@ pub fn problems(report: &Report) -> Vec<Problem<'_>> {
 
 /// In drift, what changed because someone meant it to.
 pub fn meant(report: &Report) -> Vec<Problem<'_>> {
-    gather(report, |finding| finding.status == Status::Pass && finding.was.is_some())
+    gather(report, |finding| {
+        finding.status == Status::Pass && finding.was.is_some()
+    })
 }
 
 fn gather(report: &Report, is_wanted: fn(&Finding) -> bool) -> Vec<Problem<'_>> {
-    let (causes, effects): (Vec<_>, Vec<_>) =
-        report.placed().filter(|(_, finding)| is_wanted(finding)).partition(|(_, finding)| finding.cause.is_none());
+    let (causes, effects): (Vec<_>, Vec<_>) = report
+        .placed()
+        .filter(|(_, finding)| is_wanted(finding))
+        .partition(|(_, finding)| finding.cause.is_none());
 
     let mut problems: IndexMap<_, Problem<'_>> = IndexMap::new();
     let mut positions: IndexMap<(&Name, CheckId), usize> = IndexMap::new();
@@ -67,34 +89,75 @@ fn gather(report: &Report, is_wanted: fn(&Finding) -> bool) -> Vec<Problem<'_>> 
             finding.status,
             finding.check,
             // One waiver covers its finding in every preflight.
-            if finding.waiver.is_some() { finding.test_stage() } else { finding.stage.as_ref() },
+            if finding.waiver.is_some() {
+                finding.test_stage()
+            } else {
+                finding.stage.as_ref()
+            },
             &finding.message,
             &finding.expected,
             &finding.remedy,
-            (&finding.was, &finding.waiver, &finding.owner, &finding.actions),
+            (
+                &finding.was,
+                &finding.waiver,
+                &finding.owner,
+                &finding.actions,
+            ),
         ));
-        positions.entry((place, finding.check)).or_insert(entry.index());
+        positions
+            .entry((place, finding.check))
+            .or_insert(entry.index());
         let (devices, parts, hides, stops) = Default::default();
-        let problem = entry.or_insert(Problem { finding, devices, parts, hides, stops });
+        let problem = entry.or_insert(Problem {
+            finding,
+            devices,
+            parts,
+            hides,
+            stops,
+        });
         problem.devices.insert(place);
-        problem.parts.entry((place, finding.observed.as_deref())).or_default().extend(finding.subject.as_deref());
+        problem
+            .parts
+            .entry((place, finding.observed.as_deref()))
+            .or_default()
+            .extend(finding.subject.as_deref());
     }
     for (place, effect) in effects {
         let Some(cause) = effect.cause else { continue };
         // A rack's finding folds under that of any of its devices.
-        let anywhere = || positions.iter().find(|((_, check), _)| *check == cause).map(|(_, position)| position);
+        let anywhere = || {
+            positions
+                .iter()
+                .find(|((_, check), _)| *check == cause)
+                .map(|(_, position)| position)
+        };
         if let Some(position) = positions.get(&(place, cause)).or_else(anywhere) {
             let problem = &mut problems[*position];
-            match effect.stage.as_deref().filter(|_| effect.stage != problem.finding.stage) {
-                Some(stage) => problem.stops.extend((effect.status == Status::Unknown).then_some(stage)),
-                None => problem.hides.extend(Some(effect.check).filter(|check| *check != cause)),
+            match effect
+                .stage
+                .as_deref()
+                .filter(|_| effect.stage != problem.finding.stage)
+            {
+                Some(stage) => problem
+                    .stops
+                    .extend((effect.status == Status::Unknown).then_some(stage)),
+                None => problem
+                    .hides
+                    .extend(Some(effect.check).filter(|check| *check != cause)),
             }
         }
     }
     let mut problems: Vec<Problem<'_>> = problems.into_values().collect();
-    let order = |check| crate::checks::CHECKS.iter().position(|listed| listed.id == check);
+    let order = |check| {
+        crate::checks::CHECKS
+            .iter()
+            .position(|listed| listed.id == check)
+    };
     problems.sort_by_cached_key(|problem| {
-        (std::cmp::Reverse::<Status>(problem.finding.status), order(problem.finding.check))
+        (
+            std::cmp::Reverse::<Status>(problem.finding.status),
+            order(problem.finding.check),
+        )
     });
     problems
 }

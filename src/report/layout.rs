@@ -41,8 +41,13 @@ pub fn table<Row: IntoIterator<Item = String>>(
     for row in rows {
         table.add_row(row.into_iter().map(|cell| printable(&cell)));
     }
-    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
-    table.lines().map(|line| format!("{indent}{}\n", line.trim_end())).collect()
+    table
+        .column_iter_mut()
+        .for_each(|column| _ = column.set_padding((0, 2)));
+    table
+        .lines()
+        .map(|line| format!("{indent}{}\n", line.trim_end()))
+        .collect()
 }
 
 /// `text` after `lead`, wrapped to hang under itself.
@@ -66,11 +71,22 @@ pub fn hanging(lead: &str, text: &str) -> String {
 
 /// It is never wrapped, since it may hold something to paste.
 pub fn remedy_line(remedy: &str, devices: &str) -> String {
-    format!("    remedy    {}\n", printable(&with_devices(remedy, devices)))
+    format!(
+        "    remedy    {}\n",
+        printable(&with_devices(remedy, devices))
+    )
 }
 
 /// With `devices` in the place of DEVICE.
 pub fn with_devices(remedy: &str, devices: &str) -> String {
-    let word = if devices.contains('[') { format!("'{devices}'") } else { devices.into() };
-    if word.len() <= LONGEST_TARGET { remedy.replace("DEVICE", &word) } else { remedy.into() }
+    let word = if devices.contains('[') {
+        format!("'{devices}'")
+    } else {
+        devices.into()
+    };
+    if word.len() <= LONGEST_TARGET {
+        remedy.replace("DEVICE", &word)
+    } else {
+        remedy.into()
+    }
 }

@@ -20,4 +20,5 @@ pub mod summary;
 pub mod text;
 pub mod verification;
 
-pub const SIMULATED: &str = "SIMULATED: these results come from the simulator, and say nothing about hardware.";
+pub const SIMULATED: &str =
+    "SIMULATED: these results come from the simulator, and say nothing about hardware.";

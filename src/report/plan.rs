@@ -76,13 +76,21 @@ impl Plan {
             groups: ledger.cohorts(stage).iter().map(group).collect(),
         });
         let stages: Vec<PlannedStage> = stages.collect();
-        let soaks = ledger.playbook.stages.iter().filter(|stage| stage.test == Test::ThermalSoak);
+        let soaks = ledger
+            .playbook
+            .stages
+            .iter()
+            .filter(|stage| stage.test == Test::ThermalSoak);
         let soaked: IndexMap<_, _> = soaks
             .flat_map(|stage| ledger.cohorts(stage))
             .flat_map(|cohort| cohort.nodes)
             .map(|node| (&node.name, node))
             .collect();
-        let reboots = ledger.playbook.stages.iter().filter(|stage| stage.test == Test::Reboot);
+        let reboots = ledger
+            .playbook
+            .stages
+            .iter()
+            .filter(|stage| stage.test == Test::Reboot);
         let rebooted: indexmap::IndexSet<&Name> = reboots
             .flat_map(|stage| ledger.cohorts(stage))
             .flat_map(|cohort| cohort.nodes)
@@ -99,8 +107,15 @@ impl Plan {
                 .iter()
                 .filter(|device| device.rack == *rack)
                 .find_map(|device| device.facility.rack_power.as_ref());
-            let over_limit = limit.zip(watts).is_some_and(|(limit, watts)| limit.exceeded_by(Watts(watts)));
-            Load { rack: rack.clone(), watts: watts.map(Watts), limit: limit.map(ToString::to_string), over_limit }
+            let over_limit = limit
+                .zip(watts)
+                .is_some_and(|(limit, watts)| limit.exceeded_by(Watts(watts)));
+            Load {
+                rack: rack.clone(),
+                watts: watts.map(Watts),
+                limit: limit.map(ToString::to_string),
+                over_limit,
+            }
         };
         Self {
             schema: crate::model::SCHEMA,
@@ -109,7 +124,9 @@ impl Plan {
             seconds: Seconds(stages.iter().map(|stage| stage.seconds.0).sum()),
             rebooted: rebooted.into_iter().cloned().collect(),
             loads: draws.into_iter().map(load).collect(),
-            notes: watch::blind_spot(run, &soaked.into_values().collect::<Vec<_>>()).into_iter().collect(),
+            notes: watch::blind_spot(run, &soaked.into_values().collect::<Vec<_>>())
+                .into_iter()
+                .collect(),
             stages,
         }
     }
@@ -127,45 +144,75 @@ impl Plan {
             self.seconds.in_words()
         );
         for (index, stage) in self.stages.iter().enumerate() {
-            let time = if stage.seconds.0 > 0.0 { stage.seconds.in_words() } else { "skipped".into() };
+            let time = if stage.seconds.0 > 0.0 {
+                stage.seconds.in_words()
+            } else {
+                "skipped".into()
+            };
             text += &format!(
                 "{:>3}  {} {:<13} {time}\n",
                 index + 1,
                 bold(&format!("{:<18}", stage.name)),
                 stage.test.to_string()
             );
-            for group in stage.groups.iter().filter(|_| in_full && stage.test != Test::Preflight) {
-                let source = group
-                    .source
-                    .as_ref()
-                    .map(|source| format!("{}{source}", if group.provisional { "provisional: " } else { "" }));
+            for group in stage
+                .groups
+                .iter()
+                .filter(|_| in_full && stage.test != Test::Preflight)
+            {
+                let source = group.source.as_ref().map(|source| {
+                    format!(
+                        "{}{source}",
+                        if group.provisional {
+                            "provisional: "
+                        } else {
+                            ""
+                        }
+                    )
+                });
                 let fields = [
                     ("nodes", Some(&group.nodes)),
-                    ("limits", Some(&group.limits).filter(|text| !text.is_empty())),
+                    (
+                        "limits",
+                        Some(&group.limits).filter(|text| !text.is_empty()),
+                    ),
                     ("source", source.as_ref()),
                 ];
+                text.extend(fields.into_iter().filter_map(|(label, value)| {
+                    Some(hanging(&format!("       {label:<7} "), value?))
+                }));
                 text.extend(
-                    fields
-                        .into_iter()
-                        .filter_map(|(label, value)| Some(hanging(&format!("       {label:<7} "), value?))),
-                );
-                text.extend(
-                    group.commands.iter().map(|(node, command)| format!("       {node}$ {}\n", printable(command))),
+                    group
+                        .commands
+                        .iter()
+                        .map(|(node, command)| format!("       {node}$ {}\n", printable(command))),
                 );
             }
         }
         for load in &self.loads {
-            let draw = load.watts.map_or("an unknown load".into(), |watts| format!("about {:.0} kW", watts.0 / 1e3));
-            let limit = load.limit.as_ref().map_or("the inventory sets no limit".into(), |limit| {
-                format!("the site's limit is {}", printable(limit))
+            let draw = load.watts.map_or("an unknown load".into(), |watts| {
+                format!("about {:.0} kW", watts.0 / 1e3)
             });
+            let limit = load
+                .limit
+                .as_ref()
+                .map_or("the inventory sets no limit".into(), |limit| {
+                    format!("the site's limit is {}", printable(limit))
+                });
             text += &format!(
                 "The soak puts {draw} on {}; {limit}{}\n",
                 load.rack,
-                if load.over_limit { ". THAT IS OVER THE LIMIT." } else { "." }
+                if load.over_limit {
+                    ". THAT IS OVER THE LIMIT."
+                } else {
+                    "."
+                }
             );
         }
-        text.extend((!self.rebooted.is_empty()).then(|| format!("It switches {} off and on.\n", fold(&self.rebooted))));
+        text.extend(
+            (!self.rebooted.is_empty())
+                .then(|| format!("It switches {} off and on.\n", fold(&self.rebooted))),
+        );
         text.extend(self.notes.iter().map(|note| format!("{note}\n")));
         text
     }

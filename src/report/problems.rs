@@ -6,10 +6,22 @@ use crate::model::range::fold;
 use crate::model::text::printable;
 
 pub fn render(problems: &[Problem]) -> String {
-    let each = problems.iter().map(|Problem { status, place, devices, message, .. }| {
-        let stamp = coloured(*status, &status.to_string().to_uppercase());
-        let head = format!("{stamp}  {}  {}", printable(&place.to_string()), printable(&fold(devices)));
-        format!("{}\n{}", head.trim_end(), hanging("  ", message))
-    });
+    let each = problems.iter().map(
+        |Problem {
+             status,
+             place,
+             devices,
+             message,
+             ..
+         }| {
+            let stamp = coloured(*status, &status.to_string().to_uppercase());
+            let head = format!(
+                "{stamp}  {}  {}",
+                printable(&place.to_string()),
+                printable(&fold(devices))
+            );
+            format!("{}\n{}", head.trim_end(), hanging("  ", message))
+        },
+    );
     each.collect()
 }

@@ -44,13 +44,31 @@ pub struct RackGroup {
 /// The worst first.
 pub fn racks_by_verdict(report: &Report) -> Vec<RackGroup> {
     let group = |verdict: Verdict| {
-        let racks: Vec<_> = report.racks.iter().filter(|rack| rack.verdict == verdict).collect();
-        let (checked, all) = racks.iter().fold((0, 0), |(a, b), it| (a + it.devices_checked, b + it.devices_in_rack));
-        let tally = format!("{}, with {checked} of {} checked", count(racks.len(), "rack"), count(all, "device"));
+        let racks: Vec<_> = report
+            .racks
+            .iter()
+            .filter(|rack| rack.verdict == verdict)
+            .collect();
+        let (checked, all) = racks.iter().fold((0, 0), |(a, b), it| {
+            (a + it.devices_checked, b + it.devices_in_rack)
+        });
+        let tally = format!(
+            "{}, with {checked} of {} checked",
+            count(racks.len(), "rack"),
+            count(all, "device")
+        );
         let names = fold(racks.iter().map(|rack| &rack.name));
-        (!racks.is_empty()).then_some(RackGroup { verdict, status: verdict.into(), names, tally })
+        (!racks.is_empty()).then_some(RackGroup {
+            verdict,
+            status: verdict.into(),
+            names,
+            tally,
+        })
     };
-    [Verdict::Fail, Verdict::Incomplete, Verdict::Pass].into_iter().filter_map(group).collect()
+    [Verdict::Fail, Verdict::Incomplete, Verdict::Pass]
+        .into_iter()
+        .filter_map(group)
+        .collect()
 }
 
 /// One problem, however many devices have it.
@@ -72,11 +90,25 @@ pub struct Entry {
 
 impl Summary {
     pub fn of(report: &Report) -> Self {
-        let entries = problems(report).into_iter().zip(1..).map(|(problem, number)| Entry::new(&problem, number));
-        let (waived, punch_list): (Vec<_>, Vec<_>) = entries.partition(|entry| entry.status == Status::Waived);
+        let entries = problems(report)
+            .into_iter()
+            .zip(1..)
+            .map(|(problem, number)| Entry::new(&problem, number));
+        let (waived, punch_list): (Vec<_>, Vec<_>) =
+            entries.partition(|entry| entry.status == Status::Waived);
         let (kind, [passed, with_waivers, failed]) = match report.command.as_str() {
-            "accept" => ("Acceptance", ["Accepted", "Accepted with waivers", "Rejected"]),
-            "drift" => ("Drift", ["No unmeant change", "No unmeant change, with waivers", "Drifted"]),
+            "accept" => (
+                "Acceptance",
+                ["Accepted", "Accepted with waivers", "Rejected"],
+            ),
+            "drift" => (
+                "Drift",
+                [
+                    "No unmeant change",
+                    "No unmeant change, with waivers",
+                    "Drifted",
+                ],
+            ),
             "inspect" => ("Inspection", ["Passed", "Passed with waivers", "Failed"]),
             _ => ("Preflight", ["Passed", "Passed with waivers", "Failed"]),
         };
@@ -86,19 +118,38 @@ impl Summary {
             Verdict::Incomplete => ("Incomplete", Status::Unknown),
             Verdict::Fail => (failed, Status::Fail),
         };
-        let passes = report.devices.iter().filter(|device| device.verdict == Verdict::Pass).count();
-        let some = |number, noun| if number == 0 { format!("no {noun}") } else { count(number, noun) };
-        let (devices, open) = (count(report.devices.len(), "device"), some(punch_list.len(), "open finding"));
+        let passes = report
+            .devices
+            .iter()
+            .filter(|device| device.verdict == Verdict::Pass)
+            .count();
+        let some = |number, noun| {
+            if number == 0 {
+                format!("no {noun}")
+            } else {
+                count(number, noun)
+            }
+        };
+        let (devices, open) = (
+            count(report.devices.len(), "device"),
+            some(punch_list.len(), "open finding"),
+        );
         Self {
             title: match report.racks.len() {
-                ..=MOST_RACKS => format!("{kind} of {}", list(report.racks.iter().map(|rack| &rack.name))),
+                ..=MOST_RACKS => format!(
+                    "{kind} of {}",
+                    list(report.racks.iter().map(|rack| &rack.name))
+                ),
                 many => format!("{kind} of {}", count(many, "rack")),
             },
             racks: (report.racks.len() > MOST_RACKS).then(|| racks_by_verdict(report)),
             headline,
             status,
             started: minute(report.started),
-            tally: format!("{passes} of {devices} pass, with {open} and {}", some(waived.len(), "waiver")),
+            tally: format!(
+                "{passes} of {devices} pass, with {open} and {}",
+                some(waived.len(), "waiver")
+            ),
             marks: marks(report),
             punch_list,
             waived,
@@ -109,33 +160,73 @@ impl Summary {
 
 /// What makes a verdict worth less than it looks.
 pub fn marks(report: &Report) -> Vec<String> {
-    let short =
-        fold(report.racks.iter().filter(|rack| rack.devices_checked < rack.devices_in_rack).map(|rack| &rack.name));
+    let short = fold(
+        report
+            .racks
+            .iter()
+            .filter(|rack| rack.devices_checked < rack.devices_in_rack)
+            .map(|rack| &rack.name),
+    );
     let marks = [
         (report.simulated, SIMULATED.into()),
-        (report.partial, "PARTIAL: checks were left out on request.".into()),
-        (!short.is_empty(), format!("PARTIAL: the run leaves out devices of {short}.")),
-        (report.finished.is_none(), "UNFINISHED: the run stopped before its end.".into()),
-        (report.rejudged, "JUDGED AGAIN: the limits are not those that the run was made with.".into()),
+        (
+            report.partial,
+            "PARTIAL: checks were left out on request.".into(),
+        ),
+        (
+            !short.is_empty(),
+            format!("PARTIAL: the run leaves out devices of {short}."),
+        ),
+        (
+            report.finished.is_none(),
+            "UNFINISHED: the run stopped before its end.".into(),
+        ),
+        (
+            report.rejudged,
+            "JUDGED AGAIN: the limits are not those that the run was made with.".into(),
+        ),
     ];
-    marks.into_iter().filter_map(|(applies, mark)| applies.then_some(mark)).collect()
+    marks
+        .into_iter()
+        .filter_map(|(applies, mark)| applies.then_some(mark))
+        .collect()
 }
 
 impl Entry {
     fn new(problem: &Problem<'_>, number: usize) -> Self {
-        let (finding, devices, sightings) = (problem.finding, fold(&problem.devices), problem.sightings());
-        let mut seen: Vec<String> = Vec::from_iter(sightings.iter().take(MOST_SIGHTINGS).map(|sighting| {
-            let place = format!("{} {}", if sightings.len() > 1 { &sighting.devices } else { "" }, sighting.parts);
-            let words = [place.trim(), sighting.observed.unwrap_or("")].into_iter().filter(|word| !word.is_empty());
-            words.collect::<Vec<_>>().join(": ")
-        }));
+        let (finding, devices, sightings) =
+            (problem.finding, fold(&problem.devices), problem.sightings());
+        let mut seen: Vec<String> =
+            Vec::from_iter(sightings.iter().take(MOST_SIGHTINGS).map(|sighting| {
+                let place = format!(
+                    "{} {}",
+                    if sightings.len() > 1 {
+                        &sighting.devices
+                    } else {
+                        ""
+                    },
+                    sighting.parts
+                );
+                let words = [place.trim(), sighting.observed.unwrap_or("")]
+                    .into_iter()
+                    .filter(|word| !word.is_empty());
+                words.collect::<Vec<_>>().join(": ")
+            }));
         seen.extend(
-            (sightings.len() > MOST_SIGHTINGS).then(|| format!("and {} more", sightings.len() - MOST_SIGHTINGS)),
+            (sightings.len() > MOST_SIGHTINGS)
+                .then(|| format!("and {} more", sightings.len() - MOST_SIGHTINGS)),
         );
         let waiver = finding.waiver.as_ref().map(ToString::to_string);
-        let remedy = finding.remedy.as_ref().filter(|_| waiver.is_none()).map(|remedy| with_devices(remedy, &devices));
-        let before =
-            [("Expected", finding.expected.clone()), ("Source", finding.source.clone()), ("Was", finding.was.clone())];
+        let remedy = finding
+            .remedy
+            .as_ref()
+            .filter(|_| waiver.is_none())
+            .map(|remedy| with_devices(remedy, &devices));
+        let before = [
+            ("Expected", finding.expected.clone()),
+            ("Source", finding.source.clone()),
+            ("Was", finding.was.clone()),
+        ];
         let after = [
             ("Hides", Some(list(&problem.hides))),
             ("Owes", Some(list(&problem.stops))),
@@ -143,9 +234,15 @@ impl Entry {
             ("Waiver", waiver.clone()),
             ("Owner", finding.owner.clone()),
         ];
-        let done = finding.actions.iter().map(|action| ("Done", Some(action.to_string())));
-        let fields =
-            before.into_iter().chain(seen.into_iter().map(|line| ("Observed", Some(line)))).chain(after).chain(done);
+        let done = finding
+            .actions
+            .iter()
+            .map(|action| ("Done", Some(action.to_string())));
+        let fields = before
+            .into_iter()
+            .chain(seen.into_iter().map(|line| ("Observed", Some(line))))
+            .chain(after)
+            .chain(done);
         Self {
             number,
             status: finding.status,
@@ -156,7 +253,9 @@ impl Entry {
             observed: finding.observed.clone().filter(|_| sightings.len() == 1),
             owner: finding.owner.clone(),
             fields: fields
-                .filter_map(|(label, value)| Some((label, value.filter(|value| !value.is_empty())?)))
+                .filter_map(|(label, value)| {
+                    Some((label, value.filter(|value| !value.is_empty())?))
+                })
                 .collect(),
             waiver,
             devices,

@@ -44,16 +44,24 @@ pub struct Step {
 
 impl Step {
     pub fn new(status: Status, message: impl Into<String>) -> Self {
-        Self { status, message: message.into() }
+        Self {
+            status,
+            message: message.into(),
+        }
     }
 }
 
 impl Default for Verification {
     fn default() -> Self {
-        let [integrity, signer, judgement] = [(); 3].map(|()| Step::new(Status::Unknown, "not checked"));
+        let [integrity, signer, judgement] =
+            [(); 3].map(|()| Step::new(Status::Unknown, "not checked"));
         let (differences, run, key, signed, signed_verdict, signed_by_version) = Default::default();
         let (verdict, waiver_count, simulated, partial, rejudged, marks) = Default::default();
-        let (schema, result, tool_version) = (crate::model::SCHEMA, Verdict::Incomplete, env!("CARGO_PKG_VERSION"));
+        let (schema, result, tool_version) = (
+            crate::model::SCHEMA,
+            Verdict::Incomplete,
+            env!("CARGO_PKG_VERSION"),
+        );
         Self {
             schema,
             result,
@@ -80,27 +88,48 @@ impl Default for Verification {
 
 impl Verification {
     pub fn text(&self, verbose: bool) -> String {
-        let mut text: String = self.marks.iter().map(|mark| coloured(Status::Warn, &printable(mark)) + "\n").collect();
+        let mut text: String = self
+            .marks
+            .iter()
+            .map(|mark| coloured(Status::Warn, &printable(mark)) + "\n")
+            .collect();
         text.extend((!text.is_empty()).then_some('\n'));
-        for (name, step) in
-            [("Integrity", &self.integrity), ("Signer", &self.signer), ("Judged again", &self.judgement)]
-        {
+        for (name, step) in [
+            ("Integrity", &self.integrity),
+            ("Signer", &self.signer),
+            ("Judged again", &self.judgement),
+        ] {
             text += &format!(
                 "{name:<13} {} {}\n",
                 coloured(step.status, &format!("{:<8}", step.status)),
                 printable(&step.message)
             );
         }
-        let shown = if verbose { usize::MAX } else { MOST_DIFFERENCES };
-        text.extend(self.differences.iter().take(shown).map(|difference| hanging("  ", difference)));
+        let shown = if verbose {
+            usize::MAX
+        } else {
+            MOST_DIFFERENCES
+        };
         text.extend(
-            (self.differences.len() > shown)
-                .then(|| format!("  and {} more; -v lists them\n", self.differences.len() - shown)),
+            self.differences
+                .iter()
+                .take(shown)
+                .map(|difference| hanging("  ", difference)),
         );
-        let stamp = |verdict: Verdict| coloured(verdict.into(), &verdict.to_string().to_uppercase());
-        if let (Some(run), Some(signed), Some(verdict), Some(version)) =
-            (&self.run, self.signed, self.signed_verdict, &self.signed_by_version)
-        {
+        text.extend((self.differences.len() > shown).then(|| {
+            format!(
+                "  and {} more; -v lists them\n",
+                self.differences.len() - shown
+            )
+        }));
+        let stamp =
+            |verdict: Verdict| coloured(verdict.into(), &verdict.to_string().to_uppercase());
+        if let (Some(run), Some(signed), Some(verdict), Some(version)) = (
+            &self.run,
+            self.signed,
+            self.signed_verdict,
+            &self.signed_by_version,
+        ) {
             text += &format!(
                 "\nRun {} ({}) was signed at {} as {}, by bringup {}.\n",
                 printable(run),
@@ -115,11 +144,13 @@ impl Verification {
         } else {
             String::new()
         };
-        text.extend(
-            self.verdict.map(|verdict| {
-                format!("This bringup, {}, judges it {}{waivers}.\n", self.tool_version, stamp(verdict))
-            }),
-        );
+        text.extend(self.verdict.map(|verdict| {
+            format!(
+                "This bringup, {}, judges it {}{waivers}.\n",
+                self.tool_version,
+                stamp(verdict)
+            )
+        }));
         text + match self.result {
             Verdict::Pass => "The record is sound.\n",
             Verdict::Incomplete => "The record is whole, but anyone could have signed it.\n",
@@ -132,9 +163,21 @@ impl Verification {
 pub fn differences(signed: &Value, now: &Value) -> Vec<String> {
     let (signed, now) = (results(signed), results(now));
     let keys: IndexSet<&String> = signed.keys().chain(now.keys()).collect();
-    let said = |results: &IndexMap<String, Vec<String>>, key: &String| results.get(key).map_or("nothing".into(), list);
-    let differing = keys.into_iter().filter(|key| signed.get(*key) != now.get(*key));
-    differing.map(|key| format!("{key}: signed as {}, and now {}", said(&signed, key), said(&now, key))).collect()
+    let said = |results: &IndexMap<String, Vec<String>>, key: &String| {
+        results.get(key).map_or("nothing".into(), list)
+    };
+    let differing = keys
+        .into_iter()
+        .filter(|key| signed.get(*key) != now.get(*key));
+    differing
+        .map(|key| {
+            format!(
+                "{key}: signed as {}, and now {}",
+                said(&signed, key),
+                said(&now, key)
+            )
+        })
+        .collect()
 }
 
 fn results(report: &Value) -> IndexMap<String, Vec<String>> {
@@ -150,17 +193,26 @@ fn results(report: &Value) -> IndexMap<String, Vec<String>> {
     }
     let mut results: IndexMap<String, Vec<String>> = IndexMap::new();
     let mut add = |key: String, value: String| results.entry(key).or_default().push(value);
-    ["verdict", "simulated", "partial", "rejudged"].into_iter().for_each(|key| add(key.into(), words([&report[key]])));
+    ["verdict", "simulated", "partial", "rejudged"]
+        .into_iter()
+        .for_each(|key| add(key.into(), words([&report[key]])));
     for place in items(&report["racks"]).chain(items(&report["devices"])) {
-        add(words([&place["name"]]), words([&place["verdict"], &place["serial"]]));
+        add(
+            words([&place["name"]]),
+            words([&place["verdict"], &place["serial"]]),
+        );
     }
-    let own = items(&report["devices"])
-        .flat_map(|device| items(&device["findings"]).map(|finding| (words([&device["name"]]), finding)));
-    for (place, finding) in
-        own.chain(items(&report["findings"]).map(|finding| (words(items(&finding["racks"])), finding)))
+    let own = items(&report["devices"]).flat_map(|device| {
+        items(&device["findings"]).map(|finding| (words([&device["name"]]), finding))
+    });
+    for (place, finding) in own
+        .chain(items(&report["findings"]).map(|finding| (words(items(&finding["racks"])), finding)))
     {
         let what = words(["stage", "check", "subject"].map(|key| &finding[key]));
-        add(format!("{place} {what}"), words([&finding["status"], &finding["observed"]]));
+        add(
+            format!("{place} {what}"),
+            words([&finding["status"], &finding["observed"]]),
+        );
     }
     results
 }

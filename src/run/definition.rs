@@ -135,7 +135,12 @@ impl From<&Device> for InventorySlot {
 impl InventorySlot {
     /// Whether a trial on these nodes tested it. A switch tray carries what its rack's nodes send each other.
     pub fn took_part(&self, nodes: &[Name], run: &Run) -> bool {
-        let of_its_rack = || nodes.iter().filter(|node| run.rack_of(node) == Some(&self.rack)).count();
+        let of_its_rack = || {
+            nodes
+                .iter()
+                .filter(|node| run.rack_of(node) == Some(&self.rack))
+                .count()
+        };
         nodes.contains(&self.name) || (self.role == Role::NvlinkSwitch && of_its_rack() > 1)
     }
 }
@@ -143,7 +148,8 @@ impl InventorySlot {
 impl Run {
     /// With no device yet.
     pub fn new(purpose: Purpose, started: Timestamp) -> Self {
-        let (id, inventory, selection, devices, slots, baselines, hashes, acknowledged) = Default::default();
+        let (id, inventory, selection, devices, slots, baselines, hashes, acknowledged) =
+            Default::default();
         let (schema, tool_version) = (crate::model::SCHEMA, env!("CARGO_PKG_VERSION").into());
         Self {
             schema,
@@ -168,24 +174,35 @@ impl Run {
 
     /// The checks that both it and this bringup know.
     pub fn checks(&self) -> impl Iterator<Item = &'static Check> {
-        CHECKS.iter().filter(|check| self.checks.contains(check.id.as_str()))
+        CHECKS
+            .iter()
+            .filter(|check| self.checks.contains(check.id.as_str()))
     }
 
     /// The same run, reading over SSH only what these checks need.
     pub fn narrowed(&self, checks: &[impl AsRef<str>]) -> Self {
-        Self { selection: Selection::over_ssh(checks), ..self.clone() }
+        Self {
+            selection: Selection::over_ssh(checks),
+            ..self.clone()
+        }
     }
 
     /// Puts `file` in the place of the devices' own baselines: of its role's, if it names one.
     pub fn use_baseline(&mut self, file: BaselineFile) -> Result<(), String> {
         let (label, role) = (file.source.label.clone(), *file.baseline.role);
-        let mut devices =
-            self.devices.iter_mut().filter(|device| role.is_none_or(|role| role == device.role)).peekable();
+        let mut devices = self
+            .devices
+            .iter_mut()
+            .filter(|device| role.is_none_or(|role| role == device.role))
+            .peekable();
         if devices.peek().is_none() {
-            return Err(format!("{label} is for a role that none of these devices has; check its `role`"));
+            return Err(format!(
+                "{label} is for a role that none of these devices has; check its `role`"
+            ));
         }
         devices.for_each(|device| device.baseline = Some(label.clone()));
-        self.hashes.insert(label.clone(), file.source.sha256.clone());
+        self.hashes
+            .insert(label.clone(), file.source.sha256.clone());
         self.baselines.insert(label, Arc::new(file));
         self.drop_unused_baselines();
         Ok(())
@@ -193,10 +210,18 @@ impl Run {
 
     /// Puts another playbook in the place of the run's own. Only its limits can differ to any effect.
     pub fn use_limits(&mut self, playbook: Playbook) -> Result<(), String> {
-        let acceptance =
-            self.acceptance.as_mut().ok_or_else(|| format!("run {} had no playbook; leave out --playbook", self.id))?;
-        let stages =
-            |playbook: &Playbook| list(playbook.stages.iter().map(|stage| format!("{} ({})", stage.name, stage.test)));
+        let acceptance = self
+            .acceptance
+            .as_mut()
+            .ok_or_else(|| format!("run {} had no playbook; leave out --playbook", self.id))?;
+        let stages = |playbook: &Playbook| {
+            list(
+                playbook
+                    .stages
+                    .iter()
+                    .map(|stage| format!("{} ({})", stage.name, stage.test)),
+            )
+        };
         if stages(&playbook) != stages(&acceptance.playbook) {
             return Err(format!(
                 "{} must have the run's own stages: {}",
@@ -204,7 +229,10 @@ impl Run {
                 stages(&acceptance.playbook)
             ));
         }
-        self.hashes.insert(playbook.source.label.clone(), playbook.source.sha256.clone());
+        self.hashes.insert(
+            playbook.source.label.clone(),
+            playbook.source.sha256.clone(),
+        );
         acceptance.playbook = playbook.into();
         Ok(())
     }
@@ -212,9 +240,16 @@ impl Run {
     pub fn inputs(&self) -> Vec<Input> {
         let baselines = self.baselines.keys().map(|label| ("baseline", label));
         let cabling = self.cabling.iter().map(|plan| ("cabling", &plan.label));
-        let playbook = self.acceptance.iter().map(|acceptance| ("playbook", &acceptance.playbook.source.label));
+        let playbook = self
+            .acceptance
+            .iter()
+            .map(|acceptance| ("playbook", &acceptance.playbook.source.label));
         let input = |(kind, label): (_, &String)| {
-            Some(Input { kind, label: label.clone(), sha256: self.hashes.get(label)?.clone() })
+            Some(Input {
+                kind,
+                label: label.clone(),
+                sha256: self.hashes.get(label)?.clone(),
+            })
         };
         [("inventory", &self.inventory)]
             .into_iter()
@@ -226,7 +261,10 @@ impl Run {
     }
 
     pub fn rack_of(&self, device: &Name) -> Option<&Name> {
-        self.devices.iter().find(|own| own.name == *device).map(|own| &own.rack)
+        self.devices
+            .iter()
+            .find(|own| own.name == *device)
+            .map(|own| &own.rack)
     }
 
     pub fn baseline(&self, device: &Device) -> Option<&Baseline> {
@@ -242,7 +280,9 @@ impl Run {
     /// The targeted devices, by rack.
     pub fn racks(&self) -> IndexMap<&Name, Vec<&Device>> {
         let mut racks: IndexMap<_, Vec<_>> = IndexMap::new();
-        self.devices.iter().for_each(|device| racks.entry(&device.rack).or_default().push(device));
+        self.devices
+            .iter()
+            .for_each(|device| racks.entry(&device.rack).or_default().push(device));
         racks
     }
 
@@ -250,12 +290,22 @@ impl Run {
         Subject {
             system: device.bmc.as_ref().and_then(|bmc| bmc.system.as_deref()),
             role: device.role,
-            platform: self.baseline(device).and_then(|baseline| platform::named(baseline.platform()?, device.role)),
-            focus: if self.selection.reads_logs() { Focus::Everything } else { Focus::WithoutLogs },
+            platform: self
+                .baseline(device)
+                .and_then(|baseline| platform::named(baseline.platform()?, device.role)),
+            focus: if self.selection.reads_logs() {
+                Focus::Everything
+            } else {
+                Focus::WithoutLogs
+            },
         }
     }
 
     pub fn drop_unused_baselines(&mut self) {
-        self.baselines.retain(|label, _| self.devices.iter().any(|device| device.baseline.as_ref() == Some(label)));
+        self.baselines.retain(|label, _| {
+            self.devices
+                .iter()
+                .any(|device| device.baseline.as_ref() == Some(label))
+        });
     }
 }

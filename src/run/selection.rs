@@ -26,13 +26,30 @@ const OTHER_FAMILIES: &[&str] = &["nccl", "storage", "soak", "rdma", "dcgm"];
 
 impl Selection {
     pub fn new(via: Option<Via>, only: Vec<String>, skip: Vec<String>) -> Result<Self, String> {
-        let tidy = |words: Vec<String>| words.iter().map(|word| word.trim().to_owned()).collect::<Vec<_>>();
-        let selection = Self { via, only: tidy(only), skip: tidy(skip) };
-        let skipped = selection.skip.iter().filter(|word| !OTHER_FAMILIES.contains(&word.as_str()));
-        if let Some(word) =
-            selection.only.iter().chain(skipped).find(|w| !CHECKS.iter().any(|check| check.answers_to(w)))
+        let tidy = |words: Vec<String>| {
+            words
+                .iter()
+                .map(|word| word.trim().to_owned())
+                .collect::<Vec<_>>()
+        };
+        let selection = Self {
+            via,
+            only: tidy(only),
+            skip: tidy(skip),
+        };
+        let skipped = selection
+            .skip
+            .iter()
+            .filter(|word| !OTHER_FAMILIES.contains(&word.as_str()));
+        if let Some(word) = selection
+            .only
+            .iter()
+            .chain(skipped)
+            .find(|w| !CHECKS.iter().any(|check| check.answers_to(w)))
         {
-            let known = CHECKS.iter().flat_map(|check| [check.id.as_str(), check.id.family()]);
+            let known = CHECKS
+                .iter()
+                .flat_map(|check| [check.id.as_str(), check.id.family()]);
             return Err(format!(
                 "there is no check or family `{word}` (`bringup checks` lists them){}",
                 did_you_mean(word, known)
@@ -51,7 +68,11 @@ impl Selection {
 
     /// Logs are the slowest thing to read, and only ever grow.
     pub fn drift(via: Option<Via>) -> Result<Self, String> {
-        Self::new(via, Vec::new(), vec![COMMANDS.to_string(), EVENT_LOG.to_string()])
+        Self::new(
+            via,
+            Vec::new(),
+            vec![COMMANDS.to_string(), EVENT_LOG.to_string()],
+        )
     }
 
     pub fn is_narrow(&self) -> bool {
@@ -80,7 +101,9 @@ impl Selection {
     }
 
     fn checks(&self, role: Role) -> impl Iterator<Item = &'static Check> {
-        CHECKS.iter().filter(move |check| self.includes(check) && check.roles.contains(&role))
+        CHECKS
+            .iter()
+            .filter(move |check| self.includes(check) && check.roles.contains(&role))
     }
 
     pub fn visits(&self, device: &Device, via: Via) -> bool {
@@ -90,7 +113,8 @@ impl Selection {
 
     pub fn probes(&self, role: Role) -> Vec<&'static Probe> {
         // The product name says which platform the host is, whatever is being checked.
-        let mut probes: Vec<&Probe> = Vec::from_iter((role == Role::Compute).then_some(&dmi::PROBE));
+        let mut probes: Vec<&Probe> =
+            Vec::from_iter((role == Role::Compute).then_some(&dmi::PROBE));
         for probe in self.checks(role).flat_map(|check| check.probes) {
             if !probes.iter().any(|listed| listed.id == probe.id) {
                 probes.push(probe);
@@ -102,7 +126,9 @@ impl Selection {
     }
 
     pub fn reads_logs(&self) -> bool {
-        CHECKS.iter().any(|check| check.id == EVENT_LOG && self.includes(check))
+        CHECKS
+            .iter()
+            .any(|check| check.id == EVENT_LOG && self.includes(check))
     }
 
     pub fn runs_commands(&self, role: Role) -> bool {
@@ -111,8 +137,14 @@ impl Selection {
 
     /// As it was typed.
     pub fn flags(&self) -> String {
-        let list = |flag: &str, words: &[String]| (!words.is_empty()).then(|| format!("--{flag} {}", words.join(",")));
-        let flags = [self.via.map(|via| format!("--via {via}")), list("only", &self.only), list("skip", &self.skip)];
+        let list = |flag: &str, words: &[String]| {
+            (!words.is_empty()).then(|| format!("--{flag} {}", words.join(",")))
+        };
+        let flags = [
+            self.via.map(|via| format!("--via {via}")),
+            list("only", &self.only),
+            list("skip", &self.skip),
+        ];
         flags.into_iter().flatten().collect::<Vec<_>>().join(" ")
     }
 }

@@ -34,25 +34,50 @@ pub struct Waiver {
 impl Waiver {
     /// Its device, or its rack's.
     pub fn devices<'a>(&'a self, slots: &'a [InventorySlot]) -> impl Iterator<Item = &'a Name> {
-        slots.iter().filter(|slot| slot.rack == self.place).map(|slot| &slot.name).chain([&self.place])
+        slots
+            .iter()
+            .filter(|slot| slot.rack == self.place)
+            .map(|slot| &slot.name)
+            .chain([&self.place])
     }
 
     pub fn covers(&self, run: &Run, place: &Name, serial: Option<&str>, finding: &Finding) -> bool {
         let is_it = (&self.check[..], &self.subject, self.stage.as_ref())
-            == (finding.check.as_str(), &finding.subject, finding.test_stage());
-        let is_as_it_was = (&self.expected, &self.observed) == (&finding.expected, &finding.observed)
+            == (
+                finding.check.as_str(),
+                &finding.subject,
+                finding.test_stage(),
+            );
+        let is_as_it_was = (&self.expected, &self.observed)
+            == (&finding.expected, &finding.observed)
             && (self.observed.is_some() || (self.run == run.id && self.message == finding.message));
-        is_it && is_as_it_was && self.place == *place && serial == Some(&self.serial) && finding.can_be_waived()
+        is_it
+            && is_as_it_was
+            && self.place == *place
+            && serial == Some(&self.serial)
+            && finding.can_be_waived()
     }
 }
 
 impl Report {
     /// What a waiver of this device or rack is bound to. None unless every serial of it is known.
     pub fn serial_of(&self, run: &Run, place: &Name) -> Option<String> {
-        let planned = |name: &Name| run.devices.iter().find(|device| device.name == *name)?.serial.clone();
-        let own = self.devices.iter().filter(|device| device.name == *place || device.rack == *place);
-        let serials: Option<Vec<String>> =
-            own.map(|device| device.serial.clone().or_else(|| planned(&device.name))).collect();
-        serials.filter(|serials| !serials.is_empty()).map(|serials| serials.join(" "))
+        let planned = |name: &Name| {
+            run.devices
+                .iter()
+                .find(|device| device.name == *name)?
+                .serial
+                .clone()
+        };
+        let own = self
+            .devices
+            .iter()
+            .filter(|device| device.name == *place || device.rack == *place);
+        let serials: Option<Vec<String>> = own
+            .map(|device| device.serial.clone().or_else(|| planned(&device.name)))
+            .collect();
+        serials
+            .filter(|serials| !serials.is_empty())
+            .map(|serials| serials.join(" "))
     }
 }

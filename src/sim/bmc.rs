@@ -28,15 +28,24 @@ const LARGEST_JSON: usize = 1 << 20;
 /// An HTTP status with a message id from the Base registry.
 pub type Refusal = (u16, &'static str);
 
-pub fn serve(port: Port, machine: Arc<Machine>, tls: TlsAcceptor) -> impl Future<Output = Option<()>> {
+pub fn serve(
+    port: Port,
+    machine: Arc<Machine>,
+    tls: TlsAcceptor,
+) -> impl Future<Output = Option<()>> {
     let values = machine.values.subscribe();
     let converse = move |socket| {
         let (machine, tls) = (machine.clone(), tls.clone());
         async move {
-            let Some(socket) = wire::connection(machine.chaos.as_ref(), "TLS", socket).await else { return };
+            let Some(socket) = wire::connection(machine.chaos.as_ref(), "TLS", socket).await else {
+                return;
+            };
             if let Ok(stream) = tls.accept(socket).await {
-                let service = service_fn(|request| exchange(machine.clone(), request.map(Body::new)));
-                _ = http1::Builder::new().serve_connection(TokioIo::new(stream), service).await;
+                let service =
+                    service_fn(|request| exchange(machine.clone(), request.map(Body::new)));
+                _ = http1::Builder::new()
+                    .serve_connection(TokioIo::new(stream), service)
+                    .await;
             }
         }
     };
@@ -51,7 +60,11 @@ async fn exchange(machine: Arc<Machine>, request: Request) -> std::io::Result<Re
     let _in_hand = machine.take_in_hand();
     let mishap = machine.chaos.as_ref().and_then(|chaos| {
         let step = format!("{} {}", request.method(), request.uri());
-        if request.uri().path().starts_with(SESSIONS) { chaos.at_the_door(&step) } else { chaos.at(&step) }
+        if request.uri().path().starts_with(SESSIONS) {
+            chaos.at_the_door(&step)
+        } else {
+            chaos.at(&step)
+        }
     });
     match mishap {
         Some(mishap) => wire::exchange(mishap, handle(machine, request)).await,
@@ -63,25 +76,51 @@ async fn handle(machine: Arc<Machine>, request: Request) -> Response {
     if !machine.latency.is_zero() {
         tokio::time::sleep(machine.latency).await;
     }
-    let ((head, body), decoded) =
-        (request.into_parts(), |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned());
+    let ((head, body), decoded) = (request.into_parts(), |text: &str| {
+        percent_decode_str(text).decode_utf8_lossy().into_owned()
+    });
     let (path, query) = (
         decoded(head.uri.path().trim_end_matches('/')),
-        head.uri.query().map(decoded).filter(|query| query.contains(['$', '='])),
+        head.uri
+            .query()
+            .map(decoded)
+            .filter(|query| query.contains(['$', '='])),
     );
     let takes = |quirk| head.method == Method::POST && machine.values().is(quirk, path.as_str());
     let (body, package) = if takes("quirks.multipart") || takes("quirks.push") {
         let received = upload::receive(&head.headers, body, takes("quirks.multipart")).await;
-        (received.clone().map_or(Value::Null, |(_, parameters)| parameters), Some(received.map(|(sha256, _)| sha256)))
+        (
+            received
+                .clone()
+                .map_or(Value::Null, |(_, parameters)| parameters),
+            Some(received.map(|(sha256, _)| sha256)),
+        )
     } else {
         let bytes = axum::body::to_bytes(body, LARGEST_JSON).await;
-        (bytes.ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or(Value::Null), None)
+        (
+            bytes
+                .ok()
+                .and_then(|bytes| serde_json::from_slice(&bytes).ok())
+                .unwrap_or(Value::Null),
+            None,
+        )
     };
     machine.advance(Timestamp::now());
     // The server leaves the body out of an answer to HEAD.
-    let method = if head.method == Method::HEAD { Method::GET } else { head.method };
-    let call =
-        Call { machine: &machine, method, path: &path, query: query.as_deref(), headers: head.headers, body, package };
+    let method = if head.method == Method::HEAD {
+        Method::GET
+    } else {
+        head.method
+    };
+    let call = Call {
+        machine: &machine,
+        method,
+        path: &path,
+        query: query.as_deref(),
+        headers: head.headers,
+        body,
+        package,
+    };
     let mut response = call.answer().unwrap_or_else(refuse);
     let allowed = if path == SESSIONS {
         "GET, HEAD, POST"
@@ -90,27 +129,42 @@ async fn handle(machine: Arc<Machine>, request: Request) -> Response {
     } else {
         "GET, HEAD"
     };
-    for (name, value) in
-        [("x-bringup-simulated", "true"), ("odata-version", "4.0"), ("cache-control", "no-store"), ("allow", allowed)]
-    {
-        response.headers_mut().insert(name, HeaderValue::from_static(value));
+    for (name, value) in [
+        ("x-bringup-simulated", "true"),
+        ("odata-version", "4.0"),
+        ("cache-control", "no-store"),
+        ("allow", allowed),
+    ] {
+        response
+            .headers_mut()
+            .insert(name, HeaderValue::from_static(value));
     }
     response
 }
 
 fn refuse((status, id): Refusal) -> Response {
     let arguments = Vec::from_iter((id == "PasswordChangeRequired").then_some(ACCOUNT));
-    let info = json!([{"MessageId": format!("Base.1.16.{id}"), "Message": id, "MessageArgs": arguments}]);
+    let info =
+        json!([{"MessageId": format!("Base.1.16.{id}"), "Message": id, "MessageArgs": arguments}]);
     let body = reply(
         status,
         &json!({"error": {"code": "Base.1.16.GeneralError", "message": id, "@Message.ExtendedInfo": info}}),
     );
-    ((status == 401).then_some([("www-authenticate", "Basic realm=\"Redfish\"")]), body).into_response()
+    (
+        (status == 401).then_some([("www-authenticate", "Basic realm=\"Redfish\"")]),
+        body,
+    )
+        .into_response()
 }
 
 fn reply(status: u16, body: &Value) -> Response {
     let status = StatusCode::from_u16(status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-    (status, [("content-type", "application/json; charset=utf-8")], body.to_string()).into_response()
+    (
+        status,
+        [("content-type", "application/json; charset=utf-8")],
+        body.to_string(),
+    )
+        .into_response()
 }
 
 struct Call<'a> {
@@ -126,13 +180,19 @@ struct Call<'a> {
 
 impl Call<'_> {
     fn answer(&self) -> Result<Response, Refusal> {
-        let session = self.path.strip_prefix(SESSIONS).map(|rest| rest.trim_start_matches('/'));
+        let session = self
+            .path
+            .strip_prefix(SESSIONS)
+            .map(|rest| rest.trim_start_matches('/'));
         let number = self.machine.count_request();
         if self.method != Method::GET && session.is_none() {
             self.machine.count_write(self.in_words());
         }
         match (&self.method, self.path) {
-            _ if self.header("odata-version").is_some_and(|version| version != "4.0") => {
+            _ if self
+                .header("odata-version")
+                .is_some_and(|version| version != "4.0") =>
+            {
                 return Err((412, "HeaderInvalid"));
             }
             (&Method::GET, "/redfish") => return Ok(reply(200, &json!({"v1": "/redfish/v1/"}))),
@@ -141,15 +201,18 @@ impl Call<'_> {
             _ => self.authorise()?,
         }
         let is = |path| self.machine.values().is(path, true);
-        let open =
-            session.and_then(|id| id.parse().ok()).filter(|id| self.machine.sessions().ids().any(|open| open == *id));
+        let open = session
+            .and_then(|id| id.parse().ok())
+            .filter(|id| self.machine.sessions().ids().any(|open| open == *id));
         match (&self.method, session, open) {
             (&Method::DELETE, _, Some(id)) if self.machine.sessions().close(id) => {
                 self.machine.end_visit();
                 Ok(StatusCode::NO_CONTENT.into_response())
             }
             (&Method::DELETE, Some(id), _) if !id.is_empty() => Err((404, "ResourceNotFound")),
-            _ if is("bmc.password_expired") && self.path != ACCOUNT => Err((403, "PasswordChangeRequired")),
+            _ if is("bmc.password_expired") && self.path != ACCOUNT => {
+                Err((403, "PasswordChangeRequired"))
+            }
             _ if is("bmc.stray_401") && number % 17 == 5 => Err((401, "NoValidSession")),
             (&Method::GET, ..) if is("bmc.stray_503") && number % 17 == 5 => {
                 Err((503, "ServiceTemporarilyUnavailable"))
@@ -165,7 +228,9 @@ impl Call<'_> {
             (&Method::GET, _, Some(id)) => Ok(reply(200, &session_body(id))),
             (&Method::GET, ..) => self.get(),
             (&Method::PATCH, ..) if !self.is_patchable() => Err((405, "OperationNotAllowed")),
-            (&Method::POST | &Method::PATCH, ..) if !self.machine.values().get("ids").is_null() => self.write(),
+            (&Method::POST | &Method::PATCH, ..) if !self.machine.values().get("ids").is_null() => {
+                self.write()
+            }
             _ => Err((405, "OperationNotAllowed")),
         }
     }
@@ -176,9 +241,18 @@ impl Call<'_> {
 
     /// For the record of writes, which must hold no password.
     fn in_words(&self) -> String {
-        let hashed = self.package.iter().flatten().find_map(|sha256| firmware::by_hash(self.machine, sha256));
-        let fetched = self.body["ImageURI"].as_str().and_then(|url| url.rsplit('/').next());
-        match (hashed.map(|package| package.name.as_str()).or(fetched), self.body["ResetType"].as_str()) {
+        let hashed = self
+            .package
+            .iter()
+            .flatten()
+            .find_map(|sha256| firmware::by_hash(self.machine, sha256));
+        let fetched = self.body["ImageURI"]
+            .as_str()
+            .and_then(|url| url.rsplit('/').next());
+        match (
+            hashed.map(|package| package.name.as_str()).or(fetched),
+            self.body["ResetType"].as_str(),
+        ) {
             (Some(package), _) => format!("flash {package}"),
             (_, Some(kind)) if self.path.contains("/Managers/") => format!("BMC {kind}"),
             (_, Some(kind)) => kind.into(),
@@ -190,28 +264,58 @@ impl Call<'_> {
         let (user, password) = user.zip(password).ok_or((401, "NoValidSession"))?;
         let is_right = {
             let values = self.machine.values();
-            let is_first = password == PASSWORD && (values.is("bmc.password", "") || self.machine.is_built_in);
+            let is_first =
+                password == PASSWORD && (values.is("bmc.password", "") || self.machine.is_built_in);
             values.is("bmc.accepts_password", true)
                 && user == USER
                 && (is_first || values.is("bmc.password", password_hash(&values, password)))
         };
-        if self.machine.sessions().admit(is_right) { Ok(()) } else { Err((401, "NoValidSession")) }
+        if self.machine.sessions().admit(is_right) {
+            Ok(())
+        } else {
+            Err((401, "NoValidSession"))
+        }
     }
 
     fn log_in(&self) -> Result<Response, Refusal> {
-        self.check_password(self.body["UserName"].as_str(), self.body["Password"].as_str())?;
-        let room = self.machine.values().get("bmc.free_sessions").as_u64().map_or(0, |room| room as usize);
-        let (id, token) = self.machine.sessions().open(room).ok_or((503, "SessionLimitExceeded"))?;
-        Ok(([("location", format!("{SESSIONS}/{id}")), ("x-auth-token", token)], reply(201, &session_body(id)))
+        self.check_password(
+            self.body["UserName"].as_str(),
+            self.body["Password"].as_str(),
+        )?;
+        let room = self
+            .machine
+            .values()
+            .get("bmc.free_sessions")
+            .as_u64()
+            .map_or(0, |room| room as usize);
+        let (id, token) = self
+            .machine
+            .sessions()
+            .open(room)
+            .ok_or((503, "SessionLimitExceeded"))?;
+        Ok((
+            [
+                ("location", format!("{SESSIONS}/{id}")),
+                ("x-auth-token", token),
+            ],
+            reply(201, &session_body(id)),
+        )
             .into_response())
     }
 
     fn authorise(&self) -> Result<(), Refusal> {
-        if self.header("x-auth-token").is_some_and(|token| self.machine.sessions().knows(token)) {
+        if self
+            .header("x-auth-token")
+            .is_some_and(|token| self.machine.sessions().knows(token))
+        {
             return Ok(());
         }
-        let basic = self.header(header::AUTHORIZATION.as_str()).and_then(|value| value.strip_prefix("Basic "));
-        let pair = basic.and_then(|text| String::from_utf8(data_encoding::BASE64.decode(text.as_bytes()).ok()?).ok());
+        let basic = self
+            .header(header::AUTHORIZATION.as_str())
+            .and_then(|value| value.strip_prefix("Basic "));
+        let pair = basic.and_then(|text| {
+            String::from_utf8(data_encoding::BASE64.decode(text.as_bytes()).ok()?).ok()
+        });
         let (user, password) = pair.as_ref().and_then(|pair| pair.split_once(':')).unzip();
         self.check_password(user, password)
     }
@@ -221,32 +325,55 @@ impl Call<'_> {
             Ok(tree) => tree,
             Err(why) => return Ok(reply(500, &json!({"error": {"message": why}}))),
         };
-        let (is_dark, is_blind) = (is_dark(&self.machine.values()), self.machine.values().is("leak.answers", false));
-        let answers = |path: &str| !(is_dark && path.contains("/HGX_") || is_blind && path.contains("/LeakDetectors/"));
+        let (is_dark, is_blind) = (
+            is_dark(&self.machine.values()),
+            self.machine.values().is("leak.answers", false),
+        );
+        let answers = |path: &str| {
+            !(is_dark && path.contains("/HGX_") || is_blind && path.contains("/LeakDetectors/"))
+        };
         if !answers(self.path) {
             return Err((503, "ServiceTemporarilyUnavailable"));
         }
-        let expands = self.query.is_some_and(|query| query.starts_with("$expand="));
-        let offers = tree.get(ROOT).map(|root| &root["ProtocolFeaturesSupported"]["ExpandQuery"]);
-        let can_expand = offers.is_some_and(|offers| offers["NoLinks"] == true || offers["ExpandAll"] == true);
+        let expands = self
+            .query
+            .is_some_and(|query| query.starts_with("$expand="));
+        let offers = tree
+            .get(ROOT)
+            .map(|root| &root["ProtocolFeaturesSupported"]["ExpandQuery"]);
+        let can_expand =
+            offers.is_some_and(|offers| offers["NoLinks"] == true || offers["ExpandAll"] == true);
         if expands && (self.machine.no_expand || !can_expand) {
             return Err((501, "QueryNotSupported"));
         }
-        let link =
-            self.query.filter(|_| !expands).map_or_else(|| self.path.into(), |query| format!("{}?{query}", self.path));
+        let link = self.query.filter(|_| !expands).map_or_else(
+            || self.path.into(),
+            |query| format!("{}?{query}", self.path),
+        );
         let missing = if self.query.is_some() && tree.get(self.path).is_some() {
             (501, "QueryNotSupported")
         } else {
             (404, "ResourceNotFound")
         };
         let mut body = tree.get(&link).ok_or(missing)?.clone();
-        let Some(map) = body.as_object_mut() else { return Ok(reply(200, &body)) };
+        let Some(map) = body.as_object_mut() else {
+            return Ok(reply(200, &body));
+        };
         // A capture holds no status, so an error's is told from its text.
         if let Some(error) = map.get("error").map(Value::to_string) {
-            return Ok(reply(if error.contains("NotFound") || error.contains("Missing") { 404 } else { 500 }, &body));
+            return Ok(reply(
+                if error.contains("NotFound") || error.contains("Missing") {
+                    404
+                } else {
+                    500
+                },
+                &body,
+            ));
         }
         let thin = map.remove("@thin").is_some();
-        map.retain(|key, _| key != "@unlinked" && !(self.machine.no_expand && key == "ProtocolFeaturesSupported"));
+        map.retain(|key, _| {
+            key != "@unlinked" && !(self.machine.no_expand && key == "ProtocolFeaturesSupported")
+        });
         if expands {
             tree.expand(&mut body, thin, &answers);
         }
@@ -256,48 +383,74 @@ impl Call<'_> {
 
     fn is_patchable(&self) -> bool {
         let values = self.machine.values();
-        let system = values.text("ids.system").and_then(|id| self.path.strip_prefix(&format!("{ROOT}/Systems/{id}")));
+        let system = values
+            .text("ids.system")
+            .and_then(|id| self.path.strip_prefix(&format!("{ROOT}/Systems/{id}")));
         let is_settings = |rest: &str| {
-            rest.is_empty() || values.is("quirks.boot_settings", rest) || values.is("quirks.bios_settings", rest)
+            rest.is_empty()
+                || values.is("quirks.boot_settings", rest)
+                || values.is("quirks.bios_settings", rest)
         };
-        let is_chassis = values.text("ids.chassis").is_some_and(|id| self.path == format!("{ROOT}/Chassis/{id}"));
+        let is_chassis = values
+            .text("ids.chassis")
+            .is_some_and(|id| self.path == format!("{ROOT}/Chassis/{id}"));
         self.path == ACCOUNT || is_chassis || system.is_some_and(is_settings)
     }
 
     fn etag(&self) -> Option<String> {
         let tree = self.is_patchable().then(|| self.machine.tree().ok())??;
         let hash = sha256(tree.get(self.path)?.to_string().as_bytes());
-        let weak = if self.machine.values().is("quirks.etag", "weak") { "W/" } else { "" };
+        let weak = if self.machine.values().is("quirks.etag", "weak") {
+            "W/"
+        } else {
+            ""
+        };
         Some(format!("{weak}\"{}\"", &hash[..12]))
     }
 
     fn write(&self) -> Result<Response, Refusal> {
         let path = self.path.strip_prefix("/redfish/v1/").unwrap_or(self.path);
-        let (write, is_patch) = (Write { machine: self.machine, path, body: &self.body }, self.method == Method::PATCH);
-        let (own, is_demanded) =
-            (self.etag().filter(|_| is_patch), self.machine.values().is("quirks.etag", "demanded"));
+        let (write, is_patch) = (
+            Write {
+                machine: self.machine,
+                path,
+                body: &self.body,
+            },
+            self.method == Method::PATCH,
+        );
+        let (own, is_demanded) = (
+            self.etag().filter(|_| is_patch),
+            self.machine.values().is("quirks.etag", "demanded"),
+        );
         match (self.header("if-match"), own) {
             (None, Some(_)) if is_demanded => return Err((428, "PreconditionRequired")),
-            (Some(tag), Some(own)) if tag != "*" && tag != own => return Err((412, "PreconditionFailed")),
+            (Some(tag), Some(own)) if tag != "*" && tag != own => {
+                return Err((412, "PreconditionFailed"));
+            }
             _ => {}
         }
         let accepted = self.machine.act(|values| match &self.package {
-            Some(sha256) => {
-                write.flash(values, firmware::by_hash(self.machine, sha256.as_ref().map_err(|refusal| *refusal)?))
-            }
+            Some(sha256) => write.flash(
+                values,
+                firmware::by_hash(self.machine, sha256.as_ref().map_err(|refusal| *refusal)?),
+            ),
             None if is_patch => write.patch(values),
             None => write.post(values),
         })?;
         let values = self.machine.values();
         Ok(match accepted {
-            _ if values.is("trouble.writes_answer_500", true) => return Err((500, "InternalError")),
+            _ if values.is("trouble.writes_answer_500", true) => {
+                return Err((500, "InternalError"));
+            }
             Accepted::Plainly => StatusCode::NO_CONTENT.into_response(),
             Accepted::WithTask(task) if values.is("quirks.task_in", "body") => {
                 reply(202, &json!({"@odata.id": format!("{ROOT}/{task}")}))
             }
-            Accepted::WithTask(task) => {
-                (StatusCode::ACCEPTED, [("location", format!("{ROOT}/{task}"))]).into_response()
-            }
+            Accepted::WithTask(task) => (
+                StatusCode::ACCEPTED,
+                [("location", format!("{ROOT}/{task}"))],
+            )
+                .into_response(),
         })
     }
 }
@@ -317,7 +470,10 @@ fn is_dark(values: &Values) -> bool {
 /// A template gives `DateTime` as seconds from now, and `LastResetTime` as the number of resets.
 fn tell_the_time(body: &mut Value) {
     let long_ago = Timestamp::UNIX_EPOCH + SignedDuration::from_hours(55 * 365 * 24);
-    for (key, start, unit) in [("DateTime", Timestamp::now(), 1), ("LastResetTime", long_ago, 600)] {
+    for (key, start, unit) in [
+        ("DateTime", Timestamp::now(), 1),
+        ("LastResetTime", long_ago, 600),
+    ] {
         if let Some(number) = body[key].as_i64() {
             let time = start
                 .checked_add(SignedDuration::from_secs(number.saturating_mul(unit)))
@@ -325,5 +481,9 @@ fn tell_the_time(body: &mut Value) {
             body[key] = time.strftime("%Y-%m-%dT%H:%M:%S+00:00").to_string().into();
         }
     }
-    body.get_mut("Members").and_then(Value::as_array_mut).into_iter().flatten().for_each(tell_the_time);
+    body.get_mut("Members")
+        .and_then(Value::as_array_mut)
+        .into_iter()
+        .flatten()
+        .for_each(tell_the_time);
 }

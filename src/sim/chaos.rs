@@ -35,13 +35,18 @@ pub struct Chaos {
 
 impl Chaos {
     pub fn new(seed: u64, device: &str) -> Self {
-        Self { seed: format!("{seed} {device}"), tries: Mutex::default(), caused: AtomicUsize::new(0) }
+        Self {
+            seed: format!("{seed} {device}"),
+            tries: Mutex::default(),
+            caused: AtomicUsize::new(0),
+        }
     }
 
     /// With the randomness for its details.
     pub fn at(&self, step: &str) -> Option<(Mishap, Rng)> {
         let number = self.count_try(step);
-        self.draw(step, ODDS).or_else(|| self.draw(&format!("{step} {number}"), ODDS))
+        self.draw(step, ODDS)
+            .or_else(|| self.draw(&format!("{step} {number}"), ODDS))
     }
 
     /// A BMC that fails three logouts in a row no longer answers, so the third always works.
@@ -56,7 +61,10 @@ impl Chaos {
 
     fn count_try(&self, step: &str) -> u32 {
         let mut tries = self.tries.lock().unwrap_or_else(PoisonError::into_inner);
-        *tries.entry(step.into()).and_modify(|number| *number += 1).or_insert(1)
+        *tries
+            .entry(step.into())
+            .and_modify(|number| *number += 1)
+            .or_insert(1)
     }
 
     fn draw(&self, step: &str, odds: u64) -> Option<(Mishap, Rng)> {
@@ -80,7 +88,17 @@ impl Chaos {
 pub fn garbled(reply: &[u8], is_json: bool, rng: &mut Rng) -> Vec<u8> {
     match rng.u8(..if is_json { 8 } else { 3 }) {
         0 => (0..reply.len().max(64)).map(|_| rng.u8(..)).collect(),
-        1 => reply.iter().map(|byte| if byte.is_ascii_graphic() { byte | 0x80 } else { *byte }).chain([0xff]).collect(),
+        1 => reply
+            .iter()
+            .map(|byte| {
+                if byte.is_ascii_graphic() {
+                    byte | 0x80
+                } else {
+                    *byte
+                }
+            })
+            .chain([0xff])
+            .collect(),
         2 => b"<html><body><h1>Please wait</h1></body></html>\n".into(),
         3 => reply[..reply.len() / 2].into(),
         4 => Vec::new(),

@@ -26,8 +26,19 @@ pub fn serve(port: Port, machine: Arc<Machine>) -> impl Future<Output = Option<(
     let converse = move |socket| {
         let (machine, config) = (machine.clone(), config.clone());
         async move {
-            let Some(socket) = wire::connection(machine.chaos.as_ref(), "SSH", socket).await else { return };
-            if let Ok(running) = server::run_stream(config, socket, Host { machine, replies: Arc::default() }).await {
+            let Some(socket) = wire::connection(machine.chaos.as_ref(), "SSH", socket).await else {
+                return;
+            };
+            if let Ok(running) = server::run_stream(
+                config,
+                socket,
+                Host {
+                    machine,
+                    replies: Arc::default(),
+                },
+            )
+            .await
+            {
                 _ = running.await;
             }
         }
@@ -48,8 +59,13 @@ impl server::Handler for Host {
     type Error = russh::Error;
 
     async fn auth_password(&mut self, user: &str, password: &str) -> Result<Auth, Self::Error> {
-        let accepts = (user, password) == (USER, PASSWORD) && self.machine.values().is("host.accepts_login", true);
-        Ok(if accepts { Auth::Accept } else { Auth::reject() })
+        let accepts = (user, password) == (USER, PASSWORD)
+            && self.machine.values().is("host.accepts_login", true);
+        Ok(if accepts {
+            Auth::Accept
+        } else {
+            Auth::reject()
+        })
     }
 
     async fn channel_open_session(
@@ -59,11 +75,20 @@ impl server::Handler for Host {
         _: &mut Session,
     ) -> Result<(), Self::Error> {
         open.accept().await;
-        tokio::spawn(converse(channel, self.machine.clone(), self.replies.clone()));
+        tokio::spawn(converse(
+            channel,
+            self.machine.clone(),
+            self.replies.clone(),
+        ));
         Ok(())
     }
 
-    async fn exec_request(&mut self, channel: ChannelId, _: &[u8], session: &mut Session) -> Result<(), Self::Error> {
+    async fn exec_request(
+        &mut self,
+        channel: ChannelId,
+        _: &[u8],
+        session: &mut Session,
+    ) -> Result<(), Self::Error> {
         session.channel_success(channel)
     }
 }
@@ -73,12 +98,23 @@ async fn converse(
     machine: Arc<Machine>,
     replies: Arc<OnceLock<Result<Replies, String>>>,
 ) -> Result<(), russh::Error> {
-    let Some(commands) = read_commands(&mut channel, &machine).await else { return channel.close().await };
+    let Some(commands) = read_commands(&mut channel, &machine).await else {
+        return channel.close().await;
+    };
     let mut status = 0;
     for (command, mark) in commands {
-        let mut reply = command.as_ref().map_or_else(Reply::default, |command| machine.reply(command, &replies));
-        if let Some(mishap) = machine.chaos.as_ref().zip(command).and_then(|(chaos, command)| chaos.at(&command)) {
-            let Some(spoilt) = wire::command(mishap, reply, &channel).await else { return channel.close().await };
+        let mut reply = command
+            .as_ref()
+            .map_or_else(Reply::default, |command| machine.reply(command, &replies));
+        if let Some(mishap) = machine
+            .chaos
+            .as_ref()
+            .zip(command)
+            .and_then(|(chaos, command)| chaos.at(&command))
+        {
+            let Some(spoilt) = wire::command(mishap, reply, &channel).await else {
+                return channel.close().await;
+            };
             reply = spoilt;
         }
         if reply.hangs {
@@ -89,7 +125,9 @@ async fn converse(
             tokio::time::sleep(machine.latency).await;
         }
         if let Some(mark) = mark {
-            reply.stdout.extend(format!("\n{mark} {}\n", reply.status).bytes());
+            reply
+                .stdout
+                .extend(format!("\n{mark} {}\n", reply.status).bytes());
             reply.stderr += &format!("\n{mark}\n");
         }
         channel.data(&reply.stdout[..]).await?;
@@ -102,13 +140,18 @@ async fn converse(
 }
 
 /// Each command, with the mark to print after it. Of a script, only `mark=` and `probe` are understood.
-async fn read_commands(channel: &mut Channel<Msg>, machine: &Machine) -> Option<Vec<(Option<String>, Option<String>)>> {
+async fn read_commands(
+    channel: &mut Channel<Msg>,
+    machine: &Machine,
+) -> Option<Vec<(Option<String>, Option<String>)>> {
     let mut script = Vec::new();
     while script.len() < LARGEST_SCRIPT && !script.ends_with(b"exit; } # end\n") {
         match channel.wait().await? {
             ChannelMsg::Exec { command, .. } if command != b"exec sh -s" => {
                 let command = String::from_utf8_lossy(&command).into_owned();
-                let Some(job) = firmware::job_on_host(&command) else { return Some(vec![(Some(command), None)]) };
+                let Some(job) = firmware::job_on_host(&command) else {
+                    return Some(vec![(Some(command), None)]);
+                };
                 firmware::copied(machine, &job, &hash_input(channel).await?);
                 return Some(Vec::new());
             }
@@ -119,8 +162,17 @@ async fn read_commands(channel: &mut Channel<Msg>, machine: &Machine) -> Option<
     }
     let words = shlex::split(str::from_utf8(&script).ok()?)?;
     let mark = words.iter().find_map(|word| word.strip_prefix("mark="))?;
-    let probes = words.windows(2).filter(|pair| pair[0] == "probe").map(|pair| Some(pair[1].clone()));
-    Some([None].into_iter().chain(probes).map(|command| (command, Some(mark.into()))).collect())
+    let probes = words
+        .windows(2)
+        .filter(|pair| pair[0] == "probe")
+        .map(|pair| Some(pair[1].clone()));
+    Some(
+        [None]
+            .into_iter()
+            .chain(probes)
+            .map(|command| (command, Some(mark.into())))
+            .collect(),
+    )
 }
 
 async fn hash_input(channel: &mut Channel<Msg>) -> Option<String> {

@@ -52,19 +52,33 @@ impl Happening {
 
 impl Values {
     fn due(&self) -> Vec<Due> {
-        Vec::deserialize(self.get("life.due")).into_iter().flatten().collect()
+        Vec::deserialize(self.get("life.due"))
+            .into_iter()
+            .flatten()
+            .collect()
     }
 
     fn keep_due(&mut self, keep: impl FnMut(&Due) -> bool) {
-        self.set("life.due", json!(self.due().into_iter().filter(keep).collect::<Vec<_>>()));
+        self.set(
+            "life.due",
+            json!(self.due().into_iter().filter(keep).collect::<Vec<_>>()),
+        );
     }
 
     pub fn expect(&mut self, what: Happening) {
-        self.push("life.due", json!(Due { at: Timestamp::now() + what.takes(), what }));
+        self.push(
+            "life.due",
+            json!(Due {
+                at: Timestamp::now() + what.takes(),
+                what
+            }),
+        );
     }
 
     pub fn is_flashing(&self) -> bool {
-        self.due().iter().any(|due| matches!(due.what, Happening::Flashed { .. }))
+        self.due()
+            .iter()
+            .any(|due| matches!(due.what, Happening::Flashed { .. }))
     }
 
     pub fn boot(&mut self, is_cold: bool) {
@@ -100,7 +114,12 @@ impl Machine {
     pub fn advance(&self, now: Timestamp) {
         while self.values().due().iter().any(|due| due.at <= now) {
             self.act(|values| {
-                let Some(first) = values.due().into_iter().filter(|due| due.at <= now).min_by_key(|due| due.at) else {
+                let Some(first) = values
+                    .due()
+                    .into_iter()
+                    .filter(|due| due.at <= now)
+                    .min_by_key(|due| due.at)
+                else {
                     return;
                 };
                 values.keep_due(|due| (due.at, &due.what) != (first.at, &first.what));
@@ -113,8 +132,15 @@ impl Machine {
     pub async fn live(self: Arc<Self>) -> Option<()> {
         let mut changes = self.values.subscribe();
         loop {
-            let next = changes.borrow_and_update().due().iter().map(|due| due.at).min();
-            let left = next.map(|at| Duration::try_from(at.duration_since(Timestamp::now())).unwrap_or(Duration::ZERO));
+            let next = changes
+                .borrow_and_update()
+                .due()
+                .iter()
+                .map(|due| due.at)
+                .min();
+            let left = next.map(|at| {
+                Duration::try_from(at.duration_since(Timestamp::now())).unwrap_or(Duration::ZERO)
+            });
             match left {
                 Some(left) => _ = tokio::time::timeout(left, changes.changed()).await,
                 None => changes.changed().await.ok()?,
@@ -129,7 +155,9 @@ impl Machine {
                 values.cut_power();
                 self.spring(values, "trouble.after_off");
             }
-            Happening::Booted { .. } if values.is("trouble.never_boots", true) => values.set("power", "On"),
+            Happening::Booted { .. } if values.is("trouble.never_boots", true) => {
+                values.set("power", "On")
+            }
             Happening::Booted { .. } if self.boots_from_the_network(values) => {
                 values.set("power", "On");
                 values.set(NETBOOT, "firmware");
@@ -150,7 +178,9 @@ impl Machine {
                 values.set("life.bmc_away", false);
                 values.count_up("life.bmc_boots");
                 firmware::activate(self, values, |package| {
-                    is_ac || package.activation == Activation::BmcReset || firmware::restarts_the_bmc(package)
+                    is_ac
+                        || package.activation == Activation::BmcReset
+                        || firmware::restarts_the_bmc(package)
                 });
             }
             Happening::Flashed { job, package } => firmware::flashed(self, values, &job, &package),
@@ -158,7 +188,9 @@ impl Machine {
     }
 
     fn boots_from_the_network(&self, values: &Values) -> bool {
-        let is_asked = ["Pxe", "UefiHttp"].iter().any(|target| values.is("boot.target", *target));
+        let is_asked = ["Pxe", "UefiHttp"]
+            .iter()
+            .any(|target| values.is("boot.target", *target));
         is_asked && values.is("boot.enabled", "Once") && self.fleet.boot_server.borrow().is_some()
     }
 
@@ -166,14 +198,22 @@ impl Machine {
         let boots = values.count_up("life.boots");
         values.set("power", "On");
         values.set("life.booting", false);
-        values.replace("host.boot_id", Some(format!("00000000-0000-4000-8001-{boots:012}")));
+        values.replace(
+            "host.boot_id",
+            Some(format!("00000000-0000-4000-8001-{boots:012}")),
+        );
         values.replace("gpu.last.process", Some(""));
         values.forget_override();
         let has_job = values.is("life.bios_job", "Scheduled");
-        if values.get("bios.pending").is_object() && (has_job || values.is("quirks.bios_job", false)) {
+        if values.get("bios.pending").is_object()
+            && (has_job || values.is("quirks.bios_job", false))
+        {
             let pending = std::mem::replace(values.slot(["bios", "pending"]), json!({}));
             let settings = merged(values.get("bios.settings").clone(), &pending);
-            values.replace("bios.settings", values.is("trouble.ignores_bios", false).then_some(settings));
+            values.replace(
+                "bios.settings",
+                values.is("trouble.ignores_bios", false).then_some(settings),
+            );
             values.replace("life.bios_job", has_job.then_some("Completed"));
         }
         firmware::activate(self, values, |package| match package.activation {
@@ -185,7 +225,12 @@ impl Machine {
 
     /// Plants the fault that is named at `path`, once.
     pub fn spring(&self, values: &mut Values, path: &str) {
-        if let Some(fault) = self.mocks.faults.iter().find(|fault| values.is(path, fault.name.as_str())) {
+        if let Some(fault) = self
+            .mocks
+            .faults
+            .iter()
+            .find(|fault| values.is(path, fault.name.as_str()))
+        {
             _ = fault.apply(values);
             values.set(path, "");
         }

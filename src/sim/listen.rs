@@ -21,7 +21,10 @@ const FIRST_SHARED: u32 = Ipv4Addr::new(127, 1, 0, 1).to_bits();
 const BACKLOG: u32 = 4096;
 
 pub fn address(port: u16) -> Address {
-    Address { host: Ipv4Addr::LOCALHOST.to_string(), port: Some(port) }
+    Address {
+        host: Ipv4Addr::LOCALHOST.to_string(),
+        port: Some(port),
+    }
 }
 
 pub struct Ports {
@@ -33,8 +36,15 @@ pub struct Ports {
 
 impl Ports {
     pub fn new(first: Option<u16>) -> Self {
-        let files = rlimit::increase_nofile_limit(u64::MAX).unwrap_or(1024).min(1 << 15);
-        Self { numbers: first.map(|first| first..=u16::MAX), files, taken: 0, hub: None }
+        let files = rlimit::increase_nofile_limit(u64::MAX)
+            .unwrap_or(1024)
+            .min(1 << 15);
+        Self {
+            numbers: first.map(|first| first..=u16::MAX),
+            files,
+            taken: 0,
+            hub: None,
+        }
     }
 
     /// Only a port of its own can refuse a connection, so a device that is down gets one for longer.
@@ -43,12 +53,24 @@ impl Ports {
         if let Some(hub) = self.hub.as_ref().filter(|_| !has_room) {
             return Ok(hub.add());
         }
-        let number = self.numbers.as_mut().map_or(Some(0), Iterator::next).ok_or("the ports ran out; lower --port")?;
+        let number = self
+            .numbers
+            .as_mut()
+            .map_or(Some(0), Iterator::next)
+            .ok_or("the ports ran out; lower --port")?;
         self.taken += 1;
-        let port = if has_room { Port::bind(number) } else { Hub::bind(number).map(|hub| self.hub.insert(hub).add()) };
+        let port = if has_room {
+            Port::bind(number)
+        } else {
+            Hub::bind(number).map(|hub| self.hub.insert(hub).add())
+        };
         port.map_err(|error| match number {
-            0 => format!("the simulator cannot listen: {error}; raise `ulimit -n`, or simulate fewer devices"),
-            _ => format!("the simulator cannot listen on port {number}: {error}; choose another --port"),
+            0 => format!(
+                "the simulator cannot listen: {error}; raise `ulimit -n`, or simulate fewer devices"
+            ),
+            _ => format!(
+                "the simulator cannot listen on port {number}: {error}; choose another --port"
+            ),
         })
     }
 }
@@ -67,25 +89,46 @@ impl Hub {
         socket.bind_device(Some(b"lo"))?;
         socket.set_reuseaddr(number != 0)?;
         socket.bind((Ipv4Addr::UNSPECIFIED, number).into())?;
-        let (listener, members) = (socket.listen(BACKLOG)?, Arc::<Mutex<Vec<mpsc::UnboundedSender<_>>>>::default());
+        let (listener, members) = (
+            socket.listen(BACKLOG)?,
+            Arc::<Mutex<Vec<mpsc::UnboundedSender<_>>>>::default(),
+        );
         let (number, known) = (listener.local_addr()?.port(), members.clone());
         let accepting = tokio::spawn(async move {
             loop {
                 let socket = accept(&listener).await;
-                let Ok(IpAddr::V4(dialled)) = socket.local_addr().map(|address| address.ip()) else { continue };
+                let Ok(IpAddr::V4(dialled)) = socket.local_addr().map(|address| address.ip())
+                else {
+                    continue;
+                };
                 let known = known.lock().unwrap_or_else(PoisonError::into_inner);
-                _ = known.get(dialled.to_bits().wrapping_sub(FIRST_SHARED) as usize).map(|member| member.send(socket));
+                _ = known
+                    .get(dialled.to_bits().wrapping_sub(FIRST_SHARED) as usize)
+                    .map(|member| member.send(socket));
             }
         });
-        Ok(Self { number, members, _accepting: AbortOnDropHandle::new(accepting) })
+        Ok(Self {
+            number,
+            members,
+            _accepting: AbortOnDropHandle::new(accepting),
+        })
     }
 
     fn add(&self) -> Port {
-        let (mut members, (sender, arrivals)) =
-            (self.members.lock().unwrap_or_else(PoisonError::into_inner), mpsc::unbounded_channel());
-        let address = (Ipv4Addr::from_bits(FIRST_SHARED + members.len() as u32), self.number).into();
+        let (mut members, (sender, arrivals)) = (
+            self.members.lock().unwrap_or_else(PoisonError::into_inner),
+            mpsc::unbounded_channel(),
+        );
+        let address = (
+            Ipv4Addr::from_bits(FIRST_SHARED + members.len() as u32),
+            self.number,
+        )
+            .into();
         members.push(sender);
-        Port { address, door: Door::Shared(arrivals) }
+        Port {
+            address,
+            door: Door::Shared(arrivals),
+        }
     }
 }
 
@@ -108,16 +151,25 @@ impl Port {
         socket.bind((Ipv4Addr::LOCALHOST, number).into())?;
         // Lets the port be bound again after a power cycle, past its closed connections.
         socket.set_reuseaddr(true)?;
-        Ok(Self { address: socket.local_addr()?, door: Door::Shut(socket) })
+        Ok(Self {
+            address: socket.local_addr()?,
+            door: Door::Shut(socket),
+        })
     }
 
     pub fn address(&self) -> Address {
-        Address { host: self.address.ip().to_string(), port: Some(self.address.port()) }
+        Address {
+            host: self.address.ip().to_string(),
+            port: Some(self.address.port()),
+        }
     }
 
     fn set(self, is_up: bool) -> io::Result<Self> {
         match self.door {
-            Door::Shut(socket) if is_up => Ok(Self { door: Door::Open(socket.listen(128)?), ..self }),
+            Door::Shut(socket) if is_up => Ok(Self {
+                door: Door::Open(socket.listen(128)?),
+                ..self
+            }),
             Door::Open(listener) if !is_up => {
                 drop(listener);
                 Self::bind(self.address.port())
@@ -167,7 +219,11 @@ impl Port {
 
 async fn accept(listener: &TcpListener) -> TcpStream {
     loop {
-        match listener.accept().await.and_then(|(socket, _)| socket.set_nodelay(true).and(Ok(socket))) {
+        match listener
+            .accept()
+            .await
+            .and_then(|(socket, _)| socket.set_nodelay(true).and(Ok(socket)))
+        {
             Ok(socket) => return socket,
             Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,
         }

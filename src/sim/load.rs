@@ -26,7 +26,15 @@ pub struct Load {
 
 impl Load {
     pub fn new(seconds: u64, every: u64, cutout: f64, is_gpu_burn: bool, noise: f64) -> Self {
-        Self { seconds, every, cutout, is_gpu_burn, noise, now: 0, waited: 0 }
+        Self {
+            seconds,
+            every,
+            cutout,
+            is_gpu_burn,
+            noise,
+            now: 0,
+            waited: 0,
+        }
     }
 
     pub fn advance(&mut self, machine: &Machine, job: &mut Job) {
@@ -35,7 +43,9 @@ impl Load {
         if is_half_done {
             machine.begin_late_faults();
             if values.is("host.reboots", true) {
-                machine.change(|values| values.set("host.boot_id", "00000000-0000-4000-8000-000000000002"));
+                machine.change(|values| {
+                    values.set("host.boot_id", "00000000-0000-4000-8000-000000000002")
+                });
                 job.ending = Some("gone".into());
                 return;
             }
@@ -44,13 +54,20 @@ impl Load {
                 return;
             }
         }
-        let (gpus, until) = (gpus(&values), self.seconds.min(self.now + self.seconds.div_ceil(STEPS)));
+        let (gpus, until) = (
+            gpus(&values),
+            self.seconds.min(self.now + self.seconds.div_ceil(STEPS)),
+        );
         let mut latest = Vec::new();
         while self.now <= until && job.ending.is_none() {
             latest = gpus.iter().map(|gpu| self.state(gpu)).collect();
             for (gpu, (celsius, speed)) in gpus.iter().zip(&latest) {
                 let (reason, watts) = (
-                    if *celsius >= LIMIT { " sw_thermal_slowdown=Active" } else { "" },
+                    if *celsius >= LIMIT {
+                        " sw_thermal_slowdown=Active"
+                    } else {
+                        ""
+                    },
                     gpu["power_limit"].as_f64().map(|limit| limit * speed),
                 );
                 job.samples += &format!(
@@ -61,18 +78,32 @@ impl Load {
                     watts.into_iter().sum::<f64>(),
                     1980.0 * speed,
                 );
-                job.ending = job.ending.take().or((*celsius >= self.cutout).then(|| "hot".into()));
+                job.ending = job
+                    .ending
+                    .take()
+                    .or((*celsius >= self.cutout).then(|| "hot".into()));
             }
             self.now += self.every;
         }
         let is_done = self.now > self.seconds && job.ending.is_none();
-        let flops = values.get("bench.gflops").as_f64().map(|flops| flops * self.noise);
+        let flops = values
+            .get("bench.gflops")
+            .as_f64()
+            .map(|flops| flops * self.noise);
         let progress = gpus.iter().zip(&latest).map(|(gpu, (celsius, speed))| {
             json!({"rate": flops.map(|flops| (flops * speed) as u64), "celsius": *celsius as u64, "wrong": is_half_done && gpu["miscomputes"] == true})
         });
         let progress = json!({"gpus": Value::from_iter(progress), "percent": (100 * self.now / self.seconds.max(1)).min(100), "done": is_done});
         if !latest.is_empty() || is_done {
-            job.stdout += &printed(machine, if self.is_gpu_burn { "gpu-burn" } else { "dcgmproftester" }, progress);
+            job.stdout += &printed(
+                machine,
+                if self.is_gpu_burn {
+                    "gpu-burn"
+                } else {
+                    "dcgmproftester"
+                },
+                progress,
+            );
         }
         job.ending = job.ending.take().or(is_done.then(|| "exited 0".into()));
     }
@@ -87,6 +118,9 @@ impl Load {
         } else {
             plateau - (plateau - 32.0) * (-(self.now as f64) / WARM_UP_SECONDS).exp()
         };
-        (celsius.round(), number("speed") * if celsius >= LIMIT { 0.8 } else { 1.0 })
+        (
+            celsius.round(),
+            number("speed") * if celsius >= LIMIT { 0.8 } else { 1.0 },
+        )
     }
 }

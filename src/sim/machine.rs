@@ -71,12 +71,22 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 impl Machine {
     pub fn mocked(mocks: Arc<Mocks>, values: Values, memory: Memory, options: &Options) -> Self {
         let (tree, sessions, tally, fleet, jobs, in_hand) = Default::default();
-        let (Options { latency, no_expand, is_built_in, .. }, catalogue, memory) =
-            (options, options.catalogue.clone(), memory.into());
+        let (
+            Options {
+                latency,
+                no_expand,
+                is_built_in,
+                ..
+            },
+            catalogue,
+            memory,
+        ) = (options, options.catalogue.clone(), memory.into());
         Self {
             latency: *latency,
             no_expand: *no_expand,
-            chaos: options.chaos.map(|seed| Chaos::new(seed, values.text("name").unwrap_or(""))),
+            chaos: options
+                .chaos
+                .map(|seed| Chaos::new(seed, values.text("name").unwrap_or(""))),
             is_built_in: *is_built_in,
             catalogue,
             memory,
@@ -93,7 +103,10 @@ impl Machine {
 
     pub fn replayed(mocks: Arc<Mocks>, tree: Tree, options: &Options) -> Result<Self, String> {
         let values = mocks.machine("any")?;
-        Ok(Self { tree: Mutex::new(Some(tree.into())), ..Self::mocked(mocks, values, Memory::default(), options) })
+        Ok(Self {
+            tree: Mutex::new(Some(tree.into())),
+            ..Self::mocked(mocks, values, Memory::default(), options)
+        })
     }
 
     /// A snapshot. A borrow would hold a lock, and two of those deadlock with a waiting writer.
@@ -146,7 +159,9 @@ impl Machine {
     fn remember<T>(&self, change: impl FnOnce(&mut Memory) -> T) -> T {
         let mut memory = locked(&self.memory);
         let outcome = change(&mut memory);
-        _ = memory.save().inspect_err(|error| tracing::warn!("the simulator cannot keep its state: {error}"));
+        _ = memory
+            .save()
+            .inspect_err(|error| tracing::warn!("the simulator cannot keep its state: {error}"));
         outcome
     }
 
@@ -167,14 +182,25 @@ impl Machine {
             return Ok(tree.clone());
         }
         let values = self.values();
-        let text =
-            self.mocks.render(&format!("redfish/{}.json.tera", values.text("tree").unwrap_or("server")), &values)?;
-        let page = values.get("bmc.page").as_u64().map_or(usize::MAX, |size| size.max(1) as usize);
+        let text = self.mocks.render(
+            &format!(
+                "redfish/{}.json.tera",
+                values.text("tree").unwrap_or("server")
+            ),
+            &values,
+        )?;
+        let page = values
+            .get("bmc.page")
+            .as_u64()
+            .map_or(usize::MAX, |size| size.max(1) as usize);
         Ok(rendered.insert(Tree::rendered(&text, page)?.into()).clone())
     }
 
     pub fn join(self, fleet: &Arc<Fleet>) -> Arc<Self> {
-        let machine = Arc::new(Self { fleet: fleet.clone(), ..self });
+        let machine = Arc::new(Self {
+            fleet: fleet.clone(),
+            ..self
+        });
         fleet.add(&machine);
         machine
     }
@@ -188,10 +214,16 @@ impl Machine {
             };
         }
         self.advance(jiff::Timestamp::now());
-        let supervised = locked(&self.jobs).answer(self, command).or_else(|| firmware::answer_on_host(self, command));
+        let supervised = locked(&self.jobs)
+            .answer(self, command)
+            .or_else(|| firmware::answer_on_host(self, command));
         supervised.unwrap_or_else(|| match replies.get_or_init(|| self.replies()) {
             Ok(replies) => replies.to(command),
-            Err(why) => Reply { stderr: why.clone(), status: 1, ..Reply::default() },
+            Err(why) => Reply {
+                stderr: why.clone(),
+                status: 1,
+                ..Reply::default()
+            },
         })
     }
 
@@ -199,19 +231,28 @@ impl Machine {
         let mut values = Values::clone(&self.values());
         values.replace("host.held", locked(&self.jobs).holder());
         super::cabling::as_cabled(&mut values);
-        let template = values.text("replies").ok_or("this kind of machine has no host")?;
-        Ok(Replies::new(&self.mocks.render(&format!("hosts/{template}.txt.tera"), &values)?, &values))
+        let template = values
+            .text("replies")
+            .ok_or("this kind of machine has no host")?;
+        Ok(Replies::new(
+            &self
+                .mocks
+                .render(&format!("hosts/{template}.txt.tera"), &values)?,
+            &values,
+        ))
     }
 
     pub fn change(&self, change: impl FnOnce(&mut Values)) {
         let mut tree = locked(&self.tree);
-        self.values.send_modify(|values| change(Arc::make_mut(values)));
+        self.values
+            .send_modify(|values| change(Arc::make_mut(values)));
         *tree = None;
     }
 
     /// Half-way through a soak.
     pub fn begin_late_faults(&self) {
-        let [rack, log] = ["rack", "host.late_kernel_log"].map(|path| self.values().get(path).clone());
+        let [rack, log] =
+            ["rack", "host.late_kernel_log"].map(|path| self.values().get(path).clone());
         self.fleet.spring(&rack);
         if log != "" && !self.values().is("host.kernel_log", log.clone()) {
             self.change(|values| values.set("host.kernel_log", log));

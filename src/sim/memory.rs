@@ -28,23 +28,39 @@ impl Memory {
     pub fn load(folder: &Path, device: &Name) -> Result<Self, String> {
         let path = folder.join(format!("{device}.json"));
         let read = match read_limited(&path, 32 << 20) {
-            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(Self::default()),
+            Err(error)
+                if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
+            {
+                Ok(Self::default())
+            }
             read => read.and_then(|bytes| Ok(serde_json::from_slice(&bytes)?)),
         };
-        let memory: Self = read.map_err(|error| format!("{}: {error}; run `bringup sim reset`", path.display()))?;
-        Ok(Self { schema: SCHEMA, path: Some(path), ..memory })
+        let memory: Self =
+            read.map_err(|error| format!("{}: {error}; run `bringup sim reset`", path.display()))?;
+        Ok(Self {
+            schema: SCHEMA,
+            path: Some(path),
+            ..memory
+        })
     }
 
     pub fn of_model(self, model: &Value) -> Self {
         if self.model == *model {
             self
         } else {
-            Self { schema: SCHEMA, model: model.clone(), path: self.path, ..Self::default() }
+            Self {
+                schema: SCHEMA,
+                model: model.clone(),
+                path: self.path,
+                ..Self::default()
+            }
         }
     }
 
     pub fn restore(&self, values: &mut Values) {
-        self.changes.iter().for_each(|(keys, value)| *values.slot(keys.iter().map(String::as_str)) = value.clone());
+        self.changes.iter().for_each(|(keys, value)| {
+            *values.slot(keys.iter().map(String::as_str)) = value.clone()
+        });
     }
 
     pub fn note(&mut self, before: &Values, after: &Values) {
@@ -54,7 +70,9 @@ impl Memory {
     fn compare(&mut self, keys: &mut Vec<String>, before: &Value, after: &Value) {
         match (before, after) {
             _ if before == after => {}
-            (Value::Object(old), Value::Object(new)) if old.keys().all(|key| new.contains_key(key)) => {
+            (Value::Object(old), Value::Object(new))
+                if old.keys().all(|key| new.contains_key(key)) =>
+            {
                 for (key, value) in new {
                     keys.push(key.clone());
                     self.compare(keys, &before[key], value);
@@ -62,7 +80,8 @@ impl Memory {
                 }
             }
             _ => {
-                self.changes.retain(|(changed, _)| !changed.starts_with(keys));
+                self.changes
+                    .retain(|(changed, _)| !changed.starts_with(keys));
                 self.changes.push((keys.clone(), after.clone()));
             }
         }
@@ -70,12 +89,21 @@ impl Memory {
 
     pub fn save(&self) -> io::Result<()> {
         use std::os::unix::fs::DirBuilderExt;
-        let Some((path, folder)) = self.path.as_ref().and_then(|path| Some((path, path.parent()?))) else {
+        let Some((path, folder)) = self
+            .path
+            .as_ref()
+            .and_then(|path| Some((path, path.parent()?)))
+        else {
             return Ok(());
         };
-        std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+        std::fs::DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(folder)?;
         let mut file = tempfile::NamedTempFile::new_in(folder)?;
         file.write_all(&serde_json::to_vec(self)?)?;
-        file.persist(path).map(drop).map_err(|refused| refused.error)
+        file.persist(path)
+            .map(drop)
+            .map_err(|refused| refused.error)
     }
 }

@@ -108,11 +108,21 @@ impl Simulator {
 
     /// Serves a capture, which maps Redfish paths to bodies, as the BMC of a new device.
     pub fn replay(&mut self, capture: &Path) -> Result<Device, String> {
-        let stem = capture.file_stem().map(PathBuf::from).unwrap_or(capture.into());
-        let name = stem.to_string_lossy().replace(|c: char| !c.is_ascii_alphanumeric() && !"._".contains(c), "-");
+        let stem = capture
+            .file_stem()
+            .map(PathBuf::from)
+            .unwrap_or(capture.into());
+        let name = stem.to_string_lossy().replace(
+            |c: char| !c.is_ascii_alphanumeric() && !"._".contains(c),
+            "-",
+        );
         let mut device = Device::bare(name.parse()?, "replay".parse()?);
         device.bmc = Some(bmc_access(listen::address(0)));
-        let machine = Machine::replayed(Arc::new(Mocks::load()?), tree::Tree::captured(capture)?, &self.options)?;
+        let machine = Machine::replayed(
+            Arc::new(Mocks::load()?),
+            tree::Tree::captured(capture)?,
+            &self.options,
+        )?;
         self.serve(&mut device, machine)?;
         Ok(device)
     }
@@ -149,7 +159,9 @@ impl Simulator {
 
     /// In place of DHCP. Until it is given, a boot from the network falls through to the disk.
     pub fn boot_from(&self, server: std::net::SocketAddr) {
-        self.fleet.boot_server.send_replace(Some(server).filter(|server| server.ip().is_loopback()));
+        self.fleet
+            .boot_server
+            .send_replace(Some(server).filter(|server| server.ip().is_loopback()));
     }
 
     pub fn faults(&self) -> &[String] {
@@ -158,7 +170,10 @@ impl Simulator {
 
     /// What the BMCs have seen.
     pub fn tally(&self) -> Tally {
-        self.machines.iter().map(|machine| machine.tally()).fold(Tally::default(), Tally::plus)
+        self.machines
+            .iter()
+            .map(|machine| machine.tally())
+            .fold(Tally::default(), Tally::plus)
     }
 }
 
@@ -183,9 +198,13 @@ fn build<'a>(
     keeps_faults: bool,
 ) -> Result<Vec<(&'a mut Device, Machine)>, String> {
     let mocks = Arc::new(Mocks::load()?);
-    let (planted, racks) =
-        (faults::plant(&options.faults, inventory, &mocks, &options.catalogue)?, rack::survey(inventory));
-    let hosts = inventory.iter().filter(|device| device.role == Role::Compute);
+    let (planted, racks) = (
+        faults::plant(&options.faults, inventory, &mocks, &options.catalogue)?,
+        rack::survey(inventory),
+    );
+    let hosts = inventory
+        .iter()
+        .filter(|device| device.role == Role::Compute);
     let positions: HashMap<&Name, usize> = hosts.map(|device| &device.name).zip(1..).collect();
     let links = cabling::links(options.cabling.as_deref());
     let machine = |(device, file): (&'a mut Device, Option<Arc<BaselineFile>>)| {
@@ -194,23 +213,36 @@ fn build<'a>(
         baseline.inspect(|baseline| pins::meet(&mut values, baseline));
         racks[&device.rack].place(&mut values, device);
         values.complete_ports();
-        cabling::wire(&mut values, device, baseline, &links, positions.get(&device.name).map_or(0, |at| *at));
+        cabling::wire(
+            &mut values,
+            device,
+            baseline,
+            &links,
+            positions.get(&device.name).map_or(0, |at| *at),
+        );
         let mut memory = Memory::load(&options.memory, &device.name)?.of_model(values.get("model"));
         // A fault that a write has mended stays mended, and a new one still shows.
         let own = planted.get(&device.name).into_iter().flatten();
-        let (old, new): (Vec<_>, Vec<_>) =
-            own.partition(|fault| !keeps_faults && memory.faults.iter().any(|name| name == fault.name()));
+        let (old, new): (Vec<_>, Vec<_>) = own.partition(|fault| {
+            !keeps_faults && memory.faults.iter().any(|name| name == fault.name())
+        });
         let named = |why: String| format!("{}: {why}", device.name);
-        old.iter().try_for_each(|fault| fault.apply(&mut values)).map_err(named)?;
+        old.iter()
+            .try_for_each(|fault| fault.apply(&mut values))
+            .map_err(named)?;
         memory.restore(&mut values);
         let before = (keeps_faults && !new.is_empty()).then(|| values.clone());
-        new.iter().try_for_each(|fault| fault.apply(&mut values)).map_err(named)?;
+        new.iter()
+            .try_for_each(|fault| fault.apply(&mut values))
+            .map_err(named)?;
         match before {
             Some(before) => {
                 memory.note(&before, &values);
                 memory.save().map_err(|error| named(error.to_string()))?;
             }
-            None => memory.faults.extend(new.iter().map(|fault| fault.name().into())),
+            None => memory
+                .faults
+                .extend(new.iter().map(|fault| fault.name().into())),
         }
         let machine = Machine::mocked(mocks.clone(), values, memory, options);
         // Time has passed since the last command.

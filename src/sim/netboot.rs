@@ -32,13 +32,31 @@ struct Node<'a> {
 }
 
 pub async fn live(machine: Arc<Machine>) -> Option<()> {
-    let (mut values, is_on_the_network) = (machine.values.subscribe(), |values: &Arc<Values>| !values.is(NETBOOT, ""));
+    let (mut values, is_on_the_network) = (machine.values.subscribe(), |values: &Arc<Values>| {
+        !values.is(NETBOOT, "")
+    });
     loop {
         values.wait_for(is_on_the_network).await.ok()?;
-        let server = (*machine.fleet.boot_server.subscribe().wait_for(Option::is_some).await.ok()?)?;
-        let node = Node { machine: &machine, client: Client::builder(TokioExecutor::new()).build_http(), server };
-        let is_cut = async { values.wait_for(|values| !is_on_the_network(values)).await.map(drop) };
-        let is_to_reboot = tokio::select! { ended = node.boot() => ended.is_some(), _ = is_cut => continue };
+        let server = (*machine
+            .fleet
+            .boot_server
+            .subscribe()
+            .wait_for(Option::is_some)
+            .await
+            .ok()?)?;
+        let node = Node {
+            machine: &machine,
+            client: Client::builder(TokioExecutor::new()).build_http(),
+            server,
+        };
+        let is_cut = async {
+            values
+                .wait_for(|values| !is_on_the_network(values))
+                .await
+                .map(drop)
+        };
+        let is_to_reboot =
+            tokio::select! { ended = node.boot() => ended.is_some(), _ = is_cut => continue };
         // An installer that has stopped stays at its message until the power is cut.
         machine.act(|values| {
             values.set(NETBOOT, "");
@@ -58,19 +76,34 @@ impl Node<'_> {
         if script.starts_with('/') {
             return self.finish(&script).await;
         } else if script == "firmware" {
-            let chain =
-                paths(&self.get("/boot.ipxe").await?).next()?.replace("${netX/mac:hexhyp}", values.text("mac")?);
+            let chain = paths(&self.get("/boot.ipxe").await?)
+                .next()?
+                .replace("${netX/mac:hexhyp}", values.text("mac")?);
             script = self.get(&chain).await?;
-            self.machine.act(|values| values.set(NETBOOT, script.as_str()));
+            self.machine
+                .act(|values| values.set(NETBOOT, script.as_str()));
         }
-        let Some(own) = paths(&script).find_map(|path| Some(path.strip_suffix("/media/kernel")?.to_owned())) else {
+        let Some(own) =
+            paths(&script).find_map(|path| Some(path.strip_suffix("/media/kernel")?.to_owned()))
+        else {
             return Some(());
         };
         for path in paths(&script).filter(|path| path.starts_with(&format!("{own}/"))) {
             if path.ends_with("/initrd") && values.is("trouble.download_stalls", true) {
-                return self.send(Request::get(self.url(&path)).header(RANGE, "bytes=0-26214"), "").await.and(None);
+                return self
+                    .send(
+                        Request::get(self.url(&path)).header(RANGE, "bytes=0-26214"),
+                        "",
+                    )
+                    .await
+                    .and(None);
             }
-            self.get(&if path.ends_with('/') { path + "user-data" } else { path }).await?;
+            self.get(&if path.ends_with('/') {
+                path + "user-data"
+            } else {
+                path
+            })
+            .await?;
         }
         let report = async |stage: &str, text: String| self.report(&own, stage, text).await;
         self.get(&format!("{own}/install.sh")).await?;
@@ -83,12 +116,21 @@ impl Node<'_> {
         if script.contains("bringup.url=") {
             self.get(&format!("{own}/media/disk.raw.zst")).await?;
         }
-        let change =
-            report("writing", format!("nvme0n1 (SIMULATED BOOT DRIVE)\n{}", values.text("host.serial")?)).await?;
+        let change = report(
+            "writing",
+            format!(
+                "nvme0n1 (SIMULATED BOOT DRIVE)\n{}",
+                values.text("host.serial")?
+            ),
+        )
+        .await?;
         self.machine.count_write("disk erased".into());
         self.machine.act(|values| {
             values.set(NETBOOT, own.as_str());
-            values.replace("host.install", values.is("trouble.boots_old_os", false).then_some(change));
+            values.replace(
+                "host.install",
+                values.is("trouble.boots_old_os", false).then_some(change),
+            );
         });
         self.finish(&own).await
     }
@@ -100,7 +142,11 @@ impl Node<'_> {
     }
 
     async fn report(&self, own: &str, stage: &str, text: String) -> Option<String> {
-        self.send(Request::post(self.url(&format!("{own}/report/{stage}"))), &text).await
+        self.send(
+            Request::post(self.url(&format!("{own}/report/{stage}"))),
+            &text,
+        )
+        .await
     }
 
     fn url(&self, path: &str) -> String {
@@ -114,8 +160,13 @@ impl Node<'_> {
     /// An image is read to its end, and only its start is kept.
     async fn send(&self, request: Builder, body: &str) -> Option<String> {
         let fetch = async {
-            let response = self.client.request(request.body(body.into()).ok()?).await.ok();
-            let mut chunks = Body::new(response.filter(|it| it.status().is_success())?.into_body()).into_data_stream();
+            let response = self
+                .client
+                .request(request.body(body.into()).ok()?)
+                .await
+                .ok();
+            let mut chunks = Body::new(response.filter(|it| it.status().is_success())?.into_body())
+                .into_data_stream();
             let mut bytes = Vec::new();
             while let Some(chunk) = chunks.try_next().await.ok()? {
                 bytes.extend(chunk.iter().take(LARGEST_TEXT - bytes.len()));
@@ -128,6 +179,8 @@ impl Node<'_> {
 
 /// The paths of a script's URLs.
 fn paths(script: &str) -> impl Iterator<Item = String> {
-    let urls = script.split_whitespace().filter_map(|word| word.split_once("http://"));
+    let urls = script
+        .split_whitespace()
+        .filter_map(|word| word.split_once("http://"));
     urls.filter_map(|(_, rest)| Some(rest[rest.find('/')?..].to_owned()))
 }

@@ -17,8 +17,22 @@ pub fn meet(values: &mut Values, baseline: &Baseline) {
     network(values, &baseline.network);
 }
 
-fn texts(values: &mut Values, Baseline { hardware, firmware, software, gpu, host, .. }: &Baseline) {
-    let driver = if software.driver.is_some() { &software.driver } else { &software.fabric_manager };
+fn texts(
+    values: &mut Values,
+    Baseline {
+        hardware,
+        firmware,
+        software,
+        gpu,
+        host,
+        ..
+    }: &Baseline,
+) {
+    let driver = if software.driver.is_some() {
+        &software.driver
+    } else {
+        &software.fabric_manager
+    };
     let pins = [
         ("model", &hardware.model),
         ("revision", &hardware.revision),
@@ -48,7 +62,16 @@ fn texts(values: &mut Values, Baseline { hardware, firmware, software, gpu, host
     }
 }
 
-fn numbers(values: &mut Values, Baseline { hardware, gpu, pcie, host, .. }: &Baseline) {
+fn numbers(
+    values: &mut Values,
+    Baseline {
+        hardware,
+        gpu,
+        pcie,
+        host,
+        ..
+    }: &Baseline,
+) {
     let counts = [
         ("cpu.count", &hardware.cpus),
         ("drive.count", &hardware.drives),
@@ -65,7 +88,9 @@ fn numbers(values: &mut Values, Baseline { hardware, gpu, pcie, host, .. }: &Bas
     let fitted = values.get("supply.count").as_u64();
     values.replace(
         "supply.count",
-        hardware.supplies_needed.map(|needed| fitted.max(Some((needed as u64).saturating_add(1)))),
+        hardware
+            .supplies_needed
+            .map(|needed| fitted.max(Some((needed as u64).saturating_add(1)))),
     );
     for (path, count) in counts {
         values.replace(path, count.map(|count| MOST_PARTS.min(count as u64)));
@@ -78,7 +103,15 @@ fn numbers(values: &mut Values, Baseline { hardware, gpu, pcie, host, .. }: &Bas
     values.replace("gpu.power_limit", gpu.power_limit.map(|watts| watts.0));
 }
 
-fn switches(values: &mut Values, Baseline { security, gpu, pcie, .. }: &Baseline) {
+fn switches(
+    values: &mut Values,
+    Baseline {
+        security,
+        gpu,
+        pcie,
+        ..
+    }: &Baseline,
+) {
     let switches = [
         ("bios.secure_boot", &security.secure_boot),
         ("gpu.persistence", &gpu.persistence),
@@ -89,7 +122,12 @@ fn switches(values: &mut Values, Baseline { security, gpu, pcie, .. }: &Baseline
     for (path, switch) in switches {
         values.replace(path, switch.map(|switch| switch.0));
     }
-    values.replace("bios.tpm", security.tpm.map(|on| if on.0 { "Enabled" } else { "Disabled" }));
+    values.replace(
+        "bios.tpm",
+        security
+            .tpm
+            .map(|on| if on.0 { "Enabled" } else { "Disabled" }),
+    );
 }
 
 fn lists(values: &mut Values, baseline: &Baseline) {
@@ -99,13 +137,33 @@ fn lists(values: &mut Values, baseline: &Baseline) {
     entries(values, "software.packages", &software.packages);
     entries(values, "host.mounts", &host.mounts);
     if !software.cmdline.is_empty() {
-        let words = software.cmdline.iter().filter(|word| !word.starts_with('!')).map(|word| instance(word));
+        let words = software
+            .cmdline
+            .iter()
+            .filter(|word| !word.starts_with('!'))
+            .map(|word| instance(word));
         values.replace("software.cmdline", Some(Value::from_iter(words)));
     }
-    put_first(values, "software.modules", software.modules.iter().map(|name| (name.replace('-', "_"), true.into())));
-    put_first(values, "host.services", host.services.iter().map(|name| (name.clone(), "active".into())));
+    put_first(
+        values,
+        "software.modules",
+        software
+            .modules
+            .iter()
+            .map(|name| (name.replace('-', "_"), true.into())),
+    );
+    put_first(
+        values,
+        "host.services",
+        host.services
+            .iter()
+            .map(|name| (name.clone(), "active".into())),
+    );
     let commands = baseline.commands.values().map(|command| {
-        let prints = command.expect.as_ref().map_or_else(String::new, |pin| allowed(pin, None));
+        let prints = command
+            .expect
+            .as_ref()
+            .map_or_else(String::new, |pin| allowed(pin, None));
         (command.run.clone(), json!({"status": 0, "prints": prints}))
     });
     put_first(values, "host.commands", commands);
@@ -115,9 +173,15 @@ fn lists(values: &mut Values, baseline: &Baseline) {
 fn entries(values: &mut Values, path: &str, pins: &IndexMap<String, Pin>) {
     let mut pinned = Map::new();
     for (pattern, pin) in pins {
-        let known = values.get(path).as_object().into_iter().flatten().filter(|(name, _)| glob(pattern, name));
-        let mut met: Vec<_> =
-            known.map(|(name, now)| (name.clone(), allowed(pin, values.resolved(now).as_str()))).collect();
+        let known = values
+            .get(path)
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(name, _)| glob(pattern, name));
+        let mut met: Vec<_> = known
+            .map(|(name, now)| (name.clone(), allowed(pin, values.resolved(now).as_str())))
+            .collect();
         if met.is_empty() {
             met.push((instance(pattern), allowed(pin, None)));
         }
@@ -138,8 +202,10 @@ fn put_first(values: &mut Values, path: &str, pinned: impl IntoIterator<Item = (
 fn network(values: &mut Values, network: &Network) {
     let usual = values.text("port.firmware").map(str::to_owned);
     let mapped = network.used().map(|(name, _, spec)| {
-        let is_interface =
-            ["en", "eth", "bond"].iter().any(|prefix| name.starts_with(prefix)) && spec.firmware.is_none();
+        let is_interface = ["en", "eth", "bond"]
+            .iter()
+            .any(|prefix| name.starts_with(prefix))
+            && spec.firmware.is_none();
         let mut port = json!({
             "rdma": !is_interface,
             "link": spec.link.map(|link| link.to_string()),
@@ -149,34 +215,60 @@ fn network(values: &mut Values, network: &Network) {
             "dscp": *spec.dscp,
             "firmware": spec.firmware.as_ref().map(|pin| allowed(pin, usual.as_deref())),
         });
-        port.as_object_mut().into_iter().for_each(|port| port.retain(|_, value| !value.is_null()));
+        port.as_object_mut()
+            .into_iter()
+            .for_each(|port| port.retain(|_, value| !value.is_null()));
         (name.to_owned(), port)
     });
     let mapped = Map::from_iter(mapped);
     if !mapped.is_empty() {
-        let unused =
-            network.ports.iter().filter(|(_, usage)| **usage == PortUse::Unused).map(|(name, _)| name.as_str());
+        let unused = network
+            .ports
+            .iter()
+            .filter(|(_, usage)| **usage == PortUse::Unused)
+            .map(|(name, _)| name.as_str());
         values.replace("ports", Some(mapped));
         values.replace("unused_ports", Some(Value::from_iter(unused)));
     }
-    let members = |names: &[String]| Value::from_iter(names.iter().map(|name| (name.clone(), "up")));
-    put_first(values, "bonds", network.bonds.iter().map(|(bond, names)| (bond.clone(), members(names))));
+    let members =
+        |names: &[String]| Value::from_iter(names.iter().map(|name| (name.clone(), "up")));
+    put_first(
+        values,
+        "bonds",
+        network
+            .bonds
+            .iter()
+            .map(|(bond, names)| (bond.clone(), members(names))),
+    );
 }
 
 /// Some text that `pin` allows: the usual one, if it does.
 fn allowed(pin: &Pin, usual: Option<&str>) -> String {
-    let made_up = pin.choices().iter().flat_map(|choice| match bounds(choice) {
-        Some(bounds) => bounds.iter().flat_map(|(_, bound)| [bound.to_string(), above(bound), "0.1".into()]).collect(),
-        None => vec![instance(choice)],
-    });
+    let made_up = pin
+        .choices()
+        .iter()
+        .flat_map(|choice| match bounds(choice) {
+            Some(bounds) => bounds
+                .iter()
+                .flat_map(|(_, bound)| [bound.to_string(), above(bound), "0.1".into()])
+                .collect(),
+            None => vec![instance(choice)],
+        });
     let mut candidates = usual.map(str::to_owned).into_iter().chain(made_up);
-    candidates.find(|text| pin.allows(text) == Some(true)).unwrap_or_else(|| pin.to_string())
+    candidates
+        .find(|text| pin.allows(text) == Some(true))
+        .unwrap_or_else(|| pin.to_string())
 }
 
 /// With its last number one higher.
 fn above(version: &str) -> String {
-    let (head, last) = version.split_at(version.trim_end_matches(|c: char| c.is_ascii_digit()).len());
-    format!("{head}{}", last.parse::<u64>().map_or(1, |number| number.saturating_add(1)))
+    let (head, last) =
+        version.split_at(version.trim_end_matches(|c: char| c.is_ascii_digit()).len());
+    format!(
+        "{head}{}",
+        last.parse::<u64>()
+            .map_or(1, |number| number.saturating_add(1))
+    )
 }
 
 fn instance(pattern: &str) -> String {

@@ -27,19 +27,45 @@ impl Replies {
                 reply.add(line);
             }
         }
-        let exact = values.get("host.commands").as_object().into_iter().flatten().map(|(command, reply)| {
-            let stdout = format!("{}\n", reply["prints"].as_str().unwrap_or("")).into();
-            (command.clone(), Reply { stdout, status: u32::from(reply["status"] != 0), ..Reply::default() })
-        });
-        Self { exact: exact.collect(), by_fragment, allows_sudo: !values.is("host.sudo", false) }
+        let exact = values
+            .get("host.commands")
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(command, reply)| {
+                let stdout = format!("{}\n", reply["prints"].as_str().unwrap_or("")).into();
+                (
+                    command.clone(),
+                    Reply {
+                        stdout,
+                        status: u32::from(reply["status"] != 0),
+                        ..Reply::default()
+                    },
+                )
+            });
+        Self {
+            exact: exact.collect(),
+            by_fragment,
+            allows_sudo: !values.is("host.sudo", false),
+        }
     }
 
     pub fn to(&self, command: &str) -> Reply {
-        let failure = |status, stderr: &str| Reply { status, stderr: stderr.into(), ..Reply::default() };
+        let failure = |status, stderr: &str| Reply {
+            status,
+            stderr: stderr.into(),
+            ..Reply::default()
+        };
         let exact = self.exact.iter().find(|(known, _)| known == command);
-        match exact.or_else(|| self.by_fragment.iter().find(|(fragment, _)| command.contains(fragment))) {
+        match exact.or_else(|| {
+            self.by_fragment
+                .iter()
+                .find(|(fragment, _)| command.contains(fragment))
+        }) {
             None => failure(127, "sh: not found\n"),
-            Some(_) if command.contains("$SUDO") && !self.allows_sudo => failure(1, "sudo: a password is required\n"),
+            Some(_) if command.contains("$SUDO") && !self.allows_sudo => {
+                failure(1, "sudo: a password is required\n")
+            }
             Some((_, reply)) => reply.clone(),
         }
     }
@@ -47,7 +73,10 @@ impl Replies {
 
 impl Reply {
     fn add(&mut self, line: &str) {
-        if let Some(status) = line.strip_prefix("! exit ").and_then(|status| status.parse().ok()) {
+        if let Some(status) = line
+            .strip_prefix("! exit ")
+            .and_then(|status| status.parse().ok())
+        {
             self.status = status;
         } else if let Some(text) = line.strip_prefix("! stderr ") {
             self.stderr.extend([text, "\n"]);

@@ -9,7 +9,8 @@ use crate::config::inventory::Baselines;
 use crate::model::SCHEMA;
 use crate::model::name::Name;
 
-pub const HEADING: &str = "# SIMULATED. `bringup sim serve` wrote this file, and will write over it.\n";
+pub const HEADING: &str =
+    "# SIMULATED. `bringup sim serve` wrote this file, and will write over it.\n";
 
 /// Its text, and the files that it names, by name. Those belong in `folder`, beside it.
 pub fn inventory<'a>(
@@ -20,11 +21,19 @@ pub fn inventory<'a>(
 ) -> (String, Vec<(String, &'a str)>) {
     let baseline_name = |index: usize| format!("baseline-{}.yaml", index + 1);
     let mut files = vec![("password".to_owned(), PASSWORD)];
-    files.extend(baselines.values().enumerate().map(|(index, file)| (baseline_name(index), file.source.text.as_str())));
+    files.extend(
+        baselines
+            .values()
+            .enumerate()
+            .map(|(index, file)| (baseline_name(index), file.source.text.as_str())),
+    );
 
     let mut racks: IndexMap<&Name, String> = IndexMap::new();
     for device in devices {
-        let baseline = device.baseline.as_ref().and_then(|label| baselines.get_index_of(label));
+        let baseline = device
+            .baseline
+            .as_ref()
+            .and_then(|label| baselines.get_index_of(label));
         let entry = json!({
             "name": device.name,
             "role": device.role,
@@ -40,18 +49,28 @@ pub fn inventory<'a>(
     }
     let password = json!({"file": format!("{folder}/password")});
     let named = [("catalogue", catalogue), ("cabling", cabling)].into_iter();
-    let named: String =
-        named.filter_map(|(key, path)| Some(format!("{key}: {}\n", json!(path?.to_string_lossy())))).collect();
+    let named: String = named
+        .filter_map(|(key, path)| Some(format!("{key}: {}\n", json!(path?.to_string_lossy()))))
+        .collect();
     let mut text = format!(
         "{HEADING}schema: {SCHEMA}\nsimulator: {{external: true}}\n{named}defaults:\n  jump: none\n  \
          bmc: {{user: {USER}, password: {password}}}\n  \
          ssh: {{user: {USER}, password: {password}, sudo: true, config: none}}\nracks:\n"
     );
-    text.extend(racks.iter().map(|(rack, entries)| format!("  \"{rack}\":\n    devices:\n{entries}")));
+    text.extend(
+        racks
+            .iter()
+            .map(|(rack, entries)| format!("  \"{rack}\":\n    devices:\n{entries}")),
+    );
     (text, files)
 }
 
 fn without_nulls(value: Value) -> Value {
-    let Value::Object(map) = value else { return value };
-    map.into_iter().filter(|(_, value)| !value.is_null()).map(|(key, value)| (key, without_nulls(value))).collect()
+    let Value::Object(map) = value else {
+        return value;
+    };
+    map.into_iter()
+        .filter(|(_, value)| !value.is_null())
+        .map(|(key, value)| (key, without_nulls(value)))
+        .collect()
 }

@@ -20,7 +20,9 @@ pub struct Sessions {
 impl Sessions {
     /// Whether to let in a login whose password is right, or not.
     pub fn admit(&mut self, is_right: bool) -> bool {
-        let is_locked = self.locked_until.is_some_and(|until| Instant::now() < until);
+        let is_locked = self
+            .locked_until
+            .is_some_and(|until| Instant::now() < until);
         if is_right && !is_locked {
             self.failures_in_a_row = 0;
             return true;

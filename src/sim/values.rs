@@ -40,7 +40,10 @@ impl Values {
     }
 
     pub fn push(&mut self, path: &str, item: Value) {
-        self.slot(path.split('.')).as_array_mut().into_iter().for_each(|list| list.push(item.clone()));
+        self.slot(path.split('.'))
+            .as_array_mut()
+            .into_iter()
+            .for_each(|list| list.push(item.clone()));
     }
 
     pub fn slot<'k>(&mut self, keys: impl IntoIterator<Item = &'k str>) -> &mut Value {
@@ -55,11 +58,24 @@ impl Values {
     /// Gives each entry of `ports` whatever it does not say for itself, from `port`.
     pub fn complete_ports(&mut self) {
         let usual = self.get("port").clone();
-        for port in self.0.get_mut("ports").and_then(Value::as_object_mut).into_iter().flat_map(Map::values_mut) {
+        for port in self
+            .0
+            .get_mut("ports")
+            .and_then(Value::as_object_mut)
+            .into_iter()
+            .flat_map(Map::values_mut)
+        {
             *port = merged(merged(json!({"rdma": true}), &usual), port);
             // A BlueField-3's versions begin with 32, and a ConnectX-7's with 28.
-            let is_dpu = port["firmware"].as_str().is_some_and(|version| version.starts_with("32."));
-            port["board"] = if is_dpu { "MT_0000000884" } else { "MT_0000001244" }.into();
+            let is_dpu = port["firmware"]
+                .as_str()
+                .is_some_and(|version| version.starts_with("32."));
+            port["board"] = if is_dpu {
+                "MT_0000000884"
+            } else {
+                "MT_0000001244"
+            }
+            .into();
         }
     }
 
@@ -67,10 +83,16 @@ impl Values {
     pub fn expanded(&self) -> Value {
         let mut whole = self.without_references(&self.0);
         for section in whole.as_object_mut().into_iter().flat_map(Map::values_mut) {
-            let Some(count) = section["count"].as_u64().map(|count| count.min(MOST_PARTS)) else { continue };
+            let Some(count) = section["count"].as_u64().map(|count| count.min(MOST_PARTS)) else {
+                continue;
+            };
             let one = |n: u64| {
                 let part = merged(section.clone(), &json!({"n": n}));
-                if n + 1 == count && section["last"].is_object() { merged(part, &section["last"]) } else { part }
+                if n + 1 == count && section["last"].is_object() {
+                    merged(part, &section["last"])
+                } else {
+                    part
+                }
             };
             section["each"] = (0..count).map(one).collect();
         }
@@ -79,9 +101,10 @@ impl Values {
 
     fn without_references(&self, value: &Value) -> Value {
         match value {
-            Value::Object(map) => {
-                map.iter().map(|(key, value)| (key.clone(), self.without_references(value))).collect()
-            }
+            Value::Object(map) => map
+                .iter()
+                .map(|(key, value)| (key.clone(), self.without_references(value)))
+                .collect(),
             other => self.resolved(other).clone(),
         }
     }
@@ -89,7 +112,9 @@ impl Values {
 
 /// `over` laid on `base`, key by key.
 pub fn merged(base: Value, over: &Value) -> Value {
-    let (Value::Object(mut map), Value::Object(over)) = (base, over) else { return over.clone() };
+    let (Value::Object(mut map), Value::Object(over)) = (base, over) else {
+        return over.clone();
+    };
     for (key, value) in over {
         let slot = map.entry(key).or_insert(Value::Null);
         *slot = merged(slot.take(), value);

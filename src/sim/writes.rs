@@ -37,14 +37,19 @@ pub fn password_hash(values: &Values, password: &str) -> String {
 impl Write<'_> {
     /// The rest of the path, if it begins at the host's own resource of this kind.
     fn below(&self, values: &Values, collection: &str, id: &str) -> Option<&str> {
-        self.path.strip_prefix(&format!("{collection}/{}", values.text(id)?))
+        self.path
+            .strip_prefix(&format!("{collection}/{}", values.text(id)?))
     }
 
     pub fn post(&self, values: &mut Values) -> Result<Accepted, Refusal> {
         let (kind, quirks) = (&self.body["ResetType"], values.get("quirks").clone());
         let is_shelf = values.is("tree", "power-shelf");
-        let is_ac = quirks["ac"]["path"] == self.path || (is_shelf && self.path.ends_with("/Actions/Chassis.Reset"));
-        match (self.below(values, "Systems", "ids.system"), self.below(values, "Managers", "ids.manager")) {
+        let is_ac = quirks["ac"]["path"] == self.path
+            || (is_shelf && self.path.ends_with("/Actions/Chassis.Reset"));
+        match (
+            self.below(values, "Systems", "ids.system"),
+            self.below(values, "Managers", "ids.manager"),
+        ) {
             (Some("/Actions/ComputerSystem.Reset"), _) if !is_shelf => reset(values, kind)?,
             (_, Some("/Actions/Manager.Reset")) if lists(&quirks["bmc_resets"], kind) => {
                 values.expect(Happening::BmcGone { is_ac: false });
@@ -52,7 +57,9 @@ impl Write<'_> {
             (_, Some("/Actions/Manager.Reset")) => return Err(NOT_IN_LIST),
             (_, Some("/Jobs")) if quirks["bios_job"] == true => return schedule(values),
             _ if is_ac && quirks["ac"]["type"] != *kind => return Err(NOT_IN_LIST),
-            _ if is_ac && !is_shelf && !values.is("power", "Off") => return Err((409, "ChassisPowerStateOffRequired")),
+            _ if is_ac && !is_shelf && !values.is("power", "Off") => {
+                return Err((409, "ChassisPowerStateOffRequired"));
+            }
             _ if is_ac => values.expect(Happening::BmcGone { is_ac: true }),
             _ if quirks["simple_update"] == self.path => {
                 // It fetches nothing, so that the simulator opens no connection.
@@ -60,8 +67,16 @@ impl Write<'_> {
                     .as_str()
                     .and_then(|url| url.rsplit('/').next())
                     .ok_or((400, "ActionParameterMissing"))?;
-                let is_named = |package: &&Package| package.image.as_ref().is_some_and(|image| image.name == name);
-                return self.flash(values, self.machine.catalogue.packages.iter().find(is_named));
+                let is_named = |package: &&Package| {
+                    package
+                        .image
+                        .as_ref()
+                        .is_some_and(|image| image.name == name)
+                };
+                return self.flash(
+                    values,
+                    self.machine.catalogue.packages.iter().find(is_named),
+                );
             }
             _ => return Err((405, "OperationNotAllowed")),
         }
@@ -69,12 +84,22 @@ impl Write<'_> {
     }
 
     /// The body is the update's parameters.
-    pub fn flash(&self, values: &mut Values, package: Option<&Package>) -> Result<Accepted, Refusal> {
+    pub fn flash(
+        &self,
+        values: &mut Values,
+        package: Option<&Package>,
+    ) -> Result<Accepted, Refusal> {
         if values.is_flashing() {
             return Err((409, "ResourceInUse"));
         }
         let id = values.count_up("life.tasks_made");
-        firmware::begin(self.machine, values, &format!("tasks.{id}"), package, self.body);
+        firmware::begin(
+            self.machine,
+            values,
+            &format!("tasks.{id}"),
+            package,
+            self.body,
+        );
         Ok(if values.is("quirks.task_in", "nowhere") {
             Accepted::Plainly
         } else {
@@ -83,22 +108,41 @@ impl Write<'_> {
     }
 
     pub fn patch(&self, values: &mut Values) -> Result<Accepted, Refusal> {
-        let members = self.body.as_object().filter(|members| !members.is_empty()).ok_or((400, "EmptyJSON"))?;
+        let members = self
+            .body
+            .as_object()
+            .filter(|members| !members.is_empty())
+            .ok_or((400, "EmptyJSON"))?;
         let quirk = |name: &str| values.text(&format!("quirks.{name}")).map(str::to_owned);
-        let (own, bios, boot) =
-            (self.below(values, "Systems", "ids.system"), quirk("bios_settings"), quirk("boot_settings"));
-        let is_lit =
-            |key: &str| members.get(key).map(|state| *state == true || *state == "Lit" || *state == "Blinking");
+        let (own, bios, boot) = (
+            self.below(values, "Systems", "ids.system"),
+            quirk("bios_settings"),
+            quirk("boot_settings"),
+        );
+        let is_lit = |key: &str| {
+            members
+                .get(key)
+                .map(|state| *state == true || *state == "Lit" || *state == "Blinking")
+        };
         let holds_led = own == Some("") || self.below(values, "Chassis", "ids.chassis") == Some("");
         match (own, quirk("locator").and_then(|key| is_lit(&key))) {
-            (Some(rest), _) if Some(rest) == bios.as_deref() && values.get("bios.settings").is_object() => {
+            (Some(rest), _)
+                if Some(rest) == bios.as_deref() && values.get("bios.settings").is_object() =>
+            {
                 return self.bios(values);
             }
-            (Some(rest), _) if Some(rest) == boot.as_deref() && members.contains_key("Boot") => self.boot(values)?,
+            (Some(rest), _) if Some(rest) == boot.as_deref() && members.contains_key("Boot") => {
+                self.boot(values)?
+            }
             (_, Some(is_lit)) if holds_led => values.set("locator", is_lit),
             _ if self.path.starts_with("AccountService/") && members.contains_key("Password") => {
-                let password = self.body["Password"].as_str().filter(|text| (13..=20).contains(&text.len()));
-                values.set("bmc.password", password_hash(values, password.ok_or((400, "PropertyValueFormatError"))?));
+                let password = self.body["Password"]
+                    .as_str()
+                    .filter(|text| (13..=20).contains(&text.len()));
+                values.set(
+                    "bmc.password",
+                    password_hash(values, password.ok_or((400, "PropertyValueFormatError"))?),
+                );
                 values.set("bmc.password_expired", false);
             }
             _ => return Err((400, "PropertyNotWritable")),
@@ -111,13 +155,21 @@ impl Write<'_> {
         if values.is("quirks.busy_in_post", true) && values.is("life.booting", true) {
             return Err((400, "UnableToModifyDuringSystemPOST"));
         }
-        if !lists(values.get("quirks.boot_targets"), &boot["BootSourceOverrideTarget"]) {
+        if !lists(
+            values.get("quirks.boot_targets"),
+            &boot["BootSourceOverrideTarget"],
+        ) {
             return Err((400, "PropertyValueNotInList"));
         }
         values.set("boot.target", boot["BootSourceOverrideTarget"].clone());
         values.replace("boot.enabled", boot["BootSourceOverrideEnabled"].as_str());
-        let forgotten = values.is("quirks.forgets_boot_mode", true).then_some("Legacy");
-        values.replace("boot.mode", boot["BootSourceOverrideMode"].as_str().or(forgotten));
+        let forgotten = values
+            .is("quirks.forgets_boot_mode", true)
+            .then_some("Legacy");
+        values.replace(
+            "boot.mode",
+            boot["BootSourceOverrideMode"].as_str().or(forgotten),
+        );
         Ok(())
     }
 
@@ -125,18 +177,32 @@ impl Write<'_> {
         if values.is("life.bios_job", "Scheduled") {
             return Err((400, "ResourceInUse"));
         }
-        let attributes: &Map<String, Value> = self.body["Attributes"].as_object().ok_or((400, "PropertyMissing"))?;
-        if attributes.iter().any(|(name, value)| values.get("bios.settings").get(name).is_none() || !value.is_string())
-        {
+        let attributes: &Map<String, Value> = self.body["Attributes"]
+            .as_object()
+            .ok_or((400, "PropertyMissing"))?;
+        if attributes.iter().any(|(name, value)| {
+            values.get("bios.settings").get(name).is_none() || !value.is_string()
+        }) {
             return Err((400, "PropertyUnknown"));
         }
         for (name, value) in attributes {
             let is_current = values.get("bios.settings")[name] == *value;
-            let Value::Object(pending) = values.slot(["bios", "pending"]) else { continue };
-            _ = if is_current { pending.remove(name) } else { pending.insert(name.clone(), value.clone()) };
+            let Value::Object(pending) = values.slot(["bios", "pending"]) else {
+                continue;
+            };
+            _ = if is_current {
+                pending.remove(name)
+            } else {
+                pending.insert(name.clone(), value.clone())
+            };
         }
-        let asks_for_job = self.body["@Redfish.SettingsApplyTime"] == json!({"ApplyTime": "OnReset"});
-        if asks_for_job && values.is("quirks.bios_job", true) { schedule(values) } else { Ok(Accepted::Plainly) }
+        let asks_for_job =
+            self.body["@Redfish.SettingsApplyTime"] == json!({"ApplyTime": "OnReset"});
+        if asks_for_job && values.is("quirks.bios_job", true) {
+            schedule(values)
+        } else {
+            Ok(Accepted::Plainly)
+        }
     }
 }
 
@@ -145,17 +211,29 @@ fn schedule(values: &mut Values) -> Result<Accepted, Refusal> {
         return Err((400, "ResourceInUse"));
     }
     values.set("life.bios_job", "Scheduled");
-    Ok(Accepted::WithTask(format!("Managers/{}/Oem/Dell/Jobs/JID_1", values.text("ids.manager").unwrap_or(""))))
+    Ok(Accepted::WithTask(format!(
+        "Managers/{}/Oem/Dell/Jobs/JID_1",
+        values.text("ids.manager").unwrap_or("")
+    )))
 }
 
 fn reset(values: &mut Values, kind: &Value) -> Result<(), Refusal> {
-    let (is_off, is_deaf) = (values.is("power", "Off"), values.is("trouble.ignores_shutdown", true));
-    match kind.as_str().filter(|_| lists(values.get("quirks.resets"), kind)).ok_or(NOT_IN_LIST)? {
+    let (is_off, is_deaf) = (
+        values.is("power", "Off"),
+        values.is("trouble.ignores_shutdown", true),
+    );
+    match kind
+        .as_str()
+        .filter(|_| lists(values.get("quirks.resets"), kind))
+        .ok_or(NOT_IN_LIST)?
+    {
         "On" if is_off => values.boot(true),
         "GracefulShutdown" | "GracefulRestart" if is_deaf && !is_off => {}
         "GracefulShutdown" if !is_off => values.expect(Happening::Off),
         "ForceOff" if !is_off => values.cut_power(),
-        "GracefulRestart" | "ForceRestart" if is_off => return Err((400, "InvalidOperationForSystemState")),
+        "GracefulRestart" | "ForceRestart" if is_off => {
+            return Err((400, "InvalidOperationForSystemState"));
+        }
         "GracefulRestart" | "ForceRestart" => values.boot(false),
         _ if values.is("quirks.minds_same_state", true) => return Err((409, "ActionNotSupported")),
         _ => {}

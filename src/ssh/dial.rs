@@ -57,7 +57,13 @@ pub enum Way {
 
 impl Dialler {
     pub fn new(keyring: Keyring, passwords: Arc<Passwords>, patience: Timeouts) -> Self {
-        Self { keyring, passwords, patience, jumps: Mutex::default(), jump_settings: Mutex::default() }
+        Self {
+            keyring,
+            passwords,
+            patience,
+            jumps: Mutex::default(),
+            jump_settings: Mutex::default(),
+        }
     }
 
     pub async fn connect(&self, access: &SshAccess, route: &Route) -> Result<Connection, Failure> {
@@ -77,7 +83,8 @@ impl Dialler {
             Route::Jump(jump) => self.through(std::slice::from_ref(jump)).await?,
             Route::Configured(_) => self.configured(&settings).await?,
         };
-        self.log_in(Hop::Host, access, &settings, &way, silence).await
+        self.log_in(Hop::Host, access, &settings, &way, silence)
+            .await
     }
 
     /// A way to a BMC that is behind a jump host. None if it is not.
@@ -85,7 +92,8 @@ impl Dialler {
         let way = match route {
             Route::Jump(jump) => self.through(std::slice::from_ref(jump)).await?,
             Route::Configured(config) if Settings::is_customised(config) => {
-                let settings = settings(&SshAccess::to(bmc.clone(), config.clone()), Hop::JumpHost).await?;
+                let settings =
+                    settings(&SshAccess::to(bmc.clone(), config.clone()), Hop::JumpHost).await?;
                 self.configured(&settings).await?
             }
             Route::Configured(_) | Route::Direct => Way::Direct,
@@ -110,8 +118,15 @@ impl Dialler {
         while let Some(nearest) = chain.first().cloned() {
             match &self.jump_settings(&nearest).await?.proxy {
                 Proxy::Jumps(_) if chain.len() > MOST_JUMPS => {
-                    let detail = format!("the SSH configuration reaches {} through itself", nearest.address);
-                    return Err(Failure::new(Hop::JumpHost, FailureKind::Unreachable, detail));
+                    let detail = format!(
+                        "the SSH configuration reaches {} through itself",
+                        nearest.address
+                    );
+                    return Err(Failure::new(
+                        Hop::JumpHost,
+                        FailureKind::Unreachable,
+                        detail,
+                    ));
                 }
                 Proxy::Jumps(nearer) => _ = chain.splice(..0, nearer.iter().cloned()),
                 proxy => {
@@ -121,10 +136,20 @@ impl Dialler {
             }
         }
         for (index, hop) in chain.iter().enumerate() {
-            let shared = self.jumps.lock().await.entry(chain[..=index].into()).or_default().clone();
+            let shared = self
+                .jumps
+                .lock()
+                .await
+                .entry(chain[..=index].into())
+                .or_default()
+                .clone();
             let open = async || {
                 let settings = self.jump_settings(hop).await?;
-                Ok(Way::Through(self.log_in(Hop::JumpHost, hop, &settings, &way, &Notify::new()).await?.into()))
+                Ok(Way::Through(
+                    self.log_in(Hop::JumpHost, hop, &settings, &way, &Notify::new())
+                        .await?
+                        .into(),
+                ))
             };
             way = shared.get_or_init(open).await.clone()?;
         }
@@ -148,8 +173,14 @@ impl Dialler {
         silence: &Notify,
     ) -> Result<Connection, Failure> {
         let (address, deadline) = (settings.address(), self.patience.command());
-        let failure = |trouble, why: String| Failure::new(hop, trouble, format!("{address}: {why}"));
-        let too_slow = |_| failure(FailureKind::Handshake, format!("no login in {} s", deadline.as_secs_f64()));
+        let failure =
+            |trouble, why: String| Failure::new(hop, trouble, format!("{address}: {why}"));
+        let too_slow = |_| {
+            failure(
+                FailureKind::Handshake,
+                format!("no login in {} s", deadline.as_secs_f64()),
+            )
+        };
         let mut redials = REDIALS.into_iter();
         let (mut handle, seen) = loop {
             let verifier = Verifier::new(hop, settings, &access.host_key, &self.keyring);
@@ -162,7 +193,12 @@ impl Dialler {
             let handshake = async {
                 // russh reads each packet in several small pieces.
                 let stream = BufReader::new(way.open(&address, hop, self.patience).await?);
-                timeout(deadline, client::connect_stream(config.into(), stream, verifier)).await.map_err(too_slow)
+                timeout(
+                    deadline,
+                    client::connect_stream(config.into(), stream, verifier),
+                )
+                .await
+                .map_err(too_slow)
             };
             let mut handshake = Box::pin(handshake);
             let shaken = match timeout(Timeouts::FIRST_WORD, &mut handshake).await {
@@ -191,64 +227,114 @@ impl Dialler {
             .map_err(too_slow)?
             .map_err(|why| Failure::new(hop, FailureKind::LoginRejected, why))?;
         tracing::debug!("logged in to {address} as {}", settings.user);
-        Ok(Connection { handle, address, simulated: seen.simulated.get().is_some(), host_key: seen.key.get().cloned() })
+        Ok(Connection {
+            handle,
+            address,
+            simulated: seen.simulated.get().is_some(),
+            host_key: seen.key.get().cloned(),
+        })
     }
 }
 
 async fn settings(access: &SshAccess, hop: Hop) -> Result<Settings, Failure> {
-    Settings::of(access).await.map_err(|why| Failure::new(hop, FailureKind::Unreachable, why))
+    Settings::of(access)
+        .await
+        .map_err(|why| Failure::new(hop, FailureKind::Unreachable, why))
 }
 
 impl Connection {
     pub async fn close(self) {
-        _ = timeout(Duration::from_secs(1), self.handle.disconnect(Disconnect::ByApplication, "", "")).await;
+        _ = timeout(
+            Duration::from_secs(1),
+            self.handle.disconnect(Disconnect::ByApplication, "", ""),
+        )
+        .await;
     }
 }
 
 impl Way {
     /// The way to a host that has no jump host before it.
     fn first(proxy: &Proxy) -> Self {
-        if let Proxy::Command(command) = proxy { Self::Command(command.clone()) } else { Self::Direct }
+        if let Proxy::Command(command) = proxy {
+            Self::Command(command.clone())
+        } else {
+            Self::Direct
+        }
     }
 
-    pub async fn open(&self, to: &Address, hop: Hop, patience: Timeouts) -> Result<Box<dyn Stream>, Failure> {
-        let from = if let Self::Through(jump) = self { format!(", from {}", jump.address) } else { String::new() };
-        let unreachable = |why: String| Failure::new(hop, FailureKind::Unreachable, format!("{to}{from}: {why}"));
+    pub async fn open(
+        &self,
+        to: &Address,
+        hop: Hop,
+        patience: Timeouts,
+    ) -> Result<Box<dyn Stream>, Failure> {
+        let from = if let Self::Through(jump) = self {
+            format!(", from {}", jump.address)
+        } else {
+            String::new()
+        };
+        let unreachable =
+            |why: String| Failure::new(hop, FailureKind::Unreachable, format!("{to}{from}: {why}"));
         let port = to.port.unwrap_or(22);
         let open = async {
             let stream: Box<dyn Stream> = match self {
                 Self::Direct => {
                     let socket = TcpStream::connect((to.host.as_str(), port)).await;
                     Box::new(
-                        socket.and_then(|s| s.set_nodelay(true).and(Ok(s))).map_err(|e| unreachable(e.to_string()))?,
+                        socket
+                            .and_then(|s| s.set_nodelay(true).and(Ok(s)))
+                            .map_err(|e| unreachable(e.to_string()))?,
                     )
                 }
                 Self::Through(jump) => {
-                    match jump.handle.channel_open_direct_tcpip(&to.host, port.into(), "127.0.0.1", 0).await {
+                    match jump
+                        .handle
+                        .channel_open_direct_tcpip(&to.host, port.into(), "127.0.0.1", 0)
+                        .await
+                    {
                         Ok(channel) => Box::new(channel.into_stream()),
-                        Err(russh::Error::ChannelOpenFailure(ChannelOpenFailure::ConnectFailed)) => {
+                        Err(russh::Error::ChannelOpenFailure(
+                            ChannelOpenFailure::ConnectFailed,
+                        )) => {
                             return Err(unreachable("the connection failed".into()));
                         }
                         Err(error) => {
-                            let detail = format!("{} does not forward connections: {error}", jump.address);
-                            return Err(Failure::new(Hop::JumpHost, FailureKind::NoForwarding, detail));
+                            let detail =
+                                format!("{} does not forward connections: {error}", jump.address);
+                            return Err(Failure::new(
+                                Hop::JumpHost,
+                                FailureKind::NoForwarding,
+                                detail,
+                            ));
                         }
                     }
                 }
-                Self::Command(command) => proxy(command).map_err(|e| unreachable(format!("ProxyCommand: {e}")))?,
+                Self::Command(command) => {
+                    proxy(command).map_err(|e| unreachable(format!("ProxyCommand: {e}")))?
+                }
             };
             Ok(stream)
         };
         let deadline = patience.connect();
-        timeout(deadline, open).await.map_err(|_| unreachable(format!("no answer in {} s", deadline.as_secs_f64())))?
+        timeout(deadline, open)
+            .await
+            .map_err(|_| unreachable(format!("no answer in {} s", deadline.as_secs_f64())))?
     }
 }
 
 /// As under ssh, the command ends when its input closes.
 fn proxy(command: &str) -> std::io::Result<Box<dyn Stream>> {
     let mut shell = Command::new("sh");
-    shell.args(["-c", &format!("exec {command}")]).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+    shell
+        .args(["-c", &format!("exec {command}")])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null());
     let mut child = shell.spawn()?;
-    let (output, input) = child.stdout.take().zip(child.stdin.take()).ok_or(std::io::ErrorKind::BrokenPipe)?;
+    let (output, input) = child
+        .stdout
+        .take()
+        .zip(child.stdin.take())
+        .ok_or(std::io::ErrorKind::BrokenPipe)?;
     Ok(Box::new(tokio::io::join(output, input)))
 }

@@ -21,33 +21,52 @@ pub struct Frame {
 
 impl Frames {
     pub fn new(mark: &str) -> Self {
-        Self { mark: format!("\n{mark}").into(), open: Vec::new(), searched: 0, closed: VecDeque::new() }
+        Self {
+            mark: format!("\n{mark}").into(),
+            open: Vec::new(),
+            searched: 0,
+            closed: VecDeque::new(),
+        }
     }
 
     pub fn push(&mut self, bytes: &[u8]) {
         self.open.extend_from_slice(bytes);
         loop {
             let Some(offset) = memchr::memmem::find(&self.open[self.searched..], &self.mark) else {
-                self.searched = self.searched.max(self.open.len().saturating_sub(self.mark.len()));
+                self.searched = self
+                    .searched
+                    .max(self.open.len().saturating_sub(self.mark.len()));
                 return;
             };
             self.searched += offset;
             let (text, rest) = self.open.split_at(self.searched);
             let rest = &rest[self.mark.len()..];
-            let Some(end) = rest.iter().position(|byte| *byte == b'\n') else { return };
-            self.closed.push_back(Frame { text: lossy(text).into(), note: lossy(&rest[..end]).trim().into() });
+            let Some(end) = rest.iter().position(|byte| *byte == b'\n') else {
+                return;
+            };
+            self.closed.push_back(Frame {
+                text: lossy(text).into(),
+                note: lossy(&rest[..end]).trim().into(),
+            });
             self.open.drain(..=self.searched + self.mark.len() + end);
             self.searched = 0;
         }
     }
 
     pub fn size(&self) -> usize {
-        self.open.len() + self.closed.iter().map(|frame| frame.text.len() + self.mark.len()).sum::<usize>()
+        self.open.len()
+            + self
+                .closed
+                .iter()
+                .map(|frame| frame.text.len() + self.mark.len())
+                .sum::<usize>()
     }
 
     /// The next piece or, if it has not ended, what there is of it.
     pub fn take(&mut self) -> String {
-        self.closed.pop_front().map_or_else(|| lossy(&self.open).into(), |frame| frame.text)
+        self.closed
+            .pop_front()
+            .map_or_else(|| lossy(&self.open).into(), |frame| frame.text)
     }
 }
 

@@ -59,7 +59,10 @@ struct Shell {
 
 impl Script<'_> {
     /// A failure means that none of it ran. `Busy` means that the host gave no further channel.
-    pub async fn run(&self, connection: &Connection) -> Result<Vec<(String, CommandOutput)>, Failure> {
+    pub async fn run(
+        &self,
+        connection: &Connection,
+    ) -> Result<Vec<(String, CommandOutput)>, Failure> {
         self.run_while(connection, |_, _| true).await
     }
 
@@ -83,12 +86,21 @@ impl Script<'_> {
             };
             stuck = match &end {
                 CommandEnd::Exited(_) => None,
-                CommandEnd::TimedOut { .. } | CommandEnd::TooLong => Some(CommandEnd::HeldUpBy(job.id.clone())),
+                CommandEnd::TimedOut { .. } | CommandEnd::TooLong => {
+                    Some(CommandEnd::HeldUpBy(job.id.clone()))
+                }
                 CommandEnd::CutOff | CommandEnd::HeldUpBy(_) => Some(end.clone()),
             };
             tracing::debug!("{}: {end:?}", job.id);
             let (command, millis) = (job.command.into(), started.elapsed().as_millis() as u64);
-            let output = CommandOutput { command, at, millis, end, stdout: scrub(&stdout), stderr: scrub(&stderr) };
+            let output = CommandOutput {
+                command,
+                at,
+                millis,
+                end,
+                stdout: scrub(&stdout),
+                stderr: scrub(&stderr),
+            };
             outputs.push((job.id.clone(), output));
         }
         _ = timeout(Duration::from_secs(1), shell.channel.close()).await;
@@ -98,7 +110,8 @@ impl Script<'_> {
     async fn start(&self, connection: &Connection) -> Result<Shell, Failure> {
         let failure = |trouble, detail: String| Failure::new(Hop::Host, trouble, detail);
         let mut random = [0; 12];
-        aws_lc_rs::rand::fill(&mut random).map_err(|_| failure(FailureKind::Lost, "no random numbers".into()))?;
+        aws_lc_rs::rand::fill(&mut random)
+            .map_err(|_| failure(FailureKind::Lost, "no random numbers".into()))?;
         let mark = data_encoding::HEXLOWER.encode(&random);
         // The script goes in on stdin, so it reads the same under any login shell.
         let open = async {
@@ -112,15 +125,27 @@ impl Script<'_> {
                 return Err(failure(FailureKind::Busy, error.to_string()));
             }
             Ok(Err(error)) => return Err(failure(FailureKind::Lost, error.to_string())),
-            Err(_) => return Err(failure(FailureKind::Lost, format!("no shell in {} s", self.deadline.as_secs_f64()))),
+            Err(_) => {
+                return Err(failure(
+                    FailureKind::Lost,
+                    format!("no shell in {} s", self.deadline.as_secs_f64()),
+                ));
+            }
         };
-        let mut shell = Shell { channel, stdout: Frames::new(&mark), stderr: Frames::new(&mark) };
+        let mut shell = Shell {
+            channel,
+            stdout: Frames::new(&mark),
+            stderr: Frames::new(&mark),
+        };
         // The first piece is whatever the login itself printed.
         match shell.next(self.deadline).await {
             (CommandEnd::Exited(_), ..) => Ok(shell),
             (_, stdout, stderr) => {
                 let said = excerpt(&scrub(&format!("{stdout} {stderr}")));
-                Err(failure(FailureKind::Handshake, format!("the login gave no shell; it printed: {said}")))
+                Err(failure(
+                    FailureKind::Handshake,
+                    format!("the login gave no shell; it printed: {said}"),
+                ))
             }
         }
     }
@@ -133,7 +158,11 @@ impl Script<'_> {
             // Our own deadline comes first. This one only clears up what we walked away from.
             Kind::Commands => COMMANDS.replace("LIMIT", &(self.deadline.as_secs() + 5).to_string()),
         };
-        let jobs: String = self.jobs.iter().map(|job| format!("probe {}\n", quote(job.command))).collect();
+        let jobs: String = self
+            .jobs
+            .iter()
+            .map(|job| format!("probe {}\n", quote(job.command)))
+            .collect();
         format!(
             r#"{{ PATH=$PATH:/usr/local/sbin:/usr/sbin:/sbin:/usr/local/cuda/bin LC_ALL=C SUDO='{sudo}'
 export PATH LC_ALL SUDO
@@ -153,19 +182,36 @@ impl Shell {
     async fn next(&mut self, deadline: Duration) -> (CommandEnd, String, String) {
         let until = Instant::now() + deadline;
         let end = loop {
-            if let Some(frame) = self.stdout.closed.front().filter(|_| !self.stderr.closed.is_empty()) {
-                break frame.note.parse().map_or(CommandEnd::CutOff, CommandEnd::Exited);
+            if let Some(frame) = self
+                .stdout
+                .closed
+                .front()
+                .filter(|_| !self.stderr.closed.is_empty())
+            {
+                break frame
+                    .note
+                    .parse()
+                    .map_or(CommandEnd::CutOff, CommandEnd::Exited);
             }
             if self.stdout.size() + self.stderr.size() > LARGEST_OUTPUT {
-                let start = |frames: &mut Frames| frames.take().chars().take(KEPT_OF_ENDLESS).collect();
-                return (CommandEnd::TooLong, start(&mut self.stdout), start(&mut self.stderr));
+                let start =
+                    |frames: &mut Frames| frames.take().chars().take(KEPT_OF_ENDLESS).collect();
+                return (
+                    CommandEnd::TooLong,
+                    start(&mut self.stdout),
+                    start(&mut self.stderr),
+                );
             }
             match timeout_at(until, self.channel.wait()).await {
                 Ok(Some(ChannelMsg::Data { data })) => self.stdout.push(&data),
                 Ok(Some(ChannelMsg::ExtendedData { data, .. })) => self.stderr.push(&data),
                 Ok(Some(ChannelMsg::Close) | None) => break CommandEnd::CutOff,
                 Ok(Some(_)) => {}
-                Err(_) => break CommandEnd::TimedOut { seconds: deadline.as_secs_f64() },
+                Err(_) => {
+                    break CommandEnd::TimedOut {
+                        seconds: deadline.as_secs_f64(),
+                    };
+                }
             }
         };
         (end, self.stdout.take(), self.stderr.take())
@@ -178,7 +224,9 @@ fn scrub(text: &str) -> String {
         let pattern = r#"(?i)((?:password|passwd|secret|token)=)(?:"[^"\n]*"|'[^'\n]*'|[^\s,;]+)|((?:://|iscsi:)[\w.-]+:)[^\s/@]+(@)"#;
         Regex::new(pattern).expect("the pattern is fixed")
     });
-    SECRET.replace_all(text, format!("${{1}}${{2}}{REDACTED}${{3}}")).into()
+    SECRET
+        .replace_all(text, format!("${{1}}${{2}}{REDACTED}${{3}}"))
+        .into()
 }
 
 #[cfg(test)]

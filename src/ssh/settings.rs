@@ -56,11 +56,18 @@ impl Settings {
         }
         settings.agent = std::env::var_os("SSH_AUTH_SOCK").map(Into::into);
         if access.config == SshConfig::Usual {
-            settings.known_hosts.push(expand_home(USER_KNOWN_HOSTS.as_ref()));
+            settings
+                .known_hosts
+                .push(expand_home(USER_KNOWN_HOSTS.as_ref()));
         }
         let printed = resolved_once(access).await?;
         let defaults = "identityfile ~/.ssh/id_ed25519\nidentityfile ~/.ssh/id_ecdsa\nidentityfile ~/.ssh/id_rsa";
-        for (key, value) in printed.as_deref().unwrap_or(defaults).lines().filter_map(|line| line.split_once(' ')) {
+        for (key, value) in printed
+            .as_deref()
+            .unwrap_or(defaults)
+            .lines()
+            .filter_map(|line| line.split_once(' '))
+        {
             settings.set(key, value, access)?;
         }
         Ok(settings)
@@ -76,14 +83,21 @@ impl Settings {
     }
 
     pub fn address(&self) -> Address {
-        Address { host: self.host.clone(), port: Some(self.port) }
+        Address {
+            host: self.host.clone(),
+            port: Some(self.port),
+        }
     }
 
     fn plain(access: &SshAccess) -> Self {
         Self {
             host: access.address.host.clone(),
             port: access.address.port.unwrap_or(22),
-            user: access.user.clone().or(std::env::var("USER").ok()).unwrap_or_else(|| "root".into()),
+            user: access
+                .user
+                .clone()
+                .or(std::env::var("USER").ok())
+                .unwrap_or_else(|| "root".into()),
             identities: Vec::new(),
             certificates: Vec::new(),
             identities_only: false,
@@ -103,22 +117,33 @@ impl Settings {
             (_, "none") | ("identityagent", "SSH_AUTH_SOCK") => {}
             ("hostname", _) => self.host = value.into(),
             ("user", _) => self.user = value.into(),
-            ("port", _) => self.port = value.parse().map_err(|_| format!("`ssh -G` gives the port as `{value}`"))?,
+            ("port", _) => {
+                self.port = value
+                    .parse()
+                    .map_err(|_| format!("`ssh -G` gives the port as `{value}`"))?
+            }
             ("identityfile", _) => self.identities.push(self.path(value, access)),
             ("certificatefile", _) => self.certificates.push(self.path(value, access)),
             ("identitiesonly", _) => self.identities_only = is_on,
             ("identityagent", _) => self.agent = Some(self.path(value, access)),
             ("userknownhostsfile" | "globalknownhostsfile", _) => {
-                self.known_hosts.extend(value.split(' ').map(|path| expand_home(path.as_ref())));
+                self.known_hosts
+                    .extend(value.split(' ').map(|path| expand_home(path.as_ref())));
             }
             ("hostkeyalias", _) => self.host_key_alias = Some(value.into()),
             ("stricthostkeychecking", _) => self.strict = is_on,
             ("proxyjump", _) => {
-                let hops = value.split(',').map(|hop| SshAccess::parse(&unbracketed(hop), access.config.clone()));
+                let hops = value
+                    .split(',')
+                    .map(|hop| SshAccess::parse(&unbracketed(hop), access.config.clone()));
                 self.proxy = Proxy::Jumps(hops.collect::<Result<_, _>>()?);
             }
             ("proxycommand", _) => {
-                let quoted = |word: &str| shlex::try_quote(word).map(Into::into).unwrap_or(String::from("''"));
+                let quoted = |word: &str| {
+                    shlex::try_quote(word)
+                        .map(Into::into)
+                        .unwrap_or(String::from("''"))
+                };
                 self.proxy = Proxy::Command(self.expand(value, access, quoted));
             }
             _ => {}
@@ -151,29 +176,54 @@ impl Settings {
 
 /// ssh prints any numeric jump host in brackets, which an address has only for IPv6.
 fn unbracketed(hop: &str) -> String {
-    if hop.matches(':').count() > 1 { hop.into() } else { hop.replace(['[', ']'], "") }
+    if hop.matches(':').count() > 1 {
+        hop.into()
+    } else {
+        hop.replace(['[', ']'], "")
+    }
 }
 
 /// As [`resolved`]. It costs more than all else that we do for a host, so a uniform configuration is read only once.
 async fn resolved_once(access: &SshAccess) -> Result<Option<String>, String> {
     type Printed = HashMap<(SshConfig, Option<String>), Option<Option<String>>>;
     static UNIFORM: LazyLock<Mutex<Printed>> = LazyLock::new(Mutex::default);
-    let (mut known, key) = (UNIFORM.lock().await, (access.config.clone(), access.user.clone()));
+    let (mut known, key) = (
+        UNIFORM.lock().await,
+        (access.config.clone(), access.user.clone()),
+    );
     if !known.contains_key(&key) {
         let files = match &access.config {
             SshConfig::File(path) => vec![path.clone()],
             _ => vec![expand_home(USER_CONFIG.as_ref()), SYSTEM_CONFIG.into()],
         };
-        let any_host = SshAccess { address: Address { host: "host.invalid".into(), port: None }, ..access.clone() };
-        let printed = if files.iter().all(|file| is_uniform(file)) { Some(resolved(&any_host).await?) } else { None };
+        let any_host = SshAccess {
+            address: Address {
+                host: "host.invalid".into(),
+                port: None,
+            },
+            ..access.clone()
+        };
+        let printed = if files.iter().all(|file| is_uniform(file)) {
+            Some(resolved(&any_host).await?)
+        } else {
+            None
+        };
         known.insert(key.clone(), printed);
     }
     let printed = known[&key].clone();
     drop(known);
-    let Some(printed) = printed else { return resolved(access).await };
+    let Some(printed) = printed else {
+        return resolved(access).await;
+    };
     let own = |line: &str| match line.split_once(' ') {
         Some(("hostname", _)) => format!("hostname {}\n", access.address.host.to_lowercase()),
-        Some(("port", usual)) => format!("port {}\n", access.address.port.map_or(usual.into(), |own| own.to_string())),
+        Some(("port", usual)) => format!(
+            "port {}\n",
+            access
+                .address
+                .port
+                .map_or(usual.into(), |own| own.to_string())
+        ),
         _ => format!("{line}\n"),
     };
     Ok(printed.map(|printed| printed.lines().map(own).collect()))
@@ -183,8 +233,13 @@ async fn resolved_once(access: &SshAccess) -> Result<Option<String>, String> {
 async fn resolved(access: &SshAccess) -> Result<Option<String>, String> {
     let _turn = PROCESSES.acquire().await;
     let mut command = Command::new("ssh");
-    let usual = usual_config().map_err(|error| format!("cannot write a temporary file: {error}"))?;
-    let file: &Path = if let SshConfig::File(path) = &access.config { path } else { usual.path() };
+    let usual =
+        usual_config().map_err(|error| format!("cannot write a temporary file: {error}"))?;
+    let file: &Path = if let SshConfig::File(path) = &access.config {
+        path
+    } else {
+        usual.path()
+    };
     command.arg("-G").arg("-F").arg(file);
     if let Some(user) = &access.user {
         command.args(["-l", user]);
@@ -192,15 +247,30 @@ async fn resolved(access: &SshAccess) -> Result<Option<String>, String> {
     if let Some(port) = access.address.port {
         command.args(["-p", &port.to_string()]);
     }
-    command.args(["--", &access.address.host]).stdin(Stdio::null()).kill_on_drop(true);
+    command
+        .args(["--", &access.address.host])
+        .stdin(Stdio::null())
+        .kill_on_drop(true);
     match tokio::time::timeout(DEADLINE, command.output()).await {
-        Ok(Ok(output)) if output.status.success() => Ok(Some(String::from_utf8_lossy(&output.stdout).into())),
-        Ok(Ok(output)) => Err(format!("`ssh -G` failed: {}", excerpt(&String::from_utf8_lossy(&output.stderr)))),
-        Ok(Err(error)) if error.kind() == ErrorKind::NotFound && !Settings::is_customised(&access.config) => Ok(None),
-        Ok(Err(error)) => {
-            Err(format!("ssh is needed to read the SSH configuration ({error}); or set `ssh.config: none`"))
+        Ok(Ok(output)) if output.status.success() => {
+            Ok(Some(String::from_utf8_lossy(&output.stdout).into()))
         }
-        Err(_) => Err(format!("`ssh -G` did not finish in {} s", DEADLINE.as_secs())),
+        Ok(Ok(output)) => Err(format!(
+            "`ssh -G` failed: {}",
+            excerpt(&String::from_utf8_lossy(&output.stderr))
+        )),
+        Ok(Err(error))
+            if error.kind() == ErrorKind::NotFound && !Settings::is_customised(&access.config) =>
+        {
+            Ok(None)
+        }
+        Ok(Err(error)) => Err(format!(
+            "ssh is needed to read the SSH configuration ({error}); or set `ssh.config: none`"
+        )),
+        Err(_) => Err(format!(
+            "`ssh -G` did not finish in {} s",
+            DEADLINE.as_secs()
+        )),
     }
 }
 
@@ -208,6 +278,10 @@ async fn resolved(access: &SshAccess) -> Result<Option<String>, String> {
 fn usual_config() -> std::io::Result<NamedTempFile> {
     let mut file = NamedTempFile::new()?;
     let own = expand_home(USER_CONFIG.as_ref());
-    write!(file, "Include \"{}\"\nInclude {SYSTEM_CONFIG}\n", own.display())?;
+    write!(
+        file,
+        "Include \"{}\"\nInclude {SYSTEM_CONFIG}\n",
+        own.display()
+    )?;
     Ok(file)
 }

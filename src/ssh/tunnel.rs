@@ -25,19 +25,35 @@ impl Tunnel {
         // The first connection is made here, where its failure can still be put down to a hop.
         let first = way.open(&bmc, Hop::Bmc, patience).await?;
         let listen = || {
-            let folder = tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o700)).tempdir()?;
+            let folder = tempfile::Builder::new()
+                .permissions(PermissionsExt::from_mode(0o700))
+                .tempdir()?;
             let socket = folder.path().join("bmc");
             std::io::Result::Ok((UnixListener::bind(&socket)?, socket, folder))
         };
         let (listener, socket, folder) = listen().map_err(|error| {
-            Failure::new(Hop::JumpHost, FailureKind::Unreachable, format!("cannot make a local socket: {error}"))
+            Failure::new(
+                Hop::JumpHost,
+                FailureKind::Unreachable,
+                format!("cannot make a local socket: {error}"),
+            )
         })?;
         let forwarding = tokio::spawn(forward(listener, first, way, bmc, patience));
-        Ok(Self { socket, _forwarding: AbortOnDropHandle::new(forwarding), _folder: folder })
+        Ok(Self {
+            socket,
+            _forwarding: AbortOnDropHandle::new(forwarding),
+            _folder: folder,
+        })
     }
 }
 
-async fn forward(listener: UnixListener, first: Box<dyn Stream>, way: Way, bmc: Address, patience: Timeouts) {
+async fn forward(
+    listener: UnixListener,
+    first: Box<dyn Stream>,
+    way: Way,
+    bmc: Address,
+    patience: Timeouts,
+) {
     let (mut ready, mut connections) = (Some(first), JoinSet::new());
     while let Ok((mut near, _)) = listener.accept().await {
         let (ready, way, bmc) = (ready.take(), way.clone(), bmc.clone());
@@ -46,7 +62,9 @@ async fn forward(listener: UnixListener, first: Box<dyn Stream>, way: Way, bmc: 
                 Some(far) => far,
                 None => way.open(&bmc, Hop::Bmc, patience).await.ok()?,
             };
-            tokio::io::copy_bidirectional(&mut near, &mut far).await.ok()
+            tokio::io::copy_bidirectional(&mut near, &mut far)
+                .await
+                .ok()
         });
     }
 }

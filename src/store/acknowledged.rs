@@ -18,15 +18,29 @@ struct Acknowledged {
 
 impl Store {
     pub fn acknowledged(&self, device: &Name) -> Result<BTreeSet<String>> {
-        Ok(file::read::<Acknowledged>(&self.acknowledged_path(device))?.map_or_else(BTreeSet::new, |file| file.entries))
+        Ok(file::read::<Acknowledged>(&self.acknowledged_path(device))?
+            .map_or_else(BTreeSet::new, |file| file.entries))
     }
 
     /// Returns how many of them are new.
-    pub fn acknowledge(&self, device: &Name, more: impl IntoIterator<Item = String>) -> Result<usize> {
+    pub fn acknowledge(
+        &self,
+        device: &Name,
+        more: impl IntoIterator<Item = String>,
+    ) -> Result<usize> {
         let mut entries = self.acknowledged(device)?;
-        let added = more.into_iter().filter(|entry| entries.insert(entry.clone())).count();
+        let added = more
+            .into_iter()
+            .filter(|entry| entries.insert(entry.clone()))
+            .count();
         if added > 0 {
-            file::write(&self.acknowledged_path(device), &Acknowledged { schema: SCHEMA, entries })?;
+            file::write(
+                &self.acknowledged_path(device),
+                &Acknowledged {
+                    schema: SCHEMA,
+                    entries,
+                },
+            )?;
         }
         Ok(added)
     }

@@ -26,7 +26,9 @@ struct Listening {
 
 impl Store {
     pub fn armings(&self) -> Armings {
-        Armings { folder: self.root.join("boot") }
+        Armings {
+            folder: self.root.join("boot"),
+        }
     }
 }
 
@@ -36,7 +38,10 @@ impl Armings {
     }
 
     pub fn all(&self) -> Result<Vec<Arming>> {
-        file::entries(&self.folder.join("nodes"))?.iter().filter_map(|path| file::read(path).transpose()).collect()
+        file::entries(&self.folder.join("nodes"))?
+            .iter()
+            .filter_map(|path| file::read(path).transpose())
+            .collect()
     }
 
     pub fn put(&self, arming: &Arming) -> Result<()> {
@@ -45,12 +50,18 @@ impl Armings {
     }
 
     /// None if the device has no arming. The change is on the disk when this returns.
-    pub fn update<T>(&self, device: &Name, change: impl FnOnce(&mut Arming) -> T) -> Result<Option<T>> {
+    pub fn update<T>(
+        &self,
+        device: &Name,
+        change: impl FnOnce(&mut Arming) -> T,
+    ) -> Result<Option<T>> {
         if !self.path(device).exists() {
             return Ok(None);
         }
         let _held = self.hold(device)?;
-        let Some(mut arming) = self.get(device)? else { return Ok(None) };
+        let Some(mut arming) = self.get(device)? else {
+            return Ok(None);
+        };
         let outcome = change(&mut arming);
         file::write(&self.path(device), &arming).and(Ok(Some(outcome)))
     }
@@ -64,7 +75,13 @@ impl Armings {
     pub fn announce(&self, address: SocketAddr) -> Result<Option<Claim>> {
         let (file, path) = self.lock_file("server.lock")?;
         match file.try_lock() {
-            Ok(()) => file::write(&self.folder.join("server.json"), &Listening { schema: SCHEMA, address })?,
+            Ok(()) => file::write(
+                &self.folder.join("server.json"),
+                &Listening {
+                    schema: SCHEMA,
+                    address,
+                },
+            )?,
             Err(TryLockError::WouldBlock) => return Ok(None),
             Err(TryLockError::Error(error)) => return Err(StoreError::Write(path, error)),
         }
@@ -75,7 +92,9 @@ impl Armings {
     pub fn server(&self) -> Result<Option<SocketAddr>> {
         let is_held = |file: File| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));
         let is_running = File::open(self.folder.join("server.lock")).is_ok_and(is_held);
-        Ok(file::read::<Listening>(&self.folder.join("server.json"))?.filter(|_| is_running).map(|it| it.address))
+        Ok(file::read::<Listening>(&self.folder.join("server.json"))?
+            .filter(|_| is_running)
+            .map(|it| it.address))
     }
 
     fn path(&self, device: &Name) -> PathBuf {
@@ -85,12 +104,17 @@ impl Armings {
     /// It is held only for one read and one write.
     fn hold(&self, device: &Name) -> Result<File> {
         let (file, path) = self.lock_file(&format!("{device}.node.lock"))?;
-        file.lock().map_err(|error| StoreError::Write(path, error)).and(Ok(file))
+        file.lock()
+            .map_err(|error| StoreError::Write(path, error))
+            .and(Ok(file))
     }
 
     fn lock_file(&self, name: &str) -> Result<(File, PathBuf)> {
         file::make_folders(&self.folder)?;
         let path = self.folder.join(name);
-        Ok((File::create(&path).map_err(|error| StoreError::Write(path.clone(), error))?, path))
+        Ok((
+            File::create(&path).map_err(|error| StoreError::Write(path.clone(), error))?,
+            path,
+        ))
     }
 }

@@ -22,10 +22,18 @@ pub struct Journal {
 
 impl Store {
     /// The entries of several devices, in order of time.
-    pub fn journals<'a>(&self, devices: impl IntoIterator<Item = &'a Device>) -> Result<Vec<(Name, Entry)>> {
+    pub fn journals<'a>(
+        &self,
+        devices: impl IntoIterator<Item = &'a Device>,
+    ) -> Result<Vec<(Name, Entry)>> {
         let mut all = Vec::new();
         for Device { name, .. } in devices {
-            all.extend(self.journal(name).entries()?.into_iter().map(|entry| (name.clone(), entry)));
+            all.extend(
+                self.journal(name)
+                    .entries()?
+                    .into_iter()
+                    .map(|entry| (name.clone(), entry)),
+            );
         }
         all.sort_by_key(|(_, entry)| entry.at);
         Ok(all)
@@ -33,7 +41,10 @@ impl Store {
 
     pub fn journal(&self, device: &Name) -> Journal {
         let folder = self.root.join("journal");
-        Journal { path: folder.join(format!("{device}.jsonl")), folder }
+        Journal {
+            path: folder.join(format!("{device}.jsonl")),
+            folder,
+        }
     }
 }
 
@@ -61,8 +72,11 @@ impl Journal {
                 Err(error) if error.is_eof() => continue,
                 other => other,
             };
-            if let Some(schema) =
-                whole.as_ref().ok().and_then(|it| it["schema"].as_u64()).filter(|it| *it > SCHEMA.into())
+            if let Some(schema) = whole
+                .as_ref()
+                .ok()
+                .and_then(|it| it["schema"].as_u64())
+                .filter(|it| *it > SCHEMA.into())
             {
                 return Err(StoreError::Newer(self.path.clone(), schema as u32));
             }
@@ -84,14 +98,22 @@ impl Journal {
             let start = if last == *b"\n" { "" } else { "\n" };
             file.write_all(format!("{start}{}\n", serde_json::to_string(entry)?).as_bytes())?;
             file.sync_data()?;
-            if length == 0 { File::open(&self.folder)?.sync_all() } else { Ok(()) }
+            if length == 0 {
+                File::open(&self.folder)?.sync_all()
+            } else {
+                Ok(())
+            }
         };
         append().map_err(|error| StoreError::Write(self.path.clone(), error))
     }
 
     fn open(&self) -> Result<File> {
         file::make_folders(&self.folder)?;
-        let opened = File::options().create(true).read(true).append(true).open(&self.path);
+        let opened = File::options()
+            .create(true)
+            .read(true)
+            .append(true)
+            .open(&self.path);
         opened.map_err(|error| StoreError::Write(self.path.clone(), error))
     }
 }

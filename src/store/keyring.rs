@@ -27,7 +27,12 @@ pub struct Record {
 
 impl Record {
     fn new(key: &Key, confirmed: bool) -> Self {
-        Self { schema: SCHEMA, key: key.clone(), since: Timestamp::now(), confirmed }
+        Self {
+            schema: SCHEMA,
+            key: key.clone(),
+            since: Timestamp::now(),
+            confirmed,
+        }
     }
 }
 
@@ -37,29 +42,61 @@ impl Keyring {
     }
 
     /// Decides whether `key` may be given a password. `listed` is what `known_hosts` has instead.
-    pub fn admit(&self, key: &Key, hop: Hop, trust: &Trust, listed: Option<&str>) -> std::result::Result<(), Failure> {
+    pub fn admit(
+        &self,
+        key: &Key,
+        hop: Hop,
+        trust: &Trust,
+        listed: Option<&str>,
+    ) -> std::result::Result<(), Failure> {
         let shown = format!("{} shows {}", key.address, key.fingerprint);
-        let refused = |why: String| Failure::new(hop, FailureKind::KeyRefused, format!("{shown}, {why}"));
-        let acceptable = |failure: Failure| Failure { offered: Some(Box::new(key.clone())), ..failure };
-        let changed = |why: String| acceptable(Failure { trouble: FailureKind::KeyChanged, ..refused(why) });
-        let unchecked = |error: file::StoreError| refused(format!("which cannot be checked: {error}"));
+        let refused =
+            |why: String| Failure::new(hop, FailureKind::KeyRefused, format!("{shown}, {why}"));
+        let acceptable = |failure: Failure| Failure {
+            offered: Some(Box::new(key.clone())),
+            ..failure
+        };
+        let changed = |why: String| {
+            acceptable(Failure {
+                trouble: FailureKind::KeyChanged,
+                ..refused(why)
+            })
+        };
+        let unchecked =
+            |error: file::StoreError| refused(format!("which cannot be checked: {error}"));
         match trust {
             Trust::Insecure => return Ok(()),
             Trust::Fingerprint(pin) if same_fingerprint(key, pin) => return Ok(()),
-            Trust::Fingerprint(pin) => return Err(refused(format!("and the inventory pins {pin}"))),
-            Trust::Authority(path) => return Err(refused(format!("which {} does not vouch for", path.display()))),
-            Trust::FirstUse if listed.is_none() && self.record(key).map_err(unchecked)?.is_none() => {
-                file::write_unless_there(&self.path(key), &Record::new(key, false)).map_err(unchecked)?;
+            Trust::Fingerprint(pin) => {
+                return Err(refused(format!("and the inventory pins {pin}")));
+            }
+            Trust::Authority(path) => {
+                return Err(refused(format!(
+                    "which {} does not vouch for",
+                    path.display()
+                )));
+            }
+            Trust::FirstUse
+                if listed.is_none() && self.record(key).map_err(unchecked)?.is_none() =>
+            {
+                file::write_unless_there(&self.path(key), &Record::new(key, false))
+                    .map_err(unchecked)?;
             }
             Trust::FirstUse | Trust::Known => {}
         }
         let record = self.record(key).map_err(unchecked)?;
-        let is_enough = |record: &Record| record.confirmed || (*trust == Trust::FirstUse && listed.is_none());
+        let is_enough =
+            |record: &Record| record.confirmed || (*trust == Trust::FirstUse && listed.is_none());
         match (record.filter(is_enough), listed) {
             (Some(record), _) if record.key.fingerprint == key.fingerprint => Ok(()),
-            (Some(record), _) => Err(changed(format!("and {} is on record", record.key.fingerprint))),
+            (Some(record), _) => Err(changed(format!(
+                "and {} is on record",
+                record.key.fingerprint
+            ))),
             (None, Some(listed)) => Err(changed(format!("and known_hosts has {listed}"))),
-            (None, None) => Err(acceptable(refused("which nothing vouches for; see `bringup trust accept`".into()))),
+            (None, None) => Err(acceptable(refused(
+                "which nothing vouches for; see `bringup trust accept`".into(),
+            ))),
         }
     }
 
@@ -73,12 +110,17 @@ impl Keyring {
     }
 
     pub fn records(&self) -> Result<Vec<Record>> {
-        file::entries(&self.folder)?.iter().filter_map(|path| file::read(path).transpose()).collect()
+        file::entries(&self.folder)?
+            .iter()
+            .filter_map(|path| file::read(path).transpose())
+            .collect()
     }
 
     fn path(&self, key: &Key) -> PathBuf {
-        let address =
-            key.address.to_lowercase().replace(|c: char| !c.is_ascii_alphanumeric() && !".-".contains(c), "_");
+        let address = key.address.to_lowercase().replace(
+            |c: char| !c.is_ascii_alphanumeric() && !".-".contains(c),
+            "_",
+        );
         self.folder.join(format!("{}-{address}.json", key.via))
     }
 }
@@ -86,7 +128,10 @@ impl Keyring {
 /// As openssl or ssh-keygen prints it, with or without the label.
 fn same_fingerprint(key: &Key, pin: &str) -> bool {
     let bare = |text: &str| {
-        let text = text.trim().trim_start_matches("SHA256:").trim_start_matches("sha256:");
+        let text = text
+            .trim()
+            .trim_start_matches("SHA256:")
+            .trim_start_matches("sha256:");
         match key.via {
             Via::Bmc => text.replace([':', ' '], "").to_lowercase(),
             Via::Ssh => text.trim_end_matches('=').into(),

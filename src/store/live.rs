@@ -49,7 +49,14 @@ impl RunFolder {
 
     pub fn ask_to_abort(&self, is_asked: bool) -> Result<()> {
         let path = self.path.join("abort");
-        missing_is_fine(if is_asked { fs::write(&path, "") } else { fs::remove_file(&path) }, &path)
+        missing_is_fine(
+            if is_asked {
+                fs::write(&path, "")
+            } else {
+                fs::remove_file(&path)
+            },
+            &path,
+        )
     }
 
     pub fn is_asked_to_abort(&self) -> bool {

@@ -41,7 +41,13 @@ pub struct Store {
 
 impl Store {
     pub fn new(state: &Path, simulated: bool) -> Self {
-        Self { root: if simulated { state.join("sim") } else { state.into() } }
+        Self {
+            root: if simulated {
+                state.join("sim")
+            } else {
+                state.into()
+            },
+        }
     }
 
     pub fn root(&self) -> &Path {
@@ -55,8 +61,11 @@ impl Store {
 
     /// With the journals and passwords that would no longer be true of them.
     pub fn forget_machines(&self) -> Result<(), StoreError> {
-        let folders = ["machines", "journal", "passwords", "seen", "boot/nodes"].map(|name| self.root.join(name));
-        folders.iter().try_for_each(|folder| stages::missing_is_fine(std::fs::remove_dir_all(folder), folder))
+        let folders = ["machines", "journal", "passwords", "seen", "boot/nodes"]
+            .map(|name| self.root.join(name));
+        folders
+            .iter()
+            .try_for_each(|folder| stages::missing_is_fine(std::fs::remove_dir_all(folder), folder))
     }
 
     pub fn keyring(&self) -> Keyring {

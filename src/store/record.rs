@@ -61,7 +61,15 @@ pub struct Contents<'a> {
 }
 
 /// The members of a record, less its manifest, and the manifest that is to be signed.
-pub fn gather(Contents { folder, run, remarks, report, page }: Contents<'_>) -> io::Result<(Members, Vec<u8>)> {
+pub fn gather(
+    Contents {
+        folder,
+        run,
+        remarks,
+        report,
+        page,
+    }: Contents<'_>,
+) -> io::Result<(Members, Vec<u8>)> {
     let beside = Members::from([
         (JUDGED.into(), serde_json::to_vec_pretty(run)?),
         (REMARKS.into(), serde_json::to_vec_pretty(remarks)?),
@@ -69,11 +77,27 @@ pub fn gather(Contents { folder, run, remarks, report, page }: Contents<'_>) -> 
     let members = Members::from([
         ("report.html".into(), page.into_bytes()),
         (VERDICTS.into(), serde_json::to_vec_pretty(report)?),
-        (EVIDENCE.into(), archive::packed(&beside, Some(folder.path()))?),
+        (
+            EVIDENCE.into(),
+            archive::packed(&beside, Some(folder.path()))?,
+        ),
     ]);
-    let Report { verdict, simulated, partial, rejudged, .. } = *report;
-    let files = members.iter().map(|(name, bytes)| (name.clone(), sha256(bytes))).collect();
-    let (run, command, tool_version) = (run.id.clone(), run.purpose.to_string(), report.tool_version.into());
+    let Report {
+        verdict,
+        simulated,
+        partial,
+        rejudged,
+        ..
+    } = *report;
+    let files = members
+        .iter()
+        .map(|(name, bytes)| (name.clone(), sha256(bytes)))
+        .collect();
+    let (run, command, tool_version) = (
+        run.id.clone(),
+        run.purpose.to_string(),
+        report.tool_version.into(),
+    );
     let manifest = Manifest {
         schema: SCHEMA,
         run,
@@ -91,37 +115,62 @@ pub fn gather(Contents { folder, run, remarks, report, page }: Contents<'_>) -> 
 }
 
 pub fn seal(members: Members, manifest: Vec<u8>, signature: Vec<u8>) -> io::Result<Vec<u8>> {
-    archive::plain(&[(MANIFEST.into(), manifest), (SIGNATURE.into(), signature)].into_iter().chain(members).collect())
+    archive::plain(
+        &[(MANIFEST.into(), manifest), (SIGNATURE.into(), signature)]
+            .into_iter()
+            .chain(members)
+            .collect(),
+    )
 }
 
 impl Record {
     pub fn open(bytes: &[u8]) -> Result<Self, String> {
         let mut members = archive::read_plain(bytes).map_err(|error| error.to_string())?;
-        let mut take = |name| members.shift_remove(name).ok_or_else(|| format!("it has no {name}, so it is no record"));
+        let mut take = |name| {
+            members
+                .shift_remove(name)
+                .ok_or_else(|| format!("it has no {name}, so it is no record"))
+        };
         let (text, signature) = (take(MANIFEST)?, take(SIGNATURE)?);
         let signer = signature::verify(&signature, &text)?;
-        let manifest: Value = serde_json::from_slice(&text).map_err(|error| format!("{MANIFEST}: {error}"))?;
+        let manifest: Value =
+            serde_json::from_slice(&text).map_err(|error| format!("{MANIFEST}: {error}"))?;
         if manifest["schema"] != SCHEMA {
             return Err(format!(
                 "it has schema {}, and this bringup reads {SCHEMA}; upgrade bringup",
                 manifest["schema"]
             ));
         }
-        let manifest: Manifest = serde_json::from_value(manifest).map_err(|error| format!("{MANIFEST}: {error}"))?;
-        let found: BTreeMap<String, String> =
-            members.iter().map(|(name, bytes)| (name.clone(), sha256(bytes))).collect();
-        match found.keys().chain(manifest.files.keys()).find(|name| found.get(*name) != manifest.files.get(*name)) {
+        let manifest: Manifest =
+            serde_json::from_value(manifest).map_err(|error| format!("{MANIFEST}: {error}"))?;
+        let found: BTreeMap<String, String> = members
+            .iter()
+            .map(|(name, bytes)| (name.clone(), sha256(bytes)))
+            .collect();
+        match found
+            .keys()
+            .chain(manifest.files.keys())
+            .find(|name| found.get(*name) != manifest.files.get(*name))
+        {
             Some(name) => Err(format!("{name} is not what was signed")),
-            None => Ok(Self { manifest, signer, members }),
+            None => Ok(Self {
+                manifest,
+                signer,
+                members,
+            }),
         }
     }
 
     fn member(&self, name: &str) -> Result<&[u8], String> {
-        self.members.get(name).map(Vec::as_slice).ok_or_else(|| format!("it has no {name}"))
+        self.members
+            .get(name)
+            .map(Vec::as_slice)
+            .ok_or_else(|| format!("it has no {name}"))
     }
 
     pub fn verdicts(&self) -> Result<Value, String> {
-        serde_json::from_slice(self.member(VERDICTS)?).map_err(|error| format!("{VERDICTS}: {error}"))
+        serde_json::from_slice(self.member(VERDICTS)?)
+            .map_err(|error| format!("{VERDICTS}: {error}"))
     }
 
     /// Unpacks the evidence into an empty folder.
@@ -131,9 +180,13 @@ impl Record {
                 .map_err(|error| error.to_string())?
                 .ok_or_else(|| format!("{EVIDENCE} has no {name}"))
         }
-        archive::unpack(self.member(EVIDENCE)?, into).map_err(|error| format!("{EVIDENCE}: {error}"))?;
+        archive::unpack(self.member(EVIDENCE)?, into)
+            .map_err(|error| format!("{EVIDENCE}: {error}"))?;
         Ok((
-            RunFolder { id: self.manifest.run.clone(), path: into.join("run") },
+            RunFolder {
+                id: self.manifest.run.clone(),
+                path: into.join("run"),
+            },
             needed(into, JUDGED)?,
             needed(into, REMARKS)?,
         ))

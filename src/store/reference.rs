@@ -42,9 +42,18 @@ struct SavedBefore<T> {
 impl RunFolder {
     /// Where its devices' evidence is, oldest first. An acceptance run has some for each preflight.
     pub fn readings(&self, run: &Run) -> Vec<Self> {
-        let Some(acceptance) = &run.acceptance else { return vec![self.clone()] };
-        let preflights = acceptance.playbook.stages.iter().filter(|stage| stage.test == Test::Preflight);
-        preflights.map(|stage| self.stage(stage)).filter(|folder| folder.path.exists()).collect()
+        let Some(acceptance) = &run.acceptance else {
+            return vec![self.clone()];
+        };
+        let preflights = acceptance
+            .playbook
+            .stages
+            .iter()
+            .filter(|stage| stage.test == Test::Preflight);
+        preflights
+            .map(|stage| self.stage(stage))
+            .filter(|folder| folder.path.exists())
+            .collect()
     }
 
     pub fn is_drift(&self) -> bool {
@@ -57,16 +66,31 @@ impl RunFolder {
 
     /// Against what it saved. A run that was killed first has nothing to compare with.
     pub(super) fn judge_drift(&self, run: &Run) -> Result<Report> {
-        let (reference, mut judge) =
-            (file::read::<Reference>(&self.path.join("reference.json"))?, drift::Judge::default());
+        let (reference, mut judge) = (
+            file::read::<Reference>(&self.path.join("reference.json"))?,
+            drift::Judge::default(),
+        );
         let compare = |device: &Device| {
-            let saved =
-                file::read::<SavedBefore<Before>>(&self.before_path(&device.name))?.filter(|_| reference.is_some());
-            let (seen, before) = (self.observe(run, device)?, saved.map(|it| it.before).unwrap_or_default());
-            Ok(drift::compare(run, device, &seen, sources(run, device, &seen), &before))
+            let saved = file::read::<SavedBefore<Before>>(&self.before_path(&device.name))?
+                .filter(|_| reference.is_some());
+            let (seen, before) = (
+                self.observe(run, device)?,
+                saved.map(|it| it.before).unwrap_or_default(),
+            );
+            Ok(drift::compare(
+                run,
+                device,
+                &seen,
+                sources(run, device, &seen),
+                &before,
+            ))
         };
         in_order(run, compare, |device, compared| judge.add(device, compared))?;
-        Ok(judge.report(run, &reference.map(|it| it.skip).unwrap_or_default(), HashMap::new()))
+        Ok(judge.report(
+            run,
+            &reference.map(|it| it.skip).unwrap_or_default(),
+            HashMap::new(),
+        ))
     }
 }
 
@@ -92,36 +116,101 @@ struct Search<'a> {
 }
 
 impl Store {
-    pub fn drift(&self, it: Comparison<'_>, observe: impl Fn(&Device) -> Result<Observed> + Sync) -> Result<Report> {
-        let (Comparison { run, earlier, skip, figures, keep_in }, accepted) = (it, self.last_acceptances()?);
+    pub fn drift(
+        &self,
+        it: Comparison<'_>,
+        observe: impl Fn(&Device) -> Result<Observed> + Sync,
+    ) -> Result<Report> {
+        let (
+            Comparison {
+                run,
+                earlier,
+                skip,
+                figures,
+                keep_in,
+            },
+            accepted,
+        ) = (it, self.last_acceptances()?);
         let begin = |device| {
             let (seen, before) = (observe(device)?, Before::default());
-            Ok(Search { device, now: sources(run, device, &seen), seen, before, since: run.started, runs_read: 0 })
+            Ok(Search {
+                device,
+                now: sources(run, device, &seen),
+                seen,
+                before,
+                since: run.started,
+                runs_read: 0,
+            })
         };
-        let finish = |Search { device, seen, now, mut before, since, .. }| {
-            before.meant = meant(&ChangeHistory::new(&self.journal(&device.name).entries()?), since, run.started);
+        let finish = |Search {
+                          device,
+                          seen,
+                          now,
+                          mut before,
+                          since,
+                          ..
+                      }| {
+            before.meant = meant(
+                &ChangeHistory::new(&self.journal(&device.name).entries()?),
+                since,
+                run.started,
+            );
             before.accepted_in = accepted.get(&device.name).cloned();
-            let saved = SavedBefore { schema: SCHEMA, before: &before };
-            keep_in.iter().try_for_each(|folder| file::write(&folder.before_path(&device.name), &saved))?;
+            let saved = SavedBefore {
+                schema: SCHEMA,
+                before: &before,
+            };
+            keep_in
+                .iter()
+                .try_for_each(|folder| file::write(&folder.before_path(&device.name), &saved))?;
             Ok(drift::compare(run, device, &seen, now, &before))
         };
-        let (mut judge, mut earlier) = (drift::Judge::default(), Earlier { folders: earlier, opened: Vec::new() });
+        let (mut judge, mut earlier) = (
+            drift::Judge::default(),
+            Earlier {
+                folders: earlier,
+                opened: Vec::new(),
+            },
+        );
         for devices in run.devices.chunks(BATCH) {
-            let mut searches: Vec<Search<'_>> = devices.par_iter().map(begin).collect::<Result<_>>()?;
+            let mut searches: Vec<Search<'_>> =
+                devices.par_iter().map(begin).collect::<Result<_>>()?;
             earlier.search(&mut searches)?;
-            let compared: Vec<_> = searches.into_par_iter().map(finish).collect::<Result<_>>()?;
-            devices.iter().zip(compared).for_each(|(device, compared)| judge.add(device, compared));
+            let compared: Vec<_> = searches
+                .into_par_iter()
+                .map(finish)
+                .collect::<Result<_>>()?;
+            devices
+                .iter()
+                .zip(compared)
+                .for_each(|(device, compared)| judge.add(device, compared));
         }
-        let reference = Reference { schema: SCHEMA, skip: skip.into() };
-        keep_in.iter().try_for_each(|folder| file::write(&folder.path.join("reference.json"), &reference))?;
+        let reference = Reference {
+            schema: SCHEMA,
+            skip: skip.into(),
+        };
+        keep_in
+            .iter()
+            .try_for_each(|folder| file::write(&folder.path.join("reference.json"), &reference))?;
         Ok(judge.report(run, skip, figures))
     }
 
     /// Each device's latest finished acceptance run.
     fn last_acceptances(&self) -> Result<HashMap<Name, String>> {
-        let folders = self.runs()?.into_iter().filter(|folder| folder.path.join("stages").exists());
-        let runs = folders.filter_map(|folder| folder.run().ok()).filter(|run| run.finished.is_some());
-        Ok(runs.flat_map(|run| run.devices.into_iter().map(move |device| (device.name, run.id.clone()))).collect())
+        let folders = self
+            .runs()?
+            .into_iter()
+            .filter(|folder| folder.path.join("stages").exists());
+        let runs = folders
+            .filter_map(|folder| folder.run().ok())
+            .filter(|run| run.finished.is_some());
+        Ok(runs
+            .flat_map(|run| {
+                run.devices
+                    .into_iter()
+                    .map(move |device| (device.name, run.id.clone()))
+            })
+            .collect())
     }
 }
 
@@ -135,16 +224,31 @@ struct Earlier<'a> {
 impl Earlier<'_> {
     fn search(&mut self, searches: &mut [Search<'_>]) -> Result<()> {
         for (index, folder) in self.folders.iter().enumerate() {
-            let open: Vec<&mut Search<'_>> = searches.iter_mut().filter(|search| search.is_open()).collect();
+            let open: Vec<&mut Search<'_>> = searches
+                .iter_mut()
+                .filter(|search| search.is_open())
+                .collect();
             if open.is_empty() {
                 break;
             }
-            let old = self.opened.get(index).cloned().map_or_else(|| folder.run().map(Arc::new), Ok)?;
-            self.opened.extend((index == self.opened.len() && index < RUNS_KEPT_OPEN).then(|| old.clone()));
+            let old = self
+                .opened
+                .get(index)
+                .cloned()
+                .map_or_else(|| folder.run().map(Arc::new), Ok)?;
+            self.opened.extend(
+                (index == self.opened.len() && index < RUNS_KEPT_OPEN).then(|| old.clone()),
+            );
             // A drift run that was killed told nobody of what it saw.
             if old.purpose != Purpose::Drift || folder.is_drift() {
-                let then: HashMap<&Name, &Device> = old.devices.iter().map(|device| (&device.name, device)).collect();
-                let covered = open.into_par_iter().filter_map(|search| Some((*then.get(&search.device.name)?, search)));
+                let then: HashMap<&Name, &Device> = old
+                    .devices
+                    .iter()
+                    .map(|device| (&device.name, device))
+                    .collect();
+                let covered = open
+                    .into_par_iter()
+                    .filter_map(|search| Some((*then.get(&search.device.name)?, search)));
                 covered.try_for_each(|(device, search)| search.learn(folder, &old, device))?;
             }
         }
@@ -160,8 +264,14 @@ impl Search<'_> {
     fn learn(&mut self, folder: &RunFolder, run: &Run, device: &Device) -> Result<()> {
         self.runs_read += 1;
         for reading in folder.readings(run).iter().rev() {
-            if self.before.known.fill(&sources(run, device, &reading.observe(run, device)?)) {
-                self.before.runs.extend((self.before.runs.last() != Some(&run.id)).then(|| run.id.clone()));
+            if self
+                .before
+                .known
+                .fill(&sources(run, device, &reading.observe(run, device)?))
+            {
+                self.before
+                    .runs
+                    .extend((self.before.runs.last() != Some(&run.id)).then(|| run.id.clone()));
                 self.since = run.started;
             }
         }
@@ -180,12 +290,20 @@ fn meant(history: &ChangeHistory, since: Timestamp, until: Timestamp) -> Vec<Mea
             .flashed()
             .flat_map(|flash| &flash.upgrades)
             .map(|upgrade| (upgrade.part.clone(), upgrade.to.clone()));
-        let settings = change
-            .goals
-            .iter()
-            .flat_map(|goal| if let Goal::BiosPending(all) | Goal::BiosApplied(all) = goal { &all[..] } else { &[] });
-        let values = versions.chain(settings.map(|setting| (setting.name.clone(), bios::text(&setting.to))));
-        meant.extend(values.map(|(name, to)| Meant { name, to, change: change.id.clone() }));
+        let settings = change.goals.iter().flat_map(|goal| {
+            if let Goal::BiosPending(all) | Goal::BiosApplied(all) = goal {
+                &all[..]
+            } else {
+                &[]
+            }
+        });
+        let values =
+            versions.chain(settings.map(|setting| (setting.name.clone(), bios::text(&setting.to))));
+        meant.extend(values.map(|(name, to)| Meant {
+            name,
+            to,
+            change: change.id.clone(),
+        }));
     }
     meant
 }

@@ -44,7 +44,9 @@ impl Store {
             let path = runs.join(&id);
             match fs::create_dir(&path) {
                 Ok(()) => return Ok(RunFolder { id, path }),
-                Err(error) if error.kind() == ErrorKind::AlreadyExists => time += SignedDuration::from_millis(1),
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+                    time += SignedDuration::from_millis(1)
+                }
                 Err(error) => return Err(StoreError::Write(path, error)),
             }
         }
@@ -52,8 +54,17 @@ impl Store {
 
     /// Oldest first.
     pub fn runs(&self) -> Result<Vec<RunFolder>> {
-        let folders = file::entries(&self.root.join("runs"))?.into_iter().filter(|path| path.join("run.json").exists());
-        Ok(folders.filter_map(|path| Some(RunFolder { id: path.file_name()?.to_str()?.into(), path })).collect())
+        let folders = file::entries(&self.root.join("runs"))?
+            .into_iter()
+            .filter(|path| path.join("run.json").exists());
+        Ok(folders
+            .filter_map(|path| {
+                Some(RunFolder {
+                    id: path.file_name()?.to_str()?.into(),
+                    path,
+                })
+            })
+            .collect())
     }
 
     /// Moves a run here from the other side of the state folder.
@@ -71,7 +82,10 @@ pub fn latest_evidence<T: DeserializeOwned>(
     device: &Name,
     via: Via,
 ) -> Result<Option<Evidence<T>>> {
-    runs.iter().rev().find_map(|run| run.evidence(device, via).transpose()).transpose()
+    runs.iter()
+        .rev()
+        .find_map(|run| run.evidence(device, via).transpose())
+        .transpose()
 }
 
 impl RunFolder {
@@ -90,7 +104,13 @@ impl RunFolder {
 
     pub fn save_report(&self, report: &Report) -> Result<()> {
         file::write(&self.path.join("report.json"), report)?;
-        file::write(&self.path.join("verdict.json"), &SavedVerdict { schema: SCHEMA, verdict: report.verdict })
+        file::write(
+            &self.path.join("verdict.json"),
+            &SavedVerdict {
+                schema: SCHEMA,
+                verdict: report.verdict,
+            },
+        )
     }
 
     /// The verdict given at the time, if there was one.
@@ -98,7 +118,12 @@ impl RunFolder {
         Ok(file::read::<SavedVerdict>(&self.path.join("verdict.json"))?.map(|saved| saved.verdict))
     }
 
-    pub fn save_evidence<T: Serialize>(&self, device: &Name, via: Via, evidence: &Evidence<T>) -> Result<()> {
+    pub fn save_evidence<T: Serialize>(
+        &self,
+        device: &Name,
+        via: Via,
+        evidence: &Evidence<T>,
+    ) -> Result<()> {
         file::write(&self.evidence_path(device, via), evidence)
     }
 
@@ -112,7 +137,11 @@ impl RunFolder {
         file::prepare(self.evidence_path(device, via), evidence)
     }
 
-    pub fn evidence<T: DeserializeOwned>(&self, device: &Name, via: Via) -> Result<Option<Evidence<T>>> {
+    pub fn evidence<T: DeserializeOwned>(
+        &self,
+        device: &Name,
+        via: Via,
+    ) -> Result<Option<Evidence<T>>> {
         file::read(&self.evidence_path(device, via))
     }
 

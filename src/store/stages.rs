@@ -24,7 +24,10 @@ pub const COUNTED: &[CheckId] = &[check_ids::GPU_ECC, check_ids::GPU_XID];
 
 impl RunFolder {
     pub fn part(&self, name: &str) -> Self {
-        Self { id: self.id.clone(), path: self.path.join(name) }
+        Self {
+            id: self.id.clone(),
+            path: self.path.join(name),
+        }
     }
 
     pub fn ready(&self) -> Self {
@@ -45,7 +48,10 @@ impl RunFolder {
     }
 
     pub fn save_attempt(&self, attempt: &Attempt) -> Result<()> {
-        file::write(&self.path.join(format!("attempt-{}.json", attempt.number)), attempt)
+        file::write(
+            &self.path.join(format!("attempt-{}.json", attempt.number)),
+            attempt,
+        )
     }
 
     /// In the order that they began.
@@ -53,11 +59,23 @@ impl RunFolder {
         self.attempts_numbered(|_| true)
     }
 
-    pub(super) fn attempts_numbered(&self, is_wanted: impl Fn(usize) -> bool) -> Result<Vec<Attempt>> {
-        let number = |path: &PathBuf| path.file_stem()?.to_str()?.strip_prefix("attempt-")?.parse().ok();
-        let paths = file::entries(&self.path)?.into_iter().filter(|path| number(path).is_some_and(&is_wanted));
-        let mut attempts: Vec<Attempt> =
-            paths.filter_map(|path| file::read(&path).transpose()).collect::<Result<_>>()?;
+    pub(super) fn attempts_numbered(
+        &self,
+        is_wanted: impl Fn(usize) -> bool,
+    ) -> Result<Vec<Attempt>> {
+        let number = |path: &PathBuf| {
+            path.file_stem()?
+                .to_str()?
+                .strip_prefix("attempt-")?
+                .parse()
+                .ok()
+        };
+        let paths = file::entries(&self.path)?
+            .into_iter()
+            .filter(|path| number(path).is_some_and(&is_wanted));
+        let mut attempts: Vec<Attempt> = paths
+            .filter_map(|path| file::read(&path).transpose())
+            .collect::<Result<_>>()?;
         attempts.sort_by_key(|attempt| attempt.number);
         Ok(attempts)
     }
@@ -76,7 +94,10 @@ impl RunFolder {
 
     pub fn boots(&self, device: &Name) -> Result<Boots> {
         let saved = file::read(&self.path.join(format!("boots/{device}.json")))?;
-        Ok(saved.unwrap_or(Boots { schema: crate::model::SCHEMA, boots: Vec::new() }))
+        Ok(saved.unwrap_or(Boots {
+            schema: crate::model::SCHEMA,
+            boots: Vec::new(),
+        }))
     }
 
     fn watch_path(&self, device: &Name) -> PathBuf {
@@ -96,17 +117,29 @@ impl RunFolder {
 
     pub fn record(&self, run: &Run, stage: &Stage) -> Result<StageRecord> {
         let folder = self.stage(stage);
-        let mut record = StageRecord { attempts: folder.attempts()?, ..StageRecord::default() };
+        let mut record = StageRecord {
+            attempts: folder.attempts()?,
+            ..StageRecord::default()
+        };
         if stage.test == Test::Preflight && folder.path.exists() {
             record.observed = folder.observe_all(run)?;
         } else if stage.test == Test::Reboot {
             for device in &run.devices {
-                record.boots.insert(device.name.clone(), folder.boots(&device.name)?.boots);
+                record
+                    .boots
+                    .insert(device.name.clone(), folder.boots(&device.name)?.boots);
             }
         } else if stage.test == Test::ThermalSoak {
-            (record.before, record.after) = (folder.part("before").hosts(run)?, folder.part("after").hosts(run)?);
+            (record.before, record.after) = (
+                folder.part("before").hosts(run)?,
+                folder.part("after").hosts(run)?,
+            );
             for device in &run.devices {
-                record.watches.extend(folder.watch(&device.name)?.map(|watch| (device.name.clone(), watch)));
+                record.watches.extend(
+                    folder
+                        .watch(&device.name)?
+                        .map(|watch| (device.name.clone(), watch)),
+                );
             }
         }
         Ok(record)
@@ -116,10 +149,12 @@ impl RunFolder {
         let mut hosts = HashMap::new();
         for device in &run.devices {
             let evidence: Option<HostEvidence> = self.evidence(&device.name, Via::Ssh)?;
-            hosts.extend(
-                evidence
-                    .map(|evidence| (device.name.clone(), Observed::new(run.subject(device), None, Some(&evidence)))),
-            );
+            hosts.extend(evidence.map(|evidence| {
+                (
+                    device.name.clone(),
+                    Observed::new(run.subject(device), None, Some(&evidence)),
+                )
+            }));
         }
         Ok(hosts)
     }
@@ -134,18 +169,36 @@ impl RunFolder {
     }
 
     /// With each stage's attempts that passed.
-    fn judge_stages(&self, run: &Run, acceptance: &Acceptance) -> Result<(Report, Vec<Vec<usize>>)> {
+    fn judge_stages(
+        &self,
+        run: &Run,
+        acceptance: &Acceptance,
+    ) -> Result<(Report, Vec<Vec<usize>>)> {
         let mut ledger = AcceptanceState::new(run, acceptance, Some(&self.surveyed(run)?));
-        let good = acceptance.playbook.stages.iter().map(|stage| Ok(ledger.add(stage, self.record(run, stage)?)));
+        let good = acceptance
+            .playbook
+            .stages
+            .iter()
+            .map(|stage| Ok(ledger.add(stage, self.record(run, stage)?)));
         let good = good.collect::<Result<_>>()?;
         Ok((ledger.report(), good))
     }
 
     /// Copies what passed or is waived in an earlier run, so that only the rest is run again. Preflights always are,
     /// and so is whatever a replaced part took part in.
-    pub fn inherit(&self, earlier: &Self, run: &Run, acceptance: &Acceptance, remarks: &Annotations) -> Result<()> {
+    pub fn inherit(
+        &self,
+        earlier: &Self,
+        run: &Run,
+        acceptance: &Acceptance,
+        remarks: &Annotations,
+    ) -> Result<()> {
         let replaced = remarks.replaced(run);
-        let replaced: Vec<_> = run.slots.iter().filter(|slot| replaced.contains(&slot.name)).collect();
+        let replaced: Vec<_> = run
+            .slots
+            .iter()
+            .filter(|slot| replaced.contains(&slot.name))
+            .collect();
         let is_void = |nodes: &[Name]| replaced.iter().any(|slot| slot.took_part(nodes, run));
         let (report, good) = earlier.judge_stages(run, acceptance)?;
         let report = remarks.apply(run, report);
@@ -156,12 +209,17 @@ impl RunFolder {
                 .map(|(_, finding)| finding)
                 .filter(|it| it.status == Status::Waived && it.observed.is_some());
             good.extend(
-                waived.filter(|it| it.stage.as_deref() == Some(stage.name.as_str())).flat_map(Finding::attempts),
+                waived
+                    .filter(|it| it.stage.as_deref() == Some(stage.name.as_str()))
+                    .flat_map(Finding::attempts),
             );
             let (from, to) = (earlier.stage(stage), self.stage(stage));
             let is_clean = |name: &Name| {
-                let findings =
-                    report.devices.iter().filter(|device| device.name == *name).flat_map(|device| &device.findings);
+                let findings = report
+                    .devices
+                    .iter()
+                    .filter(|device| device.name == *name)
+                    .flat_map(|device| &device.findings);
                 findings
                     .filter(|finding| finding.stage.as_deref() == Some(stage.name.as_str()))
                     .all(|f| f.status <= Status::Warn)
@@ -180,14 +238,29 @@ impl RunFolder {
                 .attempts()?
                 .into_iter()
                 .filter(|attempt| good.contains(&attempt.number) && !is_void(&attempt.trial.nodes));
-            for attempt in passed.filter(|attempt| !is_soak || attempt.trial.nodes.iter().all(is_clean)) {
-                to.save_attempt(&Attempt { from_run: attempt.from_run.clone().or(Some(run.id.clone())), ..attempt })?;
+            for attempt in
+                passed.filter(|attempt| !is_soak || attempt.trial.nodes.iter().all(is_clean))
+            {
+                to.save_attempt(&Attempt {
+                    from_run: attempt.from_run.clone().or(Some(run.id.clone())),
+                    ..attempt
+                })?;
             }
-            for name in run.devices.iter().map(|device| &device.name).filter(|name| is_soak && is_clean(name)) {
-                from.watch(name)?.iter().try_for_each(|watch| to.save_watch(name, watch))?;
+            for name in run
+                .devices
+                .iter()
+                .map(|device| &device.name)
+                .filter(|name| is_soak && is_clean(name))
+            {
+                from.watch(name)?
+                    .iter()
+                    .try_for_each(|watch| to.save_watch(name, watch))?;
                 for look in ["before", "after"] {
-                    let evidence: Option<HostEvidence> = from.part(look).evidence(name, Via::Ssh)?;
-                    evidence.iter().try_for_each(|evidence| to.part(look).save_evidence(name, Via::Ssh, evidence))?;
+                    let evidence: Option<HostEvidence> =
+                        from.part(look).evidence(name, Via::Ssh)?;
+                    evidence.iter().try_for_each(|evidence| {
+                        to.part(look).save_evidence(name, Via::Ssh, evidence)
+                    })?;
                 }
             }
         }
@@ -197,7 +270,9 @@ impl RunFolder {
 
 pub(super) fn missing_is_fine(result: std::io::Result<()>, path: &Path) -> Result<()> {
     match result {
-        Err(error) if error.kind() != ErrorKind::NotFound => Err(StoreError::Write(path.into(), error)),
+        Err(error) if error.kind() != ErrorKind::NotFound => {
+            Err(StoreError::Write(path.into(), error))
+        }
         _ => Ok(()),
     }
 }

@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 use crate::support::{Daemon, Site, all_problems, finding, items, text};
 
 pub fn folder() -> PathBuf {
-    let corpus = std::env::var_os("BRINGUP_CORPUS").expect("set BRINGUP_CORPUS to the folder of captures");
+    let corpus =
+        std::env::var_os("BRINGUP_CORPUS").expect("set BRINGUP_CORPUS to the folder of captures");
     std::path::absolute(corpus).unwrap().join("redfish")
 }
 
@@ -20,7 +21,10 @@ fn answers() -> BTreeMap<String, Value> {
 }
 
 fn replay(site: &Site, flags: &str) -> Daemon {
-    let files: Vec<String> = answers().keys().map(|name| format!("'{}'", folder().join(name).display())).collect();
+    let files: Vec<String> = answers()
+        .keys()
+        .map(|name| format!("'{}'", folder().join(name).display()))
+        .collect();
     site.serve(&format!("{flags} --replay {}", files.join(" ")))
 }
 
@@ -48,7 +52,8 @@ fn facts_are_the_right_answers_with_and_without_expand() {
         for ((file, expected), device) in answers().iter().zip(items(&facts["devices"])) {
             let bmc = &device["bmc"];
             // The answers write null for none.
-            let count = |key: &str| json!(bmc[key].as_array().map(Vec::len).filter(|count| *count > 0));
+            let count =
+                |key: &str| json!(bmc[key].as_array().map(Vec::len).filter(|count| *count > 0));
             let found = json!({
                 "systems": bmc["systems"], "host_system": bmc["system"], "manager": bmc["manager"],
                 "manufacturer": bmc["manufacturer"], "model": bmc["model"], "serial": bmc["serial"],
@@ -60,7 +65,11 @@ fn facts_are_the_right_answers_with_and_without_expand() {
                 "reset_types": bmc["reset_types"], "update_methods": bmc["update_methods"],
             });
             for (key, value) in found.as_object().unwrap() {
-                assert_eq!(value, from_the_notes(file).get(key).unwrap_or(&expected[key]), "{file} {key} {flags}");
+                assert_eq!(
+                    value,
+                    from_the_notes(file).get(key).unwrap_or(&expected[key]),
+                    "{file} {key} {flags}"
+                );
             }
         }
     }
@@ -76,16 +85,21 @@ fn two_readings_of_a_capture_show_no_drift() {
     assert_eq!((ran.stdout, ran.stderr), Default::default());
     let report = site.json("report last", 0);
     assert_eq!(all_problems(&report), [""; 0]);
-    assert!(
-        items(&report["devices"])
-            .all(|device| finding(&report, text(&device["name"]), "drift.firmware")["status"] == "pass")
-    );
+    assert!(items(&report["devices"]).all(|device| finding(
+        &report,
+        text(&device["name"]),
+        "drift.firmware"
+    )["status"]
+        == "pass"));
 }
 
 /// Each was checked against its capture. A replayed BMC's clock stands still, so every one warns of that too.
 const PROBLEMS: &[(&str, &[&str])] = &[
     ("dell-r750-idrac9-fw6", &[]),
-    ("dell-r750-idrac9-fw7", &["fail health.system system", "warn health.event_log"]),
+    (
+        "dell-r750-idrac9-fw7",
+        &["fail health.system system", "warn health.event_log"],
+    ),
     ("gigabyte-h262-z63", &[]),
     ("hpe-dl380a-gen11", &[]),
     (
@@ -103,7 +117,10 @@ const PROBLEMS: &[(&str, &[&str])] = &[
     ("lenovo-sr670-v2", &[]),
     ("liteon-power-shelf", &["warn health.event_log"]),
     // It lists two logs that the capture lacks.
-    ("nvidia-bluefield3-dpu", &["unknown health.event_log", "unknown health.event_log"]),
+    (
+        "nvidia-bluefield3-dpu",
+        &["unknown health.event_log", "unknown health.event_log"],
+    ),
     ("nvidia-dgx-h100", &["warn health.event_log"]),
     (
         "nvidia-gb200-compute-tray",
@@ -120,8 +137,17 @@ const PROBLEMS: &[(&str, &[&str])] = &[
             "warn health.event_log",
         ],
     ),
-    ("nvidia-gb200-nvlink-switch-tray", &["warn health.event_log"]),
-    ("supermicro-sys-821ge-tnhr", &["warn firmware.alike PowerSupply[6-7]", "warn health.event_log"]),
+    (
+        "nvidia-gb200-nvlink-switch-tray",
+        &["warn health.event_log"],
+    ),
+    (
+        "supermicro-sys-821ge-tnhr",
+        &[
+            "warn firmware.alike PowerSupply[6-7]",
+            "warn health.event_log",
+        ],
+    ),
 ];
 
 #[test]
@@ -131,14 +157,28 @@ fn only_real_problems_are_found_with_and_without_expand() {
         let site = Site::new();
         let simulator = replay(&site, flags);
         // The DGX has sensors called inlet that read above this.
-        let limited = site.read("served.yaml").replace("defaults:\n", "defaults:\n  facility: {inlet: 10..32 C}\n");
-        let report = site.write("served.yaml", limited).json("-i served.yaml preflight all", 1);
+        let limited = site
+            .read("served.yaml")
+            .replace("defaults:\n", "defaults:\n  facility: {inlet: 10..32 C}\n");
+        let report = site
+            .write("served.yaml", limited)
+            .json("-i served.yaml preflight all", 1);
         for ((name, expected), device) in PROBLEMS.iter().zip(items(&report["devices"])) {
-            let problems = items(&device["findings"]).filter(|f| !["pass", "skipped"].contains(&text(&f["status"])));
-            let found =
-                problems.map(|f| ["status", "check", "subject"].map(|key| text(&f[key])).join(" ").trim().to_owned());
+            let problems = items(&device["findings"])
+                .filter(|f| !["pass", "skipped"].contains(&text(&f["status"])));
+            let found = problems.map(|f| {
+                ["status", "check", "subject"]
+                    .map(|key| text(&f[key]))
+                    .join(" ")
+                    .trim()
+                    .to_owned()
+            });
             assert_eq!(device["name"], *name);
-            assert_eq!(found.collect::<Vec<_>>(), [*expected, &["warn health.clock"]].concat(), "{name} {flags}");
+            assert_eq!(
+                found.collect::<Vec<_>>(),
+                [*expected, &["warn health.clock"]].concat(),
+                "{name} {flags}"
+            );
         }
         let tally = simulator.tally();
         assert_eq!([&tally["writes"], &tally["open_sessions"]], [&json!(0); 2]);
@@ -151,11 +191,20 @@ fn a_baseline_drafted_from_a_capture_adds_no_problem_to_it() {
     let site = Site::new();
     let _simulator = replay(&site, "");
     for (name, _) in PROBLEMS {
-        site.run(&format!("-i served.yaml baseline capture {name} -o {name}.yaml")).expect(0);
-        let judged = |flags: &str| site.run(&format!("report last {flags} --format json")).json();
+        site.run(&format!(
+            "-i served.yaml baseline capture {name} -o {name}.yaml"
+        ))
+        .expect(0);
+        let judged = |flags: &str| {
+            site.run(&format!("report last {flags} --format json"))
+                .json()
+        };
         let pinned = judged(&format!("--baseline {name}.yaml"));
         assert_eq!(all_problems(&pinned), all_problems(&judged("")));
-        assert_eq!(crate::support::finding(&pinned, name, "firmware.components")["status"], "pass");
+        assert_eq!(
+            crate::support::finding(&pinned, name, "firmware.components")["status"],
+            "pass"
+        );
     }
 }
 
@@ -166,25 +215,45 @@ fn a_boot_mac_is_read_where_one_port_is_named_or_stands_out() {
         ("nvidia-dgx-h100", "", "a0:88:c2:82:6e:52"),
         ("nvidia-dgx-h100", "EthernetInterface0", "5c:ff:35:fe:04:b1"),
         ("nvidia-gb200-compute-tray", "", "no one port"),
-        ("nvidia-gb200-compute-tray", "*/Pci(0x6,0x0)/Pci(0x0,0x0)", "d0:f4:05:43:95:04"),
-        ("dell-r750-idrac9-fw7", "NIC.Embedded.1-*", "c8:4b:d6:7b:ab:92"),
+        (
+            "nvidia-gb200-compute-tray",
+            "*/Pci(0x6,0x0)/Pci(0x0,0x0)",
+            "d0:f4:05:43:95:04",
+        ),
+        (
+            "dell-r750-idrac9-fw7",
+            "NIC.Embedded.1-*",
+            "c8:4b:d6:7b:ab:92",
+        ),
         ("hpe-dl380a-gen11", "", "no one port"),
         ("hpe-dl380a-gen11", "Slot 2 Port 1 *", "58:a2:e1:03:96:f2"),
         ("lenovo-sr670-v2", "NIC1", "00:62:0b:4c:28:4e"),
         ("lenovo-sr670-v2", "ToManager", "no one port"),
-        ("supermicro-sys-821ge-tnhr", "AOC-STGS-i2T #1", "7c:c2:55:79:3f:8e"),
+        (
+            "supermicro-sys-821ge-tnhr",
+            "AOC-STGS-i2T #1",
+            "7c:c2:55:79:3f:8e",
+        ),
         ("gigabyte-h262-z63", "Lan1", "b4:2e:99:ba:de:15"),
     ];
     let site = Site::new();
     let _simulator = replay(&site, "");
     let listed = site.json("-i served.yaml inventory list", 0);
     for (name, port, expected) in cases {
-        let address = &items(&listed["devices"]).find(|device| device["name"] == name).unwrap()["bmc"]["address"];
-        let provision = if port.is_empty() { json!({}) } else { json!({"port": port}) };
+        let address = &items(&listed["devices"])
+            .find(|device| device["name"] == name)
+            .unwrap()["bmc"]["address"];
+        let provision = if port.is_empty() {
+            json!({})
+        } else {
+            json!({"port": port})
+        };
         let bmc = json!({"address": address, "user": "admin", "password": {"file": "served.files/password"}});
-        let inventory =
-            json!({"schema": 1, "racks": {"r": {"devices": [{"name": "n1", "bmc": bmc, "provision": provision}]}}});
-        let said = site.write("inventory.yaml", inventory.to_string()).run("image render n1 -o out --ask-bmcs").stderr;
+        let inventory = json!({"schema": 1, "racks": {"r": {"devices": [{"name": "n1", "bmc": bmc, "provision": provision}]}}});
+        let said = site
+            .write("inventory.yaml", inventory.to_string())
+            .run("image render n1 -o out --ask-bmcs")
+            .stderr;
         assert!(
             said.contains(expected) && said.contains("no one port") == (expected == "no one port"),
             "{name} {port}: {said}"

@@ -34,8 +34,16 @@ fn die_at(site: &Site, bytes: usize) -> String {
 fn assert_nothing_twice(site: &Site, all: &Value) {
     let writes = site.writes();
     let sent: Vec<&Value> = items(&writes["a-n01"]).collect();
-    assert_eq!(HashSet::<&Value>::from_iter(sent.clone()).len(), sent.len(), "{writes}");
-    assert!(sent.iter().all(|write| items(all).any(|known| known == *write)), "{writes}");
+    assert_eq!(
+        HashSet::<&Value>::from_iter(sent.clone()).len(),
+        sent.len(),
+        "{writes}"
+    );
+    assert!(
+        sent.iter()
+            .all(|write| items(all).any(|known| known == *write)),
+        "{writes}"
+    );
 }
 
 #[test]
@@ -44,42 +52,77 @@ fn a_rollout_killed_at_any_entry_ends_right_with_no_second_flash_or_reset() {
     whole.run(UPDATE).expect(0);
     let (journal, all) = (whole.read(JOURNAL), whole.writes()["a-n01"].take());
     assert_eq!(items(&all).count(), 7);
-    let starts: Vec<(usize, &str)> =
-        journal.lines().map(|line| (line.as_ptr() as usize - journal.as_ptr() as usize, line)).collect();
+    let starts: Vec<(usize, &str)> = journal
+        .lines()
+        .map(|line| (line.as_ptr() as usize - journal.as_ptr() as usize, line))
+        .collect();
     let case = |&(start, _): &(usize, &str)| {
         let (site, _simulator) = behind();
         let left = die_at(&site, start + 60);
         let report = site.run(UPDATE).expect(0).json();
-        assert!(["a-n01 done", "a-n01 unchanged"].contains(&outcomes(&report).as_str()), "{left}");
+        assert!(
+            ["a-n01 done", "a-n01 unchanged"].contains(&outcomes(&report).as_str()),
+            "{left}"
+        );
         assert_eq!(site.writes()["a-n01"], all, "{left}");
-        site.run("-i served.yaml preflight all --only firmware,health,network.firmware").expect(0);
+        site.run("-i served.yaml preflight all --only firmware,health,network.firmware")
+            .expect(0);
     };
-    let stride = if std::env::var_os("EVERY_ENTRY").is_some() { 1 } else { 3 };
+    let stride = if std::env::var_os("EVERY_ENTRY").is_some() {
+        1
+    } else {
+        3
+    };
     let chosen: Vec<_> = starts.iter().copied().step_by(stride).collect();
     std::thread::scope(|scope| {
-        chosen.chunks(chosen.len().div_ceil(3)).for_each(|cases| _ = scope.spawn(|| cases.iter().for_each(case)))
+        chosen
+            .chunks(chosen.len().div_ceil(3))
+            .for_each(|cases| _ = scope.spawn(|| cases.iter().for_each(case)))
     });
 
     // The worst moment: a write is journalled, and never leaves.
     let mut tried = 0;
-    for (start, line) in starts.iter().filter(|(_, line)| line.contains("\"sending\"")) {
+    for (start, line) in starts
+        .iter()
+        .filter(|(_, line)| line.contains("\"sending\""))
+    {
         let (site, _simulator) = behind();
         let left = die_at(&site, start + 60);
-        let mut entries: Vec<Value> = left.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
+        let mut entries: Vec<Value> = left
+            .lines()
+            .filter_map(|line| serde_json::from_str(line).ok())
+            .collect();
         let mut sending: Value = serde_json::from_str(line).unwrap();
         // Whether a device is caught at work is chance, and that entry moves those after it.
         let last = entries.last().unwrap();
         if last["event"] != "began"
-            && (last["event"] != "reached" || last["step"].as_u64().map(|step| step + 1) != sending["step"].as_u64())
+            && (last["event"] != "reached"
+                || last["step"].as_u64().map(|step| step + 1) != sending["step"].as_u64())
         {
             continue;
         }
         sending["change"] = entries[0]["change"].clone();
         entries.push(sending.clone());
-        site.write(JOURNAL, entries.iter().map(|entry| format!("{entry}\n")).collect::<String>());
+        site.write(
+            JOURNAL,
+            entries
+                .iter()
+                .map(|entry| format!("{entry}\n"))
+                .collect::<String>(),
+        );
         let ran = site.run(UPDATE);
-        let is_repeatable = ["shut down", "power on"].iter().any(|what| text(&sending["what"]).starts_with(what));
-        assert_eq!(outcomes(&ran.json()), if is_repeatable { "a-n01 done" } else { "a-n01 unknown" }, "{sending}");
+        let is_repeatable = ["shut down", "power on"]
+            .iter()
+            .any(|what| text(&sending["what"]).starts_with(what));
+        assert_eq!(
+            outcomes(&ran.json()),
+            if is_repeatable {
+                "a-n01 done"
+            } else {
+                "a-n01 unknown"
+            },
+            "{sending}"
+        );
         assert_nothing_twice(&site, &all);
         site.run(&format!("{UPDATE} --retry")).expect(0);
         assert_eq!(site.writes()["a-n01"], all);
@@ -88,6 +131,9 @@ fn a_rollout_killed_at_any_entry_ends_right_with_no_second_flash_or_reset() {
             break;
         }
     }
-    println!("killed at {} entries, and before {tried} writes", chosen.len());
+    println!(
+        "killed at {} entries, and before {tried} writes",
+        chosen.len()
+    );
     assert!(tried > 0);
 }

@@ -7,7 +7,8 @@ use crate::support::{Site, items, outcomes, text};
 /// With these devices on the last release.
 fn behind(devices: &str) -> Site {
     let site = Site::new();
-    site.run(&format!("sim plant '{devices}:runs=*-1.2'")).expect(0);
+    site.run(&format!("sim plant '{devices}:runs=*-1.2'"))
+        .expect(0);
     site
 }
 
@@ -21,56 +22,99 @@ fn edited(devices: &str, from: &str, to: &str) -> Site {
 }
 
 fn flashes(site: &Site, device: &str) -> usize {
-    items(&site.writes()[device]).filter(|write| text(write).starts_with("flash")).count()
+    items(&site.writes()[device])
+        .filter(|write| text(write).starts_with("flash"))
+        .count()
 }
 
 fn message<'a>(report: &'a Value, device: &str) -> &'a str {
-    text(&items(&report["devices"]).find(|listed| listed["name"] == device).unwrap()["message"])
+    text(
+        &items(&report["devices"])
+            .find(|listed| listed["name"] == device)
+            .unwrap()["message"],
+    )
 }
 
 #[test]
 fn a_mixed_rack_is_levelled_and_passes_and_a_rollback_restores_it() {
     let site = behind("a-n[01-03],a-sw[1-2],a-ps1");
-    site.run("sim plant a-n04:runs=tray-bmc-1.2 a-n[03,09]:bios-setting").expect(0);
+    site.run("sim plant a-n04:runs=tray-bmc-1.2 a-n[03,09]:bios-setting")
+        .expect(0);
     site.run("preflight rack-a").expect(1);
     let before = site.run("firmware list rack-a").expect(0).stdout;
     crate::snapshot!("list", before.clone());
-    crate::snapshot!("plan", site.run("firmware update rack-a --dry-run").expect(0).stdout);
+    crate::snapshot!(
+        "plan",
+        site.run("firmware update rack-a --dry-run")
+            .expect(0)
+            .stdout
+    );
     assert_eq!(site.writes(), json!({}));
 
-    crate::snapshot!("updated", site.run("firmware update rack-a --yes").expect(0).stdout);
+    crate::snapshot!(
+        "updated",
+        site.run("firmware update rack-a --yes").expect(0).stdout
+    );
     site.run("bios apply rack-a --yes --reboot").expect(0);
     site.run("preflight rack-a").expect(0);
     let writes = site.writes();
-    assert_eq!(writes["a-n04"], json!(["flash tray-bmc-1.3", "BMC GracefulRestart"]));
+    assert_eq!(
+        writes["a-n04"],
+        json!(["flash tray-bmc-1.3", "BMC GracefulRestart"])
+    );
     site.run("firmware update rack-a --yes").expect(0);
     assert_eq!(site.writes(), writes);
 
     site.run("firmware rollback rack-a --yes").expect(0);
     assert_eq!(site.run("firmware list rack-a").expect(0).stdout, before);
-    assert_eq!(site.json("firmware rollback rack-a --yes", 0)["waves"], json!([]));
+    assert_eq!(
+        site.json("firmware rollback rack-a --yes", 0)["waves"],
+        json!([])
+    );
     crate::snapshot!(
         "journal",
-        site.run("journal a-n04").expect(0).stdout.replace(&site.who(), "WHO").split_once("WHAT\n").unwrap().1
+        site.run("journal a-n04")
+            .expect(0)
+            .stdout
+            .replace(&site.who(), "WHO")
+            .split_once("WHAT\n")
+            .unwrap()
+            .1
     );
 }
 
 #[test]
 fn a_failed_canary_leaves_every_other_device_untouched_and_stays_the_canary() {
-    for (fault, says) in
-        [("flash-fails", "failed verification"), ("task-lies", "did not take"), ("flash-loses-gpu", "not as healthy")]
-    {
+    for (fault, says) in [
+        ("flash-fails", "failed verification"),
+        ("task-lies", "did not take"),
+        ("flash-loses-gpu", "not as healthy"),
+    ] {
         let site = behind("a-n[01-03],a-ps1");
         site.run(&format!("sim plant a-n01:{fault}")).expect(0);
         for _ in 0..2 {
-            let report =
-                site.json("firmware update a-n[01-03] a-ps1 --exclude a-n[04-18],switches --yes --budget 9", 1);
-            assert_eq!(outcomes(&report), "a-n01 failed, a-n02 skipped, a-n03 skipped, a-ps1 skipped");
+            let report = site.json(
+                "firmware update a-n[01-03] a-ps1 --exclude a-n[04-18],switches --yes --budget 9",
+                1,
+            );
+            assert_eq!(
+                outcomes(&report),
+                "a-n01 failed, a-n02 skipped, a-n03 skipped, a-ps1 skipped"
+            );
             assert!(message(&report, "a-n01").contains(says), "{report:#}");
         }
-        let report = site.json("firmware update a-n01 a-ps1 a-n02 --exclude a-n03 --yes --fault a-n01:bmc-down", 1);
-        assert_eq!(outcomes(&report), "a-n01 unknown, a-n02 refused, a-ps1 skipped");
-        assert_eq!(Vec::from_iter(site.writes().as_object().unwrap().keys()), ["a-n01"]);
+        let report = site.json(
+            "firmware update a-n01 a-ps1 a-n02 --exclude a-n03 --yes --fault a-n01:bmc-down",
+            1,
+        );
+        assert_eq!(
+            outcomes(&report),
+            "a-n01 unknown, a-n02 refused, a-ps1 skipped"
+        );
+        assert_eq!(
+            Vec::from_iter(site.writes().as_object().unwrap().keys()),
+            ["a-n01"]
+        );
     }
 }
 
@@ -79,11 +123,20 @@ fn waves_stop_when_the_budget_is_spent_and_a_rollback_undoes_all_their_runs() {
     let site = behind("a-ps[1-6]");
     site.run("sim plant a-ps2,a-ps4:flash-fails").expect(0);
     let report = site.json("firmware update a-ps[1-6] --yes --wave 1 --budget 1", 1);
-    assert_eq!(outcomes(&report), "a-ps1 done, a-ps2 failed, a-ps3 done, a-ps4 failed, a-ps5 skipped, a-ps6 skipped");
+    assert_eq!(
+        outcomes(&report),
+        "a-ps1 done, a-ps2 failed, a-ps3 done, a-ps4 failed, a-ps5 skipped, a-ps6 skipped"
+    );
     let report = site.json("firmware update a-ps[1-6] --exclude a-ps2,a-ps4 --yes", 0);
-    assert_eq!(report["waves"], json!([{"kind": "rollout", "role": "power-shelf", "devices": ["a-ps5", "a-ps6"]}]));
+    assert_eq!(
+        report["waves"],
+        json!([{"kind": "rollout", "role": "power-shelf", "devices": ["a-ps5", "a-ps6"]}])
+    );
     let report = site.json("firmware rollback a-ps[1-6] --yes", 0);
-    assert_eq!(outcomes(&report), "a-ps1 done, a-ps2 unchanged, a-ps3 done, a-ps4 unchanged, a-ps5 done, a-ps6 done");
+    assert_eq!(
+        outcomes(&report),
+        "a-ps1 done, a-ps2 unchanged, a-ps3 done, a-ps4 unchanged, a-ps5 done, a-ps6 done"
+    );
 }
 
 #[test]
@@ -104,14 +157,20 @@ fn a_rollback_leaves_an_older_update_alone() {
     site.run("firmware update a-ps1 --yes").expect(0);
     site.run("sim plant a-n01:runs=tray-bmc-1.2").expect(0);
     site.run("firmware update a-n01 a-ps1 --yes").expect(0);
-    assert_eq!(outcomes(&site.json("firmware rollback a-n01 a-ps1 --yes", 0)), "a-n01 done, a-ps1 unchanged");
+    assert_eq!(
+        outcomes(&site.json("firmware rollback a-n01 a-ps1 --yes", 0)),
+        "a-n01 done, a-ps1 unchanged"
+    );
 
     // A spare that is levelled later is not part of the update that the rack had.
     let site = behind("a-ps[1-2]");
     site.run("firmware update a-ps[1-2] --yes").expect(0);
     site.run("sim plant a-ps2:runs=*-1.2").expect(0);
     site.run("firmware update a-ps[1-2] --yes").expect(0);
-    assert_eq!(outcomes(&site.json("firmware rollback a-ps[1-2] --yes", 0)), "a-ps1 unchanged, a-ps2 done");
+    assert_eq!(
+        outcomes(&site.json("firmware rollback a-ps[1-2] --yes", 0)),
+        "a-ps1 unchanged, a-ps2 done"
+    );
 }
 
 #[test]
@@ -120,7 +179,13 @@ fn a_task_that_vanishes_and_an_answer_of_500_cost_no_second_flash() {
         let site = behind("a-n01");
         site.run(&format!("sim plant a-n01:{fault}")).expect(0);
         site.run("firmware update a-n01 --yes").expect(0);
-        assert_eq!((flashes(&site, "a-n01"), items(&site.writes()["a-n01"]).count()), (3, 7));
+        assert_eq!(
+            (
+                flashes(&site, "a-n01"),
+                items(&site.writes()["a-n01"]).count()
+            ),
+            (3, 7)
+        );
         site.run("preflight a-n01").expect(0);
     }
 }
@@ -129,8 +194,16 @@ fn a_task_that_vanishes_and_an_answer_of_500_cost_no_second_flash() {
 fn what_is_staged_is_shown_as_such_and_is_activated_without_a_second_flash() {
     let site = behind("a-n01");
     site.run("sim plant a-n01:ignores-shutdown").expect(0);
-    crate::snapshot!("stuck", site.run("firmware update a-n01 --yes").expect(1).stdout);
-    assert!(site.run("firmware list a-n01").expect(0).stdout.contains("02.03.19, 02.04.12 staged !"));
+    crate::snapshot!(
+        "stuck",
+        site.run("firmware update a-n01 --yes").expect(1).stdout
+    );
+    assert!(
+        site.run("firmware list a-n01")
+            .expect(0)
+            .stdout
+            .contains("02.03.19, 02.04.12 staged !")
+    );
     assert!(message(&site.json("firmware rollback a-n01 --yes", 1), "a-n01").contains("is staged"));
     site.run("firmware update a-n01 --yes --force").expect(0);
     assert_eq!(flashes(&site, "a-n01"), 3);
@@ -142,10 +215,15 @@ fn a_switch_update_that_is_carried_on_still_minds_work_in_its_rack() {
     let running = site.spawn("firmware update a-sw1 --yes --latency 50ms");
     crate::support::wait_until("the flash", || site.state().contains("\"answered\""));
     running.stop("KILL");
-    assert!(message(&site.json("power off a-sw1 --yes", 1), "a-sw1").contains("may still be flashing"));
     assert!(
-        message(&site.json("firmware update a-sw1 --yes --fault a-n01:busy", 1), "a-sw1")
-            .contains("carries work on a-n01")
+        message(&site.json("power off a-sw1 --yes", 1), "a-sw1").contains("may still be flashing")
+    );
+    assert!(
+        message(
+            &site.json("firmware update a-sw1 --yes --fault a-n01:busy", 1),
+            "a-sw1"
+        )
+        .contains("carries work on a-n01")
     );
     assert_eq!(site.writes(), json!({"a-sw1": ["flash switch-1.3"]}));
 }
@@ -155,36 +233,72 @@ fn the_fabric_is_judged_once_the_rack_is_level() {
     let site = behind("a-n[01-02]");
     site.run("sim plant a-n01:flash-splits-fabric").expect(0);
     let report = site.json("firmware update a-n01 --exclude a-n02 --yes", 0);
-    assert!(report["notes"].to_string().contains("fabric was not judged"));
+    assert!(
+        report["notes"]
+            .to_string()
+            .contains("fabric was not judged")
+    );
     let report = site.json("firmware update rack-a --yes --timeout 10s", 1);
     assert!(outcomes(&report).starts_with("a-n01 unchanged, a-n02 done"));
-    assert_eq!([&report["findings"][0]["place"], &report["findings"][0]["check"]], ["a-n01", "nvlink.fabric"]);
+    assert_eq!(
+        [
+            &report["findings"][0]["place"],
+            &report["findings"][0]["check"]
+        ],
+        ["a-n01", "nvlink.fabric"]
+    );
 }
 
 #[test]
 fn what_cannot_be_done_safely_is_refused_with_no_write() {
     let flipped = edited("a-n01,a-ps1", "", "");
-    flipped.write("inventories/firmware/tray-compute-1.3.fwpkg", "another file");
+    flipped.write(
+        "inventories/firmware/tray-compute-1.3.fwpkg",
+        "another file",
+    );
     let missing = edited("a-n01", "file: connectx7-1.3.bin", "file: gone.bin");
     let by_hand = "packages:\n  - {name: dpu, models: ['*'], versions: {NIC_*: 32.46.3048}, activation: none, via: manual, instructions: see the runbook}\n";
     let by_hand = edited("a-n01", "packages:\n", by_hand);
-    by_hand.write("bmc-mocks/faults.yaml", "old-dpu: {about: x, set: {firmware.NIC_0: 32.1}}");
+    by_hand.write(
+        "bmc-mocks/faults.yaml",
+        "old-dpu: {about: x, set: {firmware.NIC_0: 32.1}}",
+    );
     let cases = [
         (flipped, "a-n01 a-ps1 --yes", 1),
         (missing, "a-n01 --yes", 1),
-        (edited("a-ps1", "models: [PF-1333-*]", "models: [PF-9]"), "a-ps1 --yes", 1),
-        (edited("a-ps1", "bmc: \"3.2.4\"", "bmc: \"3.2.5\""), "a-ps1 --yes", 1),
+        (
+            edited("a-ps1", "models: [PF-1333-*]", "models: [PF-9]"),
+            "a-ps1 --yes",
+            1,
+        ),
+        (
+            edited("a-ps1", "bmc: \"3.2.4\"", "bmc: \"3.2.5\""),
+            "a-ps1 --yes",
+            1,
+        ),
         (behind("a-ps1"), "a-ps1", 2),
         (behind("a-ps1"), "a-ps1 --yes --fault a-ps1:wrong-serial", 1),
         (behind("a-n01"), "a-n01 --yes --fault a-n01:wrong-model", 1),
         (behind("a-n01"), "a-n01 --yes --fault a-n01:leak", 1),
         (behind("a-n01"), "a-n01 --yes --fault a-n01:busy", 1),
-        (behind("a-n01"), "a-n01 --yes --fault a-n01:crossed-cables", 1),
+        (
+            behind("a-n01"),
+            "a-n01 --yes --fault a-n01:crossed-cables",
+            1,
+        ),
         (behind("a-n01"), "a-n01 --yes --fault a-n01:host-off", 3),
         (behind("a-n01,a-sw1"), "a-n01 --yes", 1),
-        (behind("a-n01,a-sw1"), "a-n01 a-sw1 --yes --fault a-sw1:ssh-down", 1),
+        (
+            behind("a-n01,a-sw1"),
+            "a-n01 a-sw1 --yes --fault a-sw1:ssh-down",
+            1,
+        ),
         (by_hand, "a-n01 --yes --fault a-n01:old-dpu", 1),
-        (edited("a-ps1", "activation: bmc-reset", "activation: reset"), "a-ps1 --yes", 2),
+        (
+            edited("a-ps1", "activation: bmc-reset", "activation: reset"),
+            "a-ps1 --yes",
+            2,
+        ),
         (edited("a-ps1", "sha256: ", "sha256: 0"), "a-ps1 --yes", 2),
     ];
     let said = cases.map(|(site, line, code)| {
@@ -202,22 +316,44 @@ fn what_cannot_be_done_safely_is_refused_with_no_write() {
 
 #[test]
 fn an_irreversible_package_says_so_beforehand_and_is_not_rolled_back() {
-    let site = edited("a-ps1", "name: shelf-1.3\n", "name: shelf-1.3\n    irreversible: true\n");
-    assert!(site.run("firmware update a-ps1 --yes").expect(0).stderr.contains("shelf-1.3 CANNOT be rolled back"));
+    let site = edited(
+        "a-ps1",
+        "name: shelf-1.3\n",
+        "name: shelf-1.3\n    irreversible: true\n",
+    );
+    assert!(
+        site.run("firmware update a-ps1 --yes")
+            .expect(0)
+            .stderr
+            .contains("shelf-1.3 CANNOT be rolled back")
+    );
     site.run("firmware rollback a-ps1 --yes").expect(1);
     assert_eq!(flashes(&site, "a-ps1"), 1);
 }
 
 #[test]
 fn an_ac_cycle_that_the_bmc_lacks_is_left_to_a_person() {
-    let site =
-        edited("a-ps1", "bios: \"1.5.3\"\n    activation: power-cycle", "bios: \"1.5.3\"\n    activation: ac-cycle");
-    let dgx = |line: &str, code| site.json(&format!("-i inventories/dgx-h100-pilot.yaml {line}"), code);
+    let site = edited(
+        "a-ps1",
+        "bios: \"1.5.3\"\n    activation: power-cycle",
+        "bios: \"1.5.3\"\n    activation: ac-cycle",
+    );
+    let dgx =
+        |line: &str, code| site.json(&format!("-i inventories/dgx-h100-pilot.yaml {line}"), code);
     dgx("sim plant a-n[01-02]:runs=dgx-board-1.2", 0);
     for _ in 0..2 {
-        assert_eq!(outcomes(&dgx("firmware update a-n01 a-n02 --yes", 3)), "a-n01 staged, a-n02 skipped");
+        assert_eq!(
+            outcomes(&dgx("firmware update a-n01 a-n02 --yes", 3)),
+            "a-n01 staged, a-n02 skipped"
+        );
     }
     dgx("sim plant a-n01:runs=dgx-board-1.3", 0);
-    assert_eq!(outcomes(&dgx("firmware update a-n01 a-n02 --yes", 3)), "a-n01 done, a-n02 staged");
-    assert_eq!(dgx("sim writes", 0)["writes"]["a-n01"], json!(["flash dgx-board-1.3"]));
+    assert_eq!(
+        outcomes(&dgx("firmware update a-n01 a-n02 --yes", 3)),
+        "a-n01 done, a-n02 staged"
+    );
+    assert_eq!(
+        dgx("sim writes", 0)["writes"]["a-n01"],
+        json!(["flash dgx-board-1.3"])
+    );
 }

@@ -17,8 +17,16 @@ fn ranges_pair_up_and_the_nearest_default_wins() {
          bmc: {address: '192.0.2.[20,10]'}\n        ssh: {address: 'h[1-2].example', user: own}\n",
     );
     let mut listed = site.json("inventory list", 0);
-    assert_eq!(items(&listed["devices"]).map(|device| text(&device["serial"])).collect::<Vec<_>>(), ["007", "1e3"]);
-    snapshot!("resolved", serde_json::to_string_pretty(&listed["devices"][1].take()).unwrap());
+    assert_eq!(
+        items(&listed["devices"])
+            .map(|device| text(&device["serial"]))
+            .collect::<Vec<_>>(),
+        ["007", "1e3"]
+    );
+    snapshot!(
+        "resolved",
+        serde_json::to_string_pretty(&listed["devices"][1].take()).unwrap()
+    );
 }
 
 #[test]
@@ -50,7 +58,13 @@ fn mistakes_in_an_inventory_are_placed_and_explained() {
         with_device("{name: 'n[1-99999999]'}"),
         with_device("name: n1\n       role: compute"),
     ];
-    let error = |inventory| Site::new().write("inventory.yaml", inventory).run("inventory list").expect(2).stderr;
+    let error = |inventory| {
+        Site::new()
+            .write("inventory.yaml", inventory)
+            .run("inventory list")
+            .expect(2)
+            .stderr
+    };
     snapshot!("bad_inventories", inventories.map(error).join("\n"));
 }
 
@@ -80,7 +94,10 @@ fn mistakes_in_a_baseline_are_placed_and_explained() {
 #[test]
 fn mistakes_on_the_command_line_touch_nothing() {
     let site = Site::new();
-    site.write("real.yaml", with_device("{name: n1, bmc: {address: '127.0.0.1:1', user: u, password: {env: UNSET}}}"));
+    site.write(
+        "real.yaml",
+        with_device("{name: n1, bmc: {address: '127.0.0.1:1', user: u, password: {env: UNSET}}}"),
+    );
     let lines = [
         "preflight rack-c",
         "preflight rack-a --exclude a-n1",
@@ -96,7 +113,12 @@ fn mistakes_on_the_command_line_touch_nothing() {
         "baseline capture rack-a",
         "report last",
     ];
-    snapshot!("bad_usage", lines.map(|line| format!("$ {line}\n{}", site.run(line).expect(2).stderr)).concat());
+    snapshot!(
+        "bad_usage",
+        lines
+            .map(|line| format!("$ {line}\n{}", site.run(line).expect(2).stderr))
+            .concat()
+    );
     site.run("preflight").expect(2);
     assert!(!site.path(".bringup").exists());
 }
@@ -104,7 +126,10 @@ fn mistakes_on_the_command_line_touch_nothing() {
 #[test]
 fn files_read_the_same_however_they_were_saved() {
     let plain = include_str!("../../inventories/dgx-h100-pilot.yaml");
-    let utf16 = format!("\u{feff}{plain}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let utf16 = format!("\u{feff}{plain}")
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
     let saved: [Vec<u8>; 5] = [
         plain.replace(' ', "\u{a0}").into(),
         plain.into(),
@@ -112,7 +137,11 @@ fn files_read_the_same_however_they_were_saved() {
         format!("---\n{plain}...\n").into(),
         utf16,
     ];
-    let listed = saved.map(|bytes| Site::new().write("inventory.yaml", bytes).json("inventory list", 0));
+    let listed = saved.map(|bytes| {
+        Site::new()
+            .write("inventory.yaml", bytes)
+            .json("inventory list", 0)
+    });
     assert!(listed.iter().all(|each| *each == listed[0]));
 }
 
@@ -124,17 +153,37 @@ fn pins_stay_as_typed_and_one_that_matches_nothing_fails() {
         "schema: 1\nfirmware: {components: {HGX_FW_CPLD_0: 0.220, Nothing*: 1}}\nbios: {BootMode: Off, Absent: 1}\n",
     );
     let report = site.json("preflight a-n01 --via bmc --baseline b.yaml", 1);
-    let failed = items(&report["devices"][0]["findings"]).filter(|finding| finding["status"] == "fail");
-    let failed: Vec<String> =
-        failed.map(|f| ["subject", "expected", "observed"].map(|key| text(&f[key])).join(" ")).collect();
-    assert_eq!(failed, ["HGX_FW_CPLD_0 0.220 0.22", "Nothing* 1 none", "BootMode Off UEFI", "Absent 1 none"]);
+    let failed =
+        items(&report["devices"][0]["findings"]).filter(|finding| finding["status"] == "fail");
+    let failed: Vec<String> = failed
+        .map(|f| {
+            ["subject", "expected", "observed"]
+                .map(|key| text(&f[key]))
+                .join(" ")
+        })
+        .collect();
+    assert_eq!(
+        failed,
+        [
+            "HGX_FW_CPLD_0 0.220 0.22",
+            "Nothing* 1 none",
+            "BootMode Off UEFI",
+            "Absent 1 none"
+        ]
+    );
 }
 
 #[test]
 fn pins_that_no_address_can_reach_are_unknown() {
     let site = Site::new();
-    site.write("inventory.yaml", with_device("{name: n1, baseline: dgx-h100, bmc: {address: 192.0.2.1}}"));
-    assert_eq!(finding(&site.json("preflight n1 --sim", 3), "n1", "reach.ssh")["status"], "unknown");
+    site.write(
+        "inventory.yaml",
+        with_device("{name: n1, baseline: dgx-h100, bmc: {address: 192.0.2.1}}"),
+    );
+    assert_eq!(
+        finding(&site.json("preflight n1 --sim", 3), "n1", "reach.ssh")["status"],
+        "unknown"
+    );
     site.run("preflight n1 --sim --via bmc").expect(0);
 }
 
@@ -144,8 +193,15 @@ fn a_password_may_come_from_the_environment_or_a_command() {
     let _simulator = site.serve("a-ps1");
     let served = site.read("served.yaml");
     for kept in ["{env: SECRET}", "{command: [cat, served.files/password]}"] {
-        site.write("inventory.yaml", served.replace("{\"file\":\"served.files/password\"}", kept));
+        site.write(
+            "inventory.yaml",
+            served.replace("{\"file\":\"served.files/password\"}", kept),
+        );
         assert!(site.read("inventory.yaml").contains(kept));
-        Ran::of(site.command("preflight all").env("SECRET", site.read("served.files/password"))).expect(0);
+        Ran::of(
+            site.command("preflight all")
+                .env("SECRET", site.read("served.files/password")),
+        )
+        .expect(0);
     }
 }

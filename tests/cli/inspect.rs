@@ -12,8 +12,7 @@ const NCCL: &str = "\
 # Avg bus bandwidth    : 467.86
 ";
 const FIO: &str = r#"{"fio version": "fio-3.33", "jobs": [{"jobname": "r", "error": 0, "job options": {"direct": "1"}, "read": {"bw_bytes": 4100000000}}]}"#;
-const PERFTEST: &str =
-    " #bytes #iterations BW peak[MB/sec] BW average[MB/sec] MsgRate[Mpps]\n 65536 5000 46000.00 45900.00 0.73\n";
+const PERFTEST: &str = " #bytes #iterations BW peak[MB/sec] BW average[MB/sec] MsgRate[Mpps]\n 65536 5000 46000.00 45900.00 0.73\n";
 const BURN: &str = "100.0%  proc'd: 90 (9000 Gflop/s) - 80 (9100 Gflop/s)   errors: 0 - 0   temps: 60 C - 71 C \nTested 2 GPUs:\n\tGPU 0: OK\n\tGPU 1: OK\n";
 const DCGM: &str = r#"{"DCGM Diagnostic": {"test_categories": [{"category": "Hardware", "tests": [{"name": "memory", "results": [{"entity_id": 0, "status": "Pass"}]}]}]}}"#;
 
@@ -29,7 +28,9 @@ fn site() -> Site {
 }
 
 fn verdict(site: &Site, file: &str) -> i32 {
-    site.write("file", file).run("inspect file --playbook p.yaml").code
+    site.write("file", file)
+        .run("inspect file --playbook p.yaml")
+        .code
 }
 
 #[test]
@@ -45,18 +46,34 @@ fn each_kind_is_recognised_and_its_figures_shown() {
         ("dmesg", xid),
         ("notes", "hello"),
     ];
-    files.iter().for_each(|(name, text)| _ = site.write(name, text));
+    files
+        .iter()
+        .for_each(|(name, text)| _ = site.write(name, text));
     snapshot!(
         "inspected",
-        site.run(&format!("inspect {} --playbook p.yaml", files.map(|(name, _)| name).join(" "))).expect(1).stdout
+        site.run(&format!(
+            "inspect {} --playbook p.yaml",
+            files.map(|(name, _)| name).join(" ")
+        ))
+        .expect(1)
+        .stdout
     );
-    assert_eq!(all_problems(&site.json("inspect nccl.log", 3)), ["nccl.log unknown nccl.busbw"]);
+    assert_eq!(
+        all_problems(&site.json("inspect nccl.log", 3)),
+        ["nccl.log unknown nccl.busbw"]
+    );
 }
 
 #[test]
 fn no_cut_off_file_passes_on_less_than_it_needs() {
     let site = site();
-    for (whole, last_needed) in [(NCCL, ": 467"), (FIO, "]}"), (PERFTEST, " 0.7"), (BURN, "1: OK"), (DCGM, "]}}")] {
+    for (whole, last_needed) in [
+        (NCCL, ": 467"),
+        (FIO, "]}"),
+        (PERFTEST, " 0.7"),
+        (BURN, "1: OK"),
+        (DCGM, "]}}"),
+    ] {
         assert_eq!(verdict(&site, whole), 0);
         let needed = whole.rfind(last_needed).unwrap() + 1;
         for cut in (0..needed).step_by(23).chain([needed]) {
@@ -68,7 +85,10 @@ fn no_cut_off_file_passes_on_less_than_it_needs() {
 #[test]
 fn what_is_wrong_or_doubtful_never_passes() {
     let site = site();
-    let lone = NCCL.replace("#  Rank  1 Group  0 Pid 72 on two device  0 [0x0f] NVIDIA H100 80GB HBM3\n", "");
+    let lone = NCCL.replace(
+        "#  Rank  1 Group  0 Pid 72 on two device  0 [0x0f] NVIDIA H100 80GB HBM3\n",
+        "",
+    );
     let cases = [
         (NCCL.replace("468.88 468.88", "nan nan"), 3),
         (NCCL.replace("466.84 466.84", "inf inf"), 3),
@@ -78,7 +98,10 @@ fn what_is_wrong_or_doubtful_never_passes() {
         (lone.repeat(2), 3),
         (NCCL.replace("88 0\n", "88 12\n"), 1),
         (NCCL.replace("468.88 468.88", "430.00 430.00"), 1),
-        (format!("two:1:1 [0] NCCL INFO Using network Socket\n{NCCL}"), 1),
+        (
+            format!("two:1:1 [0] NCCL INFO Using network Socket\n{NCCL}"),
+            1,
+        ),
         (FIO.replace("\"direct\": \"1\"", ""), 3),
         (FIO.replace("\"error\": 0", "\"error\": 5"), 1),
         (BURN.replace("9100 Gflop", "0 Gflop"), 1),
@@ -103,7 +126,11 @@ fn units_are_not_confused() {
         ("380 Gb/s", "384 Gb/s", PERFTEST, 0),
     ];
     for (from, to, file, code) in cases {
-        assert_eq!(verdict(site.write("p.yaml", playbook.replace(from, to)), file), code, "{to}");
+        assert_eq!(
+            verdict(site.write("p.yaml", playbook.replace(from, to)), file),
+            code,
+            "{to}"
+        );
     }
 }
 
@@ -114,19 +141,44 @@ fn a_load_that_stops_advancing_does_not_pass_though_gpu_burn_calls_it_ok() {
             Vec::from_iter((0..last_steps.len()).map(text)).join(between)
         };
         let line = |n: usize| {
-            let counts = each(&|gpu| format!("{} (9 Gflop/s)", n.min(last_steps[gpu])), " - ");
-            format!("{n}.0%  proc'd: {counts}   errors: {}   temps: 60 C\n", each(&|_| "0".into(), " - "))
+            let counts = each(
+                &|gpu| format!("{} (9 Gflop/s)", n.min(last_steps[gpu])),
+                " - ",
+            );
+            format!(
+                "{n}.0%  proc'd: {counts}   errors: {}   temps: 60 C\n",
+                each(&|_| "0".into(), " - ")
+            )
         };
         let verdicts = each(&|gpu| format!("\tGPU {gpu}: OK"), "\n");
-        format!("{}Tested {} GPUs:\n{verdicts}\n", String::from_iter((1..=100).map(line)), last_steps.len())
+        format!(
+            "{}Tested {} GPUs:\n{verdicts}\n",
+            String::from_iter((1..=100).map(line)),
+            last_steps.len()
+        )
     };
     let site = site();
-    for (last_steps, exit) in [(&[100, 99][..], 0), (&[100], 0), (&[100, 95], 1), (&[90, 90], 1), (&[2], 1)] {
+    for (last_steps, exit) in [
+        (&[100, 99][..], 0),
+        (&[100], 0),
+        (&[100, 95], 1),
+        (&[90, 90], 1),
+        (&[2], 1),
+    ] {
         assert_eq!(verdict(&site, &log(last_steps)), exit, "{last_steps:?}");
     }
-    for (last_steps, exit) in [(&[100, 100], 0), (&[100, 40], 1), (&[60, 60], 1), (&[40, 40], 3)] {
+    for (last_steps, exit) in [
+        (&[100, 100], 0),
+        (&[100, 40], 1),
+        (&[60, 60], 1),
+        (&[40, 40], 3),
+    ] {
         let log = log(last_steps);
-        assert_eq!(verdict(&site, &log[log.find("50.0%").unwrap()..]), exit, "the second half of {last_steps:?}");
+        assert_eq!(
+            verdict(&site, &log[log.find("50.0%").unwrap()..]),
+            exit,
+            "the second half of {last_steps:?}"
+        );
     }
     assert_eq!(verdict(&site, &BURN.replace("80 (", "?? (")), 3);
 }

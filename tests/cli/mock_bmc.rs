@@ -30,13 +30,19 @@ pub fn system() -> Value {
 }
 
 pub fn session(location: &str) -> ResponseTemplate {
-    ResponseTemplate::new(201).insert_header("X-Auth-Token", "token-0123").insert_header("Location", location)
+    ResponseTemplate::new(201)
+        .insert_header("X-Auth-Token", "token-0123")
+        .insert_header("Location", location)
 }
 
 impl Bmc {
     pub async fn start() -> Self {
         let (server, site) = (MockServer::builder().start().await, Site::new());
-        let bmc = Self { port: terminate_tls(*server.address(), &site).await, server, site };
+        let bmc = Self {
+            port: terminate_tls(*server.address(), &site).await,
+            server,
+            site,
+        };
         let root = json!({
             "Systems": link("/redfish/v1/Systems"),
             "Chassis": link("/redfish/v1/Chassis"),
@@ -44,26 +50,51 @@ impl Bmc {
         });
         let usual = [
             ("GET", "/redfish/v1/", ok(root)),
-            ("GET", "/redfish/v1/Systems", ok(json!({"Members": [link(SYSTEM)]}))),
+            (
+                "GET",
+                "/redfish/v1/Systems",
+                ok(json!({"Members": [link(SYSTEM)]})),
+            ),
             ("GET", SYSTEM, ok(system())),
             ("POST", SESSIONS, session(&format!("{SESSIONS}/7"))),
         ];
         for (verb, at, reply) in usual {
-            Mock::given(method(verb)).and(path(at)).respond_with(reply).with_priority(8).mount(&bmc.server).await;
+            Mock::given(method(verb))
+                .and(path(at))
+                .respond_with(reply)
+                .with_priority(8)
+                .mount(&bmc.server)
+                .await;
         }
         let logout = Mock::given(method("DELETE")).and(header("X-Auth-Token", "token-0123"));
-        logout.respond_with(ResponseTemplate::new(204)).with_priority(8).mount(&bmc.server).await;
-        Mock::given(any()).respond_with(ResponseTemplate::new(404)).with_priority(9).mount(&bmc.server).await;
-        bmc.site.write("password", format!("{PASSWORD}\r\n")).write("pins.yaml", "schema: 1\nfirmware: {bios: 1.10}\n");
+        logout
+            .respond_with(ResponseTemplate::new(204))
+            .with_priority(8)
+            .mount(&bmc.server)
+            .await;
+        Mock::given(any())
+            .respond_with(ResponseTemplate::new(404))
+            .with_priority(9)
+            .mount(&bmc.server)
+            .await;
+        bmc.site
+            .write("password", format!("{PASSWORD}\r\n"))
+            .write("pins.yaml", "schema: 1\nfirmware: {bios: 1.10}\n");
         bmc.inventory("n1", "");
         bmc
     }
 
     /// `more` is added to the `bmc` defaults.
     pub fn inventory(&self, names: &str, more: &str) {
-        let devices =
-            names.split(' ').map(|name| format!("{{name: {name}, bmc: {{address: '127.0.0.1:{}'}}}}", self.port));
-        let defaults = format!("{{baseline: ./pins.yaml, bmc: {{user: ops, password: {{file: password}}, {more}}}}}");
+        let devices = names.split(' ').map(|name| {
+            format!(
+                "{{name: {name}, bmc: {{address: '127.0.0.1:{}'}}}}",
+                self.port
+            )
+        });
+        let defaults = format!(
+            "{{baseline: ./pins.yaml, bmc: {{user: ops, password: {{file: password}}, {more}}}}}"
+        );
         let devices = devices.collect::<Vec<_>>().join(", ");
         self.site.write(
             "inventory.yaml",
@@ -73,7 +104,12 @@ impl Bmc {
 
     /// Answers so, in place of the usual, this many times.
     pub async fn answer(&self, verb: &str, at: &str, times: u64, reply: impl Respond + 'static) {
-        Mock::given(method(verb)).and(path(at)).respond_with(reply).up_to_n_times(times).mount(&self.server).await;
+        Mock::given(method(verb))
+            .and(path(at))
+            .respond_with(reply)
+            .up_to_n_times(times)
+            .mount(&self.server)
+            .await;
     }
 
     #[track_caller]
@@ -84,10 +120,17 @@ impl Bmc {
     /// Each request as "METHOD PATH".
     pub async fn requests(&self) -> Vec<String> {
         let requests = self.server.received_requests().await.unwrap();
-        requests.iter().map(|request| format!("{} {}", request.method, request.url.path())).collect()
+        requests
+            .iter()
+            .map(|request| format!("{} {}", request.method, request.url.path()))
+            .collect()
     }
 
     pub async fn count(&self, start: &str) -> usize {
-        self.requests().await.iter().filter(|request| request.starts_with(start)).count()
+        self.requests()
+            .await
+            .iter()
+            .filter(|request| request.starts_with(start))
+            .count()
     }
 }

@@ -6,8 +6,14 @@ use crate::support::Site;
 #[test]
 fn a_dry_run_shows_stages_commands_and_time_and_touches_nothing() {
     let site = crate::accept::site("dgx-h100");
-    site.write("inventory.yaml", site.read("inventory.yaml").replace("simulator: {}", ""));
-    snapshot!("dry_run", site.run("accept rack-a --dry-run").expect(0).stdout);
+    site.write(
+        "inventory.yaml",
+        site.read("inventory.yaml").replace("simulator: {}", ""),
+    );
+    snapshot!(
+        "dry_run",
+        site.run("accept rack-a --dry-run").expect(0).stdout
+    );
     assert!(!site.path(".bringup").exists());
 }
 
@@ -44,7 +50,10 @@ fn all_nodes_can_read_shared_storage_at_once() {
     site.write("p.yaml", "schema: 1\nstages: [{name: s, test: storage-read, scope: all, path: /mnt/data, limits: {read: '>= 60 GB/s'}}]\n");
     site.run("accept a-n[01-03] --playbook p.yaml").expect(0);
     assert_eq!(
-        crate::support::all_problems(&site.json("accept a-n[01-03] --playbook p.yaml --fault a-n01:slow-disk", 1)),
+        crate::support::all_problems(&site.json(
+            "accept a-n[01-03] --playbook p.yaml --fault a-n01:slow-disk",
+            1
+        )),
         ["rack-a fail storage.read"]
     );
 }

@@ -19,19 +19,28 @@ fn a_rack_goes_down_and_up_in_order_without_its_shelves_and_only_once() {
     site.run("power off rack-a --yes").expect(0);
     crate::snapshot!("status", site.run("power status rack-a").expect(0).stdout);
     site.run("power on rack-a --yes").expect(0);
-    let roles = |request| order_of(&site, request).iter().map(|name| &name[2..3]).collect::<String>();
+    let roles = |request| {
+        order_of(&site, request)
+            .iter()
+            .map(|name| &name[2..3])
+            .collect::<String>()
+    };
     assert_eq!(roles("GracefulShutdown"), "n".repeat(18) + &"s".repeat(9));
     assert_eq!(roles("\"On\""), "s".repeat(9) + &"n".repeat(18));
     assert_eq!(site.json("power on rack-a --yes", 0)["waves"], json!([]));
     let writes = site.writes();
-    assert_eq!((writes.as_object().unwrap().len(), &writes["a-n18"]), (27, &json!(["GracefulShutdown", "On"])));
+    assert_eq!(
+        (writes.as_object().unwrap().len(), &writes["a-n18"]),
+        (27, &json!(["GracefulShutdown", "On"]))
+    );
     site.run("preflight rack-a").expect(0);
 }
 
 #[test]
 fn what_is_refused_or_not_confirmed_writes_nothing() {
     let site = Site::new();
-    site.run("sim plant a-n01:host-off a-n02:host-off").expect(0);
+    site.run("sim plant a-n01:host-off a-n02:host-off")
+        .expect(0);
     let cases = [
         ("power off --yes", 2),
         ("power off a-n99 --yes", 2),
@@ -44,7 +53,10 @@ fn what_is_refused_or_not_confirmed_writes_nothing() {
         ("power restart a-sw1 --yes --fault a-n03:busy", 1),
         ("power on a-n01 --yes --fault a-n01:leak", 1),
         ("power on a-n02 --yes --fault a-n02:leak-unreadable", 1),
-        ("power on a-n01 a-sw1 --yes --fault a-sw1:host-off --fault a-sw1:leak", 1),
+        (
+            "power on a-n01 a-sw1 --yes --fault a-sw1:host-off --fault a-sw1:leak",
+            1,
+        ),
         ("power restart a-n01 --yes", 1),
         ("power cycle a-ps1 --yes --force", 1),
         ("power boot http a-n03 --yes", 1),
@@ -74,21 +86,36 @@ fn a_busy_tray_keeps_the_switches_up_until_told_otherwise() {
 fn an_ignored_shutdown_is_reported_and_nothing_stops_a_forced_one() {
     let site = Site::new();
     site.run("sim plant a-n02:ignores-shutdown").expect(0);
-    assert_eq!(outcomes(&site.json(&format!("power off {SMALL} --yes"), 1)), "a-n01 done, a-n02 failed, a-sw1 skipped");
-    assert_eq!(site.writes(), json!({"a-n01": ["GracefulShutdown"], "a-n02": ["GracefulShutdown"]}));
+    assert_eq!(
+        outcomes(&site.json(&format!("power off {SMALL} --yes"), 1)),
+        "a-n01 done, a-n02 failed, a-sw1 skipped"
+    );
+    assert_eq!(
+        site.writes(),
+        json!({"a-n01": ["GracefulShutdown"], "a-n02": ["GracefulShutdown"]})
+    );
 
-    site.run("sim plant a-n02:busy a-n02:leak a-n02:wrong-serial a-n02:baseboard-dark").expect(0);
+    site.run("sim plant a-n02:busy a-n02:leak a-n02:wrong-serial a-n02:baseboard-dark")
+        .expect(0);
     let lock = std::fs::File::open(site.path(".bringup/sim/journal/a-n02.jsonl")).unwrap();
     lock.lock().unwrap();
-    assert_eq!(site.json("power off a-n02 --yes", 1)["devices"][0]["message"], "another bringup is changing it");
+    assert_eq!(
+        site.json("power off a-n02 --yes", 1)["devices"][0]["message"],
+        "another bringup is changing it"
+    );
     site.run("power off a-n02 --yes --force").expect(0);
-    assert_eq!(site.writes()["a-n02"], json!(["GracefulShutdown", "ForceOff"]));
+    assert_eq!(
+        site.writes()["a-n02"],
+        json!(["GracefulShutdown", "ForceOff"])
+    );
 }
 
 #[test]
 fn nothing_but_a_forced_power_off_is_done_without_a_journal() {
     let site = Site::new();
-    site.write(".bringup/sim/journal", "in the way").run("power off a-n01 --yes").expect(4);
+    site.write(".bringup/sim/journal", "in the way")
+        .run("power off a-n01 --yes")
+        .expect(4);
     assert_eq!(site.writes(), json!({}));
     site.run("power off a-n01 --yes --force").expect(4);
     assert_eq!(site.writes(), json!({"a-n01": ["ForceOff"]}));
@@ -97,14 +124,30 @@ fn nothing_but_a_forced_power_off_is_done_without_a_journal() {
 #[test]
 fn a_write_that_answers_500_is_settled_by_looking_even_with_the_baseboard_dark() {
     let site = Site::new();
-    site.run("sim plant a-n01:writes-answer-500 a-n01:baseboard-dark").expect(0);
-    for line in ["power restart", "power cycle --ac", "bmc reset", "bmc locator on", "power boot pxe"] {
+    site.run("sim plant a-n01:writes-answer-500 a-n01:baseboard-dark")
+        .expect(0);
+    for line in [
+        "power restart",
+        "power cycle --ac",
+        "bmc reset",
+        "bmc locator on",
+        "power boot pxe",
+    ] {
         site.run(&format!("{line} a-n01 --yes")).expect(0);
     }
     let writes = site.writes();
-    let resets = ["GracefulRestart", "GracefulShutdown", "AuxPowerCycle", "On", "BMC GracefulRestart"];
+    let resets = [
+        "GracefulRestart",
+        "GracefulShutdown",
+        "AuxPowerCycle",
+        "On",
+        "BMC GracefulRestart",
+    ];
     assert_eq!(
-        (&writes["a-n01"].as_array().unwrap()[..5], items(&writes["a-n01"]).count()),
+        (
+            &writes["a-n01"].as_array().unwrap()[..5],
+            items(&writes["a-n01"]).count()
+        ),
         (&resets.map(|it| json!(it))[..], 7)
     );
     let status = site.json("power status a-n01", 0)["devices"][0].take();
@@ -112,13 +155,17 @@ fn a_write_that_answers_500_is_settled_by_looking_even_with_the_baseboard_dark()
         [&status["power"], &status["next_boot"], &status["locator"]],
         [&json!("On"), &json!("Pxe"), &json!(true)]
     );
-    assert_eq!(outcomes(&site.json("power boot pxe a-n01 --yes", 0)), "a-n01 unchanged");
+    assert_eq!(
+        outcomes(&site.json("power boot pxe a-n01 --yes", 0)),
+        "a-n01 unchanged"
+    );
 }
 
 #[test]
 fn a_shelf_is_cycled_when_named_and_its_trays_are_off() {
     let site = Site::new();
-    site.run("sim plant a-n[01-18],a-sw[1-9]:host-off").expect(0);
+    site.run("sim plant a-n[01-18],a-sw[1-9]:host-off")
+        .expect(0);
     site.run("power cycle a-ps1 --yes").expect(0);
     assert_eq!(site.writes(), json!({"a-ps1": ["PowerCycle"]}));
 }
@@ -127,7 +174,10 @@ fn a_shelf_is_cycled_when_named_and_its_trays_are_off() {
 fn a_leak_that_appears_after_the_plan_still_stops_the_power() {
     let site = Site::new();
     let _simulator = site.serve("a-n01 a-n02 --fault a-n02:leaks-when-off");
-    assert_eq!(outcomes(&site.json("-i served.yaml power cycle all --yes", 1)), "a-n01 done, a-n02 refused");
+    assert_eq!(
+        outcomes(&site.json("-i served.yaml power cycle all --yes", 1)),
+        "a-n01 done, a-n02 refused"
+    );
     assert_eq!(site.writes()["a-n02"], json!(["GracefulShutdown"]));
 }
 
@@ -136,16 +186,25 @@ fn an_interrupted_cycle_is_carried_on_and_not_begun_again() {
     let site = Site::new();
     let _simulator = site.serve("a-n01 a-sw1 --latency 50ms");
     let running = site.spawn("-i served.yaml power cycle all --yes");
-    wait_until("the switch to be back", || site.state().contains("\"ended\""));
+    wait_until("the switch to be back", || {
+        site.state().contains("\"ended\"")
+    });
     running.stop("INT").expect(130);
-    assert_eq!(outcomes(&site.json("-i served.yaml power cycle all --yes", 0)), "a-n01 done, a-sw1 unchanged");
-    assert_eq!(site.writes(), json!({"a-n01": ["GracefulShutdown", "On"], "a-sw1": ["GracefulShutdown", "On"]}));
+    assert_eq!(
+        outcomes(&site.json("-i served.yaml power cycle all --yes", 0)),
+        "a-n01 done, a-sw1 unchanged"
+    );
+    assert_eq!(
+        site.writes(),
+        json!({"a-n01": ["GracefulShutdown", "On"], "a-sw1": ["GracefulShutdown", "On"]})
+    );
 }
 
 #[test]
 fn bios_settings_are_pending_until_a_reboot_that_was_asked_for() {
     let site = Site::new();
-    site.run("sim plant a-n01,a-n02:bios-setting a-n02:bios-ignores-change").expect(0);
+    site.run("sim plant a-n01,a-n02:bios-setting a-n02:bios-ignores-change")
+        .expect(0);
     let targets = "a-n[01-03]";
     for _ in 0..2 {
         assert_eq!(
@@ -155,8 +214,16 @@ fn bios_settings_are_pending_until_a_reboot_that_was_asked_for() {
     }
     let patch = "PATCH /redfish/v1/Systems/System_0/Bios/Settings";
     assert_eq!(site.writes(), json!({"a-n01": [patch], "a-n02": [patch]}));
-    crate::snapshot!("bios_pending", site.run(&format!("bios show {targets}")).expect(0).stdout);
-    crate::snapshot!("bios_rebooted", site.run(&format!("bios apply {targets} --yes --reboot")).expect(1).stdout);
+    crate::snapshot!(
+        "bios_pending",
+        site.run(&format!("bios show {targets}")).expect(0).stdout
+    );
+    crate::snapshot!(
+        "bios_rebooted",
+        site.run(&format!("bios apply {targets} --yes --reboot"))
+            .expect(1)
+            .stdout
+    );
     assert_eq!(site.writes()["a-n01"], json!([patch, "GracefulRestart"]));
     site.run("preflight a-n01").expect(0);
 }
@@ -169,24 +236,59 @@ fn a_factory_password_is_replaced_by_one_that_is_stored_first() {
     let line = "-i served.yaml bmc password all --to folder:secrets";
     site.run(line).expect(2);
     assert!(!site.path("secrets").exists());
-    site.write("blocked", "").run("-i served.yaml bmc password all --to folder:blocked/secrets --yes").expect(4);
+    site.write("blocked", "")
+        .run("-i served.yaml bmc password all --to folder:blocked/secrets --yes")
+        .expect(4);
     assert_eq!(site.writes(), json!({}));
 
     let ran = site.run(&format!("{line} --yes -vv")).expect(0);
-    let passwords = ["a-n01", "a-ps1"].map(|name| site.read(&format!("secrets/{name}")).trim().to_owned());
+    let passwords =
+        ["a-n01", "a-ps1"].map(|name| site.read(&format!("secrets/{name}")).trim().to_owned());
     assert_ne!(passwords[0], passwords[1]);
-    assert_eq!(site.path("secrets/a-n01").metadata().unwrap().permissions().mode() & 0o777, 0o600);
-    assert!(passwords.iter().all(|password| !(site.state() + &ran.stdout + &ran.stderr).contains(password)));
-    assert_eq!(outcomes(&site.json(&format!("{line} --yes"), 0)), "a-n01 unchanged, a-ps1 unchanged");
+    assert_eq!(
+        site.path("secrets/a-n01")
+            .metadata()
+            .unwrap()
+            .permissions()
+            .mode()
+            & 0o777,
+        0o600
+    );
+    assert!(
+        passwords
+            .iter()
+            .all(|password| !(site.state() + &ran.stdout + &ran.stderr).contains(password))
+    );
+    assert_eq!(
+        outcomes(&site.json(&format!("{line} --yes"), 0)),
+        "a-n01 unchanged, a-ps1 unchanged"
+    );
 
     site.write(
         "new.yaml",
-        site.read("served.yaml").replacen(r#"{"file":"served.files/password"}"#, "{folder: secrets}", 1),
+        site.read("served.yaml").replacen(
+            r#"{"file":"served.files/password"}"#,
+            "{folder: secrets}",
+            1,
+        ),
     );
     site.run("-i new.yaml preflight all").expect(0);
     let tally = simulator.tally();
-    assert_eq!([&tally["writes"], &tally["rejected_logins"], &tally["open_sessions"]], [2, 0, 0]);
-    assert!(!site.run("bmc password a-n01 --to hunter2-typed-here").expect(2).stderr.contains("hunter2"));
+    assert_eq!(
+        [
+            &tally["writes"],
+            &tally["rejected_logins"],
+            &tally["open_sessions"]
+        ],
+        [2, 0, 0]
+    );
+    assert!(
+        !site
+            .run("bmc password a-n01 --to hunter2-typed-here")
+            .expect(2)
+            .stderr
+            .contains("hunter2")
+    );
 }
 
 #[test]
@@ -198,16 +300,32 @@ fn the_reboot_stage_cycles_each_node_and_recounts() {
         )
     };
     site.write("playbooks/pilot.yaml", stage("1 h"));
-    assert!(site.run("accept a-n01").expect(2).stderr.contains("It switches a-n01 off and on."));
+    assert!(
+        site.run("accept a-n01")
+            .expect(2)
+            .stderr
+            .contains("It switches a-n01 off and on.")
+    );
     assert_eq!(site.writes(), json!({}));
 
-    let faults = "--fault a-n02:boot-loses-gpu --fault a-n03:never-boots --fault a-n04:ignores-shutdown";
+    let faults =
+        "--fault a-n02:boot-loses-gpu --fault a-n03:never-boots --fault a-n04:ignores-shutdown";
     let report = site.json(&format!("accept rack-a --yes {faults}"), 1);
-    let expected = ["a-n02 fail reboot.parts", "a-n03 fail reboot.ready", "a-n04 fail reboot.ready"];
+    let expected = [
+        "a-n02 fail reboot.parts",
+        "a-n03 fail reboot.ready",
+        "a-n04 fail reboot.ready",
+    ];
     assert_eq!(crate::support::all_problems(&report), expected);
-    let counts = ["a-n01", "a-n02", "a-n03", "a-n04"].map(|name| items(&site.writes()[name]).count());
+    let counts =
+        ["a-n01", "a-n02", "a-n03", "a-n04"].map(|name| items(&site.writes()[name]).count());
     assert_eq!(counts, [4, 2, 2, 1]);
 
-    let report = site.write("playbooks/pilot.yaml", stage("0 s")).json("accept b-n01 --yes", 1);
-    assert_eq!(crate::support::all_problems(&report), ["b-n01 fail reboot.ready"]);
+    let report = site
+        .write("playbooks/pilot.yaml", stage("0 s"))
+        .json("accept b-n01 --yes", 1);
+    assert_eq!(
+        crate::support::all_problems(&report),
+        ["b-n01 fail reboot.ready"]
+    );
 }

@@ -9,7 +9,11 @@ const README: &str = include_str!("../../README.md");
 fn a_clean_rack_passes_on_one_screen() {
     let ran = Site::new().run("preflight rack-a").expect(0);
     assert!(ran.stdout.lines().count() <= 24);
-    assert!(ran.stderr.contains("[62/62] ") && !ran.stderr.contains(['\x1b', '\r']), "{}", ran.stderr);
+    assert!(
+        ran.stderr.contains("[62/62] ") && !ran.stderr.contains(['\x1b', '\r']),
+        "{}",
+        ran.stderr
+    );
     snapshot!("clean", ran.stdout);
 }
 
@@ -19,17 +23,27 @@ fn the_readme_shows_what_is_printed() {
     let (line, shown) = example.split_once("\nSIMULATED").unwrap();
     let printed = Site::new().run(&line.replace("\\\n", "")).expect(1).stdout;
     let before_the_id = |text: &str| text.split(". Run ").next().unwrap().to_owned();
-    assert_eq!(before_the_id(&printed), before_the_id(&format!("SIMULATED{shown}")));
+    assert_eq!(
+        before_the_id(&printed),
+        before_the_id(&format!("SIMULATED{shown}"))
+    );
 }
 
 #[test]
 fn every_example_passes_without_a_warning_after_init() {
     let site = Site::new();
     site.run("init").expect(0);
-    for line in ["rack-b", "all -i inventories/dgx-h100-pilot.yaml", "all -i inventories/site-template.yaml --sim"] {
+    for line in [
+        "rack-b",
+        "all -i inventories/dgx-h100-pilot.yaml",
+        "all -i inventories/site-template.yaml --sim",
+    ] {
         let report = site.json(&format!("preflight {line}"), 0);
         assert_eq!(all_problems(&report), [""; 0]);
-        assert_eq!((&report["simulated"], &report["partial"]), (&true.into(), &false.into()));
+        assert_eq!(
+            (&report["simulated"], &report["partial"]),
+            (&true.into(), &false.into())
+        );
     }
     assert!(!site.path(".bringup/runs").exists());
 }
@@ -38,9 +52,16 @@ fn every_example_passes_without_a_warning_after_init() {
 fn init_keeps_edits_and_preflight_uses_them() {
     let site = Site::new();
     site.run("init").expect(0);
-    let mock = site.read("bmc-mocks/machines/power-shelf.yaml").replace("supply: {count: 6", "supply: {count: 5");
-    site.write("bmc-mocks/machines/power-shelf.yaml", mock).run("init").expect(0);
-    assert_eq!(all_problems(&site.json("preflight a-ps1", 1)), ["a-ps1 fail health.supplies"]);
+    let mock = site
+        .read("bmc-mocks/machines/power-shelf.yaml")
+        .replace("supply: {count: 6", "supply: {count: 5");
+    site.write("bmc-mocks/machines/power-shelf.yaml", mock)
+        .run("init")
+        .expect(0);
+    assert_eq!(
+        all_problems(&site.json("preflight a-ps1", 1)),
+        ["a-ps1 fail health.supplies"]
+    );
 }
 
 #[test]
@@ -59,12 +80,22 @@ fn any_platform_or_none_can_be_rehearsed() {
     let site = Site::new();
     let mut inventory = String::from("schema: 1\nracks:\n  r:\n    devices:\n");
     for (n, pins) in baselines.iter().enumerate() {
-        site.write(&format!("baselines/{n}.yaml"), format!("schema: 1\n{pins}\n"));
+        site.write(
+            &format!("baselines/{n}.yaml"),
+            format!("schema: 1\n{pins}\n"),
+        );
         inventory += &format!(
             "      - {{name: n{n}, baseline: {n}, bmc: {{address: 192.0.2.1}}, ssh: {{address: 192.0.2.2}}}}\n"
         );
     }
-    assert_eq!(all_problems(&site.write("inventory.yaml", inventory).json("preflight all --sim", 0)), [""; 0]);
+    assert_eq!(
+        all_problems(
+            &site
+                .write("inventory.yaml", inventory)
+                .json("preflight all --sim", 0)
+        ),
+        [""; 0]
+    );
 }
 
 #[test]
@@ -72,24 +103,46 @@ fn before_power_on_what_must_wait_is_listed_once() {
     let site = Site::new();
     snapshot!(
         "hosts_off",
-        site.run("preflight rack-a --via bmc --fault trays:host-off --fault a-n02:leak").expect(1).stdout
+        site.run("preflight rack-a --via bmc --fault trays:host-off --fault a-n02:leak")
+            .expect(1)
+            .stdout
     );
-    assert_eq!(site.state().matches("\"/redfish/v1/Systems/HGX_Baseboard_0\": {").count(), 18);
-    assert!(!site.state().contains("\"/redfish/v1/Chassis/HGX_Chassis_0\": {"));
+    assert_eq!(
+        site.state()
+            .matches("\"/redfish/v1/Systems/HGX_Baseboard_0\": {")
+            .count(),
+        18
+    );
+    assert!(
+        !site
+            .state()
+            .contains("\"/redfish/v1/Chassis/HGX_Chassis_0\": {")
+    );
 }
 
 #[test]
 fn each_hop_that_fails_is_named() {
     let faults = "--fault a-n01:bmc-down --fault a-n02:ssh-down --fault a-n03:sudo-refused --fault a-n04:host-off";
-    snapshot!("hops", Site::new().run(&format!("preflight a-n[01-04] {faults}")).expect(3).stdout);
+    snapshot!(
+        "hops",
+        Site::new()
+            .run(&format!("preflight a-n[01-04] {faults}"))
+            .expect(3)
+            .stdout
+    );
 }
 
 #[test]
 fn each_check_alone_collects_what_it_needs() {
     let site = Site::new();
     let checks = site.json("checks", 0);
-    for id in items(&checks["checks"]).filter(|check| check["via"] == "ssh").map(|check| text(&check["id"])) {
-        let report = site.run(&format!("preflight a-n01 a-sw1 --only {id} --format json")).json();
+    for id in items(&checks["checks"])
+        .filter(|check| check["via"] == "ssh")
+        .map(|check| text(&check["id"]))
+    {
+        let report = site
+            .run(&format!("preflight a-n01 a-sw1 --only {id} --format json"))
+            .json();
         assert_eq!(all_problems(&report), [""; 0], "{id}");
         assert_eq!(report["partial"], true);
     }
@@ -99,16 +152,27 @@ fn each_check_alone_collects_what_it_needs() {
 fn a_device_with_nothing_judged_does_not_pass() {
     let report = Site::new().json("preflight a-n01 a-ps1 --only gpu", 3);
     assert_eq!(
-        items(&report["devices"]).map(|device| text(&device["verdict"])).collect::<Vec<_>>(),
+        items(&report["devices"])
+            .map(|device| text(&device["verdict"]))
+            .collect::<Vec<_>>(),
         ["pass", "incomplete"]
     );
-    assert_eq!(finding(&report, "a-n01", "firmware.bmc")["status"], "skipped");
+    assert_eq!(
+        finding(&report, "a-n01", "firmware.bmc")["status"],
+        "skipped"
+    );
 }
 
 #[test]
 fn json_has_the_promised_shape() {
-    let mut report = Site::new().json("preflight a-n03 --only software.driver --fault a-n03:old-driver", 1);
-    report["devices"][0]["findings"].as_array_mut().unwrap().retain(|finding| finding["status"] != "skipped");
+    let mut report = Site::new().json(
+        "preflight a-n03 --only software.driver --fault a-n03:old-driver",
+        1,
+    );
+    report["devices"][0]["findings"]
+        .as_array_mut()
+        .unwrap()
+        .retain(|finding| finding["status"] != "skipped");
     report["started"] = "TIME".into();
     report["tool_version"] = (report["tool_version"] == env!("CARGO_PKG_VERSION")).into();
     snapshot!("json", serde_json::to_string_pretty(&report).unwrap());
@@ -118,22 +182,46 @@ fn json_has_the_promised_shape() {
 fn junit_tells_failed_from_unknown_and_is_marked() {
     let site = Site::new();
     let line = "preflight a-n01 a-n02 a-ps1 --only gpu.count --fault a-n01:gpu-missing --fault a-n02:ssh-down";
-    assert_eq!(site.run(&format!("{line} --format junit -o out.xml")).expect(1).stdout, "");
+    assert_eq!(
+        site.run(&format!("{line} --format junit -o out.xml"))
+            .expect(1)
+            .stdout,
+        ""
+    );
     let xml = site.read("out.xml");
     let document = roxmltree::Document::parse(&xml).unwrap();
-    let suites = document.descendants().filter(|node| node.has_tag_name("testsuite"));
-    let counts = suites.map(|suite| ["name", "failures", "errors"].map(|key| suite.attribute(key).unwrap()).join(" "));
-    let expected =
-        ["a-n01 (SIMULATED) 1 0", "a-n02 (SIMULATED) 0 2", "a-ps1 (SIMULATED) 0 1", "rack-a (SIMULATED) 0 0"];
+    let suites = document
+        .descendants()
+        .filter(|node| node.has_tag_name("testsuite"));
+    let counts = suites.map(|suite| {
+        ["name", "failures", "errors"]
+            .map(|key| suite.attribute(key).unwrap())
+            .join(" ")
+    });
+    let expected = [
+        "a-n01 (SIMULATED) 1 0",
+        "a-n02 (SIMULATED) 0 2",
+        "a-ps1 (SIMULATED) 0 1",
+        "rack-a (SIMULATED) 0 0",
+    ];
     assert_eq!(counts.collect::<Vec<_>>(), expected);
 }
 
 #[test]
 fn facts_tell_none_from_unread() {
     let site = Site::new();
-    let facts = site.json("facts a-n01 a-n02 a-n03 --fault a-n02:host-off --fault a-n03:bmc-down", 3);
+    let facts = site.json(
+        "facts a-n01 a-n02 a-n03 --fault a-n02:host-off --fault a-n03:bmc-down",
+        3,
+    );
     let [on, off, down] = [0, 1, 2].map(|index| &facts["devices"][index]);
-    assert_eq!((on["bmc"]["psus"].to_string(), items(&on["bmc"]["gpus"]).count()), ("[]".into(), 4));
+    assert_eq!(
+        (
+            on["bmc"]["psus"].to_string(),
+            items(&on["bmc"]["gpus"]).count()
+        ),
+        ("[]".into(), 4)
+    );
     assert!(off["bmc"]["gpus"].is_null() && off["host"].is_null() && off["bmc"]["power"] == "Off");
     assert!(down["bmc"].is_null() && down["host"]["driver"] == "580.105.08");
     snapshot!("facts", site.run("facts a-n01").expect(0).stdout);
@@ -144,9 +232,21 @@ fn a_captured_baseline_passes_its_like_and_fails_the_odd_one() {
     let site = Site::new();
     site.run("baseline capture a-n01 -o good.yaml").expect(0);
     snapshot!("captured", site.read("good.yaml"));
-    let report = site.json("preflight a-n02 a-n03 a-sw1 --baseline good.yaml --fault a-n03:old-ofed", 1);
+    let report = site.json(
+        "preflight a-n02 a-n03 a-sw1 --baseline good.yaml --fault a-n03:old-ofed",
+        1,
+    );
     assert_eq!(all_problems(&report), ["a-n03 fail software.ofed"]);
     site.run("baseline capture a-n01 -o good.yaml").expect(2);
-    assert_eq!(site.run("baseline capture a-n01 --fault a-n01:ssh-down").expect(3).stdout, "");
-    assert!(site.run("baseline capture a-n01 --fault a-n01:leak").stderr.contains("fails health.leaks"));
+    assert_eq!(
+        site.run("baseline capture a-n01 --fault a-n01:ssh-down")
+            .expect(3)
+            .stdout,
+        ""
+    );
+    assert!(
+        site.run("baseline capture a-n01 --fault a-n01:leak")
+            .stderr
+            .contains("fails health.leaks")
+    );
 }

@@ -10,10 +10,21 @@ fn reading_writes_nothing_closes_every_session_and_saves_no_secret() {
     let simulator = site.serve("a-n01 a-sw1 a-ps1");
     let ran = site.run("-i served.yaml preflight all -vv").expect(0);
     let tally = simulator.tally();
-    assert_eq!([&tally["writes"], &tally["open_sessions"], &tally["rejected_logins"]], [&json!(0); 3]);
+    assert_eq!(
+        [
+            &tally["writes"],
+            &tally["open_sessions"],
+            &tally["rejected_logins"]
+        ],
+        [&json!(0); 3]
+    );
     let everything = site.state() + &ran.stdout + &ran.stderr;
     assert!(everything.contains("GET https://") && everything.contains("SetupPassword"));
-    for secret in [site.read("served.files/password").as_str(), "simulated-token", "5ca1ab1e"] {
+    for secret in [
+        site.read("served.files/password").as_str(),
+        "simulated-token",
+        "5ca1ab1e",
+    ] {
         assert!(!everything.contains(secret), "{secret}");
     }
     assert!(!site.path(".bringup/trust").exists() && !site.path(".bringup/runs").exists());
@@ -23,7 +34,9 @@ fn reading_writes_nothing_closes_every_session_and_saves_no_secret() {
 fn a_wrong_password_is_tried_once() {
     let site = Site::new();
     let simulator = site.serve("a-ps1");
-    let report = site.write("served.files/password", "not-the-one\n").json("-i served.yaml preflight all", 3);
+    let report = site
+        .write("served.files/password", "not-the-one\n")
+        .json("-i served.yaml preflight all", 3);
     assert_eq!(all_problems(&report), ["a-ps1 unknown reach.bmc"]);
     assert_eq!(simulator.tally()["rejected_logins"], 1);
 }
@@ -32,10 +45,22 @@ fn a_wrong_password_is_tried_once() {
 fn swapped_devices_are_said_to_be() {
     let site = Site::new();
     let _simulator = site.serve("a-n01 a-n02");
-    let swapped = site.read("served.yaml").replace("N01", "N00").replace("N02", "N01").replace("N00", "N02");
-    let report = site.write("served.yaml", swapped).json("-i served.yaml preflight all --only identity", 1);
-    assert_eq!(all_problems(&report), ["a-n01 fail identity.serial", "a-n02 fail identity.serial"]);
-    assert!(text(&finding(&report, "a-n01", "identity.serial")["message"]).starts_with("swapped with a-n02"));
+    let swapped = site
+        .read("served.yaml")
+        .replace("N01", "N00")
+        .replace("N02", "N01")
+        .replace("N00", "N02");
+    let report = site
+        .write("served.yaml", swapped)
+        .json("-i served.yaml preflight all --only identity", 1);
+    assert_eq!(
+        all_problems(&report),
+        ["a-n01 fail identity.serial", "a-n02 fail identity.serial"]
+    );
+    assert!(
+        text(&finding(&report, "a-n01", "identity.serial")["message"])
+            .starts_with("swapped with a-n02")
+    );
 }
 
 #[test]
@@ -45,11 +70,17 @@ fn a_swap_between_racks_is_seen_from_the_first_rack_too() {
     let served = site.read("served.yaml");
     let serials = regex::Regex::new(r#""serial": *"([^"]+)""#).unwrap();
     let [a, b] = [0, 1].map(|at| serials.captures_iter(&served).nth(at).unwrap()[1].to_owned());
-    site.write("served.yaml", served.replace(&a, "@@").replace(&b, &a).replace("@@", &b));
+    site.write(
+        "served.yaml",
+        served.replace(&a, "@@").replace(&b, &a).replace("@@", &b),
+    );
     let report = site.json("-i served.yaml preflight all --only identity", 1);
     for (device, other) in [("a-n01", "b-n02"), ("b-n02", "a-n01")] {
         let message = &finding(&report, device, "identity.serial")["message"];
-        assert!(text(message).starts_with(&format!("swapped with {other}")), "{message}");
+        assert!(
+            text(message).starts_with(&format!("swapped with {other}")),
+            "{message}"
+        );
     }
 }
 
@@ -63,13 +94,19 @@ fn a_changed_certificate_gets_no_password_until_it_is_accepted() {
 
     let changed = format!("a-ps1 --port {port} --fault a-ps1:bmc-certificate");
     let simulator = site.serve(&changed);
-    crate::snapshot!("changed_certificate", site.run("-i served.yaml preflight all").expect(3).stdout);
+    crate::snapshot!(
+        "changed_certificate",
+        site.run("-i served.yaml preflight all").expect(3).stdout
+    );
     assert_eq!(simulator.tally()["requests"], 0);
 
     let _simulator = site.serve(&changed);
     site.run("-i served.yaml trust accept a-ps1").expect(0);
     site.run("-i served.yaml preflight all").expect(0);
-    assert_eq!(site.json("-i served.yaml trust list", 0)["keys"][0]["confirmed"], true);
+    assert_eq!(
+        site.json("-i served.yaml trust list", 0)["keys"][0]["confirmed"],
+        true
+    );
 }
 
 #[test]
@@ -77,8 +114,15 @@ fn a_simulator_passed_off_as_real_still_marks_the_run() {
     for via in ["bmc", "ssh"] {
         let site = Site::new();
         let _simulator = site.serve("a-n01");
-        site.write("served.yaml", site.read("served.yaml").replace("simulator: {external: true}\n", ""));
-        assert_eq!(site.json(&format!("-i served.yaml preflight all --via {via}"), 0)["simulated"], true);
+        site.write(
+            "served.yaml",
+            site.read("served.yaml")
+                .replace("simulator: {external: true}\n", ""),
+        );
+        assert_eq!(
+            site.json(&format!("-i served.yaml preflight all --via {via}"), 0)["simulated"],
+            true
+        );
         assert_eq!(site.path(".bringup/runs").read_dir().unwrap().count(), 0);
         assert_eq!(site.json("report last", 0)["simulated"], true);
     }
@@ -87,6 +131,8 @@ fn a_simulator_passed_off_as_real_still_marks_the_run() {
 #[test]
 fn serve_overwrites_only_its_own_file() {
     let site = Site::new();
-    site.write("mine.yaml", "schema: 1\n").run("sim serve -o mine.yaml").expect(2);
+    site.write("mine.yaml", "schema: 1\n")
+        .run("sim serve -o mine.yaml")
+        .expect(2);
     assert_eq!(site.read("mine.yaml"), "schema: 1\n");
 }

@@ -10,7 +10,15 @@ const PREFLIGHT: &str = "-i served.yaml preflight all";
 
 fn files(folder: &Path) -> usize {
     let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-    entries.map(|entry| if entry.path().is_dir() { files(&entry.path()) } else { 1 }).sum()
+    entries
+        .map(|entry| {
+            if entry.path().is_dir() {
+                files(&entry.path())
+            } else {
+                1
+            }
+        })
+        .sum()
 }
 
 /// Every run opens without a complaint.
@@ -38,10 +46,20 @@ fn a_kill_after_any_file_loses_no_finished_run_and_spoils_no_later_one() {
     for run in all {
         let (id, folder) = (text(&run["run"]), site.path(text(&run["folder"])));
         let judged = site.run(&format!("report {id}"));
-        let is_whole = ["a-ps1", "a-ps2"].iter().all(|name| folder.join(format!("evidence/{name}.bmc.json")).exists());
-        assert!(judged.code == 3 || (judged.code == 0 && is_whole), "{id}: {}{}", judged.stdout, judged.stderr);
+        let is_whole = ["a-ps1", "a-ps2"]
+            .iter()
+            .all(|name| folder.join(format!("evidence/{name}.bmc.json")).exists());
+        assert!(
+            judged.code == 3 || (judged.code == 0 && is_whole),
+            "{id}: {}{}",
+            judged.stdout,
+            judged.stderr
+        );
     }
-    assert_eq!(site.json(&format!("report {}", text(&first["run"])), 0), first);
+    assert_eq!(
+        site.json(&format!("report {}", text(&first["run"])), 0),
+        first
+    );
     site.run(PREFLIGHT).expect(0);
     site.run("-i served.yaml drift all").expect(0);
 }
@@ -52,16 +70,35 @@ fn several_at_once_each_keep_their_run_and_their_remarks() {
     let _simulator = site.serve("a-ps1 a-ps2 --fault a-ps1:old-bmc");
     // All of them meet the certificates for the first time.
     let readers: Vec<_> = (0..6).map(|_| site.spawn(PREFLIGHT)).collect();
-    readers.into_iter().for_each(|reader| _ = reader.wait().expect(1));
-    let lines =
-        (0..4).flat_map(|n| [format!("note a-ps1 firmware.bmc --action step-{n}"), format!("runs tag last tag-{n}")]);
+    readers
+        .into_iter()
+        .for_each(|reader| _ = reader.wait().expect(1));
+    let lines = (0..4).flat_map(|n| {
+        [
+            format!("note a-ps1 firmware.bmc --action step-{n}"),
+            format!("runs tag last tag-{n}"),
+        ]
+    });
     let writers: Vec<_> = lines.map(|line| site.spawn(&line)).collect();
-    writers.into_iter().for_each(|writer| _ = writer.wait().expect(0));
+    writers
+        .into_iter()
+        .for_each(|writer| _ = writer.wait().expect(0));
 
     let all = runs(&site);
-    assert_eq!(all.iter().map(|run| text(&run["verdict"])).collect::<Vec<_>>(), ["fail"; 6]);
+    assert_eq!(
+        all.iter()
+            .map(|run| text(&run["verdict"]))
+            .collect::<Vec<_>>(),
+        ["fail"; 6]
+    );
     assert_eq!(items(&all[0]["tags"]).count(), 4);
     let report = site.json("report last", 1);
-    assert_eq!(items(&crate::support::finding(&report, "a-ps1", "firmware.bmc")["actions"]).count(), 4);
-    assert_eq!(items(&site.json("-i served.yaml trust list", 0)["keys"]).count(), 2);
+    assert_eq!(
+        items(&crate::support::finding(&report, "a-ps1", "firmware.bmc")["actions"]).count(),
+        4
+    );
+    assert_eq!(
+        items(&site.json("-i served.yaml trust list", 0)["keys"]).count(),
+        2
+    );
 }

@@ -27,24 +27,38 @@ fn site() -> Site {
         "inventory.yaml",
         format!("schema: 1\nsimulator: {{}}\ncatalogue: catalogue.yaml\nracks: {{r: {{devices: [{devices}]}}}}"),
     );
-    let packages =
-        [("bios", "2.0", "reboot"), ("bios", "1.0", "reboot"), ("bmc", "7.0", "none"), ("bmc", "6.0", "none")];
+    let packages = [
+        ("bios", "2.0", "reboot"),
+        ("bios", "1.0", "reboot"),
+        ("bmc", "7.0", "none"),
+        ("bmc", "6.0", "none"),
+    ];
     let entries = packages.map(|(part, version, activation)| {
         let name = format!("{part}-{version}");
         let sha256 = site.write(&name, &name).sha256(&name);
         let order = if part == "bmc" { 1 } else { 2 };
         json!({"name": name, "file": name, "sha256": sha256, "models": ["*"], "versions": {part: version}, "activation": activation, "order": order})
     });
-    site.write("catalogue.yaml", json!({"schema": 1, "packages": entries}).to_string());
+    site.write(
+        "catalogue.yaml",
+        json!({"schema": 1, "packages": entries}).to_string(),
+    );
     site
 }
 
 #[test]
 fn every_vendors_server_takes_every_change() {
     let site = site();
-    site.run("sim plant all:runs=bios-1.0 all:runs=bmc-6.0").expect(0);
-    assert!(text(&site.json("firmware update hpe --yes", 1)["devices"][0]["remedy"]).contains("--serve"));
-    let plan = site.run("firmware update all --yes --serve 127.0.0.1:0").expect(0).stderr;
+    site.run("sim plant all:runs=bios-1.0 all:runs=bmc-6.0")
+        .expect(0);
+    assert!(
+        text(&site.json("firmware update hpe --yes", 1)["devices"][0]["remedy"])
+            .contains("--serve")
+    );
+    let plan = site
+        .run("firmware update all --yes --serve 127.0.0.1:0")
+        .expect(0)
+        .stderr;
     assert!(plan.contains("has not been tried on hardware: Dell, HPE, Lenovo, Supermicro."));
     site.run("preflight all").expect(0);
     site.run("sim plant all:bios-setting").expect(0);
@@ -60,37 +74,61 @@ fn every_vendors_server_takes_every_change() {
         site.run(&format!("{line} all --yes")).expect(0);
     }
     site.run("preflight all").expect(0);
-    site.run("firmware rollback all --yes --serve 127.0.0.1:0").expect(0);
+    site.run("firmware rollback all --yes --serve 127.0.0.1:0")
+        .expect(0);
     crate::snapshot!("writes", format!("{:#}", site.writes()));
 }
 
 #[test]
 fn a_dgx_takes_its_changes() {
     let site = crate::accept::site("dgx-h100");
-    site.run("sim plant a-n01:runs=*-1.2 a-n01:bios-setting").expect(0);
-    for line in
-        ["firmware update", "bios apply --reboot", "power boot http", "bmc locator on", "bmc reset", "preflight"]
-    {
-        site.run(&format!("{line} a-n01 {}", if line == "preflight" { "" } else { "--yes" })).expect(0);
+    site.run("sim plant a-n01:runs=*-1.2 a-n01:bios-setting")
+        .expect(0);
+    for line in [
+        "firmware update",
+        "bios apply --reboot",
+        "power boot http",
+        "bmc locator on",
+        "bmc reset",
+        "preflight",
+    ] {
+        site.run(&format!(
+            "{line} a-n01 {}",
+            if line == "preflight" { "" } else { "--yes" }
+        ))
+        .expect(0);
     }
-    assert_eq!(outcomes(&site.json("power cycle --ac a-n01 --yes", 1)), "a-n01 refused");
+    assert_eq!(
+        outcomes(&site.json("power cycle --ac a-n01 --yes", 1)),
+        "a-n01 refused"
+    );
     assert!(!items(&site.writes()["a-n01"]).any(|write| text(write).starts_with("Force")));
 }
 
 #[test]
 fn a_package_of_one_gibibyte_uploads_in_under_100_mebibytes() {
     let site = site();
-    std::fs::File::create(site.path("bmc-7.0")).unwrap().set_len(1 << 30).unwrap();
+    std::fs::File::create(site.path("bmc-7.0"))
+        .unwrap()
+        .set_len(1 << 30)
+        .unwrap();
     let mut catalogue: Value = serde_json::from_str(&site.read("catalogue.yaml")).unwrap();
-    catalogue["packages"][2]["sha256"] = "49bc20df15e412a64472421e13fe86ff1c5165e18b2afccf160d4dc19fe68a14".into();
-    site.write("catalogue.yaml", catalogue.to_string()).run("sim plant dell:runs=bmc-6.0").expect(0);
+    catalogue["packages"][2]["sha256"] =
+        "49bc20df15e412a64472421e13fe86ff1c5165e18b2afccf160d4dc19fe68a14".into();
+    site.write("catalogue.yaml", catalogue.to_string())
+        .run("sim plant dell:runs=bmc-6.0")
+        .expect(0);
     let _simulator = site.serve("dell");
     let (running, mut peak) = (site.spawn("-i served.yaml firmware update all --yes"), 0);
     // The high-water mark is gone from the file once the process has ended.
     let status = || std::fs::read_to_string(format!("/proc/{}/status", running.id())).unwrap();
-    while let Some(kilobytes) =
-        status().lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")?.parse().ok())
-    {
+    while let Some(kilobytes) = status().lines().find_map(|line| {
+        line.strip_prefix("VmHWM:")?
+            .trim()
+            .strip_suffix(" kB")?
+            .parse()
+            .ok()
+    }) {
         peak = kilobytes;
         std::thread::sleep(std::time::Duration::from_millis(20));
     }

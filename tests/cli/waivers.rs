@@ -3,10 +3,18 @@
 use crate::snapshot;
 use crate::support::{Site, all_problems, finding, text};
 
-const LEAVE: &str = "--reason 'Booked for the next window' --approver 'Site lead' --expires 2999-01-31";
+const LEAVE: &str =
+    "--reason 'Booked for the next window' --approver 'Site lead' --expires 2999-01-31";
 
 fn edit_the_waiver(site: &Site, from: &str, to: &str) {
-    let path = site.path(".bringup/sim/waivers").read_dir().unwrap().next().unwrap().unwrap().path();
+    let path = site
+        .path(".bringup/sim/waivers")
+        .read_dir()
+        .unwrap()
+        .next()
+        .unwrap()
+        .unwrap()
+        .path();
     let saved = std::fs::read_to_string(&path).unwrap();
     assert!(saved.contains(from));
     std::fs::write(path, saved.replace(from, to)).unwrap();
@@ -17,22 +25,42 @@ fn a_waiver_holds_for_one_machine_one_value_and_a_time() {
     let site = Site::new();
     site.run("sim plant 'a-n[01-02]:old-cuda'").expect(0);
     site.run("preflight a-n01 a-n02").expect(1);
-    site.run(&format!("waive a-n01 software.cuda {LEAVE}")).expect(0);
+    site.run(&format!("waive a-n01 software.cuda {LEAVE}"))
+        .expect(0);
     let action = "--action 'Asked for the package' --by Night --at 2026-01-05T14:30Z";
-    assert_eq!(site.json(&format!("note a-n02 software.cuda --owner Imaging {action}"), 0)["simulated"], true);
+    assert_eq!(
+        site.json(
+            &format!("note a-n02 software.cuda --owner Imaging {action}"),
+            0
+        )["simulated"],
+        true
+    );
     snapshot!("shown", site.run("report last").expect(1).stdout);
 
     let waived = site.json("preflight a-n01", 0);
     assert_eq!(all_problems(&waived), ["a-n01 waived software.cuda"]);
     let observed = text(&finding(&waived, "a-n01", "software.cuda")["observed"]);
-    for (from, to) in [("SIMA-N01", "SIMA-N99"), (observed, "0.1"), ("2999-", "2001-")] {
+    for (from, to) in [
+        ("SIMA-N01", "SIMA-N99"),
+        (observed, "0.1"),
+        ("2999-", "2001-"),
+    ] {
         edit_the_waiver(&site, from, to);
-        assert_eq!(all_problems(&site.json("report last", 1)), ["a-n01 fail software.cuda"], "{to}");
+        assert_eq!(
+            all_problems(&site.json("report last", 1)),
+            ["a-n01 fail software.cuda"],
+            "{to}"
+        );
         edit_the_waiver(&site, &format!("\"{to}"), &format!("\"{from}"));
         site.run("report last").expect(0);
     }
     site.run("waive a-n01 software.cuda --revoke").expect(0);
-    assert!(site.run("report last").expect(1).stdout.contains("is revoked"));
+    assert!(
+        site.run("report last")
+            .expect(1)
+            .stdout
+            .contains("is revoked")
+    );
 }
 
 #[test]
@@ -42,16 +70,26 @@ fn a_leak_cannot_be_waived_and_a_waiver_hides_nothing_else() {
         .expect(1);
     for device in ["a-n01", "a-n02"] {
         assert!(
-            site.run(&format!("waive {device} health.leaks {LEAVE}")).expect(1).stderr.contains("cannot be waived")
+            site.run(&format!("waive {device} health.leaks {LEAVE}"))
+                .expect(1)
+                .stderr
+                .contains("cannot be waived")
         );
     }
-    let mistakes = ["a-n03 software.driver", "a-n01 software.driver", "a-n01 software.drivr", "a-n09 gpu.count"];
+    let mistakes = [
+        "a-n03 software.driver",
+        "a-n01 software.driver",
+        "a-n01 software.drivr",
+        "a-n09 gpu.count",
+    ];
     let refusals = mistakes.map(|what| site.run(&format!("waive {what} {LEAVE}")).expect(2).stderr);
     snapshot!("refusals", refusals.concat());
-    site.run("waive a-n03 reach.ssh --reason Away --approver Lead --expires 2001-01-01").expect(2);
+    site.run("waive a-n03 reach.ssh --reason Away --approver Lead --expires 2001-01-01")
+        .expect(2);
     assert_eq!(site.json("waivers", 0)["waivers"], serde_json::json!([]));
 
-    site.run(&format!("waive a-n03 reach.ssh {LEAVE}")).expect(0);
+    site.run(&format!("waive a-n03 reach.ssh {LEAVE}"))
+        .expect(0);
     site.run("preflight a-n03 --fault a-n03:ssh-down").expect(3);
 }
 
@@ -60,11 +98,20 @@ fn a_waived_node_owes_the_stages_that_it_missed_and_then_takes_part() {
     let site = Site::new();
     site.run("sim plant a-n01:old-cuda").expect(0);
     site.run("accept a-n01 a-n02 --playbook smoke").expect(1);
-    site.run(&format!("waive a-n01 software.cuda {LEAVE}")).expect(0);
-    assert_eq!(all_problems(&site.json("report last", 3)), ["a-n01 waived software.cuda", "a-n01 unknown dcgm.diag"]);
-    assert_eq!(finding(&site.json("runs rerun last", 0), "a-n01", "nccl.busbw")["status"], "pass");
+    site.run(&format!("waive a-n01 software.cuda {LEAVE}"))
+        .expect(0);
+    assert_eq!(
+        all_problems(&site.json("report last", 3)),
+        ["a-n01 waived software.cuda", "a-n01 unknown dcgm.diag"]
+    );
+    assert_eq!(
+        finding(&site.json("runs rerun last", 0), "a-n01", "nccl.busbw")["status"],
+        "pass"
+    );
     assert!(
-        site.run("report last --format markdown").stdout.starts_with("# Acceptance of rack-a: Accepted with waivers")
+        site.run("report last --format markdown")
+            .stdout
+            .starts_with("# Acceptance of rack-a: Accepted with waivers")
     );
 }
 
@@ -73,12 +120,21 @@ fn a_waived_figure_is_carried_over_and_a_waived_crash_is_not() {
     let site = Site::new();
     site.run("sim plant a-n01:slow-gpu").expect(0);
     site.run("accept a-n01 --playbook smoke").expect(1);
-    site.run(&format!("waive a-n01 nccl.busbw {LEAVE}")).expect(0);
-    assert_eq!(all_problems(&site.json("runs rerun last", 0)), ["a-n01 waived nccl.busbw"]);
+    site.run(&format!("waive a-n01 nccl.busbw {LEAVE}"))
+        .expect(0);
+    assert_eq!(
+        all_problems(&site.json("runs rerun last", 0)),
+        ["a-n01 waived nccl.busbw"]
+    );
 
     let hangs = "accept a-n02 --playbook smoke --fault a-n02:nccl-hangs";
     let code = site.run(hangs).code;
-    assert!(site.run(&format!("waive a-n02 nccl.busbw {LEAVE}")).expect(0).stdout.contains("alone"));
+    assert!(
+        site.run(&format!("waive a-n02 nccl.busbw {LEAVE}"))
+            .expect(0)
+            .stdout
+            .contains("alone")
+    );
     site.run("report last").expect(0);
     assert_ne!(site.run(hangs).expect(code).code, 0);
 }

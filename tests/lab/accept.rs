@@ -8,7 +8,9 @@ const ON_LOOPBACK: &str = "env: {OMPI_MCA_oob_tcp_if_include: lo, OMPI_MCA_btl_t
                            OMPI_MCA_btl: 'tcp,self', OMPI_MCA_mpi_yield_when_idle: 1";
 
 fn nccl(scope: &str) -> String {
-    format!("{{name: {scope}, test: nccl, scope: {scope}, size: 1GiB, limits: {{busbw: '>= 300 GB/s'}}}}")
+    format!(
+        "{{name: {scope}, test: nccl, scope: {scope}, size: 1GiB, limits: {{busbw: '>= 300 GB/s'}}}}"
+    )
 }
 
 fn soak(cluster: &Cluster, seconds: u32) {
@@ -27,9 +29,17 @@ fn wait_for_samples(cluster: &Cluster) {
 #[ignore = "needs the lab"]
 fn mpirun_gets_keys_for_a_while_and_the_slow_node_is_named() {
     let cluster = Cluster::new(4);
-    let site =
-        cluster.playbook(&format!("{ON_LOOPBACK}, SLOW_HOST: n3}}\nstages: [{}, {}]", nccl("node"), nccl("rack")));
-    assert!(site.run("accept all --playbook lab").expect(2).stderr.contains("short-lived keys"));
+    let site = cluster.playbook(&format!(
+        "{ON_LOOPBACK}, SLOW_HOST: n3}}\nstages: [{}, {}]",
+        nccl("node"),
+        nccl("rack")
+    ));
+    assert!(
+        site.run("accept all --playbook lab")
+            .expect(2)
+            .stderr
+            .contains("short-lived keys")
+    );
     assert_eq!(cluster.traces(), "");
     let report = site.json(ACCEPT, 1);
     assert_eq!(all_problems(&report), ["n3 fail nccl.busbw"]);
@@ -42,14 +52,24 @@ fn mpirun_gets_keys_for_a_while_and_the_slow_node_is_named() {
 fn srun_is_used_where_slurm_has_the_nodes_and_needs_no_keys() {
     let cluster = Cluster::new(2);
     let _slurm = cluster.start_slurm();
-    let report =
-        cluster.playbook(&format!("{ON_LOOPBACK}}}\nstages: [{}]", nccl("pairs"))).json("accept all --playbook lab", 0);
-    assert_eq!(finding(&report, "n2", "nccl.ranks")["observed"], "4 ranks on 2 hosts");
+    let report = cluster
+        .playbook(&format!("{ON_LOOPBACK}}}\nstages: [{}]", nccl("pairs")))
+        .json("accept all --playbook lab", 0);
+    assert_eq!(
+        finding(&report, "n2", "nccl.ranks")["observed"],
+        "4 ranks on 2 hosts"
+    );
     assert!(cluster.site.state().contains("/usr/bin/srun -N 2 -w n1,n2"));
     cluster.wait_until_clean();
 
     let allocate = "SLURM_CONF=$PWD/slurm.conf salloc --no-shell -p all -w n2";
-    assert!(cluster.nodes[0].enter(&cluster.site, allocate).status().unwrap().success());
+    assert!(
+        cluster.nodes[0]
+            .enter(&cluster.site, allocate)
+            .status()
+            .unwrap()
+            .success()
+    );
     assert!(all_problems(&cluster.site.json(ACCEPT, 1)).contains(&"n2 fail reach.free".into()));
 }
 
@@ -58,7 +78,11 @@ fn srun_is_used_where_slurm_has_the_nodes_and_needs_no_keys() {
 fn a_node_that_has_forgotten_its_peers_is_told_again_and_not_blamed() {
     let cluster = Cluster::new(2);
     let forget = "{name: forget, test: command, run: 'rm $HOLD/ssh_config'}";
-    let site = cluster.playbook(&format!("{ON_LOOPBACK}}}\nstages: [{}, {forget}, {}]", nccl("pairs"), nccl("rack")));
+    let site = cluster.playbook(&format!(
+        "{ON_LOOPBACK}}}\nstages: [{}, {forget}, {}]",
+        nccl("pairs"),
+        nccl("rack")
+    ));
     assert_eq!(all_problems(&site.json(ACCEPT, 0)), [""; 0]);
     cluster.wait_until_clean();
 }
@@ -70,7 +94,12 @@ fn work_that_arrives_during_a_run_gets_no_load_on_top() {
     let site = cluster.playbook(
         "stages: [{name: arrive, test: command, run: touch ~/busy}, {name: soak, test: thermal-soak, duration: 5s}]",
     );
-    assert!(site.run(ACCEPT).expect(130).stderr.contains("The GPUs of n1 are busy"));
+    assert!(
+        site.run(ACCEPT)
+            .expect(130)
+            .stderr
+            .contains("The GPUs of n1 are busy")
+    );
     assert!(!site.state().contains("gpu_burn -tc"));
     cluster.wait_until_clean();
 }
@@ -94,9 +123,14 @@ fn fio_reads_files_of_our_own_and_leaves_none() {
     ];
     for (keys, why) in refusals {
         let report = cluster
-            .playbook(&format!("stages: [{{name: s, test: storage-read, {keys}}}]"))
+            .playbook(&format!(
+                "stages: [{{name: s, test: storage-read, {keys}}}]"
+            ))
             .json("accept n1 --playbook lab", 1);
-        assert!(text(&finding(&report, "n1", "storage.read")["observed"]).contains(why), "{why}");
+        assert!(
+            text(&finding(&report, "n1", "storage.read")["observed"]).contains(why),
+            "{why}"
+        );
     }
     cluster.wait_until_clean();
 }
@@ -114,7 +148,9 @@ stages:
     );
     let report = site.json(ACCEPT, 1);
     assert_eq!(
-        items(&report["stages"]).map(|stage| text(&stage["status"])).collect::<Vec<_>>(),
+        items(&report["stages"])
+            .map(|stage| text(&stage["status"]))
+            .collect::<Vec<_>>(),
         ["pass", "pass", "pass", "fail"]
     );
     assert!(text(&finding(&report, "n1", "command.result")["message"]).contains("hung"));
@@ -129,14 +165,24 @@ fn a_soak_that_is_killed_resumes_for_what_it_owes() {
     let running = cluster.site.spawn(ACCEPT);
     wait_for_samples(&cluster);
     assert_eq!(
-        all_problems(&cluster.site.json("accept n1 --playbook lab --yes --state other", 1)),
+        all_problems(
+            &cluster
+                .site
+                .json("accept n1 --playbook lab --yes --state other", 1)
+        ),
         ["n1 fail reach.free"]
     );
     running.stop("KILL");
     cluster.site.run("report last").expect(3);
     let report = cluster.site.json("runs resume last", 0);
-    assert_eq!(all_problems(&report), ["n1 warn soak.duration", "n2 warn soak.duration"]);
-    assert!(text(&finding(&report, "n1", "soak.duration")["observed"]).contains("in 2 parts, with a gap"));
+    assert_eq!(
+        all_problems(&report),
+        ["n1 warn soak.duration", "n2 warn soak.duration"]
+    );
+    assert!(
+        text(&finding(&report, "n1", "soak.duration")["observed"])
+            .contains("in 2 parts, with a gap")
+    );
     assert_eq!(cluster.site.state().matches("gpu_burn -tc 18").count(), 2);
     cluster.wait_until_clean();
 }
@@ -147,7 +193,9 @@ fn with_bringup_gone_the_load_stops_by_itself() {
     let cluster = Cluster::new(1);
     soak(&cluster, 19 * 60);
     let running = cluster.site.spawn(ACCEPT);
-    wait_until("the load", || cluster.processes().contains("sh /usr/local/bin/gpu_burn"));
+    wait_until("the load", || {
+        cluster.processes().contains("sh /usr/local/bin/gpu_burn")
+    });
     running.stop("KILL");
     assert!(cluster.processes().contains("gpu_burn"));
     cluster.wait_until_clean();
@@ -159,13 +207,28 @@ fn ctrl_c_and_the_cut_out_each_stop_the_load() {
     let cluster = Cluster::new(2);
     soak(&cluster, 600);
     let running = cluster.site.spawn(ACCEPT);
-    wait_until("the load", || cluster.processes().matches("sh /usr/local/bin/gpu_burn").count() >= 2);
+    wait_until("the load", || {
+        cluster
+            .processes()
+            .matches("sh /usr/local/bin/gpu_burn")
+            .count()
+            >= 2
+    });
     running.stop("INT").expect(130);
     assert!(!cluster.processes().contains("gpu_burn"));
     cluster.wait_until_clean();
 
-    let report = cluster.site.write("host/home/celsius", "93").json("runs resume last", 1);
-    assert_eq!(all_problems(&report).iter().filter(|problem| !problem.ends_with("fail soak.temperature")).count(), 0);
+    let report = cluster
+        .site
+        .write("host/home/celsius", "93")
+        .json("runs resume last", 1);
+    assert_eq!(
+        all_problems(&report)
+            .iter()
+            .filter(|problem| !problem.ends_with("fail soak.temperature"))
+            .count(),
+        0
+    );
     assert!(text(&finding(&report, "n1", "soak.duration")["message"]).contains("cut-out"));
     cluster.wait_until_clean();
 }

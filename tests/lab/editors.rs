@@ -15,7 +15,8 @@ for path in sys.argv[2:]:
 #[ignore = "needs the lab"]
 fn the_schemas_take_the_examples_and_refuse_mistakes() {
     let site = Site::new();
-    site.write("validate.py", VALIDATE).write("every-pin.yaml", include_str!("../fixtures/every-pin.yaml"));
+    site.write("validate.py", VALIDATE)
+        .write("every-pin.yaml", include_str!("../fixtures/every-pin.yaml"));
     site.run("init").expect(0);
     sh(
         &site,
@@ -35,7 +36,9 @@ fn the_schemas_take_the_examples_and_refuse_mistakes() {
 #[ignore = "needs the lab"]
 fn bash_completes_and_man_shows_each_command() {
     let site = Site::new();
-    ["completions bash -o bringup.bash", "man -o man/man1"].iter().for_each(|line| _ = site.run(line).expect(0));
+    ["completions bash -o bringup.bash", "man -o man/man1"]
+        .iter()
+        .for_each(|line| _ = site.run(line).expect(0));
     sh(
         &site,
         r#"bash -ec '. ./bringup.bash; COMP_WORDS=(bringup firmware rol); COMP_CWORD=2; _bringup bringup rol firmware

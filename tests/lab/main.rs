@@ -25,7 +25,9 @@ use support::{Ran, Site};
 #[track_caller]
 fn sh(site: &Site, command: &str) -> String {
     let mut shell = std::process::Command::new("sh");
-    Ran::of(shell.args(["-ec", command]).current_dir(site.path(""))).expect(0).stdout
+    Ran::of(shell.args(["-ec", command]).current_dir(site.path("")))
+        .expect(0)
+        .stdout
 }
 
 fn wait_for_port(port: u16) {
@@ -33,7 +35,8 @@ fn wait_for_port(port: u16) {
 }
 
 fn wait_for_listener(address: SocketAddr) {
-    support::wait_until("a daemon to listen; has tests/lab/install.sh been run?", || {
-        TcpStream::connect(address).is_ok()
-    });
+    support::wait_until(
+        "a daemon to listen; has tests/lab/install.sh been run?",
+        || TcpStream::connect(address).is_ok(),
+    );
 }

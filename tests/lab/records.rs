@@ -14,10 +14,18 @@ fn ssh_keygen_accepts_our_signature_with_any_key_and_from_the_agent() {
     let site = Site::new();
     site.run("preflight a-ps1").expect(0);
     let _agent = Daemon::start(
-        std::process::Command::new("ssh-agent").arg("-Da").arg(site.path("agent")).stdout(std::process::Stdio::null()),
+        std::process::Command::new("ssh-agent")
+            .arg("-Da")
+            .arg(site.path("agent"))
+            .stdout(std::process::Stdio::null()),
     );
     wait_until("the agent", || site.path("agent").exists());
-    for (kind, key) in [("ed25519", "key"), ("ecdsa", "key"), ("rsa", "key"), ("ed25519", "key.pub")] {
+    for (kind, key) in [
+        ("ed25519", "key"),
+        ("ecdsa", "key"),
+        ("rsa", "key"),
+        ("ed25519", "key.pub"),
+    ] {
         sh(
             &site,
             &format!(
@@ -27,9 +35,20 @@ fn ssh_keygen_accepts_our_signature_with_any_key_and_from_the_agent() {
         if key == "key.pub" {
             sh(&site, "SSH_AUTH_SOCK=agent ssh-add -q key; rm key");
         }
-        Ran::of(site.command(&format!("sign last --key {key} -o record.tar")).env("SSH_AUTH_SOCK", site.path("agent")))
-            .expect(0);
-        assert!(site.run("verify record.tar --signers signers").expect(0).stdout.contains("lead@site.example"));
-        assert!(sh(&site, BY_HAND).starts_with("Good \"bringup-record\" signature"), "{kind}");
+        Ran::of(
+            site.command(&format!("sign last --key {key} -o record.tar"))
+                .env("SSH_AUTH_SOCK", site.path("agent")),
+        )
+        .expect(0);
+        assert!(
+            site.run("verify record.tar --signers signers")
+                .expect(0)
+                .stdout
+                .contains("lead@site.example")
+        );
+        assert!(
+            sh(&site, BY_HAND).starts_with("Good \"bringup-record\" signature"),
+            "{kind}"
+        );
     }
 }

@@ -32,9 +32,16 @@ fn both_example_sites_pass_every_validator_with_every_image() {
             let inventory = site.read(&format!("inventories/{pilot}-pilot.yaml"));
             site.write(
                 "inventories/site.yaml",
-                if image.contains("golden") { inventory.replace(", mirror: true", "") } else { inventory },
+                if image.contains("golden") {
+                    inventory.replace(", mirror: true", "")
+                } else {
+                    inventory
+                },
             );
-            site.run(&format!("-i inventories/site.yaml image render all --image {image} -o out")).expect(0);
+            site.run(&format!(
+                "-i inventories/site.yaml image render all --image {image} -o out"
+            ))
+            .expect(0);
             let own = match image {
                 // The disks' part is written by %pre.
                 "rhel-9" => {
@@ -55,8 +62,11 @@ fn both_example_sites_pass_every_validator_with_every_image() {
         }
     }
     // Each can fail.
-    site.write("bad/etc/netplan/a.yaml", "network: {version: 2, vlans: {v: {id: 7}}}\n")
-        .write("bad.txt", "#cloud-config\nusers: 7\n");
+    site.write(
+        "bad/etc/netplan/a.yaml",
+        "network: {version: 2, vlans: {v: {id: 7}}}\n",
+    )
+    .write("bad.txt", "#cloud-config\nusers: 7\n");
     let refusals = [
         "for_dnsmasq bad.txt",
         "for_kea bad.txt",
@@ -64,7 +74,9 @@ fn both_example_sites_pass_every_validator_with_every_image() {
         "for_netplan $PWD/bad",
         "for_kickstart bad.txt",
     ];
-    refusals.iter().for_each(|call| _ = validate(&format!("if {call}; then exit 1; fi")));
+    refusals
+        .iter()
+        .for_each(|call| _ = validate(&format!("if {call}; then exit 1; fi")));
 }
 
 /// Two M.2 drives, a data drive with two paths, a SATA disk, and the BMC's virtual media.
@@ -84,7 +96,10 @@ fn the_installer_takes_the_disks_that_were_named_or_none() {
     let cases = [
         ("serial: b1", "nvme1n1"),
         ("serial: SA7A", "sda"),
-        ("serial: [B1, \"B'2 $(id)\", ELSEWHERE], mirror: true", "nvme1n1 nvme2n1"),
+        (
+            "serial: [B1, \"B'2 $(id)\", ELSEWHERE], mirror: true",
+            "nvme1n1 nvme2n1",
+        ),
         ("path: /dev/disk/by-path/pci-0000:04:00.0-nvme-1", "nvme2n1"),
         ("model: 'DATA *'", "nvme0n1"),
         ("size: 1.8..2 TB, mirror: true", "nvme1n1 nvme2n1"),
@@ -119,11 +134,20 @@ fn the_installer_takes_the_disks_that_were_named_or_none() {
                 );
             } else {
                 assert_eq!(
-                    (said.trim(), site.read(ARMING).contains("\"stage\": \"writing\"")),
+                    (
+                        said.trim(),
+                        site.read(ARMING).contains("\"stage\": \"writing\"")
+                    ),
                     (expected, true),
                     "{rule}"
                 );
-                assert_eq!(sh(&site, "stat -c %a root/etc/netplan/* root/etc/bringup-install"), "600\n644\n");
+                assert_eq!(
+                    sh(
+                        &site,
+                        "stat -c %a root/etc/netplan/* root/etc/bringup-install"
+                    ),
+                    "600\n644\n"
+                );
             }
         }
     }
@@ -135,23 +159,52 @@ fn the_offer_goes_only_to_the_nodes_own_address_and_dnsmasq_ends_with_bringup() 
     let (site, address) = (Site::new(), format!("198.51.100.2:{}", free_port()));
     drop(armed(&site, ""));
     one_node(&site, &address, "");
-    site.write("inventory.yaml", site.read("inventory.yaml").replace("simulator: {}\n", ""))
-        .write("images/loaders/ipxe-x86-64.efi", "MZ");
+    site.write(
+        "inventory.yaml",
+        site.read("inventory.yaml").replace("simulator: {}\n", ""),
+    )
+    .write("images/loaders/ipxe-x86-64.efi", "MZ");
     sh(
         &site,
         "cp -R .bringup/sim/boot .bringup; ip link add boot0 type bridge; ip link set boot0 up
         ip address add 198.51.100.2/24 dev boot0; ip address add 198.51.100.11/32 dev lo",
     );
-    assert!(site.run("image serve --dhcp nowhere0").expect(2).stderr.contains("unknown interface nowhere0"));
-    let server = Daemon::logging(&mut site.command("image serve --dhcp boot0"), &site.path("serve.log"));
-    wait_until("the boot server", || site.read("serve.log").contains("Serving"));
-    let from = |source: &str| sh(&site, &format!("curl -fsS --interface {source} http://{address}/{OFFER}"));
-    assert!(from("198.51.100.2").contains("boots from its disk") && from("198.51.100.11").contains("media/kernel"));
+    assert!(
+        site.run("image serve --dhcp nowhere0")
+            .expect(2)
+            .stderr
+            .contains("unknown interface nowhere0")
+    );
+    let server = Daemon::logging(
+        &mut site.command("image serve --dhcp boot0"),
+        &site.path("serve.log"),
+    );
+    wait_until("the boot server", || {
+        site.read("serve.log").contains("Serving")
+    });
+    let from = |source: &str| {
+        sh(
+            &site,
+            &format!("curl -fsS --interface {source} http://{address}/{OFFER}"),
+        )
+    };
+    assert!(
+        from("198.51.100.2").contains("boots from its disk")
+            && from("198.51.100.11").contains("media/kernel")
+    );
     assert_eq!(
-        sh(&site, &format!("curl -fsS tftp://198.51.100.2/ipxe-x86-64.efi http://{address}/ipxe-x86-64.efi")),
+        sh(
+            &site,
+            &format!(
+                "curl -fsS tftp://198.51.100.2/ipxe-x86-64.efi http://{address}/ipxe-x86-64.efi"
+            )
+        ),
         "MZMZ"
     );
     server.stop("KILL");
     wait_until("dnsmasq to end", || !sh(&site, "ss -uln").contains(":67 "));
-    sh(&site, "ip link delete boot0; ip address delete 198.51.100.11/32 dev lo");
+    sh(
+        &site,
+        "ip link delete boot0; ip address delete 198.51.100.11/32 dev lo",
+    );
 }

@@ -52,7 +52,11 @@ impl Sshd {
     }
 
     pub fn start_after(site: &Site, settings: &str, prologue: &str) -> Self {
-        let mut sshd = Self { port: free_port(), prologue: prologue.into(), daemon: None };
+        let mut sshd = Self {
+            port: free_port(),
+            prologue: prologue.into(),
+            daemon: None,
+        };
         sshd.restart(site, settings);
         sshd
     }
@@ -72,8 +76,11 @@ impl Sshd {
             exec /usr/sbin/sshd -D -f {root}{port}.conf -E {root}{port}.log",
             self.prologue
         );
-        self.daemon =
-            Some(Daemon::start(Command::new("unshare").args(["-mu", "sh", "-ec", &script]).current_dir(root)));
+        self.daemon = Some(Daemon::start(
+            Command::new("unshare")
+                .args(["-mu", "sh", "-ec", &script])
+                .current_dir(root),
+        ));
         wait_for_port(port);
     }
 
@@ -91,7 +98,10 @@ impl Sshd {
             "-ec",
         ]);
         command
-            .arg(format!("cd {}; exec 2>>daemons.log; {script}", site.path("").display()))
+            .arg(format!(
+                "cd {}; exec 2>>daemons.log; {script}",
+                site.path("").display()
+            ))
             .stdout(std::process::Stdio::null());
         command
     }

@@ -11,10 +11,10 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use tempfile::TempDir;
 
-pub const SIMULATED: &str = "SIMULATED: these results come from the simulator, and say nothing about hardware.\n\n";
+pub const SIMULATED: &str =
+    "SIMULATED: these results come from the simulator, and say nothing about hardware.\n\n";
 
-pub const HOSTILE: &str =
-    "=1+1;=2\u{1b}[2J\u{202e}\"'</script><img src=x onerror=alert(1)>{{ 7 }}|`[a](http://x.example) @all\n# b";
+pub const HOSTILE: &str = "=1+1;=2\u{1b}[2J\u{202e}\"'</script><img src=x onerror=alert(1)>{{ 7 }}|`[a](http://x.example) @all\n# b";
 
 fn binary() -> PathBuf {
     std::env::var_os("BRINGUP_BINARY").map_or(env!("CARGO_BIN_EXE_bringup").into(), Into::into)
@@ -56,13 +56,21 @@ impl Site {
     /// After a shell has run `prologue`, such as a `ulimit`.
     pub fn under(&self, prologue: &str, line: &str) -> Command {
         let mut shell = Command::new("sh");
-        shell.args(["-ec", &format!("{prologue}; exec \"$0\" \"$@\"")]).arg(binary());
+        shell
+            .args(["-ec", &format!("{prologue}; exec \"$0\" \"$@\"")])
+            .arg(binary());
         self.with(shell, line)
     }
 
     fn with(&self, mut command: Command, line: &str) -> Command {
-        command.args(shlex::split(line).unwrap()).current_dir(self.0.path()).stdin(Stdio::null());
-        command.env_clear().env("HOME", self.0.path()).env("PATH", std::env::var_os("PATH").unwrap());
+        command
+            .args(shlex::split(line).unwrap())
+            .current_dir(self.0.path())
+            .stdin(Stdio::null());
+        command
+            .env_clear()
+            .env("HOME", self.0.path())
+            .env("PATH", std::env::var_os("PATH").unwrap());
         command
     }
 
@@ -73,7 +81,9 @@ impl Site {
     /// Runs with `--format json`, and expects this exit code.
     #[track_caller]
     pub fn json(&self, line: &str, code: i32) -> Value {
-        self.run(&format!("{line} --format json")).expect(code).json()
+        self.run(&format!("{line} --format json"))
+            .expect(code)
+            .json()
     }
 
     pub fn spawn(&self, line: &str) -> Daemon {
@@ -83,8 +93,12 @@ impl Site {
     /// Starts `sim serve`, which writes `served.yaml`.
     pub fn serve(&self, arguments: &str) -> Daemon {
         _ = fs::remove_file(self.path("served.yaml"));
-        let daemon = self.spawn(&format!("sim serve {arguments} -o served.yaml --format json"));
-        wait_until("the simulator to start", || self.path("served.yaml").exists());
+        let daemon = self.spawn(&format!(
+            "sim serve {arguments} -o served.yaml --format json"
+        ));
+        wait_until("the simulator to start", || {
+            self.path("served.yaml").exists()
+        });
         daemon
     }
 
@@ -97,11 +111,19 @@ impl Site {
     pub fn run_with_hostile_strings(&self) {
         let run = self.json("preflight a-n01 --fault a-n01:old-bios", 1);
         let (path, quoted) = (
-            format!(".bringup/sim/runs/{}/evidence/a-n01.bmc.json", text(&run["run"])),
+            format!(
+                ".bringup/sim/runs/{}/evidence/a-n01.bmc.json",
+                text(&run["run"])
+            ),
             Value::from(HOSTILE).to_string(),
         );
         let version = finding(&run, "a-n01", "firmware.bios")["observed"].to_string();
-        self.write(&path, self.read(&path).replace("\"SIMA-N01\"", &quoted).replace(&version, &quoted));
+        self.write(
+            &path,
+            self.read(&path)
+                .replace("\"SIMA-N01\"", &quoted)
+                .replace(&version, &quoted),
+        );
     }
 
     /// As the journal names the user.
@@ -110,7 +132,10 @@ impl Site {
     }
 
     pub fn sha256(&self, name: &str) -> String {
-        let hash = aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, &fs::read(self.path(name)).unwrap());
+        let hash = aws_lc_rs::digest::digest(
+            &aws_lc_rs::digest::SHA256,
+            &fs::read(self.path(name)).unwrap(),
+        );
         data_encoding::HEXLOWER.encode(hash.as_ref())
     }
 
@@ -118,7 +143,9 @@ impl Site {
     pub fn state(&self) -> String {
         fn within(path: &Path) -> String {
             match fs::read_dir(path) {
-                Ok(entries) => entries.map(|entry| within(&entry.unwrap().path())).collect(),
+                Ok(entries) => entries
+                    .map(|entry| within(&entry.unwrap().path()))
+                    .collect(),
                 Err(_) => fs::read_to_string(path).unwrap_or_default(),
             }
         }
@@ -160,7 +187,11 @@ impl Ran {
 impl From<std::process::Output> for Ran {
     fn from(output: std::process::Output) -> Self {
         let text = |bytes| String::from_utf8(bytes).unwrap();
-        Self { code: output.status.code().unwrap_or(-1), stdout: text(output.stdout), stderr: text(output.stderr) }
+        Self {
+            code: output.status.code().unwrap_or(-1),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
     }
 }
 
@@ -174,11 +205,19 @@ impl Daemon {
 
     /// Its standard error goes to `log`.
     pub fn logging(command: &mut Command, log: &Path) -> Self {
-        Self::spawn(command.stdout(Stdio::piped()).stderr(fs::File::create(log).unwrap()))
+        Self::spawn(
+            command
+                .stdout(Stdio::piped())
+                .stderr(fs::File::create(log).unwrap()),
+        )
     }
 
     fn spawn(command: &mut Command) -> Self {
-        Self(Some(command.spawn().unwrap_or_else(|error| panic!("{command:?}: {error}"))))
+        Self(Some(
+            command
+                .spawn()
+                .unwrap_or_else(|error| panic!("{command:?}: {error}")),
+        ))
     }
 
     pub fn id(&self) -> u32 {
@@ -201,7 +240,13 @@ impl Daemon {
     }
 
     pub fn stop(self, signal: &str) -> Ran {
-        assert!(Command::new("sh").args(["-c", &format!("kill -{signal} {}", self.id())]).status().unwrap().success());
+        assert!(
+            Command::new("sh")
+                .args(["-c", &format!("kill -{signal} {}", self.id())])
+                .status()
+                .unwrap()
+                .success()
+        );
         self.wait()
     }
 
@@ -249,28 +294,50 @@ pub fn is_problem(finding: &Value) -> bool {
 
 /// Each as "DEVICE STATUS CHECK".
 pub fn all_problems(report: &Value) -> Vec<String> {
-    let own = items(&report["devices"]).flat_map(|device| items(&device["findings"]).map(|f| (&device["name"], f)));
+    let own = items(&report["devices"])
+        .flat_map(|device| items(&device["findings"]).map(|f| (&device["name"], f)));
     let shared = items(&report["findings"]).map(|finding| (&finding["racks"][0], finding));
     let problems = own.chain(shared).filter(|(_, finding)| is_problem(finding));
-    problems.map(|(place, f)| format!("{} {} {}", text(place), text(&f["status"]), text(&f["check"]))).collect()
+    problems
+        .map(|(place, f)| {
+            format!(
+                "{} {} {}",
+                text(place),
+                text(&f["status"]),
+                text(&f["check"])
+            )
+        })
+        .collect()
 }
 
 /// How a change ended, as "DEVICE STATUS, DEVICE STATUS".
 pub fn outcomes(report: &Value) -> String {
-    let each = items(&report["devices"]).map(|device| format!("{} {}", text(&device["name"]), text(&device["status"])));
+    let each = items(&report["devices"])
+        .map(|device| format!("{} {}", text(&device["name"]), text(&device["status"])));
     each.collect::<Vec<_>>().join(", ")
 }
 
 /// A device's most serious finding for a check.
 #[track_caller]
 pub fn finding<'a>(report: &'a Value, device: &str, check: &str) -> &'a Value {
-    let device = items(&report["devices"]).find(|listed| listed["name"] == device).unwrap();
+    let device = items(&report["devices"])
+        .find(|listed| listed["name"] == device)
+        .unwrap();
     let rank = |finding: &&Value| {
-        ["fail", "unknown", "warn", "waived", "pass", "skipped"].iter().position(|s| finding["status"] == *s)
+        ["fail", "unknown", "warn", "waived", "pass", "skipped"]
+            .iter()
+            .position(|s| finding["status"] == *s)
     };
-    items(&device["findings"]).filter(|finding| finding["check"] == check).min_by_key(rank).unwrap()
+    items(&device["findings"])
+        .filter(|finding| finding["check"] == check)
+        .min_by_key(rank)
+        .unwrap()
 }
 
 pub fn free_port() -> u16 {
-    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+    std::net::TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap()
+        .port()
 }

@@ -11,8 +11,14 @@ use crate::model::text::list;
 pub fn roce(target: &Target<'_>) -> Judged {
     let (host, mut findings) = (target.host()?, Vec::new());
     for (name, usage, spec) in target.baseline.network.used() {
-        let judged = settings(host, name, spec).into_iter().chain([frame(target, name, spec).map(Ok)]).flatten();
-        findings.extend(judged.map(|it| it.unwrap_or_else(Finding::from).subject(format!("{name} ({usage})"))));
+        let judged = settings(host, name, spec)
+            .into_iter()
+            .chain([frame(target, name, spec).map(Ok)])
+            .flatten();
+        findings.extend(judged.map(|it| {
+            it.unwrap_or_else(Finding::from)
+                .subject(format!("{name} ({usage})"))
+        }));
     }
     or_pass(summed_up(findings, None), Finding::skipped(NOT_PINNED))
 }
@@ -23,13 +29,22 @@ fn settings(host: &HostFacts, name: &str, spec: &PortSpec) -> [Option<Reading<Fi
             .because(Cause::Port)
             .remedy("check the port map, and the port's link layer")
     };
-    let own = || host.roce.as_ref()?.get(name.strip_suffix(":1").unwrap_or(name)).ok_or_else(not_roce);
+    let own = || {
+        host.roce
+            .as_ref()?
+            .get(name.strip_suffix(":1").unwrap_or(name))
+            .ok_or_else(not_roce)
+    };
     let unsaid = |what: &str| {
         Unread::new(format!("the port does not report {what}"))
             .remedy("install NVIDIA's driver and mlnx-tools, and set it at boot")
     };
     let words = |priorities: &[u8]| {
-        if priorities.is_empty() { "none".into() } else { list(std::collections::BTreeSet::from_iter(priorities)) }
+        if priorities.is_empty() {
+            "none".into()
+        } else {
+            list(std::collections::BTreeSet::from_iter(priorities))
+        }
     };
     let pfc = spec.pfc.as_ref().map(|wanted| {
         let found = own()?.pfc.as_ref().ok_or_else(|| unsaid("PFC"))?;
@@ -53,7 +68,9 @@ fn settings(host: &HostFacts, name: &str, spec: &PortSpec) -> [Option<Reading<Fi
         Ok(finding.expected(words(wanted)).observed(words(found)))
     });
     let dscp = spec.dscp.map(|wanted| {
-        let found = own()?.dscp.ok_or_else(|| unsaid("a DSCP for its traffic"))?;
+        let found = own()?
+            .dscp
+            .ok_or_else(|| unsaid("a DSCP for its traffic"))?;
         Ok(equal(
             Some(wanted),
             found,
@@ -62,8 +79,17 @@ fn settings(host: &HostFacts, name: &str, spec: &PortSpec) -> [Option<Reading<Fi
         ))
     });
     let trust = spec.dscp.map(|_| {
-        let found = if own()?.trusts_dscp.ok_or_else(|| unsaid("what it trusts"))? { "dscp" } else { "pcp" };
-        Ok(equal(Some("dscp"), found, "what the port takes a priority from", "run `mlnx_qos --trust dscp`"))
+        let found = if own()?.trusts_dscp.ok_or_else(|| unsaid("what it trusts"))? {
+            "dscp"
+        } else {
+            "pcp"
+        };
+        Ok(equal(
+            Some("dscp"),
+            found,
+            "what the port takes a priority from",
+            "run `mlnx_qos --trust dscp`",
+        ))
     });
     [pfc, ecn, dscp, trust]
 }
@@ -72,7 +98,11 @@ fn settings(host: &HostFacts, name: &str, spec: &PortSpec) -> [Option<Reading<Fi
 fn frame(target: &Target<'_>, name: &str, spec: &PortSpec) -> Option<Finding> {
     let wire = target.wires.iter().find(|wire| wire.port == name)?;
     let (far, wanted) = (wire.reaches.as_ref().ok()?.first()?, (*spec.mtu)?);
-    let finding =
-        Finding::fail(format!("{far} takes smaller frames than the pinned MTU"), "raise the MTU of the switch's port");
-    far.frame.filter(|frame| *frame < wanted).map(|frame| finding.expected(format!(">= {wanted}")).observed(frame))
+    let finding = Finding::fail(
+        format!("{far} takes smaller frames than the pinned MTU"),
+        "raise the MTU of the switch's port",
+    );
+    far.frame
+        .filter(|frame| *frame < wanted)
+        .map(|frame| finding.expected(format!(">= {wanted}")).observed(frame))
 }

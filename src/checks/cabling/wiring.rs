@@ -61,12 +61,22 @@ impl Wiring {
     pub fn new(run: &Run) -> Self {
         let mut wiring = Self::default();
         // No host can see its BMC's cable.
-        let is_the_bmcs =
-            |end: &End| ["bmc", "ipmi", "idrac", "ilo", "xcc"].iter().any(|it| end.port.to_lowercase().starts_with(it));
-        for (near, far, link) in
-            run.cabling.iter().flat_map(|plan| plan.sides()).filter(|(near, ..)| !is_the_bmcs(near))
+        let is_the_bmcs = |end: &End| {
+            ["bmc", "ipmi", "idrac", "ilo", "xcc"]
+                .iter()
+                .any(|it| end.port.to_lowercase().starts_with(it))
+        };
+        for (near, far, link) in run
+            .cabling
+            .iter()
+            .flat_map(|plan| plan.sides())
+            .filter(|(near, ..)| !is_the_bmcs(near))
         {
-            wiring.links.entry(key(&near.device)).or_default().push((near.clone(), far.clone(), link.speed));
+            wiring.links.entry(key(&near.device)).or_default().push((
+                near.clone(),
+                far.clone(),
+                link.speed,
+            ));
             wiring.planned.entry(key(&far.device)).or_default().push((
                 near.device.clone(),
                 near.port.clone(),
@@ -78,16 +88,32 @@ impl Wiring {
 
     /// One device's ports. Only compute hosts have any.
     pub fn trace(&self, run: &Run, device: &Device, observed: &Observed) -> Vec<Wire> {
-        let planned = self.links.get(&key(device.name.as_str())).into_iter().flatten();
-        let planned: Vec<_> = planned.filter(|(near, ..)| same_device(&near.device, device.name.as_str())).collect();
-        if device.role == Role::Compute { wires(run, device, observed.host(), &planned) } else { Vec::new() }
+        let planned = self
+            .links
+            .get(&key(device.name.as_str()))
+            .into_iter()
+            .flatten();
+        let planned: Vec<_> = planned
+            .filter(|(near, ..)| same_device(&near.device, device.name.as_str()))
+            .collect();
+        if device.role == Role::Compute {
+            wires(run, device, observed.host(), &planned)
+        } else {
+            Vec::new()
+        }
     }
 
     pub fn add(&mut self, device: &Device, own: Vec<Wire>) {
         for (rail, switch) in own.iter().filter_map(|wire| wire.rail.zip(wire.switch())) {
-            *self.rails.entry(switch.clone()).or_default().entry(rail).or_default() += 1;
+            *self
+                .rails
+                .entry(switch.clone())
+                .or_default()
+                .entry(rail)
+                .or_default() += 1;
         }
-        self.names.extend((!own.is_empty()).then(|| (key(device.name.as_str()), device.name.clone())));
+        self.names
+            .extend((!own.is_empty()).then(|| (key(device.name.as_str()), device.name.clone())));
         self.wires.insert(device.name.clone(), own);
     }
 
@@ -98,13 +124,22 @@ impl Wiring {
     /// Whose the plan says the port is that `wire` reaches.
     pub fn planned_at(&self, wire: &Wire) -> Option<(&str, Other<'_>)> {
         let switches = wire.reaches.iter().flatten().flat_map(|far| &far.device);
-        let (device, port, end) =
-            switches.filter_map(|name| self.planned.get(&key(name))).flatten().find(|(.., end)| wire.is_at(end))?;
-        let theirs = self
-            .names
-            .get(&key(device))
-            .and_then(|name| self.of(name).iter().find(|it| it.planned.as_ref() == Some(end)));
-        Some((device, Other { label: theirs.map_or(port, |wire| &wire.label), wire: theirs }))
+        let (device, port, end) = switches
+            .filter_map(|name| self.planned.get(&key(name)))
+            .flatten()
+            .find(|(.., end)| wire.is_at(end))?;
+        let theirs = self.names.get(&key(device)).and_then(|name| {
+            self.of(name)
+                .iter()
+                .find(|it| it.planned.as_ref() == Some(end))
+        });
+        Some((
+            device,
+            Other {
+                label: theirs.map_or(port, |wire| &wire.label),
+                wire: theirs,
+            },
+        ))
     }
 }
 
@@ -113,8 +148,16 @@ impl Wire {
         self.reaches.iter().flatten().any(|far| {
             let is_the_switch = far.device.iter().any(|name| same_device(name, &end.device));
             // A description is free text, and counts only if it is the very name.
-            let is_the_port = far.port.first().is_some_and(|port| same_port(port, &end.port, far.width.is_some()));
-            is_the_switch && (is_the_port || far.port.iter().any(|port| port.eq_ignore_ascii_case(&end.port)))
+            let is_the_port = far
+                .port
+                .first()
+                .is_some_and(|port| same_port(port, &end.port, far.width.is_some()));
+            is_the_switch
+                && (is_the_port
+                    || far
+                        .port
+                        .iter()
+                        .any(|port| port.eq_ignore_ascii_case(&end.port)))
         })
     }
 
@@ -125,7 +168,11 @@ impl Wire {
 
 impl std::fmt::Display for Wire {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        if self.label == self.port { f.write_str(&self.port) } else { write!(f, "{} ({})", self.port, self.label) }
+        if self.label == self.port {
+            f.write_str(&self.port)
+        } else {
+            write!(f, "{} ({})", self.port, self.label)
+        }
     }
 }
 
@@ -133,53 +180,95 @@ impl std::fmt::Display for Wire {
 /// the ninth twin cage, and `1/17` is 17.
 fn same_port(seen: &str, planned: &str, is_infiniband: bool) -> bool {
     let parts = |text: &str| {
-        let (kind, rest) = text.split_at(text.find(|c: char| c.is_ascii_digit()).unwrap_or(text.len()));
-        let numbers: Option<Vec<u32>> =
-            rest.split(|c: char| !c.is_ascii_digit()).filter(|it| !it.is_empty()).map(|it| it.parse().ok()).collect();
+        let (kind, rest) = text.split_at(
+            text.find(|c: char| c.is_ascii_digit())
+                .unwrap_or(text.len()),
+        );
+        let numbers: Option<Vec<u32>> = rest
+            .split(|c: char| !c.is_ascii_digit())
+            .filter(|it| !it.is_empty())
+            .map(|it| it.parse().ok())
+            .collect();
         Some((
             kind.trim().to_lowercase(),
-            numbers.filter(|all| !all.is_empty() && rest.ends_with(|c: char| c.is_ascii_digit()))?,
+            numbers
+                .filter(|all| !all.is_empty() && rest.ends_with(|c: char| c.is_ascii_digit()))?,
         ))
     };
-    parts(seen).zip(parts(planned)).is_some_and(|((own, seen), (theirs, planned))| match (&seen[..], &planned[..]) {
-        ([number], [cage @ 1..=1000, half @ 1..=2] | [1, cage @ 1..=1000, half @ 1..=2]) if is_infiniband => {
-            *number == (cage - 1) * 2 + half
-        }
-        ([number], [1, port]) if is_infiniband => number == port,
-        _ => {
-            seen == planned
-                && (own.starts_with(&theirs) || theirs.starts_with(&own) || ["p", "port"].contains(&theirs.as_str()))
-        }
-    })
+    parts(seen)
+        .zip(parts(planned))
+        .is_some_and(
+            |((own, seen), (theirs, planned))| match (&seen[..], &planned[..]) {
+                (
+                    [number],
+                    [cage @ 1..=1000, half @ 1..=2] | [1, cage @ 1..=1000, half @ 1..=2],
+                ) if is_infiniband => *number == (cage - 1) * 2 + half,
+                ([number], [1, port]) if is_infiniband => number == port,
+                _ => {
+                    seen == planned
+                        && (own.starts_with(&theirs)
+                            || theirs.starts_with(&own)
+                            || ["p", "port"].contains(&theirs.as_str()))
+                }
+            },
+        )
 }
 
 /// The mapped ports, and any other that the plan has.
-fn wires(run: &Run, device: &Device, host: Reading<&HostFacts>, links: &[&(End, End, Option<f64>)]) -> Vec<Wire> {
+fn wires(
+    run: &Run,
+    device: &Device,
+    host: Reading<&HostFacts>,
+    links: &[&(End, End, Option<f64>)],
+) -> Vec<Wire> {
     let map = &run.pins(device).network;
-    let all = host.clone().and_then(|host| Ok(&host.network.as_ref()?.ports));
+    let all = host
+        .clone()
+        .and_then(|host| Ok(&host.network.as_ref()?.ports));
     let find = |name: &str| {
         let is_it = |port: &&Port| {
-            [Some(&port.name), port.interface.as_ref()].into_iter().flatten().any(|own| own.eq_ignore_ascii_case(name))
+            [Some(&port.name), port.interface.as_ref()]
+                .into_iter()
+                .flatten()
+                .any(|own| own.eq_ignore_ascii_case(name))
         };
         all.clone()?.iter().find(is_it).ok_or_else(no_such_port)
     };
     let mut wires: IndexMap<String, Wire> = IndexMap::new();
     let mapped = map.used().map(|(name, ..)| (name, None));
-    for (name, link) in
-        mapped.chain(links.iter().map(|(near, far, speed)| (map.port_named(&near.port), Some((far, *speed)))))
-    {
-        let port = find(name.strip_suffix(":1").filter(|_| name.starts_with("mlx")).unwrap_or(name));
+    for (name, link) in mapped.chain(
+        links
+            .iter()
+            .map(|(near, far, speed)| (map.port_named(&near.port), Some((far, *speed)))),
+    ) {
+        let port = find(
+            name.strip_suffix(":1")
+                .filter(|_| name.starts_with("mlx"))
+                .unwrap_or(name),
+        );
         let own = port.as_ref().map_or(name, |port| &port.name);
         // Two rows for one port cannot both hold, and each is judged.
         let is_taken = link.is_some()
-            && wires
-                .get(own)
-                .is_some_and(|wire| wire.planned.as_ref().is_some_and(|end| Some(end) != link.map(|it| it.0)));
+            && wires.get(own).is_some_and(|wire| {
+                wire.planned
+                    .as_ref()
+                    .is_some_and(|end| Some(end) != link.map(|it| it.0))
+            });
         let usage = map.used().find(|(mapped, ..)| *mapped == name);
-        let wire =
-            wires.entry(if is_taken { format!("{own} {}", wires.len()) } else { own.into() }).or_insert_with(|| {
-                let rail =
-                    usage.and_then(|(_, usage, _)| if let PortUse::Rail(number) = usage { Some(number) } else { None });
+        let wire = wires
+            .entry(if is_taken {
+                format!("{own} {}", wires.len())
+            } else {
+                own.into()
+            })
+            .or_insert_with(|| {
+                let rail = usage.and_then(|(_, usage, _)| {
+                    if let PortUse::Rail(number) = usage {
+                        Some(number)
+                    } else {
+                        None
+                    }
+                });
                 Wire {
                     port: own.into(),
                     label: rail.map_or_else(|| own.into(), |number| format!("rail {number}")),
@@ -191,25 +280,37 @@ fn wires(run: &Run, device: &Device, host: Reading<&HostFacts>, links: &[&(End, 
                     planned_speed: None,
                 }
             });
-        link.inspect(|(far, speed)| (wire.planned, wire.planned_speed) = (Some((*far).clone()), *speed));
+        link.inspect(|(far, speed)| {
+            (wire.planned, wire.planned_speed) = (Some((*far).clone()), *speed)
+        });
     }
     wires.into_values().collect()
 }
 
 fn reaches(host: &HostFacts, port: &Port) -> Reading<Vec<Neighbour>> {
     let (seen, name, remedy) = match port.link {
-        _ if !port.is_up() && port.physical_state.as_deref() != Some("LinkUp") => return Ok(Vec::new()),
-        Some(LinkLayer::Infiniband) if port.rdma => {
-            (&host.ib_neighbours, &port.name, "run iblinkinfo on the host to see why")
+        _ if !port.is_up() && port.physical_state.as_deref() != Some("LinkUp") => {
+            return Ok(Vec::new());
         }
+        Some(LinkLayer::Infiniband) if port.rdma => (
+            &host.ib_neighbours,
+            &port.name,
+            "run iblinkinfo on the host to see why",
+        ),
         _ => (
             &host.lldp,
             port.interface.as_ref().unwrap_or(&port.name),
             "turn LLDP on at the switch, and give lldpd a minute",
         ),
     };
-    let found = seen.as_ref()?.get(name).filter(|all| !all.is_empty()).cloned();
-    found.ok_or_else(|| Unread::new("the port is up, and nothing at its other end says what it is").remedy(remedy))
+    let found = seen
+        .as_ref()?
+        .get(name)
+        .filter(|all| !all.is_empty())
+        .cloned();
+    found.ok_or_else(|| {
+        Unread::new("the port is up, and nothing at its other end says what it is").remedy(remedy)
+    })
 }
 
 #[test]
@@ -232,6 +333,14 @@ fn a_port_is_the_same_in_its_usual_spellings() {
         ("1a", "1b"),
         ("a", "b"),
     ];
-    assert!(same.iter().all(|(seen, planned)| same_port(seen, planned, true)));
-    assert!(!other.iter().any(|(seen, planned)| same_port(seen, planned, true)) && !same_port("swp17", "1/17", false));
+    assert!(
+        same.iter()
+            .all(|(seen, planned)| same_port(seen, planned, true))
+    );
+    assert!(
+        !other
+            .iter()
+            .any(|(seen, planned)| same_port(seen, planned, true))
+            && !same_port("swp17", "1/17", false)
+    );
 }

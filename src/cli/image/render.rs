@@ -42,77 +42,146 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, context: &Context) -> CommandResult {
-    let folder = context.output.as_deref().ok_or_else(|| Error::Usage("give -o the folder to render into".into()))?;
+    let folder = context
+        .output
+        .as_deref()
+        .ok_or_else(|| Error::Usage("give -o the folder to render into".into()))?;
     let (inventory, earlier) = (context.inventory()?, rendered_in(folder)?);
     let installs = Installs::new(&inventory)?;
     let devices = installs.hosts(&args.targets)?;
-    let macs =
-        if args.ask_bmcs { installs.ask_bmcs(&devices, &args.options, context).await? } else { Some(Macs::new()) };
-    let Some(macs) = macs else { return Ok(Exit::Unknown) };
-    let files = render(&installs, &installs.nodes(&devices, args.image.as_deref(), &macs)?, args.interface)
-        .map_err(Error::Usage)?;
+    let macs = if args.ask_bmcs {
+        installs.ask_bmcs(&devices, &args.options, context).await?
+    } else {
+        Some(Macs::new())
+    };
+    let Some(macs) = macs else {
+        return Ok(Exit::Unknown);
+    };
+    let files = render(
+        &installs,
+        &installs.nodes(&devices, args.image.as_deref(), &macs)?,
+        args.interface,
+    )
+    .map_err(Error::Usage)?;
 
     let read = |path: &str| {
-        read_limited(&folder.join(path), 64 << 20).ok().map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+        read_limited(&folder.join(path), 64 << 20)
+            .ok()
+            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
     };
     let paths: BTreeSet<&String> = files.keys().chain(&earlier).collect();
-    let changes = paths.into_iter().map(|path| (path, read(path), files.get(path)));
-    let changes: Vec<_> = changes.filter(|(_, was, now)| was.as_ref() != *now).collect();
+    let changes = paths
+        .into_iter()
+        .map(|path| (path, read(path), files.get(path)));
+    let changes: Vec<_> = changes
+        .filter(|(_, was, now)| was.as_ref() != *now)
+        .collect();
     let changed: Vec<_> = changes.iter().map(|(path, ..)| path).collect();
-    let written: Vec<_> = changed.iter().filter(|path| !args.check && files.contains_key(***path)).collect();
+    let written: Vec<_> = changed
+        .iter()
+        .filter(|path| !args.check && files.contains_key(***path))
+        .collect();
     let json = json!({
         "schema": SCHEMA, "folder": folder, "files": Vec::from_iter(files.keys()), "changed": changed, "written": written,
     });
     let shown = printable(&folder.display().to_string());
     if args.check {
-        let diffs = changes.iter().map(|(path, was, now)| diff(path, was.as_deref(), now.map(String::as_str)));
+        let diffs = changes
+            .iter()
+            .map(|(path, was, now)| diff(path, was.as_deref(), now.map(String::as_str)));
         context.tell(&json, || match changes.len() {
             0 => format!("{shown} is as it would be rendered.\n"),
-            number => diffs.collect::<String>() + &format!("\n{} of {shown} would change.\n", count(number, "file")),
+            number => {
+                diffs.collect::<String>()
+                    + &format!("\n{} of {shown} would change.\n", count(number, "file"))
+            }
         })?;
-        return Ok(if changes.is_empty() { Exit::Pass } else { Exit::Fail });
+        return Ok(if changes.is_empty() {
+            Exit::Pass
+        } else {
+            Exit::Fail
+        });
     }
     // The list has both the old and the new until the end, so that an interrupted render leaves nothing unaccounted for.
-    let listed = |path: &String| format!("{}  {path}\n", sha256(files.get(path).map_or("", String::as_str).as_bytes()));
-    let [both, own]: [String; 2] =
-        [files.keys().chain(&earlier).map(listed).collect(), files.keys().map(listed).collect()];
+    let listed = |path: &String| {
+        format!(
+            "{}  {path}\n",
+            sha256(files.get(path).map_or("", String::as_str).as_bytes())
+        )
+    };
+    let [both, own]: [String; 2] = [
+        files.keys().chain(&earlier).map(listed).collect(),
+        files.keys().map(listed).collect(),
+    ];
     let steps = changes.iter().map(|(path, _, now)| (path.as_str(), *now));
-    for (path, text) in [(LIST, Some(&both))].into_iter().chain(steps).chain([(LIST, Some(&own))]) {
+    for (path, text) in [(LIST, Some(&both))]
+        .into_iter()
+        .chain(steps)
+        .chain([(LIST, Some(&own))])
+    {
         let path = folder.join(path);
-        put(&path, text, folder).map_err(|error| Error::Own(format!("cannot write {}: {error}", path.display())))?;
+        put(&path, text, folder)
+            .map_err(|error| Error::Own(format!("cannot write {}: {error}", path.display())))?;
     }
     context.tell(&json, || {
         let (all, nodes) = (count(files.len(), "file"), count(devices.len(), "node"));
-        format!("Rendered {all} for {nodes} in {shown}; {} changed.\n", changes.len())
+        format!(
+            "Rendered {all} for {nodes} in {shown}; {} changed.\n",
+            changes.len()
+        )
     })?;
     Ok(Exit::Pass)
 }
 
-fn render(installs: &Installs<'_>, nodes: &[crate::render::Node], interface: Option<Port>) -> Result<Files, String> {
-    let service = Service { interface, ..nodes.first().ok_or("there is no node to render")?.service() };
-    let below =
-        |folder: String, files: Files| files.into_iter().map(move |(path, text)| (format!("{folder}/{path}"), text));
+fn render(
+    installs: &Installs<'_>,
+    nodes: &[crate::render::Node],
+    interface: Option<Port>,
+) -> Result<Files, String> {
+    let service = Service {
+        interface,
+        ..nodes.first().ok_or("there is no node to render")?.service()
+    };
+    let below = |folder: String, files: Files| {
+        files
+            .into_iter()
+            .map(move |(path, text)| (format!("{folder}/{path}"), text))
+    };
     let mut files = installs.templates.dhcp(&service, nodes)?;
     files.extend(below("boot".into(), installs.templates.boot(&service)?));
     for node in nodes {
-        files.extend(below(format!("nodes/{}", node.name), installs.templates.node(node)?));
+        files.extend(below(
+            format!("nodes/{}", node.name),
+            installs.templates.node(node)?,
+        ));
     }
     Ok(files)
 }
 
 /// The files of an earlier render.
 fn rendered_in(folder: &Path) -> Result<Vec<String>, Error> {
-    let is_empty =
-        || folder.read_dir().map_or_else(|error| error.kind() == ErrorKind::NotFound, |mut all| all.next().is_none());
-    let is_inside = |path: &String| Path::new(path).components().all(|part| matches!(part, Component::Normal(_)));
+    let is_empty = || {
+        folder.read_dir().map_or_else(
+            |error| error.kind() == ErrorKind::NotFound,
+            |mut all| all.next().is_none(),
+        )
+    };
+    let is_inside = |path: &String| {
+        Path::new(path)
+            .components()
+            .all(|part| matches!(part, Component::Normal(_)))
+    };
     match read_limited(&folder.join(LIST), 256 << 20) {
-        Ok(list) => {
-            Ok(columns(&String::from_utf8_lossy(&list)).into_iter().map(|(_, path)| path).filter(is_inside).collect())
-        }
+        Ok(list) => Ok(columns(&String::from_utf8_lossy(&list))
+            .into_iter()
+            .map(|(_, path)| path)
+            .filter(is_inside)
+            .collect()),
         Err(_) if is_empty() => Ok(Vec::new()),
-        Err(_) => {
-            Err(Error::Usage(format!("{} holds what bringup did not render; give -o a new folder", folder.display())))
-        }
+        Err(_) => Err(Error::Usage(format!(
+            "{} holds what bringup did not render; give -o a new folder",
+            folder.display()
+        ))),
     }
 }
 
@@ -120,7 +189,11 @@ fn rendered_in(folder: &Path) -> Result<Vec<String>, Error> {
 fn put(path: &Path, text: Option<&String>, top: &Path) -> io::Result<()> {
     let Some(text) = text else {
         fs::remove_file(path)?;
-        _ = path.ancestors().skip(1).take_while(|folder| *folder != top).try_for_each(fs::remove_dir);
+        _ = path
+            .ancestors()
+            .skip(1)
+            .take_while(|folder| *folder != top)
+            .try_for_each(fs::remove_dir);
         return Ok(());
     };
     path.parent().map(fs::create_dir_all).transpose()?;
@@ -128,8 +201,11 @@ fn put(path: &Path, text: Option<&String>, top: &Path) -> io::Result<()> {
 }
 
 fn diff(path: &str, was: Option<&str>, now: Option<&str>) -> String {
-    let [old, new] =
-        [("a", was), ("b", now)].map(|(side, text)| text.map_or("/dev/null".into(), |_| format!("{side}/{path}")));
-    let diff = TextDiff::from_lines(was.unwrap_or(""), now.unwrap_or("")).unified_diff().header(&old, &new).to_string();
+    let [old, new] = [("a", was), ("b", now)]
+        .map(|(side, text)| text.map_or("/dev/null".into(), |_| format!("{side}/{path}")));
+    let diff = TextDiff::from_lines(was.unwrap_or(""), now.unwrap_or(""))
+        .unified_diff()
+        .header(&old, &new)
+        .to_string();
     diff.lines().map(|line| printable(line) + "\n").collect()
 }

@@ -68,7 +68,10 @@ pub struct Record {
 
 impl Record {
     pub fn at(place: Place) -> Self {
-        Self { place, ..Self::default() }
+        Self {
+            place,
+            ..Self::default()
+        }
     }
 
     pub fn get(&self, field: Field) -> Option<&str> {
@@ -80,11 +83,14 @@ impl Record {
     }
 
     pub fn place_of(&self, field: Field) -> &Place {
-        self.values.get(&field).map_or(&self.place, |(_, place)| place)
+        self.values
+            .get(&field)
+            .map_or(&self.place, |(_, place)| place)
     }
 
     pub fn set(&mut self, field: Field, text: impl Into<String>) {
-        self.values.insert(field, (text.into(), self.place_of(field).clone()));
+        self.values
+            .insert(field, (text.into(), self.place_of(field).clone()));
     }
 }
 
@@ -119,29 +125,49 @@ pub struct Mapped {
 impl Import {
     /// What the file is, is told by what it holds.
     pub fn read(file: &File, options: &Options) -> Result<Self, ConfigError> {
-        let source = Source::of(&file.label, if file.is_workbook() { String::new() } else { decode(&file.bytes) });
+        let source = Source::of(
+            &file.label,
+            if file.is_workbook() {
+                String::new()
+            } else {
+                decode(&file.bytes)
+            },
+        );
         let readers = [netbox::read, slurm::read, ansible::read];
         let mut import = match readers.iter().find_map(|read| read(&source)) {
             Some(_) if !options.columns.is_empty() => {
-                return Err(ConfigError::new(&file.label, "is not a sheet; leave out --column"));
+                return Err(ConfigError::new(
+                    &file.label,
+                    "is not a sheet; leave out --column",
+                ));
             }
             Some(import) => import?,
             None => delivery::read(file, options)?,
         };
         tidy::all(&mut import, options);
         match import.records.is_empty() {
-            true => Err(ConfigError::new(&file.label, "lists no device; check that it is the right file, and whole")),
+            true => Err(ConfigError::new(
+                &file.label,
+                "lists no device; check that it is the right file, and whole",
+            )),
             false => Ok(import),
         }
     }
 
     fn map(&mut self, field: Field, header: &str) {
-        let mapped = Mapped { field: Some(field), column: None, header: header.into() };
-        self.mapping.extend((!self.mapping.contains(&mapped)).then_some(mapped));
+        let mapped = Mapped {
+            field: Some(field),
+            column: None,
+            header: header.into(),
+        };
+        self.mapping
+            .extend((!self.mapping.contains(&mapped)).then_some(mapped));
     }
 }
 
 /// Its lines that are neither blank nor comments, each with its number.
 fn lines(source: &Source) -> impl Iterator<Item = (usize, &str)> {
-    (1..).zip(source.text.lines().map(str::trim)).filter(|(_, line)| !line.is_empty() && !line.starts_with(['#', ';']))
+    (1..)
+        .zip(source.text.lines().map(str::trim))
+        .filter(|(_, line)| !line.is_empty() && !line.starts_with(['#', ';']))
 }

@@ -48,9 +48,9 @@ pub struct Simulator {
 fn present<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Simulator>, D::Error> {
     match Option::<TextOr<Simulator>>::deserialize(input)? {
         Some(TextOr::Other(simulator)) => Ok(Some(simulator)),
-        Some(TextOr::Text(word)) if word != "true" => {
-            Err(de::Error::custom("write `simulator: {}` to simulate, or remove the key to reach real devices"))
-        }
+        Some(TextOr::Text(word)) if word != "true" => Err(de::Error::custom(
+            "write `simulator: {}` to simulate, or remove the key to reach real devices",
+        )),
         _ => Ok(Some(Simulator::default())),
     }
 }

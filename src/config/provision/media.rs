@@ -16,10 +16,32 @@ pub const PACKAGES: &str = "packages.tsv";
 
 /// Where Debian, Ubuntu and RHEL install them.
 const LOADERS: &[(Loader, Arch, &[&str])] = &[
-    (Loader::Ipxe, Arch::X86, &["/usr/lib/ipxe/snponly.efi", "/usr/share/ipxe/ipxe-snponly-x86_64.efi"]),
-    (Loader::Ipxe, Arch::Arm64, &["/usr/lib/ipxe/ipxe-arm64.efi", "/usr/share/ipxe/arm64-efi/snponly.efi"]),
-    (Loader::Grub, Arch::X86, &["/usr/lib/grub/x86_64-efi/monolithic/grubnetx64.efi"]),
-    (Loader::Grub, Arch::Arm64, &["/usr/lib/grub/arm64-efi/monolithic/grubnetaa64.efi"]),
+    (
+        Loader::Ipxe,
+        Arch::X86,
+        &[
+            "/usr/lib/ipxe/snponly.efi",
+            "/usr/share/ipxe/ipxe-snponly-x86_64.efi",
+        ],
+    ),
+    (
+        Loader::Ipxe,
+        Arch::Arm64,
+        &[
+            "/usr/lib/ipxe/ipxe-arm64.efi",
+            "/usr/share/ipxe/arm64-efi/snponly.efi",
+        ],
+    ),
+    (
+        Loader::Grub,
+        Arch::X86,
+        &["/usr/lib/grub/x86_64-efi/monolithic/grubnetx64.efi"],
+    ),
+    (
+        Loader::Grub,
+        Arch::Arm64,
+        &["/usr/lib/grub/arm64-efi/monolithic/grubnetaa64.efi"],
+    ),
 ];
 
 pub fn loader_name(loader: Loader, arch: Arch) -> String {
@@ -30,7 +52,9 @@ pub fn loader_name(loader: Loader, arch: Arch) -> String {
 pub fn loaders(images: &Images) -> BTreeMap<String, PathBuf> {
     let find = |(loader, arch, usual): &(Loader, Arch, &[&str])| {
         let name = loader_name(*loader, *arch);
-        let mut places = [images.folder.join("loaders").join(&name)].into_iter().chain(usual.iter().map(Into::into));
+        let mut places = [images.folder.join("loaders").join(&name)]
+            .into_iter()
+            .chain(usual.iter().map(Into::into));
         Some((name, places.find(|path| path.is_file())?))
     };
     LOADERS.iter().filter_map(find).collect()
@@ -60,9 +84,15 @@ pub enum Unfit {
 impl Media {
     /// Reads every file through. A vendor's need not come with sums, and are held to any that they have.
     pub fn read(image: &Image, arch: Arch) -> Result<Self, Unfit> {
-        let (folder, is_golden) = (image.media(arch), image.definition.installer == Installer::Golden);
+        let (folder, is_golden) = (
+            image.media(arch),
+            image.definition.installer == Installer::Golden,
+        );
         let remedy = match is_golden {
-            true => format!("make it with `bringup image build {} --arch {arch}`", image.name),
+            true => format!(
+                "make it with `bringup image build {} --arch {arch}`",
+                image.name
+            ),
             false => "copy it there from the vendor's install media".into(),
         };
         let missing = |path: &Path, error: io::Error| {
@@ -75,19 +105,32 @@ impl Media {
         };
         let table = |name: &str| match read_limited(&folder.join(name), 16 << 20) {
             Err(error) if !is_golden && error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
-            read => read.map(|bytes| columns(&decode(&bytes))).map_err(|error| missing(&folder.join(name), error)),
+            read => read
+                .map(|bytes| columns(&decode(&bytes)))
+                .map_err(|error| missing(&folder.join(name), error)),
         };
         let (sums, packages) = (table(SUMS)?, table(PACKAGES)?.into_iter().collect());
-        let mut media = Self { files: BTreeMap::new(), sha256: BTreeMap::new(), packages };
+        let mut media = Self {
+            files: BTreeMap::new(),
+            sha256: BTreeMap::new(),
+            packages,
+        };
         for name in names(image.definition.installer) {
             let path = folder.join(name);
             let found = sha256_of(&path).map_err(|error| missing(&path, error))?;
-            let listed = sums.iter().find(|(_, file)| file.trim_start_matches('*') == *name);
+            let listed = sums
+                .iter()
+                .find(|(_, file)| file.trim_start_matches('*') == *name);
             if listed.map_or(is_golden, |(sum, _)| !sum.eq_ignore_ascii_case(&found)) {
                 let path = path.display();
-                return Err(Unfit::Spoilt(format!("{path} has the sha256 {found}, and not that in {SUMS}; {remedy}")));
+                return Err(Unfit::Spoilt(format!(
+                    "{path} has the sha256 {found}, and not that in {SUMS}; {remedy}"
+                )));
             }
-            media.files.insert((*name).into(), std::path::absolute(&path).map_err(|error| missing(&path, error))?);
+            media.files.insert(
+                (*name).into(),
+                std::path::absolute(&path).map_err(|error| missing(&path, error))?,
+            );
             media.sha256.insert((*name).into(), found);
         }
         Ok(media)
@@ -95,15 +138,19 @@ impl Media {
 }
 
 pub fn columns(text: &str) -> Vec<(String, String)> {
-    let rows = text.lines().filter_map(|line| line.split_once(char::is_whitespace));
-    rows.map(|(first, rest)| (first.into(), rest.trim().into())).collect()
+    let rows = text
+        .lines()
+        .filter_map(|line| line.split_once(char::is_whitespace));
+    rows.map(|(first, rest)| (first.into(), rest.trim().into()))
+        .collect()
 }
 
 fn sha256_of(path: &Path) -> io::Result<String> {
     if !path.metadata()?.is_file() {
         return Err(io::Error::other("it is not a file"));
     }
-    let (mut file, mut hash, mut buffer) = (File::open(path)?, Context::new(&SHA256), vec![0; 1 << 20]);
+    let (mut file, mut hash, mut buffer) =
+        (File::open(path)?, Context::new(&SHA256), vec![0; 1 << 20]);
     loop {
         match file.read(&mut buffer)? {
             0 => return Ok(data_encoding::HEXLOWER.encode(hash.finish().as_ref())),

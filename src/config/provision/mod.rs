@@ -110,9 +110,15 @@ impl TryFrom<String> for Server {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let socket = text.parse().or_else(|_| text.parse::<Ipv4Addr>().map(|ip| SocketAddrV4::new(ip, 80)));
-        let usable = socket.ok().filter(|socket| !socket.ip().is_unspecified() && socket.port() != 0);
-        usable.map(Self).ok_or_else(|| "write the IPv4 address and port that nodes reach, as in 192.0.2.2:8080".into())
+        let socket = text
+            .parse()
+            .or_else(|_| text.parse::<Ipv4Addr>().map(|ip| SocketAddrV4::new(ip, 80)));
+        let usable = socket
+            .ok()
+            .filter(|socket| !socket.ip().is_unspecified() && socket.port() != 0);
+        usable.map(Self).ok_or_else(|| {
+            "write the IPv4 address and port that nodes reach, as in 192.0.2.2:8080".into()
+        })
     }
 }
 
@@ -146,39 +152,86 @@ struct WrittenDisk {
 fn lines<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Line>, D::Error> {
     let texts = TextOr::<Vec<String>>::deserialize(input)?.into_list();
     if texts.is_empty() {
-        return Err(de::Error::custom("an empty list names no disk; fill it in or remove the key"));
+        return Err(de::Error::custom(
+            "an empty list names no disk; fill it in or remove the key",
+        ));
     }
-    let line = |text: String| text.trim().trim_start_matches("/dev/disk/by-path/").to_owned().try_into();
-    texts.into_iter().map(line).collect::<Result<_, String>>().map_err(de::Error::custom)
+    let line = |text: String| {
+        text.trim()
+            .trim_start_matches("/dev/disk/by-path/")
+            .to_owned()
+            .try_into()
+    };
+    texts
+        .into_iter()
+        .map(line)
+        .collect::<Result<_, String>>()
+        .map_err(de::Error::custom)
 }
 
 impl TryFrom<WrittenDisk> for Disk {
     type Error = String;
 
-    fn try_from(WrittenDisk { serial, path, model, size, mirror }: WrittenDisk) -> Result<Self, String> {
+    fn try_from(
+        WrittenDisk {
+            serial,
+            path,
+            model,
+            size,
+            mirror,
+        }: WrittenDisk,
+    ) -> Result<Self, String> {
         if serial.is_empty() && path.is_empty() && model.is_none() && size.is_none() {
-            return Err("say which disk may be erased, by its `serial`, `path`, `model` or `size`".into());
+            return Err(
+                "say which disk may be erased, by its `serial`, `path`, `model` or `size`".into(),
+            );
         }
-        if let Some(path) = path.iter().find(|path| path.contains('/') || !path.contains('-')) {
+        if let Some(path) = path
+            .iter()
+            .find(|path| path.contains('/') || !path.contains('-'))
+        {
             return Err(format!(
                 "`{path}` may be another disk at the next boot; write its name in /dev/disk/by-path, or its `serial`"
             ));
         }
         let is_mirrored = mirror.is_some_and(|mirror| mirror.0);
-        Ok(Self { serials: serial, paths: path, model: (*model).clone(), size: (*size).clone(), is_mirrored })
+        Ok(Self {
+            serials: serial,
+            paths: path,
+            model: (*model).clone(),
+            size: (*size).clone(),
+            is_mirrored,
+        })
     }
 }
 
 impl fmt::Display for Disk {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let any = |lines: &[Line]| lines.iter().map(Line::to_string).reduce(|all, line| format!("{all} or {line}"));
+        let any = |lines: &[Line]| {
+            lines
+                .iter()
+                .map(Line::to_string)
+                .reduce(|all, line| format!("{all} or {line}"))
+        };
         let terms = [
             ("serial", any(&self.serials)),
             ("path", any(&self.paths)),
             ("model", any(self.model.as_slice())),
             ("size", self.size.as_ref().map(ToString::to_string)),
         ];
-        let terms: Vec<_> = terms.into_iter().filter_map(|(key, value)| Some(format!("{key} {}", value?))).collect();
-        write!(f, "the {} with {}", if self.is_mirrored { "two disks" } else { "one disk" }, terms.join(" and "))
+        let terms: Vec<_> = terms
+            .into_iter()
+            .filter_map(|(key, value)| Some(format!("{key} {}", value?)))
+            .collect();
+        write!(
+            f,
+            "the {} with {}",
+            if self.is_mirrored {
+                "two disks"
+            } else {
+                "one disk"
+            },
+            terms.join(" and ")
+        )
     }
 }

@@ -42,8 +42,13 @@ impl TryFrom<String> for Subnet {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let subnet = text.parse().ok().filter(|net: &Ipv4Net| *net == net.trunc() && net.prefix_len() <= 30);
-        subnet.map(Self).ok_or_else(|| "write an IPv4 subnet, as in 192.0.2.0/24".into())
+        let subnet = text
+            .parse()
+            .ok()
+            .filter(|net: &Ipv4Net| *net == net.trunc() && net.prefix_len() <= 30);
+        subnet
+            .map(Self)
+            .ok_or_else(|| "write an IPv4 subnet, as in 192.0.2.0/24".into())
     }
 }
 
@@ -125,14 +130,25 @@ impl TryFrom<Written> for Interface {
     fn try_from(it: Written) -> Result<Self, String> {
         let pci = it.pci.as_deref().map(pci_address).transpose()?;
         let is_boot = it.boot.is_some_and(|boot| boot.0);
-        let kind = match (is_boot, (pci, *it.ipoib), ((*it.bond).clone(), *it.mode), (*it.vlan, (*it.parent).clone())) {
+        let kind = match (
+            is_boot,
+            (pci, *it.ipoib),
+            ((*it.bond).clone(), *it.mode),
+            (*it.vlan, (*it.parent).clone()),
+        ) {
             (true, (None, None), (None, None), (None, None)) => Kind::Boot,
             (false, (pci, None), (None, None), (None, None)) => Kind::Ethernet { pci },
-            (false, (pci, Some(mode)), (None, None), (None, None)) => Kind::Infiniband { pci, mode },
-            (false, (None, None), (Some(members), Some(mode)), (None, None)) if !members.is_empty() => {
+            (false, (pci, Some(mode)), (None, None), (None, None)) => {
+                Kind::Infiniband { pci, mode }
+            }
+            (false, (None, None), (Some(members), Some(mode)), (None, None))
+                if !members.is_empty() =>
+            {
                 Kind::Bond { members, mode }
             }
-            (false, (None, None), (None, None), (Some(id @ 1..=4094), Some(parent))) => Kind::Vlan { id, parent },
+            (false, (None, None), (None, None), (Some(id @ 1..=4094), Some(parent))) => {
+                Kind::Vlan { id, parent }
+            }
             _ => {
                 return Err("an interface is one of: `boot: true`; a port, with `pci` or `ipoib`; `bond` with its \
                             `mode`; or `vlan`, from 1 to 4094, with its `parent`"
@@ -140,15 +156,31 @@ impl TryFrom<Written> for Interface {
             }
         };
         match *it.mtu {
-            Some(mtu @ ..576) => Err(format!("an MTU of {mtu} is too small; the usual ones are 1500 and 9000")),
-            mtu => Ok(Self { kind, mtu, subnet: *it.subnet }),
+            Some(mtu @ ..576) => Err(format!(
+                "an MTU of {mtu} is too small; the usual ones are 1500 and 9000"
+            )),
+            mtu => Ok(Self {
+                kind,
+                mtu,
+                subnet: *it.subnet,
+            }),
         }
     }
 }
 
 /// As sysfs spells it.
 fn pci_address(text: &str) -> Result<String, String> {
-    let whole = if text.len() == 7 { format!("0000:{text}") } else { text.into() }.to_lowercase();
-    let shape: String = whole.chars().map(|c| if c.is_ascii_hexdigit() { '0' } else { c }).collect();
-    (shape == "0000:00:00.0").then_some(whole).ok_or_else(|| "write `pci` as lspci does, as in \"0000:29:00.0\"".into())
+    let whole = if text.len() == 7 {
+        format!("0000:{text}")
+    } else {
+        text.into()
+    }
+    .to_lowercase();
+    let shape: String = whole
+        .chars()
+        .map(|c| if c.is_ascii_hexdigit() { '0' } else { c })
+        .collect();
+    (shape == "0000:00:00.0")
+        .then_some(whole)
+        .ok_or_else(|| "write `pci` as lspci does, as in \"0000:29:00.0\"".into())
 }

@@ -70,10 +70,17 @@ checked_text!(
     }
 );
 
-fn made_of(text: &str, signs: &str, longest: usize, rule: &'static str) -> Result<(), &'static str> {
+fn made_of(
+    text: &str,
+    signs: &str,
+    longest: usize,
+    rule: &'static str,
+) -> Result<(), &'static str> {
     let is_fit = text.starts_with(|c: char| c.is_ascii_alphanumeric())
         && text.len() <= longest
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || signs.contains(c));
+        && text
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || signs.contains(c));
     is_fit.then_some(()).ok_or(rule)
 }
 

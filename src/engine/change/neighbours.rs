@@ -23,13 +23,23 @@ impl Changer<'_> {
     pub(super) async fn heed_neighbours(&self, plan: &mut ChangePlan) {
         // A write that is out is seen through, and what follows it is checked when its turn comes.
         let is_ahead = |work: &DevicePlan| {
-            work.sent.is_none() && work.remaining().iter().any(|step| step.goal.disturbs_the_host())
+            work.sent.is_none()
+                && work
+                    .remaining()
+                    .iter()
+                    .any(|step| step.goal.disturbs_the_host())
         };
-        let groups: IndexSet<(Name, Role)> =
-            plan.planned().filter(|work| is_ahead(work)).map(|work| (work.rack.clone(), work.role)).collect();
+        let groups: IndexSet<(Name, Role)> = plan
+            .planned()
+            .filter(|work| is_ahead(work))
+            .map(|work| (work.rack.clone(), work.role))
+            .collect();
         for (rack, role) in groups {
             if let Some(refusal) = self.ask_neighbours(&rack, role).await {
-                plan.stop(|work| work.rack == rack && work.role == role && is_ahead(work), &refusal);
+                plan.stop(
+                    |work| work.rack == rack && work.role == role && is_ahead(work),
+                    &refusal,
+                );
             }
         }
     }
@@ -40,7 +50,10 @@ impl Changer<'_> {
         }
         let mut last = self.racks[&device.rack].neighbours.lock().await;
         let fresh_for = Wait::new(self.engine).real(self.engine.patience.0 / 3);
-        let asked = match last.take().filter(|asked| asked.role == device.role && asked.at.elapsed() < fresh_for) {
+        let asked = match last
+            .take()
+            .filter(|asked| asked.role == device.role && asked.at.elapsed() < fresh_for)
+        {
             Some(asked) => asked,
             None => Asked {
                 refusal: self.ask_neighbours(&device.rack, device.role).await,
@@ -52,20 +65,45 @@ impl Changer<'_> {
     }
 
     async fn ask_neighbours(&self, rack: &Name, role: Role) -> Option<ChangeOutcome> {
-        let asked = plan::neighbours(self.order, rack, role)
-            .map(async |device| self.stands_in_the_way(device, role).await.then_some(&device.name));
-        plan::hindrance(role, &join_all(asked).await.into_iter().flatten().collect::<Vec<_>>())
+        let asked = plan::neighbours(self.order, rack, role).map(async |device| {
+            self.stands_in_the_way(device, role)
+                .await
+                .then_some(&device.name)
+        });
+        plan::hindrance(
+            role,
+            &join_all(asked)
+                .await
+                .into_iter()
+                .flatten()
+                .collect::<Vec<_>>(),
+        )
     }
 
     async fn stands_in_the_way(&self, device: &Device, role: Role) -> bool {
         if role == Role::PowerShelf {
             let look = self.on_line(device, None, async |line| {
-                Ok(line.look(Moment::Glance, |sight| plan::stands_in_the_way(sight, role)).await?)
+                Ok(line
+                    .look(Moment::Glance, |sight| plan::stands_in_the_way(sight, role))
+                    .await?)
             });
             return look.await != Ok(false);
         }
-        let host = ask_host(self.engine, device, &Questions::at(Moment::Neighbour, self.order, device)).await;
+        let host = ask_host(
+            self.engine,
+            device,
+            &Questions::at(Moment::Neighbour, self.order, device),
+        )
+        .await;
         let bmc = Err(Unread::new("the BMC was not asked"));
-        plan::stands_in_the_way(&DeviceSnapshot { order: self.order, device, bmc, host: host.as_ref() }, role)
+        plan::stands_in_the_way(
+            &DeviceSnapshot {
+                order: self.order,
+                device,
+                bmc,
+                host: host.as_ref(),
+            },
+            role,
+        )
     }
 }

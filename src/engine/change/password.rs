@@ -19,13 +19,25 @@ pub enum NewPassword {
 }
 
 impl Changer<'_> {
-    pub(super) async fn plan_password(&self, device: &Device, history: &ChangeHistory) -> DevicePlan {
-        let old = self.engine.passwords.get(device.bmc.as_ref().and_then(|bmc| bmc.password.as_ref()));
+    pub(super) async fn plan_password(
+        &self,
+        device: &Device,
+        history: &ChangeHistory,
+    ) -> DevicePlan {
+        let old = self
+            .engine
+            .passwords
+            .get(device.bmc.as_ref().and_then(|bmc| bmc.password.as_ref()));
         let new = match self.new_passwords.get(&device.name) {
-            Some(NewPassword::Known(new)) if old.is_some_and(|old| old.expose_secret() == new.expose_secret()) => {
+            Some(NewPassword::Known(new))
+                if old.is_some_and(|old| old.expose_secret() == new.expose_secret()) =>
+            {
                 return DevicePlan::ended(
                     device,
-                    ChangeOutcome::refused("the new password is the old one", "check --from and --to"),
+                    ChangeOutcome::refused(
+                        "the new password is the old one",
+                        "check --from and --to",
+                    ),
                 );
             }
             Some(NewPassword::Known(new)) => Some(new),
@@ -52,12 +64,19 @@ impl Changer<'_> {
         }
         match self.try_password(device, None, history).await {
             Ok(work) => work,
-            Err(Ok(failure)) if failure.trouble == FailureKind::PasswordExpired => DevicePlan::locked_out(device),
-            Err(Ok(failure)) if failure.trouble == FailureKind::LoginRejected && !was_sent => match has_new().await {
-                Some(Ok(work)) => is_done(work),
-                _ => DevicePlan::ended(device, failure.into()),
-            },
-            Err(failure) => DevicePlan::ended(device, failure.map_or_else(|outcome| outcome, ChangeOutcome::from)),
+            Err(Ok(failure)) if failure.trouble == FailureKind::PasswordExpired => {
+                DevicePlan::locked_out(device)
+            }
+            Err(Ok(failure)) if failure.trouble == FailureKind::LoginRejected && !was_sent => {
+                match has_new().await {
+                    Some(Ok(work)) => is_done(work),
+                    _ => DevicePlan::ended(device, failure.into()),
+                }
+            }
+            Err(failure) => DevicePlan::ended(
+                device,
+                failure.map_or_else(|outcome| outcome, ChangeOutcome::from),
+            ),
         }
     }
 
@@ -69,27 +88,50 @@ impl Changer<'_> {
     ) -> Result<DevicePlan, Result<Failure, ChangeOutcome>> {
         let tried = self.on_line(device, password, async |line| {
             let planned = line
-                .look(Moment::Planning, |sight| sight.panel().map(|_| DevicePlan::plan(sight, history, None)))
+                .look(Moment::Planning, |sight| {
+                    sight
+                        .panel()
+                        .map(|_| DevicePlan::plan(sight, history, None))
+                })
                 .await;
             let is_simulated = line.http.is_simulated();
-            planned.map_or_else(|failure| Ok(Err(failure)), |work| Ok(Ok(DevicePlan { is_simulated, ..work? })))
+            planned.map_or_else(
+                |failure| Ok(Err(failure)),
+                |work| {
+                    Ok(Ok(DevicePlan {
+                        is_simulated,
+                        ..work?
+                    }))
+                },
+            )
         });
         tried.await.map_err(Err)?.map_err(Ok)
     }
 
-    pub(super) async fn change_password(&self, device: &Device, turn: &mut Turn<'_>) -> Result<(), ChangeOutcome> {
+    pub(super) async fn change_password(
+        &self,
+        device: &Device,
+        turn: &mut Turn<'_>,
+    ) -> Result<(), ChangeOutcome> {
         let new = match self.new_passwords.get(&device.name) {
             Some(NewPassword::Known(new)) => new.clone(),
             Some(NewPassword::ToMake(path)) => match create_password(path) {
                 Ok(new) => new,
                 Err(error) => return self.cannot_record(error),
             },
-            None => return Err(ChangeOutcome::refused("it has no new password", "give --to")),
+            None => {
+                return Err(ChangeOutcome::refused(
+                    "it has no new password",
+                    "give --to",
+                ));
+            }
         };
         let serial = turn.work.serial.clone();
         let set = self.on_line(device, None, async |line| {
             match line
-                .look(Moment::Before(&Goal::Password), |sight| plan::guard(&Goal::Password, sight, serial.as_deref()))
+                .look(Moment::Before(&Goal::Password), |sight| {
+                    plan::guard(&Goal::Password, sight, serial.as_deref())
+                })
                 .await
             {
                 Err(failure) if failure.trouble == FailureKind::PasswordExpired => {}
@@ -103,7 +145,8 @@ impl Changer<'_> {
             self.enter_sending(turn, PreWriteState::default())?;
             self.tell(device, "set the new password".into(), true);
             let reception = client.set_password(&account, &new).await;
-            self.enter_answer(turn, reception.clone()).and(Ok(reception))
+            self.enter_answer(turn, reception.clone())
+                .and(Ok(reception))
         });
         if let Reception::Rejected(why) = set.await? {
             return Err(ChangeOutcome::failed(
@@ -112,11 +155,15 @@ impl Changer<'_> {
             ));
         }
         // Some BMCs take a moment to tell their login service.
-        _ = Wait::new(self.engine).pause_for(self.engine.patience.0 / 10).await;
+        _ = Wait::new(self.engine)
+            .pause_for(self.engine.patience.0 / 10)
+            .await;
         let proven = self.on_line(device, Some(&new), async |line| {
             Ok(line
                 .look(Moment::Glance, |sight| {
-                    sight.panel().map(|_| plan::guard(&Goal::Password, sight, serial.as_deref()))
+                    sight
+                        .panel()
+                        .map(|_| plan::guard(&Goal::Password, sight, serial.as_deref()))
                 })
                 .await??)
         });
@@ -125,12 +172,17 @@ impl Changer<'_> {
                 "the new password was sent, and is not proven: {}",
                 outcome.message.into_iter().collect::<String>()
             );
-            ChangeOutcome::unknown(why, "keep both passwords, and run the command again, which tries each once")
+            ChangeOutcome::unknown(
+                why,
+                "keep both passwords, and run the command again, which tries each once",
+            )
         })?;
         self.reached(turn)?;
         identity.map(drop).map_err(|refusal| ChangeOutcome {
             status: ChangeStatus::Failed,
-            message: refusal.message.map(|why| format!("the password is changed, but {why}")),
+            message: refusal
+                .message
+                .map(|why| format!("the password is changed, but {why}")),
             ..refusal
         })
     }

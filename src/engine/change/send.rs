@@ -26,10 +26,22 @@ impl Changer<'_> {
         };
         let (path, image, upload) = match write {
             Write::Post { path, body } => return client.post(path, body).await,
-            Write::Patch { path, body, other_path } => return client.patch(path, body, other_path.as_deref()).await,
-            Write::Shell { folder, command, image } => return self.install(device, folder, command, image).await,
-            Write::Password | Write::Arm => return Reception::Rejected("it is not sent this way".into()),
-            Write::Multipart { path, parts, image } => (path, image, Upload::multipart(parts, image, patience)),
+            Write::Patch {
+                path,
+                body,
+                other_path,
+            } => return client.patch(path, body, other_path.as_deref()).await,
+            Write::Shell {
+                folder,
+                command,
+                image,
+            } => return self.install(device, folder, command, image).await,
+            Write::Password | Write::Arm => {
+                return Reception::Rejected("it is not sent this way".into());
+            }
+            Write::Multipart { path, parts, image } => {
+                (path, image, Upload::multipart(parts, image, patience))
+            }
             Write::Push { path, image } => (path, image, Upload::plain(image, patience)),
         };
         let (mut sent, report) = (upload.sent.subscribe(), self.reporter(device, image));
@@ -53,28 +65,50 @@ impl Changer<'_> {
         }
     }
 
-    async fn install(&self, device: &Device, folder: &str, command: &str, image: &Image) -> Reception {
-        let Some(access) = &device.ssh else { return Reception::Rejected("the inventory gives no ssh address".into()) };
+    async fn install(
+        &self,
+        device: &Device,
+        folder: &str,
+        command: &str,
+        image: &Image,
+    ) -> Reception {
+        let Some(access) = &device.ssh else {
+            return Reception::Rejected("the inventory gives no ssh address".into());
+        };
         let connection = match self.engine.dialler.connect(access, &device.route).await {
             Ok(connection) => connection,
-            Err(failure) => return Reception::Rejected(format!("{}: {}", failure.hop, failure.detail)),
+            Err(failure) => {
+                return Reception::Rejected(format!("{}: {}", failure.hop, failure.detail));
+            }
         };
         let reception = match self.copy(&connection, device, folder, image).await {
             Err(why) => Reception::Rejected(format!("{} could not be copied: {why}", image.name)),
             Ok(()) => {
                 let start = shell::start_command(folder, command, image);
-                let jobs = vec![Job { id: "flash".into(), command: &start }];
+                let jobs = vec![Job {
+                    id: "flash".into(),
+                    command: &start,
+                }];
                 let deadline = self.engine.patience.transfer(image.size.unwrap_or(0));
-                match (Script { jobs, kind: Kind::Commands, sudo: access.sudo, deadline })
-                    .run(&connection)
-                    .await
-                    .as_deref()
+                match (Script {
+                    jobs,
+                    kind: Kind::Commands,
+                    sudo: access.sudo,
+                    deadline,
+                })
+                .run(&connection)
+                .await
+                .as_deref()
                 {
-                    Ok([(_, output)]) if output.end == CommandEnd::Exited(0) => Reception::Accepted { task: None },
+                    Ok([(_, output)]) if output.end == CommandEnd::Exited(0) => {
+                        Reception::Accepted { task: None }
+                    }
                     Ok([(_, output)]) if matches!(output.end, CommandEnd::Exited(_)) => {
                         Reception::Rejected(excerpt(&output.stderr))
                     }
-                    _ => Reception::Unanswered("the connection broke as the command started".into()),
+                    _ => {
+                        Reception::Unanswered("the connection broke as the command started".into())
+                    }
                 }
             }
         };
@@ -82,7 +116,13 @@ impl Changer<'_> {
         reception
     }
 
-    async fn copy(&self, connection: &Connection, device: &Device, folder: &str, image: &Image) -> Result<(), String> {
+    async fn copy(
+        &self,
+        connection: &Connection,
+        device: &Device,
+        folder: &str,
+        image: &Image,
+    ) -> Result<(), String> {
         let (report, mut sent) = (self.reporter(device, image), 0);
         let bytes = chunks(image).inspect(|chunk| {
             sent += chunk.as_ref().map_or(0, Vec::len) as u64;

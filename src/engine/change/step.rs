@@ -32,10 +32,15 @@ impl Changer<'_> {
         if step.write.is_none() || turn.work.sent.is_some() {
             self.tell(
                 line.device,
-                format!("{}{}", if step.write.is_some() { "settle: " } else { "" }, step.what),
+                format!(
+                    "{}{}",
+                    if step.write.is_some() { "settle: " } else { "" },
+                    step.what
+                ),
                 true,
             );
-            let may_resend = step.write.is_some() && (step.goal.is_repeatable() || self.order.leave.retry);
+            let may_resend =
+                step.write.is_some() && (step.goal.is_repeatable() || self.order.leave.retry);
             match self.watch(line, turn, &step).await {
                 Watched::Silent(..) if may_resend => turn.work.sent = None,
                 watched => return self.conclude(watched, turn, &step),
@@ -51,9 +56,14 @@ impl Changer<'_> {
     fn conclude(&self, watched: Watched, turn: &Turn<'_>, step: &Step) -> Reached {
         match watched {
             Watched::Ended(reached) => reached,
-            Watched::Silent(shows, waited) => {
-                plan::silence(step, turn.work.sent.as_ref(), &shows, waited, self.order.leave.force).map(|()| None)
-            }
+            Watched::Silent(shows, waited) => plan::silence(
+                step,
+                turn.work.sent.as_ref(),
+                &shows,
+                waited,
+                self.order.leave.force,
+            )
+            .map(|()| None),
         }
     }
 
@@ -64,7 +74,8 @@ impl Changer<'_> {
         turn: &mut Turn<'_>,
         step: &Step,
     ) -> Result<Option<Option<String>>, ChangeOutcome> {
-        let (goal, serial, mut wait) = (&step.goal, turn.work.serial.clone(), Wait::new(self.engine));
+        let (goal, serial, mut wait) =
+            (&step.goal, turn.work.serial.clone(), Wait::new(self.engine));
         // After an earlier step of ours, the host may still be starting. A resumed change was not checked anew.
         let is_first = turn.work.resumes.is_none()
             && turn.work.steps[..turn.work.next]
@@ -75,7 +86,9 @@ impl Changer<'_> {
         let readiness = |sight: &DeviceSnapshot<'_>| match plan::progress(goal, None, sight)? {
             Progress::Idle(_) => {
                 let notes = plan::guard(goal, sight, serial.as_deref())?;
-                planned.iter().try_for_each(|planned| plan::still_checked(planned, &notes))?;
+                planned
+                    .iter()
+                    .try_for_each(|planned| plan::still_checked(planned, &notes))?;
                 Ok::<_, ChangeOutcome>(Ready::To(plan::witness(goal, sight)?))
             }
             other => Ok(Ready::Not(other)),
@@ -85,7 +98,11 @@ impl Changer<'_> {
                 self.may_take_down(line.device).await?;
             }
             let is_inrush = matches!(goal, Goal::On | Goal::AcCycle(_));
-            let breaker = if is_inrush { Some(self.racks[&line.device.rack].breaker.lock().await) } else { None };
+            let breaker = if is_inrush {
+                Some(self.racks[&line.device.rack].breaker.lock().await)
+            } else {
+                None
+            };
             let shows = match line.look(Moment::Before(goal), readiness).await?? {
                 Ready::To(witness) => {
                     self.send_entered(line, turn, step, witness).await?;
@@ -96,7 +113,9 @@ impl Changer<'_> {
                 }
                 Ready::Not(Progress::Done(remark)) => return Ok(Some(remark)),
                 Ready::Not(Progress::Stopped(outcome)) => return Err(outcome),
-                Ready::Not(Progress::Idle(shows) | Progress::Underway(shows) | Progress::Begun(shows)) => shows,
+                Ready::Not(
+                    Progress::Idle(shows) | Progress::Underway(shows) | Progress::Begun(shows),
+                ) => shows,
             };
             drop(breaker);
             if wait.elapsed() > self.limits(goal).1 {
@@ -117,25 +136,60 @@ impl Changer<'_> {
         step: &Step,
         witness: PreWriteState,
     ) -> Result<(), ChangeOutcome> {
-        let Some(write) = &step.write else { return Ok(()) };
+        let Some(write) = &step.write else {
+            return Ok(());
+        };
         self.enter_sending(turn, witness)?;
         self.tell(line.device, step.what.clone(), true);
         let reception = self.send(line, write).await;
         self.enter_answer(turn, reception)
     }
 
-    pub(super) fn enter_sending(&self, turn: &mut Turn<'_>, witness: PreWriteState) -> Result<(), ChangeOutcome> {
+    pub(super) fn enter_sending(
+        &self,
+        turn: &mut Turn<'_>,
+        witness: PreWriteState,
+    ) -> Result<(), ChangeOutcome> {
         let (index, step) = (turn.work.next, &turn.work.steps[turn.work.next]);
-        let (what, request) = (step.what.clone(), step.write.iter().map(ToString::to_string).collect());
-        self.enter(turn, Event::Sending { step: index, what, request, witness: witness.clone() })?;
+        let (what, request) = (
+            step.what.clone(),
+            step.write.iter().map(ToString::to_string).collect(),
+        );
+        self.enter(
+            turn,
+            Event::Sending {
+                step: index,
+                what,
+                request,
+                witness: witness.clone(),
+            },
+        )?;
         turn.work.last_write = Some(Timestamp::now());
-        turn.work.sent = Some(Sent { at: Timestamp::now(), witness, reception: None, has_begun: false });
+        turn.work.sent = Some(Sent {
+            at: Timestamp::now(),
+            witness,
+            reception: None,
+            has_begun: false,
+        });
         Ok(())
     }
 
-    pub(super) fn enter_answer(&self, turn: &mut Turn<'_>, reception: Reception) -> Result<(), ChangeOutcome> {
-        turn.work.sent.iter_mut().for_each(|sent| sent.reception = Some(reception.clone()));
-        self.enter(turn, Event::Answered { step: turn.work.next, reception })
+    pub(super) fn enter_answer(
+        &self,
+        turn: &mut Turn<'_>,
+        reception: Reception,
+    ) -> Result<(), ChangeOutcome> {
+        turn.work
+            .sent
+            .iter_mut()
+            .for_each(|sent| sent.reception = Some(reception.clone()));
+        self.enter(
+            turn,
+            Event::Answered {
+                step: turn.work.next,
+                reception,
+            },
+        )
     }
 
     fn limits(&self, goal: &Goal) -> (Duration, Duration) {
@@ -144,31 +198,51 @@ impl Changer<'_> {
 
     async fn watch(&self, line: &mut BmcSession<'_>, turn: &mut Turn<'_>, step: &Step) -> Watched {
         let (goal, mut wait) = (&step.goal, Wait::new(self.engine));
-        let is_rejected =
-            turn.work.sent.as_ref().is_some_and(|sent| matches!(sent.reception, Some(Reception::Rejected(_))));
-        let (most_idle, most) = if is_rejected { (Duration::ZERO, Duration::ZERO) } else { self.limits(goal) };
+        let is_rejected = turn
+            .work
+            .sent
+            .as_ref()
+            .is_some_and(|sent| matches!(sent.reception, Some(Reception::Rejected(_))));
+        let (most_idle, most) = if is_rejected {
+            (Duration::ZERO, Duration::ZERO)
+        } else {
+            self.limits(goal)
+        };
         // An earlier run's write has had this long already.
-        let age = turn.work.sent.as_ref().and_then(|sent| Timestamp::now().duration_since(sent.at).try_into().ok());
+        let age = turn
+            .work
+            .sent
+            .as_ref()
+            .and_then(|sent| Timestamp::now().duration_since(sent.at).try_into().ok());
         let (mut credit, mut idle_since) = (age.unwrap_or(Duration::ZERO), Duration::ZERO);
         loop {
             // A write that was turned down, as one for the present state may be, is as if never sent.
             let sent = turn.work.sent.as_ref().filter(|_| !is_rejected);
-            let seen: Reading<Progress> =
-                match line.look(Moment::After(goal), |sight| plan::progress(goal, sent, sight)).await {
-                    Err(failure) if !may_pass(&failure) => return Watched::Ended(Err(failure.into())),
-                    Err(failure) if goal.takes_the_bmc_away() && failure.trouble != FailureKind::Busy => {
-                        Ok(Progress::Begun("the BMC is away".into()))
-                    }
-                    Err(failure) => {
-                        Err(crate::model::reading::Unread::new(format!("the BMC does not answer ({})", failure.detail)))
-                    }
-                    Ok(seen) => seen,
-                };
+            let seen: Reading<Progress> = match line
+                .look(Moment::After(goal), |sight| {
+                    plan::progress(goal, sent, sight)
+                })
+                .await
+            {
+                Err(failure) if !may_pass(&failure) => return Watched::Ended(Err(failure.into())),
+                Err(failure)
+                    if goal.takes_the_bmc_away() && failure.trouble != FailureKind::Busy =>
+                {
+                    Ok(Progress::Begun("the BMC is away".into()))
+                }
+                Err(failure) => Err(crate::model::reading::Unread::new(format!(
+                    "the BMC does not answer ({})",
+                    failure.detail
+                ))),
+                Ok(seen) => seen,
+            };
             let waited = Seconds((wait.elapsed() + credit).as_secs_f64());
             let shows = match &seen {
                 Ok(Progress::Done(remark)) => return Watched::Ended(Ok(remark.clone())),
                 Ok(Progress::Stopped(outcome)) => return Watched::Ended(Err(outcome.clone())),
-                Ok(Progress::Idle(shows) | Progress::Underway(shows) | Progress::Begun(shows)) => shows,
+                Ok(Progress::Idle(shows) | Progress::Underway(shows) | Progress::Begun(shows)) => {
+                    shows
+                }
                 Err(unread) => &unread.why,
             };
             let is_idle = matches!(seen, Ok(Progress::Idle(_)));
@@ -190,9 +264,22 @@ impl Changer<'_> {
                 (credit, idle_since) = (Duration::ZERO, wait.elapsed());
             }
             self.tell(line.device, shows.clone(), false);
-            let is_news = |sent: &&mut Sent| !sent.has_begun && matches!(seen, Ok(Progress::Begun(_)));
-            let begun = turn.work.sent.as_mut().filter(is_news).map(|sent| sent.has_begun = true);
-            let entered = begun.map_or(Ok(()), |()| self.enter(turn, Event::Begun { step: turn.work.next }));
+            let is_news =
+                |sent: &&mut Sent| !sent.has_begun && matches!(seen, Ok(Progress::Begun(_)));
+            let begun = turn
+                .work
+                .sent
+                .as_mut()
+                .filter(is_news)
+                .map(|sent| sent.has_begun = true);
+            let entered = begun.map_or(Ok(()), |()| {
+                self.enter(
+                    turn,
+                    Event::Begun {
+                        step: turn.work.next,
+                    },
+                )
+            });
             if let Err(outcome) = entered.and(wait.pause().await.map_err(ChangeOutcome::from)) {
                 return Watched::Ended(Err(outcome));
             }

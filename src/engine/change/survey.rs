@@ -24,24 +24,36 @@ pub struct Draft {
 
 impl Changer<'_> {
     /// `others` are the rest of the targets' racks, less what was excluded. A dry run takes no lock.
-    pub async fn draft(&self, targets: &[&Device], others: &[&Device], is_dry: bool) -> Result<Draft, StoreError> {
+    pub async fn draft(
+        &self,
+        targets: &[&Device],
+        others: &[&Device],
+        is_dry: bool,
+    ) -> Result<Draft, StoreError> {
         let (mut claims, mut histories, mut is_taken) = (Vec::new(), Vec::new(), Vec::new());
         for device in targets {
             let journal = self.engine.store.journal(&device.name);
             let is_unhindered = self.order.is_forced_off();
-            let claim = (!is_dry && !is_unhindered).then(|| journal.claim()).transpose()?;
+            let claim = (!is_dry && !is_unhindered)
+                .then(|| journal.claim())
+                .transpose()?;
             is_taken.push(matches!(claim, Some(None)));
             claims.extend(claim.flatten());
-            histories.push(ChangeHistory::new(
-                &journal.entries().or_else(|error| if is_unhindered { Ok(Vec::new()) } else { Err(error) })?,
-            ));
+            histories.push(ChangeHistory::new(&journal.entries().or_else(|error| {
+                if is_unhindered {
+                    Ok(Vec::new())
+                } else {
+                    Err(error)
+                }
+            })?));
         }
         let rollout = ChangeHistory::latest_rollout(&histories);
-        let works =
-            targets.iter().zip(&histories).zip(is_taken).map(async |((device, history), is_taken)| match is_taken {
+        let works = targets.iter().zip(&histories).zip(is_taken).map(
+            async |((device, history), is_taken)| match is_taken {
                 true => DevicePlan::locked(device, self.order, history, rollout),
                 false => self.work(device, history, rollout).await,
-            });
+            },
+        );
         let mut plan = ChangePlan::new(self.order, join_all(works).await);
         plan.refuse_doubles(self.order);
         plan.spare_the_finished(self.order, &histories);
@@ -50,42 +62,77 @@ impl Changer<'_> {
             self.verify_packages(&mut plan).await;
             let (racks, mut rest) = (plan.coupled_racks(), Vec::new());
             for device in others.iter().filter(|device| racks.contains(&device.rack)) {
-                rest.push((device, ChangeHistory::new(&self.engine.store.journal(&device.name).entries()?)));
+                rest.push((
+                    device,
+                    ChangeHistory::new(&self.engine.store.journal(&device.name).entries()?),
+                ));
             }
             rest.retain(|(device, history)| {
                 plan::firmware::possible_set(self.order, device, history, rollout).is_some()
             });
             plan.keep_sets_whole(
-                &join_all(rest.iter().map(|(device, history)| self.work(device, history, rollout))).await,
+                &join_all(
+                    rest.iter()
+                        .map(|(device, history)| self.work(device, history, rollout)),
+                )
+                .await,
             );
             plan.join_rollout(&histories);
         }
         plan.add_notes();
-        Ok(Draft { plan, histories, _claims: claims })
+        Ok(Draft {
+            plan,
+            histories,
+            _claims: claims,
+        })
     }
 
-    async fn work(&self, device: &Device, history: &ChangeHistory, rollout: Option<&str>) -> DevicePlan {
+    async fn work(
+        &self,
+        device: &Device,
+        history: &ChangeHistory,
+        rollout: Option<&str>,
+    ) -> DevicePlan {
         let _turn = self.engine.turns.take().await;
         if self.order.intent == Intent::Password {
             return self.plan_password(device, history).await;
         }
         // A write that an earlier run left out there may have taken the BMC away for a while.
-        let out =
-            plan::unfinished(self.order, history).filter(|change| change.sent.is_some() || self.order.is_firmware());
-        let away = out.and_then(|change| change.next_goal()).filter(|goal| goal.takes_the_bmc_away());
-        let (most, mut wait) = (away.map(|_| self.engine.patience.0 * 40), Wait::new(self.engine));
+        let out = plan::unfinished(self.order, history)
+            .filter(|change| change.sent.is_some() || self.order.is_firmware());
+        let away = out
+            .and_then(|change| change.next_goal())
+            .filter(|goal| goal.takes_the_bmc_away());
+        let (most, mut wait) = (
+            away.map(|_| self.engine.patience.0 * 40),
+            Wait::new(self.engine),
+        );
         let planned = self.on_line(device, None, async |line| {
             loop {
-                match line.look(Moment::Planning, |sight| DevicePlan::plan(sight, history, rollout)).await {
-                    Err(failure) if may_pass(&failure) && most.is_some_and(|most| wait.elapsed() < most) => {
+                match line
+                    .look(Moment::Planning, |sight| {
+                        DevicePlan::plan(sight, history, rollout)
+                    })
+                    .await
+                {
+                    Err(failure)
+                        if may_pass(&failure) && most.is_some_and(|most| wait.elapsed() < most) =>
+                    {
                         self.tell(device, "waiting for the BMC to come back".into(), false);
                         wait.pause().await?;
                     }
-                    planned => return Ok(DevicePlan { is_simulated: line.http.is_simulated(), ..planned? }),
+                    planned => {
+                        return Ok(DevicePlan {
+                            is_simulated: line.http.is_simulated(),
+                            ..planned?
+                        });
+                    }
                 }
             }
         });
-        planned.await.unwrap_or_else(|outcome| DevicePlan::unseen(device, outcome, self.order, history, rollout))
+        planned.await.unwrap_or_else(|outcome| {
+            DevicePlan::unseen(device, outcome, self.order, history, rollout)
+        })
     }
 
     /// Reads devices, and changes nothing. Each answer says whether it came from a simulator.
@@ -110,7 +157,10 @@ impl Changer<'_> {
     /// The files that the plan flashes.
     pub fn images(&self, plan: &ChangePlan) -> Vec<Image> {
         let packages: IndexSet<&Name> = plan.planned().flat_map(DevicePlan::packages).collect();
-        packages.into_iter().filter_map(|name| self.order.catalogue.package(name)?.image.clone()).collect()
+        packages
+            .into_iter()
+            .filter_map(|name| self.order.catalogue.package(name)?.image.clone())
+            .collect()
     }
 
     /// One bad file shows that the catalogue cannot be trusted, and so refuses every device.
@@ -123,11 +173,17 @@ impl Changer<'_> {
         if !faults.is_empty() {
             plan.stop(
                 |_| true,
-                &ChangeOutcome::refused(faults.join("; "), "fetch the package again, or correct the catalogue"),
+                &ChangeOutcome::refused(
+                    faults.join("; "),
+                    "fetch the package again, or correct the catalogue",
+                ),
             );
         }
         if self.order.catalogue.is_example {
-            let why = format!("{} is an example, and its files are not firmware", self.order.catalogue.label);
+            let why = format!(
+                "{} is an example, and its files are not firmware",
+                self.order.catalogue.label
+            );
             plan.stop(
                 |work| !work.is_simulated,
                 &ChangeOutcome::refused(why, "write a catalogue of your vendor's packages"),

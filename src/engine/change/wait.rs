@@ -19,7 +19,11 @@ pub struct Wait<'a> {
 
 impl<'a> Wait<'a> {
     pub fn new(engine: &'a Engine) -> Self {
-        Self { engine, began: Instant::now(), paused: Duration::ZERO }
+        Self {
+            engine,
+            began: Instant::now(),
+            paused: Duration::ZERO,
+        }
     }
 
     pub fn elapsed(&self) -> Duration {
@@ -28,18 +32,30 @@ impl<'a> Wait<'a> {
 
     /// How long `time` really lasts.
     pub fn real(&self, time: Duration) -> Duration {
-        if self.engine.is_simulated { time.mul_f64(SIMULATED_PACE) } else { time }
+        if self.engine.is_simulated {
+            time.mul_f64(SIMULATED_PACE)
+        } else {
+            time
+        }
     }
 
     pub async fn pause(&mut self) -> Result<(), Failure> {
         let unit = self.engine.patience.0;
-        let least = if self.engine.is_simulated { SIMULATED_PAUSE.min(unit) } else { unit / 30 };
-        self.pause_for((self.elapsed() / 8).clamp(least, unit)).await
+        let least = if self.engine.is_simulated {
+            SIMULATED_PAUSE.min(unit)
+        } else {
+            unit / 30
+        };
+        self.pause_for((self.elapsed() / 8).clamp(least, unit))
+            .await
     }
 
     pub async fn pause_for(&mut self, time: Duration) -> Result<(), Failure> {
         self.paused += time;
-        let slept = self.engine.unless_interrupted(tokio::time::sleep(self.real(time))).await;
+        let slept = self
+            .engine
+            .unless_interrupted(tokio::time::sleep(self.real(time)))
+            .await;
         slept.ok_or_else(|| Failure::new(Hop::Bmc, FailureKind::Interrupted, "interrupted"))
     }
 }

@@ -16,14 +16,23 @@ pub struct UpdateMethods {
 }
 
 pub fn reset_types(machine: &Machine<'_, '_>) -> Option<Vec<String>> {
-    allowed_resets(machine.tree, &machine.system?.get("Actions")["#ComputerSystem.Reset"])
+    allowed_resets(
+        machine.tree,
+        &machine.system?.get("Actions")["#ComputerSystem.Reset"],
+    )
 }
 
 pub fn allowed_resets<'a>(tree: &Tree<'a>, reset: &'a Value) -> Option<Vec<String>> {
     let mut allowed = &reset["ResetType@Redfish.AllowableValues"];
     if allowed.is_null() {
-        let parameters = tree.get(reset["@Redfish.ActionInfo"].text()?).ok()?.get("Parameters").items();
-        allowed = &parameters.iter().find(|parameter| parameter["Name"] == "ResetType")?["AllowableValues"];
+        let parameters = tree
+            .get(reset["@Redfish.ActionInfo"].text()?)
+            .ok()?
+            .get("Parameters")
+            .items();
+        allowed = &parameters
+            .iter()
+            .find(|parameter| parameter["Name"] == "ResetType")?["AllowableValues"];
     }
     let mut types: Vec<String> = allowed.items().iter().filter_map(Lenient::scalar).collect();
     types.sort();
@@ -31,8 +40,15 @@ pub fn allowed_resets<'a>(tree: &Tree<'a>, reset: &'a Value) -> Option<Vec<Strin
 }
 
 pub fn update_methods(machine: &Machine<'_, '_>) -> Option<UpdateMethods> {
-    let updates = machine.tree.get(&service(machine.root, "UpdateService")).ok()?;
-    let path = |value: &Value| value.text().map(|path| path.trim_end_matches('/').to_owned());
+    let updates = machine
+        .tree
+        .get(&service(machine.root, "UpdateService"))
+        .ok()?;
+    let path = |value: &Value| {
+        value
+            .text()
+            .map(|path| path.trim_end_matches('/').to_owned())
+    };
     Some(UpdateMethods {
         multipart_push: path(&updates["MultipartHttpPushUri"]),
         http_push: path(&updates["HttpPushUri"]),

@@ -48,15 +48,23 @@ impl Firmware {
 
 pub fn read(machine: &Machine<'_, '_>) -> Listing<Firmware> {
     let tree = machine.tree;
-    let inventory = tree.get(&service(machine.root, "UpdateService")).and_then(|updates| {
-        tree.expanded(updates.link("FirmwareInventory").ok_or(Unread::new("the BMC has no firmware inventory"))?)
-    });
+    let inventory = tree
+        .get(&service(machine.root, "UpdateService"))
+        .and_then(|updates| {
+            tree.expanded(
+                updates
+                    .link("FirmwareInventory")
+                    .ok_or(Unread::new("the BMC has no firmware inventory"))?,
+            )
+        });
     tree.listed(inventory).map(|listed| {
         let member = tree.complete(listed, &["Version", "Name"]);
         let name = member.as_ref().ok().and_then(|member| member.text("Name"));
         let status = member.as_ref().ok().map(|member| Status::of(*member));
         let version = member.and_then(|member| match member.text("Version") {
-            None if tree.host_off.get().is_some() && on_baseboard(listed.path) => Err(Unread::host_off()),
+            None if tree.host_off.get().is_some() && on_baseboard(listed.path) => {
+                Err(Unread::host_off())
+            }
             version => Ok(version),
         });
         Firmware {

@@ -38,39 +38,67 @@ pub struct Controller {
 
 pub fn read(machine: &Machine<'_, '_>) -> Identity {
     let chassis = machine.chassis.as_ref().ok().copied();
-    let either = |key: &str| [machine.system, chassis].into_iter().flatten().find_map(|resource| resource.text(key));
+    let either = |key: &str| {
+        [machine.system, chassis]
+            .into_iter()
+            .flatten()
+            .find_map(|resource| resource.text(key))
+    };
     let service_tag = service_tag(machine);
 
     let assembly = chassis.and_then(|chassis| machine.tree.follow(chassis, "Assembly"));
-    let assemblies: Vec<Resource<'_>> =
-        assembly.iter().flatten().flat_map(|a| a.get("Assemblies").items().iter().map(|p| a.part(p))).collect();
+    let assemblies: Vec<Resource<'_>> = assembly
+        .iter()
+        .flatten()
+        .flat_map(|a| a.get("Assemblies").items().iter().map(|p| a.part(p)))
+        .collect();
     let revision = machine.chassis.clone().and_then(|chassis| {
         if let Some(version) = chassis.text("Version").or(chassis.text("HardwareVersion")) {
             return Ok(Some(version));
         }
-        if !chassis.link("Assembly").is_some_and(|path| machine.tree.is_not_found(path)) {
+        if !chassis
+            .link("Assembly")
+            .is_some_and(|path| machine.tree.is_not_found(path))
+        {
             assembly.clone().transpose()?;
         }
-        Ok(assemblies.iter().find_map(|part| part.text("Version")).or(chassis.text("PartNumber")))
+        Ok(assemblies
+            .iter()
+            .find_map(|part| part.text("Version"))
+            .or(chassis.text("PartNumber")))
     });
 
-    let boards = machine.system.iter().chain(&machine.all_chassis.items).chain(&assemblies);
+    let boards = machine
+        .system
+        .iter()
+        .chain(&machine.all_chassis.items)
+        .chain(&assemblies);
     Identity {
         manufacturer: either("Manufacturer"),
         model: either("Model"),
         serial: serial(machine),
-        all_serials: boards.copied().filter_map(serial_of).chain(service_tag.clone()).collect(),
+        all_serials: boards
+            .copied()
+            .filter_map(serial_of)
+            .chain(service_tag.clone())
+            .collect(),
         service_tag,
         revision,
     }
 }
 
 pub fn labels(machine: &Machine<'_, '_>) -> Vec<String> {
-    serial(machine).into_iter().chain(service_tag(machine)).collect()
+    serial(machine)
+        .into_iter()
+        .chain(service_tag(machine))
+        .collect()
 }
 
 fn serial(machine: &Machine<'_, '_>) -> Option<String> {
-    [machine.system, machine.chassis.clone().ok()].into_iter().flatten().find_map(serial_of)
+    [machine.system, machine.chassis.clone().ok()]
+        .into_iter()
+        .flatten()
+        .find_map(serial_of)
 }
 
 fn serial_of(resource: Resource<'_>) -> Option<String> {
@@ -78,17 +106,24 @@ fn serial_of(resource: Resource<'_>) -> Option<String> {
 }
 
 fn service_tag(machine: &Machine<'_, '_>) -> Option<String> {
-    machine.system.filter(|_| machine.vendor.service_tag)?.text("SKU")
+    machine
+        .system
+        .filter(|_| machine.vendor.service_tag)?
+        .text("SKU")
 }
 
 pub fn controller(machine: &Machine<'_, '_>) -> Result<Controller, Unread> {
     let manager = machine.manager.as_ref()?;
     let time = manager.text("DateTime");
-    let theirs = time.as_ref().and_then(|time| time.parse::<Timestamp>().ok());
+    let theirs = time
+        .as_ref()
+        .and_then(|time| time.parse::<Timestamp>().ok());
     Ok(Controller {
         path: manager.path.trim_end_matches('/').into(),
         version: manager.text("FirmwareVersion"),
-        skew: theirs.zip(machine.tree.time_of(manager.path)).map(|(theirs, ours)| theirs.duration_since(ours)),
+        skew: theirs
+            .zip(machine.tree.time_of(manager.path))
+            .map(|(theirs, ours)| theirs.duration_since(ours)),
         time,
     })
 }

@@ -21,21 +21,31 @@ pub fn read(machine: &Machine<'_, '_>) -> Listing<LeakDetector> {
         Fitted::Count(_) => own_chassis(machine),
         Fitted::Some => machine.every_chassis(),
     };
-    detectors(machine, chassis.flat_map(|chassis| holders(machine, chassis)))
+    detectors(
+        machine,
+        chassis.flat_map(|chassis| holders(machine, chassis)),
+    )
 }
 
 /// Those that can be read before power-on, and whether the BMC has a place for any.
 pub fn with_host_off(machine: &Machine<'_, '_>) -> (Listing<LeakDetector>, bool) {
     let is_dry = matches!(machine.platform.leak_detectors, Fitted::Never(_));
-    let chassis = if is_dry { machine.chassis.clone().into() } else { own_chassis(machine) };
+    let chassis = if is_dry {
+        machine.chassis.clone().into()
+    } else {
+        own_chassis(machine)
+    };
     let holders = chassis.flat_map(|chassis| holders(machine, chassis));
     let is_offered = !holders.items.is_empty();
     (detectors(machine, holders), is_offered)
 }
 
 fn own_chassis<'a>(machine: &Machine<'_, 'a>) -> Listing<Resource<'a>> {
-    let mut own = machine.every_chassis().filter_map(|chassis| (!on_baseboard(chassis.path)).then_some(chassis));
-    own.gaps.retain(|gap| Some(gap) != machine.tree.dark_baseboard.get());
+    let mut own = machine
+        .every_chassis()
+        .filter_map(|chassis| (!on_baseboard(chassis.path)).then_some(chassis));
+    own.gaps
+        .retain(|gap| Some(gap) != machine.tree.dark_baseboard.get());
     own
 }
 
@@ -46,20 +56,34 @@ fn holders<'a>(machine: &Machine<'_, 'a>, chassis: Resource<'a>) -> Listing<Read
         return Ok(Ok(chassis)).into();
     }
     let tree = machine.tree;
-    let subsystem =
-        chassis.link("ThermalSubsystem").filter(|path| machine.is_main(chassis) || !tree.is_not_found(path));
+    let subsystem = chassis
+        .link("ThermalSubsystem")
+        .filter(|path| machine.is_main(chassis) || !tree.is_not_found(path));
     Listing::from_iter(subsystem.map(|path| tree.expanded(path))).filter_map(|subsystem| {
         let included = subsystem.part(subsystem.get("LeakDetection"));
-        included.link("LeakDetectors").map(|_| Ok(included)).or_else(|| tree.follow(subsystem, "LeakDetection"))
+        included
+            .link("LeakDetectors")
+            .map(|_| Ok(included))
+            .or_else(|| tree.follow(subsystem, "LeakDetection"))
     })
 }
 
-fn detectors<'a>(machine: &Machine<'_, 'a>, holders: Listing<Reading<Resource<'a>>>) -> Listing<LeakDetector> {
-    let members = |holder| machine.tree.members(holder, "LeakDetectors", &["DetectorState", "Status"]);
-    holders.flat_map(Listing::from).flat_map(members).map(|detector| LeakDetector {
-        name: detector.id().into(),
-        state: detector.text("DetectorState"),
-        status: Status::of(detector),
-        path: detector.path.into(),
-    })
+fn detectors<'a>(
+    machine: &Machine<'_, 'a>,
+    holders: Listing<Reading<Resource<'a>>>,
+) -> Listing<LeakDetector> {
+    let members = |holder| {
+        machine
+            .tree
+            .members(holder, "LeakDetectors", &["DetectorState", "Status"])
+    };
+    holders
+        .flat_map(Listing::from)
+        .flat_map(members)
+        .map(|detector| LeakDetector {
+            name: detector.id().into(),
+            state: detector.text("DetectorState"),
+            status: Status::of(detector),
+            path: detector.path.into(),
+        })
 }

@@ -19,7 +19,12 @@ pub struct LogEntry {
 impl LogEntry {
     /// Ids start again when a log is cleared, so the time and the text are part of it.
     pub fn key(&self) -> String {
-        format!("{} {} {}", self.path, self.created.as_deref().unwrap_or("-"), self.message)
+        format!(
+            "{} {} {}",
+            self.path,
+            self.created.as_deref().unwrap_or("-"),
+            self.message
+        )
     }
 }
 
@@ -32,13 +37,20 @@ pub fn read(machine: &Machine<'_, '_>) -> Option<Listing<LogEntry>> {
     ];
     let mut collections = Listing::default();
     for (owner, ids) in owners.into_iter().filter(|(_, ids)| !ids.is_empty()) {
-        let services = Listing::from_iter(owner)
-            .flat_map(|owner| tree.members_where(owner, "LogServices", &["Entries"], |id| ids.contains(&id)));
-        collections.append(services.filter_map(|service| service.link("Entries").map(str::to_owned)));
+        let services = Listing::from_iter(owner).flat_map(|owner| {
+            tree.members_where(owner, "LogServices", &["Entries"], |id| ids.contains(&id))
+        });
+        collections
+            .append(services.filter_map(|service| service.link("Entries").map(str::to_owned)));
     }
     if let Some((ids, entries)) = machine.platform.chassis_log {
-        let holders = machine.all_chassis.clone().filter_map(|chassis| glob(ids, chassis.id()).then_some(chassis));
-        collections.append(holders.filter_map(|chassis| Some(below(chassis.link("LogServices")?, entries))));
+        let holders = machine
+            .all_chassis
+            .clone()
+            .filter_map(|chassis| glob(ids, chassis.id()).then_some(chassis));
+        collections.append(
+            holders.filter_map(|chassis| Some(below(chassis.link("LogServices")?, entries))),
+        );
     }
     (!collections.is_none()).then(|| {
         let entries = collections.flat_map(|path| tree.listed(tree.get(&path)));
@@ -61,8 +73,13 @@ pub fn read(machine: &Machine<'_, '_>) -> Option<Listing<LogEntry>> {
 }
 
 fn trouble(entry: Resource<'_>) -> Option<LogEntry> {
-    let severity = entry.get("Severity").text().filter(|severity| matches!(*severity, "Critical" | "Warning"))?;
-    let resolved = [&entry["Resolved"], &entry["Oem"]["Hpe"]["Repaired"]].iter().any(|flag| flag.flag() == Some(true));
+    let severity = entry
+        .get("Severity")
+        .text()
+        .filter(|severity| matches!(*severity, "Critical" | "Warning"))?;
+    let resolved = [&entry["Resolved"], &entry["Oem"]["Hpe"]["Repaired"]]
+        .iter()
+        .any(|flag| flag.flag() == Some(true));
     (!resolved).then(|| LogEntry {
         path: entry.path.into(),
         critical: severity == "Critical",

@@ -43,18 +43,26 @@ impl<'t, 'a> Machine<'t, 'a> {
 
         let systems = systems(tree, root).map_err(essential)?;
         let system = host_system(tree, &systems, subject.system).map_err(essential)?;
-        let mut power = system.and_then(|system| system.text("PowerState")).map(PowerState::from);
+        let mut power = system
+            .and_then(|system| system.text("PowerState"))
+            .map(PowerState::from);
         let is_off = |power: &Option<PowerState>| power.as_ref().is_some_and(PowerState::is_down);
         let is_narrow = subject.focus == Focus::Controls;
-        let baseboard = systems.iter().find(|path| on_baseboard(path) && !is_narrow).map(|path| {
-            if is_off(&power) {
-                _ = tree.host_off.set(());
-            }
-            tree.get(path).map_err(|unread| {
-                let dark = Unread { cause: unread.cause.or(Some(Cause::Baseboard)), ..unread };
-                tree.dark_baseboard.get_or_init(|| dark).clone()
-            })
-        });
+        let baseboard = systems
+            .iter()
+            .find(|path| on_baseboard(path) && !is_narrow)
+            .map(|path| {
+                if is_off(&power) {
+                    _ = tree.host_off.set(());
+                }
+                tree.get(path).map_err(|unread| {
+                    let dark = Unread {
+                        cause: unread.cause.or(Some(Cause::Baseboard)),
+                        ..unread
+                    };
+                    tree.dark_baseboard.get_or_init(|| dark).clone()
+                })
+            });
 
         let top = |name: &str, relation: &str, needs: &[&str]| {
             if is_narrow && linked(system, relation).is_some() {
@@ -70,18 +78,30 @@ impl<'t, 'a> Machine<'t, 'a> {
             root.text("Product"),
             first.as_ref().ok().and_then(|c| c.text("Model")),
         ];
-        let detected = models.iter().flatten().find_map(|model| platform::by_model(model));
+        let detected = models
+            .iter()
+            .flatten()
+            .find_map(|model| platform::by_model(model));
         let platform = detected.or(subject.platform).unwrap_or(&GENERIC);
-        let own = platform.chassis.map(|id| below(&service(root, "Chassis"), id));
+        let own = platform
+            .chassis
+            .map(|id| below(&service(root, "Chassis"), id));
         let chassis = match own {
             Some(path) if !tree.is_not_found(&path) => tree.get(&path),
             _ => first,
         };
 
-        let role = detected.map(|platform| platform.role).filter(|role| *role != Role::Compute).unwrap_or(subject.role);
+        let role = detected
+            .map(|platform| platform.role)
+            .filter(|role| *role != Role::Compute)
+            .unwrap_or(subject.role);
         if role == Role::PowerShelf {
             // Its system is a stub that always says Off.
-            power = chassis.as_ref().ok().and_then(|chassis| chassis.text("PowerState")).map(PowerState::from);
+            power = chassis
+                .as_ref()
+                .ok()
+                .and_then(|chassis| chassis.text("PowerState"))
+                .map(PowerState::from);
         } else if is_off(&power) {
             _ = tree.host_off.set(());
         }
@@ -112,18 +132,25 @@ impl<'t, 'a> Machine<'t, 'a> {
     }
 
     pub fn has_chassis(&self) -> bool {
-        let is_unlisted = self.all_chassis.is_none() || self.tree.is_not_found(&service(self.root, "Chassis"));
+        let is_unlisted =
+            self.all_chassis.is_none() || self.tree.is_not_found(&service(self.root, "Chassis"));
         linked(self.system, "Chassis").is_some() || !is_unlisted
     }
 
     pub fn is_main(&self, chassis: Resource<'_>) -> bool {
-        self.chassis.as_ref().is_ok_and(|main| same_path(main.path, chassis.path))
+        self.chassis
+            .as_ref()
+            .is_ok_and(|main| same_path(main.path, chassis.path))
     }
 
     /// The main chassis, and then the others.
     pub fn every_chassis(&self) -> Listing<Resource<'a>> {
         let mut every = Listing::from(self.chassis.clone());
-        every.append(self.all_chassis.clone().filter_map(|chassis| (!self.is_main(chassis)).then_some(chassis)));
+        every.append(
+            self.all_chassis
+                .clone()
+                .filter_map(|chassis| (!self.is_main(chassis)).then_some(chassis)),
+        );
         every
     }
 
@@ -135,12 +162,19 @@ impl<'t, 'a> Machine<'t, 'a> {
 
 /// A root's link, or its standard path: a DGX can lose its links, and a power shelf omits some.
 pub fn service(root: Resource<'_>, name: &str) -> String {
-    root.link(name).map_or_else(|| below(ROOT, name), Into::into)
+    root.link(name)
+        .map_or_else(|| below(ROOT, name), Into::into)
 }
 
 fn expand_query(root: Resource<'_>, vendor: &Vendor) -> Option<&'static str> {
-    let offers = |feature: &str| root["ProtocolFeaturesSupported"]["ExpandQuery"][feature].flag() == Some(true);
-    match (offers("NoLinks"), offers("ExpandAll"), offers("Levels") && !vendor.bare_expand) {
+    let offers = |feature: &str| {
+        root["ProtocolFeaturesSupported"]["ExpandQuery"][feature].flag() == Some(true)
+    };
+    match (
+        offers("NoLinks"),
+        offers("ExpandAll"),
+        offers("Levels") && !vendor.bare_expand,
+    ) {
         (true, _, true) => Some("$expand=.($levels=1)"),
         (true, _, false) => Some("$expand=."),
         (false, true, true) => Some("$expand=*($levels=1)"),
@@ -155,19 +189,36 @@ fn systems<'a>(tree: &Tree<'a>, root: Resource<'a>) -> Reading<Vec<&'a str>> {
     if root.link("Systems").is_none() && tree.is_not_found(&path) {
         return Ok(Vec::new());
     }
-    Ok(tree.listed(tree.get(&path)).whole()?.iter().map(|system| system.path).collect())
+    Ok(tree
+        .listed(tree.get(&path))
+        .whole()?
+        .iter()
+        .map(|system| system.path)
+        .collect())
 }
 
-fn host_system<'a>(tree: &Tree<'a>, systems: &[&'a str], named: Option<&str>) -> Reading<Option<Resource<'a>>> {
+fn host_system<'a>(
+    tree: &Tree<'a>,
+    systems: &[&'a str],
+    named: Option<&str>,
+) -> Reading<Option<Resource<'a>>> {
     let refuse = |why: String| {
         let ids = list(systems.iter().map(|path| id_of(path)));
-        Unread::new(why).remedy(format!("set `bmc.system` in the inventory to one of: {ids}"))
+        Unread::new(why).remedy(format!(
+            "set `bmc.system` in the inventory to one of: {ids}"
+        ))
     };
     if let Some(id) = named {
         let path = systems.iter().find(|path| id_of(path) == id_of(id));
-        return tree.get(path.ok_or_else(|| refuse(format!("the BMC has no system `{id}`")))?).map(Some);
+        return tree
+            .get(path.ok_or_else(|| refuse(format!("the BMC has no system `{id}`")))?)
+            .map(Some);
     }
-    let hosts: Listing<_> = systems.iter().filter(|path| !on_baseboard(path)).map(|path| tree.get(path)).collect();
+    let hosts: Listing<_> = systems
+        .iter()
+        .filter(|path| !on_baseboard(path))
+        .map(|path| tree.get(path))
+        .collect();
     let mut hosts = hosts.whole()?.to_vec();
     if hosts.len() > 1 {
         hosts.retain(|system| system["Actions"]["#ComputerSystem.Reset"].is_object());
@@ -175,12 +226,18 @@ fn host_system<'a>(tree: &Tree<'a>, systems: &[&'a str], named: Option<&str>) ->
     match hosts.as_slice() {
         [] if systems.is_empty() => Ok(None),
         [host] => Ok(Some(*host)),
-        _ => Err(refuse("it is not clear which of the BMC's systems is the host".into())),
+        _ => Err(refuse(
+            "it is not clear which of the BMC's systems is the host".into(),
+        )),
     }
 }
 
 fn linked<'a>(system: Option<Resource<'a>>, relation: &str) -> Option<&'a str> {
-    system?.get("Links")[relation].items().iter().filter_map(link).find(|path| !on_baseboard(path))
+    system?.get("Links")[relation]
+        .items()
+        .iter()
+        .filter_map(link)
+        .find(|path| !on_baseboard(path))
 }
 
 /// Always fetched alone: these two carry the links that everything else hangs on.
@@ -190,9 +247,15 @@ fn linked_or_first<'a>(
     relation: &str,
     all: &Listing<Resource<'a>>,
 ) -> Reading<Resource<'a>> {
-    let listed = all.whole().into_iter().flatten().map(|resource| resource.path);
+    let listed = all
+        .whole()
+        .into_iter()
+        .flatten()
+        .map(|resource| resource.path);
     match linked(system, relation).or(listed.into_iter().find(|path| !on_baseboard(path))) {
         Some(path) => tree.get(path),
-        None => all.whole().and(Err(Unread::new(format!("the system has no {relation} link")))),
+        None => all.whole().and(Err(Unread::new(format!(
+            "the system has no {relation} link"
+        )))),
     }
 }

@@ -118,7 +118,12 @@ impl Planner {
         if subject.focus != Focus::Environment {
             _ = walk(&tree, subject, Sections::Unsettled(&mut self.settled));
         } else if let Ok(machine) = &Machine::find(&tree, subject) {
-            _ = (leaks::read(machine), sensors::read(machine), power::supplies(machine), power::draw(machine));
+            _ = (
+                leaks::read(machine),
+                sensors::read(machine),
+                power::supplies(machine),
+                power::draw(machine),
+            );
         }
         tree.into_wanted()
     }
@@ -131,8 +136,15 @@ enum Sections<'a> {
 }
 
 impl Sections<'_> {
-    fn read<T: Default>(&mut self, name: &'static str, machine: &Machine<'_, '_>, read: fn(&Machine) -> T) -> T {
-        let Self::Unsettled(settled) = self else { return read(machine) };
+    fn read<T: Default>(
+        &mut self,
+        name: &'static str,
+        machine: &Machine<'_, '_>,
+        read: fn(&Machine) -> T,
+    ) -> T {
+        let Self::Unsettled(settled) = self else {
+            return read(machine);
+        };
         if settled.contains(&name) {
             return T::default();
         }
@@ -150,13 +162,20 @@ fn walk(tree: &Tree<'_>, subject: Subject<'_>, mut sections: Sections<'_>) -> Re
     Ok(BmcFacts {
         vendor: machine.vendor,
         platform: machine.detected,
-        systems: machine.systems.iter().map(|path| path.trim_end_matches('/').into()).collect(),
+        systems: machine
+            .systems
+            .iter()
+            .map(|path| path.trim_end_matches('/').into())
+            .collect(),
         system: system.map(|system| system.path.trim_end_matches('/').into()),
         identity: identity::read(machine),
         controller: identity::controller(machine),
         power: machine.power.clone(),
         host_off: tree.host_off.get().is_some(),
-        baseboard: machine.baseboard.clone().map(|baseboard| baseboard.map(drop)),
+        baseboard: machine
+            .baseboard
+            .clone()
+            .map(|baseboard| baseboard.map(drop)),
         bios_version: system.and_then(|system| system.text("BiosVersion")),
         firmware: sections.read("firmware", machine, firmware::read),
         bios: bios::read(machine),

@@ -42,21 +42,38 @@ impl Status {
             (own.health.as_deref(), inside.as_deref()),
             (_, Some("Critical")) | (Some("OK"), Some("Warning")) | (None, _)
         );
-        if is_worse { Self { health: inside, ..own } } else { own }
+        if is_worse {
+            Self {
+                health: inside,
+                ..own
+            }
+        } else {
+            own
+        }
     }
 
     /// Takes the word of another property, such as a drive's `FailurePredicted`.
     pub(super) fn critical(self, reason: &str) -> Self {
-        Self { health: Some("Critical".into()), reason: Some(reason.into()), ..self }
+        Self {
+            health: Some("Critical".into()),
+            reason: Some(reason.into()),
+            ..self
+        }
     }
 
     /// Forgets the state, where it is a sensor's and not the part's.
     pub(super) fn present(self) -> Self {
-        Self { state: None, ..self }
+        Self {
+            state: None,
+            ..self
+        }
     }
 
     pub(super) fn or_healthy(self) -> Self {
-        Self { health: self.health.or(Some("OK".into())), ..self }
+        Self {
+            health: self.health.or(Some("OK".into())),
+            ..self
+        }
     }
 
     /// State comes before health: absent sensors are often Critical, and empty bays Warning.
@@ -94,6 +111,8 @@ impl fmt::Display for Status {
         if let Some(state) = self.state.as_deref().filter(|state| *state != "Enabled") {
             write!(f, " ({state})")?;
         }
-        self.reason.as_ref().map_or(Ok(()), |reason| write!(f, ": {reason}"))
+        self.reason
+            .as_ref()
+            .map_or(Ok(()), |reason| write!(f, ": {reason}"))
     }
 }

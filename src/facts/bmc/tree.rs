@@ -77,11 +77,15 @@ pub fn link(value: &Value) -> Option<&str> {
 }
 
 pub fn id_of(path: &str) -> &str {
-    path.trim_end_matches('/').rsplit('/').next().unwrap_or(path)
+    path.trim_end_matches('/')
+        .rsplit('/')
+        .next()
+        .unwrap_or(path)
 }
 
 pub fn same_path(a: &str, b: &str) -> bool {
-    a.trim_end_matches('/').eq_ignore_ascii_case(b.trim_end_matches('/'))
+    a.trim_end_matches('/')
+        .eq_ignore_ascii_case(b.trim_end_matches('/'))
 }
 
 pub fn below(path: &str, child: &str) -> String {
@@ -91,7 +95,14 @@ pub fn below(path: &str, child: &str) -> String {
 impl<'a> Tree<'a> {
     pub fn new(evidence: &'a BmcEvidence) -> Self {
         let (wanted, misses, expand, host_off, dark_baseboard) = Default::default();
-        Self { evidence, wanted, misses, expand, host_off, dark_baseboard }
+        Self {
+            evidence,
+            wanted,
+            misses,
+            expand,
+            host_off,
+            dark_baseboard,
+        }
     }
 
     /// How often something has been asked for that the evidence lacks.
@@ -105,8 +116,13 @@ impl<'a> Tree<'a> {
 
     pub fn get(&self, path: &str) -> Reading<Resource<'a>> {
         let expected_to_fail = self.host_off.get().is_some() && on_baseboard(path);
-        self.request(path, !expected_to_fail)
-            .map_err(|unread| if expected_to_fail { Unread::host_off() } else { unread })
+        self.request(path, !expected_to_fail).map_err(|unread| {
+            if expected_to_fail {
+                Unread::host_off()
+            } else {
+                unread
+            }
+        })
     }
 
     /// The resource behind a link. None if there is no such link.
@@ -125,7 +141,9 @@ impl<'a> Tree<'a> {
     }
 
     pub fn status_of(&self, path: &str) -> Option<u16> {
-        let Reply::Http { status, .. } = self.evidence.records.get(path)?.reply else { return None };
+        let Reply::Http { status, .. } = self.evidence.records.get(path)?.reply else {
+            return None;
+        };
         Some(status)
     }
 
@@ -136,10 +154,15 @@ impl<'a> Tree<'a> {
 
     /// A resource with what it links to included, where the BMC can do that.
     pub fn expanded(&self, path: &str) -> Reading<Resource<'a>> {
-        let Some(query) = self.expand.get() else { return self.get(path) };
+        let Some(query) = self.expand.get() else {
+            return self.get(path);
+        };
         let with_query = format!("{path}?{query}");
         match self.request(&with_query, false) {
-            Ok(resource) => Ok(Resource { path: resource.path.split('?').next().unwrap_or_default(), ..resource }),
+            Ok(resource) => Ok(Resource {
+                path: resource.path.split('?').next().unwrap_or_default(),
+                ..resource
+            }),
             Err(_) if self.evidence.records.contains_key(&with_query) => self.get(path),
             Err(unread) => Err(unread),
         }
@@ -158,16 +181,27 @@ impl<'a> Tree<'a> {
         needs: &[&str],
         wanted: impl Fn(&str) -> bool,
     ) -> Listing<Resource<'a>> {
-        let Some(path) = from.link(key) else { return Listing::default() };
+        let Some(path) = from.link(key) else {
+            return Listing::default();
+        };
         let listed = self.listed(self.expanded(path));
-        listed.flat_map(
-            |member| if wanted(member.id()) { self.complete(member, needs).into() } else { Listing::default() },
-        )
+        listed.flat_map(|member| {
+            if wanted(member.id()) {
+                self.complete(member, needs).into()
+            } else {
+                Listing::default()
+            }
+        })
     }
 
     pub fn complete(&self, member: Resource<'a>, needs: &[&str]) -> Reading<Resource<'a>> {
-        let is_whole = member["error"].is_null() && needs.iter().all(|key| member.body.get(key).is_some());
-        if is_whole { Ok(member) } else { self.get(member.path) }
+        let is_whole =
+            member["error"].is_null() && needs.iter().all(|key| member.body.get(key).is_some());
+        if is_whole {
+            Ok(member)
+        } else {
+            self.get(member.path)
+        }
     }
 
     /// A collection's members as it lists them, over all its pages, each once.
@@ -187,14 +221,22 @@ impl<'a> Tree<'a> {
             match page["Members@odata.count"].number() {
                 Some(count) => counted = counted.max(count),
                 None if page.body.get("Members").is_none() && page["@odata.type"].is_null() => {
-                    members.gaps.push(Unread::new(format!("{} is not a collection", page.path)));
+                    members
+                        .gaps
+                        .push(Unread::new(format!("{} is not a collection", page.path)));
                 }
                 None => {}
             }
             // Pages may overlap, and a member that comes again must not be counted for one that was missed.
-            let is_new =
-                |body: &&Value| body["@odata.id"].text().is_none_or(|path| !seen.contains(path.trim_end_matches('/')));
-            (entries, last) = (entries + page["Members"].items().iter().filter(is_new).count(), page.path);
+            let is_new = |body: &&Value| {
+                body["@odata.id"]
+                    .text()
+                    .is_none_or(|path| !seen.contains(path.trim_end_matches('/')))
+            };
+            (entries, last) = (
+                entries + page["Members"].items().iter().filter(is_new).count(),
+                page.path,
+            );
             for body in page.get("Members").items() {
                 match body["@odata.id"].text() {
                     Some(path) if seen.insert(path.trim_end_matches('/')) => {
@@ -202,20 +244,31 @@ impl<'a> Tree<'a> {
                     }
                     Some(_) => {}
                     None if body.get("Id").is_some() => members.items.push(page.part(body)),
-                    None => members.gaps.push(Unread::new(format!("{} lists a member with no link", page.path))),
+                    None => members.gaps.push(Unread::new(format!(
+                        "{} lists a member with no link",
+                        page.path
+                    ))),
                 }
             }
-            next = page.get("Members@odata.nextLink").text().filter(|path| pages.insert(*path)).map(|path| {
-                if pages.len() < MOST_PAGES {
-                    self.get(path)
-                } else {
-                    Err(Unread::new(format!("a collection goes on past {MOST_PAGES} pages"))
-                        .remedy("save and clear the BMC's logs"))
-                }
-            });
+            next = page
+                .get("Members@odata.nextLink")
+                .text()
+                .filter(|path| pages.insert(*path))
+                .map(|path| {
+                    if pages.len() < MOST_PAGES {
+                        self.get(path)
+                    } else {
+                        Err(
+                            Unread::new(format!("a collection goes on past {MOST_PAGES} pages"))
+                                .remedy("save and clear the BMC's logs"),
+                        )
+                    }
+                });
         }
         if members.gaps.is_empty() && (entries as f64) < counted {
-            members.gaps.push(Unread::new(format!("{last} counts {counted} members but lists {entries}")));
+            members.gaps.push(Unread::new(format!(
+                "{last} counts {counted} members but lists {entries}"
+            )));
         }
         members
     }
@@ -227,39 +280,53 @@ impl<'a> Tree<'a> {
         let stopped = || Unread::new("the visit to the BMC ended early").because(Cause::Bmc);
         let Some((path, exchange)) = self.evidence.records.get_key_value(path) else {
             self.misses.update(|misses| misses + 1);
-            self.wanted.borrow_mut().insert(Request { path: path.into(), retry });
+            self.wanted.borrow_mut().insert(Request {
+                path: path.into(),
+                retry,
+            });
             return Err(match self.evidence.failure {
                 Some(_) => stopped(),
-                None => {
-                    unread_resource(path, format!("{path} is not in this run's evidence")).remedy("run preflight again")
-                }
+                None => unread_resource(path, format!("{path} is not in this run's evidence"))
+                    .remedy("run preflight again"),
             });
         };
         // An empty object would pass for a resource with no parts.
         let is_a_resource = |body: &Value| body.members().next().is_some();
         let why = match &exchange.reply {
-            Reply::Http { status: 200..300, body } if is_a_resource(body) && body["error"].is_null() => {
+            Reply::Http {
+                status: 200..300,
+                body,
+            } if is_a_resource(body) && body["error"].is_null() => {
                 return Ok(Resource { path, body });
             }
             Reply::None { .. } if self.evidence.failure.is_some() => return Err(stopped()),
             Reply::None { why } => format!("{path} gave no answer: {why}"),
-            Reply::Http { status: 200..300, body } if !is_a_resource(body) => {
+            Reply::Http {
+                status: 200..300,
+                body,
+            } if !is_a_resource(body) => {
                 format!("{path} did not answer with Redfish JSON")
             }
             Reply::Http { status, body } => format!("{path} answered {status}{}", error_text(body)),
         };
-        Err(unread_resource(path, why)
-            .remedy("run again; if it stays, check the account's rights and licence, or reset the BMC"))
+        Err(unread_resource(path, why).remedy(
+            "run again; if it stays, check the account's rights and licence, or reset the BMC",
+        ))
     }
 }
 
 /// Says why the resource at `path` could not be read.
 fn unread_resource(path: &str, why: String) -> Unread {
-    Unread { concerns_leak: names_leak_detector(path), ..Unread::new(why) }
+    Unread {
+        concerns_leak: names_leak_detector(path),
+        ..Unread::new(why)
+    }
 }
 
 fn error_text(body: &Value) -> String {
     let error = &body["error"];
-    let message = error["@Message.ExtendedInfo"][0]["Message"].text().or(error["message"].text());
+    let message = error["@Message.ExtendedInfo"][0]["Message"]
+        .text()
+        .or(error["message"].text());
     message.map_or_else(String::new, |message| format!(": {}", excerpt(message)))
 }

@@ -11,30 +11,44 @@ pub static PORTS: Probe = Probe::new(
     "cd /sys/class || exit; for c in link_downed link_error_recovery symbol_error port_rcv_errors; do \
      grep -sH . infiniband/*/ports/*/counters/$c; done; true",
 );
-pub static NVLINK: Probe =
-    Probe::new("nvlink-errors", "nvidia-smi nvlink -e").from("the NVIDIA driver's nvidia-smi").lane(Lane::Gpu);
+pub static NVLINK: Probe = Probe::new("nvlink-errors", "nvidia-smi nvlink -e")
+    .from("the NVIDIA driver's nvidia-smi")
+    .lane(Lane::Gpu);
 
 /// By the part and the counter, as in `mlx5_0 link_downed`.
 pub type Counters = IndexMap<String, u64>;
 
 pub fn boot(outputs: &Outputs<'_>) -> Reading<String> {
-    let is_an_id = |id: &String| id.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-');
-    Some(outputs.line(&BOOT)?).filter(is_an_id).ok_or_else(|| BOOT.garbled())
+    let is_an_id = |id: &String| {
+        id.bytes()
+            .all(|byte| byte.is_ascii_hexdigit() || byte == b'-')
+    };
+    Some(outputs.line(&BOOT)?)
+        .filter(is_an_id)
+        .ok_or_else(|| BOOT.garbled())
 }
 
 pub fn ports(outputs: &Outputs<'_>) -> Reading<Counters> {
     let counter = |(path, count): (&str, &str)| match path.split('/').collect::<Vec<_>>()[..] {
-        [device, "ports", "1", "counters", name] => Some((format!("{device} {name}"), count.parse().ok()?)),
-        [device, "ports", port, "counters", name] => Some((format!("{device}:{port} {name}"), count.parse().ok()?)),
+        [device, "ports", "1", "counters", name] => {
+            Some((format!("{device} {name}"), count.parse().ok()?))
+        }
+        [device, "ports", port, "counters", name] => {
+            Some((format!("{device}:{port} {name}"), count.parse().ok()?))
+        }
         _ => None,
     };
-    Ok(files(outputs.list(&PORTS, "/counters/")?, "infiniband/").filter_map(counter).collect())
+    Ok(files(outputs.list(&PORTS, "/counters/")?, "infiniband/")
+        .filter_map(counter)
+        .collect())
 }
 
 impl super::HostFacts {
     /// A card with none refuses to give their counters.
     pub fn has_nvlinks(&self) -> bool {
-        self.nvlinks.as_ref().is_ok_and(|gpus| gpus.iter().any(|gpu| !gpu.links.is_empty()))
+        self.nvlinks
+            .as_ref()
+            .is_ok_and(|gpus| gpus.iter().any(|gpu| !gpu.links.is_empty()))
     }
 }
 
@@ -57,8 +71,17 @@ pub fn nvlinks(outputs: &Outputs<'_>) -> Reading<Counters> {
     for line in outputs.list(&NVLINK, "GPU ")?.lines() {
         match line.split(':').map(str::trim).collect::<Vec<_>>()[..] {
             [first, ..] if first.starts_with("GPU ") => gpu = first,
-            [link, name, count] if FAULTS.iter().any(|fault| name.to_lowercase().contains(fault)) => {
-                counters.extend(count.parse().ok().map(|count| (format!("{gpu} {link} {name}"), count)));
+            [link, name, count]
+                if FAULTS
+                    .iter()
+                    .any(|fault| name.to_lowercase().contains(fault)) =>
+            {
+                counters.extend(
+                    count
+                        .parse()
+                        .ok()
+                        .map(|count| (format!("{gpu} {link} {name}"), count)),
+                );
             }
             _ => {}
         }

@@ -27,8 +27,12 @@ pub struct Dmi {
 
 pub fn read(outputs: &Outputs<'_>) -> Reading<Dmi> {
     let text = outputs.stdout(&PROBE)?;
-    let field =
-        |name| files(text, "").find(|(file, _)| *file == name).and_then(|(_, value)| meaningful(value)).map(Into::into);
+    let field = |name| {
+        files(text, "")
+            .find(|(file, _)| *file == name)
+            .and_then(|(_, value)| meaningful(value))
+            .map(Into::into)
+    };
     Ok(Dmi {
         bios_version: field("bios_version"),
         bios_date: field("bios_date"),
@@ -40,7 +44,13 @@ pub fn read(outputs: &Outputs<'_>) -> Reading<Dmi> {
 /// The product's serial or, where the factory left that blank, the board's.
 pub fn serial(outputs: &Outputs<'_>) -> Reading<Option<String>> {
     // Firmware with no table for the board has no file for its serial, and cat then fails.
-    match outputs.finished(&SERIAL)?.1.stdout.lines().find_map(real_serial) {
+    match outputs
+        .finished(&SERIAL)?
+        .1
+        .stdout
+        .lines()
+        .find_map(real_serial)
+    {
         Some(serial) => Ok(Some(serial.into())),
         None => outputs.stdout(&SERIAL).and(Ok(None)),
     }

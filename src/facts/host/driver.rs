@@ -3,8 +3,10 @@
 use super::probe::{Outputs, Probe, files, pairs};
 use crate::model::reading::Reading;
 
-pub static LOADED: Probe =
-    Probe::new("driver-loaded", "cd /sys/module/nvidia 2>/dev/null || exit 127; grep -H '' version taint");
+pub static LOADED: Probe = Probe::new(
+    "driver-loaded",
+    "cd /sys/module/nvidia 2>/dev/null || exit 127; grep -H '' version taint",
+);
 pub static INSTALLED: Probe = Probe::new("driver-installed", "modinfo nvidia").from("kmod");
 
 #[derive(Debug)]
@@ -22,8 +24,15 @@ pub struct Installed {
 
 pub fn loaded(outputs: &Outputs<'_>) -> Reading<Option<Loaded>> {
     outputs.parsed_if_there(&LOADED, |text| {
-        let field = |name| files(text, "").find(|(file, _)| *file == name).map(|(_, value)| value);
-        Some(Loaded { version: field("version")?.into(), unsigned: field("taint")?.contains('E') })
+        let field = |name| {
+            files(text, "")
+                .find(|(file, _)| *file == name)
+                .map(|(_, value)| value)
+        };
+        Some(Loaded {
+            version: field("version")?.into(),
+            unsigned: field("taint")?.contains('E'),
+        })
     })
 }
 
@@ -33,7 +42,13 @@ pub fn installed(outputs: &Outputs<'_>) -> Reading<Option<Installed>> {
     }
     outputs.parsed(&INSTALLED, |text| {
         let fields = pairs(text, ':');
-        let signer = fields.get("signer").filter(|signer| !signer.is_empty()).map(ToString::to_string);
-        Some(Some(Installed { version: fields.get("version")?.to_string(), signer }))
+        let signer = fields
+            .get("signer")
+            .filter(|signer| !signer.is_empty())
+            .map(ToString::to_string);
+        Some(Some(Installed {
+            version: fields.get("version")?.to_string(),
+            signer,
+        }))
     })
 }

@@ -40,7 +40,9 @@ pub struct Xid {
 pub fn is_of_interest(line: &str) -> bool {
     line.contains("Xid")
         || line.contains("fallen off the bus")
-        || line.split_once("peermem").is_some_and(|(_, rest)| rest.contains("ERROR"))
+        || line
+            .split_once("peermem")
+            .is_some_and(|(_, rest)| rest.contains("ERROR"))
 }
 
 pub fn read(outputs: &Outputs<'_>) -> Reading<KernelLog> {
@@ -48,27 +50,54 @@ pub fn read(outputs: &Outputs<'_>) -> Reading<KernelLog> {
 }
 
 fn parse(text: &str) -> Option<KernelLog> {
-    static XID: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\b(S?)Xid \((?:PCI:)?([0-9a-fA-F:.]+)\): *([0-9]+)").expect("a valid pattern"));
-    text.rsplit_once("lines read:")?.1.trim().parse::<usize>().ok().filter(|lines| *lines > 0)?;
+    static XID: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"\b(S?)Xid \((?:PCI:)?([0-9a-fA-F:.]+)\): *([0-9]+)").expect("a valid pattern")
+    });
+    text.rsplit_once("lines read:")?
+        .1
+        .trim()
+        .parse::<usize>()
+        .ok()
+        .filter(|lines| *lines > 0)?;
 
     let mut xids: Vec<Xid> = Vec::new();
     for line in text.lines() {
         let (switch, device, code) = match XID.captures(line) {
-            Some(found) => (!found[1].is_empty(), found[2].to_lowercase(), found[3].parse().ok()?),
+            Some(found) => (
+                !found[1].is_empty(),
+                found[2].to_lowercase(),
+                found[3].parse().ok()?,
+            ),
             // The driver may say this over several lines, with no Xid.
-            None if line.contains("fallen off the bus") && !xids.iter().any(|xid| xid.code == 79) => {
+            None if line.contains("fallen off the bus")
+                && !xids.iter().any(|xid| xid.code == 79) =>
+            {
                 (false, "GPU".into(), 79)
             }
             None => continue,
         };
-        let fatal = line.split([' ', ',']).any(|word| word.eq_ignore_ascii_case("fatal"));
-        match xids.iter_mut().find(|xid| (xid.switch, xid.code, &xid.device) == (switch, code, &device)) {
+        let fatal = line
+            .split([' ', ','])
+            .any(|word| word.eq_ignore_ascii_case("fatal"));
+        match xids
+            .iter_mut()
+            .find(|xid| (xid.switch, xid.code, &xid.device) == (switch, code, &device))
+        {
             Some(xid) => (xid.times, xid.fatal) = (xid.times + 1, xid.fatal || fatal),
-            None => xids.push(Xid { code, switch, device, fatal, times: 1, first: excerpt(line) }),
+            None => xids.push(Xid {
+                code,
+                switch,
+                device,
+                fatal,
+                times: 1,
+                first: excerpt(line),
+            }),
         }
     }
-    Some(KernelLog { xids, peermem_errors: text.lines().filter(|line| line.contains("peermem")).count() })
+    Some(KernelLog {
+        xids,
+        peermem_errors: text.lines().filter(|line| line.contains("peermem")).count(),
+    })
 }
 
 #[cfg(test)]
@@ -79,7 +108,12 @@ mod tests {
     fn non_fatal_is_not_fatal_and_an_sxid_is_not_an_xid() {
         let log = "nvidia-nvswitch3: SXid (PCI:0000:05:00.0): 12028, Non-fatal, Link 32\n\
                    NVRM: Xid (PCI:0009:01:00): 149, NETIR_LINK_EVT  Fatal   XC0 i0 Link 00\nlines read: 900";
-        let found: Vec<_> = parse(log).unwrap().xids.iter().map(|xid| (xid.switch, xid.code, xid.fatal)).collect();
+        let found: Vec<_> = parse(log)
+            .unwrap()
+            .xids
+            .iter()
+            .map(|xid| (xid.switch, xid.code, xid.fatal))
+            .collect();
         assert_eq!(found, [(true, 12028, false), (false, 149, true)]);
     }
 

@@ -7,12 +7,16 @@ use super::probe::{Lane, Outputs, Probe, files};
 use crate::model::reading::Reading;
 use crate::model::units::finite;
 
-pub static LIST: Probe = Probe::new("lspci", "lspci -D -nn").from("pciutils").lane(Lane::Pci);
-pub static DETAILS: Probe =
-    Probe::new("lspci-details", "command -v lspci >/dev/null || exit 127; $SUDO lspci -D -nn -vvv")
-        .from("pciutils")
-        .lane(Lane::Pci)
-        .needs_root(&["/usr/bin/lspci -D -nn -vvv"]);
+pub static LIST: Probe = Probe::new("lspci", "lspci -D -nn")
+    .from("pciutils")
+    .lane(Lane::Pci);
+pub static DETAILS: Probe = Probe::new(
+    "lspci-details",
+    "command -v lspci >/dev/null || exit 127; $SUDO lspci -D -nn -vvv",
+)
+.from("pciutils")
+.lane(Lane::Pci)
+.needs_root(&["/usr/bin/lspci -D -nn -vvv"]);
 pub static ERRORS: Probe = Probe::new(
     "pcie-errors",
     "cd /sys/bus/pci/devices || exit; grep -sH TOTAL_ERR */aer_dev_fatal */aer_dev_nonfatal; true",
@@ -36,13 +40,22 @@ impl FromStr for PciAddress {
         let byte = |text: Option<&str>| u8::from_str_radix(text.ok_or(())?, 16).map_err(drop);
         let (device, bus) = (byte(parts.next())?, byte(parts.next())?);
         let domain = u32::from_str_radix(parts.next().unwrap_or("0"), 16).map_err(drop)?;
-        Ok(Self { domain, bus, device, function: byte(Some(function))? })
+        Ok(Self {
+            domain,
+            bus,
+            device,
+            function: byte(Some(function))?,
+        })
     }
 }
 
 impl fmt::Display for PciAddress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:04x}:{:02x}:{:02x}.{:x}", self.domain, self.bus, self.device, self.function)
+        write!(
+            f,
+            "{:04x}:{:02x}:{:02x}.{:x}",
+            self.domain, self.bus, self.device, self.function
+        )
     }
 }
 
@@ -91,7 +104,10 @@ impl Function {
     }
 
     pub fn is_parent_of(&self, other: &Self) -> bool {
-        self.leads_to(other) && self.buses.is_some_and(|(first, _)| first == other.address.bus)
+        self.leads_to(other)
+            && self
+                .buses
+                .is_some_and(|(first, _)| first == other.address.bus)
     }
 }
 
@@ -112,7 +128,9 @@ fn parse(text: &str) -> Option<Vec<Function>> {
         if line.starts_with([' ', '\t']) {
             detail(functions.last_mut()?, line.trim());
         } else if let Some((address, title)) = line.split_once(' ') {
-            let Ok(address) = address.parse() else { continue };
+            let Ok(address) = address.parse() else {
+                continue;
+            };
             functions.push(Function {
                 address,
                 kind: kind(title),
@@ -143,8 +161,14 @@ fn kind(title: &str) -> Kind {
 }
 
 fn detail(function: &mut Function, line: &str) {
-    let Some((key, value)) = line.split_once(':') else { return };
-    let after = |label: &str| value.split_once(label).map(|(_, rest)| rest.split([',', ' ']).next().unwrap_or(rest));
+    let Some((key, value)) = line.split_once(':') else {
+        return;
+    };
+    let after = |label: &str| {
+        value
+            .split_once(label)
+            .map(|(_, rest)| rest.split([',', ' ']).next().unwrap_or(rest))
+    };
     let link = || {
         Some(Link {
             gigatransfers: finite(after("Speed ")?.strip_suffix("GT/s")?)?,
@@ -154,12 +178,20 @@ fn detail(function: &mut Function, line: &str) {
     let bus = |label| u8::from_str_radix(after(label)?, 16).ok();
     match key {
         // An unconfigured bridge has zeros here.
-        "Bus" => function.buses = bus("secondary=").filter(|first| *first > 0).zip(bus("subordinate=")),
+        "Bus" => {
+            function.buses = bus("secondary=")
+                .filter(|first| *first > 0)
+                .zip(bus("subordinate="))
+        }
         "LnkCap" => (function.has_link, function.capable) = (true, link()),
         "LnkSta" => function.link = link(),
-        "ACSCtl" => function.redirects = Some(value.contains("ReqRedir+") || value.contains("CmpltRedir+")),
+        "ACSCtl" => {
+            function.redirects = Some(value.contains("ReqRedir+") || value.contains("CmpltRedir+"))
+        }
         "Capabilities" if value.contains("Upstream Port") => function.kind = Kind::SwitchUpstream,
-        "Capabilities" if value.contains("Downstream Port") => function.kind = Kind::SwitchDownstream,
+        "Capabilities" if value.contains("Downstream Port") => {
+            function.kind = Kind::SwitchDownstream
+        }
         _ => {}
     }
 }
@@ -170,7 +202,11 @@ pub fn errors(outputs: &Outputs<'_>) -> Reading<Vec<ErrorCount>> {
         let counter = |(path, total): (&str, &str)| {
             let (address, file) = path.split_once('/')?;
             let count = total.rsplit(' ').next()?.parse().ok()?;
-            Some(ErrorCount { address: address.parse().ok()?, fatal: file == "aer_dev_fatal", count })
+            Some(ErrorCount {
+                address: address.parse().ok()?,
+                fatal: file == "aer_dev_fatal",
+                count,
+            })
         };
         files(text, "").map(counter).collect()
     })

@@ -101,17 +101,29 @@ pub struct Version {
 
 impl Version {
     fn with_alias(shown: &str, alias: &str) -> Self {
-        Self { shown: shown.into(), aliases: vec![alias.into()] }
+        Self {
+            shown: shown.into(),
+            aliases: vec![alias.into()],
+        }
     }
 }
 
 impl<T: Into<String>> From<T> for Version {
     fn from(shown: T) -> Self {
-        Self { shown: shown.into(), aliases: Vec::new() }
+        Self {
+            shown: shown.into(),
+            aliases: Vec::new(),
+        }
     }
 }
 
-pub static PRIVILEGED: &[&Probe] = &[&dmi::SERIAL, &kernel_log::PROBE, &lspci::DETAILS, &nvme::HEALTH, &fabric::IMEX];
+pub static PRIVILEGED: &[&Probe] = &[
+    &dmi::SERIAL,
+    &kernel_log::PROBE,
+    &lspci::DETAILS,
+    &nvme::HEALTH,
+    &fabric::IMEX,
+];
 
 pub fn read(evidence: &HostEvidence) -> Reading<HostFacts> {
     if evidence.failure.is_some() && evidence.records.is_empty() {
@@ -120,13 +132,26 @@ pub fn read(evidence: &HostEvidence) -> Reading<HostFacts> {
     let outputs = &Outputs(evidence);
     let commands = evidence.records.iter().filter_map(|(id, output)| {
         let name = id.strip_prefix(COMMAND_PREFIX)?;
-        Some((name.to_owned(), (output.command.clone(), outputs.ending(id, name).map(Finished::from))))
+        Some((
+            name.to_owned(),
+            (
+                output.command.clone(),
+                outputs.ending(id, name).map(Finished::from),
+            ),
+        ))
     });
     let is_a_checks = |id: &str| id.contains('.') && !id.starts_with(COMMAND_PREFIX);
-    let own =
-        evidence.records.iter().filter(|(id, _)| is_a_checks(id)).map(|(id, output)| (id.clone(), output.clone()));
+    let own = evidence
+        .records
+        .iter()
+        .filter(|(id, _)| is_a_checks(id))
+        .map(|(id, output)| (id.clone(), output.clone()));
     Ok(HostFacts {
-        unparsed: HostEvidence { records: own.collect(), failure: evidence.failure.clone(), ..*evidence },
+        unparsed: HostEvidence {
+            records: own.collect(),
+            failure: evidence.failure.clone(),
+            ..*evidence
+        },
         dmi: dmi::read(outputs),
         serial: dmi::serial(outputs),
         os: os::release(outputs),
@@ -171,6 +196,9 @@ pub fn read(evidence: &HostEvidence) -> Reading<HostFacts> {
         port_counters: counters::ports(outputs),
         nvlink_errors: counters::nvlinks(outputs),
         commands: commands.collect(),
-        privileged: PRIVILEGED.iter().filter_map(|probe| Some((*probe, outputs.was_refused(probe)?))).collect(),
+        privileged: PRIVILEGED
+            .iter()
+            .filter_map(|probe| Some((*probe, outputs.was_refused(probe)?)))
+            .collect(),
     })
 }

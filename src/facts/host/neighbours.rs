@@ -68,63 +68,123 @@ pub struct IbLink {
 
 impl std::fmt::Display for Neighbour {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let [device, port] = [&self.device, &self.port].map(|names| names.first().map_or("?", String::as_str));
+        let [device, port] =
+            [&self.device, &self.port].map(|names| names.first().map_or("?", String::as_str));
         write!(f, "{device}:{port}")
     }
 }
 
 fn with_sudoers(probe: &Probe, unread: Unread) -> Unread {
-    let remedy = format!("allow `{}` in sudoers and set `ssh.sudo`, or use --skip cabling", probe.sudoers.join(", "));
-    if unread.cause == Some(Cause::Root) { unread.remedy(remedy) } else { unread }
+    let remedy = format!(
+        "allow `{}` in sudoers and set `ssh.sudo`, or use --skip cabling",
+        probe.sudoers.join(", ")
+    );
+    if unread.cause == Some(Cause::Root) {
+        unread.remedy(remedy)
+    } else {
+        unread
+    }
 }
 
 pub fn lldp(outputs: &Outputs<'_>) -> Reading<Neighbours> {
-    outputs.parsed(&LLDP, parse_lldp).map_err(|unread| with_sudoers(&LLDP, unread))
+    outputs
+        .parsed(&LLDP, parse_lldp)
+        .map_err(|unread| with_sudoers(&LLDP, unread))
 }
 
 /// lldpctl gives an object where there is one of a thing, and an array of such objects where there are more.
 pub fn parse_lldp(text: &str) -> Option<Neighbours> {
     let (whole, mut all) = (serde_json::from_str::<Value>(text).ok()?, Neighbours::new());
     let listed = &whole.get("lldp").filter(|lldp| lldp.is_object())?["interface"];
-    for (interface, seen) in listed.items().iter().chain([listed]).flat_map(Value::members) {
+    for (interface, seen) in listed
+        .items()
+        .iter()
+        .chain([listed])
+        .flat_map(Value::members)
+    {
         // The chassis is under its name, if it has one.
-        let named = seen["chassis"].members().next().filter(|(_, chassis)| chassis["id"].is_object());
+        let named = seen["chassis"]
+            .members()
+            .next()
+            .filter(|(_, chassis)| chassis["id"].is_object());
         let chassis = named.map_or(&seen["chassis"], |(_, chassis)| chassis);
-        let device =
-            named.map(|(name, _)| name.to_owned()).into_iter().chain(chassis["id"]["value"].scalar()).collect();
-        let mut port: Vec<_> =
-            [seen["port"]["id"]["value"].scalar(), seen["port"]["descr"].scalar()].into_iter().flatten().collect();
+        let device = named
+            .map(|(name, _)| name.to_owned())
+            .into_iter()
+            .chain(chassis["id"]["value"].scalar())
+            .collect();
+        let mut port: Vec<_> = [
+            seen["port"]["id"]["value"].scalar(),
+            seen["port"]["descr"].scalar(),
+        ]
+        .into_iter()
+        .flatten()
+        .collect();
         (seen["port"]["id"]["type"] == "mac").then(|| port.reverse());
-        let frame = seen["port"]["mfs"].scalar().and_then(|size| size.parse().ok());
-        all.entry(interface.into()).or_default().push(Neighbour { device, port, width: None, frame });
+        let frame = seen["port"]["mfs"]
+            .scalar()
+            .and_then(|size| size.parse().ok());
+        all.entry(interface.into()).or_default().push(Neighbour {
+            device,
+            port,
+            width: None,
+            frame,
+        });
     }
     Some(all)
 }
 
 pub fn infiniband(outputs: &Outputs<'_>) -> Reading<Neighbours> {
-    let (status, output) = outputs.finished(&INFINIBAND).map_err(|unread| with_sudoers(&INFINIBAND, unread))?;
+    let (status, output) = outputs
+        .finished(&INFINIBAND)
+        .map_err(|unread| with_sudoers(&INFINIBAND, unread))?;
     let own = |section: &str| {
         let (name, text) = section.split_once('\n')?;
         let (device, port) = name.split_once(':')?;
-        let swept = || Some(parse_topology(text).into_iter().find(|it| it.port.to_string() == port)?.far);
-        Some((if port == "1" { device } else { name }.to_owned(), vec![asked(text).or_else(swept)?]))
+        let swept = || {
+            Some(
+                parse_topology(text)
+                    .into_iter()
+                    .find(|it| it.port.to_string() == port)?
+                    .far,
+            )
+        };
+        Some((
+            if port == "1" { device } else { name }.to_owned(),
+            vec![asked(text).or_else(swept)?],
+        ))
     };
     // One port that does not answer says nothing of the rest.
-    let found: Neighbours = format!("\n{}", output.stdout).split("\n== ").filter_map(own).collect();
+    let found: Neighbours = format!("\n{}", output.stdout)
+        .split("\n== ")
+        .filter_map(own)
+        .collect();
     match status {
         127 => Err(INFINIBAND.missing()),
-        1.. if found.is_empty() => Err(Unread::new(format!("the fabric cannot be asked: {}", complaint(output)))
-            .remedy("run `modprobe ib_umad` on the host")),
+        1.. if found.is_empty() => Err(Unread::new(format!(
+            "the fabric cannot be asked: {}",
+            complaint(output)
+        ))
+        .remedy("run `modprobe ib_umad` on the host")),
         _ => Ok(found),
     }
 }
 
 /// From smpquery's lines, such as `LocalPort:....17`. The neighbour's come before those of our own port.
 fn asked(text: &str) -> Option<Neighbour> {
-    let field =
-        |name: &str| Some(text.lines().find_map(|line| line.strip_prefix(name))?.trim_start_matches('.').trim());
+    let field = |name: &str| {
+        Some(
+            text.lines()
+                .find_map(|line| line.strip_prefix(name))?
+                .trim_start_matches('.')
+                .trim(),
+        )
+    };
     Some(Neighbour {
-        device: vec![short_name(field("Node Description:")?), format!("{:#018x}", guid(field("Guid:")?)?)],
+        device: vec![
+            short_name(field("Node Description:")?),
+            format!("{:#018x}", guid(field("Guid:")?)?),
+        ],
         port: vec![field("LocalPort:")?.parse::<u32>().ok()?.to_string()],
         width: Some(field("LinkWidthActive:")?.strip_suffix('X')?.parse().ok()?),
         frame: None,
@@ -137,7 +197,9 @@ fn guid(text: &str) -> Option<u64> {
 
 /// A managed switch calls itself `MF0;NAME:MODEL/U1`.
 fn short_name(description: &str) -> String {
-    let managed = description.split_once(';').and_then(|(_, rest)| rest.rsplit_once(':'));
+    let managed = description
+        .split_once(';')
+        .and_then(|(_, rest)| rest.rsplit_once(':'));
     managed.map_or(description, |(name, _)| name).trim().into()
 }
 
@@ -150,9 +212,15 @@ pub fn parse_topology(text: &str) -> Vec<IbLink> {
         [node, link, row].map(|pattern| Regex::new(pattern).expect("the pattern is fixed"))
     });
     let ([node, link, row], mut near) = (&*PATTERNS, None);
-    let whole = |[kind, own, name]: [&str; 3], [port, far, far_port, far_name, width, speed]: [&str; 6]| {
+    let whole = |[kind, own, name]: [&str; 3],
+                 [port, far, far_port, far_name, width, speed]: [&str; 6]| {
         let device = vec![short_name(far_name), format!("{:#018x}", guid(far)?)];
-        let far = Neighbour { device, port: vec![far_port.into()], width: width.parse().ok(), frame: None };
+        let far = Neighbour {
+            device,
+            port: vec![far_port.into()],
+            width: width.parse().ok(),
+            frame: None,
+        };
         Some(IbLink {
             is_switch: kind.starts_with('S'),
             guid: guid(own)?,
@@ -166,7 +234,10 @@ pub fn parse_topology(text: &str) -> Vec<IbLink> {
         if let Some((_, [kind, port, own, width, speed, far_port, far, name, far_name])) =
             row.captures(line).map(|it| it.extract())
         {
-            return whole([kind, own, name], [port, far, far_port, far_name, width, speed]);
+            return whole(
+                [kind, own, name],
+                [port, far, far_port, far_name, width, speed],
+            );
         }
         near = node.captures(line).map(|it| it.extract().1).or(near);
         whole(near?, link.captures(line)?.extract().1)

@@ -67,9 +67,13 @@ pub fn read(outputs: &Outputs<'_>) -> Reading<Network> {
         let (mut ports, mut bonds) = (Vec::new(), IndexMap::new());
         for (path, value) in &all {
             match path.split('/').collect::<Vec<_>>()[..] {
-                ["infiniband", device, "ports", number, "state"] => ports.push(rdma_port(&all, device, number, value)),
+                ["infiniband", device, "ports", number, "state"] => {
+                    ports.push(rdma_port(&all, device, number, value))
+                }
                 ["net", name, "operstate"] => ports.push(interface(&all, name, value)),
-                ["net", name, "bonding", "slaves"] => _ = bonds.insert(name.to_owned(), members(&all, value)),
+                ["net", name, "bonding", "slaves"] => {
+                    _ = bonds.insert(name.to_owned(), members(&all, value))
+                }
                 _ => {}
             }
         }
@@ -78,19 +82,33 @@ pub fn read(outputs: &Outputs<'_>) -> Reading<Network> {
 }
 
 fn rdma_port(all: &Files<'_>, device: &str, number: &str, state: &str) -> Port {
-    let of_device = |file: &str| all.get(format!("infiniband/{device}/{file}").as_str()).copied();
+    let of_device = |file: &str| {
+        all.get(format!("infiniband/{device}/{file}").as_str())
+            .copied()
+    };
     let of_port = |file: &str| of_device(&format!("ports/{number}/{file}"));
     // From `4: ACTIVE`.
-    let word = |text: &str| text.split_once(": ").map_or(text, |(_, word)| word).to_owned();
+    let word = |text: &str| {
+        text.split_once(": ")
+            .map_or(text, |(_, word)| word)
+            .to_owned()
+    };
     let interfaces = format!("infiniband/{device}/device/net/");
-    let own: Vec<_> = all.keys().filter_map(|path| path.strip_prefix(&interfaces)?.strip_suffix("/mtu")).collect();
-    let interface = number
-        .parse::<usize>()
-        .ok()
-        .and_then(|number| own.get(number.checked_sub(1)?).or(own.first().filter(|_| own.len() == 1)));
+    let own: Vec<_> = all
+        .keys()
+        .filter_map(|path| path.strip_prefix(&interfaces)?.strip_suffix("/mtu"))
+        .collect();
+    let interface = number.parse::<usize>().ok().and_then(|number| {
+        own.get(number.checked_sub(1)?)
+            .or(own.first().filter(|_| own.len() == 1))
+    });
     Port {
         interface: interface.map(ToString::to_string),
-        name: if number == "1" { device.into() } else { format!("{device}:{number}") },
+        name: if number == "1" {
+            device.into()
+        } else {
+            format!("{device}:{number}")
+        },
         rdma: true,
         state: word(state),
         physical_state: of_port("phys_state").map(word),
@@ -99,10 +117,16 @@ fn rdma_port(all: &Files<'_>, device: &str, number: &str, state: &str) -> Port {
             Some("Ethernet") => Some(LinkLayer::Ethernet),
             _ => None,
         },
-        rate: of_port("rate").and_then(|rate| finite(rate.split(' ').next()?)).map(Gbps),
+        rate: of_port("rate")
+            .and_then(|rate| finite(rate.split(' ').next()?))
+            .map(Gbps),
         firmware: of_device("fw_ver").map(Into::into),
         board_id: of_device("board_id").map(Into::into),
-        mtu: interface.and_then(|name| all.get(format!("{interfaces}{name}/mtu").as_str())?.parse().ok()),
+        mtu: interface.and_then(|name| {
+            all.get(format!("{interfaces}{name}/mtu").as_str())?
+                .parse()
+                .ok()
+        }),
         times_downed: of_port("counters/link_downed").and_then(|count| count.parse().ok()),
     }
 }
@@ -120,7 +144,10 @@ fn interface(all: &Files<'_>, name: &str, state: &str) -> Port {
             Some("1") => Some(LinkLayer::Ethernet),
             _ => None,
         },
-        rate: field("speed").and_then(finite).filter(|megabits| *megabits > 0.0).map(|megabits| Gbps(megabits / 1e3)),
+        rate: field("speed")
+            .and_then(finite)
+            .filter(|megabits| *megabits > 0.0)
+            .map(|megabits| Gbps(megabits / 1e3)),
         firmware: None,
         board_id: None,
         mtu: field("mtu").and_then(|mtu| mtu.parse().ok()),
@@ -129,6 +156,15 @@ fn interface(all: &Files<'_>, name: &str, state: &str) -> Port {
 }
 
 fn members(all: &Files<'_>, names: &str) -> Vec<BondMember> {
-    let up = |name| all.get(format!("net/{name}/bonding_slave/mii_status").as_str()).map(|status| *status == "up");
-    names.split_whitespace().map(|name| BondMember { name: name.into(), up: up(name) }).collect()
+    let up = |name| {
+        all.get(format!("net/{name}/bonding_slave/mii_status").as_str())
+            .map(|status| *status == "up")
+    };
+    names
+        .split_whitespace()
+        .map(|name| BondMember {
+            name: name.into(),
+            up: up(name),
+        })
+        .collect()
 }

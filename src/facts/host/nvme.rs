@@ -45,10 +45,14 @@ pub struct Health {
 }
 
 pub fn controllers(outputs: &Outputs<'_>) -> Reading<Vec<Controller>> {
-    let all: indexmap::IndexMap<_, _> = files(outputs.list(&CONTROLLERS, "/state:")?, "nvme/").collect();
+    let all: indexmap::IndexMap<_, _> =
+        files(outputs.list(&CONTROLLERS, "/state:")?, "nvme/").collect();
     let controller = |(path, state): (&&str, &&str)| {
         let name = path.strip_suffix("/state")?;
-        let field = |file: &str| all.get(format!("{name}/{file}").as_str()).map(ToString::to_string);
+        let field = |file: &str| {
+            all.get(format!("{name}/{file}").as_str())
+                .map(ToString::to_string)
+        };
         Some(Controller {
             name: name.into(),
             state: state.to_string(),
@@ -63,9 +67,14 @@ pub fn controllers(outputs: &Outputs<'_>) -> Reading<Vec<Controller>> {
 
 pub fn health(outputs: &Outputs<'_>) -> Listing<Health> {
     Listing::from(outputs.list(&HEALTH, "== ")).flat_map(|text| {
-        let logs = text.split("== ").skip(1).map(|section| section.split_once('\n').unwrap_or((section, "")));
-        logs.map(|(name, log)| smart_log(name, log).ok_or_else(|| Unread::new(format!("{name} gave no SMART log"))))
-            .collect()
+        let logs = text
+            .split("== ")
+            .skip(1)
+            .map(|section| section.split_once('\n').unwrap_or((section, "")));
+        logs.map(|(name, log)| {
+            smart_log(name, log).ok_or_else(|| Unread::new(format!("{name} gave no SMART log")))
+        })
+        .collect()
     })
 }
 

@@ -12,9 +12,12 @@ const TOOL: &str = "NVOS's nv";
 
 pub static VERSION: Probe = Probe::new("nvos-version", "nv show system version -o json").from(TOOL);
 pub static HEALTH: Probe = Probe::new("nvos-health", "nv show system health -o json").from(TOOL);
-pub static CLUSTER: Probe = Probe::new("nvos-cluster", "nv show cluster -o json").from(TOOL).lane(Lane::Services);
-pub static APPS: Probe =
-    Probe::new("nvos-apps", "nv show cluster apps running -o json").from(TOOL).lane(Lane::Services);
+pub static CLUSTER: Probe = Probe::new("nvos-cluster", "nv show cluster -o json")
+    .from(TOOL)
+    .lane(Lane::Services);
+pub static APPS: Probe = Probe::new("nvos-apps", "nv show cluster apps running -o json")
+    .from(TOOL)
+    .lane(Lane::Services);
 
 #[derive(Debug)]
 pub struct Health {
@@ -28,14 +31,23 @@ pub struct App {
     pub reason: Option<String>,
 }
 
-fn json<T>(outputs: &Outputs<'_>, probe: &Probe, read: impl FnOnce(Value) -> Option<T>) -> Reading<T> {
+fn json<T>(
+    outputs: &Outputs<'_>,
+    probe: &Probe,
+    read: impl FnOnce(Value) -> Option<T>,
+) -> Reading<T> {
     outputs.parsed(probe, |text| read(serde_json::from_str(text).ok()?))
 }
 
 /// Its place has moved between releases.
 pub fn version(outputs: &Outputs<'_>) -> Reading<Version> {
     json(outputs, &VERSION, |reply| {
-        let places = [&reply["product-release"], &reply["image"]["build-id"], &reply["image"], &reply["version"]];
+        let places = [
+            &reply["product-release"],
+            &reply["image"]["build-id"],
+            &reply["image"],
+            &reply["version"],
+        ];
         let name = places.into_iter().find_map(Lenient::text)?;
         Some(Version::with_alias(name.trim_start_matches("nvos-"), name))
     })
@@ -44,9 +56,16 @@ pub fn version(outputs: &Outputs<'_>) -> Reading<Version> {
 pub fn health(outputs: &Outputs<'_>) -> Reading<Health> {
     json(outputs, &HEALTH, |reply| {
         let issues = reply["issues"].members();
-        let issues = issues
-            .map(|(part, issue)| format!("{part}: {}", issue["issue"].scalar().unwrap_or_else(|| issue.to_string())));
-        Some(Health { status: reply["status"].scalar()?, issues: issues.collect() })
+        let issues = issues.map(|(part, issue)| {
+            format!(
+                "{part}: {}",
+                issue["issue"].scalar().unwrap_or_else(|| issue.to_string())
+            )
+        });
+        Some(Health {
+            status: reply["status"].scalar()?,
+            issues: issues.collect(),
+        })
     })
 }
 
@@ -57,7 +76,14 @@ pub fn controller(outputs: &Outputs<'_>) -> Reading<Option<App>> {
     }
     json(outputs, &APPS, |apps| {
         let app = &apps["nmx-controller"];
-        let status = if app.is_null() && apps.is_object() { "not running".into() } else { app["status"].scalar()? };
-        Some(Some(App { status, reason: app["reason"].scalar() }))
+        let status = if app.is_null() && apps.is_object() {
+            "not running".into()
+        } else {
+            app["status"].scalar()?
+        };
+        Some(Some(App {
+            status,
+            reason: app["reason"].scalar(),
+        }))
     })
 }

@@ -39,7 +39,13 @@ pub enum Lane {
 
 impl Probe {
     pub const fn new(id: &'static str, script: &'static str) -> Self {
-        Self { id, script, tool: "coreutils", lane: Lane::System, sudoers: &[] }
+        Self {
+            id,
+            script,
+            tool: "coreutils",
+            lane: Lane::System,
+            sudoers: &[],
+        }
     }
 
     pub const fn from(self, tool: &'static str) -> Self {
@@ -55,13 +61,18 @@ impl Probe {
     }
 
     pub fn garbled(&self) -> Unread {
-        Unread::new(format!("the output of {} is not in a form that bringup knows", self.id))
-            .remedy("read it in the run's saved evidence")
+        Unread::new(format!(
+            "the output of {} is not in a form that bringup knows",
+            self.id
+        ))
+        .remedy("read it in the run's saved evidence")
     }
 
     pub fn missing(&self) -> Unread {
-        Unread::new(format!("the host lacks {}", self.tool))
-            .remedy(format!("install {}, or put it on the PATH of non-interactive logins", self.tool))
+        Unread::new(format!("the host lacks {}", self.tool)).remedy(format!(
+            "install {}, or put it on the PATH of non-interactive logins",
+            self.tool
+        ))
     }
 }
 
@@ -74,7 +85,11 @@ pub struct Finished {
 
 impl From<(i32, &CommandOutput)> for Finished {
     fn from((status, output): (i32, &CommandOutput)) -> Self {
-        Self { status, stdout: output.stdout.clone(), stderr: output.stderr.clone() }
+        Self {
+            status,
+            stdout: output.stdout.clone(),
+            stderr: output.stderr.clone(),
+        }
     }
 }
 
@@ -91,13 +106,25 @@ impl<'a> Outputs<'a> {
                 Unread::new(format!("{name} did not finish in {seconds} s")).remedy(hung)
             }
             Some((CommandEnd::HeldUpBy(earlier), _)) => {
-                let held = Unread::new(format!("not run, because {earlier} did not finish")).remedy(hung);
-                if earlier == super::nvidia_smi::PROBE.id { held.because(Cause::Driver) } else { held }
+                let held =
+                    Unread::new(format!("not run, because {earlier} did not finish")).remedy(hung);
+                if earlier == super::nvidia_smi::PROBE.id {
+                    held.because(Cause::Driver)
+                } else {
+                    held
+                }
             }
-            Some((CommandEnd::TooLong, _)) => Unread::new(format!("{name} printed more than bringup will read")),
-            _ if self.0.failure.is_some() => Unread::new("the visit to the host ended early").because(Cause::Ssh),
-            Some((CommandEnd::CutOff, _)) => Unread::new(format!("the session closed before {name} finished")),
-            None => Unread::new(format!("{name} is not in this run's evidence")).remedy("run preflight again"),
+            Some((CommandEnd::TooLong, _)) => {
+                Unread::new(format!("{name} printed more than bringup will read"))
+            }
+            _ if self.0.failure.is_some() => {
+                Unread::new("the visit to the host ended early").because(Cause::Ssh)
+            }
+            Some((CommandEnd::CutOff, _)) => {
+                Unread::new(format!("the session closed before {name} finished"))
+            }
+            None => Unread::new(format!("{name} is not in this run's evidence"))
+                .remedy("run preflight again"),
         })
     }
 
@@ -110,11 +137,25 @@ impl<'a> Outputs<'a> {
 
     /// None if it was not run.
     pub fn was_refused(&self, probe: &Probe) -> Option<bool> {
-        const SIGNS: &[&str] = &["sudo:", "sudoers", "not allowed", "Permission denied", "not permitted"];
-        let (status, output) = self.ending(probe.id, probe.id).ok().filter(|_| !probe.sudoers.is_empty())?;
+        const SIGNS: &[&str] = &[
+            "sudo:",
+            "sudoers",
+            "not allowed",
+            "Permission denied",
+            "not permitted",
+        ];
+        let (status, output) = self
+            .ending(probe.id, probe.id)
+            .ok()
+            .filter(|_| !probe.sudoers.is_empty())?;
         // sudo also speaks up when it does run the command, on a host that cannot resolve its own name.
-        let complaints = output.stderr.lines().filter(|line| !line.contains("unable to resolve"));
-        let complains = complaints.into_iter().any(|line| SIGNS.iter().any(|sign| line.contains(sign)));
+        let complaints = output
+            .stderr
+            .lines()
+            .filter(|line| !line.contains("unable to resolve"));
+        let complains = complaints
+            .into_iter()
+            .any(|line| SIGNS.iter().any(|sign| line.contains(sign)));
         // Without root, lspci succeeds and hides what we came for.
         Some((status != 0 && complains) || output.stdout.contains("<access denied>"))
     }
@@ -124,10 +165,15 @@ impl<'a> Outputs<'a> {
         match self.finished(probe)? {
             (0, output) => Ok(Some(&output.stdout)),
             (NOT_FOUND, _) => Ok(None),
-            (status, output) => {
-                Err(Unread::new(format!("the {} probe exited {status}: {}", probe.id, complaint(output)))
-                    .remedy(format!("run it on the host to see why: {}", probe.script.replace("$SUDO", "sudo"))))
-            }
+            (status, output) => Err(Unread::new(format!(
+                "the {} probe exited {status}: {}",
+                probe.id,
+                complaint(output)
+            ))
+            .remedy(format!(
+                "run it on the host to see why: {}",
+                probe.script.replace("$SUDO", "sudo")
+            ))),
         }
     }
 
@@ -137,30 +183,46 @@ impl<'a> Outputs<'a> {
 
     /// For a list that may be empty, and otherwise has `sign` in it. Noise must not pass for a list of nothing.
     pub fn list(&self, probe: &Probe, sign: &str) -> Reading<&'a str> {
-        self.parsed(probe, |text| (text.trim().is_empty() || text.contains(sign)).then_some(text))
+        self.parsed(probe, |text| {
+            (text.trim().is_empty() || text.contains(sign)).then_some(text)
+        })
     }
 
     pub fn line(&self, probe: &Probe) -> Reading<String> {
-        self.parsed(probe, |text| Some(text.trim().to_owned()).filter(|line| !line.is_empty()))
+        self.parsed(probe, |text| {
+            Some(text.trim().to_owned()).filter(|line| !line.is_empty())
+        })
     }
 
     pub fn parsed<T>(&self, probe: &Probe, parse: impl FnOnce(&'a str) -> Option<T>) -> Reading<T> {
         parse(self.stdout(probe)?).ok_or_else(|| probe.garbled())
     }
 
-    pub fn parsed_if_there<T>(&self, probe: &Probe, parse: impl FnOnce(&'a str) -> Option<T>) -> Reading<Option<T>> {
-        self.optional(probe)?.map(|text| parse(text).ok_or_else(|| probe.garbled())).transpose()
+    pub fn parsed_if_there<T>(
+        &self,
+        probe: &Probe,
+        parse: impl FnOnce(&'a str) -> Option<T>,
+    ) -> Reading<Option<T>> {
+        self.optional(probe)?
+            .map(|text| parse(text).ok_or_else(|| probe.garbled()))
+            .transpose()
     }
 }
 
 pub fn complaint(output: &CommandOutput) -> String {
-    excerpt(if output.stderr.trim().is_empty() { &output.stdout } else { &output.stderr })
+    excerpt(if output.stderr.trim().is_empty() {
+        &output.stdout
+    } else {
+        &output.stderr
+    })
 }
 
 /// `key<separator>value` lines. Of a repeated key, the last value counts.
 pub fn pairs(text: &str, separator: char) -> IndexMap<&str, &str> {
     let split = text.lines().filter_map(|line| line.split_once(separator));
-    split.map(|(key, value)| (key.trim(), value.trim().trim_matches('"'))).collect()
+    split
+        .map(|(key, value)| (key.trim(), value.trim().trim_matches('"')))
+        .collect()
 }
 
 /// The `path:content` lines of `grep -H .`, for paths below `prefix`, which is taken off.

@@ -6,8 +6,10 @@ use crate::model::units::{GiB, Percent, finite};
 
 pub static CPU: Probe = Probe::new("lscpu", "lscpu").from("util-linux");
 pub static MEMORY: Probe = Probe::new("meminfo", "cat /proc/meminfo");
-pub static GOVERNORS: Probe =
-    Probe::new("governors", "grep -sh . /sys/devices/system/cpu/cpufreq/policy*/scaling_governor | sort -u");
+pub static GOVERNORS: Probe = Probe::new(
+    "governors",
+    "grep -sh . /sys/devices/system/cpu/cpufreq/policy*/scaling_governor | sort -u",
+);
 pub static MOUNTS: Probe = Probe::new("mounts", "cat /proc/mounts");
 /// Only the root: `df` hangs on a dead network mount.
 pub static ROOT_SPACE: Probe = Probe::new("root-space", "df -Pk /").lane(Lane::Storage);
@@ -41,14 +43,25 @@ pub fn cpu(outputs: &Outputs<'_>) -> Reading<Cpu> {
     outputs.parsed(&CPU, |text| {
         let fields = pairs(text, ':');
         let field = |key: &str| fields.get(key).map(ToString::to_string);
-        let has_cpus =
-            |(key, cpus): &(&&str, &&str)| key.starts_with("NUMA node") && key.ends_with("CPU(s)") && !cpus.is_empty();
+        let has_cpus = |(key, cpus): &(&&str, &&str)| {
+            key.starts_with("NUMA node") && key.ends_with("CPU(s)") && !cpus.is_empty()
+        };
         let number = |key: &str| fields.get(key)?.parse::<usize>().ok();
         let threads = number("CPU(s)")?;
-        let layout = || Some([number("Socket(s)")?, number("Core(s) per socket")?, number("Thread(s) per core")?]);
+        let layout = || {
+            Some([
+                number("Socket(s)")?,
+                number("Core(s) per socket")?,
+                number("Thread(s) per core")?,
+            ])
+        };
         Some(Cpu {
-            layout: layout()
-                .filter(|parts| parts.iter().try_fold(1, |all: usize, part| all.checked_mul(*part)) == Some(threads)),
+            layout: layout().filter(|parts| {
+                parts
+                    .iter()
+                    .try_fold(1, |all: usize, part| all.checked_mul(*part))
+                    == Some(threads)
+            }),
             model: field("Model name"),
             architecture: field("Architecture"),
             threads,
@@ -63,11 +76,17 @@ fn kibibytes(text: &str) -> Option<GiB> {
 }
 
 pub fn memory(outputs: &Outputs<'_>) -> Reading<GiB> {
-    outputs.parsed(&MEMORY, |text| kibibytes(pairs(text, ':').get("MemTotal")?.strip_suffix("kB")?))
+    outputs.parsed(&MEMORY, |text| {
+        kibibytes(pairs(text, ':').get("MemTotal")?.strip_suffix("kB")?)
+    })
 }
 
 pub fn governors(outputs: &Outputs<'_>) -> Reading<Vec<String>> {
-    Ok(outputs.stdout(&GOVERNORS)?.split_whitespace().map(Into::into).collect())
+    Ok(outputs
+        .stdout(&GOVERNORS)?
+        .split_whitespace()
+        .map(Into::into)
+        .collect())
 }
 
 pub fn mounts(outputs: &Outputs<'_>) -> Reading<Vec<Mount>> {
@@ -80,13 +99,21 @@ pub fn mounts(outputs: &Outputs<'_>) -> Reading<Vec<Mount>> {
             }),
             _ => None,
         };
-        text.lines().map(mount).collect::<Option<Vec<_>>>().filter(|mounts| !mounts.is_empty())
+        text.lines()
+            .map(mount)
+            .collect::<Option<Vec<_>>>()
+            .filter(|mounts| !mounts.is_empty())
     })
 }
 
 pub fn root_space(outputs: &Outputs<'_>) -> Reading<Space> {
-    outputs.parsed(&ROOT_SPACE, |text| match text.lines().last()?.split_whitespace().collect::<Vec<_>>()[..] {
-        [.., free, used, "/"] => Some(Space { used: used.parse().ok()?, free: kibibytes(free)? }),
-        _ => None,
+    outputs.parsed(&ROOT_SPACE, |text| {
+        match text.lines().last()?.split_whitespace().collect::<Vec<_>>()[..] {
+            [.., free, used, "/"] => Some(Space {
+                used: used.parse().ok()?,
+                free: kibibytes(free)?,
+            }),
+            _ => None,
+        }
     })
 }

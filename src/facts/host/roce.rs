@@ -35,20 +35,35 @@ pub fn read(outputs: &Outputs<'_>) -> Reading<IndexMap<String, Roce>> {
 }
 
 fn port(text: &str) -> Roce {
-    let after = |start: &str| text.lines().find_map(|line| line.trim().strip_prefix(start)).map(str::trim);
-    let flags =
-        after("enabled ").map(|row| row.split_whitespace().collect::<Vec<_>>()).filter(|flags| flags.len() == 8);
+    let after = |start: &str| {
+        text.lines()
+            .find_map(|line| line.trim().strip_prefix(start))
+            .map(str::trim)
+    };
+    let flags = after("enabled ")
+        .map(|row| row.split_whitespace().collect::<Vec<_>>())
+        .filter(|flags| flags.len() == 8);
     let notices = |priority: &u8| {
-        ["np", "rp"]
-            .iter()
-            .all(|side| text.lines().any(|line| line.ends_with(&format!("roce_{side}/enable/{priority}:1"))))
+        ["np", "rp"].iter().all(|side| {
+            text.lines()
+                .any(|line| line.ends_with(&format!("roce_{side}/enable/{priority}:1")))
+        })
     };
     Roce {
-        pfc: flags
-            .map(|flags| (0..8).zip(flags).filter(|(_, flag)| *flag == "1").map(|(priority, _)| priority).collect()),
-        ecn: text.contains("/ecn/roce_").then(|| (0..8).filter(notices).collect()),
+        pfc: flags.map(|flags| {
+            (0..8)
+                .zip(flags)
+                .filter(|(_, flag)| *flag == "1")
+                .map(|(priority, _)| priority)
+                .collect()
+        }),
+        ecn: text
+            .contains("/ecn/roce_")
+            .then(|| (0..8).filter(notices).collect()),
         trusts_dscp: after("Priority trust state:").map(|state| state == "dscp"),
         // The low two bits are ECN's.
-        dscp: after("Global tclass=").and_then(|class| class.parse::<u8>().ok()).map(|class| class >> 2),
+        dscp: after("Global tclass=")
+            .and_then(|class| class.parse::<u8>().ok())
+            .map(|class| class >> 2),
     }
 }

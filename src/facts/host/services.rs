@@ -5,21 +5,29 @@ use indexmap::IndexMap;
 use super::probe::{Lane, Outputs, Probe, pairs};
 use crate::model::reading::Reading;
 
-pub static UNITS: Probe =
-    Probe::new("services", "systemctl list-units --type=service,socket,timer --all --plain --no-legend --no-pager")
-        .from("systemd")
-        .lane(Lane::Services);
-pub static TIME: Probe = Probe::new("time-sync", "timedatectl show").from("systemd").lane(Lane::Services);
+pub static UNITS: Probe = Probe::new(
+    "services",
+    "systemctl list-units --type=service,socket,timer --all --plain --no-legend --no-pager",
+)
+.from("systemd")
+.lane(Lane::Services);
+pub static TIME: Probe = Probe::new("time-sync", "timedatectl show")
+    .from("systemd")
+    .lane(Lane::Services);
 
 /// Each unit, with its suffix, and whether it is `active`, `inactive` or `failed`.
 pub fn units(outputs: &Outputs<'_>) -> Reading<IndexMap<String, String>> {
     outputs.parsed(&UNITS, |text| {
-        let unit =
-            |line: &str| match line.split_whitespace().skip_while(|word| !word.contains('.')).collect::<Vec<_>>()[..] {
-                [name, _loaded, state, ..] => Some((name.to_owned(), state.to_owned())),
-                _ => None,
-            };
-        Some(text.lines().filter_map(unit).collect::<IndexMap<_, _>>()).filter(|units| !units.is_empty())
+        let unit = |line: &str| match line
+            .split_whitespace()
+            .skip_while(|word| !word.contains('.'))
+            .collect::<Vec<_>>()[..]
+        {
+            [name, _loaded, state, ..] => Some((name.to_owned(), state.to_owned())),
+            _ => None,
+        };
+        Some(text.lines().filter_map(unit).collect::<IndexMap<_, _>>())
+            .filter(|units| !units.is_empty())
     })
 }
 
@@ -32,5 +40,7 @@ pub fn state(outputs: &Outputs<'_>, probe: &Probe) -> Reading<String> {
 }
 
 pub fn time_synced(outputs: &Outputs<'_>) -> Reading<bool> {
-    outputs.parsed(&TIME, |text| Some(*pairs(text, '=').get("NTPSynchronized")? == "yes"))
+    outputs.parsed(&TIME, |text| {
+        Some(*pairs(text, '=').get("NTPSynchronized")? == "yes")
+    })
 }

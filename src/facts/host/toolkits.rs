@@ -21,13 +21,22 @@ pub fn cuda(outputs: &Outputs<'_>) -> Reading<Option<Version>> {
             Some((_, rest)) => rest.split_whitespace().next()?.to_owned(),
             None => serde_json::from_str::<Value>(text).ok()?["cuda"]["version"].scalar()?,
         };
-        Some(Version::with_alias(&full, &full.split('.').take(2).collect::<Vec<_>>().join(".")))
+        Some(Version::with_alias(
+            &full,
+            &full.split('.').take(2).collect::<Vec<_>>().join("."),
+        ))
     })
 }
 
 pub fn container_toolkit(outputs: &Outputs<'_>) -> Reading<Option<Version>> {
     outputs.parsed_if_there(&CONTAINER_TOOLKIT, |text| {
-        Some(text.split_once("version ")?.1.split_whitespace().next()?.into())
+        Some(
+            text.split_once("version ")?
+                .1
+                .split_whitespace()
+                .next()?
+                .into(),
+        )
     })
 }
 
@@ -35,6 +44,9 @@ pub fn container_toolkit(outputs: &Outputs<'_>) -> Reading<Option<Version>> {
 pub fn ofed(outputs: &Outputs<'_>) -> Reading<Option<Version>> {
     outputs.parsed_if_there(&OFED, |text| {
         let name = text.split_whitespace().next()?.trim_end_matches(':');
-        Some(Version::with_alias(&name[name.find(|c: char| c.is_ascii_digit())?..], name))
+        Some(Version::with_alias(
+            &name[name.find(|c: char| c.is_ascii_digit())?..],
+            name,
+        ))
     })
 }

@@ -17,10 +17,14 @@ pub struct Job {
 pub fn parse(text: &str) -> Option<Vec<Job>> {
     let report = super::json_in(text).filter(|report| report["fio version"].as_str().is_some())?;
     let jobs = report["jobs"].items().iter().map(|job| {
-        let direct = job["job options"].get("direct").unwrap_or(&report["global options"]["direct"]);
+        let direct = job["job options"]
+            .get("direct")
+            .unwrap_or(&report["global options"]["direct"]);
         let read = &job["read"];
         // Old versions give only `bw`, in KiB/s.
-        let bytes = read["bw_bytes"].number().or(read["bw"].number().map(|kib| kib * 1024.0));
+        let bytes = read["bw_bytes"]
+            .number()
+            .or(read["bw"].number().map(|kib| kib * 1024.0));
         Job {
             name: job["jobname"].scalar().unwrap_or_else(|| "unnamed".into()),
             error: job["error"].number(),

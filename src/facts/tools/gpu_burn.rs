@@ -54,16 +54,25 @@ impl Burn {
 
     /// The per cent of the run that the busiest GPU takes for a step. None if no count was seen to grow.
     fn step(&self) -> Option<f64> {
-        let busiest = self.gpus.iter().filter(|gpu| gpu.steps > 0).max_by_key(|gpu| gpu.steps)?;
+        let busiest = self
+            .gpus
+            .iter()
+            .filter(|gpu| gpu.steps > 0)
+            .max_by_key(|gpu| gpu.steps)?;
         Some((busiest.advance?.percent - busiest.began?) / f64::from(busiest.steps))
     }
 }
 
 impl Progress {
     fn count(&mut self, count: Count) {
-        if self.advance.is_none_or(|advance| advance.processed != count.processed) {
+        if self
+            .advance
+            .is_none_or(|advance| advance.processed != count.processed)
+        {
             self.steps = self.steps.saturating_add(self.began.is_some().into());
-            self.began = self.began.or((count.processed > 0.0).then_some(count.percent));
+            self.began = self
+                .began
+                .or((count.processed > 0.0).then_some(count.percent));
             self.advance = Some(count);
         }
     }
@@ -73,12 +82,19 @@ pub fn parse(text: &str) -> Option<Burn> {
     let mut burn = Burn::default();
     for line in text.split(['\n', '\r']).map(str::trim) {
         if let Some((start, rest)) = line.split_once("proc'd:") {
-            let percent = start.split_whitespace().next_back().and_then(|word| finite(word.strip_suffix('%')?));
+            let percent = start
+                .split_whitespace()
+                .next_back()
+                .and_then(|word| finite(word.strip_suffix('%')?));
             progress(&mut burn, percent, rest);
-        } else if let Some(count) = line.strip_prefix("Tested ").and_then(|rest| rest.strip_suffix(" GPUs:")) {
+        } else if let Some(count) = line
+            .strip_prefix("Tested ")
+            .and_then(|rest| rest.strip_suffix(" GPUs:"))
+        {
             burn.tested = count.parse().ok();
-        } else if let Some((number, verdict @ ("OK" | "FAULTY"))) =
-            line.strip_prefix("GPU ").and_then(|rest| rest.split_once(": "))
+        } else if let Some((number, verdict @ ("OK" | "FAULTY"))) = line
+            .strip_prefix("GPU ")
+            .and_then(|rest| rest.split_once(": "))
         {
             burn.verdicts.push((number.parse().ok()?, verdict == "OK"));
         }
@@ -95,23 +111,34 @@ fn progress(burn: &mut Burn, percent: Option<f64>, line: &str) -> Option<()> {
             burn.gpus.push(Progress::default());
         }
         let gpu = &mut burn.gpus[index];
-        gpu.rate = rate.split_once('(').and_then(|(_, rest)| finite(rest.split(' ').next()?)).map(Gflops);
+        gpu.rate = rate
+            .split_once('(')
+            .and_then(|(_, rest)| finite(rest.split(' ').next()?))
+            .map(Gflops);
         let processed = rate.split_whitespace().next().and_then(finite);
-        gpu.latest = percent.zip(processed).map(|(percent, processed)| Count { percent, processed });
+        gpu.latest = percent
+            .zip(processed)
+            .map(|(percent, processed)| Count { percent, processed });
         if let Some(count) = gpu.latest {
             gpu.count(count);
         }
-        gpu.had_errors |= errors.split_whitespace().next() != Some("0") || errors.contains("WARNING");
+        gpu.had_errors |=
+            errors.split_whitespace().next() != Some("0") || errors.contains("WARNING");
         gpu.died |= errors.contains("DIED");
     }
-    let degrees = temperatures.split_whitespace().filter_map(finite).chain(burn.hottest.map(|hottest| hottest.0));
+    let degrees = temperatures
+        .split_whitespace()
+        .filter_map(finite)
+        .chain(burn.hottest.map(|hottest| hottest.0));
     burn.hottest = degrees.reduce(f64::max).map(Celsius);
     Some(())
 }
 
 /// Whether dcgmproftester reported any work at all. Its lines differ by version.
 pub fn proftester_worked(text: &str) -> bool {
-    static RATE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?i)([\d.]+(?:e[+-]?\d+)?) *gflops").expect("the pattern is fixed"));
-    RATE.captures_iter(text).any(|found| finite(&found[1]) > Some(0.0))
+    static RATE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i)([\d.]+(?:e[+-]?\d+)?) *gflops").expect("the pattern is fixed")
+    });
+    RATE.captures_iter(text)
+        .any(|found| finite(&found[1]) > Some(0.0))
 }

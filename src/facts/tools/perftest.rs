@@ -25,16 +25,27 @@ pub fn parse(text: &str) -> Option<Results> {
         let words: Vec<&str> = line.split_whitespace().collect();
         if words.first() == Some(&"#bytes") {
             table = Some(header(line, &words)?);
-        } else if let Some((bytes, table)) = words.first().and_then(|first| first.parse().ok()).zip(table.as_ref()) {
+        } else if let Some((bytes, table)) = words
+            .first()
+            .and_then(|first| first.parse().ok())
+            .zip(table.as_ref())
+        {
             // A later column must be there too, or the figure may have been cut in half.
             let figure = |column: usize| words.get(column + 1).and(finite(words.get(column)?));
             match *table {
-                Table::Bandwidth(worth) => results.bandwidth.extend(figure(3).map(|rate| (bytes, Gbps(rate * worth)))),
-                Table::Latency { column } => results.latency.extend(figure(column).map(|time| (bytes, Micros(time)))),
+                Table::Bandwidth(worth) => results
+                    .bandwidth
+                    .extend(figure(3).map(|rate| (bytes, Gbps(rate * worth)))),
+                Table::Latency { column } => results
+                    .latency
+                    .extend(figure(column).map(|time| (bytes, Micros(time)))),
             }
         }
     }
-    let lid = |side: &str| text.split_once(side).and_then(|(_, rest)| rest.split_whitespace().next());
+    let lid = |side: &str| {
+        text.split_once(side)
+            .and_then(|(_, rest)| rest.split_whitespace().next())
+    };
     let (local, remote) = (lid("local address: LID"), lid("remote address: LID"));
     results.is_loopback = local.is_some_and(|lid| lid != "0000") && local == remote;
     (table.is_some() || text.contains("RDMA_Write")).then_some(results)
@@ -47,6 +58,9 @@ fn header(line: &str, words: &[&str]) -> Option<Table> {
         // The old label said MB, and always meant MiB.
         Some(Table::Bandwidth(f64::from(8 << 20) / 1e9))
     } else {
-        words.iter().position(|word| *word == "t_avg[usec]").map(|column| Table::Latency { column })
+        words
+            .iter()
+            .position(|word| *word == "t_avg[usec]")
+            .map(|column| Table::Latency { column })
     }
 }

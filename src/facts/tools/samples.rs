@@ -25,7 +25,11 @@ pub fn parse(text: &str) -> Vec<Sample> {
 
 fn sample(line: &str) -> Option<Sample> {
     let mut words = line.split(' ');
-    let mut sample = Sample { seconds: finite(words.next()?)?, gpu: words.next()?.parse().ok()?, ..Sample::default() };
+    let mut sample = Sample {
+        seconds: finite(words.next()?)?,
+        gpu: words.next()?.parse().ok()?,
+        ..Sample::default()
+    };
     let mut threshold = None;
     for (tag, value) in words.filter_map(|word| word.split_once('=')) {
         let number = value.split('_').next().and_then(finite);
@@ -43,6 +47,8 @@ fn sample(line: &str) -> Option<Sample> {
         }
     }
     // Before Hopper, the limit is given as a temperature.
-    sample.margin = sample.margin.or(threshold.zip(sample.celsius).map(|(limit, now)| limit - now));
+    sample.margin = sample.margin.or(threshold
+        .zip(sample.celsius)
+        .map(|(limit, now)| limit - now));
     Some(sample)
 }

@@ -39,7 +39,12 @@ pub fn has_rack_fabric(platform: &Platform) -> bool {
 
 fn checks(role: Role, with_fabric: bool) -> Vec<CheckId> {
     match role {
-        Role::Compute => [OF_ANY, OF_A_NODE, if with_fabric { OF_ITS_FABRIC } else { &[] }].concat(),
+        Role::Compute => [
+            OF_ANY,
+            OF_A_NODE,
+            if with_fabric { OF_ITS_FABRIC } else { &[] },
+        ]
+        .concat(),
         Role::NvlinkSwitch => [OF_ANY, OF_A_SWITCH].concat(),
         Role::PowerShelf => OF_ANY.into(),
     }
@@ -52,36 +57,63 @@ pub fn probes(role: Role) -> Vec<&'static Probe> {
 fn problems(sight: &DeviceSnapshot<'_>) -> Reading<Vec<Finding>> {
     let (panel, evidence) = (sight.panel()?, sight.host.map(|host| &host.evidence));
     let observed = Observed {
-        bmc: Some(Visit { facts: panel.facts(), failure: None }),
-        host: evidence.map(|evidence| Visit { facts: host::read(evidence), failure: evidence.failure.clone() }),
+        bmc: Some(Visit {
+            facts: panel.facts(),
+            failure: None,
+        }),
+        host: evidence.map(|evidence| Visit {
+            facts: host::read(evidence),
+            failure: evidence.failure.clone(),
+        }),
         simulated: false,
     };
     let checks = checks(sight.device.role, !has_rack_fabric(panel.platform()));
     let findings = judge_alone(sight.order.run, sight.device, &observed, &checks);
-    Ok(findings.into_iter().filter(|finding| finding.status > Status::Warn).collect())
+    Ok(findings
+        .into_iter()
+        .filter(|finding| finding.status > Status::Warn)
+        .collect())
 }
 
 /// A failure is excused only by the same failure, and never by a check that could not be judged before.
 fn key(finding: &Finding) -> String {
     let subject = finding.subject.as_deref().unwrap_or("");
-    if finding.status == Status::Fail { format!("{} {subject}", finding.check) } else { finding.check.to_string() }
+    if finding.status == Status::Fail {
+        format!("{} {subject}", finding.check)
+    } else {
+        finding.check.to_string()
+    }
 }
 
 pub(super) fn problems_now(sight: &DeviceSnapshot<'_>) -> Reading<Vec<String>> {
-    Ok(problems(sight)?.iter().map(key).collect::<indexmap::IndexSet<_>>().into_iter().collect())
+    Ok(problems(sight)?
+        .iter()
+        .map(key)
+        .collect::<indexmap::IndexSet<_>>()
+        .into_iter()
+        .collect())
 }
 
 pub fn progress(known: &[String], sight: &DeviceSnapshot<'_>) -> Reading<Progress> {
     let is_new = |finding: &&Finding| !known.contains(&key(finding));
     let problems = problems(sight)?;
-    let Some(worst) =
-        problems.iter().filter(is_new).rev().max_by_key(|finding| (finding.status, finding.cause.is_none()))
+    let Some(worst) = problems
+        .iter()
+        .filter(is_new)
+        .rev()
+        .max_by_key(|finding| (finding.status, finding.cause.is_none()))
     else {
         return Ok(Progress::DONE);
     };
-    let shows: String = ChangeOutcome::of_finding(ChangeStatus::Failed, worst).message.into_iter().collect();
+    let shows: String = ChangeOutcome::of_finding(ChangeStatus::Failed, worst)
+        .message
+        .into_iter()
+        .collect();
     match worst.status {
         Status::Fail => Ok(Progress::Idle(format!("{}: {shows}", worst.check))),
-        _ => Err(Unread::new(shows).remedy("see `bringup preflight DEVICE`, and run the command again")),
+        _ => {
+            Err(Unread::new(shows)
+                .remedy("see `bringup preflight DEVICE`, and run the command again"))
+        }
     }
 }

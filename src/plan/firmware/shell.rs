@@ -16,18 +16,27 @@ const STATE: &str = "flash";
 
 /// On disk, since the result must outlast a reboot. It is the user's own, unlike `/var/tmp`.
 fn folder(flash: &Flash) -> String {
-    format!(".bringup-flash/{}", flash.sha256.chars().take(16).collect::<String>())
+    format!(
+        ".bringup-flash/{}",
+        flash.sha256.chars().take(16).collect::<String>()
+    )
 }
 
 /// Takes the file on its input.
 pub fn copy_command(folder: &str, image: &Image) -> String {
-    format!("cd && mkdir -p {folder} && cd {folder} && rm -f status boot pid log && cat >./{}", image.name)
+    format!(
+        "cd && mkdir -p {folder} && cd {folder} && rm -f status boot pid log && cat >./{}",
+        image.name
+    )
 }
 
 /// Checks the copy, and leaves `command` running with no tie to our connection.
 pub fn start_command(folder: &str, command: &str, image: &Image) -> String {
     let (name, sha256) = (&image.name, &image.sha256);
-    let job = format!("sh -c {} >log 2>&1; echo $? >ended; rm -f ./{name}; mv ended status", quote(command));
+    let job = format!(
+        "sh -c {} >log 2>&1; echo $? >ended; rm -f ./{name}; mv ended status",
+        quote(command)
+    );
     format!(
         r#"cd && cd {folder} || exit
 echo '{sha256}  ./{name}' | sha256sum -c - >&2 || exit
@@ -57,30 +66,47 @@ pub(super) fn write(
     sight: &DeviceSnapshot<'_>,
 ) -> Result<Write, ChangeOutcome> {
     let remedy = "give it an ssh address in the inventory, or make the package a manual step";
-    sight
-        .device
-        .ssh
-        .as_ref()
-        .ok_or_else(|| ChangeOutcome::refused(format!("{} is installed over SSH", package.name), remedy))?;
+    sight.device.ssh.as_ref().ok_or_else(|| {
+        ChangeOutcome::refused(format!("{} is installed over SSH", package.name), remedy)
+    })?;
     let command = match &*package.run {
-        Some(run) => run.replace("{file}", &format!("\"$PWD\"/{}", image.name)).replace("{name}", &image.name),
+        Some(run) => run
+            .replace("{file}", &format!("\"$PWD\"/{}", image.name))
+            .replace("{name}", &image.name),
         None => flint(package, image, flash, sight)?,
     };
-    Ok(Write::Shell { folder: folder(flash), command, image: image.clone() })
+    Ok(Write::Shell {
+        folder: folder(flash),
+        command,
+        image: image.clone(),
+    })
 }
 
 /// Burns each adapter once, though it has several ports.
-fn flint(package: &Package, image: &Image, flash: &Flash, sight: &DeviceSnapshot<'_>) -> Result<String, ChangeOutcome> {
+fn flint(
+    package: &Package,
+    image: &Image,
+    flash: &Flash,
+    sight: &DeviceSnapshot<'_>,
+) -> Result<String, ChangeOutcome> {
     if let Ok(host) = sight.host()
-        && host.commands.get(FLINT.0).is_some_and(|(_, ending)| ending.as_ref().is_ok_and(|ending| ending.status != 0))
+        && host
+            .commands
+            .get(FLINT.0)
+            .is_some_and(|(_, ending)| ending.as_ref().is_ok_and(|ending| ending.status != 0))
     {
         return Err(ChangeOutcome::refused(
             format!("{} needs flint, which the host lacks", package.name),
             "install MFT or mstflint",
         ));
     }
-    let ports = flash.upgrades.iter().filter(|upgrade| upgrade.is_on_host && upgrade.is_change());
-    let ports: Vec<&str> = ports.filter_map(|upgrade| upgrade.part.split(':').next()).collect();
+    let ports = flash
+        .upgrades
+        .iter()
+        .filter(|upgrade| upgrade.is_on_host && upgrade.is_change());
+    let ports: Vec<&str> = ports
+        .filter_map(|upgrade| upgrade.part.split(':').next())
+        .collect();
     if ports.is_empty() {
         let has_ports = parts::read(sight)?.iter().any(Part::is_port);
         let why = if has_ports {
@@ -120,8 +146,21 @@ pub fn is_the_same_machine(sight: &DeviceSnapshot<'_>) -> Result<Option<String>,
 /// How the package's command stands, and the last that it printed.
 pub fn state<'a>(sight: &DeviceSnapshot<'a>) -> Reading<(&'a str, &'a str)> {
     let unsaid = || Unread::new("the host does not say how the flash is going");
-    let fields = pairs(&sight.host()?.commands.get(STATE).ok_or_else(unsaid)?.1.as_ref()?.stdout, '=');
-    Ok((fields.get("state").ok_or_else(unsaid)?, fields.get("said").unwrap_or(&"")))
+    let fields = pairs(
+        &sight
+            .host()?
+            .commands
+            .get(STATE)
+            .ok_or_else(unsaid)?
+            .1
+            .as_ref()?
+            .stdout,
+        '=',
+    );
+    Ok((
+        fields.get("state").ok_or_else(unsaid)?,
+        fields.get("said").unwrap_or(&""),
+    ))
 }
 
 pub(super) fn flashed(
@@ -149,7 +188,11 @@ pub(super) fn flashed(
             let said = excerpt(said);
             let remedy = format!("read ~/{}/log on the host", folder(flash));
             Progress::Stopped(ChangeOutcome::failed(
-                format!("the command for {} {}: {said}", flash.package, state.replace("ended", "exited")),
+                format!(
+                    "the command for {} {}: {said}",
+                    flash.package,
+                    state.replace("ended", "exited")
+                ),
                 remedy,
             ))
         }

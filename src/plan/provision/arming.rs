@@ -59,8 +59,15 @@ pub enum Stage {
 }
 
 impl Arming {
-    pub fn new(device: Name, change: String, serials: Vec<String>, parcel: Parcel, now: Timestamp) -> Self {
-        let (schema, (download, disks, trouble, is_withdrawn)) = (crate::model::SCHEMA, Default::default());
+    pub fn new(
+        device: Name,
+        change: String,
+        serials: Vec<String>,
+        parcel: Parcel,
+        now: Timestamp,
+    ) -> Self {
+        let (schema, (download, disks, trouble, is_withdrawn)) =
+            (crate::model::SCHEMA, Default::default());
         Self {
             schema,
             device,
@@ -110,15 +117,23 @@ impl Arming {
         let first = printable(lines.next().unwrap_or(""));
         match (self.stage, stage) {
             // Once it erases, what comes of that must be known, whatever has become of the change.
-            (Stage::Writing | Stage::Installed, Stage::Installed) => (self.stage, self.moved) = (stage, now),
+            (Stage::Writing | Stage::Installed, Stage::Installed) => {
+                (self.stage, self.moved) = (stage, now)
+            }
             (Stage::Offered | Stage::Started | Stage::Writing, Stage::Stopped) => self.stop(first),
             _ if !self.may_fetch(now) => return Err("it is not armed"),
             (Stage::Offered | Stage::Started, Stage::Started) => _ = self.reach(stage, now),
             (Stage::Started | Stage::Writing, Stage::Writing) => {
-                let is_known = |serial: &str| self.serials.iter().any(|known| known.eq_ignore_ascii_case(serial));
+                let is_known = |serial: &str| {
+                    self.serials
+                        .iter()
+                        .any(|known| known.eq_ignore_ascii_case(serial))
+                };
                 let serial = lines.find_map(real_serial);
                 if !self.serials.is_empty() && !serial.is_some_and(is_known) {
-                    let has = serial.map_or("no serial".into(), |serial| format!("the serial {}", printable(serial)));
+                    let has = serial.map_or("no serial".into(), |serial| {
+                        format!("the serial {}", printable(serial))
+                    });
                     self.stop(format!("wrong machine: one with {has} has its MAC"));
                     return Err("this is another machine");
                 }
@@ -136,7 +151,9 @@ impl Arming {
 
     /// The file that it has only a part of.
     pub fn unfinished_download(&self) -> Option<&(String, u8)> {
-        self.download.as_ref().filter(|(_, percent)| *percent < 100 && self.stage < Stage::Writing)
+        self.download
+            .as_ref()
+            .filter(|(_, percent)| *percent < 100 && self.stage < Stage::Writing)
     }
 
     pub fn shows(&self) -> String {
@@ -151,9 +168,14 @@ impl Arming {
             (Stage::Leased, ..) => "it has its address from DHCP".into(),
             (Stage::Offered, ..) => "it has its boot script".into(),
             (Stage::Started, ..) => "the installer runs".into(),
-            (Stage::Writing, ..) => format!("erasing {}", self.disks.as_deref().unwrap_or("its disk")),
+            (Stage::Writing, ..) => {
+                format!("erasing {}", self.disks.as_deref().unwrap_or("its disk"))
+            }
             (Stage::Installed, ..) => "installed".into(),
-            (Stage::Stopped, ..) => format!("stopped: {}", self.trouble.as_deref().unwrap_or("it did not say why")),
+            (Stage::Stopped, ..) => format!(
+                "stopped: {}",
+                self.trouble.as_deref().unwrap_or("it did not say why")
+            ),
         }
     }
 }
@@ -164,7 +186,12 @@ mod tests {
 
     use super::*;
 
-    const STAGES: [Stage; 4] = [Stage::Started, Stage::Writing, Stage::Installed, Stage::Stopped];
+    const STAGES: [Stage; 4] = [
+        Stage::Started,
+        Stage::Writing,
+        Stage::Installed,
+        Stage::Stopped,
+    ];
 
     proptest! {
         #![proptest_config(crate::seeded())]

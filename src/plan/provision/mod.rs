@@ -11,7 +11,10 @@ use serde::{Deserialize, Serialize};
 
 pub use self::arming::{Arming, Parcel, Stage};
 use super::journal::{Change, ChangeHistory, PROVISION};
-use super::{BootSource, ChangeOutcome, ChangePlan, ChangeRequest, ChangeStatus, DevicePlan, DeviceSnapshot, Goal};
+use super::{
+    BootSource, ChangeOutcome, ChangePlan, ChangeRequest, ChangeStatus, DevicePlan, DeviceSnapshot,
+    Goal,
+};
 use crate::model::name::Name;
 
 /// After this long, `--again` begins a new round.
@@ -64,7 +67,9 @@ impl Phase {
         match self {
             Self::Boot => "follow its boot from the network",
             Self::Install => "follow the install",
-            Self::Login => "log in, check its serial against the BMC's, and accept its new host key",
+            Self::Login => {
+                "log in, check its serial against the BMC's, and accept its new host key"
+            }
         }
     }
 }
@@ -77,9 +82,11 @@ impl Change {
 
 fn job<'a>(sight: &DeviceSnapshot<'a>) -> Result<&'a Job, ChangeOutcome> {
     let job = sight.order.jobs.get(&sight.device.name);
-    job.ok_or_else(|| ChangeOutcome::refused("nothing was rendered for it", "run the command again"))?
-        .as_ref()
-        .map_err(Clone::clone)
+    job.ok_or_else(|| {
+        ChangeOutcome::refused("nothing was rendered for it", "run the command again")
+    })?
+    .as_ref()
+    .map_err(Clone::clone)
 }
 
 pub(super) fn goals(
@@ -89,46 +96,88 @@ pub(super) fn goals(
 ) -> Result<Vec<Goal>, ChangeOutcome> {
     let (job, leave) = (job(sight)?, sight.order.leave);
     let is_harmless = |change: &&Change| {
-        !change.has_erased && !matches!(change.ended, None | Some(ChangeStatus::Unknown | ChangeStatus::Done))
+        !change.has_erased
+            && !matches!(
+                change.ended,
+                None | Some(ChangeStatus::Unknown | ChangeStatus::Done)
+            )
     };
-    let last = history.installs().rfind(|change| !is_harmless(change)).filter(|change| change.serial == work.serial);
+    let last = history
+        .installs()
+        .rfind(|change| !is_harmless(change))
+        .filter(|change| change.serial == work.serial);
     let done = last.filter(|change| change.ended == Some(ChangeStatus::Done));
-    if let Some((change, was)) = done.and_then(|change| Some((change, change.install()?))).filter(|_| !leave.again)
+    if let Some((change, was)) = done
+        .and_then(|change| Some((change, change.install()?)))
+        .filter(|_| !leave.again)
         && (&was.image, &was.media) == (&job.install.image, &job.install.media)
     {
         let differs = "what is rendered for it has changed since, and the host does not have that";
-        work.remarks.extend((was.files != job.install.files).then(|| differs.into()));
+        work.remarks
+            .extend((was.files != job.install.files).then(|| differs.into()));
         let why = format!("change {} has installed {} on it", change.id, was.image);
-        return Err(ChangeOutcome::new(ChangeStatus::Unchanged, why, "to erase it and install once more, add --again"));
+        return Err(ChangeOutcome::new(
+            ChangeStatus::Unchanged,
+            why,
+            "to erase it and install once more, add --again",
+        ));
     }
     let is_newer = |at: &Timestamp| {
-        history.0.iter().all(|it| it.command != PROVISION || it.ended != Some(ChangeStatus::Done) || it.began < *at)
+        history.0.iter().all(|it| {
+            it.command != PROVISION || it.ended != Some(ChangeStatus::Done) || it.began < *at
+        })
     };
     // A machine is known by its serial, whatever it was called then.
     let serials = sight.panel()?.identity()?.all_serials;
     let is_it = |it: &&Accepted| match it.serial.as_ref().filter(|_| !serials.is_empty()) {
-        Some(then) => serials.iter().any(|serial| serial.eq_ignore_ascii_case(then)),
+        Some(then) => serials
+            .iter()
+            .any(|serial| serial.eq_ignore_ascii_case(then)),
         None => it.name == work.name,
     };
-    if let Some(Accepted { run, .. }) = job.accepted.iter().find(is_it).filter(|it| is_newer(&it.at)) {
+    if let Some(Accepted { run, .. }) = job
+        .accepted
+        .iter()
+        .find(is_it)
+        .filter(|it| is_newer(&it.at))
+    {
         if !leave.even_if_accepted {
-            let remedy = "leave it out with --exclude, or erase it all the same with --even-if-accepted";
-            return Err(ChangeOutcome::refused(format!("it was accepted in run {run}, and may be in service"), remedy));
+            let remedy =
+                "leave it out with --exclude, or erase it all the same with --even-if-accepted";
+            return Err(ChangeOutcome::refused(
+                format!("it was accepted in run {run}, and may be in service"),
+                remedy,
+            ));
         }
-        work.notes.insert(format!("it was accepted in run {run}, which says nothing of the new install"));
+        work.notes.insert(format!(
+            "it was accepted in run {run}, which says nothing of the new install"
+        ));
     }
     let is_on = !sight.is_off()?;
     if is_on && !leave.force && sight.host().is_err() {
-        work.notes.insert("it is on and does not answer over SSH; with no OS to shut down, it needs --force".into());
+        work.notes.insert(
+            "it is on and does not answer over SSH; with no OS to shut down, it needs --force"
+                .into(),
+        );
     }
     if sight.baseline().security.secure_boot.is_some_and(|on| on.0) {
-        work.notes.insert("its baseline has Secure Boot on, which refuses a loader that is not signed".into());
+        work.notes.insert(
+            "its baseline has Secure Boot on, which refuses a loader that is not signed".into(),
+        );
     }
-    let install = Install { serials, ..job.install.clone() };
+    let install = Install {
+        serials,
+        ..job.install.clone()
+    };
     // It is armed only once it is off, so that a node which is trying to boot cannot run ahead of the plan.
     let start = [Goal::Arm(install), Goal::Boot(job.source), Goal::On];
     let follow = [Phase::Boot, Phase::Install, Phase::Login].map(Goal::Follow);
-    Ok(is_on.then_some(Goal::Off).into_iter().chain(start).chain(follow).collect())
+    Ok(is_on
+        .then_some(Goal::Off)
+        .into_iter()
+        .chain(start)
+        .chain(follow)
+        .collect())
 }
 
 /// The install that may be carried on. A host that was not right at its first login may have been put right since.
@@ -141,30 +190,53 @@ pub(super) fn unfinished(history: &ChangeHistory) -> Option<&Change> {
 
 impl ChangePlan {
     /// With `--again`, nothing on a node shows that it has had its turn, so the journal says which have.
-    pub(super) fn spare_the_installed(&mut self, order: &ChangeRequest<'_>, histories: &[ChangeHistory]) {
+    pub(super) fn spare_the_installed(
+        &mut self,
+        order: &ChangeRequest<'_>,
+        histories: &[ChangeHistory],
+    ) {
         let is_open = |change: &&Change| {
-            change.ended != Some(ChangeStatus::Done) && order.run.started.duration_since(change.touched) < FORGOTTEN
+            change.ended != Some(ChangeStatus::Done)
+                && order.run.started.duration_since(change.touched) < FORGOTTEN
         };
         let open = histories
             .iter()
             .filter_map(|history| history.installs().next_back())
             .filter(is_open)
             .max_by_key(|change| change.touched);
-        let Some(Change { id, .. }) = open.filter(|_| order.leave.again) else { return };
+        let Some(Change { id, .. }) = open.filter(|_| order.leave.again) else {
+            return;
+        };
         let remedy = "to install it once more, leave out the nodes that are unfinished";
         let spared = ChangeOutcome::new(
             ChangeStatus::Unchanged,
             format!("the unfinished change {id} has installed it already"),
             remedy,
         );
-        for (work, history) in self.devices.iter_mut().zip(histories).filter(|(work, _)| work.is_planned()) {
-            let has_had_it =
-                |last: &Change| last.id == *id && last.ended == Some(ChangeStatus::Done) && last.serial == work.serial;
+        for (work, history) in self
+            .devices
+            .iter_mut()
+            .zip(histories)
+            .filter(|(work, _)| work.is_planned())
+        {
+            let has_had_it = |last: &Change| {
+                last.id == *id
+                    && last.ended == Some(ChangeStatus::Done)
+                    && last.serial == work.serial
+            };
             let is_the_same = |last: &Change| {
                 last.install().map(|it| &it.media)
-                    == work.steps.iter().find_map(|step| step.goal.install()).map(|it| &it.media)
+                    == work
+                        .steps
+                        .iter()
+                        .find_map(|step| step.goal.install())
+                        .map(|it| &it.media)
             };
-            if history.installs().next_back().is_some_and(|last| has_had_it(last) && is_the_same(last)) {
+            if history
+                .installs()
+                .next_back()
+                .is_some_and(|last| has_had_it(last) && is_the_same(last))
+            {
                 work.outcome = spared.clone();
             }
         }
@@ -174,15 +246,24 @@ impl ChangePlan {
 
 /// Whether the node is still on its way through this change. One that is not begins afresh.
 pub(super) fn still_stands(change: &Change, sight: &DeviceSnapshot<'_>) -> bool {
-    let (Ok(job), Some(was)) = (job(sight), change.install()) else { return false };
+    let (Ok(job), Some(was)) = (job(sight), change.install()) else {
+        return false;
+    };
     let is_the_same = (&was.media, &was.files) == (&job.install.media, &job.install.files);
     let is_going = |arming: &Arming| match arming.stage {
         Stage::Writing | Stage::Installed => true,
         Stage::Stopped => false,
         _ => is_the_same && arming.stands(sight.order.run.started),
     };
-    let is_armed = change.goals.iter().take(change.next).any(|goal| goal.install().is_some());
+    let is_armed = change
+        .goals
+        .iter()
+        .take(change.next)
+        .any(|goal| goal.install().is_some());
     is_armed
         && !sight.order.leave.retry
-        && job.arming.as_ref().is_some_and(|arming| arming.change == change.id && is_going(arming))
+        && job
+            .arming
+            .as_ref()
+            .is_some_and(|arming| arming.change == change.id && is_going(arming))
 }

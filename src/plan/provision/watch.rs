@@ -31,7 +31,11 @@ pub fn patience(arming: &Arming, patience: Timeouts) -> Duration {
 }
 
 pub fn progress(phase: Phase, arming: &Arming) -> Progress {
-    let needs = if phase == Phase::Boot { Stage::Started } else { Stage::Installed };
+    let needs = if phase == Phase::Boot {
+        Stage::Started
+    } else {
+        Stage::Installed
+    };
     match arming.stage {
         Stage::Stopped => Progress::Stopped(stopped(arming)),
         stage => Progress::done_if(stage >= needs, arming.shows()),
@@ -44,19 +48,26 @@ fn stopped(arming: &Arming) -> ChangeOutcome {
         Some("wrong disk") => {
             "make `provision.disk` fit the disk that is meant, and no other; then run again with --force"
         }
-        Some("wrong image") => "the image changed, or was damaged on its way; check it, and run again with --force",
+        Some("wrong image") => {
+            "the image changed, or was damaged on its way; check it, and run again with --force"
+        }
         Some("wrong machine") => {
             "correct its `mac`, or have a blank serial written by the vendor; then run again with --force"
         }
         _ => "look at its console, and run again with --force",
     };
-    let disks = arming.disks.as_ref().map_or(UNTOUCHED.into(), |disks| format!("It had begun to erase {disks}"));
+    let disks = arming.disks.as_ref().map_or(UNTOUCHED.into(), |disks| {
+        format!("It had begun to erase {disks}")
+    });
     ChangeOutcome::failed(format!("the installer stopped: {why}. {disks}"), remedy)
 }
 
 /// `shows` is the last that was seen of it, and `is_off` is what its BMC says now.
 pub fn stalled(arming: &Arming, shows: &str, waited: Seconds, is_off: bool) -> ChangeOutcome {
-    let (waited, off) = (waited.in_words(), if is_off { ", and it is off" } else { "" });
+    let (waited, off) = (
+        waited.in_words(),
+        if is_off { ", and it is off" } else { "" },
+    );
     let (place, means) = match (arming.stage, arming.unfinished_download()) {
         (Stage::Installed, _) => {
             let why = format!("it was installed, and after {waited} is not ready{off}: {shows}");
@@ -91,7 +102,10 @@ pub fn stalled(arming: &Arming, shows: &str, waited: Seconds, is_off: bool) -> C
             format!("it {shows}, and the installer did not report"),
             "that usually means that the installer's kernel did not start, or has no driver for the boot port",
         ),
-        _ => ("the installer did not get as far as the disk".into(), "its console should say why"),
+        _ => (
+            "the installer did not get as far as the disk".into(),
+            "its console should say why",
+        ),
     };
     ChangeOutcome::failed(
         format!("{place} for {waited}{off}. {UNTOUCHED}, and it is disarmed"),
@@ -125,17 +139,34 @@ pub const OF_THE_IMAGE: &[CheckId] = &[
 
 /// `is_trusted` is false for a host whose key has yet to be accepted.
 pub fn first_login(arming: &Arming, host: &HostFacts, is_trusted: bool) -> Progress {
-    let answer = host.commands.get(QUESTION.0).and_then(|(_, ending)| ending.as_ref().ok());
+    let answer = host
+        .commands
+        .get(QUESTION.0)
+        .and_then(|(_, ending)| ending.as_ref().ok());
     let Some(said) = answer.map(|answer| pairs(&answer.stdout, '=')) else {
         return Progress::Idle("it does not say how its boot is going".into());
     };
-    let serial = host.serial.as_ref().ok().and_then(Option::as_ref).filter(|_| !arming.serials.is_empty());
-    let is_its = serial.map(|serial| arming.serials.iter().any(|known| known.eq_ignore_ascii_case(serial)));
+    let serial = host
+        .serial
+        .as_ref()
+        .ok()
+        .and_then(Option::as_ref)
+        .filter(|_| !arming.serials.is_empty());
+    let is_its = serial.map(|serial| {
+        arming
+            .serials
+            .iter()
+            .any(|known| known.eq_ignore_ascii_case(serial))
+    });
     let failed = |why: String, remedy: &str| Progress::Stopped(ChangeOutcome::failed(why, remedy));
     if let (Some(serial), Some(false)) = (serial, is_its) {
-        let why =
-            format!("its SSH address leads to another machine, with the serial {serial}; that key was not accepted");
-        return failed(why, "look for crossed management cables, or an address that is used twice; then run again");
+        let why = format!(
+            "its SSH address leads to another machine, with the serial {serial}; that key was not accepted"
+        );
+        return failed(
+            why,
+            "look for crossed management cables, or an address that is used twice; then run again",
+        );
     }
     if said.get("install") != Some(&arming.change.as_str()) {
         let why = "it was installed, and has booted another OS; that key was not accepted";
@@ -144,14 +175,20 @@ pub fn first_login(arming: &Arming, host: &HostFacts, is_trusted: bool) -> Progr
             "put the new disk first in the boot order, or wipe the old one, and reboot it; then run again",
         );
     }
-    match (said.get("system").copied(), said.contains_key("configured"), is_its) {
+    match (
+        said.get("system").copied(),
+        said.contains_key("configured"),
+        is_its,
+    ) {
         (Some("initializing" | "starting"), ..) => Progress::Idle("its first boot goes on".into()),
         (_, false, _) => failed(
             "it was installed, and its first boot did not finish".into(),
             "see `cloud-init status --long` on it, and mend the image's `services` or the templates; then run again with --retry",
         ),
         (.., Some(_)) => Progress::DONE,
-        _ if is_trusted => Progress::Done(Some("its serial could not be compared with the BMC's".into())),
+        _ if is_trusted => Progress::Done(Some(
+            "its serial could not be compared with the BMC's".into(),
+        )),
         _ => Progress::Stopped(ChangeOutcome::unknown(
             "it was installed, but its serial cannot be compared with the BMC's, so its new key was not accepted",
             "run `bringup preflight DEVICE`, compare the key with its console, use `bringup trust accept DEVICE`, and run again",

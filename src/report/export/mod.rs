@@ -25,25 +25,50 @@ pub enum Kind {
 
 /// Each file's name and text.
 pub fn render(kind: Kind, all: &[Handover<'_>], is_simulated: bool) -> Vec<(&'static str, String)> {
-    let hosts: Vec<&Handover<'_>> = all.iter().filter(|it| it.device.role == Role::Compute).collect();
+    let hosts: Vec<&Handover<'_>> = all
+        .iter()
+        .filter(|it| it.device.role == Role::Compute)
+        .collect();
     let files = match kind {
         Kind::Slurm => slurm::render(&hosts),
         Kind::Kubernetes => vec![("nodes.sh", kubernetes::render(&hosts))],
         Kind::Ansible => vec![("hosts.yaml", ansible::render(all))],
         Kind::Prometheus => prometheus::render(all, is_simulated),
     };
-    let heading = format!("{MARK}{}.\n", if is_simulated { ", from SIMULATED runs" } else { "" });
-    let script = |name: &str| if name.ends_with(".sh") { "#!/bin/sh\n" } else { "" };
-    files.into_iter().map(|(name, text)| (name, format!("{}{heading}{text}", script(name)))).collect()
+    let heading = format!(
+        "{MARK}{}.\n",
+        if is_simulated {
+            ", from SIMULATED runs"
+        } else {
+            ""
+        }
+    );
+    let script = |name: &str| {
+        if name.ends_with(".sh") {
+            "#!/bin/sh\n"
+        } else {
+            ""
+        }
+    };
+    files
+        .into_iter()
+        .map(|(name, text)| (name, format!("{}{heading}{text}", script(name))))
+        .collect()
 }
 
 /// In small letters, with `between` for each run of anything but letters, digits and dots.
 fn slug(text: &str, between: &str) -> String {
-    let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '.').filter(|word| !word.is_empty());
+    let words = text
+        .split(|c: char| !c.is_ascii_alphanumeric() && c != '.')
+        .filter(|word| !word.is_empty());
     words.collect::<Vec<_>>().join(between).to_lowercase()
 }
 
 /// `NVIDIA H100 80GB HBM3` is `h100`.
 fn gpu_type(model: &str) -> String {
-    slug(model, "_").split('_').find(|word| word.contains(|c: char| c.is_ascii_digit())).unwrap_or("gpu").into()
+    slug(model, "_")
+        .split('_')
+        .find(|word| word.contains(|c: char| c.is_ascii_digit()))
+        .unwrap_or("gpu")
+        .into()
 }

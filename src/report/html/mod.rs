@@ -19,7 +19,12 @@ const SCRIPT: &str = include_str!("filter.js");
 const STYLE: &str = include_str!("style.css");
 
 pub fn render(dossier: &ReportData<'_>) -> Result<String, tera::Error> {
-    let ReportData { run, report, history, .. } = dossier;
+    let ReportData {
+        run,
+        report,
+        history,
+        ..
+    } = dossier;
     let summary = Summary::of(report);
     let entries: Vec<&Entry> = summary.punch_list.iter().chain(&summary.waived).collect();
     let mut page = json!({
@@ -41,16 +46,27 @@ pub fn render(dossier: &ReportData<'_>) -> Result<String, tera::Error> {
 
     let mut context = Context::from_serialize(&page)?;
     let digest = aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, SCRIPT.as_bytes());
-    context.insert("own", &json!({"script": SCRIPT, "script_hash": BASE64.encode(digest.as_ref()), "style": STYLE}));
+    context.insert(
+        "own",
+        &json!({"script": SCRIPT, "script_hash": BASE64.encode(digest.as_ref()), "style": STYLE}),
+    );
     let mut tera = Tera::new();
-    tera.add_raw_templates(TEMPLATES.files().filter_map(|file| file.path().to_str().zip(file.contents_utf8())))?;
+    tera.add_raw_templates(
+        TEMPLATES
+            .files()
+            .filter_map(|file| file.path().to_str().zip(file.contents_utf8())),
+    )?;
     tera.render("page.html", &context)
 }
 
 fn with_evidence(entry: &Entry, dossier: &ReportData<'_>) -> Value {
-    let own = dossier.excerpts.iter().filter(|((place, stage, check), _)| {
-        (*stage, *check) == (entry.stage.as_deref(), entry.check) && entry.names.contains(*place)
-    });
+    let own = dossier
+        .excerpts
+        .iter()
+        .filter(|((place, stage, check), _)| {
+            (*stage, *check) == (entry.stage.as_deref(), entry.check)
+                && entry.names.contains(*place)
+        });
     let excerpts = own.take(MOST_WITNESSES).flat_map(|((place, ..), excerpts)| {
         excerpts
             .iter()
@@ -62,7 +78,13 @@ fn with_evidence(entry: &Entry, dossier: &ReportData<'_>) -> Value {
 /// A page's text gets pasted into terminals, and a browser obeys marks that reorder it.
 fn make_printable(value: &mut Value) {
     match value {
-        Value::String(text) => *text = text.split('\n').map(printable).collect::<Vec<_>>().join("\n"),
+        Value::String(text) => {
+            *text = text
+                .split('\n')
+                .map(printable)
+                .collect::<Vec<_>>()
+                .join("\n")
+        }
         Value::Array(items) => items.iter_mut().for_each(make_printable),
         Value::Object(members) => members.values_mut().for_each(make_printable),
         _ => {}

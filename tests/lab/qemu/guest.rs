@@ -37,16 +37,38 @@ struct Machine {
 impl Guest {
     /// It has the disks `boot.raw` and `data.raw`, whose serials are BOOT and DATA, and its own serial is GUEST1.
     pub async fn start(site: &Site, shape: Shape) -> Self {
-        let vars = if shape.is_arm { "/usr/share/AAVMF/AAVMF_VARS.fd" } else { "/usr/share/OVMF/OVMF_VARS_4M.fd" };
+        let vars = if shape.is_arm {
+            "/usr/share/AAVMF/AAVMF_VARS.fd"
+        } else {
+            "/usr/share/OVMF/OVMF_VARS_4M.fd"
+        };
         std::fs::copy(vars, site.path("vars.fd")).expect("has tests/lab/qemu.sh been run?");
-        let boot = json!({"BootSourceOverrideTarget": "None", "BootSourceOverrideEnabled": "Disabled"});
-        let machine = Machine { shape, folder: site.path(""), qemu: None, is_shutting_down: false, boot };
-        let (machine, server) = (Arc::new(Mutex::new(machine)), MockServer::builder().start().await);
+        let boot =
+            json!({"BootSourceOverrideTarget": "None", "BootSourceOverrideEnabled": "Disabled"});
+        let machine = Machine {
+            shape,
+            folder: site.path(""),
+            qemu: None,
+            is_shutting_down: false,
+            boot,
+        };
+        let (machine, server) = (
+            Arc::new(Mutex::new(machine)),
+            MockServer::builder().start().await,
+        );
         let (answering, watched) = (Arc::downgrade(&machine), Arc::downgrade(&machine));
-        let answer = move |request: &Request| answering.upgrade().unwrap().lock().unwrap().answer(request);
-        Mock::given(wiremock::matchers::any()).respond_with(answer).mount(&server).await;
+        let answer =
+            move |request: &Request| answering.upgrade().unwrap().lock().unwrap().answer(request);
+        Mock::given(wiremock::matchers::any())
+            .respond_with(answer)
+            .mount(&server)
+            .await;
         std::thread::spawn(move || keep_running(&watched));
-        Self { port: terminate_tls(*server.address(), site).await, machine, _server: server }
+        Self {
+            port: terminate_tls(*server.address(), site).await,
+            machine,
+            _server: server,
+        }
     }
 
     pub fn next_boot(&self) -> Value {
@@ -58,7 +80,12 @@ impl Guest {
 fn keep_running(machine: &Weak<Mutex<Machine>>) {
     while let Some(machine) = machine.upgrade() {
         let mut machine = machine.lock().unwrap();
-        if machine.qemu.take_if(|qemu| qemu.try_wait().unwrap().is_some()).is_some() && !machine.is_shutting_down {
+        if machine
+            .qemu
+            .take_if(|qemu| qemu.try_wait().unwrap().is_some())
+            .is_some()
+            && !machine.is_shutting_down
+        {
             machine.power_on();
         }
         drop(machine);
@@ -68,7 +95,10 @@ fn keep_running(machine: &Weak<Mutex<Machine>>) {
 
 impl Machine {
     fn answer(&mut self, request: &Request) -> ResponseTemplate {
-        let (link, body) = (|path: &str| json!({"@odata.id": path}), request.body_json().unwrap_or(Value::Null));
+        let (link, body) = (
+            |path: &str| json!({"@odata.id": path}),
+            request.body_json().unwrap_or(Value::Null),
+        );
         let found = match (request.method.as_str(), request.url.path()) {
             ("GET", "/redfish/v1/") => json!({"Systems": link("/redfish/v1/Systems")}),
             ("GET", "/redfish/v1/Systems") => json!({"Members": [link(SYSTEM)]}),
@@ -79,7 +109,9 @@ impl Machine {
                 "EthernetInterfaces": link("/ports"),
                 "Actions": {"#ComputerSystem.Reset": {"target": "/redfish/v1/reset"}},
             }),
-            ("GET", "/ports") => json!({"Members": [{"@odata.id": "/ports/1", "MACAddress": self.shape.mac}]}),
+            ("GET", "/ports") => {
+                json!({"Members": [{"@odata.id": "/ports/1", "MACAddress": self.shape.mac}]})
+            }
             ("PATCH", SYSTEM) => std::mem::replace(&mut self.boot, body["Boot"].clone()),
             ("POST", "/redfish/v1/reset") => self.reset(body["ResetType"].as_str().unwrap()),
             _ => return ResponseTemplate::new(404),
@@ -92,7 +124,11 @@ impl Machine {
             ("On", None) => self.power_on(),
             ("GracefulShutdown", Some(qemu)) => {
                 self.is_shutting_down = true;
-                qemu.stdin.as_mut().unwrap().write_all(b"system_powerdown\n").unwrap();
+                qemu.stdin
+                    .as_mut()
+                    .unwrap()
+                    .write_all(b"system_powerdown\n")
+                    .unwrap();
             }
             ("ForceOff", _) => self.cut_power(),
             _ => panic!("{kind} is not expected now"),
@@ -107,15 +143,27 @@ impl Machine {
     }
 
     fn power_on(&mut self) {
-        let target = self.boot["BootSourceOverrideTarget"].as_str().unwrap().to_owned();
+        let target = self.boot["BootSourceOverrideTarget"]
+            .as_str()
+            .unwrap()
+            .to_owned();
         if self.boot["BootSourceOverrideEnabled"] == "Once" {
             self.boot = json!({"BootSourceOverrideTarget": "None", "BootSourceOverrideEnabled": "Disabled"});
         }
         let (program, board, code) = match self.shape.is_arm {
-            true => ("qemu-system-aarch64", "virt -cpu cortex-a72", "/usr/share/AAVMF/AAVMF_CODE.fd"),
-            false => ("qemu-system-x86_64", "q35 -cpu qemu64", "/usr/share/OVMF/OVMF_CODE_4M.fd"),
+            true => (
+                "qemu-system-aarch64",
+                "virt -cpu cortex-a72",
+                "/usr/share/AAVMF/AAVMF_CODE.fd",
+            ),
+            false => (
+                "qemu-system-x86_64",
+                "q35 -cpu qemu64",
+                "/usr/share/OVMF/OVMF_CODE_4M.fd",
+            ),
         };
-        let (Shape { tap, mac, .. }, pxe) = (&self.shape, if target == "UefiHttp" { "n" } else { "y" });
+        let (Shape { tap, mac, .. }, pxe) =
+            (&self.shape, if target == "UefiHttp" { "n" } else { "y" });
         let network_first = if target == "None" { "" } else { ",bootindex=0" };
         // The data disk comes first, so that "the first disk" is the wrong one.
         let line = format!(
@@ -129,7 +177,11 @@ impl Machine {
              -device virtio-net-pci,netdev=net,mac={mac},romfile={network_first}"
         );
         let mut command = Command::new(program);
-        command.args(line.split_whitespace()).current_dir(&self.folder).stdin(Stdio::piped()).stdout(Stdio::null());
+        command
+            .args(line.split_whitespace())
+            .current_dir(&self.folder)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null());
         (self.qemu, self.is_shutting_down) = (Some(command.spawn().unwrap()), false);
     }
 }

@@ -39,7 +39,8 @@ impl Lab {
         );
         let guest = Guest::start(&site, Shape { is_arm, tap, mac }).await;
         let (arch, server, host) = (if is_arm { "arm64" } else { "x86-64" }, base + 1, base + 2);
-        site.write("baseline.yaml", include_str!("baseline.yaml")).write("password", "unchecked");
+        site.write("baseline.yaml", include_str!("baseline.yaml"))
+            .write("password", "unchecked");
         site.write(
             "inventory.yaml",
             format!(
@@ -63,27 +64,44 @@ impl Lab {
                 guest.port
             ),
         );
-        Self { guest, site, number }
+        Self {
+            guest,
+            site,
+            number,
+        }
     }
 
     fn edit(&self, from: &str, to: &str) {
-        self.site.write("inventory.yaml", self.site.read("inventory.yaml").replace(from, to));
+        self.site.write(
+            "inventory.yaml",
+            self.site.read("inventory.yaml").replace(from, to),
+        );
     }
 
     fn provision(&self, more: &str) -> std::process::Command {
-        self.site.command(&format!("provision lab --yes --only {OS_CHECKS} --format json {more}"))
+        self.site.command(&format!(
+            "provision lab --yes --only {OS_CHECKS} --format json {more}"
+        ))
     }
 
     /// With its own boot server and dnsmasq.
     #[track_caller]
     fn provision_alone(&self, more: &str, code: i32) -> Value {
-        self.timed(&mut self.provision(&format!("--dhcp br{} {more}", self.number)), code)
+        self.timed(
+            &mut self.provision(&format!("--dhcp br{} {more}", self.number)),
+            code,
+        )
     }
 
     #[track_caller]
     fn timed(&self, command: &mut std::process::Command, code: i32) -> Value {
         let (began, ran) = (Instant::now(), crate::support::Ran::of(command));
-        println!("{}[exit {} after {} s]", ran.stderr, ran.code, began.elapsed().as_secs());
+        println!(
+            "{}[exit {} after {} s]",
+            ran.stderr,
+            ran.code,
+            began.elapsed().as_secs()
+        );
         ran.expect(code).json()
     }
 
@@ -104,7 +122,10 @@ impl Lab {
     }
 
     fn keeps_its_data(&self) -> bool {
-        sh(&self.site, "yes data | head -c 8M | cmp - data.raw && echo same || true") == "same\n"
+        sh(
+            &self.site,
+            "yes data | head -c 8M | cmp - data.raw && echo same || true",
+        ) == "same\n"
     }
 }
 
@@ -114,18 +135,34 @@ async fn a_blank_machine_becomes_a_host_and_stays_one() {
     let lab = Lab::new(1, false, "").await;
     let mut serving = lab.site.command("image serve --dhcp br1 --ask-bmcs");
     let _serving = Daemon::logging(&mut serving, &lab.site.path("serve.log"));
-    wait_until("the boot server", || lab.site.read("serve.log").contains("Serving"));
+    wait_until("the boot server", || {
+        lab.site.read("serve.log").contains("Serving")
+    });
     let report = lab.timed(&mut lab.provision(""), 0);
-    assert_eq!((outcomes(&report).as_str(), all_problems(&report["preflight"])), ("node-1 done", vec![]));
+    assert_eq!(
+        (
+            outcomes(&report).as_str(),
+            all_problems(&report["preflight"])
+        ),
+        ("node-1 done", vec![])
+    );
     for check in OS_CHECKS.split(',') {
-        assert_eq!(finding(&report["preflight"], "node-1", check)["status"], "pass", "{check}");
+        assert_eq!(
+            finding(&report["preflight"], "node-1", check)["status"],
+            "pass",
+            "{check}"
+        );
     }
     assert!(lab.keeps_its_data() && lab.guest.next_boot() == "Disabled");
     assert_eq!(lab.site.json("trust list", 0)["keys"][1]["confirmed"], true);
 
     let facts = "hostname -f; ip -4 -br address; ip link show tagged; apt-mark showhold; df -BG --output=size /; \
                  sudo sshd -T; systemctl is-enabled apt-daily-upgrade.timer; cat /etc/chrony/chrony.conf; cloud-init status";
-    let seen = lab.on_host(facts).split_whitespace().collect::<Vec<_>>().join(" ");
+    let seen = lab
+        .on_host(facts)
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ");
     let wanted = [
         "node-1.lab.example",
         "mgmt0 UP 198.51.100.18/28",
@@ -138,10 +175,13 @@ async fn a_blank_machine_becomes_a_host_and_stays_one() {
         "status: done",
         "server 198.51.100.17",
     ];
-    wanted.iter().for_each(|wanted| assert!(seen.contains(wanted), "{wanted}: {seen}"));
+    wanted
+        .iter()
+        .for_each(|wanted| assert!(seen.contains(wanted), "{wanted}: {seen}"));
 
     // Even a boot from the network ends on the disk.
-    let identity = "cat /etc/machine-id /etc/bringup-install /etc/ssh/ssh_host_ed25519_key.pub ~/kept";
+    let identity =
+        "cat /etc/machine-id /etc/bringup-install /etc/ssh/ssh_host_ed25519_key.pub ~/kept";
     let before = lab.on_host(&format!("echo kept >~/kept; {identity}"));
     lab.site.run("power boot pxe lab --yes").expect(0);
     lab.site.run("power cycle lab --yes").expect(0);
@@ -150,15 +190,31 @@ async fn a_blank_machine_becomes_a_host_and_stays_one() {
         std::thread::sleep(Duration::from_secs(5));
     }
     assert!(before.ends_with("kept\n") && lab.on_host(identity) == before);
-    assert!(lab.site.read("serve.log").contains("is not armed, and boots from its disk"));
-    assert_eq!(outcomes(&lab.timed(&mut lab.provision(""), 0)), "node-1 unchanged");
+    assert!(
+        lab.site
+            .read("serve.log")
+            .contains("is not armed, and boots from its disk")
+    );
+    assert_eq!(
+        outcomes(&lab.timed(&mut lab.provision(""), 0)),
+        "node-1 unchanged"
+    );
 
     // Installed again, it has another key, which takes the place of the one on record.
     let key = lab.site.json("trust list", 0)["keys"][1]["fingerprint"].take();
-    assert_eq!(outcomes(&lab.timed(&mut lab.provision("--again"), 0)), "node-1 done");
-    assert_ne!(lab.site.json("trust list", 0)["keys"][1]["fingerprint"], key);
+    assert_eq!(
+        outcomes(&lab.timed(&mut lab.provision("--again"), 0)),
+        "node-1 done"
+    );
+    assert_ne!(
+        lab.site.json("trust list", 0)["keys"][1]["fingerprint"],
+        key
+    );
     let after = lab.on_host(identity);
-    assert!(after.lines().count() == 3 && after.lines().all(|line| !before.contains(line)), "{after}");
+    assert!(
+        after.lines().count() == 3 && after.lines().all(|line| !before.contains(line)),
+        "{after}"
+    );
     println!("{}", lab.site.read("serve.log"));
 }
 
@@ -166,20 +222,42 @@ async fn a_blank_machine_becomes_a_host_and_stays_one() {
 #[ignore = "needs tests/lab/qemu.sh"]
 async fn a_wrong_image_hash_leaves_the_disk_untouched() {
     let lab = Lab::new(2, false, "loader: grub").await;
-    let (image, armed) =
-        (lab.site.path("images/media/debian-x86-64/disk.raw.zst"), lab.site.path(".bringup/boot/nodes/node-1.json"));
+    let (image, armed) = (
+        lab.site.path("images/media/debian-x86-64/disk.raw.zst"),
+        lab.site.path(".bringup/boot/nodes/node-1.json"),
+    );
     // It is spoilt after bringup has checked it, so that only the installer can tell.
     let spoiling = std::thread::spawn(move || {
         wait_until("the node to be armed", || armed.exists());
-        let (mut file, mut byte) = (std::fs::File::options().read(true).write(true).open(image).unwrap(), [0]);
-        file.seek(SeekFrom::End(-9)).and_then(|_| file.read_exact(&mut byte)).unwrap();
-        file.seek(SeekFrom::End(-9)).and_then(|_| file.write_all(&[!byte[0]])).unwrap();
+        let (mut file, mut byte) = (
+            std::fs::File::options()
+                .read(true)
+                .write(true)
+                .open(image)
+                .unwrap(),
+            [0],
+        );
+        file.seek(SeekFrom::End(-9))
+            .and_then(|_| file.read_exact(&mut byte))
+            .unwrap();
+        file.seek(SeekFrom::End(-9))
+            .and_then(|_| file.write_all(&[!byte[0]]))
+            .unwrap();
     });
     let report = lab.provision_alone("", 1);
     spoiling.join().unwrap();
-    assert!(text(&report["devices"][0]["message"]).contains("wrong image"), "{report}");
+    assert!(
+        text(&report["devices"][0]["message"]).contains("wrong image"),
+        "{report}"
+    );
     assert!(lab.is_blank() && lab.keeps_its_data());
-    assert!(lab.site.run("provision lab --yes --force").expect(1).stderr.contains("and not that in SHA256SUMS"));
+    assert!(
+        lab.site
+            .run("provision lab --yes --force")
+            .expect(1)
+            .stderr
+            .contains("and not that in SHA256SUMS")
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -190,10 +268,20 @@ async fn an_ambiguous_disk_stops_an_install_that_came_by_http_boot() {
     let report = lab.provision_alone("", 1);
     let message = text(&report["devices"][0]["message"]);
     assert!(
-        ["2 fit the rule", "BOOT, 4 GB, pci-0000:00:02.0-nvme-1", "vda (DATA"].iter().all(|it| message.contains(it)),
+        [
+            "2 fit the rule",
+            "BOOT, 4 GB, pci-0000:00:02.0-nvme-1",
+            "vda (DATA"
+        ]
+        .iter()
+        .all(|it| message.contains(it)),
         "{message}"
     );
-    assert!(lab.is_blank() && lab.keeps_its_data() && lab.site.read("console.log").contains("HTTP Boot"));
+    assert!(
+        lab.is_blank()
+            && lab.keeps_its_data()
+            && lab.site.read("console.log").contains("HTTP Boot")
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -207,7 +295,10 @@ async fn an_arm64_guest_gets_its_loader_and_reaches_the_installer() {
     );
     lab.edit("serial: BOOT", "serial: ELSEWHERE");
     let report = lab.provision_alone("", 1);
-    assert!(text(&report["devices"][0]["message"]).contains("0 fit the rule"), "{report}");
+    assert!(
+        text(&report["devices"][0]["message"]).contains("0 fit the rule"),
+        "{report}"
+    );
     assert!(lab.is_blank() && lab.site.read("console.log").contains("ipxe-arm64.efi"));
 }
 
@@ -215,9 +306,24 @@ async fn an_arm64_guest_gets_its_loader_and_reaches_the_installer() {
 #[ignore = "needs tests/lab/qemu.sh"]
 fn the_image_has_no_host_key_and_no_machine_id() {
     let (site, media) = (Site::new(), format!("{BUILT}/media/debian-x86-64"));
-    sh(&site, &format!("(cd {media} && sha256sum -c SHA256SUMS); zstd -q -d {media}/disk.raw.zst -o disk"));
-    let ask = |request: &str| sh(&site, &format!("debugfs -R '{request}' 'disk?offset={}'", 65 << 20));
-    assert!(ask("ls /etc/ssh").contains("sshd_config") && !ask("ls /etc/ssh").contains("ssh_host_"));
-    assert!(ask("stat /etc/machine-id").contains("Size: 0\n") && !ask("ls /var/lib/dbus").contains("machine-id"));
+    sh(
+        &site,
+        &format!(
+            "(cd {media} && sha256sum -c SHA256SUMS); zstd -q -d {media}/disk.raw.zst -o disk"
+        ),
+    );
+    let ask = |request: &str| {
+        sh(
+            &site,
+            &format!("debugfs -R '{request}' 'disk?offset={}'", 65 << 20),
+        )
+    };
+    assert!(
+        ask("ls /etc/ssh").contains("sshd_config") && !ask("ls /etc/ssh").contains("ssh_host_")
+    );
+    assert!(
+        ask("stat /etc/machine-id").contains("Size: 0\n")
+            && !ask("ls /var/lib/dbus").contains("machine-id")
+    );
     assert!(sh(&site, &format!("cat {media}/packages.tsv")).contains("\nopenssh-server\t1:"));
 }

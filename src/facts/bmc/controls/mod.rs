@@ -33,9 +33,20 @@ pub fn consult<T>(
     question: impl FnOnce(Reading<&BmcControls<'_>>) -> T,
 ) -> (T, Vec<Request>) {
     let tree = Tree::new(evidence);
-    let machine = Machine::find(&tree, Subject { focus: Focus::Controls, ..subject });
-    let panel =
-        machine.map(|machine| BmcControls { machine, subject: Subject { focus: Focus::WithoutLogs, ..subject } });
+    let machine = Machine::find(
+        &tree,
+        Subject {
+            focus: Focus::Controls,
+            ..subject
+        },
+    );
+    let panel = machine.map(|machine| BmcControls {
+        machine,
+        subject: Subject {
+            focus: Focus::WithoutLogs,
+            ..subject
+        },
+    });
     let answer = question(panel.as_ref().map_err(Into::into));
     drop(panel);
     (answer, tree.into_wanted())
@@ -55,7 +66,9 @@ impl<'a> BmcControls<'a> {
     }
 
     pub fn system_path(&self) -> Option<&str> {
-        self.machine.system.map(|system| system.path.trim_end_matches('/'))
+        self.machine
+            .system
+            .map(|system| system.path.trim_end_matches('/'))
     }
 
     /// The serials that may be on its label. None are listed if it has none.

@@ -37,18 +37,33 @@ pub enum TaskState {
 
 impl<'a> BmcControls<'a> {
     pub fn update_service(&self) -> Reading<UpdateService> {
-        let updates = self.machine.tree.get(&service(self.machine.root, "UpdateService"))?;
+        let updates = self
+            .machine
+            .tree
+            .get(&service(self.machine.root, "UpdateService"))?;
         let hpe = &updates["Oem"]["Hpe"];
-        let own_state = hpe["State"].text().filter(|state| *state != "Idle").map(|state| match state {
-            "Complete" => TaskState::Staged,
-            "Error" => TaskState::Failed(hpe["Result"]["MessageId"].scalar().unwrap_or("iLO gives no reason".into())),
-            _ => TaskState::Running { percent: hpe["FlashProgressPercent"].number() },
-        });
+        let own_state =
+            hpe["State"]
+                .text()
+                .filter(|state| *state != "Idle")
+                .map(|state| match state {
+                    "Complete" => TaskState::Staged,
+                    "Error" => TaskState::Failed(
+                        hpe["Result"]["MessageId"]
+                            .scalar()
+                            .unwrap_or("iLO gives no reason".into()),
+                    ),
+                    _ => TaskState::Running {
+                        percent: hpe["FlashProgressPercent"].number(),
+                    },
+                });
         Ok(UpdateService {
             multipart: updates.text("MultipartHttpPushUri"),
             push: updates.text("HttpPushUri"),
             simple: updates["Actions"]["#UpdateService.SimpleUpdate"]["target"].scalar(),
-            largest_image: updates["MaxImageSizeBytes"].number().filter(|bytes| *bytes > 0.0),
+            largest_image: updates["MaxImageSizeBytes"]
+                .number()
+                .filter(|bytes| *bytes > 0.0),
             own_state,
         })
     }
@@ -64,11 +79,20 @@ impl<'a> BmcControls<'a> {
 
     /// A task may complete by handing its work to a job, as Lenovo's do.
     fn state(&self, task: Resource<'a>) -> Reading<Option<TaskState>> {
-        let is_handed_on =
-            |it: &&Value| it["MessageId"].text().is_some_and(|id| id.ends_with(".OperationTransitionedToJob"));
-        let job = task["Messages"].items().iter().find(is_handed_on).and_then(|it| it["MessageArgs"][0].text());
+        let is_handed_on = |it: &&Value| {
+            it["MessageId"]
+                .text()
+                .is_some_and(|id| id.ends_with(".OperationTransitionedToJob"))
+        };
+        let job = task["Messages"]
+            .items()
+            .iter()
+            .find(is_handed_on)
+            .and_then(|it| it["MessageArgs"][0].text());
         match job.filter(|_| task["TaskState"] == "Completed") {
-            Some(job) if matches!(self.machine.tree.status_of(job), Some(400 | 403..=410)) => Ok(None),
+            Some(job) if matches!(self.machine.tree.status_of(job), Some(400 | 403..=410)) => {
+                Ok(None)
+            }
             Some(job) => Ok(state(self.machine.tree.get(job)?)),
             None => Ok(state(task)),
         }
@@ -78,14 +102,26 @@ impl<'a> BmcControls<'a> {
     pub fn task(&self, path: &str) -> Reading<Option<TaskState>> {
         Ok(match self.machine.tree.status_of(path) {
             Some(204 | 404 | 410) => None,
-            Some(202) => {
-                self.machine.tree.get(path).ok().and_then(state).or(Some(TaskState::Running { percent: None }))
-            }
+            Some(202) => self
+                .machine
+                .tree
+                .get(path)
+                .ok()
+                .and_then(state)
+                .or(Some(TaskState::Running { percent: None })),
             // A monitor ends with the status of the update itself.
             Some(status @ (400 | 409 | 412..=422)) => Some(TaskState::Failed(
-                self.machine.tree.get(path).err().map_or(status.to_string(), |unread| unread.why),
+                self.machine
+                    .tree
+                    .get(path)
+                    .err()
+                    .map_or(status.to_string(), |unread| unread.why),
             )),
-            Some(200) => self.machine.tree.get(path).map_or(Ok(None), |task| self.state(task))?,
+            Some(200) => self
+                .machine
+                .tree
+                .get(path)
+                .map_or(Ok(None), |task| self.state(task))?,
             _ => self.state(self.machine.tree.get(path)?)?,
         })
     }
@@ -95,26 +131,48 @@ impl<'a> BmcControls<'a> {
     pub fn update_tasks(&self) -> Reading<Vec<Task>> {
         let tree = self.machine.tree;
         let tasks = Listing::from_iter(
-            tree.follow(self.machine.root, "Tasks").or(tree.follow(self.machine.root, "TaskService")),
+            tree.follow(self.machine.root, "Tasks")
+                .or(tree.follow(self.machine.root, "TaskService")),
         );
         let tasks = tasks.flat_map(|service| tree.members(service, "Tasks", &["TaskState"]));
         let is_about_tasks = |path: &str| {
-            path.to_lowercase().contains("/taskservice") && !on_baseboard(path) && !path.contains("$expand")
+            path.to_lowercase().contains("/taskservice")
+                && !on_baseboard(path)
+                && !path.contains("$expand")
         };
-        if let Some(gap) = tasks.gaps.first().filter(|_| tree.is_overwhelmed(is_about_tasks)) {
+        if let Some(gap) = tasks
+            .gaps
+            .first()
+            .filter(|_| tree.is_overwhelmed(is_about_tasks))
+        {
             return Err(gap.clone());
         }
         let updates = tasks.items.into_iter().filter_map(|task| {
-            let words =
-                [&task["Name"], &task["Description"], &task["Payload"]["TargetUri"], &task["Messages"][0]["MessageId"]];
-            let words = words.into_iter().filter_map(Lenient::text).collect::<String>().to_lowercase();
-            let is_update = ["update", "firmware", "flash", "upload"].iter().any(|word| words.contains(word));
-            let state = (is_update || words.contains("verify")).then(|| self.state(task))?.transpose()?;
+            let words = [
+                &task["Name"],
+                &task["Description"],
+                &task["Payload"]["TargetUri"],
+                &task["Messages"][0]["MessageId"],
+            ];
+            let words = words
+                .into_iter()
+                .filter_map(Lenient::text)
+                .collect::<String>()
+                .to_lowercase();
+            let is_update = ["update", "firmware", "flash", "upload"]
+                .iter()
+                .any(|word| words.contains(word));
+            let state = (is_update || words.contains("verify"))
+                .then(|| self.state(task))?
+                .transpose()?;
             // Supermicro verifies a package in a task of its own, whose end is not the flash's.
             if !is_update && matches!(state, Ok(TaskState::Staged)) {
                 return None;
             }
-            Some(state.map(|state| Task { path: task.path.trim_end_matches('/').into(), state }))
+            Some(state.map(|state| Task {
+                path: task.path.trim_end_matches('/').into(),
+                state,
+            }))
         });
         // Every job is asked for before any one's absence is reported.
         updates.collect::<Vec<_>>().into_iter().collect()
@@ -123,28 +181,60 @@ impl<'a> BmcControls<'a> {
     /// A root of trust that is still copying the last image to its spare slot, and takes no new one.
     pub fn background_copy(&self) -> Option<String> {
         let is_copying = |chassis: &Resource<'_>| {
-            matches!(chassis["Oem"]["Nvidia"]["BackgroundCopyStatus"].text(), Some("InProgress"))
+            matches!(
+                chassis["Oem"]["Nvidia"]["BackgroundCopyStatus"].text(),
+                Some("InProgress")
+            )
         };
-        self.whole().ok()?.all_chassis.items.into_iter().find(is_copying).map(|chassis| chassis.id().into())
+        self.whole()
+            .ok()?
+            .all_chassis
+            .items
+            .into_iter()
+            .find(is_copying)
+            .map(|chassis| chassis.id().into())
     }
 }
 
 fn state(task: Resource<'_>) -> Option<TaskState> {
-    let job = task["Oem"]["Dell"]["JobState"].text().or(task["JobState"].text());
-    let is_paused = |message: &Value| message["MessageId"].text().is_some_and(|id| id.ends_with(".TaskPaused"));
+    let job = task["Oem"]["Dell"]["JobState"]
+        .text()
+        .or(task["JobState"].text());
+    let is_paused = |message: &Value| {
+        message["MessageId"]
+            .text()
+            .is_some_and(|id| id.ends_with(".TaskPaused"))
+    };
     let failed = || {
-        let messages = task["Messages"].items().iter().rev().chain([&task["Oem"]["Dell"]]);
-        let is_grave = |message: &&Value| message["Severity"] == "Critical" || message["MessageSeverity"] == "Critical";
-        let said = messages.clone().filter(is_grave).chain(messages).find_map(|message| message["Message"].text());
-        TaskState::Failed(excerpt(said.or(task["Message"].text()).unwrap_or("the BMC gives no reason")))
+        let messages = task["Messages"]
+            .items()
+            .iter()
+            .rev()
+            .chain([&task["Oem"]["Dell"]]);
+        let is_grave = |message: &&Value| {
+            message["Severity"] == "Critical" || message["MessageSeverity"] == "Critical"
+        };
+        let said = messages
+            .clone()
+            .filter(is_grave)
+            .chain(messages)
+            .find_map(|message| message["Message"].text());
+        TaskState::Failed(excerpt(
+            said.or(task["Message"].text())
+                .unwrap_or("the BMC gives no reason"),
+        ))
     };
     Some(match job.or(task["TaskState"].text())? {
-        "Completed" if task["TaskStatus"] == "Critical" || task["JobStatus"] == "Critical" => failed(),
+        "Completed" if task["TaskStatus"] == "Critical" || task["JobStatus"] == "Critical" => {
+            failed()
+        }
         // Both wait for the reboot: the first on Dell, and the second on NVIDIA's.
         "UserIntervention" if task["PercentComplete"].number() == Some(100.0) => TaskState::Staged,
         "Stopping" if task["Messages"].items().last().is_some_and(is_paused) => TaskState::Staged,
         "Completed" | "Scheduled" => TaskState::Staged,
         "Exception" | "Killed" | "Cancelled" | "Failed" | "CompletedWithErrors" => failed(),
-        _ => TaskState::Running { percent: task["PercentComplete"].number() },
+        _ => TaskState::Running {
+            percent: task["PercentComplete"].number(),
+        },
     })
 }
