@@ -23,6 +23,7 @@ mod soak;
 mod soak_samples;
 mod state;
 mod storage;
+mod tally;
 pub mod test_ids;
 pub mod watch;
 

@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use indexmap::{IndexMap, IndexSet};
 
 use super::figure::{median, of};
+use super::tally::{TallyInput, tally};
 use super::{Cohort, Node, Outcome, StageRecord, counters, method, nccl, ready, reboot, watch};
 use crate::acceptance::test_ids;
 use crate::checks::{self, Observed};
@@ -104,7 +105,7 @@ impl<'a> AcceptanceState<'a> {
             {
                 ledger.out.entry(name.clone()).or_insert(finding.check);
             }
-            ledger.enter(READY, None, ready);
+            ledger.enter(READY, None, ready, &[]);
         }
         ledger
     }
@@ -180,6 +181,7 @@ impl<'a> AcceptanceState<'a> {
 
     /// Judges a stage, and returns the attempts that passed.
     pub fn add(&mut self, stage: &Stage, mut record: StageRecord) -> Vec<usize> {
+        let dropped_out: Vec<Name> = self.out.keys().cloned().collect();
         let mut outcome = match method(stage.test) {
             None if self.is_stopped()
                 || record.observed.is_empty()
@@ -230,7 +232,7 @@ impl<'a> AcceptanceState<'a> {
                 .or(failures.next().map(|finding| finding.check));
         }
         let good = std::mem::take(&mut outcome.good);
-        self.enter(stage.name.as_str(), Some(stage.test), outcome);
+        self.enter(stage.name.as_str(), Some(stage.test), outcome, &dropped_out);
         good
     }
 
@@ -440,7 +442,13 @@ impl<'a> AcceptanceState<'a> {
         }
     }
 
-    fn enter(&mut self, stage: &str, test: Option<Test>, mut outcome: Outcome) {
+    fn enter(
+        &mut self,
+        stage: &str,
+        test: Option<Test>,
+        mut outcome: Outcome,
+        dropped_out: &[Name],
+    ) {
         let findings = outcome
             .own
             .iter_mut()
@@ -478,7 +486,15 @@ impl<'a> AcceptanceState<'a> {
             .trim_end()
             .to_owned()
         });
+        let input = TallyInput {
+            nodes: self.nodes.iter().map(|node| &node.name).collect(),
+            dropped_out,
+            own: &outcome.own,
+            shared: &outcome.shared,
+        };
+        let tally = tally(&input, |device, finding| self.is_waived(device, finding));
         self.stages.push(StageReport {
+            tally,
             name: stage.into(),
             test: test.map(|test| test.to_string()),
             status: worst,
