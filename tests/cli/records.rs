@@ -20,10 +20,15 @@ fn key(seed: u8) -> PrivateKey {
     Ed25519Keypair::from_seed(&[seed; 32]).into()
 }
 
+/// Writes the signer's `key` and `key.pub`.
+pub fn write_key_pair(site: &Site) {
+    site.write("key", key(1).to_openssh(LineEnding::LF).unwrap());
+    site.write("key.pub", key(1).public_key().to_openssh().unwrap());
+}
+
 fn signed(run: &str, flags: &str) -> Site {
     let site = Site::new();
-    site.write("key", key(1).to_openssh(LineEnding::LF).unwrap())
-        .write("key.pub", key(1).public_key().to_openssh().unwrap());
+    write_key_pair(&site);
     site.write("other.yaml", "schema: 1\n").run(run);
     site.run(&format!("sign last --key key -o record.tar {flags}"))
         .expect(0);
