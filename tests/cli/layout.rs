@@ -1,104 +1,103 @@
 //! The source keeps to the map in `docs/architecture.md`, and the docs list every check.
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::collections::BTreeSet;
 
 use regex::Regex;
 
+use crate::imports::{Module, Sources};
 use crate::support::{Site, items, text};
 
-/// A folder uses only those after it.
-const LAYERS: &[&str] = &[
+/// The folders that may use the network, the disk and the clock, from the top down.
+const OUTER_LAYERS: &[&str] = &[
     "cli",
+    "app",
     "engine",
     "bootserver",
     "redfish",
     "ssh",
     "store",
+];
+
+/// The folders below those, from the top down. Only `config` reads files.
+const INNER_LAYERS: &[&str] = &[
     "report",
     "render",
+    "history",
     "drift",
     "plan",
     "acceptance",
     "checks",
+    "run",
     "facts",
     "platform",
     "config",
     "model",
 ];
 
-fn sources(folder: &str) -> Vec<(PathBuf, String)> {
-    fn within(path: &Path) -> Vec<PathBuf> {
-        if path.is_file() {
-            vec![path.into()]
-        } else {
-            path.read_dir()
-                .unwrap()
-                .flat_map(|e| within(&e.unwrap().path()))
-                .collect()
-        }
+/// Whether the code in one folder may use that in another.
+fn may_use(user: &str, used: &str) -> bool {
+    let depth = |folder| {
+        let mut layers = OUTER_LAYERS.iter().chain(INNER_LAYERS);
+        let depth = layers.position(|layer| *layer == folder);
+        depth.unwrap_or_else(|| panic!("add {folder} to the layers"))
+    };
+    match (user, used) {
+        ("sim", _) => ["sim", "config", "model"].contains(&used),
+        (_, "sim") => ["cli", "app"].contains(&user),
+        ("store", "report") => false,
+        _ => depth(user) <= depth(used),
     }
-    let files = within(
-        &Path::new(env!("CARGO_MANIFEST_DIR"))
-            .join("src")
-            .join(folder),
-    );
-    files
-        .into_iter()
-        .map(|path| (path.clone(), fs::read_to_string(path).unwrap()))
-        .collect()
 }
 
 #[test]
-fn a_folder_uses_only_those_after_it() {
-    let used = Regex::new(r"crate::(\w+|\{)").unwrap();
-    let layers = LAYERS
-        .iter()
-        .enumerate()
-        .map(|(index, layer)| (*layer, LAYERS[index..].to_vec()));
-    for (layer, mut allowed) in layers.chain([("sim", vec!["sim", "config", "model"])]) {
-        allowed.extend(
-            ["seeded"]
-                .into_iter()
-                .chain((layer == "cli").then_some("sim")),
-        );
-        for (path, source) in sources(layer) {
-            for name in used.captures_iter(&source).map(|found| found[1].to_owned()) {
-                assert!(
-                    allowed.contains(&name.as_str()),
-                    "{} uses {name}",
-                    path.display()
-                );
+fn a_folder_uses_only_those_below_it() {
+    let sources = Sources::read();
+    for (module, imports) in &sources.imports {
+        for used in imports {
+            assert!(may_use(&module[0], &used[0]), "{module:?} uses {used:?}");
+        }
+    }
+    // An empty graph would pass every rule.
+    let main = &sources.imports[&vec!["cli".to_owned()]];
+    assert!(main.len() > 10, "{main:?}");
+}
+
+#[test]
+fn no_file_imports_itself_through_others() {
+    let sources = Sources::read();
+    for (module, imports) in &sources.imports {
+        let mut reached: BTreeSet<&Module> = BTreeSet::new();
+        let mut to_visit: Vec<&Module> = imports.iter().collect();
+        while let Some(next) = to_visit.pop() {
+            if reached.insert(next) {
+                to_visit.extend(&sources.imports[next]);
             }
         }
+        assert!(
+            !reached.contains(module),
+            "{module:?} is in an import cycle"
+        );
     }
 }
 
 #[test]
-fn judging_has_no_clock_disk_or_network_and_only_the_cli_prints() {
-    let impure = Regex::new(r"::now\(|std::fs|std::process|tokio::|hyper|russh").unwrap();
-    for (path, source) in [
-        "report",
-        "render",
-        "drift",
-        "plan",
-        "acceptance",
-        "checks",
-        "facts",
-        "platform",
-        "model",
-    ]
-    .into_iter()
-    .flat_map(sources)
-    {
-        assert!(
-            path.ends_with("corpus_tests.rs") || !impure.is_match(&source),
-            "{}",
-            path.display()
-        );
+fn judging_has_no_clock_disk_or_network() {
+    let impure = Regex::new(r"::now\(|std::fs|std::process|tokio::|hyper|reqwest|russh").unwrap();
+    for (module, code) in &Sources::read().code {
+        let folder = module[0].as_str();
+        if INNER_LAYERS.contains(&folder) && folder != "config" {
+            assert_eq!(impure.find(code), None, "{module:?}");
+        }
     }
-    for (path, source) in LAYERS[1..].iter().copied().chain(["sim"]).flat_map(sources) {
-        assert!(!source.contains("println!"), "{}", path.display());
+}
+
+#[test]
+fn only_the_command_line_prints() {
+    for (module, code) in &Sources::read().code {
+        assert!(
+            module[0] == "cli" || !code.contains("println!"),
+            "{module:?}"
+        );
     }
 }
 
