@@ -6,7 +6,7 @@ use serde_json::json;
 use wiremock::{MockServer, ResponseTemplate};
 
 use crate::mock_bmc::{Bmc, PASSWORD, SESSIONS, SYSTEM, link, ok, session, system};
-use crate::support::{all_problems, finding, text, wait_until};
+use crate::support::{all_problems, finding, is_problem, items, text, wait_until};
 
 const ALWAYS: u64 = u64::MAX;
 const NEVER_IN_TIME: Duration = Duration::from_secs(600);
@@ -154,24 +154,47 @@ async fn passing_trouble_is_survived() {
 #[tokio::test(flavor = "multi_thread")]
 async fn lasting_trouble_is_unknown_and_still_logs_out() {
     let deep = format!("{}1{}", "{\"a\":".repeat(126), "}".repeat(126));
-    let replies = [
-        status(500),
-        status(401),
-        status(200).set_body_string("{\"BiosVersion\": \"1.10\""),
-        status(200).set_body_string(deep),
-        status(200).set_body_bytes(vec![b' '; 17 << 20]),
-        status(307).insert_header("Location", SYSTEM),
-        ok(json!({"BiosVersion": ["1.10"], "Status": 7, "Links": "none", "Bios": 3})),
-        ok(system()).set_delay(NEVER_IN_TIME),
+    let cut_off = "{\"BiosVersion\": \"1.10\"";
+    let wrong_types = json!({"BiosVersion": ["1.10"], "Status": 7, "Links": "none", "Bios": 3});
+    // Each reply to the request for the system, and what the report must then say.
+    let cases = [
+        (status(500), "answered 500"),
+        (status(401), "401"),
+        (status(200).set_body_string(cut_off), "Redfish JSON"),
+        (status(200).set_body_string(deep), "Redfish JSON"),
+        (status(200).set_body_bytes(vec![b' '; 17 << 20]), "MiB"),
+        (status(307).insert_header("Location", SYSTEM), "redirects"),
+        (ok(wrong_types), "BIOS version"),
     ];
-    for reply in replies {
-        let bmc = Bmc::start().await;
-        bmc.answer("GET", SYSTEM, ALWAYS, reply).await;
-        bmc.site
-            .run("preflight all --only firmware.bios --timeout 3s")
-            .expect(3);
-        assert_eq!(bmc.count("POST").await, bmc.count("DELETE").await);
+    for (reply, reason) in cases {
+        assert_unknown_and_logged_out(reply, "", reason).await;
     }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_reply_that_never_comes_is_unknown_and_still_logs_out() {
+    let reply = ok(system()).set_delay(NEVER_IN_TIME);
+    assert_unknown_and_logged_out(reply, "--timeout 5s", "no answer in 10 s").await;
+}
+
+/// Has the BMC always give `reply` for its system. The run must be incomplete for that `reason`,
+/// and not because it never got that far.
+async fn assert_unknown_and_logged_out(reply: ResponseTemplate, flags: &str, reason: &str) {
+    let bmc = Bmc::start().await;
+    bmc.answer("GET", SYSTEM, ALWAYS, reply).await;
+    let line = format!("preflight all --only firmware.bios {flags}");
+    let report = bmc.site.json(&line, 3);
+
+    assert_eq!(finding(&report, "n1", "firmware.bios")["status"], "unknown");
+    let findings = items(&report["devices"][0]["findings"]);
+    let problems: Vec<_> = findings.filter(|finding| is_problem(finding)).collect();
+    let said = json!(problems).to_string();
+    assert!(said.contains(reason), "{reason} is not in {said}");
+
+    assert!(bmc.count(&format!("GET {SYSTEM}")).await > 0);
+    let logins = bmc.count("POST").await;
+    assert!(logins > 0);
+    assert_eq!(bmc.count("DELETE").await, logins);
 }
 
 #[tokio::test(flavor = "multi_thread")]

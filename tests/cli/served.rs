@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Site, all_problems, finding, free_port, text};
+use crate::support::{Site, all_problems, finding, reserve_port, text};
 
 #[test]
 fn reading_writes_nothing_closes_every_session_and_saves_no_secret() {
@@ -86,7 +86,7 @@ fn a_swap_between_racks_is_seen_from_the_first_rack_too() {
 
 #[test]
 fn a_changed_certificate_gets_no_password_until_it_is_accepted() {
-    let (site, port) = (Site::new(), free_port());
+    let (site, port) = (Site::new(), reserve_port());
     let simulator = site.serve(&format!("a-ps1 --port {port}"));
     site.run("-i served.yaml preflight all").expect(0);
     site.run("-i served.yaml trust accept a-ps1").expect(2);

@@ -1,8 +1,11 @@
 //! The many ways in which a BMC says that a flash is under way, each of which must keep the power on.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use serde_json::{Value, json};
-use wiremock::matchers::{header, method, path};
-use wiremock::{Mock, ResponseTemplate};
+use wiremock::matchers::path;
+use wiremock::{Mock, Request, ResponseTemplate};
 
 use crate::mock_bmc::{Bmc, SESSIONS, SYSTEM, link, ok, system};
 use crate::support::{outcomes, text};
@@ -13,17 +16,23 @@ const UPDATES: &str = "/redfish/v1/UpdateService";
 const RESET: &str = "/redfish/v1/Systems/1/Actions/ComputerSystem.Reset";
 const ALWAYS: u64 = u64::MAX;
 
+fn system_with_reset() -> Value {
+    let mut system = system();
+    system["Actions"] = json!({"#ComputerSystem.Reset": {"target": RESET}});
+    system
+}
+
+/// A BMC whose task service holds this one firmware task.
 async fn with_task(mut task: Value) -> Bmc {
-    let (bmc, mut system) = (Bmc::start().await, system());
+    let bmc = Bmc::start().await;
     let root = json!({
         "Systems": link("/redfish/v1/Systems"), "Chassis": link("/redfish/v1/Chassis"), "UpdateService": link(UPDATES),
         "Tasks": link("/redfish/v1/TaskService"), "Links": {"Sessions": link(SESSIONS)},
     });
-    system["Actions"] = json!({"#ComputerSystem.Reset": {"target": RESET}});
     (task["@odata.id"], task["Name"]) = (format!("{TASKS}/1").into(), "Firmware update".into());
     let tree = [
         ("/redfish/v1/", root),
-        (SYSTEM, system),
+        (SYSTEM, system_with_reset()),
         ("/redfish/v1/TaskService", json!({"Tasks": link(TASKS)})),
         (TASKS, json!({"Members": [task]})),
     ];
@@ -99,24 +108,29 @@ async fn an_update_service_that_is_too_busy_to_answer_may_be_flashing() {
 #[tokio::test(flavor = "multi_thread")]
 async fn an_action_that_wants_a_precondition_is_given_one() {
     let bmc = with_task(json!({"TaskState": "Completed"})).await;
-    let with_it = Mock::given(method("POST"))
-        .and(path(RESET))
-        .and(header("If-Match", "*"));
-    with_it
-        .respond_with(ResponseTemplate::new(204))
-        .expect(1)
+    let is_off = Arc::new(AtomicBool::new(false));
+
+    let switch = is_off.clone();
+    let reset = move |request: &Request| {
+        let precondition = request.headers.get("If-Match");
+        if precondition.is_none_or(|value| value != "*") {
+            return ResponseTemplate::new(428);
+        }
+        switch.store(true, Ordering::SeqCst);
+        ResponseTemplate::new(204)
+    };
+    bmc.answer("POST", RESET, ALWAYS, reset).await;
+
+    let mut system_when_off = system_with_reset();
+    system_when_off["PowerState"] = "Off".into();
+    Mock::given(path(SYSTEM))
+        .and(move |_: &Request| is_off.load(Ordering::SeqCst))
+        .respond_with(ok(system_when_off))
+        .with_priority(1)
         .mount(&bmc.server)
         .await;
-    bmc.answer("POST", RESET, ALWAYS, ResponseTemplate::new(428))
-        .await;
-    // It stays on, so the write is never seen to work, and is not sent again.
-    assert_eq!(
-        outcomes(
-            &bmc.site
-                .run("power off n1 --force --yes --timeout 200ms --format json")
-                .json()
-        ),
-        "n1 failed"
-    );
+
+    let report = bmc.site.json("power off n1 --force --yes", 0);
+    assert_eq!(outcomes(&report), "n1 done");
     assert_eq!(bmc.count(&format!("POST {RESET}")).await, 2);
 }

@@ -4,7 +4,7 @@ use std::fs;
 
 use crate::sh;
 use crate::sshd::{self, Sshd};
-use crate::support::{Daemon, Site, free_port, wait_until};
+use crate::support::{Daemon, Site, reserve_port, wait_until};
 
 pub struct Cluster {
     pub nodes: Vec<Sshd>,
@@ -125,7 +125,7 @@ impl Cluster {
             .map(|n| {
                 format!(
                     "NodeName=n{n} NodeAddr=127.0.0.1 Port={} CPUs=2 Gres=gpu:2\n",
-                    free_port()
+                    reserve_port()
                 )
             })
             .collect();
@@ -135,7 +135,7 @@ impl Cluster {
              SlurmdPidFile={root}slurm/%n.pid\nSlurmdParameters=config_overrides\nProctrackType=proctrack/pgid\n\
              TaskPlugin=task/none\nSelectType=select/cons_tres\nGresTypes=gpu\nMailProg=/bin/true\n{nodes}\
              PartitionName=all Nodes=ALL\n",
-            free_port()
+            reserve_port()
         );
         site.write("slurm.conf", config)
             .write("gres.conf", format!("Name=gpu File={root}gpu[0-1]\n"));

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::sh;
 use crate::sshd::{self, Sshd};
-use crate::support::{Daemon, Site, free_port, is_problem, items, text, wait_until};
+use crate::support::{Daemon, Site, is_problem, items, reserve_port, text, wait_until};
 
 const UNPACKED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/target/unpacked");
 
@@ -276,7 +276,7 @@ fn slurmctld_ansible_and_promtool_accept_the_exports() {
     let config = format!(
         "ClusterName=lab\nSlurmctldHost=localhost(127.0.0.1)\nSlurmctldPort={}\nSlurmUser=root\nAuthInfo=socket={root}munge.socket\n\
          StateSaveLocation={root}state\nSlurmctldPidFile={root}ctld.pid\nSelectType=select/cons_tres\nMailProg=/bin/true\nInclude nodes.conf\n",
-        free_port()
+        reserve_port()
     );
     sh(
         site.write("slurm.conf", config),

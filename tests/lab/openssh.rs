@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::redfish::sushy_at;
 use crate::sh;
 use crate::sshd::{self, PASSWORD, Sshd};
-use crate::support::{Daemon, Ran, Site, all_problems, finding, free_port, text, wait_until};
+use crate::support::{Daemon, Ran, Site, all_problems, finding, reserve_port, text, wait_until};
 
 const QUICK: &str = "preflight all --only software.driver";
 
@@ -266,11 +266,11 @@ fn a_jump_host_carries_ssh_and_redfish_and_is_named_when_it_fails() {
     );
     assert_eq!(jump.log(&site).matches("Accepted publickey").count(), 1);
     assert_eq!(
-        through(jump.port, free_port(), 3),
+        through(jump.port, reserve_port(), 3),
         ["the BMC answers", "the host cannot be reached"]
     );
     assert_eq!(
-        through(free_port(), host.port, 3),
+        through(reserve_port(), host.port, 3),
         ["the jump host cannot be reached"; 2]
     );
 
@@ -326,7 +326,7 @@ fn a_hung_nvidia_smi_holds_up_nothing_else() {
 #[test]
 #[ignore = "needs the lab"]
 fn a_host_and_its_bmc_are_reached_over_ipv6() {
-    let (site, port) = (sshd::site(), free_port());
+    let (site, port) = (sshd::site(), reserve_port());
     let _host = Sshd::start(&site, &format!("ListenAddress [::1]:{port}"));
     let (_sushy, bmc) = sushy_at(&site, Ipv6Addr::LOCALHOST.into());
     inventory(

@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 
 use serde_json::Value;
 
-use crate::support::{Daemon, Site, finding, free_port, items, text};
+use crate::support::{Daemon, Site, finding, items, reserve_port, text};
 use crate::{sh, wait_for_listener};
 
 pub const TOOLS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/target/lab/bin");
@@ -29,7 +29,7 @@ pub fn sushy_at(site: &Site, ip: IpAddr) -> (Daemon, String) {
         openssl req -new -newkey rsa:2048 -nodes -subj /CN=bmc.example -keyout bmc.key -out bmc.csr
         openssl x509 -req -in bmc.csr -key bmc.key -out bmc.pem",
     );
-    let address = SocketAddr::new(ip, free_port());
+    let address = SocketAddr::new(ip, reserve_port());
     let mut emulator = Command::new(format!("{TOOLS}/sushy-emulator"));
     emulator.args([
         "--fake",

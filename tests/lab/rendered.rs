@@ -2,7 +2,7 @@
 
 use crate::sh;
 use crate::support::booting::{ARMING, OFFER, armed, one_node};
-use crate::support::{Daemon, Site, free_port, wait_until};
+use crate::support::{Daemon, Site, reserve_port, wait_until};
 
 /// Each takes the files after it, and fails if any is wrong.
 const VALIDATORS: &str = concat!(
@@ -156,7 +156,7 @@ fn the_installer_takes_the_disks_that_were_named_or_none() {
 #[test]
 #[ignore = "needs the lab"]
 fn the_offer_goes_only_to_the_nodes_own_address_and_dnsmasq_ends_with_bringup() {
-    let (site, address) = (Site::new(), format!("198.51.100.2:{}", free_port()));
+    let (site, address) = (Site::new(), format!("198.51.100.2:{}", reserve_port()));
     drop(armed(&site, ""));
     one_node(&site, &address, "");
     site.write(

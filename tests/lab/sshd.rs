@@ -5,7 +5,7 @@
 
 use std::process::Command;
 
-use crate::support::{Daemon, Site, free_port};
+use crate::support::{Daemon, Site, reserve_port};
 use crate::{sh, wait_for_port};
 
 pub const PASSWORD: &str = "lab pass'word";
@@ -53,7 +53,7 @@ impl Sshd {
 
     pub fn start_after(site: &Site, settings: &str, prologue: &str) -> Self {
         let mut sshd = Self {
-            port: free_port(),
+            port: reserve_port(),
             prologue: prologue.into(),
             daemon: None,
         };

@@ -1,6 +1,6 @@
 //! A site with one node to install, and a boot server that has it armed.
 
-use super::{Daemon, Site, free_port, wait_until};
+use super::{Daemon, Site, reserve_port, wait_until};
 
 pub const KEY: &str =
     "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIPK3bwEqrXVCacQjQGUeRYD2DaabepoKPwuv+3766AuE";
@@ -30,7 +30,7 @@ pub fn one_node(site: &Site, server: &str, provision: &str) {
 
 /// The node never boots, and `provision` is killed, so that the test can take the node's part. Gives the server's URL.
 pub fn armed(site: &Site, provision: &str) -> (Daemon, String) {
-    let address = format!("127.0.0.1:{}", free_port());
+    let address = format!("127.0.0.1:{}", reserve_port());
     one_node(site, &address, provision);
     let server = Daemon::logging(
         &mut site.command(&format!("image serve --listen {address}")),

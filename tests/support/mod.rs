@@ -1,6 +1,7 @@
 //! Runs the binary in a folder of its own.
 
 pub mod booting;
+mod ports;
 pub mod tls;
 
 use std::fs;
@@ -10,6 +11,8 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use tempfile::TempDir;
+
+pub use self::ports::reserve_port;
 
 pub const SIMULATED: &str =
     "SIMULATED: these results come from the simulator, and say nothing about hardware.\n\n";
@@ -332,12 +335,4 @@ pub fn finding<'a>(report: &'a Value, device: &str, check: &str) -> &'a Value {
         .filter(|finding| finding["check"] == check)
         .min_by_key(rank)
         .unwrap()
-}
-
-pub fn free_port() -> u16 {
-    std::net::TcpListener::bind("127.0.0.1:0")
-        .unwrap()
-        .local_addr()
-        .unwrap()
-        .port()
 }
