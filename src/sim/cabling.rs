@@ -1,4 +1,5 @@
-//! What a machine's ports reach: what the plan says, or else a switch for each rail.
+//! What a machine's ports reach: the switch ports in the cabling plan, or else one switch for each
+//! rail.
 
 use std::collections::HashMap;
 
@@ -9,12 +10,14 @@ use crate::config::baseline::Baseline;
 use crate::config::cabling::{CablingPlan, End, key};
 use crate::config::device::Device;
 use crate::config::ports::{Network, PortUse};
+use crate::model::text::sha256;
 
-/// By a device's name, the near and far ends of its planned links.
-type Links<'a> = HashMap<String, Vec<(&'a End, &'a End)>>;
+/// By a device's name, the near and the far end of each of its planned links.
+pub type PlannedLinks<'a> = HashMap<String, Vec<(&'a End, &'a End)>>;
 
-pub fn links(plan: Option<&CablingPlan>) -> Links<'_> {
-    let mut links = Links::new();
+/// Sorts the plan's links by device.
+pub fn planned_links(plan: Option<&CablingPlan>) -> PlannedLinks<'_> {
+    let mut links = PlannedLinks::new();
     for (near, far, _) in plan.into_iter().flat_map(CablingPlan::sides) {
         links
             .entry(key(&near.device))
@@ -24,99 +27,88 @@ pub fn links(plan: Option<&CablingPlan>) -> Links<'_> {
     links
 }
 
-/// `position` counts the inventory's compute devices from 1.
-pub fn wire(
+/// Gives each port its far end. A port that the plan lacks reaches the switch port numbered
+/// `position`, which counts the inventory's compute devices from 1.
+pub fn connect(
     values: &mut Values,
     device: &Device,
     baseline: Option<&Baseline>,
-    links: &Links<'_>,
+    links: &PlannedLinks<'_>,
     position: usize,
 ) {
-    let no_map = Network::default();
-    let map = baseline.map_or(&no_map, |baseline| &baseline.network);
-    let own = links.get(&key(device.name.as_str())).into_iter().flatten();
-    let planned: Vec<_> = own
-        .map(|(near, far)| (map.port_named(&near.port), far))
-        .collect();
-    let mut first = None;
-    let ports = values
-        .0
-        .get_mut("ports")
-        .and_then(Value::as_object_mut)
-        .into_iter()
-        .flatten();
-    for (index, (name, port)) in ports.enumerate() {
-        let usage = map
+    let no_port_map = Network::default();
+    let port_map = baseline.map_or(&no_port_map, |baseline| &baseline.network);
+    let own_links = links
+        .get(&key(device.name.as_str()))
+        .map_or(&[][..], Vec::as_slice);
+
+    let mut first_planned_port = None;
+    for (index, (name, port)) in values.ports_mut().enumerate() {
+        let usage = port_map
             .ports
             .get(name)
             .copied()
             .unwrap_or(PortUse::Rail(index as u16));
-        let usual = match usage {
-            PortUse::Rail(number) => {
-                json!({"switch": format!("leaf{number}"), "port": position.to_string()})
-            }
-            other => json!({"switch": format!("{other}{index}"), "port": format!("swp{position}")}),
-        };
-        let far = planned
+        let planned = own_links
             .iter()
-            .find(|(own, _)| own == name)
-            .map(|(_, far)| json!({"switch": far.device, "port": far.port}));
-        first = first.or(far.is_some().then(|| name.clone()));
-        (port["far"], port["is_rail"]) = (
-            far.unwrap_or(usual),
-            matches!(usage, PortUse::Rail(_)).into(),
-        );
+            .find(|(near, _)| port_map.port_named(&near.port) == *name);
+        port["far"] = match (planned, usage) {
+            (Some((_, far)), _) => {
+                first_planned_port.get_or_insert_with(|| name.clone());
+                json!({"switch": far.device, "port": far.port})
+            }
+            (None, PortUse::Rail(rail)) => {
+                json!({"switch": format!("leaf{rail}"), "port": position.to_string()})
+            }
+            (None, other) => {
+                json!({"switch": format!("{other}{index}"), "port": format!("swp{position}")})
+            }
+        };
+        port["is_rail"] = matches!(usage, PortUse::Rail(_)).into();
     }
-    values.set("cabling.planned", first);
+    values.set("cabling.planned", first_planned_port);
 }
 
-/// With its faults in place, as the host sees it.
-pub fn as_cabled(values: &mut Values) {
-    if let Some(name) = values
-        .text("cabling.planned")
-        .filter(|_| values.is("cabling.moved", true))
-        .map(String::from)
+/// Moves the cables that a fault has moved, and adds what the host's tools print of each far end.
+pub fn as_the_host_sees_it(values: &mut Values) {
+    if values.is("cabling.moved", true)
+        && let Some(name) = values.text("cabling.planned").map(String::from)
     {
         *values.slot(["ports", &name, "far", "port"]) = "64".into();
     }
-    let is_swapped = values.is("cabling.swapped", true);
-    let ports = values
-        .0
-        .get_mut("ports")
-        .and_then(Value::as_object_mut)
-        .into_iter()
-        .flat_map(|ports| ports.values_mut());
-    let mut rails: Vec<_> = ports
-        .filter(|port| is_swapped && port["is_rail"] == true)
-        .collect();
+    if values.is("cabling.swapped", true) {
+        swap_last_two_rails(values);
+    }
+    for (_, port) in values.ports_mut() {
+        let far = &mut port["far"];
+        let switch = far["switch"].as_str().unwrap_or("").to_owned();
+        let label = far["port"].as_str().unwrap_or("").to_owned();
+        far["number"] = port_number(&label).into();
+        far["guid"] = sha256(switch.as_bytes())[..16].into();
+        far["quoted"] = json!([json!(switch).to_string(), json!(label).to_string()]);
+    }
+}
+
+fn swap_last_two_rails(values: &mut Values) {
+    let ports = values.ports_mut().map(|(_, port)| port);
+    let mut rails: Vec<&mut Value> = ports.filter(|port| port["is_rail"] == true).collect();
     if let [.., one, other] = &mut rails[..] {
         std::mem::swap(&mut one["far"], &mut other["far"]);
     }
-    let ports = values
-        .0
-        .get_mut("ports")
-        .and_then(Value::as_object_mut)
-        .into_iter()
-        .flat_map(|ports| ports.values_mut());
-    ports.for_each(|port| {
-        let text = |key: &str| port["far"][key].as_str().unwrap_or("").to_owned();
-        let numbers: Vec<u32> = text("port")
-            .split(|c: char| !c.is_ascii_digit())
-            .flat_map(str::parse)
-            .collect();
-        let number = if let [cage @ 1..=1000, half @ 1..=2] | [1, cage @ 1..=1000, half @ 1..=2] =
-            numbers[..]
-        {
-            Some(cage * 2 - 2 + half)
-        } else {
-            numbers.last().copied()
-        };
-        let guid = crate::model::text::sha256(text("switch").as_bytes())[..16].to_owned();
-        let quoted = ["switch", "port"].map(|key| Value::from(text(key)).to_string());
-        (
-            port["far"]["number"],
-            port["far"]["guid"],
-            port["far"]["quoted"],
-        ) = (number.unwrap_or(1).into(), guid.into(), json!(quoted));
-    });
+}
+
+/// The number that InfiniBand's tools give the switch port with this label. An NDR switch has two
+/// ports in each cage, so `3/2` and `1/3/2` are both port 6.
+fn port_number(label: &str) -> u32 {
+    let numbers: Vec<u32> = label
+        .split(|c: char| !c.is_ascii_digit())
+        .flat_map(str::parse)
+        .collect();
+    match numbers[..] {
+        [cage @ 1..=1000, half @ 1..=2] | [1, cage @ 1..=1000, half @ 1..=2] => {
+            (cage - 1) * 2 + half
+        }
+        [.., last] => last,
+        [] => 1,
+    }
 }

@@ -1,157 +1,59 @@
-//! Named faults, which are changes to a machine's values.
-
-use std::collections::HashMap;
+//! Named faults, which are changes to a machine's values. `bmc-mocks/faults.yaml` lists them.
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::firmware;
-use super::mocks::Mocks;
 use super::values::Values;
-use crate::config::catalogue::{Catalogue, Package};
-use crate::config::device::Device;
-use crate::config::targets;
 use crate::model::finding::Status;
-use crate::model::name::Name;
-use crate::model::text::{did_you_mean, glob};
+use crate::model::text::glob;
 
+/// One entry of `faults.yaml`.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Fault {
+    /// The entry's key, which is filled in once the file has been read.
     #[serde(default)]
     pub name: String,
+    /// What is wrong, in words.
     pub about: String,
-    /// None for trouble that bringup should survive.
-    pub gives: Option<Gives>,
+    /// The finding that it must give. `None` for trouble that bringup should survive.
+    pub gives: Option<ExpectedFinding>,
+    /// The path of a value that the machine must have, besides those that the fault changes.
     #[serde(skip_serializing)]
     needs: Option<String>,
+    /// The new values, by path. The word `flip` turns a switch the other way.
     #[serde(skip_serializing)]
     set: IndexMap<String, Value>,
 }
 
+/// The check that should notice a fault, and the status that it should give.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Gives {
+pub struct ExpectedFinding {
     pub check: String,
     pub status: Status,
 }
 
-/// Something wrong with a device, as the user named it.
-#[derive(Clone)]
-pub enum Planted<'a> {
-    Fault(&'a Fault),
-    /// `runs=GLOB`: it has the versions of those of these packages that are for its model.
-    Runs(&'a str, Vec<&'a Package>),
-}
-
-impl Planted<'_> {
-    pub fn name(&self) -> &str {
-        match self {
-            Self::Fault(fault) => &fault.name,
-            Self::Runs(name, _) => name,
-        }
-    }
-
-    pub fn apply(&self, values: &mut Values) -> Result<(), String> {
-        let packages = match self {
-            Self::Fault(fault) => return fault.apply(values),
-            Self::Runs(_, packages) => packages,
-        };
-        let own: Vec<_> = packages
-            .iter()
-            .filter(|package| {
-                values
-                    .text("model")
-                    .is_some_and(|model| package.fits(model))
-            })
-            .collect();
-        own.iter()
-            .for_each(|package| firmware::install(values, package));
-        if own.is_empty() {
-            Err(format!(
-                "`{}` names no package of the catalogue for this model",
-                self.name()
-            ))
-        } else {
-            Ok(())
-        }
-    }
-}
-
-/// The faults for each device, from `DEVICES:NAME` as the user wrote them.
-pub fn plant<'a>(
-    written: &'a [String],
-    inventory: &[Device],
-    mocks: &'a Mocks,
-    catalogue: &'a Catalogue,
-) -> Result<HashMap<Name, Vec<Planted<'a>>>, String> {
-    let mut planted: HashMap<Name, Vec<Planted<'a>>> = HashMap::new();
-    for text in written {
-        let (devices, name) = text
-            .rsplit_once(':')
-            .ok_or(format!("`{text}` is not a fault; write DEVICE:NAME"))?;
-        let packages = |pattern| {
-            catalogue
-                .packages
-                .iter()
-                .filter(|package| glob(pattern, package.name.as_str()))
-                .collect()
-        };
-        let runs = name
-            .trim()
-            .strip_prefix("runs=")
-            .map(|pattern| Planted::Runs(name.trim(), packages(pattern)));
-        let fault = mocks
-            .faults
-            .iter()
-            .find(|fault| fault.name == name.trim())
-            .map(Planted::Fault)
-            .or(runs)
-            .ok_or_else(|| {
-                let hint = did_you_mean(name, mocks.faults.iter().map(|fault| fault.name.as_str()));
-                format!("there is no fault `{name}` (`bringup sim faults` lists them){hint}")
-            })?;
-        for device in targets::select(inventory, &[devices.into()], &[])? {
-            planted
-                .entry(device.name.clone())
-                .or_default()
-                .push(fault.clone());
-        }
-    }
-    Ok(planted)
-}
-
 impl Fault {
-    pub(super) fn named(self, name: String) -> Self {
-        Self { name, ..self }
-    }
-
-    /// A fault that cannot be planted is an error, or the run would pass and seem to have missed it.
+    /// Changes the values. A fault that does not fit or changes nothing is an error, because the
+    /// run would otherwise pass and seem to have missed it.
     pub(super) fn apply(&self, values: &mut Values) -> Result<(), String> {
-        let unfit = || {
-            format!(
-                "the fault `{}` does not fit this device, which has no such part",
-                self.name
-            )
-        };
-        if self
-            .needs
-            .as_ref()
-            .is_some_and(|path| locate(values, path).is_none())
-        {
-            return Err(unfit());
+        let name = &self.name;
+        let unfit =
+            || format!("the fault `{name}` does not fit this device, which has no such part");
+        if let Some(path) = &self.needs {
+            locate(values, path).ok_or_else(unfit)?;
         }
-        for (path, wanted) in &self.set {
-            let (keys, now) = locate(values, path).ok_or_else(unfit)?;
-            let wanted = now
-                .as_bool()
-                .filter(|_| wanted == "flip")
-                .map_or_else(|| wanted.clone(), |on| (!on).into());
-            if wanted == *now {
+        for (path, written) in &self.set {
+            let (keys, current) = locate(values, path).ok_or_else(unfit)?;
+            let wanted = match current {
+                Value::Bool(is_on) if written == "flip" => Value::Bool(!is_on),
+                _ => written.clone(),
+            };
+            if wanted == *current {
                 return Err(format!(
-                    "the fault `{}` changes nothing, as {path} is already {wanted}",
-                    self.name
+                    "the fault `{name}` changes nothing, as {path} is already {wanted}"
                 ));
             }
             *values.slot(keys.iter().map(String::as_str)) = wanted;
@@ -160,15 +62,18 @@ impl Fault {
     }
 }
 
-/// The keys that `path` stands for, and the value there now.
+/// The keys that a fault's path stands for, and the value that is there now.
+///
+/// In a path, a pattern takes the first key that fits it. `last` is the last of several like parts,
+/// whose value is that of its section until a fault gives it one of its own.
 fn locate<'a>(values: &'a Values, path: &str) -> Option<(Vec<String>, &'a Value)> {
-    let (mut keys, mut here) = (Vec::new(), &values.0);
+    let mut keys = Vec::new();
+    let mut here = &values.0;
     for pattern in path.split('.') {
         if pattern == "last" {
-            values
-                .resolved(&here["count"])
-                .as_u64()
-                .filter(|count| *count > 0)?;
+            if values.resolved(&here["count"]).as_u64()? == 0 {
+                return None;
+            }
             keys.push(pattern.into());
         } else {
             let (key, value) = here
@@ -179,5 +84,8 @@ fn locate<'a>(values: &'a Values, path: &str) -> Option<(Vec<String>, &'a Value)
             here = value;
         }
     }
-    Some((keys, values.resolved(here))).filter(|(_, value)| !value.is_null())
+    match values.resolved(here) {
+        Value::Null => None,
+        value => Some((keys, value)),
+    }
 }

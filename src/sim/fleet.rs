@@ -1,91 +1,82 @@
-//! The simulated machines by name, for the tools that span several.
+//! All the machines of one simulator, for the tests and faults that span several of them.
 
 use std::net::SocketAddr;
-use std::sync::{Arc, PoisonError, RwLock, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use serde_json::Value;
 use tokio::sync::watch;
 
-use super::machine::Machine;
+use super::state::{MachineState, locked};
 use super::values::Values;
 
+/// With more machines than this, their Redfish trees are not kept between visits.
+const LARGE_FLEET: usize = 256;
+
+/// The machines of one simulator.
 #[derive(Default)]
 pub struct Fleet {
-    machines: RwLock<Vec<Weak<Machine>>>,
+    machines: Mutex<Vec<Weak<MachineState>>>,
+    /// Where a machine that boots from the network goes, once that is known.
     pub boot_server: watch::Sender<Option<SocketAddr>>,
 }
 
 impl Fleet {
-    pub fn add(&self, machine: &Arc<Machine>) {
-        self.machines
-            .write()
-            .unwrap_or_else(PoisonError::into_inner)
-            .push(Arc::downgrade(machine));
+    pub fn add(&self, machine: &Arc<MachineState>) {
+        locked(&self.machines).push(Arc::downgrade(machine));
     }
 
+    /// Whether there are so many machines that memory must be saved.
     pub fn is_large(&self) -> bool {
-        self.machines
-            .read()
-            .unwrap_or_else(PoisonError::into_inner)
-            .len()
-            > 256
+        locked(&self.machines).len() > LARGE_FLEET
     }
 
-    fn gather<T>(&self, pick: impl Fn(&Values) -> Option<T>) -> Vec<T> {
-        let machines = self.machines.read().unwrap_or_else(PoisonError::into_inner);
-        machines
+    /// The values of the machine with this name.
+    pub fn find(&self, name: &str) -> Option<Arc<Values>> {
+        let all = self.all().into_iter().map(|machine| machine.values());
+        all.rev().find(|values| values.is("name", name))
+    }
+
+    /// The share of its usual bandwidth that a rack has to the other racks. A fault on any one
+    /// machine narrows the whole rack's uplink.
+    pub fn uplink_share(&self, rack: &Value) -> f64 {
+        let machines = self.in_rack(rack);
+        let shares = machines
             .iter()
-            .filter_map(Weak::upgrade)
-            .filter_map(|machine| pick(&machine.values()))
-            .collect()
+            .filter_map(|machine| machine.values().number("host.uplink"));
+        shares.fold(1.0, f64::min)
     }
 
-    pub fn find(&self, name: &str) -> Option<Values> {
-        self.gather(|values| values.is("name", name).then(|| values.clone()))
-            .pop()
-    }
-
-    /// The share of its usual bandwidth that a rack has to the others.
-    pub fn uplink(&self, rack: &Value) -> f64 {
-        self.gather(|values| {
-            values
-                .get("host.uplink")
-                .as_f64()
-                .filter(|_| values.get("rack") == rack)
-        })
-        .into_iter()
-        .fold(1.0, f64::min)
-    }
-
-    /// Whether a fault that should stop this rack's load is planted in it.
-    pub fn trouble_in(&self, rack: &Value) -> bool {
-        let is_planted = |values: &Values| {
+    /// Whether the rack has a fault, such as a leak, for which bringup should stop its soak.
+    pub fn has_fault_that_stops_load(&self, rack: &Value) -> bool {
+        self.in_rack(rack).iter().any(|machine| {
+            let values = machine.values();
             values.is("leak.under_load", true) || values.is("bmc.dies_under_load", true)
-        };
-        !self
-            .gather(|values| (values.get("rack") == rack && is_planted(values)).then_some(()))
-            .is_empty()
+        })
     }
 
     /// Makes those faults show, on every machine of the rack.
-    pub fn spring(&self, rack: &Value) {
-        let machines: Vec<Arc<Machine>> = self
-            .machines
-            .read()
-            .unwrap_or_else(PoisonError::into_inner)
-            .iter()
-            .filter_map(Weak::upgrade)
-            .collect();
-        for machine in machines {
-            let is_due = |path: &str| {
-                machine.values().get("rack") == rack && machine.values().is(path, true)
-            };
-            if is_due("leak.under_load") && machine.values().get("leak.last").is_null() {
+    pub fn trigger_faults_under_load(&self, rack: &Value) {
+        for machine in self.in_rack(rack) {
+            let values = machine.values();
+            if values.is("leak.under_load", true) && !values.has("leak.last") {
                 machine.change(|values| values.set("leak.last.state", "Critical"));
             }
-            if is_due("bmc.dies_under_load") && is_due("bmc.answers") {
+            if values.is("bmc.dies_under_load", true) && values.is("bmc.answers", true) {
                 machine.change(|values| values.set("bmc.answers", false));
             }
         }
+    }
+
+    fn all(&self) -> Vec<Arc<MachineState>> {
+        locked(&self.machines)
+            .iter()
+            .filter_map(Weak::upgrade)
+            .collect()
+    }
+
+    fn in_rack(&self, rack: &Value) -> Vec<Arc<MachineState>> {
+        let mut machines = self.all();
+        machines.retain(|machine| machine.values().get("rack") == rack);
+        machines
     }
 }

@@ -1,238 +1,140 @@
-//! What takes time: booting, shutting down, a BMC's restart, and a flash. Each takes a fraction of a second.
+//! Makes a machine's scheduled events happen: boots, shutdowns, restarts of its BMC, and flashes.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::firmware;
 use super::machine::Machine;
-use super::netboot::NETBOOT;
+use super::schedule::{MachineEvent, NETBOOT, PendingEvent};
 use super::values::{Values, merged};
 use crate::config::catalogue::Activation;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Happening {
-    Off,
-    Booted {
-        is_cold: bool,
-    },
-    /// It waits for its answer to have left.
-    BmcGone {
-        is_ac: bool,
-    },
-    BmcBack {
-        is_ac: bool,
-    },
-    Flashed {
-        job: String,
-        package: String,
-    },
-}
-
-#[derive(Serialize, Deserialize)]
-struct Due {
-    at: Timestamp,
-    what: Happening,
-}
-
-impl Happening {
-    fn takes(&self) -> Duration {
-        Duration::from_millis(match self {
-            Self::BmcGone { .. } => 30,
-            Self::Off => 60,
-            Self::Booted { .. } => 150,
-            Self::BmcBack { .. } | Self::Flashed { .. } => 400,
-        })
-    }
-}
-
-impl Values {
-    fn due(&self) -> Vec<Due> {
-        Vec::deserialize(self.get("life.due"))
-            .into_iter()
-            .flatten()
-            .collect()
-    }
-
-    fn keep_due(&mut self, keep: impl FnMut(&Due) -> bool) {
-        self.set(
-            "life.due",
-            json!(self.due().into_iter().filter(keep).collect::<Vec<_>>()),
-        );
-    }
-
-    pub fn expect(&mut self, what: Happening) {
-        self.push(
-            "life.due",
-            json!(Due {
-                at: Timestamp::now() + what.takes(),
-                what
-            }),
-        );
-    }
-
-    pub fn is_flashing(&self) -> bool {
-        self.due()
-            .iter()
-            .any(|due| matches!(due.what, Happening::Flashed { .. }))
-    }
-
-    pub fn boot(&mut self, is_cold: bool) {
-        self.set("power", if is_cold { "PoweringOn" } else { "On" });
-        self.set("life.booting", true);
-        self.set(NETBOOT, "");
-        self.expect(Happening::Booted { is_cold });
-    }
-
-    pub fn cut_power(&mut self) {
-        self.keep_due(|due| !matches!(due.what, Happening::Off | Happening::Booted { .. }));
-        self.set("power", "Off");
-        self.set(NETBOOT, "");
-        self.set("life.booting", false);
-    }
-
-    fn forget_override(&mut self) {
-        if self.is("boot.enabled", "Once") {
-            self.set("boot.enabled", "Disabled");
-            self.set("boot.target", "None");
-        }
-    }
-
-    pub fn count_up(&mut self, path: &str) -> u64 {
-        let number = self.get(path).as_u64().map_or(1, |number| number + 1);
-        self.set(path, number);
-        number
-    }
-}
-
-impl Machine {
-    /// Lets happen all that is due by `now`.
-    pub fn advance(&self, now: Timestamp) {
-        while self.values().due().iter().any(|due| due.at <= now) {
-            self.act(|values| {
-                let Some(first) = values
-                    .due()
-                    .into_iter()
-                    .filter(|due| due.at <= now)
-                    .min_by_key(|due| due.at)
-                else {
-                    return;
-                };
-                values.keep_due(|due| (due.at, &due.what) != (first.at, &first.what));
-                self.happen(first.what, values);
-            });
-        }
-    }
-
-    /// Keeps time while no request arrives, as none can while the BMC is away.
-    pub async fn live(self: Arc<Self>) -> Option<()> {
-        let mut changes = self.values.subscribe();
-        loop {
-            let next = changes
-                .borrow_and_update()
-                .due()
-                .iter()
-                .map(|due| due.at)
-                .min();
-            let left = next.map(|at| {
-                Duration::try_from(at.duration_since(Timestamp::now())).unwrap_or(Duration::ZERO)
-            });
-            match left {
-                Some(left) => _ = tokio::time::timeout(left, changes.changed()).await,
-                None => changes.changed().await.ok()?,
+/// Makes everything happen that is due by `now`, in order.
+pub fn advance(machine: &Machine, now: Timestamp) {
+    let next_due = |values: &Values| values.next_event().filter(|pending| pending.at <= now);
+    while next_due(&machine.values()).is_some() {
+        machine.change_and_save(|values| {
+            // Another task may have taken the event since the look above.
+            if let Some(due) = next_due(values) {
+                values.cancel_events(|pending| *pending == due);
+                happen(machine, due.event, values);
             }
-            self.advance(Timestamp::now());
-        }
-    }
-
-    fn happen(&self, what: Happening, values: &mut Values) {
-        match what {
-            Happening::Off => {
-                values.cut_power();
-                self.spring(values, "trouble.after_off");
-            }
-            Happening::Booted { .. } if values.is("trouble.never_boots", true) => {
-                values.set("power", "On")
-            }
-            Happening::Booted { .. } if self.boots_from_the_network(values) => {
-                values.set("power", "On");
-                values.set(NETBOOT, "firmware");
-                values.forget_override();
-            }
-            Happening::Booted { is_cold } => self.booted(values, is_cold),
-            Happening::BmcGone { is_ac } => {
-                if values.is_flashing() {
-                    values.keep_due(|due| !matches!(due.what, Happening::Flashed { .. }));
-                    values.set("health", "Critical");
-                }
-                values.set("life.bmc_away", true);
-                values.set("life.tasks", json!({}));
-                self.sessions().forget();
-                values.expect(Happening::BmcBack { is_ac });
-            }
-            Happening::BmcBack { is_ac } => {
-                values.set("life.bmc_away", false);
-                values.count_up("life.bmc_boots");
-                firmware::activate(self, values, |package| {
-                    is_ac
-                        || package.activation == Activation::BmcReset
-                        || firmware::restarts_the_bmc(package)
-                });
-            }
-            Happening::Flashed { job, package } => firmware::flashed(self, values, &job, &package),
-        }
-    }
-
-    fn boots_from_the_network(&self, values: &Values) -> bool {
-        let is_asked = ["Pxe", "UefiHttp"]
-            .iter()
-            .any(|target| values.is("boot.target", *target));
-        is_asked && values.is("boot.enabled", "Once") && self.fleet.boot_server.borrow().is_some()
-    }
-
-    fn booted(&self, values: &mut Values, is_cold: bool) {
-        let boots = values.count_up("life.boots");
-        values.set("power", "On");
-        values.set("life.booting", false);
-        values.replace(
-            "host.boot_id",
-            Some(format!("00000000-0000-4000-8001-{boots:012}")),
-        );
-        values.replace("gpu.last.process", Some(""));
-        values.forget_override();
-        let has_job = values.is("life.bios_job", "Scheduled");
-        if values.get("bios.pending").is_object()
-            && (has_job || values.is("quirks.bios_job", false))
-        {
-            let pending = std::mem::replace(values.slot(["bios", "pending"]), json!({}));
-            let settings = merged(values.get("bios.settings").clone(), &pending);
-            values.replace(
-                "bios.settings",
-                values.is("trouble.ignores_bios", false).then_some(settings),
-            );
-            values.replace("life.bios_job", has_job.then_some("Completed"));
-        }
-        firmware::activate(self, values, |package| match package.activation {
-            Activation::None => !firmware::restarts_the_bmc(package),
-            other => other == Activation::Reboot || (is_cold && other == Activation::PowerCycle),
         });
-        self.spring(values, "trouble.after_boot");
+    }
+}
+
+/// Advances the machine while no request arrives, as none can while its BMC is away.
+pub async fn keep_time(machine: Arc<Machine>) -> Option<()> {
+    let mut changes = machine.state.subscribe();
+    loop {
+        let next = changes.borrow_and_update().next_event();
+        match next {
+            Some(pending) => {
+                _ = tokio::time::timeout(time_until(&pending), changes.changed()).await
+            }
+            None => changes.changed().await.ok()?,
+        }
+        advance(&machine, Timestamp::now());
+    }
+}
+
+fn time_until(pending: &PendingEvent) -> Duration {
+    let left = pending.at.duration_since(Timestamp::now());
+    Duration::try_from(left).unwrap_or(Duration::ZERO)
+}
+
+fn happen(machine: &Machine, event: MachineEvent, values: &mut Values) {
+    match event {
+        MachineEvent::Off => {
+            values.cut_power();
+            machine.trigger_fault(values, "trouble.after_off");
+        }
+        MachineEvent::Booted { is_cold } => end_boot(machine, values, is_cold),
+        MachineEvent::BmcGone { is_ac } => stop_bmc(machine, values, is_ac),
+        MachineEvent::BmcBack { is_ac } => start_bmc(machine, values, is_ac),
+        MachineEvent::Flashed { job, package } => firmware::finish(machine, values, &job, &package),
+    }
+}
+
+fn end_boot(machine: &Machine, values: &mut Values, is_cold: bool) {
+    values.set("power", "On");
+    if values.is("trouble.never_boots", true) {
+        return;
+    }
+    if boots_from_the_network(machine, values) {
+        // `netboot.rs` takes over, and schedules another boot when the install has ended.
+        values.set(NETBOOT, "firmware");
+        forget_boot_override(values);
+        return;
     }
 
-    /// Plants the fault that is named at `path`, once.
-    pub fn spring(&self, values: &mut Values, path: &str) {
-        if let Some(fault) = self
-            .mocks
-            .faults
-            .iter()
-            .find(|fault| values.is(path, fault.name.as_str()))
-        {
-            _ = fault.apply(values);
-            values.set(path, "");
-        }
+    let boots = values.count_up("life.boots");
+    values.set("life.booting", false);
+    values.replace(
+        "host.boot_id",
+        format!("00000000-0000-4000-8001-{boots:012}"),
+    );
+    values.replace("gpu.last.process", "");
+    forget_boot_override(values);
+    apply_pending_bios_settings(values);
+    firmware::activate(machine, values, |package| match package.activation {
+        Activation::None => !firmware::restarts_the_bmc(package),
+        Activation::Reboot => true,
+        Activation::PowerCycle => is_cold,
+        _ => false,
+    });
+    machine.trigger_fault(values, "trouble.after_boot");
+}
+
+fn boots_from_the_network(machine: &Machine, values: &Values) -> bool {
+    let is_asked = matches!(values.text("boot.target"), Some("Pxe" | "UefiHttp"));
+    let has_server = machine.fleet.boot_server.borrow().is_some();
+    is_asked && values.is("boot.enabled", "Once") && has_server
+}
+
+fn forget_boot_override(values: &mut Values) {
+    if values.is("boot.enabled", "Once") {
+        values.set("boot.enabled", "Disabled");
+        values.set("boot.target", "None");
     }
+}
+
+/// A BMC with the `bios_job` quirk applies them only if a job has been scheduled for that.
+fn apply_pending_bios_settings(values: &mut Values) {
+    let has_job = values.is("life.bios_job", "Scheduled");
+    let needs_no_job = values.is("quirks.bios_job", false);
+    if !values.get("bios.pending").is_object() || !(has_job || needs_no_job) {
+        return;
+    }
+    let pending = std::mem::replace(values.slot(["bios", "pending"]), json!({}));
+    if values.is("trouble.ignores_bios", false) {
+        let settings = merged(values.get("bios.settings").clone(), &pending);
+        values.replace("bios.settings", settings);
+    }
+    if has_job {
+        values.replace("life.bios_job", "Completed");
+    }
+}
+
+fn stop_bmc(machine: &Machine, values: &mut Values, is_ac: bool) {
+    if values.is_flashing() {
+        // An interrupted flash damages the machine, which is what bringup's guards must prevent.
+        values.cancel_events(|pending| matches!(pending.event, MachineEvent::Flashed { .. }));
+        values.set("health", "Critical");
+    }
+    values.set("life.bmc_away", true);
+    values.set("life.tasks", json!({}));
+    machine.sessions().forget_all();
+    values.schedule(MachineEvent::BmcBack { is_ac });
+}
+
+fn start_bmc(machine: &Machine, values: &mut Values, is_ac: bool) {
+    values.set("life.bmc_away", false);
+    values.count_up("life.bmc_boots");
+    firmware::activate(machine, values, |package| {
+        is_ac || package.activation == Activation::BmcReset || firmware::restarts_the_bmc(package)
+    });
 }

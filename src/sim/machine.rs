@@ -1,41 +1,40 @@
-//! One simulated machine and its state, shared by its BMC and its host.
+//! One simulated machine, which its BMC and its host share.
 
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use serde::Serialize;
-use tokio::sync::watch;
 
+use super::bmc::sessions::Sessions;
+use super::bmc::tree::Tree;
 use super::chaos::Chaos;
 use super::fleet::Fleet;
-use super::jobs::Jobs;
 use super::memory::Memory;
 use super::mocks::Mocks;
-use super::replies::{Replies, Reply};
-use super::sessions::Sessions;
-use super::tree::Tree;
+use super::options::Options;
+use super::state::{MachineState, locked};
 use super::values::Values;
-use super::{Options, firmware};
 use crate::config::catalogue::Catalogue;
 
+/// A simulated device: its values, what it remembers, and its BMC's sessions.
 pub struct Machine {
+    /// A delay that is added to every request and every command.
     pub latency: Duration,
+    /// Whether its BMC refuses `$expand`.
     pub no_expand: bool,
     pub chaos: Option<Chaos>,
-    /// Its client has only the public password, so that stays good.
+    /// The built-in simulator's client knows only the public password, so that password stays
+    /// valid after a change of password.
     pub is_built_in: bool,
     pub catalogue: Arc<Catalogue>,
-    memory: Mutex<Memory>,
     pub mocks: Arc<Mocks>,
     pub fleet: Arc<Fleet>,
-    jobs: Mutex<Jobs>,
-    /// Whoever subscribes learns when the power changes.
-    pub values: watch::Sender<Arc<Values>>,
-    /// Rendered when first asked for, and again after a change.
-    tree: Mutex<Option<Arc<Tree>>>,
+    pub state: Arc<MachineState>,
+    memory: Mutex<Memory>,
     sessions: Mutex<Sessions>,
     tally: Mutex<Tally>,
-    in_hand: Arc<()>,
+    /// Each request in progress holds a clone, so the count of references counts those requests.
+    requests_in_progress: Arc<()>,
 }
 
 /// What a BMC has seen of its clients.
@@ -46,12 +45,14 @@ pub struct Tally {
     pub writes: usize,
     pub rejected_logins: usize,
     pub open_sessions: usize,
-    /// The most requests that one BMC had in hand at once.
+    /// The most requests that one BMC had in progress at once.
     pub most_at_once: usize,
+    /// How often chaos spoiled something.
     pub mishaps: usize,
 }
 
 impl Tally {
+    /// The tally of two BMCs together.
     pub fn plus(self, other: Self) -> Self {
         Self {
             requests: self.requests + other.requests,
@@ -64,71 +65,87 @@ impl Tally {
     }
 }
 
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl Machine {
+    /// A machine that is rendered from the mocks' templates.
     pub fn mocked(mocks: Arc<Mocks>, values: Values, memory: Memory, options: &Options) -> Self {
-        let (tree, sessions, tally, fleet, jobs, in_hand) = Default::default();
-        let (
-            Options {
-                latency,
-                no_expand,
-                is_built_in,
-                ..
-            },
-            catalogue,
-            memory,
-        ) = (options, options.catalogue.clone(), memory.into());
+        Self::new(mocks, MachineState::new(values, None), memory, options)
+    }
+
+    /// A read-only BMC that serves a capture.
+    pub fn replayed(mocks: Arc<Mocks>, capture: Tree, options: &Options) -> Result<Self, String> {
+        let state = MachineState::new(mocks.machine("any")?, Some(capture));
+        Ok(Self::new(mocks, state, Memory::default(), options))
+    }
+
+    fn new(mocks: Arc<Mocks>, state: MachineState, memory: Memory, options: &Options) -> Self {
+        let values = state.values();
+        let name = values.text("name").unwrap_or("");
         Self {
-            latency: *latency,
-            no_expand: *no_expand,
-            chaos: options
-                .chaos
-                .map(|seed| Chaos::new(seed, values.text("name").unwrap_or(""))),
-            is_built_in: *is_built_in,
-            catalogue,
-            memory,
+            latency: options.latency,
+            no_expand: options.no_expand,
+            chaos: options.chaos.map(|seed| Chaos::new(seed, name)),
+            is_built_in: options.is_built_in,
+            catalogue: options.catalogue.clone(),
             mocks,
-            values: watch::Sender::new(values.into()),
-            tree,
-            sessions,
-            tally,
-            fleet,
-            jobs,
-            in_hand,
+            fleet: Arc::default(),
+            state: Arc::new(state),
+            memory: Mutex::new(memory),
+            sessions: Mutex::default(),
+            tally: Mutex::default(),
+            requests_in_progress: Arc::default(),
         }
     }
 
-    pub fn replayed(mocks: Arc<Mocks>, tree: Tree, options: &Options) -> Result<Self, String> {
-        let values = mocks.machine("any")?;
-        Ok(Self {
-            tree: Mutex::new(Some(tree.into())),
-            ..Self::mocked(mocks, values, Memory::default(), options)
+    /// Makes it one of the machines of `fleet`.
+    pub fn join(mut self, fleet: &Arc<Fleet>) -> Self {
+        fleet.add(&self.state);
+        self.fleet = fleet.clone();
+        self
+    }
+
+    /// A snapshot of its values.
+    pub fn values(&self) -> Arc<Values> {
+        self.state.values()
+    }
+
+    /// Whether it serves a capture. Only a mock has the `ids` that writes are addressed to.
+    pub fn is_replayed(&self) -> bool {
+        !self.values().has("ids")
+    }
+
+    /// Its BMC's resources.
+    pub fn tree(&self) -> Result<Arc<Tree>, String> {
+        self.state.tree(|values| {
+            let template = values.text("tree").unwrap_or("server");
+            let text = self
+                .mocks
+                .render(&format!("redfish/{template}.json.tera"), values)?;
+            let page_size = match values.get("bmc.page").as_u64() {
+                Some(size) => size.max(1) as usize,
+                None => usize::MAX,
+            };
+            Tree::rendered(&text, page_size)
         })
     }
 
-    /// A snapshot. A borrow would hold a lock, and two of those deadlock with a waiting writer.
-    pub fn values(&self) -> Arc<Values> {
-        self.values.borrow().clone()
-    }
-
+    /// Its BMC's sessions.
     pub fn sessions(&self) -> MutexGuard<'_, Sessions> {
         locked(&self.sessions)
     }
 
-    /// A request is in hand for as long as this is kept.
-    pub fn take_in_hand(&self) -> Arc<()> {
+    /// Counts a request as in progress for as long as the result is kept.
+    pub fn begin_request(&self) -> Arc<()> {
         let mut tally = locked(&self.tally);
-        tally.most_at_once = tally.most_at_once.max(Arc::strong_count(&self.in_hand));
-        self.in_hand.clone()
+        let at_once = Arc::strong_count(&self.requests_in_progress);
+        tally.most_at_once = tally.most_at_once.max(at_once);
+        self.requests_in_progress.clone()
     }
 
-    /// A large fleet's trees do not fit in memory, so each is rendered again for its next visit. A capture cannot be.
+    /// Called at a logout. A large fleet's trees do not all fit in memory, so each is dropped and
+    /// rendered again for the next visit. A capture could not be rendered again.
     pub fn end_visit(&self) {
-        if self.fleet.is_large() && !self.values().get("ids").is_null() {
-            *locked(&self.tree) = None;
+        if self.fleet.is_large() && !self.is_replayed() {
+            self.state.forget_tree();
         }
     }
 
@@ -139,123 +156,51 @@ impl Machine {
         tally.requests
     }
 
-    pub fn count_write(&self, what: String) {
+    /// Counts a write, and keeps its description for `sim writes`.
+    pub fn count_write(&self, description: String) {
         locked(&self.tally).writes += 1;
-        self.remember(|memory| memory.writes.push(what));
+        self.remember(|memory| memory.writes.push(description));
     }
 
-    /// A change that lasts beyond this process.
-    pub fn act<T>(&self, change: impl FnOnce(&mut Values) -> T) -> T {
-        self.remember(|memory| {
-            let before = self.values();
-            let mut after = Values::clone(&before);
-            let outcome = change(&mut after);
-            memory.note(&before, &after);
-            self.change(|values| *values = after);
-            outcome
-        })
-    }
-
-    fn remember<T>(&self, change: impl FnOnce(&mut Memory) -> T) -> T {
-        let mut memory = locked(&self.memory);
-        let outcome = change(&mut memory);
-        _ = memory
-            .save()
-            .inspect_err(|error| tracing::warn!("the simulator cannot keep its state: {error}"));
-        outcome
-    }
-
+    /// What its BMC has seen so far.
     pub fn tally(&self) -> Tally {
         let sessions = self.sessions();
-        let mishaps = self.chaos.as_ref().map_or(0, Chaos::caused);
         Tally {
-            mishaps,
+            mishaps: self.chaos.as_ref().map_or(0, Chaos::caused),
             rejected_logins: sessions.rejected,
             open_sessions: sessions.ids().count(),
             ..*locked(&self.tally)
         }
     }
 
-    pub fn tree(&self) -> Result<Arc<Tree>, String> {
-        let mut rendered = locked(&self.tree);
-        if let Some(tree) = &*rendered {
-            return Ok(tree.clone());
-        }
-        let values = self.values();
-        let text = self.mocks.render(
-            &format!(
-                "redfish/{}.json.tera",
-                values.text("tree").unwrap_or("server")
-            ),
-            &values,
-        )?;
-        let page = values
-            .get("bmc.page")
-            .as_u64()
-            .map_or(usize::MAX, |size| size.max(1) as usize);
-        Ok(rendered.insert(Tree::rendered(&text, page)?.into()).clone())
-    }
-
-    pub fn join(self, fleet: &Arc<Fleet>) -> Arc<Self> {
-        let machine = Arc::new(Self {
-            fleet: fleet.clone(),
-            ..self
-        });
-        fleet.add(&machine);
-        machine
-    }
-
-    /// `replies` holds what was rendered for this connection, once a command has needed it.
-    pub fn reply(&self, command: &str, replies: &OnceLock<Result<Replies, String>>) -> Reply {
-        if command.ends_with("/boot_id") {
-            return Reply {
-                stdout: format!("{}\n", self.values().text("host.boot_id").unwrap_or("")).into(),
-                ..Reply::default()
-            };
-        }
-        self.advance(jiff::Timestamp::now());
-        let supervised = locked(&self.jobs)
-            .answer(self, command)
-            .or_else(|| firmware::answer_on_host(self, command));
-        supervised.unwrap_or_else(|| match replies.get_or_init(|| self.replies()) {
-            Ok(replies) => replies.to(command),
-            Err(why) => Reply {
-                stderr: why.clone(),
-                status: 1,
-                ..Reply::default()
-            },
+    /// Changes its values, and saves the change so that later commands see it.
+    pub fn change_and_save<T>(&self, change: impl FnOnce(&mut Values) -> T) -> T {
+        self.remember(|memory| {
+            let before = self.values();
+            let mut after = Values::clone(&before);
+            let result = change(&mut after);
+            memory.note_changes(&before, &after);
+            self.state.change(|values| *values = after);
+            result
         })
     }
 
-    fn replies(&self) -> Result<Replies, String> {
-        let mut values = Values::clone(&self.values());
-        values.replace("host.held", locked(&self.jobs).holder());
-        super::cabling::as_cabled(&mut values);
-        let template = values
-            .text("replies")
-            .ok_or("this kind of machine has no host")?;
-        Ok(Replies::new(
-            &self
-                .mocks
-                .render(&format!("hosts/{template}.txt.tera"), &values)?,
-            &values,
-        ))
+    fn remember<T>(&self, change: impl FnOnce(&mut Memory) -> T) -> T {
+        let mut memory = locked(&self.memory);
+        let result = change(&mut memory);
+        if let Err(error) = memory.save() {
+            tracing::warn!("the simulator cannot keep its state: {error}");
+        }
+        result
     }
 
-    pub fn change(&self, change: impl FnOnce(&mut Values)) {
-        let mut tree = locked(&self.tree);
-        self.values
-            .send_modify(|values| change(Arc::make_mut(values)));
-        *tree = None;
-    }
-
-    /// Half-way through a soak.
-    pub fn begin_late_faults(&self) {
-        let [rack, log] =
-            ["rack", "host.late_kernel_log"].map(|path| self.values().get(path).clone());
-        self.fleet.spring(&rack);
-        if log != "" && !self.values().is("host.kernel_log", log.clone()) {
-            self.change(|values| values.set("host.kernel_log", log));
+    /// Plants the fault whose name is the value at `path`, if there is one, and clears that value.
+    /// This is how one fault makes another appear after a boot or a flash.
+    pub fn trigger_fault(&self, values: &mut Values, path: &str) {
+        if let Some(fault) = values.text(path).and_then(|name| self.mocks.fault(name)) {
+            // A fault that is already there, or does not fit, is passed over.
+            _ = fault.apply(values);
+            values.set(path, "");
         }
     }
 }

@@ -1,9 +1,13 @@
-//! The simulator's data. A file in `./bmc-mocks` takes the place of the built-in one of its name.
+//! The simulator's data: machines, templates and faults.
+//!
+//! They are built in. A file in `./bmc-mocks` takes the place of the built-in one of the same name.
 
+use std::io::{self, Write};
 use std::path::Path;
 
 use include_dir::{Dir, include_dir};
 use indexmap::IndexMap;
+use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use tera::{Context, Kwargs, State, Tera};
 
@@ -17,6 +21,7 @@ use crate::model::name::Role;
 use crate::model::range;
 use crate::model::text::chain;
 
+/// The built-in mocks, which `bringup init` writes out.
 pub static FILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/bmc-mocks");
 
 /// Where a baseline names no platform, the first of these that fits its pins is used.
@@ -30,166 +35,199 @@ const SERVERS: &[&str] = &[
     "gb200-nvl72",
 ];
 
+/// The files that turn a generic HGX server into one vendor's, with that BMC's quirks.
 const VENDORS: &[&str] = &["dell", "hpe", "lenovo", "supermicro"];
 
+/// The contents of `bmc-mocks/`, parsed.
 pub struct Mocks {
     templates: Tera,
+    /// Each file of `machines/` by its name, before `extends` is followed.
     machines: IndexMap<String, Value>,
     pub faults: Vec<Fault>,
 }
 
 impl Mocks {
+    /// Reads the built-in mocks, and the user's own in their place.
     pub fn load() -> Result<Self, String> {
-        let folder = |name| {
-            FILES
-                .get_dir(name)
-                .into_iter()
-                .flat_map(Dir::files)
-                .map(|file| file.path())
-        };
-        let mut templates = Tera::new();
-        templates.autoescape_on([".json.tera"]);
-        templates.set_escape_fn(|text, output| {
-            let quoted = Value::from(text).to_string();
-            output.write_all(&quoted.as_bytes()[1..quoted.len() - 1])
-        });
-        templates.register_filter("id", |name: &str, _: Kwargs, _: &State| {
-            name.replace(
-                |c: char| !c.is_ascii_alphanumeric() && !"._-:".contains(c),
-                "_",
-            )
-        });
-        let texts = folder("redfish")
-            .chain(folder("hosts"))
-            .chain(folder("tools"))
-            .map(|path| Ok((path.display().to_string(), source(path)?.text)));
-        templates
-            .add_raw_templates(texts.collect::<Result<Vec<_>, String>>()?)
-            .map_err(|error| chain(&error))?;
-
-        let machines = folder("machines")
-            .filter_map(|path| Some((path.file_stem()?.to_str()?.to_owned(), path)));
-        let machines = machines
-            .map(|(name, path)| Ok((name, parsed(path)?)))
-            .collect::<Result<_, String>>()?;
-        let faults: IndexMap<String, Fault> = parsed(Path::new("faults.yaml"))?;
         Ok(Self {
-            templates,
-            machines,
-            faults: faults
-                .into_iter()
-                .map(|(name, fault)| fault.named(name))
-                .collect(),
+            templates: load_templates()?,
+            machines: load_machines()?,
+            faults: load_faults()?,
         })
     }
 
-    /// An HGX server is a vendor's own if its baseline pins that vendor's model.
+    /// The fault with this name.
+    pub(super) fn fault(&self, name: &str) -> Option<&Fault> {
+        self.faults.iter().find(|fault| fault.name == name)
+    }
+
+    /// The mock that best stands in for a device. An HGX server becomes a vendor's own if its
+    /// baseline pins that vendor's model.
     pub(super) fn machine_for(
         &self,
         role: Role,
         baseline: Option<&Baseline>,
     ) -> Result<Values, String> {
-        let values = self.platform_for(role, baseline)?;
-        let pin = baseline
-            .and_then(|baseline| baseline.hardware.model.as_ref())
-            .filter(|_| values.is("tree", "server"));
-        let is_pinned = |vendor: &&Value| {
-            pin.zip(vendor["model"].as_str())
-                .is_some_and(|(pin, model)| pin.allows(model) == Some(true))
+        if role != Role::Compute {
+            return self.machine(&role.to_string());
+        }
+        let Some(baseline) = baseline else {
+            return self.machine(SERVERS[0]);
         };
-        let vendor = VENDORS
-            .iter()
-            .filter_map(|name| self.machines.get(*name))
-            .find(is_pinned);
-        Ok(vendor
-            .into_iter()
-            .fold(values, |values, vendor| Values(merged(values.0, vendor))))
+        let server = self.server_for(baseline)?;
+        if !server.is("tree", "server") {
+            return Ok(server);
+        }
+        let mut vendors = VENDORS.iter().filter_map(|name| self.machines.get(*name));
+        let pinned_model = baseline.hardware.model.as_ref();
+        match vendors.find(|vendor| is_pinned(pinned_model, vendor["model"].as_str())) {
+            Some(vendor) => Ok(Values(merged(server.0, vendor))),
+            None => Ok(server),
+        }
     }
 
-    fn platform_for(&self, role: Role, baseline: Option<&Baseline>) -> Result<Values, String> {
-        let Some(baseline) = baseline.filter(|_| role == Role::Compute) else {
-            return self.machine(&if role == Role::Compute {
-                SERVERS[0].into()
-            } else {
-                role.to_string()
-            });
-        };
-        if let Some(name) = baseline
-            .platform()
-            .filter(|name| self.machines.contains_key(*name))
+    /// The baseline's platform, or else the server with its pinned model, or else with its GPU.
+    fn server_for(&self, baseline: &Baseline) -> Result<Values, String> {
+        if let Some(name) = baseline.platform()
+            && self.machines.contains_key(name)
         {
             return self.machine(name);
         }
-        let allows = |pin: &Option<Pin>, value: Option<&str>| {
-            pin.as_ref()
-                .zip(value)
-                .is_some_and(|(pin, value)| pin.allows(value) == Some(true))
+        let mut servers = Vec::new();
+        for name in SERVERS {
+            servers.push(self.machine(name)?);
+        }
+        let first_with = |pin: &Option<Pin>, path: &str| {
+            servers
+                .iter()
+                .find(|server| is_pinned(pin.as_ref(), server.text(path)))
         };
-        let servers = SERVERS
-            .iter()
-            .map(|name| self.machine(name))
-            .collect::<Result<Vec<_>, _>>()?;
-        let by_model = servers
-            .iter()
-            .find(|values| allows(&baseline.hardware.model, values.text("model")));
-        let by_gpu = servers
-            .iter()
-            .find(|values| allows(&baseline.gpu.model, values.text("gpu.model")));
+        let by_model = first_with(&baseline.hardware.model, "model");
+        let by_gpu = first_with(&baseline.gpu.model, "gpu.model");
         Ok(by_model.or(by_gpu).unwrap_or(&servers[0]).clone())
     }
 
+    /// The values of one file of `machines/`, laid over those of the files that it extends.
     pub(super) fn machine(&self, name: &str) -> Result<Values, String> {
-        let missing = || format!("bmc-mocks/machines has no `{name}`, or none that it extends");
-        let parent = |layer: &&Value| self.machines.get(layer["extends"].as_str()?);
-        let layers: Vec<&Value> = std::iter::successors(self.machines.get(name), parent)
-            .take(self.machines.len())
-            .collect();
-        let mut values = layers
-            .into_iter()
-            .rev()
-            .cloned()
-            .reduce(|base, over| merged(base, &over))
-            .ok_or_else(missing)?;
-        for key in ["firmware", "ports"] {
-            if let Some(Value::Object(entries)) = values.get_mut(key) {
+        let parent = |file: &&Value| self.machines.get(file["extends"].as_str()?);
+        // The limit ends a loop of `extends`.
+        let ancestry = std::iter::successors(self.machines.get(name), parent);
+        let files: Vec<&Value> = ancestry.take(self.machines.len()).collect();
+        if files.is_empty() {
+            return Err(format!(
+                "bmc-mocks/machines has no `{name}`, or none that it extends"
+            ));
+        }
+
+        let mut values = Value::Null;
+        for file in files.into_iter().rev() {
+            values = merged(values, file);
+        }
+        for section in ["firmware", "ports"] {
+            if let Some(Value::Object(entries)) = values.get_mut(section) {
                 *entries = with_ranges_expanded(entries)?;
             }
         }
         Ok(Values(values))
     }
 
+    /// Renders a template, which is named by its path in `bmc-mocks/`.
     pub(super) fn render(&self, template: &str, values: &Values) -> Result<String, String> {
-        let context = Context::from_serialize(&values.expanded());
-        context
-            .and_then(|context| self.templates.render(template, &context))
+        let context = Context::from_serialize(&values.expanded()).map_err(|error| chain(&error))?;
+        self.templates
+            .render(template, &context)
             .map_err(|error| chain(&error))
+    }
+
+    /// What a test program prints, from its template in `tools/`. A broken template prints its
+    /// error, so that the error shows in the evidence.
+    pub(super) fn tool_output(&self, tool: &str, values: Value) -> String {
+        let rendered = self.render(&format!("tools/{tool}.txt.tera"), &Values(values));
+        rendered.unwrap_or_else(|error| error)
     }
 }
 
+/// Whether there is a pin, and it allows the value.
+fn is_pinned(pin: Option<&Pin>, value: Option<&str>) -> bool {
+    pin.zip(value)
+        .is_some_and(|(pin, value)| pin.allows(value) == Some(true))
+}
+
+/// Gives a key such as `mlx5_[0-3]` an entry for each name. A null removes an inherited entry.
 fn with_ranges_expanded(entries: &Map<String, Value>) -> Result<Map<String, Value>, String> {
     let mut expanded = Map::new();
     for (pattern, value) in entries.iter().filter(|(_, value)| !value.is_null()) {
-        expanded.extend(
-            range::expand(pattern)?
-                .into_iter()
-                .map(|name| (name, value.clone())),
-        );
+        for name in range::expand(pattern)? {
+            expanded.insert(name, value.clone());
+        }
     }
     Ok(expanded)
 }
 
-fn source(name: &Path) -> Result<Source, String> {
+fn load_templates() -> Result<Tera, String> {
+    let mut templates = Tera::new();
+    templates.autoescape_on([".json.tera"]);
+    templates.set_escape_fn(escape_for_json);
+    // Makes a name fit to be the last part of a Redfish path.
+    templates.register_filter("id", |name: &str, _: Kwargs, _: &State| {
+        name.replace(
+            |c: char| !c.is_ascii_alphanumeric() && !"._-:".contains(c),
+            "_",
+        )
+    });
+
+    let mut texts = Vec::new();
+    for path in ["redfish", "hosts", "tools"].into_iter().flat_map(files_in) {
+        texts.push((path.display().to_string(), read(path)?.text));
+    }
+    templates
+        .add_raw_templates(texts)
+        .map_err(|error| chain(&error))?;
+    Ok(templates)
+}
+
+/// Writes text as it stands between the quotes of a JSON string.
+fn escape_for_json(text: &str, output: &mut dyn Write) -> io::Result<()> {
+    let quoted = Value::from(text).to_string();
+    output.write_all(&quoted.as_bytes()[1..quoted.len() - 1])
+}
+
+fn load_machines() -> Result<IndexMap<String, Value>, String> {
+    let mut machines = IndexMap::new();
+    for path in files_in("machines") {
+        let name = path.file_stem().unwrap_or_default().to_string_lossy();
+        machines.insert(name.into_owned(), parse(path)?);
+    }
+    Ok(machines)
+}
+
+fn load_faults() -> Result<Vec<Fault>, String> {
+    let by_name: IndexMap<String, Fault> = parse(Path::new("faults.yaml"))?;
+    let mut faults = Vec::new();
+    for (name, mut fault) in by_name {
+        fault.name = name;
+        faults.push(fault);
+    }
+    Ok(faults)
+}
+
+/// The paths of the built-in files in one folder of `bmc-mocks/`.
+fn files_in(folder: &str) -> impl Iterator<Item = &'static Path> {
+    let files = FILES.get_dir(folder).into_iter().flat_map(Dir::files);
+    files.map(|file| file.path())
+}
+
+/// The user's own file of this name if there is one, and otherwise the built-in one.
+fn read(name: &Path) -> Result<Source, String> {
     let own = Path::new("bmc-mocks").join(name);
     if own.exists() {
         return Source::read(&own).map_err(|error| error.to_string());
     }
-    let text = FILES
-        .get_file(name)
-        .and_then(|file| file.contents_utf8())
-        .ok_or("a built-in mock is missing")?;
+    let built_in = FILES.get_file(name).and_then(|file| file.contents_utf8());
+    let text = built_in.ok_or("a built-in mock is missing")?;
     Ok(Source::of(format!("built-in {}", own.display()), text))
 }
 
-fn parsed<T: serde::de::DeserializeOwned>(name: &Path) -> Result<T, String> {
-    yaml::parse(&source(name)?).map_err(|error| error.to_string())
+fn parse<T: DeserializeOwned>(name: &Path) -> Result<T, String> {
+    yaml::parse(&read(name)?).map_err(|error| error.to_string())
 }

@@ -1,186 +1,194 @@
-//! A node that boots from the network. It fetches what its scripts name, and reports as the installers do.
+//! A node that boots from the network. It fetches what its scripts name, and reports its progress
+//! as the real installers do.
 //!
-//! Whatever host a URL names, it goes to the one boot server that the simulator was given, on loopback.
+//! Whatever host a URL names, the node goes to the one boot server that the simulator was given,
+//! which is on loopback.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::body::Body;
-use futures::TryStreamExt;
-use hyper::Request;
-use hyper::header::RANGE;
-use hyper::http::request::Builder;
-use hyper_util::client::legacy::Client;
-use hyper_util::client::legacy::connect::HttpConnector;
-use hyper_util::rt::TokioExecutor;
+use reqwest::header::RANGE;
+use reqwest::{Client, RequestBuilder};
 
-use super::life::Happening;
 use super::machine::Machine;
+use super::schedule::{MachineEvent, NETBOOT};
 use super::values::Values;
 
-/// It holds "firmware" until the node has its boot script, then that script, and at last the path of its own files.
-pub const NETBOOT: &str = "life.netboot";
-const WRITING: Duration = Duration::from_millis(200);
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIME_TO_WRITE_DISK: Duration = Duration::from_millis(200);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
 const LARGEST_TEXT: usize = 1 << 20;
 
-struct Node<'a> {
+/// How a boot from the network ended.
+#[derive(PartialEq)]
+enum BootEnd {
+    /// The node goes on to boot from its disk.
+    BootsFromDisk,
+    /// The installer has stopped, and stays at its message until the power is cut.
+    Stopped,
+}
+
+/// Plays the node's part each time that the machine boots from the network.
+pub async fn boot_when_asked(machine: Arc<Machine>) -> Option<()> {
+    let is_netbooting = |values: &Arc<Values>| !values.is(NETBOOT, "");
+    let mut changes = machine.state.subscribe();
+    let mut servers = machine.fleet.boot_server.subscribe();
+    loop {
+        changes.wait_for(is_netbooting).await.ok()?;
+        let server = (*servers.wait_for(Option::is_some).await.ok()?)?;
+        let node = BootingNode {
+            machine: &machine,
+            client: client()?,
+            server,
+        };
+
+        let power_is_cut = async {
+            _ = changes.wait_for(|values| !is_netbooting(values)).await;
+        };
+        let end = tokio::select! {
+            end = node.boot() => end.unwrap_or(BootEnd::Stopped),
+            () = power_is_cut => continue,
+        };
+        machine.change_and_save(|values| {
+            values.set(NETBOOT, "");
+            if end == BootEnd::BootsFromDisk {
+                values.schedule(MachineEvent::Booted { is_cold: false });
+            }
+        });
+    }
+}
+
+/// A client that cannot be led away from loopback by a proxy variable or a redirect.
+fn client() -> Option<Client> {
+    let builder = Client::builder()
+        .no_proxy()
+        .redirect(reqwest::redirect::Policy::none())
+        // The boot server speaks plain HTTP, so the system's certificates need not be loaded.
+        .tls_certs_only([])
+        .timeout(REQUEST_TIMEOUT);
+    builder.build().ok()
+}
+
+struct BootingNode<'a> {
     machine: &'a Machine,
-    client: Client<HttpConnector, String>,
+    client: Client,
     server: SocketAddr,
 }
 
-pub async fn live(machine: Arc<Machine>) -> Option<()> {
-    let (mut values, is_on_the_network) = (machine.values.subscribe(), |values: &Arc<Values>| {
-        !values.is(NETBOOT, "")
-    });
-    loop {
-        values.wait_for(is_on_the_network).await.ok()?;
-        let server = (*machine
-            .fleet
-            .boot_server
-            .subscribe()
-            .wait_for(Option::is_some)
-            .await
-            .ok()?)?;
-        let node = Node {
-            machine: &machine,
-            client: Client::builder(TokioExecutor::new()).build_http(),
-            server,
-        };
-        let is_cut = async {
-            values
-                .wait_for(|values| !is_on_the_network(values))
-                .await
-                .map(drop)
-        };
-        let is_to_reboot =
-            tokio::select! { ended = node.boot() => ended.is_some(), _ = is_cut => continue };
-        // An installer that has stopped stays at its message until the power is cut.
-        machine.act(|values| {
-            values.set(NETBOOT, "");
-            is_to_reboot.then(|| values.expect(Happening::Booted { is_cold: false }));
-        });
-    }
-}
-
-impl Node<'_> {
-    /// Some if it goes on to boot from its disk.
-    async fn boot(&self) -> Option<()> {
+impl BootingNode<'_> {
+    /// Carries on from wherever [`NETBOOT`] says that the boot has come to, since an earlier
+    /// command may have begun it. `None` if a request fails.
+    async fn boot(&self) -> Option<BootEnd> {
         let values = self.machine.values();
         if values.is("trouble.no_dhcp", true) {
-            return Some(());
+            return Some(BootEnd::BootsFromDisk);
         }
-        let mut script = values.text(NETBOOT)?.to_owned();
-        if script.starts_with('/') {
-            return self.finish(&script).await;
-        } else if script == "firmware" {
-            let chain = paths(&self.get("/boot.ipxe").await?)
-                .next()?
-                .replace("${netX/mac:hexhyp}", values.text("mac")?);
-            script = self.get(&chain).await?;
-            self.machine
-                .act(|values| values.set(NETBOOT, script.as_str()));
-        }
-        let Some(own) =
-            paths(&script).find_map(|path| Some(path.strip_suffix("/media/kernel")?.to_owned()))
-        else {
-            return Some(());
+        let script = match values.text(NETBOOT)? {
+            folder if folder.starts_with('/') => return Some(self.finish(folder).await),
+            "firmware" => self.fetch_boot_script(&values).await?,
+            script => script.to_owned(),
         };
-        for path in paths(&script).filter(|path| path.starts_with(&format!("{own}/"))) {
+
+        // A node that is not to be installed gets a script with no kernel in it.
+        let mut paths = url_paths(&script);
+        let Some(folder) = paths.find_map(|path| path.strip_suffix("/media/kernel")) else {
+            return Some(BootEnd::BootsFromDisk);
+        };
+        for path in url_paths(&script).filter(|path| path.starts_with(&format!("{folder}/"))) {
             if path.ends_with("/initrd") && values.is("trouble.download_stalls", true) {
-                return self
-                    .send(
-                        Request::get(self.url(&path)).header(RANGE, "bytes=0-26214"),
-                        "",
-                    )
-                    .await
-                    .and(None);
+                let only_the_start = self
+                    .client
+                    .get(self.url(path))
+                    .header(RANGE, "bytes=0-26214");
+                send(only_the_start).await;
+                return Some(BootEnd::Stopped);
             }
-            self.get(&if path.ends_with('/') {
-                path + "user-data"
-            } else {
-                path
-            })
-            .await?;
+            // cloud-init is given a folder, and fetches its user data from there.
+            let file = if path.ends_with('/') { "user-data" } else { "" };
+            self.get(&format!("{path}{file}")).await?;
         }
-        let report = async |stage: &str, text: String| self.report(&own, stage, text).await;
-        self.get(&format!("{own}/install.sh")).await?;
-        // It is turned down if this process carries on an install that another began.
-        report("started", String::new()).await;
+        self.install(&values, &script, folder).await
+    }
+
+    /// Follows the general iPXE script to the one for this node's MAC.
+    async fn fetch_boot_script(&self, values: &Values) -> Option<String> {
+        let general = self.get("/boot.ipxe").await?;
+        let template = url_paths(&general).next()?;
+        let path = template.replace("${netX/mac:hexhyp}", values.text("mac")?);
+        let script = self.get(&path).await?;
+        self.machine
+            .change_and_save(|values| values.set(NETBOOT, script.as_str()));
+        Some(script)
+    }
+
+    /// Does what `install.sh` does. `folder` is the URL path of the node's own files.
+    async fn install(&self, values: &Values, script: &str, folder: &str) -> Option<BootEnd> {
+        self.get(&format!("{folder}/install.sh")).await?;
+        // The server turns this down if an earlier command began the install, which does no harm.
+        self.report(folder, "started", "").await;
         if values.is("trouble.wrong_disk", true) {
-            let why = "wrong disk: none fits the rule; it has nvme0n1 (SIMULATED DATA DRIVE, SIMDATA1, 7680 GB)";
-            return report("stopped", why.into()).await.and(None);
+            let why = "wrong disk: none fits the rule; \
+                       it has nvme0n1 (SIMULATED DATA DRIVE, SIMDATA1, 7680 GB)";
+            self.report(folder, "stopped", why).await;
+            return Some(BootEnd::Stopped);
         }
         if script.contains("bringup.url=") {
-            self.get(&format!("{own}/media/disk.raw.zst")).await?;
+            self.get(&format!("{folder}/media/disk.raw.zst")).await?;
         }
-        let change = report(
-            "writing",
-            format!(
-                "nvme0n1 (SIMULATED BOOT DRIVE)\n{}",
-                values.text("host.serial")?
-            ),
-        )
-        .await?;
+
+        // This report asks for permission to erase the disk. The answer is the change's id.
+        let disk = format!(
+            "nvme0n1 (SIMULATED BOOT DRIVE)\n{}",
+            values.text("host.serial")?
+        );
+        let change_id = self.report(folder, "writing", &disk).await?;
         self.machine.count_write("disk erased".into());
-        self.machine.act(|values| {
-            values.set(NETBOOT, own.as_str());
-            values.replace(
-                "host.install",
-                values.is("trouble.boots_old_os", false).then_some(change),
-            );
+        self.machine.change_and_save(|values| {
+            values.set(NETBOOT, folder);
+            if values.is("trouble.boots_old_os", false) {
+                values.replace("host.install", change_id);
+            }
         });
-        self.finish(&own).await
+        Some(self.finish(folder).await)
     }
 
-    async fn finish(&self, own: &str) -> Option<()> {
-        tokio::time::sleep(WRITING + self.machine.latency * 10).await;
-        self.report(own, "installed", String::new()).await;
-        Some(())
+    async fn finish(&self, folder: &str) -> BootEnd {
+        tokio::time::sleep(TIME_TO_WRITE_DISK + self.machine.latency * 10).await;
+        self.report(folder, "installed", "").await;
+        BootEnd::BootsFromDisk
     }
 
-    async fn report(&self, own: &str, stage: &str, text: String) -> Option<String> {
-        self.send(
-            Request::post(self.url(&format!("{own}/report/{stage}"))),
-            &text,
-        )
-        .await
+    async fn report(&self, folder: &str, stage: &str, text: &str) -> Option<String> {
+        let url = self.url(&format!("{folder}/report/{stage}"));
+        send(self.client.post(url).body(text.to_owned())).await
+    }
+
+    async fn get(&self, path: &str) -> Option<String> {
+        send(self.client.get(self.url(path))).await
     }
 
     fn url(&self, path: &str) -> String {
         format!("http://{}{path}", self.server)
     }
-
-    async fn get(&self, path: &str) -> Option<String> {
-        self.send(Request::get(self.url(path)), "").await
-    }
-
-    /// An image is read to its end, and only its start is kept.
-    async fn send(&self, request: Builder, body: &str) -> Option<String> {
-        let fetch = async {
-            let response = self
-                .client
-                .request(request.body(body.into()).ok()?)
-                .await
-                .ok();
-            let mut chunks = Body::new(response.filter(|it| it.status().is_success())?.into_body())
-                .into_data_stream();
-            let mut bytes = Vec::new();
-            while let Some(chunk) = chunks.try_next().await.ok()? {
-                bytes.extend(chunk.iter().take(LARGEST_TEXT - bytes.len()));
-            }
-            Some(String::from_utf8_lossy(&bytes).into_owned())
-        };
-        tokio::time::timeout(PATIENCE, fetch).await.ok()?
-    }
 }
 
-/// The paths of a script's URLs.
-fn paths(script: &str) -> impl Iterator<Item = String> {
-    let urls = script
-        .split_whitespace()
-        .filter_map(|word| word.split_once("http://"));
-    urls.filter_map(|(_, rest)| Some(rest[rest.find('/')?..].to_owned()))
+/// The body of a successful answer. An image is read to its end, but only its start is kept.
+async fn send(request: RequestBuilder) -> Option<String> {
+    let mut response = request.send().await.ok()?;
+    if !response.status().is_success() {
+        return None;
+    }
+    let mut bytes = Vec::new();
+    while let Some(chunk) = response.chunk().await.ok()? {
+        bytes.extend(chunk.iter().take(LARGEST_TEXT - bytes.len()));
+    }
+    Some(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// The path of each URL in a script.
+fn url_paths(script: &str) -> impl Iterator<Item = &str> {
+    script.split_whitespace().filter_map(|word| {
+        let (_, host_and_path) = word.split_once("http://")?;
+        Some(&host_and_path[host_and_path.find('/')?..])
+    })
 }

@@ -1,4 +1,4 @@
-//! Gives a machine the values that its baseline asks for.
+//! Gives a machine the values that its baseline pins, so that it passes unless it has a fault.
 
 use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
@@ -6,28 +6,29 @@ use serde_json::{Map, Value, json};
 use super::values::{MOST_PARTS, Values};
 use crate::config::baseline::Baseline;
 use crate::config::pin::{Pin, bounds};
-use crate::config::ports::{Network, PortUse};
+use crate::config::ports::{Network, PortSpec, PortUse};
 use crate::model::text::glob;
 
+/// Changes the machine to meet every pin of the baseline.
 pub fn meet(values: &mut Values, baseline: &Baseline) {
-    texts(values, baseline);
-    numbers(values, baseline);
-    switches(values, baseline);
-    lists(values, baseline);
-    network(values, &baseline.network);
+    meet_texts(values, baseline);
+    meet_numbers(values, baseline);
+    meet_switches(values, baseline);
+    meet_lists(values, baseline);
+    meet_network(values, &baseline.network);
 }
 
-fn texts(
-    values: &mut Values,
-    Baseline {
+/// Models and versions.
+fn meet_texts(values: &mut Values, baseline: &Baseline) {
+    let Baseline {
         hardware,
         firmware,
         software,
         gpu,
         host,
         ..
-    }: &Baseline,
-) {
+    } = baseline;
+    // The fabric manager must be on the driver's version, so its pin can stand for both.
     let driver = if software.driver.is_some() {
         &software.driver
     } else {
@@ -57,21 +58,26 @@ fn texts(
     ];
     for (path, pin) in pins {
         if let Some(pin) = pin.as_ref() {
-            values.set(path, allowed(pin, values.text(path)));
+            values.set(path, allowed_text(pin, values.text(path)));
         }
     }
 }
 
-fn numbers(
-    values: &mut Values,
-    Baseline {
+/// Counts and sizes.
+fn meet_numbers(values: &mut Values, baseline: &Baseline) {
+    let Baseline {
         hardware,
         gpu,
         pcie,
         host,
         ..
-    }: &Baseline,
-) {
+    } = baseline;
+    // If only the number of supplies needed is pinned, there must be one to spare.
+    if let Some(needed) = *hardware.supplies_needed {
+        let fitted = values.get("supply.count").as_u64().unwrap_or(0);
+        let with_a_spare = (needed as u64).saturating_add(1);
+        values.replace("supply.count", fitted.max(with_a_spare));
+    }
     let counts = [
         ("cpu.count", &hardware.cpus),
         ("drive.count", &hardware.drives),
@@ -84,34 +90,25 @@ fn numbers(
         ("nvme.count", &host.nvme_drives),
         ("nvme_path.count", &host.nvme_paths),
     ];
-    // With only the number needed pinned, there must be one to spare.
-    let fitted = values.get("supply.count").as_u64();
-    values.replace(
-        "supply.count",
-        hardware
-            .supplies_needed
-            .map(|needed| fitted.max(Some((needed as u64).saturating_add(1)))),
-    );
     for (path, count) in counts {
-        values.replace(path, count.map(|count| MOST_PARTS.min(count as u64)));
+        values.replace_if_given(path, count.map(|count| MOST_PARTS.min(count as u64)));
     }
-    values.replace("host.threads", *host.threads);
-    values.replace("gpu.width", *pcie.gpu_width);
-    values.replace("gpu.generation", *pcie.gpu_generation);
-    values.replace("memory", hardware.memory.map(|size| size.0));
-    values.replace("host.memory", host.memory.map(|size| size.0));
-    values.replace("gpu.power_limit", gpu.power_limit.map(|watts| watts.0));
+    values.replace_if_given("host.threads", *host.threads);
+    values.replace_if_given("gpu.width", *pcie.gpu_width);
+    values.replace_if_given("gpu.generation", *pcie.gpu_generation);
+    values.replace_if_given("memory", hardware.memory.map(|size| size.0));
+    values.replace_if_given("host.memory", host.memory.map(|size| size.0));
+    values.replace_if_given("gpu.power_limit", gpu.power_limit.map(|watts| watts.0));
 }
 
-fn switches(
-    values: &mut Values,
-    Baseline {
+/// What is either on or off.
+fn meet_switches(values: &mut Values, baseline: &Baseline) {
+    let Baseline {
         security,
         gpu,
         pcie,
         ..
-    }: &Baseline,
-) {
+    } = baseline;
     let switches = [
         ("bios.secure_boot", &security.secure_boot),
         ("gpu.persistence", &gpu.persistence),
@@ -120,158 +117,155 @@ fn switches(
         ("host.acs", &pcie.acs),
     ];
     for (path, switch) in switches {
-        values.replace(path, switch.map(|switch| switch.0));
+        values.replace_if_given(path, switch.map(|switch| switch.0));
     }
-    values.replace(
-        "bios.tpm",
-        security
-            .tpm
-            .map(|on| if on.0 { "Enabled" } else { "Disabled" }),
-    );
+    if let Some(tpm) = *security.tpm {
+        values.replace("bios.tpm", if tpm.0 { "Enabled" } else { "Disabled" });
+    }
 }
 
-fn lists(values: &mut Values, baseline: &Baseline) {
+/// Components, settings, packages and the other things of which a machine has many.
+fn meet_lists(values: &mut Values, baseline: &Baseline) {
     let Baseline { software, host, .. } = baseline;
-    entries(values, "firmware", &baseline.firmware.components);
-    entries(values, "bios.settings", &baseline.bios);
-    entries(values, "software.packages", &software.packages);
-    entries(values, "host.mounts", &host.mounts);
+    meet_entries(values, "firmware", &baseline.firmware.components);
+    meet_entries(values, "bios.settings", &baseline.bios);
+    meet_entries(values, "software.packages", &software.packages);
+    meet_entries(values, "host.mounts", &host.mounts);
+
     if !software.cmdline.is_empty() {
-        let words = software
+        let wanted = software
             .cmdline
             .iter()
-            .filter(|word| !word.starts_with('!'))
-            .map(|word| instance(word));
-        values.replace("software.cmdline", Some(Value::from_iter(words)));
+            .filter(|word| !word.starts_with('!'));
+        let words = wanted.map(|word| without_wildcards(word));
+        values.replace("software.cmdline", Value::from_iter(words));
     }
-    put_first(
-        values,
-        "software.modules",
-        software
-            .modules
-            .iter()
-            .map(|name| (name.replace('-', "_"), true.into())),
-    );
-    put_first(
-        values,
-        "host.services",
-        host.services
-            .iter()
-            .map(|name| (name.clone(), "active".into())),
-    );
-    let commands = baseline.commands.values().map(|command| {
-        let prints = command
-            .expect
-            .as_ref()
-            .map_or_else(String::new, |pin| allowed(pin, None));
-        (command.run.clone(), json!({"status": 0, "prints": prints}))
-    });
+
+    let modules = software
+        .modules
+        .iter()
+        .map(|name| (name.replace('-', "_"), true.into()));
+    put_first(values, "software.modules", modules);
+    let services = host
+        .services
+        .iter()
+        .map(|name| (name.clone(), "active".into()));
+    put_first(values, "host.services", services);
+
+    let mut commands = Map::new();
+    for command in baseline.commands.values() {
+        let prints = match command.expect.as_ref() {
+            Some(pin) => allowed_text(pin, None),
+            None => String::new(),
+        };
+        commands.insert(command.run.clone(), json!({"status": 0, "prints": prints}));
+    }
     put_first(values, "host.commands", commands);
 }
 
-/// Makes every entry that a pattern names meet its pin, and adds one where there is none.
-fn entries(values: &mut Values, path: &str, pins: &IndexMap<String, Pin>) {
+/// Makes every entry that a pattern names meet its pin, and adds an entry where there is none.
+fn meet_entries(values: &mut Values, path: &str, pins: &IndexMap<String, Pin>) {
     let mut pinned = Map::new();
     for (pattern, pin) in pins {
-        let known = values
-            .get(path)
-            .as_object()
-            .into_iter()
-            .flatten()
-            .filter(|(name, _)| glob(pattern, name));
-        let mut met: Vec<_> = known
-            .map(|(name, now)| (name.clone(), allowed(pin, values.resolved(now).as_str())))
+        let named: Vec<_> = values
+            .entries(path)
+            .filter(|(name, _)| glob(pattern, name))
             .collect();
-        if met.is_empty() {
-            met.push((instance(pattern), allowed(pin, None)));
+        if named.is_empty() {
+            pinned.insert(without_wildcards(pattern), allowed_text(pin, None).into());
         }
-        pinned.extend(met.into_iter().map(|(name, value)| (name, value.into())));
+        for (name, current) in named {
+            let current = values.resolved(current).as_str();
+            pinned.insert(name.clone(), allowed_text(pin, current).into());
+        }
     }
     put_first(values, path, pinned);
 }
 
-/// Pinned entries come first, since those are the ones that a fault's `*` should take.
+/// Puts the pinned entries before a section's others, since a fault's `*` takes the first entry.
 fn put_first(values: &mut Values, path: &str, pinned: impl IntoIterator<Item = (String, Value)>) {
     let mut all = Map::from_iter(pinned);
-    for (name, value) in values.get(path).as_object().into_iter().flatten() {
+    for (name, value) in values.entries(path) {
         all.entry(name).or_insert(value.clone());
     }
-    values.replace(path, Some(all));
+    values.replace(path, all);
 }
 
-fn network(values: &mut Values, network: &Network) {
-    let usual = values.text("port.firmware").map(str::to_owned);
-    let mapped = network.used().map(|(name, _, spec)| {
-        let is_interface = ["en", "eth", "bond"]
-            .iter()
-            .any(|prefix| name.starts_with(prefix))
-            && spec.firmware.is_none();
-        let mut port = json!({
-            "rdma": !is_interface,
-            "link": spec.link.map(|link| link.to_string()),
-            "rate": spec.rate.map(|rate| rate.0),
-            "mtu": *spec.mtu,
-            "pfc": *spec.pfc,
-            "dscp": *spec.dscp,
-            "firmware": spec.firmware.as_ref().map(|pin| allowed(pin, usual.as_deref())),
-        });
-        port.as_object_mut()
-            .into_iter()
-            .for_each(|port| port.retain(|_, value| !value.is_null()));
-        (name.to_owned(), port)
-    });
-    let mapped = Map::from_iter(mapped);
-    if !mapped.is_empty() {
+/// The port map and the bonds. A port map takes the place of the mock's own ports.
+fn meet_network(values: &mut Values, network: &Network) {
+    let mut ports = Map::new();
+    for (name, _, spec) in network.used() {
+        ports.insert(
+            name.to_owned(),
+            port(name, spec, values.text("port.firmware")),
+        );
+    }
+    if !ports.is_empty() {
         let unused = network
             .ports
             .iter()
-            .filter(|(_, usage)| **usage == PortUse::Unused)
-            .map(|(name, _)| name.as_str());
-        values.replace("ports", Some(mapped));
-        values.replace("unused_ports", Some(Value::from_iter(unused)));
+            .filter(|(_, usage)| **usage == PortUse::Unused);
+        let unused = Value::from_iter(unused.map(|(name, _)| name.as_str()));
+        values.replace("ports", ports);
+        values.replace("unused_ports", unused);
     }
-    let members =
-        |names: &[String]| Value::from_iter(names.iter().map(|name| (name.clone(), "up")));
-    put_first(
-        values,
-        "bonds",
-        network
-            .bonds
-            .iter()
-            .map(|(bond, names)| (bond.clone(), members(names))),
-    );
+
+    let mut bonds = Map::new();
+    for (bond, members) in &network.bonds {
+        let states = members.iter().map(|member| (member.clone(), "up"));
+        bonds.insert(bond.clone(), Value::from_iter(states));
+    }
+    put_first(values, "bonds", bonds);
 }
 
-/// Some text that `pin` allows: the usual one, if it does.
-fn allowed(pin: &Pin, usual: Option<&str>) -> String {
-    let made_up = pin
-        .choices()
+/// The values of one mapped port. What is not pinned is left out, so that the defaults apply.
+fn port(name: &str, spec: &PortSpec, usual_firmware: Option<&str>) -> Value {
+    let has_interface_name = ["en", "eth", "bond"]
         .iter()
-        .flat_map(|choice| match bounds(choice) {
-            Some(bounds) => bounds
-                .iter()
-                .flat_map(|(_, bound)| [bound.to_string(), above(bound), "0.1".into()])
-                .collect(),
-            None => vec![instance(choice)],
-        });
-    let mut candidates = usual.map(str::to_owned).into_iter().chain(made_up);
-    candidates
-        .find(|text| pin.allows(text) == Some(true))
-        .unwrap_or_else(|| pin.to_string())
+        .any(|prefix| name.starts_with(prefix));
+    let mut port = json!({
+        "rdma": !has_interface_name || spec.firmware.is_some(),
+        "link": spec.link.map(|link| link.to_string()),
+        "rate": spec.rate.map(|rate| rate.0),
+        "mtu": *spec.mtu,
+        "pfc": *spec.pfc,
+        "dscp": *spec.dscp,
+        "firmware": spec.firmware.as_ref().map(|pin| allowed_text(pin, usual_firmware)),
+    });
+    if let Value::Object(members) = &mut port {
+        members.retain(|_, value| !value.is_null());
+    }
+    port
 }
 
-/// With its last number one higher.
-fn above(version: &str) -> String {
-    let (head, last) =
-        version.split_at(version.trim_end_matches(|c: char| c.is_ascii_digit()).len());
-    format!(
-        "{head}{}",
-        last.parse::<u64>()
-            .map_or(1, |number| number.saturating_add(1))
-    )
+/// Some text that `pin` allows. That is the mock's usual text where possible.
+fn allowed_text(pin: &Pin, usual: Option<&str>) -> String {
+    let mut candidates = Vec::from_iter(usual.map(str::to_owned));
+    for choice in pin.choices() {
+        let Some(bounds) = bounds(choice) else {
+            candidates.push(without_wildcards(choice));
+            continue;
+        };
+        // One of these meets `>=`, `<=`, `>` or `<`.
+        for (_, bound) in bounds {
+            candidates.extend([bound.to_string(), next_version(bound), "0.1".into()]);
+        }
+    }
+    let allowed = candidates
+        .into_iter()
+        .find(|text| pin.allows(text) == Some(true));
+    allowed.unwrap_or_else(|| pin.to_string())
 }
 
-fn instance(pattern: &str) -> String {
+/// The version with its last number one higher.
+fn next_version(version: &str) -> String {
+    let head = version.trim_end_matches(|c: char| c.is_ascii_digit());
+    let last: u64 = version[head.len()..].parse().unwrap_or(0);
+    format!("{head}{}", last.saturating_add(1))
+}
+
+/// Some text that the pattern matches.
+fn without_wildcards(pattern: &str) -> String {
     pattern.replace(['*', '?'], "1")
 }
 
@@ -284,9 +278,11 @@ mod tests {
     proptest! {
         #![proptest_config(crate::seeded())]
         #[test]
-        fn any_ordinary_pin_is_met(text in r"(>= |> |< |<= )?[1-9][0-9]?(\.[0-9]{1,2}){0,2}|[a-z0-9.*?-]{1,9}") {
+        fn any_ordinary_pin_is_met(
+            text in r"(>= |> |< |<= )?[1-9][0-9]?(\.[0-9]{1,2}){0,2}|[a-z0-9.*?-]{1,9}",
+        ) {
             let pin = Pin::new(vec![text]).unwrap();
-            prop_assert_eq!(pin.allows(&allowed(&pin, Some("7.7"))), Some(true));
+            prop_assert_eq!(pin.allows(&allowed_text(&pin, Some("7.7"))), Some(true));
         }
     }
 }

@@ -10,19 +10,22 @@ use crate::model::name::{Name, Role};
 use crate::model::text::sha256;
 use crate::model::units::{Limit, Quantity};
 
+/// What the inventory puts in one rack.
 #[derive(Default)]
-pub struct Rack<'a> {
-    trays: usize,
+pub struct RackContents<'a> {
+    compute_devices: usize,
     shelves: usize,
+    /// This switch tray runs the rack's fabric manager.
     first_switch: Option<&'a Name>,
 }
 
-pub fn survey(inventory: &[Device]) -> HashMap<&Name, Rack<'_>> {
-    let mut racks: HashMap<&Name, Rack<'_>> = HashMap::new();
+/// The contents of each rack, by its name.
+pub fn survey(inventory: &[Device]) -> HashMap<&Name, RackContents<'_>> {
+    let mut racks: HashMap<&Name, RackContents<'_>> = HashMap::new();
     for device in inventory {
         let rack = racks.entry(&device.rack).or_default();
         match device.role {
-            Role::Compute => rack.trays += 1,
+            Role::Compute => rack.compute_devices += 1,
             Role::PowerShelf => rack.shelves += 1,
             Role::NvlinkSwitch => _ = rack.first_switch.get_or_insert(&device.name),
         }
@@ -30,77 +33,72 @@ pub fn survey(inventory: &[Device]) -> HashMap<&Name, Rack<'_>> {
     racks
 }
 
-impl Rack<'_> {
+impl RackContents<'_> {
+    /// Makes the machine the one that the inventory expects in this rack.
     pub fn place(&self, values: &mut Values, device: &Device) {
-        values.set(
-            "serial",
-            device
-                .serial
-                .clone()
-                .unwrap_or_else(|| format!("SIM{}", hash(&device.name).to_uppercase())),
-        );
-        values.set("name", device.name.as_str().replace('.', "_"));
-        values.set(
-            "mac",
-            device
-                .mac
-                .map_or_else(|| format!("02{}", &hash(&device.name)[2..]), String::from),
-        );
-        values.set("rack", device.rack.as_str());
-        if !values.get("imex").is_null() {
-            values.set("imex.trays", self.trays);
-            values.set(
-                "gpu.cluster",
-                format!("51a1ed00-0000-4000-8000-{}", hash(&device.rack)),
-            );
+        set_identity(values, device);
+        if values.has("imex") {
+            let cluster = format!("51a1ed00-0000-4000-8000-{}", short_hash(&device.rack));
+            values.set("imex.trays", self.compute_devices);
+            values.set("gpu.cluster", cluster);
         }
         if self.first_switch != Some(&device.name) {
-            values.replace("nvos.controller", Some(Value::Null));
+            values.replace("nvos.controller", Value::Null);
         }
-        let site = &device.facility;
-        keep_within(values, "room.inlet", site.inlet.as_ref(), 1);
-        keep_within(values, "room.rise", site.rise.as_ref(), 1);
-        keep_within(values, "room.humidity", site.humidity.as_ref(), 1);
-        keep_within(
-            values,
-            "draw",
-            site.rack_power.as_ref(),
-            if self.shelves > 0 {
-                self.shelves
-            } else {
-                self.trays
-            },
-        );
+
+        let limits = &device.facility;
+        keep_within(values, "room.inlet", limits.inlet.as_ref(), 1);
+        keep_within(values, "room.rise", limits.rise.as_ref(), 1);
+        keep_within(values, "room.humidity", limits.humidity.as_ref(), 1);
+        // A rack's draw is summed over its shelves if it has any.
+        let meters = if self.shelves > 0 {
+            self.shelves
+        } else {
+            self.compute_devices
+        };
+        keep_within(values, "draw", limits.rack_power.as_ref(), meters);
     }
 }
 
-/// Moves a reading, if need be, so that `sharers` of them sum to what the limit allows.
+/// Takes the serial and the MAC from the inventory, or else makes them up from the device's name.
+fn set_identity(values: &mut Values, device: &Device) {
+    let hash = short_hash(&device.name);
+    let serial = match &device.serial {
+        Some(serial) => serial.clone(),
+        None => format!("SIM{}", hash.to_uppercase()),
+    };
+    let mac = match device.mac {
+        Some(mac) => String::from(mac),
+        None => format!("02{}", &hash[2..]),
+    };
+    values.set("serial", serial);
+    values.set("name", device.name.as_str().replace('.', "_"));
+    values.set("mac", mac);
+    values.set("rack", device.rack.as_str());
+}
+
+/// Moves a reading, if need be, so that the sum of `count` such readings is within the limit.
 fn keep_within<Q: Quantity>(
     values: &mut Values,
     path: &str,
     limit: Option<&Limit<Q>>,
-    sharers: usize,
+    count: usize,
 ) {
-    let Some((limit, usual)) = limit.zip(values.get(path).as_f64()) else {
+    let (Some(limit), Some(usual)) = (limit, values.number(path)) else {
         return;
     };
-    let sharers = sharers.max(1) as f64;
-    let middle = limit
-        .bounds()
-        .iter()
-        .map(|(_, bound)| bound.value())
-        .sum::<f64>()
-        / limit.bounds().len() as f64;
-    let totals = [usual * sharers, middle * 0.9, middle * 1.1, middle];
-    values.replace(
-        path,
-        totals
-            .into_iter()
-            .find(|total| limit.allows(Q::new(*total)))
-            .map(|total| total / sharers),
-    );
+    let count = count.max(1) as f64;
+    let bounds = limit.bounds();
+    let middle = bounds.iter().map(|(_, bound)| bound.value()).sum::<f64>() / bounds.len() as f64;
+    let candidates = [usual * count, middle * 0.9, middle * 1.1, middle];
+    if let Some(total) = candidates
+        .into_iter()
+        .find(|total| limit.allows(Q::new(*total)))
+    {
+        values.set(path, total / count);
+    }
 }
 
-fn hash(name: &Name) -> String {
+fn short_hash(name: &Name) -> String {
     sha256(name.as_str().as_bytes())[..12].into()
 }

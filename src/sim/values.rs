@@ -1,25 +1,46 @@
-//! The values that describe one machine, by dotted path.
+//! The values that describe one machine, addressed by dotted paths such as `bios.version`.
 
 use serde_json::{Map, Value, json};
 
 /// More of one part than any machine has. It keeps a wild pin from filling the memory.
 pub const MOST_PARTS: u64 = 1024;
 
+/// The board ids that Mellanox's tools print.
+const BLUEFIELD_3_BOARD: &str = "MT_0000000884";
+const CONNECTX_7_BOARD: &str = "MT_0000001244";
+
+/// A machine's description, as a tree of JSON. The files in `bmc-mocks/machines/` give its keys.
+///
+/// A string that starts with `=` is a reference: `=bios.version` stands for the value at that path.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Values(pub Value);
 
 impl Values {
-    /// Follows references: `=bios.version` stands for the value at that path. A missing value is null.
+    /// The value at a path, with a reference followed. A missing value is null.
     pub fn get(&self, path: &str) -> &Value {
-        self.resolved(path.split('.').fold(&self.0, |value, key| &value[key]))
+        self.resolved(self.at(path.split('.')))
     }
 
+    /// The value under these keys, as it is written. Unlike a path's keys, they may hold dots.
+    pub fn at<'k>(&self, keys: impl IntoIterator<Item = &'k str>) -> &Value {
+        keys.into_iter().fold(&self.0, |value, key| &value[key])
+    }
+
+    /// What `value` refers to, or `value` itself if it is no reference to anything.
     pub fn resolved<'a>(&'a self, value: &'a Value) -> &'a Value {
-        let target = value.as_str().and_then(|text| text.strip_prefix('='));
-        let target = target.map(|path| path.split('.').fold(&self.0, |value, key| &value[key]));
-        target.filter(|target| !target.is_null()).unwrap_or(value)
+        let Some(path) = value.as_str().and_then(|text| text.strip_prefix('=')) else {
+            return value;
+        };
+        let target = self.at(path.split('.'));
+        if target.is_null() { value } else { target }
     }
 
+    /// Whether this kind of machine has a value at the path.
+    pub fn has(&self, path: &str) -> bool {
+        !self.get(path).is_null()
+    }
+
+    /// Whether the value at the path equals `value`.
     pub fn is(&self, path: &str, value: impl Into<Value>) -> bool {
         *self.get(path) == value.into()
     }
@@ -28,96 +49,133 @@ impl Values {
         self.get(path).as_str()
     }
 
+    pub fn number(&self, path: &str) -> Option<f64> {
+        self.get(path).as_f64()
+    }
+
+    /// The names and values of the section at the path.
+    pub fn entries(&self, path: &str) -> impl Iterator<Item = (&String, &Value)> + use<'_> {
+        self.get(path).as_object().into_iter().flatten()
+    }
+
     pub fn set(&mut self, path: &str, value: impl Into<Value>) {
         *self.slot(path.split('.')) = value.into();
     }
 
     /// Changes a value only if this kind of machine has one.
-    pub fn replace(&mut self, path: &str, value: Option<impl Into<Value>>) {
-        if let Some(value) = value.filter(|_| !self.get(path).is_null()) {
+    pub fn replace(&mut self, path: &str, value: impl Into<Value>) {
+        if self.has(path) {
             self.set(path, value);
         }
     }
 
-    pub fn push(&mut self, path: &str, item: Value) {
-        self.slot(path.split('.'))
-            .as_array_mut()
-            .into_iter()
-            .for_each(|list| list.push(item.clone()));
-    }
-
-    pub fn slot<'k>(&mut self, keys: impl IntoIterator<Item = &'k str>) -> &mut Value {
-        keys.into_iter().fold(&mut self.0, |value, key| {
-            if !value.is_object() {
-                *value = json!({});
-            }
-            &mut value[key]
-        })
-    }
-
-    /// Gives each entry of `ports` whatever it does not say for itself, from `port`.
-    pub fn complete_ports(&mut self) {
-        let usual = self.get("port").clone();
-        for port in self
-            .0
-            .get_mut("ports")
-            .and_then(Value::as_object_mut)
-            .into_iter()
-            .flat_map(Map::values_mut)
-        {
-            *port = merged(merged(json!({"rdma": true}), &usual), port);
-            // A BlueField-3's versions begin with 32, and a ConnectX-7's with 28.
-            let is_dpu = port["firmware"]
-                .as_str()
-                .is_some_and(|version| version.starts_with("32."));
-            port["board"] = if is_dpu {
-                "MT_0000000884"
-            } else {
-                "MT_0000001244"
-            }
-            .into();
+    /// Does as [`Self::replace`], unless there is no new value.
+    pub fn replace_if_given(&mut self, path: &str, value: Option<impl Into<Value>>) {
+        if let Some(value) = value {
+            self.replace(path, value);
         }
     }
 
-    /// For templates: references are resolved, and a part with a `count` gets `each`, a list of that many.
+    /// Adds an item to the list at the path.
+    pub fn push(&mut self, path: &str, item: Value) {
+        if let Some(list) = self.slot(path.split('.')).as_array_mut() {
+            list.push(item);
+        }
+    }
+
+    /// Adds one to the counter at the path, and returns the new count.
+    pub fn count_up(&mut self, path: &str) -> u64 {
+        let count = self.get(path).as_u64().unwrap_or(0) + 1;
+        self.set(path, count);
+        count
+    }
+
+    /// The place for the value under these keys. Sections that are missing on the way are made.
+    pub fn slot<'k>(&mut self, keys: impl IntoIterator<Item = &'k str>) -> &mut Value {
+        let mut value = &mut self.0;
+        for key in keys {
+            if !value.is_object() {
+                *value = json!({});
+            }
+            value = &mut value[key];
+        }
+        value
+    }
+
+    /// The machine's network ports by name, to be changed.
+    pub fn ports_mut(&mut self) -> impl Iterator<Item = (&String, &mut Value)> {
+        let ports = self.0.get_mut("ports").and_then(Value::as_object_mut);
+        ports.into_iter().flatten()
+    }
+
+    /// Gives each entry of `ports` the defaults in `port`, and the id of its board.
+    pub fn complete_ports(&mut self) {
+        let defaults = merged(json!({"rdma": true}), self.get("port"));
+        for (_, port) in self.ports_mut() {
+            *port = merged(defaults.clone(), port);
+            // A BlueField-3's versions begin with 32, and a ConnectX-7's with 28.
+            let firmware = port["firmware"].as_str().unwrap_or("");
+            let board = if firmware.starts_with("32.") {
+                BLUEFIELD_3_BOARD
+            } else {
+                CONNECTX_7_BOARD
+            };
+            port["board"] = board.into();
+        }
+    }
+
+    /// The values of each GPU that the driver lists.
+    pub fn listed_gpus(&self) -> Vec<Value> {
+        let expanded = self.expanded();
+        let gpus = expanded["gpu"]["each"].as_array().into_iter().flatten();
+        gpus.filter(|gpu| gpu["listed"] == true).cloned().collect()
+    }
+
+    /// The values as templates see them. References are resolved, and a section with a `count`
+    /// gains `each`, a list of that many parts.
     pub fn expanded(&self) -> Value {
         let mut whole = self.without_references(&self.0);
         for section in whole.as_object_mut().into_iter().flat_map(Map::values_mut) {
-            let Some(count) = section["count"].as_u64().map(|count| count.min(MOST_PARTS)) else {
-                continue;
-            };
-            let one = |n: u64| {
-                let part = merged(section.clone(), &json!({"n": n}));
-                if n + 1 == count && section["last"].is_object() {
-                    merged(part, &section["last"])
-                } else {
-                    part
-                }
-            };
-            section["each"] = (0..count).map(one).collect();
+            if let Some(count) = section["count"].as_u64() {
+                section["each"] = parts(section, count.min(MOST_PARTS)).into();
+            }
         }
         whole
     }
 
     fn without_references(&self, value: &Value) -> Value {
         match value {
-            Value::Object(map) => map
+            Value::Object(members) => members
                 .iter()
-                .map(|(key, value)| (key.clone(), self.without_references(value)))
+                .map(|(key, member)| (key.clone(), self.without_references(member)))
                 .collect(),
             other => self.resolved(other).clone(),
         }
     }
 }
 
-/// `over` laid on `base`, key by key.
+/// Copies of a section, each with its number as `n`. The section's `last` is laid over the last
+/// copy, which is how a fault affects one part alone.
+fn parts(section: &Value, count: u64) -> Vec<Value> {
+    let mut parts = Vec::new();
+    for number in 0..count {
+        let mut part = merged(section.clone(), &json!({"n": number}));
+        if number + 1 == count && section["last"].is_object() {
+            part = merged(part, &section["last"]);
+        }
+        parts.push(part);
+    }
+    parts
+}
+
+/// Lays `over` on `base`, key by key and at every depth.
 pub fn merged(base: Value, over: &Value) -> Value {
-    let (Value::Object(mut map), Value::Object(over)) = (base, over) else {
+    let (Value::Object(mut members), Value::Object(overrides)) = (base, over) else {
         return over.clone();
     };
-    for (key, value) in over {
-        let slot = map.entry(key).or_insert(Value::Null);
+    for (key, value) in overrides {
+        let slot = members.entry(key).or_insert(Value::Null);
         *slot = merged(slot.take(), value);
     }
-    map.into()
+    members.into()
 }

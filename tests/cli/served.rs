@@ -136,3 +136,17 @@ fn serve_overwrites_only_its_own_file() {
         .expect(2);
     assert_eq!(site.read("mine.yaml"), "schema: 1\n");
 }
+
+#[test]
+fn a_served_inventory_keeps_the_unit_of_a_device_power() {
+    let site = Site::new();
+    let inventory = "\
+schema: 1
+defaults: {facility: {device_power: 11 kW}}
+racks: {r1: {devices: [{name: n1, bmc: {address: 192.0.2.1}}]}}
+";
+    site.write("inventory.yaml", inventory);
+    let _simulator = site.serve("n1");
+    assert!(site.read("served.yaml").contains("11000 W"));
+    site.run("-i served.yaml inventory list").expect(0);
+}

@@ -4,21 +4,25 @@ use std::time::{Duration, Instant};
 
 use indexmap::IndexMap;
 
-const TRIES: usize = 3;
+const WRONG_PASSWORDS_BEFORE_LOCKOUT: usize = 3;
 const LOCKOUT: Duration = Duration::from_secs(30);
 
+/// The open sessions of one BMC, and its record of failed logins.
 #[derive(Default)]
 pub struct Sessions {
-    /// From token to id.
+    /// Each open session's id, by its token.
     open: IndexMap<String, usize>,
+    /// How many sessions there have been, which is also the id of the latest.
     made: usize,
+    /// How many logins have been turned down.
     pub rejected: usize,
     failures_in_a_row: usize,
     locked_until: Option<Instant>,
 }
 
 impl Sessions {
-    /// Whether to let in a login whose password is right, or not.
+    /// Records a login, and says whether to let it in. During a lockout even the right password
+    /// is turned down.
     pub fn admit(&mut self, is_right: bool) -> bool {
         let is_locked = self
             .locked_until
@@ -29,15 +33,15 @@ impl Sessions {
         }
         self.rejected += 1;
         self.failures_in_a_row += 1;
-        if self.failures_in_a_row >= TRIES {
+        if self.failures_in_a_row >= WRONG_PASSWORDS_BEFORE_LOCKOUT {
             self.locked_until = Some(Instant::now() + LOCKOUT);
         }
         false
     }
 
-    /// A new session's id and token, if there is room for one.
-    pub fn open(&mut self, room: usize) -> Option<(usize, String)> {
-        if self.open.len() >= room {
+    /// Opens a session and gives its id and token, unless `most` are open already.
+    pub fn open(&mut self, most: usize) -> Option<(usize, String)> {
+        if self.open.len() >= most {
             return None;
         }
         self.made += 1;
@@ -46,20 +50,24 @@ impl Sessions {
         Some((self.made, token))
     }
 
-    pub fn forget(&mut self) {
+    /// Ends every session, as a restart of the BMC does.
+    pub fn forget_all(&mut self) {
         self.open.clear();
     }
 
+    /// Whether the token is that of an open session.
     pub fn knows(&self, token: &str) -> bool {
         self.open.contains_key(token)
     }
 
+    /// Ends a session, and says whether it was open.
     pub fn close(&mut self, id: usize) -> bool {
         let before = self.open.len();
         self.open.retain(|_, open| *open != id);
         self.open.len() < before
     }
 
+    /// The ids of the open sessions.
     pub fn ids(&self) -> impl Iterator<Item = usize> {
         self.open.values().copied()
     }

@@ -1,0 +1,15 @@
+//! A simulated BMC: Redfish over TLS.
+//!
+//! `server.rs` reads each HTTP request into a `RedfishRequest`. `call.rs` checks its login against
+//! the `Sessions`, and routes it. `reads.rs` answers a GET from the machine's `Tree` of resources,
+//! and `writes.rs` applies a POST or a PATCH to the machine's values.
+
+mod call;
+mod reads;
+mod request;
+mod response;
+pub mod server;
+pub mod sessions;
+pub mod tree;
+mod upload;
+mod writes;

@@ -1,0 +1,89 @@
+//! Finds the reply to a command on a simulated host.
+
+use std::sync::{Arc, Mutex, OnceLock};
+
+use jiff::Timestamp;
+
+use super::flash;
+use super::replies::{CommandReply, Replies};
+use super::supervisor::Supervisor;
+use crate::sim::machine::Machine;
+use crate::sim::state::locked;
+use crate::sim::values::Values;
+use crate::sim::{cabling, life};
+
+/// What all the connections to one host share.
+pub struct SimulatedHost {
+    pub machine: Arc<Machine>,
+    supervisor: Mutex<Supervisor>,
+}
+
+impl SimulatedHost {
+    pub fn new(machine: Arc<Machine>) -> Self {
+        Self {
+            machine,
+            supervisor: Mutex::default(),
+        }
+    }
+
+    /// Renders the host's template for the machine as it is now.
+    fn render_replies(&self) -> Result<Replies, String> {
+        let mut values = Values::clone(&self.machine.values());
+        values.replace_if_given("host.held", locked(&self.supervisor).holder());
+        cabling::as_the_host_sees_it(&mut values);
+
+        let name = values
+            .text("replies")
+            .ok_or("this kind of machine has no host")?;
+        let rendered = self
+            .machine
+            .mocks
+            .render(&format!("hosts/{name}.txt.tera"), &values)?;
+        Ok(Replies::new(&rendered, &values))
+    }
+}
+
+/// One connection to a host.
+pub struct Login {
+    host: Arc<SimulatedHost>,
+    /// Rendered once for the connection, when a command first needs them.
+    replies: OnceLock<Result<Replies, String>>,
+}
+
+impl Login {
+    pub fn new(host: Arc<SimulatedHost>) -> Self {
+        Self {
+            host,
+            replies: OnceLock::new(),
+        }
+    }
+
+    pub fn machine(&self) -> &Machine {
+        &self.host.machine
+    }
+
+    /// What the host says to a command.
+    pub fn reply_to(&self, command: &str) -> CommandReply {
+        let machine = self.machine();
+        // The boot id is never cached, since it is how bringup notices a reboot.
+        if command.ends_with("/boot_id") {
+            let values = machine.values();
+            return CommandReply::printing(format!(
+                "{}\n",
+                values.text("host.boot_id").unwrap_or("")
+            ));
+        }
+        life::advance(machine, Timestamp::now());
+
+        if let Some(reply) = locked(&self.host.supervisor).answer(machine, command) {
+            return reply;
+        }
+        if let Some(reply) = flash::answer(machine, command) {
+            return reply;
+        }
+        match self.replies.get_or_init(|| self.host.render_replies()) {
+            Ok(replies) => replies.to(command),
+            Err(why) => CommandReply::failing(1, why),
+        }
+    }
+}

@@ -1,0 +1,17 @@
+//! A simulated host: an SSH server that runs nothing, and makes up a reply to each command.
+//!
+//! `server.rs` takes commands out of SSH channels, and `commands.rs` finds who answers each. A
+//! probe is answered from the `Replies` that the host's template renders. The commands of an
+//! acceptance run go to the `Supervisor`, whose jobs print what `tools.rs`, `nccl.rs` and `soak.rs`
+//! work out. `flash.rs` answers for firmware packages that are run on the host.
+
+mod commands;
+mod flash;
+mod job;
+mod nccl;
+pub mod replies;
+pub mod server;
+mod soak;
+mod supervisor;
+mod tool_call;
+mod tools;

@@ -1,0 +1,163 @@
+//! A simulated `all_reduce_perf`, in which a group is as fast as its slowest GPU and rail.
+
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::job::{JobEnding, SimulatedOutput};
+use super::tool_call::{ToolCall, slowest_port_share, smallest_share};
+use crate::sim::values::Values;
+
+/// The bus bandwidth, in GB/s, of a group whose NCCL has fallen back to TCP.
+const TCP_BANDWIDTH: f64 = 9.0;
+/// The message size, in bytes, at which half of the peak bandwidth is reached.
+const SIZE_AT_HALF_PEAK: f64 = 2e7;
+/// How many values are wrong when a GPU corrupts the result.
+const WRONG_VALUES: u32 = 4096;
+
+/// What the program prints for the nodes that its command names.
+pub fn all_reduce(call: &ToolCall<'_>) -> Option<SimulatedOutput> {
+    let nodes = nodes_of(call)?;
+    if nodes.iter().any(|node| node.is("host.nccl_hangs", true)) {
+        return Some(SimulatedOutput {
+            ending: Some(JobEnding::Deadline),
+            ..SimulatedOutput::default()
+        });
+    }
+
+    let mut ranks = Vec::new();
+    let mut gpus = Vec::new();
+    for node in &nodes {
+        for gpu in node.listed_gpus() {
+            ranks
+                .push(json!({"host": node.get("name"), "device": gpu["n"], "model": gpu["model"]}));
+            gpus.push(gpu);
+        }
+    }
+    let wrong = if gpus.iter().any(|gpu| gpu["corrupts"] == true) {
+        WRONG_VALUES
+    } else {
+        0
+    };
+
+    let uses_network = uses_network(call, &nodes);
+    let uses_tcp = uses_network
+        && nodes
+            .iter()
+            .any(|node| node.is("host.falls_back_to_tcp", true));
+    let mut share = smallest_share(gpus.iter().filter_map(|gpu| gpu["speed"].as_f64()));
+    if uses_network {
+        share *= network_share(call, &nodes);
+    }
+    let bandwidth = if uses_tcp {
+        TCP_BANDWIDTH
+    } else {
+        healthy_bandwidth(call, &nodes)? * share
+    };
+    let peak = bandwidth * call.noise;
+
+    let sizes = message_sizes(call)?.into_iter();
+    let rows: Vec<String> = sizes
+        .map(|size| row(size, peak, ranks.len(), wrong))
+        .collect();
+    let table = json!({"ranks": ranks, "rows": rows, "wrong": wrong, "average": peak * 0.9});
+
+    let host = call.values.text("name")?;
+    let network = if uses_tcp { "Socket" } else { "IB" };
+    Some(SimulatedOutput {
+        stderr: format!("{host}:4100:4100 [0] NCCL INFO Using network {network}\n"),
+        ..SimulatedOutput::exited(u8::from(wrong > 0), call.print("nccl", table))
+    })
+}
+
+/// The nodes that mpirun's `-H` or srun's `-w` names, or else this one alone.
+fn nodes_of(call: &ToolCall<'_>) -> Option<Vec<Arc<Values>>> {
+    // To all_reduce_perf itself, `-w` is the number of warm-up rounds.
+    let is_srun = call.setting("--ntasks-per-node").is_some();
+    let names = match call.word_after("-H") {
+        None if is_srun => call.word_after("-w"),
+        names => names,
+    };
+    let Some(names) = names else {
+        return Some(vec![call.values.clone()]);
+    };
+    let mut nodes = Vec::new();
+    for name_and_slots in names.split(',') {
+        let name = name_and_slots.split(':').next()?;
+        nodes.push(call.machine.fleet.find(name)?);
+    }
+    Some(nodes)
+}
+
+/// Whether NVLink joins the nodes of a rack, and the command has not turned that off.
+fn has_nvlink_between_nodes(call: &ToolCall<'_>) -> bool {
+    call.values.number("bench.nvlink").is_some() && call.setting("NCCL_MNNVL_ENABLE=") != Some("0")
+}
+
+fn uses_network(call: &ToolCall<'_>, nodes: &[Arc<Values>]) -> bool {
+    let is_one_rack = nodes
+        .iter()
+        .all(|node| node.get("rack") == call.values.get("rack"));
+    nodes.len() > 1 && !(is_one_rack && has_nvlink_between_nodes(call))
+}
+
+/// The bus bandwidth that the mock gives a group of this size, in GB/s.
+fn healthy_bandwidth(call: &ToolCall<'_>, nodes: &[Arc<Values>]) -> Option<f64> {
+    let path = match nodes.len() {
+        1 => "bench.node",
+        _ if has_nvlink_between_nodes(call) => "bench.nvlink",
+        2 => "bench.pair",
+        _ => "bench.group",
+    };
+    call.values.number(path)
+}
+
+/// The share of full speed that the slowest rail, or the slowest uplink between racks, allows.
+fn network_share(call: &ToolCall<'_>, nodes: &[Arc<Values>]) -> f64 {
+    let spans_racks = nodes
+        .iter()
+        .any(|node| node.get("rack") != nodes[0].get("rack"));
+    let mut shares = Vec::new();
+    for node in nodes {
+        shares.push(slowest_port_share(node, |_| true));
+        if spans_racks {
+            shares.push(call.machine.fleet.uplink_share(node.get("rack")));
+        }
+    }
+    smallest_share(shares)
+}
+
+/// The sizes from `-b` to `-e`, each twice the one before.
+fn message_sizes(call: &ToolCall<'_>) -> Option<Vec<u64>> {
+    let smallest = call.word_after("-b").and_then(parse_size);
+    let largest = parse_size(call.word_after("-e")?)?;
+    // The limit ends the series if it begins at 0.
+    let sizes = std::iter::successors(smallest, |size| size.checked_mul(2)).take(64);
+    Some(sizes.take_while(|size| *size <= largest).collect())
+}
+
+/// The bytes in a size such as `16G`.
+fn parse_size(text: &str) -> Option<u64> {
+    for (unit, shift) in [('K', 10), ('M', 20), ('G', 30)] {
+        if let Some(digits) = text.strip_suffix(unit) {
+            return Some(digits.parse::<u64>().ok()? << shift);
+        }
+    }
+    text.parse().ok()
+}
+
+/// One line of the table, with the same figures out of place and in place.
+fn row(size: u64, peak: f64, ranks: usize, wrong: u32) -> String {
+    let bytes = size as f64;
+    let (busbw, algbw) = if ranks > 1 {
+        let ranks = ranks as f64;
+        let busbw = peak * bytes / (bytes + SIZE_AT_HALF_PEAK);
+        (busbw, busbw * ranks / (2.0 * (ranks - 1.0)))
+    } else {
+        (0.0, peak)
+    };
+    let microseconds = bytes / algbw / 1e3;
+    let figures = format!("{microseconds:>8.1} {algbw:>7.2} {busbw:>7.2} {wrong:>6}");
+    let floats = size / 4;
+    format!("{size:>12} {floats:>13}     float     sum      -1 {figures} {figures}")
+}

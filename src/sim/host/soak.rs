@@ -1,0 +1,185 @@
+//! A simulated thermal soak. Each GPU warms towards a plateau, and the faults that need time under
+//! load appear half-way through.
+
+use serde_json::{Value, json};
+
+use super::job::{JobEnding, SimulatedOutput};
+use super::tool_call::ToolCall;
+use crate::sim::machine::Machine;
+
+/// A soak of any length is over once bringup has polled it this many times.
+const POLLS: u64 = 16;
+/// After a leak in its rack, a node waits this many polls for bringup to notice and stop it.
+const POLLS_AFTER_A_LEAK: u64 = 2000;
+
+const IDLE_CELSIUS: f64 = 32.0;
+/// The time constant of a GPU's rise in temperature.
+const WARM_UP_SECONDS: f64 = 90.0;
+/// At this temperature a GPU's margin is zero, and it slows down.
+const SLOWDOWN_CELSIUS: f64 = 87.0;
+const SPEED_WHEN_SLOWED: f64 = 0.8;
+const FULL_CLOCK_MHZ: f64 = 1980.0;
+
+/// How the supervisor was told to watch a job's GPUs.
+#[derive(Clone, Copy)]
+pub struct Sampling {
+    /// The time between samples. It is 0 for a job that is no soak.
+    pub interval_seconds: u64,
+    /// The temperature at which the node ends the load.
+    pub cutout_celsius: f64,
+}
+
+/// A soak that is under way on one node.
+pub struct SimulatedSoak {
+    duration_seconds: u64,
+    sampling: Sampling,
+    /// The template of the program that makes the load.
+    tool: &'static str,
+    noise: f64,
+    /// The simulated time of the next sample.
+    elapsed_seconds: u64,
+    polls_after_leak: u64,
+}
+
+/// One GPU at one moment.
+struct GpuState {
+    celsius: f64,
+    /// Its share of full speed.
+    speed: f64,
+}
+
+impl SimulatedSoak {
+    /// `None` unless the job is a soak, whose command ends with its duration.
+    pub fn start(call: &ToolCall<'_>, sampling: Sampling) -> Option<Self> {
+        if sampling.interval_seconds == 0 {
+            return None;
+        }
+        Some(Self {
+            duration_seconds: call.last_word()?.parse().ok()?,
+            sampling,
+            tool: if call.command.contains("gpu_burn") {
+                "gpu-burn"
+            } else {
+                "dcgmproftester"
+            },
+            noise: call.noise,
+            elapsed_seconds: 0,
+            polls_after_leak: 0,
+        })
+    }
+
+    /// Moves the clock on by one poll's share of the soak, and adds to the job's output.
+    pub fn advance(&mut self, machine: &Machine, output: &mut SimulatedOutput) {
+        let values = machine.values();
+        let is_half_done = self.elapsed_seconds * 2 >= self.duration_seconds;
+        if is_half_done {
+            trigger_late_faults(machine);
+            if values.is("host.reboots", true) {
+                let boot_id = "00000000-0000-4000-8000-000000000002";
+                machine
+                    .state
+                    .change(|values| values.set("host.boot_id", boot_id));
+                output.ending = Some(JobEnding::Gone);
+                return;
+            }
+            let should_be_stopped = machine.fleet.has_fault_that_stops_load(values.get("rack"));
+            if should_be_stopped && self.polls_after_leak < POLLS_AFTER_A_LEAK {
+                self.polls_after_leak += 1;
+                return;
+            }
+        }
+
+        let gpus = values.listed_gpus();
+        let latest = self.take_samples(&gpus, output);
+        let is_done = self.elapsed_seconds > self.duration_seconds && output.ending.is_none();
+        if !latest.is_empty() || is_done {
+            let full_rate = values.number("bench.gflops").map(|rate| rate * self.noise);
+            let mut results = Vec::new();
+            for (gpu, state) in gpus.iter().zip(&latest) {
+                results.push(json!({
+                    "rate": full_rate.map(|rate| (rate * state.speed) as u64),
+                    "celsius": state.celsius as u64,
+                    "wrong": is_half_done && gpu["miscomputes"] == true,
+                }));
+            }
+            let percent = (100 * self.elapsed_seconds / self.duration_seconds.max(1)).min(100);
+            let progress = json!({"gpus": results, "percent": percent, "done": is_done});
+            output.stdout += &machine.mocks.tool_output(self.tool, progress);
+        }
+        if is_done {
+            output.ending = Some(JobEnding::Exited(0));
+        }
+    }
+
+    /// Samples the GPUs over one poll's share of the soak, or until one reaches the cut-out.
+    /// Gives their last states.
+    fn take_samples(&mut self, gpus: &[Value], output: &mut SimulatedOutput) -> Vec<GpuState> {
+        let step = self.duration_seconds.div_ceil(POLLS);
+        let until = self.duration_seconds.min(self.elapsed_seconds + step);
+        let mut latest = Vec::new();
+        while self.elapsed_seconds <= until && output.ending.is_none() {
+            latest = gpus.iter().map(|gpu| self.state_of(gpu)).collect();
+            for (gpu, state) in gpus.iter().zip(&latest) {
+                output.samples += &self.sample_line(gpu, state);
+                if state.celsius >= self.sampling.cutout_celsius {
+                    output.ending = Some(JobEnding::Hot);
+                }
+            }
+            self.elapsed_seconds += self.sampling.interval_seconds;
+        }
+        latest
+    }
+
+    fn state_of(&self, gpu: &Value) -> GpuState {
+        let number = |key: &str| gpu[key].as_f64().unwrap_or(0.0);
+        let is_in_last_fifth = self.elapsed_seconds * 5 >= self.duration_seconds * 4;
+        let celsius = if is_in_last_fifth && number("late_celsius") > 0.0 {
+            number("late_celsius")
+        } else {
+            // Each GPU runs a degree warmer than the one before it.
+            let plateau = number("plateau") + number("n");
+            let rise_to_come = (-(self.elapsed_seconds as f64) / WARM_UP_SECONDS).exp();
+            plateau - (plateau - IDLE_CELSIUS) * rise_to_come
+        };
+        let slowdown = if celsius >= SLOWDOWN_CELSIUS {
+            SPEED_WHEN_SLOWED
+        } else {
+            1.0
+        };
+        GpuState {
+            celsius: celsius.round(),
+            speed: number("speed") * slowdown,
+        }
+    }
+
+    /// A line as the real supervisor's sampler writes it.
+    fn sample_line(&self, gpu: &Value, state: &GpuState) -> String {
+        let uptime = self.elapsed_seconds + 1000;
+        let index = &gpu["n"];
+        let celsius = state.celsius;
+        let margin = SLOWDOWN_CELSIUS - celsius;
+        let slowdown = if margin <= 0.0 {
+            " sw_thermal_slowdown=Active"
+        } else {
+            ""
+        };
+        let watts = gpu["power_limit"].as_f64().unwrap_or(0.0) * state.speed;
+        let clock = FULL_CLOCK_MHZ * state.speed;
+        format!(
+            "{uptime} {index} hw_slowdown=Not_Active{slowdown} util=100_% temp={celsius}_C \
+             temp_tlimit={margin}_C power={watts:.0}_W sm_clock={clock:.0}_MHz\n"
+        )
+    }
+}
+
+/// Makes the faults of the machine and its rack show that wait for a load.
+fn trigger_late_faults(machine: &Machine) {
+    let values = machine.values();
+    machine.fleet.trigger_faults_under_load(values.get("rack"));
+    let late_log = values.get("host.late_kernel_log");
+    if late_log != "" && values.get("host.kernel_log") != late_log {
+        machine
+            .state
+            .change(|values| values.set("host.kernel_log", late_log.clone()));
+    }
+}

@@ -1,0 +1,76 @@
+//! The test programs that finish at once. Each works out its figures from the machine's `bench`
+//! values and faults, and prints them through its template.
+
+use serde_json::json;
+
+use super::job::SimulatedOutput;
+use super::nccl;
+use super::tool_call::{ToolCall, slowest_port_share, smallest_share};
+
+/// A simulated program. It gives `None` for a command line that it cannot make sense of.
+pub type Tool = fn(&ToolCall<'_>) -> Option<SimulatedOutput>;
+
+/// Each program, with the text by which its command is known. The first that matches is used.
+const TOOLS: &[(&str, Tool)] = &[
+    ("all_reduce_perf", nccl::all_reduce),
+    // bringup starts a perftest client through a shell function of this name.
+    ("patiently", perftest_client),
+    ("ib_write_bw", perftest_server),
+    ("dcgmi", dcgm),
+    ("fio ", fio),
+];
+
+/// The share of a port's rate that is left for data.
+const PAYLOAD_SHARE: f64 = 0.98;
+
+/// The exit status of `dcgmi diag` when a test fails.
+const DCGM_FAILED: u8 = 226;
+
+/// The program that a job's command starts, if it is one of these.
+pub fn recognise(command: &str) -> Option<Tool> {
+    let (_, tool) = TOOLS.iter().find(|(sign, _)| command.contains(sign))?;
+    Some(*tool)
+}
+
+/// It prints nothing, and runs until it is stopped.
+fn perftest_server(_: &ToolCall<'_>) -> Option<SimulatedOutput> {
+    Some(SimulatedOutput::default())
+}
+
+/// One rail between two nodes. A rack's narrow uplink can still carry that, so it plays no part.
+fn perftest_client(call: &ToolCall<'_>) -> Option<SimulatedOutput> {
+    let device = call.word_after("-d")?;
+    let server = call.machine.fleet.find(call.last_word()?)?;
+    let is_on_device = |port: &str| port.split(':').next() == Some(device);
+    let (_, port) = call
+        .values
+        .entries("ports")
+        .find(|(name, _)| is_on_device(name))?;
+
+    let ends = [&call.values, &server];
+    let share = smallest_share(ends.map(|end| slowest_port_share(end, is_on_device)));
+    let rate = port["rate"].as_f64()? * PAYLOAD_SHARE * share * call.noise;
+    let latency = call.values.number("bench.latency")? * call.noise;
+    let figures = json!({
+        "device": device,
+        "rate": format!("{rate:.2}"),
+        "latency": format!("{latency:.2}"),
+    });
+    Some(SimulatedOutput::exited(0, call.print("perftest", figures)))
+}
+
+fn dcgm(call: &ToolCall<'_>) -> Option<SimulatedOutput> {
+    let gpus = call.values.listed_gpus();
+    let all_pass = gpus.iter().all(|gpu| gpu["diagnosis"] == "Pass");
+    let status = if all_pass { 0 } else { DCGM_FAILED };
+    let results = json!({"gpus": gpus, "level": call.word_after("-r")});
+    Some(SimulatedOutput::exited(status, call.print("dcgm", results)))
+}
+
+fn fio(call: &ToolCall<'_>) -> Option<SimulatedOutput> {
+    let gigabytes_per_second = call.values.number("bench.read")? * call.noise;
+    let seconds: u64 = call.setting("--runtime=")?.parse().ok()?;
+    let figures =
+        json!({"bytes": (gigabytes_per_second * 1e9) as u64, "millis": seconds * 1000 + 2});
+    Some(SimulatedOutput::exited(0, call.print("fio", figures)))
+}
