@@ -3,8 +3,7 @@
 use serde_json::Value;
 
 use super::Client;
-use super::answer::Answer;
-use super::session::{EXPIRED, path_of};
+use super::answer::{Answer, PASSWORD_CHANGE_REQUIRED, path_of};
 use crate::model::json::Walk;
 
 const MOST_ACCOUNTS: usize = 64;
@@ -54,7 +53,7 @@ fn named_account(answer: &Answer) -> Option<String> {
     let message = answer.messages().find(|message| {
         message["MessageId"]
             .as_str()
-            .is_some_and(|id| id.ends_with(EXPIRED))
+            .is_some_and(|id| id.ends_with(PASSWORD_CHANGE_REQUIRED))
     })?;
     path_of(message["MessageArgs"][0].as_str()?)
         .filter(|path| path.to_lowercase().contains("/accounts/"))

@@ -1,145 +1,152 @@
-//! What came back from a BMC, or why nothing did.
+//! A BMC's answer to one request: its status, the headers that matter, and its Redfish messages.
 
 use std::time::Duration;
 
-use hyper::header::{ETAG, LOCATION, RETRY_AFTER};
-use hyper::http::response::Parts;
+use reqwest::header::{ETAG, HeaderMap, LOCATION, RETRY_AFTER};
 use secrecy::SecretString;
 use serde_json::Value;
+use url::Url;
 
-use super::failure;
-use crate::model::evidence::{Failure, FailureKind};
+use super::auth::TOKEN_HEADER;
 use crate::model::json::Walk;
 use crate::model::text::{excerpt, lossy};
 
-pub const TOKEN: &str = "x-auth-token";
+/// The id of the message with which a BMC demands a new password.
+pub const PASSWORD_CHANGE_REQUIRED: &str = "PasswordChangeRequired";
 
+/// How deeply a body may nest. Saved evidence wraps each body a few levels deeper, and must still
+/// be readable.
+const MAX_JSON_DEPTH: usize = 64;
+
+/// A Redfish service root has at least one of these properties.
+const ROOT_PROPERTIES: [&str; 4] = ["RedfishVersion", "@odata.id", "Systems", "Chassis"];
+
+/// A complete HTTP answer from a BMC. Secrets have not yet been scrubbed from it.
 pub struct Answer {
+    /// The HTTP status code.
     pub status: u16,
-    /// A body that is not JSON is kept as a string.
+    /// The body. Of a body that is not JSON, the start is kept as a string.
     pub body: Value,
+    /// The token of a new session.
     pub token: Option<SecretString>,
+    /// The `Location` header, which names a new session, a task, or where a redirect leads.
     pub location: Option<String>,
+    /// The `ETag` header.
     pub etag: Option<String>,
+    /// The `Retry-After` header, if it is a number of seconds.
     pub retry_after: Option<Duration>,
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum NoAnswer {
-    #[error("{0}")]
-    Unreachable(String),
-    #[error("{}", .0.detail)]
-    Untrusted(Failure),
-    #[error("{0}")]
-    Handshake(String),
-    #[error("no answer in {} s", .0.as_secs_f64())]
-    TimedOut(Duration),
-    /// The connection broke. A fresh one may work.
-    #[error("{0}")]
-    Broken(String),
-    /// We would not ask, or would not read on.
-    #[error("{0}")]
-    Refused(String),
-}
-
-impl From<NoAnswer> for Failure {
-    fn from(no_answer: NoAnswer) -> Self {
-        let trouble = match no_answer {
-            NoAnswer::Untrusted(failure) => return failure,
-            NoAnswer::Unreachable(_) => FailureKind::Unreachable,
-            NoAnswer::Handshake(_) | NoAnswer::Refused(_) => FailureKind::Handshake,
-            NoAnswer::TimedOut(_) | NoAnswer::Broken(_) => FailureKind::Lost,
-        };
-        failure(trouble, no_answer.to_string())
-    }
-}
-
-fn parse(bytes: &[u8]) -> Value {
-    /// Saved evidence wraps each body a few levels deeper, and must still open.
-    fn is_shallow(value: &Value, room: usize) -> bool {
-        value
-            .children()
-            .all(|child| room > 0 && is_shallow(child, room - 1))
-    }
-    let text = lossy(bytes);
-    let json = serde_json::from_str(text.trim_start_matches('\u{feff}'))
-        .ok()
-        .filter(|body| is_shallow(body, 64));
-    // Broken JSON cannot be searched for secrets by key, so only the start of it is kept.
-    json.unwrap_or_else(|| Value::String(excerpt(&text)))
-}
-
 impl Answer {
-    pub fn new(head: &Parts, body: &[u8]) -> Self {
-        let header = |name: &str| {
-            head.headers
-                .get(name)?
-                .to_str()
-                .ok()
-                .map(str::trim)
-                .filter(|text| !text.is_empty())
-        };
+    /// Parses the parts of an HTTP response.
+    pub fn new(status: u16, headers: &HeaderMap, body: &[u8]) -> Self {
+        let retry_after_seconds =
+            header(headers, RETRY_AFTER.as_str()).and_then(|text| text.parse().ok());
         Self {
-            status: head.status.as_u16(),
-            body: parse(body),
-            token: header(TOKEN).map(Into::into),
-            location: header(LOCATION.as_str()).map(Into::into),
-            etag: header(ETAG.as_str()).map(Into::into),
-            retry_after: header(RETRY_AFTER.as_str())
-                .and_then(|text| text.parse().ok())
-                .map(Duration::from_secs),
+            status,
+            body: parse_body(body),
+            token: header(headers, TOKEN_HEADER).map(SecretString::from),
+            location: header(headers, LOCATION.as_str()).map(str::to_owned),
+            etag: header(headers, ETAG.as_str()).map(str::to_owned),
+            retry_after: retry_after_seconds.map(Duration::from_secs),
         }
     }
 
+    /// Whether the status is 2xx.
     pub fn is_success(&self) -> bool {
         (200..300).contains(&self.status)
     }
 
-    /// The standard leaves the root open, but a few BMCs refuse it with a Redfish error.
-    pub fn is_redfish_root(&self) -> bool {
-        let has = |key: &&str| self.body.get(key).is_some();
-        let is_root = self.is_success()
-            && ["RedfishVersion", "@odata.id", "Systems", "Chassis"]
-                .iter()
-                .any(has);
-        is_root || (self.status == 401 && self.message_ids().next().is_some())
-    }
-
+    /// Whether the status reports a problem that may have passed by the next try.
     pub fn is_transient(&self) -> bool {
         matches!(self.status, 429 | 500 | 502..=504)
     }
 
-    /// Whether it carries this message, whatever the registry and its version.
-    pub fn says(&self, message: &str) -> bool {
-        self.message_ids().any(|id| id == message)
+    /// Where the answer redirects the request to, if it is a redirect that keeps the method.
+    pub fn redirect_target(&self) -> Option<&str> {
+        match self.status {
+            301 | 302 | 307 | 308 => self.location.as_deref(),
+            _ => None,
+        }
     }
 
-    /// Without the message's text, which may quote what was sent.
+    /// Whether this answer to a GET of the service root shows that the server speaks Redfish.
+    pub fn is_redfish_root(&self) -> bool {
+        // The standard makes the root public, but a few BMCs refuse it with a Redfish error.
+        if self.status == 401 {
+            return self.message_ids().next().is_some();
+        }
+        let has_property = |property: &&str| self.body.get(property).is_some();
+        self.is_success() && ROOT_PROPERTIES.iter().any(has_property)
+    }
+
+    /// Whether the body carries the message with this id, in any version of any registry.
+    pub fn has_message(&self, message_id: &str) -> bool {
+        self.message_ids().any(|id| id == message_id)
+    }
+
+    /// Whether the BMC demands that the account's password be changed.
+    pub fn demands_new_password(&self) -> bool {
+        self.has_message(PASSWORD_CHANGE_REQUIRED)
+    }
+
+    /// One line, such as "/redfish/v1/Systems answered 403 (AccessDenied)". The text of the BMC's
+    /// message is left out, because it may quote what was sent.
     pub fn summary(&self, path: &str) -> String {
-        let what = self
-            .message_ids()
-            .next()
-            .filter(|id| id.bytes().all(|b| b.is_ascii_alphanumeric()));
-        let what =
-            what.or((self.is_success() && !self.body.is_object()).then_some("not Redfish JSON"));
-        format!(
-            "{path} answered {}{}",
-            self.status,
-            what.map_or_else(String::new, |what| format!(" ({what})"))
-        )
+        let summary = format!("{path} answered {}", self.status);
+        if let Some(id) = self.message_ids().next()
+            && id.bytes().all(|byte| byte.is_ascii_alphanumeric())
+        {
+            return format!("{summary} ({id})");
+        }
+        if self.is_success() && !self.body.is_object() {
+            return format!("{summary} (not Redfish JSON)");
+        }
+        summary
     }
 
+    /// The Redfish messages in the body: first those inside `error`, then those at the top level.
     pub fn messages(&self) -> impl Iterator<Item = &Value> {
-        [&self.body["error"], &self.body]
-            .into_iter()
-            .flat_map(|holder| holder["@Message.ExtendedInfo"].items())
+        let in_error = self.body["error"]["@Message.ExtendedInfo"].items();
+        let at_top_level = self.body["@Message.ExtendedInfo"].items();
+        in_error.iter().chain(at_top_level)
     }
 
+    /// The id of each message, and then the error's code, without their registry and version.
     fn message_ids(&self) -> impl Iterator<Item = &str> {
-        let ids = self
-            .messages()
-            .flat_map(|entry| [&entry["MessageId"], &entry["MessageID"]]);
-        ids.chain([&self.body["error"]["code"]])
+        self.messages()
+            .flat_map(|message| [&message["MessageId"], &message["MessageID"]])
+            .chain([&self.body["error"]["code"]])
             .filter_map(|id| id.as_str()?.rsplit('.').next())
     }
+}
+
+/// The path of a link that a BMC gave, with any `..` resolved. The host of an absolute link is
+/// dropped, because behind a proxy or a tunnel the BMC knows itself by another name than we do.
+pub fn path_of(link: &str) -> Option<String> {
+    let any_origin = Url::parse("https://bmc.invalid").ok()?;
+    let url = any_origin.join(link).ok()?;
+    Some(url.path().to_owned())
+}
+
+/// The trimmed value of a header, unless it is missing, blank or not text.
+fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    let text = headers.get(name)?.to_str().ok()?.trim();
+    if text.is_empty() { None } else { Some(text) }
+}
+
+fn parse_body(bytes: &[u8]) -> Value {
+    let text = lossy(bytes);
+    let without_byte_order_mark = text.trim_start_matches('\u{feff}');
+    match serde_json::from_str(without_byte_order_mark) {
+        Ok(body) if nests_at_most(&body, MAX_JSON_DEPTH) => body,
+        // Broken JSON cannot be searched for secrets by key, so only the start of it is kept.
+        _ => Value::String(excerpt(&text)),
+    }
+}
+
+fn nests_at_most(value: &Value, levels: usize) -> bool {
+    value
+        .children()
+        .all(|child| levels > 0 && nests_at_most(child, levels - 1))
 }

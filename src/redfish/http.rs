@@ -1,25 +1,23 @@
-//! Requests to one BMC and to nowhere else, each with a deadline and a size limit.
+//! HTTPS requests to one BMC and to nowhere else, each with a deadline and a size limit.
+//!
+//! This layer follows redirects, but never retries a request and knows nothing of sessions.
 
 use std::path::Path;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
-use axum::body::Body;
-use hyper::body::Incoming;
-use hyper::header::{
-    ACCEPT, AUTHORIZATION, CONNECTION, CONTENT_TYPE, HOST, HeaderValue, USER_AGENT,
-};
-use hyper::http::request::Builder;
-use hyper::{Method, Request};
-use secrecy::{ExposeSecret, SecretString};
+use reqwest::header::{ACCEPT, CONNECTION, CONTENT_TYPE, HOST, IF_MATCH, USER_AGENT};
+use reqwest::{ClientBuilder, Method, RequestBuilder, Response, redirect, retry};
 use serde_json::Value;
 use tokio::time::{Instant, timeout_at};
 use url::{Position, Url};
 
-use super::answer::{Answer, NoAnswer, TOKEN};
-use super::connection::{Connection, Pool};
-use super::failure;
-use super::tls::Verifier;
+use super::answer::Answer;
+use super::auth::{Auth, TOKEN_HEADER};
+use super::no_answer::{NoAnswer, bmc_failure, root_cause};
+use super::tls::CertificateVerifier;
+use super::upload::{Transfer, Upload};
 use crate::config::access::BmcAccess;
 use crate::facts::bmc::ROOT;
 use crate::model::evidence::{Failure, FailureKind};
@@ -27,313 +25,409 @@ use crate::model::text::{chain, excerpt};
 use crate::model::timeouts::Timeouts;
 use crate::store::Keyring;
 
-const LARGEST_REPLY: usize = 16 << 20;
-const LARGEST_VISIT: usize = 128 << 20;
-const MOST_REDIRECTS: usize = 3;
-const SIMULATED: &str = "x-bringup-simulated";
+const MIB: usize = 1 << 20;
+const MAX_REPLY_BYTES: usize = 16 * MIB;
+/// Once a BMC has sent this much in one visit, only small replies are still read.
+const MAX_VISIT_BYTES: usize = 128 * MIB;
+const SMALL_REPLY_BYTES: usize = 64 << 10;
+const MAX_REDIRECTS: usize = 3;
 
+/// A firewall may have forgotten a connection that has been idle for longer.
+const MAX_IDLE_TIME: Duration = Duration::from_secs(60);
+/// TCP keepalives find out that a BMC has lost power, however long its answer might have taken.
+const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(15);
+const KEEPALIVE_PROBES: u32 = 3;
+/// A request's deadline is at least this much later than the deadline for connecting, so that a
+/// BMC that takes no connection is always reported as unreachable and not as slow.
+const CONNECT_MARGIN: Duration = Duration::from_millis(500);
+
+/// The simulator sets this header, so that its runs cannot be mistaken for real ones.
+const SIMULATED_HEADER: &str = "x-bringup-simulated";
+
+/// The HTTPS transport to one BMC. It outlives the logins that are made over it.
 pub struct Http {
-    pool: Pool,
+    /// Keeps connections open between requests. It carries reads, logins and logouts.
+    pooled_client: reqwest::Client,
+    /// Opens a new connection for each request. It carries writes, because a write on a reused
+    /// connection that had died could not be told from a write whose answer was lost.
+    unpooled_client: reqwest::Client,
     origin: Url,
-    pub(super) patience: Timeouts,
-    received: AtomicUsize,
-    simulated: AtomicBool,
+    verifier: Arc<CertificateVerifier>,
+    pub(super) timeouts: Timeouts,
+    bytes_in_visit: AtomicUsize,
+    is_simulated: AtomicBool,
 }
 
-#[derive(Clone)]
-pub enum Auth {
-    None,
-    Token(SecretString),
-    Basic(String, SecretString),
+/// The body of a request.
+#[derive(Clone, Copy)]
+pub enum Payload<'a> {
+    Empty,
+    /// JSON, with the value of the `If-Match` header if one is to be sent.
+    Json {
+        body: &'a Value,
+        if_match: Option<&'a str>,
+    },
+    Upload(&'a Upload),
 }
 
-impl Auth {
-    pub fn token(&self) -> Option<&SecretString> {
-        if let Self::Token(token) = self {
-            Some(token)
-        } else {
-            None
-        }
-    }
-}
-
-/// Which connection a request takes.
+/// Which connection a request is sent on.
 #[derive(Clone, Copy, PartialEq)]
-enum Line {
-    Shared,
-    /// A shared one, which is then closed.
-    Last,
-    /// A write on one that had died could not be told from a write that was lost.
-    Own,
+enum ConnectionPolicy {
+    /// A connection from the pool, which goes back to the pool.
+    Pooled,
+    /// A connection from the pool, which is then closed.
+    PooledThenClosed,
+    /// A new connection, for this request alone.
+    Fresh,
 }
 
-/// A request with its body.
-pub type Finished = hyper::http::Result<Request<Body>>;
+/// Everything about a request that stays the same when the request is redirected.
+struct HttpRequest<'a> {
+    method: Method,
+    auth: &'a Auth,
+    payload: Payload<'a>,
+    connection: ConnectionPolicy,
+    timeout: Duration,
+}
 
 impl Http {
-    /// `tunnel` is a Unix socket that leads to the BMC.
+    /// Prepares the transport without connecting. `tunnel` is a Unix socket that leads to the BMC,
+    /// if the BMC is behind a jump host.
     pub fn new(
         access: &BmcAccess,
         keyring: &Keyring,
         tunnel: Option<&Path>,
-        patience: Timeouts,
+        timeouts: Timeouts,
     ) -> Result<Self, Failure> {
-        let unusable =
-            |error: &dyn std::error::Error| failure(FailureKind::Handshake, chain(error));
-        let origin: Url = format!("https://{}", access.address)
-            .parse()
-            .map_err(|error| unusable(&error))?;
-        let pool = Pool::new(
-            origin.clone(),
-            tunnel,
-            Verifier::new(access, keyring)?,
-            patience.connect(),
-        );
-        let (received, simulated) = Default::default();
+        let origin = Url::parse(&format!("https://{}", access.address)).map_err(setup_failure)?;
+        let verifier = Arc::new(CertificateVerifier::new(access, keyring)?);
+        let tls = verifier.clone().into_config().map_err(setup_failure)?;
+        let pooled_client = client_builder(tls.clone(), tunnel, timeouts)
+            .pool_idle_timeout(MAX_IDLE_TIME)
+            .build()
+            .map_err(setup_failure)?;
+        let unpooled_client = client_builder(tls, tunnel, timeouts)
+            .pool_max_idle_per_host(0)
+            .build()
+            .map_err(setup_failure)?;
         Ok(Self {
-            pool: pool.map_err(|error| unusable(&error))?,
+            pooled_client,
+            unpooled_client,
             origin,
-            patience,
-            received,
-            simulated,
+            verifier,
+            timeouts,
+            bytes_in_visit: AtomicUsize::new(0),
+            is_simulated: AtomicBool::new(false),
         })
     }
 
+    /// Whether any answer so far has come from bringup's simulator.
     pub fn is_simulated(&self) -> bool {
-        self.simulated.load(Ordering::Relaxed)
+        self.is_simulated.load(Ordering::Relaxed)
     }
 
-    pub async fn get(&self, path: &str, auth: &Auth) -> Result<Answer, NoAnswer> {
-        self.send(
-            Line::Shared,
-            Method::GET,
-            path,
-            auth,
-            self.patience.request(),
-            bare,
-        )
-        .await
-    }
-
-    pub async fn post(&self, path: &str, body: &Value) -> Result<Answer, NoAnswer> {
-        self.send(
-            Line::Shared,
-            Method::POST,
-            path,
-            &Auth::None,
-            self.patience.request(),
-            |it| with_json(it, body),
-        )
-        .await
-    }
-
-    /// A quick request whose connection is not used again. Some BMCs reset a reused one, and the
-    /// login that follows cannot safely be repeated.
-    pub async fn send_alone(
-        &self,
-        method: Method,
-        path: &str,
-        auth: &Auth,
-    ) -> Result<Answer, NoAnswer> {
-        self.send(
-            Line::Last,
-            method,
-            path,
-            auth,
-            self.patience.command(),
-            |it| bare(it.header(CONNECTION, "close")),
-        )
-        .await
-    }
-
-    /// Whether it still takes a new connection. One silence may be chance.
-    pub async fn is_there(&self) -> bool {
-        let answers = async || {
-            let answer = self
-                .send(
-                    Line::Own,
-                    Method::GET,
-                    ROOT,
-                    &Auth::None,
-                    self.patience.connect(),
-                    bare,
-                )
-                .await;
-            !matches!(
-                answer,
-                Err(NoAnswer::TimedOut(_) | NoAnswer::Unreachable(_))
-            )
-        };
-        answers().await || answers().await
-    }
-
-    pub async fn write(
-        &self,
-        method: Method,
-        path: &str,
-        auth: &Auth,
-        deadline: Duration,
-        finish: impl Fn(Builder) -> Finished,
-    ) -> Result<Answer, NoAnswer> {
-        self.send(Line::Own, method, path, auth, deadline, finish)
-            .await
-    }
-
-    /// Starts the count of bytes afresh, for one more look on a line that stays open.
+    /// Restarts the count of bytes received. A change reads its BMC many times over one transport,
+    /// and each reading has the whole allowance.
     pub fn begin_visit(&self) {
-        self.received.store(0, Ordering::Relaxed);
+        self.bytes_in_visit.store(0, Ordering::Relaxed);
     }
 
-    async fn send(
+    /// Reads one resource.
+    pub(super) async fn get(&self, path: &str, auth: &Auth) -> Result<Answer, NoAnswer> {
+        let request = HttpRequest {
+            method: Method::GET,
+            auth,
+            payload: Payload::Empty,
+            connection: ConnectionPolicy::Pooled,
+            timeout: self.timeouts.request(),
+        };
+        self.send(&request, path).await
+    }
+
+    /// Posts a user name and password to the collection of sessions.
+    pub(super) async fn post_login(&self, path: &str, body: &Value) -> Result<Answer, NoAnswer> {
+        let request = HttpRequest {
+            method: Method::POST,
+            auth: &Auth::None,
+            payload: Payload::Json {
+                body,
+                if_match: None,
+            },
+            connection: ConnectionPolicy::Pooled,
+            timeout: self.timeouts.request(),
+        };
+        self.send(&request, path).await
+    }
+
+    /// Sends a quick request whose connection is not used again. Some BMCs reset a reused
+    /// connection, and the login that may come next cannot safely be repeated.
+    pub(super) async fn send_and_close(
         &self,
-        line: Line,
         method: Method,
         path: &str,
         auth: &Auth,
-        deadline: Duration,
-        finish: impl Fn(Builder) -> Finished,
     ) -> Result<Answer, NoAnswer> {
-        let mut link = path.to_owned();
-        // Anything but a GET may be sent on to another spelling of its own path, and nowhere else.
-        let plain = |link: &str| {
-            Some(
-                self.origin
-                    .join(link)
-                    .ok()?
-                    .path()
-                    .trim_end_matches('/')
-                    .to_lowercase(),
-            )
+        let request = HttpRequest {
+            method,
+            auth,
+            payload: Payload::Empty,
+            connection: ConnectionPolicy::PooledThenClosed,
+            timeout: self.timeouts.command(),
         };
-        let may_follow = |target: &str| method == Method::GET || plain(target) == plain(path);
-        for _ in 0..=MOST_REDIRECTS {
-            let refused = |why: &str| NoAnswer::Refused(format!("{} {why}", excerpt(&link)));
-            let url = self.origin.join(&link).ok().filter(|url| self.is_own(url));
-            let url = url.ok_or_else(|| refused("is not on this BMC"))?;
-            let request = finish(authorised(begun(&method, &url), auth));
-            let request =
-                request.map_err(|error| refused(&format!("cannot be asked for: {error}")))?;
-            let answer = self.exchange(line, request, deadline).await?;
-            tracing::debug!("{method} {url} {}", answer.status);
-            match answer.location.clone() {
-                Some(target)
-                    if matches!(answer.status, 301 | 302 | 307 | 308) && may_follow(&target) =>
-                {
-                    link = target
-                }
-                _ => return Ok(answer),
+        self.send(&request, path).await
+    }
+
+    /// Sends a write, on a connection of its own.
+    pub(super) async fn write(
+        &self,
+        method: Method,
+        path: &str,
+        auth: &Auth,
+        payload: Payload<'_>,
+    ) -> Result<Answer, NoAnswer> {
+        let timeout = match payload {
+            Payload::Upload(upload) => upload.timeout(),
+            Payload::Empty | Payload::Json { .. } => self.timeouts.request(),
+        };
+        let request = HttpRequest {
+            method,
+            auth,
+            payload,
+            connection: ConnectionPolicy::Fresh,
+            timeout,
+        };
+        self.send(&request, path).await
+    }
+
+    /// Whether the BMC still responds on a new connection. One silence may be chance, so the BMC
+    /// is asked twice.
+    pub(super) async fn is_reachable(&self) -> bool {
+        let request = HttpRequest {
+            method: Method::GET,
+            auth: &Auth::None,
+            payload: Payload::Empty,
+            connection: ConnectionPolicy::Fresh,
+            timeout: self.timeouts.connect(),
+        };
+        for _ in 0..2 {
+            match self.send(&request, ROOT).await {
+                Err(NoAnswer::TimedOut(_) | NoAnswer::Unreachable(_)) => {}
+                _ => return true,
             }
         }
-        Err(NoAnswer::Refused(format!(
-            "it redirects more than {MOST_REDIRECTS} times"
-        )))
+        false
     }
 
-    fn is_own(&self, url: &Url) -> bool {
-        (url.scheme(), url.host(), url.port())
-            == (self.origin.scheme(), self.origin.host(), self.origin.port())
+    /// Sends `request` to `path`, and follows redirects within the BMC.
+    async fn send(&self, request: &HttpRequest<'_>, path: &str) -> Result<Answer, NoAnswer> {
+        let mut link = path.to_owned();
+        for _ in 0..=MAX_REDIRECTS {
+            let url = self.resolve(&link)?;
+            let started = Instant::now();
+            // Boxed, because every future that waits for a request would otherwise be as large.
+            let result = Box::pin(self.exchange(request, &link, &url)).await;
+            log_exchange(request, &url, started, &result);
+            let answer = result?;
+            let Some(target) = answer.redirect_target() else {
+                return Ok(answer);
+            };
+            // Anything but a GET follows a redirect only to another spelling of its own path.
+            if request.method != Method::GET && !self.is_same_path(target, path) {
+                return Ok(answer);
+            }
+            link = target.to_owned();
+        }
+        let reason = format!("it redirects more than {MAX_REDIRECTS} times");
+        Err(NoAnswer::Refused(reason))
     }
 
+    /// The URL of `link`, unless the link leads off this BMC.
+    fn resolve(&self, link: &str) -> Result<Url, NoAnswer> {
+        let not_on_bmc = || NoAnswer::Refused(format!("{} is not on this BMC", excerpt(link)));
+        let mut url = self.origin.join(link).map_err(|_| not_on_bmc())?;
+        let is_on_bmc = url.scheme() == self.origin.scheme()
+            && url.host() == self.origin.host()
+            && url.port() == self.origin.port();
+        if !is_on_bmc {
+            return Err(not_on_bmc());
+        }
+        // reqwest would send a user name and password in the link as a login.
+        url.set_username("").map_err(|()| not_on_bmc())?;
+        url.set_password(None).map_err(|()| not_on_bmc())?;
+        Ok(url)
+    }
+
+    /// Whether two links have the same path, apart from case and trailing slashes.
+    fn is_same_path(&self, first: &str, second: &str) -> bool {
+        let normalised = |link: &str| {
+            let url = self.origin.join(link).ok()?;
+            Some(url.path().trim_end_matches('/').to_lowercase())
+        };
+        normalised(first) == normalised(second)
+    }
+
+    /// Sends `request` once to `url`, which is `link` resolved, and reads the answer.
     async fn exchange(
         &self,
-        line: Line,
-        request: Request<Body>,
-        deadline: Duration,
+        request: &HttpRequest<'_>,
+        link: &str,
+        url: &Url,
     ) -> Result<Answer, NoAnswer> {
-        let mut connection = if line == Line::Own {
-            self.pool.open().await?
-        } else {
-            self.pool.take().await?
-        };
-        let (until, too_slow) = (Instant::now() + deadline, NoAnswer::TimedOut(deadline));
-        let Ok(response) = timeout_at(until, connection.send(request)).await else {
-            return Err(too_slow);
-        };
-        let (head, body) = response
-            .map_err(|error| NoAnswer::Broken(self.pool.explain(&error)))?
-            .into_parts();
-        self.simulated
-            .fetch_or(head.headers.contains_key(SIMULATED), Ordering::Relaxed);
-        let bytes = match timeout_at(until, self.read(&mut connection, body))
+        let mut builder = self.start_request(request, url);
+        let mut transfer = None;
+        match request.payload {
+            Payload::Empty => {}
+            Payload::Json { body, if_match } => builder = with_json(builder, body, if_match),
+            Payload::Upload(upload) => {
+                let transfer = transfer.insert(Transfer::default());
+                builder = upload
+                    .attach(builder, transfer)
+                    .map_err(|error| self.classify(&error, link))?;
+            }
+        }
+
+        let shortest_timeout = self.timeouts.connect() + CONNECT_MARGIN;
+        let deadline = Instant::now() + request.timeout.max(shortest_timeout);
+        let mut response = timeout_at(deadline, builder.send())
             .await
-            .unwrap_or(Err(too_slow))
-        {
-            // A session exists once its token is sent, and we need that to close it.
-            Err(_) if head.headers.contains_key(TOKEN) => return Ok(Answer::new(&head, &[])),
-            other => other?,
+            .map_err(|_| NoAnswer::TimedOut(request.timeout))?
+            .map_err(|error| self.classify(&error, link))?;
+        if response.headers().contains_key(SIMULATED_HEADER) {
+            self.is_simulated.store(true, Ordering::Relaxed);
+        }
+
+        let body = timeout_at(deadline, self.read_body(&mut response))
+            .await
+            .unwrap_or(Err(NoAnswer::TimedOut(request.timeout)));
+        let body = match body {
+            Ok(body) => body,
+            // A session exists as soon as its token is sent, and the token is needed to close it.
+            Err(_) if response.headers().contains_key(TOKEN_HEADER) => Vec::new(),
+            Err(no_answer) => return Err(no_answer),
         };
-        match line {
-            Line::Shared => self.pool.give_back(connection),
-            Line::Own if head.status.is_success() => {
-                _ = timeout_at(until, connection.close()).await
-            }
-            Line::Own | Line::Last => {}
+        let answer = Answer::new(response.status().as_u16(), response.headers(), &body);
+
+        // A BMC may accept an upload before it has read all of it, and then still needs the rest.
+        // After any other answer, dropping the transfer stops the upload.
+        if let Some(transfer) = &transfer
+            && answer.is_success()
+        {
+            _ = timeout_at(deadline, transfer.ended()).await;
         }
-        Ok(Answer::new(&head, &bytes))
+        Ok(answer)
     }
 
-    async fn read(
-        &self,
-        connection: &mut Connection,
-        mut body: Incoming,
-    ) -> Result<Vec<u8>, NoAnswer> {
-        let mut bytes = Vec::new();
-        while let Some(chunk) = connection.chunk(&mut body).await {
-            let chunk = chunk.map_err(|error| NoAnswer::Broken(self.pool.explain(&error)))?;
-            bytes.extend_from_slice(&chunk);
-            if bytes.len() > LARGEST_REPLY {
-                return Err(NoAnswer::Refused(format!(
-                    "the reply is larger than {} MiB",
-                    LARGEST_REPLY >> 20
-                )));
+    /// Chooses the client for `request`, and sets every header that does not describe the body.
+    fn start_request(&self, request: &HttpRequest<'_>, url: &Url) -> RequestBuilder {
+        let client = match request.connection {
+            ConnectionPolicy::Pooled | ConnectionPolicy::PooledThenClosed => &self.pooled_client,
+            ConnectionPolicy::Fresh => &self.unpooled_client,
+        };
+        let mut builder = client
+            .request(request.method.clone(), url.clone())
+            .header(HOST, url.authority())
+            .header(USER_AGENT, concat!("bringup/", env!("CARGO_PKG_VERSION")))
+            .header(ACCEPT, "application/json")
+            .header("odata-version", "4.0");
+        builder = request.auth.authorise(builder);
+        if request.connection == ConnectionPolicy::PooledThenClosed {
+            builder = builder.header(CONNECTION, "close");
+        }
+        builder
+    }
+
+    /// Reads the body of `response`, within the limits for one reply and for one visit.
+    async fn read_body(&self, response: &mut Response) -> Result<Vec<u8>, NoAnswer> {
+        let broken = |error| NoAnswer::from_broken_connection(&error, self.origin.authority());
+        let mut body = Vec::new();
+        while let Some(chunk) = response.chunk().await.map_err(broken)? {
+            body.extend_from_slice(&chunk);
+            if body.len() > MAX_REPLY_BYTES {
+                let reason = format!("the reply is larger than {} MiB", MAX_REPLY_BYTES / MIB);
+                return Err(NoAnswer::Refused(reason));
             }
-            if self.received.fetch_add(chunk.len(), Ordering::Relaxed) > LARGEST_VISIT
-                && bytes.len() > 1 << 16
-            {
-                return Err(NoAnswer::Refused(format!(
-                    "the BMC has sent more than {} MiB",
-                    LARGEST_VISIT >> 20
-                )));
+            let received = self
+                .bytes_in_visit
+                .fetch_add(chunk.len(), Ordering::Relaxed);
+            if received > MAX_VISIT_BYTES && body.len() > SMALL_REPLY_BYTES {
+                let reason = format!("the BMC has sent more than {} MiB", MAX_VISIT_BYTES / MIB);
+                return Err(NoAnswer::Refused(reason));
             }
         }
-        Ok(bytes)
+        Ok(body)
+    }
+
+    /// Classifies the failure of a request for `link`.
+    fn classify(&self, error: &reqwest::Error, link: &str) -> NoAnswer {
+        let address = self.origin.authority();
+        if error.is_builder() {
+            let cause = root_cause(error);
+            NoAnswer::Refused(format!("{} cannot be asked for: {cause}", excerpt(link)))
+        } else if error.is_connect() {
+            let refusal = self.verifier.refusal();
+            NoAnswer::from_connect_error(error, address, self.timeouts.connect(), refusal)
+        } else {
+            NoAnswer::from_broken_connection(error, address)
+        }
     }
 }
 
-fn begun(method: &Method, url: &Url) -> Builder {
-    Request::builder()
-        .method(method)
-        .uri(&url[Position::BeforePath..Position::AfterQuery])
-        .header(HOST, &url[Position::BeforeHost..Position::AfterPort])
-        .header(
-            USER_AGENT,
-            HeaderValue::from_static(concat!("bringup/", env!("CARGO_PKG_VERSION"))),
-        )
-        .header(ACCEPT, HeaderValue::from_static("application/json"))
-        .header("odata-version", HeaderValue::from_static("4.0"))
+/// The settings that both of a BMC's clients share.
+fn client_builder(
+    tls: rustls::ClientConfig,
+    tunnel: Option<&Path>,
+    timeouts: Timeouts,
+) -> ClientBuilder {
+    let builder = reqwest::Client::builder()
+        .tls_backend_preconfigured(tls)
+        .http1_title_case_headers()
+        .no_proxy()
+        // reqwest's own redirects would carry the token to another host.
+        .redirect(redirect::Policy::none())
+        // Only the callers know whether a request may safely be sent again.
+        .retry(retry::never())
+        .connect_timeout(timeouts.connect())
+        .tcp_keepalive(KEEPALIVE_INTERVAL)
+        .tcp_keepalive_interval(KEEPALIVE_INTERVAL)
+        .tcp_keepalive_retries(KEEPALIVE_PROBES);
+    // A BMC stops reading an upload while it erases its flash. reqwest's default would take that
+    // for a dead connection after 30 s.
+    #[cfg(target_os = "linux")]
+    let builder = builder.tcp_user_timeout(None);
+    match tunnel {
+        Some(socket) => builder.unix_socket(socket),
+        None => builder,
+    }
 }
 
-fn authorised(request: Builder, auth: &Auth) -> Builder {
-    let (name, value) = match auth {
-        Auth::None => return request,
-        Auth::Token(token) => (TOKEN, HeaderValue::from_str(token.expose_secret())),
-        Auth::Basic(user, password) => {
-            let pair = data_encoding::BASE64
-                .encode(format!("{user}:{}", password.expose_secret()).as_bytes());
-            (AUTHORIZATION.as_str(), format!("Basic {pair}").try_into())
-        }
-    };
-    let Ok(mut value) = value else { return request };
-    value.set_sensitive(true);
-    request.header(name, value)
+fn setup_failure(error: impl std::error::Error) -> Failure {
+    bmc_failure(FailureKind::Handshake, chain(&error))
 }
 
-fn bare(request: Builder) -> Finished {
-    request.body(Body::empty())
-}
-
-pub fn with_json(request: Builder, body: &Value) -> Finished {
-    request
+fn with_json(mut builder: RequestBuilder, body: &Value, if_match: Option<&str>) -> RequestBuilder {
+    if let Some(etag) = if_match {
+        builder = builder.header(IF_MATCH, etag);
+    }
+    builder
         .header(CONTENT_TYPE, "application/json")
-        .body(body.to_string().into())
+        .body(body.to_string())
+}
+
+/// Logs one request. Headers and bodies are never logged, because they hold secrets.
+fn log_exchange(
+    request: &HttpRequest<'_>,
+    url: &Url,
+    started: Instant,
+    result: &Result<Answer, NoAnswer>,
+) {
+    let path = &url[Position::BeforePath..Position::AfterQuery];
+    tracing::debug!(
+        method = %request.method,
+        path = %request.auth.hide_token_in(path),
+        status = result.as_ref().ok().map(|answer| answer.status),
+        error = result.as_ref().err().map(NoAnswer::to_string),
+        millis = started.elapsed().as_millis(),
+        "request to {}",
+        url.origin().ascii_serialization(),
+    );
 }

@@ -2,8 +2,9 @@
 
 mod account;
 mod answer;
-mod connection;
+mod auth;
 mod http;
+mod no_answer;
 mod scrub;
 mod session;
 mod tls;
@@ -14,31 +15,27 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use backon::{BackoffBuilder, ExponentialBuilder};
-use hyper::Method;
 use jiff::Timestamp;
-use secrecy::{ExposeSecret, SecretString};
+use reqwest::Method;
+use secrecy::ExposeSecret;
 use serde_json::Value;
 
-use self::answer::{Answer, NoAnswer};
-use self::http::Auth;
+use self::answer::Answer;
+use self::auth::Auth;
+pub use self::auth::Credentials;
 pub use self::http::Http;
+use self::no_answer::{NoAnswer, bmc_failure as failure};
 use self::session::Session;
 pub use self::tls::authorities;
 pub use self::upload::{Upload, chunks};
 use crate::facts::bmc::ROOT;
-use crate::model::evidence::{Exchange, Failure, FailureKind, Hop, Reply, Request};
+use crate::model::evidence::{Exchange, Failure, FailureKind, Reply, Request};
 
 /// BMCs are small computers, and more than this makes some of them fall over.
 pub const REQUESTS_AT_ONCE: usize = 4;
 const LONGEST_PAUSE: Duration = Duration::from_secs(15);
 /// After this many requests have failed every retry, the trouble is not a passing one.
 const MOST_LOST_CAUSES: usize = 12;
-
-#[derive(Clone, Copy)]
-pub struct Credentials<'a> {
-    pub user: &'a str,
-    pub password: &'a SecretString,
-}
 
 /// One logged-in visit to a BMC. It must be ended with [`Client::close`].
 pub struct Client<'a> {
@@ -52,7 +49,7 @@ pub async fn greet(http: &Http) -> Result<Exchange, Failure> {
     let mut pauses = pauses();
     loop {
         let started = Instant::now();
-        let (failure, pause) = match http.send_alone(Method::GET, ROOT, &Auth::None).await {
+        let (failure, pause) = match http.send_and_close(Method::GET, ROOT, &Auth::None).await {
             Ok(answer) if answer.is_redfish_root() => {
                 return Ok(exchange(started, answer.into_reply(&[])));
             }
@@ -140,7 +137,10 @@ impl<'a> Client<'a> {
 
     /// Tells one stuck resource from a dead BMC, which should cost one deadline and not one each.
     async fn is_alive(&self) -> Result<(), Failure> {
-        let answer = self.http.send_alone(Method::GET, ROOT, &Auth::None).await;
+        let answer = self
+            .http
+            .send_and_close(Method::GET, ROOT, &Auth::None)
+            .await;
         answer
             .map(drop)
             .map_err(|no_answer| failure(FailureKind::Lost, no_answer.to_string()))
@@ -149,10 +149,6 @@ impl<'a> Client<'a> {
     pub async fn close(self) {
         self.session.close().await;
     }
-}
-
-fn failure(trouble: FailureKind, detail: impl Into<String>) -> Failure {
-    Failure::new(Hop::Bmc, trouble, detail)
 }
 
 fn pauses() -> impl Iterator<Item = Duration> {

@@ -2,18 +2,19 @@
 
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared, ready};
-use hyper::Method;
+use reqwest::Method;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
-use super::answer::{Answer, NoAnswer};
-use super::http::{Auth, Http};
+use super::answer::{Answer, path_of};
+use super::auth::Auth;
+use super::http::Http;
+use super::no_answer::NoAnswer;
 use super::{Credentials, failure, pauses, wait};
 use crate::model::evidence::{Failure, FailureKind};
 
 const MOST_LOGINS: usize = 3;
-pub const EXPIRED: &str = "PasswordChangeRequired";
 
 pub struct Session<'a> {
     door: Door<'a>,
@@ -106,7 +107,9 @@ impl<'a> Session<'a> {
         }
         match &answer {
             Ok(answer)
-                if self.door.minds_expiry && answer.status == 403 && answer.says(EXPIRED) =>
+                if self.door.minds_expiry
+                    && answer.status == 403
+                    && answer.demands_new_password() =>
             {
                 Err(failure(FailureKind::PasswordExpired, answer.summary(path)))
             }
@@ -135,7 +138,7 @@ impl<'a> Session<'a> {
             Ok(login) if state.logins < MOST_LOGINS => self.door.clone().replace(login).boxed(),
             // With Basic, every further request would be one more attempt.
             Ok(Login {
-                auth: Auth::Basic(..),
+                auth: Auth::Basic { .. },
                 ..
             }) => ready(Err(failure(
                 FailureKind::LoginRejected,
@@ -170,7 +173,10 @@ impl Door<'_> {
                 })
                 .await;
         };
-        let basic = Auth::Basic((*user).into(), (*password).clone());
+        let basic = Auth::Basic {
+            user: (*user).into(),
+            password: (*password).clone(),
+        };
         let Some(sessions) = &self.sessions else {
             return self
                 .prove(Login {
@@ -182,9 +188,9 @@ impl Door<'_> {
         let body = json!({"UserName": user, "Password": password.expose_secret()});
         let mut pauses = pauses();
         loop {
-            let answer = self.http.post(sessions, &body).await?;
-            let is_full =
-                answer.says("SessionLimitExceeded") || answer.says("CreateLimitReachedForResource");
+            let answer = self.http.post_login(sessions, &body).await?;
+            let is_full = answer.has_message("SessionLimitExceeded")
+                || answer.has_message("CreateLimitReachedForResource");
             match answer.status {
                 200..300 => {
                     let location = session_path(&answer, sessions);
@@ -207,7 +213,7 @@ impl Door<'_> {
                     Some(pause) => wait(pause, answer.retry_after).await,
                     None => return Err(failure(FailureKind::Busy, answer.summary(sessions))),
                 },
-                400 | 403 if !self.minds_expiry && answer.says(EXPIRED) => {
+                400 | 403 if !self.minds_expiry && answer.demands_new_password() => {
                     return Ok(Login {
                         auth: basic,
                         location: None,
@@ -232,7 +238,7 @@ impl Door<'_> {
         loop {
             let answer = self.http.get(&self.guarded, &login.auth).await?;
             match answer.status {
-                403 if !self.minds_expiry && answer.says(EXPIRED) => return Ok(login),
+                403 if !self.minds_expiry && answer.demands_new_password() => return Ok(login),
                 401 | 403 => return Err(self.rejected(&answer, &self.guarded)),
                 _ if !answer.is_transient() => return Ok(login),
                 _ => {
@@ -246,7 +252,7 @@ impl Door<'_> {
     }
 
     fn rejected(&self, answer: &Answer, path: &str) -> Failure {
-        let trouble = if answer.says(EXPIRED) {
+        let trouble = if answer.demands_new_password() {
             FailureKind::PasswordExpired
         } else {
             FailureKind::LoginRejected
@@ -269,12 +275,14 @@ impl Door<'_> {
         loop {
             let is_there = match self
                 .http
-                .send_alone(Method::DELETE, location, &login.auth)
+                .send_and_close(Method::DELETE, location, &login.auth)
                 .await
             {
                 Ok(answer) if !answer.is_transient() => return,
                 // A dead BMC should not cost a deadline for every try.
-                Err(NoAnswer::TimedOut(_) | NoAnswer::Unreachable(_)) => self.http.is_there().await,
+                Err(NoAnswer::TimedOut(_) | NoAnswer::Unreachable(_)) => {
+                    self.http.is_reachable().await
+                }
                 _ => true,
             };
             let Some(pause) = pauses.next().filter(|_| is_there) else {
@@ -304,16 +312,4 @@ fn session_path(answer: &Answer, sessions: &str) -> Option<String> {
             let parent = path.trim_end_matches('/').rsplit('/').nth(1);
             parent.is_some_and(|parent| parent.eq_ignore_ascii_case("Sessions"))
         })
-}
-
-/// Behind a proxy or a tunnel, an absolute link names the BMC otherwise than we do.
-pub fn path_of(link: &str) -> Option<String> {
-    Some(
-        url::Url::parse("https://bmc.invalid")
-            .ok()?
-            .join(link)
-            .ok()?
-            .path()
-            .to_owned(),
-    )
 }

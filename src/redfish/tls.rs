@@ -46,7 +46,7 @@ impl KeyShareSelector for OneKeyShare {
 }
 
 #[derive(Debug)]
-pub struct Verifier {
+pub struct CertificateVerifier {
     address: String,
     trust: Trust,
     authorities: Option<Arc<WebPkiServerVerifier>>,
@@ -68,7 +68,7 @@ pub fn authorities(path: &Path) -> Result<Arc<WebPkiServerVerifier>, String> {
         .map_err(|e| unusable(&e))
 }
 
-impl Verifier {
+impl CertificateVerifier {
     pub fn new(access: &BmcAccess, keyring: &Keyring) -> Result<Self, Failure> {
         let authorities = match &access.certificate {
             Trust::Authority(path) => {
@@ -102,7 +102,7 @@ impl Verifier {
     }
 }
 
-impl ServerCertVerifier for Verifier {
+impl ServerCertVerifier for CertificateVerifier {
     fn verify_server_cert(
         &self,
         certificate: &CertificateDer<'_>,

@@ -1,13 +1,12 @@
 //! Writes. One is sent again only after an answer which says that it had no effect.
 
-use hyper::Method;
-use hyper::header::IF_MATCH;
-use hyper::http::request::Builder;
+use reqwest::Method;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 
-use super::answer::{Answer, NoAnswer};
-use super::http::with_json;
+use super::answer::{Answer, path_of};
+use super::http::Payload;
+use super::no_answer::NoAnswer;
 use super::upload::Upload;
 use super::{Client, pauses, wait};
 use crate::model::json::Walk;
@@ -50,9 +49,7 @@ impl Client<'_> {
     pub async fn upload(&self, path: &str, upload: &Upload) -> Reception {
         let send = |auth| async move {
             self.http
-                .write(Method::POST, path, &auth, upload.deadline(), |it| {
-                    upload.attach(it)
-                })
+                .write(Method::POST, path, &auth, Payload::Upload(upload))
                 .await
         };
         let sent = self
@@ -61,7 +58,7 @@ impl Client<'_> {
             .await
             .map(|(answer, _)| answer)
             .map_err(|failure| failure.detail);
-        match (sent, upload.shortfall()) {
+        match (sent, upload.why_incomplete()) {
             (Ok(Err(no_answer)), Some(why)) => Reception::Rejected(format!("{why} ({no_answer})")),
             (Ok(Ok(answer)), Some(why)) if answer.is_success() => {
                 Reception::Unanswered(format!("{}, but {why}", answer.summary(path)))
@@ -117,19 +114,13 @@ impl Client<'_> {
     }
 
     async fn json(&self, method: Method, path: &str, body: &Value, etag: Option<&str>) -> Sent {
-        let finish = |request| {
-            with_json(
-                etag.into_iter()
-                    .fold(request, |it: Builder, tag| it.header(IF_MATCH, tag)),
-                body,
-            )
+        let payload = Payload::Json {
+            body,
+            if_match: etag,
         };
-        let (method, deadline) = (&method, self.http.patience.request());
-        let send = |auth| async move {
-            self.http
-                .write(method.clone(), path, &auth, deadline, finish)
-                .await
-        };
+        let method = &method;
+        let send =
+            |auth| async move { self.http.write(method.clone(), path, &auth, payload).await };
         let mut pauses = pauses().map(|pause| pause * 10);
         loop {
             let (answer, _) = self
@@ -138,7 +129,8 @@ impl Client<'_> {
                 .await
                 .map_err(|failure| failure.detail)?;
             let is_not_ready = |answer: &&Answer| {
-                (400..500).contains(&answer.status) && NOT_READY.iter().any(|id| answer.says(id))
+                (400..500).contains(&answer.status)
+                    && NOT_READY.iter().any(|id| answer.has_message(id))
             };
             match answer
                 .as_ref()
@@ -147,7 +139,7 @@ impl Client<'_> {
                 .and_then(|answer| Some((pauses.next()?, answer.retry_after)))
             {
                 Some((pause, asked_for)) => {
-                    wait(pause.min(self.http.patience.command()), asked_for).await
+                    wait(pause.min(self.http.timeouts.command()), asked_for).await
                 }
                 None => return Ok(answer),
             }
@@ -215,5 +207,5 @@ fn task(answer: &Answer) -> Option<String> {
             .iter()
             .any(|word| link.to_lowercase().contains(word))
     };
-    super::session::path_of(within(&answer.body).or(answer.location.as_deref().filter(is_task))?)
+    path_of(within(&answer.body).or(answer.location.as_deref().filter(is_task))?)
 }
