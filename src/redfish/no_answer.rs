@@ -112,3 +112,79 @@ fn direct_cause<'a>(error: &'a (dyn Error + 'static)) -> Option<&'a (dyn Error +
         None => error.source(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::net::SocketAddr;
+    use std::sync::Arc;
+
+    use rustls::crypto::aws_lc_rs::default_provider;
+    use rustls::{ClientConfig, RootCertStore};
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+    use tokio::net::{TcpListener, TcpSocket};
+
+    use super::*;
+
+    const AMPLE_TIME: Duration = Duration::from_secs(600);
+
+    /// Tries HTTPS on `address`, where no handshake can succeed, and classifies the failure.
+    async fn failure_at(address: SocketAddr, connect_timeout: Duration) -> NoAnswer {
+        let tls = ClientConfig::builder_with_provider(Arc::new(default_provider()))
+            .with_safe_default_protocol_versions()
+            .unwrap()
+            .with_root_certificates(RootCertStore::empty())
+            .with_no_client_auth();
+        let client = reqwest::Client::builder()
+            .tls_backend_preconfigured(tls)
+            .no_proxy()
+            .connect_timeout(connect_timeout)
+            .build()
+            .unwrap();
+        let request = client.get(format!("https://{address}"));
+        let error = request.send().await.unwrap_err();
+        assert!(error.is_connect());
+        NoAnswer::from_connect_error(&error, "bmc", connect_timeout, None)
+    }
+
+    /// The failure at a server that sends `reply` in place of a TLS handshake, and nothing more.
+    async fn failure_after(reply: &'static [u8]) -> NoAnswer {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let address = listener.local_addr().unwrap();
+        tokio::spawn(async move {
+            let (mut socket, _) = listener.accept().await?;
+            socket.write_all(reply).await?;
+            socket.shutdown().await?;
+            socket.read_to_end(&mut Vec::new()).await
+        });
+        failure_at(address, AMPLE_TIME).await
+    }
+
+    #[tokio::test]
+    async fn a_closed_port_is_unreachable() {
+        let not_listening = TcpSocket::new_v4().unwrap();
+        not_listening.bind(([127, 0, 0, 1], 0).into()).unwrap();
+        let failure = failure_at(not_listening.local_addr().unwrap(), AMPLE_TIME).await;
+        assert!(matches!(failure, NoAnswer::Unreachable(_)), "{failure:?}");
+        assert!(failure.to_string().starts_with("bmc: Connection refused"));
+    }
+
+    #[tokio::test]
+    async fn a_server_that_never_speaks_is_unreachable() {
+        let silent = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let failure = failure_at(silent.local_addr().unwrap(), Duration::from_millis(50)).await;
+        assert!(matches!(failure, NoAnswer::Unreachable(_)), "{failure:?}");
+        assert_eq!(failure.to_string(), "bmc: no answer in 0.05 s");
+    }
+
+    #[tokio::test]
+    async fn a_server_that_does_not_speak_tls_fails_the_handshake() {
+        let failure = failure_after(b"HTTP/1.1 400 Bad Request\r\n\r\n").await;
+        assert!(matches!(failure, NoAnswer::Handshake(_)), "{failure:?}");
+    }
+
+    #[tokio::test]
+    async fn a_server_that_hangs_up_is_a_broken_connection() {
+        let failure = failure_after(b"").await;
+        assert!(matches!(failure, NoAnswer::Broken(_)), "{failure:?}");
+    }
+}

@@ -1,4 +1,4 @@
-//! Takes secrets out of a body before it becomes evidence.
+//! Takes secrets out of a Redfish body before the body is saved as evidence.
 
 use std::sync::LazyLock;
 
@@ -7,53 +7,68 @@ use serde_json::Value;
 
 use crate::model::evidence::REDACTED;
 
-/// A shorter password would match inside ordinary words, and spoil the evidence.
-const SHORTEST_SECRET: usize = 6;
+/// A shorter secret is not searched for. It would match inside ordinary words, and replacing those
+/// would spoil the evidence.
+const MIN_SECRET_LENGTH: usize = 6;
 
+/// Matches the name of a property that holds a secret, such as `SetupPassword` or `IPMIKey2`.
 static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
-    let endings = "password|passwd|pwd|passphrase|secret|token|key|hash|salt|community(name|string)?|license(string)?";
+    let endings = "password|passwd|pwd|passphrase|secret|token|key|hash|salt|\
+                   community(name|string)?|license(string)?";
     Regex::new(&format!(r"(?i)({endings})[_\d]*$")).expect("the pattern is fixed")
 });
 
-/// Factory passwords are often made from these, which checks must still be able to read.
+/// Properties that are never scrubbed. A factory password is often made from one of these values,
+/// and checks must still be able to read them.
 const IDENTIFIERS: &[&str] = &["@odata.id", "SerialNumber", "SKU", "Manufacturer", "Vendor"];
 
-/// Settings such as `PowerOnPassword: Disabled` say whether there is a secret, and may be pinned.
-const SWITCHES: &[&str] = &[
+/// Values that are never secrets. A setting such as `PowerOnPassword: Disabled` says only whether
+/// there is a password, and a baseline may pin it.
+const SWITCH_VALUES: &[&str] = &[
     "", "enabled", "disabled", "enable", "disable", "on", "off", "yes", "no", "none", "auto",
 ];
 
-/// `known` are the secrets that we sent, which a BMC may quote back.
-pub fn scrub(value: &mut Value, known: &[&str]) {
+/// Redacts every property of `value` whose name marks it as a secret, and every occurrence of
+/// `known_secrets`. Those are the secrets that we sent, which a BMC may quote back.
+pub fn scrub(value: &mut Value, known_secrets: &[&str]) {
     match value {
         Value::String(text) => {
-            for secret in known
-                .iter()
-                .filter(|secret| secret.len() >= SHORTEST_SECRET)
-            {
-                if text.contains(secret) {
+            for secret in known_secrets {
+                if secret.len() >= MIN_SECRET_LENGTH && text.contains(secret) {
                     *text = text.replace(secret, REDACTED);
                 }
             }
         }
-        Value::Array(items) => items.iter_mut().for_each(|item| scrub(item, known)),
-        Value::Object(members) => {
-            for (name, member) in members
-                .iter_mut()
-                .filter(|(name, _)| !IDENTIFIERS.contains(&name.as_str()))
-            {
-                let is_switch =
-                    |text: &str| SWITCHES.iter().any(|word| text.eq_ignore_ascii_case(word));
-                match member.as_str() {
-                    Some(text) if SECRET_NAME.is_match(name) && !is_switch(text) => {
-                        *member = REDACTED.into()
-                    }
-                    _ => scrub(member, known),
+        Value::Array(items) => {
+            for item in items {
+                scrub(item, known_secrets);
+            }
+        }
+        Value::Object(properties) => {
+            for (name, property) in properties {
+                if IDENTIFIERS.contains(&name.as_str()) {
+                    continue;
+                }
+                if is_secret(name, property) {
+                    *property = REDACTED.into();
+                } else {
+                    scrub(property, known_secrets);
                 }
             }
         }
-        _ => {}
+        Value::Null | Value::Bool(_) | Value::Number(_) => {}
     }
+}
+
+/// Whether a property is a secret, going by its name.
+fn is_secret(name: &str, value: &Value) -> bool {
+    let Some(text) = value.as_str() else {
+        return false;
+    };
+    let is_switch = SWITCH_VALUES
+        .iter()
+        .any(|word| text.eq_ignore_ascii_case(word));
+    !is_switch && SECRET_NAME.is_match(name)
 }
 
 #[cfg(test)]
@@ -65,12 +80,20 @@ mod tests {
     #[test]
     fn secrets_go_and_settings_stay() {
         let mut body = json!({
-            "Attributes": {"SHA256SetupPassword": "9f2c", "Users.2.IPMIKey": "77aa", "PowerOnPassword": "Disabled"},
+            "Attributes": {
+                "SHA256SetupPassword": "9f2c",
+                "Users.2.IPMIKey": "77aa",
+                "PowerOnPassword": "Disabled",
+            },
             "Members": [{"Message": "login with hunter2! failed", "PasswordStatus": "Unlocked"}],
         });
         scrub(&mut body, &["hunter2!"]);
         let expected = json!({
-            "Attributes": {"SHA256SetupPassword": REDACTED, "Users.2.IPMIKey": REDACTED, "PowerOnPassword": "Disabled"},
+            "Attributes": {
+                "SHA256SetupPassword": REDACTED,
+                "Users.2.IPMIKey": REDACTED,
+                "PowerOnPassword": "Disabled",
+            },
             "Members": [{"Message": "login with [redacted] failed", "PasswordStatus": "Unlocked"}],
         });
         assert_eq!(body, expected);

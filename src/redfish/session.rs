@@ -1,315 +1,138 @@
-//! Logging in and out. A password that was rejected is never sent again: BMCs lock after three.
+//! Keeps a visit logged in: each request is sent under the current login, which is renewed when the
+//! BMC stops accepting it.
 
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared, ready};
-use reqwest::Method;
-use secrecy::{ExposeSecret, SecretString};
-use serde_json::{Value, json};
+use secrecy::SecretString;
 use tokio::sync::Mutex;
 
-use super::answer::{Answer, path_of};
+use super::answer::Answer;
 use super::auth::Auth;
-use super::http::Http;
-use super::no_answer::NoAnswer;
-use super::{Credentials, failure, pauses, wait};
+use super::login::{Authenticator, Login};
+use super::no_answer::{NoAnswer, bmc_failure};
 use crate::model::evidence::{Failure, FailureKind};
 
-const MOST_LOGINS: usize = 3;
+/// The first login of a visit, and two renewals.
+const MAX_LOGINS: usize = 3;
 
+/// The login that all the requests of one visit share.
 pub struct Session<'a> {
-    door: Door<'a>,
-    state: Mutex<State<'a>>,
+    authenticator: Authenticator<'a>,
+    current: Mutex<CurrentLogin<'a>>,
 }
 
-/// All that it takes to log in and out.
-#[derive(Clone)]
-struct Door<'a> {
-    http: &'a Http,
-    credentials: Option<Credentials<'a>>,
-    /// Where sessions are made, if the BMC has them.
-    sessions: Option<String>,
-    /// A resource that needs a login, to prove a password on.
-    guarded: String,
-    /// False only when we come to change a password that has expired.
-    minds_expiry: bool,
-}
-
-struct State<'a> {
-    /// Shared, so that one which is still under way when its request is abandoned can be finished and closed.
+/// The latest login, which may still be under way.
+struct CurrentLogin<'a> {
+    /// The future is kept here, and not by the request that started it. If that request is
+    /// abandoned, [`Session::close`] can then still finish the login and close its session.
     login: Shared<BoxFuture<'a, Result<Login, Failure>>>,
-    /// How many there have been, so that four requests that meet one expiry renew it once.
-    logins: usize,
+    /// Which login of the visit this is, from 1. By comparing numbers, four requests that meet the
+    /// same expiry renew the login only once.
+    number: usize,
 }
 
-#[derive(Clone)]
-struct Login {
-    auth: Auth,
-    /// What to delete to log out.
-    location: Option<String>,
+/// The last try of a request.
+pub struct Attempt {
+    /// What came back.
+    pub result: Result<Answer, NoAnswer>,
+    /// How the request was authorised, so that a token can be scrubbed from the answer.
+    pub auth: Auth,
 }
 
 impl<'a> Session<'a> {
-    pub async fn open(
-        http: &'a Http,
-        root: &Value,
-        credentials: Option<Credentials<'a>>,
-        minds_expiry: bool,
-    ) -> Result<Self, Failure> {
-        let link = |value: &Value| value["@odata.id"].as_str().map(str::to_owned);
-        let below_service = |service: String| format!("{}/Sessions", service.trim_end_matches('/'));
-        let door = Door {
-            http,
-            credentials,
-            minds_expiry,
-            sessions: link(&root["Links"]["Sessions"])
-                .or(link(&root["SessionService"]).map(below_service)),
-            guarded: link(&root["Systems"])
-                .or(link(&root["Chassis"]))
-                .unwrap_or("/redfish/v1/Systems".into()),
+    /// Logs in for the first time.
+    pub async fn open(authenticator: Authenticator<'a>) -> Result<Self, Failure> {
+        let login = authenticator.log_in().await?;
+        let current = CurrentLogin {
+            login: ready(Ok(login)).boxed().shared(),
+            number: 1,
         };
-        let login = ready(Ok(door.log_in().await?)).boxed().shared();
         Ok(Self {
-            door,
-            state: Mutex::new(State { login, logins: 1 }),
+            authenticator,
+            current: Mutex::new(current),
         })
     }
 
+    /// The account's password, so that it can be scrubbed from what the BMC says.
     pub fn password(&self) -> Option<&SecretString> {
-        self.door
-            .credentials
-            .map(|credentials| credentials.password)
+        self.authenticator.password()
     }
 
-    pub async fn get(&self, path: &str) -> Result<(Result<Answer, NoAnswer>, Auth), Failure> {
-        self.send(
-            path,
-            |auth| async move { self.door.http.get(path, &auth).await },
-        )
-        .await
+    /// Reads one resource, as [`Session::send`] describes.
+    pub async fn get(&self, path: &str) -> Result<Attempt, Failure> {
+        let http = self.authenticator.http;
+        let request = |auth| async move { http.get(path, &auth).await };
+        self.send(path, request).await
     }
 
-    /// A request that outlives a stray 401 and an expired token, with the login that it was sent under.
-    pub async fn send<F: Future<Output = Result<Answer, NoAnswer>>>(
-        &self,
-        path: &str,
-        request: impl Fn(Auth) -> F,
-    ) -> Result<(Result<Answer, NoAnswer>, Auth), Failure> {
-        let (mut auth, logins) = self.current().await?;
-        let is_unauthorised =
-            |answer: &Result<Answer, NoAnswer>| answer.as_ref().is_ok_and(|a| a.status == 401);
-        let mut answer = request(auth.clone()).await;
-        if is_unauthorised(&answer) && auth.token().is_some() {
-            answer = request(auth.clone()).await;
+    /// Sends `request`, which is for `path`, under the current login. After a 401, which shows that
+    /// the request had no effect, it is sent again: first with the same token, since some BMCs give
+    /// a stray 401, and then under a new login. An error means that the visit cannot go on.
+    pub async fn send<F>(&self, path: &str, request: impl Fn(Auth) -> F) -> Result<Attempt, Failure>
+    where
+        F: Future<Output = Result<Answer, NoAnswer>>,
+    {
+        let (mut auth, login_number) = self.current_auth().await?;
+        let mut result = request(auth.clone()).await;
+        if is_unauthorised(&result) && auth.token().is_some() {
+            tracing::debug!(path, "got 401; trying the same token once more");
+            result = request(auth.clone()).await;
         }
-        if is_unauthorised(&answer) && self.renew(logins).await {
-            auth = self.current().await?.0;
-            answer = request(auth.clone()).await;
+        if is_unauthorised(&result) && self.renew(login_number).await {
+            (auth, _) = self.current_auth().await?;
+            result = request(auth.clone()).await;
         }
-        match &answer {
-            Ok(answer)
-                if self.door.minds_expiry
-                    && answer.status == 403
-                    && answer.demands_new_password() =>
-            {
-                Err(failure(FailureKind::PasswordExpired, answer.summary(path)))
-            }
-            _ => Ok((answer, auth)),
+        if let Ok(answer) = &result
+            && answer.status == 403
+            && answer.demands_new_password()
+            && self.authenticator.fails_on_expired_password()
+        {
+            let summary = answer.summary(path);
+            return Err(bmc_failure(FailureKind::PasswordExpired, summary));
         }
+        Ok(Attempt { result, auth })
     }
 
+    /// Logs out, after finishing any login that is still under way.
     pub async fn close(self) {
-        if let Ok(login) = self.state.into_inner().login.await {
-            self.door.log_out(&login).await;
+        if let Ok(login) = self.current.into_inner().login.await {
+            self.authenticator.log_out(&login).await;
         }
     }
 
-    async fn current(&self) -> Result<(Auth, usize), Failure> {
-        let state = self.state.lock().await;
-        Ok((state.login.clone().await?.auth, state.logins))
+    /// Waits for the latest login, and returns its authorisation and its number.
+    async fn current_auth(&self) -> Result<(Auth, usize), Failure> {
+        let current = self.current.lock().await;
+        let login = current.login.clone().await?;
+        Ok((login.auth, current.number))
     }
 
-    /// Whether there is now something newer than login number `stale` to try.
-    async fn renew(&self, stale: usize) -> bool {
-        let mut state = self.state.lock().await;
-        if state.logins != stale {
+    /// Replaces the login with the number `stale_number`, unless another request already has.
+    /// Returns whether there is now a later login to wait for, which may itself fail.
+    async fn renew(&self, stale_number: usize) -> bool {
+        let mut current = self.current.lock().await;
+        if current.number != stale_number {
             return true;
         }
-        let next = match state.login.clone().await {
-            Ok(login) if state.logins < MOST_LOGINS => self.door.clone().replace(login).boxed(),
-            // With Basic, every further request would be one more attempt.
-            Ok(Login {
-                auth: Auth::Basic { .. },
-                ..
-            }) => ready(Err(failure(
-                FailureKind::LoginRejected,
-                "it keeps answering 401",
-            )))
-            .boxed(),
-            _ => return false,
+        let Ok(stale) = current.login.clone().await else {
+            return false;
         };
-        *state = State {
-            login: next.shared(),
-            logins: state.logins + 1,
+        let next_login = if current.number < MAX_LOGINS {
+            tracing::debug!(renewal = current.number, "got 401; logging in again");
+            self.authenticator.clone().renew(stale).boxed()
+        } else if matches!(stale.auth, Auth::Basic { .. }) {
+            // With Basic, each further request would be one more failed login, so none is sent.
+            let failure = bmc_failure(FailureKind::LoginRejected, "it keeps answering 401");
+            ready(Err(failure)).boxed()
+        } else {
+            return false;
         };
+        current.login = next_login.shared();
+        current.number += 1;
         true
     }
 }
 
-impl Door<'_> {
-    async fn replace(self, stale: Login) -> Result<Login, Failure> {
-        if stale.auth.token().is_none() {
-            return self.prove(stale).await;
-        }
-        self.log_out(&stale).await;
-        self.log_in().await
-    }
-
-    async fn log_in(&self) -> Result<Login, Failure> {
-        let Some(Credentials { user, password }) = &self.credentials else {
-            return self
-                .prove(Login {
-                    auth: Auth::None,
-                    location: None,
-                })
-                .await;
-        };
-        let basic = Auth::Basic {
-            user: (*user).into(),
-            password: (*password).clone(),
-        };
-        let Some(sessions) = &self.sessions else {
-            return self
-                .prove(Login {
-                    auth: basic,
-                    location: None,
-                })
-                .await;
-        };
-        let body = json!({"UserName": user, "Password": password.expose_secret()});
-        let mut pauses = pauses();
-        loop {
-            let answer = self.http.post_login(sessions, &body).await?;
-            let is_full = answer.has_message("SessionLimitExceeded")
-                || answer.has_message("CreateLimitReachedForResource");
-            match answer.status {
-                200..300 => {
-                    let location = session_path(&answer, sessions);
-                    return match answer.token {
-                        Some(token) => Ok(Login {
-                            auth: Auth::Token(token),
-                            location,
-                        }),
-                        None => {
-                            self.prove(Login {
-                                auth: basic,
-                                location,
-                            })
-                            .await
-                        }
-                    };
-                }
-                _ if is_full => return Err(failure(FailureKind::Busy, answer.summary(sessions))),
-                429 | 503 => match pauses.next() {
-                    Some(pause) => wait(pause, answer.retry_after).await,
-                    None => return Err(failure(FailureKind::Busy, answer.summary(sessions))),
-                },
-                400 | 403 if !self.minds_expiry && answer.demands_new_password() => {
-                    return Ok(Login {
-                        auth: basic,
-                        location: None,
-                    });
-                }
-                404 | 405 | 500.. => {
-                    return self
-                        .prove(Login {
-                            auth: basic,
-                            location: None,
-                        })
-                        .await;
-                }
-                _ => return Err(self.rejected(&answer, sessions)),
-            }
-        }
-    }
-
-    /// Spends one request on a password before four are sent at once.
-    async fn prove(&self, login: Login) -> Result<Login, Failure> {
-        let mut pauses = pauses();
-        loop {
-            let answer = self.http.get(&self.guarded, &login.auth).await?;
-            match answer.status {
-                403 if !self.minds_expiry && answer.demands_new_password() => return Ok(login),
-                401 | 403 => return Err(self.rejected(&answer, &self.guarded)),
-                _ if !answer.is_transient() => return Ok(login),
-                _ => {
-                    let pause = pauses
-                        .next()
-                        .ok_or_else(|| failure(FailureKind::Busy, answer.summary(&self.guarded)))?;
-                    wait(pause, answer.retry_after).await;
-                }
-            }
-        }
-    }
-
-    fn rejected(&self, answer: &Answer, path: &str) -> Failure {
-        let trouble = if answer.demands_new_password() {
-            FailureKind::PasswordExpired
-        } else {
-            FailureKind::LoginRejected
-        };
-        let who = self
-            .credentials
-            .as_ref()
-            .map_or("with no password".into(), |given| {
-                format!("as {}", given.user)
-            });
-        failure(trouble, format!("{who}, {}", answer.summary(path)))
-    }
-
-    /// A 401 here means that the session had already ended.
-    async fn log_out(&self, login: &Login) {
-        let Some(location) = &login.location else {
-            return;
-        };
-        let mut pauses = pauses();
-        loop {
-            let is_there = match self
-                .http
-                .send_and_close(Method::DELETE, location, &login.auth)
-                .await
-            {
-                Ok(answer) if !answer.is_transient() => return,
-                // A dead BMC should not cost a deadline for every try.
-                Err(NoAnswer::TimedOut(_) | NoAnswer::Unreachable(_)) => {
-                    self.http.is_reachable().await
-                }
-                _ => true,
-            };
-            let Some(pause) = pauses.next().filter(|_| is_there) else {
-                break;
-            };
-            wait(pause, None).await;
-        }
-        tracing::info!("the session at {location} could not be closed, and is left to expire");
-    }
-}
-
-/// The new session's path, if that is what it is: a read-only command must delete nothing else.
-fn session_path(answer: &Answer, sessions: &str) -> Option<String> {
-    let by_id = answer.body["Id"]
-        .as_str()
-        .map(|id| format!("{}/{id}", sessions.trim_end_matches('/')));
-    let given = [
-        answer.location.as_deref(),
-        answer.body["@odata.id"].as_str(),
-        by_id.as_deref(),
-    ];
-    given
-        .into_iter()
-        .flatten()
-        .filter_map(path_of)
-        .find(|path| {
-            let parent = path.trim_end_matches('/').rsplit('/').nth(1);
-            parent.is_some_and(|parent| parent.eq_ignore_ascii_case("Sessions"))
-        })
+fn is_unauthorised(result: &Result<Answer, NoAnswer>) -> bool {
+    result.as_ref().is_ok_and(|answer| answer.status == 401)
 }

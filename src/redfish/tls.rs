@@ -1,11 +1,16 @@
-//! Recognises a BMC by its certificate, during the handshake and so before any password is sent.
+//! Recognises a BMC by its certificate. This happens during the TLS handshake, and so before any
+//! password is sent.
+//!
+//! Most BMCs have a self-signed certificate, so the usual rule is to pin its fingerprint in the
+//! [`Keyring`]. An inventory may name a certificate authority instead.
 
+use std::fmt::Display;
 use std::path::Path;
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{KeyShareSelection, KeyShareSelector, WebPkiServerVerifier};
-use rustls::crypto::{CryptoProvider, SupportedKxGroup, aws_lc_rs::default_provider};
+use rustls::crypto::{CryptoProvider, SupportedKxGroup, aws_lc_rs};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{
@@ -13,15 +18,18 @@ use rustls::{
     RootCertStore, SignatureScheme,
 };
 
-use super::failure;
+use super::no_answer::bmc_failure;
 use crate::config::access::{BmcAccess, Trust};
 use crate::config::source::read_limited;
 use crate::model::evidence::{Failure, FailureKind, Hop, Key, Via};
+use crate::model::text::sha256;
 use crate::store::Keyring;
 
+const MAX_CA_FILE_BYTES: u64 = 4 << 20;
+
+/// rustls's usual algorithms, with the cheapest key exchange and cipher moved to the front.
 static PROVIDER: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| {
-    // The cheapest are first.
-    let mut provider = default_provider();
+    let mut provider = aws_lc_rs::default_provider();
     provider
         .kx_groups
         .sort_by_key(|group| group.name() != NamedGroup::X25519);
@@ -31,49 +39,55 @@ static PROVIDER: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| {
     Arc::new(provider)
 });
 
-/// Few BMCs know the post-quantum exchange, whose key takes a hello past one packet. It is sent only if one asks.
+/// Offers a key for the first key exchange only, unless the BMC asks for another. Few BMCs know the
+/// post-quantum exchange, whose key makes the client's hello longer than one packet.
 #[derive(Debug)]
 struct OneKeyShare;
 
 impl KeyShareSelector for OneKeyShare {
     fn select_key_shares(
         &self,
-        asked: Option<usize>,
-        _: &[&'static dyn SupportedKxGroup],
+        requested_group: Option<usize>,
+        _groups: &[&'static dyn SupportedKxGroup],
     ) -> KeyShareSelection {
-        KeyShareSelection::new().with(asked.unwrap_or(0))
+        KeyShareSelection::new().with(requested_group.unwrap_or(0))
     }
 }
 
-#[derive(Debug)]
-pub struct CertificateVerifier {
-    address: String,
-    trust: Trust,
-    authorities: Option<Arc<WebPkiServerVerifier>>,
-    keyring: Keyring,
-    /// rustls passes on only that the handshake failed. This is why.
-    refusal: OnceLock<Failure>,
-    /// A visit makes several connections, and the keyring is on disk.
-    admitted: OnceLock<Vec<u8>>,
-}
-
+/// Loads a PEM file of certificate authorities, as a verifier of the certificates that they sign.
+// RENAME: load_authorities
 pub fn authorities(path: &Path) -> Result<Arc<WebPkiServerVerifier>, String> {
-    let unusable =
-        |why: &dyn std::fmt::Display| format!("{} is not a usable CA file: {why}", path.display());
-    let pem = read_limited(path, 4 << 20).map_err(|error| unusable(&error))?;
+    let unusable = |why: &dyn Display| format!("{} is not a usable CA file: {why}", path.display());
+    let pem = read_limited(path, MAX_CA_FILE_BYTES).map_err(|error| unusable(&error))?;
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(CertificateDer::pem_slice_iter(&pem).flatten());
     WebPkiServerVerifier::builder_with_provider(roots.into(), PROVIDER.clone())
         .build()
-        .map_err(|e| unusable(&e))
+        .map_err(|error| unusable(&error))
+}
+
+/// Decides whether to trust the certificate that one BMC presents.
+#[derive(Debug)]
+pub struct CertificateVerifier {
+    /// The BMC's host and port, under which the keyring knows it.
+    address: String,
+    trust: Trust,
+    /// Set if the inventory names a certificate authority, which then decides alone.
+    authorities: Option<Arc<WebPkiServerVerifier>>,
+    keyring: Keyring,
+    /// Why a certificate was refused. rustls passes on only that the handshake failed.
+    refusal: OnceLock<Failure>,
+    /// The first certificate that the keyring admitted. A visit makes several connections, and
+    /// this saves reading the keyring from the disk for each.
+    admitted: OnceLock<Vec<u8>>,
 }
 
 impl CertificateVerifier {
+    /// A verifier for the BMC at `access`. It fails if the inventory names an unusable CA file.
     pub fn new(access: &BmcAccess, keyring: &Keyring) -> Result<Self, Failure> {
+        let key_refused = |why| bmc_failure(FailureKind::KeyRefused, why);
         let authorities = match &access.certificate {
-            Trust::Authority(path) => {
-                Some(authorities(path).map_err(|why| failure(FailureKind::KeyRefused, why))?)
-            }
+            Trust::Authority(path) => Some(authorities(path).map_err(key_refused)?),
             _ => None,
         };
         Ok(Self {
@@ -86,10 +100,10 @@ impl CertificateVerifier {
         })
     }
 
+    /// A TLS configuration whose connections are checked by this verifier.
     pub fn into_config(self: Arc<Self>) -> Result<ClientConfig, Error> {
-        let builder = ClientConfig::builder_with_provider(PROVIDER.clone())
-            .with_safe_default_protocol_versions()?;
-        let mut config = builder
+        let mut config = ClientConfig::builder_with_provider(PROVIDER.clone())
+            .with_safe_default_protocol_versions()?
             .dangerous()
             .with_custom_certificate_verifier(self)
             .with_no_client_auth();
@@ -97,8 +111,32 @@ impl CertificateVerifier {
         Ok(config)
     }
 
+    /// Why a certificate was refused, if one was.
     pub fn refusal(&self) -> Option<Failure> {
         self.refusal.get().cloned()
+    }
+
+    /// Asks the keyring whether the fingerprint of `certificate` is to be trusted.
+    fn check_fingerprint(&self, certificate: &[u8]) -> Result<(), Failure> {
+        if let Some(admitted) = self.admitted.get()
+            && admitted == certificate
+        {
+            return Ok(());
+        }
+        let key = Key {
+            via: Via::Bmc,
+            address: self.address.clone(),
+            fingerprint: format!("sha256:{}", sha256(certificate)),
+        };
+        self.keyring.admit(&key, Hop::Bmc, &self.trust, None)?;
+        _ = self.admitted.set(certificate.to_vec());
+        Ok(())
+    }
+
+    /// Records why the certificate is refused, and returns the error that ends the handshake.
+    fn refuse(&self, reason: Failure) -> Error {
+        _ = self.refusal.set(reason);
+        CertificateError::ApplicationVerificationFailure.into()
     }
 }
 
@@ -111,41 +149,17 @@ impl ServerCertVerifier for CertificateVerifier {
         ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        let admitted = match &self.authorities {
-            Some(authorities) => (authorities
-                .verify_server_cert(certificate, chain, name, ocsp, now)
-                .map(drop))
-            .map_err(|error| {
-                failure(
-                    FailureKind::KeyRefused,
-                    format!("{}: {error}", self.address),
-                )
-            }),
-            None if self
-                .admitted
-                .get()
-                .is_some_and(|known| known[..] == certificate[..]) =>
-            {
-                Ok(())
-            }
-            None => {
-                let hash = crate::model::text::sha256(certificate);
-                let key = Key {
-                    via: Via::Bmc,
-                    address: self.address.clone(),
-                    fingerprint: format!("sha256:{hash}"),
-                };
-                self.keyring
-                    .admit(&key, Hop::Bmc, &self.trust, None)
-                    .inspect(|()| _ = self.admitted.set(certificate.to_vec()))
-            }
-        };
-        admitted
-            .map(|()| ServerCertVerified::assertion())
-            .map_err(|refusal| {
-                _ = self.refusal.set(refusal);
-                CertificateError::ApplicationVerificationFailure.into()
-            })
+        if let Some(authorities) = &self.authorities {
+            let verified = authorities.verify_server_cert(certificate, chain, name, ocsp, now);
+            return verified.map_err(|error| {
+                let detail = format!("{}: {error}", self.address);
+                self.refuse(bmc_failure(FailureKind::KeyRefused, detail))
+            });
+        }
+        match self.check_fingerprint(certificate) {
+            Ok(()) => Ok(ServerCertVerified::assertion()),
+            Err(reason) => Err(self.refuse(reason)),
+        }
     }
 
     fn verify_tls12_signature(
@@ -154,7 +168,7 @@ impl ServerCertVerifier for CertificateVerifier {
         certificate: &CertificateDer<'_>,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        holds_the_key(message, certificate, signed)
+        verify_handshake_signature(message, certificate, signed)
     }
 
     fn verify_tls13_signature(
@@ -163,7 +177,7 @@ impl ServerCertVerifier for CertificateVerifier {
         certificate: &CertificateDer<'_>,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        holds_the_key(message, certificate, signed)
+        verify_handshake_signature(message, certificate, signed)
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
@@ -173,25 +187,27 @@ impl ServerCertVerifier for CertificateVerifier {
     }
 }
 
-/// Without this a pin is worthless. rustls's own check refuses X.509 v1, which BMCs still ship.
-fn holds_the_key(
+/// Checks that the BMC holds the private key of its certificate. Without this check a pin would be
+/// worthless, since anyone can copy a certificate. rustls's own check cannot be used, because it
+/// refuses X.509 version 1 certificates, which BMCs still ship with.
+fn verify_handshake_signature(
     message: &[u8],
     certificate: &CertificateDer<'_>,
     signed: &DigitallySignedStruct,
 ) -> Result<HandshakeSignatureValid, Error> {
     let (_, parsed) = x509_parser::parse_x509_certificate(certificate)
         .map_err(|_| CertificateError::BadEncoding)?;
-    let key = &parsed.public_key().subject_public_key.data;
-    let schemes = PROVIDER.signature_verification_algorithms.mapping.iter();
-    let mut algorithms = schemes
-        .filter(|(scheme, _)| *scheme == signed.scheme)
-        .flat_map(|(_, algorithms)| *algorithms);
-    match algorithms.any(|algorithm| {
-        algorithm
-            .verify_signature(key, message, signed.signature())
-            .is_ok()
-    }) {
-        true => Ok(HandshakeSignatureValid::assertion()),
-        false => Err(CertificateError::BadSignature.into()),
+    let public_key = &parsed.public_key().subject_public_key.data;
+    for (scheme, algorithms) in PROVIDER.signature_verification_algorithms.mapping {
+        if *scheme != signed.scheme {
+            continue;
+        }
+        for algorithm in *algorithms {
+            let verified = algorithm.verify_signature(public_key, message, signed.signature());
+            if verified.is_ok() {
+                return Ok(HandshakeSignatureValid::assertion());
+            }
+        }
     }
+    Err(CertificateError::BadSignature.into())
 }

@@ -1,211 +1,191 @@
-//! Writes. One is sent again only after an answer which says that it had no effect.
+//! Sends writes to a BMC: actions, patches, passwords and firmware uploads.
+//!
+//! A write is sent again only after an answer which shows that it had no effect: a 401, a 412, a
+//! 428, a "not ready", or a 400 that names another path. It is never sent again after a timeout, a
+//! broken connection or a 5xx, because the BMC may have carried it out.
 
 use reqwest::Method;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 
-use super::answer::{Answer, path_of};
+use super::answer::Answer;
+use super::client::Client;
 use super::http::Payload;
-use super::no_answer::NoAnswer;
+use super::reception::WriteResult;
+use super::retry::Retries;
+use super::scrub::scrub;
 use super::upload::Upload;
-use super::{Client, pauses, wait};
-use crate::model::json::Walk;
 use crate::model::text::excerpt;
 use crate::plan::journal::Reception;
 use crate::platform::writes::NOT_READY;
 
-/// An error says that the write was never made.
-type Sent = Result<Result<Answer, NoAnswer>, String>;
+/// The status with which a BMC refuses the `If-Match` header that it was sent.
+const PRECONDITION_FAILED: u16 = 412;
+/// The status with which a BMC demands an `If-Match` header.
+const PRECONDITION_REQUIRED: u16 = 428;
+/// The `If-Match` value that matches any version of a resource.
+const ANY_ETAG: &str = "*";
 
 impl Client<'_> {
+    /// Posts `body` to `path`, which is usually an action such as a reset.
     pub async fn post(&self, path: &str, body: &Value) -> Reception {
-        let sent = match self.json(Method::POST, path, body, None).await {
-            // Nothing was done. A DGX wants this even for an action.
-            Ok(Ok(Answer { status: 428, .. })) => {
-                self.json(Method::POST, path, body, Some("*")).await
-            }
-            sent => sent,
-        };
-        self.received(path, sent)
+        let mut result = self.send_json(Method::POST, path, body, None).await;
+        // A DGX demands `If-Match` even for an action.
+        if result.status() == Some(PRECONDITION_REQUIRED) {
+            let if_match = Some(ANY_ETAG);
+            result = self.send_json(Method::POST, path, body, if_match).await;
+        }
+        self.reception(path, result)
     }
 
+    /// Patches `path` with `body`. If the BMC answers 400 and mentions `other_path`, it takes this
+    /// setting there, so `other_path` is patched instead.
     pub async fn patch(&self, path: &str, body: &Value, other_path: Option<&str>) -> Reception {
-        let sent = self.patched(path, body).await;
-        let says = |other: &&str| matches!(&sent, Ok(Ok(answer)) if answer.status == 400 && answer.body.to_string().contains(other));
-        match other_path.filter(says) {
-            Some(other) => self.received(other, self.patched(other, body).await),
-            None => self.received(path, sent),
+        let result = self.patch_with_etag(path, body).await;
+        if let Some(other_path) = other_path
+            && let Some(answer) = result.answer()
+            && answer.status == 400
+            && answer.body.to_string().contains(other_path)
+        {
+            let result = self.patch_with_etag(other_path, body).await;
+            return self.reception(other_path, result);
         }
+        self.reception(path, result)
     }
 
-    /// The BMC's own words are left out, since they may quote the password.
+    /// Sets the password of the account whose path is `account`.
     pub async fn set_password(&self, account: &str, password: &SecretString) -> Reception {
-        let sent = self
-            .patched(account, &json!({"Password": password.expose_secret()}))
-            .await;
-        reception(account, sent, |_| None)
+        let body = json!({"Password": password.expose_secret()});
+        let result = self.patch_with_etag(account, &body).await;
+        // The BMC's own message is left out, because it may quote the new password.
+        result.into_reception(account, None)
     }
 
+    /// Posts a firmware package to `path`.
     pub async fn upload(&self, path: &str, upload: &Upload) -> Reception {
-        let send = |auth| async move {
-            self.http
-                .write(Method::POST, path, &auth, Payload::Upload(upload))
-                .await
+        let result = self.send(Method::POST, path, Payload::Upload(upload)).await;
+        let Some(why_incomplete) = upload.why_incomplete() else {
+            return self.reception(path, result);
         };
-        let sent = self
-            .session
-            .send(path, send)
-            .await
-            .map(|(answer, _)| answer)
-            .map_err(|failure| failure.detail);
-        match (sent, upload.why_incomplete()) {
-            (Ok(Err(no_answer)), Some(why)) => Reception::Rejected(format!("{why} ({no_answer})")),
-            (Ok(Ok(answer)), Some(why)) if answer.is_success() => {
-                Reception::Unanswered(format!("{}, but {why}", answer.summary(path)))
+        match result {
+            // The BMC cannot install a file that it has not received in full.
+            WriteResult::Unanswered(no_answer) => {
+                Reception::Rejected(format!("{why_incomplete} ({no_answer})"))
             }
-            (sent, _) => self.received(path, sent),
+            // The BMC claims success without the whole file, so what it did is unknown.
+            WriteResult::Answered(answer) if answer.is_success() => {
+                Reception::Unanswered(format!("{}, but {why_incomplete}", answer.summary(path)))
+            }
+            result => self.reception(path, result),
         }
     }
 
-    /// BMCs disagree about ETags: some demand one, and some refuse their own.
-    async fn patched(&self, path: &str, body: &Value) -> Sent {
-        let mut tag = self.etag(path).await;
-        let (mut tried, mut is_fresh) = (Vec::new(), false);
+    /// Patches `path`, trying each form of `If-Match` until the BMC accepts one. BMCs disagree
+    /// about ETags: some demand one, and some refuse their own.
+    async fn patch_with_etag(&self, path: &str, body: &Value) -> WriteResult {
+        let mut etag = self.read_etag(path).await;
+        let mut has_reread_etag = false;
+        let mut already_tried = Vec::new();
         loop {
-            let sent = self.json(Method::PATCH, path, body, tag.as_deref()).await;
-            let Ok(Ok(Answer {
-                status: status @ (412 | 428),
-                ..
-            })) = sent
-            else {
-                return sent;
-            };
-            tried.push(tag.clone());
-            if status == 412 && !std::mem::replace(&mut is_fresh, true) {
-                tag = self.etag(path).await;
-            }
-            let strong = tag
-                .as_ref()
-                .and_then(|tag| Some(tag.strip_prefix("W/")?.to_owned()));
-            let others = if status == 412 {
-                vec![tag.clone(), strong.or(tag), None]
-            } else {
-                vec![Some("*".into())]
-            };
-            match others.into_iter().find(|other| !tried.contains(other)) {
-                Some(other) => tag = other,
-                None => return sent,
-            }
-        }
-    }
-
-    async fn etag(&self, path: &str) -> Option<String> {
-        let answer = self
-            .session
-            .get(path)
-            .await
-            .ok()?
-            .0
-            .ok()
-            .filter(Answer::is_success)?;
-        answer
-            .etag
-            .or(answer.body["@odata.etag"].as_str().map(Into::into))
-    }
-
-    async fn json(&self, method: Method, path: &str, body: &Value, etag: Option<&str>) -> Sent {
-        let payload = Payload::Json {
-            body,
-            if_match: etag,
-        };
-        let method = &method;
-        let send =
-            |auth| async move { self.http.write(method.clone(), path, &auth, payload).await };
-        let mut pauses = pauses().map(|pause| pause * 10);
-        loop {
-            let (answer, _) = self
-                .session
-                .send(path, send)
-                .await
-                .map_err(|failure| failure.detail)?;
-            let is_not_ready = |answer: &&Answer| {
-                (400..500).contains(&answer.status)
-                    && NOT_READY.iter().any(|id| answer.has_message(id))
-            };
-            match answer
-                .as_ref()
-                .ok()
-                .filter(is_not_ready)
-                .and_then(|answer| Some((pauses.next()?, answer.retry_after)))
-            {
-                Some((pause, asked_for)) => {
-                    wait(pause.min(self.http.timeouts.command()), asked_for).await
+            let if_match = etag.as_deref();
+            let result = self.send_json(Method::PATCH, path, body, if_match).await;
+            already_tried.push(etag.clone());
+            let alternatives = match result.status() {
+                Some(PRECONDITION_REQUIRED) => vec![Some(ANY_ETAG.to_owned())],
+                Some(PRECONDITION_FAILED) => {
+                    // The resource may have changed since its ETag was read.
+                    if !has_reread_etag {
+                        etag = self.read_etag(path).await;
+                        has_reread_etag = true;
+                    }
+                    let strong_etag = etag.as_deref().map(without_weak_prefix);
+                    vec![etag, strong_etag, None]
                 }
-                None => return Ok(answer),
+                _ => return result,
+            };
+            let untried = alternatives
+                .into_iter()
+                .find(|alternative| !already_tried.contains(alternative));
+            match untried {
+                Some(alternative) => etag = alternative,
+                None => return result,
             }
         }
     }
 
-    fn received(&self, path: &str, sent: Sent) -> Reception {
-        reception(path, sent, |answer| {
-            let error = &answer.body["error"];
-            let mut words = [
-                &error["@Message.ExtendedInfo"][0]["Message"],
-                &error["message"],
-            ]
-            .into_iter()
-            .find(|it| it.as_str().is_some())?
-            .clone();
-            super::scrub::scrub(
-                &mut words,
-                &Vec::from_iter(self.session.password().map(ExposeSecret::expose_secret)),
-            );
-            words.as_str().map(excerpt)
-        })
-    }
-}
-
-/// By the status alone: iLO reports success inside an `error`.
-fn reception(path: &str, sent: Sent, words: impl Fn(&Answer) -> Option<String>) -> Reception {
-    let said = |answer: &Answer| {
-        [Some(answer.summary(path)), words(answer)]
-            .into_iter()
-            .flatten()
-            .collect::<Vec<_>>()
-            .join(": ")
-    };
-    match sent {
-        Ok(Ok(answer)) if answer.is_success() => Reception::Accepted {
-            task: task(&answer),
-        },
-        Ok(Ok(answer)) if answer.status >= 500 && answer.status != 501 => {
-            Reception::Error(said(&answer))
+    /// The ETag of the resource at `path`, if the resource can be read and has one.
+    async fn read_etag(&self, path: &str) -> Option<String> {
+        let attempt = self.session.get(path).await.ok()?;
+        let answer = attempt.result.ok()?;
+        if !answer.is_success() {
+            return None;
         }
-        Ok(Ok(answer)) if answer.status == 303 => Reception::Accepted { task: None },
-        Ok(Ok(answer)) => Reception::Rejected(said(&answer)),
-        Ok(Err(
-            no_answer @ (NoAnswer::TimedOut(_) | NoAnswer::Broken(_) | NoAnswer::Refused(_)),
-        )) => Reception::Unanswered(no_answer.to_string()),
-        Ok(Err(no_answer)) => Reception::Rejected(format!("it could not be sent: {no_answer}")),
-        Err(why) => Reception::Rejected(why),
+        let etag_in_body = answer.body["@odata.etag"].as_str().map(str::to_owned);
+        answer.etag.or(etag_in_body)
+    }
+
+    /// Sends a JSON write, and sends it again while the BMC says that it is not ready for it.
+    async fn send_json(
+        &self,
+        method: Method,
+        path: &str,
+        body: &Value,
+        if_match: Option<&str>,
+    ) -> WriteResult {
+        let payload = Payload::Json { body, if_match };
+        let mut retries = Retries::slow(self.http.timeouts.command());
+        loop {
+            let result = self.send(method.clone(), path, payload).await;
+            if let Some(answer) = result.answer()
+                && says_not_ready(answer)
+                && retries.wait(path, answer.retry_after).await
+            {
+                continue;
+            }
+            return result;
+        }
+    }
+
+    /// Sends a write under the visit's login.
+    async fn send(&self, method: Method, path: &str, payload: Payload<'_>) -> WriteResult {
+        let request = |auth| {
+            let method = method.clone();
+            async move { self.http.write(method, path, &auth, payload).await }
+        };
+        match self.session.send(path, request).await {
+            Ok(attempt) => match attempt.result {
+                Ok(answer) => WriteResult::Answered(answer),
+                Err(no_answer) => WriteResult::Unanswered(no_answer),
+            },
+            Err(failure) => WriteResult::LoginFailed(failure.detail),
+        }
+    }
+
+    /// How the BMC received the write to `path`, quoting the BMC's own message.
+    fn reception(&self, path: &str, result: WriteResult) -> Reception {
+        let bmc_message = result.answer().and_then(|answer| self.bmc_message(answer));
+        result.into_reception(path, bmc_message)
+    }
+
+    /// The BMC's own explanation of an error, shortened and without our password.
+    fn bmc_message(&self, answer: &Answer) -> Option<String> {
+        let error = &answer.body["error"];
+        let specific = error["@Message.ExtendedInfo"][0]["Message"].as_str();
+        let general = error["message"].as_str();
+        let mut message = Value::from(specific.or(general)?);
+        if let Some(password) = self.session.password() {
+            scrub(&mut message, &[password.expose_secret()]);
+        }
+        message.as_str().map(excerpt)
     }
 }
 
-/// The task itself if the body names one, and otherwise the monitor or the job in `Location`.
-fn task(answer: &Answer) -> Option<String> {
-    fn within(value: &Value) -> Option<&str> {
-        let is_own = |text: &&str| {
-            text.starts_with("/redfish/") && text.contains("/Tasks/") && !text.contains("Monitor")
-        };
-        value
-            .as_str()
-            .filter(is_own)
-            .or_else(|| value.children().find_map(within))
-    }
-    let is_task = |link: &&str| {
-        ["task", "job"]
-            .iter()
-            .any(|word| link.to_lowercase().contains(word))
-    };
-    path_of(within(&answer.body).or(answer.location.as_deref().filter(is_task))?)
+/// Whether the BMC refused a write only because it is not ready for it yet.
+fn says_not_ready(answer: &Answer) -> bool {
+    (400..500).contains(&answer.status) && NOT_READY.iter().any(|id| answer.has_message(id))
+}
+
+/// The strong form of an ETag, which is the ETag without the `W/` that marks it as weak.
+fn without_weak_prefix(etag: &str) -> String {
+    etag.strip_prefix("W/").unwrap_or(etag).to_owned()
 }
