@@ -1,340 +1,192 @@
-//! Opens connections, directly or through jump hosts, and says which hop failed.
+//! Finds the route to a host or a BMC, and shares the connections to jump hosts on the way.
 
 use std::collections::HashMap;
-use std::process::Stdio;
 use std::sync::Arc;
-use std::time::Duration;
 
-use russh::client::{self, Handle};
-use russh::{ChannelOpenFailure, Disconnect};
-use tokio::io::{AsyncRead, AsyncWrite, BufReader};
-use tokio::net::TcpStream;
-use tokio::process::Command;
 use tokio::sync::{Mutex, Notify, OnceCell};
-use tokio::time::timeout;
 
-use super::auth::Login;
-use super::host_key::Verifier;
-use super::settings::{Proxy, Settings};
+use super::connection::Connection;
+use super::handshake::Handshake;
+use super::openssh;
+use super::settings::{HostSettings, Proxy};
+use super::transport::Transport;
 use super::tunnel::Tunnel;
 use crate::config::access::{Address, Route, SshAccess};
 use crate::model::evidence::{Failure, FailureKind, Hop};
 use crate::model::timeouts::Timeouts;
 use crate::store::{Keyring, Passwords};
 
-const MOST_JUMPS: usize = 8;
-/// sshd drops connections at random while more than ten are logging in.
-const REDIALS: [Duration; 2] = [Duration::from_millis(300), Duration::from_millis(1500)];
+/// A chain of jump hosts that grows longer than this is taken to be a loop in the configuration.
+const MAX_JUMP_HOSTS: usize = 8;
 
-pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
-impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
+/// The login to one jump host. The first device that needs it makes it, and the others wait.
+type SharedJumpLogin = Arc<OnceCell<Result<Arc<Connection>, Failure>>>;
 
-type Jump = OnceCell<Result<Way, Failure>>;
-
+/// Opens every SSH connection of a run.
 pub struct Dialler {
     keyring: Keyring,
     passwords: Arc<Passwords>,
-    patience: Timeouts,
-    /// One connection to each jump host carries every device behind it. So does one failure.
-    jumps: Mutex<HashMap<Vec<SshAccess>, Arc<Jump>>>,
-    jump_settings: Mutex<HashMap<SshAccess, Arc<Settings>>>,
-}
-
-pub struct Connection {
-    pub(super) handle: Handle<Verifier>,
-    address: Address,
-    pub simulated: bool,
-    pub host_key: Option<String>,
-}
-
-/// How the next hop is reached.
-#[derive(Clone)]
-pub enum Way {
-    Direct,
-    Through(Arc<Connection>),
-    Command(String),
+    timeouts: Timeouts,
+    /// The login to each jump host, by the chain of jump hosts that ends with it. One connection
+    /// carries every device behind the jump host, and one failure is reported for all of them.
+    jump_logins: Mutex<HashMap<Vec<SshAccess>, SharedJumpLogin>>,
+    jump_settings: Mutex<HashMap<SshAccess, Arc<HostSettings>>>,
 }
 
 impl Dialler {
-    pub fn new(keyring: Keyring, passwords: Arc<Passwords>, patience: Timeouts) -> Self {
+    /// A dialler that has no connections yet.
+    pub fn new(keyring: Keyring, passwords: Arc<Passwords>, timeouts: Timeouts) -> Self {
         Self {
             keyring,
             passwords,
-            patience,
-            jumps: Mutex::default(),
+            timeouts,
+            jump_logins: Mutex::default(),
             jump_settings: Mutex::default(),
         }
     }
 
+    /// Connects to a host by `route`, and logs in.
     pub async fn connect(&self, access: &SshAccess, route: &Route) -> Result<Connection, Failure> {
         self.connect_minding(access, route, &Notify::new()).await
     }
 
-    /// `silence` is told if the host itself is slow to show its key.
+    /// As [`Dialler::connect`], but notifies `on_silence` if the host itself is slow to show its
+    /// key. The caller can then start on another device while it waits for one that may be dead.
+    // RENAME: connect_reporting_silence
     pub async fn connect_minding(
         &self,
         access: &SshAccess,
         route: &Route,
-        silence: &Notify,
+        on_silence: &Notify,
     ) -> Result<Connection, Failure> {
-        let settings = settings(access, Hop::Host).await?;
-        let way = match route {
-            Route::Direct => Way::Direct,
-            Route::Jump(jump) => self.through(std::slice::from_ref(jump)).await?,
-            Route::Configured(_) => self.configured(&settings).await?,
+        let settings = load_settings(access, Hop::Host).await?;
+        let transport = match route {
+            Route::Direct => Transport::Direct,
+            Route::Jump(jump_host) => self.through_jump_hosts(vec![jump_host.clone()]).await?,
+            Route::Configured(_) => self.configured_transport(&settings).await?,
         };
-        self.log_in(Hop::Host, access, &settings, &way, silence)
+        self.log_in(Hop::Host, access, &settings, &transport, on_silence)
             .await
     }
 
-    /// A way to a BMC that is behind a jump host. None if it is not.
+    /// Opens a tunnel to a BMC that is behind a jump host or a `ProxyCommand`. Returns None if the
+    /// BMC is reached directly.
     pub async fn tunnel(&self, bmc: Address, route: &Route) -> Result<Option<Tunnel>, Failure> {
-        let way = match route {
-            Route::Jump(jump) => self.through(std::slice::from_ref(jump)).await?,
-            Route::Configured(config) if Settings::is_customised(config) => {
-                let settings =
-                    settings(&SshAccess::to(bmc.clone(), config.clone()), Hop::JumpHost).await?;
-                self.configured(&settings).await?
+        let transport = match route {
+            Route::Jump(jump_host) => self.through_jump_hosts(vec![jump_host.clone()]).await?,
+            Route::Configured(config) if openssh::has_user_config(config) => {
+                let access = SshAccess::to(bmc.clone(), config.clone());
+                let settings = load_settings(&access, Hop::JumpHost).await?;
+                self.configured_transport(&settings).await?
             }
-            Route::Configured(_) | Route::Direct => Way::Direct,
+            Route::Configured(_) | Route::Direct => Transport::Direct,
         };
-        match way {
-            Way::Direct => Ok(None),
-            way => Tunnel::open(way, bmc, self.patience).await.map(Some),
+        if matches!(transport, Transport::Direct) {
+            return Ok(None);
         }
+        let tunnel = Tunnel::open(transport, bmc, self.timeouts).await?;
+        Ok(Some(tunnel))
     }
 
-    async fn configured(&self, settings: &Settings) -> Result<Way, Failure> {
+    /// The transport that the user's OpenSSH configuration gives for a host.
+    async fn configured_transport(&self, settings: &HostSettings) -> Result<Transport, Failure> {
         match &settings.proxy {
-            Proxy::Jumps(chain) => self.through(chain).await,
-            proxy => Ok(Way::first(proxy)),
+            Proxy::None => Ok(Transport::Direct),
+            Proxy::Command(command) => Ok(Transport::ProxyCommand(command.clone())),
+            Proxy::JumpHosts(chain) => self.through_jump_hosts(chain.clone()).await,
         }
     }
 
-    /// The last jump host of `chain`, reached through the others.
-    async fn through(&self, chain: &[SshAccess]) -> Result<Way, Failure> {
-        let (mut chain, mut way) = (chain.to_vec(), Way::Direct);
-        // The nearest may have jump hosts of its own. All are found before any is waited for.
-        while let Some(nearest) = chain.first().cloned() {
-            match &self.jump_settings(&nearest).await?.proxy {
-                Proxy::Jumps(_) if chain.len() > MOST_JUMPS => {
-                    let detail = format!(
-                        "the SSH configuration reaches {} through itself",
-                        nearest.address
-                    );
-                    return Err(Failure::new(
-                        Hop::JumpHost,
-                        FailureKind::Unreachable,
-                        detail,
-                    ));
-                }
-                Proxy::Jumps(nearer) => _ = chain.splice(..0, nearer.iter().cloned()),
-                proxy => {
-                    way = Way::first(proxy);
-                    break;
-                }
-            }
+    /// Logs in to each jump host of `chain`, nearest first, and returns a transport through the
+    /// last. The whole chain is worked out before any login is waited for, so that a loop in the
+    /// configuration is an error and not a deadlock.
+    async fn through_jump_hosts(&self, mut chain: Vec<SshAccess>) -> Result<Transport, Failure> {
+        let mut transport = self.complete_chain(&mut chain).await?;
+        for (index, jump_host) in chain.iter().enumerate() {
+            let shared_login = self.shared_login(&chain[..=index]).await;
+            let login = shared_login
+                .get_or_init(|| self.log_in_to_jump_host(jump_host, &transport))
+                .await;
+            transport = Transport::JumpHost(login.clone()?);
         }
-        for (index, hop) in chain.iter().enumerate() {
-            let shared = self
-                .jumps
-                .lock()
-                .await
-                .entry(chain[..=index].into())
-                .or_default()
-                .clone();
-            let open = async || {
-                let settings = self.jump_settings(hop).await?;
-                Ok(Way::Through(
-                    self.log_in(Hop::JumpHost, hop, &settings, &way, &Notify::new())
-                        .await?
-                        .into(),
-                ))
+        Ok(transport)
+    }
+
+    /// The nearest jump host may have jump hosts of its own. This puts all of those at the front
+    /// of `chain`, and returns the transport to the jump host that is then the nearest.
+    async fn complete_chain(&self, chain: &mut Vec<SshAccess>) -> Result<Transport, Failure> {
+        while let Some(nearest) = chain.first() {
+            let settings = self.jump_host_settings(nearest).await?;
+            let nearer = match &settings.proxy {
+                Proxy::None => break,
+                Proxy::Command(command) => return Ok(Transport::ProxyCommand(command.clone())),
+                Proxy::JumpHosts(nearer) => nearer,
             };
-            way = shared.get_or_init(open).await.clone()?;
+            if chain.len() > MAX_JUMP_HOSTS {
+                let address = &nearest.address;
+                let detail = format!("the SSH configuration reaches {address} through itself");
+                let kind = FailureKind::Unreachable;
+                return Err(Failure::new(Hop::JumpHost, kind, detail));
+            }
+            chain.splice(..0, nearer.iter().cloned());
         }
-        Ok(way)
+        Ok(Transport::Direct)
     }
 
-    async fn jump_settings(&self, jump: &SshAccess) -> Result<Arc<Settings>, Failure> {
-        let mut known = self.jump_settings.lock().await;
-        if !known.contains_key(jump) {
-            known.insert(jump.clone(), settings(jump, Hop::JumpHost).await?.into());
+    /// The place where the login to the last jump host of `chain` is kept.
+    async fn shared_login(&self, chain: &[SshAccess]) -> SharedJumpLogin {
+        let mut logins = self.jump_logins.lock().await;
+        logins.entry(chain.to_vec()).or_default().clone()
+    }
+
+    /// The settings of a jump host, which are loaded only once.
+    async fn jump_host_settings(&self, access: &SshAccess) -> Result<Arc<HostSettings>, Failure> {
+        let mut cache = self.jump_settings.lock().await;
+        if let Some(settings) = cache.get(access) {
+            return Ok(settings.clone());
         }
-        Ok(known[jump].clone())
+        let settings = Arc::new(load_settings(access, Hop::JumpHost).await?);
+        cache.insert(access.clone(), settings.clone());
+        Ok(settings)
+    }
+
+    async fn log_in_to_jump_host(
+        &self,
+        access: &SshAccess,
+        transport: &Transport,
+    ) -> Result<Arc<Connection>, Failure> {
+        let settings = self.jump_host_settings(access).await?;
+        let connection = self
+            .log_in(Hop::JumpHost, access, &settings, transport, &Notify::new())
+            .await?;
+        Ok(Arc::new(connection))
     }
 
     async fn log_in(
         &self,
         hop: Hop,
         access: &SshAccess,
-        settings: &Settings,
-        way: &Way,
-        silence: &Notify,
+        settings: &HostSettings,
+        transport: &Transport,
+        on_silence: &Notify,
     ) -> Result<Connection, Failure> {
-        let (address, deadline) = (settings.address(), self.patience.command());
-        let failure =
-            |trouble, why: String| Failure::new(hop, trouble, format!("{address}: {why}"));
-        let too_slow = |_| {
-            failure(
-                FailureKind::Handshake,
-                format!("no login in {} s", deadline.as_secs_f64()),
-            )
+        let handshake = Handshake {
+            hop,
+            access,
+            settings,
+            transport,
+            password: self.passwords.get(access.password.as_ref()),
+            keyring: &self.keyring,
+            timeouts: self.timeouts,
+            on_silence,
         };
-        let mut redials = REDIALS.into_iter();
-        let (mut handle, seen) = loop {
-            let verifier = Verifier::new(hop, settings, &access.host_key, &self.keyring);
-            let seen = verifier.seen.clone();
-            let config = client::Config {
-                preferred: verifier.preferred(),
-                keepalive_interval: Some(Duration::from_secs(30)),
-                ..client::Config::default()
-            };
-            let handshake = async {
-                // russh reads each packet in several small pieces.
-                let stream = BufReader::new(way.open(&address, hop, self.patience).await?);
-                timeout(
-                    deadline,
-                    client::connect_stream(config.into(), stream, verifier),
-                )
-                .await
-                .map_err(too_slow)
-            };
-            let mut handshake = Box::pin(handshake);
-            let shaken = match timeout(Timeouts::FIRST_WORD, &mut handshake).await {
-                Ok(shaken) => shaken,
-                Err(_) => {
-                    // A proxy is a process, and too dear to have thousands of.
-                    if seen.key.get().is_none() && !matches!(way, Way::Command(_)) {
-                        silence.notify_one();
-                    }
-                    handshake.await
-                }
-            };
-            match shaken? {
-                Ok(handle) => break (handle, seen),
-                Err(error) => match (seen.refusal.get(), redials.next()) {
-                    (Some(refusal), _) => return Err(refusal.clone()),
-                    (None, Some(pause)) => tokio::time::sleep(pause).await,
-                    (None, None) => return Err(failure(FailureKind::Handshake, error.to_string())),
-                },
-            }
-        };
-        let password = self.passwords.get(access.password.as_ref());
-        let login = Login::new(&mut handle, settings).run(access.identity.as_deref(), password);
-        timeout(deadline, login)
-            .await
-            .map_err(too_slow)?
-            .map_err(|why| Failure::new(hop, FailureKind::LoginRejected, why))?;
-        tracing::debug!("logged in to {address} as {}", settings.user);
-        Ok(Connection {
-            handle,
-            address,
-            simulated: seen.simulated.get().is_some(),
-            host_key: seen.key.get().cloned(),
-        })
+        handshake.run().await
     }
 }
 
-async fn settings(access: &SshAccess, hop: Hop) -> Result<Settings, Failure> {
-    Settings::of(access)
+/// Loads the settings for `access`. A configuration that cannot be read is put down to `hop`.
+async fn load_settings(access: &SshAccess, hop: Hop) -> Result<HostSettings, Failure> {
+    HostSettings::load(access)
         .await
-        .map_err(|why| Failure::new(hop, FailureKind::Unreachable, why))
-}
-
-impl Connection {
-    pub async fn close(self) {
-        _ = timeout(
-            Duration::from_secs(1),
-            self.handle.disconnect(Disconnect::ByApplication, "", ""),
-        )
-        .await;
-    }
-}
-
-impl Way {
-    /// The way to a host that has no jump host before it.
-    fn first(proxy: &Proxy) -> Self {
-        if let Proxy::Command(command) = proxy {
-            Self::Command(command.clone())
-        } else {
-            Self::Direct
-        }
-    }
-
-    pub async fn open(
-        &self,
-        to: &Address,
-        hop: Hop,
-        patience: Timeouts,
-    ) -> Result<Box<dyn Stream>, Failure> {
-        let from = if let Self::Through(jump) = self {
-            format!(", from {}", jump.address)
-        } else {
-            String::new()
-        };
-        let unreachable =
-            |why: String| Failure::new(hop, FailureKind::Unreachable, format!("{to}{from}: {why}"));
-        let port = to.port.unwrap_or(22);
-        let open = async {
-            let stream: Box<dyn Stream> = match self {
-                Self::Direct => {
-                    let socket = TcpStream::connect((to.host.as_str(), port)).await;
-                    Box::new(
-                        socket
-                            .and_then(|s| s.set_nodelay(true).and(Ok(s)))
-                            .map_err(|e| unreachable(e.to_string()))?,
-                    )
-                }
-                Self::Through(jump) => {
-                    match jump
-                        .handle
-                        .channel_open_direct_tcpip(&to.host, port.into(), "127.0.0.1", 0)
-                        .await
-                    {
-                        Ok(channel) => Box::new(channel.into_stream()),
-                        Err(russh::Error::ChannelOpenFailure(
-                            ChannelOpenFailure::ConnectFailed,
-                        )) => {
-                            return Err(unreachable("the connection failed".into()));
-                        }
-                        Err(error) => {
-                            let detail =
-                                format!("{} does not forward connections: {error}", jump.address);
-                            return Err(Failure::new(
-                                Hop::JumpHost,
-                                FailureKind::NoForwarding,
-                                detail,
-                            ));
-                        }
-                    }
-                }
-                Self::Command(command) => {
-                    proxy(command).map_err(|e| unreachable(format!("ProxyCommand: {e}")))?
-                }
-            };
-            Ok(stream)
-        };
-        let deadline = patience.connect();
-        timeout(deadline, open)
-            .await
-            .map_err(|_| unreachable(format!("no answer in {} s", deadline.as_secs_f64())))?
-    }
-}
-
-/// As under ssh, the command ends when its input closes.
-fn proxy(command: &str) -> std::io::Result<Box<dyn Stream>> {
-    let mut shell = Command::new("sh");
-    shell
-        .args(["-c", &format!("exec {command}")])
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::null());
-    let mut child = shell.spawn()?;
-    let (output, input) = child
-        .stdout
-        .take()
-        .zip(child.stdin.take())
-        .ok_or(std::io::ErrorKind::BrokenPipe)?;
-    Ok(Box::new(tokio::io::join(output, input)))
+        .map_err(|detail| Failure::new(hop, FailureKind::Unreachable, detail))
 }

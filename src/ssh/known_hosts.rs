@@ -1,72 +1,98 @@
-//! What OpenSSH's `known_hosts` files say of one host. They are never written.
+//! Reads what OpenSSH's `known_hosts` files say of one host. bringup never writes to these files.
+//!
+//! russh's own reader is not used, because it misses wildcards and certificate authorities, and
+//! accepts a revoked key that is also listed plainly.
 
 use std::path::PathBuf;
 
 use aws_lc_rs::hmac;
 use russh::keys::PublicKey;
 use russh::keys::ssh_key::known_hosts::{Entry, HostPatterns, Marker};
+use russh::keys::ssh_key::public::KeyData;
 
 use crate::config::source::read_limited;
 use crate::model::text::glob;
 
+const MAX_FILE_BYTES: u64 = 64 << 20;
+
+/// The keys that `known_hosts` files give for one host.
 #[derive(Default)]
-pub struct Listed {
+pub struct KnownKeys {
+    /// The host's own keys.
     pub keys: Vec<PublicKey>,
+    /// The keys marked `@cert-authority`, which may sign a certificate for the host.
     pub authorities: Vec<PublicKey>,
-    pub revoked: Vec<PublicKey>,
+    /// The keys marked `@revoked`.
+    revoked: Vec<PublicKey>,
 }
 
-impl Listed {
-    /// `name` is `host`, or `[host]:port` off port 22.
+impl KnownKeys {
+    /// Looks up `name`, which is `host`, or `[host]:port` if the port is not 22. A file that cannot
+    /// be read is skipped.
     pub fn read(files: &[PathBuf], name: &str) -> Self {
-        let texts = files
-            .iter()
-            .filter_map(|path| read_limited(path, 64 << 20).ok());
-        Self::parse(
-            &texts
-                .map(|bytes| String::from_utf8_lossy(&bytes).into_owned() + "\n")
-                .collect::<String>(),
-            name,
-        )
-    }
-
-    /// As in ssh, a line that cannot be understood is passed over.
-    fn parse(text: &str, name: &str) -> Self {
-        let mut listed = Self::default();
-        let lines = text
-            .lines()
-            .map(|line| line.split_whitespace().collect::<Vec<_>>().join(" "));
-        for entry in lines
-            .filter(|line| !line.starts_with('#'))
-            .filter_map(|line| line.parse::<Entry>().ok())
-        {
-            if matches(entry.host_patterns(), &name.to_lowercase()) {
-                let list = match entry.marker() {
-                    None => &mut listed.keys,
-                    Some(Marker::CertAuthority) => &mut listed.authorities,
-                    Some(Marker::Revoked) => &mut listed.revoked,
-                };
-                list.push(entry.public_key().clone());
+        let mut text = String::new();
+        for path in files {
+            if let Ok(bytes) = read_limited(path, MAX_FILE_BYTES) {
+                text += &String::from_utf8_lossy(&bytes);
+                text.push('\n');
             }
         }
-        listed
+        Self::parse(&text, name)
+    }
+
+    /// Whether `key` is listed as one of the host's own.
+    pub fn lists(&self, key: &KeyData) -> bool {
+        self.keys.iter().any(|listed| listed.key_data() == key)
+    }
+
+    /// Whether `key` is marked as revoked.
+    pub fn revokes(&self, key: &KeyData) -> bool {
+        self.revoked.iter().any(|listed| listed.key_data() == key)
+    }
+
+    fn parse(text: &str, name: &str) -> Self {
+        let name = name.to_lowercase();
+        let mut known = Self::default();
+        for entry in text.lines().filter_map(parse_line) {
+            if !applies_to(entry.host_patterns(), &name) {
+                continue;
+            }
+            let key = entry.public_key().clone();
+            match entry.marker() {
+                None => known.keys.push(key),
+                Some(Marker::CertAuthority) => known.authorities.push(key),
+                Some(Marker::Revoked) => known.revoked.push(key),
+            }
+        }
+        known
     }
 }
 
-fn matches(patterns: &HostPatterns, name: &str) -> bool {
+/// None for a comment, and also, as in ssh, for a line that cannot be understood.
+fn parse_line(line: &str) -> Option<Entry> {
+    // ssh allows any white space between fields, but the parser needs single spaces.
+    let line = line.split_whitespace().collect::<Vec<_>>().join(" ");
+    if line.starts_with('#') {
+        return None;
+    }
+    line.parse().ok()
+}
+
+/// Whether a line with these host patterns is about the host `name`, given in lower case.
+fn applies_to(patterns: &HostPatterns, name: &str) -> bool {
     match patterns {
-        HostPatterns::HashedName { salt, hash } => hmac::verify(
-            &hmac::Key::new(hmac::HMAC_SHA1_FOR_LEGACY_USE_ONLY, salt),
-            name.as_bytes(),
-            hash,
-        )
-        .is_ok(),
+        HostPatterns::HashedName { salt, hash } => {
+            let key = hmac::Key::new(hmac::HMAC_SHA1_FOR_LEGACY_USE_ONLY, salt);
+            hmac::verify(&key, name.as_bytes(), hash).is_ok()
+        }
         HostPatterns::Patterns(patterns) => {
-            let fits = |pattern: &str| glob(&pattern.to_lowercase(), name);
-            patterns.iter().any(|pattern| fits(pattern))
-                && !patterns
-                    .iter()
-                    .any(|pattern| pattern.strip_prefix('!').is_some_and(fits))
+            let matches = |pattern: &str| glob(&pattern.to_lowercase(), name);
+            let is_included = patterns.iter().any(|pattern| matches(pattern));
+            let is_excluded = patterns
+                .iter()
+                .filter_map(|pattern| pattern.strip_prefix('!'))
+                .any(matches);
+            is_included && !is_excluded
         }
     }
 }
@@ -87,13 +113,12 @@ mod tests {
         let text = format!(
             "# note\nnonsense\n*.example,!b.example\t{key}\n@revoked [a.example]:2222 {key}\n"
         );
-        let counts = |name| {
-            let listed = Listed::parse(&text, name);
-            (listed.keys.len(), listed.revoked.len())
+        let listed_and_revoked = |name| {
+            let known = KnownKeys::parse(&text, name);
+            (known.keys.len(), known.revoked.len())
         };
-        assert_eq!(
-            ["A.example", "b.example", "[a.example]:2222"].map(counts),
-            [(1, 0), (0, 0), (0, 1)]
-        );
+        assert_eq!(listed_and_revoked("A.example"), (1, 0));
+        assert_eq!(listed_and_revoked("b.example"), (0, 0));
+        assert_eq!(listed_and_revoked("[a.example]:2222"), (0, 1));
     }
 }

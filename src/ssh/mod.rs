@@ -1,16 +1,29 @@
 //! An SSH client that honours the user's OpenSSH set-up and installs nothing on the host.
+//!
+//! A run has one [`Dialler`]. For each host, it works out the `HostSettings` that OpenSSH would use
+//! (`settings`, from what `openssh` gets from `ssh -G`), and finds the `Transport` that leads to
+//! the host, logging in to jump hosts as needed. `handshake` then checks the host's key
+//! (`host_key`, `known_hosts`) and logs in (`auth`), which gives a [`Connection`]. A [`Script`]
+//! runs a list of commands in one `RemoteShell` on a connection, and [`Connection::feed`] streams a
+//! file to a command. A [`Tunnel`] carries a BMC's HTTPS through the same jump hosts.
 
 mod auth;
+mod connection;
 mod dial;
 mod frames;
+mod handshake;
 mod host_key;
 mod known_hosts;
+mod openssh;
 mod script;
 mod settings;
+mod shell;
 mod transfer;
+mod transport;
 mod tunnel;
 mod uniform;
 
-pub use self::dial::{Connection, Dialler};
+pub use self::connection::Connection;
+pub use self::dial::Dialler;
 pub use self::script::{Job, Kind, Script};
 pub use self::tunnel::Tunnel;

@@ -1,64 +1,85 @@
-//! Runs a list of commands in one remote shell, each under its own deadline.
+//! Runs a list of commands in one shell on a host, each under its own deadline.
+//!
+//! The commands are sent together as one POSIX shell script, because sshd starts a new shell for
+//! each channel and allows only a few channels at once. The script defines two functions: `probe`
+//! runs one command, and `end` prints the marker that separates one command's output from the next.
 
-use std::sync::LazyLock;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use regex::Regex;
-use russh::client::Msg;
-use russh::{Channel, ChannelMsg};
-use tokio::time::{Instant, timeout, timeout_at};
 
-use super::dial::Connection;
-use super::frames::Frames;
-use crate::model::evidence::{CommandEnd, CommandOutput, Failure, FailureKind, Hop, REDACTED};
+use super::connection::Connection;
+use super::shell::{RemoteShell, ShellOutput};
+use crate::model::evidence::{CommandEnd, CommandOutput, Failure, FailureKind, Hop};
 use crate::model::shell::quote;
-use crate::model::text::excerpt;
 
-/// `lspci -vvv` on a DGX prints about 1 MiB.
-const LARGEST_OUTPUT: usize = 16 << 20;
-const KEPT_OF_ENDLESS: usize = 4096;
-
-/// When its input closes, a watchdog ends the session's process group. The shell leads that, or nothing is ended.
-/// With the subshell inside the `eval`, a probe's last program needs no fork of its own.
-const PROBES: &str = r#"exec 3<&0
+/// Defines `probe` for [`Kind::Probes`].
+///
+/// The first three lines start a watchdog, which waits for the shell's input to close and then ends
+/// the process group that the shell leads. If the shell leads no group, nothing is ended. `probe`
+/// runs its command in a subshell. With that subshell inside the `eval`, the command's last program
+/// needs no fork of its own.
+const PROBE_RUNNER: &str = r#"exec 3<&0
 { read -r _; trap '' TERM; kill -TERM -$$; sleep 5; kill -KILL -$$; } <&3 >/dev/null 2>&1 &
 exec 3<&-; watchdog=$!; trap 'kill $watchdog' EXIT
 probe() { command eval "(shift; $1
 )" </dev/null; end $?; }"#;
 
-const COMMANDS: &str = r#"limit=; if timeout -k 5 5 true >/dev/null 2>&1; then limit='timeout -k 5 LIMIT'; fi
-probe() { $limit sh -c "$1" </dev/null; end $?; }"#;
+/// Defines `probe` for [`Kind::Commands`]. Each command gets a new shell, under `timeout` if the
+/// host has that program. `LIMIT` is replaced by a number of seconds.
+const COMMAND_RUNNER: &str = concat!(
+    "limit=; if timeout -k 5 5 true >/dev/null 2>&1; then limit='timeout -k 5 LIMIT'; fi\n",
+    r#"probe() { $limit sh -c "$1" </dev/null; end $?; }"#,
+);
 
+/// Folders that hold programs which commands need, but that a user's `PATH` often lacks.
+const EXTRA_PATH: &str = "/usr/local/sbin:/usr/sbin:/sbin:/usr/local/cuda/bin";
+/// How much longer than our own deadline the host lets a command run. Our deadline must come first;
+/// the host's only cleans up a command that we have stopped waiting for.
+const HOST_TIMEOUT_MARGIN_SECONDS: u64 = 5;
+/// A marker is made of this many random bytes, so that no command's output contains it.
+const MARKER_BYTES: usize = 12;
+
+/// One command of a [`Script`].
 #[derive(Clone)]
+// RENAME: ScriptCommand
 pub struct Job<'a> {
+    /// The name under which the command's output is returned.
     pub id: String,
+    /// The command, in POSIX shell. It may put `$SUDO` before a program that needs root.
     pub command: &'a str,
 }
 
+/// How the commands of a [`Script`] are run, and what becomes of them if we disconnect.
 #[derive(Clone, Copy)]
+// RENAME: ScriptKind
 pub enum Kind {
-    /// Our own, which only read. They start no program but their own, and end as soon as we walk away.
+    /// bringup's own probes, which only read. No extra program is started for them, and they are
+    /// ended as soon as we disconnect.
     Probes,
-    /// Each has a shell to itself, and may run to its deadline whatever becomes of the connection.
+    /// Any other commands. Each has a shell to itself, and may run until its deadline whatever
+    /// becomes of the connection.
     Commands,
 }
 
+/// A list of commands to run in turn in one shell on a host.
 pub struct Script<'a> {
+    /// The commands, in order.
+    // RENAME: commands
     pub jobs: Vec<Job<'a>>,
+    /// How the commands are run.
     pub kind: Kind,
+    /// Whether `$SUDO` is `sudo -n`. It is empty if this is false, or if the user is root.
     pub sudo: bool,
+    /// How long each command may take.
     pub deadline: Duration,
 }
 
-struct Shell {
-    channel: Channel<Msg>,
-    stdout: Frames,
-    stderr: Frames,
-}
-
 impl Script<'_> {
-    /// A failure means that none of it ran. `Busy` means that the host gave no further channel.
+    /// Runs the commands, and returns the id and the output of each.
+    ///
+    /// A failure means that no command ran. Its kind is `Busy` if the host would not open another
+    /// channel, in which case the script can be tried again once another has ended.
     pub async fn run(
         &self,
         connection: &Connection,
@@ -66,180 +87,108 @@ impl Script<'_> {
         self.run_while(connection, |_, _| true).await
     }
 
-    /// `goes_on` is asked before each job, with its number and whether an earlier one has left the shell stuck.
+    /// As [`Script::run`], but stops early when `should_continue` returns false. It is asked before
+    /// each command, with the command's index and whether an earlier one has left the shell stuck.
     pub async fn run_while(
         &self,
         connection: &Connection,
-        goes_on: impl Fn(usize, bool) -> bool,
+        should_continue: impl Fn(usize, bool) -> bool,
     ) -> Result<Vec<(String, CommandOutput)>, Failure> {
-        let mut shell = self.start(connection).await?;
+        let marker = random_marker()?;
+        let script = self.text(&marker);
+        let mut shell = RemoteShell::start(connection, script, &marker, self.deadline).await?;
         let mut outputs = Vec::new();
+        // Once the shell is stuck, this is recorded for every later command.
         let mut stuck: Option<CommandEnd> = None;
-        for (number, job) in self.jobs.iter().enumerate() {
-            if !goes_on(number, stuck.is_some()) {
+        for (index, command) in self.jobs.iter().enumerate() {
+            if !should_continue(index, stuck.is_some()) {
                 break;
             }
-            let (at, started) = (Timestamp::now(), Instant::now());
-            let (end, stdout, stderr) = match &stuck {
-                Some(end) => (end.clone(), String::new(), String::new()),
-                None => shell.next(self.deadline).await,
-            };
-            stuck = match &end {
-                CommandEnd::Exited(_) => None,
-                CommandEnd::TimedOut { .. } | CommandEnd::TooLong => {
-                    Some(CommandEnd::HeldUpBy(job.id.clone()))
-                }
-                CommandEnd::CutOff | CommandEnd::HeldUpBy(_) => Some(end.clone()),
-            };
-            tracing::debug!("{}: {end:?}", job.id);
-            let (command, millis) = (job.command.into(), started.elapsed().as_millis() as u64);
-            let output = CommandOutput {
-                command,
-                at,
-                millis,
-                end,
-                stdout: scrub(&stdout),
-                stderr: scrub(&stderr),
-            };
-            outputs.push((job.id.clone(), output));
+            let output = self.output_of(command, &mut shell, stuck).await;
+            stuck = end_of_later_commands(&command.id, &output.end);
+            outputs.push((command.id.clone(), output));
         }
-        _ = timeout(Duration::from_secs(1), shell.channel.close()).await;
+        shell.close().await;
         Ok(outputs)
     }
 
-    async fn start(&self, connection: &Connection) -> Result<Shell, Failure> {
-        let failure = |trouble, detail: String| Failure::new(Hop::Host, trouble, detail);
-        let mut random = [0; 12];
-        aws_lc_rs::rand::fill(&mut random)
-            .map_err(|_| failure(FailureKind::Lost, "no random numbers".into()))?;
-        let mark = data_encoding::HEXLOWER.encode(&random);
-        // The script goes in on stdin, so it reads the same under any login shell.
-        let open = async {
-            let channel = connection.handle.channel_open_session().await?;
-            channel.exec(false, "exec sh -s").await?;
-            channel.data_bytes(self.text(&mark)).await.and(Ok(channel))
+    /// Waits for `command`, which is the shell's next. If the shell is `stuck`, nothing is waited
+    /// for, and the command is recorded as ending in that way.
+    async fn output_of(
+        &self,
+        command: &Job<'_>,
+        shell: &mut RemoteShell,
+        stuck: Option<CommandEnd>,
+    ) -> CommandOutput {
+        let at = Timestamp::now();
+        let started = Instant::now();
+        let output = match stuck {
+            None => shell.next_output(self.deadline).await,
+            Some(end) => ShellOutput {
+                end,
+                stdout: String::new(),
+                stderr: String::new(),
+            },
         };
-        let channel = match timeout(self.deadline, open).await {
-            Ok(Ok(channel)) => channel,
-            Ok(Err(error @ russh::Error::ChannelOpenFailure(_))) => {
-                return Err(failure(FailureKind::Busy, error.to_string()));
-            }
-            Ok(Err(error)) => return Err(failure(FailureKind::Lost, error.to_string())),
-            Err(_) => {
-                return Err(failure(
-                    FailureKind::Lost,
-                    format!("no shell in {} s", self.deadline.as_secs_f64()),
-                ));
-            }
-        };
-        let mut shell = Shell {
-            channel,
-            stdout: Frames::new(&mark),
-            stderr: Frames::new(&mark),
-        };
-        // The first piece is whatever the login itself printed.
-        match shell.next(self.deadline).await {
-            (CommandEnd::Exited(_), ..) => Ok(shell),
-            (_, stdout, stderr) => {
-                let said = excerpt(&scrub(&format!("{stdout} {stderr}")));
-                Err(failure(
-                    FailureKind::Handshake,
-                    format!("the login gave no shell; it printed: {said}"),
-                ))
-            }
+        let millis = started.elapsed().as_millis() as u64;
+        // Only the id is logged: a command's text and its output may hold secrets.
+        tracing::debug!(id = %command.id, end = ?output.end, millis, "command on the host");
+        CommandOutput {
+            command: command.command.into(),
+            at,
+            millis,
+            end: output.end,
+            stdout: output.stdout,
+            stderr: output.stderr,
         }
     }
 
-    /// The braces make the shell read all of it before it runs any, which leaves its input free.
-    fn text(&self, mark: &str) -> String {
+    /// The text of the script.
+    ///
+    /// The outer braces make the shell read the whole script before it runs any of it, which leaves
+    /// its input free for the watchdog. `[ -O / ]` tests whether the user is root. The first `end`
+    /// separates whatever the login printed from the first command's output.
+    fn text(&self, marker: &str) -> String {
         let sudo = if self.sudo { "sudo -n" } else { "" };
         let runner = match self.kind {
-            Kind::Probes => PROBES.into(),
-            // Our own deadline comes first. This one only clears up what we walked away from.
-            Kind::Commands => COMMANDS.replace("LIMIT", &(self.deadline.as_secs() + 5).to_string()),
+            Kind::Probes => PROBE_RUNNER.into(),
+            Kind::Commands => {
+                let seconds = self.deadline.as_secs() + HOST_TIMEOUT_MARGIN_SECONDS;
+                COMMAND_RUNNER.replace("LIMIT", &seconds.to_string())
+            }
         };
-        let jobs: String = self
+        let commands: String = self
             .jobs
             .iter()
-            .map(|job| format!("probe {}\n", quote(job.command)))
+            .map(|command| format!("probe {}\n", quote(command.command)))
             .collect();
         format!(
-            r#"{{ PATH=$PATH:/usr/local/sbin:/usr/sbin:/sbin:/usr/local/cuda/bin LC_ALL=C SUDO='{sudo}'
+            r#"{{ PATH=$PATH:{EXTRA_PATH} LC_ALL=C SUDO='{sudo}'
 export PATH LC_ALL SUDO
 [ ! -O / ] || SUDO=
-mark={mark}
+mark={marker}
 end() {{ printf '\n%s %s\n' "$mark" "$1"; printf '\n%s\n' "$mark" >&2; }}
 {runner}
 end 0
-{jobs}exit; }} # end
+{commands}exit; }} # end
 "#
         )
     }
 }
 
-impl Shell {
-    /// How the next command ended, and its two streams.
-    async fn next(&mut self, deadline: Duration) -> (CommandEnd, String, String) {
-        let until = Instant::now() + deadline;
-        let end = loop {
-            if let Some(frame) = self
-                .stdout
-                .closed
-                .front()
-                .filter(|_| !self.stderr.closed.is_empty())
-            {
-                break frame
-                    .note
-                    .parse()
-                    .map_or(CommandEnd::CutOff, CommandEnd::Exited);
-            }
-            if self.stdout.size() + self.stderr.size() > LARGEST_OUTPUT {
-                let start =
-                    |frames: &mut Frames| frames.take().chars().take(KEPT_OF_ENDLESS).collect();
-                return (
-                    CommandEnd::TooLong,
-                    start(&mut self.stdout),
-                    start(&mut self.stderr),
-                );
-            }
-            match timeout_at(until, self.channel.wait()).await {
-                Ok(Some(ChannelMsg::Data { data })) => self.stdout.push(&data),
-                Ok(Some(ChannelMsg::ExtendedData { data, .. })) => self.stderr.push(&data),
-                Ok(Some(ChannelMsg::Close) | None) => break CommandEnd::CutOff,
-                Ok(Some(_)) => {}
-                Err(_) => {
-                    break CommandEnd::TimedOut {
-                        seconds: deadline.as_secs_f64(),
-                    };
-                }
-            }
-        };
-        (end, self.stdout.take(), self.stderr.take())
+/// What to record for the commands after the one named `id`, which ended as `end`. None if the
+/// shell can still run them.
+fn end_of_later_commands(id: &str, end: &CommandEnd) -> Option<CommandEnd> {
+    match end {
+        CommandEnd::Exited(_) => None,
+        CommandEnd::TimedOut { .. } | CommandEnd::TooLong => Some(CommandEnd::HeldUpBy(id.into())),
+        CommandEnd::CutOff | CommandEnd::HeldUpBy(_) => Some(end.clone()),
     }
 }
 
-/// Kernel command lines and mount options sometimes carry credentials.
-fn scrub(text: &str) -> String {
-    static SECRET: LazyLock<Regex> = LazyLock::new(|| {
-        let pattern = r#"(?i)((?:password|passwd|secret|token)=)(?:"[^"\n]*"|'[^'\n]*'|[^\s,;]+)|((?:://|iscsi:)[\w.-]+:)[^\s/@]+(@)"#;
-        Regex::new(pattern).expect("the pattern is fixed")
-    });
-    SECRET
-        .replace_all(text, format!("${{1}}${{2}}{REDACTED}${{3}}"))
-        .into()
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn credentials_in_output_are_not_kept() {
-        assert_eq!(
-            super::scrub(r#"password="a b" netroot=iscsi:bob:c@h"#),
-            "password=[redacted] netroot=iscsi:bob:[redacted]@h"
-        );
-        assert_eq!(
-            super::scrub("ro rd.iscsi.password=abc url=https://ops:xyz@boot.example/a,secret=k,rw"),
-            "ro rd.iscsi.password=[redacted] url=https://ops:[redacted]@boot.example/a,secret=[redacted],rw"
-        );
-    }
+fn random_marker() -> Result<String, Failure> {
+    let mut random = [0; MARKER_BYTES];
+    aws_lc_rs::rand::fill(&mut random)
+        .map_err(|_| Failure::new(Hop::Host, FailureKind::Lost, "no random numbers"))?;
+    Ok(data_encoding::HEXLOWER.encode(&random))
 }

@@ -1,87 +1,75 @@
-//! What the user's OpenSSH configuration says of an address.
-//!
-//! `ssh -G` does the reading, so `Match`, `Include` and the rest mean just what they mean to ssh.
+//! The settings for connecting to one host: the inventory's, completed from the user's OpenSSH
+//! configuration.
 
-use std::collections::HashMap;
-use std::io::{ErrorKind, Write};
-use std::path::{Path, PathBuf};
-use std::process::Stdio;
-use std::sync::LazyLock;
-use std::time::Duration;
+use std::path::PathBuf;
 
-use tempfile::NamedTempFile;
-use tokio::process::Command;
-use tokio::sync::{Mutex, Semaphore};
-
-use super::uniform::is_uniform;
+use super::openssh;
 use crate::config::access::{Address, SshAccess, SshConfig};
 use crate::config::source::expand_home;
-use crate::model::text::excerpt;
 
-const USER_CONFIG: &str = "~/.ssh/config";
-const SYSTEM_CONFIG: &str = "/etc/ssh/ssh_config";
+/// The port that SSH uses unless another is given.
+pub const SSH_PORT: u16 = 22;
 const USER_KNOWN_HOSTS: &str = "~/.ssh/known_hosts";
-/// Reading a file takes no time, but `Match exec` may run anything.
-const DEADLINE: Duration = Duration::from_secs(30);
-static PROCESSES: Semaphore = Semaphore::const_new(16);
 
+/// The OpenSSH options that bringup honours, as they apply to one host.
 #[derive(Debug)]
-pub struct Settings {
+pub struct HostSettings {
+    /// `HostName`: the name or address to connect to.
     pub host: String,
+    /// `Port`.
     pub port: u16,
+    /// `User`.
     pub user: String,
+    /// `IdentityFile`: the user's private keys.
     pub identities: Vec<PathBuf>,
+    /// `CertificateFile`: certificates for those keys.
     pub certificates: Vec<PathBuf>,
+    /// `IdentitiesOnly`: whether the agent's other keys are left untried.
     pub identities_only: bool,
+    /// `IdentityAgent`, or else `$SSH_AUTH_SOCK`: the agent's socket.
     pub agent: Option<PathBuf>,
+    /// `UserKnownHostsFile` and `GlobalKnownHostsFile`.
     pub known_hosts: Vec<PathBuf>,
+    /// `HostKeyAlias`: the name under which the host's key is looked up.
     pub host_key_alias: Option<String>,
-    pub strict: bool,
+    /// `StrictHostKeyChecking`: whether a host that has not been seen before is refused.
+    pub strict_host_key_checking: bool,
+    /// `ProxyJump` or `ProxyCommand`.
     pub proxy: Proxy,
 }
 
+/// What the OpenSSH configuration puts between this machine and a host.
 #[derive(Debug)]
 pub enum Proxy {
+    /// Nothing: the host is reached directly.
     None,
-    /// Nearest first.
-    Jumps(Vec<SshAccess>),
+    /// `ProxyJump`: these jump hosts, nearest first.
+    JumpHosts(Vec<SshAccess>),
+    /// `ProxyCommand`: this shell command, with its `%` tokens filled in.
     Command(String),
 }
 
-impl Settings {
-    pub async fn of(access: &SshAccess) -> Result<Self, String> {
-        let mut settings = Self::plain(access);
+impl HostSettings {
+    /// Works out the settings for `access`. This may run `ssh -G`.
+    pub async fn load(access: &SshAccess) -> Result<Self, String> {
+        let mut settings = Self::from_inventory(access);
         if access.config == SshConfig::None {
             return Ok(settings);
         }
-        settings.agent = std::env::var_os("SSH_AUTH_SOCK").map(Into::into);
+        settings.agent = std::env::var_os("SSH_AUTH_SOCK").map(PathBuf::from);
         if access.config == SshConfig::Usual {
-            settings
-                .known_hosts
-                .push(expand_home(USER_KNOWN_HOSTS.as_ref()));
+            let known_hosts = expand_home(USER_KNOWN_HOSTS.as_ref());
+            settings.known_hosts.push(known_hosts);
         }
-        let printed = resolved_once(access).await?;
-        let defaults = "identityfile ~/.ssh/id_ed25519\nidentityfile ~/.ssh/id_ecdsa\nidentityfile ~/.ssh/id_rsa";
-        for (key, value) in printed
-            .as_deref()
-            .unwrap_or(defaults)
-            .lines()
-            .filter_map(|line| line.split_once(' '))
-        {
-            settings.set(key, value, access)?;
+        for line in openssh::options_for(access).await?.lines() {
+            if let Some((keyword, value)) = line.split_once(' ') {
+                settings.apply_option(keyword, value, access)?;
+            }
         }
         Ok(settings)
     }
 
-    /// Whether there is a configuration of the user's own that could name a jump host.
-    pub fn is_customised(config: &SshConfig) -> bool {
-        match config {
-            SshConfig::Usual => expand_home(USER_CONFIG.as_ref()).exists(),
-            SshConfig::File(_) => true,
-            SshConfig::None => false,
-        }
-    }
-
+    /// The host and port to connect to.
     pub fn address(&self) -> Address {
         Address {
             host: self.host.clone(),
@@ -89,199 +77,129 @@ impl Settings {
         }
     }
 
-    fn plain(access: &SshAccess) -> Self {
+    /// The settings without any OpenSSH configuration.
+    fn from_inventory(access: &SshAccess) -> Self {
+        let user = match &access.user {
+            Some(user) => user.clone(),
+            None => std::env::var("USER").unwrap_or_else(|_| "root".into()),
+        };
         Self {
             host: access.address.host.clone(),
-            port: access.address.port.unwrap_or(22),
-            user: access
-                .user
-                .clone()
-                .or(std::env::var("USER").ok())
-                .unwrap_or_else(|| "root".into()),
+            port: access.address.port.unwrap_or(SSH_PORT),
+            user,
             identities: Vec::new(),
             certificates: Vec::new(),
             identities_only: false,
             agent: None,
             known_hosts: Vec::new(),
             host_key_alias: None,
-            strict: false,
+            strict_host_key_checking: false,
             proxy: Proxy::None,
         }
     }
 
-    /// ssh prints the user, host and port before anything that may refer to them.
-    fn set(&mut self, key: &str, value: &str, access: &SshAccess) -> Result<(), String> {
+    /// Applies one line of the output of `ssh -G`. ssh prints the user, host and port before any
+    /// option that may refer to them, so `%` tokens can be filled in at once.
+    fn apply_option(
+        &mut self,
+        keyword: &str,
+        value: &str,
+        access: &SshAccess,
+    ) -> Result<(), String> {
+        if value == "none" {
+            if keyword == "identityagent" {
+                self.agent = None;
+            }
+            return Ok(());
+        }
         let is_on = matches!(value, "yes" | "true");
-        match (key, value) {
-            ("identityagent", "none") => self.agent = None,
-            (_, "none") | ("identityagent", "SSH_AUTH_SOCK") => {}
-            ("hostname", _) => self.host = value.into(),
-            ("user", _) => self.user = value.into(),
-            ("port", _) => {
+        match keyword {
+            "hostname" => self.host = value.into(),
+            "user" => self.user = value.into(),
+            "port" => {
                 self.port = value
                     .parse()
-                    .map_err(|_| format!("`ssh -G` gives the port as `{value}`"))?
+                    .map_err(|_| format!("`ssh -G` gives the port as `{value}`"))?;
             }
-            ("identityfile", _) => self.identities.push(self.path(value, access)),
-            ("certificatefile", _) => self.certificates.push(self.path(value, access)),
-            ("identitiesonly", _) => self.identities_only = is_on,
-            ("identityagent", _) => self.agent = Some(self.path(value, access)),
-            ("userknownhostsfile" | "globalknownhostsfile", _) => {
-                self.known_hosts
-                    .extend(value.split(' ').map(|path| expand_home(path.as_ref())));
+            "identityfile" => self.identities.push(self.expand_path(value, access)),
+            "certificatefile" => self.certificates.push(self.expand_path(value, access)),
+            "identitiesonly" => self.identities_only = is_on,
+            // This value names the environment variable, which has been read already.
+            "identityagent" if value == "SSH_AUTH_SOCK" => {}
+            "identityagent" => self.agent = Some(self.expand_path(value, access)),
+            "userknownhostsfile" | "globalknownhostsfile" => {
+                for path in value.split(' ') {
+                    self.known_hosts.push(expand_home(path.as_ref()));
+                }
             }
-            ("hostkeyalias", _) => self.host_key_alias = Some(value.into()),
-            ("stricthostkeychecking", _) => self.strict = is_on,
-            ("proxyjump", _) => {
-                let hops = value
-                    .split(',')
-                    .map(|hop| SshAccess::parse(&unbracketed(hop), access.config.clone()));
-                self.proxy = Proxy::Jumps(hops.collect::<Result<_, _>>()?);
-            }
-            ("proxycommand", _) => {
-                let quoted = |word: &str| {
-                    shlex::try_quote(word)
-                        .map(Into::into)
-                        .unwrap_or(String::from("''"))
-                };
-                self.proxy = Proxy::Command(self.expand(value, access, quoted));
+            "hostkeyalias" => self.host_key_alias = Some(value.into()),
+            "stricthostkeychecking" => self.strict_host_key_checking = is_on,
+            "proxyjump" => self.proxy = Proxy::JumpHosts(parse_jump_hosts(value, &access.config)?),
+            "proxycommand" => {
+                self.proxy = Proxy::Command(self.expand_tokens(value, access, shell_quote));
             }
             _ => {}
         }
         Ok(())
     }
 
-    fn path(&self, written: &str, access: &SshAccess) -> PathBuf {
-        expand_home(self.expand(written, access, str::to_owned).as_ref())
+    /// A path from the configuration, with its `%` tokens and its `~` filled in.
+    fn expand_path(&self, path: &str, access: &SshAccess) -> PathBuf {
+        let path = self.expand_tokens(path, access, str::to_owned);
+        expand_home(path.as_ref())
     }
 
-    /// Fills in ssh's `%h` and its kin.
-    fn expand(&self, template: &str, access: &SshAccess, quote: impl Fn(&str) -> String) -> String {
+    /// Fills in ssh's tokens, such as `%h` for the host, passing each name through `quote`. A token
+    /// that is not known here is left as it is.
+    fn expand_tokens(
+        &self,
+        template: &str,
+        access: &SshAccess,
+        quote: impl Fn(&str) -> String,
+    ) -> String {
         let mut expanded = String::new();
         let mut characters = template.chars();
-        while let Some(c) = characters.next() {
-            match (c == '%').then(|| characters.next()).flatten() {
+        while let Some(character) = characters.next() {
+            if character != '%' {
+                expanded.push(character);
+                continue;
+            }
+            match characters.next() {
                 Some('h') => expanded += &quote(&self.host),
                 Some('n') => expanded += &quote(&access.address.host),
                 Some('p') => expanded += &self.port.to_string(),
                 Some('r') => expanded += &quote(&self.user),
                 Some('d') => expanded.push('~'),
-                Some(other) if other != '%' => expanded.extend(['%', other]),
-                _ => expanded.push(c),
+                Some('%') | None => expanded.push('%'),
+                Some(unknown) => expanded.extend(['%', unknown]),
             }
         }
         expanded
     }
 }
 
-/// ssh prints any numeric jump host in brackets, which an address has only for IPv6.
-fn unbracketed(hop: &str) -> String {
-    if hop.matches(':').count() > 1 {
-        hop.into()
+/// Parses the value of `ProxyJump`. Each jump host is looked up in the same configuration.
+fn parse_jump_hosts(value: &str, config: &SshConfig) -> Result<Vec<SshAccess>, String> {
+    value
+        .split(',')
+        .map(|jump_host| SshAccess::parse(&without_ipv4_brackets(jump_host), config.clone()))
+        .collect()
+}
+
+/// ssh prints any numeric jump host in brackets, but our addresses have them only for IPv6.
+fn without_ipv4_brackets(jump_host: &str) -> String {
+    let is_ipv6 = jump_host.matches(':').count() > 1;
+    if is_ipv6 {
+        jump_host.into()
     } else {
-        hop.replace(['[', ']'], "")
+        jump_host.replace(['[', ']'], "")
     }
 }
 
-/// As [`resolved`]. It costs more than all else that we do for a host, so a uniform configuration is read only once.
-async fn resolved_once(access: &SshAccess) -> Result<Option<String>, String> {
-    type Printed = HashMap<(SshConfig, Option<String>), Option<Option<String>>>;
-    static UNIFORM: LazyLock<Mutex<Printed>> = LazyLock::new(Mutex::default);
-    let (mut known, key) = (
-        UNIFORM.lock().await,
-        (access.config.clone(), access.user.clone()),
-    );
-    if !known.contains_key(&key) {
-        let files = match &access.config {
-            SshConfig::File(path) => vec![path.clone()],
-            _ => vec![expand_home(USER_CONFIG.as_ref()), SYSTEM_CONFIG.into()],
-        };
-        let any_host = SshAccess {
-            address: Address {
-                host: "host.invalid".into(),
-                port: None,
-            },
-            ..access.clone()
-        };
-        let printed = if files.iter().all(|file| is_uniform(file)) {
-            Some(resolved(&any_host).await?)
-        } else {
-            None
-        };
-        known.insert(key.clone(), printed);
+/// `word` as one word of a shell command. A word that cannot be quoted becomes an empty one.
+fn shell_quote(word: &str) -> String {
+    match shlex::try_quote(word) {
+        Ok(quoted) => quoted.into(),
+        Err(_) => "''".into(),
     }
-    let printed = known[&key].clone();
-    drop(known);
-    let Some(printed) = printed else {
-        return resolved(access).await;
-    };
-    let own = |line: &str| match line.split_once(' ') {
-        Some(("hostname", _)) => format!("hostname {}\n", access.address.host.to_lowercase()),
-        Some(("port", usual)) => format!(
-            "port {}\n",
-            access
-                .address
-                .port
-                .map_or(usual.into(), |own| own.to_string())
-        ),
-        _ => format!("{line}\n"),
-    };
-    Ok(printed.map(|printed| printed.lines().map(own).collect()))
-}
-
-/// What `ssh -G` prints. None if there is no ssh, and no configuration that needs one to read it.
-async fn resolved(access: &SshAccess) -> Result<Option<String>, String> {
-    let _turn = PROCESSES.acquire().await;
-    let mut command = Command::new("ssh");
-    let usual =
-        usual_config().map_err(|error| format!("cannot write a temporary file: {error}"))?;
-    let file: &Path = if let SshConfig::File(path) = &access.config {
-        path
-    } else {
-        usual.path()
-    };
-    command.arg("-G").arg("-F").arg(file);
-    if let Some(user) = &access.user {
-        command.args(["-l", user]);
-    }
-    if let Some(port) = access.address.port {
-        command.args(["-p", &port.to_string()]);
-    }
-    command
-        .args(["--", &access.address.host])
-        .stdin(Stdio::null())
-        .kill_on_drop(true);
-    match tokio::time::timeout(DEADLINE, command.output()).await {
-        Ok(Ok(output)) if output.status.success() => {
-            Ok(Some(String::from_utf8_lossy(&output.stdout).into()))
-        }
-        Ok(Ok(output)) => Err(format!(
-            "`ssh -G` failed: {}",
-            excerpt(&String::from_utf8_lossy(&output.stderr))
-        )),
-        Ok(Err(error))
-            if error.kind() == ErrorKind::NotFound && !Settings::is_customised(&access.config) =>
-        {
-            Ok(None)
-        }
-        Ok(Err(error)) => Err(format!(
-            "ssh is needed to read the SSH configuration ({error}); or set `ssh.config: none`"
-        )),
-        Err(_) => Err(format!(
-            "`ssh -G` did not finish in {} s",
-            DEADLINE.as_secs()
-        )),
-    }
-}
-
-/// The two files that ssh reads by itself, but by `$HOME`, which ssh ignores.
-fn usual_config() -> std::io::Result<NamedTempFile> {
-    let mut file = NamedTempFile::new()?;
-    let own = expand_home(USER_CONFIG.as_ref());
-    write!(
-        file,
-        "Include \"{}\"\nInclude {SYSTEM_CONFIG}\n",
-        own.display()
-    )?;
-    Ok(file)
 }

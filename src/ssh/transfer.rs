@@ -1,57 +1,71 @@
-//! Gives a command on the host a stream of bytes. It needs no SFTP, which a switch may lack.
+//! Streams bytes to the input of a command on a host. This copies a file without SFTP, which a
+//! switch may lack.
 
 use std::io;
+use std::pin::pin;
 
 use futures::{Stream, StreamExt};
-use russh::ChannelMsg;
+use russh::client::Msg;
+use russh::{ChannelMsg, ChannelReadHalf, ChannelWriteHalf};
 
-use super::dial::Connection;
+use super::connection::Connection;
 use crate::model::text::excerpt;
 
+/// No more of a command's standard error is collected once this much has been.
+const MAX_STDERR_BYTES: usize = 4096;
+
 impl Connection {
-    /// The caller sets the deadline.
+    /// Runs `command` with `chunks` as its input, and succeeds if the command exits with 0. There
+    /// is no deadline, so the caller must set one.
+    // RENAME: run_with_input
     pub async fn feed(
         &self,
         command: &str,
-        bytes: impl Stream<Item = io::Result<Vec<u8>>>,
+        chunks: impl Stream<Item = io::Result<Vec<u8>>>,
     ) -> Result<(), String> {
-        let broken = |error: russh::Error| format!("the connection broke: {error}");
-        let (mut replies, input) = self
-            .handle
-            .channel_open_session()
-            .await
-            .map_err(broken)?
-            .split();
+        let channel = self.handle.channel_open_session().await.map_err(broken)?;
+        let (mut output, input) = channel.split();
         input.exec(false, command).await.map_err(broken)?;
-        let sending = async {
-            let mut bytes = std::pin::pin!(bytes);
-            while let Some(chunk) = bytes.next().await {
-                input
-                    .data(&chunk.map_err(|error| error.to_string())?[..])
-                    .await
-                    .map_err(broken)?;
-            }
-            input.eof().await.map_err(broken)?;
-            std::future::pending().await
-        };
-        let ending = async {
-            let mut said = Vec::new();
-            loop {
-                match replies.wait().await {
-                    Some(ChannelMsg::ExtendedData { data, .. }) if said.len() < 4096 => {
-                        said.extend_from_slice(&data)
-                    }
-                    Some(ChannelMsg::ExitStatus { exit_status: 0 }) => return Ok(()),
-                    Some(ChannelMsg::Close) | None => {
-                        return Err(format!(
-                            "the host refused it: {}",
-                            excerpt(&String::from_utf8_lossy(&said))
-                        ));
-                    }
-                    Some(_) => {}
-                }
-            }
-        };
-        tokio::select! { ended = ending => ended, failed = sending => failed }
+        // The command may end before it has read everything, so both are waited for at once. If
+        // the input is all sent without an error, only the command's end is still waited for.
+        tokio::select! {
+            result = wait_for_exit(&mut output) => result,
+            Err(error) = send_all(&input, chunks) => Err(error),
+        }
     }
+}
+
+/// Sends every chunk, and then closes the command's input.
+async fn send_all(
+    input: &ChannelWriteHalf<Msg>,
+    chunks: impl Stream<Item = io::Result<Vec<u8>>>,
+) -> Result<(), String> {
+    let mut chunks = pin!(chunks);
+    while let Some(chunk) = chunks.next().await {
+        let chunk = chunk.map_err(|error| error.to_string())?;
+        input.data(chunk.as_slice()).await.map_err(broken)?;
+    }
+    input.eof().await.map_err(broken)
+}
+
+/// Waits for the command to end. Unless it exits with 0, the error quotes its standard error.
+async fn wait_for_exit(output: &mut ChannelReadHalf) -> Result<(), String> {
+    let mut stderr = Vec::new();
+    loop {
+        match output.wait().await {
+            Some(ChannelMsg::ExtendedData { data, .. }) if stderr.len() < MAX_STDERR_BYTES => {
+                stderr.extend_from_slice(&data);
+            }
+            Some(ChannelMsg::ExitStatus { exit_status: 0 }) => return Ok(()),
+            Some(ChannelMsg::Close) | None => {
+                let stderr = excerpt(&String::from_utf8_lossy(&stderr));
+                return Err(format!("the host refused it: {stderr}"));
+            }
+            Some(_) => {}
+        }
+    }
+}
+
+fn broken(error: russh::Error) -> String {
+    format!("the connection broke: {error}")
 }

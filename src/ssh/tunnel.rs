@@ -1,70 +1,112 @@
-//! Carries a BMC's HTTPS through a jump host.
+//! Carries a BMC's HTTPS through a jump host. TLS still runs from bringup to the BMC, so the jump
+//! host sees no password.
 
+use std::fs::Permissions;
+use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
 use tempfile::TempDir;
-use tokio::net::UnixListener;
+use tokio::net::{UnixListener, UnixStream};
 use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
+use tracing::Instrument;
 
-use super::dial::{Stream, Way};
+use super::transport::{ByteStream, Transport};
 use crate::config::access::Address;
 use crate::model::evidence::{Failure, FailureKind, Hop};
 use crate::model::timeouts::Timeouts;
 
-/// Its near end is a Unix socket in a private folder. A TCP port would be open to every local user.
+/// A local socket whose connections are forwarded to one BMC, until this value is dropped.
+///
+/// The socket is a Unix socket in a private folder. A TCP port would be open to every local user.
 pub struct Tunnel {
+    /// The path of the socket.
     pub socket: PathBuf,
     _forwarding: AbortOnDropHandle<()>,
     _folder: TempDir,
 }
 
+/// The far end of a tunnel: a BMC, and how to reach it.
+#[derive(Clone)]
+struct Destination {
+    bmc: Address,
+    transport: Transport,
+    timeouts: Timeouts,
+}
+
 impl Tunnel {
-    pub(super) async fn open(way: Way, bmc: Address, patience: Timeouts) -> Result<Self, Failure> {
-        // The first connection is made here, where its failure can still be put down to a hop.
-        let first = way.open(&bmc, Hop::Bmc, patience).await?;
-        let listen = || {
-            let folder = tempfile::Builder::new()
-                .permissions(PermissionsExt::from_mode(0o700))
-                .tempdir()?;
-            let socket = folder.path().join("bmc");
-            std::io::Result::Ok((UnixListener::bind(&socket)?, socket, folder))
+    /// Opens a tunnel to `bmc` over `transport`.
+    pub(super) async fn open(
+        transport: Transport,
+        bmc: Address,
+        timeouts: Timeouts,
+    ) -> Result<Self, Failure> {
+        tracing::debug!(%bmc, via = transport.describe(), "opening a tunnel to the BMC");
+        let destination = Destination {
+            bmc,
+            transport,
+            timeouts,
         };
-        let (listener, socket, folder) = listen().map_err(|error| {
-            Failure::new(
-                Hop::JumpHost,
-                FailureKind::Unreachable,
-                format!("cannot make a local socket: {error}"),
-            )
-        })?;
-        let forwarding = tokio::spawn(forward(listener, first, way, bmc, patience));
+        // The first connection is made now, while a failure can still be put down to the right
+        // hop. Later, the HTTP client would see only that its socket had closed.
+        let first_stream = destination.connect().await?;
+
+        let folder = tempfile::Builder::new()
+            .permissions(Permissions::from_mode(0o700))
+            .tempdir()
+            .map_err(no_local_socket)?;
+        let socket = folder.path().join("bmc");
+        let listener = UnixListener::bind(&socket).map_err(no_local_socket)?;
+        let forwarding = accept_connections(listener, destination, first_stream);
         Ok(Self {
             socket,
-            _forwarding: AbortOnDropHandle::new(forwarding),
+            _forwarding: AbortOnDropHandle::new(tokio::spawn(forwarding.in_current_span())),
             _folder: folder,
         })
     }
 }
 
-async fn forward(
-    listener: UnixListener,
-    first: Box<dyn Stream>,
-    way: Way,
-    bmc: Address,
-    patience: Timeouts,
-) {
-    let (mut ready, mut connections) = (Some(first), JoinSet::new());
-    while let Ok((mut near, _)) = listener.accept().await {
-        let (ready, way, bmc) = (ready.take(), way.clone(), bmc.clone());
-        connections.spawn(async move {
-            let mut far = match ready {
-                Some(far) => far,
-                None => way.open(&bmc, Hop::Bmc, patience).await.ok()?,
-            };
-            tokio::io::copy_bidirectional(&mut near, &mut far)
-                .await
-                .ok()
-        });
+impl Destination {
+    async fn connect(&self) -> Result<Box<dyn ByteStream>, Failure> {
+        self.transport
+            .open(&self.bmc, Hop::Bmc, self.timeouts)
+            .await
     }
+}
+
+/// Forwards each local connection to the BMC. The first one uses `first_stream`.
+async fn accept_connections(
+    listener: UnixListener,
+    destination: Destination,
+    first_stream: Box<dyn ByteStream>,
+) {
+    let mut unused_stream = Some(first_stream);
+    // Dropping the set ends every connection.
+    let mut connections = JoinSet::new();
+    while let Ok((local, _)) = listener.accept().await {
+        let connection = forward(local, destination.clone(), unused_stream.take());
+        connections.spawn(connection.in_current_span());
+    }
+}
+
+/// Copies bytes both ways between `local` and the BMC, over `open_stream` or else a new stream.
+async fn forward(
+    mut local: UnixStream,
+    destination: Destination,
+    open_stream: Option<Box<dyn ByteStream>>,
+) {
+    let remote = match open_stream {
+        Some(stream) => Ok(stream),
+        None => destination.connect().await,
+    };
+    match remote {
+        Ok(mut remote) => _ = tokio::io::copy_bidirectional(&mut local, &mut remote).await,
+        Err(failure) => tracing::debug!(error = failure.detail, "the tunnel could not connect"),
+    }
+}
+
+fn no_local_socket(error: io::Error) -> Failure {
+    let detail = format!("cannot make a local socket: {error}");
+    Failure::new(Hop::JumpHost, FailureKind::Unreachable, detail)
 }
