@@ -1,7 +1,8 @@
-//! dnsmasq, for DHCP and TFTP on one interface. It ends with bringup, however bringup ends.
+//! Runs dnsmasq, for DHCP and TFTP on one interface, and follows its log to see nodes get their
+//! leases. dnsmasq ends when bringup does, even if bringup is killed.
 
 use std::collections::HashSet;
-use std::fs;
+use std::fs::{self, Permissions};
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
@@ -10,128 +11,154 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tempfile::TempDir;
-use tokio::io::{AsyncBufReadExt, BufReader};
-use tokio::process::{Child, Command};
+use tokio::io::{AsyncBufReadExt, BufReader, Lines};
+use tokio::process::{Child, ChildStderr, Command};
 use tokio_util::task::AbortOnDropHandle;
+use tracing::Instrument;
 
-use super::BootServer;
+use super::server::BootServer;
 use crate::model::mac::Mac;
 use crate::model::text::printable;
 
-/// The watcher in the background sees our end of the pipe close.
-const WATCHED: &str = r#"exec 3<&0; (read -r _ <&3; kill $$) >/dev/null 2>&1 & PATH=$PATH:/usr/sbin exec dnsmasq "$@""#;
-const START_DEADLINE: Duration = Duration::from_secs(20);
-const MOST_STRANGERS: usize = 1000;
+/// A shell script that starts a watcher in the background and then becomes dnsmasq. The watcher
+/// kills dnsmasq when its input, which is a pipe from bringup, closes.
+const RUN_WITH_WATCHER: &str = "exec 3<&0; (read -r _ <&3; kill $$) >/dev/null 2>&1 & \
+                                PATH=$PATH:/usr/sbin exec dnsmasq \"$@\"";
+const START_TIMEOUT: Duration = Duration::from_secs(20);
+/// Each unknown machine that asks for DHCP is reported once, up to this many machines.
+const MAX_UNKNOWN_MACS: usize = 1000;
+/// The length of a MAC address as dnsmasq writes it, which is as in `02:00:00:00:00:01`.
+const MAC_TEXT_LENGTH: usize = 17;
 
+type LogLines = Lines<BufReader<ChildStderr>>;
+
+/// A running dnsmasq, which ends when this value is dropped.
 pub struct Dnsmasq {
+    /// This holds our end of the watcher's pipe.
     _child: Child,
-    _log: AbortOnDropHandle<()>,
+    _log_follower: AbortOnDropHandle<()>,
+    /// The configuration and the TFTP root.
     _folder: TempDir,
 }
 
 impl Dnsmasq {
-    /// `configure` renders its configuration for a TFTP root.
+    /// Starts dnsmasq on `interface`, to serve the public files of `server` by TFTP, and waits
+    /// until it is running. `render_config` is given the TFTP root, and returns the configuration.
     pub async fn start(
         interface: &str,
         server: Arc<BootServer>,
-        configure: impl FnOnce(&Path) -> Result<String, String>,
+        render_config: impl FnOnce(&Path) -> Result<String, String>,
     ) -> Result<Self, String> {
-        let folder = TempDir::new().map_err(|error| error.to_string())?;
-        let (root, configuration) = (
-            folder.path().join("tftp"),
-            folder.path().join("dnsmasq.conf"),
-        );
-        let text = configure(&root)?;
-        let mut command = Command::new("sh");
-        command.args([
-            "-c",
-            WATCHED,
-            "sh",
-            "--keep-in-foreground",
-            "--log-facility=-",
-            "--pid-file=",
-            "--leasefile-ro",
-        ]);
-        // These hold whatever a site's own template says.
-        command.args([
-            "--bind-interfaces",
-            "--dhcp-ignore=tag:!known",
-            &format!("--interface={interface}"),
-        ]);
-        command.arg(format!("--conf-file={}", configuration.display()));
-        command
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(Stdio::piped())
-            .process_group(0);
-        let started = fill(&root, &server)
-            .and_then(|()| fs::write(&configuration, text))
-            .and_then(|()| command.spawn());
-        let mut child = started.map_err(|error| error.to_string())?;
+        let describe = |error: io::Error| error.to_string();
+        let folder = TempDir::new().map_err(describe)?;
+        let tftp_root = folder.path().join("tftp");
+        let config_file = folder.path().join("dnsmasq.conf");
+        let config = render_config(&tftp_root)?;
+        fill_tftp_root(&tftp_root, folder.path(), &server).map_err(describe)?;
+        fs::write(&config_file, config).map_err(describe)?;
 
-        let mut lines = BufReader::new(child.stderr.take().ok_or("it has no log")?).lines();
-        let starting = async {
-            let mut last = "it ended at once".to_owned();
-            while let Ok(Some(line)) = lines.next_line().await {
-                if line.contains("started, version") {
-                    return Ok(());
-                }
-                last = if line.trim().is_empty() || line.contains("FAILED") {
-                    last
-                } else {
-                    printable(&line)
-                };
-            }
-            Err(last)
-        };
-        tokio::time::timeout(START_DEADLINE, starting)
+        let mut child = command(interface, &config_file).spawn().map_err(describe)?;
+        let stderr = child.stderr.take().ok_or("its log cannot be read")?;
+        let mut log = BufReader::new(stderr).lines();
+        tokio::time::timeout(START_TIMEOUT, wait_until_started(&mut log))
             .await
             .map_err(|_| "it did not start in time")??;
-        let log = tokio::spawn(async move {
-            let mut strangers = HashSet::new();
-            while let Ok(Some(line)) = lines.next_line().await {
-                tracing::debug!("{}", printable(&line));
-                let mac = line
-                    .split(' ')
-                    .filter(|word| word.len() == 17)
-                    .find_map(|word| word.parse::<Mac>().ok());
-                match mac {
-                    Some(mac) if line.contains("DHCPACK(") => server.leased(mac),
-                    Some(mac)
-                        if line.trim_end().ends_with("ignored")
-                            && strangers.len() < MOST_STRANGERS
-                            && strangers.insert(mac) =>
-                    {
-                        server.note(format!("{mac} asks for DHCP, and is no target's boot port"));
-                    }
-                    _ => {}
-                }
-            }
-            tracing::warn!("dnsmasq has ended, so no node gets DHCP; run the command again");
-        });
+        let log_follower = tokio::spawn(follow_log(log, server).in_current_span());
         Ok(Self {
             _child: child,
-            _log: AbortOnDropHandle::new(log),
+            _log_follower: AbortOnDropHandle::new(log_follower),
             _folder: folder,
         })
     }
 }
 
-/// dnsmasq reads it as nobody, whatever our umask.
-fn fill(root: &Path, server: &BootServer) -> io::Result<()> {
-    let open_up = |path: &Path| {
-        let own = path
-            .ancestors()
-            .take_while(|path| root.parent().is_some_and(|folder| path.starts_with(folder)));
-        own.into_iter()
-            .try_for_each(|path| fs::set_permissions(path, fs::Permissions::from_mode(0o755)))
-    };
-    for (name, text) in &server.files {
-        let path = root.join(name);
-        path.parent().map(fs::create_dir_all).transpose()?;
-        fs::write(&path, text).and_then(|()| open_up(&path))?;
+/// The command that runs dnsmasq with its log on stderr, and with no file of its own on the disk.
+fn command(interface: &str, config_file: &Path) -> Command {
+    let mut command = Command::new("sh");
+    command
+        .args(["-c", RUN_WITH_WATCHER, "sh"])
+        .args(["--keep-in-foreground", "--log-facility=-"])
+        .args(["--pid-file=", "--leasefile-ro"])
+        // Whatever a site's own template says, dnsmasq must answer only on this interface, and
+        // only to the machines that its configuration lists.
+        .args(["--bind-interfaces", "--dhcp-ignore=tag:!known"])
+        .arg(format!("--interface={interface}"))
+        .arg(format!("--conf-file={}", config_file.display()))
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .stderr(Stdio::piped())
+        // In a process group of its own, dnsmasq does not get the terminal's Ctrl-C.
+        .process_group(0);
+    command
+}
+
+/// Reads the log until dnsmasq says that it has started. If dnsmasq ends first, the error is the
+/// last line that says why.
+async fn wait_until_started(log: &mut LogLines) -> Result<(), String> {
+    let mut reason = "it ended without saying why".to_owned();
+    while let Ok(Some(line)) = log.next_line().await {
+        if line.contains("started, version") {
+            return Ok(());
+        }
+        // The very last line, "FAILED to start up", explains nothing.
+        if !line.trim().is_empty() && !line.contains("FAILED") {
+            reason = printable(&line);
+        }
     }
-    server.loaders.iter().try_for_each(|(name, path)| {
-        fs::copy(path, root.join(name)).and_then(|_| open_up(&root.join(name)))
-    })
+    Err(reason)
+}
+
+/// Tells `server` of each lease, and of each unknown machine that asks for one.
+async fn follow_log(mut log: LogLines, server: Arc<BootServer>) {
+    let mut unknown_macs = HashSet::new();
+    while let Ok(Some(line)) = log.next_line().await {
+        tracing::debug!("{}", printable(&line));
+        let Some(mac) = mac_in(&line) else {
+            continue;
+        };
+        if line.contains("DHCPACK(") {
+            server.record_lease(mac);
+        } else if line.trim_end().ends_with("ignored") && unknown_macs.len() < MAX_UNKNOWN_MACS {
+            let is_first_request = unknown_macs.insert(mac);
+            if is_first_request {
+                server.note(format!("{mac} asks for DHCP, and is no target's boot port"));
+            }
+        }
+    }
+    tracing::warn!("dnsmasq has ended, so no node gets DHCP; run the command again");
+}
+
+/// The first MAC address in a line of the log.
+fn mac_in(line: &str) -> Option<Mac> {
+    line.split(' ')
+        .filter(|word| word.len() == MAC_TEXT_LENGTH)
+        .find_map(|word| word.parse().ok())
+}
+
+/// Copies the server's public files and boot loaders into `tftp_root`, which is in `temp_folder`.
+fn fill_tftp_root(tftp_root: &Path, temp_folder: &Path, server: &BootServer) -> io::Result<()> {
+    for (name, text) in &server.files {
+        let path = tftp_root.join(name);
+        if let Some(parent) = path.parent() {
+            fs::create_dir_all(parent)?;
+        }
+        fs::write(&path, text)?;
+        make_public(&path, temp_folder)?;
+    }
+    for (name, source) in &server.loaders {
+        let path = tftp_root.join(name);
+        fs::copy(source, &path)?;
+        make_public(&path, temp_folder)?;
+    }
+    Ok(())
+}
+
+/// Lets every user read `file`, and each folder above it up to and including `top_folder`. dnsmasq
+/// reads as the user `nobody`, whom our umask may have shut out.
+fn make_public(file: &Path, top_folder: &Path) -> io::Result<()> {
+    let paths = file.ancestors();
+    for path in paths.take_while(|path| path.starts_with(top_folder)) {
+        fs::set_permissions(path, Permissions::from_mode(0o755))?;
+    }
+    Ok(())
 }

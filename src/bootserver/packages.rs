@@ -1,6 +1,8 @@
-//! Serves a plan's packages, and nothing else, to BMCs that offer only SimpleUpdate.
+//! Serves a plan's firmware packages, and nothing else, to BMCs that offer only `SimpleUpdate`.
+//! Such a BMC takes no upload: it is given a URL, and downloads the package itself.
 
 use std::collections::HashMap;
+use std::future::ready;
 use std::sync::Arc;
 
 use axum::body::Body;
@@ -13,28 +15,28 @@ use super::listen::listen;
 use crate::config::catalogue::Image;
 use crate::redfish::chunks;
 
-/// Each is at `/SHA256/NAME` until the handle is dropped.
+/// Serves each of `images` at `/SHA256/NAME`, until the returned handle is dropped.
 pub fn serve(listener: TcpListener, images: Vec<Image>) -> AbortOnDropHandle<()> {
-    let by_path: HashMap<String, Image> = images
+    let images_by_path: HashMap<String, Image> = images
         .into_iter()
         .map(|image| (format!("/{}/{}", image.sha256, image.name), image))
         .collect();
-    let by_path = Arc::new(by_path);
-    listen(listener, move |_, request| {
-        let is_a_read = [Method::GET, Method::HEAD].contains(request.method());
-        std::future::ready(package(
-            by_path.get(request.uri().path()).filter(|_| is_a_read),
-        ))
+    let images_by_path = Arc::new(images_by_path);
+    listen(listener, move |_peer, request| {
+        let path = request.uri().path();
+        ready(respond(&images_by_path, request.method(), path))
     })
 }
 
-fn package(image: Option<&Image>) -> Response {
-    match image.and_then(|image| Some((image, image.size?))) {
-        Some((image, size)) => (
-            [(header::CONTENT_LENGTH, size)],
-            Body::from_stream(chunks(image)),
-        )
-            .into_response(),
-        None => StatusCode::NOT_FOUND.into_response(),
+/// The package at `path`, whose hash is checked as it is sent. Anything else is a 404, including a
+/// package whose file is missing.
+fn respond(images_by_path: &HashMap<String, Image>, method: &Method, path: &str) -> Response {
+    if matches!(*method, Method::GET | Method::HEAD)
+        && let Some(image) = images_by_path.get(path)
+        && let Some(size) = image.size
+    {
+        let headers = [(header::CONTENT_LENGTH, size)];
+        return (headers, Body::from_stream(chunks(image))).into_response();
     }
+    StatusCode::NOT_FOUND.into_response()
 }

@@ -1,233 +1,217 @@
-//! The boot server. A path only ever looks up a name in a table, so nothing else on the disk can be reached.
+//! Answers the HTTP requests of nodes that boot from the network.
+//!
+//! | Request | Answer |
+//! | --- | --- |
+//! | `GET /by-mac/MAC.ipxe` or `.grub` | A boot script, to install or else to boot from disk |
+//! | `GET /nodes/NAME/FILE` | One of an armed node's own files |
+//! | `POST /nodes/NAME/report/STAGE` | Takes the installer's report, and allows it to go on |
+//! | `GET /FILE` | A file that anyone may fetch, such as a boot loader |
+//!
+//! A path is only ever looked up in a table of names, so nothing else on the disk can be reached.
 
-use std::collections::BTreeMap;
 use std::net::IpAddr;
-use std::path::PathBuf;
 use std::sync::Arc;
 
-use axum::body::Body;
-use axum::http::{HeaderMap, Method, Request, StatusCode, header};
+use axum::body::{Body, to_bytes};
+use axum::http::{HeaderMap, Method, Request, header};
 use axum::response::{IntoResponse, Response};
 use hyper::body::Incoming;
 use jiff::Timestamp;
+use percent_encoding::percent_decode_str;
 use tokio::net::TcpListener;
-use tokio::sync::mpsc::UnboundedSender;
-use tokio::task::block_in_place;
+use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::listen::{REQUEST_DEADLINE, listen};
-use super::ranges::Content;
-use crate::model::event::Event;
+use super::content::Content;
+use super::listen::{REQUEST_TIMEOUT, listen};
+use super::refusal::Refusal;
+use super::server::BootServer;
 use crate::model::mac::Mac;
 use crate::model::name::Name;
 use crate::plan::provision::{Arming, Stage};
-use crate::render::Files;
-use crate::store::Armings;
 
-const LARGEST_REPORT: usize = 16 << 10;
-const STAND_IN: usize = 64 << 10;
-
-type Answer = Result<Response, Refusal>;
-
-struct Refusal(StatusCode, &'static str);
-
-const NOT_FOUND: Refusal = Refusal(StatusCode::NOT_FOUND, "there is no such file");
-const NOT_ARMED: Refusal = Refusal(
-    StatusCode::FORBIDDEN,
-    "this is only for a node that is being installed",
-);
-
-impl<E: std::error::Error> From<E> for Refusal {
-    fn from(error: E) -> Self {
-        tracing::warn!("the boot server cannot answer: {error}");
-        Self(
-            StatusCode::INTERNAL_SERVER_ERROR,
-            "the server has trouble of its own",
-        )
-    }
-}
-
-pub struct BootServer {
-    pub armings: Armings,
-    /// What anyone may fetch.
-    pub files: Files,
-    pub loaders: BTreeMap<String, PathBuf>,
-    /// None where `provision` shows the progress.
-    pub events: Option<UnboundedSender<Event>>,
-}
+const MAX_REPORT_BYTES: usize = 16 << 10;
+/// A simulated install has no real media, so this many zeros are served in place of each file.
+const PLACEHOLDER_MEDIA_BYTES: usize = 64 << 10;
+/// A download's progress is saved to disk in steps of this many per cent.
+const PROGRESS_STEP_PERCENT: u8 = 5;
+/// The boot loaders for which there are scripts. Each name is also its scripts' file extension.
+const SCRIPT_LOADERS: [&str; 2] = ["ipxe", "grub"];
 
 impl BootServer {
+    /// Serves HTTP on `listener` until the returned handle is dropped.
     pub fn serve(self: Arc<Self>, listener: TcpListener) -> AbortOnDropHandle<()> {
         listen(listener, move |peer, request| {
-            let answering = self.clone().answer(peer, request);
-            async {
-                answering
-                    .await
-                    .unwrap_or_else(|Refusal(status, why)| (status, why).into_response())
-            }
+            let server = self.clone();
+            async move { server.route(peer, request).await.into_response() }
         })
     }
 
-    async fn answer(self: Arc<Self>, peer: IpAddr, request: Request<Incoming>) -> Answer {
-        let (asked, body) = request.into_parts();
-        let path = percent_encoding::percent_decode_str(asked.uri.path()).decode_utf8_lossy();
+    async fn route(
+        self: Arc<Self>,
+        peer: IpAddr,
+        request: Request<Incoming>,
+    ) -> Result<Response, Refusal> {
+        let (head, body) = request.into_parts();
+        let path = percent_decode_str(head.uri.path()).decode_utf8_lossy();
         let path = path.trim_start_matches('/');
-        tracing::debug!("{peer} asks for {} {path:?}", asked.method);
-        match (&asked.method, &path.splitn(3, '/').collect::<Vec<_>>()[..]) {
-            (&Method::GET, ["by-mac", script]) => self.offer(script, peer, &asked.headers).await,
-            (&Method::GET | &Method::HEAD, ["nodes", name, file]) => {
-                self.own_file(name, file, peer, &asked.headers).await
+        let segments: Vec<&str> = path.splitn(3, '/').collect();
+        match (&head.method, segments.as_slice()) {
+            // Not HEAD, which would use up the node's one offer of an install.
+            (&Method::GET, ["by-mac", script_name]) => {
+                self.boot_script(script_name, peer, &head.headers).await
             }
-            (&Method::GET | &Method::HEAD, _) => self.public_file(path, &asked.headers).await,
-            (&Method::POST, ["nodes", name, report]) => {
-                self.hear(name, report, peer, Body::new(body)).await
+            (&Method::GET | &Method::HEAD, ["nodes", device, file]) => {
+                self.node_file(device, file, peer, &head.headers).await
             }
-            _ => Err(Refusal(
-                StatusCode::METHOD_NOT_ALLOWED,
-                "nothing takes that",
-            )),
+            (&Method::GET | &Method::HEAD, _) => self.public_file(path, &head.headers).await,
+            (&Method::POST, ["nodes", device, report_path]) => {
+                self.receive_report(device, report_path, peer, Body::new(body))
+                    .await
+            }
+            _ => Err(Refusal::WRONG_METHOD),
         }
     }
 
-    async fn public_file(&self, path: &str, asked: &HeaderMap) -> Answer {
-        let (content, kind) = match (self.files.get(path), self.loaders.get(path)) {
-            (Some(text), _) => (Content::of(text.as_str()), "text/plain"),
-            (_, Some(loader)) => (Content::open(loader).await?, "application/efi"),
-            _ => return Err(NOT_FOUND),
+    /// Serves a file that anyone may fetch.
+    async fn public_file(&self, name: &str, headers: &HeaderMap) -> Result<Response, Refusal> {
+        let (content, content_type) = if let Some(text) = self.files.get(name) {
+            (Content::from_bytes(text.as_str()), "text/plain")
+        } else if let Some(path) = self.loaders.get(name) {
+            (Content::open(path).await?, "application/efi")
+        } else {
+            return Err(Refusal::NOT_FOUND);
         };
-        Ok((
-            [(header::CONTENT_TYPE, kind)],
-            content.respond(asked, drop).await?,
-        )
-            .into_response())
+        let response = content.respond(headers).await?;
+        Ok(([(header::CONTENT_TYPE, content_type)], response).into_response())
     }
 
-    /// `script` is `MAC.ipxe` or `MAC.grub`.
-    async fn offer(&self, script: &str, peer: IpAddr, asked: &HeaderMap) -> Answer {
-        let (mac, loader) = script
-            .rsplit_once('.')
-            .filter(|(_, it)| ["ipxe", "grub"].contains(it))
-            .ok_or(NOT_FOUND)?;
-        let mac: Mac = mac.parse().map_err(|_| NOT_FOUND)?;
-        let take = |arming: &mut Arming| {
-            let script = arming
-                .parcel
-                .files
-                .get(&format!("install.{loader}"))
-                .cloned();
-            script
-                .filter(|_| arming.is_from(peer) && arming.reach(Stage::Offered, Timestamp::now()))
-        };
-        if let Some(script) = self.update_by_mac(mac, take)?.flatten() {
-            return Ok(script.into_response());
+    /// Serves the script named `MAC.ipxe` or `MAC.grub`. An armed node gets its install script
+    /// once, and in every other case the script boots from the disk.
+    async fn boot_script(
+        &self,
+        script_name: &str,
+        peer: IpAddr,
+        headers: &HeaderMap,
+    ) -> Result<Response, Refusal> {
+        let (mac, loader) = script_name.rsplit_once('.').ok_or(Refusal::NOT_FOUND)?;
+        if !SCRIPT_LOADERS.contains(&loader) {
+            return Err(Refusal::NOT_FOUND);
+        }
+        let mac: Mac = mac.parse().map_err(|_| Refusal::NOT_FOUND)?;
+
+        if let Some(device) = self.armed_device(mac)? {
+            let offer = |arming: &mut Arming| offer_install(arming, loader, peer);
+            if let Some(install_script) = self.update_arming(&device, offer)?.flatten() {
+                return Ok(install_script.into_response());
+            }
         }
         self.note(format!(
             "{mac} at {peer} is not armed, and boots from its disk"
         ));
-        self.public_file(&format!("disk.{loader}"), asked).await
+        self.public_file(&format!("disk.{loader}"), headers).await
     }
 
-    async fn own_file(
+    /// Serves one of an armed node's own files to that node: a rendered text, or `media/NAME`.
+    async fn node_file(
         self: &Arc<Self>,
-        name: &str,
+        device: &str,
         file: &str,
         peer: IpAddr,
-        asked: &HeaderMap,
-    ) -> Answer {
-        let arming = self.armings.get(&name.parse().map_err(|_| NOT_FOUND)?)?;
-        let Arming { device, parcel, .. } = arming
-            .filter(|arming| arming.is_from(peer) && arming.may_fetch(Timestamp::now()))
-            .ok_or(NOT_ARMED)?;
-        if let Some(text) = parcel.files.get(file) {
-            return Ok(Content::of(text.as_str()).respond(asked, drop).await?);
+        headers: &HeaderMap,
+    ) -> Result<Response, Refusal> {
+        let device: Name = device.parse().map_err(|_| Refusal::NOT_FOUND)?;
+        let arming = self.armings.get(&device)?.ok_or(Refusal::NOT_ARMED)?;
+        if !arming.is_from(peer) || !arming.may_fetch(Timestamp::now()) {
+            return Err(Refusal::NOT_ARMED);
         }
-        let (file, path) = file
-            .strip_prefix("media/")
-            .and_then(|file| parcel.media.get_key_value(file))
-            .ok_or(NOT_FOUND)?;
-        let content = if let Some(path) = path {
-            Content::open(path).await?
-        } else {
-            Content::of([0; STAND_IN])
+        if let Some(text) = arming.parcel.files.get(file) {
+            return Ok(Content::from_bytes(text.as_str()).respond(headers).await?);
+        }
+
+        let media_name = file.strip_prefix("media/").ok_or(Refusal::NOT_FOUND)?;
+        let content = match arming.parcel.media.get(media_name) {
+            Some(Some(path)) => Content::open(path).await?,
+            Some(None) => Content::from_bytes(vec![0; PLACEHOLDER_MEDIA_BYTES]),
+            None => return Err(Refusal::NOT_FOUND),
         };
-        let (server, file, mut told) = (self.clone(), file.clone(), None);
-        let passed = move |percent: u8| {
-            if told.replace(percent / 5) != Some(percent / 5) {
-                _ = server.update(&device, |arming| {
-                    arming.fetched(&file, percent, Timestamp::now())
-                });
+        let on_progress = self.download_recorder(arming.device, media_name.to_owned());
+        Ok(content.respond_with_progress(headers, on_progress).await?)
+    }
+
+    /// A callback that records in the arming of `device` what percentage of `file` has been sent.
+    fn download_recorder(self: &Arc<Self>, device: Name, file: String) -> impl FnMut(u8) + use<> {
+        let server = self.clone();
+        let mut last_step = None;
+        move |percent| {
+            let step = percent / PROGRESS_STEP_PERCENT;
+            if last_step == Some(step) {
+                return;
             }
-        };
-        Ok(content.respond(asked, passed).await?)
-    }
-
-    /// The answer is the change's id, which the installer leaves on the new host.
-    async fn hear(&self, name: &str, report: &str, peer: IpAddr, body: Body) -> Answer {
-        let stage = report
-            .strip_prefix("report/")
-            .and_then(|stage| serde_json::from_value(stage.into()).ok());
-        let (stage, name) = stage.zip(name.parse().ok()).ok_or(NOT_FOUND)?;
-        let body =
-            tokio::time::timeout(REQUEST_DEADLINE, axum::body::to_bytes(body, LARGEST_REPORT))
-                .await;
-        let body = body
-            .ok()
-            .and_then(Result::ok)
-            .ok_or(Refusal(StatusCode::BAD_REQUEST, "a report is a few lines"))?;
-        let take = |arming: &mut Arming| {
-            let heard = arming
-                .is_from(peer)
-                .then(|| arming.hear(stage, &String::from_utf8_lossy(&body), Timestamp::now()));
-            Some(heard?.map(|()| arming.change.clone()))
-        };
-        let change = self.update(&name, take)?.flatten().ok_or(NOT_ARMED)?;
-        Ok(change
-            .map_err(|why| Refusal(StatusCode::FORBIDDEN, why))?
-            .into_response())
-    }
-
-    pub(super) fn leased(&self, mac: Mac) {
-        _ = self.update_by_mac(mac, |arming| arming.reach(Stage::Leased, Timestamp::now()));
-    }
-
-    fn update_by_mac<T>(
-        &self,
-        mac: Mac,
-        change: impl FnOnce(&mut Arming) -> T,
-    ) -> Result<Option<T>, Refusal> {
-        let is_it = |arming: &Arming| arming.parcel.mac == mac && arming.stands(Timestamp::now());
-        let found = block_in_place(|| self.armings.all())?
-            .into_iter()
-            .find(is_it);
-        found.map_or(Ok(None), |arming| self.update(&arming.device, change))
-    }
-
-    fn update<T>(
-        &self,
-        device: &Name,
-        change: impl FnOnce(&mut Arming) -> T,
-    ) -> Result<Option<T>, Refusal> {
-        let telling = |arming: &mut Arming| {
-            let (before, outcome) = (arming.shows(), change(arming));
-            let (device, text) = (arming.device.clone(), arming.shows());
-            let is_milestone = arming.unfinished_download().is_none();
-            let events = self.events.as_ref().filter(|_| text != before);
-            _ = events.map(|events| {
-                events.send(Event::Changing {
-                    device,
-                    text,
-                    is_milestone,
-                })
+            last_step = Some(step);
+            // An error has already been logged, and must not stop the download.
+            _ = server.update_arming(&device, |arming| {
+                arming.fetched(&file, percent, Timestamp::now());
             });
-            outcome
-        };
-        Ok(block_in_place(|| self.armings.update(device, telling))?)
-    }
-
-    pub(super) fn note(&self, text: String) {
-        match &self.events {
-            Some(events) => _ = events.send(Event::Note(text)),
-            None => tracing::info!("{text}"),
         }
     }
+
+    /// Takes an installer's report that it has reached the stage in `report_path`. Success is the
+    /// installer's permission to go on, including to erase a disk. The body of the response is the
+    /// id of the change, which the installer leaves on the new host.
+    async fn receive_report(
+        &self,
+        device: &str,
+        report_path: &str,
+        peer: IpAddr,
+        body: Body,
+    ) -> Result<Response, Refusal> {
+        let stage = parse_stage(report_path).ok_or(Refusal::NOT_FOUND)?;
+        let device: Name = device.parse().map_err(|_| Refusal::NOT_FOUND)?;
+        let Ok(Ok(body)) = timeout(REQUEST_TIMEOUT, to_bytes(body, MAX_REPORT_BYTES)).await else {
+            return Err(Refusal::BAD_REPORT);
+        };
+        let report = String::from_utf8_lossy(&body);
+
+        let apply = |arming: &mut Arming| apply_report(arming, stage, &report, peer);
+        match self.update_arming(&device, apply)? {
+            Some(Ok(change_id)) => Ok(change_id.into_response()),
+            Some(Err(refusal)) => Err(refusal),
+            None => Err(Refusal::NOT_ARMED),
+        }
+    }
+}
+
+/// The node's install script for `loader`, if `peer` is the node and has not had the script yet.
+/// The offer is recorded, so that a node which boots again is not installed again.
+fn offer_install(arming: &mut Arming, loader: &str, peer: IpAddr) -> Option<String> {
+    let script_name = format!("install.{loader}");
+    let script = arming.parcel.files.get(&script_name)?.clone();
+    if !arming.is_from(peer) {
+        return None;
+    }
+    let is_first_offer = arming.reach(Stage::Offered, Timestamp::now());
+    is_first_offer.then_some(script)
+}
+
+/// Applies a report from `peer` to the arming, and returns the id of the change if it is accepted.
+fn apply_report(
+    arming: &mut Arming,
+    stage: Stage,
+    report: &str,
+    peer: IpAddr,
+) -> Result<String, Refusal> {
+    if !arming.is_from(peer) {
+        return Err(Refusal::NOT_ARMED);
+    }
+    arming
+        .hear(stage, report, Timestamp::now())
+        .map_err(Refusal::forbidden)?;
+    Ok(arming.change.clone())
+}
+
+/// The stage in `report/STAGE`, where it is spelled as in stored JSON.
+fn parse_stage(report_path: &str) -> Option<Stage> {
+    let name = report_path.strip_prefix("report/")?;
+    serde_json::from_value(name.into()).ok()
 }
