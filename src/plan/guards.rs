@@ -1,283 +1,291 @@
-//! What refuses a write. Each guard runs when the plan is made, and again just before the write.
+//! The guards: the conditions under which a write to a device is refused.
+//!
+//! Each guard runs when the plan is made, and again just before the write. The guards that look at
+//! other devices of the rack are in `neighbours.rs`.
 
 use indexmap::IndexSet;
 
-use super::firmware::shell;
-use super::{ChangeOutcome, ChangeRequest, ChangeStatus, DeviceSnapshot, Goal, Intent};
+use super::goal::Goal;
+use super::intent::Intent;
+use super::note::{PlanNote, PlanNoteKind};
+use super::outcome::{ChangeOutcome, ChangeStatus};
+use super::snapshot::{DeviceSnapshot, has_serial};
 use crate::acceptance::occupant;
 use crate::checks::judge_leaks;
-use crate::config::device::Device;
 use crate::facts::bmc::controls::TaskState;
-use crate::model::finding::{Finding, Status};
-use crate::model::name::{Name, Role};
-use crate::model::range::fold;
+use crate::model::finding::Status;
+use crate::model::name::Role;
 use crate::model::reading::Reading;
 use crate::platform::Fitted;
 
-/// A note where there was nothing to check with.
-type Guarded = Result<Option<String>, ChangeOutcome>;
+/// One guard's answer. `Err` refuses the write. `Ok` allows it, with a note if the guard had
+/// nothing to check with or was overridden.
+type GuardResult = Result<Option<PlanNote>, ChangeOutcome>;
 
-const NOT_CHECKED: &str = "not checked for GPU work";
+/// Runs every guard that applies to the write for `goal`.
+///
+/// `planned_serial` is the serial of the machine that the plan was made for. Returns the guards'
+/// notes, or the first refusal. Under `power off --force`, a refusal becomes a note.
+pub fn check_guards(
+    goal: &Goal,
+    snapshot: &DeviceSnapshot<'_>,
+    planned_serial: Option<&str>,
+) -> Result<Vec<PlanNote>, ChangeOutcome> {
+    let flash = goal.flash();
 
-/// Refuses a host that the plan showed as free, and that can no longer be asked. Both are notes of [`guard`].
-pub fn still_checked(planned: &IndexSet<String>, now: &[String]) -> Result<(), ChangeOutcome> {
-    match now.iter().find(|note| note.starts_with(NOT_CHECKED)) {
-        Some(note) if !planned.iter().any(|note| note.starts_with(NOT_CHECKED)) => {
-            Err(ChangeOutcome::refused(
-                format!("it was free when the plan was made, and is now {note}"),
-                "run the command again",
-            ))
+    // All guards run before any result is read, so that their requests to the BMC go out together.
+    let mut results = vec![check_identity(snapshot, planned_serial)];
+    if goal.applies_power() || flash.is_some() {
+        results.push(check_leaks(snapshot));
+    }
+    if goal.disturbs_the_host() && snapshot.request.asks_hosts() {
+        results.push(check_not_busy(snapshot));
+    }
+    // A flash is not refused for another that is running. It waits for that one to end.
+    if goal.endangers_a_flash() && flash.is_none() {
+        results.push(check_not_flashing(snapshot));
+    }
+    if flash.is_some_and(|flash| flash.is_over_ssh) {
+        results.push(check_ssh_identity(snapshot));
+    }
+
+    let mut notes = Vec::new();
+    for result in results {
+        match result {
+            Ok(None) => {}
+            Ok(Some(note)) => notes.push(note),
+            Err(refusal) if snapshot.request.is_forced_off() => {
+                notes.push(PlanNote::forced_past(refusal.reason()));
+            }
+            Err(refusal) => return Err(refusal),
         }
+    }
+    Ok(notes)
+}
+
+/// Refuses a host that the plan showed as free of work, and that can no longer be asked.
+///
+/// `planned` are the notes that the user saw, and `now` are those that [`check_guards`] has just
+/// returned. A host may go unchecked only if the plan said that it would.
+pub fn still_checked(planned: &IndexSet<PlanNote>, now: &[PlanNote]) -> Result<(), ChangeOutcome> {
+    let says_unchecked = |note: &&PlanNote| note.kind == PlanNoteKind::WorkNotChecked;
+    let planned_note = planned.iter().find(says_unchecked);
+    match now.iter().find(says_unchecked) {
+        Some(note) if planned_note.is_none() => Err(ChangeOutcome::refused(
+            format!(
+                "it was free when the plan was made, and is now {}",
+                note.text
+            ),
+            "run the command again",
+        )),
         _ => Ok(()),
     }
 }
 
-/// Returns notes for the plan. `serial` is the one that the plan was made for.
-pub fn guard(
-    goal: &Goal,
-    sight: &DeviceSnapshot<'_>,
-    serial: Option<&str>,
-) -> Result<Vec<String>, ChangeOutcome> {
-    let is_flash = goal.flash().is_some();
-    let is_cut = !is_flash && (goal.disturbs_the_host() || matches!(goal, Goal::BmcReset(_)));
-    let guards = [
-        Some(identity(sight, serial)),
-        (goal.applies_power() || is_flash).then(|| leaks(sight)),
-        (goal.disturbs_the_host() && sight.order.asks_hosts()).then(|| users(sight)),
-        is_cut.then(|| flashing(sight)),
-        goal.flash()
-            .filter(|flash| flash.is_over_ssh)
-            .map(|_| shell::is_the_same_machine(sight)),
-    ];
-    let notes = guards.into_iter().flatten().map(|guarded| match guarded {
-        Err(refusal) if sight.order.is_forced_off() => Ok(refusal
-            .message
-            .map(|why| format!("{why}; forced all the same"))),
-        guarded => guarded,
-    });
-    notes.filter_map(Result::transpose).collect()
-}
+/// Refuses a machine that is not the inventory's, or is not the one that the plan was made for.
+pub fn check_identity(snapshot: &DeviceSnapshot<'_>, planned_serial: Option<&str>) -> GuardResult {
+    let device = snapshot.device;
+    let serials = snapshot.panel()?.labels()?;
+    let Some(found) = serials.first() else {
+        if planned_serial.is_some() {
+            return Err(ChangeOutcome::unknown(
+                "the BMC no longer gives its serial",
+                "run the command again",
+            ));
+        }
+        return Ok(Some(PlanNote::new(
+            PlanNoteKind::IdentityNotChecked,
+            "the BMC gives no serial, so the machine's identity is not checked",
+        )));
+    };
 
-pub fn identity(sight: &DeviceSnapshot<'_>, planned: Option<&str>) -> Guarded {
-    let (labels, device) = (sight.panel()?.labels()?, sight.device);
-    let is = |serial: &str| {
-        labels
-            .iter()
-            .any(|label| label.eq_ignore_ascii_case(serial))
+    // If the inventory gives this serial to another device, the addresses are probably swapped.
+    let owner = snapshot.request.run.slots.iter().find(|slot| {
+        let serial = slot.serial.as_deref();
+        serial.is_some_and(|serial| has_serial(&serials, serial))
+    });
+    let other_owner = owner.filter(|slot| slot.name != device.name);
+    let belongs_to = match other_owner {
+        Some(slot) => format!(", which belongs to {}", slot.name),
+        None => String::new(),
     };
     let remedy =
         "check the address and the cabling; if the machine was replaced, update the inventory";
-    let Some(found) = labels.first() else {
-        return match planned {
-            Some(_) => Err(ChangeOutcome::unknown(
-                "the BMC no longer gives its serial",
-                "run the command again",
-            )),
-            None => Ok(Some(
-                "the BMC gives no serial, so the machine's identity is not checked".into(),
-            )),
-        };
-    };
-    let owner = sight
-        .order
-        .run
-        .slots
-        .iter()
-        .find(|slot| slot.serial.as_deref().is_some_and(is));
-    let owner = owner
-        .filter(|slot| slot.name != device.name)
-        .map(|slot| format!(", which belongs to {}", slot.name));
-    match (
-        device
-            .serial
-            .as_deref()
-            .into_iter()
-            .chain(planned)
-            .find(|serial| !is(serial)),
-        owner,
-    ) {
-        (Some(expected), owner) => {
-            let owner = owner.into_iter().collect::<String>();
-            Err(ChangeOutcome::refused(
-                format!("its serial should be {expected}, and is {found}{owner}"),
-                remedy,
-            ))
+
+    let expected_serials = [device.serial.as_deref(), planned_serial];
+    for expected in expected_serials.into_iter().flatten() {
+        if !has_serial(&serials, expected) {
+            let why = format!("its serial should be {expected}, and is {found}{belongs_to}");
+            return Err(ChangeOutcome::refused(why, remedy));
         }
-        (None, Some(owner)) if device.serial.is_none() => Err(ChangeOutcome::refused(
-            format!("its serial is {found}{owner}"),
-            remedy,
+    }
+    if device.serial.is_some() {
+        return Ok(None);
+    }
+    if other_owner.is_some() {
+        let why = format!("its serial is {found}{belongs_to}");
+        return Err(ChangeOutcome::refused(why, remedy));
+    }
+    Ok(Some(PlanNote::new(
+        PlanNoteKind::IdentityNotChecked,
+        "the inventory gives no serial, so the machine's identity is not checked",
+    )))
+}
+
+/// Refuses a host whose serial is not its BMC's. With crossed management cables, bringup would
+/// flash one machine over SSH and then power-cycle another.
+fn check_ssh_identity(snapshot: &DeviceSnapshot<'_>) -> GuardResult {
+    let bmc_serials = snapshot.panel()?.identity()?.all_serials;
+    match snapshot.host().and_then(|host| host.serial.clone()) {
+        Ok(Some(serial)) if has_serial(&bmc_serials, &serial) => Ok(None),
+        Ok(Some(serial)) if !bmc_serials.is_empty() => Err(ChangeOutcome::refused(
+            format!("its SSH address leads to another machine, with the serial {serial}"),
+            "look for crossed management cables or addresses",
         )),
-        _ => Ok(device.serial.is_none().then(|| {
-            "the inventory gives no serial, so the machine's identity is not checked".into()
-        })),
+        _ => Ok(Some(PlanNote::new(
+            PlanNoteKind::IdentityNotChecked,
+            "the host gives no serial, so bringup cannot check that SSH and the BMC lead to the \
+             same machine",
+        ))),
     }
 }
 
-/// For changes that follow a baseline, which is meant for one kind of machine.
-pub fn model(sight: &DeviceSnapshot<'_>) -> Result<(), ChangeOutcome> {
-    let (panel, baseline) = (sight.panel()?, sight.baseline());
-    let refused = |why: String| {
-        Err(ChangeOutcome::refused(
-            why,
-            "check the inventory's address and baseline for this device",
-        ))
-    };
-    if let (Some(pin), Some(model)) = (&*baseline.hardware.model, panel.model()?)
+/// Refuses a machine that is not the kind that its baseline is for.
+///
+/// This is for the changes that take their values from the baseline: BIOS settings and firmware.
+pub fn check_model(snapshot: &DeviceSnapshot<'_>) -> Result<(), ChangeOutcome> {
+    let controls = snapshot.panel()?;
+    let baseline = snapshot.baseline();
+    let remedy = "check the inventory's address and baseline for this device";
+
+    if let Some(model) = controls.model()?
+        && let Some(pin) = &*baseline.hardware.model
         && pin.allows(&model) != Some(true)
     {
-        return refused(format!(
-            "its model is {model}, and the baseline is for {pin}"
-        ));
+        let why = format!("its model is {model}, and the baseline is for {pin}");
+        return Err(ChangeOutcome::refused(why, remedy));
     }
-    let named = baseline
-        .platform()
-        .and_then(|name| crate::platform::named(name, sight.device.role));
-    match named.filter(|named| !named.models.is_empty() && named.name != panel.platform().name) {
-        Some(named) => refused(format!(
-            "it is a {}, and the baseline is for {}",
-            panel.platform().name,
-            named.name
-        )),
-        None => Ok(()),
+
+    let found = controls.platform().name;
+    // A platform that lists no models is never detected, so it cannot be compared.
+    if let Some(name) = baseline.platform()
+        && let Some(expected) = crate::platform::named(name, snapshot.device.role)
+        && !expected.models.is_empty()
+        && expected.name != found
+    {
+        let why = format!("it is a {found}, and the baseline is for {}", expected.name);
+        return Err(ChangeOutcome::refused(why, remedy));
     }
+    Ok(())
 }
 
-fn leaks(sight: &DeviceSnapshot<'_>) -> Guarded {
-    let (panel, pinned) = (sight.panel()?, *sight.baseline().hardware.leak_detectors);
-    let (detectors, is_offered) = panel.leak_detectors()?;
-    let table = panel.platform().leak_detectors;
-    let should_have = pinned.map_or(matches!(table, Fitted::Count(_)), |count| count > 0);
-    if !should_have && !is_offered {
-        let may_have = pinned.is_none() && table == Fitted::Some && !detectors.gaps.is_empty();
-        return Ok(may_have.then(|| {
-            "no leak detector was found; pin `hardware.leak_detectors` if it has any".into()
-        }));
+/// Refuses to power a machine while a leak detector is in alarm, or an expected one cannot be read.
+fn check_leaks(snapshot: &DeviceSnapshot<'_>) -> GuardResult {
+    let controls = snapshot.panel()?;
+    let (detectors, is_offered) = controls.leak_detectors()?;
+    let pinned_count = *snapshot.baseline().hardware.leak_detectors;
+    let fitted = controls.platform().leak_detectors;
+    let should_have_detectors = match pinned_count {
+        Some(count) => count > 0,
+        None => matches!(fitted, Fitted::Count(_)),
+    };
+
+    if !should_have_detectors && !is_offered {
+        let may_have_detectors =
+            pinned_count.is_none() && fitted == Fitted::Some && !detectors.gaps.is_empty();
+        if !may_have_detectors {
+            return Ok(None);
+        }
+        return Ok(Some(PlanNote::new(
+            PlanNoteKind::LeaksNotChecked,
+            "no leak detector was found; pin `hardware.leak_detectors` if it has any",
+        )));
     }
+
     let findings =
-        judge_leaks(&detectors, pinned, table).unwrap_or_else(|unread| vec![unread.into()]);
-    match findings
+        judge_leaks(&detectors, pinned_count, fitted).unwrap_or_else(|unread| vec![unread.into()]);
+    let worst = findings
         .iter()
         .filter(|finding| finding.status > Status::Warn)
-        .max_by_key(|finding| finding.status)
-    {
-        Some(finding) if finding.status == Status::Unknown && finding.subject.is_none() => {
-            let why = format!("its leak detectors cannot be read: {}", finding.message);
-            Err(ChangeOutcome::refused(
-                why,
-                "it is not powered until they can be; reset the BMC, or have them mended",
-            ))
-        }
-        Some(finding) => Err(ChangeOutcome::of_finding(ChangeStatus::Refused, finding)),
-        None => Ok(None),
-    }
-}
-
-fn users(sight: &DeviceSnapshot<'_>) -> Guarded {
-    if sight.device.role != Role::Compute || sight.is_off()? {
+        .max_by_key(|finding| finding.status);
+    let Some(worst) = worst else {
         return Ok(None);
-    }
-    match sight
-        .host()
-        .and_then(|host| occupant(host, *sight.baseline().gpu.count != Some(0)))
-    {
-        Ok(None) => Ok(None),
-        Ok(Some(finding)) => {
-            let refusal = ChangeOutcome::of_finding(ChangeStatus::Refused, &finding);
-            match sight.order.leave.even_if_busy {
-                true => Ok(refusal
-                    .message
-                    .map(|why| format!("{why}; that work will be lost"))),
-                false => Err(ChangeOutcome {
-                    remedy: finding
-                        .remedy
-                        .map(|remedy| remedy + ", or add --even-if-busy"),
-                    ..refusal
-                }),
-            }
-        }
-        Err(unread) => Ok(Some(format!("{NOT_CHECKED}, because {}", unread.why))),
-    }
-}
-
-fn flashing(sight: &DeviceSnapshot<'_>) -> Guarded {
-    // Neither waits for the list of tasks.
-    if sight.order.is_forced_off()
-        || (sight.order.intent == Intent::BmcReset && sight.order.leave.force)
-    {
-        return Ok(None);
-    }
-    let remedy = "wait, and run again; only `power off --force` and `bmc reset --even-if-flashing` do not wait";
-    match running_update(sight) {
-        Ok(Some(what)) => Err(ChangeOutcome::refused(
-            format!("a firmware update is under way ({what})"),
-            remedy,
-        )),
-        Ok(None) => Ok(None),
-        Err(unread) => Err(ChangeOutcome::unknown(
-            format!(
-                "it may be flashing, for all that can be told: {}",
-                unread.why
-            ),
-            remedy,
-        )),
-    }
-}
-
-pub fn running_update(sight: &DeviceSnapshot<'_>) -> Reading<Option<String>> {
-    let (panel, is_running) = (sight.panel()?, |state: &TaskState| {
-        matches!(state, TaskState::Running { .. })
-    });
-    let own = panel.own_update_state()?.filter(is_running);
-    let task = panel
-        .update_tasks()?
-        .into_iter()
-        .find(|task| is_running(&task.state))
-        .map(|task| task.path);
-    Ok(task.or(own.map(|_| "the update service says so".into())))
-}
-
-/// The devices that depend on the power of their rack's devices of `role`, where this order takes it away.
-pub fn neighbours<'a>(
-    order: &'a ChangeRequest<'a>,
-    rack: &'a Name,
-    role: Role,
-) -> impl Iterator<Item = &'a Device> {
-    let depends = move |other: &&Device| match role {
-        Role::PowerShelf => order.switches_power() && other.role != Role::PowerShelf,
-        Role::NvlinkSwitch => {
-            order.asks_hosts() && !order.leave.even_if_busy && other.role == Role::Compute
-        }
-        Role::Compute => false,
     };
-    order
-        .run
-        .devices
-        .iter()
-        .filter(move |other| other.rack == *rack)
-        .filter(depends)
+    if worst.status == Status::Unknown && worst.subject.is_none() {
+        return Err(ChangeOutcome::refused(
+            format!("its leak detectors cannot be read: {}", worst.message),
+            "it will not be powered until they can be read; reset the BMC, or have them repaired",
+        ));
+    }
+    Err(ChangeOutcome::of_finding(ChangeStatus::Refused, worst))
 }
 
-/// Whether this neighbour keeps a device of `role` from being switched off.
-pub fn stands_in_the_way(sight: &DeviceSnapshot<'_>, role: Role) -> bool {
-    match role {
-        Role::PowerShelf => sight.is_off() != Ok(true),
-        _ => matches!(
-            sight.host().and_then(|host| occupant(host, false)),
-            Ok(Some(Finding { .. }))
-        ),
+/// Refuses to take down a host that has GPU processes, a Slurm job or an acceptance run.
+fn check_not_busy(snapshot: &DeviceSnapshot<'_>) -> GuardResult {
+    if snapshot.device.role != Role::Compute || snapshot.is_off()? {
+        return Ok(None);
+    }
+    let has_gpus = *snapshot.baseline().gpu.count != Some(0);
+    let finding = match snapshot.host().and_then(|host| occupant(host, has_gpus)) {
+        Ok(Some(finding)) => finding,
+        Ok(None) => return Ok(None),
+        Err(unread) => {
+            let text = format!("not checked for GPU work, because {}", unread.why);
+            return Ok(Some(PlanNote::new(PlanNoteKind::WorkNotChecked, text)));
+        }
+    };
+
+    // The finding is worded for an acceptance report. Here the status already says "refused".
+    let refusal = ChangeOutcome::of_finding(ChangeStatus::Refused, &finding);
+    let why = refusal.reason().trim_start_matches("refused, because ");
+    if snapshot.request.leave.even_if_busy {
+        let text = format!("{why}; that work will be lost");
+        return Ok(Some(PlanNote::new(PlanNoteKind::GuardOverridden, text)));
+    }
+    Err(ChangeOutcome {
+        status: ChangeStatus::Refused,
+        message: Some(why.into()),
+        remedy: finding
+            .remedy
+            .map(|remedy| remedy + ", or add --even-if-busy"),
+    })
+}
+
+/// Refuses to cut the power or reset the BMC while an update runs, or while the BMC cannot say.
+fn check_not_flashing(snapshot: &DeviceSnapshot<'_>) -> GuardResult {
+    let request = snapshot.request;
+    // These two commands are for a BMC in trouble, so they do not even wait for its list of tasks.
+    let is_forced_reset = request.intent == Intent::BmcReset && request.leave.force;
+    if request.is_forced_off() || is_forced_reset {
+        return Ok(None);
+    }
+    let remedy = "wait, and run again; only `power off --force` and `bmc reset --even-if-flashing` \
+                  do not wait";
+    match running_update(snapshot) {
+        Ok(None) => Ok(None),
+        Ok(Some(update)) => Err(ChangeOutcome::refused(
+            format!("a firmware update is under way ({update})"),
+            remedy,
+        )),
+        Err(unread) => Err(ChangeOutcome::unknown(
+            format!("it may be flashing, and the BMC cannot say: {}", unread.why),
+            remedy,
+        )),
     }
 }
 
-pub fn hindrance(role: Role, in_the_way: &[&Name]) -> Option<ChangeOutcome> {
-    let names = Some(fold(in_the_way)).filter(|names| !names.is_empty())?;
-    Some(match role {
-        Role::PowerShelf => ChangeOutcome::refused(
-            format!("it feeds trays that are not seen to be off: {names}"),
-            "power those off first",
-        ),
-        _ => ChangeOutcome::refused(
-            format!("its NVLink fabric carries work on {names}"),
-            "drain the rack, and run again, or add --even-if-busy",
-        ),
-    })
+/// Describes the firmware update that the BMC is running, if it is running one.
+pub fn running_update(snapshot: &DeviceSnapshot<'_>) -> Reading<Option<String>> {
+    let controls = snapshot.panel()?;
+    let service_state = controls.own_update_state()?;
+    for task in controls.update_tasks()? {
+        if matches!(task.state, TaskState::Running { .. }) {
+            return Ok(Some(task.path));
+        }
+    }
+    // iLO shows an update in the update service's own state, and not as a task.
+    if matches!(service_state, Some(TaskState::Running { .. })) {
+        return Ok(Some("the update service says so".into()));
+    }
+    Ok(None)
 }

@@ -8,33 +8,46 @@ use crate::model::evidence::{Failure, FailureKind};
 use crate::model::finding::{Finding, Status};
 use crate::model::reading::Unread;
 
+/// The state of one device in a change. `Planned` is the only state that is not an ending.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum ChangeStatus {
+    /// The device has steps left to take.
     Planned,
     /// There was nothing to do.
     Unchanged,
+    /// The device shows the result.
     Done,
-    /// BIOS settings that the next boot will apply.
+    /// BIOS settings are written, and the next boot will apply them.
     Pending,
-    /// Firmware that is written, and waits for someone to activate it.
+    /// Firmware is written, and waits for someone to activate it.
     Staged,
+    /// Someone must do a step by hand.
     Manual,
-    /// It was left alone, for what happened to another device or because the run was stopped.
+    /// The device was left alone, because of another device or because the run was stopped.
     Skipped,
+    /// A guard refused the write, or the device offers no way to make it.
     Refused,
+    /// A write was rejected, or had no effect.
     Failed,
+    /// The device cannot be read, or the result of a write is not known.
     Unknown,
 }
 
+/// A device's status in a change, with the reason for it and what to do about it.
+///
+/// This is also the error type of most functions in `plan/`: an `Err` ends the device's part in the
+/// change, even when the ending is a good one such as `Unchanged`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ChangeOutcome {
     pub status: ChangeStatus,
     pub message: Option<String>,
+    /// What the user should do. The report replaces `DEVICE` with the names of the devices.
     pub remedy: Option<String>,
 }
 
 impl ChangeOutcome {
+    /// An outcome with a reason and a remedy.
     pub fn new(
         status: ChangeStatus,
         message: impl Into<String>,
@@ -47,38 +60,68 @@ impl ChangeOutcome {
         }
     }
 
+    /// The write must not, or cannot, be sent.
     pub fn refused(message: impl Into<String>, remedy: impl Into<String>) -> Self {
         Self::new(ChangeStatus::Refused, message, remedy)
     }
 
+    /// The write is known not to have had its effect.
     pub fn failed(message: impl Into<String>, remedy: impl Into<String>) -> Self {
         Self::new(ChangeStatus::Failed, message, remedy)
     }
 
+    /// The state of the device is not known.
     pub fn unknown(message: impl Into<String>, remedy: impl Into<String>) -> Self {
         Self::new(ChangeStatus::Unknown, message, remedy)
     }
 
-    pub fn saying(status: ChangeStatus, message: impl Into<String>) -> Self {
+    /// There is nothing to do, for the reason given.
+    pub fn unchanged(message: impl Into<String>) -> Self {
         Self {
+            status: ChangeStatus::Unchanged,
             message: Some(message.into()),
-            ..status.into()
+            remedy: None,
         }
     }
 
+    /// BIOS settings are written, and need a boot that was not asked for.
+    pub fn pending_a_boot() -> Self {
+        Self::new(
+            ChangeStatus::Pending,
+            "the next boot will apply it",
+            "run the command again with --reboot",
+        )
+    }
+
+    /// An outcome with a finding's remedy and message, followed by its subject and its reading.
     pub fn of_finding(status: ChangeStatus, finding: &Finding) -> Self {
-        let details = [&finding.subject, &finding.observed]
+        let details: Vec<&str> = [finding.subject.as_deref(), finding.observed.as_deref()]
             .into_iter()
             .flatten()
-            .map(String::as_str);
-        let details =
-            Some(details.collect::<Vec<_>>().join(": ")).filter(|details| !details.is_empty());
-        let message = finding.message.trim_start_matches("refused, because ");
-        let message = details.map_or(message.into(), |details| format!("{message} ({details})"));
+            .collect();
+        let details = details.join(": ");
+        let message = if details.is_empty() {
+            finding.message.clone()
+        } else {
+            format!("{} ({details})", finding.message)
+        };
         Self {
             status,
             message: Some(message),
             remedy: finding.remedy.clone(),
+        }
+    }
+
+    /// The message, or an empty string if there is none.
+    pub fn reason(&self) -> &str {
+        self.message.as_deref().unwrap_or("")
+    }
+
+    /// The status and the message on one line, such as `refused: it is a power shelf`.
+    pub fn summary(&self) -> String {
+        match &self.message {
+            Some(message) => format!("{}: {message}", self.status),
+            None => self.status.to_string(),
         }
     }
 }
@@ -95,12 +138,8 @@ impl From<ChangeStatus> for ChangeOutcome {
 
 impl From<Unread> for ChangeOutcome {
     fn from(unread: Unread) -> Self {
-        Self::unknown(
-            unread.why,
-            unread
-                .remedy
-                .unwrap_or_else(|| "run the command again".into()),
-        )
+        let remedy = unread.remedy.as_deref().unwrap_or("run the command again");
+        Self::unknown(unread.why, remedy)
     }
 }
 
@@ -112,9 +151,10 @@ impl From<&Unread> for ChangeOutcome {
 
 impl From<Failure> for ChangeOutcome {
     fn from(mut failure: Failure) -> Self {
-        // Without the address, devices that cannot be reached for one reason are said once.
-        if let (FailureKind::Unreachable, Some((_, why))) =
-            (failure.trouble, failure.detail.split_once(": "))
+        // The detail begins with the address. Without it, devices that are unreachable for the same
+        // reason have the same message, and the report lists them together.
+        if failure.trouble == FailureKind::Unreachable
+            && let Some((_address, why)) = failure.detail.split_once(": ")
         {
             failure.detail = why.into();
         }
@@ -122,9 +162,10 @@ impl From<Failure> for ChangeOutcome {
     }
 }
 
+/// How a device's status counts towards the verdict, and so towards the exit code.
 impl From<ChangeStatus> for Status {
-    fn from(standing: ChangeStatus) -> Self {
-        match standing {
+    fn from(status: ChangeStatus) -> Self {
+        match status {
             ChangeStatus::Planned | ChangeStatus::Unchanged | ChangeStatus::Done => Self::Pass,
             ChangeStatus::Pending => Self::Warn,
             ChangeStatus::Staged

@@ -1,272 +1,269 @@
-//! Power, the boot override, the locator and the BMC's own reset.
+//! The goals and writes for power, the boot override, the locator LED and the BMC's own reset.
 
-use std::fmt;
-
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{ChangeOutcome, DeviceSnapshot, Goal, Intent, Write};
-use crate::facts::bmc::controls::Action;
+use super::goal::{BootSource, Goal};
+use super::intent::Intent;
+use super::outcome::ChangeOutcome;
+use super::snapshot::DeviceSnapshot;
+use super::step::{DescribedWrite, Write};
+use crate::facts::bmc::controls::{Action, BmcControls};
 use crate::model::name::Role;
 use crate::model::power::PowerState;
 use crate::model::reading::Reading;
 use crate::model::text::list;
 
-type Made = Result<(String, Write), ChangeOutcome>;
+/// The remedy for a device that offers no way to make a write.
+const BY_HAND: &str = "do it by hand";
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum BootSource {
-    Pxe,
-    Http,
-    Disk,
-    Setup,
-}
-
-impl BootSource {
-    pub fn target(self) -> &'static str {
-        match self {
-            Self::Pxe => "Pxe",
-            Self::Http => "UefiHttp",
-            Self::Disk => "Hdd",
-            Self::Setup => "BiosSetup",
-        }
-    }
-}
-
-impl fmt::Display for BootSource {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
-
-/// What `power status` shows. Only the power state has to be readable.
+/// What `power status` shows for one device. Its JSON is a contract.
 #[derive(Default, Serialize)]
+// RENAME: PowerStatus
 pub struct Switches {
     pub power: Option<PowerState>,
+    /// The boot override, in words. None if there is none, or if it cannot be read.
     pub next_boot: Option<String>,
+    /// Whether the locator LED is lit. None if there is none, or if it cannot be read.
     pub locator: Option<bool>,
 }
 
 impl Switches {
-    pub fn read(sight: &DeviceSnapshot<'_>) -> Reading<Self> {
-        let panel = sight.panel()?;
-        let next_boot =
-            panel
-                .boot_override()
-                .ok()
-                .flatten()
-                .and_then(|found| match found.enabled?.as_str() {
-                    "Once" => found.target,
-                    "Continuous" => Some(format!("{}, every time", found.target?)),
-                    _ => None,
-                });
-        let locator = panel.locator().ok().flatten().map(|led| led.is_lit);
+    /// Reads the status of a device. Only the power state has to be readable.
+    pub fn read(snapshot: &DeviceSnapshot<'_>) -> Reading<Self> {
+        let controls = snapshot.panel()?;
+        let next_boot = describe_next_boot(controls);
+        let led = controls.locator().ok().flatten();
         Ok(Self {
-            power: Some(panel.power()?.clone()),
+            power: Some(controls.power()?.clone()),
             next_boot,
-            locator,
+            locator: led.map(|led| led.is_lit),
         })
     }
 }
 
-pub fn goals(sight: &DeviceSnapshot<'_>) -> Result<Vec<Goal>, ChangeOutcome> {
-    let is_shelf = sight.panel()?.role() == Role::PowerShelf;
-    Ok(match sight.order.intent {
-        Intent::On => vec![Goal::On],
-        Intent::Off => vec![Goal::Off],
-        // A shelf feeds its own controller, so it can only be cycled in one go.
-        Intent::Restart | Intent::Cycle | Intent::AcCycle if is_shelf => {
-            vec![Goal::AcCycle(Vec::new())]
-        }
-        Intent::Restart if sight.is_off()? => {
-            return Err(ChangeOutcome::refused(
-                "it is off, so there is nothing to restart",
-                "use `bringup power on DEVICE`",
-            ));
-        }
-        Intent::Restart => restart(sight)?,
-        Intent::AcCycle => off_and_on(sight, Some(Goal::AcCycle(Vec::new())))?,
-        _ => off_and_on(sight, None)?,
-    })
-}
-
-pub fn off_and_on(
-    sight: &DeviceSnapshot<'_>,
-    between: Option<Goal>,
-) -> Result<Vec<Goal>, ChangeOutcome> {
-    Ok((!sight.is_off()?)
-        .then_some(Goal::Off)
-        .into_iter()
-        .chain(between)
-        .chain([Goal::On])
-        .collect())
-}
-
-/// A warm restart leaves the power on, so it is used only where something else will show that it happened.
-pub fn restart(sight: &DeviceSnapshot<'_>) -> Result<Vec<Goal>, ChangeOutcome> {
-    let (panel, is_forced) = (sight.panel()?, sight.order.leave.force);
-    let is_offered = panel
-        .reset()?
-        .is_some_and(|reset| reset.lists(kinds(&Goal::Restart, is_forced)[0]));
-    let can_be_seen =
-        sight.host().is_ok_and(|host| host.boot.is_ok()) || panel.has_booted() == Some(true);
-    let may_hang = is_forced && panel.vendor().writes.avoids_force_restart;
-    if is_offered && can_be_seen && !may_hang && !sight.is_off()? {
-        Ok(vec![Goal::Restart])
-    } else {
-        off_and_on(sight, None)
+fn describe_next_boot(controls: &BmcControls<'_>) -> Option<String> {
+    let boot_override = controls.boot_override().ok()??;
+    let target = boot_override.target?;
+    match boot_override.enabled?.as_str() {
+        "Once" => Some(target),
+        "Continuous" => Some(format!("{target}, every time")),
+        _ => None,
     }
 }
 
-/// In order of preference. A graceful kind never falls back on a forced one.
-fn kinds(goal: &Goal, is_forced: bool) -> &'static [&'static str] {
-    match (goal, is_forced) {
-        (Goal::Off, false) => &["GracefulShutdown"],
-        (Goal::Off, true) => &["ForceOff"],
-        (Goal::Restart, false) => &["GracefulRestart"],
-        (Goal::Restart, true) => &["ForceRestart"],
+/// The goals of `power on`, `off`, `restart` or `cycle` for one device.
+pub fn goals(snapshot: &DeviceSnapshot<'_>) -> Result<Vec<Goal>, ChangeOutcome> {
+    let is_shelf = snapshot.panel()?.role() == Role::PowerShelf;
+    match snapshot.request.intent {
+        Intent::On => Ok(vec![Goal::On]),
+        Intent::Off => Ok(vec![Goal::Off]),
+        // A shelf feeds its own controller, so it can only be cycled in a single action.
+        Intent::Restart | Intent::Cycle | Intent::AcCycle if is_shelf => {
+            Ok(vec![Goal::AcCycle(Vec::new())])
+        }
+        Intent::Restart if snapshot.is_off()? => Err(ChangeOutcome::refused(
+            "it is off, so there is nothing to restart",
+            "use `bringup power on DEVICE`",
+        )),
+        Intent::Restart => restart_goals(snapshot),
+        Intent::AcCycle => {
+            let ac_cycle = Goal::AcCycle(Vec::new());
+            Ok(cycle_goals(snapshot.is_off()?, Some(ac_cycle)))
+        }
+        _ => Ok(cycle_goals(snapshot.is_off()?, None)),
+    }
+}
+
+/// The goals of a power cycle: off, unless the device `is_off`; then `while_off`, if any; then on.
+pub fn cycle_goals(is_off: bool, while_off: Option<Goal>) -> Vec<Goal> {
+    let mut goals = Vec::new();
+    if !is_off {
+        goals.push(Goal::Off);
+    }
+    if let Some(goal) = while_off {
+        goals.push(goal);
+    }
+    goals.push(Goal::On);
+    goals
+}
+
+/// The goals that reboot a host: a warm restart where that is possible, and otherwise a cycle.
+pub fn restart_goals(snapshot: &DeviceSnapshot<'_>) -> Result<Vec<Goal>, ChangeOutcome> {
+    if can_restart_warm(snapshot)? {
+        Ok(vec![Goal::Restart])
+    } else {
+        Ok(cycle_goals(snapshot.is_off()?, None))
+    }
+}
+
+/// Whether a warm restart can be used.
+///
+/// A warm restart leaves the power on, so it is used only where something else will show that it
+/// happened: the host's boot id, or the boot progress that the BMC reports.
+pub fn can_restart_warm(snapshot: &DeviceSnapshot<'_>) -> Reading<bool> {
+    let controls = snapshot.panel()?;
+    let is_forced = snapshot.request.leave.force;
+    let reset_type = reset_types(&Goal::Restart, is_forced)[0];
+    let is_offered = controls
+        .reset()?
+        .is_some_and(|action| action.lists(reset_type));
+    let can_be_seen = snapshot.boot_id().is_some() || controls.has_booted() == Some(true);
+    let may_hang = is_forced && controls.vendor().writes.avoids_force_restart;
+    Ok(is_offered && can_be_seen && !may_hang && !snapshot.is_off()?)
+}
+
+/// The values of Redfish's `ResetType` that reach a goal, best first.
+///
+/// A graceful type never falls back on a forced one.
+fn reset_types(goal: &Goal, is_forced: bool) -> &'static [&'static str] {
+    match goal {
+        Goal::Off if is_forced => &["ForceOff"],
+        Goal::Off => &["GracefulShutdown"],
+        Goal::Restart if is_forced => &["ForceRestart"],
+        Goal::Restart => &["GracefulRestart"],
         _ => &["On", "ForceOn"],
     }
 }
 
-fn choose(action: Option<Action>, kinds: &[&str], what: &str, remedy: &str) -> Made {
-    let action = action.ok_or_else(|| {
-        ChangeOutcome::refused(format!("the BMC offers no way to {what}"), "do it by hand")
-    })?;
-    let kind = kinds
+/// The write that calls a reset action with the first of `reset_types` that the action allows.
+///
+/// `what` describes the write. `remedy` is for an action that allows none of the types.
+fn reset_action_write(
+    action: Option<Action>,
+    reset_types: &[&str],
+    what: &str,
+    remedy: &str,
+) -> Result<DescribedWrite, ChangeOutcome> {
+    let Some(action) = action else {
+        let why = format!("the BMC offers no way to {what}");
+        return Err(ChangeOutcome::refused(why, BY_HAND));
+    };
+    // An action that lists no types is assumed to take any.
+    let chosen = reset_types
         .iter()
-        .find(|kind| action.allowed.is_empty() || action.lists(kind))
-        .ok_or_else(|| {
-            ChangeOutcome::refused(
-                format!(
-                    "the BMC offers no {}, only {}",
-                    kinds[0],
-                    list(&action.allowed)
-                ),
-                remedy,
-            )
-        })?;
-    Ok((
-        format!("{what} ({kind})"),
-        Write::Post {
+        .find(|reset_type| action.allowed.is_empty() || action.lists(reset_type));
+    let Some(reset_type) = chosen else {
+        let allowed = list(&action.allowed);
+        let why = format!("the BMC offers no {}, only {allowed}", reset_types[0]);
+        return Err(ChangeOutcome::refused(why, remedy));
+    };
+    Ok(DescribedWrite {
+        what: format!("{what} ({reset_type})"),
+        write: Write::Post {
             path: action.target,
-            body: json!({"ResetType": kind}),
+            body: json!({"ResetType": reset_type}),
         },
-    ))
+    })
 }
 
-pub fn reset(goal: &Goal, sight: &DeviceSnapshot<'_>) -> Made {
-    let is_forced = sight.order.leave.force;
+/// The write for `Goal::On`, `Goal::Off` or `Goal::Restart`.
+pub fn reset_write(
+    goal: &Goal,
+    snapshot: &DeviceSnapshot<'_>,
+) -> Result<DescribedWrite, ChangeOutcome> {
+    let is_forced = snapshot.request.leave.force;
     let what = match goal {
         Goal::Off if is_forced => "cut the power",
         Goal::Off => "shut down",
         Goal::Restart => "restart",
         _ => "power on",
     };
-    let action = sight.panel()?.reset()?;
-    let could_force = !is_forced
-        && action
-            .as_ref()
-            .is_some_and(|action| action.lists(kinds(goal, true)[0]));
-    choose(
-        action,
-        kinds(goal, is_forced),
-        what,
-        if could_force {
-            "add --force to cut the power"
-        } else {
-            "do it by hand"
-        },
-    )
+    let action = snapshot.panel()?.reset()?;
+    let forced_type = reset_types(goal, true)[0];
+    let offers_force = action
+        .as_ref()
+        .is_some_and(|action| action.lists(forced_type));
+    let remedy = if offers_force && !is_forced {
+        "add --force to cut the power"
+    } else {
+        BY_HAND
+    };
+    reset_action_write(action, reset_types(goal, is_forced), what, remedy)
 }
 
-pub fn ac_cycle(sight: &DeviceSnapshot<'_>) -> Made {
-    let panel = sight.panel()?;
-    if panel.role() == Role::PowerShelf {
-        return choose(
-            panel.reset()?,
-            &["PowerCycle"],
-            "cycle the shelf",
-            "do it by hand",
-        );
+/// The write that removes and restores standby power. For a power shelf, it cycles the shelf.
+pub fn ac_cycle_write(snapshot: &DeviceSnapshot<'_>) -> Result<DescribedWrite, ChangeOutcome> {
+    let controls = snapshot.panel()?;
+    if controls.role() == Role::PowerShelf {
+        let action = controls.reset()?;
+        return reset_action_write(action, &["PowerCycle"], "cycle the shelf", BY_HAND);
     }
-    let (path, cycle) = panel.ac_cycle()?.ok_or_else(|| {
-        ChangeOutcome::refused(
+    let Some((path, cycle)) = controls.ac_cycle()? else {
+        return Err(ChangeOutcome::refused(
             "the BMC offers no AC cycle",
             "shut it down, and switch its feeds off and on at the PDU",
-        )
-    })?;
-    let what = format!(
-        "take standby power away and give it back ({})",
-        cycle.body[0].1
-    );
-    Ok((
-        what,
-        Write::Post {
+        ));
+    };
+    let (_key, reset_type) = cycle.body[0];
+    Ok(DescribedWrite {
+        what: format!("take standby power away and give it back ({reset_type})"),
+        write: Write::Post {
             path,
             body: Value::from_iter(cycle.body.iter().copied()),
         },
-    ))
+    })
 }
 
-/// The host does not depend on its BMC, so either kind is harmless to it.
-pub fn bmc_reset(sight: &DeviceSnapshot<'_>) -> Made {
-    choose(
-        sight.panel()?.bmc_reset()?,
-        &["GracefulRestart", "ForceRestart"],
-        "reset the BMC",
-        "do it by hand",
-    )
+/// The write that restarts the BMC. A forced restart may stand in for a graceful one, because the
+/// host does not depend on its BMC.
+pub fn bmc_reset_write(snapshot: &DeviceSnapshot<'_>) -> Result<DescribedWrite, ChangeOutcome> {
+    let action = snapshot.panel()?.bmc_reset()?;
+    let reset_types = ["GracefulRestart", "ForceRestart"];
+    reset_action_write(action, &reset_types, "reset the BMC", BY_HAND)
 }
 
-pub fn boot(source: BootSource, sight: &DeviceSnapshot<'_>) -> Made {
-    let (panel, target, remedy) = (
-        sight.panel()?,
-        source.target(),
-        "choose the boot device in the BIOS",
-    );
-    let found = panel
-        .boot_override()?
-        .ok_or_else(|| ChangeOutcome::refused("the BMC offers no boot override", remedy))?;
-    if !found.allowed.is_empty() && !found.allowed.iter().any(|allowed| allowed == target) {
-        return Err(ChangeOutcome::refused(
-            format!(
-                "the BMC offers no {target} boot, only {}",
-                list(&found.allowed)
-            ),
-            remedy,
-        ));
+/// The write that sets the source of the next boot, and of no later one.
+pub fn boot_write(
+    source: BootSource,
+    snapshot: &DeviceSnapshot<'_>,
+) -> Result<DescribedWrite, ChangeOutcome> {
+    let controls = snapshot.panel()?;
+    let target = source.redfish_target();
+    let remedy = "choose the boot device in the BIOS";
+    let Some(boot_override) = controls.boot_override()? else {
+        let why = "the BMC offers no boot override";
+        return Err(ChangeOutcome::refused(why, remedy));
+    };
+    let allowed = &boot_override.allowed;
+    if !allowed.is_empty() && !allowed.iter().any(|offered| offered == target) {
+        let why = format!("the BMC offers no {target} boot, only {}", list(allowed));
+        return Err(ChangeOutcome::refused(why, remedy));
     }
+
     let mut boot = json!({"BootSourceOverrideTarget": target, "BootSourceOverrideEnabled": "Once"});
-    if found.has_mode && panel.vendor().writes.needs_boot_mode {
+    if boot_override.has_mode && controls.vendor().writes.needs_boot_mode {
         boot["BootSourceOverrideMode"] = "UEFI".into();
     }
-    let write = Write::Patch {
-        path: found.path,
-        body: json!({"Boot": boot}),
-        other_path: found.other_path,
-    };
-    Ok((
-        format!("set the next boot, and no later one, to {target}"),
-        write,
-    ))
+    Ok(DescribedWrite {
+        what: format!("set the next boot, and no later one, to {target}"),
+        write: Write::Patch {
+            path: boot_override.path,
+            body: json!({"Boot": boot}),
+            other_path: boot_override.other_path,
+        },
+    })
 }
 
-pub fn locator(on: bool, sight: &DeviceSnapshot<'_>) -> Made {
-    let found = sight.panel()?.locator()?;
-    let found = found.ok_or_else(|| {
-        ChangeOutcome::refused(
+/// The write that switches the locator LED on or off.
+pub fn locator_write(
+    on: bool,
+    snapshot: &DeviceSnapshot<'_>,
+) -> Result<DescribedWrite, ChangeOutcome> {
+    let Some(led) = snapshot.panel()?.locator()? else {
+        return Err(ChangeOutcome::refused(
             "the BMC offers no locator LED",
             "find the machine by its serial",
-        )
-    })?;
-    let body = match found.is_current {
-        true => json!({"LocationIndicatorActive": on}),
-        false => json!({"IndicatorLED": if on { "Lit" } else { "Off" }}),
+        ));
     };
-    Ok((
-        format!("switch the locator {}", if on { "on" } else { "off" }),
-        Write::patch(found.path, body),
-    ))
+    // Older BMCs have only `IndicatorLED`, which Redfish has deprecated.
+    let body = if led.is_current {
+        json!({"LocationIndicatorActive": on})
+    } else {
+        json!({"IndicatorLED": if on { "Lit" } else { "Off" }})
+    };
+    Ok(DescribedWrite {
+        what: format!("switch the locator {}", if on { "on" } else { "off" }),
+        write: Write::patch(led.path, body),
+    })
 }

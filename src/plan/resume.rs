@@ -2,142 +2,195 @@
 
 use jiff::SignedDuration;
 
+use super::change_plan::ChangePlan;
+use super::device_plan::DevicePlan;
+use super::goal::Goal;
+use super::intent::Intent;
 use super::journal::{Change, ChangeHistory};
-use super::{
-    ChangeOutcome, ChangePlan, ChangeRequest, ChangeStatus, DevicePlan, DeviceSnapshot, Goal,
-    Intent, firmware, provision,
-};
+use super::note::PlanNote;
+use super::outcome::{ChangeOutcome, ChangeStatus};
+use super::request::ChangeRequest;
+use super::snapshot::DeviceSnapshot;
+use super::{firmware, provision};
 
-/// After this long, someone who asks for a restart wants a new one, and not the end of an old one.
-const FORGOTTEN: SignedDuration = SignedDuration::from_hours(1);
+/// How long an unfinished change can be carried on, unless it is a firmware change or an install.
+/// After this, someone who asks for a restart wants a new one, and not the end of an old one.
+const RESUMABLE_FOR: SignedDuration = SignedDuration::from_hours(1);
 
-/// The change that running this command again carries on.
-pub fn unfinished<'h>(order: &ChangeRequest<'_>, history: &'h ChangeHistory) -> Option<&'h Change> {
-    let is_open = |change: &&Change| {
-        let is_recent = order.run.started.duration_since(change.touched) < FORGOTTEN;
-        is_recent
-            && matches!(
-                change.ended,
-                None | Some(ChangeStatus::Unknown | ChangeStatus::Skipped)
-            )
-    };
-    let change = match order.intent {
+/// The unfinished change in `history` that this request would carry on.
+pub fn unfinished<'h>(
+    request: &ChangeRequest<'_>,
+    history: &'h ChangeHistory,
+) -> Option<&'h Change> {
+    let candidate = match request.intent {
         Intent::Update | Intent::Rollback => history
             .last_firmware()
             .filter(|change| change.is_open_firmware()),
-        Intent::Password => None,
         // An install goes on by itself, for however long bringup is away.
-        Intent::Provision => provision::unfinished(history),
+        Intent::Provision => provision::resume::unfinished_install(history),
+        // Trying the two passwords shows how a password change ended.
+        Intent::Password => None,
+        // The emergency stop never waits to settle an earlier write.
+        _ if request.is_forced_off() => None,
         _ => history
             .0
             .last()
-            .filter(is_open)
-            .filter(|_| !order.is_forced_off()),
+            .filter(|change| is_recent_and_open(change, request)),
     };
-    change.filter(|change| change.command == order.command())
+    candidate.filter(|change| change.command == request.command())
 }
 
-impl DevicePlan {
-    /// The goals of the change that this carries on, if it carries one on.
-    pub(super) fn resume(
-        &mut self,
-        sight: &DeviceSnapshot<'_>,
-        history: &ChangeHistory,
-    ) -> Option<Vec<Goal>> {
-        let order = sight.order;
-        let change = unfinished(order, history).filter(|change| change.serial == self.serial)?;
-        let (goals, next) = (&change.goals, change.next.min(change.goals.len()));
-        let stands = match order.intent {
-            Intent::Update | Intent::Rollback => firmware::still_stands(change, sight),
-            Intent::Provision => provision::still_stands(change, sight),
-            _ => next > 0 || change.sent.is_some(),
-        };
-        if !stands {
-            return None;
-        }
-        // The device may have been switched since. An AC cycle needs it off, and the end is always looked at.
-        let looks_again =
-            next.checked_sub(1)
-                .filter(|before| match (&goals[*before], goals.get(next)) {
-                    (Goal::Off, Some(Goal::AcCycle(_))) => change.sent.is_none(),
-                    (last, ahead) => ahead.is_none() && last.is_repeatable(),
-                });
-        (self.resumes, self.next, self.sent) = (
-            Some(change.id.clone()),
-            looks_again.unwrap_or(next),
-            change.sent.clone(),
-        );
-        self.set = firmware::set_of(goals, order);
-        self.notes
-            .insert(format!("carries on the unfinished change {}", change.id));
-        Some(goals.clone())
+fn is_recent_and_open(change: &Change, request: &ChangeRequest<'_>) -> bool {
+    let age = request.run.started.duration_since(change.touched);
+    let is_open = matches!(
+        change.ended,
+        None | Some(ChangeStatus::Unknown | ChangeStatus::Skipped)
+    );
+    is_open && age < RESUMABLE_FOR
+}
+
+/// Whether a BMC that does not answer may only be restarting, because of an earlier run's write.
+pub fn may_have_taken_bmc_away(request: &ChangeRequest<'_>, history: &ChangeHistory) -> bool {
+    let Some(change) = unfinished(request, history) else {
+        return false;
+    };
+    let may_have_written = change.sent.is_some() || request.is_firmware();
+    may_have_written && change.next_goal().is_some_and(Goal::takes_the_bmc_away)
+}
+
+/// Whether the latest password change got as far as sending the new password.
+pub fn password_was_sent(history: &ChangeHistory) -> bool {
+    let mut changes = history.0.iter();
+    let latest = changes.rfind(|change| change.goals == [Goal::Password]);
+    latest.is_some_and(Change::has_started)
+}
+
+/// Makes `device` carry on its unfinished change, and returns that change's goals.
+///
+/// Returns None if there is no such change, or if it no longer applies. The device is then planned
+/// afresh.
+pub fn resume(
+    device: &mut DevicePlan,
+    snapshot: &DeviceSnapshot<'_>,
+    history: &ChangeHistory,
+) -> Option<Vec<Goal>> {
+    let request = snapshot.request;
+    let change = unfinished(request, history)?;
+    if change.serial != device.serial {
+        return None;
     }
+    let still_applies = match request.intent {
+        Intent::Update | Intent::Rollback => firmware::goals::can_resume(change, snapshot),
+        Intent::Provision => provision::resume::can_resume(change, snapshot),
+        _ => change.has_started(),
+    };
+    if !still_applies {
+        return None;
+    }
+
+    device.resumes = Some(change.id.clone());
+    device.next = step_to_resume_at(change);
+    device.sent = change.sent.clone();
+    device.coupled_set = firmware::sets::set_of(&change.goals, request);
+    device.add_note(format!("carries on the unfinished change {}", change.id));
+    Some(change.goals.clone())
+}
+
+/// The index of the step at which to carry on.
+///
+/// That is usually the first goal not reached. In two cases it is the goal before, because the
+/// device may have been switched since: an AC cycle needs the host to be off, and a change whose
+/// goals were all reached has its last one looked at again.
+fn step_to_resume_at(change: &Change) -> usize {
+    let next = change.next.min(change.goals.len());
+    let Some(previous) = next.checked_sub(1) else {
+        return next;
+    };
+    let last_reached = &change.goals[previous];
+    let repeats_previous = match change.next_goal() {
+        Some(Goal::AcCycle(_)) => *last_reached == Goal::Off && change.sent.is_none(),
+        Some(_) => false,
+        None => last_reached.is_repeatable(),
+    };
+    if repeats_previous { previous } else { next }
 }
 
 impl ChangePlan {
-    /// No device shows that it has had its restart already, so the journal says which have.
-    pub fn spare_the_finished(&mut self, order: &ChangeRequest<'_>, histories: &[ChangeHistory]) {
-        if order.intent == Intent::Provision {
-            return self.spare_the_installed(order, histories);
+    /// Leaves alone the devices that an unfinished change has already done, and takes over that
+    /// change's id. `histories` are in the order of the plan's devices.
+    ///
+    /// This is for changes that a device does not show afterwards, such as a restart. Only the
+    /// journal can say which devices have had theirs.
+    pub fn spare_finished_devices(
+        &mut self,
+        request: &ChangeRequest<'_>,
+        histories: &[ChangeHistory],
+    ) {
+        if request.intent == Intent::Provision {
+            provision::resume::spare_installed_nodes(self, request, histories);
+            return;
         }
-        let open = histories
+        if !request.intent.leaves_no_mark() {
+            return;
+        }
+        let newest_unfinished = histories
             .iter()
-            .filter_map(|history| unfinished(order, history))
+            .filter_map(|history| unfinished(request, history))
             .max_by_key(|change| change.touched);
-        let Some(Change { id, .. }) = open.filter(|_| order.intent.leaves_no_mark()) else {
+        let Some(Change { id, .. }) = newest_unfinished else {
             return;
         };
-        let remedy = "to do it once more, leave out the devices that are unfinished";
+
         let spared = ChangeOutcome::new(
             ChangeStatus::Unchanged,
             format!("the unfinished change {id} has done it already"),
-            remedy,
+            "to do it once more, leave out the devices that are unfinished",
         );
-        for (work, history) in self
-            .devices
-            .iter_mut()
-            .zip(histories)
-            .filter(|(work, _)| work.is_planned())
-        {
-            if history
-                .0
-                .last()
-                .is_some_and(|last| last.id == *id && last.ended == Some(ChangeStatus::Done))
-            {
-                work.outcome = spared.clone();
+        for (device, history) in self.devices.iter_mut().zip(histories) {
+            let last = history.0.last();
+            if device.is_planned() && last.is_some_and(|last| last.id == *id && last.is_done()) {
+                device.outcome = spared.clone();
             }
         }
         self.change = id.clone();
     }
 }
 
-/// The BMC may show no task for a flash that a killed bringup left going.
-pub(super) fn unsettled_flash(
+/// Refuses a write that could damage a flash which another command sent and never saw end.
+///
+/// This guard reads the journal, because the BMC may show no task for a flash that a killed bringup
+/// left going. It holds for as long as the package says that a flash may take.
+pub fn check_no_unsettled_flash(
     goal: &Goal,
-    order: &ChangeRequest<'_>,
+    request: &ChangeRequest<'_>,
     history: &ChangeHistory,
-) -> Result<Option<String>, ChangeOutcome> {
-    let is_out = |change: &&Change| {
-        let age = change
-            .sent
-            .as_ref()
-            .map(|sent| order.run.started.duration_since(sent.at).as_secs_f64());
-        let is_recent = age
-            .zip(change.next_goal().and_then(Goal::flash))
-            .is_some_and(|(age, flash)| age < flash.seconds as f64);
-        is_recent
-            && change.command != order.command()
-            && (goal.disturbs_the_host() || matches!(goal, Goal::BmcReset(_)))
-    };
-    let Some(change) = history.last_firmware().filter(is_out) else {
+) -> Result<Option<PlanNote>, ChangeOutcome> {
+    let Some(change) = history.last_firmware() else {
         return Ok(None);
     };
-    let why = format!("change {} may still be flashing it", change.id);
-    match order.is_forced_off() {
-        true => Ok(Some(format!("{why}; forced all the same"))),
-        false => Err(ChangeOutcome::refused(
-            why,
-            format!("see that through with `bringup {} DEVICE`", change.command),
-        )),
+    let is_other_command = change.command != request.command();
+    if !(is_other_command && goal.endangers_a_flash() && may_be_flashing(change, request)) {
+        return Ok(None);
     }
+
+    let why = format!("change {} may still be flashing it", change.id);
+    if request.is_forced_off() {
+        return Ok(Some(PlanNote::forced_past(&why)));
+    }
+    let remedy = format!(
+        "finish that change with `bringup {} DEVICE`",
+        change.command
+    );
+    Err(ChangeOutcome::refused(why, remedy))
+}
+
+fn may_be_flashing(change: &Change, request: &ChangeRequest<'_>) -> bool {
+    let Some(sent) = &change.sent else {
+        return false;
+    };
+    let Some(flash) = change.next_goal().and_then(Goal::flash) else {
+        return false;
+    };
+    let age = request.run.started.duration_since(sent.at);
+    age.as_secs_f64() < flash.seconds as f64
 }

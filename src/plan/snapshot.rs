@@ -1,27 +1,33 @@
-//! One look at a device, and what to ask its host for it.
+//! One look at a device: what its BMC and its host show at one moment.
 
-use super::firmware::{health, shell};
-use super::{ChangeRequest, Goal};
-use crate::acceptance::WHO;
+use super::request::ChangeRequest;
 use crate::config::baseline::Baseline;
 use crate::config::device::Device;
 use crate::facts::bmc::controls::BmcControls;
-use crate::facts::host::{self, HostFacts, Probe, counters, dmi, network, nvidia_smi, nvos};
+use crate::facts::host::{self, HostFacts};
 use crate::model::evidence::HostEvidence;
-use crate::model::name::Role;
 use crate::model::power::PowerState;
 use crate::model::reading::{Cause, Reading, Unread};
 
+/// What one look at a device showed, with the request that the look was made for.
+///
+/// The BMC is read lazily. Asking its controls for a resource that has not been fetched marks the
+/// resource as wanted; the engine then fetches it, and asks the whole question again. So what a
+/// function reads from a snapshot decides which requests the BMC gets.
 pub struct DeviceSnapshot<'a> {
-    pub order: &'a ChangeRequest<'a>,
+    pub request: &'a ChangeRequest<'a>,
     pub device: &'a Device,
     pub bmc: Reading<&'a BmcControls<'a>>,
-    /// None if it was not asked.
+    /// None if the host was not asked.
     pub host: Option<&'a Host>,
 }
 
+/// What a host answered over SSH.
+// RENAME: HostSnapshot
 pub struct Host {
+    /// The raw output of the probes and commands.
     pub evidence: HostEvidence,
+    /// The same output, parsed.
     pub facts: Reading<HostFacts>,
 }
 
@@ -35,117 +41,45 @@ impl From<HostEvidence> for Host {
 }
 
 impl<'a> DeviceSnapshot<'a> {
+    /// What the BMC shows and offers.
+    // RENAME: controls
     pub fn panel(&self) -> Reading<&'a BmcControls<'a>> {
         self.bmc.clone()
     }
 
+    /// What the host said over SSH.
     pub fn host(&self) -> Reading<&'a HostFacts> {
-        let unread = |why: String| {
-            Unread::new(why)
-                .because(Cause::Ssh)
-                .remedy("see why with `bringup preflight DEVICE`")
+        let why = match self.host {
+            Some(host) => match &host.facts {
+                Ok(facts) => return Ok(facts),
+                Err(_) => "the host cannot be reached over SSH",
+            },
+            None => "the inventory gives no ssh address",
         };
-        let host = self
-            .host
-            .ok_or_else(|| unread("the inventory gives no ssh address".into()))?;
-        host.facts
-            .as_ref()
-            .map_err(|_| unread("the host cannot be reached over SSH".into()))
+        Err(Unread::new(why)
+            .because(Cause::Ssh)
+            .remedy("see why with `bringup preflight DEVICE`"))
     }
 
+    /// The kernel's boot id, if the host gave one. It differs after every boot.
+    pub fn boot_id(&self) -> Option<&'a String> {
+        self.host().ok()?.boot.as_ref().ok()
+    }
+
+    /// The device's baseline, or an empty one if it has none.
     pub fn baseline(&self) -> &'a Baseline {
-        self.order.run.pins(self.device)
+        self.request.run.pins(self.device)
     }
 
+    /// Whether the BMC says that the power is off. A device that is still powering off is not off.
     pub fn is_off(&self) -> Reading<bool> {
         Ok(*self.panel()?.power()? == PowerState::Off)
     }
 }
 
-#[derive(Clone, Copy)]
-pub enum Moment<'a> {
-    Planning,
-    Before(&'a Goal),
-    After(&'a Goal),
-    /// Another device of its rack is about to be switched off.
-    Neighbour,
-    Listing,
-    /// At the BMC alone.
-    Glance,
-}
-
-/// All of them are read-only.
-#[derive(Default)]
-pub struct Questions {
-    pub probes: Vec<&'static Probe>,
-    pub commands: Vec<(&'static str, String)>,
-}
-
-impl Questions {
-    pub fn at(moment: Moment<'_>, order: &ChangeRequest<'_>, device: &Device) -> Self {
-        let (mut asked, role) = (Self::default(), device.role);
-        match moment {
-            Moment::Listing => asked.versions(role),
-            Moment::Glance => {}
-            _ if !order.asks_hosts() => {}
-            Moment::Neighbour => asked.who_uses_it(role),
-            Moment::Planning if order.is_firmware() => {
-                asked.who_uses_it(role);
-                asked.versions(role);
-                asked.probes.extend(health::probes(role));
-                asked.before_a_shell(role);
-            }
-            Moment::Planning => asked.who_uses_it(role),
-            Moment::Before(goal) | Moment::After(goal) => {
-                let is_before = matches!(moment, Moment::Before(_));
-                if is_before && goal.disturbs_the_host() {
-                    asked.who_uses_it(role);
-                }
-                if matches!(goal, Goal::Level(_))
-                    || goal.upgrades().iter().any(|upgrade| upgrade.is_on_host)
-                {
-                    asked.versions(role);
-                }
-                match goal {
-                    Goal::Restart => asked.probes.push(&counters::BOOT),
-                    Goal::Healthy(_) => asked.probes.extend(health::probes(role)),
-                    Goal::Flash(flash) if flash.is_over_ssh => {
-                        asked.commands.push(shell::state_command(flash));
-                        asked.before_a_shell(role);
-                    }
-                    _ => {}
-                }
-            }
-        }
-        let mut seen = std::collections::HashSet::new();
-        asked.probes.retain(|probe| seen.insert(probe.id));
-        asked
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.probes.is_empty() && self.commands.is_empty()
-    }
-
-    fn who_uses_it(&mut self, role: Role) {
-        self.probes.push(&counters::BOOT);
-        if role == Role::Compute {
-            self.probes.push(&nvidia_smi::PROBE);
-            self.commands.push((WHO.0, WHO.1.into()));
-        }
-    }
-
-    fn versions(&mut self, role: Role) {
-        self.probes.push(if role == Role::Compute {
-            &network::PROBE
-        } else {
-            &nvos::VERSION
-        });
-    }
-
-    fn before_a_shell(&mut self, role: Role) {
-        if role == Role::Compute {
-            self.probes.extend([&dmi::SERIAL]);
-            self.commands.push((shell::FLINT.0, shell::FLINT.1.into()));
-        }
-    }
+/// Whether `serial` is one of `serials`. BMCs, hosts and labels differ in the case that they use.
+pub fn has_serial(serials: &[String], serial: &str) -> bool {
+    serials
+        .iter()
+        .any(|known| known.eq_ignore_ascii_case(serial))
 }

@@ -1,95 +1,77 @@
-//! A step: a goal that the device can be seen to have reached, and the write that gets it there.
+//! A step of a change: a goal, and the write that gets the device there.
 
 use std::fmt;
-use std::time::Duration;
 
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Serialize, Serializer};
 use serde_json::Value;
 
-use super::bios::{self, Setting};
-use super::firmware::{self, Flash, Upgrade};
-use super::provision::{Install, Phase};
-use super::{BootSource, ChangeOutcome, DeviceSnapshot, power};
+use super::goal::Goal;
 use crate::config::catalogue::Image;
-use crate::model::timeouts::Timeouts;
 
-/// The journal keeps these, so that a change can be carried on.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Goal {
-    On,
-    Off,
-    Restart,
-    /// These two are spared if the versions that they are to activate already run.
-    AcCycle(Vec<Upgrade>),
-    BmcReset(Vec<Upgrade>),
-    Boot(BootSource),
-    Locator(bool),
-    Password,
-    BiosPending(Vec<Setting>),
-    BiosJob,
-    BiosApplied(Vec<Setting>),
-    Flash(Flash),
-    Running(Vec<Upgrade>),
-    ByHand {
-        instructions: String,
-        upgrades: Vec<Upgrade>,
-        is_staged: bool,
-    },
-    /// No problem but these, which it had before.
-    Healthy(Vec<String>),
-    /// Every pinned version runs. These parts could not be read before.
-    Level(Vec<String>),
-    Arm(Install),
-    Follow(Phase),
-}
-
+/// One step in a device's plan. Its JSON is a contract.
 #[derive(Clone, Serialize)]
 pub struct Step {
     #[serde(skip)]
     pub goal: Goal,
+    /// What the step does, in words, such as "shut down (GracefulShutdown)".
     pub what: String,
-    /// The versions that it changes.
+    /// The firmware versions that the step changes, in words.
     pub changes: Vec<String>,
     /// None for a step that only looks.
     #[serde(rename = "request")]
     pub write: Option<Write>,
 }
 
+impl Step {
+    /// The step that changes a BMC's password. It can be made without reading the BMC.
+    pub fn password() -> Self {
+        Self {
+            goal: Goal::Password,
+            what: "store the new password, set it, and log in with it".into(),
+            changes: Vec::new(),
+            write: Some(Write::Password),
+        }
+    }
+}
+
+/// A request that changes a device, complete enough that the engine only has to send it.
+///
+/// It has no `Debug`, so that a body cannot reach a log by accident. `Display` is for the plan and
+/// the journal.
 #[derive(Clone)]
 pub enum Write {
-    Post {
-        path: String,
-        body: Value,
-    },
-    /// It goes to `other_path` if the BMC turns it down and names that.
+    /// A Redfish POST.
+    Post { path: String, body: Value },
+    /// A Redfish PATCH.
     Patch {
         path: String,
         body: Value,
+        /// Where to send the PATCH instead, if the BMC rejects it and names this path.
         other_path: Option<String>,
     },
-    /// Named JSON parts, and then the file.
+    /// A multipart upload to the BMC: named JSON parts, and then the file.
     Multipart {
         path: String,
         parts: Vec<(&'static str, Value)>,
         image: Image,
     },
-    Push {
-        path: String,
-        image: Image,
-    },
-    /// The file is copied into `folder` on the host, and `command` runs there, past the end of our connection.
+    /// An upload to the BMC whose whole body is the file.
+    Push { path: String, image: Image },
+    /// The file is copied into `folder` on the host, and `command` is started there. The command
+    /// goes on if the SSH connection ends.
     Shell {
         folder: String,
         command: String,
         image: Image,
     },
+    /// A change of the BMC's password. The password itself is never part of a plan.
     Password,
-    /// It goes to the state folder, for the boot server.
+    /// A record in the state folder, which lets the boot server offer the node one install.
     Arm,
 }
 
 impl Write {
+    /// A PATCH that has only one possible path.
     pub fn patch(path: impl Into<String>, body: Value) -> Self {
         Self::Patch {
             path: path.into(),
@@ -99,142 +81,10 @@ impl Write {
     }
 }
 
-impl Step {
-    pub fn password() -> Self {
-        Self {
-            goal: Goal::Password,
-            what: "store the new password, set it, and log in with it".into(),
-            changes: Vec::new(),
-            write: Some(Write::Password),
-        }
-    }
-
-    /// Refuses a goal that this device offers no way to reach.
-    pub fn towards(goal: Goal, sight: &DeviceSnapshot<'_>) -> Result<Self, ChangeOutcome> {
-        let looks = |what: &str| (what.to_owned(), None);
-        let writes = |(what, write): (String, Write)| (what, Some(write));
-        let (what, write) = match &goal {
-            Goal::On | Goal::Off | Goal::Restart => writes(power::reset(&goal, sight)?),
-            Goal::AcCycle(_) => writes(power::ac_cycle(sight)?),
-            Goal::BmcReset(_) => writes(power::bmc_reset(sight)?),
-            Goal::Boot(source) => writes(power::boot(*source, sight)?),
-            Goal::Locator(on) => writes(power::locator(*on, sight)?),
-            Goal::Password => return Ok(Self::password()),
-            Goal::BiosPending(settings) => writes(bios::write(settings, sight)?),
-            Goal::BiosJob => writes(bios::job(sight)?),
-            Goal::BiosApplied(_) => looks("read the settings back"),
-            Goal::Flash(flash) => writes(firmware::write(flash, sight)?),
-            Goal::Running(_) => looks("read the running versions"),
-            Goal::ByHand { instructions, .. } => looks(&format!("by hand: {instructions}")),
-            Goal::Healthy(_) => looks("check its health"),
-            Goal::Level(_) => looks("compare every version with the baseline"),
-            Goal::Arm(Install { image, disks, .. }) => (
-                format!("arm it to ERASE {disks}, and install {image}"),
-                Some(Write::Arm),
-            ),
-            Goal::Follow(phase) => looks(phase.in_words()),
-        };
-        let is_installed = matches!(
-            goal,
-            Goal::Flash(_)
-                | Goal::ByHand {
-                    is_staged: false,
-                    ..
-                }
-        );
-        let changes = if is_installed {
-            firmware::in_words(goal.upgrades())
-        } else {
-            Vec::new()
-        };
-        Ok(Self {
-            goal,
-            what,
-            changes,
-            write,
-        })
-    }
-}
-
-impl Goal {
-    /// How long the device may show nothing of it, and how long it may be seen to be at work on it.
-    pub fn patience(&self, patience: Timeouts, is_forced: bool) -> (Duration, Duration) {
-        // In units of `--timeout`, which is usually 30 s.
-        let (idle, at_work) = match self {
-            Self::On => (2, 20),
-            Self::Off if is_forced => (2, 10),
-            Self::Off => (10, 20),
-            Self::Restart => (10, 40),
-            // Redfish on a GB200 may be away for five minutes.
-            Self::AcCycle(_) | Self::BmcReset(_) => (6, 40),
-            Self::Boot(_) | Self::Locator(_) | Self::Password | Self::Level(_) => (1, 1),
-            Self::BiosPending(_) | Self::BiosJob => (1, 4),
-            // Memory training, and on a Dell the job itself, run during the boot.
-            Self::BiosApplied(_) => (30, 80),
-            Self::Running(_) => (40, 120),
-            Self::Healthy(_) => (30, 40),
-            Self::ByHand { .. } | Self::Arm(_) | Self::Follow(_) => (0, 0),
-            Self::Flash(flash) => {
-                let takes = Duration::from_secs(flash.seconds);
-                return (takes, (patience.0 * 240).max(takes * 2));
-            }
-        };
-        (patience.0 * idle, patience.0 * at_work)
-    }
-
-    /// Whether a second write does no more than the first, so that it may be sent once the first has not shown.
-    pub fn is_repeatable(&self) -> bool {
-        !matches!(
-            self,
-            Self::Restart | Self::AcCycle(_) | Self::BmcReset(_) | Self::Flash(_)
-        )
-    }
-
-    /// Whether the BMC going away is a sign of progress.
-    pub fn takes_the_bmc_away(&self) -> bool {
-        matches!(
-            self,
-            Self::AcCycle(_) | Self::BmcReset(_) | Self::Flash(_) | Self::Running(_)
-        )
-    }
-
-    pub fn disturbs_the_host(&self) -> bool {
-        matches!(
-            self,
-            Self::Off | Self::Restart | Self::AcCycle(_) | Self::Flash(_)
-        )
-    }
-
-    /// A machine may come on by itself when its standby power returns.
-    pub fn applies_power(&self) -> bool {
-        matches!(self, Self::On | Self::Restart | Self::AcCycle(_))
-    }
-
-    pub fn flash(&self) -> Option<&Flash> {
-        if let Self::Flash(flash) = self {
-            Some(flash)
-        } else {
-            None
-        }
-    }
-
-    pub fn install(&self) -> Option<&Install> {
-        if let Self::Arm(install) = self {
-            Some(install)
-        } else {
-            None
-        }
-    }
-
-    pub fn upgrades(&self) -> &[Upgrade] {
-        match self {
-            Self::AcCycle(upgrades) | Self::BmcReset(upgrades) | Self::Running(upgrades) => {
-                upgrades
-            }
-            Self::ByHand { upgrades, .. } | Self::Flash(Flash { upgrades, .. }) => upgrades,
-            _ => &[],
-        }
-    }
+/// A write, with the words that the plan shows for it.
+pub struct DescribedWrite {
+    pub what: String,
+    pub write: Write,
 }
 
 impl fmt::Display for Write {
@@ -244,9 +94,9 @@ impl fmt::Display for Write {
             Self::Patch { path, body, .. } => write!(f, "PATCH {path} {body}"),
             Self::Multipart { path, parts, image } => {
                 write!(f, "POST {path}")?;
-                parts
-                    .iter()
-                    .try_for_each(|(name, part)| write!(f, " {name}={part}"))?;
+                for (name, part) in parts {
+                    write!(f, " {name}={part}")?;
+                }
                 write!(f, " UpdateFile={}", image.name)
             }
             Self::Push { path, image } => write!(f, "POST {path} {}", image.name),
@@ -258,7 +108,7 @@ impl fmt::Display for Write {
 }
 
 impl Serialize for Write {
-    fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
-        output.collect_str(self)
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
     }
 }

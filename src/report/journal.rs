@@ -1,56 +1,61 @@
-//! The journal, as a table.
+//! The entries of devices' journals, as a table.
 
 use super::layout::table;
 use crate::model::name::Name;
-use crate::plan::ChangeOutcome;
 use crate::plan::journal::{Entry, Event, Reception};
 
-/// Unless `verbose`, only what was begun, sent and ended.
+/// The table that `bringup journal` prints. Each entry comes with the name of its device.
+///
+/// It shows what was begun, sent and ended, and any write that went wrong. `verbose` adds each
+/// request, and what the device was seen to do.
 pub fn text(entries: &[(Name, Entry)], verbose: bool) -> String {
-    match entries.is_empty() {
-        true => "No change is journalled.\n".into(),
-        false => table(
-            "",
-            &["time (UTC)", "device", "who", "what"],
-            rows(entries, verbose),
-        ),
+    if entries.is_empty() {
+        return "No change is journalled.\n".into();
+    }
+    let headings = ["time (UTC)", "device", "who", "what"];
+    table("", &headings, rows(entries, verbose))
+}
+
+/// The cells of the table: the time, the device, the user, and what happened.
+pub(super) fn rows(entries: &[(Name, Entry)], verbose: bool) -> Vec<[String; 4]> {
+    let mut rows = Vec::new();
+    for (device, entry) in entries {
+        if verbose || !is_detail(&entry.event) {
+            rows.push([
+                entry.at.strftime("%Y-%m-%d %H:%M:%S").to_string(),
+                device.to_string(),
+                entry.who.clone(),
+                describe(entry, verbose),
+            ]);
+        }
+    }
+    rows
+}
+
+/// Whether an event only says that a step went as it should.
+fn is_detail(event: &Event) -> bool {
+    match event {
+        Event::Answered { reception, .. } => matches!(reception, Reception::Accepted { .. }),
+        Event::Begun { .. } | Event::Reached { .. } => true,
+        Event::Began { .. } | Event::Resumed | Event::Sending { .. } | Event::Ended(_) => false,
     }
 }
 
-pub(super) fn rows(entries: &[(Name, Entry)], verbose: bool) -> Vec<[String; 4]> {
-    let row = |(device, entry): &(Name, Entry)| {
-        let what = match &entry.event {
-            Event::Began { command, .. } => format!("began {command}, as change {}", entry.change),
-            Event::Resumed => format!("carried on change {}", entry.change),
-            Event::Sending { what, request, .. } if verbose => format!("  {what}: {request}"),
-            Event::Sending { what, .. } => format!("  {what}"),
-            Event::Answered {
-                reception:
-                    Reception::Rejected(why) | Reception::Error(why) | Reception::Unanswered(why),
-                ..
-            } => format!("    {why}"),
-            Event::Ended(ChangeOutcome {
-                status, message, ..
-            }) => {
-                format!(
-                    "{status}{}",
-                    message
-                        .iter()
-                        .map(|why| format!(": {why}"))
-                        .collect::<String>()
-                )
+/// What happened, in words. A write is indented under its change, and its result under the write.
+fn describe(entry: &Entry, verbose: bool) -> String {
+    match &entry.event {
+        Event::Began { command, .. } => format!("began {command}, as change {}", entry.change),
+        Event::Resumed => format!("carried on change {}", entry.change),
+        Event::Sending { what, request, .. } if verbose => format!("  {what}: {request}"),
+        Event::Sending { what, .. } => format!("  {what}"),
+        Event::Answered { reception, .. } => match reception {
+            Reception::Accepted { .. } => "    accepted".into(),
+            Reception::Rejected(why) | Reception::Error(why) | Reception::Unanswered(why) => {
+                format!("    {why}")
             }
-            _ if !verbose => return None,
-            Event::Answered { .. } => "    accepted".into(),
-            Event::Begun { .. } => "    seen to have begun".into(),
-            Event::Reached { what, .. } => format!("    seen to be done: {what}"),
-        };
-        Some([
-            entry.at.strftime("%Y-%m-%d %H:%M:%S").to_string(),
-            device.to_string(),
-            entry.who.clone(),
-            what,
-        ])
-    };
-    entries.iter().filter_map(row).collect()
+        },
+        Event::Begun { .. } => "    seen to have begun".into(),
+        Event::Reached { what, .. } => format!("    seen to be done: {what}"),
+        Event::Ended(outcome) => outcome.summary(),
+    }
 }

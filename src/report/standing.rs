@@ -1,12 +1,11 @@
-//! How devices stand, for the commands that only show: power, BIOS settings, firmware and boot MACs.
+//! The present state of devices, for the commands that only show it: `power status`, `bios show`,
+//! `firmware list`, and the boot MACs that `image` reads from BMCs.
 
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
-use super::SIMULATED;
-use super::change::{gather, outcome};
-use super::layout::{coloured, table};
-use crate::model::finding::Status;
+use super::change::{group_devices, opening_blocks, outcome_block};
+use super::layout::table;
 use crate::model::mac::Mac;
 use crate::model::name::{Name, Role};
 use crate::model::range::fold;
@@ -14,245 +13,261 @@ use crate::plan::bios::{self, Shown};
 use crate::plan::firmware::parts::Listed;
 use crate::plan::{ChangeOutcome, Switches};
 
-/// More groups of devices than this go in a further table.
-const MOST_COLUMNS: usize = 4;
+/// The most groups of devices that one table compares. Any more go in a further table.
+const MAX_COLUMNS: usize = 4;
 
+/// What a cell shows where there is nothing to say.
+const BLANK: &str = "-";
+
+/// What was read from each target. `T` is what the command reads. Its JSON is a contract.
 #[derive(Serialize)]
+// RENAME: DeviceReadings
 pub struct Sheet<T> {
     pub schema: u32,
     pub simulated: bool,
     pub devices: Vec<Row<T>>,
 }
 
+/// What was read from one device.
 #[derive(Serialize)]
+// RENAME: DeviceReading
 pub struct Row<T> {
     pub name: Name,
     pub rack: Name,
     pub role: Role,
+    /// The reading. For a device that could not be read it is the default, whose keys are null.
     #[serde(flatten)]
     pub read: T,
+    /// Why the device could not be read.
     pub error: Option<ChangeOutcome>,
 }
 
+/// What `bios show` reads from a device.
 #[derive(Default, Serialize)]
+// RENAME: BiosListing
 pub struct Settings {
     pub settings: Option<Vec<Shown>>,
 }
 
+/// What `firmware list` reads from a device.
 #[derive(Default, Serialize)]
+// RENAME: FirmwareListing
 pub struct Parts {
     pub parts: Option<Vec<Listed>>,
 }
 
-impl<T> Sheet<T> {
-    fn framed(&self, body: impl IntoIterator<Item = String>) -> String {
-        let errors = gather(
-            self.devices
-                .iter()
-                .filter_map(|row| Some((row.error.as_ref()?, &row.name))),
-        );
-        let mark = self
-            .simulated
-            .then(|| coloured(Status::Warn, SIMULATED) + "\n");
-        let blocks = mark.into_iter().chain(body).chain(
-            errors
-                .into_iter()
-                .map(|(error, names)| outcome(&names, error, &[])),
-        );
-        blocks.collect::<Vec<_>>().join("\n")
+/// The table of `power status`, with one line for each group of devices that show the same.
+pub fn power(readings: &Sheet<Switches>) -> String {
+    let mut cells_of_devices = Vec::new();
+    for device in &readings.devices {
+        let Some(power) = &device.read.power else {
+            continue;
+        };
+        let next_boot = device.read.next_boot.as_deref().unwrap_or(BLANK);
+        let locator = match device.read.locator {
+            Some(true) => "on",
+            Some(false) => "off",
+            None => BLANK,
+        };
+        cells_of_devices.push(([power.as_str(), next_boot, locator], &device.name));
     }
 
-    /// A table for each role, with a column for each group of devices that show the same.
-    /// `cells` gives each line's name, its pin and the device's value.
-    fn matrix(&self, heading: &str, cells: impl Fn(&T) -> Vec<[String; 3]>) -> Vec<String> {
-        let roles: IndexSet<Role> = self.devices.iter().map(|row| row.role).collect();
-        let mut tables = Vec::new();
-        for role in roles {
-            let rows = self
-                .devices
-                .iter()
-                .filter(|row| row.role == role && row.error.is_none());
-            let groups = gather(
-                rows.map(|row| (cells(&row.read), &row.name))
-                    .filter(|(cells, _)| !cells.is_empty()),
-            );
-            for groups in groups.chunks(MOST_COLUMNS) {
-                let mut lines: IndexMap<(&String, &String), Vec<&str>> = IndexMap::new();
-                for (column, [name, pin, value]) in groups
-                    .iter()
-                    .enumerate()
-                    .flat_map(|(at, (cells, _))| cells.iter().map(move |cell| (at, cell)))
-                {
-                    lines.entry((name, pin)).or_insert(vec!["-"; groups.len()])[column] = value;
-                }
-                // `GPU_0` and `GPU_1` share a line if they agree, and unlike parts never do.
-                let mut alike: IndexMap<_, Vec<&String>> = IndexMap::new();
-                for ((name, pin), values) in lines {
-                    alike
-                        .entry((
-                            name.trim_end_matches(|c: char| c.is_ascii_digit()),
-                            pin,
-                            values,
-                        ))
-                        .or_default()
-                        .push(name);
-                }
-                let head = [heading.to_uppercase(), "BASELINE".into()]
-                    .into_iter()
-                    .chain(groups.iter().map(|(_, names)| names.clone()));
-                let body = alike.into_iter().map(|((_, pin, values), names)| {
-                    [fold(names), pin.clone()]
-                        .into_iter()
-                        .chain(values.into_iter().map(Into::into))
-                        .collect()
-                });
-                tables.push(table(
-                    "",
-                    &[],
-                    [head.collect::<Vec<String>>()].into_iter().chain(body),
-                ));
-            }
-        }
-        tables
+    let mut rows = Vec::new();
+    for ([power, next_boot, locator], names) in group_devices(cells_of_devices) {
+        rows.push([names, power.into(), next_boot.into(), locator.into()]);
     }
-}
-
-fn marked(value: String, is_right: Option<bool>) -> String {
-    if is_right == Some(false) {
-        format!("{value} !")
-    } else {
-        value
+    let mut blocks = Vec::new();
+    if !rows.is_empty() {
+        let headings = ["devices", "power", "next boot", "locator"];
+        blocks.push(table("", &headings, rows));
     }
+    whole_text(readings, blocks)
 }
 
-fn summary<'a>(wrong: impl Iterator<Item = &'a Name>, otherwise: &str) -> String {
-    let names = fold(wrong);
-    if names.is_empty() {
-        format!("{otherwise}\n")
-    } else {
-        format!("Off the baseline (!): {names}.\n")
-    }
+/// The tables of `bios show`.
+pub fn settings(readings: &Sheet<Settings>) -> String {
+    let items_of = |read: &Settings| read.settings.iter().flatten().map(setting_item).collect();
+    let all_is_well = "No setting that was read is off the baseline.";
+    comparison(readings, "SETTING", items_of, all_is_well)
 }
 
-pub fn power(sheet: &Sheet<Switches>) -> String {
-    let rows = sheet.devices.iter().filter_map(|Row { name, read, .. }| {
-        let locator = read
-            .locator
-            .map_or("-", |is_lit| if is_lit { "on" } else { "off" });
-        Some((
-            [
-                read.power.as_ref()?.to_string(),
-                read.next_boot.clone().unwrap_or("-".into()),
-                locator.into(),
-            ],
-            name,
-        ))
-    });
-    let rows: Vec<_> = gather(rows)
-        .into_iter()
-        .map(|(cells, names)| [names].into_iter().chain(cells))
-        .collect();
-    sheet.framed(
-        (!rows.is_empty()).then(|| table("", &["devices", "power", "next boot", "locator"], rows)),
-    )
-}
-
-pub fn settings(sheet: &Sheet<Settings>) -> String {
-    let cell = |shown: &Shown| {
-        let now = shown
-            .value
-            .as_ref()
-            .map_or("no such setting".into(), bios::text);
-        let value = shown.pending.as_ref().map_or(now.clone(), |pending| {
-            format!("{now}, {} pending", bios::text(pending))
-        });
-        [
-            shown.name.clone(),
-            shown.pinned.clone().unwrap_or("-".into()),
-            marked(value, shown.as_pinned),
-        ]
+fn setting_item(setting: &Shown) -> Item {
+    let mut value = match &setting.value {
+        Some(value) => bios::text(value),
+        None => "no such setting".into(),
     };
-    let is_wrong = |row: &&Row<Settings>| {
-        row.read
-            .settings
+    if let Some(pending) = &setting.pending {
+        value += &format!(", {} pending", bios::text(pending));
+    }
+    let pin = setting.pinned.as_deref();
+    Item::new(&setting.name, pin, value, setting.as_pinned)
+}
+
+/// The tables of `firmware list`.
+///
+/// Unless `verbose`, a device that has any pin shows only the parts that are pinned or staged.
+pub fn parts(readings: &Sheet<Parts>, verbose: bool) -> String {
+    let items_of = |read: &Parts| {
+        let parts = read.parts.as_deref().unwrap_or(&[]);
+        let shows_all = verbose || parts.iter().all(|part| part.pinned.is_none());
+        parts
             .iter()
-            .flatten()
-            .any(|shown| shown.as_pinned == Some(false))
-    };
-    let end = summary(
-        sheet.devices.iter().filter(is_wrong).map(|row| &row.name),
-        "No setting that was read is off the baseline.",
-    );
-    sheet.framed(
-        sheet
-            .matrix("setting", |read| {
-                read.settings.iter().flatten().map(cell).collect()
-            })
-            .into_iter()
-            .chain([end]),
-    )
-}
-
-/// Unless `verbose`, a device that has pins shows only the parts that are pinned or staged.
-pub fn parts(sheet: &Sheet<Parts>, verbose: bool) -> String {
-    let cell = |part: &Listed| {
-        let now = part.version.clone().unwrap_or(
-            if part.pinned.is_some() {
-                "unknown"
-            } else {
-                "-"
-            }
-            .into(),
-        );
-        let value = part
-            .staged
-            .as_ref()
-            .map_or(now.clone(), |staged| format!("{now}, {staged} staged"));
-        [
-            part.name.clone(),
-            part.pinned.clone().unwrap_or("-".into()),
-            marked(value, part.as_pinned),
-        ]
-    };
-    let cells = |read: &Parts| {
-        let all = || read.parts.iter().flatten();
-        let shows_all = verbose || all().all(|part| part.pinned.is_none());
-        all()
             .filter(|part| shows_all || part.pinned.is_some() || part.staged.is_some())
-            .map(cell)
+            .map(part_item)
             .collect()
     };
-    let is_wrong = |row: &&Row<Parts>| {
-        row.read
-            .parts
-            .iter()
-            .flatten()
-            .any(|part| part.as_pinned == Some(false))
-    };
-    let end = summary(
-        sheet.devices.iter().filter(is_wrong).map(|row| &row.name),
-        "No version that was read is off the baseline.",
-    );
-    sheet.framed(sheet.matrix("part", cells).into_iter().chain([end]))
+    let all_is_well = "No version that was read is off the baseline.";
+    comparison(readings, "PART", items_of, all_is_well)
 }
 
-/// The boot ports that BMCs have given, and why the rest gave none.
+fn part_item(part: &Listed) -> Item {
+    let mut value = match &part.version {
+        Some(version) => version.clone(),
+        None if part.pinned.is_some() => "unknown".into(),
+        None => BLANK.into(),
+    };
+    if let Some(staged) = &part.staged {
+        value += &format!(", {staged} staged");
+    }
+    Item::new(&part.name, part.pinned.as_deref(), value, part.as_pinned)
+}
+
+/// The MACs of the boot ports that BMCs have given, and why the other BMCs gave none.
 pub fn macs<'a>(
-    answers: impl Iterator<Item = (&'a Name, &'a Result<Mac, ChangeOutcome>)> + Clone,
+    answers: impl Iterator<Item = (&'a Name, &'a Result<Mac, ChangeOutcome>)>,
 ) -> String {
-    let rows: Vec<_> = answers
-        .clone()
-        .filter_map(|(name, mac)| Some([name.to_string(), mac.as_ref().ok()?.to_string()]))
-        .collect();
-    let found = (!rows.is_empty()).then(|| table("", &["device", "mac, from its BMC"], rows));
-    let unread =
-        super::change::gather(answers.filter_map(|(name, mac)| Some((mac.as_ref().err()?, name))));
-    let unread = unread
+    let mut rows = Vec::new();
+    let mut errors = Vec::new();
+    for (name, answer) in answers {
+        match answer {
+            Ok(mac) => rows.push([name.to_string(), mac.to_string()]),
+            Err(error) => errors.push((error, name)),
+        }
+    }
+    let mut blocks = Vec::new();
+    if !rows.is_empty() {
+        blocks.push(table("", &["device", "mac, from its BMC"], rows));
+    }
+    blocks.extend(error_blocks(errors));
+    blocks.join("\n")
+}
+
+/// One BIOS setting or one firmware part of one device, as text.
+#[derive(PartialEq, Eq, Hash)]
+struct Item {
+    name: String,
+    /// What the baseline allows.
+    pin: String,
+    /// What the device has, followed by `!` if that is off the baseline.
+    value: String,
+    is_off_baseline: bool,
+}
+
+impl Item {
+    fn new(name: &str, pin: Option<&str>, mut value: String, as_pinned: Option<bool>) -> Self {
+        let is_off_baseline = as_pinned == Some(false);
+        if is_off_baseline {
+            value += " !";
+        }
+        Self {
+            name: name.into(),
+            pin: pin.unwrap_or(BLANK).into(),
+            value,
+            is_off_baseline,
+        }
+    }
+}
+
+/// Compares devices with their baselines: a table for each role, and then a summary.
+///
+/// `heading` names the first column, and `items_of` lists a device's items. `all_is_well` is the
+/// summary if no item is off the baseline.
+fn comparison<T>(
+    readings: &Sheet<T>,
+    heading: &str,
+    items_of: impl Fn(&T) -> Vec<Item>,
+    all_is_well: &str,
+) -> String {
+    let mut blocks = Vec::new();
+    let roles: IndexSet<Role> = readings.devices.iter().map(|device| device.role).collect();
+    for role in roles {
+        let items_of_devices = readings
+            .devices
+            .iter()
+            .filter(|device| device.role == role && device.error.is_none())
+            .map(|device| (items_of(&device.read), &device.name))
+            .filter(|(items, _)| !items.is_empty());
+        for columns in group_devices(items_of_devices).chunks(MAX_COLUMNS) {
+            blocks.push(comparison_table(heading, columns));
+        }
+    }
+
+    let mut off_baseline = Vec::new();
+    for device in &readings.devices {
+        let items = items_of(&device.read);
+        if items.iter().any(|item| item.is_off_baseline) {
+            off_baseline.push(&device.name);
+        }
+    }
+    if off_baseline.is_empty() {
+        blocks.push(format!("{all_is_well}\n"));
+    } else {
+        blocks.push(format!("Off the baseline (!): {}.\n", fold(off_baseline)));
+    }
+    whole_text(readings, blocks)
+}
+
+/// A table with a line for each item. Each of `columns` has the items of a group of devices that
+/// show the same, and the names of those devices.
+fn comparison_table(heading: &str, columns: &[(Vec<Item>, String)]) -> String {
+    let mut values_by_item: IndexMap<(&str, &str), Vec<&str>> = IndexMap::new();
+    for (column, (items, _)) in columns.iter().enumerate() {
+        for item in items {
+            let values = values_by_item
+                .entry((&item.name, &item.pin))
+                .or_insert_with(|| vec![BLANK; columns.len()]);
+            values[column] = &item.value;
+        }
+    }
+
+    // `GPU_0` and `GPU_1` share a line if their pins and values agree. Unlike items never do.
+    let mut names_by_line: IndexMap<(&str, &str, Vec<&str>), Vec<&str>> = IndexMap::new();
+    for ((name, pin), values) in values_by_item {
+        let stem = name.trim_end_matches(|character: char| character.is_ascii_digit());
+        let names = names_by_line.entry((stem, pin, values)).or_default();
+        names.push(name);
+    }
+
+    // The headings go in as a row, since `table` would put the devices' names in capitals.
+    let mut headings = vec![heading.to_owned(), "BASELINE".to_owned()];
+    headings.extend(columns.iter().map(|(_, names)| names.clone()));
+    let mut rows = vec![headings];
+    for ((_, pin, values), names) in names_by_line {
+        let mut row = vec![fold(names), pin.to_owned()];
+        row.extend(values.into_iter().map(String::from));
+        rows.push(row);
+    }
+    table("", &[], rows)
+}
+
+/// Puts `body` between the simulator's banner and the devices that could not be read.
+fn whole_text<T>(readings: &Sheet<T>, body: Vec<String>) -> String {
+    let mut errors = Vec::new();
+    for device in &readings.devices {
+        if let Some(error) = &device.error {
+            errors.push((error, &device.name));
+        }
+    }
+    let mut blocks = opening_blocks(readings.simulated);
+    blocks.extend(body);
+    blocks.extend(error_blocks(errors));
+    blocks.join("\n")
+}
+
+/// One block for each reason that devices could not be read.
+fn error_blocks(errors: Vec<(&ChangeOutcome, &Name)>) -> Vec<String> {
+    group_devices(errors)
         .into_iter()
-        .map(|(why, names)| super::change::outcome(&names, why, &[]));
-    found
-        .into_iter()
-        .chain(unread)
-        .collect::<Vec<_>>()
-        .join("\n")
+        .map(|(error, names)| outcome_block(&names, error, &[]))
+        .collect()
 }

@@ -1,109 +1,106 @@
-//! Keeps a shelf or a switch tray from being taken away from devices that are using it.
+//! Looks at the rest of a rack before a power shelf or a switch tray is taken down.
+//!
+//! The rules are in `plan/neighbours.rs`.
 
 use std::time::Instant;
 
 use futures::future::join_all;
 use indexmap::IndexSet;
 
-use super::line::ask_host;
-use super::{Changer, Wait};
+use super::changer::{Changer, NeighbourCheck};
+use super::session::ask_host;
+use super::wait::real_duration;
 use crate::config::device::Device;
 use crate::model::name::{Name, Role};
 use crate::model::reading::Unread;
-use crate::plan::{self, ChangeOutcome, ChangePlan, DevicePlan, DeviceSnapshot, Moment, Questions};
-
-/// The last look at a rack, which the devices of one wave share.
-pub struct Asked {
-    at: Instant,
-    role: Role,
-    refusal: Option<ChangeOutcome>,
-}
+use crate::plan::{
+    ChangeOutcome, ChangePlan, DevicePlan, DeviceSnapshot, Moment, Questions, neighbours,
+};
 
 impl Changer<'_> {
-    pub(super) async fn heed_neighbours(&self, plan: &mut ChangePlan) {
-        // A write that is out is seen through, and what follows it is checked when its turn comes.
-        let is_ahead = |work: &DevicePlan| {
-            work.sent.is_none()
-                && work
-                    .remaining()
-                    .iter()
-                    .any(|step| step.goal.disturbs_the_host())
-        };
+    /// While the plan is made: refuses each device that others in its rack are relying on.
+    pub(super) async fn refuse_where_neighbours_object(&self, plan: &mut ChangePlan) {
         let groups: IndexSet<(Name, Role)> = plan
             .planned()
-            .filter(|work| is_ahead(work))
-            .map(|work| (work.rack.clone(), work.role))
+            .filter(|device| neighbours::must_check_when_planning(device))
+            .map(|device| (device.rack.clone(), device.role))
             .collect();
         for (rack, role) in groups {
-            if let Some(refusal) = self.ask_neighbours(&rack, role).await {
-                plan.stop(
-                    |work| work.rack == rack && work.role == role && is_ahead(work),
-                    &refusal,
-                );
+            if let Err(refusal) = self.ask_neighbours(&rack, role).await {
+                let is_refused = |device: &DevicePlan| {
+                    device.rack == rack
+                        && device.role == role
+                        && neighbours::must_check_when_planning(device)
+                };
+                plan.stop_where(is_refused, &refusal);
             }
         }
     }
 
-    pub(super) async fn may_take_down(&self, device: &Device) -> Result<(), ChangeOutcome> {
+    /// Just before a write that takes `device` down: refuses it if others are relying on it.
+    ///
+    /// The devices of one wave all ask at about the same time, so a recent answer is used again.
+    pub(super) async fn check_neighbours(&self, device: &Device) -> Result<(), ChangeOutcome> {
         if device.role == Role::Compute {
             return Ok(());
         }
-        let mut last = self.racks[&device.rack].neighbours.lock().await;
-        let fresh_for = Wait::new(self.engine).real(self.engine.patience.0 / 3);
-        let asked = match last
-            .take()
-            .filter(|asked| asked.role == device.role && asked.at.elapsed() < fresh_for)
+        // This is 10 s with the default `--timeout`.
+        let fresh_for = real_duration(self.engine, self.timeouts().0 / 3);
+        let mut latest = self.racks[&device.rack].neighbour_check.lock().await;
+        if let Some(check) = &*latest
+            && check.role == device.role
+            && check.at.elapsed() < fresh_for
         {
-            Some(asked) => asked,
-            None => Asked {
-                refusal: self.ask_neighbours(&device.rack, device.role).await,
-                at: Instant::now(),
-                role: device.role,
-            },
-        };
-        last.insert(asked).refusal.clone().map_or(Ok(()), Err)
-    }
-
-    async fn ask_neighbours(&self, rack: &Name, role: Role) -> Option<ChangeOutcome> {
-        let asked = plan::neighbours(self.order, rack, role).map(async |device| {
-            self.stands_in_the_way(device, role)
-                .await
-                .then_some(&device.name)
-        });
-        plan::hindrance(
-            role,
-            &join_all(asked)
-                .await
-                .into_iter()
-                .flatten()
-                .collect::<Vec<_>>(),
-        )
-    }
-
-    async fn stands_in_the_way(&self, device: &Device, role: Role) -> bool {
-        if role == Role::PowerShelf {
-            let look = self.on_line(device, None, async |line| {
-                Ok(line
-                    .look(Moment::Glance, |sight| plan::stands_in_the_way(sight, role))
-                    .await?)
-            });
-            return look.await != Ok(false);
+            return check.result.clone();
         }
-        let host = ask_host(
-            self.engine,
-            device,
-            &Questions::at(Moment::Neighbour, self.order, device),
-        )
-        .await;
-        let bmc = Err(Unread::new("the BMC was not asked"));
-        plan::stands_in_the_way(
-            &DeviceSnapshot {
-                order: self.order,
-                device,
-                bmc,
-                host: host.as_ref(),
-            },
-            role,
-        )
+
+        let result = self.ask_neighbours(&device.rack, device.role).await;
+        *latest = Some(NeighbourCheck {
+            at: Instant::now(),
+            role: device.role,
+            result: result.clone(),
+        });
+        result
+    }
+
+    /// Looks at every device of `rack` that depends on one of `role`, and refuses if any objects.
+    async fn ask_neighbours(&self, rack: &Name, role: Role) -> Result<(), ChangeOutcome> {
+        let dependants: Vec<&Device> = neighbours::dependants(self.order, rack, role).collect();
+        let looks = dependants.iter().map(|device| self.blocks(device, role));
+        let answers = join_all(looks).await;
+
+        let mut blockers = Vec::new();
+        for (device, is_blocking) in dependants.iter().zip(answers) {
+            tracing::debug!(neighbour = %device.name, is_blocking, "looked at a neighbour");
+            if is_blocking {
+                blockers.push(&device.name);
+            }
+        }
+        match neighbours::refusal(role, &blockers) {
+            Some(refusal) => Err(refusal),
+            None => Ok(()),
+        }
+    }
+
+    /// Whether `dependant` keeps a device of `role` from being taken down. For a shelf, only the
+    /// dependant's BMC is read; for a switch tray, only its host.
+    async fn blocks(&self, dependant: &Device, role: Role) -> bool {
+        if role == Role::PowerShelf {
+            let look = self.with_session(dependant, None, async |session| {
+                let question = |snapshot: &DeviceSnapshot<'_>| neighbours::blocks(snapshot, role);
+                Ok(session.look(Moment::Glance, question).await?)
+            });
+            // A tray that cannot be read is not seen to be off.
+            return look.await.unwrap_or(true);
+        }
+        let questions = Questions::for_look(Moment::Neighbour, self.order, dependant);
+        let host = ask_host(self.engine, dependant, &questions).await;
+        let snapshot = DeviceSnapshot {
+            request: self.order,
+            device: dependant,
+            bmc: Err(Unread::new("the BMC was not asked")),
+            host: host.as_ref(),
+        };
+        neighbours::blocks(&snapshot, role)
     }
 }

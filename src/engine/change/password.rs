@@ -1,189 +1,229 @@
-//! A BMC's password: stored, then set, then proven. Each password is tried at most once in a look,
-//! since three wrong ones lock an account.
-
-use std::path::PathBuf;
+//! Changes a BMC's password: the new one is stored, then set, and then proven by a login.
+//!
+//! Three wrong passwords lock an account, so planning tries each of the two at most once. Neither
+//! password ever reaches the plan, the journal or a log.
 
 use secrecy::{ExposeSecret, SecretString};
+use tracing::debug;
 
-use super::{Changer, Turn, Wait};
+use super::changer::{Changer, NewPassword};
+use super::journal::DeviceChange;
+use super::session::BmcSession;
+use super::wait::Wait;
 use crate::config::device::Device;
 use crate::model::evidence::{Failure, FailureKind};
+use crate::model::reading::Reading;
 use crate::plan::journal::{ChangeHistory, PreWriteState, Reception};
-use crate::plan::{self, ChangeOutcome, ChangeStatus, DevicePlan, Goal, Moment};
+use crate::plan::{
+    ChangeOutcome, ChangeStatus, DevicePlan, DeviceSnapshot, Goal, Moment, check_guards,
+    password_was_sent,
+};
 use crate::store::create_password;
 
-pub enum NewPassword {
-    Known(SecretString),
-    /// It is yet to be made, and goes in this file.
-    ToMake(PathBuf),
+/// Why a BMC could not be read with some password.
+enum AttemptError {
+    /// The login or the look failed. The failure's kind says whether the password is to blame.
+    Failed(Failure),
+    /// Something else ends the device's change.
+    Ended(ChangeOutcome),
 }
 
 impl Changer<'_> {
+    /// Plans a password change, by finding out which of the two passwords the BMC has.
     pub(super) async fn plan_password(
         &self,
         device: &Device,
         history: &ChangeHistory,
     ) -> DevicePlan {
-        let old = self
-            .engine
-            .passwords
-            .get(device.bmc.as_ref().and_then(|bmc| bmc.password.as_ref()));
-        let new = match self.new_passwords.get(&device.name) {
-            Some(NewPassword::Known(new))
-                if old.is_some_and(|old| old.expose_secret() == new.expose_secret()) =>
-            {
-                return DevicePlan::ended(
-                    device,
-                    ChangeOutcome::refused(
-                        "the new password is the old one",
-                        "check --from and --to",
-                    ),
-                );
-            }
-            Some(NewPassword::Known(new)) => Some(new),
-            _ => None,
-        };
-        let has_new = async || match new {
-            Some(new) => Some(self.try_password(device, Some(new), history).await),
-            None => None,
-        };
-        let is_done = |work: DevicePlan| DevicePlan {
-            is_simulated: work.is_simulated,
-            ..DevicePlan::ended(
-                device,
-                ChangeOutcome::saying(ChangeStatus::Unchanged, "it has the new password already"),
-            )
-        };
-        let was_sent = history
-            .0
-            .iter()
-            .rfind(|change| change.goals == [Goal::Password])
-            .is_some_and(|change| change.next > 0 || change.sent.is_some());
-        if was_sent && let Some(Ok(work)) = has_new().await {
-            return is_done(work);
+        if self.is_new_password_the_old(device) {
+            let why = "the new password is the old one";
+            return DevicePlan::new(device, ChangeOutcome::refused(why, "check --from and --to"));
         }
-        match self.try_password(device, None, history).await {
-            Ok(work) => work,
-            Err(Ok(failure)) if failure.trouble == FailureKind::PasswordExpired => {
-                DevicePlan::locked_out(device)
-            }
-            Err(Ok(failure)) if failure.trouble == FailureKind::LoginRejected && !was_sent => {
-                match has_new().await {
-                    Some(Ok(work)) => is_done(work),
-                    _ => DevicePlan::ended(device, failure.into()),
-                }
-            }
-            Err(failure) => DevicePlan::ended(
-                device,
-                failure.map_or_else(|outcome| outcome, ChangeOutcome::from),
-            ),
+
+        // The likelier password goes first.
+        let tries_new_first = password_was_sent(history);
+        if tries_new_first && let Some(plan) = self.plan_if_changed(device, history).await {
+            return plan;
+        }
+        debug!("trying the old password");
+        let failure = match self.plan_with_password(device, None, history).await {
+            Ok(plan) => return plan,
+            Err(AttemptError::Ended(outcome)) => return DevicePlan::new(device, outcome),
+            Err(AttemptError::Failed(failure)) => failure,
+        };
+        if failure.trouble == FailureKind::PasswordExpired {
+            return DevicePlan::for_expired_password(device);
+        }
+        if failure.trouble == FailureKind::LoginRejected
+            && !tries_new_first
+            && let Some(plan) = self.plan_if_changed(device, history).await
+        {
+            return plan;
+        }
+        DevicePlan::new(device, failure.into())
+    }
+
+    /// The device's new password, unless it has yet to be made.
+    fn known_new_password(&self, device: &Device) -> Option<&SecretString> {
+        match self.new_passwords.get(&device.name)? {
+            NewPassword::Known(password) => Some(password),
+            NewPassword::ToMake(_) => None,
         }
     }
 
-    async fn try_password(
+    fn is_new_password_the_old(&self, device: &Device) -> bool {
+        let place = device.bmc.as_ref().and_then(|bmc| bmc.password.as_ref());
+        let old = self.engine.passwords.get(place);
+        match (old, self.known_new_password(device)) {
+            (Some(old), Some(new)) => old.expose_secret() == new.expose_secret(),
+            _ => false,
+        }
+    }
+
+    /// A plan with nothing to do, if the BMC already accepts the new password.
+    async fn plan_if_changed(
+        &self,
+        device: &Device,
+        history: &ChangeHistory,
+    ) -> Option<DevicePlan> {
+        let new = self.known_new_password(device)?;
+        debug!("trying the new password");
+        let attempt = self.plan_with_password(device, Some(new), history).await;
+        let is_simulated = attempt.ok()?.is_simulated;
+        let unchanged = ChangeOutcome::unchanged("it has the new password already");
+        Some(DevicePlan {
+            is_simulated,
+            ..DevicePlan::new(device, unchanged)
+        })
+    }
+
+    /// Logs in with `password`, or else with the old one, and plans the change from one look.
+    async fn plan_with_password(
         &self,
         device: &Device,
         password: Option<&SecretString>,
         history: &ChangeHistory,
-    ) -> Result<DevicePlan, Result<Failure, ChangeOutcome>> {
-        let tried = self.on_line(device, password, async |line| {
-            let planned = line
-                .look(Moment::Planning, |sight| {
-                    sight
-                        .panel()
-                        .map(|_| DevicePlan::plan(sight, history, None))
-                })
-                .await;
-            let is_simulated = line.http.is_simulated();
-            planned.map_or_else(
-                |failure| Ok(Err(failure)),
-                |work| {
-                    Ok(Ok(DevicePlan {
-                        is_simulated,
-                        ..work?
-                    }))
-                },
-            )
+    ) -> Result<DevicePlan, AttemptError> {
+        let question = |snapshot: &DeviceSnapshot<'_>| -> Reading<DevicePlan> {
+            // A BMC that shows nothing has not proven the password.
+            snapshot.panel()?;
+            Ok(DevicePlan::plan(snapshot, history, None))
+        };
+        let attempt = self.with_session(device, password, async |session| {
+            let mut plan = match session.look(Moment::Planning, question).await {
+                Ok(reading) => reading?,
+                Err(failure) => return Ok(Err(AttemptError::Failed(failure))),
+            };
+            plan.is_simulated = session.is_simulated();
+            Ok(Ok(plan))
         });
-        tried.await.map_err(Err)?.map_err(Ok)
+        attempt.await.map_err(AttemptError::Ended)?
     }
 
+    /// Carries out the one step of a password change.
     pub(super) async fn change_password(
         &self,
-        device: &Device,
-        turn: &mut Turn<'_>,
+        change: &mut DeviceChange<'_>,
     ) -> Result<(), ChangeOutcome> {
+        let device = change.device;
         let new = match self.new_passwords.get(&device.name) {
             Some(NewPassword::Known(new)) => new.clone(),
+            // The password is on disk before it is sent, so that a crash cannot lose it.
             Some(NewPassword::ToMake(path)) => match create_password(path) {
                 Ok(new) => new,
-                Err(error) => return self.cannot_record(error),
+                Err(error) => return self.on_store_error(error),
             },
             None => {
-                return Err(ChangeOutcome::refused(
-                    "it has no new password",
-                    "give --to",
-                ));
+                let why = "it has no new password";
+                return Err(ChangeOutcome::refused(why, "give --to"));
             }
         };
-        let serial = turn.work.serial.clone();
-        let set = self.on_line(device, None, async |line| {
-            match line
-                .look(Moment::Before(&Goal::Password), |sight| {
-                    plan::guard(&Goal::Password, sight, serial.as_deref())
-                })
-                .await
-            {
-                Err(failure) if failure.trouble == FailureKind::PasswordExpired => {}
-                guarded => _ = guarded??,
-            }
-            let (client, root, user) = line.log_in_to_change_password().await?;
-            let account = client
-                .own_account(root, user)
-                .await
-                .map_err(|why| ChangeOutcome::failed(why, "change it in the BMC's web page"))?;
-            self.enter_sending(turn, PreWriteState::default())?;
-            self.tell(device, "set the new password".into(), true);
-            let reception = client.set_password(&account, &new).await;
-            self.enter_answer(turn, reception.clone())
-                .and(Ok(reception))
+
+        let sending = self.with_session(device, None, async |session| {
+            self.send_password(session, change, &new).await
         });
-        if let Reception::Rejected(why) = set.await? {
+        if let Reception::Rejected(why) = sending.await? {
             return Err(ChangeOutcome::failed(
                 format!("the BMC keeps its old password: {why}"),
                 "see its rules for passwords",
             ));
         }
-        // Some BMCs take a moment to tell their login service.
-        _ = Wait::new(self.engine)
-            .pause_for(self.engine.patience.0 / 10)
-            .await;
-        let proven = self.on_line(device, Some(&new), async |line| {
-            Ok(line
-                .look(Moment::Glance, |sight| {
-                    sight
-                        .panel()
-                        .map(|_| plan::guard(&Goal::Password, sight, serial.as_deref()))
-                })
-                .await??)
+
+        // Some BMCs take a moment to tell their login service. This is 3 s by default. If the run
+        // is stopped meanwhile, the login below reports that.
+        let delay = self.timeouts().0 / 10;
+        _ = Wait::new(self.engine).pause_for(delay).await;
+        self.prove_password(change, &new).await
+    }
+
+    /// With the old password: checks the machine's serial, journals the write, and sends it.
+    async fn send_password(
+        &self,
+        session: &mut BmcSession<'_>,
+        change: &mut DeviceChange<'_>,
+        new: &SecretString,
+    ) -> Result<Reception, ChangeOutcome> {
+        let serial = change.plan.serial.as_deref();
+        let guards =
+            |snapshot: &DeviceSnapshot<'_>| check_guards(&Goal::Password, snapshot, serial);
+        match session.look(Moment::Before(&Goal::Password), guards).await {
+            Ok(Ok(_notes)) => {}
+            Ok(Err(refusal)) => return Err(refusal),
+            // Such a BMC shows nothing yet, so its serial is checked after the change.
+            Err(failure) if failure.trouble == FailureKind::PasswordExpired => {
+                debug!("the BMC shows nothing until its password is changed");
+            }
+            Err(failure) => return Err(failure.into()),
+        }
+
+        let user = session.user();
+        let login = session.log_in_to_change_password().await?;
+        let account = login
+            .client
+            .own_account(login.service_root(), user)
+            .await
+            .map_err(|why| ChangeOutcome::failed(why, "change it in the BMC's web page"))?;
+
+        self.journal_sending(change, PreWriteState::default())?;
+        self.show_milestone(change.device, "set the new password".into());
+        let reception = login.client.set_password(&account, new).await;
+        self.journal_answer(change, reception.clone())?;
+        Ok(reception)
+    }
+
+    /// Logs in with the new password, which completes the step, and checks the serial again.
+    async fn prove_password(
+        &self,
+        change: &mut DeviceChange<'_>,
+        new: &SecretString,
+    ) -> Result<(), ChangeOutcome> {
+        debug!("proving the new password by a login");
+        let serial = change.plan.serial.as_deref();
+        let find_refusal = |snapshot: &DeviceSnapshot<'_>| -> Reading<Option<ChangeOutcome>> {
+            // A BMC that shows nothing has not proven the password.
+            snapshot.panel()?;
+            Ok(check_guards(&Goal::Password, snapshot, serial).err())
+        };
+        let proof = self.with_session(change.device, Some(new), async |session| {
+            let reading = session.look(Moment::Glance, find_refusal).await?;
+            Ok(reading?)
         });
-        let identity = proven.await.map_err(|outcome| {
-            let why = format!(
-                "the new password was sent, and is not proven: {}",
-                outcome.message.into_iter().collect::<String>()
-            );
+        let refusal = proof.await.map_err(|outcome| {
+            let why = outcome.reason();
             ChangeOutcome::unknown(
-                why,
+                format!("the new password was sent, and is not proven: {why}"),
                 "keep both passwords, and run the command again, which tries each once",
             )
         })?;
-        self.reached(turn)?;
-        identity.map(drop).map_err(|refusal| ChangeOutcome {
-            status: ChangeStatus::Failed,
-            message: refusal
-                .message
-                .map(|why| format!("the password is changed, but {why}")),
-            ..refusal
-        })
+
+        self.journal_reached(change)?;
+        match refusal {
+            None => Ok(()),
+            Some(refusal) => Err(ChangeOutcome {
+                status: ChangeStatus::Failed,
+                message: Some(format!("the password is changed, but {}", refusal.reason())),
+                remedy: refusal.remedy,
+            }),
+        }
     }
 }

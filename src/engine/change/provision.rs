@@ -1,263 +1,233 @@
-//! The steps of an install that are not the BMC's: arming the node, and following it to its first login.
+//! The steps of an install that do not go through the BMC: arming a node, and following it.
+//!
+//! The boot server records a node's progress in its `Arming`, in the state folder. Following a node
+//! means polling that record.
 
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
+use tracing::debug;
 
-use super::line::{BmcSession, ask_host};
-use super::{Changer, Turn, Wait};
-use crate::checks::{CHECKS, Check, Observed, judge_alone};
-use crate::config::access::{SshAccess, Trust};
+use super::changer::Changer;
+use super::journal::DeviceChange;
+use super::session::BmcSession;
+use super::wait::Wait;
 use crate::config::device::Device;
-use crate::engine::host;
-use crate::facts::host::{dmi, read};
-use crate::model::check::CheckId;
-use crate::model::evidence::{Failure, FailureKind, Hop};
-use crate::model::finding::Status;
+use crate::engine::Engine;
 use crate::model::units::Seconds;
-use crate::plan::journal::{Event, PreWriteState, Reception};
-use crate::plan::provision::{Arming, Install, Phase, Stage, watch};
-use crate::plan::{ChangeOutcome, ChangeStatus, DevicePlan, Moment, Progress, Questions};
-use crate::run::Selection;
+use crate::plan::journal::{PreWriteState, Reception};
+use crate::plan::provision::{Arming, Install, InstallPhase, Stage, watch};
+use crate::plan::{ChangeOutcome, ChangeStatus, DevicePlan, Moment, Progress, StepResult};
 use crate::store::StoreError;
 
-/// However fast the simulator's clock runs, its nodes need real time to fetch.
-const LEAST_STALL: Duration = Duration::from_secs(8);
+/// The least real time that counts as a stall. However fast the simulator's clock runs, its nodes
+/// need real time to fetch their files.
+const SHORTEST_REAL_STALL: Duration = Duration::from_secs(8);
+
+/// Measures how long a node has stayed at one point of its install.
+struct StallTimer<'a> {
+    stage: Stage,
+    download: Option<(String, u8)>,
+    timer: Wait<'a>,
+    real_start: Instant,
+}
+
+impl<'a> StallTimer<'a> {
+    fn start(engine: &'a Engine, arming: &Arming) -> Self {
+        Self {
+            stage: arming.stage,
+            download: arming.download.clone(),
+            timer: Wait::new(engine),
+            real_start: Instant::now(),
+        }
+    }
+
+    fn is_at_same_point(&self, arming: &Arming) -> bool {
+        self.stage == arming.stage && self.download == arming.download
+    }
+
+    fn exceeds(&self, limit: Duration) -> bool {
+        self.timer.elapsed() > limit && self.real_start.elapsed() > limit.min(SHORTEST_REAL_STALL)
+    }
+}
 
 impl Changer<'_> {
-    pub(super) fn arm(&self, turn: &mut Turn<'_>, install: &Install) -> Result<(), ChangeOutcome> {
-        let Some(Ok(job)) = self.order.jobs.get(&turn.work.name) else {
+    /// Lets the boot server offer the node one install. This is journalled like any other write.
+    pub(super) fn arm(
+        &self,
+        change: &mut DeviceChange<'_>,
+        install: &Install,
+    ) -> Result<(), ChangeOutcome> {
+        let name = &change.device.name;
+        let Some(Ok(job)) = self.order.jobs.get(name) else {
             return Err(not_armed());
         };
-        let (device, change) = (
-            turn.work.name.clone(),
-            turn.work.resumes.as_deref().unwrap_or(turn.change).into(),
-        );
         let arming = Arming::new(
-            device,
-            change,
+            name.clone(),
+            change.id().into(),
             install.serials.clone(),
             job.parcel.clone(),
             Timestamp::now(),
         );
-        self.enter_sending(turn, PreWriteState::default())?;
-        self.kept(self.engine.store.armings().put(&arming))?;
-        self.enter_answer(turn, Reception::Accepted { task: None })
+        self.journal_sending(change, PreWriteState::default())?;
+        self.check_store(self.engine.store.armings().put(&arming))?;
+        self.journal_answer(change, Reception::Accepted { task: None })
     }
 
-    /// A node is armed only for as long as someone follows it.
-    pub(super) fn disarm(&self, work: &DevicePlan) {
+    /// Disarms a node whose change has ended. A node is armed only while someone follows it.
+    ///
+    /// The record of an unfinished install is kept, so that a later run can carry the install on.
+    pub(super) fn disarm(&self, plan: &DevicePlan) {
         let armings = self.engine.store.armings();
-        _ = self.kept(match work.outcome.status {
-            ChangeStatus::Done => armings.remove(&work.name),
-            _ => armings
-                .update(&work.name, |arming| arming.is_withdrawn = true)
-                .map(drop),
-        });
+        // The outcome stands even if this fails. The command reports the failure.
+        if plan.outcome.status == ChangeStatus::Done {
+            _ = self.check_store(armings.remove(&plan.name));
+        } else {
+            _ = self.check_store(armings.update(&plan.name, |arming| arming.is_withdrawn = true));
+        }
     }
 
-    pub(super) async fn follow(
+    /// Follows a node until it is through `phase`, stops, or stalls.
+    pub(super) async fn follow_install(
         &self,
-        line: &mut BmcSession<'_>,
-        turn: &mut Turn<'_>,
-        phase: Phase,
-    ) -> Result<Option<String>, ChangeOutcome> {
-        let (device, armings) = (line.device, self.engine.store.armings());
-        let (mut wait, mut since, mut last) = (Wait::new(self.engine), Instant::now(), None);
-        let mut has_erased = false;
-        line.hang_up().await;
+        session: &mut BmcSession<'_>,
+        change: &mut DeviceChange<'_>,
+        phase: InstallPhase,
+    ) -> StepResult {
+        let device = change.device;
+        // An install is long, and a BMC has few sessions.
+        session.log_out().await;
+        let mut is_erasing_journalled = false;
+        let mut last_point: Option<StallTimer<'_>> = None;
         loop {
-            let arming = self
-                .kept(armings.get(&device.name))?
-                .ok_or_else(not_armed)?;
-            if arming.disks.is_some()
-                && phase == Phase::Install
-                && !std::mem::replace(&mut has_erased, true)
-            {
-                self.enter(
-                    turn,
-                    Event::Begun {
-                        step: turn.work.next,
-                    },
-                )?;
+            let arming = self.read_arming(device)?.ok_or_else(not_armed)?;
+            if phase == InstallPhase::Install && arming.disks.is_some() && !is_erasing_journalled {
+                is_erasing_journalled = true;
+                self.journal_begun(change)?;
             }
-            let progress = match watch::progress(phase, &arming) {
-                // It may have erased before it stopped, which the next phase puts in the journal.
-                Progress::Stopped(_) if phase == Phase::Boot && arming.disks.is_some() => {
-                    Progress::DONE
-                }
-                // The installer's last word is lost if no server ran just then.
-                Progress::Idle(shows)
-                    if arming.stage == Stage::Writing && turn.work.resumes.is_some() =>
-                {
-                    let is_up =
-                        matches!(self.log_in_first(device, &arming).await?, Progress::Done(_));
-                    Progress::done_if(is_up, shows)
-                }
-                Progress::Done(_) if phase == Phase::Login => {
-                    self.log_in_first(device, &arming).await?
-                }
-                progress => progress,
-            };
-            let shows = match progress {
+            let shows = match self.install_progress(change, phase, &arming).await? {
                 Progress::Done(remark) => {
-                    if let (Phase::Install, Some(disks)) = (phase, &arming.disks) {
-                        turn.work.steps[turn.work.next].what = format!("installed on {disks}");
-                        self.kept(
-                            armings.update(&device.name, |arming| arming.stage = Stage::Installed),
-                        )?;
+                    if phase == InstallPhase::Install {
+                        self.record_installed(change.plan, &arming)?;
                     }
                     return Ok(remark);
                 }
                 Progress::Stopped(outcome) => return Err(outcome),
                 Progress::Idle(shows) | Progress::Underway(shows) | Progress::Begun(shows) => shows,
             };
-            let now = Some((arming.stage, arming.download.clone()));
-            let is_new_stage = last
-                .as_ref()
-                .is_none_or(|(stage, _)| *stage != arming.stage);
-            self.tell(device, shows.clone(), is_new_stage);
-            if now != last {
-                (wait, since, last) = (Wait::new(self.engine), Instant::now(), now);
+
+            if last_point.as_ref().map(|point| point.stage) == Some(arming.stage) {
+                self.show_status(device, shows.clone());
+            } else {
+                self.show_milestone(device, shows.clone());
             }
-            let limit = watch::patience(&arming, self.engine.patience);
-            if wait.elapsed() > limit && since.elapsed() > limit.min(LEAST_STALL) {
-                // It may move until the very moment that it is disarmed.
-                let withdraw = |now: &mut Arming| {
-                    now.is_withdrawn |= now.stage == arming.stage;
-                    now.is_withdrawn
-                };
-                if self.kept(armings.update(&device.name, withdraw))? != Some(false) {
-                    let is_off = line
-                        .look(Moment::Glance, |sight| sight.is_off() == Ok(true))
-                        .await;
-                    let arming = self.kept(armings.get(&device.name))?.unwrap_or(arming);
-                    return Err(watch::stalled(
-                        &arming,
-                        &shows,
-                        Seconds(limit.as_secs_f64()),
-                        is_off.unwrap_or(false),
-                    ));
-                }
+            let mut stall = match last_point.take() {
+                Some(stall) if stall.is_at_same_point(&arming) => stall,
+                _ => StallTimer::start(self.engine, &arming),
+            };
+            let limit = watch::stall_limit(&arming, self.timeouts());
+            let elapsed = stall.timer.elapsed();
+            debug!(
+                stage = ?arming.stage,
+                ?shows,
+                unchanged_for = ?elapsed,
+                gives_up_in = ?limit.saturating_sub(elapsed),
+                "waiting for the node to move on"
+            );
+            if stall.exceeds(limit) && self.withdraw_unless_moved(device, arming.stage)? {
+                debug!(stage = ?arming.stage, ?limit, "giving up: the install has stalled");
+                return Err(self.explain_stall(session, arming, &shows, limit).await?);
             }
-            wait.pause_for(self.engine.patience.0 / 6)
-                .await
-                .map_err(|_| watch::interrupted(&arming))?;
+
+            // This is 5 s with the default `--timeout`.
+            if stall.timer.pause_for(self.timeouts().0 / 6).await.is_err() {
+                return Err(watch::interrupted(&arming));
+            }
+            last_point = Some(stall);
         }
     }
 
-    /// No key is recorded, and no password is sent to a key that is not, until the host has shown what it is.
-    async fn log_in_first(
+    /// How far the node has come in `phase`: by its arming and, where that cannot tell, by a login.
+    async fn install_progress(
         &self,
-        device: &Device,
+        change: &DeviceChange<'_>,
+        phase: InstallPhase,
         arming: &Arming,
     ) -> Result<Progress, ChangeOutcome> {
-        let access = device.ssh.clone().ok_or_else(|| {
-            ChangeOutcome::refused("the inventory gives no ssh address", "add it")
-        })?;
-        let ask = async |access: &SshAccess| {
-            let question = [(watch::QUESTION.0, watch::QUESTION.1.to_owned())];
-            host::visit(
-                self.engine,
-                None,
-                device,
-                access,
-                host::lanes(&[&dmi::SERIAL], &question),
-            )
-            .await
+        let is_resumed = change.plan.resumes.is_some();
+        match watch::progress(phase, arming) {
+            // The installer's last report is lost if no boot server was running just then.
+            Progress::Idle(shows) if arming.stage == Stage::Writing && is_resumed => {
+                let login = self.try_first_login(change.device, arming).await?;
+                Ok(Progress::done_if(matches!(login, Progress::Done(_)), shows))
+            }
+            Progress::Done(_) if phase == InstallPhase::Login => {
+                self.try_first_login(change.device, arming).await
+            }
+            progress => Ok(progress),
+        }
+    }
+
+    /// Puts the disks that were erased in the step's text, for the journal and the result. It also
+    /// marks the arming as installed, in case the installer's own report was lost.
+    fn record_installed(
+        &self,
+        plan: &mut DevicePlan,
+        arming: &Arming,
+    ) -> Result<(), ChangeOutcome> {
+        let Some(disks) = &arming.disks else {
+            return Ok(());
         };
-        let host_key = if access.host_key == Trust::FirstUse {
-            Trust::Known
-        } else {
-            access.host_key.clone()
+        plan.steps[plan.next].what = format!("installed on {disks}");
+        let armings = self.engine.store.armings();
+        self.check_store(armings.update(&plan.name, |stored| stored.stage = Stage::Installed))?;
+        Ok(())
+    }
+
+    /// Disarms a node that is still at `stage`. Returns false if it has moved on and is still
+    /// armed.
+    ///
+    /// A node may move until the very moment that it is disarmed, so the test and the change are
+    /// one update of its record.
+    fn withdraw_unless_moved(&self, device: &Device, stage: Stage) -> Result<bool, ChangeOutcome> {
+        let withdraw = |arming: &mut Arming| {
+            if arming.stage == stage {
+                arming.is_withdrawn = true;
+            }
+            arming.is_withdrawn
         };
-        let mut evidence = ask(&SshAccess {
-            host_key,
-            ..access.clone()
+        let armings = self.engine.store.armings();
+        let is_withdrawn = self.check_store(armings.update(&device.name, withdraw))?;
+        // A node whose record is gone is not armed.
+        Ok(is_withdrawn.unwrap_or(true))
+    }
+
+    /// The outcome for a node that has stalled, from its latest record and its power state.
+    async fn explain_stall(
+        &self,
+        session: &mut BmcSession<'_>,
+        last_seen: Arming,
+        shows: &str,
+        waited: Duration,
+    ) -> Result<ChangeOutcome, ChangeOutcome> {
+        let look = session.look(Moment::Glance, |snapshot| snapshot.is_off() == Ok(true));
+        let is_off = look.await.unwrap_or(false);
+        let arming = self.read_arming(session.device)?.unwrap_or(last_seen);
+        let waited = Seconds(waited.as_secs_f64());
+        Ok(watch::stalled(&arming, shows, waited, is_off))
+    }
+
+    fn read_arming(&self, device: &Device) -> Result<Option<Arming>, ChangeOutcome> {
+        self.check_store(self.engine.store.armings().get(&device.name))
+    }
+
+    /// Passes on a result from the state folder. An error stops the run.
+    pub(super) fn check_store<T>(&self, result: Result<T, StoreError>) -> Result<T, ChangeOutcome> {
+        result.or_else(|error| {
+            self.on_store_error(error)?;
+            // Only a forced power-off gets past a store error, and that arms no node.
+            Err(not_armed())
         })
-        .await;
-        let is_own = |failure: &&Failure| failure.hop == Hop::Host;
-        let offered = evidence
-            .failure
-            .as_ref()
-            .filter(is_own)
-            .and_then(|failure| failure.offered.clone());
-        if let Some(key) = &offered {
-            let host_key = Trust::Fingerprint(key.fingerprint.clone());
-            evidence = ask(&SshAccess {
-                host_key,
-                password: None,
-                ..access.clone()
-            })
-            .await;
-        }
-        let sent_a_password = offered.is_none() && access.password.is_some();
-        let progress = match (&evidence.failure, read(&evidence)) {
-            (Some(failure), _)
-                if failure.trouble == FailureKind::LoginRejected && sent_a_password =>
-            {
-                return Err(failure.clone().into());
-            }
-            (Some(failure), _) if failure.trouble == FailureKind::KeyRefused => {
-                Progress::Stopped(ChangeOutcome::unknown(
-                    format!("it was installed, and {}", failure.detail),
-                    "compare the new key with its console, put it in the inventory, and run again",
-                ))
-            }
-            (Some(failure), _) => Progress::Idle(format!("no login yet: {}", failure.detail)),
-            (None, Err(unread)) => Progress::Idle(unread.why),
-            (None, Ok(host)) => watch::first_login(arming, &host, offered.is_none()),
-        };
-        if let (Progress::Done(_), Some(key)) = (&progress, offered) {
-            self.kept(self.engine.keyring.accept(&key))?;
-            self.tell(
-                device,
-                format!("accepted its new host key, {}", key.fingerprint),
-                true,
-            );
-        }
-        Ok(progress)
-    }
-
-    /// The preflight at the end reports the same. This is so that a wrong image costs one node.
-    pub(super) async fn try_the_image(&self, device: &Device, work: &mut DevicePlan) {
-        let (run, is_asked) = (self.order.run, |check: &&Check| {
-            self.order.run.selection.includes(check)
-        });
-        let ids: Vec<CheckId> = CHECKS
-            .iter()
-            .filter(is_asked)
-            .map(|check| check.id)
-            .filter(|id| watch::OF_THE_IMAGE.contains(id))
-            .collect();
-        let questions = Questions {
-            probes: Selection::over_ssh(watch::OF_THE_IMAGE).probes(device.role),
-            commands: Vec::new(),
-        };
-        let host = if ids.is_empty() {
-            None
-        } else {
-            ask_host(self.engine, device, &questions).await
-        };
-        let observed = Observed::new(
-            run.subject(device),
-            None,
-            host.as_ref().map(|host| &host.evidence),
-        );
-        let failed = judge_alone(run, device, &observed, &ids)
-            .into_iter()
-            .find(|finding| finding.status == Status::Fail);
-        work.is_doubted = failed.is_some();
-        work.remarks.extend(failed.map(|it| {
-            format!(
-                "it fails {}, so the image is in doubt: {}",
-                it.check, it.message
-            )
-        }));
-    }
-
-    fn kept<T>(&self, result: Result<T, StoreError>) -> Result<T, ChangeOutcome> {
-        result.map_err(|error| self.cannot_record(error).err().unwrap_or_else(not_armed))
     }
 }
 

@@ -1,11 +1,15 @@
-//! Makes a write, to the BMC or on the host. None is abandoned half-way, even when the run is stopped.
+//! Sends a write to a BMC or to a host.
+//!
+//! A write is never abandoned half-way, even when the run is stopped. Whatever goes wrong comes
+//! back as a [`Reception`], which says whether the write may have had an effect.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use futures::StreamExt;
 
-use super::Changer;
-use super::line::BmcSession;
+use super::changer::Changer;
+use super::session::BmcSession;
+use crate::config::access::SshAccess;
 use crate::config::catalogue::Image;
 use crate::config::device::Device;
 use crate::model::evidence::CommandEnd;
@@ -14,58 +18,46 @@ use crate::model::text::excerpt;
 use crate::plan::Write;
 use crate::plan::firmware::shell;
 use crate::plan::journal::Reception;
-use crate::redfish::{Upload, chunks};
+use crate::redfish::{Client, Upload, chunks};
 use crate::ssh::{Connection, Job, Kind, Script};
 
 impl Changer<'_> {
-    pub(super) async fn send(&self, line: &mut BmcSession<'_>, write: &Write) -> Reception {
-        let (device, patience) = (line.device, self.engine.patience);
-        let client = match line.client().await {
-            Ok((client, _)) => client,
+    /// Sends `write`, which the caller has already journalled.
+    pub(super) async fn send(&self, session: &mut BmcSession<'_>, write: &Write) -> Reception {
+        let device = session.device;
+        let client = match session.login().await {
+            Ok(login) => &login.client,
             Err(failure) => return Reception::Rejected(failure.detail),
         };
-        let (path, image, upload) = match write {
-            Write::Post { path, body } => return client.post(path, body).await,
+        match write {
+            Write::Post { path, body } => client.post(path, body).await,
             Write::Patch {
                 path,
                 body,
                 other_path,
-            } => return client.patch(path, body, other_path.as_deref()).await,
+            } => client.patch(path, body, other_path.as_deref()).await,
+            Write::Multipart { path, parts, image } => {
+                let upload = Upload::multipart(parts, image, self.timeouts());
+                let display = UploadDisplay::new(self, device, image);
+                upload_to_bmc(client, path, &upload, &display).await
+            }
+            Write::Push { path, image } => {
+                let upload = Upload::plain(image, self.timeouts());
+                let display = UploadDisplay::new(self, device, image);
+                upload_to_bmc(client, path, &upload, &display).await
+            }
             Write::Shell {
                 folder,
                 command,
                 image,
-            } => return self.install(device, folder, command, image).await,
-            Write::Password | Write::Arm => {
-                return Reception::Rejected("it is not sent this way".into());
-            }
-            Write::Multipart { path, parts, image } => {
-                (path, image, Upload::multipart(parts, image, patience))
-            }
-            Write::Push { path, image } => (path, image, Upload::plain(image, patience)),
-        };
-        let (mut sent, report) = (upload.sent.subscribe(), self.reporter(device, image));
-        let reporting = async {
-            while sent.changed().await.is_ok() {
-                report(*sent.borrow_and_update());
-            }
-            std::future::pending().await
-        };
-        tokio::select! { reception = client.upload(path, &upload) => reception, never = reporting => never }
-    }
-
-    /// Tells each per cent of an upload once.
-    fn reporter(&self, device: &Device, image: &Image) -> impl Fn(u64) {
-        let (size, told) = (image.size.unwrap_or(0).max(1), AtomicU64::new(0));
-        move |bytes| {
-            let percent = bytes.saturating_mul(100) / size;
-            if told.swap(percent, Ordering::Relaxed) != percent {
-                self.tell(device, format!("uploading, {percent} %"), false);
-            }
+            } => self.install_over_ssh(device, folder, command, image).await,
+            // `password.rs` and `provision.rs` make these writes themselves.
+            Write::Password | Write::Arm => Reception::Rejected("it is not sent this way".into()),
         }
     }
 
-    async fn install(
+    /// Copies a package into `folder` on the host, and starts the `command` that installs it.
+    async fn install_over_ssh(
         &self,
         device: &Device,
         folder: &str,
@@ -81,58 +73,115 @@ impl Changer<'_> {
                 return Reception::Rejected(format!("{}: {}", failure.hop, failure.detail));
             }
         };
-        let reception = match self.copy(&connection, device, folder, image).await {
-            Err(why) => Reception::Rejected(format!("{} could not be copied: {why}", image.name)),
+        let reception = match self.copy_to_host(&connection, device, folder, image).await {
             Ok(()) => {
                 let start = shell::start_command(folder, command, image);
-                let jobs = vec![Job {
-                    id: "flash".into(),
-                    command: &start,
-                }];
-                let deadline = self.engine.patience.transfer(image.size.unwrap_or(0));
-                match (Script {
-                    jobs,
-                    kind: Kind::Commands,
-                    sudo: access.sudo,
-                    deadline,
-                })
-                .run(&connection)
-                .await
-                .as_deref()
-                {
-                    Ok([(_, output)]) if output.end == CommandEnd::Exited(0) => {
-                        Reception::Accepted { task: None }
-                    }
-                    Ok([(_, output)]) if matches!(output.end, CommandEnd::Exited(_)) => {
-                        Reception::Rejected(excerpt(&output.stderr))
-                    }
-                    _ => {
-                        Reception::Unanswered("the connection broke as the command started".into())
-                    }
-                }
+                self.start_on_host(&connection, access, &start, image).await
             }
+            Err(why) => Reception::Rejected(format!("{} could not be copied: {why}", image.name)),
         };
         connection.close().await;
         reception
     }
 
-    async fn copy(
+    async fn copy_to_host(
         &self,
         connection: &Connection,
         device: &Device,
         folder: &str,
         image: &Image,
     ) -> Result<(), String> {
-        let (report, mut sent) = (self.reporter(device, image), 0);
-        let bytes = chunks(image).inspect(|chunk| {
-            sent += chunk.as_ref().map_or(0, Vec::len) as u64;
-            report(sent);
+        let display = UploadDisplay::new(self, device, image);
+        let mut bytes_sent = 0;
+        let content = chunks(image).inspect(|chunk| {
+            if let Ok(chunk) = chunk {
+                bytes_sent += chunk.len() as u64;
+            }
+            display.show(bytes_sent);
         });
         let command = format!("sh -c {}", quote(&shell::copy_command(folder, image)));
-        let copied = tokio::time::timeout(
-            self.engine.patience.transfer(image.size.unwrap_or(0)),
-            connection.feed(&command, bytes),
-        );
-        copied.await.map_err(|_| "it took too long".to_owned())?
+        let deadline = self.timeouts().transfer(image.size.unwrap_or(0));
+        match tokio::time::timeout(deadline, connection.feed(&command, content)).await {
+            Ok(copied) => copied,
+            Err(_) => Err("it took too long".into()),
+        }
+    }
+
+    /// Runs `start`, which checks the copy of `image` and leaves the installer running.
+    async fn start_on_host(
+        &self,
+        connection: &Connection,
+        access: &SshAccess,
+        start: &str,
+        image: &Image,
+    ) -> Reception {
+        let script = Script {
+            jobs: vec![Job {
+                id: "flash".into(),
+                command: start,
+            }],
+            kind: Kind::Commands,
+            sudo: access.sudo,
+            // Checking the sum of a large file takes time.
+            deadline: self.timeouts().transfer(image.size.unwrap_or(0)),
+        };
+        let outputs = script.run(connection).await;
+        if let Ok([(_, output)]) = outputs.as_deref()
+            && let CommandEnd::Exited(status) = output.end
+        {
+            return match status {
+                0 => Reception::Accepted { task: None },
+                _ => Reception::Rejected(excerpt(&output.stderr)),
+            };
+        }
+        Reception::Unanswered("the connection broke as the command started".into())
+    }
+}
+
+/// Uploads a package to a BMC, and shows the progress meanwhile.
+async fn upload_to_bmc(
+    client: &Client<'_>,
+    path: &str,
+    upload: &Upload,
+    display: &UploadDisplay<'_>,
+) -> Reception {
+    let mut bytes_sent = upload.sent.subscribe();
+    let show_progress = async {
+        while bytes_sent.changed().await.is_ok() {
+            display.show(*bytes_sent.borrow_and_update());
+        }
+        // Only the upload may end the `select!` below.
+        std::future::pending().await
+    };
+    tokio::select! {
+        reception = client.upload(path, upload) => reception,
+        never = show_progress => never,
+    }
+}
+
+/// Shows how much of a package has been sent, once for each per cent.
+struct UploadDisplay<'a> {
+    changer: &'a Changer<'a>,
+    device: &'a Device,
+    size: u64,
+    shown_percent: AtomicU64,
+}
+
+impl<'a> UploadDisplay<'a> {
+    fn new(changer: &'a Changer<'a>, device: &'a Device, image: &Image) -> Self {
+        Self {
+            changer,
+            device,
+            size: image.size.unwrap_or(0).max(1),
+            shown_percent: AtomicU64::new(0),
+        }
+    }
+
+    fn show(&self, bytes_sent: u64) {
+        let percent = bytes_sent.saturating_mul(100) / self.size;
+        if self.shown_percent.swap(percent, Ordering::Relaxed) != percent {
+            let text = format!("uploading, {percent} %");
+            self.changer.show_status(self.device, text);
+        }
     }
 }

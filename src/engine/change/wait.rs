@@ -1,23 +1,30 @@
-//! Polling, with pauses that grow as the wait does.
+//! The clock for polling a device, with pauses that grow as the wait does.
 
 use std::time::{Duration, Instant};
 
-use super::super::Engine;
+use crate::engine::Engine;
 use crate::model::evidence::{Failure, FailureKind, Hop};
 
-/// The simulator's machines boot and flash in a fraction of a second.
+/// The fraction of a pause that is really slept on the simulator, whose machines boot and flash in
+/// less than a second.
 const SIMULATED_PACE: f64 = 0.003;
-/// On the simulator, no pause counts for less.
-const SIMULATED_PAUSE: Duration = Duration::from_secs(5);
+/// On the simulator, the shortest pause between two looks, before it is scaled.
+const SHORTEST_SIMULATED_PAUSE: Duration = Duration::from_secs(5);
 
+/// Measures one wait, and pauses during it.
+///
+/// On the simulator, pauses are shortened but count at their full length. So the same time limits
+/// apply, and the same durations are reported, as on hardware.
+// RENAME: PollTimer
 pub struct Wait<'a> {
     engine: &'a Engine,
     began: Instant,
-    /// The pauses so far, at their full length.
+    /// The sum of the pauses so far, at their full length.
     paused: Duration,
 }
 
 impl<'a> Wait<'a> {
+    /// Starts the clock.
     pub fn new(engine: &'a Engine) -> Self {
         Self {
             engine,
@@ -26,36 +33,38 @@ impl<'a> Wait<'a> {
         }
     }
 
+    /// How long the wait has lasted.
     pub fn elapsed(&self) -> Duration {
         self.paused.max(self.began.elapsed())
     }
 
-    /// How long `time` really lasts.
-    pub fn real(&self, time: Duration) -> Duration {
-        if self.engine.is_simulated {
-            time.mul_f64(SIMULATED_PACE)
-        } else {
-            time
-        }
-    }
-
+    /// Pauses before the next look, for an eighth of the time waited so far. With the default
+    /// `--timeout`, that is kept between 1 s and 30 s. It fails if the run is stopped.
     pub async fn pause(&mut self) -> Result<(), Failure> {
-        let unit = self.engine.patience.0;
-        let least = if self.engine.is_simulated {
-            SIMULATED_PAUSE.min(unit)
+        let longest = self.engine.patience.0;
+        let shortest = if self.engine.is_simulated {
+            SHORTEST_SIMULATED_PAUSE.min(longest)
         } else {
-            unit / 30
+            longest / 30
         };
-        self.pause_for((self.elapsed() / 8).clamp(least, unit))
-            .await
+        let time = (self.elapsed() / 8).clamp(shortest, longest);
+        self.pause_for(time).await
     }
 
+    /// Pauses for `time`. It fails if the run is stopped.
     pub async fn pause_for(&mut self, time: Duration) -> Result<(), Failure> {
         self.paused += time;
-        let slept = self
-            .engine
-            .unless_interrupted(tokio::time::sleep(self.real(time)))
-            .await;
+        let sleep = tokio::time::sleep(real_duration(self.engine, time));
+        let slept = self.engine.unless_interrupted(sleep).await;
         slept.ok_or_else(|| Failure::new(Hop::Bmc, FailureKind::Interrupted, "interrupted"))
+    }
+}
+
+/// How long `time` really lasts: all of it on hardware, and a fraction on the simulator.
+pub(super) fn real_duration(engine: &Engine, time: Duration) -> Duration {
+    if engine.is_simulated {
+        time.mul_f64(SIMULATED_PACE)
+    } else {
+        time
     }
 }

@@ -1,184 +1,132 @@
-//! Which packages bring a device's parts to their pins, and which would bring them back.
+//! Chooses the catalogue's packages that bring a device's parts to their pins.
 
-use super::Upgrade;
-use super::parts::Part;
-use crate::config::catalogue::Package;
-use crate::config::pin::Pin;
+use super::parts::FirmwarePart;
+use crate::config::catalogue::{Catalogue, Package};
 use crate::model::range::fold;
 use crate::model::text::list;
-use crate::plan::{ChangeOutcome, DeviceSnapshot, Intent};
+use crate::plan::goal::Upgrade;
+use crate::plan::outcome::ChangeOutcome;
 
-pub type Chosen<'a> = Vec<(&'a Package, Vec<Upgrade>)>;
+/// A package that a device is to get.
+pub struct ChosenPackage<'a> {
+    pub package: &'a Package,
+    /// Every part that the package carries, whether or not its version changes.
+    pub upgrades: Vec<Upgrade>,
+}
 
-/// In the order of installation. No package is taken that would move a pinned part off its pin.
-pub fn choose<'a>(parts: &[Part], sight: &DeviceSnapshot<'a>) -> Result<Chosen<'a>, ChangeOutcome> {
-    let (catalogue, model) = (sight.order.catalogue, sight.panel()?.model()?);
-    let mut wrong: Vec<&Part> = parts
-        .iter()
-        .filter(|part| part.is_right() == Some(false))
-        .collect();
-    let mut chosen = Chosen::new();
+/// The packages that bring every part to its pins, in the order in which they are installed.
+///
+/// `model` is the device's model, as its BMC gives it. No package is chosen that would move a part
+/// off its pin. The device is refused if a part that is off its pin has no package.
+pub fn choose<'a>(
+    parts: &[FirmwarePart],
+    catalogue: &'a Catalogue,
+    model: Option<&str>,
+) -> Result<Vec<ChosenPackage<'a>>, ChangeOutcome> {
+    let mut wrong: Vec<&FirmwarePart> = parts.iter().filter(|part| part.is_off_pin()).collect();
+    let mut chosen = Vec::new();
     while let Some(&part) = wrong.first() {
-        let carries = |package: &&Package| {
-            part.version_in(package)
-                .is_some_and(|version| part.allows(version))
-        };
-        let fits = |package: &&Package| model.as_ref().is_some_and(|model| package.fits(model));
-        let harms = |package: &Package| {
-            parts.iter().find(|other| {
-                other
-                    .version_in(package)
-                    .is_some_and(|version| !other.allows(version))
-            })
-        };
-        let candidates: Vec<&Package> = catalogue.packages.iter().filter(carries).collect();
-        let mended = |package: &&Package| {
-            wrong
-                .iter()
-                .filter(|part| part.version_in(package).is_some())
-                .count()
-        };
-        let usable = candidates
-            .iter()
-            .copied()
-            .filter(fits)
-            .filter(|package| harms(package).is_none());
-        let Some(package) = usable.rev().max_by_key(mended) else {
-            let pins = |part: &Part| {
-                list(
-                    part.pins
-                        .iter()
-                        .map(ToString::to_string)
-                        .collect::<indexmap::IndexSet<_>>(),
-                )
-            };
-            let (wanted, remedy) = (
-                pins(part),
-                format!("correct {}, or the baseline", catalogue.label),
-            );
-            let alike = wrong
-                .iter()
-                .filter(|other| pins(other) == wanted)
-                .map(|other| &other.name);
-            let why = match (candidates.iter().copied().find(fits), candidates.first()) {
-                (Some(package), _) => {
-                    let other = harms(package).map_or("", |other| &other.name);
-                    format!(
-                        "{} brings {} to {wanted}, but would leave {other} wrong",
-                        package.name, part.name
-                    )
-                }
-                (None, Some(package)) => {
-                    let model = model.as_deref().unwrap_or("not known");
-                    format!(
-                        "{} is for {}, and this model is {model}",
-                        package.name,
-                        list(&package.models)
-                    )
-                }
-                (None, None) => format!("no package brings {} to {wanted}", fold(alike)),
-            };
-            return Err(ChangeOutcome::refused(why, remedy));
-        };
-        wrong.retain(|part| part.version_in(package).is_none());
-        chosen.push((package, upgrades(package, parts)));
-    }
-    if sight.order.intent == Intent::Rollback {
-        refuse_the_impossible(&chosen, parts, model.as_deref(), sight)?;
-    }
-    let position = |package: &Package| {
-        catalogue
+        let candidates: Vec<&Package> = catalogue
             .packages
             .iter()
-            .position(|listed| listed.name == package.name)
-    };
-    chosen.sort_by_key(|(package, _)| (package.order(), position(package)));
+            .filter(|package| part.is_brought_to_pin_by(package))
+            .collect();
+        // The best package carries the most wrong parts. Reversing gives a tie to the earliest.
+        let best = candidates
+            .iter()
+            .filter(|package| fits(package, model) && harmed_part(package, parts).is_none())
+            .rev()
+            .max_by_key(|package| count_carried(package, &wrong));
+        let Some(&package) = best else {
+            return Err(ChangeOutcome::refused(
+                why_no_package(part, &candidates, parts, &wrong, model),
+                format!("correct {}, or the baseline", catalogue.label),
+            ));
+        };
+        wrong.retain(|part| part.version_in(package).is_none());
+        chosen.push(ChosenPackage {
+            package,
+            upgrades: upgrades(package, parts),
+        });
+    }
+
+    chosen.sort_by_key(|ChosenPackage { package, .. }| {
+        let mut packages = catalogue.packages.iter();
+        let position = packages.position(|listed| listed.name == package.name);
+        (package.order(), position)
+    });
     Ok(chosen)
 }
 
-/// A part that gives no version before the update cannot be asked for one after it.
-fn upgrades(package: &Package, parts: &[Part]) -> Vec<Upgrade> {
-    let upgrade = |part: &Part| {
-        let (from, to) = (
-            Some(part.version()?.clone()),
-            part.version_in(package)?.trim().to_owned(),
-        );
-        Some(Upgrade {
-            part: part.name.clone(),
-            from,
-            to,
-            is_on_host: part.is_on_host,
-        })
-    };
-    parts.iter().filter_map(upgrade).collect()
+/// Whether `package` is for this model. No package is for a device whose model is not known.
+pub fn fits(package: &Package, model: Option<&str>) -> bool {
+    model.is_some_and(|model| package.fits(model))
 }
 
-fn refuse_the_impossible(
-    chosen: &Chosen<'_>,
-    parts: &[Part],
+/// The first part to which `package` would give a version that breaks its pins.
+fn harmed_part<'p>(package: &Package, parts: &'p [FirmwarePart]) -> Option<&'p FirmwarePart> {
+    parts.iter().find(|part| {
+        let version = part.version_in(package);
+        version.is_some_and(|version| !part.allows(version))
+    })
+}
+
+/// How many of `parts` the package carries.
+fn count_carried(package: &Package, parts: &[&FirmwarePart]) -> usize {
+    parts
+        .iter()
+        .filter(|part| part.version_in(package).is_some())
+        .count()
+}
+
+/// Why none of the `candidates`, which all bring `part` to its pins, can be used.
+///
+/// `parts` are all the device's parts, and `wrong` are those that still need a package.
+fn why_no_package(
+    part: &FirmwarePart,
+    candidates: &[&Package],
+    parts: &[FirmwarePart],
+    wrong: &[&FirmwarePart],
     model: Option<&str>,
-    sight: &DeviceSnapshot<'_>,
-) -> Result<(), ChangeOutcome> {
-    let leaving = parts.iter().filter(|part| {
-        chosen
-            .iter()
-            .flat_map(|(_, all)| all)
-            .any(|it| it.part == part.name && it.is_change())
-    });
-    let runs = |package: &&Package| {
-        leaving.clone().any(|part| {
-            part.version_in(package).is_some() && part.version_in(package) == part.version()
-        })
-    };
-    let barriers = sight.order.catalogue.packages.iter().filter(|package| {
-        package.is_irreversible() && model.is_some_and(|model| package.fits(model))
-    });
-    match barriers.into_iter().find(runs) {
-        Some(package) => Err(ChangeOutcome::refused(
-            format!("it runs {}, which cannot be undone", package.name),
-            "ask the vendor",
-        )),
-        None => Ok(()),
+) -> String {
+    let wanted = part.describe_pins();
+    if let Some(package) = candidates.iter().find(|package| fits(package, model)) {
+        let harmed = harmed_part(package, parts).map_or("", |harmed| &harmed.name);
+        return format!(
+            "{} brings {} to {wanted}, but would leave {harmed} wrong",
+            package.name, part.name
+        );
     }
+    if let Some(package) = candidates.first() {
+        let models = list(&package.models);
+        let model = model.unwrap_or("not known");
+        return format!(
+            "{} is for {models}, and this model is {model}",
+            package.name
+        );
+    }
+    let with_same_pins = wrong.iter().filter(|other| other.describe_pins() == wanted);
+    let names = fold(with_same_pins.map(|other| &other.name));
+    format!("no package brings {names} to {wanted}")
 }
 
-/// For each package, whether the parts that it changes can be put back, and with what.
-pub fn rollback_notes(
-    chosen: &Chosen<'_>,
-    parts: &[Part],
-    sight: &DeviceSnapshot<'_>,
-) -> Vec<String> {
-    let note = |(package, upgrades): &(&Package, Vec<Upgrade>)| {
-        let mut after = parts.to_vec();
-        for part in &mut after {
-            let upgrade = upgrades.iter().find(|upgrade| upgrade.part == part.name);
-            part.pins = upgrade
-                .and_then(|upgrade| Pin::new(vec![upgrade.from.clone()?]).ok())
-                .into_iter()
-                .collect();
-            part.spellings = upgrade.map_or(part.spellings.clone(), |upgrade| {
-                Ok(vec![upgrade.to.clone()])
+/// What `package` does to each part that it carries.
+///
+/// A part that gives no version before the update is left out, since it cannot be expected to give
+/// one afterwards.
+fn upgrades(package: &Package, parts: &[FirmwarePart]) -> Vec<Upgrade> {
+    let mut upgrades = Vec::new();
+    for part in parts {
+        if let Some(from) = part.version()
+            && let Some(to) = part.version_in(package)
+        {
+            upgrades.push(Upgrade {
+                part: part.name.clone(),
+                from: Some(from.clone()),
+                to: to.trim().to_owned(),
+                is_on_host: part.is_on_host,
             });
         }
-        let is_at_hand = |(older, _): &(&Package, _)| {
-            older
-                .image
-                .as_ref()
-                .is_none_or(|image| image.size.is_some())
-        };
-        match choose(&after, sight) {
-            _ if package.is_irreversible() => Err("the catalogue says so".into()),
-            _ if package.image.is_none() => Err("it is done by hand".into()),
-            Ok(older) if older.iter().all(is_at_hand) => {
-                Ok(list(older.iter().map(|(older, _)| &older.name)))
-            }
-            Ok(_) => Err("the older package's file is missing".into()),
-            Err(refusal) => Err(refusal.message.into_iter().collect::<String>()),
-        }
-        .map_or_else(
-            |why: String| format!("{} CANNOT be rolled back: {why}", package.name),
-            |older| format!("{} can be rolled back, with {older}", package.name),
-        )
-    };
-    chosen.iter().map(note).collect()
+    }
+    upgrades
 }

@@ -1,4 +1,9 @@
-//! Whether a device came through an update as healthy as it went in, by preflight's own checks.
+//! Whether a device came through a firmware update as healthy as it went in.
+//!
+//! Health is judged by some of preflight's own checks. The problems that a device has before the
+//! update are kept in its `Goal::Healthy`, and only a new problem fails that goal.
+
+use indexmap::IndexSet;
 
 use crate::checks::{Observed, Visit, judge_alone};
 use crate::facts::host::{self, Probe};
@@ -7,19 +12,26 @@ use crate::model::check_ids;
 use crate::model::finding::{Finding, Status};
 use crate::model::name::Role;
 use crate::model::reading::{Reading, Unread};
-use crate::plan::{ChangeOutcome, ChangeStatus, DeviceSnapshot, Progress};
+use crate::plan::outcome::{ChangeOutcome, ChangeStatus};
+use crate::plan::progress::Progress;
+use crate::plan::snapshot::DeviceSnapshot;
 use crate::platform::Platform;
 use crate::run::Selection;
 
-const OF_ANY: &[CheckId] = &[
+/// The checks for every role.
+const COMMON_CHECKS: &[CheckId] = &[
     check_ids::HEALTH_SYSTEM,
     check_ids::HEALTH_BOARDS,
     check_ids::HEALTH_SUPPLIES,
     check_ids::HEALTH_FANS,
     check_ids::HEALTH_LEAKS,
 ];
-const OF_A_SWITCH: &[CheckId] = &[check_ids::REACH_SSH, check_ids::HEALTH_NVOS];
-const OF_A_NODE: &[CheckId] = &[
+
+/// The further checks for a switch tray.
+const SWITCH_CHECKS: &[CheckId] = &[check_ids::REACH_SSH, check_ids::HEALTH_NVOS];
+
+/// The further checks for a compute node.
+const COMPUTE_CHECKS: &[CheckId] = &[
     check_ids::REACH_BASEBOARD,
     check_ids::REACH_SSH,
     check_ids::HEALTH_CPUS,
@@ -30,90 +42,88 @@ const OF_A_NODE: &[CheckId] = &[
     check_ids::GPU_COUNT,
     check_ids::NETWORK_PORTS,
 ];
-/// Where the fabric spans the rack, these cannot hold until the rack is level.
-const OF_ITS_FABRIC: &[CheckId] = &[check_ids::NVLINK_LINKS, check_ids::NVLINK_FABRIC];
 
+/// The checks of a compute node's NVLink fabric. A fabric that spans a rack cannot pass them until
+/// the whole rack is updated, so such a fabric is judged at the end of the change instead.
+const FABRIC_CHECKS: &[CheckId] = &[check_ids::NVLINK_LINKS, check_ids::NVLINK_FABRIC];
+
+/// Whether a device of this platform is part of an NVLink fabric that spans its rack.
 pub fn has_rack_fabric(platform: &Platform) -> bool {
     platform.role == Role::NvlinkSwitch || platform.has_rack_nvlink()
 }
 
-fn checks(role: Role, with_fabric: bool) -> Vec<CheckId> {
+fn health_checks(role: Role, with_fabric: bool) -> Vec<CheckId> {
     match role {
-        Role::Compute => [
-            OF_ANY,
-            OF_A_NODE,
-            if with_fabric { OF_ITS_FABRIC } else { &[] },
-        ]
-        .concat(),
-        Role::NvlinkSwitch => [OF_ANY, OF_A_SWITCH].concat(),
-        Role::PowerShelf => OF_ANY.into(),
+        Role::Compute if with_fabric => [COMMON_CHECKS, COMPUTE_CHECKS, FABRIC_CHECKS].concat(),
+        Role::Compute => [COMMON_CHECKS, COMPUTE_CHECKS].concat(),
+        Role::NvlinkSwitch => [COMMON_CHECKS, SWITCH_CHECKS].concat(),
+        Role::PowerShelf => COMMON_CHECKS.into(),
     }
 }
 
+/// The probes that the health checks need on a host. They include the fabric's, because the host is
+/// asked before the BMC has shown what platform this is.
 pub fn probes(role: Role) -> Vec<&'static Probe> {
-    Selection::over_ssh(&checks(role, true)).probes(role)
+    Selection::over_ssh(&health_checks(role, true)).probes(role)
 }
 
-fn problems(sight: &DeviceSnapshot<'_>) -> Reading<Vec<Finding>> {
-    let (panel, evidence) = (sight.panel()?, sight.host.map(|host| &host.evidence));
+/// The findings of the health checks that are failures, or are unknown.
+fn problems(snapshot: &DeviceSnapshot<'_>) -> Reading<Vec<Finding>> {
+    let controls = snapshot.panel()?;
     let observed = Observed {
         bmc: Some(Visit {
-            facts: panel.facts(),
+            facts: controls.facts(),
             failure: None,
         }),
-        host: evidence.map(|evidence| Visit {
-            facts: host::read(evidence),
-            failure: evidence.failure.clone(),
+        host: snapshot.host.map(|answer| Visit {
+            facts: host::read(&answer.evidence),
+            failure: answer.evidence.failure.clone(),
         }),
         simulated: false,
     };
-    let checks = checks(sight.device.role, !has_rack_fabric(panel.platform()));
-    let findings = judge_alone(sight.order.run, sight.device, &observed, &checks);
-    Ok(findings
-        .into_iter()
-        .filter(|finding| finding.status > Status::Warn)
-        .collect())
+    let with_fabric = !has_rack_fabric(controls.platform());
+    let checks = health_checks(snapshot.device.role, with_fabric);
+    let mut findings = judge_alone(snapshot.request.run, snapshot.device, &observed, &checks);
+    findings.retain(|finding| finding.status > Status::Warn);
+    Ok(findings)
 }
 
-/// A failure is excused only by the same failure, and never by a check that could not be judged before.
-fn key(finding: &Finding) -> String {
-    let subject = finding.subject.as_deref().unwrap_or("");
+/// The text by which the journal remembers a problem. This is a stored format.
+///
+/// A failure's key has its subject, and an unknown's does not. So a failure is excused only by the
+/// same failure, and never by a check that could not be judged before the update.
+fn problem_key(finding: &Finding) -> String {
     if finding.status == Status::Fail {
+        let subject = finding.subject.as_deref().unwrap_or("");
         format!("{} {subject}", finding.check)
     } else {
         finding.check.to_string()
     }
 }
 
-pub(super) fn problems_now(sight: &DeviceSnapshot<'_>) -> Reading<Vec<String>> {
-    Ok(problems(sight)?
-        .iter()
-        .map(key)
-        .collect::<indexmap::IndexSet<_>>()
-        .into_iter()
-        .collect())
+/// The keys of the problems that the device has now, for a `Goal::Healthy`.
+pub(super) fn current_problems(snapshot: &DeviceSnapshot<'_>) -> Reading<Vec<String>> {
+    let keys: IndexSet<String> = problems(snapshot)?.iter().map(problem_key).collect();
+    Ok(keys.into_iter().collect())
 }
 
-pub fn progress(known: &[String], sight: &DeviceSnapshot<'_>) -> Reading<Progress> {
-    let is_new = |finding: &&Finding| !known.contains(&key(finding));
-    let problems = problems(sight)?;
-    let Some(worst) = problems
+/// Done once the device has no problem but the `known` ones. Otherwise it shows the worst new one.
+pub fn progress(known: &[String], snapshot: &DeviceSnapshot<'_>) -> Reading<Progress> {
+    let mut new_problems = problems(snapshot)?;
+    new_problems.retain(|finding| !known.contains(&problem_key(finding)));
+    // A cause is worse than its effects. Reversing gives a tie to the earliest finding.
+    let worst = new_problems
         .iter()
-        .filter(is_new)
         .rev()
-        .max_by_key(|finding| (finding.status, finding.cause.is_none()))
-    else {
+        .max_by_key(|finding| (finding.status, finding.cause.is_none()));
+    let Some(worst) = worst else {
         return Ok(Progress::DONE);
     };
-    let shows: String = ChangeOutcome::of_finding(ChangeStatus::Failed, worst)
-        .message
-        .into_iter()
-        .collect();
-    match worst.status {
-        Status::Fail => Ok(Progress::Idle(format!("{}: {shows}", worst.check))),
-        _ => {
-            Err(Unread::new(shows)
-                .remedy("see `bringup preflight DEVICE`, and run the command again"))
-        }
+
+    let described = ChangeOutcome::of_finding(ChangeStatus::Failed, worst);
+    let shows = described.reason();
+    if worst.status == Status::Fail {
+        return Ok(Progress::Idle(format!("{}: {shows}", worst.check)));
     }
+    Err(Unread::new(shows).remedy("see `bringup preflight DEVICE`, and run the command again"))
 }

@@ -1,407 +1,306 @@
 //! The parts of a device that run firmware, each with its version and its pins.
 
-use super::Upgrade;
+use indexmap::{IndexMap, IndexSet};
+use serde::Serialize;
+
+use crate::config::baseline::Baseline;
 use crate::config::catalogue::Package;
 use crate::config::pin::Pin;
 use crate::facts::bmc::Firmware;
 use crate::facts::bmc::controls::BmcControls;
 use crate::model::name::Role;
-use crate::model::range::fold;
-use crate::model::reading::{Reading, Unread};
+use crate::model::reading::Reading;
 use crate::model::text::{self, glob};
-use crate::model::version;
+use crate::plan::goal::is_same_version;
 use crate::plan::journal::ChangeHistory;
-use crate::plan::{ChangeOutcome, ChangeStatus, DeviceSnapshot, Progress};
+use crate::plan::snapshot::DeviceSnapshot;
 
+/// How the ids of GPUs begin in an HGX baseboard's firmware inventory. `gpu.vbios` pins them.
+const GPU_ENTRY_PREFIX: &str = "HGX_FW_GPU_";
+
+/// One thing in a device that runs firmware.
 #[derive(Clone, Debug)]
-pub struct Part {
-    /// `bmc`, `bios`, `nvos`, a network port, or an entry of the BMC's inventory. It outlasts an update.
+pub struct FirmwarePart {
+    /// `bmc`, `bios`, `nvos`, a network port, or an entry of the BMC's firmware inventory. The name
+    /// is the same before and after an update.
     pub name: String,
-    /// What else a glob may match. The first three have nothing, and no glob matches them.
-    known_as: Vec<String>,
-    /// The first is shown. There are none where the part gives no version.
+    /// The names that a glob in a package's `versions` may match. `bmc`, `bios` and `nvos` have
+    /// none, so a package must name them exactly.
+    pub(super) glob_names: Vec<String>,
+    /// The running version, in each spelling that the part gives. The first is the one that is
+    /// shown. The list is empty if the part gives no version.
     pub spellings: Reading<Vec<String>>,
+    /// The pins that the version must meet. A part with none may run any version.
     pub pins: Vec<Pin>,
+    /// True if the version is read over SSH.
     pub is_on_host: bool,
+    /// For a network port, its adapter's PSID, or an empty string if the adapter gives none.
     board: Option<String>,
 }
 
-pub fn is_same(a: &str, b: &str) -> bool {
-    a.trim() == b.trim() || version::same(a, b)
-}
-
-impl Part {
-    fn new(name: &str, spellings: Reading<Vec<String>>, pin: Option<&Pin>) -> Self {
-        let (known_as, is_on_host, board) = Default::default();
+impl FirmwarePart {
+    /// A part that is read from the BMC, and that no glob matches.
+    pub(super) fn new(name: &str, spellings: Reading<Vec<String>>, pin: Option<&Pin>) -> Self {
         Self {
             name: name.into(),
-            known_as,
+            glob_names: Vec::new(),
             spellings,
             pins: pin.into_iter().cloned().collect(),
-            is_on_host,
-            board,
+            is_on_host: false,
+            board: None,
         }
     }
 
+    /// The running version, if it is known.
     pub fn version(&self) -> Option<&String> {
         self.spellings.as_ref().ok()?.first()
     }
 
+    /// Whether `version` meets all the part's pins.
     pub fn allows(&self, version: &str) -> bool {
         self.pins
             .iter()
             .all(|pin| pin.allows(version) == Some(true))
     }
 
-    /// None where its version is not known.
-    pub fn is_right(&self) -> Option<bool> {
-        let spellings = self
-            .spellings
-            .as_ref()
-            .ok()
-            .filter(|spellings| !spellings.is_empty())?;
+    /// Whether the running version meets the pins. None if the version is not known.
+    pub fn meets_pins(&self) -> Option<bool> {
+        let spellings = self.spellings.as_ref().ok()?;
+        if spellings.is_empty() {
+            return None;
+        }
         Some(spellings.iter().any(|version| self.allows(version)))
     }
 
-    pub fn is_unread(&self) -> bool {
-        !self.pins.is_empty() && self.is_right().is_none()
+    /// Whether the running version is known, and breaks a pin.
+    pub fn is_off_pin(&self) -> bool {
+        self.meets_pins() == Some(false)
     }
 
-    /// The version that `package` gives it, if it carries this part.
+    /// Whether the part is pinned, and its version is not known.
+    pub fn is_pinned_but_unread(&self) -> bool {
+        !self.pins.is_empty() && self.meets_pins().is_none()
+    }
+
+    /// The part's pins in words, each said once.
+    pub fn describe_pins(&self) -> String {
+        let pins: IndexSet<String> = self.pins.iter().map(Pin::to_string).collect();
+        text::list(pins)
+    }
+
+    /// The version that `package` gives to this part. None if the package does not carry it.
     pub fn version_in<'p>(&self, package: &'p Package) -> Option<&'p String> {
-        let is_its_board = self
-            .board
-            .as_ref()
-            .is_none_or(|board| package.boards.is_empty() || package.boards.contains(board));
-        let names_it = |pattern: &str| {
-            pattern == self.name || self.known_as.iter().any(|name| glob(pattern, name))
-        };
-        package
-            .versions
-            .iter()
-            .find(|(pattern, _)| is_its_board && names_it(pattern))
-            .map(|(_, version)| version)
+        if let Some(board) = &self.board
+            && !package.boards.is_empty()
+            && !package.boards.contains(board)
+        {
+            return None;
+        }
+        let mut versions = package.versions.iter();
+        let (_, version) = versions.find(|(pattern, _)| self.is_named_by(pattern))?;
+        Some(version)
     }
 
+    fn is_named_by(&self, pattern: &str) -> bool {
+        pattern == self.name || self.glob_names.iter().any(|name| glob(pattern, name))
+    }
+
+    /// Whether `package` gives this part a version that meets its pins.
+    pub fn is_brought_to_pin_by(&self, package: &Package) -> bool {
+        self.version_in(package)
+            .is_some_and(|version| self.allows(version))
+    }
+
+    /// Whether this is a network port that the host has listed.
     pub fn is_port(&self) -> bool {
         self.board.is_some()
     }
 }
 
-/// A part as `firmware list` shows it.
-#[derive(serde::Serialize)]
-pub struct Listed {
-    pub name: String,
-    pub version: Option<String>,
-    pub pinned: Option<String>,
-    pub as_pinned: Option<bool>,
-    /// Written by bringup, and not yet seen to run.
-    pub staged: Option<String>,
-}
-
-impl Listed {
-    pub fn note_staged(&mut self, history: &ChangeHistory) {
-        let upgrades = history
-            .last_firmware()
-            .into_iter()
-            .flat_map(|change| change.staged())
-            .flat_map(|flash| &flash.upgrades);
-        let waits = |upgrade: &&Upgrade| {
-            upgrade.part == self.name
-                && !self
-                    .version
-                    .as_ref()
-                    .is_some_and(|now| is_same(now, &upgrade.to))
-        };
-        self.staged = upgrades
-            .into_iter()
-            .find(waits)
-            .map(|upgrade| upgrade.to.clone());
-    }
-}
-
-pub fn list(sight: &DeviceSnapshot<'_>) -> Reading<Vec<Listed>> {
-    let listed = |part: Part| {
-        let pins: indexmap::IndexSet<String> = part.pins.iter().map(ToString::to_string).collect();
-        let pinned = (!pins.is_empty()).then(|| text::list(pins));
-        Listed {
-            version: part.version().cloned(),
-            as_pinned: pinned.as_ref().and(part.is_right()),
-            pinned,
-            staged: None,
-            name: part.name,
-        }
+/// Reads every part of a device. A pin that matches nothing gives a part with no version.
+pub fn read(snapshot: &DeviceSnapshot<'_>) -> Reading<Vec<FirmwarePart>> {
+    let mut parts = read_from_bmc(snapshot)?;
+    let on_host = if snapshot.device.role == Role::NvlinkSwitch {
+        vec![read_nvos(snapshot)]
+    } else {
+        read_ports(snapshot)
     };
-    Ok(read(sight)?.into_iter().map(listed).collect())
+    for mut part in on_host {
+        part.is_on_host = true;
+        parts.push(part);
+    }
+    Ok(parts)
 }
 
-pub fn read(sight: &DeviceSnapshot<'_>) -> Reading<Vec<Part>> {
-    let (panel, pins) = (sight.panel()?, &sight.baseline().firmware);
-    let inventory = panel.firmware()?;
+fn read_from_bmc(snapshot: &DeviceSnapshot<'_>) -> Reading<Vec<FirmwarePart>> {
+    let controls = snapshot.panel()?;
+    let baseline = snapshot.baseline();
+    let pins = &baseline.firmware;
+    let inventory = controls.firmware()?;
     let entries: Vec<&Firmware> = inventory
         .items
         .iter()
         .filter(|entry| entry.running)
         .collect();
-    let mut parts = vec![Part::new(
-        "bmc",
-        panel.controller().map(|bmc| Vec::from_iter(bmc.version)),
-        pins.bmc.as_ref(),
-    )];
-    if sight.device.role != Role::PowerShelf {
-        parts.push(Part::new("bios", bios(panel, &entries), pins.bios.as_ref()));
+
+    let bmc_version = controls.controller().map(|bmc| Vec::from_iter(bmc.version));
+    let mut parts = vec![FirmwarePart::new("bmc", bmc_version, pins.bmc.as_ref())];
+    if snapshot.device.role != Role::PowerShelf {
+        let versions = bios_versions(controls, &entries);
+        parts.push(FirmwarePart::new("bios", versions, pins.bios.as_ref()));
     }
     for entry in &entries {
-        let mut part = Part::new(
-            &entry.lasting_name(),
-            entry.version.clone().map(Vec::from_iter),
-            None,
-        );
-        part.known_as = entry.name.iter().chain([&entry.id]).cloned().collect();
-        part.pins = pins
-            .components
-            .iter()
-            .filter(|(pattern, _)| entry.matches(pattern))
-            .map(|(_, pin)| pin.clone())
-            .collect();
-        part.pins.extend(
-            sight
-                .baseline()
-                .gpu
-                .vbios
-                .iter()
-                .filter(|_| entry.id.starts_with("HGX_FW_GPU_"))
-                .cloned(),
-        );
-        parts.push(part);
+        parts.push(inventory_part(entry, baseline));
     }
-    // A pin that matches nothing, or may match what could not be listed, is not met.
+
+    // A pin is not met if it matches nothing, or if it may match an entry that could not be listed.
     for (pattern, pin) in &pins.components {
-        if !inventory.gaps.is_empty() || !entries.iter().any(|entry| entry.matches(pattern)) {
-            let gap = panel.baseboard().err().or(inventory.gaps.first().cloned());
-            parts.push(Part::new(
-                pattern,
-                gap.map_or(Ok(Vec::new()), Err),
-                Some(pin),
-            ));
+        let is_matched = entries.iter().any(|entry| entry.matches(pattern));
+        if is_matched && inventory.gaps.is_empty() {
+            continue;
         }
+        let first_gap = inventory.gaps.first().cloned();
+        let spellings = match controls.baseboard().err().or(first_gap) {
+            Some(unread) => Err(unread),
+            None => Ok(Vec::new()),
+        };
+        parts.push(FirmwarePart::new(pattern, spellings, Some(pin)));
     }
-    parts.extend(on_host(sight).into_iter().map(|part| Part {
-        is_on_host: true,
-        ..part
-    }));
     Ok(parts)
 }
 
-fn bios(panel: &BmcControls<'_>, entries: &[&Firmware]) -> Reading<Vec<String>> {
-    let stand_ins = panel
-        .platform()
-        .bios_firmware
-        .iter()
-        .filter_map(|id| entries.iter().find(|entry| entry.id == *id));
-    match panel.bios_version() {
-        Some(version) => Ok(vec![version]),
-        None => stand_ins
-            .filter_map(|entry| entry.version.clone().transpose())
-            .collect(),
+/// The part for one entry of the BMC's firmware inventory.
+fn inventory_part(entry: &Firmware, baseline: &Baseline) -> FirmwarePart {
+    let spellings = entry.version.clone().map(Vec::from_iter);
+    let mut part = FirmwarePart::new(&entry.lasting_name(), spellings, None);
+    if let Some(name) = &entry.name {
+        part.glob_names.push(name.clone());
     }
+    part.glob_names.push(entry.id.clone());
+
+    for (pattern, pin) in &baseline.firmware.components {
+        if entry.matches(pattern) {
+            part.pins.push(pin.clone());
+        }
+    }
+    if entry.id.starts_with(GPU_ENTRY_PREFIX)
+        && let Some(pin) = baseline.gpu.vbios.as_ref()
+    {
+        part.pins.push(pin.clone());
+    }
+    part
 }
 
-fn on_host(sight: &DeviceSnapshot<'_>) -> Vec<Part> {
-    let (baseline, host) = (sight.baseline(), sight.host());
-    if sight.device.role == Role::NvlinkSwitch {
-        let version = host
-            .and_then(|host| host.nvos_version.clone())
-            .map(|nvos| [vec![nvos.shown], nvos.aliases].concat());
-        return vec![Part::new("nvos", version, baseline.software.nvos.as_ref())];
+/// The BIOS's version. Where the system gives none, the platform names inventory entries that do.
+fn bios_versions(controls: &BmcControls<'_>, entries: &[&Firmware]) -> Reading<Vec<String>> {
+    if let Some(version) = controls.bios_version() {
+        return Ok(vec![version]);
     }
-    let ports = host.and_then(|host| Ok(&host.network.as_ref()?.ports));
-    let pinned = baseline
-        .network
-        .used()
-        .filter_map(|(name, _, spec)| Some((name.trim_end_matches(":1"), spec.firmware.as_ref()?)));
-    let pinned: indexmap::IndexMap<&str, &Pin> = pinned.collect();
-    let mut parts: Vec<Part> = Vec::new();
-    for port in ports.iter().copied().flatten().filter(|port| port.rdma) {
-        let part = Part::new(
-            &port.name,
-            Ok(Vec::from_iter(port.firmware.clone())),
-            pinned.get(port.name.as_str()).copied(),
-        );
-        parts.push(Part {
-            known_as: vec![port.name.clone()],
-            board: Some(port.board_id.iter().cloned().collect()),
-            ..part
-        });
-    }
-    for (name, pin) in pinned {
-        if !parts.iter().any(|part| part.name == name) {
-            let part = Part::new(name, ports.clone().map(|_| Vec::new()), Some(pin));
-            parts.push(Part {
-                known_as: vec![name.into()],
-                ..part
-            });
+    let mut versions = Vec::new();
+    for id in controls.platform().bios_firmware {
+        if let Some(entry) = entries.iter().find(|entry| entry.id == *id)
+            && let Some(version) = entry.version.clone()?
+        {
+            versions.push(version);
         }
+    }
+    Ok(versions)
+}
+
+/// A switch tray's operating system.
+fn read_nvos(snapshot: &DeviceSnapshot<'_>) -> FirmwarePart {
+    let version = snapshot.host().and_then(|host| host.nvos_version.clone());
+    let spellings = version.map(|nvos| [vec![nvos.shown], nvos.aliases].concat());
+    FirmwarePart::new(
+        "nvos",
+        spellings,
+        snapshot.baseline().software.nvos.as_ref(),
+    )
+}
+
+/// The host's RDMA ports, and then each pinned port that the host did not list.
+fn read_ports(snapshot: &DeviceSnapshot<'_>) -> Vec<FirmwarePart> {
+    let mut pins: IndexMap<&str, &Pin> = IndexMap::new();
+    for (name, _, spec) in snapshot.baseline().network.used() {
+        if let Some(pin) = spec.firmware.as_ref() {
+            // The host names a device's first port without its number.
+            pins.insert(name.trim_end_matches(":1"), pin);
+        }
+    }
+
+    let network = snapshot.host().and_then(|host| Ok(host.network.as_ref()?));
+    let mut parts = Vec::new();
+    if let Ok(network) = &network {
+        for port in network.ports.iter().filter(|port| port.rdma) {
+            let spellings = Ok(Vec::from_iter(port.firmware.clone()));
+            let pin = pins.get(port.name.as_str()).copied();
+            let mut part = FirmwarePart::new(&port.name, spellings, pin);
+            part.glob_names.push(port.name.clone());
+            part.board = Some(port.board_id.clone().unwrap_or_default());
+            parts.push(part);
+        }
+    }
+    for (name, pin) in pins {
+        if parts.iter().any(|part| part.name == name) {
+            continue;
+        }
+        // The port has no version if it is absent, and an unread one if the host was not read.
+        let spellings = network.clone().map(|_| Vec::new());
+        let mut part = FirmwarePart::new(name, spellings, Some(pin));
+        part.glob_names.push(name.into());
+        parts.push(part);
     }
     parts
 }
 
-/// The pinned parts on a host that cannot be asked. Any other that cannot be read stops the device.
-pub(super) fn unread(
-    parts: &[Part],
-    sight: &DeviceSnapshot<'_>,
-) -> Result<Vec<String>, ChangeOutcome> {
-    let (hidden, others): (Vec<&Part>, Vec<&Part>) = parts
-        .iter()
-        .filter(|part| part.is_unread())
-        .partition(|part| part.is_on_host && sight.host().is_err());
-    let Some(first) = others.first() else {
-        return Ok(hidden
-            .iter()
-            .filter(|_| sight.device.ssh.is_some())
-            .map(|part| part.name.clone())
-            .collect());
-    };
-    let names = fold(others.iter().map(|part| &part.name));
-    Err(match &first.spellings {
-        _ if sight.is_off()? => ChangeOutcome::unknown(
-            format!("{names} can be read only with the host on"),
-            "use `bringup power on DEVICE`",
-        ),
-        Err(unread) => ChangeOutcome::from(Unread {
-            why: format!("{names} cannot be read: {}", unread.why),
-            ..unread.clone()
-        }),
-        Ok(_) => ChangeOutcome::unknown(
-            format!("{names} is pinned, and gives no version"),
-            "see `bringup firmware list DEVICE -v`",
-        ),
-    })
+/// One part, as `firmware list` shows it. Its JSON is a contract.
+#[derive(Serialize)]
+// RENAME: ListedPart
+pub struct Listed {
+    pub name: String,
+    pub version: Option<String>,
+    /// What the baseline allows, in words. None if the part is not pinned.
+    pub pinned: Option<String>,
+    /// Whether the version meets the pins. None if the part is not pinned, or has no known version.
+    pub as_pinned: Option<bool>,
+    /// A version that bringup has written, and that has not yet been seen running.
+    pub staged: Option<String>,
 }
 
-pub(super) fn unseen(names: &[String]) -> ChangeOutcome {
-    ChangeOutcome::unknown(
-        format!(
-            "{} cannot be read, since the host cannot be reached",
-            fold(names)
-        ),
-        "run again once it can",
-    )
-}
-
-pub(super) fn left_out(
-    parts: &[Part],
-    unread: &[String],
-    sight: &DeviceSnapshot<'_>,
-) -> Option<String> {
-    let names = fold(
-        parts
-            .iter()
-            .filter(|part| part.is_unread())
-            .map(|part| &part.name),
-    );
-    let why = sight
-        .host()
-        .err()
-        .filter(|_| !names.is_empty() || !unread.is_empty())?
-        .why;
-    Some(format!("{names} is left as it is, because {why}"))
-}
-
-/// Puts the versions from before the update `rollout` in the place of the baseline's pins.
-pub(super) fn pin_as_recorded(
-    parts: &mut Vec<Part>,
-    history: &ChangeHistory,
-    rollout: Option<&str>,
-    serial: Option<&str>,
-) -> Result<(), ChangeOutcome> {
-    let changes = history.updates().filter(|change| {
-        Some(change.rollout.as_str()) == rollout && change.serial.as_deref() == serial
-    });
-    let recorded: Vec<&Upgrade> = changes
-        .flat_map(|change| change.flashed())
-        .flat_map(|flash| &flash.upgrades)
-        .collect();
-    if recorded.is_empty() {
-        return Err(ChangeOutcome::saying(
-            ChangeStatus::Unchanged,
-            "the last update did not touch it",
-        ));
-    }
-    // A part that the update has lost, or renamed, is taken to run what it was given.
-    for upgrade in &recorded {
-        if parts.iter().all(|part| part.name != upgrade.part) {
-            let part = Part::new(&upgrade.part, Ok(vec![upgrade.to.clone()]), None);
-            parts.push(Part {
-                known_as: vec![upgrade.part.clone()],
-                is_on_host: upgrade.is_on_host,
-                ..part
-            });
-        }
-    }
-    for part in parts {
-        let before = recorded
-            .iter()
-            .find(|upgrade| upgrade.part == part.name)
-            .and_then(|upgrade| upgrade.from.clone());
-        part.pins = before
-            .and_then(|version| Pin::new(vec![version]).ok())
-            .into_iter()
-            .collect();
-    }
-    Ok(())
-}
-
-pub fn running(upgrades: &[Upgrade], sight: &DeviceSnapshot<'_>) -> Reading<Progress> {
-    let parts = read(sight)?;
-    let mut wrong: indexmap::IndexMap<String, Vec<&String>> = indexmap::IndexMap::new();
-    for upgrade in upgrades {
-        let Some(part) = parts.iter().find(|part| part.name == upgrade.part) else {
-            // It is gone only if the list that lacks it is whole.
-            if upgrade.is_on_host {
-                sight.host()?.network.as_ref()?;
-            } else {
-                sight
-                    .panel()?
-                    .baseboard()
-                    .and(sight.panel()?.firmware()?.whole())?;
-            }
-            wrong
-                .entry("is no longer listed".into())
-                .or_default()
-                .push(&upgrade.part);
-            continue;
+impl Listed {
+    /// Fills in `staged` from the device's journal.
+    pub fn note_staged(&mut self, history: &ChangeHistory) {
+        let flashes = match history.last_firmware() {
+            Some(change) => change.staged(),
+            None => Vec::new(),
         };
-        match &part.spellings.as_ref()?[..] {
-            [] => return Err(Unread::new(format!("{} gives no version", upgrade.part))),
-            spellings
-                if spellings
-                    .iter()
-                    .any(|version| is_same(version, &upgrade.to)) => {}
-            [now, ..] => wrong
-                .entry(format!("runs {now}, and not {}", upgrade.to))
-                .or_default()
-                .push(&upgrade.part),
-        }
+        let mut upgrades = flashes.iter().flat_map(|flash| &flash.upgrades);
+        let waiting = upgrades.find(|upgrade| upgrade.part == self.name && !self.runs(&upgrade.to));
+        self.staged = waiting.map(|upgrade| upgrade.to.clone());
     }
-    let shows = wrong
-        .iter()
-        .map(|(versions, names)| format!("{} {versions}", fold(names)))
-        .collect::<Vec<_>>();
-    Ok(Progress::done_if(wrong.is_empty(), shows.join("; ")))
+
+    fn runs(&self, version: &str) -> bool {
+        let running = self.version.as_ref();
+        running.is_some_and(|running| is_same_version(running, version))
+    }
 }
 
-pub fn level(unread_before: &[String], sight: &DeviceSnapshot<'_>) -> Reading<Progress> {
-    let parts = read(sight)?;
-    let wrong = parts.iter().filter(|part| part.is_right() == Some(false));
-    let wrong = text::list(
-        wrong.filter_map(|part| Some(format!("{} runs {}", part.name, part.version()?))),
-    );
-    Ok(match unread(&parts, sight) {
-        _ if !wrong.is_empty() => Progress::Idle(wrong),
-        Ok(names) if names.is_empty() => Progress::DONE,
-        Ok(names) if names == unread_before => Progress::Stopped(unseen(&names)),
-        Ok(names) => return Err(Unread::new(format!("{} cannot be read", fold(names)))),
-        Err(outcome) => return Err(Unread::new(outcome.message.into_iter().collect::<String>())),
-    })
+/// Reads every part of a device, for `firmware list`.
+pub fn list(snapshot: &DeviceSnapshot<'_>) -> Reading<Vec<Listed>> {
+    let mut rows = Vec::new();
+    for part in read(snapshot)? {
+        let mut row = Listed {
+            name: part.name.clone(),
+            version: part.version().cloned(),
+            pinned: None,
+            as_pinned: None,
+            staged: None,
+        };
+        if !part.pins.is_empty() {
+            row.pinned = Some(part.describe_pins());
+            row.as_pinned = part.meets_pins();
+        }
+        rows.push(row);
+    }
+    Ok(rows)
 }

@@ -1,28 +1,48 @@
-//! Packages that are installed by a command on the host, which outlives our connection.
+//! Packages that are installed by a command on the host.
+//!
+//! The command must outlive the SSH connection, and may even reboot the host. So it runs detached,
+//! in a folder of its own, and leaves files there that a later look reads:
+//!
+//! | File | Holds |
+//! | --- | --- |
+//! | `boot`, `pid` | The boot id and the process id, which show whether it still runs |
+//! | `log` | What it printed |
+//! | `status` | Its exit status, once it has ended |
 
-use super::Flash;
-use super::parts::{self, Part};
+use super::parts::{self, FirmwarePart};
+use super::versions::are_running;
 use crate::config::catalogue::{Image, Package};
 use crate::facts::host::pairs;
 use crate::model::reading::{Reading, Unread};
 use crate::model::shell::{join, quote};
 use crate::model::text::excerpt;
+use crate::plan::goal::Flash;
 use crate::plan::journal::Sent;
-use crate::plan::{ChangeOutcome, DeviceSnapshot, Progress, Write};
+use crate::plan::outcome::ChangeOutcome;
+use crate::plan::progress::Progress;
+use crate::plan::snapshot::DeviceSnapshot;
+use crate::plan::step::Write;
 
-/// A named command that finds NVIDIA's flint, or the open one.
-pub const FLINT: (&str, &str) = ("flint", "command -v flint || command -v mstflint");
-const STATE: &str = "flash";
+/// The command that finds NVIDIA's flint, or else the open-source mstflint.
+pub const FIND_FLINT: &str = "command -v flint || command -v mstflint";
+/// The name that the output of [`FIND_FLINT`] is filed under.
+pub const FIND_FLINT_NAME: &str = "flint";
+/// The name that the output of [`state_command`] is filed under.
+pub const STATE_COMMAND_NAME: &str = "flash";
 
-/// On disk, since the result must outlast a reboot. It is the user's own, unlike `/var/tmp`.
+/// How many digits of a package's sha256 name its folder.
+const FOLDER_DIGITS: usize = 16;
+
+/// The package's folder, relative to the user's home.
+///
+/// It is on disk, because the result must outlast a reboot. Unlike `/var/tmp`, it is the user's
+/// own.
 fn folder(flash: &Flash) -> String {
-    format!(
-        ".bringup-flash/{}",
-        flash.sha256.chars().take(16).collect::<String>()
-    )
+    let digest: String = flash.sha256.chars().take(FOLDER_DIGITS).collect();
+    format!(".bringup-flash/{digest}")
 }
 
-/// Takes the file on its input.
+/// The command that clears `folder` of any earlier result, and saves its input as the package.
 pub fn copy_command(folder: &str, image: &Image) -> String {
     format!(
         "cd && mkdir -p {folder} && cd {folder} && rm -f status boot pid log && cat >./{}",
@@ -30,9 +50,9 @@ pub fn copy_command(folder: &str, image: &Image) -> String {
     )
 }
 
-/// Checks the copy, and leaves `command` running with no tie to our connection.
+/// The command that checks the copy, and starts `command` with no tie to the SSH connection.
 pub fn start_command(folder: &str, command: &str, image: &Image) -> String {
-    let (name, sha256) = (&image.name, &image.sha256);
+    let Image { name, sha256, .. } = image;
     let job = format!(
         "sh -c {} >log 2>&1; echo $? >ended; rm -f ./{name}; mv ended status",
         quote(command)
@@ -47,33 +67,37 @@ echo $! >pid"#,
     )
 }
 
-pub fn state_command(flash: &Flash) -> (&'static str, String) {
-    let script = format!(
-        r#"cd && cd {} 2>/dev/null || {{ echo state=none; exit; }}
-if [ -s status ]; then echo "state=ended $(cat status)"
-elif [ "$(cat boot 2>/dev/null)" = "$(cat /proc/sys/kernel/random/boot_id)" ] && [ -d "/proc/$(cat pid)" ]; then echo state=running
-else echo state=none; fi
-echo "said=$(tail -c 400 log 2>/dev/null | tr '\r\n' '  ')""#,
+/// The command that prints the state of the package's command, and the end of its log.
+pub fn state_command(flash: &Flash) -> String {
+    format!(
+        "cd && cd {} 2>/dev/null || {{ echo state=none; exit; }}\n\
+         if [ -s status ]; then echo \"state=ended $(cat status)\"\n\
+         elif [ \"$(cat boot 2>/dev/null)\" = \"$(cat /proc/sys/kernel/random/boot_id)\" ] && \
+         [ -d \"/proc/$(cat pid)\" ]; then echo state=running\n\
+         else echo state=none; fi\n\
+         echo \"said=$(tail -c 400 log 2>/dev/null | tr '\\r\\n' '  ')\"",
         folder(flash)
-    );
-    (STATE, script)
+    )
 }
 
-pub(super) fn write(
+/// The write that installs a package over SSH, with its own `run` command or else with flint.
+pub(super) fn shell_write(
     package: &Package,
     image: &Image,
     flash: &Flash,
-    sight: &DeviceSnapshot<'_>,
+    snapshot: &DeviceSnapshot<'_>,
 ) -> Result<Write, ChangeOutcome> {
-    let remedy = "give it an ssh address in the inventory, or make the package a manual step";
-    sight.device.ssh.as_ref().ok_or_else(|| {
-        ChangeOutcome::refused(format!("{} is installed over SSH", package.name), remedy)
-    })?;
+    if snapshot.device.ssh.is_none() {
+        return Err(ChangeOutcome::refused(
+            format!("{} is installed over SSH", package.name),
+            "give it an ssh address in the inventory, or make the package a manual step",
+        ));
+    }
     let command = match &*package.run {
-        Some(run) => run
+        Some(template) => template
             .replace("{file}", &format!("\"$PWD\"/{}", image.name))
             .replace("{name}", &image.name),
-        None => flint(package, image, flash, sight)?,
+        None => flint_command(image, flash, snapshot)?,
     };
     Ok(Write::Shell {
         folder: folder(flash),
@@ -82,120 +106,140 @@ pub(super) fn write(
     })
 }
 
-/// Burns each adapter once, though it has several ports.
-fn flint(
-    package: &Package,
+/// The command that burns each adapter that needs the package. It burns an adapter with several
+/// ports only once, by finding the PCI device that the ports share.
+fn flint_command(
     image: &Image,
     flash: &Flash,
-    sight: &DeviceSnapshot<'_>,
+    snapshot: &DeviceSnapshot<'_>,
 ) -> Result<String, ChangeOutcome> {
-    if let Ok(host) = sight.host()
-        && host
-            .commands
-            .get(FLINT.0)
-            .is_some_and(|(_, ending)| ending.as_ref().is_ok_and(|ending| ending.status != 0))
-    {
+    let name = &flash.package;
+    if is_flint_missing(snapshot) {
         return Err(ChangeOutcome::refused(
-            format!("{} needs flint, which the host lacks", package.name),
+            format!("{name} needs flint, which the host lacks"),
             "install MFT or mstflint",
         ));
     }
-    let ports = flash
+    // A part such as `mlx5_0:2` is a port of the RDMA device `mlx5_0`.
+    let rdma_devices: Vec<&str> = flash
         .upgrades
         .iter()
-        .filter(|upgrade| upgrade.is_on_host && upgrade.is_change());
-    let ports: Vec<&str> = ports
+        .filter(|upgrade| upgrade.is_on_host && upgrade.is_change())
         .filter_map(|upgrade| upgrade.part.split(':').next())
         .collect();
-    if ports.is_empty() {
-        let has_ports = parts::read(sight)?.iter().any(Part::is_port);
-        let why = if has_ports {
+    if rdma_devices.is_empty() {
+        let why = if parts::read(snapshot)?.iter().any(FirmwarePart::is_port) {
             "no port of the host needs it, or has one of its `boards`"
         } else {
             "the host's ports cannot be read"
         };
         return Err(ChangeOutcome::refused(
-            format!("{} cannot be burnt: {why}", package.name),
+            format!("{name} cannot be burnt: {why}"),
             "check its `boards` and `versions`, and SSH",
         ));
     }
     Ok(format!(
-        "flint=$({}); for card in $(for port in {}; do basename \"$(readlink -f /sys/class/infiniband/$port/device)\"; done \
-         | cut -d. -f1 | sort -u); do $SUDO \"$flint\" -d \"$card.0\" -i ./{} -y burn || exit; done",
-        FLINT.1,
-        join(ports),
+        "flint=$({FIND_FLINT}); for card in $(for port in {}; \
+         do basename \"$(readlink -f /sys/class/infiniband/$port/device)\"; done \
+         | cut -d. -f1 | sort -u); \
+         do $SUDO \"$flint\" -d \"$card.0\" -i ./{} -y burn || exit; done",
+        join(rdma_devices),
         quote(&image.name),
     ))
 }
 
-/// Crossed management cables would flash one machine and cycle another.
-pub fn is_the_same_machine(sight: &DeviceSnapshot<'_>) -> Result<Option<String>, ChangeOutcome> {
-    let known = sight.panel()?.identity()?.all_serials;
-    match sight.host().and_then(|host| host.serial.clone()) {
-        Ok(Some(serial)) if known.iter().any(|known| known.eq_ignore_ascii_case(&serial)) => Ok(None),
-        Ok(Some(serial)) if !known.is_empty() => Err(ChangeOutcome::refused(
-            format!("its SSH address leads to another machine, with the serial {serial}"),
-            "look for crossed management cables or addresses",
-        )),
-        _ => Ok(Some(
-            "the host gives no serial, so it is taken on trust that SSH and the BMC lead to one machine".into(),
-        )),
+/// Whether the host was asked for flint, and did not find it.
+fn is_flint_missing(snapshot: &DeviceSnapshot<'_>) -> bool {
+    let Ok(host) = snapshot.host() else {
+        return false;
+    };
+    matches!(host.commands.get(FIND_FLINT_NAME), Some((_, Ok(ending))) if ending.status != 0)
+}
+
+/// What [`state_command`] printed.
+pub struct InstallerStatus<'a> {
+    /// `none`, `running`, or `ended` and an exit status. The journal stores this text.
+    pub state_text: &'a str,
+    /// The end of what the package's command printed.
+    log_tail: &'a str,
+}
+
+/// The state of a package's command on the host.
+#[derive(Clone, Copy, PartialEq)]
+enum InstallerState<'a> {
+    /// No command has been started, or it was lost in a reboot.
+    Absent,
+    Running,
+    Ended {
+        exit_status: &'a str,
+    },
+}
+
+impl InstallerStatus<'_> {
+    fn state(&self) -> InstallerState<'_> {
+        if self.state_text == "running" {
+            return InstallerState::Running;
+        }
+        match self.state_text.strip_prefix("ended") {
+            Some(rest) => InstallerState::Ended {
+                exit_status: rest.strip_prefix(' ').unwrap_or(rest),
+            },
+            None => InstallerState::Absent,
+        }
     }
 }
 
-/// How the package's command stands, and the last that it printed.
-pub fn state<'a>(sight: &DeviceSnapshot<'a>) -> Reading<(&'a str, &'a str)> {
-    let unsaid = || Unread::new("the host does not say how the flash is going");
-    let fields = pairs(
-        &sight
-            .host()?
-            .commands
-            .get(STATE)
-            .ok_or_else(unsaid)?
-            .1
-            .as_ref()?
-            .stdout,
-        '=',
-    );
-    Ok((
-        fields.get("state").ok_or_else(unsaid)?,
-        fields.get("said").unwrap_or(&""),
-    ))
+/// Reads the output of [`state_command`] from a snapshot.
+pub fn read_status<'a>(snapshot: &DeviceSnapshot<'a>) -> Reading<InstallerStatus<'a>> {
+    let not_said = || Unread::new("the host does not say how the flash is going");
+    let commands = &snapshot.host()?.commands;
+    let (_, ending) = commands.get(STATE_COMMAND_NAME).ok_or_else(not_said)?;
+    let fields = pairs(&ending.as_ref()?.stdout, '=');
+    Ok(InstallerStatus {
+        state_text: fields.get("state").ok_or_else(not_said)?,
+        log_tail: fields.get("said").unwrap_or(&""),
+    })
 }
 
-pub(super) fn flashed(
+/// How far a flash over SSH has come.
+pub(super) fn shell_progress(
     flash: &Flash,
     sent: Option<&Sent>,
-    runs: impl Fn() -> bool,
-    sight: &DeviceSnapshot<'_>,
+    snapshot: &DeviceSnapshot<'_>,
 ) -> Reading<Progress> {
-    // An installer may reboot the host.
-    if let (Err(unread), Some(_)) = (sight.host(), sent) {
+    // The package's command may reboot the host.
+    if sent.is_some()
+        && let Err(unread) = snapshot.host()
+    {
         return Ok(Progress::Underway(unread.why));
     }
-    let (state, said) = state(sight)?;
-    // A status may be left from an earlier try.
-    let is_ours = sent.is_some_and(|sent| {
-        sent.was_accepted() || sent.has_begun || sent.witness.update_state.as_deref() != Some(state)
-    });
-    Ok(match (state, sent) {
-        ("running", None) => Progress::Underway("an earlier flash is still running".into()),
-        ("running", Some(_)) => Progress::Begun("flashing".into()),
-        _ if runs() => Progress::DONE,
-        (_, None) => Progress::Idle("it is ready".into()),
-        ("ended 0", _) if is_ours => Progress::DONE,
-        _ if is_ours && state.starts_with("ended") => {
-            let said = excerpt(said);
-            let remedy = format!("read ~/{}/log on the host", folder(flash));
+    let status = read_status(snapshot)?;
+    if status.state() == InstallerState::Running {
+        return Ok(match sent {
+            Some(_) => Progress::Begun("flashing".into()),
+            None => Progress::Underway("an earlier flash is still running".into()),
+        });
+    }
+    if are_running(&flash.upgrades, snapshot) {
+        return Ok(Progress::DONE);
+    }
+    let Some(sent) = sent else {
+        return Ok(Progress::Idle("it is ready".into()));
+    };
+
+    // An exit status may be left over from an earlier try.
+    let has_changed = sent.pre_write_state.update_state.as_deref() != Some(status.state_text);
+    let is_from_this_write = sent.has_arrived() || has_changed;
+    Ok(match status.state() {
+        InstallerState::Ended { exit_status: "0" } if is_from_this_write => Progress::DONE,
+        InstallerState::Ended { exit_status } if is_from_this_write => {
+            let package = &flash.package;
+            let log_tail = excerpt(status.log_tail);
             Progress::Stopped(ChangeOutcome::failed(
-                format!(
-                    "the command for {} {}: {said}",
-                    flash.package,
-                    state.replace("ended", "exited")
-                ),
-                remedy,
+                format!("the command for {package} exited {exit_status}: {log_tail}"),
+                format!("read ~/{}/log on the host", folder(flash)),
             ))
         }
-        _ => Progress::Idle("the host shows no flash of ours".into()),
+        _ => Progress::Idle("the host shows no sign of this flash".into()),
     })
 }

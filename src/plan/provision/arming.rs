@@ -1,4 +1,8 @@
-//! The leave for one node to be installed once, and how far it has come. `provision` and the boot server share it.
+//! The permission for one node to be installed once, and the record of how far it has come.
+//!
+//! `provision` and the boot server may be different processes. They share an [`Arming`] through the
+//! state folder, so its JSON is a stored format. The boot server's rules for when a node may fetch
+//! its files and erase its disks are here.
 
 use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr};
@@ -12,213 +16,264 @@ use crate::model::mac::Mac;
 use crate::model::name::Name;
 use crate::model::text::printable;
 
-/// If `provision` is killed, a node that does not move for this long is disarmed.
-const LIFE: SignedDuration = SignedDuration::from_hours(1);
+/// A node that makes no progress for this long is no longer armed. This disarms the nodes of a
+/// `provision` that was killed.
+pub(super) const EXPIRES_AFTER: SignedDuration = SignedDuration::from_hours(1);
 
-/// All that the server has for the node, fixed when the plan was made.
+/// Everything that the boot server has for one node. It is fixed when the plan is made.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+// RENAME: NodeBootFiles
 pub struct Parcel {
+    /// The MAC of the port that the node boots from.
     pub mac: Mac,
+    /// The node's address. Its files are served to no other.
     pub address: Ipv4Addr,
+    /// The text of each file that was rendered for the node, by name.
     pub files: BTreeMap<String, String>,
-    /// In a rehearsal they have no path, and a few zeros stand in.
+    /// The path of each large file, such as a kernel, by name. In a rehearsal there is no path, and
+    /// a few zeros are served in its place.
     pub media: BTreeMap<String, Option<PathBuf>>,
 }
 
+/// One node's permission to be installed, and its progress.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Arming {
     pub schema: u32,
     pub device: Name,
+    /// The id of the change that armed the node.
     pub change: String,
+    /// The serials that the node's BMC gave. If there are any, the installer must report one.
     pub serials: Vec<String>,
     pub stage: Stage,
-    /// The latest file that it has fetched, and how many per cent of it.
+    /// The name of the latest file that the node has fetched, and what percentage of it.
     pub download: Option<(String, u8)>,
-    /// The disks that it was let erase.
+    /// The disks that the installer was allowed to erase.
     pub disks: Option<String>,
-    /// Why it stopped.
+    /// Why the install stopped.
+    #[serde(rename = "trouble")]
+    // RENAME: stop_reason
     pub trouble: Option<String>,
+    /// When the node last made progress.
+    #[serde(rename = "moved")]
+    // RENAME: last_progress
     pub moved: Timestamp,
+    /// True once `provision` has taken the permission back.
     pub is_withdrawn: bool,
     #[serde(flatten)]
+    // RENAME: boot_files
     pub parcel: Parcel,
 }
 
+/// How far a node has come with its install. The stages are in order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+// RENAME: InstallStage
 pub enum Stage {
+    /// Nothing has been heard from the node.
     Armed,
-    /// Known only where bringup runs dnsmasq.
+    /// The node has its address from DHCP. This is known only where bringup runs dnsmasq.
     Leased,
-    /// It has had its one offer.
+    /// The node has had its one offer of a boot script.
     Offered,
+    /// The installer has reported that it runs.
     Started,
+    /// The installer has been allowed to erase the disks.
     Writing,
+    /// The installer has reported that it has finished.
     Installed,
+    /// The installer gave up, or was refused.
     Stopped,
 }
 
+/// What was wrong, for the known reasons that an install stops.
+///
+/// The reason is stored as text that begins with a tag and a colon. The installer's scripts send
+/// the tags, so they are a protocol, and must not be reworded.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum StopCause {
+    /// No disk fits the inventory's rule, or too many do.
+    Disk,
+    /// A download does not match its sum.
+    Image,
+    /// The installer does not run on the machine whose BMC was read.
+    Machine,
+}
+
+impl StopCause {
+    const ALL: [Self; 3] = [Self::Disk, Self::Image, Self::Machine];
+
+    fn tag(self) -> &'static str {
+        match self {
+            Self::Disk => "wrong disk",
+            Self::Image => "wrong image",
+            Self::Machine => "wrong machine",
+        }
+    }
+}
+
 impl Arming {
+    /// Arms `device` for the change with the id `change`.
     pub fn new(
         device: Name,
         change: String,
         serials: Vec<String>,
-        parcel: Parcel,
+        boot_files: Parcel,
         now: Timestamp,
     ) -> Self {
-        let (schema, (download, disks, trouble, is_withdrawn)) =
-            (crate::model::SCHEMA, Default::default());
         Self {
-            schema,
+            schema: crate::model::SCHEMA,
             device,
             change,
             serials,
             stage: Stage::Armed,
-            download,
-            disks,
-            trouble,
+            download: None,
+            disks: None,
+            trouble: None,
             moved: now,
-            is_withdrawn,
-            parcel,
+            is_withdrawn: false,
+            parcel: boot_files,
         }
     }
 
+    /// Whether the permission holds: it has not been withdrawn, used up or left to expire.
+    // RENAME: is_armed
     pub fn stands(&self, now: Timestamp) -> bool {
-        !self.is_withdrawn && self.stage < Stage::Installed && now.duration_since(self.moved) < LIFE
+        let has_expired = now.duration_since(self.moved) >= EXPIRES_AFTER;
+        !self.is_withdrawn && self.stage < Stage::Installed && !has_expired
     }
 
-    /// Loopback is for the simulator. Whoever else can use it is logged in to the boot server itself.
+    /// Whether a request from `peer` counts as this node's.
+    ///
+    /// Loopback counts, for the simulator. Anyone else who can use loopback is already logged in to
+    /// the boot server's machine.
     pub fn is_from(&self, peer: IpAddr) -> bool {
         peer == self.parcel.address || peer.is_loopback()
     }
 
+    /// Whether the node may fetch its files, which it may from its offer until it is disarmed.
     pub fn may_fetch(&self, now: Timestamp) -> bool {
         self.stage >= Stage::Offered && self.stands(now)
     }
 
-    /// Moves on to `stage` if it is armed and has not come that far. So an offer is made once.
+    /// Moves on to `stage`, if the node is armed and has not come that far. Returns whether it did.
+    ///
+    /// This is true only once for each stage, which is how an install is offered only once.
+    // RENAME: advance_to
     pub fn reach(&mut self, stage: Stage, now: Timestamp) -> bool {
-        let is_new = self.stands(now) && self.stage < stage;
-        if is_new {
-            (self.stage, self.moved) = (stage, now);
+        if !self.stands(now) || self.stage >= stage {
+            return false;
         }
-        is_new
+        self.stage = stage;
+        self.moved = now;
+        true
     }
 
+    /// Records that the node has fetched `percent` of `file`.
+    // RENAME: record_download
     pub fn fetched(&mut self, file: &str, percent: u8, now: Timestamp) {
         if self.stands(now) {
-            (self.download, self.moved) = (Some((file.into(), percent)), now);
+            self.download = Some((file.into(), percent));
+            self.moved = now;
         }
     }
 
-    /// Takes the installer's word. For `Writing` it gives the disks and then the host's serials, and Ok is leave to erase.
+    /// Takes the installer's report that it has come to `stage`. An `Err` is the answer to send.
+    ///
+    /// For `Stopped`, the first line of `text` is the reason. For `Writing`, the first line names
+    /// the disks, the other lines are the host's serials, and `Ok` is the permission to erase.
+    // RENAME: take_report
     pub fn hear(&mut self, stage: Stage, text: &str, now: Timestamp) -> Result<(), &'static str> {
         let mut lines = text.lines();
-        let first = printable(lines.next().unwrap_or(""));
+        let first_line = printable(lines.next().unwrap_or(""));
         match (self.stage, stage) {
-            // Once it erases, what comes of that must be known, whatever has become of the change.
+            // These two reports are taken even from a node that is no longer armed, because the
+            // result of an install must be known whatever has become of the change.
             (Stage::Writing | Stage::Installed, Stage::Installed) => {
-                (self.stage, self.moved) = (stage, now)
+                self.stage = Stage::Installed;
+                self.moved = now;
             }
-            (Stage::Offered | Stage::Started | Stage::Writing, Stage::Stopped) => self.stop(first),
+            (Stage::Offered | Stage::Started | Stage::Writing, Stage::Stopped) => {
+                self.stop(first_line);
+            }
             _ if !self.may_fetch(now) => return Err("it is not armed"),
-            (Stage::Offered | Stage::Started, Stage::Started) => _ = self.reach(stage, now),
+            (Stage::Offered | Stage::Started, Stage::Started) => {
+                self.reach(Stage::Started, now);
+            }
             (Stage::Started | Stage::Writing, Stage::Writing) => {
-                let is_known = |serial: &str| {
-                    self.serials
-                        .iter()
-                        .any(|known| known.eq_ignore_ascii_case(serial))
-                };
-                let serial = lines.find_map(real_serial);
-                if !self.serials.is_empty() && !serial.is_some_and(is_known) {
-                    let has = serial.map_or("no serial".into(), |serial| {
-                        format!("the serial {}", printable(serial))
-                    });
-                    self.stop(format!("wrong machine: one with {has} has its MAC"));
-                    return Err("this is another machine");
-                }
-                self.reach(stage, now);
-                self.disks = Some(first);
+                self.check_machine(lines.find_map(real_serial))?;
+                self.reach(Stage::Writing, now);
+                self.disks = Some(first_line);
             }
             _ => return Err("that does not follow"),
         }
         Ok(())
     }
 
-    fn stop(&mut self, why: String) {
-        (self.stage, self.trouble) = (Stage::Stopped, Some(why));
+    /// Stops the install unless the installer's `serial` is one that the BMC gave, if it gave any.
+    fn check_machine(&mut self, serial: Option<&str>) -> Result<(), &'static str> {
+        if self.serials.is_empty() || serial.is_some_and(|serial| self.has_serial(serial)) {
+            return Ok(());
+        }
+        let found = match serial {
+            Some(serial) => format!("the serial {}", printable(serial)),
+            None => "no serial".into(),
+        };
+        let tag = StopCause::Machine.tag();
+        self.stop(format!("{tag}: one with {found} has its MAC"));
+        Err("this is another machine")
     }
 
-    /// The file that it has only a part of.
+    /// Whether the node's BMC gave this serial.
+    pub fn has_serial(&self, serial: &str) -> bool {
+        self.serials
+            .iter()
+            .any(|known| known.eq_ignore_ascii_case(serial))
+    }
+
+    fn stop(&mut self, reason: String) {
+        self.stage = Stage::Stopped;
+        self.trouble = Some(reason);
+    }
+
+    /// Why the install stopped, in words.
+    pub fn describe_stop(&self) -> &str {
+        self.trouble.as_deref().unwrap_or("it did not say why")
+    }
+
+    /// Why the install stopped, if the reason has a known tag.
+    pub fn stop_cause(&self) -> Option<StopCause> {
+        let tag = self.trouble.as_deref()?.split(':').next()?;
+        StopCause::ALL.into_iter().find(|cause| cause.tag() == tag)
+    }
+
+    /// The file that the node has only a part of, and the percentage. None once it is erasing.
     pub fn unfinished_download(&self) -> Option<&(String, u8)> {
-        self.download
-            .as_ref()
-            .filter(|(_, percent)| *percent < 100 && self.stage < Stage::Writing)
+        if self.stage >= Stage::Writing {
+            return None;
+        }
+        self.download.as_ref().filter(|(_, percent)| *percent < 100)
     }
 
+    /// How far the node has come, in words.
+    // RENAME: describe_progress
     pub fn shows(&self) -> String {
-        match (self.stage, self.unfinished_download(), &self.download) {
-            (_, Some((file, percent)), _) => format!("fetching {file}, {percent} %"),
-            (Stage::Offered | Stage::Started, _, Some((file, _)))
-                if self.stage == Stage::Offered || file.contains("disk") =>
-            {
-                format!("fetched {file}")
-            }
-            (Stage::Armed, ..) => "waiting for it to ask for its boot script".into(),
-            (Stage::Leased, ..) => "it has its address from DHCP".into(),
-            (Stage::Offered, ..) => "it has its boot script".into(),
-            (Stage::Started, ..) => "the installer runs".into(),
-            (Stage::Writing, ..) => {
+        if let Some((file, percent)) = self.unfinished_download() {
+            return format!("fetching {file}, {percent} %");
+        }
+        let last_file = self.download.as_ref().map(|(file, _)| file);
+        match (self.stage, last_file) {
+            (Stage::Armed, _) => "waiting for it to ask for its boot script".into(),
+            (Stage::Leased, _) => "it has its address from DHCP".into(),
+            (Stage::Offered, None) => "it has its boot script".into(),
+            (Stage::Offered, Some(file)) => format!("fetched {file}"),
+            // Of the downloads, only a golden image's disk comes after the installer has started.
+            (Stage::Started, Some(file)) if file.contains("disk") => format!("fetched {file}"),
+            (Stage::Started, _) => "the installer runs".into(),
+            (Stage::Writing, _) => {
                 format!("erasing {}", self.disks.as_deref().unwrap_or("its disk"))
             }
-            (Stage::Installed, ..) => "installed".into(),
-            (Stage::Stopped, ..) => format!(
-                "stopped: {}",
-                self.trouble.as_deref().unwrap_or("it did not say why")
-            ),
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-
-    use super::*;
-
-    const STAGES: [Stage; 4] = [
-        Stage::Started,
-        Stage::Writing,
-        Stage::Installed,
-        Stage::Stopped,
-    ];
-
-    proptest! {
-        #![proptest_config(crate::seeded())]
-        #[test]
-        fn there_is_one_offer_and_leave_only_for_the_armed_machine(events in prop::collection::vec(0..8_usize, 0..12)) {
-            let (mac, (files, media)) = ("02:00:5e:00:53:01".parse().unwrap(), Default::default());
-            let parcel = Parcel { mac, address: Ipv4Addr::new(192, 0, 2, 1), files, media };
-            let mut now = Timestamp::UNIX_EPOCH;
-            let mut arming = Arming::new("n1".parse().unwrap(), "1".into(), vec!["S1".into()], parcel, now);
-            let (mut offers, mut is_over) = (0, false);
-            for event in events {
-                match event {
-                    0..4 => {
-                        let has_leave = arming.hear(STAGES[event], "vda\ns1", now).is_ok() && STAGES[event] == Stage::Writing;
-                        prop_assert!(!has_leave || (offers == 1 && !is_over));
-                    }
-                    4 => prop_assert!(arming.hear(Stage::Writing, "vda\nS2", now).is_err()),
-                    5 if arming.reach(Stage::Offered, now) => {
-                        offers += 1;
-                        prop_assert!(offers == 1 && !is_over);
-                    }
-                    6 => (arming.is_withdrawn, is_over) = (true, true),
-                    7 => (now, is_over) = (now + LIFE, true),
-                    _ => {}
-                }
-            }
-            prop_assert!(arming.stage != Stage::Installed || arming.disks.is_some());
+            (Stage::Installed, _) => "installed".into(),
+            (Stage::Stopped, _) => format!("stopped: {}", self.describe_stop()),
         }
     }
 }

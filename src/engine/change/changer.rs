@@ -1,0 +1,154 @@
+//! The state that all the devices of one change share.
+
+use std::collections::HashMap;
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
+use std::{env, fs};
+
+use secrecy::SecretString;
+use tokio::sync::Mutex;
+
+use crate::config::device::Device;
+use crate::engine::Engine;
+use crate::model::event::Event;
+use crate::model::name::{Name, Role};
+use crate::model::timeouts::Timeouts;
+use crate::plan::{ChangeOutcome, ChangeRequest};
+use crate::store::StoreError;
+
+/// The least time between two power-ons in one rack, unless `--stagger` gives another.
+const DEFAULT_STAGGER: Duration = Duration::from_secs(2);
+
+/// Plans and carries out one change, or reads devices for a command that only shows them.
+///
+/// Its methods are spread over the files of this folder, by job.
+pub struct Changer<'a> {
+    pub(super) engine: &'a Engine,
+    // RENAME: request
+    pub order: &'a ChangeRequest<'a>,
+    /// The least time between two power-ons in one rack.
+    pub stagger: Duration,
+    /// False if the change is part of something that shows its own progress, such as a reboot test.
+    pub shows_waves: bool,
+    /// For `bmc password`, each target's new password.
+    pub new_passwords: HashMap<Name, NewPassword>,
+    pub(super) devices: HashMap<&'a Name, &'a Device>,
+    pub(super) racks: HashMap<&'a Name, RackState>,
+    /// The user, as the journal names them.
+    pub(super) user: String,
+    /// The first failure to write to the state folder.
+    pub(super) store_error: OnceLock<StoreError>,
+}
+
+/// The password that a BMC is to get.
+pub enum NewPassword {
+    /// The user has provided it.
+    Known(SecretString),
+    /// bringup is to make a random one, and store it in this file before sending it.
+    ToMake(PathBuf),
+}
+
+/// What the devices of one rack share while they are changed side by side.
+#[derive(Default)]
+pub(super) struct RackState {
+    /// Held for each power-on, so that the inrush current comes from one machine at a time.
+    pub power_on_lock: Mutex<()>,
+    /// The latest check of the rack's other devices, which the devices of one wave can share.
+    pub neighbour_check: Mutex<Option<NeighbourCheck>>,
+}
+
+/// The result of asking whether a device may be taken down without harming others in its rack.
+pub(super) struct NeighbourCheck {
+    pub at: Instant,
+    /// The role of the device that was to be taken down.
+    pub role: Role,
+    pub result: Result<(), ChangeOutcome>,
+}
+
+impl<'a> Changer<'a> {
+    /// A changer for `request`, with the default stagger and no new passwords.
+    pub fn new(engine: &'a Engine, request: &'a ChangeRequest<'a>) -> Self {
+        let mut devices = HashMap::new();
+        let mut racks = HashMap::new();
+        for device in &request.run.devices {
+            devices.insert(&device.name, device);
+            racks.insert(&device.rack, RackState::default());
+        }
+        Self {
+            engine,
+            order: request,
+            stagger: DEFAULT_STAGGER,
+            shows_waves: true,
+            new_passwords: HashMap::new(),
+            devices,
+            racks,
+            user: who(),
+            store_error: OnceLock::new(),
+        }
+    }
+
+    /// Runs `work`. Returns None if the run is stopped first.
+    pub async fn unless_interrupted<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        self.engine.unless_interrupted(work).await
+    }
+
+    /// The first failure to write to the state folder, for the command to report at its end.
+    // RENAME: into_store_error
+    pub fn into_trouble(self) -> Option<StoreError> {
+        self.store_error.into_inner()
+    }
+
+    pub(super) fn timeouts(&self) -> Timeouts {
+        self.engine.patience
+    }
+
+    /// Whether the user, or a failure of the state folder, has stopped the run.
+    pub(super) fn is_stopped(&self) -> bool {
+        self.engine.stop.is_cancelled()
+    }
+
+    /// Emits an event about the waves, unless something else shows the progress.
+    pub(super) fn show_wave_event(&self, event: Event) {
+        if self.shows_waves {
+            self.engine.tell(event);
+        }
+    }
+
+    /// Shows a line that stays on the screen, such as a write or a device's outcome.
+    pub(super) fn show_milestone(&self, device: &Device, text: String) {
+        self.engine.tell(Event::Changing {
+            device: device.name.clone(),
+            text,
+            is_milestone: self.shows_waves,
+        });
+    }
+
+    /// Shows what a device is doing for the moment. The next such text replaces it.
+    pub(super) fn show_status(&self, device: &Device, text: String) {
+        self.engine.tell(Event::Changing {
+            device: device.name.clone(),
+            text,
+            is_milestone: false,
+        });
+    }
+}
+
+/// The person who runs bringup, as `user@host`. Under sudo, that is the user who ran sudo.
+// RENAME: user_at_host
+pub fn who() -> String {
+    let user = user_name().unwrap_or("unknown".into());
+    let host = fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or("unknown".into());
+    format!("{user}@{}", host.trim())
+}
+
+fn user_name() -> Option<String> {
+    for variable in ["SUDO_USER", "USER", "LOGNAME"] {
+        if let Ok(name) = env::var(variable) {
+            return Some(name);
+        }
+    }
+    let process = fs::metadata("/proc/self").ok()?;
+    Some(format!("uid {}", process.uid()))
+}

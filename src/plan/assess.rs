@@ -1,0 +1,183 @@
+//! Decides from one look how far a device has come towards a goal.
+//!
+//! Progress is judged by what the device shows, and never by how it answered the write.
+
+use jiff::SignedDuration;
+
+use super::bios;
+use super::firmware::{flash_progress, health, shell, versions};
+use super::goal::{BootSource, Goal};
+use super::journal::{PreWriteState, Sent};
+use super::outcome::ChangeOutcome;
+use super::progress::Progress;
+use super::snapshot::DeviceSnapshot;
+use crate::model::power::PowerState;
+use crate::model::reading::Reading;
+
+/// Two start times of a BMC that are this close are the same start. A BMC that works the time out
+/// from its uptime gives a slightly different answer each time.
+const BMC_BOOT_TOLERANCE: SignedDuration = SignedDuration::from_secs(20);
+
+/// Records what the device shows just before the write for `goal`.
+pub fn pre_write_state(goal: &Goal, snapshot: &DeviceSnapshot<'_>) -> Reading<PreWriteState> {
+    let controls = snapshot.panel()?;
+    let mut state = PreWriteState {
+        boot_id: snapshot.boot_id().cloned(),
+        host_boot: controls.host_boot(),
+        had_booted: controls.has_booted() == Some(true),
+        bmc_boot: controls.bmc_boot(),
+        tasks: Vec::new(),
+        update_state: None,
+    };
+    let Some(flash) = goal.flash() else {
+        return Ok(state);
+    };
+    if flash.is_over_ssh {
+        state.update_state = Some(shell::read_status(snapshot)?.state_text.into());
+    } else {
+        let tasks = controls.update_tasks()?;
+        state.tasks = tasks.into_iter().map(|task| task.path).collect();
+        let service_state = controls.update_service()?.own_state;
+        state.update_state = service_state.as_ref().map(flash_progress::stored_state);
+    }
+    Ok(state)
+}
+
+/// How far the device has come towards `goal`.
+///
+/// `sent` is the step's write. It is None before the write, and for a step that only looks.
+pub fn progress(
+    goal: &Goal,
+    sent: Option<&Sent>,
+    snapshot: &DeviceSnapshot<'_>,
+) -> Reading<Progress> {
+    let controls = snapshot.panel()?;
+    match goal {
+        Goal::On => power_progress(&PowerState::On, snapshot),
+        // A forced power-off is sent whatever is going on, even if the state cannot be read.
+        Goal::Off if snapshot.request.leave.force && sent.is_none() => {
+            Ok(Progress::done_if(snapshot.is_off() == Ok(true), "it is on"))
+        }
+        Goal::Off => power_progress(&PowerState::Off, snapshot),
+        Goal::Restart => restart_progress(sent, snapshot),
+        Goal::AcCycle(_) | Goal::BmcReset(_) => bmc_restart_progress(goal, sent, snapshot),
+        Goal::Boot(source) => boot_progress(*source, sent, snapshot),
+        Goal::Locator(on) => {
+            let is_done = controls.locator()?.is_some_and(|led| led.is_lit == *on);
+            Ok(Progress::done_if(is_done, "the LED is as it was"))
+        }
+        Goal::BiosPending(settings) => bios::apply::pending_progress(settings, sent, snapshot),
+        Goal::BiosJob => bios::apply::job_progress(snapshot),
+        Goal::BiosApplied(settings) => bios::apply::applied_progress(settings, snapshot),
+        Goal::Flash(flash) => flash_progress::flash_progress(flash, sent, snapshot),
+        Goal::Running(upgrades) | Goal::ByHand { upgrades, .. } => {
+            versions::running_progress(upgrades, snapshot)
+        }
+        Goal::Healthy(known_problems) => health::progress(known_problems, snapshot),
+        Goal::AtBaseline(unread_before) => versions::baseline_progress(unread_before, snapshot),
+        // A look cannot show these goals, so the engine follows them in other ways.
+        Goal::Password => Ok(Progress::Idle("the password is as it was".into())),
+        Goal::Arm(_) | Goal::Follow(_) => {
+            Ok(Progress::Idle("only the boot server can tell".into()))
+        }
+    }
+}
+
+fn power_progress(wanted: &PowerState, snapshot: &DeviceSnapshot<'_>) -> Reading<Progress> {
+    let state = snapshot.panel()?.power()?;
+    if state.is_in_transition() {
+        return Ok(Progress::Underway(format!("it is {state}")));
+    }
+    let otherwise = format!("it is still {state}");
+    Ok(Progress::done_if(state == wanted, otherwise))
+}
+
+/// The progress of a warm restart. The host's boot id decides, if it was read before and is read
+/// now. Otherwise the BMC's view of the host does.
+fn restart_progress(sent: Option<&Sent>, snapshot: &DeviceSnapshot<'_>) -> Reading<Progress> {
+    let controls = snapshot.panel()?;
+    let power = controls.power()?;
+    let Some(sent) = sent else {
+        if *power == PowerState::Off {
+            return Ok(Progress::Stopped(ChangeOutcome::refused(
+                "it has been switched off meanwhile",
+                "use `bringup power on DEVICE`",
+            )));
+        }
+        return Ok(Progress::Idle("it is on".into()));
+    };
+
+    let before = &sent.pre_write_state;
+    let is_booting = before.had_booted && controls.has_booted() == Some(false);
+    let bmc_saw_restart = sent.has_begun
+        || match (&before.host_boot, controls.host_boot()) {
+            (Some(earlier), Some(latest)) => *earlier != latest,
+            _ => false,
+        };
+    let still_running = "the OS is still running";
+
+    if let Some(old_id) = &before.boot_id
+        && let Some(new_id) = snapshot.boot_id()
+    {
+        return Ok(Progress::done_if(new_id != old_id, still_running));
+    }
+    Ok(if *power != PowerState::On {
+        Progress::Begun(format!("it is {power}"))
+    } else if bmc_saw_restart {
+        Progress::DONE
+    } else if is_booting {
+        Progress::Begun("it is booting".into())
+    } else if before.boot_id.is_some() {
+        Progress::Underway("the host does not answer".into())
+    } else {
+        Progress::Idle(still_running.into())
+    })
+}
+
+/// The progress of an AC cycle or a BMC reset. Both show as a restart of the BMC.
+fn bmc_restart_progress(
+    goal: &Goal,
+    sent: Option<&Sent>,
+    snapshot: &DeviceSnapshot<'_>,
+) -> Reading<Progress> {
+    let controls = snapshot.panel()?;
+    let upgrades = goal.upgrades();
+    let runs_new_versions = !upgrades.is_empty() && versions::are_running(upgrades, snapshot);
+
+    let is_done = match sent {
+        // New versions make a BMC reset needless, but never an AC cycle: a BMC may report new
+        // versions for parts that still need their power removed.
+        None => runs_new_versions && matches!(goal, Goal::BmcReset(_)),
+        Some(sent) => {
+            let has_restarted = match (sent.pre_write_state.bmc_boot, controls.bmc_boot()) {
+                (Some(before), Some(now)) => now.duration_since(before).abs() > BMC_BOOT_TOLERANCE,
+                // Without start times, the only sign is that the BMC was seen to be away.
+                _ => sent.has_begun,
+            };
+            // After an accepted write the restart is still to come, whatever the versions say.
+            has_restarted || (runs_new_versions && !sent.was_accepted())
+        }
+    };
+    Ok(Progress::done_if(is_done, "the BMC has not restarted"))
+}
+
+fn boot_progress(
+    source: BootSource,
+    sent: Option<&Sent>,
+    snapshot: &DeviceSnapshot<'_>,
+) -> Reading<Progress> {
+    let target = source.redfish_target();
+    let enabled = match snapshot.panel()?.boot_override()? {
+        Some(shown) if shown.target.as_deref() == Some(target) => shown.enabled,
+        _ => None,
+    };
+    Ok(match enabled.as_deref() {
+        Some("Once") => Progress::DONE,
+        // Some BMCs turn a one-time override into a lasting one.
+        Some("Continuous") if sent.is_some() => Progress::Done(Some(format!(
+            "the BMC keeps {target} for every boot, and not for one; undo it with \
+             `bringup power boot disk DEVICE`"
+        ))),
+        _ => Progress::Idle("the BMC shows no such override".into()),
+    })
+}

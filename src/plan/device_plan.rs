@@ -1,0 +1,195 @@
+//! One device's part in a change: its steps, how far it has come, and how it ended.
+
+use indexmap::IndexSet;
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::goal::{Goal, Install, Setting, is_proven_before, staged_flashes};
+use super::journal::{Event, Sent};
+use super::note::{PlanNote, PlanNoteKind};
+use super::outcome::{ChangeOutcome, ChangeStatus};
+use super::request::ChangeRequest;
+use super::step::Step;
+use crate::config::device::Device;
+use crate::model::name::{Name, Role};
+use crate::model::text::list;
+
+/// The plan for one device, which is kept up to date as it is carried out. Its JSON is a contract.
+#[derive(Serialize)]
+pub struct DevicePlan {
+    pub name: Name,
+    pub rack: Name,
+    pub role: Role,
+    /// The serial that the BMC gave when the plan was made. Every write checks it again.
+    pub serial: Option<String>,
+    /// The status is `Planned` for as long as the device has steps to take.
+    #[serde(flatten)]
+    pub outcome: ChangeOutcome,
+    /// What the user should know before confirming. The plan shows these.
+    pub notes: IndexSet<PlanNote>,
+    /// What came up on the way. The result shows these.
+    pub remarks: Vec<String>,
+    pub steps: Vec<Step>,
+    /// The index of the next step, which is also the number of steps that are done.
+    #[serde(rename = "steps_done")]
+    pub next: usize,
+    /// The id of the unfinished change that this plan carries on.
+    pub resumes: Option<String>,
+    /// The write of the next step, once this run or an earlier one has journalled it.
+    #[serde(skip)]
+    pub sent: Option<Sent>,
+    /// When this run last wrote to the device.
+    #[serde(skip)]
+    pub last_write: Option<Timestamp>,
+    /// The coupled set of firmware that the device needs, or may need.
+    #[serde(skip)]
+    pub coupled_set: Option<Name>,
+    /// The BMC's vendor, or an empty name for standard Redfish. None if the BMC was not read.
+    #[serde(skip)]
+    pub vendor: Option<&'static str>,
+    /// True if the device is part of an NVLink fabric that spans its rack.
+    #[serde(skip)]
+    pub has_rack_fabric: bool,
+    /// True if the BMC said that it is simulated.
+    #[serde(skip)]
+    pub is_simulated: bool,
+    /// True if the host cannot be asked, so that only the BMC can show the device's health.
+    #[serde(skip)]
+    pub has_bmc_health_only: bool,
+    /// True if the node was installed, and then failed a check that a right image passes.
+    #[serde(skip)]
+    pub has_doubtful_image: bool,
+    /// True once this run has begun to journal the device's change.
+    #[serde(skip)]
+    pub is_journalled: bool,
+}
+
+impl DevicePlan {
+    /// A plan with no steps and the given outcome.
+    pub fn new(device: &Device, outcome: ChangeOutcome) -> Self {
+        Self {
+            name: device.name.clone(),
+            rack: device.rack.clone(),
+            role: device.role,
+            serial: None,
+            outcome,
+            notes: IndexSet::new(),
+            remarks: Vec::new(),
+            steps: Vec::new(),
+            next: 0,
+            resumes: None,
+            sent: None,
+            last_write: None,
+            coupled_set: None,
+            vendor: None,
+            has_rack_fabric: false,
+            is_simulated: false,
+            has_bmc_health_only: false,
+            has_doubtful_image: false,
+            is_journalled: false,
+        }
+    }
+
+    /// Adds a note that only informs the user. No decision depends on it.
+    pub fn add_note(&mut self, text: impl Into<String>) {
+        self.notes
+            .insert(PlanNote::new(PlanNoteKind::Information, text));
+    }
+
+    /// Whether the device still has steps to take.
+    pub fn is_planned(&self) -> bool {
+        self.outcome.status == ChangeStatus::Planned
+    }
+
+    /// Whether the device shows what was asked for, because of this change or already before it.
+    pub fn shows_the_result(&self) -> bool {
+        matches!(
+            self.outcome.status,
+            ChangeStatus::Done | ChangeStatus::Unchanged
+        )
+    }
+
+    /// The steps that are done.
+    pub fn done_steps(&self) -> &[Step] {
+        &self.steps[..self.next]
+    }
+
+    /// The steps that are not yet done.
+    pub fn remaining(&self) -> &[Step] {
+        self.steps.get(self.next..).unwrap_or(&[])
+    }
+
+    /// The goal of the next step.
+    pub fn next_goal(&self) -> Option<&Goal> {
+        self.remaining().first().map(|step| &step.goal)
+    }
+
+    /// The names of the packages that the plan flashes.
+    pub fn packages(&self) -> impl Iterator<Item = &Name> {
+        self.steps
+            .iter()
+            .filter_map(|step| step.goal.flash())
+            .map(|flash| &flash.package)
+    }
+
+    /// What the plan installs, if it is an install.
+    pub fn install(&self) -> Option<&Install> {
+        self.steps.iter().find_map(|step| step.goal.install())
+    }
+
+    /// Whether the device came through well enough for a rollout to go on with other devices.
+    pub fn ended_well(&self) -> bool {
+        !self.has_doubtful_image
+            && self.outcome.status != ChangeStatus::Failed
+            && is_proven_before(self.next_goal())
+    }
+
+    /// Whether the device has just been switched off, and its next write has yet to be sent.
+    pub fn is_just_switched_off(&self) -> bool {
+        let last_done = self.done_steps().last();
+        last_done.is_some_and(|step| step.goal == Goal::Off) && self.sent.is_none()
+    }
+
+    /// The event with which this run opens the device's journal.
+    pub fn first_event(&self, request: &ChangeRequest<'_>, rollout: &str) -> Event {
+        if self.resumes.is_some() {
+            return Event::Resumed;
+        }
+        Event::Began {
+            command: request.command(),
+            rollout: rollout.into(),
+            serial: self.serial.clone(),
+            simulated: self.is_simulated,
+            goals: self.steps.iter().map(|step| step.goal.clone()).collect(),
+        }
+    }
+
+    /// Ends the plan before its last step. A remark names any firmware that is left staged.
+    pub fn stop(&mut self, outcome: ChangeOutcome) {
+        let staged = staged_flashes(self.done_steps().iter().map(|step| &step.goal));
+        let packages = list(staged.iter().map(|flash| &flash.package));
+        // If the step that stopped was reading the versions, its outcome says what runs.
+        let outcome_says_so = self.next_goal().is_some_and(Goal::confirms_versions);
+        if !packages.is_empty() && !outcome_says_so {
+            self.remarks
+                .push(format!("staged, and not yet active: {packages}"));
+        }
+        self.outcome = outcome;
+    }
+
+    /// Ends the plan after its last step. BIOS settings that still need a boot leave it pending.
+    pub fn finish(&mut self) {
+        let needs_a_boot = match self.steps.last().map(|step| &step.goal) {
+            Some(Goal::BiosPending(settings)) => {
+                !settings.iter().all(Setting::only_cancels_pending)
+            }
+            Some(Goal::BiosJob) => true,
+            _ => false,
+        };
+        self.outcome = if needs_a_boot {
+            ChangeOutcome::pending_a_boot()
+        } else {
+            ChangeStatus::Done.into()
+        };
+    }
+}

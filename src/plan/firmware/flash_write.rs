@@ -1,0 +1,216 @@
+//! The write that gives a firmware package to a device.
+//!
+//! Redfish has three ways. The first that both the BMC and the package's `via` allow is used: a
+//! multipart push, a plain push, or SimpleUpdate, in which the BMC fetches the file from a URL.
+
+use std::cmp::Ordering;
+
+use serde_json::{Value, json};
+
+use super::shell;
+use crate::config::catalogue::{Image, Method, Package};
+use crate::facts::bmc::ROOT;
+use crate::model::reading::Reading;
+use crate::model::version;
+use crate::plan::goal::{Flash, Upgrade};
+use crate::plan::intent::Intent;
+use crate::plan::outcome::ChangeOutcome;
+use crate::plan::snapshot::DeviceSnapshot;
+use crate::plan::step::{DescribedWrite, Write};
+use crate::platform::on_baseboard;
+use crate::platform::writes::Update;
+
+/// How many digits of a package's sha256 the plan shows.
+const SHOWN_DIGITS: usize = 12;
+
+/// A write for a package, and the name of the way that it takes.
+struct Delivery {
+    method: &'static str,
+    write: Write,
+}
+
+/// The write for `flash`. It is refused if the catalogue no longer has the very same file.
+pub fn flash_write(
+    flash: &Flash,
+    snapshot: &DeviceSnapshot<'_>,
+) -> Result<DescribedWrite, ChangeOutcome> {
+    let name = &flash.package;
+    let Some((package, image)) = find_in_catalogue(flash, snapshot) else {
+        return Err(ChangeOutcome::refused(
+            format!("{name} is being flashed, and the catalogue has changed"),
+            "put its entry back",
+        ));
+    };
+    let delivery = if package.is_over_ssh() {
+        Delivery {
+            method: "over SSH",
+            write: shell::shell_write(package, image, flash, snapshot)?,
+        }
+    } else {
+        over_redfish(package, image, flash, snapshot)?
+    };
+    let digest: String = flash.sha256.chars().take(SHOWN_DIGITS).collect();
+    Ok(DescribedWrite {
+        what: format!("flash {name} ({}; sha256 {digest})", delivery.method),
+        write: delivery.write,
+    })
+}
+
+fn find_in_catalogue<'a>(
+    flash: &Flash,
+    snapshot: &DeviceSnapshot<'a>,
+) -> Option<(&'a Package, &'a Image)> {
+    let package = snapshot.request.catalogue.package(&flash.package)?;
+    let image = package.image.as_ref()?;
+    (image.sha256 == flash.sha256).then_some((package, image))
+}
+
+fn over_redfish(
+    package: &Package,
+    image: &Image,
+    flash: &Flash,
+    snapshot: &DeviceSnapshot<'_>,
+) -> Result<Delivery, ChangeOutcome> {
+    let name = &package.name;
+    let controls = snapshot.panel()?;
+    let service = controls.update_service()?;
+    if let Some(size) = image.size
+        && let Some(limit) = service.largest_image
+        && size as f64 > limit
+    {
+        return Err(ChangeOutcome::refused(
+            format!("{name} has {size} bytes, and the BMC takes at most {limit}"),
+            "check that it is the right package",
+        ));
+    }
+    let parameters = update_parameters(package, flash, snapshot)?;
+    let allows = |method| package.via == Method::Redfish || package.via == method;
+
+    if allows(Method::Multipart)
+        && let Some(path) = service.multipart
+    {
+        let mut parts = vec![("UpdateParameters", parameters)];
+        if let Some(oem) = package.oem_parameters.as_ref() {
+            parts.push(("OemParameters", oem.clone().into()));
+        }
+        let image = image.clone();
+        return Ok(Delivery {
+            method: "multipart push",
+            write: Write::Multipart { path, parts, image },
+        });
+    }
+
+    // A plain push has no place for parameters, so it cannot name targets.
+    let takes_plain_push = controls.vendor().writes.takes_plain_push || package.via == Method::Push;
+    if allows(Method::Push)
+        && takes_plain_push
+        && !has_targets(&parameters)
+        && let Some(path) = service.push
+    {
+        let image = image.clone();
+        return Ok(Delivery {
+            method: "plain push",
+            write: Write::Push { path, image },
+        });
+    }
+
+    if allows(Method::SimpleUpdate)
+        && let Some(path) = service.simple
+    {
+        let served_at = snapshot.request.served_at.as_deref();
+        return simple_update(path, package, image, &parameters, served_at);
+    }
+    Err(ChangeOutcome::refused(
+        format!("the BMC offers no way to take {name}"),
+        "check the package's `via` and `targets`",
+    ))
+}
+
+/// A SimpleUpdate at `path`. The BMC fetches the file from bringup if bringup serves packages, and
+/// otherwise from the package's own `url`.
+fn simple_update(
+    path: String,
+    package: &Package,
+    image: &Image,
+    parameters: &Value,
+    served_at: Option<&str>,
+) -> Result<Delivery, ChangeOutcome> {
+    let (method, url) = if let Some(base) = served_at {
+        let url = format!("{base}/{}/{}", image.sha256, image.name);
+        ("SimpleUpdate, from us", url)
+    } else if let Some(url) = &*package.url {
+        let method = "SimpleUpdate, from a URL whose content is not checked";
+        (method, url.clone())
+    } else {
+        return Err(ChangeOutcome::refused(
+            format!("the BMC can only fetch {} for itself", package.name),
+            "add --serve with an address of this machine that the BMC can reach, or give the \
+             package a `url`",
+        ));
+    };
+
+    let protocol = url.split(':').next().unwrap_or("").to_uppercase();
+    let mut body = json!({"ImageURI": url, "TransferProtocol": protocol});
+    // The vendor's usual parameters are meant for a multipart push, and only some apply here. The
+    // catalogue's own are always sent.
+    for (key, value) in parameters.as_object().into_iter().flatten() {
+        let applies = match key.as_str() {
+            "Targets" => has_targets(parameters),
+            "ForceUpdate" => true,
+            other => other.starts_with('@'),
+        };
+        if applies || package.parameters.contains_key(key) {
+            body[key] = value.clone();
+        }
+    }
+    Ok(Delivery {
+        method,
+        write: Write::Post { path, body },
+    })
+}
+
+fn has_targets(parameters: &Value) -> bool {
+    let targets = parameters["Targets"].as_array();
+    targets.is_some_and(|targets| !targets.is_empty())
+}
+
+/// Redfish's `UpdateParameters`: the vendor's usual ones, overridden by those in the catalogue.
+fn update_parameters(
+    package: &Package,
+    flash: &Flash,
+    snapshot: &DeviceSnapshot<'_>,
+) -> Reading<Value> {
+    let controls = snapshot.panel()?;
+    let upgrades = &flash.upgrades;
+    let is_rollback = snapshot.request.intent == Intent::Rollback;
+    let vendor_parameters = controls.vendor().writes.update;
+    let mut parameters = vendor_parameters(&Update {
+        system: controls.system_path().unwrap_or(""),
+        manager: &controls.controller()?.path,
+        has_bmc: package.versions.contains_key("bmc"),
+        has_bios: package.versions.contains_key("bios"),
+        has_baseboard: upgrades.iter().any(|upgrade| on_baseboard(&upgrade.part)),
+        is_downgrade: is_rollback || upgrades.iter().any(is_downgrade),
+    });
+    if let Some(targets) = &*package.targets {
+        parameters["Targets"] = targets.iter().map(|target| full_path(target)).collect();
+    }
+    for (key, value) in package.parameters.iter() {
+        parameters[key] = value.clone();
+    }
+    Ok(parameters)
+}
+
+fn is_downgrade(upgrade: &Upgrade) -> bool {
+    let from = upgrade.from.as_ref();
+    from.is_some_and(|from| version::compare(&upgrade.to, from) == Some(Ordering::Less))
+}
+
+/// A catalogue may give a target's path relative to the service root.
+fn full_path(target: &str) -> String {
+    if target.starts_with('/') {
+        target.into()
+    } else {
+        format!("{ROOT}{target}")
+    }
+}

@@ -1,0 +1,16 @@
+//! A device's journal: who changed what, and when. A write is entered before it is sent.
+//!
+//! The journal is a list of [`Entry`] values, each with one [`Event`]. `store/` keeps them on disk.
+//! [`ChangeHistory`] replays the entries into one [`Change`] for each command that touched the
+//! device. A change knows its [`ChangeCommand`], its goals, how far it came, and the write that is
+//! still unsettled ([`Sent`]), which is all that a later run needs to carry it on.
+
+mod command;
+mod entry;
+mod history;
+#[cfg(test)]
+mod tests;
+
+pub use self::command::ChangeCommand;
+pub use self::entry::{Entry, Event, PreWriteState, Reception};
+pub use self::history::{Change, ChangeHistory, Sent};

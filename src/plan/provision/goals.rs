@@ -1,0 +1,141 @@
+//! The goals of an install, and the rules for which nodes need one and which may not have one.
+
+use super::job::{Accepted, Job};
+use crate::plan::device_plan::DevicePlan;
+use crate::plan::goal::{Goal, Install, InstallPhase};
+use crate::plan::intent::Intent;
+use crate::plan::journal::{Change, ChangeHistory};
+use crate::plan::outcome::{ChangeOutcome, ChangeStatus};
+use crate::plan::snapshot::{DeviceSnapshot, has_serial};
+
+/// The job that was prepared for the node in `snapshot`.
+pub(super) fn job_of<'a>(snapshot: &DeviceSnapshot<'a>) -> Result<&'a Job, ChangeOutcome> {
+    match snapshot.request.jobs.get(&snapshot.device.name) {
+        Some(Ok(job)) => Ok(job),
+        Some(Err(outcome)) => Err(outcome.clone()),
+        None => Err(ChangeOutcome::refused(
+            "nothing was rendered for it",
+            "run the command again",
+        )),
+    }
+}
+
+/// The goals that install a node. Notes for the user go in `plan`.
+pub fn goals(
+    plan: &mut DevicePlan,
+    snapshot: &DeviceSnapshot<'_>,
+    history: &ChangeHistory,
+) -> Result<Vec<Goal>, ChangeOutcome> {
+    let job = job_of(snapshot)?;
+    let overrides = snapshot.request.leave;
+    if !overrides.again {
+        check_not_installed(plan, &job.install, history)?;
+    }
+
+    let serials = snapshot.panel()?.identity()?.all_serials;
+    if let Some(Accepted { run, .. }) = acceptance_in_force(plan, &serials, job, history) {
+        if !overrides.even_if_accepted {
+            return Err(ChangeOutcome::refused(
+                format!("it was accepted in run {run}, and may be in service"),
+                "leave it out with --exclude, or erase it anyway with --even-if-accepted",
+            ));
+        }
+        plan.add_note(format!(
+            "it was accepted in run {run}, which says nothing of the new install"
+        ));
+    }
+
+    let is_on = !snapshot.is_off()?;
+    if is_on && !overrides.force && snapshot.host().is_err() {
+        plan.add_note(
+            "it is on and does not answer over SSH; with no OS to shut down, it needs --force",
+        );
+    }
+    let secure_boot = &snapshot.baseline().security.secure_boot;
+    if secure_boot.is_some_and(|is_enabled| is_enabled.0) {
+        plan.add_note("its baseline has Secure Boot on, which refuses a loader that is not signed");
+    }
+
+    // The node is armed only once it is off. Otherwise a node that keeps trying to boot from the
+    // network could start the install ahead of the plan.
+    let mut goals = Vec::new();
+    if is_on {
+        goals.push(Goal::Off);
+    }
+    goals.extend([
+        Goal::Arm(Install {
+            serials,
+            ..job.install.clone()
+        }),
+        Goal::Boot(job.source),
+        Goal::On,
+        Goal::Follow(InstallPhase::Boot),
+        Goal::Follow(InstallPhase::Install),
+        Goal::Follow(InstallPhase::Login),
+    ]);
+    Ok(goals)
+}
+
+/// Ends the plan as unchanged if the journal shows that this machine has the `wanted` image.
+fn check_not_installed(
+    plan: &mut DevicePlan,
+    wanted: &Install,
+    history: &ChangeHistory,
+) -> Result<(), ChangeOutcome> {
+    let Some(last) = history.installs().rfind(|change| may_have_erased(change)) else {
+        return Ok(());
+    };
+    let Some(installed) = last.install() else {
+        return Ok(());
+    };
+    let is_same_image = installed.image == wanted.image && installed.media == wanted.media;
+    if !(last.is_done() && last.serial == plan.serial && is_same_image) {
+        return Ok(());
+    }
+
+    if installed.files != wanted.files {
+        let remark = "what is rendered for it has changed since, and the host does not have that";
+        plan.remarks.push(remark.into());
+    }
+    Err(ChangeOutcome::new(
+        ChangeStatus::Unchanged,
+        format!("change {} has installed {} on it", last.id, installed.image),
+        "to erase it and install once more, add --again",
+    ))
+}
+
+/// False for an install that is known to have ended before it touched a disk.
+fn may_have_erased(change: &Change) -> bool {
+    change.has_erased
+        || matches!(
+            change.ended,
+            None | Some(ChangeStatus::Unknown | ChangeStatus::Done)
+        )
+}
+
+/// The machine's latest acceptance, unless the machine has been installed since.
+///
+/// A machine is known by its serial, whatever it was called then. Its name counts only if either
+/// side has no serial.
+fn acceptance_in_force<'j>(
+    plan: &DevicePlan,
+    serials: &[String],
+    job: &'j Job,
+    history: &ChangeHistory,
+) -> Option<&'j Accepted> {
+    let latest = job
+        .accepted
+        .iter()
+        .find(|accepted| match &accepted.serial {
+            Some(serial) if !serials.is_empty() => has_serial(serials, serial),
+            _ => accepted.name == plan.name,
+        })?;
+    let was_installed_since = history.0.iter().any(|change| {
+        change.command.is(Intent::Provision) && change.is_done() && change.began >= latest.at
+    });
+    if was_installed_since {
+        None
+    } else {
+        Some(latest)
+    }
+}
