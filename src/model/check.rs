@@ -6,8 +6,8 @@ use serde::{Serialize, Serializer};
 
 /// A check's id, such as `gpu.count`, with its properties.
 ///
-/// Rules ask an id for a property and never read a finding's message, so a message can be reworded freely.
-/// In JSON an id is only its name.
+/// Rules ask an id for a property and never read a finding's message, so a message can be reworded
+/// freely. In JSON an id is only its name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct CheckId {
     name: &'static str,
@@ -21,9 +21,11 @@ pub struct CheckId {
 pub enum Suite {
     /// Made by `preflight`, and by the preflight stages of `accept`.
     Preflight,
+    /// Made by the tests that `accept` runs.
     Acceptance,
+    /// Made by `drift`.
     Drift,
-    /// Stands in for a check where there is none.
+    /// The id belongs to no real check, and only stands in for one.
     None,
 }
 
@@ -40,6 +42,7 @@ impl CheckId {
     /// What a finding holds until the code that ran its check labels it.
     pub const UNLABELLED: Self = Self::new("", Suite::None);
 
+    /// The id of a check with no special properties.
     pub const fn new(name: &'static str, suite: Suite) -> Self {
         Self {
             name,
@@ -49,14 +52,17 @@ impl CheckId {
         }
     }
 
+    /// The id of a preflight check.
     pub const fn preflight(name: &'static str) -> Self {
         Self::new(name, Suite::Preflight)
     }
 
+    /// The id of an acceptance check.
     pub const fn acceptance(name: &'static str) -> Self {
         Self::new(name, Suite::Acceptance)
     }
 
+    /// The id of a drift check.
     pub const fn drift(name: &'static str) -> Self {
         Self::new(name, Suite::Drift)
     }
@@ -102,16 +108,17 @@ impl CheckId {
         word == self.name || word == self.family()
     }
 
+    /// Whether the check belongs to preflight.
     pub fn is_preflight(self) -> bool {
         self.suite == Suite::Preflight
     }
 
-    /// Whether it only shows that a device could be reached and read, and so says nothing of its health.
+    /// Whether the check shows only that a device could be reached, and nothing about its health.
     pub fn is_reach(self) -> bool {
         self.family() == "reach"
     }
 
-    /// Whether it judges the health that a device reports for its own parts.
+    /// Whether the check judges the health that a device reports for its own parts.
     pub fn is_health(self) -> bool {
         self.family() == "health"
     }
@@ -121,7 +128,7 @@ impl CheckId {
         self.unwaivable
     }
 
-    /// Whether reports should leave out its observed value when they group devices with the same finding.
+    /// Whether reports should ignore the observed value when they group devices by finding.
     pub fn has_unique_value(self) -> bool {
         self.has_unique_value
     }

@@ -1,10 +1,11 @@
-//! The ids of the checks that more than one folder refers to. Scripts rely on them, so none is ever renamed.
+//! The ids of the checks that more than one folder refers to.
 //!
-//! `checks/table.rs` says what each preflight check does. An acceptance test declares its own ids beside its code.
+//! Users' scripts and waivers rely on these ids, so none is ever renamed. `checks/table.rs` says
+//! what each preflight check does. An acceptance test declares its own ids beside its code.
 
 use super::check::{CheckId, Suite};
 
-// Preflight.
+// The checks of `bringup preflight`, by family.
 
 pub const REACH_BMC: CheckId = CheckId::preflight("reach.bmc").observes_a_unique_value();
 pub const REACH_POWER: CheckId = CheckId::preflight("reach.power");
@@ -114,7 +115,7 @@ pub const HOST_SPACE: CheckId = CheckId::preflight("host.space");
 pub const HOST_SERVICES: CheckId = CheckId::preflight("host.services");
 pub const HOST_TIME_SYNC: CheckId = CheckId::preflight("host.time_sync");
 
-// Acceptance, whatever the test.
+// The checks that any acceptance test may report.
 
 pub const REACH_FREE: CheckId = CheckId::acceptance("reach.free");
 pub const REACH_TOOLS: CheckId = CheckId::acceptance("reach.tools");
@@ -123,7 +124,7 @@ pub const HEALTH_COUNTERS: CheckId = CheckId::acceptance("health.counters");
 pub const IDENTITY_REPLACED: CheckId =
     CheckId::acceptance("identity.replaced").finds_replaced_parts();
 
-// Drift.
+// The checks of `bringup drift`, one for each kind of thing that it compares.
 
 pub const DRIFT_FIRMWARE: CheckId = CheckId::drift("drift.firmware");
 pub const DRIFT_BIOS: CheckId = CheckId::drift("drift.bios");
@@ -137,8 +138,10 @@ pub const DRIFT_PERFORMANCE: CheckId = CheckId::drift("drift.performance");
 pub const DRIFT_ODD: CheckId = CheckId::drift("drift.odd");
 pub const DRIFT_PARTS: CheckId = CheckId::drift("drift.parts").finds_replaced_parts();
 
-/// Explains an incomplete verdict where no check applied to the device.
+// Ids that stand in for a check.
+
+/// Labels the finding that explains an incomplete verdict, when no check applied to the device.
 pub const VERDICT: CheckId = CheckId::new("verdict", Suite::None);
 
-/// Stands for whichever health check failed, as the cause of a BMC's summary of the whole machine.
+/// Stands for whichever health check failed, as the cause of a machine's bad overall health.
 pub const ANY_HEALTH: CheckId = CheckId::new("health", Suite::None);

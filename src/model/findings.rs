@@ -1,4 +1,7 @@
-//! A device's findings. Most are the same on every device, so a large run keeps one copy of each.
+//! A device's list of findings, stored so that a large run fits in memory.
+//!
+//! Most findings are the same on every device. A [`Findings`] therefore holds shared pointers, and
+//! a pool makes all equal findings point to one copy.
 
 use std::collections::HashSet;
 use std::hash::{Hash, Hasher};
@@ -8,18 +11,23 @@ use serde::Serialize;
 
 use super::finding::Finding;
 
+/// The findings of one device, in order. Each may be shared with other devices.
 #[derive(Debug, Default, Serialize)]
 pub struct Findings(Vec<Arc<Finding>>);
 
+/// The iterator over borrowed [`Findings`].
 pub type Iter<'a> =
     std::iter::Map<std::slice::Iter<'a, Arc<Finding>>, fn(&Arc<Finding>) -> &Finding>;
 
 impl Findings {
+    /// The findings, in order.
     pub fn iter(&self) -> Iter<'_> {
         self.0.iter().map(Arc::as_ref)
     }
 
-    /// Those that pass `is_wanted`, as this device's own to change.
+    /// The findings that pass `is_wanted`, for changing.
+    ///
+    /// A finding that is shared is copied first, so a change affects only this device.
     pub fn edit(
         &mut self,
         is_wanted: impl Fn(&Finding) -> bool,
@@ -30,10 +38,12 @@ impl Findings {
             .map(Arc::make_mut)
     }
 
+    /// Adds a finding at the end.
     pub fn push(&mut self, finding: Finding) {
-        self.0.push(finding.into());
+        self.0.push(Arc::new(finding));
     }
 
+    /// Takes the findings out, copying those that are shared.
     pub fn into_owned(self) -> impl Iterator<Item = Finding> {
         self.0.into_iter().map(Arc::unwrap_or_clone)
     }
@@ -41,10 +51,10 @@ impl Findings {
 
 impl From<Vec<Finding>> for Findings {
     fn from(findings: Vec<Finding>) -> Self {
-        // `collect` would keep the old allocation, which is forty times too large.
-        let mut shared = Vec::with_capacity(findings.len());
-        shared.extend(findings.into_iter().map(Arc::new));
-        Self(shared)
+        // `collect` would reuse the allocation of `findings`, which is forty times too large.
+        let mut pointers = Vec::with_capacity(findings.len());
+        pointers.extend(findings.into_iter().map(Arc::new));
+        Self(pointers)
     }
 }
 
@@ -57,38 +67,39 @@ impl<'a> IntoIterator for &'a Findings {
     }
 }
 
-/// Every distinct finding so far.
+/// One copy of every distinct finding that has been shared so far.
 #[derive(Default)]
+// RENAME: FindingPool
 pub struct Pool(HashSet<Arc<Finding>>);
 
 impl Pool {
+    /// Replaces each finding with the pool's copy of it, and adds those that the pool lacks.
     pub fn share(&mut self, mut findings: Findings) -> Findings {
         for finding in &mut findings.0 {
-            match self.0.get(finding) {
-                Some(alike) => *finding = alike.clone(),
-                None => _ = self.0.insert(finding.clone()),
+            if let Some(pooled) = self.0.get(finding) {
+                *finding = Arc::clone(pooled);
+            } else {
+                self.0.insert(Arc::clone(finding));
             }
         }
         findings
     }
 }
 
-/// A metric is never NaN.
+/// The pool needs `Eq`. It holds, although metrics are floats, because a metric is never NaN.
 impl Eq for Finding {}
 
+/// Hashes only the fields that usually differ. Equality still compares every field.
 impl Hash for Finding {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        (
-            self.check,
-            &self.message,
-            &self.subject,
-            &self.expected,
-            &self.observed,
-            &self.was,
-        )
-            .hash(state);
-        self.metrics
-            .iter()
-            .for_each(|metric| metric.value.to_bits().hash(state));
+        self.check.hash(state);
+        self.message.hash(state);
+        self.subject.hash(state);
+        self.expected.hash(state);
+        self.observed.hash(state);
+        self.was.hash(state);
+        for metric in &self.metrics {
+            metric.value.to_bits().hash(state);
+        }
     }
 }

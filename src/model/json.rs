@@ -1,4 +1,4 @@
-//! Ways to walk JSON of any shape, since a device may send a list or null where an object belongs.
+//! Iterates over JSON of any shape, since a device may send a list or null where an object belongs.
 
 use serde_json::Value;
 

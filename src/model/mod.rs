@@ -1,4 +1,12 @@
-//! The words that every other layer speaks.
+//! The basic types that every other folder uses.
+//!
+//! Data moves through three of them. [`evidence`] is what a device said, saved unchanged. The
+//! parsers turn it into facts, each of which is a [`reading`]: observed, absent or unread. A check,
+//! identified by a [`check::CheckId`], turns facts into a [`finding`]. [`trial`] is what an
+//! acceptance test runs and saves, and [`event`] is how the engine reports its progress.
+//!
+//! The rest are small values and helpers: names, ranges of names, quantities with units, versions,
+//! MAC addresses, timeouts, and text for people and for shells.
 
 pub mod check;
 pub mod check_ids;
@@ -12,6 +20,9 @@ pub mod name;
 pub mod power;
 pub mod range;
 pub mod reading;
+#[cfg(test)]
+mod round_trip_tests;
+mod schema;
 pub mod shell;
 pub mod text;
 pub mod timeouts;
@@ -19,5 +30,4 @@ pub mod trial;
 pub mod units;
 pub mod version;
 
-/// The version of every format that bringup reads and writes.
-pub const SCHEMA: u32 = 1;
+pub use self::schema::SCHEMA;

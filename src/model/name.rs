@@ -1,14 +1,23 @@
-//! Names of racks, groups and devices, and the roles that devices play.
+//! The names of racks, groups, devices and stages, and the roles that devices have.
 
 use std::fmt;
+use std::path::Path;
 use std::str::FromStr;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::text::printable;
+
+/// The most characters that a name may have.
 const LONGEST: usize = 100;
 
-/// Safe as a file name and as a shell word, and never the selector `all`.
+/// The target that selects every device.
+const ALL: &str = "all";
+
+/// The name of a rack, a group or a device: letters, digits, `.`, `_` and `-`, and not `all`.
+// This makes it safe to use as a file name and as a shell word. The doc comment above is also the
+// description in the JSON schemas.
 #[derive(
     Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
 )]
@@ -16,20 +25,22 @@ const LONGEST: usize = 100;
 pub struct Name(String);
 
 impl Name {
-    /// A stage is never a target, so it may be called `all`.
+    /// The name of a playbook's stage. A stage is never a target, so it may be called `all`.
     pub fn of_stage(text: String) -> Result<Self, String> {
-        if text == "all" {
-            Ok(Self(text))
-        } else {
-            text.try_into()
+        if text == ALL {
+            return Ok(Self(text));
         }
+        Self::try_from(text)
     }
 
-    /// For a file that stands in a device's place. It is only ever shown.
-    pub fn of_file(path: &std::path::Path) -> Self {
-        Self(super::text::printable(&path.to_string_lossy()))
+    /// A name for a file that `inspect` judges in place of a device.
+    ///
+    /// It is not validated, so it must only be shown, and never stored or used in a path.
+    pub fn of_file(path: &Path) -> Self {
+        Self(printable(&path.to_string_lossy()))
     }
 
+    /// The name as text.
     pub fn as_str(&self) -> &str {
         &self.0
     }
@@ -39,31 +50,33 @@ impl TryFrom<String> for Name {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let allowed = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
-        if text == "all" {
-            Err(
-                "`all` selects every device, so nothing may be named that; choose another name"
-                    .into(),
-            )
-        } else if text.len() <= LONGEST
-            && text.starts_with(|c: char| c.is_ascii_alphanumeric())
-            && text.chars().all(allowed)
-        {
-            Ok(Self(text))
-        } else {
-            Err(format!(
-                "{text:?} is not a usable name: use up to {LONGEST} letters, digits, `.`, `_` or `-`, \
-                 starting with a letter or digit"
-            ))
+        if text == ALL {
+            return Err(format!(
+                "`{ALL}` selects every device, so nothing may be named that; choose another name"
+            ));
         }
+        if !is_well_formed(&text) {
+            return Err(format!(
+                "{text:?} is not a usable name: use up to {LONGEST} letters, digits, \
+                 `.`, `_` or `-`, starting with a letter or digit"
+            ));
+        }
+        Ok(Self(text))
     }
+}
+
+fn is_well_formed(text: &str) -> bool {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
+    text.len() <= LONGEST
+        && text.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && text.chars().all(is_allowed)
 }
 
 impl FromStr for Name {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        text.to_owned().try_into()
+        Self::try_from(text.to_owned())
     }
 }
 
@@ -79,6 +92,8 @@ impl AsRef<str> for Name {
     }
 }
 
+// What a device does in its rack. These are plain comments, because doc comments here would change
+// the JSON schemas that bringup prints.
 #[derive(
     Clone,
     Copy,
@@ -95,9 +110,12 @@ impl AsRef<str> for Name {
 )]
 #[serde(rename_all = "kebab-case")]
 pub enum Role {
+    // A server, or a compute tray of a rack-scale system.
     #[default]
     Compute,
+    // A tray of NVLink switches, which has a BMC and runs NVOS.
     NvlinkSwitch,
+    // A shelf of power supplies that feeds the rack's bus bar. It has a BMC but no host.
     PowerShelf,
 }
 

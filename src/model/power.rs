@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Serialize, Serializer};
 
-/// A Redfish `PowerState`.
+/// The power state that a BMC reports for a system or a chassis, in Redfish's `PowerState`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum PowerState {
     On,
@@ -26,7 +26,7 @@ impl PowerState {
         *self == Self::Off || self.is_in_transition()
     }
 
-    /// Redfish's word for it.
+    /// The state as Redfish spells it.
     pub fn as_str(&self) -> &str {
         match self {
             Self::On => "On",

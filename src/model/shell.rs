@@ -1,23 +1,22 @@
-//! Text as one word of a POSIX shell.
+//! Quotes text for a POSIX shell.
 
+/// The punctuation that needs no quoting.
+const SAFE_PUNCTUATION: &str = "_-+./:,@%^=";
+
+/// Writes text so that a shell reads it as one word. Quotes are added only if they are needed.
 pub fn quote(word: &str) -> String {
-    let is_plain = !word.is_empty()
-        && word
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "_-+./:,@%^=".contains(c));
-    if is_plain {
-        word.into()
-    } else {
-        format!("'{}'", word.replace('\'', r"'\''"))
+    let is_safe = |c: char| c.is_ascii_alphanumeric() || SAFE_PUNCTUATION.contains(c);
+    if !word.is_empty() && word.chars().all(is_safe) {
+        return word.into();
     }
+    // A single quote cannot appear inside single quotes, so close them, escape it, and reopen them.
+    format!("'{}'", word.replace('\'', r"'\''"))
 }
 
+/// Quotes each word, and joins them with spaces into a command line.
 pub fn join(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-    words
-        .into_iter()
-        .map(|word| quote(word.as_ref()))
-        .collect::<Vec<_>>()
-        .join(" ")
+    let quoted: Vec<String> = words.into_iter().map(|word| quote(word.as_ref())).collect();
+    quoted.join(" ")
 }
 
 #[cfg(test)]

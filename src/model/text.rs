@@ -1,110 +1,129 @@
-//! Small helpers for text that people read.
+//! Small helpers for text: making it safe to print, wording messages, and matching patterns.
 
+use std::borrow::Cow;
+use std::error::Error;
+
+use aws_lc_rs::digest::{SHA256, digest};
+use data_encoding::HEXLOWER;
+use jiff::Timestamp;
 use wildmatch::WildMatch;
 
-/// One line that cannot move the cursor, recolour the terminal or reorder what follows it.
+/// The most characters that [`excerpt`] keeps.
+const LONGEST_EXCERPT: usize = 240;
+
+/// How alike two words must be, from 0 to 1, for [`did_you_mean`] to suggest one for the other.
+const SIMILARITY_THRESHOLD: f64 = 0.8;
+
+/// Makes text from a device safe to print on one line of a terminal.
+///
+/// Line breaks and tabs become spaces. Characters that could move the cursor, change colours or
+/// reorder the text after them are written as escapes.
 pub fn printable(text: &str) -> String {
-    let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let mut safe = String::with_capacity(text.len());
     for c in text.chars() {
         match c {
             '\n' | '\r' | '\t' => safe.push(' '),
-            _ if c.is_control() || reorders(c) => safe.extend(c.escape_unicode()),
+            _ if c.is_control() || changes_text_direction(c) => safe.extend(c.escape_unicode()),
             _ => safe.push(c),
         }
     }
     safe
 }
 
-/// The start of what a device said, on one line.
+/// Whether this is one of Unicode's bidirectional embeddings, overrides or isolates.
+fn changes_text_direction(c: char) -> bool {
+    matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// The start of a long text, on one line, for quoting a device in a message.
 pub fn excerpt(text: &str) -> String {
-    const LONGEST: usize = 240;
-    let line = text
-        .split_whitespace()
-        .take(LONGEST)
-        .collect::<Vec<_>>()
-        .join(" ");
-    match line.char_indices().nth(LONGEST) {
+    // No more words than that can fit, so the rest of a huge text is never copied.
+    let words: Vec<&str> = text.split_whitespace().take(LONGEST_EXCERPT).collect();
+    let line = words.join(" ");
+    match line.char_indices().nth(LONGEST_EXCERPT) {
         Some((cut, _)) => format!("{}…", &line[..cut]),
         None => line,
     }
 }
 
-/// "1 fan", "2 fans", "2 supplies".
-pub fn count(n: usize, noun: &str) -> String {
-    match (
-        n,
-        noun.strip_suffix('y')
-            .filter(|stem| !stem.ends_with(['a', 'e'])),
-    ) {
-        (1, _) => format!("1 {noun}"),
-        (_, Some(stem)) => format!("{n} {stem}ies"),
-        (_, None) => format!("{n} {noun}s"),
+/// A number with its noun in the singular or plural: "1 fan", "2 fans", "2 supplies", "2 trays".
+pub fn count(number: usize, noun: &str) -> String {
+    if number == 1 {
+        return format!("1 {noun}");
+    }
+    match noun.strip_suffix('y') {
+        Some(stem) if !stem.ends_with(['a', 'e']) => format!("{number} {stem}ies"),
+        _ => format!("{number} {noun}s"),
     }
 }
 
+/// Joins items with commas.
 pub fn list(items: impl IntoIterator<Item = impl ToString>) -> String {
-    items
-        .into_iter()
-        .map(|item| item.to_string())
-        .collect::<Vec<_>>()
-        .join(", ")
+    let texts: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
+    texts.join(", ")
 }
 
-/// "; did you mean `x`?" for the candidate nearest to a mistyped word, or nothing.
+/// The ending "; did you mean `x`?" for an error about a mistyped word.
+///
+/// It names the most similar candidate, and is empty if no candidate is similar enough.
 pub fn did_you_mean<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
     let word = word.to_lowercase();
-    candidates
-        .into_iter()
-        .map(|candidate| {
-            (
-                strsim::jaro_winkler(&word, &candidate.to_lowercase()),
-                candidate,
-            )
-        })
-        .filter(|(likeness, _)| *likeness > 0.8)
-        .max_by(|a, b| a.0.total_cmp(&b.0))
-        .map(|(_, nearest)| format!("; did you mean `{nearest}`?"))
-        .unwrap_or_default()
-}
-
-/// Whether `text` fits a pattern with `*` and `?`.
-pub fn glob(pattern: &str, text: &str) -> bool {
-    match pattern.find(['*', '?']) {
-        Some(wild) => text.starts_with(&pattern[..wild]) && WildMatch::new(pattern).matches(text),
-        None => pattern == text,
+    let mut suggestion = String::new();
+    let mut best_similarity = 0.0;
+    for candidate in candidates {
+        let similarity = strsim::jaro_winkler(&word, &candidate.to_lowercase());
+        if similarity > SIMILARITY_THRESHOLD && similarity >= best_similarity {
+            best_similarity = similarity;
+            suggestion = format!("; did you mean `{candidate}`?");
+        }
     }
+    suggestion
 }
 
+/// Whether `text` fits a pattern, in which `*` stands for any text and `?` for any one character.
+pub fn glob(pattern: &str, text: &str) -> bool {
+    let Some(first_wildcard) = pattern.find(['*', '?']) else {
+        return pattern == text;
+    };
+    // The cheap test of the prefix rules out most texts without compiling the pattern.
+    text.starts_with(&pattern[..first_wildcard]) && WildMatch::new(pattern).matches(text)
+}
+
+/// Whether `text` fits any of the patterns. See [`glob`].
 pub fn any_glob(patterns: &[&str], text: &str) -> bool {
     patterns.iter().any(|pattern| glob(pattern, text))
 }
 
-/// An error with its causes, each said once.
-pub fn chain(error: &dyn std::error::Error) -> String {
+/// An error's message followed by those of its causes. A cause that is already quoted is left out.
+// RENAME: error_chain
+pub fn chain(error: &dyn Error) -> String {
     let mut text = error.to_string();
-    for cause in
-        std::iter::successors(error.source(), |cause| cause.source()).map(ToString::to_string)
-    {
-        if !text.contains(&cause) {
-            text = format!("{text}: {cause}");
+    let mut next_cause = error.source();
+    while let Some(cause) = next_cause {
+        let message = cause.to_string();
+        if !text.contains(&message) {
+            text = format!("{text}: {message}");
         }
+        next_cause = cause.source();
     }
     text
 }
 
-/// "2026-03-01 14:05 UTC".
-pub fn minute(time: jiff::Timestamp) -> String {
+/// Writes a time to the minute, as in "2026-03-01 14:05 UTC".
+// RENAME: format_time
+pub fn minute(time: Timestamp) -> String {
     time.strftime("%Y-%m-%d %H:%M UTC").to_string()
 }
 
-/// As `sha256sum` prints it.
+/// The SHA-256 digest of some bytes, in hexadecimal, as `sha256sum` prints it.
 pub fn sha256(bytes: &[u8]) -> String {
-    data_encoding::HEXLOWER
-        .encode(aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, bytes).as_ref())
+    HEXLOWER.encode(digest(&SHA256, bytes).as_ref())
 }
 
-/// As `String::from_utf8_lossy`, which is several times slower on text that is sound.
-pub fn lossy(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
-    str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Into::into)
+/// Does what `String::from_utf8_lossy` does, but several times faster when the text is valid.
+pub fn lossy(bytes: &[u8]) -> Cow<'_, str> {
+    match str::from_utf8(bytes) {
+        Ok(text) => Cow::Borrowed(text),
+        Err(_) => String::from_utf8_lossy(bytes),
+    }
 }

@@ -1,23 +1,16 @@
-//! Ordering of version texts, which are rarely semver.
+//! Compares the versions of firmware and drivers, which rarely follow semantic versioning.
 
 use std::cmp::Ordering;
 
-/// Compares `580.105.08` with `580.65` by number. None where no order is evident, as for hex.
+/// Compares a version with a bound, field by field, so that `580.105.08` is greater than `580.65`.
 ///
-/// Only as many fields count as `bound` has, so `580.105.08` is equal to the bound `580`.
+/// Only as many fields count as `bound` has, so `580.105.08` is equal to the bound `580`. A field
+/// that the version lacks counts as 0. The result is `None` if the two have no evident order.
 pub fn compare(version: &str, bound: &str) -> Option<Ordering> {
-    let mut found = fields(version);
-    for wanted in fields(bound) {
-        let field = found.next().unwrap_or("0");
-        let order = match (field.parse::<u64>(), wanted.parse::<u64>()) {
-            (Ok(field), Ok(wanted)) => field.cmp(&wanted),
-            _ if field.eq_ignore_ascii_case(wanted) => Ordering::Equal,
-            // Fixed-width hex fields, as in the VBIOS 96.00.AF.00.02, sort as text.
-            _ if field.len() == wanted.len() && is_hex(field) && is_hex(wanted) => {
-                field.to_ascii_uppercase().cmp(&wanted.to_ascii_uppercase())
-            }
-            _ => return None,
-        };
+    let mut version_fields = fields(version);
+    for bound_field in fields(bound) {
+        let version_field = version_fields.next().unwrap_or("0");
+        let order = compare_fields(version_field, bound_field)?;
         if order.is_ne() {
             return Some(order);
         }
@@ -25,19 +18,34 @@ pub fn compare(version: &str, bound: &str) -> Option<Ordering> {
     Some(Ordering::Equal)
 }
 
-/// Whether two texts spell one version, as `01.01.03` and `1.1.3` do.
+/// Whether two texts spell the same version, as `01.01.03` and `1.1.3` do.
 pub fn same(a: &str, b: &str) -> bool {
     compare(a, b) == Some(Ordering::Equal) && compare(b, a) == Some(Ordering::Equal)
 }
 
+/// The runs of letters and digits in a version.
 fn fields(version: &str) -> impl Iterator<Item = &str> {
     version
         .split(|c: char| !c.is_ascii_alphanumeric())
         .filter(|field| !field.is_empty())
 }
 
+fn compare_fields(a: &str, b: &str) -> Option<Ordering> {
+    if let (Ok(a), Ok(b)) = (a.parse::<u64>(), b.parse::<u64>()) {
+        return Some(a.cmp(&b));
+    }
+    if a.eq_ignore_ascii_case(b) {
+        return Some(Ordering::Equal);
+    }
+    // Hexadecimal fields of equal width, as in the VBIOS version 96.00.AF.00.02, sort as text.
+    if a.len() == b.len() && is_hex(a) && is_hex(b) {
+        return Some(a.to_ascii_uppercase().cmp(&b.to_ascii_uppercase()));
+    }
+    None
+}
+
 fn is_hex(field: &str) -> bool {
-    field.bytes().all(|b| b.is_ascii_hexdigit())
+    field.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
 #[cfg(test)]
