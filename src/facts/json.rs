@@ -2,14 +2,21 @@
 
 use serde_json::Value;
 
-use super::meaningful;
+use super::placeholders::meaningful;
 use crate::model::units::finite;
 
+/// Reads a JSON value in any spelling that devices use. A value that does not fit gives `None`.
 pub trait Lenient {
+    /// A string, trimmed, unless it is a placeholder such as `N/A`.
     fn text(&self) -> Option<&str>;
+
+    /// A number, or a string that holds a finite number.
     fn number(&self) -> Option<f64>;
+
+    /// A boolean, or the string `true` or `false` in any letter case.
     fn flag(&self) -> Option<bool>;
-    /// Text, a number or a boolean, as text.
+
+    /// A string, a number or a boolean, as text.
     fn scalar(&self) -> Option<String>;
 }
 
@@ -19,25 +26,23 @@ impl Lenient for Value {
     }
 
     fn number(&self) -> Option<f64> {
-        if let Self::Number(number) = self {
-            number.as_f64()
-        } else {
-            finite(self.as_str()?)
+        match self {
+            Self::Number(number) => number.as_f64(),
+            _ => finite(self.as_str()?),
         }
     }
 
     fn flag(&self) -> Option<bool> {
-        if let Self::Bool(flag) = self {
-            Some(*flag)
-        } else {
-            self.text()?.to_lowercase().parse().ok()
+        match self {
+            Self::Bool(flag) => Some(*flag),
+            _ => self.text()?.to_lowercase().parse().ok(),
         }
     }
 
     fn scalar(&self) -> Option<String> {
         match self {
             Self::Number(_) | Self::Bool(_) => Some(self.to_string()),
-            _ => self.text().map(Into::into),
+            _ => self.text().map(str::to_owned),
         }
     }
 }

@@ -1,44 +1,14 @@
-//! Parsers: pure functions from evidence to facts.
+//! Parsers: pure functions that turn saved evidence into facts.
+//!
+//! [`bmc::read`] turns a BMC's Redfish replies into [`bmc::BmcFacts`], and [`host::read`] turns the
+//! output of a host's probes into [`host::HostFacts`]. [`tools`] parses what the acceptance test
+//! programs print. Nothing here judges a fact. A fact that could not be read is kept as an
+//! `Unread` with the reason, so that a check reports it as unknown and never as a pass.
 
 pub mod bmc;
 pub mod host;
 mod json;
+mod placeholders;
 pub mod tools;
 
-/// Text that says something, trimmed. Devices fill fields they know nothing of with placeholders.
-fn meaningful(text: &str) -> Option<&str> {
-    const PLACEHOLDERS: &[&str] = &[
-        "",
-        "n/a",
-        "na",
-        "nil",
-        "null",
-        "none",
-        "-",
-        "-*",
-        "unknown",
-        "not present",
-        "not available",
-        "not specified",
-        "version not available",
-        "default string",
-        "to be filled by o.e.m.",
-    ];
-    let text = text.trim();
-    (!PLACEHOLDERS
-        .iter()
-        .any(|placeholder| text.eq_ignore_ascii_case(placeholder)))
-    .then_some(text)
-}
-
-/// A serial that tells machines apart, unlike the ones that factories leave in.
-pub fn real_serial(text: &str) -> Option<&str> {
-    let is_filler = |serial: &&str| {
-        serial.bytes().all(|b| b == b'0')
-            || serial.starts_with("0123456789")
-            || (serial.len() > 8 && "1234567890".starts_with(*serial))
-            || serial.to_lowercase().ends_with("serial number")
-            || serial.contains("XXXXX")
-    };
-    meaningful(text).filter(|serial| !is_filler(serial))
-}
+pub use self::placeholders::real_serial;

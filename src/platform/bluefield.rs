@@ -1,10 +1,11 @@
-//! A BlueField DPU's own BMC, which knows the card and not the server round it.
+//! The platform for a BlueField DPU's own BMC, which manages the card and not the server round it.
 
-use super::{Fitted, GENERIC, Platform};
+use super::definition::{Fitted, GENERIC, Platform};
 
 const NOT_ON_A_CARD: Fitted =
     Fitted::Never("a DPU's BMC does not report these; the server's own BMC does");
 
+/// A BlueField DPU of any generation.
 pub const BLUEFIELD: Platform = Platform {
     name: "bluefield",
     models: &["BlueField-*"],

@@ -1,9 +1,11 @@
-//! NVIDIA DGX H100, and the H200, which is the same chassis with other GPUs.
+//! The platforms for NVIDIA's DGX H100 and DGX H200.
 
-use super::{Fitted, GENERIC, Platform, SupplySensors, hgx};
+use super::definition::{ChassisLog, Fitted, GENERIC, Platform, SupplySensors};
+use super::hgx;
 use crate::config::provision::Arch;
 use crate::model::units::{Gbps, Watts};
 
+/// A DGX H100: an air-cooled server with an HGX H100 baseboard.
 pub const DGX_H100: Platform = Platform {
     name: "dgx-h100",
     arch: Some(Arch::X86),
@@ -13,13 +15,13 @@ pub const DGX_H100: Platform = Platform {
     peak: Some((Watts(10_200.0), Watts(11_300.0))),
     cpus: Fitted::Count(2),
     supplies: Fitted::Count(6),
-    // The BMC claims that one is enough.
+    // The BMC claims that one supply is enough, so its own figure is not used.
     supplies_needed: Some(4),
     supply_sensors: Some(SupplySensors {
         output: "PWR_{}",
         status: "STATUS_{}",
     }),
-    // Twelve modules and six supplies, with two rotors each.
+    // Twelve fan modules and six supplies, with two rotors each.
     fans: Fitted::Count(36),
     leak_detectors: Fitted::Never("a DGX H100 is air-cooled"),
     sensors_in_one_chassis: true,
@@ -27,7 +29,10 @@ pub const DGX_H100: Platform = Platform {
     ambient: &["TEMP_AMBIENT"],
     exhaust: &[],
     power_sensor: Some("PWR_SYSTEM"),
-    chassis_log: Some(("HGX_GPU_SXM_*", "XID/Entries")),
+    chassis_log: Some(ChassisLog {
+        chassis_pattern: "HGX_GPU_SXM_*",
+        entries_path: "XID/Entries",
+    }),
     gpus: Some(hgx::H100_GPUS),
     rails: Some((
         &[
@@ -38,6 +43,7 @@ pub const DGX_H100: Platform = Platform {
     ..GENERIC
 };
 
+/// A DGX H200, which is the same chassis as a DGX H100 with other GPUs.
 pub const DGX_H200: Platform = Platform {
     name: "dgx-h200",
     models: &["DGXH200", "DGX H200"],

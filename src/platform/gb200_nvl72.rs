@@ -1,14 +1,21 @@
-//! NVIDIA GB200 NVL72: 18 compute trays, 9 NVLink switch trays and 8 power shelves.
+//! The platforms for an NVIDIA GB200 NVL72 rack, which has 18 compute trays, 9 NVLink switch trays,
+//! and 6 or 8 power shelves.
 
-use super::{Fabric, Fitted, GENERIC, Gpus, Platform};
+use super::definition::{Fabric, Fitted, GENERIC, Gpus, Platform};
 use crate::config::provision::Arch;
 use crate::model::name::Role;
 use crate::model::units::Watts;
 
+/// All three kinds of device share one name, so that one baseline covers the rack.
 const NAME: &str = "gb200-nvl72";
+
+/// A compute tray's share of the rack's peak of about 120 kW, which includes the switch trays.
+const PEAK_PER_TRAY: Watts = Watts(120_000.0 / 18.0);
+
 const BUS_BAR: Fitted =
     Fitted::Never("the tray is fed by the rack's bus bar; the power shelves are checked instead");
 
+/// A liquid-cooled tray with two Grace CPUs and four Blackwell GPUs.
 pub const COMPUTE_TRAY: Platform = Platform {
     name: NAME,
     arch: Some(Arch::Arm64),
@@ -21,8 +28,7 @@ pub const COMPUTE_TRAY: Platform = Platform {
         (Role::NvlinkSwitch, &[9]),
         (Role::PowerShelf, &[6, 8]),
     ],
-    // A tray's share of about 120 kW for the rack, its switch trays included.
-    peak: Some((Watts(120_000.0 / 18.0), Watts(120_000.0 / 18.0))),
+    peak: Some((PEAK_PER_TRAY, PEAK_PER_TRAY)),
     cpus: Fitted::Count(2),
     supplies: BUS_BAR,
     leak_detectors: Fitted::Count(4),
@@ -35,7 +41,7 @@ pub const COMPUTE_TRAY: Platform = Platform {
         models: &["NVIDIA GB200"],
         nvlinks: 18,
         nvlink_rate: 53.125,
-        // The GPU can do generation 6; the healthy link is 5.
+        // The GPU supports generation 6, but a healthy link in this tray runs at 5.
         pcie_generation: 5,
         pcie_width: 16,
         fabric: Fabric::Rack,
@@ -46,6 +52,7 @@ pub const COMPUTE_TRAY: Platform = Platform {
 const SEEN_BY_NVOS: Fitted =
     Fitted::Never("a switch tray's BMC does not report these; health.nvos covers them");
 
+/// A tray of NVLink switches, whose host runs NVOS.
 pub const SWITCH_TRAY: Platform = Platform {
     name: NAME,
     role: Role::NvlinkSwitch,
@@ -56,7 +63,7 @@ pub const SWITCH_TRAY: Platform = Platform {
     memory: SEEN_BY_NVOS,
     supplies: BUS_BAR,
     fans: SEEN_BY_NVOS,
-    // Six, and one that sums them up.
+    // There are six detectors, and a seventh that sums them up.
     leak_detectors: Fitted::Count(7),
     ambient: &[],
     exhaust: &[],
@@ -65,6 +72,7 @@ pub const SWITCH_TRAY: Platform = Platform {
 
 const NOT_A_SERVER: Fitted = Fitted::Never("a power shelf has none");
 
+/// A shelf of six supplies that feeds the rack's bus bar.
 pub const POWER_SHELF: Platform = Platform {
     name: NAME,
     role: Role::PowerShelf,

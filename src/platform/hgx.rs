@@ -1,7 +1,11 @@
-//! Eight-GPU HGX baseboards, in any vendor's server. The server's own shape varies.
+//! The platforms for NVIDIA's eight-GPU HGX baseboards, in any vendor's server.
+//!
+//! The servers vary, so these platforms describe only the GPUs. They have no model names: a
+//! baseline names them, or they are recognised by their GPUs.
 
-use super::{Fabric, GENERIC, Gpus, Platform};
+use super::definition::{Fabric, GENERIC, Gpus, Platform};
 
+/// The GPUs of an HGX H100. The other baseboards are described by how they differ from these.
 pub const H100_GPUS: Gpus = Gpus {
     count: 8,
     models: &["NVIDIA H100 80GB HBM3"],
@@ -12,6 +16,7 @@ pub const H100_GPUS: Gpus = Gpus {
     fabric: Fabric::Baseboard { registers: true },
 };
 
+/// Any server with an HGX A100 baseboard.
 pub const A100: Platform = Platform {
     name: "hgx-a100",
     gpus: Some(Gpus {
@@ -25,12 +30,14 @@ pub const A100: Platform = Platform {
     ..GENERIC
 };
 
+/// Any server with an HGX H100 baseboard.
 pub const H100: Platform = Platform {
     name: "hgx-h100",
     gpus: Some(H100_GPUS),
     ..GENERIC
 };
 
+/// Any server with an HGX H200 baseboard.
 pub const H200: Platform = Platform {
     name: "hgx-h200",
     gpus: Some(Gpus {
@@ -40,6 +47,7 @@ pub const H200: Platform = Platform {
     ..GENERIC
 };
 
+/// Any server with an HGX B200 baseboard.
 pub const B200: Platform = Platform {
     name: "hgx-b200",
     gpus: Some(Gpus {
@@ -49,3 +57,12 @@ pub const B200: Platform = Platform {
     }),
     ..GENERIC
 };
+
+/// Whether a Redfish id or path belongs to the GPU baseboard.
+///
+/// The BMC passes requests for those on to the baseboard's own controller, which may have no power.
+pub fn on_baseboard(id_or_path: &str) -> bool {
+    id_or_path
+        .split('/')
+        .any(|segment| segment.starts_with("HGX_"))
+}

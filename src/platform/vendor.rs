@@ -1,38 +1,46 @@
-//! How each BMC stack departs from the Redfish standard.
+//! A table of the ways in which each vendor's BMC firmware departs from the Redfish standard.
 
+pub use super::images::{ALIKE, is_standby_image};
 use super::writes::{self, Writes};
-use crate::model::text::any_glob;
 
+/// The quirks of one vendor's BMC firmware.
 #[derive(Debug)]
 pub struct Vendor {
-    /// As the service root gives it, in `Vendor` or as a key of `Oem`.
+    /// The name that the service root gives, in `Vendor` or as a key of `Oem`. Empty if unknown.
     pub name: &'static str,
-    /// It advertises `$levels`, but takes only a bare `$expand=.`.
+    /// Whether the BMC advertises `$levels`, but accepts only a bare `$expand=.`.
     pub bare_expand: bool,
-    /// The number on the label, and in the host's own tables, is `SKU`.
+    /// Whether the number on the label, and in the host's own tables, is the system's `SKU`.
     pub service_tag: bool,
-    /// Its deprecated `Thermal` shows empty cages as Critical; `Sensors` has them right.
+    /// Whether to prefer `Sensors`, because the deprecated `Thermal` calls empty cages Critical.
     pub prefer_sensors: bool,
+    /// Whether the BMC lists a TPM that is fitted. If not, its silence proves nothing.
     pub reports_tpm: bool,
+    /// Where the BMC lists GPUs that are not among the processors.
     pub gpus: GpuList,
-    /// Ids of the hardware logs, under the system and under the manager.
+    /// The ids of the system's log services that record hardware events.
     pub system_logs: &'static [&'static str],
+    /// The ids of the manager's log services that record hardware events.
     pub manager_logs: &'static [&'static str],
+    /// The BMC's quirks when it is written to.
     pub writes: Writes,
 }
 
 /// Where GPUs are listed if they are not among the processors.
 #[derive(Debug, PartialEq)]
 pub enum GpuList {
+    /// There is no other list.
     Nowhere,
-    /// The chassis's `PCIeDevices` with ids like this.
+    /// Those of the chassis' `PCIeDevices` whose id fits this pattern.
     PcieDevices(&'static str),
-    /// HPE's `Devices`, which types the baseboard and the NVSwitch as GPUs too.
+    /// HPE's own `Devices`, which also gives the baseboard and the NVSwitch the type GPU.
     HpeDevices {
+        /// Patterns for the names of the devices that are not really GPUs.
         except: &'static [&'static str],
     },
 }
 
+/// The row for an unknown vendor, from which the other rows state their differences.
 const STANDARD: Vendor = Vendor {
     name: "",
     bare_expand: false,
@@ -65,7 +73,7 @@ static VENDORS: &[Vendor] = &[
         writes: writes::HPE,
         ..STANDARD
     },
-    // Its SEL has no entries.
+    // Lenovo's SEL has no entries, so two other logs are read.
     Vendor {
         name: "Lenovo",
         system_logs: &["PlatformLog", "ActiveLog"],
@@ -73,7 +81,7 @@ static VENDORS: &[Vendor] = &[
         writes: writes::LENOVO,
         ..STANDARD
     },
-    // The manager's Log1 is about maintenance.
+    // The Log1 of Supermicro's manager records maintenance, and not hardware events.
     Vendor {
         name: "Supermicro",
         reports_tpm: false,
@@ -84,7 +92,7 @@ static VENDORS: &[Vendor] = &[
         ..STANDARD
     },
     NVIDIA,
-    // Its GB200 trays run the same stack under its own name.
+    // Wiwynn's GB200 trays run NVIDIA's BMC firmware under Wiwynn's name.
     Vendor {
         name: "WIWYNN",
         ..NVIDIA
@@ -105,76 +113,13 @@ const NVIDIA: Vendor = Vendor {
     ..STANDARD
 };
 
-pub fn identify<'a>(mut names: impl Iterator<Item = &'a str>) -> &'static Vendor {
-    names
-        .find_map(|name| {
-            VENDORS
-                .iter()
-                .find(|vendor| vendor.name.eq_ignore_ascii_case(name))
-        })
-        .unwrap_or(&STANDARD)
-}
-
-/// Whether a firmware inventory entry is a spare, staged or repeated image, and not one that runs.
-pub fn is_standby_image(id: &str, name: &str) -> bool {
-    const IDS: &[&str] = &[
-        "Previous-*",
-        "Current-*",
-        "Available-*", // Dell
-        "Backup_*",
-        "Golden_*",
-        "Staging_*", // Supermicro
-        "*-Backup",
-        "*-Pending",      // Lenovo
-        "golden_image_*", // BlueField
-    ];
-    any_glob(IDS, id) || name.starts_with("Redundant ") // HPE
-}
-
-/// Parts that should run one version. Numbered ids are not enough to tell: on a DGX H100,
-/// `PCIeSwitch_0` and `_1` rightly differ, as do the CPLDs of a GB200 tray.
-pub struct Alike {
-    /// A glob for the inventory id or, where ids are mere numbers, the name.
-    pub pattern: &'static str,
-    /// Supplies are replaced one by one and work in any mix, so a difference only warns.
-    pub may_mix: bool,
-}
-
-const fn same(pattern: &'static str) -> Alike {
-    Alike {
-        pattern,
-        may_mix: false,
+/// The vendor with the first of these names that the table knows, or else the standard row.
+pub fn identify<'a>(names: impl Iterator<Item = &'a str>) -> &'static Vendor {
+    for name in names {
+        let is_named = |vendor: &&Vendor| vendor.name.eq_ignore_ascii_case(name);
+        if let Some(vendor) = VENDORS.iter().find(is_named) {
+            return vendor;
+        }
     }
+    &STANDARD
 }
-
-const fn supplies(pattern: &'static str) -> Alike {
-    Alike {
-        pattern,
-        may_mix: true,
-    }
-}
-
-pub static ALIKE: &[Alike] = &[
-    same("HGX_FW_GPU_*"),
-    same("HGX_InfoROM_GPU_*"),
-    same("HGX_FW_ERoT_GPU_*"),
-    same("HGX_FW_NVSwitch_*"),
-    same("HGX_InfoROM_NVSwitch_*"),
-    same("HGX_FW_ERoT_NVSwitch_*"),
-    same("HGX_FW_PCIeRetimer_*"),
-    same("HGX_FW_CPU_*"),
-    same("HGX_FW_ERoT_CPU_*"),
-    same("HGX_FW_FPGA_*"),
-    same("HGX_FW_ConnectX_*"),
-    same("MGX_FW_NVSwitch_*"),
-    same("MGX_FW_ERoT_NVSwitch_*"),
-    same("FW_NVSwitch_*"),
-    same("CX7_*"),
-    same("GPU?"),
-    same("NVIDIA *"),
-    same("Installed-*__Video.Slot.*"),
-    supplies("PSU*"),
-    supplies("PowerSupply*"),
-    supplies("Power Supply Firmware"),
-    supplies("Installed-*__PSU.*"),
-];

@@ -1,34 +1,55 @@
-//! How each BMC stack takes writes. The captures hold none, so all of this is second-hand.
+//! Tables of how each vendor's BMC accepts writes: settings, resets and firmware.
+//!
+//! The captures of real BMCs hold only reads, so none of this has been confirmed against them.
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
+/// The quirks of one vendor's BMC when it is written to.
 #[derive(Debug)]
+// RENAME: WriteQuirks
 pub struct Writes {
-    /// A boot override that leaves out the mode is refused, or falls back to legacy boot.
+    /// Whether a boot override without a mode is refused, or falls back to legacy boot.
     pub needs_boot_mode: bool,
-    /// Below the system and below `Bios`: a settings object that may be there without being advertised.
+    /// The name of a settings object that may exist below the system and `Bios` without a link.
     pub hidden_settings: Option<&'static str>,
-    /// Below the manager: the job list and where jobs are made. Pending BIOS settings need a job.
-    pub jobs: Option<(&'static str, &'static str)>,
-    /// A forced restart can hang the machine.
+    /// Where jobs are kept, on a BMC that applies pending BIOS settings only through a job.
+    pub jobs: Option<JobPaths>,
+    /// Whether a forced restart can hang the machine.
     pub avoids_force_restart: bool,
-    /// Its `HttpPushUri` takes a bare file.
+    /// Whether its `HttpPushUri` accepts a package as the bare body of a request.
     pub takes_plain_push: bool,
-    /// The `UpdateParameters` of a multipart push.
+    /// Builds the `UpdateParameters` of a multipart push.
+    // RENAME: update_parameters
     pub update: fn(&Update<'_>) -> Value,
 }
 
-/// What a package is to do.
+/// The paths of a BMC's jobs, below its manager.
+#[derive(Debug)]
+pub struct JobPaths {
+    /// The collection that lists the jobs.
+    pub list: &'static str,
+    /// The path to which a new job is posted.
+    pub create: &'static str,
+}
+
+/// What a firmware package will update, which decides the parameters that are sent with it.
+// RENAME: UpdateScope
 pub struct Update<'a> {
+    /// The path of the host's system.
     pub system: &'a str,
+    /// The path of the BMC's manager.
     pub manager: &'a str,
+    /// Whether the package has firmware for the BMC.
     pub has_bmc: bool,
+    /// Whether the package has a BIOS.
     pub has_bios: bool,
-    /// It carries parts of the GPU baseboard.
+    /// Whether the package has firmware for parts of the GPU baseboard.
     pub has_baseboard: bool,
+    /// Whether the package is older than what is installed.
     pub is_downgrade: bool,
 }
 
+/// A BMC that follows the Redfish standard. The other rows state their differences from it.
 pub const STANDARD: Writes = Writes {
     needs_boot_mode: false,
     hidden_settings: None,
@@ -38,92 +59,126 @@ pub const STANDARD: Writes = Writes {
     update: |_| json!({"Targets": []}),
 };
 
+/// AMI's MegaRAC, which a DGX H100 runs.
 pub const AMI: Writes = Writes {
     needs_boot_mode: true,
     hidden_settings: Some("SD"),
-    // A DGX's GPU tray goes by a name that its inventory does not list.
-    update: |update| nvidia(update, "/redfish/v1/UpdateService/FirmwareInventory/HGX_0"),
+    // A DGX's GPU tray is updated through a name that its firmware inventory does not list.
+    update: |update| nvidia_parameters(update, "/redfish/v1/UpdateService/FirmwareInventory/HGX_0"),
     ..STANDARD
 };
 
+/// NVIDIA's own BMC firmware, which GB200 trays run.
 pub const NVIDIA: Writes = Writes {
-    update: |update| nvidia(update, "/redfish/v1/Chassis/HGX_Chassis_0"),
+    update: |update| nvidia_parameters(update, "/redfish/v1/Chassis/HGX_Chassis_0"),
     ..STANDARD
 };
 
+/// Dell's iDRAC.
 pub const DELL: Writes = Writes {
-    jobs: Some(("Oem/Dell/Jobs", "Jobs")),
+    jobs: Some(JobPaths {
+        list: "Oem/Dell/Jobs",
+        create: "Jobs",
+    }),
     takes_plain_push: false,
-    // `Immediate` may reboot the host.
-    update: |update| {
-        let time = if update.has_bmc && !update.has_bios {
-            "Immediate"
-        } else {
-            "OnReset"
-        };
-        json!({"Targets": [], "@Redfish.OperationApplyTime": time, "Oem": {}})
-    },
+    update: dell_parameters,
     ..STANDARD
 };
 
+/// HPE's iLO.
 pub const HPE: Writes = Writes {
     takes_plain_push: false,
     ..STANDARD
 };
 
+/// Lenovo's XClarity Controller.
 pub const LENOVO: Writes = Writes {
     avoids_force_restart: true,
-    update: |_| json!({"Targets": [], "@Redfish.OperationApplyTime": "Immediate"}),
+    update: |_| apply_immediately(),
     ..STANDARD
 };
 
+/// Supermicro's BMC.
 pub const SUPERMICRO: Writes = Writes {
     needs_boot_mode: true,
-    update: supermicro,
+    update: supermicro_parameters,
     ..STANDARD
 };
 
-fn nvidia(update: &Update<'_>, baseboard: &str) -> Value {
-    let mut parameters =
-        json!({"Targets": Vec::from_iter(update.has_baseboard.then_some(baseboard))});
+/// The parameters that let the BMC choose the targets, and apply the package at once.
+fn apply_immediately() -> Value {
+    json!({"Targets": [], "@Redfish.OperationApplyTime": "Immediate"})
+}
+
+/// A package for the GPU baseboard must name it as the target, and a downgrade must be forced.
+fn nvidia_parameters(update: &Update<'_>, baseboard_path: &str) -> Value {
+    let mut parameters = json!({"Targets": []});
+    if update.has_baseboard {
+        parameters["Targets"] = json!([baseboard_path]);
+    }
     if update.is_downgrade {
-        parameters["ForceUpdate"] = true.into();
+        parameters["ForceUpdate"] = json!(true);
     }
     parameters
 }
 
-/// Without these flags it wipes the BMC's network settings, or the BIOS's.
-fn supermicro(update: &Update<'_>) -> Value {
-    let (target, time, kept) = if update.has_bios {
-        // Boards before X13 know the first three, and later ones the rest.
-        let kept = [
-            "ME",
-            "NVRAM",
-            "SMBIOS",
-            "OA",
-            "SETUPCONF",
-            "SETUPPWD",
-            "SECBOOTKEY",
-            "BOOTCONF",
-        ];
-        let kept =
-            json!({"BIOS": Value::from_iter(kept.map(|what| (format!("Preserve{what}"), true)))});
-        (format!("{}/Bios", update.system), "OnReset", kept)
-    } else if update.has_bmc {
-        let kept = json!({"BMC": {"PreserveCfg": true, "PreserveSdr": true, "PreserveSsl": true}});
-        (update.manager.into(), "Immediate", kept)
+/// On a Dell, `Immediate` may reboot the host, so it is used only for the BMC's own firmware.
+fn dell_parameters(update: &Update<'_>) -> Value {
+    let apply_time = if update.has_bmc && !update.has_bios {
+        "Immediate"
     } else {
-        return json!({"Targets": [], "@Redfish.OperationApplyTime": "Immediate"});
+        "OnReset"
     };
-    json!({"Targets": [target], "@Redfish.OperationApplyTime": time, "Oem": {"Supermicro": kept}})
+    json!({"Targets": [], "@Redfish.OperationApplyTime": apply_time, "Oem": {}})
 }
 
-/// An action of a system or a chassis that takes standby power away too.
+/// What a Supermicro BIOS update is told to preserve.
+///
+/// Boards before X13 know the first three, and later boards know the rest.
+const SUPERMICRO_BIOS_PRESERVED: &[&str] = &[
+    "ME",
+    "NVRAM",
+    "SMBIOS",
+    "OA",
+    "SETUPCONF",
+    "SETUPPWD",
+    "SECBOOTKEY",
+    "BOOTCONF",
+];
+
+/// Without `Preserve` flags, a Supermicro wipes the BMC's network settings or the BIOS settings.
+fn supermicro_parameters(update: &Update<'_>) -> Value {
+    if update.has_bios {
+        let mut flags = Map::new();
+        for area in SUPERMICRO_BIOS_PRESERVED {
+            flags.insert(format!("Preserve{area}"), json!(true));
+        }
+        json!({
+            "Targets": [format!("{}/Bios", update.system)],
+            "@Redfish.OperationApplyTime": "OnReset",
+            "Oem": {"Supermicro": {"BIOS": flags}},
+        })
+    } else if update.has_bmc {
+        let flags = json!({"PreserveCfg": true, "PreserveSdr": true, "PreserveSsl": true});
+        json!({
+            "Targets": [update.manager],
+            "@Redfish.OperationApplyTime": "Immediate",
+            "Oem": {"Supermicro": {"BMC": flags}},
+        })
+    } else {
+        apply_immediately()
+    }
+}
+
+/// A vendor's action on a system or a chassis that also removes standby power.
 pub struct AcCycle {
+    /// The action's name.
     pub action: &'static str,
+    /// The names and values of the parameters to post.
     pub body: &'static [(&'static str, &'static str)],
 }
 
+/// The AC cycle actions that bringup knows. The first that a BMC offers is used.
 pub static AC_CYCLES: &[AcCycle] = &[
     AcCycle {
         action: "#NvidiaChassis.AuxPowerReset",
@@ -147,7 +202,7 @@ pub static AC_CYCLES: &[AcCycle] = &[
     },
 ];
 
-/// Messages with which a BMC turns a write down only because it is not ready yet.
+/// Parts of the message ids with which a BMC refuses a write only because it is not ready yet.
 pub static NOT_READY: &[&str] = &[
     "SYS518",
     "InvalidOperationForSystemState",

@@ -1,79 +1,85 @@
-//! What each Xid means for acceptance. The actions follow NVIDIA's Xid catalogue.
+//! Says what each Xid means for acceptance. The actions follow NVIDIA's Xid catalogue.
+//!
+//! An Xid is a numbered error that the GPU driver writes to the kernel's log. An SXid is the same
+//! from an NVSwitch.
 
 use crate::config::baseline::XidAction::{self, Fail, Ignore, Warn};
 
+/// How bringup treats an Xid, unless the baseline says otherwise.
+// RENAME: XidClass
 pub struct Class {
+    /// Whether it fails the check, only warns, or is ignored.
     pub action: XidAction,
+    /// What happened, as a finding's message says it.
     pub meaning: &'static str,
+    /// What the user should do about it.
     pub remedy: &'static str,
 }
 
-/// `fatal` is whether the line says so, which Blackwell's NVLink Xids do.
+/// Classifies a GPU's Xid. `fatal` is whether its line says so, as Blackwell's NVLink Xids do.
 pub fn classify(xid: u32, fatal: bool) -> Class {
-    let (action, meaning, remedy) = match xid {
-        79 => (
-            Fail,
-            "a GPU fell off the bus",
-            "power-cycle the host; if it recurs, reseat or return the GPU",
-        ),
-        48 | 64 | 95 | 140 | 171 | 172 => (
-            Fail,
-            "an uncorrectable GPU memory error",
-            "reset the GPU; after Xid 64 or a repeat, return it",
-        ),
-        46 | 62 | 109 | 110 | 119 | 120 | 136 | 143 | 155 | 156 | 158 => (
-            Fail,
-            "the GPU or its firmware hung",
-            "reset the GPU or reboot; if it recurs, return the GPU",
-        ),
-        74 | 144..=150 => (
-            if xid == 74 || fatal { Fail } else { Warn },
-            "an NVLink error",
-            "reset the GPU, and look at its peers: one bad link makes them log too",
-        ),
-        54 => (
-            Fail,
-            "a GPU's power cable is loose",
-            "inspect the GPU's power connectors",
-        ),
-        154 => (
-            Fail,
-            "the driver asks for a recovery action",
-            "do what the line names: reset, drain or reboot",
-        ),
-        63 | 92 | 94 | 160 | 161 => (
-            Warn,
-            "a contained GPU memory error",
-            "confirm with gpu.remap and gpu.ecc",
-        ),
-        8 | 11 | 13 | 25 | 31 | 32 | 39..=41 | 68 | 69 | 80 => (
-            Warn,
-            "an application fault on a GPU",
-            "suspect the GPU only if a known-good test causes it",
-        ),
-        43..=45 | 93 | 106 | 107 | 121 | 137 | 141 => {
-            (Ignore, "a follow-on Xid", "judge the Xid that came with it")
-        }
-        _ => (
-            Warn,
-            "an Xid that bringup does not know",
-            "look it up in NVIDIA's Xid catalogue",
-        ),
-    };
-    Class {
-        action,
-        meaning,
-        remedy,
+    match xid {
+        79 => Class {
+            action: Fail,
+            meaning: "a GPU fell off the bus",
+            remedy: "power-cycle the host; if it recurs, reseat or return the GPU",
+        },
+        48 | 64 | 95 | 140 | 171 | 172 => Class {
+            action: Fail,
+            meaning: "an uncorrectable GPU memory error",
+            remedy: "reset the GPU; after Xid 64 or a repeat, return it",
+        },
+        46 | 62 | 109 | 110 | 119 | 120 | 136 | 143 | 155 | 156 | 158 => Class {
+            action: Fail,
+            meaning: "the GPU or its firmware hung",
+            remedy: "reset the GPU or reboot; if it recurs, return the GPU",
+        },
+        74 | 144..=150 => Class {
+            action: if xid == 74 || fatal { Fail } else { Warn },
+            meaning: "an NVLink error",
+            remedy: "reset the GPU, and look at its peers: one bad link makes them log too",
+        },
+        54 => Class {
+            action: Fail,
+            meaning: "a GPU's power cable is loose",
+            remedy: "inspect the GPU's power connectors",
+        },
+        154 => Class {
+            action: Fail,
+            meaning: "the driver asks for a recovery action",
+            remedy: "do what the line names: reset, drain or reboot",
+        },
+        63 | 92 | 94 | 160 | 161 => Class {
+            action: Warn,
+            meaning: "a contained GPU memory error",
+            remedy: "confirm with gpu.remap and gpu.ecc",
+        },
+        8 | 11 | 13 | 25 | 31 | 32 | 39..=41 | 68 | 69 | 80 => Class {
+            action: Warn,
+            meaning: "an application fault on a GPU",
+            remedy: "suspect the GPU only if a known-good test causes it",
+        },
+        43..=45 | 93 | 106 | 107 | 121 | 137 | 141 => Class {
+            action: Ignore,
+            meaning: "a follow-on Xid",
+            remedy: "judge the Xid that came with it",
+        },
+        _ => Class {
+            action: Warn,
+            meaning: "an Xid that bringup does not know",
+            remedy: "look it up in NVIDIA's Xid catalogue",
+        },
     }
 }
 
+/// Classifies an NVSwitch's SXid. `fatal` is whether its line says so.
 pub fn classify_switch(sxid: u32, fatal: bool) -> Class {
-    if fatal || matches!(sxid, 12020 | 20034 | 22003 | 22011 | 23001..=23017) {
-        let remedy = "reset the GPUs and NVSwitches, or reboot; if it recurs, return the baseboard";
+    let is_always_fatal = matches!(sxid, 12020 | 20034 | 22003 | 22011 | 23001..=23017);
+    if fatal || is_always_fatal {
         Class {
             action: Fail,
             meaning: "a fatal NVSwitch error",
-            remedy,
+            remedy: "reset the GPUs and NVSwitches, or reboot; if it recurs, return the baseboard",
         }
     } else {
         Class {

@@ -1,34 +1,53 @@
-//! The firmware inventory.
+//! Reads the firmware inventory: the version of every image that the BMC knows of.
 
-use super::machine::{Machine, service};
+use super::machine::Machine;
+use super::resource::Resource;
 use super::status::Status;
+use super::tree::Tree;
 use crate::model::reading::{Listing, Reading, Unread};
 use crate::model::text::glob;
 use crate::platform::on_baseboard;
 use crate::platform::vendor::is_standby_image;
 
+/// One entry of the firmware inventory.
 #[derive(Debug)]
 pub struct Firmware {
+    /// Its Redfish id, such as `HGX_FW_GPU_0`.
     pub id: String,
+    /// Its `Name`, if the entry could be read and has one.
     pub name: Option<String>,
     pub version: Reading<Option<String>>,
-    /// False for spare, staged and repeated images.
+    /// Whether this image is the one in use. False for spare, staged and repeated images.
     pub running: bool,
+    /// `None` if the entry could not be read.
     pub status: Option<Status>,
+    /// The Redfish path at which it was found.
     pub path: String,
 }
 
 impl Firmware {
+    /// Whether its id or its name fits a pattern with `*` and `?`.
     pub fn matches(&self, pattern: &str) -> bool {
         glob(pattern, &self.id) || self.name.as_ref().is_some_and(|name| glob(pattern, name))
     }
 
-    /// HPE's ids are mere numbers.
+    /// Whether its id is only a number, as HPE's are, and so does not say what the part is.
     pub fn has_numeric_id(&self) -> bool {
-        self.id.bytes().all(|b| b.is_ascii_digit())
+        self.id.bytes().all(|byte| byte.is_ascii_digit())
     }
 
-    /// Dell's ids hold the version.
+    /// What findings call it: its id, or its name and number if the id is only a number.
+    pub fn label(&self) -> String {
+        match &self.name {
+            Some(name) if self.has_numeric_id() => format!("{name} #{}", self.id),
+            _ => self.id.clone(),
+        }
+    }
+
+    /// A label that stays the same across updates.
+    ///
+    /// Dell's ids hold the version, as in `Installed-159-2.1.6__BIOS.Setup.1-1`. It becomes `*`.
+    // RENAME: stable_label
     pub fn lasting_name(&self) -> String {
         match &self.version {
             Ok(Some(version)) if self.id.starts_with("Installed-") => {
@@ -37,43 +56,38 @@ impl Firmware {
             _ => self.label(),
         }
     }
+}
 
-    pub fn label(&self) -> String {
-        match &self.name {
-            Some(name) if self.has_numeric_id() => format!("{name} #{}", self.id),
-            _ => self.id.clone(),
-        }
+/// The firmware inventory. An entry that cannot be read is still listed, with an unread version.
+pub fn read(machine: &Machine<'_, '_>) -> Listing<Firmware> {
+    let tree = machine.tree;
+    let entries = tree.listed(first_inventory_page(machine));
+    entries.map(|entry| firmware(tree, entry))
+}
+
+fn first_inventory_page<'a>(machine: &Machine<'_, 'a>) -> Reading<Resource<'a>> {
+    match machine.update_service()?.link("FirmwareInventory") {
+        Some(path) => machine.tree.expanded(path),
+        None => Err(Unread::new("the BMC has no firmware inventory")),
     }
 }
 
-pub fn read(machine: &Machine<'_, '_>) -> Listing<Firmware> {
-    let tree = machine.tree;
-    let inventory = tree
-        .get(&service(machine.root, "UpdateService"))
-        .and_then(|updates| {
-            tree.expanded(
-                updates
-                    .link("FirmwareInventory")
-                    .ok_or(Unread::new("the BMC has no firmware inventory"))?,
-            )
-        });
-    tree.listed(inventory).map(|listed| {
-        let member = tree.complete(listed, &["Version", "Name"]);
-        let name = member.as_ref().ok().and_then(|member| member.text("Name"));
-        let status = member.as_ref().ok().map(|member| Status::of(*member));
-        let version = member.and_then(|member| match member.text("Version") {
-            None if tree.host_off.get().is_some() && on_baseboard(listed.path) => {
-                Err(Unread::host_off())
-            }
-            version => Ok(version),
-        });
-        Firmware {
-            id: listed.id().into(),
-            running: !is_standby_image(listed.id(), name.as_deref().unwrap_or("")),
-            name,
-            version,
-            status,
-            path: listed.path.into(),
-        }
-    })
+fn firmware<'a>(tree: &Tree<'a>, entry: Resource<'a>) -> Firmware {
+    let reading = tree.complete(entry, &["Version", "Name"]);
+    let details = reading.as_ref().ok().copied();
+    let name = details.and_then(|details| details.text("Name"));
+
+    let mut version = reading.map(|details| details.text("Version"));
+    // The GPU baseboard may not know its parts' versions until it has power.
+    if version == Ok(None) && tree.is_host_off() && on_baseboard(entry.path) {
+        version = Err(Unread::host_off());
+    }
+    Firmware {
+        id: entry.id().into(),
+        running: !is_standby_image(entry.id(), name.as_deref().unwrap_or_default()),
+        name,
+        version,
+        status: details.map(Status::of),
+        path: entry.path.into(),
+    }
 }

@@ -1,88 +1,122 @@
-//! The hardware logs' unresolved warnings and errors.
+//! Reads the unresolved warnings and errors in a BMC's hardware logs.
 
 use super::machine::Machine;
-use super::tree::{Resource, below};
+use super::resource::{Resource, child_path};
+use super::tree::Tree;
 use crate::facts::json::Lenient;
-use crate::model::reading::{Listing, Unread};
+use crate::model::reading::{Listing, Reading, Unread};
 use crate::model::text::glob;
 
+/// The most entries that are fetched one by one, from logs that list their entries as bare links.
 const MOST_FETCHED_ALONE: usize = 500;
 
+/// The ids of the GPU baseboard's hardware logs.
+const BASEBOARD_LOGS: &[&str] = &["EventLog"];
+
+/// A warning or an error in a hardware log that has not been marked as resolved.
 #[derive(Debug)]
 pub struct LogEntry {
+    /// The Redfish path at which it was found.
     pub path: String,
+    /// Whether its severity is Critical. Otherwise it is Warning.
     pub critical: bool,
+    /// When it was logged, as the BMC wrote it.
     pub created: Option<String>,
     pub message: String,
 }
 
 impl LogEntry {
-    /// Ids start again when a log is cleared, so the time and the text are part of it.
+    /// Text that identifies this entry from one run to the next.
+    ///
+    /// Ids start again when a log is cleared, so the time and the message are included.
     pub fn key(&self) -> String {
-        format!(
-            "{} {} {}",
-            self.path,
-            self.created.as_deref().unwrap_or("-"),
-            self.message
-        )
+        let created = self.created.as_deref().unwrap_or("-");
+        format!("{} {created} {}", self.path, self.message)
     }
 }
 
+/// The unresolved entries of all the hardware logs. `None` if the BMC has no log that we know.
 pub fn read(machine: &Machine<'_, '_>) -> Option<Listing<LogEntry>> {
-    let (tree, vendor) = (machine.tree, machine.vendor);
-    let owners = [
-        (machine.computer().map(Ok), vendor.system_logs),
-        (Some(machine.manager.clone()), vendor.manager_logs),
-        (machine.baseboard.clone(), &["EventLog"]),
-    ];
-    let mut collections = Listing::default();
-    for (owner, ids) in owners.into_iter().filter(|(_, ids)| !ids.is_empty()) {
-        let services = Listing::from_iter(owner).flat_map(|owner| {
-            tree.members_where(owner, "LogServices", &["Entries"], |id| ids.contains(&id))
-        });
-        collections
-            .append(services.filter_map(|service| service.link("Entries").map(str::to_owned)));
+    let tree = machine.tree;
+    let paths = entry_collection_paths(machine);
+    if paths.is_none() {
+        return None;
     }
-    if let Some((ids, entries)) = machine.platform.chassis_log {
-        let holders = machine
-            .all_chassis
-            .clone()
-            .filter_map(|chassis| glob(ids, chassis.id()).then_some(chassis));
-        collections.append(
-            holders.filter_map(|chassis| Some(below(chassis.link("LogServices")?, entries))),
-        );
+    let listed = paths.flat_map(|path| tree.listed(tree.get(&path)));
+    Some(fetch_bare_entries(tree, listed).filter_map(unresolved_problem))
+}
+
+/// The path of the `Entries` collection of each hardware log.
+fn entry_collection_paths(machine: &Machine<'_, '_>) -> Listing<String> {
+    let tree = machine.tree;
+    let vendor = machine.vendor;
+    let mut paths = Listing::default();
+    if let Some(system) = machine.computer() {
+        paths.append(logs_of(tree, Ok(system), vendor.system_logs));
     }
-    (!collections.is_none()).then(|| {
-        let entries = collections.flat_map(|path| tree.listed(tree.get(&path)));
-        let mut alone = 0;
-        let whole = entries.flat_map(|entry| {
-            alone += usize::from(entry["Message"].is_null() && entry["Severity"].is_null());
-            match entry["Severity"].is_null() {
-                true if alone > MOST_FETCHED_ALONE => {
-                    let unread = Unread::new(format!(
-                        "the log has more than {MOST_FETCHED_ALONE} entries that take a request each"
-                    ));
-                    Err(unread.remedy("save and clear the BMC's logs")).into()
-                }
-                true => tree.complete(entry, &["Message"]).into(),
-                false => Ok(entry).into(),
-            }
-        });
-        whole.filter_map(trouble)
+    paths.append(logs_of(tree, machine.manager.clone(), vendor.manager_logs));
+    if let Some(baseboard) = machine.baseboard.clone() {
+        paths.append(logs_of(tree, baseboard, BASEBOARD_LOGS));
+    }
+    if let Some(log) = &machine.platform.chassis_log {
+        let all_chassis = machine.all_chassis.clone();
+        let services = all_chassis
+            .filter(|chassis| glob(log.chassis_pattern, chassis.id()))
+            .filter_map(|chassis| chassis.link("LogServices"));
+        paths.append(services.map(|services| child_path(services, log.entries_path)));
+    }
+    paths
+}
+
+/// The paths of the entries of those logs of a system or a manager whose id is in `log_ids`.
+fn logs_of<'a>(tree: &Tree<'a>, owner: Reading<Resource<'a>>, log_ids: &[&str]) -> Listing<String> {
+    if log_ids.is_empty() {
+        return Listing::default();
+    }
+    let is_wanted = |id: &str| log_ids.contains(&id);
+    Listing::from(owner)
+        .flat_map(|owner| tree.members_where(owner, "LogServices", &["Entries"], is_wanted))
+        .filter_map(|log| log.link("Entries").map(str::to_owned))
+}
+
+/// Fetches the entries that are listed with neither a severity nor a message, up to a limit.
+fn fetch_bare_entries<'a>(tree: &Tree<'a>, listed: Listing<Resource<'a>>) -> Listing<Resource<'a>> {
+    let mut bare_count = 0;
+    listed.try_map(|entry| {
+        if !entry["Severity"].is_null() {
+            return Ok(entry);
+        }
+        if entry["Message"].is_null() {
+            bare_count += 1;
+        }
+        if bare_count > MOST_FETCHED_ALONE {
+            return Err(too_many_bare_entries());
+        }
+        tree.complete(entry, &["Message"])
     })
 }
 
-fn trouble(entry: Resource<'_>) -> Option<LogEntry> {
-    let severity = entry
-        .get("Severity")
-        .text()
-        .filter(|severity| matches!(*severity, "Critical" | "Warning"))?;
-    let resolved = [&entry["Resolved"], &entry["Oem"]["Hpe"]["Repaired"]]
-        .iter()
-        .any(|flag| flag.flag() == Some(true));
-    (!resolved).then(|| LogEntry {
+fn too_many_bare_entries() -> Unread {
+    let why =
+        format!("the log has more than {MOST_FETCHED_ALONE} entries that take a request each");
+    Unread::new(why).remedy("save and clear the BMC's logs")
+}
+
+/// The entry, if it is a warning or an error that nobody has marked as resolved.
+fn unresolved_problem(entry: Resource<'_>) -> Option<LogEntry> {
+    let critical = match entry["Severity"].text()? {
+        "Critical" => true,
+        "Warning" => false,
+        _ => return None,
+    };
+    let is_resolved = entry["Resolved"].flag() == Some(true)
+        || entry["Oem"]["Hpe"]["Repaired"].flag() == Some(true);
+    if is_resolved {
+        return None;
+    }
+    Some(LogEntry {
         path: entry.path.into(),
-        critical: severity == "Critical",
+        critical,
         created: entry.text("Created"),
         message: entry.text("Message").unwrap_or_else(|| "no message".into()),
     })

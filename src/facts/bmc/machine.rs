@@ -1,7 +1,11 @@
-//! Finds the host's system, chassis and manager among those that a BMC lists.
+//! Finds the host's system, chassis and manager among the many that a BMC may list.
+//!
+//! A BMC in a GPU server also lists the GPU baseboard's system, and a chassis for each board and
+//! GPU. Every other parser starts from the resources that are picked out here.
 
-use super::tree::{ROOT, Resource, Tree, below, id_of, link, same_path};
-use super::{Focus, Subject};
+use super::resource::{ROOT, Resource, child_path, id_of, link, same_path, service_path};
+use super::subject::{Focus, Subject};
+use super::tree::Tree;
 use crate::facts::json::Lenient;
 use crate::model::json::Walk;
 use crate::model::name::Role;
@@ -11,251 +15,347 @@ use crate::model::text::list;
 use crate::platform::vendor::{self, Vendor};
 use crate::platform::{self, GENERIC, Platform, on_baseboard};
 
+/// The main resources of one machine, and what kind of machine it is.
+///
+/// `'t` is the lifetime of the tree, and `'a` that of the evidence.
 pub struct Machine<'t, 'a> {
     pub tree: &'t Tree<'a>,
+    /// The service root.
     pub root: Resource<'a>,
     pub vendor: &'static Vendor,
-    pub detected: Option<&'static Platform>,
+    /// The platform that was recognised from the machine's model.
+    pub detected_platform: Option<&'static Platform>,
+    /// The detected platform, or else the baseline's, or else the generic one.
     pub platform: &'static Platform,
+    /// The inventory's role, unless the model shows a switch tray or a power shelf.
     pub role: Role,
-    pub systems: Vec<&'a str>,
-    /// A power shelf may have none.
+    /// The paths of all the systems that the BMC lists.
+    pub system_paths: Vec<&'a str>,
+    /// The host's system. A power shelf may have none.
     pub system: Option<Resource<'a>>,
+    /// The GPU baseboard's system. `None` if there is none, and under `Focus::Controls`.
     pub baseboard: Option<Reading<Resource<'a>>>,
+    /// The power state of the host, or of a power shelf's chassis.
     pub power: Option<PowerState>,
+    /// Every listed chassis. Under `Focus::Controls` this may be left empty.
     pub all_chassis: Listing<Resource<'a>>,
+    /// The main chassis, which has the machine's identity and sensors.
     pub chassis: Reading<Resource<'a>>,
-    pub managers: Listing<Resource<'a>>,
+    /// Every listed manager. Under `Focus::Controls` this may be left empty.
+    pub all_managers: Listing<Resource<'a>>,
+    /// The manager of the host's system, which is the BMC itself.
     pub manager: Reading<Resource<'a>>,
-    /// Whether all of the above has been fetched, and so will not change.
-    pub is_whole: bool,
+    /// Whether all of the above has been fetched, so that more evidence will not change it.
+    pub is_fully_fetched: bool,
 }
 
 impl<'t, 'a> Machine<'t, 'a> {
+    /// Finds the machine. It fails if the service root or the host's system cannot be read.
+    ///
+    /// It also tells the tree how to expand collections, and whether the host is off.
     pub fn find(tree: &'t Tree<'a>, subject: Subject<'_>) -> Reading<Self> {
-        let essential = |unread: Unread| unread.because(Cause::Bmc);
-        let root = tree.get(ROOT).map_err(essential)?;
-        let oem_names = root.get("Oem").members().map(|(name, _)| name);
-        let vendor = vendor::identify(root.get("Vendor").text().into_iter().chain(oem_names));
+        let blame_bmc = |unread: Unread| unread.because(Cause::Bmc);
+        let root = tree.get(ROOT).map_err(blame_bmc)?;
+        let vendor = identify_vendor(root);
         if let Some(query) = expand_query(root, vendor) {
-            _ = tree.expand.set(query);
+            tree.set_expand_query(query);
         }
 
-        let systems = systems(tree, root).map_err(essential)?;
-        let system = host_system(tree, &systems, subject.system).map_err(essential)?;
-        let mut power = system
-            .and_then(|system| system.text("PowerState"))
-            .map(PowerState::from);
-        let is_off = |power: &Option<PowerState>| power.as_ref().is_some_and(PowerState::is_down);
-        let is_narrow = subject.focus == Focus::Controls;
-        let baseboard = systems
-            .iter()
-            .find(|path| on_baseboard(path) && !is_narrow)
-            .map(|path| {
-                if is_off(&power) {
-                    _ = tree.host_off.set(());
-                }
-                tree.get(path).map_err(|unread| {
-                    let dark = Unread {
-                        cause: unread.cause.or(Some(Cause::Baseboard)),
-                        ..unread
-                    };
-                    tree.dark_baseboard.get_or_init(|| dark).clone()
-                })
-            });
-
-        let top = |name: &str, relation: &str, needs: &[&str]| {
-            if is_narrow && linked(system, relation).is_some() {
-                return Listing::default();
-            }
-            let listed = tree.listed(tree.expanded(&service(root, name)));
-            listed.flat_map(|member| tree.complete(member, needs).into())
-        };
-        let all_chassis = top("Chassis", "Chassis", &["ChassisType", "Status"]);
-        let first = linked_or_first(tree, system, "Chassis", &all_chassis);
-        let models = [
-            system.and_then(|s| s.text("Model")),
-            root.text("Product"),
-            first.as_ref().ok().and_then(|c| c.text("Model")),
-        ];
-        let detected = models
-            .iter()
-            .flatten()
-            .find_map(|model| platform::by_model(model));
-        let platform = detected.or(subject.platform).unwrap_or(&GENERIC);
-        let own = platform
-            .chassis
-            .map(|id| below(&service(root, "Chassis"), id));
-        let chassis = match own {
-            Some(path) if !tree.is_not_found(&path) => tree.get(&path),
-            _ => first,
+        let system_paths = system_paths(tree, root).map_err(blame_bmc)?;
+        let system = host_system(tree, &system_paths, subject.system).map_err(blame_bmc)?;
+        let mut power = system.and_then(power_state);
+        let is_host_off = power.as_ref().is_some_and(PowerState::is_down);
+        let baseboard = match subject.focus {
+            Focus::Controls => None,
+            _ => baseboard_system(tree, &system_paths, is_host_off),
         };
 
-        let role = detected
-            .map(|platform| platform.role)
-            .filter(|role| *role != Role::Compute)
-            .unwrap_or(subject.role);
+        let all_chassis = CHASSIS.list(tree, root, system, subject.focus);
+        let linked_chassis = CHASSIS.linked_or_first(tree, system, &all_chassis);
+        let detected_platform = detect_platform(root, system, &linked_chassis);
+        let platform = detected_platform.or(subject.platform).unwrap_or(&GENERIC);
+        let chassis = platform_chassis(tree, root, platform).unwrap_or(linked_chassis);
+
+        let role = match detected_platform {
+            Some(detected) if detected.role != Role::Compute => detected.role,
+            _ => subject.role,
+        };
         if role == Role::PowerShelf {
-            // Its system is a stub that always says Off.
-            power = chassis
-                .as_ref()
-                .ok()
-                .and_then(|chassis| chassis.text("PowerState"))
-                .map(PowerState::from);
-        } else if is_off(&power) {
-            _ = tree.host_off.set(());
+            // A power shelf's system is a stub that always says Off.
+            power = chassis.as_ref().ok().copied().and_then(power_state);
+        } else if is_host_off {
+            tree.set_host_off();
         }
-        let managers = top("Managers", "ManagedBy", &["ManagerType", "Status"]);
-        let manager = linked_or_first(tree, system, "ManagedBy", &managers);
+
+        let all_managers = MANAGERS.list(tree, root, system, subject.focus);
+        let manager = MANAGERS.linked_or_first(tree, system, &all_managers);
         Ok(Self {
             tree,
             root,
             vendor,
-            detected,
+            detected_platform,
             platform,
             role,
-            systems,
+            system_paths,
             system,
             baseboard,
             power,
             all_chassis,
             chassis,
-            managers,
+            all_managers,
             manager,
-            is_whole: tree.misses() == 0,
+            is_fully_fetched: tree.misses() == 0,
         })
     }
 
-    /// The system, unless it is a power shelf's stub.
+    /// The host's system, unless it is a power shelf's stub.
     pub fn computer(&self) -> Option<Resource<'a>> {
-        self.system.filter(|_| self.role != Role::PowerShelf)
+        if self.role == Role::PowerShelf {
+            return None;
+        }
+        self.system
     }
 
+    /// Whether the GPU baseboard's controller answers. `None` if there is no baseboard.
+    pub fn baseboard_answers(&self) -> Option<Reading<()>> {
+        match self.baseboard.as_ref()? {
+            Ok(_) => Some(Ok(())),
+            Err(unread) => Some(Err(unread.clone())),
+        }
+    }
+
+    /// The path of the first chassis that the system links to, apart from the GPU baseboard's.
+    pub fn linked_chassis_path(&self) -> Option<&'a str> {
+        CHASSIS.linked_path(self.system)
+    }
+
+    /// Whether the BMC has any chassis, readable or not.
     pub fn has_chassis(&self) -> bool {
-        let is_unlisted =
-            self.all_chassis.is_none() || self.tree.is_not_found(&service(self.root, "Chassis"));
-        linked(self.system, "Chassis").is_some() || !is_unlisted
+        let collection_path = service_path(self.root, "Chassis");
+        let lists_none = self.all_chassis.is_none() || self.tree.is_not_found(&collection_path);
+        self.linked_chassis_path().is_some() || !lists_none
     }
 
-    pub fn is_main(&self, chassis: Resource<'_>) -> bool {
-        self.chassis
-            .as_ref()
-            .is_ok_and(|main| same_path(main.path, chassis.path))
+    /// Whether this chassis is the main one.
+    pub fn is_main_chassis(&self, chassis: Resource<'_>) -> bool {
+        let main = self.chassis.as_ref();
+        main.is_ok_and(|main| same_path(main.path, chassis.path))
+    }
+
+    /// The main chassis as a list of one, or a gap that says why it cannot be read.
+    pub fn main_chassis_only(&self) -> Listing<Resource<'a>> {
+        Listing::from(self.chassis.clone())
+    }
+
+    /// Every chassis except the main one.
+    pub fn other_chassis(&self) -> Listing<Resource<'a>> {
+        let all = self.all_chassis.clone();
+        all.filter(|chassis| !self.is_main_chassis(*chassis))
     }
 
     /// The main chassis, and then the others.
     pub fn every_chassis(&self) -> Listing<Resource<'a>> {
-        let mut every = Listing::from(self.chassis.clone());
-        every.append(
-            self.all_chassis
-                .clone()
-                .filter_map(|chassis| (!self.is_main(chassis)).then_some(chassis)),
-        );
+        let mut every = self.main_chassis_only();
+        every.append(self.other_chassis());
         every
     }
 
-    /// Reads from the main chassis, or says why that cannot be done.
-    pub fn in_chassis<T>(&self, read: impl FnMut(Resource<'a>) -> Listing<T>) -> Listing<T> {
-        Listing::from(self.chassis.clone()).flat_map(read)
+    /// The `UpdateService` resource.
+    pub fn update_service(&self) -> Reading<Resource<'a>> {
+        self.tree.get(&service_path(self.root, "UpdateService"))
     }
 }
 
-/// A root's link, or its standard path: a DGX can lose its links, and a power shelf omits some.
-pub fn service(root: Resource<'_>, name: &str) -> String {
-    root.link(name)
-        .map_or_else(|| below(ROOT, name), Into::into)
+/// The BMC's vendor, from the root's `Vendor` or else from the keys of its `Oem`.
+fn identify_vendor(root: Resource<'_>) -> &'static Vendor {
+    let stated_name = root.get("Vendor").text();
+    let oem_names = root.get("Oem").members().map(|(name, _)| name);
+    vendor::identify(stated_name.into_iter().chain(oem_names))
 }
 
+/// The `$expand` query to use, if the BMC offers one that includes a collection's members.
 fn expand_query(root: Resource<'_>, vendor: &Vendor) -> Option<&'static str> {
-    let offers = |feature: &str| {
-        root["ProtocolFeaturesSupported"]["ExpandQuery"][feature].flag() == Some(true)
-    };
-    match (
-        offers("NoLinks"),
-        offers("ExpandAll"),
-        offers("Levels") && !vendor.bare_expand,
-    ) {
-        (true, _, true) => Some("$expand=.($levels=1)"),
-        (true, _, false) => Some("$expand=."),
-        (false, true, true) => Some("$expand=*($levels=1)"),
-        (false, true, false) => Some("$expand=*"),
-        (false, false, _) => None,
+    let features = &root["ProtocolFeaturesSupported"]["ExpandQuery"];
+    let offers = |feature: &str| features[feature].flag() == Some(true);
+    let takes_levels = offers("Levels") && !vendor.bare_expand;
+    if offers("NoLinks") && takes_levels {
+        Some("$expand=.($levels=1)")
+    } else if offers("NoLinks") {
+        Some("$expand=.")
+    } else if offers("ExpandAll") && takes_levels {
+        Some("$expand=*($levels=1)")
+    } else if offers("ExpandAll") {
+        Some("$expand=*")
+    } else {
+        None
     }
 }
 
-/// Not expanded: that would wait on the GPU baseboard before we know whether it has power.
-fn systems<'a>(tree: &Tree<'a>, root: Resource<'a>) -> Reading<Vec<&'a str>> {
-    let path = service(root, "Systems");
+/// The paths of all the systems.
+///
+/// The collection is not expanded, because that would wait for the GPU baseboard before we know
+/// whether the baseboard has power.
+fn system_paths<'a>(tree: &Tree<'a>, root: Resource<'a>) -> Reading<Vec<&'a str>> {
+    let path = service_path(root, "Systems");
     if root.link("Systems").is_none() && tree.is_not_found(&path) {
         return Ok(Vec::new());
     }
-    Ok(tree
-        .listed(tree.get(&path))
-        .whole()?
-        .iter()
-        .map(|system| system.path)
-        .collect())
+    let systems = tree.listed(tree.get(&path));
+    Ok(systems.whole()?.iter().map(|system| system.path).collect())
 }
 
+/// The host's system: the one that the inventory names, or else the only candidate.
 fn host_system<'a>(
     tree: &Tree<'a>,
-    systems: &[&'a str],
-    named: Option<&str>,
+    system_paths: &[&'a str],
+    named_id: Option<&str>,
 ) -> Reading<Option<Resource<'a>>> {
-    let refuse = |why: String| {
-        let ids = list(systems.iter().map(|path| id_of(path)));
-        Unread::new(why).remedy(format!(
-            "set `bmc.system` in the inventory to one of: {ids}"
-        ))
-    };
-    if let Some(id) = named {
-        let path = systems.iter().find(|path| id_of(path) == id_of(id));
-        return tree
-            .get(path.ok_or_else(|| refuse(format!("the BMC has no system `{id}`")))?)
-            .map(Some);
+    if let Some(id) = named_id {
+        let Some(path) = system_paths.iter().find(|path| id_of(path) == id_of(id)) else {
+            let why = format!("the BMC has no system `{id}`");
+            return Err(system_must_be_named(why, system_paths));
+        };
+        return tree.get(path).map(Some);
     }
-    let hosts: Listing<_> = systems
-        .iter()
-        .filter(|path| !on_baseboard(path))
-        .map(|path| tree.get(path))
-        .collect();
-    let mut hosts = hosts.whole()?.to_vec();
-    if hosts.len() > 1 {
-        hosts.retain(|system| system["Actions"]["#ComputerSystem.Reset"].is_object());
+
+    let off_baseboard = system_paths.iter().filter(|path| !on_baseboard(path));
+    let fetched: Listing<_> = off_baseboard.map(|path| tree.get(path)).collect();
+    let mut candidates = fetched.whole()?.to_vec();
+    if candidates.len() > 1 {
+        // Of several systems, the host is the one that can be reset.
+        candidates.retain(|system| system["Actions"]["#ComputerSystem.Reset"].is_object());
     }
-    match hosts.as_slice() {
-        [] if systems.is_empty() => Ok(None),
+    match candidates.as_slice() {
+        [] if system_paths.is_empty() => Ok(None),
         [host] => Ok(Some(*host)),
-        _ => Err(refuse(
-            "it is not clear which of the BMC's systems is the host".into(),
-        )),
+        _ => {
+            let why = "it is not clear which of the BMC's systems is the host";
+            Err(system_must_be_named(why.into(), system_paths))
+        }
     }
 }
 
-fn linked<'a>(system: Option<Resource<'a>>, relation: &str) -> Option<&'a str> {
-    system?.get("Links")[relation]
-        .items()
-        .iter()
-        .filter_map(link)
-        .find(|path| !on_baseboard(path))
+fn system_must_be_named(why: String, system_paths: &[&str]) -> Unread {
+    let ids = list(system_paths.iter().map(|path| id_of(path)));
+    Unread::new(why).remedy(format!(
+        "set `bmc.system` in the inventory to one of: {ids}"
+    ))
 }
 
-/// Always fetched alone: these two carry the links that everything else hangs on.
-fn linked_or_first<'a>(
+fn power_state(resource: Resource<'_>) -> Option<PowerState> {
+    resource.text("PowerState").map(PowerState::from)
+}
+
+/// The GPU baseboard's system, if one is listed.
+///
+/// If it cannot be read, the tree is told, and sends no other request to the baseboard.
+fn baseboard_system<'a>(
     tree: &Tree<'a>,
-    system: Option<Resource<'a>>,
-    relation: &str,
-    all: &Listing<Resource<'a>>,
-) -> Reading<Resource<'a>> {
-    let listed = all
-        .whole()
-        .into_iter()
-        .flatten()
-        .map(|resource| resource.path);
-    match linked(system, relation).or(listed.into_iter().find(|path| !on_baseboard(path))) {
-        Some(path) => tree.get(path),
-        None => all.whole().and(Err(Unread::new(format!(
-            "the system has no {relation} link"
-        )))),
+    system_paths: &[&'a str],
+    is_host_off: bool,
+) -> Option<Reading<Resource<'a>>> {
+    let path = system_paths.iter().find(|path| on_baseboard(path))?;
+    if is_host_off {
+        tree.set_host_off();
+    }
+    Some(tree.get(path).map_err(|unread| {
+        let failure = unread.or_because(Cause::Baseboard);
+        tree.set_baseboard_failure(failure).clone()
+    }))
+}
+
+/// The platform of the first model name that is recognised: the system's, the root's, the chassis'.
+fn detect_platform(
+    root: Resource<'_>,
+    system: Option<Resource<'_>>,
+    chassis: &Reading<Resource<'_>>,
+) -> Option<&'static Platform> {
+    let chassis = chassis.as_ref().ok();
+    let models = [
+        system.and_then(|system| system.text("Model")),
+        root.text("Product"),
+        chassis.and_then(|chassis| chassis.text("Model")),
+    ];
+    let mut stated_models = models.iter().flatten();
+    stated_models.find_map(|model| platform::by_model(model))
+}
+
+/// The chassis that the platform names as the main one. `None` if it names none, or that is a 404.
+fn platform_chassis<'a>(
+    tree: &Tree<'a>,
+    root: Resource<'a>,
+    platform: &Platform,
+) -> Option<Reading<Resource<'a>>> {
+    let path = child_path(&service_path(root, "Chassis"), platform.chassis?);
+    if tree.is_not_found(&path) {
+        return None;
+    }
+    Some(tree.get(&path))
+}
+
+/// A collection below the service root, of which one member belongs to the host's system.
+struct RootCollection {
+    /// The root's name for the collection.
+    name: &'static str,
+    /// The key in the system's `Links` that points at the system's own member.
+    relation: &'static str,
+    /// The properties that are read from every member.
+    needs: &'static [&'static str],
+}
+
+const CHASSIS: RootCollection = RootCollection {
+    name: "Chassis",
+    relation: "Chassis",
+    needs: &["ChassisType", "Status"],
+};
+
+const MANAGERS: RootCollection = RootCollection {
+    name: "Managers",
+    relation: "ManagedBy",
+    needs: &["ManagerType", "Status"],
+};
+
+impl RootCollection {
+    /// All the members. `Focus::Controls` skips them if the system links to its own.
+    fn list<'a>(
+        &self,
+        tree: &Tree<'a>,
+        root: Resource<'a>,
+        system: Option<Resource<'a>>,
+        focus: Focus,
+    ) -> Listing<Resource<'a>> {
+        if focus == Focus::Controls && self.linked_path(system).is_some() {
+            return Listing::default();
+        }
+        tree.members_at(&service_path(root, self.name), self.needs)
+    }
+
+    /// The path of the first member that the system links to, apart from the GPU baseboard's.
+    fn linked_path<'a>(&self, system: Option<Resource<'a>>) -> Option<&'a str> {
+        let links = system?.get("Links")[self.relation].items();
+        let mut paths = links.iter().filter_map(link);
+        paths.find(|path| !on_baseboard(path))
+    }
+
+    /// The member that the system links to, or else the first that is not on the GPU baseboard.
+    ///
+    /// It is always fetched alone, because everything else is found through its links.
+    fn linked_or_first<'a>(
+        &self,
+        tree: &Tree<'a>,
+        system: Option<Resource<'a>>,
+        members: &Listing<Resource<'a>>,
+    ) -> Reading<Resource<'a>> {
+        if let Some(path) = self.linked_path(system) {
+            return tree.get(path);
+        }
+        let members = members.whole()?;
+        match members.iter().find(|member| !on_baseboard(member.path)) {
+            Some(first) => tree.get(first.path),
+            None => {
+                let relation = self.relation;
+                Err(Unread::new(format!("the system has no {relation} link")))
+            }
+        }
     }
 }

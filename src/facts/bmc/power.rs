@@ -1,184 +1,214 @@
-//! Power supplies, their redundancy, and the machine's draw.
+//! Reads the power supplies, their redundancy, and the power that the machine draws.
+//!
+//! Redfish has two models for these. The deprecated `Power` resource holds everything in one reply,
+//! so it is tried first. The newer `PowerSubsystem` may take a request for each supply.
 
-use serde_json::Value;
-
+use super::component::Part;
 use super::machine::Machine;
-use super::parts::Part;
+use super::resource::Resource;
 use super::sensors;
 use super::status::{Condition, Status};
-use super::tree::Resource;
 use crate::facts::json::Lenient;
 use crate::model::json::Walk;
 use crate::model::reading::{Listing, Reading, Unread};
 use crate::model::units::Watts;
 use crate::platform::{Fitted, SupplySensors};
 
+/// The reason that is given for a supply with no input power.
+const FEED_LOST: &str = "its feed is lost";
+
+/// One power supply bay, which may be empty.
 #[derive(Debug)]
 pub struct Supply {
+    /// The supply's name, identity and own status.
+    // RENAME: component
     pub part: Part,
+    /// Its firmware version.
     pub firmware: Option<String>,
-    /// For a supply with no status of its own, what its sensors show.
+    /// The status that its sensors show, for a supply that reports no status of its own.
     pub by_sensors: Option<Reading<Status>>,
 }
 
 impl Supply {
+    /// The status to judge: the one from its sensors if there is one, and otherwise its own.
     pub fn status(&self) -> Reading<&Status> {
-        self.by_sensors
-            .as_ref()
-            .map_or(Ok(&self.part.status), |status| Ok(status.as_ref()?))
+        match &self.by_sensors {
+            Some(status) => Ok(status.as_ref()?),
+            None => Ok(&self.part.status),
+        }
     }
 
+    /// Whether the bay holds a supply.
     pub fn is_fitted(&self) -> bool {
-        self.part.status.condition() != Condition::Absent
+        self.part.is_fitted()
     }
 
-    /// An entry that says nothing, not even whether a supply is there.
+    /// Whether the entry says nothing at all, not even whether a supply is there.
     pub fn is_placeholder(&self) -> bool {
         self.part.status.is_blank() && self.part.serial.is_none() && self.part.model.is_none()
     }
 }
 
-/// The deprecated `Power` holds everything in one reply, so it is read first.
-fn legacy<'a>(machine: &Machine<'_, 'a>, chassis: Resource<'a>) -> Reading<Option<Resource<'a>>> {
-    let path = chassis
-        .link("Power")
-        .filter(|path| !machine.tree.is_not_found(path));
-    path.map(|path| machine.tree.get(path)).transpose()
-}
-
-/// Every bay, empty ones too.
+/// Every supply bay of the main chassis, including the empty ones.
 pub fn supplies(machine: &Machine<'_, '_>) -> Listing<Supply> {
-    let (tree, platform) = (machine.tree, machine.platform);
-    machine.in_chassis(|chassis| {
-        let old = Listing::from(legacy(machine, chassis))
-            .filter_map(|power| power)
-            .flat_map(|power| {
-                let bays = power.get("PowerSupplies").items().iter().enumerate();
-                let volts = |bay: &Value| bay["LineInputVoltage"].number();
-                // Zero also means "not measured", unless other supplies are.
-                let is_measured = bays.clone().any(|(_, bay)| volts(bay) > Some(0.0));
-                let one = |(index, bay)| {
-                    let mut supply = supply(format!("supply {}", index + 1), power.part(bay));
-                    if is_measured && volts(bay) == Some(0.0) {
-                        supply.part.status = supply.part.status.critical("its feed is lost");
-                    }
-                    Ok(supply)
-                };
-                bays.map(one).collect()
-            });
-        if !old.is_none() || matches!(platform.supplies, Fitted::Never(_)) {
-            return old;
-        }
-        let needs = if platform.supply_sensors.is_some() {
-            "SerialNumber"
-        } else {
-            "Status"
-        };
-        let subsystem = Listing::from_iter(tree.follow(chassis, "PowerSubsystem"));
-        subsystem
-            .flat_map(|subsystem| tree.members(subsystem, "PowerSupplies", &[needs]))
-            .map(|bay| {
-                let name = if bay.id().parse::<u32>().is_ok() {
-                    format!("PSU {}", bay.id())
-                } else {
-                    bay.id().into()
-                };
-                let supply = supply(name, bay);
-                let table = platform
-                    .supply_sensors
-                    .as_ref()
-                    .filter(|_| supply.part.status.is_blank());
-                Supply {
-                    by_sensors: table.map(|table| by_sensors(machine, table, bay.id())),
-                    ..supply
-                }
-            })
-    })
+    let chassis = match &machine.chassis {
+        Ok(chassis) => *chassis,
+        Err(unread) => return Listing::unread(unread.clone()),
+    };
+    let legacy = Listing::optional(legacy_power(machine, chassis)).flat_map(legacy_supplies);
+    if legacy.is_none() && may_have_supplies(machine) {
+        subsystem_supplies(machine, chassis)
+    } else {
+        legacy
+    }
 }
 
-fn supply(name: String, bay: Resource<'_>) -> Supply {
-    let mut part = Part::named(name, bay);
-    if bay["PowerState"].flag() == Some(false) || bay["PowerState"] == "Off" {
-        part.status = part.status.critical("its output is off");
-    } else if matches!(
-        bay["LineInputStatus"].text(),
-        Some("LossOfInput" | "OutOfRange")
-    ) || (part.status.is_standby() && bay["LineInputVoltage"].number() == Some(0.0))
+fn may_have_supplies(machine: &Machine<'_, '_>) -> bool {
+    !matches!(machine.platform.supplies, Fitted::Never(_))
+}
+
+/// The deprecated `Power` resource, if the BMC serves one.
+fn legacy_power<'a>(
+    machine: &Machine<'_, 'a>,
+    chassis: Resource<'a>,
+) -> Option<Reading<Resource<'a>>> {
+    machine.tree.follow_if_served(chassis, "Power")
+}
+
+fn legacy_supplies(power: Resource<'_>) -> Listing<Supply> {
+    let bays = power.nested_list("PowerSupplies");
+    // Zero volts can also mean "not measured", so it counts only if another supply shows a voltage.
+    let measures_input = bays.iter().any(|bay| input_volts(*bay) > Some(0.0));
+    let mut supplies = Vec::new();
+    for (index, bay) in bays.into_iter().enumerate() {
+        let mut supply = supply(format!("supply {}", index + 1), bay);
+        if measures_input && input_volts(bay) == Some(0.0) {
+            supply.part.status = supply.part.status.critical(FEED_LOST);
+        }
+        supplies.push(supply);
+    }
+    Listing::of(supplies)
+}
+
+fn subsystem_supplies<'a>(machine: &Machine<'_, 'a>, chassis: Resource<'a>) -> Listing<Supply> {
+    // Where sensors show their health, supplies have no `Status`. Needing it would refetch each.
+    let needs = match machine.platform.supply_sensors {
+        Some(_) => ["SerialNumber"],
+        None => ["Status"],
+    };
+    Listing::optional(machine.tree.follow(chassis, "PowerSubsystem"))
+        .flat_map(|subsystem| machine.tree.members(subsystem, "PowerSupplies", &needs))
+        .map(|bay| subsystem_supply(machine, bay))
+}
+
+fn subsystem_supply(machine: &Machine<'_, '_>, bay: Resource<'_>) -> Supply {
+    let id = bay.id();
+    let name = match id.parse::<u32>() {
+        Ok(_) => format!("PSU {id}"),
+        Err(_) => id.to_owned(),
+    };
+    let mut supply = supply(name, bay);
+    if supply.part.status.is_blank()
+        && let Some(sensor_ids) = &machine.platform.supply_sensors
     {
-        part.status = part.status.critical("its feed is lost");
+        supply.by_sensors = Some(status_from_sensors(machine, sensor_ids, id));
+    }
+    supply
+}
+
+/// One bay. A supply with no output or no input is Critical, whatever health the BMC gives it.
+fn supply(name: String, bay: Resource<'_>) -> Supply {
+    let mut component = Part::named(name, bay);
+    let is_output_off = bay["PowerState"].flag() == Some(false) || bay["PowerState"] == "Off";
+    let input_status = bay["LineInputStatus"].text();
+    let reports_bad_input = matches!(input_status, Some("LossOfInput" | "OutOfRange"));
+    let is_unfed_spare = component.status.is_standby() && input_volts(bay) == Some(0.0);
+    if is_output_off {
+        component.status = component.status.critical("its output is off");
+    } else if reports_bad_input || is_unfed_spare {
+        component.status = component.status.critical(FEED_LOST);
     }
     Supply {
-        part,
+        part: component,
         firmware: bay.text("FirmwareVersion"),
         by_sensors: None,
     }
 }
 
-fn by_sensors(machine: &Machine<'_, '_>, table: &SupplySensors, id: &str) -> Reading<Status> {
-    let [output, flags] =
-        [table.output, table.status].map(|name| sensors::by_id(machine, &name.replace("{}", id)));
-    let (output, flags) = (output?, Status::of(flags?));
+fn input_volts(bay: Resource<'_>) -> Option<f64> {
+    bay["LineInputVoltage"].number()
+}
+
+/// Works out a supply's status from the sensors of its output power and of its fault flags.
+fn status_from_sensors(
+    machine: &Machine<'_, '_>,
+    sensor_ids: &SupplySensors,
+    supply_id: &str,
+) -> Reading<Status> {
+    // Both are looked up before either can fail, so that they are requested together.
+    let output = sensors::by_id(machine, &sensor_ids.output.replace("{}", supply_id));
+    let flags = sensors::by_id(machine, &sensor_ids.status.replace("{}", supply_id));
+    let output = output?;
+    let flags = Status::of(flags?);
     if matches!(flags.condition(), Condition::Warning | Condition::Critical) {
         return Ok(flags);
     }
+
     let status = Status::of(output);
-    match output["Reading"].number() {
-        Some(watts) if watts > 0.0 => Ok(status),
-        _ if machine.tree.host_off.get().is_some() => Err(Unread::host_off()),
-        None if status.condition() == Condition::Ok => {
-            Err(Unread::new(format!("{} has no reading", output.id())))
-        }
-        _ => Ok(status
-            .present()
-            .critical(&format!("{} shows no output", output.id()))),
+    let watts = output["Reading"].number();
+    if watts.is_some_and(|watts| watts > 0.0) {
+        return Ok(status);
     }
+    if machine.tree.is_host_off() {
+        return Err(Unread::host_off());
+    }
+    if watts.is_none() && status.condition() == Condition::Ok {
+        return Err(Unread::new(format!("{} has no reading", output.id())));
+    }
+    let reason = format!("{} shows no output", output.id());
+    Ok(status.without_state().critical(&reason))
 }
 
-/// The BMC's own groups of supplies.
+/// The BMC's own redundancy groups of supplies.
+///
+/// A resource that cannot be read gives no groups, because [`supplies`] already reports it.
 pub fn redundancy(machine: &Machine<'_, '_>) -> Vec<Part> {
-    let Ok(chassis) = machine.chassis else {
-        return Vec::new();
-    };
-    let (holder, key) = match legacy(machine, chassis) {
-        Ok(Some(power)) if !power["PowerSupplies"].items().is_empty() => {
-            (Some(power), "Redundancy")
-        }
-        Ok(_) if !matches!(machine.platform.supplies, Fitted::Never(_)) => (
-            machine
-                .tree
-                .follow(chassis, "PowerSubsystem")
-                .and_then(Result::ok),
-            "PowerSupplyRedundancy",
-        ),
-        // `supplies` reports what could not be read.
-        _ => (None, ""),
-    };
-    let groups = holder.into_iter().flat_map(|holder| {
-        holder
-            .get(key)
-            .items()
-            .iter()
-            .map(move |group| holder.part(group))
-    });
+    let mut groups = Vec::new();
+    for group in redundancy_groups(machine).unwrap_or_default() {
+        let name = group.text("Name").unwrap_or("supply group".into());
+        groups.push(Part::named(name, group));
+    }
     groups
-        .map(|group| Part::named(group.text("Name").unwrap_or("supply group".into()), group))
-        .collect()
 }
 
+fn redundancy_groups<'a>(machine: &Machine<'_, 'a>) -> Reading<Vec<Resource<'a>>> {
+    let chassis = *machine.chassis.as_ref()?;
+    if let Some(power) = legacy_power(machine, chassis).transpose()?
+        && !power["PowerSupplies"].items().is_empty()
+    {
+        return Ok(power.nested_list("Redundancy"));
+    }
+    if may_have_supplies(machine)
+        && let Some(subsystem) = machine.tree.follow(chassis, "PowerSubsystem")
+    {
+        return Ok(subsystem?.nested_list("PowerSupplyRedundancy"));
+    }
+    Ok(Vec::new())
+}
+
+/// The whole machine's draw: from the platform's sensor, or else `Power`, or else the environment.
 pub fn draw(machine: &Machine<'_, '_>) -> Reading<Option<Watts>> {
     let chassis = *machine.chassis.as_ref()?;
     if let Some(id) = machine.platform.power_sensor {
-        let watts = sensors::by_id(machine, id)?["Reading"].number();
-        return watts
-            .map(|watts| Some(Watts(watts)))
-            .ok_or_else(|| Unread::new(format!("{id} has no reading")));
+        return match sensors::by_id(machine, id)?["Reading"].number() {
+            Some(watts) => Ok(Some(Watts(watts))),
+            None => Err(Unread::new(format!("{id} has no reading"))),
+        };
     }
-    let watts = match legacy(machine, chassis)?
-        .and_then(|power| power["PowerControl"][0]["PowerConsumedWatts"].number())
+    if let Some(power) = legacy_power(machine, chassis).transpose()?
+        && let Some(watts) = power["PowerControl"][0]["PowerConsumedWatts"].number()
     {
-        None => sensors::environment(machine)?
-            .and_then(|metrics| metrics["PowerWatts"]["Reading"].number()),
-        known => known,
-    };
-    Ok(watts.map(Watts))
+        return Ok(Some(Watts(watts)));
+    }
+    Ok(sensors::environment_reading(machine, "PowerWatts")?.map(Watts))
 }

@@ -1,30 +1,38 @@
-//! Temperatures, fans, voltages and humidity, from whichever model the BMC fills in.
+//! Reads temperatures, fans, voltages and humidity.
+//!
+//! Redfish has two models for these. The deprecated `Thermal` and `Power` resources cost two
+//! requests in all, so they are preferred. The newer `Sensors` may cost one for each sensor.
 
 use serde_json::Value;
 
 use super::machine::Machine;
-use super::status::Status;
-use super::tree::{Resource, below};
+use super::resource::{Resource, child_path};
+use super::status::{Condition, Status};
+use super::tree::Tree;
 use crate::facts::json::Lenient;
-use crate::model::json::Walk;
 use crate::model::reading::{Listing, Reading, Unread};
 use crate::model::text::any_glob;
 use crate::model::units::Percent;
 
-/// These measure load, not health, and a Grace CPU alone has 75 of them.
+/// Ids of sensors that are not read. They measure load and not health, and one Grace CPU has 75.
 const LOAD_SENSORS: &[&str] = &["*CoreUtil*", "*Energy*", "*Freq*", "*EnforcedEDP*", "*_PWM"];
 
+/// One sensor. Its reading and thresholds are in the unit that the BMC uses for its kind.
 #[derive(Debug)]
 pub struct Sensor {
     pub name: String,
     pub kind: SensorKind,
     pub reading: Option<f64>,
     pub status: Status,
+    /// The lower critical threshold, or else the lower fatal one.
     pub lower_critical: Option<f64>,
+    /// The upper critical threshold, or else the upper fatal one.
     pub upper_critical: Option<f64>,
+    /// The Redfish path at which it was found.
     pub path: String,
 }
 
+/// What a sensor measures.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SensorKind {
     Temperature,
@@ -34,155 +42,177 @@ pub enum SensorKind {
     Other,
 }
 
+impl Sensor {
+    /// Whether it measures a part that is there. BMCs mark an empty socket's absent or disabled.
+    pub fn is_in_use(&self) -> bool {
+        let condition = self.status.condition();
+        !matches!(condition, Condition::Absent | Condition::Offline)
+    }
+}
+
+/// The sensors of the whole machine.
 pub fn read(machine: &Machine<'_, '_>) -> Listing<Sensor> {
     let chassis = if machine.platform.sensors_in_one_chassis {
-        machine.chassis.clone().into()
+        machine.main_chassis_only()
     } else {
         machine.every_chassis()
     };
-    let mut sensors = chassis.flat_map(|chassis| of_chassis(machine, chassis));
-    if sensors.gaps.is_empty()
-        && !sensors
-            .items
-            .iter()
-            .any(|sensor| sensor.kind == SensorKind::Fan)
-    {
-        sensors.append(machine.in_chassis(|chassis| subsystem_fans(machine, chassis)));
+    let mut sensors = chassis.flat_map(|chassis| sensors_in(machine, chassis));
+
+    let is_fan = |sensor: &Sensor| sensor.kind == SensorKind::Fan;
+    if sensors.gaps.is_empty() && !sensors.items.iter().any(is_fan) {
+        let chassis = machine.main_chassis_only();
+        sensors.append(chassis.flat_map(|chassis| subsystem_fans(machine.tree, chassis)));
     }
     sensors
 }
 
-/// The deprecated `Thermal` and `Power` cost two requests, and `Sensors` up to one for each.
-fn of_chassis<'a>(machine: &Machine<'_, 'a>, chassis: Resource<'a>) -> Listing<Sensor> {
+/// The sensors of one chassis, from whichever model suits this BMC.
+fn sensors_in<'a>(machine: &Machine<'_, 'a>, chassis: Resource<'a>) -> Listing<Sensor> {
     let tree = machine.tree;
-    let served = |key: &str| chassis.link(key).filter(|path| !tree.is_not_found(path));
-    if let Some(path) = chassis
-        .link("Thermal")
-        .filter(|_| served("Thermal").or(served("Sensors")).is_none() && machine.is_main(chassis))
+    let serves_thermal = tree.served_link(chassis, "Thermal").is_some();
+    let serves_sensors = tree.served_link(chassis, "Sensors").is_some();
+
+    // If the main chassis' only source of sensors is a broken `Thermal` link, report the 404.
+    if !serves_thermal
+        && !serves_sensors
+        && machine.is_main_chassis(chassis)
+        && let Some(Err(not_found)) = tree.follow(chassis, "Thermal")
     {
-        return Listing::from(tree.get(path)).filter_map(|_| None);
+        return Listing::unread(not_found);
     }
-    if served("Thermal").is_none() || (machine.vendor.prefer_sensors && served("Sensors").is_some())
-    {
-        let wanted = |id: &str| !any_glob(LOAD_SENSORS, id);
-        return tree
-            .members_where(chassis, "Sensors", &["Reading", "Status"], wanted)
-            .map(current);
+    if !serves_thermal || (serves_sensors && machine.vendor.prefer_sensors) {
+        let is_wanted = |id: &str| !any_glob(LOAD_SENSORS, id);
+        let members = tree.members_where(chassis, "Sensors", &["Reading", "Status"], is_wanted);
+        return members.map(sensor);
     }
-    let lists = [
-        (
-            "Thermal",
-            "Temperatures",
-            "ReadingCelsius",
-            SensorKind::Temperature,
-        ),
-        ("Thermal", "Fans", "Reading", SensorKind::Fan),
-        ("Power", "Voltages", "ReadingVolts", SensorKind::Voltage),
-    ];
-    Listing::from_iter(lists.map(Ok)).flat_map(|(resource, list, reading, kind)| {
-        Listing::from_iter(served(resource).map(|path| tree.get(path))).flat_map(|holder| {
-            holder
-                .get(list)
-                .items()
-                .iter()
-                .map(|entry| Ok(legacy(holder.part(entry), reading, kind)))
-                .collect()
-        })
-    })
+    let mut sensors = Listing::default();
+    for list in LEGACY_LISTS {
+        sensors.append(list.read(tree, chassis));
+    }
+    sensors
 }
 
-fn legacy(entry: Resource<'_>, reading: &str, kind: SensorKind) -> Sensor {
-    let name = entry
-        .text("Name")
-        .or(entry.text("FanName"))
-        .or(entry.text("MemberId"));
-    Sensor {
-        name: name.unwrap_or_else(|| "unnamed".into()),
-        kind,
-        reading: entry[reading].number(),
-        status: Status::of(entry),
-        lower_critical: threshold(&entry["LowerThresholdCritical"])
-            .or(threshold(&entry["LowerThresholdFatal"])),
-        upper_critical: threshold(&entry["UpperThresholdCritical"])
-            .or(threshold(&entry["UpperThresholdFatal"])),
-        path: entry.path.into(),
+/// A list of sensors inside the deprecated `Thermal` or `Power`.
+struct LegacyList {
+    /// The chassis' link to the resource that holds the list.
+    link: &'static str,
+    /// The list's property in that resource.
+    key: &'static str,
+    /// The property of each entry that holds its reading.
+    reading_key: &'static str,
+    kind: SensorKind,
+}
+
+const LEGACY_LISTS: &[LegacyList] = &[
+    LegacyList {
+        link: "Thermal",
+        key: "Temperatures",
+        reading_key: "ReadingCelsius",
+        kind: SensorKind::Temperature,
+    },
+    LegacyList {
+        link: "Thermal",
+        key: "Fans",
+        reading_key: "Reading",
+        kind: SensorKind::Fan,
+    },
+    LegacyList {
+        link: "Power",
+        key: "Voltages",
+        reading_key: "ReadingVolts",
+        kind: SensorKind::Voltage,
+    },
+];
+
+impl LegacyList {
+    fn read<'a>(&self, tree: &Tree<'a>, chassis: Resource<'a>) -> Listing<Sensor> {
+        Listing::optional(tree.follow_if_served(chassis, self.link))
+            .flat_map(|resource| Listing::of(resource.nested_list(self.key)))
+            .map(|entry| self.sensor(entry))
+    }
+
+    fn sensor(&self, entry: Resource<'_>) -> Sensor {
+        let name_keys = ["Name", "FanName", "MemberId"];
+        let name = name_keys.into_iter().find_map(|key| entry.text(key));
+        let limit = |key: &str| threshold(&entry[key]);
+        Sensor {
+            name: name.unwrap_or_else(|| "unnamed".into()),
+            kind: self.kind,
+            reading: entry[self.reading_key].number(),
+            status: Status::of(entry),
+            lower_critical: limit("LowerThresholdCritical").or(limit("LowerThresholdFatal")),
+            upper_critical: limit("UpperThresholdCritical").or(limit("UpperThresholdFatal")),
+            path: entry.path.into(),
+        }
     }
 }
 
-/// Some GB200 sensors have a fatal threshold and no critical one, and their own health stops at a warning.
-fn current(sensor: Resource<'_>) -> Sensor {
-    let limit = |name: &str| threshold(&sensor["Thresholds"][name]["Reading"]);
+/// Reads a member of `Sensors`.
+///
+/// Some GB200 sensors have a fatal threshold but no critical one, and their own health never gets
+/// worse than Warning. The fatal threshold therefore stands in for a missing critical one.
+fn sensor(resource: Resource<'_>) -> Sensor {
+    let limit = |name: &str| threshold(&resource["Thresholds"][name]["Reading"]);
     Sensor {
-        name: sensor.id().into(),
-        kind: match sensor["ReadingType"].text() {
+        name: resource.id().into(),
+        kind: match resource["ReadingType"].text() {
             Some("Temperature") => SensorKind::Temperature,
             Some("Rotational") => SensorKind::Fan,
             Some("Voltage") => SensorKind::Voltage,
             Some("Humidity") => SensorKind::Humidity,
             _ => SensorKind::Other,
         },
-        reading: sensor["Reading"].number(),
-        status: Status::of(sensor),
+        reading: resource["Reading"].number(),
+        status: Status::of(resource),
         lower_critical: limit("LowerCritical").or(limit("LowerFatal")),
         upper_critical: limit("UpperCritical").or(limit("UpperFatal")),
-        path: sensor.path.into(),
+        path: resource.path.into(),
     }
 }
 
-/// Zero is how several BMCs say that there is no threshold.
+/// A threshold's value. Several BMCs write zero to say that there is no threshold.
 fn threshold(value: &Value) -> Option<f64> {
     value.number().filter(|threshold| *threshold != 0.0)
 }
 
-fn subsystem_fans<'a>(machine: &Machine<'_, 'a>, chassis: Resource<'a>) -> Listing<Sensor> {
-    let subsystem = Listing::from_iter(
-        chassis
-            .link("ThermalSubsystem")
-            .map(|path| machine.tree.expanded(path)),
-    );
-    subsystem
-        .flat_map(|subsystem| machine.tree.members(subsystem, "Fans", &["Status"]))
-        .map(|fan| {
-            let speed = &fan["SpeedPercent"];
-            Sensor {
-                kind: SensorKind::Fan,
-                reading: speed["SpeedRPM"].number().or(speed["Reading"].number()),
-                ..current(fan)
-            }
-        })
+/// The fans under `ThermalSubsystem`, for a BMC that lists none among its sensors.
+fn subsystem_fans<'a>(tree: &Tree<'a>, chassis: Resource<'a>) -> Listing<Sensor> {
+    let Some(path) = chassis.link("ThermalSubsystem") else {
+        return Listing::default();
+    };
+    Listing::from(tree.expanded(path))
+        .flat_map(|subsystem| tree.members(subsystem, "Fans", &["Status"]))
+        .map(fan)
 }
 
-/// One sensor of the main chassis, without paging through the hundreds of others.
-pub fn by_id<'a>(machine: &Machine<'_, 'a>, id: &str) -> Reading<Resource<'a>> {
-    let sensors = machine
-        .chassis
-        .as_ref()?
-        .link("Sensors")
-        .ok_or(Unread::new("the chassis has no sensors"))?;
-    machine.tree.get(&below(sensors, id))
-}
-
-pub fn environment<'a>(machine: &Machine<'_, 'a>) -> Reading<Option<Resource<'a>>> {
-    let path = machine
-        .chassis
-        .as_ref()?
-        .link("EnvironmentMetrics")
-        .filter(|path| !machine.tree.is_not_found(path));
-    path.map(|path| machine.tree.get(path)).transpose()
-}
-
-pub fn humidity(machine: &Machine<'_, '_>) -> Reading<Option<Percent>> {
-    Ok(environment(machine)?
-        .and_then(|metrics| metrics["HumidityPercent"]["Reading"].number())
-        .map(Percent))
-}
-
-impl Sensor {
-    /// Empty sockets have sensors too, and BMCs mark those absent or disabled.
-    pub fn is_in_use(&self) -> bool {
-        !matches!(
-            self.status.condition(),
-            super::Condition::Absent | super::Condition::Offline
-        )
+fn fan(resource: Resource<'_>) -> Sensor {
+    let speed = &resource["SpeedPercent"];
+    Sensor {
+        kind: SensorKind::Fan,
+        reading: speed["SpeedRPM"].number().or(speed["Reading"].number()),
+        ..sensor(resource)
     }
+}
+
+/// One sensor of the main chassis, fetched without paging through the hundreds of others.
+pub fn by_id<'a>(machine: &Machine<'_, 'a>, id: &str) -> Reading<Resource<'a>> {
+    let Some(collection) = machine.chassis.as_ref()?.link("Sensors") else {
+        return Err(Unread::new("the chassis has no sensors"));
+    };
+    machine.tree.get(&child_path(collection, id))
+}
+
+/// One reading in the main chassis' `EnvironmentMetrics`, such as `PowerWatts`.
+pub fn environment_reading(machine: &Machine<'_, '_>, key: &str) -> Reading<Option<f64>> {
+    let chassis = *machine.chassis.as_ref()?;
+    match machine.tree.follow_if_served(chassis, "EnvironmentMetrics") {
+        Some(metrics) => Ok(metrics?[key]["Reading"].number()),
+        None => Ok(None),
+    }
+}
+
+/// The relative humidity at the main chassis.
+pub fn humidity(machine: &Machine<'_, '_>) -> Reading<Option<Percent>> {
+    Ok(environment_reading(machine, "HumidityPercent")?.map(Percent))
 }

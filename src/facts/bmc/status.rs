@@ -1,30 +1,38 @@
-//! Redfish's `Status`.
+//! Redfish's `Status` object, and the single [`Condition`] that checks judge it by.
 
 use std::fmt;
 
-use super::tree::Resource;
+use super::resource::Resource;
 use crate::facts::json::Lenient;
 
+/// The state and health of a component, in the BMC's own words.
 #[derive(Clone, Debug, PartialEq)]
+// RENAME: RedfishStatus
 pub struct Status {
+    /// Such as `Enabled` or `Absent`.
     state: Option<String>,
+    /// `OK`, `Warning` or `Critical`.
     health: Option<String>,
-    /// The first condition that the BMC gives as the reason.
+    /// Why the health is bad: the BMC's first condition, or the reason given to `critical`.
     reason: Option<String>,
 }
 
+/// What a component's state and health mean together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Condition {
+    /// The socket or bay is empty.
     Absent,
-    /// Fitted, but switched off or out of reach.
+    /// The component is fitted, but it is switched off or the BMC cannot reach it.
     Offline,
     Ok,
     Warning,
     Critical,
+    /// The BMC gives no health, or a word that is not in the standard.
     Unreported,
 }
 
 impl Status {
+    /// A resource's own status.
     pub(super) fn of(resource: Resource<'_>) -> Self {
         let status = &resource["Status"];
         Self {
@@ -34,25 +42,22 @@ impl Status {
         }
     }
 
-    /// With the health of everything inside it too.
+    /// A resource's status, with the worse of its own health and that of everything inside it.
     pub(super) fn rolled_up(resource: Resource<'_>) -> Self {
-        let own = Self::of(resource);
-        let inside = resource["Status"]["HealthRollup"].scalar();
-        let is_worse = matches!(
-            (own.health.as_deref(), inside.as_deref()),
-            (_, Some("Critical")) | (Some("OK"), Some("Warning")) | (None, _)
-        );
-        if is_worse {
-            Self {
-                health: inside,
-                ..own
-            }
-        } else {
-            own
+        let mut status = Self::of(resource);
+        let rollup = resource["Status"]["HealthRollup"].scalar();
+        let rollup_counts = match status.health.as_deref() {
+            None => true,
+            Some("OK") => matches!(rollup.as_deref(), Some("Warning" | "Critical")),
+            Some(_) => rollup.as_deref() == Some("Critical"),
+        };
+        if rollup_counts {
+            status.health = rollup;
         }
+        status
     }
 
-    /// Takes the word of another property, such as a drive's `FailurePredicted`.
+    /// Makes the health Critical because of another property, such as `FailurePredicted`.
     pub(super) fn critical(self, reason: &str) -> Self {
         Self {
             health: Some("Critical".into()),
@@ -61,14 +66,15 @@ impl Status {
         }
     }
 
-    /// Forgets the state, where it is a sensor's and not the part's.
-    pub(super) fn present(self) -> Self {
+    /// Drops the state, for a status taken from a sensor. An absent sensor is not an absent part.
+    pub(super) fn without_state(self) -> Self {
         Self {
             state: None,
             ..self
         }
     }
 
+    /// Makes the health OK if the BMC gives none.
     pub(super) fn or_healthy(self) -> Self {
         Self {
             health: self.health.or(Some("OK".into())),
@@ -76,7 +82,9 @@ impl Status {
         }
     }
 
-    /// State comes before health: absent sensors are often Critical, and empty bays Warning.
+    /// Sums up the state and the health.
+    ///
+    /// `Absent` is tested first, because absent sensors are often Critical and empty bays Warning.
     pub fn condition(&self) -> Condition {
         match (self.state.as_deref(), self.health.as_deref()) {
             (Some("Absent"), _) => Condition::Absent,
@@ -88,31 +96,42 @@ impl Status {
         }
     }
 
+    /// Whether the BMC gives neither a state nor a health.
     pub fn is_blank(&self) -> bool {
         self.state.is_none() && self.health.is_none()
     }
 
+    /// The status as text, or `None` if it is blank.
     pub fn reported(&self) -> Option<String> {
-        (!self.is_blank()).then(|| self.to_string())
+        if self.is_blank() {
+            return None;
+        }
+        Some(self.to_string())
     }
 
+    /// Whether the component is fitted, but the BMC cannot use it.
     pub fn is_out_of_reach(&self) -> bool {
         self.state.as_deref() == Some("UnavailableOffline")
     }
 
+    /// Whether the component is working, but waits to be activated.
     pub fn is_standby(&self) -> bool {
         self.state.as_deref() == Some("StandbyOffline")
     }
 }
 
+/// Writes, for example, `OK`, or `Critical (Disabled): failure predicted`.
 impl fmt::Display for Status {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.health.as_deref().unwrap_or("no health given"))?;
-        if let Some(state) = self.state.as_deref().filter(|state| *state != "Enabled") {
+        if let Some(state) = &self.state
+            && state != "Enabled"
+        {
             write!(f, " ({state})")?;
         }
-        self.reason
-            .as_ref()
-            .map_or(Ok(()), |reason| write!(f, ": {reason}"))
+        if let Some(reason) = &self.reason {
+            write!(f, ": {reason}")?;
+        }
+        Ok(())
     }
 }

@@ -1,54 +1,64 @@
-//! The GPU driver's kernel module: the one that runs, and the one that the next boot will load.
+//! Reads the GPU driver's kernel module: the one that runs, and the one that the next boot loads.
 
-use super::probe::{Outputs, Probe, files, pairs};
+use super::lines::{file_content, pairs};
+use super::outputs::ProbeOutputs;
+use super::probe::Probe;
 use crate::model::reading::Reading;
 
+/// Prints the version and the taint flags of the running module.
 pub static LOADED: Probe = Probe::new(
     "driver-loaded",
     "cd /sys/module/nvidia 2>/dev/null || exit 127; grep -H '' version taint",
 );
-pub static INSTALLED: Probe = Probe::new("driver-installed", "modinfo nvidia").from("kmod");
 
+/// Describes the module that is on disk for the running kernel.
+pub static INSTALLED: Probe = Probe::new("driver-installed", "modinfo nvidia").needs_tool("kmod");
+
+/// The kernel's taint flag for a module without a signature that it trusts.
+const UNSIGNED_TAINT: char = 'E';
+
+/// The module that is running.
 #[derive(Debug)]
+// RENAME: LoadedDriver
 pub struct Loaded {
     pub version: String,
-    /// The kernel found no signature that it trusts.
+    /// Whether the kernel found no signature on it that it trusts.
     pub unsigned: bool,
 }
 
+/// The module on disk, which the next boot will load.
 #[derive(Debug)]
+// RENAME: InstalledDriver
 pub struct Installed {
     pub version: String,
+    /// The name of the key that signed it, if it is signed.
     pub signer: Option<String>,
 }
 
-pub fn loaded(outputs: &Outputs<'_>) -> Reading<Option<Loaded>> {
-    outputs.parsed_if_there(&LOADED, |text| {
-        let field = |name| {
-            files(text, "")
-                .find(|(file, _)| *file == name)
-                .map(|(_, value)| value)
-        };
+/// The running module. `None` if it is not loaded.
+pub fn loaded(outputs: &ProbeOutputs<'_>) -> Reading<Option<Loaded>> {
+    outputs.parsed_if_present(&LOADED, |text| {
         Some(Loaded {
-            version: field("version")?.into(),
-            unsigned: field("taint")?.contains('E'),
+            version: file_content(text, "version")?.into(),
+            unsigned: file_content(text, "taint")?.contains(UNSIGNED_TAINT),
         })
     })
 }
 
-pub fn installed(outputs: &Outputs<'_>) -> Reading<Option<Installed>> {
-    if matches!(outputs.finished(&INSTALLED)?, (1, output) if output.stderr.contains("not found")) {
+/// The module on disk. `None` if there is none for the running kernel.
+pub fn installed(outputs: &ProbeOutputs<'_>) -> Reading<Option<Installed>> {
+    let exit = outputs.exit(&INSTALLED)?;
+    if exit.status == 1 && exit.stderr.contains("not found") {
         return Ok(None);
     }
-    outputs.parsed(&INSTALLED, |text| {
-        let fields = pairs(text, ':');
-        let signer = fields
-            .get("signer")
-            .filter(|signer| !signer.is_empty())
-            .map(ToString::to_string);
-        Some(Some(Installed {
-            version: fields.get("version")?.to_string(),
-            signer,
-        }))
+    outputs.parsed(&INSTALLED, parse_modinfo).map(Some)
+}
+
+fn parse_modinfo(text: &str) -> Option<Installed> {
+    let fields = pairs(text, ':');
+    let signer = fields.get("signer").filter(|signer| !signer.is_empty());
+    Some(Installed {
+        version: fields.get("version")?.to_string(),
+        signer: signer.map(ToString::to_string),
     })
 }

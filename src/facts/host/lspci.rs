@@ -1,51 +1,67 @@
-//! The PCI bus: what is on it, its links, ACS, and error counts.
+//! Reads the PCI bus: its devices, their links and ACS settings, and their error counts.
 
 use std::fmt;
+use std::ops::RangeInclusive;
 use std::str::FromStr;
 
-use super::probe::{Lane, Outputs, Probe, files};
+use super::lines::files;
+use super::outputs::ProbeOutputs;
+use super::probe::{Lane, Probe};
 use crate::model::reading::Reading;
 use crate::model::units::finite;
 
+/// Lists the PCI functions, one to a line.
 pub static LIST: Probe = Probe::new("lspci", "lspci -D -nn")
-    .from("pciutils")
+    .needs_tool("pciutils")
     .lane(Lane::Pci);
+
+/// Lists the PCI functions with their capabilities, which only root may read.
 pub static DETAILS: Probe = Probe::new(
     "lspci-details",
     "command -v lspci >/dev/null || exit 127; $SUDO lspci -D -nn -vvv",
 )
-.from("pciutils")
+.needs_tool("pciutils")
 .lane(Lane::Pci)
 .needs_root(&["/usr/bin/lspci -D -nn -vvv"]);
+
+/// Prints each function's totals of fatal and of non-fatal uncorrectable errors.
 pub static ERRORS: Probe = Probe::new(
     "pcie-errors",
     "cd /sys/bus/pci/devices || exit; grep -sH TOTAL_ERR */aer_dev_fatal */aer_dev_nonfatal; true",
 );
 
+/// The address of a PCI function, written as `DOMAIN:BUS:DEVICE.FUNCTION` in hexadecimal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct PciAddress {
     domain: u32,
     bus: u8,
     device: u8,
+    /// The function's number within its device. All functions of a device share one link.
     pub function: u8,
 }
 
-/// Takes `00000000:19:00.0`, `0000:19:00.0` and `19:00.0` alike.
+impl PciAddress {
+    fn parse(text: &str) -> Option<Self> {
+        let (slot, function) = text.split_once('.')?;
+        let mut from_right = slot.rsplitn(3, ':');
+        let device = from_right.next()?;
+        let bus = from_right.next()?;
+        let domain = from_right.next().unwrap_or("0");
+        Some(Self {
+            domain: u32::from_str_radix(domain, 16).ok()?,
+            bus: hex_byte(bus)?,
+            device: hex_byte(device)?,
+            function: hex_byte(function)?,
+        })
+    }
+}
+
+/// Accepts `00000000:19:00.0`, `0000:19:00.0` and `19:00.0` as the same address.
 impl FromStr for PciAddress {
     type Err = ();
 
     fn from_str(text: &str) -> Result<Self, ()> {
-        let (slot, function) = text.split_once('.').ok_or(())?;
-        let mut parts = slot.rsplitn(3, ':');
-        let byte = |text: Option<&str>| u8::from_str_radix(text.ok_or(())?, 16).map_err(drop);
-        let (device, bus) = (byte(parts.next())?, byte(parts.next())?);
-        let domain = u32::from_str_radix(parts.next().unwrap_or("0"), 16).map_err(drop)?;
-        Ok(Self {
-            domain,
-            bus,
-            device,
-            function: byte(Some(function))?,
-        })
+        Self::parse(text).ok_or(())
     }
 }
 
@@ -59,34 +75,45 @@ impl fmt::Display for PciAddress {
     }
 }
 
+/// One PCI function. Only [`DETAILS`] fills in more than its address and kind.
 #[derive(Debug)]
+// RENAME: PciFunction
 pub struct Function {
     pub address: PciAddress,
     pub kind: Kind,
-    /// For a bridge, the first and last bus behind it.
-    buses: Option<(u8, u8)>,
-    /// It has a PCIe link, whether or not this lspci can describe it.
+    /// For a bridge, the buses behind it. The first is the one that it connects to directly.
+    buses: Option<RangeInclusive<u8>>,
+    /// Whether it has a PCIe link, even one whose speed this lspci is too old to describe.
     pub has_link: bool,
+    /// The best link that it supports.
     pub capable: Option<Link>,
+    /// The link that it has negotiated.
     pub link: Option<Link>,
-    /// Whether ACS sends peer traffic up to the CPU. None where the port has no ACS.
+    /// Whether ACS sends peer-to-peer traffic up to the CPU. `None` if the port has no ACS.
     pub redirects: Option<bool>,
 }
 
+/// The kinds of PCI function that checks care about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+// RENAME: PciKind
 pub enum Kind {
     Gpu,
     NvSwitch,
-    /// A ConnectX or BlueField.
+    /// A ConnectX or BlueField network adapter.
     Nic,
     Nvme,
+    /// The port of a PCIe switch that faces the CPU.
     SwitchUpstream,
+    /// A port of a PCIe switch that faces a device.
     SwitchDownstream,
     Other,
 }
 
+/// The speed and width of a PCIe link.
 #[derive(Clone, Copy, Debug, PartialEq)]
+// RENAME: PcieLink
 pub struct Link {
+    /// The speed of each lane, in GT/s.
     pub gigatransfers: f64,
     pub lanes: u32,
 }
@@ -98,27 +125,55 @@ impl fmt::Display for Link {
 }
 
 impl Function {
+    /// Whether this is a bridge with `other` somewhere behind it.
     pub fn leads_to(&self, other: &Self) -> bool {
-        let holds = |(first, last)| (first..=last).contains(&other.address.bus);
-        self.address.domain == other.address.domain && self.buses.is_some_and(holds)
+        let Some(buses) = &self.buses else {
+            return false;
+        };
+        self.address.domain == other.address.domain && buses.contains(&other.address.bus)
     }
 
+    /// Whether this is the bridge directly above `other`.
     pub fn is_parent_of(&self, other: &Self) -> bool {
-        self.leads_to(other)
-            && self
-                .buses
-                .is_some_and(|(first, _)| first == other.address.bus)
+        let first_bus = self.buses.as_ref().map(|buses| *buses.start());
+        self.leads_to(other) && first_bus == Some(other.address.bus)
+    }
+
+    /// Takes what it needs from one indented line of `lspci -vvv`.
+    fn add_detail(&mut self, line: &str) {
+        let Some((key, value)) = line.split_once(':') else {
+            return;
+        };
+        match key {
+            "Bus" => self.buses = parse_buses(value),
+            "LnkCap" => {
+                self.has_link = true;
+                self.capable = parse_link(value);
+            }
+            "LnkSta" => self.link = parse_link(value),
+            "ACSCtl" => {
+                self.redirects = Some(value.contains("ReqRedir+") || value.contains("CmpltRedir+"));
+            }
+            "Capabilities" if value.contains("Upstream Port") => self.kind = Kind::SwitchUpstream,
+            "Capabilities" if value.contains("Downstream Port") => {
+                self.kind = Kind::SwitchDownstream;
+            }
+            _ => {}
+        }
     }
 }
 
+/// How many uncorrectable PCIe errors of one severity a function has had since boot.
 #[derive(Debug)]
 pub struct ErrorCount {
     pub address: PciAddress,
+    /// Whether these are the fatal errors, and not the non-fatal ones.
     pub fatal: bool,
     pub count: u64,
 }
 
-pub fn read(outputs: &Outputs<'_>, probe: &Probe) -> Reading<Vec<Function>> {
+/// The PCI functions in the output of [`LIST`] or [`DETAILS`].
+pub fn read(outputs: &ProbeOutputs<'_>, probe: &Probe) -> Reading<Vec<Function>> {
     outputs.parsed(probe, parse)
 }
 
@@ -126,88 +181,96 @@ fn parse(text: &str) -> Option<Vec<Function>> {
     let mut functions: Vec<Function> = Vec::new();
     for line in text.lines() {
         if line.starts_with([' ', '\t']) {
-            detail(functions.last_mut()?, line.trim());
-        } else if let Some((address, title)) = line.split_once(' ') {
-            let Ok(address) = address.parse() else {
-                continue;
-            };
-            functions.push(Function {
-                address,
-                kind: kind(title),
-                buses: None,
-                has_link: false,
-                capable: None,
-                link: None,
-                redirects: None,
-            });
+            functions.last_mut()?.add_detail(line.trim());
+        } else if let Some(function) = parse_heading(line) {
+            functions.push(function);
         }
     }
-    (!functions.is_empty()).then_some(functions)
+    if functions.is_empty() {
+        return None;
+    }
+    Some(functions)
 }
 
-/// By name and by number, since a host's list of names may be old or missing.
-fn kind(title: &str) -> Kind {
+/// Reads the line that starts a function: `ADDRESS CLASS [NUMBER]: DEVICE [VENDOR:ID]`.
+fn parse_heading(line: &str) -> Option<Function> {
+    let (address, title) = line.split_once(' ')?;
+    Some(Function {
+        address: PciAddress::parse(address)?,
+        kind: classify(title),
+        buses: None,
+        has_link: false,
+        capable: None,
+        link: None,
+        redirects: None,
+    })
+}
+
+/// Recognises a function by name or by number, since a host's list of names may be old or missing.
+fn classify(title: &str) -> Kind {
     let (class, device) = title.split_once(": ").unwrap_or((title, ""));
-    let is = |name: &str, number: &str| class.starts_with(name) || class.ends_with(number);
-    let nvidia = device.starts_with("NVIDIA") || device.contains("[10de:");
-    let mellanox = device.starts_with("Mellanox") || device.contains("[15b3:");
-    match () {
-        () if nvidia && (is("3D controller", "[0302]") || is("VGA", "[0300]")) => Kind::Gpu,
-        () if nvidia && is("Bridge", "[0680]") => Kind::NvSwitch,
-        () if mellanox && (is("Ethernet", "[0200]") || is("Infiniband", "[0207]")) => Kind::Nic,
-        () if is("Non-Volatile", "[0108]") => Kind::Nvme,
-        () => Kind::Other,
+    let is_class = |name: &str, number: &str| class.starts_with(name) || class.ends_with(number);
+    let is_nvidia = device.starts_with("NVIDIA") || device.contains("[10de:");
+    let is_mellanox = device.starts_with("Mellanox") || device.contains("[15b3:");
+    if is_nvidia && (is_class("3D controller", "[0302]") || is_class("VGA", "[0300]")) {
+        Kind::Gpu
+    } else if is_nvidia && is_class("Bridge", "[0680]") {
+        Kind::NvSwitch
+    } else if is_mellanox && (is_class("Ethernet", "[0200]") || is_class("Infiniband", "[0207]")) {
+        Kind::Nic
+    } else if is_class("Non-Volatile", "[0108]") {
+        Kind::Nvme
+    } else {
+        Kind::Other
     }
 }
 
-fn detail(function: &mut Function, line: &str) {
-    let Some((key, value)) = line.split_once(':') else {
-        return;
-    };
-    let after = |label: &str| {
-        value
-            .split_once(label)
-            .map(|(_, rest)| rest.split([',', ' ']).next().unwrap_or(rest))
-    };
-    let link = || {
-        Some(Link {
-            gigatransfers: finite(after("Speed ")?.strip_suffix("GT/s")?)?,
-            lanes: after("Width x")?.parse().ok()?,
-        })
-    };
-    let bus = |label| u8::from_str_radix(after(label)?, 16).ok();
-    match key {
-        // An unconfigured bridge has zeros here.
-        "Bus" => {
-            function.buses = bus("secondary=")
-                .filter(|first| *first > 0)
-                .zip(bus("subordinate="))
-        }
-        "LnkCap" => (function.has_link, function.capable) = (true, link()),
-        "LnkSta" => function.link = link(),
-        "ACSCtl" => {
-            function.redirects = Some(value.contains("ReqRedir+") || value.contains("CmpltRedir+"))
-        }
-        "Capabilities" if value.contains("Upstream Port") => function.kind = Kind::SwitchUpstream,
-        "Capabilities" if value.contains("Downstream Port") => {
-            function.kind = Kind::SwitchDownstream
-        }
-        _ => {}
+/// Reads `primary=00, secondary=01, subordinate=05`.
+fn parse_buses(text: &str) -> Option<RangeInclusive<u8>> {
+    let first = hex_byte(word_after(text, "secondary=")?)?;
+    let last = hex_byte(word_after(text, "subordinate=")?)?;
+    // A bridge that has not been configured shows zeros.
+    if first == 0 {
+        return None;
     }
+    Some(first..=last)
 }
 
-pub fn errors(outputs: &Outputs<'_>) -> Reading<Vec<ErrorCount>> {
-    outputs.list(&ERRORS, "/aer_dev_")?;
-    outputs.parsed(&ERRORS, |text| {
-        let counter = |(path, total): (&str, &str)| {
-            let (address, file) = path.split_once('/')?;
-            let count = total.rsplit(' ').next()?.parse().ok()?;
-            Some(ErrorCount {
-                address: address.parse().ok()?,
-                fatal: file == "aer_dev_fatal",
-                count,
-            })
-        };
-        files(text, "").map(counter).collect()
+/// Reads `Speed 32GT/s, Width x16`.
+fn parse_link(text: &str) -> Option<Link> {
+    let speed = word_after(text, "Speed ")?.strip_suffix("GT/s")?;
+    Some(Link {
+        gigatransfers: finite(speed)?,
+        lanes: word_after(text, "Width x")?.parse().ok()?,
+    })
+}
+
+/// The text after `label`, up to the next comma or space.
+fn word_after<'a>(text: &'a str, label: &str) -> Option<&'a str> {
+    let (_, rest) = text.split_once(label)?;
+    rest.split([',', ' ']).next()
+}
+
+fn hex_byte(text: &str) -> Option<u8> {
+    u8::from_str_radix(text, 16).ok()
+}
+
+/// The error totals of every function that reports them. One bad total makes them all unread.
+pub fn errors(outputs: &ProbeOutputs<'_>) -> Reading<Vec<ErrorCount>> {
+    let text = outputs.list(&ERRORS, "/aer_dev_")?;
+    let mut counts = Vec::new();
+    for (path, content) in files(text, "") {
+        counts.push(parse_error_count(path, content).ok_or_else(|| ERRORS.garbled())?);
+    }
+    Ok(counts)
+}
+
+/// Reads `TOTAL_ERR_FATAL 0` from the file `ADDRESS/aer_dev_fatal`, or the same for non-fatal.
+fn parse_error_count(path: &str, content: &str) -> Option<ErrorCount> {
+    let (address, file_name) = path.split_once('/')?;
+    Some(ErrorCount {
+        address: PciAddress::parse(address)?,
+        fatal: file_name == "aer_dev_fatal",
+        count: content.rsplit(' ').next()?.parse().ok()?,
     })
 }

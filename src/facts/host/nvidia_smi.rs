@@ -1,366 +1,350 @@
-//! `nvidia-smi -q -x`. Tags are chosen by which exist, since they change with the driver.
+//! Reads the driver and the GPUs from `nvidia-smi -q -x`.
+//!
+//! The tags change from one driver to the next, so a value is taken from whichever tag exists.
+
+use std::ops::RangeInclusive;
 
 use roxmltree::{Document, Node, ParsingOptions};
 
 use super::lspci::PciAddress;
-use super::probe::{Lane, Outputs, Probe, complaint};
-use crate::model::reading::{Cause, Reading, Unread};
-use crate::model::units::{Celsius, Watts, finite};
+use super::outputs::ProbeOutputs;
+use super::probe::{Lane, NVIDIA_SMI_ID, Probe};
+pub use super::smi_xml::Field;
+use super::smi_xml::{Element, says_gpu_is_lost};
+use crate::model::reading::{Cause, Reading};
+use crate::model::text::excerpt;
+use crate::model::units::{Celsius, Watts};
 
-pub static PROBE: Probe = Probe::new("nvidia-smi", "nvidia-smi -q -x")
-    .from("the NVIDIA driver's nvidia-smi")
+/// What to install for any probe that runs nvidia-smi.
+pub(super) const TOOL: &str = "the NVIDIA driver's nvidia-smi";
+
+/// Prints everything that the driver knows about each GPU, as XML.
+pub static PROBE: Probe = Probe::new(NVIDIA_SMI_ID, "nvidia-smi -q -x")
+    .needs_tool(TOOL)
     .lane(Lane::Gpu);
 
-/// `Ok(None)` is N/A, or a tag that this driver lacks. It is never zero.
-pub type Field<T> = Reading<Option<T>>;
+const XML_START: &str = "<nvidia_smi_log";
+const XML_END: &str = "</nvidia_smi_log>";
 
+/// Limits the memory that a huge document can take.
+const MOST_XML_NODES: u32 = 1_000_000;
+
+/// Exit statuses that are not nvidia-smi's own: the shell's (124 to 127), and those of signals.
+const FOREIGN_STATUSES: RangeInclusive<i32> = 124..=254;
+
+/// The values of a fabric health field that mean that all is well.
+const HEALTHY_FABRIC_VALUES: &[&str] = &["Healthy", "Full", "False", "None", "Connected"];
+
+/// Everything that nvidia-smi reports.
 #[derive(Debug)]
+// RENAME: SmiReport
 pub struct Smi {
+    /// The driver's version.
     pub driver: String,
-    /// The newest CUDA that the driver can run.
+    /// The newest CUDA that the driver can run. It need not be installed.
     pub cuda: Option<String>,
+    /// How many GPUs the driver counts. It may describe fewer.
     pub attached: usize,
     pub gpus: Vec<Gpu>,
 }
 
+/// One GPU, as nvidia-smi describes it.
 #[derive(Debug)]
 pub struct Gpu {
+    /// Its position in nvidia-smi's output, from 0.
     pub index: usize,
     pub address: Option<PciAddress>,
-    /// What nvidia-smi prints in place of its values.
+    /// The text, such as `GPU is lost`, that nvidia-smi prints in place of this GPU's values.
     pub lost: Option<String>,
+    /// Its product name.
     pub model: Field<String>,
     pub serial: Field<String>,
     pub uuid: Field<String>,
+    /// The version of its VBIOS.
     pub vbios: Field<String>,
     pub temperature: Field<Celsius>,
+    /// Whether persistence mode is on.
     pub persistence: Field<bool>,
+    /// Whether ECC is on.
     pub ecc: Field<bool>,
+    /// Whether MIG mode is on.
     pub mig: Field<bool>,
-    /// Since the driver loaded.
+    /// The count of uncorrectable memory errors since the driver loaded.
     pub uncorrectable: Field<u64>,
+    /// The count of uncorrectable memory errors in the GPU's whole life.
     pub ever_uncorrectable: Option<u64>,
+    /// Whether its SRAM errors have passed NVIDIA's threshold for returning the GPU.
     pub sram_threshold_exceeded: Field<bool>,
+    /// Whether a remapped row or a retired page waits for a reset.
     pub remap_pending: Field<bool>,
+    /// Whether it has bad memory that it could not replace.
     pub remap_failed: Field<bool>,
+    /// Whether the repair of a memory channel or a TPC waits for a reset.
     pub repair_pending: Field<bool>,
-    /// `None` when the GPU needs nothing.
+    /// What the driver asks for, such as `Reset`. It is the text `None` if the GPU needs nothing.
     pub recovery_action: Field<String>,
-    /// The active reasons for lower clocks, such as `gpu_idle`.
+    /// The active reasons for lowered clocks, such as `gpu_idle`.
     pub clock_reasons: Field<Vec<String>>,
+    /// From `P0`, the fastest, downwards.
     pub performance_state: Field<String>,
     pub power_limit: Field<Watts>,
+    /// The current number of PCIe lanes.
     pub link_width: Field<u64>,
+    /// The current PCIe generation.
     pub link_generation: Field<u64>,
-    /// The best that the GPU and its slot can do together.
+    /// The highest PCIe generation that the GPU and its slot both support.
     pub best_generation: Field<u64>,
     pub fabric: Fabric,
-    /// Those that compute. A display server does not count.
+    /// The names of the processes that compute on it. A display server does not count.
     pub processes: Vec<String>,
 }
 
+/// A GPU's registration with the NVLink fabric.
 #[derive(Debug)]
+// RENAME: FabricRegistration
 pub struct Fabric {
+    /// How far the registration has got, such as `Completed`.
     pub state: Field<String>,
+    /// The result of the registration, such as `Success`.
     pub status: Field<String>,
+    /// The UUID of the NVLink domain.
     pub cluster: Field<String>,
+    /// The id of the group of GPUs in that domain that can reach one another.
     pub clique: Field<String>,
-    /// Each health field that reports trouble, with its value.
+    /// Each health field that reports a problem, with its value.
+    // RENAME: problems
     pub troubles: Vec<String>,
 }
 
 impl Gpu {
+    /// What findings call it, such as `GPU 3`.
     pub fn label(&self) -> String {
         format!("GPU {}", self.index)
     }
 }
 
-pub fn read(outputs: &Outputs<'_>) -> Reading<Smi> {
-    // With one GPU in trouble it exits non-zero, and may still describe the others.
-    let described = outputs
-        .finished(&PROBE)
-        .ok()
-        .and_then(|(_, output)| parse(&output.stdout));
-    let reading = described.map_or_else(|| outputs.parsed(&PROBE, |_| None), Ok);
-    reading.map_err(|unread| Unread {
-        cause: unread.cause.or(Some(Cause::Driver)),
-        ..unread
-    })
+/// Reads nvidia-smi's report. A failure with no other known cause is blamed on the driver.
+pub fn read(outputs: &ProbeOutputs<'_>) -> Reading<Smi> {
+    // When one GPU is faulty, nvidia-smi exits with an error but may still describe the others.
+    let report = outputs.parsed_despite_failure(&PROBE, parse);
+    report.map_err(|unread| unread.or_because(Cause::Driver))
 }
 
-pub fn error(outputs: &Outputs<'_>) -> Option<(i32, String)> {
-    // From 124 to 127 the status is the shell's, and above that a signal's.
-    let (status, output) = outputs
-        .finished(&PROBE)
-        .ok()
-        .filter(|(status, _)| !matches!(status, 0 | 124..=254))?;
-    let outside = output
-        .stdout
-        .rsplit_once("</nvidia_smi_log>")
-        .map(|(_, after)| format!("{after} {}", output.stderr));
-    Some((
-        status,
-        outside.map_or_else(
-            || complaint(output),
-            |text| crate::model::text::excerpt(&text),
-        ),
-    ))
+/// nvidia-smi's exit status and message, if it ran and reported an error of its own.
+pub fn error(outputs: &ProbeOutputs<'_>) -> Option<(i32, String)> {
+    let exit = outputs.exit(&PROBE).ok()?;
+    if exit.status == 0 || FOREIGN_STATUSES.contains(&exit.status) {
+        return None;
+    }
+    let message = match exit.stdout.rsplit_once(XML_END) {
+        Some((_, after_xml)) => excerpt(&format!("{after_xml} {}", exit.stderr)),
+        None => exit.error_message(),
+    };
+    Some((exit.status, message))
+}
+
+/// Whether this output of [`PROBE`] shows a process computing on any GPU.
+pub fn shows_work(text: &str) -> bool {
+    parse(text).is_some_and(|report| report.gpus.iter().any(|gpu| !gpu.processes.is_empty()))
 }
 
 fn parse(text: &str) -> Option<Smi> {
-    const END: &str = "</nvidia_smi_log>";
-    // Starting at the root skips warnings, and the DOCTYPE, whose file does not exist.
-    let xml = text.get(text.find("<nvidia_smi_log")?..text.rfind(END)? + END.len())?;
+    // Starting at the root element skips any warnings, and a DOCTYPE whose file does not exist.
+    let start = text.find(XML_START)?;
+    let end = text.rfind(XML_END)? + XML_END.len();
     let options = ParsingOptions {
-        nodes_limit: 1_000_000,
+        nodes_limit: MOST_XML_NODES,
         ..ParsingOptions::default()
     };
-    let document = Document::parse_with_options(xml, options).ok()?;
-    let log = Element(Some(document.root_element()));
-    let version = |tag| {
-        Some(
-            log.at(tag)
-                .text()
-                .ok()??
-                .split_whitespace()
-                .next()?
-                .to_owned(),
-        )
-    };
-    let gpus = document
-        .root_element()
-        .children()
-        .filter(|node| node.has_tag_name("gpu"));
+    let document = Document::parse_with_options(text.get(start..end)?, options).ok()?;
+    let root = document.root_element();
+
+    let log = Element::new(root);
+    let attached = log.at("attached_gpus").integer().unwrap_or(None)?;
+    let gpu_nodes = root.children().filter(|node| node.has_tag_name("gpu"));
     Some(Smi {
-        driver: version("driver_version").or_else(|| version("kmd_version"))?,
-        cuda: version("cuda_version").or_else(|| version("cuda_umd_version")),
-        attached: log.at("attached_gpus").whole().ok()??.try_into().ok()?,
-        gpus: gpus
+        driver: version(log.at("driver_version")).or(version(log.at("kmd_version")))?,
+        cuda: version(log.at("cuda_version")).or(version(log.at("cuda_umd_version"))),
+        attached: attached.try_into().ok()?,
+        gpus: gpu_nodes
             .enumerate()
             .map(|(index, node)| gpu(index, node))
             .collect(),
     })
 }
 
+/// The first word of an element, since a note may follow a version.
+fn version(element: Element<'_, '_>) -> Option<String> {
+    let text = element.text_if_known()?;
+    text.split_whitespace().next().map(str::to_owned)
+}
+
 fn gpu(index: usize, node: Node<'_, '_>) -> Gpu {
-    let gpu = Element(Some(node));
-    let (ecc, link) = (gpu.at("ecc_errors"), gpu.at("pci/pci_gpu_link_info"));
+    let gpu = Element::new(node);
+    let ecc = gpu.at("ecc_errors");
+    let link = gpu.at("pci/pci_gpu_link_info");
+    let clock_reasons = gpu
+        .at("clocks_event_reasons")
+        .or(gpu.at("clocks_throttle_reasons"));
+    let power_limit = gpu
+        .at("gpu_power_readings/current_power_limit")
+        .or(gpu.at("power_readings/power_limit"));
     Gpu {
         index,
         address: node.attribute("id").and_then(|id| id.parse().ok()),
-        lost: node
-            .descendants()
-            .filter_map(|node| node.text())
-            .find(|text| is_lost(text))
-            .map(|text| text.trim().into()),
+        lost: lost_message(node),
         model: gpu.at("product_name").text(),
         serial: gpu.at("serial").text(),
         uuid: gpu.at("uuid").text(),
         vbios: gpu.at("vbios_version").text(),
-        temperature: gpu
-            .at("temperature/gpu_temp")
-            .number()
-            .map(|degrees| degrees.map(Celsius)),
+        temperature: gpu.at("temperature/gpu_temp").quantity(Celsius),
         persistence: gpu.at("persistence_mode").flag(),
         ecc: gpu.at("ecc_mode/current_ecc").flag(),
         mig: gpu.at("mig_mode/current_mig").flag(),
-        uncorrectable: uncorrectable(ecc.at("volatile")),
-        ever_uncorrectable: uncorrectable(ecc.at("aggregate")).ok().flatten(),
+        uncorrectable: uncorrectable_total(ecc.at("volatile")),
+        ever_uncorrectable: uncorrectable_total(ecc.at("aggregate")).unwrap_or(None),
         sram_threshold_exceeded: ecc.at("aggregate/sram_threshold_exceeded").flag(),
-        remap_pending: any([
+        remap_pending: either_flag(
             gpu.at("remapped_rows/remapped_row_pending"),
             gpu.at("retired_pages/pending_retirement"),
-        ]),
-        remap_failed: any([
+        ),
+        remap_failed: either_flag(
             gpu.at("remapped_rows/remapped_row_failure"),
             ecc.at("unrepairable_memory"),
-        ]),
-        repair_pending: any([
+        ),
+        repair_pending: either_flag(
             ecc.at("channel_repair_pending"),
             ecc.at("tpc_repair_pending"),
-        ]),
-        recovery_action: recovery_action(gpu),
-        clock_reasons: clock_reasons(
-            gpu.at("clocks_event_reasons")
-                .or(gpu.at("clocks_throttle_reasons")),
         ),
+        recovery_action: recovery_action(gpu),
+        clock_reasons: active_clock_reasons(clock_reasons),
         performance_state: gpu.at("performance_state").text(),
-        power_limit: (gpu
-            .at("gpu_power_readings/current_power_limit")
-            .or(gpu.at("power_readings/power_limit")))
-        .number()
-        .map(|watts| watts.map(Watts)),
-        link_width: link.at("link_widths/current_link_width").whole(),
-        link_generation: link.at("pcie_gen/current_link_gen").whole(),
-        best_generation: link.at("pcie_gen/max_link_gen").whole(),
+        power_limit: power_limit.quantity(Watts),
+        link_width: link.at("link_widths/current_link_width").integer(),
+        link_generation: link.at("pcie_gen/current_link_gen").integer(),
+        best_generation: link.at("pcie_gen/max_link_gen").integer(),
         fabric: fabric(gpu.at("fabric")),
-        processes: processes(gpu.at("processes")),
+        processes: compute_processes(gpu.at("processes")),
     }
 }
 
-fn processes(list: Element<'_, '_>) -> Vec<String> {
-    let word = |process: Element<'_, '_>, tag| process.at(tag).text().ok().flatten();
-    let computing = list
+fn lost_message(gpu: Node<'_, '_>) -> Option<String> {
+    let mut texts = gpu.descendants().filter_map(|node| node.text());
+    let message = texts.find(|text| says_gpu_is_lost(text))?;
+    Some(message.trim().into())
+}
+
+fn compute_processes(list: Element<'_, '_>) -> Vec<String> {
+    let mut names = Vec::new();
+    for process in list.children() {
+        let is_graphics_only = process.at("type").text_if_known().as_deref() == Some("G");
+        if is_graphics_only {
+            continue;
+        }
+        let name = process.at("process_name").text_if_known();
+        let pid = process.at("pid").text_if_known();
+        names.push(name.or(pid).unwrap_or_else(|| "unnamed".into()));
+    }
+    names
+}
+
+/// Whether either flag is set. `None` only if neither is reported.
+fn either_flag(first: Element<'_, '_>, second: Element<'_, '_>) -> Field<bool> {
+    Ok(match (first.flag()?, second.flag()?) {
+        (Some(first), Some(second)) => Some(first || second),
+        (first, second) => first.or(second),
+    })
+}
+
+/// The sum of the uncorrectable counters. `None` only if none of them is reported.
+fn uncorrectable_total(counters: Element<'_, '_>) -> Field<u64> {
+    let mut wanted: Vec<_> = counters
         .children()
-        .map(|(_, process)| process)
-        .filter(|process| word(*process, "type").as_deref() != Some("G"));
-    computing
-        .map(|process| {
-            word(process, "process_name")
-                .or(word(process, "pid"))
-                .unwrap_or_else(|| "unnamed".into())
-        })
-        .collect()
+        .filter(|counter| counter.tag().contains("uncorrectable"))
+        .collect();
+    // Drivers before 450 use this name.
+    wanted.push(counters.at("double_bit/total"));
+
+    let mut total = None;
+    for counter in wanted {
+        if let Some(count) = counter.integer()? {
+            total = Some(count.saturating_add(total.unwrap_or(0)));
+        }
+    }
+    Ok(total)
 }
 
-/// Whether this output shows anything computing.
-pub fn shows_work(text: &str) -> bool {
-    parse(text).is_some_and(|smi| smi.gpus.iter().any(|gpu| !gpu.processes.is_empty()))
-}
-
-fn is_lost(text: &str) -> bool {
-    text.contains("GPU is lost") || text.contains("GPU requires reset")
-}
-
-/// True if any is; None only if none is reported.
-fn any<const N: usize>(flags: [Element<'_, '_>; N]) -> Field<bool> {
-    flags
-        .into_iter()
-        .try_fold(None, |found, flag| Ok(found.max(flag.flag()?)))
-}
-
-fn uncorrectable(counters: Element<'_, '_>) -> Field<u64> {
-    let wanted = counters
-        .children()
-        .filter(|(tag, _)| tag.contains("uncorrectable"))
-        .map(|(_, counter)| counter);
-    // The last is the name that drivers before 450 use.
-    wanted
-        .chain([counters.at("double_bit/total")])
-        .try_fold(None, |sum: Option<u64>, counter| {
-            Ok(counter
-                .whole()?
-                .map(|count| sum.map_or(count, |sum| sum.saturating_add(count)))
-                .or(sum))
-        })
-}
-
+/// The recovery action. An older driver reports only whether a reset is needed.
 fn recovery_action(gpu: Element<'_, '_>) -> Field<String> {
     if let Some(action) = gpu.at("gpu_recovery_action").text()? {
         return Ok(Some(action));
     }
     let status = gpu.at("gpu_reset_status");
-    let needed = any([
+    let needs_reset = either_flag(
         status.at("reset_required"),
         status.at("drain_and_reset_recommended"),
-    ])?;
-    Ok(needed.map(|needed| if needed { "Reset" } else { "None" }.into()))
+    )?;
+    Ok(match needs_reset {
+        Some(true) => Some("Reset".into()),
+        Some(false) => Some("None".into()),
+        None => None,
+    })
 }
 
-fn clock_reasons(reasons: Element<'_, '_>) -> Field<Vec<String>> {
+/// The names of the active reasons for lowered clocks.
+///
+/// An empty list means "not slowed", so it is given only if the GPU reports on hardware slowdown.
+fn active_clock_reasons(reasons: Element<'_, '_>) -> Field<Vec<String>> {
     let mut active = Vec::new();
-    let mut reported = false;
-    for (tag, reason) in reasons.children() {
+    let mut reports_hw_slowdown = false;
+    for reason in reasons.children() {
+        // A tag is, for example, `clocks_event_reason_hw_slowdown`.
+        let tag = reason.tag();
         let name = tag.split_once("_reason_").map_or(tag, |(_, name)| name);
-        let state = reason.flag()?;
-        reported |= name == "hw_slowdown" && state.is_some();
-        active.extend((state == Some(true)).then(|| name.to_owned()));
+        let Some(is_active) = reason.flag()? else {
+            continue;
+        };
+        if name == "hw_slowdown" {
+            reports_hw_slowdown = true;
+        }
+        if is_active {
+            active.push(name.to_owned());
+        }
     }
+    // The element may hold an error message in place of its children.
     reasons.text()?;
-    Ok((reported || !active.is_empty()).then_some(active))
+
+    if active.is_empty() && !reports_hw_slowdown {
+        return Ok(None);
+    }
+    Ok(Some(active))
 }
 
 fn fabric(fabric: Element<'_, '_>) -> Fabric {
-    const GOOD: &[&str] = &["Healthy", "Full", "False", "None", "Connected"];
-    let health = fabric
-        .at("health")
-        .children()
-        .filter(|(tag, _)| *tag != "partition_assigned");
-    let troubles = health.filter_map(|(tag, field)| match field.text() {
-        Ok(value) => value
-            .filter(|value| !GOOD.contains(&value.as_str()))
-            .map(|value| format!("{tag} {value}")),
-        Err(unread) => Some(unread.why),
-    });
     Fabric {
         state: fabric.at("state").text(),
         status: fabric.at("status").text(),
         cluster: fabric.at("clusterUuid").text(),
         clique: fabric.at("cliqueId").text(),
-        troubles: troubles.collect(),
+        troubles: fabric_problems(fabric.at("health")),
     }
 }
 
-/// An element that may not be there.
-#[derive(Clone, Copy)]
-struct Element<'a, 'x>(Option<Node<'a, 'x>>);
-
-impl<'a, 'x> Element<'a, 'x> {
-    /// Only direct children count: MIG devices and modules repeat the same tags further down.
-    fn at(self, path: &str) -> Self {
-        Self(path.split('/').fold(self.0, |node, tag| {
-            node?.children().find(|child| child.has_tag_name(tag))
-        }))
-    }
-
-    fn or(self, other: Self) -> Self {
-        Self(self.0.or(other.0))
-    }
-
-    fn children(self) -> impl Iterator<Item = (&'a str, Self)> {
-        let elements = self
-            .0
-            .into_iter()
-            .flat_map(|node| node.children())
-            .filter(Node::is_element);
-        elements.map(|node| (node.tag_name().name(), Self(Some(node))))
-    }
-
-    fn unreadable(self, text: &str) -> Unread {
-        let tag = self.0.map_or("", |node| node.tag_name().name());
-        let unread = Unread::new(format!("nvidia-smi gives {tag} as `{text}`"));
-        if is_lost(text) {
-            unread.because(Cause::Driver)
-        } else {
-            unread
+/// Describes each health field that is unreadable, or has a value that is not known to be healthy.
+fn fabric_problems(health: Element<'_, '_>) -> Vec<String> {
+    let mut problems = Vec::new();
+    for field in health.children() {
+        // This field describes the configuration, so `True` is not a problem here.
+        if field.tag() == "partition_assigned" {
+            continue;
         }
-    }
-
-    fn text(self) -> Field<String> {
-        let Some(text) = self.0.and_then(|node| node.text()).map(str::trim) else {
-            return Ok(None);
-        };
-        match text.trim_matches(['[', ']']) {
-            "" | "N/A" | "Not Supported" => Ok(None),
-            word if word.starts_with("Requested functionality has been deprecated") => Ok(None),
-            word if is_lost(word)
-                || matches!(word, "Unknown Error" | "Insufficient Permissions" | "ERR!") =>
-            {
-                Err(self.unreadable(word))
+        match field.text() {
+            Ok(Some(value)) if !HEALTHY_FABRIC_VALUES.contains(&value.as_str()) => {
+                problems.push(format!("{} {value}", field.tag()));
             }
-            _ => Ok(Some(text.into())),
+            Ok(_) => {}
+            Err(unread) => problems.push(unread.why),
         }
     }
-
-    fn parsed<T>(self, parse: impl FnOnce(&str) -> Option<T>) -> Field<T> {
-        self.text()?
-            .map(|text| parse(&text).ok_or_else(|| self.unreadable(&text)))
-            .transpose()
-    }
-
-    fn flag(self) -> Field<bool> {
-        self.parsed(|text| match text {
-            "Enabled" | "Yes" | "Active" => Some(true),
-            "Disabled" | "No" | "Not Active" => Some(false),
-            _ => None,
-        })
-    }
-
-    fn number(self) -> Field<f64> {
-        self.parsed(|text| finite(text.split_whitespace().next()?))
-    }
-
-    fn whole(self) -> Field<u64> {
-        self.parsed(|text| text.trim_end_matches('x').parse().ok())
-    }
+    problems
 }

@@ -1,87 +1,123 @@
-//! NVMe controllers and their health.
+//! Reads the NVMe controllers from sysfs, and the health of the local drives from nvme-cli.
 
+use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::probe::{Lane, Outputs, Probe, files};
+use super::lines::files;
+use super::outputs::ProbeOutputs;
+use super::probe::{Lane, Probe};
 use crate::facts::json::Lenient;
 use crate::model::reading::{Listing, Reading, Unread};
 use crate::model::units::Celsius;
 
+/// Prints the sysfs files of every NVMe controller, each as `path:content`.
 pub static CONTROLLERS: Probe = Probe::new(
     "nvme",
-    "cd /sys/class || exit; grep -sH . nvme/*/state nvme/*/transport nvme/*/model nvme/*/serial nvme/*/subsysnqn; true",
+    "cd /sys/class || exit; \
+     grep -sH . nvme/*/state nvme/*/transport nvme/*/model nvme/*/serial nvme/*/subsysnqn; true",
 );
 
-/// One drive's failure must not hide the others, so only a total failure is the probe's.
+/// Prints `== NAME` and the SMART log of each local drive.
+///
+/// It fails only if no drive answers, so that one drive's failure does not hide the others.
 pub static HEALTH: Probe = Probe::new(
     "nvme-health",
-    r#"command -v nvme >/dev/null || exit 127; s=1; for c in $(grep -sl pcie /sys/class/nvme/*/transport | cut -d/ -f5); do echo "== $c"; $SUDO nvme smart-log "/dev/$c" -o json && s=0; done; exit $s"#,
+    concat!(
+        "command -v nvme >/dev/null || exit 127; s=1; ",
+        "for c in $(grep -sl pcie /sys/class/nvme/*/transport | cut -d/ -f5); do ",
+        r#"echo "== $c"; $SUDO nvme smart-log "/dev/$c" -o json && s=0; "#,
+        "done; exit $s",
+    ),
 )
-.from("nvme-cli")
+.needs_tool("nvme-cli")
 .lane(Lane::Storage)
-.needs_root(&["/usr/sbin/nvme smart-log /dev/nvme[0-9] -o json", "/usr/sbin/nvme smart-log /dev/nvme[0-9][0-9] -o json"]);
+.needs_root(&[
+    "/usr/sbin/nvme smart-log /dev/nvme[0-9] -o json",
+    "/usr/sbin/nvme smart-log /dev/nvme[0-9][0-9] -o json",
+]);
 
+/// A SMART log gives temperatures in whole kelvins.
+const ZERO_CELSIUS_IN_KELVIN: f64 = 273.0;
+
+/// One NVMe controller: a local drive, or a path to storage over a fabric.
 #[derive(Debug)]
+// RENAME: NvmeController
 pub struct Controller {
+    /// Such as `nvme0`.
     pub name: String,
-    /// `live` when it works.
+    /// The kernel's state for it, which is `live` when it works.
     pub state: String,
-    /// A drive in this machine, and not a path over a fabric.
+    /// Whether it is a drive in this machine, and not a path over a fabric.
     pub local: bool,
     pub model: Option<String>,
     pub serial: Option<String>,
+    /// The NQN of its subsystem. All paths to the same storage share it.
     pub subsystem: Option<String>,
 }
 
+/// One drive's SMART log.
 #[derive(Debug)]
+// RENAME: SmartLog
 pub struct Health {
+    /// The name of the drive's controller, such as `nvme0`.
     pub name: String,
+    /// A set of warning bits. It is zero on a healthy drive.
     pub critical_warning: f64,
+    /// The count of unrecovered data errors.
     pub media_errors: f64,
+    /// The percentage of spare capacity that is left.
     pub spare: f64,
+    /// The percentage of spare capacity below which the drive warns.
     pub spare_threshold: f64,
+    /// The percentage of its rated life that the drive has used.
     pub percent_used: f64,
     pub temperature: Celsius,
 }
 
-pub fn controllers(outputs: &Outputs<'_>) -> Reading<Vec<Controller>> {
-    let all: indexmap::IndexMap<_, _> =
-        files(outputs.list(&CONTROLLERS, "/state:")?, "nvme/").collect();
-    let controller = |(path, state): (&&str, &&str)| {
-        let name = path.strip_suffix("/state")?;
-        let field = |file: &str| {
-            all.get(format!("{name}/{file}").as_str())
-                .map(ToString::to_string)
+/// Every NVMe controller. A host may have none.
+pub fn controllers(outputs: &ProbeOutputs<'_>) -> Reading<Vec<Controller>> {
+    let text = outputs.list(&CONTROLLERS, "/state:")?;
+    let sysfs: IndexMap<&str, &str> = files(text, "nvme/").collect();
+    let mut controllers = Vec::new();
+    for (path, state) in &sysfs {
+        let Some(name) = path.strip_suffix("/state") else {
+            continue;
         };
-        Some(Controller {
+        let file = |file_name: &str| {
+            let content = sysfs.get(format!("{name}/{file_name}").as_str())?;
+            Some(content.to_string())
+        };
+        controllers.push(Controller {
             name: name.into(),
             state: state.to_string(),
-            local: field("transport").is_none_or(|transport| transport == "pcie"),
-            model: field("model"),
-            serial: field("serial"),
-            subsystem: field("subsysnqn"),
-        })
+            local: file("transport").is_none_or(|transport| transport == "pcie"),
+            model: file("model"),
+            serial: file("serial"),
+            subsystem: file("subsysnqn"),
+        });
+    }
+    Ok(controllers)
+}
+
+/// The SMART log of each local drive, with a gap for each drive that gave none.
+pub fn health(outputs: &ProbeOutputs<'_>) -> Listing<Health> {
+    let text = match outputs.list(&HEALTH, "== ") {
+        Ok(text) => text,
+        Err(unread) => return Listing::unread(unread),
     };
-    Ok(all.iter().filter_map(controller).collect())
+    let mut logs = Listing::default();
+    for section in text.split("== ").skip(1) {
+        let (name, json) = section.split_once('\n').unwrap_or((section, ""));
+        let log = parse_smart_log(name, json);
+        logs.push(log.ok_or_else(|| Unread::new(format!("{name} gave no SMART log"))));
+    }
+    logs
 }
 
-pub fn health(outputs: &Outputs<'_>) -> Listing<Health> {
-    Listing::from(outputs.list(&HEALTH, "== ")).flat_map(|text| {
-        let logs = text
-            .split("== ")
-            .skip(1)
-            .map(|section| section.split_once('\n').unwrap_or((section, "")));
-        logs.map(|(name, log)| {
-            smart_log(name, log).ok_or_else(|| Unread::new(format!("{name} gave no SMART log")))
-        })
-        .collect()
-    })
-}
-
-fn smart_log(name: &str, json: &str) -> Option<Health> {
+fn parse_smart_log(name: &str, json: &str) -> Option<Health> {
     let log: Value = serde_json::from_str(json).ok()?;
-    // nvme-cli 2.11 and later may wrap the value in an object with its bits spelt out.
-    let number = |key: &str| log[key].number().or_else(|| log[key]["value"].number());
+    // nvme-cli 2.11 and later may wrap a value in an object that also spells out its bits.
+    let number = |key: &str| log[key].number().or(log[key]["value"].number());
     Some(Health {
         name: name.into(),
         critical_warning: number("critical_warning")?,
@@ -89,6 +125,6 @@ fn smart_log(name: &str, json: &str) -> Option<Health> {
         spare: number("avail_spare")?,
         spare_threshold: number("spare_thresh")?,
         percent_used: number("percent_used")?,
-        temperature: Celsius(number("temperature")? - 273.0),
+        temperature: Celsius(number("temperature")? - ZERO_CELSIUS_IN_KELVIN),
     })
 }

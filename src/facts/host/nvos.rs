@@ -1,47 +1,58 @@
-//! An NVLink switch tray's operating system.
+//! Reads the version and health of NVOS, the operating system of an NVLink switch tray.
 
 use serde_json::Value;
 
-use super::Version;
-use super::probe::{Lane, Outputs, Probe};
+use super::outputs::ProbeOutputs;
+use super::probe::{Lane, Probe};
+use super::version::Version;
 use crate::facts::json::Lenient;
 use crate::model::json::Walk;
 use crate::model::reading::Reading;
 
 const TOOL: &str = "NVOS's nv";
 
-pub static VERSION: Probe = Probe::new("nvos-version", "nv show system version -o json").from(TOOL);
-pub static HEALTH: Probe = Probe::new("nvos-health", "nv show system health -o json").from(TOOL);
+/// Prints the NVOS release.
+pub static VERSION: Probe =
+    Probe::new("nvos-version", "nv show system version -o json").needs_tool(TOOL);
+
+/// Prints the tray's overall health, and its issues.
+pub static HEALTH: Probe =
+    Probe::new("nvos-health", "nv show system health -o json").needs_tool(TOOL);
+
+/// Prints whether this tray is set to run the rack's cluster applications.
 pub static CLUSTER: Probe = Probe::new("nvos-cluster", "nv show cluster -o json")
-    .from(TOOL)
-    .lane(Lane::Services);
-pub static APPS: Probe = Probe::new("nvos-apps", "nv show cluster apps running -o json")
-    .from(TOOL)
+    .needs_tool(TOOL)
     .lane(Lane::Services);
 
+/// Lists the cluster applications that are running.
+pub static APPS: Probe = Probe::new("nvos-apps", "nv show cluster apps running -o json")
+    .needs_tool(TOOL)
+    .lane(Lane::Services);
+
+/// A switch tray's health.
 #[derive(Debug)]
+// RENAME: NvosHealth
 pub struct Health {
+    /// The overall status, such as `OK`.
     pub status: String,
+    /// Each issue, as `PART: DESCRIPTION`.
     pub issues: Vec<String>,
 }
 
+/// A cluster application on a switch tray.
 #[derive(Debug)]
+// RENAME: ClusterApp
 pub struct App {
+    /// The status that NVOS gives, such as `ok`, or `not running` if it is not listed.
     pub status: String,
+    /// NVOS's explanation of the status.
     pub reason: Option<String>,
 }
 
-fn json<T>(
-    outputs: &Outputs<'_>,
-    probe: &Probe,
-    read: impl FnOnce(Value) -> Option<T>,
-) -> Reading<T> {
-    outputs.parsed(probe, |text| read(serde_json::from_str(text).ok()?))
-}
-
-/// Its place has moved between releases.
-pub fn version(outputs: &Outputs<'_>) -> Reading<Version> {
-    json(outputs, &VERSION, |reply| {
+/// The NVOS release, with and without its `nvos-` prefix.
+pub fn version(outputs: &ProbeOutputs<'_>) -> Reading<Version> {
+    parsed_json(outputs, &VERSION, |reply| {
+        // The version's place in the reply has moved between releases.
         let places = [
             &reply["product-release"],
             &reply["image"]["build-id"],
@@ -53,37 +64,48 @@ pub fn version(outputs: &Outputs<'_>) -> Reading<Version> {
     })
 }
 
-pub fn health(outputs: &Outputs<'_>) -> Reading<Health> {
-    json(outputs, &HEALTH, |reply| {
-        let issues = reply["issues"].members();
-        let issues = issues.map(|(part, issue)| {
-            format!(
-                "{part}: {}",
-                issue["issue"].scalar().unwrap_or_else(|| issue.to_string())
-            )
-        });
+/// The tray's health.
+pub fn health(outputs: &ProbeOutputs<'_>) -> Reading<Health> {
+    parsed_json(outputs, &HEALTH, |reply| {
+        let mut issues = Vec::new();
+        for (part, details) in reply["issues"].members() {
+            let description = details["issue"].scalar();
+            let description = description.unwrap_or_else(|| details.to_string());
+            issues.push(format!("{part}: {description}"));
+        }
         Some(Health {
             status: reply["status"].scalar()?,
-            issues: issues.collect(),
+            issues,
         })
     })
 }
 
-/// NMX-C, which holds the rack's fabric manager. None on a tray that is not set to run it.
-pub fn controller(outputs: &Outputs<'_>) -> Reading<Option<App>> {
-    if json(outputs, &CLUSTER, |reply| reply["state"].scalar())? == "disabled" {
+/// NMX-C, which holds the rack's fabric manager. `None` on a tray that is not set to run it.
+pub fn controller(outputs: &ProbeOutputs<'_>) -> Reading<Option<App>> {
+    let cluster_state = parsed_json(outputs, &CLUSTER, |reply| reply["state"].scalar())?;
+    if cluster_state == "disabled" {
         return Ok(None);
     }
-    json(outputs, &APPS, |apps| {
-        let app = &apps["nmx-controller"];
-        let status = if app.is_null() && apps.is_object() {
-            "not running".into()
-        } else {
-            app["status"].scalar()?
-        };
-        Some(Some(App {
-            status,
-            reason: app["reason"].scalar(),
-        }))
+    parsed_json(outputs, &APPS, controller_among).map(Some)
+}
+
+fn controller_among(apps: &Value) -> Option<App> {
+    let app = &apps["nmx-controller"];
+    let status = if apps.is_object() && app.is_null() {
+        "not running".into()
+    } else {
+        app["status"].scalar()?
+    };
+    Some(App {
+        status,
+        reason: app["reason"].scalar(),
     })
+}
+
+fn parsed_json<T>(
+    outputs: &ProbeOutputs<'_>,
+    probe: &Probe,
+    read: impl FnOnce(&Value) -> Option<T>,
+) -> Reading<T> {
+    outputs.parsed(probe, |text| read(&serde_json::from_str(text).ok()?))
 }

@@ -1,72 +1,94 @@
-//! The operating system, its kernel and its packages.
+//! Reads the operating system's release, its kernel and its packages.
 
-use super::Version;
-use super::probe::{Outputs, Probe, pairs};
+use super::lines::pairs;
+use super::outputs::ProbeOutputs;
+use super::probe::Probe;
+use super::version::Version;
 use crate::model::reading::Reading;
 
+/// Prints the distribution's name and release.
 pub static RELEASE: Probe = Probe::new("os-release", "cat /etc/os-release");
+
+/// Prints the DGX OS release, on a host that has one.
 pub static DGX_RELEASE: Probe = Probe::new(
     "dgx-release",
     "[ -e /etc/dgx-release ] || exit 127; cat /etc/dgx-release",
 )
-.from("DGX OS");
+.needs_tool("DGX OS");
+
+/// Prints the running kernel's release.
 pub static KERNEL: Probe = Probe::new("kernel", "uname -r");
+
+/// Prints the kernel's command line.
 pub static CMDLINE: Probe = Probe::new("cmdline", "cat /proc/cmdline");
+
+/// Lists the kernel modules that are loaded or built in.
 pub static MODULES: Probe = Probe::new("modules", "ls /sys/module");
-/// All of them, so that a saved run can be judged against another baseline.
+
+/// Lists every package as `STATUS NAME VERSION`.
+///
+/// It is not limited to the pinned ones, so that a saved run can be judged by another baseline.
 pub static PACKAGES: Probe = Probe::new(
     "packages",
-    r"if [ -s /var/lib/dpkg/status ]; then dpkg-query -W -f '${db:Status-Status} ${Package} ${Version}\n'; else rpm -qa --qf 'installed %{NAME} %{VERSION}-%{RELEASE}\n'; fi",
+    concat!(
+        "if [ -s /var/lib/dpkg/status ]; ",
+        r"then dpkg-query -W -f '${db:Status-Status} ${Package} ${Version}\n'; ",
+        r"else rpm -qa --qf 'installed %{NAME} %{VERSION}-%{RELEASE}\n'; fi",
+    ),
 )
-.from("dpkg or rpm");
+.needs_tool("dpkg or rpm");
 
-pub fn release(outputs: &Outputs<'_>) -> Reading<Version> {
-    outputs.parsed(&RELEASE, |text| {
+/// The distribution, as in `Ubuntu 24.04.1 LTS`, with a short alias, as in `ubuntu 24.04`.
+pub fn release(outputs: &ProbeOutputs<'_>) -> Reading<Version> {
+    outputs.parsed(&RELEASE, parse_release)
+}
+
+fn parse_release(text: &str) -> Option<Version> {
+    let fields = pairs(text, '=');
+    let short_name = match (fields.get("ID"), fields.get("VERSION_ID")) {
+        (Some(id), Some(version)) => Some(format!("{id} {version}")),
+        _ => None,
+    };
+    match (fields.get("PRETTY_NAME").copied(), short_name) {
+        (Some(full_name), Some(short_name)) => Some(Version::with_alias(full_name, &short_name)),
+        (Some(full_name), None) => Some(Version::from(full_name)),
+        (None, short_name) => short_name.map(Version::from),
+    }
+}
+
+/// The DGX OS release. `None` on any other operating system.
+pub fn dgx_release(outputs: &ProbeOutputs<'_>) -> Reading<Option<Version>> {
+    outputs.parsed_if_present(&DGX_RELEASE, |text| {
+        // Each update appends an OTA version. The build version stays that of the first install.
         let fields = pairs(text, '=');
-        let short = fields
-            .get("ID")
-            .zip(fields.get("VERSION_ID"))
-            .map(|(id, version)| format!("{id} {version}"));
-        let mut spellings = fields
-            .get("PRETTY_NAME")
-            .map(ToString::to_string)
-            .into_iter()
-            .chain(short);
-        Some(Version {
-            shown: spellings.next()?,
-            aliases: spellings.collect(),
-        })
+        let latest_update = fields.get("DGX_OTA_VERSION");
+        let version = latest_update.or(fields.get("DGX_SWBUILD_VERSION"))?;
+        Some(Version::from(*version))
     })
 }
 
-/// Updates append a line each, and the build version stays that of the first install.
-pub fn dgx_release(outputs: &Outputs<'_>) -> Reading<Option<Version>> {
-    outputs.parsed_if_there(&DGX_RELEASE, |text| {
-        let fields = pairs(text, '=');
-        Some(
-            (*fields
-                .get("DGX_OTA_VERSION")
-                .or(fields.get("DGX_SWBUILD_VERSION"))?)
-            .into(),
-        )
-    })
+/// The names of the kernel modules.
+pub fn modules(outputs: &ProbeOutputs<'_>) -> Reading<Vec<String>> {
+    let text = outputs.stdout(&MODULES)?;
+    if text.trim().is_empty() {
+        return Err(MODULES.garbled());
+    }
+    Ok(text.split_whitespace().map(str::to_owned).collect())
 }
 
-pub fn modules(outputs: &Outputs<'_>) -> Reading<Vec<String>> {
-    outputs.parsed(&MODULES, |text| {
-        (!text.trim().is_empty()).then(|| text.split_whitespace().map(Into::into).collect())
-    })
-}
-
-/// Names and versions. dpkg also lists what was removed but not purged.
-pub fn packages(outputs: &Outputs<'_>) -> Reading<Vec<(String, String)>> {
-    outputs.parsed(&PACKAGES, |text| {
-        let installed = text
-            .lines()
-            .filter_map(|line| line.strip_prefix("installed ")?.split_once(' '));
-        let packages: Vec<_> = installed
-            .map(|(name, version)| (name.into(), version.into()))
-            .collect();
-        (!packages.is_empty()).then_some(packages)
-    })
+/// The name and the version of each installed package.
+pub fn packages(outputs: &ProbeOutputs<'_>) -> Reading<Vec<(String, String)>> {
+    let mut packages = Vec::new();
+    for line in outputs.stdout(&PACKAGES)?.lines() {
+        // dpkg also lists packages that were removed but not purged, with another status.
+        if let Some(package) = line.strip_prefix("installed ")
+            && let Some((name, version)) = package.split_once(' ')
+        {
+            packages.push((name.to_owned(), version.to_owned()));
+        }
+    }
+    if packages.is_empty() {
+        return Err(PACKAGES.garbled());
+    }
+    Ok(packages)
 }

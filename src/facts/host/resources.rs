@@ -1,119 +1,152 @@
-//! CPUs, memory and file systems.
+//! Reads a host's CPUs, memory and file systems.
 
-use super::probe::{Lane, Outputs, Probe, pairs};
+use indexmap::IndexMap;
+
+use super::lines::pairs;
+use super::outputs::ProbeOutputs;
+use super::probe::{Lane, Probe};
 use crate::model::reading::Reading;
 use crate::model::units::{GiB, Percent, finite};
 
-pub static CPU: Probe = Probe::new("lscpu", "lscpu").from("util-linux");
+/// Prints the CPUs' model and layout.
+pub static CPU: Probe = Probe::new("lscpu", "lscpu").needs_tool("util-linux");
+
+/// Prints the kernel's memory figures.
 pub static MEMORY: Probe = Probe::new("meminfo", "cat /proc/meminfo");
+
+/// Lists the distinct CPU frequency governors.
 pub static GOVERNORS: Probe = Probe::new(
     "governors",
     "grep -sh . /sys/devices/system/cpu/cpufreq/policy*/scaling_governor | sort -u",
 );
+
+/// Lists the mounted file systems.
 pub static MOUNTS: Probe = Probe::new("mounts", "cat /proc/mounts");
-/// Only the root: `df` hangs on a dead network mount.
+
+/// Prints the space on the root file system only, because `df` hangs on a dead network mount.
 pub static ROOT_SPACE: Probe = Probe::new("root-space", "df -Pk /").lane(Lane::Storage);
 
+const KIB_IN_A_GIB: f64 = 1024.0 * 1024.0;
+
+/// All the CPUs of a host, taken together.
 #[derive(Debug)]
 pub struct Cpu {
     pub model: Option<String>,
+    /// Such as `x86_64` or `aarch64`.
     pub architecture: Option<String>,
+    /// The number of logical CPUs.
     pub threads: usize,
-    /// Sockets, cores in each, and threads in each. None unless they multiply to `threads`.
+    /// The sockets, the cores in each socket, and the threads in each core.
+    ///
+    /// `None` unless the three multiply to `threads`.
     pub layout: Option<[usize; 3]>,
+    /// The logical CPUs that are offline, as lscpu lists them.
     pub offline: Option<String>,
-    /// Only nodes with CPUs. On a GB200, GPU memory adds 32 more.
+    /// The number of NUMA nodes that have CPUs. On a GB200, GPU memory adds 32 nodes without any.
     pub numa_nodes: usize,
 }
 
+/// One mounted file system.
 #[derive(Debug)]
 pub struct Mount {
+    /// Where it is mounted.
     pub path: String,
+    /// Its type, such as `ext4` or `nfs`.
     pub kind: String,
     pub read_only: bool,
 }
 
+/// How full a file system is.
 #[derive(Debug)]
+// RENAME: DiskSpace
 pub struct Space {
     pub used: Percent,
     pub free: GiB,
 }
 
-pub fn cpu(outputs: &Outputs<'_>) -> Reading<Cpu> {
-    outputs.parsed(&CPU, |text| {
-        let fields = pairs(text, ':');
-        let field = |key: &str| fields.get(key).map(ToString::to_string);
-        let has_cpus = |(key, cpus): &(&&str, &&str)| {
-            key.starts_with("NUMA node") && key.ends_with("CPU(s)") && !cpus.is_empty()
-        };
-        let number = |key: &str| fields.get(key)?.parse::<usize>().ok();
-        let threads = number("CPU(s)")?;
-        let layout = || {
-            Some([
-                number("Socket(s)")?,
-                number("Core(s) per socket")?,
-                number("Thread(s) per core")?,
-            ])
-        };
-        Some(Cpu {
-            layout: layout().filter(|parts| {
-                parts
-                    .iter()
-                    .try_fold(1, |all: usize, part| all.checked_mul(*part))
-                    == Some(threads)
-            }),
-            model: field("Model name"),
-            architecture: field("Architecture"),
-            threads,
-            offline: field("Off-line CPU(s) list"),
-            numa_nodes: fields.iter().filter(has_cpus).count(),
-        })
+/// The CPUs' model and layout.
+pub fn cpu(outputs: &ProbeOutputs<'_>) -> Reading<Cpu> {
+    outputs.parsed(&CPU, parse_lscpu)
+}
+
+fn parse_lscpu(text: &str) -> Option<Cpu> {
+    let fields = pairs(text, ':');
+    let field = |key: &str| fields.get(key).map(ToString::to_string);
+    let threads = fields.get("CPU(s)")?.parse().ok()?;
+    let numa_nodes = fields.iter().filter(|(key, cpu_list)| {
+        key.starts_with("NUMA node") && key.ends_with("CPU(s)") && !cpu_list.is_empty()
+    });
+    Some(Cpu {
+        model: field("Model name"),
+        architecture: field("Architecture"),
+        threads,
+        layout: cpu_layout(&fields, threads),
+        offline: field("Off-line CPU(s) list"),
+        numa_nodes: numa_nodes.count(),
     })
 }
 
-fn kibibytes(text: &str) -> Option<GiB> {
-    Some(GiB(finite(text)? / f64::from(1 << 20)))
+fn cpu_layout(fields: &IndexMap<&str, &str>, total_threads: usize) -> Option<[usize; 3]> {
+    let number = |key: &str| fields.get(key)?.parse::<usize>().ok();
+    let sockets = number("Socket(s)")?;
+    let cores = number("Core(s) per socket")?;
+    let threads = number("Thread(s) per core")?;
+    let product = sockets.checked_mul(cores)?.checked_mul(threads)?;
+    (product == total_threads).then_some([sockets, cores, threads])
 }
 
-pub fn memory(outputs: &Outputs<'_>) -> Reading<GiB> {
+/// The total memory that the kernel can use.
+pub fn memory(outputs: &ProbeOutputs<'_>) -> Reading<GiB> {
     outputs.parsed(&MEMORY, |text| {
-        kibibytes(pairs(text, ':').get("MemTotal")?.strip_suffix("kB")?)
+        let fields = pairs(text, ':');
+        parse_kibibytes(fields.get("MemTotal")?.strip_suffix("kB")?)
     })
 }
 
-pub fn governors(outputs: &Outputs<'_>) -> Reading<Vec<String>> {
-    Ok(outputs
-        .stdout(&GOVERNORS)?
-        .split_whitespace()
-        .map(Into::into)
-        .collect())
+fn parse_kibibytes(text: &str) -> Option<GiB> {
+    Some(GiB(finite(text)? / KIB_IN_A_GIB))
 }
 
-pub fn mounts(outputs: &Outputs<'_>) -> Reading<Vec<Mount>> {
+/// The distinct CPU frequency governors. There are none if the kernel does not scale frequencies.
+pub fn governors(outputs: &ProbeOutputs<'_>) -> Reading<Vec<String>> {
+    let text = outputs.stdout(&GOVERNORS)?;
+    Ok(text.split_whitespace().map(str::to_owned).collect())
+}
+
+/// The mounted file systems. One line that cannot be parsed makes them all unread.
+pub fn mounts(outputs: &ProbeOutputs<'_>) -> Reading<Vec<Mount>> {
     outputs.parsed(&MOUNTS, |text| {
-        let mount = |line: &str| match line.split(' ').collect::<Vec<_>>()[..] {
-            [_, path, kind, options, ..] => Some(Mount {
-                path: path.replace("\\040", " "),
-                kind: kind.into(),
-                read_only: options.split(',').any(|option| option == "ro"),
-            }),
-            _ => None,
-        };
-        text.lines()
-            .map(mount)
-            .collect::<Option<Vec<_>>>()
-            .filter(|mounts| !mounts.is_empty())
+        let mounts: Vec<Mount> = text.lines().map(parse_mount).collect::<Option<_>>()?;
+        if mounts.is_empty() {
+            return None;
+        }
+        Some(mounts)
     })
 }
 
-pub fn root_space(outputs: &Outputs<'_>) -> Reading<Space> {
+fn parse_mount(line: &str) -> Option<Mount> {
+    let columns: Vec<&str> = line.split(' ').collect();
+    let [_source, path, kind, options, ..] = columns[..] else {
+        return None;
+    };
+    Some(Mount {
+        // The kernel writes a space in a path as an octal escape.
+        path: path.replace("\\040", " "),
+        kind: kind.into(),
+        read_only: options.split(',').any(|option| option == "ro"),
+    })
+}
+
+/// How full the root file system is.
+pub fn root_space(outputs: &ProbeOutputs<'_>) -> Reading<Space> {
     outputs.parsed(&ROOT_SPACE, |text| {
-        match text.lines().last()?.split_whitespace().collect::<Vec<_>>()[..] {
-            [.., free, used, "/"] => Some(Space {
-                used: used.parse().ok()?,
-                free: kibibytes(free)?,
-            }),
-            _ => None,
-        }
+        let columns: Vec<&str> = text.lines().last()?.split_whitespace().collect();
+        let [.., free, used, "/"] = columns[..] else {
+            return None;
+        };
+        Some(Space {
+            used: used.parse().ok()?,
+            free: parse_kibibytes(free)?,
+        })
     })
 }

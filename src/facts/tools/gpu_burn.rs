@@ -1,4 +1,14 @@
-//! gpu-burn, which exits 0 even when a GPU is faulty, and dcgmproftester.
+//! Parses the output of the two programs that load GPUs in a soak: gpu-burn and dcgmproftester.
+//!
+//! gpu-burn exits with 0 even when a GPU is faulty, so everything is read from what it prints. It
+//! prints progress lines with a column for each GPU, and then a summary:
+//!
+//! ```text
+//! 10.0%  proc'd: 81 (51000 Gflop/s) - 81 (50900 Gflop/s)   errors: 0 - 0   temps: 61 C - 63 C
+//! Tested 2 GPUs:
+//!     GPU 0: OK
+//!     GPU 1: OK
+//! ```
 
 use std::sync::LazyLock;
 
@@ -6,139 +16,180 @@ use regex::Regex;
 
 use crate::model::units::{Celsius, Gflops, finite};
 
+/// How many steps a GPU's count of work may miss before the GPU is taken to have hung.
+///
+/// A healthy GPU's count grows at an even pace. A soak keeps one progress line for each per cent of
+/// the run, so a step is never taken to be shorter than one per cent.
+const MOST_STEPS_MISSED: f64 = 4.0;
+
+/// What one run of gpu-burn printed.
 #[derive(Debug, Default)]
+// RENAME: BurnReport
 pub struct Burn {
-    /// From the latest progress line.
+    /// What the progress lines show of each GPU, by its index.
     pub gpus: Vec<Progress>,
+    /// The highest temperature of any GPU on any progress line.
     pub hottest: Option<Celsius>,
-    /// How many the summary says it tested. None if it never got that far.
+    /// How many GPUs the summary says were tested. `None` if the run never reached its summary.
     pub tested: Option<usize>,
-    /// From the summary: each GPU's number, and whether it was OK.
+    /// Each GPU's index in the summary, and whether the summary calls it OK.
     pub verdicts: Vec<(usize, bool)>,
 }
 
+/// What the progress lines show of one GPU.
 #[derive(Clone, Debug, Default)]
+// RENAME: GpuProgress
 pub struct Progress {
+    /// Its rate on the latest line.
     pub rate: Option<Gflops>,
-    /// At any time: the count starts again at each summary.
+    /// Whether any line shows errors. The latest is not enough, as gpu-burn resets the count.
     pub had_errors: bool,
+    /// Whether any line says that its worker died.
     pub died: bool,
-    /// None if the latest line's count of work, or its per cent, could not be read.
-    latest: Option<Count>,
-    /// The line on which that count last changed.
-    advance: Option<Count>,
-    /// The per cent at which it first showed work, and how often it has changed since.
-    began: Option<f64>,
+    /// Its count on the latest line. `None` if that line's count or percentage was unreadable.
+    latest: Option<WorkCount>,
+    /// Its count on the line where that count last changed.
+    last_change: Option<WorkCount>,
+    /// The percentage of the run at which its count first rose above zero.
+    started_at: Option<f64>,
+    /// How many times its count has changed since then.
     steps: u32,
 }
 
+/// How much work a GPU had done at one point of the run.
 #[derive(Clone, Copy, Debug)]
-struct Count {
+struct WorkCount {
+    /// The percentage of the run that had passed.
     percent: f64,
+    /// The number after `proc'd:`.
     processed: f64,
 }
 
-/// A sound GPU's count grows at an even pace. In a soak, a line is kept for each per cent.
-const MOST_STEPS_MISSED: f64 = 4.0;
-
 impl Burn {
-    /// gpu-burn goes on printing the last rate of a worker that has hung, and calls it OK at the end.
+    /// Whether a GPU's count of work has stopped growing. `None` if the output cannot show that.
+    ///
+    /// gpu-burn keeps printing the last rate of a hung worker, and calls it OK at the end.
     pub fn has_hung(&self, gpu: usize) -> Option<bool> {
         let gpu = self.gpus.get(gpu)?;
-        let still_for = gpu.latest?.percent - gpu.advance?.percent;
-        if still_for <= MOST_STEPS_MISSED {
+        let percent_without_change = gpu.latest?.percent - gpu.last_change?.percent;
+        if percent_without_change <= MOST_STEPS_MISSED {
             return Some(false);
         }
-        Some(still_for > MOST_STEPS_MISSED * self.step()?)
+        Some(percent_without_change > MOST_STEPS_MISSED * self.percent_per_step()?)
     }
 
-    /// The per cent of the run that the busiest GPU takes for a step. None if no count was seen to grow.
-    fn step(&self) -> Option<f64> {
-        let busiest = self
-            .gpus
-            .iter()
-            .filter(|gpu| gpu.steps > 0)
-            .max_by_key(|gpu| gpu.steps)?;
-        Some((busiest.advance?.percent - busiest.began?) / f64::from(busiest.steps))
+    /// How much of the run one step of the busiest GPU takes. `None` if no count was seen to grow.
+    fn percent_per_step(&self) -> Option<f64> {
+        let busiest = self.gpus.iter().max_by_key(|gpu| gpu.steps)?;
+        if busiest.steps == 0 {
+            return None;
+        }
+        let percent_working = busiest.last_change?.percent - busiest.started_at?;
+        Some(percent_working / f64::from(busiest.steps))
+    }
+
+    /// Takes in a progress line, split at `proc'd:`. A line that was cut short is ignored.
+    fn add_progress_line(&mut self, start: &str, rest: &str) {
+        let Some((work_columns, rest)) = rest.split_once("errors:") else {
+            return;
+        };
+        let Some((error_columns, temperatures)) = rest.split_once("temps:") else {
+            return;
+        };
+        let percent = trailing_percentage(start);
+        let columns = work_columns.split(" - ").zip(error_columns.split("- "));
+        for (index, (work, errors)) in columns.enumerate() {
+            if index >= self.gpus.len() {
+                self.gpus.push(Progress::default());
+            }
+            self.gpus[index].add_work(percent, work);
+            self.gpus[index].add_errors(errors);
+        }
+        for degrees in temperatures.split_whitespace().filter_map(finite) {
+            if self.hottest.is_none_or(|hottest| degrees > hottest.0) {
+                self.hottest = Some(Celsius(degrees));
+            }
+        }
     }
 }
 
 impl Progress {
-    fn count(&mut self, count: Count) {
-        if self
-            .advance
-            .is_none_or(|advance| advance.processed != count.processed)
-        {
-            self.steps = self.steps.saturating_add(self.began.is_some().into());
-            self.began = self
-                .began
-                .or((count.processed > 0.0).then_some(count.percent));
-            self.advance = Some(count);
+    /// Takes in this GPU's column of work, such as `81 (51000 Gflop/s)`.
+    fn add_work(&mut self, percent: Option<f64>, column: &str) {
+        self.rate = parse_rate(column);
+        let processed = column.split_whitespace().next().and_then(finite);
+        let (Some(percent), Some(processed)) = (percent, processed) else {
+            self.latest = None;
+            return;
+        };
+        let count = WorkCount { percent, processed };
+        self.latest = Some(count);
+
+        let previous = self.last_change.map(|previous| previous.processed);
+        if previous == Some(processed) {
+            return;
+        }
+        self.last_change = Some(count);
+        if self.started_at.is_some() {
+            self.steps = self.steps.saturating_add(1);
+        } else if processed > 0.0 {
+            self.started_at = Some(percent);
+        }
+    }
+
+    /// Takes in this GPU's column of errors, such as `0`, `12 (WARNING!)` or `0 (DIED!)`.
+    fn add_errors(&mut self, column: &str) {
+        let count = column.split_whitespace().next();
+        if count != Some("0") || column.contains("WARNING") {
+            self.had_errors = true;
+        }
+        if column.contains("DIED") {
+            self.died = true;
         }
     }
 }
 
+/// Parses the output of gpu-burn. `None` if the text is not that.
 pub fn parse(text: &str) -> Option<Burn> {
     let mut burn = Burn::default();
+    // Progress lines overwrite one another on a terminal, so they end in a carriage return.
     for line in text.split(['\n', '\r']).map(str::trim) {
         if let Some((start, rest)) = line.split_once("proc'd:") {
-            let percent = start
-                .split_whitespace()
-                .next_back()
-                .and_then(|word| finite(word.strip_suffix('%')?));
-            progress(&mut burn, percent, rest);
-        } else if let Some(count) = line
-            .strip_prefix("Tested ")
-            .and_then(|rest| rest.strip_suffix(" GPUs:"))
+            burn.add_progress_line(start, rest);
+        } else if let Some(rest) = line.strip_prefix("Tested ")
+            && let Some(count) = rest.strip_suffix(" GPUs:")
         {
             burn.tested = count.parse().ok();
-        } else if let Some((number, verdict @ ("OK" | "FAULTY"))) = line
-            .strip_prefix("GPU ")
-            .and_then(|rest| rest.split_once(": "))
+        } else if let Some(rest) = line.strip_prefix("GPU ")
+            && let Some((index, verdict @ ("OK" | "FAULTY"))) = rest.split_once(": ")
         {
-            burn.verdicts.push((number.parse().ok()?, verdict == "OK"));
+            burn.verdicts.push((index.parse().ok()?, verdict == "OK"));
         }
     }
-    (burn.tested.is_some() || !burn.gpus.is_empty()).then_some(burn)
-}
-
-/// A line that was cut short is passed over.
-fn progress(burn: &mut Burn, percent: Option<f64>, line: &str) -> Option<()> {
-    let (rates, rest) = line.split_once("errors:")?;
-    let (errors, temperatures) = rest.split_once("temps:")?;
-    for (index, (rate, errors)) in rates.split(" - ").zip(errors.split("- ")).enumerate() {
-        if burn.gpus.len() <= index {
-            burn.gpus.push(Progress::default());
-        }
-        let gpu = &mut burn.gpus[index];
-        gpu.rate = rate
-            .split_once('(')
-            .and_then(|(_, rest)| finite(rest.split(' ').next()?))
-            .map(Gflops);
-        let processed = rate.split_whitespace().next().and_then(finite);
-        gpu.latest = percent
-            .zip(processed)
-            .map(|(percent, processed)| Count { percent, processed });
-        if let Some(count) = gpu.latest {
-            gpu.count(count);
-        }
-        gpu.had_errors |=
-            errors.split_whitespace().next() != Some("0") || errors.contains("WARNING");
-        gpu.died |= errors.contains("DIED");
+    if burn.tested.is_none() && burn.gpus.is_empty() {
+        return None;
     }
-    let degrees = temperatures
-        .split_whitespace()
-        .filter_map(finite)
-        .chain(burn.hottest.map(|hottest| hottest.0));
-    burn.hottest = degrees.reduce(f64::max).map(Celsius);
-    Some(())
+    Some(burn)
 }
 
-/// Whether dcgmproftester reported any work at all. Its lines differ by version.
+/// The last word of the text, if it is a percentage such as `10.0%`.
+fn trailing_percentage(text: &str) -> Option<f64> {
+    let word = text.split_whitespace().next_back()?;
+    finite(word.strip_suffix('%')?)
+}
+
+/// The rate in the brackets of `81 (51000 Gflop/s)`.
+fn parse_rate(column: &str) -> Option<Gflops> {
+    let (_, bracketed) = column.split_once('(')?;
+    finite(bracketed.split(' ').next()?).map(Gflops)
+}
+
+/// Whether dcgmproftester reported any rate above zero. The rest of its lines differ by version.
 pub fn proftester_worked(text: &str) -> bool {
     static RATE: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"(?i)([\d.]+(?:e[+-]?\d+)?) *gflops").expect("the pattern is fixed")
     });
     RATE.captures_iter(text)
-        .any(|found| finite(&found[1]) > Some(0.0))
+        .filter_map(|captures| finite(&captures[1]))
+        .any(|rate| rate > 0.0)
 }

@@ -1,22 +1,13 @@
-//! What the acceptance tools print. A parser returns None for text that is not its tool's.
+//! Parses what the acceptance test programs print.
+//!
+//! Each file has a `parse` function that turns one program's output into plain values, which
+//! `acceptance/` then judges. A parser returns `None` for text that is not its program's. That is
+//! also how `bringup inspect` recognises which program wrote a file.
 
 pub mod dcgm;
+mod embedded_json;
 pub mod fio;
 pub mod gpu_burn;
 pub mod nccl;
 pub mod perftest;
 pub mod samples;
-
-use serde_json::Value;
-
-/// The first JSON object that starts a line. These tools print notes and errors ahead of it.
-fn json_in(text: &str) -> Option<Value> {
-    let starts = text.match_indices('{').map(|(at, _)| at).filter(|at| {
-        text[..*at].trim_end_matches(' ').ends_with('\n') || text[..*at].trim().is_empty()
-    });
-    let start = starts.into_iter().next()?;
-    serde_json::Deserializer::from_str(&text[start..])
-        .into_iter()
-        .next()?
-        .ok()
-}

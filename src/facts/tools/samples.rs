@@ -1,54 +1,72 @@
-//! The soak's samples. `node.sh` prints `UPTIME GPU tag=value ...` from nvidia-smi's XML.
+//! Parses the GPU samples that are taken during a soak.
+//!
+//! The supervisor on the node, `node.sh`, reduces nvidia-smi's XML to one line for each GPU:
+//! `UPTIME GPU tag=value ...`. Spaces in a value become underscores, as in `temp=61_C`.
 
 use crate::model::units::finite;
 
-/// One GPU at one moment. None is N/A, or a value that could not be read.
+/// One GPU at one moment. A value is `None` if it was N/A, or could not be read.
 #[derive(Clone, Debug, Default)]
+// RENAME: GpuSample
 pub struct Sample {
+    /// The host's uptime when the sample was taken.
     pub seconds: f64,
+    /// The GPU's index.
     pub gpu: usize,
+    /// Its temperature.
     pub celsius: Option<f64>,
-    /// Degrees left before the GPU slows itself.
+    /// How many degrees hotter it can get before it slows itself.
     pub margin: Option<f64>,
+    /// The percentage of the time for which it was busy.
     pub utilisation: Option<f64>,
+    /// The clock of its streaming multiprocessors.
     pub megahertz: Option<f64>,
+    /// The power that it draws.
     pub watts: Option<f64>,
-    /// The active reasons for a slowdown.
+    /// The active reasons for a slowdown. `None` if it reports on no reason, active or not.
     pub slowed_by: Option<Vec<String>>,
-    /// The driver's own count of slowed time, where it keeps one.
+    /// The driver's own total of the time for which the GPU was slowed, if it keeps one.
     pub slowed_seconds: Option<f64>,
 }
 
+/// The samples in the text. Any line that is not a sample is ignored.
 pub fn parse(text: &str) -> Vec<Sample> {
-    text.lines().filter_map(sample).collect()
+    text.lines().filter_map(parse_line).collect()
 }
 
-fn sample(line: &str) -> Option<Sample> {
+fn parse_line(line: &str) -> Option<Sample> {
     let mut words = line.split(' ');
     let mut sample = Sample {
         seconds: finite(words.next()?)?,
         gpu: words.next()?.parse().ok()?,
         ..Sample::default()
     };
-    let mut threshold = None;
+    let mut slowdown_celsius = None;
     for (tag, value) in words.filter_map(|word| word.split_once('=')) {
         let number = value.split('_').next().and_then(finite);
-        match (tag, value) {
-            ("temp", _) => sample.celsius = number,
-            ("temp_tlimit", _) => sample.margin = number,
-            ("temp_slow_threshold", _) => threshold = number,
-            ("util", _) => sample.utilisation = number,
-            ("sm_clock", _) => sample.megahertz = number,
-            ("power", _) => sample.watts = number,
-            ("slowed_us", _) => sample.slowed_seconds = number.map(|micros| micros / 1e6),
-            (_, "Active") => sample.slowed_by.get_or_insert_default().push(tag.into()),
-            (_, "Not_Active") => _ = sample.slowed_by.get_or_insert_default(),
+        match tag {
+            "temp" => sample.celsius = number,
+            "temp_tlimit" => sample.margin = number,
+            "temp_slow_threshold" => slowdown_celsius = number,
+            "util" => sample.utilisation = number,
+            "sm_clock" => sample.megahertz = number,
+            "power" => sample.watts = number,
+            "slowed_us" => sample.slowed_seconds = number.map(|micros| micros / 1e6),
+            reason if matches!(value, "Active" | "Not_Active") => {
+                let active_reasons = sample.slowed_by.get_or_insert_default();
+                if value == "Active" {
+                    active_reasons.push(reason.into());
+                }
+            }
             _ => {}
         }
     }
-    // Before Hopper, the limit is given as a temperature.
-    sample.margin = sample.margin.or(threshold
-        .zip(sample.celsius)
-        .map(|(limit, now)| limit - now));
+    // GPUs before Hopper give the temperature at which they slow down, and not a margin.
+    if sample.margin.is_none()
+        && let Some(limit) = slowdown_celsius
+        && let Some(celsius) = sample.celsius
+    {
+        sample.margin = Some(limit - celsius);
+    }
     Some(sample)
 }

@@ -1,0 +1,161 @@
+//! Reads Redfish collections: follows their pages, and fetches members that are listed as links.
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use super::resource::{Resource, without_trailing_slash};
+use super::tree::Tree;
+use crate::facts::json::Lenient;
+use crate::model::json::Walk;
+use crate::model::reading::{Listing, Reading, Unread};
+
+/// The most pages that are read of one collection. A full DGX event log is 49 pages.
+const MOST_PAGES: usize = 200;
+
+impl<'a> Tree<'a> {
+    /// The members of the collection that a property links to. There are none if there is no link.
+    ///
+    /// `needs` names the properties that the caller reads. See [`Self::complete`].
+    pub fn members(&self, from: Resource<'a>, key: &str, needs: &[&str]) -> Listing<Resource<'a>> {
+        self.members_where(from, key, needs, |_| true)
+    }
+
+    /// As [`Self::members`], but only the members whose id passes `is_wanted` are fetched and kept.
+    pub fn members_where(
+        &self,
+        from: Resource<'a>,
+        key: &str,
+        needs: &[&str],
+        is_wanted: impl Fn(&str) -> bool,
+    ) -> Listing<Resource<'a>> {
+        let Some(path) = from.link(key) else {
+            return Listing::default();
+        };
+        self.listed(self.expanded(path))
+            .filter(|member| is_wanted(member.id()))
+            .try_map(|member| self.complete(member, needs))
+    }
+
+    /// The members of the collection at a path, each with the properties in `needs`.
+    pub fn members_at(&self, path: &str, needs: &[&str]) -> Listing<Resource<'a>> {
+        self.listed(self.expanded(path))
+            .try_map(|member| self.complete(member, needs))
+    }
+
+    /// A listed member if it has all the properties in `needs`, or else the member fetched alone.
+    ///
+    /// A collection may list a member as a bare link, or expand it only in part.
+    pub fn complete(&self, member: Resource<'a>, needs: &[&str]) -> Reading<Resource<'a>> {
+        let has_all = needs.iter().all(|key| member.body.get(key).is_some());
+        if has_all && member["error"].is_null() {
+            Ok(member)
+        } else {
+            self.get(member.path)
+        }
+    }
+
+    /// A collection's members as it lists them, over all its pages, without repeats.
+    pub fn listed(&self, first_page: Reading<Resource<'a>>) -> Listing<Resource<'a>> {
+        let mut collection = Collection::default();
+        let mut followed_links = HashSet::new();
+        let mut next_page = first_page;
+        loop {
+            let page = match next_page {
+                Ok(page) => page,
+                Err(gap) => {
+                    collection.members.gaps.push(gap);
+                    break;
+                }
+            };
+            collection.add_page(page);
+
+            let Some(next_link) = page.get("Members@odata.nextLink").text() else {
+                break;
+            };
+            if !followed_links.insert(next_link) {
+                // The pages link in a circle.
+                break;
+            }
+            next_page = if followed_links.len() < MOST_PAGES {
+                self.get(next_link)
+            } else {
+                Err(too_many_pages())
+            };
+        }
+        collection.finish()
+    }
+}
+
+fn too_many_pages() -> Unread {
+    Unread::new(format!("a collection goes on past {MOST_PAGES} pages"))
+        .remedy("save and clear the BMC's logs")
+}
+
+/// The pages of one collection that have been read so far.
+#[derive(Default)]
+struct Collection<'a> {
+    members: Listing<Resource<'a>>,
+    /// The paths of the members so far.
+    seen: HashSet<&'a str>,
+    /// The highest `Members@odata.count` on any page.
+    declared_count: f64,
+    /// How many entries the pages have listed, without those that an earlier page also listed.
+    listed_count: usize,
+    last_page_path: &'a str,
+}
+
+impl<'a> Collection<'a> {
+    fn add_page(&mut self, page: Resource<'a>) {
+        self.last_page_path = page.path;
+        if let Some(count) = page["Members@odata.count"].number() {
+            self.declared_count = self.declared_count.max(count);
+        } else if page.body.get("Members").is_none() && page["@odata.type"].is_null() {
+            self.add_gap(format!("{} is not a collection", page.path));
+        }
+
+        // Pages may overlap. Counting a repeated member would hide one that no page lists.
+        let entries = page.get("Members").items();
+        let new_entries = entries.iter().filter(|entry| !self.has_seen(entry));
+        self.listed_count += new_entries.count();
+
+        for entry in entries {
+            self.add_entry(page, entry);
+        }
+    }
+
+    fn has_seen(&self, entry: &Value) -> bool {
+        let path = entry["@odata.id"].text();
+        path.is_some_and(|path| self.seen.contains(without_trailing_slash(path)))
+    }
+
+    fn add_entry(&mut self, page: Resource<'a>, entry: &'a Value) {
+        if let Some(path) = entry["@odata.id"].text() {
+            let is_new = self.seen.insert(without_trailing_slash(path));
+            if is_new {
+                self.members.items.push(Resource { path, body: entry });
+            }
+        } else if entry.get("Id").is_some() {
+            // The member is given in full, and has no path of its own.
+            self.members.items.push(page.nested(entry));
+        } else {
+            self.add_gap(format!("{} lists a member with no link", page.path));
+        }
+    }
+
+    fn add_gap(&mut self, why: String) {
+        self.members.gaps.push(Unread::new(why));
+    }
+
+    /// The members, with a gap if the collection listed fewer than it declared.
+    fn finish(mut self) -> Listing<Resource<'a>> {
+        let is_short = (self.listed_count as f64) < self.declared_count;
+        if is_short && self.members.gaps.is_empty() {
+            self.add_gap(format!(
+                "{} counts {} members but lists {}",
+                self.last_page_path, self.declared_count, self.listed_count
+            ));
+        }
+        self.members
+    }
+}

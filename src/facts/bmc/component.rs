@@ -1,0 +1,48 @@
+//! A piece of hardware as a BMC reports it.
+
+use super::resource::Resource;
+use super::status::{Condition, Status};
+
+/// A board, processor, memory module, drive or supply, with its identity and health.
+#[derive(Clone, Debug)]
+// RENAME: Component
+pub struct Part {
+    /// What findings call it, such as `CPU 1` or `DIMM_A1`.
+    pub name: String,
+    pub model: Option<String>,
+    pub serial: Option<String>,
+    pub status: Status,
+    /// The Redfish path at which it was found.
+    pub path: String,
+}
+
+impl Part {
+    /// The component that a resource describes, named by its id.
+    pub(super) fn of(resource: Resource<'_>) -> Self {
+        Self::named(resource.id(), resource)
+    }
+
+    /// The component that a resource describes, under the given name.
+    pub(super) fn named(name: impl Into<String>, resource: Resource<'_>) -> Self {
+        Self {
+            name: name.into(),
+            model: resource.text("Model"),
+            serial: resource.text("SerialNumber"),
+            status: Status::of(resource),
+            path: resource.path.into(),
+        }
+    }
+
+    /// Puts `prefix` before a name that is only a number, so that `1` becomes `CPU 1`.
+    pub(super) fn prefix_if_numeric(mut self, prefix: &str) -> Self {
+        if self.name.bytes().all(|byte| byte.is_ascii_digit()) {
+            self.name = format!("{prefix} {}", self.name);
+        }
+        self
+    }
+
+    /// Whether it is there. BMCs also list empty sockets and bays.
+    pub(super) fn is_fitted(&self) -> bool {
+        self.status.condition() != Condition::Absent
+    }
+}

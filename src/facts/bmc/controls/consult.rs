@@ -1,0 +1,152 @@
+//! The entry point to a BMC's controls, and the questions about which machine it is.
+
+use crate::facts::bmc::facts::{BmcFacts, read_sections};
+use crate::facts::bmc::firmware::{self, Firmware};
+use crate::facts::bmc::identity::{self, Controller, Identity};
+use crate::facts::bmc::leaks::{self, LeakDetector, StandbyLeakDetectors};
+use crate::facts::bmc::machine::Machine;
+use crate::facts::bmc::resource::{Resource, without_trailing_slash};
+use crate::facts::bmc::sections::Sections;
+use crate::facts::bmc::subject::{Focus, Subject};
+use crate::facts::bmc::tree::Tree;
+use crate::model::evidence::{BmcEvidence, Request};
+use crate::model::name::Role;
+use crate::model::reading::{Listing, Reading, Unread};
+use crate::platform::Platform;
+use crate::platform::vendor::Vendor;
+
+/// A lazy, read-only view of a BMC, for planning a change and following its progress.
+pub struct BmcControls<'a> {
+    /// Only the host's own system, chassis and manager, which is enough for most questions.
+    pub(super) machine: Machine<'a, 'a>,
+    /// The subject for the questions that need the whole machine.
+    full_subject: Subject<'a>,
+}
+
+/// Answers `question` from the evidence, and lists the requests whose replies were missing.
+///
+/// The answer is final only if that list is empty. Otherwise, send the requests and ask again.
+pub fn consult<T>(
+    evidence: &BmcEvidence,
+    subject: Subject<'_>,
+    question: impl FnOnce(Reading<&BmcControls<'_>>) -> T,
+) -> (T, Vec<Request>) {
+    let tree = Tree::new(evidence);
+    let answer = match BmcControls::find(&tree, subject) {
+        Ok(controls) => question(Ok(&controls)),
+        Err(unread) => question(Err(unread)),
+    };
+    (answer, tree.into_wanted())
+}
+
+impl<'a> BmcControls<'a> {
+    fn find(tree: &'a Tree<'a>, subject: Subject<'a>) -> Reading<Self> {
+        let narrow_subject = Subject {
+            focus: Focus::Controls,
+            ..subject
+        };
+        Ok(Self {
+            machine: Machine::find(tree, narrow_subject)?,
+            full_subject: Subject {
+                focus: Focus::WithoutLogs,
+                ..subject
+            },
+        })
+    }
+
+    /// The machine with its GPU baseboard and every chassis and manager, which costs more requests.
+    pub(super) fn full_machine(&self) -> Reading<Machine<'a, 'a>> {
+        Machine::find(self.machine.tree, self.full_subject)
+    }
+
+    /// The host's system, for the questions that make no sense without a host.
+    pub(super) fn computer(&self) -> Reading<Resource<'a>> {
+        self.machine.computer().ok_or_else(|| {
+            Unread::new("the BMC manages no host").remedy("leave this device out with --exclude")
+        })
+    }
+
+    /// The maker of the BMC's firmware, with its quirks.
+    pub fn vendor(&self) -> &'static Vendor {
+        self.machine.vendor
+    }
+
+    /// The platform recognised from the model, or else the baseline's, or else the generic one.
+    pub fn platform(&self) -> &'static Platform {
+        self.machine.platform
+    }
+
+    /// The inventory's role for the device, unless the model shows a switch tray or a power shelf.
+    pub fn role(&self) -> Role {
+        self.machine.role
+    }
+
+    /// The path of the host's system, without a trailing slash.
+    pub fn system_path(&self) -> Option<&str> {
+        Some(without_trailing_slash(self.machine.system?.path))
+    }
+
+    /// The serial numbers that may be on the machine's label. The list is empty if it has none.
+    pub fn labels(&self) -> Reading<Vec<String>> {
+        let labels = identity::labels(&self.machine);
+        if labels.is_empty()
+            && self.machine.has_chassis()
+            && let Err(unread) = &self.machine.chassis
+        {
+            // The serial may be on the chassis that could not be read.
+            return Err(unread.clone());
+        }
+        Ok(labels)
+    }
+
+    /// The system's model, or else the main chassis'.
+    pub fn model(&self) -> Reading<Option<String>> {
+        let system_model = self.machine.system.and_then(|system| system.text("Model"));
+        if system_model.is_none() && self.machine.has_chassis() {
+            return Ok(self.machine.chassis.as_ref()?.text("Model"));
+        }
+        Ok(system_model)
+    }
+
+    /// The BMC's own firmware version and clock.
+    // RENAME: manager
+    pub fn controller(&self) -> Reading<Controller> {
+        identity::manager(&self.machine)
+    }
+
+    /// The system's `BiosVersion`.
+    pub fn bios_version(&self) -> Option<String> {
+        self.machine.system?.text("BiosVersion")
+    }
+
+    /// The machine's maker, model, revision and serial numbers.
+    pub fn identity(&self) -> Reading<Identity> {
+        Ok(identity::read(&self.full_machine()?))
+    }
+
+    /// The firmware inventory.
+    pub fn firmware(&self) -> Reading<Listing<Firmware>> {
+        Ok(firmware::read(&self.full_machine()?))
+    }
+
+    /// Fails if there is a GPU baseboard that does not answer, so that lists may lack its parts.
+    pub fn baseboard(&self) -> Reading<()> {
+        self.full_machine()?.baseboard_answers().unwrap_or(Ok(()))
+    }
+
+    /// The leak detectors that can be read before the host is powered on.
+    pub fn standby_leak_detectors(&self) -> Reading<StandbyLeakDetectors> {
+        Ok(leaks::read_on_standby(&self.full_machine()?))
+    }
+
+    // SHIM: call `standby_leak_detectors`, and use its fields `detectors` and `is_offered`.
+    pub fn leak_detectors(&self) -> Reading<(Listing<LeakDetector>, bool)> {
+        let standby = self.standby_leak_detectors()?;
+        Ok((standby.detectors, standby.is_offered))
+    }
+
+    /// All the facts except the logs.
+    pub fn facts(&self) -> Reading<BmcFacts> {
+        read_sections(self.machine.tree, self.full_subject, Sections::All)
+    }
+}

@@ -1,0 +1,66 @@
+//! Reads the drives, from `Storage` or else from `SimpleStorage`.
+
+use super::component::Part;
+use super::machine::Machine;
+use super::resource::{Resource, link};
+use super::tree::Tree;
+use crate::facts::json::Lenient;
+use crate::model::json::Walk;
+use crate::model::reading::Listing;
+
+/// The drives that are fitted.
+pub fn read(machine: &Machine<'_, '_>) -> Listing<Part> {
+    let tree = machine.tree;
+    let Some(system) = machine.computer() else {
+        return Listing::default();
+    };
+    let mut drives = tree
+        .members(system, "Storage", &["Drives"])
+        .flat_map(|storage| storage_drives(tree, storage));
+    if drives.is_none() {
+        // A DGX lists its drives only here.
+        drives = tree
+            .members(system, "SimpleStorage", &["Devices"])
+            .flat_map(simple_storage_drives);
+    }
+    drives.filter(Part::is_fitted)
+}
+
+/// The drives that one `Storage` resource links to. Each takes a request.
+fn storage_drives<'a>(tree: &Tree<'a>, storage: Resource<'a>) -> Listing<Part> {
+    let paths = storage.get("Drives").items().iter().filter_map(link);
+    let resources: Listing<_> = paths.map(|path| tree.get(path)).collect();
+    resources.map(|resource| drive(storage, resource))
+}
+
+/// One drive, whose own prediction of failure and wear overrides the health that the BMC gives.
+fn drive(storage: Resource<'_>, resource: Resource<'_>) -> Part {
+    let prefix = format!("storage {} drive", storage.id());
+    let mut drive = Part::of(resource).prefix_if_numeric(&prefix);
+    let failure_predicted = resource["FailurePredicted"].flag();
+    let life_left = resource["PredictedMediaLifeLeftPercent"].number();
+    if failure_predicted == Some(true) {
+        drive.status = drive.status.critical("failure predicted");
+    } else if life_left == Some(0.0) {
+        drive.status = drive.status.critical("no life left");
+    } else if failure_predicted == Some(false) {
+        // A GB200 tray gives its drives no health, but does pass on their prediction.
+        drive.status = drive.status.or_healthy();
+    }
+    drive
+}
+
+/// The named devices of one `SimpleStorage` controller, without the BMC's virtual media.
+fn simple_storage_drives(controller: Resource<'_>) -> Listing<Part> {
+    let mut drives = Listing::default();
+    for device in controller.nested_list("Devices") {
+        let model = device["Model"].text().unwrap_or_default();
+        if model.contains("Virtual") {
+            continue;
+        }
+        if let Some(name) = device.text("Name") {
+            drives.items.push(Part::named(name, device));
+        }
+    }
+    drives
+}

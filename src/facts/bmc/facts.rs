@@ -1,0 +1,156 @@
+//! Runs the parser of each topic, and gathers the results in [`BmcFacts`].
+
+use super::actions::{self, UpdateMethods};
+use super::bios::{self, Bios};
+use super::component::Part;
+use super::firmware::{self, Firmware};
+use super::identity::{self, Controller, Identity};
+use super::leaks::{self, LeakDetector};
+use super::logs::{self, LogEntry};
+use super::machine::Machine;
+use super::parts::{self, Tpm};
+use super::power::{self, Supply};
+use super::resource::without_trailing_slash;
+use super::sections::{Section, Sections};
+use super::sensors::{self, Sensor};
+use super::subject::{Focus, Subject};
+use super::tree::Tree;
+use super::{drives, processors};
+use crate::model::evidence::BmcEvidence;
+use crate::model::power::PowerState;
+use crate::model::reading::{Listing, Reading, Unread};
+use crate::model::units::{GiB, Percent, Watts};
+use crate::platform::Platform;
+use crate::platform::vendor::Vendor;
+
+/// Everything that a BMC reports about its machine.
+///
+/// A `None` means that the BMC does not offer the value. An `Err`, or a gap in a `Listing`, means
+/// that the value could not be read.
+#[derive(Debug)]
+pub struct BmcFacts {
+    /// The maker of the BMC's firmware, with its quirks.
+    pub vendor: &'static Vendor,
+    /// The platform that was recognised from the machine's model.
+    pub platform: Option<&'static Platform>,
+    /// The paths of all the systems that the BMC lists.
+    pub systems: Vec<String>,
+    /// The path of the host's system. A power shelf may have none.
+    pub system: Option<String>,
+    /// The machine's maker, model and serial numbers.
+    pub identity: Identity,
+    /// The BMC's own firmware version and clock.
+    // RENAME: manager
+    pub controller: Reading<Controller>,
+    /// The power state of the host, or of a power shelf's chassis.
+    pub power: Option<PowerState>,
+    /// Whether the host is off or its power is changing, which makes some parts unreadable.
+    pub host_off: bool,
+    /// Whether the GPU baseboard's own controller answers. `None` if there is no baseboard.
+    pub baseboard: Option<Reading<()>>,
+    /// The system's `BiosVersion`.
+    pub bios_version: Option<String>,
+    /// The firmware inventory.
+    pub firmware: Listing<Firmware>,
+    /// The current and pending BIOS settings.
+    pub bios: Reading<Option<Bios>>,
+    /// The boot order and any lasting boot override, each as a name and a value.
+    pub boot: Vec<(&'static str, String)>,
+    /// Whether this boot was a secure one or, with the host off, whether the next will be.
+    pub secure_boot: Reading<Option<bool>>,
+    /// The first trusted module that the system lists.
+    pub tpm: Option<Tpm>,
+    /// The system, its chassis and its GPU baseboard. The health of each sums up its parts.
+    pub summaries: Vec<Part>,
+    /// Every other chassis, and every management controller.
+    pub boards: Listing<Part>,
+    /// The CPUs that are fitted.
+    pub cpus: Listing<Part>,
+    /// The GPUs that are fitted.
+    pub gpus: Listing<Part>,
+    /// The memory modules that are fitted.
+    pub dimms: Listing<Part>,
+    /// The total size of the system's memory.
+    pub memory: Option<GiB>,
+    /// The drives that are fitted.
+    pub drives: Listing<Part>,
+    /// Every power supply bay, including the empty ones.
+    pub supplies: Listing<Supply>,
+    /// The BMC's redundancy groups of power supplies.
+    pub redundancy: Vec<Part>,
+    /// Temperature, fan, voltage and other sensors.
+    pub sensors: Listing<Sensor>,
+    /// The power that the whole machine draws.
+    pub draw: Reading<Option<Watts>>,
+    /// The relative humidity at the main chassis.
+    pub humidity: Reading<Option<Percent>>,
+    /// The coolant leak detectors.
+    pub leak_detectors: Listing<LeakDetector>,
+    /// Unresolved warnings and errors. `None` if the BMC has no hardware log that bringup knows.
+    pub log: Option<Listing<LogEntry>>,
+    /// The values of `ResetType` that the system accepts, sorted.
+    pub reset_types: Option<Vec<String>>,
+    /// The path of the system's settings object.
+    pub system_settings: Option<String>,
+    /// The ways in which the BMC accepts a firmware package.
+    pub update_methods: Option<UpdateMethods>,
+}
+
+/// Parses a BMC's evidence. It fails only if the service root or the host's system is unreadable.
+pub fn read(evidence: &BmcEvidence, subject: Subject<'_>) -> Reading<BmcFacts> {
+    read_sections(&Tree::new(evidence), subject, Sections::All)
+}
+
+/// Parses the given sections of a tree.
+///
+/// The parsers run in the order written here, which is the order in which their requests are sent.
+pub(super) fn read_sections(
+    tree: &Tree<'_>,
+    subject: Subject<'_>,
+    mut sections: Sections<'_>,
+) -> Reading<BmcFacts> {
+    let machine = &Machine::find(tree, subject)?;
+    let system = machine.system;
+    let processors = sections.read(Section::Processors, machine, processors::read);
+    let system_paths = machine.system_paths.iter();
+    Ok(BmcFacts {
+        vendor: machine.vendor,
+        platform: machine.detected_platform,
+        systems: system_paths
+            .map(|path| without_trailing_slash(path).into())
+            .collect(),
+        system: system.map(|system| without_trailing_slash(system.path).into()),
+        identity: identity::read(machine),
+        controller: identity::manager(machine),
+        power: machine.power.clone(),
+        host_off: tree.is_host_off(),
+        baseboard: machine.baseboard_answers(),
+        bios_version: system.and_then(|system| system.text("BiosVersion")),
+        firmware: sections.read(Section::Firmware, machine, firmware::read),
+        bios: bios::read(machine),
+        boot: system.map(bios::boot_settings).unwrap_or_default(),
+        secure_boot: bios::secure_boot(machine),
+        tpm: system.and_then(parts::tpm),
+        summaries: parts::summaries(machine),
+        boards: sections.read(Section::Boards, machine, parts::boards),
+        cpus: processors.cpus,
+        gpus: processors.gpus,
+        dimms: sections.read(Section::Dimms, machine, parts::dimms),
+        memory: system.and_then(parts::total_memory),
+        drives: sections.read(Section::Drives, machine, drives::read),
+        supplies: sections.read(Section::Supplies, machine, power::supplies),
+        redundancy: power::redundancy(machine),
+        sensors: sections.read(Section::Sensors, machine, sensors::read),
+        draw: power::draw(machine),
+        humidity: sensors::humidity(machine),
+        leak_detectors: sections.read(Section::LeakDetectors, machine, leaks::read),
+        log: if subject.focus == Focus::Everything {
+            sections.read(Section::Log, machine, logs::read)
+        } else {
+            Some(Listing::unread(Unread::new("the logs were not read")))
+        },
+        reset_types: actions::reset_types(machine),
+        system_settings: system.and_then(bios::settings_path),
+        update_methods: actions::update_methods(machine),
+    })
+}

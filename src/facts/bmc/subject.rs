@@ -1,0 +1,31 @@
+//! What the caller tells the parsers about a BMC, and how much of it they should read.
+
+use crate::model::name::Role;
+use crate::platform::Platform;
+
+/// The BMC that is to be read, as the inventory and the baseline describe it.
+#[derive(Clone, Copy)]
+// RENAME: BmcSubject
+pub struct Subject<'a> {
+    /// The id of the host's Redfish system, if the inventory gives one in `bmc.system`.
+    pub system: Option<&'a str>,
+    /// The device's role in the inventory.
+    pub role: Role,
+    /// The platform that the baseline names. It is used if the machine's model is not recognised.
+    pub platform: Option<&'static Platform>,
+    /// How much to read.
+    pub focus: Focus,
+}
+
+/// How much of a BMC's tree to read.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Focus {
+    /// Everything that any check needs.
+    Everything,
+    /// Everything except the logs, which are by far the slowest thing to read.
+    WithoutLogs,
+    /// Only what changes under load: leak detectors, sensors, supplies and power draw.
+    Environment,
+    /// Only the host's own system, chassis and manager, without the collections that list them.
+    Controls,
+}

@@ -1,0 +1,240 @@
+//! Runs the parser of each probe, and gathers the results in [`HostFacts`].
+
+use indexmap::IndexMap;
+
+use super::neighbour::Neighbours;
+use super::outputs::{Finished, ProbeOutputs};
+use super::probe::Probe;
+use super::version::Version;
+use super::{
+    counters, dmi, driver, fabric, infiniband, kernel_log, lldp, lspci, network, nvidia_smi,
+    nvlink, nvme, nvos, os, resources, roce, services, toolkits,
+};
+use crate::model::evidence::HostEvidence;
+use crate::model::reading::{Cause, Listing, Reading, Unread};
+use crate::model::units::GiB;
+
+/// The evidence records each of a baseline's own commands under this prefix and the command's name.
+pub const COMMAND_PREFIX: &str = "command:";
+
+/// The probes whose need for root is reported by the check `reach.sudo`.
+pub static PRIVILEGED: &[&Probe] = &[
+    &dmi::SERIAL,
+    &kernel_log::PROBE,
+    &lspci::DETAILS,
+    &nvme::HEALTH,
+    &fabric::IMEX,
+];
+
+/// Everything that a host reports about itself.
+///
+/// `Ok(None)` means that the thing is not installed or not there. An `Err` means that its probe
+/// was not run, failed, or printed something that bringup does not recognise.
+#[derive(Debug)]
+pub struct HostFacts {
+    /// The BIOS and product names in the firmware's tables.
+    pub dmi: Reading<dmi::Dmi>,
+    /// The serial number in the firmware's tables.
+    pub serial: Reading<Option<String>>,
+    /// The distribution and its release.
+    pub os: Reading<Version>,
+    /// The release of DGX OS.
+    pub dgx_os: Reading<Option<Version>>,
+    /// The release of the running kernel.
+    pub kernel: Reading<String>,
+    /// The kernel's command line.
+    pub cmdline: Reading<String>,
+    /// The names of the kernel modules that are loaded or built in.
+    pub modules: Reading<Vec<String>>,
+    /// The name and the version of each installed package.
+    pub packages: Reading<Vec<(String, String)>>,
+    /// The GPU driver's kernel module that is running.
+    pub loaded_driver: Reading<Option<driver::Loaded>>,
+    /// The GPU driver's kernel module that the next boot will load.
+    pub installed_driver: Reading<Option<driver::Installed>>,
+    /// The version of the CUDA toolkit.
+    pub cuda: Reading<Option<Version>>,
+    /// The version of NVIDIA's container toolkit.
+    pub container_toolkit: Reading<Option<Version>>,
+    /// The version of the OFED network drivers.
+    pub ofed: Reading<Option<Version>>,
+    /// The driver and the GPUs, as nvidia-smi describes them.
+    pub smi: Reading<nvidia_smi::Smi>,
+    /// nvidia-smi's exit status and message, if it ran and reported an error.
+    pub smi_error: Option<(i32, String)>,
+    /// The NVLinks of each GPU.
+    pub nvlinks: Reading<Vec<nvlink::GpuLinks>>,
+    /// The version of the host's fabric manager.
+    pub fabric_manager: Reading<Option<Version>>,
+    /// The state of the fabric manager's service, such as `active`.
+    pub fabric_manager_state: Reading<String>,
+    /// The state of the IMEX service, such as `active`.
+    pub imex_state: Reading<String>,
+    /// The IMEX domain, as this node sees it.
+    pub imex: Reading<fabric::Imex>,
+    /// The GPU errors in the kernel's log.
+    pub kernel_log: Reading<kernel_log::KernelLog>,
+    /// The PCI functions, without details. Reading them needs no root.
+    pub pci: Reading<Vec<lspci::Function>>,
+    /// The PCI functions with their links and ACS settings. Reading them needs root.
+    pub pci_details: Reading<Vec<lspci::Function>>,
+    /// The counts of uncorrectable PCIe errors.
+    pub pci_errors: Reading<Vec<lspci::ErrorCount>>,
+    /// The RDMA ports, interfaces and bonds.
+    pub network: Reading<network::Network>,
+    /// The switch port that each Ethernet interface reaches.
+    pub lldp: Reading<Neighbours>,
+    /// The switch port that each InfiniBand port reaches.
+    pub ib_neighbours: Reading<Neighbours>,
+    /// The RoCE settings of each RDMA device that runs over Ethernet.
+    pub roce: Reading<IndexMap<String, roce::Roce>>,
+    /// The CPUs' model and layout.
+    pub cpu: Reading<resources::Cpu>,
+    /// The total memory that the kernel can use.
+    pub memory: Reading<GiB>,
+    /// The distinct CPU frequency governors in use.
+    pub governors: Reading<Vec<String>>,
+    /// The mounted file systems.
+    pub mounts: Reading<Vec<resources::Mount>>,
+    /// How full the root file system is.
+    pub root_space: Reading<resources::Space>,
+    /// The NVMe controllers, local and over a fabric.
+    pub nvme: Reading<Vec<nvme::Controller>>,
+    /// The SMART log of each local NVMe drive.
+    pub nvme_health: Listing<nvme::Health>,
+    /// The state of each systemd unit, by its name with the suffix.
+    pub units: Reading<IndexMap<String, String>>,
+    /// Whether the clock is synchronised by NTP.
+    pub time_synced: Reading<bool>,
+    /// The release of a switch tray's operating system.
+    pub nvos_version: Reading<Version>,
+    /// A switch tray's health, as its operating system reports it.
+    pub nvos_health: Reading<nvos::Health>,
+    /// The rack's NVLink controller. `None` on a switch tray that is not set to run it.
+    pub nvlink_controller: Reading<Option<nvos::App>>,
+    /// The kernel's boot id, which is different after every boot.
+    // RENAME: boot_id
+    pub boot: Reading<String>,
+    /// The error counters of the RDMA ports.
+    pub port_counters: Reading<counters::Counters>,
+    /// The error counters of the NVLinks.
+    pub nvlink_errors: Reading<counters::Counters>,
+    /// The baseline's own commands by name, each with the text that was run and its result.
+    pub commands: IndexMap<String, (String, Reading<Finished>)>,
+    /// The [`PRIVILEGED`] probes that were run, each with whether root was refused.
+    pub privileged: Vec<(&'static Probe, bool)>,
+    /// The evidence of the probes that checks parse for themselves.
+    check_evidence: HostEvidence,
+}
+
+impl HostFacts {
+    /// The outputs of the probes that belong to a single check, which parses them itself.
+    ///
+    /// Such a probe must have the id of its check, as `software.reboot` does.
+    // RENAME: check_probe_outputs
+    pub fn own(&self) -> ProbeOutputs<'_> {
+        ProbeOutputs::new(&self.check_evidence)
+    }
+
+    /// Whether any GPU lists an NVLink. A card without NVLinks refuses to give their counters.
+    pub fn has_nvlinks(&self) -> bool {
+        match &self.nvlinks {
+            Ok(gpus) => gpus.iter().any(|gpu| !gpu.links.is_empty()),
+            Err(_) => false,
+        }
+    }
+}
+
+/// Parses a host's evidence. It fails only if the host was never reached.
+pub fn read(evidence: &HostEvidence) -> Reading<HostFacts> {
+    if evidence.failure.is_some() && evidence.records.is_empty() {
+        return Err(Unread::new("the host could not be reached").because(Cause::Ssh));
+    }
+    let outputs = &ProbeOutputs::new(evidence);
+    Ok(HostFacts {
+        dmi: dmi::read(outputs),
+        serial: dmi::serial(outputs),
+        os: os::release(outputs),
+        dgx_os: os::dgx_release(outputs),
+        kernel: outputs.line(&os::KERNEL),
+        cmdline: outputs.line(&os::CMDLINE),
+        modules: os::modules(outputs),
+        packages: os::packages(outputs),
+        loaded_driver: driver::loaded(outputs),
+        installed_driver: driver::installed(outputs),
+        cuda: toolkits::cuda(outputs),
+        container_toolkit: toolkits::container_toolkit(outputs),
+        ofed: toolkits::ofed(outputs),
+        smi: nvidia_smi::read(outputs),
+        smi_error: nvidia_smi::error(outputs),
+        nvlinks: nvlink::read(outputs),
+        fabric_manager: fabric::manager_version(outputs),
+        fabric_manager_state: services::state(outputs, &fabric::MANAGER_STATE),
+        imex_state: services::state(outputs, &fabric::IMEX_STATE),
+        imex: fabric::imex(outputs),
+        kernel_log: kernel_log::read(outputs),
+        pci: lspci::read(outputs, &lspci::LIST),
+        pci_details: lspci::read(outputs, &lspci::DETAILS),
+        pci_errors: lspci::errors(outputs),
+        network: network::read(outputs),
+        lldp: lldp::read(outputs),
+        ib_neighbours: infiniband::read(outputs),
+        roce: roce::read(outputs),
+        cpu: resources::cpu(outputs),
+        memory: resources::memory(outputs),
+        governors: resources::governors(outputs),
+        mounts: resources::mounts(outputs),
+        root_space: resources::root_space(outputs),
+        nvme: nvme::controllers(outputs),
+        nvme_health: nvme::health(outputs),
+        units: services::units(outputs),
+        time_synced: services::time_synced(outputs),
+        nvos_version: nvos::version(outputs),
+        nvos_health: nvos::health(outputs),
+        nvlink_controller: nvos::controller(outputs),
+        boot: counters::boot_id(outputs),
+        port_counters: counters::ports(outputs),
+        nvlink_errors: counters::nvlinks(outputs),
+        commands: baseline_commands(evidence),
+        privileged: privileged_probes(outputs),
+        check_evidence: check_evidence(evidence),
+    })
+}
+
+fn baseline_commands(evidence: &HostEvidence) -> IndexMap<String, (String, Reading<Finished>)> {
+    let outputs = ProbeOutputs::new(evidence);
+    let mut commands = IndexMap::new();
+    for (id, output) in &evidence.records {
+        if let Some(name) = id.strip_prefix(COMMAND_PREFIX) {
+            let result = outputs.exit_of_record(id, name).map(Finished::from);
+            commands.insert(name.to_owned(), (output.command.clone(), result));
+        }
+    }
+    commands
+}
+
+fn privileged_probes(outputs: &ProbeOutputs<'_>) -> Vec<(&'static Probe, bool)> {
+    let mut probes = Vec::new();
+    for probe in PRIVILEGED {
+        if let Some(was_refused) = outputs.was_root_refused(probe) {
+            probes.push((*probe, was_refused));
+        }
+    }
+    probes
+}
+
+/// A copy of the evidence with only the probes that belong to a single check.
+fn check_evidence(evidence: &HostEvidence) -> HostEvidence {
+    let mut records = IndexMap::new();
+    for (id, output) in &evidence.records {
+        // A check's id has a dot, and the id of a shared probe has none.
+        if id.contains('.') && !id.starts_with(COMMAND_PREFIX) {
+            records.insert(id.clone(), output.clone());
+        }
+    }
+    HostEvidence {
+        records,
+        failure: evidence.failure.clone(),
+        ..*evidence
+    }
+}
