@@ -1,10 +1,15 @@
-//! Takes bytes through each parser of ours, and on through what uses its result. `fuzz/run.sh` drives it.
+//! The fuzzer's entry point into every parser, and into the code that uses each parser's result.
 //!
-//! An input's first line names its kind. The rest must cause no panic, hang or runaway memory, and nothing that a
-//! device said may reach a terminal as a control character.
+//! `fuzz/run.sh` drives it. The first line of an input names its kind, such as `inventory` or
+//! `bmc`, and the rest is the data. No input may cause a panic, a hang or runaway memory use, and
+//! nothing that a device said may reach a terminal as a control character. Errors are expected, so
+//! results are discarded.
+
+use std::sync::LazyLock;
 
 use indexmap::IndexMap;
 use jiff::Timestamp;
+use regex::Regex;
 use serde_json::Value;
 
 use crate::acceptance::inspect::{self, Limits};
@@ -23,197 +28,214 @@ use crate::config::provision::image::Definition;
 use crate::config::sheet::File;
 use crate::config::source::{Source, decode};
 use crate::model::evidence::{
-    BmcEvidence, CommandEnd, CommandOutput, Evidence, Exchange, HostEvidence, Reply,
+    BmcEvidence, CommandEnd, CommandOutput, Exchange, HostEvidence, Reply,
 };
+use crate::model::mac::Mac;
 use crate::model::range;
+use crate::model::units::{Limit, Watts};
 use crate::run::{InventorySlot, Purpose, Run};
 use crate::store::record::Record;
 use crate::store::signature;
 use crate::{drift, facts, platform, report};
 
-const LONG_AGO: Timestamp = Timestamp::UNIX_EPOCH;
+/// The time of every run and record here, so that an input always behaves the same.
+const FIXED_TIME: Timestamp = Timestamp::UNIX_EPOCH;
 
-/// None if there is no such kind.
+/// The file name under which the data is parsed.
+const LABEL: &str = "fuzzed";
+
+/// The character that separates the probes in a `host` input.
+const FORM_FEED: char = '\x0c';
+
+/// Runs one input. Returns `None` if its first line does not name a kind.
 pub fn one(input: &[u8]) -> Option<()> {
-    let (kind, bytes) = input.split_at(input.iter().position(|byte| *byte == b'\n')? + 1);
-    let (text, file) = (
-        decode(bytes),
-        File {
-            label: "fuzzed".into(),
-            bytes: bytes.into(),
-        },
-    );
-    let source = Source::of("fuzzed", &text);
-    match str::from_utf8(kind).ok()?.trim_end() {
-        "inventory" => inventory(&source),
-        "baseline" => {
-            _ = BaselineFile::parse(source, &platform::names()).map_err(|error| error.to_string())
-        }
-        "playbook" => _ = Playbook::parse(source, None).map_err(|error| error.to_string()),
-        "catalogue" => {
-            _ = Catalogue::parse(source, &Place::BuiltIn("fuzzed".into()))
-                .map_err(|error| error.to_string())
-        }
-        "image" => _ = Definition::parse(&source).map_err(|error| error.to_string()),
-        "import" => import(&file),
-        "plan" => {
-            _ = CablingPlan::read(&file)
-                .ok()
-                .flatten()
-                .map(|plan| lint::plan(&plan))
-        }
+    let newline = input.iter().position(|byte| *byte == b'\n')?;
+    let (first_line, bytes) = input.split_at(newline + 1);
+    let kind = str::from_utf8(first_line).ok()?.trim_end();
+
+    // Each parser takes the data in one of these forms.
+    let text = decode(bytes);
+    let source = Source::of(LABEL, &text);
+    let file = File {
+        label: LABEL.into(),
+        bytes: bytes.into(),
+    };
+    match kind {
+        "inventory" => fuzz_inventory(&source),
+        "baseline" => format_any_error(BaselineFile::parse(source, &platform::names())),
+        "playbook" => format_any_error(Playbook::parse(source, None)),
+        "catalogue" => format_any_error(Catalogue::parse(source, &Place::BuiltIn(LABEL.into()))),
+        "image" => format_any_error(Definition::parse(&source)),
+        "import" => fuzz_import(&file),
+        "plan" => fuzz_cabling_plan(&file),
         "leases" => _ = Leases::parse(&source),
-        "words" => words(&text),
-        "tool" => tool(&text),
-        "host" => judge(None, Some(&host(&text))),
-        "bmc" => serde_json::from_str(&text)
-            .into_iter()
-            .for_each(|bodies| judge(Some(&bmc(bodies)), None)),
-        "record" => _ = (Record::open(bytes), signature::verify(bytes, b"")),
+        "words" => fuzz_small_parsers(&text),
+        "tool" => fuzz_tool_output(&text),
+        "host" => fuzz_host_evidence(&text),
+        "bmc" => fuzz_bmc_evidence(&text),
+        "record" => fuzz_signed_record(bytes),
         _ => return None,
     }
     Some(())
 }
 
-fn inventory(source: &Source) {
-    let loaded = Inventory::load(source, &platform::names()).map_err(|error| error.to_string());
+/// Formats a parser's error, because the code that words an error must not panic either.
+fn format_any_error<T>(result: Result<T, impl ToString>) {
+    if let Err(error) = result {
+        _ = error.to_string();
+    }
+}
+
+fn fuzz_inventory(source: &Source) {
+    let inventory = Inventory::load(source, &platform::names());
     if let Ok((records, _)) = records(source) {
         lint::records(&records, &|_| 1);
-        loaded
-            .iter()
-            .for_each(|inventory| _ = lint::racks(inventory, &records));
+        if let Ok(inventory) = &inventory {
+            lint::racks(inventory, &records);
+        }
+    }
+    format_any_error(inventory);
+}
+
+/// Imports another system's list of devices, lints it, and writes it as an inventory.
+fn fuzz_import(file: &File) {
+    let Ok(import) = Import::read(file, &Default::default()) else {
+        return;
+    };
+    let password_files = write::PasswordFiles {
+        bmc: "bmc".into(),
+        ssh: "ssh".into(),
+    };
+    lint::records(&import.records, &|_| 1);
+    write::head(&import.records, LABEL, None);
+    write::racks(&import.records, &password_files);
+}
+
+fn fuzz_cabling_plan(file: &File) {
+    if let Ok(Some(plan)) = CablingPlan::read(file) {
+        lint::plan(&plan);
     }
 }
 
-fn import(file: &File) {
-    if let Ok(import) = Import::read(file, &Default::default()) {
-        lint::records(&import.records, &|_| 1);
-        write::head(&import.records, "fuzzed", None);
-        write::racks(
-            &import.records,
-            &write::PasswordFiles {
-                bmc: "bmc".into(),
-                ssh: "ssh".into(),
-            },
-        );
+/// Gives the first line to each parser of a single value, and the whole text to the sample parser.
+fn fuzz_small_parsers(text: &str) {
+    let (first_line, rest) = text.split_once('\n').unwrap_or((text, ""));
+    if let Ok(names) = range::expand(first_line) {
+        range::fold(names);
     }
-}
-
-fn words(text: &str) {
-    let (first, rest) = text.split_once('\n').unwrap_or((text, ""));
-    _ = range::expand(first).map(range::fold);
-    _ = Pin::new(vec![first.into()]).map(|pin| pin.allows(rest));
-    _ = SshAccess::parse(first, SshConfig::None);
-    _ = first.parse::<crate::model::units::Limit<crate::model::units::Watts>>();
-    _ = first.parse::<crate::model::mac::Mac>();
+    if let Ok(pin) = Pin::new(vec![first_line.into()]) {
+        pin.allows(rest);
+    }
+    _ = SshAccess::parse(first_line, SshConfig::None);
+    _ = first_line.parse::<Limit<Watts>>();
+    _ = first_line.parse::<Mac>();
     facts::tools::samples::parse(text);
 }
 
-fn tool(text: &str) {
+/// Judges the text as `bringup inspect` judges the output of a test program.
+fn fuzz_tool_output(text: &str) {
+    let name = "file".parse().unwrap();
+    let run = Run::new(Purpose::Inspect, FIXED_TIME);
     let limits = Limits {
         baseline: None,
         playbook: None,
         stage: None,
     };
-    inspect::judge(
-        text,
-        &"file".parse().unwrap(),
-        &Run::new(Purpose::Inspect, LONG_AGO),
-        &limits,
-    );
+    inspect::judge(text, &name, &run, &limits);
 }
 
-/// Each probe is its id on a line, and then its output, up to a form feed.
-fn host(text: &str) -> HostEvidence {
-    let output = |(id, stdout): (&str, &str)| {
-        let (command, stderr, end) = (String::new(), String::new(), CommandEnd::Exited(0));
-        (
-            id.into(),
-            CommandOutput {
-                command,
-                at: LONG_AGO,
-                millis: 0,
-                end,
-                stdout: stdout.into(),
-                stderr,
-            },
-        )
-    };
-    let probes = text
-        .split('\x0c')
-        .filter_map(|probe| probe.split_once('\n'));
-    Evidence {
-        records: probes.map(output).collect(),
-        ..Evidence::new(LONG_AGO)
-    }
+fn fuzz_signed_record(bytes: &[u8]) {
+    _ = Record::open(bytes);
+    _ = signature::verify(bytes, b"");
 }
 
-fn bmc(bodies: IndexMap<String, Value>) -> BmcEvidence {
-    let exchange = |(path, body)| {
-        (
-            path,
-            Exchange {
-                at: LONG_AGO,
-                millis: 0,
-                reply: Reply::Http { status: 200, body },
-            },
-        )
-    };
-    Evidence {
-        records: bodies.into_iter().map(exchange).collect(),
-        ..Evidence::new(LONG_AGO)
-    }
-}
-
-fn judge(bmc: Option<&BmcEvidence>, host: Option<&HostEvidence>) {
-    static PINNED: std::sync::LazyLock<Run> = std::sync::LazyLock::new(|| {
-        let mut device = Device::bare("n1".parse().unwrap(), "r1".parse().unwrap());
-        let ssh = SshAccess::parse("192.0.2.1", SshConfig::None).unwrap();
-        let (address, certificate) = (ssh.address.clone(), Default::default());
-        device.bmc = Some(BmcAccess {
-            address,
-            user: None,
-            system: None,
-            password: None,
-            certificate,
-        });
-        device.ssh = Some(ssh);
-        let mut run = Run {
-            slots: vec![InventorySlot::from(&device)],
-            devices: vec![device],
-            ..Run::new(Purpose::Preflight, LONG_AGO)
+/// Judges a host. Each probe in the text is its id on one line, its output, and a form feed.
+fn fuzz_host_evidence(text: &str) {
+    let mut evidence = HostEvidence::new(FIXED_TIME);
+    for probe in text.split(FORM_FEED) {
+        let Some((id, stdout)) = probe.split_once('\n') else {
+            continue;
         };
-        let pins = Source::of("pins", include_str!("../tests/fixtures/every-pin.yaml"));
-        run.use_baseline(BaselineFile::parse(pins, &[]).unwrap())
-            .unwrap();
-        run
-    });
-    let (run, device) = (&*PINNED, &PINNED.devices[0]);
+        let output = CommandOutput {
+            command: String::new(),
+            at: FIXED_TIME,
+            millis: 0,
+            end: CommandEnd::Exited(0),
+            stdout: stdout.into(),
+            stderr: String::new(),
+        };
+        evidence.records.insert(id.into(), output);
+    }
+    judge_and_report(None, Some(&evidence));
+}
+
+/// Judges a BMC. The text is a JSON object with the body of the reply for each path.
+fn fuzz_bmc_evidence(text: &str) {
+    let Ok(bodies) = serde_json::from_str::<IndexMap<String, Value>>(text) else {
+        return;
+    };
+    let mut evidence = BmcEvidence::new(FIXED_TIME);
+    for (path, body) in bodies {
+        let exchange = Exchange {
+            at: FIXED_TIME,
+            millis: 0,
+            reply: Reply::Http { status: 200, body },
+        };
+        evidence.records.insert(path, exchange);
+    }
+    judge_and_report(Some(&evidence), None);
+}
+
+/// Takes one device's evidence through the checks, drift and the reports.
+fn judge_and_report(bmc: Option<&BmcEvidence>, host: Option<&HostEvidence>) {
+    static RUN: LazyLock<Run> = LazyLock::new(run_with_every_pin);
+    let run = &*RUN;
+    let device = &run.devices[0];
     let observed = [Observed::new(run.subject(device), bmc, host)];
     drift::sources(run, device, &observed[0]);
     report::facts::device(device, &observed[0]);
     report::baseline::draft(device, &observed[0], &[]);
     let shown = report::text::render(&checks::judge(run, &observed), true);
-    let ours = regex::Regex::new("\x1b\\[\\d+m|\n").unwrap();
-    assert!(
-        !ours.replace_all(&shown, "").contains(char::is_control),
-        "{shown:?}"
-    );
+    assert_safe_for_terminal(&shown);
+}
+
+/// A preflight run of one device whose baseline pins everything, so that every check has work.
+fn run_with_every_pin() -> Run {
+    let mut device = Device::bare("n1".parse().unwrap(), "r1".parse().unwrap());
+    let ssh = SshAccess::parse("192.0.2.1", SshConfig::None).unwrap();
+    device.bmc = Some(BmcAccess {
+        address: ssh.address.clone(),
+        user: None,
+        system: None,
+        password: None,
+        certificate: Default::default(),
+    });
+    device.ssh = Some(ssh);
+
+    let mut run = Run {
+        slots: vec![InventorySlot::from(&device)],
+        devices: vec![device],
+        ..Run::new(Purpose::Preflight, FIXED_TIME)
+    };
+    let source = Source::of("pins", include_str!("../tests/fixtures/every-pin.yaml"));
+    let baseline = BaselineFile::parse(source, &[]).unwrap();
+    run.use_baseline(baseline).unwrap();
+    run
+}
+
+/// Panics if a report has any control character other than its own colours and line breaks.
+fn assert_safe_for_terminal(report: &str) {
+    let own_formatting = Regex::new("\x1b\\[\\d+m|\n").unwrap();
+    let plain = own_formatting.replace_all(report, "");
+    assert!(!plain.contains(char::is_control), "{report:?}");
 }
 
 #[test]
 fn the_kept_inputs_do_no_harm() {
     let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/fuzz");
-    for path in folder
-        .read_dir()
-        .unwrap()
-        .map(|entry| entry.unwrap().path())
-    {
-        assert_eq!(
-            one(&std::fs::read(&path).unwrap()),
-            Some(()),
-            "{}",
-            path.display()
-        );
+    for entry in folder.read_dir().unwrap() {
+        let path = entry.unwrap().path();
+        let input = std::fs::read(&path).unwrap();
+        assert_eq!(one(&input), Some(()), "{}", path.display());
     }
 }
