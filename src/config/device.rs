@@ -1,4 +1,4 @@
-//! A device with its defaults resolved.
+//! One device of the inventory, with its ranges expanded and its defaults applied.
 
 use std::net::Ipv4Addr;
 use std::sync::Arc;
@@ -7,65 +7,79 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use super::access::{BmcAccess, Route, SshAccess};
 use super::provision::Provision;
-use super::provision::word::Port;
+use super::provision::word::InterfaceName;
 use crate::model::evidence::Via;
 use crate::model::mac::Mac;
 use crate::model::name::{Name, Role};
 use crate::model::units::{Celsius, Limit, Percent, Watts};
 
+/// Everything that the inventory says about one compute node, switch or power shelf.
+///
+/// A run saves its devices, so that it can be judged again without the inventory. The fields marked
+/// `#[serde(skip)]` are needed only for installing, and are not saved.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Device {
+    /// The device's name, which no other device, rack or group has.
     pub name: Name,
+    /// The rack that the device is in.
     pub rack: Name,
+    /// What kind of device this is.
     pub role: Role,
+    /// The serial number that the device is expected to report.
     pub serial: Option<String>,
-    /// Of the port that the host boots from.
+    /// The MAC address of the port that the host boots from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mac: Option<Mac>,
-    /// Why its `mac` cannot be used.
+    /// Why the inventory's `mac` cannot be used: it is malformed, or another device has it.
     #[serde(skip)]
+    // RENAME: mac_error
     pub mac_flaw: Option<String>,
-    /// The lowest rack unit that it takes.
+    /// The lowest rack unit that the device occupies.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unit: Option<u8>,
+    /// The groups that the device belongs to, each of which can be a command's target.
     pub groups: Vec<Name>,
-    /// The label of its baseline file.
+    /// The label of the device's baseline file, which is its key in the inventory's `baselines`.
     pub baseline: Option<String>,
+    /// How to reach the BMC.
     pub bmc: Option<BmcAccess>,
+    /// How to reach the host.
     pub ssh: Option<SshAccess>,
+    /// Whether connections to the BMC and the host go through a jump host.
     pub route: Route,
+    /// The site's limits on temperature, humidity and power.
     pub facility: Facility,
+    /// How the host is installed. The devices of one inventory entry share these settings.
     #[serde(skip)]
     pub provision: Arc<Provision>,
-    /// Those of its interfaces that the inventory spells out.
+    /// The addresses that `provision.addresses` gives to the host's interfaces.
     #[serde(skip)]
-    pub addresses: Vec<(Port, Ipv4Addr)>,
+    pub addresses: Vec<(InterfaceName, Ipv4Addr)>,
 }
 
 impl Device {
-    /// A compute device of which nothing else is known.
+    /// A compute device of which only the name and the rack are known.
     pub fn bare(name: Name, rack: Name) -> Self {
-        let (role, serial, mac, groups, baseline, bmc, ssh, facility, provision, addresses) =
-            Default::default();
         Self {
             name,
             rack,
-            role,
-            serial,
-            mac,
+            role: Role::default(),
+            serial: None,
+            mac: None,
             mac_flaw: None,
             unit: None,
-            groups,
-            baseline,
-            bmc,
-            ssh,
+            groups: Vec::new(),
+            baseline: None,
+            bmc: None,
+            ssh: None,
             route: Route::Direct,
-            facility,
-            provision,
-            addresses,
+            facility: Facility::default(),
+            provision: Arc::default(),
+            addresses: Vec::new(),
         }
     }
 
+    /// Whether the inventory gives an address for reaching the device this way.
     pub fn has(&self, via: Via) -> bool {
         match via {
             Via::Bmc => self.bmc.is_some(),
@@ -74,18 +88,23 @@ impl Device {
     }
 }
 
-/// The site's own limits.
+/// The limits that the site's building sets, from the inventory's `facility` key.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Facility {
+    /// The allowed temperature of the air that enters a device.
     pub inlet: Option<Limit<Celsius>>,
-    /// The sensor that reads the room, where the platform's table does not know it.
+    /// The sensor that reads the inlet air, where the platform's table does not name it.
     pub inlet_sensor: Option<String>,
+    /// The allowed relative humidity.
     pub humidity: Option<Limit<Percent>>,
+    /// The allowed rise in temperature from inlet to exhaust.
     pub rise: Option<Limit<Celsius>>,
+    /// The power that one rack may draw.
     pub rack_power: Option<Limit<Watts>>,
+    /// The heat that the cooling can remove from one rack.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rack_heat: Option<Limit<Watts>>,
-    /// One compute device's draw at full load, where the platform's table does not know it.
+    /// One compute device's draw at full load, where the platform's table does not give it.
     #[serde(
         default,
         skip_serializing_if = "Option::is_none",
@@ -94,7 +113,8 @@ pub struct Facility {
     pub device_power: Option<Watts>,
 }
 
-/// Reads a power as a run saves it: a bare number of watts. In an input file, a power needs its unit.
+/// Reads a power as a run saves it, which is a bare number of watts. `Watts` cannot read that by
+/// itself, because a power in an input file must have its unit.
 fn saved_watts<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Watts>, D::Error> {
     let watts = Option::<f64>::deserialize(input)?;
     Ok(watts.map(Watts))

@@ -1,75 +1,90 @@
-//! Errors in input files, with their place.
+//! The error that stops an input file from loading, with the line that caused it.
 
 use std::fmt;
 
 use crate::model::text::printable;
 
+/// A line of more bytes than this is not quoted in an error.
+const LONGEST_QUOTED_LINE: usize = 200;
+
+/// A mistake in an input file. It prints as `file:line:column: message`, followed by the line
+/// itself where that is safe to show.
 #[derive(Debug, thiserror::Error)]
 pub struct ConfigError {
     file: String,
     message: String,
-    place: Option<Place>,
+    position: Option<Position>,
 }
 
+/// Where in the file the mistake is. Lines and columns count from 1.
 #[derive(Debug)]
-struct Place {
+struct Position {
     line: usize,
     column: usize,
-    text: Option<String>,
+    /// The text of the line, unless it is too long or may hold a secret.
+    quoted_line: Option<String>,
 }
 
 impl ConfigError {
+    /// An error about a file as a whole. `message` says what is wrong, and then what to do.
     pub fn new(file: impl ToString, message: impl Into<String>) -> Self {
         Self {
             file: file.to_string(),
             message: message.into(),
-            place: None,
+            position: None,
         }
     }
 
-    pub fn at(self, source: &str, location: serde_saphyr::Location) -> Self {
-        let (line, column) = (location.line() as usize, location.column() as usize);
-        let Some(index) = line.checked_sub(1) else {
-            return self;
-        };
-        // A password typed into the file by mistake must not be echoed, even from the line below its key.
-        let is_secret = |line: &str| {
-            line.to_lowercase().contains("pass")
-                || line.contains("PRIVATE")
-                || (line.contains("://") && line.contains('@'))
-        };
-        let near_secret = source
-            .lines()
-            .take(line)
-            .skip(index.saturating_sub(1))
-            .any(is_secret);
-        let text = source
-            .lines()
-            .nth(index)
-            .filter(|text| !near_secret && text.len() <= 200)
-            .map(printable);
-        Self {
-            place: Some(Place { line, column, text }),
-            ..self
+    /// Points the error at a location in `document`, the text of the file.
+    pub fn at(mut self, document: &str, location: serde_saphyr::Location) -> Self {
+        let line = location.line() as usize;
+        // The YAML library gives line 0 for an unknown location.
+        if line > 0 {
+            self.position = Some(Position {
+                line,
+                column: location.column() as usize,
+                quoted_line: quotable_line(document, line - 1),
+            });
         }
+        self
     }
+}
+
+/// The line at `index`, if it may be shown.
+///
+/// A password that was typed into the file by mistake must not be echoed. A value can be on the
+/// line below its key, so the previous line is examined too.
+fn quotable_line(document: &str, index: usize) -> Option<String> {
+    let line = document.lines().nth(index)?;
+    if line.len() > LONGEST_QUOTED_LINE || may_hold_secret(line) {
+        return None;
+    }
+    if index > 0 && document.lines().nth(index - 1).is_some_and(may_hold_secret) {
+        return None;
+    }
+    Some(printable(line))
+}
+
+/// Whether a line mentions a password, a private key, or a URL with a login.
+fn may_hold_secret(line: &str) -> bool {
+    line.to_lowercase().contains("pass")
+        || line.contains("PRIVATE")
+        || (line.contains("://") && line.contains('@'))
 }
 
 impl fmt::Display for ConfigError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (file, message) = (printable(&self.file), printable(&self.message));
-        let Some(Place { line, column, text }) = &self.place else {
+        let file = printable(&self.file);
+        let message = printable(&self.message);
+        let Some(position) = &self.position else {
             return write!(f, "{file}: {message}");
         };
-        write!(f, "{file}:{line}:{column}: {message}")?;
-        match text {
-            Some(text) => write!(
-                f,
-                "\n{line:>5} | {text}\n      | {:>1$}",
-                "^",
-                (*column).min(text.len() + 1)
-            ),
-            None => Ok(()),
+        write!(f, "{file}:{}:{}: {message}", position.line, position.column)?;
+        if let Some(text) = &position.quoted_line {
+            let caret_column = position.column.min(text.len() + 1);
+            write!(f, "\n{:>5} | {text}", position.line)?;
+            write!(f, "\n      | {:>caret_column$}", "^")?;
         }
+        Ok(())
     }
 }

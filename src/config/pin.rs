@@ -1,4 +1,4 @@
-//! A pinned value: exact text, a glob, a bound, or a list of those.
+//! Pins: the values that a baseline allows for a version, a model or a setting.
 
 use std::fmt;
 
@@ -9,71 +9,97 @@ use crate::model::text::glob;
 use crate::model::units::Comparison;
 use crate::model::version;
 
+/// The allowed values of one key. A pin is one choice or a list of choices, and each choice is
+/// exact text (`1.10`), a glob (`6.8.0-*`), or bounds on a version (`>= 580, < 590`).
 #[derive(Clone, Debug)]
 pub struct Pin {
-    /// Any one of these will do.
+    /// A value must match any one of these. There is always at least one.
     choices: Vec<String>,
 }
 
 impl Pin {
+    /// Makes a pin, or says why one of its choices could never match as its author meant.
     pub fn new(choices: Vec<String>) -> Result<Self, String> {
         let choices: Vec<String> = choices.iter().map(|choice| choice.trim().into()).collect();
         if choices.is_empty() || choices.iter().any(String::is_empty) {
             return Err("an empty pin allows nothing; give a value or remove the key".into());
         }
         for choice in &choices {
-            if choice.starts_with(['“', '”', '‘', '’']) {
-                return Err(format!(
-                    "{choice} is in curly quotes, which YAML takes for text; use straight ones"
-                ));
-            }
-            let is_comparison = Comparison::split(choice).is_some()
-                || choice.starts_with("==")
-                || choice.starts_with("!=");
-            if is_comparison && bounds(choice).is_none() {
-                return Err(format!(
-                    "`{choice}` is not a bound; write it as in \">= 580.65\" or \">= 580, < 590\""
-                ));
-            }
+            validate_choice(choice)?;
         }
         Ok(Self { choices })
     }
 
-    /// None where the answer hangs on a bound that `value` cannot be ordered against.
+    /// Whether any choice matches `value`.
+    ///
+    /// The answer is None when no choice matches and one of them is a bound that `value` cannot be
+    /// compared with. The caller must then report "unknown", and neither a pass nor a failure.
     pub fn allows(&self, value: &str) -> Option<bool> {
-        let value = value.trim();
-        let answers = self.choices.iter().map(|choice| match bounds(choice) {
-            Some(_) if !value.contains(|c: char| c.is_ascii_digit()) => None,
-            Some(bounds) => bounds
-                .into_iter()
-                .try_fold(true, |all, (comparison, bound)| {
-                    Some(all && comparison.holds(version::compare(value, bound)?))
-                }),
-            None => Some(glob(choice, value)),
-        });
-        answers.reduce(|a, b| {
-            if a == Some(true) || b == Some(true) {
-                Some(true)
-            } else {
-                a.and(b)
+        let mut is_undecided = false;
+        for choice in &self.choices {
+            match matches_choice(choice, value.trim()) {
+                Some(true) => return Some(true),
+                Some(false) => {}
+                None => is_undecided = true,
             }
-        })?
+        }
+        if is_undecided { None } else { Some(false) }
     }
 
+    /// The choices, in the order in which they were written.
     pub fn choices(&self) -> &[String] {
         &self.choices
     }
 }
 
-/// The parts of `>= 580, < 590`.
-pub fn bounds(text: &str) -> Option<Vec<(Comparison, &str)>> {
-    let is_version = |bound: &str| {
-        bound.starts_with(|c: char| c.is_ascii_alphanumeric())
-            && !bound.contains(['*', '?', '<', '>', '='])
+fn validate_choice(choice: &str) -> Result<(), String> {
+    if choice.starts_with(['“', '”', '‘', '’']) {
+        return Err(format!(
+            "{choice} is in curly quotes, which YAML reads as part of the text; use straight quotes"
+        ));
+    }
+    let looks_like_bound =
+        Comparison::split(choice).is_some() || choice.starts_with("==") || choice.starts_with("!=");
+    if looks_like_bound && bounds(choice).is_none() {
+        return Err(format!(
+            "`{choice}` is not a bound; write it as in \">= 580.65\" or \">= 580, < 590\""
+        ));
+    }
+    Ok(())
+}
+
+/// Whether one choice matches `value`, or None if the two cannot be compared.
+fn matches_choice(choice: &str, value: &str) -> Option<bool> {
+    let Some(bounds) = bounds(choice) else {
+        return Some(glob(choice, value));
     };
-    text.split(',')
-        .map(|part| Comparison::split(part).filter(|(_, bound)| is_version(bound)))
-        .collect()
+    let could_be_version = value.contains(|c: char| c.is_ascii_digit());
+    if !could_be_version {
+        return None;
+    }
+    for (comparison, bound) in bounds {
+        let ordering = version::compare(value, bound)?;
+        if !comparison.holds(ordering) {
+            return Some(false);
+        }
+    }
+    Some(true)
+}
+
+/// Splits a choice such as `>= 580, < 590` into its comparisons, each with its version. The result
+/// is None unless every part is a bound.
+pub fn bounds(choice: &str) -> Option<Vec<(Comparison, &str)>> {
+    let mut bounds = Vec::new();
+    for part in choice.split(',') {
+        let (comparison, version) = Comparison::split(part)?;
+        let is_version = version.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && !version.contains(['*', '?', '<', '>', '=']);
+        if !is_version {
+            return None;
+        }
+        bounds.push((comparison, version));
+    }
+    Some(bounds)
 }
 
 impl fmt::Display for Pin {
@@ -84,7 +110,8 @@ impl fmt::Display for Pin {
 
 impl<'de> Deserialize<'de> for Pin {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        Self::new(TextOr::<Vec<String>>::deserialize(input)?.into_list()).map_err(de::Error::custom)
+        let choices = TextOr::<Vec<String>>::deserialize(input)?.into_list();
+        Self::new(choices).map_err(de::Error::custom)
     }
 }
 

@@ -1,4 +1,6 @@
-//! Something wrong at one place of an input file. Unlike an error, it does not stop the reading.
+//! Problems found in input files by `lint` and `import`.
+//!
+//! Unlike a `ConfigError`, a problem does not stop the reading, so one run can report them all.
 
 use std::fmt;
 
@@ -6,28 +8,38 @@ use serde::Serialize;
 
 use crate::model::finding::Status;
 
+/// A position in an input file, as precise as the format allows. It prints as
+/// `file[sheet]:line:column`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Place {
+    /// The file's name, as messages show it.
     pub file: String,
+    /// The worksheet of a workbook, or the device of a NetBox export.
     pub sheet: Option<String>,
-    /// A sheet's row.
+    /// The line of a text file, or the row of a spreadsheet, counted from 1.
     pub line: Option<usize>,
-    /// A sheet's is its letter.
+    /// The column: a number in YAML, and a letter in a spreadsheet.
     pub column: Option<String>,
 }
 
+/// A failure or a warning about one place in an input file.
 #[derive(Clone, Debug, Serialize)]
 pub struct Problem {
+    /// Either `Fail` or `Warn`.
     pub status: Status,
-    /// Such as `duplicate.mac`.
+    /// The id of the rule that was broken, such as `duplicate.mac`.
     pub check: String,
+    /// Where the problem is.
     #[serde(flatten)]
     pub place: Place,
+    /// The names of the devices that the problem concerns.
     pub devices: Vec<String>,
+    /// What is wrong, and what to do about it.
     pub message: String,
 }
 
 impl Place {
+    /// A file as a whole.
     pub fn in_file(file: &str) -> Self {
         Self {
             file: file.into(),
@@ -35,6 +47,7 @@ impl Place {
         }
     }
 
+    /// One line of a text file.
     pub fn at_line(file: &str, line: usize) -> Self {
         Self {
             line: Some(line),
@@ -42,13 +55,15 @@ impl Place {
         }
     }
 
-    pub fn in_yaml(file: &str, at: serde_saphyr::Location) -> Self {
+    /// The line and column of a YAML value.
+    pub fn in_yaml(file: &str, location: serde_saphyr::Location) -> Self {
         Self {
-            column: Some(at.column().to_string()),
-            ..Self::at_line(file, at.line() as usize)
+            column: Some(location.column().to_string()),
+            ..Self::at_line(file, location.line() as usize)
         }
     }
 
+    /// A failure at this place.
     pub fn fail(&self, check: impl Into<String>, message: impl Into<String>) -> Problem {
         Problem {
             status: Status::Fail,
@@ -59,6 +74,7 @@ impl Place {
         }
     }
 
+    /// A warning at this place.
     pub fn warn(&self, check: impl Into<String>, message: impl Into<String>) -> Problem {
         Problem {
             status: Status::Warn,
@@ -68,6 +84,8 @@ impl Place {
 }
 
 impl Problem {
+    /// Names the devices that the problem concerns.
+    // RENAME: for_devices
     pub fn of(self, devices: impl IntoIterator<Item = impl ToString>) -> Self {
         Self {
             devices: devices.into_iter().map(|name| name.to_string()).collect(),
@@ -78,21 +96,16 @@ impl Problem {
 
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let sheet = self
-            .sheet
-            .iter()
-            .map(|sheet| format!("[{sheet}]"))
-            .collect::<String>();
-        let parts = self
-            .line
-            .iter()
-            .map(ToString::to_string)
-            .chain(self.column.clone());
-        write!(
-            f,
-            "{}{sheet}{}",
-            self.file,
-            parts.map(|part| format!(":{part}")).collect::<String>()
-        )
+        f.write_str(&self.file)?;
+        if let Some(sheet) = &self.sheet {
+            write!(f, "[{sheet}]")?;
+        }
+        if let Some(line) = self.line {
+            write!(f, ":{line}")?;
+        }
+        if let Some(column) = &self.column {
+            write!(f, ":{column}")?;
+        }
+        Ok(())
     }
 }

@@ -1,4 +1,7 @@
-//! JSON Schemas of the input files, for editors. They know the keys and their shapes; the loaders know the rest.
+//! JSON Schemas of the input files, which give editors completion and descriptions.
+//!
+//! A schema knows the keys and the shapes of their values. The loaders check everything else. Most
+//! schemas are derived. The types that have a hand-written `Deserialize` get theirs here.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -10,16 +13,22 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde_json::{Value, json};
 
 use super::access::{Password, Trust, WrittenPassword, WrittenTrust};
+use super::baseline::Baseline;
+use super::catalogue::WrittenCatalogue;
+use super::inventory::WrittenInventory;
 use super::pin::Pin;
+use super::playbook;
 use super::ports::LinkLayer;
 use super::provision::Arch;
+use super::provision::image::Definition;
 use super::yaml::{Optional, Switch, TextOr, Whole};
-use super::{baseline, catalogue, inventory, playbook, provision};
 use crate::model::SCHEMA;
 use crate::model::text::list;
 use crate::model::units::{self, Limit, Quantity};
 
+/// A kind of input file that has a schema.
 #[derive(Clone, Copy, ValueEnum)]
+// RENAME: InputKind
 pub enum Input {
     Inventory,
     Baseline,
@@ -30,49 +39,57 @@ pub enum Input {
 
 impl fmt::Display for Input {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.to_possible_value()
-            .map_or(Ok(()), |value| f.pad(value.get_name()))
+        match self.to_possible_value() {
+            Some(value) => f.pad(value.get_name()),
+            None => Ok(()),
+        }
     }
 }
 
 impl Input {
-    /// `platforms` are the names that a baseline may give as its platform.
+    /// The JSON Schema of this kind of file. `platforms` are the names that a baseline may give as
+    /// its platform.
     pub fn schema(self, platforms: &[&str]) -> Value {
         let generator = SchemaSettings::draft07()
-            .with_transform(RecursiveTransform(as_yaml_reads_it))
+            .with_transform(RecursiveTransform(adapt_to_yaml_editors))
             .into_generator();
-        let mut schema: Value = match self {
-            Self::Inventory => generator.into_root_schema_for::<inventory::File>(),
-            Self::Baseline => generator.into_root_schema_for::<baseline::Baseline>(),
+        let derived = match self {
+            Self::Inventory => generator.into_root_schema_for::<WrittenInventory>(),
+            Self::Baseline => generator.into_root_schema_for::<Baseline>(),
             Self::Playbook => generator.into_root_schema_for::<playbook::File>(),
-            Self::Catalogue => generator.into_root_schema_for::<catalogue::Written>(),
-            Self::Image => generator.into_root_schema_for::<provision::image::Definition>(),
-        }
-        .into();
+            Self::Catalogue => generator.into_root_schema_for::<WrittenCatalogue>(),
+            Self::Image => generator.into_root_schema_for::<Definition>(),
+        };
+        let mut schema = Value::from(derived);
         schema["title"] = format!("bringup {self}").into();
         schema["properties"]["schema"] =
             json!({"description": "The version of this format.", "const": SCHEMA});
         if let Self::Baseline = self {
-            (schema["required"], schema["properties"]["platform"]) =
-                (json!(["schema"]), json!({"enum": platforms}));
+            schema["required"] = json!(["schema"]);
+            schema["properties"]["platform"] = json!({"enum": platforms});
         }
         schema
     }
 }
 
-/// An editor takes `1.10` for a number, where bringup keeps the text. A key left out has no value to suggest.
-fn as_yaml_reads_it(schema: &mut Schema) {
+/// Adjusts one node of a derived schema so that an editor accepts what bringup accepts.
+fn adapt_to_yaml_editors(schema: &mut Schema) {
+    // A key that is left out has no value that is worth suggesting.
     schema.remove("default");
+
+    // An editor takes `1.10` for a number, where bringup keeps the text.
     let is_text = schema
         .get("type")
-        .is_some_and(|it| *it == "string" || *it == json!(["string", "null"]));
-    if is_text && schema.get("enum").or(schema.get("const")).is_none() {
+        .is_some_and(|kind| *kind == "string" || *kind == json!(["string", "null"]));
+    let has_fixed_values = schema.get("enum").is_some() || schema.get("const").is_some();
+    if is_text && !has_fixed_values {
         schema.insert("type".into(), json!(["string", "number", "boolean"]));
     }
 }
 
-/// For a type that reads itself.
-macro_rules! written_as {
+/// Implements `JsonSchema` with a schema that is inlined wherever the type is used. Each entry is
+/// `[generic parameters] Type, |generator| schema;`.
+macro_rules! inline_schemas {
     ($([$($generics:tt)*] $name:ty, |$generator:pat_param| $schema:expr;)*) => {$(
         impl<$($generics)*> JsonSchema for $name {
             fn inline_schema() -> bool {
@@ -90,24 +107,16 @@ macro_rules! written_as {
     )*};
 }
 
-fn units_of<Q: Quantity>() -> String {
-    list(Q::UNITS.iter().map(|(name, _)| name))
-}
-
-fn quantity<Q: Quantity>() -> Schema {
-    let units = Q::UNITS
-        .iter()
-        .map(|(name, _)| *name)
-        .collect::<Vec<_>>()
-        .join("|");
-    let description = format!("A number and a unit: {}.", units_of::<Q>());
-    json_schema!({"type": ["string"], "pattern": format!(r"\d\s*({units})\s*$"), "description": description})
-}
-
-written_as! {
+inline_schemas! {
     [T: JsonSchema] Optional<T>, |generator| generator.subschema_for::<T>();
-    [T] Whole<T>, |_| json_schema!({"type": ["integer", "string"], "minimum": 0, "pattern": r"^\s*\d+\s*$"});
-    [T: JsonSchema] TextOr<T>, |generator| json_schema!({"anyOf": [{"type": "string"}, generator.subschema_for::<T>()]});
+    [T] Whole<T>, |_| json_schema!({
+        "type": ["integer", "string"],
+        "minimum": 0,
+        "pattern": r"^\s*\d+\s*$",
+    });
+    [T: JsonSchema] TextOr<T>, |generator| json_schema!({
+        "anyOf": [{"type": "string"}, generator.subschema_for::<T>()],
+    });
     [] Switch, |_| json_schema!({
         "type": ["boolean", "string"],
         "pattern": "^([Tt]rue|[Ff]alse|[Yy]es|[Nn]o|[Oo]n|[Oo]ff|[Ee]nabled|[Dd]isabled)$",
@@ -118,18 +127,46 @@ written_as! {
     });
     [] Password, |generator| generator.subschema_for::<WrittenPassword>();
     [] Trust, |generator| json_schema!({
-        "anyOf": [{"enum": ["first-use", "known", "insecure"]}, generator.subschema_for::<WrittenTrust>()],
+        "anyOf": [
+            {"enum": ["first-use", "known", "insecure"]},
+            generator.subschema_for::<WrittenTrust>(),
+        ],
     });
-    [] LinkLayer, |_| json_schema!({"enum": ["infiniband", "ethernet", "InfiniBand", "Ethernet", "roce"]});
-    [] Arch, |_| json_schema!({"type": "string", "enum": ["x86-64", "arm64", "x86_64", "amd64", "aarch64"]});
-    [Q: Quantity] Limit<Q>, |_| json_schema!({
-        "description": format!("A range such as `18..27 C`, or a bound such as \"<= 50 kW\". Units: {}.", units_of::<Q>()),
-        "type": ["string"],
-        "pattern": r"^\s*[<>≤≥]|\.\.",
+    [] LinkLayer, |_| json_schema!({
+        "enum": ["infiniband", "ethernet", "InfiniBand", "Ethernet", "roce"],
     });
-    [] units::Celsius, |_| quantity::<Self>();
-    [] units::Gbps, |_| quantity::<Self>();
-    [] units::GiB, |_| quantity::<Self>();
-    [] units::Seconds, |_| quantity::<Self>();
-    [] units::Watts, |_| quantity::<Self>();
+    [] Arch, |_| json_schema!({
+        "type": "string",
+        "enum": ["x86-64", "arm64", "x86_64", "amd64", "aarch64"],
+    });
+    [Q: Quantity] Limit<Q>, |_| limit_schema::<Q>();
+    [] units::Celsius, |_| quantity_schema::<Self>();
+    [] units::Gbps, |_| quantity_schema::<Self>();
+    [] units::GiB, |_| quantity_schema::<Self>();
+    [] units::Seconds, |_| quantity_schema::<Self>();
+    [] units::Watts, |_| quantity_schema::<Self>();
+}
+
+// The next two schemas give their type as `["string"]`, which `adapt_to_yaml_editors` leaves alone,
+// so that an editor flags a bare number with no unit.
+
+/// The schema of a number with its unit, such as `700 W`.
+fn quantity_schema<Q: Quantity>() -> Schema {
+    let units = unit_names::<Q>();
+    let pattern = format!(r"\d\s*({})\s*$", units.join("|"));
+    let description = format!("A number and a unit: {}.", list(units));
+    json_schema!({"type": ["string"], "pattern": pattern, "description": description})
+}
+
+/// The schema of a range or a bound, such as `18..27 C`.
+fn limit_schema<Q: Quantity>() -> Schema {
+    let description = format!(
+        "A range such as `18..27 C`, or a bound such as \"<= 50 kW\". Units: {}.",
+        list(unit_names::<Q>())
+    );
+    json_schema!({"description": description, "type": ["string"], "pattern": r"^\s*[<>≤≥]|\.\."})
+}
+
+fn unit_names<Q: Quantity>() -> Vec<&'static str> {
+    Q::UNITS.iter().map(|(name, _factor)| *name).collect()
 }

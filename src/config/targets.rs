@@ -1,4 +1,4 @@
-//! Picks devices by rack, name, range, group or `all`.
+//! Selects the devices that a command's targets name: racks, devices, ranges, groups or `all`.
 
 use std::collections::{HashMap, HashSet};
 
@@ -6,60 +6,90 @@ use super::device::Device;
 use crate::model::range;
 use crate::model::text::did_you_mean;
 
-/// The chosen devices, in the inventory's order. A word that matches nothing is an error, in
-/// `exclude` too: a mistyped exclusion would include the very device that was to be spared.
+/// The devices that `targets` name and `exclude` does not, in the inventory's order.
+///
+/// A name that matches nothing is an error, in `exclude` too: a mistyped exclusion would otherwise
+/// include the very device that was to be left alone.
 pub fn select<'a>(
     devices: &'a [Device],
     targets: &[String],
     exclude: &[String],
 ) -> Result<Vec<&'a Device>, String> {
-    let mut index: HashMap<&str, Vec<usize>> = HashMap::new();
+    let index = NameIndex::new(devices);
+    let included = index.positions_of(targets)?;
+    let excluded = index.positions_of(exclude)?;
+
+    let mut selected = Vec::new();
     for (position, device) in devices.iter().enumerate() {
-        let names = [&device.name, &device.rack]
-            .into_iter()
-            .chain(&device.groups)
-            .map(|name| name.as_str());
-        names
-            .chain(["all"])
-            .for_each(|name| index.entry(name).or_default().push(position));
-    }
-    let positions = |words: &[String]| {
-        let mut found = HashSet::new();
-        for pattern in words.iter().flat_map(|word| range::split_list(word)) {
-            for name in range::expand(pattern)? {
-                let members = index.get(name.as_str()).ok_or_else(|| {
-                    let mut known: Vec<&str> = index.keys().copied().collect();
-                    known.sort_unstable_by(|a, b| b.cmp(a));
-                    format!(
-                        "the inventory has no rack, group or device named `{name}`{}",
-                        did_you_mean(&name, known)
-                    )
-                })?;
-                found.extend(members.iter().copied());
-            }
+        if included.contains(&position) && !excluded.contains(&position) {
+            selected.push(device);
         }
-        Ok::<_, String>(found)
-    };
-    let chosen = &positions(targets)? - &positions(exclude)?;
-    if chosen.is_empty() {
+    }
+    if selected.is_empty() {
         return Err(
             "no device is selected; name racks, devices, ranges or groups, or `all`".into(),
         );
     }
-    Ok(devices
-        .iter()
-        .enumerate()
-        .filter(|(position, _)| chosen.contains(position))
-        .map(|(_, device)| device)
-        .collect())
+    Ok(selected)
 }
 
-/// Every name that `targets` spell out, one by one or in ranges.
+/// Every name that `targets` spell out, one by one or in a range. The name of a rack or a group
+/// stays as it is, and a malformed range gives no names.
 pub fn named(targets: &[String]) -> HashSet<String> {
-    targets
+    let mut names = HashSet::new();
+    for pattern in patterns(targets) {
+        if let Ok(expanded) = range::expand(pattern) {
+            names.extend(expanded);
+        }
+    }
+    names
+}
+
+/// The names and ranges in arguments such as `a-n[01-04],rack-b`.
+fn patterns(arguments: &[String]) -> impl Iterator<Item = &str> {
+    arguments
         .iter()
-        .flat_map(|word| range::split_list(word))
-        .flat_map(range::expand)
-        .flatten()
-        .collect()
+        .flat_map(|argument| range::split_list(argument))
+}
+
+/// Every name that can be a target, with the positions in the inventory of the devices it selects.
+struct NameIndex<'a> {
+    members: HashMap<&'a str, Vec<usize>>,
+}
+
+impl<'a> NameIndex<'a> {
+    fn new(devices: &'a [Device]) -> Self {
+        let mut members: HashMap<&str, Vec<usize>> = HashMap::new();
+        for (position, device) in devices.iter().enumerate() {
+            let mut names = vec!["all", device.name.as_str(), device.rack.as_str()];
+            names.extend(device.groups.iter().map(|group| group.as_str()));
+            for name in names {
+                members.entry(name).or_default().push(position);
+            }
+        }
+        Self { members }
+    }
+
+    /// The positions of all the devices that `arguments` select.
+    fn positions_of(&self, arguments: &[String]) -> Result<HashSet<usize>, String> {
+        let mut positions = HashSet::new();
+        for pattern in patterns(arguments) {
+            for name in range::expand(pattern)? {
+                let Some(members) = self.members.get(name.as_str()) else {
+                    return Err(self.unknown_name(&name));
+                };
+                positions.extend(members);
+            }
+        }
+        Ok(positions)
+    }
+
+    fn unknown_name(&self, name: &str) -> String {
+        // The names are sorted so that equally near ones always give the same suggestion.
+        let mut known: Vec<&str> = self.members.keys().copied().collect();
+        known.sort_unstable();
+        known.reverse();
+        let hint = did_you_mean(name, known);
+        format!("the inventory has no rack, group or device named `{name}`{hint}")
+    }
 }

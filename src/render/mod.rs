@@ -1,21 +1,27 @@
-//! From the inventory to the files that install a node. The same inputs always give the same files.
+//! Turns a device, its baseline and its image into the files that install it. The same inputs
+//! always give the same files.
+//!
+//! [`Software`] resolves an image's packages to the versions that a baseline pins, and `network`
+//! gives a node its addresses. A [`Node`] joins those two with the device's other settings, and
+//! [`check_together`] looks for conflicts between nodes. A [`Service`] describes the boot server.
+//! Each of these has a `context` method that gives its template variables, and [`Templates`]
+//! renders them into [`Files`].
+//!
+//! Sites keep templates of their own, so the names of the variables are a public interface.
 
+mod conflicts;
 mod dhcp;
+mod files;
+mod interfaces;
+mod missing;
 mod network;
 mod node;
 mod software;
 mod templates;
 
-use std::collections::BTreeMap;
-
+pub use self::conflicts::check_together;
 pub use self::dhcp::Service;
-pub use self::node::{Node, Sources, check_together};
+pub use self::files::Files;
+pub use self::node::{Node, Sources};
 pub use self::software::{Software, arch_of};
 pub use self::templates::Templates;
-
-/// Each text by its path.
-pub type Files = BTreeMap<String, String>;
-
-fn missing(key: &str, what: &str) -> String {
-    format!("`{key}` is missing; give {what}")
-}

@@ -1,133 +1,136 @@
-//! A rack's network profile, with one node's addresses filled in.
+//! Fills in a network profile with the addresses of one node.
+//!
+//! A node's main address is on the subnet that it boots on. On every other subnet it has the same
+//! host number, unless `provision.addresses` says otherwise: 192.0.2.11 on 192.0.2.0/24 becomes
+//! 198.51.100.11 on 198.51.100.0/24.
 
 use std::net::Ipv4Addr;
 
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
-use super::missing;
+use super::interfaces::{self, Interfaces, bonds_containing};
+use super::missing::missing_setting;
 use crate::config::device::Device;
-use crate::config::provision::network::{Interface, Kind, Profile, Subnet};
-use crate::config::provision::word::Port;
+use crate::config::provision::network::{Interface, InterfaceKind, NetworkProfile, Subnet};
+use crate::config::provision::word::InterfaceName;
 
-pub struct Network {
+/// The name of the boot port in a profile that does not list one.
+const DEFAULT_BOOT_INTERFACE: &str = "boot0";
+
+/// The sections of a netplan file, in the order in which they are written.
+const NETPLAN_SECTIONS: [&str; 3] = ["ethernets", "bonds", "vlans"];
+
+/// The checked network settings of one node.
+pub(super) struct NodeNetwork {
+    /// The subnet that the node boots on.
     pub subnet: Subnet,
-    /// What DHCP gives it, and the host then keeps.
+    /// The node's main address, which DHCP gives it and which the installed host keeps.
     pub address: Ipv4Addr,
-    pub profile: Profile,
-    interfaces: IndexMap<Port, Interface>,
-    /// The interface that has `address`.
-    main: Port,
-    pub addresses: IndexMap<Port, (Ipv4Addr, Subnet)>,
+    /// The profile, as the inventory gives it.
+    pub profile: NetworkProfile,
+    /// The address of each interface that has one.
+    pub addresses: IndexMap<InterfaceName, InterfaceAddress>,
+    /// The profile's interfaces, with the boot port added if it was not listed.
+    interfaces: Interfaces,
+    /// The interface that has the main address.
+    main_interface: InterfaceName,
 }
 
-impl Network {
-    pub fn of(device: &Device) -> Result<Self, String> {
-        let profile = device.provision.network.clone();
-        let subnet = profile
-            .subnet
-            .ok_or_else(|| missing("provision.network.subnet", "the subnet that it boots on"))?;
-        let mut interfaces = (*profile.interfaces).clone().unwrap_or_default();
-        if interfaces.values().all(|it| it.kind != Kind::Boot) {
-            interfaces
-                .entry("boot0".to_owned().try_into()?)
-                .or_default();
-        }
-        check(&interfaces).map_err(|why| format!("in `provision.network.interfaces`, {why}"))?;
-        let carrier = interfaces.iter().find(|(_, it)| it.subnet == Some(subnet));
-        let carrier = carrier.or(interfaces.iter().find(|(name, it)| {
-            it.kind == Kind::Boot && it.subnet.is_none() && bond_of(&interfaces, name).is_none()
-        }));
-        let no_carrier = || format!("no interface is on {}; give one that `subnet`", subnet.0);
-        let main = carrier.ok_or_else(no_carrier)?.0.clone();
-        let own = |port: &Port| {
-            device
-                .addresses
-                .iter()
-                .find(|(name, _)| name == port)
-                .map(|(_, address)| *address)
-        };
-        let address = own(&main).or_else(|| device.ssh.as_ref()?.address.host.parse().ok());
-        let key = format!("provision.addresses.{main}");
-        let address = address
-            .ok_or_else(|| missing(&key, "its IPv4 address there, or as its `ssh.address`"))?;
+/// The address of one interface, and the subnet that it is on.
+pub(super) struct InterfaceAddress {
+    pub ip: Ipv4Addr,
+    subnet: Subnet,
+}
 
-        let mut addresses = IndexMap::new();
-        for (name, it) in &interfaces {
-            let Some(there) = it.subnet.or((*name == main).then_some(subnet)) else {
-                continue;
-            };
-            // A node has the same number on every subnet, unless it is given another.
-            let number = u32::from(address & subnet.0.hostmask());
-            let usual = if *name == main {
-                address
-            } else {
-                u32::from(there.0.network()).saturating_add(number).into()
-            };
-            let address = own(name).unwrap_or(usual);
-            if !there.has_host(address) {
-                return Err(format!(
-                    "{address} is no host's address in {}; correct it, or give `provision.addresses.{name}`",
-                    there.0
-                ));
-            }
-            addresses.insert(name.clone(), (address, there));
-        }
-        if let Some((name, _)) = device
-            .addresses
-            .iter()
-            .find(|(name, _)| !addresses.contains_key(name))
-        {
-            return Err(format!(
-                "`provision.addresses.{name}` is for no interface with a `subnet`; correct its name"
-            ));
-        }
-        match profile.gateway.filter(|gateway| !subnet.has_host(*gateway)) {
-            Some(gateway) => Err(format!(
-                "`provision.network.gateway` {gateway} is not in {}; correct one",
-                subnet.0
-            )),
-            None => Ok(Self {
-                subnet,
-                address,
-                profile,
-                interfaces,
-                main,
-                addresses,
-            }),
-        }
+impl NodeNetwork {
+    /// Checks a device's profile, and works out the device's addresses.
+    pub fn for_device(device: &Device) -> Result<Self, String> {
+        let profile = device.provision.network.clone();
+        let subnet = profile.subnet.ok_or_else(|| {
+            missing_setting("provision.network.subnet", "the subnet that it boots on")
+        })?;
+        let interfaces = interfaces_with_boot_port(&profile)?;
+        interfaces::validate(&interfaces)
+            .map_err(|why| format!("in `provision.network.interfaces`, {why}"))?;
+        let main_interface = find_main_interface(&interfaces, subnet)?;
+
+        let mut network = Self {
+            subnet,
+            address: main_address(device, &main_interface)?,
+            profile,
+            addresses: IndexMap::new(),
+            interfaces,
+            main_interface,
+        };
+        network.assign_addresses(device)?;
+        network.refuse_unused_addresses(device)?;
+        network.validate_gateway()?;
+        Ok(network)
     }
 
+    /// Gives an address to the main interface, and to each other interface that has a subnet.
+    fn assign_addresses(&mut self, device: &Device) -> Result<(), String> {
+        let host_number = u32::from(self.address & self.subnet.0.hostmask());
+        for (name, interface) in &self.interfaces {
+            let address = if *name == self.main_interface {
+                InterfaceAddress {
+                    ip: self.address,
+                    subnet: self.subnet,
+                }
+            } else if let Some(subnet) = interface.subnet {
+                let usual = u32::from(subnet.0.network()).saturating_add(host_number);
+                InterfaceAddress {
+                    ip: explicit_address(device, name).unwrap_or(usual.into()),
+                    subnet,
+                }
+            } else {
+                continue;
+            };
+            if !address.subnet.has_host(address.ip) {
+                return Err(format!(
+                    "{} is not a host address in {}; correct it, or give \
+                     `provision.addresses.{name}`",
+                    address.ip, address.subnet.0
+                ));
+            }
+            self.addresses.insert(name.clone(), address);
+        }
+        Ok(())
+    }
+
+    /// An entry of `provision.addresses` that went to no interface is probably misspelt.
+    fn refuse_unused_addresses(&self, device: &Device) -> Result<(), String> {
+        for (name, _) in &device.addresses {
+            if !self.addresses.contains_key(name) {
+                return Err(format!(
+                    "`provision.addresses.{name}` matches no interface with a `subnet`; correct \
+                     its name"
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    fn validate_gateway(&self) -> Result<(), String> {
+        if let Some(gateway) = *self.profile.gateway
+            && !self.subnet.has_host(gateway)
+        {
+            return Err(format!(
+                "`provision.network.gateway` {gateway} is not in {}; correct one of them",
+                self.subnet.0
+            ));
+        }
+        Ok(())
+    }
+
+    /// The `network` template variable.
     pub fn context(&self) -> Value {
-        let interface = |(name, it): (&Port, &Interface)| {
-            let mut whole = json!({
-                "name": name,
-                "mtu": it.mtu,
-                "address": self.addresses.get(name).map(|(address, subnet)| format!("{address}/{}", subnet.0.prefix_len())),
-                "is_main": *name == self.main,
-                "bond": bond_of(&self.interfaces, name),
-                "pci": null,
-            });
-            json!(it.kind)
-                .as_object()
-                .into_iter()
-                .flatten()
-                .for_each(|(key, value)| whole[key] = value.clone());
-            whole
-        };
-        let interfaces: Vec<Value> = self.interfaces.iter().map(interface).collect();
-        let kinds = [
-            ("ethernets", &["boot", "ethernet", "infiniband"][..]),
-            ("bonds", &["bond"]),
-            ("vlans", &["vlan"]),
-        ];
-        let sections = kinds.into_iter().filter_map(|(name, kinds)| {
-            let own: Vec<_> = interfaces
-                .iter()
-                .filter(|it| kinds.iter().any(|kind| it["kind"] == *kind))
-                .collect();
-            (!own.is_empty()).then(|| json!({"name": name, "interfaces": own}))
-        });
+        let interfaces: Vec<Value> = self
+            .interfaces
+            .iter()
+            .map(|(name, interface)| self.interface_context(name, interface))
+            .collect();
         json!({
             "network": self.subnet.0.network(),
             "prefix": self.subnet.0.prefix_len(),
@@ -135,74 +138,113 @@ impl Network {
             "gateway": *self.profile.gateway,
             "dns": *self.profile.dns,
             "domain": *self.profile.domain,
-            "sections": sections.collect::<Value>(),
+            "sections": self.netplan_sections(),
             "interfaces": interfaces,
         })
     }
+
+    /// The interfaces, grouped as netplan lists them. An empty section is left out.
+    fn netplan_sections(&self) -> Vec<Value> {
+        let mut sections = Vec::new();
+        for section in NETPLAN_SECTIONS {
+            let members: Vec<Value> = self
+                .interfaces
+                .iter()
+                .filter(|(_, interface)| netplan_section(&interface.kind) == section)
+                .map(|(name, interface)| self.interface_context(name, interface))
+                .collect();
+            if !members.is_empty() {
+                sections.push(json!({"name": section, "interfaces": members}));
+            }
+        }
+        sections
+    }
+
+    fn interface_context(&self, name: &InterfaceName, interface: &Interface) -> Value {
+        let address = self.addresses.get(name);
+        let address_with_prefix =
+            address.map(|address| format!("{}/{}", address.ip, address.subnet.0.prefix_len()));
+        let mut context = json!({
+            "name": name,
+            "mtu": interface.mtu,
+            "address": address_with_prefix,
+            "is_main": *name == self.main_interface,
+            "bond": bonds_containing(&self.interfaces, name).first(),
+            // Templates test `pci` on every kind of interface, so it must always be defined.
+            "pci": null,
+        });
+        // `kind` and the fields of that kind go beside the keys above.
+        if let Value::Object(fields) = json!(interface.kind) {
+            for (key, value) in fields {
+                context[key] = value;
+            }
+        }
+        context
+    }
 }
 
-fn bonds_of<'a>(
-    interfaces: &'a IndexMap<Port, Interface>,
-    port: &Port,
-) -> impl Iterator<Item = &'a Port> {
-    let has_it = move |it: &Interface| matches!(&it.kind, Kind::Bond { members, .. } if members.contains(port));
-    interfaces
-        .iter()
-        .filter(move |(_, it)| has_it(it))
-        .map(|(name, _)| name)
+/// The one of [`NETPLAN_SECTIONS`] that lists this kind of interface.
+fn netplan_section(kind: &InterfaceKind) -> &'static str {
+    match kind {
+        InterfaceKind::Boot | InterfaceKind::Ethernet { .. } | InterfaceKind::Infiniband { .. } => {
+            "ethernets"
+        }
+        InterfaceKind::Bond { .. } => "bonds",
+        InterfaceKind::Vlan { .. } => "vlans",
+    }
 }
 
-fn bond_of<'a>(interfaces: &'a IndexMap<Port, Interface>, port: &Port) -> Option<&'a Port> {
-    bonds_of(interfaces, port).next()
+fn interfaces_with_boot_port(profile: &NetworkProfile) -> Result<Interfaces, String> {
+    let mut interfaces = Option::clone(&profile.interfaces).unwrap_or_default();
+    let has_boot_port = interfaces
+        .values()
+        .any(|interface| interface.kind == InterfaceKind::Boot);
+    if !has_boot_port {
+        let name = InterfaceName::try_from(DEFAULT_BOOT_INTERFACE.to_owned())?;
+        // The default interface is a boot port with no other settings.
+        interfaces.entry(name).or_default();
+    }
+    Ok(interfaces)
 }
 
-fn check(interfaces: &IndexMap<Port, Interface>) -> Result<(), String> {
-    let kind_of = |name: &Port| interfaces.get(name).map(|it| &it.kind);
-    let pci_of = |kind: &Kind| match kind {
-        Kind::Ethernet { pci } | Kind::Infiniband { pci, .. } => pci.clone(),
-        Kind::Boot => Some("boot".into()),
-        _ => None,
-    };
-    for (index, (name, it)) in interfaces.iter().enumerate() {
-        let is_twin = |other: &Interface| {
-            pci_of(&it.kind).is_some() && pci_of(&other.kind) == pci_of(&it.kind)
-        };
-        if let Some((twin, _)) = interfaces
-            .iter()
-            .take(index)
-            .find(|(_, other)| is_twin(other))
-        {
-            return Err(format!("{twin} and {name} are the same port; keep one"));
-        }
-        if bonds_of(interfaces, name).count() + usize::from(it.subnet.is_some()) > 1 {
-            return Err(format!(
-                "{name} is in a bond, so it may have no `subnet` and be in no other"
-            ));
-        }
-        let is_a_port =
-            |name: &Port| matches!(kind_of(name), Some(Kind::Boot | Kind::Ethernet { .. }));
-        let unfit = match &it.kind {
-            Kind::Bond { members, .. } => members.iter().find(|member| !is_a_port(member)),
-            Kind::Vlan { parent, .. } => Some(parent)
-                .filter(|it| !is_a_port(it) && !matches!(kind_of(it), Some(Kind::Bond { .. }))),
-            _ => None,
-        };
-        if let Some(unfit) = unfit {
-            return Err(format!(
-                "{name} is built on {unfit}, which is not listed as Ethernet; add it, or correct its name"
-            ));
-        }
-        if let Kind::Vlan { parent, .. } = &it.kind
-            && it.mtu
-                > interfaces
-                    .get(parent)
-                    .and_then(|below| below.mtu)
-                    .or(Some(1500))
-        {
-            return Err(format!(
-                "{name} has a larger `mtu` than {parent}, which carries it; raise that of {parent}"
-            ));
+/// The interface that is on the boot subnet. If none says that it is, the boot port is, provided
+/// that it has no other subnet and is in no bond.
+fn find_main_interface(interfaces: &Interfaces, subnet: Subnet) -> Result<InterfaceName, String> {
+    for (name, interface) in interfaces {
+        if interface.subnet == Some(subnet) {
+            return Ok(name.clone());
         }
     }
-    Ok(())
+    for (name, interface) in interfaces {
+        let is_free = interface.subnet.is_none() && bonds_containing(interfaces, name).is_empty();
+        if interface.kind == InterfaceKind::Boot && is_free {
+            return Ok(name.clone());
+        }
+    }
+    Err(format!(
+        "no interface is on {}; give that `subnet` to one of them",
+        subnet.0
+    ))
+}
+
+/// The main interface's entry in `provision.addresses`, or else the device's SSH address.
+fn main_address(device: &Device, main_interface: &InterfaceName) -> Result<Ipv4Addr, String> {
+    if let Some(address) = explicit_address(device, main_interface) {
+        return Ok(address);
+    }
+    if let Some(ssh) = &device.ssh
+        && let Ok(address) = ssh.address.host.parse()
+    {
+        return Ok(address);
+    }
+    Err(missing_setting(
+        &format!("provision.addresses.{main_interface}"),
+        "the node's IPv4 address there, or as its `ssh.address`",
+    ))
+}
+
+/// The address that `provision.addresses` gives to an interface.
+fn explicit_address(device: &Device, interface: &InterfaceName) -> Option<Ipv4Addr> {
+    let entry = device.addresses.iter().find(|(name, _)| name == interface);
+    entry.map(|(_, address)| *address)
 }

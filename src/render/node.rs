@@ -1,309 +1,319 @@
-//! One device with everything that its install needs, checked.
+//! Gathers and checks everything that the install of one device needs.
 
-use std::collections::HashMap;
 use std::net::{Ipv4Addr, SocketAddrV4};
 use std::sync::Arc;
 
 use indexmap::IndexSet;
+use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::network::Network;
-use super::{Service, Software, arch_of, missing};
+use super::missing::missing_setting;
+use super::network::NodeNetwork;
+use super::software::{Software, arch_of};
 use crate::config::baseline::Baseline;
 use crate::config::device::Device;
 use crate::config::provision::image::{Image, Installer};
-use crate::config::provision::word::{Host, Word};
-use crate::config::provision::{Disk, Provision};
+use crate::config::provision::word::Word;
+use crate::config::provision::{Disk, Loader, Provision};
 use crate::model::mac::Mac;
 use crate::model::name::Name;
 use crate::model::units::{Comparison, Gigabytes};
 
-/// What was read for a device from outside the inventory.
+/// The limit that DNS sets on each dot-separated part of a host name.
+const LONGEST_LABEL: usize = 63;
+
+/// The limit that `useradd` sets.
+const LONGEST_USER_NAME: usize = 32;
+
+const BYTES_PER_GIGABYTE: f64 = 1e9;
+
+/// What an install needs besides the device's own entry in the inventory. The caller reads these,
+/// since rendering touches neither the disk nor the network.
+// RENAME: InstallInputs
 pub struct Sources<'a> {
+    /// The image to install.
     pub image: Arc<Image>,
+    /// The device's baseline, which pins the versions to install.
     pub baseline: Option<&'a Baseline>,
-    /// Each as its type and its data.
+    /// The public keys that may log in, each as `TYPE DATA`.
     pub keys: Vec<String>,
+    /// The MAC address of the boot port, from the inventory or from the BMC.
     pub mac: Option<Mac>,
-    /// The compute devices of its rack, itself among them.
+    /// The compute devices of the device's rack, the device itself among them.
     pub rack: &'a [&'a Device],
 }
 
+/// One device that is ready to be installed: every setting that its templates need is present and
+/// valid.
+// RENAME: NodeInstall
 pub struct Node {
+    /// The device's name, which is also its host name.
     pub name: Name,
+    /// The MAC address of the port that the node boots from.
     pub mac: Mac,
+    /// The boot server, as the node reaches it.
     pub server: SocketAddrV4,
+    /// The image, and the versions to install.
     pub software: Software,
+    /// The rule for the disk that may be erased.
     pub disk: Disk,
+    /// The device's `provision` settings.
     pub settings: Arc<Provision>,
-    pub(super) network: Network,
-    login: Value,
+    /// The node's interfaces and addresses.
+    pub(super) network: NodeNetwork,
+    login: Login,
+    /// The kernel parameters: the image's, then the baseline's, then the inventory's.
     cmdline: IndexSet<Word>,
+    /// The kernel modules that the baseline wants loaded.
     modules: Vec<Word>,
+    /// The addresses of the nodes with which this one shares GPU memory through IMEX.
     imex_peers: Vec<Ipv4Addr>,
 }
 
+/// The account that the install creates. Templates see it as `login`.
+#[derive(Serialize)]
+struct Login {
+    user: String,
+    keys: Vec<String>,
+}
+
 impl Node {
-    pub fn new(
-        device: &Device,
-        Sources {
-            image,
-            baseline,
-            keys,
-            mac,
-            rack,
-        }: Sources<'_>,
-    ) -> Result<Self, String> {
-        let settings = device.provision.clone();
-        let server = settings
-            .server
-            .ok_or_else(|| missing("provision.server", "the boot server's address and port"))?;
-        let disk = settings.disk.as_ref().ok_or_else(|| {
-            missing(
-                "provision.disk",
-                "the serial, path, model or size of the disk to erase",
-            )
+    /// Checks a device's settings. The error is about the first one that is missing or wrong.
+    pub fn new(device: &Device, inputs: Sources<'_>) -> Result<Self, String> {
+        let settings = &device.provision;
+        let server = settings.server.ok_or_else(|| {
+            missing_setting("provision.server", "the boot server's address and port")
         })?;
-        if disk.is_mirrored && image.definition.installer == Installer::Golden {
-            return Err("a golden image is written to one disk; remove `provision.disk.mirror`, and name one".into());
-        }
-        let is_label = |label: &str| {
-            (1..64).contains(&label.len()) && !label.ends_with('-') && !label.contains('_')
+        let disk = disk_to_erase(settings, &inputs.image)?;
+        validate_host_name(&device.name)?;
+
+        let arch = arch_of(*settings.arch, inputs.baseline, &inputs.image)?;
+        let software = Software::new(inputs.image, arch, inputs.baseline)?;
+        let cmdline = kernel_cmdline(&software, inputs.baseline, settings)?;
+        let network = NodeNetwork::for_device(device)?;
+        let imex_peers = if software.has_imex {
+            imex_addresses(inputs.rack)?
+        } else {
+            Vec::new()
         };
-        if !device.name.as_str().split('.').all(is_label) {
-            return Err(
-                "its name cannot be a host's; use letters, digits and `-`, up to 63 between dots"
-                    .into(),
-            );
-        }
-        let software = Software::new(
-            image.clone(),
-            arch_of(*settings.arch, baseline, &image)?,
-            baseline,
-        )?;
-        // A pin that forbids a word, or allows several, says nothing of what to add.
-        let pinned = baseline
-            .iter()
-            .flat_map(|it| &it.software.cmdline)
-            .filter(|word| !word.contains(['!', '*', '?']));
-        let pinned = words("software.cmdline", pinned)?;
-        let network = Network::of(device)?;
-        let peer = |peer: &&Device| {
-            let unfit = |why| format!("IMEX needs the address of {}, where {why}", peer.name);
-            Network::of(peer)
-                .map(|network| network.address)
-                .map_err(unfit)
-        };
+        let login = Login::new(device, inputs.keys)?;
+        let modules = kernel_modules(inputs.baseline)?;
+        let mac = inputs.mac.ok_or_else(|| {
+            missing_setting("mac", "the MAC address of its boot port, or add --ask-bmcs")
+        })?;
+
         Ok(Self {
             name: device.name.clone(),
+            mac,
             server: server.0,
-            disk: disk.clone(),
-            network,
-            imex_peers: rack
-                .iter()
-                .filter(|_| software.has_imex)
-                .map(peer)
-                .collect::<Result<_, _>>()?,
-            login: login(device, keys)?,
-            cmdline: software
-                .cmdline
-                .iter()
-                .chain(&pinned)
-                .chain(settings.cmdline.iter().flatten())
-                .cloned()
-                .collect(),
-            modules: words(
-                "software.modules",
-                baseline.iter().flat_map(|it| &it.software.modules),
-            )?,
-            mac: mac.ok_or_else(|| missing("mac", "that of its boot port, or add --ask-bmcs"))?,
             software,
-            settings,
+            disk,
+            settings: Arc::clone(settings),
+            network,
+            login,
+            cmdline,
+            modules,
+            imex_peers,
         })
     }
 
+    /// The address that DHCP gives the node, and that the installed host keeps.
     pub fn address(&self) -> Ipv4Addr {
         self.network.address
     }
 
-    pub fn service(&self) -> Service {
-        Service::new(self.server, self.settings.loader.unwrap_or_default())
+    /// The boot loader that starts the node's installer.
+    pub(super) fn loader(&self) -> Loader {
+        self.settings.loader.unwrap_or_default()
     }
 
+    /// The node's name without any domain.
     pub(super) fn hostname(&self) -> &str {
         self.name.as_str().split('.').next().unwrap_or("")
     }
 
+    /// The variables of the `os/`, `host/` and `node/` templates.
     pub(super) fn context(&self) -> Value {
-        let domain = self
-            .network
-            .profile
-            .domain
-            .as_ref()
-            .filter(|_| !self.name.as_str().contains('.'));
-        let services = self
-            .software
-            .image
-            .definition
-            .services
-            .iter()
-            .map(|name| &**name);
-        let services = services.chain(
-            self.software
-                .has_fabric_manager()
-                .then_some("nvidia-fabricmanager"),
-        );
-        let services = services.chain(self.software.has_imex.then_some("nvidia-imex"));
         let mut context = self.software.context();
-        let own = json!({
-            "server": {"socket": self.server},
-            "node": {
-                "name": self.name,
-                "hostname": self.hostname(),
-                "fqdn": domain.map_or_else(|| self.name.to_string(), |domain: &Host| format!("{}.{domain}", self.name)),
-                "mac": self.mac,
-                "address": self.network.address,
-                "url": format!("http://{}/nodes/{}", self.server, self.name),
-            },
-            "network": self.network.context(),
-            "disk": disk_context(&self.disk),
-            "login": self.login,
-            "cmdline": self.cmdline,
-            "imex_peers": self.imex_peers,
-            "modules": self.modules,
-            "services": services.chain(["prometheus-node-exporter"]).collect::<IndexSet<_>>(),
-            "time_servers": *self.settings.time_servers,
-            "log_server": *self.settings.log_server,
+        context["server"] = json!({"socket": self.server});
+        context["node"] = json!({
+            "name": self.name,
+            "hostname": self.hostname(),
+            "fqdn": self.fully_qualified_name(),
+            "mac": self.mac,
+            "address": self.address(),
+            "url": format!("http://{}/nodes/{}", self.server, self.name),
         });
-        own.as_object()
-            .into_iter()
-            .flatten()
-            .for_each(|(key, value)| context[key] = value.clone());
+        context["network"] = self.network.context();
+        context["disk"] = disk_context(&self.disk);
+        context["login"] = json!(self.login);
+        context["cmdline"] = json!(self.cmdline);
+        context["imex_peers"] = json!(self.imex_peers);
+        context["modules"] = json!(self.modules);
+        context["services"] = json!(self.services());
+        context["time_servers"] = json!(*self.settings.time_servers);
+        context["log_server"] = json!(*self.settings.log_server);
         context
+    }
+
+    /// The node's name with the profile's domain, unless the name has a domain already.
+    fn fully_qualified_name(&self) -> String {
+        match &*self.network.profile.domain {
+            Some(domain) if !self.name.as_str().contains('.') => format!("{}.{domain}", self.name),
+            _ => self.name.to_string(),
+        }
+    }
+
+    /// The systemd units to enable at the first boot.
+    fn services(&self) -> IndexSet<&str> {
+        let mut services: IndexSet<&str> = IndexSet::new();
+        for service in &self.software.image.definition.services {
+            services.insert(service);
+        }
+        if self.software.has_fabric_manager() {
+            services.insert("nvidia-fabricmanager");
+        }
+        if self.software.has_imex {
+            services.insert("nvidia-imex");
+        }
+        services.insert("prometheus-node-exporter");
+        services
     }
 }
 
-fn words<'a>(key: &str, texts: impl Iterator<Item = &'a String>) -> Result<Vec<Word>, String> {
-    texts
-        .map(|text| {
-            text.clone()
-                .try_into()
-                .map_err(|why| format!("in the baseline's `{key}`, {why}"))
-        })
-        .collect()
+impl Login {
+    fn new(device: &Device, keys: Vec<String>) -> Result<Self, String> {
+        let Some(user) = device.ssh.as_ref().and_then(|ssh| ssh.user.clone()) else {
+            return Err(missing_setting(
+                "ssh.user",
+                "the account that the install is to create",
+            ));
+        };
+        if !is_valid_user_name(&user) || user == "root" {
+            return Err(
+                "`ssh.user` cannot be the new account; use lower-case letters, digits, `_` and \
+                 `-`, and not root"
+                    .into(),
+            );
+        }
+        if keys.is_empty() {
+            return Err(missing_setting(
+                "provision.keys",
+                "the public keys that may log in, or their files",
+            ));
+        }
+        Ok(Self { user, keys })
+    }
 }
 
-fn login(device: &Device, keys: Vec<String>) -> Result<Value, String> {
-    let user = device.ssh.as_ref().and_then(|ssh| ssh.user.as_ref());
-    let user = user.ok_or_else(|| missing("ssh.user", "the account that the install makes"))?;
-    let is_a_name = user.len() <= 32
+fn is_valid_user_name(user: &str) -> bool {
+    user.len() <= LONGEST_USER_NAME
         && user.starts_with(|c: char| c.is_ascii_lowercase())
         && user
             .chars()
-            .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || "_-".contains(c));
-    if !is_a_name || user == "root" {
-        return Err("`ssh.user` cannot be the new account; use small letters, digits, `_` and `-`, and not root".into());
-    }
-    if keys.is_empty() {
-        return Err(missing(
-            "provision.keys",
-            "the public keys that may log in, or their files",
+            .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || "_-".contains(c))
+}
+
+fn disk_to_erase(settings: &Provision, image: &Image) -> Result<Disk, String> {
+    let Some(disk) = settings.disk.as_ref() else {
+        return Err(missing_setting(
+            "provision.disk",
+            "the serial, path, model or size of the disk to erase",
         ));
+    };
+    if disk.is_mirrored && image.definition.installer == Installer::Golden {
+        return Err(
+            "a golden image is written to one disk; remove `provision.disk.mirror`, and name one"
+                .into(),
+        );
     }
-    Ok(json!({"user": user, "keys": keys}))
+    Ok(disk.clone())
 }
 
-fn disk_context(disk: &Disk) -> Value {
-    let (mut least, mut most) = (0, i64::MAX);
-    for (comparison, Gigabytes(size)) in disk.size.iter().flat_map(|limit| limit.bounds()) {
-        let bytes = (size * 1e9).round() as i64;
-        match comparison {
-            Comparison::AtLeast => least = bytes,
-            Comparison::Above => least = bytes.saturating_add(1),
-            Comparison::AtMost => most = bytes,
-            Comparison::Below => most = bytes.saturating_sub(1),
-        }
+/// An inventory allows some names that DNS does not.
+fn validate_host_name(name: &Name) -> Result<(), String> {
+    let is_valid_label = |label: &str| {
+        (1..=LONGEST_LABEL).contains(&label.len()) && !label.ends_with('-') && !label.contains('_')
+    };
+    if !name.as_str().split('.').all(is_valid_label) {
+        return Err(
+            "its name cannot be a host name; use letters, digits and `-`, up to 63 between dots"
+                .into(),
+        );
     }
-    let count = 1 + usize::from(disk.is_mirrored);
-    json!({
-        "count": count,
-        "numbers": Vec::from_iter(1..=count),
-        "serials": disk.serials,
-        "paths": disk.paths,
-        "model": disk.model.as_deref().unwrap_or(""),
-        "least_bytes": least,
-        "most_bytes": most,
-    })
+    Ok(())
 }
 
-/// What one DHCP server and one boot server cannot do for all of `nodes`. `inventory` has every device.
-pub fn check_together(nodes: &[Node], inventory: &[Device]) -> Result<(), String> {
-    let apart = "make them agree, or take them apart";
-    let (mut macs, mut subnets) = (HashMap::new(), HashMap::new());
-    let mut owners: HashMap<Ipv4Addr, Vec<&str>> = HashMap::new();
-    for device in inventory {
-        macs.extend(device.mac.map(|mac| (mac, &device.name)));
-        let ssh = device
-            .ssh
-            .iter()
-            .filter_map(|ssh| ssh.address.host.parse().ok());
-        let own: Vec<_> = Network::of(device)
-            .iter()
-            .flat_map(|it| it.addresses.values())
-            .map(|(at, _)| *at)
-            .chain(ssh)
-            .collect();
-        own.into_iter().for_each(|address| {
-            owners
-                .entry(address)
-                .or_default()
-                .push(device.name.as_str())
-        });
-    }
-    for node in nodes {
-        let (name, first, profile) = (&node.name, &nodes[0], &node.network.profile);
-        if (node.server, node.service().loader) != (first.server, first.service().loader) {
-            return Err(format!(
-                "{} and {name} differ in `provision.server` or `provision.loader`; {apart}",
-                first.name
-            ));
-        }
-        let other: &Node = subnets.entry(node.network.subnet).or_insert(node);
-        if (*other.network.profile.gateway, &*other.network.profile.dns)
-            != (*profile.gateway, &*profile.dns)
-        {
-            return Err(format!(
-                "{} and {name} share a subnet, and differ in its `gateway` or `dns`; {apart}",
-                other.name
-            ));
-        }
-        if let Some(owner) = macs.insert(node.mac, name).filter(|owner| *owner != name) {
-            return Err(format!(
-                "{owner} and {name} both have the MAC {}; give each its own `mac`",
-                node.mac
-            ));
-        }
-        for (address, _) in node.network.addresses.values() {
-            let fixed = [
-                ("the boot server", Some(*node.server.ip())),
-                ("the gateway", *profile.gateway),
-            ];
-            let fixed = fixed
-                .into_iter()
-                .filter(|(_, theirs)| *theirs == Some(*address))
-                .map(|(owner, _)| owner);
-            let mut all = owners
-                .get(address)
-                .into_iter()
-                .flatten()
-                .copied()
-                .chain(fixed);
-            if let Some(owner) = all.find(|owner| *owner != name.as_str()) {
-                return Err(format!(
-                    "{name} and {owner} would both have {address}; give each its own"
-                ));
+fn kernel_cmdline(
+    software: &Software,
+    baseline: Option<&Baseline>,
+    settings: &Provision,
+) -> Result<IndexSet<Word>, String> {
+    let mut cmdline: IndexSet<Word> = software.cmdline.iter().cloned().collect();
+    if let Some(baseline) = baseline {
+        for pinned in &baseline.software.cmdline {
+            // A pin that forbids a word, or that is a glob, does not say what to add.
+            if !pinned.contains(['!', '*', '?']) {
+                cmdline.insert(baseline_word("software.cmdline", pinned)?);
             }
         }
     }
-    Ok(())
+    if let Some(words) = &*settings.cmdline {
+        cmdline.extend(words.iter().cloned());
+    }
+    Ok(cmdline)
+}
+
+fn kernel_modules(baseline: Option<&Baseline>) -> Result<Vec<Word>, String> {
+    let Some(baseline) = baseline else {
+        return Ok(Vec::new());
+    };
+    let modules = baseline.software.modules.iter();
+    modules
+        .map(|module| baseline_word("software.modules", module))
+        .collect()
+}
+
+/// A baseline may hold any text, so what is taken from its `key` must be checked before it goes
+/// into a script.
+fn baseline_word(key: &str, text: &str) -> Result<Word, String> {
+    Word::try_from(text.to_owned()).map_err(|why| format!("in the baseline's `{key}`, {why}"))
+}
+
+/// The address of every compute node of a rack, whether or not it is being installed.
+fn imex_addresses(rack: &[&Device]) -> Result<Vec<Ipv4Addr>, String> {
+    let mut addresses = Vec::new();
+    for peer in rack {
+        let network = NodeNetwork::for_device(peer)
+            .map_err(|why| format!("IMEX needs the address of {}, where {why}", peer.name))?;
+        addresses.push(network.address);
+    }
+    Ok(addresses)
+}
+
+/// The `disk` variable, with the limit on the size as an inclusive range of bytes.
+fn disk_context(disk: &Disk) -> Value {
+    let mut least_bytes = 0;
+    let mut most_bytes = i64::MAX;
+    if let Some(limit) = &disk.size {
+        for (comparison, Gigabytes(size)) in limit.bounds() {
+            let bytes = (size * BYTES_PER_GIGABYTE).round() as i64;
+            match comparison {
+                Comparison::AtLeast => least_bytes = bytes,
+                Comparison::Above => least_bytes = bytes.saturating_add(1),
+                Comparison::AtMost => most_bytes = bytes,
+                Comparison::Below => most_bytes = bytes.saturating_sub(1),
+            }
+        }
+    }
+    let disk_numbers: &[u8] = if disk.is_mirrored { &[1, 2] } else { &[1] };
+    json!({
+        "count": disk_numbers.len(),
+        "numbers": disk_numbers,
+        "serials": disk.serials,
+        "paths": disk.paths,
+        "model": disk.model.as_deref().unwrap_or(""),
+        "least_bytes": least_bytes,
+        "most_bytes": most_bytes,
+    })
 }

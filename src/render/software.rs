@@ -1,4 +1,7 @@
-//! An image's packages, at the versions that a baseline pins.
+//! Resolves an image's packages to the versions that a baseline pins.
+//!
+//! Because the install takes its versions from the baseline, a newly installed node passes the
+//! checks that compare it with the same baseline.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -6,120 +9,133 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::missing;
+use super::files::Files;
+use super::missing::missing_setting;
 use crate::config::baseline::Baseline;
 use crate::config::pin::Pin;
 use crate::config::provision::Arch;
-use crate::config::provision::image::{Image, Installer};
-use crate::config::provision::word::{Package, Word};
+use crate::config::provision::image::{Build, Definition, Image, Installer};
+use crate::config::provision::word::{PackageName, Word};
 use crate::model::name::Role;
 use crate::model::text::{glob, printable};
 use crate::platform::{self, Fabric, Platform};
 
+/// In a package's name, this stands for the first number of the pinned version.
+const BRANCH_PLACEHOLDER: &str = "{branch}";
+
+/// What is to be installed: one image, for one architecture, at one baseline's versions.
+// RENAME: ResolvedImage
 pub struct Software {
+    /// The image.
     pub image: Arc<Image>,
+    /// The architecture to install for.
     pub arch: Arch,
+    /// The versions that the baseline pins.
     pub pins: Pins,
+    /// The image's kernel parameters for this architecture.
     pub cmdline: Vec<Word>,
-    /// Its GPUs share memory across the rack.
+    /// Whether IMEX is installed, which is the service that lets GPUs share memory across a rack.
     pub(super) has_imex: bool,
-    /// The driver's and the fabric manager's packages.
-    pinned: Vec<Pinned>,
-    details: Value,
+    /// The packages of the driver, the fabric manager and IMEX.
+    pinned_packages: Vec<PinnedPackage>,
+    /// The `image` template variable.
+    image_context: Value,
 }
 
-/// Each is a version, or a glob for one.
-#[derive(PartialEq, Serialize)]
+/// The versions to install, each exact or a glob. Templates see this as `pins`.
+#[derive(Default, PartialEq, Serialize)]
+// RENAME: InstallVersions
 pub struct Pins {
+    /// The kernel's release.
     pub kernel: Option<String>,
+    /// The version of the GPU driver, and of IMEX.
     pub driver: Option<String>,
+    /// The version of the fabric manager.
     pub fabric_manager: Option<String>,
 }
 
+/// A package that must be installed at a particular version, which may be a glob.
 #[derive(Serialize)]
-struct Pinned {
+struct PinnedPackage {
     name: String,
     version: String,
+}
+
+/// Chooses the architecture to install for: the one that was asked for, or else the platform's, or
+/// else the only one that the image has.
+// RENAME: choose_arch
+pub fn arch_of(
+    asked: Option<Arch>,
+    baseline: Option<&Baseline>,
+    image: &Image,
+) -> Result<Arch, String> {
+    if let Some(platform) = platform_of(baseline)
+        && let Some(platform_arch) = platform.arch
+    {
+        if let Some(asked) = asked
+            && asked != platform_arch
+        {
+            return Err(format!(
+                "a {} is {platform_arch}, and not {asked}; remove `provision.arch`",
+                platform.name
+            ));
+        }
+        return Ok(platform_arch);
+    }
+    if let Some(asked) = asked {
+        return Ok(asked);
+    }
+    let available: Vec<Arch> = image.definition.architectures.keys().copied().collect();
+    match available[..] {
+        [only] => Ok(only),
+        _ => Err(missing_setting("provision.arch", "x86-64 or arm64")),
+    }
 }
 
 fn platform_of(baseline: Option<&Baseline>) -> Option<&'static Platform> {
     platform::named(baseline?.platform()?, Role::Compute)
 }
 
-/// What was asked for, or else the platform's, or else the only one that the image has.
-pub fn arch_of(
-    asked: Option<Arch>,
-    baseline: Option<&Baseline>,
-    image: &Image,
-) -> Result<Arch, String> {
-    let platform = platform_of(baseline);
-    let builds = &image.definition.architectures;
-    match (
-        asked,
-        platform.and_then(|platform| Some((platform.name, platform.arch?))),
-    ) {
-        (Some(asked), Some((name, own))) if asked != own => Err(format!(
-            "a {name} is {own}, and not {asked}; remove `provision.arch`"
-        )),
-        (Some(arch), _) | (_, Some((_, arch))) => Ok(arch),
-        _ => builds
-            .keys()
-            .next()
-            .copied()
-            .filter(|_| builds.len() == 1)
-            .ok_or_else(|| missing("provision.arch", "x86-64 or arm64")),
-    }
+/// Whether the baseline's platform joins the GPUs of a whole rack with NVLink.
+fn has_rack_fabric(baseline: Option<&Baseline>) -> bool {
+    let gpus = platform_of(baseline).and_then(|platform| platform.gpus.as_ref());
+    gpus.is_some_and(|gpus| gpus.fabric == Fabric::Rack)
 }
 
 impl Software {
+    /// Resolves an image's packages. An image that installs a GPU driver needs a baseline that pins
+    /// the driver's version.
     pub fn new(image: Arc<Image>, arch: Arch, baseline: Option<&Baseline>) -> Result<Self, String> {
-        let (definition, build, software) = (
-            &image.definition,
-            image.build(arch)?,
-            baseline.map(|it| &it.software),
-        );
-        let pins = Pins {
-            kernel: version("kernel", software.and_then(|it| it.kernel.as_ref()))?,
-            driver: version("driver", software.and_then(|it| it.driver.as_ref()))?,
-            fabric_manager: version(
-                "fabric_manager",
-                software.and_then(|it| it.fabric_manager.as_ref()),
-            )?,
-        };
+        let definition = &image.definition;
+        let build = image.build(arch)?;
+        let pins = Pins::from_baseline(baseline)?;
         if pins.driver.is_none() && !definition.driver.is_empty() {
-            let what = format!(
+            let what_to_give = format!(
                 "it in the baseline, as the version of the driver that {} installs",
                 image.name
             );
-            return Err(missing("software.driver", &what));
+            return Err(missing_setting("software.driver", &what_to_give));
         }
-        let mut pinned = at_version(&definition.driver, pins.driver.as_deref())?;
-        pinned.extend(at_version(
-            &definition.fabric_manager,
-            pins.fabric_manager.as_deref(),
-        )?);
-        let gpus = platform_of(baseline).and_then(|platform| platform.gpus.as_ref());
-        let has_imex =
-            gpus.is_some_and(|gpus| gpus.fabric == Fabric::Rack) && !definition.imex.is_empty();
-        pinned.extend(at_version(
-            &definition.imex,
-            pins.driver.as_deref().filter(|_| has_imex),
-        )?);
-        let packages = at_version(
-            &[&definition.packages[..], &build.packages].concat(),
-            Some(pins.driver.as_deref().unwrap_or("")),
-        )?;
-        let details = json!({
+        let has_imex = has_rack_fabric(baseline) && !definition.imex.is_empty();
+        let pinned_packages = pinned_packages(definition, &pins, has_imex)?;
+        let other_packages = unpinned_packages(definition, build, &pins)?;
+
+        let packager = match definition.installer {
+            Installer::Golden | Installer::Autoinstall => "apt",
+            Installer::Kickstart => "dnf",
+        };
+        let installer_cmdline = [&build.cmdline[..], &build.installer_cmdline].concat();
+        let image_context = json!({
             "name": image.name,
             "installer": definition.installer,
-            "packager": if definition.installer == Installer::Kickstart { "dnf" } else { "apt" },
+            "packager": packager,
             "arch": arch,
             "kernel": build.kernel,
             "mirror": *build.mirror,
             "repositories": build.repositories,
-            "packages": packages.iter().map(|package| &package.name).collect::<Vec<_>>(),
-            "pinned": pinned,
-            "installer_cmdline": ([&build.cmdline[..], &build.installer_cmdline].concat()),
+            "packages": other_packages,
+            "pinned": pinned_packages,
+            "installer_cmdline": installer_cmdline,
         });
         Ok(Self {
             cmdline: build.cmdline.clone(),
@@ -127,104 +143,153 @@ impl Software {
             arch,
             pins,
             has_imex,
-            pinned,
-            details,
+            pinned_packages,
+            image_context,
         })
     }
 
+    /// The template variables `image` and `pins`.
     pub(super) fn context(&self) -> Value {
-        json!({"image": self.details, "pins": self.pins})
+        json!({"image": self.image_context, "pins": self.pins})
     }
 
+    /// Whether the fabric manager is installed.
     pub(super) fn has_fabric_manager(&self) -> bool {
         self.pins.fabric_manager.is_some() && !self.image.definition.fabric_manager.is_empty()
     }
 
-    /// A repository's key that is not among a node's `files`. apt would find that out only after the disk is erased.
-    pub fn missing_key(&self, files: &super::Files) -> Option<String> {
-        let lines = self
-            .image
-            .build(self.arch)
-            .ok()
-            .filter(|_| self.image.definition.installer == Installer::Autoinstall)?
-            .repositories
-            .iter();
-        let mut keys = lines.filter_map(|line| {
-            line.split_once("signed-by=/etc/")?
-                .1
-                .split([' ', ']', ','])
-                .next()
-        });
-        let key = keys.find(|key| !files.contains_key(&format!("root/etc/{key}")))?;
-        Some(format!(
-            "{} needs a repository's key; put it, as text, in images/templates/os/etc/{key}",
-            self.image.name
-        ))
+    /// A message about the first apt repository whose signing key is not among a node's `files`.
+    /// Ubuntu's installer would find that out only after it has erased the disk.
+    // RENAME: missing_repository_key
+    pub fn missing_key(&self, files: &Files) -> Option<String> {
+        if self.image.definition.installer != Installer::Autoinstall {
+            return None;
+        }
+        let build = self.image.build(self.arch).ok()?;
+        for repository in &build.repositories {
+            if let Some(key) = signing_key_below_etc(repository)
+                && !files.contains_key(&format!("root/etc/{key}"))
+            {
+                return Some(format!(
+                    "{} needs a repository's key; put it, as text, in \
+                     images/templates/os/etc/{key}",
+                    self.image.name
+                ));
+            }
+        }
+        None
     }
 
-    /// What a golden image with these packages lacks, because it was built for other pins.
-    pub fn lacking_in(&self, packages: &BTreeMap<String, String>) -> Option<String> {
-        let has_kernel = |pin: &&String| {
-            packages
-                .keys()
-                .any(|name| glob(&format!("linux-image-{pin}"), name))
-        };
-        let kernel = self
-            .pins
-            .kernel
-            .iter()
-            .filter(|pin| !has_kernel(pin))
-            .map(|pin| format!("kernel {pin}"));
-        let is_there = |it: &&Pinned| {
-            packages
-                .get(&it.name)
-                .is_some_and(|has| glob(&format!("{}-*", it.version), has))
-        };
-        kernel
-            .chain(
-                self.pinned
-                    .iter()
-                    .filter(|it| !is_there(it))
-                    .map(|it| format!("{} {}", it.name, it.version)),
-            )
-            .next()
+    /// The first pinned package that a golden image lacks, as `NAME VERSION`, which shows that the
+    /// image was built for other pins. `installed` has the version of each package in the image.
+    // RENAME: first_missing_package
+    pub fn lacking_in(&self, installed: &BTreeMap<String, String>) -> Option<String> {
+        if let Some(kernel) = &self.pins.kernel {
+            let pattern = format!("linux-image-{kernel}");
+            if !installed.keys().any(|name| glob(&pattern, name)) {
+                return Some(format!("kernel {kernel}"));
+            }
+        }
+        for package in &self.pinned_packages {
+            // An installed version ends in the package's revision, as in `580.65.06-0ubuntu1`.
+            let pattern = format!("{}-*", package.version);
+            let version = installed.get(&package.name);
+            if !version.is_some_and(|version| glob(&pattern, version)) {
+                return Some(format!("{} {}", package.name, package.version));
+            }
+        }
+        None
     }
 }
 
-/// Of a list, the first. A bound names nothing to install.
-fn version(key: &str, pin: Option<&Pin>) -> Result<Option<String>, String> {
-    let Some(first) = pin.and_then(|pin| pin.choices().first()) else {
+/// The path after `signed-by=/etc/` in a line of `sources.list`.
+fn signing_key_below_etc(repository: &str) -> Option<&str> {
+    let (_, rest) = repository.split_once("signed-by=/etc/")?;
+    rest.split([' ', ']', ',']).next()
+}
+
+impl Pins {
+    fn from_baseline(baseline: Option<&Baseline>) -> Result<Self, String> {
+        let Some(baseline) = baseline else {
+            return Ok(Self::default());
+        };
+        let software = &baseline.software;
+        Ok(Self {
+            kernel: version_to_install("kernel", software.kernel.as_ref())?,
+            driver: version_to_install("driver", software.driver.as_ref())?,
+            fabric_manager: version_to_install("fabric_manager", software.fabric_manager.as_ref())?,
+        })
+    }
+}
+
+/// The first choice of the pin at the baseline's `software.KEY`. It must be a version or a glob,
+/// because a bound such as `>= 580` names nothing to install.
+fn version_to_install(key: &str, pin: Option<&Pin>) -> Result<Option<String>, String> {
+    let Some(version) = pin.and_then(|pin| pin.choices().first()) else {
         return Ok(None);
     };
-    match first
+    let is_version_or_glob = version
         .chars()
-        .all(|c| c.is_ascii_alphanumeric() || "._+~-*?".contains(c))
-        && !first.starts_with('-')
-    {
-        true => Ok(Some(first.clone())),
-        false => Err(format!(
-            "the baseline's `software.{key}` is `{}`, which cannot be installed; give a version or a glob, or a list that begins with one",
-            printable(first)
-        )),
+        .all(|c| c.is_ascii_alphanumeric() || "._+~-*?".contains(c));
+    // A package manager would take a leading dash for an option.
+    if !is_version_or_glob || version.starts_with('-') {
+        return Err(format!(
+            "the baseline's `software.{key}` is `{}`, which cannot be installed; give a version or \
+             a glob, or a list that begins with one",
+            printable(version)
+        ));
     }
+    Ok(Some(version.clone()))
 }
 
-fn at_version(packages: &[Package], version: Option<&str>) -> Result<Vec<Pinned>, String> {
-    let Some(version) = version else {
-        return Ok(Vec::new());
-    };
-    let branch = version
-        .split('.')
-        .next()
-        .filter(|branch| branch.parse::<u32>().is_ok());
-    let named = |package: &Package| match branch {
-        None if package.contains("{branch}") => Err(format!(
+/// The packages of the driver, the fabric manager and IMEX. Those with no pin are not installed.
+fn pinned_packages(
+    definition: &Definition,
+    pins: &Pins,
+    has_imex: bool,
+) -> Result<Vec<PinnedPackage>, String> {
+    let mut groups = vec![
+        (&definition.driver, &pins.driver),
+        (&definition.fabric_manager, &pins.fabric_manager),
+    ];
+    if has_imex {
+        groups.push((&definition.imex, &pins.driver));
+    }
+    let mut pinned = Vec::new();
+    for (packages, version) in groups {
+        let Some(version) = version else {
+            continue;
+        };
+        for package in packages {
+            pinned.push(PinnedPackage {
+                name: name_with_branch(package, version)?,
+                version: version.clone(),
+            });
+        }
+    }
+    Ok(pinned)
+}
+
+/// The names of the image's other packages, in which `{branch}` is the driver's.
+fn unpinned_packages(
+    definition: &Definition,
+    build: &Build,
+    pins: &Pins,
+) -> Result<Vec<String>, String> {
+    let driver_version = pins.driver.as_deref().unwrap_or("");
+    let packages = definition.packages.iter().chain(&build.packages);
+    packages
+        .map(|package| name_with_branch(package, driver_version))
+        .collect()
+}
+
+/// Turns `nvidia-driver-{branch}` into `nvidia-driver-580`, for the version `580.65.06`.
+fn name_with_branch(package: &PackageName, version: &str) -> Result<String, String> {
+    let branch = version.split('.').next().unwrap_or("");
+    if package.contains(BRANCH_PLACEHOLDER) && branch.parse::<u32>().is_err() {
+        return Err(format!(
             "{package} needs a pin that begins with the driver's branch, such as 580.*"
-        )),
-        _ => Ok(Pinned {
-            name: package.replace("{branch}", branch.unwrap_or("")),
-            version: version.into(),
-        }),
-    };
-    packages.iter().map(named).collect()
+        ));
+    }
+    Ok(package.replace(BRANCH_PLACEHOLDER, branch))
 }

@@ -1,122 +1,189 @@
-//! The nodes of a `slurm.conf` or a `topology.conf`. Partitions become groups, and blocks and leaf switches racks.
+//! Reads the nodes of a `slurm.conf` or a `topology.conf`.
+//!
+//! Each partition becomes a group, and each block or leaf switch becomes a rack.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexMap;
 
-use super::{Field, Import, Record, lines};
-use crate::config::ConfigError;
+use super::lines::content_lines;
+use super::record::{Field, Record};
+use super::result::Import;
+use crate::config::error::ConfigError;
 use crate::config::problem::Place;
 use crate::config::source::Source;
 use crate::model::range::{self, MOST_NAMES};
 
-const KINDS: &[&str] = &["nodename", "partitionname", "blockname", "switchname"];
-
-pub fn read(source: &Source) -> Option<Result<Import, ConfigError>> {
-    let is_its = |line: &str| {
-        line.split_once('=')
-            .is_some_and(|(key, _)| KINDS.contains(&key.to_lowercase().as_str()))
-    };
-    lines(source)
-        .any(|(_, line)| is_its(line))
-        .then(|| nodes(source))
+/// What a line defines, as its first key tells.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Definition {
+    Node,
+    Partition,
+    Block,
+    Switch,
 }
 
-fn nodes(source: &Source) -> Result<Import, ConfigError> {
-    let (mut nodes, mut partitions) = (IndexMap::<String, Record>::new(), Vec::new());
-    let mut defaults: HashMap<String, HashMap<String, &str>> = HashMap::new();
-    let joined = Source::of(&source.label, source.text.replace("\\\n", " "));
-    for (number, line) in lines(&joined) {
-        let (place, line) = (
-            Place::at_line(&source.label, number),
-            line.split('#').next().unwrap_or(line),
-        );
-        let pairs: Vec<_> = line
+impl Definition {
+    fn from_key(key: &str) -> Option<Self> {
+        match key.to_lowercase().as_str() {
+            "nodename" => Some(Self::Node),
+            "partitionname" => Some(Self::Partition),
+            "blockname" => Some(Self::Block),
+            "switchname" => Some(Self::Switch),
+            _ => None,
+        }
+    }
+}
+
+/// The values of a line by their keys, which are in lower case.
+type Parameters<'a> = HashMap<String, &'a str>;
+
+/// One line, such as `NodeName=gpu[01-04] Gres=gpu:8`.
+struct ConfigLine<'a> {
+    defines: Definition,
+    /// The value of the first key.
+    name: &'a str,
+    parameters: Parameters<'a>,
+    place: Place,
+}
+
+struct Partition<'a> {
+    name: &'a str,
+    nodes: HashSet<String>,
+}
+
+/// Whether any line defines a node, a partition, a block or a switch.
+pub(super) fn is_configuration(text: &str) -> bool {
+    content_lines(text)
+        .filter_map(|(_, line)| line.split_once('='))
+        .any(|(key, _)| Definition::from_key(key).is_some())
+}
+
+/// Reads a record for each node that the file mentions outside a partition.
+pub(super) fn read(source: &Source) -> Result<Import, ConfigError> {
+    // A backslash continues a line.
+    let text = source.text.replace("\\\n", " ");
+    let mut nodes: IndexMap<String, Record> = IndexMap::new();
+    let mut partitions = Vec::new();
+    let mut defaults: HashMap<Definition, Parameters<'_>> = HashMap::new();
+
+    for (number, line) in content_lines(&text) {
+        let Some(mut line) = ConfigLine::parse(line, Place::at_line(&source.label, number)) else {
+            continue;
+        };
+        // A line whose name is DEFAULT sets parameters for the later lines of its kind.
+        let defaults = defaults.entry(line.defines).or_default();
+        if line.name.eq_ignore_ascii_case("default") {
+            defaults.extend(line.parameters);
+            continue;
+        }
+        line.inherit(defaults);
+
+        if line.defines == Definition::Partition {
+            partitions.push(Partition {
+                name: line.name,
+                nodes: line.host_list("nodes")?.into_iter().collect(),
+            });
+        } else {
+            add_nodes(&line, &mut nodes)?;
+        }
+    }
+
+    // A partition may come before its nodes, so the groups are added last.
+    for partition in partitions {
+        let has_every_node = partition.nodes.contains("ALL");
+        for (name, record) in &mut nodes {
+            if has_every_node || partition.nodes.contains(name) {
+                record.groups.push(partition.name.into());
+            }
+        }
+    }
+    let mut import = Import::new("Slurm configuration");
+    import.records = nodes.into_values().collect();
+    Ok(import)
+}
+
+/// Adds or updates the nodes that a node, block or switch line lists.
+fn add_nodes(
+    line: &ConfigLine<'_>,
+    nodes: &mut IndexMap<String, Record>,
+) -> Result<(), ConfigError> {
+    let is_rack = line.defines != Definition::Node;
+    let addresses = line.host_list("nodeaddr")?;
+    let names = line.host_list(if is_rack { "nodes" } else { "nodename" })?;
+    for (index, name) in names.into_iter().enumerate() {
+        let record = nodes
+            .entry(name.clone())
+            .or_insert_with(|| Record::at(line.place.clone()));
+        if let Some(address) = addresses.get(index) {
+            record.set(Field::SshAddress, address);
+        } else if !record.has(Field::SshAddress) {
+            record.set(Field::SshAddress, &name);
+        }
+        record.set(Field::Name, name);
+        if let Some(gpus) = line.gpu_count() {
+            record.set(Field::Gpus, gpus.to_string());
+        }
+        if is_rack {
+            record.set(Field::Rack, line.name);
+        }
+    }
+    if nodes.len() > MOST_NAMES {
+        let message = format!("this file has more than {MOST_NAMES} nodes; split the file");
+        return Err(ConfigError::new(&line.place, message));
+    }
+    Ok(())
+}
+
+impl<'a> ConfigLine<'a> {
+    /// Parses a line. The result is None for a setting that does not concern nodes.
+    fn parse(line: &'a str, place: Place) -> Option<Self> {
+        let without_comment = line.split('#').next().unwrap_or(line);
+        let pairs: Vec<(&str, &str)> = without_comment
             .split_whitespace()
             .filter_map(|word| word.split_once('='))
-            .map(|(key, value)| (key.to_lowercase(), value))
             .collect();
-        let Some((kind, name)) = pairs
-            .first()
-            .filter(|(kind, _)| KINDS.contains(&kind.as_str()))
-            .cloned()
-        else {
-            continue;
-        };
-        let usual = defaults.entry(kind.clone()).or_default();
-        if name.eq_ignore_ascii_case("default") {
-            usual.extend(pairs);
-            continue;
-        }
-        let keys: HashMap<String, &str> = usual.clone().into_iter().chain(pairs).collect();
-        let listed = |key: &str| {
-            let each = keys
-                .get(key)
+        let &(first_key, name) = pairs.first()?;
+        Some(Self {
+            defines: Definition::from_key(first_key)?,
+            name,
+            parameters: pairs
                 .into_iter()
-                .flat_map(|list| range::split_list(list));
-            range::expand_all(each).map_err(|why| ConfigError::new(&place, why))
-        };
-        if kind == "partitionname" {
-            partitions.push((name, listed("nodes")?));
-            continue;
-        }
-        let addresses = listed("nodeaddr")?;
-        for (index, node) in listed(if kind == "nodename" {
-            "nodename"
-        } else {
-            "nodes"
-        })?
-        .into_iter()
-        .enumerate()
-        {
-            let record = nodes
-                .entry(node.clone())
-                .or_insert_with(|| Record::at(place.clone()));
-            record.set(
-                Field::SshAddress,
-                addresses
-                    .get(index)
-                    .map(String::as_str)
-                    .or(record.get(Field::SshAddress))
-                    .unwrap_or(&node)
-                    .to_owned(),
-            );
-            record.set(Field::Name, node);
-            let gpus = keys
-                .get("gres")
-                .into_iter()
-                .flat_map(|gres| gres.split(','))
-                .filter(|gres| gres.starts_with("gpu:"));
-            let gpus = gpus
-                .filter_map(|gres| {
-                    gres.split('(')
-                        .next()?
-                        .rsplit(':')
-                        .next()?
-                        .parse::<u32>()
-                        .ok()
-                })
-                .reduce(u32::saturating_add);
-            gpus.inspect(|gpus| record.set(Field::Gpus, gpus.to_string()));
-            (kind != "nodename").then(|| record.set(Field::Rack, name));
-        }
-        if nodes.len() > MOST_NAMES {
-            return Err(ConfigError::new(
-                &place,
-                format!("more than {MOST_NAMES} nodes; split the file"),
-            ));
+                .map(|(key, value)| (key.to_lowercase(), value))
+                .collect(),
+            place,
+        })
+    }
+
+    /// Takes from `defaults` the parameters that the line does not set.
+    fn inherit(&mut self, defaults: &Parameters<'a>) {
+        for (key, value) in defaults {
+            self.parameters.entry(key.clone()).or_insert(value);
         }
     }
-    for (partition, members) in partitions {
-        let members: std::collections::HashSet<_> = members.into_iter().collect();
-        let own = nodes
-            .iter_mut()
-            .filter(|(name, _)| members.contains(*name) || members.contains("ALL"));
-        own.for_each(|(_, record)| record.groups.push(partition.into()));
+
+    /// The names in a parameter such as `gpu[01-04],login1`. A missing parameter has none.
+    fn host_list(&self, key: &str) -> Result<Vec<String>, ConfigError> {
+        let Some(list) = self.parameters.get(key) else {
+            return Ok(Vec::new());
+        };
+        range::expand_all(range::split_list(list)).map_err(|why| ConfigError::new(&self.place, why))
     }
-    Ok(Import {
-        kind: "Slurm configuration",
-        records: nodes.into_values().collect(),
-        ..Import::default()
-    })
+
+    /// The number of GPUs in a parameter such as `Gres=gpu:h100:8(S:0-1),nic:4`.
+    fn gpu_count(&self) -> Option<u32> {
+        let resources = self.parameters.get("gres")?;
+        resources
+            .split(',')
+            .filter_map(gpus_in_resource)
+            .reduce(u32::saturating_add)
+    }
+}
+
+/// The count in one generic resource, if the resource is a GPU: 8 for `gpu:h100:8(S:0-1)`.
+fn gpus_in_resource(resource: &str) -> Option<u32> {
+    let details = resource.strip_prefix("gpu:")?;
+    let without_sockets = details.split('(').next()?;
+    let count = without_sockets.rsplit(':').next()?;
+    count.parse().ok()
 }

@@ -1,118 +1,133 @@
-//! An inventory's devices as they are written, faults and all, so that every fault can be found at once.
+//! Reads an inventory's devices as unchecked text, for `lint` and `import`.
+//!
+//! Loading an inventory stops at its first mistake. Records keep malformed and duplicated values,
+//! each with its position, so that every mistake can be reported at once.
 
-use serde_saphyr::Spanned;
+use serde_saphyr::{Location, Spanned};
 
-use super::file::{Entry, File, Settings};
-use crate::config::ConfigError;
+use super::file::{DeviceEntry, PerDevice, WrittenInventory};
+use super::inherit::EntrySettings;
+use super::ranges::too_many_devices;
+use crate::config::error::ConfigError;
 use crate::config::import::{Field, Record};
 use crate::config::problem::{Place, Problem};
 use crate::config::source::Source;
-use crate::config::yaml::{self, TextOr};
+use crate::config::yaml;
 use crate::model::range::{self, MOST_NAMES};
+use crate::model::text::count;
 
+/// A record for each device, and a problem for each range that is malformed or of the wrong length.
 pub fn records(source: &Source) -> Result<(Vec<Record>, Vec<Problem>), ConfigError> {
-    let (file, mut records, mut problems): (File, _, _) =
-        (yaml::read(source)?, Vec::new(), Vec::new());
-    for (name, rack) in &file.racks {
+    let file: WrittenInventory = yaml::read(source)?;
+    let mut records = Vec::new();
+    let mut problems = Vec::new();
+    for (rack_name, rack) in &file.racks {
+        let rack_place = Place::in_yaml(&source.label, rack.referenced);
         for entry in &rack.value.devices {
-            let mut own = ranged(entry, &source.label, &mut problems);
-            let defaults: [&Settings; 2] = [&rack.value.defaults, &file.defaults];
-            let system = entry
-                .bmc
-                .iter()
-                .chain(defaults.map(|it| &it.bmc))
-                .find_map(|bmc| bmc.system.as_ref());
-            let port = entry
-                .ssh
-                .iter()
-                .chain(defaults.map(|it| &it.ssh))
-                .find_map(|ssh| *ssh.port);
-            for record in &mut own {
-                record.values.insert(
-                    Field::Rack,
-                    (
-                        name.to_string(),
-                        Place::in_yaml(&source.label, rack.referenced),
-                    ),
-                );
-                record.set(Field::Role, entry.role.to_string());
-                entry
-                    .height
-                    .inspect(|height| record.set(Field::Height, height.to_string()));
-                system.inspect(|system| record.set(Field::BmcSystem, *system));
-                port.inspect(|port| record.set(Field::SshPort, port.to_string()));
-                record.groups = entry
-                    .groups
-                    .iter()
-                    .map(|group| group.value.to_string())
-                    .collect();
+            let settings = EntrySettings {
+                entry,
+                rack_defaults: &rack.value.defaults,
+                file_defaults: &file.defaults,
+                source,
+            };
+            for mut record in expand_entry(entry, &source.label, &mut problems) {
+                record.set_at(Field::Rack, rack_name.as_str(), rack_place.clone());
+                set_shared_fields(&mut record, &settings);
+                records.push(record);
             }
-            records.append(&mut own);
             if records.len() > MOST_NAMES {
-                return Err(source.error(
-                    entry.name.referenced,
-                    format!("more than {MOST_NAMES} devices; split the file"),
-                ));
+                return Err(too_many_devices(entry.name.referenced, source));
             }
         }
     }
     Ok((records, problems))
 }
 
-/// The keys that hold one value for each of the entry's names.
-fn ranged(entry: &Entry, file: &str, problems: &mut Vec<Problem>) -> Vec<Record> {
-    let one = |text: Option<&Spanned<String>>| {
-        text.map(|text| (vec![text.value.clone()], text.referenced))
-    };
-    let many = |texts: &Option<Spanned<TextOr<Vec<String>>>>| {
-        texts
-            .as_ref()
-            .map(|it| (it.value.clone().into_list(), it.referenced))
-    };
-    let written = [
-        (Field::Name, one(Some(&entry.name))),
-        (Field::Serial, many(&entry.serial)),
-        (Field::Unit, many(&entry.unit)),
-        (Field::Mac, many(&entry.mac)),
-        (Field::BmcMac, many(&entry.bmc_mac)),
-        (
-            Field::BmcAddress,
-            one(entry.bmc.as_ref().and_then(|bmc| bmc.address.as_ref())),
-        ),
-        (
-            Field::SshAddress,
-            one(entry.ssh.as_ref().and_then(|ssh| ssh.address.as_ref())),
-        ),
-    ];
-    let mut records: Vec<Record> = Vec::new();
-    for (field, (patterns, at)) in written
-        .into_iter()
-        .filter_map(|(field, written)| Some((field, written?)))
-    {
-        let (place, check) = (Place::in_yaml(file, at), format!("malformed.{field}"));
-        match range::expand_all(patterns.iter().map(|pattern| pattern.trim())) {
-            Err(why) => problems.push(place.fail(check, why)),
-            Ok(texts)
-                if field != Field::Name && !records.is_empty() && texts.len() != records.len() =>
-            {
-                let why = format!(
-                    "the name stands for {} and the {field} for {}; give one for each",
-                    records.len(),
-                    texts.len()
-                );
-                problems.push(place.fail(check, why));
+/// Sets the fields that are the same for all the devices of an entry.
+fn set_shared_fields(record: &mut Record, settings: &EntrySettings<'_>) {
+    let entry = settings.entry;
+    record.set(Field::Role, entry.role.to_string());
+    if let Some(height) = *entry.height {
+        record.set(Field::Height, height.to_string());
+    }
+    if let Some(system) = settings.bmc_system() {
+        record.set(Field::BmcSystem, system);
+    }
+    if let Some(port) = settings.ssh_port() {
+        record.set(Field::SshPort, port.to_string());
+    }
+    for group in &entry.groups {
+        record.groups.push(group.value.to_string());
+    }
+}
+
+/// A key of an entry that holds one value for each device, before its ranges are expanded.
+struct RangedKey {
+    patterns: Vec<String>,
+    location: Location,
+}
+
+impl RangedKey {
+    fn from_range(range: &Spanned<String>) -> Self {
+        Self {
+            patterns: vec![range.value.clone()],
+            location: range.referenced,
+        }
+    }
+
+    fn from_list(list: &PerDevice) -> Self {
+        Self {
+            patterns: list.value.clone().into_list(),
+            location: list.referenced,
+        }
+    }
+}
+
+/// The entry's ranged keys, each of which may be absent. The name comes first.
+fn ranged_keys(entry: &DeviceEntry) -> [(Field, Option<RangedKey>); 7] {
+    let bmc_address = entry.bmc.as_ref().and_then(|bmc| bmc.address.as_ref());
+    let ssh_address = entry.ssh.as_ref().and_then(|ssh| ssh.address.as_ref());
+    let from_list = |list: &Option<PerDevice>| list.as_ref().map(RangedKey::from_list);
+    [
+        (Field::Name, Some(RangedKey::from_range(&entry.name))),
+        (Field::Serial, from_list(&entry.serial)),
+        (Field::Unit, from_list(&entry.unit)),
+        (Field::Mac, from_list(&entry.mac)),
+        (Field::BmcMac, from_list(&entry.bmc_mac)),
+        (Field::BmcAddress, bmc_address.map(RangedKey::from_range)),
+        (Field::SshAddress, ssh_address.map(RangedKey::from_range)),
+    ]
+}
+
+/// A record for each of the entry's names, with its share of each ranged key. If the name itself is
+/// malformed there are no records, but the other ranges are still checked.
+fn expand_entry(entry: &DeviceEntry, file: &str, problems: &mut Vec<Problem>) -> Vec<Record> {
+    let mut records = Vec::new();
+    for (field, key) in ranged_keys(entry) {
+        let Some(key) = key else {
+            continue;
+        };
+        let place = Place::in_yaml(file, key.location);
+        let texts = match range::expand_all(key.patterns.iter().map(|pattern| pattern.trim())) {
+            Ok(texts) => texts,
+            Err(why) => {
+                problems.push(place.fail(field.malformed_check(), why));
+                continue;
             }
-            Ok(texts) => {
-                records.extend(
-                    texts
-                        .iter()
-                        .filter(|_| field == Field::Name)
-                        .map(|_| Record::at(place.clone())),
-                );
-                records.iter_mut().zip(texts).for_each(|(record, text)| {
-                    _ = record.values.insert(field, (text, place.clone()))
-                });
-            }
+        };
+        if field == Field::Name {
+            records = vec![Record::at(place.clone()); texts.len()];
+        } else if !records.is_empty() && texts.len() != records.len() {
+            let message = format!(
+                "the name expands to {}, but the {field} expands to {}; give one for each device",
+                count(records.len(), "device"),
+                count(texts.len(), "value"),
+            );
+            problems.push(place.fail(field.malformed_check(), message));
+            continue;
+        }
+        for (record, text) in records.iter_mut().zip(texts) {
+            record.set_at(field, text, place.clone());
         }
     }
     records

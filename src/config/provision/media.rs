@@ -1,4 +1,5 @@
-//! The large files that nodes download: boot loaders, and an image's kernel, initrd and payload.
+//! Finds and verifies the large files that nodes download: boot loaders, and an image's kernel,
+//! initrd and payload.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -7,15 +8,23 @@ use std::path::{Path, PathBuf};
 
 use aws_lc_rs::digest::{Context, SHA256};
 
+use super::boot::{Arch, Loader};
 use super::image::{Image, Images, Installer};
-use super::{Arch, Loader};
-use crate::config::source::{decode, read_limited};
+use crate::config::source::{MIB, decode, read_limited};
 
+/// The file in a media folder that has the checksums of the others, as sha256sum prints them.
+// RENAME: CHECKSUMS_FILE
 pub const SUMS: &str = "SHA256SUMS";
+
+/// The file in a golden image's media folder that lists its packages, each with its version.
+// RENAME: PACKAGES_FILE
 pub const PACKAGES: &str = "packages.tsv";
 
-/// Where Debian, Ubuntu and RHEL install them.
-const LOADERS: &[(Loader, Arch, &[&str])] = &[
+/// The size limit for each of those two files.
+const LARGEST_TABLE: u64 = 16 * MIB;
+
+/// The paths at which the packages of Debian, Ubuntu and RHEL install each boot loader.
+const SYSTEM_LOADERS: &[(Loader, Arch, &[&str])] = &[
     (
         Loader::Ipxe,
         Arch::X86,
@@ -44,22 +53,29 @@ const LOADERS: &[(Loader, Arch, &[&str])] = &[
     ),
 ];
 
+/// The file name under which DHCP offers a boot loader, such as `ipxe-arm64.efi`.
 pub fn loader_name(loader: Loader, arch: Arch) -> String {
     format!("{loader}-{arch}.efi")
 }
 
-/// Those that this machine has, by the names that DHCP gives out.
+/// The paths of the boot loaders that this machine has, by [`loader_name`]. One in `images/loaders`
+/// is preferred to the system's.
+// RENAME: find_loaders
 pub fn loaders(images: &Images) -> BTreeMap<String, PathBuf> {
-    let find = |(loader, arch, usual): &(Loader, Arch, &[&str])| {
-        let name = loader_name(*loader, *arch);
-        let mut places = [images.folder.join("loaders").join(&name)]
-            .into_iter()
-            .chain(usual.iter().map(Into::into));
-        Some((name, places.find(|path| path.is_file())?))
-    };
-    LOADERS.iter().filter_map(find).collect()
+    let mut found = BTreeMap::new();
+    for &(loader, arch, system_paths) in SYSTEM_LOADERS {
+        let name = loader_name(loader, arch);
+        let mut candidates = vec![images.folder.join("loaders").join(&name)];
+        candidates.extend(system_paths.iter().map(PathBuf::from));
+        if let Some(path) = candidates.into_iter().find(|path| path.is_file()) {
+            found.insert(name, path);
+        }
+    }
+    found
 }
 
+/// The names of the files that an installer needs in its media folder.
+// RENAME: required_files
 pub fn names(installer: Installer) -> &'static [&'static str] {
     match installer {
         Installer::Golden => &["kernel", "initrd", "disk.raw.zst"],
@@ -68,93 +84,140 @@ pub fn names(installer: Installer) -> &'static [&'static str] {
     }
 }
 
+/// The verified files of one image for one architecture.
 pub struct Media {
+    /// The absolute path of each file, by its name.
     pub files: BTreeMap<String, PathBuf>,
-    /// Of each of `files`.
+    /// The SHA-256 of each file, by its name.
     pub sha256: BTreeMap<String, String>,
-    /// What a golden image holds, each with its version.
+    /// The version of each package in a golden image, by the package's name.
     pub packages: BTreeMap<String, String>,
 }
 
+/// Why an image's media cannot be used. Each variant holds the message for the user.
+// RENAME: MediaError
 pub enum Unfit {
+    /// A file is not there, or cannot be read.
     Missing(String),
+    /// A file does not have the checksum that is listed for it.
+    // RENAME: Corrupt
     Spoilt(String),
 }
 
 impl Media {
-    /// Reads every file through. A vendor's need not come with sums, and are held to any that they have.
+    /// Reads every file from start to end, and compares it with `SHA256SUMS`.
+    ///
+    /// Each file of a golden image must be listed there. A vendor's files need not come with
+    /// checksums, but must match any that they have.
     pub fn read(image: &Image, arch: Arch) -> Result<Self, Unfit> {
-        let (folder, is_golden) = (
-            image.media(arch),
-            image.definition.installer == Installer::Golden,
-        );
-        let remedy = match is_golden {
-            true => format!(
-                "make it with `bringup image build {} --arch {arch}`",
-                image.name
-            ),
-            false => "copy it there from the vendor's install media".into(),
-        };
-        let missing = |path: &Path, error: io::Error| {
-            let why = if error.kind() == io::ErrorKind::NotFound {
-                "is missing".into()
-            } else {
-                format!("cannot be read: {error}")
-            };
-            Unfit::Missing(format!("{} {why}; {remedy}", path.display()))
-        };
-        let table = |name: &str| match read_limited(&folder.join(name), 16 << 20) {
-            Err(error) if !is_golden && error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
-            read => read
-                .map(|bytes| columns(&decode(&bytes)))
-                .map_err(|error| missing(&folder.join(name), error)),
-        };
-        let (sums, packages) = (table(SUMS)?, table(PACKAGES)?.into_iter().collect());
+        let folder = MediaFolder::new(image, arch);
+        let checksums = folder.read_table(SUMS)?;
         let mut media = Self {
             files: BTreeMap::new(),
             sha256: BTreeMap::new(),
-            packages,
+            packages: folder.read_table(PACKAGES)?.into_iter().collect(),
         };
-        for name in names(image.definition.installer) {
-            let path = folder.join(name);
-            let found = sha256_of(&path).map_err(|error| missing(&path, error))?;
-            let listed = sums
-                .iter()
-                .find(|(_, file)| file.trim_start_matches('*') == *name);
-            if listed.map_or(is_golden, |(sum, _)| !sum.eq_ignore_ascii_case(&found)) {
-                let path = path.display();
-                return Err(Unfit::Spoilt(format!(
-                    "{path} has the sha256 {found}, and not that in {SUMS}; {remedy}"
-                )));
-            }
-            media.files.insert(
-                (*name).into(),
-                std::path::absolute(&path).map_err(|error| missing(&path, error))?,
-            );
-            media.sha256.insert((*name).into(), found);
+        for &name in names(image.definition.installer) {
+            let sha256 = folder.verify(name, &checksums)?;
+            let path = folder.path.join(name);
+            let absolute =
+                std::path::absolute(&path).map_err(|error| folder.unreadable(&path, error))?;
+            media.files.insert(name.into(), absolute);
+            media.sha256.insert(name.into(), sha256);
         }
         Ok(media)
     }
 }
 
+/// The folder of one image's media, while it is being verified.
+struct MediaFolder {
+    path: PathBuf,
+    is_golden: bool,
+    /// How the user gets a good copy of a file.
+    remedy: String,
+}
+
+impl MediaFolder {
+    fn new(image: &Image, arch: Arch) -> Self {
+        let is_golden = image.definition.installer == Installer::Golden;
+        let remedy = if is_golden {
+            let name = &image.name;
+            format!("make it with `bringup image build {name} --arch {arch}`")
+        } else {
+            "copy it there from the vendor's install media".into()
+        };
+        Self {
+            path: image.media(arch),
+            is_golden,
+            remedy,
+        }
+    }
+
+    /// Reads a file of two columns. Only a golden image is required to have the file.
+    fn read_table(&self, name: &str) -> Result<Vec<(String, String)>, Unfit> {
+        let path = self.path.join(name);
+        match read_limited(&path, LARGEST_TABLE) {
+            Ok(bytes) => Ok(columns(&decode(&bytes))),
+            Err(error) if error.kind() == io::ErrorKind::NotFound && !self.is_golden => {
+                Ok(Vec::new())
+            }
+            Err(error) => Err(self.unreadable(&path, error)),
+        }
+    }
+
+    /// Returns a file's SHA-256, after comparing it with the rows of `SHA256SUMS`.
+    fn verify(&self, name: &str, checksums: &[(String, String)]) -> Result<String, Unfit> {
+        let path = self.path.join(name);
+        let found = sha256_of_file(&path).map_err(|error| self.unreadable(&path, error))?;
+        // In binary mode, sha256sum puts `*` before the file's name.
+        let listed = checksums
+            .iter()
+            .find(|(_, file)| file.trim_start_matches('*') == name);
+        let is_good = match listed {
+            Some((checksum, _)) => checksum.eq_ignore_ascii_case(&found),
+            None => !self.is_golden,
+        };
+        if !is_good {
+            return Err(Unfit::Spoilt(format!(
+                "{} has the sha256 {found}, and not that in {SUMS}; {}",
+                path.display(),
+                self.remedy
+            )));
+        }
+        Ok(found)
+    }
+
+    fn unreadable(&self, path: &Path, error: io::Error) -> Unfit {
+        let why = match error.kind() {
+            io::ErrorKind::NotFound => "is missing".into(),
+            _ => format!("cannot be read: {error}"),
+        };
+        Unfit::Missing(format!("{} {why}; {}", path.display(), self.remedy))
+    }
+}
+
+/// Splits each line into its first word and the rest. A line with no space or tab is skipped.
+// RENAME: parse_two_columns
 pub fn columns(text: &str) -> Vec<(String, String)> {
-    let rows = text
-        .lines()
-        .filter_map(|line| line.split_once(char::is_whitespace));
-    rows.map(|(first, rest)| (first.into(), rest.trim().into()))
+    text.lines()
+        .filter_map(|line| line.split_once(char::is_whitespace))
+        .map(|(first, rest)| (first.into(), rest.trim().into()))
         .collect()
 }
 
-fn sha256_of(path: &Path) -> io::Result<String> {
+fn sha256_of_file(path: &Path) -> io::Result<String> {
+    // Opening a pipe would block, and reading a device might never end.
     if !path.metadata()?.is_file() {
         return Err(io::Error::other("it is not a file"));
     }
-    let (mut file, mut hash, mut buffer) =
-        (File::open(path)?, Context::new(&SHA256), vec![0; 1 << 20]);
+    let mut file = File::open(path)?;
+    let mut hash = Context::new(&SHA256);
+    let mut buffer = vec![0; MIB as usize];
     loop {
-        match file.read(&mut buffer)? {
-            0 => return Ok(data_encoding::HEXLOWER.encode(hash.finish().as_ref())),
-            length => hash.update(&buffer[..length]),
+        let length = file.read(&mut buffer)?;
+        if length == 0 {
+            return Ok(data_encoding::HEXLOWER.encode(hash.finish().as_ref()));
         }
+        hash.update(&buffer[..length]);
     }
 }

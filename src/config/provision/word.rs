@@ -1,4 +1,7 @@
-//! Text that goes into rendered files. Boot loaders have no dependable quoting, so what could be syntax is refused.
+//! Text types for the values that go into rendered files.
+//!
+//! Boot loaders have no dependable quoting, so a value that could be read as syntax is refused when
+//! its file is loaded. Each type here is a string that has passed one such check.
 
 use std::fmt;
 use std::ops::Deref;
@@ -8,19 +11,28 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::text::printable;
 
+const LONGEST_WORD: usize = 500;
+/// The limit that DNS sets.
+const LONGEST_HOST_NAME: usize = 253;
+/// The limit that Linux sets.
+const LONGEST_INTERFACE_NAME: usize = 15;
+const LONGEST_PACKAGE_NAME: usize = 200;
+const LONGEST_LINE: usize = 1000;
+
+/// Defines a string type that can be made only from text which `is_valid` accepts. Other text is
+/// refused with `remedy`.
 macro_rules! checked_text {
-    ($(#[$about:meta])* $name:ident, $check:expr) => {
-        $(#[$about])*
+    ($(#[$attribute:meta])* $name:ident, is_valid: $is_valid:expr, remedy: $remedy:literal) => {
         #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
         #[serde(try_from = "String")]
+        $(#[$attribute])*
         pub struct $name(String);
 
         impl TryFrom<String> for $name {
             type Error = String;
 
             fn try_from(text: String) -> Result<Self, String> {
-                refuse_logins(&text)?;
-                $check(&text).map_err(|rule| format!("`{}` will not do here; {rule}", printable(&text)))?;
+                check(&text, $is_valid, $remedy)?;
                 Ok(Self(text))
             }
         }
@@ -42,52 +54,85 @@ macro_rules! checked_text {
 }
 
 checked_text!(
-    /// One word to a shell, a boot loader, a kickstart file and the kernel.
+    /// One word, with nothing in it that a shell, a boot loader or an installer reads as syntax.
     Word,
-    |text| made_of(text, "_.,:/=+@%-", 500, "use letters, digits and `_.,:/=+@%-`")
-);
-checked_text!(
-    /// A host's name, a domain, or an IPv4 address.
-    Host,
-    |text| made_of(text, ".-", 253, "use letters, digits, `.` and `-`")
-);
-checked_text!(
-    /// The name of a network interface.
-    Port,
-    |text| made_of(text, "_.-", 15, "use up to 15 letters, digits, `_`, `.` or `-`")
-);
-checked_text!(
-    /// A package, in whose name `{branch}` stands for the first number of the pinned version.
-    Package,
-    |text: &str| made_of(&text.replace("{branch}", "0"), "_.+-", 200, "write a package's name")
-);
-checked_text!(
-    /// Any text on one line. Templates quote it.
-    Line,
-    |text: &str| {
-        let is_fit = !text.trim().is_empty() && text.len() <= 1000 && printable(text) == text;
-        (is_fit && !text.contains(char::is_control)).then_some(()).ok_or("write one line of printable text")
-    }
+    is_valid: |text| is_made_of(text, "_.,:/=+@%-", LONGEST_WORD),
+    remedy: "use letters, digits and `_.,:/=+@%-`"
 );
 
-fn made_of(
-    text: &str,
-    signs: &str,
-    longest: usize,
-    rule: &'static str,
-) -> Result<(), &'static str> {
-    let is_fit = text.starts_with(|c: char| c.is_ascii_alphanumeric())
+checked_text!(
+    /// A host name, a domain, or an IPv4 address.
+    #[schemars(rename = "Host")]
+    HostName,
+    is_valid: |text| is_made_of(text, ".-", LONGEST_HOST_NAME),
+    remedy: "use letters, digits, `.` and `-`"
+);
+
+checked_text!(
+    /// The name of a network interface.
+    #[schemars(rename = "Port")]
+    InterfaceName,
+    is_valid: |text| is_made_of(text, "_.-", LONGEST_INTERFACE_NAME),
+    remedy: "use up to 15 letters, digits, `_`, `.` or `-`"
+);
+
+// SHIM: import `InterfaceName` in place of `Port`, and delete this alias.
+pub type Port = InterfaceName;
+
+checked_text!(
+    /// The name of a package. `{branch}` in it stands for the first number of the pinned version.
+    #[schemars(rename = "Package")]
+    PackageName,
+    is_valid: |text| is_made_of(&text.replace("{branch}", "0"), "_.+-", LONGEST_PACKAGE_NAME),
+    remedy: "write a package's name"
+);
+
+checked_text!(
+    /// Any printable text on one line.
+    // This may hold a shell's syntax, so templates must quote it.
+    #[schemars(rename = "Line")]
+    TextLine,
+    is_valid: is_one_printable_line,
+    remedy: "write one line of printable text"
+);
+
+fn check(text: &str, is_valid: fn(&str) -> bool, remedy: &str) -> Result<(), String> {
+    // Rendered files are served to the network unencrypted. This test comes first because the other
+    // error quotes the text.
+    if has_url_with_login(text) {
+        return Err(
+            "a URL here may hold no user or password, because it is served to nodes; use a mirror \
+             that needs no login"
+                .into(),
+        );
+    }
+    if !is_valid(text) {
+        return Err(format!("`{}` is not valid here; {remedy}", printable(text)));
+    }
+    Ok(())
+}
+
+/// Whether the text starts with a letter or a digit, goes on with only those and `punctuation`, and
+/// has at most `longest` bytes.
+fn is_made_of(text: &str, punctuation: &str, longest: usize) -> bool {
+    text.starts_with(|c: char| c.is_ascii_alphanumeric())
         && text.len() <= longest
         && text
             .chars()
-            .all(|c| c.is_ascii_alphanumeric() || signs.contains(c));
-    is_fit.then_some(()).ok_or(rule)
+            .all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c))
 }
 
-/// Rendered files are served to the network in the clear.
-fn refuse_logins(text: &str) -> Result<(), String> {
-    match text.split("://").skip(1).any(|rest| rest.split(['/', ' ']).next().is_some_and(|host| host.contains('@'))) {
-        true => Err("a URL here may hold no user or password, since it is served to nodes; use an open mirror".into()),
-        false => Ok(()),
-    }
+fn is_one_printable_line(text: &str) -> bool {
+    !text.trim().is_empty()
+        && text.len() <= LONGEST_LINE
+        && printable(text) == text
+        && !text.contains(char::is_control)
+}
+
+/// Whether the text holds a URL such as `https://user:password@host/`.
+fn has_url_with_login(text: &str) -> bool {
+    text.split("://").skip(1).any(|after_scheme| {
+        let authority = after_scheme.split(['/', ' ']).next().unwrap_or_default();
+        authority.contains('@')
+    })
 }

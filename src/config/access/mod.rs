@@ -1,0 +1,18 @@
+//! How to reach a device and log in to it.
+//!
+//! A device has a [`BmcAccess`] for Redfish, an [`SshAccess`] for its host, or both. Each holds an
+//! [`Address`], a [`Password`] that says where the secret is kept, and a [`Trust`] that says how
+//! the other end is recognised. The device's [`Route`] says whether connections go through a jump
+//! host. Nothing here opens a connection or reads a secret.
+
+mod address;
+mod connection;
+mod password;
+mod trust;
+
+pub use self::address::Address;
+pub use self::connection::{BmcAccess, Route, SshAccess, SshConfig};
+pub use self::password::Password;
+pub(super) use self::password::WrittenPassword;
+pub use self::trust::Trust;
+pub(super) use self::trust::WrittenTrust;

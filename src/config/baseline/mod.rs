@@ -1,0 +1,13 @@
+//! Baselines: what a good device looks like.
+//!
+//! A [`Baseline`] mirrors the YAML file, with one struct for each section. Every key but `schema`
+//! is optional, and the checks compare a device with the keys that are set. A [`BaselineFile`] is a
+//! validated baseline together with its text, which is what a run saves. `coverage` works out which
+//! sections need the BMC and which need SSH, so that pins which cannot be checked are reported.
+
+mod coverage;
+mod file;
+mod sections;
+
+pub use self::file::BaselineFile;
+pub use self::sections::*;

@@ -1,0 +1,19 @@
+//! What the user can tell `bringup import` about a file.
+
+use super::record::Field;
+use crate::model::name::Role;
+
+/// The user's corrections to what the importer would work out by itself.
+#[derive(Default)]
+// RENAME: ImportOptions
+pub struct Options {
+    /// From `--column`: a field with the heading or the letter of its column, or with `none` to
+    /// leave the field out.
+    pub columns: Vec<(Field, String)>,
+    /// From `--role`: the file's word for a role, with bringup's role. None skips those devices.
+    pub roles: Vec<(String, Option<Role>)>,
+    /// From `--sheet`: the only worksheet to read.
+    pub sheet: Option<String>,
+    /// From `--rack`: the rack for devices that the file puts in none.
+    pub rack: Option<String>,
+}

@@ -1,0 +1,55 @@
+//! Recognises the format of a list of devices, and reads the list with that format's reader.
+
+use super::options::Options;
+use super::result::Import;
+use super::{ansible, delivery, netbox, slurm, tidy};
+use crate::config::error::ConfigError;
+use crate::config::sheet::File;
+use crate::config::source::{Source, decode};
+
+/// A function that reads one of the formats which are not spreadsheets.
+type TextReader = fn(&Source) -> Result<Import, ConfigError>;
+
+impl Import {
+    /// Reads and tidies a list of devices. The format is told from the contents, not from the name.
+    pub fn read(file: &File, options: &Options) -> Result<Self, ConfigError> {
+        let mut import = read_untidied(file, options)?;
+        tidy::tidy_records(&mut import, options);
+        if import.records.is_empty() {
+            let message =
+                "lists no device; check that it is the right file, and that it is complete";
+            return Err(ConfigError::new(&file.label, message));
+        }
+        Ok(import)
+    }
+}
+
+/// A file that is in none of the other formats is read as a delivery sheet.
+fn read_untidied(file: &File, options: &Options) -> Result<Import, ConfigError> {
+    if file.is_workbook() {
+        return delivery::read(file, options);
+    }
+    let source = Source::of(&file.label, decode(&file.bytes));
+    let Some(reader) = reader_for(&source.text) else {
+        return delivery::read(file, options);
+    };
+    if !options.columns.is_empty() {
+        let message = "is not a sheet, so it has no columns; leave out --column";
+        return Err(ConfigError::new(&file.label, message));
+    }
+    reader(&source)
+}
+
+fn reader_for(text: &str) -> Option<TextReader> {
+    if netbox::is_export(text) {
+        Some(netbox::read)
+    } else if slurm::is_configuration(text) {
+        Some(slurm::read)
+    } else if ansible::is_yaml_inventory(text) {
+        Some(ansible::read_yaml)
+    } else if ansible::is_ini_inventory(text) {
+        Some(ansible::read_ini)
+    } else {
+        None
+    }
+}

@@ -1,0 +1,124 @@
+//! One device as a list describes it: text for each field, with the place that the text came from.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::Serialize;
+
+use crate::config::problem::Place;
+
+/// Something that a list can say about a device. It prints as `--column` spells it: `bmc-address`.
+// The variants that `--column` accepts have no doc comments, which clap would add to the help.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Field {
+    Name,
+    Rack,
+    Role,
+    Serial,
+    Unit,
+    Height,
+    Model,
+    Groups,
+    Mac,
+    BmcMac,
+    BmcAddress,
+    BmcUser,
+    BmcPassword,
+    SshAddress,
+    SshPort,
+    SshUser,
+    SshPassword,
+    /// An inventory's `bmc.system`, which tells apart the hosts that share a BMC.
+    #[value(skip)]
+    BmcSystem,
+    /// The number of GPUs, which Slurm and Ansible may give.
+    #[value(skip)]
+    Gpus,
+}
+
+impl Field {
+    /// Whether the field is a password, which must never be printed.
+    pub fn is_secret(self) -> bool {
+        matches!(self, Self::BmcPassword | Self::SshPassword)
+    }
+
+    /// The id of the problem that reports a malformed value of this field.
+    pub(in crate::config) fn malformed_check(self) -> String {
+        format!("malformed.{self}")
+    }
+}
+
+impl fmt::Display for Field {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// A piece of text from the file, and where it was found.
+#[derive(Clone)]
+pub(super) struct FieldValue {
+    pub text: String,
+    pub place: Place,
+}
+
+/// One device, as text that may still be wrong. It has no `Debug`, because it holds passwords.
+#[derive(Clone, Default)]
+// RENAME: DeviceRecord
+pub struct Record {
+    /// Where the device is listed.
+    pub place: Place,
+    /// Every field that has a value, except for the groups.
+    pub(super) values: BTreeMap<Field, FieldValue>,
+    /// The groups that the device is in.
+    pub groups: Vec<String>,
+}
+
+impl Record {
+    /// An empty record for the device that is listed at `place`.
+    pub fn at(place: Place) -> Self {
+        Self {
+            place,
+            ..Self::default()
+        }
+    }
+
+    /// The text of a field.
+    pub fn get(&self, field: Field) -> Option<&str> {
+        self.values.get(&field).map(|value| value.text.as_str())
+    }
+
+    /// The device's name, or words that can stand in for it in a message.
+    pub fn name(&self) -> &str {
+        self.get(Field::Name).unwrap_or("a device with no name")
+    }
+
+    /// Where a field's value was found. For a field with no value, where the device is listed.
+    pub fn place_of(&self, field: Field) -> &Place {
+        match self.values.get(&field) {
+            Some(value) => &value.place,
+            None => &self.place,
+        }
+    }
+
+    /// Sets the text of a field, and leaves its place as it is.
+    pub fn set(&mut self, field: Field, text: impl Into<String>) {
+        self.set_at(field, text, self.place_of(field).clone());
+    }
+
+    /// Sets the text of a field, and the place where that text was found.
+    pub fn set_at(&mut self, field: Field, text: impl Into<String>, place: Place) {
+        let text = text.into();
+        self.values.insert(field, FieldValue { text, place });
+    }
+
+    /// Whether a field has a value.
+    pub(super) fn has(&self, field: Field) -> bool {
+        self.values.contains_key(&field)
+    }
+
+    /// Removes a field's value, and returns it.
+    pub(super) fn take(&mut self, field: Field) -> Option<FieldValue> {
+        self.values.remove(&field)
+    }
+}

@@ -1,0 +1,158 @@
+//! Gives every device, rack and group a name that an inventory allows, and that nothing else has.
+
+use std::collections::{HashMap, HashSet};
+
+use crate::config::import::options::Options;
+use crate::config::import::record::{Field, Record};
+use crate::config::problem::{Place, Problem};
+use crate::model::name::Name;
+use crate::model::text::excerpt;
+
+/// The rack of the devices that neither the file nor `--rack` puts in one.
+const NO_RACK: &str = "unracked";
+
+/// The fields that a device with no name and no position is named after. The first one wins.
+const NAMING_FIELDS: [Field; 5] = [
+    Field::Serial,
+    Field::SshAddress,
+    Field::BmcAddress,
+    Field::BmcMac,
+    Field::Mac,
+];
+
+/// Gives a device a rack and a name if it lacks them, and makes those and its groups valid names.
+pub(super) fn settle_names(record: &mut Record, options: &Options, problems: &mut Vec<Problem>) {
+    if !record.has(Field::Rack) {
+        record.set(Field::Rack, options.rack.as_deref().unwrap_or(NO_RACK));
+    }
+    if !record.has(Field::Name) {
+        record.set(Field::Name, invent_name(record));
+        let message = "it has no name, and was given this one";
+        problems.push(record.place.warn("assumed.name", message));
+    }
+    make_valid(record, Field::Name, problems);
+    make_valid(record, Field::Rack, problems);
+    make_groups_valid(record, problems);
+}
+
+/// Names a device after its position in its rack, or else an identifier, or else its line.
+fn invent_name(record: &Record) -> String {
+    if let Some(rack) = record.get(Field::Rack).and_then(to_valid_name)
+        && rack.as_str() != NO_RACK
+        && let Some(unit) = record.get(Field::Unit)
+    {
+        return format!("{rack}-u{unit:0>2}");
+    }
+    for field in NAMING_FIELDS {
+        if let Some(identifier) = record.get(field) {
+            return format!("device-{}", identifier.replace(['.', ':'], "-"));
+        }
+    }
+    format!("device-{}", record.place.line.unwrap_or(0))
+}
+
+/// Replaces each run of spaces and punctuation that a name may not hold with one dash.
+fn to_valid_name(text: &str) -> Option<Name> {
+    let is_forbidden = |c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c);
+    // Letters outside ASCII are not replaced, because two such names would come out the same.
+    if text.contains(|c: char| c.is_alphanumeric() && is_forbidden(c)) {
+        return None;
+    }
+    let words: Vec<&str> = text
+        .split(is_forbidden)
+        .filter(|word| !word.is_empty())
+        .collect();
+    words.join("-").parse().ok()
+}
+
+/// Makes the device's name or its rack's name valid. Only a change to the device's is reported.
+fn make_valid(record: &mut Record, field: Field, problems: &mut Vec<Problem>) {
+    let text = record.get(field).unwrap_or("");
+    let place = record.place_of(field);
+    let shown = excerpt(text);
+    let Some(name) = to_valid_name(text) else {
+        let message =
+            format!("`{shown}` cannot be a {field}; use ASCII letters and digits, and not `all`");
+        problems.push(place.fail(field.malformed_check(), message));
+        return;
+    };
+    if field == Field::Name && name.as_str() != text {
+        let message = format!("`{shown}` is not a valid name, so it was given this one");
+        problems.push(place.warn("assumed.name", message));
+    }
+    record.set(field, name.as_str());
+}
+
+/// Drops groups that are empty or repeated, and makes the others valid names.
+fn make_groups_valid(record: &mut Record, problems: &mut Vec<Problem>) {
+    let mut seen = HashSet::new();
+    for group in std::mem::take(&mut record.groups) {
+        if group.is_empty() || !seen.insert(group.clone()) {
+            continue;
+        }
+        if let Some(name) = to_valid_name(&group) {
+            record.groups.push(name.to_string());
+        } else {
+            let shown = excerpt(&group);
+            let message = format!("`{shown}` cannot name a group, and was left out");
+            problems.push(record.place.warn("malformed.groups", message));
+        }
+    }
+}
+
+/// Makes sure that no two devices, racks or groups have the same name, in any letter case. An
+/// inventory has one set of names for all three.
+pub(super) fn keep_names_distinct(records: &mut [Record], problems: &mut Vec<Problem>) {
+    let device_names = report_duplicate_devices(records, problems);
+    let rack_names = rename_racks(records, &device_names);
+    rename_groups(records, &(&device_names | &rack_names), problems);
+}
+
+/// Fails each device that has the name of an earlier one. Returns the names, in lower case.
+fn report_duplicate_devices(records: &[Record], problems: &mut Vec<Problem>) -> HashSet<String> {
+    let mut places: HashMap<String, &Place> = HashMap::new();
+    for record in records {
+        if let Some(earlier) = places.insert(record.name().to_lowercase(), &record.place) {
+            let message = format!(
+                "the device at {earlier} has the same name; rename one of them, or choose a --sheet"
+            );
+            let problem = record.place_of(Field::Name).fail("duplicate.name", message);
+            problems.push(problem.of([record.name()]));
+        }
+    }
+    places.into_keys().collect()
+}
+
+/// Puts `rack-` before a rack's name that is also a device's, and spells each rack as it was first
+/// spelt. Returns the racks' names, in lower case.
+fn rename_racks(records: &mut [Record], device_names: &HashSet<String>) -> HashSet<String> {
+    let mut first_spellings: HashMap<String, String> = HashMap::new();
+    for record in records {
+        let mut rack = record.get(Field::Rack).unwrap_or("").to_owned();
+        if device_names.contains(&rack.to_lowercase()) {
+            rack = format!("rack-{rack}");
+        }
+        let spelling = first_spellings.entry(rack.to_lowercase()).or_insert(rack);
+        record.set(Field::Rack, spelling.as_str());
+    }
+    first_spellings.into_keys().collect()
+}
+
+/// Puts `-group` after a group's name that is taken, with one warning for each such group.
+fn rename_groups(records: &mut [Record], taken: &HashSet<String>, problems: &mut Vec<Problem>) {
+    let mut reported = HashSet::new();
+    for record in records {
+        for group in &mut record.groups {
+            if !taken.contains(&group.to_lowercase()) {
+                continue;
+            }
+            if reported.insert(group.clone()) {
+                let message = format!(
+                    "the group {group} has the name of a device or a rack, and became {group}-group"
+                );
+                problems.push(record.place.warn("assumed.name", message));
+            }
+            group.push_str("-group");
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! The parts of an imported inventory that are outside its `racks` section.
+
+use super::scalar::scalar;
+use crate::config::import::record::{Field, Record};
+use crate::model::SCHEMA;
+use crate::model::text::printable;
+
+/// The text above `racks` in a new inventory. What the user has yet to supply is shown in comments.
+/// `source` is the name of the file that was imported.
+// RENAME: preamble
+pub fn head(records: &[Record], source: &str, baseline: Option<&str>) -> String {
+    let mut lines = vec![
+        format!(
+            "# Imported from {}. Another import replaces `racks`, and keeps the rest.",
+            printable(source)
+        ),
+        format!("schema: {SCHEMA}"),
+        "defaults:".into(),
+    ];
+    lines.push(match baseline {
+        Some(name) => format!("  baseline: {}", scalar(name)),
+        None => "  # baseline: site # draft it with `bringup baseline capture`".into(),
+    });
+    if let Some(login) = default_bmc_login(records) {
+        lines.push(format!("  {login}"));
+    }
+    lines.push("  ssh: {sudo: true}".into());
+    lines.push("  # facility: {inlet: 18..27 C, rack_power: \"<= 50 kW\"}".into());
+    lines.join("\n") + "\n"
+}
+
+/// A line for whatever part of the BMCs' login the file did not give. A user name cannot be
+/// guessed, so a line that has one is commented out.
+fn default_bmc_login(records: &[Record]) -> Option<&'static str> {
+    let any_bmc_lacks = |field| {
+        records
+            .iter()
+            .any(|record| record.has(Field::BmcAddress) && !record.has(field))
+    };
+    let lacks_user = any_bmc_lacks(Field::BmcUser);
+    let lacks_password = any_bmc_lacks(Field::BmcPassword);
+    match (lacks_user, lacks_password) {
+        (true, true) => Some("# bmc: {user: admin, password: {env: BMC_PASSWORD}}"),
+        (true, false) => Some("# bmc: {user: admin}"),
+        (false, true) => Some("bmc: {password: {env: BMC_PASSWORD}}"),
+        (false, false) => None,
+    }
+}
+
+/// Splits an inventory's text into what is before `racks`, the `racks` section, and what is after
+/// it. The section ends at the next top-level key. The result is None if no line starts the
+/// section.
+// RENAME: split_at_racks
+pub fn split(text: &str) -> Option<[&str; 3]> {
+    let after_newlines = text.match_indices('\n').map(|(offset, _)| offset + 1);
+    let mut line_starts = std::iter::once(0).chain(after_newlines);
+    let start = line_starts.find(|offset| text[*offset..].starts_with("racks:"))?;
+    // The search goes on from the line after `racks:`.
+    let end = line_starts
+        .find(|offset| text[*offset..].starts_with(char::is_alphanumeric))
+        .unwrap_or(text.len());
+    Some([&text[..start], &text[start..end], &text[end..]])
+}

@@ -1,0 +1,202 @@
+//! Writes the `racks` section of an inventory, and the lists of passwords that it refers to.
+
+use indexmap::IndexMap;
+
+use super::scalar::scalar;
+use crate::config::import::record::{Field, Record};
+use crate::model::text::printable;
+
+/// The paths of the two lists of passwords, as the inventory is to refer to them.
+pub struct PasswordFiles {
+    /// The list of the BMCs' passwords.
+    pub bmc: String,
+    /// The list of the hosts' passwords.
+    pub ssh: String,
+}
+
+/// The `racks` section. Racks and devices are in the order of the records.
+// RENAME: racks_section
+pub fn racks(records: &[Record], password_files: &PasswordFiles) -> String {
+    let mut racks: IndexMap<&str, Vec<&Record>> = IndexMap::new();
+    for record in records {
+        let rack = record.get(Field::Rack).unwrap_or("");
+        racks.entry(rack).or_default().push(record);
+    }
+    let mut lines = vec!["racks:".to_owned()];
+    for (name, devices) in racks {
+        lines.push(format!("  {}:", scalar(name)));
+        write_rack(&mut lines, &devices, password_files);
+    }
+    lines.join("\n") + "\n"
+}
+
+/// The text of a list of passwords: a line for each device that has `field`, with the device's
+/// name, a tab and the password.
+// RENAME: password_list
+pub fn passwords(records: &[Record], field: Field) -> String {
+    let mut text = String::new();
+    for record in records {
+        if let Some(password) = record.get(field) {
+            text += &format!("{}\t{password}\n", record.name());
+        }
+    }
+    text
+}
+
+/// Writes a rack's `defaults` and `devices`. A login that all its devices share is written once.
+fn write_rack(lines: &mut Vec<String>, devices: &[&Record], password_files: &PasswordFiles) {
+    let sections = [
+        AccessSection::bmc(&password_files.bmc),
+        AccessSection::ssh(&password_files.ssh),
+    ];
+    let shared_logins = sections
+        .each_ref()
+        .map(|section| section.shared_login(devices));
+
+    if shared_logins.iter().any(|login| !login.is_empty()) {
+        lines.push("    defaults:".into());
+    }
+    for (section, login) in sections.iter().zip(&shared_logins) {
+        if !login.is_empty() {
+            lines.push(format!("      {}: {}", section.key, flow_map(login)));
+        }
+    }
+
+    lines.push("    devices:".into());
+    for device in devices {
+        write_identity(lines, device);
+        for (section, shared_login) in sections.iter().zip(&shared_logins) {
+            let Some(mut entries) = section.address_entries(device) else {
+                continue;
+            };
+            if shared_login.is_empty() {
+                entries.extend(section.login_entries(device));
+            }
+            lines.push(format!("        {}: {}", section.key, flow_map(&entries)));
+        }
+    }
+}
+
+/// Writes every key of a device's entry except for `bmc` and `ssh`.
+fn write_identity(lines: &mut Vec<String>, device: &Record) {
+    let name = scalar(device.name());
+    lines.push(format!("      - name: {name}{}", hardware_comment(device)));
+
+    let mut write_key = |key: &str, value: &str| lines.push(format!("        {key}: {value}"));
+    if let Some(role) = device.get(Field::Role)
+        && role != "compute"
+    {
+        write_key("role", &scalar(role));
+    }
+    if let Some(serial) = device.get(Field::Serial) {
+        write_key("serial", &scalar(serial));
+    }
+    // Tidying has made these two plain numbers.
+    if let Some(unit) = device.get(Field::Unit) {
+        write_key("unit", unit);
+    }
+    if let Some(height) = device.get(Field::Height) {
+        write_key("height", height);
+    }
+    if let Some(mac) = device.get(Field::Mac) {
+        write_key("mac", &scalar(mac));
+    }
+    if let Some(mac) = device.get(Field::BmcMac) {
+        write_key("bmc_mac", &scalar(mac));
+    }
+    if !device.groups.is_empty() {
+        let groups: Vec<String> = device.groups.iter().map(|group| scalar(group)).collect();
+        write_key("groups", &format!("[{}]", groups.join(", ")));
+    }
+}
+
+/// A comment with the model and the number of GPUs, for which an inventory has no keys.
+fn hardware_comment(device: &Record) -> String {
+    let mut notes = Vec::new();
+    if let Some(model) = device.get(Field::Model) {
+        notes.push(printable(model));
+    }
+    if let Some(gpus) = device.get(Field::Gpus) {
+        notes.push(format!("{} GPUs", printable(gpus)));
+    }
+    if notes.is_empty() {
+        return String::new();
+    }
+    format!(" # {}", notes.join(", "))
+}
+
+/// A YAML map on one line, from entries of the form `key: value`.
+fn flow_map(entries: &[String]) -> String {
+    format!("{{{}}}", entries.join(", "))
+}
+
+/// The `bmc` or the `ssh` section of an entry, and the fields that it is written from.
+struct AccessSection<'a> {
+    key: &'static str,
+    address: Field,
+    port: Option<Field>,
+    user: Field,
+    password: Field,
+    password_file: &'a str,
+}
+
+impl<'a> AccessSection<'a> {
+    fn bmc(password_file: &'a str) -> Self {
+        Self {
+            key: "bmc",
+            address: Field::BmcAddress,
+            port: None,
+            user: Field::BmcUser,
+            password: Field::BmcPassword,
+            password_file,
+        }
+    }
+
+    fn ssh(password_file: &'a str) -> Self {
+        Self {
+            key: "ssh",
+            address: Field::SshAddress,
+            port: Some(Field::SshPort),
+            user: Field::SshUser,
+            password: Field::SshPassword,
+            password_file,
+        }
+    }
+
+    /// The `address` and `port` entries. None for a device that has no such address.
+    fn address_entries(&self, device: &Record) -> Option<Vec<String>> {
+        let address = device.get(self.address)?;
+        let mut entries = vec![format!("address: {}", scalar(address))];
+        if let Some(port) = self.port.and_then(|field| device.get(field)) {
+            entries.push(format!("port: {port}"));
+        }
+        Some(entries)
+    }
+
+    /// The `user` and `password` entries. The password itself goes only into the list.
+    fn login_entries(&self, device: &Record) -> Vec<String> {
+        let mut entries = Vec::new();
+        if let Some(user) = device.get(self.user) {
+            entries.push(format!("user: {}", scalar(user)));
+        }
+        if device.has(self.password) {
+            let file = scalar(self.password_file);
+            entries.push(format!("password: {{list: {file}}}"));
+        }
+        entries
+    }
+
+    /// The login entries that every device with this kind of address has. Empty if they differ.
+    fn shared_login(&self, devices: &[&Record]) -> Vec<String> {
+        let mut logins = devices
+            .iter()
+            .filter(|device| device.has(self.address))
+            .map(|device| self.login_entries(device));
+        let first = logins.next().unwrap_or_default();
+        if logins.all(|login| login == first) {
+            first
+        } else {
+            Vec::new()
+        }
+    }
+}

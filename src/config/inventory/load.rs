@@ -1,0 +1,71 @@
+//! Loads an inventory file into the form that commands use.
+
+use std::path::{Path, PathBuf};
+
+use super::baselines::Baselines;
+use super::file::{Simulator, WrittenInventory};
+use super::resolve::resolve_devices;
+use crate::config::baseline::Baseline;
+use crate::config::catalogue::Place;
+use crate::config::device::Device;
+use crate::config::error::ConfigError;
+use crate::config::source::Source;
+use crate::config::yaml;
+
+/// A site's devices, with ranges expanded, defaults applied and baselines loaded.
+#[derive(Debug)]
+pub struct Inventory {
+    /// The name that messages use for the inventory's file.
+    pub label: String,
+    /// The SHA-256 of the file.
+    pub sha256: String,
+    /// The path of the file. None for a built-in inventory.
+    pub path: Option<PathBuf>,
+    /// The simulator's settings, if the devices are simulated and not real.
+    pub simulator: Option<Simulator>,
+    /// Where the firmware catalogue is. It is loaded by the commands that need it.
+    pub catalogue: Option<Place>,
+    /// Where the cabling plan is. It is loaded by the commands that need it.
+    pub cabling: Option<PathBuf>,
+    /// Every device, in the order of the file.
+    pub devices: Vec<Device>,
+    /// The baselines that the devices name.
+    pub baselines: Baselines,
+}
+
+impl Inventory {
+    /// Parses an inventory, and reads the baselines that it names. `platforms` are the names that a
+    /// baseline may give as its platform.
+    pub fn load(source: &Source, platforms: &[&str]) -> Result<Self, ConfigError> {
+        let file: WrittenInventory = yaml::read(source)?;
+        let (devices, baselines) = resolve_devices(&file, source, platforms)?;
+        let is_on_disk = source.folder.is_some();
+        let catalogue = file.catalogue.as_deref();
+        Ok(Self {
+            label: source.label.clone(),
+            sha256: source.sha256.clone(),
+            path: is_on_disk.then(|| PathBuf::from(&source.label)),
+            simulator: file.simulator,
+            catalogue: catalogue.map(|path| locate_catalogue(path, source)),
+            cabling: file.cabling.as_ref().map(|path| source.resolve(path)),
+            devices,
+            baselines,
+        })
+    }
+
+    /// The baseline that a device names, if it names one.
+    pub fn baseline(&self, device: &Device) -> Option<&Baseline> {
+        let label = device.baseline.as_ref()?;
+        let file = self.baselines.get(label)?;
+        Some(&file.baseline)
+    }
+}
+
+/// The catalogue of a built-in inventory is built in too.
+fn locate_catalogue(path: &Path, inventory: &Source) -> Place {
+    if inventory.folder.is_some() {
+        Place::File(inventory.resolve(path))
+    } else {
+        Place::BuiltIn(path.into())
+    }
+}

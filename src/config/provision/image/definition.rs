@@ -1,0 +1,142 @@
+//! The keys of an image's definition, `images/NAME.yaml`.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+
+use crate::config::error::ConfigError;
+use crate::config::provision::boot::Arch;
+use crate::config::provision::word::{PackageName, TextLine, Word};
+use crate::config::source::Source;
+use crate::config::yaml::{self, Optional};
+
+/// An operating system image: how it is installed, and which packages it has.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+// RENAME: ImageDefinition
+pub struct Definition {
+    // `yaml::read` has checked the number already.
+    #[serde(rename = "schema")]
+    #[schemars(with = "u32")]
+    _schema: IgnoredAny,
+    /// How the image is installed.
+    pub installer: Installer,
+    /// For a golden image, its Debian or Ubuntu release, such as `noble`.
+    #[serde(default)]
+    pub suite: Optional<Word>,
+    /// For a golden image, the components of the archive to use, such as `main`.
+    #[serde(default)]
+    pub components: Vec<Word>,
+    /// Packages to install on every architecture.
+    #[serde(default)]
+    pub packages: Vec<PackageName>,
+    /// The GPU driver's packages, which are installed at the baseline's `software.driver`.
+    #[serde(default)]
+    pub driver: Vec<PackageName>,
+    /// The fabric manager's packages, which are installed if the baseline pins
+    /// `software.fabric_manager`, at that version.
+    #[serde(default)]
+    pub fabric_manager: Vec<PackageName>,
+    /// The IMEX packages, which are installed at the driver's version on platforms whose GPUs share
+    /// memory across a rack.
+    #[serde(default)]
+    pub imex: Vec<PackageName>,
+    /// systemd units to enable at the first boot.
+    #[serde(default)]
+    pub services: Vec<Word>,
+    /// For a golden image, kernel modules that its installer needs besides the usual ones.
+    #[serde(default)]
+    pub modules: Vec<Word>,
+    /// The architectures that the image is for, each with its own settings.
+    pub architectures: IndexMap<Arch, Build>,
+}
+
+/// The settings of an image that differ by architecture.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Build")]
+// RENAME: ArchSettings
+pub struct Build {
+    /// The kernel: its flavour for apt, such as `generic`, or its package for dnf.
+    pub kernel: PackageName,
+    /// The URL of the distribution's mirror. For kickstart, that of the install tree.
+    #[serde(default)]
+    pub mirror: Optional<Word>,
+    /// Further repositories: lines of `sources.list` for apt, or URLs for kickstart.
+    #[serde(default)]
+    pub repositories: Vec<TextLine>,
+    /// Further packages for this architecture.
+    #[serde(default)]
+    pub packages: Vec<PackageName>,
+    /// Kernel parameters, for both the installer and the installed system.
+    #[serde(default)]
+    pub cmdline: Vec<Word>,
+    /// Kernel parameters for the installer alone.
+    #[serde(default)]
+    pub installer_cmdline: Vec<Word>,
+    /// The folder of the files that nodes download. The default is `media/NAME-ARCH`, beside this
+    /// file.
+    #[serde(default)]
+    pub(super) media: Optional<PathBuf>,
+}
+
+/// How an image is installed. `golden` writes a disk image that `bringup image build` has made,
+/// `autoinstall` uses Ubuntu's installer, and `kickstart` uses Red Hat's.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Installer {
+    Golden,
+    Autoinstall,
+    Kickstart,
+}
+
+impl fmt::Display for Installer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl Definition {
+    /// Parses a definition, and checks that it has what its installer needs.
+    pub fn parse(source: &Source) -> Result<Self, ConfigError> {
+        let definition: Self = yaml::read(source)?;
+        definition
+            .validate()
+            .map_err(|why| ConfigError::new(&source.label, why))?;
+        Ok(definition)
+    }
+
+    fn validate(&self) -> Result<(), &'static str> {
+        if self.architectures.is_empty() {
+            return Err("`architectures` is empty; add x86-64 or arm64");
+        }
+        match self.installer {
+            Installer::Golden if self.suite.is_none() => {
+                Err("a golden image needs a `suite`, such as noble; add it")
+            }
+            Installer::Golden | Installer::Autoinstall => Ok(()),
+            Installer::Kickstart => self.validate_kickstart(),
+        }
+    }
+
+    fn validate_kickstart(&self) -> Result<(), &'static str> {
+        let builds = &self.architectures;
+        if builds.values().any(|build| build.mirror.is_none()) {
+            return Err(
+                "kickstart installs from a `mirror`; give each architecture the URL of its install \
+                 tree",
+            );
+        }
+        for repository in builds.values().flat_map(|build| &build.repositories) {
+            // A URL is a single word, unlike a line of `sources.list`.
+            if Word::try_from(repository.to_string()).is_err() {
+                return Err("for kickstart, each of `repositories` must be a URL; correct it");
+            }
+        }
+        Ok(())
+    }
+}
