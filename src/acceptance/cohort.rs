@@ -1,132 +1,143 @@
-//! The nodes of one stage that share a platform, and so its settings.
+//! The nodes of one stage that share a platform, and helpers for planning and judging their trials.
 
-use super::figure::{Measurement, outliers};
-use super::{Node, Outcome, method};
-use crate::config::playbook::{Playbook, Stage};
-use crate::config::stage::Settings;
-use crate::model::finding::Finding;
+use super::measurement::Measurement;
+use super::node::Node;
+use super::outliers::outliers;
+use super::program::Program;
+use super::record::StageFindings;
+use crate::config::device::Device;
+use crate::config::playbook::Playbook;
+use crate::config::stage::StageSettings;
 use crate::model::name::Name;
 use crate::model::shell::{join, quote};
 use crate::model::trial::{Aim, Attempt, Job, JobKind, Trial};
 use crate::model::units::Seconds;
+use crate::run::Run;
 
+/// With no `timeout`, a job may take this many times its estimate, plus the margin below.
+const DEADLINE_FACTOR: f64 = 3.0;
+const DEADLINE_MARGIN: Seconds = Seconds(300.0);
+
+/// The nodes that take part in one stage and share a platform, and so share its settings.
 pub struct Cohort<'a> {
-    pub run: &'a str,
+    pub run: &'a Run,
     pub playbook: &'a Playbook,
-    pub stage: &'a Stage,
-    pub settings: Settings,
+    pub platform: Option<&'static str>,
+    /// The stage's settings on this platform.
+    pub settings: StageSettings,
+    /// In the run's order. There is at least one.
     pub nodes: Vec<&'a Node>,
 }
 
 impl<'a> Cohort<'a> {
-    /// The trials to run now. None are left when the stage is done.
-    pub fn next(&self, attempts: &[Attempt]) -> Vec<Trial> {
-        method(self.stage.test)
-            .map_or_else(Vec::new, |method| (method.next)(self, &self.own(attempts)))
-    }
-
-    pub fn takes(&self) -> Seconds {
-        method(self.stage.test).map_or(Seconds(0.0), |method| (method.takes)(self))
-    }
-
-    pub(super) fn own<'t>(&self, attempts: &'t [Attempt]) -> Vec<&'t Attempt> {
-        attempts
-            .iter()
-            .filter(|attempt| {
-                attempt
-                    .trial
-                    .nodes
-                    .iter()
-                    .all(|name| self.node(name).is_some())
-            })
-            .collect()
-    }
-
-    pub(super) fn node(&self, name: &Name) -> Option<&'a Node> {
+    /// The cohort's node of this name, if it has one.
+    pub fn node(&self, name: &Name) -> Option<&'a Node> {
         self.nodes.iter().copied().find(|node| node.name == *name)
     }
 
-    /// A tool's command line, with the playbook's variables and the stage's own arguments.
-    pub(super) fn words(&self, node: &Node, tool: &str, arguments: &str) -> String {
-        let extra = self.settings.arguments.iter().flatten().map(String::as_str);
-        let tool = node.tool(self.playbook, tool);
-        join(
-            tool.iter()
-                .map(String::as_str)
-                .chain(arguments.split_whitespace())
-                .chain(extra),
-        )
+    /// The run's device for each of the cohort's nodes.
+    pub fn devices(&self) -> impl Iterator<Item = &'a Device> {
+        self.run
+            .devices
+            .iter()
+            .filter(|device| self.node(&device.name).is_some())
     }
 
-    /// The node ends it at the stage's `timeout`, or else well after it should have ended.
-    pub(super) fn job(&self, node: &Node, command: &str, takes: Seconds) -> Job {
-        let exports: String = self
-            .playbook
-            .env
-            .iter()
-            .map(|(name, value)| format!("export {name}={}; ", quote(value)))
-            .collect();
-        let seconds = self
-            .settings
-            .timeout
-            .map_or(takes.0 * 3.0 + 300.0, |timeout| timeout.0)
-            .ceil() as u64;
+    /// The attempts in which only this cohort's nodes took part.
+    pub(super) fn own_attempts<'t>(&self, attempts: &'t [Attempt]) -> Vec<&'t Attempt> {
+        let is_own = |attempt: &&Attempt| {
+            attempt
+                .trial
+                .nodes
+                .iter()
+                .all(|name| self.node(name).is_some())
+        };
+        attempts.iter().filter(is_own).collect()
+    }
+
+    /// A program's command line on a node, quoted for the shell.
+    ///
+    /// `arguments` are the test's own, separated by spaces. `extra` are the stage's `arguments`.
+    pub(super) fn command_line(
+        &self,
+        node: &Node,
+        program: &Program,
+        arguments: &str,
+        extra: Option<&[String]>,
+    ) -> String {
+        let mut words = node.program_words(self.playbook, program);
+        words.extend(arguments.split_whitespace().map(String::from));
+        words.extend_from_slice(extra.unwrap_or_default());
+        join(words)
+    }
+
+    /// A job that runs `command` with the playbook's variables. The node ends it after `deadline`.
+    pub(super) fn job(&self, node: &Node, command: &str, deadline: Seconds) -> Job {
+        let mut script = String::new();
+        for (name, value) in &self.playbook.env {
+            script += &format!("export {name}={}; ", quote(value));
+        }
+        script += command;
         Job {
             node: node.name.clone(),
-            command: exports + command,
+            command: script,
             cleanup: String::new(),
-            seconds,
+            seconds: deadline.0.ceil() as u64,
             kind: JobKind::Plain,
         }
     }
 
-    /// One trial for each node that has not had one.
-    pub(super) fn each_node(
+    /// Plans a test of single nodes: one trial for each node that has not finished one.
+    pub(super) fn trial_for_each_node(
         &self,
         attempts: &[&Attempt],
         job: impl Fn(&Node) -> Job,
     ) -> Vec<Trial> {
-        let waiting = self
-            .nodes
-            .iter()
-            .filter(|node| finished(attempts, &[node]).is_none());
-        waiting
-            .map(|node| trial(Aim::Measure, &[node], vec![job(node)]))
-            .collect()
+        let mut trials = Vec::new();
+        for node in &self.nodes {
+            if finished_attempt(attempts, &[node]).is_none() {
+                trials.push(trial(Aim::Measure, &[node], vec![job(node)]));
+            }
+        }
+        trials
     }
 
-    /// Judges each node by its own attempt, and then against the others.
-    pub(super) fn judge_each(
+    /// Judges a test of single nodes: each by its own attempt, and then against the others.
+    pub(super) fn judge_each_node(
         &self,
         attempts: &[&Attempt],
         measure: impl Fn(&Node, &Attempt) -> Measurement,
-    ) -> Outcome {
-        let (mut outcome, mut figures) = (Outcome::default(), Vec::new());
+    ) -> StageFindings {
+        let mut findings = StageFindings::default();
+        let mut measurements = Vec::new();
         for node in &self.nodes {
-            let Some(attempt) = finished(attempts, &[node]) else {
+            let Some(attempt) = finished_attempt(attempts, &[node]) else {
                 continue;
             };
-            let measurement = measure(node, attempt).from(attempt);
-            outcome
-                .good
-                .extend(measurement.passes().then_some(attempt.number));
-            figures.push((&node.name, measurement));
+            let measurement = measure(node, attempt).of_attempt(attempt);
+            if measurement.passes() {
+                findings.passed_attempts.push(attempt.number);
+            }
+            findings.add(&node.name, measurement.findings.clone());
+            measurements.push((&node.name, measurement));
         }
-        let warnings: Vec<(&Name, Finding)> = outliers(
-            figures
+        for (name, warning) in outliers(
+            measurements
                 .iter()
-                .map(|(name, measurement)| (*name, measurement)),
-        );
-        figures
-            .into_iter()
-            .for_each(|(name, measurement)| outcome.give(name, measurement.findings));
-        warnings
-            .into_iter()
-            .for_each(|(name, warning)| outcome.give(name, [warning]));
-        outcome
+                .map(|(name, measured)| (*name, measured)),
+        ) {
+            findings.add(name, [warning]);
+        }
+        findings
     }
 }
 
+/// How long a job may run: the stage's `timeout`, or else well past the job's estimate.
+pub fn deadline(timeout: Option<Seconds>, estimate: Seconds) -> Seconds {
+    timeout.unwrap_or(Seconds(estimate.0 * DEADLINE_FACTOR + DEADLINE_MARGIN.0))
+}
+
+/// A trial of `nodes` that is not tied to a rail.
 pub fn trial(aim: Aim, nodes: &[&Node], jobs: Vec<Job>) -> Trial {
     Trial {
         aim,
@@ -136,13 +147,12 @@ pub fn trial(aim: Aim, nodes: &[&Node], jobs: Vec<Job>) -> Trial {
     }
 }
 
-/// The measurement of exactly these nodes, if one ran to its end.
-pub fn finished<'t>(attempts: &[&'t Attempt], nodes: &[&Node]) -> Option<&'t Attempt> {
-    let is_theirs = |trial: &Trial| {
-        trial.aim == Aim::Measure && trial.nodes.iter().eq(nodes.iter().map(|node| &node.name))
-    };
-    attempts
-        .iter()
-        .copied()
-        .find(|attempt| is_theirs(&attempt.trial) && !attempt.was_interrupted())
+/// The first attempt that measured exactly these nodes, and was not interrupted.
+pub fn finished_attempt<'t>(attempts: &[&'t Attempt], nodes: &[&Node]) -> Option<&'t Attempt> {
+    attempts.iter().copied().find(|attempt| {
+        let names = nodes.iter().map(|node| &node.name);
+        attempt.trial.aim == Aim::Measure
+            && attempt.trial.nodes.iter().eq(names)
+            && !attempt.was_interrupted()
+    })
 }

@@ -1,106 +1,114 @@
-//! Real output of the acceptance tools, from the folder that `BRINGUP_CORPUS` names.
+//! Judges real output of the acceptance tools, from the folder that `BRINGUP_CORPUS` names.
+//!
+//! Each capture comes with a JSON answer, which has the figures in it and its expected verdict.
 
 use std::collections::HashSet;
 use std::fs;
+use std::path::Path;
+use std::process::Command;
 
 use serde_json::{Value, json};
 
 use super::inspect::{Limits, judge};
+use super::load_playbook;
 use crate::checks::corpus_tests::captures;
-use crate::config::playbook::Playbook;
 use crate::config::source::Source;
 use crate::facts::tools::{dcgm, fio, gpu_burn, nccl, perftest, samples};
-use crate::model::finding::Status;
+use crate::model::finding::Finding;
 use crate::run::{Purpose, Run};
 
-fn texts(folder: &str) -> impl Iterator<Item = (String, Value)> {
-    captures(folder).into_iter().map(|(path, answer)| {
-        (
-            String::from_utf8_lossy(&fs::read(path).unwrap()).into(),
-            answer,
-        )
-    })
+/// A stage for output whose verdict depends on no limit.
+const NO_LIMITS: &str = "test: dcgm";
+/// The cut-out for the sampler's test. Some captures are hotter, and some are not.
+const CUTOUT: f64 = 53.0;
+
+/// The text and the answer of each capture in one of the corpus's folders.
+fn texts(folder: &str) -> Vec<(String, Value)> {
+    let mut texts = Vec::new();
+    for (path, answer) in captures(folder) {
+        let bytes = fs::read(path).unwrap();
+        texts.push((String::from_utf8_lossy(&bytes).into(), answer));
+    }
+    texts
 }
 
-/// Each check's status, against one stage.
-fn statuses(text: &str, stage: &str) -> Vec<(&'static str, Status)> {
+/// What `inspect` finds in `text`, against a playbook of one stage with these keys.
+fn inspect(text: &str, stage: &str) -> Vec<Finding> {
     let source = Source::of("", format!("schema: 1\nstages: [{{name: s, {stage}}}]"));
-    let playbook = Playbook::parse(source, None).unwrap();
-    let (run, limits) = (
-        Run::new(Purpose::Inspect, jiff::Timestamp::UNIX_EPOCH),
-        Limits {
-            baseline: None,
-            playbook: Some(&playbook),
-            stage: None,
-        },
-    );
-    judge(text, &"file".parse().unwrap(), &run, &limits)
-        .into_iter()
-        .map(|finding| (finding.check.as_str(), finding.status))
-        .collect()
+    let playbook = load_playbook(source, None).unwrap();
+    let run = Run::new(Purpose::Inspect, jiff::Timestamp::UNIX_EPOCH);
+    let sources = Limits {
+        baseline: None,
+        playbook: Some(&playbook),
+        stage: None,
+    };
+    judge(text, &"file".parse().unwrap(), &run, &sources)
 }
 
-fn worst(text: &str, stage: &str) -> String {
-    statuses(text, stage)
+fn worst_status(text: &str, stage: &str) -> String {
+    let statuses = inspect(text, stage)
         .into_iter()
-        .map(|(_, status)| status)
-        .max()
-        .unwrap()
-        .to_string()
+        .map(|finding| finding.status);
+    statuses.max().unwrap().to_string()
+}
+
+fn status_of(check: &str, findings: &[Finding]) -> String {
+    let finding = findings
+        .iter()
+        .find(|finding| finding.check.as_str() == check);
+    finding.unwrap().status.to_string()
+}
+
+fn verdict(answer: &Value) -> &str {
+    answer["verdict"].as_str().unwrap()
+}
+
+fn assert_nccl_figures(log: &nccl::Log, answer: &Value) {
+    let largest = log.rows.iter().max_by_key(|row| row.bytes).unwrap();
+    let hosts: HashSet<&String> = log.ranks.iter().map(|rank| &rank.host).collect();
+    let found = json!({
+        "rows": log.rows.len(),
+        "ranks_listed": log.ranks.len(),
+        "largest_size": largest.bytes,
+        "hosts_listed": hosts.len(),
+        "busbw_at_largest": {"out_of_place": largest.busbw[0], "in_place": largest.busbw[1]},
+        "out_of_bounds": log.out_of_bounds,
+        "avg_busbw": log.average,
+    });
+    for (key, value) in found.as_object().unwrap() {
+        assert_eq!(value, &answer[key], "{key} of {answer}");
+    }
 }
 
 #[test]
 #[ignore = "needs BRINGUP_CORPUS"]
 fn nccl_tests() {
+    let stage = "test: nccl, limits: {busbw: '>= 180 GB/s'}";
+    let pass_unless = |is_missing: bool| if is_missing { "unknown" } else { "pass" };
     for (text, answer) in texts("nccl-tests") {
-        let stage = "test: nccl, limits: {busbw: '>= 180 GB/s'}";
         let Some(log) = nccl::parse(&text) else {
-            assert_eq!(
-                (&answer["verdict"], worst(&text, stage)),
-                (&json!("error"), "unknown".into())
-            );
+            assert_eq!(verdict(&answer), "error");
+            assert_eq!(worst_status(&text, stage), "unknown");
             continue;
         };
-        let largest = log.rows.iter().max_by_key(|row| row.bytes).unwrap();
-        let found = json!({
-            "rows": log.rows.len(), "ranks_listed": log.ranks.len(), "largest_size": largest.bytes,
-            "hosts_listed": log.ranks.iter().map(|rank| &rank.host).collect::<HashSet<_>>().len(),
-            "busbw_at_largest": {"out_of_place": largest.busbw[0], "in_place": largest.busbw[1]},
-            "out_of_bounds": log.out_of_bounds, "avg_busbw": log.average,
-        });
-        found
-            .as_object()
-            .unwrap()
-            .iter()
-            .for_each(|(key, value)| assert_eq!(value, &answer[key], "{key} of {answer}"));
-        let status = |check| {
-            statuses(&text, stage)
-                .into_iter()
-                .find(|found| found.0 == check)
-                .unwrap()
-                .1
-                .to_string()
-        };
-        if answer["verdict"] == "parse-only" {
-            assert_eq!(worst(&text, stage), "unknown");
+        assert_nccl_figures(&log, &answer);
+        if verdict(&answer) == "parse-only" {
+            assert_eq!(worst_status(&text, stage), "unknown");
             continue;
         }
-        assert_eq!(status("nccl.busbw"), answer["verdict"], "{answer}");
+        let findings = inspect(&text, stage);
         assert_eq!(
-            status("nccl.values"),
-            if answer["check_values"] == json!(["N/A"]) {
-                "unknown"
-            } else {
-                "pass"
-            }
+            status_of("nccl.busbw", &findings),
+            verdict(&answer),
+            "{answer}"
         );
         assert_eq!(
-            status("nccl.ranks"),
-            if answer["ranks_listed"] == 0 {
-                "unknown"
-            } else {
-                "pass"
-            }
+            status_of("nccl.values", &findings),
+            pass_unless(answer["check_values"] == json!(["N/A"]))
+        );
+        assert_eq!(
+            status_of("nccl.ranks", &findings),
+            pass_unless(answer["ranks_listed"] == 0)
         );
     }
 }
@@ -110,46 +118,40 @@ fn nccl_tests() {
 fn dcgmi() {
     for (text, answer) in texts("dcgm") {
         if let Some(diagnosis) = dcgm::parse(&text) {
-            assert_eq!(
-                Value::from_iter(
-                    diagnosis
-                        .results
-                        .into_iter()
-                        .map(|result| (result.test, result.status))
-                ),
-                answer["tests"]
-            );
+            let statuses = diagnosis
+                .results
+                .into_iter()
+                .map(|result| (result.test, result.status));
+            assert_eq!(Value::from_iter(statuses), answer["tests"]);
         }
-        // The malformed one holds a failure, which counts.
+        // The malformed capture holds a failure, which counts.
         assert_eq!(
-            worst(&text, "test: dcgm"),
-            answer["verdict"].as_str().unwrap().replace("error", "fail")
+            worst_status(&text, NO_LIMITS),
+            verdict(&answer).replace("error", "fail")
         );
     }
 }
 
 #[test]
 #[ignore = "needs BRINGUP_CORPUS"]
-fn fio_gpu_burn_and_perftest() {
+fn fio() {
+    let stage = "test: storage-read, path: /data, limits: {read: '>= 100 MB/s'}";
     for (text, answer) in texts("fio") {
         let job = &fio::parse(&text).unwrap()[0];
-        let expected = ["error", "read_bw_bytes"].map(|key| answer["jobs"][0][key].as_f64());
+        let expected = &answer["jobs"][0];
+        let bytes_per_second = job.read.map(|rate| (rate.0 * 1e9).round());
+        assert_eq!(job.error, expected["error"].as_f64());
+        assert_eq!(bytes_per_second, expected["read_bw_bytes"].as_f64());
         assert_eq!(
-            [job.error, job.read.map(|rate| (rate.0 * 1e9).round())],
-            expected
-        );
-        let verdict = worst(
-            &text,
-            "test: storage-read, path: /data, limits: {read: '>= 100 MB/s'}",
-        );
-        assert_eq!(
-            verdict,
-            answer["verdict"]
-                .as_str()
-                .unwrap()
-                .replace("parse-only", "pass")
+            worst_status(&text, stage),
+            verdict(&answer).replace("parse-only", "pass")
         );
     }
+}
+
+#[test]
+#[ignore = "needs BRINGUP_CORPUS"]
+fn gpu_burn() {
     for (text, answer) in texts("gpu-burn") {
         let burn = gpu_burn::parse(&text).unwrap();
         let rates: Vec<u64> = burn
@@ -157,97 +159,97 @@ fn fio_gpu_burn_and_perftest() {
             .iter()
             .map(|gpu| gpu.rate.unwrap().0 as u64)
             .collect();
-        assert_eq!(
-            json!([burn.tested, burn.hottest.unwrap().0 as u64, rates]),
-            json!([
-                answer["tested"],
-                answer["max_temp_C"],
-                answer["last_gflops"]
-            ])
-        );
-        assert_eq!(worst(&text, "test: dcgm"), answer["verdict"]);
+        assert_eq!(json!(burn.tested), answer["tested"]);
+        assert_eq!(json!(burn.hottest.unwrap().0 as u64), answer["max_temp_C"]);
+        assert_eq!(json!(rates), answer["last_gflops"]);
+        assert_eq!(worst_status(&text, NO_LIMITS), verdict(&answer));
     }
+}
+
+#[test]
+#[ignore = "needs BRINGUP_CORPUS"]
+fn perftest() {
+    // The one capture in MB/sec is also the one loopback. This is its rate in Gb/s.
+    const LOOPBACK_RATE: f64 = 201.8;
+    let stage = "test: rdma, limits: {bandwidth: '>= 90 Gb/s'}";
     for (text, answer) in texts("perftest") {
         let results = perftest::parse(&text).unwrap();
         let (bytes, rate) = results.bandwidth.last().unwrap();
-        let expected = if answer["unit_label"] == "MB/sec" {
-            201.8
+        let is_loopback = answer["unit_label"] == "MB/sec";
+        let expected_rate = if is_loopback {
+            LOOPBACK_RATE
         } else {
             answer["last_average"].as_f64().unwrap()
         };
-        assert_eq!(
-            json!([results.bandwidth.len(), bytes]),
-            json!([answer["result_rows"], answer["last_bytes"]])
-        );
-        assert!(
-            (rate.0 - expected).abs() < 0.01 && results.is_loopback == (expected == 201.8),
-            "{rate}"
-        );
-        assert_eq!(
-            worst(&text, "test: rdma, limits: {bandwidth: '>= 90 Gb/s'}"),
-            answer["verdict"]
-        );
+        assert_eq!(json!(results.bandwidth.len()), answer["result_rows"]);
+        assert_eq!(json!(bytes), answer["last_bytes"]);
+        assert!((rate.0 - expected_rate).abs() < 0.01, "{rate}");
+        assert_eq!(results.is_loopback, is_loopback);
+        assert_eq!(worst_status(&text, stage), verdict(&answer));
     }
 }
 
 #[test]
 #[ignore = "needs BRINGUP_CORPUS"]
 fn kernel_logs_and_nvidia_smi_are_recognised() {
-    let judged = texts("dmesg")
-        .chain(texts("nvidia-smi-xml"))
-        .filter(|(_, answer)| answer["verdict"] != "parse-only");
-    judged.for_each(|(text, answer)| {
-        assert_eq!(worst(&text, "test: dcgm"), answer["verdict"], "{answer}")
-    });
+    for (text, answer) in [texts("dmesg"), texts("nvidia-smi-xml")].concat() {
+        if answer["verdict"] != "parse-only" {
+            assert_eq!(worst_status(&text, NO_LIMITS), verdict(&answer), "{answer}");
+        }
+    }
 }
 
-/// The node's own sampler, with one turn of its loop.
+/// Runs one turn of the node's own sampler in `folder`, with a capture in the place of nvidia-smi.
+fn sample_once(capture: &Path, folder: &Path) -> Vec<samples::Sample> {
+    let script = include_str!("../engine/node.sh")
+        .replace("nvidia-smi -q -x", &format!("cat '{}'", capture.display()))
+        .replace("sleep $((left", "exit #");
+    fs::write(folder.join("node.sh"), script).unwrap();
+    let output = Command::new("sh")
+        .args(["./node.sh", "sample", "1", &CUTOUT.to_string()])
+        .current_dir(folder)
+        .output()
+        .unwrap();
+    samples::parse(&String::from_utf8(output.stdout).unwrap())
+}
+
+/// A temperature in an answer, which gives either one for each GPU or one for all.
+fn celsius(answer: &Value, key: &str, gpu: usize) -> Option<f64> {
+    let written = answer[key].get(gpu).unwrap_or(&answer[key]);
+    written.as_str()?.strip_suffix(" C")?.parse().ok()
+}
+
+/// The margin that a newer driver gives, or else the one that follows from an older one's limit.
+fn margin(answer: &Value, gpu: usize) -> Option<f64> {
+    if let Some(margin) = celsius(answer, "tlimit_margin", gpu) {
+        return Some(margin);
+    }
+    Some(celsius(answer, "slowdown_temp_absolute", gpu)? - celsius(answer, "gpu_temp", gpu)?)
+}
+
 #[test]
 #[ignore = "needs BRINGUP_CORPUS"]
 fn the_sampler_reads_every_driver() {
     for (path, answer) in captures("nvidia-smi-xml") {
         let folder = tempfile::tempdir().unwrap();
-        let script = include_str!("../engine/node.sh")
-            .replace("nvidia-smi -q -x", &format!("cat '{}'", path.display()));
-        fs::write(
-            folder.path().join("node.sh"),
-            script.replace("sleep $((left", "exit #"),
-        )
-        .unwrap();
-        let ran = std::process::Command::new("sh")
-            .args(["./node.sh", "sample", "1", "53"])
-            .current_dir(folder.path())
-            .output()
-            .unwrap();
-        let samples = samples::parse(&String::from_utf8(ran.stdout).unwrap());
+        let samples = sample_once(&path, folder.path());
         assert_eq!(samples.len(), answer["gpu_elements"]);
         for sample in &samples {
-            let right = |key: &str| {
-                answer[key]
-                    .get(sample.gpu)
-                    .unwrap_or(&answer[key])
-                    .as_str()?
-                    .strip_suffix(" C")?
-                    .parse::<f64>()
-                    .ok()
-            };
-            let margin = right("tlimit_margin").or(right("slowdown_temp_absolute")
-                .zip(right("gpu_temp"))
-                .map(|(limit, now)| limit - now));
             assert_eq!(
-                (sample.celsius, sample.margin),
-                (right("gpu_temp"), margin),
+                sample.celsius,
+                celsius(&answer, "gpu_temp", sample.gpu),
                 "{path:?}"
             );
-            let is_whole = sample.slowed_by == Some(Vec::new())
+            assert_eq!(sample.margin, margin(&answer, sample.gpu), "{path:?}");
+            let is_complete = sample.slowed_by == Some(Vec::new())
                 && sample.watts.is_some()
                 && sample.megahertz.is_some();
-            assert!(is_whole || sample.celsius.is_none(), "{path:?} {sample:?}");
+            assert!(
+                is_complete || sample.celsius.is_none(),
+                "{path:?} {sample:?}"
+            );
         }
-        assert_eq!(
-            folder.path().join("hot").exists(),
-            samples.iter().any(|sample| sample.celsius >= Some(53.0)),
-            "{path:?}"
-        );
+        let is_hot = samples.iter().any(|sample| sample.celsius >= Some(CUTOUT));
+        assert_eq!(folder.path().join("hot").exists(), is_hot, "{path:?}");
     }
 }

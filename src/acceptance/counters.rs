@@ -1,6 +1,5 @@
-//! Errors that are new between two looks at a host.
+//! Finds the errors that are new between two readings of a host.
 
-use super::figure::of;
 use crate::checks::class_of;
 use crate::config::baseline::{XidAction, XidRules};
 use crate::facts::host::HostFacts;
@@ -9,117 +8,129 @@ use crate::model::check::CheckId;
 use crate::model::finding::{Finding, Status};
 use crate::model::reading::Reading;
 
-/// `with_gpus` adds Xids and ECC, which a preflight judges by itself. It is the site's own view of Xids.
-pub fn grown(
+/// InfiniBand's `link_downed` counter is eight bits wide, and stays at this value once it is full.
+const LINK_DOWNED_FULL: u64 = 255;
+
+/// Compares two readings of a host, and labels the findings with `check`.
+///
+/// Link errors are always compared. With the site's `xid_rules`, Xids and ECC errors are too. A
+/// preflight leaves those out, because it has checks of its own for them.
+pub fn judge_growth(
     check: CheckId,
     before: Reading<&HostFacts>,
     after: Reading<&HostFacts>,
-    with_gpus: Option<&XidRules>,
+    xid_rules: Option<&XidRules>,
 ) -> Vec<Finding> {
-    let judged = || -> Reading<Vec<Finding>> {
-        let (before, after) = (before?, after?);
-        if before.boot.as_ref()? != after.boot.as_ref()? {
-            let finding = Finding::fail(
-                "the node rebooted, and its counters began again",
-                "read the BMC's log and the last boot's kernel log",
-            );
-            return Ok(vec![finding]);
-        }
-        let mut problems = growth(
-            before.port_counters.as_ref()?,
-            after.port_counters.as_ref()?,
-            "clean or swap the port's optics and cable",
-        );
-        if before.nvlink_errors.is_ok() || before.has_nvlinks() || after.has_nvlinks() {
-            problems.extend(growth(
-                before.nvlink_errors.as_ref()?,
-                after.nvlink_errors.as_ref()?,
-                "reseat the tray or the GPU; if it recurs, return it",
-            ));
-        }
-        if let Some(rules) = with_gpus {
-            problems.extend(growth(
-                &ecc(before)?,
-                &ecc(after)?,
-                "reset the GPU, and check its row remapping",
-            ));
-            problems.extend(xids(before, after, rules)?);
-        }
-        Ok(if problems.is_empty() {
-            vec![Finding::pass("no error counter grew")]
-        } else {
-            problems
-        })
+    let findings = match new_errors(before, after, xid_rules) {
+        Ok(problems) if problems.is_empty() => vec![Finding::pass("no error counter grew")],
+        Ok(problems) => problems,
+        Err(unread) => vec![Finding::from(unread).with_cause(None)],
     };
-    let findings = judged().unwrap_or_else(|unread| {
-        vec![Finding {
-            cause: None,
-            ..unread.into()
-        }]
-    });
     findings
         .into_iter()
-        .map(|finding| of(check, finding))
+        .map(|finding| finding.with_check(check))
         .collect()
 }
 
-fn growth(before: &Counters, after: &Counters, remedy: &str) -> Vec<Finding> {
-    let changed = before.iter().filter_map(|(name, earlier)| {
+fn new_errors(
+    before: Reading<&HostFacts>,
+    after: Reading<&HostFacts>,
+    xid_rules: Option<&XidRules>,
+) -> Reading<Vec<Finding>> {
+    let before = before?;
+    let after = after?;
+    if before.boot.as_ref()? != after.boot.as_ref()? {
+        return Ok(vec![Finding::fail(
+            "the node rebooted, and its counters began again",
+            "read the BMC's log and the last boot's kernel log",
+        )]);
+    }
+    let mut problems = grown_counters(
+        before.port_counters.as_ref()?,
+        after.port_counters.as_ref()?,
+        "clean or swap the port's optics and cable",
+    );
+    if before.nvlink_errors.is_ok() || before.has_nvlinks() || after.has_nvlinks() {
+        problems.extend(grown_counters(
+            before.nvlink_errors.as_ref()?,
+            after.nvlink_errors.as_ref()?,
+            "reseat the tray or the GPU; if it recurs, return it",
+        ));
+    }
+    if let Some(rules) = xid_rules {
+        problems.extend(grown_counters(
+            &ecc_counters(before)?,
+            &ecc_counters(after)?,
+            "reset the GPU, and check its row remapping",
+        ));
+        problems.extend(new_xids(before, after, rules)?);
+    }
+    Ok(problems)
+}
+
+/// A finding for each counter that grew, is full, or can no longer be read.
+fn grown_counters(before: &Counters, after: &Counters, remedy: &str) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for (name, earlier) in before {
         let finding = match after.get(name) {
             Some(now) if now > earlier => Finding::fail("an error counter grew", remedy)
                 .observed(format!("{earlier}, then {now}")),
-            // It is eight bits wide, and sticks there.
-            Some(255) if name.ends_with("link_downed") => Finding::warn(
+            Some(&LINK_DOWNED_FULL) if name.ends_with("link_downed") => Finding::warn(
                 "a counter is full, and cannot show more",
                 "clear it with `perfquery -R`",
             ),
-            Some(_) => return None,
+            Some(_) => continue,
             None => Finding::unknown(
                 "a counter can no longer be read",
                 "check that the part is still there",
             ),
         };
-        Some(finding.subject(name))
-    });
-    changed.collect()
+        findings.push(finding.subject(name));
+    }
+    findings
 }
 
-fn ecc(host: &HostFacts) -> Reading<Counters> {
-    let counts = host.smi.as_ref()?.gpus.iter().filter_map(|gpu| {
-        // Without persistence mode, the other count begins again whenever no program has the GPU open.
-        let is_kept = gpu.persistence == Ok(Some(true));
-        let count = gpu
-            .ever_uncorrectable
-            .filter(|_| !is_kept)
-            .map(Ok)
-            .or(gpu.uncorrectable.clone().transpose());
-        count.map(|count| Ok((format!("{} uncorrectable ECC", gpu.label()), count?)))
-    });
-    counts.collect()
+/// Each GPU's count of uncorrectable ECC errors.
+fn ecc_counters(host: &HostFacts) -> Reading<Counters> {
+    let mut counters = Counters::new();
+    for gpu in &host.smi.as_ref()?.gpus {
+        // Without persistence mode, the volatile count restarts whenever no program has the GPU
+        // open, so the lifetime count is used if there is one.
+        let is_persistent = gpu.persistence == Ok(Some(true));
+        let count = match gpu.ever_uncorrectable {
+            Some(lifetime) if !is_persistent => Some(lifetime),
+            _ => gpu.uncorrectable.clone()?,
+        };
+        if let Some(count) = count {
+            counters.insert(format!("{} uncorrectable ECC", gpu.label()), count);
+        }
+    }
+    Ok(counters)
 }
 
-fn xids(before: &HostFacts, after: &HostFacts, rules: &XidRules) -> Reading<Vec<Finding>> {
-    let earlier = &before.kernel_log.as_ref()?.xids;
-    let new = after.kernel_log.as_ref()?.xids.iter().filter_map(|xid| {
-        let was = earlier
-            .iter()
-            .find(|old| (old.code, old.switch, &old.device) == (xid.code, xid.switch, &xid.device));
+/// A finding for each Xid that has been logged more often than before, unless the site ignores it.
+fn new_xids(before: &HostFacts, after: &HostFacts, rules: &XidRules) -> Reading<Vec<Finding>> {
+    let earlier_xids = &before.kernel_log.as_ref()?.xids;
+    let mut findings = Vec::new();
+    for xid in &after.kernel_log.as_ref()?.xids {
+        let earlier = earlier_xids.iter().find(|old| {
+            old.code == xid.code && old.switch == xid.switch && old.device == xid.device
+        });
+        if earlier.is_some_and(|old| old.times >= xid.times) {
+            continue;
+        }
         let class = class_of(xid, rules);
         let status = match class.action {
-            _ if was.is_some_and(|old| old.times >= xid.times) => return None,
-            XidAction::Ignore => return None,
+            XidAction::Ignore => continue,
             XidAction::Warn => Status::Warn,
             XidAction::Fail => Status::Fail,
         };
-        Some(
-            Finding::problem(
-                status,
-                format!("under load, {}", class.meaning),
-                class.remedy,
-            )
-            .subject(&xid.device)
-            .observed(&xid.first),
-        )
-    });
-    Ok(new.collect())
+        let finding = Finding::problem(
+            status,
+            format!("under load, {}", class.meaning),
+            class.remedy,
+        );
+        findings.push(finding.subject(&xid.device).observed(&xid.first));
+    }
+    Ok(findings)
 }

@@ -1,215 +1,131 @@
-//! What a run measured, as series to draw. Nothing is judged here.
+//! What a run measured, as series for the HTML report to draw. Nothing here decides a verdict.
+//!
+//! Each workload adds its attempts to a [`StageCharts`], and `charting.rs` gathers the stages.
 
 use indexmap::IndexMap;
+use jiff::Timestamp;
 
-use crate::config::playbook::{Stage, Test};
-use crate::config::stage::Scope;
-use crate::facts::tools::{fio, nccl, perftest, samples};
 use crate::model::name::Name;
 use crate::model::range::fold;
-use crate::model::trial::{Aim, Attempt};
+use crate::model::trial::Attempt;
 use crate::model::units::{Limit, Quantity};
 
-/// A soak of any length is drawn with at most this many points for each node.
-const MOST_POINTS: usize = 120;
-
+/// The data of all the charts of a run.
 #[derive(Default)]
+// RENAME: ChartData
 pub struct Figures {
     /// Bus bandwidth by message size, for each NCCL stage.
     pub curves: Vec<Graph>,
-    /// By pair, and then by stage and rail.
-    pub pairs: IndexMap<String, IndexMap<String, Figure>>,
+    /// The heat map of pairs: by pair, and then by a heading that names the stage and the rail.
+    pub pairs: PairTable,
+    /// For each storage stage, each node's read rate.
     pub storage: Vec<(Name, Vec<(Name, Figure)>)>,
-    /// Each node's hottest GPU, and the draw of all its GPUs, by the minute.
+    /// For each soak, the temperature of each node's hottest GPU by the minute.
     pub temperatures: Vec<Graph>,
+    /// For each soak, the draw of all of each node's GPUs by the minute.
     pub draws: Vec<Graph>,
 }
 
+/// Values by pair of nodes, and then by column heading.
+pub type PairTable = IndexMap<String, IndexMap<String, Figure>>;
+
+/// One line chart.
 pub struct Graph {
     pub stage: Name,
     pub series: Vec<Series>,
+    /// The distinct limits, to draw as level lines.
     pub limits: Vec<f64>,
 }
 
+/// One attempt's line in a chart.
 pub struct Series {
     pub nodes: Vec<Name>,
+    /// Each point's x and y.
     pub points: Vec<(f64, f64)>,
     pub misses_its_limit: bool,
 }
 
+/// One measured value in a chart, with its limit.
 #[derive(Clone, Copy)]
+// RENAME: ChartValue
 pub struct Figure {
     pub value: f64,
+    /// The first bound of the limit, if there is a limit.
     pub limit: Option<f64>,
     pub misses_its_limit: bool,
 }
 
 impl Figure {
-    fn new<Q: Quantity>(value: Q, limit: Option<&Limit<Q>>) -> Self {
-        let bound = limit.and_then(|limit| Some(limit.bounds().first()?.1.value()));
+    pub(super) fn new<Q: Quantity>(value: Q, limit: Option<&Limit<Q>>) -> Self {
+        let first_bound = limit.and_then(|limit| limit.bounds().first());
         Self {
             value: value.value(),
-            limit: bound,
+            limit: first_bound.map(|(_, bound)| bound.value()),
             misses_its_limit: limit.is_some_and(|limit| !limit.allows(value)),
         }
     }
 }
 
 impl Graph {
-    fn add(&mut self, attempt: &Attempt, points: Vec<(f64, f64)>, judged: Option<Figure>) {
-        self.limits.extend(
-            judged
-                .and_then(|figure| figure.limit)
-                .filter(|limit| !self.limits.contains(limit)),
-        );
-        let misses_its_limit = judged.is_some_and(|figure| figure.misses_its_limit);
-        self.series.extend((!points.is_empty()).then(|| Series {
-            nodes: attempt.trial.nodes.clone(),
-            points,
-            misses_its_limit,
-        }));
-    }
-}
-
-impl Figures {
-    pub fn add(
-        &mut self,
-        stage: &Stage,
-        attempts: &[Attempt],
-        platform: impl Fn(&Name) -> Option<&'static str>,
-    ) {
-        let [mut curves, mut temperatures, mut draws] = [(); 3].map(|()| Graph {
-            stage: stage.name.clone(),
+    fn new(stage: &Name) -> Self {
+        Self {
+            stage: stage.clone(),
             series: Vec::new(),
             limits: Vec::new(),
-        });
-        let (mut bars, began) = (
-            Vec::new(),
-            attempts.iter().map(|attempt| attempt.started).min(),
-        );
-        for attempt in attempts
-            .iter()
-            .filter(|attempt| attempt.trial.aim == Aim::Measure)
-        {
-            let (settings, output) = (
-                stage.settings(attempt.trial.nodes.first().and_then(&platform)),
-                &attempt.last().stdout,
-            );
-            let mut pair = |column: String, figure| {
-                _ = self
-                    .pairs
-                    .entry(fold(&attempt.trial.nodes))
-                    .or_default()
-                    .insert(column, figure)
-            };
-            match stage.test {
-                Test::Nccl => {
-                    let rows = nccl::parse(output).into_iter().flat_map(|log| log.rows);
-                    let rows: Vec<_> = rows
-                        .filter_map(|row| Some((row.bytes as f64, row.slower()?)))
-                        .collect();
-                    let judged = rows
-                        .last()
-                        .map(|(_, busbw)| Figure::new(*busbw, settings.limits.busbw.as_ref()));
-                    judged
-                        .filter(|_| settings.scope() == Scope::Pairs)
-                        .into_iter()
-                        .for_each(|figure| pair(format!("{}, GB/s", stage.name), figure));
-                    curves.add(
-                        attempt,
-                        rows.into_iter()
-                            .map(|(bytes, busbw)| (bytes, busbw.0))
-                            .collect(),
-                        judged,
-                    );
-                }
-                Test::Rdma => {
-                    if let Some((rail, (_, rate))) = attempt
-                        .trial
-                        .rail
-                        .zip(perftest::parse(output).and_then(|mut all| all.bandwidth.pop()))
-                    {
-                        pair(
-                            format!("{} rail {rail}, Gb/s", stage.name),
-                            Figure::new(rate, settings.limits.bandwidth.as_ref()),
-                        );
-                    }
-                }
-                Test::StorageRead => {
-                    // Read all at once, the limit is on the sum.
-                    let limit = settings
-                        .limits
-                        .read
-                        .as_ref()
-                        .filter(|_| settings.scope() == Scope::Node);
-                    for (job, output) in attempt.trial.jobs.iter().zip(&attempt.outputs) {
-                        let rate = fio::parse(&output.stdout).and_then(|jobs| {
-                            jobs.iter()
-                                .map(|job| Some(job.read?.0))
-                                .sum::<Option<f64>>()
-                        });
-                        bars.extend(rate.map(|rate| {
-                            (job.node.clone(), Figure::new(Quantity::new(rate), limit))
-                        }));
-                    }
-                }
-                Test::ThermalSoak => {
-                    let offset = began.map_or(0.0, |began| {
-                        attempt.started.duration_since(began).as_secs_f64()
-                    });
-                    let [hottest, drawn] = soak(&attempt.last().samples, offset);
-                    let peak = hottest.iter().map(|(_, celsius)| *celsius).reduce(f64::max);
-                    temperatures.add(
-                        attempt,
-                        hottest,
-                        peak.map(|peak| {
-                            Figure::new(Quantity::new(peak), settings.limits.temperature.as_ref())
-                        }),
-                    );
-                    draws.add(attempt, drawn, None);
-                }
-                Test::Preflight | Test::Dcgm | Test::Reboot | Test::Command => {}
-            }
         }
-        self.storage
-            .extend((!bars.is_empty()).then(|| (stage.name.clone(), bars)));
-        for (all, graph) in [
-            (&mut self.curves, curves),
-            (&mut self.temperatures, temperatures),
-            (&mut self.draws, draws),
-        ] {
-            all.extend((!graph.series.is_empty()).then_some(graph));
+    }
+
+    /// Adds an attempt's line. `judged` is the value of the line that has a limit, if one has.
+    pub(super) fn add(
+        &mut self,
+        attempt: &Attempt,
+        points: Vec<(f64, f64)>,
+        judged: Option<Figure>,
+    ) {
+        if let Some(limit) = judged.and_then(|value| value.limit)
+            && !self.limits.contains(&limit)
+        {
+            self.limits.push(limit);
+        }
+        if !points.is_empty() {
+            self.series.push(Series {
+                nodes: attempt.trial.nodes.clone(),
+                points,
+                misses_its_limit: judged.is_some_and(|value| value.misses_its_limit),
+            });
         }
     }
 }
 
-/// Thinning keeps the highest temperature and the lowest draw, so that it hides no trouble.
-fn soak(text: &str, offset: f64) -> [Vec<(f64, f64)>; 2] {
-    let all = samples::parse(text);
-    let moments: Vec<&[samples::Sample]> = all.chunk_by(|a, b| a.seconds == b.seconds).collect();
-    let thinned = |value: fn(&[samples::Sample]) -> Option<f64>, keep: fn(f64, f64) -> f64| {
-        let point = |span: &[&[samples::Sample]]| {
-            let minutes = (span[0][0].seconds - all[0].seconds + offset) / 60.0;
-            Some((
-                minutes,
-                span.iter()
-                    .filter_map(|moment| value(moment))
-                    .reduce(keep)?,
-            ))
-        };
-        moments
-            .chunks(moments.len().div_ceil(MOST_POINTS).max(1))
-            .filter_map(point)
-            .collect()
-    };
-    [
-        thinned(
-            |gpus| gpus.iter().filter_map(|gpu| gpu.celsius).reduce(f64::max),
-            f64::max,
-        ),
-        thinned(
-            |gpus| gpus.iter().map(|gpu| Some(gpu.watts? / 1e3)).sum(),
-            f64::min,
-        ),
-    ]
+/// The charts of one stage, for its workload to fill.
+pub(super) struct StageCharts {
+    pub stage: Name,
+    /// When the stage's first attempt started.
+    pub started: Timestamp,
+    pub curves: Graph,
+    pub temperatures: Graph,
+    pub draws: Graph,
+    /// Each node's read rate.
+    pub bars: Vec<(Name, Figure)>,
+    pub pairs: PairTable,
+}
+
+impl StageCharts {
+    pub fn new(stage: &Name, started: Timestamp) -> Self {
+        Self {
+            stage: stage.clone(),
+            started,
+            curves: Graph::new(stage),
+            temperatures: Graph::new(stage),
+            draws: Graph::new(stage),
+            bars: Vec::new(),
+            pairs: PairTable::new(),
+        }
+    }
+
+    /// Puts a pair's value into the heat map, in the column with this heading.
+    pub fn add_pair(&mut self, attempt: &Attempt, heading: String, value: Figure) {
+        let row = self.pairs.entry(fold(&attempt.trial.nodes)).or_default();
+        row.insert(heading, value);
+    }
 }

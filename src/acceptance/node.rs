@@ -1,307 +1,292 @@
-//! A node as acceptance knows it: what its baseline expects, and what a first look at it showed.
+//! A node as acceptance knows it: what its baseline expects, and what the survey found on it.
+
+use std::path::Path;
 
 use indexmap::IndexMap;
 
-use super::figure::of;
+use super::program::Program;
 use crate::checks::Observed;
-use crate::config::baseline::XidRules;
+use crate::config::baseline::{Baseline, XidRules};
 use crate::config::device::Device;
-use crate::config::playbook::{Playbook, TOOLS};
+use crate::config::playbook::Playbook;
 use crate::config::ports::PortUse;
 use crate::facts::host::{HostFacts, pairs};
-use crate::model::check_ids;
-use crate::model::finding::Finding;
 use crate::model::name::{Name, Role};
 use crate::model::reading::{Reading, Unread};
-use crate::model::shell::{join, quote};
-use crate::model::text::list;
 use crate::model::units::Watts;
 use crate::platform::Platform;
 use crate::run::Run;
 
-/// File systems that many nodes share, and so must not read at once to learn one node's rate.
-const SHARED: &[&str] = &[
+/// The name of the survey's command that tells who a node is, and who is using it.
+pub const IDENTITY_COMMAND: &str = "node";
+/// The name of the survey's command that finds the programs.
+pub const PROGRAMS_COMMAND: &str = "tools";
+
+/// How the types of network file systems begin.
+const SHARED_FILE_SYSTEMS: &[&str] = &[
     "nfs", "lustre", "gpfs", "weka", "beegfs", "ceph", "cifs", "panfs", "fuse", "virtiofs",
 ];
 
-#[derive(Clone, Debug, Default)]
-pub struct Seen {
-    pub hostname: String,
-    pub user: String,
-    /// Where our own connection arrived, which is where its peers can reach it too.
-    pub address: String,
-    pub port: String,
-    pub interface: Option<String>,
-    pub is_idle_in_slurm: bool,
-    /// One that it is in, where none of its own is the default.
-    pub partition: Option<String>,
-    tools: IndexMap<String, String>,
-    /// Each mount point, and whether it is shared.
-    mounts: Vec<(String, bool)>,
-}
+/// A DGX H100's rated draw, as a multiple of its GPUs' power limits.
+const SERVER_DRAW_FACTOR: f64 = 1.8;
+/// About the same multiple for an NVL72.
+const NVL72_DRAW_FACTOR: f64 = 1.4;
 
+/// A compute device that takes part in an acceptance run.
 #[derive(Clone, Debug)]
 pub struct Node {
     pub name: Name,
     pub rack: Name,
     pub platform: Option<&'static Platform>,
-    /// As many as it should have, so that a missing one cannot shrink a test.
+    /// How many GPUs it should have, so that a missing one cannot shrink a test.
     pub gpus: Option<usize>,
-    pub gpu_limit: Option<Watts>,
+    /// The power limit of one GPU.
+    pub gpu_power_limit: Option<Watts>,
+    /// How the site wants Xids judged.
     pub xids: XidRules,
-    /// Each rail's number and port.
-    pub rails: Vec<(u16, String)>,
-    /// The compute devices that the inventory has in its rack, targeted or not.
+    pub rails: Vec<Rail>,
+    /// How many compute devices the inventory has in its rack, targeted or not.
     pub rack_size: usize,
-    /// None in a dry run.
-    pub seen: Option<Seen>,
+    /// What the survey found. It is None in a dry run, and for a node that could not be surveyed.
+    pub survey: Option<NodeSurvey>,
 }
 
-/// A named command that tells who a node is, and who is using it.
-pub const WHO: (&str, &str) = (
-    "node",
-    r#"set -- $SSH_CONNECTION; echo "hostname=$(uname -n)"; echo "user=$(id -un)"; echo "address=$3"; echo "port=$4"
-echo "interface=$(ip -o addr 2>/dev/null | awk -v a="$3/" 'index($4, a) == 1 { print $2; exit }')"
-timeout 10 sinfo -hN -n "$(uname -n | cut -d. -f1)" -o '%t %P' 2>/dev/null |
-    awk 'NR == 1 { print "slurm=" $1 } { all = all $2 " " } END { print "partitions=" all }'
-echo "held=$(find /tmp -maxdepth 1 -name 'bringup.*.*' -mmin -6 | head -n 1)""#,
-);
-
-/// Each refuses to run on a driver of another CUDA version, so the driver's own comes first.
-const PROFTESTERS: &str = r"dcgmproftester$(timeout 10 nvidia-smi 2>/dev/null | sed -n 's/.*CUDA.* Version: *\([0-9]*\).*/\1/p') dcgmproftester13 dcgmproftester12 dcgmproftester11 dcgmproftester";
-
-/// The read-only commands of the first look, by name.
-pub fn survey(playbook: &Playbook) -> Vec<(&'static str, String)> {
-    let find = |tool: &&str| {
-        let names = match (playbook.tools.get(*tool), *tool) {
-            (Some(path), _) => quote(path),
-            (None, "gpu_burn") => "gpu_burn gpu-burn".into(),
-            (None, "dcgmproftester") => PROFTESTERS.into(),
-            (None, name) => name.into(),
-        };
-        format!(
-            "for name in {names}; do path=$(command -v \"$name\") && echo \"{tool}=$path\" && break; done\n"
-        )
-    };
-    let (inside, outside): (Vec<&str>, Vec<&str>) =
-        TOOLS.iter().partition(|tool| is_contained(playbook, tool));
-    let mut tools: String = outside.iter().map(find).collect();
-    if !inside.is_empty() {
-        tools += &format!(
-            "{} sh -c {}\n",
-            join(&playbook.container),
-            quote(&inside.iter().map(find).collect::<String>())
-        );
-    }
-    vec![(WHO.0, WHO.1.into()), ("tools", tools + "true")]
+/// A node's port on one rail of the compute fabric.
+#[derive(Clone, Debug)]
+pub struct Rail {
+    pub number: u16,
+    /// The RDMA device, such as `mlx5_0`, or `mlx5_0:2` for its second port.
+    pub port: String,
 }
 
-/// Launchers and fio stay on the host.
-fn is_contained(playbook: &Playbook, tool: &str) -> bool {
-    !playbook.container.is_empty() && !["mpirun", "srun", "fio"].contains(&tool)
+/// What the survey before the first stage found on a node.
+#[derive(Clone, Debug, Default)]
+pub struct NodeSurvey {
+    pub hostname: String,
+    pub user: String,
+    /// The address at which bringup's connection arrived. Other nodes can reach it there too.
+    pub address: String,
+    /// The port of its sshd.
+    pub port: String,
+    /// The network interface that has `address`.
+    pub interface: Option<String>,
+    pub is_idle_in_slurm: bool,
+    /// A Slurm partition that the node is in, if it is not in the default one.
+    pub partition: Option<String>,
+    /// The path of each program that was found.
+    programs: IndexMap<String, String>,
+    mounts: Vec<MountPoint>,
+}
+
+#[derive(Clone, Debug)]
+struct MountPoint {
+    path: String,
+    /// Whether it is a network file system, which other nodes may be using.
+    is_shared: bool,
 }
 
 impl Node {
+    /// `observed` is the survey of the device, and is None in a dry run.
     pub fn new(run: &Run, device: &Device, observed: Option<&Observed>) -> Self {
-        let (baseline, host) = (
-            run.baseline(device),
-            observed.and_then(|observed| observed.host().ok()),
-        );
+        let baseline = run.baseline(device);
+        let host = observed.and_then(|observed| observed.host().ok());
+        let smi = host.and_then(|host| host.smi.as_ref().ok());
         let platform = run
             .subject(device)
             .platform
             .or(observed.and_then(Observed::platform));
-        let smi = host.and_then(|host| host.smi.as_ref().ok());
-        let expected = baseline
-            .and_then(|baseline| *baseline.gpu.count)
-            .or(platform.and_then(|p| Some(p.gpus.as_ref()?.count)));
-        let mapped = baseline
-            .into_iter()
-            .flat_map(|baseline| &baseline.network.ports);
-        let rail = |(port, usage): (&String, &PortUse)| {
-            if let PortUse::Rail(number) = usage {
-                Some((*number, port.clone()))
-            } else {
-                None
-            }
-        };
-        let mut rails: Vec<(u16, String)> = mapped.filter_map(rail).collect();
-        if let Some((names, _)) = platform
-            .and_then(|platform| platform.rails)
-            .filter(|_| rails.is_empty())
-        {
-            rails = (0..).zip(names.iter().map(ToString::to_string)).collect();
-        }
+
+        let pinned_gpus = baseline.and_then(|baseline| *baseline.gpu.count);
+        let platform_gpus = platform.and_then(|platform| Some(platform.gpus.as_ref()?.count));
+        let seen_gpus = smi.map(|smi| smi.gpus.len());
         let seen_limit = smi.and_then(|smi| smi.gpus.first()?.power_limit.clone().ok()?);
+        let pinned_limit = baseline.and_then(|baseline| *baseline.gpu.power_limit);
+        let rack_nodes = run
+            .slots
+            .iter()
+            .filter(|slot| slot.rack == device.rack && slot.role == Role::Compute);
         Self {
             name: device.name.clone(),
             rack: device.rack.clone(),
             platform,
-            gpus: expected.or(smi.map(|smi| smi.gpus.len())),
-            gpu_limit: seen_limit.or(baseline.and_then(|baseline| *baseline.gpu.power_limit)),
+            gpus: pinned_gpus.or(platform_gpus).or(seen_gpus),
+            gpu_power_limit: seen_limit.or(pinned_limit),
             xids: run.pins(device).gpu.xids.clone(),
-            rails,
-            rack_size: run
-                .slots
-                .iter()
-                .filter(|slot| slot.rack == device.rack && slot.role == Role::Compute)
-                .count(),
-            seen: host.and_then(|host| seen(host).ok()),
+            rails: rails(baseline, platform),
+            rack_size: rack_nodes.count(),
+            survey: host.and_then(|host| NodeSurvey::read(host).ok()),
         }
     }
 
+    pub fn platform_name(&self) -> Option<&'static str> {
+        self.platform.map(|platform| platform.name)
+    }
+
+    /// Whether NVLink joins it to the other nodes of its rack, as in an NVL72.
     pub fn has_rack_nvlink(&self) -> bool {
         self.platform.is_some_and(Platform::has_rack_nvlink)
     }
 
-    /// Its whole draw under load. A DGX H100 is rated at 1.8 times its GPUs' limit, and an NVL72 at about 1.4.
-    pub fn peak(&self) -> Option<Watts> {
-        Some(Watts(
-            self.gpu_limit?.0 * self.gpus? as f64 * if self.has_rack_nvlink() { 1.4 } else { 1.8 },
-        ))
+    /// An estimate of the whole node's draw under load.
+    pub fn peak_draw(&self) -> Option<Watts> {
+        let gpu_draw = self.gpu_power_limit?.0 * self.gpus? as f64;
+        let factor = if self.has_rack_nvlink() {
+            NVL72_DRAW_FACTOR
+        } else {
+            SERVER_DRAW_FACTOR
+        };
+        Some(Watts(gpu_draw * factor))
     }
 
-    pub fn has_tool(&self, tool: &str) -> bool {
-        self.seen
+    /// Whether the program is installed. A node that was not surveyed is taken to have them all.
+    pub fn has_program(&self, program: &Program) -> bool {
+        self.survey
             .as_ref()
-            .is_none_or(|seen| seen.tools.contains_key(tool))
+            .is_none_or(|survey| survey.programs.contains_key(program.name))
     }
 
-    /// The words that run a tool here.
-    pub fn tool(&self, playbook: &Playbook, tool: &str) -> Vec<String> {
+    /// The words that start a program on this node: the container's, if any, and then its path.
+    pub fn program_words(&self, playbook: &Playbook, program: &Program) -> Vec<String> {
         let found = self
-            .seen
+            .survey
             .as_ref()
-            .and_then(|seen| seen.tools.get(tool))
-            .or(playbook.tools.get(tool));
-        let wrapper = playbook
-            .container
-            .iter()
-            .filter(|_| is_contained(playbook, tool));
-        wrapper
-            .cloned()
-            .chain([found.map_or(tool, String::as_str).into()])
-            .collect()
+            .and_then(|survey| survey.programs.get(program.name));
+        let path = found
+            .map(String::as_str)
+            .or(playbook.tool_path(program.name));
+        let mut words = Vec::new();
+        if program.runs_in_container(playbook) {
+            words.extend_from_slice(&playbook.container);
+        }
+        words.push(path.unwrap_or(program.name).into());
+        words
     }
 
+    /// Where other nodes can reach it. A dry run shows its name instead.
     pub fn address(&self) -> &str {
-        self.seen
+        self.survey
             .as_ref()
-            .map_or(self.name.as_str(), |seen| &seen.address)
+            .map_or(self.name.as_str(), |survey| &survey.address)
     }
 
+    /// What it calls itself. A dry run shows its name in the inventory instead.
     pub fn hostname(&self) -> &str {
-        self.seen
+        self.survey
             .as_ref()
-            .map_or(self.name.as_str(), |seen| &seen.hostname)
+            .map_or(self.name.as_str(), |survey| &survey.hostname)
     }
 
-    pub fn shares(&self, path: &str) -> bool {
-        let mounts = self.seen.iter().flat_map(|seen| &seen.mounts);
-        let holders = mounts.filter(|(point, _)| std::path::Path::new(path).starts_with(point));
-        holders
-            .max_by_key(|(point, _)| point.len())
-            .is_some_and(|(_, is_shared)| *is_shared)
+    /// The network interface on which other nodes can reach it, if that is known.
+    pub fn interface(&self) -> Option<&str> {
+        self.survey.as_ref()?.interface.as_deref()
+    }
+
+    /// Its port on a rail, if it is on that rail.
+    pub fn port_on(&self, rail: u16) -> Option<&str> {
+        let rail = self.rails.iter().find(|own| own.number == rail)?;
+        Some(&rail.port)
+    }
+
+    /// Whether `path` is on a network file system.
+    pub fn is_shared_storage(&self, path: &str) -> bool {
+        let Some(survey) = &self.survey else {
+            return false;
+        };
+        let above = survey
+            .mounts
+            .iter()
+            .filter(|mount| Path::new(path).starts_with(&mount.path));
+        above
+            .max_by_key(|mount| mount.path.len())
+            .is_some_and(|mount| mount.is_shared)
     }
 }
 
-fn printed<'a>(host: &'a HostFacts, name: &str) -> Reading<IndexMap<&'a str, &'a str>> {
-    let (_, ending) = host
-        .commands
-        .get(name)
-        .ok_or_else(|| Unread::new("the node was not surveyed").remedy("run again"))?;
-    let mut fields = pairs(&ending.as_ref()?.stdout, '=');
+/// The rails of the baseline's port map or, if that has none, the platform's usual ones.
+fn rails(baseline: Option<&Baseline>, platform: Option<&Platform>) -> Vec<Rail> {
+    let mut rails = Vec::new();
+    if let Some(baseline) = baseline {
+        for (port, usage) in &baseline.network.ports {
+            if let PortUse::Rail(number) = usage {
+                rails.push(Rail {
+                    number: *number,
+                    port: port.clone(),
+                });
+            }
+        }
+    }
+    if rails.is_empty()
+        && let Some((ports, _)) = platform.and_then(|platform| platform.rails)
+    {
+        for (number, port) in (0..).zip(ports) {
+            rails.push(Rail {
+                number,
+                port: port.to_string(),
+            });
+        }
+    }
+    rails
+}
+
+impl NodeSurvey {
+    /// Parses the output of the survey's commands.
+    pub(super) fn read(host: &HostFacts) -> Reading<Self> {
+        let identity = printed_fields(host, IDENTITY_COMMAND)?;
+        let word = |key: &str| {
+            let value = identity.get(key)?;
+            is_safe_word(value).then(|| value.to_string())
+        };
+        let required = |key: &str| {
+            word(key).ok_or_else(|| Unread::new(format!("the node does not give its {key}")))
+        };
+        let mut survey = Self {
+            hostname: required("hostname")?,
+            user: required("user")?,
+            address: required("address")?,
+            port: required("port")?,
+            interface: word("interface"),
+            is_idle_in_slurm: identity.get("slurm") == Some(&"idle"),
+            ..Self::default()
+        };
+        // sinfo marks the default partition with a `*`.
+        if let Some(partitions) = identity.get("partitions")
+            && !partitions.contains('*')
+        {
+            survey.partition = partitions.split(' ').next().map(Into::into);
+        }
+        for (program, path) in printed_fields(host, PROGRAMS_COMMAND)? {
+            survey.programs.insert(program.into(), path.into());
+        }
+        for mount in host.mounts.iter().flatten() {
+            let is_shared = SHARED_FILE_SYSTEMS
+                .iter()
+                .any(|kind| mount.kind.starts_with(kind));
+            survey.mounts.push(MountPoint {
+                path: mount.path.clone(),
+                is_shared,
+            });
+        }
+        Ok(survey)
+    }
+}
+
+/// Whether text from one node is safe in the SSH configuration and commands of the others.
+fn is_safe_word(text: &str) -> bool {
+    !text.starts_with('-')
+        && text
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "._-:@".contains(c))
+}
+
+/// The `key=value` lines that one of the survey's commands printed, less those with no value.
+pub(super) fn printed_fields<'a>(
+    host: &'a HostFacts,
+    command: &str,
+) -> Reading<IndexMap<&'a str, &'a str>> {
+    let Some((_, output)) = host.commands.get(command) else {
+        return Err(Unread::new("the node was not surveyed").remedy("run again"));
+    };
+    let mut fields = pairs(&output.as_ref()?.stdout, '=');
     fields.retain(|_, value| !value.is_empty());
     Ok(fields)
-}
-
-fn seen(host: &HostFacts) -> Reading<Seen> {
-    let node = printed(host, "node")?;
-    // These go into other nodes' SSH configuration.
-    let is_word = |text: &&&str| {
-        !text.starts_with('-')
-            && text
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || "._-:@".contains(c))
-    };
-    let word = |key: &str| node.get(key).filter(is_word).map(ToString::to_string);
-    let needed = |key: &str| {
-        word(key).ok_or_else(|| Unread::new(format!("the node does not give its {key}")))
-    };
-    let mounts = host.mounts.iter().flatten();
-    Ok(Seen {
-        hostname: needed("hostname")?,
-        user: needed("user")?,
-        address: needed("address")?,
-        port: needed("port")?,
-        interface: word("interface"),
-        is_idle_in_slurm: node.get("slurm") == Some(&"idle"),
-        partition: node
-            .get("partitions")
-            .filter(|all| !all.contains('*'))
-            .and_then(|all| all.split(' ').next())
-            .map(Into::into),
-        tools: printed(host, "tools")?
-            .into_iter()
-            .map(|(tool, path)| (tool.into(), path.into()))
-            .collect(),
-        mounts: mounts
-            .map(|mount| {
-                (
-                    mount.path.clone(),
-                    SHARED.iter().any(|kind| mount.kind.starts_with(kind)),
-                )
-            })
-            .collect(),
-    })
-}
-
-/// Whether load may be put on it. `needs_gpus` is false for a playbook that leaves them alone.
-pub fn is_free(host: &HostFacts, needs_gpus: bool) -> Finding {
-    let judged = seen(host).and_then(|_| occupant(host, needs_gpus));
-    let finding = judged.map(|occupant| occupant.unwrap_or(Finding::pass("the node is free")));
-    of(
-        check_ids::REACH_FREE,
-        finding.unwrap_or_else(|unread| {
-            Unread {
-                cause: None,
-                ..unread
-            }
-            .into()
-        }),
-    )
-}
-
-/// Who is using it, from the output of [`WHO`] and nvidia-smi.
-pub fn occupant(host: &HostFacts, needs_gpus: bool) -> Reading<Option<Finding>> {
-    let (node, drain) = (printed(host, WHO.0)?, "drain the node, and run again");
-    if let Some(folder) = node.get("held") {
-        let remedy = "wait for that run, or end it with `bringup runs abort`; a dead one lets go within five minutes";
-        return Ok(Some(
-            Finding::fail("refused, because another run holds the node", remedy).observed(folder),
-        ));
-    }
-    let is_given_out = |state: &&&str| {
-        ["alloc", "mix", "comp", "drng"]
-            .iter()
-            .any(|busy| state.starts_with(busy))
-    };
-    if let Some(state) = node.get("slurm").filter(is_given_out) {
-        return Ok(Some(
-            Finding::fail("refused, because Slurm has a job on it", drain).observed(state),
-        ));
-    }
-    let gpus = if needs_gpus {
-        Some(host.smi.as_ref()?)
-    } else {
-        host.smi.as_ref().ok()
-    };
-    let processes: indexmap::IndexSet<&String> = gpus
-        .iter()
-        .flat_map(|smi| &smi.gpus)
-        .flat_map(|gpu| &gpu.processes)
-        .collect();
-    let busy =
-        || Finding::fail("refused, because its GPUs are busy", drain).observed(list(&processes));
-    Ok((!processes.is_empty()).then(busy))
 }

@@ -1,210 +1,269 @@
-//! A test between pairs of nodes: from its attempts to the search, and from the search to findings.
+//! A test between pairs of nodes: feeds its attempts to the search, and turns that into findings.
 
-use super::figure::{Measurement, of, outliers};
-use super::search::{Search, Standing, Tried};
-use super::{Node, Outcome};
+use super::measurement::Measurement;
+use super::node::Node;
+use super::outliers::outliers;
+use super::record::StageFindings;
+use super::search::{Diagnosis, PairResult, Search};
 use crate::model::check::CheckId;
-use crate::model::finding::{Finding, Status};
+use crate::model::finding::Finding;
 use crate::model::name::Name;
 use crate::model::range::fold;
 use crate::model::trial::Attempt;
 
+/// The pairs that have been tested within one group of nodes.
 pub struct Pairs<'a> {
     nodes: &'a [&'a Node],
+    /// The rack of each of `nodes`.
     racks: Vec<&'a Name>,
-    tried: Vec<Tried>,
-    /// Pairs with `tried`.
-    results: Vec<(usize, Measurement)>,
+    tested: Vec<TestedPair>,
+}
+
+struct TestedPair {
+    /// Indexes into the group's nodes.
+    nodes: [usize; 2],
+    attempt: usize,
+    measurement: Measurement,
+}
+
+/// A node that the search has shown to be at fault.
+pub struct Culprit<'a> {
+    pub node: &'a Node,
+    pub finding: Finding,
+}
+
+/// A pair that failed although neither of its nodes has been shown to be at fault.
+struct UnexplainedFailure<'p> {
+    nodes: [usize; 2],
+    finding: &'p Finding,
+}
+
+impl TestedPair {
+    /// The other node, if `node` is one of the two.
+    fn partner_of(&self, node: usize) -> Option<usize> {
+        match self.nodes {
+            [first, second] if first == node => Some(second),
+            [first, second] if second == node => Some(first),
+            _ => None,
+        }
+    }
 }
 
 impl<'a> Pairs<'a> {
+    /// Keeps those of the `measured` attempts that were made on two of `nodes`.
     pub fn new<'t>(
         nodes: &'a [&'a Node],
         measured: impl IntoIterator<Item = (&'t Attempt, Measurement)>,
     ) -> Self {
-        let mut pairs = Self {
-            nodes,
-            racks: nodes.iter().map(|node| &node.rack).collect(),
-            tried: Vec::new(),
-            results: Vec::new(),
-        };
-        let index = |name: &Name| nodes.iter().position(|node| node.name == *name);
+        let index_of = |name: &Name| nodes.iter().position(|node| node.name == *name);
+        let mut tested = Vec::new();
         for (attempt, measurement) in measured {
-            if let [Some(a), Some(b)] =
-                attempt.trial.nodes.iter().map(index).collect::<Vec<_>>()[..]
+            if let [first, second] = &attempt.trial.nodes[..]
+                && let Some(first) = index_of(first)
+                && let Some(second) = index_of(second)
             {
-                pairs.tried.push((a, b, measurement.is_sound()));
-                pairs.results.push((attempt.number, measurement));
+                tested.push(TestedPair {
+                    nodes: [first, second],
+                    attempt: attempt.number,
+                    measurement,
+                });
             }
         }
-        pairs
+        Self {
+            nodes,
+            racks: nodes.iter().map(|node| &node.rack).collect(),
+            tested,
+        }
     }
 
-    pub fn next(&self) -> Vec<[&'a Node; 2]> {
-        Search::new(&self.racks, &self.tried)
-            .next()
-            .into_iter()
-            .map(|(a, b)| [self.nodes[a], self.nodes[b]])
-            .collect()
-    }
-
-    pub fn with_standing(&self, standing: Standing) -> Vec<&'a Node> {
-        let search = Search::new(&self.racks, &self.tried);
-        (0..self.nodes.len())
-            .filter(|node| search.standing(*node) == standing)
-            .map(|node| self.nodes[node])
-            .collect()
-    }
-
-    /// The results of a node's pairs, each with its partner.
-    fn of_node(&self, node: usize) -> impl Iterator<Item = (usize, &Measurement)> {
-        let partner =
-            move |&(a, b, _): &Tried| (a == node).then_some(b).or((b == node).then_some(a));
-        self.tried
+    fn search(&self) -> Search<'_, &'a Name> {
+        let results: Vec<PairResult> = self
+            .tested
             .iter()
-            .zip(&self.results)
-            .filter_map(move |(tried, (_, result))| Some((partner(tried)?, result)))
+            .map(|pair| PairResult {
+                nodes: pair.nodes,
+                passed: pair.measurement.is_sound(),
+            })
+            .collect();
+        Search::new(&self.racks, &results)
     }
 
-    /// For each node that is proved bad, what its first failure with a good partner showed.
-    pub fn culprits(&self) -> Vec<(&'a Node, Finding)> {
-        let search = Search::new(&self.racks, &self.tried);
-        let blame = |node: usize| {
-            let witnesses: Vec<usize> = search.witnesses(node).collect();
-            let worst = self
-                .of_node(node)
-                .find(|(partner, _)| witnesses.contains(partner))?
-                .1
-                .worst()?;
-            let partners = fold(witnesses.iter().map(|partner| &self.nodes[*partner].name));
-            let lead = worst
-                .observed
-                .as_ref()
-                .map_or_else(String::new, |observed| format!("{observed}, "));
-            let finding = worst.clone().observed(format!(
-                "{lead}with each of {partners}, which pass with others"
-            ));
-            let evidence = self
-                .of_node(node)
-                .filter_map(|(_, result)| result.worst()?.evidence.first().cloned());
-            Some((
-                self.nodes[node],
-                Finding {
-                    evidence: evidence.collect(),
-                    ..finding
-                },
-            ))
-        };
-        (0..self.nodes.len())
-            .filter(|node| search.standing(*node) == Standing::Bad)
-            .filter_map(blame)
+    /// The pairs to test next, all at once. There are none when nothing more can be learnt.
+    pub fn next_round(&self) -> Vec<[&'a Node; 2]> {
+        let pairs = self.search().next_round();
+        pairs
+            .into_iter()
+            .map(|pair| pair.map(|index| self.nodes[index]))
             .collect()
     }
 
-    /// Every failed pair ends up in a finding: a node's if one is proved bad, and otherwise the racks'.
-    pub fn judge(&self, check: CheckId, outcome: &mut Outcome) {
+    /// The nodes that have passed with some partner.
+    pub fn good_nodes(&self) -> Vec<&'a Node> {
+        let search = self.search();
+        (0..self.nodes.len())
+            .filter(|index| search.diagnosis(*index) == Diagnosis::Good)
+            .map(|index| self.nodes[index])
+            .collect()
+    }
+
+    /// The nodes that have been shown to be at fault.
+    pub fn culprits(&self) -> Vec<Culprit<'a>> {
+        let search = self.search();
+        let mut culprits = Vec::new();
+        for (index, node) in self.nodes.iter().enumerate() {
+            if search.diagnosis(index) == Diagnosis::Bad
+                && let Some(finding) = self.blame(index, &search.witnesses(index))
+            {
+                culprits.push(Culprit { node, finding });
+            }
+        }
+        culprits
+    }
+
+    fn pairs_of(&self, node: usize) -> impl Iterator<Item = &TestedPair> {
+        self.tested
+            .iter()
+            .filter(move |pair| pair.nodes.contains(&node))
+    }
+
+    /// A bad node's finding: what its first failure with one of its `witnesses` showed.
+    fn blame(&self, node: usize, witnesses: &[usize]) -> Option<Finding> {
+        let first_failure = self.tested.iter().find(|pair| {
+            pair.partner_of(node)
+                .is_some_and(|partner| witnesses.contains(&partner))
+        })?;
+        let mut finding = first_failure.measurement.worst()?.clone();
+
+        let partners = fold(witnesses.iter().map(|partner| &self.nodes[*partner].name));
+        let proof = format!("with each of {partners}, which pass with others");
+        finding.observed = Some(after_comma(finding.observed.as_deref(), &proof));
+        finding.evidence = self
+            .pairs_of(node)
+            .filter_map(|pair| pair.measurement.worst()?.evidence.first().cloned())
+            .collect();
+        Some(finding)
+    }
+
+    /// Adds a finding for every node, and for every failed pair: the node's if one is shown to be
+    /// at fault, and otherwise the racks'. `check` labels a node that has no result.
+    pub fn judge(&self, check: CheckId, findings: &mut StageFindings) {
         if let [only] = self.nodes {
             let finding = Finding::unknown(
                 "there is no other node to pair it with",
-                "accept it together with a like node",
+                "accept it together with another node of the same platform",
             );
-            return outcome.give(&only.name, [of(check, finding)]);
+            findings.add(&only.name, [finding.with_check(check)]);
+            return;
         }
-        let search = Search::new(&self.racks, &self.tried);
-        let failed = self
-            .tried
-            .iter()
-            .zip(&self.results)
-            .filter(|((a, b, passed), _)| {
-                !passed
-                    && search.standing(*a) != Standing::Bad
-                    && search.standing(*b) != Standing::Bad
-            });
-        let unexplained: Vec<(&Tried, &Finding)> = failed
-            .filter_map(|(tried, (_, result))| Some((tried, result.worst()?)))
-            .collect();
-        for &(&(a, b, _), worst) in &unexplained {
-            let why = match [a, b].map(|node| search.standing(node)) {
-                [Standing::Good, Standing::Good] => {
-                    "both pass with others, so it is the path between them, or it comes and goes"
-                }
-                _ => "which of them is at fault cannot be told",
-            };
-            let subject = [
-                worst.subject.clone(),
-                Some(format!(
-                    "{} with {}",
-                    self.nodes[a].name, self.nodes[b].name
-                )),
-            ];
-            let finding = Finding {
-                message: format!("{}; {why}", worst.message),
-                ..worst.clone()
-            };
-            outcome.share(
-                [self.racks[a], self.racks[b]],
-                Vec::new(),
-                finding.subject(subject.into_iter().flatten().collect::<Vec<_>>().join(", ")),
-            );
+        let unexplained = self.unexplained_failures();
+        self.report_unexplained(&unexplained, findings);
+        self.report_nodes(check, &unexplained, findings);
+        for culprit in self.culprits() {
+            findings.add(&culprit.node.name, [culprit.finding]);
         }
-        for (index, node) in self.nodes.iter().enumerate() {
-            let passed = self.of_node(index).find(|(_, result)| result.is_sound());
-            match (search.standing(index), passed) {
-                (_, Some((_, result))) => outcome.give(&node.name, result.findings.clone()),
-                (Standing::Bad, _) => {}
-                _ => {
-                    let cause = unexplained
-                        .iter()
-                        .find(|((a, b, _), _)| [*a, *b].contains(&index))
-                        .map(|(_, worst)| worst.check);
-                    let finding = Finding::unknown(
-                        "it has not passed with any partner",
-                        "resume the run, or add good nodes to it",
-                    );
-                    outcome.give(
-                        &node.name,
-                        [Finding {
-                            check,
-                            cause,
-                            ..finding
-                        }],
-                    );
-                }
+        for (nodes, warning) in outliers(
+            self.tested
+                .iter()
+                .map(|pair| (pair.nodes, &pair.measurement)),
+        ) {
+            self.report_pair(nodes, warning, findings);
+        }
+        // A rerun must try an unexplained failure again, and so may not keep its nodes' passes.
+        for pair in &self.tested {
+            let is_in_doubt = unexplained
+                .iter()
+                .flat_map(|failure| failure.nodes)
+                .any(|node| pair.nodes.contains(&node));
+            if pair.measurement.passes() && !is_in_doubt {
+                findings.passed_attempts.push(pair.attempt);
             }
         }
-        self.culprits()
-            .into_iter()
-            .for_each(|(node, finding)| outcome.give(&node.name, [finding]));
-        for (&(a, b, _), warning) in outliers(
-            self.tried
-                .iter()
-                .zip(self.results.iter().map(|(_, result)| result)),
-        ) {
-            let rail = warning
-                .subject
-                .as_ref()
-                .map_or_else(String::new, |rail| format!("{rail}, "));
-            let subject = format!("{rail}{} with {}", self.nodes[a].name, self.nodes[b].name);
-            outcome.share(
-                [self.racks[a], self.racks[b]],
-                Vec::new(),
-                Finding {
-                    status: Status::Warn,
-                    ..warning.subject(subject)
-                },
-            );
-        }
-        // A pair that failed for no known reason must be tried again by a rerun, and so must its nodes' other passes.
-        let is_cleared = |(a, b, _): &Tried| {
-            !unexplained
-                .iter()
-                .any(|((c, d, _), _)| [c, d].contains(&a) || [c, d].contains(&b))
-        };
-        let good = self
-            .tried
+    }
+
+    fn unexplained_failures(&self) -> Vec<UnexplainedFailure<'_>> {
+        let search = self.search();
+        let mut failures = Vec::new();
+        for pair in self
+            .tested
             .iter()
-            .zip(&self.results)
-            .filter(|(tried, (_, result))| result.passes() && is_cleared(tried));
-        outcome.good.extend(good.map(|(_, (number, _))| *number));
+            .filter(|pair| !pair.measurement.is_sound())
+        {
+            let has_culprit = pair
+                .nodes
+                .iter()
+                .any(|node| search.diagnosis(*node) == Diagnosis::Bad);
+            if !has_culprit && let Some(finding) = pair.measurement.worst() {
+                failures.push(UnexplainedFailure {
+                    nodes: pair.nodes,
+                    finding,
+                });
+            }
+        }
+        failures
+    }
+
+    fn report_unexplained(
+        &self,
+        unexplained: &[UnexplainedFailure<'_>],
+        findings: &mut StageFindings,
+    ) {
+        let search = self.search();
+        for failure in unexplained {
+            let are_both_good = failure
+                .nodes
+                .iter()
+                .all(|node| search.diagnosis(*node) == Diagnosis::Good);
+            let mut finding = failure.finding.clone();
+            finding.message += if are_both_good {
+                "; both pass with others, so it is the path between them, or it comes and goes"
+            } else {
+                "; which of them is at fault cannot be told"
+            };
+            self.report_pair(failure.nodes, finding, findings);
+        }
+    }
+
+    /// Gives each node that is not a culprit the findings of its first pass, if it has one.
+    fn report_nodes(
+        &self,
+        check: CheckId,
+        unexplained: &[UnexplainedFailure<'_>],
+        findings: &mut StageFindings,
+    ) {
+        let search = self.search();
+        for (index, node) in self.nodes.iter().enumerate() {
+            if let Some(pass) = self
+                .pairs_of(index)
+                .find(|pair| pair.measurement.is_sound())
+            {
+                findings.add(&node.name, pass.measurement.findings.clone());
+            } else if search.diagnosis(index) != Diagnosis::Bad {
+                let failure = unexplained
+                    .iter()
+                    .find(|failure| failure.nodes.contains(&index));
+                let cause = failure.map(|failure| failure.finding.check);
+                let finding = Finding::unknown(
+                    "it has not passed with any partner",
+                    "resume the run, or add good nodes to it",
+                );
+                findings.add(&node.name, [finding.with_check(check).with_cause(cause)]);
+            }
+        }
+    }
+
+    /// Adds a finding that belongs to a pair's racks, with the pair named in its subject.
+    fn report_pair(&self, nodes: [usize; 2], finding: Finding, findings: &mut StageFindings) {
+        let [first, second] = nodes.map(|index| self.nodes[index]);
+        let pair = format!("{} with {}", first.name, second.name);
+        let subject = after_comma(finding.subject.as_deref(), &pair);
+        findings.add_shared([&first.rack, &second.rack], finding.subject(subject));
+    }
+}
+
+/// "`lead`, `text`", or only `text` if there is no lead.
+fn after_comma(lead: Option<&str>, text: &str) -> String {
+    match lead {
+        Some(lead) => format!("{lead}, {text}"),
+        None => text.into(),
     }
 }

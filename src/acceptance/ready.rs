@@ -1,111 +1,143 @@
-//! Whether a node can take part at all: it answers, is free, and has the tools.
+//! Whether a node can take part at all: it answers, nobody is using it, and it has the programs.
 
 use std::collections::HashMap;
 
 use indexmap::IndexSet;
 
-use super::figure::of;
-use super::node::is_free;
-use super::{Cohort, Node, method};
+use super::node::{IDENTITY_COMMAND, Node, NodeSurvey, printed_fields};
+use super::program::Requirement;
+use super::registry;
+use super::workload::CohortTest;
 use crate::checks::{self, Observed};
 use crate::config::device::Device;
-use crate::config::playbook::{Playbook, Test};
+use crate::config::playbook::Playbook;
+use crate::facts::host::HostFacts;
 use crate::model::check_ids;
 use crate::model::finding::{Finding, Status};
 use crate::model::name::Name;
+use crate::model::reading::Reading;
+use crate::model::text::list;
 use crate::run::Run;
 
-/// For each node, the sets of tools of which it must have one each.
-type Needs = HashMap<Name, IndexSet<&'static [&'static str]>>;
+/// How Slurm's names begin for the states of a node that has a job.
+const SLURM_BUSY_STATES: &[&str] = &["alloc", "mix", "comp", "drng"];
 
-pub fn needs<'a>(cohorts: impl Iterator<Item = Cohort<'a>>) -> Needs {
-    let mut needs = Needs::new();
-    for cohort in cohorts {
-        let tools =
-            method(cohort.stage.test).map_or_else(Vec::new, |method| (method.tools)(&cohort));
-        for node in &cohort.nodes {
-            needs
-                .entry(node.name.clone())
-                .or_default()
-                .extend(tools.iter().copied());
-        }
-    }
-    needs
+/// What a playbook needs of its nodes.
+pub struct Prerequisites {
+    programs: HashMap<Name, IndexSet<Requirement>>,
+    needs_gpus: bool,
 }
 
-pub fn judge(
-    run: &Run,
-    playbook: &Playbook,
-    device: &Device,
-    node: &Node,
-    observed: &Observed,
-    needs: &Needs,
-) -> Vec<Finding> {
-    if device.ssh.is_none() {
-        return vec![of(
-            check_ids::REACH_SSH,
-            Finding::unknown(
+impl Prerequisites {
+    /// `tests` are the tests of all the playbook's stages.
+    pub fn new<'a>(playbook: &Playbook, tests: impl Iterator<Item = CohortTest<'a>>) -> Self {
+        let mut programs: HashMap<Name, IndexSet<Requirement>> = HashMap::new();
+        for test in tests {
+            let requirements = test.requirements();
+            for node in &test.cohort.nodes {
+                programs
+                    .entry(node.name.clone())
+                    .or_default()
+                    .extend(&requirements);
+            }
+        }
+        let needs_gpus = playbook
+            .stages
+            .iter()
+            .filter_map(|stage| registry::definition(&stage.test))
+            .any(|test| test.uses_gpus);
+        Self {
+            programs,
+            needs_gpus,
+        }
+    }
+
+    /// Judges the survey of one node.
+    pub fn judge(
+        &self,
+        run: &Run,
+        device: &Device,
+        node: &Node,
+        observed: &Observed,
+    ) -> Vec<Finding> {
+        if device.ssh.is_none() {
+            let finding = Finding::unknown(
                 "the inventory gives no ssh address, which tests need",
-                "add it",
-            ),
-        )];
-    }
-    let reach = checks::judge_alone(run, device, observed, &[check_ids::REACH_SSH]);
-    let Some(host) = observed
-        .host()
-        .ok()
-        .filter(|_| reach.iter().all(|finding| finding.status == Status::Pass))
-    else {
-        return reach
-            .into_iter()
-            .map(|finding| Finding {
-                cause: None,
-                ..finding
-            })
-            .collect();
-    };
-    let needs_gpus = playbook.stages.iter().any(|stage| {
-        matches!(
-            stage.test,
-            Test::Dcgm | Test::Nccl | Test::ThermalSoak | Test::Reboot
-        )
-    });
-    let missing = needs
-        .get(&node.name)
-        .into_iter()
-        .flatten()
-        .filter(|any| !any.iter().any(|tool| node.has_tool(tool)));
-    let mut tools: Vec<Finding> = missing
-        .map(|any| {
-            let remedy = format!(
-                "{}; or say where it is, under the playbook's `tools`",
-                how_to_install(any[0])
+                "add an `ssh` address for it to the inventory",
             );
-            of(
-                check_ids::REACH_TOOLS,
-                Finding::unknown(format!("{} is not installed", any.join(" or ")), remedy),
-            )
-        })
-        .collect();
-    if tools.is_empty() && node.seen.is_some() {
-        tools.push(of(
-            check_ids::REACH_TOOLS,
-            Finding::pass("every tool is there"),
-        ));
+            return vec![finding.with_check(check_ids::REACH_SSH)];
+        }
+        let reach = checks::judge_alone(run, device, observed, &[check_ids::REACH_SSH]);
+        let was_reached = reach.iter().all(|finding| finding.status == Status::Pass);
+        match observed.host() {
+            Ok(host) if was_reached => {
+                let mut findings = vec![judge_availability(host, self.needs_gpus)];
+                findings.extend(self.judge_programs(node));
+                findings
+            }
+            _ => reach
+                .into_iter()
+                .map(|finding| finding.with_cause(None))
+                .collect(),
+        }
     }
-    [vec![is_free(host, needs_gpus)], tools].concat()
+
+    fn judge_programs(&self, node: &Node) -> Vec<Finding> {
+        let mut findings = Vec::new();
+        for choices in self.programs.get(&node.name).into_iter().flatten() {
+            if choices.iter().any(|program| node.has_program(program)) {
+                continue;
+            }
+            let names: Vec<&str> = choices.iter().map(|program| program.name).collect();
+            let message = format!("{} is not installed", names.join(" or "));
+            let install = choices[0].how_to_install;
+            let remedy = format!("{install}; or say where it is, under the playbook's `tools`");
+            findings.push(Finding::unknown(message, remedy).with_check(check_ids::REACH_TOOLS));
+        }
+        if findings.is_empty() && node.survey.is_some() {
+            findings.push(Finding::pass("every tool is there").with_check(check_ids::REACH_TOOLS));
+        }
+        findings
+    }
 }
 
-fn how_to_install(tool: &str) -> &'static str {
-    match tool {
-        "all_reduce_perf" => {
-            "build NVIDIA's nccl-tests with `make MPI=1`, in the same place on every node"
-        }
-        "mpirun" => "install Open MPI (openmpi-bin)",
-        "srun" => "install Slurm's client, or set `launcher: mpirun`",
-        "ib_write_bw" | "ib_write_lat" => "install perftest",
-        "dcgmi" => "install datacenter-gpu-manager, and start nvidia-dcgm",
-        "fio" => "install fio",
-        _ => "build gpu-burn, or install datacenter-gpu-manager for its dcgmproftester",
+/// Judges whether load may be put on a node.
+fn judge_availability(host: &HostFacts, needs_gpus: bool) -> Finding {
+    let finding = match NodeSurvey::read(host).and_then(|_| occupant(host, needs_gpus)) {
+        Ok(Some(refusal)) => refusal,
+        Ok(None) => Finding::pass("the node is free"),
+        Err(unread) => Finding::from(unread).with_cause(None),
+    };
+    finding.with_check(check_ids::REACH_FREE)
+}
+
+/// A failure that says who is using a node, or None if it is free.
+///
+/// `host` must hold the output of the `WHO` command and of nvidia-smi. Unless `needs_gpus` is set,
+/// a node whose GPUs cannot be read counts as having idle ones.
+pub fn occupant(host: &HostFacts, needs_gpus: bool) -> Reading<Option<Finding>> {
+    const DRAIN: &str = "drain the node, and run again";
+    let identity = printed_fields(host, IDENTITY_COMMAND)?;
+    if let Some(folder) = identity.get("held") {
+        let remedy = "wait for that run, or end it with `bringup runs abort`; \
+                      a run that has died releases the node within five minutes";
+        let refusal = Finding::fail("refused, because another run holds the node", remedy);
+        return Ok(Some(refusal.observed(folder)));
     }
+    if let Some(state) = identity.get("slurm")
+        && SLURM_BUSY_STATES.iter().any(|busy| state.starts_with(busy))
+    {
+        let refusal = Finding::fail("refused, because Slurm has a job on it", DRAIN);
+        return Ok(Some(refusal.observed(state)));
+    }
+    if !needs_gpus && host.smi.is_err() {
+        return Ok(None);
+    }
+    let gpus = &host.smi.as_ref()?.gpus;
+    let processes: IndexSet<&String> = gpus.iter().flat_map(|gpu| &gpu.processes).collect();
+    if processes.is_empty() {
+        return Ok(None);
+    }
+    let refusal = Finding::fail("refused, because its GPUs are busy", DRAIN);
+    Ok(Some(refusal.observed(list(&processes))))
 }

@@ -1,239 +1,320 @@
-//! A run's stages in order: who is still in, and what has been found so far.
+//! Takes a run through its stages in order, and keeps what has been found so far.
 
 use std::collections::{HashMap, HashSet};
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexSet;
 
-use super::figure::{median, of};
-use super::tally::{TallyInput, tally};
-use super::{Cohort, Node, Outcome, StageRecord, counters, method, nccl, ready, reboot, watch};
-use crate::acceptance::test_ids;
+use super::node::Node;
+use super::ready::Prerequisites;
+use super::record::{StageFindings, StageRecord};
+use super::roster::Roster;
+use super::workload::{CohortTest, ReferenceFigures};
+use super::workloads::preflight;
+use super::workloads::soak::watch;
+use super::{counters, registry, summary};
 use crate::checks::{self, Observed};
-use crate::config::playbook::{Playbook, Stage, Test};
-use crate::config::stage::{OnFailure, Scope};
+use crate::config::playbook::Playbook;
+use crate::config::stage::{OnFailure, READY_STAGE, Stage, Test};
 use crate::model::check::CheckId;
 use crate::model::check_ids;
-use crate::model::finding::ReportNote;
-use crate::model::finding::{Finding, Metric, Report, SharedFinding, StageReport, Status};
+use crate::model::finding::{Finding, Report, ReportNote, SharedFinding, StageReport, Status};
 use crate::model::name::{Name, Role};
-use crate::model::text::list;
-use crate::model::trial::{Boot, BootEnd};
+use crate::model::trial::BootEnd;
 use crate::model::units::Seconds;
-use crate::run::{Acceptance, Run};
+use crate::run::{Acceptance, EarlierFailure, Run};
 
-/// From this message size on, one node's bus bandwidth hardly changes.
-const FLAT_FROM: u64 = 8 << 30;
-const READY: &str = "ready";
+const PROVISIONAL_NOTE: &str = "Some limits are provisional: none is published, so they are our \
+                                own. The full report (-v) gives their sources.";
 
+/// An acceptance run so far: which nodes are still in, and the findings of the stages added.
+///
+/// It is worked out from saved records alone. A live run adds each stage as it ends, and a saved
+/// run is judged by adding them all again.
 pub struct AcceptanceState<'a> {
     run: &'a Run,
     acceptance: &'a Acceptance,
+    /// The run's playbook.
     pub playbook: &'a Playbook,
-    nodes: Vec<Node>,
-    /// The devices that have dropped out, each with the check that it failed.
-    out: HashMap<Name, CheckId>,
-    stopped_by: Option<CheckId>,
-    own: HashMap<Name, Vec<Finding>>,
-    shared: Vec<SharedFinding>,
+    roster: Roster<'a>,
+    device_findings: HashMap<Name, Vec<Finding>>,
+    shared_findings: Vec<SharedFinding>,
     stages: Vec<StageReport>,
     notes: IndexSet<ReportNote>,
+    /// What the first preflight stage read, for later ones to compare error counters with.
     first_preflight: Option<Vec<Observed>>,
-    /// Each node after its last boot in a reboot stage, where its counters began again.
-    rebooted: HashMap<Name, Observed>,
+    /// Each node after its last boot in a reboot stage, where its error counters began again.
+    after_reboot: HashMap<Name, Observed>,
     serials: HashMap<Name, String>,
-    /// What one node alone gets, by platform and message size.
-    single_node: HashMap<(Option<&'static str>, Option<u64>), f64>,
-    simulated: bool,
+    references: ReferenceFigures,
+    is_simulated: bool,
 }
 
 impl<'a> AcceptanceState<'a> {
-    /// `surveyed` pairs with the run's devices, and is None for a dry run.
+    /// The state before the first stage. Nodes that the survey shows not to be ready are out.
+    ///
+    /// `surveyed` is the survey of each of the run's devices, in order. It is None for a dry run.
     pub fn new(run: &'a Run, acceptance: &'a Acceptance, surveyed: Option<&[Observed]>) -> Self {
-        let look = |index: usize| surveyed.and_then(|all| all.get(index));
-        let computes = || {
-            run.devices
-                .iter()
-                .enumerate()
-                .filter(|(_, device)| device.role == Role::Compute)
-        };
-        let (out, own, shared, stages, notes, single_node) = Default::default();
-        let nodes = computes()
-            .map(|(index, device)| Node::new(run, device, look(index)))
-            .collect();
-        let simulated = surveyed
-            .into_iter()
-            .flatten()
-            .any(|observed| observed.simulated);
+        let surveyed = surveyed.unwrap_or_default();
         let playbook = &acceptance.playbook;
-        let mut ledger = Self {
+        let mut nodes = Vec::new();
+        for (index, device) in run.devices.iter().enumerate() {
+            if device.role == Role::Compute {
+                nodes.push(Node::new(run, device, surveyed.get(index)));
+            }
+        }
+        let mut state = Self {
             run,
             acceptance,
             playbook,
-            nodes,
-            out,
-            stopped_by: None,
-            own,
-            shared,
-            stages,
-            notes,
+            roster: Roster::new(run, playbook, nodes),
+            device_findings: HashMap::new(),
+            shared_findings: Vec::new(),
+            stages: Vec::new(),
+            notes: IndexSet::new(),
             first_preflight: None,
-            rebooted: HashMap::new(),
-            serials: serials(run, surveyed.unwrap_or_default()).collect(),
-            single_node,
-            simulated,
+            after_reboot: HashMap::new(),
+            serials: HashMap::new(),
+            references: ReferenceFigures::new(),
+            is_simulated: surveyed.iter().any(|observed| observed.simulated),
         };
+        state.note_serials(surveyed);
         if playbook.tests_nodes() {
-            let needs = ready::needs(
-                playbook
-                    .stages
-                    .iter()
-                    .flat_map(|stage| ledger.cohorts(stage)),
-            );
-            let mut ready = Outcome::default();
-            for ((index, device), node) in computes().zip(&ledger.nodes) {
-                ready.give(
-                    &device.name,
-                    look(index).into_iter().flat_map(|observed| {
-                        ready::judge(run, playbook, device, node, observed, &needs)
-                    }),
-                );
-            }
-            for (name, finding) in ready
-                .own
-                .iter()
-                .filter(|(_, finding)| finding.status > Status::Warn)
-            {
-                ledger.out.entry(name.clone()).or_insert(finding.check);
-            }
-            ledger.enter(READY, None, ready, &[]);
+            state.add_survey(surveyed);
         }
-        ledger
+        state
     }
 
+    /// The nodes that have not dropped out.
     pub fn nodes(&self) -> impl Iterator<Item = &Node> {
-        self.nodes
-            .iter()
-            .filter(|node| !self.out.contains_key(&node.name))
+        self.roster.remaining_nodes()
     }
 
-    pub fn is_stopped(&self) -> bool {
-        self.stopped_by.is_some()
+    /// The test that a stage would run now, for each platform whose nodes take part.
+    pub fn tests(&self, stage: &Stage) -> Vec<CohortTest<'_>> {
+        self.roster.tests(stage)
     }
 
-    /// Why a stage does not apply to a node, if it does not.
-    fn exemption(&self, stage: &Stage, node: &Node) -> Option<&'static str> {
-        let settings = |stage: &Stage| stage.settings(node.platform.map(|platform| platform.name));
-        let has_scope = |stage: &Stage, scope| {
-            stage.test == Test::Nccl
-                && settings(stage).scope() == scope
-                && !settings(stage).is_skipped()
-        };
-        let is_one_rack = self.nodes.iter().all(|other| other.rack == node.rack);
-        if settings(stage).is_skipped() {
-            Some("the playbook skips it on this platform")
-        } else if is_one_rack
-            && has_scope(stage, Scope::All)
-            && self
-                .playbook
-                .stages
-                .iter()
-                .any(|other| has_scope(other, Scope::Rack))
-        {
-            Some("with one rack, it would repeat the rack's stage")
-        } else {
-            None
-        }
-    }
-
-    /// The nodes that take part in a stage, by platform.
-    pub fn cohorts<'s>(&'s self, stage: &'s Stage) -> Vec<Cohort<'s>> {
-        let mut by_platform: IndexMap<Option<&str>, Vec<&Node>> = IndexMap::new();
-        for node in self
-            .nodes()
-            .filter(|node| !self.is_stopped() && self.exemption(stage, node).is_none())
-        {
-            by_platform
-                .entry(node.platform.map(|platform| platform.name))
-                .or_default()
-                .push(node);
-        }
-        let cohort = |(platform, nodes)| Cohort {
-            run: &self.run.id,
-            playbook: self.playbook,
-            stage,
-            settings: stage.settings(platform),
-            nodes,
-        };
-        by_platform.into_iter().map(cohort).collect()
+    /// Whether a stage is a preflight that is to read the devices.
+    pub fn reads_devices(&self, stage: &Stage) -> bool {
+        stage.test == Test::Preflight
+            && !self.roster.is_stopped()
+            && !stage.settings(None).is_skipped
     }
 
     /// How long a stage takes when nothing is wrong.
-    pub fn takes(&self, stage: &Stage) -> Seconds {
-        let cohorts = self.cohorts(stage);
-        let is_read = stage.test == Test::Preflight && !stage.settings(None).is_skipped();
-        Seconds(
-            cohorts
-                .iter()
-                .map(|cohort| cohort.takes().0)
-                .fold(if is_read { 60.0 } else { 0.0 }, f64::max),
-        )
+    pub fn estimate(&self, stage: &Stage) -> Seconds {
+        if stage.test == Test::Preflight && !stage.settings(None).is_skipped {
+            return preflight::ESTIMATE;
+        }
+        // The cohorts run at the same time.
+        let estimates = self.tests(stage).into_iter().map(|test| test.estimate().0);
+        Seconds(estimates.fold(0.0, f64::max))
     }
 
-    /// Judges a stage, and returns the attempts that passed.
-    pub fn add(&mut self, stage: &Stage, mut record: StageRecord) -> Vec<usize> {
-        let dropped_out: Vec<Name> = self.out.keys().cloned().collect();
-        let mut outcome = match method(stage.test) {
-            None if self.is_stopped()
-                || record.observed.is_empty()
-                || stage.settings(None).is_skipped() =>
-            {
-                Outcome::default()
-            }
-            None => self.preflight(std::mem::take(&mut record.observed)),
-            Some(_) => self.tested(stage, &record),
+    /// The summary of the stage that was added last.
+    pub fn latest(&self) -> Option<&StageReport> {
+        self.stages.last()
+    }
+
+    /// Judges the next stage, and returns the numbers of its attempts that passed.
+    // RENAME: add_stage
+    pub fn add(&mut self, stage: &Stage, record: StageRecord) -> Vec<usize> {
+        let mut findings = if stage.test != Test::Preflight {
+            self.judge_test(stage, &record)
+        } else if self.reads_devices(stage) && !record.observed.is_empty() {
+            self.judge_preflight(record.observed)
+        } else {
+            StageFindings::default()
         };
-        self.fill_in(stage, &mut outcome);
-        let is_a_failure =
-            |finding: &Finding| finding.status == Status::Fail && finding.cause.is_none();
-        let failed = outcome
-            .own
+        self.roster.report_nodes_not_run(stage, &mut findings);
+        self.roster.explain_incomplete_racks(stage, &mut findings);
+
+        let dropped_out_before = self.roster.dropped_out();
+        self.act_on_failures(stage, &findings);
+        let passed_attempts = std::mem::take(&mut findings.passed_attempts);
+        self.keep(
+            stage.name.as_str(),
+            Some(&stage.test),
+            findings,
+            &dropped_out_before,
+        );
+        passed_attempts
+    }
+
+    /// Judges the survey, as a stage of its own.
+    fn add_survey(&mut self, surveyed: &[Observed]) {
+        let tests = self
+            .playbook
+            .stages
             .iter()
-            .filter(|(name, finding)| is_a_failure(finding) && !self.is_waived(name, finding));
-        let failed: Vec<_> = failed.collect();
-        for (name, finding) in &failed {
-            self.out.entry(name.clone()).or_insert(finding.check);
+            .flat_map(|stage| self.tests(stage));
+        let prerequisites = Prerequisites::new(self.playbook, tests);
+        let mut findings = StageFindings::default();
+        let devices = self.run.devices.iter().zip(surveyed);
+        let computes = devices.filter(|(device, _)| device.role == Role::Compute);
+        for ((device, observed), node) in computes.zip(self.roster.all_nodes()) {
+            findings.add(
+                &device.name,
+                prerequisites.judge(self.run, device, node, observed),
+            );
         }
-        // No more load goes on a rack that may be leaking.
-        for (name, leak) in outcome
-            .own
-            .iter()
-            .filter(|(_, finding)| watch::forbids_load(finding))
-        {
-            let rack = self.run.rack_of(name);
-            for node in self.nodes.iter().filter(|node| Some(&node.rack) == rack) {
-                self.out.entry(node.name.clone()).or_insert(leak.check);
+        for (device, finding) in &findings.own {
+            if finding.status > Status::Warn {
+                self.roster.drop_out(device, finding.check);
             }
         }
-        let stops = |platform| stage.settings(platform).on_failure == Some(OnFailure::Stop);
-        if stops(None)
-            || self
-                .nodes
-                .iter()
-                .any(|node| stops(node.platform.map(|platform| platform.name)))
-        {
-            let shared = outcome
-                .shared
-                .iter()
-                .map(|shared| &shared.finding)
-                .filter(|finding| is_a_failure(finding));
-            let mut failures = failed.iter().map(|(_, finding)| finding).chain(shared);
-            self.stopped_by = self
-                .stopped_by
-                .or(failures.next().map(|finding| finding.check));
+        self.keep(READY_STAGE, None, findings, &[]);
+    }
+
+    /// Judges a preflight stage from what it read of each of the run's devices.
+    fn judge_preflight(&mut self, observed: Vec<Observed>) -> StageFindings {
+        self.note_serials(&observed);
+        let report = checks::judge(self.run, &observed);
+        self.is_simulated |= report.simulated;
+        self.notes.extend(report.notes);
+        let mut findings = StageFindings {
+            shared: report.findings,
+            ..StageFindings::default()
+        };
+        for device in report.devices {
+            // A later preflight does not repeat what a device has dropped out for.
+            if self.first_preflight.is_none() || !self.roster.has_dropped_out(&device.name) {
+                findings.add(&device.name, device.findings.into_owned());
+            }
         }
-        let good = std::mem::take(&mut outcome.good);
-        self.enter(stage.name.as_str(), Some(stage.test), outcome, &dropped_out);
-        good
+        match &self.first_preflight {
+            Some(first) => self.judge_counters(first, &observed, &mut findings),
+            None => self.first_preflight = Some(observed),
+        }
+        findings
+    }
+
+    /// Compares each remaining node's error counters with the first preflight's or, if the node has
+    /// been rebooted since, with those after its last boot.
+    fn judge_counters(
+        &self,
+        first: &[Observed],
+        latest: &[Observed],
+        findings: &mut StageFindings,
+    ) {
+        let remaining: HashSet<&Name> = self.nodes().map(|node| &node.name).collect();
+        for ((device, first), after) in self.run.devices.iter().zip(first).zip(latest) {
+            if remaining.contains(&device.name) {
+                let before = self.after_reboot.get(&device.name).unwrap_or(first);
+                let growth = counters::judge_growth(
+                    check_ids::HEALTH_COUNTERS,
+                    before.host(),
+                    after.host(),
+                    None,
+                );
+                findings.add(&device.name, growth);
+            }
+        }
+    }
+
+    /// Judges any stage other than a preflight.
+    fn judge_test(&mut self, stage: &Stage, record: &StageRecord) -> StageFindings {
+        let mut findings = StageFindings::default();
+        let tests = self.roster.tests(stage);
+        for test in &tests {
+            let mut of_cohort = test.judge(record);
+            test.workload.relate_to_other_stages(
+                &test.cohort,
+                &mut of_cohort,
+                &mut self.references,
+            );
+            findings.append(of_cohort);
+        }
+        if stage.test == Test::ThermalSoak {
+            for device in &self.run.devices {
+                if let Some(bmc_watch) = record.watches.get(&device.name) {
+                    findings.add(&device.name, watch::judge(self.run, device, bmc_watch));
+                }
+            }
+            let soaked: Vec<&Node> = tests
+                .iter()
+                .flat_map(|test| &test.cohort.nodes)
+                .copied()
+                .collect();
+            if let Some(note) = watch::unwatched_note(self.run, &soaked) {
+                self.notes.insert(note.into());
+            }
+        }
+        if tests.iter().any(|test| test.cohort.settings.is_provisional) {
+            self.notes.insert(PROVISIONAL_NOTE.to_owned().into());
+        }
+        drop(tests);
+        self.note_reboots(record);
+        findings
+    }
+
+    fn note_serials(&mut self, observed: &[Observed]) {
+        for (device, observed) in self.run.devices.iter().zip(observed) {
+            if let Some(serial) = observed.serial() {
+                self.serials.insert(device.name.clone(), serial);
+            }
+        }
+    }
+
+    /// Remembers each node as it was after its last boot. A boot that was carried over from an
+    /// earlier run does not count, since this run's first preflight came after it.
+    fn note_reboots(&mut self, record: &StageRecord) {
+        for device in &self.run.devices {
+            let last_boot = record
+                .boots
+                .get(&device.name)
+                .and_then(|boots| boots.last());
+            if let Some(boot) = last_boot
+                && boot.started >= self.run.started
+                && let BootEnd::Ready { recount, .. } = &boot.end
+            {
+                let observed = Observed::new(self.run.subject(device), None, Some(recount));
+                self.after_reboot.insert(device.name.clone(), observed);
+            }
+        }
+    }
+
+    /// Drops the devices that failed and the racks that may be leaking, and stops the run if the
+    /// stage says so.
+    fn act_on_failures(&mut self, stage: &Stage, findings: &StageFindings) {
+        let mut failed_checks = Vec::new();
+        for (device, finding) in &findings.own {
+            if is_root_failure(finding) && !self.is_waived(device, finding) {
+                self.roster.drop_out(device, finding.check);
+                failed_checks.push(finding.check);
+            }
+        }
+        for (device, finding) in &findings.own {
+            if watch::forbids_load(finding)
+                && let Some(rack) = self.run.rack_of(device)
+            {
+                self.roster.drop_rack(rack, finding.check);
+            }
+        }
+        for shared in &findings.shared {
+            if is_root_failure(&shared.finding) {
+                failed_checks.push(shared.finding.check);
+            }
+        }
+        if let Some(first) = failed_checks.first()
+            && self.stops_on_failure(stage)
+        {
+            self.roster.stop(*first);
+        }
+    }
+
+    /// Whether the stage says `on_failure: stop`, itself or for the platform of any node.
+    fn stops_on_failure(&self, stage: &Stage) -> bool {
+        let mut platforms: HashSet<Option<&str>> = self
+            .roster
+            .all_nodes()
+            .iter()
+            .map(Node::platform_name)
+            .collect();
+        platforms.insert(None);
+        platforms
+            .into_iter()
+            .any(|platform| stage.settings(platform).on_failure == OnFailure::Stop)
     }
 
     fn is_waived(&self, device: &Name, finding: &Finding) -> bool {
@@ -244,312 +325,70 @@ impl<'a> AcceptanceState<'a> {
             .any(|waiver| waiver.covers(self.run, device, serial, finding))
     }
 
-    fn preflight(&mut self, observed: Vec<Observed>) -> Outcome {
-        self.serials.extend(serials(self.run, &observed));
-        let report = checks::judge(self.run, &observed);
-        self.simulated |= report.simulated;
-        self.notes.extend(report.notes);
-        let mut outcome = Outcome {
-            shared: report.findings,
-            ..Outcome::default()
-        };
-        for device in report.devices {
-            // A later preflight does not repeat what a device has dropped out for.
-            if self.first_preflight.is_none() || !self.out.contains_key(&device.name) {
-                outcome.give(&device.name, device.findings.into_owned());
-            }
-        }
-        let still_in: HashSet<&Name> = self.nodes().map(|node| &node.name).collect();
-        for (index, (device, after)) in self.run.devices.iter().zip(&observed).enumerate() {
-            let before = self
-                .first_preflight
-                .as_ref()
-                .and_then(|first| first.get(index));
-            let before = before.map(|first| self.rebooted.get(&device.name).unwrap_or(first));
-            if let Some(before) = before.filter(|_| still_in.contains(&device.name)) {
-                outcome.give(
-                    &device.name,
-                    counters::grown(
-                        check_ids::HEALTH_COUNTERS,
-                        before.host(),
-                        after.host(),
-                        None,
-                    ),
-                );
-            }
-        }
-        self.first_preflight.get_or_insert(observed);
-        outcome
-    }
-
-    fn tested(&mut self, stage: &Stage, record: &StageRecord) -> Outcome {
-        let (mut all, mut single_node, mut is_provisional) =
-            (Outcome::default(), Vec::new(), false);
-        for (cohort, method) in self
-            .cohorts(stage)
-            .into_iter()
-            .filter_map(|cohort| Some((cohort, method(stage.test)?)))
-        {
-            let mut outcome = (method.judge)(&cohort, &cohort.own(&record.attempts), record);
-            for device in self
-                .run
-                .devices
-                .iter()
-                .filter(|device| cohort.node(&device.name).is_some())
-            {
-                let boots = record.boots.get(&device.name).into_iter();
-                outcome.give(
-                    &device.name,
-                    boots.flat_map(|boots| reboot::judge(self.run, device, &cohort, boots)),
-                );
-            }
-            let size = cohort
-                .settings
-                .size
-                .map(nccl::bytes)
-                .filter(|bytes| *bytes < FLAT_FROM);
-            let key = (cohort.nodes[0].platform.map(|platform| platform.name), size);
-            let findings = outcome
-                .own
-                .iter_mut()
-                .map(|(_, finding)| finding)
-                .chain(outcome.shared.iter_mut().map(|shared| &mut shared.finding));
-            let measured = findings.filter_map(|finding| {
-                Some((
-                    finding
-                        .metrics
-                        .first()
-                        .filter(|_| finding.check == nccl::BUSBW)?
-                        .value,
-                    finding,
-                ))
-            });
-            if cohort.settings.scope() == Scope::Node {
-                single_node
-                    .extend(median(measured.map(|(value, _)| value)).map(|usual| (key, usual)));
-            } else if let Some(alone) = self.single_node.get(&key).filter(|alone| **alone > 0.0) {
-                measured.for_each(|(value, finding)| {
-                    finding.metrics.push(Metric {
-                        name: "scaling",
-                        value: (100.0 * value / alone).round(),
-                        unit: "%",
-                    })
-                });
-            }
-            is_provisional |= cohort.settings.is_provisional();
-            all.own.extend(outcome.own);
-            all.shared.extend(outcome.shared);
-            all.good.extend(outcome.good);
-        }
-        for device in &self.run.devices {
-            all.give(
-                &device.name,
-                record
-                    .watches
-                    .get(&device.name)
-                    .into_iter()
-                    .flat_map(|watch| watch::judge(self.run, device, watch)),
-            );
-        }
-        self.single_node.extend(single_node);
-        for device in &self.run.devices {
-            let last = record
-                .boots
-                .get(&device.name)
-                .and_then(|boots| boots.last());
-            if let Some(Boot {
-                end: BootEnd::Ready { recount, .. },
-                ..
-            }) = last.filter(|boot| boot.started >= self.run.started)
-            {
-                self.rebooted.insert(
-                    device.name.clone(),
-                    Observed::new(self.run.subject(device), None, Some(recount)),
-                );
-            }
-        }
-        if stage.test == Test::ThermalSoak {
-            let nodes: Vec<&Node> = self
-                .cohorts(stage)
-                .into_iter()
-                .flat_map(|cohort| cohort.nodes)
-                .collect();
-            self.notes
-                .extend(watch::blind_spot(self.run, &nodes).map(ReportNote::from));
-        }
-        if is_provisional {
-            self.notes.insert(ReportNote::from(                "Some limits are provisional: none is published, so they are our own. The full report (-v) gives their sources."
-                    .to_owned()));
-        }
-        all
-    }
-
-    /// Gives a finding to every node that has none from this stage, so that none passes it by silence.
-    fn fill_in(&self, stage: &Stage, outcome: &mut Outcome) {
-        let check = method(stage.test).map_or(check_ids::HEALTH_COUNTERS, |method| method.check);
-        let of_the_test = outcome
-            .own
-            .iter()
-            .filter(|(_, finding)| ![watch::LEAKS, test_ids::SOAK_BMC].contains(&finding.check));
-        let judged: HashSet<Name> = of_the_test.map(|(name, _)| name.clone()).collect();
-        for node in &self.nodes {
-            let unknown = |why: &str, remedy: &str, cause| Finding {
-                cause,
-                ..Finding::unknown(why, remedy)
-            };
-            let finding = match (
-                self.exemption(stage, node),
-                self.out.get(&node.name).copied(),
-                self.stopped_by,
-            ) {
-                _ if judged.contains(&node.name) => continue,
-                (Some(why), ..) => Finding::skipped(why),
-                (_, cause @ Some(_), _) => unknown(
-                    "not run, because the node had dropped out",
-                    "mend it, and use `bringup runs rerun`",
-                    cause,
-                ),
-                (.., cause @ Some(_)) => unknown(
-                    "not run, because an earlier stage stopped the run",
-                    "mend that, and run again",
-                    cause,
-                ),
-                _ => unknown(
-                    "the run ended before this stage did",
-                    "carry on with `bringup runs resume`",
-                    None,
-                ),
-            };
-            outcome.give(&node.name, [of(check, finding)]);
-        }
-        // What a rack cannot show without a node that is out folds under the reason that it is out.
-        for shared in outcome
-            .shared
-            .iter_mut()
-            .filter(|shared| shared.finding.status == Status::Unknown)
-        {
-            let is_for_want_of_nodes =
-                shared.finding.check == nccl::RANKS || shared.finding.cause == Some(nccl::RANKS);
-            let absent = self
-                .nodes
-                .iter()
-                .filter(|node| shared.racks.contains(&node.rack))
-                .find_map(|node| self.out.get(&node.name));
-            shared.finding.cause = absent
-                .copied()
-                .filter(|_| is_for_want_of_nodes)
-                .or(shared.finding.cause);
-        }
-    }
-
-    fn enter(
+    /// Labels a stage's findings with its name, sums them up, and adds them to the run's.
+    fn keep(
         &mut self,
         stage: &str,
-        test: Option<Test>,
-        mut outcome: Outcome,
-        dropped_out: &[Name],
+        test: Option<&Test>,
+        mut findings: StageFindings,
+        dropped_out_before: &[Name],
     ) {
-        let findings = outcome
-            .own
-            .iter_mut()
-            .map(|(_, finding)| finding)
-            .chain(outcome.shared.iter_mut().map(|shared| &mut shared.finding));
-        let (mut worst, mut ranges) =
-            (Status::Skipped, IndexMap::<(&str, &str), (f64, f64)>::new());
-        for finding in findings {
+        for finding in findings.iter_mut() {
             finding.stage = Some(stage.into());
-            worst = worst.max(finding.status);
-            for metric in finding
-                .metrics
-                .iter()
-                .filter(|_| test != Some(Test::Preflight))
-            {
-                let range = ranges
-                    .entry((metric.name, metric.unit))
-                    .or_insert((metric.value, metric.value));
-                *range = (range.0.min(metric.value), range.1.max(metric.value));
-            }
         }
-        let figures = ranges.into_iter().map(|((name, unit), (low, high))| {
-            let [low, high] = [low, high].map(|value| {
-                if value.abs() < 100.0 {
-                    (value * 10.0).round() / 10.0 + 0.0
-                } else {
-                    value.round()
-                }
-            });
-            if low == high {
-                format!("{name} {low} {unit}")
-            } else {
-                format!("{name} {low}..{high} {unit}")
-            }
-            .trim_end()
-            .to_owned()
-        });
-        let input = TallyInput {
-            nodes: self.nodes.iter().map(|node| &node.name).collect(),
-            dropped_out,
-            own: &outcome.own,
-            shared: &outcome.shared,
-        };
-        let tally = tally(&input, |device, finding| self.is_waived(device, finding));
-        self.stages.push(StageReport {
-            tally,
-            name: stage.into(),
-            test: test.map(|test| test.to_string()),
-            status: worst,
-            figures: list(figures),
-        });
-        for (name, mut finding) in outcome.own {
-            // The same trouble in a later stage is said once.
-            let earlier = self.own.entry(name).or_default();
-            let is_same = |old: &Finding| {
-                old.stage != finding.stage
-                    && (old.check, old.status, &old.subject, &old.message)
-                        == (
-                            finding.check,
-                            finding.status,
-                            &finding.subject,
-                            &finding.message,
-                        )
-            };
-            if finding.status.is_problem() && earlier.iter().any(is_same) {
-                finding.cause = finding.cause.or(Some(finding.check));
+        self.stages
+            .push(self.summarise(stage, test, &findings, dropped_out_before));
+        for (device, mut finding) in findings.own {
+            let earlier = self.device_findings.entry(device).or_default();
+            // A problem that an earlier stage has reported folds under that report.
+            if finding.status.is_problem() && earlier.iter().any(|old| is_repeat(old, &finding)) {
+                finding.cause.get_or_insert(finding.check);
             }
             earlier.push(finding);
         }
-        self.shared.extend(outcome.shared);
+        self.shared_findings.extend(findings.shared);
     }
 
-    pub fn latest(&self) -> Option<&StageReport> {
-        self.stages.last()
+    fn summarise(
+        &self,
+        stage: &str,
+        test: Option<&Test>,
+        findings: &StageFindings,
+        dropped_out_before: &[Name],
+    ) -> StageReport {
+        let worst = findings.iter().map(|finding| finding.status).max();
+        let figures = if test == Some(&Test::Preflight) {
+            String::new()
+        } else {
+            summary::metric_ranges(findings)
+        };
+        let nodes: HashSet<&Name> = self
+            .roster
+            .all_nodes()
+            .iter()
+            .map(|node| &node.name)
+            .collect();
+        let tally = summary::tally(
+            findings,
+            dropped_out_before,
+            |device| nodes.contains(device),
+            |device, finding| self.is_waived(device, finding),
+        );
+        StageReport {
+            name: stage.into(),
+            test: test.map(Test::to_string),
+            status: worst.unwrap_or(Status::Skipped),
+            figures,
+            tally,
+        }
     }
 
     /// The verdict on the stages that have been added.
     pub fn report(&self) -> Report {
-        let (mut own, mut shared) = (self.own.clone(), self.shared.clone());
+        let mut own = self.device_findings.clone();
+        let mut shared = self.shared_findings.clone();
         for earlier in &self.acceptance.earlier {
-            let check = checks::CHECKS
-                .iter()
-                .map(|check| check.id)
-                .chain(super::CHECKS.iter().map(|check| check.0))
-                .find(|id| id.as_str() == earlier.check);
-            let warning = Finding::warn(
-                format!("in run {}, {}", earlier.run, earlier.message),
-                "record what was done about it",
-            );
-            let (stage, subject, observed) = (
-                earlier.stage.clone(),
-                earlier.subject.clone(),
-                earlier.observed.clone(),
-            );
-            let finding = Finding {
-                check: check.unwrap_or(check_ids::REACH_FREE),
-                stage,
-                subject,
-                observed,
-                ..warning
-            };
+            let finding = earlier_failure_warning(earlier);
             match &earlier.device {
                 Some(device) => own.entry(device.clone()).or_default().push(finding),
                 None => shared.push(SharedFinding {
@@ -560,27 +399,48 @@ impl<'a> AcceptanceState<'a> {
             }
         }
         let mut report = checks::assemble(self.run, own, shared);
-        report
-            .devices
-            .iter_mut()
-            .for_each(|device| device.serial = self.serials.get(&device.name).cloned());
-        report.simulated |= self.simulated;
-        report.notes = self
-            .notes
-            .iter()
-            .cloned()
-            .chain(report.notes)
-            .collect::<IndexSet<_>>()
-            .into_iter()
-            .collect();
+        for device in &mut report.devices {
+            device.serial = self.serials.get(&device.name).cloned();
+        }
+        let mut notes = self.notes.clone();
+        notes.extend(report.notes);
+        report.notes = notes.into_iter().collect();
+        report.simulated |= self.is_simulated;
         report.stages = self.stages.clone();
         report
     }
 }
 
-fn serials<'a>(run: &'a Run, observed: &'a [Observed]) -> impl Iterator<Item = (Name, String)> {
-    run.devices
-        .iter()
-        .zip(observed)
-        .filter_map(|(device, observed)| Some((device.name.clone(), observed.serial()?)))
+/// Whether a finding is a failure that is not the effect of another.
+fn is_root_failure(finding: &Finding) -> bool {
+    finding.status == Status::Fail && finding.cause.is_none()
+}
+
+/// Whether `new` says in another stage what `old` has said already.
+fn is_repeat(old: &Finding, new: &Finding) -> bool {
+    old.stage != new.stage
+        && old.check == new.check
+        && old.status == new.status
+        && old.subject == new.subject
+        && old.message == new.message
+}
+
+/// The warning by which a rerun remembers a failure of the run that it repeats.
+fn earlier_failure_warning(earlier: &EarlierFailure) -> Finding {
+    let message = format!("in run {}, {}", earlier.run, earlier.message);
+    Finding {
+        check: check_named(&earlier.check).unwrap_or(check_ids::REACH_FREE),
+        stage: earlier.stage.clone(),
+        subject: earlier.subject.clone(),
+        observed: earlier.observed.clone(),
+        ..Finding::warn(message, "record what was done about it")
+    }
+}
+
+fn check_named(name: &str) -> Option<CheckId> {
+    let of_preflight = checks::CHECKS.iter().map(|check| check.id);
+    let of_acceptance = registry::CHECKS.iter().map(|(id, _)| *id);
+    of_preflight
+        .chain(of_acceptance)
+        .find(|id| id.as_str() == name)
 }

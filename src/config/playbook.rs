@@ -1,6 +1,8 @@
-//! A playbook: the stages of an acceptance run, and their limits.
+//! A playbook: the stages of an acceptance run, and how programs are started on the nodes.
+//!
+//! This module reads what is the same for every test. Which tests exist, and which keys and
+//! programs each has, is known in `acceptance/`, whose `load_playbook` checks the rest.
 
-use std::fmt;
 use std::path::{Path, PathBuf};
 
 use include_dir::{Dir, include_dir};
@@ -10,52 +12,25 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_saphyr::Spanned;
 
-use super::ConfigError;
+use super::error::ConfigError;
 use super::source::Source;
-use super::stage::Settings;
+use super::stage::{SharedKeys, WrittenStage};
+pub use super::stage::{Stage, Test};
 use super::yaml::{self, Optional};
-use crate::model::name::Name;
-use crate::model::text::{did_you_mean, list};
+use crate::model::text::list;
 use crate::model::units::Seconds;
 
+/// The playbooks that are built into the binary.
 pub static PLAYBOOKS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/playbooks");
 
-/// The longest that a node goes on without hearing from bringup.
-const HEARTBEAT: Seconds = Seconds(300.0);
-pub const TOOLS: &[&str] = &[
-    "all_reduce_perf",
-    "mpirun",
-    "srun",
-    "ib_write_bw",
-    "ib_write_lat",
-    "dcgmi",
-    "fio",
-    "gpu_burn",
-    "dcgmproftester",
-];
+const SHORTEST_HEARTBEAT: Seconds = Seconds(5.0);
+/// The longest that a node may go on without hearing from bringup. It is also the default.
+const LONGEST_HEARTBEAT: Seconds = Seconds(300.0);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Test {
-    Preflight,
-    Dcgm,
-    Nccl,
-    Rdma,
-    StorageRead,
-    ThermalSoak,
-    Reboot,
-    Command,
-}
-
-impl fmt::Display for Test {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
-
+/// Which launcher starts a test that spans nodes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum Launcher {
+pub enum LauncherChoice {
     /// srun where Slurm shows every node idle, and otherwise mpirun.
     #[default]
     Auto,
@@ -63,9 +38,13 @@ pub enum Launcher {
     Srun,
 }
 
+// `S` is the type of a stage. The loader reads `WrittenStage`. The JSON Schema is made with a type
+// from `acceptance/`, which knows every test's keys.
+/// A playbook file.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct File {
+#[schemars(bound = "S: JsonSchema")]
+pub(super) struct File<S = SharedKeys> {
     #[serde(rename = "schema")]
     #[schemars(with = "u32")]
     _schema: IgnoredAny,
@@ -76,7 +55,7 @@ pub(super) struct File {
     #[schemars(with = "Vec<String>")]
     container: Vec<Spanned<String>>,
     #[serde(default)]
-    launcher: Launcher,
+    launcher: LauncherChoice,
     #[serde(default)]
     launcher_arguments: Optional<Vec<String>>,
     #[serde(default)]
@@ -85,209 +64,203 @@ pub(super) struct File {
     #[serde(default)]
     #[schemars(with = "Optional<Seconds>")]
     heartbeat: Optional<Spanned<Seconds>>,
-    #[schemars(with = "Vec<Settings>")]
-    stages: Vec<Spanned<Settings>>,
+    #[schemars(with = "Vec<S>")]
+    stages: Vec<Spanned<S>>,
 }
 
+/// The stages of an acceptance run, with the settings that they all share.
 #[derive(Debug)]
 pub struct Playbook {
+    /// The text that it was read from.
     pub source: Source,
-    /// Where a tool is, if not on the PATH.
-    pub tools: IndexMap<String, String>,
-    /// Words put before each GPU program.
+    /// The path of each program that is not on the nodes' `PATH`.
+    pub tools: IndexMap<String, Spanned<String>>,
+    /// Words put before each GPU program, to run it in a container.
     pub container: Vec<String>,
-    pub launcher: Launcher,
-    /// In place of our own tuning of the launcher.
+    pub launcher: LauncherChoice,
+    /// Replaces bringup's own tuning of the launcher.
     pub launcher_arguments: Option<Vec<String>>,
+    /// Variables for every command and every rank.
     pub env: IndexMap<String, String>,
+    /// How long a node goes on without hearing from bringup.
     pub heartbeat: Seconds,
     pub stages: Vec<Stage>,
 }
 
-#[derive(Debug)]
-pub struct Stage {
-    pub name: Name,
-    pub test: Test,
-    settings: Settings,
-}
-
-impl Stage {
-    pub fn settings(&self, platform: Option<&str>) -> Settings {
-        let own = platform.and_then(|name| self.settings.platforms.get(name));
-        own.map_or_else(|| self.settings.clone(), |own| own.over(&self.settings))
-    }
-}
-
 impl Playbook {
-    /// Whether it runs anything on the nodes, and does not only read them.
+    /// Whether any stage acts on the nodes. A playbook of preflights only reads them.
     pub fn tests_nodes(&self) -> bool {
         self.stages
             .iter()
             .any(|stage| stage.test != Test::Preflight)
     }
 
-    /// A file, or a name: `playbooks/NAME.yaml` here, or else the built-in one.
-    pub fn find(wanted: &str) -> Result<Source, ConfigError> {
-        let is_path = wanted.contains('/') || wanted.ends_with(".yaml") || wanted.ends_with(".yml");
-        let path = if is_path {
-            wanted.into()
-        } else {
-            PathBuf::from(format!("playbooks/{wanted}.yaml"))
-        };
-        if is_path || path.exists() {
-            return Source::read(&path);
-        }
-        let text = PLAYBOOKS
-            .get_file(format!("{wanted}.yaml"))
-            .and_then(|file| file.contents_utf8())
-            .ok_or_else(|| {
-                let names = list(
-                    PLAYBOOKS
-                        .files()
-                        .filter_map(|file| Path::file_stem(file.path())?.to_str()),
-                );
-                ConfigError::new(
-                    path.display(),
-                    format!("there is no such playbook; give a file, or one of: {names}"),
-                )
-            })?;
-        Ok(Source::of(format!("built-in {wanted}"), text))
+    /// The path that the playbook gives for a program, if it gives one.
+    pub fn tool_path(&self, program: &str) -> Option<&str> {
+        self.tools.get(program).map(|path| path.value.as_str())
     }
 
+    /// Finds a playbook by path or by name. A name is `playbooks/NAME.yaml`, or else a built-in one.
+    pub fn find(wanted: &str) -> Result<Source, ConfigError> {
+        if wanted.contains('/') || wanted.ends_with(".yaml") || wanted.ends_with(".yml") {
+            return Source::read(Path::new(wanted));
+        }
+        let path = PathBuf::from(format!("playbooks/{wanted}.yaml"));
+        if path.exists() {
+            return Source::read(&path);
+        }
+        let built_in = PLAYBOOKS.get_file(format!("{wanted}.yaml"));
+        if let Some(text) = built_in.and_then(|file| file.contents_utf8()) {
+            return Ok(Source::of(format!("built-in {wanted}"), text));
+        }
+        let names = PLAYBOOKS
+            .files()
+            .filter_map(|file| file.path().file_stem()?.to_str());
+        let message = format!(
+            "there is no such playbook; give a file, or one of: {}",
+            list(names)
+        );
+        Err(ConfigError::new(path.display(), message))
+    }
+
+    /// Reads what all tests share. A user's file must go through `acceptance::load_playbook`
+    /// instead, which also checks each test's own keys.
+    ///
     /// `platforms` are the names that a stage may override its keys for. None allows any.
+    // RENAME: parse_shared_keys
     pub fn parse(source: Source, platforms: Option<&[&str]>) -> Result<Self, ConfigError> {
-        let file: File = yaml::read(&source)?;
-        let mut stages: Vec<Stage> = Vec::new();
-        for Spanned {
-            value: settings,
-            referenced,
-            ..
-        } in file.stages
-        {
-            let stage =
-                stage(settings, &stages, platforms).map_err(|why| source.error(referenced, why))?;
+        let file: File<WrittenStage> = yaml::read(&source)?;
+        let mut stages = Vec::new();
+        for written in file.stages {
+            let location = written.referenced;
+            let stage = Stage::new(written.value, location, &stages, platforms)
+                .map_err(|why| source.error(location, why))?;
             stages.push(stage);
         }
-        // A container's first process ignores SIGTERM, and is not the supervisor's to kill.
-        let word = |wanted: &str| {
-            file.container
-                .iter()
-                .find(|own| own.value.rsplit('/').next() == Some(wanted))
-        };
-        if let (Some(_), Some(run), None) = (
-            word("docker").or(word("podman")),
-            word("run"),
-            word("--init"),
-        ) {
-            return Err(source.error(
-                run.referenced,
-                "the load in this container could not be stopped; add --init",
-            ));
-        }
+        check_container(&source, &file.container)?;
         if stages.is_empty() {
             return Err(ConfigError::new(
                 &source.label,
                 "has no stage; add one under `stages`",
             ));
         }
-        if let Some((name, path)) = file
-            .tools
-            .iter()
-            .find(|(name, _)| !TOOLS.contains(&name.as_str()))
-        {
-            return Err(source.error(
-                path.referenced,
-                format!("bringup runs no `{name}`; use one of: {}", list(TOOLS)),
-            ));
-        }
-        let is_variable = |name: &str| {
-            name.starts_with(|c: char| !c.is_ascii_digit())
-                && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-        };
-        if let Some((name, value)) = file.env.iter().find(|(name, _)| !is_variable(name)) {
-            return Err(source.error(
-                value.referenced,
-                format!("`{name}` cannot name a variable; use letters, digits and `_`"),
-            ));
-        }
-        if let Some(beat) = file
-            .heartbeat
-            .as_ref()
-            .filter(|beat| !(Seconds(5.0)..=HEARTBEAT).contains(&beat.value))
-        {
-            return Err(source.error(beat.referenced, "give a heartbeat from 5s to 5m"));
-        }
-        let plain = |map: IndexMap<String, Spanned<String>>| {
-            map.into_iter()
-                .map(|(key, text)| (key, text.value))
-                .collect()
-        };
         Ok(Self {
-            tools: plain(file.tools),
+            tools: file.tools,
             container: file.container.into_iter().map(|word| word.value).collect(),
             launcher: file.launcher,
-            launcher_arguments: (*file.launcher_arguments).clone(),
-            env: plain(file.env),
-            heartbeat: file.heartbeat.as_ref().map_or(HEARTBEAT, |beat| beat.value),
+            launcher_arguments: Option::clone(&file.launcher_arguments),
+            env: read_env(&source, file.env)?,
+            heartbeat: read_heartbeat(&source, file.heartbeat.as_ref())?,
             stages,
             source,
         })
     }
 }
 
-fn stage(
-    settings: Settings,
-    earlier: &[Stage],
-    platforms: Option<&[&str]>,
-) -> Result<Stage, String> {
-    let (name, test) = settings
-        .name
-        .clone()
-        .zip(settings.test)
-        .ok_or("give this stage a `name` and a `test`")?;
-    let name = Name::of_stage(name)?;
-    if earlier.iter().any(|stage| stage.name == name) || name.as_str() == "ready" {
-        return Err(format!(
-            "the name `{name}` is taken; give this stage another"
-        ));
+/// Refuses `docker run` and `podman run` without `--init`.
+///
+/// A container's first process ignores SIGTERM, and the supervisor cannot kill it, because it is
+/// not the supervisor's child.
+fn check_container(source: &Source, words: &[Spanned<String>]) -> Result<(), ConfigError> {
+    let find = |wanted: &str| {
+        words
+            .iter()
+            .find(|word| word.value.rsplit('/').next() == Some(wanted))
+    };
+    let is_docker_like = find("docker").is_some() || find("podman").is_some();
+    if let Some(run) = find("run")
+        && is_docker_like
+        && find("--init").is_none()
+    {
+        let message = "the load in this container could not be stopped; add --init";
+        return Err(source.error(run.referenced, message));
     }
-    settings.validate(test)?;
-    for (platform, own) in &settings.platforms {
-        if let Some(known) = platforms.filter(|known| !known.contains(&platform.as_str())) {
-            return Err(format!(
-                "unknown platform `{platform}`{}",
-                did_you_mean(platform, known.iter().copied())
-            ));
-        }
-        if own.name.is_some() || own.test.is_some() || !own.platforms.is_empty() {
-            return Err(format!(
-                "`{platform}` may not override `name`, `test` or `platforms`; add a stage instead"
-            ));
-        }
-        own.over(&settings).validate(test)?;
-    }
-    Ok(Stage {
-        name,
-        test,
-        settings,
-    })
+    Ok(())
 }
 
-/// A run saves the text, so it opens as long as playbooks do.
+fn read_env(
+    source: &Source,
+    written: IndexMap<String, Spanned<String>>,
+) -> Result<IndexMap<String, String>, ConfigError> {
+    let mut env = IndexMap::new();
+    for (name, value) in written {
+        if !is_variable_name(&name) {
+            let message = format!("`{name}` cannot name a variable; use letters, digits and `_`");
+            return Err(source.error(value.referenced, message));
+        }
+        env.insert(name, value.value);
+    }
+    Ok(env)
+}
+
+fn is_variable_name(name: &str) -> bool {
+    name.starts_with(|first: char| !first.is_ascii_digit())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
+fn read_heartbeat(
+    source: &Source,
+    written: Option<&Spanned<Seconds>>,
+) -> Result<Seconds, ConfigError> {
+    let Some(heartbeat) = written else {
+        return Ok(LONGEST_HEARTBEAT);
+    };
+    if !(SHORTEST_HEARTBEAT..=LONGEST_HEARTBEAT).contains(&heartbeat.value) {
+        return Err(source.error(heartbeat.referenced, "give a heartbeat from 5s to 5m"));
+    }
+    Ok(heartbeat.value)
+}
+
+/// A playbook as a run saves it. Only the text is kept, so an old run can be opened for as long as
+/// old playbooks can be read.
+#[derive(Serialize, Deserialize)]
+struct SavedPlaybook {
+    label: String,
+    text: String,
+}
+
 impl Serialize for Playbook {
     fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
-        serde_json::json!({"label": self.source.label, "text": self.source.text}).serialize(output)
+        let saved = SavedPlaybook {
+            label: self.source.label.clone(),
+            text: self.source.text.clone(),
+        };
+        saved.serialize(output)
     }
 }
 
 impl<'de> Deserialize<'de> for Playbook {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        #[derive(Deserialize)]
-        struct Saved {
-            label: String,
-            text: String,
+        let saved = SavedPlaybook::deserialize(input)?;
+        Self::parse(Source::of(saved.label, saved.text), None).map_err(de::Error::custom)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::round_trip::{any_text, assert_round_trip};
+
+    const EVERY_KEY: &str = "
+schema: 1
+tools: {fio: /opt/fio}
+container: [apptainer, exec, tools.sif]
+launcher: srun
+launcher_arguments: [--mpi=pmi2]
+env: {A: b}
+heartbeat: 30s
+stages:
+  - {name: s, test: dcgm, skip: no, on_failure: stop, source: us, provisional: yes, level: 1}
+";
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_saved_playbook_can_be_read_back(label in any_text()) {
+            assert_round_trip(&Playbook::parse(Source::of(label, EVERY_KEY), None).unwrap());
         }
-        let Saved { label, text } = Saved::deserialize(input)?;
-        Self::parse(Source::of(label, text), None).map_err(de::Error::custom)
     }
 }

@@ -1,13 +1,13 @@
-//! One visit to a BMC: fetch what the parsers want, until they want nothing more.
-
-use std::collections::HashMap;
+//! One visit to a BMC: log in, fetch what the parsers ask for until they want no more, and log out.
 
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout_at};
+use tracing::debug;
 
-use super::{Engine, Turn};
-use crate::config::access::{BmcAccess, Password};
+use super::shared::Engine;
+use super::turns::Turn;
+use crate::config::access::BmcAccess;
 use crate::config::device::Device;
 use crate::facts::bmc::{Planner, ROOT, Subject};
 use crate::model::evidence::{BmcEvidence, Failure, FailureKind, Hop, Via};
@@ -15,12 +15,12 @@ use crate::model::timeouts::Timeouts;
 use crate::redfish::{self, Client, Credentials, Http, REQUESTS_AT_ONCE};
 use crate::ssh::Tunnel;
 
-/// Without `$expand`, a GB200 tray takes about 300.
+/// Ends a visit to a BMC whose links never end. Without `$expand`, a GB200 tray takes about 300.
 const MOST_REQUESTS: usize = 5000;
 
-/// The logins that one BMC has rejected in this run.
-pub type Rejections = HashMap<(Option<String>, Option<Password>), Failure>;
-
+/// Reads what `subject` asks for. Whatever ends the visit early is recorded in the evidence.
+///
+/// `turn` is the visit's turn, if it has one, which it lends out while it only waits.
 pub async fn visit(
     engine: &Engine,
     mut turn: Option<&mut Turn>,
@@ -28,61 +28,52 @@ pub async fn visit(
     access: &BmcAccess,
     subject: Subject<'_>,
 ) -> BmcEvidence {
-    let shared = &engine.bmcs[&access.socket()];
+    let bmc_lock = &engine.bmcs[&access.socket()];
     let mut rejections = match &mut turn {
-        Some(turn) => turn.lock(shared).await,
-        None => shared.lock().await,
+        Some(turn) => turn.lock(bmc_lock).await,
+        None => bmc_lock.lock().await,
     };
     let login = (access.user.clone(), access.password.clone());
     let mut evidence = BmcEvidence::new(Timestamp::now());
-    evidence.failure = match rejections.get(&login) {
-        Some(rejection) => Some(rejection.clone()),
-        None => connect_and_read(engine, turn, device, access, subject, &mut evidence)
-            .await
-            .err(),
-    };
-    let rejection = evidence
-        .failure
-        .clone()
-        .filter(|failure| failure.trouble == FailureKind::LoginRejected);
-    rejections.extend(rejection.map(|rejection| (login, rejection)));
+    if let Some(rejection) = rejections.get(&login) {
+        debug!("this BMC has rejected the login already, so it is not tried again");
+        evidence.failure = Some(rejection.clone());
+        return evidence;
+    }
+    if let Err(failure) =
+        connect_and_read(engine, turn, device, access, subject, &mut evidence).await
+    {
+        if failure.trouble == FailureKind::LoginRejected {
+            rejections.insert(login, failure.clone());
+        }
+        evidence.failure = Some(failure);
+    }
     evidence
 }
 
-/// The tunnel, if there is one, must outlive the client.
+/// Makes the HTTP client for a BMC, and the tunnel to it if it is behind a jump host.
+///
+/// The tunnel must be kept for as long as the client is used.
 pub async fn dial(
     engine: &Engine,
     device: &Device,
     access: &BmcAccess,
 ) -> Result<(Option<Tunnel>, Http), Failure> {
-    let tunnel = engine
-        .unless_stopped(
-            Via::Bmc,
-            engine.dialler.tunnel(access.socket(), &device.route),
-        )
-        .await?;
-    let http = Http::new(
-        access,
-        &engine.keyring,
-        tunnel.as_ref().map(|tunnel| tunnel.socket.as_path()),
-        engine.patience,
-    )?;
+    let opening = engine.dialler.tunnel(access.socket(), &device.route);
+    let tunnel = engine.unless_stopped(Via::Bmc, opening).await?;
+    let socket = tunnel.as_ref().map(|tunnel| tunnel.socket.as_path());
+    let http = Http::new(access, &engine.keyring, socket, engine.patience)?;
     Ok((tunnel, http))
 }
 
+/// Fails if one reading of a BMC would take this many requests in all.
+// RENAME: check_request_count
 pub fn check_count(requests: usize) -> Result<(), Failure> {
-    let too_many = || {
-        Failure::new(
-            Hop::Bmc,
-            FailureKind::Lost,
-            format!("reading it would take more than {MOST_REQUESTS} requests"),
-        )
-    };
     if requests > MOST_REQUESTS {
-        Err(too_many())
-    } else {
-        Ok(())
+        let detail = format!("reading it would take more than {MOST_REQUESTS} requests");
+        return Err(Failure::new(Hop::Bmc, FailureKind::Lost, detail));
     }
+    Ok(())
 }
 
 async fn connect_and_read(
@@ -94,37 +85,33 @@ async fn connect_and_read(
     evidence: &mut BmcEvidence,
 ) -> Result<(), Failure> {
     let (_tunnel, http) = dial(engine, device, access).await?;
+    let silence = sleep(Timeouts::FIRST_WORD);
     let greeting = engine
-        .knock(
-            turn,
-            Via::Bmc,
-            redfish::greet(&http),
-            sleep(Timeouts::FIRST_WORD),
-        )
+        .first_contact(turn, Via::Bmc, redfish::greet(&http), silence)
         .await;
     evidence.simulated = http.is_simulated();
     let greeting = greeting?;
     let root = greeting.body();
 
     let password = engine.passwords.get(access.password.as_ref());
-    let credentials = access
-        .user
-        .as_deref()
-        .zip(password)
-        .map(|(user, password)| Credentials { user, password });
-    // A login is never abandoned half-way: that would leave a session that we cannot close.
+    let credentials = match (&access.user, password) {
+        (Some(user), Some(password)) => Some(Credentials { user, password }),
+        _ => None,
+    };
+    // A login is never abandoned half-way, since that would leave a session that we cannot close.
     let client = Client::log_in(&http, root, credentials).await?;
-    // A BMC that keeps its links from strangers is asked for its root again.
+    // Some BMCs show the root's links only after a login. If this root has none, it is left out of
+    // the evidence, so that the planner asks for it again.
     if root["Chassis"].is_object() {
         evidence.records.insert(ROOT.into(), greeting);
     }
-    let outcome = engine
-        .unless_stopped(Via::Bmc, read(engine, &client, subject, evidence))
-        .await;
+    let reading = read(engine, &client, subject, evidence);
+    let result = engine.unless_stopped(Via::Bmc, reading).await;
     client.close().await;
-    outcome
+    result
 }
 
+/// Fetches in rounds. Each round's replies lead the planner to the next round's requests.
 async fn read(
     engine: &Engine,
     client: &Client<'_>,
@@ -133,7 +120,6 @@ async fn read(
 ) -> Result<(), Failure> {
     let allowed = engine.patience.visit();
     let deadline = Instant::now() + allowed;
-    let gave_up = |detail: String| Failure::new(Hop::Bmc, FailureKind::Lost, detail);
     let mut planner = Planner::default();
     loop {
         let requests = planner.next_requests(evidence, subject);
@@ -141,26 +127,22 @@ async fn read(
             return Ok(());
         }
         check_count(evidence.records.len() + requests.len())?;
-        let fetch = async |request| {
-            client
-                .get(&request, true)
-                .await
-                .map(|exchange| (request.path, exchange))
-        };
-        let mut replies = stream::iter(requests)
-            .map(fetch)
-            .buffer_unordered(REQUESTS_AT_ONCE);
-        let too_slow = |_| {
-            gave_up(format!(
-                "it was not read in {} s; raise --timeout",
-                allowed.as_secs()
-            ))
-        };
-        while let Some(reply) = tokio::time::timeout_at(deadline, replies.next())
-            .await
-            .map_err(too_slow)?
-        {
-            evidence.records.extend([reply?]);
+        debug!(requests = requests.len(), "fetching the next round");
+        let fetches = stream::iter(requests).map(async |request| {
+            let exchange = client.get(&request, true).await;
+            (request.path, exchange)
+        });
+        let mut replies = fetches.buffer_unordered(REQUESTS_AT_ONCE);
+        loop {
+            let Ok(reply) = timeout_at(deadline, replies.next()).await else {
+                let detail = format!(
+                    "it was not read in {} s; raise --timeout",
+                    allowed.as_secs()
+                );
+                return Err(Failure::new(Hop::Bmc, FailureKind::Lost, detail));
+            };
+            let Some((path, exchange)) = reply else { break };
+            evidence.records.insert(path, exchange?);
         }
     }
 }

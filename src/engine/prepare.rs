@@ -1,6 +1,7 @@
-//! Finds everything that logins will need, so that a mistake stops the run before it starts.
+//! Finds everything that logins will need, so that a mistake stops a command before it starts.
 
 use std::collections::HashSet;
+use std::fs::File;
 use std::path::Path;
 
 use crate::config::access::{BmcAccess, Route, SshAccess, SshConfig, Trust};
@@ -10,75 +11,91 @@ use crate::redfish;
 use crate::run::Selection;
 use crate::store::Passwords;
 
-/// Only what this run will use must be there: `--via ssh` needs no BMC password.
+/// Fetches the passwords of `devices`, and checks that their key files can be read.
+///
+/// Only what `selection` will use must be there: `--via ssh` needs no BMC password.
 pub async fn credentials(devices: &[Device], selection: &Selection) -> Result<Passwords, String> {
-    let mut found = Found::default();
+    let mut found = FoundCredentials::default();
     for device in devices {
-        let named = |why: String| format!("{}: {why}", device.name);
-        let [bmc, ssh] = Via::BOTH.map(|via| selection.visits(device, via));
-        if let Some(access) = device.bmc.as_ref().filter(|_| bmc) {
-            found.bmc(access).await.map_err(named)?;
-        }
-        if let Some(access) = device.ssh.as_ref().filter(|_| ssh) {
-            found.ssh(access).await.map_err(named)?;
-        }
-        if let (Route::Jump(access), true) = (&device.route, bmc || ssh) {
-            found.ssh(access).await.map_err(named)?;
+        if let Err(why) = found.add_device(device, selection).await {
+            return Err(format!("{}: {why}", device.name));
         }
     }
     Ok(found.passwords)
 }
 
 #[derive(Default)]
-struct Found<'a> {
+struct FoundCredentials<'a> {
     passwords: Passwords,
-    files: HashSet<&'a Path>,
+    /// Many devices name the same files, and each is checked only once.
+    checked_files: HashSet<&'a Path>,
 }
 
-impl<'a> Found<'a> {
-    async fn bmc(&mut self, access: &'a BmcAccess) -> Result<(), String> {
+impl<'a> FoundCredentials<'a> {
+    async fn add_device(
+        &mut self,
+        device: &'a Device,
+        selection: &Selection,
+    ) -> Result<(), String> {
+        let uses_bmc = selection.visits(device, Via::Bmc);
+        let uses_ssh = selection.visits(device, Via::Ssh);
+        if uses_bmc && let Some(access) = &device.bmc {
+            self.add_bmc(access).await?;
+        }
+        if uses_ssh && let Some(access) = &device.ssh {
+            self.add_ssh(access).await?;
+        }
+        if (uses_bmc || uses_ssh)
+            && let Route::Jump(jump_host) = &device.route
+        {
+            self.add_ssh(jump_host).await?;
+        }
+        Ok(())
+    }
+
+    async fn add_bmc(&mut self, access: &'a BmcAccess) -> Result<(), String> {
         if let Trust::Authority(path) = &access.certificate
-            && self.files.insert(path)
+            && self.checked_files.insert(path)
         {
             redfish::authorities(path)?;
         }
-        match (&access.user, &access.password) {
-            (Some(_), Some(password)) => self.passwords.fetch(password).await.map(drop),
-            (None, None) => Ok(()),
-            _ => Err(
+        if access.user.is_some() != access.password.is_some() {
+            return Err(
                 "`bmc` has only one of `user` and `password`; give both in the inventory".into(),
-            ),
+            );
         }
+        if let Some(password) = &access.password {
+            self.passwords.fetch(password).await?;
+        }
+        Ok(())
     }
 
-    async fn ssh(&mut self, access: &'a SshAccess) -> Result<(), String> {
-        let authority = if let Trust::Authority(path) = &access.host_key {
-            Some(path)
-        } else {
-            None
-        };
-        let config = if let SshConfig::File(path) = &access.config {
-            Some(path)
-        } else {
-            None
-        };
-        for (key, path) in [
-            ("identity", access.identity.as_ref()),
-            ("host_key", authority),
-            ("config", config),
-        ] {
-            if let Some(path) = path.filter(|path| self.files.insert(path))
-                && let Err(error) = std::fs::File::open(path)
-            {
-                return Err(format!(
-                    "cannot read {}: {error}; correct `{key}` in the inventory",
-                    path.display()
-                ));
-            }
+    async fn add_ssh(&mut self, access: &'a SshAccess) -> Result<(), String> {
+        if let Some(path) = &access.identity {
+            self.check_file("identity", path)?;
         }
-        match &access.password {
-            Some(password) => self.passwords.fetch(password).await.map(drop),
-            None => Ok(()),
+        if let Trust::Authority(path) = &access.host_key {
+            self.check_file("host_key", path)?;
         }
+        if let SshConfig::File(path) = &access.config {
+            self.check_file("config", path)?;
+        }
+        if let Some(password) = &access.password {
+            self.passwords.fetch(password).await?;
+        }
+        Ok(())
+    }
+
+    /// Checks that the file which the inventory gives under `key` can be read.
+    fn check_file(&mut self, key: &str, path: &'a Path) -> Result<(), String> {
+        if self.checked_files.insert(path)
+            && let Err(error) = File::open(path)
+        {
+            let path = path.display();
+            return Err(format!(
+                "cannot read {path}: {error}; correct `{key}` in the inventory"
+            ));
+        }
+        Ok(())
     }
 }

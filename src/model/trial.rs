@@ -1,4 +1,8 @@
-//! Work for the nodes of an acceptance stage, and what came of it. Nothing here is interpreted.
+//! The work of an acceptance stage, and what came of it, as a run saves them. Nothing is judged here.
+//!
+//! A test plans a [`Trial`], which is one or more jobs on nodes. The engine runs it as an
+//! [`Attempt`], which adds each job's [`JobOutput`]. A soak also saves a [`BmcWatch`] for each BMC,
+//! and a reboot stage saves each node's [`Boots`].
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -7,54 +11,68 @@ use super::SCHEMA;
 use super::evidence::{BmcEvidence, HostEvidence};
 use super::name::Name;
 
-/// One measurement on one node or one group.
+/// How a finding's evidence names an attempt: this, and then the attempt's number.
+pub const ATTEMPT_EVIDENCE_PREFIX: &str = "attempt-";
+
+/// One measurement to make, on one node or on one group of nodes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Trial {
     pub aim: Aim,
+    /// Every node that takes part. One that only runs a launcher's ranks has no job of its own.
     pub nodes: Vec<Name>,
+    /// The rail that is measured, for a test of one rail at a time.
     pub rail: Option<u16>,
     pub jobs: Vec<Job>,
 }
 
+/// Why a trial is run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Aim {
-    /// Judged against the stage's limit.
+    /// To be judged against the stage's limit.
     Measure,
-    /// A pair from a slow group, judged against the other pairs.
+    /// To find the bad node of a slow group. It is a pair, judged against the group's other pairs.
     Locate,
-    /// Two good nodes in different racks, to try the path between those.
+    /// To try the path between two racks, with a good node from each.
     Cross,
 }
 
-/// One supervised command on one node.
+/// One command on one node, which runs under the node's supervisor.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+// RENAME: NodeJob
 pub struct Job {
     pub node: Name,
+    /// A shell script. It may call the helper functions of `engine/node.sh`.
     pub command: String,
-    /// Runs on the node when the command has ended, however it did.
+    /// A script that runs on the node when the command has ended, however it did.
     pub cleanup: String,
-    /// The node itself ends it after this long.
+    /// The deadline, after which the node itself ends the command.
     pub seconds: u64,
     pub kind: JobKind,
 }
 
+/// How a job is started and stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum JobKind {
+    /// Runs to its own end.
     Plain,
-    /// Stopped once the trial's other jobs have ended.
+    /// Starts before the trial's other jobs, and is stopped once they have ended.
     Server,
-    /// Waits at its `gate` until all of the trial's jobs have reached theirs.
+    /// Calls the supervisor's `gate`, and waits there until all of the trial's jobs have done so.
     Together,
-    /// Starts `delay` seconds late, has its GPUs sampled, and is ended by the node at `cutout` degrees.
+    /// A load on the GPUs, which are sampled while it runs.
     Soak {
+        /// How many seconds late it starts.
         delay: u64,
+        /// The seconds between two samples.
         every: u64,
+        /// The GPU temperature, in degrees Celsius, at which the node ends the load.
         cutout: u64,
     },
 }
 
+/// One run of a trial, with what its jobs have printed so far.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Attempt {
     pub schema: u32,
@@ -62,13 +80,14 @@ pub struct Attempt {
     pub number: usize,
     pub started: Timestamp,
     pub trial: Trial,
-    /// Pairs with the trial's jobs.
+    /// The output of each of the trial's jobs, in the same order.
     pub outputs: Vec<JobOutput>,
-    /// The earlier run that it was carried over from.
+    /// The earlier run that it was carried over from, if a rerun kept it.
     pub from_run: Option<String>,
 }
 
 impl Attempt {
+    /// An attempt whose jobs have not begun.
     pub fn new(number: usize, started: Timestamp, trial: Trial) -> Self {
         let outputs = vec![JobOutput::default(); trial.jobs.len()];
         Self {
@@ -81,19 +100,19 @@ impl Attempt {
         }
     }
 
-    /// The output that is judged. A server's job comes before its client's.
-    pub fn last(&self) -> &JobOutput {
-        static NONE: JobOutput = JobOutput {
+    /// The output of the last job, which has the result. A server's job comes before its client's.
+    pub fn judged_output(&self) -> &JobOutput {
+        static NO_OUTPUT: JobOutput = JobOutput {
             end: None,
             boot: None,
             stdout: String::new(),
             stderr: String::new(),
             samples: String::new(),
         };
-        self.outputs.last().unwrap_or(&NONE)
+        self.outputs.last().unwrap_or(&NO_OUTPUT)
     }
 
-    /// Whether it was cut short from our side, and so says nothing of the nodes.
+    /// Whether bringup stopped it or lost track of it, so that it says nothing about the nodes.
     pub fn was_interrupted(&self) -> bool {
         self.outputs.iter().any(|output| {
             matches!(
@@ -102,50 +121,64 @@ impl Attempt {
             )
         })
     }
+
+    /// Its name in a finding's evidence.
+    pub fn evidence_name(&self) -> String {
+        format!("{ATTEMPT_EVIDENCE_PREFIX}{}", self.number)
+    }
 }
 
+/// What one job printed, and how it ended.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct JobOutput {
     /// None while it runs, or if bringup was killed.
     pub end: Option<JobEnd>,
-    /// The node's boot id when it began.
+    /// The node's boot id when the job began.
     pub boot: Option<String>,
     pub stdout: String,
     pub stderr: String,
-    /// A line for each GPU at each moment.
+    /// A soak's samples: a line for each GPU at each moment.
     pub samples: String,
 }
 
+/// How a job ended.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum JobEnd {
+    /// The command ended by itself, with this exit status.
     Exited(i32),
+    /// It ran past its deadline.
     Deadline,
+    /// It printed more than bringup will read.
     TooLong,
     /// A GPU reached the cut-out.
     Hot,
     /// The GPUs could not be sampled, so the cut-out could not work.
     Blind,
-    /// A server whose clients had ended.
+    /// It was a server, and was stopped because its clients had ended.
     Dismissed,
+    /// The run was stopped.
     Interrupted,
-    /// Stopped for a leak, or for leak detectors that could not be read, on this device.
+    /// It was stopped for a leak, or for leak detectors that could not be read, on this device.
     Leak(Name),
-    /// The node heard no heartbeat, and stopped by itself.
+    /// The node heard no heartbeat, and stopped the job by itself.
     Abandoned,
+    /// The node rebooted while it ran.
     Rebooted,
-    /// It could not be started, or the node stopped answering.
+    /// It could not be started, or the node stopped answering. The text says why.
     Lost(String),
 }
 
-/// What a BMC showed during a soak.
+/// What one BMC showed during a soak.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct BmcWatch {
     pub schema: u32,
-    pub glances: Vec<BmcSample>,
+    /// A few figures from every reading.
+    #[serde(rename = "glances")]
+    pub samples: Vec<BmcSample>,
     /// The whole of the first reading, and of each whose problems differed from the one before.
     pub kept: Vec<BmcEvidence>,
-    /// Its leak detectors stayed unreadable, and the load was stopped for that.
+    /// Whether the load was stopped because this BMC's leak detectors stayed unreadable.
     pub went_blind: bool,
 }
 
@@ -153,13 +186,14 @@ impl Default for BmcWatch {
     fn default() -> Self {
         Self {
             schema: SCHEMA,
-            glances: Vec::new(),
+            samples: Vec::new(),
             kept: Vec::new(),
             went_blind: false,
         }
     }
 }
 
+/// The figures that are kept of one reading of a BMC.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct BmcSample {
     pub at: Timestamp,
@@ -174,27 +208,131 @@ pub struct Boots {
     pub boots: Vec<Boot>,
 }
 
+/// One power cycle of a node.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Boot {
     pub started: Timestamp,
     pub end: BootEnd,
 }
 
-/// Times count from power-on.
+/// How a power cycle ended. Times count from power-on.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum BootEnd {
-    /// It took a login, and showed a new boot id.
+    /// The node accepted a login, and showed a new boot id.
     Ready {
         seconds: f64,
+        /// A reading of its GPUs, links and error counters after the boot.
         recount: HostEvidence,
     },
-    NeverReady {
-        seconds: f64,
-    },
+    /// The node accepted no login in this long.
+    NeverReady { seconds: f64 },
+    /// Its power was not cycled.
     NotCycled {
+        /// Whether the change was tried and failed, as opposed to being refused or left unknown.
         has_failed: bool,
         why: String,
         remedy: String,
     },
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::round_trip::{any_text, any_time, assert_round_trip};
+
+    fn node() -> Name {
+        "a-n01".parse().unwrap()
+    }
+
+    /// A number with an exact decimal form, which JSON therefore reads back exactly.
+    fn any_figure() -> impl Strategy<Value = f64> {
+        any::<i32>().prop_map(|eighths| f64::from(eighths) / 8.0)
+    }
+
+    /// An attempt with a job of every kind, and an output with every end.
+    fn attempt(aim: Aim, started: Timestamp, text: &str, number: u16) -> Attempt {
+        let seconds = u64::from(number);
+        let soak = JobKind::Soak {
+            delay: seconds,
+            every: seconds,
+            cutout: seconds,
+        };
+        let jobs = [JobKind::Plain, JobKind::Server, JobKind::Together, soak].map(|kind| Job {
+            node: node(),
+            command: text.into(),
+            cleanup: text.into(),
+            seconds,
+            kind,
+        });
+        let ends = [
+            JobEnd::Exited(number.into()),
+            JobEnd::Deadline,
+            JobEnd::TooLong,
+            JobEnd::Hot,
+            JobEnd::Blind,
+            JobEnd::Dismissed,
+            JobEnd::Interrupted,
+            JobEnd::Leak(node()),
+            JobEnd::Abandoned,
+            JobEnd::Rebooted,
+            JobEnd::Lost(text.into()),
+        ];
+        let outputs = ends.map(|end| JobOutput {
+            end: Some(end),
+            boot: Some(text.into()),
+            stdout: text.into(),
+            stderr: text.into(),
+            samples: text.into(),
+        });
+        let trial = Trial {
+            aim,
+            nodes: vec![node()],
+            rail: Some(number),
+            jobs: jobs.into(),
+        };
+        Attempt {
+            outputs: outputs.into(),
+            from_run: Some(text.into()),
+            ..Attempt::new(number.into(), started, trial)
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn an_attempt_can_be_read_back(started in any_time(), text in any_text(), number: u16) {
+            for aim in [Aim::Measure, Aim::Locate, Aim::Cross] {
+                assert_round_trip(&attempt(aim, started, &text, number));
+            }
+        }
+
+        #[test]
+        fn a_watch_can_be_read_back(at in any_time(), figure in any_figure(), went_blind: bool) {
+            let sample = BmcSample { at, inlet_celsius: Some(figure), draw_watts: Some(figure) };
+            let kept = vec![BmcEvidence::new(at)];
+            let watch = BmcWatch { schema: SCHEMA, samples: vec![sample], kept, went_blind };
+            assert_round_trip(&watch);
+            prop_assert!(serde_json::to_value(&watch).unwrap()["glances"].is_array());
+        }
+
+        #[test]
+        fn boots_can_be_read_back(
+            started in any_time(),
+            seconds in any_figure(),
+            text in any_text(),
+            has_failed: bool,
+        ) {
+            let ends = [
+                BootEnd::Ready { seconds, recount: HostEvidence::new(started) },
+                BootEnd::NeverReady { seconds },
+                BootEnd::NotCycled { has_failed, why: text.clone(), remedy: text },
+            ];
+            let boots = ends.map(|end| Boot { started, end }).into();
+            assert_round_trip(&Boots { schema: SCHEMA, boots });
+        }
+    }
 }

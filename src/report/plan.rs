@@ -1,26 +1,36 @@
-//! What an acceptance run will do, before it does it.
+//! What an acceptance run will do, shown before it does it and by `--dry-run`.
 
 use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::layout::{bold, hanging};
-use crate::acceptance::{AcceptanceState, Cohort, watch};
-use crate::config::playbook::Test;
+use crate::acceptance::{AcceptanceState, CohortTest, Node, watch};
+use crate::config::stage::{Stage, Test};
+use crate::model::SCHEMA;
 use crate::model::name::Name;
 use crate::model::range::fold;
 use crate::model::text::printable;
 use crate::model::units::{Seconds, Watts};
 use crate::run::Run;
 
+/// How many of a trial's jobs are shown. Two are enough for a server and its client.
+const JOBS_SHOWN: usize = 2;
+/// The indent of a stage's details.
+const INDENT: &str = "       ";
+
+/// The stages of an acceptance run, with their limits, commands, time and power.
 #[derive(Serialize)]
+// RENAME: AcceptancePlan
 pub struct Plan {
     schema: u32,
     simulated: bool,
+    /// The playbook's label.
     playbook: String,
+    /// How long the run takes if nothing is wrong.
     seconds: Seconds,
     stages: Vec<PlannedStage>,
     /// The racks that will be soaked.
-    loads: Vec<Load>,
+    loads: Vec<RackLoad>,
     /// The nodes that will be switched off and on.
     rebooted: Vec<Name>,
     notes: Vec<String>,
@@ -30,190 +40,205 @@ pub struct Plan {
 struct PlannedStage {
     name: Name,
     test: Test,
+    /// Zero for a stage that is skipped.
     seconds: Seconds,
-    groups: Vec<Group>,
+    groups: Vec<PlannedGroup>,
 }
 
-/// The nodes of one platform.
+/// What a stage does on the nodes of one platform.
 #[derive(Serialize)]
-struct Group {
+struct PlannedGroup {
     nodes: String,
     limits: String,
+    /// Where the limits come from.
     source: Option<String>,
     provisional: bool,
-    /// Those of its first trial.
+    /// The commands of the first trial, each with the node that runs it.
     commands: Vec<(Name, String)>,
 }
 
+/// The power that a rack is expected to draw during a soak.
 #[derive(Serialize)]
-pub struct Load {
+struct RackLoad {
     rack: Name,
+    /// None if the draw of any of its nodes is not known.
     watts: Option<Watts>,
+    /// The inventory's limit for the rack.
     limit: Option<String>,
     over_limit: bool,
 }
 
 impl Plan {
-    pub fn new(run: &Run, ledger: &AcceptanceState<'_>) -> Self {
-        let group = |cohort: &Cohort<'_>| Group {
-            nodes: fold(cohort.nodes.iter().map(|node| &node.name)),
-            limits: cohort.settings.limits.to_string(),
-            source: cohort.settings.source.clone(),
-            provisional: cohort.settings.is_provisional(),
-            commands: cohort
-                .next(&[])
-                .into_iter()
-                .take(1)
-                .flat_map(|trial| trial.jobs)
-                .take(2)
-                .map(|job| (job.node, job.command))
-                .collect(),
-        };
-        let stages = ledger.playbook.stages.iter().map(|stage| PlannedStage {
-            name: stage.name.clone(),
-            test: stage.test,
-            seconds: ledger.takes(stage),
-            groups: ledger.cohorts(stage).iter().map(group).collect(),
-        });
-        let stages: Vec<PlannedStage> = stages.collect();
-        let soaks = ledger
+    /// The plan for the nodes that are still in, as if no stage had run.
+    pub fn new(run: &Run, state: &AcceptanceState<'_>) -> Self {
+        let stages: Vec<PlannedStage> = state
             .playbook
             .stages
             .iter()
-            .filter(|stage| stage.test == Test::ThermalSoak);
-        let soaked: IndexMap<_, _> = soaks
-            .flat_map(|stage| ledger.cohorts(stage))
-            .flat_map(|cohort| cohort.nodes)
-            .map(|node| (&node.name, node))
+            .map(|stage| PlannedStage::new(state, stage))
             .collect();
-        let reboots = ledger
-            .playbook
-            .stages
-            .iter()
-            .filter(|stage| stage.test == Test::Reboot);
-        let rebooted: indexmap::IndexSet<&Name> = reboots
-            .flat_map(|stage| ledger.cohorts(stage))
-            .flat_map(|cohort| cohort.nodes)
-            .map(|node| &node.name)
-            .collect();
-        let mut draws: IndexMap<&Name, Option<f64>> = IndexMap::new();
-        for node in soaked.values() {
-            let draw = draws.entry(&node.rack).or_insert(Some(0.0));
-            *draw = draw.zip(node.peak()).map(|(sum, peak)| sum + peak.0);
-        }
-        let load = |(rack, watts): (&Name, Option<f64>)| {
-            let limit = run
-                .devices
-                .iter()
-                .filter(|device| device.rack == *rack)
-                .find_map(|device| device.facility.rack_power.as_ref());
-            let over_limit = limit
-                .zip(watts)
-                .is_some_and(|(limit, watts)| limit.exceeded_by(Watts(watts)));
-            Load {
-                rack: rack.clone(),
-                watts: watts.map(Watts),
-                limit: limit.map(ToString::to_string),
-                over_limit,
-            }
-        };
+        let soaked = nodes_in(state, &Test::ThermalSoak);
+        let rebooted = nodes_in(state, &Test::Reboot);
         Self {
-            schema: crate::model::SCHEMA,
+            schema: SCHEMA,
             simulated: run.simulated,
-            playbook: ledger.playbook.source.label.clone(),
+            playbook: state.playbook.source.label.clone(),
             seconds: Seconds(stages.iter().map(|stage| stage.seconds.0).sum()),
-            rebooted: rebooted.into_iter().cloned().collect(),
-            loads: draws.into_iter().map(load).collect(),
-            notes: watch::blind_spot(run, &soaked.into_values().collect::<Vec<_>>())
-                .into_iter()
-                .collect(),
             stages,
+            loads: rack_loads(run, &soaked),
+            rebooted: rebooted.iter().map(|node| node.name.clone()).collect(),
+            notes: Vec::from_iter(watch::unwatched_note(run, &soaked)),
         }
     }
 
+    /// Whether the user must agree to it first, because it soaks or reboots nodes.
     pub fn needs_consent(&self) -> bool {
         !self.loads.is_empty() || !self.rebooted.is_empty()
     }
 
-    /// `in_full` adds each stage's limits and commands.
+    /// The plan as text. `in_full` adds each stage's nodes, limits and commands.
     pub fn text(&self, in_full: bool) -> String {
+        let playbook = printable(&self.playbook);
         let mark = if self.simulated { " (SIMULATED)" } else { "" };
-        let mut text = format!(
-            "Playbook {}{mark}: about {} if nothing is wrong.\n",
-            printable(&self.playbook),
-            self.seconds.in_words()
-        );
-        for (index, stage) in self.stages.iter().enumerate() {
-            let time = if stage.seconds.0 > 0.0 {
-                stage.seconds.in_words()
-            } else {
-                "skipped".into()
-            };
-            text += &format!(
-                "{:>3}  {} {:<13} {time}\n",
-                index + 1,
-                bold(&format!("{:<18}", stage.name)),
-                stage.test.to_string()
-            );
-            for group in stage
-                .groups
-                .iter()
-                .filter(|_| in_full && stage.test != Test::Preflight)
-            {
-                let source = group.source.as_ref().map(|source| {
-                    format!(
-                        "{}{source}",
-                        if group.provisional {
-                            "provisional: "
-                        } else {
-                            ""
-                        }
-                    )
-                });
-                let fields = [
-                    ("nodes", Some(&group.nodes)),
-                    (
-                        "limits",
-                        Some(&group.limits).filter(|text| !text.is_empty()),
-                    ),
-                    ("source", source.as_ref()),
-                ];
-                text.extend(fields.into_iter().filter_map(|(label, value)| {
-                    Some(hanging(&format!("       {label:<7} "), value?))
-                }));
-                text.extend(
-                    group
-                        .commands
-                        .iter()
-                        .map(|(node, command)| format!("       {node}$ {}\n", printable(command))),
-                );
+        let time = self.seconds.in_words();
+        let mut text = format!("Playbook {playbook}{mark}: about {time} if nothing is wrong.\n");
+        for (number, stage) in (1..).zip(&self.stages) {
+            text += &stage.heading(number);
+            if in_full && stage.test != Test::Preflight {
+                text.extend(stage.groups.iter().map(PlannedGroup::text));
             }
         }
-        for load in &self.loads {
-            let draw = load.watts.map_or("an unknown load".into(), |watts| {
-                format!("about {:.0} kW", watts.0 / 1e3)
-            });
-            let limit = load
-                .limit
-                .as_ref()
-                .map_or("the inventory sets no limit".into(), |limit| {
-                    format!("the site's limit is {}", printable(limit))
-                });
-            text += &format!(
-                "The soak puts {draw} on {}; {limit}{}\n",
-                load.rack,
-                if load.over_limit {
-                    ". THAT IS OVER THE LIMIT."
-                } else {
-                    "."
-                }
-            );
+        text.extend(self.loads.iter().map(RackLoad::text));
+        if !self.rebooted.is_empty() {
+            text += &format!("It switches {} off and on.\n", fold(&self.rebooted));
         }
-        text.extend(
-            (!self.rebooted.is_empty())
-                .then(|| format!("It switches {} off and on.\n", fold(&self.rebooted))),
-        );
-        text.extend(self.notes.iter().map(|note| format!("{note}\n")));
+        for note in &self.notes {
+            text += &format!("{note}\n");
+        }
         text
+    }
+}
+
+/// The nodes that take part in any stage of one test, each once.
+fn nodes_in<'a>(state: &'a AcceptanceState<'_>, wanted: &Test) -> Vec<&'a Node> {
+    let mut nodes = IndexMap::new();
+    for stage in state
+        .playbook
+        .stages
+        .iter()
+        .filter(|stage| stage.test == *wanted)
+    {
+        for test in state.tests(stage) {
+            for node in test.cohort.nodes {
+                nodes.insert(&node.name, node);
+            }
+        }
+    }
+    nodes.into_values().collect()
+}
+
+fn rack_loads(run: &Run, soaked: &[&Node]) -> Vec<RackLoad> {
+    let mut by_rack: IndexMap<&Name, Vec<&Node>> = IndexMap::new();
+    for node in soaked {
+        by_rack.entry(&node.rack).or_default().push(node);
+    }
+    by_rack
+        .into_iter()
+        .map(|(rack, nodes)| RackLoad::new(run, rack, &nodes))
+        .collect()
+}
+
+impl PlannedStage {
+    fn new(state: &AcceptanceState<'_>, stage: &Stage) -> Self {
+        Self {
+            name: stage.name.clone(),
+            test: stage.test.clone(),
+            seconds: state.estimate(stage),
+            groups: state.tests(stage).iter().map(PlannedGroup::new).collect(),
+        }
+    }
+
+    fn heading(&self, number: usize) -> String {
+        let name = bold(&format!("{:<18}", self.name));
+        let time = if self.seconds.0 > 0.0 {
+            self.seconds.in_words()
+        } else {
+            "skipped".into()
+        };
+        format!("{number:>3}  {name} {:<13} {time}\n", self.test)
+    }
+}
+
+impl PlannedGroup {
+    fn new(test: &CohortTest<'_>) -> Self {
+        let mut commands = Vec::new();
+        if let Some(first_trial) = test.next_trials(&[]).into_iter().next() {
+            for job in first_trial.jobs.into_iter().take(JOBS_SHOWN) {
+                commands.push((job.node, job.command));
+            }
+        }
+        let cohort = &test.cohort;
+        Self {
+            nodes: fold(cohort.nodes.iter().map(|node| &node.name)),
+            limits: test.limits_text(),
+            source: cohort.settings.source.clone(),
+            provisional: cohort.settings.is_provisional,
+            commands,
+        }
+    }
+
+    fn text(&self) -> String {
+        let field = |label: &str, value: &str| hanging(&format!("{INDENT}{label:<7} "), value);
+        let mut text = field("nodes", &self.nodes);
+        if !self.limits.is_empty() {
+            text += &field("limits", &self.limits);
+        }
+        if let Some(source) = &self.source {
+            let mark = if self.provisional {
+                "provisional: "
+            } else {
+                ""
+            };
+            text += &field("source", &format!("{mark}{source}"));
+        }
+        for (node, command) in &self.commands {
+            text += &format!("{INDENT}{node}$ {}\n", printable(command));
+        }
+        text
+    }
+}
+
+impl RackLoad {
+    /// `nodes` are those of the rack's that will be soaked.
+    fn new(run: &Run, rack: &Name, nodes: &[&Node]) -> Self {
+        let total: Option<f64> = nodes.iter().map(|node| Some(node.peak_draw()?.0)).sum();
+        let watts = total.map(Watts);
+        let mut devices = run.devices.iter().filter(|device| device.rack == *rack);
+        let limit = devices.find_map(|device| device.facility.rack_power.as_ref());
+        Self {
+            rack: rack.clone(),
+            watts,
+            limit: limit.map(ToString::to_string),
+            over_limit: limit
+                .zip(watts)
+                .is_some_and(|(limit, watts)| limit.exceeded_by(watts)),
+        }
+    }
+
+    fn text(&self) -> String {
+        let draw = match self.watts {
+            Some(watts) => format!("about {:.0} kW", watts.0 / 1e3),
+            None => "an unknown load".into(),
+        };
+        let limit = match &self.limit {
+            Some(limit) => format!("the site's limit is {}", printable(limit)),
+            None => "the inventory sets no limit".into(),
+        };
+        let warning = if self.over_limit {
+            " THAT IS OVER THE LIMIT."
+        } else {
+            ""
+        };
+        format!("The soak puts {draw} on {}; {limit}.{warning}\n", self.rack)
     }
 }

@@ -1,0 +1,46 @@
+//! Gathers a run's chart data, by asking each stage's workload to chart its attempts.
+
+use super::figures::{Figures, Graph, StageCharts};
+use super::registry;
+use crate::config::playbook::Stage;
+use crate::model::name::Name;
+use crate::model::trial::{Aim, Attempt};
+
+impl Figures {
+    /// Adds one stage. `platform_of` gives a node's platform, which decides its limits.
+    pub fn add(
+        &mut self,
+        stage: &Stage,
+        attempts: &[Attempt],
+        platform_of: impl Fn(&Name) -> Option<&'static str>,
+    ) {
+        let Some(started) = attempts.iter().map(|attempt| attempt.started).min() else {
+            return;
+        };
+        let mut charts = StageCharts::new(&stage.name, started);
+        for attempt in attempts
+            .iter()
+            .filter(|attempt| attempt.trial.aim == Aim::Measure)
+        {
+            let platform = attempt.trial.nodes.first().and_then(&platform_of);
+            if let Some(workload) = registry::workload(stage, platform) {
+                workload.chart(attempt, &mut charts);
+            }
+        }
+        for (pair, columns) in charts.pairs {
+            self.pairs.entry(pair).or_default().extend(columns);
+        }
+        if !charts.bars.is_empty() {
+            self.storage.push((charts.stage, charts.bars));
+        }
+        push_unless_empty(&mut self.curves, charts.curves);
+        push_unless_empty(&mut self.temperatures, charts.temperatures);
+        push_unless_empty(&mut self.draws, charts.draws);
+    }
+}
+
+fn push_unless_empty(graphs: &mut Vec<Graph>, graph: Graph) {
+    if !graph.series.is_empty() {
+        graphs.push(graph);
+    }
+}

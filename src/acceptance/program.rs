@@ -1,0 +1,48 @@
+//! The programs that tests run on nodes. Each test declares its own beside its code.
+
+use crate::config::playbook::Playbook;
+
+/// A program that a test or a launcher needs on every node.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct Program {
+    /// Its usual name, which is also its key under a playbook's `tools`.
+    pub name: &'static str,
+    /// Shell words for the names to look for on the `PATH`, in order of preference.
+    pub candidates: &'static str,
+    /// Whether it runs on the host itself even if the playbook gives a `container`.
+    pub stays_on_host: bool,
+    /// The remedy for a node that lacks it.
+    pub how_to_install: &'static str,
+}
+
+impl Program {
+    /// A program that has one name, and runs in the playbook's container if there is one.
+    pub const fn new(name: &'static str, how_to_install: &'static str) -> Self {
+        Self {
+            name,
+            candidates: name,
+            stays_on_host: false,
+            how_to_install,
+        }
+    }
+
+    /// Keeps the program out of the playbook's container.
+    pub const fn on_the_host(self) -> Self {
+        Self {
+            stays_on_host: true,
+            ..self
+        }
+    }
+
+    /// Gives the names to look for, where it is not always installed under its usual name.
+    pub const fn installed_as(self, candidates: &'static str) -> Self {
+        Self { candidates, ..self }
+    }
+
+    pub fn runs_in_container(&self, playbook: &Playbook) -> bool {
+        !playbook.container.is_empty() && !self.stays_on_host
+    }
+}
+
+/// Programs of which a node must have at least one.
+pub type Requirement = &'static [Program];

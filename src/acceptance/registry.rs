@@ -1,0 +1,97 @@
+//! Looks things up across all the tests: by name, and their checks, programs and recognisers.
+
+use std::sync::LazyLock;
+
+use super::launch;
+use super::program::Program;
+use super::workload::{Recogniser, TestDefinition, Workload};
+use super::workloads::TESTS;
+use crate::config::stage::{Stage, Test};
+use crate::model::check::CheckId;
+use crate::model::check_ids;
+
+/// The acceptance checks that belong to no one test.
+const GENERAL_CHECKS: &[(CheckId, &str)] = &[
+    (
+        check_ids::REACH_FREE,
+        "No other run holds the node, and nothing runs on its GPUs",
+    ),
+    (
+        check_ids::REACH_TOOLS,
+        "The node has the programs that the playbook needs",
+    ),
+    (
+        check_ids::HEALTH_COUNTERS,
+        "No link error counter grew since the run's first preflight, or its reboot stage",
+    ),
+    (
+        check_ids::IDENTITY_REPLACED,
+        "No part has been replaced since it was tested. It shows only when one has",
+    ),
+];
+
+/// The programs that the survey looks for first. The others follow in the order of the tests.
+const SURVEYED_FIRST: &[&str] = &[
+    "all_reduce_perf",
+    "mpirun",
+    "srun",
+    "ib_write_bw",
+    "ib_write_lat",
+];
+
+/// The tests that `inspect` tries first. The order decides a file with the output of two tools.
+const RECOGNISED_FIRST: &[&str] = &["nccl", "storage-read"];
+
+/// The checks that acceptance adds to preflight's, each with when it passes.
+pub static CHECKS: LazyLock<Vec<(CheckId, &str)>> = LazyLock::new(|| {
+    let of_tests = TESTS.iter().flat_map(|test| test.checks);
+    GENERAL_CHECKS.iter().chain(of_tests).copied().collect()
+});
+
+/// The definition of a test, if this bringup has it.
+pub fn definition(test: &Test) -> Option<&'static TestDefinition> {
+    TESTS
+        .iter()
+        .copied()
+        .find(|definition| definition.name == test.name())
+}
+
+/// A stage's workload, with the settings of one platform.
+///
+/// `load_playbook` refuses a stage for which this is None. It can still be None for the playbook of
+/// a saved run that was edited, or made by a newer bringup. Such a stage runs nothing, and passes
+/// no node.
+pub fn workload(stage: &Stage, platform: Option<&str>) -> Option<Box<dyn Workload>> {
+    let read = definition(&stage.test)?.read;
+    read(&stage.settings(platform)).ok()
+}
+
+/// Every program that a test or a launcher may run, each once.
+pub fn programs() -> Vec<&'static Program> {
+    let mut programs: Vec<&Program> = launch::PROGRAMS.iter().collect();
+    for program in TESTS.iter().flat_map(|test| test.programs) {
+        if programs.iter().all(|listed| listed.name != program.name) {
+            programs.push(program);
+        }
+    }
+    programs.sort_by_key(|program| rank(program.name, SURVEYED_FIRST));
+    programs
+}
+
+/// The tests' recognisers, in the order in which `inspect` tries them.
+pub fn recognisers() -> Vec<&'static Recogniser> {
+    let mut tests = TESTS.to_vec();
+    tests.sort_by_key(|test| rank(test.name, RECOGNISED_FIRST));
+    tests
+        .into_iter()
+        .filter_map(|test| test.recogniser.as_ref())
+        .collect()
+}
+
+/// A sort key that puts the names in `first` before all others.
+fn rank(name: &str, first: &[&str]) -> usize {
+    first
+        .iter()
+        .position(|listed| *listed == name)
+        .unwrap_or(first.len())
+}

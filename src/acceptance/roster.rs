@@ -1,0 +1,262 @@
+//! Which nodes take part in each stage, and why the others do not.
+
+use std::collections::{HashMap, HashSet};
+
+use indexmap::IndexMap;
+
+use super::cohort::Cohort;
+use super::node::Node;
+use super::record::StageFindings;
+use super::registry;
+use super::settings::Scope;
+use super::workload::CohortTest;
+use super::workloads::soak::watch;
+use crate::config::playbook::Playbook;
+use crate::config::stage::Stage;
+use crate::model::check::CheckId;
+use crate::model::check_ids;
+use crate::model::finding::{Finding, Status};
+use crate::model::name::Name;
+use crate::run::Run;
+
+/// The nodes of a run, and which of them are still in.
+pub struct Roster<'a> {
+    run: &'a Run,
+    playbook: &'a Playbook,
+    nodes: Vec<Node>,
+    /// The devices that have dropped out, each with the check that it failed.
+    dropped_out: HashMap<Name, CheckId>,
+    /// The check whose failure stopped the whole run, if one has.
+    stopped_by: Option<CheckId>,
+}
+
+/// Why a stage does not apply to a node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Exemption {
+    /// The playbook says `skip` for the node's platform.
+    SkippedByPlaybook,
+    /// The stage is for all nodes at once, they are all in one rack, and another stage has the
+    /// same test for each rack.
+    RepeatsRackStage,
+}
+
+/// Why a node has no result in a stage.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum NotRun {
+    Exempt(Exemption),
+    /// The node had dropped out, for failing this check.
+    DroppedOut(CheckId),
+    /// A failure of this check had stopped the whole run.
+    RunStopped(CheckId),
+    /// This bringup cannot read the stage's settings in the playbook that the run saved.
+    UnreadableStage,
+    /// The run ended before the stage did.
+    Unfinished,
+}
+
+impl NotRun {
+    fn finding(self) -> Finding {
+        match self {
+            Self::Exempt(Exemption::SkippedByPlaybook) => {
+                Finding::skipped("the playbook skips it on this platform")
+            }
+            Self::Exempt(Exemption::RepeatsRackStage) => {
+                Finding::skipped("with one rack, it would repeat the rack's stage")
+            }
+            Self::DroppedOut(cause) => Finding::unknown(
+                "not run, because the node had dropped out",
+                "fix what it failed, and use `bringup runs rerun`",
+            )
+            .with_cause(Some(cause)),
+            Self::RunStopped(cause) => Finding::unknown(
+                "not run, because an earlier stage stopped the run",
+                "fix what failed in that stage, and run again",
+            )
+            .with_cause(Some(cause)),
+            Self::UnreadableStage => Finding::unknown(
+                "this bringup cannot read the stage in the run's playbook",
+                "use the version of bringup that made the run",
+            ),
+            Self::Unfinished => Finding::unknown(
+                "the run ended before this stage did",
+                "carry on with `bringup runs resume`",
+            ),
+        }
+    }
+}
+
+impl<'a> Roster<'a> {
+    pub fn new(run: &'a Run, playbook: &'a Playbook, nodes: Vec<Node>) -> Self {
+        Self {
+            run,
+            playbook,
+            nodes,
+            dropped_out: HashMap::new(),
+            stopped_by: None,
+        }
+    }
+
+    /// Every compute node of the run, in the run's order.
+    pub fn all_nodes(&self) -> &[Node] {
+        &self.nodes
+    }
+
+    /// The nodes that have not dropped out.
+    pub fn remaining_nodes(&self) -> impl Iterator<Item = &Node> {
+        self.nodes
+            .iter()
+            .filter(|node| !self.has_dropped_out(&node.name))
+    }
+
+    pub fn has_dropped_out(&self, device: &Name) -> bool {
+        self.dropped_out.contains_key(device)
+    }
+
+    /// The devices that have dropped out so far.
+    pub fn dropped_out(&self) -> Vec<Name> {
+        self.dropped_out.keys().cloned().collect()
+    }
+
+    pub fn is_stopped(&self) -> bool {
+        self.stopped_by.is_some()
+    }
+
+    /// Leaves a device out of the later stages. The first cause is the one that is kept.
+    pub fn drop_out(&mut self, device: &Name, cause: CheckId) {
+        self.dropped_out.entry(device.clone()).or_insert(cause);
+    }
+
+    /// Leaves all of a rack's nodes out of the later stages.
+    pub fn drop_rack(&mut self, rack: &Name, cause: CheckId) {
+        for node in self.nodes.iter().filter(|node| node.rack == *rack) {
+            self.dropped_out.entry(node.name.clone()).or_insert(cause);
+        }
+    }
+
+    /// Leaves every node out of the later stages. The first cause is the one that is kept.
+    pub fn stop(&mut self, cause: CheckId) {
+        self.stopped_by.get_or_insert(cause);
+    }
+
+    /// The stage's test for each platform that has nodes which take part.
+    pub fn tests(&self, stage: &Stage) -> Vec<CohortTest<'_>> {
+        let mut tests = Vec::new();
+        let Some(definition) = registry::definition(&stage.test) else {
+            return tests;
+        };
+        if self.is_stopped() {
+            return tests;
+        }
+        let mut by_platform: IndexMap<Option<&'static str>, Vec<&Node>> = IndexMap::new();
+        for node in self.remaining_nodes() {
+            by_platform
+                .entry(node.platform_name())
+                .or_default()
+                .push(node);
+        }
+        for (platform, nodes) in by_platform {
+            if self.exemption(stage, platform).is_none()
+                && let Some(workload) = registry::workload(stage, platform)
+            {
+                let cohort = Cohort {
+                    run: self.run,
+                    playbook: self.playbook,
+                    platform,
+                    settings: stage.settings(platform),
+                    nodes,
+                };
+                tests.push(CohortTest {
+                    cohort,
+                    definition,
+                    workload,
+                });
+            }
+        }
+        tests
+    }
+
+    /// Why a stage does not apply to the nodes of a platform, if it does not.
+    fn exemption(&self, stage: &Stage, platform: Option<&str>) -> Option<Exemption> {
+        if stage.settings(platform).is_skipped {
+            return Some(Exemption::SkippedByPlaybook);
+        }
+        let has_scope = |other: &Stage, scope: Scope| {
+            other.test == stage.test
+                && !other.settings(platform).is_skipped
+                && registry::workload(other, platform).is_some_and(|test| test.scope() == scope)
+        };
+        let repeats_rack_stage = has_scope(stage, Scope::All)
+            && self.is_one_rack()
+            && self
+                .playbook
+                .stages
+                .iter()
+                .any(|other| has_scope(other, Scope::Rack));
+        repeats_rack_stage.then_some(Exemption::RepeatsRackStage)
+    }
+
+    fn is_one_rack(&self) -> bool {
+        self.nodes
+            .windows(2)
+            .all(|pair| pair[0].rack == pair[1].rack)
+    }
+
+    /// Gives a finding to every node that has none from a stage, so that none passes by silence.
+    pub fn report_nodes_not_run(&self, stage: &Stage, findings: &mut StageFindings) {
+        let check = registry::definition(&stage.test)
+            .map_or(check_ids::REACH_TOOLS, |test| test.main_check);
+        let mut judged = HashSet::new();
+        for (device, finding) in &findings.own {
+            // A BMC is watched during a soak whether or not its own node takes part.
+            if !watch::CHECKS.contains(&finding.check) {
+                judged.insert(device.clone());
+            }
+        }
+        for node in self
+            .nodes
+            .iter()
+            .filter(|node| !judged.contains(&node.name))
+        {
+            let finding = self.why_not_run(stage, node).finding();
+            findings.add(&node.name, [finding.with_check(check)]);
+        }
+    }
+
+    fn why_not_run(&self, stage: &Stage, node: &Node) -> NotRun {
+        if let Some(exemption) = self.exemption(stage, node.platform_name()) {
+            NotRun::Exempt(exemption)
+        } else if let Some(cause) = self.dropped_out.get(&node.name) {
+            NotRun::DroppedOut(*cause)
+        } else if let Some(cause) = self.stopped_by {
+            NotRun::RunStopped(cause)
+        } else if registry::workload(stage, node.platform_name()).is_none() {
+            NotRun::UnreadableStage
+        } else {
+            NotRun::Unfinished
+        }
+    }
+
+    /// Folds what a rack could not show for lack of a node under the reason that the node is out.
+    pub fn explain_incomplete_racks(&self, stage: &Stage, findings: &mut StageFindings) {
+        let Some(whole_rack_check) =
+            registry::definition(&stage.test).and_then(|test| test.whole_rack_check)
+        else {
+            return;
+        };
+        for shared in &mut findings.shared {
+            let finding = &mut shared.finding;
+            let lacks_nodes =
+                finding.check == whole_rack_check || finding.cause == Some(whole_rack_check);
+            if finding.status != Status::Unknown || !lacks_nodes {
+                continue;
+            }
+            let mut rack_nodes = self
+                .nodes
+                .iter()
+                .filter(|node| shared.racks.contains(&node.rack));
+            if let Some(cause) = rack_nodes.find_map(|node| self.dropped_out.get(&node.name)) {
+                finding.cause = Some(*cause);
+            }
+        }
+    }
+}

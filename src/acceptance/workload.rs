@@ -1,0 +1,200 @@
+//! What a test must provide: a [`TestDefinition`], and a settings type that is a [`Workload`].
+
+use std::collections::HashMap;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::de::DeserializeOwned;
+
+use super::cohort::Cohort;
+use super::figures::StageCharts;
+use super::launch::Launcher;
+use super::measurement::Measurement;
+use super::program::{Program, Requirement};
+use super::record::{StageFindings, StageRecord};
+use super::sent_file::SentFile;
+use super::settings::{Scope, Validity};
+use crate::config::stage::{StageSettings, ValueError};
+use crate::model::check::CheckId;
+use crate::model::trial::{Attempt, Trial};
+use crate::model::units::Seconds;
+
+/// A test with its settings, which plans trials and judges them.
+///
+/// The type that implements this is read from a stage's keys, and its fields are the keys that the
+/// test accepts. Its limits, if it has any, are the fields of a struct in a field named `limits`.
+/// Both structs should deny unknown fields, and their doc comments go into the JSON Schema.
+pub trait Workload: Send + Sync {
+    /// Checks what the types of the settings cannot, such as ranges.
+    fn validate(&self) -> Validity;
+
+    /// The programs that every node of the cohort needs, other than a launcher.
+    fn requirements(&self) -> Vec<Requirement>;
+
+    /// How long the test takes when nothing is wrong.
+    fn estimate(&self, cohort: &Cohort<'_>) -> Seconds;
+
+    /// The trials to run now, which may all run at once. There are none when the test is done.
+    ///
+    /// `attempts` are those made so far on the cohort's nodes.
+    fn next_trials(&self, cohort: &Cohort<'_>, attempts: &[&Attempt]) -> Vec<Trial>;
+
+    /// Judges the attempts. A node that gets no finding is reported as not run.
+    fn judge(
+        &self,
+        cohort: &Cohort<'_>,
+        attempts: &[&Attempt],
+        record: &StageRecord,
+    ) -> StageFindings;
+
+    /// Which nodes are measured together.
+    fn scope(&self) -> Scope {
+        Scope::Node
+    }
+
+    /// Whether it starts one program across several nodes, and so needs a launcher.
+    fn needs_launcher(&self) -> bool {
+        false
+    }
+
+    /// Notes figures for later stages, or adds to the findings what earlier stages noted.
+    fn relate_to_other_stages(
+        &self,
+        _cohort: &Cohort<'_>,
+        _findings: &mut StageFindings,
+        _references: &mut ReferenceFigures,
+    ) {
+    }
+
+    /// Adds what one attempt measured to the charts of the HTML report.
+    fn chart(&self, _attempt: &Attempt, _charts: &mut StageCharts) {}
+}
+
+/// Figures that earlier stages measured, for later stages to be compared with.
+pub type ReferenceFigures = HashMap<ReferenceKey, f64>;
+
+/// The conditions under which a reference figure was measured.
+#[derive(PartialEq, Eq, Hash)]
+pub struct ReferenceKey {
+    pub check: CheckId,
+    pub platform: Option<&'static str>,
+    /// The message size, where the figure depends on it.
+    pub bytes: Option<u64>,
+}
+
+/// What is true of a test whatever its settings. `workloads::TESTS` lists them all.
+pub struct TestDefinition {
+    /// The value of `test` in a playbook.
+    pub name: &'static str,
+    /// The check that reports a node on which the test did not run.
+    pub main_check: CheckId,
+    /// The checks that it makes, each with when it passes, for `bringup checks`.
+    pub checks: &'static [(CheckId, &'static str)],
+    /// Every program that it may run. The survey looks for these, and `tools` may give their paths.
+    pub programs: &'static [Program],
+    /// Whether a node must be seen to have idle GPUs before the run may start.
+    pub uses_gpus: bool,
+    /// The check that is unknown when some of a rack's nodes did not take part.
+    pub whole_rack_check: Option<CheckId>,
+    /// How `inspect` recognises its output, if it does.
+    pub recogniser: Option<Recogniser>,
+    /// Reads its settings from a stage, and validates them.
+    pub read: fn(&StageSettings) -> Result<Box<dyn Workload>, ValueError>,
+    /// The JSON Schema of its settings, which also tells the loader the names of its keys.
+    pub schema: fn(&mut SchemaGenerator) -> Schema,
+}
+
+/// How `inspect` recognises and judges a test's output.
+pub struct Recogniser {
+    /// What to send, such as "fio with JSON", for a user whose file is not recognised.
+    pub output: &'static str,
+    /// Judges the file, or returns None if it is not this test's output.
+    pub judge: fn(&SentFile<'_>) -> Option<Measurement>,
+}
+
+impl TestDefinition {
+    /// A test on GPUs with the settings `W`. Set the other fields with struct update syntax.
+    pub const fn new<W>(name: &'static str, main_check: CheckId) -> Self
+    where
+        W: Workload + DeserializeOwned + JsonSchema + 'static,
+    {
+        Self {
+            name,
+            main_check,
+            checks: &[],
+            programs: &[],
+            uses_gpus: true,
+            whole_rack_check: None,
+            recogniser: None,
+            read: read_workload::<W>,
+            schema: W::json_schema,
+        }
+    }
+}
+
+fn read_workload<W>(settings: &StageSettings) -> Result<Box<dyn Workload>, ValueError>
+where
+    W: Workload + DeserializeOwned + 'static,
+{
+    let workload: W = settings.read()?;
+    workload.validate().map_err(|remedy| ValueError {
+        message: remedy.into(),
+        location: None,
+    })?;
+    Ok(Box::new(workload))
+}
+
+/// A stage's test on one cohort: the nodes, and the workload with their platform's settings.
+pub struct CohortTest<'a> {
+    pub cohort: Cohort<'a>,
+    pub(super) definition: &'static TestDefinition,
+    pub(super) workload: Box<dyn Workload>,
+}
+
+impl CohortTest<'_> {
+    /// The trials to run now, given all of the stage's attempts. None are left when it is done.
+    pub fn next_trials(&self, attempts: &[Attempt]) -> Vec<Trial> {
+        self.workload
+            .next_trials(&self.cohort, &self.cohort.own_attempts(attempts))
+    }
+
+    /// How long it takes when nothing is wrong.
+    pub fn estimate(&self) -> Seconds {
+        self.workload.estimate(&self.cohort)
+    }
+
+    /// Whether the nodes must be able to log in to each other.
+    pub fn needs_peer_logins(&self) -> bool {
+        self.cohort.nodes.len() > 1 && self.launcher().is_some_and(Launcher::needs_peer_logins)
+    }
+
+    /// The limits in force, such as "bandwidth >= 380 Gb/s, latency <= 5 us".
+    pub fn limits_text(&self) -> String {
+        let mut limits = Vec::new();
+        for name in self.definition.key_names().limits {
+            if let Some(limit) = self.cohort.settings.limit_text(&name) {
+                limits.push(format!("{name} {limit}"));
+            }
+        }
+        limits.join(", ")
+    }
+
+    /// The programs that every node needs, including the launcher.
+    pub(super) fn requirements(&self) -> Vec<Requirement> {
+        let mut requirements = self.workload.requirements();
+        if let Some(launcher) = self.launcher() {
+            requirements.push(launcher.requirement());
+        }
+        requirements
+    }
+
+    pub(super) fn judge(&self, record: &StageRecord) -> StageFindings {
+        let attempts = self.cohort.own_attempts(&record.attempts);
+        self.workload.judge(&self.cohort, &attempts, record)
+    }
+
+    fn launcher(&self) -> Option<Launcher> {
+        self.workload
+            .needs_launcher()
+            .then(|| Launcher::choose(&self.cohort))
+    }
+}

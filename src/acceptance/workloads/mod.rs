@@ -1,0 +1,29 @@
+//! The acceptance tests, one to a file or folder.
+//!
+//! Each has a `TEST`, which gives its name, checks and programs, and a settings type that
+//! implements `Workload` to plan and judge it. To add a test, write its file, declare the module,
+//! and list it in [`TESTS`]. The loader, the JSON Schema, `bringup checks`, the survey, `inspect`
+//! and the charts all follow from that list. `command.rs` is the shortest example.
+
+mod command;
+mod dcgm;
+mod nccl;
+pub mod preflight;
+mod rdma;
+pub mod reboot;
+pub mod soak;
+mod storage;
+
+use super::workload::TestDefinition;
+
+/// Every test, in the order in which `bringup checks` lists their checks.
+pub static TESTS: &[&TestDefinition] = &[
+    &preflight::TEST,
+    &dcgm::TEST,
+    &nccl::TEST,
+    &rdma::TEST,
+    &storage::TEST,
+    &soak::TEST,
+    &reboot::TEST,
+    &command::TEST,
+];

@@ -1,0 +1,179 @@
+//! One all-reduce on some of a cohort's nodes: the command that runs it, and its measurement.
+
+use indexmap::IndexSet;
+
+use super::log::{self, ExpectedRun};
+use super::settings::{ALL_REDUCE_PERF, BusbwLimit, ESTIMATE, Nccl, Transport};
+use crate::acceptance::cohort::{Cohort, deadline, trial};
+use crate::acceptance::launch::{Launch, Launcher, Variable};
+use crate::acceptance::measurement::Measurement;
+use crate::acceptance::node::Node;
+use crate::acceptance::settings::Scope;
+use crate::model::name::Name;
+use crate::model::trial::{Aim, Attempt, Job, Trial};
+
+/// Sizes below the judged one cost little, and draw the curve. There are at most this many.
+const MOST_SMALLER_SIZES: u32 = 10;
+const MEBIBYTE: u64 = 1 << 20;
+
+/// Plans and measures the all-reduces of one cohort.
+#[derive(Clone, Copy)]
+pub struct AllReduce<'a> {
+    pub settings: &'a Nccl,
+    pub cohort: &'a Cohort<'a>,
+}
+
+impl AllReduce<'_> {
+    /// A trial of one all-reduce on all the GPUs of `nodes`.
+    pub fn trial(self, aim: Aim, nodes: &[&Node]) -> Trial {
+        trial(aim, nodes, vec![self.job(aim, nodes)])
+    }
+
+    /// The trial's only job, which runs on the first of `nodes`.
+    pub fn job(self, aim: Aim, nodes: &[&Node]) -> Job {
+        let leader = nodes[0];
+        let gpus = gpus_per_node(nodes);
+        let command = if nodes.len() == 1 {
+            self.program(leader, gpus)
+        } else {
+            let launch = Launch {
+                playbook: self.cohort.playbook,
+                nodes,
+                ranks_per_node: gpus,
+                variables: self.variables(leader, aim),
+                program: self.program(leader, 1),
+            };
+            // The supervisor's `terse` drops most of NCCL's own log.
+            format!("terse {}", Launcher::choose(self.cohort).command(&launch))
+        };
+        self.cohort
+            .job(leader, &command, deadline(self.settings.timeout, ESTIMATE))
+    }
+
+    /// The command line of all_reduce_perf itself.
+    fn program(self, leader: &Node, gpus_per_process: usize) -> String {
+        let bytes = self.settings.bytes();
+        // Each size is twice the one before, and all are whole numbers of MiB.
+        let halvings = (bytes / MEBIBYTE).trailing_zeros().min(MOST_SMALLER_SIZES);
+        let smallest = size_argument(bytes >> halvings);
+        let largest = size_argument(bytes);
+        let arguments =
+            format!("-b {smallest} -e {largest} -f 2 -g {gpus_per_process} -c 1 -w 5 -n 20");
+        self.cohort.command_line(
+            leader,
+            &ALL_REDUCE_PERF,
+            &arguments,
+            self.settings.arguments.as_deref(),
+        )
+    }
+
+    /// NCCL's variables for a run across nodes.
+    fn variables(self, leader: &Node, aim: Aim) -> Vec<Variable> {
+        let variable = |name, value: &str| Variable {
+            name,
+            value: value.into(),
+        };
+        // NCCL's log goes to stderr, where it cannot break a row of the table.
+        let mut variables = vec![
+            variable("NCCL_DEBUG", "INFO"),
+            variable("NCCL_DEBUG_SUBSYS", "INIT"),
+            variable("NCCL_DEBUG_FILE", "/dev/stderr"),
+        ];
+        // The `=` asks for exact names. Without it, mlx5_1 would also choose mlx5_10.
+        let ports: Vec<&str> = leader.rails.iter().map(|rail| rail.port.as_str()).collect();
+        if !ports.is_empty() {
+            variables.push(variable("NCCL_IB_HCA", &format!("={}", ports.join(","))));
+        }
+        if let Some(interface) = leader.interface() {
+            variables.push(variable("NCCL_SOCKET_IFNAME", &format!("={interface}")));
+        }
+        if leader.has_rack_nvlink() {
+            variables.push(variable("NCCL_CUMEM_ENABLE", "1"));
+        }
+        variables.retain(|variable| !self.cohort.playbook.env.contains_key(variable.name));
+
+        // The limit is for one transport, so the playbook's `env` cannot override this variable.
+        if leader.has_rack_nvlink()
+            && let Some(transport) = self.transport(aim)
+        {
+            let value = match transport {
+                Transport::Nvlink => "1",
+                Transport::Rdma => "0",
+            };
+            variables.push(variable("NCCL_MNNVL_ENABLE", value));
+        }
+        variables
+    }
+
+    /// Racks are joined by the rails, so pairs that are to explain several racks must use them too.
+    fn transport(self, aim: Aim) -> Option<Transport> {
+        let spans_racks = self.settings.scope_or_default() == Scope::All
+            && racks_of(&self.cohort.nodes).len() > 1;
+        if aim != Aim::Measure && spans_racks {
+            Some(Transport::Rdma)
+        } else {
+            self.settings.transport
+        }
+    }
+
+    /// Judges one attempt against `limit`.
+    pub fn measure(self, attempt: &Attempt, limit: &BusbwLimit) -> Measurement {
+        let nodes: Vec<&Node> = attempt
+            .trial
+            .nodes
+            .iter()
+            .filter_map(|name| self.cohort.node(name))
+            .collect();
+        let is_one_nvlink_domain =
+            racks_of(&nodes).len() == 1 && nodes.iter().all(|node| node.has_rack_nvlink());
+        let uses_nvlink_only =
+            is_one_nvlink_domain && self.transport(attempt.trial.aim) != Some(Transport::Rdma);
+        let expected = ExpectedRun {
+            nodes: &nodes,
+            ranks: Some(nodes.len() * gpus_per_node(&nodes)),
+            bytes: Some(self.settings.bytes()),
+            needs_rdma: nodes.len() > 1 && !uses_nvlink_only,
+            limit,
+        };
+        log::measure(attempt.judged_output(), &expected).of_attempt(attempt)
+    }
+
+    /// Judges each of the attempts that has this aim, and was not interrupted.
+    pub fn measure_all<'t>(
+        self,
+        attempts: &[&'t Attempt],
+        aim: Aim,
+        limit: &BusbwLimit,
+    ) -> Vec<(&'t Attempt, Measurement)> {
+        let mut measured = Vec::new();
+        for &attempt in attempts {
+            if attempt.trial.aim == aim && !attempt.was_interrupted() {
+                measured.push((attempt, self.measure(attempt, limit)));
+            }
+        }
+        measured
+    }
+}
+
+/// The racks that some nodes are in, each once.
+pub fn racks_of<'a>(nodes: &[&'a Node]) -> IndexSet<&'a Name> {
+    nodes.iter().map(|node| &node.rack).collect()
+}
+
+/// The most GPUs that any of the nodes should have, and at least one.
+fn gpus_per_node(nodes: &[&Node]) -> usize {
+    nodes
+        .iter()
+        .filter_map(|node| node.gpus)
+        .fold(1, usize::max)
+}
+
+/// A size as nccl-tests takes it, such as `16G`. The size must be a whole number of MiB.
+fn size_argument(bytes: u64) -> String {
+    let mebibytes = bytes / MEBIBYTE;
+    if mebibytes.is_multiple_of(1024) {
+        format!("{}G", mebibytes / 1024)
+    } else {
+        format!("{mebibytes}M")
+    }
+}

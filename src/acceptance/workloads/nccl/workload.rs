@@ -1,0 +1,326 @@
+//! Plans and judges an NCCL stage at each of its scopes.
+
+use std::collections::HashSet;
+
+use indexmap::IndexMap;
+
+use super::inquiry::Inquiry;
+use super::log::{self, ExpectedRun};
+use super::settings::{ALL_REDUCE_PERF, BUSBW, CHECKS, ESTIMATE, Nccl, RANKS, Transport};
+use super::trials::{AllReduce, racks_of};
+use crate::acceptance::cohort::{Cohort, finished_attempt};
+use crate::acceptance::figures::{self, StageCharts};
+use crate::acceptance::measurement::Measurement;
+use crate::acceptance::node::Node;
+use crate::acceptance::outliers::{median, outliers};
+use crate::acceptance::pairs::Pairs;
+use crate::acceptance::program::Requirement;
+use crate::acceptance::record::{StageFindings, StageRecord};
+use crate::acceptance::sent_file::SentFile;
+use crate::acceptance::settings::{Scope, Validity, check_size, check_time};
+use crate::acceptance::workload::{
+    Recogniser, ReferenceFigures, ReferenceKey, TestDefinition, Workload,
+};
+use crate::facts::tools::nccl;
+use crate::model::finding::{Finding, Metric, Status};
+use crate::model::name::Name;
+use crate::model::trial::{Aim, Attempt, Trial};
+use crate::model::units::Seconds;
+use crate::platform;
+
+/// From this message size on, one node's bus bandwidth hardly changes.
+const FLAT_FROM_BYTES: u64 = 8 << 30;
+/// In a smaller group, pairs could not tell one node from another.
+const FEWEST_TO_SEARCH: usize = 3;
+
+pub static TEST: TestDefinition = TestDefinition {
+    checks: CHECKS,
+    programs: &[ALL_REDUCE_PERF],
+    whole_rack_check: Some(RANKS),
+    recogniser: Some(Recogniser {
+        output: "nccl-tests",
+        judge: inspect,
+    }),
+    ..TestDefinition::new::<Nccl>("nccl", BUSBW)
+};
+
+impl Workload for Nccl {
+    fn validate(&self) -> Validity {
+        check_time(self.timeout)?;
+        check_size(self.size)
+    }
+
+    fn requirements(&self) -> Vec<Requirement> {
+        vec![&[ALL_REDUCE_PERF]]
+    }
+
+    fn scope(&self) -> Scope {
+        self.scope_or_default()
+    }
+
+    fn needs_launcher(&self) -> bool {
+        self.scope() != Scope::Node
+    }
+
+    fn estimate(&self, _: &Cohort<'_>) -> Seconds {
+        ESTIMATE
+    }
+
+    fn next_trials(&self, cohort: &Cohort<'_>, attempts: &[&Attempt]) -> Vec<Trial> {
+        let all_reduce = AllReduce {
+            settings: self,
+            cohort,
+        };
+        let limit = self.busbw_limit(cohort.settings.citation());
+        let mut trials = Vec::new();
+        match self.scope() {
+            Scope::Node => {
+                trials = cohort
+                    .trial_for_each_node(attempts, |node| all_reduce.job(Aim::Measure, &[node]));
+            }
+            Scope::Pairs => {
+                for group in self.groups(cohort) {
+                    let measured = all_reduce.measure_all(attempts, Aim::Measure, &limit);
+                    for pair in Pairs::new(&group, measured).next_round() {
+                        trials.push(all_reduce.trial(Aim::Measure, &pair));
+                    }
+                }
+            }
+            Scope::Rack | Scope::All => {
+                for group in self.groups(cohort) {
+                    let Some(attempt) = finished_attempt(attempts, &group) else {
+                        trials.push(all_reduce.trial(Aim::Measure, &group));
+                        continue;
+                    };
+                    if group.len() >= FEWEST_TO_SEARCH
+                        && !all_reduce.measure(attempt, &limit).is_sound()
+                    {
+                        trials.extend(Inquiry::new(all_reduce, &group, attempts).next_trials());
+                    }
+                }
+            }
+        }
+        trials
+    }
+
+    fn judge(&self, cohort: &Cohort<'_>, attempts: &[&Attempt], _: &StageRecord) -> StageFindings {
+        let all_reduce = AllReduce {
+            settings: self,
+            cohort,
+        };
+        let limit = self.busbw_limit(cohort.settings.citation());
+        match self.scope() {
+            Scope::Node => {
+                cohort.judge_each_node(attempts, |_, attempt| all_reduce.measure(attempt, &limit))
+            }
+            Scope::Pairs => {
+                let mut findings = StageFindings::default();
+                for group in self.groups(cohort) {
+                    let measured = all_reduce.measure_all(attempts, Aim::Measure, &limit);
+                    Pairs::new(&group, measured).judge(BUSBW, &mut findings);
+                }
+                findings
+            }
+            Scope::Rack | Scope::All => self.judge_whole_groups(cohort, attempts),
+        }
+    }
+
+    /// Notes what one node gets alone, or gives a figure across nodes as a share of that.
+    fn relate_to_other_stages(
+        &self,
+        cohort: &Cohort<'_>,
+        findings: &mut StageFindings,
+        references: &mut ReferenceFigures,
+    ) {
+        let key = ReferenceKey {
+            check: BUSBW,
+            platform: cohort.platform,
+            bytes: self.stated_bytes().filter(|bytes| *bytes < FLAT_FROM_BYTES),
+        };
+        if self.scope() == Scope::Node {
+            if let Some(usual) = median(findings.iter().filter_map(busbw_of)) {
+                references.insert(key, usual);
+            }
+        } else if let Some(&alone) = references.get(&key)
+            && alone > 0.0
+        {
+            for finding in findings.iter_mut() {
+                if let Some(busbw) = busbw_of(finding) {
+                    let percent = (100.0 * busbw / alone).round();
+                    finding.metrics.push(Metric {
+                        name: "scaling",
+                        value: percent,
+                        unit: "%",
+                    });
+                }
+            }
+        }
+    }
+
+    fn chart(&self, attempt: &Attempt, charts: &mut StageCharts) {
+        let Some(log) = nccl::parse(&attempt.judged_output().stdout) else {
+            return;
+        };
+        let mut points = Vec::new();
+        let mut at_last_size = None;
+        for row in &log.rows {
+            if let Some(busbw) = row.slower() {
+                points.push((row.bytes as f64, busbw.0));
+                at_last_size = Some(figures::Figure::new(busbw, self.limits.busbw.as_ref()));
+            }
+        }
+        if let Some(value) = at_last_size
+            && self.scope() == Scope::Pairs
+        {
+            charts.add_pair(attempt, format!("{}, GB/s", charts.stage), value);
+        }
+        charts.curves.add(attempt, points, at_last_size);
+    }
+}
+
+impl Nccl {
+    /// The sets of nodes that run together, or from each of which pairs are taken.
+    fn groups<'a>(&self, cohort: &Cohort<'a>) -> Vec<Vec<&'a Node>> {
+        let may_use_nvlink = self.transport != Some(Transport::Rdma)
+            && cohort.nodes.iter().any(|node| node.has_rack_nvlink());
+        let is_by_rack = match self.scope() {
+            Scope::Rack => true,
+            // NVLink does not join two racks.
+            Scope::Pairs => may_use_nvlink,
+            Scope::Node | Scope::All => false,
+        };
+        if !is_by_rack {
+            return vec![cohort.nodes.clone()];
+        }
+        let mut by_rack: IndexMap<&Name, Vec<&Node>> = IndexMap::new();
+        for node in &cohort.nodes {
+            by_rack.entry(&node.rack).or_default().push(node);
+        }
+        by_rack.into_values().collect()
+    }
+
+    /// Judges each rack, or all nodes together, and then compares the groups with each other.
+    fn judge_whole_groups(&self, cohort: &Cohort<'_>, attempts: &[&Attempt]) -> StageFindings {
+        let all_reduce = AllReduce {
+            settings: self,
+            cohort,
+        };
+        let limit = self.busbw_limit(cohort.settings.citation());
+        let mut findings = StageFindings::default();
+        let mut measurements = Vec::new();
+        for group in self.groups(cohort) {
+            let Some(attempt) = finished_attempt(attempts, &group) else {
+                continue;
+            };
+            let measurement = all_reduce.measure(attempt, &limit);
+            if measurement.passes() {
+                findings.passed_attempts.push(attempt.number);
+            }
+            let lacks_nodes = report_partial_racks(&group, &mut findings);
+            match measurement.worst() {
+                Some(failure) if !measurement.is_sound() => {
+                    Inquiry::new(all_reduce, &group, attempts)
+                        .conclude(failure.clone(), &mut findings)
+                }
+                _ => report_sound_group(&group, &measurement, lacks_nodes, &mut findings),
+            }
+            measurements.push((racks_of(&group), measurement));
+        }
+        for (racks, warning) in outliers(
+            measurements
+                .iter()
+                .map(|(racks, measured)| (racks, measured)),
+        ) {
+            findings.add_shared(racks.iter().copied(), warning);
+        }
+        findings
+    }
+}
+
+/// The bus bandwidth that a finding reports, if it reports one.
+fn busbw_of(finding: &Finding) -> Option<f64> {
+    if finding.check == BUSBW {
+        finding.main_value()
+    } else {
+        None
+    }
+}
+
+/// Reports each rack of which only some nodes are in the group, and returns whether there is one.
+fn report_partial_racks(group: &[&Node], findings: &mut StageFindings) -> bool {
+    let mut is_any_partial = false;
+    for rack in racks_of(group) {
+        let members: Vec<&&Node> = group.iter().filter(|node| node.rack == *rack).collect();
+        let rack_size = members[0].rack_size;
+        if members.len() < rack_size {
+            let finding = Finding::unknown(
+                "the stage did not run on the whole rack",
+                "fix the nodes that dropped out, and run it again with all of the rack's nodes",
+            );
+            findings.add_shared(
+                [rack],
+                finding
+                    .expected(rack_size)
+                    .observed(members.len())
+                    .with_check(RANKS),
+            );
+            is_any_partial = true;
+        }
+    }
+    is_any_partial
+}
+
+/// Gives the findings of a group that failed nothing to its racks, and a pass to each node.
+fn report_sound_group(
+    group: &[&Node],
+    measurement: &Measurement,
+    lacks_nodes: bool,
+    findings: &mut StageFindings,
+) {
+    for mut finding in measurement.findings.clone() {
+        // A limit that is for the whole rack's ranks cannot be applied to fewer.
+        if lacks_nodes && finding.status == Status::Unknown {
+            finding.cause.get_or_insert(RANKS);
+        }
+        findings.add_shared(racks_of(group), finding);
+    }
+    for node in group {
+        findings.add(
+            &node.name,
+            [Finding::pass("it took part in its group's run").with_check(RANKS)],
+        );
+    }
+}
+
+/// Judges a log that someone sent by the stage that fits its hosts and ranks.
+fn inspect(file: &SentFile<'_>) -> Option<Measurement> {
+    let log = nccl::parse(file.text())?;
+    let ranks = log.ranks.len();
+    let hosts = log
+        .ranks
+        .iter()
+        .map(|rank| &rank.host)
+        .collect::<HashSet<_>>()
+        .len();
+    let platform = log
+        .ranks
+        .first()
+        .and_then(|rank| platform::by_gpus(&rank.gpu, ranks / hosts));
+    let fits = |settings: &Nccl| {
+        let has_its_hosts = match settings.scope() {
+            Scope::Node => hosts == 1,
+            Scope::Pairs => hosts == 2,
+            Scope::Rack | Scope::All => hosts > 2,
+        };
+        has_its_hosts && settings.busbw_limit(None).is_for(Some(ranks))
+    };
+    let stage = file.stage_where(TEST.name, platform.map(|platform| platform.name), fits);
+    let expected = ExpectedRun {
+        nodes: &[],
+        ranks: None,
+        bytes: stage.settings.stated_bytes(),
+        needs_rdma: hosts != 1,
+        limit: &stage.settings.busbw_limit(stage.citation),
+    };
+    Some(log::measure(&file.output, &expected))
+}

@@ -1,0 +1,50 @@
+//! Draws a node's temperature and power over its soak.
+
+use crate::acceptance::figures::{Figure, StageCharts};
+use crate::facts::tools::samples::{self, Sample};
+use crate::model::trial::Attempt;
+use crate::model::units::{Celsius, Limit};
+
+/// A soak of any length is drawn with at most this many points for each attempt.
+const MOST_POINTS: usize = 120;
+
+/// Adds one attempt's lines. `limit` is that of the peak temperature.
+///
+/// Each point stands for several moments. It keeps their highest temperature and their lowest draw,
+/// so that thinning hides no trouble.
+pub fn add(attempt: &Attempt, limit: Option<&Limit<Celsius>>, charts: &mut StageCharts) {
+    let all = samples::parse(&attempt.judged_output().samples);
+    let moments: Vec<&[Sample]> = all.chunk_by(|a, b| a.seconds == b.seconds).collect();
+    let moments_per_point = moments.len().div_ceil(MOST_POINTS).max(1);
+    let start_offset = attempt.started.duration_since(charts.started).as_secs_f64();
+
+    let mut temperatures = Vec::new();
+    let mut draws = Vec::new();
+    for span in moments.chunks(moments_per_point) {
+        let minute = (span[0][0].seconds - all[0].seconds + start_offset) / 60.0;
+        if let Some(hottest) = span
+            .iter()
+            .copied()
+            .flatten()
+            .filter_map(|gpu| gpu.celsius)
+            .reduce(f64::max)
+        {
+            temperatures.push((minute, hottest));
+        }
+        if let Some(lowest) = span.iter().copied().filter_map(kilowatts).reduce(f64::min) {
+            draws.push((minute, lowest));
+        }
+    }
+    let peak = temperatures
+        .iter()
+        .map(|(_, celsius)| *celsius)
+        .reduce(f64::max);
+    let judged = peak.map(|peak| Figure::new(Celsius(peak), limit));
+    charts.temperatures.add(attempt, temperatures, judged);
+    charts.draws.add(attempt, draws, None);
+}
+
+/// The draw of all GPUs at one moment, if each gave its own.
+fn kilowatts(gpus: &[Sample]) -> Option<f64> {
+    gpus.iter().map(|gpu| Some(gpu.watts? / 1e3)).sum()
+}

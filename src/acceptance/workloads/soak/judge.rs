@@ -1,0 +1,246 @@
+//! Gathers the findings of each node's soak, and compares the nodes with each other.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::history::SoakHistory;
+use super::load::judge_work;
+use super::settings::{DURATION, ERRORS, LEAKS, SLOWDOWN, STEADY, Soak, TEMPERATURE, WORK};
+use super::thermal::ThermalJudge;
+use crate::acceptance::cohort::Cohort;
+use crate::acceptance::counters;
+use crate::acceptance::measurement::{Measurement, cut_short, output_summary};
+use crate::acceptance::outliers::{FEWEST_PEERS, median, outliers};
+use crate::acceptance::record::{StageFindings, StageRecord};
+use crate::checks::{Observed, fold_under_causes};
+use crate::facts::host::HostFacts;
+use crate::model::check::CheckId;
+use crate::model::finding::{Finding, Status};
+use crate::model::name::Name;
+use crate::model::reading::{Reading, Unread};
+use crate::model::trial::{Attempt, JobEnd};
+use crate::model::units::{Celsius, Seconds};
+
+/// A GPU gets a warning if it runs this much hotter than the same slot of similar nodes.
+const HOTTER_BY: Celsius = Celsius(10.0);
+
+struct JudgedNode<'a> {
+    history: SoakHistory<'a>,
+    measurement: Measurement,
+}
+
+/// Judges the soak of each node of the cohort that has had any load.
+pub fn judge(
+    soak: &Soak,
+    cohort: &Cohort<'_>,
+    attempts: &[&Attempt],
+    record: &StageRecord,
+) -> StageFindings {
+    let mut findings = StageFindings::default();
+    let mut judged = Vec::new();
+    for history in cohort
+        .nodes
+        .iter()
+        .filter_map(|node| SoakHistory::of(node, attempts))
+    {
+        let measurement = judge_node(soak, &history, record, cohort.settings.citation());
+        if measurement.passes() {
+            findings
+                .passed_attempts
+                .extend(history.attempts().map(|attempt| attempt.number));
+        }
+        judged.push(JudgedNode {
+            history,
+            measurement,
+        });
+    }
+    for (node, warning) in outliers(
+        judged
+            .iter()
+            .map(|one| (one.history.node, &one.measurement)),
+    ) {
+        findings.add(&node.name, [warning]);
+    }
+    let usual_peaks = usual_peaks(&judged);
+    let has_peers = judged.len() >= FEWEST_PEERS;
+    for JudgedNode {
+        history,
+        measurement,
+    } in judged
+    {
+        let has_passed = measurement.passes();
+        findings.add(&history.node.name, measurement.findings);
+        if has_passed && has_peers {
+            findings.add(&history.node.name, hot_gpu_warnings(&history, &usual_peaks));
+        }
+    }
+    findings
+}
+
+fn judge_node(
+    soak: &Soak,
+    history: &SoakHistory<'_>,
+    record: &StageRecord,
+    citation: Option<String>,
+) -> Measurement {
+    let work = judge_work(soak, history, citation.clone());
+    let thermal = ThermalJudge {
+        history,
+        limits: &soak.limits,
+        citation,
+    };
+    let mut findings = vec![judge_duration(Seconds(soak.seconds()), history)];
+    findings.extend(thermal.findings());
+    findings.extend(work.findings);
+    findings.extend(judge_errors(history, record));
+
+    let end = history.last_output().end.as_ref();
+    for finding in &mut findings {
+        if finding.status.is_problem() {
+            finding.cause = likely_cause(finding, end);
+        }
+    }
+    fold_under_causes(&mut findings);
+    for finding in &mut findings {
+        // The leak is a finding of the BMC's watch, so it is not among those folded above.
+        if matches!(end, Some(JobEnd::Leak(_))) && finding.status == Status::Unknown {
+            finding.cause = Some(LEAKS);
+        }
+        finding.evidence = history.attempts().map(Attempt::evidence_name).collect();
+    }
+    Measurement {
+        findings,
+        figure: work.figure,
+    }
+}
+
+/// The check that would explain a problem, if that check turns out to have a problem too.
+///
+/// A soak that ended early explains what it left unknown. Heat explains a slowdown, and a slowdown
+/// explains a rising temperature or a low rate of work.
+fn likely_cause(problem: &Finding, end: Option<&JobEnd>) -> Option<CheckId> {
+    match problem.check {
+        DURATION if end == Some(&JobEnd::Hot) => Some(TEMPERATURE),
+        DURATION => None,
+        _ if problem.status == Status::Unknown => Some(DURATION),
+        ERRORS if end == Some(&JobEnd::Rebooted) => Some(DURATION),
+        SLOWDOWN => Some(TEMPERATURE),
+        STEADY => Some(SLOWDOWN),
+        WORK if problem.main_value().is_some() => Some(SLOWDOWN),
+        _ => None,
+    }
+}
+
+/// Judges whether the node was seen under load for as long as was `wanted`.
+fn judge_duration(wanted: Seconds, history: &SoakHistory<'_>) -> Finding {
+    let last = history.last_output();
+    let mut finding = if let Some(finding) = cut_short(DURATION, last) {
+        finding
+    } else if history.observed() < wanted.0 {
+        let mut finding = Finding::unknown(
+            "the node was not seen under load for the whole time",
+            "read the load's output, and soak again",
+        );
+        if last.end != Some(JobEnd::Exited(0)) || !last.stderr.is_empty() {
+            finding.observed = Some(output_summary(last));
+        }
+        finding
+    } else if history.stretches.len() > 1 {
+        Finding::warn(
+            "the soak ran for its whole time, with a gap",
+            "soak again if it must be unbroken",
+        )
+    } else {
+        Finding::pass("the node was seen under load for the whole time")
+    };
+    let time = observed_in_words(history);
+    finding.observed = Some(match &finding.observed {
+        Some(detail) => format!("{time}; {detail}"),
+        None => time,
+    });
+    finding.expected(wanted.in_words()).with_check(DURATION)
+}
+
+/// "4 h", or "4 h in 2 parts, with a gap of 12 min".
+fn observed_in_words(history: &SoakHistory<'_>) -> String {
+    let observed = Seconds(history.observed()).in_words();
+    let parts = history.stretches.len();
+    if parts == 1 {
+        return observed;
+    }
+    let mut gap = 0.0;
+    for [earlier, later] in history.stretches.array_windows() {
+        let between_starts = later
+            .attempt
+            .started
+            .duration_since(earlier.attempt.started);
+        gap += (between_starts.as_secs_f64() - earlier.observed).max(0.0);
+    }
+    format!(
+        "{observed} in {parts} parts, with a gap of {}",
+        Seconds(gap).in_words()
+    )
+}
+
+/// Judges the Xids and error counters that are new since before the load.
+fn judge_errors(history: &SoakHistory<'_>, record: &StageRecord) -> Vec<Finding> {
+    if was_restarted_while_stopped(history) {
+        let why = "the node was restarted while the run was stopped, \
+                   so its earlier errors are lost";
+        return vec![Finding::unknown(why, "soak again").with_check(ERRORS)];
+    }
+    let node = history.node;
+    let before = counters_of(&record.before, &node.name);
+    let after = counters_of(&record.after, &node.name);
+    counters::judge_growth(ERRORS, before, after, Some(&node.xids))
+}
+
+fn was_restarted_while_stopped(history: &SoakHistory<'_>) -> bool {
+    history.stretches.array_windows().any(|[earlier, later]| {
+        let earlier = earlier.attempt.judged_output();
+        let later = later.attempt.judged_output();
+        let are_boots_known = earlier.boot.is_some() && later.boot.is_some();
+        earlier.end == Some(JobEnd::Interrupted) && are_boots_known && earlier.boot != later.boot
+    })
+}
+
+fn counters_of<'a>(readings: &'a HashMap<Name, Observed>, node: &Name) -> Reading<&'a HostFacts> {
+    match readings.get(node) {
+        Some(observed) => observed.host(),
+        None => Err(Unread::new("the error counters were not read").remedy("resume the run")),
+    }
+}
+
+/// For each GPU slot, the median of the nodes' peak temperatures.
+fn usual_peaks(judged: &[JudgedNode<'_>]) -> BTreeMap<usize, f64> {
+    let mut peaks_by_slot: BTreeMap<usize, Vec<f64>> = BTreeMap::new();
+    for JudgedNode { history, .. } in judged {
+        for gpu in history.gpus() {
+            if let Some(peak) = history.peak(gpu) {
+                peaks_by_slot.entry(gpu).or_default().push(peak);
+            }
+        }
+    }
+    peaks_by_slot
+        .into_iter()
+        .filter_map(|(gpu, peaks)| Some((gpu, median(peaks)?)))
+        .collect()
+}
+
+fn hot_gpu_warnings(history: &SoakHistory<'_>, usual_peaks: &BTreeMap<usize, f64>) -> Vec<Finding> {
+    let mut warnings = Vec::new();
+    for (&gpu, &usual) in usual_peaks {
+        if let Some(peak) = history.peak(gpu)
+            && peak > usual + HOTTER_BY.0
+        {
+            let warning = Finding::warn(
+                "the GPU runs hotter than the same slot of similar nodes",
+                "check its heat sink or cold plate",
+            )
+            .subject(format!("GPU {gpu}"))
+            .expected(format!("near {}", Celsius(usual)))
+            .observed(Celsius(peak));
+            warnings.push(warning.with_check(TEMPERATURE));
+        }
+    }
+    warnings
+}

@@ -1,0 +1,21 @@
+//! The `thermal-soak` test: hours of full load on every GPU, while temperatures are sampled.
+//!
+//! `settings.rs` has the test's keys, checks and programs. An interrupted node runs again for the
+//! time that remains, so a node's soak is a list of attempts; `history.rs` reads their samples into
+//! a `SoakHistory`, and `plan.rs` decides from that whether to load the node again.
+//!
+//! `judge.rs` gathers each node's findings: its temperatures from `thermal.rs`, the load's own
+//! results from `load.rs`, and its error counters. `watch.rs` judges what the BMCs showed
+//! meanwhile, and `chart.rs` draws the samples. `workload.rs` joins these up.
+
+mod chart;
+mod history;
+mod judge;
+mod load;
+mod plan;
+mod settings;
+mod thermal;
+pub mod watch;
+mod workload;
+
+pub use self::workload::TEST;

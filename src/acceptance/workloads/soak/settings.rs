@@ -1,0 +1,128 @@
+//! The keys, checks and programs of the `thermal-soak` test.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::acceptance::node::Node;
+use crate::acceptance::program::Program;
+use crate::model::check::CheckId;
+use crate::model::units::{Celsius, Gflops, Limit, Percent, Seconds};
+
+pub const DURATION: CheckId = CheckId::acceptance("soak.duration");
+pub const TEMPERATURE: CheckId = CheckId::acceptance("soak.temperature");
+pub const SLOWDOWN: CheckId = CheckId::acceptance("soak.slowdown");
+pub const STEADY: CheckId = CheckId::acceptance("soak.steady");
+pub const WORK: CheckId = CheckId::acceptance("soak.work");
+pub const ERRORS: CheckId = CheckId::acceptance("soak.errors");
+pub const LEAKS: CheckId = CheckId::acceptance("soak.leaks").watches_for_leaks();
+pub const BMC: CheckId = CheckId::acceptance("soak.bmc");
+
+/// The checks, each with when it passes.
+pub const CHECKS: &[(CheckId, &str)] = &[
+    (DURATION, "The node was seen under load for the whole time"),
+    (
+        TEMPERATURE,
+        "Each GPU's peak temperature, and its margin, meet their limits",
+    ),
+    (
+        SLOWDOWN,
+        "No GPU was slowed for heat or power for longer than its limit",
+    ),
+    (STEADY, "Each GPU's temperature had settled by the end"),
+    (
+        WORK,
+        "Every GPU was kept busy, and computed no wrong result",
+    ),
+    (ERRORS, "No new Xid, ECC or link error"),
+    (LEAKS, "Every leak detector stayed readable and dry"),
+    (BMC, "Fans, supplies and the inlet temperature stayed right"),
+];
+
+const HOW_TO_INSTALL: &str =
+    "build gpu-burn, or install datacenter-gpu-manager for its dcgmproftester";
+
+pub const GPU_BURN: Program =
+    Program::new("gpu_burn", HOW_TO_INSTALL).installed_as("gpu_burn gpu-burn");
+
+/// There is one for each CUDA version, and each refuses a driver of another version. So the one for
+/// the version that nvidia-smi shows comes first.
+pub const DCGMPROFTESTER: Program =
+    Program::new("dcgmproftester", HOW_TO_INSTALL).installed_as(concat!(
+        r"dcgmproftester$(timeout 10 nvidia-smi 2>/dev/null | ",
+        r"sed -n 's/.*CUDA.* Version: *\([0-9]*\).*/\1/p') ",
+        r"dcgmproftester13 dcgmproftester12 dcgmproftester11 dcgmproftester",
+    ));
+
+/// Short of the 92 to 95 C at which these GPUs switch themselves off.
+const DEFAULT_CUTOUT: Celsius = Celsius(91.0);
+/// The default ramp is a tenth of the soak, but no longer than this.
+const LONGEST_DEFAULT_RAMP: Seconds = Seconds(120.0);
+
+/// The settings of a soak stage.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Soak {
+    /// How long each node must be seen under load.
+    pub duration: Option<Seconds>,
+    /// The program that loads the GPUs. The default is gpu-burn, where it is installed.
+    pub load: Option<Load>,
+    /// The time over which the nodes of a rack start their load, one after another.
+    pub ramp: Option<Seconds>,
+    /// The GPU temperature at which a node ends its own load. The default is 91 C.
+    pub cutout: Option<Celsius>,
+    /// Added to the load's own arguments.
+    pub arguments: Option<Vec<String>>,
+    #[serde(default)]
+    pub limits: Limits,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Limits {
+    /// Each GPU's peak temperature.
+    pub temperature: Option<Limit<Celsius>>,
+    /// Each GPU's least margin to its own temperature limit. The default is above 0 C.
+    pub margin: Option<Limit<Celsius>>,
+    /// The share of time that a GPU is slowed for heat or power. The default is at most 0.1 %.
+    pub slowdown: Option<Limit<Percent>>,
+    /// How much warmer the last 20 % of the soak is than the 20 % before. The default is 3 C.
+    pub drift: Option<Limit<Celsius>>,
+    /// Each GPU's rate of work, as gpu-burn gives it.
+    pub work: Option<Limit<Gflops>>,
+}
+
+/// The program that loads the GPUs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Load {
+    GpuBurn,
+    Dcgmproftester,
+}
+
+impl Soak {
+    /// The length of the soak in seconds.
+    pub fn seconds(&self) -> f64 {
+        self.duration.map_or(0.0, |duration| duration.0)
+    }
+
+    /// The length of the ramp in seconds.
+    pub fn ramp_seconds(&self) -> f64 {
+        match self.ramp {
+            Some(ramp) => ramp.0,
+            None => LONGEST_DEFAULT_RAMP.0.min(self.seconds() / 10.0),
+        }
+    }
+
+    pub fn cutout(&self) -> Celsius {
+        self.cutout.unwrap_or(DEFAULT_CUTOUT)
+    }
+
+    /// The load that a node runs.
+    pub fn load_on(&self, node: &Node) -> Load {
+        match self.load {
+            Some(load) => load,
+            None if node.has_program(&GPU_BURN) => Load::GpuBurn,
+            None => Load::Dcgmproftester,
+        }
+    }
+}

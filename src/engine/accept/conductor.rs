@@ -1,0 +1,218 @@
+//! The steps of an acceptance run, from the survey of its nodes to their release.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::join_all;
+use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
+use tracing::{Instrument, info_span};
+
+use super::link::{NodeLink, NodeLinks};
+use super::peers::Peers;
+use super::stages::{StageSequence, busy_nodes};
+use super::trial::TrialRunner;
+use crate::acceptance::{self, AcceptanceState};
+use crate::config::stage::Stage;
+use crate::engine::collect::Pass;
+use crate::engine::shared::Engine;
+use crate::model::event::Event;
+use crate::model::name::{Name, Role};
+use crate::run::{Acceptance, Run};
+use crate::store::{RunFolder, SURVEYED, StoreError};
+
+/// How many heartbeats are sent in the time that a node will go on without one.
+const HEARTBEATS_PER_GRACE: f64 = 5.0;
+
+/// Drives one acceptance run.
+///
+/// The caller first ends whatever an earlier process left running, then surveys the nodes and gets
+/// the user's consent, and then runs the stages.
+// RENAME: AcceptanceRunner
+pub struct Conductor<'a> {
+    engine: Arc<Engine>,
+    run: &'a Run,
+    acceptance: &'a Acceptance,
+    folder: &'a RunFolder,
+    links: NodeLinks,
+}
+
+impl<'a> Conductor<'a> {
+    /// Connects to nothing yet. `acceptance` and `folder` are the run's own.
+    pub fn new(
+        engine: Arc<Engine>,
+        run: &'a Run,
+        acceptance: &'a Acceptance,
+        folder: &'a RunFolder,
+    ) -> Self {
+        let grace = Duration::from_secs_f64(acceptance.playbook.heartbeat.0);
+        let mut links = NodeLinks::new();
+        for device in &run.devices {
+            if device.role == Role::Compute && device.ssh.is_some() {
+                links.insert(
+                    device.name.clone(),
+                    NodeLink::new(engine.clone(), device, &run.id, grace),
+                );
+            }
+        }
+        Self {
+            engine,
+            run,
+            acceptance,
+            folder,
+            links,
+        }
+    }
+
+    /// Ends the jobs that an earlier process left running, and keeps what they printed meanwhile.
+    pub async fn take_over(&self) -> Result<(), StoreError> {
+        for stage in &self.acceptance.playbook.stages {
+            let span = info_span!("stage", stage = %stage.name, test = %stage.test);
+            self.take_over_stage(stage).instrument(span).await?;
+        }
+        Ok(())
+    }
+
+    async fn take_over_stage(&self, stage: &Stage) -> Result<(), StoreError> {
+        let folder = self.folder.stage(stage);
+        let runner = TrialRunner {
+            engine: &self.engine,
+            links: &self.links,
+            stage: &stage.name,
+            folder: &folder,
+        };
+        let mut endings = Vec::new();
+        for attempt in folder.attempts()? {
+            // An attempt that was carried over from another run left nothing of this one behind.
+            if attempt.from_run.is_none() {
+                for link in attempt
+                    .trial
+                    .nodes
+                    .iter()
+                    .filter_map(|node| self.links.get(node))
+                {
+                    link.require_release();
+                }
+            }
+            if attempt.outputs.iter().any(|output| output.end.is_none()) {
+                endings.push(runner.end_abandoned(attempt));
+            }
+        }
+        for ended in join_all(endings).await {
+            ended?;
+        }
+        Ok(())
+    }
+
+    /// Looks at the nodes, changes nothing on them, and returns the state before the first stage.
+    pub async fn survey(&self) -> Result<AcceptanceState<'a>, StoreError> {
+        let playbook = &self.acceptance.playbook;
+        if playbook.tests_nodes() {
+            let mut collection = Pass::new(self.run.narrowed(SURVEYED), self.folder.ready());
+            collection.commands = acceptance::survey(playbook);
+            self.engine.collect(collection).await?;
+        }
+        let surveyed = self.folder.surveyed(self.run)?;
+        Ok(AcceptanceState::new(
+            self.run,
+            self.acceptance,
+            Some(&surveyed),
+        ))
+    }
+
+    /// Reads the nodes again for a run that is resumed, since a part may have been replaced.
+    // RENAME: survey_again
+    pub async fn look_again(&self) -> Result<(), StoreError> {
+        self.folder.resumed().discard()?;
+        let collection = Pass::new(self.run.narrowed(SURVEYED), self.folder.resumed());
+        self.engine.collect(collection).await?;
+        Ok(())
+    }
+
+    /// Whether keys must be added before mpirun can log in from one node to another.
+    pub async fn lacks_keys(&self, state: &AcceptanceState<'_>) -> bool {
+        let peers = Peers::new(&self.engine, &self.links, state);
+        self.engine
+            .unless_interrupted(peers.lack_keys())
+            .await
+            .unwrap_or(false)
+    }
+
+    /// The nodes that are still in and have a process on a GPU now.
+    // RENAME: nodes_with_busy_gpus
+    pub async fn busy(&self, state: &AcceptanceState<'_>) -> Vec<Name> {
+        busy_nodes(&self.links, state).await
+    }
+
+    /// Runs the stages with a heartbeat to every node, and then releases the nodes whatever happened.
+    ///
+    /// `add_keys` lets it add short-lived keys, so that the nodes can log in to each other.
+    // RENAME: run_stages
+    pub async fn conduct(
+        &self,
+        state: AcceptanceState<'_>,
+        add_keys: bool,
+    ) -> Result<(), StoreError> {
+        let sequence = StageSequence {
+            engine: &self.engine,
+            run: self.run,
+            folder: self.folder,
+            links: &self.links,
+            state,
+            add_keys,
+            are_peers_introduced: false,
+        };
+        let stages_ended = CancellationToken::new();
+        let stages = async {
+            let _ends_the_heartbeats = stages_ended.clone().drop_guard();
+            sequence.run_all().await
+        };
+        let heartbeats = self
+            .links
+            .values()
+            .map(|link| self.send_heartbeats(link, &stages_ended));
+        let (result, _) = tokio::join!(stages, join_all(heartbeats));
+        self.release().await;
+        result
+    }
+
+    async fn send_heartbeats(&self, link: &NodeLink, until: &CancellationToken) {
+        let grace = self.acceptance.playbook.heartbeat.0;
+        let pause = Duration::from_secs_f64(grace / HEARTBEATS_PER_GRACE);
+        while until.run_until_cancelled(sleep(pause)).await.is_some() {
+            link.send_heartbeat().await;
+        }
+    }
+
+    /// Releases every node, since an earlier process may have held one that it had not yet used.
+    ///
+    /// Returns whether every node confirmed it.
+    pub async fn abort(&self) -> bool {
+        if self.acceptance.playbook.tests_nodes() {
+            for link in self.links.values() {
+                link.require_release();
+            }
+        }
+        self.release().await
+    }
+
+    /// Removes all that this run has on the nodes, and returns whether every node confirmed it.
+    pub async fn release(&self) -> bool {
+        let releases = self
+            .links
+            .iter()
+            .map(|(name, link)| async move { (name, link.release().await) });
+        let grace = self.acceptance.playbook.heartbeat.in_words();
+        let mut are_all_released = true;
+        for (name, result) in join_all(releases).await {
+            if let Err(why) = result {
+                are_all_released = false;
+                self.engine.tell(Event::Note(format!(
+                    "{name} could not be released ({why}). \
+                     If it is up, its load ends within {grace}."
+                )));
+            }
+        }
+        are_all_released
+    }
+}

@@ -1,0 +1,26 @@
+//! Runs the stages of a playbook on real nodes.
+//!
+//! The [`Conductor`] surveys the nodes, keeps a heartbeat to them, and releases them at the end.
+//! `stages.rs` takes them through the playbook. For most tests, `rounds.rs` asks `acceptance/` for
+//! the next trials until there are none, `trial.rs` runs each, and `job.rs` follows each of its
+//! jobs. `soak.rs` does the same while `watcher.rs` watches the BMCs, and `reboot.rs` cycles power.
+//!
+//! Every command reaches a node through its `NodeLink`, and runs under the supervisor `node.sh`.
+//! `peers.rs` lets the nodes log in to each other for mpirun.
+//!
+//! Everything is saved as it happens, and what is saved is not done again. Resuming a run is
+//! therefore the same as running it.
+
+mod conductor;
+mod halt;
+mod job;
+mod link;
+mod peers;
+mod reboot;
+mod rounds;
+mod soak;
+mod stages;
+mod trial;
+mod watcher;
+
+pub use self::conductor::Conductor;

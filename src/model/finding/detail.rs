@@ -1,0 +1,280 @@
+//! One finding: what a check expected, what it saw, and what to do about it.
+
+use serde::Serialize;
+
+use super::annotation::{Action, Approval};
+use super::status::Status;
+use crate::model::check::{CheckId, Unwaivable};
+use crate::model::reading::{Unread, names_leak_detector};
+use crate::model::trial::ATTEMPT_EVIDENCE_PREFIX;
+use crate::model::units::Quantity;
+
+/// What one check found on one device.
+///
+/// Reports fold findings with the same message into one line. So whatever differs between devices
+/// belongs in `subject` and `observed`, and not in the message.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Finding {
+    /// The check that made it. A preflight check leaves this for the table of checks to fill in.
+    pub check: CheckId,
+    pub status: Status,
+    /// The part of the device that it is about, such as `GPU 3`.
+    pub subject: Option<String>,
+    /// What the check wanted. Waivers are compared with this, `subject` and `observed`.
+    pub expected: Option<String>,
+    /// What the check saw.
+    pub observed: Option<String>,
+    /// What was found, in words. No rule depends on the wording.
+    pub message: String,
+    /// What to do about a problem.
+    pub remedy: Option<String>,
+    /// Where the limit comes from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
+    /// The acceptance stage in which it was made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stage: Option<String>,
+    /// The number of the stage's attempt, or boot, that it judges.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub attempt: Option<usize>,
+    /// The check whose problem explains this one. Reports fold this finding under that check's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cause: Option<CheckId>,
+    /// Where in the saved evidence to look: Redfish paths, probe ids, attempts or boots.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub evidence: Vec<String>,
+    /// What was measured, as numbers. The first is the one that was judged.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub metrics: Vec<Metric>,
+    /// In drift, the earlier value of something that has changed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub was: Option<String>,
+    /// The waiver that covers it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waiver: Option<Box<Approval>>,
+    /// Who has been assigned to deal with it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub owner: Option<String>,
+    /// What has been done about it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub actions: Vec<Action>,
+    /// Why it was skipped, where a rule depends on that.
+    #[serde(skip)]
+    pub skip_reason: Option<SkipReason>,
+    /// Whether it concerns a leak detector, although its check is about something wider.
+    #[serde(skip)]
+    pub concerns_leak: bool,
+}
+
+/// Why a check that does apply to a device was not made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SkipReason {
+    /// The user left it out with `--via`, `--only` or `--skip`. This makes the run partial.
+    LeftOut,
+    /// It compares the device with its neighbours, and the run holds none of them.
+    NoPeers,
+}
+
+/// A measured value as a number, for scripts and charts.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Metric {
+    pub name: &'static str,
+    pub value: f64,
+    pub unit: &'static str,
+}
+
+impl Finding {
+    /// A finding with only a status and a message. The methods below add the rest.
+    pub fn new(status: Status, message: impl Into<String>) -> Self {
+        Self {
+            check: CheckId::UNLABELLED,
+            status,
+            subject: None,
+            expected: None,
+            observed: None,
+            message: message.into(),
+            remedy: None,
+            source: None,
+            stage: None,
+            attempt: None,
+            cause: None,
+            evidence: Vec::new(),
+            metrics: Vec::new(),
+            was: None,
+            waiver: None,
+            owner: None,
+            actions: Vec::new(),
+            skip_reason: None,
+            concerns_leak: false,
+        }
+    }
+
+    /// A check that passed.
+    pub fn pass(message: impl Into<String>) -> Self {
+        Self::new(Status::Pass, message)
+    }
+
+    /// A check that does not apply. The message says why.
+    pub fn skipped(message: impl Into<String>) -> Self {
+        Self::new(Status::Skipped, message)
+    }
+
+    /// A skipped finding whose reason other rules can act on.
+    pub fn skipped_for(reason: SkipReason) -> Self {
+        let message = match reason {
+            SkipReason::LeftOut => "left out on request",
+            SkipReason::NoPeers => "no other node of this run shares its switches",
+        };
+        Self {
+            skip_reason: Some(reason),
+            ..Self::skipped(message)
+        }
+    }
+
+    /// A check that passed, with something that deserves a look.
+    pub fn warn(message: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self::problem(Status::Warn, message, remedy)
+    }
+
+    /// A check that could not be judged.
+    pub fn unknown(message: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self::problem(Status::Unknown, message, remedy)
+    }
+
+    /// A check that failed.
+    pub fn fail(message: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self::problem(Status::Fail, message, remedy)
+    }
+
+    /// A problem whose status is decided by the caller.
+    pub fn problem(status: Status, message: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self {
+            remedy: Some(remedy.into()),
+            ..Self::new(status, message)
+        }
+    }
+
+    /// Names the part of the device that it is about.
+    pub fn subject(self, subject: impl ToString) -> Self {
+        Self {
+            subject: Some(subject.to_string()),
+            ..self
+        }
+    }
+
+    /// Says what the check wanted.
+    pub fn expected(self, expected: impl ToString) -> Self {
+        Self {
+            expected: Some(expected.to_string()),
+            ..self
+        }
+    }
+
+    /// Says what the check saw.
+    pub fn observed(self, observed: impl ToString) -> Self {
+        Self {
+            observed: Some(observed.to_string()),
+            ..self
+        }
+    }
+
+    /// Adds a record of the saved evidence that it rests on.
+    pub fn evidence(mut self, record: impl ToString) -> Self {
+        self.evidence.push(record.to_string());
+        self
+    }
+
+    /// Adds a metric, and makes that quantity the observed value.
+    pub fn measured<Q: Quantity>(mut self, name: &'static str, quantity: Q) -> Self {
+        let (base_unit, _) = Q::UNITS[0];
+        self.metrics.push(Metric {
+            name,
+            value: quantity.value(),
+            unit: base_unit,
+        });
+        self.observed(quantity)
+    }
+
+    /// Marks it as concerning a leak detector, so that it cannot be waived.
+    pub fn about_a_leak(self) -> Self {
+        Self {
+            concerns_leak: true,
+            ..self
+        }
+    }
+
+    /// Why nobody may waive it, if that is so.
+    pub fn unwaivable(&self) -> Option<Unwaivable> {
+        let follows_from_leak = self.cause.and_then(CheckId::unwaivable) == Some(Unwaivable::Leak);
+        // Some BMCs also list their leak detectors among their boards and sensors.
+        let part_is_leak_detector =
+            self.check.is_health() && self.subject.as_deref().is_some_and(names_leak_detector);
+        if self.concerns_leak || follows_from_leak || part_is_leak_detector {
+            return Some(Unwaivable::Leak);
+        }
+        self.check.unwaivable()
+    }
+
+    /// Whether it is a problem that a waiver could cover.
+    pub fn can_be_waived(&self) -> bool {
+        self.status >= Status::Warn && self.unwaivable().is_none()
+    }
+
+    /// The stage of the acceptance test that made it. A preflight check means the same in any
+    /// stage, and so has none.
+    pub fn test_stage(&self) -> Option<&String> {
+        if self.check.is_preflight() {
+            None
+        } else {
+            self.stage.as_ref()
+        }
+    }
+
+    /// The numbers of the attempts that it rests on.
+    pub fn attempts(&self) -> Vec<usize> {
+        let mut numbers = Vec::from_iter(self.attempt);
+        for record in &self.evidence {
+            if let Some(digits) = record.strip_prefix(ATTEMPT_EVIDENCE_PREFIX)
+                && let Ok(number) = digits.parse()
+            {
+                numbers.push(number);
+            }
+        }
+        numbers
+    }
+
+    /// The value that was judged, if it measured one.
+    pub fn main_value(&self) -> Option<f64> {
+        self.metrics.first().map(|metric| metric.value)
+    }
+
+    /// Labels it with the check that made it.
+    pub fn with_check(self, check: CheckId) -> Self {
+        Self { check, ..self }
+    }
+
+    /// Sets or clears the check that explains it, whatever its status.
+    pub fn with_cause(self, cause: Option<CheckId>) -> Self {
+        Self { cause, ..self }
+    }
+
+    /// Folds a problem under a check or family, if that turns out to have failed on the same device.
+    pub fn explained_by(self, check: CheckId) -> Self {
+        let cause = self.status.is_problem().then_some(check);
+        self.with_cause(cause)
+    }
+}
+
+/// What could not be read is unknown.
+impl From<Unread> for Finding {
+    fn from(unread: Unread) -> Self {
+        let remedy = unread
+            .remedy
+            .unwrap_or_else(|| "run again; if it stays, read the saved evidence".into());
+        Self {
+            cause: unread.cause.map(|cause| cause.check()),
+            concerns_leak: unread.concerns_leak,
+            ..Self::unknown(unread.why, remedy)
+        }
+    }
+}

@@ -1,0 +1,20 @@
+//! Findings, verdicts and reports. Their JSON is a contract with scripts.
+//!
+//! A check gives a [`Finding`], which has a [`Status`]. A device's findings add up to a
+//! [`Verdict`], and a [`Report`] holds those of a whole run, with a [`StageReport`] for each stage
+//! of an acceptance run. People add to findings later: an [`Approval`] waives one, and an
+//! [`Action`] records what was done about one.
+
+mod annotation;
+mod detail;
+mod report;
+mod stage;
+mod status;
+
+pub use self::annotation::{Action, Approval};
+pub use self::detail::{Finding, Metric, SkipReason};
+pub use self::report::{
+    DeviceReport, Input, NoteTopic, RackReport, Report, ReportNote, SharedFinding,
+};
+pub use self::stage::{StageReport, StageTally};
+pub use self::status::{Status, Verdict};
