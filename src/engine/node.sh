@@ -1,21 +1,32 @@
 #!/bin/sh
-# bringup's supervisor on a node. It lives in a folder that is also the run's lock on the node, and
-# it ends every job and removes every trace when released, or when bringup's heartbeat stops.
+# bringup's supervisor on a node. `sh node.sh FUNCTION ARGUMENT...` calls one function below.
+#
+# It lives in the folder $HOLD, which is also the run's lock on the node. Each job has a folder
+# $HOLD/job-ID, with its script, its output, and small files that act as flags. Every call from
+# bringup counts as a heartbeat. When the node is released, or the heartbeat stops, the supervisor
+# ends every job and removes every trace of the run.
 HOLD=${HOLD:-$(dirname "$0")}
 export HOLD
 NODE=$HOLD/node.sh
 KEYS=$HOME/.ssh/authorized_keys
-# It marks our lines in authorized_keys. Nodes that share a home share the lines.
+# The comment that marks this run's lines in authorized_keys. It leaves out the device's name,
+# because nodes that share a home folder share those lines.
 MARK=$(basename "$HOLD" | cut -d. -f1,2)
 
+# Whole seconds since the boot, which no change of the clock can move.
 now() { cut -d. -f1 /proc/uptime; }
+# FILE TEXT. Replaces a file in one step, so that no reader sees half of it.
 put() { echo "$2" >"$1.$$" && mv "$1.$$" "$1"; }
+# PID_FILE. Whether the process in that file is still one of this supervisor's.
 alive() { [ -s "$1" ] && grep -qs "$NODE" "/proc/$(cat "$1")/cmdline"; }
+# Whether bringup has been silent for longer than the grace time.
 abandoned() { [ ! -e "$HOLD/beat" ] || [ $(($(now) - $(cat "$HOLD/beat"))) -gt "$(cat "$HOLD/grace")" ]; }
+# FUNCTION ARGUMENT... Calls a function in the background, where it outlives the SSH session.
 detach() { setsid sh "$NODE" "$@" </dev/null >/dev/null 2>&1 & }
 
 # --- What bringup calls
 
+# GRACE_SECONDS. Locks the node for this run, unless another run has it, and starts `keep`.
 hold() {
     put "$HOLD/grace" "$1"
     other=$(find /tmp -maxdepth 1 -name 'bringup.*.*' ! -name "$MARK.*" -mmin -6 | head -n 1)
@@ -27,7 +38,8 @@ hold() {
     alive "$HOLD/keeper" || detach keep
 }
 
-# ID SECONDS EVERY CUTOUT COMMAND CLEANUP. Asking twice starts it once.
+# ID SECONDS EVERY CUTOUT COMMAND CLEANUP. Starts a job under `supervise`. A second call with the
+# same ID does nothing, so bringup can safely ask again.
 start() {
     mkdir "$HOLD/job-$1" 2>/dev/null || return 0
     cd "$HOLD/job-$1" || exit
@@ -37,31 +49,35 @@ start() {
     detach supervise "$1" "$2" "$3" "$4"
 }
 
+# ID. Prints `running`, `waiting` (at the gate), `gone`, or why the job ended.
 state() {
     cd "$HOLD/job-$1" 2>/dev/null || { echo gone; return; }
     if [ -e ended ]; then cat ended; elif [ -e waiting ]; then echo waiting; else echo running; fi
 }
 
-# ID STREAM FIRST_LINE
+# ID STREAM FIRST_LINE. Prints a job's stdout, stderr or samples from that line on.
 lines() { tail -n "+$3" "$HOLD/job-$1/$2"; }
 
-# ID stop|go
+# ID stop|go. Tells a job to stop, or to go on from its gate.
 tell() { touch "$HOLD/job-$1/$2"; }
 
-# SSH_CONFIG KNOWN_HOSTS
+# SSH_CONFIG KNOWN_HOSTS. Saves the SSH configuration with which mpirun reaches the other nodes.
 peers() {
     printf 'UserKnownHostsFile %s\n%s\n' "$HOLD/known_hosts" "$1" >"$HOLD/ssh_config"
     printf '%s\n' "$2" >"$HOLD/known_hosts"
 }
 
+# Whether `peers` has been called since the folder was made.
 introduced() { [ -e "$HOLD/ssh_config" ]; }
 
+# Makes this node's key for the run, if it has none yet, and prints the public half.
 new_key() {
     [ -e "$HOLD/key" ] || ssh-keygen -q -t ed25519 -N '' -C "$MARK" -f "$HOLD/key" || exit
     cat "$HOLD/key.pub"
 }
 
-# SECONDS KEYS. sshd itself refuses them after that long, even if they are never removed.
+# SECONDS KEYS. Lets these public keys log in. sshd itself refuses them after that many seconds,
+# even if they are never removed. What had to be created is noted, for `release` to remove.
 admit() {
     expiry=$(date -d "+$1 seconds" +%Y%m%d%H%M) || exit
     mkdir -m 700 "$HOME/.ssh" 2>/dev/null && touch "$HOLD/made-folder"
@@ -69,13 +85,14 @@ admit() {
     edit_keys "$(echo "$2" | sed "s/^/restrict,expiry-time=\"$expiry\" /")"
 }
 
+# Ends every job, and removes our keys and this folder. It fails if anything is left.
 release() {
     for job in "$HOLD"/job-*; do
         [ ! -d "$job" ] || touch "$job/stop"
     done
     for job in "$HOLD"/job-*; do
         while alive "$job/supervisor" && [ ! -e "$job/ended" ]; do sleep 0.2; done
-        # After a reboot, nothing else is left to do this.
+        # After a reboot, the job has no supervisor to run its clean-up.
         [ ! -d "$job" ] || [ -e "$job/ended" ] || sh "$job/cleanup"
     done
     left=
@@ -89,7 +106,9 @@ release() {
     [ -z "$left" ] && [ ! -e "$HOLD" ]
 }
 
-# Puts these lines in the place of ours. The user's own are never touched unless the copy is whole.
+# LINES. Replaces this run's lines in authorized_keys. It edits a copy, and moves that into place
+# only if it is complete, so the user's own keys cannot be lost. A folder serves as the lock between
+# nodes that share the file, and is taken to be stale after a minute.
 edit_keys() {
     tries=0
     until mkdir "$KEYS.$MARK" 2>/dev/null; do
@@ -118,6 +137,7 @@ edit_keys() {
 
 # --- What runs in the background
 
+# Releases the node if bringup's heartbeat stops.
 keep() {
     put "$HOLD/keeper" $$
     cd / || exit
@@ -125,7 +145,10 @@ keep() {
     release
 }
 
-# ID SECONDS EVERY CUTOUT
+# ID SECONDS EVERY CUTOUT. Runs a job until there is a reason to end it, kills what remains of it,
+# runs its clean-up, and writes the reason to `ended`. SECONDS is its deadline. Unless EVERY is 0,
+# the GPUs are sampled too, and the job is ended if they reach CUTOUT or give no temperature for two
+# minutes.
 supervise() {
     cd "$HOLD/job-$1" || exit
     put supervisor $$
@@ -158,12 +181,13 @@ supervise() {
         while kill -0 "-$group" && [ $((tries += 1)) -lt 50 ]; do sleep 0.2; done
         kill -KILL "-$group"
     done
-    # What left the group still has our variable.
+    # A process that has left the job's process group still has the job's variable.
     grep -lsFxz "BRINGUP_JOB=$job" /proc/[0-9]*/environ | cut -d/ -f3 | xargs -r kill -KILL
     timeout -k 5 600 sh cleanup
     put ended "$why"
 }
 
+# Runs the job's script, which can call the functions of this file, and saves its exit status.
 run() {
     job=$PWD
     # shellcheck disable=SC1091 # bringup writes it
@@ -171,7 +195,9 @@ run() {
     put "$job/status" $?
 }
 
-# EVERY CUTOUT. Tags are taken by name, since they differ by driver, and the first of a name counts.
+# EVERY CUTOUT. Prints a line for each GPU every EVERY seconds, which facts/tools/samples.rs parses,
+# and creates `hot` if a GPU is at CUTOUT degrees. The layout of the XML differs by driver, so tags
+# are found by name, and only the first of each name in a GPU counts.
 sample() {
     while :; do
         began=$(now)
@@ -197,13 +223,14 @@ sample() {
 
 # --- What a job's command may call
 
-# Keeps of NCCL's log only which network it chose.
+# COMMAND... Runs an NCCL program. Of NCCL's INFO lines, it keeps only those that name the network.
 terse() {
     { { "$@"; echo $? >tool-status; } 2>&1 >&3 | awk '!/NCCL INFO/ || (/Using network/ && !seen[$NF]++)' >&2; } 3>&1
     return "$(cat tool-status)"
 }
 
-# Keeps of gpu-burn's progress one line for each per cent, and any with news.
+# COMMAND... Runs gpu-burn, from its own folder if its compare kernel is there. Of its progress
+# lines, it keeps one for each per cent, any whose error counts have changed, and the last.
 burn() {
     beside=$(dirname "$(readlink -f "$(command -v "$1")")")
     if [ -e "$beside/compare.ptx" ] || [ -e "$beside/compare.fatbin" ]; then cd "$beside" || exit; fi
@@ -216,13 +243,14 @@ burn() {
     return "$(cat "$job/tool-status")"
 }
 
-# Keeps of dcgmproftester's rates, which come each second from each GPU, the first and then a few.
+# COMMAND... Runs dcgmproftester, which prints a rate for each GPU every second. It keeps the first
+# 200 of those lines, and then one in 101.
 thin() {
     { "$@"; echo $? >tool-status; } | awk 'tolower($0) !~ /gflops/ || ++rates <= 200 || rates % 101 == 0 { print; fflush() }'
     return "$(cat tool-status)"
 }
 
-# Tries a perftest client again while its server is still starting.
+# COMMAND... Runs a perftest client, and tries again while its server is still starting.
 patiently() {
     for _ in 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20; do
         "$@" >try 2>&1
@@ -234,7 +262,8 @@ patiently() {
     return "$status"
 }
 
-# PATH MOUNT KIB. Refuses what is not a folder with room or, if MOUNT is yes, not on a mount of its own.
+# PATH MOUNT KIB. Fails unless PATH is a folder with KIB free. If MOUNT is `yes`, it also fails for a
+# folder on the root file system.
 room() {
     [ -d "$1" ] || { echo "refused: $1 is not a folder" >&2; exit 1; }
     df -Pk "$1" | tail -n 1 | {
@@ -244,12 +273,14 @@ room() {
     }
 }
 
+# Waits until bringup says `go`, which it does once all of the trial's jobs are waiting here.
 gate() {
     touch "$job/waiting"
     until [ -e "$job/go" ]; do sleep 0.1; done
     rm "$job/waiting"
 }
 
+# Any call that is not one of our own background processes comes from bringup, and is a heartbeat.
 case $1 in
 keep | supervise | run | sample) ;;
 *) put "$HOLD/beat" "$(now)" ;;
