@@ -57,3 +57,8 @@ pub use self::survey::{WHO, survey};
 pub use self::workload::CohortTest;
 pub use self::workloads::reboot;
 pub use self::workloads::soak::watch;
+
+// SHIM: re-export `workloads::rdma` beside `reboot`, use its BANDWIDTH and LATENCY, and delete this.
+pub mod test_ids {
+    pub use super::workloads::rdma::{BANDWIDTH as RDMA_BANDWIDTH, LATENCY as RDMA_LATENCY};
+}

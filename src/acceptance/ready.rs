@@ -44,7 +44,7 @@ impl Prerequisites {
         let needs_gpus = playbook
             .stages
             .iter()
-            .filter_map(|stage| registry::definition(&stage.test))
+            .filter_map(|stage| registry::definition(stage.test))
             .any(|test| test.uses_gpus);
         Self {
             programs,

@@ -134,7 +134,7 @@ impl<'a> AcceptanceState<'a> {
         let passed_attempts = std::mem::take(&mut findings.passed_attempts);
         self.keep(
             stage.name.as_str(),
-            Some(&stage.test),
+            Some(stage.test),
             findings,
             &dropped_out_before,
         );
@@ -329,7 +329,7 @@ impl<'a> AcceptanceState<'a> {
     fn keep(
         &mut self,
         stage: &str,
-        test: Option<&Test>,
+        test: Option<Test>,
         mut findings: StageFindings,
         dropped_out_before: &[Name],
     ) {
@@ -352,12 +352,12 @@ impl<'a> AcceptanceState<'a> {
     fn summarise(
         &self,
         stage: &str,
-        test: Option<&Test>,
+        test: Option<Test>,
         findings: &StageFindings,
         dropped_out_before: &[Name],
     ) -> StageReport {
         let worst = findings.iter().map(|finding| finding.status).max();
-        let figures = if test == Some(&Test::Preflight) {
+        let figures = if test == Some(Test::Preflight) {
             String::new()
         } else {
             summary::metric_ranges(findings)
@@ -376,7 +376,7 @@ impl<'a> AcceptanceState<'a> {
         );
         StageReport {
             name: stage.into(),
-            test: test.map(Test::to_string),
+            test: test.map(|test| test.to_string()),
             status: worst.unwrap_or(Status::Skipped),
             figures,
             tally,

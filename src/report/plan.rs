@@ -77,8 +77,8 @@ impl Plan {
             .iter()
             .map(|stage| PlannedStage::new(state, stage))
             .collect();
-        let soaked = nodes_in(state, &Test::ThermalSoak);
-        let rebooted = nodes_in(state, &Test::Reboot);
+        let soaked = nodes_in(state, Test::ThermalSoak);
+        let rebooted = nodes_in(state, Test::Reboot);
         Self {
             schema: SCHEMA,
             simulated: run.simulated,
@@ -120,13 +120,13 @@ impl Plan {
 }
 
 /// The nodes that take part in any stage of one test, each once.
-fn nodes_in<'a>(state: &'a AcceptanceState<'_>, wanted: &Test) -> Vec<&'a Node> {
+fn nodes_in<'a>(state: &'a AcceptanceState<'_>, wanted: Test) -> Vec<&'a Node> {
     let mut nodes = IndexMap::new();
     for stage in state
         .playbook
         .stages
         .iter()
-        .filter(|stage| stage.test == *wanted)
+        .filter(|stage| stage.test == wanted)
     {
         for test in state.tests(stage) {
             for node in test.cohort.nodes {
@@ -152,7 +152,7 @@ impl PlannedStage {
     fn new(state: &AcceptanceState<'_>, stage: &Stage) -> Self {
         Self {
             name: stage.name.clone(),
-            test: stage.test.clone(),
+            test: stage.test,
             seconds: state.estimate(stage),
             groups: state.tests(stage).iter().map(PlannedGroup::new).collect(),
         }

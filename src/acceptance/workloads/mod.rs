@@ -9,7 +9,7 @@ mod command;
 mod dcgm;
 mod nccl;
 pub mod preflight;
-mod rdma;
+pub mod rdma;
 pub mod reboot;
 pub mod soak;
 mod storage;

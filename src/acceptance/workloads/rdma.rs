@@ -21,8 +21,10 @@ use crate::model::shell::quote;
 use crate::model::trial::{Aim, Attempt, JobKind, JobOutput, Trial};
 use crate::model::units::{Gbps, Limit, Micros, Seconds};
 
-const BANDWIDTH: CheckId = CheckId::acceptance("rdma.bandwidth");
-const LATENCY: CheckId = CheckId::acceptance("rdma.latency");
+/// The check of one rail's bandwidth.
+pub const BANDWIDTH: CheckId = CheckId::acceptance("rdma.bandwidth");
+/// The check of one rail's latency.
+pub const LATENCY: CheckId = CheckId::acceptance("rdma.latency");
 const IB_WRITE_BW: Program = Program::new("ib_write_bw", "install perftest");
 const IB_WRITE_LAT: Program = Program::new("ib_write_lat", "install perftest");
 
@@ -37,7 +39,7 @@ const TCP_PORTS: usize = 8000;
 const REMEDY: &str = "clean or swap this rail's optics and cable, \
                       and check its switch port and the NIC's PCIe link";
 
-pub static TEST: TestDefinition = TestDefinition {
+pub(super) static TEST: TestDefinition = TestDefinition {
     checks: &[
         (BANDWIDTH, "Each rail's write bandwidth meets its limit"),
         (LATENCY, "Each rail's write latency meets its limit"),

@@ -1,67 +1,17 @@
 //! A stage of a playbook, and the settings that are in force for it on one platform.
 
-use std::fmt;
-
 use indexmap::IndexMap;
 use serde::de::DeserializeOwned;
-use serde::{Serialize, Serializer};
 use serde_saphyr::Location;
 
 use super::keys::{OnFailure, WrittenStage};
+use super::test_name::Test;
 use super::value::{ValueError, WrittenValue};
 use crate::model::name::Name;
 use crate::model::text::did_you_mean;
 
 /// What reports call the survey of the nodes before the first stage. No stage may take this name.
 pub const READY_STAGE: &str = "ready";
-
-/// Which test a stage runs.
-///
-/// Three tests have a variant, because the engine runs each in its own way and the store keeps
-/// other files for each. Every other test only runs jobs on nodes, and is known here by its name.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Test {
-    /// Reads every device, and makes the preflight checks.
-    Preflight,
-    /// Puts a load on the nodes while their BMCs are watched.
-    ThermalSoak,
-    /// Cycles the nodes' power through their BMCs.
-    Reboot,
-    /// Any other test in `acceptance/workloads/`, such as `nccl`.
-    Other(String),
-}
-
-impl Test {
-    fn named(name: &str) -> Self {
-        let special = [Self::Preflight, Self::ThermalSoak, Self::Reboot];
-        special
-            .into_iter()
-            .find(|test| test.name() == name)
-            .unwrap_or_else(|| Self::Other(name.into()))
-    }
-
-    /// The name that a playbook uses.
-    pub fn name(&self) -> &str {
-        match self {
-            Self::Preflight => "preflight",
-            Self::ThermalSoak => "thermal-soak",
-            Self::Reboot => "reboot",
-            Self::Other(name) => name,
-        }
-    }
-}
-
-impl fmt::Display for Test {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
-    }
-}
-
-impl Serialize for Test {
-    fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
-        output.serialize_str(self.name())
-    }
-}
 
 /// One step of a playbook: a test, with its settings.
 #[derive(Debug)]
@@ -114,7 +64,7 @@ impl Stage {
         }
         Ok(Self {
             name,
-            test: Test::named(&test.value),
+            test: Test::named(&test.value).ok_or("no test has so long a name; correct `test`")?,
             location,
             test_location: test.referenced,
             written,

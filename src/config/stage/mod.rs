@@ -8,8 +8,10 @@
 
 mod definition;
 mod keys;
+mod test_name;
 mod value;
 
-pub use self::definition::{READY_STAGE, Stage, StageSettings, Test};
+pub use self::definition::{READY_STAGE, Stage, StageSettings};
 pub use self::keys::{OnFailure, SharedKeys, WrittenStage};
+pub use self::test_name::Test;
 pub use self::value::{ValueError, suggest};

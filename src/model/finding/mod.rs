@@ -6,7 +6,7 @@
 //! [`Action`] records what was done about one.
 
 mod annotation;
-mod detail;
+pub(super) mod detail;
 mod report;
 mod stage;
 mod status;
