@@ -58,7 +58,7 @@ pub use self::workload::CohortTest;
 pub use self::workloads::reboot;
 pub use self::workloads::soak::watch;
 
-// SHIM: re-export `workloads::rdma` beside `reboot`, use its BANDWIDTH and LATENCY, and delete this.
+// SHIM: re-export `workloads::rdma` here, use its BANDWIDTH and LATENCY, and delete this.
 pub mod test_ids {
     pub use super::workloads::rdma::{BANDWIDTH as RDMA_BANDWIDTH, LATENCY as RDMA_LATENCY};
 }

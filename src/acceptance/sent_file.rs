@@ -60,7 +60,8 @@ impl<'a> SentFile<'a> {
     /// The settings of the stage that the user named, or else of the only stage of `test`, or else
     /// of the first that `fits`. With no such stage there are no limits, so a figure is unknown.
     ///
-    /// `seen_platform` is the platform that the file suggests. The baseline's platform overrides it.
+    /// `seen_platform` is the platform that the file suggests. The baseline's platform overrides
+    /// it.
     pub fn stage_where<W: DeserializeOwned + Default>(
         &self,
         test: &str,

@@ -100,7 +100,8 @@ impl Playbook {
         self.tools.get(program).map(|path| path.value.as_str())
     }
 
-    /// Finds a playbook by path or by name. A name is `playbooks/NAME.yaml`, or else a built-in one.
+    /// Finds a playbook by path or by name. A name is `playbooks/NAME.yaml`, or else a built-in
+    /// one.
     pub fn find(wanted: &str) -> Result<Source, ConfigError> {
         if wanted.contains('/') || wanted.ends_with(".yaml") || wanted.ends_with(".yml") {
             return Source::read(Path::new(wanted));

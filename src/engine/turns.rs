@@ -11,7 +11,8 @@ use std::sync::Arc;
 use tokio::sync::{Mutex, MutexGuard, OwnedSemaphorePermit, Semaphore};
 use tracing::debug;
 
-/// A visit holds four connections and a file, and as many again if the simulator is in this process.
+/// A visit holds four connections and a file, and as many again if the simulator is in this
+/// process.
 const FILES_PER_TURN: u64 = 10;
 const FILES_PER_WAITING_SLOT: u64 = 2;
 /// Each turn holds its device's evidence in memory.

@@ -1,4 +1,5 @@
-//! The work of an acceptance stage, and what came of it, as a run saves them. Nothing is judged here.
+//! The work of an acceptance stage, and what came of it, as a run saves them. Nothing is judged
+//! here.
 //!
 //! A test plans a [`Trial`], which is one or more jobs on nodes. The engine runs it as an
 //! [`Attempt`], which adds each job's [`JobOutput`]. A soak also saves a [`BmcWatch`] for each BMC,

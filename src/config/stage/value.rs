@@ -109,7 +109,8 @@ macro_rules! whole_numbers {
             // YAML has several ways to write a number, so its own parser reads the text.
             let number = self.text().and_then(|text| serde_saphyr::from_str::<i64>(text).ok());
             let visited = number.and_then(|number| visitor.visit_i64::<ValueError>(number).ok());
-            visited.ok_or_else(|| self.locate(de::Error::custom("write a whole number in range here")))
+            let remedy = "write a whole number in range here";
+            visited.ok_or_else(|| self.locate(de::Error::custom(remedy)))
         }
     )*};
 }

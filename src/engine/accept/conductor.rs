@@ -144,7 +144,8 @@ impl<'a> Conductor<'a> {
         busy_nodes(&self.links, state).await
     }
 
-    /// Runs the stages with a heartbeat to every node, and then releases the nodes whatever happened.
+    /// Runs the stages with a heartbeat to every node, and then releases the nodes whatever
+    /// happened.
     ///
     /// `add_keys` lets it add short-lived keys, so that the nodes can log in to each other.
     // RENAME: run_stages

@@ -170,7 +170,8 @@ impl<'a> FollowedJob<'a> {
             Err(why) => self.end_without_reply(engine, why, orders),
         };
         if let Some(end) = &self.output.end {
-            debug!(device = %self.job.node, job = %self.id, end = end_name(end), "the job has ended");
+            let end = end_name(end);
+            debug!(device = %self.job.node, job = %self.id, end, "the job has ended");
         }
     }
 

@@ -66,7 +66,8 @@ impl NodeLink {
         }
     }
 
-    /// The shell command that calls a function of the supervisor, with `words` as name and arguments.
+    /// The shell command that calls a function of the supervisor, with `words` as name and
+    /// arguments.
     ///
     /// It checks first that the folder is ours, since after a reboot anyone could have made it.
     pub fn supervisor_command(&self, words: &[&str]) -> String {
@@ -146,7 +147,8 @@ impl NodeLink {
         let mut released = Ok(());
         if self.needs_release.swap(false, Ordering::Relaxed) {
             debug!(device = %self.device.name, "releasing the node");
-            // The supervisor is installed again, since a reboot may have removed it but not the keys.
+            // The supervisor is installed again, since a reboot may have removed it but not the
+            // keys.
             let commands = [
                 self.install_command(),
                 self.supervisor_command(&["release"]),

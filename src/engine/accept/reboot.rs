@@ -1,4 +1,5 @@
-//! Runs a reboot stage. Each power cycle is a change like any other: guarded, locked and journalled.
+//! Runs a reboot stage. Each power cycle is a change like any other: guarded, locked and
+//! journalled.
 
 use std::time::Duration;
 

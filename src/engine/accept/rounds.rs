@@ -38,8 +38,8 @@ impl Rounds<'_> {
 
     /// Runs rounds until the stage is done or the run is stopped.
     ///
-    /// A trial whose rack is not in `halts` ends early only with the run. `peers` are the nodes that
-    /// must be able to log in to each other, if the stage needs that.
+    /// A trial whose rack is not in `halts` ends early only with the run. `peers` are the nodes
+    /// that must be able to log in to each other, if the stage needs that.
     pub async fn run_all(
         mut self,
         halts: &RackHalts<'_>,

@@ -201,7 +201,8 @@ impl StageSequence<'_, '_> {
         }
     }
 
-    /// Stops the run, and returns false, if someone has begun to use a node's GPUs since the survey.
+    /// Stops the run, and returns false, if someone has begun to use a node's GPUs since the
+    /// survey.
     async fn confirm_gpus_are_free(&self) -> bool {
         let busy = busy_nodes(self.links, &self.state).await;
         if busy.is_empty() {

@@ -73,7 +73,8 @@ impl TrialRunner<'_> {
 
     fn span(&self, attempt: &Attempt) -> Span {
         let trial = &attempt.trial;
-        info_span!("trial", attempt = attempt.number, devices = %fold(&trial.nodes), aim = ?trial.aim, rail = trial.rail)
+        let devices = fold(&trial.nodes);
+        info_span!("trial", attempt = attempt.number, %devices, aim = ?trial.aim, rail = trial.rail)
     }
 
     fn jobs<'j>(&'j self, trial: &'j Trial, attempt: &Attempt) -> Vec<FollowedJob<'j>> {
@@ -147,7 +148,8 @@ impl TrialRunner<'_> {
         Ok(attempt)
     }
 
-    /// A new halt cuts the pause short. One that was triggered before does not, or polls would spin.
+    /// A new halt cuts the pause short. One that was triggered before does not, or polls would
+    /// spin.
     async fn pause_before_poll(&self, pause: Duration, halt: &Halt) {
         let pause = self.engine.paced(pause);
         if halt.is_triggered() {
@@ -176,7 +178,8 @@ async fn start_jobs(jobs: &mut [FollowedJob<'_>], halt: &Halt) {
     join_all(others.map(|job| job.start(halt))).await;
 }
 
-/// Opens the gate once every job is at it, and stops the jobs on a halt or once only servers remain.
+/// Opens the gate once every job is at it, and stops the jobs on a halt or once only servers
+/// remain.
 fn update_orders(orders: &mut PollOrders, jobs: &[FollowedJob<'_>], halt: &Halt) {
     let mut running = jobs.iter().filter(|job| !job.has_ended());
     if !orders.is_gate_open && running.clone().all(|job| job.is_at_gate) {

@@ -258,7 +258,8 @@ impl Finding {
         Self { cause, ..self }
     }
 
-    /// Folds a problem under a check or family, if that turns out to have failed on the same device.
+    /// Folds a problem under a check or family, if that turns out to have failed on the same
+    /// device.
     pub fn explained_by(self, check: CheckId) -> Self {
         let cause = self.status.is_problem().then_some(check);
         self.with_cause(cause)
