@@ -164,7 +164,8 @@ async fn lasting_trouble_is_unknown_and_still_logs_out() {
         (status(200).set_body_string(deep), "Redfish JSON"),
         (status(200).set_body_bytes(vec![b' '; 17 << 20]), "MiB"),
         (status(307).insert_header("Location", SYSTEM), "redirects"),
-        (ok(wrong_types), "BIOS version"),
+        // The system gives no usable BIOS version, which leaves only the firmware inventory.
+        (ok(wrong_types), "/redfish/v1/UpdateService answered 404"),
     ];
     for (reply, reason) in cases {
         assert_unknown_and_logged_out(reply, "", reason).await;
@@ -185,7 +186,9 @@ async fn assert_unknown_and_logged_out(reply: ResponseTemplate, flags: &str, rea
     let line = format!("preflight all --only firmware.bios {flags}");
     let report = bmc.site.json(&line, 3);
 
-    assert_eq!(finding(&report, "n1", "firmware.bios")["status"], "unknown");
+    let bios = finding(&report, "n1", "firmware.bios");
+    assert_eq!(bios["status"], "unknown");
+    assert!(bios["observed"].is_null(), "{bios}");
     let findings = items(&report["devices"][0]["findings"]);
     let problems: Vec<_> = findings.filter(|finding| is_problem(finding)).collect();
     let said = json!(problems).to_string();

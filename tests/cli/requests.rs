@@ -169,6 +169,8 @@ async fn writes(bmc: &Bmc, line: &str) -> String {
                 .map(|line| format!("    {line}\n")),
         );
     }
+    let random_boundary = regex::Regex::new("[0-9a-f]{16}(-[0-9a-f]{16}){3}").unwrap();
+    let said = random_boundary.replace_all(&said, "SHA256");
     said.replace(&bmc.site.sha256("bmc image.bin"), "SHA256")
 }
 

@@ -19,7 +19,7 @@ fn reading_writes_nothing_closes_every_session_and_saves_no_secret() {
         [&json!(0); 3]
     );
     let everything = site.state() + &ran.stdout + &ran.stderr;
-    assert!(everything.contains("GET https://") && everything.contains("SetupPassword"));
+    assert!(everything.contains("method=GET") && everything.contains("SetupPassword"));
     for secret in [
         site.read("served.files/password").as_str(),
         "simulated-token",
