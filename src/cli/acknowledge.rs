@@ -1,73 +1,47 @@
-//! `bringup acknowledge`. The BMC's log is left as it is.
+//! `bringup acknowledge`, which silences the BMC log entries that the latest run saw.
 
 use serde_json::json;
 
-use super::context::{Context, Targets};
-use super::{CommandResult, Error, Exit};
-use crate::facts::bmc::{self, Focus, LogEntry, Subject};
+use super::args::TargetArgs;
+use super::context::Context;
+use super::exit::{CommandResult, Exit};
+use crate::app::acknowledge::{Acknowledgement, acknowledge};
 use crate::model::SCHEMA;
-use crate::model::evidence::Via;
 use crate::model::text::count;
-use crate::store::latest_evidence;
 
+/// The arguments of `bringup acknowledge`.
 #[derive(clap::Args)]
-pub struct Args {
+pub struct AcknowledgeArgs {
     #[command(flatten)]
-    targets: Targets,
+    targets: TargetArgs,
 }
 
-pub fn run(args: &Args, context: &Context) -> CommandResult {
-    let inventory = context.inventory()?;
-    let simulated = inventory.simulator.is_some();
-    let store = context.store(simulated);
-    let (mut runs, mut seen) = (store.runs()?, Vec::new());
-    // Drift reads no log.
-    runs.retain(|folder| !folder.is_drift());
-    for device in args
-        .targets
-        .pick(&inventory)?
-        .into_iter()
-        .filter(|device| device.has(Via::Bmc))
+/// Runs `bringup acknowledge`.
+pub fn run(args: &AcknowledgeArgs, context: &Context) -> CommandResult {
+    let site = context.site();
+    let inventory = site.inventory()?;
+    let acknowledgements = acknowledge(&site, &inventory, &args.targets.targets())?;
+
+    let mut devices = Vec::new();
+    let mut text = String::new();
+    for Acknowledgement {
+        device,
+        new_entries,
+    } in acknowledgements
     {
-        let unread = || {
-            Error::Usage(format!(
-                "the latest run did not read the log of {}; run preflight first, or exclude it",
-                device.name
-            ))
-        };
-        let evidence = latest_evidence(&runs, &device.name, Via::Bmc)?.ok_or_else(unread)?;
-        let (system, platform) = (
-            device.bmc.as_ref().and_then(|bmc| bmc.system.as_deref()),
-            None,
-        );
-        let subject = Subject {
-            system,
-            role: device.role,
-            platform,
-            focus: Focus::Everything,
-        };
-        seen.push((
-            &device.name,
-            bmc::read(&evidence, subject).map_err(|_| unread())?.log,
-        ));
+        devices.push(json!({"name": device, "acknowledged_count": new_entries}));
+        if new_entries > 0 {
+            text.push_str(&format!(
+                "{device}: acknowledged {}\n",
+                count(new_entries, "log entry")
+            ));
+        }
     }
-    let (mut devices, mut text) = (Vec::new(), String::new());
-    for (name, log) in seen {
-        let added = store.acknowledge(
-            name,
-            log.iter().flat_map(|log| &log.items).map(LogEntry::key),
-        )?;
-        devices.push(json!({"name": name, "acknowledged_count": added}));
-        text.extend(
-            (added > 0).then(|| format!("{name}: acknowledged {}\n", count(added, "log entry"))),
-        );
+    if text.is_empty() {
+        text.push_str("There was nothing new to acknowledge.\n");
     }
-    context.show(
-        &json!({"schema": SCHEMA, "simulated": simulated, "devices": devices}),
-        || match text.is_empty() {
-            true => "There was nothing new to acknowledge.\n".into(),
-            false => text,
-        },
-    )?;
+    let simulated = inventory.simulator.is_some();
+    let json = json!({"schema": SCHEMA, "simulated": simulated, "devices": devices});
+    context.show(&json, || text)?;
     Ok(Exit::Pass)
 }

@@ -1,105 +1,65 @@
-//! `bringup baseline capture`.
+//! `bringup baseline capture`, which drafts a baseline from a good device.
 
-use indexmap::IndexSet;
 use serde_json::json;
 
-use super::collect::{self, Request, collect};
-use super::context::{Context, Targets};
-use super::progress::say;
-use super::{CommandResult, Error, Exit};
-use crate::checks::judge;
+use super::args::ConnectArgs;
+use super::context::Context;
+use super::exit::{CommandResult, Exit};
+use super::output::say;
+use crate::app::baseline::capture;
+use crate::app::error::AppError;
 use crate::model::SCHEMA;
-use crate::model::check::CheckId;
 use crate::model::evidence::Via;
-use crate::model::finding::Status;
-use crate::model::text::{list, printable};
-use crate::report::baseline::draft;
-use crate::run::{Purpose, Selection};
+use crate::model::text::printable;
 
+/// The subcommands of `bringup baseline`.
 #[derive(clap::Subcommand)]
-pub enum Command {
+pub enum BaselineCommand {
     /// Draft a baseline from a device that is known to be good
     Capture {
-        /// The one to draft it from
+        /// The device to read
         device: String,
-        /// Use only this way in
+        /// Read only the BMC, or only the host over SSH
         #[arg(long)]
         via: Option<Via>,
         #[command(flatten)]
-        options: collect::Options,
+        connect: ConnectArgs,
     },
 }
 
-pub async fn run(
-    Command::Capture {
+/// Runs `bringup baseline`.
+pub async fn run(command: BaselineCommand, context: &Context) -> CommandResult {
+    let BaselineCommand::Capture {
         device,
         via,
-        options,
-    }: Command,
-    context: &Context,
-) -> CommandResult {
-    if let Some(path) = context.output.as_ref().filter(|path| path.is_file()) {
-        return Err(Error::Usage(format!(
+        connect,
+    } = command;
+    if let Some(path) = &context.output
+        && path.is_file()
+    {
+        return Err(AppError::Usage(format!(
             "{} is already there; remove it, or give -o another name",
             path.display()
         )));
     }
-    let targets = Targets {
-        targets: vec![device],
-        exclude: Vec::new(),
+    let captured = capture(&context.job(&connect), device, via).await?;
+    let exit = match captured.draft {
+        Ok(draft) => {
+            for warning in &draft.warnings {
+                say(&format!("warning: {warning}"));
+            }
+            let json =
+                json!({"schema": SCHEMA, "simulated": draft.simulated, "baseline": draft.yaml});
+            context.show(&json, || draft.yaml)?;
+            Exit::Pass
+        }
+        Err(reason) => {
+            say(&printable(&format!(
+                "No baseline was drafted: {reason}. Fix that, or use --via to read only the side \
+                 that answers."
+            )));
+            Exit::Unknown
+        }
     };
-    if let [first, _, ..] = targets.pick(&context.inventory()?)?[..] {
-        return Err(Error::Usage(format!(
-            "a baseline is drafted from one device; name one, such as {}",
-            first.name
-        )));
-    }
-    let selection = Selection::facts(via).map_err(Error::Usage)?;
-    let request = Request {
-        purpose: Purpose::Facts,
-        targets: &targets,
-        selection,
-        baselines: &[],
-    };
-    let mut collected = collect(request, &options, context).await?;
-    let observed = [collected.observe(&collected.run.devices[0])?];
-    let troubles = observed[0].troubles();
-    if !troubles.is_empty() {
-        say(&printable(&format!(
-            "No baseline was drafted: {}. Mend that, or use --via.",
-            troubles.join("; ")
-        )));
-        return Ok(collected.exit(Exit::Unknown));
-    }
-
-    // Its health is judged without pins, since those are what is being replaced.
-    collected.run.devices[0].baseline = None;
-    let report = judge(&collected.run, &observed);
-    let remarks = [
-        (Status::Fail, "This device fails"),
-        (Status::Unknown, "This device could not be judged on"),
-    ];
-    let remarks = remarks.into_iter().filter_map(|(status, lead)| {
-        let findings = report.devices[0]
-            .findings
-            .iter()
-            .filter(|f| f.status == status && f.cause.is_none());
-        let checks: IndexSet<CheckId> = findings.map(|finding| finding.check).collect();
-        (!checks.is_empty()).then(|| {
-            format!(
-                "{lead} {}, so the draft may be wrong or short.",
-                list(checks)
-            )
-        })
-    });
-    let remarks: Vec<String> = remarks.collect();
-    remarks
-        .iter()
-        .for_each(|remark| say(&format!("warning: {remark}")));
-    let text = draft(&collected.run.devices[0], &observed[0], &remarks);
-    context.show(
-        &json!({"schema": SCHEMA, "simulated": report.simulated, "baseline": text}),
-        || text.clone(),
-    )?;
-    Ok(collected.exit(Exit::Pass))
+    Ok(exit.unless_interrupted(captured.was_interrupted))
 }

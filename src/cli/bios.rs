@@ -1,76 +1,67 @@
-//! `bringup bios`.
+//! `bringup bios`, which shows BIOS settings and applies the baseline's.
 
-use super::CommandResult;
-use super::change::{self, Downtime, Request};
-use super::context::{Baselines, Context};
-use super::show::{self, Question};
-use crate::model::name::Role;
-use crate::plan::{DeviceSnapshot, Intent, Moment, bios};
-use crate::report::standing::{self, Settings};
+use super::args::{BaselineArgs, ConnectArgs, TargetArgs};
+use super::change::{self, ChangeArgs, DowntimeArgs};
+use super::context::Context;
+use super::exit::{CommandResult, Exit};
+use crate::app::inquire;
+use crate::plan::Intent;
+use crate::report::standing;
 
+/// The subcommands of `bringup bios`.
 #[derive(clap::Subcommand)]
-pub enum Command {
-    /// Show the pinned and the pending settings. Changes nothing
+pub enum BiosCommand {
+    /// Show the settings that the baseline names, and any that await a reboot. Changes nothing
     Show {
         /// Show every setting
         #[arg(long)]
         all: bool,
         #[command(flatten)]
-        baselines: Baselines,
+        baselines: BaselineArgs,
         #[command(flatten)]
-        args: show::Args,
+        targets: TargetArgs,
+        #[command(flatten)]
+        connect: ConnectArgs,
     },
-    /// Write the settings that differ from the baseline. The next boot applies them
+    /// Write the settings that differ from the baseline. They take effect at the next boot
     Apply {
-        /// Restart the hosts, and read the settings back
+        /// Also restart the hosts, and check that the settings took effect
         #[arg(long)]
         reboot: bool,
         #[command(flatten)]
-        downtime: Downtime,
+        downtime: DowntimeArgs,
         #[command(flatten)]
-        baselines: Baselines,
+        baselines: BaselineArgs,
         #[command(flatten)]
-        args: change::Args,
+        args: ChangeArgs,
     },
 }
 
-pub async fn run(command: Command, context: &Context) -> CommandResult {
+/// Runs `bringup bios`.
+pub async fn run(command: BiosCommand, context: &Context) -> CommandResult {
     match command {
-        Command::Apply {
+        BiosCommand::Show {
+            all,
+            baselines,
+            targets,
+            connect,
+        } => {
+            let job = context.job(&connect);
+            let sheet =
+                inquire::bios_settings(&job, &targets.targets(), &baselines.paths, all).await?;
+            context.show(&sheet, || standing::settings(&sheet))?;
+            let all_were_read = sheet.devices.iter().all(|row| row.error.is_none());
+            Ok(Exit::pass_or_unknown(all_were_read))
+        }
+        BiosCommand::Apply {
             reboot,
             downtime,
             baselines,
             args,
         } => {
-            let request = Request {
-                downtime,
-                baselines: baselines.paths,
-                ..Request::new(Intent::Bios { reboot }, args)
-            };
-            change::run(request, context).await
-        }
-        Command::Show {
-            all,
-            baselines,
-            args,
-        } => {
-            let read = |sight: &DeviceSnapshot<'_>| {
-                let (mut settings, shows_all) =
-                    (bios::show(sight)?, all || sight.baseline().bios.is_empty());
-                settings
-                    .retain(|shown| shows_all || shown.pinned.is_some() || shown.pending.is_some());
-                Ok(Settings {
-                    settings: Some(settings),
-                })
-            };
-            let question = Question {
-                moment: Moment::Glance,
-                baselines: &baselines.paths,
-                is_about: |device| device.role == Role::Compute,
-                read: &read,
-            };
-            let (sheet, _) = show::read(&args, question, context).await?;
-            show::show(&sheet, |_| true, || standing::settings(&sheet), context)
+            let mut job = args.job(Intent::Bios { reboot }, downtime);
+            job.baselines = baselines.paths;
+            change::run(&job, &args, context).await
         }
     }
 }

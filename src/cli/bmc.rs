@@ -1,149 +1,87 @@
-//! `bringup bmc`.
+//! `bringup bmc`, which resets BMCs, switches their locator LEDs and changes their passwords.
 
-use std::collections::HashMap;
+use std::convert::Infallible;
 
-use super::change::{self, Downtime, Request};
-use super::collect::Visit;
+use super::change::{self, ChangeArgs, DowntimeArgs};
 use super::context::Context;
-use super::{CommandResult, Error};
-use crate::config::access::Password;
-use crate::config::source::expand_home;
-use crate::engine::NewPassword;
-use crate::model::name::Name;
+use super::exit::CommandResult;
+use crate::app::password_rotation::PasswordRotation;
 use crate::plan::Intent;
-use crate::store::Passwords;
 
+/// The subcommands of `bringup bmc`.
 #[derive(clap::Subcommand)]
-pub enum Command {
+pub enum BmcCommand {
     /// Restart the BMC. The host keeps running
     Reset {
-        /// Even while it shows a firmware update under way
+        /// Restart it even while it shows a firmware update under way
         #[arg(long = "even-if-flashing", alias = "force")]
         force: bool,
         #[command(flatten)]
-        args: change::Args,
+        args: ChangeArgs,
     },
-    /// Switch the locator LED
+    /// Switch the locator LED on or off
     Locator {
-        /// Its new state
+        /// The LED's new state
         light: Light,
         #[command(flatten)]
-        args: change::Args,
+        args: ChangeArgs,
     },
-    /// Replace the login's password, even where the BMC insists on that first
+    /// Change the password that bringup logs in with. This also works on a new BMC that allows
+    /// nothing else until its factory password is changed
     ///
-    /// A PLACE is env:NAME, file:PATH, or folder:PATH with a file named after each device. Where the new password's
-    /// file is not there, a random one is made and stored in it first.
+    /// A PLACE is env:NAME, file:PATH, or folder:PATH with a file named after each device. If the
+    /// new password's file does not exist, a random password is made and stored in it first.
     Password {
         #[command(flatten)]
-        rotation: Rotation,
+        rotation: RotationArgs,
         #[command(flatten)]
-        args: change::Args,
+        args: ChangeArgs,
     },
 }
 
+/// A state of the locator LED.
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Light {
     On,
     Off,
 }
 
+/// Where the passwords are kept. At least one place must be given.
 #[derive(clap::Args)]
 #[group(required = true, multiple = true)]
-pub struct Rotation {
+pub struct RotationArgs {
     /// Where the present password is kept [default: the inventory's]
-    #[arg(long, value_name = "PLACE", value_parser = place)]
+    #[arg(long, value_name = "PLACE", value_parser = accept_any_text)]
     from: Option<String>,
     /// Where the new password is kept [default: the inventory's]
-    #[arg(long, value_name = "PLACE", value_parser = place)]
+    #[arg(long, value_name = "PLACE", value_parser = accept_any_text)]
     to: Option<String>,
 }
 
-pub async fn run(command: Command, context: &Context) -> CommandResult {
-    let request = match command {
-        Command::Reset { force, args } => Request {
-            downtime: Downtime {
-                force,
-                even_if_busy: false,
-            },
-            ..Request::new(Intent::BmcReset, args)
-        },
-        Command::Locator { light, args } => Request::new(Intent::Locator(light == Light::On), args),
-        Command::Password { rotation, args } => Request {
-            rotation: Some(rotation),
-            ..Request::new(Intent::Password, args)
-        },
-    };
-    change::run(request, context).await
-}
-
-/// Takes any text, since clap would quote what it refuses, and that may be a password.
-fn place(text: &str) -> Result<String, std::convert::Infallible> {
+/// A place is checked later, because clap would quote what it refuses, and that may be a password.
+fn accept_any_text(text: &str) -> Result<String, Infallible> {
     Ok(text.into())
 }
 
-fn kept_at(place: &str) -> Result<Password, Error> {
-    match place.split_once(':').filter(|(_, rest)| !rest.is_empty()) {
-        Some(("env", name)) => Ok(Password::Env(name.into())),
-        Some(("file", path)) => Ok(Password::File(expand_home(path.as_ref()))),
-        Some(("folder", path)) => Ok(Password::Folder(expand_home(path.as_ref()))),
-        _ => Err(Error::Usage(
-            "say where a password is kept, not what it is: env:NAME, file:PATH or folder:PATH"
-                .into(),
-        )),
-    }
-}
-
-impl Rotation {
-    /// Gives each device its present password to log in with, and returns the new ones.
-    pub async fn prepare(
-        &self,
-        visit: &mut Visit,
-        context: &Context,
-    ) -> Result<HashMap<Name, NewPassword>, Error> {
-        let [from, to] =
-            [&self.from, &self.to].map(|place| place.as_deref().map(kept_at).transpose());
-        let (mut from, mut to) = (from?, to?);
-        // A rehearsal neither reads the site's passwords nor makes any among them.
-        if visit.is_stood_in() {
-            (from, to) = (
-                None,
-                Some(Password::Folder(
-                    context.store(true).root().join("passwords"),
-                )),
-            );
+/// Runs `bringup bmc`.
+pub async fn run(command: BmcCommand, context: &Context) -> CommandResult {
+    match command {
+        BmcCommand::Reset { force, args } => {
+            let mut job = args.job(Intent::BmcReset, DowntimeArgs::default());
+            job.overrides.force = force;
+            change::run(&job, &args, context).await
         }
-        let (mut fetched, mut news) = (Passwords::default(), HashMap::new());
-        for device in &mut visit.run.devices {
-            let Some(access) = &mut device.bmc else {
-                continue;
-            };
-            let own = |place: &Option<Password>| {
-                place
-                    .clone()
-                    .map(|place| place.of_device(&device.name))
-                    .or(access.password.clone())
-            };
-            let named = |why: String| Error::Usage(format!("{}: {why}", device.name));
-            let (old, new) = own(&from).zip(own(&to)).ok_or_else(|| {
-                named("the inventory has no password; give --from and --to".into())
-            })?;
-            access.password = Some(old);
-            let new = match new {
-                Password::File(path) if path.symlink_metadata().is_err() => {
-                    NewPassword::ToMake(path)
-                }
-                new => NewPassword::Known(fetched.fetch(&new).await.map_err(named)?.clone()),
-            };
-            news.insert(device.name.clone(), new);
+        BmcCommand::Locator { light, args } => {
+            let job = args.job(Intent::Locator(light == Light::On), DowntimeArgs::default());
+            change::run(&job, &args, context).await
         }
-        Ok(news)
-    }
-
-    pub fn note(&self) -> Option<String> {
-        let (kind, place) = self.to.as_ref()?.split_once(':')?;
-        Some(format!(
-            "Afterwards, put `password: {{{kind}: {place}}}` under `bmc` in the inventory."
-        ))
+        BmcCommand::Password { rotation, args } => {
+            let mut job = args.job(Intent::Password, DowntimeArgs::default());
+            job.rotation = Some(PasswordRotation {
+                from: rotation.from,
+                to: rotation.to,
+            });
+            change::run(&job, &args, context).await
+        }
     }
 }

@@ -1,73 +1,74 @@
-//! `bringup completions`, `man` and `schema`: bringup's own description, for shells, man and editors.
+//! `bringup completions`, `schema` and `man`, which describe bringup to shells, editors and man.
 
 use std::path::Path;
 
+use clap::Command;
 use clap_complete::Shell;
 use serde_json::json;
 
 use super::context::Context;
-use super::judged::own;
-use super::{CommandResult, Error, Exit, command_line, output};
+use super::exit::{CommandResult, Exit};
+use super::output;
+use crate::app::error::{AppError, Result};
+use crate::app::files;
 use crate::config::schema::Input;
 use crate::model::SCHEMA;
 use crate::platform;
 
-pub fn completions(shell: Shell, context: &Context) -> CommandResult {
+/// Prints the completion script of the command line `bringup`.
+pub fn completions(mut bringup: Command, shell: Shell, context: &Context) -> CommandResult {
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut command_line(), "bringup", &mut script);
-    context
-        .write(&String::from_utf8_lossy(&script))
-        .and(Ok(Exit::Pass))
+    clap_complete::generate(shell, &mut bringup, "bringup", &mut script);
+    context.write(&String::from_utf8_lossy(&script))?;
+    Ok(Exit::Pass)
 }
 
+/// Prints the JSON Schema of one kind of input file.
 pub fn schema(input: Input, context: &Context) -> CommandResult {
-    output::json(context.output.as_deref(), &input.schema(&platform::names())).and(Ok(Exit::Pass))
+    output::write_json(context.output.as_deref(), &input.schema(&platform::names()))?;
+    Ok(Exit::Pass)
 }
 
-pub fn man(context: &Context) -> CommandResult {
-    let mut bringup = command_line().disable_help_subcommand(true);
+/// Prints the main man page or, with `-o`, writes a page for every command into that folder.
+pub fn man(bringup: Command, context: &Context) -> CommandResult {
+    let mut bringup = bringup.disable_help_subcommand(true);
     bringup.build();
     let Some(folder) = &context.output else {
-        return context
-            .write(&String::from_utf8_lossy(&page(&bringup)?))
-            .and(Ok(Exit::Pass));
+        context.write(&man_page(&bringup)?)?;
+        return Ok(Exit::Pass);
     };
-    std::fs::create_dir_all(folder)
-        .map_err(|error| Error::Own(format!("cannot make {}: {error}", folder.display())))?;
-    write_pages(&bringup, folder)?;
-    let text = || {
-        format!(
-            "Wrote a page for each command under {}.\n",
-            folder.display()
-        )
-    };
-    context
-        .tell(&json!({"schema": SCHEMA, "folder": folder}), text)
-        .and(Ok(Exit::Pass))
+    std::fs::create_dir_all(folder).map_err(|error| {
+        AppError::Internal(format!("cannot make {}: {error}", folder.display()))
+    })?;
+    write_man_pages(&bringup, folder)?;
+    let text = format!(
+        "Wrote a page for each command under {}.\n",
+        folder.display()
+    );
+    context.show_on_stdout(&json!({"schema": SCHEMA, "folder": folder}), || text)?;
+    Ok(Exit::Pass)
 }
 
-fn write_pages(command: &clap::Command, folder: &Path) -> Result<(), Error> {
+fn write_man_pages(command: &Command, folder: &Path) -> Result<()> {
     let name = command.get_display_name().unwrap_or(command.get_name());
-    output::whole(
-        &folder.join(format!("{name}.1")),
-        &page(command)?,
-        output::ANYONE,
-        output::IfThere::Replace,
-    )?;
-    command
-        .get_subcommands()
-        .try_for_each(|inner| write_pages(inner, folder))
+    let path = folder.join(format!("{name}.1"));
+    files::replace(&path, man_page(command)?.as_bytes())
+        .map_err(|error| AppError::cannot_write(&path, error))?;
+    for subcommand in command.get_subcommands() {
+        write_man_pages(subcommand, folder)?;
+    }
+    Ok(())
 }
 
-fn page(command: &clap::Command) -> Result<Vec<u8>, Error> {
-    let (mut roff, source) = (Vec::new(), concat!("bringup ", env!("CARGO_PKG_VERSION")));
+fn man_page(command: &Command) -> Result<String> {
+    let mut roff = Vec::new();
     clap_mangen::Man::new(command.clone())
-        .source(source)
+        .source(concat!("bringup ", env!("CARGO_PKG_VERSION")))
         .render(&mut roff)
-        .map_err(own)?;
-    // clap_mangen has its own name for what follows the options.
-    Ok(String::from_utf8_lossy(&roff)
+        .map_err(AppError::internal)?;
+    // clap_mangen puts the text after the options under the heading EXTRA. Ours is the examples.
+    let page = String::from_utf8_lossy(&roff)
         .replace(".SH EXTRA\nExamples:\n", ".SH EXTRA\n")
-        .replace(".SH EXTRA", ".SH EXAMPLES")
-        .into())
+        .replace(".SH EXTRA", ".SH EXAMPLES");
+    Ok(page)
 }

@@ -1,32 +1,28 @@
-//! `bringup drift`.
+//! `bringup drift`, which shows what has changed since an earlier run.
 
-use std::collections::HashMap;
 use std::io::IsTerminal;
 
-use super::collect::{self, Request, collect};
-use super::context::{Context, Format, Targets};
-use super::judged::Judged;
-use super::{CommandResult, Error};
-use crate::config::targets;
+use super::args::{ConnectArgs, TargetArgs};
+use super::context::{Context, Format};
+use super::exit::CommandResult;
+use super::verdict;
+use crate::app::drift::{DriftJob, compare_live, compare_saved};
+use crate::app::error::AppError;
 use crate::drift;
 use crate::model::evidence::Via;
-use crate::run::{Purpose, Run, Selection};
-use crate::store::{Comparison, RunFolder};
 
-/// How many acceptance runs are searched for an earlier figure.
-const MOST_ACCEPTANCES: usize = 10;
-
+/// The arguments of `bringup drift`.
 #[derive(clap::Args)]
-pub struct Args {
+pub struct DriftArgs {
     #[command(flatten)]
-    targets: Targets,
+    targets: TargetArgs,
     /// Compare with this run, by its id or tag [default: the last that covered each device]
     #[arg(long, value_name = "RUN")]
     since: Option<String>,
-    /// Take this saved run in place of a new reading, and connect to nothing
+    /// Use this saved run instead of reading the devices now, and connect to nothing
     #[arg(long, value_name = "RUN", conflicts_with = "via")]
     until: Option<String>,
-    /// Use only this way in
+    /// Read only the BMCs, or only the hosts over SSH
     #[arg(long)]
     via: Option<Via>,
     /// Run only these checks, such as drift.firmware
@@ -36,135 +32,38 @@ pub struct Args {
     #[arg(long, value_name = "CHECKS", value_delimiter = ',')]
     skip: Vec<String>,
     #[command(flatten)]
-    options: collect::Options,
+    connect: ConnectArgs,
 }
 
-pub async fn run(mut args: Args, context: &Context) -> CommandResult {
-    args.skip = drift::left_out(&args.only, &args.skip).map_err(Error::Usage)?;
-    let since = args
-        .since
-        .as_deref()
-        .map(|wanted| context.find_run(wanted))
-        .transpose()?;
+/// Runs `bringup drift`.
+pub async fn run(args: DriftArgs, context: &Context) -> CommandResult {
+    let site = context.site();
+    let job = DriftJob {
+        targets: args.targets.targets(),
+        skipped_checks: drift::left_out(&args.only, &args.skip).map_err(AppError::usage)?,
+        since: args
+            .since
+            .map(|wanted| site.find_run(&wanted))
+            .transpose()?,
+    };
     if let Some(until) = &args.until {
-        let judged = offline(&args, since, context.find_run(until)?, context)?;
-        judged.show(context)?;
-        return Ok(judged.report.verdict.into());
+        let judged = compare_saved(&site, &job, &site.find_run(until)?)?;
+        return verdict::show_run(&judged, context);
     }
-    let selection = Selection::drift(args.via).map_err(Error::Usage)?;
-    let request = Request {
-        purpose: Purpose::Drift,
-        targets: &args.targets,
-        selection,
-        baselines: &[],
-    };
-    let collected = collect(request, &args.options, context).await?;
-    let (run, folder) = (&collected.run, &collected.folder);
-    let (earlier, figures) = (&earlier(run, since, context)?, HashMap::new());
-    let comparison = Comparison {
-        run,
-        earlier,
-        skip: &args.skip,
-        figures,
-        keep_in: Some(folder),
-    };
-    let report = context
-        .store(run.simulated)
-        .drift(comparison, |device| collected.observe(device))?;
-    let judged = Judged::new(run.clone(), folder.clone(), report, context)?;
-    // cron mails whatever is printed.
-    let is_watched =
-        std::io::stdout().is_terminal() || context.verbose > 0 || context.output.is_some();
-    if is_watched || context.format != Format::Text || drift::has_news(&judged.report) {
-        judged.save_and_show(context)?;
-    } else {
-        folder.save_report(&judged.report)?;
+
+    let judged = compare_live(&context.job(&args.connect), &job, args.via).await?;
+    if looks_scheduled(context) && !drift::has_news(&judged.report) {
+        // cron mails whatever is printed, so a run with no news prints nothing.
+        judged.folder.save_report(&judged.report)?;
+        return Ok(verdict::exit_of_new_run(&judged));
     }
-    Ok(collected.exit(judged.report.verdict.into()))
+    verdict::save_and_show(&judged, context)
 }
 
-/// The runs to compare with, newest first.
-fn earlier(
-    run: &Run,
-    since: Option<RunFolder>,
-    context: &Context,
-) -> Result<Vec<RunFolder>, Error> {
-    let Some(since) = since else {
-        let runs = context.store(run.simulated).runs()?;
-        return Ok(runs
-            .into_iter()
-            .rev()
-            .filter(|folder| folder.id < run.id)
-            .collect());
-    };
-    if since.run()?.simulated != run.simulated {
-        return Err(Error::Usage(format!(
-            "only one of runs {} and {} is simulated; compare like with like",
-            since.id, run.id
-        )));
-    }
-    if since.id >= run.id {
-        return Err(Error::Usage(format!(
-            "run {} is no earlier than run {}; give --since the earlier one",
-            since.id, run.id
-        )));
-    }
-    Ok(vec![since])
-}
-
-fn offline(
-    args: &Args,
-    since: Option<RunFolder>,
-    until: RunFolder,
-    context: &Context,
-) -> Result<Judged, Error> {
-    let later = until.run()?;
-    let devices = targets::select(&later.devices, &args.targets.targets, &args.targets.exclude);
-    let devices = devices
-        .map_err(|why| Error::Usage(format!("run {}: {why}", later.id)))?
-        .into_iter()
-        .cloned()
-        .collect();
-    let reading = until.readings(&later).pop();
-    let reading = reading.ok_or_else(|| {
-        Error::Usage(format!(
-            "run {} has no preflight to compare; give another",
-            later.id
-        ))
-    })?;
-    let run = Run {
-        devices,
-        purpose: Purpose::Drift,
-        acceptance: None,
-        ..later.clone()
-    };
-    let earlier = &earlier(&run, since, context)?;
-    let measures = |old: &Run| {
-        later.acceptance.is_some()
-            && old.acceptance.is_some()
-            && old.devices.iter().any(|it| run.rack_of(&it.name).is_some())
-    };
-    let accepted = earlier
-        .iter()
-        .filter_map(|folder| Some((folder, folder.run().ok().filter(measures)?)))
-        .take(MOST_ACCEPTANCES);
-    let before = accepted
-        .map(|(folder, old)| folder.judge(&old))
-        .collect::<Result<Vec<_>, _>>()?;
-    let figures = if before.is_empty() {
-        HashMap::new()
-    } else {
-        drift::compare_figures(&before, &until.judge(&later)?)
-    };
-    let comparison = Comparison {
-        run: &run,
-        earlier,
-        skip: &args.skip,
-        figures,
-        keep_in: None,
-    };
-    let report = context
-        .store(run.simulated)
-        .drift(comparison, |device| reading.observe(&run, device))?;
-    Judged::new(run, reading, report, context)
+/// Whether nobody is watching, and nothing was asked of the output.
+fn looks_scheduled(context: &Context) -> bool {
+    !std::io::stdout().is_terminal()
+        && !context.is_verbose()
+        && context.output.is_none()
+        && context.format == Format::Text
 }

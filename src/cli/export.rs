@@ -1,196 +1,140 @@
-//! `bringup export`. It reads saved runs, and reaches no device and no scheduler.
+//! `bringup export`, which hands the nodes over to a scheduler or another system.
 
 use std::path::PathBuf;
 
 use indexmap::IndexMap;
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::json;
 
-use super::context::{Context, Format, Targets};
-use super::progress::say;
-use super::{CommandResult, Error, Exit, output};
-use crate::config::source::{decode, read_limited};
+use super::args::OptionalTargetArgs;
+use super::context::{Context, Format};
+use super::exit::{CommandResult, Exit};
+use super::output::say;
+use crate::app::export::{handovers, write_files};
 use crate::history::Handover;
 use crate::model::SCHEMA;
-use crate::model::name::Role;
+use crate::model::name::{Name, Role};
 use crate::model::range::fold;
 use crate::model::text::list;
-use crate::platform;
-use crate::report::export::{self, Kind, MARK};
+use crate::report::export::{self, Kind};
 use crate::report::layout::hanging;
-use crate::run::Purpose;
 
+/// The arguments of `bringup export`.
 #[derive(clap::Args)]
-pub struct Args {
-    /// What to hand them over to
+pub struct ExportArgs {
+    /// The system to write files for
     #[arg(value_name = "FORMAT")]
     kind: Kind,
-    /// Racks, devices, ranges or groups [default: all]
-    targets: Vec<String>,
-    /// Leave these out
-    #[arg(long, value_name = "TARGETS")]
-    exclude: Vec<String>,
-    /// Go by this run alone [default: each device's latest preflight and latest acceptance]
+    #[command(flatten)]
+    targets: OptionalTargetArgs,
+    /// Decide from this run alone [default: each device's latest preflight and latest acceptance]
     #[arg(long)]
     run: Option<String>,
 }
 
-pub fn run(args: Args, context: &Context) -> CommandResult {
-    let inventory = context.inventory()?;
-    let (devices, is_simulated) = (
-        Targets::or_all(args.targets, args.exclude).pick(&inventory)?,
-        inventory.simulator.is_some(),
-    );
-    let store = context.store(is_simulated);
-    let runs = match args
-        .run
-        .as_deref()
-        .map(|wanted| context.find_run(wanted))
-        .transpose()?
-    {
-        None => store.runs()?.into_iter().rev().collect(),
-        Some(folder) => match folder.run()? {
-            run if run.simulated != is_simulated => {
-                return Err(Error::Usage(format!(
-                    "only one of run {} and {} is simulated; give a run of this inventory",
-                    run.id, inventory.label
-                )));
-            }
-            run if ![Purpose::Preflight, Purpose::Accept].contains(&run.purpose) => {
-                return Err(Error::Usage(format!(
-                    "run {} is neither a preflight nor an acceptance; give one that is",
-                    run.id
-                )));
-            }
-            _ => vec![folder],
-        },
-    };
-    let mut all = store.handovers(&devices, &runs)?;
-    if all
-        .iter()
-        .all(|it| it.run.is_none() && it.problems.is_empty())
-    {
-        return Err(Error::Usage(
-            "no whole preflight has measured these devices; run `bringup preflight` first".into(),
-        ));
-    }
-    all.iter_mut().for_each(|it| {
-        it.measured.platform = it.measured.platform.or(platform::of(&inventory, it.device))
-    });
-    let files = export::render(args.kind, &all, is_simulated);
-    let written = context
-        .output
-        .as_ref()
-        .map(|path| write(path, &files))
-        .transpose()?;
+/// One device in the JSON.
+#[derive(Serialize)]
+struct DeviceJson<'a> {
+    name: &'a Name,
+    rack: &'a Name,
+    role: Role,
+    ready: bool,
+    #[serde(flatten)]
+    handover: &'a Handover<'a>,
+}
 
-    let standing = |it: &Handover<'_>| {
-        let own = json!({"name": it.device.name, "rack": it.device.rack, "role": it.device.role, "ready": it.reason.is_none()});
-        Value::from_iter(
-            [own, json!(it)]
-                .iter()
-                .filter_map(Value::as_object)
-                .flat_map(Clone::clone),
-        )
-    };
-    let texts: IndexMap<_, _> = files.iter().cloned().collect();
-    let json = json!({
-        "schema": SCHEMA, "simulated": is_simulated, "devices": Value::from_iter(all.iter().map(standing)),
-        "contents": texts, "written": written.as_deref().unwrap_or_default(),
-    });
-    let named = |(name, text): &(&str, String)| {
-        if files.len() > 1 {
-            format!("# ==> {name}\n{text}")
-        } else {
-            text.clone()
+impl<'a> DeviceJson<'a> {
+    fn new(handover: &'a Handover<'a>) -> Self {
+        let device = handover.device;
+        Self {
+            name: &device.name,
+            rack: &device.rack,
+            role: device.role,
+            ready: handover.reason.is_none(),
+            handover,
         }
+    }
+}
+
+/// Runs `bringup export`. It writes the files to `-o`, or else prints them.
+pub fn run(args: &ExportArgs, context: &Context) -> CommandResult {
+    let site = context.site();
+    let inventory = site.inventory()?;
+    let simulated = inventory.simulator.is_some();
+    let handovers = handovers(
+        &site,
+        &inventory,
+        &args.targets.targets(),
+        args.run.as_deref(),
+    )?;
+    let files = export::render(args.kind, &handovers, simulated);
+    let written: Vec<PathBuf> = match &context.output {
+        Some(destination) => write_files(destination, &files)?,
+        None => Vec::new(),
     };
-    context.tell(&json, || match &written {
-        Some(paths) => format!(
-            "{}Wrote {}.\n",
-            summary(&all),
-            list(paths.iter().map(|path| path.display()))
-        ),
-        None => files.iter().map(named).collect::<Vec<_>>().join("\n"),
-    })?;
-    if written.is_none() && context.format == Format::Text {
-        say(summary(&all).trim_end());
+
+    let devices: Vec<_> = handovers.iter().map(DeviceJson::new).collect();
+    let contents: IndexMap<_, _> = files.iter().cloned().collect();
+    let json = json!({
+        "schema": SCHEMA,
+        "simulated": simulated,
+        "devices": devices,
+        "contents": contents,
+        "written": written,
+    });
+    let summary = summary(&handovers);
+    if context.output.is_some() {
+        let paths = list(written.iter().map(|path| path.display()));
+        context.show_on_stdout(&json, || format!("{summary}Wrote {paths}.\n"))?;
+    } else {
+        context.show_on_stdout(&json, || concatenate(&files))?;
+        if context.format == Format::Text {
+            say(summary.trim_end());
+        }
     }
     Ok(Exit::Pass)
 }
 
-/// Several files go in a folder. One goes to the path itself, unless that is a folder.
-fn write(path: &std::path::Path, files: &[(&str, String)]) -> Result<Vec<PathBuf>, Error> {
-    let is_a_folder = files.len() > 1 || path.is_dir() || path.to_string_lossy().ends_with('/');
-    let paths: Vec<PathBuf> = files
+/// The files one after another, each under its name if there are several.
+fn concatenate(files: &[(&str, String)]) -> String {
+    if let [(_, only_text)] = files {
+        return only_text.clone();
+    }
+    let sections: Vec<_> = files
         .iter()
-        .map(|(name, _)| {
-            if is_a_folder {
-                path.join(name)
-            } else {
-                path.into()
-            }
-        })
+        .map(|(name, text)| format!("# ==> {name}\n{text}"))
         .collect();
-    let is_ours = |bytes: Vec<u8>| {
-        bytes.is_empty()
-            || decode(&bytes)
-                .lines()
-                .take(2)
-                .any(|line| line.starts_with(MARK))
-    };
-    if let Some(other) = paths
-        .iter()
-        .find(|path| path.is_file() && !read_limited(path, 256 << 20).is_ok_and(is_ours))
-    {
-        return Err(Error::Usage(format!(
-            "{} was not exported by bringup; give -o another place, and merge by hand",
-            other.display()
-        )));
-    }
-    for (path, (_, text)) in paths.iter().zip(files) {
-        let put = || {
-            if path.exists() && !path.is_file() {
-                return std::fs::write(path, text);
-            }
-            // A collector must never read half a file.
-            path.parent().map(std::fs::create_dir_all).transpose()?;
-            Ok(output::staged(path, text.as_bytes(), output::ANYONE)?
-                .persist(path)
-                .map(drop)?)
-        };
-        put().map_err(|error| Error::Own(format!("cannot write {}: {error}", path.display())))?;
-    }
-    Ok(paths)
+    sections.join("\n")
 }
 
-fn summary(all: &[Handover<'_>]) -> String {
-    let mut alike: IndexMap<Option<&String>, Vec<_>> = IndexMap::new();
-    all.iter()
-        .filter(|it| it.reason.is_some() || it.device.role == Role::Compute)
-        .for_each(|it| {
-            alike
-                .entry(it.reason.as_ref())
-                .or_default()
-                .push(&it.device.name)
-        });
-    alike.sort_by_key(|reason, _| reason.is_some());
-    let lines = alike.iter().map(|(reason, names)| match reason {
-        Some(reason) => hanging("DRAINED  ", &format!("{}: {reason}", fold(names))),
-        None => hanging("READY    ", &fold(names)),
-    });
-    let untested = fold(
-        all.iter()
-            .filter(|it| it.reason.is_none() && !it.is_accepted && it.device.role == Role::Compute)
-            .map(|it| &it.device.name),
-    );
-    lines
-        .chain((!untested.is_empty()).then(|| {
-            hanging(
-                "Note: ",
-                &format!(
-                    "These have passed preflight, and have had no acceptance run: {untested}."
-                ),
-            )
-        }))
-        .collect()
+/// The nodes that are ready, and then the drained devices, grouped by their reason.
+fn summary(handovers: &[Handover<'_>]) -> String {
+    let mut ready = Vec::new();
+    let mut never_accepted = Vec::new();
+    let mut drained: IndexMap<&String, Vec<&Name>> = IndexMap::new();
+    for handover in handovers {
+        let name = &handover.device.name;
+        if let Some(reason) = &handover.reason {
+            drained.entry(reason).or_default().push(name);
+        } else if handover.device.role == Role::Compute {
+            ready.push(name);
+            if !handover.is_accepted {
+                never_accepted.push(name);
+            }
+        }
+    }
+
+    let mut text = String::new();
+    if !ready.is_empty() {
+        text += &hanging("READY    ", &fold(ready));
+    }
+    for (reason, names) in drained {
+        text += &hanging("DRAINED  ", &format!("{}: {reason}", fold(names)));
+    }
+    if !never_accepted.is_empty() {
+        let names = fold(never_accepted);
+        let note = format!("These have passed preflight, and have had no acceptance run: {names}.");
+        text += &hanging("Note: ", &note);
+    }
+    text
 }

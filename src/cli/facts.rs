@@ -1,43 +1,41 @@
-//! `bringup facts`.
+//! `bringup facts`, which shows what devices report without judging it.
 
-use super::collect::{self, Request, collect};
-use super::context::{Context, Targets};
-use super::{CommandResult, Error, Exit};
+use super::args::{ConnectArgs, TargetArgs};
+use super::context::Context;
+use super::exit::{CommandResult, Exit};
+use crate::app::collect::{RunRequest, collect};
+use crate::app::error::AppError;
 use crate::model::evidence::Via;
 use crate::report::facts;
 use crate::run::{Purpose, Selection};
-use crate::store::in_order;
 
+/// The arguments of `bringup facts`.
 #[derive(clap::Args)]
-pub struct Args {
+pub struct FactsArgs {
     #[command(flatten)]
-    targets: Targets,
-    /// Use only this way in
+    targets: TargetArgs,
+    /// Read only the BMCs, or only the hosts over SSH
     #[arg(long)]
     via: Option<Via>,
     #[command(flatten)]
-    options: collect::Options,
+    connect: ConnectArgs,
 }
 
-pub async fn run(args: Args, context: &Context) -> CommandResult {
-    let selection = Selection::facts(args.via).map_err(Error::Usage)?;
-    let request = Request {
-        purpose: Purpose::Facts,
-        targets: &args.targets,
+/// Runs `bringup facts`.
+pub async fn run(args: FactsArgs, context: &Context) -> CommandResult {
+    let job = context.job(&args.connect);
+    let targets = args.targets.targets();
+    let selection = Selection::facts(args.via).map_err(AppError::usage)?;
+    let request = RunRequest {
         selection,
-        baselines: &[],
+        ..RunRequest::new(Purpose::Facts, &targets)
     };
-    let collected = collect(request, &args.options, context).await?;
-    let (run, mut devices, mut is_whole) = (&collected.run, Vec::new(), true);
-    in_order(
-        run,
-        |device| collected.observe(device),
-        |device, observed| {
-            is_whole &= observed.troubles().is_empty();
-            devices.push(facts::device(device, &observed));
-        },
-    )?;
-    let json = facts::json(run, devices);
-    context.show(&json, || facts::text(&json, context.verbose > 0))?;
-    Ok(collected.exit(if is_whole { Exit::Pass } else { Exit::Unknown }))
+    let collected = collect(&job, &job.site.inventory()?, request).await?;
+
+    let sheet = collected.facts()?;
+    context.show(&sheet.json, || {
+        facts::text(&sheet.json, context.is_verbose())
+    })?;
+    let was_interrupted = collected.run.finished.is_none();
+    Ok(Exit::pass_or_unknown(sheet.is_complete).unless_interrupted(was_interrupted))
 }

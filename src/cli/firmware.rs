@@ -1,105 +1,107 @@
-//! `bringup firmware`.
+//! `bringup firmware`, which lists firmware versions, updates them, and rolls an update back.
 
-use super::CommandResult;
-use super::change::{self, Downtime, Request, Rollout};
-use super::context::{Baselines, Context};
-use super::show::{self, Question};
-use crate::plan::firmware::parts;
-use crate::plan::journal::ChangeHistory;
-use crate::plan::{DeviceSnapshot, Intent, Moment};
-use crate::report::standing::{self, Parts};
+use std::net::SocketAddr;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
 
+use super::args::{BaselineArgs, ConnectArgs, TargetArgs};
+use super::change::{self, ChangeArgs, DowntimeArgs};
+use super::context::Context;
+use super::exit::{CommandResult, Exit};
+use crate::app::change::Rollout;
+use crate::app::inquire;
+use crate::plan::Intent;
+use crate::report::standing::{self, Parts, Row};
+
+/// The subcommands of `bringup firmware`.
 #[derive(clap::Subcommand)]
-pub enum Command {
-    /// Show each part's version beside the baseline's; -v adds those that are not pinned. Changes nothing
+pub enum FirmwareCommand {
+    /// Show each part's version beside the baseline's. With -v, also show the parts that the
+    /// baseline does not name. Changes nothing
     List {
         #[command(flatten)]
-        baselines: Baselines,
+        baselines: BaselineArgs,
         #[command(flatten)]
-        args: show::Args,
+        targets: TargetArgs,
+        #[command(flatten)]
+        connect: ConnectArgs,
     },
-    /// Bring devices to the baseline, from the catalogue. It restarts what it must
+    /// Install the baseline's versions from the catalogue of packages, and restart whatever needs it
     Update {
         #[command(flatten)]
-        baselines: Baselines,
+        baselines: BaselineArgs,
         #[command(flatten)]
-        flashing: Flashing,
+        flash: FlashArgs,
     },
-    /// Return to the versions that the latest update recorded
-    Rollback(Flashing),
+    /// Go back to the versions that the devices had before their latest update
+    Rollback(FlashArgs),
 }
 
+/// The arguments of an update or a rollback.
 #[derive(clap::Args)]
 #[group(skip)]
-pub struct Flashing {
+pub struct FlashArgs {
+    /// The file that lists the firmware packages [default: the inventory's `catalogue`]
+    #[arg(long, value_name = "FILE")]
+    catalogue: Option<PathBuf>,
+    /// How many devices are updated at once. The first device of each role always goes alone
+    #[arg(long, value_name = "N", default_value = "4")]
+    wave: NonZeroUsize,
+    /// How many devices after those first ones may fail before the rest are left alone
+    #[arg(long, value_name = "N", default_value = "0")]
+    budget: usize,
+    /// Serve the packages over HTTP at this address, for BMCs that cannot take an upload
+    #[arg(long, visible_alias = "listen", value_name = "ADDRESS:PORT")]
+    serve: Option<SocketAddr>,
     #[command(flatten)]
-    rollout: Rollout,
+    downtime: DowntimeArgs,
     #[command(flatten)]
-    downtime: Downtime,
-    #[command(flatten)]
-    args: change::Args,
+    change: ChangeArgs,
 }
 
-pub async fn run(command: Command, context: &Context) -> CommandResult {
-    let (
-        intent,
-        baselines,
-        Flashing {
-            rollout,
-            downtime,
-            args,
-        },
-    ) = match command {
-        Command::List { baselines, args } => return list(&baselines, &args, context).await,
-        Command::Update {
+/// Runs `bringup firmware`.
+pub async fn run(command: FirmwareCommand, context: &Context) -> CommandResult {
+    match command {
+        FirmwareCommand::List {
             baselines,
-            flashing,
-        } => (Intent::Update, baselines.paths, flashing),
-        Command::Rollback(flashing) => (Intent::Rollback, Vec::new(), flashing),
-    };
-    change::run(
-        Request {
-            downtime,
-            baselines,
-            rollout: Some(rollout),
-            ..Request::new(intent, args)
-        },
-        context,
-    )
-    .await
-}
-
-async fn list(baselines: &Baselines, args: &show::Args, context: &Context) -> CommandResult {
-    let read = |sight: &DeviceSnapshot<'_>| {
-        Ok(Parts {
-            parts: Some(parts::list(sight)?),
-        })
-    };
-    let question = Question {
-        moment: Moment::Listing,
-        baselines: &baselines.paths,
-        is_about: |_| true,
-        read: &read,
-    };
-    let (mut sheet, store) = show::read(args, question, context).await?;
-    for row in &mut sheet.devices {
-        let history = ChangeHistory::new(&store.journal(&row.name).entries()?);
-        row.read
-            .parts
-            .iter_mut()
-            .flatten()
-            .for_each(|part| part.note_staged(&history));
+            targets,
+            connect,
+        } => {
+            let job = context.job(&connect);
+            let sheet = inquire::firmware(&job, &targets.targets(), &baselines.paths).await?;
+            context.show(&sheet, || standing::parts(&sheet, context.is_verbose()))?;
+            Ok(Exit::pass_or_unknown(
+                sheet.devices.iter().all(is_fully_known),
+            ))
+        }
+        FirmwareCommand::Update { baselines, flash } => {
+            run_flash(Intent::Update, baselines.paths, flash, context).await
+        }
+        FirmwareCommand::Rollback(flash) => {
+            run_flash(Intent::Rollback, Vec::new(), flash, context).await
+        }
     }
-    let is_whole = |read: &Parts| {
-        read.parts
-            .iter()
-            .flatten()
-            .all(|part| part.pinned.is_none() || part.as_pinned.is_some())
-    };
-    show::show(
-        &sheet,
-        is_whole,
-        || standing::parts(&sheet, context.verbose > 0),
-        context,
-    )
+}
+
+/// Whether the device was read, and each version that its baseline names could be compared.
+fn is_fully_known(row: &Row<Parts>) -> bool {
+    let mut parts = row.read.parts.iter().flatten();
+    row.error.is_none() && parts.all(|part| part.pinned.is_none() || part.as_pinned.is_some())
+}
+
+async fn run_flash(
+    intent: Intent,
+    baselines: Vec<PathBuf>,
+    args: FlashArgs,
+    context: &Context,
+) -> CommandResult {
+    let mut job = args.change.job(intent, args.downtime);
+    job.baselines = baselines;
+    job.rollout = Some(Rollout {
+        catalogue: args.catalogue,
+        wave_size: args.wave,
+        failure_budget: args.budget,
+        serve_at: args.serve,
+    });
+    change::run(&job, &args.change, context).await
 }

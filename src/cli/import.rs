@@ -1,6 +1,5 @@
-//! `bringup inventory import`. It writes all of its files or none, and replaces one only when told to.
+//! `bringup inventory import`, which writes an inventory from someone else's list of devices.
 
-use std::io;
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
@@ -8,401 +7,232 @@ use indexmap::{IndexMap, IndexSet};
 use serde_json::json;
 
 use super::context::Context;
-use super::progress::say;
-use super::{CommandResult, Error, Exit, output};
-use crate::checks::lint;
-use crate::config::import::leases::Leases;
-use crate::config::import::write::{self, Difference, PasswordFiles};
+use super::exit::{CommandResult, Exit};
+use super::output::say;
+use crate::app::error::AppError;
+use crate::app::import::{ImportEnd, ImportJob, ImportResult, import};
+use crate::config::import::write::Difference;
 use crate::config::import::{Field, Import, Options, Record, role_of};
-use crate::config::inventory::records;
-use crate::config::sheet::File;
-use crate::config::source::Source;
 use crate::model::SCHEMA;
-use crate::model::finding::Status;
 use crate::model::name::{Name, Role};
 use crate::model::text::{count, list, printable};
 use crate::report::layout::table;
 use crate::report::problems;
 
+/// The arguments of `bringup inventory import`.
 #[derive(clap::Args)]
-pub struct Args {
-    /// A delivery sheet (CSV or xlsx), an Ansible inventory, a NetBox export, or Slurm's configuration
+pub struct ImportArgs {
+    /// A delivery sheet (CSV or xlsx), an Ansible inventory, a NetBox export, or Slurm's
+    /// configuration
     file: PathBuf,
-    /// Take a field from this column, by its name or letter, or from `none`
-    #[arg(long = "column", value_name = "FIELD=COLUMN", value_parser = column)]
+    /// Take a field from this column, given by its heading or its letter. `none` leaves it empty
+    #[arg(long = "column", value_name = "FIELD=COLUMN", value_parser = parse_column)]
     columns: Vec<(Field, String)>,
-    /// Say what the file means by a role: compute, nvlink-switch, power-shelf, or skip
-    #[arg(long = "role", value_name = "WORD=ROLE", value_parser = role)]
+    /// Say which role a word in the file means: compute, nvlink-switch, power-shelf, or skip to
+    /// leave those rows out
+    #[arg(long = "role", value_name = "WORD=ROLE", value_parser = parse_role)]
     roles: Vec<(String, Option<Role>)>,
     /// Read only this sheet of a workbook
     #[arg(long, value_name = "NAME")]
     sheet: Option<String>,
-    /// The rack of devices that the file puts in none
+    /// The rack for devices whose rack the file does not give
     #[arg(long, value_name = "NAME")]
     rack: Option<Name>,
     /// Find addresses by MAC in this dnsmasq or Kea lease file
     #[arg(long, value_name = "FILE")]
     leases: Option<PathBuf>,
-    /// The baseline that a new inventory names
+    /// The baseline that a new inventory is to name
     #[arg(long, value_name = "NAME|FILE")]
     baseline: Option<String>,
-    /// Replace the racks of an inventory that is there, and its passwords
+    /// If the inventory exists, replace its racks and its lists of passwords
     #[arg(long, alias = "force")]
     overwrite: bool,
 }
 
-fn column(text: &str) -> Result<(Field, String), String> {
-    let fields = || {
+fn parse_column(text: &str) -> Result<(Field, String), String> {
+    let usage = || {
         format!(
             "write FIELD=COLUMN, with one of: {}",
             list(Field::value_variants())
         )
     };
-    let (field, column) = text.split_once('=').ok_or_else(fields)?;
-    Ok((
-        Field::from_str(&field.replace(['_', '.'], "-"), true).map_err(|_| fields())?,
-        column.into(),
-    ))
+    let (field, column) = text.split_once('=').ok_or_else(usage)?;
+    let ignore_case = true;
+    let field =
+        Field::from_str(&field.replace(['_', '.'], "-"), ignore_case).map_err(|_| usage())?;
+    Ok((field, column.into()))
 }
 
-fn role(text: &str) -> Result<(String, Option<Role>), String> {
-    let role = text.rsplit_once('=').and_then(|(word, role)| {
-        Some((
-            word.into(),
-            if role == "skip" {
-                None
-            } else {
-                Some(role_of(role)?)
-            },
-        ))
-    });
-    role.ok_or_else(|| "write WORD=ROLE, with compute, nvlink-switch, power-shelf or skip".into())
+/// The role is None for `skip`.
+fn parse_role(text: &str) -> Result<(String, Option<Role>), &'static str> {
+    let usage = "write WORD=ROLE, with compute, nvlink-switch, power-shelf or skip";
+    let (word, role) = text.rsplit_once('=').ok_or(usage)?;
+    if role == "skip" {
+        return Ok((word.into(), None));
+    }
+    Ok((word.into(), Some(role_of(role).ok_or(usage)?)))
 }
 
-/// A file to write, if it is not there as it should be.
-struct Output {
-    path: PathBuf,
-    text: String,
-    was: Option<Vec<u8>>,
-    is_secret: bool,
-}
-
-pub fn run(args: Args, context: &Context) -> CommandResult {
-    let path = context
-        .output
-        .as_deref()
-        .ok_or_else(|| Error::Usage("give -o the inventory to write".into()))?;
+/// Runs `bringup inventory import`. What was read is shown even if nothing was written.
+pub fn run(args: ImportArgs, context: &Context) -> CommandResult {
+    let Some(inventory_path) = &context.output else {
+        return Err(AppError::usage("give -o the inventory to write"));
+    };
     let options = Options {
         columns: args.columns,
         roles: args.roles,
         sheet: args.sheet,
         rack: args.rack.map(|rack| rack.to_string()),
     };
-    let mut import = Import::read(&File::read(&args.file)?, &options)?;
-    if let Some(leases) = &args.leases {
-        Leases::parse(&Source::read(leases)?)?.fill(&mut import, jiff::Timestamp::now());
-    }
-    let is_refused = import
-        .problems
-        .iter()
-        .any(|problem| problem.status == Status::Fail);
-    // These are written as they stand, for the user to mend in the sheet or in the inventory.
-    let flaws = lint::records(&import.records, &|_| 1)
-        .into_iter()
-        .filter(|_| !is_refused);
-    import
-        .problems
-        .extend(flaws.map(|flaw| crate::config::problem::Problem {
-            status: Status::Warn,
-            ..flaw
-        }));
-    import
-        .problems
-        .sort_by_cached_key(|it| (it.place.sheet.clone(), it.place.line));
-
-    let earlier = path
-        .exists()
-        .then(|| Source::read(path))
-        .transpose()?
-        .filter(|source| !source.text.trim().is_empty());
-    let outputs = outputs(
-        &import.records,
-        path,
-        earlier.as_ref(),
-        &args.file,
-        args.baseline.as_deref(),
-    )?;
-    let old = earlier.as_ref().map(records).transpose()?;
-    let differences = old.map_or_else(Vec::new, |(old, _)| {
-        write::differences(&old, &import.records)
-    });
-    let lost = earlier
-        .as_ref()
-        .map_or_else(Vec::new, |earlier| lost_keys(&earlier.text));
-    let changed: Vec<&Output> = outputs
-        .iter()
-        .filter(|it| it.was.as_deref() != Some(it.text.as_bytes()))
-        .collect();
-    let in_the_way: Vec<_> = changed
-        .iter()
-        .filter(|it| it.was.as_ref().is_some_and(|was| !was.is_empty()))
-        .map(|it| it.path.display())
-        .collect();
-    let is_written = !is_refused && (args.overwrite || in_the_way.is_empty());
-    if is_written {
-        put(&changed)
-            .map_err(|error| Error::Own(format!("cannot write {}: {error}", path.display())))?;
-    }
-
-    let written = Vec::from_iter(changed.iter().filter(|_| is_written).map(|it| &it.path));
-    let json = json!({
-        "schema": SCHEMA, "kind": import.kind, "device_count": import.records.len(), "gpu_count": gpus(&import.records),
-        "mapping": import.mapping, "problems": import.problems, "changes": differences, "written": written,
-    });
-    context.tell(&json, || {
-        let lost = (!lost.is_empty() && !changed.is_empty()).then(|| {
-            format!(
-                "An import replaces what was added under `racks`: {}.\n",
-                list(&lost)
-            )
-        });
-        let ending = match written.is_empty() {
-            true => is_written.then(|| format!("{} has all this already.\n", path.display())),
-            false => Some(format!(
-                "Wrote {}. Fill in its `defaults`, and run `bringup inventory lint`.\n",
-                list(written.iter().map(|it| it.display()))
-            )),
-        };
-        let blocks = [
-            mapping(&import),
-            problems::render(&import.problems),
-            summary(&import),
-            changes(&differences),
-        ];
-        blocks
-            .into_iter()
-            .chain(lost)
-            .chain(ending)
-            .filter(|block| !block.is_empty())
-            .collect::<Vec<_>>()
-            .join("\n")
+    let result = import(&ImportJob {
+        source: args.file,
+        inventory_path: inventory_path.clone(),
+        options,
+        leases: args.leases,
+        baseline: args.baseline,
+        overwrite: args.overwrite,
     })?;
-    if is_written && !in_the_way.is_empty() {
-        say("What was replaced is kept beside it, as .bak.");
-    }
-    match () {
-        () if is_refused => {
-            let first = import
-                .problems
-                .iter()
-                .find(|it| it.status == Status::Fail)
-                .map(|it| format!("{}: {}", it.place, it.message));
-            Err(Error::Usage(format!(
-                "nothing was written; {}",
-                first.unwrap_or_default()
-            )))
-        }
-        () if !is_written => Err(Error::Usage(format!(
-            "nothing was written, since it would change {}; add --overwrite",
-            list(in_the_way)
-        ))),
-        () => Ok(Exit::Pass),
-    }
-}
 
-/// The inventory comes last, so that it never names a file which is not yet there.
-fn outputs(
-    records: &[Record],
-    path: &Path,
-    earlier: Option<&Source>,
-    from: &Path,
-    baseline: Option<&str>,
-) -> Result<Vec<Output>, Error> {
-    let beside = |side: &str| path.with_extension(format!("{side}-passwords"));
-    let name = |path: &Path| {
-        path.file_name()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into_owned()
+    let written: &[PathBuf] = match &result.end {
+        ImportEnd::Written { paths, .. } => paths,
+        _ => &[],
     };
-    let racks = write::racks(
-        records,
-        &PasswordFiles {
-            bmc: name(&beside("bmc")),
-            ssh: name(&beside("ssh")),
-        },
-    );
-    let text = match earlier.map(|earlier| write::split(&earlier.text)) {
-        Some(Some([before, _, after])) => [before, &racks, after].concat(),
-        Some(None) => {
-            return Err(Error::Usage(format!(
-                "{} is there, and is no inventory; give -o another name",
-                path.display()
-            )));
-        }
-        None => write::head(records, &name(from), baseline) + &racks,
-    };
-    let secrets = [("bmc", Field::BmcPassword), ("ssh", Field::SshPassword)]
-        .map(|(side, field)| (beside(side), write::passwords(records, field), true));
-    let all = secrets
-        .into_iter()
-        .chain([(path.into(), text, false)])
-        .filter(|(_, text, _)| !text.is_empty());
-    let output = |(path, text, is_secret): (PathBuf, _, _)| {
-        let was = path
-            .exists()
-            .then(|| File::read(&path))
-            .transpose()?
-            .map(|file| file.bytes);
-        Ok(Output {
-            path,
-            text,
-            was,
-            is_secret,
-        })
-    };
-    all.map(output).collect()
-}
-
-fn put(outputs: &[&Output]) -> io::Result<()> {
-    let mut staged = Vec::new();
-    for Output {
-        path,
-        text,
-        was,
-        is_secret,
-    } in outputs
-    {
-        let kept = was
-            .iter()
-            .map(|was| (path.with_added_extension("bak"), was.as_slice()));
-        for (path, bytes) in kept.chain([(path.clone(), text.as_bytes())]) {
-            staged.push((
-                output::staged(
-                    &path,
-                    bytes,
-                    if *is_secret {
-                        output::OWNER
-                    } else {
-                        output::ANYONE
-                    },
-                )?,
-                path,
-            ));
-        }
-    }
-    staged.into_iter().try_for_each(|(file, path)| {
-        file.persist(path)
-            .map(drop)
-            .map_err(|refused| refused.error)
-    })
-}
-
-/// The keys under `racks` that no import writes.
-fn lost_keys(text: &str) -> Vec<&'static str> {
-    let racks = write::split(text).map_or("", |[_, racks, _]| racks);
-    let keys = [
-        "baseline",
-        "jump",
-        "facility",
-        "provision",
-        "system",
-        "certificate",
-        "identity",
-        "sudo",
-        "host_key",
-        "config",
-        "env",
-        "file",
-    ];
-    keys.into_iter()
-        .filter(|key| {
-            [" ", "{"]
-                .iter()
-                .any(|before| racks.contains(&format!("{before}{key}:")))
-        })
-        .collect()
-}
-
-fn gpus(records: &[Record]) -> Option<u64> {
-    records
-        .iter()
-        .filter_map(|record| record.get(Field::Gpus)?.parse().ok())
-        .reduce(u64::saturating_add)
-}
-
-fn mapping(import: &Import) -> String {
-    let rows = import.mapping.iter().map(|it| {
-        let from = it
-            .column
-            .iter()
-            .map(|column| format!("{column}: "))
-            .collect::<String>()
-            + &it.header;
-        [
-            from,
-            it.field
-                .map_or("(not used)".into(), |field| field.to_string()),
-        ]
+    let json = json!({
+        "schema": SCHEMA,
+        "kind": result.import.kind,
+        "device_count": result.import.records.len(),
+        "gpu_count": total_gpus(&result.import.records),
+        "mapping": result.import.mapping,
+        "problems": result.import.problems,
+        "changes": result.differences,
+        "written": written,
     });
-    if import.mapping.is_empty() {
-        String::new()
-    } else {
-        table("", &["from", "field"], rows)
+    context.show_on_stdout(&json, || text(&result, inventory_path))?;
+
+    match result.end {
+        ImportEnd::Written { replaced_any, .. } => {
+            if replaced_any {
+                say("What was replaced is kept beside it, as .bak.");
+            }
+            Ok(Exit::Pass)
+        }
+        ImportEnd::BadSource(failure) => {
+            Err(AppError::Usage(format!("nothing was written; {failure}")))
+        }
+        ImportEnd::WouldOverwrite(paths) => Err(AppError::Usage(format!(
+            "nothing was written, since it would change {}; add --overwrite",
+            list_paths(&paths)
+        ))),
     }
 }
 
-fn summary(Import { kind, records, .. }: &Import) -> String {
+fn text(result: &ImportResult, inventory_path: &Path) -> String {
+    let mut blocks = vec![
+        mapping_table(&result.import),
+        problems::render(&result.import.problems),
+        rack_summary(&result.import),
+        differences_table(&result.differences),
+    ];
+    if !result.lost_keys.is_empty() {
+        blocks.push(format!(
+            "An import replaces what was added under `racks`: {}.\n",
+            list(&result.lost_keys)
+        ));
+    }
+    if let ImportEnd::Written { paths, .. } = &result.end {
+        blocks.push(if paths.is_empty() {
+            format!("{} has all this already.\n", inventory_path.display())
+        } else {
+            let paths = list_paths(paths);
+            format!("Wrote {paths}. Fill in its `defaults`, and run `bringup inventory lint`.\n")
+        });
+    }
+    blocks.retain(|block| !block.is_empty());
+    blocks.join("\n")
+}
+
+fn list_paths(paths: &[PathBuf]) -> String {
+    list(paths.iter().map(|path| path.display()))
+}
+
+/// None if no record gives a number of GPUs.
+fn total_gpus(records: &[Record]) -> Option<u64> {
+    let counts = records
+        .iter()
+        .filter_map(|record| record.get(Field::Gpus)?.parse().ok());
+    counts.reduce(u64::saturating_add)
+}
+
+/// Which column of the source each field was taken from.
+fn mapping_table(import: &Import) -> String {
+    if import.mapping.is_empty() {
+        return String::new();
+    }
+    let mut rows = Vec::new();
+    for mapping in &import.mapping {
+        let source = match &mapping.column {
+            Some(letter) => format!("{letter}: {}", mapping.header),
+            None => mapping.header.clone(),
+        };
+        let field = mapping
+            .field
+            .map_or("(not used)".into(), |field| field.to_string());
+        rows.push([source, field]);
+    }
+    table("", &["from", "field"], rows)
+}
+
+/// The totals, and then a line for each rack with its devices counted by role.
+fn rack_summary(import: &Import) -> String {
+    let records = &import.records;
     let mut racks: IndexMap<&str, IndexMap<&str, usize>> = IndexMap::new();
     for record in records {
-        *racks
+        let roles = racks
             .entry(record.get(Field::Rack).unwrap_or(""))
-            .or_default()
-            .entry(record.get(Field::Role).unwrap_or("compute"))
-            .or_default() += 1;
+            .or_default();
+        let role = record.get(Field::Role).unwrap_or("compute");
+        *roles.entry(role).or_default() += 1;
     }
     let groups: IndexSet<_> = records.iter().flat_map(|record| &record.groups).collect();
-    let gpus = gpus(records).map_or(String::new(), |gpus| format!(", with {gpus} GPUs"));
-    let roles = |roles: &IndexMap<&str, usize>| {
-        list(
-            roles
-                .iter()
-                .map(|(role, number)| format!("{number} {role}")),
-        )
-    };
-    let rows = racks
-        .iter()
-        .map(|(rack, own)| format!("  {}  {}\n", printable(rack), roles(own)));
-    format!(
-        "The {kind} has {} in {} and {}{gpus}.\n{}",
+    let gpus = total_gpus(records).map_or(String::new(), |gpus| format!(", with {gpus} GPUs"));
+
+    let mut text = format!(
+        "The {} has {} in {} and {}{gpus}.\n",
+        import.kind,
         count(records.len(), "device"),
         count(racks.len(), "rack"),
         count(groups.len(), "group"),
-        rows.collect::<String>()
-    )
+    );
+    for (rack, roles) in racks {
+        let roles = list(
+            roles
+                .iter()
+                .map(|(role, number)| format!("{number} {role}")),
+        );
+        text.push_str(&format!("  {}  {roles}\n", printable(rack)));
+    }
+    text
 }
 
-fn changes(differences: &[Difference]) -> String {
-    let row = |Difference {
-                   device,
-                   field,
-                   was,
-                   now,
-               }: &Difference| {
-        let what = field.map_or(
-            if was.is_none() { "added" } else { "removed" }.into(),
-            |field| field.to_string(),
-        );
-        [Some(device), Some(&what), was.as_ref(), now.as_ref()]
-            .map(|text| text.cloned().unwrap_or_else(|| "-".into()))
-    };
+fn differences_table(differences: &[Difference]) -> String {
     if differences.is_empty() {
-        String::new()
-    } else {
-        table(
-            "",
-            &["device", "change", "was", "now"],
-            differences.iter().map(row),
-        )
+        return String::new();
     }
+    let or_dash = |value: &Option<String>| value.as_deref().unwrap_or("-").to_owned();
+    let mut rows = Vec::new();
+    for Difference {
+        device,
+        field,
+        was,
+        now,
+    } in differences
+    {
+        let change = match field {
+            Some(field) => field.to_string(),
+            None if was.is_none() => "added".into(),
+            None => "removed".into(),
+        };
+        rows.push([device.clone(), change, or_dash(was), or_dash(now)]);
+    }
+    table("", &["device", "change", "was", "now"], rows)
 }

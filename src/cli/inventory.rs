@@ -1,58 +1,60 @@
-//! `bringup inventory`.
+//! `bringup inventory`, which imports, lints and lists an inventory.
 
 use serde_json::{Value, json};
 
-use super::context::{Context, Targets};
-use super::{CommandResult, Exit, import, lint};
+use super::args::OptionalTargetArgs;
+use super::context::Context;
+use super::exit::{CommandResult, Exit};
+use super::{import, lint};
 use crate::config::access::Route;
 use crate::config::device::Device;
 use crate::model::SCHEMA;
 use crate::model::text::list;
 use crate::report::layout::table;
 
+const COLUMNS: [&str; 8] = [
+    "device", "rack", "role", "serial", "bmc", "ssh", "groups", "baseline",
+];
+
+/// The subcommands of `bringup inventory`.
 #[derive(clap::Subcommand)]
-pub enum Command {
+pub enum InventoryCommand {
     /// Write an inventory (-o) from a delivery sheet, an Ansible inventory or a NetBox export
-    Import(import::Args),
+    Import(import::ImportArgs),
     /// Find duplicates, overlaps, incomplete racks, and power or heat above the site's limit
-    Lint(lint::Args),
-    /// List devices, with ranges and defaults resolved
-    List {
-        /// Racks, devices, ranges or groups [default: all]
-        targets: Vec<String>,
-        /// Leave these out
-        #[arg(long, value_name = "TARGETS")]
-        exclude: Vec<String>,
-    },
+    Lint(lint::LintArgs),
+    /// List the devices, with ranges expanded and defaults filled in
+    List(OptionalTargetArgs),
 }
 
-pub fn run(command: Command, context: &Context) -> CommandResult {
+/// Runs `bringup inventory`.
+pub fn run(command: InventoryCommand, context: &Context) -> CommandResult {
     match command {
-        Command::Import(args) => import::run(args, context),
-        Command::Lint(args) => lint::run(&args, context),
-        Command::List { targets, exclude } => show(&Targets::or_all(targets, exclude), context),
+        InventoryCommand::Import(args) => import::run(args, context),
+        InventoryCommand::Lint(args) => lint::run(&args, context),
+        InventoryCommand::List(targets) => list_devices(&targets, context),
     }
 }
 
-fn show(targets: &Targets, context: &Context) -> CommandResult {
-    let inventory = context.inventory()?;
-    let devices = targets.pick(&inventory)?;
-    let listed = Value::from_iter(devices.iter().copied().map(describe));
-    let json =
-        json!({"schema": SCHEMA, "simulated": inventory.simulator.is_some(), "devices": listed});
+fn list_devices(targets: &OptionalTargetArgs, context: &Context) -> CommandResult {
+    let inventory = context.site().inventory()?;
+    let devices = targets.targets().select(&inventory)?;
+    let json = json!({
+        "schema": SCHEMA,
+        "simulated": inventory.simulator.is_some(),
+        "devices": Value::from_iter(devices.iter().copied().map(device_json)),
+    });
     context.show(&json, || {
-        table(
-            "",
-            &[
-                "device", "rack", "role", "serial", "bmc", "ssh", "groups", "baseline",
-            ],
-            devices.iter().copied().map(row),
-        )
+        table("", &COLUMNS, devices.iter().copied().map(device_row))
     })?;
     Ok(Exit::Pass)
 }
 
-fn describe(device: &Device) -> Value {
+fn device_json(device: &Device) -> Value {
+    let jump_host = match &device.route {
+        Route::Jump(jump_host) => Some(jump_host),
+        _ => None,
+    };
     json!({
         "name": device.name,
         "rack": device.rack,
@@ -64,12 +66,12 @@ fn describe(device: &Device) -> Value {
         "baseline": device.baseline,
         "bmc": device.bmc,
         "ssh": device.ssh,
-        "jump": if let Route::Jump(jump) = &device.route { Some(jump) } else { None },
+        "jump": jump_host,
         "facility": device.facility,
     })
 }
 
-fn row(device: &Device) -> [String; 8] {
+fn device_row(device: &Device) -> [String; COLUMNS.len()] {
     let cells = [
         Some(device.name.to_string()),
         Some(device.rack.to_string()),

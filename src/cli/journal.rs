@@ -1,41 +1,42 @@
-//! `bringup journal`.
+//! `bringup journal`, which shows the changes that bringup has made to devices.
 
 use serde_json::json;
 
-use super::context::{Context, Targets};
-use super::{CommandResult, Exit};
+use super::args::OptionalTargetArgs;
+use super::context::Context;
+use super::exit::{CommandResult, Exit};
 use crate::model::SCHEMA;
 use crate::report::{SIMULATED, journal};
 
+/// The arguments of `bringup journal`.
 #[derive(clap::Args)]
-pub struct Args {
-    /// Racks, devices, ranges or groups [default: all]
-    targets: Vec<String>,
-    /// Leave these out
-    #[arg(long, value_name = "TARGETS")]
-    exclude: Vec<String>,
+pub struct JournalArgs {
+    #[command(flatten)]
+    targets: OptionalTargetArgs,
 }
 
-pub fn run(args: Args, context: &Context) -> CommandResult {
-    let inventory = context.inventory()?;
+/// Runs `bringup journal`.
+pub fn run(args: &JournalArgs, context: &Context) -> CommandResult {
+    let site = context.site();
+    let inventory = site.inventory()?;
     let simulated = inventory.simulator.is_some();
-    let entries = context
-        .store(simulated)
-        .journals(Targets::or_all(args.targets, args.exclude).pick(&inventory)?)?;
-    let listed = entries.iter().map(|(device, entry)| {
+    let devices = args.targets.targets().select(&inventory)?;
+    let entries = site.store(simulated).journals(devices)?;
+
+    let mut entries_json = Vec::new();
+    for (device, entry) in &entries {
         let mut entry = json!(entry);
         entry["device"] = json!(device);
-        entry
-    });
-    let mark = if simulated {
-        format!("{SIMULATED}\n\n")
-    } else {
-        String::new()
-    };
-    let json =
-        json!({"schema": SCHEMA, "simulated": simulated, "entries": listed.collect::<Vec<_>>()});
+        entries_json.push(entry);
+    }
+    let json = json!({"schema": SCHEMA, "simulated": simulated, "entries": entries_json});
     context.show(&json, || {
-        mark + &journal::text(&entries, context.verbose > 0)
+        let text = journal::text(&entries, context.is_verbose());
+        if simulated {
+            format!("{SIMULATED}\n\n{text}")
+        } else {
+            text
+        }
     })?;
     Ok(Exit::Pass)
 }

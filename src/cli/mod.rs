@@ -1,19 +1,24 @@
-//! The command line: one file for each command.
+//! The command line: arguments, prompts, printing and exit codes. The work itself is in `app`.
+//!
+//! Each command has a file with its arguments and a `run` function, which calls a job in `app`,
+//! prints the result through the [`Context`], and returns an [`Exit`]. `args` has the arguments that
+//! several commands share. While a job runs, `terminal` answers its questions and `progress` shows
+//! its events, both on stderr, so that stdout holds only the result.
 
 mod accept;
 mod acknowledge;
+mod args;
 mod baseline;
 mod bios;
 mod bmc;
 mod bundle;
 mod change;
 mod checks;
-mod collect;
 mod context;
 mod describe;
 mod drift;
-mod error;
 mod examples;
+mod exit;
 mod export;
 mod facts;
 mod firmware;
@@ -21,12 +26,9 @@ mod image;
 mod import;
 mod init;
 mod inspect;
-mod installs;
 mod inventory;
 mod journal;
-mod judged;
 mod lint;
-mod long_runs;
 mod note;
 mod output;
 mod power;
@@ -35,20 +37,21 @@ mod progress;
 mod provision;
 mod report;
 mod runs;
-mod show;
 mod sign;
 mod sim;
+mod terminal;
 mod trust;
+mod verdict;
 mod verify;
 mod waive;
-mod which;
 
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::context::Context;
-use self::error::{CommandResult, Error, Exit};
+use self::exit::{CommandResult, Exit};
+use crate::app::error::AppError;
 use crate::config::schema::Input;
 
 /// Takes bare-metal GPU racks from delivery to signed acceptance, over Redfish and SSH.
@@ -63,122 +66,141 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Check devices against their baselines, and their health. Changes nothing
-    Preflight(preflight::Args),
-    /// Run a playbook's tests under load, and judge them against its limits
-    Accept(accept::Args),
-    /// Show what has changed since an earlier run, and whether anyone meant it
-    Drift(drift::Args),
-    /// Show and switch power, and choose the next boot
+    /// Check that devices are healthy and match their baselines. Changes nothing
+    Preflight(preflight::PreflightArgs),
+    /// Run a playbook's tests under load, and judge the results against its limits
+    Accept(accept::AcceptArgs),
+    /// Show what has changed since an earlier run, and whether bringup made the change
+    Drift(drift::DriftArgs),
+    /// Show and switch power, and choose where the next boot comes from
     #[command(subcommand)]
-    Power(power::Command),
-    /// Show BIOS settings, and bring them to the baseline
+    Power(power::PowerCommand),
+    /// Show BIOS settings, and set them to the baseline's values
     #[command(subcommand)]
-    Bios(bios::Command),
-    /// Show firmware, bring it to the baseline, and roll it back
+    Bios(bios::BiosCommand),
+    /// Show firmware versions, update them to the baseline's, and roll an update back
     #[command(subcommand)]
-    Firmware(firmware::Command),
-    /// Render, build and serve what hosts are installed from
+    Firmware(firmware::FirmwareCommand),
+    /// Render, build and serve the files that hosts are installed from
     #[command(subcommand)]
-    Image(image::Command),
+    Image(image::ImageCommand),
     /// Erase the hosts' boot disks, install their image, and run preflight
-    Provision(provision::Args),
-    /// Reset BMCs, replace their passwords, and switch locator LEDs
+    Provision(provision::ProvisionArgs),
+    /// Reset BMCs, change their passwords, and switch locator LEDs
     #[command(subcommand)]
-    Bmc(bmc::Command),
-    /// Show who changed what, and when
-    Journal(journal::Args),
-    /// Judge tool output that someone sent
-    Inspect(inspect::Args),
-    /// Show what devices say of themselves, without judging it
-    Facts(facts::Args),
-    /// Judge a saved run again, offline
-    Report(report::Args),
-    /// Let one finding stand, on one machine and for a time
-    Waive(waive::Args),
-    /// List the waivers
+    Bmc(bmc::BmcCommand),
+    /// Show the changes that bringup has made to devices: who made each, and when
+    Journal(journal::JournalArgs),
+    /// Judge saved output of a tool such as nvidia-smi or nccl-tests, without any device
+    Inspect(inspect::InspectArgs),
+    /// Show what devices report about themselves, without judging it
+    Facts(facts::FactsArgs),
+    /// Judge a saved run again and show its report, without connecting to anything
+    Report(report::ReportArgs),
+    /// Let one finding count as a pass, on one machine and until a date
+    Waive(waive::WaiveArgs),
+    /// List the waivers, and whether each is still in force
     Waivers,
     /// Give an open finding an owner, or record what was done about it
-    Note(note::Args),
-    /// Pack a run's inputs, evidence and verdicts into one signed file
-    Sign(sign::Args),
-    /// Check a signed record, and judge its evidence again, offline
-    Verify(verify::Args),
-    /// Pack what a vendor needs to take one device back
-    Bundle(bundle::Args),
-    /// Hand the nodes over to Slurm, Kubernetes, Ansible or Prometheus. One that did not pass is drained
-    Export(export::Args),
-    /// Draft a baseline
+    Note(note::NoteArgs),
+    /// Pack a run's inputs, evidence and verdicts into one signed file, called a record
+    Sign(sign::SignArgs),
+    /// Check a signed record, and judge its evidence again, without connecting to anything
+    Verify(verify::VerifyArgs),
+    /// Pack the findings, evidence and logs that a vendor needs to take one device back
+    Bundle(bundle::BundleArgs),
+    /// Write the nodes out for Slurm, Kubernetes, Ansible or Prometheus, with any that did not pass
+    /// marked as drained
+    Export(export::ExportArgs),
+    /// Draft a baseline: the versions, settings and parts that devices are checked against
     #[command(subcommand)]
-    Baseline(baseline::Command),
-    /// Make an inventory from a vendor's sheet, find its faults, and list its devices
+    Baseline(baseline::BaselineCommand),
+    /// Make an inventory from a vendor's sheet, find mistakes in it, and list its devices
     #[command(subcommand)]
-    Inventory(inventory::Command),
+    Inventory(inventory::InventoryCommand),
     /// Show and tag saved runs; follow, resume, abort or repeat an acceptance run
     #[command(subcommand)]
-    Runs(runs::Command),
-    /// List the checks
+    Runs(runs::RunsCommand),
+    /// List the checks, and what each needs in order to pass
     Checks,
     /// Show and accept BMC certificates and SSH host keys
     #[command(subcommand)]
-    Trust(trust::Command),
-    /// Stop warning about the event log entries that the latest run saw
-    Acknowledge(acknowledge::Args),
+    Trust(trust::TrustCommand),
+    /// Stop warning about the BMC event log entries that the latest run saw
+    Acknowledge(acknowledge::AcknowledgeArgs),
     /// Run the simulator on its own, plant faults in it, or reset it
     #[command(subcommand)]
-    Sim(sim::Command),
-    /// Write out the example inventories, baselines, playbooks, images and mocks, to edit
-    Init(init::Args),
-    /// Give the JSON Schema of an input file, for an editor
+    Sim(sim::SimCommand),
+    /// Write out the example inventories, baselines, playbooks, images and mocks, for you to edit
+    Init(init::InitArgs),
+    /// Print the JSON Schema of an input file, so that an editor can check it as you type
     Schema {
-        /// The kind of file
+        /// The kind of input file
         input: Input,
     },
-    /// Give a shell's completion script
+    /// Print a shell's completion script
     Completions {
-        /// Whose script
+        /// The shell that it is for
         shell: clap_complete::Shell,
     },
-    /// Give the man page, or write every command's to a folder (-o)
+    /// Print the man page, or write a page for every command to a folder (-o)
     Man,
 }
 
+impl Command {
+    /// Whether the result is a report on devices, and so can take every `--format`.
+    fn gives_verdict(&self) -> bool {
+        match self {
+            Self::Preflight(_) | Self::Report(_) | Self::Inspect(_) | Self::Drift(_) => true,
+            Self::Accept(args) => !args.dry_run,
+            Self::Runs(command) => command.gives_verdict(),
+            _ => false,
+        }
+    }
+
+    /// Whether `-o` may name a folder or an inventory, which the command then guards by itself.
+    fn guards_its_own_output(&self) -> bool {
+        matches!(
+            self,
+            Self::Image(image::ImageCommand::Render(_) | image::ImageCommand::Build(_))
+                | Self::Export(_)
+                | Self::Man
+                | Self::Inventory(inventory::InventoryCommand::Import(_))
+        )
+    }
+}
+
+/// The whole command line as clap describes it, with the examples in its help.
 fn command_line() -> clap::Command {
     examples::add(Cli::command())
 }
 
+/// Parses the process's arguments, and runs the command.
 pub fn main() -> ExitCode {
-    let Cli { command, context } =
-        Cli::from_arg_matches(&command_line().get_matches()).unwrap_or_else(|error| error.exit());
-    progress::show_logs(context.verbose);
-    let runtime = tokio::runtime::Runtime::new()
-        .map_err(|error| Error::Own(format!("cannot start: {error}")));
-    let outcome = runtime.and_then(|runtime| {
-        let outcome = runtime.block_on(run(command, &context));
-        // A name lookup cannot be cancelled, and must not hold up the exit.
-        runtime.shutdown_background();
-        outcome
+    let matches = command_line().get_matches();
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    terminal::show_logs(cli.context.verbose);
+    let exit = run_in_new_runtime(cli).unwrap_or_else(|error| {
+        output::say_error(&error);
+        Exit::from(&error)
     });
-    outcome.unwrap_or_else(Error::report).into()
+    exit.into()
+}
+
+fn run_in_new_runtime(cli: Cli) -> CommandResult {
+    let runtime = tokio::runtime::Runtime::new()
+        .map_err(|error| AppError::Internal(format!("cannot start: {error}")))?;
+    let result = runtime.block_on(run(cli.command, &cli.context));
+    // A name lookup cannot be cancelled, and must not hold up the exit.
+    runtime.shutdown_background();
+    result
 }
 
 async fn run(command: Command, context: &Context) -> CommandResult {
-    context.check_format(match &command {
-        Command::Runs(command) => command.gives_verdict(),
-        Command::Accept(args) => !args.dry_run,
-        other => matches!(
-            other,
-            Command::Preflight(_) | Command::Report(_) | Command::Inspect(_) | Command::Drift(_)
-        ),
-    })?;
-    // These make a folder or an inventory, and guard it themselves.
-    if !matches!(
-        command,
-        Command::Image(image::Command::Render(_) | image::Command::Build(_))
-            | Command::Export(_)
-            | Command::Man
-            | Command::Inventory(inventory::Command::Import(_))
-    ) {
+    if !command.gives_verdict() {
+        context.require_text_or_json()?;
+    }
+    if !command.guards_its_own_output() {
         context.check_output()?;
     }
     match command {
@@ -190,18 +212,18 @@ async fn run(command: Command, context: &Context) -> CommandResult {
         Command::Image(command) => image::run(command, context).await,
         Command::Provision(args) => provision::run(args, context).await,
         Command::Bmc(command) => bmc::run(command, context).await,
-        Command::Journal(args) => journal::run(args, context),
-        Command::Inspect(args) => inspect::run(&args, context),
+        Command::Journal(args) => journal::run(&args, context),
+        Command::Inspect(args) => inspect::run(args, context),
         Command::Facts(args) => facts::run(args, context).await,
         Command::Report(args) => report::run(&args, context),
         Command::Drift(args) => drift::run(args, context).await,
-        Command::Waive(args) => waive::run(&args, context),
+        Command::Waive(args) => waive::run(args, context),
         Command::Waivers => waive::list(context),
         Command::Note(args) => note::run(args, context),
         Command::Sign(args) => sign::run(&args, context),
         Command::Verify(args) => verify::run(&args, context),
         Command::Bundle(args) => bundle::run(&args, context),
-        Command::Export(args) => export::run(args, context),
+        Command::Export(args) => export::run(&args, context),
         Command::Baseline(command) => baseline::run(command, context).await,
         Command::Inventory(command) => inventory::run(command, context),
         Command::Runs(command) => runs::run(command, context).await,
@@ -211,31 +233,60 @@ async fn run(command: Command, context: &Context) -> CommandResult {
         Command::Sim(command) => sim::run(command, context).await,
         Command::Init(args) => init::run(&args, context),
         Command::Schema { input } => describe::schema(input, context),
-        Command::Completions { shell } => describe::completions(shell, context),
-        Command::Man => describe::man(context),
+        Command::Completions { shell } => describe::completions(command_line(), shell, context),
+        Command::Man => describe::man(command_line(), context),
     }
 }
 
-#[test]
-fn no_two_arguments_share_a_name() {
-    fn check(command: &clap::Command, globals: &[clap::Id]) {
-        assert!(
-            command
-                .get_arguments()
-                .all(|argument| !globals.contains(argument.get_id())),
-            "{}",
-            command.get_name()
-        );
-        command
-            .get_subcommands()
-            .for_each(|inner| check(inner, globals));
+#[cfg(test)]
+mod tests {
+    use super::{command_line, examples};
+
+    /// Calls `check` on a command and on every command below it.
+    fn for_each_command(command: &clap::Command, check: &impl Fn(&clap::Command)) {
+        check(command);
+        for subcommand in command.get_subcommands() {
+            for_each_command(subcommand, check);
+        }
     }
-    let cli = command_line();
-    let globals: Vec<_> = cli
-        .get_arguments()
-        .map(|argument| argument.get_id().clone())
-        .collect();
-    cli.get_subcommands()
-        .for_each(|command| check(command, &globals));
-    cli.debug_assert();
+
+    #[test]
+    fn no_two_arguments_share_a_name() {
+        let cli = command_line();
+        let globals: Vec<_> = cli.get_arguments().map(clap::Arg::get_id).collect();
+        for subcommand in cli.get_subcommands() {
+            for_each_command(subcommand, &|command| {
+                for argument in command.get_arguments() {
+                    assert!(
+                        !globals.contains(&argument.get_id()),
+                        "{}",
+                        command.get_name()
+                    );
+                }
+            });
+        }
+        cli.debug_assert();
+    }
+
+    #[test]
+    fn every_example_parses() {
+        for example in examples::EXAMPLES.iter().chain(examples::FIRST_STEPS) {
+            let words = shlex::split(&format!("bringup {example}")).unwrap();
+            if let Err(error) = command_line().try_get_matches_from(words) {
+                panic!("{example}: {error}");
+            }
+        }
+    }
+
+    #[test]
+    fn every_command_has_an_example_and_every_argument_has_help() {
+        for_each_command(&command_line(), &|command| {
+            let name = command.get_name();
+            let examples = command.get_after_help().unwrap().to_string();
+            assert!(examples.contains("\n  bringup "), "{name}");
+            for argument in command.get_arguments() {
+                assert!(argument.get_help().is_some(), "{name} {argument:?}");
+            }
+        });
+    }
 }

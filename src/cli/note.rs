@@ -1,62 +1,63 @@
-//! `bringup note`.
+//! `bringup note`, which gives a finding an owner or records what was done about it.
 
 use jiff::Timestamp;
 use serde_json::json;
 
+use super::args::{FindingArgs, parse_non_blank};
 use super::context::Context;
-use super::judged::Judged;
-use super::which::{Which, words};
-use super::{CommandResult, Error, Exit};
+use super::exit::{CommandResult, Exit};
+use crate::app::error::AppError;
+use crate::app::waive::{SavedNote, add_note};
 use crate::engine::who;
-use crate::history::Note;
-use crate::model::SCHEMA;
 use crate::model::finding::Action;
 
+/// The arguments of `bringup note`.
 #[derive(clap::Args)]
-pub struct Args {
+pub struct NoteArgs {
     #[command(flatten)]
-    which: Which,
-    /// Who has it in hand
-    #[arg(long, value_name = "NAME", required_unless_present = "action", value_parser = words)]
+    finding: FindingArgs,
+    /// Who is responsible for fixing it
+    #[arg(long, value_name = "NAME", required_unless_present = "action")]
+    #[arg(value_parser = parse_non_blank)]
     owner: Option<String>,
     /// What was done about it
-    #[arg(long, value_name = "TEXT", value_parser = words)]
+    #[arg(long, value_name = "TEXT", value_parser = parse_non_blank)]
     action: Option<String>,
     /// Who did that [default: you]
-    #[arg(long, value_name = "NAME", requires = "action", value_parser = words)]
+    #[arg(long, value_name = "NAME", requires = "action", value_parser = parse_non_blank)]
     by: Option<String>,
-    /// When, such as 2027-01-05T14:30Z [default: now]
+    /// When it was done, such as 2027-01-05T14:30Z [default: now]
     #[arg(long, value_name = "TIME", requires = "action")]
     at: Option<Timestamp>,
 }
 
-pub fn run(args: Args, context: &Context) -> CommandResult {
-    if args.at.is_some_and(|at| at > Timestamp::now()) {
-        return Err(Error::Usage(
-            "--at is in the future; record what was done once it has been".into(),
+/// Runs `bringup note`.
+pub fn run(args: NoteArgs, context: &Context) -> CommandResult {
+    let now = Timestamp::now();
+    let at = args.at.unwrap_or(now);
+    if at > now {
+        return Err(AppError::usage(
+            "--at is in the future; record an action only after it has been done",
         ));
     }
-    let (Judged { run, .. }, _) = args.which.find(context)?;
     let action = args.action.map(|action| Action {
         action,
         by: args.by.unwrap_or_else(who),
-        at: args.at.unwrap_or_else(Timestamp::now),
+        at,
     });
-    let note = Note {
-        schema: SCHEMA,
-        place: args.which.place,
-        check: args.which.check,
-        owner: args.owner,
+    let SavedNote { note, simulated } = add_note(
+        &context.site(),
+        args.finding.query(None),
+        args.owner,
         action,
-    };
-    context.store(run.simulated).add_note(&note)?;
+    )?;
+
     let mut json = json!(note);
-    json["simulated"] = run.simulated.into();
-    context.show(&json, || {
-        format!(
-            "Noted. Reports show it beside {} on {}.\n",
-            note.check, note.place
-        )
-    })?;
+    json["simulated"] = simulated.into();
+    let text = format!(
+        "Noted. Reports show it beside {} on {}.\n",
+        note.check, note.place
+    );
+    context.show(&json, || text)?;
     Ok(Exit::Pass)
 }

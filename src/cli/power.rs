@@ -1,115 +1,121 @@
-//! `bringup power`.
+//! `bringup power`, which shows and switches power, and chooses the next boot.
 
 use std::time::Duration;
 
-use super::change::{self, Downtime, Request};
+use super::args::{ConnectArgs, TargetArgs};
+use super::change::{self, ChangeArgs, DowntimeArgs};
 use super::context::Context;
-use super::{CommandResult, show};
+use super::exit::{CommandResult, Exit};
+use crate::app::inquire;
 use crate::model::units::Seconds;
-use crate::plan::{BootSource, Intent, Moment, Switches};
+use crate::plan::{BootSource, Intent};
 use crate::report::standing;
 
+const LONGEST_STAGGER_SECONDS: u64 = 3600;
+
+/// The subcommands of `bringup power`.
 #[derive(clap::Subcommand)]
-pub enum Command {
-    /// Show the power state, the next boot and the locator. Changes nothing
-    Status(show::Args),
-    /// Power on: switch trays, then compute trays, one at a time
+pub enum PowerCommand {
+    /// Show the power state, the next boot and the locator LED. Changes nothing
+    Status {
+        #[command(flatten)]
+        targets: TargetArgs,
+        #[command(flatten)]
+        connect: ConnectArgs,
+    },
+    /// Power on the switch trays and then the compute trays, one at a time
     On {
         #[command(flatten)]
-        stagger: Stagger,
+        stagger: StaggerArgs,
         #[command(flatten)]
-        args: change::Args,
+        args: ChangeArgs,
     },
-    /// Shut down: compute trays, then switch trays
+    /// Shut down the compute trays and then the switch trays
     Off {
         #[command(flatten)]
-        downtime: Downtime,
+        downtime: DowntimeArgs,
         #[command(flatten)]
-        args: change::Args,
+        args: ChangeArgs,
     },
-    /// Restart hosts that are on
-    Restart(Again),
-    /// Shut down, wait until off, and power on
+    /// Restart the hosts that are on
+    Restart(RestartArgs),
+    /// Shut down, wait until the power is off, and power on again
     Cycle {
-        /// Take standby power away too, which restarts the BMC
+        /// Remove standby power too, which also restarts the BMC
         #[arg(long)]
         ac: bool,
         #[command(flatten)]
-        again: Again,
+        restart: RestartArgs,
     },
-    /// Choose where the next boot, and no later one, comes from. It restarts nothing
+    /// Choose where the next boot comes from, for that one boot only. This restarts nothing
     Boot {
-        /// Where it is to boot from
+        /// Where to boot from
         source: BootSource,
         #[command(flatten)]
-        args: change::Args,
+        args: ChangeArgs,
     },
 }
 
+/// The arguments of a change that takes hosts down and brings them back.
 #[derive(clap::Args)]
 #[group(skip)]
-pub struct Again {
+pub struct RestartArgs {
     #[command(flatten)]
-    downtime: Downtime,
+    downtime: DowntimeArgs,
     #[command(flatten)]
-    stagger: Stagger,
+    stagger: StaggerArgs,
     #[command(flatten)]
-    args: change::Args,
+    change: ChangeArgs,
 }
 
+/// The pause that spreads out a rack's inrush current.
 #[derive(clap::Args)]
 #[group(skip)]
-pub struct Stagger {
-    /// The least time between two power-ons in one rack [default: 2s]
-    #[arg(long, value_name = "TIME", value_parser = stagger)]
+pub struct StaggerArgs {
+    /// The least time between powering on two devices in one rack [default: 2s]
+    #[arg(long, value_name = "TIME", value_parser = parse_stagger)]
     stagger: Option<Duration>,
 }
 
-fn stagger(text: &str) -> Result<Duration, String> {
+fn parse_stagger(text: &str) -> Result<Duration, String> {
     let Seconds(seconds) = text.parse()?;
-    Duration::try_from_secs_f64(seconds)
-        .ok()
-        .filter(|time| time.as_secs() <= 3600)
-        .ok_or("give from 0s to 1h".into())
+    match Duration::try_from_secs_f64(seconds) {
+        Ok(time) if time.as_secs() <= LONGEST_STAGGER_SECONDS => Ok(time),
+        _ => Err("give a time from 0s to 1h".into()),
+    }
 }
 
-pub async fn run(command: Command, context: &Context) -> CommandResult {
-    let again = |intent,
-                 Again {
-                     downtime,
-                     stagger,
-                     args,
-                 }| Request {
-        downtime,
-        stagger: stagger.stagger,
-        ..Request::new(intent, args)
-    };
-    let request = match command {
-        Command::Status(args) => return status(&args, context).await,
-        Command::On { stagger, args } => Request {
-            stagger: stagger.stagger,
-            ..Request::new(Intent::On, args)
-        },
-        Command::Off { downtime, args } => Request {
-            downtime,
-            ..Request::new(Intent::Off, args)
-        },
-        Command::Restart(args) => again(Intent::Restart, args),
-        Command::Cycle { ac, again: args } => {
-            again(if ac { Intent::AcCycle } else { Intent::Cycle }, args)
+/// Runs `bringup power`.
+pub async fn run(command: PowerCommand, context: &Context) -> CommandResult {
+    match command {
+        PowerCommand::Status { targets, connect } => {
+            let sheet = inquire::power(&context.job(&connect), &targets.targets()).await?;
+            context.show(&sheet, || standing::power(&sheet))?;
+            let all_were_read = sheet.devices.iter().all(|row| row.error.is_none());
+            Ok(Exit::pass_or_unknown(all_were_read))
         }
-        Command::Boot { source, args } => Request::new(Intent::Boot(source), args),
-    };
-    change::run(request, context).await
+        PowerCommand::On { stagger, args } => {
+            let mut job = args.job(Intent::On, DowntimeArgs::default());
+            job.stagger = stagger.stagger;
+            change::run(&job, &args, context).await
+        }
+        PowerCommand::Off { downtime, args } => {
+            change::run(&args.job(Intent::Off, downtime), &args, context).await
+        }
+        PowerCommand::Restart(restart) => run_restart(Intent::Restart, &restart, context).await,
+        PowerCommand::Cycle { ac, restart } => {
+            let intent = if ac { Intent::AcCycle } else { Intent::Cycle };
+            run_restart(intent, &restart, context).await
+        }
+        PowerCommand::Boot { source, args } => {
+            let job = args.job(Intent::Boot(source), DowntimeArgs::default());
+            change::run(&job, &args, context).await
+        }
+    }
 }
 
-async fn status(args: &show::Args, context: &Context) -> CommandResult {
-    let question = show::Question {
-        moment: Moment::Glance,
-        baselines: &[],
-        is_about: |_| true,
-        read: &Switches::read,
-    };
-    let (sheet, _) = show::read(args, question, context).await?;
-    show::show(&sheet, |_| true, || standing::power(&sheet), context)
+async fn run_restart(intent: Intent, args: &RestartArgs, context: &Context) -> CommandResult {
+    let mut job = args.change.job(intent, args.downtime);
+    job.stagger = args.stagger.stagger;
+    change::run(&job, &args.change, context).await
 }

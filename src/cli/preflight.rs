@@ -1,46 +1,52 @@
-//! `bringup preflight`.
+//! `bringup preflight`, which checks devices and changes nothing.
 
 use std::path::PathBuf;
 
-use super::collect::{self, Request, collect_from};
-use super::context::{Baselines, Context, Targets};
-use super::{CommandResult, Error};
+use super::args::{BaselineArgs, ConnectArgs, TargetArgs};
+use super::context::Context;
+use super::exit::CommandResult;
+use super::verdict;
+use crate::app::collect::{RunRequest, collect};
+use crate::app::error::AppError;
 use crate::model::evidence::Via;
 use crate::run::{Purpose, Selection};
 
+/// The arguments of `bringup preflight`.
 #[derive(clap::Args)]
-pub struct Args {
+pub struct PreflightArgs {
     #[command(flatten)]
-    targets: Targets,
-    /// Use only this way in; bmc works before the hosts are powered on
+    targets: TargetArgs,
+    /// Read only the BMCs, or only the hosts over SSH. bmc works before the hosts are powered on
     #[arg(long)]
     via: Option<Via>,
-    /// Run only these checks or families, such as firmware,gpu.count
+    /// Run only these checks or families of checks, such as firmware,gpu.count
     #[arg(long, value_name = "CHECKS", value_delimiter = ',')]
     only: Vec<String>,
-    /// Leave out these checks or families
+    /// Leave out these checks or families of checks
     #[arg(long, value_name = "CHECKS", value_delimiter = ',')]
     skip: Vec<String>,
     #[command(flatten)]
-    baselines: Baselines,
-    /// Hold the ports to this cabling plan (CSV or xlsx) in place of the inventory's
+    baselines: BaselineArgs,
+    /// Check the ports against this cabling plan (CSV or xlsx) instead of the inventory's
     #[arg(long, value_name = "FILE")]
     cabling: Option<PathBuf>,
     #[command(flatten)]
-    options: collect::Options,
+    connect: ConnectArgs,
 }
 
-pub async fn run(args: Args, context: &Context) -> CommandResult {
-    let request = Request {
+/// Runs `bringup preflight`.
+pub async fn run(args: PreflightArgs, context: &Context) -> CommandResult {
+    let job = context.job(&args.connect);
+    let request = RunRequest {
         purpose: Purpose::Preflight,
-        targets: &args.targets,
-        selection: Selection::new(args.via, args.only, args.skip).map_err(Error::Usage)?,
+        targets: &args.targets.targets(),
+        selection: Selection::new(args.via, args.only, args.skip).map_err(AppError::usage)?,
         baselines: &args.baselines.paths,
     };
-    let mut inventory = context.inventory()?;
-    inventory.cabling = args.cabling.or(inventory.cabling);
-    let collected = collect_from(&inventory, request, &args.options, context).await?;
-    let judged = collected.judge(context)?;
-    judged.save_and_show(context)?;
-    Ok(collected.exit(judged.report.verdict.into()))
+    let mut inventory = job.site.inventory()?;
+    if args.cabling.is_some() {
+        inventory.cabling = args.cabling;
+    }
+    let collected = collect(&job, &inventory, request).await?;
+    verdict::save_and_show(&collected.judge(&job.site)?, context)
 }

@@ -1,95 +1,83 @@
-//! Progress, logs and the question, on stderr: a bar on a terminal, and plain lines elsewhere.
+//! Shows a job's events on stderr: with a progress bar on a terminal, and as plain lines elsewhere.
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::{BufRead, IsTerminal, Write};
+use std::io::{IsTerminal, Write};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 use tokio::sync::mpsc::UnboundedReceiver;
-use tracing::Level;
-use tracing_subscriber::filter::Targets;
-use tracing_subscriber::prelude::*;
 
+use super::output::say;
 use crate::model::event::Event;
+use crate::model::finding::StageReport;
 use crate::model::name::Name;
 use crate::model::text::{count, printable};
 use crate::model::units::Seconds;
 
-/// A plain log gets about this many lines for a reading, and one more for each failure.
-const PLAIN_LINES: usize = 10;
-const BETWEEN_LIVE_LINES: Duration = Duration::from_secs(60);
+/// Without a bar, reading devices prints about this many lines, and one more for each failure.
+const PLAIN_LINES_PER_READING: usize = 10;
+/// The least time between two lines that only show that work is still going on.
+const LIVE_LINE_INTERVAL: Duration = Duration::from_secs(60);
+const SPINNER_TICK: Duration = Duration::from_millis(120);
+const BAR_TEMPLATE: &str = "{spinner} {bar:20} {pos}/{len} {elapsed} {wide_msg}";
+/// Sets a stage's or a wave's lines in under its heading.
+const INDENT: &str = "      ";
 
-/// Unlike `eprintln!`, survives a closed stderr.
-pub fn say(line: &str) {
-    _ = writeln!(anstream::stderr(), "{line}");
-}
-
-/// False where there is no terminal to ask at.
-pub async fn confirm(plan: String) -> bool {
-    // Lets the progress display finish its last line.
-    tokio::time::sleep(Duration::from_millis(50)).await;
-    say(&plan);
-    if !std::io::stdin().is_terminal() {
-        return false;
-    }
-    say("Go on? [y/N]");
-    let answer = tokio::task::spawn_blocking(|| std::io::stdin().lock().lines().next()).await;
-    matches!(answer, Ok(Some(Ok(line))) if ["y", "yes"].contains(&line.trim().to_lowercase().as_str()))
-}
-
-/// Only our own logs are shown. Those of the libraries below can hold secrets.
-pub fn show_logs(verbosity: u8) {
-    let level = [Level::WARN, Level::INFO]
-        .get(usize::from(verbosity))
-        .copied()
-        .unwrap_or(Level::DEBUG);
-    let lines = tracing_subscriber::fmt::layer()
-        .with_writer(std::io::stderr)
-        .with_target(false);
-    tracing_subscriber::registry()
-        .with(lines)
-        .with(Targets::new().with_target("bringup", level))
-        .init();
-}
-
-/// A long run also keeps its lines in `log`, for whoever attaches to it.
+/// Shows `events` until every sender has been dropped. An acceptance run also keeps its lines in
+/// `log`, for whoever attaches to it.
 pub async fn show(mut events: UnboundedReceiver<Event>, verbosity: u8, log: Option<File>) {
-    let is_drawn = std::io::stderr().is_terminal() && verbosity < 2;
-    let (stage, gpus, said) = Default::default();
     let mut progress = Progress {
         bar: ProgressBar::hidden(),
-        is_drawn,
-        verbosity,
+        // The log lines of -vv would break up a bar.
+        draws_bar: std::io::stderr().is_terminal() && verbosity < 2,
+        is_verbose: verbosity > 0,
         log,
-        stage,
-        gpus,
-        said,
+        stage: None,
+        last_tally: None,
+        gpu_load: HashMap::new(),
+        last_live_line: None,
     };
     while let Some(event) = events.recv().await {
-        progress.take(event);
+        progress.show(event);
     }
     progress.bar.finish_and_clear();
 }
 
 struct Progress {
+    /// Counts the visits or trials that are done, even while it is hidden.
     bar: ProgressBar,
-    is_drawn: bool,
-    verbosity: u8,
+    draws_bar: bool,
+    is_verbose: bool,
     log: Option<File>,
-    /// Its name, when it began, and how long the run then had left.
-    stage: Option<(Name, Instant, Seconds)>,
-    /// Each node's latest temperature and draw.
-    gpus: HashMap<Name, (f64, f64)>,
-    said: Option<Instant>,
+    stage: Option<CurrentStage>,
+    /// How the nodes fared in the last stage that ended, as "7 of 8 pass; a-n03 failed".
+    last_tally: Option<String>,
+    /// The latest sample from each node in this stage.
+    gpu_load: HashMap<Name, GpuLoad>,
+    last_live_line: Option<Instant>,
+}
+
+struct CurrentStage {
+    name: Name,
+    began: Instant,
+    /// How long the run had left when the stage began.
+    run_time_left: Seconds,
+}
+
+struct GpuLoad {
+    /// The temperature of the node's hottest GPU.
+    celsius: f64,
+    /// The draw of all its GPUs.
+    watts: f64,
 }
 
 impl Progress {
-    fn take(&mut self, event: Event) {
+    fn show(&mut self, event: Event) {
         match event {
             Event::Started { devices, visits } => {
-                self.restart(visits);
-                if !self.is_drawn && self.log.is_none() {
+                self.restart_bar(visits);
+                if !self.draws_bar && self.log.is_none() {
                     say(&format!("Reading {}", count(devices, "device")));
                 }
             }
@@ -99,17 +87,11 @@ impl Progress {
                 took,
                 failure,
             } => {
-                let (done, total) = self.step();
-                let is_milestone = self.log.is_none()
-                    && (done == total || done % total.div_ceil(PLAIN_LINES) == 0);
-                let ending = failure.as_ref().map_or_else(
-                    || format!("read in {:.1} s", took.as_secs_f64()),
-                    |failure| printable(&failure.detail),
-                );
-                if !self.is_drawn && (is_milestone || failure.is_some() || self.verbosity > 0) {
-                    say(&format!("[{done}/{total}] {device} {via}: {ending}"));
-                }
-                self.bar.set_message(format!("{device} {via}: {ending}"));
+                let result = match &failure {
+                    Some(failure) => printable(&failure.detail),
+                    None => format!("read in {:.1} s", took.as_secs_f64()),
+                };
+                self.show_visit(format!("{device} {via}: {result}"), failure.is_some());
             }
             Event::StageBegan {
                 name,
@@ -117,116 +99,166 @@ impl Progress {
                 of,
                 left,
             } => {
-                self.line(
-                    &format!("[{number}/{of}] {name}; about {} left", left.in_words()),
-                    true,
-                );
-                (self.stage, self.said) = (Some((name, Instant::now(), left)), None);
-                self.gpus.clear();
+                self.print(&format!(
+                    "[{number}/{of}] {name}; about {} left",
+                    left.in_words()
+                ));
+                self.stage = Some(CurrentStage {
+                    name,
+                    began: Instant::now(),
+                    run_time_left: left,
+                });
+                self.last_live_line = None;
+                self.gpu_load.clear();
             }
-            Event::StageEnded(stage) => self.line(
-                format!("      {}  {}", stage.status, stage.figures).trim_end(),
-                true,
-            ),
+            Event::StageEnded(stage) => self.show_stage_result(&stage),
             Event::RoundBegan { trials } => {
-                self.restart(trials);
-                self.bar.set_message(self.whereabouts());
+                self.restart_bar(trials);
+                self.bar
+                    .set_message(self.with_last_tally(self.describe_stage()));
             }
-            Event::TrialEnded => _ = self.step(),
+            Event::TrialEnded => self.advance_bar(),
             Event::Sampled {
                 device,
                 celsius,
                 watts,
             } => {
-                self.gpus.insert(device, (celsius, watts));
-                self.show_load();
+                self.gpu_load.insert(device, GpuLoad { celsius, watts });
+                self.show_gpu_load();
             }
             Event::Changing {
                 device,
                 text,
                 is_milestone,
-            } => self.show_change(format!("{device}: {}", printable(&text)), is_milestone),
-            Event::Note(text) => self.line(&text, true),
+            } => {
+                self.show_change(format!("{device}: {}", printable(&text)), is_milestone);
+            }
+            Event::Note(text) => self.print(&text),
         }
     }
 
-    fn restart(&mut self, length: usize) {
+    fn restart_bar(&mut self, length: usize) {
         self.bar.finish_and_clear();
-        self.bar = if self.is_drawn && length > 0 {
+        self.bar = if self.draws_bar && length > 0 {
             ProgressBar::new(0)
         } else {
             ProgressBar::hidden()
         };
-        if let Ok(style) =
-            ProgressStyle::with_template("{spinner} {bar:20} {pos}/{len} {elapsed} {wide_msg}")
-        {
+        if let Ok(style) = ProgressStyle::with_template(BAR_TEMPLATE) {
             self.bar.set_style(style);
         }
         self.bar.set_length(length as u64);
-        self.bar.enable_steady_tick(Duration::from_millis(120));
+        self.bar.enable_steady_tick(SPINNER_TICK);
     }
 
-    /// Returns how many are done, and of how many.
-    fn step(&self) -> (usize, usize) {
+    fn advance_bar(&self) {
         self.bar.inc(1);
-        let (done, total) = (
-            self.bar.position(),
-            self.bar.length().map_or(1, |length| length.max(1)),
-        );
-        if done == total {
+        if self.done() == self.total() {
             self.bar.finish_and_clear();
         }
-        (done as usize, total as usize)
     }
 
-    fn whereabouts(&self) -> String {
-        let left = |(name, began, left): &(Name, Instant, Seconds)| {
-            format!(
-                "{name}; about {} left",
-                Seconds((left.0 - began.elapsed().as_secs_f64()).max(0.0)).in_words()
-            )
+    fn done(&self) -> usize {
+        self.bar.position() as usize
+    }
+
+    fn total(&self) -> usize {
+        self.bar.length().unwrap_or(1).max(1) as usize
+    }
+
+    fn show_visit(&self, text: String, has_failed: bool) {
+        self.advance_bar();
+        let done = self.done();
+        let total = self.total();
+        let visits_per_line = total.div_ceil(PLAIN_LINES_PER_READING);
+        // An acceptance run has lines for its stages instead.
+        let is_milestone =
+            self.log.is_none() && (done == total || done.is_multiple_of(visits_per_line));
+        if !self.draws_bar && (is_milestone || has_failed || self.is_verbose) {
+            say(&format!("[{done}/{total}] {text}"));
+        }
+        self.bar.set_message(text);
+    }
+
+    /// Shows the tally and not the stage's status, which is `unknown` as soon as one node has
+    /// dropped out and so says nothing of the others.
+    fn show_stage_result(&mut self, stage: &StageReport) {
+        self.print(format!("{INDENT}{}  {}", stage.tally, stage.figures).trim_end());
+        self.last_tally = Some(stage.tally.to_string());
+    }
+
+    /// The stage that is running, and how long the run has left.
+    fn describe_stage(&self) -> String {
+        let Some(stage) = &self.stage else {
+            return String::new();
         };
-        self.stage.iter().map(left).collect()
+        let left = stage.run_time_left.0 - stage.began.elapsed().as_secs_f64();
+        format!(
+            "{}; about {} left",
+            stage.name,
+            Seconds(left.max(0.0)).in_words()
+        )
+    }
+
+    fn with_last_tally(&self, text: String) -> String {
+        match &self.last_tally {
+            Some(tally) => format!("{text}; so far {tally}"),
+            None => text,
+        }
     }
 
     fn show_change(&mut self, text: String, is_milestone: bool) {
         let is_due = self
-            .said
-            .is_some_and(|said| said.elapsed() > BETWEEN_LIVE_LINES);
-        if is_milestone || (!self.is_drawn && (is_due || self.verbosity > 0)) {
-            self.said = Some(Instant::now());
-            self.line(&format!("      {text}"), true);
+            .last_live_line
+            .is_some_and(|time| time.elapsed() > LIVE_LINE_INTERVAL);
+        if is_milestone || (!self.draws_bar && (is_due || self.is_verbose)) {
+            self.last_live_line = Some(Instant::now());
+            self.print(&format!("{INDENT}{text}"));
         }
         self.bar.set_message(text);
     }
 
-    fn show_load(&mut self) {
-        let Some((hottest, (celsius, _))) = self.gpus.iter().max_by(|a, b| a.1.0.total_cmp(&b.1.0))
-        else {
+    fn show_gpu_load(&mut self) {
+        let hottest = self
+            .gpu_load
+            .iter()
+            .max_by(|(_, one), (_, other)| one.celsius.total_cmp(&other.celsius));
+        let Some((hottest_node, hottest)) = hottest else {
             return;
         };
-        let kilowatts = self.gpus.values().map(|(_, watts)| watts).sum::<f64>() / 1e3;
-        let nodes = count(self.gpus.len(), "node");
-        let text = format!(
-            "{}; GPUs of {nodes} draw {kilowatts:.1} kW; hottest {celsius} C on {hottest}",
-            self.whereabouts()
-        );
+        let watts: f64 = self.gpu_load.values().map(|load| load.watts).sum();
+        let text = self.with_last_tally(format!(
+            "{}; GPUs of {} draw {:.1} kW; hottest {} C on {hottest_node}",
+            self.describe_stage(),
+            count(self.gpu_load.len(), "node"),
+            watts / 1e3,
+            hottest.celsius,
+        ));
         if self
-            .said
-            .is_none_or(|said| said.elapsed() > BETWEEN_LIVE_LINES)
+            .last_live_line
+            .is_none_or(|time| time.elapsed() > LIVE_LINE_INTERVAL)
         {
-            self.said = Some(Instant::now());
-            self.line(&format!("      {text}"), !self.is_drawn);
+            self.last_live_line = Some(Instant::now());
+            let line = format!("{INDENT}{text}");
+            if self.draws_bar {
+                self.append_to_log(&line);
+            } else {
+                self.print(&line);
+            }
         }
         self.bar.set_message(text);
     }
 
-    fn line(&mut self, text: &str, is_shown: bool) {
-        if is_shown {
-            self.bar.suspend(|| say(text));
-        }
+    /// Prints a line above the bar, and logs it.
+    fn print(&mut self, line: &str) {
+        self.bar.suspend(|| say(line));
+        self.append_to_log(line);
+    }
+
+    fn append_to_log(&mut self, line: &str) {
         if let Some(log) = &mut self.log {
-            _ = log.write_all(format!("{}\n", anstream::adapter::strip_str(text)).as_bytes());
+            let plain = format!("{}\n", anstream::adapter::strip_str(line));
+            _ = log.write_all(plain.as_bytes());
         }
     }
 }

@@ -1,367 +1,161 @@
-//! `bringup sim`, and the simulator's options on other commands.
+//! `bringup sim`, which serves the simulator by itself, plants faults in it, and resets it.
 
-use std::fs;
-use std::io::{self, ErrorKind, Write};
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::io::{self, Write};
+use std::path::PathBuf;
 
+use indexmap::IndexMap;
 use serde_json::json;
 
-use super::collect::stop_on_signal;
-use super::context::{Context, Targets};
-use super::progress::say;
-use super::{CommandResult, Error, Exit};
-use crate::config::cabling::CablingPlan;
-use crate::config::catalogue::{Catalogue, Place};
-use crate::config::device::Device;
-use crate::config::inventory::{self, Baselines, Inventory};
-use crate::config::source::EXAMPLES;
+use super::args::{OptionalTargetArgs, SimulatorArgs};
+use super::context::{Context, Format};
+use super::exit::{CommandResult, Exit};
+use crate::app::error::AppError;
+use crate::app::simulator::{self, ServeJob};
+use crate::app::site::Targets;
 use crate::model::SCHEMA;
+use crate::model::name::Name;
 use crate::model::range::fold;
 use crate::model::text::count;
-use crate::model::units::Seconds;
 use crate::report::layout::table;
-use crate::sim::{self, Fault, Mocks, Simulator, served};
+use crate::sim::{Fault, Mocks};
 
-#[derive(clap::Args)]
-#[command(next_help_heading = "Simulator")]
-#[group(skip)]
-pub struct Options {
-    /// Plant a fault; `bringup sim faults` lists them
-    #[arg(long = "fault", value_name = "DEVICE:NAME")]
-    faults: Vec<String>,
-    /// Delay every request and command, such as 200ms
-    #[arg(long, value_name = "TIME")]
-    latency: Option<Seconds>,
-}
-
-impl Options {
-    fn with(&self, written: Option<&inventory::Simulator>) -> sim::Options {
-        let latency = self.latency.or(written.and_then(|written| written.latency));
-        sim::Options {
-            faults: written
-                .iter()
-                .flat_map(|written| &written.faults)
-                .chain(&self.faults)
-                .cloned()
-                .collect(),
-            latency: latency.map_or(Duration::ZERO, |Seconds(seconds)| {
-                Duration::from_secs_f64(seconds.clamp(0.0, 3600.0))
-            }),
-            ..sim::Options::default()
-        }
-    }
-
-    /// For the built-in simulator. A catalogue that cannot be read is reported by the commands that need it.
-    pub fn of(&self, inventory: &Inventory, context: &Context) -> sim::Options {
-        let catalogue = inventory
-            .catalogue
-            .as_ref()
-            .and_then(|place| Catalogue::load(place).ok());
-        let (catalogue, memory) = (
-            catalogue.map_or_else(Default::default, Into::into),
-            context.store(true).machines(),
-        );
-        let cabling = inventory
-            .cabling
-            .as_deref()
-            .and_then(|path| CablingPlan::load(path).ok())
-            .map(Into::into);
-        sim::Options {
-            catalogue,
-            cabling,
-            memory,
-            is_built_in: true,
-            ..self.with(inventory.simulator.as_ref())
-        }
-    }
-
-    /// With no simulator of our own to give them to, they would silently do nothing.
-    pub fn refuse(&self, written: Option<&inventory::Simulator>) -> Result<(), Error> {
-        let options = self.with(written);
-        match options.faults.is_empty() && options.latency.is_zero() {
-            true => Ok(()),
-            false => Err(Error::Usage(
-                "faults and latency need the built-in simulator; add --sim, or give them to `sim serve`".into(),
-            )),
-        }
-    }
-}
-
+/// The subcommands of `bringup sim`.
 #[derive(clap::Subcommand)]
-pub enum Command {
-    /// Serve an inventory's devices on loopback until Ctrl-C, and write an inventory (-o) that points at them
-    Serve(Serve),
+pub enum SimCommand {
+    /// Serve simulated devices on loopback until Ctrl-C, and write an inventory (-o) that points at
+    /// them
+    Serve(SimServeArgs),
     /// List the faults that can be planted
     Faults,
-    /// Plant faults that last until they are mended, or the simulator is reset
+    /// Plant faults that last from one command to the next, until they are fixed or the simulator
+    /// is reset
     Plant {
-        /// `bringup sim faults` lists the names
+        /// A device and its fault. `bringup sim faults` lists the names
         #[arg(required = true, value_name = "DEVICE:NAME")]
         faults: Vec<String>,
     },
     /// Show the writes that simulated devices have been sent
-    Writes {
-        /// Racks, devices, ranges or groups [default: all]
-        targets: Vec<String>,
-        /// Leave these out
-        #[arg(long, value_name = "TARGETS")]
-        exclude: Vec<String>,
-    },
-    /// Put every simulated device back as new, and forget its journal
+    Writes(OptionalTargetArgs),
+    /// Put every simulated device back as new, and delete its journal
     Reset,
 }
 
+/// The arguments of `bringup sim serve`.
 #[derive(clap::Args)]
-pub struct Serve {
+pub struct SimServeArgs {
     /// Racks, devices, ranges or groups [default: all]
     #[arg(conflicts_with = "replay")]
     targets: Vec<String>,
-    /// Serve this capture, a JSON object from Redfish paths to bodies, in place of the inventory
+    /// Serve this capture of a BMC instead of the inventory. It is a JSON object from Redfish paths
+    /// to their bodies
     #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with = "faults")]
     replay: Vec<PathBuf>,
-    /// Offer no $expand
+    /// Make the BMCs refuse Redfish's $expand, so that each resource is fetched by itself
     #[arg(long)]
     no_expand: bool,
     /// Reset, stall, cut off and garble replies at random, from this seed
     #[arg(long, value_name = "SEED")]
     chaos: Option<u64>,
-    /// Count ports up from this one, so that they are the same on every start
+    /// Number the ports upwards from this one, so that they are the same on every start
     #[arg(long, value_parser = clap::value_parser!(u16).range(1..))]
     port: Option<u16>,
     #[command(flatten)]
-    options: Options,
+    simulator: SimulatorArgs,
 }
 
-pub async fn run(command: Command, context: &Context) -> CommandResult {
+/// Runs `bringup sim`.
+pub async fn run(command: SimCommand, context: &Context) -> CommandResult {
     match command {
-        Command::Serve(args) => serve(args, context).await,
-        Command::Faults => faults(context),
-        Command::Plant { faults } => plant(faults, context),
-        Command::Writes { targets, exclude } => writes(&Targets::or_all(targets, exclude), context),
-        Command::Reset => {
-            context.store(true).forget_machines()?;
-            context
-                .show(&json!({"schema": SCHEMA}), || {
-                    "The simulated devices are as new.\n".into()
-                })
-                .and(Ok(Exit::Pass))
-        }
+        SimCommand::Serve(args) => serve(args, context).await,
+        SimCommand::Faults => list_faults(context),
+        SimCommand::Plant { faults } => plant(&faults, context),
+        SimCommand::Writes(targets) => list_writes(&targets.targets(), context),
+        SimCommand::Reset => reset(context),
     }
 }
 
-fn faults(context: &Context) -> CommandResult {
-    let faults = Mocks::load().map_err(Error::Usage)?.faults;
-    let row = |fault: &Fault| {
-        let gives = fault.gives.as_ref().map_or("nothing".into(), |gives| {
-            format!("{} {}", gives.status, gives.check)
-        });
-        [fault.name.clone(), gives, fault.about.clone()]
+async fn serve(args: SimServeArgs, context: &Context) -> CommandResult {
+    let job = ServeJob {
+        targets: Targets::new(args.targets).or_all(),
+        captures: args.replay,
+        inventory_path: context.output.clone(),
+        options: args.simulator.options(),
+        no_expand: args.no_expand,
+        chaos_seed: args.chaos,
+        first_port: args.port,
     };
-    context.show(&json!({"schema": SCHEMA, "faults": faults}), || {
+    let stopped = simulator::serve(&context.site(), &context.terminal(), &job).await?;
+    let tally = stopped.tally();
+    // The result is one line, even as JSON.
+    let line = match context.format {
+        Format::Json => json!({"schema": SCHEMA, "simulated": true, "tally": tally}).to_string(),
+        _ => format!(
+            "The BMCs saw {}, {} and {}; {} left open.",
+            count(tally.requests, "request"),
+            count(tally.writes, "write"),
+            count(tally.rejected_logins, "rejected login"),
+            count(tally.open_sessions, "session"),
+        ),
+    };
+    _ = writeln!(io::stdout(), "{line}");
+    Ok(Exit::Pass)
+}
+
+fn list_faults(context: &Context) -> CommandResult {
+    let faults = Mocks::load().map_err(AppError::usage)?.faults;
+    let text = || {
         table(
             "",
             &["fault", "gives", "what is wrong"],
-            faults.iter().map(row),
+            faults.iter().map(fault_row),
         )
+    };
+    context.show(&json!({"schema": SCHEMA, "faults": faults}), text)?;
+    Ok(Exit::Pass)
+}
+
+fn fault_row(fault: &Fault) -> [String; 3] {
+    let finding = match &fault.gives {
+        Some(finding) => format!("{} {}", finding.status, finding.check),
+        None => "nothing".into(),
+    };
+    [fault.name.clone(), finding, fault.about.clone()]
+}
+
+fn plant(faults: &[String], context: &Context) -> CommandResult {
+    simulator::plant_faults(&context.site(), faults)?;
+    let planted = count(faults.len(), "fault");
+    let text = format!("Planted {planted}. `bringup sim reset` removes every fault again.\n");
+    context.show(&json!({"schema": SCHEMA, "planted": faults}), || text)?;
+    Ok(Exit::Pass)
+}
+
+fn list_writes(targets: &Targets, context: &Context) -> CommandResult {
+    let by_device = simulator::writes_received(&context.site(), targets)?;
+    let json = json!({"schema": SCHEMA, "simulated": true, "writes": by_device});
+    context.show(&json, || writes_table(&by_device))?;
+    Ok(Exit::Pass)
+}
+
+/// Devices that were sent the same writes share a row.
+fn writes_table(by_device: &IndexMap<Name, Vec<String>>) -> String {
+    if by_device.is_empty() {
+        return "No write has been sent.\n".into();
+    }
+    let mut by_writes: IndexMap<String, Vec<&Name>> = IndexMap::new();
+    for (device, writes) in by_device {
+        by_writes.entry(writes.join(", ")).or_default().push(device);
+    }
+    let rows = by_writes
+        .into_iter()
+        .map(|(writes, devices)| [fold(devices), writes]);
+    table("", &["devices", "writes"], rows)
+}
+
+fn reset(context: &Context) -> CommandResult {
+    context.site().store(true).forget_machines()?;
+    context.show(&json!({"schema": SCHEMA}), || {
+        "The simulated devices are as new.\n".into()
     })?;
     Ok(Exit::Pass)
-}
-
-fn plant(faults: Vec<String>, context: &Context) -> CommandResult {
-    let inventory = context.inventory()?;
-    let options = sim::Options {
-        faults,
-        ..Options {
-            faults: Vec::new(),
-            latency: None,
-        }
-        .of(&inventory, context)
-    };
-    let mut devices = inventory.devices.clone();
-    sim::plant(
-        devices
-            .iter_mut()
-            .zip(own_baselines(&inventory.devices, &inventory)),
-        &inventory.devices,
-        &options,
-    )
-    .map_err(Error::Usage)?;
-    let text = || {
-        format!(
-            "Planted {}. `bringup sim reset` takes all out again.\n",
-            count(options.faults.len(), "fault")
-        )
-    };
-    context
-        .show(&json!({"schema": SCHEMA, "planted": options.faults}), text)
-        .and(Ok(Exit::Pass))
-}
-
-fn writes(targets: &Targets, context: &Context) -> CommandResult {
-    let (inventory, mut all) = (context.inventory()?, indexmap::IndexMap::new());
-    for device in targets.pick(&inventory)? {
-        let writes =
-            sim::writes(&context.store(true).machines(), &device.name).map_err(Error::Usage)?;
-        all.extend((!writes.is_empty()).then_some((&device.name, writes)));
-    }
-    let mut alike: indexmap::IndexMap<String, Vec<_>> = indexmap::IndexMap::new();
-    all.iter()
-        .for_each(|(name, writes)| alike.entry(writes.join(", ")).or_default().push(name));
-    let rows = alike
-        .into_iter()
-        .map(|(writes, names)| [fold(names), writes]);
-    let text = || {
-        if all.is_empty() {
-            "No write has been sent.\n".into()
-        } else {
-            table("", &["devices", "writes"], rows)
-        }
-    };
-    context
-        .show(
-            &json!({"schema": SCHEMA, "simulated": true, "writes": all}),
-            text,
-        )
-        .and(Ok(Exit::Pass))
-}
-
-fn own_baselines(
-    devices: &[Device],
-    inventory: &Inventory,
-) -> Vec<Option<std::sync::Arc<crate::config::baseline::BaselineFile>>> {
-    devices
-        .iter()
-        .map(|device| inventory.baselines.get(device.baseline.as_ref()?).cloned())
-        .collect()
-}
-
-async fn serve(args: Serve, context: &Context) -> CommandResult {
-    let path = context
-        .output
-        .clone()
-        .unwrap_or_else(|| context.store(true).root().join("inventory.yaml"));
-    if fs::read(&path)
-        .is_ok_and(|there| !there.is_empty() && !there.starts_with(served::HEADING.as_bytes()))
-    {
-        return Err(Error::Usage(format!(
-            "{} was not written by `sim serve`; give -o another name",
-            path.display()
-        )));
-    }
-    let start = |options| {
-        let Serve {
-            no_expand,
-            chaos,
-            port: first_port,
-            ..
-        } = args;
-        Simulator::new(sim::Options {
-            no_expand,
-            chaos,
-            first_port,
-            is_built_in: false,
-            ..options
-        })
-    };
-    let (mut catalogue, mut cabling) = (None, None);
-    let (simulator, devices, baselines) = if args.replay.is_empty() {
-        let inventory = context.inventory()?;
-        let mut simulator = start(args.options.of(&inventory, context));
-        (catalogue, cabling) = (inventory.catalogue.clone(), inventory.cabling.clone());
-        let mut devices: Vec<Device> = Targets::or_all(args.targets, Vec::new())
-            .pick(&inventory)?
-            .into_iter()
-            .cloned()
-            .collect();
-        let own = own_baselines(&devices, &inventory);
-        simulator
-            .stand_in(devices.iter_mut().zip(own), &inventory.devices)
-            .map_err(Error::Usage)?;
-        (simulator, devices, inventory.baselines.clone())
-    } else {
-        let mut simulator = start(args.options.with(None));
-        let devices = args
-            .replay
-            .iter()
-            .map(|capture| simulator.replay(capture))
-            .collect::<Result<_, _>>();
-        (simulator, devices.map_err(Error::Usage)?, Baselines::new())
-    };
-    let stop = stop_on_signal()?;
-    write_files(&path, &devices, &baselines, catalogue, cabling)
-        .map_err(|error| Error::Own(format!("cannot write {}: {error}", path.display())))?;
-    say(&format!(
-        "SIMULATED: serving {} on loopback until Ctrl-C. Try:",
-        count(devices.len(), "device")
-    ));
-    say(&format!("  bringup -i {} preflight all", path.display()));
-    stop.cancelled().await;
-
-    let tally = simulator.tally();
-    let text = format!(
-        "The BMCs saw {}, {} and {}; {} left open.",
-        count(tally.requests, "request"),
-        count(tally.writes, "write"),
-        count(tally.rejected_logins, "rejected login"),
-        count(tally.open_sessions, "session"),
-    );
-    let json = json!({"schema": SCHEMA, "simulated": true, "tally": tally}).to_string();
-    _ = writeln!(
-        io::stdout(),
-        "{}",
-        if context.format == super::context::Format::Json {
-            json
-        } else {
-            text
-        }
-    );
-    Ok(Exit::Pass)
-}
-
-/// The inventory appears last and whole, so that a script may wait for it.
-fn write_files(
-    path: &Path,
-    devices: &[Device],
-    baselines: &Baselines,
-    catalogue: Option<Place>,
-    cabling: Option<PathBuf>,
-) -> io::Result<()> {
-    let beside = path.with_extension("files");
-    fs::create_dir_all(&beside)?;
-    let name = beside
-        .file_name()
-        .map(|name| name.to_string_lossy())
-        .ok_or(ErrorKind::InvalidInput)?;
-    let catalogue = match catalogue {
-        Some(Place::File(path)) => Some(std::path::absolute(path)?),
-        Some(Place::BuiltIn(path)) => {
-            let files = path
-                .parent()
-                .and_then(|folder| EXAMPLES.get_dir(folder))
-                .into_iter()
-                .flat_map(|folder| folder.files());
-            files.into_iter().try_for_each(|file| {
-                fs::write(
-                    beside.join(file.path().file_name().ok_or(ErrorKind::InvalidInput)?),
-                    file.contents(),
-                )
-            })?;
-            path.file_name().map(|file| Path::new(&*name).join(file))
-        }
-        None => None,
-    };
-    let cabling = cabling.map(std::path::absolute).transpose()?;
-    let (text, files) = served::inventory(
-        devices,
-        baselines,
-        [catalogue.as_deref(), cabling.as_deref()],
-        &name,
-    );
-    files
-        .iter()
-        .try_for_each(|(name, contents)| fs::write(beside.join(name), contents))?;
-    let staged = beside.join("inventory");
-    fs::write(&staged, text)?;
-    fs::rename(staged, path)
 }

@@ -1,89 +1,82 @@
-//! `bringup trust`.
+//! `bringup trust`, which lists and accepts BMC certificates and SSH host keys.
 
-use indexmap::IndexMap;
-use serde::de::IgnoredAny;
 use serde_json::json;
 
-use super::context::{Context, Targets};
-use super::{CommandResult, Error, Exit};
+use super::args::TargetArgs;
+use super::context::Context;
+use super::exit::{CommandResult, Exit};
+use crate::app::trust::{AcceptedKey, accept_keys};
 use crate::model::SCHEMA;
 use crate::model::evidence::{Key, Via};
 use crate::report::layout::table;
+use crate::store::KeyRecord;
 
+/// The subcommands of `bringup trust`.
 #[derive(clap::Subcommand)]
-pub enum Command {
+pub enum TrustCommand {
     /// List the certificates and host keys on record
     List,
-    /// Accept the certificate or host key that a device's latest run refused and showed
+    /// Trust the certificate or host key that the latest run refused, as its report showed it
     Accept {
         #[command(flatten)]
-        targets: Targets,
-        /// Accept only the BMC's, or only the host's
+        targets: TargetArgs,
+        /// Accept only the BMC's certificate, or only the host's SSH key
         #[arg(long)]
         via: Option<Via>,
     },
 }
 
-pub fn run(command: Command, context: &Context) -> CommandResult {
-    let inventory = context.inventory()?;
+/// Runs `bringup trust`.
+pub fn run(command: TrustCommand, context: &Context) -> CommandResult {
+    let site = context.site();
+    let inventory = site.inventory()?;
     let simulated = inventory.simulator.is_some();
-    let store = context.store(simulated);
-    let keyring = store.keyring();
-    let Command::Accept { targets, via } = command else {
-        let records = keyring.records()?;
-        let rows = records.iter().map(|record| {
-            let how = if record.confirmed {
-                "accepted"
-            } else {
-                "first seen"
-            };
-            [
-                record.key.via.to_string(),
-                record.key.address.clone(),
-                record.key.fingerprint.clone(),
-                format!("{how} {}", record.since.strftime("%Y-%m-%d")),
-            ]
-        });
-        context.show(
-            &json!({"schema": SCHEMA, "simulated": simulated, "keys": records}),
-            || table("", &["via", "address", "fingerprint", "since"], rows),
-        )?;
-        return Ok(Exit::Pass);
-    };
-
-    // Nothing is fetched afresh: what is accepted is exactly what the user was shown.
-    let (runs, mut offered) = (store.runs()?, IndexMap::<(Via, String), Key>::new());
-    for device in targets.pick(&inventory)? {
-        for way in Via::BOTH
-            .into_iter()
-            .filter(|way| via.is_none_or(|via| via == *way))
-        {
-            let latest = crate::store::latest_evidence::<IgnoredAny>(&runs, &device.name, way)?;
-            let key = latest.and_then(|evidence| evidence.failure?.offered);
-            offered.extend(key.map(|key| ((key.via, key.address.clone()), *key)));
+    match command {
+        TrustCommand::List => {
+            let records = site.store(simulated).keyring().records()?;
+            let json = json!({"schema": SCHEMA, "simulated": simulated, "keys": records});
+            let rows = records.iter().map(record_row);
+            context.show(&json, || {
+                table("", &["via", "address", "fingerprint", "since"], rows)
+            })?;
+        }
+        TrustCommand::Accept { targets, via } => {
+            let accepted = accept_keys(&site, &inventory, &targets.targets(), via)?;
+            let keys: Vec<&Key> = accepted.iter().map(|accepted| &accepted.key).collect();
+            let json = json!({"schema": SCHEMA, "simulated": simulated, "accepted": keys});
+            let rows = accepted.iter().map(accepted_row);
+            context.show(&json, || {
+                table("", &["via", "address", "now trusted", "in place of"], rows)
+            })?;
         }
     }
-    if offered.is_empty() {
-        return Err(Error::Usage(
-            "the latest run refused no key of these devices that can be accepted; run preflight first".into(),
-        ));
-    }
-    let mut rows = Vec::new();
-    for key in offered.values() {
-        let before = keyring
-            .record(key)?
-            .map_or("-".into(), |record| record.key.fingerprint);
-        keyring.accept(key)?;
-        rows.push([
-            key.via.to_string(),
-            key.address.clone(),
-            key.fingerprint.clone(),
-            before,
-        ]);
-    }
-    let json = json!({"schema": SCHEMA, "simulated": simulated, "accepted": offered.values().collect::<Vec<_>>()});
-    context.show(&json, || {
-        table("", &["via", "address", "now trusted", "in place of"], rows)
-    })?;
     Ok(Exit::Pass)
+}
+
+fn record_row(record: &KeyRecord) -> [String; 4] {
+    let how = if record.confirmed {
+        "accepted"
+    } else {
+        "first seen"
+    };
+    key_row(
+        &record.key,
+        format!("{how} {}", record.since.strftime("%Y-%m-%d")),
+    )
+}
+
+fn accepted_row(accepted: &AcceptedKey) -> [String; 4] {
+    key_row(
+        &accepted.key,
+        accepted.replaces.as_deref().unwrap_or("-").into(),
+    )
+}
+
+fn key_row(key: &Key, last_cell: String) -> [String; 4] {
+    [
+        key.via.to_string(),
+        key.address.clone(),
+        key.fingerprint.clone(),
+        last_cell,
+    ]
 }

@@ -1,7 +1,26 @@
-//! Rules that span runs: waivers, replaced parts, and which devices are ready to hand over.
+//! Rules that span runs. They are pure: `app` reads the state folder and the clock for them.
+//!
+//! [`Annotations`] are the waivers, notes and [`PartChange`]s that bear on one run. Applying them
+//! turns the report that the evidence gives into the report that people see. [`waivers`] says when
+//! a waiver may be granted and when it lapses. A [`HandoverSearch`] goes through a device's runs,
+//! newest first, and gives its [`Handover`]. [`rerun`] says what a repeated run keeps,
+//! [`drift_reference`] what a drift run is compared with, and [`accepted`] which machines may be in
+//! service.
 
+pub mod accepted;
 mod annotations;
+mod apply;
+pub mod drift_reference;
 mod handover;
+mod handover_search;
+mod replaced_parts;
+pub mod rerun;
+pub mod saved_report;
+#[cfg(test)]
+mod tests;
+mod unfold;
+pub mod waivers;
 
 pub use self::annotations::{Annotations, Note, PartChange};
 pub use self::handover::{Handover, Measured};
+pub use self::handover_search::HandoverSearch;

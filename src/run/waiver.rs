@@ -1,83 +1,70 @@
-//! A waiver, and which finding it covers.
+//! A waiver as it is stored. `coverage` decides which finding it covers, and `history::waivers`
+//! decides when one may be granted and when it lapses.
+
+mod coverage;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{InventorySlot, Run};
-use crate::model::finding::{Approval, Finding, Report};
+use crate::model::finding::{Approval, Finding, Status};
 use crate::model::name::Name;
 
-/// Leave for one finding to stand. It holds for that machine and that value alone.
+/// Permission for one finding to count as a pass, on one machine and with one observed value.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Waiver {
     pub schema: u32,
-    /// A device, or a rack.
+    /// The device, or the rack for a finding that belongs to no one device.
     pub place: Name,
-    /// A rack's is those of its devices.
+    /// The device's serial number. For a rack, the serials of all its devices.
     pub serial: String,
     pub check: String,
     pub subject: Option<String>,
-    /// Of a test. A preflight check is the same in any stage.
+    /// The stage of an acceptance test. None for a preflight check, which is the same in any stage.
     pub stage: Option<String>,
     pub expected: Option<String>,
-    /// With no value to be bound to, as after a crash, it holds for its own run alone.
+    /// The value that is waived. With none, as after a crash, the waiver holds for its own run only.
     pub observed: Option<String>,
+    /// The finding's message, as the bringup that granted the waiver worded it.
     pub message: String,
     #[serde(flatten)]
     pub granted: Approval,
-    /// The run that showed the finding, and when that began.
+    /// The id of the run that showed the finding.
     pub run: String,
+    /// When that run began.
     pub seen: Timestamp,
     pub revoked: Option<Timestamp>,
+    /// What identifies a finding that has no observed value. Release 1 did not store this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub basis: Option<WaiverBasis>,
 }
 
-impl Waiver {
-    /// Its device, or its rack's.
-    pub fn devices<'a>(&'a self, slots: &'a [InventorySlot]) -> impl Iterator<Item = &'a Name> {
-        slots
-            .iter()
-            .filter(|slot| slot.rack == self.place)
-            .map(|slot| &slot.name)
-            .chain([&self.place])
-    }
-
-    pub fn covers(&self, run: &Run, place: &Name, serial: Option<&str>, finding: &Finding) -> bool {
-        let is_it = (&self.check[..], &self.subject, self.stage.as_ref())
-            == (
-                finding.check.as_str(),
-                &finding.subject,
-                finding.test_stage(),
-            );
-        let is_as_it_was = (&self.expected, &self.observed)
-            == (&finding.expected, &finding.observed)
-            && (self.observed.is_some() || (self.run == run.id && self.message == finding.message));
-        is_it
-            && is_as_it_was
-            && self.place == *place
-            && serial == Some(&self.serial)
-            && finding.can_be_waived()
-    }
+/// What a waived finding rested on, which identifies it without the wording of its message.
+///
+/// Resuming a run can turn "not run" into a crash under the same check, stage and status. Resuming
+/// also changes the stage's files, and rewording a message does not, so their digest tells the two
+/// cases apart.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct WaiverBasis {
+    /// The finding's status. None if it is known only from a report that shows it as waived.
+    pub status: Option<Status>,
+    /// The stage that made the finding, even if its check is a preflight check.
+    pub stage: Option<String>,
+    /// The attempt and the records that the finding names.
+    pub attempt: Option<usize>,
+    pub evidence: Vec<String>,
+    /// The digest of the evidence files of that stage.
+    pub digest: String,
 }
 
-impl Report {
-    /// What a waiver of this device or rack is bound to. None unless every serial of it is known.
-    pub fn serial_of(&self, run: &Run, place: &Name) -> Option<String> {
-        let planned = |name: &Name| {
-            run.devices
-                .iter()
-                .find(|device| device.name == *name)?
-                .serial
-                .clone()
-        };
-        let own = self
-            .devices
-            .iter()
-            .filter(|device| device.name == *place || device.rack == *place);
-        let serials: Option<Vec<String>> = own
-            .map(|device| device.serial.clone().or_else(|| planned(&device.name)))
-            .collect();
-        serials
-            .filter(|serials| !serials.is_empty())
-            .map(|serials| serials.join(" "))
+impl WaiverBasis {
+    /// Describes `finding`, whose stage's evidence has the digest `digest`.
+    pub fn of(finding: &Finding, digest: &str) -> Self {
+        Self {
+            status: Some(finding.status).filter(|status| *status != Status::Waived),
+            stage: finding.stage.clone(),
+            attempt: finding.attempt,
+            evidence: finding.evidence.clone(),
+            digest: digest.to_owned(),
+        }
     }
 }

@@ -1,30 +1,38 @@
-//! The nodes that are armed for an install, a file each, and the boot server that is serving them.
+//! The nodes that are armed for an install, and the address of the boot server that serves them.
+//!
+//! `provision` and `image serve` can be separate processes, and these files are how they talk.
 
-use std::fs::{File, TryLockError};
+use std::fs::File;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
 use super::file::{self, Result, StoreError};
-use super::stages::missing_is_fine;
-use super::{Claim, Store};
+use super::lock::{self, Claim};
+use super::state::Store;
 use crate::model::SCHEMA;
 use crate::model::name::Name;
 use crate::plan::provision::Arming;
 
+/// Held for as long as `image serve` runs.
+const SERVER_LOCK: &str = "server.lock";
+const SERVER_FILE: &str = "server.json";
+
+/// The folder that has an [`Arming`] for each node that may be offered an install.
 #[derive(Clone)]
 pub struct Armings {
     folder: PathBuf,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Listening {
+#[derive(Debug, Serialize, Deserialize)]
+struct ServerAddress {
     schema: u32,
     address: SocketAddr,
 }
 
 impl Store {
+    /// The armed nodes of this side of the state folder.
     pub fn armings(&self) -> Armings {
         Armings {
             folder: self.root.join("boot"),
@@ -33,23 +41,24 @@ impl Store {
 }
 
 impl Armings {
+    /// The device's arming, if it has one.
     pub fn get(&self, device: &Name) -> Result<Option<Arming>> {
         file::read(&self.path(device))
     }
 
+    /// Every arming, in order of device.
     pub fn all(&self) -> Result<Vec<Arming>> {
-        file::entries(&self.folder.join("nodes"))?
-            .iter()
-            .filter_map(|path| file::read(path).transpose())
-            .collect()
+        file::read_all(&self.folder.join("nodes"))
     }
 
+    /// Saves an arming in place of any that its device has.
     pub fn put(&self, arming: &Arming) -> Result<()> {
-        let _held = self.hold(&arming.device)?;
+        let _lock = self.lock_device(&arming.device)?;
         file::write(&self.path(&arming.device), arming)
     }
 
-    /// None if the device has no arming. The change is on the disk when this returns.
+    /// Edits the device's arming, and returns what `change` returned. None if there is no arming.
+    /// The change is on the disk when this returns.
     pub fn update<T>(
         &self,
         device: &Name,
@@ -58,63 +67,72 @@ impl Armings {
         if !self.path(device).exists() {
             return Ok(None);
         }
-        let _held = self.hold(device)?;
+        let _lock = self.lock_device(device)?;
         let Some(mut arming) = self.get(device)? else {
             return Ok(None);
         };
-        let outcome = change(&mut arming);
-        file::write(&self.path(device), &arming).and(Ok(Some(outcome)))
+        let result = change(&mut arming);
+        file::write(&self.path(device), &arming)?;
+        Ok(Some(result))
     }
 
+    /// Disarms the device.
     pub fn remove(&self, device: &Name) -> Result<()> {
-        let _held = self.hold(device)?;
-        missing_is_fine(std::fs::remove_file(self.path(device)), &self.path(device))
+        let _lock = self.lock_device(device)?;
+        file::remove(&self.path(device))
     }
 
-    /// None if another server has this state folder.
+    /// Records that this process serves boot files at `address`, until the claim is dropped. None
+    /// if another server is using this state folder.
     pub fn announce(&self, address: SocketAddr) -> Result<Option<Claim>> {
-        let (file, path) = self.lock_file("server.lock")?;
-        match file.try_lock() {
-            Ok(()) => file::write(
-                &self.folder.join("server.json"),
-                &Listening {
-                    schema: SCHEMA,
-                    address,
-                },
-            )?,
-            Err(TryLockError::WouldBlock) => return Ok(None),
-            Err(TryLockError::Error(error)) => return Err(StoreError::Write(path, error)),
+        file::make_folders(&self.folder)?;
+        let path = self.folder.join(SERVER_LOCK);
+        let claim = Claim::try_new(lock::open(&path)?, &path)?;
+        if claim.is_some() {
+            let server = ServerAddress {
+                schema: SCHEMA,
+                address,
+            };
+            file::write(&self.folder.join(SERVER_FILE), &server)?;
         }
-        Ok(Some(file.into()))
+        Ok(claim)
     }
 
-    /// Where `image serve` listens, if it runs.
+    /// Where `image serve` listens, if it is running.
     pub fn server(&self) -> Result<Option<SocketAddr>> {
-        let is_held = |file: File| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));
-        let is_running = File::open(self.folder.join("server.lock")).is_ok_and(is_held);
-        Ok(file::read::<Listening>(&self.folder.join("server.json"))?
-            .filter(|_| is_running)
-            .map(|it| it.address))
+        let is_running = lock::is_held(&self.folder.join(SERVER_LOCK));
+        match file::read::<ServerAddress>(&self.folder.join(SERVER_FILE))? {
+            Some(server) if is_running => Ok(Some(server.address)),
+            _ => Ok(None),
+        }
     }
 
     fn path(&self, device: &Name) -> PathBuf {
         self.folder.join(format!("nodes/{device}.json"))
     }
 
-    /// It is held only for one read and one write.
-    fn hold(&self, device: &Name) -> Result<File> {
-        let (file, path) = self.lock_file(&format!("{device}.node.lock"))?;
-        file.lock()
-            .map_err(|error| StoreError::Write(path, error))
-            .and(Ok(file))
-    }
-
-    fn lock_file(&self, name: &str) -> Result<(File, PathBuf)> {
+    /// Waits for the device's lock, which nobody holds for more than one read and one write.
+    fn lock_device(&self, device: &Name) -> Result<File> {
         file::make_folders(&self.folder)?;
-        let path = self.folder.join(name);
-        Ok((
-            File::create(&path).map_err(|error| StoreError::Write(path.clone(), error))?,
-            path,
-        ))
+        let path = self.folder.join(format!("{device}.node.lock"));
+        let file = lock::open(&path)?;
+        file.lock()
+            .map_err(|error| StoreError::Write(path, error))?;
+        Ok(file)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::round_trip::assert_round_trip;
+
+    proptest::proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn the_address_round_trips(ip: std::net::IpAddr, port: u16) {
+            assert_round_trip(&ServerAddress { schema: SCHEMA, address: (ip, port).into() });
+        }
     }
 }

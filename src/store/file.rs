@@ -1,7 +1,9 @@
-//! JSON files that are whole or absent, whenever the process dies.
+//! JSON files that are either whole or absent, whenever the process dies.
+//!
+//! A file is written under a temporary name in its own folder, synced, and then renamed.
 
 use std::fs::{self, DirBuilder};
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, ErrorKind, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
@@ -13,121 +15,172 @@ use crate::config::source::read_limited;
 use crate::model::SCHEMA;
 
 const LARGEST_FILE: u64 = 1 << 30;
-const BUFFER: usize = 1 << 17;
+const BUFFER_BYTES: usize = 1 << 17;
+/// Evidence would tell an intruder a good deal, so only its owner may enter the folders.
+const FOLDER_MODE: u32 = 0o700;
 
+/// A file of the state folder that could not be used.
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
-    #[error("cannot write {}: {}; free some space, or choose another folder with --state", .0.display(), .1)]
+    #[error(
+        "cannot write {}: {}; free some space, or choose another folder with --state",
+        .0.display(), .1
+    )]
     Write(PathBuf, io::Error),
     #[error("cannot read {}: {}; restore it from a copy, or move it away", .0.display(), .1)]
     Read(PathBuf, String),
+    /// The file has a schema number that this bringup does not know.
     #[error("{} has schema {}, and this bringup reads {SCHEMA}; upgrade bringup", .0.display(), .1)]
     Newer(PathBuf, u32),
 }
 
 pub type Result<T> = std::result::Result<T, StoreError>;
 
-/// Evidence tells an intruder a good deal, so only its owner may enter.
+/// Makes a folder and its parents.
 pub fn make_folders(path: &Path) -> Result<()> {
-    DirBuilder::new()
+    let made = DirBuilder::new()
         .recursive(true)
-        .mode(0o700)
-        .create(path)
-        .map_err(|error| StoreError::Write(path.into(), error))
+        .mode(FOLDER_MODE)
+        .create(path);
+    made.map_err(|error| StoreError::Write(path.into(), error))
 }
 
+/// Writes `value`, replacing any file that is there.
 pub fn write(path: &Path, value: &impl Serialize) -> Result<()> {
-    replace(path, staged(path, |file| encode(file, value))?)
+    let temporary = write_temporary(path, |file| encode(file, value))?;
+    replace(path, temporary)
 }
 
-/// Encodes `value` now, and gives the part that waits for the disk.
+/// Encodes `value` now, and returns the rest of the write, which only waits for the disk.
 pub fn prepare<T: Serialize>(path: PathBuf, value: &T) -> impl FnOnce() -> Result<()> + use<T> {
-    let mut bytes = Vec::with_capacity(BUFFER);
+    let mut bytes = Vec::with_capacity(BUFFER_BYTES);
     let encoded = encode(&mut bytes, value);
     move || {
-        replace(
-            &path,
-            staged(&path, |file| encoded.and_then(|()| file.write_all(&bytes)))?,
-        )
+        let temporary = write_temporary(&path, |file| {
+            encoded?;
+            file.write_all(&bytes)
+        })?;
+        replace(&path, temporary)
     }
 }
 
-/// Leaves alone a file that another process wrote first.
+/// Writes `value`, but leaves alone a file that another process wrote first.
 pub fn write_unless_there(path: &Path, value: &impl Serialize) -> Result<()> {
-    match staged(path, |file| encode(file, value))?.persist_noclobber(path) {
-        Err(refused) if refused.error.kind() != io::ErrorKind::AlreadyExists => {
+    let temporary = write_temporary(path, |file| encode(file, value))?;
+    match temporary.persist_noclobber(path) {
+        Err(refused) if refused.error.kind() != ErrorKind::AlreadyExists => {
             Err(StoreError::Write(path.into(), refused.error))
         }
         _ => Ok(()),
     }
 }
 
-fn encode(mut into: impl Write, value: &impl Serialize) -> io::Result<()> {
-    serde_json::to_writer_pretty(&mut into, value)?;
-    into.write_all(b"\n")
+fn encode(mut writer: impl Write, value: &impl Serialize) -> io::Result<()> {
+    serde_json::to_writer_pretty(&mut writer, value)?;
+    writer.write_all(b"\n")
 }
 
-fn replace(path: &Path, staged: NamedTempFile) -> Result<()> {
-    staged
-        .persist(path)
-        .map(drop)
-        .map_err(|refused| StoreError::Write(path.into(), refused.error))
+fn replace(path: &Path, temporary: NamedTempFile) -> Result<()> {
+    match temporary.persist(path) {
+        Ok(_) => Ok(()),
+        Err(refused) => Err(StoreError::Write(path.into(), refused.error)),
+    }
 }
 
-fn staged(
+/// Fills a temporary file beside `path`, and syncs it.
+fn write_temporary(
     path: &Path,
     fill: impl FnOnce(&mut BufWriter<NamedTempFile>) -> io::Result<()>,
 ) -> Result<NamedTempFile> {
     let folder = path.parent().unwrap_or(Path::new("."));
     make_folders(folder)?;
-    let stage = || {
-        let mut writer = BufWriter::with_capacity(BUFFER, NamedTempFile::new_in(folder)?);
+    let write = || {
+        let mut writer = BufWriter::with_capacity(BUFFER_BYTES, NamedTempFile::new_in(folder)?);
         fill(&mut writer)?;
         let file = writer.into_inner()?;
         file.as_file().sync_data()?;
         Ok(file)
     };
-    stage().map_err(|error| StoreError::Write(path.into(), error))
+    write().map_err(|error| StoreError::Write(path.into(), error))
 }
 
-/// None if there is no such file.
+/// Reads a file, after checking its schema number. None if there is no such file.
 pub fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    let bytes = match read_limited(path, LARGEST_FILE) {
+        Ok(bytes) => bytes,
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+        Err(error) => return Err(unreadable(path, error)),
+    };
+    check_schema(path, &bytes)?;
+    let text = str::from_utf8(&bytes).map_err(|error| unreadable(path, error))?;
+    let value = serde_json::from_str(text).map_err(|error| unreadable(path, error))?;
+    Ok(Some(value))
+}
+
+fn check_schema(path: &Path, bytes: &[u8]) -> Result<()> {
     #[derive(Deserialize)]
     struct Versioned {
         schema: u32,
     }
-    let unreadable =
-        |error: &dyn std::error::Error| StoreError::Read(path.into(), error.to_string());
-    let bytes = match read_limited(path, LARGEST_FILE) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-        other => other.map_err(|error| unreadable(&error))?,
-    };
-    // As we write it, the number is at the very start, which saves a pass over the rest.
-    if !bytes.starts_with(format!("{{\n  \"schema\": {SCHEMA},").as_bytes()) {
-        let Versioned { schema } =
-            serde_json::from_slice(&bytes).map_err(|error| unreadable(&error))?;
-        if schema != SCHEMA {
-            return Err(StoreError::Newer(path.into(), schema));
-        }
+    // bringup writes the number at the very start, which saves a pass over the rest.
+    if bytes.starts_with(format!("{{\n  \"schema\": {SCHEMA},").as_bytes()) {
+        return Ok(());
     }
-    let text = str::from_utf8(&bytes).map_err(|error| unreadable(&error))?;
-    serde_json::from_str(text)
-        .map(Some)
-        .map_err(|error| unreadable(&error))
+    let Versioned { schema } =
+        serde_json::from_slice(bytes).map_err(|error| unreadable(path, error))?;
+    if schema != SCHEMA {
+        return Err(StoreError::Newer(path.into(), schema));
+    }
+    Ok(())
 }
 
-/// A folder's entries in order of name, less files still being written. A missing folder has none.
+/// The error for a file that could not be read or parsed.
+pub fn unreadable(path: &Path, reason: impl ToString) -> StoreError {
+    StoreError::Read(path.into(), reason.to_string())
+}
+
+/// Reads every file of a folder, in order of name.
+pub fn read_all<T: DeserializeOwned>(folder: &Path) -> Result<Vec<T>> {
+    let mut values = Vec::new();
+    for path in entries(folder)? {
+        if let Some(value) = read(&path)? {
+            values.push(value);
+        }
+    }
+    Ok(values)
+}
+
+/// A folder's entries in order of name, without the files that are still being written. A missing
+/// folder has none.
 pub fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
-    let listed =
-        fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-    let mut paths: Vec<PathBuf> = match listed {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
-        other => other.map_err(|error| StoreError::Read(folder.into(), error.to_string()))?,
+    let listing = match fs::read_dir(folder) {
+        Ok(listing) => listing,
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+        Err(error) => return Err(unreadable(folder, error)),
     };
-    paths.retain(|path| {
-        path.file_name()
-            .is_some_and(|name| !name.as_encoded_bytes().starts_with(b"."))
-    });
+    let mut paths = Vec::new();
+    for entry in listing {
+        let entry = entry.map_err(|error| unreadable(folder, error))?;
+        let is_temporary = entry.file_name().as_encoded_bytes().starts_with(b".");
+        if !is_temporary {
+            paths.push(entry.path());
+        }
+    }
     paths.sort();
     Ok(paths)
+}
+
+/// Removes a file, if it is there.
+pub fn remove(path: &Path) -> Result<()> {
+    ignore_missing(fs::remove_file(path), path)
+}
+
+/// Turns the result of an operation on `path` into the store's, counting "not found" as success.
+pub fn ignore_missing(result: io::Result<()>, path: &Path) -> Result<()> {
+    match result {
+        Err(error) if error.kind() != ErrorKind::NotFound => {
+            Err(StoreError::Write(path.into(), error))
+        }
+        _ => Ok(()),
+    }
 }

@@ -1,12 +1,16 @@
-//! Each device's journal, a JSON object on each line, and the lock that lets one bringup change it.
+//! Each device's journal of changes, with one JSON object on each line. The same file is the lock
+//! that lets only one bringup change the device at a time.
 
-use std::fs::{File, TryLockError};
+use std::fs::File;
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
+use serde_json::Value;
+
 use super::file::{self, Result, StoreError};
-use super::{Claim, Store};
+use super::lock::Claim;
+use super::state::Store;
 use crate::config::device::Device;
 use crate::config::source::read_limited;
 use crate::model::SCHEMA;
@@ -15,96 +19,96 @@ use crate::plan::journal::Entry;
 
 const LARGEST_JOURNAL: u64 = 256 << 20;
 
+/// The journal file of one device, which need not exist yet.
 pub struct Journal {
     folder: PathBuf,
     path: PathBuf,
 }
 
 impl Store {
-    /// The entries of several devices, in order of time.
+    /// The journal of one device.
+    pub fn journal(&self, device: &Name) -> Journal {
+        let folder = self.root.join("journal");
+        let path = folder.join(format!("{device}.jsonl"));
+        Journal { folder, path }
+    }
+
+    /// The entries of several devices, each with its device, in order of time.
     pub fn journals<'a>(
         &self,
         devices: impl IntoIterator<Item = &'a Device>,
     ) -> Result<Vec<(Name, Entry)>> {
-        let mut all = Vec::new();
-        for Device { name, .. } in devices {
-            all.extend(
-                self.journal(name)
-                    .entries()?
-                    .into_iter()
-                    .map(|entry| (name.clone(), entry)),
-            );
+        let mut entries = Vec::new();
+        for device in devices {
+            for entry in self.journal(&device.name).entries()? {
+                entries.push((device.name.clone(), entry));
+            }
         }
-        all.sort_by_key(|(_, entry)| entry.at);
-        Ok(all)
-    }
-
-    pub fn journal(&self, device: &Name) -> Journal {
-        let folder = self.root.join("journal");
-        Journal {
-            path: folder.join(format!("{device}.jsonl")),
-            folder,
-        }
+        entries.sort_by_key(|(_, entry)| entry.at);
+        Ok(entries)
     }
 }
 
 impl Journal {
-    /// None if another process has it.
+    /// Takes the right to change the device. None if another process has it.
     pub fn claim(&self) -> Result<Option<Claim>> {
-        let file = self.open()?;
-        match file.try_lock() {
-            Ok(()) => Ok(Some(Claim::from(file))),
-            Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(error)) => Err(StoreError::Write(self.path.clone(), error)),
-        }
+        Claim::try_new(self.open()?, &self.path)
     }
 
-    /// A line that a crash cut short is passed over. Nothing was done on the strength of it.
+    /// Every entry, oldest first.
     pub fn entries(&self) -> Result<Vec<Entry>> {
-        let unreadable = |why: String| StoreError::Read(self.path.clone(), why);
         let bytes = match read_limited(&self.path, LARGEST_JOURNAL) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
-            other => other.map_err(|error| unreadable(error.to_string()))?,
+            Ok(bytes) => bytes,
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+            Err(error) => return Err(file::unreadable(&self.path, error)),
         };
         let mut entries = Vec::new();
         for (index, line) in bytes.split(|byte| *byte == b'\n').enumerate() {
-            let whole = match serde_json::from_slice::<serde_json::Value>(line) {
-                Err(error) if error.is_eof() => continue,
-                other => other,
-            };
-            if let Some(schema) = whole
-                .as_ref()
-                .ok()
-                .and_then(|it| it["schema"].as_u64())
-                .filter(|it| *it > SCHEMA.into())
-            {
-                return Err(StoreError::Newer(self.path.clone(), schema as u32));
+            if let Some(entry) = self.parse_line(index + 1, line)? {
+                entries.push(entry);
             }
-            entries.push(
-                whole
-                    .and_then(serde_json::from_value)
-                    .map_err(|error| unreadable(format!("line {}: {error}", index + 1)))?,
-            );
         }
         Ok(entries)
     }
 
-    /// It is on the disk when this returns.
-    pub fn append(&self, entry: &Entry) -> Result<()> {
-        let mut file = self.open()?;
-        let mut append = || -> io::Result<()> {
-            let (length, mut last) = (file.metadata()?.len(), *b"\n");
-            file.read_at(&mut last, length.saturating_sub(1))?;
-            let start = if last == *b"\n" { "" } else { "\n" };
-            file.write_all(format!("{start}{}\n", serde_json::to_string(entry)?).as_bytes())?;
-            file.sync_data()?;
-            if length == 0 {
-                File::open(&self.folder)?.sync_all()
-            } else {
-                Ok(())
-            }
+    /// None for a blank line, or for one that a crash cut short. Such a line is safe to ignore,
+    /// because nothing is sent to a device until its entry is on the disk.
+    fn parse_line(&self, number: usize, line: &[u8]) -> Result<Option<Entry>> {
+        let bad_line = |error| file::unreadable(&self.path, format!("line {number}: {error}"));
+        let value: Value = match serde_json::from_slice(line) {
+            Ok(value) => value,
+            Err(error) if error.is_eof() => return Ok(None),
+            Err(error) => return Err(bad_line(error)),
         };
-        append().map_err(|error| StoreError::Write(self.path.clone(), error))
+        if let Some(schema) = value["schema"].as_u64()
+            && schema > SCHEMA.into()
+        {
+            return Err(StoreError::Newer(self.path.clone(), schema as u32));
+        }
+        serde_json::from_value(value).map(Some).map_err(bad_line)
+    }
+
+    /// Adds an entry. It is on the disk when this returns.
+    pub fn append(&self, entry: &Entry) -> Result<()> {
+        let written = self.write_line(self.open()?, entry);
+        written.map_err(|error| StoreError::Write(self.path.clone(), error))
+    }
+
+    fn write_line(&self, mut file: File, entry: &Entry) -> io::Result<()> {
+        // After a crash the last line may be unfinished, and the new one must not join it.
+        let length = file.metadata()?.len();
+        let mut last_byte = *b"\n";
+        file.read_at(&mut last_byte, length.saturating_sub(1))?;
+        let separator = if last_byte == *b"\n" { "" } else { "\n" };
+
+        let line = format!("{separator}{}\n", serde_json::to_string(entry)?);
+        file.write_all(line.as_bytes())?;
+        file.sync_data()?;
+        if length == 0 {
+            // A new file survives a power cut only once its folder has been synced too.
+            File::open(&self.folder)?.sync_all()?;
+        }
+        Ok(())
     }
 
     fn open(&self) -> Result<File> {

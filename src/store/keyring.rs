@@ -1,31 +1,33 @@
-//! Certificates and host keys on record, one file for each address.
+//! The BMC certificates and SSH host keys on record, with one file for each address.
 
 use std::path::PathBuf;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::file::{self, Result};
+use super::file::{self, StoreError};
 use crate::config::access::Trust;
 use crate::model::SCHEMA;
 use crate::model::evidence::{Failure, FailureKind, Hop, Key, Via};
 
+/// The folder of keys on record. Connections consult it before they send a password.
 #[derive(Clone, Debug)]
 pub struct Keyring {
     folder: PathBuf,
 }
 
+/// The key on record for one address.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Record {
+pub struct KeyRecord {
     schema: u32,
     #[serde(flatten)]
     pub key: Key,
     pub since: Timestamp,
-    /// Someone accepted it by name. Otherwise it is merely the first that was seen.
+    /// Someone accepted it with `trust accept`. Otherwise it is merely the first that was seen.
     pub confirmed: bool,
 }
 
-impl Record {
+impl KeyRecord {
     fn new(key: &Key, confirmed: bool) -> Self {
         Self {
             schema: SCHEMA,
@@ -36,106 +38,140 @@ impl Record {
     }
 }
 
+/// Why a key is not trusted. Each text continues the sentence "ADDRESS shows FINGERPRINT, ".
+enum Distrust {
+    /// `trust accept` would not help.
+    Refused(String),
+    /// Another key is expected at the address.
+    Changed(String),
+    /// No key is on record, and the first one is not to be trusted unseen.
+    Unconfirmed,
+}
+
+impl From<StoreError> for Distrust {
+    fn from(error: StoreError) -> Self {
+        Self::Refused(format!("which cannot be checked: {error}"))
+    }
+}
+
 impl Keyring {
     pub(super) fn new(folder: PathBuf) -> Self {
         Self { folder }
     }
 
-    /// Decides whether `key` may be given a password. `listed` is what `known_hosts` has instead.
+    /// Checks that a server which shows `key` may be given a password, and records a key that is
+    /// trusted on first use. `listed` is the different key that `known_hosts` has, if it has one.
     pub fn admit(
         &self,
         key: &Key,
         hop: Hop,
         trust: &Trust,
         listed: Option<&str>,
-    ) -> std::result::Result<(), Failure> {
-        let shown = format!("{} shows {}", key.address, key.fingerprint);
-        let refused =
-            |why: String| Failure::new(hop, FailureKind::KeyRefused, format!("{shown}, {why}"));
-        let acceptable = |failure: Failure| Failure {
-            offered: Some(Box::new(key.clone())),
-            ..failure
+    ) -> Result<(), Failure> {
+        let Err(distrust) = self.check(key, trust, listed) else {
+            return Ok(());
         };
-        let changed = |why: String| {
-            acceptable(Failure {
-                trouble: FailureKind::KeyChanged,
-                ..refused(why)
-            })
+        let (kind, reason) = match &distrust {
+            Distrust::Refused(reason) => (FailureKind::KeyRefused, reason.as_str()),
+            Distrust::Changed(reason) => (FailureKind::KeyChanged, reason.as_str()),
+            Distrust::Unconfirmed => (
+                FailureKind::KeyRefused,
+                "which nothing vouches for; see `bringup trust accept`",
+            ),
         };
-        let unchecked =
-            |error: file::StoreError| refused(format!("which cannot be checked: {error}"));
-        match trust {
+        let detail = format!("{} shows {}, {reason}", key.address, key.fingerprint);
+        let mut failure = Failure::new(hop, kind, detail);
+        if !matches!(distrust, Distrust::Refused(_)) {
+            // `trust accept` takes the key from the saved evidence.
+            failure.offered = Some(Box::new(key.clone()));
+        }
+        Err(failure)
+    }
+
+    fn check(&self, key: &Key, trust: &Trust, listed: Option<&str>) -> Result<(), Distrust> {
+        let trusts_first_key = match trust {
             Trust::Insecure => return Ok(()),
             Trust::Fingerprint(pin) if same_fingerprint(key, pin) => return Ok(()),
             Trust::Fingerprint(pin) => {
-                return Err(refused(format!("and the inventory pins {pin}")));
+                return Err(Distrust::Refused(format!("and the inventory pins {pin}")));
             }
             Trust::Authority(path) => {
-                return Err(refused(format!(
-                    "which {} does not vouch for",
-                    path.display()
-                )));
+                let reason = format!("which {} does not vouch for", path.display());
+                return Err(Distrust::Refused(reason));
             }
-            Trust::FirstUse
-                if listed.is_none() && self.record(key).map_err(unchecked)?.is_none() =>
-            {
-                file::write_unless_there(&self.path(key), &Record::new(key, false))
-                    .map_err(unchecked)?;
-            }
-            Trust::FirstUse | Trust::Known => {}
+            Trust::FirstUse => listed.is_none(),
+            Trust::Known => false,
+        };
+        if trusts_first_key && self.record(key)?.is_none() {
+            file::write_unless_there(&self.path(key), &KeyRecord::new(key, false))?;
         }
-        let record = self.record(key).map_err(unchecked)?;
-        let is_enough =
-            |record: &Record| record.confirmed || (*trust == Trust::FirstUse && listed.is_none());
-        match (record.filter(is_enough), listed) {
-            (Some(record), _) if record.key.fingerprint == key.fingerprint => Ok(()),
-            (Some(record), _) => Err(changed(format!(
-                "and {} is on record",
-                record.key.fingerprint
-            ))),
-            (None, Some(listed)) => Err(changed(format!("and known_hosts has {listed}"))),
-            (None, None) => Err(acceptable(refused(
-                "which nothing vouches for; see `bringup trust accept`".into(),
-            ))),
+
+        // Another process may have recorded a different key first, so the record is read again.
+        if let Some(record) = self.record(key)?
+            && (record.confirmed || trusts_first_key)
+        {
+            let expected = record.key.fingerprint;
+            if expected == key.fingerprint {
+                return Ok(());
+            }
+            return Err(Distrust::Changed(format!("and {expected} is on record")));
+        }
+        match listed {
+            Some(listed) => Err(Distrust::Changed(format!("and known_hosts has {listed}"))),
+            None => Err(Distrust::Unconfirmed),
         }
     }
 
-    pub fn accept(&self, key: &Key) -> Result<()> {
-        file::write(&self.path(key), &Record::new(key, true))
+    /// Puts `key` on record as confirmed, in place of any other for its address.
+    pub fn accept(&self, key: &Key) -> Result<(), StoreError> {
+        file::write(&self.path(key), &KeyRecord::new(key, true))
     }
 
     /// What is on record for the address of `key`.
-    pub fn record(&self, key: &Key) -> Result<Option<Record>> {
+    pub fn record(&self, key: &Key) -> Result<Option<KeyRecord>, StoreError> {
         file::read(&self.path(key))
     }
 
-    pub fn records(&self) -> Result<Vec<Record>> {
-        file::entries(&self.folder)?
-            .iter()
-            .filter_map(|path| file::read(path).transpose())
-            .collect()
+    /// Everything that is on record.
+    pub fn records(&self) -> Result<Vec<KeyRecord>, StoreError> {
+        file::read_all(&self.folder)
     }
 
     fn path(&self, key: &Key) -> PathBuf {
-        let address = key.address.to_lowercase().replace(
-            |c: char| !c.is_ascii_alphanumeric() && !".-".contains(c),
-            "_",
-        );
+        let is_unsafe_in_name = |c: char| !c.is_ascii_alphanumeric() && !".-".contains(c);
+        let address = key.address.to_lowercase().replace(is_unsafe_in_name, "_");
         self.folder.join(format!("{}-{address}.json", key.via))
     }
 }
 
-/// As openssl or ssh-keygen prints it, with or without the label.
+/// Whether `pin` is the key's fingerprint as openssl or ssh-keygen prints it, labelled or not.
 fn same_fingerprint(key: &Key, pin: &str) -> bool {
-    let bare = |text: &str| {
-        let text = text
-            .trim()
-            .trim_start_matches("SHA256:")
-            .trim_start_matches("sha256:");
-        match key.via {
-            Via::Bmc => text.replace([':', ' '], "").to_lowercase(),
-            Via::Ssh => text.trim_end_matches('=').into(),
+    normalise(&key.fingerprint, key.via) == normalise(pin, key.via)
+}
+
+fn normalise(fingerprint: &str, via: Via) -> String {
+    let digits = fingerprint
+        .trim()
+        .trim_start_matches("SHA256:")
+        .trim_start_matches("sha256:");
+    match via {
+        Via::Bmc => digits.replace([':', ' '], "").to_lowercase(),
+        Via::Ssh => digits.trim_end_matches('=').into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::round_trip::{any_text, any_time, assert_round_trip};
+
+    proptest::proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_record_round_trips(text in any_text(), since in any_time(), confirmed: bool) {
+            let key = Key { via: Via::Ssh, address: text.clone(), fingerprint: text };
+            assert_round_trip(&KeyRecord { schema: SCHEMA, key, since, confirmed });
         }
-    };
-    bare(&key.fingerprint) == bare(pin)
+    }
 }

@@ -1,65 +1,53 @@
-//! How other processes find a run that is going on, follow it, and ask it to stop.
+//! How other processes find a run that is in progress, follow it, and ask it to stop.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::path::PathBuf;
 
-use super::RunFolder;
-use super::file::{Result, StoreError};
-use super::stages::missing_is_fine;
+use super::file::{self, Result, StoreError};
+use super::lock::{self, Claim};
+use super::runs::RunFolder;
 
-/// The right to work on a run or a device. The system takes it back when the process ends, however it does.
-pub struct Claim {
-    _locked: File,
-}
-
-impl From<File> for Claim {
-    fn from(locked: File) -> Self {
-        Self { _locked: locked }
-    }
-}
+const LOCK_FILE: &str = "lock";
+/// An empty file that asks the run to stop.
+const ABORT_FILE: &str = "abort";
 
 impl RunFolder {
-    /// None if another process has it.
+    /// Takes the right to work on the run. None if another process has it.
     pub fn claim(&self) -> Result<Option<Claim>> {
-        let path = self.path.join("lock");
-        let file = File::create(&path).map_err(|error| StoreError::Write(path.clone(), error))?;
-        match file.try_lock() {
-            Ok(()) => Ok(Some(file.into())),
-            Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(error)) => Err(StoreError::Write(path, error)),
-        }
+        let path = self.path.join(LOCK_FILE);
+        Claim::try_new(lock::open(&path)?, &path)
     }
 
+    /// Whether some process is working on the run.
     pub fn is_running(&self) -> bool {
-        File::open(self.path.join("lock"))
-            .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+        lock::is_held(&self.path.join(LOCK_FILE))
     }
 
+    /// The log of progress lines, which `runs attach` follows.
     pub fn log_path(&self) -> PathBuf {
         self.path.join("progress.log")
     }
 
+    /// Opens the progress log to append to it.
     pub fn open_log(&self) -> Result<File> {
-        File::options()
-            .create(true)
-            .append(true)
-            .open(self.log_path())
-            .map_err(|error| StoreError::Write(self.log_path(), error))
+        let path = self.log_path();
+        let opened = File::options().create(true).append(true).open(&path);
+        opened.map_err(|error| StoreError::Write(path, error))
     }
 
-    pub fn ask_to_abort(&self, is_asked: bool) -> Result<()> {
-        let path = self.path.join("abort");
-        missing_is_fine(
-            if is_asked {
-                fs::write(&path, "")
-            } else {
-                fs::remove_file(&path)
-            },
-            &path,
-        )
+    /// Asks the process that is working on the run to stop.
+    pub fn request_abort(&self) -> Result<()> {
+        let path = self.path.join(ABORT_FILE);
+        file::ignore_missing(fs::write(&path, ""), &path)
     }
 
-    pub fn is_asked_to_abort(&self) -> bool {
-        self.path.join("abort").exists()
+    /// Withdraws any request to stop.
+    pub fn clear_abort_request(&self) -> Result<()> {
+        file::remove(&self.path.join(ABORT_FILE))
+    }
+
+    /// Whether someone has asked the run to stop.
+    pub fn is_abort_requested(&self) -> bool {
+        self.path.join(ABORT_FILE).exists()
     }
 }

@@ -1,74 +1,37 @@
-//! The state folder: runs, journals, waivers and trusted keys. `docs/runs.md` has its layout.
+//! Reads and writes the state folder, whose layout is in `docs/runs.md`. Rules that span runs are
+//! in `history`.
+//!
+//! A [`Store`] is one side of the folder, real or simulated. It holds a [`RunFolder`] for each run,
+//! a journal for each device, the [`Keyring`] of trusted keys, the [`Armings`] of nodes that await
+//! an install, and the tags, waivers and notes. Every file is written whole or not at all, and a
+//! [`Claim`] keeps two processes from working on the same run or device. [`record`] packs a run
+//! into one signed file, and [`Passwords`] fetches passwords from where the inventory says they are.
 
-mod accepted;
 mod acknowledged;
+mod annotations;
 pub mod archive;
 mod armings;
-mod dossier;
+mod drift_reference;
 mod file;
-mod handover;
 mod journal;
 mod keyring;
 mod live;
+mod lock;
 mod new_password;
 mod observe;
 mod passwords;
 pub mod record;
-mod reference;
-mod remarks;
 mod runs;
 pub mod signature;
 mod stages;
-
-use std::path::{Path, PathBuf};
+mod state;
 
 pub use self::armings::Armings;
 pub use self::file::StoreError;
-pub use self::keyring::Keyring;
-pub use self::live::Claim;
+pub use self::keyring::{KeyRecord, Keyring};
+pub use self::lock::Claim;
 pub use self::new_password::create as create_password;
-pub use self::observe::{in_order, judge_reading};
 pub use self::passwords::Passwords;
-pub use self::reference::Comparison;
 pub use self::runs::{RunFolder, latest_evidence, run_id};
-pub use self::stages::{COUNTED, SURVEYED};
-
-/// One side of a state folder. The simulator's side is kept apart from the real one.
-#[derive(Clone, Debug)]
-pub struct Store {
-    root: PathBuf,
-}
-
-impl Store {
-    pub fn new(state: &Path, simulated: bool) -> Self {
-        Self {
-            root: if simulated {
-                state.join("sim")
-            } else {
-                state.into()
-            },
-        }
-    }
-
-    pub fn root(&self) -> &Path {
-        &self.root
-    }
-
-    /// Where simulated machines keep their state.
-    pub fn machines(&self) -> PathBuf {
-        self.root.join("machines")
-    }
-
-    /// With the journals and passwords that would no longer be true of them.
-    pub fn forget_machines(&self) -> Result<(), StoreError> {
-        let folders = ["machines", "journal", "passwords", "seen", "boot/nodes"]
-            .map(|name| self.root.join(name));
-        folders
-            .iter()
-            .try_for_each(|folder| stages::missing_is_fine(std::fs::remove_dir_all(folder), folder))
-    }
-
-    pub fn keyring(&self) -> Keyring {
-        Keyring::new(self.root.join("trust"))
-    }
-}
+pub use self::stages::{COUNTED, SOAK_READINGS, SURVEYED};
+pub use self::state::Store;

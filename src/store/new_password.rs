@@ -1,4 +1,4 @@
-//! Makes a password, and puts it where it will be found before any BMC is given it.
+//! Makes a random password, and stores it before any BMC is given it, so that it cannot be lost.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -8,63 +8,76 @@ use secrecy::SecretString;
 use tempfile::NamedTempFile;
 
 use super::file::{self, Result, StoreError};
-use crate::config::source::read_limited;
+use super::passwords::read_password_file;
 
 /// The BMCs that we know take from 13 to 20 characters.
 const LENGTH: usize = 18;
-/// Each kind is used. Characters that look alike, or that a shell or a BMC minds, are not.
-const KINDS: [&[u8]; 4] = [
+/// A password has some of each class. Characters that look alike, or that a shell or a BMC treats
+/// specially, are left out.
+const CHARACTER_CLASSES: [&[u8]; 4] = [
     b"ABCDEFGHJKLMNPQRSTUVWXYZ",
     b"abcdefghijkmnopqrstuvwxyz",
     b"23456789",
     b"-_",
 ];
+/// A random byte is reduced to this range, and dropped if it then lies past the alphabet. The range
+/// divides 256, so every character is equally likely.
+const INDEX_RANGE: u8 = 64;
 
-/// Only its owner can read the file. If another device has made it meanwhile, that password is used.
+/// Stores a new password at `path`, readable by its owner only, and returns it. If the file has
+/// been made meanwhile for another device, the password in it is returned instead.
 pub fn create(path: &Path) -> Result<SecretString> {
-    let folder = path
-        .parent()
-        .filter(|folder| *folder != "")
-        .unwrap_or(Path::new("."));
-    file::make_folders(folder)?;
-    let store = || {
-        let (password, mut file) = (draw()?, NamedTempFile::new_in(folder)?);
-        writeln!(file, "{password}")?;
-        file.as_file().sync_all()?;
-        match file.persist_noclobber(path) {
-            Err(refused) if refused.error.kind() != io::ErrorKind::AlreadyExists => {
-                return Err(refused.error);
-            }
-            _ => File::open(folder)?.sync_all()?,
-        }
-        let stored = super::passwords::first_line(&read_limited(path, super::passwords::LONGEST)?);
-        if stored.is_empty() {
-            Err(io::Error::other("it is empty"))
-        } else {
-            Ok(stored.into())
-        }
+    let folder = match path.parent() {
+        Some(folder) if folder != "" => folder,
+        _ => Path::new("."),
     };
-    store().map_err(|error| StoreError::Write(path.into(), error))
+    file::make_folders(folder)?;
+    store_and_read_back(path, folder).map_err(|error| StoreError::Write(path.into(), error))
 }
 
-fn draw() -> io::Result<String> {
-    let alphabet = KINDS.concat();
+fn store_and_read_back(path: &Path, folder: &Path) -> io::Result<SecretString> {
+    let password = random_password()?;
+    let mut file = NamedTempFile::new_in(folder)?;
+    writeln!(file, "{password}")?;
+    file.as_file().sync_all()?;
+    if let Err(refused) = file.persist_noclobber(path)
+        && refused.error.kind() != io::ErrorKind::AlreadyExists
+    {
+        return Err(refused.error);
+    }
+    File::open(folder)?.sync_all()?;
+
+    let stored = read_password_file(path)?;
+    if stored.is_empty() {
+        return Err(io::Error::other("it is empty"));
+    }
+    Ok(stored.into())
+}
+
+fn random_password() -> io::Result<String> {
+    let alphabet = CHARACTER_CLASSES.concat();
     loop {
         let mut random = [0; LENGTH * 2];
         aws_lc_rs::rand::fill(&mut random)
-            .map_err(|_| io::Error::other("there are no random numbers"))?;
-        let drawn: Vec<u8> = random
+            .map_err(|_| io::Error::other("the system gives no random numbers"))?;
+        let candidate: Vec<u8> = random
             .iter()
-            .filter_map(|byte| alphabet.get(usize::from(byte % 64)).copied())
+            .filter_map(|byte| alphabet.get(usize::from(byte % INDEX_RANGE)).copied())
             .take(LENGTH)
             .collect();
-        // Some BMCs refuse a repeated character, or a run such as `ab`.
-        let is_varied = drawn.windows(2).all(|pair| pair[0].abs_diff(pair[1]) > 1);
-        let has_each_kind = KINDS
-            .iter()
-            .all(|kind| drawn.iter().any(|c| kind.contains(c)));
-        if drawn.len() == LENGTH && drawn[0].is_ascii_alphabetic() && is_varied && has_each_kind {
-            return Ok(drawn.into_iter().map(char::from).collect());
+        if suits_every_bmc(&candidate) {
+            return Ok(candidate.into_iter().map(char::from).collect());
         }
     }
+}
+
+fn suits_every_bmc(password: &[u8]) -> bool {
+    // Some BMCs refuse a repeated character, or a sequence such as `ab`.
+    let is_varied = password
+        .windows(2)
+        .all(|pair| pair[0].abs_diff(pair[1]) > 1);
+    let has_each_class = CHARACTER_CLASSES
+        .iter()
+        .all(|class| password.iter().any(|byte| class.contains(byte)));
+    password.len() == LENGTH && password[0].is_ascii_alphabetic() && is_varied && has_each_class
 }

@@ -1,8 +1,10 @@
-//! Passwords, fetched once and before any device is touched. They are held in memory only.
+//! Fetches passwords from where the inventory says they are kept. Each is fetched once, before any
+//! device is touched, and is held in memory only.
 
 use std::collections::HashMap;
+use std::io;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
 use secrecy::{ExposeSecret, SecretString};
@@ -13,109 +15,126 @@ use crate::config::access::Password;
 use crate::config::source::{LARGEST_FILE, decode, read_limited};
 use crate::model::name::Name;
 
-pub(super) const LONGEST: u64 = 64 << 10;
+/// The most that is read of a password's file, or of a command's output.
+const MOST_BYTES: u64 = 64 << 10;
 /// Long enough to unlock a password manager by hand.
 const COMMAND_DEADLINE: Duration = Duration::from_secs(120);
 
+/// The passwords that have been fetched, by the place where each is kept.
 #[derive(Default)]
 pub struct Passwords {
     fetched: HashMap<Password, SecretString>,
-    /// Each list that has been read, by device.
+    /// Each list file that has been read, as a map from a device's name to its password.
     lists: HashMap<PathBuf, HashMap<String, SecretString>>,
 }
 
 impl Passwords {
-    pub async fn fetch(&mut self, kept: &Password) -> Result<&SecretString, String> {
-        if self.fetched.contains_key(kept) {
-            return Ok(&self.fetched[kept]);
-        }
-        let (place, fetched) = match kept {
-            Password::Env(name) => (
-                format!("${name}"),
-                std::env::var(name).map_err(|_| "it is not set".into()),
-            ),
-            Password::File(path) | Password::Folder(path) => {
-                let bytes = read_limited(path, LONGEST).map_err(|error| error.to_string());
-                (
-                    path.display().to_string(),
-                    bytes.map(|bytes| first_line(&bytes)),
-                )
-            }
-            Password::List(path, device) => (
-                path.display().to_string(),
-                self.listed(path, device.as_ref()),
-            ),
-            Password::Command { words, folder } => (
-                format!("the command `{}`", words[0]),
-                printed_by(words, folder.as_deref()).await,
-            ),
-            Password::Public(text) => (String::new(), Ok((*text).into())),
-        };
-        // An empty one would be rejected everywhere, and count towards every BMC's lockout.
-        let password = fetched
-            .and_then(|password| {
-                if password.is_empty() {
-                    Err("it is empty".into())
-                } else {
-                    Ok(password)
-                }
-            })
-            .map_err(|why| {
+    /// The password that is kept at `place`, fetched now unless it has been already.
+    pub async fn fetch(&mut self, place: &Password) -> Result<&SecretString, String> {
+        if !self.fetched.contains_key(place) {
+            let password = self.read(place).await.map_err(|reason| {
                 format!(
-                    "cannot take a password from {place}: {why}; put it there, or change `password`"
+                    "cannot take a password from {}: {reason}; put it there, or change `password`",
+                    describe(place)
                 )
             })?;
-        Ok(self.fetched.entry(kept.clone()).or_insert(password.into()))
+            self.fetched.insert(place.clone(), password.into());
+        }
+        Ok(&self.fetched[place])
     }
 
-    fn listed(&mut self, path: &Path, device: Option<&Name>) -> Result<String, String> {
+    /// A password that has already been fetched.
+    pub fn get(&self, place: Option<&Password>) -> Option<&SecretString> {
+        self.fetched.get(place?)
+    }
+
+    async fn read(&mut self, place: &Password) -> Result<String, String> {
+        let password = match place {
+            Password::Env(name) => std::env::var(name).map_err(|_| "it is not set")?,
+            Password::File(path) | Password::Folder(path) => {
+                read_password_file(path).map_err(|error| error.to_string())?
+            }
+            Password::List(path, device) => self.read_from_list(path, device.as_ref())?,
+            Password::Command { words, folder } => {
+                read_from_command(words, folder.as_deref()).await?
+            }
+            Password::Public(text) => (*text).into(),
+        };
+        // An empty password would be rejected everywhere, and count towards every BMC's lockout.
+        if password.is_empty() {
+            return Err("it is empty".into());
+        }
+        Ok(password)
+    }
+
+    /// A list has a line for each device: its name, a tab, and its password.
+    fn read_from_list(&mut self, path: &Path, device: Option<&Name>) -> Result<String, String> {
         let device = device.ok_or("a jump host has no line in a list")?;
         if !self.lists.contains_key(path) {
-            let text =
-                decode(&read_limited(path, LARGEST_FILE).map_err(|error| error.to_string())?);
-            let lines = text.lines().filter_map(|line| line.split_once('\t'));
-            self.lists.insert(
-                path.into(),
-                lines
-                    .map(|(name, password)| (name.into(), password.into()))
-                    .collect(),
-            );
+            let bytes = read_limited(path, LARGEST_FILE).map_err(|error| error.to_string())?;
+            let mut list = HashMap::new();
+            for line in decode(&bytes).lines() {
+                if let Some((name, password)) = line.split_once('\t') {
+                    list.insert(name.into(), password.into());
+                }
+            }
+            self.lists.insert(path.into(), list);
         }
-        let password = self.lists[path]
-            .get(device.as_str())
-            .ok_or_else(|| format!("it has no line for {device}"))?;
-        Ok(password.expose_secret().into())
-    }
-
-    pub fn get(&self, kept: Option<&Password>) -> Option<&SecretString> {
-        self.fetched.get(kept?)
+        match self.lists[path].get(device.as_str()) {
+            Some(password) => Ok(password.expose_secret().into()),
+            None => Err(format!("it has no line for {device}")),
+        }
     }
 }
 
-pub(super) fn first_line(bytes: &[u8]) -> String {
-    decode(bytes).lines().take(1).collect()
+/// Names a place for an error message, without anything that could be secret.
+fn describe(place: &Password) -> String {
+    match place {
+        Password::Env(name) => format!("${name}"),
+        Password::File(path) | Password::Folder(path) | Password::List(path, _) => {
+            path.display().to_string()
+        }
+        Password::Command { words, .. } => format!("the command `{}`", words[0]),
+        Password::Public(_) => String::new(),
+    }
 }
 
-async fn printed_by(words: &[String], folder: Option<&Path>) -> Result<String, String> {
-    let run = async {
-        let mut command = Command::new(&words[0]);
-        command
-            .args(&words[1..])
-            .current_dir(folder.unwrap_or(Path::new(".")));
-        let mut child = command.stdout(Stdio::piped()).kill_on_drop(true).spawn()?;
-        let mut printed = Vec::new();
-        if let Some(stdout) = child.stdout.take() {
-            stdout.take(LONGEST).read_to_end(&mut printed).await?;
-        }
-        std::io::Result::Ok((child.wait().await?, printed))
-    };
-    match tokio::time::timeout(COMMAND_DEADLINE, run).await {
-        Ok(Ok((status, printed))) if status.success() => Ok(first_line(&printed)),
-        Ok(Ok((status, _))) => Err(format!("it ended with {status}")),
+/// The password in a file, which is its first line.
+pub(super) fn read_password_file(path: &Path) -> io::Result<String> {
+    Ok(first_line(&read_limited(path, MOST_BYTES)?))
+}
+
+fn first_line(bytes: &[u8]) -> String {
+    decode(bytes).lines().next().unwrap_or_default().to_owned()
+}
+
+async fn read_from_command(words: &[String], folder: Option<&Path>) -> Result<String, String> {
+    let mut output = Vec::new();
+    let running = run_command(words, folder, &mut output);
+    match tokio::time::timeout(COMMAND_DEADLINE, running).await {
+        Ok(Ok(status)) if status.success() => Ok(first_line(&output)),
+        Ok(Ok(status)) => Err(format!("it ended with {status}")),
         Ok(Err(error)) => Err(error.to_string()),
         Err(_) => Err(format!(
             "it did not finish in {} s",
             COMMAND_DEADLINE.as_secs()
         )),
     }
+}
+
+async fn run_command(
+    words: &[String],
+    folder: Option<&Path>,
+    output: &mut Vec<u8>,
+) -> io::Result<ExitStatus> {
+    let mut child = Command::new(&words[0])
+        .args(&words[1..])
+        .current_dir(folder.unwrap_or(Path::new(".")))
+        .stdout(Stdio::piped())
+        .kill_on_drop(true)
+        .spawn()?;
+    if let Some(stdout) = child.stdout.take() {
+        stdout.take(MOST_BYTES).read_to_end(output).await?;
+    }
+    child.wait().await
 }

@@ -1,4 +1,4 @@
-//! Saved runs, a folder each.
+//! Saved runs. Each has a folder with its inputs, its evidence and its report.
 
 use std::fs;
 use std::io::ErrorKind;
@@ -8,33 +8,40 @@ use jiff::{SignedDuration, Timestamp};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::Store;
 use super::file::{self, Result, StoreError};
+use super::state::Store;
 use crate::model::SCHEMA;
 use crate::model::evidence::{Evidence, Via};
 use crate::model::finding::{Report, Verdict};
 use crate::model::name::Name;
 use crate::run::Run;
 
+const RUN_FILE: &str = "run.json";
+const REPORT_FILE: &str = "report.json";
+const VERDICT_FILE: &str = "verdict.json";
+
+/// The folder of one run, or a folder inside it, such as a stage's, that holds evidence likewise.
 #[derive(Clone, Debug)]
 pub struct RunFolder {
+    /// The run's id.
     pub id: String,
     pub(super) path: PathBuf,
 }
 
-/// Apart from the report, which can be hundreds of megabytes.
-#[derive(Serialize, Deserialize)]
+/// The verdict has a file of its own, because the report can be hundreds of megabytes.
+#[derive(Debug, Serialize, Deserialize)]
 struct SavedVerdict {
     schema: u32,
     verdict: Verdict,
 }
 
-/// The time in UTC, to the millisecond, so that ids sort in the order that runs began.
+/// A run's id: its start in UTC to the millisecond, so that ids sort in the order that runs began.
 pub fn run_id(started: Timestamp) -> String {
     started.strftime("%Y%m%d-%H%M%S-%3f").to_string()
 }
 
 impl Store {
+    /// Makes an empty folder for a new run. If its id is taken, it gets the next free one.
     pub fn create_run(&self, started: Timestamp) -> Result<RunFolder> {
         let runs = self.root.join("runs");
         file::make_folders(&runs)?;
@@ -45,79 +52,102 @@ impl Store {
             match fs::create_dir(&path) {
                 Ok(()) => return Ok(RunFolder { id, path }),
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => {
-                    time += SignedDuration::from_millis(1)
+                    time += SignedDuration::from_millis(1);
                 }
                 Err(error) => return Err(StoreError::Write(path, error)),
             }
         }
     }
 
-    /// Oldest first.
+    /// Every saved run, oldest first.
     pub fn runs(&self) -> Result<Vec<RunFolder>> {
-        let folders = file::entries(&self.root.join("runs"))?
-            .into_iter()
-            .filter(|path| path.join("run.json").exists());
-        Ok(folders
-            .filter_map(|path| {
-                Some(RunFolder {
-                    id: path.file_name()?.to_str()?.into(),
+        let mut runs = Vec::new();
+        for path in file::entries(&self.root.join("runs"))? {
+            if let Some(id) = path.file_name().and_then(|name| name.to_str())
+                && path.join(RUN_FILE).exists()
+            {
+                runs.push(RunFolder {
+                    id: id.into(),
                     path,
-                })
-            })
-            .collect())
+                });
+            }
+        }
+        Ok(runs)
+    }
+
+    /// Every saved run, newest first.
+    pub fn runs_newest_first(&self) -> Result<Vec<RunFolder>> {
+        let mut runs = self.runs()?;
+        runs.reverse();
+        Ok(runs)
     }
 
     /// Moves a run here from the other side of the state folder.
     pub fn adopt(&self, folder: RunFolder) -> Result<RunFolder> {
-        let path = self.root.join("runs").join(&folder.id);
-        file::make_folders(&self.root.join("runs"))?;
+        let runs = self.root.join("runs");
+        file::make_folders(&runs)?;
+        let path = runs.join(&folder.id);
         fs::rename(&folder.path, &path).map_err(|error| StoreError::Write(path.clone(), error))?;
-        Ok(RunFolder { path, ..folder })
+        Ok(RunFolder {
+            id: folder.id,
+            path,
+        })
     }
 }
 
-/// From the newest of `runs` that visited the device this way.
+/// The device's evidence from the newest of `runs` that read it this way. `runs` are oldest first.
 pub fn latest_evidence<T: DeserializeOwned>(
     runs: &[RunFolder],
     device: &Name,
     via: Via,
 ) -> Result<Option<Evidence<T>>> {
-    runs.iter()
-        .rev()
-        .find_map(|run| run.evidence(device, via).transpose())
-        .transpose()
+    for run in runs.iter().rev() {
+        if let Some(evidence) = run.evidence(device, via)? {
+            return Ok(Some(evidence));
+        }
+    }
+    Ok(None)
 }
 
 impl RunFolder {
+    /// Where the folder is.
     pub fn path(&self) -> &Path {
         &self.path
     }
 
+    /// Saves the run's inputs.
     pub fn save_run(&self, run: &Run) -> Result<()> {
-        file::write(&self.path.join("run.json"), run)
+        file::write(&self.path.join(RUN_FILE), run)
     }
 
+    /// Reads the run's inputs.
     pub fn run(&self) -> Result<Run> {
-        let path = self.path.join("run.json");
-        file::read(&path)?.ok_or_else(|| StoreError::Read(path, "it is gone".into()))
+        let path = self.path.join(RUN_FILE);
+        file::read(&path)?.ok_or_else(|| file::unreadable(&path, "it is gone"))
     }
 
+    /// Saves the report, and its verdict beside it.
     pub fn save_report(&self, report: &Report) -> Result<()> {
-        file::write(&self.path.join("report.json"), report)?;
-        file::write(
-            &self.path.join("verdict.json"),
-            &SavedVerdict {
-                schema: SCHEMA,
-                verdict: report.verdict,
-            },
-        )
+        file::write(&self.path.join(REPORT_FILE), report)?;
+        let verdict = SavedVerdict {
+            schema: SCHEMA,
+            verdict: report.verdict,
+        };
+        file::write(&self.path.join(VERDICT_FILE), &verdict)
     }
 
-    /// The verdict given at the time, if there was one.
+    /// As much as `T` holds of the report that was saved when the run ended, if one was.
+    pub fn saved_report<T: DeserializeOwned>(&self) -> Result<Option<T>> {
+        file::read(&self.path.join(REPORT_FILE))
+    }
+
+    /// The verdict that was given when the run ended, if one was.
     pub fn verdict(&self) -> Result<Option<Verdict>> {
-        Ok(file::read::<SavedVerdict>(&self.path.join("verdict.json"))?.map(|saved| saved.verdict))
+        let saved: Option<SavedVerdict> = file::read(&self.path.join(VERDICT_FILE))?;
+        Ok(saved.map(|saved| saved.verdict))
     }
 
+    /// Saves what a device's BMC or host said.
     pub fn save_evidence<T: Serialize>(
         &self,
         device: &Name,
@@ -127,7 +157,7 @@ impl RunFolder {
         file::write(&self.evidence_path(device, via), evidence)
     }
 
-    /// What is left to do is only to wait for the disk, on any thread.
+    /// Encodes evidence now, and returns the rest of the save, which can run on any thread.
     pub fn prepare_evidence<T: Serialize>(
         &self,
         device: &Name,
@@ -137,6 +167,7 @@ impl RunFolder {
         file::prepare(self.evidence_path(device, via), evidence)
     }
 
+    /// What a device's BMC or host said, if that was saved.
     pub fn evidence<T: DeserializeOwned>(
         &self,
         device: &Name,
@@ -145,7 +176,33 @@ impl RunFolder {
         file::read(&self.evidence_path(device, via))
     }
 
-    pub(super) fn evidence_path(&self, device: &Name, via: Via) -> PathBuf {
+    /// Deletes a device's evidence, so that it is collected afresh.
+    // RENAME: remove_evidence
+    pub fn forget(&self, device: &Name, via: Via) -> Result<()> {
+        file::remove(&self.evidence_path(device, via))
+    }
+
+    /// Deletes the folder of a run that was declined before it began.
+    pub fn discard(self) -> Result<()> {
+        file::ignore_missing(fs::remove_dir_all(&self.path), &self.path)
+    }
+
+    fn evidence_path(&self, device: &Name, via: Via) -> PathBuf {
         self.path.join(format!("evidence/{device}.{via}.json"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_verdict_round_trips() {
+        for verdict in [Verdict::Pass, Verdict::Incomplete, Verdict::Fail] {
+            crate::round_trip::assert_round_trip(&SavedVerdict {
+                schema: SCHEMA,
+                verdict,
+            });
+        }
     }
 }

@@ -1,93 +1,116 @@
-//! OpenSSH's signature format, and its list of allowed signers.
+//! Signs and verifies in OpenSSH's signature format, and reads its lists of allowed signers.
 
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
 
 use russh::keys::ssh_key::{HashAlg, LineEnding, PrivateKey, PublicKey, SshSig};
 
 use crate::config::source::read_limited;
 use crate::model::text::glob;
 
-/// Keeps a signature on a record from passing for one on anything else.
-pub const NAMESPACE: &str = "bringup-record";
+/// Goes into each signature, so that one on a record cannot pass for one on anything else.
+const NAMESPACE: &str = "bringup-record";
+const LARGEST_KEY_FILE: u64 = 1 << 20;
 
-/// A key that is locked, in the agent or on a token is left to ssh-keygen, which knows how to ask for it.
-pub fn sign(key: &Path, message: &[u8]) -> Result<Vec<u8>, String> {
-    let text = read_limited(key, 1 << 20).map_err(|error| error.to_string())?;
-    let own = PrivateKey::from_openssh(&text)
+/// Signs `message` with the key in a file, and returns the signature as PEM text.
+///
+/// A key that has a passphrase, or is in the agent or on a token, is left to ssh-keygen, which
+/// knows how to ask for it.
+pub fn sign(key_file: &Path, message: &[u8]) -> Result<Vec<u8>, String> {
+    let key_text = read_limited(key_file, LARGEST_KEY_FILE).map_err(|error| error.to_string())?;
+    let signed_here = PrivateKey::from_openssh(&key_text)
         .ok()
         .and_then(|key| key.sign(NAMESPACE, HashAlg::Sha512, message).ok());
-    let signature = own.map_or_else(|| by_ssh_keygen(key, message), Ok)?;
-    signature
+    let signature = match signed_here {
+        Some(signature) => signature,
+        None => sign_with_ssh_keygen(key_file, message)?,
+    };
+    let pem = signature
         .to_pem(LineEnding::LF)
-        .map(String::into_bytes)
-        .map_err(|error| error.to_string())
+        .map_err(|error| error.to_string())?;
+    Ok(pem.into_bytes())
 }
 
-fn by_ssh_keygen(key: &Path, message: &[u8]) -> Result<SshSig, String> {
-    let run = || {
-        let mut command = Command::new("ssh-keygen");
-        command
-            .args(["-q", "-Y", "sign", "-n", NAMESPACE, "-f"])
-            .arg(key)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped());
-        let mut child = command.spawn()?;
-        child.stdin.take().map(|mut input| input.write_all(message));
-        child.wait_with_output()
-    };
-    let output =
-        run().map_err(|error| format!("it needs ssh-keygen, which cannot be run: {error}"))?;
+fn sign_with_ssh_keygen(key_file: &Path, message: &[u8]) -> Result<SshSig, String> {
+    let output = run_ssh_keygen(key_file, message)
+        .map_err(|error| format!("it needs ssh-keygen, which cannot be run: {error}"))?;
     SshSig::from_pem(output.stdout).map_err(|_| "ssh-keygen did not sign with it".into())
 }
 
-/// The key that made the signature, if it is a good one.
+fn run_ssh_keygen(key_file: &Path, message: &[u8]) -> io::Result<Output> {
+    let mut child = Command::new("ssh-keygen")
+        .args(["-q", "-Y", "sign", "-n", NAMESPACE, "-f"])
+        .arg(key_file)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()?;
+    if let Some(mut input) = child.stdin.take() {
+        // If ssh-keygen has already given up, its missing output reports that.
+        _ = input.write_all(message);
+    }
+    child.wait_with_output()
+}
+
+/// Checks a signature on `message`, and returns the key that made it.
 pub fn verify(signature: &[u8], message: &[u8]) -> Result<PublicKey, String> {
-    let parsed = SshSig::from_pem(signature).ok().filter(|parsed| {
-        parsed
-            .to_pem(LineEnding::LF)
-            .is_ok_and(|text| text.as_bytes() == signature)
-    });
-    let parsed = parsed.ok_or("the signature is damaged")?;
+    let parsed = parse_exactly(signature).ok_or("the signature is damaged")?;
     let key = PublicKey::from(parsed.public_key().clone());
     key.verify(NAMESPACE, message, &parsed)
         .map_err(|_| "the signature does not fit the manifest")?;
     Ok(key)
 }
 
+/// Accepts only the text that bringup itself would write, so that no byte of a record can change.
+fn parse_exactly(signature: &[u8]) -> Option<SshSig> {
+    let parsed = SshSig::from_pem(signature).ok()?;
+    let rewritten = parsed.to_pem(LineEnding::LF).ok()?;
+    (rewritten.as_bytes() == signature).then_some(parsed)
+}
+
+/// The key's fingerprint, as `ssh-keygen -l` prints it.
 pub fn fingerprint(key: &PublicKey) -> String {
     key.fingerprint(HashAlg::Sha256).to_string()
 }
 
-/// Who the key belongs to, by an `allowed_signers` file or a list of public keys. A line with an
-/// option other than `namespaces` vouches for nobody here.
+/// Who the key belongs to, according to an `allowed_signers` file or a list of public keys.
 pub fn owner(signers: &str, key: &PublicKey) -> Option<String> {
-    signers
+    let mut lines = signers
         .lines()
-        .filter(|line| !line.trim_start().starts_with('#'))
-        .find_map(|line| {
-            let words = shlex::split(line)
-                .unwrap_or_else(|| line.split_whitespace().map(Into::into).collect());
-            let (at, listed) = words.windows(2).enumerate().find_map(|(at, pair)| {
-                Some((at, PublicKey::from_openssh(&pair.join(" ")).ok()?))
-            })?;
-            let allows = |option: &String| {
-                let patterns = option
-                    .strip_prefix("namespaces=")
-                    .filter(|list| !list.contains(['!', '=']) && !list.contains("cert-authority"));
-                patterns.is_some_and(|patterns| {
-                    patterns.split(',').any(|pattern| glob(pattern, NAMESPACE))
-                })
-            };
-            let is_allowed =
-                listed.key_data() == key.key_data() && words[..at].iter().skip(1).all(allows);
-            is_allowed.then(|| {
-                words[..at]
-                    .first()
-                    .or(words.get(at + 2))
-                    .cloned()
-                    .unwrap_or_else(|| "a listed key".into())
-            })
-        })
+        .filter(|line| !line.trim_start().starts_with('#'));
+    lines.find_map(|line| owner_in_line(line, key))
+}
+
+/// A line is `[PRINCIPAL [OPTIONS]] KEY-TYPE KEY [COMMENT]`.
+fn owner_in_line(line: &str, key: &PublicKey) -> Option<String> {
+    let words =
+        shlex::split(line).unwrap_or_else(|| line.split_whitespace().map(Into::into).collect());
+    let (key_start, listed) = words.windows(2).enumerate().find_map(|(index, pair)| {
+        let listed = PublicKey::from_openssh(&pair.join(" ")).ok()?;
+        Some((index, listed))
+    })?;
+    let before_key = &words[..key_start];
+    let mut options = before_key.iter().skip(1);
+    if listed.key_data() != key.key_data() || !options.all(|option| allows_records(option)) {
+        return None;
+    }
+    let principal = before_key.first();
+    let comment = words.get(key_start + 2);
+    Some(
+        principal
+            .or(comment)
+            .map_or("a listed key", String::as_str)
+            .to_owned(),
+    )
+}
+
+/// Only a plain `namespaces` option is understood. A line with any other vouches for nobody.
+fn allows_records(option: &str) -> bool {
+    let Some(patterns) = option.strip_prefix("namespaces=") else {
+        return false;
+    };
+    if patterns.contains(['!', '=']) || patterns.contains("cert-authority") {
+        return false;
+    }
+    patterns.split(',').any(|pattern| glob(pattern, NAMESPACE))
 }

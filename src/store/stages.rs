@@ -1,28 +1,33 @@
-//! An acceptance run's folders: one for the first look at its nodes, and one for each stage.
+//! The folders inside an acceptance run: one for the survey of its nodes, and one for each stage.
 
 use std::collections::HashMap;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use super::RunFolder;
-use super::file::{self, Result, StoreError};
-use crate::acceptance::{AcceptanceState, StageRecord};
+use super::file::{self, Result};
+use super::runs::RunFolder;
+use crate::acceptance::StageRecord;
 use crate::checks::Observed;
 use crate::config::playbook::{Stage, Test};
-use crate::history::Annotations;
 use crate::model::check::CheckId;
-use crate::model::check_ids;
 use crate::model::evidence::{HostEvidence, Via};
-use crate::model::finding::{Finding, Report, Status};
 use crate::model::name::Name;
+use crate::model::text::sha256;
 use crate::model::trial::{Attempt, BmcWatch, Boots};
-use crate::run::{Acceptance, Purpose, Run};
+use crate::model::{SCHEMA, check_ids};
+use crate::run::Run;
 
-/// The checks whose probes make the first look, and a soak's looks before and after its load.
+/// The checks whose probes make up the survey of the nodes before the first stage.
+// RENAME: SURVEY_CHECKS
 pub const SURVEYED: &[CheckId] = &[check_ids::GPU_RESPONDS, check_ids::HOST_MOUNTS];
+/// The checks whose error counters a soak reads before and after its load.
+// RENAME: SOAK_COUNTER_CHECKS
 pub const COUNTED: &[CheckId] = &[check_ids::GPU_ECC, check_ids::GPU_XID];
+/// The folders, inside a soak's, that hold those two readings.
+pub const SOAK_READINGS: [&str; 2] = ["before", "after"];
 
 impl RunFolder {
+    /// A folder inside this one.
+    // RENAME: subfolder
     pub fn part(&self, name: &str) -> Self {
         Self {
             id: self.id.clone(),
@@ -30,23 +35,50 @@ impl RunFolder {
         }
     }
 
+    /// Whether this is the folder of an acceptance run that has begun.
+    pub fn has_stages(&self) -> bool {
+        self.path.join("stages").exists()
+    }
+
+    /// The folder of the survey before the first stage.
+    // RENAME: survey_folder
     pub fn ready(&self) -> Self {
         self.part("stages/ready")
     }
 
-    /// The look at the nodes when the run was last resumed.
+    /// The folder of the survey that was made when the run was last resumed.
+    // RENAME: resume_survey_folder
     pub fn resumed(&self) -> Self {
         self.part("resumed")
     }
 
+    /// The folder of one stage.
     pub fn stage(&self, stage: &Stage) -> Self {
         self.part("stages").part(stage.name.as_str())
     }
 
+    /// The folders that hold a full reading of the devices, oldest first. An acceptance run has one
+    /// for each preflight stage that has begun, and any other run is its own.
+    pub fn readings(&self, run: &Run) -> Vec<Self> {
+        let Some(acceptance) = &run.acceptance else {
+            return vec![self.clone()];
+        };
+        let mut readings = Vec::new();
+        for stage in &acceptance.playbook.stages {
+            let folder = self.stage(stage);
+            if stage.test == Test::Preflight && folder.path.exists() {
+                readings.push(folder);
+            }
+        }
+        readings
+    }
+
+    /// The facts that the survey found, for each device in the run's order.
     pub fn surveyed(&self, run: &Run) -> Result<Vec<Observed>> {
         self.ready().observe_all(&run.narrowed(SURVEYED))
     }
 
+    /// Saves an attempt in this stage's folder, in place of any with the same number.
     pub fn save_attempt(&self, attempt: &Attempt) -> Result<()> {
         file::write(
             &self.path.join(format!("attempt-{}.json", attempt.number)),
@@ -54,225 +86,142 @@ impl RunFolder {
         )
     }
 
-    /// In the order that they began.
+    /// This stage's attempts, in the order that they began.
     pub fn attempts(&self) -> Result<Vec<Attempt>> {
         self.attempts_numbered(|_| true)
     }
 
-    pub(super) fn attempts_numbered(
-        &self,
-        is_wanted: impl Fn(usize) -> bool,
-    ) -> Result<Vec<Attempt>> {
-        let number = |path: &PathBuf| {
-            path.file_stem()?
-                .to_str()?
-                .strip_prefix("attempt-")?
-                .parse()
-                .ok()
-        };
-        let paths = file::entries(&self.path)?
-            .into_iter()
-            .filter(|path| number(path).is_some_and(&is_wanted));
-        let mut attempts: Vec<Attempt> = paths
-            .filter_map(|path| file::read(&path).transpose())
-            .collect::<Result<_>>()?;
+    /// Like [`Self::attempts`], but reads only those whose number is wanted.
+    pub fn attempts_numbered(&self, is_wanted: impl Fn(usize) -> bool) -> Result<Vec<Attempt>> {
+        let mut attempts: Vec<Attempt> = Vec::new();
+        for path in file::entries(&self.path)? {
+            if attempt_number(&path).is_some_and(&is_wanted)
+                && let Some(attempt) = file::read(&path)?
+            {
+                attempts.push(attempt);
+            }
+        }
         attempts.sort_by_key(|attempt| attempt.number);
         Ok(attempts)
     }
 
+    /// Saves what a device's BMC showed during this soak.
     pub fn save_watch(&self, device: &Name, watch: &BmcWatch) -> Result<()> {
         file::write(&self.watch_path(device), watch)
     }
 
+    /// What a device's BMC showed during this soak, if that was saved.
     pub fn watch(&self, device: &Name) -> Result<Option<BmcWatch>> {
         file::read(&self.watch_path(device))
     }
 
+    /// Saves a device's reboots in this stage.
     pub fn save_boots(&self, device: &Name, boots: &Boots) -> Result<()> {
-        file::write(&self.path.join(format!("boots/{device}.json")), boots)
+        file::write(&self.boots_path(device), boots)
     }
 
+    /// A device's reboots in this stage so far.
     pub fn boots(&self, device: &Name) -> Result<Boots> {
-        let saved = file::read(&self.path.join(format!("boots/{device}.json")))?;
+        let saved = file::read(&self.boots_path(device))?;
         Ok(saved.unwrap_or(Boots {
-            schema: crate::model::SCHEMA,
+            schema: SCHEMA,
             boots: Vec::new(),
         }))
     }
 
-    fn watch_path(&self, device: &Name) -> PathBuf {
-        self.path.join(format!("watch/{device}.json"))
-    }
-
-    /// So that it is collected afresh.
-    pub fn forget(&self, device: &Name, via: Via) -> Result<()> {
-        let path = self.evidence_path(device, via);
-        missing_is_fine(std::fs::remove_file(&path), &path)
-    }
-
-    /// For a run that was declined before it began.
-    pub fn discard(self) -> Result<()> {
-        missing_is_fine(std::fs::remove_dir_all(&self.path), &self.path)
-    }
-
+    /// Everything that was saved of one stage, ready to be judged.
+    // RENAME: stage_record
     pub fn record(&self, run: &Run, stage: &Stage) -> Result<StageRecord> {
         let folder = self.stage(stage);
         let mut record = StageRecord {
             attempts: folder.attempts()?,
             ..StageRecord::default()
         };
-        if stage.test == Test::Preflight && folder.path.exists() {
-            record.observed = folder.observe_all(run)?;
-        } else if stage.test == Test::Reboot {
-            for device in &run.devices {
-                record
-                    .boots
-                    .insert(device.name.clone(), folder.boots(&device.name)?.boots);
+        match stage.test {
+            Test::Preflight if folder.path.exists() => record.observed = folder.observe_all(run)?,
+            Test::Reboot => {
+                for device in &run.devices {
+                    let boots = folder.boots(&device.name)?.boots;
+                    record.boots.insert(device.name.clone(), boots);
+                }
             }
-        } else if stage.test == Test::ThermalSoak {
-            (record.before, record.after) = (
-                folder.part("before").hosts(run)?,
-                folder.part("after").hosts(run)?,
-            );
-            for device in &run.devices {
-                record.watches.extend(
-                    folder
-                        .watch(&device.name)?
-                        .map(|watch| (device.name.clone(), watch)),
-                );
+            Test::ThermalSoak => {
+                let [before, after] = SOAK_READINGS;
+                record.before = folder.part(before).observe_hosts(run)?;
+                record.after = folder.part(after).observe_hosts(run)?;
+                for device in &run.devices {
+                    if let Some(watch) = folder.watch(&device.name)? {
+                        record.watches.insert(device.name.clone(), watch);
+                    }
+                }
             }
+            _ => {}
         }
         Ok(record)
     }
 
-    fn hosts(&self, run: &Run) -> Result<HashMap<Name, Observed>> {
+    /// A digest of the evidence files of the stage with this name, or of all the run's evidence.
+    /// It changes when the run gathers more there, and is the same in a signed record.
+    pub fn evidence_digest(&self, stage: Option<&str>) -> Result<String> {
+        let stages = self.path.join("stages");
+        let mut listing = String::new();
+        match stage {
+            Some(name) => {
+                // The name may come from someone else's record, so no path is built from it.
+                for folder in file::entries(&stages)? {
+                    if folder.file_name() == Some(name.as_ref()) {
+                        list_hashes(&folder, &mut listing)?;
+                    }
+                }
+            }
+            None => {
+                list_hashes(&self.path.join("evidence"), &mut listing)?;
+                list_hashes(&stages, &mut listing)?;
+            }
+        }
+        Ok(sha256(listing.as_bytes()))
+    }
+
+    /// The facts of each host that has evidence in this folder.
+    fn observe_hosts(&self, run: &Run) -> Result<HashMap<Name, Observed>> {
         let mut hosts = HashMap::new();
         for device in &run.devices {
             let evidence: Option<HostEvidence> = self.evidence(&device.name, Via::Ssh)?;
-            hosts.extend(evidence.map(|evidence| {
-                (
-                    device.name.clone(),
-                    Observed::new(run.subject(device), None, Some(&evidence)),
-                )
-            }));
+            if let Some(evidence) = evidence {
+                let observed = Observed::new(run.subject(device), None, Some(&evidence));
+                hosts.insert(device.name.clone(), observed);
+            }
         }
         Ok(hosts)
     }
 
-    /// Any run's verdict, from its files alone.
-    pub fn judge(&self, run: &Run) -> Result<Report> {
-        match &run.acceptance {
-            Some(acceptance) => Ok(self.judge_stages(run, acceptance)?.0),
-            None if run.purpose == Purpose::Drift => self.judge_drift(run),
-            None => super::judge_reading(run, |device| self.observe(run, device)),
-        }
+    fn watch_path(&self, device: &Name) -> PathBuf {
+        self.path.join(format!("watch/{device}.json"))
     }
 
-    /// With each stage's attempts that passed.
-    fn judge_stages(
-        &self,
-        run: &Run,
-        acceptance: &Acceptance,
-    ) -> Result<(Report, Vec<Vec<usize>>)> {
-        let mut ledger = AcceptanceState::new(run, acceptance, Some(&self.surveyed(run)?));
-        let good = acceptance
-            .playbook
-            .stages
-            .iter()
-            .map(|stage| Ok(ledger.add(stage, self.record(run, stage)?)));
-        let good = good.collect::<Result<_>>()?;
-        Ok((ledger.report(), good))
-    }
-
-    /// Copies what passed or is waived in an earlier run, so that only the rest is run again. Preflights always are,
-    /// and so is whatever a replaced part took part in.
-    pub fn inherit(
-        &self,
-        earlier: &Self,
-        run: &Run,
-        acceptance: &Acceptance,
-        remarks: &Annotations,
-    ) -> Result<()> {
-        let replaced = remarks.replaced(run);
-        let replaced: Vec<_> = run
-            .slots
-            .iter()
-            .filter(|slot| replaced.contains(&slot.name))
-            .collect();
-        let is_void = |nodes: &[Name]| replaced.iter().any(|slot| slot.took_part(nodes, run));
-        let (report, good) = earlier.judge_stages(run, acceptance)?;
-        let report = remarks.apply(run, report);
-        for (stage, mut good) in acceptance.playbook.stages.iter().zip(good) {
-            // Measured again, it would give another value than the waived one.
-            let waived = report
-                .placed()
-                .map(|(_, finding)| finding)
-                .filter(|it| it.status == Status::Waived && it.observed.is_some());
-            good.extend(
-                waived
-                    .filter(|it| it.stage.as_deref() == Some(stage.name.as_str()))
-                    .flat_map(Finding::attempts),
-            );
-            let (from, to) = (earlier.stage(stage), self.stage(stage));
-            let is_clean = |name: &Name| {
-                let findings = report
-                    .devices
-                    .iter()
-                    .filter(|device| device.name == *name)
-                    .flat_map(|device| &device.findings);
-                findings
-                    .filter(|finding| finding.stage.as_deref() == Some(stage.name.as_str()))
-                    .all(|f| f.status <= Status::Warn)
-                    && !is_void(std::slice::from_ref(name))
-            };
-            for name in run
-                .devices
-                .iter()
-                .map(|device| &device.name)
-                .filter(|name| stage.test == Test::Reboot && is_clean(name))
-            {
-                to.save_boots(name, &from.boots(name)?)?;
-            }
-            let is_soak = stage.test == Test::ThermalSoak;
-            let passed = from
-                .attempts()?
-                .into_iter()
-                .filter(|attempt| good.contains(&attempt.number) && !is_void(&attempt.trial.nodes));
-            for attempt in
-                passed.filter(|attempt| !is_soak || attempt.trial.nodes.iter().all(is_clean))
-            {
-                to.save_attempt(&Attempt {
-                    from_run: attempt.from_run.clone().or(Some(run.id.clone())),
-                    ..attempt
-                })?;
-            }
-            for name in run
-                .devices
-                .iter()
-                .map(|device| &device.name)
-                .filter(|name| is_soak && is_clean(name))
-            {
-                from.watch(name)?
-                    .iter()
-                    .try_for_each(|watch| to.save_watch(name, watch))?;
-                for look in ["before", "after"] {
-                    let evidence: Option<HostEvidence> =
-                        from.part(look).evidence(name, Via::Ssh)?;
-                    evidence.iter().try_for_each(|evidence| {
-                        to.part(look).save_evidence(name, Via::Ssh, evidence)
-                    })?;
-                }
-            }
-        }
-        Ok(())
+    fn boots_path(&self, device: &Name) -> PathBuf {
+        self.path.join(format!("boots/{device}.json"))
     }
 }
 
-pub(super) fn missing_is_fine(result: std::io::Result<()>, path: &Path) -> Result<()> {
-    match result {
-        Err(error) if error.kind() != ErrorKind::NotFound => {
-            Err(StoreError::Write(path.into(), error))
+fn attempt_number(path: &Path) -> Option<usize> {
+    let stem = path.file_stem()?.to_str()?;
+    stem.strip_prefix("attempt-")?.parse().ok()
+}
+
+/// Appends a line with the hash and the name of each JSON file below `folder`.
+fn list_hashes(folder: &Path, listing: &mut String) -> Result<()> {
+    for path in file::entries(folder)? {
+        if path.is_dir() {
+            list_hashes(&path, listing)?;
+        } else if path
+            .extension()
+            .is_some_and(|extension| extension == "json")
+        {
+            let bytes = std::fs::read(&path).map_err(|error| file::unreadable(&path, error))?;
+            let name = path.file_name().unwrap_or_default().display();
+            listing.push_str(&format!("{}  {name}\n", sha256(&bytes)));
         }
-        _ => Ok(()),
     }
+    Ok(())
 }

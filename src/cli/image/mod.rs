@@ -1,26 +1,30 @@
-//! `bringup image`.
+//! `bringup image`, which renders, builds and serves the files that hosts are installed from. Each
+//! subcommand has a file here, and its job is in `app::image`.
 
-pub mod build;
-pub mod render;
-pub mod serve;
+mod build;
+mod render;
+mod serve;
 
-use super::CommandResult;
 use super::context::Context;
+use super::exit::CommandResult;
 
+/// The subcommands of `bringup image`.
 #[derive(clap::Subcommand)]
-pub enum Command {
-    /// Write the DHCP, boot, installer and host files of the targets to a folder (-o)
-    Render(render::Args),
-    /// Make a golden image and its installer, with mmdebstrap
-    Build(build::Args),
-    /// Serve boot files until Ctrl-C. Only a node that `provision` has armed is offered an install
-    Serve(serve::Args),
+pub enum ImageCommand {
+    /// Write the targets' DHCP, boot, installer and host files to a folder (-o)
+    Render(render::RenderArgs),
+    /// Build a golden image and its installer, with mmdebstrap
+    Build(build::BuildArgs),
+    /// Serve boot files until Ctrl-C. A node is offered an install only while `provision` is
+    /// installing it
+    Serve(serve::ServeArgs),
 }
 
-pub async fn run(command: Command, context: &Context) -> CommandResult {
+/// Runs `bringup image`.
+pub async fn run(command: ImageCommand, context: &Context) -> CommandResult {
     match command {
-        Command::Render(args) => render::run(args, context).await,
-        Command::Build(args) => build::run(args, context).await,
-        Command::Serve(args) => serve::run(args, context).await,
+        ImageCommand::Render(args) => render::run(args, context).await,
+        ImageCommand::Build(args) => build::run(args, context).await,
+        ImageCommand::Serve(args) => serve::run(args, context).await,
     }
 }

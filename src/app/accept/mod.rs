@@ -1,0 +1,16 @@
+//! The life of an acceptance run.
+//!
+//! `start` makes a new run, which for a rerun begins with the results that `carry_over` copies from
+//! the earlier one. `control` resumes, aborts, repeats and follows a saved run. All the work on the
+//! nodes goes through `session`, which surveys them, asks for consent, conducts the stages or hands
+//! them to a background process (`detach`), and judges the result. It ends in an [`AcceptEnd`].
+
+mod carry_over;
+mod control;
+mod detach;
+mod session;
+mod start;
+
+pub use self::control::{abort, attach, rerun, resume};
+pub use self::session::{AcceptEnd, SessionOptions};
+pub use self::start::{dry_run, start};

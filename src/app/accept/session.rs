@@ -1,0 +1,337 @@
+//! One process's work on an acceptance run, from claiming the run to judging it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tokio::sync::mpsc::{self, UnboundedSender};
+use tokio_util::sync::CancellationToken;
+
+use super::detach::detach;
+use crate::acceptance::AcceptanceState;
+use crate::app::annotations::record_parts_of_stages;
+use crate::app::context::{JobContext, fetch_passwords};
+use crate::app::error::{AppError, Result};
+use crate::app::judge::{JudgedRun, judge_evidence};
+use crate::app::operator::{Operator, ProgressMode};
+use crate::app::run_setup::move_to_simulated;
+use crate::app::site::Site;
+use crate::config::playbook::Test;
+use crate::engine::{Conductor, Engine};
+use crate::model::event::Event;
+use crate::model::finding::Status;
+use crate::model::range::fold;
+use crate::report::plan::Plan;
+use crate::report::text;
+use crate::run::{Run, Selection};
+use crate::store::{Claim, Passwords, RunFolder, StoreError};
+
+/// How often a run looks for a request from `runs abort`.
+const ABORT_POLL: Duration = Duration::from_millis(300);
+/// A process that only asks whether the run is going holds its lock for a moment, so taking the
+/// lock is tried several times.
+const CLAIM_TRIES: usize = 10;
+const CLAIM_PAUSE: Duration = Duration::from_millis(50);
+
+/// How the operator wants a run to go.
+#[derive(Clone, Copy)]
+pub struct SessionOptions {
+    /// Do not ask before soaking, rebooting, or adding keys between the nodes.
+    pub assume_yes: bool,
+    /// After the survey, carry on in a background process.
+    pub detach: bool,
+}
+
+/// How a command that works on an acceptance run ended.
+pub enum AcceptEnd {
+    /// The stages were run, to the end or until an interruption.
+    Judged {
+        judged: Box<JudgedRun>,
+        /// Why the result could not be saved. The verdict is worth showing all the same.
+        save_error: Option<StoreError>,
+    },
+    /// The run goes on in the background.
+    Detached { run: String, simulated: bool },
+    /// The run was not resumed, because some of its GPUs are doing other work.
+    NodesBusy,
+    /// The run is stopped. `released` is false if some nodes could not be reached to clean them.
+    Aborted {
+        run: String,
+        simulated: bool,
+        released: bool,
+    },
+}
+
+/// What a session is to do with its run.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum SessionPurpose {
+    Begin,
+    Resume,
+    /// Only end what is left on the nodes.
+    Abort,
+}
+
+/// How the work on the nodes ended.
+enum NodeWorkEnd {
+    Conducted,
+    Declined,
+    ReadyToDetach,
+    NodesBusy,
+    Aborted { released: bool },
+}
+
+/// A session that has its passwords, and has not touched the run yet.
+pub(super) struct Session<'a> {
+    context: &'a JobContext,
+    purpose: SessionPurpose,
+    options: SessionOptions,
+    passwords: Passwords,
+}
+
+impl<'a> Session<'a> {
+    /// Fetches the passwords. Those of the BMCs are fetched only if some stage uses the BMCs.
+    pub(super) async fn prepare(
+        context: &'a JobContext,
+        run: &Run,
+        purpose: SessionPurpose,
+        options: SessionOptions,
+    ) -> Result<Self> {
+        let mut stages = run
+            .acceptance
+            .iter()
+            .flat_map(|acceptance| &acceptance.playbook.stages);
+        let uses_bmcs = stages.any(|stage| {
+            matches!(
+                stage.test,
+                Test::Preflight | Test::ThermalSoak | Test::Reboot
+            )
+        });
+        let selection = if uses_bmcs {
+            Selection::default()
+        } else {
+            Selection::over_ssh(&["gpu"])
+        };
+        let passwords = fetch_passwords(run, &selection).await?;
+        Ok(Self {
+            context,
+            purpose,
+            options,
+            passwords,
+        })
+    }
+
+    /// Claims the run, works on its nodes while showing progress, and concludes.
+    pub(super) async fn run(self, run: Run, folder: RunFolder) -> Result<AcceptEnd> {
+        let context = self.context;
+        let claim = claim(&folder).await?;
+        folder.clear_abort_request()?;
+        let stop = context.operator.watch_for_stop()?;
+        let (sender, events) = mpsc::unbounded_channel();
+        let work = NodeWork {
+            engine: context.engine(&run, self.passwords, &stop, sender.clone()),
+            events: sender,
+            operator: context.operator.as_ref(),
+            run: &run,
+            folder: &folder,
+            purpose: self.purpose,
+            options: self.options,
+        };
+        let mode = ProgressMode::AlsoLogged(folder.open_log()?);
+        let progress = context.operator.show_progress(events, mode);
+        let (end, ()) = tokio::join!(work.run_until_aborted(&stop), progress);
+
+        let simulated = run.simulated;
+        match end? {
+            NodeWorkEnd::Conducted => conclude(&context.site, run, folder, stop.is_cancelled()),
+            NodeWorkEnd::NodesBusy => Ok(AcceptEnd::NodesBusy),
+            NodeWorkEnd::Aborted { released } => Ok(AcceptEnd::Aborted {
+                run: run.id,
+                simulated,
+                released,
+            }),
+            NodeWorkEnd::ReadyToDetach => {
+                detach(context, &folder, claim).await?;
+                Ok(AcceptEnd::Detached {
+                    run: folder.id,
+                    simulated,
+                })
+            }
+            NodeWorkEnd::Declined => {
+                if self.purpose == SessionPurpose::Begin {
+                    folder.discard()?;
+                }
+                Err(AppError::usage(
+                    "nothing was started; answer yes, or add --yes where there is no terminal",
+                ))
+            }
+        }
+    }
+}
+
+async fn claim(folder: &RunFolder) -> Result<Claim> {
+    for _ in 0..CLAIM_TRIES {
+        if let Some(claim) = folder.claim()? {
+            return Ok(claim);
+        }
+        tokio::time::sleep(CLAIM_PAUSE).await;
+    }
+    Err(AppError::Usage(format!(
+        "run {0} is still going; follow it with `bringup runs attach {0}`",
+        folder.id
+    )))
+}
+
+/// Judges the run from its files, and saves it with its report.
+fn conclude(
+    site: &Site,
+    mut run: Run,
+    mut folder: RunFolder,
+    was_stopped: bool,
+) -> Result<AcceptEnd> {
+    // The saved copy records any consent to keys that was given meanwhile.
+    run.acceptance = folder.run()?.acceptance;
+    run.finished = if was_stopped {
+        None
+    } else {
+        Some(Timestamp::now())
+    };
+    let report = judge_evidence(&run, &folder)?;
+    if report.simulated {
+        folder = move_to_simulated(site, &mut run, folder)?;
+    }
+
+    let store = site.store(run.simulated);
+    let saved = folder
+        .save_run(&run)
+        .and_then(|()| record_parts_of_stages(&store, &run, &folder));
+    let judged = JudgedRun::new(site, run, folder, report)?;
+    let saved = saved.and_then(|()| judged.folder.save_report(&judged.report));
+    Ok(AcceptEnd::Judged {
+        judged: Box::new(judged),
+        save_error: saved.err(),
+    })
+}
+
+/// The part of a session that reaches the nodes. Dropping it ends the progress display.
+struct NodeWork<'a> {
+    engine: Arc<Engine>,
+    events: UnboundedSender<Event>,
+    operator: &'a dyn Operator,
+    run: &'a Run,
+    folder: &'a RunFolder,
+    purpose: SessionPurpose,
+    options: SessionOptions,
+}
+
+impl NodeWork<'_> {
+    /// Does the work. A request from `runs abort` acts as Ctrl-C does: the work winds down.
+    async fn run_until_aborted(self, stop: &CancellationToken) -> Result<NodeWorkEnd> {
+        let watch_for_abort = async {
+            while !self.folder.is_abort_requested() {
+                tokio::time::sleep(ABORT_POLL).await;
+            }
+            stop.cancel();
+            std::future::pending().await
+        };
+        tokio::select! {
+            end = self.work() => end,
+            never = watch_for_abort => never,
+        }
+    }
+
+    async fn work(&self) -> Result<NodeWorkEnd> {
+        let run = self.run;
+        let Some(acceptance) = &run.acceptance else {
+            return Err(AppError::Usage(format!(
+                "{} is not an acceptance run",
+                run.id
+            )));
+        };
+        let conductor = Conductor::new(self.engine.clone(), run, acceptance, self.folder);
+        conductor.take_over().await?;
+        if self.purpose == SessionPurpose::Abort {
+            let released = conductor.abort().await;
+            return Ok(NodeWorkEnd::Aborted { released });
+        }
+
+        let state = conductor.survey().await?;
+        if self.purpose == SessionPurpose::Resume {
+            let busy = conductor.busy(&state).await;
+            if !busy.is_empty() {
+                conductor.release().await;
+                self.note(format!(
+                    "Refused: the GPUs of {} are busy. Drain them, and resume again.",
+                    fold(busy)
+                ));
+                return Ok(NodeWorkEnd::NodesBusy);
+            }
+            if acceptance.playbook.tests_nodes() {
+                conductor.look_again().await?;
+            }
+        } else if state
+            .latest()
+            .is_some_and(|survey| survey.status > Status::Warn)
+        {
+            let problems = text::problems_only(&state.report());
+            self.note(format!("These nodes are left out:\n\n{problems}"));
+        }
+
+        let lacks_keys = conductor.lacks_keys(&state).await;
+        if !self
+            .get_consent(&state, lacks_keys, acceptance.may_add_keys)
+            .await
+        {
+            conductor.release().await;
+            return Ok(NodeWorkEnd::Declined);
+        }
+        self.save_consent(lacks_keys)?;
+        if self.options.detach {
+            return Ok(NodeWorkEnd::ReadyToDetach);
+        }
+        self.note(format!("Run {}", run.id));
+        conductor.conduct(state, lacks_keys).await?;
+        Ok(NodeWorkEnd::Conducted)
+    }
+
+    /// Shows the plan, and asks about anything in it that has not been agreed to. `lacks_keys` says
+    /// that the nodes cannot log in to each other, and `may_add_keys` that adding keys was agreed.
+    async fn get_consent(
+        &self,
+        state: &AcceptanceState<'_>,
+        lacks_keys: bool,
+        may_add_keys: bool,
+    ) -> bool {
+        let plan = Plan::new(self.run, state);
+        let mut description = plan.text(false);
+        if lacks_keys {
+            description.push_str(
+                "The nodes cannot log in to each other, so short-lived keys are added for mpirun, \
+                 and removed after.\n",
+            );
+        }
+        let plan_needs_consent = self.purpose == SessionPurpose::Begin && plan.needs_consent();
+        let keys_need_consent = lacks_keys && !may_add_keys;
+        if (plan_needs_consent || keys_need_consent) && !self.options.assume_yes {
+            let answer = self
+                .engine
+                .unless_interrupted(self.operator.confirm(description));
+            return answer.await == Some(true);
+        }
+        self.note(description);
+        true
+    }
+
+    /// Saves the run with any consent to keys, so that resuming it does not ask again.
+    fn save_consent(&self, adds_keys: bool) -> Result<()> {
+        let mut run = self.run.clone();
+        if let Some(acceptance) = &mut run.acceptance {
+            acceptance.may_add_keys |= adds_keys;
+        }
+        Ok(self.folder.save_run(&run)?)
+    }
+
+    /// Shows a line among the progress, which also puts it in the run's log.
+    fn note(&self, text: String) {
+        _ = self.events.send(Event::Note(text));
+    }
+}

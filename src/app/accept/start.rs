@@ -1,0 +1,141 @@
+//! Starts a new acceptance run, or shows what one would do.
+
+use std::sync::Arc;
+
+use super::carry_over::carry_over;
+use super::session::{AcceptEnd, Session, SessionOptions, SessionPurpose};
+use crate::acceptance::AcceptanceState;
+use crate::app::annotations::waivers_in_force;
+use crate::app::context::JobContext;
+use crate::app::error::{AppError, Result};
+use crate::app::judge::JudgedRun;
+use crate::app::run_setup::{self, PreparedRun, RunRequest};
+use crate::app::site::{Targets, read_playbook};
+use crate::config::inventory::Inventory;
+use crate::config::playbook::Playbook;
+use crate::history::rerun;
+use crate::model::name::Role;
+use crate::report::plan::Plan;
+use crate::run::{Acceptance, Purpose, Run};
+use crate::sim::Simulator;
+
+/// An acceptance run that has not been saved yet.
+pub(super) struct NewRun {
+    run: Run,
+    acceptance: Acceptance,
+    /// The built-in simulator, if it stands in. It must live as long as the run goes on.
+    simulator: Option<Simulator>,
+}
+
+/// Runs the playbook with this name or path on the targets.
+pub async fn start(
+    context: &JobContext,
+    targets: &Targets,
+    playbook: &str,
+    options: SessionOptions,
+) -> Result<AcceptEnd> {
+    NewRun::load(context, targets, playbook)?
+        .begin(context, None, options)
+        .await
+}
+
+/// The stages that [`start`] would run, with their commands and durations. It connects to nothing.
+pub fn dry_run(context: &JobContext, targets: &Targets, playbook: &str) -> Result<Plan> {
+    let NewRun {
+        mut run,
+        acceptance,
+        ..
+    } = NewRun::load(context, targets, playbook)?;
+    run.id = "RUN".into();
+    Ok(Plan::new(
+        &run,
+        &AcceptanceState::new(&run, &acceptance, None),
+    ))
+}
+
+impl NewRun {
+    fn load(context: &JobContext, targets: &Targets, playbook: &str) -> Result<Self> {
+        let playbook = read_playbook(playbook)?;
+        Self::new(
+            context,
+            &context.site.inventory()?,
+            targets,
+            playbook.into(),
+        )
+    }
+
+    /// Resolves the run's inputs, among them the waivers that are in force now.
+    pub(super) fn new(
+        context: &JobContext,
+        inventory: &Inventory,
+        targets: &Targets,
+        playbook: Arc<Playbook>,
+    ) -> Result<Self> {
+        let request = RunRequest::new(Purpose::Accept, targets);
+        let PreparedRun { mut run, simulator } = run_setup::prepare(context, inventory, request)?;
+        let has_nodes = run
+            .devices
+            .iter()
+            .any(|device| device.role == Role::Compute);
+        if playbook.tests_nodes() && !has_nodes {
+            return Err(AppError::usage(
+                "the playbook tests compute devices, and none is targeted; use preflight for these",
+            ));
+        }
+        run.hashes.insert(
+            playbook.source.label.clone(),
+            playbook.source.sha256.clone(),
+        );
+
+        let inventory_path = inventory.path.as_deref();
+        let acceptance = Acceptance {
+            playbook,
+            inventory: inventory_path.and_then(|path| std::path::absolute(path).ok()),
+            simulator: simulator
+                .as_ref()
+                .map(|simulator| simulator.faults().to_vec()),
+            may_add_keys: false,
+            earlier: Vec::new(),
+            repeats: None,
+            waivers: waivers_in_force(&context.site.store(run.simulated), &run)?,
+        };
+        Ok(Self {
+            run,
+            acceptance,
+            simulator,
+        })
+    }
+
+    /// Saves the run and works on it. If it repeats an `earlier` run, it starts from that run's
+    /// passes.
+    pub(super) async fn begin(
+        self,
+        context: &JobContext,
+        earlier: Option<&JudgedRun>,
+        options: SessionOptions,
+    ) -> Result<AcceptEnd> {
+        let Self {
+            mut run,
+            mut acceptance,
+            simulator: _simulator,
+        } = self;
+        if let Some(earlier) = earlier {
+            acceptance.repeats = Some(earlier.run.id.clone());
+            if let Some(earlier_acceptance) = &earlier.run.acceptance {
+                acceptance.earlier = earlier_acceptance.earlier.clone();
+            }
+            acceptance
+                .earlier
+                .extend(rerun::failures(&earlier.run, &earlier.report));
+        }
+        run.acceptance = Some(acceptance);
+
+        // The passwords come first, so that a missing one leaves no run behind.
+        let session = Session::prepare(context, &run, SessionPurpose::Begin, options).await?;
+        let folder = run_setup::save_new(&context.site, &mut run)?;
+        if let Some(earlier) = earlier {
+            carry_over(earlier, &folder)?;
+        }
+        session.run(run, folder).await
+    }
+}

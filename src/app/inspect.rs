@@ -1,0 +1,102 @@
+//! Judges tool output that someone sent. Each file takes the place of a device in an unsaved run.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use indexmap::IndexSet;
+use jiff::Timestamp;
+
+use super::error::{AppError, Result};
+use super::site::{read_baseline, read_playbook};
+use crate::acceptance::inspect::{Limits, judge};
+use crate::checks::assemble;
+use crate::config::device::Device;
+use crate::config::playbook::{Playbook, Stage};
+use crate::config::source::{decode, read_limited};
+use crate::model::finding::Report;
+use crate::model::name::Name;
+use crate::model::text::list;
+use crate::report::data::ReportData;
+use crate::report::html;
+use crate::run::{Purpose, Run};
+
+const LARGEST_FILE: u64 = 256 << 20;
+
+/// The files to judge, and where their limits come from.
+pub struct InspectJob {
+    pub files: Vec<PathBuf>,
+    pub baseline: Option<PathBuf>,
+    /// The name or path of a playbook.
+    pub playbook: Option<String>,
+    /// The stage of that playbook whose limits apply, where several could.
+    pub stage: Option<String>,
+}
+
+/// The verdict on the files.
+pub struct Inspection {
+    run: Run,
+    pub report: Report,
+}
+
+impl Inspection {
+    /// The HTML report.
+    pub fn html(&self) -> Result<String> {
+        html::render(&ReportData::new(&self.run, &self.report)).map_err(AppError::internal)
+    }
+}
+
+/// Recognises each file, and judges it.
+pub fn inspect(job: &InspectJob) -> Result<Inspection> {
+    let baseline = job
+        .baseline
+        .as_deref()
+        .map(read_baseline)
+        .transpose()?
+        .map(Arc::new);
+    let playbook = job.playbook.as_deref().map(read_playbook).transpose()?;
+    let stage = match (&playbook, &job.stage) {
+        (Some(playbook), Some(name)) => Some(find_stage(playbook, name)?),
+        _ => None,
+    };
+    let limits = Limits {
+        baseline: baseline.clone(),
+        playbook: playbook.as_ref(),
+        stage,
+    };
+
+    let now = Timestamp::now();
+    let mut run = Run::new(Purpose::Inspect, now);
+    run.id = "inspect".into();
+    run.finished = Some(now);
+    if let Some(baseline) = baseline {
+        run.baselines
+            .insert(baseline.source.label.clone(), baseline);
+    }
+
+    let rack = Name::of_file(Path::new("files"));
+    let distinct_paths: IndexSet<&PathBuf> = job.files.iter().collect();
+    let mut findings = HashMap::new();
+    for path in distinct_paths {
+        let bytes = read_limited(path, LARGEST_FILE)
+            .map_err(|error| AppError::Usage(format!("cannot read {}: {error}", path.display())))?;
+        let name = Name::of_file(path);
+        findings.insert(name.clone(), judge(&decode(&bytes), &name, &run, &limits));
+        run.devices.push(Device::bare(name, rack.clone()));
+    }
+    let report = assemble(&run, findings, Vec::new());
+    Ok(Inspection { run, report })
+}
+
+fn find_stage<'a>(playbook: &'a Playbook, name: &str) -> Result<&'a Stage> {
+    let stage = playbook
+        .stages
+        .iter()
+        .find(|stage| stage.name.as_str() == name);
+    stage.ok_or_else(|| {
+        let known = list(playbook.stages.iter().map(|stage| &stage.name));
+        AppError::Usage(format!(
+            "the playbook has no stage `{name}`; use one of: {known}"
+        ))
+    })
+}

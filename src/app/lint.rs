@@ -1,0 +1,154 @@
+//! Finds the faults in an inventory, a cabling plan, or any file that can be imported.
+
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+
+use super::error::Result;
+use super::site::Site;
+use crate::checks::lint;
+use crate::config::cabling::CablingPlan;
+use crate::config::import::{Field, Import, Options, Record};
+use crate::config::inventory::{self, Inventory};
+use crate::config::problem::Problem;
+use crate::config::sheet::File;
+use crate::config::source::{Source, decode};
+use crate::model::finding::{Status, Verdict};
+use crate::platform;
+
+/// The height in rack units of a device whose platform is not known.
+pub(super) const DEFAULT_HEIGHT: u16 = 1;
+
+/// What a file holds, and what is wrong with it.
+#[derive(Default)]
+pub struct LintResult {
+    /// The file's name, as messages give it.
+    pub label: String,
+    /// None if the file lists no devices.
+    pub devices: Option<DeviceCount>,
+    /// None if there is no cabling plan.
+    pub cabling: Option<lint::Tally>,
+    /// In order of place, with those of the file itself first.
+    pub problems: Vec<Problem>,
+}
+
+/// How many devices a file lists, and in how many racks.
+pub struct DeviceCount {
+    pub devices: usize,
+    pub racks: usize,
+}
+
+/// Lints the file at `path`, or else the site's inventory.
+pub fn lint_file(site: &Site, path: Option<&Path>) -> Result<LintResult> {
+    let mut result = LintResult::default();
+    if let Some(path) = path {
+        let file = File::read(path)?;
+        if is_inventory(&file) {
+            result.lint_inventory(&Source::read(path)?)?;
+        } else {
+            result.lint_other(&file)?;
+        }
+    } else {
+        result.lint_inventory(&site.inventory_source()?)?;
+    }
+    result.problems.sort_by_cached_key(|Problem { place, .. }| {
+        (place.file != result.label, place.sheet.clone(), place.line)
+    });
+    Ok(result)
+}
+
+fn is_inventory(file: &File) -> bool {
+    let is_schema_line =
+        |line: &str| line.starts_with("schema:") || line.starts_with("{\"schema\"");
+    decode(&file.bytes).lines().any(is_schema_line)
+}
+
+impl LintResult {
+    /// The worst of the problems. A file with none passes.
+    pub fn verdict(&self) -> Verdict {
+        let statuses = self.problems.iter().map(|problem| problem.status);
+        Verdict::of(statuses.chain([Status::Pass]))
+    }
+
+    /// How many problems have this status.
+    pub fn count(&self, status: Status) -> usize {
+        self.problems
+            .iter()
+            .filter(|problem| problem.status == status)
+            .count()
+    }
+
+    fn lint_inventory(&mut self, source: &Source) -> Result<()> {
+        let (records, problems) = inventory::records(source)?;
+        self.label = source.label.clone();
+        self.problems = problems;
+
+        let loaded = Inventory::load(source, &platform::names());
+        let mut heights: HashMap<&str, u16> = HashMap::new();
+        if let Ok(inventory) = &loaded {
+            for device in &inventory.devices {
+                if let Some(platform) = platform::of(inventory, device) {
+                    heights.insert(device.name.as_str(), platform.height);
+                }
+            }
+        }
+        self.lint_records(&records, &|record| {
+            heights
+                .get(record.name())
+                .copied()
+                .unwrap_or(DEFAULT_HEIGHT)
+        });
+
+        // If there are failures, they already say what stops the inventory from loading.
+        if loaded.is_err() && self.count(Status::Fail) > 0 {
+            return Ok(());
+        }
+        let inventory = loaded?;
+        self.problems.extend(lint::racks(&inventory, &records));
+        if let Some(path) = &inventory.cabling {
+            let plan = CablingPlan::load(path)?;
+            self.problems.extend(lint::plan_against(&plan, &inventory));
+            self.lint_cabling(&plan);
+        }
+        Ok(())
+    }
+
+    fn lint_other(&mut self, file: &File) -> Result<()> {
+        self.label = file.label.clone();
+        if let Some(plan) = CablingPlan::read(file)? {
+            self.lint_cabling(&plan);
+            return Ok(());
+        }
+        let mut import = Import::read(file, &Options::default())?;
+        self.lint_records(&import.records, &|_| DEFAULT_HEIGHT);
+        import.problems.retain(|problem| !self.already_has(problem));
+        self.problems.extend(import.problems);
+        Ok(())
+    }
+
+    /// The importer and the linter find some of the same problems, but place a duplicate name on
+    /// different rows.
+    fn already_has(&self, problem: &Problem) -> bool {
+        self.problems.iter().any(|known| {
+            known.check == problem.check
+                && (known.place == problem.place || problem.check == "duplicate.name")
+        })
+    }
+
+    fn lint_records(&mut self, records: &[Record], height_of: &dyn Fn(&Record) -> u16) {
+        self.problems.extend(lint::records(records, height_of));
+        let racks: HashSet<_> = records
+            .iter()
+            .map(|record| record.get(Field::Rack))
+            .collect();
+        self.devices = Some(DeviceCount {
+            devices: records.len(),
+            racks: racks.len(),
+        });
+    }
+
+    fn lint_cabling(&mut self, plan: &CablingPlan) {
+        let (tally, problems) = lint::plan(plan);
+        self.problems.extend(problems);
+        self.cabling = Some(tally);
+    }
+}

@@ -1,0 +1,257 @@
+//! Signs a run as a record, and verifies a record. Verifying reads only the files that it is given.
+
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::annotations::prepare_bases;
+use super::error::{AppError, Result};
+use super::files;
+use super::judge::{JudgedRun, judge_evidence};
+use super::site::Site;
+use crate::config::source::{decode, expand_home, read_limited};
+use crate::model::finding::{NoteTopic, Report, Status, Verdict};
+use crate::model::text::sha256;
+use crate::report::data::History;
+use crate::report::summary::marks;
+use crate::report::verification::{Step, Verification, differences};
+use crate::run::Purpose;
+use crate::store::record::{
+    LARGEST_RECORD, Record, RecordContents, UnpackedRecord, UnsignedRecord,
+};
+use crate::store::signature;
+
+const LARGEST_SIGNERS_FILE: u64 = 16 << 20;
+
+/// A record that has just been written.
+pub struct SignedRecord {
+    pub path: PathBuf,
+    /// The hash of the whole file.
+    pub sha256: String,
+    pub key_fingerprint: String,
+}
+
+/// Signs a run, whatever its verdict, with the SSH key in `key_file`. The record goes to
+/// `destination`, or else to a file that is named after the run.
+pub fn sign(
+    site: &Site,
+    judged: &JudgedRun,
+    key_file: &Path,
+    destination: Option<&Path>,
+) -> Result<SignedRecord> {
+    let JudgedRun {
+        run,
+        folder,
+        annotations,
+        report,
+    } = judged;
+    if folder.is_running() {
+        return Err(AppError::Usage(format!(
+            "run {0} is still going; follow it with `bringup runs attach {0}`",
+            run.id
+        )));
+    }
+    if run.purpose == Purpose::Facts {
+        return Err(AppError::Usage(format!(
+            "run {} only read facts; name another, from `bringup runs list`",
+            run.id
+        )));
+    }
+    let path = files::unused_path(destination, format!("bringup-{}.tar", run.id))?;
+
+    let contents = RecordContents {
+        folder,
+        run,
+        annotations,
+        report,
+        html_report: judged.html(site)?,
+        marks: marks(report),
+    };
+    let unsigned = UnsignedRecord::new(contents).map_err(AppError::internal)?;
+    let signed = signature::sign(&expand_home(key_file), &unsigned.manifest).map_err(|reason| {
+        let key_file = key_file.display();
+        AppError::Usage(format!(
+            "cannot sign with {key_file}: {reason}; give --key an SSH key"
+        ))
+    })?;
+    let bytes = unsigned.seal(signed).map_err(AppError::internal)?;
+
+    // The record is opened again, so that one which would not verify is never written.
+    let signer = Record::open(&bytes).map_err(AppError::internal)?.signer;
+    files::create_private(&path, &bytes)?;
+    Ok(SignedRecord {
+        path,
+        sha256: sha256(&bytes),
+        key_fingerprint: signature::fingerprint(&signer),
+    })
+}
+
+/// Checks three things of a record: that it is unaltered, that one of `signers` signed it, and that
+/// its evidence gives the findings that were signed. The HTML report is written to any `html_path`.
+pub fn verify(
+    record_path: &Path,
+    signers: Option<&Path>,
+    html_path: Option<&Path>,
+) -> Result<Verification> {
+    let signers = match signers {
+        Some(path) => Some(decode(&read_input(path, LARGEST_SIGNERS_FILE)?)),
+        None => None,
+    };
+    let mut verification = Verification::default();
+    match Record::open(&read_input(record_path, LARGEST_RECORD)?) {
+        Ok(record) => {
+            describe_manifest(&record, &mut verification);
+            verification.signer = check_signer(&record, signers.as_deref());
+            check_evidence(&record, html_path, &mut verification)?;
+        }
+        Err(reason) => {
+            let detail = format!("it has been altered, or is no record: {reason}");
+            verification.integrity = Step::new(Status::Fail, detail);
+        }
+    }
+    let steps = [
+        &verification.integrity,
+        &verification.signer,
+        &verification.judgement,
+    ];
+    verification.result = Verdict::of(steps.map(|step| step.status));
+    Ok(verification)
+}
+
+fn read_input(path: &Path, limit: u64) -> Result<Vec<u8>> {
+    read_limited(path, limit).map_err(|error| {
+        AppError::Usage(format!(
+            "cannot read {}: {error}; check the path",
+            path.display()
+        ))
+    })
+}
+
+fn describe_manifest(record: &Record, verification: &mut Verification) {
+    let manifest = &record.manifest;
+    verification.integrity = Step::new(
+        Status::Pass,
+        "the signature is good, and every file has its signed hash",
+    );
+    verification.run = Some(manifest.run.clone());
+    verification.command = Some(manifest.command.clone());
+    verification.key = Some(signature::fingerprint(&record.signer));
+    verification.signed = Some(manifest.signed);
+    verification.signed_verdict = Some(manifest.verdict);
+    verification.signed_by_version = Some(manifest.tool_version.clone());
+    verification.simulated = manifest.simulated;
+    verification.partial = manifest.partial;
+    verification.rejudged = manifest.rejudged;
+}
+
+fn check_signer(record: &Record, signers: Option<&str>) -> Step {
+    let key = signature::fingerprint(&record.signer);
+    let Some(signers) = signers else {
+        return Step::new(
+            Status::Unknown,
+            format!("{key}; give --signers the key that you expect"),
+        );
+    };
+    match signature::owner(signers, &record.signer) {
+        Some(owner) => Step::new(Status::Pass, format!("{owner}, {key}")),
+        None => Step::new(Status::Fail, format!("{key} is not among the signers")),
+    }
+}
+
+/// Judges the record's evidence again, and compares the result with what was signed.
+fn check_evidence(
+    record: &Record,
+    html_path: Option<&Path>,
+    verification: &mut Verification,
+) -> Result<()> {
+    let scratch = tempfile::tempdir().map_err(AppError::internal)?;
+    let (judged, signed_report) = match (
+        judge_again(record, scratch.path()),
+        record.signed_report::<Value>(),
+    ) {
+        (Ok(judged), Ok(signed_report)) => (judged, signed_report),
+        (Err(reason), _) | (_, Err(reason)) => {
+            verification.judgement =
+                Step::new(Status::Fail, format!("the evidence is refused: {reason}"));
+            return Ok(());
+        }
+    };
+    let report = &judged.report;
+    verification.differences = differences(&signed_report, &json!(report));
+    if record.manifest.verdict != report.verdict {
+        verification
+            .differences
+            .push(format!("the manifest says {}", record.manifest.verdict));
+    }
+    verification.judgement = if verification.differences.is_empty() {
+        Step::new(Status::Pass, "the raw evidence gives the signed findings")
+    } else {
+        Step::new(
+            Status::Fail,
+            "the raw evidence gives other findings than were signed",
+        )
+    };
+    describe_report(report, verification);
+
+    if let Some(path) = html_path {
+        files::create_private(path, judged.html_with(History::default())?.as_bytes())?;
+    }
+    Ok(())
+}
+
+/// Whether the run was simulated or judged against other inputs is worked out from the evidence
+/// too, so that a signer cannot leave those marks off.
+fn judge_again(record: &Record, scratch: &Path) -> std::result::Result<JudgedRun, String> {
+    let UnpackedRecord {
+        folder,
+        mut run,
+        mut annotations,
+    } = record.unpack(scratch)?;
+    let original = folder.run().map_err(|error| error.to_string())?;
+    run.simulated |= original.simulated;
+    let report = judge_evidence(&run, &folder).map_err(|error| error.to_string())?;
+    prepare_bases(&mut annotations, &run, &folder, || {
+        record.signed_report().ok()
+    })
+    .map_err(|error| error.to_string())?;
+    let mut report = annotations.apply(&run, report);
+    report.rejudged = record.manifest.rejudged || json!(run) != json!(original);
+    Ok(JudgedRun {
+        run,
+        folder,
+        annotations,
+        report,
+    })
+}
+
+/// Replaces what the manifest claims with what the evidence shows, and adds a reader's caveats.
+fn describe_report(report: &Report, verification: &mut Verification) {
+    verification.verdict = Some(report.verdict);
+    verification.simulated = report.simulated;
+    verification.partial = report.partial;
+    verification.rejudged = report.rejudged;
+    verification.marks = marks(report);
+
+    let now = Timestamp::now();
+    for (place, finding) in report.placed() {
+        if finding.status == Status::Waived {
+            verification.waiver_count += 1;
+        }
+        if finding
+            .waiver
+            .as_ref()
+            .is_some_and(|approval| approval.expires < now)
+        {
+            let check = finding.check;
+            verification.marks.push(format!(
+                "EXPIRED since it was signed: the waiver of {check} on {place}."
+            ));
+        }
+    }
+    for note in &report.notes {
+        if note.topic == NoteTopic::NewerChecks {
+            verification.marks.push(note.text.clone());
+        }
+    }
+}

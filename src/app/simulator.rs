@@ -1,0 +1,265 @@
+//! Configures the simulator for other jobs, serves it by itself, and plants faults in it.
+
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use indexmap::IndexMap;
+
+use super::error::{AppError, Result};
+use super::operator::Operator;
+use super::site::{Site, Targets};
+use crate::config::baseline::BaselineFile;
+use crate::config::cabling::CablingPlan;
+use crate::config::catalogue::{Catalogue, Place};
+use crate::config::device::Device;
+use crate::config::inventory::{self, Baselines, Inventory};
+use crate::config::source::EXAMPLES;
+use crate::model::name::Name;
+use crate::model::text::count;
+use crate::model::units::Seconds;
+use crate::sim::{self, Simulator, served};
+
+const LONGEST_LATENCY_SECONDS: f64 = 3600.0;
+
+/// What the operator asked of the simulator, on top of the inventory's `simulator` settings.
+#[derive(Clone, Default)]
+pub struct SimulatorOptions {
+    /// Each as `DEVICE:NAME`.
+    pub faults: Vec<String>,
+    /// The delay of every request and command.
+    pub latency: Option<Seconds>,
+}
+
+impl SimulatorOptions {
+    /// Adds these faults to the inventory's. This latency replaces the inventory's.
+    fn merged_with(&self, settings: Option<&inventory::Simulator>) -> sim::Options {
+        let mut options = sim::Options::default();
+        let mut latency = self.latency;
+        if let Some(settings) = settings {
+            options.faults = settings.faults.clone();
+            latency = latency.or(settings.latency);
+        }
+        options.faults.extend_from_slice(&self.faults);
+        if let Some(Seconds(seconds)) = latency {
+            options.latency = Duration::from_secs_f64(seconds.clamp(0.0, LONGEST_LATENCY_SECONDS));
+        }
+        options
+    }
+
+    /// The options of a built-in simulator that stands in for `inventory`. A catalogue or a cabling
+    /// plan that cannot be read is left out here, and reported by the commands that need it.
+    pub(super) fn for_inventory(&self, site: &Site, inventory: &Inventory) -> sim::Options {
+        let mut options = self.merged_with(inventory.simulator.as_ref());
+        options.is_built_in = true;
+        options.memory = site.store(true).machines();
+        if let Some(Ok(catalogue)) = inventory.catalogue.as_ref().map(Catalogue::load) {
+            options.catalogue = catalogue.into();
+        }
+        if let Some(Ok(plan)) = inventory.cabling.as_deref().map(CablingPlan::load) {
+            options.cabling = Some(plan.into());
+        }
+        options
+    }
+
+    /// For a run without the built-in simulator, where faults and latency would silently do nothing.
+    pub(super) fn refuse_if_given(&self, settings: Option<&inventory::Simulator>) -> Result<()> {
+        let options = self.merged_with(settings);
+        if options.faults.is_empty() && options.latency.is_zero() {
+            return Ok(());
+        }
+        Err(AppError::usage(
+            "faults and latency need the built-in simulator; add --sim, or give them to `sim serve`",
+        ))
+    }
+}
+
+/// Plants faults, each given as `DEVICE:NAME`, that last from one command to the next.
+pub fn plant_faults(site: &Site, faults: &[String]) -> Result<()> {
+    let inventory = site.inventory()?;
+    let mut options = SimulatorOptions::default().for_inventory(site, &inventory);
+    options.faults = faults.to_vec();
+    let mut devices = inventory.devices.clone();
+    let baselines = baselines_of(&devices, &inventory);
+    sim::plant(
+        devices.iter_mut().zip(baselines),
+        &inventory.devices,
+        &options,
+    )
+    .map_err(AppError::usage)
+}
+
+/// The writes that each simulated target has been sent. A device with none is left out.
+pub fn writes_received(site: &Site, targets: &Targets) -> Result<IndexMap<Name, Vec<String>>> {
+    let inventory = site.inventory()?;
+    let machines = site.store(true).machines();
+    let mut by_device = IndexMap::new();
+    for device in targets.select(&inventory)? {
+        let writes = sim::writes(&machines, &device.name).map_err(AppError::usage)?;
+        if !writes.is_empty() {
+            by_device.insert(device.name.clone(), writes);
+        }
+    }
+    Ok(by_device)
+}
+
+fn baselines_of(devices: &[Device], inventory: &Inventory) -> Vec<Option<Arc<BaselineFile>>> {
+    let baseline_of = |device: &Device| inventory.baselines.get(device.baseline.as_ref()?).cloned();
+    devices.iter().map(baseline_of).collect()
+}
+
+/// What `sim serve` is to serve, and how.
+pub struct ServeJob {
+    pub targets: Targets,
+    /// Captures of real BMCs. If there are any, they are served in place of the inventory.
+    pub captures: Vec<PathBuf>,
+    /// Where to write an inventory that points at the served devices. None is in the state folder.
+    pub inventory_path: Option<PathBuf>,
+    pub options: SimulatorOptions,
+    /// The BMCs do not offer Redfish's `$expand`.
+    pub no_expand: bool,
+    /// The seed from which replies are reset, stalled, cut off and garbled.
+    pub chaos_seed: Option<u64>,
+    /// Ports count up from this one. None lets the system choose them.
+    pub first_port: Option<u16>,
+}
+
+/// A running simulator, with what an inventory of its devices must say.
+struct ServedSite {
+    simulator: Simulator,
+    devices: Vec<Device>,
+    baselines: Baselines,
+    catalogue: Option<Place>,
+    cabling: Option<PathBuf>,
+}
+
+/// Serves simulated devices until the operator stops it. The simulator is returned for its tally.
+pub async fn serve(site: &Site, operator: &dyn Operator, job: &ServeJob) -> Result<Simulator> {
+    let usual_path = site.store(true).root().join("inventory.yaml");
+    let path = job.inventory_path.clone().unwrap_or(usual_path);
+    if let Ok(existing) = fs::read(&path)
+        && !existing.is_empty()
+        && !existing.starts_with(served::HEADING.as_bytes())
+    {
+        return Err(AppError::Usage(format!(
+            "{} was not written by `sim serve`; give -o another name",
+            path.display()
+        )));
+    }
+    let served = if job.captures.is_empty() {
+        job.serve_inventory(site)?
+    } else {
+        job.serve_captures()?
+    };
+
+    let stop = operator.watch_for_stop()?;
+    served
+        .write_inventory(&path)
+        .map_err(|error| AppError::cannot_write(&path, error))?;
+    let devices = count(served.devices.len(), "device");
+    operator.say(&format!(
+        "SIMULATED: serving {devices} on loopback until Ctrl-C. Try:"
+    ));
+    operator.say(&format!("  bringup -i {} preflight all", path.display()));
+    stop.cancelled().await;
+    Ok(served.simulator)
+}
+
+impl ServeJob {
+    fn simulator(&self, options: sim::Options) -> Simulator {
+        Simulator::new(sim::Options {
+            no_expand: self.no_expand,
+            chaos: self.chaos_seed,
+            first_port: self.first_port,
+            is_built_in: false,
+            ..options
+        })
+    }
+
+    fn serve_inventory(&self, site: &Site) -> Result<ServedSite> {
+        let inventory = site.inventory()?;
+        let mut simulator = self.simulator(self.options.for_inventory(site, &inventory));
+        let mut devices: Vec<Device> = self
+            .targets
+            .select(&inventory)?
+            .into_iter()
+            .cloned()
+            .collect();
+        let baselines = baselines_of(&devices, &inventory);
+        simulator
+            .stand_in(devices.iter_mut().zip(baselines), &inventory.devices)
+            .map_err(AppError::usage)?;
+        Ok(ServedSite {
+            simulator,
+            devices,
+            baselines: inventory.baselines,
+            catalogue: inventory.catalogue,
+            cabling: inventory.cabling,
+        })
+    }
+
+    fn serve_captures(&self) -> Result<ServedSite> {
+        let mut simulator = self.simulator(self.options.merged_with(None));
+        let mut devices = Vec::new();
+        for capture in &self.captures {
+            devices.push(simulator.replay(capture).map_err(AppError::usage)?);
+        }
+        Ok(ServedSite {
+            simulator,
+            devices,
+            baselines: Baselines::new(),
+            catalogue: None,
+            cabling: None,
+        })
+    }
+}
+
+impl ServedSite {
+    /// Writes the inventory, with the files that it names in a folder beside it. The inventory
+    /// appears last and whole, so that a script may wait for it.
+    fn write_inventory(&self, path: &Path) -> io::Result<()> {
+        let folder = path.with_extension("files");
+        fs::create_dir_all(&folder)?;
+        let folder_name = folder
+            .file_name()
+            .ok_or(ErrorKind::InvalidInput)?
+            .to_string_lossy();
+        let catalogue = match &self.catalogue {
+            Some(Place::File(path)) => Some(std::path::absolute(path)?),
+            Some(Place::BuiltIn(path)) => {
+                copy_built_in_neighbours(path, &folder)?;
+                path.file_name()
+                    .map(|name| Path::new(&*folder_name).join(name))
+            }
+            None => None,
+        };
+        let cabling = self.cabling.as_ref().map(std::path::absolute).transpose()?;
+
+        let linked_files = [catalogue.as_deref(), cabling.as_deref()];
+        let (text, files) =
+            served::inventory(&self.devices, &self.baselines, linked_files, &folder_name);
+        for (name, contents) in &files {
+            fs::write(folder.join(name), contents)?;
+        }
+        let temporary = folder.join("inventory");
+        fs::write(&temporary, text)?;
+        fs::rename(temporary, path)
+    }
+}
+
+/// Copies the built-in catalogue, and the packages beside it, into `folder`.
+fn copy_built_in_neighbours(catalogue: &Path, folder: &Path) -> io::Result<()> {
+    let Some(built_in) = catalogue
+        .parent()
+        .and_then(|parent| EXAMPLES.get_dir(parent))
+    else {
+        return Ok(());
+    };
+    for file in built_in.files() {
+        let name = file.path().file_name().ok_or(ErrorKind::InvalidInput)?;
+        fs::write(folder.join(name), file.contents())?;
+    }
+    Ok(())
+}

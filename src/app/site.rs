@@ -1,0 +1,203 @@
+//! Loads a site: its inventory, its baselines and playbooks, and the runs in its state folder.
+
+use std::path::{Path, PathBuf};
+
+use super::error::{AppError, Result};
+use crate::acceptance::load_playbook;
+use crate::config::baseline::BaselineFile;
+use crate::config::device::Device;
+use crate::config::inventory::Inventory;
+use crate::config::playbook::Playbook;
+use crate::config::source::Source;
+use crate::config::targets;
+use crate::model::text::did_you_mean;
+use crate::platform;
+use crate::store::{RunFolder, Store};
+
+/// The built-in inventory, which is used where a site has none.
+const PILOT_INVENTORY: &str = "gb200-pilot.yaml";
+/// The word that stands for the newest run wherever a run is named.
+pub const LAST_RUN: &str = "last";
+
+/// Where a site's inventory and state folder are.
+#[derive(Clone)]
+pub struct Site {
+    /// The inventory that the user named, if any.
+    pub inventory_path: Option<PathBuf>,
+    pub state_folder: PathBuf,
+    /// The built-in simulator is to take the place of the inventory's devices.
+    pub use_simulator: bool,
+}
+
+/// The devices that a job is for, as the user wrote them: racks, devices, ranges, groups or `all`.
+#[derive(Clone)]
+pub struct Targets {
+    pub include: Vec<String>,
+    pub exclude: Vec<String>,
+}
+
+impl Targets {
+    /// These, with nothing excluded.
+    pub fn new(include: Vec<String>) -> Self {
+        Self {
+            include,
+            exclude: Vec::new(),
+        }
+    }
+
+    /// Exactly these devices.
+    pub fn of_devices<'a>(devices: impl IntoIterator<Item = &'a Device>) -> Self {
+        Self::new(
+            devices
+                .into_iter()
+                .map(|device| device.name.to_string())
+                .collect(),
+        )
+    }
+
+    /// The same, except that naming nothing means every device.
+    pub fn or_all(mut self) -> Self {
+        if self.include.is_empty() {
+            self.include.push("all".into());
+        }
+        self
+    }
+
+    /// The inventory's devices that these stand for. It is an error if there are none.
+    pub fn select<'a>(&self, inventory: &'a Inventory) -> Result<Vec<&'a Device>> {
+        targets::select(&inventory.devices, &self.include, &self.exclude)
+            .map_err(|reason| AppError::Usage(format!("{}: {reason}", inventory.label)))
+    }
+}
+
+impl Site {
+    /// Loads the inventory that [`Self::inventory_source`] finds.
+    pub fn inventory(&self) -> Result<Inventory> {
+        self.load(&self.inventory_source()?)
+    }
+
+    /// Loads the inventory that the user named, or else `path`, or else the built-in pilot.
+    pub fn inventory_or(&self, path: Option<PathBuf>) -> Result<Inventory> {
+        self.load(&self.source_or(path)?)
+    }
+
+    /// The text of the inventory that the user named, or else of one in a usual place, or else of
+    /// the built-in pilot.
+    pub fn inventory_source(&self) -> Result<Source> {
+        let usual_places = [
+            PathBuf::from("inventory.yaml"),
+            PathBuf::from("inventory.yml"),
+            Path::new("inventories").join(PILOT_INVENTORY),
+        ];
+        self.source_or(usual_places.into_iter().find(|path| path.exists()))
+    }
+
+    fn source_or(&self, fallback: Option<PathBuf>) -> Result<Source> {
+        match self.inventory_path.clone().or(fallback) {
+            Some(path) => Ok(Source::read(&path)?),
+            None => Source::built_in(PILOT_INVENTORY)
+                .ok_or_else(|| AppError::internal("the built-in inventory is missing")),
+        }
+    }
+
+    fn load(&self, source: &Source) -> Result<Inventory> {
+        let mut inventory = Inventory::load(source, &platform::names())?;
+        if self.use_simulator {
+            use_built_in_simulator(&mut inventory);
+        }
+        Ok(inventory)
+    }
+
+    /// The real or the simulated side of the state folder.
+    pub fn store(&self, simulated: bool) -> Store {
+        Store::new(&self.state_folder, simulated)
+    }
+
+    /// The sides of the state folder that are searched, each as whether it is the simulated one:
+    /// the real side first, unless only the simulator is asked for.
+    pub fn sides(&self) -> &'static [bool] {
+        if self.use_simulator {
+            &[true]
+        } else {
+            &[false, true]
+        }
+    }
+
+    /// Finds a run by its id, by a tag, or as `last`.
+    ///
+    /// `last` and tags give a simulated run only if there is no real one, or if the user asked for
+    /// the simulator or named a simulated inventory.
+    pub fn find_run(&self, wanted: &str) -> Result<RunFolder> {
+        let mut runs_by_side = Vec::new();
+        let mut tags = Vec::new();
+        for &simulated in self.sides() {
+            let store = self.store(simulated);
+            runs_by_side.push(store.runs()?);
+            tags.extend(store.tags()?);
+        }
+        if self.names_simulated_inventory() {
+            runs_by_side.reverse();
+        }
+
+        let has_tag = |id: &str| {
+            tags.iter()
+                .any(|(tag, run)| tag.as_str() == wanted && run == id)
+        };
+        for run in runs_by_side.iter().flat_map(|runs| runs.iter().rev()) {
+            if wanted == LAST_RUN || run.id == wanted || has_tag(&run.id) {
+                return Ok(run.clone());
+            }
+        }
+
+        let ids = runs_by_side.iter().flatten().map(|run| run.id.as_str());
+        let tag_names = tags.iter().map(|(tag, _)| tag.as_str());
+        Err(AppError::Usage(format!(
+            "{} has no run `{wanted}` (`bringup runs list` shows them){}",
+            self.state_folder.display(),
+            did_you_mean(wanted, ids.chain(tag_names))
+        )))
+    }
+
+    fn names_simulated_inventory(&self) -> bool {
+        self.inventory_path.is_some()
+            && self
+                .inventory()
+                .is_ok_and(|inventory| inventory.simulator.is_some())
+    }
+
+    /// The run that was named or else, newest first, every run on the same side as the last one.
+    pub fn runs_to_search(&self, wanted: Option<&str>) -> Result<Vec<RunFolder>> {
+        match wanted {
+            Some(wanted) => Ok(vec![self.find_run(wanted)?]),
+            None => Ok(self
+                .store(self.last_run_is_simulated()?)
+                .runs_newest_first()?),
+        }
+    }
+
+    /// Which side of the state folder the last run is on.
+    pub fn last_run_is_simulated(&self) -> Result<bool> {
+        Ok(self.find_run(LAST_RUN)?.run()?.simulated)
+    }
+}
+
+/// Makes the built-in simulator stand in for the devices, whatever the inventory's file says.
+pub fn use_built_in_simulator(inventory: &mut Inventory) {
+    inventory.simulator.get_or_insert_default().external = false;
+}
+
+/// Loads a baseline file.
+pub fn read_baseline(path: &Path) -> Result<BaselineFile> {
+    Ok(BaselineFile::parse(
+        Source::read(path)?,
+        &platform::names(),
+    )?)
+}
+
+/// Loads a playbook by its name or its path.
+pub fn read_playbook(wanted: &str) -> Result<Playbook> {
+    Ok(load_playbook(
+        Playbook::find(wanted)?,
+        Some(&platform::names()),
+    )?)
+}

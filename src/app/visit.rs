@@ -1,0 +1,109 @@
+//! Reaches devices without saving a run, as changes and status commands do.
+
+use std::path::PathBuf;
+
+use tokio::sync::mpsc;
+
+use super::context::{JobContext, fetch_passwords};
+use super::error::{AppError, Result};
+use super::operator::ProgressMode;
+use super::run_setup::{self, PreparedRun, RunRequest};
+use super::site::Targets;
+use crate::config::device::Device;
+use crate::config::inventory::Inventory;
+use crate::engine::Engine;
+use crate::model::evidence::Via;
+use crate::run::{Purpose, Run, Selection};
+use crate::sim::Simulator;
+use crate::store::run_id;
+
+/// Some devices that are about to be reached, described as a run that is never saved.
+pub struct Visit {
+    pub run: Run,
+    /// The built-in simulator, if it stands in for the devices. It serves until it is dropped.
+    pub simulator: Option<Simulator>,
+}
+
+/// How a visit's work ended.
+pub enum VisitEnd<T> {
+    Finished(T),
+    /// The operator interrupted. There is a value if the work got far enough to give one.
+    Interrupted(Option<T>),
+}
+
+impl<T> VisitEnd<T> {
+    /// The value of work that was not interrupted.
+    pub fn finished(self) -> Result<T> {
+        match self {
+            Self::Finished(value) => Ok(value),
+            Self::Interrupted(_) => Err(AppError::Interrupted),
+        }
+    }
+
+    /// The value, if there is one.
+    pub fn value(&self) -> Option<&T> {
+        match self {
+            Self::Finished(value) => Some(value),
+            Self::Interrupted(value) => value.as_ref(),
+        }
+    }
+
+    /// Whether the operator interrupted.
+    pub fn was_interrupted(&self) -> bool {
+        matches!(self, Self::Interrupted(_))
+    }
+}
+
+impl Visit {
+    /// Prepares a visit to `devices`. `baselines` are files to use in place of their own.
+    pub fn new<'a>(
+        context: &JobContext,
+        inventory: &Inventory,
+        devices: impl IntoIterator<Item = &'a Device>,
+        baselines: &[PathBuf],
+    ) -> Result<Self> {
+        let targets = Targets::of_devices(devices);
+        let request = RunRequest {
+            baselines,
+            ..RunRequest::new(Purpose::Facts, &targets)
+        };
+        let PreparedRun { mut run, simulator } = run_setup::prepare(context, inventory, request)?;
+        run.id = run_id(run.started);
+        Ok(Self { run, simulator })
+    }
+
+    /// Whether the built-in simulator has taken the devices' place.
+    pub fn is_rehearsal(&self) -> bool {
+        self.simulator.is_some()
+    }
+
+    /// Does `work` with an engine, and shows its progress. If `via` is given, only the passwords
+    /// for that way in are fetched.
+    pub async fn with_engine<T>(
+        &self,
+        context: &JobContext,
+        via: Option<Via>,
+        work: impl AsyncFnOnce(&Engine) -> Result<T>,
+    ) -> Result<VisitEnd<T>> {
+        let selection = Selection::facts(via).map_err(AppError::usage)?;
+        let passwords = fetch_passwords(&self.run, &selection).await?;
+        let stop = context.operator.watch_for_stop()?;
+        let (sender, events) = mpsc::unbounded_channel();
+        let engine = context.engine(&self.run, passwords, &stop, sender);
+
+        // The engine is dropped when this ends, which ends the progress display.
+        let working = async move { work(&engine).await };
+        let progress = context.operator.show_progress(events, ProgressMode::Always);
+        let (result, ()) = tokio::join!(working, progress);
+
+        if !stop.is_cancelled() {
+            return result.map(VisitEnd::Finished);
+        }
+        match result {
+            Ok(value) => Ok(VisitEnd::Interrupted(Some(value))),
+            // Ctrl-C at the question reads as "no", but it is an interruption and not bad input.
+            Err(AppError::Usage(_)) => Ok(VisitEnd::Interrupted(None)),
+            Err(error) => Err(error),
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! Applies a run's annotations to the report that its evidence gives.
+
+use std::collections::HashMap;
+
+use super::annotations::Annotations;
+use super::replaced_parts::{firmware_notes, void_results};
+use super::unfold::unfold_from_waived;
+use super::waivers::lapse;
+use crate::checks::assemble;
+use crate::model::finding::{Finding, Report, Status};
+use crate::model::name::Name;
+use crate::run::{Run, Waiver};
+
+impl Annotations {
+    /// Voids the results of replaced parts, waives findings, attaches notes, and then works out
+    /// every verdict again.
+    pub fn apply(&self, run: &Run, mut report: Report) -> Report {
+        void_results(self, run, &mut report);
+
+        let mut annotator = Annotator::new(self, run, &report);
+        for device in &mut report.devices {
+            let places = std::slice::from_ref(&device.name);
+            for finding in device.findings.edit(|finding| finding.status.is_problem()) {
+                annotator.annotate(places, finding);
+            }
+        }
+        for shared in &mut report.findings {
+            if shared.finding.status.is_problem() {
+                annotator.annotate(&shared.racks, &mut shared.finding);
+            }
+        }
+
+        let mut notes = annotator.lapse_notes;
+        notes.dedup();
+        notes.extend(firmware_notes(self, run));
+        report.notes.extend(notes.into_iter().map(Into::into));
+
+        unfold_from_waived(&mut report);
+        recompute_verdicts(run, report)
+    }
+}
+
+/// Applies waivers and notes to one finding after another.
+struct Annotator<'a> {
+    annotations: &'a Annotations,
+    run: &'a Run,
+    /// The serial of each device or rack that has a waiver.
+    serials: HashMap<&'a Name, String>,
+    /// A sentence for each finding that only a lapsed waiver covers.
+    lapse_notes: Vec<String>,
+}
+
+impl<'a> Annotator<'a> {
+    fn new(annotations: &'a Annotations, run: &'a Run, report: &Report) -> Self {
+        let mut serials = HashMap::new();
+        for waiver in &annotations.waivers {
+            if let Some(serial) = report.serial_of(run, &waiver.place) {
+                serials.insert(&waiver.place, serial);
+            }
+        }
+        Self {
+            annotations,
+            run,
+            serials,
+            lapse_notes: Vec::new(),
+        }
+    }
+
+    /// `places` is the finding's device, or its racks.
+    fn annotate(&mut self, places: &[Name], finding: &mut Finding) {
+        self.waive(places, finding);
+        for note in &self.annotations.notes {
+            if note.check != finding.check.as_str() || !places.contains(&note.place) {
+                continue;
+            }
+            if let Some(owner) = &note.owner {
+                finding.owner = Some(owner.clone());
+            }
+            if let Some(action) = &note.action {
+                finding.actions.push(action.clone());
+            }
+        }
+    }
+
+    /// Applies the newest waiver in force. With none, says why the newest lapsed one has lapsed.
+    fn waive(&mut self, places: &[Name], finding: &mut Finding) {
+        let annotations = self.annotations;
+        let mut newest_lapse = None;
+        for waiver in annotations.waivers.iter().rev() {
+            if !places
+                .iter()
+                .any(|place| self.covers(waiver, place, finding))
+            {
+                continue;
+            }
+            let slots = &self.run.slots;
+            let Some(reason) = lapse(waiver, &annotations.part_changes, slots, annotations.at)
+            else {
+                finding.status = Status::Waived;
+                finding.cause = None;
+                finding.waiver = Some(waiver.granted.clone().into());
+                return;
+            };
+            newest_lapse.get_or_insert((waiver, reason));
+        }
+        if let Some((Waiver { check, place, .. }, reason)) = newest_lapse {
+            self.lapse_notes
+                .push(format!("The waiver of {check} on {place} is {reason}."));
+        }
+    }
+
+    fn covers(&self, waiver: &Waiver, place: &Name, finding: &Finding) -> bool {
+        let serial = self.serials.get(place).map(String::as_str);
+        if waiver.covers(self.run, place, serial, finding) {
+            return true;
+        }
+        let digest = self.annotations.digests.get(&finding.stage);
+        digest
+            .is_some_and(|digest| waiver.covers_by_basis(self.run, place, serial, finding, digest))
+    }
+}
+
+/// Works out the verdicts of the devices, the racks, the stages and the run from the findings.
+fn recompute_verdicts(run: &Run, mut report: Report) -> Report {
+    let mut by_device = HashMap::new();
+    for device in &mut report.devices {
+        by_device.insert(device.name.clone(), std::mem::take(&mut device.findings));
+    }
+    let assembled = assemble(run, by_device, std::mem::take(&mut report.findings));
+    for (device, judged) in report.devices.iter_mut().zip(assembled.devices) {
+        device.findings = judged.findings;
+        device.verdict = judged.verdict;
+    }
+    report.verdict = assembled.verdict;
+    report.racks = assembled.racks;
+    report.findings = assembled.findings;
+
+    for stage in &mut report.stages {
+        let own = report.devices.iter().flat_map(|device| &device.findings);
+        let shared = report.findings.iter().map(|shared| &shared.finding);
+        let in_stage = own
+            .chain(shared)
+            .filter(|finding| finding.stage.as_ref() == Some(&stage.name));
+        if let Some(worst) = in_stage.map(|finding| finding.status).max() {
+            stage.status = worst;
+        }
+    }
+    report
+}

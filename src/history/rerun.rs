@@ -1,0 +1,125 @@
+//! What `runs rerun` carries over from the run that it repeats.
+//!
+//! It keeps what passed or was waived. It never keeps a preflight, or anything that a replaced part
+//! took part in. It also lists the earlier failures, so that a report shows what was repeated.
+
+use crate::config::device::Device;
+use crate::config::playbook::Test;
+use crate::model::check_ids;
+use crate::model::finding::{Finding, Report, Status};
+use crate::model::name::Name;
+use crate::run::{EarlierFailure, Run};
+
+/// Decides which results of one stage of the earlier run are kept.
+pub struct StageCarryOver<'a> {
+    /// The earlier run.
+    pub run: &'a Run,
+    /// Its report, with waivers applied.
+    pub report: &'a Report,
+    /// The devices in which a part has been replaced since.
+    pub replaced: &'a [Name],
+    pub stage_name: &'a str,
+    pub test: Test,
+}
+
+impl StageCarryOver<'_> {
+    /// The numbers of the attempts that measured a waived value. Measured again, each would give
+    /// another value than the waived one.
+    pub fn waived_attempts(&self) -> Vec<usize> {
+        let mut numbers = Vec::new();
+        for (_, finding) in self.report.placed() {
+            let is_waived_value = finding.status == Status::Waived && finding.observed.is_some();
+            if is_waived_value && self.is_in_stage(finding) {
+                numbers.extend(finding.attempts());
+            }
+        }
+        numbers
+    }
+
+    /// Whether an attempt on `nodes`, which passed or was waived, is kept.
+    pub fn keeps_attempt_on(&self, nodes: &[Name]) -> bool {
+        if self.involves_replaced_part(nodes) {
+            return false;
+        }
+        // A soak is judged on more than its attempt, so every node must have passed all of it.
+        self.test != Test::ThermalSoak || nodes.iter().all(|node| self.is_clean(node))
+    }
+
+    /// Whether a device's reboots are kept.
+    pub fn keeps_boots_of(&self, device: &Name) -> bool {
+        self.test == Test::Reboot && self.is_clean(device)
+    }
+
+    /// Whether what was read of a device before, during and after a soak is kept.
+    pub fn keeps_soak_readings_of(&self, device: &Name) -> bool {
+        self.test == Test::ThermalSoak && self.is_clean(device)
+    }
+
+    /// Whether a device has its original parts, and nothing worse than a warning in this stage.
+    fn is_clean(&self, name: &Name) -> bool {
+        let device = self
+            .report
+            .devices
+            .iter()
+            .filter(|device| device.name == *name);
+        let mut findings = device.flat_map(|device| &device.findings);
+        let has_problem =
+            findings.any(|finding| self.is_in_stage(finding) && finding.status > Status::Warn);
+        !has_problem && !self.involves_replaced_part(std::slice::from_ref(name))
+    }
+
+    fn involves_replaced_part(&self, nodes: &[Name]) -> bool {
+        let mut slots = self.run.slots.iter();
+        slots.any(|slot| self.replaced.contains(&slot.name) && slot.took_part(nodes, self.run))
+    }
+
+    fn is_in_stage(&self, finding: &Finding) -> bool {
+        finding.stage.as_deref() == Some(self.stage_name)
+    }
+}
+
+/// Whether the inventory's devices, `present`, are still the machines that `run` tested. A serial
+/// may differ only where a replacement has been seen.
+pub fn has_same_machines(run: &Run, present: &[&Device], replaced: &[Name]) -> bool {
+    present.iter().zip(&run.devices).all(|(now, then)| {
+        now.rack == then.rack && (now.serial == then.serial || replaced.contains(&now.name))
+    })
+}
+
+/// What went wrong in `run`, for the run that repeats it to show.
+pub fn failures(run: &Run, report: &Report) -> Vec<EarlierFailure> {
+    let describe = |device: Option<&Name>, racks: &[Name], finding: &Finding| EarlierFailure {
+        run: run.id.clone(),
+        device: device.cloned(),
+        racks: racks.to_vec(),
+        stage: finding.stage.clone(),
+        check: finding.check.to_string(),
+        subject: finding.subject.clone(),
+        message: finding.message.clone(),
+        observed: finding.observed.clone(),
+    };
+    let mut failures = Vec::new();
+    for device in &report.devices {
+        for finding in device.findings.iter().filter(|finding| is_failure(finding)) {
+            failures.push(describe(Some(&device.name), &[], finding));
+        }
+    }
+    for shared in &report.findings {
+        if is_failure(&shared.finding) {
+            failures.push(describe(None, &shared.racks, &shared.finding));
+        }
+    }
+    failures
+}
+
+/// A node that was busy was refused, and did not fail. A test that crashed did fail, although it
+/// left no figure and so is unknown.
+fn is_failure(finding: &Finding) -> bool {
+    let was_tried = finding
+        .evidence
+        .iter()
+        .any(|record| record.starts_with("attempt-"));
+    let crashed = finding.status == Status::Unknown && was_tried;
+    let went_wrong = finding.status == Status::Fail || crashed;
+    went_wrong && finding.cause.is_none() && finding.check != check_ids::REACH_FREE
+}

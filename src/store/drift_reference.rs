@@ -1,0 +1,87 @@
+//! What a drift run compared each device with. It is saved so that the run can be judged again
+//! from its own folder.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::file::{self, Result};
+use super::runs::RunFolder;
+use crate::drift::Before;
+use crate::model::SCHEMA;
+use crate::model::name::Name;
+
+/// Saved after every device's reference, so its presence shows that the comparison was finished.
+const COMPARISON_FILE: &str = "reference.json";
+
+#[derive(Debug, Serialize, Deserialize)]
+struct SavedComparison {
+    schema: u32,
+    /// The drift checks that were left out.
+    skip: Vec<String>,
+}
+
+/// One device's reference. `T` is a [`Before`], borrowed for writing.
+#[derive(Debug, Serialize, Deserialize)]
+struct SavedReference<T> {
+    schema: u32,
+    before: T,
+}
+
+impl RunFolder {
+    /// Whether this is a drift run that finished its comparison.
+    pub fn has_drift_comparison(&self) -> bool {
+        self.path.join(COMPARISON_FILE).exists()
+    }
+
+    /// Marks the comparison as finished. `skip` lists the drift checks that were left out.
+    pub fn save_drift_comparison(&self, skip: &[String]) -> Result<()> {
+        let saved = SavedComparison {
+            schema: SCHEMA,
+            skip: skip.into(),
+        };
+        file::write(&self.path.join(COMPARISON_FILE), &saved)
+    }
+
+    /// The drift checks that were left out. None if the comparison was never finished.
+    pub fn skipped_drift_checks(&self) -> Result<Option<Vec<String>>> {
+        let saved: Option<SavedComparison> = file::read(&self.path.join(COMPARISON_FILE))?;
+        Ok(saved.map(|saved| saved.skip))
+    }
+
+    /// Saves what a device was compared with.
+    pub fn save_drift_reference(&self, device: &Name, before: &Before) -> Result<()> {
+        let saved = SavedReference {
+            schema: SCHEMA,
+            before,
+        };
+        file::write(&self.drift_reference_path(device), &saved)
+    }
+
+    /// What a device was compared with, if that was saved.
+    pub fn drift_reference(&self, device: &Name) -> Result<Option<Before>> {
+        let saved: Option<SavedReference<Before>> = file::read(&self.drift_reference_path(device))?;
+        Ok(saved.map(|saved| saved.before))
+    }
+
+    fn drift_reference_path(&self, device: &Name) -> PathBuf {
+        self.path.join(format!("reference/{device}.json"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::round_trip::{any_text, assert_round_trip};
+
+    proptest::proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn round_trips(text in any_text()) {
+            assert_round_trip(&SavedComparison { schema: SCHEMA, skip: vec![text.clone()] });
+            let before = Before { accepted_in: Some(text), ..Before::default() };
+            assert_round_trip(&SavedReference { schema: SCHEMA, before });
+        }
+    }
+}

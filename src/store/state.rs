@@ -1,0 +1,49 @@
+//! The root of the state folder.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::file::{self, Result};
+use super::keyring::Keyring;
+
+/// One side of a state folder. The simulator's side is kept apart from the real one.
+#[derive(Clone, Debug)]
+pub struct Store {
+    pub(super) root: PathBuf,
+}
+
+impl Store {
+    /// The real or the simulated side of the state folder `state`, which need not exist yet.
+    pub fn new(state: &Path, simulated: bool) -> Self {
+        let root = if simulated {
+            state.join("sim")
+        } else {
+            state.into()
+        };
+        Self { root }
+    }
+
+    /// The folder of this side.
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// The folder where simulated machines keep their state.
+    pub fn machines(&self) -> PathBuf {
+        self.root.join("machines")
+    }
+
+    /// Deletes the simulated machines' state, and everything that would no longer be true of them.
+    pub fn forget_machines(&self) -> Result<()> {
+        for name in ["machines", "journal", "passwords", "seen", "boot/nodes"] {
+            let folder = self.root.join(name);
+            file::ignore_missing(fs::remove_dir_all(&folder), &folder)?;
+        }
+        Ok(())
+    }
+
+    /// The certificates and host keys on record.
+    pub fn keyring(&self) -> Keyring {
+        Keyring::new(self.root.join("trust"))
+    }
+}
