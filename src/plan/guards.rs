@@ -167,7 +167,7 @@ pub fn check_model(snapshot: &DeviceSnapshot<'_>) -> Result<(), ChangeOutcome> {
     }
 
     let found = controls.platform().name;
-    // A platform that lists no models is never detected, so it cannot be compared.
+    // A platform that lists no models cannot be recognised from the BMC, and so is not compared.
     if let Some(name) = baseline.platform()
         && let Some(expected) = crate::platform::named(name, snapshot.device.role)
         && !expected.models.is_empty()
@@ -182,7 +182,8 @@ pub fn check_model(snapshot: &DeviceSnapshot<'_>) -> Result<(), ChangeOutcome> {
 /// Refuses to power a machine while a leak detector is in alarm, or an expected one cannot be read.
 fn check_leaks(snapshot: &DeviceSnapshot<'_>) -> GuardResult {
     let controls = snapshot.panel()?;
-    let (detectors, is_offered) = controls.leak_detectors()?;
+    let standby = controls.standby_leak_detectors()?;
+    let detectors = &standby.detectors;
     let pinned_count = *snapshot.baseline().hardware.leak_detectors;
     let fitted = controls.platform().leak_detectors;
     let should_have_detectors = match pinned_count {
@@ -190,7 +191,7 @@ fn check_leaks(snapshot: &DeviceSnapshot<'_>) -> GuardResult {
         None => matches!(fitted, Fitted::Count(_)),
     };
 
-    if !should_have_detectors && !is_offered {
+    if !should_have_detectors && !standby.is_offered {
         let may_have_detectors =
             pinned_count.is_none() && fitted == Fitted::Some && !detectors.gaps.is_empty();
         if !may_have_detectors {
@@ -203,7 +204,7 @@ fn check_leaks(snapshot: &DeviceSnapshot<'_>) -> GuardResult {
     }
 
     let findings =
-        judge_leaks(&detectors, pinned_count, fitted).unwrap_or_else(|unread| vec![unread.into()]);
+        judge_leaks(detectors, pinned_count, fitted).unwrap_or_else(|unread| vec![unread.into()]);
     let worst = findings
         .iter()
         .filter(|finding| finding.status > Status::Warn)

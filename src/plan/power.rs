@@ -189,18 +189,18 @@ pub fn ac_cycle_write(snapshot: &DeviceSnapshot<'_>) -> Result<DescribedWrite, C
         let action = controls.reset()?;
         return reset_action_write(action, &["PowerCycle"], "cycle the shelf", BY_HAND);
     }
-    let Some((path, cycle)) = controls.ac_cycle()? else {
+    let Some(action) = controls.ac_cycle_action()? else {
         return Err(ChangeOutcome::refused(
             "the BMC offers no AC cycle",
             "shut it down, and switch its feeds off and on at the PDU",
         ));
     };
-    let (_key, reset_type) = cycle.body[0];
+    let (_key, reset_type) = action.cycle.body[0];
     Ok(DescribedWrite {
         what: format!("take standby power away and give it back ({reset_type})"),
         write: Write::Post {
-            path,
-            body: Value::from_iter(cycle.body.iter().copied()),
+            path: action.target,
+            body: Value::from_iter(action.cycle.body.iter().copied()),
         },
     })
 }

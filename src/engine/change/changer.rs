@@ -11,7 +11,7 @@ use secrecy::SecretString;
 use tokio::sync::Mutex;
 
 use crate::config::device::Device;
-use crate::engine::Engine;
+use crate::engine::shared::Engine;
 use crate::model::event::Event;
 use crate::model::name::{Name, Role};
 use crate::model::timeouts::Timeouts;

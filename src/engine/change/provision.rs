@@ -13,7 +13,7 @@ use super::journal::DeviceChange;
 use super::session::BmcSession;
 use super::wait::Wait;
 use crate::config::device::Device;
-use crate::engine::Engine;
+use crate::engine::shared::Engine;
 use crate::model::units::Seconds;
 use crate::plan::journal::{PreWriteState, Reception};
 use crate::plan::provision::{Arming, Install, InstallPhase, Stage, watch};
@@ -95,7 +95,7 @@ impl Changer<'_> {
         phase: InstallPhase,
     ) -> StepResult {
         let device = change.device;
-        // An install is long, and a BMC has few sessions.
+        // The BMC is not needed while the node installs, so its session is not held open.
         session.log_out().await;
         let mut is_erasing_journalled = false;
         let mut last_point: Option<StallTimer<'_>> = None;

@@ -8,7 +8,8 @@ use serde_json::Value;
 use super::changer::Changer;
 use crate::config::access::BmcAccess;
 use crate::config::device::Device;
-use crate::engine::{Engine, bmc, host};
+use crate::engine::shared::Engine;
+use crate::engine::{bmc, host};
 use crate::facts::bmc::ROOT;
 use crate::facts::bmc::controls::consult;
 use crate::model::evidence::{

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::engine::Engine;
+use crate::engine::shared::Engine;
 use crate::model::evidence::{Failure, FailureKind, Hop};
 
 /// The fraction of a pause that is really slept on the simulator, whose machines boot and flash in

@@ -218,7 +218,7 @@ fn activation_goals(
         }
         Activation::Reboot if !is_off && can_restart_warm(snapshot)? => vec![Goal::Restart],
         Activation::Reboot | Activation::PowerCycle => cycle_goals(is_off, None),
-        Activation::AcCycle if controls.ac_cycle()?.is_none() => {
+        Activation::AcCycle if controls.ac_cycle_action()?.is_none() => {
             let instructions =
                 "shut it down, switch its feeds off and on at the PDU, and power it on";
             return Ok(activation_by_hand(instructions, upgrades));
