@@ -1,122 +1,235 @@
-//! Figures that two acceptance runs both measured.
+//! The check `drift.performance`: compares the figures that two acceptance runs both measured.
 
 use std::collections::HashMap;
 
 use indexmap::IndexMap;
 
-use super::PERFORMANCE;
+use crate::acceptance::test_ids;
+use crate::model::check::CheckId;
+use crate::model::check_ids;
 use crate::model::finding::{Finding, Metric, Report, Status};
-use crate::model::findings::Findings;
 use crate::model::name::Name;
 
-/// A sound machine's figures scatter by a per cent or two.
-const NOISE: f64 = 0.05;
-const MORE_IS_BETTER: &[&str] = &["busbw", "bandwidth", "read", "rate"];
-const LESS_IS_BETTER: &[&str] = &["latency"];
+/// The relative change that is ignored. A healthy machine's figures vary by one or two per cent.
+const TOLERANCE: f64 = 0.05;
 
-/// A rack's figures count for each of its devices that took part in the stage.
-fn figures(report: &Report) -> IndexMap<(&Name, String), &Metric> {
-    let own = report.devices.iter().flat_map(|device| {
-        device
-            .findings
-            .iter()
-            .map(|finding| (&device.name, finding, ""))
-    });
-    let shared = report.findings.iter().flat_map(|shared| {
-        let took_part = |findings: &Findings| {
-            findings
-                .iter()
-                .any(|finding| finding.stage == shared.finding.stage)
-        };
-        let members = report.devices.iter().filter(move |device| {
-            shared.racks.contains(&device.rack) && took_part(&device.findings)
-        });
-        members.map(|device| (&device.name, &shared.finding, " of its group"))
-    });
-    let measured = own.chain(shared).flat_map(|(device, finding, whose)| {
-        let metrics = finding.metrics.iter().filter(|metric| {
-            MORE_IS_BETTER.contains(&metric.name) || LESS_IS_BETTER.contains(&metric.name)
-        });
-        // The soak names its slowest GPU, which is another each time.
-        let part = finding
-            .subject
-            .iter()
-            .filter(|_| finding.check.family() == "rdma")
-            .map(|part| format!(", {part}"))
-            .collect::<String>();
-        metrics.filter_map(move |metric| {
-            Some((
-                (
-                    device,
-                    format!("{} {}{whose}{part}", finding.stage.as_ref()?, metric.name),
-                ),
-                metric,
-            ))
-        })
-    });
-    measured.collect()
+/// Which way a metric moves when a machine performs better.
+#[derive(Clone, Copy)]
+enum Better {
+    Higher,
+    Lower,
 }
 
-/// `before` is newest first. Each figure is compared with the last that was measured.
-pub fn compare_figures(before: &[Report], after: &Report) -> HashMap<Name, Vec<Finding>> {
-    let (earlier, later): (IndexMap<_, _>, _) = (
-        before.iter().rev().flat_map(figures).collect(),
-        figures(after),
-    );
-    let mut findings = HashMap::<Name, Vec<Finding>>::new();
-    for (device, what) in earlier.keys().filter(|key| !later.contains_key(*key)) {
-        let was_owed = |it: &Finding| {
-            it.status >= Status::Unknown && it.stage.as_deref() == what.split(' ').next()
-        };
-        if after
-            .devices
-            .iter()
-            .filter(|it| it.name == **device)
-            .flat_map(|it| &it.findings)
-            .any(was_owed)
-        {
-            let finding = Finding::unknown(
-                "the later run could not measure it",
-                format!("see `bringup report {}`", after.run),
-            );
-            findings
-                .entry((*device).clone())
-                .or_default()
-                .push(Finding {
-                    check: PERFORMANCE,
-                    ..finding.subject(what)
-                });
+/// The metrics that measure performance, by the names that they have in a report's JSON. Others,
+/// such as temperatures, are not compared.
+const COMPARED_METRICS: [(&str, Better); 5] = [
+    ("busbw", Better::Higher),
+    ("bandwidth", Better::Higher),
+    ("read", Better::Higher),
+    ("rate", Better::Higher),
+    ("latency", Better::Lower),
+];
+
+/// What a figure was measured on.
+#[derive(Clone, Copy)]
+enum MeasuredOn {
+    Device,
+    /// A group of nodes that the device belongs to.
+    Group,
+}
+
+/// Identifies the same figure in two runs.
+#[derive(PartialEq, Eq, Hash)]
+struct FigureKey<'a> {
+    device: &'a Name,
+    stage: &'a str,
+    /// The subject of the finding, such as `nccl-rack busbw of its group`.
+    label: String,
+}
+
+struct Measurement<'a> {
+    metric: &'a Metric,
+    better: Better,
+}
+
+type Measurements<'a> = IndexMap<FigureKey<'a>, Measurement<'a>>;
+
+/// Compares each figure in `later` with its most recent value in `earlier`, which is newest first.
+///
+/// Returns the findings by device.
+pub fn compare_figures(earlier: &[Report], later: &Report) -> HashMap<Name, Vec<Finding>> {
+    // Going from the oldest to the newest lets a newer figure replace an older one.
+    let mut old_figures = Measurements::new();
+    for report in earlier.iter().rev() {
+        old_figures.extend(measurements(report));
+    }
+    let new_figures = measurements(later);
+
+    let mut findings: HashMap<Name, Vec<Finding>> = HashMap::new();
+    let mut add = |key: &FigureKey<'_>, finding: Finding| {
+        let own = findings.entry(key.device.clone()).or_default();
+        own.push(Finding {
+            check: check_ids::DRIFT_PERFORMANCE,
+            ..finding.subject(&key.label)
+        });
+    };
+
+    for key in old_figures.keys() {
+        if !new_figures.contains_key(key) && failed_to_measure(later, key) {
+            let remedy = format!("see `bringup report {}`", later.run);
+            let finding = Finding::unknown("the later run could not measure it", remedy);
+            add(key, finding);
         }
     }
-    for (key, now) in later {
-        let Some(was) = earlier.get(&key).filter(|was| was.value > 0.0) else {
-            continue;
-        };
-        let gain = (now.value / was.value - 1.0)
-            * if LESS_IS_BETTER.contains(&now.name) {
-                -1.0
-            } else {
-                1.0
-            };
-        let finding = match gain {
-            _ if gain < -NOISE => Finding::fail(
-                "it is more than 5 % worse than it was",
-                "look at what else has drifted, and at its links and cooling",
-            ),
-            _ if gain > NOISE => Finding::pass("it is better than it was"),
-            _ => Finding::pass("it performs as it did"),
-        };
-        let words = |metric: &Metric| format!("{:.1} {}", metric.value, metric.unit);
-        let (was, metrics) = (
-            Some(words(was)).filter(|_| gain.abs() > NOISE),
-            vec![now.clone()],
-        );
-        findings.entry(key.0.clone()).or_default().push(Finding {
-            check: PERFORMANCE,
-            was,
-            metrics,
-            ..finding.subject(&key.1).observed(words(now))
-        });
+    for (key, now) in &new_figures {
+        if let Some(was) = old_figures.get(key)
+            && was.metric.value > 0.0
+        {
+            add(key, judge_change(was.metric, now));
+        }
     }
     findings
+}
+
+/// Every comparable figure in a report.
+fn measurements(report: &Report) -> Measurements<'_> {
+    let mut figures = Measurements::new();
+    for device in &report.devices {
+        for finding in &device.findings {
+            add_measurements(&mut figures, &device.name, finding, MeasuredOn::Device);
+        }
+    }
+
+    // A rack's figure counts for each of its devices that took part in the stage.
+    for shared in &report.findings {
+        let finding = &shared.finding;
+        for device in &report.devices {
+            let took_part = shared.racks.contains(&device.rack)
+                && device.findings.iter().any(|own| own.stage == finding.stage);
+            if took_part {
+                add_measurements(&mut figures, &device.name, finding, MeasuredOn::Group);
+            }
+        }
+    }
+    figures
+}
+
+fn add_measurements<'a>(
+    figures: &mut Measurements<'a>,
+    device: &'a Name,
+    finding: &'a Finding,
+    measured_on: MeasuredOn,
+) {
+    let Some(stage) = &finding.stage else {
+        return;
+    };
+    for metric in &finding.metrics {
+        let compared = COMPARED_METRICS
+            .iter()
+            .find(|(name, _)| *name == metric.name);
+        let Some(&(_, better)) = compared else {
+            continue;
+        };
+
+        let mut label = format!("{stage} {}", metric.name);
+        if let MeasuredOn::Group = measured_on {
+            label += " of its group";
+        }
+        if let Some(subject) = &finding.subject
+            && has_figure_for_each_subject(finding.check)
+        {
+            label += &format!(", {subject}");
+        }
+
+        let key = FigureKey {
+            device,
+            stage,
+            label,
+        };
+        figures.insert(key, Measurement { metric, better });
+    }
+}
+
+/// Whether a check's subject tells its figures apart, as the rail does in the RDMA test.
+///
+/// Other checks' subjects must be ignored. The soak names its slowest GPU, which may be a different
+/// one in each run.
+fn has_figure_for_each_subject(check: CheckId) -> bool {
+    check == test_ids::RDMA_BANDWIDTH || check == test_ids::RDMA_LATENCY
+}
+
+/// Whether the run had the figure's stage, and the device failed it or could not be judged in it.
+fn failed_to_measure(report: &Report, key: &FigureKey<'_>) -> bool {
+    report
+        .devices
+        .iter()
+        .filter(|device| device.name == *key.device)
+        .flat_map(|device| &device.findings)
+        .any(|finding| {
+            finding.status >= Status::Unknown && finding.stage.as_deref() == Some(key.stage)
+        })
+}
+
+fn judge_change(was: &Metric, now: &Measurement<'_>) -> Finding {
+    let change = now.metric.value / was.value - 1.0;
+    let improvement = match now.better {
+        Better::Higher => change,
+        Better::Lower => -change,
+    };
+
+    let mut finding = if improvement < -TOLERANCE {
+        Finding::fail(
+            "it is more than 5 % worse than it was",
+            "check what else has drifted on the device, and then its links and cooling",
+        )
+    } else if improvement > TOLERANCE {
+        Finding::pass("it is better than it was")
+    } else {
+        Finding::pass("it performs as it did")
+    };
+
+    // Reports treat any finding with an earlier value as a change.
+    if improvement.abs() > TOLERANCE {
+        finding.was = Some(with_unit(was));
+    }
+    finding.metrics.push(now.metric.clone());
+    finding.observed(with_unit(now.metric))
+}
+
+fn with_unit(metric: &Metric) -> String {
+    format!("{:.1} {}", metric.value, metric.unit)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::units::GBps;
+
+    #[test]
+    fn only_a_change_beyond_the_tolerance_is_reported() {
+        let metric = |value| {
+            Finding::pass("")
+                .measured("read", GBps(value))
+                .metrics
+                .remove(0)
+        };
+        // Which way is better, the new value against 100, the status, and whether it is a change.
+        let cases = [
+            (Better::Higher, 96.0, Status::Pass, false),
+            (Better::Higher, 94.0, Status::Fail, true),
+            (Better::Higher, 106.0, Status::Pass, true),
+            (Better::Lower, 104.0, Status::Pass, false),
+            (Better::Lower, 106.0, Status::Fail, true),
+            (Better::Lower, 94.0, Status::Pass, true),
+        ];
+        for (better, value, status, is_change) in cases {
+            let now = Measurement {
+                metric: &metric(value),
+                better,
+            };
+            let finding = judge_change(&metric(100.0), &now);
+            assert_eq!(finding.status, status, "{value}");
+            assert_eq!(finding.was.is_some(), is_change, "{value}");
+        }
+    }
 }

@@ -1,108 +1,126 @@
-//! CSV, for a spreadsheet: a row for each finding, passes included.
+//! A report as CSV, for a spreadsheet: one row for each finding, including those that pass.
 
 use indexmap::IndexSet;
 
-use super::summary::marks;
+use super::marks::Mark;
 use crate::model::check::CheckId;
 use crate::model::finding::{Finding, Report};
 use crate::model::range::fold;
 use crate::model::text::{list, printable};
 
-const COLUMNS: &str = "run,marks,rack,device,serial,stage,check,status,subject,expected,was,observed,value,unit,\
-                       message,remedy,cause,waiver,owner,actions";
+/// The header row. [`Sheet::add_row`] writes its cells in the same order.
+const COLUMNS: [&str; 20] = [
+    "run", "marks", "rack", "device", "serial", "stage", "check", "status", "subject", "expected",
+    "was", "observed", "value", "unit", "message", "remedy", "cause", "waiver", "owner", "actions",
+];
 
+/// Without a byte-order mark, Excel reads the file as Windows-1252.
+const BYTE_ORDER_MARK: &str = "\u{feff}";
+/// A spreadsheet takes a cell for a formula if it starts with one of these.
+const FORMULA_STARTS: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
+
+/// The whole report as one CSV file.
 pub fn render(report: &Report) -> Result<String, Box<dyn std::error::Error>> {
-    let marks: IndexSet<String> = marks(report)
-        .iter()
-        .filter_map(|mark| Some(mark.split_once(':')?.0.into()))
-        .collect();
-    let marks = list(marks);
-    // Without the byte-order mark, Excel reads it as Windows-1252.
-    let mut sheet = csv::Writer::from_writer("\u{feff}".as_bytes().to_vec());
-    sheet.write_record(COLUMNS.split(','))?;
-    let mut write = |place: [&str; 3], finding: &Finding| {
-        let (status, metric) = (finding.status.to_string(), finding.metrics.first());
-        let (value, waiver) = (
-            metric.map(|it| it.value.to_string()),
-            finding.waiver.as_ref().map(ToString::to_string),
-        );
-        let actions = list(&finding.actions);
-        let Finding {
-            stage,
-            subject,
-            expected,
-            was,
-            observed,
-            remedy,
-            owner,
-            ..
-        } = finding;
-        let cells = [
-            stage.as_deref(),
-            Some(finding.check.as_str()),
-            Some(&status),
-            subject.as_deref(),
-            expected.as_deref(),
-            was.as_deref(),
-        ]
-        .into_iter()
-        .chain([
-            observed.as_deref(),
-            value.as_deref(),
-            metric.map(|it| it.unit),
-            Some(&finding.message),
-        ])
-        .chain([
-            remedy.as_deref(),
-            finding.cause.map(CheckId::as_str),
-            waiver.as_deref(),
-            owner.as_deref(),
-            Some(&actions),
-        ]);
-        sheet.write_record(
-            [&report.run[..], &marks]
-                .into_iter()
-                .chain(place)
-                .chain(cells.map(Option::unwrap_or_default))
-                .map(inert),
-        )
-    };
+    let mut sheet = Sheet::new(report)?;
     for device in &report.devices {
-        let place = [
-            device.rack.as_str(),
-            device.name.as_str(),
-            device.serial.as_deref().unwrap_or(""),
-        ];
-        device
-            .findings
-            .iter()
-            .chain(&device.unjudged())
-            .try_for_each(|finding| write(place, finding))?;
+        let location = Location {
+            rack: device.rack.as_str(),
+            device: device.name.as_str(),
+            serial: device.serial.as_deref().unwrap_or_default(),
+        };
+        for finding in &device.findings {
+            sheet.add_row(&location, finding)?;
+        }
+        if let Some(finding) = device.unjudged() {
+            sheet.add_row(&location, &finding)?;
+        }
     }
-    report.findings.iter().try_for_each(|shared| {
-        write(
-            [&fold(&shared.racks), &fold(&shared.devices), ""],
-            &shared.finding,
-        )
-    })?;
-    Ok(String::from_utf8(sheet.into_inner()?)?)
+    for shared in &report.findings {
+        let location = Location {
+            rack: &fold(&shared.racks),
+            device: &fold(&shared.devices),
+            serial: "",
+        };
+        sheet.add_row(&location, &shared.finding)?;
+    }
+    Ok(String::from_utf8(sheet.writer.into_inner()?)?)
 }
 
-/// A spreadsheet takes a cell for a formula by its first character, and may begin a cell at any semicolon.
-fn inert(text: &str) -> String {
-    let guarded = |part: &str| {
-        let is_formula = part
+/// Where a finding is. For a finding that belongs to no single device, these are folded lists.
+struct Location<'a> {
+    rack: &'a str,
+    device: &'a str,
+    serial: &'a str,
+}
+
+/// The file being written, with the two cells that every row repeats.
+struct Sheet<'a> {
+    writer: csv::Writer<Vec<u8>>,
+    run: &'a str,
+    marks: String,
+}
+
+impl<'a> Sheet<'a> {
+    fn new(report: &'a Report) -> csv::Result<Self> {
+        let mut writer = csv::Writer::from_writer(BYTE_ORDER_MARK.as_bytes().to_vec());
+        writer.write_record(COLUMNS)?;
+        let labels: IndexSet<&str> = Mark::all_of(report).iter().map(Mark::label).collect();
+        Ok(Self {
+            writer,
+            run: &report.run,
+            marks: list(labels),
+        })
+    }
+
+    fn add_row(&mut self, location: &Location<'_>, finding: &Finding) -> csv::Result<()> {
+        let metric = finding.metrics.first();
+        let value = metric.map(|metric| metric.value.to_string());
+        let waiver = finding.waiver.as_ref().map(ToString::to_string);
+        let cells: [&str; COLUMNS.len()] = [
+            self.run,
+            &self.marks,
+            location.rack,
+            location.device,
+            location.serial,
+            or_empty(&finding.stage),
+            finding.check.as_str(),
+            &finding.status.to_string(),
+            or_empty(&finding.subject),
+            or_empty(&finding.expected),
+            or_empty(&finding.was),
+            or_empty(&finding.observed),
+            or_empty(&value),
+            metric.map_or("", |metric| metric.unit),
+            &finding.message,
+            or_empty(&finding.remedy),
+            finding.cause.map_or("", CheckId::as_str),
+            or_empty(&waiver),
+            or_empty(&finding.owner),
+            &list(&finding.actions),
+        ];
+        self.writer.write_record(cells.map(escape))
+    }
+}
+
+fn or_empty(text: &Option<String>) -> &str {
+    text.as_deref().unwrap_or_default()
+}
+
+/// Keeps a spreadsheet from running a cell as a formula, by putting an apostrophe before it.
+///
+/// Some spreadsheets start a new cell at every semicolon, so each such piece is guarded too.
+fn escape(cell: &str) -> String {
+    let mut pieces = Vec::new();
+    for piece in printable(cell).split(';') {
+        let starts_like_formula = piece
             .trim_start_matches([' ', '"'])
-            .starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
-        if is_formula && part.parse::<f64>().is_err() {
-            format!("'{part}")
+            .starts_with(FORMULA_STARTS);
+        let is_number = piece.parse::<f64>().is_ok();
+        if starts_like_formula && !is_number {
+            pieces.push(format!("'{piece}"));
         } else {
-            part.into()
+            pieces.push(piece.to_owned());
         }
-    };
-    printable(text)
-        .split(';')
-        .map(guarded)
-        .collect::<Vec<String>>()
-        .join(";")
+    }
+    pieces.join(";")
 }

@@ -1,4 +1,7 @@
-//! JUnit XML: a suite for each device, and a case for each finding. Unknown is an error, never a pass.
+//! A report as JUnit XML, for CI systems.
+//!
+//! Each device is a test suite, and so is each rack that has findings of its own. Each finding is a
+//! test case. An `unknown` finding becomes an error, so that it can never be mistaken for a pass.
 
 use quick_junit::{NonSuccessKind, SerializeError, TestCase, TestCaseStatus, TestSuite};
 
@@ -6,52 +9,92 @@ use crate::model::finding::{Finding, Report, Status};
 use crate::model::range::fold;
 use crate::model::text::printable;
 
+/// The whole report as one XML document.
 pub fn render(report: &Report) -> Result<String, SerializeError> {
-    let mark = if report.simulated { " (SIMULATED)" } else { "" };
-    let suite = |name: String, cases: Vec<TestCase>| {
-        let mut suite = TestSuite::new(format!("{name}{mark}"));
-        suite.add_properties([
-            ("run", report.run.as_str()),
-            ("tool_version", report.tool_version),
-        ]);
-        let flags = [
-            ("simulated", report.simulated),
-            ("partial", report.partial),
-            ("rejudged", report.rejudged),
-        ];
-        suite.add_properties(flags.map(|(name, is)| (name, if is { "true" } else { "false" })));
-        suite.add_test_cases(cases);
-        suite
-    };
-    let mut junit = quick_junit::Report::new(format!("bringup{mark}"));
+    let mut junit = quick_junit::Report::new(marked_name("bringup", report));
+
     for device in &report.devices {
         let class = format!("{}.{}", device.rack, device.name);
-        let cases = device
-            .findings
-            .iter()
-            .chain(&device.unjudged())
-            .map(|finding| case(&class, finding))
-            .collect();
-        junit.add_test_suite(suite(device.name.to_string(), cases));
+        let mut suite = new_suite(device.name.as_str(), report);
+        for finding in &device.findings {
+            suite.add_test_case(test_case(&class, finding));
+        }
+        if let Some(finding) = device.unjudged() {
+            suite.add_test_case(test_case(&class, &finding));
+        }
+        junit.add_test_suite(suite);
     }
+
     for rack in &report.racks {
-        let shared = report
-            .findings
-            .iter()
-            .filter(|shared| shared.racks.contains(&rack.name));
-        let cases: Vec<TestCase> = shared
-            .map(|shared| case(&fold(&shared.racks), &shared.finding))
-            .collect();
-        if !cases.is_empty() {
-            junit.add_test_suite(suite(rack.name.to_string(), cases));
+        let mut suite = new_suite(rack.name.as_str(), report);
+        for shared in &report.findings {
+            if shared.racks.contains(&rack.name) {
+                suite.add_test_case(test_case(&fold(&shared.racks), &shared.finding));
+            }
+        }
+        if !suite.test_cases.is_empty() {
+            junit.add_test_suite(suite);
         }
     }
     junit.to_string()
 }
 
-fn case(class: &str, finding: &Finding) -> TestCase {
-    // XML cannot hold these two at all.
-    let safe = |text: &str| printable(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}");
+/// `name`, with a warning if the report comes from the simulator.
+fn marked_name(name: &str, report: &Report) -> String {
+    if report.simulated {
+        format!("{name} (SIMULATED)")
+    } else {
+        name.to_owned()
+    }
+}
+
+/// A suite with no cases yet, whose properties describe the run.
+fn new_suite(name: &str, report: &Report) -> TestSuite {
+    let boolean = |flag: bool| if flag { "true" } else { "false" };
+    let mut suite = TestSuite::new(marked_name(name, report));
+    suite.add_properties([
+        ("run", report.run.as_str()),
+        ("tool_version", report.tool_version),
+        ("simulated", boolean(report.simulated)),
+        ("partial", boolean(report.partial)),
+        ("rejudged", boolean(report.rejudged)),
+    ]);
+    suite
+}
+
+fn test_case(class: &str, finding: &Finding) -> TestCase {
+    let message = xml_safe(&finding.message);
+    let details = details(finding);
+
+    let mut status = match finding.status {
+        Status::Pass | Status::Warn => TestCaseStatus::success(),
+        Status::Skipped | Status::Waived => TestCaseStatus::skipped(),
+        Status::Unknown => TestCaseStatus::non_success(NonSuccessKind::Error),
+        Status::Fail => TestCaseStatus::non_success(NonSuccessKind::Failure),
+    };
+    status.set_message(message.clone());
+    status.set_description(details.clone());
+
+    let name = match &finding.subject {
+        Some(subject) => format!("{} {subject}", finding.check),
+        None => finding.check.to_string(),
+    };
+    let class = match &finding.stage {
+        Some(stage) => format!("{class}.{stage}"),
+        None => class.to_owned(),
+    };
+
+    let mut case = TestCase::new(xml_safe(&name), status);
+    case.set_classname(class);
+    // JUnit has no warnings, and a successful case has no message.
+    if finding.status == Status::Warn {
+        case.set_system_out(format!("warning: {message}\n{details}"));
+    }
+    case
+}
+
+/// A line of the form `label: value` for each of the finding's values that is set.
+fn details(finding: &Finding) -> String {
     let waiver = finding.waiver.as_ref().map(ToString::to_string);
     let fields = [
         ("expected", &finding.expected),
@@ -60,34 +103,17 @@ fn case(class: &str, finding: &Finding) -> TestCase {
         ("remedy", &finding.remedy),
         ("waived", &waiver),
     ];
-    let details: String = fields
-        .into_iter()
-        .filter_map(|(label, value)| Some(format!("{label}: {}\n", safe(value.as_ref()?))))
-        .collect();
-    let mut status = match finding.status {
-        Status::Pass | Status::Warn => TestCaseStatus::success(),
-        Status::Skipped | Status::Waived => TestCaseStatus::skipped(),
-        Status::Unknown => TestCaseStatus::non_success(NonSuccessKind::Error),
-        Status::Fail => TestCaseStatus::non_success(NonSuccessKind::Failure),
-    };
-    status
-        .set_message(safe(&finding.message))
-        .set_description(details.clone());
-    let name = finding
-        .subject
-        .as_ref()
-        .map_or(finding.check.to_string(), |subject| {
-            format!("{} {subject}", finding.check)
-        });
-    let mut case = TestCase::new(safe(&name), status);
-    case.set_classname(
-        finding
-            .stage
-            .as_ref()
-            .map_or(class.into(), |stage| format!("{class}.{stage}")),
-    );
-    if finding.status == Status::Warn {
-        case.set_system_out(format!("warning: {}\n{details}", safe(&finding.message)));
+
+    let mut text = String::new();
+    for (label, value) in fields {
+        if let Some(value) = value {
+            text += &format!("{label}: {}\n", xml_safe(value));
+        }
     }
-    case
+    text
+}
+
+/// Makes text printable, and replaces the two further characters that XML cannot hold at all.
+fn xml_safe(text: &str) -> String {
+    printable(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
 }

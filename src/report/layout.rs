@@ -1,14 +1,23 @@
-//! Tables, wrapping and colour for the terminal. Colour is stripped wherever it cannot be shown.
+//! Tables, wrapping and colour for the terminal.
+//!
+//! These functions always add colour codes. The command line strips them where they cannot be
+//! shown.
 
 use anstyle::{AnsiColor, Style};
 use comfy_table::{Table, presets};
 
-use crate::model::finding::Status;
+use super::marks::SIMULATED;
+use crate::model::finding::{Status, Verdict};
 use crate::model::text::printable;
 
-const WIDTH: usize = 100;
-const LONGEST_TARGET: usize = 40;
+/// Text is wrapped at this many characters.
+const LINE_WIDTH: usize = 100;
+/// The number of spaces between two columns of a table.
+const COLUMN_GAP: u16 = 2;
+/// A list of devices that is longer than this is not written into a remedy's command.
+const MAX_DEVICES_LENGTH: usize = 40;
 
+/// `text` in bold, in the colour of `status`. The caller must have made `text` printable.
 pub fn coloured(status: Status, text: &str) -> String {
     let colour = match status {
         Status::Pass => AnsiColor::Green,
@@ -22,12 +31,30 @@ pub fn coloured(status: Status, text: &str) -> String {
     format!("{style}{text}{style:#}")
 }
 
+/// `text` in bold. The caller must have made `text` printable.
 pub fn bold(text: &str) -> String {
     let style = Style::new().bold();
     format!("{style}{text}{style:#}")
 }
 
-/// Aligned columns, each line starting with `indent`.
+/// A status in coloured capitals, such as `FAIL`.
+pub(super) fn status_label(status: Status) -> String {
+    coloured(status, &status.to_string().to_uppercase())
+}
+
+/// A verdict in coloured capitals, such as `INCOMPLETE`.
+pub(super) fn verdict_label(verdict: Verdict) -> String {
+    coloured(verdict.into(), &verdict.to_string().to_uppercase())
+}
+
+/// The line that opens any text about simulated devices.
+pub(super) fn simulated_banner() -> String {
+    coloured(Status::Warn, SIMULATED) + "\n"
+}
+
+/// A table with aligned columns and no borders, each line of which starts with `indent`.
+///
+/// The header is shown in capitals, and may be empty. Cells are made printable.
 pub fn table<Row: IntoIterator<Item = String>>(
     indent: &str,
     header: &[&str],
@@ -41,52 +68,56 @@ pub fn table<Row: IntoIterator<Item = String>>(
     for row in rows {
         table.add_row(row.into_iter().map(|cell| printable(&cell)));
     }
-    table
-        .column_iter_mut()
-        .for_each(|column| _ = column.set_padding((0, 2)));
+    for column in table.column_iter_mut() {
+        column.set_padding((0, COLUMN_GAP));
+    }
     table
         .lines()
         .map(|line| format!("{indent}{}\n", line.trim_end()))
         .collect()
 }
 
-/// `text` after `lead`, wrapped to hang under itself.
-pub fn hanging(lead: &str, text: &str) -> String {
-    let margin = lead.chars().count();
-    let (mut lines, mut column) = (lead.to_owned(), margin);
+/// `prefix` followed by `text`, which is made printable and wrapped with a hanging indent: every
+/// further line starts in the column where `text` began.
+pub fn hanging(prefix: &str, text: &str) -> String {
+    let indent = prefix.chars().count();
+    let mut output = prefix.to_owned();
+    let mut column = indent;
     for (index, word) in printable(text).split(' ').enumerate() {
         let length = word.chars().count();
-        if index > 0 && column + 1 + length > WIDTH {
-            lines += &format!("\n{:margin$}", "");
-            column = margin;
-        } else if index > 0 {
-            lines.push(' ');
-            column += 1;
+        if index > 0 {
+            if column + 1 + length > LINE_WIDTH {
+                output.push('\n');
+                output += &" ".repeat(indent);
+                column = indent;
+            } else {
+                output.push(' ');
+                column += 1;
+            }
         }
-        lines += word;
+        output += word;
         column += length;
     }
-    lines + "\n"
+    output + "\n"
 }
 
-/// It is never wrapped, since it may hold something to paste.
+/// The `remedy` line under a finding. It is never wrapped, because it may hold a command to paste.
 pub fn remedy_line(remedy: &str, devices: &str) -> String {
-    format!(
-        "    remedy    {}\n",
-        printable(&with_devices(remedy, devices))
-    )
+    let remedy = printable(&with_devices(remedy, devices));
+    format!("    remedy    {remedy}\n")
 }
 
-/// With `devices` in the place of DEVICE.
+/// Replaces the placeholder `DEVICE` in a remedy with `devices`, unless that list is too long.
 pub fn with_devices(remedy: &str, devices: &str) -> String {
-    let word = if devices.contains('[') {
+    // A shell would take a range such as `n[01-04]` for a pattern of file names.
+    let argument = if devices.contains('[') {
         format!("'{devices}'")
     } else {
-        devices.into()
+        devices.to_owned()
     };
-    if word.len() <= LONGEST_TARGET {
-        remedy.replace("DEVICE", &word)
+    if argument.len() <= MAX_DEVICES_LENGTH {
+        remedy.replace("DEVICE", &argument)
     } else {
-        remedy.into()
+        remedy.to_owned()
     }
 }

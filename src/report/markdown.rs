@@ -1,118 +1,170 @@
-//! Markdown, for a ticket: the verdict and what is open.
+//! A report as Markdown, to paste into a ticket: the verdict, and the problems that are open.
 
-use super::summary::{Entry, Summary};
+use super::groups::IntendedChange;
+use super::summary::{ProblemEntry, Summary};
 use crate::model::finding::Report;
-use crate::model::text::printable;
+use crate::model::text::{list, printable};
 
+/// The characters that can start markup in the middle of a line.
+const MARKUP_CHARACTERS: &str = "\\`*_[]<>|~&$!#";
+/// An invisible character that keeps a tracker from recognising a link or a mention.
+const WORD_JOINER: char = '\u{2060}';
+
+/// The whole report as one Markdown document.
 pub fn render(report: &Report) -> String {
     let summary = Summary::of(report);
-    let mut blocks = vec![format!(
-        "# {}: {}\n",
-        plain(&summary.title),
-        summary.headline
-    )];
-    blocks.extend(
-        summary
-            .marks
-            .iter()
-            .map(|mark| format!("**{}**\n", plain(mark))),
-    );
-    let Summary { tally, started, .. } = &summary;
+
+    // Each block ends with a newline, and blocks are separated by an empty line.
+    let mut blocks = Vec::new();
     blocks.push(format!(
-        "{tally}. Run {}, begun {started}, bringup {}.\n",
-        plain(&report.run),
+        "# {}: {}\n",
+        escape(&summary.title),
+        summary.headline
+    ));
+    for mark in &summary.marks {
+        blocks.push(format!("**{}**\n", escape(mark)));
+    }
+    blocks.push(format!(
+        "{}. Run {}, begun {}, bringup {}.\n",
+        summary.tally,
+        escape(&report.run),
+        summary.started,
         report.tool_version
     ));
-    for (heading, entries) in [
-        ("Punch list", &summary.punch_list),
-        ("Waivers", &summary.waived),
-    ] {
-        blocks.extend((!entries.is_empty()).then(|| format!("## {heading}\n")));
-        blocks.extend(entries.iter().map(|entry| describe(entry, report)));
+
+    if !summary.punch_list.is_empty() {
+        blocks.push(problem_section("Punch list", &summary.punch_list, report));
     }
-    let stages = report.stages.iter().map(|stage| {
+    if !summary.waived.is_empty() {
+        blocks.push(problem_section("Waivers", &summary.waived, report));
+    }
+    if !summary.intended_changes.is_empty() {
+        let rows = summary
+            .intended_changes
+            .into_iter()
+            .map(IntendedChange::into_cells);
+        blocks.push(table_section(
+            "Intended changes",
+            IntendedChange::COLUMNS,
+            rows,
+        ));
+    }
+    if !report.stages.is_empty() {
+        blocks.push(stage_section(report));
+    }
+    if !report.notes.is_empty() {
+        blocks.push(note_section(report));
+    }
+    if !report.inputs.is_empty() {
+        blocks.push(input_section(report));
+    }
+    blocks.join("\n")
+}
+
+fn problem_section(heading: &str, entries: &[ProblemEntry], report: &Report) -> String {
+    let mut text = format!("## {heading}\n");
+    for entry in entries {
+        text.push('\n');
+        text += &describe_problem(entry, report);
+    }
+    text
+}
+
+fn describe_problem(entry: &ProblemEntry, report: &Report) -> String {
+    let status = entry.status.to_string().to_uppercase();
+    let mut heading = format!("{status} {}: {}", entry.devices, entry.check);
+    if let Some(stage) = &entry.stage {
+        heading += &format!(", in stage {stage}");
+    }
+
+    let serials = report
+        .devices
+        .iter()
+        .filter(|device| entry.names.contains(&device.name))
+        .filter_map(|device| device.serial.as_ref());
+    let serials = list(serials);
+
+    let mut text = format!("### {}\n\n", escape(&heading));
+    if !entry.message.is_empty() {
+        text += &bullet("Problem", &entry.message);
+    }
+    if !serials.is_empty() {
+        text += &bullet("Serial", &serials);
+    }
+    for detail in &entry.details {
+        text += &bullet(detail.label, &detail.value);
+    }
+    text
+}
+
+fn stage_section(report: &Report) -> String {
+    let rows = report.stages.iter().map(|stage| {
         [
             stage.name.clone(),
             stage.status.to_string(),
             stage.figures.clone(),
         ]
     });
-    let inputs = report
-        .inputs
-        .iter()
-        .map(|input| [input.kind.into(), input.label.clone(), input.sha256.clone()]);
-    blocks.extend(table(
-        "Changes that were meant",
-        ["Devices", "What", "Was", "Now", "Why"],
-        summary.meant,
-    ));
-    blocks.extend(table("Stages", ["Stage", "Result", "Figures"], stages));
-    let notes: String = report
-        .notes
-        .iter()
-        .map(|note| format!("- {}\n", plain(&note.text)))
-        .collect();
-    blocks.extend((!notes.is_empty()).then(|| format!("## Notes\n\n{notes}")));
-    blocks.extend(table("Inputs", ["Input", "File", "sha256"], inputs));
-    blocks.join("\n")
+    table_section("Stages", ["Stage", "Result", "Figures"], rows)
 }
 
-fn describe(entry: &Entry, report: &Report) -> String {
-    let stage = entry
-        .stage
-        .iter()
-        .map(|stage| format!(", in stage {stage}"))
-        .collect::<String>();
-    let heading = format!(
-        "{} {}: {}{stage}",
-        entry.status.to_string().to_uppercase(),
-        entry.devices,
-        entry.check
-    );
-    let serials = report
-        .devices
-        .iter()
-        .filter(|device| entry.names.contains(&device.name));
-    let serials = crate::model::text::list(serials.filter_map(|device| device.serial.as_ref()));
-    let fields = [("Problem", entry.message.clone()), ("Serial", serials)]
-        .into_iter()
-        .chain(entry.fields.iter().cloned());
-    let lines = fields
-        .filter(|(_, value)| !value.is_empty())
-        .map(|(label, value)| format!("- {label}: {}\n", plain(&value)));
-    format!("### {}\n\n{}", plain(&heading), lines.collect::<String>())
-}
-
-fn table<const N: usize>(
-    heading: &str,
-    head: [&str; N],
-    rows: impl IntoIterator<Item = [String; N]>,
-) -> Option<String> {
-    let body: String = rows
-        .into_iter()
-        .map(|row| format!("| {} |\n", row.map(|cell| plain(&cell)).join(" | ")))
-        .collect();
-    (!body.is_empty()).then(|| {
-        format!(
-            "## {heading}\n\n| {} |\n{}|\n{body}",
-            head.join(" | "),
-            "|---".repeat(N)
-        )
-    })
-}
-
-/// Text in the middle of a line that makes no markup, no link and no mention.
-pub(super) fn plain(text: &str) -> String {
-    let mut safe = String::new();
-    for c in printable(text).chars() {
-        // Trackers find links and mentions after they have undone escapes. A word joiner stops that.
-        let may_link = c == '@'
-            || c == '#'
-            || (c == '/' && safe.ends_with(':'))
-            || (c == '.' && safe.ends_with("www"));
-        safe.extend("\\`*_[]<>|~&$!#".contains(c).then_some('\\'));
-        safe.push(c);
-        safe.extend(may_link.then_some('\u{2060}'));
+fn note_section(report: &Report) -> String {
+    let mut text = "## Notes\n\n".to_owned();
+    for note in &report.notes {
+        text += &format!("- {}\n", escape(&note.text));
     }
-    safe
+    text
+}
+
+fn input_section(report: &Report) -> String {
+    let rows = report.inputs.iter().map(|input| {
+        [
+            input.kind.to_owned(),
+            input.label.clone(),
+            input.sha256.clone(),
+        ]
+    });
+    table_section("Inputs", ["Input", "File", "sha256"], rows)
+}
+
+fn table_section<const COLUMNS: usize>(
+    heading: &str,
+    titles: [&str; COLUMNS],
+    rows: impl IntoIterator<Item = [String; COLUMNS]>,
+) -> String {
+    let mut text = format!("## {heading}\n\n");
+    text += &format!("| {} |\n", titles.join(" | "));
+    text += &format!("{}|\n", "|---".repeat(COLUMNS));
+    for row in rows {
+        let cells = row.map(|cell| escape(&cell));
+        text += &format!("| {} |\n", cells.join(" | "));
+    }
+    text
+}
+
+/// A list item of the form `- LABEL: VALUE`. The value is escaped.
+pub(super) fn bullet(label: &str, value: &str) -> String {
+    format!("- {label}: {}\n", escape(value))
+}
+
+/// Escapes text for the middle of a line, so that it makes no markup, no link and no mention.
+pub(super) fn escape(text: &str) -> String {
+    let mut escaped = String::new();
+    for character in printable(text).chars() {
+        // Trackers look for links and mentions after they have undone backslash escapes.
+        let may_start_link = match character {
+            '@' | '#' => true,
+            '/' => escaped.ends_with(':'),
+            '.' => escaped.ends_with("www"),
+            _ => false,
+        };
+        if MARKUP_CHARACTERS.contains(character) {
+            escaped.push('\\');
+        }
+        escaped.push(character);
+        if may_start_link {
+            escaped.push(WORD_JOINER);
+        }
+    }
+    escaped
 }

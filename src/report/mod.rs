@@ -1,18 +1,32 @@
-//! What people and programs read. Text from devices is made harmless here.
+//! Turns results into what people and other programs read.
+//!
+//! Most of this folder starts from a judged `Report`. `groups.rs` merges the findings that are the
+//! same on several devices into `FindingGroup`s, which `text/` prints for a terminal. `summary.rs`
+//! puts the same groups into words as a `Summary`, which `markdown.rs` and `html/` lay out. The
+//! HTML page also shows what `ReportData` gathers from a run's files: evidence, figures and
+//! history. `csv.rs` and `junit.rs` list every finding, ungrouped.
+//!
+//! The other files each give the output of one command, such as `facts/`, `baseline/`, `bundle.rs`
+//! and `export/`.
+//!
+//! Text that comes from a device cannot be trusted. Every format passes it through `printable`, and
+//! then through the format's own escaping. Nothing in this folder prints, or writes a file.
 
 pub mod baseline;
 pub mod bundle;
 pub mod change;
 pub mod csv;
 pub mod data;
+mod excerpt;
 pub mod export;
 pub mod facts;
-mod fold;
+mod groups;
 pub mod html;
 pub mod journal;
 pub mod junit;
 pub mod layout;
 pub mod markdown;
+mod marks;
 pub mod plan;
 pub mod problems;
 pub mod standing;
@@ -20,5 +34,4 @@ pub mod summary;
 pub mod text;
 pub mod verification;
 
-pub const SIMULATED: &str =
-    "SIMULATED: these results come from the simulator, and say nothing about hardware.";
+pub use self::marks::SIMULATED;

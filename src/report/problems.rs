@@ -1,27 +1,22 @@
-//! Problems in input files, each at its place, in the form that editors can jump to.
+//! Problems in input files, each with its file and line in the form that editors can jump to.
 
-use super::layout::{coloured, hanging};
+use super::layout::{hanging, status_label};
 use crate::config::problem::Problem;
 use crate::model::range::fold;
 use crate::model::text::printable;
 
+/// For each problem, a line with its status, its place and its devices, and then its message.
 pub fn render(problems: &[Problem]) -> String {
-    let each = problems.iter().map(
-        |Problem {
-             status,
-             place,
-             devices,
-             message,
-             ..
-         }| {
-            let stamp = coloured(*status, &status.to_string().to_uppercase());
-            let head = format!(
-                "{stamp}  {}  {}",
-                printable(&place.to_string()),
-                printable(&fold(devices))
-            );
-            format!("{}\n{}", head.trim_end(), hanging("  ", message))
-        },
-    );
-    each.collect()
+    let mut text = String::new();
+    for problem in problems {
+        let status = status_label(problem.status);
+        let place = printable(&problem.place.to_string());
+        let devices = printable(&fold(&problem.devices));
+        let heading = format!("{status}  {place}  {devices}");
+
+        text += heading.trim_end();
+        text.push('\n');
+        text += &hanging("  ", &problem.message);
+    }
+    text
 }

@@ -1,264 +1,295 @@
-//! What a page and a ticket both say of a report, in words.
+//! A report put into words, ready to be laid out as an HTML page or as Markdown.
 
 use indexmap::IndexSet;
 use serde::Serialize;
 
-use super::SIMULATED;
-use super::fold::{Problem, meant, problems};
+use super::groups::{FindingGroup, IntendedChange, Observation, intended_changes, problems};
 use super::layout::with_devices;
+pub use super::marks::marks;
 use crate::model::check::CheckId;
-use crate::model::finding::{Report, Status, Verdict};
+use crate::model::finding::{RackReport, Report, Status, Verdict};
 use crate::model::name::Name;
 use crate::model::range::fold;
 use crate::model::text::{count, list, minute};
+use crate::run::Purpose;
 
-/// Past this, an entry says how many more there are.
-const MOST_SIGHTINGS: usize = 40;
-/// Past this, racks are summed up by verdict.
-pub const MOST_RACKS: usize = 16;
+/// An entry lists this many observations, and then says how many more there are.
+const MAX_OBSERVATIONS: usize = 40;
+/// A report of more racks than this groups them by verdict, instead of giving each a line.
+pub const MAX_RACKS_LISTED: usize = 16;
 
+/// What the HTML page and the Markdown both say about a report. None of its text is escaped yet.
 #[derive(Serialize)]
 pub struct Summary {
+    /// What was done to which racks, such as "Acceptance of rack-a".
     pub title: String,
-    /// Where there are too many for a line each.
-    pub racks: Option<Vec<RackGroup>>,
+    /// The racks by verdict. It is set only if there are too many racks for a line each.
+    pub rack_groups: Option<Vec<RackGroup>>,
+    /// The verdict in words, such as "Accepted with waivers".
     pub headline: &'static str,
+    /// The status whose colour the headline takes.
     pub status: Status,
+    /// When the run started, to the minute.
     pub started: String,
+    /// How many devices pass, and how many findings are open or waived.
     pub tally: String,
+    /// The reasons why the verdict proves less than it seems to.
     pub marks: Vec<String>,
-    pub punch_list: Vec<Entry>,
-    pub waived: Vec<Entry>,
-    pub meant: Vec<[String; 5]>,
+    /// The problems that are still open, the most serious first.
+    pub punch_list: Vec<ProblemEntry>,
+    /// The problems that a waiver covers.
+    pub waived: Vec<ProblemEntry>,
+    /// In a drift report, the changes that pass.
+    pub intended_changes: Vec<IntendedChange>,
 }
 
-/// The racks that have one verdict.
+/// All the racks that have the same verdict.
 #[derive(Serialize)]
 pub struct RackGroup {
     pub verdict: Verdict,
+    /// The status whose colour the verdict takes.
     pub status: Status,
+    /// The racks as a folded list.
     pub names: String,
+    /// How many racks there are, and how many of their devices were checked.
     pub tally: String,
-}
-
-/// The worst first.
-pub fn racks_by_verdict(report: &Report) -> Vec<RackGroup> {
-    let group = |verdict: Verdict| {
-        let racks: Vec<_> = report
-            .racks
-            .iter()
-            .filter(|rack| rack.verdict == verdict)
-            .collect();
-        let (checked, all) = racks.iter().fold((0, 0), |(a, b), it| {
-            (a + it.devices_checked, b + it.devices_in_rack)
-        });
-        let tally = format!(
-            "{}, with {checked} of {} checked",
-            count(racks.len(), "rack"),
-            count(all, "device")
-        );
-        let names = fold(racks.iter().map(|rack| &rack.name));
-        (!racks.is_empty()).then_some(RackGroup {
-            verdict,
-            status: verdict.into(),
-            names,
-            tally,
-        })
-    };
-    [Verdict::Fail, Verdict::Incomplete, Verdict::Pass]
-        .into_iter()
-        .filter_map(group)
-        .collect()
 }
 
 /// One problem, however many devices have it.
 #[derive(Serialize)]
-pub struct Entry {
+pub struct ProblemEntry {
+    /// Its number in the report, starting at 1. Links within the HTML page use it.
     pub number: usize,
     pub status: Status,
     pub check: CheckId,
     pub stage: Option<String>,
+    /// The devices as a folded list, such as `n[01-04]`.
     pub devices: String,
+    /// The same devices, one by one.
     pub names: IndexSet<Name>,
     pub message: String,
-    /// The value, where all of its devices and parts show the same.
+    /// The observed value, if all the devices show the same value on the same parts.
     pub observed: Option<String>,
     pub owner: Option<String>,
     pub waiver: Option<String>,
-    pub fields: Vec<(&'static str, String)>,
+    /// The lines to show under the message.
+    pub details: Vec<Detail>,
+}
+
+/// One labelled line of a [`ProblemEntry`], such as "Expected: 8".
+#[derive(Serialize)]
+pub struct Detail {
+    pub label: &'static str,
+    pub value: String,
 }
 
 impl Summary {
+    /// Puts a report into words.
     pub fn of(report: &Report) -> Self {
-        let entries = problems(report)
-            .into_iter()
-            .zip(1..)
-            .map(|(problem, number)| Entry::new(&problem, number));
-        let (waived, punch_list): (Vec<_>, Vec<_>) =
-            entries.partition(|entry| entry.status == Status::Waived);
-        let (kind, [passed, with_waivers, failed]) = match report.command.as_str() {
-            "accept" => (
-                "Acceptance",
-                ["Accepted", "Accepted with waivers", "Rejected"],
-            ),
-            "drift" => (
-                "Drift",
-                [
-                    "No unmeant change",
-                    "No unmeant change, with waivers",
-                    "Drifted",
-                ],
-            ),
-            "inspect" => ("Inspection", ["Passed", "Passed with waivers", "Failed"]),
-            _ => ("Preflight", ["Passed", "Passed with waivers", "Failed"]),
-        };
-        let (headline, status) = match report.verdict {
-            Verdict::Pass if waived.is_empty() => (passed, Status::Pass),
-            Verdict::Pass => (with_waivers, Status::Waived),
-            Verdict::Incomplete => ("Incomplete", Status::Unknown),
-            Verdict::Fail => (failed, Status::Fail),
-        };
-        let passes = report
-            .devices
-            .iter()
-            .filter(|device| device.verdict == Verdict::Pass)
-            .count();
-        let some = |number, noun| {
-            if number == 0 {
-                format!("no {noun}")
+        let mut punch_list = Vec::new();
+        let mut waived = Vec::new();
+        for (index, group) in problems(report).iter().enumerate() {
+            let entry = ProblemEntry::new(group, index + 1);
+            if entry.status == Status::Waived {
+                waived.push(entry);
             } else {
-                count(number, noun)
+                punch_list.push(entry);
             }
+        }
+
+        let wording = Wording::for_purpose(purpose_of(report));
+        let (headline, status) = match report.verdict {
+            Verdict::Pass if waived.is_empty() => (wording.passed, Status::Pass),
+            Verdict::Pass => (wording.passed_with_waivers, Status::Waived),
+            Verdict::Incomplete => ("Incomplete", Status::Unknown),
+            Verdict::Fail => (wording.failed, Status::Fail),
         };
-        let (devices, open) = (
-            count(report.devices.len(), "device"),
-            some(punch_list.len(), "open finding"),
-        );
+
+        let (racks, rack_groups) = if report.racks.len() > MAX_RACKS_LISTED {
+            (
+                count(report.racks.len(), "rack"),
+                Some(racks_by_verdict(report)),
+            )
+        } else {
+            (list(report.racks.iter().map(|rack| &rack.name)), None)
+        };
+
         Self {
-            title: match report.racks.len() {
-                ..=MOST_RACKS => format!(
-                    "{kind} of {}",
-                    list(report.racks.iter().map(|rack| &rack.name))
-                ),
-                many => format!("{kind} of {}", count(many, "rack")),
-            },
-            racks: (report.racks.len() > MOST_RACKS).then(|| racks_by_verdict(report)),
+            title: format!("{} of {racks}", wording.activity),
+            rack_groups,
             headline,
             status,
             started: minute(report.started),
-            tally: format!(
-                "{passes} of {devices} pass, with {open} and {}",
-                some(waived.len(), "waiver")
-            ),
+            tally: tally(report, punch_list.len(), waived.len()),
             marks: marks(report),
             punch_list,
             waived,
-            meant: meant(report).iter().flat_map(Problem::changes).collect(),
+            intended_changes: intended_changes(report),
         }
     }
 }
 
-/// What makes a verdict worth less than it looks.
-pub fn marks(report: &Report) -> Vec<String> {
-    let short = fold(
-        report
-            .racks
-            .iter()
-            .filter(|rack| rack.devices_checked < rack.devices_in_rack)
-            .map(|rack| &rack.name),
-    );
-    let marks = [
-        (report.simulated, SIMULATED.into()),
-        (
-            report.partial,
-            "PARTIAL: checks were left out on request.".into(),
-        ),
-        (
-            !short.is_empty(),
-            format!("PARTIAL: the run leaves out devices of {short}."),
-        ),
-        (
-            report.finished.is_none(),
-            "UNFINISHED: the run stopped before its end.".into(),
-        ),
-        (
-            report.rejudged,
-            "JUDGED AGAIN: the limits are not those that the run was made with.".into(),
-        ),
-    ];
-    marks
-        .into_iter()
-        .filter_map(|(applies, mark)| applies.then_some(mark))
-        .collect()
+/// The words that depend on the kind of run.
+struct Wording {
+    activity: &'static str,
+    passed: &'static str,
+    passed_with_waivers: &'static str,
+    failed: &'static str,
 }
 
-impl Entry {
-    fn new(problem: &Problem<'_>, number: usize) -> Self {
-        let (finding, devices, sightings) =
-            (problem.finding, fold(&problem.devices), problem.sightings());
-        let mut seen: Vec<String> =
-            Vec::from_iter(sightings.iter().take(MOST_SIGHTINGS).map(|sighting| {
-                let place = format!(
-                    "{} {}",
-                    if sightings.len() > 1 {
-                        &sighting.devices
-                    } else {
-                        ""
-                    },
-                    sighting.parts
-                );
-                let words = [place.trim(), sighting.observed.unwrap_or("")]
-                    .into_iter()
-                    .filter(|word| !word.is_empty());
-                words.collect::<Vec<_>>().join(": ")
-            }));
-        seen.extend(
-            (sightings.len() > MOST_SIGHTINGS)
-                .then(|| format!("and {} more", sightings.len() - MOST_SIGHTINGS)),
-        );
-        let waiver = finding.waiver.as_ref().map(ToString::to_string);
-        let remedy = finding
-            .remedy
-            .as_ref()
-            .filter(|_| waiver.is_none())
-            .map(|remedy| with_devices(remedy, &devices));
-        let before = [
-            ("Expected", finding.expected.clone()),
-            ("Source", finding.source.clone()),
-            ("Was", finding.was.clone()),
-        ];
-        let after = [
-            ("Hides", Some(list(&problem.hides))),
-            ("Owes", Some(list(&problem.stops))),
-            ("Remedy", remedy),
-            ("Waiver", waiver.clone()),
-            ("Owner", finding.owner.clone()),
-        ];
-        let done = finding
-            .actions
+impl Wording {
+    fn for_purpose(purpose: Purpose) -> Self {
+        let preflight = Self {
+            activity: "Preflight",
+            passed: "Passed",
+            passed_with_waivers: "Passed with waivers",
+            failed: "Failed",
+        };
+        match purpose {
+            Purpose::Preflight | Purpose::Facts => preflight,
+            Purpose::Inspect => Self {
+                activity: "Inspection",
+                ..preflight
+            },
+            Purpose::Accept => Self {
+                activity: "Acceptance",
+                passed: "Accepted",
+                passed_with_waivers: "Accepted with waivers",
+                failed: "Rejected",
+            },
+            Purpose::Drift => Self {
+                activity: "Drift",
+                passed: "No unintended change",
+                passed_with_waivers: "No unintended change, with waivers",
+                failed: "Drifted",
+            },
+        }
+    }
+}
+
+/// The purpose of the run. A report holds it in its serialised form, as `command`.
+// SHIM: give `Report::command` the type `Purpose`, and use the field directly.
+fn purpose_of(report: &Report) -> Purpose {
+    serde_json::from_value(serde_json::json!(report.command)).unwrap_or(Purpose::Preflight)
+}
+
+/// For example, "7 of 8 devices pass, with 1 open finding and no waiver".
+fn tally(report: &Report, open: usize, waived: usize) -> String {
+    let passing = report
+        .devices
+        .iter()
+        .filter(|device| device.verdict == Verdict::Pass)
+        .count();
+    let devices = count(report.devices.len(), "device");
+    let open = count_or_no(open, "open finding");
+    let waived = count_or_no(waived, "waiver");
+    format!("{passing} of {devices} pass, with {open} and {waived}")
+}
+
+fn count_or_no(number: usize, noun: &str) -> String {
+    if number == 0 {
+        format!("no {noun}")
+    } else {
+        count(number, noun)
+    }
+}
+
+/// The report's racks grouped by verdict, the worst first.
+pub fn racks_by_verdict(report: &Report) -> Vec<RackGroup> {
+    let mut groups = Vec::new();
+    for verdict in [Verdict::Fail, Verdict::Incomplete, Verdict::Pass] {
+        let racks: Vec<&RackReport> = report
+            .racks
             .iter()
-            .map(|action| ("Done", Some(action.to_string())));
-        let fields = before
-            .into_iter()
-            .chain(seen.into_iter().map(|line| ("Observed", Some(line))))
-            .chain(after)
-            .chain(done);
+            .filter(|rack| rack.verdict == verdict)
+            .collect();
+        if racks.is_empty() {
+            continue;
+        }
+
+        let checked: usize = racks.iter().map(|rack| rack.devices_checked).sum();
+        let total: usize = racks.iter().map(|rack| rack.devices_in_rack).sum();
+        groups.push(RackGroup {
+            verdict,
+            status: verdict.into(),
+            names: fold(racks.iter().map(|rack| &rack.name)),
+            tally: format!(
+                "{}, with {checked} of {} checked",
+                count(racks.len(), "rack"),
+                count(total, "device")
+            ),
+        });
+    }
+    groups
+}
+
+impl ProblemEntry {
+    fn new(group: &FindingGroup<'_>, number: usize) -> Self {
+        let finding = group.finding;
+        let devices = fold(&group.devices);
+        let observations = group.observations();
+        let observed = if observations.len() == 1 {
+            finding.observed.clone()
+        } else {
+            None
+        };
         Self {
             number,
             status: finding.status,
             check: finding.check,
             stage: finding.stage.clone(),
-            names: problem.devices.iter().copied().cloned().collect(),
-            message: finding.message.clone(),
-            observed: finding.observed.clone().filter(|_| sightings.len() == 1),
-            owner: finding.owner.clone(),
-            fields: fields
-                .filter_map(|(label, value)| {
-                    Some((label, value.filter(|value| !value.is_empty())?))
-                })
-                .collect(),
-            waiver,
+            details: details(group, &observations, &devices),
             devices,
+            names: group.devices.iter().map(|&name| name.clone()).collect(),
+            message: finding.message.clone(),
+            observed,
+            owner: finding.owner.clone(),
+            waiver: finding.waiver.as_ref().map(ToString::to_string),
         }
     }
+}
+
+fn details(
+    group: &FindingGroup<'_>,
+    observations: &[Observation<'_>],
+    devices: &str,
+) -> Vec<Detail> {
+    let finding = group.finding;
+    let mut details = Vec::new();
+    // A line with no value is left out.
+    let mut add = |label: &'static str, value: &str| {
+        if !value.is_empty() {
+            let value = value.to_owned();
+            details.push(Detail { label, value });
+        }
+    };
+
+    add("Expected", finding.expected.as_deref().unwrap_or_default());
+    add("Source", finding.source.as_deref().unwrap_or_default());
+    add("Was", finding.was.as_deref().unwrap_or_default());
+
+    let devices_differ = observations.len() > 1;
+    for observation in observations.iter().take(MAX_OBSERVATIONS) {
+        add("Observed", &observation.describe(devices_differ));
+    }
+    if observations.len() > MAX_OBSERVATIONS {
+        let omitted = observations.len() - MAX_OBSERVATIONS;
+        add("Observed", &format!("and {omitted} more"));
+    }
+
+    add("Affects", &list(&group.affected_checks));
+    add("Not run", &list(&group.stages_not_run));
+
+    // A waived finding needs no remedy.
+    if let Some(waiver) = &finding.waiver {
+        add("Waiver", &waiver.to_string());
+    } else if let Some(remedy) = &finding.remedy {
+        add("Remedy", &with_devices(remedy, devices));
+    }
+
+    add("Owner", finding.owner.as_deref().unwrap_or_default());
+    for action in &finding.actions {
+        add("Done", &action.to_string());
+    }
+    details
 }

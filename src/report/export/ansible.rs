@@ -3,87 +3,109 @@
 use indexmap::{IndexMap, IndexSet};
 use serde_json::Value;
 
-use super::Handover;
+use crate::history::Handover;
+use crate::model::name::Name;
 use crate::model::text::printable;
 
-pub fn render(all: &[Handover<'_>]) -> String {
-    let (mut hosts, mut groups) = (String::new(), IndexMap::<String, IndexSet<_>>::new());
-    ["bringup_ready", "bringup_drained"]
-        .into_iter()
-        .for_each(|name| _ = groups.entry(name.into()).or_default());
-    for (it, ssh) in all
-        .iter()
-        .filter_map(|it| Some((it, it.device.ssh.as_ref()?)))
-    {
-        let (device, measured) = (it.device, &it.measured);
-        // Ansible would evaluate a template in what a device has said.
-        let text = |text: &str| {
-            format!(
-                "{}{}",
-                if text.contains('{') { "!unsafe " } else { "" },
-                Value::from(printable(text))
-            )
-        };
-        let variables = [
-            ("ansible_host", Some(text(&ssh.address.host))),
-            (
-                "ansible_port",
-                ssh.address.port.map(|port| port.to_string()),
-            ),
-            ("ansible_user", ssh.user.as_deref().map(text)),
-            (
-                "bmc_address",
-                device
-                    .bmc
-                    .as_ref()
-                    .map(|bmc| text(&bmc.address.to_string())),
-            ),
-            ("rack", Some(text(device.rack.as_str()))),
-            ("serial_number", measured.serial.as_deref().map(text)),
-            (
-                "gpu_count",
-                measured.gpus.as_ref().map(|(count, _)| count.to_string()),
-            ),
-            (
-                "gpu_type",
-                measured.gpus.as_ref().map(|(_, model)| text(model)),
-            ),
-            ("bringup_role", Some(device.role.to_string())),
-            ("bringup_verdict", Some(it.verdict.to_string())),
-            ("bringup_reason", it.reason.as_deref().map(text)),
-        ];
-        hosts += &format!("    \"{}\":\n", device.name);
-        hosts.extend(
-            variables
-                .into_iter()
-                .filter_map(|(key, value)| Some(format!("      {key}: {}\n", value?))),
-        );
-        let own = device
-            .groups
-            .iter()
-            .chain([&device.rack])
-            .map(ToString::to_string)
-            .chain([device.role.to_string()]);
-        let own = own
-            .map(|name| name.replace(['-', '.'], "_"))
-            .filter(|name| !name.starts_with("bringup_") && name != "ungrouped");
-        let standing = if it.reason.is_none() {
-            "bringup_ready"
-        } else {
-            "bringup_drained"
-        };
-        own.chain([standing.into()])
-            .for_each(|group| _ = groups.entry(group).or_default().insert(&device.name));
+const READY_GROUP: &str = "bringup_ready";
+const DRAINED_GROUP: &str = "bringup_drained";
+
+/// The inventory as YAML: each host with its variables, and then each group with its members.
+pub fn inventory(devices: &[Handover<'_>]) -> String {
+    // These two groups exist even when they are empty, so that a playbook can always name them.
+    let mut groups: IndexMap<String, IndexSet<&Name>> = IndexMap::new();
+    groups.insert(READY_GROUP.to_owned(), IndexSet::new());
+    groups.insert(DRAINED_GROUP.to_owned(), IndexSet::new());
+
+    let mut text = "all:\n  hosts:\n".to_owned();
+    for host in devices.iter().filter(|host| host.device.ssh.is_some()) {
+        text += &format!("    \"{}\":\n", host.device.name);
+        for (name, value) in variables(host) {
+            text += &format!("      {name}: {value}\n");
+        }
+        for group in groups_of(host) {
+            groups.entry(group).or_default().insert(&host.device.name);
+        }
     }
-    let members = |names: &IndexSet<_>| {
-        names
-            .iter()
-            .map(|name| format!("        \"{name}\":\n"))
-            .collect::<String>()
-    };
-    let groups: String = groups
-        .iter()
-        .map(|(group, names)| format!("    \"{group}\":\n      hosts:\n{}", members(names)))
-        .collect();
-    format!("all:\n  hosts:\n{hosts}  children:\n{groups}")
+
+    text += "  children:\n";
+    for (group, members) in groups {
+        text += &format!("    \"{group}\":\n      hosts:\n");
+        for member in members {
+            text += &format!("        \"{member}\":\n");
+        }
+    }
+    text
+}
+
+/// The name of each of a host's variables, with its value as YAML.
+fn variables(host: &Handover<'_>) -> Vec<(&'static str, String)> {
+    let device = host.device;
+    let mut variables = Vec::new();
+
+    if let Some(ssh) = &device.ssh {
+        variables.push(("ansible_host", yaml_string(&ssh.address.host)));
+        if let Some(port) = ssh.address.port {
+            variables.push(("ansible_port", port.to_string()));
+        }
+        if let Some(user) = &ssh.user {
+            variables.push(("ansible_user", yaml_string(user)));
+        }
+    }
+    if let Some(bmc) = &device.bmc {
+        variables.push(("bmc_address", yaml_string(&bmc.address.to_string())));
+    }
+    variables.push(("rack", yaml_string(device.rack.as_str())));
+
+    if let Some(serial) = &host.measured.serial {
+        variables.push(("serial_number", yaml_string(serial)));
+    }
+    if let Some((count, model)) = &host.measured.gpus {
+        variables.push(("gpu_count", count.to_string()));
+        variables.push(("gpu_type", yaml_string(model)));
+    }
+
+    variables.push(("bringup_role", device.role.to_string()));
+    variables.push(("bringup_verdict", host.verdict.to_string()));
+    if let Some(reason) = &host.reason {
+        variables.push(("bringup_reason", yaml_string(reason)));
+    }
+    variables
+}
+
+/// The host's groups in bringup's inventory, its rack, its role, and either ready or drained.
+fn groups_of(host: &Handover<'_>) -> Vec<String> {
+    let device = host.device;
+    let mut names: Vec<String> = device.groups.iter().map(ToString::to_string).collect();
+    names.push(device.rack.to_string());
+    names.push(device.role.to_string());
+
+    let mut groups = Vec::new();
+    for name in names {
+        // Ansible allows neither of these characters in the name of a group.
+        let group = name.replace(['-', '.'], "_");
+        // A site's own group called `bringup-ready` must not make a drained host look ready.
+        let is_reserved = group.starts_with("bringup_") || group == "ungrouped";
+        if !is_reserved {
+            groups.push(group);
+        }
+    }
+
+    if host.reason.is_none() {
+        groups.push(READY_GROUP.to_owned());
+    } else {
+        groups.push(DRAINED_GROUP.to_owned());
+    }
+    groups
+}
+
+/// Quotes text for YAML. Text with a brace is tagged `!unsafe`, because Ansible would otherwise
+/// evaluate any template in what a device has reported.
+fn yaml_string(text: &str) -> String {
+    let quoted = Value::from(printable(text)).to_string();
+    if text.contains('{') {
+        format!("!unsafe {quoted}")
+    } else {
+        quoted
+    }
 }

@@ -1,79 +1,84 @@
-//! Labels and taints, as kubectl commands. A manifest would replace the taints that others have set.
+//! A shell script of `kubectl` commands that labels every node, and taints those that did not pass.
+//!
+//! It is a script and not a manifest, because a manifest would replace the taints that others have
+//! set.
 
-use super::{Handover, slug};
+use super::names::slug;
+use crate::history::Handover;
 use crate::model::shell::quote;
 
+/// The key of the taint that keeps pods off a node.
 const TAINT: &str = "bringup/drained";
+/// Kubernetes' limit on the length of a label's value.
+const MAX_LABEL_LENGTH: usize = 63;
 
-pub fn render(hosts: &[&Handover<'_>]) -> String {
-    // Those to be kept out go first, and a node that has not joined yet stops no other.
-    let (drained, ready): (Vec<_>, Vec<_>) = hosts
-        .iter()
-        .copied()
-        .partition(|host| host.reason.is_some());
-    format!(
-        "status=0\n{}\nexit $status\n",
-        drained
-            .into_iter()
-            .chain(ready)
-            .map(node)
-            .collect::<String>()
-    )
+/// The body of the script.
+///
+/// A command that fails, such as one for a node that has not joined yet, sets the exit status but
+/// does not stop the script.
+pub fn script(nodes: &[&Handover<'_>]) -> String {
+    let mut text = "status=0\n".to_owned();
+    // The nodes to be kept out come first.
+    for node in nodes.iter().filter(|node| node.reason.is_some()) {
+        text += &node_commands(node);
+    }
+    for node in nodes.iter().filter(|node| node.reason.is_none()) {
+        text += &node_commands(node);
+    }
+    text + "\nexit $status\n"
 }
 
-fn node(host: &Handover<'_>) -> String {
-    let (name, measured) = (host.device.name.as_str().to_lowercase(), &host.measured);
-    let labels = [
-        ("rack", Some(host.device.rack.to_string())),
-        (
-            "platform",
-            measured.platform.map(|platform| platform.name.into()),
-        ),
-        (
-            "gpu.product",
-            measured.gpus.as_ref().map(|(_, model)| model.clone()),
-        ),
-        (
-            "gpu.count",
-            measured.gpus.as_ref().map(|(count, _)| count.to_string()),
-        ),
-        ("driver", measured.driver.clone()),
-        (
-            "leaf",
-            measured
-                .leaves
-                .iter()
-                .flatten()
-                .map(|(_, name)| name.clone())
-                .min(),
-        ),
-        ("verdict", Some(host.verdict.to_string())),
-        ("ready", Some(host.reason.is_none().to_string())),
-    ];
-    let labels: String = labels
-        .into_iter()
-        .filter_map(|(key, text)| Some(format!(" bringup/{key}={}", value(&text?))))
-        .collect();
-    let taint = match &host.reason {
-        Some(reason) => format!(
-            "kubectl taint --overwrite node {name} {TAINT}={}:NoSchedule || status=1\n\
-             kubectl annotate --overwrite node {name} {} || status=1",
-            host.verdict,
-            quote(&format!("bringup/reason={reason}"))
-        ),
-        None => format!(
-            "kubectl taint node {name} {TAINT}- 2>/dev/null\nkubectl annotate node {name} bringup/reason- 2>/dev/null"
-        ),
-    };
-    format!("\n{taint}\nkubectl label --overwrite node {name}{labels} || status=1\n")
+fn node_commands(node: &Handover<'_>) -> String {
+    let name = node.device.name.as_str().to_lowercase();
+
+    let mut text = "\n".to_owned();
+    if let Some(reason) = &node.reason {
+        let taint = format!("{TAINT}={}:NoSchedule", node.verdict);
+        let annotation = format!("bringup/reason={reason}");
+        let annotation = quote(&annotation);
+        text += &format!("kubectl taint --overwrite node {name} {taint} || status=1\n");
+        text += &format!("kubectl annotate --overwrite node {name} {annotation} || status=1\n");
+    } else {
+        // A trailing `-` removes the key. It is no error if the key was not there.
+        text += &format!("kubectl taint node {name} {TAINT}- 2>/dev/null\n");
+        text += &format!("kubectl annotate node {name} bringup/reason- 2>/dev/null\n");
+    }
+
+    text += &format!("kubectl label --overwrite node {name}");
+    for (key, value) in labels(node) {
+        text += &format!(" bringup/{key}={}", label_value(&value));
+    }
+    text + " || status=1\n"
 }
 
-/// At most 63 characters, with a letter or digit at either end.
-fn value(text: &str) -> String {
-    slug(text, "-")
-        .chars()
-        .take(63)
-        .collect::<String>()
-        .trim_matches(['-', '.'])
-        .into()
+/// The key and the raw value of each of a node's labels.
+fn labels(node: &Handover<'_>) -> Vec<(&'static str, String)> {
+    let measured = &node.measured;
+    let mut labels = vec![("rack", node.device.rack.to_string())];
+    if let Some(platform) = measured.platform {
+        labels.push(("platform", platform.name.to_owned()));
+    }
+    if let Some((count, model)) = &measured.gpus {
+        labels.push(("gpu.product", model.clone()));
+        labels.push(("gpu.count", count.to_string()));
+    }
+    if let Some(driver) = &measured.driver {
+        labels.push(("driver", driver.clone()));
+    }
+    // A node has a leaf switch for each rail. The first by name stands for all of them.
+    if let Some(leaves) = &measured.leaves
+        && let Some(first) = leaves.iter().map(|(_, name)| name).min()
+    {
+        labels.push(("leaf", first.clone()));
+    }
+    labels.push(("verdict", node.verdict.to_string()));
+    labels.push(("ready", node.reason.is_none().to_string()));
+    labels
+}
+
+/// Makes text valid as a label's value, which must be short, and must start and end with a letter
+/// or a digit.
+fn label_value(text: &str) -> String {
+    let shortened: String = slug(text, "-").chars().take(MAX_LABEL_LENGTH).collect();
+    shortened.trim_matches(['-', '.']).to_owned()
 }

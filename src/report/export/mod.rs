@@ -1,17 +1,26 @@
-//! What was measured, as other systems take it. A node that did not pass is never exported as ready.
+//! Writes what bringup measured in the formats of the systems that take over a rack.
+//!
+//! The input is one `Handover` for each device, which says whether the device is ready and what
+//! hardware it has. [`render`] passes those to the file for the chosen format. Every format marks a
+//! node that did not pass as drained, and never as ready.
 
 mod ansible;
 mod kubernetes;
+mod names;
 mod prometheus;
 mod slurm;
+mod slurm_topology;
 
 use crate::history::Handover;
 use crate::model::name::Role;
 
-/// Every exported file has this near its top, and no other file is replaced.
+/// The comment at the top of every exported file. `export` replaces no file that lacks it.
+// RENAME: EXPORT_MARK
 pub const MARK: &str = "# Exported by bringup";
 
+/// A system that `bringup export` can write files for.
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+// RENAME: ExportFormat
 pub enum Kind {
     /// nodes.conf, gres.conf, topology.conf and drain.sh
     Slurm,
@@ -23,52 +32,46 @@ pub enum Kind {
     Prometheus,
 }
 
-/// Each file's name and text.
-pub fn render(kind: Kind, all: &[Handover<'_>], is_simulated: bool) -> Vec<(&'static str, String)> {
-    let hosts: Vec<&Handover<'_>> = all
+/// The name and the text of each file of a format.
+pub fn render(
+    format: Kind,
+    devices: &[Handover<'_>],
+    is_simulated: bool,
+) -> Vec<(&'static str, String)> {
+    let nodes: Vec<&Handover<'_>> = devices
         .iter()
-        .filter(|it| it.device.role == Role::Compute)
+        .filter(|handover| handover.device.role == Role::Compute)
         .collect();
-    let files = match kind {
-        Kind::Slurm => slurm::render(&hosts),
-        Kind::Kubernetes => vec![("nodes.sh", kubernetes::render(&hosts))],
-        Kind::Ansible => vec![("hosts.yaml", ansible::render(all))],
-        Kind::Prometheus => prometheus::render(all, is_simulated),
-    };
-    let heading = format!(
-        "{MARK}{}.\n",
-        if is_simulated {
-            ", from SIMULATED runs"
-        } else {
-            ""
-        }
-    );
-    let script = |name: &str| {
-        if name.ends_with(".sh") {
-            "#!/bin/sh\n"
-        } else {
-            ""
-        }
-    };
-    files
-        .into_iter()
-        .map(|(name, text)| (name, format!("{}{heading}{text}", script(name))))
-        .collect()
-}
 
-/// In small letters, with `between` for each run of anything but letters, digits and dots.
-fn slug(text: &str, between: &str) -> String {
-    let words = text
-        .split(|c: char| !c.is_ascii_alphanumeric() && c != '.')
-        .filter(|word| !word.is_empty());
-    words.collect::<Vec<_>>().join(between).to_lowercase()
-}
+    let heading = if is_simulated {
+        format!("{MARK}, from SIMULATED runs.\n")
+    } else {
+        format!("{MARK}.\n")
+    };
+    let file = |body: String| format!("{heading}{body}");
+    let script = |body: String| format!("#!/bin/sh\n{heading}{body}");
 
-/// `NVIDIA H100 80GB HBM3` is `h100`.
-fn gpu_type(model: &str) -> String {
-    slug(model, "_")
-        .split('_')
-        .find(|word| word.contains(|c: char| c.is_ascii_digit()))
-        .unwrap_or("gpu")
-        .into()
+    match format {
+        Kind::Slurm => {
+            let topology = slurm_topology::topology(&nodes);
+            vec![
+                (
+                    "nodes.conf",
+                    file(slurm::nodes_conf(&nodes, topology.plugin)),
+                ),
+                ("gres.conf", file(slurm::gres_conf(&nodes))),
+                ("topology.conf", file(topology.conf)),
+                ("drain.sh", script(slurm::drain_script(&nodes))),
+            ]
+        }
+        Kind::Kubernetes => vec![("nodes.sh", script(kubernetes::script(&nodes)))],
+        Kind::Ansible => vec![("hosts.yaml", file(ansible::inventory(devices)))],
+        Kind::Prometheus => vec![
+            ("targets.yaml", file(prometheus::targets(&nodes))),
+            (
+                "bringup.prom",
+                file(prometheus::metrics(devices, is_simulated)),
+            ),
+        ],
+    }
 }

@@ -1,199 +1,360 @@
-//! Where the lines, bars and cells of the charts go. The template draws them.
+//! Works out where the lines, bars and cells of the charts go. `graph.html` and `tests.html` draw
+//! them.
 
-use indexmap::IndexSet;
-use serde_json::{Value, json};
+use indexmap::{IndexMap, IndexSet};
+use serde::Serialize;
 
+use super::axis::{Axis, Span, Tick, format_number};
 use crate::acceptance::figures::{Figure, Figures, Graph, Series};
 use crate::model::finding::Status;
 use crate::model::name::Name;
 use crate::model::range::fold;
 use crate::model::text::count;
-use crate::report::summary::Entry;
+use crate::report::summary::ProblemEntry;
 
-/// The plot's edges, within a picture of 440 by 220.
-const ACROSS: (f64, f64) = (46.0, 428.0);
-const UP: (f64, f64) = (184.0, 12.0);
-/// A graph draws every series that misses its limit, and this many of the others.
-const MOST_LINES: usize = 80;
+/// The edges of a line chart's plot, within the picture in `graph.html`. In SVG, y grows downwards.
+const X_SPAN: Span = Span {
+    start: 46.0,
+    end: 428.0,
+};
+const Y_SPAN: Span = Span {
+    start: 184.0,
+    end: 12.0,
+};
+/// The length of a bar is a percentage of its track.
+const BAR_SPAN: Span = Span {
+    start: 0.0,
+    end: 100.0,
+};
+/// A chart draws every failing series, and an even sample of at most this many of the others.
+const MAX_PASSING_LINES: usize = 80;
+/// A cell of the heat map is one shade warmer for each of these shares of its column's best value
+/// that it falls below.
+const SHADE_THRESHOLDS: [f64; 4] = [0.98, 0.95, 0.9, 0.75];
 
-pub fn all(figures: &Figures, open: &[Entry]) -> Value {
-    let lines = |graph, what, is_by_size| lines(graph, what, is_by_size, open);
-    let by_size = |graph| lines(graph, "bus bandwidth, GB/s", true);
-    let soaks = figures
-        .temperatures
-        .iter()
-        .map(|graph| lines(graph, "hottest GPU, °C", false));
-    json!({
-        "curves": figures.curves.iter().map(by_size).collect::<Value>(),
-        "pairs": (!figures.pairs.is_empty()).then(|| heat_map(figures)),
-        "storage": figures.storage.iter().map(|(stage, all)| bars(stage, all)).collect::<Value>(),
-        "soaks": soaks.chain(figures.draws.iter().map(|graph| lines(graph, "GPU power of a node, kW", false))).collect::<Value>(),
-    })
+/// Every chart of the page, by section.
+#[derive(Serialize)]
+pub struct Charts<'a> {
+    nccl: Vec<LineChart>,
+    pairs: Option<HeatMap<'a>>,
+    storage: Vec<BarChart<'a>>,
+    soak: Vec<LineChart>,
 }
 
-struct Axis {
-    low: f64,
-    high: f64,
-    step: f64,
-    edges: (f64, f64),
+/// Lays out the charts. `punch_list` has the report's open problems.
+pub fn all_charts<'a>(figures: &'a Figures, punch_list: &[ProblemEntry]) -> Charts<'a> {
+    let mut nccl = Vec::new();
+    for graph in &figures.curves {
+        nccl.push(line_chart(
+            graph,
+            "bus bandwidth, GB/s",
+            XAxis::MessageSize,
+            punch_list,
+        ));
+    }
+
+    let mut soak = Vec::new();
+    for graph in &figures.temperatures {
+        soak.push(line_chart(
+            graph,
+            "hottest GPU, °C",
+            XAxis::Minutes,
+            punch_list,
+        ));
+    }
+    for graph in &figures.draws {
+        soak.push(line_chart(
+            graph,
+            "GPU power of a node, kW",
+            XAxis::Minutes,
+            punch_list,
+        ));
+    }
+
+    let mut storage = Vec::new();
+    for (stage, rates) in &figures.storage {
+        storage.push(bar_chart(stage, rates));
+    }
+
+    Charts {
+        nccl,
+        pairs: heat_map(&figures.pairs),
+        storage,
+        soak,
+    }
 }
 
-impl Axis {
-    /// With about five round steps.
-    fn new(values: impl Iterator<Item = f64> + Clone, edges: (f64, f64)) -> Self {
-        let high = values
-            .filter(|value| value.is_finite())
-            .fold(0.001, f64::max);
-        let unit = 10_f64.powf((high / 6.0).log10().floor());
-        let step = [1.0, 2.0, 5.0]
-            .into_iter()
-            .map(|times| times * unit)
-            .find(|step| high / step <= 6.0)
-            .unwrap_or(10.0 * unit);
-        Self {
-            low: 0.0,
-            high: (high / step).ceil() * step,
-            step,
-            edges,
+/// A chart with a line for each node or group of nodes.
+#[derive(Serialize)]
+struct LineChart {
+    title: String,
+    x_title: &'static str,
+    x_ticks: Vec<Tick>,
+    y_ticks: Vec<Tick>,
+    /// The limits, which are drawn as dashed horizontal lines.
+    limits: Vec<Tick>,
+    lines: Vec<ChartLine>,
+    /// How many series were measured, including any that are not drawn.
+    count: String,
+    /// The nodes of each failing series.
+    failing: IndexSet<String>,
+}
+
+#[derive(Serialize)]
+struct ChartLine {
+    /// The nodes as a folded list.
+    name: String,
+    /// The coordinates, in the form of an SVG `points` attribute.
+    points: String,
+    /// The last point, which is marked with a dot.
+    end: Option<Point>,
+    fails: bool,
+}
+
+#[derive(Clone, Copy, Serialize)]
+struct Point {
+    x: f64,
+    y: f64,
+}
+
+/// What a line chart's horizontal axis shows.
+#[derive(Clone, Copy, PartialEq)]
+enum XAxis {
+    /// The size of NCCL's messages, on a logarithmic scale.
+    MessageSize,
+    /// The time since the soak began.
+    Minutes,
+}
+
+impl XAxis {
+    fn title(self) -> &'static str {
+        match self {
+            Self::MessageSize => "message size",
+            Self::Minutes => "minutes",
         }
     }
 
-    /// Of powers of two.
-    fn of_sizes(powers: impl Iterator<Item = f64> + Clone) -> Self {
-        let (low, high) = (
-            powers.clone().fold(64.0, f64::min).floor(),
-            powers.fold(0.0, f64::max).ceil(),
-        );
-        let low = low.min(high - 1.0);
-        Self {
-            low,
-            high,
-            step: ((high - low) / 6.0).ceil(),
-            edges: ACROSS,
+    /// Converts a measured x into a value on the axis.
+    fn scale(self, x: f64) -> f64 {
+        match self {
+            Self::MessageSize => x.max(1.0).log2(),
+            Self::Minutes => x,
+        }
+    }
+}
+
+/// The two axes of a line chart.
+struct Plot {
+    x_kind: XAxis,
+    x: Axis,
+    y: Axis,
+}
+
+impl Plot {
+    /// Axes that cover every point and every limit of the graph.
+    fn covering(graph: &Graph, x_kind: XAxis) -> Self {
+        let mut x_values = Vec::new();
+        let mut y_values = graph.limits.clone();
+        for series in &graph.series {
+            for &(x, y) in &series.points {
+                x_values.push(x_kind.scale(x));
+                y_values.push(y);
+            }
+        }
+        let x = match x_kind {
+            XAxis::MessageSize => Axis::of_sizes(&x_values, X_SPAN),
+            XAxis::Minutes => Axis::from_zero(&x_values, X_SPAN),
+        };
+        let y = Axis::from_zero(&y_values, Y_SPAN);
+        Self { x_kind, x, y }
+    }
+
+    fn line(&self, series: &Series, fails: bool) -> ChartLine {
+        let mut coordinates = Vec::new();
+        let mut end = None;
+        for &(x, y) in &series.points {
+            let point = Point {
+                x: self.x.position(self.x_kind.scale(x)),
+                y: self.y.position(y),
+            };
+            coordinates.push(format!("{},{}", point.x, point.y));
+            end = Some(point);
+        }
+        ChartLine {
+            name: fold(&series.nodes),
+            points: coordinates.join(" "),
+            end,
+            fails,
+        }
+    }
+}
+
+fn line_chart(
+    graph: &Graph,
+    quantity: &str,
+    x_kind: XAxis,
+    punch_list: &[ProblemEntry],
+) -> LineChart {
+    // A soak is mostly judged by figures that are not drawn, such as the margin to a GPU's own
+    // limit. So a node's line also fails if the node has any failure in the stage.
+    let is_soak = x_kind == XAxis::Minutes;
+    let mut passing = Vec::new();
+    let mut failing = Vec::new();
+    for series in &graph.series {
+        if series.misses_its_limit || (is_soak && has_failure(series, &graph.stage, punch_list)) {
+            failing.push(series);
+        } else {
+            passing.push(series);
         }
     }
 
-    fn place(&self, value: f64) -> f64 {
-        let share = ((value - self.low) / (self.high - self.low)).clamp(0.0, 1.0);
-        ((self.edges.0 + share * (self.edges.1 - self.edges.0)) * 10.0).round() / 10.0
+    // The failing lines are drawn last, so that they lie on top.
+    let plot = Plot::covering(graph, x_kind);
+    let stride = passing.len().div_ceil(MAX_PASSING_LINES).max(1);
+    let mut lines = Vec::new();
+    for series in passing.iter().step_by(stride) {
+        lines.push(plot.line(series, false));
+    }
+    for series in &failing {
+        lines.push(plot.line(series, true));
     }
 
-    fn ticks(&self, label: fn(f64) -> String) -> Value {
-        let values = (0..10)
-            .map(|steps| self.high - f64::from(steps) * self.step)
-            .filter(|value| *value > self.low - self.step / 100.0);
-        values
-            .map(|value| json!({"at": self.place(value), "label": label(value)}))
-            .collect()
-    }
-}
-
-fn number(value: f64) -> String {
-    let scale = if value.abs() < 100.0 { 10.0 } else { 1.0 };
-    ((value * scale).round() / scale + 0.0).to_string()
-}
-
-fn size(power: f64) -> String {
-    let unit = (power / 10.0).floor().clamp(0.0, 4.0);
-    format!(
-        "{} {}",
-        number((power - unit * 10.0).exp2()),
-        ["B", "KiB", "MiB", "GiB", "TiB"][unit as usize]
-    )
-}
-
-fn lines(graph: &Graph, what: &str, is_by_size: bool, open: &[Entry]) -> Value {
-    // A soak is mostly judged by figures that are not drawn, such as the margin to a GPU's own limit.
-    let failed = || {
-        open.iter().filter(|it| {
-            it.status == Status::Fail && it.stage.as_deref() == Some(graph.stage.as_str())
-        })
-    };
-    let misses = |series: &Series| {
-        series.misses_its_limit
-            || (!is_by_size
-                && failed().any(|it| series.nodes.iter().any(|node| it.names.contains(node))))
-    };
-    let along = |x: f64| if is_by_size { x.max(1.0).log2() } else { x };
-    let points = || graph.series.iter().flat_map(|series| &series.points);
-    let xs = points().map(|(x, _)| along(*x));
-    let across = if is_by_size {
-        Axis::of_sizes(xs)
-    } else {
-        Axis::new(xs, ACROSS)
-    };
-    let up = Axis::new(
-        points()
-            .map(|(_, y)| *y)
-            .chain(graph.limits.iter().copied()),
-        UP,
-    );
-    let (missing, sound): (Vec<_>, Vec<_>) = graph.series.iter().partition(|series| misses(series));
-    let drawn = sound.iter().step_by(sound.len().div_ceil(MOST_LINES).max(1)).chain(&missing).map(|series| {
-        let points: Vec<(f64, f64)> =
-            series.points.iter().map(|(x, y)| (across.place(along(*x)), up.place(*y))).collect();
-        let path = points.iter().map(|(x, y)| format!("{x},{y}")).collect::<Vec<_>>().join(" ");
-        json!({"name": fold(&series.nodes), "points": path, "end": points.last(), "misses": misses(series)})
-    });
-    json!({
-        "title": format!("{}: {what}", graph.stage),
-        "along": if is_by_size { "message size" } else { "minutes" },
-        "x": across.ticks(if is_by_size { size } else { number }),
-        "y": up.ticks(number),
-        "limits": graph.limits.iter().map(|limit| json!({"at": up.place(*limit), "label": number(*limit)})).collect::<Value>(),
-        "lines": drawn.collect::<Value>(),
-        "count": count(graph.series.len(), "measurement"),
-        "missing": missing.iter().map(|series| fold(&series.nodes)).collect::<IndexSet<_>>(),
-    })
-}
-
-/// A cell's shade says how far it is below the best of its column.
-fn heat_map(figures: &Figures) -> Value {
-    let columns: IndexSet<&String> = figures.pairs.values().flat_map(|row| row.keys()).collect();
-    let best = |column: &&String| {
-        figures
-            .pairs
-            .values()
-            .filter_map(|row| row.get(*column))
-            .map(|it| it.value)
-            .fold(0.0, f64::max)
-    };
-    let best: Vec<f64> = columns.iter().map(best).collect();
-    let cell = |figure: &Figure, best: f64| {
-        let shade = [0.98, 0.95, 0.9, 0.75]
+    LineChart {
+        title: format!("{}: {quantity}", graph.stage),
+        x_title: x_kind.title(),
+        x_ticks: plot.x.ticks(),
+        y_ticks: plot.y.ticks(),
+        limits: graph
+            .limits
             .iter()
-            .filter(|share| figure.value < best * **share)
-            .count();
-        json!({"value": number(figure.value), "shade": shade, "misses": figure.misses_its_limit})
-    };
-    let rows = figures
-        .pairs
-        .iter()
-        .collect::<std::collections::BTreeMap<_, _>>()
-        .into_iter()
-        .map(|(pair, row)| {
-            let cells = columns
-                .iter()
-                .zip(&best)
-                .map(|(column, best)| json!(row.get(*column).map(|figure| cell(figure, *best))));
-            json!({"pair": pair, "cells": cells.collect::<Value>()})
-        });
-    json!({"columns": columns, "rows": rows.collect::<Value>()})
+            .map(|limit| plot.y.tick(*limit))
+            .collect(),
+        lines,
+        count: count(graph.series.len(), "measurement"),
+        failing: failing.iter().map(|series| fold(&series.nodes)).collect(),
+    }
 }
 
-fn bars(stage: &Name, all: &[(Name, Figure)]) -> Value {
-    let axis = Axis::new(
-        all.iter()
-            .flat_map(|(_, figure)| [figure.value, figure.limit.unwrap_or(0.0)]),
-        (0.0, 100.0),
-    );
-    let bar = |(node, figure): &(Name, Figure)| {
-        let limit = figure.limit.map(|limit| axis.place(limit));
-        json!({"node": node, "value": number(figure.value), "width": axis.place(figure.value), "limit": limit, "misses": figure.misses_its_limit})
-    };
-    let limits: IndexSet<String> = all
-        .iter()
-        .filter_map(|(_, figure)| figure.limit.map(number))
-        .collect();
-    json!({"title": format!("{stage}: read rate, GB/s"), "limits": limits, "bars": all.iter().map(bar).collect::<Value>()})
+/// Whether any node of the series has an open failure in the stage.
+fn has_failure(series: &Series, stage: &Name, punch_list: &[ProblemEntry]) -> bool {
+    punch_list.iter().any(|entry| {
+        entry.status == Status::Fail
+            && entry.stage.as_deref() == Some(stage.as_str())
+            && series.nodes.iter().any(|node| entry.names.contains(node))
+    })
+}
+
+/// A table with a row for each pair of nodes, and a column for each stage and rail.
+#[derive(Serialize)]
+struct HeatMap<'a> {
+    columns: Vec<&'a str>,
+    rows: Vec<HeatMapRow<'a>>,
+}
+
+#[derive(Serialize)]
+struct HeatMapRow<'a> {
+    pair: &'a str,
+    /// One for each column. It is `None` where the pair was not measured.
+    cells: Vec<Option<HeatMapCell>>,
+}
+
+#[derive(Serialize)]
+struct HeatMapCell {
+    value: String,
+    /// How many of the [`SHADE_THRESHOLDS`] the value falls below.
+    shade: usize,
+    fails: bool,
+}
+
+/// `pairs` holds the figures by pair, and then by column. Returns `None` if there are none.
+fn heat_map(pairs: &IndexMap<String, IndexMap<String, Figure>>) -> Option<HeatMap<'_>> {
+    if pairs.is_empty() {
+        return None;
+    }
+
+    let mut best_by_column: IndexMap<&str, f64> = IndexMap::new();
+    for (column, figure) in pairs.values().flatten() {
+        let best = best_by_column.entry(column).or_insert(0.0);
+        *best = best.max(figure.value);
+    }
+
+    let mut rows = Vec::new();
+    for (pair, figures) in pairs {
+        let mut cells = Vec::new();
+        for (&column, &best) in &best_by_column {
+            cells.push(
+                figures
+                    .get(column)
+                    .map(|figure| heat_map_cell(figure, best)),
+            );
+        }
+        rows.push(HeatMapRow { pair, cells });
+    }
+    rows.sort_by_key(|row| row.pair);
+
+    Some(HeatMap {
+        columns: best_by_column.into_keys().collect(),
+        rows,
+    })
+}
+
+fn heat_map_cell(figure: &Figure, best: f64) -> HeatMapCell {
+    let shade = SHADE_THRESHOLDS
+        .into_iter()
+        .filter(|share| figure.value < best * share)
+        .count();
+    HeatMapCell {
+        value: format_number(figure.value),
+        shade,
+        fails: figure.misses_its_limit,
+    }
+}
+
+/// A chart with a horizontal bar for each node's read rate.
+#[derive(Serialize)]
+struct BarChart<'a> {
+    title: String,
+    /// Each distinct limit, for the caption.
+    limits: IndexSet<String>,
+    bars: Vec<Bar<'a>>,
+}
+
+#[derive(Serialize)]
+struct Bar<'a> {
+    node: &'a Name,
+    value: String,
+    /// The length of the bar, as a percentage of its track.
+    width: f64,
+    /// The position of the node's limit, as a percentage of the track.
+    limit: Option<f64>,
+    fails: bool,
+}
+
+fn bar_chart<'a>(stage: &Name, rates: &'a [(Name, Figure)]) -> BarChart<'a> {
+    let mut values = Vec::new();
+    let mut limits = IndexSet::new();
+    for (_, figure) in rates {
+        values.push(figure.value);
+        if let Some(limit) = figure.limit {
+            values.push(limit);
+            limits.insert(format_number(limit));
+        }
+    }
+    let axis = Axis::from_zero(&values, BAR_SPAN);
+
+    let mut bars = Vec::new();
+    for (node, figure) in rates {
+        bars.push(Bar {
+            node,
+            value: format_number(figure.value),
+            width: axis.position(figure.value),
+            limit: figure.limit.map(|limit| axis.position(limit)),
+            fails: figure.misses_its_limit,
+        });
+    }
+    BarChart {
+        title: format!("{stage}: read rate, GB/s"),
+        limits,
+        bars,
+    }
 }

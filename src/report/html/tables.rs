@@ -1,176 +1,214 @@
-//! The rack elevations, the matrix of devices and checks, and firmware by component.
+//! The values for the page's drawing of the racks, and for its tables of firmware and of stages.
 
-use std::collections::{BTreeMap, HashMap};
+use std::cmp::Reverse;
+use std::collections::HashMap;
 
 use indexmap::{IndexMap, IndexSet};
-use serde_json::{Value, json};
+use serde::Serialize;
 
+use crate::config::playbook::Test;
 use crate::model::check::CheckId;
-use crate::model::finding::{DeviceReport, Report, Status, Verdict};
-use crate::model::name::Name;
+use crate::model::finding::{DeviceReport, RackReport, Report, Status, Verdict};
+use crate::model::name::{Name, Role};
 use crate::model::range::fold;
-use crate::report::data::{FirmwareTally, ReportData};
-use crate::report::summary::Entry;
+use crate::report::data::{FirmwareTally, FirmwareVersion};
+use crate::report::summary::ProblemEntry;
+use crate::run::{InventorySlot, Run};
 
-/// More groups of devices than this go in a further table.
-const MOST_COLUMNS: usize = 10;
-
-/// Its verdict, with a pass told apart from one that has warnings or waivers.
-fn standing(device: &DeviceReport) -> Status {
-    let has = |status| {
-        device
-            .findings
-            .iter()
-            .any(|finding| finding.status == status)
-    };
-    let lesser = [Status::Waived, Status::Warn]
-        .into_iter()
-        .find(|status| device.verdict == Verdict::Pass && has(*status));
-    lesser.unwrap_or(device.verdict.into())
+/// One rack, drawn with its devices from top to bottom.
+#[derive(Serialize)]
+pub struct RackView<'a> {
+    #[serde(flatten)]
+    rack: &'a RackReport,
+    /// The status whose colour the rack's verdict takes.
+    status: Status,
+    slots: Vec<SlotView<'a>>,
 }
 
-pub fn racks(ReportData { run, report, .. }: &ReportData<'_>, entries: &[&Entry]) -> Value {
-    let devices: HashMap<&Name, &DeviceReport> = report
-        .devices
-        .iter()
-        .map(|device| (&device.name, device))
-        .collect();
-    let first: HashMap<&Name, usize> = entries
-        .iter()
-        .rev()
-        .flat_map(|entry| entry.names.iter().map(|name| (name, entry.number)))
-        .collect();
-    let mut slots: HashMap<&Name, Vec<Value>> = HashMap::new();
-    let mut from_the_top = Vec::from_iter(&run.slots);
-    from_the_top.sort_by_key(|slot| std::cmp::Reverse(slot.unit));
-    for slot in from_the_top {
-        let device = devices.get(&slot.name);
-        let serial = device.map_or("not in this run", |device| {
-            device.serial.as_deref().unwrap_or("no serial read")
-        });
-        let status = device.map_or(Status::Skipped, |device| standing(device));
-        let shown = json!({"name": slot.name, "role": slot.role, "serial": serial, "status": status, "finding": first.get(&slot.name)});
-        slots.entry(&slot.rack).or_default().push(shown);
+/// One device in the drawing of a rack, whether or not the run covered it.
+#[derive(Serialize)]
+struct SlotView<'a> {
+    name: &'a Name,
+    role: Role,
+    /// The serial, or a few words on why there is none.
+    serial: &'a str,
+    status: Status,
+    /// The number of the device's most serious problem, which the slot links to.
+    finding: Option<usize>,
+}
+
+/// Each rack of the report. `entries` are the report's problems, the most serious first.
+pub fn racks<'a>(run: &'a Run, report: &'a Report, entries: &[&ProblemEntry]) -> Vec<RackView<'a>> {
+    let mut devices: HashMap<&Name, &DeviceReport> = HashMap::new();
+    for device in &report.devices {
+        devices.insert(&device.name, device);
     }
-    let racks = report.racks.iter().map(|rack| {
-        let (status, slots) = (
-            Status::from(rack.verdict),
-            slots.remove(&rack.name).unwrap_or_default(),
-        );
-        json!({"rack": rack, "status": status, "slots": slots})
-    });
-    racks.collect()
-}
-
-/// One for each role, with a column for each group of devices that got the same results.
-pub fn matrices(report: &Report, entries: &[&Entry]) -> Value {
-    type Row<'a> = (Option<&'a str>, CheckId);
-    type Groups<'a> = IndexMap<BTreeMap<Row<'a>, Status>, Vec<&'a Name>>;
-    let is_a_test = |stage: &&str| {
-        report
-            .stages
-            .iter()
-            .any(|it| it.name == *stage && it.test.as_ref().is_some_and(|test| test != "preflight"))
-    };
-    let own = report.devices.iter().map(|it| {
-        (
-            it.role.to_string(),
-            &it.name,
-            it.findings.iter().collect::<Vec<_>>(),
-        )
-    });
-    let shared = report.racks.iter().map(|rack| {
-        let findings = report
-            .findings
-            .iter()
-            .filter(|shared| shared.racks.contains(&rack.name));
-        (
-            "rack".into(),
-            &rack.name,
-            findings.map(|shared| &shared.finding).collect(),
-        )
-    });
-    let mut kinds: IndexMap<String, (IndexSet<Row<'_>>, Groups<'_>)> = IndexMap::new();
-    for (kind, name, findings) in own
-        .chain(shared)
-        .filter(|(.., findings)| !findings.is_empty())
-    {
-        let ((rows, groups), mut results) = (kinds.entry(kind).or_default(), BTreeMap::new());
-        for finding in findings {
-            let row = (finding.stage.as_deref().filter(is_a_test), finding.check);
-            rows.extend((finding.status != Status::Skipped).then_some(row));
-            let worst = results.entry(row).or_insert(finding.status);
-            *worst = finding.status.max(*worst);
+    let mut first_problems: HashMap<&Name, usize> = HashMap::new();
+    for entry in entries {
+        for name in &entry.names {
+            first_problems.entry(name).or_insert(entry.number);
         }
-        groups.entry(results).or_default().push(name);
     }
-    let mut tables = Vec::new();
-    for (kind, (rows, groups)) in kinds.iter().filter(|(_, (rows, _))| !rows.is_empty()) {
-        for groups in groups.iter().collect::<Vec<_>>().chunks(MOST_COLUMNS) {
-            let statuses = |row: &Row<'_>| -> Vec<Status> {
-                groups
-                    .iter()
-                    .map(|(results, _)| results.get(row).copied().unwrap_or(Status::Skipped))
-                    .collect()
-            };
-            // A family's checks share a line while they all pass alike.
-            let mut lines: IndexMap<_, Vec<&'static str>> = IndexMap::new();
-            for row in rows {
-                let is_plain = statuses(row).iter().all(|status| !status.is_problem());
-                let name = if is_plain {
-                    row.1.family()
-                } else {
-                    row.1.as_str()
-                };
-                lines
-                    .entry((row.0, name, statuses(row)))
-                    .or_default()
-                    .push(row.1.as_str());
-            }
-            let lines = lines.into_iter().map(|((stage, name, statuses), checks)| {
-                let cells = statuses.iter().zip(groups).map(|(status, (_, names))| {
-                    let is_it = |entry: &&&Entry| entry.check.as_str() == name && entry.names.contains(names[0]) && stage.is_none_or(|it| entry.stage.as_deref() == Some(it));
-                    json!({"status": status, "finding": entries.iter().find(is_it).map(|entry| entry.number)})
-                });
-                let troubled = statuses.iter().zip(groups).filter(|(status, _)| status.is_problem()).flat_map(|(_, (_, names))| names.iter());
-                let label = if let [only] = checks[..] { only.into() } else { format!("{name}, {} checks", checks.len()) };
-                json!({"stage": stage, "label": label, "checks": checks, "statuses": statuses, "names": troubled.collect::<Vec<_>>(), "cells": cells.collect::<Value>()})
-            });
-            let columns = groups
+
+    // Devices with no rack unit come last, in the inventory's order.
+    let mut top_to_bottom: Vec<&InventorySlot> = run.slots.iter().collect();
+    top_to_bottom.sort_by_key(|slot| Reverse(slot.unit));
+
+    let mut slots_by_rack: HashMap<&Name, Vec<SlotView<'_>>> = HashMap::new();
+    for slot in top_to_bottom {
+        let mut view = SlotView {
+            name: &slot.name,
+            role: slot.role,
+            serial: "not in this run",
+            status: Status::Skipped,
+            finding: first_problems.get(&slot.name).copied(),
+        };
+        if let Some(device) = devices.get(&slot.name) {
+            view.serial = device.serial.as_deref().unwrap_or("no serial read");
+            view.status = device_status(device);
+        }
+        slots_by_rack.entry(&slot.rack).or_default().push(view);
+    }
+
+    let mut views = Vec::new();
+    for rack in &report.racks {
+        views.push(RackView {
+            rack,
+            status: rack.verdict.into(),
+            slots: slots_by_rack.remove(&rack.name).unwrap_or_default(),
+        });
+    }
+    views
+}
+
+/// A device's verdict as a status, which tells a clean pass from one with waivers or warnings.
+fn device_status(device: &DeviceReport) -> Status {
+    if device.verdict == Verdict::Pass {
+        for status in [Status::Waived, Status::Warn] {
+            if device
+                .findings
                 .iter()
-                .map(|(_, names)| json!({"count": names.len(), "names": fold(*names)}));
-            tables.push(json!({"kind": kind, "columns": columns.collect::<Value>(), "rows": lines.collect::<Value>()}));
+                .any(|finding| finding.status == status)
+            {
+                return status;
+            }
         }
     }
-    tables.into()
+    device.verdict.into()
 }
 
-pub fn firmware(FirmwareTally(holders): &FirmwareTally<'_>) -> Value {
-    // `GPU_0` and `GPU_1` share a line if they agree, and unlike parts never do.
-    let mut alike: IndexMap<_, Vec<&String>> = IndexMap::new();
-    for ((_, name), versions) in holders {
-        let family: String = name.chars().filter(|c| !c.is_ascii_digit()).collect();
-        versions.iter().for_each(|(version, names)| {
-            alike
-                .entry((family.clone(), version, names))
-                .or_default()
-                .push(name)
+/// A row of the firmware table: some components, and the devices on which they have one version.
+#[derive(Serialize)]
+pub struct FirmwareRow<'a> {
+    /// The components as a folded list.
+    components: String,
+    version: Option<&'a str>,
+    pin: Option<&'a str>,
+    status: Status,
+    /// The devices as a folded list.
+    devices: String,
+    /// The same devices one by one, for the page's filter.
+    names: &'a [&'a Name],
+}
+
+/// What components must have in common to share a row. `GPU_0` and `GPU_1` share one if they agree,
+/// but different kinds of component never do.
+#[derive(PartialEq, Eq, Hash)]
+struct FirmwareRowKey<'a> {
+    name_without_digits: String,
+    version: &'a FirmwareVersion,
+    devices: &'a [&'a Name],
+}
+
+/// The rows of the firmware table.
+pub fn firmware<'a>(tally: &'a FirmwareTally<'a>) -> Vec<FirmwareRow<'a>> {
+    let mut components_by_row: IndexMap<FirmwareRowKey<'_>, Vec<&String>> = IndexMap::new();
+    for ((_, component), versions) in &tally.components {
+        for (version, devices) in versions {
+            let key = FirmwareRowKey {
+                name_without_digits: component
+                    .replace(|character: char| character.is_ascii_digit(), ""),
+                version,
+                devices,
+            };
+            components_by_row.entry(key).or_default().push(component);
+        }
+    }
+
+    let mut rows = Vec::new();
+    for (key, components) in components_by_row {
+        // A space after each comma lets the browser wrap a long list.
+        rows.push(FirmwareRow {
+            components: fold(components).replace(',', ", "),
+            version: key.version.version.as_deref(),
+            pin: key.version.pin.as_deref(),
+            status: key.version.status,
+            devices: fold(key.devices).replace(',', ", "),
+            names: key.devices,
         });
     }
-    let rows = alike.into_iter().map(|((_, (version, pin, status), names), parts)| {
-        json!({"part": fold(parts).replace(',', ", "), "version": version, "pin": pin, "status": status, "devices": fold(names).replace(',', ", "), "names": names})
-    });
-    rows.collect()
+    rows
 }
 
-/// Each with the limits that it was judged by.
-pub fn stages(report: &Report) -> Value {
-    let stages = report.stages.iter().map(|stage| {
-        let own = report.placed().map(|(_, finding)| finding).filter(|it| it.stage.as_ref() == Some(&stage.name));
-        let measured = own.filter(|it| !it.metrics.is_empty() && stage.test.as_deref() != Some("preflight"));
-        let limits: IndexSet<_> =
-            measured.filter_map(|it| Some((it.check, it.expected.as_ref()?, &it.source))).collect();
-        json!({"name": stage.name, "status": stage.status, "figures": stage.figures, "limits": limits})
-    });
-    stages.collect()
+/// A row of the table of acceptance stages.
+#[derive(Serialize)]
+pub struct StageRow<'a> {
+    name: &'a str,
+    status: Status,
+    figures: &'a str,
+    limits: IndexSet<StageLimit<'a>>,
+}
+
+/// A limit that a stage's measurements were judged by.
+#[derive(PartialEq, Eq, Hash, Serialize)]
+struct StageLimit<'a> {
+    check: CheckId,
+    expected: &'a str,
+    /// Where the limit comes from.
+    source: Option<&'a str>,
+}
+
+/// The rows of the table of stages. Only an acceptance run has any.
+pub fn stages<'a>(run: &Run, report: &'a Report) -> Vec<StageRow<'a>> {
+    let mut rows = Vec::new();
+    for stage in &report.stages {
+        // A preflight is judged by the baseline, and has no limits of its own.
+        let limits = if test_of_stage(run, &stage.name) == Some(Test::Preflight) {
+            IndexSet::new()
+        } else {
+            stage_limits(report, &stage.name)
+        };
+        rows.push(StageRow {
+            name: &stage.name,
+            status: stage.status,
+            figures: &stage.figures,
+            limits,
+        });
+    }
+    rows
+}
+
+fn stage_limits<'a>(report: &'a Report, stage: &str) -> IndexSet<StageLimit<'a>> {
+    let mut limits = IndexSet::new();
+    for (_, finding) in report.placed() {
+        if finding.stage.as_deref() == Some(stage)
+            && !finding.metrics.is_empty()
+            && let Some(expected) = &finding.expected
+        {
+            limits.insert(StageLimit {
+                check: finding.check,
+                expected,
+                source: finding.source.as_deref(),
+            });
+        }
+    }
+    limits
+}
+
+/// The test of the playbook's stage with this name. The readiness check that comes before the first
+/// stage has none.
+pub fn test_of_stage(run: &Run, name: &str) -> Option<Test> {
+    let stages = &run.acceptance.as_ref()?.playbook.stages;
+    let stage = stages.iter().find(|stage| stage.name.as_str() == name)?;
+    Some(stage.test)
 }

@@ -1,0 +1,212 @@
+//! Keeps track of a device's serials and firmware versions across all runs.
+//!
+//! A replaced part makes earlier acceptance results and waivers void, so every run that reads a
+//! device updates that device's history.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::source::{Source, is_placeholder, is_replacement};
+use crate::history::PartChange;
+use crate::model::name::Name;
+use crate::model::{SCHEMA, check_ids};
+
+/// A device's latest serials and firmware versions, and every change that any run has seen in them.
+#[derive(Debug, Serialize, Deserialize)]
+// RENAME: PartHistory
+pub struct Sightings {
+    /// The version of the stored format.
+    pub schema: u32,
+    /// The current value of each item, by `SOURCE: ITEM`.
+    #[serde(rename = "last")]
+    latest: BTreeMap<String, DatedValue>,
+    /// Each change, in the order in which it was recorded.
+    #[serde(rename = "turnovers")]
+    // RENAME: part_changes
+    pub turnovers: Vec<PartChange>,
+}
+
+/// A serial or a version, with the time when it was first seen. It is stored as a pair.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(from = "(String, Timestamp)", into = "(String, Timestamp)")]
+struct DatedValue {
+    value: String,
+    seen: Timestamp,
+}
+
+impl From<(String, Timestamp)> for DatedValue {
+    fn from((value, seen): (String, Timestamp)) -> Self {
+        Self { value, seen }
+    }
+}
+
+impl From<DatedValue> for (String, Timestamp) {
+    fn from(dated: DatedValue) -> Self {
+        (dated.value, dated.seen)
+    }
+}
+
+impl Default for Sightings {
+    fn default() -> Self {
+        Self {
+            schema: SCHEMA,
+            latest: BTreeMap::new(),
+            turnovers: Vec::new(),
+        }
+    }
+}
+
+impl Sightings {
+    /// Records the result of `serial_and_firmware_sources`, which was read at the time `seen`.
+    ///
+    /// Returns whether the history changed, and so needs to be saved.
+    // RENAME: record
+    pub fn take(&mut self, device: &Name, sources: &[Source], seen: Timestamp) -> bool {
+        let mut has_changed = false;
+        for source in sources {
+            for (part, item) in &source.items {
+                if let Ok(value) = &item.value
+                    && !is_placeholder(value)
+                {
+                    let value = value.clone();
+                    has_changed |=
+                        self.record_value(device, source, part, DatedValue { value, seen });
+                }
+            }
+        }
+        has_changed
+    }
+
+    /// Records one part's value. Returns whether the history changed.
+    fn record_value(
+        &mut self,
+        device: &Name,
+        source: &Source,
+        part: &str,
+        reading: DatedValue,
+    ) -> bool {
+        let key = format!("{}: {part}", source.name);
+        let Some(latest) = self.latest.get(&key).cloned() else {
+            self.latest.insert(key, reading);
+            return true;
+        };
+
+        // A resumed run can hand in a reading that is older than the latest one.
+        let (earlier, later) = if reading.seen < latest.seen {
+            (reading, latest)
+        } else {
+            (latest, reading)
+        };
+
+        let is_hardware = source.check == check_ids::DRIFT_PARTS;
+        let differs = if is_hardware {
+            is_replacement(&earlier.value, &later.value)
+        } else {
+            earlier.value != later.value
+        };
+        if !differs || self.has_change_from(part, &earlier) {
+            return false;
+        }
+
+        self.turnovers.push(PartChange {
+            device: device.clone(),
+            part: part.to_owned(),
+            is_hardware,
+            was: earlier.value,
+            now: later.value.clone(),
+            seen: later.seen,
+        });
+        self.latest.insert(key, later);
+        true
+    }
+
+    /// Whether a change away from this reading of the part has been recorded already.
+    fn has_change_from(&self, part: &str, earlier: &DatedValue) -> bool {
+        self.turnovers.iter().any(|change| {
+            change.part == part && change.was == earlier.value && change.seen > earlier.seen
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::drift::source::{Item, NO_SERIAL};
+    use crate::round_trip::{any_text, any_time, assert_round_trip};
+
+    fn device() -> Name {
+        "n1".parse().unwrap()
+    }
+
+    /// Records each serial of one GPU at the second given with it.
+    fn history_of(readings: &[(&str, i64)]) -> Sightings {
+        let mut history = Sightings::default();
+        for (serial, second) in readings {
+            let mut source = Source::new(check_ids::DRIFT_PARTS, "GPUs", None);
+            source.add("GPU_0", Item::of(serial));
+            let seen = Timestamp::from_second(*second).unwrap();
+            history.take(&device(), &[source], seen);
+        }
+        history
+    }
+
+    #[test]
+    fn a_replacement_is_recorded_once() {
+        let cases: [(&[(&str, i64)], &str); 7] = [
+            (&[("A", 1), ("A", 2)], ""),
+            (&[("A", 1), ("B", 2), ("B", 3)], "A>B@2"),
+            (&[("A", 1), ("B", 2), ("A", 3)], "A>B@2 B>A@3"),
+            // A serial that was missing for one run, or that is gone, is no replacement.
+            (&[("A", 1), (NO_SERIAL, 2), ("A", 3)], ""),
+            (&[("A B", 1), ("A", 2)], ""),
+            // A resumed run hands in an old reading.
+            (&[("B", 2), ("A", 1)], "A>B@2"),
+            (&[("A", 1), ("B", 3), ("A", 2)], "A>B@3"),
+        ];
+        for (readings, expected) in cases {
+            let changes: Vec<String> = history_of(readings)
+                .turnovers
+                .iter()
+                .map(|change| format!("{}>{}@{}", change.was, change.now, change.seen.as_second()))
+                .collect();
+            assert_eq!(changes.join(" "), expected, "{readings:?}");
+        }
+    }
+
+    #[test]
+    fn the_stored_form_is_that_of_release_1() {
+        assert_eq!(
+            serde_json::to_value(history_of(&[("A", 1)])).unwrap(),
+            serde_json::json!({
+                "schema": 1,
+                "last": {"GPUs: GPU_0": ["A", "1970-01-01T00:00:01Z"]},
+                "turnovers": [],
+            })
+        );
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_history_can_be_read_back(text in any_text(), seen in any_time(), is_hardware: bool) {
+            let change = PartChange {
+                device: device(),
+                part: text.clone(),
+                is_hardware,
+                was: text.clone(),
+                now: text.clone(),
+                seen,
+            };
+            assert_round_trip(&Sightings {
+                schema: SCHEMA,
+                latest: BTreeMap::from([(text.clone(), DatedValue { value: text, seen })]),
+                turnovers: vec![change],
+            });
+        }
+    }
+}

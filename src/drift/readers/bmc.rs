@@ -1,0 +1,163 @@
+//! The values that drift reads from a BMC: firmware, BIOS settings, boot order and serials.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::checks::names_setting;
+use crate::config::baseline::Baseline;
+use crate::config::pin::Pin;
+use crate::drift::source::{Item, NO_SERIAL, Source};
+use crate::facts::bmc::{Bios, BmcFacts, Firmware, Part};
+use crate::model::reading::{Listing, Reading};
+
+/// Matches a time of day, or a date in ISO or US form.
+static TIME_OR_DATE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"\d\d:\d\d:\d\d|\d{4}-\d\d-\d\d|\d\d/\d\d/\d{4}").expect("the pattern is fixed")
+});
+
+/// The versions of the BMC, the BIOS and each running image in the firmware inventory.
+pub fn firmware(bmc: &BmcFacts, baseline: &Baseline, source: &mut Source) -> Reading<()> {
+    let pins = &baseline.firmware;
+
+    let bmc_version = Item::from_reading(&bmc.controller, |controller| controller.version.as_ref());
+    source.add("bmc", bmc_version.with_pin(pins.bmc.as_ref()));
+    if let Some(version) = &bmc.bios_version {
+        source.add("bios", Item::of(version).with_pin(pins.bios.as_ref()));
+    }
+
+    for image in &bmc.firmware.items {
+        if image.running {
+            let pin = image_pin(image, bmc, baseline);
+            let version = Item::from_field(&image.version).with_pin(pin);
+            source.add(image.lasting_name(), version);
+        }
+    }
+    source.add_gaps(&bmc.firmware.gaps);
+
+    // The inventory lacks the GPU baseboard's images while the baseboard cannot be read.
+    if let Some(Err(reason)) = &bmc.baseboard {
+        source.add_gap(reason);
+    }
+    Ok(())
+}
+
+/// The first component pin that matches the image. The BIOS's own image falls back on the BIOS pin.
+fn image_pin<'a>(image: &Firmware, bmc: &BmcFacts, baseline: &'a Baseline) -> Option<&'a Pin> {
+    for (pattern, pin) in &baseline.firmware.components {
+        if image.matches(pattern) {
+            return Some(pin);
+        }
+    }
+    let is_bios = bmc
+        .platform
+        .is_some_and(|platform| platform.bios_firmware.contains(&image.id.as_str()));
+    if is_bios {
+        baseline.firmware.bios.as_ref()
+    } else {
+        None
+    }
+}
+
+/// The BIOS attributes, secure boot and the state of the TPM.
+pub fn bios_settings(bmc: &BmcFacts, baseline: &Baseline, source: &mut Source) -> Reading<()> {
+    match &bmc.bios {
+        Ok(Some(bios)) => add_attributes(bios, baseline, source),
+        Ok(None) => {}
+        Err(reason) => source.add_gap(reason),
+    }
+
+    let pinned_secure_boot = baseline.security.secure_boot.map(|switch| switch.0);
+    let secure_boot = Item::from_field(&bmc.secure_boot).expecting(pinned_secure_boot);
+    source.add("secure boot", secure_boot);
+
+    if let Some(tpm) = &bmc.tpm {
+        source.add("the TPM", Item::of(&tpm.status));
+    }
+    Ok(())
+}
+
+fn add_attributes(bios: &Bios, baseline: &Baseline, source: &mut Source) {
+    for (name, value) in &bios.current {
+        // A clock changes by itself, and a version changes with the firmware.
+        if is_firmware_version(name) || TIME_OR_DATE.is_match(value) {
+            continue;
+        }
+        let pin = baseline
+            .bios
+            .iter()
+            .find(|(pattern, _)| names_setting(pattern, name))
+            .map(|(_, pin)| pin);
+        source.add(name, Item::of(value).with_pin(pin));
+    }
+}
+
+/// Whether a BIOS attribute only reports a version. The TLS and TPM versions are real settings.
+fn is_firmware_version(attribute: &str) -> bool {
+    if !attribute.contains("Version") {
+        return false;
+    }
+    let lowercase = attribute.to_lowercase();
+    !lowercase.contains("tls") && !lowercase.contains("tpm")
+}
+
+/// The boot order, and any lasting boot override.
+pub fn boot_order(bmc: &BmcFacts, _: &Baseline, source: &mut Source) -> Reading<()> {
+    for (name, value) in &bmc.boot {
+        source.add(name, Item::of(value));
+    }
+    Ok(())
+}
+
+/// The serial of the machine as a whole.
+pub fn machine_serial(bmc: &BmcFacts, _: &Baseline, source: &mut Source) -> Reading<()> {
+    source.add("the machine", Item::optional(bmc.identity.serial.as_ref()));
+    Ok(())
+}
+
+/// The serial of each power supply that is fitted.
+pub fn supply_serials(bmc: &BmcFacts, _: &Baseline, source: &mut Source) -> Reading<()> {
+    for supply in &bmc.supplies.items {
+        if supply.is_fitted() && !supply.is_placeholder() {
+            add_serial(&supply.part, source);
+        }
+    }
+    source.add_gaps(&bmc.supplies.gaps);
+    Ok(())
+}
+
+/// The serial of each CPU.
+pub fn cpu_serials(bmc: &BmcFacts, _: &Baseline, source: &mut Source) -> Reading<()> {
+    add_serials(&bmc.cpus, source);
+    Ok(())
+}
+
+/// The serial of each GPU that the BMC lists.
+pub fn gpu_serials(bmc: &BmcFacts, _: &Baseline, source: &mut Source) -> Reading<()> {
+    add_serials(&bmc.gpus, source);
+    Ok(())
+}
+
+/// The serial of each memory module.
+pub fn dimm_serials(bmc: &BmcFacts, _: &Baseline, source: &mut Source) -> Reading<()> {
+    add_serials(&bmc.dimms, source);
+    Ok(())
+}
+
+/// The serial of each drive that the BMC lists.
+pub fn drive_serials(bmc: &BmcFacts, _: &Baseline, source: &mut Source) -> Reading<()> {
+    add_serials(&bmc.drives, source);
+    Ok(())
+}
+
+fn add_serials(parts: &Listing<Part>, source: &mut Source) {
+    for part in &parts.items {
+        add_serial(part, source);
+    }
+    source.add_gaps(&parts.gaps);
+}
+
+fn add_serial(part: &Part, source: &mut Source) {
+    let serial = part.serial.as_deref().unwrap_or(NO_SERIAL);
+    source.add(&part.name, Item::of(serial));
+}

@@ -1,0 +1,11 @@
+//! The output of `bringup facts`: what was read from each device, without judging it.
+//!
+//! `document.rs` builds the JSON, whose keys are a contract with users' scripts. `terminal.rs`
+//! derives the text from that JSON, so that the two always show the same facts.
+
+mod document;
+mod terminal;
+
+pub(super) use self::document::value_of;
+pub use self::document::{device, json};
+pub use self::terminal::text;

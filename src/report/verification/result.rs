@@ -1,0 +1,181 @@
+//! What `bringup verify` found, as JSON and as text.
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::model::SCHEMA;
+use crate::model::finding::{Status, Verdict};
+use crate::model::text::{count, minute, printable};
+use crate::report::layout::{coloured, hanging, verdict_label};
+
+/// Without `-v`, the text lists this many differences, and then how many more there are.
+const MAX_DIFFERENCES: usize = 20;
+
+/// The result of verifying a signed record. Its JSON is a contract.
+///
+/// It starts with nothing checked. A field stays `None` if verification stops before reaching it.
+#[derive(Serialize)]
+pub struct Verification {
+    /// The version of the JSON format.
+    pub schema: u32,
+    /// Whether the record can be trusted, which is the worst of the three steps. Whether the
+    /// hardware passed is in `verdict`.
+    pub result: Verdict,
+    /// Whether the signature is valid, and every file has its signed hash.
+    pub integrity: Step,
+    /// Whether the signing key is one that the user trusts.
+    pub signer: Step,
+    /// Whether judging the raw evidence again gives the signed findings.
+    pub judgement: Step,
+    /// Each way in which the new judgement differs from the signed one.
+    pub differences: Vec<String>,
+    /// The id of the signed run.
+    pub run: Option<String>,
+    /// The command that made the run, such as `accept`.
+    pub command: Option<String>,
+    /// The fingerprint of the signing key.
+    pub key: Option<String>,
+    /// When the record was signed.
+    pub signed: Option<Timestamp>,
+    /// The run's verdict as it was signed.
+    pub signed_verdict: Option<Verdict>,
+    /// The version of bringup that signed the record.
+    pub signed_by_version: Option<String>,
+    /// The run's verdict as this bringup judges the evidence.
+    pub verdict: Option<Verdict>,
+    /// The version of this bringup.
+    pub tool_version: &'static str,
+    /// How many findings a waiver covers.
+    pub waiver_count: usize,
+    /// Whether the run was made on the simulator.
+    pub simulated: bool,
+    /// Whether the user left checks out of the run.
+    pub partial: bool,
+    /// Whether the run was signed with other limits than it was made with.
+    pub rejudged: bool,
+    /// Warnings to show before the results, such as a waiver that has expired since.
+    pub marks: Vec<String>,
+}
+
+/// The result of one of the three steps of a verification.
+#[derive(Serialize)]
+// RENAME: VerificationStep
+pub struct Step {
+    pub status: Status,
+    message: String,
+}
+
+impl Step {
+    /// A result, with the message that explains it.
+    pub fn new(status: Status, message: impl Into<String>) -> Self {
+        Self {
+            status,
+            message: message.into(),
+        }
+    }
+
+    fn not_checked() -> Self {
+        Self::new(Status::Unknown, "not checked")
+    }
+
+    fn line(&self, title: &str) -> String {
+        let status = coloured(self.status, &format!("{:<8}", self.status));
+        format!("{title:<13} {status} {}\n", printable(&self.message))
+    }
+}
+
+impl Default for Verification {
+    fn default() -> Self {
+        Self {
+            schema: SCHEMA,
+            result: Verdict::Incomplete,
+            integrity: Step::not_checked(),
+            signer: Step::not_checked(),
+            judgement: Step::not_checked(),
+            differences: Vec::new(),
+            run: None,
+            command: None,
+            key: None,
+            signed: None,
+            signed_verdict: None,
+            signed_by_version: None,
+            verdict: None,
+            tool_version: env!("CARGO_PKG_VERSION"),
+            waiver_count: 0,
+            simulated: false,
+            partial: false,
+            rejudged: false,
+            marks: Vec::new(),
+        }
+    }
+}
+
+impl Verification {
+    /// The result as text for a terminal. `verbose` lists every difference.
+    pub fn text(&self, verbose: bool) -> String {
+        let mut text = String::new();
+        for mark in &self.marks {
+            text += &coloured(Status::Warn, &printable(mark));
+            text.push('\n');
+        }
+        if !self.marks.is_empty() {
+            text.push('\n');
+        }
+
+        text += &self.integrity.line("Integrity");
+        text += &self.signer.line("Signer");
+        text += &self.judgement.line("Judged again");
+        text += &self.difference_lines(verbose);
+
+        if let Some(sentence) = self.signed_verdict_sentence() {
+            text += &format!("\n{sentence}\n");
+        }
+        if let Some(sentence) = self.new_verdict_sentence() {
+            text += &format!("{sentence}\n");
+        }
+        text += match self.result {
+            Verdict::Pass => "The record is authentic.\n",
+            Verdict::Incomplete => "The record is intact, but anyone could have signed it.\n",
+            Verdict::Fail => "Do not rely on this record.\n",
+        };
+        text
+    }
+
+    fn difference_lines(&self, verbose: bool) -> String {
+        let limit = if verbose { usize::MAX } else { MAX_DIFFERENCES };
+
+        let mut text = String::new();
+        for difference in self.differences.iter().take(limit) {
+            text += &hanging("  ", difference);
+        }
+        if self.differences.len() > limit {
+            let omitted = self.differences.len() - limit;
+            text += &format!("  and {omitted} more; -v lists them\n");
+        }
+        text
+    }
+
+    /// `None` if the record could not be opened.
+    fn signed_verdict_sentence(&self) -> Option<String> {
+        let run = printable(self.run.as_ref()?);
+        let command = printable(self.command.as_deref().unwrap_or_default());
+        let time = minute(self.signed?);
+        let verdict = verdict_label(self.signed_verdict?);
+        let version = printable(self.signed_by_version.as_ref()?);
+        Some(format!(
+            "Run {run} ({command}) was signed at {time} as {verdict}, by bringup {version}."
+        ))
+    }
+
+    /// `None` if the evidence could not be judged.
+    fn new_verdict_sentence(&self) -> Option<String> {
+        let mut verdict = verdict_label(self.verdict?);
+        if self.waiver_count > 0 {
+            verdict += &format!(", with {}", count(self.waiver_count, "waived finding"));
+        }
+        Some(format!(
+            "This bringup, {}, judges it {verdict}.",
+            self.tool_version
+        ))
+    }
+}
