@@ -1,232 +1,194 @@
-//! Fans, the other sensors, and leak detectors.
+//! The checks of fans and of the BMC's other sensors. Leak detectors are in `leaks.rs`.
 
-use super::hardware::{expected, shortfall};
-use super::{Judged, Target, one, or_pass};
-use crate::facts::bmc::{BmcFacts, Condition, LeakDetector, Sensor, SensorKind};
+use super::hardware::{count_problems, expected_parts};
+use super::judged::{Judged, findings_or, skip, unread_members};
+use super::leaks::LEAK_REMEDY;
+use super::target::Target;
+use crate::facts::bmc::{BmcFacts, Condition, Sensor, SensorKind};
 use crate::model::check_ids;
 use crate::model::finding::Finding;
-use crate::model::reading::{Listing, Unread};
+use crate::model::reading::Unread;
 use crate::model::text::count;
 use crate::model::units::Celsius;
 use crate::platform::Fitted;
 
-fn show(sensor: &Sensor, value: f64) -> String {
+const FAN_REMEDY: &str = "reseat or replace the fan";
+
+/// `health.fans`: the fans are all there, and turning.
+pub fn fans(target: &Target<'_>) -> Judged {
+    let bmc = target.bmc()?;
+    let expected = expected_parts(*target.baseline.hardware.fans, target.platform.fans);
+    let sensors = bmc.sensors.items.iter();
+    let listed: Vec<&Sensor> = sensors
+        .filter(|sensor| sensor.kind == SensorKind::Fan)
+        .collect();
+    let in_use = listed.iter().filter(|fan| fan.is_in_use()).count();
+    if in_use == 0
+        && let Fitted::Never(reason) = expected
+    {
+        return skip(reason);
+    }
+
+    let mut problems = Vec::new();
+    for fan in listed.iter().filter(|fan| fan.is_in_use()) {
+        if let Some(problem) = sensor_problem(bmc, fan, "fan", FAN_REMEDY) {
+            problems.push(problem);
+        }
+    }
+    // Where the number of fans is known, the count below reports one that is offline.
+    if expected == Fitted::Some && !bmc.host_off {
+        for fan in &listed {
+            if fan.status.condition() == Condition::Offline {
+                let finding = Finding::warn("a fan is fitted but not in use", FAN_REMEDY);
+                problems.push(finding.subject(&fan.name).observed(&fan.status));
+            }
+        }
+    }
+    let gaps = &bmc.sensors.gaps;
+    problems.extend(count_problems(in_use, gaps, expected, "fan", bmc.host_off));
+    findings_or(problems, Finding::pass("every fan turns").observed(in_use))
+}
+
+/// `health.sensors`: every sensor other than a fan is within the BMC's own thresholds.
+pub fn sensors(target: &Target<'_>) -> Judged {
+    let bmc = target.bmc()?;
+    let listed = &bmc.sensors.items;
+    let sensors: Vec<&Sensor> = listed
+        .iter()
+        .filter(|sensor| sensor.is_in_use() && sensor.kind != SensorKind::Fan)
+        .collect();
+
+    let mut problems: Vec<Finding> = sensors
+        .iter()
+        .filter_map(|sensor| problem_with_remedy(bmc, sensor))
+        .collect();
+    if !bmc.host_off {
+        for sensor in listed {
+            if sensor.kind == SensorKind::Temperature && sensor.status.is_out_of_reach() {
+                let finding = Finding::unknown(
+                    "the BMC cannot reach a temperature sensor",
+                    "run again; if the problem remains, reset the BMC",
+                );
+                problems.push(finding.subject(&sensor.name).evidence(&sensor.path));
+            }
+        }
+    }
+    problems.extend(unread_members(&bmc.sensors.gaps));
+
+    // Every machine has temperature sensors, so with no reading from any there is no pass.
+    let has_temperature = sensors
+        .iter()
+        .any(|sensor| sensor.kind == SensorKind::Temperature && sensor.reading.is_some());
+    if problems.is_empty() && !has_temperature {
+        if bmc.host_off {
+            return Err(Unread::host_off());
+        }
+        return Err(Unread::new("the BMC gives no temperature"));
+    }
+    let pass = Finding::pass("every sensor is within its thresholds");
+    findings_or(problems, pass.observed(count(sensors.len(), "sensor")))
+}
+
+/// Judges a sensor that is not a fan, with the remedy that suits what it measures.
+fn problem_with_remedy(bmc: &BmcFacts, sensor: &Sensor) -> Option<Finding> {
+    if sensor.kind == SensorKind::Temperature {
+        let remedy = "check airflow, coolant flow and the part's heat sink";
+        return sensor_problem(bmc, sensor, "temperature", remedy);
+    }
+    // A GB200 lists its leak detectors a second time, as voltage sensors.
+    if sensor.name.contains("Leak") {
+        let problem = sensor_problem(bmc, sensor, "sensor", LEAK_REMEDY)?;
+        return Some(problem.about_a_leak().explained_by(check_ids::HEALTH_LEAKS));
+    }
+    let remedy = "see the BMC's log, and have the vendor check the board";
+    sensor_problem(bmc, sensor, "sensor", remedy)
+}
+
+/// Judges one sensor by its thresholds and its health. `noun` is what messages call it.
+fn sensor_problem(bmc: &BmcFacts, sensor: &Sensor, noun: &str, remedy: &str) -> Option<Finding> {
+    if bmc.host_off && looks_powered_down(sensor) {
+        return Some(Unread::host_off().into());
+    }
+    let condition = sensor.status.condition();
+    let broken_limit = describe_broken_limit(sensor);
+
+    let finding = if is_stopped_fan(sensor) {
+        Finding::fail("a fan has stopped", remedy)
+    } else if condition == Condition::Critical || broken_limit.is_some() {
+        Finding::fail(format!("a {noun} is critical"), remedy)
+    } else if condition == Condition::Warning {
+        Finding::warn(format!("a {noun} is past its warning threshold"), remedy)
+    } else {
+        let missing = missing_evidence(sensor)?;
+        Finding::unknown(
+            format!("the BMC gives no {missing} for this {noun}"),
+            "run again; if the problem remains, reset or update the BMC",
+        )
+    };
+
+    let reading = match sensor.reading {
+        Some(value) => format_value(sensor, value),
+        None => "no reading".into(),
+    };
+    let finding = finding
+        .subject(&sensor.name)
+        .expected(broken_limit.unwrap_or_else(|| "OK".into()))
+        .observed(format!("{reading}; the BMC says {}", sensor.status))
+        .evidence(&sensor.path);
+    Some(finding)
+}
+
+/// Whether the sensor shows what is normal while the host is off: nothing, or a low value.
+fn looks_powered_down(sensor: &Sensor) -> bool {
+    let Some(value) = sensor.reading else {
+        return sensor.status.condition() != Condition::Ok || sensor.status.is_standby();
+    };
+    is_stopped_fan(sensor) || sensor.lower_critical.is_some_and(|limit| value < limit)
+}
+
+fn is_stopped_fan(sensor: &Sensor) -> bool {
+    sensor.kind == SensorKind::Fan && sensor.reading == Some(0.0)
+}
+
+/// The critical threshold that the reading is past, such as `at most 90 C`.
+fn describe_broken_limit(sensor: &Sensor) -> Option<String> {
+    let value = sensor.reading?;
+    if let Some(lowest) = sensor.lower_critical
+        && value < lowest
+    {
+        return Some(format!("at least {}", format_value(sensor, lowest)));
+    }
+    if let Some(highest) = sensor.upper_critical
+        && value > highest
+    {
+        return Some(format!("at most {}", format_value(sensor, highest)));
+    }
+    None
+}
+
+/// Names what a fan or a temperature lacks in order to pass: its `reading` or its `health`.
+///
+/// Other sensors need neither. Flags and counters have no health or thresholds, and so nothing to
+/// judge.
+fn missing_evidence(sensor: &Sensor) -> Option<&'static str> {
+    let is_fan = sensor.kind == SensorKind::Fan;
+    if !is_fan && sensor.kind != SensorKind::Temperature {
+        return None;
+    }
+    let has_reading = sensor.reading.is_some();
+    let has_limits = sensor.lower_critical.is_some() || sensor.upper_critical.is_some();
+    match sensor.status.condition() {
+        Condition::Ok if !has_reading && (is_fan || has_limits) => Some("reading"),
+        // A reading within its thresholds can stand in for the health.
+        Condition::Unreported if !has_reading || !has_limits => Some("health"),
+        _ => None,
+    }
+}
+
+fn format_value(sensor: &Sensor, value: f64) -> String {
     match sensor.kind {
         SensorKind::Temperature => Celsius(value).to_string(),
         SensorKind::Voltage => format!("{value:.2} V"),
-        _ => format!("{}", value.round()),
+        _ => value.round().to_string(),
     }
-}
-
-fn trouble(bmc: &BmcFacts, sensor: &Sensor, noun: &str, remedy: &str) -> Option<Finding> {
-    let (condition, reading) = (sensor.status.condition(), sensor.reading);
-    let is_fan = sensor.kind == SensorKind::Fan;
-    let below = sensor
-        .lower_critical
-        .filter(|limit| reading.is_some_and(|value| value < *limit));
-    let above = sensor
-        .upper_critical
-        .filter(|limit| reading.is_some_and(|value| value > *limit));
-    let stopped = is_fan && reading == Some(0.0);
-    let has_limits = sensor.lower_critical.or(sensor.upper_critical).is_some();
-    let is_silent = reading.is_none() && (condition != Condition::Ok || sensor.status.is_standby());
-    if bmc.host_off && (is_silent || stopped || below.is_some()) {
-        return Some(Unread::host_off().into());
-    }
-    let finding = match condition {
-        _ if stopped => Finding::fail("a fan has stopped", remedy),
-        _ if condition == Condition::Critical || below.or(above).is_some() => {
-            Finding::fail(format!("a {noun} is critical"), remedy)
-        }
-        Condition::Warning => {
-            Finding::warn(format!("a {noun} is past its warning threshold"), remedy)
-        }
-        Condition::Ok
-            if reading.is_none()
-                && (is_fan || sensor.kind == SensorKind::Temperature && has_limits) =>
-        {
-            Finding::unknown(
-                format!("the BMC gives no reading for this {noun}"),
-                "run again; if it stays, reset or update the BMC",
-            )
-        }
-        // Flags and counters have neither health nor thresholds, and nothing to judge.
-        Condition::Unreported
-            if (is_fan || sensor.kind == SensorKind::Temperature)
-                && !(has_limits && reading.is_some()) =>
-        {
-            Finding::unknown(
-                format!("the BMC gives no health for this {noun}"),
-                "run again; if it stays, reset or update the BMC",
-            )
-        }
-        _ => return None,
-    };
-    let limit = below
-        .map(|low| format!("at least {}", show(sensor, low)))
-        .or(above.map(|high| format!("at most {}", show(sensor, high))));
-    let observed = reading.map_or("no reading".into(), |value| show(sensor, value));
-    let finding = finding
-        .expected(limit.unwrap_or("OK".into()))
-        .observed(format!("{observed}; the BMC says {}", sensor.status));
-    Some(finding.subject(&sensor.name).evidence(&sensor.path))
-}
-
-pub fn fans(target: &Target<'_>) -> Judged {
-    let bmc = target.bmc()?;
-    let fitted = expected(*target.baseline.hardware.fans, target.platform.fans);
-    let listed = || {
-        bmc.sensors
-            .items
-            .iter()
-            .filter(|sensor| sensor.kind == SensorKind::Fan)
-    };
-    let fans: Vec<&Sensor> = listed().filter(|it| it.is_in_use()).collect();
-    if let (Fitted::Never(why), true) = (fitted, fans.is_empty()) {
-        return one(Finding::skipped(why));
-    }
-    let remedy = "reseat or replace the fan";
-    let unhealthy = fans
-        .iter()
-        .filter_map(|fan| trouble(bmc, fan, "fan", remedy));
-    let offline = listed().filter(|fan| {
-        !bmc.host_off && fan.status.condition() == Condition::Offline && fitted == Fitted::Some
-    });
-    let offline = offline.map(|fan| {
-        Finding::warn("a fan is fitted but not in use", remedy)
-            .subject(&fan.name)
-            .observed(&fan.status)
-    });
-    let missing = shortfall(fans.len(), &bmc.sensors.gaps, fitted, "fan", bmc.host_off);
-    or_pass(
-        unhealthy.chain(offline).chain(missing),
-        Finding::pass("every fan turns").observed(fans.len()),
-    )
-}
-
-pub fn sensors(target: &Target<'_>) -> Judged {
-    let bmc = target.bmc()?;
-    let sensors: Vec<&Sensor> = bmc
-        .sensors
-        .items
-        .iter()
-        .filter(|it| it.is_in_use())
-        .filter(|s| s.kind != SensorKind::Fan)
-        .collect();
-    let unhealthy = sensors.iter().filter_map(|sensor| match sensor.kind {
-        SensorKind::Temperature => trouble(
-            bmc,
-            sensor,
-            "temperature",
-            "check airflow, coolant flow and the part's heat sink",
-        ),
-        // A GB200's leak detectors show a second time, as voltages.
-        _ if sensor.name.contains("Leak") => Some(
-            trouble(bmc, sensor, "sensor", LEAK)?
-                .about_a_leak()
-                .explained_by(check_ids::HEALTH_LEAKS),
-        ),
-        _ => trouble(
-            bmc,
-            sensor,
-            "sensor",
-            "see the BMC's log, and have the vendor check the board",
-        ),
-    });
-    let lost = bmc
-        .sensors
-        .items
-        .iter()
-        .filter(|s| s.kind == SensorKind::Temperature && s.status.is_out_of_reach());
-    let lost = lost.filter(|_| !bmc.host_off).map(|sensor| {
-        let finding = Finding::unknown(
-            "the BMC cannot reach a temperature sensor",
-            "run again; if it stays, reset the BMC",
-        );
-        finding.subject(&sensor.name).evidence(&sensor.path)
-    });
-    let mut problems: Vec<Finding> = unhealthy
-        .chain(lost)
-        .chain(bmc.sensors.gaps.iter().cloned().map(Finding::from))
-        .collect();
-    if problems.is_empty()
-        && !sensors
-            .iter()
-            .any(|sensor| sensor.kind == SensorKind::Temperature && sensor.reading.is_some())
-    {
-        problems.push(
-            if bmc.host_off {
-                Unread::host_off()
-            } else {
-                Unread::new("the BMC gives no temperature")
-            }
-            .into(),
-        );
-    }
-    or_pass(
-        problems,
-        Finding::pass("every sensor is within its thresholds")
-            .observed(count(sensors.len(), "sensor")),
-    )
-}
-
-const LEAK: &str =
-    "keep the machine off and inspect it for coolant now; if it is dry, replace the detector";
-
-fn leak(detector: &LeakDetector) -> Option<Finding> {
-    let finding = match (detector.state.as_deref(), detector.status.condition()) {
-        (Some("Critical" | "Warning"), _) => Finding::fail("a leak detector is in alarm", LEAK),
-        (_, Condition::Critical | Condition::Warning) => {
-            Finding::fail("a leak detector is faulty", LEAK)
-        }
-        (Some("OK"), Condition::Ok | Condition::Unreported) => return None,
-        _ => Finding::unknown(
-            "a leak detector is not watching",
-            "reconnect or enable it before the machine is powered",
-        ),
-    };
-    let observed = format!(
-        "{}; status {}",
-        detector.state.as_deref().unwrap_or("no state"),
-        detector.status
-    );
-    Some(
-        finding
-            .subject(&detector.name)
-            .expected("OK")
-            .observed(observed)
-            .evidence(&detector.path),
-    )
-}
-
-pub fn leaks(target: &Target<'_>) -> Judged {
-    judge_leaks(
-        &target.bmc()?.leak_detectors,
-        *target.baseline.hardware.leak_detectors,
-        target.platform.leak_detectors,
-    )
-}
-
-pub fn judge_leaks(
-    detectors: &Listing<LeakDetector>,
-    pinned: Option<usize>,
-    table: Fitted,
-) -> Judged {
-    let found = detectors.items.len();
-    let fitted = match expected(pinned, table) {
-        Fitted::Never(why) if found == 0 => return one(Finding::skipped(why)),
-        Fitted::Some if detectors.is_none() => {
-            return one(Finding::skipped(
-                "the BMC lists no leak detector; pin `hardware.leak_detectors` if it should",
-            ));
-        }
-        // Builders add detectors of their own.
-        Fitted::Count(least) => Fitted::Count(least.max(found)),
-        other => other,
-    };
-    let missing = shortfall(found, &detectors.gaps, fitted, "leak detector", false);
-    or_pass(
-        detectors.items.iter().filter_map(leak).chain(missing),
-        Finding::pass("every leak detector is dry").observed(found),
-    )
 }

@@ -1,50 +1,65 @@
-//! The BMC's hardware logs, and the clock that stamps them.
+//! The checks of the BMC's hardware logs, and of the clock that stamps their entries.
 
 use jiff::SignedDuration;
 
-use super::{Judged, Target, one, or_pass};
+use super::judged::{Judged, findings_or, one, skip, unread_members};
+use super::target::Target;
 use crate::facts::bmc::LogEntry;
 use crate::model::finding::Finding;
 use crate::model::text::{count, excerpt};
 
-/// Wide enough for a BMC without NTP, and tight enough to match a log entry with a test.
+/// How far the BMC's clock may be from ours. This is wide enough for a BMC without NTP, and tight
+/// enough to match a log entry with a test.
 const CLOCK_TOLERANCE: SignedDuration = SignedDuration::from_mins(5);
 
-/// Healthy machines keep old Critical entries, with clocks too wrong to date them. What is wrong now
-/// shows in the other checks, so history makes one warning.
+/// `health.event_log`: the hardware logs hold no warning or critical entry that is unacknowledged.
+///
+/// Such entries give one warning, never a failure. Healthy machines keep old Critical entries, with
+/// clocks too wrong to date them, and whatever is wrong now shows in the other checks.
 pub fn entries(target: &Target<'_>) -> Judged {
     let Some(log) = &target.bmc()?.log else {
-        return one(Finding::skipped(
-            "the BMC has no hardware log that bringup knows",
-        ));
+        return skip("the BMC has no hardware log that bringup knows");
     };
-    let acknowledged = target.run.acknowledged.get(&target.device.name);
-    let (old, new): (Vec<&LogEntry>, Vec<_>) = log
+    let acknowledged_keys = target.run.acknowledged.get(&target.device.name);
+    let (acknowledged, new): (Vec<&LogEntry>, Vec<&LogEntry>) = log
         .items
         .iter()
-        .partition(|entry| acknowledged.is_some_and(|keys| keys.contains(&entry.key())));
+        .partition(|entry| acknowledged_keys.is_some_and(|keys| keys.contains(&entry.key())));
 
-    let warning = new.iter().max_by_key(|entry| (entry.critical, &entry.created)).map(|worst| {
-        let critical = new.iter().filter(|entry| entry.critical).count();
-        let remedy = "read them with `bringup facts DEVICE`; once explained, `bringup acknowledge DEVICE`";
-        let tally = format!("{critical} critical, {} warning", new.len() - critical);
-        let finding = Finding::warn("the event log holds entries that nobody has acknowledged", remedy);
-        finding.observed(format!("{tally}, such as: {}", excerpt(&worst.message))).evidence(&worst.path)
-    });
-    let problems = warning
-        .into_iter()
-        .chain(log.gaps.iter().cloned().map(Finding::from));
-    or_pass(
-        problems,
-        Finding::pass("the event log holds nothing new")
-            .observed(count(old.len(), "acknowledged entry")),
-    )
+    let mut problems = Vec::new();
+    if let Some(warning) = warn_of_entries(&new) {
+        problems.push(warning);
+    }
+    problems.extend(unread_members(&log.gaps));
+
+    let pass = Finding::pass("the event log holds nothing new")
+        .observed(count(acknowledged.len(), "acknowledged entry"));
+    findings_or(problems, pass)
 }
 
+/// Sums up log entries in one warning, which quotes the latest of the most serious.
+fn warn_of_entries(entries: &[&LogEntry]) -> Option<Finding> {
+    let example = entries
+        .iter()
+        .max_by_key(|entry| (entry.critical, &entry.created))?;
+    let critical = entries.iter().filter(|entry| entry.critical).count();
+    let warnings = entries.len() - critical;
+    let quote = excerpt(&example.message);
+    let summary = format!("{critical} critical, {warnings} warning, such as: {quote}");
+
+    let finding = Finding::warn(
+        "the event log holds entries that nobody has acknowledged",
+        "read them with `bringup facts DEVICE`; once they are explained, run \
+         `bringup acknowledge DEVICE`",
+    );
+    Some(finding.observed(summary).evidence(&example.path))
+}
+
+/// `health.clock`: the BMC's clock is within five minutes of ours. A wrong clock only warns.
 pub fn clock(target: &Target<'_>) -> Judged {
     let controller = target.bmc()?.controller.as_ref()?;
     let Some(time) = &controller.time else {
-        return one(Finding::skipped("the BMC does not report its time"));
+        return skip("the BMC does not report its time");
     };
     let finding = match controller.skew {
         Some(skew) if skew.abs() <= CLOCK_TOLERANCE => Finding::pass("the BMC's clock is right"),

@@ -1,9 +1,15 @@
-//! GPUs' membership of the NVLink fabric and, on NVL72, of one domain across the rack.
+//! The checks that GPUs have joined the NVLink fabric and, on NVL72, that they form one domain
+//! across the rack. A host's own links and fabric manager are in `nvlink.rs`.
 
-use super::gpu::{each_gpu, required};
-use super::pins::disagreement;
-use super::target::Rack;
-use super::{Judged, Target, one};
+use std::collections::BTreeSet;
+
+use indexmap::IndexSet;
+
+use super::gpu::{judge_each_gpu, required};
+use super::judged::{Judged, RackFinding, one, skip};
+use super::pins::{Disagreement, find_disagreement};
+use super::target::{Rack, Target};
+use crate::facts::host::fabric::Imex;
 use crate::facts::host::nvidia_smi::Gpu;
 use crate::model::check_ids;
 use crate::model::finding::Finding;
@@ -12,180 +18,207 @@ use crate::model::reading::{Cause, Reading, Unread};
 use crate::model::text::{count, list};
 use crate::platform::Fabric;
 
-fn kind(target: &Target<'_>) -> Option<Fabric> {
-    target.gpus().map(|gpus| gpus.fabric)
+/// The kind of NVLink fabric that the platform has, if that is known.
+fn expected_fabric(target: &Target<'_>) -> Option<Fabric> {
+    target.platform_gpus().map(|gpus| gpus.fabric)
 }
 
+fn has_rack_fabric(target: &Target<'_>) -> bool {
+    expected_fabric(target) == Some(Fabric::Rack)
+}
+
+/// Whether a UUID is all zeros, which is what a GPU in no domain reports.
 fn is_nil(uuid: &str) -> bool {
-    uuid.bytes().all(|b| b == b'0' || b == b'-')
+    uuid.bytes().all(|byte| byte == b'0' || byte == b'-')
 }
 
+/// `nvlink.fabric`: every GPU has joined a healthy fabric.
 pub fn registration(target: &Target<'_>) -> Judged {
-    let spans_rack = kind(target) == Some(Fabric::Rack);
-    let must_register = spans_rack || kind(target) == Some(Fabric::Baseboard { registers: true });
-    let remedy = match spans_rack {
-        true => "check NMX-C on the switch trays and the tray's seating; then reset the GPUs",
-        false => "restart nvidia-fabricmanager; if it stays, reset the GPUs",
-    };
-    each_gpu(target, |gpu| {
-        let fabric = &gpu.fabric;
-        if !must_register && fabric.state.as_ref()?.is_none() {
-            return Ok(Finding::skipped("these GPUs do not register with a fabric"));
-        }
-        let (state, status) = (
-            required(&fabric.state, "the fabric's state")?,
-            fabric.status.as_ref()?.as_deref(),
-        );
-        let observed = format!("{state}, {}", status.unwrap_or("N/A"));
-        Ok(
-            if (state.as_str(), status) != ("Completed", Some("Success")) {
-                let finding = Finding::fail("the GPU has not joined the fabric", remedy)
-                    .expected("Completed, Success");
-                finding
-                    .observed(observed)
-                    .explained_by(check_ids::NVLINK_FABRIC_MANAGER)
-            } else if !fabric.troubles.is_empty() {
-                Finding::fail("the GPU reports its fabric unhealthy", remedy)
-                    .expected("Healthy")
-                    .observed(list(&fabric.troubles))
-            } else if spans_rack && is_nil(required(&fabric.cluster, "the cluster UUID")?) {
-                Finding::fail("the GPU is in no NVLink domain", remedy)
-                    .expected("a cluster UUID")
-                    .observed("all zeros")
-            } else {
-                Finding::pass("every GPU has joined the fabric").observed(observed)
-            },
-        )
-    })
+    judge_each_gpu(target, |gpu| judge_registration(target, gpu))
 }
 
+fn judge_registration(target: &Target<'_>, gpu: &Gpu) -> Reading<Finding> {
+    let fabric = &gpu.fabric;
+    let must_register = matches!(
+        expected_fabric(target),
+        Some(Fabric::Rack | Fabric::Baseboard { registers: true })
+    );
+    if !must_register && fabric.state.as_ref()?.is_none() {
+        return Ok(Finding::skipped("these GPUs do not register with a fabric"));
+    }
+    let remedy = if has_rack_fabric(target) {
+        "check NMX-C on the switch trays, and that the tray is fully seated; then reset the GPUs"
+    } else {
+        "restart nvidia-fabricmanager; if the problem remains, reset the GPUs"
+    };
+
+    let state = required(&fabric.state, "the fabric's state")?;
+    let status = fabric.status.as_ref()?.as_deref().unwrap_or("N/A");
+    let observed = format!("{state}, {status}");
+    if state != "Completed" || status != "Success" {
+        return Ok(Finding::fail("the GPU has not joined the fabric", remedy)
+            .expected("Completed, Success")
+            .observed(observed)
+            .explained_by(check_ids::NVLINK_FABRIC_MANAGER));
+    }
+    if !fabric.troubles.is_empty() {
+        let finding = Finding::fail("the GPU reports its fabric unhealthy", remedy);
+        return Ok(finding.expected("Healthy").observed(list(&fabric.troubles)));
+    }
+    if has_rack_fabric(target) && is_nil(required(&fabric.cluster, "the cluster UUID")?) {
+        let finding = Finding::fail("the GPU is in no NVLink domain", remedy);
+        return Ok(finding.expected("a cluster UUID").observed("all zeros"));
+    }
+    Ok(Finding::pass("every GPU has joined the fabric").observed(observed))
+}
+
+/// `nvlink.imex`: IMEX runs, and connects every tray of the rack.
+///
+/// IMEX is the service through which the trays of one NVLink domain share GPU memory.
 pub fn imex(target: &Target<'_>) -> Judged {
     let host = target.host()?;
-    if kind(target) != Some(Fabric::Rack) {
-        // With no platform named, it is the GPUs that would have shown an NVL72.
-        if target.gpus().is_none() {
+    if !has_rack_fabric(target) {
+        // With no platform known, it is the GPUs that would have shown this to be an NVL72. So the
+        // check can be skipped only if they were read.
+        if target.platform_gpus().is_none() {
             target.smi()?;
         }
-        return one(Finding::skipped("only a rack-wide NVLink domain uses IMEX"));
+        return skip("only a rack-wide NVLink domain uses IMEX");
     }
-    if let Ok(state) = host.imex_state.as_ref().map(String::as_str)
+    if host.imex.is_err()
+        && let Ok(state) = &host.imex_state
         && state != "active"
-        && host.imex.is_err()
     {
-        return one(
-            Finding::fail("IMEX is not running", "start nvidia-imex, and enable it")
-                .expected("active")
-                .observed(state),
-        );
+        let finding = Finding::fail("IMEX is not running", "start nvidia-imex, and enable it");
+        return one(finding.expected("active").observed(state));
     }
-    let imex = host.imex.as_ref()?;
-    let remedy = "give every tray the same driver and the same /etc/nvidia-imex/nodes_config.cfg, and restart nvidia-imex";
-    let unready = list(
-        imex.nodes
-            .iter()
-            .filter(|node| node.state != "READY")
-            .map(|node| format!("{} {}", node.address, node.state)),
-    );
-    // The domain can say UP over a matrix with broken cells.
-    let mut broken: Vec<&String> = imex
-        .nodes
-        .iter()
-        .flat_map(|node| &node.connections)
-        .filter(|cell| *cell != "C")
-        .collect();
-    broken.sort();
-    broken.dedup();
-    let trays = target.rack_slots(Role::Compute).count();
-    one(if !unready.is_empty() {
-        Finding::fail("IMEX cannot reach every tray", remedy)
-            .expected("all READY")
-            .observed(unready)
-    } else if !broken.is_empty() || imex.domain != "UP" {
-        let finding = Finding::fail("IMEX does not connect every pair of trays", remedy)
-            .expected("domain UP, every cell C");
-        finding.observed(format!(
-            "domain {}; cells {}",
-            imex.domain,
-            if broken.is_empty() {
-                "C".into()
-            } else {
-                list(broken)
-            }
-        ))
-    } else if imex.nodes.len() < trays {
-        Finding::fail(
-            "the IMEX domain leaves out some of the rack's trays",
-            remedy,
-        )
-        .expected(trays)
-        .observed(imex.nodes.len())
-    } else {
-        Finding::pass("IMEX connects every tray").observed(count(imex.nodes.len(), "tray"))
-    })
+    let trays_in_rack = target.count_in_rack(Role::Compute);
+    one(judge_imex_domain(host.imex.as_ref()?, trays_in_rack))
 }
 
+fn judge_imex_domain(imex: &Imex, trays_in_rack: usize) -> Finding {
+    let remedy = "give every tray the same driver and the same /etc/nvidia-imex/nodes_config.cfg, \
+                  and restart nvidia-imex";
+
+    let unready = imex.nodes.iter().filter(|node| node.state != "READY");
+    let unready = list(unready.map(|node| format!("{} {}", node.address, node.state)));
+    if !unready.is_empty() {
+        let finding = Finding::fail("IMEX cannot reach every tray", remedy);
+        return finding.expected("all READY").observed(unready);
+    }
+
+    // IMEX prints a matrix with a cell for each pair of trays, in which `C` means connected. It can
+    // call the domain UP although some cells are not.
+    let cells = imex.nodes.iter().flat_map(|node| &node.connections);
+    let broken_cells: BTreeSet<&String> = cells.filter(|cell| *cell != "C").collect();
+    if !broken_cells.is_empty() || imex.domain != "UP" {
+        let cells = if broken_cells.is_empty() {
+            "C".into()
+        } else {
+            list(broken_cells)
+        };
+        return Finding::fail("IMEX does not connect every pair of trays", remedy)
+            .expected("domain UP, every cell C")
+            .observed(format!("domain {}; cells {cells}", imex.domain));
+    }
+
+    let connected = imex.nodes.len();
+    if connected < trays_in_rack {
+        let message = "the IMEX domain leaves out some of the rack's trays";
+        let finding = Finding::fail(message, remedy);
+        return finding.expected(trays_in_rack).observed(connected);
+    }
+    Finding::pass("IMEX connects every tray").observed(count(connected, "tray"))
+}
+
+/// The NVLink domains that one tray's GPUs are in. There should be exactly one.
+struct TrayDomains {
+    tray: Name,
+    domains: IndexSet<String>,
+}
+
+impl TrayDomains {
+    fn read(tray: &Target<'_>) -> Reading<Self> {
+        let mut domains = IndexSet::new();
+        for gpu in &tray.smi()?.gpus {
+            domains.insert(domain_of(gpu)?);
+        }
+        if domains.is_empty() {
+            return Err(Unread::new("a tray lists no GPU"));
+        }
+        Ok(Self {
+            tray: tray.device.name.clone(),
+            domains,
+        })
+    }
+
+    fn describe(&self) -> String {
+        let domains: Vec<&str> = self.domains.iter().map(String::as_str).collect();
+        domains.join(" and ")
+    }
+}
+
+/// Names a GPU's NVLink domain, by its cluster UUID and its clique.
 fn domain_of(gpu: &Gpu) -> Reading<String> {
-    let unregistered = || Unread::new("a GPU is in no domain").because(Cause::Fabric);
-    let cluster = gpu
-        .fabric
-        .cluster
-        .as_ref()?
-        .as_ref()
-        .filter(|uuid| !is_nil(uuid))
-        .ok_or_else(unregistered)?;
-    Ok(format!(
-        "{cluster} clique {}",
-        gpu.fabric
-            .clique
-            .as_ref()?
-            .as_ref()
-            .ok_or_else(unregistered)?
-    ))
+    if let Some(cluster) = gpu.fabric.cluster.as_ref()?
+        && !is_nil(cluster)
+        && let Some(clique) = gpu.fabric.clique.as_ref()?
+    {
+        return Ok(format!("{cluster} clique {clique}"));
+    }
+    Err(Unread::new("a GPU is in no domain").because(Cause::Fabric))
 }
 
-pub fn domain(rack: &Rack<'_>) -> Option<(Finding, Vec<Name>)> {
-    let compute = rack.of_role(Role::Compute);
-    if !compute.iter().any(|tray| kind(tray) == Some(Fabric::Rack)) {
+/// `nvlink.domain`: the rack is one NVLink domain.
+///
+/// Two trays are enough to show a split, but a pass needs every tray.
+pub fn domain(rack: &Rack<'_>) -> Option<RackFinding> {
+    let trays = rack.of_role(Role::Compute);
+    if !trays.iter().any(|tray| has_rack_fabric(tray)) {
         return None;
     }
-    let (trays, without_ssh): (Vec<&Target<'_>>, Vec<_>) =
-        compute.iter().partition(|tray| tray.device.ssh.is_some());
-    let (mut domains, mut unread) = (Vec::new(), None);
-    for tray in &trays {
-        let own = tray.smi().and_then(|smi| {
-            smi.gpus
-                .iter()
-                .map(domain_of)
-                .collect::<Reading<indexmap::IndexSet<_>>>()
+    let mut seen = Vec::new();
+    let mut last_unread = None;
+    for tray in trays.iter().filter(|tray| tray.device.ssh.is_some()) {
+        match TrayDomains::read(tray) {
+            Ok(domains) => seen.push(domains),
+            Err(unread) => last_unread = Some(unread),
+        }
+    }
+
+    if let Some(split) = find_split(&seen) {
+        let finding = Finding::fail(
+            "the rack is not one NVLink domain",
+            "check the NVLink partitions in NMX-C, and that each tray is in the rack that the \
+             inventory says",
+        );
+        return Some(RackFinding {
+            finding: finding.expected("one domain").observed(split.description),
+            at_fault: split.odd_ones,
         });
-        match own {
-            Ok(own) if own.is_empty() => unread = Some(Unread::new("a tray lists no GPU")),
-            Ok(own) => domains.push((
-                tray.device.name.clone(),
-                own.into_iter().collect::<Vec<_>>().join(" and "),
-            )),
-            Err(why) => unread = Some(why),
-        }
     }
-    let remedy = "check the NVLink partitions in NMX-C, and that each tray is in the rack that the inventory says";
-    let split = domains
-        .iter()
-        .find(|(_, domain)| domain.contains(" and "))
-        .map(|(tray, both)| (vec![tray.clone()], both.clone()));
-    if let Some((odd, observed)) = disagreement(domains.clone()).or(split) {
-        return Some((
-            Finding::fail("the rack is not one NVLink domain", remedy)
-                .expected("one domain")
-                .observed(observed),
-            odd,
-        ));
-    }
-    let finding = match (unread, domains.first()) {
-        (Some(unread), _) => unread.into(),
-        (None, Some((_, domain))) if rack.has_every(Role::Compute) && without_ssh.is_empty() => {
-            Finding::pass("the rack is one NVLink domain").observed(domain)
-        }
-        (None, _) => Finding::skipped("needs every compute tray of the rack, over SSH"),
+
+    let asked_every_tray =
+        rack.has_every(Role::Compute) && trays.iter().all(|tray| tray.device.ssh.is_some());
+    let finding = if let Some(unread) = last_unread {
+        Finding::from(unread)
+    } else if asked_every_tray && let Some(any_tray) = seen.first() {
+        Finding::pass("the rack is one NVLink domain").observed(any_tray.describe())
+    } else {
+        Finding::skipped("needs every compute tray of the rack, over SSH")
     };
-    Some((finding, Vec::new()))
+    Some(finding.into())
+}
+
+/// Finds the trays that differ from most or, if all agree, one whose own GPUs are in two domains.
+fn find_split(trays: &[TrayDomains]) -> Option<Disagreement<Name>> {
+    let described = trays.iter().map(|tray| (tray.tray.clone(), tray.describe()));
+    if let Some(disagreement) = find_disagreement(described.collect()) {
+        return Some(disagreement);
+    }
+    let divided = trays.iter().find(|tray| tray.domains.len() > 1)?;
+    Some(Disagreement {
+        odd_ones: vec![divided.tray.clone()],
+        description: divided.describe(),
+    })
 }

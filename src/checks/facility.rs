@@ -1,7 +1,9 @@
-//! The room and the feed, against the site's own limits.
+//! The `facility` checks: the room and the power feed, against the limits in the inventory.
 
-use super::target::Rack;
-use super::{Judged, Target, one};
+use super::judged::{Judged, RackFinding, one, skip};
+use super::observed::Observed;
+use super::target::{Rack, Target};
+use crate::config::device::Device;
 use crate::facts::bmc::{Condition, Sensor, SensorKind};
 use crate::model::finding::Finding;
 use crate::model::name::{Name, Role};
@@ -9,164 +11,206 @@ use crate::model::range::fold;
 use crate::model::reading::{Reading, Unread};
 use crate::model::text::any_glob;
 use crate::model::units::{Celsius, Limit, Percent, Quantity, Watts};
+use crate::run::Run;
 
 const NO_LIMIT: &str = "the inventory sets no limit";
 
-fn within<Q: Quantity>(limit: &Limit<Q>, value: Q, name: &'static str, remedy: &str) -> Finding {
-    let what = name.replace('_', " ");
-    let finding = match limit.allows(value) {
-        true => Finding::pass(format!("the {what} is within the site's limit")),
-        false => Finding::fail(format!("the {what} is outside the site's limit"), remedy),
+/// Compares a value with the site's limit, and records it as the metric `metric`.
+fn judge_limit<Q: Quantity>(
+    limit: &Limit<Q>,
+    value: Q,
+    metric: &'static str,
+    remedy: &str,
+) -> Finding {
+    let what = metric.replace('_', " ");
+    let finding = if limit.allows(value) {
+        Finding::pass(format!("the {what} is within the site's limit"))
+    } else {
+        Finding::fail(format!("the {what} is outside the site's limit"), remedy)
     };
-    finding.expected(limit).measured(name, value)
+    finding.expected(limit).measured(metric, value)
 }
 
-/// The sensor with one of these names, and its reading. None if the machine has no such sensor.
-fn temperature<'a>(target: &Target<'a>, names: &[&str]) -> Reading<Option<(&'a Sensor, Celsius)>> {
+/// A temperature, with the sensor that read it.
+struct Temperature<'a> {
+    sensor: &'a Sensor,
+    degrees: Celsius,
+}
+
+/// Reads the first temperature sensor whose name fits one of the globs in `names`. Returns `None`
+/// if the machine has no such sensor.
+fn read_temperature<'a>(target: &Target<'a>, names: &[&str]) -> Reading<Option<Temperature<'a>>> {
     let bmc = target.bmc()?;
-    let is_named =
+    if names.is_empty() {
+        return Ok(None);
+    }
+    let is_wanted =
         |sensor: &&Sensor| sensor.kind == SensorKind::Temperature && any_glob(names, &sensor.name);
-    let Some(sensor) = bmc.sensors.items.iter().find(is_named) else {
-        return if names.is_empty() {
-            Ok(None)
-        } else {
-            bmc.sensors.whole().map(|_| None)
-        };
+    let Some(sensor) = bmc.sensors.items.iter().find(is_wanted) else {
+        // It could be among the sensors that were not read.
+        bmc.sensors.whole()?;
+        return Ok(None);
     };
-    match sensor
-        .reading
-        .filter(|_| sensor.status.condition() != Condition::Absent)
+
+    if let Some(value) = sensor.reading
+        && sensor.status.condition() != Condition::Absent
     {
-        Some(degrees) => Ok(Some((sensor, Celsius(degrees)))),
-        None if bmc.host_off => Err(Unread::host_off()),
-        None => Err(Unread::new(format!("{} has no reading", sensor.name))),
+        let degrees = Celsius(value);
+        return Ok(Some(Temperature { sensor, degrees }));
     }
+    if bmc.host_off {
+        return Err(Unread::host_off());
+    }
+    Err(Unread::new(format!("{} has no reading", sensor.name)))
 }
 
-pub fn ambient<'a>(target: &Target<'a>) -> Reading<Option<(&'a Sensor, Celsius)>> {
+/// Reads the room's temperature, from the sensor that the inventory or else the platform names.
+/// No other sensor will do: many that are called "inlet" read well above the room.
+fn read_room<'a>(target: &Target<'a>) -> Reading<Option<Temperature<'a>>> {
     match &target.device.facility.inlet_sensor {
-        Some(name) => temperature(target, &[name]),
-        None => temperature(target, target.platform.ambient),
+        Some(name) => read_temperature(target, &[name]),
+        None => read_temperature(target, target.platform.ambient),
     }
 }
 
+/// The room's temperature at a device, if the device has a sensor for it and that could be read.
+pub fn room_temperature(run: &Run, device: &Device, observed: &Observed) -> Option<Celsius> {
+    match read_room(&Target::new(device, observed, run)) {
+        Ok(Some(room)) => Some(room.degrees),
+        Ok(None) | Err(_) => None,
+    }
+}
+
+/// `facility.inlet`: the room's temperature is within the site's limit.
 pub fn inlet(target: &Target<'_>) -> Judged {
-    let Some(limit) = &target.device.facility.inlet else {
-        return one(Finding::skipped(NO_LIMIT));
+    let facility = &target.device.facility;
+    let Some(limit) = &facility.inlet else {
+        return skip(NO_LIMIT);
     };
-    match (ambient(target)?, target.platform.ambient) {
-        (Some((sensor, degrees)), _) => {
-            let remedy = "check the room's cooling, the blanking panels and the aisle's containment";
-            one(within(limit, degrees, "inlet_temperature", remedy).subject(&sensor.name).evidence(&sensor.path))
-        }
-        (None, []) if target.device.facility.inlet_sensor.is_none() => {
-            one(Finding::skipped("it has no sensor known to read the room; in an NVL72 rack the power shelves do"))
-        }
-        (None, _) => Err(Unread::new("the BMC lists no sensor that is known to read the room")
-            .remedy("name it in the inventory's `facility.inlet_sensor`; `bringup facts` lists the temperatures")),
+    if let Some(Temperature { sensor, degrees }) = read_room(target)? {
+        let remedy = "check the room's cooling, the blanking panels and the aisle's containment";
+        let finding = judge_limit(limit, degrees, "inlet_temperature", remedy);
+        return one(finding.subject(&sensor.name).evidence(&sensor.path));
     }
+
+    if facility.inlet_sensor.is_none() && target.platform.ambient.is_empty() {
+        return skip(
+            "this device has no sensor for the room's temperature; in an NVL72 rack, the power \
+             shelves measure it",
+        );
+    }
+    let remedy = "name the sensor in the inventory's `facility.inlet_sensor`; `bringup facts` \
+                  lists the temperatures";
+    Err(Unread::new("the BMC lists no sensor that is known to read the room").remedy(remedy))
 }
 
+/// `facility.rise`: the rise from inlet to exhaust is within the site's limit.
 pub fn rise(target: &Target<'_>) -> Judged {
     let Some(limit) = &target.device.facility.rise else {
-        return one(Finding::skipped(NO_LIMIT));
+        return skip(NO_LIMIT);
     };
-    let Some((sensor, exhaust)) = temperature(target, target.platform.exhaust)? else {
-        return one(Finding::skipped("it has no exhaust sensor"));
+    let Some(exhaust) = read_temperature(target, target.platform.exhaust)? else {
+        return skip("this device has no exhaust sensor");
     };
-    let Some((_, inlet)) = ambient(target)? else {
-        return one(Finding::skipped("it has no sensor known to read the room"));
+    let Some(room) = read_room(target)? else {
+        return skip("this device has no sensor for the room's temperature");
     };
+    let rise = Celsius(exhaust.degrees.0 - room.degrees.0);
     let remedy = "check the fans and the airflow through the rack";
-    one(within(
-        limit,
-        Celsius(exhaust.0 - inlet.0),
-        "temperature_rise",
-        remedy,
-    )
-    .subject(&sensor.name))
+    one(judge_limit(limit, rise, "temperature_rise", remedy).subject(&exhaust.sensor.name))
 }
 
+/// `facility.humidity`: humidity is within the site's limit.
 pub fn humidity(target: &Target<'_>) -> Judged {
     let Some(limit) = &target.device.facility.humidity else {
-        return one(Finding::skipped(NO_LIMIT));
+        return skip(NO_LIMIT);
     };
     let bmc = target.bmc()?;
-    let sensor = bmc
-        .sensors
-        .items
-        .iter()
+    let sensors = bmc.sensors.items.iter();
+    let from_sensor = sensors
         .filter(|sensor| sensor.kind == SensorKind::Humidity)
-        .find_map(|s| s.reading);
-    one(
-        match sensor
-            .map(Percent)
-            .map_or_else(|| bmc.humidity.clone(), |reading| Ok(Some(reading)))?
-        {
-            Some(humidity) => within(
-                limit,
-                humidity,
-                "humidity",
-                "have the facility check its humidity control",
-            ),
-            None => Finding::skipped("it has no humidity sensor"),
-        },
-    )
+        .find_map(|sensor| sensor.reading);
+    // Some BMCs give humidity only in the chassis's environment metrics.
+    let humidity = match from_sensor {
+        Some(value) => Some(Percent(value)),
+        None => bmc.humidity.clone()?,
+    };
+    let Some(humidity) = humidity else {
+        return skip("this device has no humidity sensor");
+    };
+    let remedy = "have the facility check its humidity control";
+    one(judge_limit(limit, humidity, "humidity", remedy))
 }
 
-pub fn rack_power(rack: &Rack<'_>) -> Option<(Finding, Vec<Name>)> {
-    let limit = rack
-        .targets
-        .iter()
-        .find_map(|target| target.device.facility.rack_power.as_ref())?;
-    // Shelves feed the trays, so adding both would count every watt twice.
-    let has_shelves = rack.targets[0]
-        .rack_slots(Role::PowerShelf)
-        .next()
-        .is_some()
+/// The power that the targeted devices of a rack report.
+#[derive(Default)]
+struct RackDraw<'a> {
+    total_watts: f64,
+    /// How many devices are in the total.
+    metered: usize,
+    /// The devices that have no BMC, or whose BMC does not report a draw.
+    unmetered: Vec<&'a Name>,
+    /// Why a device's draw could not be read. Of several reasons, this is the last.
+    unread: Option<Unread>,
+}
+
+impl<'a> RackDraw<'a> {
+    /// Adds up the draw of the rack's devices that have one of these roles.
+    fn of(rack: &Rack<'a>, roles: &[Role]) -> Self {
+        let mut draw = Self::default();
+        for target in rack.targets {
+            if !roles.contains(&target.role) {
+                continue;
+            }
+            let reading = match target.device.bmc {
+                Some(_) => target.bmc().and_then(|bmc| bmc.draw.clone()),
+                None => Ok(None),
+            };
+            match reading {
+                Ok(Some(watts)) => {
+                    draw.total_watts += watts.0;
+                    draw.metered += 1;
+                }
+                Ok(None) => draw.unmetered.push(&target.device.name),
+                Err(unread) => draw.unread = Some(unread),
+            }
+        }
+        draw
+    }
+}
+
+/// `facility.rack_power`: the rack's summed draw is within the site's limit.
+///
+/// Part of a rack is enough to exceed the limit, but a pass needs a reading from every device.
+pub fn rack_power(rack: &Rack<'_>) -> Option<RackFinding> {
+    let mut targets = rack.targets.iter();
+    let limit = targets.find_map(|target| target.device.facility.rack_power.as_ref())?;
+
+    // Power shelves feed the trays, so adding both would count every watt twice.
+    let has_shelves = rack.count_in_inventory(Role::PowerShelf) > 0
         || !rack.of_role(Role::PowerShelf).is_empty();
     let roles: &[Role] = if has_shelves {
         &[Role::PowerShelf]
     } else {
         &[Role::Compute, Role::NvlinkSwitch]
     };
+    let draw = RackDraw::of(rack, roles);
+    let total = Watts(draw.total_watts);
+    let remedy = "take load off the rack, or have the facility raise its limit";
 
-    let (mut total, mut unread, mut unmetered, mut metered) = (Watts(0.0), None, Vec::new(), 0);
-    for target in rack
-        .targets
-        .iter()
-        .filter(|target| roles.contains(&target.role))
-    {
-        match target
-            .device
-            .bmc
-            .as_ref()
-            .map_or(Ok(None), |_| target.bmc()?.draw.clone())
-        {
-            Ok(Some(watts)) => (total.0, metered) = (total.0 + watts.0, metered + 1),
-            Ok(None) => unmetered.push(&target.device.name),
-            Err(why) => unread = Some(why),
-        }
-    }
-    let judged = within(
-        limit,
-        total,
-        "rack_power",
-        "take load off the rack, or have the facility raise its limit",
-    );
-    let finding = match unread {
-        // A part of the rack is enough to be over the limit.
-        _ if metered > 0 && limit.exceeded_by(total) => judged,
-        Some(unread) => Finding::from(unread).expected(limit),
-        None if !roles.iter().all(|role| rack.has_every(*role)) => {
-            Finding::skipped("needs the whole rack")
-        }
-        None if metered == 0 => Finding::skipped("no device reports its draw"),
-        None if !unmetered.is_empty() => {
-            Finding::skipped(format!("no draw is reported by {}", fold(unmetered)))
-                .observed(format!("{total} for the rest"))
-        }
-        None => judged,
+    let finding = if draw.metered > 0 && limit.exceeded_by(total) {
+        judge_limit(limit, total, "rack_power", remedy)
+    } else if let Some(unread) = draw.unread {
+        Finding::from(unread).expected(limit)
+    } else if !roles.iter().all(|role| rack.has_every(*role)) {
+        Finding::skipped("needs the whole rack")
+    } else if draw.metered == 0 {
+        Finding::skipped("no device reports its draw")
+    } else if !draw.unmetered.is_empty() {
+        Finding::skipped(format!("no draw is reported by {}", fold(draw.unmetered)))
+            .observed(format!("{total} for the rest"))
+    } else {
+        judge_limit(limit, total, "rack_power", remedy)
     };
-    Some((finding, Vec::new()))
+    Some(finding.into())
 }

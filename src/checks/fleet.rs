@@ -1,89 +1,121 @@
-//! The little that is kept of each device, for the checks that need other devices.
+//! What is kept of each device for the checks that compare it with other devices.
+//!
+//! The full facts of a large run do not fit in memory. They are dropped once their rack has been
+//! judged, and only serials and cabling are kept here.
 
 use std::collections::HashMap;
 
-use super::cabling::Wire;
-use super::{Observed, Wiring};
+use super::observed::Observed;
+use super::wiring::{Wire, Wiring};
 use crate::config::device::Device;
 use crate::facts::bmc::Identity;
 use crate::model::name::Name;
-use crate::model::reading::{Reading, Unread};
+use crate::model::reading::Reading;
 use crate::run::{InventorySlot, Run};
 
-/// Serials are in upper case.
+/// The serials and the cabling of every device in a run.
 pub struct Fleet<'a> {
     pub run: &'a Run,
-    /// The slot that the inventory gives each serial to.
-    pub planned: HashMap<String, &'a Name>,
-    /// The devices whose BMC gives each serial as the machine's.
-    pub seen: HashMap<String, Vec<&'a Device>>,
+    /// What each host's ports are cabled to, and what the cabling plan says.
     pub wiring: Wiring,
-    racks: HashMap<&'a Name, Vec<&'a InventorySlot>>,
-}
-
-pub struct Member<'a> {
-    pub device: &'a Device,
-    pub was_asked_by_bmc: bool,
-    pub identity: Reading<Identity>,
-    pub host: Reading<Host>,
-}
-
-pub struct Host {
-    pub serial: Reading<Option<String>>,
-    /// Whether its ports could be listed.
-    pub ports: Reading<()>,
-}
-
-impl<'a> Member<'a> {
-    pub fn new(device: &'a Device, observed: &Observed) -> Self {
-        let host = observed.host().map(|host| Host {
-            serial: host.serial.clone(),
-            ports: host.network.as_ref().map(drop).map_err(Unread::from),
-        });
-        let identity = observed.bmc().map(|bmc| bmc.identity.clone());
-        Self {
-            device,
-            was_asked_by_bmc: observed.bmc.is_some(),
-            identity,
-            host,
-        }
-    }
+    /// By serial in upper case, the slot that the inventory gives it to.
+    planned_slots: HashMap<String, &'a Name>,
+    /// By serial in upper case, the devices whose BMC reports it as the machine's.
+    reporting_devices: HashMap<String, Vec<&'a Device>>,
+    /// By rack, all its devices, targeted or not.
+    slots_by_rack: HashMap<&'a Name, Vec<&'a InventorySlot>>,
 }
 
 impl<'a> Fleet<'a> {
-    /// With nothing seen yet.
+    /// Indexes the run's inventory and cabling plan. No device has been added yet.
     pub fn new(run: &'a Run) -> Self {
-        let (planned, seen, racks) = Default::default();
-        let mut fleet = Self {
-            run,
-            planned,
-            seen,
-            racks,
-            wiring: Wiring::new(run),
-        };
+        let mut planned_slots = HashMap::new();
+        let mut slots_by_rack: HashMap<&Name, Vec<&InventorySlot>> = HashMap::new();
         for slot in &run.slots {
-            fleet.planned.extend(
-                slot.serial
-                    .iter()
-                    .map(|serial| (serial.to_uppercase(), &slot.name)),
-            );
-            fleet.racks.entry(&slot.rack).or_default().push(slot);
+            if let Some(serial) = &slot.serial {
+                planned_slots.insert(serial.to_uppercase(), &slot.name);
+            }
+            slots_by_rack.entry(&slot.rack).or_default().push(slot);
         }
-        fleet
+        Self {
+            run,
+            wiring: Wiring::new(run),
+            planned_slots,
+            reporting_devices: HashMap::new(),
+            slots_by_rack,
+        }
     }
 
-    pub fn add(&mut self, member: &Member<'a>, wires: Vec<Wire>) {
-        for serial in member.identity.iter().flat_map(Identity::labels) {
-            self.seen
-                .entry(serial.to_uppercase())
-                .or_default()
-                .push(member.device);
+    /// Records a device's serials and cabling.
+    pub fn add(&mut self, member: &FleetMember<'a>, wires: Vec<Wire>) {
+        if let Ok(identity) = &member.identity {
+            for serial in identity.labels() {
+                let devices = self.reporting_devices.entry(serial.to_uppercase());
+                devices.or_default().push(member.device);
+            }
         }
         self.wiring.add(member.device, wires);
     }
 
-    /// A rack's devices, targeted or not.
-    pub fn slots(&self, rack: &Name) -> &[&'a InventorySlot] {
-        self.racks.get(rack).map_or(&[], Vec::as_slice)
+    /// All the devices of a rack, targeted or not.
+    pub fn slots_in(&self, rack: &Name) -> &[&'a InventorySlot] {
+        self.slots_by_rack.get(rack).map_or(&[], Vec::as_slice)
+    }
+
+    /// The slot in which the inventory expects this serial. Case is ignored.
+    pub fn slot_planned_for(&self, serial: &str) -> Option<&'a Name> {
+        self.planned_slots.get(&serial.to_uppercase()).copied()
+    }
+
+    /// The devices, other than `except`, whose BMC reports this serial. Case is ignored.
+    pub fn others_reporting(&self, serial: &str, except: &Name) -> Vec<&'a Device> {
+        let Some(devices) = self.reporting_devices.get(&serial.to_uppercase()) else {
+            return Vec::new();
+        };
+        let devices = devices.iter().copied();
+        devices.filter(|device| device.name != *except).collect()
+    }
+}
+
+/// The facts about one device that checks with `Scope::Fleet` need.
+pub struct FleetMember<'a> {
+    pub device: &'a Device,
+    /// Whether the run contacted the device's BMC, successfully or not.
+    pub bmc_was_asked: bool,
+    /// The machine's model and serials, as its BMC gives them.
+    pub identity: Reading<Identity>,
+    /// What is kept of the host's facts, or why the host gave none.
+    pub host: Reading<HostSummary>,
+}
+
+/// The part of a host's facts that a [`FleetMember`] keeps.
+pub struct HostSummary {
+    /// The machine's serial, as the host's firmware gives it.
+    pub serial: Reading<Option<String>>,
+    /// Whether the host's network ports could be listed, and if not, why.
+    ports_listed: Reading<()>,
+}
+
+impl<'a> FleetMember<'a> {
+    /// Copies what is needed out of a device's facts.
+    pub fn new(device: &'a Device, observed: &Observed) -> Self {
+        let host = observed.host().map(|host| HostSummary {
+            serial: host.serial.clone(),
+            ports_listed: match &host.network {
+                Ok(_) => Ok(()),
+                Err(unread) => Err(unread.clone()),
+            },
+        });
+        Self {
+            device,
+            bmc_was_asked: observed.bmc.is_some(),
+            identity: observed.bmc().map(|bmc| bmc.identity.clone()),
+            host,
+        }
+    }
+
+    /// Fails, with the reason, if the host's network ports could not be listed.
+    pub fn require_port_list(&self) -> Reading<()> {
+        self.host.as_ref()?.ports_listed.clone()
     }
 }

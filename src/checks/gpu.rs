@@ -1,7 +1,10 @@
-//! What the GPUs are and how they are set, by nvidia-smi.
+//! The checks of which GPUs a host has and how they are set, as nvidia-smi reports them.
+//!
+//! The other checks that read nvidia-smi use the helpers here too.
 
-use super::pins::{NOT_PINNED, compare, disagreement, equal, on_off, summed_up};
-use super::{Judged, Target, one, or_pass};
+use super::judged::{Judged, findings_or, one, skip, summed_up};
+use super::pins::{NOT_PINNED, compare_with_pin, expect_equal, find_disagreement, on_off};
+use super::target::Target;
 use crate::config::pin::Pin;
 use crate::facts::host::nvidia_smi::{Field, Gpu};
 use crate::model::check_ids;
@@ -9,218 +12,249 @@ use crate::model::finding::{Finding, Status};
 use crate::model::range::fold;
 use crate::model::reading::{Reading, Unread};
 
-/// Judges each GPU, and gives the problems or else one finding for them all.
-pub fn each_gpu(target: &Target<'_>, judge: impl Fn(&Gpu) -> Reading<Finding>) -> Judged {
+/// nvidia-smi's exit status when the driver is not loaded.
+const EXIT_DRIVER_NOT_LOADED: i32 = 9;
+/// nvidia-smi's exit status when it cannot load the NVML library.
+const EXIT_LIBRARY_NOT_FOUND: i32 = 12;
+
+const LOST_GPU_REMEDY: &str = "power-cycle the host; if it recurs, reseat or return the GPU";
+
+/// Judges each GPU. Returns the problems, each naming its GPU, or else one finding for them all.
+pub fn judge_each_gpu(target: &Target<'_>, judge: impl Fn(&Gpu) -> Reading<Finding>) -> Judged {
     let gpus = &target.smi()?.gpus;
     if gpus.is_empty() {
-        return one(Finding::from(Unread::new("nvidia-smi lists no GPU"))
-            .explained_by(check_ids::GPU_COUNT));
+        let finding = Finding::from(Unread::new("nvidia-smi lists no GPU"));
+        return one(finding.explained_by(check_ids::GPU_COUNT));
     }
-    Ok(summed_up(
-        gpus.iter()
-            .map(|gpu| {
-                judge(gpu)
-                    .unwrap_or_else(Finding::from)
-                    .subject(gpu.label())
-            })
-            .collect(),
-        None,
-    ))
+    let mut findings = Vec::new();
+    for gpu in gpus {
+        let finding = judge(gpu).unwrap_or_else(Finding::from);
+        findings.push(finding.subject(gpu.label()));
+    }
+    Ok(summed_up(findings, None))
 }
 
-/// A value that must be there.
+/// Unwraps a value that every GPU has. If nvidia-smi gives N/A, the value is unknown.
 pub fn required<'a, T>(field: &'a Field<T>, what: &str) -> Reading<&'a T> {
-    field
-        .as_ref()?
-        .as_ref()
-        .ok_or_else(|| Unread::new(format!("nvidia-smi does not report {what}")))
+    let value = field.as_ref()?.as_ref();
+    value.ok_or_else(|| unreported(what))
 }
 
-/// For N/A: a small card may lack the feature, but the GPUs of a known platform have it.
-pub fn not_reported(target: &Target<'_>, what: &str) -> Reading<Finding> {
-    match target.gpus() {
-        Some(_) => Err(Unread::new(format!("nvidia-smi does not report {what}"))),
-        None => Ok(Finding::skipped(format!("these GPUs do not report {what}"))),
+/// The result for a feature that nvidia-smi gives as N/A.
+///
+/// A small card may lack the feature, so the check is skipped. The GPUs of a known platform do have
+/// it, so there the result is unknown.
+pub fn judge_unreported_feature(target: &Target<'_>, what: &str) -> Reading<Finding> {
+    if target.platform_gpus().is_some() {
+        return Err(unreported(what));
     }
+    Ok(Finding::skipped(format!("these GPUs do not report {what}")))
 }
 
+fn unreported(what: &str) -> Unread {
+    Unread::new(format!("nvidia-smi does not report {what}"))
+}
+
+/// `gpu.responds`: nvidia-smi answers in time, and has lost no GPU.
 pub fn responds(target: &Target<'_>) -> Judged {
     let host = target.host()?;
-    let gpus = host.smi.iter().flat_map(|smi| &smi.gpus);
-    let remedy = "power-cycle the host; if it recurs, reseat or return the GPU";
-    let mut problems: Vec<Finding> = gpus
-        .filter_map(|gpu| {
-            Some(
-                Finding::fail("the driver has lost a GPU", remedy)
-                    .subject(gpu.label())
-                    .observed(gpu.lost.as_ref()?),
-            )
-        })
-        .collect();
-    if let Some((status, said)) = host.smi_error.as_ref().filter(|_| problems.is_empty()) {
-        let remedy = match status {
-            _ if said.contains("mismatch") => "the driver was upgraded without a reboot; reboot",
-            9 | 12 => "load or reinstall the driver",
-            _ => remedy,
-        };
-        problems.push(
-            Finding::fail("nvidia-smi reports an error", remedy)
-                .observed(format!("exit {status}: {said}")),
-        );
+    let mut problems = Vec::new();
+    for gpu in host.smi.iter().flat_map(|smi| &smi.gpus) {
+        if let Some(error) = &gpu.lost {
+            let finding = Finding::fail("the driver has lost a GPU", LOST_GPU_REMEDY);
+            problems.push(finding.subject(gpu.label()).observed(error));
+        }
     }
+    // A lost GPU also makes nvidia-smi exit with an error, which would add nothing.
     if problems.is_empty() {
-        host.smi.as_ref()?;
+        if let Some((exit_status, output)) = &host.smi_error {
+            return one(judge_smi_error(*exit_status, output));
+        }
+        target.smi()?;
     }
-    or_pass(problems, Finding::pass("nvidia-smi answers"))
+    findings_or(problems, Finding::pass("nvidia-smi answers"))
 }
 
+fn judge_smi_error(exit_status: i32, output: &str) -> Finding {
+    // nvidia-smi prints "Driver/library version mismatch".
+    let remedy = if output.contains("mismatch") {
+        "reboot the host, because the driver was upgraded without a reboot"
+    } else if matches!(exit_status, EXIT_DRIVER_NOT_LOADED | EXIT_LIBRARY_NOT_FOUND) {
+        "load or reinstall the driver"
+    } else {
+        LOST_GPU_REMEDY
+    };
+    Finding::fail("nvidia-smi reports an error", remedy)
+        .observed(format!("exit {exit_status}: {output}"))
+}
+
+/// `gpu.count`: nvidia-smi sees every GPU. With no number to expect, it must still describe every
+/// GPU that it says is attached, and at least one.
 pub fn count(target: &Target<'_>) -> Judged {
     let smi = target.smi()?;
-    let remedy = "power-cycle the host; if a GPU stays away, reseat or return it";
+    let remedy = "power-cycle the host; if a GPU is still missing, reseat or return it";
     let working = smi.gpus.iter().filter(|gpu| gpu.lost.is_none()).count();
-    let finding = match equal(target.gpu_count(), working, "the GPU count", remedy) {
-        wrong if wrong.status == Status::Fail => wrong,
-        _ if working != smi.attached => {
-            Finding::fail("nvidia-smi describes fewer GPUs than are attached", remedy)
-                .expected(smi.attached)
-                .observed(working)
-        }
-        _ if working == 0 => Finding::fail("nvidia-smi lists no GPU", remedy).observed(0),
-        right => right,
-    };
-    one(finding)
+
+    let comparison = expect_equal(target.expected_gpu_count(), working, "the GPU count", remedy);
+    if comparison.status == Status::Fail {
+        return one(comparison);
+    }
+    if working != smi.attached {
+        let finding = Finding::fail("nvidia-smi describes fewer GPUs than are attached", remedy);
+        return one(finding.expected(smi.attached).observed(working));
+    }
+    if working == 0 {
+        return one(Finding::fail("nvidia-smi lists no GPU", remedy).observed(0));
+    }
+    one(comparison)
 }
 
-/// Against the pin if there is one, and otherwise against each other.
-fn uniform(
+/// `gpu.model`: the GPUs are of one model, the expected one.
+pub fn model(target: &Target<'_>) -> Judged {
+    let of_platform = models_of_named_platform(target);
+    let pin = target.baseline.gpu.model.as_ref().or(of_platform.as_ref());
+    let remedy = "check the delivery against the order";
+    judge_uniform_field(target, pin, |gpu| &gpu.model, "the GPU model", remedy)
+}
+
+/// The GPU models of the platform, as a pin, if the baseline names the platform. A platform that
+/// was only detected does not count, because one chassis can take several generations of GPU.
+fn models_of_named_platform(target: &Target<'_>) -> Option<Pin> {
+    target.baseline.platform()?;
+    let models = target.platform_gpus()?.models;
+    Pin::new(models.iter().map(ToString::to_string).collect()).ok()
+}
+
+/// `gpu.vbios`: the GPUs run one VBIOS, the pinned one.
+pub fn vbios(target: &Target<'_>) -> Judged {
+    let pin = target.baseline.gpu.vbios.as_ref();
+    let remedy = "update the GPUs' firmware, and power-cycle";
+    judge_uniform_field(target, pin, |gpu| &gpu.vbios, "the VBIOS", remedy)
+}
+
+/// Judges a field that must fit its pin, if there is one, and must be the same on every GPU.
+fn judge_uniform_field(
     target: &Target<'_>,
     pin: Option<&Pin>,
     field: fn(&Gpu) -> &Field<String>,
     what: &str,
     remedy: &str,
 ) -> Judged {
-    let findings = each_gpu(target, |gpu| {
+    let findings = judge_each_gpu(target, |gpu| {
         let value = required(field(gpu), what)?;
-        Ok(pin.map_or_else(
-            || Finding::pass(format!("{what} is the same on every GPU")).observed(value),
-            |pin| compare(pin, &value.into(), what, remedy),
-        ))
+        Ok(match pin {
+            Some(pin) => compare_with_pin(pin, &value.into(), what, remedy),
+            None => Finding::pass(format!("{what} is the same on every GPU")).observed(value),
+        })
     })?;
-    let values = target
-        .smi()?
-        .gpus
-        .iter()
-        .filter_map(|gpu| Some((gpu.label(), field(gpu).clone().ok()??)));
-    match disagreement(values).filter(|_| {
-        findings
-            .iter()
-            .all(|finding| finding.status != Status::Fail)
-    }) {
-        Some((odd, values)) => one(
-            Finding::fail(format!("{what} differs between GPUs"), remedy)
-                .subject(fold(odd))
-                .observed(values),
-        ),
-        None => Ok(findings),
+    if findings.iter().any(|finding| finding.status == Status::Fail) {
+        return Ok(findings);
     }
+
+    // A pin may allow several values, so GPUs that all fit it can still differ.
+    let mut values = Vec::new();
+    for gpu in &target.smi()?.gpus {
+        if let Ok(Some(value)) = field(gpu) {
+            values.push((gpu.label(), value.clone()));
+        }
+    }
+    let Some(disagreement) = find_disagreement(values) else {
+        return Ok(findings);
+    };
+    one(Finding::fail(format!("{what} differs between GPUs"), remedy)
+        .subject(fold(disagreement.odd_ones))
+        .observed(disagreement.description))
 }
 
-pub fn model(target: &Target<'_>) -> Judged {
-    // Only a platform that the baseline names: one chassis takes several generations of GPU.
-    let of_platform = target
-        .gpus()
-        .filter(|_| target.baseline.platform().is_some());
-    let of_platform = of_platform
-        .and_then(|gpus| Pin::new(gpus.models.iter().map(ToString::to_string).collect()).ok());
-    let pin = target.baseline.gpu.model.as_ref().or(of_platform.as_ref());
-    uniform(
-        target,
-        pin,
-        |gpu| &gpu.model,
-        "the GPU model",
-        "check the delivery against the order",
-    )
+/// A GPU setting that is either on or off.
+struct Mode {
+    /// What messages call it.
+    name: &'static str,
+    field: fn(&Gpu) -> &Field<bool>,
+    /// The nvidia-smi option that sets it.
+    option: &'static str,
+    /// The baseline's value.
+    pinned: Option<bool>,
+    /// The value to expect if there is no pin. With neither, the mode is not judged.
+    usual: Option<bool>,
+    /// How serious it is to differ from the usual value. To differ from a pin always fails.
+    status_if_unusual: Status,
 }
 
-pub fn vbios(target: &Target<'_>) -> Judged {
-    uniform(
-        target,
-        target.baseline.gpu.vbios.as_ref(),
-        |gpu| &gpu.vbios,
-        "the VBIOS",
-        "update the GPUs' firmware, and power-cycle",
-    )
-}
-
+/// `gpu.modes`: ECC is on and MIG is off, unless pinned otherwise, and persistence is as pinned.
 pub fn modes(target: &Target<'_>) -> Judged {
     let pins = &target.baseline.gpu;
-    let mode = |what: &str,
-                field: fn(&Gpu) -> &Field<bool>,
-                pin: Option<bool>,
-                usual: Option<(bool, Status)>,
-                flag: &str| {
-        each_gpu(target, |gpu| {
-            let Some(wanted) = pin.or(usual.map(|(wanted, _)| wanted)) else {
-                return Ok(Finding::skipped(NOT_PINNED));
-            };
-            let on = match (field(gpu).as_ref()?, pin) {
-                (None, None | Some(false)) if !wanted || target.gpus().is_none() => {
-                    return Ok(Finding::skipped(format!("these GPUs have no {what}")));
-                }
-                _ => *required(field(gpu), what)?,
-            };
-            let remedy = format!(
-                "run `nvidia-smi {flag} {}`, or pin it as it is",
-                u8::from(wanted)
-            );
-            let finding = equal(Some(on_off(wanted)), on_off(on), what, &remedy);
-            let cap = usual
-                .filter(|_| pin.is_none())
-                .map_or(Status::Fail, |(_, status)| status);
-            Ok(Finding {
-                status: finding.status.min(cap),
-                ..finding
-            })
-        })
-    };
     let modes = [
-        mode(
-            "ECC mode",
-            |gpu| &gpu.ecc,
-            pins.ecc.map(|pin| pin.0),
-            Some((true, Status::Fail)),
-            "-e",
-        )?,
-        mode(
-            "MIG mode",
-            |gpu| &gpu.mig,
-            pins.mig.map(|pin| pin.0),
-            Some((false, Status::Warn)),
-            "-mig",
-        )?,
-        mode(
-            "persistence mode",
-            |gpu| &gpu.persistence,
-            pins.persistence.map(|pin| pin.0),
-            None,
-            "-pm",
-        )?,
+        Mode {
+            name: "ECC mode",
+            field: |gpu| &gpu.ecc,
+            option: "-e",
+            pinned: pins.ecc.map(|pin| pin.0),
+            usual: Some(true),
+            status_if_unusual: Status::Fail,
+        },
+        Mode {
+            name: "MIG mode",
+            field: |gpu| &gpu.mig,
+            option: "-mig",
+            pinned: pins.mig.map(|pin| pin.0),
+            usual: Some(false),
+            status_if_unusual: Status::Warn,
+        },
+        Mode {
+            name: "persistence mode",
+            field: |gpu| &gpu.persistence,
+            option: "-pm",
+            pinned: pins.persistence.map(|pin| pin.0),
+            usual: None,
+            status_if_unusual: Status::Fail,
+        },
     ];
-    Ok(modes.concat())
+    let mut findings = Vec::new();
+    for mode in &modes {
+        findings.extend(judge_each_gpu(target, |gpu| judge_mode(target, gpu, mode))?);
+    }
+    Ok(findings)
 }
 
-pub fn power_limit(target: &Target<'_>) -> Judged {
-    target.host()?;
-    let Some(wanted) = *target.baseline.gpu.power_limit else {
-        return one(Finding::skipped(NOT_PINNED));
+fn judge_mode(target: &Target<'_>, gpu: &Gpu, mode: &Mode) -> Reading<Finding> {
+    let name = mode.name;
+    let Some(wanted) = mode.pinned.or(mode.usual) else {
+        return Ok(Finding::skipped(NOT_PINNED));
     };
-    each_gpu(target, |gpu| {
-        let remedy = format!("run `nvidia-smi -pl {}`", wanted.0);
-        Ok(equal(
-            Some(wanted),
-            *required(&gpu.power_limit, "the power limit")?,
-            "the power limit",
-            &remedy,
-        ))
+    let Some(is_on) = (mode.field)(gpu).clone()? else {
+        // A GPU may lack a mode that should be off. One that should be on is required if it is
+        // pinned, or if the GPUs are those of a known platform.
+        let is_required = wanted && (mode.pinned.is_some() || target.platform_gpus().is_some());
+        if is_required {
+            return Err(unreported(name));
+        }
+        return Ok(Finding::skipped(format!("these GPUs have no {name}")));
+    };
+
+    let remedy = format!(
+        "run `nvidia-smi {} {}`, or pin the current setting in the baseline",
+        mode.option,
+        u8::from(wanted)
+    );
+    let mut finding = expect_equal(Some(on_off(wanted)), on_off(is_on), name, &remedy);
+    if finding.status == Status::Fail && mode.pinned.is_none() {
+        finding.status = mode.status_if_unusual;
+    }
+    Ok(finding)
+}
+
+/// `gpu.power_limit`: the power limit is the pinned one.
+pub fn power_limit(target: &Target<'_>) -> Judged {
+    // A host that cannot be read makes this unknown, even with no pin.
+    target.host()?;
+    let Some(pinned) = *target.baseline.gpu.power_limit else {
+        return skip(NOT_PINNED);
+    };
+    let what = "the power limit";
+    let remedy = format!("run `nvidia-smi -pl {}`", pinned.0);
+    judge_each_gpu(target, |gpu| {
+        let limit = *required(&gpu.power_limit, what)?;
+        Ok(expect_equal(Some(pinned), limit, what, &remedy))
     })
 }

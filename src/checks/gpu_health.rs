@@ -1,92 +1,108 @@
-//! Memory errors, repairs and slowdowns, by nvidia-smi.
+//! The checks of GPU memory errors, repairs and slowdowns, as nvidia-smi reports them.
 
-use super::gpu::{each_gpu, not_reported};
-use super::{Judged, Target};
+use super::gpu::{judge_each_gpu, judge_unreported_feature};
+use super::judged::Judged;
+use super::target::Target;
 use crate::model::finding::Finding;
 use crate::model::text::list;
 
+/// `gpu.ecc`: there has been no uncorrectable memory error since the driver loaded.
 pub fn ecc(target: &Target<'_>) -> Judged {
-    each_gpu(target, |gpu| {
+    judge_each_gpu(target, |gpu| {
         if gpu.sram_threshold_exceeded.clone()? == Some(true) {
-            return Ok(Finding::fail(
-                "the GPU is past its threshold of SRAM errors",
-                "return the GPU",
-            )
-            .observed("threshold exceeded"));
+            let message = "the GPU is past its threshold of SRAM errors";
+            return Ok(Finding::fail(message, "return the GPU").observed("threshold exceeded"));
         }
-        Ok(match gpu.uncorrectable.clone()? {
-            Some(0) => Finding::pass("no uncorrectable memory error").observed(0),
+        match gpu.uncorrectable.clone()? {
+            Some(0) => Ok(Finding::pass("no uncorrectable memory error").observed(0)),
             Some(errors) => {
-                let remedy = "reset the GPU, and check gpu.remap; if errors return, return the GPU";
-                Finding::fail("the GPU has had uncorrectable memory errors", remedy)
-                    .expected(0)
-                    .observed(errors)
+                let finding = Finding::fail(
+                    "the GPU has had uncorrectable memory errors",
+                    "reset the GPU, and check gpu.remap; if the errors recur, return the GPU",
+                );
+                Ok(finding.expected(0).observed(errors))
             }
-            None if gpu.ecc == Ok(Some(false)) => Finding::skipped("ECC is off; see gpu.modes"),
-            None => not_reported(target, "ECC errors")?,
-        })
+            None if gpu.ecc == Ok(Some(false)) => Ok(Finding::skipped("ECC is off; see gpu.modes")),
+            None => judge_unreported_feature(target, "ECC errors"),
+        }
     })
 }
 
+/// `gpu.remap`: no remap of a bad memory row, and no other repair, is pending or has failed.
 pub fn remap(target: &Target<'_>) -> Judged {
-    each_gpu(target, |gpu| {
-        let reset = "reset the GPU or reboot, so that the repair takes effect";
-        Ok(
-            match (
-                gpu.remap_failed.clone()?,
-                gpu.remap_pending.clone()?,
-                gpu.repair_pending.clone()?,
-            ) {
-                (Some(true), ..) => {
-                    Finding::fail("the GPU could not remap a bad row", "return the GPU")
-                        .observed("remap failed")
-                }
-                (_, Some(true), _) => {
-                    Finding::fail("a row remap is pending", reset).observed("remap pending")
-                }
-                (.., Some(true)) => Finding::fail("a channel or TPC repair is pending", reset)
-                    .observed("repair pending"),
-                // Older GPUs retire pages instead, and report only what is pending.
-                (failed, Some(false), _) if failed.is_some() || target.gpus().is_none() => {
-                    Finding::pass("no remap is pending or has failed")
-                }
-                _ => not_reported(target, "row remapping")?,
-            },
-        )
+    let reset = "reset the GPU or reboot, so that the repair takes effect";
+    judge_each_gpu(target, |gpu| {
+        let remap_failed = gpu.remap_failed.clone()?;
+        let remap_pending = gpu.remap_pending.clone()?;
+        let repair_pending = gpu.repair_pending.clone()?;
+
+        if remap_failed == Some(true) {
+            let finding = Finding::fail("the GPU could not remap a bad row", "return the GPU");
+            return Ok(finding.observed("remap failed"));
+        }
+        if remap_pending == Some(true) {
+            return Ok(Finding::fail("a row remap is pending", reset).observed("remap pending"));
+        }
+        if repair_pending == Some(true) {
+            let finding = Finding::fail("a channel or TPC repair is pending", reset);
+            return Ok(finding.observed("repair pending"));
+        }
+
+        // Older GPUs retire pages instead of remapping rows, and report only what is pending. The
+        // GPUs of a known platform must report failures too.
+        let may_be_older_gpu = target.platform_gpus().is_none();
+        if remap_pending.is_some() && (remap_failed.is_some() || may_be_older_gpu) {
+            return Ok(Finding::pass("no remap is pending or has failed"));
+        }
+        judge_unreported_feature(target, "row remapping")
     })
 }
 
+/// `gpu.recovery`: no GPU asks for a reset or a reboot.
 pub fn recovery(target: &Target<'_>) -> Judged {
-    each_gpu(target, |gpu| {
-        Ok(match gpu.recovery_action.as_ref()?.as_deref() {
-            Some("None") => Finding::pass("no GPU needs recovery"),
-            Some(action) => {
-                Finding::fail("the driver asks for a recovery action", "do what it names")
-                    .expected("None")
-                    .observed(action)
-            }
-            None => not_reported(target, "a recovery action")?,
-        })
+    judge_each_gpu(target, |gpu| {
+        let Some(action) = gpu.recovery_action.as_ref()? else {
+            return judge_unreported_feature(target, "a recovery action");
+        };
+        if action == "None" {
+            return Ok(Finding::pass("no GPU needs recovery"));
+        }
+        let finding = Finding::fail(
+            "the driver asks for a recovery action",
+            "carry out the action that the driver names, such as a GPU reset or a reboot",
+        );
+        Ok(finding.expected("None").observed(action))
     })
 }
 
-/// Idle, and the software power cap under load, are reasons too, and healthy ones.
+/// `gpu.slowdown`: no GPU is in a hardware, thermal or power-brake slowdown.
+///
+/// nvidia-smi gives other reasons for low clocks too, such as idleness and the software power cap
+/// under load. Those are normal, and their names do not end in `slowdown`.
 pub fn slowdown(target: &Target<'_>) -> Judged {
-    each_gpu(target, |gpu| {
+    judge_each_gpu(target, |gpu| {
         let Some(reasons) = gpu.clock_reasons.as_ref()? else {
-            return not_reported(target, "slowdown reasons");
+            return judge_unreported_feature(target, "slowdown reasons");
         };
-        let bad = list(reasons.iter().filter(|reason| reason.ends_with("slowdown")));
-        let remedy = match () {
-            () if bad.is_empty() => return Ok(Finding::pass("no GPU is slowed down")),
-            () if bad.contains("power_brake") => "check the power supplies and their feeds",
-            () if bad.contains("thermal") => {
-                "check airflow or coolant flow, and the GPU's heat sink"
-            }
-            () => "check the power supplies and the cooling",
-        };
-        Ok(Finding::fail("the GPU is being slowed down", remedy)
-            .expected("no slowdown")
-            .observed(bad))
+        let slowdowns: Vec<&String> = reasons
+            .iter()
+            .filter(|reason| reason.ends_with("slowdown"))
+            .collect();
+        if slowdowns.is_empty() {
+            return Ok(Finding::pass("no GPU is slowed down"));
+        }
+        let finding = Finding::fail("the GPU is being slowed down", slowdown_remedy(&slowdowns));
+        Ok(finding.expected("no slowdown").observed(list(slowdowns)))
     })
+}
+
+/// Chooses a remedy from nvidia-smi's names for the slowdowns, such as `hw_thermal_slowdown`.
+fn slowdown_remedy(slowdowns: &[&String]) -> &'static str {
+    if slowdowns.iter().any(|name| name.contains("power_brake")) {
+        "check the power supplies and their feeds"
+    } else if slowdowns.iter().any(|name| name.contains("thermal")) {
+        "check airflow or coolant flow, and the GPU's heat sink"
+    } else {
+        "check the power supplies and the cooling"
+    }
 }

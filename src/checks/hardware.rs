@@ -1,6 +1,9 @@
 //! The health and number of boards, processors, memory and drives, as the BMC sees them.
+//!
+//! The checks of fans, supplies and leak detectors use the helpers here too.
 
-use super::{Judged, Target, one, or_pass};
+use super::judged::{Judged, findings_or, one, skip, unread_members};
+use super::target::Target;
 use crate::facts::bmc::{BmcFacts, Condition, Part, Status};
 use crate::model::check_ids;
 use crate::model::finding::Finding;
@@ -9,169 +12,180 @@ use crate::model::text::count;
 use crate::model::units::GiB;
 use crate::platform::Fitted;
 
-/// What is wrong with a part, if anything. Parts sleep while the host is off, and that is no fault.
-pub fn trouble(bmc: &BmcFacts, status: &Status, noun: &str) -> Option<Finding> {
+/// How far the BMC's total of memory may be from the pinned size.
+const MEMORY_TOLERANCE: GiB = GiB(1.0);
+
+/// Says what is wrong with a part that has this status. `noun` is what messages call the part.
+///
+/// Many parts are offline or silent while the host is off. That is unknown, not a fault.
+pub fn status_problem(bmc: &BmcFacts, status: &Status, noun: &str) -> Option<Finding> {
+    let remedy = "see the BMC's log for the reason, and reseat or replace the part";
     let finding = match status.condition() {
+        Condition::Ok | Condition::Absent => return None,
         Condition::Offline | Condition::Unreported if bmc.host_off => {
             return Some(Unread::host_off().into());
         }
-        Condition::Ok | Condition::Absent => return None,
         Condition::Unreported => Finding::unknown(
             format!("the BMC gives no health for this {noun}"),
-            "run again; if it stays, reset or update the BMC",
+            "run again; if the problem remains, reset or update the BMC",
         ),
-        Condition::Offline => Finding::fail(
-            format!("a {noun} is fitted but not in use"),
-            "see the BMC's log for why; reseat or replace it",
-        ),
-        Condition::Warning | Condition::Critical => Finding::fail(
-            format!("a {noun} is not healthy"),
-            "see the BMC's log for why; reseat or replace it",
-        ),
+        Condition::Offline => Finding::fail(format!("a {noun} is fitted but not in use"), remedy),
+        Condition::Warning | Condition::Critical => {
+            Finding::fail(format!("a {noun} is not healthy"), remedy)
+        }
     };
     Some(finding.expected("OK").observed(status))
 }
 
-pub fn about(part: &Part, finding: Finding) -> Finding {
+/// Names the part that a finding is about.
+///
+/// A finding with a wider cause, such as the host being off, is left without a name. It is then the
+/// same for every part, and is reported once.
+pub fn about_part(part: &Part, finding: Finding) -> Finding {
     if finding.cause.is_some() {
-        finding
-    } else {
-        finding.subject(&part.name).evidence(&part.path)
+        return finding;
     }
+    finding.subject(&part.name).evidence(&part.path)
 }
 
-/// How many of a part there should be: the baseline's word, or else the platform's.
-pub fn expected(pinned: Option<usize>, table: Fitted) -> Fitted {
+/// How many of a part there should be: the baseline's number, or else what the platform says.
+pub fn expected_parts(pinned: Option<usize>, of_platform: Fitted) -> Fitted {
     match pinned {
         Some(0) => Fitted::Never("the baseline says that there are none"),
         Some(number) => Fitted::Count(number),
-        None => table,
+        None => of_platform,
     }
 }
 
-/// What is wrong with the number found, if anything. Where members could not be read, that is.
-pub fn shortfall(
+/// Says what is wrong with the number of parts found.
+///
+/// If there are `gaps` in the list, they are reported instead, because the number is not known.
+/// `may_be_asleep` means that the host is off, and that the BMC may not list such parts then.
+pub fn count_problems(
     found: usize,
     gaps: &[Unread],
-    fitted: Fitted,
+    expected: Fitted,
     noun: &str,
-    asleep: bool,
+    may_be_asleep: bool,
 ) -> Vec<Finding> {
-    let is_short = matches!(fitted, Fitted::Count(wanted) if found < wanted) || found == 0;
-    let finding = match fitted {
-        _ if !gaps.is_empty() => return gaps.iter().cloned().map(Finding::from).collect(),
-        _ if is_short && asleep => Unread::host_off().into(),
-        Fitted::Count(wanted) if found != wanted => {
-            let remedy = "reseat what is missing; if the machine is built this way, give its number in the baseline";
-            Finding::fail(format!("the {noun} count is not as expected"), remedy)
-                .expected(wanted)
-                .observed(found)
-        }
-        Fitted::Some if found == 0 => {
-            let remedy =
-                "if the machine has none, give their number as 0 under `hardware` in the baseline";
-            Finding::unknown(format!("the BMC lists no {noun}"), remedy)
-        }
-        _ => return Vec::new(),
-    };
-    vec![finding]
-}
-
-fn parts(bmc: &BmcFacts, parts: &Listing<Part>, fitted: Fitted, noun: &str) -> Judged {
-    if let (Fitted::Never(why), true) = (fitted, parts.items.is_empty()) {
-        return one(Finding::skipped(why));
+    if !gaps.is_empty() {
+        return unread_members(gaps);
     }
-    let unhealthy = parts
-        .items
-        .iter()
-        .filter_map(|part| Some(about(part, trouble(bmc, &part.status, noun)?)));
-    let missing = shortfall(parts.items.len(), &parts.gaps, fitted, noun, bmc.host_off);
-    or_pass(
-        unhealthy.chain(missing),
-        Finding::pass(format!("every {noun} is healthy")).observed(parts.items.len()),
-    )
+    let is_too_few = found == 0 || matches!(expected, Fitted::Count(wanted) if found < wanted);
+    if is_too_few && may_be_asleep {
+        return vec![Unread::host_off().into()];
+    }
+    match expected {
+        Fitted::Count(wanted) if found != wanted => {
+            let finding = Finding::fail(
+                format!("the {noun} count is not as expected"),
+                "reseat what is missing; if the machine is built this way, pin the number in the \
+                 baseline",
+            );
+            vec![finding.expected(wanted).observed(found)]
+        }
+        Fitted::Some if found == 0 => vec![Finding::unknown(
+            format!("the BMC lists no {noun}"),
+            "if the machine has none, give their number as 0 under `hardware` in the baseline",
+        )],
+        _ => Vec::new(),
+    }
 }
 
+/// Judges the health and the number of one kind of part.
+fn judge_parts(bmc: &BmcFacts, parts: &Listing<Part>, expected: Fitted, noun: &str) -> Judged {
+    let found = parts.items.len();
+    if found == 0
+        && let Fitted::Never(reason) = expected
+    {
+        return skip(reason);
+    }
+    let mut problems = Vec::new();
+    for part in &parts.items {
+        if let Some(problem) = status_problem(bmc, &part.status, noun) {
+            problems.push(about_part(part, problem));
+        }
+    }
+    problems.extend(count_problems(found, &parts.gaps, expected, noun, bmc.host_off));
+    let pass = Finding::pass(format!("every {noun} is healthy")).observed(found);
+    findings_or(problems, pass)
+}
+
+/// `health.cpus`: the CPUs are all there, and OK.
 pub fn cpus(target: &Target<'_>) -> Judged {
     let bmc = target.bmc()?;
-    parts(
-        bmc,
-        &bmc.cpus,
-        expected(*target.baseline.hardware.cpus, target.platform.cpus),
-        "CPU",
-    )
+    let expected = expected_parts(*target.baseline.hardware.cpus, target.platform.cpus);
+    judge_parts(bmc, &bmc.cpus, expected, "CPU")
 }
 
+/// `health.gpus`: the BMC sees every GPU, and reports each as OK.
 pub fn gpus(target: &Target<'_>) -> Judged {
     let bmc = target.bmc()?;
-    if bmc.gpus.is_none() && target.gpu_count().is_none() {
-        return one(Finding::skipped(
-            "the BMC lists no GPU, and none is expected",
-        ));
+    let expected_count = target.expected_gpu_count();
+    if bmc.gpus.is_none() {
+        let Some(expected_count) = expected_count else {
+            return skip("the BMC lists no GPU, and none is expected");
+        };
+        // Many servers' BMCs cannot see into the GPU baseboard. Unless this one is known to, an
+        // empty list does not show that the GPUs are missing.
+        let can_see_gpus = bmc.baseboard.is_some() || bmc.platform.is_some();
+        if !can_see_gpus && !bmc.host_off && !target.has_no_gpus() {
+            let finding = Finding::unknown(
+                "the BMC lists no GPU",
+                "if this BMC never lists GPUs, rely on gpu.count and use `--skip health.gpus`",
+            );
+            return one(finding.expected(expected_count));
+        }
     }
-    // Many a server's BMC cannot see into its GPU baseboard.
-    if bmc.gpus.is_none()
-        && bmc.baseboard.is_none()
-        && bmc.platform.is_none()
-        && !bmc.host_off
-        && !target.has_no_gpus()
-    {
-        let finding = Finding::unknown(
-            "the BMC lists no GPU",
-            "if this BMC never does, rely on gpu.count and `--skip health.gpus`",
-        );
-        return one(Finding {
-            expected: target.gpu_count().map(|wanted| wanted.to_string()),
-            ..finding
-        });
-    }
-    parts(
-        bmc,
-        &bmc.gpus,
-        expected(target.gpu_count(), Fitted::Some),
-        "GPU",
-    )
+    let expected = expected_parts(expected_count, Fitted::Some);
+    judge_parts(bmc, &bmc.gpus, expected, "GPU")
 }
 
+/// `health.drives`: the drives are all there, and none predicts failure.
 pub fn drives(target: &Target<'_>) -> Judged {
-    let (bmc, pinned) = (target.bmc()?, *target.baseline.hardware.drives);
+    let bmc = target.bmc()?;
+    let pinned = *target.baseline.hardware.drives;
     if bmc.drives.is_none() && pinned.is_none() {
-        return one(Finding::skipped(
-            "the BMC lists no drive; host.nvme and host.nvme_health cover them",
-        ));
+        return skip("the BMC lists no drive; host.nvme and host.nvme_health cover them");
     }
-    parts(bmc, &bmc.drives, expected(pinned, Fitted::Some), "drive")
+    let expected = expected_parts(pinned, Fitted::Some);
+    judge_parts(bmc, &bmc.drives, expected, "drive")
 }
 
+/// `health.memory`: every memory module is OK, and the total is the pinned size.
 pub fn memory(target: &Target<'_>) -> Judged {
     let bmc = target.bmc()?;
-    let mut findings = parts(bmc, &bmc.dimms, target.platform.memory, "memory module")?;
-    if let Some(wanted) = *target.baseline.hardware.memory {
-        let finding = match bmc.memory {
-            Some(GiB(size)) if (size - wanted.0).abs() < 1.0 => {
-                Finding::pass("all the memory is there")
-            }
-            None if bmc.host_off => Unread::host_off().into(),
-            None => Unread::new("the BMC does not report the memory's size").into(),
-            Some(_) => Finding::fail(
-                "the memory's size is not as pinned",
-                "look for an empty or disabled DIMM slot",
-            ),
-        };
-        findings.push(
-            Finding {
-                observed: bmc.memory.map(|size| size.to_string()),
-                ..finding
-            }
-            .subject("size")
-            .expected(wanted),
-        );
+    let mut findings = judge_parts(bmc, &bmc.dimms, target.platform.memory, "memory module")?;
+    if let Some(pinned) = *target.baseline.hardware.memory {
+        let finding = judge_memory_size(bmc, pinned);
+        findings.push(finding.subject("size").expected(pinned));
     }
     Ok(findings)
 }
 
-/// A summary is never proof of health, since it can say OK over a Critical part; but it can be the only sign of trouble.
-fn summary(part: &Part) -> Option<Finding> {
+fn judge_memory_size(bmc: &BmcFacts, pinned: GiB) -> Finding {
+    let Some(size) = bmc.memory else {
+        if bmc.host_off {
+            return Unread::host_off().into();
+        }
+        return Unread::new("the BMC does not report the memory's size").into();
+    };
+    let finding = if (size.0 - pinned.0).abs() < MEMORY_TOLERANCE.0 {
+        Finding::pass("all the memory is there")
+    } else {
+        Finding::fail(
+            "the memory's size is not as pinned",
+            "look for an empty or disabled DIMM slot",
+        )
+    };
+    finding.observed(size)
+}
+
+/// Reports a system, chassis or board whose health is Warning or Critical.
+///
+/// Such a summary is never proof of health, because it can say OK over a Critical part. But it can
+/// be the only sign of a fault.
+fn summary_problem(part: &Part) -> Option<Finding> {
     let remedy = "read the reason in the BMC's log or web page";
     let finding = match part.status.condition() {
         Condition::Critical => Finding::fail("the BMC reports a critical condition", remedy),
@@ -180,70 +194,69 @@ fn summary(part: &Part) -> Option<Finding> {
         }
         _ => return None,
     };
-    Some(about(part, finding.expected("OK").observed(&part.status)))
+    let finding = finding.expected("OK").observed(&part.status);
+    Some(about_part(part, finding))
 }
 
+fn is_ok(part: &Part) -> bool {
+    part.status.condition() == Condition::Ok
+}
+
+/// `health.system`: the BMC's summary of the machine is OK.
 pub fn system(target: &Target<'_>) -> Judged {
     let bmc = target.bmc()?;
-    // The system and its chassis usually repeat each other.
-    let worst = bmc
-        .summaries
-        .iter()
-        .rev()
-        .filter_map(summary)
-        .max_by_key(|finding| finding.status);
-    match worst {
-        Some(finding) => one(finding.explained_by(check_ids::ANY_HEALTH)),
-        None if bmc
-            .summaries
-            .iter()
-            .any(|part| part.status.condition() == Condition::Ok) =>
-        {
-            one(Finding::pass("the BMC sums the machine up as healthy").observed("OK"))
-        }
-        None if bmc.host_off => Err(Unread::host_off()),
-        None => Err(Unread::new("the BMC gives no health for the machine")),
+    // The system and its chassis usually repeat each other, so only the first of the worst is
+    // reported. The order is reversed because `max_by_key` takes the last.
+    let problems = bmc.summaries.iter().rev().filter_map(summary_problem);
+    if let Some(worst) = problems.max_by_key(|finding| finding.status) {
+        return one(worst.explained_by(check_ids::ANY_HEALTH));
     }
+    if bmc.summaries.iter().any(is_ok) {
+        return one(Finding::pass("the BMC reports the machine as healthy").observed("OK"));
+    }
+    if bmc.host_off {
+        return Err(Unread::host_off());
+    }
+    Err(Unread::new("the BMC gives no health for the machine"))
 }
 
+/// `health.boards`: every other board and controller is OK, and no running firmware is Critical.
 pub fn boards(target: &Target<'_>) -> Judged {
-    let boards = &target.bmc()?.boards;
-    let problems = boards
-        .items
-        .iter()
-        .filter_map(summary)
-        .chain(boards.gaps.iter().cloned().map(Finding::from));
-    let images = target
-        .bmc()?
-        .firmware
-        .items
-        .iter()
-        .filter(|image| image.running)
-        .filter_map(|image| {
-            let (name, status) = (format!("{} firmware", image.label()), image.status.clone()?);
-            let part = Part {
-                name,
-                model: None,
-                serial: None,
-                status,
-                path: image.path.clone(),
-            };
-            Some(
-                summary(&part)
-                    .filter(|_| part.status.condition() == Condition::Critical)?
-                    .explained_by(check_ids::ANY_HEALTH),
-            )
-        });
-    let problems = problems.chain(images);
-    let pass = match boards
-        .items
-        .iter()
-        .filter(|board| board.status.condition() == Condition::Ok)
-        .count()
-    {
-        0 => Finding::skipped("no other board reports its health"),
-        healthy => Finding::pass("every board that reports its health is OK")
-            .observed(count(healthy, "board")),
+    let bmc = target.bmc()?;
+    let boards = &bmc.boards;
+    let mut problems: Vec<Finding> = boards.items.iter().filter_map(summary_problem).collect();
+    problems.extend(unread_members(&boards.gaps));
+    problems.extend(critical_firmware(bmc));
+
+    let healthy = boards.items.iter().filter(|board| is_ok(board)).count();
+    let otherwise = if healthy == 0 {
+        Finding::skipped("no other board reports its health")
+    } else {
+        Finding::pass("every board that reports its health is OK").observed(count(healthy, "board"))
     };
-    or_pass(problems, pass)
+    findings_or(problems, otherwise)
+}
+
+/// Reports each running firmware image whose own health is Critical, as if it were a board.
+fn critical_firmware(bmc: &BmcFacts) -> Vec<Finding> {
+    let mut problems = Vec::new();
+    for image in &bmc.firmware.items {
+        let Some(status) = &image.status else {
+            continue;
+        };
+        if !image.running || status.condition() != Condition::Critical {
+            continue;
+        }
+        let part = Part {
+            name: format!("{} firmware", image.label()),
+            model: None,
+            serial: None,
+            status: status.clone(),
+            path: image.path.clone(),
+        };
+        if let Some(problem) = summary_problem(&part) {
+            problems.push(problem.explained_by(check_ids::ANY_HEALTH));
+        }
+    }
+    problems
 }

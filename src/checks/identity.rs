@@ -1,180 +1,208 @@
-//! Whether each slot holds the machine that it should.
+//! The `identity` checks: whether each slot holds the machine that the inventory says it does.
 
-use super::pins::{NOT_PINNED, pinned, reported};
-use super::{Fleet, Judged, Member, Target, one};
+use std::slice;
+
+use super::fleet::{Fleet, FleetMember};
+use super::judged::{Judged, one, skip};
+use super::pins::{NOT_PINNED, judge_value, reported};
+use super::target::Target;
 use crate::config::device::Device;
+use crate::facts::bmc::Identity;
 use crate::model::check_ids;
 use crate::model::finding::Finding;
 use crate::model::name::{Name, Role};
 use crate::model::range::fold;
 use crate::model::reading::Unread;
+use crate::platform::Platform;
 
-pub fn serial(member: &Member<'_>, fleet: &Fleet<'_>) -> Judged {
+/// `identity.serial`: the serial is the inventory's, and no other slot's.
+pub fn serial(member: &FleetMember<'_>, fleet: &Fleet<'_>) -> Judged {
     let identity = member.identity.as_ref()?;
-    let name = &member.device.name;
-    let is_same = |other: &Device| {
-        let ways = other.bmc.as_ref().zip(member.device.bmc.as_ref());
-        other.name != *name
-            && ways.is_some_and(|(a, b)| (a.socket(), &a.system) == (b.socket(), &b.system))
-    };
-    let doubles = identity
-        .serial
-        .iter()
-        .flat_map(|serial| fleet.seen.get(&serial.to_uppercase()))
-        .flatten();
-    let doubles = fold(doubles.filter(|twin| is_same(twin)).map(|twin| &twin.name));
-    if member.device.serial.is_none() && !doubles.is_empty() {
-        let message = format!("{doubles} has the same BMC address, so one machine was not checked");
-        return one(Finding::unknown(
-            message,
-            "correct the address in the inventory",
-        ));
-    }
     let Some(expected) = &member.device.serial else {
-        let Some(serial) = &identity.serial else {
-            return one(Finding::skipped("the inventory gives no serial"));
-        };
-        let twins = others(member, fleet, serial);
-        let finding = match twins.is_empty() {
-            true => Finding::skipped("the inventory gives no serial"),
-            false => Finding::warn(
-                format!("{} gives the same serial", fold(twins)),
-                "check that no two entries lead to one BMC",
-            ),
-        };
-        return one(finding.observed(serial));
+        return one(judge_unlisted_serial(member.device, identity, fleet));
     };
-    if let Some(label) = identity
-        .labels()
-        .find(|label| label.eq_ignore_ascii_case(expected))
-    {
-        return one(Finding::pass("the serial is the inventory's")
-            .expected(expected)
-            .observed(label));
+
+    // A machine may go by more than one serial, such as its own and a service tag.
+    let mut labels = identity.labels();
+    if let Some(label) = labels.find(|label| label.eq_ignore_ascii_case(expected)) {
+        let pass = Finding::pass("the serial is the inventory's");
+        return one(pass.expected(expected).observed(label));
     }
-    let observed = identity.serial.as_ref().ok_or_else(|| {
-        Unread::new("the BMC reports no serial")
-            .remedy("compare the label by eye, and have the vendor write the FRU")
-    })?;
-    let belongs_in = identity
-        .labels()
-        .find_map(|label| fleet.planned.get(&label.to_uppercase()).copied());
-    let finding = match belongs_in.filter(|slot| *slot != name) {
-        Some(slot) if others(member, fleet, expected).contains(&slot) => Finding::fail(
-            format!("swapped with {slot}: each answers at the other's address"),
-            "swap the machines or their management cables, or their entries in the inventory",
-        ),
-        Some(slot) => Finding::fail(
-            format!("this machine belongs in {slot}, and may have been swapped with it"),
-            "move the machine or its management cable, or correct the inventory",
-        ),
-        None => Finding::fail(
-            "the serial is not the inventory's",
-            "if the machine was replaced, update the inventory",
-        ),
+    let Some(observed) = &identity.serial else {
+        return Err(Unread::new("the BMC reports no serial").remedy(
+            "check the label on the machine, and have the vendor write the serial to the FRU",
+        ));
     };
+    let finding = explain_wrong_serial(&member.device.name, expected, identity, fleet);
     one(finding.expected(expected).observed(observed))
 }
 
-/// The other devices whose BMC gives this serial.
-fn others<'a>(member: &Member<'_>, fleet: &Fleet<'a>, serial: &str) -> Vec<&'a Name> {
-    let all = fleet.seen.get(&serial.to_uppercase()).into_iter().flatten();
-    all.map(|device| &device.name)
-        .filter(|name| **name != member.device.name)
-        .collect()
+/// With no serial in the inventory, it can still be seen that two entries lead to one machine.
+fn judge_unlisted_serial(device: &Device, identity: &Identity, fleet: &Fleet<'_>) -> Finding {
+    let skipped = Finding::skipped("the inventory gives no serial");
+    let Some(serial) = &identity.serial else {
+        return skipped;
+    };
+    let twins = fleet.others_reporting(serial, &device.name);
+    if twins.is_empty() {
+        return skipped.observed(serial);
+    }
+
+    let on_same_bmc = twins.iter().filter(|twin| have_same_bmc(twin, device));
+    let duplicates = fold(on_same_bmc.map(|twin| &twin.name));
+    if !duplicates.is_empty() {
+        return Finding::unknown(
+            format!("{duplicates} has the same BMC address, so one machine was not checked"),
+            "correct the address in the inventory",
+        );
+    }
+    let names = fold(twins.iter().map(|twin| &twin.name));
+    let finding = Finding::warn(
+        format!("{names} gives the same serial"),
+        "check that no two entries in the inventory lead to one BMC",
+    );
+    finding.observed(serial)
 }
 
+/// Whether two inventory entries name the same system of the same BMC.
+fn have_same_bmc(one: &Device, other: &Device) -> bool {
+    match (&one.bmc, &other.bmc) {
+        (Some(one), Some(other)) => one.socket() == other.socket() && one.system == other.system,
+        _ => false,
+    }
+}
+
+/// Tells a swap from a replacement, for the machine that answers in the slot `name`.
+fn explain_wrong_serial(
+    name: &Name,
+    expected: &str,
+    identity: &Identity,
+    fleet: &Fleet<'_>,
+) -> Finding {
+    let mut labels = identity.labels();
+    let home_slot = labels.find_map(|label| fleet.slot_planned_for(label));
+    let Some(home_slot) = home_slot.filter(|slot| *slot != name) else {
+        return Finding::fail(
+            "the serial is not the inventory's",
+            "if the machine was replaced, update the inventory",
+        );
+    };
+    let holders = fleet.others_reporting(expected, name);
+    if holders.iter().any(|holder| holder.name == *home_slot) {
+        Finding::fail(
+            format!("swapped with {home_slot}: each answers at the other's address"),
+            "swap the machines or their management cables, or their entries in the inventory",
+        )
+    } else {
+        Finding::fail(
+            format!("this machine belongs in {home_slot}, and may have been swapped with it"),
+            "move the machine or its management cable, or correct the inventory",
+        )
+    }
+}
+
+/// `identity.model`: the machine has the inventory's role, and the baseline's platform and model.
 pub fn model(target: &Target<'_>) -> Judged {
     let bmc = target.bmc()?;
+    let listed_role = target.device.role;
     let remedy = "check the inventory's address, role and baseline for this device";
-    if target.role != target.device.role
-        && (target.device.role != Role::Compute || !target.baseline.compute_only().is_empty())
-    {
+
+    // Compute is the default role, so it is held to only if the baseline has pins for it.
+    let role_is_intended =
+        || listed_role != Role::Compute || !target.baseline.compute_only().is_empty();
+    if target.role != listed_role && role_is_intended() {
         let finding = Finding::fail("the machine is not of the inventory's role", remedy);
-        return one(finding.expected(target.device.role).observed(target.role));
+        return one(finding.expected(listed_role).observed(target.role));
     }
-    if let (Some(named), Some(seen)) = (target.baseline.platform(), bmc.platform)
-        && (target.platform.name != seen.name
-            || target.role != target.device.role
-            || named != seen.name && target.gpus().is_none())
+    if let Some(named) = target.baseline.platform()
+        && let Some(detected) = bmc.platform
+        && !is_of_named_platform(target, named, detected)
     {
-        let finding = Finding::fail("the machine is not of the baseline's platform", remedy);
-        return one(finding
-            .expected(format!("{named} {}", target.device.role))
-            .observed(format!("{} {}", seen.name, seen.role)));
+        let finding = Finding::fail("the machine is not of the baseline's platform", remedy)
+            .expected(format!("{named} {listed_role}"))
+            .observed(format!("{} {}", detected.name, detected.role));
+        return one(finding);
     }
-    one(pinned(
-        &target.baseline.hardware.model,
-        reported(bmc.identity.model.as_ref(), "a model"),
-        "the model",
-        remedy,
-    ))
+
+    let pin = target.baseline.hardware.model.as_ref();
+    let model = reported(bmc.identity.model.as_ref(), "a model");
+    one(judge_value(pin, model, "the model", remedy))
 }
 
+/// Whether the platform detected on a machine agrees with the one that its baseline names.
+///
+/// The names may differ if the baseline names the GPU baseboard that the machine is built on. The
+/// target's platform is then the detected one.
+fn is_of_named_platform(target: &Target<'_>, named: &str, detected: &Platform) -> bool {
+    if target.platform.name != detected.name || target.role != target.device.role {
+        return false;
+    }
+    named == detected.name || target.platform_gpus().is_some()
+}
+
+/// `identity.revision`: the main board's revision is the pinned one.
 pub fn revision(target: &Target<'_>) -> Judged {
-    let revision = target
-        .bmc()?
-        .identity
-        .revision
-        .clone()
-        .and_then(|revision| reported(revision, "a board revision"));
+    let revision = target.bmc()?.identity.revision.clone();
+    let revision = revision.and_then(|revision| reported(revision, "a board revision"));
+    let pin = target.baseline.hardware.revision.as_ref();
     let remedy = "ask the vendor whether this revision is approved; if so, add it to the baseline";
-    one(pinned(
-        &target.baseline.hardware.revision,
-        revision,
-        "the board revision",
-        remedy,
-    ))
+    one(judge_value(pin, revision, "the board revision", remedy))
 }
 
-pub fn host_serial(member: &Member<'_>, fleet: &Fleet<'_>) -> Judged {
+/// The serial that a host's own is compared with.
+struct ExpectedSerial<'a> {
+    /// Where the serial comes from, in the words of a message.
+    whose: &'static str,
+    shown: &'a String,
+    /// Every serial that is accepted. Which board's serial a host reports varies by vendor.
+    accepted: &'a [String],
+}
+
+/// `identity.host_serial`: the host reached over SSH is the machine that the BMC manages.
+///
+/// If the BMC was not asked, the host's serial is compared with the inventory's instead.
+pub fn host_serial(member: &FleetMember<'_>, fleet: &Fleet<'_>) -> Judged {
     let host = member.host.as_ref()?;
-    let (whose, expected, known) = match (member.was_asked_by_bmc, &member.device.serial) {
-        (true, _) => {
-            let identity = member.identity.as_ref()?;
-            (
-                "the BMC's",
-                reported(identity.serial.as_ref(), "a serial over Redfish")?,
-                identity.all_serials.as_slice(),
-            )
+    let expected = if member.bmc_was_asked {
+        let identity = member.identity.as_ref()?;
+        ExpectedSerial {
+            whose: "the BMC's",
+            shown: reported(identity.serial.as_ref(), "a serial over Redfish")?,
+            accepted: &identity.all_serials,
         }
-        (false, Some(serial)) => (
-            "the inventory's",
-            Some(serial),
-            std::slice::from_ref(serial),
-        ),
-        (false, None) => {
-            return one(Finding::skipped(format!(
-                "{NOT_PINNED}, and there is no BMC to compare with"
-            )));
+    } else if let Some(serial) = &member.device.serial {
+        ExpectedSerial {
+            whose: "the inventory's",
+            shown: serial,
+            accepted: slice::from_ref(serial),
         }
-    };
-    let observed = host.serial.as_ref()?.as_ref().ok_or_else(|| {
-        Unread::new("the host's firmware gives no serial")
-            .remedy("have the vendor write it, or check the cabling by eye")
-    })?;
-    let finding = if known
-        .iter()
-        .any(|serial| serial.eq_ignore_ascii_case(observed))
-    {
-        Finding::pass(format!("the host's serial is {whose}"))
     } else {
-        let elsewhere = others(member, fleet, observed)
-            .first()
-            .or(fleet.planned.get(&observed.to_uppercase()))
-            .copied();
-        let message = match elsewhere.filter(|name| **name != member.device.name) {
-            Some(name) => {
-                format!("the host's serial is not {whose}: this SSH address leads to {name}")
-            }
-            None => format!("the host's serial is not {whose}"),
-        };
+        return skip(format!("{NOT_PINNED}, and there is no BMC to compare with"));
+    };
+    let Some(observed) = host.serial.as_ref()? else {
+        return Err(Unread::new("the host's firmware gives no serial")
+            .remedy("have the vendor write the serial, or trace the management cables by hand"));
+    };
+
+    let mut accepted = expected.accepted.iter();
+    let finding = if accepted.any(|serial| serial.eq_ignore_ascii_case(observed)) {
+        Finding::pass(format!("the host's serial is {}", expected.whose))
+    } else {
+        let mut message = format!("the host's serial is not {}", expected.whose);
+        if let Some(other) = other_owner_of(observed, &member.device.name, fleet) {
+            message += &format!(": this SSH address leads to {other}");
+        }
         Finding::fail(message, "look for crossed management cables or addresses")
             .explained_by(check_ids::IDENTITY_SERIAL)
     };
-    one(Finding {
-        expected: expected.cloned(),
-        ..finding
+    one(finding.expected(expected.shown).observed(observed))
+}
+
+/// The device, other than `except`, that has this serial by its BMC or else by the inventory.
+fn other_owner_of<'a>(serial: &str, except: &Name, fleet: &Fleet<'a>) -> Option<&'a Name> {
+    if let Some(device) = fleet.others_reporting(serial, except).first() {
+        return Some(&device.name);
     }
-    .observed(observed))
+    let slot = fleet.slot_planned_for(serial);
+    slot.filter(|name| *name != except)
 }

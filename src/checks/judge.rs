@@ -1,50 +1,63 @@
-//! Runs the checks over a run's facts. Those of a large run do not fit in memory, so each rack is looked at alone,
-//! and the few checks that need other devices come last, on what was kept.
+//! Judges a whole run, one rack at a time.
+//!
+//! The facts of a large run do not fit in memory, so judging has three steps:
+//!
+//! 1. `judge_rack` runs every check that needs only one rack. The caller can then drop the facts.
+//! 2. `add` keeps the findings, and the little that fleet checks need of each device.
+//! 3. `report` runs the checks that compare devices across racks, and gives the verdicts.
 
 use std::collections::HashMap;
+use std::mem;
 
 use indexmap::IndexMap;
 use rayon::prelude::*;
 
-use super::cabling::Wire;
-use super::causes::{fold_repeats, fold_under_causes};
-use super::{CHECKS, Check, Fleet, Judged, Member, Observed, Rack, Scope, Target, assemble};
+use super::fleet::{Fleet, FleetMember};
+use super::notes::{Caveat, caveat_notes};
+use super::observed::Observed;
+use super::runner::{complete_findings, run_device_checks, run_rack_checks};
+use super::target::{Rack, Target};
+use super::verdict::assemble;
+use super::wiring::Wire;
 use crate::config::device::Device;
 use crate::model::check::CheckId;
-use crate::model::check_ids;
-use crate::model::evidence::Via;
-use crate::model::finding::SkipReason;
-use crate::model::finding::{Finding, Report, SharedFinding, Status};
+use crate::model::finding::{Report, SharedFinding};
 use crate::model::findings::{Findings, Pool};
 use crate::model::name::{Name, Role};
-use crate::model::range::fold;
-use crate::model::units::Celsius;
 use crate::run::Run;
 
+/// Collects the preflight findings of a run's racks, and turns them into a report.
+// RENAME: PreflightJudge
 pub struct Judge<'a> {
     fleet: Fleet<'a>,
+    /// One copy of each distinct finding. Most findings are the same on every device.
     pool: Pool,
-    racks: Vec<SeenRack<'a>>,
+    racks: Vec<JudgedRack<'a>>,
 }
 
-pub struct SeenRack<'a> {
-    devices: Vec<SeenDevice<'a>>,
-    shared: Vec<SharedFinding>,
+/// A rack on which every check has run, except those that need other racks.
+pub struct JudgedRack<'a> {
+    devices: Vec<JudgedDevice<'a>>,
+    /// The findings of the checks that judge the rack as a whole.
+    rack_findings: Vec<SharedFinding>,
 }
 
-struct SeenDevice<'a> {
-    member: Member<'a>,
+/// What is kept of a device once its facts have been dropped.
+struct JudgedDevice<'a> {
+    member: FleetMember<'a>,
+    /// The device's cabling, until the rack is added and it moves into the fleet.
     wires: Vec<Wire>,
+    /// The role that the device was judged as, which may not be the inventory's.
     role: Role,
     serial: Option<String>,
     is_simulated: bool,
-    /// Pairs with [`NOTES`].
-    notes: [bool; NOTES.len()],
-    /// Of the checks that need no other device, not yet folded.
+    caveats: Vec<Caveat>,
+    /// At first, only the findings of checks that need no other device, not yet folded.
     findings: Findings,
 }
 
 impl<'a> Judge<'a> {
+    /// Prepares to judge a run. No rack has been added yet.
     pub fn new(run: &'a Run) -> Self {
         Self {
             fleet: Fleet::new(run),
@@ -53,272 +66,149 @@ impl<'a> Judge<'a> {
         }
     }
 
-    /// All that needs one rack's facts. Several racks may be looked at at once.
+    /// Runs the checks that need only the targeted devices of one rack.
+    ///
+    /// It changes nothing, so several racks can be judged at once. Give the result to
+    /// [`Self::add`].
+    // RENAME: judge_rack
     pub fn look<'o>(
         &self,
         members: impl Iterator<Item = (&'a Device, &'o Observed)>,
-    ) -> SeenRack<'a> {
-        let (run, members) = (self.fleet.run, Vec::from_iter(members));
-        let wires: Vec<_> = members
-            .iter()
-            .map(|(device, seen)| self.fleet.wiring.trace(run, device, seen))
-            .collect();
-        let targets: Vec<_> = (members.iter().zip(&wires))
-            .map(|((device, seen), wires)| Target {
+    ) -> JudgedRack<'a> {
+        let run = self.fleet.run;
+        let members: Vec<(&'a Device, &Observed)> = members.collect();
+
+        let mut wires_by_device = Vec::new();
+        for (device, observed) in &members {
+            wires_by_device.push(self.fleet.wiring.trace(run, device, observed));
+        }
+        let mut targets = Vec::new();
+        for ((device, observed), wires) in members.iter().zip(&wires_by_device) {
+            targets.push(Target {
                 wires,
-                slots: self.fleet.slots(&device.rack),
-                ..Target::new(device, seen, run)
-            })
+                slots: self.fleet.slots_in(&device.rack),
+                ..Target::new(device, observed, run)
+            });
+        }
+
+        let mut devices: Vec<JudgedDevice<'a>> = members
+            .par_iter()
+            .zip(&targets)
+            .map(|((device, _), target)| judge_device(device, target))
             .collect();
-        let see =
-            |(&(device, observed), target): (&(&'a Device, &Observed), &Target<'_>)| SeenDevice {
-                member: Member::new(device, observed),
-                wires: Vec::new(),
-                role: target.role,
-                serial: observed.serial(),
-                is_simulated: observed.simulated,
-                notes: NOTES.map(|(_, applies)| applies(target)),
-                findings: own_findings(target).into(),
-            };
-        let mut devices: Vec<_> = members.par_iter().zip(&targets).map(see).collect();
-        let shared = shared_findings(
-            run,
-            &Rack {
-                targets: targets.iter().collect(),
-            },
-        );
-        devices
-            .iter_mut()
-            .zip(wires)
-            .for_each(|(device, wires)| device.wires = wires);
-        SeenRack { devices, shared }
+        let rack_findings = run_rack_checks(run, &Rack { targets: &targets });
+
+        // The targets borrowed the wires, which can be moved only now.
+        for (device, wires) in devices.iter_mut().zip(wires_by_device) {
+            device.wires = wires;
+        }
+        JudgedRack {
+            devices,
+            rack_findings,
+        }
     }
 
-    pub fn add(&mut self, mut rack: SeenRack<'a>) {
+    /// Keeps a judged rack for the report.
+    pub fn add(&mut self, mut rack: JudgedRack<'a>) {
         for device in &mut rack.devices {
-            self.fleet
-                .add(&device.member, std::mem::take(&mut device.wires));
-            device.findings = self.pool.share(std::mem::take(&mut device.findings));
+            self.fleet.add(&device.member, mem::take(&mut device.wires));
+            device.findings = self.pool.share(mem::take(&mut device.findings));
         }
         self.racks.push(rack);
     }
 
+    /// Runs the checks that compare devices across racks, and builds the report.
     pub fn report(mut self) -> Report {
-        let (mut seen, mut shared) = (IndexMap::<&Name, SeenDevice<'_>>::new(), Vec::new());
+        let mut devices: IndexMap<&Name, JudgedDevice<'_>> = IndexMap::new();
+        let mut rack_findings = Vec::new();
         for mut rack in self.racks {
             for device in &mut rack.devices {
-                device.findings = self.pool.share(all_findings(device, &self.fleet).into());
+                let findings =
+                    complete_findings(&device.member, device.role, &device.findings, &self.fleet);
+                device.findings = self.pool.share(findings.into());
             }
-            let own = || rack.devices.iter().flat_map(|device| &device.findings);
-            let is_found =
-                |cause: &CheckId| own().any(|it| it.check == *cause && it.status.is_problem());
-            rack.shared
-                .iter_mut()
-                .for_each(|it| it.finding.cause = it.finding.cause.filter(is_found));
-            shared.extend(rack.shared);
-            seen.extend(
-                rack.devices
-                    .into_iter()
-                    .map(|device| (&device.member.device.name, device)),
-            );
+            rack.clear_unconfirmed_causes();
+            rack_findings.extend(rack.rack_findings);
+            for device in rack.devices {
+                devices.insert(&device.member.device.name, device);
+            }
         }
-        let own = seen
-            .iter_mut()
-            .map(|(name, device)| ((*name).clone(), std::mem::take(&mut device.findings)));
-        let mut report = assemble(self.fleet.run, HashMap::from_iter(own), shared);
-        for device in &mut report.devices {
-            seen.get(&device.name)
-                .inspect(|seen| (device.role, device.serial) = (seen.role, seen.serial.clone()));
+
+        let mut device_findings = HashMap::new();
+        for (&name, device) in &mut devices {
+            device_findings.insert(name.clone(), mem::take(&mut device.findings));
         }
-        report.simulated |= seen.values().any(|device| device.is_simulated);
-        for (index, (text, _)) in NOTES.iter().enumerate() {
-            let names = fold(
-                seen.iter()
-                    .filter(|(_, device)| device.notes[index])
-                    .map(|(name, _)| *name),
-            );
-            report
-                .notes
-                .extend((!names.is_empty()).then(|| format!("{text}: {names}.").into()));
-        }
+        let mut report = assemble(self.fleet.run, device_findings, rack_findings);
+        add_device_details(&mut report, &devices);
         report
     }
 }
 
-/// For facts that are in memory. `observed` pairs with `run.devices`.
-pub fn judge(run: &Run, observed: &[Observed]) -> Report {
-    let (mut judge, mut racks) = (Judge::new(run), IndexMap::<&Name, Vec<_>>::new());
-    for (device, observed) in run.devices.iter().zip(observed) {
-        racks
-            .entry(&device.rack)
-            .or_default()
-            .push((device, observed));
+impl JudgedRack<'_> {
+    /// Unfolds each rack finding whose supposed cause is not a problem on any device of the rack.
+    fn clear_unconfirmed_causes(&mut self) {
+        for shared in &mut self.rack_findings {
+            if let Some(cause) = shared.finding.cause
+                && !self.devices.iter().any(|device| device.has_problem(cause))
+            {
+                shared.finding.cause = None;
+            }
+        }
     }
-    racks
-        .into_values()
-        .for_each(|members| judge.add(judge.look(members.into_iter())));
+}
+
+impl JudgedDevice<'_> {
+    fn has_problem(&self, check: CheckId) -> bool {
+        self.findings
+            .iter()
+            .any(|finding| finding.check == check && finding.status.is_problem())
+    }
+}
+
+/// Runs the checks that need only one device. `device` is the target's own, and is passed apart
+/// because the result outlives the target's facts.
+fn judge_device<'a>(device: &'a Device, target: &Target<'_>) -> JudgedDevice<'a> {
+    JudgedDevice {
+        member: FleetMember::new(device, target.observed),
+        wires: Vec::new(),
+        role: target.role,
+        serial: target.observed.serial(),
+        is_simulated: target.observed.simulated,
+        caveats: Caveat::of(target),
+        findings: run_device_checks(target).into(),
+    }
+}
+
+/// Adds what the devices said about themselves, and the notes that qualify their verdicts.
+fn add_device_details(report: &mut Report, devices: &IndexMap<&Name, JudgedDevice<'_>>) {
+    for entry in &mut report.devices {
+        if let Some(device) = devices.get(&entry.name) {
+            entry.role = device.role;
+            entry.serial = device.serial.clone();
+        }
+    }
+    if devices.values().any(|device| device.is_simulated) {
+        report.simulated = true;
+    }
+    let caveats: Vec<(&Name, &[Caveat])> = devices
+        .iter()
+        .map(|(&name, device)| (name, device.caveats.as_slice()))
+        .collect();
+    report.notes.extend(caveat_notes(&caveats));
+}
+
+/// Judges a run whose facts are all in memory. `observed` is in the order of `run.devices`.
+pub fn judge(run: &Run, observed: &[Observed]) -> Report {
+    let mut racks: IndexMap<&Name, Vec<(&Device, &Observed)>> = IndexMap::new();
+    for (device, observed) in run.devices.iter().zip(observed) {
+        let members = racks.entry(&device.rack).or_default();
+        members.push((device, observed));
+    }
+
+    let mut judge = Judge::new(run);
+    for members in racks.into_values() {
+        let rack = judge.look(members.into_iter());
+        judge.add(rack);
+    }
     judge.report()
 }
-
-/// Some checks on one device. One that needs other devices is unknown.
-pub fn judge_alone(
-    run: &Run,
-    device: &Device,
-    observed: &Observed,
-    ids: &[CheckId],
-) -> Vec<Finding> {
-    let target = Target::new(device, observed, run);
-    let checks = CHECKS.iter().filter(|check| ids.contains(&check.id));
-    let mut findings: Vec<Finding> = checks.flat_map(|check| run_check(check, &target)).collect();
-    fold_under_causes(&mut findings);
-    findings
-}
-
-pub fn room_temperature(run: &Run, device: &Device, observed: &Observed) -> Option<Celsius> {
-    Some(
-        super::facility::ambient(&Target::new(device, observed, run))
-            .ok()??
-            .1,
-    )
-}
-
-fn checks_of(run: &Run, role: Role) -> impl Iterator<Item = &'static Check> {
-    run.checks()
-        .filter(move |check| !check.is_per_rack() && check.roles.contains(&role))
-}
-
-/// Whatever was asked for, the reader needs to know which hop failed, so reach is always judged.
-fn own_findings(target: &Target<'_>) -> Vec<Finding> {
-    let is_wanted = |check: &&Check| {
-        matches!(check.scope, Scope::Device(_))
-            && (target.run.selection.includes(check) || check.id.is_reach())
-    };
-    checks_of(target.run, target.role)
-        .filter(is_wanted)
-        .flat_map(|check| run_check(check, target))
-        .collect()
-}
-
-fn all_findings(seen: &SeenDevice<'_>, fleet: &Fleet<'_>) -> Vec<Finding> {
-    let (run, mut own) = (fleet.run, seen.findings.iter().peekable());
-    let results = checks_of(run, seen.role).map(|check| {
-        let is_asked = run.selection.includes(check);
-        let findings = match check.scope {
-            Scope::Fleet(judge) if is_asked => {
-                labelled(check, seen.member.device, || judge(&seen.member, fleet))
-            }
-            _ => std::iter::from_fn(|| own.next_if(|it| it.check == check.id).cloned()).collect(),
-        };
-        (check.id, is_asked, findings)
-    });
-    let results: Vec<_> = results.collect();
-    let asked = results
-        .iter()
-        .filter(|(_, is_asked, _)| *is_asked)
-        .flat_map(|(.., findings)| findings);
-    let causes: Vec<CheckId> = asked.filter_map(|finding| finding.cause).collect();
-    let shown = |(check, is_asked, findings): (_, _, Vec<_>)| match is_asked
-        || (causes.contains(&check) && !findings.is_empty())
-    {
-        true => findings,
-        false => vec![Finding {
-            check,
-            ..Finding::skipped_for(SkipReason::LeftOut)
-        }],
-    };
-    let mut findings: Vec<Finding> = results.into_iter().flat_map(shown).collect();
-    fold_repeats(&mut findings);
-    fold_under_causes(&mut findings);
-    findings
-}
-
-fn run_check(check: &Check, target: &Target<'_>) -> Vec<Finding> {
-    let about_gpus = check
-        .probes
-        .iter()
-        .any(|probe| probe.id == crate::facts::host::nvidia_smi::PROBE.id);
-    labelled(check, target.device, || match check.scope {
-        _ if about_gpus && target.has_no_gpus() && check.id != check_ids::PCIE_GPUS => {
-            Ok(vec![Finding::skipped(
-                "the baseline says that there are no GPUs",
-            )])
-        }
-        Scope::Device(judge) => judge(target),
-        Scope::Fleet(_) | Scope::Rack(_) => Ok(Vec::new()),
-    })
-}
-
-/// Never empty.
-fn labelled(check: &Check, device: &Device, judge: impl FnOnce() -> Judged) -> Vec<Finding> {
-    let mut findings = match device.has(check.via)
-        || matches!(check.id, check_ids::REACH_BMC | check_ids::REACH_SSH)
-    {
-        true => judge().unwrap_or_else(|unread| vec![unread.into()]),
-        false => vec![Finding::skipped(format!(
-            "the inventory gives no {} address",
-            check.via
-        ))],
-    };
-    if findings.is_empty() {
-        findings.push(Finding::unknown(
-            "there was nothing to judge",
-            "read the run's saved evidence",
-        ));
-    }
-    // One cause can leave dozens of members unread.
-    findings.dedup();
-    for finding in &mut findings {
-        finding.check = check.id;
-        if check.via == Via::Ssh && finding.status != Status::Skipped && finding.evidence.is_empty()
-        {
-            finding.evidence = check.probes.iter().map(|probe| probe.id.into()).collect();
-        }
-    }
-    findings
-}
-
-fn shared_findings(run: &Run, rack: &Rack<'_>) -> Vec<SharedFinding> {
-    let judged = run.checks().filter_map(|check| {
-        let Scope::Rack(judge) = check.scope else {
-            return None;
-        };
-        let (name, (finding, devices)) = (&rack.targets.first()?.device.rack, judge(rack)?);
-        let (finding, devices) = if run.selection.includes(check) {
-            (finding, devices)
-        } else {
-            (Finding::skipped_for(SkipReason::LeftOut), Vec::new())
-        };
-        Some(SharedFinding {
-            finding: Finding {
-                check: check.id,
-                ..finding
-            },
-            devices,
-            racks: vec![name.clone()],
-        })
-    });
-    judged.collect()
-}
-
-type Note = (&'static str, fn(&Target<'_>) -> bool);
-
-/// What a reader must know of some devices to weigh their verdict.
-const NOTES: [Note; 5] = [
-    ("No baseline, so only health was checked", |it| {
-        it.device.baseline.is_none()
-    }),
-    ("Judged against an example baseline", |it| {
-        !it.run.simulated && it.baseline.example.is_some_and(|is| is.0)
-    }),
-    (
-        "The baseline's pins for compute devices do not apply to",
-        |it| it.role != Role::Compute && !it.baseline.compute_only().is_empty(),
-    ),
-    (
-        "No BMC address, so nothing was checked over Redfish",
-        |it| it.device.bmc.is_none(),
-    ),
-    ("No SSH address, so nothing was checked on the host", |it| {
-        it.device.ssh.is_none() && it.role != Role::PowerShelf
-    }),
-];

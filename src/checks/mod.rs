@@ -1,8 +1,24 @@
-//! Checks: pure functions from facts and a baseline to findings. `table.rs` lists them all.
+//! Preflight checks: pure functions from a device's facts and its baseline to findings.
+//!
+//! A device's saved evidence is first parsed into an [`Observed`]. The `PreflightJudge` pairs that
+//! with the device's baseline and platform as a `Target`, and gives it to each [`Check`] in
+//! [`CHECKS`]. A check returns findings. When a fact could not be read, the check passes the reason
+//! on with `?`, and the result is one `unknown` finding. Findings that follow from another are then
+//! folded under their cause, and `assemble_report` gives verdicts to devices, racks and the run.
+//!
+//! - `table.rs` lists every check, and is the place to start. `check.rs` defines its entries.
+//! - `observed.rs`, `target.rs`, `fleet.rs` and `wiring/` are what a check is given.
+//! - `judged.rs` and `pins.rs` are the helpers with which a check builds its result.
+//! - `selection.rs` works out which checks run, and what must be collected for them.
+//! - `judge.rs`, `runner.rs`, `causes.rs`, `notes.rs` and `verdict.rs` run the checks and make the
+//!   report.
+//! - `lint/` judges input files instead of devices.
+//! - Every other file holds the checks of one subject. A check's doc comment begins with its id.
 
 mod bios;
 mod cabling;
 mod causes;
+mod check;
 mod cooling;
 mod event_log;
 mod fabric;
@@ -15,91 +31,43 @@ mod hardware;
 mod host;
 mod identity;
 mod judge;
+mod judged;
+mod leaks;
 pub mod lint;
 mod network;
+mod notes;
 mod nvlink;
 mod nvme;
+mod observed;
 mod pcie;
 mod pins;
 mod power;
 mod reach;
+mod runner;
+mod selection;
 mod software;
 mod switch;
 mod table;
 mod target;
 mod verdict;
+mod wiring;
 mod xid;
 
 #[cfg(test)]
 pub mod corpus_tests;
 
 pub use self::bios::names_setting;
-pub use self::cabling::{Wiring, judge_fabric, leaves};
+pub use self::cabling::judge_fabric;
 pub use self::causes::fold_under_causes;
-pub use self::cooling::judge_leaks;
-use self::fleet::{Fleet, Member};
-pub use self::judge::{Judge, judge, judge_alone, room_temperature};
-pub use self::pins::summed_up;
+pub use self::check::Check;
+pub use self::facility::room_temperature;
+pub use self::judge::{Judge,judge};
+pub use self::judged::summed_up;
+pub use self::leaks::judge_leaks;
+pub use self::observed::{Observed,Visit};
 pub use self::reach::unreached;
+pub use self::runner::judge_alone;
 pub use self::table::CHECKS;
-use self::target::Rack;
-use self::target::Target;
-pub use self::target::{Observed, Visit};
 pub use self::verdict::assemble;
+pub use self::wiring::{Wiring,leaves};
 pub use self::xid::class_of;
-use crate::facts::host::Probe;
-use crate::model::check::CheckId;
-use crate::model::evidence::Via;
-use crate::model::finding::Finding;
-use crate::model::name::{Name, Role};
-use crate::model::reading::Reading;
-
-/// An `Err` becomes one `unknown` finding.
-type Judged = Reading<Vec<Finding>>;
-
-/// The finding comes with the devices at fault. None where the check does not concern the rack.
-type RackJudged = Option<(Finding, Vec<Name>)>;
-
-pub struct Check {
-    /// `family.name`.
-    pub id: CheckId,
-    pub about: &'static str,
-    pub via: Via,
-    /// An SSH check that also compares with what the BMC says, where there is one.
-    pub consults_bmc: bool,
-    pub roles: &'static [Role],
-    pub probes: &'static [&'static Probe],
-    scope: Scope,
-}
-
-enum Scope {
-    Device(fn(&Target<'_>) -> Judged),
-    /// One device against others, anywhere in the run.
-    Fleet(fn(&Member<'_>, &Fleet<'_>) -> Judged),
-    Rack(fn(&Rack<'_>) -> RackJudged),
-}
-
-impl Check {
-    /// Whether `word` is its id or its family.
-    pub fn answers_to(&self, word: &str) -> bool {
-        self.id.answers_to(word)
-    }
-
-    pub fn is_per_rack(&self) -> bool {
-        matches!(self.scope, Scope::Rack(_))
-    }
-}
-
-fn one(finding: Finding) -> Judged {
-    Ok(vec![finding])
-}
-
-/// The problems if there are any, and otherwise the pass.
-fn or_pass(problems: impl IntoIterator<Item = Finding>, pass: Finding) -> Judged {
-    let problems: Vec<Finding> = problems.into_iter().collect();
-    Ok(if problems.is_empty() {
-        vec![pass]
-    } else {
-        problems
-    })
-}

@@ -1,233 +1,281 @@
-//! Network ports, by the baseline's port map. A port that is not on the map may be down.
+//! The `network` checks: ports and bonds, against the baseline's port map.
+//!
+//! The map gives each port a use (a rail, storage or management), and each use has its own pins. A
+//! port that is not on the map may be down.
 
-use super::pins::{NOT_PINNED, compare, equal, summed_up};
-use super::{Judged, Target, cabling, one, or_pass};
-use crate::config::ports::{PortSpec, PortUse};
-use crate::facts::host::network::Port;
+use super::cabling;
+use super::judged::{Judged, findings_or, one, skip, summed_up};
+use super::pins::{compare_with_pin, expect_equal, or_not_pinned};
+use super::target::Target;
+use crate::config::ports::{LinkLayer, PortSpec, PortUse};
+use crate::facts::host::network::{BondMember, Network, Port};
+use crate::model::check::CheckId;
+use crate::model::check_ids;
 use crate::model::finding::Finding;
 use crate::model::reading::{Cause, Reading, Unread};
 use crate::model::text::{count, list};
 use crate::model::units::Gbps;
 
-/// Judges each mapped port for which `judge` has a pin.
-fn each_port(
-    target: &Target<'_>,
-    judge: impl Fn(Reading<&Port>, PortUse, &PortSpec) -> Option<Reading<Finding>>,
-) -> Judged {
-    let network = &target.host()?.network;
-    let judged = target
-        .baseline
-        .network
-        .used()
-        .filter_map(|(name, usage, spec)| {
-            let missing = || Unread::new("the host has no such port").because(Cause::Port);
-            let port = network
-                .as_ref()
-                .map_err(Unread::from)
-                .and_then(|network| network.port(name).ok_or_else(missing));
-            Some(
-                judge(port, usage, spec)?
-                    .unwrap_or_else(Finding::from)
-                    .subject(format!("{name} ({usage})")),
-            )
-        });
-    or_pass(
-        summed_up(judged.collect(), None),
-        Finding::skipped(NOT_PINNED),
-    )
+/// A port on the baseline's map, with what the host says about it.
+struct MappedPort<'a> {
+    name: &'a str,
+    usage: PortUse,
+    /// The pins for ports with this use.
+    pins: &'a PortSpec,
+    /// It is unread if the host's ports could not be listed, or if this one is not among them.
+    port: Reading<&'a Port>,
 }
 
-fn unsaid(what: &str) -> Unread {
+impl MappedPort<'_> {
+    /// Turns the result of judging this port into a finding that names the port and its use.
+    fn label(&self, result: Reading<Finding>) -> Finding {
+        let finding = result.unwrap_or_else(Finding::from);
+        finding.subject(format!("{} ({})", self.name, self.usage))
+    }
+}
+
+/// Looks up each port of the baseline's map on the host.
+fn mapped_ports<'a>(target: &Target<'a>) -> Reading<Vec<MappedPort<'a>>> {
+    let network = &target.host()?.network;
+    let mut ports = Vec::new();
+    for (name, usage, pins) in target.baseline.network.used() {
+        ports.push(MappedPort {
+            name,
+            usage,
+            pins,
+            port: find_port(network, name),
+        });
+    }
+    Ok(ports)
+}
+
+fn find_port<'a>(network: &'a Reading<Network>, name: &str) -> Reading<&'a Port> {
+    let port = network.as_ref()?.port(name);
+    port.ok_or_else(|| Unread::new("the host has no such port").because(Cause::Port))
+}
+
+fn not_reported(what: &str) -> Unread {
     Unread::new(format!("the port does not report {what}"))
         .remedy("check that the pin suits this kind of port")
 }
 
+/// `network.ports`: each mapped port is up, on its link layer and rate.
 pub fn ports(target: &Target<'_>) -> Judged {
-    if target.baseline.network.used().next().is_none() {
-        return rails_by_number(target);
+    let mapped_ports = mapped_ports(target)?;
+    if mapped_ports.is_empty() {
+        return judge_unmapped_rails(target);
     }
+    // From here on, a port that is unread is one that the host does not have.
     target.host()?.network.as_ref()?;
-    each_port(target, |port, usage, spec| {
-        let Ok(port) = port else {
-            let remedy = "check that the adapter is on the bus and its driver loaded, and the name in the port map";
-            return Some(Ok(
-                Finding::fail("a mapped port is missing", remedy).observed("none")
-            ));
-        };
-        let of_platform = target
-            .platform
-            .rails
-            .filter(|_| matches!(usage, PortUse::Rail(_)))
-            .map(|(_, rate)| rate);
-        let explained = |finding: Finding| match cabling::explains(target, &port.name) {
-            Some(check) if finding.status.is_problem() => finding.explained_by(check),
-            _ => finding,
-        };
-        Some(state(port, spec, spec.rate.or(of_platform)).map(explained))
-    })
+
+    let findings = mapped_ports
+        .iter()
+        .map(|mapped| mapped.label(judge_mapped_port(target, mapped)));
+    Ok(summed_up(findings.collect(), None))
 }
 
-fn state(port: &Port, spec: &PortSpec, rate: Option<Gbps>) -> Reading<Finding> {
+fn judge_mapped_port(target: &Target<'_>, mapped: &MappedPort<'_>) -> Reading<Finding> {
+    let Ok(port) = mapped.port else {
+        let finding = Finding::fail(
+            "a mapped port is missing",
+            "check that the adapter is on the bus, that its driver is loaded, and that the port \
+             map has the right name",
+        );
+        return Ok(finding.observed("none"));
+    };
+    // A rail with no pinned rate must run at the platform's.
+    let platform_rate = match (mapped.usage, target.platform.rails) {
+        (PortUse::Rail(_), Some((_, rate))) => Some(rate),
+        _ => None,
+    };
+    let rate = mapped.pins.rate.or(platform_rate);
+    let finding = judge_port_state(port, *mapped.pins.link, rate)?;
+
+    if finding.status.is_problem()
+        && let Some(cause) = cabling_cause(target, port)
+    {
+        return Ok(finding.explained_by(cause));
+    }
+    Ok(finding)
+}
+
+/// The `cabling` check that says more exactly what is wrong with this port, if one does.
+fn cabling_cause(target: &Target<'_>, port: &Port) -> Option<CheckId> {
+    let wire = target.wires.iter().find(|wire| wire.port == port.name)?;
+    if cabling::lacks_planned_link(wire) {
+        Some(check_ids::CABLING_LINKS)
+    } else if cabling::is_degraded(target, wire) {
+        Some(check_ids::CABLING_WIDTH)
+    } else {
+        None
+    }
+}
+
+/// Reports the first thing that is wrong: that the port is down, its link layer, or its rate.
+fn judge_port_state(
+    port: &Port,
+    wanted_link: Option<LinkLayer>,
+    wanted_rate: Option<Gbps>,
+) -> Reading<Finding> {
     if !port.is_up() {
-        let remedy = match (port.state.as_str(), port.physical_state.as_deref()) {
-            ("INIT" | "ARMED", _) => {
-                "the link is up but no subnet manager has configured it; start one"
-            }
-            (_, Some("Disabled")) => "enable the port, and check that its cable is plugged in",
-            _ => "check the cable, the optics and the switch port",
-        };
-        let observed = list([&port.state].into_iter().chain(&port.physical_state));
-        return Ok(Finding::fail("a port is down", remedy)
-            .expected(if port.rdma { "ACTIVE" } else { "up" })
-            .observed(observed));
+        return Ok(report_down_port(port));
     }
-    if let Some(wanted) = *spec.link
-        && port.link != Some(wanted)
-    {
-        let link = port.link.ok_or_else(|| unsaid("its link layer"))?;
-        return Ok(equal(
-            Some(wanted),
-            link,
-            "the port's link layer",
-            "set LINK_TYPE with mlxconfig, and power-cycle",
-        ));
+    if wanted_link.is_some() && port.link != wanted_link {
+        let link = port.link.ok_or_else(|| not_reported("its link layer"))?;
+        let remedy = "set LINK_TYPE with mlxconfig, and power-cycle";
+        return Ok(expect_equal(wanted_link, link, "the port's link layer", remedy));
     }
-    if let Some(wanted) = rate
-        && port.rate != Some(wanted)
-    {
-        let rate = port.rate.ok_or_else(|| unsaid("its rate"))?;
-        return Ok(equal(
-            Some(wanted),
-            rate,
-            "the port's rate",
-            "clean or swap the optics or cable, and check the switch port",
-        ));
+    if wanted_rate.is_some() && port.rate != wanted_rate {
+        let rate = port.rate.ok_or_else(|| not_reported("its rate"))?;
+        let remedy = "clean or swap the optics or cable, and check the switch port";
+        return Ok(expect_equal(wanted_rate, rate, "the port's rate", remedy));
     }
     Ok(Finding::pass("every mapped port is up"))
 }
 
-/// With no map, the platform's own names for its rails are tried, and then their number.
-fn rails_by_number(target: &Target<'_>) -> Judged {
-    let host = target.host()?;
-    let Some((names, rate)) = target.platform.rails else {
-        return one(Finding::skipped("the baseline has no port map"));
+fn report_down_port(port: &Port) -> Finding {
+    let remedy = if matches!(port.state.as_str(), "INIT" | "ARMED") {
+        "the link is up but no subnet manager has configured it; start one"
+    } else if port.physical_state.as_deref() == Some("Disabled") {
+        "enable the port, and check that its cable is plugged in"
+    } else {
+        "check the cable, the optics and the switch port"
     };
-    let (network, wanted) = (host.network.as_ref()?, names.len());
-    if let Some(rails) = names
-        .iter()
-        .map(|name| network.port(name))
-        .collect::<Option<Vec<_>>>()
-    {
-        let judged = rails.into_iter().map(|port| {
-            state(port, &PortSpec::default(), Some(rate))
-                .unwrap_or_else(Finding::from)
-                .subject(&port.name)
-        });
-        return Ok(summed_up(judged.collect(), None));
+    let expected = if port.rdma { "ACTIVE" } else { "up" };
+    let observed = match &port.physical_state {
+        Some(physical_state) => format!("{}, {physical_state}", port.state),
+        None => port.state.clone(),
+    };
+    Finding::fail("a port is down", remedy).expected(expected).observed(observed)
+}
+
+/// Judges the rails of a host whose baseline has no port map.
+///
+/// If the host has all the ports that the platform names as rails, those are judged. Otherwise the
+/// ports that are up can only be counted.
+fn judge_unmapped_rails(target: &Target<'_>) -> Judged {
+    let Some((rail_names, rate)) = target.platform.rails else {
+        return skip("the baseline has no port map");
+    };
+    let network = target.host()?.network.as_ref()?;
+
+    let mut findings = Vec::new();
+    for name in rail_names {
+        let Some(port) = network.port(name) else {
+            return one(judge_rail_count(network, rail_names.len(), rate));
+        };
+        let finding = judge_port_state(port, None, Some(rate)).unwrap_or_else(Finding::from);
+        findings.push(finding.subject(&port.name));
     }
-    let up = network
-        .ports
+    Ok(summed_up(findings, None))
+}
+
+/// Checks that at least `wanted` RDMA ports are up, at `rate` or faster.
+fn judge_rail_count(network: &Network, wanted: usize, rate: Gbps) -> Finding {
+    let rdma_ports: Vec<&Port> = network.ports.iter().filter(|port| port.rdma).collect();
+    let up = rdma_ports
         .iter()
-        .filter(|port| port.rdma && port.is_up() && port.rate >= Some(rate))
+        .filter(|port| port.is_up() && port.rate >= Some(rate))
         .count();
-    let finding = match up >= wanted {
-        true if network.ports.iter().any(|port| port.rdma && !port.is_up()) => Finding::unknown(
-            "some ports are down, and it is not known whether they are rails",
-            "map the ports in the baseline's `network.ports`",
-        ),
-        true => Finding::pass("enough ports are up; map them in `network.ports` to check each"),
-        false => Finding::fail(
+    let finding = if up < wanted {
+        Finding::fail(
             "too few compute ports are up",
             "map the ports in the baseline's `network.ports` to see which",
-        ),
+        )
+    } else if rdma_ports.iter().any(|port| !port.is_up()) {
+        Finding::unknown(
+            "some ports are down, and it is not known whether they are rails",
+            "map the ports in the baseline's `network.ports`",
+        )
+    } else {
+        Finding::pass("enough ports are up; map them in `network.ports` to check each")
     };
-    one(finding
+    finding
         .expected(format!("{wanted} at {rate}"))
-        .observed(format!("{up} at {rate}")))
+        .observed(format!("{up} at {rate}"))
 }
 
+/// `network.firmware`: each mapped port's firmware is the pinned one.
 pub fn firmware(target: &Target<'_>) -> Judged {
-    each_port(target, |port, _, spec| {
-        let pin = spec.firmware.as_ref()?;
-        Some(port.and_then(|port| {
-            let version = port
-                .firmware
-                .as_ref()
-                .ok_or_else(|| unsaid("its firmware"))?;
-            Ok(compare(
-                pin,
-                &version.into(),
-                "the adapter's firmware",
-                "update it with mlxfwmanager, and power-cycle",
-            ))
-        }))
-    })
-}
-
-pub fn mtu(target: &Target<'_>) -> Judged {
-    each_port(target, |port, _, spec| {
-        let wanted = (*spec.mtu)?;
-        let mtu = port.and_then(|port| port.mtu.ok_or_else(|| unsaid("an MTU")));
-        Some(mtu.map(|mtu| {
-            equal(
-                Some(wanted),
-                mtu,
-                "the port's MTU",
-                "set it in the host's network configuration",
-            )
-        }))
-    })
-}
-
-pub fn bonds(target: &Target<'_>) -> Judged {
-    let (bonds, pins) = (
-        &target.host()?.network.as_ref()?.bonds,
-        &target.baseline.network.bonds,
-    );
-    let unlike = pins.iter().filter_map(|(name, wanted)| {
-        let found: Vec<&String> = bonds
-            .get(name)
-            .into_iter()
-            .flatten()
-            .map(|member| &member.name)
-            .collect();
-        let is_same =
-            found.len() == wanted.len() && wanted.iter().all(|member| found.contains(&member));
-        let finding = Finding::fail(
-            "a bond does not have its members",
-            "correct the host's network configuration",
-        );
-        (!is_same).then(|| {
-            finding
-                .subject(name)
-                .expected(list(wanted))
-                .observed(if found.is_empty() {
-                    "none".into()
-                } else {
-                    list(found)
-                })
-        })
-    });
-    let members = bonds
-        .iter()
-        .flat_map(|(bond, members)| members.iter().map(move |member| (bond, member)));
-    let down = members
-        .filter(|(_, member)| member.up != Some(true))
-        .map(|(bond, member)| {
-            let finding = match member.up {
-                None => Unread::new("a bond member does not report its state").into(),
-                _ => Finding::fail(
-                    "a bond member is down",
-                    "check its cable and the switch's LACP setting",
-                )
-                .expected("up")
-                .observed("down"),
-            };
-            finding.subject(format!("{} in {bond}", member.name))
+    let remedy = "update it with mlxfwmanager, and power-cycle";
+    let mut findings = Vec::new();
+    for mapped in mapped_ports(target)? {
+        let Some(pin) = mapped.pins.firmware.as_ref() else {
+            continue;
+        };
+        let result = mapped.port.clone().and_then(|port| {
+            let version = port.firmware.as_ref().ok_or_else(|| not_reported("its firmware"))?;
+            Ok(compare_with_pin(pin, &version.into(), "the adapter's firmware", remedy))
         });
-    let pass = match bonds.len() {
-        0 => Finding::skipped("the host has no bond"),
-        bonds => Finding::pass("every bond member is up").observed(count(bonds, "bond")),
+        findings.push(mapped.label(result));
+    }
+    or_not_pinned(summed_up(findings, None))
+}
+
+/// `network.mtu`: each mapped port's MTU is the pinned one.
+pub fn mtu(target: &Target<'_>) -> Judged {
+    let remedy = "set it in the host's network configuration";
+    let mut findings = Vec::new();
+    for mapped in mapped_ports(target)? {
+        let Some(pinned) = *mapped.pins.mtu else {
+            continue;
+        };
+        let result = mapped.port.clone().and_then(|port| {
+            let mtu = port.mtu.ok_or_else(|| not_reported("an MTU"))?;
+            Ok(expect_equal(Some(pinned), mtu, "the port's MTU", remedy))
+        });
+        findings.push(mapped.label(result));
+    }
+    or_not_pinned(summed_up(findings, None))
+}
+
+/// `network.bonds`: each pinned bond has exactly its members, and every bond's members are up.
+pub fn bonds(target: &Target<'_>) -> Judged {
+    let bonds = &target.host()?.network.as_ref()?.bonds;
+    let mut problems = Vec::new();
+    for (bond, pinned_members) in &target.baseline.network.bonds {
+        let members = bonds.get(bond).map_or(&[][..], Vec::as_slice);
+        if let Some(problem) = membership_problem(members, pinned_members) {
+            problems.push(problem.subject(bond));
+        }
+    }
+    for (bond, members) in bonds {
+        for member in members {
+            if let Some(problem) = member_state_problem(member) {
+                problems.push(problem.subject(format!("{} in {bond}", member.name)));
+            }
+        }
+    }
+
+    let otherwise = if bonds.is_empty() {
+        Finding::skipped("the host has no bond")
+    } else {
+        Finding::pass("every bond member is up").observed(count(bonds.len(), "bond"))
     };
-    or_pass(unlike.chain(down), pass)
+    findings_or(problems, otherwise)
+}
+
+fn membership_problem(members: &[BondMember], pinned: &[String]) -> Option<Finding> {
+    let names: Vec<&String> = members.iter().map(|member| &member.name).collect();
+    if names.len() == pinned.len() && pinned.iter().all(|name| names.contains(&name)) {
+        return None;
+    }
+    let observed = if names.is_empty() { "none".into() } else { list(names) };
+    let finding = Finding::fail(
+        "a bond does not have the pinned members",
+        "correct the host's network configuration",
+    );
+    Some(finding.expected(list(pinned)).observed(observed))
+}
+
+fn member_state_problem(member: &BondMember) -> Option<Finding> {
+    match member.up {
+        Some(true) => None,
+        Some(false) => {
+            let remedy = "check its cable and the switch's LACP setting";
+            let finding = Finding::fail("a bond member is down", remedy);
+            Some(finding.expected("up").observed("down"))
+        }
+        None => Some(Unread::new("a bond member does not report its state").into()),
+    }
 }

@@ -1,142 +1,146 @@
-//! A host's own NVLinks, and the fabric manager for its baseboard.
+//! The checks of a host's own NVLinks, and of the fabric manager that runs its baseboard's
+//! NVSwitches. Membership of the fabric is checked in `fabric.rs`.
 
-use super::gpu::each_gpu;
-use super::{Judged, Target, one};
+use super::gpu::judge_each_gpu;
+use super::judged::{Judged, one, skip};
+use super::target::Target;
+use crate::facts::host::nvidia_smi::Gpu;
+use crate::facts::host::nvlink::GpuLinks;
+use crate::model::check::CheckId;
 use crate::model::check_ids;
 use crate::model::finding::Finding;
-use crate::model::reading::Unread;
+use crate::model::reading::{Reading, Unread};
 use crate::model::text::list;
 use crate::platform::{self, Fabric};
 
+/// The share of its usual rate that a link must reach. It is below 1 because some drivers print the
+/// payload rate, 25 or 50 GB/s, where others print the slightly higher signalling rate.
+const LEAST_RATE_SHARE: f64 = 0.9;
+
+const LINK_REMEDY: &str = "reset the GPU and restart the fabric manager; if the link does not \
+                           recover, reseat or return the GPU";
+
+/// `nvlink.links`: every NVLink is up, at its rate.
 pub fn links(target: &Target<'_>) -> Judged {
     target.smi()?;
-    let wanted = target
-        .baseline
-        .gpu
-        .nvlinks
-        .or(target.gpus().map(|gpus| gpus.nvlinks));
-    if wanted == Some(0) {
-        return one(Finding::skipped(
-            "the baseline says that there are no NVLinks",
-        ));
+    let of_platform = target.platform_gpus().map(|gpus| gpus.nvlinks);
+    let expected_count = target.baseline.gpu.nvlinks.or(of_platform);
+    if expected_count == Some(0) {
+        return skip("the baseline says that there are no NVLinks");
     }
-    let listed = target.host()?.nvlinks.as_ref()?;
-    let remedy =
-        "reset the GPU and restart the fabric manager; if it stays down, reseat or return the GPU";
-    let any_is_up = listed
-        .iter()
-        .flat_map(|gpu| &gpu.links)
-        .any(|(_, rate)| rate.is_some());
-    each_gpu(target, |gpu| {
-        let links = listed
-            .iter()
-            .find(|listed| listed.index == gpu.index)
-            .map(|listed| listed.links.as_slice());
-        let rates: Vec<f64> = links
-            .into_iter()
-            .flatten()
-            .filter_map(|(_, rate)| *rate)
-            .collect();
-        // A PCIe card has links only where a bridge is fitted.
-        let is_module = gpu
-            .model
-            .as_ref()?
-            .as_ref()
-            .is_some_and(|model| model.contains("SXM") || platform::is_module(model));
-        if wanted.is_none() && rates.is_empty() && !is_module && !any_is_up {
+    let listing = target.host()?.nvlinks.as_ref()?;
+    let any_link_is_up = listing.iter().any(|gpu| !live_rates(gpu).is_empty());
+
+    judge_each_gpu(target, |gpu| {
+        // A PCIe card has links only where a bridge is fitted, so it may rightly have none.
+        let is_card = !is_module(gpu)?;
+        if is_card && expected_count.is_none() && !any_link_is_up {
             return Ok(Finding::skipped("no NVLink is up, and none is expected"));
         }
-        let links =
-            links.ok_or_else(|| Unread::new("`nvidia-smi nvlink -s` leaves this GPU out"))?;
-        let wanted = wanted.unwrap_or(links.len().max(1));
-        if rates.len() < wanted {
-            let down = list(
-                links
-                    .iter()
-                    .filter(|(_, rate)| rate.is_none())
-                    .map(|(number, _)| number),
-            );
-            let observed = if down.is_empty() {
-                format!("{} up", rates.len())
-            } else {
-                format!("{} up; down: {down}", rates.len())
-            };
-            return Ok(Finding::fail("NVLinks are down", remedy)
-                .expected(format!("{wanted} up"))
-                .observed(observed));
-        }
-        let (slowest, fastest) = rates.iter().fold((f64::MAX, 0.0_f64), |(low, high), rate| {
-            (low.min(*rate), high.max(*rate))
-        });
-        let usual = target.gpus().map_or(fastest, |gpus| gpus.nvlink_rate);
-        // Some drivers print the payload rate, 25 or 50, where others print the signalling rate.
-        let finding = match slowest < usual * 0.9 {
-            true => Finding::fail("an NVLink runs below its rate", remedy),
-            false => Finding::pass("every NVLink is up"),
+        let Some(links) = listing.iter().find(|listed| listed.index == gpu.index) else {
+            return Err(Unread::new("`nvidia-smi nvlink -s` leaves this GPU out"));
         };
-        Ok(finding
-            .expected(format!("{wanted} at {usual} GB/s"))
-            .observed(format!("{} at {slowest} GB/s", rates.len())))
+        // With no number to expect, every listed link must be up, and there must be at least one.
+        let expected_count = expected_count.unwrap_or(links.links.len().max(1));
+        Ok(judge_gpu_links(target, links, expected_count))
     })
 }
 
+/// Whether the GPU is of a model that comes only on a board with NVLinks.
+fn is_module(gpu: &Gpu) -> Reading<bool> {
+    let model = gpu.model.as_ref()?.as_ref();
+    Ok(model.is_some_and(|model| model.contains("SXM") || platform::is_module(model)))
+}
+
+/// The rate of each of a GPU's links that is up, in GB/s.
+fn live_rates(gpu: &GpuLinks) -> Vec<f64> {
+    gpu.links.iter().filter_map(|(_, rate)| *rate).collect()
+}
+
+fn judge_gpu_links(target: &Target<'_>, gpu: &GpuLinks, expected_count: usize) -> Finding {
+    let rates = live_rates(gpu);
+    let up = rates.len();
+    if up < expected_count {
+        let dead_links = gpu.links.iter().filter(|(_, rate)| rate.is_none());
+        let dead_numbers = list(dead_links.map(|(number, _)| number));
+        let observed = if dead_numbers.is_empty() {
+            format!("{up} up")
+        } else {
+            format!("{up} up; down: {dead_numbers}")
+        };
+        return Finding::fail("NVLinks are down", LINK_REMEDY)
+            .expected(format!("{expected_count} up"))
+            .observed(observed);
+    }
+
+    let slowest = rates.iter().copied().fold(f64::MAX, f64::min);
+    let usual_rate = match target.platform_gpus() {
+        Some(gpus) => gpus.nvlink_rate,
+        None => rates.iter().copied().fold(0.0, f64::max),
+    };
+    let finding = if slowest < usual_rate * LEAST_RATE_SHARE {
+        Finding::fail("an NVLink runs below its rate", LINK_REMEDY)
+    } else {
+        Finding::pass("every NVLink is up")
+    };
+    finding
+        .expected(format!("{expected_count} at {usual_rate} GB/s"))
+        .observed(format!("{up} at {slowest} GB/s"))
+}
+
+/// `nvlink.fabric_manager`: the fabric manager runs, on exactly the driver's version.
 pub fn fabric_manager(target: &Target<'_>) -> Judged {
     let host = target.host()?;
-    let (state, version) = (&host.fabric_manager_state, &host.fabric_manager);
-    match target.gpus().map(|gpus| gpus.fabric) {
+    let is_needed = match target.platform_gpus().map(|gpus| gpus.fabric) {
         Some(Fabric::Rack) => {
-            return one(Finding::skipped(
-                "it runs on a switch tray; see nvlink.controller",
-            ));
+            return skip("the fabric manager runs on a switch tray; see nvlink.controller");
         }
-        Some(Fabric::Baseboard { .. }) => {}
-        None if target.baseline.software.fabric_manager.is_some()
-            || state.as_deref() == Ok("active") => {}
+        Some(Fabric::Baseboard { .. }) => true,
+        // On an unknown platform, it is judged if it is pinned or is running.
         None => {
-            return target
-                .smi()
-                .and(one(Finding::skipped("these GPUs need no fabric manager")));
+            target.baseline.software.fabric_manager.is_some()
+                || host.fabric_manager_state.as_deref() == Ok("active")
         }
+    };
+    if !is_needed {
+        // The GPUs might have shown a platform that needs one, so they must have been read.
+        target.smi()?;
+        return skip("these GPUs need no fabric manager");
     }
+
     let install =
         "install the fabric manager of the driver's exact version, and start nvidia-fabricmanager";
-    let Some(version) = version.as_ref()? else {
-        return one(
-            Finding::fail("the fabric manager is not installed", install)
-                .explained_by(check_ids::SOFTWARE_FABRIC_MANAGER),
-        );
+    let Some(version) = host.fabric_manager.as_ref()? else {
+        let finding = Finding::fail("the fabric manager is not installed", install);
+        return one(finding.explained_by(check_ids::SOFTWARE_FABRIC_MANAGER));
     };
-    if let Ok(driver) = target.smi().map(|smi| &smi.driver)
-        && *driver != version.shown
+    if let Ok(smi) = target.smi()
+        && smi.driver != version.shown
     {
-        let finding = Finding::fail("the fabric manager's version is not the driver's", install);
-        let driver_is_off_pin = target
-            .baseline
-            .software
-            .driver
-            .as_ref()
-            .is_some_and(|pin| pin.allows(driver) == Some(false));
-        let cause = if driver_is_off_pin {
-            check_ids::SOFTWARE_DRIVER
-        } else {
-            check_ids::SOFTWARE_FABRIC_MANAGER
-        };
-        return one(finding
-            .expected(driver)
-            .observed(&version.shown)
-            .explained_by(cause));
+        let finding = Finding::fail("the fabric manager's version is not the driver's", install)
+            .expected(&smi.driver)
+            .observed(&version.shown);
+        return one(finding.explained_by(cause_of_version_mismatch(target, &smi.driver)));
     }
-    match state.as_ref()?.as_str() {
-        "active" => target.smi().and(one(Finding::pass(
-            "the fabric manager runs, on the driver's version",
-        )
-        .observed(&version.shown))),
-        state => {
-            let remedy =
-                "start nvidia-fabricmanager; /var/log/fabricmanager.log says why it stopped";
-            one(Finding::fail("the fabric manager is not running", remedy)
-                .expected("active")
-                .observed(state))
-        }
+
+    let state = host.fabric_manager_state.as_ref()?;
+    if state != "active" {
+        let finding = Finding::fail(
+            "the fabric manager is not running",
+            "start nvidia-fabricmanager; /var/log/fabricmanager.log says why it stopped",
+        );
+        return one(finding.expected("active").observed(state));
+    }
+    // Without the driver's version, the comparison above was not made.
+    target.smi()?;
+    let pass = Finding::pass("the fabric manager runs, on the driver's version");
+    one(pass.observed(&version.shown))
+}
+
+/// Blames the driver if it is not on its pinned version, and otherwise the fabric manager.
+fn cause_of_version_mismatch(target: &Target<'_>, driver: &str) -> CheckId {
+    match target.baseline.software.driver.as_ref() {
+        Some(pin) if pin.allows(driver) == Some(false) => check_ids::SOFTWARE_DRIVER,
+        _ => check_ids::SOFTWARE_FABRIC_MANAGER,
     }
 }

@@ -1,123 +1,126 @@
-//! NVMe drives, and paths to NVMe over a fabric.
+//! The checks of a host's NVMe drives, and of its paths to NVMe storage over a fabric.
+//!
+//! Linux shows both as controllers: one for each local drive, and one for each path to a remote
+//! subsystem.
 
-use super::pins::equal;
-use super::{Judged, Target, one, or_pass};
+use indexmap::IndexMap;
+
+use super::judged::{Judged, findings_or, one, skip, unread_members};
+use super::pins::expect_equal;
+use super::target::Target;
 use crate::facts::host::nvme::{Controller, Health};
 use crate::model::finding::Finding;
 use crate::model::reading::{Reading, Unread};
 use crate::model::text::count;
 
-fn controllers<'a>(target: &Target<'a>, local: bool) -> Reading<Vec<&'a Controller>> {
-    Ok(target
-        .host()?
-        .nvme
-        .as_ref()?
-        .iter()
-        .filter(|controller| controller.local == local)
-        .collect())
+fn local_drives<'a>(target: &Target<'a>) -> Reading<Vec<&'a Controller>> {
+    let controllers = target.host()?.nvme.as_ref()?.iter();
+    Ok(controllers.filter(|controller| controller.local).collect())
 }
 
-fn dead(controllers: &[&Controller], message: &str, remedy: &str) -> Vec<Finding> {
-    let dead = controllers
-        .iter()
-        .filter(|controller| controller.state != "live");
-    dead.map(|c| {
-        Finding::fail(message, remedy)
-            .subject(&c.name)
-            .expected("live")
-            .observed(&c.state)
-    })
-    .collect()
+fn fabric_paths<'a>(target: &Target<'a>) -> Reading<Vec<&'a Controller>> {
+    let controllers = target.host()?.nvme.as_ref()?.iter();
+    Ok(controllers.filter(|controller| !controller.local).collect())
 }
 
-pub fn drives(target: &Target<'_>) -> Judged {
-    let (drives, wanted) = (
-        controllers(target, true)?,
-        *target.baseline.host.nvme_drives,
-    );
-    let remedy = "reseat the drive; if it stays away, replace it";
-    let number = match equal(wanted, drives.len(), "the number of NVMe drives", remedy) {
-        _ if wanted.is_none() && !drives.is_empty() => {
-            Finding::pass("every NVMe drive is live").observed(drives.len())
+/// Gives a failure for each controller whose state is not `live`.
+fn not_live(controllers: &[&Controller], message: &str, remedy: &str) -> Vec<Finding> {
+    let mut problems = Vec::new();
+    for controller in controllers {
+        if controller.state != "live" {
+            let finding = Finding::fail(message, remedy).subject(&controller.name);
+            problems.push(finding.expected("live").observed(&controller.state));
         }
-        number => number,
-    };
-    let mut problems = dead(&drives, "an NVMe drive is not live", remedy);
-    problems.extend(number.status.is_problem().then(|| number.clone()));
-    or_pass(problems, number)
+    }
+    problems
 }
 
-fn wear(log: &Health) -> Option<Finding> {
-    let observed = if log.critical_warning != 0.0 {
-        format!(
-            "critical warning {}, at {}",
-            log.critical_warning, log.temperature
-        )
-    } else if log.media_errors != 0.0 {
-        format!("{} media errors", log.media_errors)
-    } else if log.spare < log.spare_threshold {
-        format!(
-            "{} % spare, under its threshold of {} %",
-            log.spare, log.spare_threshold
-        )
-    } else if log.percent_used >= 100.0 {
-        format!("{} % of its life used", log.percent_used)
+/// `host.nvme`: the NVMe drives are all there, and live.
+pub fn drives(target: &Target<'_>) -> Judged {
+    let drives = local_drives(target)?;
+    let pinned_count = *target.baseline.host.nvme_drives;
+    let remedy = "reseat the drive; if that does not bring it back, replace it";
+
+    let overall = if pinned_count.is_none() && !drives.is_empty() {
+        Finding::pass("every NVMe drive is live").observed(drives.len())
     } else {
-        return None;
+        expect_equal(pinned_count, drives.len(), "the number of NVMe drives", remedy)
     };
-    Some(
-        Finding::fail("an NVMe drive is failing", "replace the drive")
-            .subject(&log.name)
-            .observed(observed),
-    )
+    let mut problems = not_live(&drives, "an NVMe drive is not live", remedy);
+    if overall.status.is_problem() {
+        problems.push(overall.clone());
+    }
+    findings_or(problems, overall)
 }
 
+/// `host.nvme_health`: no drive's SMART log shows that the drive is failing or worn out.
 pub fn health(target: &Target<'_>) -> Judged {
-    let drives = controllers(target, true)?;
+    let drives = local_drives(target)?;
     if drives.is_empty() {
-        return one(Finding::skipped("the host has no NVMe drive"));
+        return skip("the host has no NVMe drive");
     }
     let logs = &target.host()?.nvme_health;
-    let mut problems: Vec<Finding> = logs
-        .items
-        .iter()
-        .filter_map(wear)
-        .chain(logs.gaps.iter().cloned().map(Finding::from))
-        .collect();
+
+    let mut problems = Vec::new();
+    for log in &logs.items {
+        if let Some(sign) = sign_of_failure(log) {
+            let finding = Finding::fail("an NVMe drive is failing", "replace the drive");
+            problems.push(finding.subject(&log.name).observed(sign));
+        }
+    }
+    problems.extend(unread_members(&logs.gaps));
     if logs.gaps.is_empty() && logs.items.len() < drives.len() {
         problems.push(Unread::new("some drives gave no SMART log").into());
     }
-    or_pass(
-        problems,
-        Finding::pass("every NVMe drive is healthy").observed(count(logs.items.len(), "drive")),
-    )
+    let pass = Finding::pass("every NVMe drive is healthy");
+    findings_or(problems, pass.observed(count(logs.items.len(), "drive")))
 }
 
+/// Describes the most serious sign of failure in a SMART log, if it has any.
+fn sign_of_failure(log: &Health) -> Option<String> {
+    if log.critical_warning != 0.0 {
+        return Some(format!("critical warning {}, at {}", log.critical_warning, log.temperature));
+    }
+    if log.media_errors != 0.0 {
+        return Some(format!("{} media errors", log.media_errors));
+    }
+    if log.spare < log.spare_threshold {
+        return Some(format!(
+            "{} % spare, under its threshold of {} %",
+            log.spare, log.spare_threshold
+        ));
+    }
+    if log.percent_used >= 100.0 {
+        return Some(format!("{} % of its life used", log.percent_used));
+    }
+    None
+}
+
+/// `host.nvme_paths`: every path is live, and each remote subsystem has the pinned number of them.
 pub fn paths(target: &Target<'_>) -> Judged {
-    let (paths, wanted) = (
-        controllers(target, false)?,
-        *target.baseline.host.nvme_paths,
-    );
+    let paths = fabric_paths(target)?;
+    let pinned_count = *target.baseline.host.nvme_paths;
+    let what = "the number of paths";
     let remedy = "check the storage network's links, and run `nvme connect-all`";
     if paths.is_empty() {
-        return one(match wanted {
-            None => Finding::skipped("the host has no NVMe over a fabric"),
-            wanted => equal(wanted, 0, "the number of paths", remedy),
-        });
+        if pinned_count.is_none() {
+            return skip("the host has no NVMe over a fabric");
+        }
+        return one(expect_equal(pinned_count, 0, what, remedy));
     }
-    let mut by_subsystem: indexmap::IndexMap<Option<&str>, usize> = indexmap::IndexMap::new();
-    paths
-        .iter()
-        .for_each(|path| *by_subsystem.entry(path.subsystem.as_deref()).or_default() += 1);
-    let numbers = by_subsystem.into_iter().map(|(subsystem, found)| Finding {
-        subject: subsystem.map(Into::into),
-        ..equal(wanted, found, "the number of paths", remedy)
-    });
-    let problems = dead(&paths, "an NVMe path is not live", remedy)
-        .into_iter()
-        .chain(numbers.filter(|n| n.status.is_problem()));
-    or_pass(
-        problems,
-        Finding::pass("every NVMe path is live").observed(count(paths.len(), "path")),
-    )
+
+    let mut paths_by_subsystem: IndexMap<Option<&str>, usize> = IndexMap::new();
+    for path in &paths {
+        *paths_by_subsystem.entry(path.subsystem.as_deref()).or_default() += 1;
+    }
+    let mut problems = not_live(&paths, "an NVMe path is not live", remedy);
+    for (subsystem, found) in paths_by_subsystem {
+        let mut finding = expect_equal(pinned_count, found, what, remedy);
+        if finding.status.is_problem() {
+            finding.subject = subsystem.map(String::from);
+            problems.push(finding);
+        }
+    }
+    let pass = Finding::pass("every NVMe path is live").observed(count(paths.len(), "path"));
+    findings_or(problems, pass)
 }

@@ -1,234 +1,275 @@
-//! The PCIe paths to GPUs, NICs and drives. Side devices are often narrow by design, and left alone.
+//! The `pcie` checks: the paths to GPUs, NICs and drives.
+//!
+//! The links of other devices are often narrow by design, and are not judged.
 
-use super::gpu::{each_gpu, required};
-use super::pins::{equal, on_off};
-use super::{Judged, Target, one, or_pass};
-use crate::facts::host::lspci::{Function, Kind, Link};
+use std::fmt;
+
+use super::gpu::{judge_each_gpu, required};
+use super::judged::{Judged, findings_or, one, skip};
+use super::pins::{expect_equal, on_off};
+use super::target::Target;
+use crate::facts::host::HostFacts;
+use crate::facts::host::lspci::{ErrorCount, Function, Kind, Link};
 use crate::facts::host::nvidia_smi::Gpu;
 use crate::model::check_ids;
 use crate::model::finding::{Finding, Status};
 use crate::model::range::fold;
-use crate::model::reading::Unread;
+use crate::model::reading::{Reading, Unread};
 use crate::model::text::count;
 
-const RESEAT: &str = "reseat the card, its riser or its cable, and power-cycle";
+const RESEAT_REMEDY: &str = "reseat the card, its riser or its cable, and power-cycle";
 
-fn of_kind(bus: &[Function], kind: Kind) -> impl Iterator<Item = &Function> + Clone {
+fn of_kind(bus: &[Function], kind: Kind) -> impl Iterator<Item = &Function> {
     bus.iter().filter(move |function| function.kind == kind)
 }
 
+/// Whether a device of this kind is anywhere behind the bridge.
+fn leads_to_kind(bus: &[Function], bridge: &Function, kind: Kind) -> bool {
+    of_kind(bus, kind).any(|device| bridge.leads_to(device))
+}
+
+/// Whether this is a device's first function. Its others are virtual, or share the same link.
+fn is_first_function(function: &Function) -> bool {
+    function.address.function == 0
+}
+
+/// `pcie.gpus`: every GPU is on the bus. With no number to expect, the bus must agree with
+/// nvidia-smi.
 pub fn gpus(target: &Target<'_>) -> Judged {
-    // Further functions of one device are virtual ones.
-    let on_bus = of_kind(target.host()?.pci.as_ref()?, Kind::Gpu)
-        .filter(|gpu| gpu.address.function == 0)
-        .count();
-    let expected = target
-        .gpu_count()
-        .map_or_else(|| target.smi().map(|smi| smi.gpus.len()), Ok)?;
-    let finding = equal(
+    let bus = target.host()?.pci.as_ref()?;
+    let on_bus = of_kind(bus, Kind::Gpu).filter(|gpu| is_first_function(gpu)).count();
+    let expected = match target.expected_gpu_count() {
+        Some(expected) => expected,
+        None => target.smi()?.gpus.len(),
+    };
+    let finding = expect_equal(
         Some(expected),
         on_bus,
         "the number of GPUs on the bus",
         "power-cycle the host; then reseat or return the GPU",
     );
-    let smi_agrees = target.smi().is_ok_and(|smi| smi.gpus.len() == on_bus);
-    one(if smi_agrees {
-        finding.explained_by(check_ids::GPU_COUNT)
-    } else {
-        finding
+    // If nvidia-smi misses the same number, `gpu.count` has already reported it.
+    if target.smi().is_ok_and(|smi| smi.gpus.len() == on_bus) {
+        return one(finding.explained_by(check_ids::GPU_COUNT));
+    }
+    one(finding)
+}
+
+/// The width and the generation of a GPU's PCIe link.
+#[derive(Clone, Copy)]
+struct GpuLink {
+    width: u64,
+    generation: u64,
+}
+
+impl fmt::Display for GpuLink {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "x{}, generation {}", self.width, self.generation)
+    }
+}
+
+/// `pcie.gpu_link`: each GPU's link has the pinned width and generation, or else the platform's.
+pub fn gpu_link(target: &Target<'_>) -> Judged {
+    let pins = &target.baseline.pcie;
+    let platform = target.platform_gpus();
+    let width = pins.gpu_width.or(platform.map(|gpus| gpus.pcie_width));
+    let generation = pins.gpu_generation.or(platform.map(|gpus| gpus.pcie_generation));
+
+    judge_each_gpu(target, |gpu| {
+        let current = GpuLink {
+            width: *required(&gpu.link_width, "the link's width")?,
+            generation: *required(&gpu.link_generation, "the link's generation")?,
+        };
+        let wanted = GpuLink {
+            width: width.unwrap_or(current.width),
+            generation: generation.unwrap_or(current.generation),
+        };
+        let could_speed_up = could_reach_generation(gpu, wanted.generation)?;
+        if width.is_none() && generation.is_none() {
+            return Ok(Finding::skipped("not pinned, and no platform is known").observed(current));
+        }
+
+        let finding = if current.width < wanted.width {
+            Finding::fail("the GPU's link is too narrow", RESEAT_REMEDY)
+        } else if current.generation >= wanted.generation {
+            Finding::pass("every GPU's link is as expected")
+        } else if could_speed_up {
+            judge_slow_idle_link(gpu, &target.smi()?.gpus, wanted.generation)
+        } else {
+            link_too_slow()
+        };
+        Ok(finding.expected(wanted).observed(current))
     })
+}
+
+/// Whether the link might rise to this generation under load.
+///
+/// An idle GPU may lower its link's generation to save power. It never lowers the width, nor the
+/// best generation that it and its slot can reach.
+fn could_reach_generation(gpu: &Gpu, generation: u64) -> Reading<bool> {
+    if !is_idle(gpu) {
+        return Ok(false);
+    }
+    let best = gpu.best_generation.clone()?;
+    Ok(best.is_some_and(|best| best >= generation))
+}
+
+/// Judges an idle GPU whose link is below the wanted generation, but is able to reach it.
+fn judge_slow_idle_link(gpu: &Gpu, all_gpus: &[Gpu], generation: u64) -> Finding {
+    let is_power_saving = matches!(&gpu.performance_state, Ok(Some(state)) if state != "P0");
+    if is_power_saving {
+        return Finding::pass(
+            "the width is as expected, and the link is slower only while the GPU saves power",
+        );
+    }
+    // Another idle GPU at full speed shows that idleness does not slow this machine's links.
+    let is_idle_at_full_speed = |other: &Gpu| {
+        is_idle(other) && matches!(other.link_generation, Ok(Some(now)) if now >= generation)
+    };
+    if all_gpus.iter().any(is_idle_at_full_speed) {
+        return link_too_slow();
+    }
+    Finding::warn(
+        "the GPU's link is slow, perhaps only because it is idle",
+        "check again under load; if the link is still slow, reseat the GPU",
+    )
+}
+
+fn link_too_slow() -> Finding {
+    Finding::fail("the GPU's link is too slow", RESEAT_REMEDY)
 }
 
 fn is_idle(gpu: &Gpu) -> bool {
-    gpu.clock_reasons
-        .iter()
-        .flatten()
-        .flatten()
-        .any(|reason| reason == "gpu_idle")
+    let Ok(Some(reasons)) = &gpu.clock_reasons else {
+        return false;
+    };
+    reasons.iter().any(|reason| reason == "gpu_idle")
 }
 
-fn is_awake(gpu: &Gpu) -> bool {
-    !matches!(&gpu.performance_state, Ok(Some(state)) if state != "P0")
-}
-
-/// Such a GPU shows that idleness does not slow this machine's links.
-fn keeps_its_speed(gpu: &Gpu, generation: u64) -> bool {
-    is_idle(gpu) && matches!(gpu.link_generation, Ok(Some(now)) if now >= generation)
-}
-
-pub fn gpu_link(target: &Target<'_>) -> Judged {
-    let (pins, table) = (&target.baseline.pcie, target.gpus());
-    let width = pins.gpu_width.or(table.map(|gpus| gpus.pcie_width));
-    let generation = pins
-        .gpu_generation
-        .or(table.map(|gpus| gpus.pcie_generation));
-    each_gpu(target, |gpu| {
-        let now = (
-            *required(&gpu.link_width, "the link's width")?,
-            *required(&gpu.link_generation, "the link's generation")?,
-        );
-        let show = |(width, generation)| format!("x{width}, generation {generation}");
-        let wanted = (width.unwrap_or(now.0), generation.unwrap_or(now.1));
-        // An idle GPU may lower its generation, but never its width, nor the best that it can reach.
-        let could_rise = is_idle(gpu)
-            && gpu
-                .best_generation
-                .clone()?
-                .is_some_and(|best| best >= wanted.1);
-        let finding = match () {
-            () if width.or(generation).is_none() => {
-                return Ok(
-                    Finding::skipped("not pinned, and no platform is known").observed(show(now))
-                );
-            }
-            () if now.0 < wanted.0 => Finding::fail("the GPU's link is too narrow", RESEAT),
-            () if now.1 >= wanted.1 => Finding::pass("every GPU's link is as expected"),
-            () if !could_rise => Finding::fail("the GPU's link is too slow", RESEAT),
-            () if is_awake(gpu)
-                && target
-                    .smi()?
-                    .gpus
-                    .iter()
-                    .any(|other| keeps_its_speed(other, wanted.1)) =>
-            {
-                Finding::fail("the GPU's link is too slow", RESEAT)
-            }
-            () if is_awake(gpu) => Finding::warn(
-                "the GPU's link is slow, perhaps only because it is idle",
-                "look again under load; if it stays, reseat the GPU",
-            ),
-            () => Finding::pass(
-                "the width is as expected, and the GPU lowers its speed while it sleeps",
-            ),
-        };
-        Ok(finding.expected(show(wanted)).observed(show(now)))
-    })
-}
-
+/// `pcie.links`: NICs, drives and the GPUs' PCIe switches link as fast as both ends can.
 pub fn links(target: &Target<'_>) -> Judged {
     let bus = target.host()?.pci_details.as_ref()?;
-    let above_a_gpu = |bridge: &Function| of_kind(bus, Kind::Gpu).any(|gpu| bridge.leads_to(gpu));
-    let ends = bus
-        .iter()
-        .filter(|end| end.address.function == 0)
-        .filter_map(|end| {
-            let what = match end.kind {
-                Kind::Nic => "NIC",
-                Kind::Nvme => "drive",
-                Kind::SwitchUpstream if above_a_gpu(end) => "GPU switch",
-                _ => return None,
-            };
-            let slot = bus
-                .iter()
-                .find(|bridge| bridge.is_parent_of(end))
-                .filter(|slot| slot.has_link && end.has_link)?;
-            // A link can do no more than its slower end.
-            let best = end.capable.zip(slot.capable).map(|(own, slot)| Link {
-                gigatransfers: own.gigatransfers.min(slot.gigatransfers),
-                lanes: own.lanes.min(slot.lanes),
-            });
-            Some((format!("{what} {}", end.address), best.zip(end.link)))
-        });
-    let ends: Vec<_> = ends.collect();
-    let problems = ends.iter().filter_map(|(name, links)| {
-        let finding = match links {
-            None => Unread::new("lspci cannot describe the link")
-                .remedy("update pciutils")
-                .into(),
-            Some((best, link))
-                if link.lanes >= best.lanes && link.gigatransfers >= best.gigatransfers =>
-            {
-                return None;
-            }
-            Some((best, link)) => {
-                Finding::fail("a link trained below what both its ends can do", RESEAT)
-                    .expected(best)
-                    .observed(link)
-            }
+    let mut links_judged = 0;
+    let mut problems = Vec::new();
+    for device in bus.iter().filter(|device| is_first_function(device)) {
+        let what = match device.kind {
+            Kind::Nic => "NIC",
+            Kind::Nvme => "drive",
+            Kind::SwitchUpstream if leads_to_kind(bus, device, Kind::Gpu) => "GPU switch",
+            _ => continue,
         };
-        Some(finding.subject(name))
-    });
-    let pass = match ends.len() {
-        0 => Finding::skipped("lspci shows no link to a NIC, a drive or a GPU's switch"),
-        links => {
-            Finding::pass("every link is as fast as its ends allow").observed(count(links, "link"))
+        let Some(slot) = bus.iter().find(|bridge| bridge.is_parent_of(device)) else {
+            continue;
+        };
+        if !slot.has_link || !device.has_link {
+            continue;
         }
+        links_judged += 1;
+        if let Some(problem) = link_problem(device, slot) {
+            problems.push(problem.subject(format!("{what} {}", device.address)));
+        }
+    }
+
+    let otherwise = if links_judged == 0 {
+        Finding::skipped("lspci shows no link to a NIC, a drive or a GPU's switch")
+    } else {
+        Finding::pass("every link is as fast as its ends allow")
+            .observed(count(links_judged, "link"))
     };
-    or_pass(problems, pass)
+    findings_or(problems, otherwise)
 }
 
+/// Compares a device's link with the best that it and its slot can do together.
+fn link_problem(device: &Function, slot: &Function) -> Option<Finding> {
+    let (Some(device_best), Some(slot_best), Some(link)) = (device.capable, slot.capable, device.link)
+    else {
+        let unread = Unread::new("lspci cannot describe the link").remedy("update pciutils");
+        return Some(unread.into());
+    };
+    let best = Link {
+        gigatransfers: device_best.gigatransfers.min(slot_best.gigatransfers),
+        lanes: device_best.lanes.min(slot_best.lanes),
+    };
+    if link.lanes >= best.lanes && link.gigatransfers >= best.gigatransfers {
+        return None;
+    }
+    let message = "a link trained below what both its ends can do";
+    Some(Finding::fail(message, RESEAT_REMEDY).expected(best).observed(link))
+}
+
+/// `pcie.errors`: no device has had an uncorrectable PCIe error since boot.
 pub fn errors(target: &Target<'_>) -> Judged {
-    let (counters, bus) = (target.host()?.pci_errors.as_ref()?, &target.host()?.pci);
+    let host = target.host()?;
+    let counters = host.pci_errors.as_ref()?;
     if counters.is_empty() {
-        return one(Finding::skipped(
-            "the firmware keeps PCIe errors from the kernel; health.event_log shows them",
-        ));
+        return skip(
+            "the firmware does not pass PCIe errors to the kernel; health.event_log shows them",
+        );
     }
     let problems = counters
         .iter()
         .filter(|counter| counter.count > 0)
-        .map(|counter| {
-            let errors = count(
-                usize::try_from(counter.count).unwrap_or(usize::MAX),
-                if counter.fatal {
-                    "fatal error"
-                } else {
-                    "non-fatal error"
-                },
-            );
-            // Side devices log the odd non-fatal one while the machine boots.
-            let is_side = |function: &Function| {
-                function.address == counter.address && function.kind == Kind::Other
-            };
-            let status = if !counter.fatal && bus.iter().flatten().any(is_side) {
-                Status::Warn
-            } else {
-                Status::Fail
-            };
-            Finding::problem(status, "a PCIe device has had uncorrectable errors", RESEAT)
-                .subject(counter.address)
-                .expected(0)
-                .observed(errors)
-        });
-    or_pass(
-        problems,
-        Finding::pass("no uncorrectable PCIe error since boot"),
-    )
+        .map(|counter| judge_error_counter(host, counter))
+        .collect();
+    findings_or(problems, Finding::pass("no uncorrectable PCIe error since boot"))
 }
 
+fn judge_error_counter(host: &HostFacts, counter: &ErrorCount) -> Finding {
+    // Devices outside the paths to GPUs, NICs and drives log the odd non-fatal error during boot.
+    let mut bus = host.pci.iter().flatten();
+    let is_minor_device =
+        bus.any(|device| device.address == counter.address && device.kind == Kind::Other);
+    let status = if is_minor_device && !counter.fatal {
+        Status::Warn
+    } else {
+        Status::Fail
+    };
+    let noun = if counter.fatal { "fatal error" } else { "non-fatal error" };
+    let number = usize::try_from(counter.count).unwrap_or(usize::MAX);
+    Finding::problem(status, "a PCIe device has had uncorrectable errors", RESEAT_REMEDY)
+        .subject(counter.address)
+        .expected(0)
+        .observed(count(number, noun))
+}
+
+/// `pcie.acs`: ACS does not redirect traffic between GPUs and NICs, unless it is pinned to.
+///
+/// Access Control Services can send traffic between two devices on one PCIe switch up through the
+/// CPU. Virtual machines need that, but it slows GPUDirect.
 pub fn acs(target: &Target<'_>) -> Judged {
-    let bus = target.host()?.pci_details.as_ref()?;
-    let leads_to = |bridge: &Function, kind| of_kind(bus, kind).any(|end| bridge.leads_to(end));
-    let gpu_switches: Vec<&Function> = of_kind(bus, Kind::SwitchUpstream)
-        .filter(|switch| leads_to(switch, Kind::Gpu))
-        .collect();
-    let ports: Vec<&Function> = of_kind(bus, Kind::SwitchDownstream)
-        .filter(|port| {
-            port.redirects.is_some() && gpu_switches.iter().any(|switch| switch.leads_to(port))
-        })
-        .filter(|port| leads_to(port, Kind::Gpu) || leads_to(port, Kind::Nic))
-        .collect();
+    let ports = acs_ports_near_gpus(target.host()?.pci_details.as_ref()?);
     if ports.is_empty() {
-        return one(Finding::skipped(
-            "no PCIe switch with ACS lies between a GPU and a NIC",
-        ));
+        return skip("no PCIe switch with ACS lies between a GPU and a NIC");
     }
-    let wanted = target.baseline.pcie.acs.is_some_and(|acs| acs.0);
-    let wrong: Vec<String> = ports
+    let wanted = target.baseline.pcie.acs.is_some_and(|pin| pin.0);
+    let wrong_ports: Vec<String> = ports
         .iter()
         .filter(|port| port.redirects != Some(wanted))
         .map(|port| port.address.to_string())
         .collect();
-    let remedy = "switch ACS in the BIOS, or with setpci at boot; a host for virtual machines pins `pcie.acs: true`";
-    let finding = equal(
+
+    let observed = if wrong_ports.is_empty() { wanted } else { !wanted };
+    let finding = expect_equal(
         Some(on_off(wanted)),
-        on_off(wanted == wrong.is_empty()),
+        on_off(observed),
         "ACS redirection between GPUs and NICs",
-        remedy,
+        "change ACS in the BIOS, or with setpci at boot; if the host runs virtual machines, pin \
+         `pcie.acs: true`",
     );
-    one(if wrong.is_empty() {
-        finding
-    } else {
-        finding.subject(fold(wrong))
-    })
+    if wrong_ports.is_empty() {
+        return one(finding);
+    }
+    one(finding.subject(fold(wrong_ports)))
+}
+
+/// The ports with ACS that lead to a GPU or a NIC, on the PCIe switches that have a GPU.
+fn acs_ports_near_gpus(bus: &[Function]) -> Vec<&Function> {
+    let gpu_switches: Vec<&Function> = of_kind(bus, Kind::SwitchUpstream)
+        .filter(|switch| leads_to_kind(bus, switch, Kind::Gpu))
+        .collect();
+    of_kind(bus, Kind::SwitchDownstream)
+        .filter(|port| port.redirects.is_some())
+        .filter(|port| gpu_switches.iter().any(|switch| switch.leads_to(port)))
+        .filter(|port| leads_to_kind(bus, port, Kind::Gpu) || leads_to_kind(bus, port, Kind::Nic))
+        .collect()
 }

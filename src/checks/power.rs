@@ -1,127 +1,137 @@
-//! Power supplies and their redundancy.
+//! The checks of power supplies, and of whether the machine could do without one.
 
-use super::hardware::{about, expected, shortfall, trouble};
-use super::{Judged, Target, one, or_pass};
-use crate::facts::bmc::{Condition, Supply};
+use super::hardware::{about_part, count_problems, expected_parts, status_problem};
+use super::judged::{Judged, findings_or, skip};
+use super::target::Target;
+use crate::facts::bmc::{BmcFacts, Condition, Supply};
 use crate::model::check_ids;
 use crate::model::finding::Finding;
 use crate::model::text::count;
 use crate::platform::Fitted;
 
-fn fitted(target: &Target<'_>) -> Fitted {
-    expected(*target.baseline.hardware.supplies, target.platform.supplies)
+const REDUNDANCY_REMEDY: &str =
+    "restore the failed supply or feed before putting load on the machine";
+
+fn expected_supplies(target: &Target<'_>) -> Fitted {
+    expected_parts(*target.baseline.hardware.supplies, target.platform.supplies)
 }
 
-fn is_real(supply: &&Supply) -> bool {
-    supply.is_fitted() && !supply.is_placeholder()
+/// The supplies that are really there. BMCs also list empty bays and placeholders.
+fn fitted_supplies(listed: &[Supply]) -> Vec<&Supply> {
+    let is_real = |supply: &&Supply| supply.is_fitted() && !supply.is_placeholder();
+    listed.iter().filter(is_real).collect()
 }
 
+/// `health.supplies`: the power supplies are all there, and working.
 pub fn supplies(target: &Target<'_>) -> Judged {
-    let (bmc, fitted) = (target.bmc()?, fitted(target));
-    let supplies: Vec<&Supply> = bmc.supplies.items.iter().filter(is_real).collect();
-    if let (Fitted::Never(why), true) = (fitted, supplies.is_empty()) {
-        return one(Finding::skipped(why));
+    let bmc = target.bmc()?;
+    let expected = expected_supplies(target);
+    let supplies = fitted_supplies(&bmc.supplies.items);
+    let found = supplies.len();
+    if found == 0
+        && let Fitted::Never(reason) = expected
+    {
+        return skip(reason);
     }
-    let unhealthy = supplies.iter().filter_map(|supply| {
-        let finding = match supply.status() {
-            Ok(status) => trouble(bmc, status, "power supply")?,
-            Err(unread) => unread.into(),
-        };
-        let remedy = finding
-            .observed
-            .as_ref()
-            .map(|_| "check its cord and its feed; then reseat or replace it".into());
-        Some(about(
-            &supply.part,
-            Finding {
-                remedy: remedy.or(finding.remedy),
-                ..finding
-            },
-        ))
-    });
-    let missing = shortfall(
-        supplies.len(),
-        &bmc.supplies.gaps,
-        fitted,
-        "power supply",
-        false,
-    );
-    or_pass(
-        unhealthy.chain(missing),
-        Finding::pass("every supply works").observed(supplies.len()),
-    )
+
+    let mut problems = Vec::new();
+    for supply in supplies {
+        if let Some(problem) = supply_problem(bmc, supply) {
+            problems.push(about_part(&supply.part, problem));
+        }
+    }
+    // A BMC lists its supplies while the host is off too.
+    let may_be_asleep = false;
+    let gaps = &bmc.supplies.gaps;
+    problems.extend(count_problems(found, gaps, expected, "power supply", may_be_asleep));
+    findings_or(problems, Finding::pass("every supply works").observed(found))
 }
 
+fn supply_problem(bmc: &BmcFacts, supply: &Supply) -> Option<Finding> {
+    let status = match supply.status() {
+        Ok(status) => status,
+        Err(unread) => return Some(unread.into()),
+    };
+    let mut problem = status_problem(bmc, status, "power supply")?;
+    // A finding that shows the supply's status is about the supply, not about the host being off.
+    if problem.observed.is_some() {
+        problem.remedy = Some("check its cord and its feed; then reseat or replace it".into());
+    }
+    Some(problem)
+}
+
+/// `health.redundancy`: the machine would survive the loss of a supply.
+///
+/// Where it is known how many supplies the machine needs, the working ones are counted. The BMC's
+/// own word is then not enough for a pass, because a DGX's says that one supply will do.
 pub fn redundancy(target: &Target<'_>) -> Judged {
     let bmc = target.bmc()?;
-    if let Fitted::Never(why) = fitted(target) {
-        return one(Finding::skipped(why));
+    if let Fitted::Never(reason) = expected_supplies(target) {
+        return skip(reason);
     }
-    let remedy = "restore the failed supply or feed before putting load on the machine";
-    let degraded = bmc.redundancy.iter().filter(|group| {
-        matches!(
-            group.status.condition(),
-            Condition::Warning | Condition::Critical
-        )
-    });
-    let mut problems: Vec<Finding> = degraded
-        .map(|group| {
-            about(
-                group,
-                Finding::fail("the BMC reports redundancy lost", remedy)
-                    .expected("OK")
-                    .observed(&group.status),
-            )
-        })
-        .collect();
+    let mut conditions = Vec::new();
+    for supply in fitted_supplies(bmc.supplies.whole()?) {
+        conditions.push(supply.status()?.condition());
+    }
 
-    let states = bmc
-        .supplies
-        .whole()?
-        .iter()
-        .filter(is_real)
-        .map(|supply| supply.status().map(|status| status.condition()));
-    let states: Vec<Condition> = states.collect::<Result<_, _>>()?;
-    let working = states
-        .iter()
-        .filter(|state| **state == Condition::Ok)
-        .count();
-    let pass = match target
-        .baseline
-        .hardware
-        .supplies_needed
-        .or(target.platform.supplies_needed)
-    {
-        Some(needed) => {
-            let finding = match working > needed {
-                true => Finding::pass("there is a supply to spare"),
-                false if states.contains(&Condition::Unreported) => {
-                    Finding::unknown("some supplies give no health", remedy)
-                }
-                false => Finding::fail("there is no supply to spare", remedy),
-            };
-            let finding = finding
-                .expected(format!("more than {needed} working"))
-                .observed(format!("{working} working"));
-            problems.extend(finding.status.is_problem().then(|| finding.clone()));
-            finding
-        }
-        None if bmc
-            .redundancy
-            .iter()
-            .any(|group| group.status.condition() == Condition::Ok) =>
-        {
-            Finding::pass("the BMC reports its supplies redundant")
-                .observed(count(working, "working supply"))
-        }
-        None => Finding::skipped(
-            "the BMC reports no redundancy; pin `hardware.supplies_needed` to check it",
-        ),
+    let pinned_need = target.baseline.hardware.supplies_needed.as_ref().copied();
+    let overall = match pinned_need.or(target.platform.supplies_needed) {
+        Some(needed) => judge_spare_supply(&conditions, needed),
+        None => judge_by_bmc(bmc, &conditions),
     };
-    or_pass(
-        problems
-            .into_iter()
-            .map(|finding| finding.explained_by(check_ids::HEALTH_SUPPLIES)),
-        pass,
-    )
+
+    let mut problems = lost_redundancy(bmc);
+    if overall.status.is_problem() {
+        problems.push(overall.clone());
+    }
+    let problems = problems
+        .into_iter()
+        .map(|problem| problem.explained_by(check_ids::HEALTH_SUPPLIES));
+    findings_or(problems.collect(), overall)
+}
+
+/// Reports each redundancy group that the BMC itself says is degraded.
+fn lost_redundancy(bmc: &BmcFacts) -> Vec<Finding> {
+    let mut problems = Vec::new();
+    for group in &bmc.redundancy {
+        if matches!(group.status.condition(), Condition::Warning | Condition::Critical) {
+            let finding = Finding::fail("the BMC reports redundancy lost", REDUNDANCY_REMEDY)
+                .expected("OK")
+                .observed(&group.status);
+            problems.push(about_part(group, finding));
+        }
+    }
+    problems
+}
+
+fn count_working(supplies: &[Condition]) -> usize {
+    let conditions = supplies.iter();
+    conditions.filter(|&&condition| condition == Condition::Ok).count()
+}
+
+/// Passes if more supplies work than the machine needs.
+fn judge_spare_supply(supplies: &[Condition], needed: usize) -> Finding {
+    let working = count_working(supplies);
+    let finding = if working > needed {
+        Finding::pass("there is a supply to spare")
+    } else if supplies.contains(&Condition::Unreported) {
+        Finding::unknown("some supplies give no health", REDUNDANCY_REMEDY)
+    } else {
+        Finding::fail("there is no supply to spare", REDUNDANCY_REMEDY)
+    };
+    finding
+        .expected(format!("more than {needed} working"))
+        .observed(format!("{working} working"))
+}
+
+/// Where the number of supplies needed is not known, takes the BMC's word that there is a spare.
+fn judge_by_bmc(bmc: &BmcFacts, supplies: &[Condition]) -> Finding {
+    let mut groups = bmc.redundancy.iter();
+    if !groups.any(|group| group.status.condition() == Condition::Ok) {
+        return Finding::skipped(
+            "the BMC reports no redundancy; pin `hardware.supplies_needed` to check it",
+        );
+    }
+    Finding::pass("the BMC reports its supplies redundant")
+        .observed(count(count_working(supplies), "working supply"))
 }

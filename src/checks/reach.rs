@@ -1,208 +1,210 @@
-//! Whether a device could be read at all. Everything that could not folds under these.
+//! The `reach` checks: whether a device could be read at all.
+//!
+//! Whatever could not be read folds under one of these, so a dead BMC is reported as one problem.
 
-use super::{Judged, Target, one};
+use super::judged::{Judged, one, skip};
+use super::target::Target;
+use crate::facts::host::Probe;
+use crate::model::check::CheckId;
+use crate::model::check_ids;
 use crate::model::evidence::{Failure, FailureKind, Hop, Via};
 use crate::model::finding::Finding;
 use crate::model::power::PowerState;
 use crate::model::reading::Cause;
 use crate::model::text::list;
 
+/// `reach.bmc`: the BMC answers and accepts the login.
 pub fn bmc(target: &Target<'_>) -> Judged {
     let Some(access) = &target.device.bmc else {
-        return no_address(target, Via::Bmc);
+        return judge_missing_address(target, Via::Bmc);
     };
-    if let Some(failure) = target
-        .observed
-        .bmc
-        .as_ref()
-        .and_then(|visit| visit.failure.as_ref())
-    {
+    if let Some(failure) = target.observed.bmc_failure() {
         return one(unreached(failure));
     }
     target.bmc()?;
     one(Finding::pass("the BMC answers").observed(&access.address))
 }
 
+/// `reach.ssh`: the host answers and accepts the login.
 pub fn ssh(target: &Target<'_>) -> Judged {
     let Some(access) = &target.device.ssh else {
-        return no_address(target, Via::Ssh);
+        return judge_missing_address(target, Via::Ssh);
     };
-    match target
-        .observed
-        .host
-        .as_ref()
-        .and_then(|visit| visit.failure.as_ref())
-    {
-        Some(failure)
-            if (failure.hop, failure.trouble) == (Hop::Host, FailureKind::Unreachable)
-                && is_off(target) =>
-        {
-            one(unreached(failure).explained_by(Cause::HostOff.check()))
-        }
-        Some(failure) if failure.hop == Hop::JumpHost && bmc_hop(target) == Some(Hop::JumpHost) => {
-            one(unreached(failure).explained_by(Cause::Bmc.check()))
-        }
-        Some(failure) => one(unreached(failure)),
-        None => target.host().and(one(
-            Finding::pass("the host answers").observed(&access.address)
-        )),
+    if let Some(failure) = target.observed.host_failure() {
+        let finding = unreached(failure);
+        return match cause_of_ssh_failure(target, failure) {
+            Some(cause) => one(finding.explained_by(cause)),
+            None => one(finding),
+        };
     }
+    target.host()?;
+    one(Finding::pass("the host answers").observed(&access.address))
 }
 
-fn is_off(target: &Target<'_>) -> bool {
-    target.bmc().is_ok_and(|bmc| bmc.host_off)
-}
-
-fn bmc_hop(target: &Target<'_>) -> Option<Hop> {
-    Some(target.observed.bmc.as_ref()?.failure.as_ref()?.hop)
-}
-
-/// A device may lack an address, but then its baseline cannot ask what only that address tells.
-fn no_address(target: &Target<'_>, via: Via) -> Judged {
-    let (message, sections) = (
-        format!("the inventory gives no {via} address"),
-        target.baseline.needs(via),
-    );
-    if sections.is_empty() {
-        return one(Finding::skipped(message));
+/// The check that already reports why SSH failed, if there is one.
+fn cause_of_ssh_failure(target: &Target<'_>, failure: &Failure) -> Option<CheckId> {
+    let host_is_off = target.bmc().is_ok_and(|bmc| bmc.host_off);
+    if host_is_off && failure.hop == Hop::Host && failure.trouble == FailureKind::Unreachable {
+        return Some(check_ids::REACH_POWER);
     }
-    let other = if via == Via::Bmc { Via::Ssh } else { Via::Bmc };
-    let remedy = format!("add the address, or ask for the rest alone with `--via {other}`");
-    one(Finding::unknown(
+    // A jump host that stopped both connections is one problem.
+    let bmc_failure = target.observed.bmc_failure()?;
+    if failure.hop == Hop::JumpHost && bmc_failure.hop == Hop::JumpHost {
+        return Some(check_ids::REACH_BMC);
+    }
+    None
+}
+
+/// A device may lack an address, unless its baseline has pins that can be checked only through it.
+fn judge_missing_address(target: &Target<'_>, via: Via) -> Judged {
+    let message = format!("the inventory gives no {via} address");
+    let pinned_sections = target.baseline.needs(via);
+    if pinned_sections.is_empty() {
+        return skip(message);
+    }
+    let other_way = match via {
+        Via::Bmc => Via::Ssh,
+        Via::Ssh => Via::Bmc,
+    };
+    let finding = Finding::unknown(
         format!("{message}, and the baseline has pins that need one"),
-        remedy,
-    )
-    .expected(list(sections)))
+        format!("add the address, or run only the other checks with `--via {other_way}`"),
+    );
+    one(finding.expected(list(pinned_sections)))
 }
 
-pub fn unreached(
-    Failure {
-        hop,
-        trouble,
-        detail,
-        ..
-    }: &Failure,
-) -> Finding {
-    let key = if *hop == Hop::Bmc {
-        "certificate"
-    } else {
-        "host key"
-    };
-    let (message, remedy) = match (trouble, hop) {
-        (FailureKind::Unreachable, _) => (
+/// The `unknown` finding for a connection that failed, with the remedy for that kind of failure.
+// RENAME: connection_finding
+pub fn unreached(failure: &Failure) -> Finding {
+    let hop = failure.hop;
+    let is_bmc = hop == Hop::Bmc;
+    let key = if is_bmc { "certificate" } else { "host key" };
+    let finding = match failure.trouble {
+        FailureKind::Unreachable => Finding::unknown(
             format!("{hop} cannot be reached"),
             "check its address, its cable, its power and the route from here",
         ),
-        (FailureKind::Handshake, Hop::Bmc) => (
+        FailureKind::Handshake if is_bmc => Finding::unknown(
             format!("{hop} answers, but not with TLS and Redfish that bringup can use"),
-            "check the address and port; update a BMC that lacks TLS 1.2 with ECDHE and an AEAD cipher",
+            "check the address and port; update a BMC that lacks TLS 1.2 with ECDHE and an AEAD \
+             cipher",
         ),
-        (FailureKind::Handshake, _) => (
-            format!("{hop} answers, but no SSH session came of it"),
+        FailureKind::Handshake => Finding::unknown(
+            format!("{hop} answers, but an SSH session could not be set up"),
             "try `ssh -v` to the same address",
         ),
-        (FailureKind::KeyChanged, _) => (
-            format!("{hop} shows another {key} than the one on record; no password was sent"),
-            "if it was replaced or reinstalled, run `bringup trust accept DEVICE`; if not, find out who answered",
+        FailureKind::KeyChanged => Finding::unknown(
+            format!("{hop} shows a different {key} from the one on record; no password was sent"),
+            "if it was replaced or reinstalled, run `bringup trust accept DEVICE`; if not, find \
+             out what is answering at this address",
         ),
-        (FailureKind::KeyRefused, _) => (
+        FailureKind::KeyRefused => Finding::unknown(
             format!(
                 "{hop} shows a {key} that the site's settings do not allow; no password was sent"
             ),
-            "check who answered; then correct `certificate` or `host_key` in the inventory, or known_hosts",
+            "check what is answering at this address; then correct `certificate` or `host_key` in \
+             the inventory, or known_hosts",
         ),
-        (FailureKind::LoginRejected, Hop::Bmc) => (
+        FailureKind::LoginRejected if is_bmc => Finding::unknown(
             format!("{hop} rejected the login, which was not tried again"),
             "correct `bmc.user` and `bmc.password`; a few more wrong tries lock the account",
         ),
-        (FailureKind::LoginRejected, _) => (
+        FailureKind::LoginRejected => Finding::unknown(
             format!("{hop} rejected the login"),
             "check the user, and its key, agent or password",
         ),
-        (FailureKind::PasswordExpired, _) => (
+        FailureKind::PasswordExpired => Finding::unknown(
             format!("{hop} wants its factory password changed first"),
             "change it with `bringup bmc password DEVICE`",
         ),
-        (FailureKind::NoForwarding, _) => (
+        FailureKind::NoForwarding => Finding::unknown(
             format!("{hop} does not forward connections"),
-            "allow it with AllowTcpForwarding and PermitOpen",
+            "allow forwarding with AllowTcpForwarding and PermitOpen in its sshd_config",
         ),
-        (FailureKind::Busy, _) => (
+        FailureKind::Busy => Finding::unknown(
             format!("{hop} is too busy to log in to"),
             "close its other sessions, or wait for them to expire",
         ),
-        (FailureKind::Lost, _) => (
+        FailureKind::Lost => Finding::unknown(
             format!("{hop} stopped answering"),
-            "run again; if it stays, reset it",
+            "run again; if the problem remains, reset it",
         ),
-        (FailureKind::Interrupted, _) => (
+        FailureKind::Interrupted => Finding::unknown(
             format!("the run was stopped before {hop} was read"),
             "run again",
         ),
     };
-    Finding::unknown(message, remedy).observed(detail)
+    finding.observed(&failure.detail)
 }
 
+/// `reach.power`: the host is on, so that everything can be read.
 pub fn power(target: &Target<'_>) -> Judged {
     let bmc = target.bmc()?;
-    one(match &bmc.power {
-        Some(state) if bmc.host_off => Finding::unknown(
+    let Some(state) = &bmc.power else {
+        return one(Finding::unknown(
+            "the BMC does not say whether the host is on",
+            "run again; if the problem remains, reset the BMC",
+        ));
+    };
+    if bmc.host_off {
+        let finding = Finding::unknown(
             "the host is off, so some checks have to wait",
             "power it on, and run preflight again",
-        )
-        .expected(PowerState::On)
-        .observed(state),
-        Some(state) => Finding::pass("the host is on").observed(state),
-        None => Finding::unknown(
-            "the BMC does not say whether the host is on",
-            "run again; if it stays, reset the BMC",
-        ),
-    })
-}
-
-pub fn baseboard(target: &Target<'_>) -> Judged {
-    match &target.bmc()?.baseboard {
-        None => one(Finding::skipped("the BMC relays no GPU baseboard")),
-        Some(Ok(())) => one(Finding::pass("the GPU baseboard answers")),
-        Some(Err(unread)) if unread.cause != Some(Cause::Baseboard) => Err(unread.clone()),
-        Some(Err(unread)) => one(Finding::unknown(
-            "the host is on, but the GPU baseboard's controller does not answer",
-            "give it five minutes after power-on; then reset the BMC, or cycle the AC power",
-        )
-        .observed(&unread.why)),
+        );
+        return one(finding.expected(PowerState::On).observed(state));
     }
+    one(Finding::pass("the host is on").observed(state))
 }
 
-pub fn sudo(target: &Target<'_>) -> Judged {
-    let tried = &target.host()?.privileged;
-    let refused: Vec<_> = tried
-        .iter()
-        .filter(|(_, refused)| *refused)
-        .map(|(probe, _)| probe)
-        .collect();
-    let Some(access) = target.device.ssh.as_ref().filter(|_| !refused.is_empty()) else {
-        return one(match tried.is_empty() {
-            true => Finding::skipped("no probe that needs root ran to its end"),
-            false => Finding::pass("no probe was refused"),
-        });
+/// `reach.baseboard`: the GPU baseboard's own controller answers, through the BMC.
+pub fn baseboard(target: &Target<'_>) -> Judged {
+    let unread = match &target.bmc()?.baseboard {
+        None => return skip("the BMC shows no GPU baseboard"),
+        Some(Ok(())) => return one(Finding::pass("the GPU baseboard answers")),
+        Some(Err(unread)) => unread,
     };
-    let commands = list(refused.iter().flat_map(|probe| probe.sudoers));
-    let line = format!(
-        "{} ALL=(root) NOPASSWD: {commands}",
-        access.user.as_deref().unwrap_or("USER")
+    // The reason may lie elsewhere, for example with a host that is off.
+    if unread.cause != Some(Cause::Baseboard) {
+        return Err(unread.clone());
+    }
+    let finding = Finding::unknown(
+        "the host is on, but the GPU baseboard's controller does not answer",
+        "give it five minutes after power-on; then reset the BMC, or cycle the AC power",
     );
-    let finding = match access.sudo {
-        true => Finding::unknown(
-            "sudo refused, or wanted a password",
-            format!("add to sudoers: {line}"),
-        ),
-        false => Finding::unknown(
-            "some probes need root",
-            format!("set `ssh.sudo: true`, and add to sudoers: {line}"),
-        ),
+    one(finding.observed(&unread.why))
+}
+
+/// `reach.sudo`: the probes that need root get it. The remedy gives the line to add to sudoers.
+pub fn sudo(target: &Target<'_>) -> Judged {
+    let privileged_probes = &target.host()?.privileged;
+    if privileged_probes.is_empty() {
+        return skip("no probe that needs root ran to its end");
+    }
+    let mut refused: Vec<&Probe> = Vec::new();
+    for &(probe, was_refused) in privileged_probes {
+        if was_refused {
+            refused.push(probe);
+        }
+    }
+    let access = match &target.device.ssh {
+        Some(access) if !refused.is_empty() => access,
+        _ => return one(Finding::pass("no probe was refused")),
     };
-    one(finding.observed(format!(
-        "refused: {}",
-        list(refused.iter().map(|probe| probe.id))
-    )))
+
+    let user = access.user.as_deref().unwrap_or("USER");
+    let commands = list(refused.iter().flat_map(|probe| probe.sudoers));
+    let sudoers_line = format!("{user} ALL=(root) NOPASSWD: {commands}");
+    let finding = if access.sudo {
+        Finding::unknown(
+            "sudo refused, or wanted a password",
+            format!("add to sudoers: {sudoers_line}"),
+        )
+    } else {
+        Finding::unknown(
+            "some probes need root",
+            format!("set `ssh.sudo: true`, and add to sudoers: {sudoers_line}"),
+        )
+    };
+    let refused_ids = list(refused.iter().map(|probe| probe.id));
+    one(finding.observed(format!("refused: {refused_ids}")))
 }

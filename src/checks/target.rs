@@ -1,216 +1,143 @@
-//! What a check is given to judge.
+//! What a check is given to judge: one device, or the targeted devices of one rack.
 
-use super::cabling::Wire;
+use super::observed::Observed;
+use super::wiring::Wire;
 use crate::config::baseline::Baseline;
 use crate::config::device::Device;
-use crate::facts::bmc::{self, BmcFacts, Subject};
+use crate::facts::bmc::BmcFacts;
+use crate::facts::host::HostFacts;
 use crate::facts::host::nvidia_smi::Smi;
-use crate::facts::host::{self, HostFacts};
-use crate::model::evidence::{BmcEvidence, Failure, HostEvidence};
 use crate::model::name::Role;
-use crate::model::reading::{Cause, Reading, Unread};
+use crate::model::reading::Reading;
 use crate::platform::{self, GENERIC, Gpus, Platform};
 use crate::run::{InventorySlot, Run};
 
-/// A device's facts. A side that the run did not visit is None.
-pub struct Observed {
-    pub bmc: Option<Visit<BmcFacts>>,
-    pub host: Option<Visit<HostFacts>>,
-    pub simulated: bool,
-}
-
-pub struct Visit<T> {
-    pub facts: Reading<T>,
-    pub failure: Option<Failure>,
-}
-
-impl<T> Visit<T> {
-    fn trouble(&self) -> Option<String> {
-        let failed = self
-            .failure
-            .as_ref()
-            .map(|failure| format!("{} was not read: {}", failure.hop, failure.detail));
-        failed.or_else(|| self.facts.as_ref().err().map(|unread| unread.why.clone()))
-    }
-}
-
-impl Observed {
-    pub fn new(
-        subject: Subject<'_>,
-        bmc: Option<&BmcEvidence>,
-        host: Option<&HostEvidence>,
-    ) -> Self {
-        Self {
-            simulated: bmc.is_some_and(|e| e.simulated) || host.is_some_and(|e| e.simulated),
-            bmc: bmc.map(|evidence| Visit {
-                facts: bmc::read(evidence, subject),
-                failure: evidence.failure.clone(),
-            }),
-            host: host.map(|evidence| Visit {
-                facts: host::read(evidence),
-                failure: evidence.failure.clone(),
-            }),
-        }
-    }
-
-    pub fn bmc(&self) -> Reading<&BmcFacts> {
-        let visit = self
-            .bmc
-            .as_ref()
-            .ok_or_else(|| Unread::new("the BMC was not asked").because(Cause::Bmc))?;
-        Ok(visit.facts.as_ref()?)
-    }
-
-    pub fn host(&self) -> Reading<&HostFacts> {
-        let visit = self
-            .host
-            .as_ref()
-            .ok_or_else(|| Unread::new("the host was not asked").because(Cause::Ssh))?;
-        Ok(visit.facts.as_ref()?)
-    }
-
-    /// By its BMC or, failing that, its host.
-    pub fn serial(&self) -> Option<String> {
-        let by_host = || self.host().ok()?.serial.clone().ok()?;
-        self.bmc()
-            .ok()
-            .and_then(|bmc| bmc.identity.serial.clone())
-            .or_else(by_host)
-    }
-
-    /// Why a side gave nothing, or stopped early.
-    pub fn troubles(&self) -> Vec<String> {
-        if self.bmc.is_none() && self.host.is_none() {
-            return vec!["the inventory gives no address to read it by".into()];
-        }
-        let troubles = [
-            self.bmc.as_ref().and_then(Visit::trouble),
-            self.host.as_ref().and_then(Visit::trouble),
-        ];
-        troubles.into_iter().flatten().collect()
-    }
-
-    /// By its model or, failing that, its GPUs.
-    pub fn platform(&self) -> Option<&'static Platform> {
-        let by_product =
-            || platform::by_model(self.host().ok()?.dmi.as_ref().ok()?.product.as_ref()?);
-        let by_gpus = || {
-            let gpus = &self.host().ok()?.smi.as_ref().ok()?.gpus;
-            platform::by_gpus(gpus.first()?.model.as_ref().ok()?.as_ref()?, gpus.len())
-        };
-        self.bmc()
-            .ok()
-            .and_then(|bmc| bmc.platform)
-            .or_else(by_product)
-            .or_else(by_gpus)
-    }
-}
-
+/// One device to be judged: what was read from it, and what is expected of it.
 pub struct Target<'a> {
+    /// The device's entry in the inventory.
     pub device: &'a Device,
+    /// What was read from the device.
     pub observed: &'a Observed,
+    /// The device's baseline, or an empty one.
     pub baseline: &'a Baseline,
-    /// A machine that shows itself to be a switch tray or a power shelf is judged as one.
+    /// The role to judge it as. A machine that shows itself to be a switch tray or a power shelf is
+    /// judged as one, whatever the inventory says.
     pub role: Role,
-    /// The baseline's platform, or else the one that the machine shows itself to be.
+    /// The baseline's platform, or else the one that the machine shows itself to be, or else the
+    /// generic one.
     pub platform: &'static Platform,
+    /// The run that read the device.
     pub run: &'a Run,
+    /// The device's network ports, each with what it is cabled to.
     pub wires: &'a [Wire],
-    /// Its rack's devices, targeted or not.
+    /// All the devices in the same rack, targeted or not.
     pub slots: &'a [&'a InventorySlot],
 }
 
 impl<'a> Target<'a> {
-    /// With no cables, and in no rack.
+    /// Prepares a device to be judged by itself. `wires` and `slots` are left empty.
     pub fn new(device: &'a Device, observed: &'a Observed, run: &'a Run) -> Self {
         let baseline = run.pins(device);
-        let seen = observed.platform();
-        let role = seen
-            .map(|platform| platform.role)
-            .filter(|role| *role != Role::Compute)
-            .unwrap_or(device.role);
+        let detected = observed.platform();
+        let role = match detected {
+            Some(platform) if platform.role != Role::Compute => platform.role,
+            _ => device.role,
+        };
         let named = baseline
             .platform()
             .and_then(|name| platform::named(name, role));
-        // A baseboard's name adds nothing to a machine that is known to be built on it.
-        let adds_nothing = |named: &&Platform| {
-            named.models.is_empty() && seen.is_some_and(|seen| seen.has_gpus_of(named))
-        };
-        let platform = named
-            .filter(|named| !adds_nothing(named))
-            .or(seen)
-            .unwrap_or(&GENERIC);
         Self {
             device,
             observed,
             baseline,
             role,
-            platform,
+            platform: choose_platform(named, detected),
             run,
             wires: &[],
             slots: &[],
         }
     }
 
+    /// The BMC's facts, or why there are none.
     pub fn bmc(&self) -> Reading<&'a BmcFacts> {
         self.observed.bmc()
     }
 
+    /// The host's facts, or why there are none.
     pub fn host(&self) -> Reading<&'a HostFacts> {
         self.observed.host()
     }
 
+    /// What nvidia-smi reported, or why it reported nothing.
     pub fn smi(&self) -> Reading<&'a Smi> {
         Ok(self.host()?.smi.as_ref()?)
     }
 
-    /// The platform's GPUs, unless the baseline says that this machine has none.
-    pub fn gpus(&self) -> Option<&'static Gpus> {
-        self.platform.gpus.as_ref().filter(|_| !self.has_no_gpus())
+    /// The GPUs that the platform should have. `None` if the platform does not say, or if the
+    /// baseline says that this machine has none.
+    pub fn platform_gpus(&self) -> Option<&'static Gpus> {
+        if self.has_no_gpus() {
+            return None;
+        }
+        self.platform.gpus.as_ref()
     }
 
-    pub fn gpu_count(&self) -> Option<usize> {
-        self.baseline
-            .gpu
-            .count
-            .or(self.gpus().map(|gpus| gpus.count))
+    /// How many GPUs there should be: the baseline's number, or else the platform's.
+    pub fn expected_gpu_count(&self) -> Option<usize> {
+        let of_platform = self.platform_gpus().map(|gpus| gpus.count);
+        self.baseline.gpu.count.or(of_platform)
     }
 
+    /// Whether the baseline says that the machine has no GPUs.
     pub fn has_no_gpus(&self) -> bool {
         *self.baseline.gpu.count == Some(0)
     }
 
-    pub fn rack_slots(&self, role: Role) -> impl Iterator<Item = &'a InventorySlot> {
-        self.slots
-            .iter()
-            .copied()
-            .filter(move |slot| slot.role == role)
+    /// How many devices of this role the inventory puts in the device's rack, targeted or not.
+    pub fn count_in_rack(&self, role: Role) -> usize {
+        self.slots.iter().filter(|slot| slot.role == role).count()
+    }
+}
+
+/// Chooses between the platform that the baseline names and the one detected on the machine.
+fn choose_platform(
+    named: Option<&'static Platform>,
+    detected: Option<&'static Platform>,
+) -> &'static Platform {
+    let Some(named) = named else {
+        return detected.unwrap_or(&GENERIC);
+    };
+    // A platform with no models is only a GPU baseboard. If the machine is known to be built on
+    // that baseboard, the machine's own platform says more.
+    let is_only_a_baseboard = named.models.is_empty();
+    match detected {
+        Some(detected) if is_only_a_baseboard && detected.has_gpus_of(named) => detected,
+        _ => named,
     }
 }
 
 /// The targeted devices of one rack.
 pub struct Rack<'a> {
-    pub targets: Vec<&'a Target<'a>>,
+    pub targets: &'a [Target<'a>],
 }
 
 impl<'a> Rack<'a> {
+    /// The targeted devices that are judged as having this role.
     pub fn of_role(&self, role: Role) -> Vec<&'a Target<'a>> {
-        self.targets
-            .iter()
-            .copied()
-            .filter(|target| target.role == role)
-            .collect()
+        let targets = self.targets.iter();
+        targets.filter(|target| target.role == role).collect()
     }
 
-    /// Whether the run holds every device of this role that the rack has.
+    /// How many devices of this role the inventory puts in the rack, targeted or not.
+    pub fn count_in_inventory(&self, role: Role) -> usize {
+        let any_target = self.targets.first();
+        any_target.map_or(0, |target| target.count_in_rack(role))
+    }
+
+    /// Whether the run targets every device of this role that the inventory puts in the rack.
     pub fn has_every(&self, role: Role) -> bool {
-        let targeted = self
-            .targets
-            .iter()
-            .filter(|target| target.device.role == role)
-            .count();
-        self.targets
-            .first()
-            .is_some_and(|target| target.rack_slots(role).count() == targeted)
+        let targets = self.targets.iter();
+        let targeted = targets.filter(|target| target.device.role == role).count();
+        !self.targets.is_empty() && targeted == self.count_in_inventory(role)
     }
 }

@@ -1,15 +1,14 @@
-//! From findings to the verdicts of devices, racks and the run.
+//! Turns findings into a report, with a verdict for each device, each rack and the run.
 
 use std::collections::HashMap;
 
 use indexmap::IndexMap;
 
-use super::CHECKS;
+use super::table::CHECKS;
 use crate::model::SCHEMA;
-use crate::model::finding::ReportNote;
-use crate::model::finding::SkipReason;
 use crate::model::finding::{
-    DeviceReport, Finding, RackReport, Report, SharedFinding, Status, Verdict,
+    DeviceReport, Finding, RackReport, Report, ReportNote, SharedFinding, SkipReason, Status,
+    Verdict,
 };
 use crate::model::findings::Findings;
 use crate::model::name::Name;
@@ -17,87 +16,19 @@ use crate::model::range::fold;
 use crate::model::text::list;
 use crate::run::Run;
 
+/// Builds a run's report from each device's findings, and those that belong to no single device.
+///
+/// The worst finding decides a device's verdict, the worst device or shared finding a rack's, and
+/// the worst rack the run's.
+// RENAME: assemble_report
 pub fn assemble(
     run: &Run,
-    mut own: HashMap<Name, impl Into<Findings>>,
-    shared: Vec<SharedFinding>,
+    device_findings: HashMap<Name, impl Into<Findings>>,
+    shared_findings: Vec<SharedFinding>,
 ) -> Report {
-    let mut blamed: HashMap<&Name, Vec<&Finding>> = HashMap::new();
-    for (name, shared) in shared
-        .iter()
-        .flat_map(|shared| shared.devices.iter().map(move |name| (name, shared)))
-    {
-        blamed.entry(name).or_default().push(&shared.finding);
-    }
-    let (mut devices, mut by_rack) = (Vec::new(), IndexMap::<&Name, (usize, Vec<Status>)>::new());
-    for device in &run.devices {
-        let findings: Findings = own.remove(&device.name).map(Into::into).unwrap_or_default();
-        let verdict = verdict(
-            run,
-            findings
-                .iter()
-                .chain(blamed.get(&device.name).into_iter().flatten().copied()),
-        );
-        let (checked, statuses) = by_rack.entry(&device.rack).or_default();
-        *checked += 1;
-        statuses.push(verdict.into());
-        let (name, rack, baseline) = (
-            device.name.clone(),
-            device.rack.clone(),
-            device.baseline.clone(),
-        );
-        devices.push(DeviceReport {
-            name,
-            rack,
-            role: device.role,
-            serial: None,
-            baseline,
-            verdict,
-            findings,
-        });
-    }
-    for (rack, shared) in shared
-        .iter()
-        .flat_map(|shared| shared.racks.iter().map(move |rack| (rack, shared)))
-    {
-        by_rack
-            .entry(rack)
-            .or_default()
-            .1
-            .push(shared.finding.status);
-    }
-    let mut sizes: HashMap<&Name, usize> = HashMap::new();
-    run.slots
-        .iter()
-        .for_each(|slot| *sizes.entry(&slot.rack).or_default() += 1);
-    let rack = |(name, (checked, statuses)): (&Name, (usize, Vec<Status>))| RackReport {
-        name: name.clone(),
-        verdict: Verdict::of(statuses),
-        devices_checked: checked,
-        devices_in_rack: sizes.get(name).map_or(checked, |size| checked.max(*size)),
-    };
-    let racks: Vec<RackReport> = by_rack.into_iter().map(rack).collect();
-    let mut every_finding = devices
-        .iter()
-        .flat_map(|device| &device.findings)
-        .chain(shared.iter().map(|s| &s.finding));
-    let partial = every_finding.any(|finding| finding.skip_reason == Some(SkipReason::LeftOut));
-    let newer = list(
-        CHECKS
-            .iter()
-            .map(|check| check.id)
-            .filter(|id| !run.checks.contains(id.as_str())),
-    );
-    let notes = [
-        (!newer.is_empty()).then(|| ReportNote::newer_checks(&newer)),
-        run.finished.is_none().then(|| {
-            "The run did not finish. This is what it had collected."
-                .to_owned()
-                .into()
-        }),
-        partial.then(|| ReportNote::left_out(&run.selection.flags())),
-        unjudged(&devices).map(ReportNote::from),
-    ];
+    let devices = device_reports(run, device_findings, &shared_findings);
+    let racks = rack_reports(run, &devices, &shared_findings);
+    let partial = has_left_out_checks(&devices, &shared_findings);
     Report {
         schema: SCHEMA,
         run: run.id.clone(),
@@ -109,33 +40,145 @@ pub fn assemble(
         partial,
         rejudged: false,
         verdict: Verdict::of(racks.iter().map(|rack| rack.verdict.into())),
-        notes: notes.into_iter().flatten().collect(),
+        notes: run_notes(run, &devices, partial),
         inputs: run.inputs(),
         stages: Vec::new(),
         racks,
-        findings: shared,
+        findings: shared_findings,
         devices,
     }
 }
 
-/// Reaching a device is not judging it, unless reach is all that was asked for.
-fn verdict<'a>(run: &Run, findings: impl Iterator<Item = &'a Finding>) -> Verdict {
-    let asks_more = CHECKS
+/// Gives each targeted device its verdict. A shared finding counts against the devices it blames.
+fn device_reports(
+    run: &Run,
+    mut device_findings: HashMap<Name, impl Into<Findings>>,
+    shared_findings: &[SharedFinding],
+) -> Vec<DeviceReport> {
+    let mut blame_by_device: HashMap<&Name, Vec<&Finding>> = HashMap::new();
+    for shared in shared_findings {
+        for name in &shared.devices {
+            let blame = blame_by_device.entry(name).or_default();
+            blame.push(&shared.finding);
+        }
+    }
+    let only_reach_is_selected = CHECKS
         .iter()
-        .any(|check| !check.id.is_reach() && run.selection.includes(check));
-    let counts = |finding: &&Finding| {
-        finding.status.is_problem() || !(asks_more && finding.check.is_reach())
-    };
-    Verdict::of(findings.filter(counts).map(|finding| finding.status))
+        .filter(|check| run.selection.includes(check))
+        .all(|check| check.id.is_reach());
+
+    let mut reports = Vec::new();
+    for device in &run.devices {
+        let findings: Findings = match device_findings.remove(&device.name) {
+            Some(findings) => findings.into(),
+            None => Findings::default(),
+        };
+        let blame = blame_by_device.get(&device.name).into_iter().flatten();
+        let all_findings = findings.iter().chain(blame.copied());
+        let verdict = device_verdict(all_findings, only_reach_is_selected);
+        reports.push(DeviceReport {
+            name: device.name.clone(),
+            rack: device.rack.clone(),
+            role: device.role,
+            serial: None,
+            baseline: device.baseline.clone(),
+            verdict,
+            findings,
+        });
+    }
+    reports
 }
 
-fn unjudged(devices: &[DeviceReport]) -> Option<String> {
-    let names = fold(
-        devices
-            .iter()
-            .filter(|device| device.unjudged().is_some())
-            .map(|device| &device.name),
-    );
-    (!names.is_empty())
-        .then(|| format!("No check that was asked for applies, so these are incomplete: {names}."))
+/// Gives the verdict for one device's findings.
+///
+/// That a device could be reached says nothing about its health. So a `reach` check that passed
+/// cannot make the device pass, unless the user asked for nothing else.
+fn device_verdict<'a>(
+    findings: impl Iterator<Item = &'a Finding>,
+    only_reach_is_selected: bool,
+) -> Verdict {
+    let counted = findings.filter(|finding| {
+        only_reach_is_selected || !finding.check.is_reach() || finding.status.is_problem()
+    });
+    Verdict::of(counted.map(|finding| finding.status))
+}
+
+/// What a rack's verdict is made from.
+#[derive(Default)]
+struct RackTally {
+    devices_checked: usize,
+    /// One for each device's verdict, and one for each shared finding.
+    statuses: Vec<Status>,
+}
+
+fn rack_reports(
+    run: &Run,
+    devices: &[DeviceReport],
+    shared_findings: &[SharedFinding],
+) -> Vec<RackReport> {
+    let mut tallies: IndexMap<&Name, RackTally> = IndexMap::new();
+    for device in devices {
+        let tally = tallies.entry(&device.rack).or_default();
+        tally.devices_checked += 1;
+        tally.statuses.push(device.verdict.into());
+    }
+    for shared in shared_findings {
+        for rack in &shared.racks {
+            let tally = tallies.entry(rack).or_default();
+            tally.statuses.push(shared.finding.status);
+        }
+    }
+
+    let mut rack_sizes: HashMap<&Name, usize> = HashMap::new();
+    for slot in &run.slots {
+        *rack_sizes.entry(&slot.rack).or_default() += 1;
+    }
+
+    let mut reports = Vec::new();
+    for (name, tally) in tallies {
+        let size_in_inventory = rack_sizes.get(name).copied().unwrap_or(0);
+        reports.push(RackReport {
+            name: name.clone(),
+            verdict: Verdict::of(tally.statuses),
+            devices_checked: tally.devices_checked,
+            devices_in_rack: size_in_inventory.max(tally.devices_checked),
+        });
+    }
+    reports
+}
+
+/// Whether the user left out a check that applies to some device or rack.
+fn has_left_out_checks(devices: &[DeviceReport], shared_findings: &[SharedFinding]) -> bool {
+    let of_devices = devices.iter().flat_map(|device| &device.findings);
+    let of_racks = shared_findings.iter().map(|shared| &shared.finding);
+    of_devices
+        .chain(of_racks)
+        .any(|finding| finding.skip_reason == Some(SkipReason::LeftOut))
+}
+
+/// The notes that say what the run as a whole did not cover.
+fn run_notes(run: &Run, devices: &[DeviceReport], is_partial: bool) -> Vec<ReportNote> {
+    let mut notes = Vec::new();
+
+    let ids = CHECKS.iter().map(|check| check.id);
+    let newer_checks = list(ids.filter(|id| !run.knows_check(*id)));
+    if !newer_checks.is_empty() {
+        notes.push(ReportNote::newer_checks(&newer_checks));
+    }
+    if run.finished.is_none() {
+        let text = "The run did not finish. This is what it had collected.";
+        notes.push(text.to_owned().into());
+    }
+    if is_partial {
+        notes.push(ReportNote::left_out(&run.selection.flags()));
+    }
+
+    let unjudged = devices.iter().filter(|device| device.unjudged().is_some());
+    let names = fold(unjudged.map(|device| &device.name));
+    if !names.is_empty() {
+        let text =
+            format!("No check that was asked for applies, so these are incomplete: {names}.");
+        notes.push(text.into());
+    }
+    notes
 }

@@ -1,67 +1,71 @@
-//! Xids and SXids since boot.
+//! The check of the kernel log for Xids and SXids, the NVIDIA driver's error codes for GPUs and
+//! NVSwitches.
 
-use super::{Judged, Target, or_pass};
+use indexmap::IndexMap;
+
+use super::judged::{Judged, findings_or};
+use super::target::Target;
 use crate::config::baseline::{XidAction, XidRules};
 use crate::facts::host::kernel_log::Xid;
 use crate::model::finding::{Finding, Status};
 use crate::model::text::{count, list};
 use crate::platform::xid::{Class, classify, classify_switch};
 
+/// What an Xid means, and whether it fails, warns or is ignored.
+///
+/// The baseline's `rules` override the built-in action for a GPU's Xid, but not for an SXid.
+// RENAME: classify_xid
 pub fn class_of(xid: &Xid, rules: &XidRules) -> Class {
-    let ours = if xid.switch {
-        classify_switch(xid.code, xid.fatal)
-    } else {
-        classify(xid.code, xid.fatal)
-    };
-    Class {
-        action: rules
-            .get(&xid.code)
-            .filter(|_| !xid.switch)
-            .copied()
-            .unwrap_or(ours.action),
-        ..ours
+    if xid.switch {
+        return classify_switch(xid.code, xid.fatal);
     }
+    let mut class = classify(xid.code, xid.fatal);
+    if let Some(action) = rules.get(&xid.code) {
+        class.action = *action;
+    }
+    class
 }
 
+/// `gpu.xid`: no serious Xid or SXid has been logged since boot.
 pub fn xids(target: &Target<'_>) -> Judged {
     let log = target.host()?.kernel_log.as_ref()?;
-    let class = |xid: &Xid| class_of(xid, &target.baseline.gpu.xids);
-    let mut by_device: indexmap::IndexMap<&str, Vec<&Xid>> = indexmap::IndexMap::new();
-    log.xids
-        .iter()
-        .for_each(|xid| by_device.entry(&xid.device).or_default().push(xid));
+    let mut xids_by_device: IndexMap<&str, Vec<&Xid>> = IndexMap::new();
+    for xid in &log.xids {
+        xids_by_device.entry(&xid.device).or_default().push(xid);
+    }
 
-    // One incident logs several codes, so each device gets one finding, for its first of the worst.
-    let incidents = by_device.into_iter().filter_map(|(device, xids)| {
-        let first_with = |action| xids.iter().find(|xid| class(xid).action == action);
-        let (status, worst) = (first_with(XidAction::Fail).map(|xid| (Status::Fail, xid)))
-            .or(first_with(XidAction::Warn).map(|xid| (Status::Warn, xid)))?;
-        let tally = list(xids.iter().map(|xid| {
-            format!(
-                "{}Xid {} x{}",
-                if xid.switch { "S" } else { "" },
-                xid.code,
-                xid.times
-            )
-        }));
-        let Class {
-            meaning, remedy, ..
-        } = class(worst);
-        Some(
-            Finding::problem(status, meaning, remedy)
-                .subject(device)
-                .observed(format!("{tally}; {}", worst.first)),
-        )
-    });
-    let peermem = (log.peermem_errors > 0).then(|| {
-        Finding::warn(
+    let mut problems = Vec::new();
+    for (device, xids) in xids_by_device {
+        if let Some(problem) = judge_incident(&xids, &target.baseline.gpu.xids) {
+            problems.push(problem.subject(device));
+        }
+    }
+    if log.peermem_errors > 0 {
+        let finding = Finding::warn(
             "nvidia-peermem has logged errors",
             "rebuild it against the installed OFED, or update the driver",
-        )
-        .observed(count(log.peermem_errors, "line"))
-    });
-    or_pass(
-        incidents.chain(peermem),
-        Finding::pass("no serious Xid since boot"),
-    )
+        );
+        problems.push(finding.observed(count(log.peermem_errors, "line")));
+    }
+    findings_or(problems, Finding::pass("no serious Xid since boot"))
+}
+
+/// Gives one finding for all the Xids of one device, because one incident logs several codes. It is
+/// named after the first of the most serious. Returns `None` if all of them are ignored.
+fn judge_incident(xids: &[&Xid], rules: &XidRules) -> Option<Finding> {
+    let first_with = |action| xids.iter().find(|xid| class_of(xid, rules).action == action);
+    let (status, worst) = match first_with(XidAction::Fail) {
+        Some(xid) => (Status::Fail, xid),
+        None => (Status::Warn, first_with(XidAction::Warn)?),
+    };
+    let class = class_of(worst, rules);
+    let tally = list(xids.iter().map(|xid| describe_count(xid)));
+    let finding = Finding::problem(status, class.meaning, class.remedy);
+    Some(finding.observed(format!("{tally}; {}", worst.first)))
+}
+
+/// Says how often a code was logged, as in `Xid 79 x2`.
+fn describe_count(xid: &Xid) -> String {
+    let kind = if xid.switch { "SXid" } else { "Xid" };
+    format!("{kind} {} x{}", xid.code, xid.times)
 }

@@ -1,93 +1,77 @@
-//! A run's resolved inputs. With its evidence, they are all that judging needs.
+//! A run's resolved inputs. Together with the run's evidence, they are all that judging needs.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
-use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
 
 use indexmap::IndexMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Selection, Waiver};
-use crate::checks::{CHECKS, Check};
+use super::acceptance::Acceptance;
+use super::selection::Selection;
 use crate::config::baseline::{Baseline, BaselineFile};
 use crate::config::cabling::CablingPlan;
 use crate::config::device::Device;
 use crate::config::inventory::Baselines;
 use crate::config::playbook::Playbook;
 use crate::facts::bmc::{Focus, Subject};
+use crate::model::SCHEMA;
+use crate::model::check::CheckId;
 use crate::model::finding::Input;
 use crate::model::name::{Name, Role};
 use crate::model::text::list;
 use crate::platform;
 
+/// One invocation of a command that reads devices, with a copy of all its inputs.
+///
+/// It is saved as `run.json`, so its keys are a stored format.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Run {
+    /// The version of the stored format.
     pub schema: u32,
+    /// The name of the run's folder, by which users refer to the run.
     pub id: String,
+    /// The version of bringup that made the run.
     pub tool_version: String,
+    /// The command that made the run.
     pub purpose: Purpose,
+    /// When the run began.
     pub started: Timestamp,
-    /// None if it was killed, or is still going.
+    /// When the run ended. `None` if it was killed, or is still going.
     pub finished: Option<Timestamp>,
+    /// Whether the devices were simulated.
     pub simulated: bool,
+    /// The label of the inventory file.
     pub inventory: String,
+    /// Which checks the user asked for.
     pub selection: Selection,
-    /// Those that bringup had then. A later one would find no evidence, and turn an old pass into an unknown.
-    #[serde(default = "every_check")]
-    pub checks: BTreeSet<String>,
+    /// The ids of the checks that bringup had when it made the run. A check added later is not
+    /// judged, because it would find no evidence and turn an old pass into an unknown.
+    ///
+    /// `None` if `run.json` has no such list. Every check is then judged.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub checks: Option<BTreeSet<String>>,
+    /// The targeted devices.
     pub devices: Vec<Device>,
     /// Every device of the inventory, targeted or not.
     pub slots: Vec<InventorySlot>,
+    /// The baselines of the targeted devices, by label.
     pub baselines: Baselines,
+    /// The inventory's cabling plan, if it names one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cabling: Option<Arc<CablingPlan>>,
     /// The sha256 of each input file, by its label.
     #[serde(default)]
     pub hashes: BTreeMap<String, String>,
-    /// Log entries that had been acknowledged when the run began.
+    /// For each device, the keys of the log entries that had been acknowledged when the run began.
     pub acknowledged: BTreeMap<Name, BTreeSet<String>>,
+    /// The playbook and its settings, for an acceptance run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub acceptance: Option<Acceptance>,
 }
 
-fn every_check() -> BTreeSet<String> {
-    CHECKS.iter().map(|check| check.id.to_string()).collect()
-}
-
-/// What only an acceptance run has.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Acceptance {
-    pub playbook: Arc<Playbook>,
-    /// Where a resumed run finds its passwords and keys. None for the built-in inventory.
-    pub inventory: Option<PathBuf>,
-    /// The faults of the built-in simulator, if that stands in.
-    pub simulator: Option<Vec<String>>,
-    /// The user agreed to short-lived keys between the nodes.
-    pub may_add_keys: bool,
-    /// What failed in the runs that this one repeats.
-    pub earlier: Vec<EarlierFailure>,
-    /// The run whose passes were carried over.
-    #[serde(default)]
-    pub repeats: Option<String>,
-    /// Those in force when it began. A node stays in the run despite what they cover.
-    #[serde(default)]
-    pub waivers: Vec<Waiver>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct EarlierFailure {
-    pub run: String,
-    pub device: Option<Name>,
-    pub racks: Vec<Name>,
-    pub stage: Option<String>,
-    pub check: String,
-    pub subject: Option<String>,
-    pub message: String,
-    pub observed: Option<String>,
-}
-
+/// The command that a run was made for.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Purpose {
@@ -110,12 +94,21 @@ impl fmt::Display for Purpose {
     }
 }
 
+/// A device's place in the inventory, without its addresses.
+///
+/// A run keeps one for every device, so that checks can tell whether a whole rack was targeted and
+/// which slot a serial belongs in.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct InventorySlot {
+    /// The device's name.
     pub name: Name,
+    /// The rack that holds the device.
     pub rack: Name,
+    /// The kind of device.
     pub role: Role,
+    /// The serial that the inventory expects in this slot.
     pub serial: Option<String>,
+    /// The lowest rack unit that the device takes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unit: Option<u8>,
 }
@@ -133,53 +126,59 @@ impl From<&Device> for InventorySlot {
 }
 
 impl InventorySlot {
-    /// Whether a trial on these nodes tested it. A switch tray carries what its rack's nodes send each other.
+    /// Whether a trial on `nodes` tested this device.
+    ///
+    /// A switch tray carries the traffic between the nodes of its rack, so it is tested by any
+    /// trial that includes two or more of them.
     pub fn took_part(&self, nodes: &[Name], run: &Run) -> bool {
-        let of_its_rack = || {
-            nodes
-                .iter()
-                .filter(|node| run.rack_of(node) == Some(&self.rack))
-                .count()
-        };
-        nodes.contains(&self.name) || (self.role == Role::NvlinkSwitch && of_its_rack() > 1)
+        if nodes.contains(&self.name) {
+            return true;
+        }
+        if self.role != Role::NvlinkSwitch {
+            return false;
+        }
+        let nodes_in_rack = nodes
+            .iter()
+            .filter(|node| run.rack_of(node) == Some(&self.rack));
+        nodes_in_rack.count() > 1
     }
 }
 
 impl Run {
-    /// With no device yet.
-    pub fn new(purpose: Purpose, started: Timestamp) -> Self {
-        let (id, inventory, selection, devices, slots, baselines, hashes, acknowledged) =
-            Default::default();
-        let (schema, tool_version) = (crate::model::SCHEMA, env!("CARGO_PKG_VERSION").into());
+    /// Starts a run with no devices, made by a bringup that has the given checks.
+    ///
+    /// Commands call `Run::new`, which passes the ids from the table of checks.
+    pub fn with_checks(purpose: Purpose, started: Timestamp, checks: BTreeSet<String>) -> Self {
         Self {
-            schema,
-            id,
-            tool_version,
+            schema: SCHEMA,
+            id: String::new(),
+            tool_version: env!("CARGO_PKG_VERSION").into(),
             purpose,
             started,
             finished: None,
             simulated: false,
-            inventory,
-            selection,
-            checks: every_check(),
-            devices,
-            slots,
-            baselines,
+            inventory: String::new(),
+            selection: Selection::default(),
+            checks: Some(checks),
+            devices: Vec::new(),
+            slots: Vec::new(),
+            baselines: Baselines::default(),
             cabling: None,
-            hashes,
-            acknowledged,
+            hashes: BTreeMap::new(),
+            acknowledged: BTreeMap::new(),
             acceptance: None,
         }
     }
 
-    /// The checks that both it and this bringup know.
-    pub fn checks(&self) -> impl Iterator<Item = &'static Check> {
-        CHECKS
-            .iter()
-            .filter(|check| self.checks.contains(check.id.as_str()))
+    /// Whether the check existed when the run was made, so that the run has evidence for it.
+    pub fn knows_check(&self, id: CheckId) -> bool {
+        match &self.checks {
+            Some(known) => known.contains(id.as_str()),
+            None => true,
+        }
     }
 
-    /// The same run, reading over SSH only what these checks need.
+    /// Returns a copy of the run that reads only over SSH, and only what `checks` need.
     pub fn narrowed(&self, checks: &[impl AsRef<str>]) -> Self {
         Self {
             selection: Selection::over_ssh(checks),
@@ -187,120 +186,130 @@ impl Run {
         }
     }
 
-    /// Puts `file` in the place of the devices' own baselines: of its role's, if it names one.
+    /// Replaces the devices' own baselines with `file`.
+    ///
+    /// If the file names a role, only devices of that role change. It is an error if none has it.
     pub fn use_baseline(&mut self, file: BaselineFile) -> Result<(), String> {
-        let (label, role) = (file.source.label.clone(), *file.baseline.role);
-        let mut devices = self
-            .devices
-            .iter_mut()
-            .filter(|device| role.is_none_or(|role| role == device.role))
-            .peekable();
-        if devices.peek().is_none() {
+        let label = file.source.label.clone();
+        let only_role = *file.baseline.role;
+
+        let mut applies_to_a_device = false;
+        for device in &mut self.devices {
+            if only_role.is_none_or(|role| role == device.role) {
+                device.baseline = Some(label.clone());
+                applies_to_a_device = true;
+            }
+        }
+        if !applies_to_a_device {
             return Err(format!(
                 "{label} is for a role that none of these devices has; check its `role`"
             ));
         }
-        devices.for_each(|device| device.baseline = Some(label.clone()));
-        self.hashes
-            .insert(label.clone(), file.source.sha256.clone());
+
+        let sha256 = file.source.sha256.clone();
+        self.hashes.insert(label.clone(), sha256);
         self.baselines.insert(label, Arc::new(file));
         self.drop_unused_baselines();
         Ok(())
     }
 
-    /// Puts another playbook in the place of the run's own. Only its limits can differ to any effect.
+    /// Replaces the run's playbook, in order to judge the saved results against other limits.
+    ///
+    /// The new playbook must have the same stages. The tests have already run, so only a change to
+    /// its limits has any effect.
     pub fn use_limits(&mut self, playbook: Playbook) -> Result<(), String> {
-        let acceptance = self
-            .acceptance
-            .as_mut()
-            .ok_or_else(|| format!("run {} had no playbook; leave out --playbook", self.id))?;
-        let stages = |playbook: &Playbook| {
-            list(
-                playbook
-                    .stages
-                    .iter()
-                    .map(|stage| format!("{} ({})", stage.name, stage.test)),
-            )
-        };
-        if stages(&playbook) != stages(&acceptance.playbook) {
+        let Some(acceptance) = &mut self.acceptance else {
             return Err(format!(
-                "{} must have the run's own stages: {}",
-                playbook.source.label,
-                stages(&acceptance.playbook)
+                "run {} had no playbook; leave out --playbook",
+                self.id
+            ));
+        };
+        let label = &playbook.source.label;
+        if !have_same_stages(&playbook, &acceptance.playbook) {
+            let own_stages = describe_stages(&acceptance.playbook);
+            return Err(format!(
+                "{label} must have the run's own stages: {own_stages}"
             ));
         }
-        self.hashes.insert(
-            playbook.source.label.clone(),
-            playbook.source.sha256.clone(),
-        );
-        acceptance.playbook = playbook.into();
+        let sha256 = playbook.source.sha256.clone();
+        self.hashes.insert(label.clone(), sha256);
+        acceptance.playbook = Arc::new(playbook);
         Ok(())
     }
 
+    /// Lists the files that the run was made from. A file with no recorded hash is left out.
     pub fn inputs(&self) -> Vec<Input> {
-        let baselines = self.baselines.keys().map(|label| ("baseline", label));
-        let cabling = self.cabling.iter().map(|plan| ("cabling", &plan.label));
-        let playbook = self
-            .acceptance
-            .iter()
-            .map(|acceptance| ("playbook", &acceptance.playbook.source.label));
-        let input = |(kind, label): (_, &String)| {
-            Some(Input {
-                kind,
-                label: label.clone(),
-                sha256: self.hashes.get(label)?.clone(),
-            })
-        };
-        [("inventory", &self.inventory)]
-            .into_iter()
-            .chain(baselines)
-            .chain(cabling)
-            .chain(playbook)
-            .filter_map(input)
-            .collect()
+        let mut files = vec![("inventory", &self.inventory)];
+        for label in self.baselines.keys() {
+            files.push(("baseline", label));
+        }
+        if let Some(plan) = &self.cabling {
+            files.push(("cabling", &plan.label));
+        }
+        if let Some(acceptance) = &self.acceptance {
+            files.push(("playbook", &acceptance.playbook.source.label));
+        }
+
+        let mut inputs = Vec::new();
+        for (kind, label) in files {
+            if let Some(sha256) = self.hashes.get(label) {
+                inputs.push(Input {
+                    kind,
+                    label: label.clone(),
+                    sha256: sha256.clone(),
+                });
+            }
+        }
+        inputs
     }
 
-    pub fn rack_of(&self, device: &Name) -> Option<&Name> {
-        self.devices
-            .iter()
-            .find(|own| own.name == *device)
-            .map(|own| &own.rack)
+    /// The rack of a targeted device.
+    pub fn rack_of(&self, name: &Name) -> Option<&Name> {
+        let device = self.devices.iter().find(|device| device.name == *name)?;
+        Some(&device.rack)
     }
 
+    /// The device's baseline, if it has one.
     pub fn baseline(&self, device: &Device) -> Option<&Baseline> {
-        Some(&self.baselines.get(device.baseline.as_ref()?)?.baseline)
+        let label = device.baseline.as_ref()?;
+        let file = self.baselines.get(label)?;
+        Some(&file.baseline)
     }
 
-    /// Its baseline, or one that pins nothing.
+    /// The device's baseline, or an empty one that pins nothing.
+    // RENAME: baseline_or_empty
     pub fn pins(&self, device: &Device) -> &Baseline {
-        static NO_PINS: LazyLock<Baseline> = LazyLock::new(Baseline::default);
-        self.baseline(device).unwrap_or(&NO_PINS)
+        static EMPTY: LazyLock<Baseline> = LazyLock::new(Baseline::default);
+        self.baseline(device).unwrap_or(&EMPTY)
     }
 
-    /// The targeted devices, by rack.
+    /// The targeted devices, grouped by rack in the order that they are listed.
     pub fn racks(&self) -> IndexMap<&Name, Vec<&Device>> {
-        let mut racks: IndexMap<_, Vec<_>> = IndexMap::new();
-        self.devices
-            .iter()
-            .for_each(|device| racks.entry(&device.rack).or_default().push(device));
+        let mut racks: IndexMap<&Name, Vec<&Device>> = IndexMap::new();
+        for device in &self.devices {
+            racks.entry(&device.rack).or_default().push(device);
+        }
         racks
     }
 
+    /// What the Redfish parsers need to know about a device before its BMC is read.
+    // RENAME: bmc_subject
     pub fn subject<'a>(&self, device: &'a Device) -> Subject<'a> {
+        let platform_name = self.baseline(device).and_then(Baseline::platform);
+        let focus = if self.selection.reads_logs() {
+            Focus::Everything
+        } else {
+            Focus::WithoutLogs
+        };
         Subject {
             system: device.bmc.as_ref().and_then(|bmc| bmc.system.as_deref()),
             role: device.role,
-            platform: self
-                .baseline(device)
-                .and_then(|baseline| platform::named(baseline.platform()?, device.role)),
-            focus: if self.selection.reads_logs() {
-                Focus::Everything
-            } else {
-                Focus::WithoutLogs
-            },
+            platform: platform_name.and_then(|name| platform::named(name, device.role)),
+            focus,
         }
     }
 
+    /// Removes the baselines that no targeted device uses.
     pub fn drop_unused_baselines(&mut self) {
         self.baselines.retain(|label, _| {
             self.devices
@@ -308,4 +317,17 @@ impl Run {
                 .any(|device| device.baseline.as_ref() == Some(label))
         });
     }
+}
+
+/// Whether two playbooks run the same tests under the same names, in the same order.
+fn have_same_stages(one: &Playbook, other: &Playbook) -> bool {
+    let stages = one.stages.iter().map(|stage| (&stage.name, &stage.test));
+    let other_stages = other.stages.iter().map(|stage| (&stage.name, &stage.test));
+    stages.eq(other_stages)
+}
+
+/// Lists a playbook's stages as `name (test)`.
+fn describe_stages(playbook: &Playbook) -> String {
+    let stages = playbook.stages.iter();
+    list(stages.map(|stage| format!("{} ({})", stage.name, stage.test)))
 }

@@ -1,150 +1,77 @@
-//! Which checks were asked for, and so what must be collected.
+//! Which checks the user asked for, with `--via`, `--only` and `--skip`.
 
 use serde::{Deserialize, Serialize};
 
-use crate::checks::{CHECKS, Check};
-use crate::config::device::Device;
-use crate::facts::host::{Probe, dmi};
 use crate::model::check::CheckId;
 use crate::model::check_ids;
 use crate::model::evidence::Via;
-use crate::model::name::Role;
-use crate::model::text::did_you_mean;
 
+/// The user's choice of checks, as it was typed. The default is every check.
+///
+/// `checks/selection.rs` validates a selection, and works out what must be collected for it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Selection {
+    /// The only way to reach devices. `None` allows both the BMC and SSH.
     via: Option<Via>,
+    /// The ids or families of the checks to run. Empty means all of them.
     only: Vec<String>,
+    /// The ids or families of the checks to leave out, even if `only` names them.
     skip: Vec<String>,
 }
 
-const COMMANDS: CheckId = check_ids::SOFTWARE_COMMANDS;
-const EVENT_LOG: CheckId = check_ids::HEALTH_EVENT_LOG;
-
-/// Families that belong to other commands, and so have no check here to leave out.
-const OTHER_FAMILIES: &[&str] = &["nccl", "storage", "soak", "rdma", "dcgm"];
-
 impl Selection {
-    pub fn new(via: Option<Via>, only: Vec<String>, skip: Vec<String>) -> Result<Self, String> {
-        let tidy = |words: Vec<String>| {
-            words
-                .iter()
-                .map(|word| word.trim().to_owned())
-                .collect::<Vec<_>>()
-        };
-        let selection = Self {
-            via,
-            only: tidy(only),
-            skip: tidy(skip),
-        };
-        let skipped = selection
-            .skip
-            .iter()
-            .filter(|word| !OTHER_FAMILIES.contains(&word.as_str()));
-        if let Some(word) = selection
-            .only
-            .iter()
-            .chain(skipped)
-            .find(|w| !CHECKS.iter().any(|check| check.answers_to(w)))
-        {
-            let known = CHECKS
-                .iter()
-                .flat_map(|check| [check.id.as_str(), check.id.family()]);
-            return Err(format!(
-                "there is no check or family `{word}` (`bringup checks` lists them){}",
-                did_you_mean(word, known)
-            ));
-        }
-        if !CHECKS.iter().any(|check| selection.includes(check)) {
-            return Err("no check is left to run; loosen --via, --only or --skip".into());
-        }
-        Ok(selection)
+    /// Records the three flags without checking that their words name any check.
+    ///
+    /// For user input, call `Selection::new`, which does check.
+    pub fn unchecked(via: Option<Via>, only: Vec<String>, skip: Vec<String>) -> Self {
+        Self { via, only, skip }
     }
 
-    /// Everything that bringup reads by itself. A baseline's own commands are for preflight alone.
-    pub fn facts(via: Option<Via>) -> Result<Self, String> {
-        Self::new(via, Vec::new(), vec![COMMANDS.to_string()])
+    /// Selects the SSH checks that have these ids or families.
+    pub fn over_ssh(checks: &[impl AsRef<str>]) -> Self {
+        let only = checks.iter().map(|word| word.as_ref().to_owned()).collect();
+        Self::unchecked(Some(Via::Ssh), only, Vec::new())
     }
 
-    /// Logs are the slowest thing to read, and only ever grow.
-    pub fn drift(via: Option<Via>) -> Result<Self, String> {
-        Self::new(
-            via,
-            Vec::new(),
-            vec![COMMANDS.to_string(), EVENT_LOG.to_string()],
-        )
-    }
-
+    /// Whether `--only` was given.
     pub fn is_narrow(&self) -> bool {
         !self.only.is_empty()
     }
 
+    /// The value of `--via`, if it was given.
     pub fn via(&self) -> Option<Via> {
         self.via
     }
 
-    pub fn over_ssh(checks: &[impl AsRef<str>]) -> Self {
-        Self {
-            via: Some(Via::Ssh),
-            only: checks.iter().map(|word| word.as_ref().to_owned()).collect(),
-            skip: Vec::new(),
-        }
+    /// Whether `--via` lets devices be reached this way.
+    pub fn allows(&self, via: Via) -> bool {
+        self.via.is_none_or(|allowed| allowed == via)
     }
 
-    pub fn includes(&self, check: &Check) -> bool {
-        let named = |words: &[String]| words.iter().any(|word| check.answers_to(word));
-        self.allows(check.via) && (self.only.is_empty() || named(&self.only)) && !named(&self.skip)
+    /// Whether the check with this id, which reads its evidence over `via`, is selected.
+    pub fn asks_for(&self, id: CheckId, via: Via) -> bool {
+        let is_named_in = |words: &[String]| words.iter().any(|word| id.answers_to(word));
+        let is_wanted = self.only.is_empty() || is_named_in(&self.only);
+        self.allows(via) && is_wanted && !is_named_in(&self.skip)
     }
 
-    fn allows(&self, via: Via) -> bool {
-        self.via.is_none_or(|only| only == via)
-    }
-
-    fn checks(&self, role: Role) -> impl Iterator<Item = &'static Check> {
-        CHECKS
-            .iter()
-            .filter(move |check| self.includes(check) && check.roles.contains(&role))
-    }
-
-    pub fn visits(&self, device: &Device, via: Via) -> bool {
-        let needs = |check: &Check| check.via == via || (via == Via::Bmc && check.consults_bmc);
-        device.has(via) && self.allows(via) && self.checks(device.role).any(needs)
-    }
-
-    pub fn probes(&self, role: Role) -> Vec<&'static Probe> {
-        // The product name says which platform the host is, whatever is being checked.
-        let mut probes: Vec<&Probe> =
-            Vec::from_iter((role == Role::Compute).then_some(&dmi::PROBE));
-        for probe in self.checks(role).flat_map(|check| check.probes) {
-            if !probes.iter().any(|listed| listed.id == probe.id) {
-                probes.push(probe);
-            }
-        }
-        // The others in its lane are not worth starting if nvidia-smi hangs.
-        probes.sort_by_key(|probe| probe.id != crate::facts::host::nvidia_smi::PROBE.id);
-        probes
-    }
-
+    /// Whether the BMCs' event logs must be read.
     pub fn reads_logs(&self) -> bool {
-        CHECKS
-            .iter()
-            .any(|check| check.id == EVENT_LOG && self.includes(check))
+        self.asks_for(check_ids::HEALTH_EVENT_LOG, Via::Bmc)
     }
 
-    pub fn runs_commands(&self, role: Role) -> bool {
-        self.checks(role).any(|check| check.id == COMMANDS)
-    }
-
-    /// As it was typed.
+    /// The selection as command-line flags, such as `--via bmc --skip health`.
     pub fn flags(&self) -> String {
-        let list = |flag: &str, words: &[String]| {
-            (!words.is_empty()).then(|| format!("--{flag} {}", words.join(",")))
-        };
-        let flags = [
-            self.via.map(|via| format!("--via {via}")),
-            list("only", &self.only),
-            list("skip", &self.skip),
-        ];
-        flags.into_iter().flatten().collect::<Vec<_>>().join(" ")
+        let mut flags = Vec::new();
+        if let Some(via) = self.via {
+            flags.push(format!("--via {via}"));
+        }
+        if !self.only.is_empty() {
+            flags.push(format!("--only {}", self.only.join(",")));
+        }
+        if !self.skip.is_empty() {
+            flags.push(format!("--skip {}", self.skip.join(",")));
+        }
+        flags.join(" ")
     }
 }

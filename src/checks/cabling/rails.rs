@@ -1,115 +1,165 @@
-//! With no plan: a switch that carries a rail of one node should carry that rail of the others.
+//! Finds misplaced rails without a cabling plan, by comparing hosts with each other.
+//!
+//! A rail is one of a host's compute network ports. In a rail-aligned fabric, a leaf switch takes
+//! the same rail of many hosts. If seven hosts have rail 3 on a switch and one has rail 2 there,
+//! that one's cable is in the wrong switch.
 
-use super::wiring::Wire;
-use super::{LINKS, Wiring};
-use crate::checks::{Fleet, Judged, Member, one, or_pass};
-use crate::model::finding::Finding;
-use crate::model::finding::SkipReason;
+use crate::checks::fleet::{Fleet, FleetMember};
+use crate::checks::judged::{Judged, findings_or, skip};
+use crate::checks::wiring::{Wire, Wiring};
+use crate::model::check_ids;
+use crate::model::finding::{Finding, SkipReason};
 use crate::model::name::Name;
-use crate::model::reading::Reading;
 
-pub fn rails(member: &Member<'_>, fleet: &Fleet<'_>) -> Judged {
-    let (wiring, name) = (&fleet.wiring, &member.device.name);
-    let rails: Vec<&Wire> = wiring
-        .of(name)
-        .iter()
-        .filter(|wire| wire.rail.is_some())
-        .collect();
-    if rails.len() < 2 {
-        return one(Finding::skipped("the baseline maps no two rails"));
-    } else if rails.iter().all(|wire| wire.planned.is_some()) {
-        return one(Finding::skipped(format!(
-            "{LINKS} holds every rail to the plan"
-        )));
+/// `cabling.rails`: with no plan, each rail reaches a switch of that rail.
+pub fn rails(member: &FleetMember<'_>, fleet: &Fleet<'_>) -> Judged {
+    let name = &member.device.name;
+    let wires = fleet.wiring.wires_of(name);
+    let host = HostRails {
+        name,
+        rails: wires.iter().filter(|wire| wire.rail.is_some()).collect(),
+        wiring: &fleet.wiring,
+    };
+    if host.rails.len() < 2 {
+        return skip("the baseline maps fewer than two rails");
     }
-    member.host.as_ref()?.ports.as_ref()?;
-    let has_a_peer = |wire: &&Wire| {
-        let own = rails
+    if host.rails.iter().all(|wire| wire.planned.is_some()) {
+        return skip(format!(
+            "{} checks every rail against the plan",
+            check_ids::CABLING_LINKS
+        ));
+    }
+    member.require_port_list()?;
+
+    let mut problems = Vec::new();
+    for wire in &host.rails {
+        if let Some(problem) = host.problem_with(wire) {
+            problems.push(problem.subject(wire));
+        }
+    }
+    // A missing tool leaves every rail unread for the same reason. The findings are grouped here
+    // because their messages are equal, and are reported once for the whole host.
+    let is_like_the_first = |problem: &Finding| problem.message == problems[0].message;
+    if problems.len() == host.rails.len() && problems.iter().all(is_like_the_first) {
+        problems.truncate(1);
+        problems[0].subject = None;
+    }
+    findings_or(problems, host.finding_if_none_is_misplaced())
+}
+
+/// One host's rails, and the cabling of the whole run to compare them with.
+struct HostRails<'a> {
+    name: &'a Name,
+    /// At least two, by the time that they are judged.
+    rails: Vec<&'a Wire>,
+    wiring: &'a Wiring,
+}
+
+/// Another rail that a wire's switch seems to be meant for.
+struct RivalRail {
+    rail: u16,
+    /// Whether the switch has as many ports of the wire's own rail, so either could be the mistake.
+    is_tie: bool,
+}
+
+impl HostRails<'_> {
+    /// Reports a rail that is on another rail's switch, or whose neighbours could not be read.
+    fn problem_with(&self, wire: &Wire) -> Option<Finding> {
+        if let Err(unread) = &wire.neighbours {
+            return Some(unread.clone().into());
+        }
+        // A port that is down has no far end. `network.ports` reports it.
+        let far_end = wire.far_end()?;
+        let RivalRail { rail, is_tie } = self.rival_of(wire)?;
+
+        let position = format!("{} {} is on {far_end}", self.name, wire.label);
+        let finding = if is_tie {
+            Finding::fail(
+                format!(
+                    "{position}, where as many nodes have rail {rail}; one side has the two crossed"
+                ),
+                "run preflight on more nodes, or name a cabling plan, to tell which side is wrong",
+            )
+        } else {
+            let mut message = format!("{position}, a switch of rail {rail}");
+            if let Some(other) = self.swapped_with(wire, rail) {
+                message += &format!("; swapped with {} {}", self.name, other.label);
+            }
+            Finding::fail(message, "move the cable to its own rail's switch")
+        };
+        let finding = finding.observed(far_end);
+        Some(finding.explained_by(check_ids::CABLING_LINKS))
+    }
+
+    /// The rail that the wire's switch mostly carries, if that is clearly not the wire's own.
+    fn rival_of(&self, wire: &Wire) -> Option<RivalRail> {
+        let own_rail = wire.rail?;
+        let ports_by_rail = self.wiring.rails_on_switch_of(wire)?;
+        let own_ports = *ports_by_rail.get(&own_rail)?;
+
+        // Take the other rail with the most ports. Among equals, prefer one that this host has on
+        // another switch, and then the highest number, so that the choice is always the same.
+        let (&rail, &rival_ports) = ports_by_rail
             .iter()
-            .filter(|other| other.switch() == wire.switch())
-            .count();
-        wire.switch()
-            .is_some_and(|switch| wiring.rails[switch].values().sum::<usize>() > own)
-    };
-    let judged = rails.iter().filter_map(|wire| {
-        Some(
-            strayness(name, wiring, wire, &rails)
-                .unwrap_or_else(|unread| Some(unread.into()))?
-                .subject(wire),
-        )
-    });
-    let mut problems: Vec<Finding> = judged.collect();
-    // A missing tool leaves every rail unread in the same words.
-    if problems.len() == rails.len() && problems.iter().all(|it| it.message == problems[0].message)
-    {
-        problems = vec![Finding {
-            subject: None,
-            ..problems.swap_remove(0)
-        }];
-    }
-    let is_on_one = rails
-        .iter()
-        .all(|wire| wire.switch().is_some() && wire.switch() == rails[0].switch());
-    let pass = match (
-        is_on_one && wiring.rails.len() > 1,
-        rails.iter().any(has_a_peer),
-    ) {
-        (true, _) => Finding::warn(
-            "all its rails reach one switch, so the fabric is not rail-aligned",
-            "if that is the design, name a cabling plan",
-        ),
-        (_, true) => Finding::pass("each rail is on a switch of that rail"),
-        _ => Finding::skipped_for(SkipReason::NoPeers),
-    };
-    or_pass(problems, pass)
-}
+            .filter(|&(&rail, _)| rail != own_rail)
+            .max_by_key(|&(&rail, &ports)| (ports, self.is_on_other_switch(rail, wire), rail))?;
 
-/// The rail that the wire's switch mostly carries, if that is clearly another. Also whether it is only a tie.
-fn rival(wiring: &Wiring, wire: &Wire, own: &[&Wire]) -> Option<(u16, bool)> {
-    let counts = &wiring.rails[wire.switch()?];
-    // A switch may carry several rails, and then it carries them of this node too.
-    let is_elsewhere = |rail: &u16| {
-        own.iter().any(|other| {
-            other.rail == Some(*rail) && other.switch().is_some_and(|it| Some(it) != wire.switch())
+        // A switch may carry several rails by design, but then it carries them for this host too.
+        let is_outnumbered_twice = own_ports * 2 <= rival_ports;
+        let is_not_shared_switch = own_ports <= rival_ports && self.is_on_other_switch(rail, wire);
+        if !is_outnumbered_twice && !is_not_shared_switch {
+            return None;
+        }
+        Some(RivalRail {
+            rail,
+            is_tie: own_ports == rival_ports,
         })
-    };
-    let (most, rail) = counts
-        .iter()
-        .filter(|(rail, _)| Some(**rail) != wire.rail)
-        .map(|(rail, count)| (*count, (is_elsewhere(rail), *rail)))
-        .max()?;
-    let count = counts[&wire.rail?];
-    (count * 2 <= most || (rail.0 && count <= most)).then_some((rail.1, count == most))
-}
+    }
 
-fn strayness(name: &Name, wiring: &Wiring, wire: &Wire, own: &[&Wire]) -> Reading<Option<Finding>> {
-    // network.ports reports a port that is down.
-    let Some((far, (rail, is_a_tie))) =
-        wire.reaches.as_ref()?.first().zip(rival(wiring, wire, own))
-    else {
-        return Ok(None);
-    };
-    let is_its_twin = |other: &&&Wire| {
-        other.rail == Some(rail) && rival(wiring, other, own).map(|(rail, _)| rail) == wire.rail
-    };
-    let swap = own.iter().find(is_its_twin).map_or(String::new(), |other| {
-        format!("; swapped with {name} {}", other.label)
-    });
-    let finding = match is_a_tie {
-        true => Finding::fail(
-            format!(
-                "{name} {} is on {far}, where as many nodes have rail {rail}; one side has the two crossed",
-                wire.label
-            ),
-            "run preflight on more nodes, or name a cabling plan, to tell which",
-        ),
-        false => Finding::fail(
-            format!(
-                "{name} {} is on {far}, a switch of rail {rail}{swap}",
-                wire.label
-            ),
-            "move the cable to its own rail's switch",
-        ),
-    };
-    Ok(Some(finding.observed(far).explained_by(LINKS)))
+    /// Whether this host's `rail` is known to be on another switch than `wire` is.
+    fn is_on_other_switch(&self, rail: u16, wire: &Wire) -> bool {
+        self.rails.iter().any(|other| {
+            let switch = other.switch_id();
+            other.rail == Some(rail) && switch.is_some() && switch != wire.switch_id()
+        })
+    }
+
+    /// This host's wire for `rival_rail`, if that is in turn on a switch of `wire`'s rail.
+    fn swapped_with(&self, wire: &Wire, rival_rail: u16) -> Option<&Wire> {
+        self.rails.iter().copied().find(|other| {
+            other.rail == Some(rival_rail)
+                && self.rival_of(other).map(|rival| rival.rail) == wire.rail
+        })
+    }
+
+    /// The check's result when no rail is misplaced. It is a pass only if there was a comparison.
+    fn finding_if_none_is_misplaced(&self) -> Finding {
+        let first_switch = self.rails[0].switch_id();
+        let is_on_first = |wire: &&Wire| wire.switch_id() == first_switch;
+        let all_on_one_switch = first_switch.is_some() && self.rails.iter().all(is_on_first);
+        if all_on_one_switch && self.wiring.rail_switch_count() > 1 {
+            return Finding::warn(
+                "all its rails reach one switch, so the fabric is not rail-aligned",
+                "if that is the design, name a cabling plan in the inventory",
+            );
+        }
+        if self.rails.iter().any(|wire| self.shares_switch(wire)) {
+            Finding::pass("each rail is on a switch of that rail")
+        } else {
+            Finding::skipped_for(SkipReason::NoPeers)
+        }
+    }
+
+    /// Whether another host of the run has a rail on the same switch as `wire`.
+    fn shares_switch(&self, wire: &Wire) -> bool {
+        let Some(ports_by_rail) = self.wiring.rails_on_switch_of(wire) else {
+            return false;
+        };
+        let all_ports: usize = ports_by_rail.values().sum();
+        let own_ports = self
+            .rails
+            .iter()
+            .filter(|other| other.switch_id() == wire.switch_id());
+        all_ports > own_ports.count()
+    }
 }

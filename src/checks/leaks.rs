@@ -1,0 +1,79 @@
+//! The check of coolant leak detectors.
+//!
+//! Each detector is judged by itself, because its parent can say OK while it is in alarm.
+
+use super::hardware::{count_problems, expected_parts};
+use super::judged::{Judged, findings_or, skip};
+use super::target::Target;
+use crate::facts::bmc::{Condition, LeakDetector};
+use crate::model::finding::Finding;
+use crate::model::reading::Listing;
+use crate::platform::Fitted;
+
+/// What to do about any sign of a leak.
+pub const LEAK_REMEDY: &str =
+    "keep the machine off and inspect it for coolant now; if it is dry, replace the detector";
+
+/// `health.leaks`: every leak detector is there, working and dry.
+pub fn detectors(target: &Target<'_>) -> Judged {
+    judge_leaks(
+        &target.bmc()?.leak_detectors,
+        *target.baseline.hardware.leak_detectors,
+        target.platform.leak_detectors,
+    )
+}
+
+/// Judges a machine's leak detectors, for preflight and for the guard that precedes a power-on.
+///
+/// There should be at least `pinned_count` of them or, with no pin, as many as the platform has.
+pub fn judge_leaks(
+    detectors: &Listing<LeakDetector>,
+    pinned_count: Option<usize>,
+    of_platform: Fitted,
+) -> Judged {
+    let found = detectors.items.len();
+    let expected = match expected_parts(pinned_count, of_platform) {
+        Fitted::Never(reason) if found == 0 => return skip(reason),
+        Fitted::Some if detectors.is_none() => {
+            return skip(
+                "the BMC lists no leak detector; pin `hardware.leak_detectors` if it should",
+            );
+        }
+        // System builders add detectors of their own, so more than expected is no fault.
+        Fitted::Count(least) => Fitted::Count(least.max(found)),
+        other => other,
+    };
+
+    let mut problems: Vec<Finding> = detectors.items.iter().filter_map(problem_with).collect();
+    // Detectors work on standby power, so the host being off is no reason for one to be missing.
+    let may_be_asleep = false;
+    let gaps = &detectors.gaps;
+    problems.extend(count_problems(found, gaps, expected, "leak detector", may_be_asleep));
+    let pass = Finding::pass("every leak detector is dry").observed(found);
+    findings_or(problems, pass)
+}
+
+/// A detector passes only if its state says that it is dry, and its own health shows no fault.
+fn problem_with(detector: &LeakDetector) -> Option<Finding> {
+    let state = detector.state.as_deref();
+    let finding = match (state, detector.status.condition()) {
+        (Some("Critical" | "Warning"), _) => {
+            Finding::fail("a leak detector is in alarm", LEAK_REMEDY)
+        }
+        (_, Condition::Critical | Condition::Warning) => {
+            Finding::fail("a leak detector is faulty", LEAK_REMEDY)
+        }
+        (Some("OK"), Condition::Ok | Condition::Unreported) => return None,
+        _ => Finding::unknown(
+            "a leak detector is not watching",
+            "reconnect or enable it before the machine is powered",
+        ),
+    };
+    let state = state.unwrap_or("no state");
+    let finding = finding
+        .subject(&detector.name)
+        .expected("OK")
+        .observed(format!("{state}; status {}", detector.status))
+        .evidence(&detector.path);
+    Some(finding)
+}

@@ -1,0 +1,134 @@
+//! The facts parsed from one device's evidence, from its BMC and from its host.
+
+use crate::facts::bmc::{self, BmcFacts, Subject};
+use crate::facts::host::{self, HostFacts};
+use crate::model::evidence::{BmcEvidence, Failure, HostEvidence};
+use crate::model::reading::{Cause, Reading, Unread};
+use crate::platform::{self, Platform};
+
+/// Everything that a run read from one device.
+pub struct Observed {
+    /// What the BMC gave. `None` if the run did not contact it.
+    pub bmc: Option<Visit<BmcFacts>>,
+    /// What the host gave over SSH. `None` if the run did not contact it.
+    pub host: Option<Visit<HostFacts>>,
+    /// Whether the BMC or the host announced itself as simulated.
+    pub simulated: bool,
+}
+
+/// The result of contacting a device's BMC, or its host.
+// RENAME: VisitResult
+pub struct Visit<T> {
+    /// The parsed facts, or why there are none.
+    pub facts: Reading<T>,
+    /// What ended the visit early. There may still be facts from before that.
+    pub failure: Option<Failure>,
+}
+
+impl<T> Visit<T> {
+    /// Why the visit stopped early or gave no facts, if it did.
+    fn error(&self) -> Option<String> {
+        if let Some(failure) = &self.failure {
+            return Some(format!("{} was not read: {}", failure.hop, failure.detail));
+        }
+        let unread = self.facts.as_ref().err()?;
+        Some(unread.why.clone())
+    }
+}
+
+impl Observed {
+    /// Parses a device's evidence. Pass `None` for a side that was not contacted.
+    pub fn new(
+        subject: Subject<'_>,
+        bmc: Option<&BmcEvidence>,
+        host: Option<&HostEvidence>,
+    ) -> Self {
+        let bmc_is_simulated = bmc.is_some_and(|evidence| evidence.simulated);
+        let host_is_simulated = host.is_some_and(|evidence| evidence.simulated);
+        Self {
+            bmc: bmc.map(|evidence| Visit {
+                facts: bmc::read(evidence, subject),
+                failure: evidence.failure.clone(),
+            }),
+            host: host.map(|evidence| Visit {
+                facts: host::read(evidence),
+                failure: evidence.failure.clone(),
+            }),
+            simulated: bmc_is_simulated || host_is_simulated,
+        }
+    }
+
+    /// The BMC's facts, or why there are none.
+    pub fn bmc(&self) -> Reading<&BmcFacts> {
+        let Some(visit) = &self.bmc else {
+            return Err(Unread::new("the BMC was not asked").because(Cause::Bmc));
+        };
+        Ok(visit.facts.as_ref()?)
+    }
+
+    /// The host's facts, or why there are none.
+    pub fn host(&self) -> Reading<&HostFacts> {
+        let Some(visit) = &self.host else {
+            return Err(Unread::new("the host was not asked").because(Cause::Ssh));
+        };
+        Ok(visit.facts.as_ref()?)
+    }
+
+    /// What ended the visit to the BMC early, if anything did.
+    pub(super) fn bmc_failure(&self) -> Option<&Failure> {
+        self.bmc.as_ref()?.failure.as_ref()
+    }
+
+    /// What ended the visit to the host early, if anything did.
+    pub(super) fn host_failure(&self) -> Option<&Failure> {
+        self.host.as_ref()?.failure.as_ref()
+    }
+
+    /// The machine's serial, as its BMC gives it or else as its host does.
+    pub fn serial(&self) -> Option<String> {
+        if let Ok(bmc) = self.bmc()
+            && let Some(serial) = &bmc.identity.serial
+        {
+            return Some(serial.clone());
+        }
+        let host = self.host().ok()?;
+        host.serial.clone().ok()?
+    }
+
+    /// Says why the BMC or the host gave nothing, or stopped early. Empty if neither did.
+    // RENAME: read_errors
+    pub fn troubles(&self) -> Vec<String> {
+        if self.bmc.is_none() && self.host.is_none() {
+            return vec!["the inventory gives no address to read it by".into()];
+        }
+        let bmc_error = self.bmc.as_ref().and_then(Visit::error);
+        let host_error = self.host.as_ref().and_then(Visit::error);
+        [bmc_error, host_error].into_iter().flatten().collect()
+    }
+
+    /// The platform that the machine shows itself to be.
+    ///
+    /// The BMC's model is tried first, then the host's product name, and then the GPUs.
+    pub fn platform(&self) -> Option<&'static Platform> {
+        if let Ok(bmc) = self.bmc()
+            && bmc.platform.is_some()
+        {
+            return bmc.platform;
+        }
+        let host = self.host().ok()?;
+        platform_by_product(host).or_else(|| platform_by_gpus(host))
+    }
+}
+
+fn platform_by_product(host: &HostFacts) -> Option<&'static Platform> {
+    let dmi = host.dmi.as_ref().ok()?;
+    platform::by_model(dmi.product.as_ref()?)
+}
+
+fn platform_by_gpus(host: &HostFacts) -> Option<&'static Platform> {
+    let gpus = &host.smi.as_ref().ok()?.gpus;
+    let Ok(Some(model)) = &gpus.first()?.model else {
+        return None;
+    };
+    platform::by_gpus(model, gpus.len())
+}
