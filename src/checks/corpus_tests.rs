@@ -1,6 +1,8 @@
-//! Captures of real hosts' tools, from the folder that `BRINGUP_CORPUS` names.
+//! Tests the host probes and checks on output captured from real machines.
 //!
-//! Each goes through the probe's own script, with a stand-in for the tool that prints the capture.
+//! The captures are in the folder that `BRINGUP_CORPUS` names, with their right answers in
+//! `node/expected.json`. Each goes through the probe's own script, with a stand-in for the tool
+//! that prints the capture.
 
 use std::collections::HashSet;
 use std::fs;
@@ -9,40 +11,45 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use jiff::Timestamp;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
-use super::{Observed, judge};
+use super::judge::judge;
+use super::observed::Observed;
 use crate::config::access::{SshAccess, SshConfig};
 use crate::config::device::Device;
-use crate::facts::host::lspci::{self, Kind};
+use crate::facts::host::lspci::{self, Function, Kind, PciAddress};
+use crate::facts::host::neighbours::{self, IbLink};
 use crate::facts::host::nvidia_smi::{self, Field, Gpu};
-use crate::facts::host::{HostFacts, Probe, kernel_log, neighbours, network, nvlink, nvme};
+use crate::facts::host::{self, HostFacts, Probe, kernel_log, network, nvlink, nvme};
 use crate::model::evidence::{CommandEnd, CommandOutput, HostEvidence};
 use crate::run::Run;
 
-/// The captures in one folder, with their right answers.
+/// The path of each capture in one folder of the corpus, with its right answers.
 pub fn captures(folder: &str) -> Vec<(PathBuf, Value)> {
     let corpus =
         std::env::var_os("BRINGUP_CORPUS").expect("set BRINGUP_CORPUS to the folder of captures");
-    let node = std::path::absolute(corpus).unwrap().join("node");
-    let answers: serde_json::Map<_, _> =
-        serde_json::from_slice(&fs::read(node.join("expected.json")).unwrap()).unwrap();
-    let wanted = answers
-        .into_iter()
-        .filter(|(name, _)| name.starts_with(&format!("{folder}/")));
-    let captures: Vec<_> = wanted
-        .map(|(name, answer)| (node.join(name), answer))
-        .collect();
+    let root = std::path::absolute(corpus).unwrap().join("node");
+    let answers = fs::read(root.join("expected.json")).unwrap();
+    let answers: Map<String, Value> = serde_json::from_slice(&answers).unwrap();
+
+    let mut captures = Vec::new();
+    for (name, answer) in answers {
+        if name.starts_with(&format!("{folder}/")) {
+            captures.push((root.join(name), answer));
+        }
+    }
     assert!(!captures.is_empty(), "no capture in {folder}");
     captures
 }
 
-struct Host {
+/// A temporary folder that stands in for a host's `/sys` and tools, and the evidence from the
+/// probes that have been run on it.
+struct FakeHost {
     root: tempfile::TempDir,
     evidence: HostEvidence,
 }
 
-impl Host {
+impl FakeHost {
     fn new() -> Self {
         Self {
             root: tempfile::tempdir().unwrap(),
@@ -50,6 +57,7 @@ impl Host {
         }
     }
 
+    /// Writes a file below the host's root, and returns its full path.
     fn write(&self, name: &str, text: &str) -> PathBuf {
         let path = self.root.path().join(name);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -57,66 +65,64 @@ impl Host {
         path
     }
 
-    fn with_tool(self, tool: &str, capture: &Path) -> Self {
-        let path = self.write(
-            &format!("bin/{tool}"),
-            &format!("#!/bin/sh\ncat '{}'\n", capture.display()),
-        );
+    /// Installs a program that prints the capture, whatever its arguments are.
+    fn install_tool(&self, tool: &str, capture: &Path) {
+        let script = format!("#!/bin/sh\ncat '{}'\n", capture.display());
+        let path = self.write(&format!("bin/{tool}"), &script);
         fs::set_permissions(path, PermissionsExt::from_mode(0o755)).unwrap();
-        self
     }
 
-    fn probed(mut self, probe: &Probe) -> Self {
+    /// A host with one tool, on which one probe has been run.
+    fn probed_with(tool: &str, capture: &Path, probe: &Probe) -> Self {
+        let mut host = Self::new();
+        host.install_tool(tool, capture);
+        host.run(probe);
+        host
+    }
+
+    /// Runs a probe's script against the host's folder, and adds the output to the evidence.
+    fn run(&mut self, probe: &Probe) {
         let root = self.root.path().display();
-        let script = format!(
-            "PATH={root}/bin:$PATH; {}",
-            probe.script.replace("/sys/", &format!("{root}/sys/"))
-        );
-        // The folder may have a slash too many for `cut`.
+        let script = probe.script.replace("/sys/", &format!("{root}/sys/"));
+        // The paths are deeper here than on a host, so a field cannot be counted from their start.
         let script = script.replace("cut -d/ -f5", "awk -F/ '{print $(NF-1)}'");
+        let script = format!("PATH={root}/bin:$PATH; {script}");
+
         let ran = Command::new("sh").args(["-c", &script]).output().unwrap();
-        let [stdout, stderr] =
-            [ran.stdout, ran.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-        let end = CommandEnd::Exited(ran.status.code().unwrap());
         let output = CommandOutput {
             command: script,
             at: Timestamp::UNIX_EPOCH,
             millis: 0,
-            end,
-            stdout,
-            stderr,
+            end: CommandEnd::Exited(ran.status.code().unwrap()),
+            stdout: String::from_utf8_lossy(&ran.stdout).into_owned(),
+            stderr: String::from_utf8_lossy(&ran.stderr).into_owned(),
         };
         self.evidence.records.insert(probe.id.into(), output);
-        self
     }
 
     fn facts(&self) -> HostFacts {
-        crate::facts::host::read(&self.evidence).unwrap()
+        host::read(&self.evidence).unwrap()
     }
 
-    /// The worst status of these checks.
-    fn verdict(self, checks: &str, pins: &str) -> String {
+    /// The worst status that `checks`, separated by spaces, give with a baseline that holds `pins`.
+    fn worst_status(&self, checks: &str, pins: &str) -> String {
         let mut device = Device::bare("n1".parse().unwrap(), "r".parse().unwrap());
         device.ssh = Some(SshAccess::to("192.0.2.1".parse().unwrap(), SshConfig::None));
         device.baseline = Some("pins".into());
+        let only: Vec<&str> = checks.split(' ').collect();
         let run = json!({
-            "schema": 1, "id": "", "tool_version": "", "purpose": "preflight", "started": Timestamp::UNIX_EPOCH,
-            "simulated": false, "inventory": "", "devices": [device], "slots": [], "acknowledged": {},
-            "selection": {"only": checks.split(' ').collect::<Vec<_>>(), "skip": []},
+            "schema": 1, "id": "", "tool_version": "", "purpose": "preflight",
+            "started": Timestamp::UNIX_EPOCH, "simulated": false, "inventory": "",
+            "devices": [device], "slots": [], "acknowledged": {},
+            "selection": {"only": only, "skip": []},
             "baselines": {"pins": format!("schema: 1\n{pins}\n")},
         });
         let run: Run = serde_json::from_value(run).unwrap();
-        let report = judge(
-            &run,
-            &[Observed::new(
-                run.subject(&device),
-                None,
-                Some(&self.evidence),
-            )],
-        );
-        report.devices[0]
-            .findings
-            .iter()
+
+        let observed = Observed::new(run.subject(&device), None, Some(&self.evidence));
+        let report = judge(&run, &[observed]);
+        let findings = report.devices[0].findings.iter();
+        findings
             .map(|finding| finding.status)
             .max()
             .unwrap()
@@ -124,44 +130,40 @@ impl Host {
     }
 }
 
-/// One field of a GPU, spelt as nvidia-smi and the answers spell it.
-fn spelt(gpu: &Gpu) -> Vec<(&'static str, Value)> {
-    fn field<T>(field: &Field<T>, spell: impl Fn(&T) -> String) -> Value {
-        field.as_ref().map_or("GPU is lost".into(), |value| {
-            value.as_ref().map(spell).into()
-        })
+/// Writes one of a GPU's fields as nvidia-smi does. N/A becomes null.
+fn as_printed<T>(field: &Field<T>, format: impl Fn(&T) -> String) -> Value {
+    match field {
+        Ok(Some(value)) => format(value).into(),
+        Ok(None) => Value::Null,
+        Err(_) => "GPU is lost".into(),
     }
-    let text = |value| field(value, String::clone);
-    let flag = |value, [off, on]: [&str; 2]| field(value, |is| if *is { on } else { off }.into());
+}
+
+/// A GPU's fields, under the keys and in the spelling of the right answers.
+fn printed_fields(gpu: &Gpu) -> Vec<(&'static str, Value)> {
+    let text = |field| as_printed(field, String::clone);
+    let number = |field| as_printed(field, u64::to_string);
+    let mode = |field| as_printed(field, |&on| if on { "Enabled" } else { "Disabled" }.into());
+    let yes_no = |field| as_printed(field, |&yes| if yes { "Yes" } else { "No" }.into());
+    let width = as_printed(&gpu.link_width, |lanes| format!("{lanes}x"));
+    let power_limit = as_printed(&gpu.power_limit, |watts| format!("{:.2} W", watts.0));
     vec![
         ("product", text(&gpu.model)),
         ("vbios", text(&gpu.vbios)),
+        ("persistence_mode", mode(&gpu.persistence)),
+        ("mig_mode", mode(&gpu.mig)),
+        ("ecc_mode", mode(&gpu.ecc)),
+        ("remap_pending", yes_no(&gpu.remap_pending)),
+        ("remap_failure", yes_no(&gpu.remap_failed)),
+        ("dram_uncorrectable_volatile", number(&gpu.uncorrectable)),
+        ("pcie_gen_current", number(&gpu.link_generation)),
+        ("pcie_gen_max", number(&gpu.best_generation)),
+        ("pcie_width_current", width),
         (
-            "persistence_mode",
-            flag(&gpu.persistence, ["Disabled", "Enabled"]),
+            "gpu_temp",
+            as_printed(&gpu.temperature, ToString::to_string),
         ),
-        ("mig_mode", flag(&gpu.mig, ["Disabled", "Enabled"])),
-        ("ecc_mode", flag(&gpu.ecc, ["Disabled", "Enabled"])),
-        ("remap_pending", flag(&gpu.remap_pending, ["No", "Yes"])),
-        ("remap_failure", flag(&gpu.remap_failed, ["No", "Yes"])),
-        (
-            "dram_uncorrectable_volatile",
-            field(&gpu.uncorrectable, u64::to_string),
-        ),
-        (
-            "pcie_gen_current",
-            field(&gpu.link_generation, u64::to_string),
-        ),
-        ("pcie_gen_max", field(&gpu.best_generation, u64::to_string)),
-        (
-            "pcie_width_current",
-            field(&gpu.link_width, |lanes| format!("{lanes}x")),
-        ),
-        ("gpu_temp", field(&gpu.temperature, ToString::to_string)),
-        (
-            "power_limit",
-            field(&gpu.power_limit, |watts| format!("{:.2} W", watts.0)),
-        ),
+        ("power_limit", power_limit),
         ("recovery_action", text(&gpu.recovery_action)),
         ("fabric_state", text(&gpu.fabric.state)),
         ("fabric_status", text(&gpu.fabric.status)),
@@ -170,47 +172,43 @@ fn spelt(gpu: &Gpu) -> Vec<(&'static str, Value)> {
     ]
 }
 
+fn assert_gpu_is_read(gpu: &Gpu, answer: &Value, path: &Path) {
+    let bus_id = answer["bus_ids"][gpu.index].as_str().unwrap();
+    assert_eq!(gpu.address, bus_id.parse().ok());
+
+    for (key, found) in printed_fields(gpu) {
+        // An answer is a list with a value for each GPU, or one value for them all.
+        let expected = answer[key].get(gpu.index).unwrap_or(&answer[key]);
+        let expected = expected.as_str().filter(|text| *text != "N/A");
+        // Where a driver lacks these tags, older ones with the same meaning stand in.
+        let may_stand_in = key.starts_with("remap") || key == "recovery_action";
+        if expected.is_none() && may_stand_in {
+            assert!(found != "Yes" && found != "Reset", "{path:?} {key}");
+        } else {
+            assert_eq!(found.as_str(), expected, "{path:?} {key}");
+        }
+    }
+}
+
 #[test]
 #[ignore = "needs BRINGUP_CORPUS"]
 fn nvidia_smi() {
     for (path, answer) in captures("nvidia-smi-xml") {
-        let host = Host::new()
-            .with_tool("nvidia-smi", &path)
-            .probed(&nvidia_smi::PROBE);
+        let host = FakeHost::probed_with("nvidia-smi", &path, &nvidia_smi::PROBE);
         let smi = host.facts().smi.unwrap();
-        let whole = json!([smi.driver, smi.cuda, smi.attached, smi.gpus.len()]);
-        let keys = [
-            "driver_version",
-            "cuda_version",
-            "attached_gpus",
-            "gpu_elements",
-        ];
-        assert_eq!(whole, json!(keys.map(|key| &answer[key])), "{path:?}");
+        assert_eq!(json!(smi.driver), answer["driver_version"], "{path:?}");
+        assert_eq!(json!(smi.cuda), answer["cuda_version"], "{path:?}");
+        assert_eq!(json!(smi.attached), answer["attached_gpus"], "{path:?}");
+        assert_eq!(json!(smi.gpus.len()), answer["gpu_elements"], "{path:?}");
         for gpu in &smi.gpus {
-            assert_eq!(
-                gpu.address,
-                answer["bus_ids"][gpu.index].as_str().unwrap().parse().ok()
-            );
-            for (key, found) in spelt(gpu) {
-                let expected = answer[key].get(gpu.index).unwrap_or(&answer[key]);
-                // Where a driver lacks these tags, older ones that mean the same stand in.
-                let may_stand_in = key.starts_with("remap") || key == "recovery_action";
-                match expected.as_str().filter(|text| *text != "N/A") {
-                    None if may_stand_in => {
-                        assert!(
-                            !["Yes", "Reset"].iter().any(|bad| found == *bad),
-                            "{path:?} {key}"
-                        )
-                    }
-                    expected => assert_eq!(found.as_str(), expected, "{path:?} {key}"),
-                }
-            }
+            assert_gpu_is_read(gpu, &answer, &path);
         }
         if answer["verdict"] != "parse-only" {
-            let checks = "gpu.responds gpu.count gpu.model gpu.vbios gpu.modes gpu.ecc gpu.remap gpu.recovery gpu.slowdown \
-                          nvlink.fabric pcie.gpu_link";
+            let checks = "gpu.responds gpu.count gpu.model gpu.vbios gpu.modes gpu.ecc gpu.remap \
+                          gpu.recovery gpu.slowdown nvlink.fabric pcie.gpu_link";
             let pins = format!("gpu: {{count: {}}}", smi.attached);
-            assert_eq!(host.verdict(checks, &pins), answer["verdict"], "{path:?}");
+            let status = host.worst_status(checks, &pins);
+            assert_eq!(status, answer["verdict"], "{path:?}");
         }
     }
 }
@@ -219,34 +217,28 @@ fn nvidia_smi() {
 #[ignore = "needs BRINGUP_CORPUS"]
 fn nvlinks() {
     for (path, answer) in captures("nvidia-smi-nvlink") {
-        let host = Host::new()
-            .with_tool("nvidia-smi", &path)
-            .probed(&nvlink::PROBE);
+        let mut host = FakeHost::probed_with("nvidia-smi", &path, &nvlink::PROBE);
         let gpus = host.facts().nvlinks.unwrap();
-        assert_eq!(
-            json!(gpus.iter().map(|gpu| gpu.index).collect::<Vec<_>>()),
-            answer["gpu_indices"]
-        );
+        let indices: Vec<usize> = gpus.iter().map(|gpu| gpu.index).collect();
+        assert_eq!(json!(indices), answer["gpu_indices"]);
         for gpu in &gpus {
             let mut rates: Vec<f64> = gpu.links.iter().filter_map(|(_, rate)| *rate).collect();
             assert_eq!(rates.len(), answer["active_links_per_gpu"], "{path:?}");
             rates.dedup();
             assert_eq!(json!(rates), answer["link_GBps"], "{path:?}");
         }
-        let described = "<gpu><product_name>Some SXM module</product_name></gpu>"
-            .repeat(gpus.last().unwrap().index + 1);
+
+        // The check also needs nvidia-smi's list of GPUs, which these captures do not include.
+        let gpu_count = indices.last().unwrap() + 1;
+        let gpu_list = "<gpu><product_name>Some SXM module</product_name></gpu>".repeat(gpu_count);
         let xml = format!(
-            "<nvidia_smi_log><driver_version>1</driver_version><attached_gpus>1</attached_gpus>{described}</nvidia_smi_log>"
+            "<nvidia_smi_log><driver_version>1</driver_version>\
+             <attached_gpus>1</attached_gpus>{gpu_list}</nvidia_smi_log>"
         );
-        let xml = host.write("smi.xml", &xml);
-        let host = host
-            .with_tool("nvidia-smi", &xml)
-            .probed(&nvidia_smi::PROBE);
-        assert_eq!(
-            host.verdict("nvlink.links", ""),
-            answer["verdict"],
-            "{path:?}"
-        );
+        host.install_tool("nvidia-smi", &host.write("smi.xml", &xml));
+        host.run(&nvidia_smi::PROBE);
+        let status = host.worst_status("nvlink.links", "");
+        assert_eq!(status, answer["verdict"], "{path:?}");
     }
 }
 
@@ -254,99 +246,75 @@ fn nvlinks() {
 #[ignore = "needs BRINGUP_CORPUS"]
 fn kernel_logs() {
     for (path, answer) in captures("dmesg") {
-        let host = Host::new()
-            .with_tool("journalctl", &path)
-            .probed(&kernel_log::PROBE);
+        let host = FakeHost::probed_with("journalctl", &path, &kernel_log::PROBE);
         let xids = host.facts().kernel_log.unwrap().xids;
-        assert_eq!(
-            Value::from_iter(xids.iter().map(|xid| (xid.code.to_string(), xid.times))),
-            answer["xid_counts"]
-        );
-        assert!(
-            xids.iter()
-                .all(|xid| answer["devices"] == json!([xid.device])),
-            "{path:?}"
-        );
-        assert_eq!(host.verdict("gpu.xid", ""), answer["verdict"], "{path:?}");
+        let counts = xids.iter().map(|xid| (xid.code.to_string(), xid.times));
+        assert_eq!(Value::from_iter(counts), answer["xid_counts"]);
+        for xid in &xids {
+            assert_eq!(json!([xid.device]), answer["devices"], "{path:?}");
+        }
+        let status = host.worst_status("gpu.xid", "");
+        assert_eq!(status, answer["verdict"], "{path:?}");
     }
+}
+
+/// The PCI addresses in a right answer, which may be missing.
+fn expected_addresses(answer: &Value) -> Vec<PciAddress> {
+    let listed = answer.as_array().into_iter().flatten();
+    listed
+        .map(|text| text.as_str().unwrap().parse().unwrap())
+        .collect()
+}
+
+fn addresses_where(bus: &[Function], is_wanted: fn(&Function) -> bool) -> Vec<PciAddress> {
+    let wanted = bus.iter().filter(|function| is_wanted(function));
+    wanted.map(|function| function.address).collect()
 }
 
 #[test]
 #[ignore = "needs BRINGUP_CORPUS"]
 fn pci_buses() {
     for (path, answer) in captures("lspci") {
-        let host = Host::new()
-            .with_tool("lspci", &path)
-            .probed(&lspci::LIST)
-            .probed(&lspci::DETAILS);
+        let mut host = FakeHost::probed_with("lspci", &path, &lspci::LIST);
+        host.run(&lspci::DETAILS);
         let bus = host.facts().pci_details.unwrap();
-        let addresses = |key: &str| -> Vec<lspci::PciAddress> {
-            answer[key]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .map(|text| text.as_str().unwrap().parse().unwrap())
-                .collect()
-        };
-        let those = |is: fn(&lspci::Function) -> bool| {
-            bus.iter()
-                .filter(|f| is(f))
-                .map(|f| f.address)
-                .collect::<Vec<_>>()
-        };
         assert_eq!(bus.len(), answer["functions"], "{path:?}");
-        assert_eq!(
-            those(|function| function.kind == Kind::Gpu),
-            addresses("gpus"),
-            "{path:?}"
-        );
-        assert_eq!(
-            those(|function| function.kind == Kind::NvSwitch).len(),
-            answer["nvswitches"],
-            "{path:?}"
-        );
-        assert_eq!(
-            those(|function| function.redirects == Some(true)),
-            addresses("acs_reqredir_on"),
-            "{path:?}"
-        );
-        let pins = format!("gpu: {{count: {}}}", addresses("gpus").len());
-        assert_eq!(
-            host.verdict("pcie.gpus pcie.links pcie.acs", &pins),
-            answer["verdict"],
-            "{path:?}"
-        );
+
+        let gpus = addresses_where(&bus, |function| function.kind == Kind::Gpu);
+        assert_eq!(gpus, expected_addresses(&answer["gpus"]), "{path:?}");
+        let nvswitches = addresses_where(&bus, |function| function.kind == Kind::NvSwitch);
+        assert_eq!(nvswitches.len(), answer["nvswitches"], "{path:?}");
+        let redirecting = addresses_where(&bus, |function| function.redirects == Some(true));
+        let expected = expected_addresses(&answer["acs_reqredir_on"]);
+        assert_eq!(redirecting, expected, "{path:?}");
+
+        let pins = format!("gpu: {{count: {}}}", gpus.len());
+        let status = host.worst_status("pcie.gpus pcie.links pcie.acs", &pins);
+        assert_eq!(status, answer["verdict"], "{path:?}");
     }
 }
 
 #[test]
 #[ignore = "needs BRINGUP_CORPUS"]
 fn smart_logs() {
-    // The folder also has smartctl's output, which bringup does not run.
-    for (path, answer) in captures("nvme")
-        .into_iter()
-        .filter(|(_, answer)| answer["temperature_K"].is_number())
-    {
-        let host = Host::new().with_tool("nvme", &path);
+    for (path, answer) in captures("nvme") {
+        // The folder also has smartctl's output, which bringup does not run.
+        let Some(kelvin) = answer["temperature_K"].as_f64() else {
+            continue;
+        };
+        let mut host = FakeHost::new();
+        host.install_tool("nvme", &path);
         host.write("sys/class/nvme/nvme0/transport", "pcie\n");
         host.write("sys/class/nvme/nvme0/state", "live\n");
-        let host = host.probed(&nvme::CONTROLLERS).probed(&nvme::HEALTH);
+        host.run(&nvme::CONTROLLERS);
+        host.run(&nvme::HEALTH);
+
         let log = &host.facts().nvme_health.items[0];
-        let expected = ["temperature_K", "critical_warning", "media_errors"]
-            .map(|key| answer[key].as_f64().unwrap());
-        assert_eq!(
-            [
-                log.temperature.0 + 273.0,
-                log.critical_warning,
-                log.media_errors
-            ],
-            expected
-        );
-        assert_eq!(
-            host.verdict("host.nvme_health", ""),
-            answer["verdict"],
-            "{path:?}"
-        );
+        assert_eq!(log.temperature.0 + 273.0, kelvin);
+        assert_eq!(log.critical_warning, answer["critical_warning"]);
+        assert_eq!(log.media_errors, answer["media_errors"]);
+        let status = host.worst_status("host.nvme_health", "");
+        assert_eq!(status, answer["verdict"], "{path:?}");
     }
 }
 
@@ -354,35 +322,33 @@ fn smart_logs() {
 #[ignore = "needs BRINGUP_CORPUS"]
 fn infiniband_ports() {
     for (path, answer) in captures("sysfs-infiniband") {
-        let host = Host::new();
-        symlink(
-            path,
-            host.write("sys/class/.keep", "")
-                .with_file_name("infiniband"),
-        )
-        .unwrap();
-        let ports = host.probed(&network::PROBE).facts().network.unwrap().ports;
+        let mut host = FakeHost::new();
+        let class_folder = host.root.path().join("sys/class");
+        fs::create_dir_all(&class_folder).unwrap();
+        symlink(path, class_folder.join("infiniband")).unwrap();
+        host.run(&network::PROBE);
+
+        let ports = host.facts().network.unwrap().ports;
         assert_eq!(ports.len(), 2);
         for port in ports {
-            let right = |key: &str| answer[&port.name][key].as_str().unwrap().to_owned();
+            let expected = |key: &str| answer[&port.name][key].as_str().unwrap();
+            assert_eq!(port.firmware.unwrap(), expected("fw_ver"));
+            assert_eq!(port.board_id.unwrap(), expected("board_id"));
+            assert_eq!(port.link.unwrap().to_string(), expected("link_layer"));
             assert_eq!(
-                [port.firmware.unwrap(), port.board_id.unwrap()],
-                ["fw_ver", "board_id"].map(right)
+                port.times_downed.unwrap().to_string(),
+                expected("link_downed")
             );
-            assert_eq!(
-                [
-                    port.link.unwrap().to_string(),
-                    port.times_downed.unwrap().to_string()
-                ],
-                ["link_layer", "link_downed"].map(right)
-            );
-            assert!(
-                right("state").ends_with(&port.state)
-                    && right("phys_state").ends_with(&port.physical_state.unwrap())
-            );
-            assert!(right("rate").starts_with(&port.rate.unwrap().to_string()));
+            assert!(expected("state").ends_with(&port.state));
+            assert!(expected("phys_state").ends_with(&port.physical_state.unwrap()));
+            assert!(expected("rate").starts_with(&port.rate.unwrap().to_string()));
         }
     }
+}
+
+fn count_nodes<'a>(links: impl Iterator<Item = &'a IbLink>) -> usize {
+    let guids: HashSet<u64> = links.map(|link| link.guid).collect();
+    guids.len()
 }
 
 #[test]
@@ -390,46 +356,29 @@ fn infiniband_ports() {
 fn every_link_of_a_fabric_is_read() {
     for (capture, answer) in captures("ibnetdiscover") {
         let links = neighbours::parse_topology(&fs::read_to_string(&capture).unwrap());
-        let nodes = |switches| {
-            HashSet::<u64>::from_iter(
-                links
-                    .iter()
-                    .filter(|it| it.is_switch == switches)
-                    .map(|it| it.guid),
-            )
-            .len()
-        };
-        match answer["connected_rows"].as_u64() {
-            Some(rows) => assert_eq!(links.len() as u64, rows),
-            None => {
-                assert_eq!(
-                    json!([nodes(true), nodes(false)]),
-                    json!([answer["switches"], answer["cas"]])
-                );
-                assert_eq!(
-                    links.iter().filter(|it| it.rate == "4xNDR").count(),
-                    answer["port_lines_by_rate"]["4xNDR"]
-                );
-                // Through the probe, as one of the fabric's hosts.
-                let (own, host) = (
-                    links.iter().find(|it| !it.is_switch).unwrap(),
-                    Host::new().with_tool("ibnetdiscover", &capture),
-                );
-                for (file, text) in [
-                    ("node_guid", &*format!("{:016x}", own.guid)),
-                    ("ports/1/link_layer", "InfiniBand"),
-                    ("ports/1/phys_state", "5: LinkUp"),
-                ] {
-                    host.write(&format!("sys/class/infiniband/mlx5_0/{file}"), text);
-                }
-                let found = host
-                    .probed(&neighbours::INFINIBAND)
-                    .facts()
-                    .ib_neighbours
-                    .unwrap();
-                assert_eq!(found["mlx5_0"][0].to_string(), own.far.to_string());
-            }
+        if let Some(rows) = answer["connected_rows"].as_u64() {
+            assert_eq!(links.len() as u64, rows);
+            continue;
         }
+        let switches = count_nodes(links.iter().filter(|link| link.is_switch));
+        assert_eq!(switches, answer["switches"]);
+        let adapters = count_nodes(links.iter().filter(|link| !link.is_switch));
+        assert_eq!(adapters, answer["cas"]);
+        let at_ndr = links.iter().filter(|link| link.rate == "4xNDR").count();
+        assert_eq!(at_ndr, answer["port_lines_by_rate"]["4xNDR"]);
+
+        // Read the capture through the probe too, as one of the fabric's hosts would.
+        let own_link = links.iter().find(|link| !link.is_switch).unwrap();
+        let mut host = FakeHost::new();
+        host.install_tool("ibnetdiscover", &capture);
+        let adapter = "sys/class/infiniband/mlx5_0";
+        let guid = format!("{:016x}", own_link.guid);
+        host.write(&format!("{adapter}/node_guid"), &guid);
+        host.write(&format!("{adapter}/ports/1/link_layer"), "InfiniBand");
+        host.write(&format!("{adapter}/ports/1/phys_state"), "5: LinkUp");
+        host.run(&neighbours::INFINIBAND);
+        let found = host.facts().ib_neighbours.unwrap();
+        assert_eq!(found["mlx5_0"][0].to_string(), own_link.far.to_string());
     }
 }
 
@@ -437,15 +386,12 @@ fn every_link_of_a_fabric_is_read() {
 #[ignore = "needs BRINGUP_CORPUS"]
 fn lldp_names_each_neighbour() {
     for (capture, answer) in captures("lldp") {
-        let found = Host::new()
-            .with_tool("lldpctl", &capture)
-            .probed(&neighbours::LLDP)
-            .facts()
-            .lldp
-            .unwrap();
-        let found = found
-            .iter()
-            .map(|(port, all)| (port.clone(), json!([all[0].device[0], all[0].port[0]])));
-        assert_eq!(Value::from_iter(found), answer["neighbours"]);
+        let host = FakeHost::probed_with("lldpctl", &capture, &neighbours::LLDP);
+        let mut found = Map::new();
+        for (port, neighbours) in host.facts().lldp.unwrap() {
+            let first = &neighbours[0];
+            found.insert(port, json!([first.device[0], first.port[0]]));
+        }
+        assert_eq!(Value::Object(found), answer["neighbours"]);
     }
 }

@@ -212,7 +212,9 @@ pub fn domain(rack: &Rack<'_>) -> Option<RackFinding> {
 
 /// Finds the trays that differ from most or, if all agree, one whose own GPUs are in two domains.
 fn find_split(trays: &[TrayDomains]) -> Option<Disagreement<Name>> {
-    let described = trays.iter().map(|tray| (tray.tray.clone(), tray.describe()));
+    let described = trays
+        .iter()
+        .map(|tray| (tray.tray.clone(), tray.describe()));
     if let Some(disagreement) = find_disagreement(described.collect()) {
         return Some(disagreement);
     }

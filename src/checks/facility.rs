@@ -187,8 +187,8 @@ pub fn rack_power(rack: &Rack<'_>) -> Option<RackFinding> {
     let limit = targets.find_map(|target| target.device.facility.rack_power.as_ref())?;
 
     // Power shelves feed the trays, so adding both would count every watt twice.
-    let has_shelves = rack.count_in_inventory(Role::PowerShelf) > 0
-        || !rack.of_role(Role::PowerShelf).is_empty();
+    let has_shelves =
+        rack.count_in_inventory(Role::PowerShelf) > 0 || !rack.of_role(Role::PowerShelf).is_empty();
     let roles: &[Role] = if has_shelves {
         &[Role::PowerShelf]
     } else {

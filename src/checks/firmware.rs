@@ -173,7 +173,11 @@ fn sets_of_similar_parts(bmc: &BmcFacts) -> IndexMap<PartSet<'_>, Vec<&Firmware>
             continue;
         };
         let set = PartSet {
-            name: if goes_by_name { entry_name } else { rule.pattern },
+            name: if goes_by_name {
+                entry_name
+            } else {
+                rule.pattern
+            },
             may_mix: rule.may_mix,
         };
         sets.entry(set).or_default().push(entry);
@@ -228,7 +232,11 @@ fn differing_versions(
     }
     let disagreement = find_disagreement(versions)?;
 
-    let status = if set.may_mix { Status::Warn } else { Status::Fail };
+    let status = if set.may_mix {
+        Status::Warn
+    } else {
+        Status::Fail
+    };
     let message = "parts of one kind run different firmware";
     let finding = Finding::problem(status, message, "update them to the same version")
         .subject(fold(disagreement.odd_ones))
@@ -305,7 +313,10 @@ fn with_other_spellings(target: &Target<'_>, host_version: &str, pin: &Pin) -> V
     if let Ok(bmc_version) = bios_version_by_bmc(target) {
         let mut spellings = vec![bmc_version.shown];
         spellings.extend(bmc_version.aliases);
-        if spellings.iter().any(|spelling| is_same_bios(host_version, spelling)) {
+        if spellings
+            .iter()
+            .any(|spelling| is_same_bios(host_version, spelling))
+        {
             aliases = spellings;
         }
     }

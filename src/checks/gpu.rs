@@ -95,7 +95,12 @@ pub fn count(target: &Target<'_>) -> Judged {
     let remedy = "power-cycle the host; if a GPU is still missing, reseat or return it";
     let working = smi.gpus.iter().filter(|gpu| gpu.lost.is_none()).count();
 
-    let comparison = expect_equal(target.expected_gpu_count(), working, "the GPU count", remedy);
+    let comparison = expect_equal(
+        target.expected_gpu_count(),
+        working,
+        "the GPU count",
+        remedy,
+    );
     if comparison.status == Status::Fail {
         return one(comparison);
     }
@@ -147,7 +152,10 @@ fn judge_uniform_field(
             None => Finding::pass(format!("{what} is the same on every GPU")).observed(value),
         })
     })?;
-    if findings.iter().any(|finding| finding.status == Status::Fail) {
+    if findings
+        .iter()
+        .any(|finding| finding.status == Status::Fail)
+    {
         return Ok(findings);
     }
 
@@ -161,9 +169,11 @@ fn judge_uniform_field(
     let Some(disagreement) = find_disagreement(values) else {
         return Ok(findings);
     };
-    one(Finding::fail(format!("{what} differs between GPUs"), remedy)
-        .subject(fold(disagreement.odd_ones))
-        .observed(disagreement.description))
+    one(
+        Finding::fail(format!("{what} differs between GPUs"), remedy)
+            .subject(fold(disagreement.odd_ones))
+            .observed(disagreement.description),
+    )
 }
 
 /// A GPU setting that is either on or off.

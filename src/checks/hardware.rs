@@ -106,7 +106,13 @@ fn judge_parts(bmc: &BmcFacts, parts: &Listing<Part>, expected: Fitted, noun: &s
             problems.push(about_part(part, problem));
         }
     }
-    problems.extend(count_problems(found, &parts.gaps, expected, noun, bmc.host_off));
+    problems.extend(count_problems(
+        found,
+        &parts.gaps,
+        expected,
+        noun,
+        bmc.host_off,
+    ));
     let pass = Finding::pass(format!("every {noun} is healthy")).observed(found);
     findings_or(problems, pass)
 }

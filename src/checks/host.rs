@@ -1,7 +1,9 @@
 //! The checks of CPUs, memory, file systems and services, as the operating system sees them.
 
 use super::judged::{Judged, findings_or, one, summed_up};
-use super::pins::{NOT_PINNED, compare_with_pin, expect_equal, judge_value, or_not_pinned, reported};
+use super::pins::{
+    NOT_PINNED, compare_with_pin, expect_equal, judge_value, or_not_pinned, reported,
+};
 use super::target::Target;
 use crate::config::pin::Pin;
 use crate::facts::host::resources::Mount;
@@ -134,7 +136,11 @@ fn judge_mount(mount: Option<&Mount>, pin: &Pin) -> Finding {
 pub fn space(target: &Target<'_>) -> Judged {
     let host = target.host()?;
     let space = host.root_space.as_ref()?;
-    let root_mount = host.mounts.iter().flatten().rfind(|mount| mount.path == "/");
+    let root_mount = host
+        .mounts
+        .iter()
+        .flatten()
+        .rfind(|mount| mount.path == "/");
 
     let finding = if space.used >= FULL {
         Finding::fail("the root file system is full", "free some space")

@@ -48,7 +48,13 @@ pub fn judge_leaks(
     // Detectors work on standby power, so the host being off is no reason for one to be missing.
     let may_be_asleep = false;
     let gaps = &detectors.gaps;
-    problems.extend(count_problems(found, gaps, expected, "leak detector", may_be_asleep));
+    problems.extend(count_problems(
+        found,
+        gaps,
+        expected,
+        "leak detector",
+        may_be_asleep,
+    ));
     let pass = Finding::pass("every leak detector is dry").observed(found);
     findings_or(problems, pass)
 }

@@ -123,7 +123,12 @@ fn judge_port_state(
     if wanted_link.is_some() && port.link != wanted_link {
         let link = port.link.ok_or_else(|| not_reported("its link layer"))?;
         let remedy = "set LINK_TYPE with mlxconfig, and power-cycle";
-        return Ok(expect_equal(wanted_link, link, "the port's link layer", remedy));
+        return Ok(expect_equal(
+            wanted_link,
+            link,
+            "the port's link layer",
+            remedy,
+        ));
     }
     if wanted_rate.is_some() && port.rate != wanted_rate {
         let rate = port.rate.ok_or_else(|| not_reported("its rate"))?;
@@ -146,7 +151,9 @@ fn report_down_port(port: &Port) -> Finding {
         Some(physical_state) => format!("{}, {physical_state}", port.state),
         None => port.state.clone(),
     };
-    Finding::fail("a port is down", remedy).expected(expected).observed(observed)
+    Finding::fail("a port is down", remedy)
+        .expected(expected)
+        .observed(observed)
 }
 
 /// Judges the rails of a host whose baseline has no port map.
@@ -204,8 +211,16 @@ pub fn firmware(target: &Target<'_>) -> Judged {
             continue;
         };
         let result = mapped.port.clone().and_then(|port| {
-            let version = port.firmware.as_ref().ok_or_else(|| not_reported("its firmware"))?;
-            Ok(compare_with_pin(pin, &version.into(), "the adapter's firmware", remedy))
+            let version = port
+                .firmware
+                .as_ref()
+                .ok_or_else(|| not_reported("its firmware"))?;
+            Ok(compare_with_pin(
+                pin,
+                &version.into(),
+                "the adapter's firmware",
+                remedy,
+            ))
         });
         findings.push(mapped.label(result));
     }
@@ -260,7 +275,11 @@ fn membership_problem(members: &[BondMember], pinned: &[String]) -> Option<Findi
     if names.len() == pinned.len() && pinned.iter().all(|name| names.contains(&name)) {
         return None;
     }
-    let observed = if names.is_empty() { "none".into() } else { list(names) };
+    let observed = if names.is_empty() {
+        "none".into()
+    } else {
+        list(names)
+    };
     let finding = Finding::fail(
         "a bond does not have the pinned members",
         "correct the host's network configuration",

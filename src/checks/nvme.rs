@@ -44,7 +44,12 @@ pub fn drives(target: &Target<'_>) -> Judged {
     let overall = if pinned_count.is_none() && !drives.is_empty() {
         Finding::pass("every NVMe drive is live").observed(drives.len())
     } else {
-        expect_equal(pinned_count, drives.len(), "the number of NVMe drives", remedy)
+        expect_equal(
+            pinned_count,
+            drives.len(),
+            "the number of NVMe drives",
+            remedy,
+        )
     };
     let mut problems = not_live(&drives, "an NVMe drive is not live", remedy);
     if overall.status.is_problem() {
@@ -79,7 +84,10 @@ pub fn health(target: &Target<'_>) -> Judged {
 /// Describes the most serious sign of failure in a SMART log, if it has any.
 fn sign_of_failure(log: &Health) -> Option<String> {
     if log.critical_warning != 0.0 {
-        return Some(format!("critical warning {}, at {}", log.critical_warning, log.temperature));
+        return Some(format!(
+            "critical warning {}, at {}",
+            log.critical_warning, log.temperature
+        ));
     }
     if log.media_errors != 0.0 {
         return Some(format!("{} media errors", log.media_errors));
@@ -111,7 +119,9 @@ pub fn paths(target: &Target<'_>) -> Judged {
 
     let mut paths_by_subsystem: IndexMap<Option<&str>, usize> = IndexMap::new();
     for path in &paths {
-        *paths_by_subsystem.entry(path.subsystem.as_deref()).or_default() += 1;
+        *paths_by_subsystem
+            .entry(path.subsystem.as_deref())
+            .or_default() += 1;
     }
     let mut problems = not_live(&paths, "an NVMe path is not live", remedy);
     for (subsystem, found) in paths_by_subsystem {

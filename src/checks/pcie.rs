@@ -37,7 +37,9 @@ fn is_first_function(function: &Function) -> bool {
 /// nvidia-smi.
 pub fn gpus(target: &Target<'_>) -> Judged {
     let bus = target.host()?.pci.as_ref()?;
-    let on_bus = of_kind(bus, Kind::Gpu).filter(|gpu| is_first_function(gpu)).count();
+    let on_bus = of_kind(bus, Kind::Gpu)
+        .filter(|gpu| is_first_function(gpu))
+        .count();
     let expected = match target.expected_gpu_count() {
         Some(expected) => expected,
         None => target.smi()?.gpus.len(),
@@ -73,7 +75,9 @@ pub fn gpu_link(target: &Target<'_>) -> Judged {
     let pins = &target.baseline.pcie;
     let platform = target.platform_gpus();
     let width = pins.gpu_width.or(platform.map(|gpus| gpus.pcie_width));
-    let generation = pins.gpu_generation.or(platform.map(|gpus| gpus.pcie_generation));
+    let generation = pins
+        .gpu_generation
+        .or(platform.map(|gpus| gpus.pcie_generation));
 
     judge_each_gpu(target, |gpu| {
         let current = GpuLink {
@@ -181,7 +185,8 @@ pub fn links(target: &Target<'_>) -> Judged {
 
 /// Compares a device's link with the best that it and its slot can do together.
 fn link_problem(device: &Function, slot: &Function) -> Option<Finding> {
-    let (Some(device_best), Some(slot_best), Some(link)) = (device.capable, slot.capable, device.link)
+    let (Some(device_best), Some(slot_best), Some(link)) =
+        (device.capable, slot.capable, device.link)
     else {
         let unread = Unread::new("lspci cannot describe the link").remedy("update pciutils");
         return Some(unread.into());
@@ -194,7 +199,11 @@ fn link_problem(device: &Function, slot: &Function) -> Option<Finding> {
         return None;
     }
     let message = "a link trained below what both its ends can do";
-    Some(Finding::fail(message, RESEAT_REMEDY).expected(best).observed(link))
+    Some(
+        Finding::fail(message, RESEAT_REMEDY)
+            .expected(best)
+            .observed(link),
+    )
 }
 
 /// `pcie.errors`: no device has had an uncorrectable PCIe error since boot.
@@ -211,7 +220,10 @@ pub fn errors(target: &Target<'_>) -> Judged {
         .filter(|counter| counter.count > 0)
         .map(|counter| judge_error_counter(host, counter))
         .collect();
-    findings_or(problems, Finding::pass("no uncorrectable PCIe error since boot"))
+    findings_or(
+        problems,
+        Finding::pass("no uncorrectable PCIe error since boot"),
+    )
 }
 
 fn judge_error_counter(host: &HostFacts, counter: &ErrorCount) -> Finding {
@@ -224,12 +236,20 @@ fn judge_error_counter(host: &HostFacts, counter: &ErrorCount) -> Finding {
     } else {
         Status::Fail
     };
-    let noun = if counter.fatal { "fatal error" } else { "non-fatal error" };
+    let noun = if counter.fatal {
+        "fatal error"
+    } else {
+        "non-fatal error"
+    };
     let number = usize::try_from(counter.count).unwrap_or(usize::MAX);
-    Finding::problem(status, "a PCIe device has had uncorrectable errors", RESEAT_REMEDY)
-        .subject(counter.address)
-        .expected(0)
-        .observed(count(number, noun))
+    Finding::problem(
+        status,
+        "a PCIe device has had uncorrectable errors",
+        RESEAT_REMEDY,
+    )
+    .subject(counter.address)
+    .expected(0)
+    .observed(count(number, noun))
 }
 
 /// `pcie.acs`: ACS does not redirect traffic between GPUs and NICs, unless it is pinned to.
@@ -248,7 +268,11 @@ pub fn acs(target: &Target<'_>) -> Judged {
         .map(|port| port.address.to_string())
         .collect();
 
-    let observed = if wrong_ports.is_empty() { wanted } else { !wanted };
+    let observed = if wrong_ports.is_empty() {
+        wanted
+    } else {
+        !wanted
+    };
     let finding = expect_equal(
         Some(on_off(wanted)),
         on_off(observed),

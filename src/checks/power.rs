@@ -43,8 +43,17 @@ pub fn supplies(target: &Target<'_>) -> Judged {
     // A BMC lists its supplies while the host is off too.
     let may_be_asleep = false;
     let gaps = &bmc.supplies.gaps;
-    problems.extend(count_problems(found, gaps, expected, "power supply", may_be_asleep));
-    findings_or(problems, Finding::pass("every supply works").observed(found))
+    problems.extend(count_problems(
+        found,
+        gaps,
+        expected,
+        "power supply",
+        may_be_asleep,
+    ));
+    findings_or(
+        problems,
+        Finding::pass("every supply works").observed(found),
+    )
 }
 
 fn supply_problem(bmc: &BmcFacts, supply: &Supply) -> Option<Finding> {
@@ -94,7 +103,10 @@ pub fn redundancy(target: &Target<'_>) -> Judged {
 fn lost_redundancy(bmc: &BmcFacts) -> Vec<Finding> {
     let mut problems = Vec::new();
     for group in &bmc.redundancy {
-        if matches!(group.status.condition(), Condition::Warning | Condition::Critical) {
+        if matches!(
+            group.status.condition(),
+            Condition::Warning | Condition::Critical
+        ) {
             let finding = Finding::fail("the BMC reports redundancy lost", REDUNDANCY_REMEDY)
                 .expected("OK")
                 .observed(&group.status);
@@ -106,7 +118,9 @@ fn lost_redundancy(bmc: &BmcFacts) -> Vec<Finding> {
 
 fn count_working(supplies: &[Condition]) -> usize {
     let conditions = supplies.iter();
-    conditions.filter(|&&condition| condition == Condition::Ok).count()
+    conditions
+        .filter(|&&condition| condition == Condition::Ok)
+        .count()
 }
 
 /// Passes if more supplies work than the machine needs.

@@ -25,14 +25,24 @@ const EXIT_NOT_FOUND: i32 = 127;
 pub fn os(target: &Target<'_>) -> Judged {
     let pins = &target.baseline.software;
     let release = target.host()?.os.clone();
-    let mut findings = vec![judge_value(pins.os.as_ref(), release, "the OS", REIMAGE_REMEDY)];
+    let mut findings = vec![judge_value(
+        pins.os.as_ref(),
+        release,
+        "the OS",
+        REIMAGE_REMEDY,
+    )];
 
     // One baseline may serve a whole rack, and so pin NVOS for its switch trays. If the rack has
     // none, nothing would ever check that pin, so it fails here.
     if pins.nvos.is_some() && target.count_in_rack(Role::NvlinkSwitch) == 0 {
         let not_installed = Ok(None::<String>);
         let remedy = "move the pin to a switch tray's baseline";
-        findings.push(judge_optional_value(pins.nvos.as_ref(), not_installed, "NVOS", remedy));
+        findings.push(judge_optional_value(
+            pins.nvos.as_ref(),
+            not_installed,
+            "NVOS",
+            remedy,
+        ));
     }
     Ok(findings)
 }
@@ -65,21 +75,36 @@ pub fn fabric_manager(target: &Target<'_>) -> Judged {
     let pin = target.baseline.software.fabric_manager.as_ref();
     let version = target.host()?.fabric_manager.clone();
     let remedy = "install the pinned version, and restart nvidia-fabricmanager";
-    one(judge_optional_value(pin, version, "the fabric manager", remedy))
+    one(judge_optional_value(
+        pin,
+        version,
+        "the fabric manager",
+        remedy,
+    ))
 }
 
 /// `software.cuda`: the CUDA toolkit is the pinned one.
 pub fn cuda(target: &Target<'_>) -> Judged {
     let pin = target.baseline.software.cuda.as_ref();
     let version = target.host()?.cuda.clone();
-    one(judge_optional_value(pin, version, "the CUDA toolkit", INSTALL_REMEDY))
+    one(judge_optional_value(
+        pin,
+        version,
+        "the CUDA toolkit",
+        INSTALL_REMEDY,
+    ))
 }
 
 /// `software.container_toolkit`: the NVIDIA Container Toolkit is the pinned one.
 pub fn container_toolkit(target: &Target<'_>) -> Judged {
     let pin = target.baseline.software.container_toolkit.as_ref();
     let version = target.host()?.container_toolkit.clone();
-    one(judge_optional_value(pin, version, "the container toolkit", INSTALL_REMEDY))
+    one(judge_optional_value(
+        pin,
+        version,
+        "the container toolkit",
+        INSTALL_REMEDY,
+    ))
 }
 
 /// `software.ofed`: OFED, the RDMA driver stack, is the pinned one.
@@ -121,7 +146,11 @@ fn judge_cmdline_rule(rule: &str, words: &[&str]) -> Finding {
         .iter()
         .filter(|word| glob(pattern, word) || parameter_name(word) == parameter_name(pattern));
     let related = list(related_words);
-    let observed = if related.is_empty() { "absent" } else { &related };
+    let observed = if related.is_empty() {
+        "absent"
+    } else {
+        &related
+    };
     finding.expected(rule).observed(observed)
 }
 
@@ -169,7 +198,11 @@ fn judge_loaded_driver(loaded: &str, installed: Option<&str>) -> Finding {
 /// trusts.
 pub fn module_signing(target: &Target<'_>) -> Judged {
     let host = target.host()?;
-    let must_be_signed = target.baseline.security.signed_modules.is_some_and(|pin| pin.0);
+    let must_be_signed = target
+        .baseline
+        .security
+        .signed_modules
+        .is_some_and(|pin| pin.0);
     if !must_be_signed {
         return skip(NOT_PINNED);
     }
@@ -258,7 +291,10 @@ fn judge_command(host: &HostFacts, name: &str, command: &Command) -> Reading<Fin
                 .remedy("run preflight with this baseline"));
         }
     };
-    let remedy = command.remedy.as_deref().unwrap_or("run the command on the host to see why");
+    let remedy = command
+        .remedy
+        .as_deref()
+        .unwrap_or("run the command on the host to see why");
 
     if finished.status != 0 {
         let finding = if matches!(finished.status, EXIT_NOT_EXECUTABLE | EXIT_NOT_FOUND) {

@@ -50,7 +50,9 @@ impl ControllerSurvey {
         let mut survey = Self::default();
         for tray in trays.iter().filter(|tray| tray.device.ssh.is_some()) {
             let name = tray.device.name.clone();
-            let app = tray.host().and_then(|host| Ok(host.nvlink_controller.as_ref()?));
+            let app = tray
+                .host()
+                .and_then(|host| Ok(host.nvlink_controller.as_ref()?));
             match app {
                 Ok(Some(app)) if app.status == "ok" => survey.working.push(name),
                 Ok(Some(app)) => {
@@ -94,7 +96,9 @@ pub fn controller(rack: &Rack<'_>) -> Option<RackFinding> {
             "run `nv show cluster apps` on that tray, and restart NMX-C",
         );
         return Some(RackFinding {
-            finding: finding.expected(expected).observed(list(survey.broken_states)),
+            finding: finding
+                .expected(expected)
+                .observed(list(survey.broken_states)),
             at_fault: survey.broken,
         });
     }

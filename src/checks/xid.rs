@@ -53,7 +53,10 @@ pub fn xids(target: &Target<'_>) -> Judged {
 /// Gives one finding for all the Xids of one device, because one incident logs several codes. It is
 /// named after the first of the most serious. Returns `None` if all of them are ignored.
 fn judge_incident(xids: &[&Xid], rules: &XidRules) -> Option<Finding> {
-    let first_with = |action| xids.iter().find(|xid| class_of(xid, rules).action == action);
+    let first_with = |action| {
+        xids.iter()
+            .find(|xid| class_of(xid, rules).action == action)
+    };
     let (status, worst) = match first_with(XidAction::Fail) {
         Some(xid) => (Status::Fail, xid),
         None => (Status::Warn, first_with(XidAction::Warn)?),

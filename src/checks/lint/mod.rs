@@ -1,5 +1,14 @@
-//! What is wrong with an inventory, a sheet or a cabling plan, found without reaching any device.
+//! Finds mistakes in an inventory, a sheet of devices or a cabling plan, without reaching any
+//! device.
+//!
+//! Each function returns `Problem`s, which point at a place in the file and carry the id of a
+//! [`check_id::LintCheck`]. `records.rs` looks at the devices as they are written, so it also works
+//! on a file that does not load. `racks.rs` and `networks.rs` need a loaded inventory. `plan.rs`
+//! looks at a cabling plan.
 
+pub mod check_id;
+mod networks;
+mod places;
 mod plan;
 mod racks;
 mod records;

@@ -1,207 +1,175 @@
-//! Each rack as a whole: its shape, its power and heat, and its networks.
+//! Checks each rack of an inventory as a whole: its shape, and its power and heat at full load.
 
-use std::collections::HashMap;
-use std::net::Ipv4Addr;
+use indexmap::IndexMap;
 
-use indexmap::{IndexMap, IndexSet};
-use ipnet::Ipv4Net;
-
+use super::check_id::LintCheck;
+use super::networks::network_problems;
+use super::places::DevicePlaces;
 use crate::config::device::Device;
 use crate::config::import::{Field, Record};
 use crate::config::inventory::Inventory;
 use crate::config::problem::{Place, Problem};
-use crate::model::name::Role;
+use crate::model::name::{Name, Role};
 use crate::model::range::fold;
 use crate::model::text::list;
-use crate::model::units::Watts;
-use crate::platform::{self, Platform};
+use crate::model::units::{Limit, Watts};
+use crate::platform;
 
-/// `records` are the inventory's own, and give the places.
+/// Lists the problems of an inventory's networks, and then those of each rack.
+///
+/// `records` are the inventory's own, and say where each device is written.
+// RENAME: lint_racks
 pub fn racks(inventory: &Inventory, records: &[Record]) -> Vec<Problem> {
-    let by_name: HashMap<&str, &Record> = records
-        .iter()
-        .map(|record| (record.name(), record))
-        .collect();
-    let place = |device: &Device, field| {
-        by_name.get(device.name.as_str()).map_or_else(
-            || Place::in_file(&inventory.label),
-            |it| it.place_of(field).clone(),
-        )
-    };
-    let mut racks: IndexMap<_, Vec<&Device>> = IndexMap::new();
-    inventory
-        .devices
-        .iter()
-        .for_each(|device| racks.entry(&device.rack).or_default().push(device));
-    let mut problems = networks(&inventory.devices, &place);
-    for members in racks.values() {
-        let (at, platform) = (place(members[0], Field::Rack), |device: &Device| {
-            platform::of(inventory, device)
-        });
-        problems.extend(shape(
-            members,
-            members
-                .iter()
-                .find_map(|it| platform(it).filter(|it| !it.rack.is_empty())),
-            &at,
-        ));
-        problems.extend(load(members, &platform, &at));
+    let places = DevicePlaces::new(&inventory.label, records);
+    let mut problems = network_problems(&inventory.devices, &places);
+
+    let mut devices_by_rack: IndexMap<&Name, Vec<&Device>> = IndexMap::new();
+    for device in &inventory.devices {
+        devices_by_rack
+            .entry(&device.rack)
+            .or_default()
+            .push(device);
+    }
+    for (name, devices) in devices_by_rack {
+        let rack = ListedRack {
+            inventory,
+            name,
+            place: places.of(devices[0], Field::Rack),
+            devices,
+        };
+        if let Some(problem) = rack.shape_problem() {
+            problems.push(problem);
+        }
+        problems.extend(rack.load_problems());
     }
     problems
 }
 
-fn shape(members: &[&Device], platform: Option<&Platform>, at: &Place) -> Option<Problem> {
-    let (platform, has) = (platform?, |role: &Role| {
-        members.iter().filter(|device| device.role == *role).count()
-    });
-    let wrong = platform
-        .rack
-        .iter()
-        .filter(|(role, allowed)| !allowed.contains(&has(role)))
-        .map(|(role, allowed)| {
-            format!(
-                "{} {role} devices and not {}",
-                has(role),
-                allowed
-                    .iter()
-                    .map(ToString::to_string)
-                    .collect::<Vec<_>>()
-                    .join(" or ")
-            )
-        });
-    let wrong = Some(list(wrong)).filter(|wrong| !wrong.is_empty())?;
-    Some(at.fail(
-        "shape",
-        format!(
-            "{} is no whole {}: it has {wrong}; add what is missing, or correct a `role`",
-            members[0].rack, platform.name
-        ),
-    ))
+/// One rack, as the inventory lists it.
+struct ListedRack<'a> {
+    inventory: &'a Inventory,
+    name: &'a Name,
+    /// Where the rack's problems are reported.
+    place: Place,
+    devices: Vec<&'a Device>,
 }
 
-fn load(
-    members: &[&Device],
-    platform: &dyn Fn(&Device) -> Option<&'static Platform>,
-    at: &Place,
-) -> Vec<Problem> {
-    let hosts = || {
-        members
-            .iter()
-            .copied()
-            .filter(|device| device.role == Role::Compute)
-    };
-    let figures = |device: &Device| {
-        device
-            .facility
-            .device_power
-            .map(|own| (own, own))
-            .or(platform(device)?.peak)
-    };
-    let (power, heat) = hosts()
-        .filter_map(figures)
-        .fold((0.0, 0.0), |sum, (power, heat)| {
-            (sum.0 + power.0, sum.1 + heat.0)
-        });
-    let (rack, most_power) = (
-        &members[0].rack,
-        members
-            .iter()
-            .find_map(|it| it.facility.rack_power.as_ref()),
-    );
-    // With no limit of its own, heat is held to that for power.
-    let most_heat = members
-        .iter()
-        .find_map(|it| it.facility.rack_heat.as_ref())
-        .or(most_power);
-    let (devices, about) = (
-        fold(
-            hosts()
-                .filter(|it| figures(it).is_some())
-                .map(|it| &it.name),
-        ),
-        |watts: f64| (watts / 100.0).round() / 10.0,
-    );
-    let over = [("power", "draw", power, most_power), ("heat", "give off", heat, most_heat)].map(|(check, verb, watts, limit)| {
-        let limit = limit.filter(|limit| limit.exceeded_by(Watts(watts)))?;
-        let why = format!("at full load {devices} {verb} {} kW in {rack}, and the site's limit is {limit}; spread them over more racks", about(watts));
-        Some(at.fail(check, why))
-    });
-    let unknown = fold(
-        hosts()
-            .filter(|device| figures(device).is_none() && most_heat.is_some())
-            .map(|device| &device.name),
-    );
-    let unknown = (!unknown.is_empty()).then(|| {
-        at.warn(
-            "power",
-            format!("the draw of {unknown} is not known, and is not counted; give `facility.device_power`"),
-        )
-    });
-    over.into_iter().chain([unknown]).flatten().collect()
+/// What a rack's compute devices draw and give off at full load.
+#[derive(Default)]
+struct FullLoad<'a> {
+    power_watts: f64,
+    heat_watts: f64,
+    /// The devices that are in the totals.
+    counted: Vec<&'a Name>,
+    /// The devices for which neither the inventory nor a platform gives a figure.
+    unknown: Vec<&'a Name>,
 }
 
-/// A host's networks are those of its profile. With none, they are taken to be the /24s of its addresses.
-fn networks(devices: &[Device], place: &dyn Fn(&Device, Field) -> Place) -> Vec<Problem> {
-    let ip = |host: &str| host.parse().ok().filter(|ip: &Ipv4Addr| !ip.is_loopback());
-    let (mut declared, mut assumed, mut problems) = (IndexMap::new(), IndexSet::new(), Vec::new());
-    for device in devices {
-        let network = &device.provision.network;
-        let own = network.subnet.iter().chain(
-            network
-                .interfaces
+impl<'a> ListedRack<'a> {
+    /// Where the rack itself is the product, as with NVL72, checks the number of each role.
+    fn shape_problem(&self) -> Option<Problem> {
+        let platform = self
+            .devices
+            .iter()
+            .filter_map(|device| platform::of(self.inventory, device))
+            .find(|platform| !platform.rack.is_empty())?;
+
+        let mut differences = Vec::new();
+        for (role, allowed_counts) in platform.rack {
+            let found = self
+                .devices
                 .iter()
-                .flat_map(|all| all.values().filter_map(|it| it.subnet.as_ref())),
-        );
-        own.for_each(|subnet| _ = declared.entry(subnet.0).or_insert(device));
-        let address = device
-            .ssh
-            .as_ref()
-            .and_then(|ssh| ip(&ssh.address.host))
-            .filter(|_| network.subnet.is_none() && device.role == Role::Compute);
-        assumed.extend(address.map(|address| Ipv4Net::new_assert(address, 24).trunc()));
-    }
-    for (index, (subnet, device)) in declared.iter().enumerate() {
-        let other = declared
-            .keys()
-            .take(index)
-            .find(|other| other.contains(subnet) || subnet.contains(*other));
-        problems.extend(other.map(|other| {
-            place(device, Field::Rack).fail(
-                "overlap.network",
-                format!("the subnets {other} and {subnet} overlap; correct one"),
-            )
-        }));
-    }
-    let mut inside: IndexMap<(Ipv4Net, bool), Vec<&Device>> = IndexMap::new();
-    for (device, address) in devices
-        .iter()
-        .filter_map(|device| Some((device, ip(&device.bmc.as_ref()?.address.host)?)))
-    {
-        let own = Ipv4Net::new_assert(address, 24).trunc();
-        let found = declared
-            .keys()
-            .find(|subnet| subnet.contains(&address))
-            .map(|subnet| (*subnet, true));
-        found
-            .or(assumed.contains(&own).then_some((own, false)))
-            .inspect(|key| inside.entry(*key).or_default().push(device));
-    }
-    for ((subnet, is_declared), devices) in inside {
-        let (at, names) = (
-            place(devices[0], Field::BmcAddress),
-            devices.iter().map(|device| &device.name),
-        );
-        let why = format!(
-            "the management and data networks overlap: {subnet} has both hosts and these BMCs; give the BMCs a network of their own"
-        );
-        problems.push(
-            if is_declared {
-                at.fail("overlap.network", why)
-            } else {
-                at.warn("overlap.network", why)
+                .filter(|device| device.role == *role)
+                .count();
+            if !allowed_counts.contains(&found) {
+                let allowed: Vec<String> = allowed_counts.iter().map(usize::to_string).collect();
+                differences.push(format!(
+                    "{found} {role} devices and not {}",
+                    allowed.join(" or ")
+                ));
             }
-            .of(names),
+        }
+        if differences.is_empty() {
+            return None;
+        }
+        let message = format!(
+            "{} is not a complete {}: it has {}; add what is missing, or correct a `role`",
+            self.name,
+            platform.name,
+            list(differences)
         );
+        Some(self.place.fail(LintCheck::RackShape, message))
     }
-    problems
+
+    /// Compares the rack's power and heat at full load with the site's limits.
+    fn load_problems(&self) -> Vec<Problem> {
+        let facilities = || self.devices.iter().map(|device| &device.facility);
+        let power_limit = facilities().find_map(|facility| facility.rack_power.as_ref());
+        let own_heat_limit = facilities().find_map(|facility| facility.rack_heat.as_ref());
+        // With no limit of its own, heat is held to the limit for power.
+        let Some(heat_limit) = own_heat_limit.or(power_limit) else {
+            return Vec::new();
+        };
+
+        let load = self.full_load();
+        let mut problems = Vec::new();
+        if let Some(limit) = power_limit
+            && limit.exceeded_by(Watts(load.power_watts))
+        {
+            let message = self.describe_excess(&load, "draw", load.power_watts, limit);
+            problems.push(self.place.fail(LintCheck::RackPower, message));
+        }
+        if heat_limit.exceeded_by(Watts(load.heat_watts)) {
+            let message = self.describe_excess(&load, "give off", load.heat_watts, heat_limit);
+            problems.push(self.place.fail(LintCheck::RackHeat, message));
+        }
+        if !load.unknown.is_empty() {
+            let message = format!(
+                "the draw of {} is not known, and is not counted; give `facility.device_power`",
+                fold(&load.unknown)
+            );
+            problems.push(self.place.warn(LintCheck::RackPower, message));
+        }
+        problems
+    }
+
+    /// Adds up each compute device's `facility.device_power`, or else its platform's figures.
+    fn full_load(&self) -> FullLoad<'a> {
+        let mut load = FullLoad::default();
+        for &device in &self.devices {
+            if device.role != Role::Compute {
+                continue;
+            }
+            let figures = match device.facility.device_power {
+                // All of the power is taken to become heat.
+                Some(power) => Some((power, power)),
+                None => platform::of(self.inventory, device).and_then(|platform| platform.peak),
+            };
+            let Some((power, heat)) = figures else {
+                load.unknown.push(&device.name);
+                continue;
+            };
+            load.power_watts += power.0;
+            load.heat_watts += heat.0;
+            load.counted.push(&device.name);
+        }
+        load
+    }
+
+    fn describe_excess(
+        &self,
+        load: &FullLoad<'_>,
+        verb: &str,
+        watts: f64,
+        limit: &Limit<Watts>,
+    ) -> String {
+        let devices = fold(&load.counted);
+        // Rounded to one decimal place.
+        let kilowatts = (watts / 100.0).round() / 10.0;
+        format!(
+            "at full load {devices} {verb} {kilowatts} kW in {}, and the site's limit is {limit}; \
+             spread them over more racks",
+            self.name
+        )
+    }
 }

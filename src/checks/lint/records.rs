@@ -1,9 +1,13 @@
-//! Values that are malformed, or that two devices share.
+//! Checks devices as they are written in a file: for malformed values, for values that two devices
+//! share, and for rack units that two devices take.
 
 use std::collections::HashMap;
+use std::net::IpAddr;
+use std::num::NonZeroU8;
 
 use indexmap::IndexMap;
 
+use super::check_id::{LintCheck, UniqueValue};
 use crate::config::access::Address;
 use crate::config::import::{Field, Record};
 use crate::config::problem::Problem;
@@ -12,142 +16,173 @@ use crate::model::mac::Mac;
 use crate::model::name::Name;
 use crate::model::text::{excerpt, list};
 
-/// Each field with the kind of thing that it holds. A value may be used once in its kind.
-const UNIQUE: &[(Field, &str)] = &[
-    (Field::Name, "name"),
-    (Field::Serial, "serial"),
-    (Field::Mac, "mac"),
-    (Field::BmcMac, "mac"),
-    (Field::BmcAddress, "address"),
-    (Field::SshAddress, "address"),
+/// The fields whose values must be unique, each with the kind of value that it holds. Fields of one
+/// kind are compared with each other, so a BMC cannot have a host's address.
+const UNIQUE_FIELDS: &[(Field, UniqueValue)] = &[
+    (Field::Name, UniqueValue::Name),
+    (Field::Serial, UniqueValue::Serial),
+    (Field::Mac, UniqueValue::Mac),
+    (Field::BmcMac, UniqueValue::Mac),
+    (Field::BmcAddress, UniqueValue::Address),
+    (Field::SshAddress, UniqueValue::Address),
 ];
 
-/// `height` says how many units a device takes, where the record does not.
-pub fn records(records: &[Record], height: &dyn Fn(&Record) -> u16) -> Vec<Problem> {
-    let (mut problems, mut users) = (Vec::new(), IndexMap::<_, Vec<(&Record, Field)>>::new());
+/// How many other uses of a duplicate value a message names.
+const MOST_DUPLICATES_NAMED: usize = 8;
+
+/// The usual ports of SSH and HTTPS. An address is the same with or without one of them.
+const DEFAULT_PORTS: [u16; 2] = [22, 443];
+
+/// One field of one record, where a value is used.
+struct Usage<'a> {
+    record: &'a Record,
+    field: Field,
+}
+
+/// Lists the malformed values, then the duplicates, and then the problems with rack units.
+///
+/// `default_height` says how many units a device takes, where its record does not.
+// RENAME: lint_records
+pub fn records(records: &[Record], default_height: &dyn Fn(&Record) -> u16) -> Vec<Problem> {
+    let mut problems = Vec::new();
+    let mut usages_by_value: IndexMap<(UniqueValue, String), Vec<Usage<'_>>> = IndexMap::new();
     for record in records {
-        for (field, kind) in UNIQUE {
-            match record
-                .get(*field)
-                .map(|text| compared_by(record, *field, text))
-            {
-                Some(Ok(key)) => users
-                    .entry((*kind, key))
-                    .or_default()
-                    .push((record, *field)),
-                Some(Err(why)) => problems.push(
-                    record
-                        .place_of(*field)
-                        .fail(format!("malformed.{field}"), why)
-                        .of([record.name()]),
-                ),
-                None => {}
+        for &(field, kind) in UNIQUE_FIELDS {
+            let Some(text) = record.get(field) else {
+                continue;
+            };
+            match comparison_key(record, field, text) {
+                Ok(key) => {
+                    let usages = usages_by_value.entry((kind, key)).or_default();
+                    usages.push(Usage { record, field });
+                }
+                Err(message) => problems.push(malformed(record, field, message)),
             }
         }
     }
-    for ((kind, _), users) in users.iter().filter(|(_, users)| users.len() > 1) {
-        let ((record, field), others) = (users[0], &users[1..]);
-        let other = |(other, own): &(&Record, Field)| {
-            format!("the {own} of {} at {}", other.name(), other.place_of(*own))
-        };
-        let why = format!(
-            "its {field} {} is also {}; correct all but one",
-            excerpt(record.get(field).unwrap_or("")),
-            list(others.iter().take(8).map(other))
-        );
-        problems.push(
-            record
-                .place_of(field)
-                .fail(format!("duplicate.{kind}"), why)
-                .of(users.iter().map(|(record, _)| record.name())),
-        );
+    for ((kind, _), usages) in &usages_by_value {
+        if usages.len() > 1 {
+            problems.push(duplicate(*kind, usages));
+        }
     }
-    problems.extend(overlaps(records, height));
+    problems.extend(unit_problems(records, default_height));
     problems
 }
 
-fn compared_by(record: &Record, field: Field, text: &str) -> Result<String, String> {
-    // Several hosts may sit behind one BMC.
-    let system = record
-        .get(Field::BmcSystem)
-        .filter(|_| [Field::BmcMac, Field::BmcAddress].contains(&field))
-        .unwrap_or("");
-    let key = match field {
+fn malformed(record: &Record, field: Field, message: String) -> Problem {
+    let problem = record
+        .place_of(field)
+        .fail(LintCheck::Malformed(field), message);
+    problem.of([record.name()])
+}
+
+/// Reports a value with several usages, at the first of them.
+fn duplicate(kind: UniqueValue, usages: &[Usage<'_>]) -> Problem {
+    let Usage { record, field } = usages[0];
+    let value = excerpt(record.get(field).unwrap_or(""));
+    let others = usages[1..].iter().take(MOST_DUPLICATES_NAMED).map(|other| {
+        let place = other.record.place_of(other.field);
+        format!("the {} of {} at {place}", other.field, other.record.name())
+    });
+    let message = format!(
+        "its {field} {value} is also {}; correct all but one",
+        list(others)
+    );
+    let problem = record
+        .place_of(field)
+        .fail(LintCheck::Duplicate(kind), message);
+    problem.of(usages.iter().map(|usage| usage.record.name()))
+}
+
+/// Puts a value in a form that is the same for all its spellings, or says why it is malformed.
+fn comparison_key(record: &Record, field: Field, text: &str) -> Result<String, String> {
+    let value = match field {
         Field::Name => text.parse::<Name>()?.to_string(),
-        Field::Mac | Field::BmcMac => text
-            .parse::<Mac>()
-            .map_err(|why| format!("of its {field}, {why}"))?
-            .to_string(),
-        Field::Serial
-            if real_serial(text).is_none()
-                || !text.is_ascii()
-                || text.contains("E+")
-                || text.contains(char::is_control) =>
-        {
+        Field::Mac | Field::BmcMac => match text.parse::<Mac>() {
+            Ok(mac) => mac.to_string(),
+            Err(reason) => return Err(format!("in its {field}, {reason}")),
+        },
+        Field::Serial if is_plausible_serial(text) => text.into(),
+        Field::Serial => {
             return Err(format!(
-                "`{}` is no machine's serial; take it from the label",
+                "`{}` is not a valid serial; copy it from the machine's label",
                 excerpt(text)
             ));
         }
-        Field::Serial => text.into(),
-        _ => {
-            let Address { host, port } = text.parse()?;
-            let own = record
-                .get(Field::SshPort)
-                .filter(|_| field == Field::SshAddress)
-                .and_then(|port| port.parse().ok());
-            let host = host
-                .parse::<std::net::IpAddr>()
-                .map_or(host, |ip| ip.to_string());
-            // Ports that are forwarded from one address lead to different machines.
-            format!(
-                "{host} {:?}",
-                port.or(own).filter(|port| ![22, 443].contains(port))
-            )
-        }
+        _ => address_key(record, field, text)?,
     };
-    Ok(format!("{key} {system}").to_lowercase())
+    // Several hosts may share one BMC, if each names a different system on it.
+    let system = match field {
+        Field::BmcMac | Field::BmcAddress => record.get(Field::BmcSystem).unwrap_or(""),
+        _ => "",
+    };
+    Ok(format!("{value} {system}").to_lowercase())
 }
 
-fn overlaps(records: &[Record], height: &dyn Fn(&Record) -> u16) -> Vec<Problem> {
-    let (mut problems, mut taken) = (Vec::new(), HashMap::<(&str, u16), &Record>::new());
-    for (record, text) in records
-        .iter()
-        .filter_map(|record| Some((record, record.get(Field::Unit)?)))
-    {
-        let (place, rack) = (
-            record.place_of(Field::Unit),
-            record.get(Field::Rack).unwrap_or(""),
-        );
-        let Ok(lowest) = text
-            .parse::<std::num::NonZeroU8>()
-            .map(|unit| u16::from(unit.get()))
-        else {
-            problems.push(
-                place
-                    .fail(
-                        "malformed.unit",
-                        format!("`{}` is not a rack unit; write its number", excerpt(text)),
-                    )
-                    .of([record.name()]),
-            );
+fn is_plausible_serial(text: &str) -> bool {
+    // A spreadsheet turns a long number into a form such as 1.65E+12.
+    let is_rounded_number = text.contains("E+");
+    let is_printable_ascii = text.is_ascii() && !text.contains(char::is_control);
+    real_serial(text).is_some() && is_printable_ascii && !is_rounded_number
+}
+
+/// An address with its port, because ports forwarded from one address lead to different machines.
+fn address_key(record: &Record, field: Field, text: &str) -> Result<String, String> {
+    let address: Address = text.parse()?;
+    let host = match address.host.parse::<IpAddr>() {
+        Ok(ip) => ip.to_string(),
+        Err(_) => address.host,
+    };
+    let mut port = address.port;
+    if port.is_none() && field == Field::SshAddress {
+        port = record
+            .get(Field::SshPort)
+            .and_then(|port| port.parse().ok());
+    }
+    match port {
+        Some(port) if !DEFAULT_PORTS.contains(&port) => Ok(format!("{host} port {port}")),
+        _ => Ok(format!("{host} default port")),
+    }
+}
+
+/// Reports each `unit` that is not a number, and each device that overlaps an earlier one.
+fn unit_problems(records: &[Record], default_height: &dyn Fn(&Record) -> u16) -> Vec<Problem> {
+    let mut occupants: HashMap<(&str, u16), &Record> = HashMap::new();
+    let mut problems = Vec::new();
+    for record in records {
+        let Some(text) = record.get(Field::Unit) else {
             continue;
         };
-        let high = record
-            .get(Field::Height)
-            .and_then(|high| high.parse::<u8>().ok())
-            .map_or_else(|| height(record), Into::into);
-        let shared: Vec<_> = (lowest..lowest + high)
-            .filter_map(|unit| Some((unit, taken.insert((rack, unit), record)?)))
-            .collect();
-        problems.extend(shared.first().map(|(unit, other)| {
-            let why = format!(
-                "it takes U{lowest} to U{} of {rack}, and {} has U{unit}; correct a `unit` or a `height`",
-                lowest + high - 1,
+        let Ok(lowest) = text.parse::<NonZeroU8>() else {
+            let message = format!("`{}` is not a rack unit; write its number", excerpt(text));
+            problems.push(malformed(record, Field::Unit, message));
+            continue;
+        };
+        let lowest = u16::from(lowest.get());
+        let height = match record.get(Field::Height).map(str::parse::<u8>) {
+            Some(Ok(height)) => u16::from(height),
+            _ => default_height(record),
+        };
+        let rack = record.get(Field::Rack).unwrap_or("");
+
+        let mut first_clash = None;
+        for unit in lowest..lowest + height {
+            if let Some(other) = occupants.insert((rack, unit), record) {
+                first_clash.get_or_insert((unit, other));
+            }
+        }
+        if let Some((unit, other)) = first_clash {
+            let highest = lowest + height - 1;
+            let message = format!(
+                "it takes U{lowest} to U{highest} of {rack}, and {} has U{unit}; correct a `unit` \
+                 or a `height`",
                 other.name()
             );
-            place.fail("overlap.unit", why).of([record.name(), other.name()])
-        }));
+            let problem = record
+                .place_of(Field::Unit)
+                .fail(LintCheck::OverlappingUnits, message);
+            problems.push(problem.of([record.name(), other.name()]));
+        }
     }
     problems
 }
