@@ -1,4 +1,5 @@
-//! Writes out the built-in examples and the schemas, for a site to edit. It never overwrites a file.
+//! Writes out the built-in examples and the schemas, for a site to edit. It never overwrites a
+//! file.
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};

@@ -19,7 +19,8 @@ pub struct PasswordRotation {
 }
 
 impl PasswordRotation {
-    /// Gives each device of the visit its present password to log in with, and returns the new ones.
+    /// Gives each device of the visit its present password to log in with, and returns the new
+    /// ones.
     pub(super) async fn prepare(
         &self,
         site: &Site,

@@ -64,14 +64,16 @@ impl SimulatorOptions {
         options
     }
 
-    /// For a run without the built-in simulator, where faults and latency would silently do nothing.
+    /// For a run without the built-in simulator, where faults and latency would silently do
+    /// nothing.
     pub(super) fn refuse_if_given(&self, settings: Option<&inventory::Simulator>) -> Result<()> {
         let options = self.merged_with(settings);
         if options.faults.is_empty() && options.latency.is_zero() {
             return Ok(());
         }
         Err(AppError::usage(
-            "faults and latency need the built-in simulator; add --sim, or give them to `sim serve`",
+            "faults and latency need the built-in simulator; add --sim, or give them to \
+             `sim serve`",
         ))
     }
 }

@@ -15,6 +15,7 @@ use crate::model::finding::{Action, Approval, Finding, Report, Status};
 use crate::model::name::Name;
 use crate::model::text::did_you_mean;
 use crate::run::{Purpose, Run, Waiver};
+use crate::store::RunFolder;
 
 /// How many of a device's runs are searched for one that judged the check.
 const MOST_RUNS: usize = 30;
@@ -79,7 +80,7 @@ pub fn waive(site: &Site, query: &FindingQuery, approval: &Approval) -> Result<G
     let mut saved = Vec::new();
     for (mut waiver, finding) in granted {
         if waiver.observed.is_none() {
-            waiver.set_basis(finding, &folder.evidence_digest(finding.stage.as_deref())?);
+            waiver.set_basis(finding, &digest_of(finding, folder)?);
         }
         store.add_waiver(&waiver)?;
         saved.push(waiver);
@@ -89,6 +90,15 @@ pub fn waive(site: &Site, query: &FindingQuery, approval: &Approval) -> Result<G
         simulated: run.simulated,
         consequences: waivers::consequences(report, &query.place, &query.check),
     })
+}
+
+/// The digest of the evidence that `finding` was judged from. A run that is still going may have
+/// gathered more since, so it gets an empty digest, which matches no evidence.
+fn digest_of(finding: &Finding, folder: &RunFolder) -> Result<String> {
+    if folder.is_running() {
+        return Ok(String::new());
+    }
+    Ok(folder.evidence_digest(finding.stage.as_deref())?)
 }
 
 fn explain(refusal: WaiverRefusal, query: &FindingQuery, run: &Run) -> AppError {

@@ -26,7 +26,8 @@ pub enum FirmwareCommand {
         #[command(flatten)]
         connect: ConnectArgs,
     },
-    /// Install the baseline's versions from the catalogue of packages, and restart whatever needs it
+    /// Install the baseline's versions from the catalogue of packages, and restart whatever needs
+    /// it
     Update {
         #[command(flatten)]
         baselines: BaselineArgs,

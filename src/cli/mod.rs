@@ -1,9 +1,9 @@
 //! The command line: arguments, prompts, printing and exit codes. The work itself is in `app`.
 //!
 //! Each command has a file with its arguments and a `run` function, which calls a job in `app`,
-//! prints the result through the [`Context`], and returns an [`Exit`]. `args` has the arguments that
-//! several commands share. While a job runs, `terminal` answers its questions and `progress` shows
-//! its events, both on stderr, so that stdout holds only the result.
+//! prints the result through the [`Context`], and returns an [`Exit`]. `args` has the arguments
+//! that several commands share. While a job runs, `terminal` answers its questions and `progress`
+//! shows its events, both on stderr, so that stdout holds only the result.
 
 mod accept;
 mod acknowledge;

@@ -50,7 +50,7 @@ pub struct SimServeArgs {
     /// to their bodies
     #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with = "faults")]
     replay: Vec<PathBuf>,
-    /// Make the BMCs refuse Redfish's $expand, so that each resource is fetched by itself
+    /// Do not offer Redfish's $expand, so that each resource is fetched by itself
     #[arg(long)]
     no_expand: bool,
     /// Reset, stall, cut off and garble replies at random, from this seed

@@ -114,8 +114,8 @@ pub fn show_logs(verbosity: u8) {
     log_subscriber(verbosity, io::stderr).init();
 }
 
-/// Each line starts with the spans that it is in, such as the device and the step, and their fields.
-/// Only bringup's own logs are shown, because those of its libraries can hold secrets.
+/// Each line starts with the spans that it is in, such as the device and the step, and their
+/// fields. Only bringup's own logs are shown, because those of its libraries can hold secrets.
 fn log_subscriber(
     verbosity: u8,
     writer: impl for<'a> MakeWriter<'a> + Send + Sync + 'static,

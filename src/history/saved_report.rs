@@ -1,7 +1,8 @@
 //! Gives release 1's waivers a basis, from a report that release 1 saved or signed.
 //!
 //! Release 1 identified a finding that has no observed value by its message alone. Today's wording
-//! may differ, but the report of the time has the old wording, and shows what the finding rested on.
+//! may differ, but the report of the time has the old wording, and shows what the finding rested
+//! on.
 
 use jiff::Timestamp;
 use serde::Deserialize;

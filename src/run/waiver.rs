@@ -22,7 +22,8 @@ pub struct Waiver {
     /// The stage of an acceptance test. None for a preflight check, which is the same in any stage.
     pub stage: Option<String>,
     pub expected: Option<String>,
-    /// The value that is waived. With none, as after a crash, the waiver holds for its own run only.
+    /// The value that is waived. With none, as after a crash, the waiver holds for its own run
+    /// only.
     pub observed: Option<String>,
     /// The finding's message, as the bringup that granted the waiver worded it.
     pub message: String,

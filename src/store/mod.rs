@@ -5,7 +5,8 @@
 //! a journal for each device, the [`Keyring`] of trusted keys, the [`Armings`] of nodes that await
 //! an install, and the tags, waivers and notes. Every file is written whole or not at all, and a
 //! [`Claim`] keeps two processes from working on the same run or device. [`record`] packs a run
-//! into one signed file, and [`Passwords`] fetches passwords from where the inventory says they are.
+//! into one signed file, and [`Passwords`] fetches passwords from where the inventory says they
+//! are.
 
 mod acknowledged;
 mod annotations;

@@ -278,7 +278,8 @@ impl Provisioner<'_> {
             .count();
         if erased > 0 {
             plan.notes.push(format!(
-                "DISKS WILL BE ERASED on {}, and what is on them is lost. No other disk is touched.",
+                "DISKS WILL BE ERASED on {}, and what is on them is lost. No other disk is \
+                 touched.",
                 count(erased, "node")
             ));
         }

@@ -19,7 +19,8 @@ use crate::model::text::{count, printable};
 pub struct RenderArgs {
     #[command(flatten)]
     targets: TargetArgs,
-    /// Write nothing. Show how the folder differs from what would be rendered, and exit 1 if it does
+    /// Write nothing. Show how the folder differs from what would be rendered, and exit 1 if it
+    /// does
     #[arg(long)]
     check: bool,
     /// Use this image instead of the inventory's

@@ -12,8 +12,8 @@ use crate::model::SCHEMA;
 /// The arguments of `bringup image serve`.
 #[derive(clap::Args)]
 pub struct ServeArgs {
-    /// The hosts that boot from this server, and that get DHCP with --dhcp [default: all that have a
-    /// `provision.server`]
+    /// The hosts that boot from this server, and that get DHCP with --dhcp [default: all that have
+    /// a `provision.server`]
     targets: Vec<String>,
     /// Leave out these racks, devices, ranges or groups
     #[arg(long, value_name = "TARGETS")]
