@@ -149,7 +149,7 @@ struct Comparison<'a> {
 }
 
 /// One device's present reading, and the search for what to compare it with.
-struct DeviceComparison<'a> {
+struct PendingComparison<'a> {
     device: &'a Device,
     observed: Observed,
     present: Vec<Source>,
@@ -168,12 +168,22 @@ impl Comparison<'_> {
         let begin = |device| {
             let observed = observe(device)?;
             let present = sources(run, device, &observed);
-            Ok(DeviceComparison {
+            Ok(PendingComparison {
                 device,
                 observed,
                 present,
                 search: ReferenceSearch::new(run),
             })
+        };
+        let compare = |comparison: PendingComparison<'_>| {
+            let PendingComparison {
+                device,
+                observed,
+                present,
+                search,
+            } = comparison;
+            let before = self.finish_search(&device.name, search, &last_acceptances)?;
+            Ok(drift::compare(run, device, &observed, present, &before))
         };
 
         let mut judge = drift::Judge::default();
@@ -184,7 +194,7 @@ impl Comparison<'_> {
             self.search_earlier_runs(&mut comparisons, &mut newest_runs)?;
             let results: Vec<_> = comparisons
                 .into_par_iter()
-                .map(|comparison| self.compare(comparison, &last_acceptances))
+                .map(compare)
                 .collect::<StoreResult<_>>()?;
             for (device, compared) in batch.iter().zip(results) {
                 judge.add(device, compared);
@@ -200,7 +210,7 @@ impl Comparison<'_> {
     /// the first few for the next batch.
     fn search_earlier_runs(
         &self,
-        comparisons: &mut [DeviceComparison<'_>],
+        comparisons: &mut [PendingComparison<'_>],
         newest_runs: &mut Vec<Arc<Run>>,
     ) -> StoreResult<()> {
         for (index, folder) in self.earlier.iter().enumerate() {
@@ -225,31 +235,25 @@ impl Comparison<'_> {
         Ok(())
     }
 
-    fn compare(
+    /// Ends a device's search. For a new run, the reference that it found is saved.
+    fn finish_search(
         &self,
-        comparison: DeviceComparison<'_>,
+        device: &Name,
+        search: ReferenceSearch,
         last_acceptances: &HashMap<Name, String>,
-    ) -> StoreResult<drift::Compared> {
-        let DeviceComparison {
-            device,
-            observed,
-            present,
-            search,
-        } = comparison;
-        let changes = ChangeHistory::new(&self.store.journal(&device.name).entries()?);
-        let before = search.finish(&changes, last_acceptances.get(&device.name).cloned());
+    ) -> StoreResult<drift::Before> {
+        let changes = ChangeHistory::new(&self.store.journal(device).entries()?);
+        let before = search.finish(&changes, last_acceptances.get(device).cloned());
         if let Some(folder) = self.save_in {
-            folder.save_drift_reference(&device.name, &before)?;
+            folder.save_drift_reference(device, &before)?;
         }
-        Ok(drift::compare(
-            self.run, device, &observed, present, &before,
-        ))
+        Ok(before)
     }
 }
 
 /// Gives each comparison what `earlier` read of its device, if it covered that device.
 fn add_earlier_run(
-    comparisons: Vec<&mut DeviceComparison<'_>>,
+    comparisons: Vec<&mut PendingComparison<'_>>,
     earlier: &Run,
     folder: &RunFolder,
 ) -> StoreResult<()> {
