@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::finding::Finding;
+use super::finding::detail::Finding;
 
 /// The findings of one device, in order. Each may be shared with other devices.
 #[derive(Debug, Default, Serialize)]
