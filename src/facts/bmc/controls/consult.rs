@@ -3,7 +3,7 @@
 use crate::facts::bmc::facts::{BmcFacts, read_sections};
 use crate::facts::bmc::firmware::{self, Firmware};
 use crate::facts::bmc::identity::{self, Controller, Identity};
-use crate::facts::bmc::leaks::{self, LeakDetector, StandbyLeakDetectors};
+use crate::facts::bmc::leaks::{self, StandbyLeakDetectors};
 use crate::facts::bmc::machine::Machine;
 use crate::facts::bmc::resource::{Resource, without_trailing_slash};
 use crate::facts::bmc::sections::Sections;
@@ -137,12 +137,6 @@ impl<'a> BmcControls<'a> {
     /// The leak detectors that can be read before the host is powered on.
     pub fn standby_leak_detectors(&self) -> Reading<StandbyLeakDetectors> {
         Ok(leaks::read_on_standby(&self.full_machine()?))
-    }
-
-    // SHIM: call `standby_leak_detectors`, and use its fields `detectors` and `is_offered`.
-    pub fn leak_detectors(&self) -> Reading<(Listing<LeakDetector>, bool)> {
-        let standby = self.standby_leak_detectors()?;
-        Ok((standby.detectors, standby.is_offered))
     }
 
     /// All the facts except the logs.

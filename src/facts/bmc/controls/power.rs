@@ -85,12 +85,6 @@ impl<'a> BmcControls<'a> {
             None => Ok(None),
         }
     }
-
-    // SHIM: call `ac_cycle_action`, and use its fields `target` and `cycle`.
-    pub fn ac_cycle(&self) -> Reading<Option<(String, &'static AcCycle)>> {
-        let action = self.ac_cycle_action()?;
-        Ok(action.map(|action| (action.target, action.cycle)))
-    }
 }
 
 /// The first of the known AC cycle actions that a resource offers.
