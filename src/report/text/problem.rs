@@ -2,11 +2,11 @@
 //! detail.
 //!
 //! ```text
-//! FAIL  a-n[03-04]  software.driver
-//!   the driver is not the pinned version
-//!     expected  580.82.07
+//! FAIL  a-n[01-02]  software.driver
+//!   the driver differs from the baseline
+//!     expected  580.105.08
 //!     observed  570.148.08
-//!     remedy    ...
+//!     remedy    install the pinned driver, with its fabric manager or IMEX, and reboot
 //! ```
 
 use indexmap::IndexSet;
