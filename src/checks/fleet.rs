@@ -15,6 +15,7 @@ use crate::run::{InventorySlot, Run};
 
 /// The serials and the cabling of every device in a run.
 pub struct Fleet<'a> {
+    /// The run that is being judged.
     pub run: &'a Run,
     /// What each host's ports are cabled to, and what the cabling plan says.
     pub wiring: Wiring,
@@ -79,6 +80,7 @@ impl<'a> Fleet<'a> {
 
 /// The facts about one device that checks with `Scope::Fleet` need.
 pub struct FleetMember<'a> {
+    /// The device's entry in the inventory.
     pub device: &'a Device,
     /// Whether the run contacted the device's BMC, successfully or not.
     pub bmc_was_asked: bool,

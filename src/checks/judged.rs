@@ -9,6 +9,7 @@ pub type Judged = Reading<Vec<Finding>>;
 
 /// The finding of one check on a whole rack.
 pub struct RackFinding {
+    /// The result for the rack.
     pub finding: Finding,
     /// The devices to blame. It is empty if nothing is wrong, or if they cannot be told.
     pub at_fault: Vec<Name>,

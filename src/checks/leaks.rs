@@ -45,7 +45,7 @@ pub fn judge_leaks(
     };
 
     let mut problems: Vec<Finding> = detectors.items.iter().filter_map(problem_with).collect();
-    // Detectors work on standby power, so the host being off is no reason for one to be missing.
+    // A leak matters most before power-on, so the host being off does not excuse a missing one.
     let may_be_asleep = false;
     let gaps = &detectors.gaps;
     problems.extend(count_problems(

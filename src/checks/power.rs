@@ -40,7 +40,7 @@ pub fn supplies(target: &Target<'_>) -> Judged {
             problems.push(about_part(&supply.part, problem));
         }
     }
-    // A BMC lists its supplies while the host is off too.
+    // The host being off does not excuse a missing supply.
     let may_be_asleep = false;
     let gaps = &bmc.supplies.gaps;
     problems.extend(count_problems(

@@ -118,6 +118,7 @@ fn choose_platform(
 
 /// The targeted devices of one rack.
 pub struct Rack<'a> {
+    /// The devices, in the run's order.
     pub targets: &'a [Target<'a>],
 }
 

@@ -104,10 +104,12 @@ impl HostRails<'_> {
             .filter(|&(&rail, _)| rail != own_rail)
             .max_by_key(|&(&rail, &ports)| (ports, self.is_on_other_switch(rail, wire), rail))?;
 
-        // A switch may carry several rails by design, but then it carries them for this host too.
-        let is_outnumbered_twice = own_ports * 2 <= rival_ports;
-        let is_not_shared_switch = own_ports <= rival_ports && self.is_on_other_switch(rail, wire);
-        if !is_outnumbered_twice && !is_not_shared_switch {
+        // Twice as many ports of another rail always count against the wire. Just as many count
+        // only if this host has that rail on another switch: a switch may carry several rails by
+        // design, but then it carries them for this host too.
+        let is_misplaced = rival_ports >= own_ports * 2
+            || (rival_ports >= own_ports && self.is_on_other_switch(rail, wire));
+        if !is_misplaced {
             return None;
         }
         Some(RivalRail {

@@ -11,7 +11,9 @@ use crate::model::reading::{Cause, Reading, Unread};
 /// One cable of the cabling plan, seen from one of its ends.
 #[derive(Clone)]
 pub struct PlannedLink {
+    /// The end from which the cable is seen.
     pub near: End,
+    /// The other end.
     pub far: End,
     /// The link's speed in Gb/s, if the plan gives one.
     pub speed: Option<f64>,
