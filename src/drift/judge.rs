@@ -1,7 +1,7 @@
 //! Builds a drift run's report from the comparison of each of its devices.
 //!
 //! There are two steps, because a large run's facts do not fit in memory. `compare_device` reduces
-//! one device's facts to a small `DeviceComparison`, and `DriftJudge` collects those.
+//! one device's facts to a small [`DeviceComparison`], and `DriftJudge` collects those.
 
 use std::collections::HashMap;
 
@@ -23,8 +23,7 @@ use crate::model::text::list;
 use crate::run::Run;
 
 /// What is kept of one device once it has been compared.
-// RENAME: DeviceComparison
-pub struct Compared {
+pub struct DeviceComparison {
     result: DeviceResult,
     profile: DeviceProfile,
     /// The newest run that the device was compared with.
@@ -48,7 +47,7 @@ pub fn compare(
     observed: &Observed,
     sources: Vec<Source>,
     reference: &Before,
-) -> Compared {
+) -> DeviceComparison {
     let findings = if reference.runs.is_empty() {
         vec![nothing_to_compare_with()]
     } else {
@@ -62,7 +61,7 @@ pub fn compare(
     let mut causes = judge_alone(run, device, observed, &cause_ids);
     causes.retain(|cause| cause.status > Status::Warn);
 
-    Compared {
+    DeviceComparison {
         result: DeviceResult {
             findings,
             causes,
@@ -99,7 +98,7 @@ pub struct Judge<'a> {
 
 impl<'a> Judge<'a> {
     /// Adds the next device. Every device of the run must be added, in the run's order.
-    pub fn add(&mut self, device: &'a Device, comparison: Compared) {
+    pub fn add(&mut self, device: &'a Device, comparison: DeviceComparison) {
         self.results.push(comparison.result);
         self.tally.add(&device.name, comparison.profile);
         if let Some(run) = comparison.compared_with {

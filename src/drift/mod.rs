@@ -26,7 +26,7 @@ mod rules_tests;
 mod source;
 
 pub use self::check_table::{CHECKS, left_out};
-pub use self::judge::{Compared, Judge, compare, has_news};
+pub use self::judge::{Judge, compare, has_news};
 pub use self::part_history::Sightings;
 pub use self::performance::compare_figures;
 pub use self::readers::{sighted, sources};
