@@ -164,7 +164,7 @@ impl ThermalJudge<'_> {
     fn slowdown(&self, gpu: usize) -> Option<Finding> {
         let mut is_reported = false;
         let mut reasons = IndexSet::new();
-        let mut sampled_seconds = 0.0;
+        let mut slowed_spans = Vec::new();
         for timed in self.history.samples(gpu) {
             let Some(slowed_by) = &timed.sample.slowed_by else {
                 continue;
@@ -172,12 +172,13 @@ impl ThermalJudge<'_> {
             is_reported = true;
             if !slowed_by.is_empty() {
                 reasons.extend(slowed_by);
-                sampled_seconds += timed.span.max(1.0);
+                slowed_spans.push(timed.span.max(1.0));
             }
         }
         if !is_reported {
             return None;
         }
+        let sampled_seconds: f64 = slowed_spans.iter().sum();
         // The driver's own count also sees what falls between two samples.
         let counted_seconds: f64 = self
             .history
