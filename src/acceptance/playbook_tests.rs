@@ -82,6 +82,10 @@ fn mistakes_are_refused_at_their_place() {
         ("test: dcgm, level: 5", "p:3:5: give a `level` from 1 to 4"),
         ("test: dcgm, level: ~", "p:3:34: this key has no value"),
         ("test: dcgm, arguments: x", "p:3:38: expected a sequence"),
+        (
+            "test: command, run: x, metric: [a]",
+            "p:3:46: write a map here",
+        ),
         ("test: nccl, scope: pair", "p:3:34: unknown value `pair`"),
         (
             "test: preflight, timeout: 1m",

@@ -159,12 +159,26 @@ impl<'de> Deserializer<'de> for &WrittenValue {
         visited.map_err(|error| self.locate(error))
     }
 
+    /// serde would also fill a struct from a list, by position, which is surely a slip here.
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _name: &'static str,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, ValueError> {
+        if !matches!(self.content, TextOr::Other(Collection::Map(_))) {
+            let remedy = format!("write a map here, with the keys: {}", list(fields));
+            return Err(self.locate(de::Error::custom(remedy)));
+        }
+        self.deserialize_any(visitor)
+    }
+
     whole_numbers! { deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64 }
 
     // Settings use `Switch` for a flag and a quantity for any other number. Both read text.
     forward_to_deserialize_any! {
         bool i8 i16 i32 i64 f32 f64 char str string bytes byte_buf unit unit_struct seq tuple
-        tuple_struct map struct identifier ignored_any
+        tuple_struct map identifier ignored_any
     }
 }
 
