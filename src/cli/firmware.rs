@@ -45,7 +45,7 @@ pub struct FlashArgs {
     /// The file that lists the firmware packages [default: the inventory's `catalogue`]
     #[arg(long, value_name = "FILE")]
     catalogue: Option<PathBuf>,
-    /// How many devices are updated at once. The first device of each role always goes alone
+    /// How many devices are updated at once, after each package has worked on a single device
     #[arg(long, value_name = "N", default_value = "4")]
     wave: NonZeroUsize,
     /// How many devices after those first ones may fail before the rest are left alone
