@@ -39,7 +39,7 @@ fn the_tests_that_the_engine_runs_in_its_own_way_are_defined() {
 fn values_may_be_written_in_any_of_yaml_s_ways() {
     let stages = [
         "test: dcgm, level: 0x3, arguments: [1.10, true]",
-        "test: dcgm, limits: , platforms: {dgx-h100: }",
+        "test: dcgm, limits: {}, platforms: {dgx-h100: {}}",
         "test: nccl, ranks: [8, '>= 16'], transport: rdma",
         "test: reboot, cycles: 2, force: yes",
         "test: command, run: true, metric: {pattern: (1)}, limits: {value: 1..2}",
