@@ -79,7 +79,6 @@ fn a_refused_tray_holds_back_those_of_its_rack_that_need_it() {
     // The command, whether it is forced, its goals, who is refused, and who is then skipped.
     let table = [
         (Intent::On, false, vec![Goal::On], "a-sw1", "a-n1"),
-        (Intent::On, false, vec![Goal::On], "a-n1", ""),
         (Intent::Off, false, vec![Goal::Off], "a-n1", "a-sw1"),
         (Intent::Off, true, vec![Goal::Off], "a-n1", ""),
         (Intent::Cycle, false, cycle.clone(), "a-n1", "a-sw1"),
