@@ -76,9 +76,6 @@ checked_text!(
     remedy: "use up to 15 letters, digits, `_`, `.` or `-`"
 );
 
-// SHIM: import `InterfaceName` in place of `Port`, and delete this alias.
-pub type Port = InterfaceName;
-
 checked_text!(
     /// The name of a package. `{branch}` in it stands for the first number of the pinned version.
     #[schemars(rename = "Package")]
