@@ -13,6 +13,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use crate::acceptance::inspect::{self, Limits};
+use crate::acceptance::load_playbook;
 use crate::checks::{self, Observed, lint};
 use crate::config::access::{BmcAccess, SshAccess, SshConfig};
 use crate::config::baseline::BaselineFile;
@@ -23,7 +24,6 @@ use crate::config::import::leases::Leases;
 use crate::config::import::{Import, write};
 use crate::config::inventory::{Inventory, records};
 use crate::config::pin::Pin;
-use crate::config::playbook::Playbook;
 use crate::config::provision::image::Definition;
 use crate::config::sheet::File;
 use crate::config::source::{Source, decode};
@@ -63,7 +63,7 @@ pub fn one(input: &[u8]) -> Option<()> {
     match kind {
         "inventory" => fuzz_inventory(&source),
         "baseline" => format_any_error(BaselineFile::parse(source, &platform::names())),
-        "playbook" => format_any_error(Playbook::parse(source, None)),
+        "playbook" => format_any_error(load_playbook(source, None)),
         "catalogue" => format_any_error(Catalogue::parse(source, &Place::BuiltIn(LABEL.into()))),
         "image" => format_any_error(Definition::parse(&source)),
         "import" => fuzz_import(&file),

@@ -55,10 +55,5 @@ pub use self::schema::StageSchema;
 pub use self::state::AcceptanceState;
 pub use self::survey::{WHO, survey};
 pub use self::workload::CohortTest;
-pub use self::workloads::reboot;
 pub use self::workloads::soak::watch;
-
-// SHIM: re-export `workloads::rdma` here, use its BANDWIDTH and LATENCY, and delete this.
-pub mod test_ids {
-    pub use super::workloads::rdma::{BANDWIDTH as RDMA_BANDWIDTH, LATENCY as RDMA_LATENCY};
-}
+pub use self::workloads::{rdma, reboot};

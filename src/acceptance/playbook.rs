@@ -49,7 +49,7 @@ pub fn load_playbook(source: Source, platforms: Option<&[&str]>) -> Result<Playb
 
 /// Checks the stage's own settings, and then each platform's.
 fn check_stage(stage: &Stage) -> Result<(), ValueError> {
-    let Some(test) = registry::definition(stage.test) else {
+    let Some(test) = registry::definition(&stage.test) else {
         let names: Vec<&str> = TESTS.iter().map(|test| test.name).collect();
         let name = stage.test.name();
         let message = format!("unknown value `{name}`{}", suggest(name, &names));

@@ -44,7 +44,7 @@ impl Prerequisites {
         let needs_gpus = playbook
             .stages
             .iter()
-            .filter_map(|stage| registry::definition(stage.test))
+            .filter_map(|stage| registry::definition(&stage.test))
             .any(|test| test.uses_gpus);
         Self {
             programs,
@@ -121,13 +121,13 @@ pub fn occupant(host: &HostFacts, needs_gpus: bool) -> Reading<Option<Finding>> 
     if let Some(folder) = identity.get("held") {
         let remedy = "wait for that run, or end it with `bringup runs abort`; \
                       a run that has died releases the node within five minutes";
-        let refusal = Finding::fail("refused, because another run holds the node", remedy);
+        let refusal = Finding::fail("another run holds the node", remedy);
         return Ok(Some(refusal.observed(folder)));
     }
     if let Some(state) = identity.get("slurm")
         && SLURM_BUSY_STATES.iter().any(|busy| state.starts_with(busy))
     {
-        let refusal = Finding::fail("refused, because Slurm has a job on it", DRAIN);
+        let refusal = Finding::fail("Slurm has a job on it", DRAIN);
         return Ok(Some(refusal.observed(state)));
     }
     if !needs_gpus && host.smi.is_err() {
@@ -138,6 +138,6 @@ pub fn occupant(host: &HostFacts, needs_gpus: bool) -> Reading<Option<Finding>> 
     if processes.is_empty() {
         return Ok(None);
     }
-    let refusal = Finding::fail("refused, because its GPUs are busy", DRAIN);
+    let refusal = Finding::fail("its GPUs are busy", DRAIN);
     Ok(Some(refusal.observed(list(&processes))))
 }

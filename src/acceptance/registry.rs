@@ -49,7 +49,7 @@ pub static CHECKS: LazyLock<Vec<(CheckId, &str)>> = LazyLock::new(|| {
 });
 
 /// The definition of a test, if this bringup has it.
-pub fn definition(test: Test) -> Option<&'static TestDefinition> {
+pub fn definition(test: &Test) -> Option<&'static TestDefinition> {
     TESTS
         .iter()
         .copied()
@@ -62,7 +62,7 @@ pub fn definition(test: Test) -> Option<&'static TestDefinition> {
 /// a saved run that was edited, or made by a newer bringup. Such a stage runs nothing, and passes
 /// no node.
 pub fn workload(stage: &Stage, platform: Option<&str>) -> Option<Box<dyn Workload>> {
-    let read = definition(stage.test)?.read;
+    let read = definition(&stage.test)?.read;
     read(&stage.settings(platform)).ok()
 }
 

@@ -141,7 +141,7 @@ impl<'a> Roster<'a> {
     /// The stage's test for each platform that has nodes which take part.
     pub fn tests(&self, stage: &Stage) -> Vec<CohortTest<'_>> {
         let mut tests = Vec::new();
-        let Some(definition) = registry::definition(stage.test) else {
+        let Some(definition) = registry::definition(&stage.test) else {
             return tests;
         };
         if self.is_stopped() {
@@ -203,8 +203,8 @@ impl<'a> Roster<'a> {
 
     /// Gives a finding to every node that has none from a stage, so that none passes by silence.
     pub fn report_nodes_not_run(&self, stage: &Stage, findings: &mut StageFindings) {
-        let check =
-            registry::definition(stage.test).map_or(check_ids::REACH_TOOLS, |test| test.main_check);
+        let check = registry::definition(&stage.test)
+            .map_or(check_ids::REACH_TOOLS, |test| test.main_check);
         let mut judged = HashSet::new();
         for (device, finding) in &findings.own {
             // A BMC is watched during a soak whether or not its own node takes part.
@@ -239,7 +239,7 @@ impl<'a> Roster<'a> {
     /// Folds what a rack could not show for lack of a node under the reason that the node is out.
     pub fn explain_incomplete_racks(&self, stage: &Stage, findings: &mut StageFindings) {
         let Some(whole_rack_check) =
-            registry::definition(stage.test).and_then(|test| test.whole_rack_check)
+            registry::definition(&stage.test).and_then(|test| test.whole_rack_check)
         else {
             return;
         };

@@ -134,7 +134,7 @@ impl<'a> AcceptanceState<'a> {
         let passed_attempts = std::mem::take(&mut findings.passed_attempts);
         self.keep(
             stage.name.as_str(),
-            Some(stage.test),
+            Some(stage.test.clone()),
             findings,
             &dropped_out_before,
         );

@@ -7,10 +7,11 @@ use rayon::prelude::*;
 
 use crate::checks::Observed;
 use crate::config::device::Device;
+use crate::drift::PartChange;
 use crate::drift::sighted;
+use crate::history::Annotations;
 use crate::history::saved_report::{SavedReport, lacks_basis};
 use crate::history::waivers::{self, Lapse};
-use crate::history::{Annotations, PartChange};
 use crate::model::SCHEMA;
 use crate::model::name::Name;
 use crate::run::{InventorySlot, Run, Waiver};

@@ -36,7 +36,10 @@ pub fn init(folder: &Path, input_kinds: &[Input]) -> Result<InitResult> {
         result.add_folder(&folder.join(name), contents)?;
     }
     for kind in input_kinds {
-        let schema = format!("{:#}\n", kind.schema(&platform::names()));
+        let schema = format!(
+            "{:#}\n",
+            kind.schema::<crate::acceptance::StageSchema>(&platform::names())
+        );
         result.add_file(
             folder.join(format!("schemas/{kind}.schema.json")),
             schema.as_bytes(),

@@ -33,7 +33,7 @@ pub fn assemble(
         schema: SCHEMA,
         run: run.id.clone(),
         tool_version: env!("CARGO_PKG_VERSION"),
-        command: run.purpose.to_string(),
+        command: run.purpose,
         started: run.started,
         finished: run.finished,
         simulated: run.simulated,

@@ -25,7 +25,10 @@ pub fn completions(mut bringup: Command, shell: Shell, context: &Context) -> Com
 
 /// Prints the JSON Schema of one kind of input file.
 pub fn schema(input: Input, context: &Context) -> CommandResult {
-    output::write_json(context.output.as_deref(), &input.schema(&platform::names()))?;
+    output::write_json(
+        context.output.as_deref(),
+        &input.schema::<crate::acceptance::StageSchema>(&platform::names()),
+    )?;
     Ok(Exit::Pass)
 }
 

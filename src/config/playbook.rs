@@ -14,7 +14,7 @@ use serde_saphyr::Spanned;
 
 use super::error::ConfigError;
 use super::source::Source;
-use super::stage::{SharedKeys, WrittenStage};
+use super::stage::WrittenStage;
 pub use super::stage::{Stage, Test};
 use super::yaml::{self, Optional};
 use crate::model::text::list;
@@ -44,7 +44,7 @@ pub enum LauncherChoice {
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(bound = "S: JsonSchema")]
-pub(super) struct File<S = SharedKeys> {
+pub(super) struct File<S> {
     #[serde(rename = "schema")]
     #[schemars(with = "u32")]
     _schema: IgnoredAny,

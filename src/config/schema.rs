@@ -49,14 +49,16 @@ impl fmt::Display for Input {
 impl Input {
     /// The JSON Schema of this kind of file. `platforms` are the names that a baseline may give as
     /// its platform.
-    pub fn schema(self, platforms: &[&str]) -> Value {
+    ///
+    /// `Stage` describes a playbook's stage, whose keys only `acceptance/` knows.
+    pub fn schema<Stage: JsonSchema>(self, platforms: &[&str]) -> Value {
         let generator = SchemaSettings::draft07()
             .with_transform(RecursiveTransform(adapt_to_yaml_editors))
             .into_generator();
         let derived = match self {
             Self::Inventory => generator.into_root_schema_for::<WrittenInventory>(),
             Self::Baseline => generator.into_root_schema_for::<Baseline>(),
-            Self::Playbook => generator.into_root_schema_for::<playbook::File>(),
+            Self::Playbook => generator.into_root_schema_for::<playbook::File<Stage>>(),
             Self::Catalogue => generator.into_root_schema_for::<WrittenCatalogue>(),
             Self::Image => generator.into_root_schema_for::<Definition>(),
         };

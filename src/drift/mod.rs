@@ -27,6 +27,7 @@ mod source;
 
 pub use self::check_table::{CHECKS, left_out};
 pub use self::judge::{Judge, compare, has_news};
+pub use self::part_history::PartChange;
 pub use self::part_history::Sightings;
 pub use self::performance::compare_figures;
 pub use self::readers::{sighted, sources};

@@ -9,9 +9,21 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::source::{Source, is_placeholder, is_replacement};
-use crate::history::PartChange;
 use crate::model::name::Name;
 use crate::model::{SCHEMA, check_ids};
+
+/// A part's serial number, or a firmware version, that a run found changed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PartChange {
+    pub device: Name,
+    pub part: String,
+    /// True for a replaced part, and false for a change of firmware.
+    pub is_hardware: bool,
+    pub was: String,
+    pub now: String,
+    /// When the change was first seen.
+    pub seen: Timestamp,
+}
 
 /// A device's latest serials and firmware versions, and every change that any run has seen in them.
 #[derive(Debug, Serialize, Deserialize)]

@@ -6,6 +6,7 @@ use indexmap::IndexSet;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::drift::PartChange;
 use crate::model::finding::Action;
 use crate::model::name::Name;
 use crate::model::trial::Attempt;
@@ -19,19 +20,6 @@ pub struct Note {
     pub check: String,
     pub owner: Option<String>,
     pub action: Option<Action>,
-}
-
-/// A part's serial number, or a firmware version, that a run found changed.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct PartChange {
-    pub device: Name,
-    pub part: String,
-    /// True for a replaced part, and false for a change of firmware.
-    pub is_hardware: bool,
-    pub was: String,
-    pub now: String,
-    /// When the change was first seen.
-    pub seen: Timestamp,
 }
 
 /// The digest of each stage's evidence files. A run without stages has one, under `None`.

@@ -21,6 +21,6 @@ mod tests;
 mod unfold;
 pub mod waivers;
 
-pub use self::annotations::{Annotations, Note, PartChange};
+pub use self::annotations::{Annotations, Note};
 pub use self::handover::{Handover, Measured};
 pub use self::handover_search::HandoverSearch;

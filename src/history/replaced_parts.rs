@@ -1,6 +1,7 @@
 //! What a replaced part, or a change of firmware, does to an acceptance run's results.
 
-use super::annotations::{Annotations, PartChange};
+use super::annotations::Annotations;
+use crate::drift::PartChange;
 use crate::model::check_ids;
 use crate::model::finding::{Finding, Report, SharedFinding, Status};
 use crate::model::name::Role;

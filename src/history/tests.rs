@@ -10,11 +10,12 @@ use super::drift_reference::{self, ReferenceSearch, UnfitReference};
 use super::rerun::{self, StageCarryOver};
 use super::saved_report::SavedReport;
 use super::waivers::{self, Lapse, WaiverRefusal};
-use super::{Annotations, HandoverSearch, Measured, Note, PartChange};
+use super::{Annotations, HandoverSearch, Measured, Note};
 use crate::acceptance::load_playbook;
 use crate::checks::assemble;
 use crate::config::device::Device;
 use crate::config::playbook::{Playbook, Test};
+use crate::drift::PartChange;
 use crate::model::check::{CheckId, Unwaivable};
 use crate::model::finding::Status::{Fail, Pass, Unknown, Waived, Warn};
 use crate::model::finding::{Action, Approval, Finding, Report, Status, Verdict};
@@ -343,7 +344,7 @@ fn what_a_rerun_keeps() {
             report: &report(&run, &finding(TEST, status, "")),
             replaced: if is_replaced { &nodes } else { &[] },
             stage_name: "stage",
-            test,
+            test: test.clone(),
         };
         let kept = [
             carry_over.keeps_attempt_on(&nodes),

@@ -4,7 +4,7 @@ use std::fmt;
 
 use jiff::Timestamp;
 
-use super::annotations::PartChange;
+use crate::drift::PartChange;
 use crate::model::SCHEMA;
 use crate::model::check::{CheckId, Unwaivable};
 use crate::model::finding::{Approval, Finding, Report, Status};

@@ -18,6 +18,7 @@ pub mod json;
 pub mod mac;
 pub mod name;
 pub mod power;
+pub mod purpose;
 pub mod range;
 pub mod reading;
 #[cfg(test)]

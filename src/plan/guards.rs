@@ -236,9 +236,8 @@ fn check_not_busy(snapshot: &DeviceSnapshot<'_>) -> GuardResult {
         }
     };
 
-    // The finding is worded for an acceptance report. Here the status already says "refused".
     let refusal = ChangeOutcome::of_finding(ChangeStatus::Refused, &finding);
-    let why = refusal.reason().trim_start_matches("refused, because ");
+    let why = refusal.reason();
     if snapshot.request.leave.even_if_busy {
         let text = format!("{why}; that work will be lost");
         return Ok(Some(PlanNote::new(PlanNoteKind::GuardOverridden, text)));

@@ -152,7 +152,7 @@ impl PlannedStage {
     fn new(state: &AcceptanceState<'_>, stage: &Stage) -> Self {
         Self {
             name: stage.name.clone(),
-            test: stage.test,
+            test: stage.test.clone(),
             seconds: state.estimate(stage),
             groups: state.tests(stage).iter().map(PlannedGroup::new).collect(),
         }

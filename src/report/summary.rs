@@ -97,7 +97,7 @@ impl Summary {
             }
         }
 
-        let wording = Wording::for_purpose(purpose_of(report));
+        let wording = Wording::for_purpose(report.command);
         let (headline, status) = match report.verdict {
             Verdict::Pass if waived.is_empty() => (wording.passed, Status::Pass),
             Verdict::Pass => (wording.passed_with_waivers, Status::Waived),
@@ -165,12 +165,6 @@ impl Wording {
             },
         }
     }
-}
-
-/// The purpose of the run. A report holds it in its serialised form, as `command`.
-// SHIM: give `Report::command` the type `Purpose`, and use the field directly.
-fn purpose_of(report: &Report) -> Purpose {
-    serde_json::from_value(serde_json::json!(report.command)).unwrap_or(Purpose::Preflight)
 }
 
 /// For example, "7 of 8 devices pass, with 1 open finding and no waiver".

@@ -1,7 +1,6 @@
 //! A run's resolved inputs. Together with the run's evidence, they are all that judging needs.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 use std::sync::{Arc, LazyLock};
 
 use indexmap::IndexMap;
@@ -20,6 +19,7 @@ use crate::model::SCHEMA;
 use crate::model::check::CheckId;
 use crate::model::finding::Input;
 use crate::model::name::{Name, Role};
+use crate::model::purpose::Purpose;
 use crate::model::text::list;
 use crate::platform;
 
@@ -69,29 +69,6 @@ pub struct Run {
     /// The playbook and its settings, for an acceptance run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub acceptance: Option<Acceptance>,
-}
-
-/// The command that a run was made for.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Purpose {
-    Preflight,
-    Facts,
-    Accept,
-    Inspect,
-    Drift,
-}
-
-impl fmt::Display for Purpose {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Preflight => "preflight",
-            Self::Facts => "facts",
-            Self::Accept => "accept",
-            Self::Inspect => "inspect",
-            Self::Drift => "drift",
-        })
-    }
 }
 
 /// A device's place in the inventory, without its addresses.

@@ -17,6 +17,7 @@ mod tests;
 mod waiver;
 
 pub use self::acceptance::{Acceptance, EarlierFailure};
-pub use self::definition::{InventorySlot, Purpose, Run};
+pub use self::definition::{InventorySlot, Run};
 pub use self::selection::Selection;
 pub use self::waiver::Waiver;
+pub use crate::model::purpose::Purpose;

@@ -22,7 +22,7 @@ pub(super) fn carry_over(earlier: &JudgedRun, new_folder: &RunFolder) -> Result<
             report: &earlier.report,
             replaced: &replaced,
             stage_name: stage.name.as_str(),
-            test: stage.test,
+            test: stage.test.clone(),
         };
         good_attempts.extend(rule.waived_attempts());
         let from = earlier.folder.stage(stage);

@@ -64,7 +64,7 @@ impl Stage {
         }
         Ok(Self {
             name,
-            test: Test::named(&test.value).ok_or("no test has so long a name; correct `test`")?,
+            test: Test::named(&test.value),
             location,
             test_location: test.referenced,
             written,

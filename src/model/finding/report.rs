@@ -9,6 +9,7 @@ use super::status::{Status, Verdict};
 use crate::model::check_ids;
 use crate::model::findings::Findings;
 use crate::model::name::{Name, Role};
+use crate::model::purpose::Purpose;
 
 /// A finding that belongs to no one device, such as that of a test of a whole rack.
 #[derive(Clone, Debug, Serialize)]
@@ -142,7 +143,7 @@ pub struct Report {
     /// The id of the run.
     pub run: String,
     /// The bringup command that made the run.
-    pub command: String,
+    pub command: Purpose,
     pub tool_version: &'static str,
     pub started: Timestamp,
     /// None if the run has not ended.

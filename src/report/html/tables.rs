@@ -210,5 +210,5 @@ fn stage_limits<'a>(report: &'a Report, stage: &str) -> IndexSet<StageLimit<'a>>
 pub fn test_of_stage(run: &Run, name: &str) -> Option<Test> {
     let stages = &run.acceptance.as_ref()?.playbook.stages;
     let stage = stages.iter().find(|stage| stage.name.as_str() == name)?;
-    Some(stage.test)
+    Some(stage.test.clone())
 }
