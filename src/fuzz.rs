@@ -12,20 +12,20 @@ use jiff::Timestamp;
 use regex::Regex;
 use serde_json::Value;
 
-use crate::acceptance::inspect::{self, Limits};
+use crate::acceptance::inspect::{self, LimitSources};
 use crate::acceptance::load_playbook;
 use crate::checks::{self, Observed, lint};
 use crate::config::access::{BmcAccess, SshAccess, SshConfig};
 use crate::config::baseline::BaselineFile;
 use crate::config::cabling::CablingPlan;
-use crate::config::catalogue::{Catalogue, Place};
+use crate::config::catalogue::{Catalogue, CatalogueLocation};
 use crate::config::device::Device;
 use crate::config::import::leases::Leases;
 use crate::config::import::{Import, write};
 use crate::config::inventory::{Inventory, records};
 use crate::config::pin::Pin;
-use crate::config::provision::image::Definition;
-use crate::config::sheet::File;
+use crate::config::provision::image::ImageDefinition;
+use crate::config::sheet::InputFile;
 use crate::config::source::{Source, decode};
 use crate::model::evidence::{
     BmcEvidence, CommandEnd, CommandOutput, Exchange, HostEvidence, Reply,
@@ -55,8 +55,8 @@ pub fn one(input: &[u8]) -> Option<()> {
 
     // Each parser takes the data in one of these forms.
     let text = decode(bytes);
-    let source = Source::of(LABEL, &text);
-    let file = File {
+    let source = Source::from_text(LABEL, &text);
+    let file = InputFile {
         label: LABEL.into(),
         bytes: bytes.into(),
     };
@@ -64,8 +64,11 @@ pub fn one(input: &[u8]) -> Option<()> {
         "inventory" => fuzz_inventory(&source),
         "baseline" => format_any_error(BaselineFile::parse(source, &platform::names())),
         "playbook" => format_any_error(load_playbook(source, None)),
-        "catalogue" => format_any_error(Catalogue::parse(source, &Place::BuiltIn(LABEL.into()))),
-        "image" => format_any_error(Definition::parse(&source)),
+        "catalogue" => format_any_error(Catalogue::parse(
+            source,
+            &CatalogueLocation::BuiltIn(LABEL.into()),
+        )),
+        "image" => format_any_error(ImageDefinition::parse(&source)),
         "import" => fuzz_import(&file),
         "plan" => fuzz_cabling_plan(&file),
         "leases" => _ = Leases::parse(&source),
@@ -89,16 +92,16 @@ fn format_any_error<T>(result: Result<T, impl ToString>) {
 fn fuzz_inventory(source: &Source) {
     let inventory = Inventory::load(source, &platform::names());
     if let Ok((records, _)) = records(source) {
-        lint::records(&records, &|_| 1);
+        lint::lint_records(&records, &|_| 1);
         if let Ok(inventory) = &inventory {
-            lint::racks(inventory, &records);
+            lint::lint_racks(inventory, &records);
         }
     }
     format_any_error(inventory);
 }
 
 /// Imports another system's list of devices, lints it, and writes it as an inventory.
-fn fuzz_import(file: &File) {
+fn fuzz_import(file: &InputFile) {
     let Ok(import) = Import::read(file, &Default::default()) else {
         return;
     };
@@ -106,14 +109,14 @@ fn fuzz_import(file: &File) {
         bmc: "bmc".into(),
         ssh: "ssh".into(),
     };
-    lint::records(&import.records, &|_| 1);
-    write::head(&import.records, LABEL, None);
-    write::racks(&import.records, &password_files);
+    lint::lint_records(&import.records, &|_| 1);
+    write::preamble(&import.records, LABEL, None);
+    write::racks_section(&import.records, &password_files);
 }
 
-fn fuzz_cabling_plan(file: &File) {
+fn fuzz_cabling_plan(file: &InputFile) {
     if let Ok(Some(plan)) = CablingPlan::read(file) {
-        lint::plan(&plan);
+        lint::lint_plan(&plan);
     }
 }
 
@@ -136,7 +139,7 @@ fn fuzz_small_parsers(text: &str) {
 fn fuzz_tool_output(text: &str) {
     let name = "file".parse().unwrap();
     let run = Run::new(Purpose::Inspect, FIXED_TIME);
-    let limits = Limits {
+    let limits = LimitSources {
         baseline: None,
         playbook: None,
         stage: None,
@@ -191,8 +194,8 @@ fn judge_and_report(bmc: Option<&BmcEvidence>, host: Option<&HostEvidence>) {
     static RUN: LazyLock<Run> = LazyLock::new(run_with_every_pin);
     let run = &*RUN;
     let device = &run.devices[0];
-    let observed = [Observed::new(run.subject(device), bmc, host)];
-    drift::sources(run, device, &observed[0]);
+    let observed = [Observed::new(run.bmc_subject(device), bmc, host)];
+    drift::all_sources(run, device, &observed[0]);
     report::facts::device(device, &observed[0]);
     report::baseline::draft(device, &observed[0], &[]);
     let shown = report::text::render(&checks::judge(run, &observed), true);
@@ -217,7 +220,7 @@ fn run_with_every_pin() -> Run {
         devices: vec![device],
         ..Run::new(Purpose::Preflight, FIXED_TIME)
     };
-    let source = Source::of("pins", include_str!("../tests/fixtures/every-pin.yaml"));
+    let source = Source::from_text("pins", include_str!("../tests/fixtures/every-pin.yaml"));
     let baseline = BaselineFile::parse(source, &[]).unwrap();
     run.use_baseline(baseline).unwrap();
     run

@@ -1,12 +1,12 @@
 //! Gathers a run's chart data, by asking each stage's workload to chart its attempts.
 
-use super::figures::{Figures, Graph, StageCharts};
+use super::figures::{ChartData, Graph, StageCharts};
 use super::registry;
 use crate::config::playbook::Stage;
 use crate::model::name::Name;
 use crate::model::trial::{Aim, Attempt};
 
-impl Figures {
+impl ChartData {
     /// Adds one stage. `platform_of` gives a node's platform, which decides its limits.
     pub fn add(
         &mut self,

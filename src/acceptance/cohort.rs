@@ -10,7 +10,7 @@ use crate::config::playbook::Playbook;
 use crate::config::stage::StageSettings;
 use crate::model::name::Name;
 use crate::model::shell::{join, quote};
-use crate::model::trial::{Aim, Attempt, Job, JobKind, Trial};
+use crate::model::trial::{Aim, Attempt, JobKind, NodeJob, Trial};
 use crate::model::units::Seconds;
 use crate::run::Run;
 
@@ -72,13 +72,13 @@ impl<'a> Cohort<'a> {
     }
 
     /// A job that runs `command` with the playbook's variables. The node ends it after `deadline`.
-    pub(super) fn job(&self, node: &Node, command: &str, deadline: Seconds) -> Job {
+    pub(super) fn job(&self, node: &Node, command: &str, deadline: Seconds) -> NodeJob {
         let mut script = String::new();
         for (name, value) in &self.playbook.env {
             script += &format!("export {name}={}; ", quote(value));
         }
         script += command;
-        Job {
+        NodeJob {
             node: node.name.clone(),
             command: script,
             cleanup: String::new(),
@@ -91,7 +91,7 @@ impl<'a> Cohort<'a> {
     pub(super) fn trial_for_each_node(
         &self,
         attempts: &[&Attempt],
-        job: impl Fn(&Node) -> Job,
+        job: impl Fn(&Node) -> NodeJob,
     ) -> Vec<Trial> {
         let mut trials = Vec::new();
         for node in &self.nodes {
@@ -138,7 +138,7 @@ pub fn deadline(timeout: Option<Seconds>, estimate: Seconds) -> Seconds {
 }
 
 /// A trial of `nodes` that is not tied to a rail.
-pub fn trial(aim: Aim, nodes: &[&Node], jobs: Vec<Job>) -> Trial {
+pub fn trial(aim: Aim, nodes: &[&Node], jobs: Vec<NodeJob>) -> Trial {
     Trial {
         aim,
         nodes: nodes.iter().map(|node| node.name.clone()).collect(),

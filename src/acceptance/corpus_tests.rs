@@ -9,7 +9,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use super::inspect::{Limits, judge};
+use super::inspect::{LimitSources, judge};
 use super::load_playbook;
 use crate::checks::corpus_tests::captures;
 use crate::config::source::Source;
@@ -34,10 +34,10 @@ fn texts(folder: &str) -> Vec<(String, Value)> {
 
 /// What `inspect` finds in `text`, against a playbook of one stage with these keys.
 fn inspect(text: &str, stage: &str) -> Vec<Finding> {
-    let source = Source::of("", format!("schema: 1\nstages: [{{name: s, {stage}}}]"));
+    let source = Source::from_text("", format!("schema: 1\nstages: [{{name: s, {stage}}}]"));
     let playbook = load_playbook(source, None).unwrap();
     let run = Run::new(Purpose::Inspect, jiff::Timestamp::UNIX_EPOCH);
-    let sources = Limits {
+    let sources = LimitSources {
         baseline: None,
         playbook: Some(&playbook),
         stage: None,
@@ -63,7 +63,7 @@ fn verdict(answer: &Value) -> &str {
     answer["verdict"].as_str().unwrap()
 }
 
-fn assert_nccl_figures(log: &nccl::Log, answer: &Value) {
+fn assert_nccl_figures(log: &nccl::NcclLog, answer: &Value) {
     let largest = log.rows.iter().max_by_key(|row| row.bytes).unwrap();
     let hosts: HashSet<&String> = log.ranks.iter().map(|rank| &rank.host).collect();
     let found = json!({
@@ -200,7 +200,7 @@ fn kernel_logs_and_nvidia_smi_are_recognised() {
 }
 
 /// Runs one turn of the node's own sampler in `folder`, with a capture in the place of nvidia-smi.
-fn sample_once(capture: &Path, folder: &Path) -> Vec<samples::Sample> {
+fn sample_once(capture: &Path, folder: &Path) -> Vec<samples::GpuSample> {
     let script = include_str!("../engine/node.sh")
         .replace("nvidia-smi -q -x", &format!("cat '{}'", capture.display()))
         .replace("sleep $((left", "exit #");

@@ -1,6 +1,6 @@
 //! Finds the errors that are new between two readings of a host.
 
-use crate::checks::class_of;
+use crate::checks::classify_xid;
 use crate::config::baseline::{XidAction, XidRules};
 use crate::facts::host::HostFacts;
 use crate::facts::host::counters::Counters;
@@ -39,7 +39,7 @@ fn new_errors(
 ) -> Reading<Vec<Finding>> {
     let before = before?;
     let after = after?;
-    if before.boot.as_ref()? != after.boot.as_ref()? {
+    if before.boot_id.as_ref()? != after.boot_id.as_ref()? {
         return Ok(vec![Finding::fail(
             "the node rebooted, and its counters began again",
             "read the BMC's log and the last boot's kernel log",
@@ -119,7 +119,7 @@ fn new_xids(before: &HostFacts, after: &HostFacts, rules: &XidRules) -> Reading<
         if earlier.is_some_and(|old| old.times >= xid.times) {
             continue;
         }
-        let class = class_of(xid, rules);
+        let class = classify_xid(xid, rules);
         let status = match class.action {
             XidAction::Ignore => continue,
             XidAction::Warn => Status::Warn,

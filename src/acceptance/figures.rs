@@ -12,14 +12,13 @@ use crate::model::units::{Limit, Quantity};
 
 /// The data of all the charts of a run.
 #[derive(Default)]
-// RENAME: ChartData
-pub struct Figures {
+pub struct ChartData {
     /// Bus bandwidth by message size, for each NCCL stage.
     pub curves: Vec<Graph>,
     /// The heat map of pairs: by pair, and then by a heading that names the stage and the rail.
     pub pairs: PairTable,
     /// For each storage stage, each node's read rate.
-    pub storage: Vec<(Name, Vec<(Name, Figure)>)>,
+    pub storage: Vec<(Name, Vec<(Name, ChartValue)>)>,
     /// For each soak, the temperature of each node's hottest GPU by the minute.
     pub temperatures: Vec<Graph>,
     /// For each soak, the draw of all of each node's GPUs by the minute.
@@ -27,7 +26,7 @@ pub struct Figures {
 }
 
 /// Values by pair of nodes, and then by column heading.
-pub type PairTable = IndexMap<String, IndexMap<String, Figure>>;
+pub type PairTable = IndexMap<String, IndexMap<String, ChartValue>>;
 
 /// One line chart.
 pub struct Graph {
@@ -47,15 +46,14 @@ pub struct Series {
 
 /// One measured value in a chart, with its limit.
 #[derive(Clone, Copy)]
-// RENAME: ChartValue
-pub struct Figure {
+pub struct ChartValue {
     pub value: f64,
     /// The first bound of the limit, if there is a limit.
     pub limit: Option<f64>,
     pub misses_its_limit: bool,
 }
 
-impl Figure {
+impl ChartValue {
     pub(super) fn new<Q: Quantity>(value: Q, limit: Option<&Limit<Q>>) -> Self {
         let first_bound = limit.and_then(|limit| limit.bounds().first());
         Self {
@@ -80,7 +78,7 @@ impl Graph {
         &mut self,
         attempt: &Attempt,
         points: Vec<(f64, f64)>,
-        judged: Option<Figure>,
+        judged: Option<ChartValue>,
     ) {
         if let Some(limit) = judged.and_then(|value| value.limit)
             && !self.limits.contains(&limit)
@@ -106,7 +104,7 @@ pub(super) struct StageCharts {
     pub temperatures: Graph,
     pub draws: Graph,
     /// Each node's read rate.
-    pub bars: Vec<(Name, Figure)>,
+    pub bars: Vec<(Name, ChartValue)>,
     pub pairs: PairTable,
 }
 
@@ -124,7 +122,7 @@ impl StageCharts {
     }
 
     /// Puts a pair's value into the heat map, in the column with this heading.
-    pub fn add_pair(&mut self, attempt: &Attempt, heading: String, value: Figure) {
+    pub fn add_pair(&mut self, attempt: &Attempt, heading: String, value: ChartValue) {
         let row = self.pairs.entry(fold(&attempt.trial.nodes)).or_default();
         row.insert(heading, value);
     }

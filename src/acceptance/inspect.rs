@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use regex::Regex;
 
 use super::registry;
-pub use super::sent_file::Limits;
+pub use super::sent_file::LimitSources;
 use super::sent_file::SentFile;
 use crate::checks::{self, Observed, fold_under_causes};
 use crate::config::access::{Address, SshAccess, SshConfig};
@@ -49,7 +49,7 @@ static KERNEL_LOG: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// Judges one file. `name` stands for it in the report, and `run` gives the checks their settings.
-pub fn judge(text: &str, name: &Name, run: &Run, sources: &Limits<'_>) -> Vec<Finding> {
+pub fn judge(text: &str, name: &Name, run: &Run, sources: &LimitSources<'_>) -> Vec<Finding> {
     let host = StandInHost { name, run, sources };
     if text.contains("<nvidia_smi_log") {
         return host.judge(&nvidia_smi::PROBE, text.into(), NVIDIA_SMI_CHECKS);
@@ -99,7 +99,7 @@ fn not_recognised() -> Finding {
 struct StandInHost<'a> {
     name: &'a Name,
     run: &'a Run,
-    sources: &'a Limits<'a>,
+    sources: &'a LimitSources<'a>,
 }
 
 impl StandInHost<'_> {
@@ -122,14 +122,14 @@ impl StandInHost<'_> {
             port: None,
         };
         let mut device = Device::bare(self.name.clone(), self.name.clone());
-        device.ssh = Some(SshAccess::to(address, SshConfig::None));
+        device.ssh = Some(SshAccess::new(address, SshConfig::None));
         device.baseline = self
             .sources
             .baseline
             .as_ref()
             .map(|file| file.source.label.clone());
 
-        let observed = Observed::new(self.run.subject(&device), None, Some(&evidence));
+        let observed = Observed::new(self.run.bmc_subject(&device), None, Some(&evidence));
         checks::judge_alone(self.run, &device, &observed, ids)
     }
 }

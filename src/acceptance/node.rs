@@ -92,7 +92,7 @@ impl Node {
         let host = observed.and_then(|observed| observed.host().ok());
         let smi = host.and_then(|host| host.smi.as_ref().ok());
         let platform = run
-            .subject(device)
+            .bmc_subject(device)
             .platform
             .or(observed.and_then(Observed::platform));
 
@@ -111,7 +111,7 @@ impl Node {
             platform,
             gpus: pinned_gpus.or(platform_gpus).or(seen_gpus),
             gpu_power_limit: seen_limit.or(pinned_limit),
-            xids: run.pins(device).gpu.xids.clone(),
+            xids: run.baseline_or_empty(device).gpu.xids.clone(),
             rails: rails(baseline, platform),
             rack_size: rack_nodes.count(),
             survey: host.and_then(|host| NodeSurvey::read(host).ok()),

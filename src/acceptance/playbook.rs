@@ -27,7 +27,7 @@ const SHARED_KEYS: &[&str] = &[
 ///
 /// `platforms` are the names that a stage may override its keys for. None allows any.
 pub fn load_playbook(source: Source, platforms: Option<&[&str]>) -> Result<Playbook, ConfigError> {
-    let playbook = Playbook::parse(source, platforms)?;
+    let playbook = Playbook::parse_shared_keys(source, platforms)?;
     for stage in &playbook.stages {
         if let Err(error) = check_stage(stage) {
             let location = error.location.unwrap_or(stage.location);

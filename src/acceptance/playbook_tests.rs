@@ -9,7 +9,7 @@ use crate::config::source::Source;
 use crate::config::stage::Test;
 
 fn source(stage: &str) -> Source {
-    Source::of(
+    Source::from_text(
         "p",
         format!("schema: 1\nstages:\n  - {{name: s, {stage}}}\n"),
     )
@@ -24,7 +24,7 @@ fn refusal(stage: &str) -> String {
 #[test]
 fn the_built_in_playbooks_load() {
     for file in PLAYBOOKS.files() {
-        load_playbook(Source::of("p", file.contents_utf8().unwrap()), None).unwrap();
+        load_playbook(Source::from_text("p", file.contents_utf8().unwrap()), None).unwrap();
     }
 }
 
@@ -118,7 +118,7 @@ fn a_saved_stage_that_would_be_refused_has_no_workload() {
         "test: nccl, limits: {newer: 1}",
         "test: storage-read, path: /dev/sda",
     ] {
-        let playbook = Playbook::parse(source(stage), None).unwrap();
+        let playbook = Playbook::parse_shared_keys(source(stage), None).unwrap();
         assert!(
             registry::workload(&playbook.stages[0], None).is_none(),
             "{stage}"

@@ -9,8 +9,7 @@ use crate::config::playbook::{Playbook, Stage};
 use crate::model::trial::{JobEnd, JobOutput};
 
 /// Where `inspect` takes its pins and limits from.
-// RENAME: LimitSources
-pub struct Limits<'a> {
+pub struct LimitSources<'a> {
     /// Gives the pins and the platform.
     pub baseline: Option<Arc<BaselineFile>>,
     pub playbook: Option<&'a Playbook>,
@@ -22,7 +21,7 @@ pub struct Limits<'a> {
 pub struct SentFile<'a> {
     /// The file, as if a job had printed it and succeeded.
     pub output: JobOutput,
-    sources: &'a Limits<'a>,
+    sources: &'a LimitSources<'a>,
 }
 
 /// The settings by which a sent file is judged. By default there are no limits.
@@ -34,7 +33,7 @@ pub struct MatchedStage<W> {
 }
 
 impl<'a> SentFile<'a> {
-    pub fn new(text: &str, sources: &'a Limits<'a>) -> Self {
+    pub fn new(text: &str, sources: &'a LimitSources<'a>) -> Self {
         let output = JobOutput {
             end: Some(JobEnd::Exited(0)),
             stdout: text.into(),

@@ -117,8 +117,7 @@ impl<'a> AcceptanceState<'a> {
     }
 
     /// Judges the next stage, and returns the numbers of its attempts that passed.
-    // RENAME: add_stage
-    pub fn add(&mut self, stage: &Stage, record: StageRecord) -> Vec<usize> {
+    pub fn add_stage(&mut self, stage: &Stage, record: StageRecord) -> Vec<usize> {
         let mut findings = if stage.test != Test::Preflight {
             self.judge_test(stage, &record)
         } else if self.reads_devices(stage) && !record.observed.is_empty() {
@@ -268,7 +267,7 @@ impl<'a> AcceptanceState<'a> {
                 && boot.started >= self.run.started
                 && let BootEnd::Ready { recount, .. } = &boot.end
             {
-                let observed = Observed::new(self.run.subject(device), None, Some(recount));
+                let observed = Observed::new(self.run.bmc_subject(device), None, Some(recount));
                 self.after_reboot.insert(device.name.clone(), observed);
             }
         }
@@ -398,7 +397,7 @@ impl<'a> AcceptanceState<'a> {
                 }),
             }
         }
-        let mut report = checks::assemble(self.run, own, shared);
+        let mut report = checks::assemble_report(self.run, own, shared);
         for device in &mut report.devices {
             device.serial = self.serials.get(&device.name).cloned();
         }

@@ -4,7 +4,7 @@ use super::error::{AppError, Result};
 use super::site::{Site, Targets};
 use crate::config::device::Device;
 use crate::config::inventory::Inventory;
-use crate::facts::bmc::{self, Focus, Subject};
+use crate::facts::bmc::{self, BmcSubject, Focus};
 use crate::model::evidence::Via;
 use crate::model::name::Name;
 use crate::store::{RunFolder, latest_evidence};
@@ -51,7 +51,7 @@ fn latest_entry_keys(runs: &[RunFolder], device: &Device) -> Result<Vec<String>>
         ))
     };
     let evidence = latest_evidence(runs, &device.name, Via::Bmc)?.ok_or_else(not_read)?;
-    let subject = Subject {
+    let subject = BmcSubject {
         system: device.bmc.as_ref().and_then(|bmc| bmc.system.as_deref()),
         role: device.role,
         platform: None,

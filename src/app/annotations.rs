@@ -8,14 +8,14 @@ use rayon::prelude::*;
 use crate::checks::Observed;
 use crate::config::device::Device;
 use crate::drift::PartChange;
-use crate::drift::sighted;
+use crate::drift::serial_and_firmware_sources;
 use crate::history::Annotations;
 use crate::history::saved_report::{SavedReport, lacks_basis};
 use crate::history::waivers::{self, Lapse};
 use crate::model::SCHEMA;
 use crate::model::name::Name;
 use crate::run::{InventorySlot, Run, Waiver};
-use crate::store::{RunFolder, SURVEYED, Store, StoreError};
+use crate::store::{RunFolder, SURVEY_CHECKS, Store, StoreError};
 
 type Result<T> = std::result::Result<T, StoreError>;
 
@@ -67,7 +67,7 @@ fn current_report(run: &Run, folder: &RunFolder) -> Option<SavedReport> {
     let saved: SavedReport = folder.saved_report().ok()??;
     // Resuming leaves a trace only if the playbook tests nodes.
     let may_have_resumed = run.acceptance.as_ref().is_some_and(|acceptance| {
-        !acceptance.playbook.tests_nodes() || folder.resumed().path().exists()
+        !acceptance.playbook.tests_nodes() || folder.resume_survey_folder().path().exists()
     });
     saved.is_current(run, may_have_resumed).then_some(saved)
 }
@@ -164,7 +164,7 @@ fn part_changes<'a>(
 ) -> Result<Vec<PartChange>> {
     let mut changes = Vec::new();
     for device in devices {
-        changes.extend(store.sightings(device)?.turnovers);
+        changes.extend(store.sightings(device)?.part_changes);
     }
     Ok(changes)
 }
@@ -179,7 +179,11 @@ pub fn record_parts(
     seen: Timestamp,
 ) -> Result<()> {
     let mut sightings = store.sightings(&device.name)?;
-    if sightings.take(&device.name, &sighted(run, device, observed), seen) {
+    if sightings.record(
+        &device.name,
+        &serial_and_firmware_sources(run, device, observed),
+        seen,
+    ) {
         store.save_sightings(&device.name, &sightings)?;
     }
     Ok(())
@@ -194,18 +198,18 @@ pub fn record_parts_of_stages(store: &Store, run: &Run, folder: &RunFolder) -> R
             record_parts(store, run, device, &observed, seen)
         })
     };
-    let survey = run.narrowed(SURVEYED);
+    let survey = run.narrowed(SURVEY_CHECKS);
     let ended = run.finished.unwrap_or_else(Timestamp::now);
     let first_stage = run
         .acceptance
         .as_ref()
         .and_then(|acceptance| acceptance.playbook.stages.first());
 
-    record_reading(&survey, &folder.ready(), run.started)?;
+    record_reading(&survey, &folder.survey_folder(), run.started)?;
     for reading in folder.readings(run) {
         let is_first =
             first_stage.is_some_and(|stage| folder.stage(stage).path() == reading.path());
         record_reading(run, &reading, if is_first { run.started } else { ended })?;
     }
-    record_reading(&survey, &folder.resumed(), ended)
+    record_reading(&survey, &folder.resume_survey_folder(), ended)
 }

@@ -52,7 +52,7 @@ pub async fn capture(
     let observed = collected.observe(&collected.run.devices[0])?;
     let mut run = collected.run;
     let was_interrupted = run.finished.is_none();
-    let troubles = observed.troubles();
+    let troubles = observed.read_errors();
     if !troubles.is_empty() {
         return Ok(BaselineCapture {
             draft: Err(troubles.join("; ")),

@@ -14,7 +14,7 @@ use crate::facts::host::kernel_log;
 use crate::model::evidence::{BmcEvidence, HostEvidence, Via};
 use crate::model::finding::DeviceReport;
 use crate::model::name::Name;
-use crate::report::bundle::{self, Case};
+use crate::report::bundle::{self, BundledFinding};
 use crate::report::data::Excerpt;
 use crate::report::facts;
 use crate::run::{Purpose, Run};
@@ -71,7 +71,10 @@ pub fn write_bundle(
     let path = files::unused_path(destination, format!("{top_folder}.tar.gz"))?;
 
     let cases = cases(&judged, device_report)?;
-    let reading = folder.readings(run).pop().unwrap_or_else(|| folder.ready());
+    let reading = folder
+        .readings(run)
+        .pop()
+        .unwrap_or_else(|| folder.survey_folder());
     let bmc: Option<BmcEvidence> = reading.evidence(name, Via::Bmc)?;
     let host: Option<HostEvidence> = reading.evidence(name, Via::Ssh)?;
     let kernel_log = host
@@ -107,7 +110,7 @@ pub fn write_bundle(
 }
 
 /// Each open finding of the device, with its evidence and that of a peer which passed.
-fn cases<'a>(judged: &'a JudgedRun, device: &'a DeviceReport) -> Result<Vec<Case<'a>>> {
+fn cases<'a>(judged: &'a JudgedRun, device: &'a DeviceReport) -> Result<Vec<BundledFinding<'a>>> {
     let JudgedRun {
         run,
         folder,
@@ -119,12 +122,12 @@ fn cases<'a>(judged: &'a JudgedRun, device: &'a DeviceReport) -> Result<Vec<Case
         if *place != device.name {
             continue;
         }
-        let mut case = Case {
+        let mut case = BundledFinding {
             finding,
             excerpts: excerpts(run, folder, place, finding)?,
             peer: None,
         };
-        if let Some((peer, peer_finding)) = bundle::peer(report, device, finding) {
+        if let Some((peer, peer_finding)) = bundle::healthy_peer(report, device, finding) {
             // A passing check often names no evidence, so the peer is asked for the same records.
             let names_records = if finding.attempts().is_empty() {
                 finding

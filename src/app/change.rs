@@ -16,11 +16,11 @@ use super::password_rotation::PasswordRotation;
 use super::site::Targets;
 use super::visit::{Visit, VisitEnd};
 use crate::bootserver::packages;
-use crate::config::catalogue::{Catalogue, Place};
+use crate::config::catalogue::{Catalogue, CatalogueLocation};
 use crate::config::device::Device;
 use crate::config::inventory::Inventory;
 use crate::config::targets;
-use crate::engine::{Changer, Draft, Engine};
+use crate::engine::{Changer, DraftPlan, Engine};
 use crate::model::evidence::Via;
 use crate::model::name::{Name, Role};
 use crate::model::range::fold;
@@ -99,7 +99,7 @@ pub async fn change(context: &JobContext, job: &ChangeJob) -> Result<VisitEnd<Ch
     let listener = listen_for_bmcs(job).await?;
 
     let mut request = ChangeRequest::new(&visit.run, job.intent);
-    request.leave = job.overrides;
+    request.overrides = job.overrides;
     request.catalogue = &catalogue;
     if let Some(Ok(address)) = listener.as_ref().map(TcpListener::local_addr) {
         request.served_at = Some(format!("http://{address}"));
@@ -147,7 +147,7 @@ pub async fn change(context: &JobContext, job: &ChangeJob) -> Result<VisitEnd<Ch
         };
         Ok(ChangeEnd {
             result,
-            store_error: changer.into_trouble(),
+            store_error: changer.into_store_error(),
         })
     };
     let via = if request.asks_hosts() {
@@ -165,7 +165,7 @@ fn load_catalogue(job: &ChangeJob, inventory: &mut Inventory) -> Result<Catalogu
         return Ok(Catalogue::default());
     };
     if let Some(path) = &rollout.catalogue {
-        inventory.catalogue = Some(Place::File(path.clone()));
+        inventory.catalogue = Some(CatalogueLocation::File(path.clone()));
     }
     match &inventory.catalogue {
         Some(place) => Ok(Catalogue::load(place)?),
@@ -268,7 +268,7 @@ async fn listen_for_bmcs(job: &ChangeJob) -> Result<Option<TcpListener>> {
 }
 
 /// Puts the plan's devices in waves, and adds the notes that depend on the operator's options.
-fn arrange(draft: &mut Draft, job: &ChangeJob, request: &ChangeRequest<'_>) {
+fn arrange(draft: &mut DraftPlan, job: &ChangeJob, request: &ChangeRequest<'_>) {
     let plan = &mut draft.plan;
     if let Some(rollout) = &job.rollout {
         plan.arrange_rollout(rollout.wave_size, &draft.histories);

@@ -17,7 +17,7 @@ use super::site::Site;
 use crate::checks::Observed;
 use crate::config::device::Device;
 use crate::config::inventory::Inventory;
-use crate::engine::Pass;
+use crate::engine::Collection;
 use crate::report::facts;
 use crate::run::{Purpose, Run};
 use crate::store::{RunFolder, Store, StoreError};
@@ -52,7 +52,7 @@ pub async fn collect(
 
     let (sender, events) = mpsc::unbounded_channel();
     let engine = context.engine(&run, passwords, &stop, sender);
-    let pass = Pass::new(run.clone(), folder.clone());
+    let pass = Collection::new(run.clone(), folder.clone());
     // The engine is dropped when this ends, which ends the progress display.
     let reading = async move { engine.collect(pass).await };
     let mode = if run.purpose == Purpose::Drift {
@@ -93,7 +93,7 @@ impl CollectedRun {
         let mut devices = Vec::new();
         let mut is_complete = true;
         let add = |device, observed: Observed| {
-            is_complete &= observed.troubles().is_empty();
+            is_complete &= observed.read_errors().is_empty();
             devices.push(facts::device(device, &observed));
         };
         for_each_device(&self.run, |device| self.observe(device), add)?;

@@ -10,7 +10,7 @@ use super::error::{AppError, Result};
 use super::operator::Operator;
 use super::simulator::SimulatorOptions;
 use super::site::Site;
-use crate::engine::{self, Engine, Setup};
+use crate::engine::{self, Engine, EngineSetup};
 use crate::model::event::Event;
 use crate::model::timeouts::Timeouts;
 use crate::run::{Run, Selection};
@@ -35,10 +35,10 @@ impl JobContext {
         stop: &CancellationToken,
         events: UnboundedSender<Event>,
     ) -> Arc<Engine> {
-        let setup = Setup {
+        let setup = EngineSetup {
             store: self.site.store(run.simulated),
             passwords,
-            patience: self.timeouts,
+            timeouts: self.timeouts,
             parallel: self.parallel,
             stop: stop.clone(),
             events,

@@ -14,7 +14,7 @@ use super::site::{Site, Targets};
 use crate::checks::Observed;
 use crate::config::device::Device;
 use crate::config::targets;
-use crate::drift::{self, Source, sources};
+use crate::drift::{self, DriftSource, all_sources};
 use crate::history::drift_reference::{self, ReferenceSearch, UnfitReference};
 use crate::model::evidence::Via;
 use crate::model::finding::{Finding, Report};
@@ -152,7 +152,7 @@ struct Comparison<'a> {
 struct PendingComparison<'a> {
     device: &'a Device,
     observed: Observed,
-    present: Vec<Source>,
+    present: Vec<DriftSource>,
     search: ReferenceSearch,
 }
 
@@ -167,7 +167,7 @@ impl Comparison<'_> {
         let last_acceptances = last_acceptances(&self.store)?;
         let begin = |device| {
             let observed = observe(device)?;
-            let present = sources(run, device, &observed);
+            let present = all_sources(run, device, &observed);
             Ok(PendingComparison {
                 device,
                 observed,
@@ -183,10 +183,12 @@ impl Comparison<'_> {
                 search,
             } = comparison;
             let before = self.finish_search(&device.name, search, &last_acceptances)?;
-            Ok(drift::compare(run, device, &observed, present, &before))
+            Ok(drift::compare_device(
+                run, device, &observed, present, &before,
+            ))
         };
 
-        let mut judge = drift::Judge::default();
+        let mut judge = drift::DriftJudge::default();
         let mut newest_runs = Vec::new();
         for batch in run.devices.chunks(BATCH_SIZE) {
             let mut comparisons: Vec<_> =
@@ -241,7 +243,7 @@ impl Comparison<'_> {
         device: &Name,
         search: ReferenceSearch,
         last_acceptances: &HashMap<Name, String>,
-    ) -> StoreResult<drift::Before> {
+    ) -> StoreResult<drift::DriftReference> {
         let changes = ChangeHistory::new(&self.store.journal(device).entries()?);
         let before = search.finish(&changes, last_acceptances.get(device).cloned());
         if let Some(folder) = self.save_in {
@@ -269,7 +271,11 @@ fn add_earlier_run(
         };
         let mut readings = Vec::new();
         for reading in reading_folders.iter().rev() {
-            readings.push(sources(earlier, device, &reading.observe(earlier, device)?));
+            readings.push(all_sources(
+                earlier,
+                device,
+                &reading.observe(earlier, device)?,
+            ));
         }
         comparison.search.add_run(earlier, &readings);
         Ok(())

@@ -18,7 +18,7 @@ use crate::history::{Handover, HandoverSearch, Measured};
 use crate::model::name::Name;
 use crate::plan::journal::ChangeHistory;
 use crate::platform;
-use crate::report::export::MARK;
+use crate::report::export::EXPORT_MARK;
 use crate::run::Purpose;
 use crate::store::RunFolder;
 
@@ -155,7 +155,7 @@ fn may_replace(path: &Path) -> bool {
         || decode(&bytes)
             .lines()
             .take(LINES_WITH_MARK)
-            .any(|line| line.starts_with(MARK))
+            .any(|line| line.starts_with(EXPORT_MARK))
 }
 
 fn write_file(path: &Path, text: &str) -> io::Result<()> {

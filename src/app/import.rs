@@ -12,9 +12,9 @@ use super::lint::DEFAULT_HEIGHT;
 use crate::checks::lint;
 use crate::config::import::leases::Leases;
 use crate::config::import::write::{self, Difference, PasswordFiles};
-use crate::config::import::{Field, Import, Options, Record};
+use crate::config::import::{DeviceRecord, Field, Import, ImportOptions};
 use crate::config::inventory;
-use crate::config::sheet::File;
+use crate::config::sheet::InputFile;
 use crate::config::source::Source;
 use crate::model::finding::Status;
 
@@ -38,7 +38,7 @@ const HAND_WRITTEN_KEYS: &[&str] = &[
 pub struct ImportJob {
     pub source: PathBuf,
     pub inventory_path: PathBuf,
-    pub options: Options,
+    pub options: ImportOptions,
     /// A dnsmasq or Kea lease file, in which to find addresses by MAC.
     pub leases: Option<PathBuf>,
     /// The baseline that a new inventory is to name.
@@ -130,9 +130,9 @@ pub fn import(job: &ImportJob) -> Result<ImportResult> {
 }
 
 fn read_source(job: &ImportJob) -> Result<Import> {
-    let mut import = Import::read(&File::read(&job.source)?, &job.options)?;
+    let mut import = Import::read(&InputFile::read(&job.source)?, &job.options)?;
     if let Some(path) = &job.leases {
-        Leases::parse(&Source::read(path)?)?.fill(&mut import, Timestamp::now());
+        Leases::parse(&Source::read(path)?)?.fill_addresses(&mut import, Timestamp::now());
     }
     // What the linter finds is only a warning here. The devices are written as they stand, for the
     // user to correct in the sheet or in the inventory.
@@ -141,7 +141,7 @@ fn read_source(job: &ImportJob) -> Result<Import> {
         .iter()
         .all(|problem| problem.status != Status::Fail)
     {
-        for mut problem in lint::records(&import.records, &|_| DEFAULT_HEIGHT) {
+        for mut problem in lint::lint_records(&import.records, &|_| DEFAULT_HEIGHT) {
             problem.status = Status::Warn;
             import.problems.push(problem);
         }
@@ -164,7 +164,7 @@ fn read_old_inventory(path: &Path) -> Result<Option<Source>> {
 /// a file which has not been written.
 fn changed_files(
     job: &ImportJob,
-    records: &[Record],
+    records: &[DeviceRecord],
     old_inventory: Option<&Source>,
 ) -> Result<Vec<OutputFile>> {
     let path = &job.inventory_path;
@@ -174,7 +174,7 @@ fn changed_files(
         bmc: file_name(&bmc_list),
         ssh: file_name(&ssh_list),
     };
-    let racks = write::racks(records, &password_files);
+    let racks = write::racks_section(records, &password_files);
     let inventory_text = match old_inventory {
         Some(old) => replace_racks(&old.text, &racks).ok_or_else(|| {
             let path = path.display();
@@ -182,18 +182,18 @@ fn changed_files(
                 "{path} is there, and is no inventory; give -o another name"
             ))
         })?,
-        None => write::head(records, &file_name(&job.source), job.baseline.as_deref()) + &racks,
+        None => write::preamble(records, &file_name(&job.source), job.baseline.as_deref()) + &racks,
     };
 
     let wanted = [
         (
             bmc_list,
-            write::passwords(records, Field::BmcPassword),
+            write::password_list(records, Field::BmcPassword),
             Readers::OwnerOnly,
         ),
         (
             ssh_list,
-            write::passwords(records, Field::SshPassword),
+            write::password_list(records, Field::SshPassword),
             Readers::OwnerOnly,
         ),
         (path.clone(), inventory_text, Readers::Anyone),
@@ -204,7 +204,7 @@ fn changed_files(
             continue;
         }
         let old_bytes = if path.exists() {
-            Some(File::read(&path)?.bytes)
+            Some(InputFile::read(&path)?.bytes)
         } else {
             None
         };
@@ -229,12 +229,12 @@ fn file_name(path: &Path) -> String {
 
 /// Keeps the rest of an inventory's text as it is. None if the text has no `racks`.
 fn replace_racks(inventory: &str, racks: &str) -> Option<String> {
-    let [before, _, after] = write::split(inventory)?;
+    let [before, _, after] = write::split_at_racks(inventory)?;
     Some([before, racks, after].concat())
 }
 
 fn hand_written_keys(inventory: &str) -> Vec<&'static str> {
-    let racks = write::split(inventory).map_or("", |[_, racks, _]| racks);
+    let racks = write::split_at_racks(inventory).map_or("", |[_, racks, _]| racks);
     let is_used =
         |key: &&str| racks.contains(&format!(" {key}:")) || racks.contains(&format!("{{{key}:"));
     HAND_WRITTEN_KEYS.iter().copied().filter(is_used).collect()

@@ -11,7 +11,7 @@ use super::error::{AppError, Result};
 use super::files::create_parents;
 use crate::config::playbook::PLAYBOOKS;
 use crate::config::provision::image::IMAGES;
-use crate::config::schema::Input;
+use crate::config::schema::InputKind;
 use crate::config::source::EXAMPLES;
 use crate::{platform, sim};
 
@@ -24,7 +24,7 @@ pub struct InitResult {
 }
 
 /// Writes the examples under `folder`, with the JSON Schema of each of `input_kinds`.
-pub fn init(folder: &Path, input_kinds: &[Input]) -> Result<InitResult> {
+pub fn init(folder: &Path, input_kinds: &[InputKind]) -> Result<InitResult> {
     let built_in_folders = [
         ("inventories", &EXAMPLES),
         ("playbooks", &PLAYBOOKS),

@@ -15,13 +15,13 @@ use crate::model::name::Role;
 use crate::model::reading::Reading;
 use crate::plan::firmware::parts;
 use crate::plan::journal::ChangeHistory;
-use crate::plan::{ChangeRequest, DeviceSnapshot, Intent, Moment, Switches, bios};
-use crate::report::standing::{Parts, Row, Settings, Sheet};
+use crate::plan::{ChangeRequest, DeviceSnapshot, Intent, LookPurpose, PowerStatus, bios};
+use crate::report::standing::{BiosListing, DeviceReading, DeviceReadings, FirmwareListing};
 
 /// Each target's power state, next boot and locator.
-pub async fn power(context: &JobContext, targets: &Targets) -> Result<Sheet<Switches>> {
+pub async fn power(context: &JobContext, targets: &Targets) -> Result<DeviceReadings<PowerStatus>> {
     let visit = visit_all(context, &context.site.inventory()?, targets, &[])?;
-    read_sheet(context, &visit, Moment::Glance, &Switches::read).await
+    read_sheet(context, &visit, LookPurpose::BmcOnly, &PowerStatus::read).await
 }
 
 /// Each compute device's pinned and pending BIOS settings. Every setting is given if `show_all` is
@@ -31,7 +31,7 @@ pub async fn bios_settings(
     targets: &Targets,
     baselines: &[PathBuf],
     show_all: bool,
-) -> Result<Sheet<Settings>> {
+) -> Result<DeviceReadings<BiosListing>> {
     let inventory = context.site.inventory()?;
     let mut devices = targets.select(&inventory)?;
     devices.retain(|device| device.role == Role::Compute);
@@ -46,11 +46,11 @@ pub async fn bios_settings(
         if !show_all && !snapshot.baseline().bios.is_empty() {
             settings.retain(|setting| setting.pinned.is_some() || setting.pending.is_some());
         }
-        Ok(Settings {
+        Ok(BiosListing {
             settings: Some(settings),
         })
     };
-    read_sheet(context, &visit, Moment::Glance, &read).await
+    read_sheet(context, &visit, LookPurpose::BmcOnly, &read).await
 }
 
 /// Each target's firmware versions, with any that its journal shows to be waiting for a restart.
@@ -58,14 +58,14 @@ pub async fn firmware(
     context: &JobContext,
     targets: &Targets,
     baselines: &[PathBuf],
-) -> Result<Sheet<Parts>> {
+) -> Result<DeviceReadings<FirmwareListing>> {
     let visit = visit_all(context, &context.site.inventory()?, targets, baselines)?;
     let read = |snapshot: &DeviceSnapshot<'_>| {
-        Ok(Parts {
+        Ok(FirmwareListing {
             parts: Some(parts::list(snapshot)?),
         })
     };
-    let mut sheet = read_sheet(context, &visit, Moment::Listing, &read).await?;
+    let mut sheet = read_sheet(context, &visit, LookPurpose::Listing, &read).await?;
 
     let store = context.site.store(visit.run.simulated);
     for row in &mut sheet.devices {
@@ -90,12 +90,12 @@ fn visit_all(
 async fn read_sheet<T: Default>(
     context: &JobContext,
     visit: &Visit,
-    moment: Moment<'_>,
+    moment: LookPurpose<'_>,
     read: &dyn Fn(&DeviceSnapshot<'_>) -> Reading<T>,
-) -> Result<Sheet<T>> {
+) -> Result<DeviceReadings<T>> {
     let request = ChangeRequest::new(&visit.run, Intent::Nothing);
     let devices: Vec<_> = visit.run.devices.iter().collect();
-    let via = if matches!(moment, Moment::Glance) {
+    let via = if matches!(moment, LookPurpose::BmcOnly) {
         Some(Via::Bmc)
     } else {
         None
@@ -107,14 +107,14 @@ async fn read_sheet<T: Default>(
     };
     let answers = visit.with_engine(context, via, ask).await?.finished()?;
 
-    let mut sheet = Sheet {
+    let mut sheet = DeviceReadings {
         schema: SCHEMA,
         simulated: visit.run.simulated,
         devices: Vec::new(),
     };
     for (device, (answer, is_simulated)) in devices.iter().zip(answers) {
         sheet.simulated |= is_simulated;
-        let mut row = Row {
+        let mut row = DeviceReading {
             name: device.name.clone(),
             rack: device.rack.clone(),
             role: device.role,

@@ -9,8 +9,8 @@ use jiff::Timestamp;
 
 use super::error::{AppError, Result};
 use super::site::{read_baseline, read_playbook};
-use crate::acceptance::inspect::{Limits, judge};
-use crate::checks::assemble;
+use crate::acceptance::inspect::{LimitSources, judge};
+use crate::checks::assemble_report;
 use crate::config::device::Device;
 use crate::config::playbook::{Playbook, Stage};
 use crate::config::source::{decode, read_limited};
@@ -59,7 +59,7 @@ pub fn inspect(job: &InspectJob) -> Result<Inspection> {
         (Some(playbook), Some(name)) => Some(find_stage(playbook, name)?),
         _ => None,
     };
-    let limits = Limits {
+    let limits = LimitSources {
         baseline: baseline.clone(),
         playbook: playbook.as_ref(),
         stage,
@@ -84,7 +84,7 @@ pub fn inspect(job: &InspectJob) -> Result<Inspection> {
         findings.insert(name.clone(), judge(&decode(&bytes), &name, &run, &limits));
         run.devices.push(Device::bare(name, rack.clone()));
     }
-    let report = assemble(&run, findings, Vec::new());
+    let report = assemble_report(&run, findings, Vec::new());
     Ok(Inspection { run, report })
 }
 

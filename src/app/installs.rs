@@ -17,7 +17,7 @@ use super::visit::Visit;
 use crate::bootserver::{BootServer, Dnsmasq};
 use crate::config::device::Device;
 use crate::config::inventory::Inventory;
-use crate::config::provision::image::{Image, Images};
+use crate::config::provision::image::{Image, ImagesFolder};
 use crate::config::provision::word::InterfaceName;
 use crate::config::provision::{keys, media};
 use crate::config::{ConfigError, targets};
@@ -26,8 +26,8 @@ use crate::model::event::Event;
 use crate::model::evidence::Via;
 use crate::model::mac::Mac;
 use crate::model::name::{Name, Role};
-use crate::plan::{ChangeOutcome, ChangeRequest, DeviceSnapshot, Intent, Moment};
-use crate::render::{Node, Service, Sources, Templates, check_together};
+use crate::plan::{ChangeOutcome, ChangeRequest, DeviceSnapshot, Intent, LookPurpose};
+use crate::render::{BootService, NodeInputs, NodeInstall, Templates, check_conflicts};
 use crate::report::standing;
 use crate::run::Run;
 use crate::store::Armings;
@@ -50,7 +50,11 @@ impl ListenOptions {
     }
 
     /// The address for the boot server. Nothing of a simulated install may reach a network.
-    pub(super) fn address_for(&self, service: &Service, is_simulated: bool) -> Result<SocketAddr> {
+    pub(super) fn address_for(
+        &self,
+        service: &BootService,
+        is_simulated: bool,
+    ) -> Result<SocketAddr> {
         if !is_simulated {
             return Ok(self.address.unwrap_or(service.socket.into()));
         }
@@ -89,13 +93,13 @@ impl BootSocket {
 /// An inventory with its image definitions and the templates of the files that install them.
 pub(super) struct InstallInputs<'a> {
     pub inventory: &'a Inventory,
-    pub images: Images,
+    pub images: ImagesFolder,
     pub templates: Templates,
 }
 
 impl<'a> InstallInputs<'a> {
     pub(super) fn load(inventory: &'a Inventory) -> Result<Self> {
-        let images = Images::of(inventory);
+        let images = ImagesFolder::for_inventory(inventory);
         let templates = Templates::new(images.files("templates")?).map_err(AppError::usage)?;
         Ok(Self {
             inventory,
@@ -134,7 +138,7 @@ impl<'a> InstallInputs<'a> {
         devices: &[&Device],
         image_override: Option<&str>,
         macs: &BmcMacs,
-    ) -> Result<Vec<Node>> {
+    ) -> Result<Vec<NodeInstall>> {
         let mut hosts_by_rack: HashMap<&Name, Vec<&Device>> = HashMap::new();
         for device in &self.inventory.devices {
             if device.role == Role::Compute {
@@ -156,22 +160,22 @@ impl<'a> InstallInputs<'a> {
                     "`provision.image` is missing; name one, such as dgx-os-7".into(),
                 ));
             };
-            if let Some(flaw) = &device.mac_flaw {
+            if let Some(flaw) = &device.mac_error {
                 return Err(invalid(flaw.clone()));
             }
             if !loaded_images.contains_key(image) {
-                loaded_images.insert(image, self.images.image(image)?.into());
+                loaded_images.insert(image, self.images.load_image(image)?.into());
             }
-            let sources = Sources {
+            let sources = NodeInputs {
                 image: loaded_images[image].clone(),
                 rack: &hosts_by_rack[&device.rack],
                 baseline: self.inventory.baseline(device),
                 keys: keys::public_keys(device, &self.images).map_err(invalid)?,
                 mac: device.mac.or(mac_from_bmc),
             };
-            nodes.push(Node::new(device, sources).map_err(invalid)?);
+            nodes.push(NodeInstall::new(device, sources).map_err(invalid)?);
         }
-        check_together(&nodes, &self.inventory.devices)
+        check_conflicts(&nodes, &self.inventory.devices)
             .map_err(|reason| ConfigError::new(&self.inventory.label, reason))?;
         Ok(nodes)
     }
@@ -185,7 +189,7 @@ impl<'a> InstallInputs<'a> {
         should_ask: bool,
     ) -> Result<Option<BmcMacs>> {
         let mut lacking = devices.to_vec();
-        lacking.retain(|device| device.mac.is_none() && device.mac_flaw.is_none());
+        lacking.retain(|device| device.mac.is_none() && device.mac_error.is_none());
         if !should_ask || lacking.is_empty() {
             return Ok(Some(BmcMacs::new()));
         }
@@ -211,12 +215,15 @@ impl<'a> InstallInputs<'a> {
     /// A boot server that is not yet listening.
     pub(super) fn boot_server(
         &self,
-        service: &Service,
+        service: &BootService,
         armings: Armings,
         events: Option<UnboundedSender<Event>>,
     ) -> Result<Arc<BootServer>> {
-        let files = self.templates.boot(service).map_err(AppError::usage)?;
-        let loaders = media::loaders(&self.images);
+        let files = self
+            .templates
+            .render_boot(service)
+            .map_err(AppError::usage)?;
+        let loaders = media::find_loaders(&self.images);
         Ok(Arc::new(BootServer {
             armings,
             files,
@@ -228,11 +235,11 @@ impl<'a> InstallInputs<'a> {
     /// Checks that this machine has the boot loader that each of `nodes` is to be given.
     pub(super) fn check_loaders<'n>(
         &self,
-        nodes: impl IntoIterator<Item = &'n Node>,
+        nodes: impl IntoIterator<Item = &'n NodeInstall>,
     ) -> Result<()> {
-        let available = media::loaders(&self.images);
+        let available = media::find_loaders(&self.images);
         for node in nodes {
-            let loader = node.service().loader;
+            let loader = node.boot_service().loader;
             let file_name = media::loader_name(loader, node.software.arch);
             if !available.contains_key(&file_name) {
                 let path = self.images.folder.join("loaders").join(file_name);
@@ -251,17 +258,20 @@ impl<'a> InstallInputs<'a> {
     pub(super) async fn start_dnsmasq(
         &self,
         options: &ListenOptions,
-        nodes: &[Node],
+        nodes: &[NodeInstall],
         server: &Arc<BootServer>,
     ) -> Result<Option<Dnsmasq>> {
         let Some(interface) = &options.dhcp_interface else {
             return Ok(None);
         };
         let configure = |tftp_root: &Path| {
-            let mut service = nodes.first().ok_or("there is no node to serve")?.service();
+            let mut service = nodes
+                .first()
+                .ok_or("there is no node to serve")?
+                .boot_service();
             service.interface = Some(interface.clone());
             service.tftp_root = tftp_root.display().to_string();
-            let mut files = self.templates.dhcp(&service, nodes)?;
+            let mut files = self.templates.render_dhcp(&service, nodes)?;
             files
                 .remove("dnsmasq.conf")
                 .ok_or("its template is blank".into())
@@ -286,10 +296,10 @@ pub(super) async fn read_macs(engine: &Engine, run: &Run) -> BmcMacs {
         .collect();
     let boot_mac = |snapshot: &DeviceSnapshot<'_>| {
         let port = snapshot.device.provision.port.as_deref();
-        snapshot.panel()?.boot_mac(port)
+        snapshot.controls()?.boot_mac(port)
     };
     let answers = Changer::new(engine, &request)
-        .read(&lacking, Moment::Glance, boot_mac)
+        .read(&lacking, LookPurpose::BmcOnly, boot_mac)
         .await;
 
     let mut macs = BmcMacs::new();

@@ -12,12 +12,12 @@ use super::error::{AppError, Result};
 use super::site::{Site, read_baseline, read_playbook};
 use super::{annotations, report_data};
 use crate::acceptance::AcceptanceState;
-use crate::checks::{Judge, Observed};
+use crate::checks::{Observed, PreflightJudge};
 use crate::config::device::Device;
 use crate::drift;
 use crate::history::Annotations;
 use crate::model::finding::{Report, Verdict};
-use crate::report::data::History;
+use crate::report::data::DeviceHistory;
 use crate::report::html;
 use crate::run::{Acceptance, Purpose, Run};
 use crate::store::{RunFolder, StoreError};
@@ -71,11 +71,11 @@ impl JudgedRun {
     pub fn html(&self, site: &Site) -> Result<String> {
         let journal = site.store(self.run.simulated).journals(&self.run.devices)?;
         let drift = latest_drift_since(site, &self.run)?;
-        self.html_with(History { journal, drift })
+        self.html_with(DeviceHistory { journal, drift })
     }
 
     /// The HTML report, with the given history.
-    pub fn html_with(&self, history: History) -> Result<String> {
+    pub fn html_with(&self, history: DeviceHistory) -> Result<String> {
         let data = report_data::gather(&self.run, &self.folder, &self.report, history)?;
         html::render(&data).map_err(AppError::internal)
     }
@@ -167,14 +167,14 @@ pub fn judge_preflight(
     run: &Run,
     observe: impl Fn(&Device) -> StoreResult<Observed> + Sync,
 ) -> StoreResult<Report> {
-    let mut judge = Judge::new(run);
+    let mut judge = PreflightJudge::new(run);
     let racks: Vec<Vec<&Device>> = run.racks().into_values().collect();
     let largest_rack = racks.iter().map(Vec::len).max().unwrap_or(1);
     for batch in racks.chunks(BATCH_SIZE.div_ceil(largest_rack)) {
         let judged_racks = batch.par_iter().map(|devices| {
             let observed = devices.par_iter().map(|device| observe(device));
             let observed: Vec<Observed> = observed.collect::<StoreResult<_>>()?;
-            Ok(judge.look(devices.iter().copied().zip(&observed)))
+            Ok(judge.judge_rack(devices.iter().copied().zip(&observed)))
         });
         let judged_racks: Vec<_> = judged_racks.collect::<StoreResult<_>>()?;
         for rack in judged_racks {
@@ -200,7 +200,7 @@ pub fn judge_stages(
     let mut state = AcceptanceState::new(run, acceptance, Some(&folder.surveyed(run)?));
     let mut passed_attempts = Vec::new();
     for stage in &acceptance.playbook.stages {
-        passed_attempts.push(state.add(stage, folder.record(run, stage)?));
+        passed_attempts.push(state.add_stage(stage, folder.stage_record(run, stage)?));
     }
     Ok(JudgedStages {
         report: state.report(),
@@ -215,13 +215,15 @@ fn judge_drift(run: &Run, folder: &RunFolder) -> StoreResult<Report> {
     let compare = |device: &Device| {
         let before = match folder.drift_reference(&device.name)? {
             Some(before) if skipped.is_some() => before,
-            _ => drift::Before::default(),
+            _ => drift::DriftReference::default(),
         };
         let observed = folder.observe(run, device)?;
-        let present = drift::sources(run, device, &observed);
-        Ok(drift::compare(run, device, &observed, present, &before))
+        let present = drift::all_sources(run, device, &observed);
+        Ok(drift::compare_device(
+            run, device, &observed, present, &before,
+        ))
     };
-    let mut judge = drift::Judge::default();
+    let mut judge = drift::DriftJudge::default();
     for_each_device(run, compare, |device, compared| judge.add(device, compared))?;
     Ok(judge.report(run, &skipped.unwrap_or_default(), HashMap::new()))
 }

@@ -7,10 +7,10 @@ use super::error::Result;
 use super::site::Site;
 use crate::checks::lint;
 use crate::config::cabling::CablingPlan;
-use crate::config::import::{Field, Import, Options, Record};
+use crate::config::import::{DeviceRecord, Field, Import, ImportOptions};
 use crate::config::inventory::{self, Inventory};
 use crate::config::problem::Problem;
-use crate::config::sheet::File;
+use crate::config::sheet::InputFile;
 use crate::config::source::{Source, decode};
 use crate::model::finding::{Status, Verdict};
 use crate::platform;
@@ -26,7 +26,7 @@ pub struct LintResult {
     /// None if the file lists no devices.
     pub devices: Option<DeviceCount>,
     /// None if there is no cabling plan.
-    pub cabling: Option<lint::Tally>,
+    pub cabling: Option<lint::CablingSummary>,
     /// In order of place, with those of the file itself first.
     pub problems: Vec<Problem>,
 }
@@ -41,7 +41,7 @@ pub struct DeviceCount {
 pub fn lint_file(site: &Site, path: Option<&Path>) -> Result<LintResult> {
     let mut result = LintResult::default();
     if let Some(path) = path {
-        let file = File::read(path)?;
+        let file = InputFile::read(path)?;
         if is_inventory(&file) {
             result.lint_inventory(&Source::read(path)?)?;
         } else {
@@ -56,7 +56,7 @@ pub fn lint_file(site: &Site, path: Option<&Path>) -> Result<LintResult> {
     Ok(result)
 }
 
-fn is_inventory(file: &File) -> bool {
+fn is_inventory(file: &InputFile) -> bool {
     let is_schema_line =
         |line: &str| line.starts_with("schema:") || line.starts_with("{\"schema\"");
     decode(&file.bytes).lines().any(is_schema_line)
@@ -103,22 +103,23 @@ impl LintResult {
             return Ok(());
         }
         let inventory = loaded?;
-        self.problems.extend(lint::racks(&inventory, &records));
+        self.problems.extend(lint::lint_racks(&inventory, &records));
         if let Some(path) = &inventory.cabling {
             let plan = CablingPlan::load(path)?;
-            self.problems.extend(lint::plan_against(&plan, &inventory));
+            self.problems
+                .extend(lint::hosts_missing_from_plan(&plan, &inventory));
             self.lint_cabling(&plan);
         }
         Ok(())
     }
 
-    fn lint_other(&mut self, file: &File) -> Result<()> {
+    fn lint_other(&mut self, file: &InputFile) -> Result<()> {
         self.label = file.label.clone();
         if let Some(plan) = CablingPlan::read(file)? {
             self.lint_cabling(&plan);
             return Ok(());
         }
-        let mut import = Import::read(file, &Options::default())?;
+        let mut import = Import::read(file, &ImportOptions::default())?;
         self.lint_records(&import.records, &|_| DEFAULT_HEIGHT);
         import.problems.retain(|problem| !self.already_has(problem));
         self.problems.extend(import.problems);
@@ -134,8 +135,8 @@ impl LintResult {
         })
     }
 
-    fn lint_records(&mut self, records: &[Record], height_of: &dyn Fn(&Record) -> u16) {
-        self.problems.extend(lint::records(records, height_of));
+    fn lint_records(&mut self, records: &[DeviceRecord], height_of: &dyn Fn(&DeviceRecord) -> u16) {
+        self.problems.extend(lint::lint_records(records, height_of));
         let racks: HashSet<_> = records
             .iter()
             .map(|record| record.get(Field::Rack))
@@ -147,7 +148,7 @@ impl LintResult {
     }
 
     fn lint_cabling(&mut self, plan: &CablingPlan) {
-        let (tally, problems) = lint::plan(plan);
+        let (tally, problems) = lint::lint_plan(plan);
         self.problems.extend(problems);
         self.cabling = Some(tally);
     }

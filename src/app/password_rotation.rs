@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::error::{AppError, Result};
 use super::site::Site;
 use super::visit::Visit;
-use crate::config::access::Password;
+use crate::config::access::PasswordSource;
 use crate::config::source::expand_home;
 use crate::engine::NewPassword;
 use crate::model::name::Name;
@@ -31,7 +31,9 @@ impl PasswordRotation {
         // A rehearsal neither reads the site's passwords nor makes any among them.
         if visit.is_rehearsal() {
             from = None;
-            to = Some(Password::Folder(site.store(true).root().join("passwords")));
+            to = Some(PasswordSource::Folder(
+                site.store(true).root().join("passwords"),
+            ));
         }
 
         let mut passwords = Passwords::default();
@@ -41,8 +43,8 @@ impl PasswordRotation {
             let Some(access) = &mut device.bmc else {
                 continue;
             };
-            let place_for_device = |given: &Option<Password>| match given {
-                Some(place) => Some(place.clone().of_device(name)),
+            let place_for_device = |given: &Option<PasswordSource>| match given {
+                Some(place) => Some(place.clone().for_device(name)),
                 None => access.password.clone(),
             };
             let (Some(old), Some(new)) = (place_for_device(&from), place_for_device(&to)) else {
@@ -53,7 +55,7 @@ impl PasswordRotation {
             access.password = Some(old);
 
             let new_password = match new {
-                Password::File(path) if path.symlink_metadata().is_err() => {
+                PasswordSource::File(path) if path.symlink_metadata().is_err() => {
                     NewPassword::ToMake(path)
                 }
                 place => match passwords.fetch(&place).await {
@@ -76,11 +78,11 @@ impl PasswordRotation {
 }
 
 /// The error does not quote `text`, which may be a password that was given by mistake.
-fn parse_place(text: &str) -> Result<Password> {
+fn parse_place(text: &str) -> Result<PasswordSource> {
     match text.split_once(':').filter(|(_, rest)| !rest.is_empty()) {
-        Some(("env", name)) => Ok(Password::Env(name.into())),
-        Some(("file", path)) => Ok(Password::File(expand_home(path.as_ref()))),
-        Some(("folder", path)) => Ok(Password::Folder(expand_home(path.as_ref()))),
+        Some(("env", name)) => Ok(PasswordSource::Env(name.into())),
+        Some(("file", path)) => Ok(PasswordSource::File(expand_home(path.as_ref()))),
+        Some(("folder", path)) => Ok(PasswordSource::Folder(expand_home(path.as_ref()))),
         _ => Err(AppError::usage(
             "say where a password is kept, not what it is: env:NAME, file:PATH or folder:PATH",
         )),

@@ -13,9 +13,9 @@ use super::site::Site;
 use crate::config::source::{decode, expand_home, read_limited};
 use crate::model::finding::{NoteTopic, Report, Status, Verdict};
 use crate::model::text::sha256;
-use crate::report::data::History;
+use crate::report::data::DeviceHistory;
 use crate::report::summary::marks;
-use crate::report::verification::{Step, Verification, differences};
+use crate::report::verification::{Verification, VerificationStep, differences};
 use crate::run::Purpose;
 use crate::store::record::{
     LARGEST_RECORD, Record, RecordContents, UnpackedRecord, UnsignedRecord,
@@ -107,7 +107,7 @@ pub fn verify(
         }
         Err(reason) => {
             let detail = format!("it has been altered, or is no record: {reason}");
-            verification.integrity = Step::new(Status::Fail, detail);
+            verification.integrity = VerificationStep::new(Status::Fail, detail);
         }
     }
     let steps = [
@@ -130,7 +130,7 @@ fn read_input(path: &Path, limit: u64) -> Result<Vec<u8>> {
 
 fn describe_manifest(record: &Record, verification: &mut Verification) {
     let manifest = &record.manifest;
-    verification.integrity = Step::new(
+    verification.integrity = VerificationStep::new(
         Status::Pass,
         "the signature is good, and every file has its signed hash",
     );
@@ -145,17 +145,17 @@ fn describe_manifest(record: &Record, verification: &mut Verification) {
     verification.rejudged = manifest.rejudged;
 }
 
-fn check_signer(record: &Record, signers: Option<&str>) -> Step {
+fn check_signer(record: &Record, signers: Option<&str>) -> VerificationStep {
     let key = signature::fingerprint(&record.signer);
     let Some(signers) = signers else {
-        return Step::new(
+        return VerificationStep::new(
             Status::Unknown,
             format!("{key}; give --signers the key that you expect"),
         );
     };
     match signature::owner(signers, &record.signer) {
-        Some(owner) => Step::new(Status::Pass, format!("{owner}, {key}")),
-        None => Step::new(Status::Fail, format!("{key} is not among the signers")),
+        Some(owner) => VerificationStep::new(Status::Pass, format!("{owner}, {key}")),
+        None => VerificationStep::new(Status::Fail, format!("{key} is not among the signers")),
     }
 }
 
@@ -173,7 +173,7 @@ fn check_evidence(
         (Ok(judged), Ok(signed_report)) => (judged, signed_report),
         (Err(reason), _) | (_, Err(reason)) => {
             verification.judgement =
-                Step::new(Status::Fail, format!("the evidence is refused: {reason}"));
+                VerificationStep::new(Status::Fail, format!("the evidence is refused: {reason}"));
             return Ok(());
         }
     };
@@ -185,9 +185,9 @@ fn check_evidence(
             .push(format!("the manifest says {}", record.manifest.verdict));
     }
     verification.judgement = if verification.differences.is_empty() {
-        Step::new(Status::Pass, "the raw evidence gives the signed findings")
+        VerificationStep::new(Status::Pass, "the raw evidence gives the signed findings")
     } else {
-        Step::new(
+        VerificationStep::new(
             Status::Fail,
             "the raw evidence gives other findings than were signed",
         )
@@ -195,7 +195,7 @@ fn check_evidence(
     describe_report(report, verification);
 
     if let Some(path) = html_path {
-        files::create_private(path, judged.html_with(History::default())?.as_bytes())?;
+        files::create_private(path, judged.html_with(DeviceHistory::default())?.as_bytes())?;
     }
     Ok(())
 }

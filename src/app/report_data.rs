@@ -7,7 +7,7 @@ use super::batches::for_each_last_observed;
 use crate::model::evidence::{BmcEvidence, HostEvidence, Via};
 use crate::model::finding::{Finding, Report};
 use crate::model::name::Name;
-use crate::report::data::{Excerpt, History, MOST_WITNESSES, ReportData};
+use crate::report::data::{DeviceHistory, Excerpt, MAX_DEVICES_WITH_EVIDENCE, ReportData};
 use crate::run::Run;
 use crate::store::{RunFolder, StoreError};
 
@@ -23,7 +23,7 @@ pub fn gather<'a>(
     run: &'a Run,
     folder: &RunFolder,
     report: &'a Report,
-    history: History,
+    history: DeviceHistory,
 ) -> Result<ReportData<'a>> {
     let mut data = ReportData::new(run, report);
     data.history = history;
@@ -31,7 +31,7 @@ pub fn gather<'a>(
     // A device's platform is the one that its baseline names, or else the one that was observed.
     let mut platforms = HashMap::new();
     for device in &run.devices {
-        platforms.insert(&device.name, run.subject(device).platform);
+        platforms.insert(&device.name, run.bmc_subject(device).platform);
     }
     for_each_last_observed(run, folder, |device, observed| {
         let platform = platforms.entry(&device.name).or_default();
@@ -64,7 +64,7 @@ fn add_excerpts(data: &mut ReportData<'_>, folder: &RunFolder) -> Result<()> {
             &finding.was,
         );
         let places = shown_places.entry(likeness).or_default();
-        if places.len() < MOST_WITNESSES {
+        if places.len() < MAX_DEVICES_WITH_EVIDENCE {
             places.insert(place);
         }
         if total_bytes >= MOST_EVIDENCE_BYTES || !places.contains(place) {
@@ -80,7 +80,7 @@ fn add_excerpts(data: &mut ReportData<'_>, folder: &RunFolder) -> Result<()> {
             }
         }
     }
-    data.is_cut = total_bytes >= MOST_EVIDENCE_BYTES;
+    data.is_evidence_truncated = total_bytes >= MOST_EVIDENCE_BYTES;
     Ok(())
 }
 
@@ -128,6 +128,6 @@ fn folder_of(run: &Run, run_folder: &RunFolder, finding: &Finding) -> RunFolder 
         .flat_map(|acceptance| &acceptance.playbook.stages);
     match stages.find(|stage| stage.name.as_str() == name) {
         Some(stage) => run_folder.stage(stage),
-        None => run_folder.ready(),
+        None => run_folder.survey_folder(),
     }
 }

@@ -13,7 +13,7 @@ use super::operator::Operator;
 use super::site::{Site, Targets};
 use crate::config::baseline::BaselineFile;
 use crate::config::cabling::CablingPlan;
-use crate::config::catalogue::{Catalogue, Place};
+use crate::config::catalogue::{Catalogue, CatalogueLocation};
 use crate::config::device::Device;
 use crate::config::inventory::{self, Baselines, Inventory};
 use crate::config::source::EXAMPLES;
@@ -35,7 +35,7 @@ pub struct SimulatorOptions {
 
 impl SimulatorOptions {
     /// Adds these faults to the inventory's. This latency replaces the inventory's.
-    fn merged_with(&self, settings: Option<&inventory::Simulator>) -> sim::Options {
+    fn merged_with(&self, settings: Option<&inventory::SimulatorSettings>) -> sim::Options {
         let mut options = sim::Options::default();
         let mut latency = self.latency;
         if let Some(settings) = settings {
@@ -66,7 +66,10 @@ impl SimulatorOptions {
 
     /// For a run without the built-in simulator, where faults and latency would silently do
     /// nothing.
-    pub(super) fn refuse_if_given(&self, settings: Option<&inventory::Simulator>) -> Result<()> {
+    pub(super) fn refuse_if_given(
+        &self,
+        settings: Option<&inventory::SimulatorSettings>,
+    ) -> Result<()> {
         let options = self.merged_with(settings);
         if options.faults.is_empty() && options.latency.is_zero() {
             return Ok(());
@@ -133,7 +136,7 @@ struct ServedSite {
     simulator: Simulator,
     devices: Vec<Device>,
     baselines: Baselines,
-    catalogue: Option<Place>,
+    catalogue: Option<CatalogueLocation>,
     cabling: Option<PathBuf>,
 }
 
@@ -229,8 +232,8 @@ impl ServedSite {
             .ok_or(ErrorKind::InvalidInput)?
             .to_string_lossy();
         let catalogue = match &self.catalogue {
-            Some(Place::File(path)) => Some(std::path::absolute(path)?),
-            Some(Place::BuiltIn(path)) => {
+            Some(CatalogueLocation::File(path)) => Some(std::path::absolute(path)?),
+            Some(CatalogueLocation::BuiltIn(path)) => {
                 copy_built_in_neighbours(path, &folder)?;
                 path.file_name()
                     .map(|name| Path::new(&*folder_name).join(name))

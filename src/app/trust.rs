@@ -6,12 +6,12 @@ use serde::de::IgnoredAny;
 use super::error::{AppError, Result};
 use super::site::{Site, Targets};
 use crate::config::inventory::Inventory;
-use crate::model::evidence::{Key, Via};
+use crate::model::evidence::{ServerKey, Via};
 use crate::store::latest_evidence;
 
 /// A key that is now trusted.
 pub struct AcceptedKey {
-    pub key: Key,
+    pub key: ServerKey,
     /// The fingerprint that was on record for its address before, if any.
     pub replaces: Option<String>,
 }
@@ -27,7 +27,7 @@ pub fn accept_keys(
     let store = site.store(inventory.simulator.is_some());
     let runs = store.runs()?;
     // Devices behind one jump host all offer its key, which is accepted once.
-    let mut offered: IndexMap<(Via, String), Key> = IndexMap::new();
+    let mut offered: IndexMap<(Via, String), ServerKey> = IndexMap::new();
     for device in targets.select(inventory)? {
         for via in Via::BOTH {
             if only_via.is_some_and(|only| only != via) {

@@ -12,12 +12,12 @@ use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::listen::listen;
-use crate::config::catalogue::Image;
+use crate::config::catalogue::FirmwareFile;
 use crate::redfish::chunks;
 
 /// Serves each of `images` at `/SHA256/NAME`, until the returned handle is dropped.
-pub fn serve(listener: TcpListener, images: Vec<Image>) -> AbortOnDropHandle<()> {
-    let images_by_path: HashMap<String, Image> = images
+pub fn serve(listener: TcpListener, images: Vec<FirmwareFile>) -> AbortOnDropHandle<()> {
+    let images_by_path: HashMap<String, FirmwareFile> = images
         .into_iter()
         .map(|image| (format!("/{}/{}", image.sha256, image.name), image))
         .collect();
@@ -30,7 +30,11 @@ pub fn serve(listener: TcpListener, images: Vec<Image>) -> AbortOnDropHandle<()>
 
 /// The package at `path`, whose hash is checked as it is sent. Anything else is a 404, including a
 /// package whose file is missing.
-fn respond(images_by_path: &HashMap<String, Image>, method: &Method, path: &str) -> Response {
+fn respond(
+    images_by_path: &HashMap<String, FirmwareFile>,
+    method: &Method,
+    path: &str,
+) -> Response {
     if matches!(*method, Method::GET | Method::HEAD)
         && let Some(image) = images_by_path.get(path)
         && let Some(size) = image.size

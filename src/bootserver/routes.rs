@@ -28,7 +28,7 @@ use super::refusal::Refusal;
 use super::server::BootServer;
 use crate::model::mac::Mac;
 use crate::model::name::Name;
-use crate::plan::provision::{Arming, Stage};
+use crate::plan::provision::{Arming, InstallStage};
 
 const MAX_REPORT_BYTES: usize = 16 << 10;
 /// A simulated install has no real media, so this many zeros are served in place of each file.
@@ -125,12 +125,12 @@ impl BootServer {
         if !arming.is_from(peer) || !arming.may_fetch(Timestamp::now()) {
             return Err(Refusal::NOT_ARMED);
         }
-        if let Some(text) = arming.parcel.files.get(file) {
+        if let Some(text) = arming.boot_files.files.get(file) {
             return Ok(Content::from_bytes(text.as_str()).respond(headers).await?);
         }
 
         let media_name = file.strip_prefix("media/").ok_or(Refusal::NOT_FOUND)?;
-        let content = match arming.parcel.media.get(media_name) {
+        let content = match arming.boot_files.media.get(media_name) {
             Some(Some(path)) => Content::open(path).await?,
             Some(None) => Content::from_bytes(vec![0; PLACEHOLDER_MEDIA_BYTES]),
             None => return Err(Refusal::NOT_FOUND),
@@ -151,7 +151,7 @@ impl BootServer {
             last_step = Some(step);
             // An error has already been logged, and must not stop the download.
             _ = server.update_arming(&device, |arming| {
-                arming.fetched(&file, percent, Timestamp::now());
+                arming.record_download(&file, percent, Timestamp::now());
             });
         }
     }
@@ -186,18 +186,18 @@ impl BootServer {
 /// The offer is recorded, so that a node which boots again is not installed again.
 fn offer_install(arming: &mut Arming, loader: &str, peer: IpAddr) -> Option<String> {
     let script_name = format!("install.{loader}");
-    let script = arming.parcel.files.get(&script_name)?.clone();
+    let script = arming.boot_files.files.get(&script_name)?.clone();
     if !arming.is_from(peer) {
         return None;
     }
-    let is_first_offer = arming.reach(Stage::Offered, Timestamp::now());
+    let is_first_offer = arming.advance_to(InstallStage::Offered, Timestamp::now());
     is_first_offer.then_some(script)
 }
 
 /// Applies a report from `peer` to the arming, and returns the id of the change if it is accepted.
 fn apply_report(
     arming: &mut Arming,
-    stage: Stage,
+    stage: InstallStage,
     report: &str,
     peer: IpAddr,
 ) -> Result<String, Refusal> {
@@ -205,13 +205,13 @@ fn apply_report(
         return Err(Refusal::NOT_ARMED);
     }
     arming
-        .hear(stage, report, Timestamp::now())
+        .take_report(stage, report, Timestamp::now())
         .map_err(Refusal::forbidden)?;
     Ok(arming.change.clone())
 }
 
 /// The stage in `report/STAGE`, where it is spelled as in stored JSON.
-fn parse_stage(report_path: &str) -> Option<Stage> {
+fn parse_stage(report_path: &str) -> Option<InstallStage> {
     let name = report_path.strip_prefix("report/")?;
     serde_json::from_value(name.into()).ok()
 }

@@ -11,8 +11,8 @@ use super::refusal::Refusal;
 use crate::model::event::Event;
 use crate::model::mac::Mac;
 use crate::model::name::Name;
-use crate::plan::provision::{Arming, Stage};
-use crate::render::Files;
+use crate::plan::provision::{Arming, InstallStage};
+use crate::render::RenderedFiles;
 use crate::store::Armings;
 
 /// The server from which nodes boot and install. [`BootServer::serve`] starts it.
@@ -21,7 +21,7 @@ pub struct BootServer {
     /// because the server and `provision` may be separate processes.
     pub armings: Armings,
     /// The text files that anyone may fetch, by name.
-    pub files: Files,
+    pub files: RenderedFiles,
     /// The boot loaders that anyone may fetch: the name of each, and where it is on disk.
     pub loaders: BTreeMap<String, PathBuf>,
     /// Where to report progress. None if `provision` runs the server and shows progress itself.
@@ -34,7 +34,7 @@ impl BootServer {
         // An error has already been logged, and the lease is only a sign of progress.
         if let Ok(Some(device)) = self.armed_device(mac) {
             _ = self.update_arming(&device, |arming| {
-                arming.reach(Stage::Leased, Timestamp::now())
+                arming.advance_to(InstallStage::Leased, Timestamp::now())
             });
         }
     }
@@ -44,7 +44,7 @@ impl BootServer {
         let armings = block_in_place(|| self.armings.all())?;
         let arming = armings
             .into_iter()
-            .find(|arming| arming.parcel.mac == mac && arming.stands(Timestamp::now()));
+            .find(|arming| arming.boot_files.mac == mac && arming.is_armed(Timestamp::now()));
         Ok(arming.map(|arming| arming.device))
     }
 
@@ -56,9 +56,9 @@ impl BootServer {
         change: impl FnOnce(&mut Arming) -> T,
     ) -> Result<Option<T>, Refusal> {
         let change_and_report = |arming: &mut Arming| {
-            let progress_before = arming.shows();
+            let progress_before = arming.describe_progress();
             let result = change(arming);
-            if arming.shows() != progress_before {
+            if arming.describe_progress() != progress_before {
                 self.report_progress(arming);
             }
             result
@@ -79,7 +79,7 @@ impl BootServer {
         if let Some(events) = &self.events {
             _ = events.send(Event::Changing {
                 device: arming.device.clone(),
-                text: arming.shows(),
+                text: arming.describe_progress(),
                 is_milestone: arming.unfinished_download().is_none(),
             });
         }

@@ -1,6 +1,6 @@
 //! The `bios` checks: BIOS settings, secure boot and the TPM, as the BMC reports them.
 
-use super::judged::{Judged, findings_or, one, skip, summed_up};
+use super::judged::{Judged, findings_or, one, problems_or_summary, skip};
 use super::pins::{NOT_PINNED, compare_with_pin, expect_equal, on_off, or_not_pinned, reported};
 use super::target::Target;
 use crate::config::pin::Pin;
@@ -65,7 +65,7 @@ fn judge_setting(bios: &Bios, pattern: &str, pin: &Pin) -> Vec<Finding> {
         );
         return vec![finding.subject(pattern).expected(pin).observed("none")];
     }
-    summed_up(findings, Some(pattern))
+    problems_or_summary(findings, Some(pattern))
 }
 
 /// Whether the next boot will give the attribute a value that its pin allows.

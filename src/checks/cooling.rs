@@ -36,7 +36,7 @@ pub fn fans(target: &Target<'_>) -> Judged {
         }
     }
     // Where the number of fans is known, the count below reports one that is offline.
-    if expected == Fitted::Some && !bmc.host_off {
+    if expected == Fitted::Varies && !bmc.host_off {
         for fan in &listed {
             if fan.status.condition() == Condition::Offline {
                 let finding = Finding::warn("a fan is fitted but not in use", FAN_REMEDY);

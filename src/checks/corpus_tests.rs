@@ -17,7 +17,7 @@ use super::judge::judge;
 use super::observed::Observed;
 use crate::config::access::{SshAccess, SshConfig};
 use crate::config::device::Device;
-use crate::facts::host::lspci::{self, Function, Kind, PciAddress};
+use crate::facts::host::lspci::{self, PciAddress, PciFunction, PciKind};
 use crate::facts::host::neighbours::{self, IbLink};
 use crate::facts::host::nvidia_smi::{self, Field, Gpu};
 use crate::facts::host::{self, HostFacts, Probe, kernel_log, network, nvlink, nvme};
@@ -107,7 +107,10 @@ impl FakeHost {
     /// The worst status that `checks`, separated by spaces, give with a baseline that holds `pins`.
     fn worst_status(&self, checks: &str, pins: &str) -> String {
         let mut device = Device::bare("n1".parse().unwrap(), "r".parse().unwrap());
-        device.ssh = Some(SshAccess::to("192.0.2.1".parse().unwrap(), SshConfig::None));
+        device.ssh = Some(SshAccess::new(
+            "192.0.2.1".parse().unwrap(),
+            SshConfig::None,
+        ));
         device.baseline = Some("pins".into());
         let only: Vec<&str> = checks.split(' ').collect();
         let run = json!({
@@ -119,7 +122,7 @@ impl FakeHost {
         });
         let run: Run = serde_json::from_value(run).unwrap();
 
-        let observed = Observed::new(run.subject(&device), None, Some(&self.evidence));
+        let observed = Observed::new(run.bmc_subject(&device), None, Some(&self.evidence));
         let report = judge(&run, &[observed]);
         let findings = report.devices[0].findings.iter();
         findings
@@ -266,7 +269,7 @@ fn expected_addresses(answer: &Value) -> Vec<PciAddress> {
         .collect()
 }
 
-fn addresses_where(bus: &[Function], is_wanted: fn(&Function) -> bool) -> Vec<PciAddress> {
+fn addresses_where(bus: &[PciFunction], is_wanted: fn(&PciFunction) -> bool) -> Vec<PciAddress> {
     let wanted = bus.iter().filter(|function| is_wanted(function));
     wanted.map(|function| function.address).collect()
 }
@@ -280,9 +283,9 @@ fn pci_buses() {
         let bus = host.facts().pci_details.unwrap();
         assert_eq!(bus.len(), answer["functions"], "{path:?}");
 
-        let gpus = addresses_where(&bus, |function| function.kind == Kind::Gpu);
+        let gpus = addresses_where(&bus, |function| function.kind == PciKind::Gpu);
         assert_eq!(gpus, expected_addresses(&answer["gpus"]), "{path:?}");
-        let nvswitches = addresses_where(&bus, |function| function.kind == Kind::NvSwitch);
+        let nvswitches = addresses_where(&bus, |function| function.kind == PciKind::NvSwitch);
         assert_eq!(nvswitches.len(), answer["nvswitches"], "{path:?}");
         let redirecting = addresses_where(&bus, |function| function.redirects == Some(true));
         let expected = expected_addresses(&answer["acs_reqredir_on"]);

@@ -57,7 +57,7 @@ fn warn_of_entries(entries: &[&LogEntry]) -> Option<Finding> {
 
 /// `health.clock`: the BMC's clock is within five minutes of ours. A wrong clock only warns.
 pub fn clock(target: &Target<'_>) -> Judged {
-    let controller = target.bmc()?.controller.as_ref()?;
+    let controller = target.bmc()?.manager.as_ref()?;
     let Some(time) = &controller.time else {
         return skip("the BMC does not report its time");
     };

@@ -16,15 +16,15 @@ use crate::model::finding::Finding;
 use crate::model::name::{Name, Role};
 use crate::model::reading::{Cause, Reading, Unread};
 use crate::model::text::{count, list};
-use crate::platform::Fabric;
+use crate::platform::NvlinkFabric;
 
 /// The kind of NVLink fabric that the platform has, if that is known.
-fn expected_fabric(target: &Target<'_>) -> Option<Fabric> {
+fn expected_fabric(target: &Target<'_>) -> Option<NvlinkFabric> {
     target.platform_gpus().map(|gpus| gpus.fabric)
 }
 
 fn has_rack_fabric(target: &Target<'_>) -> bool {
-    expected_fabric(target) == Some(Fabric::Rack)
+    expected_fabric(target) == Some(NvlinkFabric::Rack)
 }
 
 /// Whether a UUID is all zeros, which is what a GPU in no domain reports.
@@ -41,7 +41,7 @@ fn judge_registration(target: &Target<'_>, gpu: &Gpu) -> Reading<Finding> {
     let fabric = &gpu.fabric;
     let must_register = matches!(
         expected_fabric(target),
-        Some(Fabric::Rack | Fabric::Baseboard { registers: true })
+        Some(NvlinkFabric::Rack | NvlinkFabric::Baseboard { registers: true })
     );
     if !must_register && fabric.state.as_ref()?.is_none() {
         return Ok(Finding::skipped("these GPUs do not register with a fabric"));
@@ -61,9 +61,9 @@ fn judge_registration(target: &Target<'_>, gpu: &Gpu) -> Reading<Finding> {
             .observed(observed)
             .explained_by(check_ids::NVLINK_FABRIC_MANAGER));
     }
-    if !fabric.troubles.is_empty() {
+    if !fabric.problems.is_empty() {
         let finding = Finding::fail("the GPU reports its fabric unhealthy", remedy);
-        return Ok(finding.expected("Healthy").observed(list(&fabric.troubles)));
+        return Ok(finding.expected("Healthy").observed(list(&fabric.problems)));
     }
     if has_rack_fabric(target) && is_nil(required(&fabric.cluster, "the cluster UUID")?) {
         let finding = Finding::fail("the GPU is in no NVLink domain", remedy);
@@ -111,7 +111,7 @@ fn judge_imex_domain(imex: &Imex, trays_in_rack: usize) -> Finding {
     // call the domain UP although some cells are not.
     let cells = imex.nodes.iter().flat_map(|node| &node.connections);
     let broken_cells: BTreeSet<&String> = cells.filter(|cell| *cell != "C").collect();
-    if !broken_cells.is_empty() || imex.domain != "UP" {
+    if !broken_cells.is_empty() || imex.domain_state != "UP" {
         let cells = if broken_cells.is_empty() {
             "C".into()
         } else {
@@ -119,7 +119,7 @@ fn judge_imex_domain(imex: &Imex, trays_in_rack: usize) -> Finding {
         };
         return Finding::fail("IMEX does not connect every pair of trays", remedy)
             .expected("domain UP, every cell C")
-            .observed(format!("domain {}; cells {cells}", imex.domain));
+            .observed(format!("domain {}; cells {cells}", imex.domain_state));
     }
 
     let connected = imex.nodes.len();

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use super::judged::{Judged, findings_or, one, summed_up, unread_members};
+use super::judged::{Judged, findings_or, one, problems_or_summary, unread_members};
 use super::pins::{compare_with_pin, find_disagreement, judge_value, or_not_pinned, reported};
 use super::target::Target;
 use crate::config::pin::Pin;
@@ -69,7 +69,7 @@ pub fn bios(target: &Target<'_>) -> Judged {
 /// `firmware.bmc`: the BMC's own version is the pinned one.
 pub fn bmc(target: &Target<'_>) -> Judged {
     let pin = target.baseline.firmware.bmc.as_ref();
-    let version = match &target.bmc()?.controller {
+    let version = match &target.bmc()?.manager {
         Ok(controller) => reported(controller.version.as_ref(), "a BMC version"),
         Err(unread) => Err(unread.clone()),
     };
@@ -103,7 +103,7 @@ fn judge_component(bmc: &BmcFacts, pattern: &str, pin: &Pin) -> Vec<Finding> {
         let finding = explain_missing_component(bmc, pattern);
         return vec![finding.subject(pattern).expected(pin)];
     }
-    summed_up(findings, Some(pattern))
+    problems_or_summary(findings, Some(pattern))
 }
 
 /// Why an entry of the firmware inventory could not be read, where that also hides its name.

@@ -2,7 +2,7 @@
 //!
 //! The other checks that read nvidia-smi use the helpers here too.
 
-use super::judged::{Judged, findings_or, one, skip, summed_up};
+use super::judged::{Judged, findings_or, one, problems_or_summary, skip};
 use super::pins::{NOT_PINNED, compare_with_pin, expect_equal, find_disagreement, on_off};
 use super::target::Target;
 use crate::config::pin::Pin;
@@ -31,7 +31,7 @@ pub fn judge_each_gpu(target: &Target<'_>, judge: impl Fn(&Gpu) -> Reading<Findi
         let finding = judge(gpu).unwrap_or_else(Finding::from);
         findings.push(finding.subject(gpu.label()));
     }
-    Ok(summed_up(findings, None))
+    Ok(problems_or_summary(findings, None))
 }
 
 /// Unwraps a value that every GPU has. If nvidia-smi gives N/A, the value is unknown.

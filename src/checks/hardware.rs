@@ -4,7 +4,7 @@
 
 use super::judged::{Judged, findings_or, one, skip, unread_members};
 use super::target::Target;
-use crate::facts::bmc::{BmcFacts, Condition, Part, Status};
+use crate::facts::bmc::{BmcFacts, Component, Condition, RedfishStatus};
 use crate::model::check_ids;
 use crate::model::finding::Finding;
 use crate::model::reading::{Listing, Unread};
@@ -18,7 +18,7 @@ const MEMORY_TOLERANCE: GiB = GiB(1.0);
 /// Says what is wrong with a part that has this status. `noun` is what messages call the part.
 ///
 /// Many parts are offline or silent while the host is off. That is unknown, not a fault.
-pub fn status_problem(bmc: &BmcFacts, status: &Status, noun: &str) -> Option<Finding> {
+pub fn status_problem(bmc: &BmcFacts, status: &RedfishStatus, noun: &str) -> Option<Finding> {
     let remedy = "see the BMC's log for the reason, and reseat or replace the part";
     let finding = match status.condition() {
         Condition::Ok | Condition::Absent => return None,
@@ -41,7 +41,7 @@ pub fn status_problem(bmc: &BmcFacts, status: &Status, noun: &str) -> Option<Fin
 ///
 /// A finding with a wider cause, such as the host being off, is left without a name. It is then the
 /// same for every part, and is reported once.
-pub fn about_part(part: &Part, finding: Finding) -> Finding {
+pub fn about_part(part: &Component, finding: Finding) -> Finding {
     if finding.cause.is_some() {
         return finding;
     }
@@ -84,7 +84,7 @@ pub fn count_problems(
             );
             vec![finding.expected(wanted).observed(found)]
         }
-        Fitted::Some if found == 0 => vec![Finding::unknown(
+        Fitted::Varies if found == 0 => vec![Finding::unknown(
             format!("the BMC lists no {noun}"),
             "if the machine has none, give their number as 0 under `hardware` in the baseline",
         )],
@@ -93,7 +93,7 @@ pub fn count_problems(
 }
 
 /// Judges the health and the number of one kind of part.
-fn judge_parts(bmc: &BmcFacts, parts: &Listing<Part>, expected: Fitted, noun: &str) -> Judged {
+fn judge_parts(bmc: &BmcFacts, parts: &Listing<Component>, expected: Fitted, noun: &str) -> Judged {
     let found = parts.items.len();
     if found == 0
         && let Fitted::Never(reason) = expected
@@ -128,7 +128,7 @@ pub fn cpus(target: &Target<'_>) -> Judged {
 pub fn gpus(target: &Target<'_>) -> Judged {
     let bmc = target.bmc()?;
     let expected_count = target.expected_gpu_count();
-    if bmc.gpus.is_none() {
+    if bmc.gpus.is_known_empty() {
         let Some(expected_count) = expected_count else {
             return skip("the BMC lists no GPU, and none is expected");
         };
@@ -143,7 +143,7 @@ pub fn gpus(target: &Target<'_>) -> Judged {
             return one(finding.expected(expected_count));
         }
     }
-    let expected = expected_parts(expected_count, Fitted::Some);
+    let expected = expected_parts(expected_count, Fitted::Varies);
     judge_parts(bmc, &bmc.gpus, expected, "GPU")
 }
 
@@ -151,10 +151,10 @@ pub fn gpus(target: &Target<'_>) -> Judged {
 pub fn drives(target: &Target<'_>) -> Judged {
     let bmc = target.bmc()?;
     let pinned = *target.baseline.hardware.drives;
-    if bmc.drives.is_none() && pinned.is_none() {
+    if bmc.drives.is_known_empty() && pinned.is_none() {
         return skip("the BMC lists no drive; host.nvme and host.nvme_health cover them");
     }
-    let expected = expected_parts(pinned, Fitted::Some);
+    let expected = expected_parts(pinned, Fitted::Varies);
     judge_parts(bmc, &bmc.drives, expected, "drive")
 }
 
@@ -191,7 +191,7 @@ fn judge_memory_size(bmc: &BmcFacts, pinned: GiB) -> Finding {
 ///
 /// Such a summary is never proof of health, because it can say OK over a Critical part. But it can
 /// be the only sign of a fault.
-fn summary_problem(part: &Part) -> Option<Finding> {
+fn summary_problem(part: &Component) -> Option<Finding> {
     let remedy = "read the reason in the BMC's log or web page";
     let finding = match part.status.condition() {
         Condition::Critical => Finding::fail("the BMC reports a critical condition", remedy),
@@ -204,7 +204,7 @@ fn summary_problem(part: &Part) -> Option<Finding> {
     Some(about_part(part, finding))
 }
 
-fn is_ok(part: &Part) -> bool {
+fn is_ok(part: &Component) -> bool {
     part.status.condition() == Condition::Ok
 }
 
@@ -253,7 +253,7 @@ fn critical_firmware(bmc: &BmcFacts) -> Vec<Finding> {
         if !image.running || status.condition() != Condition::Critical {
             continue;
         }
-        let part = Part {
+        let part = Component {
             name: format!("{} firmware", image.label()),
             model: None,
             serial: None,

@@ -1,6 +1,6 @@
 //! The checks of CPUs, memory, file systems and services, as the operating system sees them.
 
-use super::judged::{Judged, findings_or, one, summed_up};
+use super::judged::{Judged, findings_or, one, problems_or_summary};
 use super::pins::{
     NOT_PINNED, compare_with_pin, expect_equal, judge_value, or_not_pinned, reported,
 };
@@ -94,7 +94,7 @@ pub fn governor(target: &Target<'_>) -> Judged {
     let findings = governors
         .iter()
         .map(|governor| judge_value(pin, Ok(governor), what, remedy));
-    Ok(summed_up(findings.collect(), None))
+    Ok(problems_or_summary(findings.collect(), None))
 }
 
 /// `host.mounts`: the pinned mounts are there, of the pinned type, and writable.

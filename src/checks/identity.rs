@@ -109,7 +109,7 @@ pub fn model(target: &Target<'_>) -> Judged {
 
     // Compute is the default role, so it is held to only if the baseline has pins for it.
     let role_is_intended =
-        || listed_role != Role::Compute || !target.baseline.compute_only().is_empty();
+        || listed_role != Role::Compute || !target.baseline.compute_only_sections().is_empty();
     if target.role != listed_role && role_is_intended() {
         let finding = Finding::fail("the machine is not of the inventory's role", remedy);
         return one(finding.expected(listed_role).observed(target.role));

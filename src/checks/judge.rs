@@ -17,21 +17,20 @@ use super::notes::{Caveat, caveat_notes};
 use super::observed::Observed;
 use super::runner::{complete_findings, run_device_checks, run_rack_checks};
 use super::target::{Rack, Target};
-use super::verdict::assemble;
+use super::verdict::assemble_report;
 use super::wiring::Wire;
 use crate::config::device::Device;
 use crate::model::check::CheckId;
 use crate::model::finding::{Report, SharedFinding};
-use crate::model::findings::{Findings, Pool};
+use crate::model::findings::{FindingPool, Findings};
 use crate::model::name::{Name, Role};
 use crate::run::Run;
 
 /// Collects the preflight findings of a run's racks, and turns them into a report.
-// RENAME: PreflightJudge
-pub struct Judge<'a> {
+pub struct PreflightJudge<'a> {
     fleet: Fleet<'a>,
     /// One copy of each distinct finding. Most findings are the same on every device.
-    pool: Pool,
+    pool: FindingPool,
     racks: Vec<JudgedRack<'a>>,
 }
 
@@ -56,12 +55,12 @@ struct JudgedDevice<'a> {
     findings: Findings,
 }
 
-impl<'a> Judge<'a> {
+impl<'a> PreflightJudge<'a> {
     /// Prepares to judge a run. No rack has been added yet.
     pub fn new(run: &'a Run) -> Self {
         Self {
             fleet: Fleet::new(run),
-            pool: Pool::default(),
+            pool: FindingPool::default(),
             racks: Vec::new(),
         }
     }
@@ -70,8 +69,7 @@ impl<'a> Judge<'a> {
     ///
     /// It changes nothing, so several racks can be judged at once. Give the result to
     /// [`Self::add`].
-    // RENAME: judge_rack
-    pub fn look<'o>(
+    pub fn judge_rack<'o>(
         &self,
         members: impl Iterator<Item = (&'a Device, &'o Observed)>,
     ) -> JudgedRack<'a> {
@@ -138,7 +136,7 @@ impl<'a> Judge<'a> {
         for (&name, device) in &mut devices {
             device_findings.insert(name.clone(), mem::take(&mut device.findings));
         }
-        let mut report = assemble(self.fleet.run, device_findings, rack_findings);
+        let mut report = assemble_report(self.fleet.run, device_findings, rack_findings);
         add_device_details(&mut report, &devices);
         report
     }
@@ -205,9 +203,9 @@ pub fn judge(run: &Run, observed: &[Observed]) -> Report {
         members.push((device, observed));
     }
 
-    let mut judge = Judge::new(run);
+    let mut judge = PreflightJudge::new(run);
     for members in racks.into_values() {
-        let rack = judge.look(members.into_iter());
+        let rack = judge.judge_rack(members.into_iter());
         judge.add(rack);
     }
     judge.report()

@@ -54,8 +54,7 @@ pub fn unread_members(gaps: &[Unread]) -> Vec<Finding> {
 ///
 /// If any is a problem, all the problems are returned. Otherwise the first pass (or, with no pass,
 /// the first skip) stands for them all, and gets `subject` in place of its own part's name.
-// RENAME: problems_or_summary
-pub fn summed_up(mut findings: Vec<Finding>, subject: Option<&str>) -> Vec<Finding> {
+pub fn problems_or_summary(mut findings: Vec<Finding>, subject: Option<&str>) -> Vec<Finding> {
     if findings.iter().any(|finding| finding.status.is_problem()) {
         findings.retain(|finding| finding.status.is_problem());
         return findings;

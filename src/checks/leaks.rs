@@ -34,7 +34,7 @@ pub fn judge_leaks(
     let found = detectors.items.len();
     let expected = match expected_parts(pinned_count, of_platform) {
         Fitted::Never(reason) if found == 0 => return skip(reason),
-        Fitted::Some if detectors.is_none() => {
+        Fitted::Varies if detectors.is_known_empty() => {
             return skip(
                 "the BMC lists no leak detector; pin `hardware.leak_detectors` if it should",
             );

@@ -4,7 +4,7 @@
 //! port that is not on the map may be down.
 
 use super::cabling;
-use super::judged::{Judged, findings_or, one, skip, summed_up};
+use super::judged::{Judged, findings_or, one, problems_or_summary, skip};
 use super::pins::{compare_with_pin, expect_equal, or_not_pinned};
 use super::target::Target;
 use crate::config::ports::{LinkLayer, PortSpec, PortUse};
@@ -71,7 +71,7 @@ pub fn ports(target: &Target<'_>) -> Judged {
     let findings = mapped_ports
         .iter()
         .map(|mapped| mapped.label(judge_mapped_port(target, mapped)));
-    Ok(summed_up(findings.collect(), None))
+    Ok(problems_or_summary(findings.collect(), None))
 }
 
 fn judge_mapped_port(target: &Target<'_>, mapped: &MappedPort<'_>) -> Reading<Finding> {
@@ -174,7 +174,7 @@ fn judge_unmapped_rails(target: &Target<'_>) -> Judged {
         let finding = judge_port_state(port, None, Some(rate)).unwrap_or_else(Finding::from);
         findings.push(finding.subject(&port.name));
     }
-    Ok(summed_up(findings, None))
+    Ok(problems_or_summary(findings, None))
 }
 
 /// Checks that at least `wanted` RDMA ports are up, at `rate` or faster.
@@ -224,7 +224,7 @@ pub fn firmware(target: &Target<'_>) -> Judged {
         });
         findings.push(mapped.label(result));
     }
-    or_not_pinned(summed_up(findings, None))
+    or_not_pinned(problems_or_summary(findings, None))
 }
 
 /// `network.mtu`: each mapped port's MTU is the pinned one.
@@ -241,7 +241,7 @@ pub fn mtu(target: &Target<'_>) -> Judged {
         });
         findings.push(mapped.label(result));
     }
-    or_not_pinned(summed_up(findings, None))
+    or_not_pinned(problems_or_summary(findings, None))
 }
 
 /// `network.bonds`: each pinned bond has exactly its members, and every bond's members are up.

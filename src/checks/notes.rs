@@ -44,7 +44,7 @@ impl Caveat {
                 is_example && !target.run.simulated
             }
             Self::ComputePinsIgnored => {
-                target.role != Role::Compute && !target.baseline.compute_only().is_empty()
+                target.role != Role::Compute && !target.baseline.compute_only_sections().is_empty()
             }
             Self::NoBmcAddress => target.device.bmc.is_none(),
             Self::NoSshAddress => target.device.ssh.is_none() && target.role != Role::PowerShelf,

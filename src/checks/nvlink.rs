@@ -11,7 +11,7 @@ use crate::model::check_ids;
 use crate::model::finding::Finding;
 use crate::model::reading::{Reading, Unread};
 use crate::model::text::list;
-use crate::platform::{self, Fabric};
+use crate::platform::{self, NvlinkFabric};
 
 /// The share of its usual rate that a link must reach. It is below 1 because some drivers print the
 /// payload rate, 25 or 50 GB/s, where others print the slightly higher signalling rate.
@@ -49,7 +49,7 @@ pub fn links(target: &Target<'_>) -> Judged {
 /// Whether the GPU is of a model that comes only on a board with NVLinks.
 fn is_module(gpu: &Gpu) -> Reading<bool> {
     let model = gpu.model.as_ref()?.as_ref();
-    Ok(model.is_some_and(|model| model.contains("SXM") || platform::is_module(model)))
+    Ok(model.is_some_and(|model| model.contains("SXM") || platform::is_nvlink_module(model)))
 }
 
 /// The rate of each of a GPU's links that is up, in GB/s.
@@ -92,10 +92,10 @@ fn judge_gpu_links(target: &Target<'_>, gpu: &GpuLinks, expected_count: usize) -
 pub fn fabric_manager(target: &Target<'_>) -> Judged {
     let host = target.host()?;
     let is_needed = match target.platform_gpus().map(|gpus| gpus.fabric) {
-        Some(Fabric::Rack) => {
+        Some(NvlinkFabric::Rack) => {
             return skip("the fabric manager runs on a switch tray; see nvlink.controller");
         }
-        Some(Fabric::Baseboard { .. }) => true,
+        Some(NvlinkFabric::Baseboard { .. }) => true,
         // On an unknown platform, it is judged if it is pinned or is running.
         None => {
             target.baseline.software.fabric_manager.is_some()

@@ -8,23 +8,23 @@ use indexmap::IndexMap;
 use super::judged::{Judged, findings_or, one, skip, unread_members};
 use super::pins::expect_equal;
 use super::target::Target;
-use crate::facts::host::nvme::{Controller, Health};
+use crate::facts::host::nvme::{NvmeController, SmartLog};
 use crate::model::finding::Finding;
 use crate::model::reading::{Reading, Unread};
 use crate::model::text::count;
 
-fn local_drives<'a>(target: &Target<'a>) -> Reading<Vec<&'a Controller>> {
+fn local_drives<'a>(target: &Target<'a>) -> Reading<Vec<&'a NvmeController>> {
     let controllers = target.host()?.nvme.as_ref()?.iter();
     Ok(controllers.filter(|controller| controller.local).collect())
 }
 
-fn fabric_paths<'a>(target: &Target<'a>) -> Reading<Vec<&'a Controller>> {
+fn fabric_paths<'a>(target: &Target<'a>) -> Reading<Vec<&'a NvmeController>> {
     let controllers = target.host()?.nvme.as_ref()?.iter();
     Ok(controllers.filter(|controller| !controller.local).collect())
 }
 
 /// Gives a failure for each controller whose state is not `live`.
-fn not_live(controllers: &[&Controller], message: &str, remedy: &str) -> Vec<Finding> {
+fn not_live(controllers: &[&NvmeController], message: &str, remedy: &str) -> Vec<Finding> {
     let mut problems = Vec::new();
     for controller in controllers {
         if controller.state != "live" {
@@ -82,7 +82,7 @@ pub fn health(target: &Target<'_>) -> Judged {
 }
 
 /// Describes the most serious sign of failure in a SMART log, if it has any.
-fn sign_of_failure(log: &Health) -> Option<String> {
+fn sign_of_failure(log: &SmartLog) -> Option<String> {
     if log.critical_warning != 0.0 {
         return Some(format!(
             "critical warning {}, at {}",

@@ -1,6 +1,6 @@
 //! The facts parsed from one device's evidence, from its BMC and from its host.
 
-use crate::facts::bmc::{self, BmcFacts, Subject};
+use crate::facts::bmc::{self, BmcFacts, BmcSubject};
 use crate::facts::host::{self, HostFacts};
 use crate::model::evidence::{BmcEvidence, Failure, HostEvidence};
 use crate::model::reading::{Cause, Reading, Unread};
@@ -9,23 +9,22 @@ use crate::platform::{self, Platform};
 /// Everything that a run read from one device.
 pub struct Observed {
     /// What the BMC gave. `None` if the run did not contact it.
-    pub bmc: Option<Visit<BmcFacts>>,
+    pub bmc: Option<VisitResult<BmcFacts>>,
     /// What the host gave over SSH. `None` if the run did not contact it.
-    pub host: Option<Visit<HostFacts>>,
+    pub host: Option<VisitResult<HostFacts>>,
     /// Whether the BMC or the host announced itself as simulated.
     pub simulated: bool,
 }
 
 /// The result of contacting a device's BMC, or its host.
-// RENAME: VisitResult
-pub struct Visit<T> {
+pub struct VisitResult<T> {
     /// The parsed facts, or why there are none.
     pub facts: Reading<T>,
     /// What ended the visit early. There may still be facts from before that.
     pub failure: Option<Failure>,
 }
 
-impl<T> Visit<T> {
+impl<T> VisitResult<T> {
     /// Why the visit stopped early or gave no facts, if it did.
     fn error(&self) -> Option<String> {
         if let Some(failure) = &self.failure {
@@ -39,18 +38,18 @@ impl<T> Visit<T> {
 impl Observed {
     /// Parses a device's evidence. Pass `None` for a side that was not contacted.
     pub fn new(
-        subject: Subject<'_>,
+        subject: BmcSubject<'_>,
         bmc: Option<&BmcEvidence>,
         host: Option<&HostEvidence>,
     ) -> Self {
         let bmc_is_simulated = bmc.is_some_and(|evidence| evidence.simulated);
         let host_is_simulated = host.is_some_and(|evidence| evidence.simulated);
         Self {
-            bmc: bmc.map(|evidence| Visit {
+            bmc: bmc.map(|evidence| VisitResult {
                 facts: bmc::read(evidence, subject),
                 failure: evidence.failure.clone(),
             }),
-            host: host.map(|evidence| Visit {
+            host: host.map(|evidence| VisitResult {
                 facts: host::read(evidence),
                 failure: evidence.failure.clone(),
             }),
@@ -96,13 +95,12 @@ impl Observed {
     }
 
     /// Says why the BMC or the host gave nothing, or stopped early. Empty if neither did.
-    // RENAME: read_errors
-    pub fn troubles(&self) -> Vec<String> {
+    pub fn read_errors(&self) -> Vec<String> {
         if self.bmc.is_none() && self.host.is_none() {
             return vec!["the inventory gives no address to read it by".into()];
         }
-        let bmc_error = self.bmc.as_ref().and_then(Visit::error);
-        let host_error = self.host.as_ref().and_then(Visit::error);
+        let bmc_error = self.bmc.as_ref().and_then(VisitResult::error);
+        let host_error = self.host.as_ref().and_then(VisitResult::error);
         [bmc_error, host_error].into_iter().flatten().collect()
     }
 

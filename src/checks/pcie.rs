@@ -9,7 +9,7 @@ use super::judged::{Judged, findings_or, one, skip};
 use super::pins::{expect_equal, on_off};
 use super::target::Target;
 use crate::facts::host::HostFacts;
-use crate::facts::host::lspci::{ErrorCount, Function, Kind, Link};
+use crate::facts::host::lspci::{ErrorCount, PciFunction, PciKind, PcieLink};
 use crate::facts::host::nvidia_smi::Gpu;
 use crate::model::check_ids;
 use crate::model::finding::{Finding, Status};
@@ -19,17 +19,17 @@ use crate::model::text::count;
 
 const RESEAT_REMEDY: &str = "reseat the card, its riser or its cable, and power-cycle";
 
-fn of_kind(bus: &[Function], kind: Kind) -> impl Iterator<Item = &Function> {
+fn of_kind(bus: &[PciFunction], kind: PciKind) -> impl Iterator<Item = &PciFunction> {
     bus.iter().filter(move |function| function.kind == kind)
 }
 
 /// Whether a device of this kind is anywhere behind the bridge.
-fn leads_to_kind(bus: &[Function], bridge: &Function, kind: Kind) -> bool {
+fn leads_to_kind(bus: &[PciFunction], bridge: &PciFunction, kind: PciKind) -> bool {
     of_kind(bus, kind).any(|device| bridge.leads_to(device))
 }
 
 /// Whether this is a device's first function. Its others are virtual, or share the same link.
-fn is_first_function(function: &Function) -> bool {
+fn is_first_function(function: &PciFunction) -> bool {
     function.address.function == 0
 }
 
@@ -37,7 +37,7 @@ fn is_first_function(function: &Function) -> bool {
 /// nvidia-smi.
 pub fn gpus(target: &Target<'_>) -> Judged {
     let bus = target.host()?.pci.as_ref()?;
-    let on_bus = of_kind(bus, Kind::Gpu)
+    let on_bus = of_kind(bus, PciKind::Gpu)
         .filter(|gpu| is_first_function(gpu))
         .count();
     let expected = match target.expected_gpu_count() {
@@ -157,9 +157,9 @@ pub fn links(target: &Target<'_>) -> Judged {
     let mut problems = Vec::new();
     for device in bus.iter().filter(|device| is_first_function(device)) {
         let what = match device.kind {
-            Kind::Nic => "NIC",
-            Kind::Nvme => "drive",
-            Kind::SwitchUpstream if leads_to_kind(bus, device, Kind::Gpu) => "GPU switch",
+            PciKind::Nic => "NIC",
+            PciKind::Nvme => "drive",
+            PciKind::SwitchUpstream if leads_to_kind(bus, device, PciKind::Gpu) => "GPU switch",
             _ => continue,
         };
         let Some(slot) = bus.iter().find(|bridge| bridge.is_parent_of(device)) else {
@@ -184,14 +184,14 @@ pub fn links(target: &Target<'_>) -> Judged {
 }
 
 /// Compares a device's link with the best that it and its slot can do together.
-fn link_problem(device: &Function, slot: &Function) -> Option<Finding> {
+fn link_problem(device: &PciFunction, slot: &PciFunction) -> Option<Finding> {
     let (Some(device_best), Some(slot_best), Some(link)) =
         (device.capable, slot.capable, device.link)
     else {
         let unread = Unread::new("lspci cannot describe the link").remedy("update pciutils");
         return Some(unread.into());
     };
-    let best = Link {
+    let best = PcieLink {
         gigatransfers: device_best.gigatransfers.min(slot_best.gigatransfers),
         lanes: device_best.lanes.min(slot_best.lanes),
     };
@@ -230,7 +230,7 @@ fn judge_error_counter(host: &HostFacts, counter: &ErrorCount) -> Finding {
     // Devices outside the paths to GPUs, NICs and drives log the odd non-fatal error during boot.
     let mut bus = host.pci.iter().flatten();
     let is_minor_device =
-        bus.any(|device| device.address == counter.address && device.kind == Kind::Other);
+        bus.any(|device| device.address == counter.address && device.kind == PciKind::Other);
     let status = if is_minor_device && !counter.fatal {
         Status::Warn
     } else {
@@ -287,13 +287,15 @@ pub fn acs(target: &Target<'_>) -> Judged {
 }
 
 /// The ports with ACS that lead to a GPU or a NIC, on the PCIe switches that have a GPU.
-fn acs_ports_near_gpus(bus: &[Function]) -> Vec<&Function> {
-    let gpu_switches: Vec<&Function> = of_kind(bus, Kind::SwitchUpstream)
-        .filter(|switch| leads_to_kind(bus, switch, Kind::Gpu))
+fn acs_ports_near_gpus(bus: &[PciFunction]) -> Vec<&PciFunction> {
+    let gpu_switches: Vec<&PciFunction> = of_kind(bus, PciKind::SwitchUpstream)
+        .filter(|switch| leads_to_kind(bus, switch, PciKind::Gpu))
         .collect();
-    of_kind(bus, Kind::SwitchDownstream)
+    of_kind(bus, PciKind::SwitchDownstream)
         .filter(|port| port.redirects.is_some())
         .filter(|port| gpu_switches.iter().any(|switch| switch.leads_to(port)))
-        .filter(|port| leads_to_kind(bus, port, Kind::Gpu) || leads_to_kind(bus, port, Kind::Nic))
+        .filter(|port| {
+            leads_to_kind(bus, port, PciKind::Gpu) || leads_to_kind(bus, port, PciKind::Nic)
+        })
         .collect()
 }

@@ -37,7 +37,7 @@ pub fn supplies(target: &Target<'_>) -> Judged {
     let mut problems = Vec::new();
     for supply in supplies {
         if let Some(problem) = supply_problem(bmc, supply) {
-            problems.push(about_part(&supply.part, problem));
+            problems.push(about_part(&supply.component, problem));
         }
     }
     // The host being off does not excuse a missing supply.

@@ -19,7 +19,7 @@ pub fn bmc(target: &Target<'_>) -> Judged {
         return judge_missing_address(target, Via::Bmc);
     };
     if let Some(failure) = target.observed.bmc_failure() {
-        return one(unreached(failure));
+        return one(connection_finding(failure));
     }
     target.bmc()?;
     one(Finding::pass("the BMC answers").observed(&access.address))
@@ -31,7 +31,7 @@ pub fn ssh(target: &Target<'_>) -> Judged {
         return judge_missing_address(target, Via::Ssh);
     };
     if let Some(failure) = target.observed.host_failure() {
-        let finding = unreached(failure);
+        let finding = connection_finding(failure);
         return match cause_of_ssh_failure(target, failure) {
             Some(cause) => one(finding.explained_by(cause)),
             None => one(finding),
@@ -44,7 +44,7 @@ pub fn ssh(target: &Target<'_>) -> Judged {
 /// The check that already reports why SSH failed, if there is one.
 fn cause_of_ssh_failure(target: &Target<'_>, failure: &Failure) -> Option<CheckId> {
     let host_is_off = target.bmc().is_ok_and(|bmc| bmc.host_off);
-    if host_is_off && failure.hop == Hop::Host && failure.trouble == FailureKind::Unreachable {
+    if host_is_off && failure.hop == Hop::Host && failure.kind == FailureKind::Unreachable {
         return Some(check_ids::REACH_POWER);
     }
     // A jump host that stopped both connections is one problem.
@@ -58,7 +58,7 @@ fn cause_of_ssh_failure(target: &Target<'_>, failure: &Failure) -> Option<CheckI
 /// A device may lack an address, unless its baseline has pins that can be checked only through it.
 fn judge_missing_address(target: &Target<'_>, via: Via) -> Judged {
     let message = format!("the inventory gives no {via} address");
-    let pinned_sections = target.baseline.needs(via);
+    let pinned_sections = target.baseline.sections_needing(via);
     if pinned_sections.is_empty() {
         return skip(message);
     }
@@ -74,12 +74,11 @@ fn judge_missing_address(target: &Target<'_>, via: Via) -> Judged {
 }
 
 /// The `unknown` finding for a connection that failed, with the remedy for that kind of failure.
-// RENAME: connection_finding
-pub fn unreached(failure: &Failure) -> Finding {
+pub fn connection_finding(failure: &Failure) -> Finding {
     let hop = failure.hop;
     let is_bmc = hop == Hop::Bmc;
     let key = if is_bmc { "certificate" } else { "host key" };
-    let finding = match failure.trouble {
+    let finding = match failure.kind {
         FailureKind::Unreachable => Finding::unknown(
             format!("{hop} cannot be reached"),
             "check its address, its cable, its power and the route from here",

@@ -1,10 +1,10 @@
 //! The `software` checks: the host's OS, driver and packages against their pins, and the baseline's
 //! own commands.
 
-use super::judged::{Judged, one, skip, summed_up};
+use super::judged::{Judged, one, problems_or_summary, skip};
 use super::pins::{NOT_PINNED, compare_with_pin, judge_optional_value, judge_value, or_not_pinned};
 use super::target::Target;
-use crate::config::baseline::Command;
+use crate::config::baseline::CommandCheck;
 use crate::config::pin::Pin;
 use crate::facts::host::{COMMAND_PREFIX, HostFacts, Probe};
 use crate::model::check_ids;
@@ -267,7 +267,7 @@ fn judge_package(host: &HostFacts, pattern: &str, pin: &Pin) -> Judged {
         let finding = Finding::fail("a pinned package is not installed", INSTALL_REMEDY);
         return one(finding.subject(pattern).expected(pin).observed("none"));
     }
-    Ok(summed_up(findings, Some(pattern)))
+    Ok(problems_or_summary(findings, Some(pattern)))
 }
 
 /// `software.commands`: each of the baseline's own commands exits 0, and prints what is expected.
@@ -282,7 +282,7 @@ pub fn commands(target: &Target<'_>) -> Judged {
     or_not_pinned(findings)
 }
 
-fn judge_command(host: &HostFacts, name: &str, command: &Command) -> Reading<Finding> {
+fn judge_command(host: &HostFacts, name: &str, command: &CommandCheck) -> Reading<Finding> {
     // A saved run may be judged against a newer baseline, with a different command under this name.
     let finished = match host.commands.get(name) {
         Some((script, result)) if *script == command.run => result.as_ref()?,
@@ -324,7 +324,7 @@ pub static REBOOT_PROBE: Probe = Probe::new(
 
 /// `software.reboot`: no update is waiting for a reboot. One that is only warns.
 pub fn reboot(target: &Target<'_>) -> Judged {
-    let outputs = target.host()?.own();
+    let outputs = target.host()?.check_probe_outputs();
     one(outputs.parsed(&REBOOT_PROBE, judge_reboot_output)?)
 }
 

@@ -6,10 +6,10 @@ use crate::config::baseline::Baseline;
 use crate::config::device::Device;
 use crate::facts::bmc::BmcFacts;
 use crate::facts::host::HostFacts;
-use crate::facts::host::nvidia_smi::Smi;
+use crate::facts::host::nvidia_smi::SmiReport;
 use crate::model::name::Role;
 use crate::model::reading::Reading;
-use crate::platform::{self, GENERIC, Gpus, Platform};
+use crate::platform::{self, GENERIC, GpuSpec, Platform};
 use crate::run::{InventorySlot, Run};
 
 /// One device to be judged: what was read from it, and what is expected of it.
@@ -37,7 +37,7 @@ pub struct Target<'a> {
 impl<'a> Target<'a> {
     /// Prepares a device to be judged by itself. `wires` and `slots` are left empty.
     pub fn new(device: &'a Device, observed: &'a Observed, run: &'a Run) -> Self {
-        let baseline = run.pins(device);
+        let baseline = run.baseline_or_empty(device);
         let detected = observed.platform();
         let role = match detected {
             Some(platform) if platform.role != Role::Compute => platform.role,
@@ -69,13 +69,13 @@ impl<'a> Target<'a> {
     }
 
     /// What nvidia-smi reported, or why it reported nothing.
-    pub fn smi(&self) -> Reading<&'a Smi> {
+    pub fn smi(&self) -> Reading<&'a SmiReport> {
         Ok(self.host()?.smi.as_ref()?)
     }
 
     /// The GPUs that the platform should have. `None` if the platform does not say, or if the
     /// baseline says that this machine has none.
-    pub fn platform_gpus(&self) -> Option<&'static Gpus> {
+    pub fn platform_gpus(&self) -> Option<&'static GpuSpec> {
         if self.has_no_gpus() {
             return None;
         }
@@ -111,7 +111,7 @@ fn choose_platform(
     // that baseboard, the machine's own platform says more.
     let is_only_a_baseboard = named.models.is_empty();
     match detected {
-        Some(detected) if is_only_a_baseboard && detected.has_gpus_of(named) => detected,
+        Some(detected) if is_only_a_baseboard && detected.has_same_gpus_as(named) => detected,
         _ => named,
     }
 }

@@ -20,8 +20,7 @@ use crate::run::Run;
 ///
 /// The worst finding decides a device's verdict, the worst device or shared finding a rack's, and
 /// the worst rack the run's.
-// RENAME: assemble_report
-pub fn assemble(
+pub fn assemble_report(
     run: &Run,
     device_findings: HashMap<Name, impl Into<Findings>>,
     shared_findings: Vec<SharedFinding>,

@@ -9,13 +9,12 @@ use crate::config::baseline::{XidAction, XidRules};
 use crate::facts::host::kernel_log::Xid;
 use crate::model::finding::{Finding, Status};
 use crate::model::text::{count, list};
-use crate::platform::xid::{Class, classify, classify_switch};
+use crate::platform::xid::{XidClass, classify, classify_switch};
 
 /// What an Xid means, and whether it fails, warns or is ignored.
 ///
 /// The baseline's `rules` override the built-in action for a GPU's Xid, but not for an SXid.
-// RENAME: classify_xid
-pub fn class_of(xid: &Xid, rules: &XidRules) -> Class {
+pub fn classify_xid(xid: &Xid, rules: &XidRules) -> XidClass {
     if xid.switch {
         return classify_switch(xid.code, xid.fatal);
     }
@@ -55,13 +54,13 @@ pub fn xids(target: &Target<'_>) -> Judged {
 fn judge_incident(xids: &[&Xid], rules: &XidRules) -> Option<Finding> {
     let first_with = |action| {
         xids.iter()
-            .find(|xid| class_of(xid, rules).action == action)
+            .find(|xid| classify_xid(xid, rules).action == action)
     };
     let (status, worst) = match first_with(XidAction::Fail) {
         Some(xid) => (Status::Fail, xid),
         None => (Status::Warn, first_with(XidAction::Warn)?),
     };
-    let class = class_of(worst, rules);
+    let class = classify_xid(worst, rules);
     let tally = list(xids.iter().map(|xid| describe_count(xid)));
     let finding = Finding::problem(status, class.meaning, class.remedy);
     Some(finding.observed(format!("{tally}; {}", worst.first)))

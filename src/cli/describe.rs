@@ -11,7 +11,7 @@ use super::exit::{CommandResult, Exit};
 use super::output;
 use crate::app::error::{AppError, Result};
 use crate::app::files;
-use crate::config::schema::Input;
+use crate::config::schema::InputKind;
 use crate::model::SCHEMA;
 use crate::platform;
 
@@ -24,7 +24,7 @@ pub fn completions(mut bringup: Command, shell: Shell, context: &Context) -> Com
 }
 
 /// Prints the JSON Schema of one kind of input file.
-pub fn schema(input: Input, context: &Context) -> CommandResult {
+pub fn schema(input: InputKind, context: &Context) -> CommandResult {
     output::write_json(
         context.output.as_deref(),
         &input.schema::<crate::acceptance::StageSchema>(&platform::names()),

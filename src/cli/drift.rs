@@ -40,7 +40,7 @@ pub async fn run(args: DriftArgs, context: &Context) -> CommandResult {
     let site = context.site();
     let job = DriftJob {
         targets: args.targets.targets(),
-        skipped_checks: drift::left_out(&args.only, &args.skip).map_err(AppError::usage)?,
+        skipped_checks: drift::checks_left_out(&args.only, &args.skip).map_err(AppError::usage)?,
         since: args
             .since
             .map(|wanted| site.find_run(&wanted))
@@ -52,7 +52,7 @@ pub async fn run(args: DriftArgs, context: &Context) -> CommandResult {
     }
 
     let judged = compare_live(&context.job(&args.connect), &job, args.via).await?;
-    if looks_scheduled(context) && !drift::has_news(&judged.report) {
+    if looks_scheduled(context) && !drift::shows_any_change(&judged.report) {
         // cron mails whatever is printed, so a run with no news prints nothing.
         judged.folder.save_report(&judged.report)?;
         return Ok(verdict::exit_of_new_run(&judged));

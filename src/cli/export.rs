@@ -16,7 +16,7 @@ use crate::model::SCHEMA;
 use crate::model::name::{Name, Role};
 use crate::model::range::fold;
 use crate::model::text::list;
-use crate::report::export::{self, Kind};
+use crate::report::export::{self, ExportFormat};
 use crate::report::layout::hanging;
 
 /// The arguments of `bringup export`.
@@ -24,7 +24,7 @@ use crate::report::layout::hanging;
 pub struct ExportArgs {
     /// The system to write files for
     #[arg(value_name = "FORMAT")]
-    kind: Kind,
+    kind: ExportFormat,
     #[command(flatten)]
     targets: OptionalTargetArgs,
     /// Decide from this run alone [default: each device's latest preflight and latest acceptance]

@@ -11,7 +11,7 @@ use super::exit::{CommandResult, Exit};
 use crate::app::change::Rollout;
 use crate::app::inquire;
 use crate::plan::Intent;
-use crate::report::standing::{self, Parts, Row};
+use crate::report::standing::{self, DeviceReading, FirmwareListing};
 
 /// The subcommands of `bringup firmware`.
 #[derive(clap::Subcommand)]
@@ -85,7 +85,7 @@ pub async fn run(command: FirmwareCommand, context: &Context) -> CommandResult {
 }
 
 /// Whether the device was read, and each version that its baseline names could be compared.
-fn is_fully_known(row: &Row<Parts>) -> bool {
+fn is_fully_known(row: &DeviceReading<FirmwareListing>) -> bool {
     let mut parts = row.read.parts.iter().flatten();
     row.error.is_none() && parts.all(|part| part.pinned.is_none() || part.as_pinned.is_some())
 }

@@ -12,7 +12,7 @@ use super::output::say;
 use crate::app::error::AppError;
 use crate::app::import::{ImportEnd, ImportJob, ImportResult, import};
 use crate::config::import::write::Difference;
-use crate::config::import::{Field, Import, Options, Record, role_of};
+use crate::config::import::{DeviceRecord, Field, Import, ImportOptions, guess_role};
 use crate::model::SCHEMA;
 use crate::model::name::{Name, Role};
 use crate::model::text::{count, list, printable};
@@ -70,7 +70,7 @@ fn parse_role(text: &str) -> Result<(String, Option<Role>), &'static str> {
     if role == "skip" {
         return Ok((word.into(), None));
     }
-    Ok((word.into(), Some(role_of(role).ok_or(usage)?)))
+    Ok((word.into(), Some(guess_role(role).ok_or(usage)?)))
 }
 
 /// Runs `bringup inventory import`. What was read is shown even if nothing was written.
@@ -78,7 +78,7 @@ pub fn run(args: ImportArgs, context: &Context) -> CommandResult {
     let Some(inventory_path) = &context.output else {
         return Err(AppError::usage("give -o the inventory to write"));
     };
-    let options = Options {
+    let options = ImportOptions {
         columns: args.columns,
         roles: args.roles,
         sheet: args.sheet,
@@ -156,7 +156,7 @@ fn list_paths(paths: &[PathBuf]) -> String {
 }
 
 /// None if no record gives a number of GPUs.
-fn total_gpus(records: &[Record]) -> Option<u64> {
+fn total_gpus(records: &[DeviceRecord]) -> Option<u64> {
     let counts = records
         .iter()
         .filter_map(|record| record.get(Field::Gpus)?.parse().ok());

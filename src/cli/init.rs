@@ -8,7 +8,7 @@ use serde_json::json;
 use super::context::Context;
 use super::exit::{CommandResult, Exit};
 use crate::app::init::{InitResult, init};
-use crate::config::schema::Input;
+use crate::config::schema::InputKind;
 use crate::model::SCHEMA;
 use crate::model::text::count;
 
@@ -26,7 +26,7 @@ pub struct InitArgs {
 
 /// Runs `bringup init`.
 pub fn run(args: &InitArgs, context: &Context) -> CommandResult {
-    let result = init(&args.folder, Input::value_variants())?;
+    let result = init(&args.folder, InputKind::value_variants())?;
     let json = json!({"schema": SCHEMA, "written": result.written, "kept": result.kept});
     context.show(&json, || text(&result, &args.folder))?;
     Ok(Exit::Pass)

@@ -52,7 +52,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use self::context::Context;
 use self::exit::{CommandResult, Exit};
 use crate::app::error::AppError;
-use crate::config::schema::Input;
+use crate::config::schema::InputKind;
 
 /// Takes bare-metal GPU racks from delivery to signed acceptance, over Redfish and SSH.
 #[derive(Parser)]
@@ -136,7 +136,7 @@ enum Command {
     /// Print the JSON Schema of an input file, so that an editor can check it as you type
     Schema {
         /// The kind of input file
-        input: Input,
+        input: InputKind,
     },
     /// Print a shell's completion script
     Completions {

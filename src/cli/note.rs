@@ -8,7 +8,7 @@ use super::context::Context;
 use super::exit::{CommandResult, Exit};
 use crate::app::error::AppError;
 use crate::app::waive::{SavedNote, add_note};
-use crate::engine::who;
+use crate::engine::user_at_host;
 use crate::model::finding::Action;
 
 /// The arguments of `bringup note`.
@@ -42,7 +42,7 @@ pub fn run(args: NoteArgs, context: &Context) -> CommandResult {
     }
     let action = args.action.map(|action| Action {
         action,
-        by: args.by.unwrap_or_else(who),
+        by: args.by.unwrap_or_else(user_at_host),
         at,
     });
     let SavedNote { note, simulated } = add_note(

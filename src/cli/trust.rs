@@ -7,7 +7,7 @@ use super::context::Context;
 use super::exit::{CommandResult, Exit};
 use crate::app::trust::{AcceptedKey, accept_keys};
 use crate::model::SCHEMA;
-use crate::model::evidence::{Key, Via};
+use crate::model::evidence::{ServerKey, Via};
 use crate::report::layout::table;
 use crate::store::KeyRecord;
 
@@ -42,7 +42,7 @@ pub fn run(command: TrustCommand, context: &Context) -> CommandResult {
         }
         TrustCommand::Accept { targets, via } => {
             let accepted = accept_keys(&site, &inventory, &targets.targets(), via)?;
-            let keys: Vec<&Key> = accepted.iter().map(|accepted| &accepted.key).collect();
+            let keys: Vec<&ServerKey> = accepted.iter().map(|accepted| &accepted.key).collect();
             let json = json!({"schema": SCHEMA, "simulated": simulated, "accepted": keys});
             let rows = accepted.iter().map(accepted_row);
             context.show(&json, || {
@@ -72,7 +72,7 @@ fn accepted_row(accepted: &AcceptedKey) -> [String; 4] {
     )
 }
 
-fn key_row(key: &Key, last_cell: String) -> [String; 4] {
+fn key_row(key: &ServerKey, last_cell: String) -> [String; 4] {
     [
         key.via.to_string(),
         key.address.clone(),

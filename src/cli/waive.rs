@@ -11,7 +11,7 @@ use crate::app::waive::{self, FindingQuery, GrantedWaivers, ListedWaiver};
 use crate::model::SCHEMA;
 use crate::model::finding::Approval;
 use crate::model::range::fold;
-use crate::model::text::{count, minute, printable};
+use crate::model::text::{count, format_time, printable};
 use crate::report::layout::{hanging, table};
 use crate::run::Waiver;
 
@@ -116,7 +116,7 @@ fn describe_waiver(waiver: &Waiver) -> String {
         Some(value) => format!("while it shows \"{value}\""),
         None => format!("in run {} alone", waiver.run),
     };
-    let expiry = minute(waiver.granted.expires);
+    let expiry = format_time(waiver.granted.expires);
     let line = format!(
         "Waived {} on {}{part} until {expiry}, {condition}.",
         waiver.check, waiver.place

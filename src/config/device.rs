@@ -32,8 +32,7 @@ pub struct Device {
     pub mac: Option<Mac>,
     /// Why the inventory's `mac` cannot be used: it is malformed, or another device has it.
     #[serde(skip)]
-    // RENAME: mac_error
-    pub mac_flaw: Option<String>,
+    pub mac_error: Option<String>,
     /// The lowest rack unit that the device occupies.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unit: Option<u8>,
@@ -66,7 +65,7 @@ impl Device {
             role: Role::default(),
             serial: None,
             mac: None,
-            mac_flaw: None,
+            mac_error: None,
             unit: None,
             groups: Vec::new(),
             baseline: None,

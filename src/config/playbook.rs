@@ -112,7 +112,7 @@ impl Playbook {
         }
         let built_in = PLAYBOOKS.get_file(format!("{wanted}.yaml"));
         if let Some(text) = built_in.and_then(|file| file.contents_utf8()) {
-            return Ok(Source::of(format!("built-in {wanted}"), text));
+            return Ok(Source::from_text(format!("built-in {wanted}"), text));
         }
         let names = PLAYBOOKS
             .files()
@@ -128,8 +128,10 @@ impl Playbook {
     /// instead, which also checks each test's own keys.
     ///
     /// `platforms` are the names that a stage may override its keys for. None allows any.
-    // RENAME: parse_shared_keys
-    pub fn parse(source: Source, platforms: Option<&[&str]>) -> Result<Self, ConfigError> {
+    pub fn parse_shared_keys(
+        source: Source,
+        platforms: Option<&[&str]>,
+    ) -> Result<Self, ConfigError> {
         let file: File<WrittenStage> = yaml::read(&source)?;
         let mut stages = Vec::new();
         for written in file.stages {
@@ -233,7 +235,8 @@ impl Serialize for Playbook {
 impl<'de> Deserialize<'de> for Playbook {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         let saved = SavedPlaybook::deserialize(input)?;
-        Self::parse(Source::of(saved.label, saved.text), None).map_err(de::Error::custom)
+        Self::parse_shared_keys(Source::from_text(saved.label, saved.text), None)
+            .map_err(de::Error::custom)
     }
 }
 
@@ -261,7 +264,7 @@ stages:
 
         #[test]
         fn a_saved_playbook_can_be_read_back(label in any_text()) {
-            assert_round_trip(&Playbook::parse(Source::of(label, EVERY_KEY), None).unwrap());
+            assert_round_trip(&Playbook::parse_shared_keys(Source::from_text(label, EVERY_KEY), None).unwrap());
         }
     }
 }

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::pin::Pin;
-use super::yaml::{Optional, Whole};
+use super::yaml::{Optional, OptionalNumber};
 use crate::model::units::Gbps;
 
 /// The host's network ports. `ports` gives each port a use, and `rail`, `storage` and `management`
@@ -87,13 +87,13 @@ pub struct PortSpec {
     /// The adapter's firmware version: exact text, a glob, a bound, or a list of those.
     pub firmware: Optional<Pin>,
     /// The MTU, in bytes.
-    pub mtu: Whole<u32>,
+    pub mtu: OptionalNumber<u32>,
     /// For RoCE, the priorities that have priority flow control.
     pub pfc: Optional<Vec<u8>>,
     /// For RoCE, the priorities that have explicit congestion notification.
     pub ecn: Optional<Vec<u8>>,
     /// For RoCE, the DSCP value that marks its traffic.
-    pub dscp: Whole<u8>,
+    pub dscp: OptionalNumber<u8>,
 }
 
 /// The link layer of a port. RoCE counts as Ethernet.

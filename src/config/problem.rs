@@ -85,8 +85,7 @@ impl Place {
 
 impl Problem {
     /// Names the devices that the problem concerns.
-    // RENAME: for_devices
-    pub fn of(self, devices: impl IntoIterator<Item = impl ToString>) -> Self {
+    pub fn for_devices(self, devices: impl IntoIterator<Item = impl ToString>) -> Self {
         Self {
             devices: devices.into_iter().map(|name| name.to_string()).collect(),
             ..self

@@ -3,9 +3,9 @@
 use proptest::prelude::*;
 use proptest::sample::select;
 
-use super::access::{Address, BmcAccess, Password, Route, SshAccess, SshConfig, Trust};
+use super::access::{Address, BmcAccess, PasswordSource, Route, SshAccess, SshConfig, Trust};
 use super::baseline::BaselineFile;
-use super::cabling::{CablingPlan, End, Link};
+use super::cabling::{CablingPlan, Link, LinkEnd};
 use super::device::{Device, Facility};
 use super::ports::LinkLayer;
 use super::problem::Place;
@@ -35,17 +35,17 @@ fn any_address() -> impl Strategy<Value = Address> {
     (host, proptest::option::of(1..=u16::MAX)).prop_map(|(host, port)| Address { host, port })
 }
 
-fn any_password() -> impl Strategy<Value = Password> {
+fn any_password() -> impl Strategy<Value = PasswordSource> {
     select(vec![
-        Password::Env(SECRET.into()),
-        Password::File(SECRET.into()),
-        Password::Folder(SECRET.into()),
-        Password::List(SECRET.into(), Some("n1".parse().unwrap())),
-        Password::Command {
+        PasswordSource::Env(SECRET.into()),
+        PasswordSource::File(SECRET.into()),
+        PasswordSource::Folder(SECRET.into()),
+        PasswordSource::List(SECRET.into(), Some("n1".parse().unwrap())),
+        PasswordSource::Command {
             words: vec![SECRET.into()],
             folder: Some(SECRET.into()),
         },
-        Password::Public(SECRET),
+        PasswordSource::Public(SECRET),
     ])
 }
 
@@ -163,7 +163,7 @@ prop_compose! {
             role,
             serial: Some(serial),
             mac: Some(mac.parse().unwrap()),
-            mac_flaw: Some("a duplicate".into()),
+            mac_error: Some("a duplicate".into()),
             unit: Some(unit),
             groups: vec![group],
             baseline: Some(baseline),
@@ -178,8 +178,8 @@ prop_compose! {
 }
 
 prop_compose! {
-    fn any_link_end()(device in any_text(), port in any_text(), rack in any_text()) -> End {
-        End { device, port, rack: Some(rack) }
+    fn any_link_end()(device in any_text(), port in any_text(), rack in any_text()) -> LinkEnd {
+        LinkEnd { device, port, rack: Some(rack) }
     }
 }
 
@@ -238,7 +238,7 @@ proptest! {
         note in "[ -~é]{0,20}",
     ) {
         let text = include_str!("baseline/every_key.yaml").replace("DRIVER", &driver);
-        let source = Source::of("site.yaml", format!("{text}# {note}\n"));
+        let source = Source::from_text("site.yaml", format!("{text}# {note}\n"));
         let file = BaselineFile::parse(source, &["dgx-h100"]).unwrap();
         assert_round_trip(&file);
 

@@ -12,7 +12,7 @@ use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde_json::{Value, json};
 
-use super::access::{Password, Trust, WrittenPassword, WrittenTrust};
+use super::access::{PasswordSource, Trust, WrittenPassword, WrittenTrust};
 use super::baseline::Baseline;
 use super::catalogue::WrittenCatalogue;
 use super::inventory::WrittenInventory;
@@ -20,16 +20,15 @@ use super::pin::Pin;
 use super::playbook;
 use super::ports::LinkLayer;
 use super::provision::Arch;
-use super::provision::image::Definition;
-use super::yaml::{Optional, Switch, TextOr, Whole};
+use super::provision::image::ImageDefinition;
+use super::yaml::{Optional, OptionalNumber, Switch, TextOr};
 use crate::model::SCHEMA;
 use crate::model::text::list;
 use crate::model::units::{self, Limit, Quantity};
 
 /// A kind of input file that has a schema.
 #[derive(Clone, Copy, ValueEnum)]
-// RENAME: InputKind
-pub enum Input {
+pub enum InputKind {
     Inventory,
     Baseline,
     Playbook,
@@ -37,7 +36,7 @@ pub enum Input {
     Image,
 }
 
-impl fmt::Display for Input {
+impl fmt::Display for InputKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.to_possible_value() {
             Some(value) => f.pad(value.get_name()),
@@ -46,7 +45,7 @@ impl fmt::Display for Input {
     }
 }
 
-impl Input {
+impl InputKind {
     /// The JSON Schema of this kind of file. `platforms` are the names that a baseline may give as
     /// its platform.
     ///
@@ -60,7 +59,7 @@ impl Input {
             Self::Baseline => generator.into_root_schema_for::<Baseline>(),
             Self::Playbook => generator.into_root_schema_for::<playbook::File<Stage>>(),
             Self::Catalogue => generator.into_root_schema_for::<WrittenCatalogue>(),
-            Self::Image => generator.into_root_schema_for::<Definition>(),
+            Self::Image => generator.into_root_schema_for::<ImageDefinition>(),
         };
         let mut schema = Value::from(derived);
         schema["title"] = format!("bringup {self}").into();
@@ -111,7 +110,7 @@ macro_rules! inline_schemas {
 
 inline_schemas! {
     [T: JsonSchema] Optional<T>, |generator| generator.subschema_for::<T>();
-    [T] Whole<T>, |_| json_schema!({
+    [T] OptionalNumber<T>, |_| json_schema!({
         "type": ["integer", "string"],
         "minimum": 0,
         "pattern": r"^\s*\d+\s*$",
@@ -127,7 +126,7 @@ inline_schemas! {
         "description": "Exact text, a glob, a bound such as \">= 580.65\", or a list of those.",
         "allOf": [generator.subschema_for::<TextOr<Vec<String>>>()],
     });
-    [] Password, |generator| generator.subschema_for::<WrittenPassword>();
+    [] PasswordSource, |generator| generator.subschema_for::<WrittenPassword>();
     [] Trust, |generator| json_schema!({
         "anyOf": [
             {"enum": ["first-use", "known", "insecure"]},

@@ -49,8 +49,7 @@ impl Source {
     }
 
     /// Wraps text that is already in memory.
-    // RENAME: from_text
-    pub fn of(label: impl Into<String>, text: impl Into<String>) -> Self {
+    pub fn from_text(label: impl Into<String>, text: impl Into<String>) -> Self {
         let text = text.into();
         Self {
             label: label.into(),
@@ -63,7 +62,7 @@ impl Source {
     /// The built-in example at this path below `inventories/`, if there is one.
     pub fn built_in(name: &str) -> Option<Self> {
         let text = EXAMPLES.get_file(name)?.contents_utf8()?;
-        Some(Self::of(format!("built-in {name}"), text))
+        Some(Self::from_text(format!("built-in {name}"), text))
     }
 
     /// Turns a path that is written in this file into one that can be opened: `~` is expanded, and

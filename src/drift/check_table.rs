@@ -61,8 +61,7 @@ pub(super) fn ids() -> impl Iterator<Item = CheckId> {
 /// The ids of the checks that `--only` and `--skip` together leave out.
 ///
 /// Fails if either list holds a word that is not the id of a drift check.
-// RENAME: checks_left_out
-pub fn left_out(only: &[String], skip: &[String]) -> Result<Vec<String>, String> {
+pub fn checks_left_out(only: &[String], skip: &[String]) -> Result<Vec<String>, String> {
     for word in only.iter().chain(skip) {
         if !ids().any(|id| id.as_str() == word) {
             let suggestion = did_you_mean(word, ids().map(CheckId::as_str));

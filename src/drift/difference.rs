@@ -1,13 +1,13 @@
 //! Finds the items of a source that differ from what earlier runs read. `rules.rs` judges them.
 
 use super::reference::{EarlierValue, KnownSource};
-use super::source::Source;
+use super::source::DriftSource;
 use crate::config::pin::Pin;
 use crate::model::reading::Unread;
 
 /// One item that has changed, appeared or disappeared.
 pub(super) struct Difference<'a> {
-    pub source: &'a Source,
+    pub source: &'a DriftSource,
     pub name: &'a str,
     /// The earlier value. `None` if the item is new, or if it is gone and was never readable.
     pub was: Option<&'a str>,
@@ -25,7 +25,7 @@ pub(super) struct SourceDifferences<'a> {
 
 /// Compares a source with what earlier runs read of it.
 pub(super) fn find_differences<'a>(
-    source: &'a Source,
+    source: &'a DriftSource,
     known: &'a KnownSource,
 ) -> SourceDifferences<'a> {
     let mut differences = Vec::new();

@@ -9,15 +9,15 @@ use indexmap::IndexSet;
 
 use super::check_table;
 use super::outliers::{DeviceProfile, ValueTally};
-use super::reference::Before;
+use super::reference::DriftReference;
 use super::rules::judge_sources;
-use super::source::Source;
-use crate::checks::{Observed, assemble, fold_under_causes, judge_alone};
+use super::source::DriftSource;
+use crate::checks::{Observed, assemble_report, fold_under_causes, judge_alone};
 use crate::config::device::Device;
 use crate::model::check::CheckId;
 use crate::model::check_ids;
 use crate::model::finding::{Finding, NoteTopic, Report, ReportNote, SkipReason, Status};
-use crate::model::findings::Pool;
+use crate::model::findings::FindingPool;
 use crate::model::name::Name;
 use crate::model::text::list;
 use crate::run::Run;
@@ -40,13 +40,12 @@ struct DeviceResult {
 }
 
 /// Compares one device with its reference. `sources` must have been read from `observed`.
-// RENAME: compare_device
-pub fn compare(
+pub fn compare_device(
     run: &Run,
     device: &Device,
     observed: &Observed,
-    sources: Vec<Source>,
-    reference: &Before,
+    sources: Vec<DriftSource>,
+    reference: &DriftReference,
 ) -> DeviceComparison {
     let findings = if reference.runs.is_empty() {
         vec![nothing_to_compare_with()]
@@ -86,8 +85,7 @@ fn nothing_to_compare_with() -> Finding {
 
 /// Collects the comparisons of a run's devices, and turns them into a report.
 #[derive(Default)]
-// RENAME: DriftJudge
-pub struct Judge<'a> {
+pub struct DriftJudge<'a> {
     /// One for each device, in the run's order.
     results: Vec<DeviceResult>,
     tally: ValueTally<'a>,
@@ -96,7 +94,7 @@ pub struct Judge<'a> {
     is_simulated: bool,
 }
 
-impl<'a> Judge<'a> {
+impl<'a> DriftJudge<'a> {
     /// Adds the next device. Every device of the run must be added, in the run's order.
     pub fn add(&mut self, device: &'a Device, comparison: DeviceComparison) {
         self.results.push(comparison.result);
@@ -116,7 +114,7 @@ impl<'a> Judge<'a> {
         mut performance: HashMap<Name, Vec<Finding>>,
     ) -> Report {
         let mut outliers = self.tally.outliers();
-        let mut pool = Pool::default();
+        let mut pool = FindingPool::default();
         let mut findings_by_device = HashMap::new();
         let mut serials = Vec::new();
         for (device, result) in run.devices.iter().zip(self.results) {
@@ -131,7 +129,7 @@ impl<'a> Judge<'a> {
             serials.push(result.serial);
         }
 
-        let mut report = assemble(run, findings_by_device, Vec::new());
+        let mut report = assemble_report(run, findings_by_device, Vec::new());
         for (device, serial) in report.devices.iter_mut().zip(serials) {
             device.serial = serial;
         }
@@ -208,8 +206,7 @@ fn note_checks_left_out(report: &mut Report, run: &Run, skip: &[String]) {
 
 /// Whether a drift report shows that anything has changed, or may have. If not, a run from cron
 /// prints nothing.
-// RENAME: shows_any_change
-pub fn has_news(report: &Report) -> bool {
+pub fn shows_any_change(report: &Report) -> bool {
     report
         .placed()
         .any(|(_, finding)| finding.was.is_some() || finding.status > Status::Warn)

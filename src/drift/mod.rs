@@ -25,11 +25,11 @@ mod rules;
 mod rules_tests;
 mod source;
 
-pub use self::check_table::{CHECKS, left_out};
-pub use self::judge::{Judge, compare, has_news};
+pub use self::check_table::{CHECKS, checks_left_out};
+pub use self::judge::{DriftJudge, compare_device, shows_any_change};
 pub use self::part_history::PartChange;
-pub use self::part_history::Sightings;
+pub use self::part_history::PartHistory;
 pub use self::performance::compare_figures;
-pub use self::readers::{sighted, sources};
-pub use self::reference::{Before, Meant};
-pub use self::source::{Item, Source};
+pub use self::readers::{all_sources, serial_and_firmware_sources};
+pub use self::reference::{DriftReference, IntendedValue};
+pub use self::source::{DriftItem, DriftSource};

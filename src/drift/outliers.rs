@@ -6,7 +6,7 @@ use std::collections::HashMap;
 
 use indexmap::IndexMap;
 
-use super::source::Source;
+use super::source::DriftSource;
 use crate::checks::Observed;
 use crate::config::device::Device;
 use crate::model::check::CheckId;
@@ -55,7 +55,7 @@ pub(super) struct DeviceProfile {
 
 impl DeviceProfile {
     /// Keeps the firmware versions, BIOS settings and software versions that could be read.
-    pub fn new(device: &Device, observed: &Observed, sources: Vec<Source>) -> Self {
+    pub fn new(device: &Device, observed: &Observed, sources: Vec<DriftSource>) -> Self {
         let mut values = Vec::new();
         for source in sources {
             if !UNIFORM_CHECKS.contains(&source.check) {

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::source::{Source, is_placeholder, is_replacement};
+use super::source::{DriftSource, is_placeholder, is_replacement};
 use crate::model::name::Name;
 use crate::model::{SCHEMA, check_ids};
 
@@ -27,8 +27,7 @@ pub struct PartChange {
 
 /// A device's latest serials and firmware versions, and every change that any run has seen in them.
 #[derive(Debug, Serialize, Deserialize)]
-// RENAME: PartHistory
-pub struct Sightings {
+pub struct PartHistory {
     /// The version of the stored format.
     pub schema: u32,
     /// The current value of each item, by `SOURCE: ITEM`.
@@ -36,8 +35,7 @@ pub struct Sightings {
     latest: BTreeMap<String, DatedValue>,
     /// Each change, in the order in which it was recorded.
     #[serde(rename = "turnovers")]
-    // RENAME: part_changes
-    pub turnovers: Vec<PartChange>,
+    pub part_changes: Vec<PartChange>,
 }
 
 /// A serial or a version, with the time when it was first seen. It is stored as a pair.
@@ -60,22 +58,21 @@ impl From<DatedValue> for (String, Timestamp) {
     }
 }
 
-impl Default for Sightings {
+impl Default for PartHistory {
     fn default() -> Self {
         Self {
             schema: SCHEMA,
             latest: BTreeMap::new(),
-            turnovers: Vec::new(),
+            part_changes: Vec::new(),
         }
     }
 }
 
-impl Sightings {
+impl PartHistory {
     /// Records the result of `serial_and_firmware_sources`, which was read at the time `seen`.
     ///
     /// Returns whether the history changed, and so needs to be saved.
-    // RENAME: record
-    pub fn take(&mut self, device: &Name, sources: &[Source], seen: Timestamp) -> bool {
+    pub fn record(&mut self, device: &Name, sources: &[DriftSource], seen: Timestamp) -> bool {
         let mut has_changed = false;
         for source in sources {
             for (part, item) in &source.items {
@@ -95,7 +92,7 @@ impl Sightings {
     fn record_value(
         &mut self,
         device: &Name,
-        source: &Source,
+        source: &DriftSource,
         part: &str,
         reading: DatedValue,
     ) -> bool {
@@ -122,7 +119,7 @@ impl Sightings {
             return false;
         }
 
-        self.turnovers.push(PartChange {
+        self.part_changes.push(PartChange {
             device: device.clone(),
             part: part.to_owned(),
             is_hardware,
@@ -136,7 +133,7 @@ impl Sightings {
 
     /// Whether a change away from this reading of the part has been recorded already.
     fn has_change_from(&self, part: &str, earlier: &DatedValue) -> bool {
-        self.turnovers.iter().any(|change| {
+        self.part_changes.iter().any(|change| {
             change.part == part && change.was == earlier.value && change.seen > earlier.seen
         })
     }
@@ -147,7 +144,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::drift::source::{Item, NO_SERIAL};
+    use crate::drift::source::{DriftItem, NO_SERIAL};
     use crate::round_trip::{any_text, any_time, assert_round_trip};
 
     fn device() -> Name {
@@ -155,13 +152,13 @@ mod tests {
     }
 
     /// Records each serial of one GPU at the second given with it.
-    fn history_of(readings: &[(&str, i64)]) -> Sightings {
-        let mut history = Sightings::default();
+    fn history_of(readings: &[(&str, i64)]) -> PartHistory {
+        let mut history = PartHistory::default();
         for (serial, second) in readings {
-            let mut source = Source::new(check_ids::DRIFT_PARTS, "GPUs", None);
-            source.add("GPU_0", Item::of(serial));
+            let mut source = DriftSource::new(check_ids::DRIFT_PARTS, "GPUs", None);
+            source.add("GPU_0", DriftItem::of(serial));
             let seen = Timestamp::from_second(*second).unwrap();
-            history.take(&device(), &[source], seen);
+            history.record(&device(), &[source], seen);
         }
         history
     }
@@ -181,7 +178,7 @@ mod tests {
         ];
         for (readings, expected) in cases {
             let changes: Vec<String> = history_of(readings)
-                .turnovers
+                .part_changes
                 .iter()
                 .map(|change| format!("{}>{}@{}", change.was, change.now, change.seen.as_second()))
                 .collect();
@@ -214,10 +211,10 @@ mod tests {
                 now: text.clone(),
                 seen,
             };
-            assert_round_trip(&Sightings {
+            assert_round_trip(&PartHistory {
                 schema: SCHEMA,
                 latest: BTreeMap::from([(text.clone(), DatedValue { value: text, seen })]),
-                turnovers: vec![change],
+                part_changes: vec![change],
             });
         }
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::source::{BOOT_ID, Source};
+use super::source::{BOOT_ID, DriftSource};
 use crate::model::check_ids;
 
 /// Everything that one device is compared with.
@@ -12,8 +12,7 @@ use crate::model::check_ids;
 /// A drift run saves this for each device, so that the run can be judged again without the earlier
 /// runs.
 #[derive(Debug, Default, Serialize, Deserialize)]
-// RENAME: DriftReference
-pub struct Before {
+pub struct DriftReference {
     /// The ids of the runs that supplied `known`, newest first. The older ones fill in what the
     /// newest could not read.
     pub runs: Vec<String>,
@@ -21,16 +20,14 @@ pub struct Before {
     pub known: KnownValues,
     /// The values that journalled changes have set out to write since then, oldest first.
     #[serde(rename = "meant")]
-    // RENAME: intended
-    pub meant: Vec<Meant>,
+    pub intended: Vec<IntendedValue>,
     /// The device's latest acceptance run, which a replaced part makes void.
     pub accepted_in: Option<String>,
 }
 
 /// A value that a journalled change set out to give a firmware component or a BIOS setting.
 #[derive(Debug, Serialize, Deserialize)]
-// RENAME: IntendedValue
-pub struct Meant {
+pub struct IntendedValue {
     /// The component or setting, named as drift's items are.
     pub name: String,
     /// The new value.
@@ -74,7 +71,7 @@ impl KnownSource {
     }
 
     /// Fills in what is still unknown from an older reading. Returns whether anything was learnt.
-    fn fill_from(&mut self, older: &Source) -> bool {
+    fn fill_from(&mut self, older: &DriftSource) -> bool {
         let mut has_learnt = false;
         for (name, item) in &older.items {
             if self.value(name) == EarlierValue::Unknown {
@@ -90,7 +87,7 @@ impl KnownSource {
     }
 
     /// Whether this holds enough to judge everything that could be read of `current`.
-    fn covers_source(&self, current: &Source) -> bool {
+    fn covers_source(&self, current: &DriftSource) -> bool {
         // Only a complete earlier list can show that nothing has been removed.
         if current.gap.is_none() && !self.is_complete {
             return false;
@@ -110,7 +107,7 @@ impl KnownValues {
     }
 
     /// Fills in what is still unknown from an older reading. Returns whether anything was learnt.
-    pub fn fill(&mut self, older: &[Source]) -> bool {
+    pub fn fill(&mut self, older: &[DriftSource]) -> bool {
         // A counter means something only beside the id of the boot in which it was read. Once a
         // boot id is known, no counters are taken from older readings.
         let has_boot_id = self
@@ -130,7 +127,7 @@ impl KnownValues {
 
     /// Whether everything that can be read now has something to be compared with. If so, there is
     /// no need to search older runs.
-    pub fn covers(&self, current: &[Source]) -> bool {
+    pub fn covers(&self, current: &[DriftSource]) -> bool {
         current.iter().all(|source| {
             let is_unreadable = source.gap.is_some() && source.items.is_empty();
             let known = self.source(source.name);
@@ -146,7 +143,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::drift::source::{CounterKind, Item};
+    use crate::drift::source::{CounterKind, DriftItem};
     use crate::model::reading::Unread;
     use crate::round_trip::{any_text, assert_round_trip};
 
@@ -160,10 +157,10 @@ mod tests {
             is_complete: bool,
         ) {
             let source = KnownSource { items, is_complete };
-            assert_round_trip(&Before {
+            assert_round_trip(&DriftReference {
                 runs: vec![text.clone()],
                 known: KnownValues(BTreeMap::from([(text.clone(), source)])),
-                meant: vec![Meant { name: text.clone(), to: text.clone(), change: text.clone() }],
+                intended: vec![IntendedValue { name: text.clone(), to: text.clone(), change: text.clone() }],
                 accepted_in: Some(text),
             });
         }
@@ -177,12 +174,12 @@ mod tests {
             "meant": [{"name": "bmc", "to": "2.0", "change": "c1"}],
             "accepted_in": "r0",
         });
-        let reference: Before = serde_json::from_value(stored.clone()).unwrap();
+        let reference: DriftReference = serde_json::from_value(stored.clone()).unwrap();
         assert_eq!(serde_json::to_value(&reference).unwrap(), stored);
     }
 
-    fn firmware(bios: Item, bmc: Item) -> [Source; 1] {
-        let mut source = Source::new(check_ids::DRIFT_FIRMWARE, "firmware", None);
+    fn firmware(bios: DriftItem, bmc: DriftItem) -> [DriftSource; 1] {
+        let mut source = DriftSource::new(check_ids::DRIFT_FIRMWARE, "firmware", None);
         source.add("bios", bios);
         source.add("bmc", bmc);
         [source]
@@ -190,9 +187,12 @@ mod tests {
 
     #[test]
     fn an_older_run_fills_in_only_what_a_newer_one_could_not_read() {
-        let current = firmware(Item::of("3"), Item::of("3"));
-        let newer = firmware(Item::of("2"), Item::unread(&Unread::new("timed out")));
-        let older = firmware(Item::of("1"), Item::of("1"));
+        let current = firmware(DriftItem::of("3"), DriftItem::of("3"));
+        let newer = firmware(
+            DriftItem::of("2"),
+            DriftItem::unread(&Unread::new("timed out")),
+        );
+        let older = firmware(DriftItem::of("1"), DriftItem::of("1"));
 
         let mut known = KnownValues::default();
         assert!(known.fill(&newer));
@@ -209,8 +209,8 @@ mod tests {
     #[test]
     fn counters_are_not_taken_from_a_run_older_than_the_boot_id() {
         let counters = |name, kind| {
-            let mut source = Source::new(check_ids::DRIFT_COUNTERS, name, Some(kind));
-            source.add(name, Item::of("1"));
+            let mut source = DriftSource::new(check_ids::DRIFT_COUNTERS, name, Some(kind));
+            source.add(name, DriftItem::of("1"));
             [source]
         };
         let mut known = KnownValues::default();

@@ -6,8 +6,8 @@
 
 use super::check_table;
 use super::difference::{Difference, find_differences};
-use super::reference::{Before, KnownSource};
-use super::source::{CounterKind, NO_SERIAL, Source, is_placeholder, is_replacement};
+use super::reference::{DriftReference, KnownSource};
+use super::source::{CounterKind, DriftSource, NO_SERIAL, is_placeholder, is_replacement};
 use crate::model::check::CheckId;
 use crate::model::finding::Finding;
 use crate::model::text::count;
@@ -27,7 +27,7 @@ const LINK_ERRORS_ALLOWED_AT_BOOT: f64 = 1.0;
 ///
 /// Every check that has a source gets at least one finding. The findings are in the order of the
 /// table of checks.
-pub(super) fn judge_sources(sources: &[Source], reference: &Before) -> Vec<Finding> {
+pub(super) fn judge_sources(sources: &[DriftSource], reference: &DriftReference) -> Vec<Finding> {
     let never_read = KnownSource::default();
     let mut findings = Vec::new();
     let mut differences = Vec::new();
@@ -62,7 +62,7 @@ pub(super) fn judge_sources(sources: &[Source], reference: &Before) -> Vec<Findi
 
 /// What has happened to the device as a whole, which bears on how each difference is judged.
 struct DeviceChanges<'a> {
-    reference: &'a Before,
+    reference: &'a DriftReference,
     has_rebooted: bool,
     /// A part was replaced, added or removed, or the host sees different hardware.
     has_hardware_change: bool,
@@ -77,7 +77,7 @@ struct IntendedDifference<'a> {
 }
 
 impl<'a> DeviceChanges<'a> {
-    fn new(differences: &'a [Difference<'a>], reference: &'a Before) -> Self {
+    fn new(differences: &'a [Difference<'a>], reference: &'a DriftReference) -> Self {
         let mut intended = Vec::new();
         for difference in differences {
             if let Some(reason) = why_intended(difference, reference) {
@@ -247,9 +247,9 @@ fn pin_allows(difference: &Difference<'_>, value: Option<&str>) -> bool {
 
 /// Why a difference counts as intended: a journalled change asked for the new value, or the value
 /// has come from outside its pin to within it.
-fn why_intended(difference: &Difference<'_>, reference: &Before) -> Option<String> {
+fn why_intended(difference: &Difference<'_>, reference: &DriftReference) -> Option<String> {
     let now = difference.now?;
-    let journalled = reference.meant.iter().rfind(|intended| {
+    let journalled = reference.intended.iter().rfind(|intended| {
         intended.name == difference.name && (intended.to == now || version::same(now, &intended.to))
     });
     if let Some(intended) = journalled {
@@ -313,8 +313,8 @@ fn with_values(finding: Finding, difference: &Difference<'_>) -> Finding {
 }
 
 /// The finding of a check that found nothing to report, or `None` if the check has no source.
-fn nothing_changed(check: CheckId, sources: &[Source]) -> Option<Finding> {
-    let own_sources: Vec<&Source> = sources
+fn nothing_changed(check: CheckId, sources: &[DriftSource]) -> Option<Finding> {
+    let own_sources: Vec<&DriftSource> = sources
         .iter()
         .filter(|source| source.check == check)
         .collect();

@@ -1,8 +1,8 @@
 //! An example of each rule by which drift judges a difference.
 
-use super::reference::{Before, Meant};
+use super::reference::{DriftReference, IntendedValue};
 use super::rules::judge_sources;
-use super::source::{ABSENT, BOOT_ID, CounterKind, Item, NO_SERIAL, Source};
+use super::source::{ABSENT, BOOT_ID, CounterKind, DriftItem, DriftSource, NO_SERIAL};
 use crate::model::check::CheckId;
 use crate::model::check_ids::{
     DRIFT_BIOS, DRIFT_COUNTERS, DRIFT_FIRMWARE, DRIFT_PARTS, DRIFT_SHAPE, DRIFT_SOFTWARE,
@@ -56,14 +56,14 @@ impl Change {
         Self { pin, ..self }
     }
 
-    fn source(&self, value: &str) -> Source {
+    fn source(&self, value: &str) -> DriftSource {
         let reason = Unread::new("timed out");
-        let mut source = Source::new(self.check, self.name, self.counter);
+        let mut source = DriftSource::new(self.check, self.name, self.counter);
         match value {
             MISSING => {}
             GAP => source.add_gap(&reason),
-            UNREAD => source.add(self.name, Item::unread(&reason)),
-            _ => source.add(self.name, Item::of(value).expecting(self.pin)),
+            UNREAD => source.add(self.name, DriftItem::unread(&reason)),
+            _ => source.add(self.name, DriftItem::of(value).expecting(self.pin)),
         }
         source
     }
@@ -78,10 +78,10 @@ fn status(changes: &[Change], journal: &[(&str, &str)]) -> Status {
         current.push(change.source(change.now));
     }
 
-    let mut reference = Before::default();
+    let mut reference = DriftReference::default();
     reference.known.fill(&earlier);
     for (name, to) in journal {
-        reference.meant.push(Meant {
+        reference.intended.push(IntendedValue {
             name: name.to_string(),
             to: to.to_string(),
             change: "c1".to_owned(),

@@ -17,8 +17,7 @@ pub(super) const NO_SERIAL: &str = "no serial";
 pub(super) const BOOT_ID: &str = "boot";
 
 /// A set of values that are read together, such as a device's firmware versions.
-// RENAME: DriftSource
-pub struct Source {
+pub struct DriftSource {
     /// The check that reports changes to these values.
     pub check: CheckId,
     /// The key under which saved runs hold these values.
@@ -26,7 +25,7 @@ pub struct Source {
     /// How the values behave across a reboot. Only the sources of `drift.counters` have this.
     pub(super) counter: Option<CounterKind>,
     /// Each value, by the name that findings use as their subject.
-    pub items: IndexMap<String, Item>,
+    pub items: IndexMap<String, DriftItem>,
     /// Why `items` may be incomplete. While this is set, a missing item does not count as removed.
     pub gap: Option<Unread>,
 }
@@ -45,7 +44,7 @@ pub(super) enum CounterKind {
     Lifetime,
 }
 
-impl Source {
+impl DriftSource {
     /// A source with no items yet.
     pub(super) fn new(check: CheckId, name: &'static str, counter: Option<CounterKind>) -> Self {
         Self {
@@ -58,7 +57,7 @@ impl Source {
     }
 
     /// Adds an item, in place of any earlier item of the same name.
-    pub(super) fn add(&mut self, name: impl ToString, item: Item) {
+    pub(super) fn add(&mut self, name: impl ToString, item: DriftItem) {
         self.items.insert(name.to_string(), item);
     }
 
@@ -78,15 +77,14 @@ impl Source {
 }
 
 /// One value in a source.
-// RENAME: DriftItem
-pub struct Item {
+pub struct DriftItem {
     /// The value as text, or why it could not be read.
     pub value: Reading<String>,
     /// What the value should be. A change that brings the value to its pin counts as intended.
     pub pin: Option<Pin>,
 }
 
-impl Item {
+impl DriftItem {
     /// An item whose value is known.
     pub(super) fn of(value: impl ToString) -> Self {
         Self::optional(Some(value))

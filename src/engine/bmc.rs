@@ -9,7 +9,7 @@ use super::shared::Engine;
 use super::turns::Turn;
 use crate::config::access::BmcAccess;
 use crate::config::device::Device;
-use crate::facts::bmc::{Planner, ROOT, Subject};
+use crate::facts::bmc::{BmcSubject, ROOT, RequestPlanner};
 use crate::model::evidence::{BmcEvidence, Failure, FailureKind, Hop, Via};
 use crate::model::timeouts::Timeouts;
 use crate::redfish::{self, Client, Credentials, Http, REQUESTS_AT_ONCE};
@@ -26,7 +26,7 @@ pub async fn visit(
     mut turn: Option<&mut Turn>,
     device: &Device,
     access: &BmcAccess,
-    subject: Subject<'_>,
+    subject: BmcSubject<'_>,
 ) -> BmcEvidence {
     let bmc_lock = &engine.bmcs[&access.socket()];
     let mut rejections = match &mut turn {
@@ -43,7 +43,7 @@ pub async fn visit(
     if let Err(failure) =
         connect_and_read(engine, turn, device, access, subject, &mut evidence).await
     {
-        if failure.trouble == FailureKind::LoginRejected {
+        if failure.kind == FailureKind::LoginRejected {
             rejections.insert(login, failure.clone());
         }
         evidence.failure = Some(failure);
@@ -62,13 +62,12 @@ pub async fn dial(
     let opening = engine.dialler.tunnel(access.socket(), &device.route);
     let tunnel = engine.unless_stopped(Via::Bmc, opening).await?;
     let socket = tunnel.as_ref().map(|tunnel| tunnel.socket.as_path());
-    let http = Http::new(access, &engine.keyring, socket, engine.patience)?;
+    let http = Http::new(access, &engine.keyring, socket, engine.timeouts)?;
     Ok((tunnel, http))
 }
 
 /// Fails if one reading of a BMC would take this many requests in all.
-// RENAME: check_request_count
-pub fn check_count(requests: usize) -> Result<(), Failure> {
+pub fn check_request_count(requests: usize) -> Result<(), Failure> {
     if requests > MOST_REQUESTS {
         let detail = format!("reading it would take more than {MOST_REQUESTS} requests");
         return Err(Failure::new(Hop::Bmc, FailureKind::Lost, detail));
@@ -81,13 +80,13 @@ async fn connect_and_read(
     turn: Option<&mut Turn>,
     device: &Device,
     access: &BmcAccess,
-    subject: Subject<'_>,
+    subject: BmcSubject<'_>,
     evidence: &mut BmcEvidence,
 ) -> Result<(), Failure> {
     let (_tunnel, http) = dial(engine, device, access).await?;
-    let silence = sleep(Timeouts::FIRST_WORD);
+    let silence = sleep(Timeouts::FIRST_RESPONSE);
     let greeting = engine
-        .first_contact(turn, Via::Bmc, redfish::greet(&http), silence)
+        .first_contact(turn, Via::Bmc, redfish::read_service_root(&http), silence)
         .await;
     evidence.simulated = http.is_simulated();
     let greeting = greeting?;
@@ -115,18 +114,18 @@ async fn connect_and_read(
 async fn read(
     engine: &Engine,
     client: &Client<'_>,
-    subject: Subject<'_>,
+    subject: BmcSubject<'_>,
     evidence: &mut BmcEvidence,
 ) -> Result<(), Failure> {
-    let allowed = engine.patience.visit();
+    let allowed = engine.timeouts.visit();
     let deadline = Instant::now() + allowed;
-    let mut planner = Planner::default();
+    let mut planner = RequestPlanner::default();
     loop {
         let requests = planner.next_requests(evidence, subject);
         if requests.is_empty() {
             return Ok(());
         }
-        check_count(evidence.records.len() + requests.len())?;
+        check_request_count(evidence.records.len() + requests.len())?;
         debug!(requests = requests.len(), "fetching the next round");
         let fetches = stream::iter(requests).map(async |request| {
             let exchange = client.get(&request, true).await;

@@ -26,8 +26,7 @@ pub(super) static COUNTER_PROBES: &[&Probe] =
     &[&counters::BOOT, &counters::PORTS, &counters::NVLINK];
 
 /// One reading of a run's devices: what to read, and where to save it.
-// RENAME: Collection
-pub struct Pass {
+pub struct Collection {
     /// Gives the devices, and the checks whose evidence is needed.
     pub run: Run,
     pub folder: RunFolder,
@@ -50,7 +49,7 @@ struct VisitSummary {
     failure: Option<Failure>,
 }
 
-impl Pass {
+impl Collection {
     /// Reads what the run's checks need and, unless only a few were chosen, the error counters.
     pub fn new(run: Run, folder: RunFolder) -> Self {
         let probes = if run.selection.is_narrow() {
@@ -85,7 +84,7 @@ impl Pass {
         };
         Ok(saved
             .failure
-            .is_none_or(|failure| failure.trouble != FailureKind::Interrupted))
+            .is_none_or(|failure| failure.kind != FailureKind::Interrupted))
     }
 
     /// Everything to run on one device's host.
@@ -132,11 +131,11 @@ impl Engine {
     /// Makes the visits whose evidence the folder lacks, so calling it again resumes a reading.
     ///
     /// Returns whether any device said that it is simulated.
-    pub async fn collect(self: &Arc<Self>, collection: Pass) -> Result<bool, StoreError> {
+    pub async fn collect(self: &Arc<Self>, collection: Collection) -> Result<bool, StoreError> {
         let visits = collection.remaining_visits()?;
         let devices = collection.run.devices.len();
         debug!(devices, visits = visits.len(), "reading devices");
-        self.tell(Event::Started {
+        self.emit(Event::Started {
             devices,
             visits: visits.len(),
         });
@@ -175,7 +174,7 @@ impl Engine {
     async fn visit(
         &self,
         mut turn: Turn,
-        collection: &Pass,
+        collection: &Collection,
         visit: Visit,
     ) -> Result<bool, StoreError> {
         if self.stop.is_cancelled() {
@@ -186,7 +185,7 @@ impl Engine {
         let via = visit.via;
         let saved = match (via, &device.bmc, &device.ssh) {
             (Via::Bmc, Some(access), _) => {
-                let subject = collection.run.subject(device);
+                let subject = collection.run.bmc_subject(device);
                 let evidence = bmc::visit(self, Some(&mut turn), device, access, subject).await;
                 collection.save(device, via, evidence).await
             }
@@ -200,9 +199,9 @@ impl Engine {
         // There is no point in reading more devices if their evidence cannot be saved.
         let summary = saved.inspect_err(|_| self.stop.cancel())?;
         let took = started.elapsed();
-        let failure_kind = summary.failure.as_ref().map(|failure| &failure.trouble);
+        let failure_kind = summary.failure.as_ref().map(|failure| &failure.kind);
         debug!(?took, failure = ?failure_kind, "the visit has ended");
-        self.tell(Event::Visited {
+        self.emit(Event::Visited {
             device: device.name.clone(),
             via,
             took,

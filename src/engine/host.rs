@@ -25,7 +25,7 @@ use crate::facts::host::{COMMAND_PREFIX, Lane, Probe};
 use crate::model::evidence::{
     CommandEnd, CommandOutput, Failure, FailureKind, Hop, HostEvidence, Via,
 };
-use crate::ssh::{Connection, Job, Kind, Script};
+use crate::ssh::{Connection, Script, ScriptCommand, ScriptKind};
 
 /// sshd frees a session's slot a moment after its channel closes.
 const SESSION_PAUSE: Duration = Duration::from_millis(200);
@@ -33,7 +33,7 @@ const SESSION_PAUSE: Duration = Duration::from_millis(200);
 const SLOW_DIVISOR: u32 = 6;
 
 /// What to run on a host, by lane.
-pub type Lanes<'a> = BTreeMap<Lane, Vec<Job<'a>>>;
+pub type Lanes<'a> = BTreeMap<Lane, Vec<ScriptCommand<'a>>>;
 
 /// The output of each job of a script, by the job's id.
 type Outputs = Vec<(String, CommandOutput)>;
@@ -53,7 +53,7 @@ pub fn lanes<'a>(probes: &[&'static Probe], commands: &'a [(&str, String)]) -> L
         add_command(&mut lanes, name, command);
     }
     for probe in probes {
-        let job = Job {
+        let job = ScriptCommand {
             id: probe.id.into(),
             command: probe.script,
         };
@@ -64,7 +64,7 @@ pub fn lanes<'a>(probes: &[&'static Probe], commands: &'a [(&str, String)]) -> L
 
 /// Adds a named command, which unlike a probe may be a site's own.
 pub fn add_command<'a>(lanes: &mut Lanes<'a>, name: impl Display, command: &'a str) {
-    let job = Job {
+    let job = ScriptCommand {
         id: format!("{COMMAND_PREFIX}{name}"),
         command,
     };
@@ -99,11 +99,11 @@ async fn connect_and_read(
 ) -> Result<(), Failure> {
     let silence = Notify::new();
     // This future is large, and unless it is boxed each layer that wraps it copies it on the stack.
-    let connecting = Box::pin(
-        engine
-            .dialler
-            .connect_minding(access, &device.route, &silence),
-    );
+    let connecting = Box::pin(engine.dialler.connect_reporting_silence(
+        access,
+        &device.route,
+        &silence,
+    ));
     let connection = engine
         .first_contact(turn, Via::Ssh, connecting, silence.notified())
         .await?;
@@ -113,14 +113,14 @@ async fn connect_and_read(
     let mut command_scripts = Vec::new();
     for (lane, jobs) in lanes {
         let script = Script {
-            jobs,
-            kind: Kind::Probes,
+            commands: jobs,
+            kind: ScriptKind::Probes,
             sudo: access.sudo,
-            deadline: engine.patience.command(),
+            deadline: engine.timeouts.command(),
         };
         if lane == Lane::Site {
             command_scripts.push(Script {
-                kind: Kind::Commands,
+                kind: ScriptKind::Commands,
                 ..script
             });
         } else {
@@ -163,7 +163,7 @@ fn keep_outputs<'s, 'a>(
     for result in results {
         match result.outputs {
             Ok(outputs) => evidence.records.extend(outputs),
-            Err(failure) if failure.trouble == FailureKind::Busy => {
+            Err(failure) if failure.kind == FailureKind::Busy => {
                 if let Some(script) = result.retry {
                     turned_away.push(script);
                 }
@@ -205,7 +205,7 @@ impl LaneQueue {
         let mut jobs_before = 0;
         for lane in lanes {
             first_jobs.push(jobs_before);
-            jobs_before += lane.jobs.len();
+            jobs_before += lane.commands.len();
         }
         Self {
             first_jobs,
@@ -243,7 +243,10 @@ async fn run_lanes<'s, 'a>(
         return Vec::new();
     };
     let all_lanes = Script {
-        jobs: lanes.iter().flat_map(|lane| lane.jobs.clone()).collect(),
+        commands: lanes
+            .iter()
+            .flat_map(|lane| lane.commands.clone())
+            .collect(),
         ..*first
     };
     let queue = LaneQueue::new(lanes);
@@ -258,7 +261,7 @@ async fn run_lanes<'s, 'a>(
         let outputs = all_lanes.run_while(connection, may_start).await;
         // A host that gave no shell is not asked for more.
         if let Err(failure) = &outputs
-            && failure.trouble != FailureKind::Busy
+            && failure.kind != FailureKind::Busy
         {
             queue.take_rest();
         }
@@ -293,7 +296,7 @@ async fn run_when_free(script: &Script<'_>, connection: &Connection) -> Result<O
     loop {
         sleep(SESSION_PAUSE).await;
         let outputs = script.run(connection).await;
-        let is_busy = matches!(&outputs, Err(failure) if failure.trouble == FailureKind::Busy);
+        let is_busy = matches!(&outputs, Err(failure) if failure.kind == FailureKind::Busy);
         if !is_busy || Instant::now() >= deadline {
             return outputs;
         }

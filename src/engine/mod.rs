@@ -17,8 +17,8 @@ mod prepare;
 mod shared;
 mod turns;
 
-pub use self::accept::Conductor;
-pub use self::change::{Changer, Draft, NewPassword, who};
-pub use self::collect::Pass;
+pub use self::accept::AcceptanceRunner;
+pub use self::change::{Changer, DraftPlan, NewPassword, user_at_host};
+pub use self::collect::Collection;
 pub use self::prepare::credentials;
-pub use self::shared::{Engine, Setup};
+pub use self::shared::{Engine, EngineSetup};

@@ -57,7 +57,7 @@ impl<'a> FoundCredentials<'a> {
         if let Trust::Authority(path) = &access.certificate
             && self.checked_files.insert(path)
         {
-            redfish::authorities(path)?;
+            redfish::load_authorities(path)?;
         }
         if access.user.is_some() != access.password.is_some() {
             return Err(

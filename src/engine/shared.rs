@@ -9,7 +9,7 @@ use tokio::sync::{Mutex, mpsc};
 use tokio_util::sync::CancellationToken;
 
 use super::turns::{Turn, Turns};
-use crate::config::access::{Address, Password};
+use crate::config::access::{Address, PasswordSource};
 use crate::model::event::Event;
 use crate::model::evidence::{Failure, FailureKind, Via};
 use crate::model::timeouts::Timeouts;
@@ -25,16 +25,14 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
 
 /// The logins that one BMC has rejected during this command, by user and password. They are not
 /// tried again, since that could lock the account.
-pub type Rejections = HashMap<(Option<String>, Option<Password>), Failure>;
+pub type Rejections = HashMap<(Option<String>, Option<PasswordSource>), Failure>;
 
 /// What a command gives the engine.
-// RENAME: EngineSetup
-pub struct Setup {
+pub struct EngineSetup {
     pub store: Store,
     /// Every password that the command will need.
     pub passwords: Passwords,
-    // RENAME: timeouts
-    pub patience: Timeouts,
+    pub timeouts: Timeouts,
     /// How many devices to work on at once. With None, the limit on open files decides.
     pub parallel: Option<NonZeroU16>,
     /// When this is cancelled, work stops, logs out, and saves what it has.
@@ -49,8 +47,7 @@ pub struct Engine {
     /// The certificates and host keys that are trusted.
     pub(super) keyring: Keyring,
     pub(super) passwords: Arc<Passwords>,
-    // RENAME: timeouts
-    pub(super) patience: Timeouts,
+    pub(super) timeouts: Timeouts,
     /// Cancelled by the user, or by the engine when it cannot safely go on.
     pub(super) stop: CancellationToken,
     pub(super) events: mpsc::UnboundedSender<Event>,
@@ -66,19 +63,19 @@ pub struct Engine {
 
 impl Engine {
     /// An engine for the devices of `run`. It contacts nothing yet.
-    pub fn new(run: &Run, setup: Setup) -> Arc<Self> {
+    pub fn new(run: &Run, setup: EngineSetup) -> Arc<Self> {
         let passwords = Arc::new(setup.passwords);
         let keyring = setup.store.keyring();
         let bmcs = run.devices.iter().filter_map(|device| device.bmc.as_ref());
         Arc::new(Self {
-            dialler: Dialler::new(keyring.clone(), passwords.clone(), setup.patience),
+            dialler: Dialler::new(keyring.clone(), passwords.clone(), setup.timeouts),
             turns: Turns::new(setup.parallel),
             bmcs: bmcs.map(|bmc| (bmc.socket(), Mutex::default())).collect(),
             is_simulated: run.simulated,
             store: setup.store,
             keyring,
             passwords,
-            patience: setup.patience,
+            timeouts: setup.timeouts,
             stop: setup.stop,
             events: setup.events,
         })
@@ -124,8 +121,7 @@ impl Engine {
     }
 
     /// Sends an event. It is no error if nobody is listening.
-    // RENAME: emit
-    pub(super) fn tell(&self, event: Event) {
+    pub(super) fn emit(&self, event: Event) {
         _ = self.events.send(event);
     }
 

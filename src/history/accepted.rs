@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use crate::model::finding::{Report, Verdict};
 use crate::model::name::Name;
-use crate::plan::provision::Accepted;
+use crate::plan::provision::AcceptedMachine;
 use crate::run::Run;
 
 /// Each device's verdict in one run. It can be read from a saved `report.json`.
@@ -44,7 +44,7 @@ impl DeviceVerdicts {
     }
 
     /// The machines that passed, each with the serial that it gave, or else the inventory's.
-    pub fn into_accepted(self, run: &Run) -> Vec<Accepted> {
+    pub fn into_accepted(self, run: &Run) -> Vec<AcceptedMachine> {
         let mut accepted = Vec::new();
         for device in self.devices {
             if device.verdict != Verdict::Pass {
@@ -54,7 +54,7 @@ impl DeviceVerdicts {
                 let listed = run.devices.iter().find(|listed| listed.name == device.name);
                 listed?.serial.clone()
             });
-            accepted.push(Accepted {
+            accepted.push(AcceptedMachine {
                 name: device.name,
                 serial,
                 run: run.id.clone(),

@@ -6,7 +6,7 @@ use super::annotations::Annotations;
 use super::replaced_parts::{firmware_notes, void_results};
 use super::unfold::unfold_from_waived;
 use super::waivers::lapse;
-use crate::checks::assemble;
+use crate::checks::assemble_report;
 use crate::model::finding::{Finding, Report, Status};
 use crate::model::name::Name;
 use crate::run::{Run, Waiver};
@@ -126,7 +126,7 @@ fn recompute_verdicts(run: &Run, mut report: Report) -> Report {
     for device in &mut report.devices {
         by_device.insert(device.name.clone(), std::mem::take(&mut device.findings));
     }
-    let assembled = assemble(run, by_device, std::mem::take(&mut report.findings));
+    let assembled = assemble_report(run, by_device, std::mem::take(&mut report.findings));
     for (device, judged) in report.devices.iter_mut().zip(assembled.devices) {
         device.findings = judged.findings;
         device.verdict = judged.verdict;

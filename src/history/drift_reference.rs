@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use crate::drift::{Before, Meant, Source};
+use crate::drift::{DriftReference, DriftSource, IntendedValue};
 use crate::plan::journal::ChangeHistory;
 use crate::plan::{Goal, bios};
 use crate::run::{Purpose, Run};
@@ -49,7 +49,7 @@ pub fn has_figures_for(earlier: &Run, run: &Run) -> bool {
 /// Builds one device's reference from its earlier runs, newest first. The latest run that covered
 /// the device supplies what it read, and older runs fill in what it could not read.
 pub struct ReferenceSearch {
-    before: Before,
+    before: DriftReference,
     /// When the run being compared began.
     until: Timestamp,
     /// When the oldest run that supplied anything began.
@@ -61,7 +61,7 @@ impl ReferenceSearch {
     /// Starts a search on behalf of `run`.
     pub fn new(run: &Run) -> Self {
         Self {
-            before: Before::default(),
+            before: DriftReference::default(),
             until: run.started,
             since: run.started,
             runs_read: 0,
@@ -69,12 +69,12 @@ impl ReferenceSearch {
     }
 
     /// Whether an older run is needed to have something to compare all of `present` with.
-    pub fn needs_more(&self, present: &[Source]) -> bool {
+    pub fn needs_more(&self, present: &[DriftSource]) -> bool {
         self.runs_read == 0 || (self.runs_read < MOST_RUNS && !self.before.known.covers(present))
     }
 
     /// Takes in the next older run, with each of its readings of the device, newest first.
-    pub fn add_run(&mut self, run: &Run, readings: &[Vec<Source>]) {
+    pub fn add_run(&mut self, run: &Run, readings: &[Vec<DriftSource>]) {
         self.runs_read += 1;
         let mut supplied_something = false;
         for reading in readings {
@@ -87,8 +87,12 @@ impl ReferenceSearch {
     }
 
     /// Ends the search. `accepted_in` is the device's latest finished acceptance run.
-    pub fn finish(mut self, changes: &ChangeHistory, accepted_in: Option<String>) -> Before {
-        self.before.meant = intended_values(changes, self.since, self.until);
+    pub fn finish(
+        mut self,
+        changes: &ChangeHistory,
+        accepted_in: Option<String>,
+    ) -> DriftReference {
+        self.before.intended = intended_values(changes, self.since, self.until);
         self.before.accepted_in = accepted_in;
         self.before
     }
@@ -96,7 +100,11 @@ impl ReferenceSearch {
 
 /// The firmware versions and BIOS settings that the changes between two times set out to reach. A
 /// change that was left waiting for a boot counts however long ago it was made.
-fn intended_values(changes: &ChangeHistory, since: Timestamp, until: Timestamp) -> Vec<Meant> {
+fn intended_values(
+    changes: &ChangeHistory,
+    since: Timestamp,
+    until: Timestamp,
+) -> Vec<IntendedValue> {
     let mut intended = Vec::new();
     for change in &changes.0 {
         let is_recent_or_waiting = change.touched >= since || !change.staged().is_empty();
@@ -104,7 +112,7 @@ fn intended_values(changes: &ChangeHistory, since: Timestamp, until: Timestamp) 
             continue;
         }
         let mut add = |name: &String, to: String| {
-            intended.push(Meant {
+            intended.push(IntendedValue {
                 name: name.clone(),
                 to,
                 change: change.id.clone(),
@@ -116,7 +124,7 @@ fn intended_values(changes: &ChangeHistory, since: Timestamp, until: Timestamp) 
         for goal in &change.goals {
             if let Goal::BiosPending(settings) | Goal::BiosApplied(settings) = goal {
                 for setting in settings {
-                    add(&setting.name, bios::text(&setting.to));
+                    add(&setting.name, bios::value_text(&setting.to));
                 }
             }
         }

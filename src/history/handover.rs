@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::checks::{Observed, Wiring, leaves};
+use crate::checks::{Observed, Wiring, leaf_switches};
 use crate::config::device::Device;
 use crate::model::check::CheckId;
 use crate::model::finding::{Status, Verdict};
@@ -58,14 +58,17 @@ impl Measured {
         let gpu_model =
             smi.and_then(|smi| smi.gpus.iter().find_map(|gpu| gpu.model.clone().ok()?));
         Self {
-            platform: run.subject(device).platform.or_else(|| observed.platform()),
+            platform: run
+                .bmc_subject(device)
+                .platform
+                .or_else(|| observed.platform()),
             serial: observed.serial(),
             threads: cpu.map(|cpu| cpu.threads),
             layout: cpu.and_then(|cpu| cpu.layout),
             memory: host.and_then(|host| host.memory.clone().ok()),
             gpus: gpu_count.zip(gpu_model),
             driver: smi.map(|smi| smi.driver.clone()),
-            leaves: leaves(&wiring.trace(run, device, observed)),
+            leaves: leaf_switches(&wiring.trace(run, device, observed)),
         }
     }
 }

@@ -12,7 +12,7 @@ use super::saved_report::SavedReport;
 use super::waivers::{self, Lapse, WaiverRefusal};
 use super::{Annotations, HandoverSearch, Measured, Note};
 use crate::acceptance::load_playbook;
-use crate::checks::assemble;
+use crate::checks::assemble_report;
 use crate::config::device::Device;
 use crate::config::playbook::{Playbook, Test};
 use crate::drift::PartChange;
@@ -73,7 +73,7 @@ fn finding(check: CheckId, status: Status, message: &str) -> Finding {
 }
 
 fn report(run: &Run, finding: &Finding) -> Report {
-    assemble(
+    assemble_report(
         run,
         HashMap::from([(name("n1"), vec![finding.clone()])]),
         Vec::new(),

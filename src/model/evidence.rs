@@ -166,13 +166,12 @@ pub struct Failure {
     pub hop: Hop,
     /// The kind of failure, which is what code branches on.
     #[serde(rename = "trouble")]
-    // RENAME: kind
-    pub trouble: FailureKind,
+    pub kind: FailureKind,
     /// The details, for people to read.
     pub detail: String,
     /// The certificate or host key that was not trusted, for `bringup trust accept`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub offered: Option<Box<Key>>,
+    pub offered: Option<Box<ServerKey>>,
 }
 
 impl Failure {
@@ -180,7 +179,7 @@ impl Failure {
     pub fn new(hop: Hop, kind: FailureKind, detail: impl Into<String>) -> Self {
         Self {
             hop,
-            trouble: kind,
+            kind,
             detail: detail.into(),
             offered: None,
         }
@@ -189,8 +188,7 @@ impl Failure {
 
 /// The TLS certificate that a BMC presented, or the SSH key that a host presented.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-// RENAME: ServerKey
-pub struct Key {
+pub struct ServerKey {
     /// Whether it is a BMC's certificate or a host's key.
     pub via: Via,
     /// The server's address, as `host:port`.

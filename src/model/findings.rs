@@ -69,10 +69,9 @@ impl<'a> IntoIterator for &'a Findings {
 
 /// One copy of every distinct finding that has been shared so far.
 #[derive(Default)]
-// RENAME: FindingPool
-pub struct Pool(HashSet<Arc<Finding>>);
+pub struct FindingPool(HashSet<Arc<Finding>>);
 
-impl Pool {
+impl FindingPool {
     /// Replaces each finding with the pool's copy of it, and adds those that the pool lacks.
     pub fn share(&mut self, mut findings: Findings) -> Findings {
         for finding in &mut findings.0 {

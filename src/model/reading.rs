@@ -152,8 +152,7 @@ impl<T> Listing<T> {
     }
 
     /// Whether the list was read in full, and has nothing in it.
-    // RENAME: is_known_empty
-    pub fn is_none(&self) -> bool {
+    pub fn is_known_empty(&self) -> bool {
         self.items.is_empty() && self.gaps.is_empty()
     }
 

@@ -8,7 +8,7 @@ use proptest::sample::select;
 use serde_json::{Value, json};
 
 use super::evidence::{
-    CommandEnd, CommandOutput, Evidence, Exchange, Failure, FailureKind, Hop, Key, Reply, Via,
+    CommandEnd, CommandOutput, Evidence, Exchange, Failure, FailureKind, Hop, Reply, ServerKey, Via,
 };
 use super::mac::Mac;
 use super::name::{Name, Role};
@@ -72,7 +72,7 @@ prop_compose! {
         fingerprint in any_text(),
     ) -> Failure {
         Failure {
-            offered: Some(Box::new(Key { via, address, fingerprint })),
+            offered: Some(Box::new(ServerKey { via, address, fingerprint })),
             ..Failure::new(hop, kind, detail)
         }
     }

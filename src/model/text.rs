@@ -95,8 +95,7 @@ pub fn any_glob(patterns: &[&str], text: &str) -> bool {
 }
 
 /// An error's message followed by those of its causes. A cause that is already quoted is left out.
-// RENAME: error_chain
-pub fn chain(error: &dyn Error) -> String {
+pub fn error_chain(error: &dyn Error) -> String {
     let mut text = error.to_string();
     let mut next_cause = error.source();
     while let Some(cause) = next_cause {
@@ -110,8 +109,7 @@ pub fn chain(error: &dyn Error) -> String {
 }
 
 /// Writes a time to the minute, as in "2026-03-01 14:05 UTC".
-// RENAME: format_time
-pub fn minute(time: Timestamp) -> String {
+pub fn format_time(time: Timestamp) -> String {
     time.strftime("%Y-%m-%d %H:%M UTC").to_string()
 }
 

@@ -17,8 +17,7 @@ pub struct Timeouts(pub Duration);
 
 impl Timeouts {
     /// The time within which a healthy device starts to answer. A slower one is still waited for.
-    // RENAME: FIRST_RESPONSE
-    pub const FIRST_WORD: Duration = Duration::from_millis(500);
+    pub const FIRST_RESPONSE: Duration = Duration::from_millis(500);
 
     /// The limit for opening a connection.
     pub fn connect(self) -> Duration {

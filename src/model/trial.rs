@@ -23,7 +23,7 @@ pub struct Trial {
     pub nodes: Vec<Name>,
     /// The rail that is measured, for a test of one rail at a time.
     pub rail: Option<u16>,
-    pub jobs: Vec<Job>,
+    pub jobs: Vec<NodeJob>,
 }
 
 /// Why a trial is run.
@@ -40,8 +40,7 @@ pub enum Aim {
 
 /// One command on one node, which runs under the node's supervisor.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-// RENAME: NodeJob
-pub struct Job {
+pub struct NodeJob {
     pub node: Name,
     /// A shell script. It may call the helper functions of `engine/node.sh`.
     pub command: String,
@@ -261,7 +260,7 @@ mod tests {
             every: seconds,
             cutout: seconds,
         };
-        let jobs = [JobKind::Plain, JobKind::Server, JobKind::Together, soak].map(|kind| Job {
+        let jobs = [JobKind::Plain, JobKind::Server, JobKind::Together, soak].map(|kind| NodeJob {
             node: node(),
             command: text.into(),
             cleanup: text.into(),

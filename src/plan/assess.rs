@@ -7,7 +7,7 @@ use jiff::SignedDuration;
 use super::bios;
 use super::firmware::{flash_progress, health, shell, versions};
 use super::goal::{BootSource, Goal};
-use super::journal::{PreWriteState, Sent};
+use super::journal::{PreWriteState, SentWrite};
 use super::outcome::ChangeOutcome;
 use super::progress::Progress;
 use super::snapshot::DeviceSnapshot;
@@ -20,12 +20,12 @@ const BMC_BOOT_TOLERANCE: SignedDuration = SignedDuration::from_secs(20);
 
 /// Records what the device shows just before the write for `goal`.
 pub fn pre_write_state(goal: &Goal, snapshot: &DeviceSnapshot<'_>) -> Reading<PreWriteState> {
-    let controls = snapshot.panel()?;
+    let controls = snapshot.controls()?;
     let mut state = PreWriteState {
         boot_id: snapshot.boot_id().cloned(),
-        host_boot: controls.host_boot(),
+        host_boot: controls.host_boot_time(),
         had_booted: controls.has_booted() == Some(true),
-        bmc_boot: controls.bmc_boot(),
+        bmc_boot: controls.bmc_boot_time(),
         tasks: Vec::new(),
         update_state: None,
     };
@@ -48,14 +48,14 @@ pub fn pre_write_state(goal: &Goal, snapshot: &DeviceSnapshot<'_>) -> Reading<Pr
 /// `sent` is the step's write. It is None before the write, and for a step that only looks.
 pub fn progress(
     goal: &Goal,
-    sent: Option<&Sent>,
+    sent: Option<&SentWrite>,
     snapshot: &DeviceSnapshot<'_>,
 ) -> Reading<Progress> {
-    let controls = snapshot.panel()?;
+    let controls = snapshot.controls()?;
     match goal {
         Goal::On => power_progress(&PowerState::On, snapshot),
         // A forced power-off is sent whatever is going on, even if the state cannot be read.
-        Goal::Off if snapshot.request.leave.force && sent.is_none() => {
+        Goal::Off if snapshot.request.overrides.force && sent.is_none() => {
             Ok(Progress::done_if(snapshot.is_off() == Ok(true), "it is on"))
         }
         Goal::Off => power_progress(&PowerState::Off, snapshot),
@@ -84,7 +84,7 @@ pub fn progress(
 }
 
 fn power_progress(wanted: &PowerState, snapshot: &DeviceSnapshot<'_>) -> Reading<Progress> {
-    let state = snapshot.panel()?.power()?;
+    let state = snapshot.controls()?.power()?;
     if state.is_in_transition() {
         return Ok(Progress::Underway(format!("it is {state}")));
     }
@@ -94,8 +94,8 @@ fn power_progress(wanted: &PowerState, snapshot: &DeviceSnapshot<'_>) -> Reading
 
 /// The progress of a warm restart. The host's boot id decides, if it was read before and is read
 /// now. Otherwise the BMC's view of the host does.
-fn restart_progress(sent: Option<&Sent>, snapshot: &DeviceSnapshot<'_>) -> Reading<Progress> {
-    let controls = snapshot.panel()?;
+fn restart_progress(sent: Option<&SentWrite>, snapshot: &DeviceSnapshot<'_>) -> Reading<Progress> {
+    let controls = snapshot.controls()?;
     let power = controls.power()?;
     let Some(sent) = sent else {
         if *power == PowerState::Off {
@@ -110,7 +110,7 @@ fn restart_progress(sent: Option<&Sent>, snapshot: &DeviceSnapshot<'_>) -> Readi
     let before = &sent.pre_write_state;
     let is_booting = before.had_booted && controls.has_booted() == Some(false);
     let bmc_saw_restart = sent.has_begun
-        || match (&before.host_boot, controls.host_boot()) {
+        || match (&before.host_boot, controls.host_boot_time()) {
             (Some(earlier), Some(latest)) => *earlier != latest,
             _ => false,
         };
@@ -137,10 +137,10 @@ fn restart_progress(sent: Option<&Sent>, snapshot: &DeviceSnapshot<'_>) -> Readi
 /// The progress of an AC cycle or a BMC reset. Both show as a restart of the BMC.
 fn bmc_restart_progress(
     goal: &Goal,
-    sent: Option<&Sent>,
+    sent: Option<&SentWrite>,
     snapshot: &DeviceSnapshot<'_>,
 ) -> Reading<Progress> {
-    let controls = snapshot.panel()?;
+    let controls = snapshot.controls()?;
     let upgrades = goal.upgrades();
     let runs_new_versions = !upgrades.is_empty() && versions::are_running(upgrades, snapshot);
 
@@ -149,7 +149,7 @@ fn bmc_restart_progress(
         // versions for parts that still need their power removed.
         None => runs_new_versions && matches!(goal, Goal::BmcReset(_)),
         Some(sent) => {
-            let has_restarted = match (sent.pre_write_state.bmc_boot, controls.bmc_boot()) {
+            let has_restarted = match (sent.pre_write_state.bmc_boot, controls.bmc_boot_time()) {
                 (Some(before), Some(now)) => now.duration_since(before).abs() > BMC_BOOT_TOLERANCE,
                 // Without start times, the only sign is that the BMC was seen to be away.
                 _ => sent.has_begun,
@@ -163,11 +163,11 @@ fn bmc_restart_progress(
 
 fn boot_progress(
     source: BootSource,
-    sent: Option<&Sent>,
+    sent: Option<&SentWrite>,
     snapshot: &DeviceSnapshot<'_>,
 ) -> Reading<Progress> {
     let target = source.redfish_target();
-    let enabled = match snapshot.panel()?.boot_override()? {
+    let enabled = match snapshot.controls()?.boot_override()? {
         Some(shown) if shown.target.as_deref() == Some(target) => shown.enabled,
         _ => None,
     };

@@ -4,8 +4,8 @@ use indexmap::IndexSet;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::goal::{Goal, Install, Setting, is_proven_before, staged_flashes};
-use super::journal::{Event, Sent};
+use super::goal::{Goal, Install, SettingChange, is_proven_before, staged_flashes};
+use super::journal::{JournalEvent, SentWrite};
 use super::note::{PlanNote, PlanNoteKind};
 use super::outcome::{ChangeOutcome, ChangeStatus};
 use super::request::ChangeRequest;
@@ -37,7 +37,7 @@ pub struct DevicePlan {
     pub resumes: Option<String>,
     /// The write of the next step, once this run or an earlier one has journalled it.
     #[serde(skip)]
-    pub sent: Option<Sent>,
+    pub sent: Option<SentWrite>,
     /// When this run last wrote to the device.
     #[serde(skip)]
     pub last_write: Option<Timestamp>,
@@ -151,11 +151,11 @@ impl DevicePlan {
     }
 
     /// The event with which this run opens the device's journal.
-    pub fn first_event(&self, request: &ChangeRequest<'_>, rollout: &str) -> Event {
+    pub fn first_event(&self, request: &ChangeRequest<'_>, rollout: &str) -> JournalEvent {
         if self.resumes.is_some() {
-            return Event::Resumed;
+            return JournalEvent::Resumed;
         }
-        Event::Began {
+        JournalEvent::Began {
             command: request.command(),
             rollout: rollout.into(),
             serial: self.serial.clone(),
@@ -181,7 +181,7 @@ impl DevicePlan {
     pub fn finish(&mut self) {
         let needs_a_boot = match self.steps.last().map(|step| &step.goal) {
             Some(Goal::BiosPending(settings)) => {
-                !settings.iter().all(Setting::only_cancels_pending)
+                !settings.iter().all(SettingChange::only_cancels_pending)
             }
             Some(Goal::BiosJob) => true,
             _ => false,

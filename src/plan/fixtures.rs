@@ -7,10 +7,10 @@ use serde_json::{Value, json};
 
 use super::device_plan::DevicePlan;
 use super::goal::{Flash, Goal, Upgrade};
-use super::journal::{ChangeHistory, Entry, Event, PreWriteState, Reception};
+use super::journal::{ChangeHistory, JournalEntry, JournalEvent, PreWriteState, Reception};
 use super::outcome::ChangeStatus;
 use super::request::ChangeRequest;
-use super::snapshot::{DeviceSnapshot, Host};
+use super::snapshot::{DeviceSnapshot, HostSnapshot};
 use super::step::{Step, Write};
 use crate::acceptance::WHO;
 use crate::config::device::Device;
@@ -98,8 +98,13 @@ pub fn update_goals(package: &str) -> Vec<Goal> {
 }
 
 /// The history of one change, `c1`, that began with `goals` and then had `events`, all at `time`.
-pub fn history(command: &str, goals: &[Goal], events: &[Event], time: Timestamp) -> ChangeHistory {
-    let began = Event::Began {
+pub fn history(
+    command: &str,
+    goals: &[Goal],
+    events: &[JournalEvent],
+    time: Timestamp,
+) -> ChangeHistory {
+    let began = JournalEvent::Began {
         command: command.into(),
         rollout: "c1".into(),
         serial: Some(SERIAL.into()),
@@ -114,8 +119,8 @@ pub fn history(command: &str, goals: &[Goal], events: &[Event], time: Timestamp)
 }
 
 /// A journal entry of the change `id`.
-pub fn entry(id: &str, at: Timestamp, event: Event) -> Entry {
-    Entry {
+pub fn entry(id: &str, at: Timestamp, event: JournalEvent) -> JournalEntry {
+    JournalEntry {
         schema: 1,
         at,
         who: "ops@jump".into(),
@@ -124,26 +129,26 @@ pub fn entry(id: &str, at: Timestamp, event: Event) -> Entry {
     }
 }
 
-pub fn sending(step: usize) -> Event {
-    Event::Sending {
+pub fn sending(step: usize) -> JournalEvent {
+    JournalEvent::Sending {
         step,
         what: String::new(),
         request: String::new(),
-        witness: PreWriteState::default(),
+        pre_write_state: PreWriteState::default(),
     }
 }
 
-pub fn answered(step: usize, reception: Reception) -> Event {
-    Event::Answered { step, reception }
+pub fn answered(step: usize, reception: Reception) -> JournalEvent {
+    JournalEvent::Answered { step, reception }
 }
 
-pub fn reached(step: usize) -> Event {
+pub fn reached(step: usize) -> JournalEvent {
     let what = String::new();
-    Event::Reached { step, what }
+    JournalEvent::Reached { step, what }
 }
 
-pub fn ended(status: ChangeStatus) -> Event {
-    Event::Ended(status.into())
+pub fn ended(status: ChangeStatus) -> JournalEvent {
+    JournalEvent::Ended(status.into())
 }
 
 /// The serial that a [`FakeDevice`] has unless a test changes it.
@@ -189,7 +194,7 @@ impl FakeDevice {
         let resources = self.resources();
         let mut evidence = BmcEvidence::new(at(0));
         loop {
-            let (answer, wanted) = consult(&evidence, request.run.subject(device), |bmc| {
+            let (answer, wanted) = consult(&evidence, request.run.bmc_subject(device), |bmc| {
                 question(&DeviceSnapshot {
                     request,
                     device,
@@ -274,7 +279,7 @@ impl FakeDevice {
     }
 }
 
-fn host_with_slurm_state(state: &str) -> Host {
+fn host_with_slurm_state(state: &str) -> HostSnapshot {
     let (name, command) = WHO;
     let output = CommandOutput {
         command: command.into(),

@@ -36,11 +36,11 @@ pub enum Goal {
     /// The BMC accepts the new password.
     Password,
     /// These BIOS settings wait for the next boot.
-    BiosPending(Vec<Setting>),
+    BiosPending(Vec<SettingChange>),
     /// The job that applies pending BIOS settings is scheduled, as Dell's BMCs need.
     BiosJob,
     /// These BIOS settings are in force.
-    BiosApplied(Vec<Setting>),
+    BiosApplied(Vec<SettingChange>),
     /// A firmware package has been written. It may not be running yet.
     Flash(Flash),
     /// The parts report their new versions.
@@ -259,8 +259,7 @@ impl fmt::Display for BootSource {
 
 /// A change to one BIOS setting.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-// RENAME: SettingChange
-pub struct Setting {
+pub struct SettingChange {
     pub name: String,
     /// The value in force when the plan was made.
     pub from: Value,
@@ -268,7 +267,7 @@ pub struct Setting {
     pub to: Value,
 }
 
-impl Setting {
+impl SettingChange {
     /// Whether this only cancels a pending value, and so needs no boot.
     pub fn only_cancels_pending(&self) -> bool {
         self.from == self.to

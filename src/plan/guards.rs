@@ -85,7 +85,7 @@ pub fn still_checked(planned: &IndexSet<PlanNote>, now: &[PlanNote]) -> Result<(
 /// Refuses a machine that is not the inventory's, or is not the one that the plan was made for.
 pub fn check_identity(snapshot: &DeviceSnapshot<'_>, planned_serial: Option<&str>) -> GuardResult {
     let device = snapshot.device;
-    let serials = snapshot.panel()?.labels()?;
+    let serials = snapshot.controls()?.labels()?;
     let Some(found) = serials.first() else {
         if planned_serial.is_some() {
             return Err(ChangeOutcome::unknown(
@@ -135,7 +135,7 @@ pub fn check_identity(snapshot: &DeviceSnapshot<'_>, planned_serial: Option<&str
 /// Refuses a host whose serial is not its BMC's. With crossed management cables, bringup would
 /// flash one machine over SSH and then power-cycle another.
 fn check_ssh_identity(snapshot: &DeviceSnapshot<'_>) -> GuardResult {
-    let bmc_serials = snapshot.panel()?.identity()?.all_serials;
+    let bmc_serials = snapshot.controls()?.identity()?.all_serials;
     match snapshot.host().and_then(|host| host.serial.clone()) {
         Ok(Some(serial)) if has_serial(&bmc_serials, &serial) => Ok(None),
         Ok(Some(serial)) if !bmc_serials.is_empty() => Err(ChangeOutcome::refused(
@@ -154,7 +154,7 @@ fn check_ssh_identity(snapshot: &DeviceSnapshot<'_>) -> GuardResult {
 ///
 /// This is for the changes that take their values from the baseline: BIOS settings and firmware.
 pub fn check_model(snapshot: &DeviceSnapshot<'_>) -> Result<(), ChangeOutcome> {
-    let controls = snapshot.panel()?;
+    let controls = snapshot.controls()?;
     let baseline = snapshot.baseline();
     let remedy = "check the inventory's address and baseline for this device";
 
@@ -181,7 +181,7 @@ pub fn check_model(snapshot: &DeviceSnapshot<'_>) -> Result<(), ChangeOutcome> {
 
 /// Refuses to power a machine while a leak detector is in alarm, or an expected one cannot be read.
 fn check_leaks(snapshot: &DeviceSnapshot<'_>) -> GuardResult {
-    let controls = snapshot.panel()?;
+    let controls = snapshot.controls()?;
     let standby = controls.standby_leak_detectors()?;
     let detectors = &standby.detectors;
     let pinned_count = *snapshot.baseline().hardware.leak_detectors;
@@ -193,7 +193,7 @@ fn check_leaks(snapshot: &DeviceSnapshot<'_>) -> GuardResult {
 
     if !should_have_detectors && !standby.is_offered {
         let may_have_detectors =
-            pinned_count.is_none() && fitted == Fitted::Some && !detectors.gaps.is_empty();
+            pinned_count.is_none() && fitted == Fitted::Varies && !detectors.gaps.is_empty();
         if !may_have_detectors {
             return Ok(None);
         }
@@ -238,7 +238,7 @@ fn check_not_busy(snapshot: &DeviceSnapshot<'_>) -> GuardResult {
 
     let refusal = ChangeOutcome::of_finding(ChangeStatus::Refused, &finding);
     let why = refusal.reason();
-    if snapshot.request.leave.even_if_busy {
+    if snapshot.request.overrides.even_if_busy {
         let text = format!("{why}; that work will be lost");
         return Ok(Some(PlanNote::new(PlanNoteKind::GuardOverridden, text)));
     }
@@ -255,7 +255,7 @@ fn check_not_busy(snapshot: &DeviceSnapshot<'_>) -> GuardResult {
 fn check_not_flashing(snapshot: &DeviceSnapshot<'_>) -> GuardResult {
     let request = snapshot.request;
     // These two commands are for a BMC in trouble, so they do not even wait for its list of tasks.
-    let is_forced_reset = request.intent == Intent::BmcReset && request.leave.force;
+    let is_forced_reset = request.intent == Intent::BmcReset && request.overrides.force;
     if request.is_forced_off() || is_forced_reset {
         return Ok(None);
     }
@@ -276,7 +276,7 @@ fn check_not_flashing(snapshot: &DeviceSnapshot<'_>) -> GuardResult {
 
 /// Describes the firmware update that the BMC is running, if it is running one.
 pub fn running_update(snapshot: &DeviceSnapshot<'_>) -> Reading<Option<String>> {
-    let controls = snapshot.panel()?;
+    let controls = snapshot.controls()?;
     let service_state = controls.own_update_state()?;
     for task in controls.update_tasks()? {
         if matches!(task.state, TaskState::Running { .. }) {

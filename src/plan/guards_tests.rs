@@ -42,7 +42,7 @@ fn run_with_serial(serial: Option<&str>) -> Run {
 /// The request for a command line such as `off --force`.
 fn request<'a>(run: &'a Run, intent: Intent, flags: &str) -> ChangeRequest<'a> {
     let mut request = ChangeRequest::new(run, intent);
-    request.leave = Overrides {
+    request.overrides = Overrides {
         force: flags.contains("--force"),
         even_if_busy: flags.contains("--even-if-busy"),
         ..Overrides::default()

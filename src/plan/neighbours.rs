@@ -31,7 +31,7 @@ pub fn dependants<'a>(
     let depends = move |other: &Device| match role {
         Role::PowerShelf => request.intent.switches_power() && other.role != Role::PowerShelf,
         Role::NvlinkSwitch => {
-            request.asks_hosts() && !request.leave.even_if_busy && other.role == Role::Compute
+            request.asks_hosts() && !request.overrides.even_if_busy && other.role == Role::Compute
         }
         Role::Compute => false,
     };

@@ -153,12 +153,15 @@ impl From<Failure> for ChangeOutcome {
     fn from(mut failure: Failure) -> Self {
         // The detail begins with the address. Without it, devices that are unreachable for the same
         // reason have the same message, and the report lists them together.
-        if failure.trouble == FailureKind::Unreachable
+        if failure.kind == FailureKind::Unreachable
             && let Some((_address, why)) = failure.detail.split_once(": ")
         {
             failure.detail = why.into();
         }
-        Self::of_finding(ChangeStatus::Unknown, &crate::checks::unreached(&failure))
+        Self::of_finding(
+            ChangeStatus::Unknown,
+            &crate::checks::connection_finding(&failure),
+        )
     }
 }
 

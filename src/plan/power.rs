@@ -8,7 +8,7 @@ use super::intent::Intent;
 use super::outcome::ChangeOutcome;
 use super::snapshot::DeviceSnapshot;
 use super::step::{DescribedWrite, Write};
-use crate::facts::bmc::controls::{Action, BmcControls};
+use crate::facts::bmc::controls::{BmcControls, ResetAction};
 use crate::model::name::Role;
 use crate::model::power::PowerState;
 use crate::model::reading::Reading;
@@ -19,8 +19,7 @@ const BY_HAND: &str = "do it by hand";
 
 /// What `power status` shows for one device. Its JSON is a contract.
 #[derive(Default, Serialize)]
-// RENAME: PowerStatus
-pub struct Switches {
+pub struct PowerStatus {
     pub power: Option<PowerState>,
     /// The boot override, in words. None if there is none, or if it cannot be read.
     pub next_boot: Option<String>,
@@ -28,10 +27,10 @@ pub struct Switches {
     pub locator: Option<bool>,
 }
 
-impl Switches {
+impl PowerStatus {
     /// Reads the status of a device. Only the power state has to be readable.
     pub fn read(snapshot: &DeviceSnapshot<'_>) -> Reading<Self> {
-        let controls = snapshot.panel()?;
+        let controls = snapshot.controls()?;
         let next_boot = describe_next_boot(controls);
         let led = controls.locator().ok().flatten();
         Ok(Self {
@@ -54,7 +53,7 @@ fn describe_next_boot(controls: &BmcControls<'_>) -> Option<String> {
 
 /// The goals of `power on`, `off`, `restart` or `cycle` for one device.
 pub fn goals(snapshot: &DeviceSnapshot<'_>) -> Result<Vec<Goal>, ChangeOutcome> {
-    let is_shelf = snapshot.panel()?.role() == Role::PowerShelf;
+    let is_shelf = snapshot.controls()?.role() == Role::PowerShelf;
     match snapshot.request.intent {
         Intent::On => Ok(vec![Goal::On]),
         Intent::Off => Ok(vec![Goal::Off]),
@@ -102,8 +101,8 @@ pub fn restart_goals(snapshot: &DeviceSnapshot<'_>) -> Result<Vec<Goal>, ChangeO
 /// A warm restart leaves the power on, so it is used only where something else will show that it
 /// happened: the host's boot id, or the boot progress that the BMC reports.
 pub fn can_restart_warm(snapshot: &DeviceSnapshot<'_>) -> Reading<bool> {
-    let controls = snapshot.panel()?;
-    let is_forced = snapshot.request.leave.force;
+    let controls = snapshot.controls()?;
+    let is_forced = snapshot.request.overrides.force;
     let reset_type = reset_types(&Goal::Restart, is_forced)[0];
     let is_offered = controls
         .reset()?
@@ -130,7 +129,7 @@ fn reset_types(goal: &Goal, is_forced: bool) -> &'static [&'static str] {
 ///
 /// `what` describes the write. `remedy` is for an action that allows none of the types.
 fn reset_action_write(
-    action: Option<Action>,
+    action: Option<ResetAction>,
     reset_types: &[&str],
     what: &str,
     remedy: &str,
@@ -162,14 +161,14 @@ pub fn reset_write(
     goal: &Goal,
     snapshot: &DeviceSnapshot<'_>,
 ) -> Result<DescribedWrite, ChangeOutcome> {
-    let is_forced = snapshot.request.leave.force;
+    let is_forced = snapshot.request.overrides.force;
     let what = match goal {
         Goal::Off if is_forced => "cut the power",
         Goal::Off => "shut down",
         Goal::Restart => "restart",
         _ => "power on",
     };
-    let action = snapshot.panel()?.reset()?;
+    let action = snapshot.controls()?.reset()?;
     let forced_type = reset_types(goal, true)[0];
     let offers_force = action
         .as_ref()
@@ -184,7 +183,7 @@ pub fn reset_write(
 
 /// The write that removes and restores standby power. For a power shelf, it cycles the shelf.
 pub fn ac_cycle_write(snapshot: &DeviceSnapshot<'_>) -> Result<DescribedWrite, ChangeOutcome> {
-    let controls = snapshot.panel()?;
+    let controls = snapshot.controls()?;
     if controls.role() == Role::PowerShelf {
         let action = controls.reset()?;
         return reset_action_write(action, &["PowerCycle"], "cycle the shelf", BY_HAND);
@@ -208,7 +207,7 @@ pub fn ac_cycle_write(snapshot: &DeviceSnapshot<'_>) -> Result<DescribedWrite, C
 /// The write that restarts the BMC. A forced restart may stand in for a graceful one, because the
 /// host does not depend on its BMC.
 pub fn bmc_reset_write(snapshot: &DeviceSnapshot<'_>) -> Result<DescribedWrite, ChangeOutcome> {
-    let action = snapshot.panel()?.bmc_reset()?;
+    let action = snapshot.controls()?.bmc_reset()?;
     let reset_types = ["GracefulRestart", "ForceRestart"];
     reset_action_write(action, &reset_types, "reset the BMC", BY_HAND)
 }
@@ -218,7 +217,7 @@ pub fn boot_write(
     source: BootSource,
     snapshot: &DeviceSnapshot<'_>,
 ) -> Result<DescribedWrite, ChangeOutcome> {
-    let controls = snapshot.panel()?;
+    let controls = snapshot.controls()?;
     let target = source.redfish_target();
     let remedy = "choose the boot device in the BIOS";
     let Some(boot_override) = controls.boot_override()? else {
@@ -250,14 +249,14 @@ pub fn locator_write(
     on: bool,
     snapshot: &DeviceSnapshot<'_>,
 ) -> Result<DescribedWrite, ChangeOutcome> {
-    let Some(led) = snapshot.panel()?.locator()? else {
+    let Some(led) = snapshot.controls()?.locator()? else {
         return Err(ChangeOutcome::refused(
             "the BMC offers no locator LED",
             "find the machine by its serial",
         ));
     };
     // Older BMCs have only `IndicatorLED`, which Redfish has deprecated.
-    let body = if led.is_current {
+    let body = if led.has_location_indicator {
         json!({"LocationIndicatorActive": on})
     } else {
         json!({"IndicatorLED": if on { "Lit" } else { "Off" }})

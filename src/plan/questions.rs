@@ -12,8 +12,7 @@ use crate::model::name::Role;
 
 /// The reason for a look at a device, which decides what its host is asked.
 #[derive(Clone, Copy)]
-// RENAME: LookPurpose
-pub enum Moment<'a> {
+pub enum LookPurpose<'a> {
     /// To make the device's plan.
     Planning,
     /// To run the guards, just before the write for this goal.
@@ -26,31 +25,33 @@ pub enum Moment<'a> {
     /// To list the device's firmware versions.
     Listing,
     /// To read the BMC alone.
-    // RENAME: BmcOnly
-    Glance,
+    BmcOnly,
 }
 
 /// The probes and commands to run on a host. All of them are read-only.
 #[derive(Default)]
-// RENAME: HostQuestions
-pub struct Questions {
+pub struct HostQuestions {
     pub probes: Vec<&'static Probe>,
     /// Shell commands, each with the name that its output is filed under.
     pub commands: Vec<(&'static str, String)>,
 }
 
-impl Questions {
+impl HostQuestions {
     /// The questions for one look at `device`.
-    pub fn for_look(purpose: Moment<'_>, request: &ChangeRequest<'_>, device: &Device) -> Self {
+    pub fn for_look(
+        purpose: LookPurpose<'_>,
+        request: &ChangeRequest<'_>,
+        device: &Device,
+    ) -> Self {
         let role = device.role;
         let mut questions = Self::default();
         match purpose {
-            Moment::Listing => questions.ask_versions(role),
-            Moment::Glance => {}
+            LookPurpose::Listing => questions.ask_versions(role),
+            LookPurpose::BmcOnly => {}
             // A change that takes no host down uses no SSH, and nor does the emergency stop.
             _ if !request.asks_hosts() => {}
-            Moment::Neighbour => questions.ask_about_work(role),
-            Moment::Planning => {
+            LookPurpose::Neighbour => questions.ask_about_work(role),
+            LookPurpose::Planning => {
                 questions.ask_about_work(role);
                 if request.is_firmware() {
                     questions.ask_versions(role);
@@ -58,13 +59,13 @@ impl Questions {
                     questions.ask_about_ssh_flashing(role);
                 }
             }
-            Moment::Before(goal) => {
+            LookPurpose::Before(goal) => {
                 if goal.disturbs_the_host() {
                     questions.ask_about_work(role);
                 }
                 questions.ask_about_goal(goal, role);
             }
-            Moment::After(goal) => questions.ask_about_goal(goal, role),
+            LookPurpose::After(goal) => questions.ask_about_goal(goal, role),
         }
         let mut seen = HashSet::new();
         questions.probes.retain(|probe| seen.insert(probe.id));

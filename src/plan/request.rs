@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use super::intent::{Intent, Overrides};
 use super::journal::ChangeCommand;
-use super::provision::job::Jobs;
+use super::provision::job::InstallJobs;
 use crate::config::catalogue::Catalogue;
 use crate::run::Run;
 
@@ -13,25 +13,24 @@ pub struct ChangeRequest<'a> {
     /// The run's devices are the targets, and any neighbours that a guard may have to look at.
     pub run: &'a Run,
     pub intent: Intent,
-    // RENAME: overrides
-    pub leave: Overrides,
+    pub overrides: Overrides,
     /// The firmware packages. It is empty unless the change is an update or a rollback.
     pub catalogue: &'a Catalogue,
     /// The URL under which bringup serves packages to BMCs that fetch them.
     pub served_at: Option<String>,
     /// What to install on each target. It is empty unless the change is `provision`.
-    pub jobs: &'a Jobs,
+    pub jobs: &'a InstallJobs,
 }
 
 impl<'a> ChangeRequest<'a> {
     /// A request with no overrides, no firmware packages and nothing to install.
     pub fn new(run: &'a Run, intent: Intent) -> Self {
         static NO_PACKAGES: LazyLock<Catalogue> = LazyLock::new(Catalogue::default);
-        static NO_JOBS: LazyLock<Jobs> = LazyLock::new(Jobs::default);
+        static NO_JOBS: LazyLock<InstallJobs> = LazyLock::new(InstallJobs::default);
         Self {
             run,
             intent,
-            leave: Overrides::default(),
+            overrides: Overrides::default(),
             catalogue: &NO_PACKAGES,
             served_at: None,
             jobs: &NO_JOBS,
@@ -40,13 +39,13 @@ impl<'a> ChangeRequest<'a> {
 
     /// The command that the journal records for this request.
     pub fn command(&self) -> ChangeCommand {
-        ChangeCommand::new(self.intent, self.leave.force)
+        ChangeCommand::new(self.intent, self.overrides.force)
     }
 
     /// Whether this is `power off --force`. That is the emergency stop, so it passes most guards,
     /// takes no lock, and goes ahead even if it cannot be journalled.
     pub fn is_forced_off(&self) -> bool {
-        self.intent == Intent::Off && self.leave.force
+        self.intent == Intent::Off && self.overrides.force
     }
 
     /// Whether this is a firmware update or a rollback.

@@ -6,7 +6,7 @@ use super::change_plan::ChangePlan;
 use super::device_plan::DevicePlan;
 use super::goal::Goal;
 use super::intent::Intent;
-use super::journal::{Change, ChangeHistory};
+use super::journal::{ChangeHistory, JournalledChange};
 use super::note::PlanNote;
 use super::outcome::{ChangeOutcome, ChangeStatus};
 use super::request::ChangeRequest;
@@ -21,7 +21,7 @@ const RESUMABLE_FOR: SignedDuration = SignedDuration::from_hours(1);
 pub fn unfinished<'h>(
     request: &ChangeRequest<'_>,
     history: &'h ChangeHistory,
-) -> Option<&'h Change> {
+) -> Option<&'h JournalledChange> {
     let candidate = match request.intent {
         Intent::Update | Intent::Rollback => history
             .last_firmware()
@@ -40,7 +40,7 @@ pub fn unfinished<'h>(
     candidate.filter(|change| change.command == request.command())
 }
 
-fn is_recent_and_open(change: &Change, request: &ChangeRequest<'_>) -> bool {
+fn is_recent_and_open(change: &JournalledChange, request: &ChangeRequest<'_>) -> bool {
     let age = request.run.started.duration_since(change.touched);
     let is_open = matches!(
         change.ended,
@@ -62,7 +62,7 @@ pub fn may_have_taken_bmc_away(request: &ChangeRequest<'_>, history: &ChangeHist
 pub fn password_was_sent(history: &ChangeHistory) -> bool {
     let mut changes = history.0.iter();
     let latest = changes.rfind(|change| change.goals == [Goal::Password]);
-    latest.is_some_and(Change::has_started)
+    latest.is_some_and(JournalledChange::has_started)
 }
 
 /// Makes `device` carry on its unfinished change, and returns that change's goals.
@@ -101,7 +101,7 @@ pub fn resume(
 /// That is usually the first goal not reached. In two cases it is the goal before, because the
 /// device may have been switched since: an AC cycle needs the host to be off, and a change whose
 /// goals were all reached has its last one looked at again.
-fn step_to_resume_at(change: &Change) -> usize {
+fn step_to_resume_at(change: &JournalledChange) -> usize {
     let next = change.next.min(change.goals.len());
     let Some(previous) = next.checked_sub(1) else {
         return next;
@@ -137,7 +137,7 @@ impl ChangePlan {
             .iter()
             .filter_map(|history| unfinished(request, history))
             .max_by_key(|change| change.touched);
-        let Some(Change { id, .. }) = newest_unfinished else {
+        let Some(JournalledChange { id, .. }) = newest_unfinished else {
             return;
         };
 
@@ -184,7 +184,7 @@ pub fn check_no_unsettled_flash(
     Err(ChangeOutcome::refused(why, remedy))
 }
 
-fn may_be_flashing(change: &Change, request: &ChangeRequest<'_>) -> bool {
+fn may_be_flashing(change: &JournalledChange, request: &ChangeRequest<'_>) -> bool {
     let Some(sent) = &change.sent else {
         return false;
     };

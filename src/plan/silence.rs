@@ -1,7 +1,7 @@
 //! What it means when a device can be read, and shows no progress for as long as a goal allows.
 
 use super::goal::Goal;
-use super::journal::{Reception, Sent};
+use super::journal::{Reception, SentWrite};
 use super::outcome::{ChangeOutcome, ChangeStatus};
 use super::step::Step;
 use crate::model::units::Seconds;
@@ -10,7 +10,7 @@ use crate::model::units::Seconds;
 pub struct Silence<'a> {
     pub step: &'a Step,
     /// The step's write. None for a step that only looks.
-    pub sent: Option<&'a Sent>,
+    pub sent: Option<&'a SentWrite>,
     /// What the device shows, such as "it is still On".
     pub shows: &'a str,
     pub waited: Seconds,

@@ -19,19 +19,18 @@ pub struct DeviceSnapshot<'a> {
     pub device: &'a Device,
     pub bmc: Reading<&'a BmcControls<'a>>,
     /// None if the host was not asked.
-    pub host: Option<&'a Host>,
+    pub host: Option<&'a HostSnapshot>,
 }
 
 /// What a host answered over SSH.
-// RENAME: HostSnapshot
-pub struct Host {
+pub struct HostSnapshot {
     /// The raw output of the probes and commands.
     pub evidence: HostEvidence,
     /// The same output, parsed.
     pub facts: Reading<HostFacts>,
 }
 
-impl From<HostEvidence> for Host {
+impl From<HostEvidence> for HostSnapshot {
     fn from(evidence: HostEvidence) -> Self {
         Self {
             facts: host::read(&evidence),
@@ -42,8 +41,7 @@ impl From<HostEvidence> for Host {
 
 impl<'a> DeviceSnapshot<'a> {
     /// What the BMC shows and offers.
-    // RENAME: controls
-    pub fn panel(&self) -> Reading<&'a BmcControls<'a>> {
+    pub fn controls(&self) -> Reading<&'a BmcControls<'a>> {
         self.bmc.clone()
     }
 
@@ -63,17 +61,17 @@ impl<'a> DeviceSnapshot<'a> {
 
     /// The kernel's boot id, if the host gave one. It differs after every boot.
     pub fn boot_id(&self) -> Option<&'a String> {
-        self.host().ok()?.boot.as_ref().ok()
+        self.host().ok()?.boot_id.as_ref().ok()
     }
 
     /// The device's baseline, or an empty one if it has none.
     pub fn baseline(&self) -> &'a Baseline {
-        self.request.run.pins(self.device)
+        self.request.run.baseline_or_empty(self.device)
     }
 
     /// Whether the BMC says that the power is off. A device that is still powering off is not off.
     pub fn is_off(&self) -> Reading<bool> {
-        Ok(*self.panel()?.power()? == PowerState::Off)
+        Ok(*self.controls()?.power()? == PowerState::Off)
     }
 }
 

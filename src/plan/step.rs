@@ -6,7 +6,7 @@ use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 use super::goal::Goal;
-use crate::config::catalogue::Image;
+use crate::config::catalogue::FirmwareFile;
 
 /// One step in a device's plan. Its JSON is a contract.
 #[derive(Clone, Serialize)]
@@ -53,16 +53,16 @@ pub enum Write {
     Multipart {
         path: String,
         parts: Vec<(&'static str, Value)>,
-        image: Image,
+        image: FirmwareFile,
     },
     /// An upload to the BMC whose whole body is the file.
-    Push { path: String, image: Image },
+    Push { path: String, image: FirmwareFile },
     /// The file is copied into `folder` on the host, and `command` is started there. The command
     /// goes on if the SSH connection ends.
     Shell {
         folder: String,
         command: String,
-        image: Image,
+        image: FirmwareFile,
     },
     /// A change of the BMC's password. The password itself is never part of a plan.
     Password,

@@ -27,7 +27,7 @@ use super::device_plan::DevicePlan;
 use super::goal::WaitLimits;
 use super::guards::{check_guards, still_checked};
 use super::intent::Overrides;
-use super::journal::{PreWriteState, Sent};
+use super::journal::{PreWriteState, SentWrite};
 use super::note::PlanNote;
 use super::outcome::ChangeOutcome;
 use super::progress::Progress;
@@ -95,7 +95,7 @@ pub struct StepMachine {
 #[derive(Default)]
 struct Watch {
     /// The write whose result is awaited. None for a step that only looks.
-    sent: Option<Sent>,
+    sent: Option<SentWrite>,
     /// True if the write is an earlier run's, and may be sent again when it shows no result.
     may_resend: bool,
     /// How long the write had been out when watching began. This counts as idle time, until the
@@ -106,7 +106,7 @@ struct Watch {
 }
 
 impl Watch {
-    fn new(sent: Option<Sent>, may_resend: bool, now: Timestamp) -> Self {
+    fn new(sent: Option<SentWrite>, may_resend: bool, now: Timestamp) -> Self {
         // The age is negative if the system's clock has been put back. It then counts as zero.
         let head_start = match &sent {
             Some(sent) => now.duration_since(sent.at).try_into().unwrap_or_default(),
@@ -121,7 +121,7 @@ impl Watch {
     }
 
     fn was_rejected(&self) -> bool {
-        self.sent.as_ref().is_some_and(Sent::was_rejected)
+        self.sent.as_ref().is_some_and(SentWrite::was_rejected)
     }
 }
 
@@ -224,7 +224,7 @@ impl StepMachine {
     }
 
     /// Takes note of the write that a `StepAction::Send` asked for, and of its answer.
-    pub fn record_write(&mut self, sent: Sent, now: Timestamp) {
+    pub fn record_write(&mut self, sent: SentWrite, now: Timestamp) {
         self.watch = Some(Watch::new(Some(sent), false, now));
     }
 
@@ -322,7 +322,7 @@ impl StepMachine {
             return Ok(Progress::Stopped(failure.into()));
         }
         // A BMC that answers "busy" is still there, so that is no sign of a restart.
-        if self.step.goal.takes_the_bmc_away() && failure.trouble != FailureKind::Busy {
+        if self.step.goal.takes_the_bmc_away() && failure.kind != FailureKind::Busy {
             return Ok(Progress::Begun("the BMC is away".into()));
         }
         let why = format!("the BMC does not answer ({})", failure.detail);
@@ -370,7 +370,7 @@ fn notes_that_still_apply(device: &DevicePlan) -> Option<IndexSet<PlanNote>> {
 /// A rejected login is not transient. Sending the password again could lock the account.
 pub fn is_transient(failure: &Failure) -> bool {
     matches!(
-        failure.trouble,
+        failure.kind,
         FailureKind::Unreachable | FailureKind::Handshake | FailureKind::Busy | FailureKind::Lost
     )
 }

@@ -10,7 +10,7 @@ use super::device_plan::DevicePlan;
 use super::fixtures::{self, FakeDevice, SERIAL, at, device_plan, flash};
 use super::goal::Goal;
 use super::intent::{Intent, Overrides};
-use super::journal::{PreWriteState, Reception, Sent};
+use super::journal::{PreWriteState, Reception, SentWrite};
 use super::note::{PlanNote, PlanNoteKind};
 use super::outcome::ChangeOutcome;
 use super::outcome::ChangeStatus::{self, Failed, Manual, Refused, Staged, Unknown};
@@ -122,10 +122,10 @@ fn resumed(goal: Goal, age: i64, retry: bool) -> StepMachine {
     machine(&plan, overrides)
 }
 
-fn sent(reception: Option<Reception>, age: i64) -> Sent {
-    Sent {
+fn sent(reception: Option<Reception>, age: i64) -> SentWrite {
+    SentWrite {
         reception,
-        ..Sent::new(at(-age), PreWriteState::default())
+        ..SentWrite::new(at(-age), PreWriteState::default())
     }
 }
 

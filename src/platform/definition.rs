@@ -52,7 +52,7 @@ pub struct Platform {
     /// A further hardware log, which is kept under some of the chassis.
     pub chassis_log: Option<ChassisLog>,
     /// The GPUs, if all such machines have the same.
-    pub gpus: Option<Gpus>,
+    pub gpus: Option<GpuSpec>,
     /// The compute network's ports as the vendor's OS names them, and their rate.
     ///
     /// They are used when the baseline has no port map.
@@ -65,8 +65,7 @@ pub enum Fitted {
     /// Exactly this many.
     Count(usize),
     /// The number varies from one machine to another.
-    // RENAME: Varies
-    Some,
+    Varies,
     /// The BMC never reports any. The text says why, and names any check that stands in.
     Never(&'static str),
 }
@@ -91,8 +90,7 @@ pub struct ChassisLog {
 
 /// The GPUs of a platform, and the links that each has when it is healthy.
 #[derive(Debug)]
-// RENAME: GpuSpec
-pub struct Gpus {
+pub struct GpuSpec {
     /// How many GPUs one machine has.
     pub count: usize,
     /// Patterns for the product name that nvidia-smi reports.
@@ -106,13 +104,12 @@ pub struct Gpus {
     /// The number of lanes of each GPU's PCIe link.
     pub pcie_width: u64,
     /// How the GPUs are connected to one another.
-    pub fabric: Fabric,
+    pub fabric: NvlinkFabric,
 }
 
 /// How far a platform's NVLink fabric reaches, and what manages it.
 #[derive(Clone, Copy, Debug, PartialEq)]
-// RENAME: NvlinkFabric
-pub enum Fabric {
+pub enum NvlinkFabric {
     /// The NVSwitches are on the baseboard, and a fabric manager runs on the host.
     Baseboard {
         /// Whether the GPUs register with the fabric manager, as they do from Hopper on.
@@ -133,13 +130,13 @@ pub const GENERIC: Platform = Platform {
     height: 1,
     rack: &[],
     peak: None,
-    cpus: Fitted::Some,
-    memory: Fitted::Some,
-    supplies: Fitted::Some,
+    cpus: Fitted::Varies,
+    memory: Fitted::Varies,
+    supplies: Fitted::Varies,
     supplies_needed: None,
     supply_sensors: None,
-    fans: Fitted::Some,
-    leak_detectors: Fitted::Some,
+    fans: Fitted::Varies,
+    leak_detectors: Fitted::Varies,
     sensors_in_one_chassis: false,
     // These are the names that Dell, HPE, Lenovo and Supermicro use, in that order.
     ambient: &[
@@ -160,12 +157,11 @@ impl Platform {
     pub fn has_rack_nvlink(&self) -> bool {
         self.gpus
             .as_ref()
-            .is_some_and(|gpus| gpus.fabric == Fabric::Rack)
+            .is_some_and(|gpus| gpus.fabric == NvlinkFabric::Rack)
     }
 
     /// Whether both platforms have GPUs, and of the same model.
-    // RENAME: has_same_gpus_as
-    pub fn has_gpus_of(&self, other: &Self) -> bool {
+    pub fn has_same_gpus_as(&self, other: &Self) -> bool {
         match (&self.gpus, &other.gpus) {
             (Some(own), Some(others)) => own.models == others.models,
             _ => false,

@@ -1,7 +1,7 @@
 //! The platforms for an NVIDIA GB200 NVL72 rack, which has 18 compute trays, 9 NVLink switch trays,
 //! and 6 or 8 power shelves.
 
-use super::definition::{Fabric, Fitted, GENERIC, Gpus, Platform};
+use super::definition::{Fitted, GENERIC, GpuSpec, NvlinkFabric, Platform};
 use crate::config::provision::Arch;
 use crate::model::name::Role;
 use crate::model::units::Watts;
@@ -36,7 +36,7 @@ pub const COMPUTE_TRAY: Platform = Platform {
     ambient: &[],
     exhaust: &[],
     power_sensor: Some("Chassis_0_TotalHSC_Power_0"),
-    gpus: Some(Gpus {
+    gpus: Some(GpuSpec {
         count: 4,
         models: &["NVIDIA GB200"],
         nvlinks: 18,
@@ -44,7 +44,7 @@ pub const COMPUTE_TRAY: Platform = Platform {
         // The GPU supports generation 6, but a healthy link in this tray runs at 5.
         pcie_generation: 5,
         pcie_width: 16,
-        fabric: Fabric::Rack,
+        fabric: NvlinkFabric::Rack,
     }),
     ..GENERIC
 };

@@ -3,28 +3,28 @@
 //! The servers vary, so these platforms describe only the GPUs. They have no model names: a
 //! baseline names them, or they are recognised by their GPUs.
 
-use super::definition::{Fabric, GENERIC, Gpus, Platform};
+use super::definition::{GENERIC, GpuSpec, NvlinkFabric, Platform};
 
 /// The GPUs of an HGX H100. The other baseboards are described by how they differ from these.
-pub const H100_GPUS: Gpus = Gpus {
+pub const H100_GPUS: GpuSpec = GpuSpec {
     count: 8,
     models: &["NVIDIA H100 80GB HBM3"],
     nvlinks: 18,
     nvlink_rate: 26.562,
     pcie_generation: 5,
     pcie_width: 16,
-    fabric: Fabric::Baseboard { registers: true },
+    fabric: NvlinkFabric::Baseboard { registers: true },
 };
 
 /// Any server with an HGX A100 baseboard.
 pub const A100: Platform = Platform {
     name: "hgx-a100",
-    gpus: Some(Gpus {
+    gpus: Some(GpuSpec {
         models: &["NVIDIA A100-SXM4-*"],
         nvlinks: 12,
         nvlink_rate: 25.0,
         pcie_generation: 4,
-        fabric: Fabric::Baseboard { registers: false },
+        fabric: NvlinkFabric::Baseboard { registers: false },
         ..H100_GPUS
     }),
     ..GENERIC
@@ -40,7 +40,7 @@ pub const H100: Platform = Platform {
 /// Any server with an HGX H200 baseboard.
 pub const H200: Platform = Platform {
     name: "hgx-h200",
-    gpus: Some(Gpus {
+    gpus: Some(GpuSpec {
         models: &["NVIDIA H200"],
         ..H100_GPUS
     }),
@@ -50,7 +50,7 @@ pub const H200: Platform = Platform {
 /// Any server with an HGX B200 baseboard.
 pub const B200: Platform = Platform {
     name: "hgx-b200",
-    gpus: Some(Gpus {
+    gpus: Some(GpuSpec {
         models: &["NVIDIA B200"],
         nvlink_rate: 53.125,
         ..H100_GPUS

@@ -26,23 +26,22 @@ pub fn is_standby_image(id: &str, name: &str) -> bool {
 }
 
 /// A group of parts in one machine that should all run the same firmware version.
-// RENAME: FirmwareGroup
-pub struct Alike {
+pub struct FirmwareGroup {
     /// A pattern for the entries' ids or, where ids are only numbers, for their names.
     pub pattern: &'static str,
     /// Whether a difference is only a warning. Supplies are replaced singly, and work in any mix.
     pub may_mix: bool,
 }
 
-const fn must_match(pattern: &'static str) -> Alike {
-    Alike {
+const fn must_match(pattern: &'static str) -> FirmwareGroup {
+    FirmwareGroup {
         pattern,
         may_mix: false,
     }
 }
 
-const fn may_mix(pattern: &'static str) -> Alike {
-    Alike {
+const fn may_mix(pattern: &'static str) -> FirmwareGroup {
+    FirmwareGroup {
         pattern,
         may_mix: true,
     }
@@ -52,7 +51,7 @@ const fn may_mix(pattern: &'static str) -> Alike {
 ///
 /// They must be listed, because numbered ids do not show which parts should match. On a DGX H100,
 /// `PCIeSwitch_0` and `PCIeSwitch_1` rightly differ, as do the CPLDs of a GB200 tray.
-pub static ALIKE: &[Alike] = &[
+pub static ALIKE: &[FirmwareGroup] = &[
     must_match("HGX_FW_GPU_*"),
     must_match("HGX_InfoROM_GPU_*"),
     must_match("HGX_FW_ERoT_GPU_*"),

@@ -60,8 +60,7 @@ pub fn by_gpus(model: &str, count: usize) -> Option<&'static Platform> {
 }
 
 /// Whether this model of GPU comes only on a board with NVLinks, and never as a PCIe card.
-// RENAME: is_nvlink_module
-pub fn is_module(model: &str) -> bool {
+pub fn is_nvlink_module(model: &str) -> bool {
     PLATFORMS
         .iter()
         .filter_map(|platform| platform.gpus.as_ref())

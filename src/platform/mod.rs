@@ -18,6 +18,6 @@ pub mod vendor;
 pub mod writes;
 pub mod xid;
 
-pub use self::definition::{Fabric, Fitted, GENERIC, Gpus, Platform, SupplySensors};
+pub use self::definition::{Fitted, GENERIC, GpuSpec, NvlinkFabric, Platform, SupplySensors};
 pub use self::hgx::on_baseboard;
-pub use self::lookup::{by_gpus, by_model, is_module, named, names, of};
+pub use self::lookup::{by_gpus, by_model, is_nvlink_module, named, names, of};

@@ -1,7 +1,7 @@
 //! A table of the ways in which each vendor's BMC firmware departs from the Redfish standard.
 
 pub use super::images::{ALIKE, is_standby_image};
-use super::writes::{self, Writes};
+use super::writes::{self, WriteQuirks};
 
 /// The quirks of one vendor's BMC firmware.
 #[derive(Debug)]
@@ -23,7 +23,7 @@ pub struct Vendor {
     /// The ids of the manager's log services that record hardware events.
     pub manager_logs: &'static [&'static str],
     /// The BMC's quirks when it is written to.
-    pub writes: Writes,
+    pub writes: WriteQuirks,
 }
 
 /// Where GPUs are listed if they are not among the processors.

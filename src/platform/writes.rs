@@ -6,8 +6,7 @@ use serde_json::{Map, Value, json};
 
 /// The quirks of one vendor's BMC when it is written to.
 #[derive(Debug)]
-// RENAME: WriteQuirks
-pub struct Writes {
+pub struct WriteQuirks {
     /// Whether a boot override without a mode is refused, or falls back to legacy boot.
     pub needs_boot_mode: bool,
     /// The name of a settings object that may exist below the system and `Bios` without a link.
@@ -19,8 +18,7 @@ pub struct Writes {
     /// Whether its `HttpPushUri` accepts a package as the bare body of a request.
     pub takes_plain_push: bool,
     /// Builds the `UpdateParameters` of a multipart push.
-    // RENAME: update_parameters
-    pub update: fn(&Update<'_>) -> Value,
+    pub update_parameters: fn(&UpdateScope<'_>) -> Value,
 }
 
 /// The paths of a BMC's jobs, below its manager.
@@ -33,8 +31,7 @@ pub struct JobPaths {
 }
 
 /// What a firmware package will update, which decides the parameters that are sent with it.
-// RENAME: UpdateScope
-pub struct Update<'a> {
+pub struct UpdateScope<'a> {
     /// The path of the host's system.
     pub system: &'a str,
     /// The path of the BMC's manager.
@@ -50,58 +47,60 @@ pub struct Update<'a> {
 }
 
 /// A BMC that follows the Redfish standard. The other rows state their differences from it.
-pub const STANDARD: Writes = Writes {
+pub const STANDARD: WriteQuirks = WriteQuirks {
     needs_boot_mode: false,
     hidden_settings: None,
     jobs: None,
     avoids_force_restart: false,
     takes_plain_push: true,
-    update: |_| json!({"Targets": []}),
+    update_parameters: |_| json!({"Targets": []}),
 };
 
 /// AMI's MegaRAC, which a DGX H100 runs.
-pub const AMI: Writes = Writes {
+pub const AMI: WriteQuirks = WriteQuirks {
     needs_boot_mode: true,
     hidden_settings: Some("SD"),
     // A DGX's GPU tray is updated through a name that its firmware inventory does not list.
-    update: |update| nvidia_parameters(update, "/redfish/v1/UpdateService/FirmwareInventory/HGX_0"),
+    update_parameters: |update| {
+        nvidia_parameters(update, "/redfish/v1/UpdateService/FirmwareInventory/HGX_0")
+    },
     ..STANDARD
 };
 
 /// NVIDIA's own BMC firmware, which GB200 trays run.
-pub const NVIDIA: Writes = Writes {
-    update: |update| nvidia_parameters(update, "/redfish/v1/Chassis/HGX_Chassis_0"),
+pub const NVIDIA: WriteQuirks = WriteQuirks {
+    update_parameters: |update| nvidia_parameters(update, "/redfish/v1/Chassis/HGX_Chassis_0"),
     ..STANDARD
 };
 
 /// Dell's iDRAC.
-pub const DELL: Writes = Writes {
+pub const DELL: WriteQuirks = WriteQuirks {
     jobs: Some(JobPaths {
         list: "Oem/Dell/Jobs",
         create: "Jobs",
     }),
     takes_plain_push: false,
-    update: dell_parameters,
+    update_parameters: dell_parameters,
     ..STANDARD
 };
 
 /// HPE's iLO.
-pub const HPE: Writes = Writes {
+pub const HPE: WriteQuirks = WriteQuirks {
     takes_plain_push: false,
     ..STANDARD
 };
 
 /// Lenovo's XClarity Controller.
-pub const LENOVO: Writes = Writes {
+pub const LENOVO: WriteQuirks = WriteQuirks {
     avoids_force_restart: true,
-    update: |_| apply_immediately(),
+    update_parameters: |_| apply_immediately(),
     ..STANDARD
 };
 
 /// Supermicro's BMC.
-pub const SUPERMICRO: Writes = Writes {
+pub const SUPERMICRO: WriteQuirks = WriteQuirks {
     needs_boot_mode: true,
-    update: supermicro_parameters,
+    update_parameters: supermicro_parameters,
     ..STANDARD
 };
 
@@ -111,7 +110,7 @@ fn apply_immediately() -> Value {
 }
 
 /// A package for the GPU baseboard must name it as the target, and a downgrade must be forced.
-fn nvidia_parameters(update: &Update<'_>, baseboard_path: &str) -> Value {
+fn nvidia_parameters(update: &UpdateScope<'_>, baseboard_path: &str) -> Value {
     let mut parameters = json!({"Targets": []});
     if update.has_baseboard {
         parameters["Targets"] = json!([baseboard_path]);
@@ -123,7 +122,7 @@ fn nvidia_parameters(update: &Update<'_>, baseboard_path: &str) -> Value {
 }
 
 /// On a Dell, `Immediate` may reboot the host, so it is used only for the BMC's own firmware.
-fn dell_parameters(update: &Update<'_>) -> Value {
+fn dell_parameters(update: &UpdateScope<'_>) -> Value {
     let apply_time = if update.has_bmc && !update.has_bios {
         "Immediate"
     } else {
@@ -147,7 +146,7 @@ const SUPERMICRO_BIOS_PRESERVED: &[&str] = &[
 ];
 
 /// Without `Preserve` flags, a Supermicro wipes the BMC's network settings or the BIOS settings.
-fn supermicro_parameters(update: &Update<'_>) -> Value {
+fn supermicro_parameters(update: &UpdateScope<'_>) -> Value {
     if update.has_bios {
         let mut flags = Map::new();
         for area in SUPERMICRO_BIOS_PRESERVED {

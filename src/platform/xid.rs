@@ -6,8 +6,7 @@
 use crate::config::baseline::XidAction::{self, Fail, Ignore, Warn};
 
 /// How bringup treats an Xid, unless the baseline says otherwise.
-// RENAME: XidClass
-pub struct Class {
+pub struct XidClass {
     /// Whether it fails the check, only warns, or is ignored.
     pub action: XidAction,
     /// What happened, as a finding's message says it.
@@ -17,54 +16,54 @@ pub struct Class {
 }
 
 /// Classifies a GPU's Xid. `fatal` is whether its line says so, as Blackwell's NVLink Xids do.
-pub fn classify(xid: u32, fatal: bool) -> Class {
+pub fn classify(xid: u32, fatal: bool) -> XidClass {
     match xid {
-        79 => Class {
+        79 => XidClass {
             action: Fail,
             meaning: "a GPU fell off the bus",
             remedy: "power-cycle the host; if it recurs, reseat or return the GPU",
         },
-        48 | 64 | 95 | 140 | 171 | 172 => Class {
+        48 | 64 | 95 | 140 | 171 | 172 => XidClass {
             action: Fail,
             meaning: "an uncorrectable GPU memory error",
             remedy: "reset the GPU; after Xid 64 or a repeat, return it",
         },
-        46 | 62 | 109 | 110 | 119 | 120 | 136 | 143 | 155 | 156 | 158 => Class {
+        46 | 62 | 109 | 110 | 119 | 120 | 136 | 143 | 155 | 156 | 158 => XidClass {
             action: Fail,
             meaning: "the GPU or its firmware hung",
             remedy: "reset the GPU or reboot; if it recurs, return the GPU",
         },
-        74 | 144..=150 => Class {
+        74 | 144..=150 => XidClass {
             action: if xid == 74 || fatal { Fail } else { Warn },
             meaning: "an NVLink error",
             remedy: "reset the GPU, and look at its peers: one bad link makes them log too",
         },
-        54 => Class {
+        54 => XidClass {
             action: Fail,
             meaning: "a GPU's power cable is loose",
             remedy: "inspect the GPU's power connectors",
         },
-        154 => Class {
+        154 => XidClass {
             action: Fail,
             meaning: "the driver asks for a recovery action",
             remedy: "do what the line names: reset, drain or reboot",
         },
-        63 | 92 | 94 | 160 | 161 => Class {
+        63 | 92 | 94 | 160 | 161 => XidClass {
             action: Warn,
             meaning: "a contained GPU memory error",
             remedy: "confirm with gpu.remap and gpu.ecc",
         },
-        8 | 11 | 13 | 25 | 31 | 32 | 39..=41 | 68 | 69 | 80 => Class {
+        8 | 11 | 13 | 25 | 31 | 32 | 39..=41 | 68 | 69 | 80 => XidClass {
             action: Warn,
             meaning: "an application fault on a GPU",
             remedy: "suspect the GPU only if a known-good test causes it",
         },
-        43..=45 | 93 | 106 | 107 | 121 | 137 | 141 => Class {
+        43..=45 | 93 | 106 | 107 | 121 | 137 | 141 => XidClass {
             action: Ignore,
             meaning: "a follow-on Xid",
             remedy: "judge the Xid that came with it",
         },
-        _ => Class {
+        _ => XidClass {
             action: Warn,
             meaning: "an Xid that bringup does not know",
             remedy: "look it up in NVIDIA's Xid catalogue",
@@ -73,16 +72,16 @@ pub fn classify(xid: u32, fatal: bool) -> Class {
 }
 
 /// Classifies an NVSwitch's SXid. `fatal` is whether its line says so.
-pub fn classify_switch(sxid: u32, fatal: bool) -> Class {
+pub fn classify_switch(sxid: u32, fatal: bool) -> XidClass {
     let is_always_fatal = matches!(sxid, 12020 | 20034 | 22003 | 22011 | 23001..=23017);
     if fatal || is_always_fatal {
-        Class {
+        XidClass {
             action: Fail,
             meaning: "a fatal NVSwitch error",
             remedy: "reset the GPUs and NVSwitches, or reboot; if it recurs, return the baseboard",
         }
     } else {
-        Class {
+        XidClass {
             action: Warn,
             meaning: "a non-fatal NVSwitch error",
             remedy: "watch whether it recurs under load",

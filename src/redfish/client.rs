@@ -38,8 +38,7 @@ pub struct Client<'a> {
 
 /// Reads the service root, which needs no password. This comes before any login, so that a server
 /// that does not speak Redfish is never sent the password.
-// RENAME: read_service_root
-pub async fn greet(http: &Http) -> Result<Exchange, Failure> {
+pub async fn read_service_root(http: &Http) -> Result<Exchange, Failure> {
     let mut retries = Retries::quick();
     loop {
         let started = Instant::now();

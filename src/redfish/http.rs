@@ -21,7 +21,7 @@ use super::upload::{Transfer, Upload};
 use crate::config::access::BmcAccess;
 use crate::facts::bmc::ROOT;
 use crate::model::evidence::{Failure, FailureKind};
-use crate::model::text::{chain, excerpt};
+use crate::model::text::{error_chain, excerpt};
 use crate::model::timeouts::Timeouts;
 use crate::store::Keyring;
 
@@ -401,7 +401,7 @@ fn client_builder(
 }
 
 fn setup_failure(error: impl std::error::Error) -> Failure {
-    bmc_failure(FailureKind::Handshake, chain(&error))
+    bmc_failure(FailureKind::Handshake, error_chain(&error))
 }
 
 fn with_json(mut builder: RequestBuilder, body: &Value, if_match: Option<&str>) -> RequestBuilder {

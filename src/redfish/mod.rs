@@ -24,7 +24,7 @@ mod upload;
 mod write;
 
 pub use self::auth::Credentials;
-pub use self::client::{Client, REQUESTS_AT_ONCE, greet};
+pub use self::client::{Client, REQUESTS_AT_ONCE, read_service_root};
 pub use self::http::Http;
-pub use self::tls::authorities;
+pub use self::tls::load_authorities;
 pub use self::upload::{Upload, chunks};

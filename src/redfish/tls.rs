@@ -21,7 +21,7 @@ use rustls::{
 use super::no_answer::bmc_failure;
 use crate::config::access::{BmcAccess, Trust};
 use crate::config::source::read_limited;
-use crate::model::evidence::{Failure, FailureKind, Hop, Key, Via};
+use crate::model::evidence::{Failure, FailureKind, Hop, ServerKey, Via};
 use crate::model::text::sha256;
 use crate::store::Keyring;
 
@@ -55,8 +55,7 @@ impl KeyShareSelector for OneKeyShare {
 }
 
 /// Loads a PEM file of certificate authorities, as a verifier of the certificates that they sign.
-// RENAME: load_authorities
-pub fn authorities(path: &Path) -> Result<Arc<WebPkiServerVerifier>, String> {
+pub fn load_authorities(path: &Path) -> Result<Arc<WebPkiServerVerifier>, String> {
     let unusable = |why: &dyn Display| format!("{} is not a usable CA file: {why}", path.display());
     let pem = read_limited(path, MAX_CA_FILE_BYTES).map_err(|error| unusable(&error))?;
     let mut roots = RootCertStore::empty();
@@ -87,7 +86,7 @@ impl CertificateVerifier {
     pub fn new(access: &BmcAccess, keyring: &Keyring) -> Result<Self, Failure> {
         let key_refused = |why| bmc_failure(FailureKind::KeyRefused, why);
         let authorities = match &access.certificate {
-            Trust::Authority(path) => Some(authorities(path).map_err(key_refused)?),
+            Trust::Authority(path) => Some(load_authorities(path).map_err(key_refused)?),
             _ => None,
         };
         Ok(Self {
@@ -123,7 +122,7 @@ impl CertificateVerifier {
         {
             return Ok(());
         }
-        let key = Key {
+        let key = ServerKey {
             via: Via::Bmc,
             address: self.address.clone(),
             fingerprint: format!("sha256:{}", sha256(certificate)),

@@ -15,7 +15,7 @@ use serde_json::Value;
 use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
-use crate::config::catalogue::Image;
+use crate::config::catalogue::FirmwareFile;
 use crate::model::timeouts::Timeouts;
 
 const CHUNK_BYTES: u64 = 256 << 10;
@@ -25,12 +25,11 @@ const OCTET_STREAM: &str = "application/octet-stream";
 
 /// A package to be sent to a BMC, and how far the sending has got.
 pub struct Upload {
-    image: Image,
+    image: FirmwareFile,
     encoding: Encoding,
     timeouts: Timeouts,
     /// How many bytes of the file have been handed to the connection, for showing progress.
-    // RENAME: bytes_sent
-    pub sent: watch::Sender<u64>,
+    pub bytes_sent: watch::Sender<u64>,
     /// Why the file could not be read to its end, if it could not.
     read_error: Arc<OnceLock<String>>,
 }
@@ -74,13 +73,13 @@ impl Drop for Transfer {
 
 impl Upload {
     /// An upload whose body is the file alone, for a BMC's `HttpPushUri`.
-    pub fn plain(image: &Image, timeouts: Timeouts) -> Self {
+    pub fn plain(image: &FirmwareFile, timeouts: Timeouts) -> Self {
         Self::new(image, Encoding::Plain, timeouts)
     }
 
     /// An upload for a BMC's `MultipartHttpPushUri`. `parts` are the names and contents of the JSON
     /// parts that go before the file.
-    pub fn multipart(parts: &[(&str, Value)], image: &Image, timeouts: Timeouts) -> Self {
+    pub fn multipart(parts: &[(&str, Value)], image: &FirmwareFile, timeouts: Timeouts) -> Self {
         let json_parts = parts.iter().map(|(name, value)| JsonPart {
             name: (*name).to_owned(),
             json: value.to_string(),
@@ -88,12 +87,12 @@ impl Upload {
         Self::new(image, Encoding::Multipart(json_parts.collect()), timeouts)
     }
 
-    fn new(image: &Image, encoding: Encoding, timeouts: Timeouts) -> Self {
+    fn new(image: &FirmwareFile, encoding: Encoding, timeouts: Timeouts) -> Self {
         Self {
             image: image.clone(),
             encoding,
             timeouts,
-            sent: watch::Sender::new(0),
+            bytes_sent: watch::Sender::new(0),
             read_error: Arc::default(),
         }
     }
@@ -108,7 +107,7 @@ impl Upload {
         if let Some(read_error) = self.read_error.get() {
             return Some(read_error.clone());
         }
-        if *self.sent.borrow() < self.file_size() {
+        if *self.bytes_sent.borrow() < self.file_size() {
             return Some("the upload broke off".into());
         }
         None
@@ -120,7 +119,7 @@ impl Upload {
         request: RequestBuilder,
         transfer: &Transfer,
     ) -> reqwest::Result<RequestBuilder> {
-        self.sent.send_replace(0);
+        self.bytes_sent.send_replace(0);
         let file = Body::wrap_stream(self.counted_chunks(transfer));
         match &self.encoding {
             Encoding::Plain => Ok(request
@@ -143,7 +142,7 @@ impl Upload {
         &self,
         transfer: &Transfer,
     ) -> impl Stream<Item = io::Result<Vec<u8>>> + Send + use<> {
-        let bytes_sent = self.sent.clone();
+        let bytes_sent = self.bytes_sent.clone();
         let read_error = self.read_error.clone();
         let path = self.image.path.clone();
         let abandoned = transfer.abandoned.clone();
@@ -207,7 +206,7 @@ fn multipart_form(
 
 /// The bytes of a package's file, read on a thread of their own and only a little ahead. If the
 /// file's hash is not the catalogue's, the stream gives an error in place of the last chunk.
-pub fn chunks(image: &Image) -> impl Stream<Item = io::Result<Vec<u8>>> + Send + use<> {
+pub fn chunks(image: &FirmwareFile) -> impl Stream<Item = io::Result<Vec<u8>>> + Send + use<> {
     let opened = image.open();
     let (sender, mut receiver) = mpsc::channel(CHUNKS_READ_AHEAD);
     tokio::task::spawn_blocking(move || {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::net::Ipv4Addr;
 
 use super::network::NodeNetwork;
-use super::node::Node;
+use super::node::NodeInstall;
 use crate::config::device::Device;
 use crate::config::provision::network::Subnet;
 use crate::model::mac::Mac;
@@ -18,14 +18,13 @@ type AddressOwners<'a> = HashMap<Ipv4Addr, Vec<&'a Name>>;
 /// Checks that one boot server and one DHCP server can serve all of `nodes`, and that no node would
 /// take the MAC or the IP address of anything else. `inventory` has every device, including those
 /// that are not being installed.
-// RENAME: check_conflicts
-pub fn check_together(nodes: &[Node], inventory: &[Device]) -> Result<(), String> {
+pub fn check_conflicts(nodes: &[NodeInstall], inventory: &[Device]) -> Result<(), String> {
     let address_owners = address_owners(inventory);
     let mut mac_owners: HashMap<Mac, &Name> = inventory
         .iter()
         .filter_map(|device| Some((device.mac?, &device.name)))
         .collect();
-    let mut first_on_subnet: HashMap<Subnet, &Node> = HashMap::new();
+    let mut first_on_subnet: HashMap<Subnet, &NodeInstall> = HashMap::new();
 
     for node in nodes {
         require_same_boot_server(&nodes[0], node)?;
@@ -64,7 +63,7 @@ fn address_owners(inventory: &[Device]) -> AddressOwners<'_> {
     owners
 }
 
-fn require_same_boot_server(first: &Node, node: &Node) -> Result<(), String> {
+fn require_same_boot_server(first: &NodeInstall, node: &NodeInstall) -> Result<(), String> {
     if node.server != first.server || node.loader() != first.loader() {
         return Err(format!(
             "{} and {} differ in `provision.server` or `provision.loader`; {AGREE_OR_SEPARATE}",
@@ -75,7 +74,7 @@ fn require_same_boot_server(first: &Node, node: &Node) -> Result<(), String> {
 }
 
 /// DHCP gives one gateway and one list of DNS servers to a whole subnet.
-fn require_same_dhcp_options(neighbour: &Node, node: &Node) -> Result<(), String> {
+fn require_same_dhcp_options(neighbour: &NodeInstall, node: &NodeInstall) -> Result<(), String> {
     let theirs = &neighbour.network.profile;
     let ours = &node.network.profile;
     if *theirs.gateway != *ours.gateway || *theirs.dns != *ours.dns {
@@ -87,7 +86,7 @@ fn require_same_dhcp_options(neighbour: &Node, node: &Node) -> Result<(), String
     Ok(())
 }
 
-fn require_unique_addresses(node: &Node, owners: &AddressOwners<'_>) -> Result<(), String> {
+fn require_unique_addresses(node: &NodeInstall, owners: &AddressOwners<'_>) -> Result<(), String> {
     for address in node.network.addresses.values() {
         if let Some(owner) = other_owner(address.ip, node, owners) {
             return Err(format!(
@@ -100,7 +99,11 @@ fn require_unique_addresses(node: &Node, owners: &AddressOwners<'_>) -> Result<(
 }
 
 /// Whatever has this address besides the node: another device, the boot server or the gateway.
-fn other_owner<'a>(address: Ipv4Addr, node: &Node, owners: &AddressOwners<'a>) -> Option<&'a str> {
+fn other_owner<'a>(
+    address: Ipv4Addr,
+    node: &NodeInstall,
+    owners: &AddressOwners<'a>,
+) -> Option<&'a str> {
     if let Some(devices) = owners.get(&address)
         && let Some(device) = devices.iter().find(|name| ***name != node.name)
     {

@@ -5,7 +5,7 @@ use std::net::SocketAddrV4;
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
-use super::node::Node;
+use super::node::NodeInstall;
 use crate::config::provision::media::loader_name;
 use crate::config::provision::network::Subnet;
 use crate::config::provision::word::InterfaceName;
@@ -54,8 +54,7 @@ const BOOT_CLIENTS: [BootClient; 4] = [
 
 /// The settings of one boot server, and of the DHCP and TFTP servers that go with it.
 #[derive(Clone)]
-// RENAME: BootService
-pub struct Service {
+pub struct BootService {
     /// The address and port of the HTTP server, as the nodes reach it.
     pub socket: SocketAddrV4,
     /// The boot loader that DHCP offers.
@@ -66,7 +65,7 @@ pub struct Service {
     pub tftp_root: String,
 }
 
-impl Service {
+impl BootService {
     /// A boot server with no particular interface, and the usual TFTP folder.
     pub fn new(socket: SocketAddrV4, loader: Loader) -> Self {
         Self {
@@ -78,7 +77,7 @@ impl Service {
     }
 
     /// The template variables `server`, `clients`, `subnets` and `nodes`.
-    pub(super) fn context(&self, nodes: &[Node]) -> Value {
+    pub(super) fn context(&self, nodes: &[NodeInstall]) -> Value {
         let clients: Vec<Value> = BOOT_CLIENTS
             .iter()
             .map(|client| self.client_context(client))
@@ -113,16 +112,15 @@ impl Service {
     }
 }
 
-impl Node {
+impl NodeInstall {
     /// The boot server that this node's settings name.
-    // RENAME: boot_service
-    pub fn service(&self) -> Service {
-        Service::new(self.server, self.loader())
+    pub fn boot_service(&self) -> BootService {
+        BootService::new(self.server, self.loader())
     }
 }
 
 /// What the DHCP server needs in order to give one node its address.
-fn reservation_context(node: &Node) -> Value {
+fn reservation_context(node: &NodeInstall) -> Value {
     json!({
         "name": node.name,
         "hostname": node.hostname(),
@@ -132,8 +130,8 @@ fn reservation_context(node: &Node) -> Value {
 }
 
 /// Each subnet that nodes boot on, with its nodes. Its settings are those of its first node.
-fn subnet_contexts(nodes: &[Node]) -> Vec<Value> {
-    let mut by_subnet: IndexMap<Subnet, Vec<&Node>> = IndexMap::new();
+fn subnet_contexts(nodes: &[NodeInstall]) -> Vec<Value> {
+    let mut by_subnet: IndexMap<Subnet, Vec<&NodeInstall>> = IndexMap::new();
     for node in nodes {
         by_subnet.entry(node.network.subnet).or_default().push(node);
     }

@@ -3,5 +3,4 @@
 use std::collections::BTreeMap;
 
 /// The text of each rendered file, by its relative path.
-// RENAME: RenderedFiles
-pub type Files = BTreeMap<String, String>;
+pub type RenderedFiles = BTreeMap<String, String>;

@@ -19,9 +19,9 @@ mod node;
 mod software;
 mod templates;
 
-pub use self::conflicts::check_together;
-pub use self::dhcp::Service;
-pub use self::files::Files;
-pub use self::node::{Node, Sources};
-pub use self::software::{Software, arch_of};
+pub use self::conflicts::check_conflicts;
+pub use self::dhcp::BootService;
+pub use self::files::RenderedFiles;
+pub use self::node::{NodeInputs, NodeInstall};
+pub use self::software::{ResolvedImage, choose_arch};
 pub use self::templates::Templates;

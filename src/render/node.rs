@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::missing::missing_setting;
 use super::network::NodeNetwork;
-use super::software::{Software, arch_of};
+use super::software::{ResolvedImage, choose_arch};
 use crate::config::baseline::Baseline;
 use crate::config::device::Device;
 use crate::config::provision::image::{Image, Installer};
@@ -29,8 +29,7 @@ const BYTES_PER_GIGABYTE: f64 = 1e9;
 
 /// What an install needs besides the device's own entry in the inventory. The caller reads these,
 /// since rendering touches neither the disk nor the network.
-// RENAME: InstallInputs
-pub struct Sources<'a> {
+pub struct NodeInputs<'a> {
     /// The image to install.
     pub image: Arc<Image>,
     /// The device's baseline, which pins the versions to install.
@@ -45,8 +44,7 @@ pub struct Sources<'a> {
 
 /// One device that is ready to be installed: every setting that its templates need is present and
 /// valid.
-// RENAME: NodeInstall
-pub struct Node {
+pub struct NodeInstall {
     /// The device's name, which is also its host name.
     pub name: Name,
     /// The MAC address of the port that the node boots from.
@@ -54,7 +52,7 @@ pub struct Node {
     /// The boot server, as the node reaches it.
     pub server: SocketAddrV4,
     /// The image, and the versions to install.
-    pub software: Software,
+    pub software: ResolvedImage,
     /// The rule for the disk that may be erased.
     pub disk: Disk,
     /// The device's `provision` settings.
@@ -77,9 +75,9 @@ struct Login {
     keys: Vec<String>,
 }
 
-impl Node {
+impl NodeInstall {
     /// Checks a device's settings. The error is about the first one that is missing or wrong.
-    pub fn new(device: &Device, inputs: Sources<'_>) -> Result<Self, String> {
+    pub fn new(device: &Device, inputs: NodeInputs<'_>) -> Result<Self, String> {
         let settings = &device.provision;
         let server = settings.server.ok_or_else(|| {
             missing_setting("provision.server", "the boot server's address and port")
@@ -87,8 +85,8 @@ impl Node {
         let disk = disk_to_erase(settings, &inputs.image)?;
         validate_host_name(&device.name)?;
 
-        let arch = arch_of(*settings.arch, inputs.baseline, &inputs.image)?;
-        let software = Software::new(inputs.image, arch, inputs.baseline)?;
+        let arch = choose_arch(*settings.arch, inputs.baseline, &inputs.image)?;
+        let software = ResolvedImage::new(inputs.image, arch, inputs.baseline)?;
         let cmdline = kernel_cmdline(&software, inputs.baseline, settings)?;
         let network = NodeNetwork::for_device(device)?;
         let imex_peers = if software.has_imex {
@@ -245,7 +243,7 @@ fn validate_host_name(name: &Name) -> Result<(), String> {
 }
 
 fn kernel_cmdline(
-    software: &Software,
+    software: &ResolvedImage,
     baseline: Option<&Baseline>,
     settings: &Provision,
 ) -> Result<IndexSet<Word>, String> {

@@ -9,29 +9,28 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::files::Files;
+use super::files::RenderedFiles;
 use super::missing::missing_setting;
 use crate::config::baseline::Baseline;
 use crate::config::pin::Pin;
 use crate::config::provision::Arch;
-use crate::config::provision::image::{Build, Definition, Image, Installer};
+use crate::config::provision::image::{ArchSettings, Image, ImageDefinition, Installer};
 use crate::config::provision::word::{PackageName, Word};
 use crate::model::name::Role;
 use crate::model::text::{glob, printable};
-use crate::platform::{self, Fabric, Platform};
+use crate::platform::{self, NvlinkFabric, Platform};
 
 /// In a package's name, this stands for the first number of the pinned version.
 const BRANCH_PLACEHOLDER: &str = "{branch}";
 
 /// What is to be installed: one image, for one architecture, at one baseline's versions.
-// RENAME: ResolvedImage
-pub struct Software {
+pub struct ResolvedImage {
     /// The image.
     pub image: Arc<Image>,
     /// The architecture to install for.
     pub arch: Arch,
     /// The versions that the baseline pins.
-    pub pins: Pins,
+    pub pins: InstallVersions,
     /// The image's kernel parameters for this architecture.
     pub cmdline: Vec<Word>,
     /// Whether IMEX is installed, which is the service that lets GPUs share memory across a rack.
@@ -44,8 +43,7 @@ pub struct Software {
 
 /// The versions to install, each exact or a glob. Templates see this as `pins`.
 #[derive(Default, PartialEq, Serialize)]
-// RENAME: InstallVersions
-pub struct Pins {
+pub struct InstallVersions {
     /// The kernel's release.
     pub kernel: Option<String>,
     /// The version of the GPU driver, and of IMEX.
@@ -63,8 +61,7 @@ struct PinnedPackage {
 
 /// Chooses the architecture to install for: the one that was asked for, or else the platform's, or
 /// else the only one that the image has.
-// RENAME: choose_arch
-pub fn arch_of(
+pub fn choose_arch(
     asked: Option<Arch>,
     baseline: Option<&Baseline>,
     image: &Image,
@@ -99,16 +96,16 @@ fn platform_of(baseline: Option<&Baseline>) -> Option<&'static Platform> {
 /// Whether the baseline's platform joins the GPUs of a whole rack with NVLink.
 fn has_rack_fabric(baseline: Option<&Baseline>) -> bool {
     let gpus = platform_of(baseline).and_then(|platform| platform.gpus.as_ref());
-    gpus.is_some_and(|gpus| gpus.fabric == Fabric::Rack)
+    gpus.is_some_and(|gpus| gpus.fabric == NvlinkFabric::Rack)
 }
 
-impl Software {
+impl ResolvedImage {
     /// Resolves an image's packages. An image that installs a GPU driver needs a baseline that pins
     /// the driver's version.
     pub fn new(image: Arc<Image>, arch: Arch, baseline: Option<&Baseline>) -> Result<Self, String> {
         let definition = &image.definition;
-        let build = image.build(arch)?;
-        let pins = Pins::from_baseline(baseline)?;
+        let build = image.settings_for(arch)?;
+        let pins = InstallVersions::from_baseline(baseline)?;
         if pins.driver.is_none() && !definition.driver.is_empty() {
             let what_to_give = format!(
                 "it in the baseline, as the version of the driver that {} installs",
@@ -160,12 +157,11 @@ impl Software {
 
     /// A message about the first apt repository whose signing key is not among a node's `files`.
     /// Ubuntu's installer would find that out only after it has erased the disk.
-    // RENAME: missing_repository_key
-    pub fn missing_key(&self, files: &Files) -> Option<String> {
+    pub fn missing_repository_key(&self, files: &RenderedFiles) -> Option<String> {
         if self.image.definition.installer != Installer::Autoinstall {
             return None;
         }
-        let build = self.image.build(self.arch).ok()?;
+        let build = self.image.settings_for(self.arch).ok()?;
         for repository in &build.repositories {
             if let Some(key) = signing_key_below_etc(repository)
                 && !files.contains_key(&format!("root/etc/{key}"))
@@ -182,8 +178,7 @@ impl Software {
 
     /// The first pinned package that a golden image lacks, as `NAME VERSION`, which shows that the
     /// image was built for other pins. `installed` has the version of each package in the image.
-    // RENAME: first_missing_package
-    pub fn lacking_in(&self, installed: &BTreeMap<String, String>) -> Option<String> {
+    pub fn first_missing_package(&self, installed: &BTreeMap<String, String>) -> Option<String> {
         if let Some(kernel) = &self.pins.kernel {
             let pattern = format!("linux-image-{kernel}");
             if !installed.keys().any(|name| glob(&pattern, name)) {
@@ -208,7 +203,7 @@ fn signing_key_below_etc(repository: &str) -> Option<&str> {
     rest.split([' ', ']', ',']).next()
 }
 
-impl Pins {
+impl InstallVersions {
     fn from_baseline(baseline: Option<&Baseline>) -> Result<Self, String> {
         let Some(baseline) = baseline else {
             return Ok(Self::default());
@@ -244,8 +239,8 @@ fn version_to_install(key: &str, pin: Option<&Pin>) -> Result<Option<String>, St
 
 /// The packages of the driver, the fabric manager and IMEX. Those with no pin are not installed.
 fn pinned_packages(
-    definition: &Definition,
-    pins: &Pins,
+    definition: &ImageDefinition,
+    pins: &InstallVersions,
     has_imex: bool,
 ) -> Result<Vec<PinnedPackage>, String> {
     let mut groups = vec![
@@ -272,9 +267,9 @@ fn pinned_packages(
 
 /// The names of the image's other packages, in which `{branch}` is the driver's.
 fn unpinned_packages(
-    definition: &Definition,
-    build: &Build,
-    pins: &Pins,
+    definition: &ImageDefinition,
+    build: &ArchSettings,
+    pins: &InstallVersions,
 ) -> Result<Vec<String>, String> {
     let driver_version = pins.driver.as_deref().unwrap_or("");
     let packages = definition.packages.iter().chain(&build.packages);

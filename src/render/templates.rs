@@ -11,14 +11,14 @@ use regex::Regex;
 use serde_json::{Value, json};
 use tera::{Context, Kwargs, State, Tera};
 
-use super::dhcp::Service;
-use super::files::Files;
-use super::node::Node;
-use super::software::Software;
+use super::dhcp::BootService;
+use super::files::RenderedFiles;
+use super::node::NodeInstall;
+use super::software::ResolvedImage;
 use crate::config::provision::image::Installer;
 use crate::config::source::Source;
 use crate::model::shell::quote;
-use crate::model::text::chain;
+use crate::model::text::error_chain;
 
 const TEMPLATE_SUFFIX: &str = ".tera";
 
@@ -52,37 +52,40 @@ impl Templates {
         }
         let mut tera = new_engine();
         tera.add_raw_templates(templates).map_err(|error| {
-            format!("a template in images/templates is wrong: {}", chain(&error))
+            format!(
+                "a template in images/templates is wrong: {}",
+                error_chain(&error)
+            )
         })?;
         Ok(Self { tera, sources })
     }
 
     /// The files that any node may fetch, by TFTP or HTTP.
-    // RENAME: render_boot
-    pub fn boot(&self, service: &Service) -> Result<Files, String> {
+    pub fn render_boot(&self, service: &BootService) -> Result<RenderedFiles, String> {
         self.render_group("boot/", "", &service.context(&[]))
     }
 
     /// The configurations of the DHCP servers, with an address reserved for each node.
-    // RENAME: render_dhcp
-    pub fn dhcp(&self, service: &Service, nodes: &[Node]) -> Result<Files, String> {
+    pub fn render_dhcp(
+        &self,
+        service: &BootService,
+        nodes: &[NodeInstall],
+    ) -> Result<RenderedFiles, String> {
         self.render_group("dhcp/", "", &service.context(nodes))
     }
 
     /// The files that are built into a golden image.
-    // RENAME: render_os
-    pub fn os(&self, software: &Software) -> Result<Files, String> {
+    pub fn render_os(&self, software: &ResolvedImage) -> Result<RenderedFiles, String> {
         self.render_group("os/", "", &software.context())
     }
 
     /// The files that install one node. Those under `root/` are copied to the host's disk.
-    // RENAME: render_node
-    pub fn node(&self, node: &Node) -> Result<Files, String> {
+    pub fn render_node(&self, node: &NodeInstall) -> Result<RenderedFiles, String> {
         self.render_node_groups(node)
             .map_err(|why| format!("{}: {why}", node.name))
     }
 
-    fn render_node_groups(&self, node: &Node) -> Result<Files, String> {
+    fn render_node_groups(&self, node: &NodeInstall) -> Result<RenderedFiles, String> {
         let mut context = node.context();
         let mut files = self.render_group("os/", "root/", &context)?;
         files.extend(self.render_group("host/", "root/", &context)?);
@@ -114,8 +117,8 @@ impl Templates {
         group: &str,
         output_prefix: &str,
         context: &Value,
-    ) -> Result<Files, String> {
-        let context = Context::from_serialize(context).map_err(|error| chain(&error))?;
+    ) -> Result<RenderedFiles, String> {
+        let context = Context::from_serialize(context).map_err(|error| error_chain(&error))?;
         let mut members: Vec<(&String, &Source)> = self
             .sources
             .iter()
@@ -125,7 +128,7 @@ impl Templates {
         // either.
         members.sort_by_key(|(_, source)| is_from_site(source));
 
-        let mut files = Files::new();
+        let mut files = RenderedFiles::new();
         for (name, source) in members {
             let text = self.render_file(name, source, &context)?;
             let path = name.strip_suffix(TEMPLATE_SUFFIX).unwrap_or(name);
@@ -145,9 +148,13 @@ impl Templates {
         if !name.ends_with(TEMPLATE_SUFFIX) {
             return Ok(source.text.clone());
         }
-        self.tera
-            .render(name, context)
-            .map_err(|error| format!("{} cannot be rendered: {}", source.label, chain(&error)))
+        self.tera.render(name, context).map_err(|error| {
+            format!(
+                "{} cannot be rendered: {}",
+                source.label,
+                error_chain(&error)
+            )
+        })
     }
 }
 
@@ -178,7 +185,7 @@ fn is_from_site(source: &Source) -> bool {
 }
 
 /// Rendered files are served to the network unencrypted.
-fn refuse_private_keys(files: &Files) -> Result<(), String> {
+fn refuse_private_keys(files: &RenderedFiles) -> Result<(), String> {
     for (path, text) in files {
         if text.contains("PRIVATE KEY-----") {
             return Err(format!(

@@ -9,7 +9,7 @@ use super::markdown::{bullet, escape};
 use super::marks::marks;
 use crate::model::finding::{DeviceReport, Finding, Report, Status};
 use crate::model::name::Name;
-use crate::model::text::{minute, printable};
+use crate::model::text::{format_time, printable};
 
 /// A test's command may call these shell functions of the node's supervisor, `node.sh`, which the
 /// vendor does not have. Each is given with the body of a stand-in. The first four wrap another
@@ -24,8 +24,7 @@ const SUPERVISOR_FUNCTIONS: [(&str, &str); 6] = [
 ];
 
 /// One open finding of the device, with the evidence for it.
-// RENAME: BundledFinding
-pub struct Case<'a> {
+pub struct BundledFinding<'a> {
     pub finding: &'a Finding,
     /// The device's raw evidence.
     pub excerpts: Vec<Excerpt>,
@@ -37,8 +36,7 @@ pub struct Case<'a> {
 /// returns its name and its passing finding.
 ///
 /// A device that passed everything is preferred, and so is a finding about the same part.
-// RENAME: healthy_peer
-pub fn peer<'a>(
+pub fn healthy_peer<'a>(
     report: &'a Report,
     device: &DeviceReport,
     finding: &Finding,
@@ -81,7 +79,7 @@ fn same_check_and_stage<'a>(other: &'a DeviceReport, finding: &Finding) -> Vec<&
 pub fn files(
     report: &Report,
     device: &DeviceReport,
-    cases: &[Case<'_>],
+    cases: &[BundledFinding<'_>],
     facts: &Value,
     kernel_logs: &[Excerpt],
 ) -> IndexMap<String, String> {
@@ -132,7 +130,7 @@ fn readme_introduction(report: &Report, device: &DeviceReport) -> String {
     text += &format!(
         "From run {}, begun {}, bringup {}.\n",
         escape(&report.run),
-        minute(report.started),
+        format_time(report.started),
         report.tool_version
     );
     text += "`facts.txt` has the device's model, its parts' serials, its firmware and its BMC's \
@@ -140,7 +138,7 @@ fn readme_introduction(report: &Report, device: &DeviceReport) -> String {
     text
 }
 
-fn describe_finding(case: &Case<'_>, number: usize) -> String {
+fn describe_finding(case: &BundledFinding<'_>, number: usize) -> String {
     let finding = case.finding;
     let status = finding.status.to_string().to_uppercase();
     let check = escape(finding.check.as_str());

@@ -3,20 +3,19 @@
 use indexmap::IndexMap;
 
 pub use super::excerpt::Excerpt;
-use crate::acceptance::figures::Figures;
+use crate::acceptance::figures::ChartData;
 use crate::checks::Observed;
 use crate::config::device::Device;
-use crate::drift::{Item, sighted};
+use crate::drift::{DriftItem, serial_and_firmware_sources};
 use crate::model::check::CheckId;
 use crate::model::check_ids;
 use crate::model::finding::{Report, Status};
 use crate::model::name::{Name, Role};
-use crate::plan::journal::Entry;
+use crate::plan::journal::JournalEntry;
 use crate::run::Run;
 
 /// When many devices share a finding, the page shows the evidence of only this many.
-// RENAME: MAX_DEVICES_WITH_EVIDENCE
-pub const MOST_WITNESSES: usize = 3;
+pub const MAX_DEVICES_WITH_EVIDENCE: usize = 3;
 
 /// Everything that the HTML report is made from.
 pub struct ReportData<'a> {
@@ -25,19 +24,17 @@ pub struct ReportData<'a> {
     /// Which devices run which firmware.
     pub firmware: FirmwareTally<'a>,
     /// The measurements that the charts draw.
-    pub figures: Figures,
+    pub figures: ChartData,
     /// The raw evidence behind the findings that are open.
-    pub excerpts: IndexMap<Key<'a>, Vec<Excerpt>>,
+    pub excerpts: IndexMap<ExcerptKey<'a>, Vec<Excerpt>>,
     /// Whether some excerpts were left out, because there was more evidence than a page can hold.
-    // RENAME: is_evidence_truncated
-    pub is_cut: bool,
+    pub is_evidence_truncated: bool,
     /// What else has happened to the run's devices.
-    pub history: History,
+    pub history: DeviceHistory,
 }
 
 /// What some excerpts are evidence for: a device or rack, a stage if there is one, and a check.
-// RENAME: ExcerptKey
-pub type Key<'a> = (&'a Name, Option<&'a str>, CheckId);
+pub type ExcerptKey<'a> = (&'a Name, Option<&'a str>, CheckId);
 
 impl<'a> ReportData<'a> {
     /// The data for a page that shows only the findings.
@@ -46,20 +43,19 @@ impl<'a> ReportData<'a> {
             run,
             report,
             firmware: FirmwareTally::default(),
-            figures: Figures::default(),
+            figures: ChartData::default(),
             excerpts: IndexMap::new(),
-            is_cut: false,
-            history: History::default(),
+            is_evidence_truncated: false,
+            history: DeviceHistory::default(),
         }
     }
 }
 
 /// What has happened to a run's devices outside the run. It plays no part in the verdict.
 #[derive(Default)]
-// RENAME: DeviceHistory
-pub struct History {
+pub struct DeviceHistory {
     /// The entries of the devices' change journals, each with its device.
-    pub journal: Vec<(Name, Entry)>,
+    pub journal: Vec<(Name, JournalEntry)>,
     /// The report of the latest drift run that has covered the same devices since.
     pub drift: Option<Report>,
 }
@@ -84,7 +80,7 @@ pub(super) struct FirmwareVersion {
 impl<'a> FirmwareTally<'a> {
     /// Adds every firmware component of one device.
     pub fn add(&mut self, run: &Run, device: &'a Device, observed: &Observed) {
-        for source in sighted(run, device, observed) {
+        for source in serial_and_firmware_sources(run, device, observed) {
             if source.check != check_ids::DRIFT_FIRMWARE {
                 continue;
             }
@@ -98,7 +94,7 @@ impl<'a> FirmwareTally<'a> {
 }
 
 impl FirmwareVersion {
-    fn of(item: Item) -> Self {
+    fn of(item: DriftItem) -> Self {
         let status = match (&item.value, &item.pin) {
             (Err(_), _) => Status::Unknown,
             (Ok(_), None) => Status::Skipped,

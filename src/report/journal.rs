@@ -2,13 +2,13 @@
 
 use super::layout::table;
 use crate::model::name::Name;
-use crate::plan::journal::{Entry, Event, Reception};
+use crate::plan::journal::{JournalEntry, JournalEvent, Reception};
 
 /// The table that `bringup journal` prints. Each entry comes with the name of its device.
 ///
 /// It shows what was begun, sent and ended, and any write that went wrong. `verbose` adds each
 /// request, and what the device was seen to do.
-pub fn text(entries: &[(Name, Entry)], verbose: bool) -> String {
+pub fn text(entries: &[(Name, JournalEntry)], verbose: bool) -> String {
     if entries.is_empty() {
         return "No change is journalled.\n".into();
     }
@@ -17,7 +17,7 @@ pub fn text(entries: &[(Name, Entry)], verbose: bool) -> String {
 }
 
 /// The cells of the table: the time, the device, the user, and what happened.
-pub(super) fn rows(entries: &[(Name, Entry)], verbose: bool) -> Vec<[String; 4]> {
+pub(super) fn rows(entries: &[(Name, JournalEntry)], verbose: bool) -> Vec<[String; 4]> {
     let mut rows = Vec::new();
     for (device, entry) in entries {
         if verbose || !is_detail(&entry.event) {
@@ -33,29 +33,34 @@ pub(super) fn rows(entries: &[(Name, Entry)], verbose: bool) -> Vec<[String; 4]>
 }
 
 /// Whether an event only says that a step went as it should.
-fn is_detail(event: &Event) -> bool {
+fn is_detail(event: &JournalEvent) -> bool {
     match event {
-        Event::Answered { reception, .. } => matches!(reception, Reception::Accepted { .. }),
-        Event::Begun { .. } | Event::Reached { .. } => true,
-        Event::Began { .. } | Event::Resumed | Event::Sending { .. } | Event::Ended(_) => false,
+        JournalEvent::Answered { reception, .. } => matches!(reception, Reception::Accepted { .. }),
+        JournalEvent::Begun { .. } | JournalEvent::Reached { .. } => true,
+        JournalEvent::Began { .. }
+        | JournalEvent::Resumed
+        | JournalEvent::Sending { .. }
+        | JournalEvent::Ended(_) => false,
     }
 }
 
 /// What happened, in words. A write is indented under its change, and its result under the write.
-fn describe(entry: &Entry, verbose: bool) -> String {
+fn describe(entry: &JournalEntry, verbose: bool) -> String {
     match &entry.event {
-        Event::Began { command, .. } => format!("began {command}, as change {}", entry.change),
-        Event::Resumed => format!("carried on change {}", entry.change),
-        Event::Sending { what, request, .. } if verbose => format!("  {what}: {request}"),
-        Event::Sending { what, .. } => format!("  {what}"),
-        Event::Answered { reception, .. } => match reception {
+        JournalEvent::Began { command, .. } => {
+            format!("began {command}, as change {}", entry.change)
+        }
+        JournalEvent::Resumed => format!("carried on change {}", entry.change),
+        JournalEvent::Sending { what, request, .. } if verbose => format!("  {what}: {request}"),
+        JournalEvent::Sending { what, .. } => format!("  {what}"),
+        JournalEvent::Answered { reception, .. } => match reception {
             Reception::Accepted { .. } => "    accepted".into(),
             Reception::Rejected(why) | Reception::Error(why) | Reception::Unanswered(why) => {
                 format!("    {why}")
             }
         },
-        Event::Begun { .. } => "    seen to have begun".into(),
-        Event::Reached { what, .. } => format!("    seen to be done: {what}"),
-        Event::Ended(outcome) => outcome.summary(),
+        JournalEvent::Begun { .. } => "    seen to have begun".into(),
+        JournalEvent::Reached { what, .. } => format!("    seen to be done: {what}"),
+        JournalEvent::Ended(outcome) => outcome.summary(),
     }
 }

@@ -20,8 +20,7 @@ const INDENT: &str = "       ";
 
 /// The stages of an acceptance run, with their limits, commands, time and power.
 #[derive(Serialize)]
-// RENAME: AcceptancePlan
-pub struct Plan {
+pub struct AcceptancePlan {
     schema: u32,
     simulated: bool,
     /// The playbook's label.
@@ -68,7 +67,7 @@ struct RackLoad {
     over_limit: bool,
 }
 
-impl Plan {
+impl AcceptancePlan {
     /// The plan for the nodes that are still in, as if no stage had run.
     pub fn new(run: &Run, state: &AcceptanceState<'_>) -> Self {
         let stages: Vec<PlannedStage> = state

@@ -9,9 +9,9 @@ use super::layout::table;
 use crate::model::mac::Mac;
 use crate::model::name::{Name, Role};
 use crate::model::range::fold;
-use crate::plan::bios::{self, Shown};
-use crate::plan::firmware::parts::Listed;
-use crate::plan::{ChangeOutcome, Switches};
+use crate::plan::bios::{self, ShownSetting};
+use crate::plan::firmware::parts::ListedPart;
+use crate::plan::{ChangeOutcome, PowerStatus};
 
 /// The most groups of devices that one table compares. Any more go in a further table.
 const MAX_COLUMNS: usize = 4;
@@ -21,17 +21,15 @@ const BLANK: &str = "-";
 
 /// What was read from each target. `T` is what the command reads. Its JSON is a contract.
 #[derive(Serialize)]
-// RENAME: DeviceReadings
-pub struct Sheet<T> {
+pub struct DeviceReadings<T> {
     pub schema: u32,
     pub simulated: bool,
-    pub devices: Vec<Row<T>>,
+    pub devices: Vec<DeviceReading<T>>,
 }
 
 /// What was read from one device.
 #[derive(Serialize)]
-// RENAME: DeviceReading
-pub struct Row<T> {
+pub struct DeviceReading<T> {
     pub name: Name,
     pub rack: Name,
     pub role: Role,
@@ -44,20 +42,18 @@ pub struct Row<T> {
 
 /// What `bios show` reads from a device.
 #[derive(Default, Serialize)]
-// RENAME: BiosListing
-pub struct Settings {
-    pub settings: Option<Vec<Shown>>,
+pub struct BiosListing {
+    pub settings: Option<Vec<ShownSetting>>,
 }
 
 /// What `firmware list` reads from a device.
 #[derive(Default, Serialize)]
-// RENAME: FirmwareListing
-pub struct Parts {
-    pub parts: Option<Vec<Listed>>,
+pub struct FirmwareListing {
+    pub parts: Option<Vec<ListedPart>>,
 }
 
 /// The table of `power status`, with one line for each group of devices that show the same.
-pub fn power(readings: &Sheet<Switches>) -> String {
+pub fn power(readings: &DeviceReadings<PowerStatus>) -> String {
     let mut cells_of_devices = Vec::new();
     for device in &readings.devices {
         let Some(power) = &device.read.power else {
@@ -85,19 +81,19 @@ pub fn power(readings: &Sheet<Switches>) -> String {
 }
 
 /// The tables of `bios show`.
-pub fn settings(readings: &Sheet<Settings>) -> String {
-    let items_of = |read: &Settings| read.settings.iter().flatten().map(setting_item).collect();
+pub fn settings(readings: &DeviceReadings<BiosListing>) -> String {
+    let items_of = |read: &BiosListing| read.settings.iter().flatten().map(setting_item).collect();
     let all_is_well = "No setting that was read is off the baseline.";
     comparison(readings, "SETTING", items_of, all_is_well)
 }
 
-fn setting_item(setting: &Shown) -> Item {
+fn setting_item(setting: &ShownSetting) -> Item {
     let mut value = match &setting.value {
-        Some(value) => bios::text(value),
+        Some(value) => bios::value_text(value),
         None => "no such setting".into(),
     };
     if let Some(pending) = &setting.pending {
-        value += &format!(", {} pending", bios::text(pending));
+        value += &format!(", {} pending", bios::value_text(pending));
     }
     let pin = setting.pinned.as_deref();
     Item::new(&setting.name, pin, value, setting.as_pinned)
@@ -106,8 +102,8 @@ fn setting_item(setting: &Shown) -> Item {
 /// The tables of `firmware list`.
 ///
 /// Unless `verbose`, a device that has any pin shows only the parts that are pinned or staged.
-pub fn parts(readings: &Sheet<Parts>, verbose: bool) -> String {
-    let items_of = |read: &Parts| {
+pub fn parts(readings: &DeviceReadings<FirmwareListing>, verbose: bool) -> String {
+    let items_of = |read: &FirmwareListing| {
         let parts = read.parts.as_deref().unwrap_or(&[]);
         let shows_all = verbose || parts.iter().all(|part| part.pinned.is_none());
         parts
@@ -120,7 +116,7 @@ pub fn parts(readings: &Sheet<Parts>, verbose: bool) -> String {
     comparison(readings, "PART", items_of, all_is_well)
 }
 
-fn part_item(part: &Listed) -> Item {
+fn part_item(part: &ListedPart) -> Item {
     let mut value = match &part.version {
         Some(version) => version.clone(),
         None if part.pinned.is_some() => "unknown".into(),
@@ -183,7 +179,7 @@ impl Item {
 /// `heading` names the first column, and `items_of` lists a device's items. `all_is_well` is the
 /// summary if no item is off the baseline.
 fn comparison<T>(
-    readings: &Sheet<T>,
+    readings: &DeviceReadings<T>,
     heading: &str,
     items_of: impl Fn(&T) -> Vec<Item>,
     all_is_well: &str,
@@ -251,7 +247,7 @@ fn comparison_table(heading: &str, columns: &[(Vec<Item>, String)]) -> String {
 }
 
 /// Puts `body` between the simulator's banner and the devices that could not be read.
-fn whole_text<T>(readings: &Sheet<T>, body: Vec<String>) -> String {
+fn whole_text<T>(readings: &DeviceReadings<T>, body: Vec<String>) -> String {
     let mut errors = Vec::new();
     for device in &readings.devices {
         if let Some(error) = &device.error {

@@ -10,7 +10,7 @@ use crate::model::check::CheckId;
 use crate::model::finding::{RackReport, Report, Status, Verdict};
 use crate::model::name::Name;
 use crate::model::range::fold;
-use crate::model::text::{count, list, minute};
+use crate::model::text::{count, format_time, list};
 use crate::run::Purpose;
 
 /// An entry lists this many observations, and then says how many more there are.
@@ -119,7 +119,7 @@ impl Summary {
             rack_groups,
             headline,
             status,
-            started: minute(report.started),
+            started: format_time(report.started),
             tally: tally(report, punch_list.len(), waived.len()),
             marks: marks(report),
             punch_list,

@@ -14,10 +14,10 @@ use crate::config::cabling::CablingPlan;
 use crate::config::device::Device;
 use crate::config::inventory::Baselines;
 use crate::config::playbook::Playbook;
-use crate::facts::bmc::{Focus, Subject};
+use crate::facts::bmc::{BmcSubject, Focus};
 use crate::model::SCHEMA;
 use crate::model::check::CheckId;
-use crate::model::finding::Input;
+use crate::model::finding::RunInput;
 use crate::model::name::{Name, Role};
 use crate::model::purpose::Purpose;
 use crate::model::text::list;
@@ -215,7 +215,7 @@ impl Run {
     }
 
     /// Lists the files that the run was made from. A file with no recorded hash is left out.
-    pub fn inputs(&self) -> Vec<Input> {
+    pub fn inputs(&self) -> Vec<RunInput> {
         let mut files = vec![("inventory", &self.inventory)];
         for label in self.baselines.keys() {
             files.push(("baseline", label));
@@ -230,7 +230,7 @@ impl Run {
         let mut inputs = Vec::new();
         for (kind, label) in files {
             if let Some(sha256) = self.hashes.get(label) {
-                inputs.push(Input {
+                inputs.push(RunInput {
                     kind,
                     label: label.clone(),
                     sha256: sha256.clone(),
@@ -254,8 +254,7 @@ impl Run {
     }
 
     /// The device's baseline, or an empty one that pins nothing.
-    // RENAME: baseline_or_empty
-    pub fn pins(&self, device: &Device) -> &Baseline {
+    pub fn baseline_or_empty(&self, device: &Device) -> &Baseline {
         static EMPTY: LazyLock<Baseline> = LazyLock::new(Baseline::default);
         self.baseline(device).unwrap_or(&EMPTY)
     }
@@ -270,15 +269,14 @@ impl Run {
     }
 
     /// What the Redfish parsers need to know about a device before its BMC is read.
-    // RENAME: bmc_subject
-    pub fn subject<'a>(&self, device: &'a Device) -> Subject<'a> {
+    pub fn bmc_subject<'a>(&self, device: &'a Device) -> BmcSubject<'a> {
         let platform_name = self.baseline(device).and_then(Baseline::platform);
         let focus = if self.selection.reads_logs() {
             Focus::Everything
         } else {
             Focus::WithoutLogs
         };
-        Subject {
+        BmcSubject {
             system: device.bmc.as_ref().and_then(|bmc| bmc.system.as_deref()),
             role: device.role,
             platform: platform_name.and_then(|name| platform::named(name, device.role)),

@@ -48,7 +48,8 @@ racks:
         ssh: {{address: '[2001:db8::1]:2200', user: ubuntu, sudo: true}}
 "
     );
-    let inventory = Inventory::load(&Source::of("site.yaml", yaml), &platform::names()).unwrap();
+    let inventory =
+        Inventory::load(&Source::from_text("site.yaml", yaml), &platform::names()).unwrap();
     let mut device = inventory.devices[0].clone();
     device.baseline = Some(BASELINE_LABEL.into());
     device
@@ -59,7 +60,7 @@ fn from_json<T: DeserializeOwned>(value: Value) -> T {
 }
 
 fn full_acceptance(text: &str, time: Timestamp) -> Acceptance {
-    let playbook = Source::of(text, include_str!("../../playbooks/pilot.yaml"));
+    let playbook = Source::from_text(text, include_str!("../../playbooks/pilot.yaml"));
     let earlier_failure = json!({
         "run": text, "device": "n1", "racks": ["rack-a"], "stage": text, "check": text,
         "subject": text, "message": text, "observed": text,
@@ -71,7 +72,7 @@ fn full_acceptance(text: &str, time: Timestamp) -> Acceptance {
         "run": text, "seen": time, "revoked": time,
     });
     Acceptance {
-        playbook: Arc::new(Playbook::parse(playbook, None).unwrap()),
+        playbook: Arc::new(Playbook::parse_shared_keys(playbook, None).unwrap()),
         inventory: Some(text.into()),
         simulator: Some(vec![text.into()]),
         may_add_keys: true,
@@ -84,7 +85,7 @@ fn full_acceptance(text: &str, time: Timestamp) -> Acceptance {
 /// Builds a run with every optional field set. It names each field, so that a new one cannot be
 /// added without being covered here.
 fn full_run(device: Device, text: &str, time: Timestamp) -> Run {
-    let baseline = Source::of(BASELINE_LABEL, BASELINE);
+    let baseline = Source::from_text(BASELINE_LABEL, BASELINE);
     let baseline = BaselineFile::parse(baseline, &platform::names()).unwrap();
     let cabling = from_json(json!({
         "label": text,

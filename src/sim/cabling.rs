@@ -7,20 +7,20 @@ use serde_json::{Value, json};
 
 use super::values::Values;
 use crate::config::baseline::Baseline;
-use crate::config::cabling::{CablingPlan, End, key};
+use crate::config::cabling::{CablingPlan, LinkEnd, device_key};
 use crate::config::device::Device;
 use crate::config::ports::{Network, PortUse};
 use crate::model::text::sha256;
 
 /// By a device's name, the near and the far end of each of its planned links.
-pub type PlannedLinks<'a> = HashMap<String, Vec<(&'a End, &'a End)>>;
+pub type PlannedLinks<'a> = HashMap<String, Vec<(&'a LinkEnd, &'a LinkEnd)>>;
 
 /// Sorts the plan's links by device.
 pub fn planned_links(plan: Option<&CablingPlan>) -> PlannedLinks<'_> {
     let mut links = PlannedLinks::new();
-    for (near, far, _) in plan.into_iter().flat_map(CablingPlan::sides) {
+    for (near, far, _) in plan.into_iter().flat_map(CablingPlan::links_from_each_end) {
         links
-            .entry(key(&near.device))
+            .entry(device_key(&near.device))
             .or_default()
             .push((near, far));
     }
@@ -39,7 +39,7 @@ pub fn connect(
     let no_port_map = Network::default();
     let port_map = baseline.map_or(&no_port_map, |baseline| &baseline.network);
     let own_links = links
-        .get(&key(device.name.as_str()))
+        .get(&device_key(device.name.as_str()))
         .map_or(&[][..], Vec::as_slice);
 
     let mut first_planned_port = None;

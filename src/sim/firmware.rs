@@ -23,7 +23,7 @@ pub fn by_hash<'m>(machine: &'m Machine, sha256: &str) -> Option<&'m Package> {
     let mut packages = machine.catalogue.packages.iter();
     packages.find(|package| {
         package
-            .image
+            .firmware_file
             .as_ref()
             .is_some_and(|image| image.sha256 == sha256)
     })
@@ -34,7 +34,7 @@ pub fn by_file_name<'m>(machine: &'m Machine, name: &str) -> Option<&'m Package>
     let mut packages = machine.catalogue.packages.iter();
     packages.find(|package| {
         package
-            .image
+            .firmware_file
             .as_ref()
             .is_some_and(|image| image.name == name)
     })
@@ -54,7 +54,7 @@ pub fn restarts_the_bmc(package: &Package) -> bool {
 pub fn fits(values: &Values, package: &Package) -> bool {
     values
         .text("model")
-        .is_some_and(|model| package.fits(model))
+        .is_some_and(|model| package.is_for_model(model))
 }
 
 /// Starts to write a package, or records why the machine refuses it.

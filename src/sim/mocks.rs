@@ -19,7 +19,7 @@ use crate::config::source::Source;
 use crate::config::yaml;
 use crate::model::name::Role;
 use crate::model::range;
-use crate::model::text::chain;
+use crate::model::text::error_chain;
 
 /// The built-in mocks, which `bringup init` writes out.
 pub static FILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/bmc-mocks");
@@ -133,10 +133,11 @@ impl Mocks {
 
     /// Renders a template, which is named by its path in `bmc-mocks/`.
     pub(super) fn render(&self, template: &str, values: &Values) -> Result<String, String> {
-        let context = Context::from_serialize(&values.expanded()).map_err(|error| chain(&error))?;
+        let context =
+            Context::from_serialize(&values.expanded()).map_err(|error| error_chain(&error))?;
         self.templates
             .render(template, &context)
-            .map_err(|error| chain(&error))
+            .map_err(|error| error_chain(&error))
     }
 
     /// What a test program prints, from its template in `tools/`. A broken template prints its
@@ -182,7 +183,7 @@ fn load_templates() -> Result<Tera, String> {
     }
     templates
         .add_raw_templates(texts)
-        .map_err(|error| chain(&error))?;
+        .map_err(|error| error_chain(&error))?;
     Ok(templates)
 }
 
@@ -225,7 +226,10 @@ fn read(name: &Path) -> Result<Source, String> {
     }
     let built_in = FILES.get_file(name).and_then(|file| file.contents_utf8());
     let text = built_in.ok_or("a built-in mock is missing")?;
-    Ok(Source::of(format!("built-in {}", own.display()), text))
+    Ok(Source::from_text(
+        format!("built-in {}", own.display()),
+        text,
+    ))
 }
 
 fn parse<T: DeserializeOwned>(name: &Path) -> Result<T, String> {

@@ -15,7 +15,9 @@ use super::machine::{Machine, Tally};
 use super::mocks::Mocks;
 use super::options::{Options, PASSWORD, USER};
 use super::{bmc, host, life, netboot};
-use crate::config::access::{Address, BmcAccess, Password, Route, SshAccess, SshConfig, Trust};
+use crate::config::access::{
+    Address, BmcAccess, PasswordSource, Route, SshAccess, SshConfig, Trust,
+};
 use crate::config::baseline::BaselineFile;
 use crate::config::device::Device;
 
@@ -130,7 +132,7 @@ fn bmc_access(address: Address) -> BmcAccess {
         address,
         user: Some(USER.into()),
         system: None,
-        password: Some(Password::Public(PASSWORD)),
+        password: Some(PasswordSource::Public(PASSWORD)),
         certificate: Trust::Fingerprint(keys::certificate_fingerprint()),
     }
 }
@@ -139,8 +141,8 @@ fn ssh_access(address: Address) -> SshAccess {
     SshAccess {
         user: Some(USER.into()),
         sudo: true,
-        password: Some(Password::Public(PASSWORD)),
+        password: Some(PasswordSource::Public(PASSWORD)),
         host_key: Trust::Fingerprint(keys::host_fingerprint()),
-        ..SshAccess::to(address, SshConfig::None)
+        ..SshAccess::new(address, SshConfig::None)
     }
 }

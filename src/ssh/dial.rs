@@ -47,13 +47,13 @@ impl Dialler {
 
     /// Connects to a host by `route`, and logs in.
     pub async fn connect(&self, access: &SshAccess, route: &Route) -> Result<Connection, Failure> {
-        self.connect_minding(access, route, &Notify::new()).await
+        self.connect_reporting_silence(access, route, &Notify::new())
+            .await
     }
 
     /// As [`Dialler::connect`], but notifies `on_silence` if the host itself is slow to show its
     /// key. The caller can then start on another device while it waits for one that may be dead.
-    // RENAME: connect_reporting_silence
-    pub async fn connect_minding(
+    pub async fn connect_reporting_silence(
         &self,
         access: &SshAccess,
         route: &Route,
@@ -75,7 +75,7 @@ impl Dialler {
         let transport = match route {
             Route::Jump(jump_host) => self.through_jump_hosts(vec![jump_host.clone()]).await?,
             Route::Configured(config) if openssh::has_user_config(config) => {
-                let access = SshAccess::to(bmc.clone(), config.clone());
+                let access = SshAccess::new(bmc.clone(), config.clone());
                 let settings = load_settings(&access, Hop::JumpHost).await?;
                 self.configured_transport(&settings).await?
             }

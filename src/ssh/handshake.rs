@@ -121,7 +121,7 @@ impl Handshake<'_> {
     ) -> Result<Handle<HostKeyVerifier>, KeyExchangeError> {
         let server = verifier.server.clone();
         let mut exchange = Box::pin(self.exchange_keys(verifier));
-        if let Ok(result) = timeout(Timeouts::FIRST_WORD, &mut exchange).await {
+        if let Ok(result) = timeout(Timeouts::FIRST_RESPONSE, &mut exchange).await {
             return result;
         }
         // The caller answers a silence by dialling one more host at the same time. With a

@@ -17,7 +17,7 @@ use super::known_hosts::KnownKeys;
 use super::settings::{HostSettings, SSH_PORT};
 use crate::config::access::{Address, Trust};
 use crate::config::source::read_limited;
-use crate::model::evidence::{Failure, FailureKind, Hop, Key, Via};
+use crate::model::evidence::{Failure, FailureKind, Hop, ServerKey, Via};
 use crate::store::Keyring;
 
 /// How the simulator's SSH banner begins, so that its runs cannot be mistaken for real ones.
@@ -145,7 +145,7 @@ impl HostKeyVerifier {
 
     /// Decides whether to trust the key that the server showed, with its certificate if it has one.
     fn check(&self, key: &KeyData, certificate: Option<&Certificate>) -> Result<(), Failure> {
-        let shown = Key {
+        let shown = ServerKey {
             via: Via::Ssh,
             address: self.address.to_string(),
             fingerprint: fingerprint(key),

@@ -25,5 +25,5 @@ mod uniform;
 
 pub use self::connection::Connection;
 pub use self::dial::Dialler;
-pub use self::script::{Job, Kind, Script};
+pub use self::script::{Script, ScriptCommand, ScriptKind};
 pub use self::tunnel::Tunnel;

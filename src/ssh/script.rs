@@ -42,8 +42,7 @@ const MARKER_BYTES: usize = 12;
 
 /// One command of a [`Script`].
 #[derive(Clone)]
-// RENAME: ScriptCommand
-pub struct Job<'a> {
+pub struct ScriptCommand<'a> {
     /// The name under which the command's output is returned.
     pub id: String,
     /// The command, in POSIX shell. It may put `$SUDO` before a program that needs root.
@@ -52,8 +51,7 @@ pub struct Job<'a> {
 
 /// How the commands of a [`Script`] are run, and what becomes of them if we disconnect.
 #[derive(Clone, Copy)]
-// RENAME: ScriptKind
-pub enum Kind {
+pub enum ScriptKind {
     /// bringup's own probes, which only read. No extra program is started for them, and they are
     /// ended as soon as we disconnect.
     Probes,
@@ -65,10 +63,9 @@ pub enum Kind {
 /// A list of commands to run in turn in one shell on a host.
 pub struct Script<'a> {
     /// The commands, in order.
-    // RENAME: commands
-    pub jobs: Vec<Job<'a>>,
+    pub commands: Vec<ScriptCommand<'a>>,
     /// How the commands are run.
-    pub kind: Kind,
+    pub kind: ScriptKind,
     /// Whether `$SUDO` is `sudo -n`. It is empty if this is false, or if the user is root.
     pub sudo: bool,
     /// How long each command may take.
@@ -100,7 +97,7 @@ impl Script<'_> {
         let mut outputs = Vec::new();
         // Once the shell is stuck, this is recorded for every later command.
         let mut stuck: Option<CommandEnd> = None;
-        for (index, command) in self.jobs.iter().enumerate() {
+        for (index, command) in self.commands.iter().enumerate() {
             if !should_continue(index, stuck.is_some()) {
                 break;
             }
@@ -116,7 +113,7 @@ impl Script<'_> {
     /// for, and the command is recorded as ending in that way.
     async fn output_of(
         &self,
-        command: &Job<'_>,
+        command: &ScriptCommand<'_>,
         shell: &mut RemoteShell,
         stuck: Option<CommandEnd>,
     ) -> CommandOutput {
@@ -151,14 +148,14 @@ impl Script<'_> {
     fn text(&self, marker: &str) -> String {
         let sudo = if self.sudo { "sudo -n" } else { "" };
         let runner = match self.kind {
-            Kind::Probes => PROBE_RUNNER.into(),
-            Kind::Commands => {
+            ScriptKind::Probes => PROBE_RUNNER.into(),
+            ScriptKind::Commands => {
                 let seconds = self.deadline.as_secs() + HOST_TIMEOUT_MARGIN_SECONDS;
                 COMMAND_RUNNER.replace("LIMIT", &seconds.to_string())
             }
         };
         let commands: String = self
-            .jobs
+            .commands
             .iter()
             .map(|command| format!("probe {}\n", quote(command.command)))
             .collect();

@@ -17,8 +17,7 @@ const MAX_STDERR_BYTES: usize = 4096;
 impl Connection {
     /// Runs `command` with `chunks` as its input, and succeeds if the command exits with 0. There
     /// is no deadline, so the caller must set one.
-    // RENAME: run_with_input
-    pub async fn feed(
+    pub async fn run_with_input(
         &self,
         command: &str,
         chunks: impl Stream<Item = io::Result<Vec<u8>>>,

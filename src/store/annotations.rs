@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::file::{self, Result};
 use super::state::Store;
-use crate::drift::Sightings;
+use crate::drift::PartHistory;
 use crate::history::Note;
 use crate::model::SCHEMA;
 use crate::model::name::Name;
@@ -92,12 +92,12 @@ impl Store {
     }
 
     /// The parts and firmware last seen in a device, and the changes seen so far.
-    pub fn sightings(&self, device: &Name) -> Result<Sightings> {
+    pub fn sightings(&self, device: &Name) -> Result<PartHistory> {
         Ok(file::read(&self.sightings_path(device))?.unwrap_or_default())
     }
 
     /// Replaces what [`Self::sightings`] gives.
-    pub fn save_sightings(&self, device: &Name, sightings: &Sightings) -> Result<()> {
+    pub fn save_sightings(&self, device: &Name, sightings: &PartHistory) -> Result<()> {
         file::write(&self.sightings_path(device), sightings)
     }
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::file::{self, Result};
 use super::runs::RunFolder;
-use crate::drift::Before;
+use crate::drift::DriftReference;
 use crate::model::SCHEMA;
 use crate::model::name::Name;
 
@@ -50,7 +50,7 @@ impl RunFolder {
     }
 
     /// Saves what a device was compared with.
-    pub fn save_drift_reference(&self, device: &Name, before: &Before) -> Result<()> {
+    pub fn save_drift_reference(&self, device: &Name, before: &DriftReference) -> Result<()> {
         let saved = SavedReference {
             schema: SCHEMA,
             before,
@@ -59,8 +59,9 @@ impl RunFolder {
     }
 
     /// What a device was compared with, if that was saved.
-    pub fn drift_reference(&self, device: &Name) -> Result<Option<Before>> {
-        let saved: Option<SavedReference<Before>> = file::read(&self.drift_reference_path(device))?;
+    pub fn drift_reference(&self, device: &Name) -> Result<Option<DriftReference>> {
+        let saved: Option<SavedReference<DriftReference>> =
+            file::read(&self.drift_reference_path(device))?;
         Ok(saved.map(|saved| saved.before))
     }
 
@@ -80,7 +81,7 @@ mod tests {
         #[test]
         fn round_trips(text in any_text()) {
             assert_round_trip(&SavedComparison { schema: SCHEMA, skip: vec![text.clone()] });
-            let before = Before { accepted_in: Some(text), ..Before::default() };
+            let before = DriftReference { accepted_in: Some(text), ..DriftReference::default() };
             assert_round_trip(&SavedReference { schema: SCHEMA, before });
         }
     }

@@ -15,7 +15,7 @@ use crate::config::device::Device;
 use crate::config::source::read_limited;
 use crate::model::SCHEMA;
 use crate::model::name::Name;
-use crate::plan::journal::Entry;
+use crate::plan::journal::JournalEntry;
 
 const LARGEST_JOURNAL: u64 = 256 << 20;
 
@@ -37,7 +37,7 @@ impl Store {
     pub fn journals<'a>(
         &self,
         devices: impl IntoIterator<Item = &'a Device>,
-    ) -> Result<Vec<(Name, Entry)>> {
+    ) -> Result<Vec<(Name, JournalEntry)>> {
         let mut entries = Vec::new();
         for device in devices {
             for entry in self.journal(&device.name).entries()? {
@@ -56,7 +56,7 @@ impl Journal {
     }
 
     /// Every entry, oldest first.
-    pub fn entries(&self) -> Result<Vec<Entry>> {
+    pub fn entries(&self) -> Result<Vec<JournalEntry>> {
         let bytes = match read_limited(&self.path, LARGEST_JOURNAL) {
             Ok(bytes) => bytes,
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
@@ -73,7 +73,7 @@ impl Journal {
 
     /// None for a blank line, or for one that a crash cut short. Such a line is safe to ignore,
     /// because nothing is sent to a device until its entry is on the disk.
-    fn parse_line(&self, number: usize, line: &[u8]) -> Result<Option<Entry>> {
+    fn parse_line(&self, number: usize, line: &[u8]) -> Result<Option<JournalEntry>> {
         let bad_line = |error| file::unreadable(&self.path, format!("line {number}: {error}"));
         let value: Value = match serde_json::from_slice(line) {
             Ok(value) => value,
@@ -89,12 +89,12 @@ impl Journal {
     }
 
     /// Adds an entry. It is on the disk when this returns.
-    pub fn append(&self, entry: &Entry) -> Result<()> {
+    pub fn append(&self, entry: &JournalEntry) -> Result<()> {
         let written = self.write_line(self.open()?, entry);
         written.map_err(|error| StoreError::Write(self.path.clone(), error))
     }
 
-    fn write_line(&self, mut file: File, entry: &Entry) -> io::Result<()> {
+    fn write_line(&self, mut file: File, entry: &JournalEntry) -> io::Result<()> {
         // After a crash the last line may be unfinished, and the new one must not join it.
         let length = file.metadata()?.len();
         let mut last_byte = *b"\n";

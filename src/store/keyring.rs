@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::file::{self, StoreError};
 use crate::config::access::Trust;
 use crate::model::SCHEMA;
-use crate::model::evidence::{Failure, FailureKind, Hop, Key, Via};
+use crate::model::evidence::{Failure, FailureKind, Hop, ServerKey, Via};
 
 /// The folder of keys on record. Connections consult it before they send a password.
 #[derive(Clone, Debug)]
@@ -21,14 +21,14 @@ pub struct Keyring {
 pub struct KeyRecord {
     schema: u32,
     #[serde(flatten)]
-    pub key: Key,
+    pub key: ServerKey,
     pub since: Timestamp,
     /// Someone accepted it with `trust accept`. Otherwise it is merely the first that was seen.
     pub confirmed: bool,
 }
 
 impl KeyRecord {
-    fn new(key: &Key, confirmed: bool) -> Self {
+    fn new(key: &ServerKey, confirmed: bool) -> Self {
         Self {
             schema: SCHEMA,
             key: key.clone(),
@@ -63,7 +63,7 @@ impl Keyring {
     /// trusted on first use. `listed` is the different key that `known_hosts` has, if it has one.
     pub fn admit(
         &self,
-        key: &Key,
+        key: &ServerKey,
         hop: Hop,
         trust: &Trust,
         listed: Option<&str>,
@@ -88,7 +88,7 @@ impl Keyring {
         Err(failure)
     }
 
-    fn check(&self, key: &Key, trust: &Trust, listed: Option<&str>) -> Result<(), Distrust> {
+    fn check(&self, key: &ServerKey, trust: &Trust, listed: Option<&str>) -> Result<(), Distrust> {
         let trusts_first_key = match trust {
             Trust::Insecure => return Ok(()),
             Trust::Fingerprint(pin) if same_fingerprint(key, pin) => return Ok(()),
@@ -123,12 +123,12 @@ impl Keyring {
     }
 
     /// Puts `key` on record as confirmed, in place of any other for its address.
-    pub fn accept(&self, key: &Key) -> Result<(), StoreError> {
+    pub fn accept(&self, key: &ServerKey) -> Result<(), StoreError> {
         file::write(&self.path(key), &KeyRecord::new(key, true))
     }
 
     /// What is on record for the address of `key`.
-    pub fn record(&self, key: &Key) -> Result<Option<KeyRecord>, StoreError> {
+    pub fn record(&self, key: &ServerKey) -> Result<Option<KeyRecord>, StoreError> {
         file::read(&self.path(key))
     }
 
@@ -137,7 +137,7 @@ impl Keyring {
         file::read_all(&self.folder)
     }
 
-    fn path(&self, key: &Key) -> PathBuf {
+    fn path(&self, key: &ServerKey) -> PathBuf {
         let is_unsafe_in_name = |c: char| !c.is_ascii_alphanumeric() && !".-".contains(c);
         let address = key.address.to_lowercase().replace(is_unsafe_in_name, "_");
         self.folder.join(format!("{}-{address}.json", key.via))
@@ -145,7 +145,7 @@ impl Keyring {
 }
 
 /// Whether `pin` is the key's fingerprint as openssl or ssh-keygen prints it, labelled or not.
-fn same_fingerprint(key: &Key, pin: &str) -> bool {
+fn same_fingerprint(key: &ServerKey, pin: &str) -> bool {
     normalise(&key.fingerprint, key.via) == normalise(pin, key.via)
 }
 
@@ -170,7 +170,7 @@ mod tests {
 
         #[test]
         fn a_record_round_trips(text in any_text(), since in any_time(), confirmed: bool) {
-            let key = Key { via: Via::Ssh, address: text.clone(), fingerprint: text };
+            let key = ServerKey { via: Via::Ssh, address: text.clone(), fingerprint: text };
             assert_round_trip(&KeyRecord { schema: SCHEMA, key, since, confirmed });
         }
     }

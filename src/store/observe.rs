@@ -16,7 +16,7 @@ impl RunFolder {
         let bmc = self.expected_evidence(run, device, Via::Bmc)?;
         let host = self.expected_evidence(run, device, Via::Ssh)?;
         Ok(Observed::new(
-            run.subject(device),
+            run.bmc_subject(device),
             bmc.as_ref(),
             host.as_ref(),
         ))

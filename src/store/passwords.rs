@@ -11,7 +11,7 @@ use secrecy::{ExposeSecret, SecretString};
 use tokio::io::AsyncReadExt;
 use tokio::process::Command;
 
-use crate::config::access::Password;
+use crate::config::access::PasswordSource;
 use crate::config::source::{LARGEST_FILE, decode, read_limited};
 use crate::model::name::Name;
 
@@ -23,14 +23,14 @@ const COMMAND_DEADLINE: Duration = Duration::from_secs(120);
 /// The passwords that have been fetched, by the place where each is kept.
 #[derive(Default)]
 pub struct Passwords {
-    fetched: HashMap<Password, SecretString>,
+    fetched: HashMap<PasswordSource, SecretString>,
     /// Each list file that has been read, as a map from a device's name to its password.
     lists: HashMap<PathBuf, HashMap<String, SecretString>>,
 }
 
 impl Passwords {
     /// The password that is kept at `place`, fetched now unless it has been already.
-    pub async fn fetch(&mut self, place: &Password) -> Result<&SecretString, String> {
+    pub async fn fetch(&mut self, place: &PasswordSource) -> Result<&SecretString, String> {
         if !self.fetched.contains_key(place) {
             let password = self.read(place).await.map_err(|reason| {
                 format!(
@@ -44,21 +44,21 @@ impl Passwords {
     }
 
     /// A password that has already been fetched.
-    pub fn get(&self, place: Option<&Password>) -> Option<&SecretString> {
+    pub fn get(&self, place: Option<&PasswordSource>) -> Option<&SecretString> {
         self.fetched.get(place?)
     }
 
-    async fn read(&mut self, place: &Password) -> Result<String, String> {
+    async fn read(&mut self, place: &PasswordSource) -> Result<String, String> {
         let password = match place {
-            Password::Env(name) => std::env::var(name).map_err(|_| "it is not set")?,
-            Password::File(path) | Password::Folder(path) => {
+            PasswordSource::Env(name) => std::env::var(name).map_err(|_| "it is not set")?,
+            PasswordSource::File(path) | PasswordSource::Folder(path) => {
                 read_password_file(path).map_err(|error| error.to_string())?
             }
-            Password::List(path, device) => self.read_from_list(path, device.as_ref())?,
-            Password::Command { words, folder } => {
+            PasswordSource::List(path, device) => self.read_from_list(path, device.as_ref())?,
+            PasswordSource::Command { words, folder } => {
                 read_from_command(words, folder.as_deref()).await?
             }
-            Password::Public(text) => (*text).into(),
+            PasswordSource::Public(text) => (*text).into(),
         };
         // An empty password would be rejected everywhere, and count towards every BMC's lockout.
         if password.is_empty() {
@@ -88,14 +88,14 @@ impl Passwords {
 }
 
 /// Names a place for an error message, without anything that could be secret.
-fn describe(place: &Password) -> String {
+fn describe(place: &PasswordSource) -> String {
     match place {
-        Password::Env(name) => format!("${name}"),
-        Password::File(path) | Password::Folder(path) | Password::List(path, _) => {
-            path.display().to_string()
-        }
-        Password::Command { words, .. } => format!("the command `{}`", words[0]),
-        Password::Public(_) => String::new(),
+        PasswordSource::Env(name) => format!("${name}"),
+        PasswordSource::File(path)
+        | PasswordSource::Folder(path)
+        | PasswordSource::List(path, _) => path.display().to_string(),
+        PasswordSource::Command { words, .. } => format!("the command `{}`", words[0]),
+        PasswordSource::Public(_) => String::new(),
     }
 }
 

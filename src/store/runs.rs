@@ -177,8 +177,7 @@ impl RunFolder {
     }
 
     /// Deletes a device's evidence, so that it is collected afresh.
-    // RENAME: remove_evidence
-    pub fn forget(&self, device: &Name, via: Via) -> Result<()> {
+    pub fn remove_evidence(&self, device: &Name, via: Via) -> Result<()> {
         file::remove(&self.evidence_path(device, via))
     }
 

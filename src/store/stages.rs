@@ -17,18 +17,15 @@ use crate::model::{SCHEMA, check_ids};
 use crate::run::Run;
 
 /// The checks whose probes make up the survey of the nodes before the first stage.
-// RENAME: SURVEY_CHECKS
-pub const SURVEYED: &[CheckId] = &[check_ids::GPU_RESPONDS, check_ids::HOST_MOUNTS];
+pub const SURVEY_CHECKS: &[CheckId] = &[check_ids::GPU_RESPONDS, check_ids::HOST_MOUNTS];
 /// The checks whose error counters a soak reads before and after its load.
-// RENAME: SOAK_COUNTER_CHECKS
-pub const COUNTED: &[CheckId] = &[check_ids::GPU_ECC, check_ids::GPU_XID];
+pub const SOAK_COUNTER_CHECKS: &[CheckId] = &[check_ids::GPU_ECC, check_ids::GPU_XID];
 /// The folders, inside a soak's, that hold those two readings.
 pub const SOAK_READINGS: [&str; 2] = ["before", "after"];
 
 impl RunFolder {
     /// A folder inside this one.
-    // RENAME: subfolder
-    pub fn part(&self, name: &str) -> Self {
+    pub fn subfolder(&self, name: &str) -> Self {
         Self {
             id: self.id.clone(),
             path: self.path.join(name),
@@ -41,20 +38,18 @@ impl RunFolder {
     }
 
     /// The folder of the survey before the first stage.
-    // RENAME: survey_folder
-    pub fn ready(&self) -> Self {
-        self.part("stages/ready")
+    pub fn survey_folder(&self) -> Self {
+        self.subfolder("stages/ready")
     }
 
     /// The folder of the survey that was made when the run was last resumed.
-    // RENAME: resume_survey_folder
-    pub fn resumed(&self) -> Self {
-        self.part("resumed")
+    pub fn resume_survey_folder(&self) -> Self {
+        self.subfolder("resumed")
     }
 
     /// The folder of one stage.
     pub fn stage(&self, stage: &Stage) -> Self {
-        self.part("stages").part(stage.name.as_str())
+        self.subfolder("stages").subfolder(stage.name.as_str())
     }
 
     /// The folders that hold a full reading of the devices, oldest first. An acceptance run has one
@@ -75,7 +70,8 @@ impl RunFolder {
 
     /// The facts that the survey found, for each device in the run's order.
     pub fn surveyed(&self, run: &Run) -> Result<Vec<Observed>> {
-        self.ready().observe_all(&run.narrowed(SURVEYED))
+        self.survey_folder()
+            .observe_all(&run.narrowed(SURVEY_CHECKS))
     }
 
     /// Saves an attempt in this stage's folder, in place of any with the same number.
@@ -130,8 +126,7 @@ impl RunFolder {
     }
 
     /// Everything that was saved of one stage, ready to be judged.
-    // RENAME: stage_record
-    pub fn record(&self, run: &Run, stage: &Stage) -> Result<StageRecord> {
+    pub fn stage_record(&self, run: &Run, stage: &Stage) -> Result<StageRecord> {
         let folder = self.stage(stage);
         let mut record = StageRecord {
             attempts: folder.attempts()?,
@@ -147,8 +142,8 @@ impl RunFolder {
             }
             Test::ThermalSoak => {
                 let [before, after] = SOAK_READINGS;
-                record.before = folder.part(before).observe_hosts(run)?;
-                record.after = folder.part(after).observe_hosts(run)?;
+                record.before = folder.subfolder(before).observe_hosts(run)?;
+                record.after = folder.subfolder(after).observe_hosts(run)?;
                 for device in &run.devices {
                     if let Some(watch) = folder.watch(&device.name)? {
                         record.watches.insert(device.name.clone(), watch);
@@ -188,7 +183,7 @@ impl RunFolder {
         for device in &run.devices {
             let evidence: Option<HostEvidence> = self.evidence(&device.name, Via::Ssh)?;
             if let Some(evidence) = evidence {
-                let observed = Observed::new(run.subject(device), None, Some(&evidence));
+                let observed = Observed::new(run.bmc_subject(device), None, Some(&evidence));
                 hosts.insert(device.name.clone(), observed);
             }
         }

@@ -13,7 +13,7 @@ use crate::acceptance::record::{StageFindings, StageRecord};
 use crate::acceptance::sent_file::SentFile;
 use crate::acceptance::settings::{Validity, check_time};
 use crate::acceptance::workload::{Recogniser, TestDefinition, Workload};
-use crate::facts::tools::dcgm::{self, Diagnosis, Outcome};
+use crate::facts::tools::dcgm::{self, DcgmResult, Diagnosis};
 use crate::model::check::CheckId;
 use crate::model::finding::{Finding, Status};
 use crate::model::range::fold;
@@ -157,7 +157,7 @@ fn has_only_warnings(findings: &[Finding]) -> bool {
         .all(|finding| finding.status <= Status::Warn)
 }
 
-fn passes(diagnosis: &Diagnosis) -> impl Iterator<Item = &Outcome> {
+fn passes(diagnosis: &Diagnosis) -> impl Iterator<Item = &DcgmResult> {
     diagnosis
         .results
         .iter()
@@ -166,7 +166,7 @@ fn passes(diagnosis: &Diagnosis) -> impl Iterator<Item = &Outcome> {
 
 /// One finding for each test and status other than a pass, which names all its GPUs.
 fn judge_results(diagnosis: &Diagnosis) -> Vec<Finding> {
-    let mut by_test_and_status: IndexMap<(&str, &str), Vec<&Outcome>> = IndexMap::new();
+    let mut by_test_and_status: IndexMap<(&str, &str), Vec<&DcgmResult>> = IndexMap::new();
     for result in diagnosis
         .results
         .iter()

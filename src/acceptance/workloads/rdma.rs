@@ -14,7 +14,7 @@ use crate::acceptance::record::{StageFindings, StageRecord};
 use crate::acceptance::sent_file::SentFile;
 use crate::acceptance::settings::{Validity, check_time};
 use crate::acceptance::workload::{Recogniser, TestDefinition, Workload};
-use crate::facts::tools::perftest::{self, Results};
+use crate::facts::tools::perftest::{self, PerftestResults};
 use crate::model::check::CheckId;
 use crate::model::finding::Finding;
 use crate::model::shell::quote;
@@ -125,7 +125,7 @@ impl Workload for Rdma {
             && let Some((_, rate)) = results.bandwidth.last()
         {
             let heading = format!("{} rail {rail}, Gb/s", charts.stage);
-            let value = figures::Figure::new(*rate, self.limits.bandwidth.as_ref());
+            let value = figures::ChartValue::new(*rate, self.limits.bandwidth.as_ref());
             charts.add_pair(attempt, heading, value);
         }
     }
@@ -282,7 +282,7 @@ impl Rdma {
     /// Judges whichever of the two figures the results hold.
     fn judge_results(
         &self,
-        results: &Results,
+        results: &PerftestResults,
         output: &JobOutput,
         citation: Option<String>,
     ) -> Measurement {
@@ -322,13 +322,13 @@ impl Rdma {
 }
 
 /// The bandwidth with the largest message.
-fn bandwidth_of(results: &Results) -> Option<Gbps> {
+fn bandwidth_of(results: &PerftestResults) -> Option<Gbps> {
     let (_, rate) = results.bandwidth.iter().max_by_key(|(bytes, _)| *bytes)?;
     Some(*rate)
 }
 
 /// The latency with the smallest message. A latency of zero is no reading.
-fn latency_of(results: &Results) -> Option<Micros> {
+fn latency_of(results: &PerftestResults) -> Option<Micros> {
     let (_, time) = results.latency.iter().min_by_key(|(bytes, _)| *bytes)?;
     (time.0 > 0.0).then_some(*time)
 }

@@ -180,7 +180,7 @@ impl Reboot {
 
 /// The findings of the [`RECOUNTED`] checks that fail or are unknown in a reading after a boot.
 pub fn missing_parts(run: &Run, device: &Device, recount: &HostEvidence) -> Vec<Finding> {
-    let observed = Observed::new(run.subject(device), None, Some(recount));
+    let observed = Observed::new(run.bmc_subject(device), None, Some(recount));
     let mut findings = judge_alone(run, device, &observed, RECOUNTED);
     findings.retain(|finding| finding.status > Status::Warn && finding.cause.is_none());
     findings

@@ -17,7 +17,7 @@ use crate::facts::tools::fio;
 use crate::model::check::CheckId;
 use crate::model::finding::Finding;
 use crate::model::shell::quote;
-use crate::model::trial::{Aim, Attempt, Job, JobEnd, JobKind, JobOutput, Trial};
+use crate::model::trial::{Aim, Attempt, JobEnd, JobKind, JobOutput, NodeJob, Trial};
 use crate::model::units::{GBps, GiB, Limit, Seconds};
 
 const READ: CheckId = CheckId::acceptance("storage.read");
@@ -149,7 +149,7 @@ impl Workload for StorageRead {
             {
                 charts
                     .bars
-                    .push((job.node.clone(), figures::Figure::new(rate, limit)));
+                    .push((job.node.clone(), figures::ChartValue::new(rate, limit)));
             }
         }
     }
@@ -199,7 +199,7 @@ impl StorageRead {
     }
 
     /// A job that checks for space, and then runs fio in a folder of its own.
-    fn job(&self, cohort: &Cohort<'_>, node: &Node) -> Job {
+    fn job(&self, cohort: &Cohort<'_>, node: &Node) -> NodeJob {
         // How many nodes write their files to this file system at the same time.
         let writers = if self.all_read_at_once() && node.is_shared_storage(self.path()) {
             cohort.nodes.len() as u64
@@ -230,7 +230,7 @@ impl StorageRead {
         let others_writing = (writers - 1) as f64 * self.mebibytes() as f64 / WRITE_RATE;
         let estimate = Seconds(self.trial_estimate().0 + others_writing);
         let job = cohort.job(node, &steps.join(" && "), deadline(self.timeout, estimate));
-        Job {
+        NodeJob {
             cleanup: format!("rm -rf {folder}"),
             kind,
             ..job
@@ -376,7 +376,7 @@ fn read_rate(output: &JobOutput, duration: Option<Seconds>) -> Result<GBps, Box<
 }
 
 /// The sum of the readers' rates, if each has one.
-fn total_rate(readers: &[fio::Job]) -> Option<GBps> {
+fn total_rate(readers: &[fio::FioJob]) -> Option<GBps> {
     let mut total = 0.0;
     for reader in readers {
         total += reader.read?.0;
@@ -385,7 +385,7 @@ fn total_rate(readers: &[fio::Job]) -> Option<GBps> {
 }
 
 /// Why the rate that fio gave may not be that of the storage.
-fn reason_to_doubt(readers: &[fio::Job], duration: Option<Seconds>) -> Option<&'static str> {
+fn reason_to_doubt(readers: &[fio::FioJob], duration: Option<Seconds>) -> Option<&'static str> {
     if readers.iter().any(|reader| !reader.is_direct) {
         return Some("it may have read the page cache");
     }

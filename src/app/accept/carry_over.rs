@@ -53,9 +53,9 @@ fn copy_soak_readings(device: &Name, from: &RunFolder, to: &RunFolder) -> Result
         to.save_watch(device, &watch)?;
     }
     for reading in SOAK_READINGS {
-        let evidence: Option<HostEvidence> = from.part(reading).evidence(device, Via::Ssh)?;
+        let evidence: Option<HostEvidence> = from.subfolder(reading).evidence(device, Via::Ssh)?;
         if let Some(evidence) = evidence {
-            to.part(reading)
+            to.subfolder(reading)
                 .save_evidence(device, Via::Ssh, &evidence)?;
         }
     }

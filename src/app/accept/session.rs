@@ -17,11 +17,11 @@ use crate::app::operator::{Operator, ProgressMode};
 use crate::app::run_setup::move_to_simulated;
 use crate::app::site::Site;
 use crate::config::playbook::Test;
-use crate::engine::{Conductor, Engine};
+use crate::engine::{AcceptanceRunner, Engine};
 use crate::model::event::Event;
 use crate::model::finding::Status;
 use crate::model::range::fold;
-use crate::report::plan::Plan;
+use crate::report::plan::AcceptancePlan;
 use crate::report::text;
 use crate::run::{Run, Selection};
 use crate::store::{Claim, Passwords, RunFolder, StoreError};
@@ -247,7 +247,7 @@ impl NodeWork<'_> {
                 run.id
             )));
         };
-        let conductor = Conductor::new(self.engine.clone(), run, acceptance, self.folder);
+        let conductor = AcceptanceRunner::new(self.engine.clone(), run, acceptance, self.folder);
         conductor.take_over().await?;
         if self.purpose == SessionPurpose::Abort {
             let released = conductor.abort().await;
@@ -256,7 +256,7 @@ impl NodeWork<'_> {
 
         let state = conductor.survey().await?;
         if self.purpose == SessionPurpose::Resume {
-            let busy = conductor.busy(&state).await;
+            let busy = conductor.nodes_with_busy_gpus(&state).await;
             if !busy.is_empty() {
                 conductor.release().await;
                 self.note(format!(
@@ -266,7 +266,7 @@ impl NodeWork<'_> {
                 return Ok(NodeWorkEnd::NodesBusy);
             }
             if acceptance.playbook.tests_nodes() {
-                conductor.look_again().await?;
+                conductor.survey_again().await?;
             }
         } else if state
             .latest()
@@ -289,7 +289,7 @@ impl NodeWork<'_> {
             return Ok(NodeWorkEnd::ReadyToDetach);
         }
         self.note(format!("Run {}", run.id));
-        conductor.conduct(state, lacks_keys).await?;
+        conductor.run_stages(state, lacks_keys).await?;
         Ok(NodeWorkEnd::Conducted)
     }
 
@@ -301,7 +301,7 @@ impl NodeWork<'_> {
         lacks_keys: bool,
         may_add_keys: bool,
     ) -> bool {
-        let plan = Plan::new(self.run, state);
+        let plan = AcceptancePlan::new(self.run, state);
         let mut description = plan.text(false);
         if lacks_keys {
             description.push_str(

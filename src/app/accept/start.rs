@@ -15,7 +15,7 @@ use crate::config::inventory::Inventory;
 use crate::config::playbook::Playbook;
 use crate::history::rerun;
 use crate::model::name::Role;
-use crate::report::plan::Plan;
+use crate::report::plan::AcceptancePlan;
 use crate::run::{Acceptance, Purpose, Run};
 use crate::sim::Simulator;
 
@@ -40,14 +40,14 @@ pub async fn start(
 }
 
 /// The stages that [`start`] would run, with their commands and durations. It connects to nothing.
-pub fn dry_run(context: &JobContext, targets: &Targets, playbook: &str) -> Result<Plan> {
+pub fn dry_run(context: &JobContext, targets: &Targets, playbook: &str) -> Result<AcceptancePlan> {
     let NewRun {
         mut run,
         acceptance,
         ..
     } = NewRun::load(context, targets, playbook)?;
     run.id = "RUN".into();
-    Ok(Plan::new(
+    Ok(AcceptancePlan::new(
         &run,
         &AcceptanceState::new(&run, &acceptance, None),
     ))

@@ -22,10 +22,10 @@ use crate::app::site::{Site, read_baseline};
 use crate::config::baseline::Baseline;
 use crate::config::provision::Arch;
 use crate::config::provision::image::{Image, Installer};
-use crate::config::provision::media::{PACKAGES, SUMS, columns};
+use crate::config::provision::media::{CHECKSUMS_FILE, PACKAGES_FILE, parse_two_columns};
 use crate::model::name::Role;
 use crate::model::text::list;
-use crate::render::{Files, Software, arch_of};
+use crate::render::{RenderedFiles, ResolvedImage, choose_arch};
 
 /// The programs that a build needs, each with the Debian package that has it.
 const TOOLS: &[(&str, &str)] = &[
@@ -71,7 +71,7 @@ pub struct BuiltImage {
 pub async fn build(site: &Site, operator: &dyn Operator, job: &BuildJob) -> Result<BuiltImage> {
     let inventory = site.inventory()?;
     let inputs = InstallInputs::load(&inventory)?;
-    let image = Arc::new(inputs.images.image(&job.image)?);
+    let image = Arc::new(inputs.images.load_image(&job.image)?);
     if image.definition.installer != Installer::Golden {
         return Err(AppError::Usage(format!(
             "{} is installed by {}, and has nothing to build; name a golden image",
@@ -82,7 +82,7 @@ pub async fn build(site: &Site, operator: &dyn Operator, job: &BuildJob) -> Resu
     let folder = job
         .folder
         .clone()
-        .unwrap_or_else(|| image.media(software.arch));
+        .unwrap_or_else(|| image.media_folder(software.arch));
     let build_files = build_files(&inputs, &software)?;
     check_folder(&folder)?;
     check_this_machine()?;
@@ -96,12 +96,12 @@ pub async fn build(site: &Site, operator: &dyn Operator, job: &BuildJob) -> Resu
     built?;
     let checksums = publish(&work_folder.path().join("out"), &folder).map_err(cannot_build)?;
 
-    let packages = fs::read_to_string(folder.join(PACKAGES)).unwrap_or_default();
+    let packages = fs::read_to_string(folder.join(PACKAGES_FILE)).unwrap_or_default();
     Ok(BuiltImage {
         image,
         arch: software.arch,
         folder,
-        package_count: columns(&packages).len(),
+        package_count: parse_two_columns(&packages).len(),
         checksums,
     })
 }
@@ -112,7 +112,7 @@ fn choose_software(
     job: &BuildJob,
     image: &Arc<Image>,
     inputs: &InstallInputs<'_>,
-) -> Result<Software> {
+) -> Result<ResolvedImage> {
     let given = job.baseline.as_deref().map(read_baseline).transpose()?;
     let mut wanted = Vec::new();
     if given.is_none() {
@@ -121,7 +121,7 @@ fn choose_software(
     }
     if wanted.is_empty() {
         let baseline = given.as_ref().map(|file| &file.baseline);
-        let Ok(arch) = arch_of(job.arch, baseline, image) else {
+        let Ok(arch) = choose_arch(job.arch, baseline, image) else {
             return Err(AppError::Usage(format!(
                 "say with --arch which architecture to build {} for; a baseline's platform must \
                  agree",
@@ -133,7 +133,7 @@ fn choose_software(
 
     let mut choices = Vec::new();
     for (arch, baseline) in wanted {
-        let software = Software::new(image.clone(), arch, baseline)
+        let software = ResolvedImage::new(image.clone(), arch, baseline)
             .map_err(|reason| AppError::Usage(format!("{reason}; --baseline names one")))?;
         choices.push(software);
     }
@@ -162,7 +162,7 @@ fn wanted_by_devices<'a>(
         let uses_image = device.provision.image.as_deref().is_some_and(is_this_image);
         if device.role == Role::Compute && uses_image {
             let baseline = inputs.inventory.baseline(device);
-            let arch = arch_of(*device.provision.arch, baseline, image)
+            let arch = choose_arch(*device.provision.arch, baseline, image)
                 .map_err(|reason| inputs.error(&device.name, reason))?;
             wanted.push((arch, baseline));
         }
@@ -171,12 +171,16 @@ fn wanted_by_devices<'a>(
 }
 
 /// The build's scripts and, below `os/`, the files that go into the image.
-fn build_files(inputs: &InstallInputs<'_>, software: &Software) -> Result<Files> {
-    let mut files = Files::new();
+fn build_files(inputs: &InstallInputs<'_>, software: &ResolvedImage) -> Result<RenderedFiles> {
+    let mut files = RenderedFiles::new();
     for (name, source) in inputs.images.files("build")? {
         files.insert(name, source.text);
     }
-    for (path, text) in inputs.templates.os(software).map_err(AppError::usage)? {
+    for (path, text) in inputs
+        .templates
+        .render_os(software)
+        .map_err(AppError::usage)?
+    {
         files.insert(format!("os/{path}"), text);
     }
     Ok(files)
@@ -186,7 +190,7 @@ fn build_files(inputs: &InstallInputs<'_>, software: &Software) -> Result<Files>
 fn check_folder(folder: &Path) -> Result<()> {
     let mut entries = folder.read_dir().into_iter().flatten().flatten();
     let has_files = entries.any(|entry| !entry.file_name().to_string_lossy().starts_with('.'));
-    if has_files && !folder.join(SUMS).exists() {
+    if has_files && !folder.join(CHECKSUMS_FILE).exists() {
         return Err(AppError::Usage(format!(
             "{} holds files that bringup did not build; move them away",
             folder.display()
@@ -224,7 +228,7 @@ fn search_path() -> OsString {
 
 /// Writes `files` into a new temporary folder inside `parent`. The modes are set whatever the
 /// umask, because they become the image's, and because apt downloads as a user of its own.
-fn make_work_folder(parent: &Path, files: &Files) -> io::Result<TempDir> {
+fn make_work_folder(parent: &Path, files: &RenderedFiles) -> io::Result<TempDir> {
     fs::create_dir_all(parent)?;
     let work_folder = tempfile::Builder::new()
         .prefix(".build-")
@@ -254,7 +258,7 @@ fn has_mounts(work_folder: &Path) -> bool {
 async fn run_script(
     operator: &dyn Operator,
     work_folder: &Path,
-    software: &Software,
+    software: &ResolvedImage,
     installer_only: bool,
 ) -> Result<()> {
     let stop = operator.watch_for_stop()?;
@@ -288,11 +292,11 @@ async fn run_script(
 }
 
 /// `build.sh`, with its settings in the environment.
-fn script_command(software: &Software, installer_only: bool) -> Result<Command> {
+fn script_command(software: &ResolvedImage, installer_only: bool) -> Result<Command> {
     let definition = &software.image.definition;
     let for_arch = software
         .image
-        .build(software.arch)
+        .settings_for(software.arch)
         .map_err(AppError::usage)?;
     let debian_arch = if software.arch == Arch::X86 {
         "amd64"
@@ -345,17 +349,18 @@ async fn stop_process_group(child: &mut Child) {
 /// The checksums are written last, so that a half-replaced image is refused. A file that was not
 /// built again keeps its old checksum.
 fn publish(built: &Path, folder: &Path) -> io::Result<Vec<(String, String)>> {
-    let mut checksums = columns(&fs::read_to_string(built.join(SUMS))?);
+    let mut checksums = parse_two_columns(&fs::read_to_string(built.join(CHECKSUMS_FILE))?);
     for (_, file) in &checksums {
         fs::rename(built.join(file), folder.join(file))?;
     }
-    let mut kept = columns(&fs::read_to_string(folder.join(SUMS)).unwrap_or_default());
+    let mut kept =
+        parse_two_columns(&fs::read_to_string(folder.join(CHECKSUMS_FILE)).unwrap_or_default());
     kept.retain(|(_, old_file)| checksums.iter().all(|(_, file)| file != old_file));
     checksums.extend(kept);
 
     let lines = checksums
         .iter()
         .map(|(sum, file)| format!("{sum}  {file}\n"));
-    fs::write(folder.join(SUMS), lines.collect::<String>())?;
+    fs::write(folder.join(CHECKSUMS_FILE), lines.collect::<String>())?;
     Ok(checksums)
 }

@@ -11,11 +11,11 @@ use crate::app::error::{AppError, Result};
 use crate::app::files::create_parents;
 use crate::app::installs::InstallInputs;
 use crate::app::site::Targets;
-use crate::config::provision::media::columns;
+use crate::config::provision::media::parse_two_columns;
 use crate::config::provision::word::InterfaceName;
 use crate::config::source::read_limited;
 use crate::model::text::sha256;
-use crate::render::{Files, Node};
+use crate::render::{NodeInstall, RenderedFiles};
 
 /// Lists what was rendered, in the form that `sha256sum -c` reads.
 const LIST_FILE: &str = "rendered.sha256";
@@ -36,7 +36,7 @@ pub struct RenderJob {
 
 /// Files that have been rendered in memory, and how the folder differs from them.
 pub struct Rendering {
-    pub files: Files,
+    pub files: RenderedFiles,
     pub changes: Vec<FileChange>,
     pub node_count: usize,
     folder: PathBuf,
@@ -92,17 +92,20 @@ pub async fn render(context: &JobContext, job: RenderJob) -> Result<Option<Rende
 
 fn render_files(
     inputs: &InstallInputs<'_>,
-    nodes: &[Node],
+    nodes: &[NodeInstall],
     interface: Option<InterfaceName>,
-) -> std::result::Result<Files, String> {
-    let mut service = nodes.first().ok_or("there is no node to render")?.service();
+) -> std::result::Result<RenderedFiles, String> {
+    let mut service = nodes
+        .first()
+        .ok_or("there is no node to render")?
+        .boot_service();
     service.interface = interface;
-    let mut files = inputs.templates.dhcp(&service, nodes)?;
-    for (path, text) in inputs.templates.boot(&service)? {
+    let mut files = inputs.templates.render_dhcp(&service, nodes)?;
+    for (path, text) in inputs.templates.render_boot(&service)? {
         files.insert(format!("boot/{path}"), text);
     }
     for node in nodes {
-        for (path, text) in inputs.templates.node(node)? {
+        for (path, text) in inputs.templates.render_node(node)? {
             files.insert(format!("nodes/{}/{path}", node.name), text);
         }
     }
@@ -112,7 +115,7 @@ fn render_files(
 /// The paths that an earlier render listed. A path that leads outside the folder is ignored.
 fn earlier_paths(folder: &Path) -> Result<Vec<String>> {
     if let Ok(list) = read_limited(&folder.join(LIST_FILE), LARGEST_LIST) {
-        let listed = columns(&String::from_utf8_lossy(&list));
+        let listed = parse_two_columns(&String::from_utf8_lossy(&list));
         let paths = listed.into_iter().map(|(_sum, path)| path);
         return Ok(paths.filter(|path| stays_inside(path)).collect());
     }

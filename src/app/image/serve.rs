@@ -11,7 +11,7 @@ use crate::app::site::Targets;
 use crate::config::device::Device;
 use crate::model::text::count;
 use crate::plan::provision::Arming;
-use crate::render::Service;
+use crate::render::BootService;
 
 /// Serves boot files until the operator stops it, and returns the armings that still stand. With no
 /// targets, it serves every host that has a `provision.server`.
@@ -81,12 +81,12 @@ pub async fn serve(
         .await;
 
     let mut armed = armings.all()?;
-    armed.retain(|arming| arming.stands(Timestamp::now()));
+    armed.retain(|arming| arming.is_armed(Timestamp::now()));
     Ok(Some(armed))
 }
 
 /// The boot server that the inventory gives `devices`, which must be the same for all of them.
-fn shared_service(inputs: &InstallInputs<'_>, devices: &[&Device]) -> Result<Service> {
+fn shared_service(inputs: &InstallInputs<'_>, devices: &[&Device]) -> Result<BootService> {
     let missing = "`provision.server` is missing; give the boot server's address and port";
     let Some(first) = devices.first() else {
         return Err(AppError::Usage(format!(
@@ -107,7 +107,7 @@ fn shared_service(inputs: &InstallInputs<'_>, devices: &[&Device]) -> Result<Ser
             return Err(inputs.error(&device.name, reason));
         }
     }
-    Ok(Service::new(
+    Ok(BootService::new(
         server.0,
         first.provision.loader.unwrap_or_default(),
     ))

@@ -4,10 +4,10 @@ use crate::app::error::Result;
 use crate::app::judge::JudgedRun;
 use crate::app::site::Site;
 use crate::history::accepted::DeviceVerdicts;
-use crate::plan::provision::Accepted;
+use crate::plan::provision::AcceptedMachine;
 
 /// Every pass in an acceptance run on one side of the state folder, newest first.
-pub(super) fn accepted_machines(site: &Site, simulated: bool) -> Result<Vec<Accepted>> {
+pub(super) fn accepted_machines(site: &Site, simulated: bool) -> Result<Vec<AcceptedMachine>> {
     let store = site.store(simulated);
     let has_waivers = !store.waivers()?.is_empty();
     let mut accepted = Vec::new();

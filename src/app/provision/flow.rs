@@ -16,7 +16,7 @@ use crate::engine::{Changer, Engine};
 use crate::model::finding::{Report, Verdict};
 use crate::model::text::count;
 use crate::plan::{ChangePlan, ChangeRequest, ChangeStatus, Intent, Overrides};
-use crate::render::Node;
+use crate::render::NodeInstall;
 use crate::report;
 use crate::run::{Purpose, Selection};
 
@@ -178,7 +178,7 @@ impl Provisioner<'_> {
         }
 
         let mut request = ChangeRequest::new(run, Intent::Provision);
-        request.leave = job.overrides;
+        request.overrides = job.overrides;
         request.jobs = &jobs;
         let changer = Changer::new(engine, &request);
         let devices: Vec<&Device> = run.devices.iter().collect();
@@ -192,7 +192,7 @@ impl Provisioner<'_> {
             notes_shown = get_consent(context.operator.as_ref(), &changer, plan, job.mode).await?;
             self.serve_and_install(&changer, plan, &nodes, service, socket)
                 .await?;
-            if let Some(store_error) = changer.into_trouble() {
+            if let Some(store_error) = changer.into_store_error() {
                 context
                     .operator
                     .say(&report::change::result(plan, notes_shown));
@@ -206,18 +206,18 @@ impl Provisioner<'_> {
         })
     }
 
-    fn choose_boot_service(&self, nodes: &[Node]) -> Result<BootService> {
+    fn choose_boot_service(&self, nodes: &[NodeInstall]) -> Result<BootService> {
         let listen = &self.job.listen;
         let is_simulated = self.visit.run.simulated;
         let running = self.context.site.store(is_simulated).armings().server()?;
         let Some(first_node) = nodes.first() else {
             return Ok(running.map_or(BootService::Unneeded, BootService::Running));
         };
-        let address = listen.address_for(&first_node.service(), is_simulated)?;
+        let address = listen.address_for(&first_node.boot_service(), is_simulated)?;
         if !is_simulated {
             // With the site's own DHCP and TFTP, a node that boots by PXE gets its loader there.
             let needs_our_loader =
-                |node: &&Node| listen.dhcp_interface.is_some() || boots_over_http(node);
+                |node: &&NodeInstall| listen.dhcp_interface.is_some() || boots_over_http(node);
             self.inputs
                 .check_loaders(nodes.iter().filter(needs_our_loader))?;
         }
@@ -290,7 +290,7 @@ impl Provisioner<'_> {
         &self,
         changer: &Changer<'_>,
         plan: &mut ChangePlan,
-        nodes: &[Node],
+        nodes: &[NodeInstall],
         service: BootService,
         socket: Option<BootSocket>,
     ) -> Result<()> {
@@ -308,7 +308,7 @@ impl Provisioner<'_> {
             let armings = self.context.site.store(self.visit.run.simulated).armings();
             let server = self
                 .inputs
-                .boot_server(&first_node.service(), armings, None)?;
+                .boot_server(&first_node.boot_service(), armings, None)?;
             _dnsmasq = self
                 .inputs
                 .start_dnsmasq(&self.job.listen, nodes, &server)

@@ -9,13 +9,13 @@ use crate::app::error::{AppError, Result};
 use crate::app::installs::{BmcMacs, InstallInputs};
 use crate::app::site::Site;
 use crate::app::visit::Visit;
-use crate::config::provision::Transport;
-use crate::config::provision::media::{self, Media, Unfit};
+use crate::config::provision::BootProtocol;
+use crate::config::provision::media::{self, Media, MediaError};
 use crate::model::name::Name;
 use crate::model::text::sha256;
 use crate::plan::BootSource;
-use crate::plan::provision::{Accepted, Install, Job, Jobs, Parcel};
-use crate::render::{Files, Node};
+use crate::plan::provision::{AcceptedMachine, Install, InstallJob, InstallJobs, NodeBootFiles};
+use crate::render::{NodeInstall, RenderedFiles};
 use crate::store::Armings;
 
 /// The job of each node, and for each device whose MAC could not be read, the reason.
@@ -25,10 +25,10 @@ pub(super) fn install_jobs(
     site: &Site,
     inputs: &InstallInputs<'_>,
     visit: &Visit,
-    nodes: &[Node],
+    nodes: &[NodeInstall],
     macs: BmcMacs,
     notes: &mut Vec<String>,
-) -> Result<Jobs> {
+) -> Result<InstallJobs> {
     let mut builder = JobBuilder {
         inputs,
         is_rehearsal: visit.is_rehearsal(),
@@ -36,7 +36,7 @@ pub(super) fn install_jobs(
         armings: site.store(visit.run.simulated).armings(),
         notes,
     };
-    let mut jobs = Jobs::default();
+    let mut jobs = InstallJobs::default();
     for (name, mac) in macs {
         if let Err(outcome) = mac {
             jobs.insert(name, Err(outcome));
@@ -57,35 +57,35 @@ pub(super) fn install_jobs(
 }
 
 /// Whether a node fetches its boot loader by UEFI HTTP boot, and not by PXE.
-pub(super) fn boots_over_http(node: &Node) -> bool {
-    *node.settings.boot == Some(Transport::Http)
+pub(super) fn boots_over_http(node: &NodeInstall) -> bool {
+    *node.settings.boot == Some(BootProtocol::Http)
 }
 
 struct JobBuilder<'a> {
     inputs: &'a InstallInputs<'a>,
     is_rehearsal: bool,
-    accepted: Arc<[Accepted]>,
+    accepted: Arc<[AcceptedMachine]>,
     armings: Armings,
     notes: &'a mut Vec<String>,
 }
 
 impl JobBuilder<'_> {
     /// The media of a node's image, with their hashes checked. None in a rehearsal.
-    fn read_media(&mut self, node: &Node) -> Result<Option<Media>> {
+    fn read_media(&mut self, node: &NodeInstall) -> Result<Option<Media>> {
         let software = &node.software;
         match tokio::task::block_in_place(|| Media::read(&software.image, software.arch)) {
             Ok(_) if self.is_rehearsal => Ok(None),
             Ok(media) => Ok(Some(media)),
-            Err(Unfit::Missing(reason) | Unfit::Spoilt(reason)) if self.is_rehearsal => {
+            Err(MediaError::Missing(reason) | MediaError::Corrupt(reason)) if self.is_rehearsal => {
                 self.notes.push(would_stop_note(&reason));
                 Ok(None)
             }
-            Err(Unfit::Missing(reason)) => Err(AppError::Usage(reason)),
-            Err(Unfit::Spoilt(reason)) => Err(AppError::Refused(reason)),
+            Err(MediaError::Missing(reason)) => Err(AppError::Usage(reason)),
+            Err(MediaError::Corrupt(reason)) => Err(AppError::Refused(reason)),
         }
     }
 
-    fn job(&mut self, node: &Node, media: Option<&Media>) -> Result<Job> {
+    fn job(&mut self, node: &NodeInstall, media: Option<&Media>) -> Result<InstallJob> {
         let image = &node.software.image;
         let mut checksums = String::new();
         if let Some(media) = media {
@@ -104,19 +104,19 @@ impl JobBuilder<'_> {
             files: sha256(format!("{files:?}").as_bytes()),
             serials: Vec::new(),
         };
-        files.insert(format!("media/{}", media::SUMS), checksums);
+        files.insert(format!("media/{}", media::CHECKSUMS_FILE), checksums);
 
         let path_of = |name: &str| media?.files.get(name).cloned();
-        let names = media::names(image.definition.installer);
+        let names = media::required_files(image.definition.installer);
         let media_paths = names.iter().map(|name| ((*name).into(), path_of(name)));
-        Ok(Job {
+        Ok(InstallJob {
             install,
             source: if boots_over_http(node) {
                 BootSource::Http
             } else {
                 BootSource::Pxe
             },
-            parcel: Parcel {
+            boot_files: NodeBootFiles {
                 mac: node.mac,
                 address: node.address(),
                 files,
@@ -128,11 +128,11 @@ impl JobBuilder<'_> {
     }
 
     /// A built image lists its packages, which must include the versions that the baseline pins.
-    fn check_packages(&self, node: &Node, media: &Media) -> Result<()> {
+    fn check_packages(&self, node: &NodeInstall, media: &Media) -> Result<()> {
         if media.packages.is_empty() {
             return Ok(());
         }
-        let Some(lacking) = node.software.lacking_in(&media.packages) else {
+        let Some(lacking) = node.software.first_missing_package(&media.packages) else {
             return Ok(());
         };
         let reason = format!(
@@ -144,9 +144,13 @@ impl JobBuilder<'_> {
     }
 
     /// Renders a node's files, and checks that they hold each repository key that they need.
-    fn render_files(&mut self, node: &Node) -> Result<Files> {
-        let files = self.inputs.templates.node(node).map_err(AppError::usage)?;
-        if let Some(reason) = node.software.missing_key(&files) {
+    fn render_files(&mut self, node: &NodeInstall) -> Result<RenderedFiles> {
+        let files = self
+            .inputs
+            .templates
+            .render_node(node)
+            .map_err(AppError::usage)?;
+        if let Some(reason) = node.software.missing_repository_key(&files) {
             if !self.is_rehearsal {
                 return Err(self.inputs.error(&node.name, reason));
             }

@@ -3,7 +3,7 @@
 use crate::checks::fleet::{Fleet, FleetMember};
 use crate::checks::judged::{Judged, findings_or, one, skip};
 use crate::checks::wiring::{Wire, Wiring};
-use crate::config::cabling::End;
+use crate::config::cabling::LinkEnd;
 use crate::model::finding::Finding;
 use crate::model::name::Name;
 use crate::model::text::count;
@@ -44,7 +44,7 @@ pub fn lacks_planned_link(wire: &Wire) -> bool {
 }
 
 /// Says how a wire differs from the plan. Returns `None` if it leads to the `planned` end.
-fn link_problem(host: &Name, wire: &Wire, planned: &End, wiring: &Wiring) -> Option<Finding> {
+fn link_problem(host: &Name, wire: &Wire, planned: &LinkEnd, wiring: &Wiring) -> Option<Finding> {
     if let Err(unread) = &wire.neighbours {
         return Some(unread.clone().into());
     }

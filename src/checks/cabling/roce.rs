@@ -5,12 +5,12 @@
 
 use std::collections::BTreeSet;
 
-use crate::checks::judged::{Judged, summed_up};
+use crate::checks::judged::{Judged, problems_or_summary};
 use crate::checks::pins::{expect_equal, or_not_pinned};
 use crate::checks::target::Target;
 use crate::config::ports::PortSpec;
 use crate::facts::host::HostFacts;
-use crate::facts::host::roce::Roce;
+use crate::facts::host::roce::RoceSettings;
 use crate::model::finding::Finding;
 use crate::model::reading::{Cause, Reading, Unread};
 use crate::model::text::list;
@@ -39,11 +39,11 @@ pub fn roce(target: &Target<'_>) -> Judged {
             findings.push(finding.subject(format!("{name} ({usage})")));
         }
     }
-    or_not_pinned(summed_up(findings, None))
+    or_not_pinned(problems_or_summary(findings, None))
 }
 
 /// The RoCE settings of a mapped port. The host lists `mlx5_0:1` as `mlx5_0`.
-fn settings_of<'a>(host: &'a HostFacts, port: &str) -> Reading<&'a Roce> {
+fn settings_of<'a>(host: &'a HostFacts, port: &str) -> Reading<&'a RoceSettings> {
     let device = port.strip_suffix(":1").unwrap_or(port);
     host.roce.as_ref()?.get(device).ok_or_else(|| {
         Unread::new("it is not a RoCE port")
@@ -130,7 +130,7 @@ fn switch_mtu_problem(target: &Target<'_>, port: &str, spec: &PortSpec) -> Optio
     let pinned_mtu = (*spec.mtu)?;
     let wire = target.wires.iter().find(|wire| wire.port == port)?;
     let far_end = wire.far_end()?;
-    let largest_frame = far_end.frame?;
+    let largest_frame = far_end.max_frame_size?;
     if largest_frame >= pinned_mtu {
         return None;
     }

@@ -1,6 +1,6 @@
 //! Finds links that have lost lanes, or that run slower than the cabling plan says.
 
-use crate::checks::judged::{Judged, findings_or, skip, summed_up};
+use crate::checks::judged::{Judged, findings_or, problems_or_summary, skip};
 use crate::checks::target::Target;
 use crate::checks::wiring::Wire;
 use crate::model::finding::Finding;
@@ -23,7 +23,7 @@ pub fn width(target: &Target<'_>) -> Judged {
         }
     }
     findings_or(
-        summed_up(findings, None),
+        problems_or_summary(findings, None),
         Finding::skipped("no link reports its width"),
     )
 }

@@ -13,6 +13,6 @@ mod plan;
 mod racks;
 mod records;
 
-pub use self::plan::{Tally, plan, plan_against};
-pub use self::racks::racks;
-pub use self::records::records;
+pub use self::plan::{CablingSummary, hosts_missing_from_plan, lint_plan};
+pub use self::racks::lint_racks;
+pub use self::records::lint_records;

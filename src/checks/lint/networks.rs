@@ -121,7 +121,7 @@ fn bmcs_among_hosts(
         } else {
             place.warn(LintCheck::OverlappingNetworks, message)
         };
-        problems.push(problem.of(devices.iter().map(|device| &device.name)));
+        problems.push(problem.for_devices(devices.iter().map(|device| &device.name)));
     }
     problems
 }

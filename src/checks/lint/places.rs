@@ -3,18 +3,18 @@
 use std::collections::HashMap;
 
 use crate::config::device::Device;
-use crate::config::import::{Field, Record};
+use crate::config::import::{DeviceRecord, Field};
 use crate::config::problem::Place;
 
 /// An inventory's records by device name. A `Device` does not know its own line, but a record does.
 pub struct DevicePlaces<'a> {
     file: &'a str,
-    records: HashMap<&'a str, &'a Record>,
+    records: HashMap<&'a str, &'a DeviceRecord>,
 }
 
 impl<'a> DevicePlaces<'a> {
     /// Indexes the records that were read from the inventory with the label `file`.
-    pub fn new(file: &'a str, records: &'a [Record]) -> Self {
+    pub fn new(file: &'a str, records: &'a [DeviceRecord]) -> Self {
         let by_name = records.iter().map(|record| (record.name(), record));
         Self {
             file,

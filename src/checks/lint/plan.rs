@@ -6,7 +6,7 @@ use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
 use super::check_id::LintCheck;
-use crate::config::cabling::{self, CablingPlan, End};
+use crate::config::cabling::{self, CablingPlan, LinkEnd};
 use crate::config::inventory::Inventory;
 use crate::config::problem::{Place, Problem};
 use crate::model::name::Role;
@@ -14,8 +14,7 @@ use crate::model::text::list;
 
 /// What a cabling plan holds. It is the `cabling` object in lint's JSON.
 #[derive(Serialize)]
-// RENAME: CablingSummary
-pub struct Tally {
+pub struct CablingSummary {
     /// The number of cables.
     pub links: usize,
     /// The names of the devices at either end of any cable, in lower case.
@@ -33,8 +32,7 @@ pub struct Tally {
 type RacksByDevice<'a> = IndexMap<String, IndexMap<&'a String, &'a Place>>;
 
 /// Summarises a plan and lists its problems, starting with those found while it was read.
-// RENAME: lint_plan
-pub fn plan(plan: &CablingPlan) -> (Tally, Vec<Problem>) {
+pub fn lint_plan(plan: &CablingPlan) -> (CablingSummary, Vec<Problem>) {
     let racks = racks_by_device(plan);
     let mut problems = plan.problems.clone();
     problems.extend(reused_ports(plan));
@@ -43,18 +41,18 @@ pub fn plan(plan: &CablingPlan) -> (Tally, Vec<Problem>) {
 }
 
 /// Plans use port 0 to mean "somewhere on the site's network", so many cables may end there.
-fn is_placeholder(end: &End) -> bool {
+fn is_placeholder(end: &LinkEnd) -> bool {
     end.port == "0"
 }
 
 /// Identifies a port by its device and its name, ignoring case.
-fn port_key(end: &End) -> (String, String) {
+fn port_key(end: &LinkEnd) -> (String, String) {
     (end.device.to_lowercase(), end.port.to_lowercase())
 }
 
 fn racks_by_device(plan: &CablingPlan) -> RacksByDevice<'_> {
     let mut racks = RacksByDevice::new();
-    for (near, _, link) in plan.sides() {
+    for (near, _, link) in plan.links_from_each_end() {
         let racks_of_device = racks.entry(near.device.to_lowercase()).or_default();
         if let Some(rack) = &near.rack
             && !is_placeholder(near)
@@ -69,7 +67,7 @@ fn racks_by_device(plan: &CablingPlan) -> RacksByDevice<'_> {
 fn reused_ports(plan: &CablingPlan) -> Vec<Problem> {
     let mut latest_use = HashMap::new();
     let mut problems = Vec::new();
-    for (near, far, link) in plan.sides() {
+    for (near, far, link) in plan.links_from_each_end() {
         if is_placeholder(near) {
             continue;
         }
@@ -86,7 +84,7 @@ fn reused_ports(plan: &CablingPlan) -> Vec<Problem> {
             );
             link.place.fail(LintCheck::DuplicatePort, message)
         };
-        problems.push(problem.of([&near.device]));
+        problems.push(problem.for_devices([&near.device]));
     }
     problems
 }
@@ -97,13 +95,13 @@ fn devices_in_several_racks(racks_by_device: &RacksByDevice<'_>) -> Vec<Problem>
         if let Some((_, place_of_second)) = racks.get_index(1) {
             let message = format!("it is placed in racks {}; correct one", list(racks.keys()));
             let problem = place_of_second.warn(LintCheck::DuplicateRack, message);
-            problems.push(problem.of([device]));
+            problems.push(problem.for_devices([device]));
         }
     }
     problems
 }
 
-fn summarise(plan: &CablingPlan, racks_by_device: &RacksByDevice<'_>) -> Tally {
+fn summarise(plan: &CablingPlan, racks_by_device: &RacksByDevice<'_>) -> CablingSummary {
     let mut links_by_sheet = IndexMap::new();
     let mut links_by_speed = IndexMap::new();
     for link in &plan.links {
@@ -115,7 +113,7 @@ fn summarise(plan: &CablingPlan, racks_by_device: &RacksByDevice<'_>) -> Tally {
         }
     }
     let racks = racks_by_device.values().flat_map(IndexMap::keys);
-    Tally {
+    CablingSummary {
         links: plan.links.len(),
         devices: racks_by_device.keys().cloned().collect(),
         racks: racks.map(|rack| rack.to_string()).collect(),
@@ -125,15 +123,14 @@ fn summarise(plan: &CablingPlan, racks_by_device: &RacksByDevice<'_>) -> Tally {
 }
 
 /// Warns of the inventory's compute devices that have no link in the plan.
-// RENAME: hosts_missing_from_plan
-pub fn plan_against(plan: &CablingPlan, inventory: &Inventory) -> Option<Problem> {
+pub fn hosts_missing_from_plan(plan: &CablingPlan, inventory: &Inventory) -> Option<Problem> {
     let planned: HashSet<String> = plan
-        .sides()
-        .map(|(near, ..)| cabling::key(&near.device))
+        .links_from_each_end()
+        .map(|(near, ..)| cabling::device_key(&near.device))
         .collect();
     let mut missing = Vec::new();
     for device in &inventory.devices {
-        let is_planned = planned.contains(&cabling::key(device.name.as_str()));
+        let is_planned = planned.contains(&cabling::device_key(device.name.as_str()));
         if device.role == Role::Compute && !is_planned {
             missing.push(&device.name);
         }
@@ -143,5 +140,5 @@ pub fn plan_against(plan: &CablingPlan, inventory: &Inventory) -> Option<Problem
     }
     let message = "the cabling plan has no link for these hosts; add them, or correct their names";
     let problem = Place::in_file(&plan.label).warn(LintCheck::MissingFromPlan, message);
-    Some(problem.of(missing))
+    Some(problem.for_devices(missing))
 }

@@ -6,7 +6,7 @@ use super::check_id::LintCheck;
 use super::networks::network_problems;
 use super::places::DevicePlaces;
 use crate::config::device::Device;
-use crate::config::import::{Field, Record};
+use crate::config::import::{DeviceRecord, Field};
 use crate::config::inventory::Inventory;
 use crate::config::problem::{Place, Problem};
 use crate::model::name::{Name, Role};
@@ -18,8 +18,7 @@ use crate::platform;
 /// Lists the problems of an inventory's networks, and then those of each rack.
 ///
 /// `records` are the inventory's own, and say where each device is written.
-// RENAME: lint_racks
-pub fn racks(inventory: &Inventory, records: &[Record]) -> Vec<Problem> {
+pub fn lint_racks(inventory: &Inventory, records: &[DeviceRecord]) -> Vec<Problem> {
     let places = DevicePlaces::new(&inventory.label, records);
     let mut problems = network_problems(&inventory.devices, &places);
 

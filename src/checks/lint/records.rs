@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 
 use super::check_id::{LintCheck, UniqueValue};
 use crate::config::access::Address;
-use crate::config::import::{Field, Record};
+use crate::config::import::{DeviceRecord, Field};
 use crate::config::problem::Problem;
 use crate::facts::real_serial;
 use crate::model::mac::Mac;
@@ -35,15 +35,17 @@ const DEFAULT_PORTS: [u16; 2] = [22, 443];
 
 /// One field of one record, where a value is used.
 struct Usage<'a> {
-    record: &'a Record,
+    record: &'a DeviceRecord,
     field: Field,
 }
 
 /// Lists the malformed values, then the duplicates, and then the problems with rack units.
 ///
 /// `default_height` says how many units a device takes, where its record does not.
-// RENAME: lint_records
-pub fn records(records: &[Record], default_height: &dyn Fn(&Record) -> u16) -> Vec<Problem> {
+pub fn lint_records(
+    records: &[DeviceRecord],
+    default_height: &dyn Fn(&DeviceRecord) -> u16,
+) -> Vec<Problem> {
     let mut problems = Vec::new();
     let mut usages_by_value: IndexMap<(UniqueValue, String), Vec<Usage<'_>>> = IndexMap::new();
     for record in records {
@@ -69,11 +71,11 @@ pub fn records(records: &[Record], default_height: &dyn Fn(&Record) -> u16) -> V
     problems
 }
 
-fn malformed(record: &Record, field: Field, message: String) -> Problem {
+fn malformed(record: &DeviceRecord, field: Field, message: String) -> Problem {
     let problem = record
         .place_of(field)
         .fail(LintCheck::Malformed(field), message);
-    problem.of([record.name()])
+    problem.for_devices([record.name()])
 }
 
 /// Reports a value with several usages, at the first of them.
@@ -91,11 +93,11 @@ fn duplicate(kind: UniqueValue, usages: &[Usage<'_>]) -> Problem {
     let problem = record
         .place_of(field)
         .fail(LintCheck::Duplicate(kind), message);
-    problem.of(usages.iter().map(|usage| usage.record.name()))
+    problem.for_devices(usages.iter().map(|usage| usage.record.name()))
 }
 
 /// Puts a value in a form that is the same for all its spellings, or says why it is malformed.
-fn comparison_key(record: &Record, field: Field, text: &str) -> Result<String, String> {
+fn comparison_key(record: &DeviceRecord, field: Field, text: &str) -> Result<String, String> {
     let value = match field {
         Field::Name => text.parse::<Name>()?.to_string(),
         Field::Mac | Field::BmcMac => match text.parse::<Mac>() {
@@ -127,7 +129,7 @@ fn is_plausible_serial(text: &str) -> bool {
 }
 
 /// An address with its port, because ports forwarded from one address lead to different machines.
-fn address_key(record: &Record, field: Field, text: &str) -> Result<String, String> {
+fn address_key(record: &DeviceRecord, field: Field, text: &str) -> Result<String, String> {
     let address: Address = text.parse()?;
     let host = match address.host.parse::<IpAddr>() {
         Ok(ip) => ip.to_string(),
@@ -146,8 +148,11 @@ fn address_key(record: &Record, field: Field, text: &str) -> Result<String, Stri
 }
 
 /// Reports each `unit` that is not a number, and each device that overlaps an earlier one.
-fn unit_problems(records: &[Record], default_height: &dyn Fn(&Record) -> u16) -> Vec<Problem> {
-    let mut occupants: HashMap<(&str, u16), &Record> = HashMap::new();
+fn unit_problems(
+    records: &[DeviceRecord],
+    default_height: &dyn Fn(&DeviceRecord) -> u16,
+) -> Vec<Problem> {
+    let mut occupants: HashMap<(&str, u16), &DeviceRecord> = HashMap::new();
     let mut problems = Vec::new();
     for record in records {
         let Some(text) = record.get(Field::Unit) else {
@@ -181,7 +186,7 @@ fn unit_problems(records: &[Record], default_height: &dyn Fn(&Record) -> u16) ->
             let problem = record
                 .place_of(Field::Unit)
                 .fail(LintCheck::OverlappingUnits, message);
-            problems.push(problem.of([record.name(), other.name()]));
+            problems.push(problem.for_devices([record.name(), other.name()]));
         }
     }
     problems

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::trace::{PlannedLink, trace_wires};
 use super::wire::Wire;
 use crate::checks::observed::Observed;
-use crate::config::cabling::{self, End};
+use crate::config::cabling::{self, LinkEnd};
 use crate::config::device::Device;
 use crate::model::name::{Name, Role};
 use crate::run::Run;
@@ -47,7 +47,7 @@ impl Wiring {
         let Some(plan) = &run.cabling else {
             return wiring;
         };
-        for (near, far, link) in plan.sides() {
+        for (near, far, link) in plan.links_from_each_end() {
             // No host can see its BMC's cable, so that link cannot be checked.
             if is_bmc_port(near) {
                 continue;
@@ -57,9 +57,9 @@ impl Wiring {
                 far: far.clone(),
                 speed: link.speed,
             };
-            let from_near = wiring.links_from.entry(cabling::key(&near.device));
+            let from_near = wiring.links_from.entry(cabling::device_key(&near.device));
             from_near.or_default().push(link.clone());
-            let to_far = wiring.links_to.entry(cabling::key(&far.device));
+            let to_far = wiring.links_to.entry(cabling::device_key(&far.device));
             to_far.or_default().push(link);
         }
         wiring
@@ -71,14 +71,14 @@ impl Wiring {
             return Vec::new();
         }
         let name = device.name.as_str();
-        let candidates = self.links_from.get(&cabling::key(name));
+        let candidates = self.links_from.get(&cabling::device_key(name));
         // Hosts in different domains can share a key, so the full names are compared too.
         let planned_links: Vec<&PlannedLink> = candidates
             .into_iter()
             .flatten()
             .filter(|link| cabling::same_device(&link.near.device, name))
             .collect();
-        let port_map = &run.pins(device).network;
+        let port_map = &run.baseline_or_empty(device).network;
         trace_wires(&observed.host(), port_map, &planned_links)
     }
 
@@ -93,7 +93,7 @@ impl Wiring {
             }
         }
         if !wires.is_empty() {
-            let key = cabling::key(device.name.as_str());
+            let key = cabling::device_key(device.name.as_str());
             self.host_names.insert(key, device.name.clone());
         }
         self.wires_by_host.insert(device.name.clone(), wires);
@@ -117,7 +117,7 @@ impl Wiring {
     /// Finds the host port that, by the plan, belongs in the switch port where `wire` really is.
     pub fn planned_owner(&self, wire: &Wire) -> Option<PlannedOwner<'_>> {
         let link = self.link_planned_where(wire)?;
-        let owners_wires = match self.host_names.get(&cabling::key(&link.near.device)) {
+        let owners_wires = match self.host_names.get(&cabling::device_key(&link.near.device)) {
             Some(host) => self.wires_of(host),
             None => &[],
         };
@@ -135,7 +135,7 @@ impl Wiring {
     fn link_planned_where(&self, wire: &Wire) -> Option<&PlannedLink> {
         let neighbours = wire.neighbours.as_ref().ok()?;
         for switch_name in neighbours.iter().flat_map(|neighbour| &neighbour.device) {
-            let Some(links) = self.links_to.get(&cabling::key(switch_name)) else {
+            let Some(links) = self.links_to.get(&cabling::device_key(switch_name)) else {
                 continue;
             };
             if let Some(link) = links.iter().find(|link| wire.leads_to(&link.far)) {
@@ -146,7 +146,7 @@ impl Wiring {
     }
 }
 
-fn is_bmc_port(end: &End) -> bool {
+fn is_bmc_port(end: &LinkEnd) -> bool {
     let port = end.port.to_lowercase();
     BMC_PORT_PREFIXES
         .iter()

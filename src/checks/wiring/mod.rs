@@ -11,4 +11,4 @@ mod trace;
 mod wire;
 
 pub use self::map::Wiring;
-pub use self::wire::{Wire, leaves};
+pub use self::wire::{Wire, leaf_switches};

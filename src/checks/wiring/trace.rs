@@ -1,7 +1,7 @@
 //! Builds one host's wires from its facts, its baseline's port map and the cabling plan.
 
 use super::wire::Wire;
-use crate::config::cabling::End;
+use crate::config::cabling::LinkEnd;
 use crate::config::ports::{LinkLayer, Network, PortUse};
 use crate::facts::host::HostFacts;
 use crate::facts::host::neighbours::Neighbour;
@@ -12,9 +12,9 @@ use crate::model::reading::{Cause, Reading, Unread};
 #[derive(Clone)]
 pub struct PlannedLink {
     /// The end from which the cable is seen.
-    pub near: End,
+    pub near: LinkEnd,
     /// The other end.
-    pub far: End,
+    pub far: LinkEnd,
     /// The link's speed in Gb/s, if the plan gives one.
     pub speed: Option<f64>,
 }

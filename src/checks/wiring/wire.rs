@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::port_names::same_port;
-use crate::config::cabling::{End, same_device};
+use crate::config::cabling::{LinkEnd, same_device};
 use crate::facts::host::neighbours::Neighbour;
 use crate::model::reading::Reading;
 use crate::model::units::Gbps;
@@ -23,7 +23,7 @@ pub struct Wire {
     /// The rate that the baseline pins.
     pub pinned_rate: Option<Gbps>,
     /// The switch port that the cabling plan gives this port.
-    pub planned: Option<End>,
+    pub planned: Option<LinkEnd>,
     /// The speed that the cabling plan gives the link, in Gb/s.
     pub planned_speed: Option<f64>,
 }
@@ -40,7 +40,7 @@ impl Wire {
     }
 
     /// Whether the cable is seen to lead to this switch port.
-    pub fn leads_to(&self, end: &End) -> bool {
+    pub fn leads_to(&self, end: &LinkEnd) -> bool {
         let mut neighbours = self.neighbours.iter().flatten();
         neighbours.any(|neighbour| is_at_end(neighbour, end))
     }
@@ -74,7 +74,7 @@ fn is_infiniband(neighbour: &Neighbour) -> bool {
 }
 
 /// Whether a neighbour is the switch and the port that `end` names.
-fn is_at_end(neighbour: &Neighbour, end: &End) -> bool {
+fn is_at_end(neighbour: &Neighbour, end: &LinkEnd) -> bool {
     let mut switch_names = neighbour.device.iter();
     if !switch_names.any(|name| same_device(name, &end.device)) {
         return false;
@@ -92,8 +92,7 @@ fn is_at_end(neighbour: &Neighbour, end: &End) -> bool {
 /// The id and the name of the leaf switch of each rail that is up.
 ///
 /// Returns `None` if no rail is up, or if the neighbours of any rail could not be read.
-// RENAME: leaf_switches
-pub fn leaves(wires: &[Wire]) -> Option<Vec<(String, String)>> {
+pub fn leaf_switches(wires: &[Wire]) -> Option<Vec<(String, String)>> {
     let mut switches = Vec::new();
     for wire in wires.iter().filter(|wire| wire.rail.is_some()) {
         if wire.neighbours.is_err() {

@@ -44,7 +44,7 @@ pub async fn run(args: ServeArgs, context: &Context) -> CommandResult {
         text.push_str(&format!(
             "{} is still armed: {}\n",
             arming.device,
-            arming.shows()
+            arming.describe_progress()
         ));
     }
     context.show(&json!({"schema": SCHEMA, "armed": armed}), || text)?;

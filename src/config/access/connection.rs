@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::address::Address;
-use super::password::Password;
+use super::password::PasswordSource;
 use super::trust::Trust;
 
 const HTTPS_PORT: u16 = 443;
@@ -25,7 +25,7 @@ pub struct BmcAccess {
     pub system: Option<String>,
     /// Where the account's password is kept.
     #[serde(skip)]
-    pub password: Option<Password>,
+    pub password: Option<PasswordSource>,
     /// The rule for accepting the BMC's certificate.
     #[serde(skip)]
     pub certificate: Trust,
@@ -53,7 +53,7 @@ pub struct SshAccess {
     pub identity: Option<PathBuf>,
     /// Where the account's password is kept.
     #[serde(skip)]
-    pub password: Option<Password>,
+    pub password: Option<PasswordSource>,
     /// The rule for accepting the host's key.
     #[serde(skip)]
     pub host_key: Trust,
@@ -64,8 +64,7 @@ pub struct SshAccess {
 
 impl SshAccess {
     /// Access to an address, with every other setting at its default.
-    // RENAME: new
-    pub fn to(address: Address, config: SshConfig) -> Self {
+    pub fn new(address: Address, config: SshConfig) -> Self {
         Self {
             address,
             user: None,
@@ -81,11 +80,11 @@ impl SshAccess {
     pub fn parse(destination: &str, config: SshConfig) -> Result<Self, String> {
         let destination = destination.trim().trim_start_matches("ssh://");
         let Some((user, address)) = destination.rsplit_once('@') else {
-            return Ok(Self::to(destination.parse()?, config));
+            return Ok(Self::new(destination.parse()?, config));
         };
         Ok(Self {
             user: Some(user.into()),
-            ..Self::to(address.parse()?, config)
+            ..Self::new(address.parse()?, config)
         })
     }
 }

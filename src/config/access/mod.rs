@@ -12,7 +12,7 @@ mod trust;
 
 pub use self::address::Address;
 pub use self::connection::{BmcAccess, Route, SshAccess, SshConfig};
-pub use self::password::Password;
+pub use self::password::PasswordSource;
 pub(super) use self::password::WrittenPassword;
 pub use self::trust::Trust;
 pub(super) use self::trust::WrittenTrust;

@@ -10,8 +10,7 @@ use crate::model::name::Name;
 
 /// The place to fetch a password from when it is needed.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-// RENAME: PasswordSource
-pub enum Password {
+pub enum PasswordSource {
     /// The environment variable with this name.
     Env(String),
     /// A file that holds the password.
@@ -32,10 +31,9 @@ pub enum Password {
     Public(&'static str),
 }
 
-impl Password {
+impl PasswordSource {
     /// Narrows a folder or a list of many devices' passwords to one device's.
-    // RENAME: for_device
-    pub fn of_device(self, device: &Name) -> Self {
+    pub fn for_device(self, device: &Name) -> Self {
         match self {
             Self::Folder(path) => Self::File(path.join(device.as_str())),
             Self::List(path, _) => Self::List(path, Some(device.clone())),
@@ -78,24 +76,24 @@ pub struct WrittenPassword {
 
 impl WrittenPassword {
     /// The place that is given, or None unless there is exactly one.
-    fn into_single_source(self) -> Option<Password> {
+    fn into_single_source(self) -> Option<PasswordSource> {
         let mut given = Vec::new();
         if let Some(variable) = self.env {
-            given.push(Password::Env(variable));
+            given.push(PasswordSource::Env(variable));
         }
         if let Some(path) = self.file {
-            given.push(Password::File(path));
+            given.push(PasswordSource::File(path));
         }
         if let Some(path) = self.folder {
-            given.push(Password::Folder(path));
+            given.push(PasswordSource::Folder(path));
         }
         if let Some(path) = self.list {
-            given.push(Password::List(path, None));
+            given.push(PasswordSource::List(path, None));
         }
         if let Some(words) = self.command
             && !words.is_empty()
         {
-            given.push(Password::Command {
+            given.push(PasswordSource::Command {
                 words,
                 folder: None,
             });
@@ -104,7 +102,7 @@ impl WrittenPassword {
     }
 }
 
-impl<'de> Deserialize<'de> for Password {
+impl<'de> Deserialize<'de> for PasswordSource {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         // serde's own error is dropped, because it quotes what it found, which may be the password.
         let written = WrittenPassword::deserialize(input).ok();

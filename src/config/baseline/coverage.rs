@@ -9,8 +9,7 @@ use crate::model::evidence::Via;
 
 impl Baseline {
     /// The names of the sections that have a pin which can be checked only through `via`.
-    // RENAME: sections_needing
-    pub fn needs(&self, via: Via) -> Vec<&'static str> {
+    pub fn sections_needing(&self, via: Via) -> Vec<&'static str> {
         match via {
             Via::Bmc => names_that_apply(&[
                 ("firmware", self.firmware_needs_bmc()),
@@ -33,8 +32,7 @@ impl Baseline {
 
     /// The names of the sections that have a pin which only a compute device can meet, in
     /// alphabetical order.
-    // RENAME: compute_only_sections
-    pub fn compute_only(&self) -> Vec<&'static str> {
+    pub fn compute_only_sections(&self) -> Vec<&'static str> {
         let expects_gpus = self.gpu.count.is_some_and(|count| count > 0);
         let pins_security = self.security_needs_bmc() || self.security_needs_ssh();
         // A `software` section that pins NVOS is written for an NVLink switch.

@@ -82,7 +82,7 @@ impl Serialize for BaselineFile {
 impl<'de> Deserialize<'de> for BaselineFile {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         // The text was validated before it was saved, so it is only parsed here.
-        let source = Source::of("saved baseline", String::deserialize(input)?);
+        let source = Source::from_text("saved baseline", String::deserialize(input)?);
         let baseline = yaml::read(&source).map_err(de::Error::custom)?;
         Ok(Self { source, baseline })
     }

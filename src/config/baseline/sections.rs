@@ -8,7 +8,7 @@ use serde_saphyr::Spanned;
 
 use crate::config::pin::Pin;
 use crate::config::ports::Network;
-use crate::config::yaml::{Optional, Switch, Whole};
+use crate::config::yaml::{Optional, OptionalNumber, Switch};
 use crate::model::name::{Name, Role};
 use crate::model::units::{GiB, Watts};
 
@@ -47,7 +47,7 @@ pub struct Baseline {
     /// CPUs, memory, storage and services, as the operating system reports them.
     pub host: Host,
     /// Your own checks, by name. Each is a command that runs on the host.
-    pub commands: IndexMap<Name, Command>,
+    pub commands: IndexMap<Name, CommandCheck>,
 }
 
 impl Baseline {
@@ -67,19 +67,19 @@ pub struct Hardware {
     /// A pin on the main board's version, or else on its part number.
     pub revision: Optional<Pin>,
     /// The number of CPUs.
-    pub cpus: Whole<usize>,
+    pub cpus: OptionalNumber<usize>,
     /// The installed memory, in `GiB` or `TiB`.
     pub memory: Optional<GiB>,
     /// The number of drives.
-    pub drives: Whole<usize>,
+    pub drives: OptionalNumber<usize>,
     /// The number of power supplies.
-    pub supplies: Whole<usize>,
+    pub supplies: OptionalNumber<usize>,
     /// How many power supplies it takes to carry the load. One more than this must be working.
-    pub supplies_needed: Whole<usize>,
+    pub supplies_needed: OptionalNumber<usize>,
     /// The number of fans.
-    pub fans: Whole<usize>,
+    pub fans: OptionalNumber<usize>,
     /// The number of leak detectors.
-    pub leak_detectors: Whole<usize>,
+    pub leak_detectors: OptionalNumber<usize>,
 }
 
 /// Firmware versions. Each is a pin: exact text, a glob, a bound, or a list of those.
@@ -147,7 +147,7 @@ pub struct Software {
 #[serde(default, deny_unknown_fields)]
 pub struct Gpu {
     /// The number of GPUs.
-    pub count: Whole<usize>,
+    pub count: OptionalNumber<usize>,
     /// A pin on each GPU's model.
     pub model: Optional<Pin>,
     /// A pin on each GPU's VBIOS version.
@@ -161,7 +161,7 @@ pub struct Gpu {
     /// Each GPU's power limit, such as `700 W`.
     pub power_limit: Optional<Watts>,
     /// The number of NVLinks on each GPU.
-    pub nvlinks: Whole<usize>,
+    pub nvlinks: OptionalNumber<usize>,
     /// How to treat particular Xid errors, in place of bringup's own rules, as in `{13: fail}`.
     pub xids: XidRules,
 }
@@ -183,9 +183,9 @@ pub enum XidAction {
 #[serde(default, deny_unknown_fields)]
 pub struct Pcie {
     /// The number of lanes in each GPU's link.
-    pub gpu_width: Whole<u64>,
+    pub gpu_width: OptionalNumber<u64>,
     /// The PCIe generation of each GPU's link.
-    pub gpu_generation: Whole<u64>,
+    pub gpu_generation: OptionalNumber<u64>,
     /// `true` for a host of virtual machines. Otherwise, ACS between GPUs and NICs is a failure.
     pub acs: Optional<Switch>,
 }
@@ -197,18 +197,18 @@ pub struct Host {
     /// A pin on the CPU's model.
     pub cpu_model: Optional<Pin>,
     /// The number of hardware threads.
-    pub threads: Whole<usize>,
+    pub threads: OptionalNumber<usize>,
     /// The number of NUMA nodes that have CPUs.
-    pub numa_nodes: Whole<usize>,
+    pub numa_nodes: OptionalNumber<usize>,
     /// The memory, in `GiB` or `TiB`, of which the operating system must see 95 %. The default is
     /// `hardware.memory`.
     pub memory: Optional<GiB>,
     /// A pin on the CPU frequency governor.
     pub governor: Optional<Pin>,
     /// The number of NVMe drives.
-    pub nvme_drives: Whole<usize>,
+    pub nvme_drives: OptionalNumber<usize>,
     /// The number of paths to each NVMe subsystem.
-    pub nvme_paths: Whole<usize>,
+    pub nvme_paths: OptionalNumber<usize>,
     /// Mount points, each with a pin on its file system type, as in `{/raid: ext4, /data: nfs ro}`.
     pub mounts: IndexMap<String, Pin>,
     /// systemd units that must be active.
@@ -219,8 +219,7 @@ pub struct Host {
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Command")]
-// RENAME: CommandCheck
-pub struct Command {
+pub struct CommandCheck {
     /// The shell command to run on the host.
     pub run: String,
     /// A pin on what the command prints.

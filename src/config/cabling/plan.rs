@@ -26,7 +26,7 @@ pub struct CablingPlan {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Link {
     /// The source end, and then the destination end.
-    pub ends: [End; 2],
+    pub ends: [LinkEnd; 2],
     /// The planned speed, in Gb/s.
     pub speed: Option<f64>,
     /// The row of the file that describes the cable.
@@ -36,8 +36,7 @@ pub struct Link {
 
 /// One end of a planned cable. It prints as `device:port`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-// RENAME: LinkEnd
-pub struct End {
+pub struct LinkEnd {
     /// The host or the switch, as the plan spells it.
     pub device: String,
     /// The port, as the plan spells it: `PORT`, `SLOT:PORT` or `rail N`.
@@ -49,8 +48,7 @@ pub struct End {
 
 impl CablingPlan {
     /// Every link twice, once from each of its ends, as `(near end, far end, link)`.
-    // RENAME: links_from_each_end
-    pub fn sides(&self) -> impl Iterator<Item = (&End, &End, &Link)> {
+    pub fn links_from_each_end(&self) -> impl Iterator<Item = (&LinkEnd, &LinkEnd, &Link)> {
         self.links.iter().flat_map(|link| {
             let [source, destination] = &link.ends;
             [(source, destination, link), (destination, source, link)]
@@ -58,7 +56,7 @@ impl CablingPlan {
     }
 }
 
-impl fmt::Display for End {
+impl fmt::Display for LinkEnd {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}", self.device, self.port)
     }
@@ -75,8 +73,7 @@ pub fn same_device(one: &str, other: &str) -> bool {
 
 /// What all the names of one device have in common, for use as the key of a map: the name in lower
 /// case and without its domain. An IP address is kept whole.
-// RENAME: device_key
-pub fn key(device: &str) -> String {
+pub fn device_key(device: &str) -> String {
     let is_ip_address = device.parse::<IpAddr>().is_ok();
     match device.split_once('.') {
         Some((host, _domain)) if !is_ip_address => host.to_lowercase(),

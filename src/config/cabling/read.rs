@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use super::columns::{Content, LinkColumns, Side};
-use super::plan::{CablingPlan, End, Link};
+use super::plan::{CablingPlan, Link, LinkEnd};
 use super::speed::parse_gigabits;
 use crate::config::error::ConfigError;
 use crate::config::sheet::{
-    File, Row, Sheet, is_placeholder, is_spreadsheet_error, without_zero_fraction,
+    InputFile, Row, Sheet, is_placeholder, is_spreadsheet_error, without_zero_fraction,
 };
 use crate::model::text::{excerpt, sha256};
 
@@ -18,7 +18,7 @@ const FEWEST_CELLS_OF_A_LINK: usize = 3;
 impl CablingPlan {
     /// Reads a file that must be a cabling plan.
     pub fn load(path: &Path) -> Result<Self, ConfigError> {
-        let file = File::read(path)?;
+        let file = InputFile::read(path)?;
         Self::read(&file)?.ok_or_else(|| {
             ConfigError::new(
                 path.display(),
@@ -29,7 +29,7 @@ impl CablingPlan {
     }
 
     /// Reads a file that may be a cabling plan. The result is None if no sheet has a plan's header.
-    pub fn read(file: &File) -> Result<Option<Self>, ConfigError> {
+    pub fn read(file: &InputFile) -> Result<Option<Self>, ConfigError> {
         let mut plan = Self {
             label: file.label.clone(),
             sha256: sha256(&file.bytes),
@@ -115,9 +115,9 @@ impl LinkRow<'_> {
         })
     }
 
-    fn end(&self, side: Side) -> Result<End, ConfigError> {
+    fn end(&self, side: Side) -> Result<LinkEnd, ConfigError> {
         let device = self.cell(side, Content::Device).map(String::from);
-        Ok(End {
+        Ok(LinkEnd {
             device: self.require_name(device, side, Content::Device)?,
             port: self.require_name(self.port(side), side, Content::Port)?,
             rack: self.cell(side, Content::Rack).map(String::from),

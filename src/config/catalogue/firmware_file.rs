@@ -10,8 +10,7 @@ use crate::config::source::EXAMPLES;
 
 /// The file that a package sends to a device.
 #[derive(Clone, Debug)]
-// RENAME: FirmwareFile
-pub struct Image {
+pub struct FirmwareFile {
     /// The file's name, reduced to characters that are safe in a header, a URL and a shell.
     pub name: String,
     /// The SHA-256 that the catalogue gives for the file, in lower case.
@@ -24,7 +23,7 @@ pub struct Image {
     pub size: Option<u64>,
 }
 
-impl Image {
+impl FirmwareFile {
     /// The file at `path` on disk, which the catalogue calls `written`.
     pub(super) fn on_disk(written: &Path, path: PathBuf, sha256: &str) -> Self {
         let size = match path.metadata() {

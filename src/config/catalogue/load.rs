@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_saphyr::Spanned;
 
-use super::firmware_file::Image;
+use super::firmware_file::FirmwareFile;
 use super::package::Package;
 use crate::config::error::ConfigError;
 use crate::config::source::Source;
@@ -27,8 +27,7 @@ pub struct Catalogue {
 
 /// Where a catalogue is kept.
 #[derive(Clone, Debug)]
-// RENAME: CatalogueLocation
-pub enum Place {
+pub enum CatalogueLocation {
     /// On disk.
     File(PathBuf),
     /// Among the examples in the binary, by its path below `inventories/`.
@@ -53,19 +52,20 @@ pub struct WrittenCatalogue {
 
 impl Catalogue {
     /// Reads and parses a catalogue.
-    pub fn load(location: &Place) -> Result<Self, ConfigError> {
+    pub fn load(location: &CatalogueLocation) -> Result<Self, ConfigError> {
         let source = match location {
-            Place::File(path) => Source::read(path)?,
-            Place::BuiltIn(path) => Source::built_in(&path.to_string_lossy()).ok_or_else(|| {
-                ConfigError::new(path.display(), "is not built in; give --catalogue FILE")
-            })?,
+            CatalogueLocation::File(path) => Source::read(path)?,
+            CatalogueLocation::BuiltIn(path) => Source::built_in(&path.to_string_lossy())
+                .ok_or_else(|| {
+                    ConfigError::new(path.display(), "is not built in; give --catalogue FILE")
+                })?,
         };
         Self::parse(source, location)
     }
 
     /// Parses the text of the catalogue at `location`. A firmware file that is missing is not an
     /// error here, since the command may not need that package.
-    pub fn parse(source: Source, location: &Place) -> Result<Self, ConfigError> {
+    pub fn parse(source: Source, location: &CatalogueLocation) -> Result<Self, ConfigError> {
         let written: WrittenCatalogue = yaml::read(&source)?;
         let mut packages: Vec<Package> = Vec::new();
         for entry in written.packages {
@@ -77,7 +77,7 @@ impl Catalogue {
             if let Some(file) = package.file.as_deref()
                 && let Some(sha256) = package.sha256.as_deref()
             {
-                package.image = Some(find_firmware(file, sha256, location, &source));
+                package.firmware_file = Some(find_firmware(file, sha256, location, &source));
             }
             packages.push(package);
         }
@@ -103,9 +103,16 @@ fn validate(package: &Package, earlier: &[Package]) -> Result<(), &'static str> 
 }
 
 /// Looks for a package's file, whose path starts from the catalogue's folder.
-fn find_firmware(file: &Path, sha256: &str, location: &Place, catalogue: &Source) -> Image {
+fn find_firmware(
+    file: &Path,
+    sha256: &str,
+    location: &CatalogueLocation,
+    catalogue: &Source,
+) -> FirmwareFile {
     match location {
-        Place::File(_) => Image::on_disk(file, catalogue.resolve(file), sha256),
-        Place::BuiltIn(path) => Image::built_in(file, path.with_file_name(file), sha256),
+        CatalogueLocation::File(_) => FirmwareFile::on_disk(file, catalogue.resolve(file), sha256),
+        CatalogueLocation::BuiltIn(path) => {
+            FirmwareFile::built_in(file, path.with_file_name(file), sha256)
+        }
     }
 }

@@ -8,7 +8,7 @@ mod firmware_file;
 mod load;
 mod package;
 
-pub use self::firmware_file::Image;
+pub use self::firmware_file::FirmwareFile;
 pub(super) use self::load::WrittenCatalogue;
-pub use self::load::{Catalogue, Place};
-pub use self::package::{Activation, Method, Package};
+pub use self::load::{Catalogue, CatalogueLocation};
+pub use self::package::{Activation, Package, UpdateMethod};

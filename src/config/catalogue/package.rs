@@ -8,8 +8,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::firmware_file::Image;
-use crate::config::yaml::{Optional, Switch, Whole};
+use super::firmware_file::FirmwareFile;
+use crate::config::yaml::{Optional, OptionalNumber, Switch};
 use crate::model::name::Name;
 use crate::model::text::glob;
 use crate::model::units::Seconds;
@@ -45,10 +45,10 @@ pub struct Package {
     pub versions: IndexMap<String, String>,
     /// Packages with a lower order are installed first. The default is 1.
     #[serde(default)]
-    order: Whole<u32>,
+    order: OptionalNumber<u32>,
     /// How the file reaches the device. The default is `redfish`.
     #[serde(default)]
-    pub via: Method,
+    pub via: UpdateMethod,
     /// What makes the new firmware run after it has been flashed.
     pub activation: Activation,
     /// The name of a set of packages that must be installed across a rack together, or not at all.
@@ -83,8 +83,7 @@ pub struct Package {
     pub instructions: Optional<String>,
     /// The firmware file, as it was found when the catalogue was loaded. None for a manual step.
     #[serde(skip)]
-    // RENAME: firmware_file
-    pub image: Option<Image>,
+    pub firmware_file: Option<FirmwareFile>,
 }
 
 /// How a package reaches a device. `multipart` and `push` upload it to the BMC, and `simple-update`
@@ -93,8 +92,7 @@ pub struct Package {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 #[schemars(rename = "Method")]
-// RENAME: UpdateMethod
-pub enum Method {
+pub enum UpdateMethod {
     /// The first of `multipart`, `push` and `simple-update` that the BMC offers.
     #[default]
     Redfish,
@@ -132,29 +130,27 @@ impl Package {
     }
 
     /// How long to leave a device alone when nothing shows that the flash has ended.
-    // RENAME: flash_time
-    pub fn takes(&self) -> Seconds {
+    pub fn flash_time(&self) -> Seconds {
         self.takes.unwrap_or(DEFAULT_FLASH_TIME)
     }
 
     /// Whether the package is for a machine whose BMC reports this model.
-    // RENAME: is_for_model
-    pub fn fits(&self, model: &str) -> bool {
+    pub fn is_for_model(&self, model: &str) -> bool {
         self.models.iter().any(|pattern| glob(pattern, model))
     }
 
     /// Whether the package is installed through the host, as opposed to the BMC or by hand.
     pub fn is_over_ssh(&self) -> bool {
-        matches!(self.via, Method::Flint | Method::Ssh)
+        matches!(self.via, UpdateMethod::Flint | UpdateMethod::Ssh)
     }
 
     /// Finds the first key that is missing, or that does not go with the others.
     pub(super) fn validate(&self) -> Result<(), &'static str> {
         self.validate_file()?;
-        if (self.via == Method::Manual) != self.instructions.is_some() {
+        if (self.via == UpdateMethod::Manual) != self.instructions.is_some() {
             return Err("`via: manual` and `instructions` go together; give both or neither");
         }
-        if (self.via == Method::Ssh) != self.run.is_some() {
+        if (self.via == UpdateMethod::Ssh) != self.run.is_some() {
             return Err("`via: ssh` and `run` go together; give both or neither");
         }
         if self.models.is_empty() {
@@ -164,18 +160,18 @@ impl Package {
         if self.versions.is_empty() || has_blank_version {
             return Err("give the `versions` that it carries, as in `{bmc: 1.2.3}`");
         }
-        if self.via == Method::Flint && self.boards.is_empty() {
+        if self.via == UpdateMethod::Flint && self.boards.is_empty() {
             return Err("list the `boards` (PSIDs) that flint may burn");
         }
         self.validate_redfish_keys()?;
-        if !ALLOWED_FLASH_SECONDS.contains(&self.takes().0) {
+        if !ALLOWED_FLASH_SECONDS.contains(&self.flash_time().0) {
             return Err("give `takes` from 1s to 4h");
         }
         Ok(())
     }
 
     fn validate_file(&self) -> Result<(), &'static str> {
-        if self.via == Method::Manual {
+        if self.via == UpdateMethod::Manual {
             if self.file.is_some() {
                 return Err("a manual step has no `file`; name it in `instructions`");
             }
@@ -195,7 +191,7 @@ impl Package {
             || !self.parameters.is_empty()
             || self.oem_parameters.is_some()
             || self.url.is_some();
-        if has_redfish_keys && (self.via == Method::Manual || self.is_over_ssh()) {
+        if has_redfish_keys && (self.via == UpdateMethod::Manual || self.is_over_ssh()) {
             return Err(
                 "`targets`, `parameters`, `oem_parameters` and `url` are for Redfish; remove them",
             );

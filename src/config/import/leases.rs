@@ -5,7 +5,7 @@ use std::net::Ipv4Addr;
 
 use jiff::Timestamp;
 
-use super::record::{Field, Record};
+use super::record::{DeviceRecord, Field};
 use super::result::Import;
 use crate::config::error::ConfigError;
 use crate::config::source::Source;
@@ -112,8 +112,7 @@ impl Leases {
 
     /// Gives each BMC and each host that has no address the one that is leased to its MAC. An
     /// address from the imported file is always kept.
-    // RENAME: fill_addresses
-    pub fn fill(&self, import: &mut Import, now: Timestamp) {
+    pub fn fill_addresses(&self, import: &mut Import, now: Timestamp) {
         for record in &mut import.records {
             for (mac_field, address_field) in [
                 (Field::BmcMac, Field::BmcAddress),
@@ -121,7 +120,7 @@ impl Leases {
             ] {
                 if let Some(warning) = self.fill_address(record, mac_field, address_field, now) {
                     let problem = record.place_of(mac_field).warn("lease", warning);
-                    import.problems.push(problem.of([record.name()]));
+                    import.problems.push(problem.for_devices([record.name()]));
                 }
             }
         }
@@ -130,7 +129,7 @@ impl Leases {
     /// Fills in one address of one device, and returns a warning if the user should check it.
     fn fill_address(
         &self,
-        record: &mut Record,
+        record: &mut DeviceRecord,
         mac_field: Field,
         address_field: Field,
         now: Timestamp,

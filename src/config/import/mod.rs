@@ -19,7 +19,7 @@ mod slurm;
 mod tidy;
 pub mod write;
 
-pub use self::options::Options;
-pub use self::record::{Field, Record};
+pub use self::options::ImportOptions;
+pub use self::record::{DeviceRecord, Field};
 pub use self::result::Import;
-pub use self::tidy::role_of;
+pub use self::tidy::guess_role;

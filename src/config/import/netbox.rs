@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::record::{Field, Record};
+use super::record::{DeviceRecord, Field};
 use super::result::Import;
 use crate::config::error::ConfigError;
 use crate::config::problem::Place;
@@ -77,7 +77,7 @@ fn all_devices(reply: &Value) -> Result<&[Value], String> {
 
 fn add_device(import: &mut Import, device: &Value, id: u64, file: &str) {
     // JSON has no useful line numbers, so messages point at the device's id.
-    let mut record = Record::at(Place {
+    let mut record = DeviceRecord::at(Place {
         sheet: Some(format!("device {id}")),
         ..Place::in_file(file)
     });
@@ -95,7 +95,7 @@ fn add_device(import: &mut Import, device: &Value, id: u64, file: &str) {
         record.set(Field::Name, format!("device-{id}"));
         let message = "it has no name, and was given this one";
         let problem = record.place.warn("assumed.name", message);
-        import.problems.push(problem.of([record.name()]));
+        import.problems.push(problem.for_devices([record.name()]));
     }
     record.groups = tags(device);
     import.records.push(record);

@@ -5,8 +5,7 @@ use crate::model::name::Role;
 
 /// The user's corrections to what the importer would work out by itself.
 #[derive(Default)]
-// RENAME: ImportOptions
-pub struct Options {
+pub struct ImportOptions {
     /// From `--column`: a field with the heading or the letter of its column, or with `none` to
     /// leave the field out.
     pub columns: Vec<(Field, String)>,

@@ -1,10 +1,10 @@
 //! Recognises the format of a list of devices, and reads the list with that format's reader.
 
-use super::options::Options;
+use super::options::ImportOptions;
 use super::result::Import;
 use super::{ansible, delivery, netbox, slurm, tidy};
 use crate::config::error::ConfigError;
-use crate::config::sheet::File;
+use crate::config::sheet::InputFile;
 use crate::config::source::{Source, decode};
 
 /// A function that reads one of the formats which are not spreadsheets.
@@ -12,7 +12,7 @@ type TextReader = fn(&Source) -> Result<Import, ConfigError>;
 
 impl Import {
     /// Reads and tidies a list of devices. The format is told from the contents, not from the name.
-    pub fn read(file: &File, options: &Options) -> Result<Self, ConfigError> {
+    pub fn read(file: &InputFile, options: &ImportOptions) -> Result<Self, ConfigError> {
         let mut import = read_untidied(file, options)?;
         tidy::tidy_records(&mut import, options);
         if import.records.is_empty() {
@@ -25,11 +25,11 @@ impl Import {
 }
 
 /// A file that is in none of the other formats is read as a delivery sheet.
-fn read_untidied(file: &File, options: &Options) -> Result<Import, ConfigError> {
+fn read_untidied(file: &InputFile, options: &ImportOptions) -> Result<Import, ConfigError> {
     if file.is_workbook() {
         return delivery::read(file, options);
     }
-    let source = Source::of(&file.label, decode(&file.bytes));
+    let source = Source::from_text(&file.label, decode(&file.bytes));
     let Some(reader) = reader_for(&source.text) else {
         return delivery::read(file, options);
     };

@@ -64,8 +64,7 @@ pub(super) struct FieldValue {
 
 /// One device, as text that may still be wrong. It has no `Debug`, because it holds passwords.
 #[derive(Clone, Default)]
-// RENAME: DeviceRecord
-pub struct Record {
+pub struct DeviceRecord {
     /// Where the device is listed.
     pub place: Place,
     /// Every field that has a value, except for the groups.
@@ -74,7 +73,7 @@ pub struct Record {
     pub groups: Vec<String>,
 }
 
-impl Record {
+impl DeviceRecord {
     /// An empty record for the device that is listed at `place`.
     pub fn at(place: Place) -> Self {
         Self {

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::record::{Field, Record};
+use super::record::{DeviceRecord, Field};
 use crate::config::problem::Problem;
 
 /// The devices that were read from one file, with an account of how the file was understood.
@@ -10,7 +10,7 @@ pub struct Import {
     /// The file's format, in words for the user, such as `delivery sheet`.
     pub kind: &'static str,
     /// The devices, in the order of the file.
-    pub records: Vec<Record>,
+    pub records: Vec<DeviceRecord>,
     /// Which of the file's columns or keys gave which field, for the user to check.
     pub mapping: Vec<FieldMapping>,
     /// What was wrong, assumed or left out. Any failure among these stops the import.

@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 use indexmap::IndexMap;
 
 use super::lines::content_lines;
-use super::record::{Field, Record};
+use super::record::{DeviceRecord, Field};
 use super::result::Import;
 use crate::config::error::ConfigError;
 use crate::config::problem::Place;
@@ -63,7 +63,7 @@ pub(super) fn is_configuration(text: &str) -> bool {
 pub(super) fn read(source: &Source) -> Result<Import, ConfigError> {
     // A backslash continues a line.
     let text = source.text.replace("\\\n", " ");
-    let mut nodes: IndexMap<String, Record> = IndexMap::new();
+    let mut nodes: IndexMap<String, DeviceRecord> = IndexMap::new();
     let mut partitions = Vec::new();
     let mut defaults: HashMap<Definition, Parameters<'_>> = HashMap::new();
 
@@ -106,7 +106,7 @@ pub(super) fn read(source: &Source) -> Result<Import, ConfigError> {
 /// Adds or updates the nodes that a node, block or switch line lists.
 fn add_nodes(
     line: &ConfigLine<'_>,
-    nodes: &mut IndexMap<String, Record>,
+    nodes: &mut IndexMap<String, DeviceRecord>,
 ) -> Result<(), ConfigError> {
     let is_rack = line.defines != Definition::Node;
     let addresses = line.host_list("nodeaddr")?;
@@ -114,7 +114,7 @@ fn add_nodes(
     for (index, name) in names.into_iter().enumerate() {
         let record = nodes
             .entry(name.clone())
-            .or_insert_with(|| Record::at(line.place.clone()));
+            .or_insert_with(|| DeviceRecord::at(line.place.clone()));
         if let Some(address) = addresses.get(index) {
             record.set(Field::SshAddress, address);
         } else if !record.has(Field::SshAddress) {

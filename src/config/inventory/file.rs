@@ -12,9 +12,9 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer, de};
 use serde_saphyr::Spanned;
 
-use crate::config::access::{Password, SshConfig, Trust};
+use crate::config::access::{PasswordSource, SshConfig, Trust};
 use crate::config::provision::Provision;
-use crate::config::yaml::{Optional, Switch, TextOr, Whole, not_blank};
+use crate::config::yaml::{Optional, OptionalNumber, Switch, TextOr, not_blank};
 use crate::model::name::{Name, Role};
 use crate::model::units::{Celsius, Limit, Percent, Seconds, Watts};
 
@@ -37,7 +37,7 @@ pub struct WrittenInventory {
     _schema: IgnoredAny,
     /// If this key is present, the devices are simulated. Remove it to reach real devices.
     #[serde(default, deserialize_with = "simulator_if_present")]
-    pub simulator: Option<Simulator>,
+    pub simulator: Option<SimulatorSettings>,
     /// Settings for every device, unless its rack or its own entry gives others.
     #[serde(default)]
     pub defaults: Defaults,
@@ -56,8 +56,7 @@ pub struct WrittenInventory {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[schemars(rename = "Simulator")]
-// RENAME: SimulatorSettings
-pub struct Simulator {
+pub struct SimulatorSettings {
     /// Whether the simulator is already running, at the addresses that are written here.
     pub external: bool,
     /// Faults to simulate, each as `DEVICES:NAME`.
@@ -70,13 +69,13 @@ pub struct Simulator {
 /// mean real hardware.
 fn simulator_if_present<'de, D: Deserializer<'de>>(
     input: D,
-) -> Result<Option<Simulator>, D::Error> {
-    match Option::<TextOr<Simulator>>::deserialize(input)? {
+) -> Result<Option<SimulatorSettings>, D::Error> {
+    match Option::<TextOr<SimulatorSettings>>::deserialize(input)? {
         Some(TextOr::Other(settings)) => Ok(Some(settings)),
         Some(TextOr::Text(word)) if word != "true" => Err(de::Error::custom(
             "write `simulator: {}` to simulate, or remove the key to reach real devices",
         )),
-        Some(TextOr::Text(_)) | None => Ok(Some(Simulator::default())),
+        Some(TextOr::Text(_)) | None => Ok(Some(SimulatorSettings::default())),
     }
 }
 
@@ -146,7 +145,7 @@ pub struct DeviceEntry {
     pub unit: Option<PerDevice>,
     /// How many rack units one device occupies, where its platform does not say.
     #[serde(default)]
-    pub height: Whole<NonZeroU8>,
+    pub height: OptionalNumber<NonZeroU8>,
     /// Further names by which commands can select these devices.
     #[serde(default)]
     #[schemars(with = "Vec<Name>")]
@@ -184,7 +183,7 @@ pub struct BmcSettings {
     /// The account to log in with.
     pub user: Option<String>,
     /// Where the password is kept, such as `{env: BMC_PASSWORD}`. Never the password itself.
-    pub password: Option<Password>,
+    pub password: Option<PasswordSource>,
     /// The Redfish id of the host's system, for a BMC that lists several.
     pub system: Option<String>,
     /// Which certificate to accept. The default, `first-use`, records the first one that is seen.
@@ -201,13 +200,13 @@ pub struct SshSettings {
     #[schemars(with = "Option<String>")]
     pub address: Option<Spanned<String>>,
     /// The port, where the address has none.
-    pub port: Whole<NonZeroU16>,
+    pub port: OptionalNumber<NonZeroU16>,
     /// The account to log in with.
     pub user: Option<String>,
     /// The file of the private key to log in with.
     pub identity: Option<PathBuf>,
     /// Where the password is kept, such as `{env: SSH_PASSWORD}`. Never the password itself.
-    pub password: Option<Password>,
+    pub password: Option<PasswordSource>,
     /// Whether commands that need root are run with `sudo -n`.
     pub sudo: Option<Switch>,
     /// Which host key to accept. The default, `first-use`, records the first one that is seen.

@@ -37,7 +37,7 @@ impl EntrySettings<'_> {
             address,
             user: nearest(&layers, |bmc| &bmc.user),
             system: self.bmc_system(),
-            password: password.map(|password| password.relative_to(self.source).of_device(device)),
+            password: password.map(|password| password.relative_to(self.source).for_device(device)),
             certificate: self.resolve_trust(nearest(&layers, |bmc| &bmc.certificate)),
         }
     }
@@ -45,7 +45,7 @@ impl EntrySettings<'_> {
     /// How to reach the host of one of the entry's devices.
     pub fn ssh_access(&self, device: &Name, address: Address) -> SshAccess {
         let mut access = self.ssh_access_from(address, &self.ssh_layers());
-        access.password = access.password.map(|password| password.of_device(device));
+        access.password = access.password.map(|password| password.for_device(device));
         access
     }
 

@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use super::baselines::Baselines;
-use super::file::{Simulator, WrittenInventory};
+use super::file::{SimulatorSettings, WrittenInventory};
 use super::resolve::resolve_devices;
 use crate::config::baseline::Baseline;
-use crate::config::catalogue::Place;
+use crate::config::catalogue::CatalogueLocation;
 use crate::config::device::Device;
 use crate::config::error::ConfigError;
 use crate::config::source::Source;
@@ -22,9 +22,9 @@ pub struct Inventory {
     /// The path of the file. None for a built-in inventory.
     pub path: Option<PathBuf>,
     /// The simulator's settings, if the devices are simulated and not real.
-    pub simulator: Option<Simulator>,
+    pub simulator: Option<SimulatorSettings>,
     /// Where the firmware catalogue is. It is loaded by the commands that need it.
-    pub catalogue: Option<Place>,
+    pub catalogue: Option<CatalogueLocation>,
     /// Where the cabling plan is. It is loaded by the commands that need it.
     pub cabling: Option<PathBuf>,
     /// Every device, in the order of the file.
@@ -62,10 +62,10 @@ impl Inventory {
 }
 
 /// The catalogue of a built-in inventory is built in too.
-fn locate_catalogue(path: &Path, inventory: &Source) -> Place {
+fn locate_catalogue(path: &Path, inventory: &Source) -> CatalogueLocation {
     if inventory.folder.is_some() {
-        Place::File(inventory.resolve(path))
+        CatalogueLocation::File(inventory.resolve(path))
     } else {
-        Place::BuiltIn(path.into())
+        CatalogueLocation::BuiltIn(path.into())
     }
 }

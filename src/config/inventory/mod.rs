@@ -16,7 +16,7 @@ mod records;
 mod resolve;
 
 pub use self::baselines::Baselines;
-pub use self::file::Simulator;
+pub use self::file::SimulatorSettings;
 pub(super) use self::file::WrittenInventory;
 pub use self::load::Inventory;
 pub use self::records::records;

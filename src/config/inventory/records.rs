@@ -9,7 +9,7 @@ use super::file::{DeviceEntry, PerDevice, WrittenInventory};
 use super::inherit::EntrySettings;
 use super::ranges::too_many_devices;
 use crate::config::error::ConfigError;
-use crate::config::import::{Field, Record};
+use crate::config::import::{DeviceRecord, Field};
 use crate::config::problem::{Place, Problem};
 use crate::config::source::Source;
 use crate::config::yaml;
@@ -17,7 +17,7 @@ use crate::model::range::{self, MOST_NAMES};
 use crate::model::text::count;
 
 /// A record for each device, and a problem for each range that is malformed or of the wrong length.
-pub fn records(source: &Source) -> Result<(Vec<Record>, Vec<Problem>), ConfigError> {
+pub fn records(source: &Source) -> Result<(Vec<DeviceRecord>, Vec<Problem>), ConfigError> {
     let file: WrittenInventory = yaml::read(source)?;
     let mut records = Vec::new();
     let mut problems = Vec::new();
@@ -44,7 +44,7 @@ pub fn records(source: &Source) -> Result<(Vec<Record>, Vec<Problem>), ConfigErr
 }
 
 /// Sets the fields that are the same for all the devices of an entry.
-fn set_shared_fields(record: &mut Record, settings: &EntrySettings<'_>) {
+fn set_shared_fields(record: &mut DeviceRecord, settings: &EntrySettings<'_>) {
     let entry = settings.entry;
     record.set(Field::Role, entry.role.to_string());
     if let Some(height) = *entry.height {
@@ -101,7 +101,7 @@ fn ranged_keys(entry: &DeviceEntry) -> [(Field, Option<RangedKey>); 7] {
 
 /// A record for each of the entry's names, with its share of each ranged key. If the name itself is
 /// malformed there are no records, but the other ranges are still checked.
-fn expand_entry(entry: &DeviceEntry, file: &str, problems: &mut Vec<Problem>) -> Vec<Record> {
+fn expand_entry(entry: &DeviceEntry, file: &str, problems: &mut Vec<Problem>) -> Vec<DeviceRecord> {
     let mut records = Vec::new();
     for (field, key) in ranged_keys(entry) {
         let Some(key) = key else {
@@ -116,7 +116,7 @@ fn expand_entry(entry: &DeviceEntry, file: &str, problems: &mut Vec<Problem>) ->
             }
         };
         if field == Field::Name {
-            records = vec![Record::at(place.clone()); texts.len()];
+            records = vec![DeviceRecord::at(place.clone()); texts.len()];
         } else if !records.is_empty() && texts.len() != records.len() {
             let message = format!(
                 "the name expands to {}, but the {field} expands to {}; give one for each device",

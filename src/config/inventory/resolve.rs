@@ -211,7 +211,7 @@ impl Resolver<'_> {
             Err(why) => why,
         };
         let line = written.referenced.line();
-        device.mac_flaw = Some(format!("`mac`, at line {line}: {mistake}"));
+        device.mac_error = Some(format!("`mac`, at line {line}: {mistake}"));
     }
 }
 

@@ -29,8 +29,7 @@ impl fmt::Display for Arch {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[schemars(rename = "Transport")]
-// RENAME: BootProtocol
-pub enum Transport {
+pub enum BootProtocol {
     #[default]
     Pxe,
     Http,

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use russh::keys::PublicKey;
 
-use super::image::Images;
+use super::image::ImagesFolder;
 use crate::config::device::Device;
 use crate::config::source::{MIB, decode, expand_home, read_limited};
 
@@ -14,9 +14,9 @@ const LARGEST_KEY_FILE: u64 = MIB;
 
 /// The keys that a device's `provision.keys` gives, each as `TYPE DATA` with no comment. Without
 /// that key, they are those in the `.pub` file beside `ssh.identity`, if there is one.
-pub fn public_keys(device: &Device, images: &Images) -> Result<Vec<String>, String> {
+pub fn public_keys(device: &Device, images: &ImagesFolder) -> Result<Vec<String>, String> {
     let keys = match &*device.provision.keys {
-        Some(entries) => keys_in_entries(entries, &images.start),
+        Some(entries) => keys_in_entries(entries, &images.inventory_folder),
         None => keys_beside_identity(device),
     };
     keys.map_err(|why| format!("in `provision.keys`, {why}"))

@@ -9,16 +9,14 @@ use std::path::{Path, PathBuf};
 use aws_lc_rs::digest::{Context, SHA256};
 
 use super::boot::{Arch, Loader};
-use super::image::{Image, Images, Installer};
+use super::image::{Image, ImagesFolder, Installer};
 use crate::config::source::{MIB, decode, read_limited};
 
 /// The file in a media folder that has the checksums of the others, as sha256sum prints them.
-// RENAME: CHECKSUMS_FILE
-pub const SUMS: &str = "SHA256SUMS";
+pub const CHECKSUMS_FILE: &str = "SHA256SUMS";
 
 /// The file in a golden image's media folder that lists its packages, each with its version.
-// RENAME: PACKAGES_FILE
-pub const PACKAGES: &str = "packages.tsv";
+pub const PACKAGES_FILE: &str = "packages.tsv";
 
 /// The size limit for each of those two files.
 const LARGEST_TABLE: u64 = 16 * MIB;
@@ -60,8 +58,7 @@ pub fn loader_name(loader: Loader, arch: Arch) -> String {
 
 /// The paths of the boot loaders that this machine has, by [`loader_name`]. One in `images/loaders`
 /// is preferred to the system's.
-// RENAME: find_loaders
-pub fn loaders(images: &Images) -> BTreeMap<String, PathBuf> {
+pub fn find_loaders(images: &ImagesFolder) -> BTreeMap<String, PathBuf> {
     let mut found = BTreeMap::new();
     for &(loader, arch, system_paths) in SYSTEM_LOADERS {
         let name = loader_name(loader, arch);
@@ -75,8 +72,7 @@ pub fn loaders(images: &Images) -> BTreeMap<String, PathBuf> {
 }
 
 /// The names of the files that an installer needs in its media folder.
-// RENAME: required_files
-pub fn names(installer: Installer) -> &'static [&'static str] {
+pub fn required_files(installer: Installer) -> &'static [&'static str] {
     match installer {
         Installer::Golden => &["kernel", "initrd", "disk.raw.zst"],
         Installer::Autoinstall => &["kernel", "initrd", "os.iso"],
@@ -95,13 +91,11 @@ pub struct Media {
 }
 
 /// Why an image's media cannot be used. Each variant holds the message for the user.
-// RENAME: MediaError
-pub enum Unfit {
+pub enum MediaError {
     /// A file is not there, or cannot be read.
     Missing(String),
     /// A file does not have the checksum that is listed for it.
-    // RENAME: Corrupt
-    Spoilt(String),
+    Corrupt(String),
 }
 
 impl Media {
@@ -109,15 +103,15 @@ impl Media {
     ///
     /// Each file of a golden image must be listed there. A vendor's files need not come with
     /// checksums, but must match any that they have.
-    pub fn read(image: &Image, arch: Arch) -> Result<Self, Unfit> {
+    pub fn read(image: &Image, arch: Arch) -> Result<Self, MediaError> {
         let folder = MediaFolder::new(image, arch);
-        let checksums = folder.read_table(SUMS)?;
+        let checksums = folder.read_table(CHECKSUMS_FILE)?;
         let mut media = Self {
             files: BTreeMap::new(),
             sha256: BTreeMap::new(),
-            packages: folder.read_table(PACKAGES)?.into_iter().collect(),
+            packages: folder.read_table(PACKAGES_FILE)?.into_iter().collect(),
         };
-        for &name in names(image.definition.installer) {
+        for &name in required_files(image.definition.installer) {
             let sha256 = folder.verify(name, &checksums)?;
             let path = folder.path.join(name);
             let absolute =
@@ -147,17 +141,17 @@ impl MediaFolder {
             "copy it there from the vendor's install media".into()
         };
         Self {
-            path: image.media(arch),
+            path: image.media_folder(arch),
             is_golden,
             remedy,
         }
     }
 
     /// Reads a file of two columns. Only a golden image is required to have the file.
-    fn read_table(&self, name: &str) -> Result<Vec<(String, String)>, Unfit> {
+    fn read_table(&self, name: &str) -> Result<Vec<(String, String)>, MediaError> {
         let path = self.path.join(name);
         match read_limited(&path, LARGEST_TABLE) {
-            Ok(bytes) => Ok(columns(&decode(&bytes))),
+            Ok(bytes) => Ok(parse_two_columns(&decode(&bytes))),
             Err(error) if error.kind() == io::ErrorKind::NotFound && !self.is_golden => {
                 Ok(Vec::new())
             }
@@ -166,7 +160,7 @@ impl MediaFolder {
     }
 
     /// Returns a file's SHA-256, after comparing it with the rows of `SHA256SUMS`.
-    fn verify(&self, name: &str, checksums: &[(String, String)]) -> Result<String, Unfit> {
+    fn verify(&self, name: &str, checksums: &[(String, String)]) -> Result<String, MediaError> {
         let path = self.path.join(name);
         let found = sha256_of_file(&path).map_err(|error| self.unreadable(&path, error))?;
         // In binary mode, sha256sum puts `*` before the file's name.
@@ -178,8 +172,8 @@ impl MediaFolder {
             None => !self.is_golden,
         };
         if !is_good {
-            return Err(Unfit::Spoilt(format!(
-                "{} has the sha256 {found}, and not that in {SUMS}; {}",
+            return Err(MediaError::Corrupt(format!(
+                "{} has the sha256 {found}, and not that in {CHECKSUMS_FILE}; {}",
                 path.display(),
                 self.remedy
             )));
@@ -187,18 +181,17 @@ impl MediaFolder {
         Ok(found)
     }
 
-    fn unreadable(&self, path: &Path, error: io::Error) -> Unfit {
+    fn unreadable(&self, path: &Path, error: io::Error) -> MediaError {
         let why = match error.kind() {
             io::ErrorKind::NotFound => "is missing".into(),
             _ => format!("cannot be read: {error}"),
         };
-        Unfit::Missing(format!("{} {why}; {}", path.display(), self.remedy))
+        MediaError::Missing(format!("{} {why}; {}", path.display(), self.remedy))
     }
 }
 
 /// Splits each line into its first word and the rest. A line with no space or tab is skipped.
-// RENAME: parse_two_columns
-pub fn columns(text: &str) -> Vec<(String, String)> {
+pub fn parse_two_columns(text: &str) -> Vec<(String, String)> {
     text.lines()
         .filter_map(|line| line.split_once(char::is_whitespace))
         .map(|(first, rest)| (first.into(), rest.trim().into()))

@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::word::{HostName, InterfaceName};
-use crate::config::yaml::{Optional, Switch, Whole};
+use crate::config::yaml::{Optional, OptionalNumber, Switch};
 
 /// A subnet with a longer prefix has no addresses besides its network and broadcast addresses.
 const LONGEST_PREFIX: u8 = 30;
@@ -43,11 +43,11 @@ impl NetworkProfile {
     /// all.
     pub(super) fn or_inherit(self, defaults: &Self) -> Self {
         Self {
-            subnet: self.subnet.over(&defaults.subnet),
-            gateway: self.gateway.over(&defaults.gateway),
-            dns: self.dns.over(&defaults.dns),
-            domain: self.domain.over(&defaults.domain),
-            interfaces: self.interfaces.over(&defaults.interfaces),
+            subnet: self.subnet.or_inherit(&defaults.subnet),
+            gateway: self.gateway.or_inherit(&defaults.gateway),
+            dns: self.dns.or_inherit(&defaults.dns),
+            domain: self.domain.or_inherit(&defaults.domain),
+            interfaces: self.interfaces.or_inherit(&defaults.interfaces),
         }
     }
 }
@@ -154,11 +154,11 @@ struct WrittenInterface {
     /// For a bond, its mode.
     mode: Optional<BondMode>,
     /// For a VLAN, its id, from 1 to 4094.
-    vlan: Whole<u16>,
+    vlan: OptionalNumber<u16>,
     /// For a VLAN, the port or the bond that carries it.
     parent: Optional<InterfaceName>,
     /// The MTU, in bytes.
-    mtu: Whole<u16>,
+    mtu: OptionalNumber<u16>,
     /// The subnet on which this interface has an address.
     subnet: Optional<Subnet>,
 }

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_saphyr::Spanned;
 
-use super::boot::{Arch, Loader, ServerAddress, Transport};
+use super::boot::{Arch, BootProtocol, Loader, ServerAddress};
 use super::disk::Disk;
 use super::network::NetworkProfile;
 use super::word::{HostName, InterfaceName, TextLine, Word};
@@ -23,7 +23,7 @@ pub struct Provision {
     /// The boot server's IPv4 address and port, as the nodes reach it.
     pub server: Optional<ServerAddress>,
     /// How the host boots from the network. The default is `pxe`.
-    pub boot: Optional<Transport>,
+    pub boot: Optional<BootProtocol>,
     /// The boot loader. The default is `ipxe`.
     pub loader: Optional<Loader>,
     /// For a device with no `mac`: a glob for the id, name or UEFI path of the port to boot from,
@@ -51,17 +51,17 @@ impl Provision {
     /// Fills each key that is not set from `defaults`. Addresses are never inherited.
     pub(in crate::config) fn or_inherit(self, defaults: &Self) -> Self {
         Self {
-            image: self.image.over(&defaults.image),
-            arch: self.arch.over(&defaults.arch),
-            server: self.server.over(&defaults.server),
-            boot: self.boot.over(&defaults.boot),
-            loader: self.loader.over(&defaults.loader),
-            port: self.port.over(&defaults.port),
-            disk: self.disk.over(&defaults.disk),
-            keys: self.keys.over(&defaults.keys),
-            cmdline: self.cmdline.over(&defaults.cmdline),
-            time_servers: self.time_servers.over(&defaults.time_servers),
-            log_server: self.log_server.over(&defaults.log_server),
+            image: self.image.or_inherit(&defaults.image),
+            arch: self.arch.or_inherit(&defaults.arch),
+            server: self.server.or_inherit(&defaults.server),
+            boot: self.boot.or_inherit(&defaults.boot),
+            loader: self.loader.or_inherit(&defaults.loader),
+            port: self.port.or_inherit(&defaults.port),
+            disk: self.disk.or_inherit(&defaults.disk),
+            keys: self.keys.or_inherit(&defaults.keys),
+            cmdline: self.cmdline.or_inherit(&defaults.cmdline),
+            time_servers: self.time_servers.or_inherit(&defaults.time_servers),
+            log_server: self.log_server.or_inherit(&defaults.log_server),
             network: self.network.or_inherit(&defaults.network),
             addresses: self.addresses,
         }

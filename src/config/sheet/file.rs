@@ -14,15 +14,14 @@ const ZIP_SIGNATURE: &[u8] = b"PK\x03\x04";
 const COMPOUND_FILE_SIGNATURE: &[u8] = b"\xd0\xcf\x11\xe0";
 
 /// The raw bytes of an input file whose format is not known yet.
-// RENAME: InputFile
-pub struct File {
+pub struct InputFile {
     /// The name that messages use for the file.
     pub label: String,
     /// The contents.
     pub bytes: Vec<u8>,
 }
 
-impl File {
+impl InputFile {
     /// Reads a file from disk.
     pub fn read(path: &Path) -> Result<Self, ConfigError> {
         Ok(Self {

@@ -15,5 +15,5 @@ mod workbook;
 pub use self::cells::{
     DATE_MARKER, is_placeholder, is_spreadsheet_error, normalise_heading, without_zero_fraction,
 };
-pub use self::file::File;
+pub use self::file::InputFile;
 pub use self::table::{Row, Sheet, column_letter};

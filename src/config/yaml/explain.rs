@@ -98,7 +98,8 @@ mod tests {
             (unclosed_brackets.as_str(), "nested too deeply"),
         ];
         for (text, remedy) in cases {
-            let parsed = parse::<BTreeMap<String, IgnoredAny>>(&Source::of("test.yaml", text));
+            let parsed =
+                parse::<BTreeMap<String, IgnoredAny>>(&Source::from_text("test.yaml", text));
             let message = parsed.unwrap_err().to_string();
             assert!(message.contains(remedy), "{message}");
         }
@@ -106,7 +107,7 @@ mod tests {
 
     #[test]
     fn a_word_in_place_of_a_number_asks_for_a_number() {
-        let parsed = parse::<BTreeMap<String, u32>>(&Source::of("test.yaml", "a: many\n"));
+        let parsed = parse::<BTreeMap<String, u32>>(&Source::from_text("test.yaml", "a: many\n"));
         let message = parsed.unwrap_err().to_string();
         assert!(message.starts_with("test.yaml:1:4: write a whole number"));
     }

@@ -12,4 +12,4 @@ mod values;
 
 pub use self::document::{parse, read};
 pub use self::text_or::TextOr;
-pub use self::values::{Optional, Switch, Whole, not_blank};
+pub use self::values::{Optional, OptionalNumber, Switch, not_blank};

@@ -23,8 +23,7 @@ impl<T> Default for Optional<T> {
 
 impl<T: Clone> Optional<T> {
     /// This value if it is set, and otherwise `default`.
-    // RENAME: or_inherit
-    pub fn over(self, default: &Self) -> Self {
+    pub fn or_inherit(self, default: &Self) -> Self {
         if self.0.is_some() {
             self
         } else {
@@ -62,16 +61,15 @@ pub fn not_blank<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
 ///
 /// The number may be in quotes, as it often is in a file that was made from a template.
 #[derive(Debug)]
-// RENAME: OptionalNumber
-pub struct Whole<T>(Option<T>);
+pub struct OptionalNumber<T>(Option<T>);
 
-impl<T> Default for Whole<T> {
+impl<T> Default for OptionalNumber<T> {
     fn default() -> Self {
         Self(None)
     }
 }
 
-impl<T> Deref for Whole<T> {
+impl<T> Deref for OptionalNumber<T> {
     type Target = Option<T>;
 
     fn deref(&self) -> &Option<T> {
@@ -79,7 +77,7 @@ impl<T> Deref for Whole<T> {
     }
 }
 
-impl<'de, T: FromStr> Deserialize<'de> for Whole<T> {
+impl<'de, T: FromStr> Deserialize<'de> for OptionalNumber<T> {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         let Some(text) = Option::<String>::deserialize(input)? else {
             return Err(de::Error::custom(BLANK_VALUE));

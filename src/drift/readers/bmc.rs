@@ -7,8 +7,8 @@ use regex::Regex;
 use crate::checks::names_setting;
 use crate::config::baseline::Baseline;
 use crate::config::pin::Pin;
-use crate::drift::source::{Item, NO_SERIAL, Source};
-use crate::facts::bmc::{Bios, BmcFacts, Firmware, Part};
+use crate::drift::source::{DriftItem, DriftSource, NO_SERIAL};
+use crate::facts::bmc::{Bios, BmcFacts, Component, Firmware};
 use crate::model::reading::{Listing, Reading};
 
 /// Matches a time of day, or a date in ISO or US form.
@@ -17,20 +17,21 @@ static TIME_OR_DATE: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// The versions of the BMC, the BIOS and each running image in the firmware inventory.
-pub fn firmware(bmc: &BmcFacts, baseline: &Baseline, source: &mut Source) -> Reading<()> {
+pub fn firmware(bmc: &BmcFacts, baseline: &Baseline, source: &mut DriftSource) -> Reading<()> {
     let pins = &baseline.firmware;
 
-    let bmc_version = Item::from_reading(&bmc.controller, |controller| controller.version.as_ref());
+    let bmc_version =
+        DriftItem::from_reading(&bmc.manager, |controller| controller.version.as_ref());
     source.add("bmc", bmc_version.with_pin(pins.bmc.as_ref()));
     if let Some(version) = &bmc.bios_version {
-        source.add("bios", Item::of(version).with_pin(pins.bios.as_ref()));
+        source.add("bios", DriftItem::of(version).with_pin(pins.bios.as_ref()));
     }
 
     for image in &bmc.firmware.items {
         if image.running {
             let pin = image_pin(image, bmc, baseline);
-            let version = Item::from_field(&image.version).with_pin(pin);
-            source.add(image.lasting_name(), version);
+            let version = DriftItem::from_field(&image.version).with_pin(pin);
+            source.add(image.stable_label(), version);
         }
     }
     source.add_gaps(&bmc.firmware.gaps);
@@ -60,7 +61,7 @@ fn image_pin<'a>(image: &Firmware, bmc: &BmcFacts, baseline: &'a Baseline) -> Op
 }
 
 /// The BIOS attributes, secure boot and the state of the TPM.
-pub fn bios_settings(bmc: &BmcFacts, baseline: &Baseline, source: &mut Source) -> Reading<()> {
+pub fn bios_settings(bmc: &BmcFacts, baseline: &Baseline, source: &mut DriftSource) -> Reading<()> {
     match &bmc.bios {
         Ok(Some(bios)) => add_attributes(bios, baseline, source),
         Ok(None) => {}
@@ -68,16 +69,16 @@ pub fn bios_settings(bmc: &BmcFacts, baseline: &Baseline, source: &mut Source) -
     }
 
     let pinned_secure_boot = baseline.security.secure_boot.map(|switch| switch.0);
-    let secure_boot = Item::from_field(&bmc.secure_boot).expecting(pinned_secure_boot);
+    let secure_boot = DriftItem::from_field(&bmc.secure_boot).expecting(pinned_secure_boot);
     source.add("secure boot", secure_boot);
 
     if let Some(tpm) = &bmc.tpm {
-        source.add("the TPM", Item::of(&tpm.status));
+        source.add("the TPM", DriftItem::of(&tpm.status));
     }
     Ok(())
 }
 
-fn add_attributes(bios: &Bios, baseline: &Baseline, source: &mut Source) {
+fn add_attributes(bios: &Bios, baseline: &Baseline, source: &mut DriftSource) {
     for (name, value) in &bios.current {
         // A clock changes by itself, and a version changes with the firmware.
         if is_firmware_version(name) || TIME_OR_DATE.is_match(value) {
@@ -88,7 +89,7 @@ fn add_attributes(bios: &Bios, baseline: &Baseline, source: &mut Source) {
             .iter()
             .find(|(pattern, _)| names_setting(pattern, name))
             .map(|(_, pin)| pin);
-        source.add(name, Item::of(value).with_pin(pin));
+        source.add(name, DriftItem::of(value).with_pin(pin));
     }
 }
 
@@ -102,24 +103,27 @@ fn is_firmware_version(attribute: &str) -> bool {
 }
 
 /// The boot order, and any lasting boot override.
-pub fn boot_order(bmc: &BmcFacts, _: &Baseline, source: &mut Source) -> Reading<()> {
+pub fn boot_order(bmc: &BmcFacts, _: &Baseline, source: &mut DriftSource) -> Reading<()> {
     for (name, value) in &bmc.boot {
-        source.add(name, Item::of(value));
+        source.add(name, DriftItem::of(value));
     }
     Ok(())
 }
 
 /// The serial of the machine as a whole.
-pub fn machine_serial(bmc: &BmcFacts, _: &Baseline, source: &mut Source) -> Reading<()> {
-    source.add("the machine", Item::optional(bmc.identity.serial.as_ref()));
+pub fn machine_serial(bmc: &BmcFacts, _: &Baseline, source: &mut DriftSource) -> Reading<()> {
+    source.add(
+        "the machine",
+        DriftItem::optional(bmc.identity.serial.as_ref()),
+    );
     Ok(())
 }
 
 /// The serial of each power supply that is fitted.
-pub fn supply_serials(bmc: &BmcFacts, _: &Baseline, source: &mut Source) -> Reading<()> {
+pub fn supply_serials(bmc: &BmcFacts, _: &Baseline, source: &mut DriftSource) -> Reading<()> {
     for supply in &bmc.supplies.items {
         if supply.is_fitted() && !supply.is_placeholder() {
-            add_serial(&supply.part, source);
+            add_serial(&supply.component, source);
         }
     }
     source.add_gaps(&bmc.supplies.gaps);
@@ -127,37 +131,37 @@ pub fn supply_serials(bmc: &BmcFacts, _: &Baseline, source: &mut Source) -> Read
 }
 
 /// The serial of each CPU.
-pub fn cpu_serials(bmc: &BmcFacts, _: &Baseline, source: &mut Source) -> Reading<()> {
+pub fn cpu_serials(bmc: &BmcFacts, _: &Baseline, source: &mut DriftSource) -> Reading<()> {
     add_serials(&bmc.cpus, source);
     Ok(())
 }
 
 /// The serial of each GPU that the BMC lists.
-pub fn gpu_serials(bmc: &BmcFacts, _: &Baseline, source: &mut Source) -> Reading<()> {
+pub fn gpu_serials(bmc: &BmcFacts, _: &Baseline, source: &mut DriftSource) -> Reading<()> {
     add_serials(&bmc.gpus, source);
     Ok(())
 }
 
 /// The serial of each memory module.
-pub fn dimm_serials(bmc: &BmcFacts, _: &Baseline, source: &mut Source) -> Reading<()> {
+pub fn dimm_serials(bmc: &BmcFacts, _: &Baseline, source: &mut DriftSource) -> Reading<()> {
     add_serials(&bmc.dimms, source);
     Ok(())
 }
 
 /// The serial of each drive that the BMC lists.
-pub fn drive_serials(bmc: &BmcFacts, _: &Baseline, source: &mut Source) -> Reading<()> {
+pub fn drive_serials(bmc: &BmcFacts, _: &Baseline, source: &mut DriftSource) -> Reading<()> {
     add_serials(&bmc.drives, source);
     Ok(())
 }
 
-fn add_serials(parts: &Listing<Part>, source: &mut Source) {
+fn add_serials(parts: &Listing<Component>, source: &mut DriftSource) {
     for part in &parts.items {
         add_serial(part, source);
     }
     source.add_gaps(&parts.gaps);
 }
 
-fn add_serial(part: &Part, source: &mut Source) {
+fn add_serial(part: &Component, source: &mut DriftSource) {
     let serial = part.serial.as_deref().unwrap_or(NO_SERIAL);
-    source.add(&part.name, Item::of(serial));
+    source.add(&part.name, DriftItem::of(serial));
 }

@@ -1,9 +1,9 @@
 //! The values that drift reads from a host's GPUs, through `nvidia-smi`.
 
 use crate::config::baseline::Baseline;
-use crate::drift::source::{Item, Source};
+use crate::drift::source::{DriftItem, DriftSource};
 use crate::facts::host::HostFacts;
-use crate::facts::host::lspci::Kind;
+use crate::facts::host::lspci::PciKind;
 use crate::facts::host::nvidia_smi::{Field, Gpu};
 use crate::model::reading::Reading;
 
@@ -11,16 +11,16 @@ use crate::model::reading::Reading;
 const DEFAULT_LANES: u64 = 16;
 
 /// Each GPU's VBIOS version.
-pub fn vbios(host: &HostFacts, baseline: &Baseline, source: &mut Source) -> Reading<()> {
+pub fn vbios(host: &HostFacts, baseline: &Baseline, source: &mut DriftSource) -> Reading<()> {
     for gpu in gpus(host, baseline)? {
-        let version = Item::from_field(&gpu.vbios).with_pin(baseline.gpu.vbios.as_ref());
+        let version = DriftItem::from_field(&gpu.vbios).with_pin(baseline.gpu.vbios.as_ref());
         source.add(item_name(gpu, "VBIOS"), version);
     }
     Ok(())
 }
 
 /// Each GPU's ECC mode, MIG mode and power limit.
-pub fn settings(host: &HostFacts, baseline: &Baseline, source: &mut Source) -> Reading<()> {
+pub fn settings(host: &HostFacts, baseline: &Baseline, source: &mut DriftSource) -> Reading<()> {
     // One loop for each setting keeps the findings on that setting together.
     let gpus = gpus(host, baseline)?;
     for gpu in gpus {
@@ -31,24 +31,24 @@ pub fn settings(host: &HostFacts, baseline: &Baseline, source: &mut Source) -> R
         source.add(item_name(gpu, "MIG"), on_or_off(&gpu.mig));
     }
     for gpu in gpus {
-        let limit = Item::from_field(&gpu.power_limit);
+        let limit = DriftItem::from_field(&gpu.power_limit);
         source.add(item_name(gpu, "power limit"), limit);
     }
     Ok(())
 }
 
-fn on_or_off(mode: &Field<bool>) -> Item {
-    Item::from_reading(mode, |mode| {
+fn on_or_off(mode: &Field<bool>) -> DriftItem {
+    DriftItem::from_reading(mode, |mode| {
         mode.map(|is_on| if is_on { "on" } else { "off" })
     })
 }
 
 /// Each GPU's serial, or its UUID if it has no serial.
-pub fn serials(host: &HostFacts, baseline: &Baseline, source: &mut Source) -> Reading<()> {
+pub fn serials(host: &HostFacts, baseline: &Baseline, source: &mut DriftSource) -> Reading<()> {
     for gpu in gpus(host, baseline)? {
         let identity = match (&gpu.serial, &gpu.uuid) {
-            (Ok(serial), Ok(uuid)) => Item::optional(serial.as_ref().or(uuid.as_ref())),
-            (Err(reason), _) | (_, Err(reason)) => Item::unread(reason),
+            (Ok(serial), Ok(uuid)) => DriftItem::optional(serial.as_ref().or(uuid.as_ref())),
+            (Err(reason), _) | (_, Err(reason)) => DriftItem::unread(reason),
         };
         source.add(gpu_name(gpu), identity);
     }
@@ -56,33 +56,33 @@ pub fn serials(host: &HostFacts, baseline: &Baseline, source: &mut Source) -> Re
 }
 
 /// How many of each GPU's NVLinks are up.
-pub fn nvlinks(host: &HostFacts, baseline: &Baseline, source: &mut Source) -> Reading<()> {
+pub fn nvlinks(host: &HostFacts, baseline: &Baseline, source: &mut DriftSource) -> Reading<()> {
     if has_no_gpus(host, baseline) {
         return Ok(());
     }
     for gpu in host.nvlinks.as_ref()? {
         let up = gpu.links.iter().filter(|(_, rate)| rate.is_some()).count();
         let expected = baseline.gpu.nvlinks.unwrap_or(gpu.links.len());
-        let item = Item::of(format!("{up} up")).expecting(Some(format!("{expected} up")));
+        let item = DriftItem::of(format!("{up} up")).expecting(Some(format!("{expected} up")));
         source.add(format!("NVLinks of GPU {}", gpu.index), item);
     }
     Ok(())
 }
 
 /// The width of each GPU's PCIe link.
-pub fn pcie_widths(host: &HostFacts, baseline: &Baseline, source: &mut Source) -> Reading<()> {
+pub fn pcie_widths(host: &HostFacts, baseline: &Baseline, source: &mut DriftSource) -> Reading<()> {
     let expected = baseline.pcie.gpu_width.unwrap_or(DEFAULT_LANES);
     for gpu in gpus(host, baseline)? {
-        let lanes = Item::from_field(&gpu.link_width).expecting(Some(expected));
+        let lanes = DriftItem::from_field(&gpu.link_width).expecting(Some(expected));
         source.add(item_name(gpu, "lanes"), lanes);
     }
     Ok(())
 }
 
 /// Each GPU's count of uncorrectable ECC errors.
-pub fn ecc_errors(host: &HostFacts, baseline: &Baseline, source: &mut Source) -> Reading<()> {
+pub fn ecc_errors(host: &HostFacts, baseline: &Baseline, source: &mut DriftSource) -> Reading<()> {
     for gpu in gpus(host, baseline)? {
-        let errors = Item::from_field(&gpu.uncorrectable);
+        let errors = DriftItem::from_field(&gpu.uncorrectable);
         source.add(item_name(gpu, "uncorrectable ECC"), errors);
     }
     Ok(())
@@ -93,7 +93,9 @@ pub fn ecc_errors(host: &HostFacts, baseline: &Baseline, source: &mut Source) ->
 pub fn has_no_gpus(host: &HostFacts, baseline: &Baseline) -> bool {
     let none_expected = *baseline.gpu.count == Some(0);
     let none_on_the_bus = match &host.pci {
-        Ok(functions) => functions.iter().all(|function| function.kind != Kind::Gpu),
+        Ok(functions) => functions
+            .iter()
+            .all(|function| function.kind != PciKind::Gpu),
         Err(_) => false,
     };
     host.smi.is_err() && (none_expected || none_on_the_bus)

@@ -4,44 +4,44 @@ use indexmap::IndexMap;
 
 use super::gpu;
 use crate::config::baseline::Baseline;
-use crate::drift::source::{BOOT_ID, Item, Source};
-use crate::facts::host::lspci::Kind;
+use crate::drift::source::{BOOT_ID, DriftItem, DriftSource};
+use crate::facts::host::lspci::PciKind;
 use crate::facts::host::nvidia_smi::Field;
 use crate::facts::host::{HostFacts, Version};
 use crate::model::reading::Reading;
 use crate::model::text::glob;
 
 /// The version of a switch tray's operating system.
-pub fn nvos(host: &HostFacts, baseline: &Baseline, source: &mut Source) -> Reading<()> {
-    let version = Item::from_reading(&host.nvos_version, |version| Some(&version.shown));
+pub fn nvos(host: &HostFacts, baseline: &Baseline, source: &mut DriftSource) -> Reading<()> {
+    let version = DriftItem::from_reading(&host.nvos_version, |version| Some(&version.shown));
     source.add("nvos", version.with_pin(baseline.software.nvos.as_ref()));
     Ok(())
 }
 
 /// The operating system, the kernel and its command line, and the GPU software stack.
-pub fn software(host: &HostFacts, baseline: &Baseline, source: &mut Source) -> Reading<()> {
+pub fn software(host: &HostFacts, baseline: &Baseline, source: &mut DriftSource) -> Reading<()> {
     let pins = &baseline.software;
 
-    let os = Item::from_reading(&host.os, |os| Some(&os.shown));
+    let os = DriftItem::from_reading(&host.os, |os| Some(&os.shown));
     source.add("os", os.with_pin(pins.os.as_ref()));
 
     let dgx_os = optional_version(&host.dgx_os);
     source.add("dgx_os", dgx_os.with_pin(pins.dgx_os.as_ref()));
 
-    let kernel = Item::from_reading(&host.kernel, Some);
+    let kernel = DriftItem::from_reading(&host.kernel, Some);
     source.add("kernel", kernel.with_pin(pins.kernel.as_ref()));
 
-    let cmdline = Item::from_reading(&host.cmdline, |line| Some(without_boot_image(line)));
+    let cmdline = DriftItem::from_reading(&host.cmdline, |line| Some(without_boot_image(line)));
     source.add("cmdline", cmdline);
 
     let running_driver = if gpu::has_no_gpus(host, baseline) {
-        Item::optional(None::<&str>)
+        DriftItem::optional(None::<&str>)
     } else {
-        Item::from_reading(&host.smi, |smi| Some(&smi.driver))
+        DriftItem::from_reading(&host.smi, |smi| Some(&smi.driver))
     };
     source.add("driver", running_driver.with_pin(pins.driver.as_ref()));
 
-    let installed = Item::from_reading(&host.installed_driver, |installed| {
+    let installed = DriftItem::from_reading(&host.installed_driver, |installed| {
         installed.as_ref().map(|driver| &driver.version)
     });
     source.add("installed driver", installed.with_pin(pins.driver.as_ref()));
@@ -63,8 +63,8 @@ pub fn software(host: &HostFacts, baseline: &Baseline, source: &mut Source) -> R
 }
 
 /// The version of something that may not be installed.
-fn optional_version(field: &Field<Version>) -> Item {
-    Item::from_reading(field, |installed| {
+fn optional_version(field: &Field<Version>) -> DriftItem {
+    DriftItem::from_reading(field, |installed| {
         installed.as_ref().map(|version| &version.shown)
     })
 }
@@ -79,7 +79,7 @@ fn without_boot_image(cmdline: &str) -> String {
 }
 
 /// The version of every installed package.
-pub fn packages(host: &HostFacts, baseline: &Baseline, source: &mut Source) -> Reading<()> {
+pub fn packages(host: &HostFacts, baseline: &Baseline, source: &mut DriftSource) -> Reading<()> {
     // Several kernels may be installed under one name.
     let mut versions_by_name: IndexMap<&str, Vec<&str>> = IndexMap::new();
     for (name, version) in host.packages.as_ref()? {
@@ -93,21 +93,22 @@ pub fn packages(host: &HostFacts, baseline: &Baseline, source: &mut Source) -> R
             .iter()
             .find(|(pattern, _)| glob(pattern, name))
             .map(|(_, pin)| pin);
-        let item = Item::of(versions.join(" ")).with_pin(pin);
+        let item = DriftItem::of(versions.join(" ")).with_pin(pin);
         source.add(format!("package {name}"), item);
     }
     Ok(())
 }
 
 /// How much hardware the host sees, and how many PCIe ports have ACS redirection on.
-pub fn shape(host: &HostFacts, _: &Baseline, source: &mut Source) -> Reading<()> {
-    let threads = Item::from_reading(&host.cpu, |cpu| Some(cpu.threads));
+pub fn shape(host: &HostFacts, _: &Baseline, source: &mut DriftSource) -> Reading<()> {
+    let threads = DriftItem::from_reading(&host.cpu, |cpu| Some(cpu.threads));
     source.add("CPU threads", threads);
 
-    let memory = Item::from_reading(&host.memory, |size| Some(format!("{} GiB", size.0.round())));
+    let memory =
+        DriftItem::from_reading(&host.memory, |size| Some(format!("{} GiB", size.0.round())));
     source.add("memory", memory);
 
-    let gpus = count_of(&host.pci, |function| function.kind == Kind::Gpu);
+    let gpus = count_of(&host.pci, |function| function.kind == PciKind::Gpu);
     source.add("GPUs on the bus", gpus);
 
     let drives = count_of(&host.nvme, |drive| drive.local && drive.state == "live");
@@ -118,16 +119,16 @@ pub fn shape(host: &HostFacts, _: &Baseline, source: &mut Source) -> Reading<()>
     Ok(())
 }
 
-fn count_of<T>(list: &Reading<Vec<T>>, is_counted: impl Fn(&T) -> bool) -> Item {
-    Item::from_reading(list, |members| {
+fn count_of<T>(list: &Reading<Vec<T>>, is_counted: impl Fn(&T) -> bool) -> DriftItem {
+    DriftItem::from_reading(list, |members| {
         Some(members.iter().filter(|member| is_counted(member)).count())
     })
 }
 
 /// The serials of the local NVMe drives. They form one sorted value, because the drives' names
 /// change from boot to boot.
-pub fn nvme_serials(host: &HostFacts, _: &Baseline, source: &mut Source) -> Reading<()> {
-    let item = Item::from_reading(&host.nvme, |drives| {
+pub fn nvme_serials(host: &HostFacts, _: &Baseline, source: &mut DriftSource) -> Reading<()> {
+    let item = DriftItem::from_reading(&host.nvme, |drives| {
         let mut serials = Vec::new();
         for drive in drives.iter().filter(|drive| drive.local) {
             if let Some(serial) = &drive.serial {
@@ -149,18 +150,18 @@ pub fn nvme_serials(host: &HostFacts, _: &Baseline, source: &mut Source) -> Read
 
 /// The PCIe link width of each GPU, NIC and NVMe drive. Speed is not compared, because an idle link
 /// lowers its speed but keeps its width.
-pub fn pcie_widths(host: &HostFacts, baseline: &Baseline, source: &mut Source) -> Reading<()> {
+pub fn pcie_widths(host: &HostFacts, baseline: &Baseline, source: &mut DriftSource) -> Reading<()> {
     if let Err(reason) = gpu::pcie_widths(host, baseline, source) {
         source.add_gap(&reason);
     }
 
     for function in host.pci_details.as_ref()? {
-        if !matches!(function.kind, Kind::Nic | Kind::Nvme) {
+        if !matches!(function.kind, PciKind::Nic | PciKind::Nvme) {
             continue;
         }
         if let Some(link) = function.link {
             let widest = function.capable.map(|capable| capable.lanes);
-            let lanes = Item::of(link.lanes).expecting(widest);
+            let lanes = DriftItem::of(link.lanes).expecting(widest);
             source.add(format!("{} lanes", function.address), lanes);
         }
     }
@@ -168,13 +169,13 @@ pub fn pcie_widths(host: &HostFacts, baseline: &Baseline, source: &mut Source) -
 }
 
 /// The id of the current boot, which shows whether error counters have restarted from zero.
-pub fn boot_id(host: &HostFacts, _: &Baseline, source: &mut Source) -> Reading<()> {
-    source.add(BOOT_ID, Item::from_reading(&host.boot, Some));
+pub fn boot_id(host: &HostFacts, _: &Baseline, source: &mut DriftSource) -> Reading<()> {
+    source.add(BOOT_ID, DriftItem::from_reading(&host.boot_id, Some));
     Ok(())
 }
 
 /// Each PCIe function's counts of fatal and uncorrectable errors.
-pub fn pcie_errors(host: &HostFacts, _: &Baseline, source: &mut Source) -> Reading<()> {
+pub fn pcie_errors(host: &HostFacts, _: &Baseline, source: &mut DriftSource) -> Reading<()> {
     for errors in host.pci_errors.as_ref()? {
         let severity = if errors.fatal {
             "fatal"
@@ -182,13 +183,13 @@ pub fn pcie_errors(host: &HostFacts, _: &Baseline, source: &mut Source) -> Readi
             "uncorrectable"
         };
         let name = format!("{} {severity} PCIe errors", errors.address);
-        source.add(name, Item::of(errors.count));
+        source.add(name, DriftItem::of(errors.count));
     }
     Ok(())
 }
 
 /// Each NVMe drive's count of media errors. A drive is named by its serial where that is known.
-pub fn media_errors(host: &HostFacts, _: &Baseline, source: &mut Source) -> Reading<()> {
+pub fn media_errors(host: &HostFacts, _: &Baseline, source: &mut DriftSource) -> Reading<()> {
     let drives = host.nvme.as_deref().unwrap_or_default();
     let local_drives: Vec<_> = drives.iter().filter(|drive| drive.local).collect();
     if host.nvme.is_ok() && local_drives.is_empty() {
@@ -199,7 +200,7 @@ pub fn media_errors(host: &HostFacts, _: &Baseline, source: &mut Source) -> Read
         let drive = local_drives.iter().find(|drive| drive.name == health.name);
         let serial = drive.and_then(|drive| drive.serial.as_ref());
         let name = format!("drive {} media errors", serial.unwrap_or(&health.name));
-        source.add(name, Item::of(health.media_errors));
+        source.add(name, DriftItem::of(health.media_errors));
     }
     source.add_gaps(&host.nvme_health.gaps);
     Ok(())

@@ -9,7 +9,7 @@ mod gpu;
 mod host;
 mod network;
 
-use super::source::{BOOT_ID, CounterKind, Source};
+use super::source::{BOOT_ID, CounterKind, DriftSource};
 use crate::checks::Observed;
 use crate::config::baseline::Baseline;
 use crate::config::device::Device;
@@ -65,7 +65,7 @@ static COMPUTE_HOST: &[Reader<HostFacts>] = &[
 ];
 
 /// Adds items to a source. An error becomes the source's gap, and the items added so far stay.
-type FillSource<Facts> = fn(&Facts, &Baseline, &mut Source) -> Reading<()>;
+type FillSource<Facts> = fn(&Facts, &Baseline, &mut DriftSource) -> Reading<()>;
 
 /// How to make one source from a BMC's or a host's facts.
 struct Reader<Facts> {
@@ -94,8 +94,8 @@ impl<Facts> Reader<Facts> {
         }
     }
 
-    fn read(&self, facts: Reading<&Facts>, baseline: &Baseline) -> Source {
-        let mut source = Source::new(self.check, self.name, self.counter);
+    fn read(&self, facts: Reading<&Facts>, baseline: &Baseline) -> DriftSource {
+        let mut source = DriftSource::new(self.check, self.name, self.counter);
         let result = facts.and_then(|facts| (self.fill)(facts, baseline, &mut source));
         if let Err(reason) = result {
             source.add_gap(&reason);
@@ -105,14 +105,16 @@ impl<Facts> Reader<Facts> {
 }
 
 /// Everything that drift compares on one device.
-// RENAME: all_sources
-pub fn sources(run: &Run, device: &Device, observed: &Observed) -> Vec<Source> {
+pub fn all_sources(run: &Run, device: &Device, observed: &Observed) -> Vec<DriftSource> {
     read_sources(run, device, observed, |_| true)
 }
 
 /// Only a device's serials and firmware versions, which every run keeps track of.
-// RENAME: serial_and_firmware_sources
-pub fn sighted(run: &Run, device: &Device, observed: &Observed) -> Vec<Source> {
+pub fn serial_and_firmware_sources(
+    run: &Run,
+    device: &Device,
+    observed: &Observed,
+) -> Vec<DriftSource> {
     read_sources(run, device, observed, |check| {
         check == DRIFT_PARTS || check == DRIFT_FIRMWARE
     })
@@ -123,9 +125,9 @@ fn read_sources(
     device: &Device,
     observed: &Observed,
     is_wanted: fn(CheckId) -> bool,
-) -> Vec<Source> {
+) -> Vec<DriftSource> {
     let role = effective_role(device, observed);
-    let baseline = run.pins(device);
+    let baseline = run.baseline_or_empty(device);
 
     // A BMC or host that the run did not visit gives no sources. One that was visited and could
     // not be read gives sources with gaps.

@@ -2,17 +2,17 @@
 
 use crate::config::baseline::Baseline;
 use crate::config::ports::PortSpec;
-use crate::drift::source::{Item, Source};
+use crate::drift::source::{DriftItem, DriftSource};
 use crate::facts::host::HostFacts;
 use crate::facts::host::network::Port;
 use crate::model::reading::Reading;
 
 /// The firmware version behind each RDMA port.
-pub fn firmware(host: &HostFacts, baseline: &Baseline, source: &mut Source) -> Reading<()> {
+pub fn firmware(host: &HostFacts, baseline: &Baseline, source: &mut DriftSource) -> Reading<()> {
     let network = host.network.as_ref()?;
     for port in network.ports.iter().filter(|port| port.rdma) {
         let pin = port_spec(port, baseline).and_then(|spec| spec.firmware.as_ref());
-        let version = Item::optional(port.firmware.as_ref()).with_pin(pin);
+        let version = DriftItem::optional(port.firmware.as_ref()).with_pin(pin);
         source.add(&port.name, version);
     }
     Ok(())
@@ -21,7 +21,7 @@ pub fn firmware(host: &HostFacts, baseline: &Baseline, source: &mut Source) -> R
 /// The state of each RDMA port, each port in the baseline's port map, and each member of a bond.
 ///
 /// Other interfaces are ignored, because containers add and remove them.
-pub fn ports(host: &HostFacts, baseline: &Baseline, source: &mut Source) -> Reading<()> {
+pub fn ports(host: &HostFacts, baseline: &Baseline, source: &mut DriftSource) -> Reading<()> {
     let network = host.network.as_ref()?;
     for port in &network.ports {
         let spec = port_spec(port, baseline);
@@ -33,21 +33,21 @@ pub fn ports(host: &HostFacts, baseline: &Baseline, source: &mut Source) -> Read
     for (bond, members) in &network.bonds {
         for member in members {
             let state = member.up.map(|is_up| if is_up { "up" } else { "down" });
-            let item = Item::optional(state).expecting(Some("up"));
+            let item = DriftItem::optional(state).expecting(Some("up"));
             source.add(format!("{} of {bond}", member.name), item);
         }
     }
     Ok(())
 }
 
-fn add_port(port: &Port, spec: Option<&PortSpec>, source: &mut Source) {
-    let state = Item::of(port_state(port)).expecting(spec.map(expected_state));
+fn add_port(port: &Port, spec: Option<&PortSpec>, source: &mut DriftSource) {
+    let state = DriftItem::of(port_state(port)).expecting(spec.map(expected_state));
     source.add(&port.name, state);
 
-    let link_layer = Item::optional(port.link).expecting(spec.and_then(|spec| *spec.link));
+    let link_layer = DriftItem::optional(port.link).expecting(spec.and_then(|spec| *spec.link));
     source.add(format!("{} link layer", port.name), link_layer);
 
-    let mtu = Item::optional(port.mtu).expecting(spec.and_then(|spec| *spec.mtu));
+    let mtu = DriftItem::optional(port.mtu).expecting(spec.and_then(|spec| *spec.mtu));
     source.add(format!("{} MTU", port.name), mtu);
 }
 
@@ -82,7 +82,7 @@ fn port_spec<'a>(port: &Port, baseline: &'a Baseline) -> Option<&'a PortSpec> {
 }
 
 /// The error counters of each network port and, on a host that has them, of each NVLink.
-pub fn link_errors(host: &HostFacts, _: &Baseline, source: &mut Source) -> Reading<()> {
+pub fn link_errors(host: &HostFacts, _: &Baseline, source: &mut DriftSource) -> Reading<()> {
     let mut readings = vec![&host.port_counters];
     if host.has_nvlinks() {
         readings.push(&host.nvlink_errors);
@@ -92,7 +92,7 @@ pub fn link_errors(host: &HostFacts, _: &Baseline, source: &mut Source) -> Readi
         match reading {
             Ok(counters) => {
                 for (name, count) in counters {
-                    source.add(name, Item::of(count));
+                    source.add(name, DriftItem::of(count));
                 }
             }
             Err(reason) => source.add_gap(reason),

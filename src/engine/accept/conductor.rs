@@ -14,12 +14,12 @@ use super::stages::{StageSequence, busy_nodes};
 use super::trial::TrialRunner;
 use crate::acceptance::{self, AcceptanceState};
 use crate::config::stage::Stage;
-use crate::engine::collect::Pass;
+use crate::engine::collect::Collection;
 use crate::engine::shared::Engine;
 use crate::model::event::Event;
 use crate::model::name::{Name, Role};
 use crate::run::{Acceptance, Run};
-use crate::store::{RunFolder, SURVEYED, StoreError};
+use crate::store::{RunFolder, SURVEY_CHECKS, StoreError};
 
 /// How many heartbeats are sent in the time that a node will go on without one.
 const HEARTBEATS_PER_GRACE: f64 = 5.0;
@@ -28,8 +28,7 @@ const HEARTBEATS_PER_GRACE: f64 = 5.0;
 ///
 /// The caller first ends whatever an earlier process left running, then surveys the nodes and gets
 /// the user's consent, and then runs the stages.
-// RENAME: AcceptanceRunner
-pub struct Conductor<'a> {
+pub struct AcceptanceRunner<'a> {
     engine: Arc<Engine>,
     run: &'a Run,
     acceptance: &'a Acceptance,
@@ -37,7 +36,7 @@ pub struct Conductor<'a> {
     links: NodeLinks,
 }
 
-impl<'a> Conductor<'a> {
+impl<'a> AcceptanceRunner<'a> {
     /// Connects to nothing yet. `acceptance` and `folder` are the run's own.
     pub fn new(
         engine: Arc<Engine>,
@@ -108,7 +107,10 @@ impl<'a> Conductor<'a> {
     pub async fn survey(&self) -> Result<AcceptanceState<'a>, StoreError> {
         let playbook = &self.acceptance.playbook;
         if playbook.tests_nodes() {
-            let mut collection = Pass::new(self.run.narrowed(SURVEYED), self.folder.ready());
+            let mut collection = Collection::new(
+                self.run.narrowed(SURVEY_CHECKS),
+                self.folder.survey_folder(),
+            );
             collection.commands = acceptance::survey(playbook);
             self.engine.collect(collection).await?;
         }
@@ -121,10 +123,12 @@ impl<'a> Conductor<'a> {
     }
 
     /// Reads the nodes again for a run that is resumed, since a part may have been replaced.
-    // RENAME: survey_again
-    pub async fn look_again(&self) -> Result<(), StoreError> {
-        self.folder.resumed().discard()?;
-        let collection = Pass::new(self.run.narrowed(SURVEYED), self.folder.resumed());
+    pub async fn survey_again(&self) -> Result<(), StoreError> {
+        self.folder.resume_survey_folder().discard()?;
+        let collection = Collection::new(
+            self.run.narrowed(SURVEY_CHECKS),
+            self.folder.resume_survey_folder(),
+        );
         self.engine.collect(collection).await?;
         Ok(())
     }
@@ -139,8 +143,7 @@ impl<'a> Conductor<'a> {
     }
 
     /// The nodes that are still in and have a process on a GPU now.
-    // RENAME: nodes_with_busy_gpus
-    pub async fn busy(&self, state: &AcceptanceState<'_>) -> Vec<Name> {
+    pub async fn nodes_with_busy_gpus(&self, state: &AcceptanceState<'_>) -> Vec<Name> {
         busy_nodes(&self.links, state).await
     }
 
@@ -148,8 +151,7 @@ impl<'a> Conductor<'a> {
     /// happened.
     ///
     /// `add_keys` lets it add short-lived keys, so that the nodes can log in to each other.
-    // RENAME: run_stages
-    pub async fn conduct(
+    pub async fn run_stages(
         &self,
         state: AcceptanceState<'_>,
         add_keys: bool,
@@ -208,7 +210,7 @@ impl<'a> Conductor<'a> {
         for (name, result) in join_all(releases).await {
             if let Err(why) = result {
                 are_all_released = false;
-                self.engine.tell(Event::Note(format!(
+                self.engine.emit(Event::Note(format!(
                     "{name} could not be released ({why}). \
                      If it is up, its load ends within {grace}."
                 )));

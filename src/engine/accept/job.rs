@@ -10,7 +10,7 @@ use crate::engine::shared::Engine;
 use crate::facts::host::counters::BOOT;
 use crate::facts::tools::samples;
 use crate::model::event::Event;
-use crate::model::trial::{Job, JobEnd, JobKind, JobOutput};
+use crate::model::trial::{JobEnd, JobKind, JobOutput, NodeJob};
 
 /// The node enforces a job's deadline itself. This is how much longer it may take to clean up.
 const CLEANUP_ALLOWANCE: Duration = Duration::from_secs(700);
@@ -21,7 +21,7 @@ const MOST_OUTPUT_BYTES: usize = 256 << 20;
 pub struct FollowedJob<'a> {
     /// Its name to the supervisor.
     id: String,
-    job: &'a Job,
+    job: &'a NodeJob,
     link: &'a NodeLink,
     pub output: JobOutput,
     /// Whether it is waiting at the supervisor's `gate` for the trial's other jobs.
@@ -108,7 +108,7 @@ struct PollReply {
 
 impl<'a> FollowedJob<'a> {
     /// `output` is what is saved of the job already, if an earlier process started it.
-    pub fn new(id: String, job: &'a Job, link: &'a NodeLink, output: JobOutput) -> Self {
+    pub fn new(id: String, job: &'a NodeJob, link: &'a NodeLink, output: JobOutput) -> Self {
         Self {
             id,
             job,
@@ -272,7 +272,7 @@ impl<'a> FollowedJob<'a> {
         let Some(gpus) = samples.chunk_by(|a, b| a.seconds == b.seconds).next_back() else {
             return;
         };
-        engine.tell(Event::Sampled {
+        engine.emit(Event::Sampled {
             device: self.job.node.clone(),
             celsius: gpus
                 .iter()

@@ -17,7 +17,7 @@ use crate::model::evidence::{CommandEnd, CommandOutput, Failure, FailureKind, Ho
 use crate::model::name::Name;
 use crate::model::shell::{join, quote};
 use crate::model::text::excerpt;
-use crate::ssh::{Connection, Job, Kind, Script};
+use crate::ssh::{Connection, Script, ScriptCommand, ScriptKind};
 
 const SUPERVISOR: &str = include_str!("../node.sh");
 /// Releasing a node gives each load ten seconds to end, and then removes its files.
@@ -166,7 +166,7 @@ impl NodeLink {
     ///
     /// They must be safe to repeat, because they are sent again if the connection breaks.
     pub async fn run(&self, commands: &[String]) -> Result<Vec<CommandOutput>, String> {
-        self.run_within(commands, self.engine.patience.command())
+        self.run_within(commands, self.engine.timeouts.command())
             .await
     }
 
@@ -182,11 +182,11 @@ impl NodeLink {
                 Ok(outputs) => return Ok(outputs),
                 Err(failure) => failure,
             };
-            let may_pass = matches!(failure.trouble, FailureKind::Busy | FailureKind::Lost);
+            let may_pass = matches!(failure.kind, FailureKind::Busy | FailureKind::Lost);
             if !may_pass || tries == MOST_TRIES {
                 return Err(format!("{}: {}", failure.hop, failure.detail));
             }
-            debug!(device = %self.device.name, kind = ?failure.trouble, tries, "trying again");
+            debug!(device = %self.device.name, kind = ?failure.kind, tries, "trying again");
             tries += 1;
             tokio::time::sleep(RETRY_PAUSE).await;
         }
@@ -213,7 +213,7 @@ impl NodeLink {
                     .connect(access, &self.device.route)
                     .await;
                 if let Err(failure) = &connected
-                    && failure.trouble == FailureKind::LoginRejected
+                    && failure.kind == FailureKind::LoginRejected
                 {
                     state.rejection = Some(failure.clone());
                 }
@@ -222,14 +222,14 @@ impl NodeLink {
         };
         let jobs = commands
             .iter()
-            .map(|command| Job {
+            .map(|command| ScriptCommand {
                 id: "node".into(),
                 command,
             })
             .collect();
         let script = Script {
-            jobs,
-            kind: Kind::Commands,
+            commands: jobs,
+            kind: ScriptKind::Commands,
             sudo: access.sudo,
             deadline,
         };
@@ -237,7 +237,7 @@ impl NodeLink {
         // After any other failure the connection is dropped, and the next call makes a new one.
         let is_usable = match &outputs {
             Ok(_) => true,
-            Err(failure) => failure.trouble == FailureKind::Busy,
+            Err(failure) => failure.kind == FailureKind::Busy,
         };
         if is_usable {
             state.open = Some(connection);

@@ -23,4 +23,4 @@ mod stages;
 mod trial;
 mod watcher;
 
-pub use self::conductor::Conductor;
+pub use self::conductor::AcceptanceRunner;

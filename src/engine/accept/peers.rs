@@ -126,7 +126,7 @@ impl<'a> Peers<'a> {
         for ((node, _), result) in self.linked().zip(results) {
             if let Err(why) = result {
                 let note = format!("{} could not be set up for mpirun: {why}", node.name);
-                self.engine.tell(Event::Note(note));
+                self.engine.emit(Event::Note(note));
             }
         }
     }

@@ -11,14 +11,14 @@ use super::link::NodeLinks;
 use crate::acceptance::CohortTest;
 use crate::acceptance::reboot::{self, Reboot};
 use crate::config::device::Device;
-use crate::engine::change::{Changer, Wait, ask_host};
+use crate::engine::change::{Changer, PollTimer, ask_host};
 use crate::engine::collect::COUNTER_PROBES;
 use crate::engine::shared::Engine;
 use crate::facts::host::counters::BOOT;
 use crate::model::event::Event;
 use crate::model::evidence::HostEvidence;
 use crate::model::trial::{Boot, BootEnd};
-use crate::plan::{ChangeRequest, ChangeStatus, Intent, Overrides, Questions};
+use crate::plan::{ChangeRequest, ChangeStatus, HostQuestions, Intent, Overrides};
 use crate::run::{Run, Selection};
 use crate::store::{RunFolder, StoreError};
 
@@ -40,7 +40,7 @@ pub async fn run(
         return Ok(());
     };
     let request = ChangeRequest {
-        leave: Overrides {
+        overrides: Overrides {
             force: settings.is_forced(),
             ..Overrides::default()
         },
@@ -48,7 +48,7 @@ pub async fn run(
     };
     let mut changer = Changer::new(engine, &request);
     changer.shows_waves = false;
-    engine.tell(Event::RoundBegan {
+    engine.emit(Event::RoundBegan {
         trials: cohort.nodes.len() * settings.cycles(),
     });
 
@@ -63,7 +63,7 @@ pub async fn run(
     for cycled in join_all(cohort.devices().map(|device| rebooter.cycle_node(device))).await {
         cycled?;
     }
-    match changer.into_trouble() {
+    match changer.into_store_error() {
         Some(error) => Err(error),
         None => Ok(()),
     }
@@ -103,7 +103,7 @@ impl Rebooter<'_, '_> {
             }
             record.boots.push(Boot { started, end });
             self.folder.save_boots(&device.name, &record)?;
-            self.engine.tell(Event::TrialEnded);
+            self.engine.emit(Event::TrialEnded);
         }
         if let Some(link) = link {
             _ = link.hold().await;
@@ -114,7 +114,7 @@ impl Rebooter<'_, '_> {
     async fn cycle_once(&self, device: &Device) -> Result<BootEnd, StoreError> {
         let old_boot_id = self.boot_id(device).await;
         let mut draft = self.changer.draft(&[device], &[], false).await?;
-        draft.plan.arrange(self.changer.order);
+        draft.plan.arrange(self.changer.request);
         self.changer.carry_out(&mut draft.plan, 0).await;
 
         let device_plan = &draft.plan.devices[0];
@@ -145,7 +145,7 @@ impl Rebooter<'_, '_> {
         head_start: f64,
     ) -> BootEnd {
         let deadline = self.settings.boot_deadline().0;
-        let mut wait = Wait::new(self.engine);
+        let mut wait = PollTimer::new(self.engine);
         loop {
             let boot_id = self.boot_id(device).await;
             let seconds = head_start + wait.elapsed().as_secs_f64();
@@ -168,12 +168,12 @@ impl Rebooter<'_, '_> {
     async fn recount(&self, device: &Device) -> Option<HostEvidence> {
         let mut probes = Selection::over_ssh(reboot::RECOUNTED).probes(device.role);
         probes.extend(COUNTER_PROBES);
-        let questions = Questions {
+        let questions = HostQuestions {
             probes,
             commands: Vec::new(),
         };
-        let timeout = self.engine.patience.0;
-        let mut wait = Wait::new(self.engine);
+        let timeout = self.engine.timeouts.0;
+        let mut wait = PollTimer::new(self.engine);
         loop {
             let evidence = ask_host(self.engine, device, &questions).await?.evidence;
             let missing = reboot::missing_parts(self.run, device, &evidence).len();
@@ -189,11 +189,11 @@ impl Rebooter<'_, '_> {
 
     /// The node's boot id, or None if it cannot be read now.
     async fn boot_id(&self, device: &Device) -> Option<String> {
-        let questions = Questions {
+        let questions = HostQuestions {
             probes: vec![&BOOT],
             commands: Vec::new(),
         };
         let host = ask_host(self.engine, device, &questions).await?;
-        host.facts.ok()?.boot.ok()
+        host.facts.ok()?.boot_id.ok()
     }
 }

@@ -61,7 +61,7 @@ impl Rounds<'_> {
                 earlier = self.attempts.len(),
                 "starting a round"
             );
-            engine.tell(Event::RoundBegan {
+            engine.emit(Event::RoundBegan {
                 trials: trials.len(),
             });
             let attempts = self.run_round(trials, halts).await?;

@@ -9,18 +9,18 @@ use tokio_util::sync::CancellationToken;
 use super::halt::Halt;
 use super::rounds::{RackHalts, Rounds};
 use super::watcher::BmcWatcher;
-use crate::engine::collect::{COUNTER_PROBES, Pass};
+use crate::engine::collect::{COUNTER_PROBES, Collection};
 use crate::engine::shared::Engine;
 use crate::model::evidence::Via;
 use crate::model::name::Name;
 use crate::run::Run;
-use crate::store::{COUNTED, RunFolder, StoreError};
+use crate::store::{RunFolder, SOAK_COUNTER_CHECKS, StoreError};
 
 /// Runs what remains of a soak.
 pub async fn run(engine: &Arc<Engine>, rounds: Rounds<'_>) -> Result<(), StoreError> {
-    let before = rounds.runner.folder.part("before");
-    let after = rounds.runner.folder.part("after");
-    let mut counted = rounds.run.narrowed(COUNTED);
+    let before = rounds.runner.folder.subfolder("before");
+    let after = rounds.runner.folder.subfolder("after");
+    let mut counted = rounds.run.narrowed(SOAK_COUNTER_CHECKS);
     counted.devices.retain(|device| {
         rounds
             .tests
@@ -35,7 +35,7 @@ pub async fn run(engine: &Arc<Engine>, rounds: Rounds<'_>) -> Result<(), StoreEr
         .flat_map(|trial| trial.nodes)
         .collect();
     for node in &to_load {
-        after.forget(node, Via::Ssh)?;
+        after.remove_evidence(node, Via::Ssh)?;
     }
     read_counters(engine, counted.clone(), before).await?;
     load_while_watching(engine, rounds, &to_load).await?;
@@ -48,9 +48,9 @@ async fn read_counters(
     run: Run,
     folder: RunFolder,
 ) -> Result<(), StoreError> {
-    let collection = Pass {
+    let collection = Collection {
         probes: COUNTER_PROBES,
-        ..Pass::new(run, folder)
+        ..Collection::new(run, folder)
     };
     engine.collect(collection).await?;
     Ok(())

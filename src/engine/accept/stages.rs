@@ -14,7 +14,7 @@ use super::trial::TrialRunner;
 use super::{reboot, soak};
 use crate::acceptance::{AcceptanceState, CohortTest};
 use crate::config::stage::{Stage, Test};
-use crate::engine::collect::Pass;
+use crate::engine::collect::Collection;
 use crate::engine::shared::Engine;
 use crate::facts::host::nvidia_smi;
 use crate::model::event::Event;
@@ -61,7 +61,7 @@ impl StageSequence<'_, '_> {
                 break;
             }
             let remaining = &playbook.stages[index..];
-            self.engine.tell(Event::StageBegan {
+            self.engine.emit(Event::StageBegan {
                 name: stage.name.clone(),
                 number: index + 1,
                 of: playbook.stages.len(),
@@ -127,7 +127,7 @@ impl StageSequence<'_, '_> {
             Test::Preflight => {
                 if self.state.reads_devices(stage) {
                     self.engine
-                        .collect(Pass::new(self.run.clone(), folder.clone()))
+                        .collect(Collection::new(self.run.clone(), folder.clone()))
                         .await?;
                 }
             }
@@ -145,11 +145,11 @@ impl StageSequence<'_, '_> {
 
     /// Judges a stage from its saved files, just as a later report will.
     fn judge_stage(&mut self, stage: &Stage) -> Result<(), StoreError> {
-        let record = tokio::task::block_in_place(|| self.folder.record(self.run, stage))?;
-        self.state.add(stage, record);
+        let record = tokio::task::block_in_place(|| self.folder.stage_record(self.run, stage))?;
+        self.state.add_stage(stage, record);
         if let Some(report) = self.state.latest() {
             debug!(status = %report.status, tally = %report.tally, "judged the stage");
-            self.engine.tell(Event::StageEnded(report.clone()));
+            self.engine.emit(Event::StageEnded(report.clone()));
         }
         Ok(())
     }
@@ -220,7 +220,7 @@ impl StageSequence<'_, '_> {
             "The GPUs of {} are busy. Drain them, and resume the run.",
             fold(&busy)
         );
-        self.engine.tell(Event::Note(note));
+        self.engine.emit(Event::Note(note));
         self.engine.stop.cancel();
         false
     }

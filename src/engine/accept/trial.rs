@@ -144,7 +144,7 @@ impl TrialRunner<'_> {
             }
         }
         self.save(&mut attempt, &jobs)?;
-        self.engine.tell(Event::TrialEnded);
+        self.engine.emit(Event::TrialEnded);
         Ok(attempt)
     }
 

@@ -176,7 +176,7 @@ impl<'a> BmcWatcher<'a> {
         let Device { name, rack, .. } = self.device;
         if self.halt.trigger(JobEnd::Leak(name.clone())) {
             debug!(%rack, why, "stopping the rack's load");
-            self.engine.tell(Event::Note(format!(
+            self.engine.emit(Event::Note(format!(
                 "{name} {why}. Stopping the load on {rack}."
             )));
         }
@@ -198,9 +198,9 @@ fn expects_detectors(run: &Run, device: &Device) -> Option<bool> {
     {
         return Some(count > 0);
     }
-    match run.subject(device).platform?.leak_detectors {
+    match run.bmc_subject(device).platform?.leak_detectors {
         Fitted::Count(_) => Some(true),
         Fitted::Never(_) => Some(false),
-        Fitted::Some => None,
+        Fitted::Varies => None,
     }
 }

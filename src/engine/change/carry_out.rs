@@ -8,7 +8,7 @@ use tracing::{Instrument, debug, info_span};
 use super::changer::Changer;
 use super::journal::DeviceChange;
 use super::session::BmcSession;
-use super::wait::Wait;
+use super::wait::PollTimer;
 use crate::model::event::Event;
 use crate::model::name::Name;
 use crate::model::range::fold;
@@ -21,7 +21,7 @@ impl Changer<'_> {
     ///
     /// `budget` is how many devices of a rollout may end badly before the rest are left alone.
     pub async fn carry_out(&self, plan: &mut ChangePlan, budget: usize) {
-        if self.order.intent.leaves_no_mark() {
+        if self.request.intent.leaves_no_mark() {
             // If the run dies between two waves, only the journal can show who is still to be done.
             // A failure to write it stops the run, and so needs no handling here.
             for mut change in self.device_changes(plan, |_| true) {
@@ -29,7 +29,7 @@ impl Changer<'_> {
             }
         }
         for index in 0..plan.waves.len() {
-            plan.hold_back(index, self.order, budget);
+            plan.hold_back(index, self.request, budget);
             if !self.is_stopped() {
                 self.run_wave(plan, index).await;
             }
@@ -39,7 +39,7 @@ impl Changer<'_> {
             "the run was stopped first",
             "run the command again",
         ));
-        if self.order.is_firmware() && !self.is_stopped() {
+        if self.request.is_firmware() && !self.is_stopped() {
             self.judge_fabrics(plan).await;
         }
     }
@@ -93,7 +93,7 @@ impl Changer<'_> {
     async fn change_device(&self, mut change: DeviceChange<'_>, kind: WaveKind) {
         // `--parallel` limits how many devices are worked on at once.
         let _turn = self.engine.turns.take().await;
-        let intent = self.order.intent;
+        let intent = self.request.intent;
         let end = match kind {
             WaveKind::Down => change.plan.next + 1,
             WaveKind::Whole | WaveKind::Canary | WaveKind::Rollout => change.plan.steps.len(),
@@ -154,7 +154,7 @@ impl Changer<'_> {
             // 10 s with the default `--timeout`.
             let time = self.timeouts().0 / 3;
             debug!(?time, "pausing after the power-off");
-            Wait::new(self.engine).pause_for(time).await?;
+            PollTimer::new(self.engine).pause_for(time).await?;
         }
         let remark = match goal {
             Goal::Arm(install) => {
@@ -176,8 +176,8 @@ impl Changer<'_> {
         debug!(status = %outcome.status, "the device's change has ended");
         self.show_milestone(change.device, outcome.summary());
         // The outcome stands even if it cannot be journalled. The command reports that failure.
-        _ = self.journal(change, journal::Event::Ended(outcome));
-        if self.order.intent == Intent::Provision {
+        _ = self.journal(change, journal::JournalEvent::Ended(outcome));
+        if self.request.intent == Intent::Provision {
             self.disarm(change.plan);
         }
     }

@@ -26,8 +26,7 @@ const DEFAULT_STAGGER: Duration = Duration::from_secs(2);
 /// Its methods are spread over the files of this folder, by job.
 pub struct Changer<'a> {
     pub(super) engine: &'a Engine,
-    // RENAME: request
-    pub order: &'a ChangeRequest<'a>,
+    pub request: &'a ChangeRequest<'a>,
     /// The least time between two power-ons in one rack.
     pub stagger: Duration,
     /// False if the change is part of something that shows its own progress, such as a reboot test.
@@ -78,13 +77,13 @@ impl<'a> Changer<'a> {
         }
         Self {
             engine,
-            order: request,
+            request,
             stagger: DEFAULT_STAGGER,
             shows_waves: true,
             new_passwords: HashMap::new(),
             devices,
             racks,
-            user: who(),
+            user: user_at_host(),
             store_error: OnceLock::new(),
         }
     }
@@ -95,13 +94,12 @@ impl<'a> Changer<'a> {
     }
 
     /// The first failure to write to the state folder, for the command to report at its end.
-    // RENAME: into_store_error
-    pub fn into_trouble(self) -> Option<StoreError> {
+    pub fn into_store_error(self) -> Option<StoreError> {
         self.store_error.into_inner()
     }
 
     pub(super) fn timeouts(&self) -> Timeouts {
-        self.engine.patience
+        self.engine.timeouts
     }
 
     /// Whether the user, or a failure of the state folder, has stopped the run.
@@ -112,13 +110,13 @@ impl<'a> Changer<'a> {
     /// Emits an event about the waves, unless something else shows the progress.
     pub(super) fn show_wave_event(&self, event: Event) {
         if self.shows_waves {
-            self.engine.tell(event);
+            self.engine.emit(event);
         }
     }
 
     /// Shows a line that stays on the screen, such as a write or a device's outcome.
     pub(super) fn show_milestone(&self, device: &Device, text: String) {
-        self.engine.tell(Event::Changing {
+        self.engine.emit(Event::Changing {
             device: device.name.clone(),
             text,
             is_milestone: self.shows_waves,
@@ -127,7 +125,7 @@ impl<'a> Changer<'a> {
 
     /// Shows what a device is doing for the moment. The next such text replaces it.
     pub(super) fn show_status(&self, device: &Device, text: String) {
-        self.engine.tell(Event::Changing {
+        self.engine.emit(Event::Changing {
             device: device.name.clone(),
             text,
             is_milestone: false,
@@ -136,8 +134,7 @@ impl<'a> Changer<'a> {
 }
 
 /// The person who runs bringup, as `user@host`. Under sudo, that is the user who ran sudo.
-// RENAME: user_at_host
-pub fn who() -> String {
+pub fn user_at_host() -> String {
     let user = user_name().unwrap_or("unknown".into());
     let host = fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or("unknown".into());
     format!("{user}@{}", host.trim())

@@ -6,15 +6,15 @@ use tracing::{Instrument, debug, info_span};
 
 use super::changer::Changer;
 use super::session::BmcSession;
-use super::wait::Wait;
-use crate::config::catalogue::Image;
+use super::wait::PollTimer;
+use crate::config::catalogue::FirmwareFile;
 use crate::config::device::Device;
 use crate::model::name::Name;
 use crate::model::reading::Reading;
 use crate::plan::firmware::possible_set;
 use crate::plan::journal::ChangeHistory;
 use crate::plan::{
-    ChangeOutcome, ChangePlan, DevicePlan, DeviceSnapshot, Intent, Moment, is_transient,
+    ChangeOutcome, ChangePlan, DevicePlan, DeviceSnapshot, Intent, LookPurpose, is_transient,
     may_have_taken_bmc_away,
 };
 use crate::store::{Claim, StoreError};
@@ -24,8 +24,7 @@ use crate::store::{Claim, StoreError};
 const BMC_RETURN_TIMEOUTS: u32 = 40;
 
 /// A plan that has not yet been arranged in waves, with the locks on its devices.
-// RENAME: DraftPlan
-pub struct Draft {
+pub struct DraftPlan {
     pub plan: ChangePlan,
     /// Each device's earlier changes, in the order of the plan's devices.
     pub histories: Vec<ChangeHistory>,
@@ -43,9 +42,9 @@ impl Changer<'_> {
         targets: &[&Device],
         others: &[&Device],
         is_dry_run: bool,
-    ) -> Result<Draft, StoreError> {
+    ) -> Result<DraftPlan, StoreError> {
         // The emergency stop does not wait for another bringup.
-        let takes_locks = !is_dry_run && !self.order.is_forced_off();
+        let takes_locks = !is_dry_run && !self.request.is_forced_off();
         let mut locks = Vec::new();
         let mut locked_by_others = IndexSet::new();
         let mut histories = Vec::new();
@@ -64,24 +63,24 @@ impl Changer<'_> {
         let rollout = ChangeHistory::latest_rollout(&histories);
         let plan_target = async |(device, history): (&&Device, &ChangeHistory)| {
             if locked_by_others.contains(&device.name) {
-                return DevicePlan::locked(device, self.order, history, rollout);
+                return DevicePlan::locked(device, self.request, history, rollout);
             }
             self.plan_device(device, history, rollout).await
         };
         let device_plans = join_all(targets.iter().zip(&histories).map(plan_target)).await;
 
-        let mut plan = ChangePlan::new(self.order, device_plans);
-        plan.refuse_duplicates(self.order);
-        plan.spare_finished_devices(self.order, &histories);
+        let mut plan = ChangePlan::new(self.request, device_plans);
+        plan.refuse_duplicates(self.request);
+        plan.spare_finished_devices(self.request, &histories);
         self.refuse_where_neighbours_object(&mut plan).await;
-        if self.order.is_firmware() {
+        if self.request.is_firmware() {
             self.verify_packages(&mut plan).await;
             let untargeted = self.plan_untargeted(&plan, others, rollout).await?;
             plan.keep_sets_whole(&untargeted);
             plan.join_rollout(&histories);
         }
         plan.note_untried_vendors();
-        Ok(Draft {
+        Ok(DraftPlan {
             plan,
             histories,
             _locks: locks,
@@ -92,7 +91,7 @@ impl Changer<'_> {
     fn read_history(&self, device: &Device) -> Result<ChangeHistory, StoreError> {
         match self.engine.store.journal(&device.name).entries() {
             Ok(entries) => Ok(ChangeHistory::new(&entries)),
-            Err(_) if self.order.is_forced_off() => Ok(ChangeHistory::default()),
+            Err(_) if self.request.is_forced_off() => Ok(ChangeHistory::default()),
             Err(error) => Err(error),
         }
     }
@@ -109,7 +108,7 @@ impl Changer<'_> {
         let mut candidates = Vec::new();
         for device in others.iter().filter(|device| racks.contains(&device.rack)) {
             let history = self.read_history(device)?;
-            if possible_set(self.order, device, &history, rollout).is_some() {
+            if possible_set(self.request, device, &history, rollout).is_some() {
                 candidates.push((device, history));
             }
         }
@@ -129,14 +128,14 @@ impl Changer<'_> {
         let _turn = self.engine.turns.take().await;
         let span = info_span!("plan", device = %device.name);
         let planning = async {
-            if self.order.intent == Intent::Password {
+            if self.request.intent == Intent::Password {
                 return self.plan_password(device, history).await;
             }
             let planned = self.with_session(device, None, async |session| {
                 self.look_and_plan(session, history, rollout).await
             });
             planned.await.unwrap_or_else(|outcome| {
-                DevicePlan::unread(device, outcome, self.order, history, rollout)
+                DevicePlan::unread(device, outcome, self.request, history, rollout)
             })
         };
         let plan = planning.instrument(span.clone()).await;
@@ -158,12 +157,12 @@ impl Changer<'_> {
         history: &ChangeHistory,
         rollout: Option<&str>,
     ) -> Result<DevicePlan, ChangeOutcome> {
-        let may_be_restarting = may_have_taken_bmc_away(self.order, history);
+        let may_be_restarting = may_have_taken_bmc_away(self.request, history);
         let limit = self.timeouts().0 * BMC_RETURN_TIMEOUTS;
         let question = |snapshot: &DeviceSnapshot<'_>| DevicePlan::plan(snapshot, history, rollout);
-        let mut timer = Wait::new(self.engine);
+        let mut timer = PollTimer::new(self.engine);
         loop {
-            let failure = match session.look(Moment::Planning, question).await {
+            let failure = match session.look(LookPurpose::Planning, question).await {
                 Ok(mut plan) => {
                     plan.is_simulated = session.is_simulated();
                     return Ok(plan);
@@ -175,7 +174,7 @@ impl Changer<'_> {
                 return Err(failure.into());
             }
             debug!(
-                kind = ?failure.trouble,
+                kind = ?failure.kind,
                 ?elapsed,
                 gives_up_in = ?(limit - elapsed),
                 "waiting for the BMC, which an earlier run's write may have restarted"
@@ -191,7 +190,7 @@ impl Changer<'_> {
     pub async fn read<T>(
         &self,
         devices: &[&Device],
-        purpose: Moment<'_>,
+        purpose: LookPurpose<'_>,
         question: impl Fn(&DeviceSnapshot<'_>) -> Reading<T>,
     ) -> Vec<(Result<T, ChangeOutcome>, bool)> {
         let read_device = async |device: &&Device| {
@@ -211,12 +210,12 @@ impl Changer<'_> {
     }
 
     /// The files that `plan` flashes, each once.
-    pub fn images(&self, plan: &ChangePlan) -> Vec<Image> {
+    pub fn images(&self, plan: &ChangePlan) -> Vec<FirmwareFile> {
         let names: IndexSet<&Name> = plan.planned().flat_map(DevicePlan::packages).collect();
         names
             .into_iter()
-            .filter_map(|name| self.order.catalogue.package(name))
-            .filter_map(|package| package.image.clone())
+            .filter_map(|name| self.request.catalogue.package(name))
+            .filter_map(|package| package.firmware_file.clone())
             .collect()
     }
 
@@ -239,7 +238,7 @@ impl Changer<'_> {
             ));
         }
 
-        let catalogue = self.order.catalogue;
+        let catalogue = self.request.catalogue;
         if catalogue.is_example {
             let label = &catalogue.label;
             let refusal = ChangeOutcome::refused(

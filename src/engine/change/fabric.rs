@@ -8,12 +8,12 @@ use tracing::debug;
 
 use super::changer::Changer;
 use super::session::ask_host;
-use super::wait::Wait;
+use super::wait::PollTimer;
 use crate::checks::{Observed, judge};
 use crate::config::device::Device;
 use crate::model::finding::Status;
 use crate::model::range::fold;
-use crate::plan::{ChangePlan, FabricFinding, Questions, UpdatedRack};
+use crate::plan::{ChangePlan, FabricFinding, HostQuestions, UpdatedRack};
 use crate::run::Run;
 
 /// How long a fabric may take to come up, in multiples of `--timeout`.
@@ -25,13 +25,13 @@ impl Changer<'_> {
     /// Judges the fabric of each rack that is wholly at its baseline, and adds the result to
     /// `plan`.
     pub(super) async fn judge_fabrics(&self, plan: &mut ChangePlan) {
-        for rack in plan.updated_racks(self.order) {
+        for rack in plan.updated_racks(self.request) {
             self.judge_fabric(plan, &rack).await;
         }
     }
 
     async fn judge_fabric(&self, plan: &mut ChangePlan, rack: &UpdatedRack) {
-        let mut run = self.order.run.narrowed(&["nvlink"]);
+        let mut run = self.request.run.narrowed(&["nvlink"]);
         run.devices
             .retain(|device| rack.trays.contains(&device.name));
         let rack_name = run.devices.first().map(|device| device.rack.clone());
@@ -60,7 +60,7 @@ impl Changer<'_> {
     async fn lasting_fabric_problems(&self, run: &Run, was_changed: bool) -> Vec<FabricFinding> {
         let limit = self.timeouts().0 * WAIT_TIMEOUTS;
         let pause = self.timeouts().0 * PAUSE_TIMEOUTS;
-        let mut timer = Wait::new(self.engine);
+        let mut timer = PollTimer::new(self.engine);
         loop {
             let problems = self.fabric_problems(run).await;
             let elapsed = timer.elapsed();
@@ -110,9 +110,9 @@ impl Changer<'_> {
     }
 
     async fn observe_host(&self, run: &Run, device: &Device) -> Observed {
-        let questions = Questions::from_probes(run.selection.probes(device.role));
+        let questions = HostQuestions::from_probes(run.selection.probes(device.role));
         let answer = ask_host(self.engine, device, &questions).await;
         let evidence = answer.as_ref().map(|answer| &answer.evidence);
-        Observed::new(run.subject(device), None, evidence)
+        Observed::new(run.bmc_subject(device), None, evidence)
     }
 }

@@ -9,10 +9,10 @@ use crate::config::device::Device;
 use crate::engine::host;
 use crate::facts::host::{dmi, read};
 use crate::model::check::CheckId;
-use crate::model::evidence::{FailureKind, Hop, HostEvidence, Key};
+use crate::model::evidence::{FailureKind, Hop, HostEvidence, ServerKey};
 use crate::model::finding::Status;
 use crate::plan::provision::{Arming, first_login};
-use crate::plan::{ChangeOutcome, Progress, Questions};
+use crate::plan::{ChangeOutcome, HostQuestions, Progress};
 use crate::run::Selection;
 
 impl Changer<'_> {
@@ -45,11 +45,11 @@ impl Changer<'_> {
         let progress = match &evidence.failure {
             // A password that was rejected is never sent again.
             Some(failure)
-                if failure.trouble == FailureKind::LoginRejected && access.password.is_some() =>
+                if failure.kind == FailureKind::LoginRejected && access.password.is_some() =>
             {
                 return Err(failure.clone().into());
             }
-            Some(failure) if failure.trouble == FailureKind::KeyRefused => {
+            Some(failure) if failure.kind == FailureKind::KeyRefused => {
                 Progress::Stopped(ChangeOutcome::unknown(
                     format!("it was installed, and {}", failure.detail),
                     "compare the new key with its console, put it in the inventory, and run again",
@@ -83,7 +83,7 @@ impl Changer<'_> {
     /// The preflight at the end reports the same failures. Checking now means that a wrong image
     /// erases one node, and not a whole rack.
     pub(super) async fn check_image(&self, change: &mut DeviceChange<'_>) {
-        let run = self.order.run;
+        let run = self.request.run;
         let device = change.device;
         // `--only` and `--skip` apply here as they do to the preflight.
         let check_ids: Vec<CheckId> = CHECKS
@@ -97,9 +97,9 @@ impl Changer<'_> {
         }
 
         let probes = Selection::over_ssh(first_login::IMAGE_CHECKS).probes(device.role);
-        let answer = ask_host(self.engine, device, &Questions::from_probes(probes)).await;
+        let answer = ask_host(self.engine, device, &HostQuestions::from_probes(probes)).await;
         let evidence = answer.as_ref().map(|answer| &answer.evidence);
-        let observed = Observed::new(run.subject(device), None, evidence);
+        let observed = Observed::new(run.bmc_subject(device), None, evidence);
         let findings = judge_alone(run, device, &observed, &check_ids);
         let failure = findings
             .iter()
@@ -115,7 +115,7 @@ impl Changer<'_> {
 }
 
 /// The key that the host itself offered and that was not trusted. A jump host's key does not count.
-fn untrusted_host_key(evidence: &HostEvidence) -> Option<Key> {
+fn untrusted_host_key(evidence: &HostEvidence) -> Option<ServerKey> {
     let failure = evidence.failure.as_ref()?;
     if failure.hop != Hop::Host {
         return None;

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::changer::Changer;
 use crate::config::device::Device;
 use crate::model::SCHEMA;
-use crate::plan::journal::{Entry, Event, PreWriteState, Reception, Sent};
+use crate::plan::journal::{JournalEntry, JournalEvent, PreWriteState, Reception, SentWrite};
 use crate::plan::{ChangeOutcome, DevicePlan, Write};
 use crate::store::StoreError;
 
@@ -43,7 +43,7 @@ impl Changer<'_> {
     pub(super) fn journal(
         &self,
         change: &mut DeviceChange<'_>,
-        event: Event,
+        event: JournalEvent,
     ) -> Result<(), ChangeOutcome> {
         self.append_beginning(change)
             .and_then(|()| self.append(change, event))
@@ -58,18 +58,18 @@ impl Changer<'_> {
     ) -> Result<(), ChangeOutcome> {
         let step = &change.plan.steps[change.plan.next];
         let request = step.write.as_ref().map(Write::to_string);
-        let event = Event::Sending {
+        let event = JournalEvent::Sending {
             step: change.plan.next,
             what: step.what.clone(),
             request: request.unwrap_or_default(),
-            witness: pre_write_state.clone(),
+            pre_write_state: pre_write_state.clone(),
         };
         self.journal(change, event)?;
         tracing::debug!("journalled the write, and sending it");
 
         let now = Timestamp::now();
         change.plan.last_write = Some(now);
-        change.plan.sent = Some(Sent::new(now, pre_write_state));
+        change.plan.sent = Some(SentWrite::new(now, pre_write_state));
         Ok(())
     }
 
@@ -84,7 +84,7 @@ impl Changer<'_> {
             sent.reception = Some(reception.clone());
         }
         let step = change.plan.next;
-        self.journal(change, Event::Answered { step, reception })
+        self.journal(change, JournalEvent::Answered { step, reception })
     }
 
     /// Journals that the device has been seen to start on the next step.
@@ -93,7 +93,7 @@ impl Changer<'_> {
             sent.has_begun = true;
         }
         let step = change.plan.next;
-        self.journal(change, Event::Begun { step })
+        self.journal(change, JournalEvent::Begun { step })
     }
 
     /// Journals that the next step is done, and moves the plan on to the one after it.
@@ -103,7 +103,7 @@ impl Changer<'_> {
     ) -> Result<(), ChangeOutcome> {
         let step = change.plan.next;
         let what = change.plan.steps[step].what.clone();
-        self.journal(change, Event::Reached { step, what })?;
+        self.journal(change, JournalEvent::Reached { step, what })?;
         change.plan.next = step + 1;
         change.plan.sent = None;
         Ok(())
@@ -114,12 +114,12 @@ impl Changer<'_> {
             return Ok(());
         }
         change.plan.is_journalled = true;
-        let event = change.plan.first_event(self.order, change.rollout);
+        let event = change.plan.first_event(self.request, change.rollout);
         self.append(change, event)
     }
 
-    fn append(&self, change: &DeviceChange<'_>, event: Event) -> Result<(), StoreError> {
-        let entry = Entry {
+    fn append(&self, change: &DeviceChange<'_>, event: JournalEvent) -> Result<(), StoreError> {
+        let entry = JournalEntry {
             schema: SCHEMA,
             at: Timestamp::now(),
             who: self.user.clone(),
@@ -134,7 +134,7 @@ impl Changer<'_> {
         tracing::debug!("the state folder cannot be used");
         // Only the first error is kept.
         _ = self.store_error.set(error);
-        if self.order.is_forced_off() {
+        if self.request.is_forced_off() {
             return Ok(());
         }
         self.engine.stop.cancel();

@@ -32,7 +32,7 @@ mod session;
 mod step;
 mod wait;
 
-pub use self::changer::{Changer, NewPassword, who};
-pub use self::draft::Draft;
+pub use self::changer::{Changer, NewPassword, user_at_host};
+pub use self::draft::DraftPlan;
 pub use self::session::ask_host;
-pub use self::wait::Wait;
+pub use self::wait::PollTimer;

@@ -14,7 +14,7 @@ use crate::config::device::Device;
 use crate::model::name::{Name, Role};
 use crate::model::reading::Unread;
 use crate::plan::{
-    ChangeOutcome, ChangePlan, DevicePlan, DeviceSnapshot, Moment, Questions, neighbours,
+    ChangeOutcome, ChangePlan, DevicePlan, DeviceSnapshot, HostQuestions, LookPurpose, neighbours,
 };
 
 impl Changer<'_> {
@@ -65,7 +65,7 @@ impl Changer<'_> {
 
     /// Looks at every device of `rack` that depends on one of `role`, and refuses if any objects.
     async fn ask_neighbours(&self, rack: &Name, role: Role) -> Result<(), ChangeOutcome> {
-        let dependants: Vec<&Device> = neighbours::dependants(self.order, rack, role).collect();
+        let dependants: Vec<&Device> = neighbours::dependants(self.request, rack, role).collect();
         let looks = dependants.iter().map(|device| self.blocks(device, role));
         let answers = join_all(looks).await;
 
@@ -88,15 +88,15 @@ impl Changer<'_> {
         if role == Role::PowerShelf {
             let look = self.with_session(dependant, None, async |session| {
                 let question = |snapshot: &DeviceSnapshot<'_>| neighbours::blocks(snapshot, role);
-                Ok(session.look(Moment::Glance, question).await?)
+                Ok(session.look(LookPurpose::BmcOnly, question).await?)
             });
             // A tray that cannot be read is not seen to be off.
             return look.await.unwrap_or(true);
         }
-        let questions = Questions::for_look(Moment::Neighbour, self.order, dependant);
+        let questions = HostQuestions::for_look(LookPurpose::Neighbour, self.request, dependant);
         let host = ask_host(self.engine, dependant, &questions).await;
         let snapshot = DeviceSnapshot {
-            request: self.order,
+            request: self.request,
             device: dependant,
             bmc: Err(Unread::new("the BMC was not asked")),
             host: host.as_ref(),

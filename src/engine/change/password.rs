@@ -9,13 +9,13 @@ use tracing::debug;
 use super::changer::{Changer, NewPassword};
 use super::journal::DeviceChange;
 use super::session::BmcSession;
-use super::wait::Wait;
+use super::wait::PollTimer;
 use crate::config::device::Device;
 use crate::model::evidence::{Failure, FailureKind};
 use crate::model::reading::Reading;
 use crate::plan::journal::{ChangeHistory, PreWriteState, Reception};
 use crate::plan::{
-    ChangeOutcome, ChangeStatus, DevicePlan, DeviceSnapshot, Goal, Moment, check_guards,
+    ChangeOutcome, ChangeStatus, DevicePlan, DeviceSnapshot, Goal, LookPurpose, check_guards,
     password_was_sent,
 };
 use crate::store::create_password;
@@ -51,10 +51,10 @@ impl Changer<'_> {
             Err(AttemptError::Ended(outcome)) => return DevicePlan::new(device, outcome),
             Err(AttemptError::Failed(failure)) => failure,
         };
-        if failure.trouble == FailureKind::PasswordExpired {
+        if failure.kind == FailureKind::PasswordExpired {
             return DevicePlan::for_expired_password(device);
         }
-        if failure.trouble == FailureKind::LoginRejected
+        if failure.kind == FailureKind::LoginRejected
             && !tries_new_first
             && let Some(plan) = self.plan_if_changed(device, history).await
         {
@@ -106,11 +106,11 @@ impl Changer<'_> {
     ) -> Result<DevicePlan, AttemptError> {
         let question = |snapshot: &DeviceSnapshot<'_>| -> Reading<DevicePlan> {
             // A BMC that shows nothing has not proven the password.
-            snapshot.panel()?;
+            snapshot.controls()?;
             Ok(DevicePlan::plan(snapshot, history, None))
         };
         let attempt = self.with_session(device, password, async |session| {
-            let mut plan = match session.look(Moment::Planning, question).await {
+            let mut plan = match session.look(LookPurpose::Planning, question).await {
                 Ok(reading) => reading?,
                 Err(failure) => return Ok(Err(AttemptError::Failed(failure))),
             };
@@ -152,7 +152,7 @@ impl Changer<'_> {
         // Some BMCs take a moment to tell their login service. This is 3 s by default. If the run
         // is stopped meanwhile, the login below reports that.
         let delay = self.timeouts().0 / 10;
-        _ = Wait::new(self.engine).pause_for(delay).await;
+        _ = PollTimer::new(self.engine).pause_for(delay).await;
         self.prove_password(change, &new).await
     }
 
@@ -166,11 +166,14 @@ impl Changer<'_> {
         let serial = change.plan.serial.as_deref();
         let guards =
             |snapshot: &DeviceSnapshot<'_>| check_guards(&Goal::Password, snapshot, serial);
-        match session.look(Moment::Before(&Goal::Password), guards).await {
+        match session
+            .look(LookPurpose::Before(&Goal::Password), guards)
+            .await
+        {
             Ok(Ok(_notes)) => {}
             Ok(Err(refusal)) => return Err(refusal),
             // Such a BMC shows nothing yet, so its serial is checked after the change.
-            Err(failure) if failure.trouble == FailureKind::PasswordExpired => {
+            Err(failure) if failure.kind == FailureKind::PasswordExpired => {
                 debug!("the BMC shows nothing until its password is changed");
             }
             Err(failure) => return Err(failure.into()),
@@ -201,11 +204,11 @@ impl Changer<'_> {
         let serial = change.plan.serial.as_deref();
         let find_refusal = |snapshot: &DeviceSnapshot<'_>| -> Reading<Option<ChangeOutcome>> {
             // A BMC that shows nothing has not proven the password.
-            snapshot.panel()?;
+            snapshot.controls()?;
             Ok(check_guards(&Goal::Password, snapshot, serial).err())
         };
         let proof = self.with_session(change.device, Some(new), async |session| {
-            let reading = session.look(Moment::Glance, find_refusal).await?;
+            let reading = session.look(LookPurpose::BmcOnly, find_refusal).await?;
             Ok(reading?)
         });
         let refusal = proof.await.map_err(|outcome| {

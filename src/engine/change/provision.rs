@@ -11,13 +11,13 @@ use tracing::debug;
 use super::changer::Changer;
 use super::journal::DeviceChange;
 use super::session::BmcSession;
-use super::wait::Wait;
+use super::wait::PollTimer;
 use crate::config::device::Device;
 use crate::engine::shared::Engine;
 use crate::model::units::Seconds;
 use crate::plan::journal::{PreWriteState, Reception};
-use crate::plan::provision::{Arming, Install, InstallPhase, Stage, watch};
-use crate::plan::{ChangeOutcome, ChangeStatus, DevicePlan, Moment, Progress, StepResult};
+use crate::plan::provision::{Arming, Install, InstallPhase, InstallStage, watch};
+use crate::plan::{ChangeOutcome, ChangeStatus, DevicePlan, LookPurpose, Progress, StepResult};
 use crate::store::StoreError;
 
 /// The least real time that counts as a stall. However fast the simulator's clock runs, its nodes
@@ -26,9 +26,9 @@ const SHORTEST_REAL_STALL: Duration = Duration::from_secs(8);
 
 /// Measures how long a node has stayed at one point of its install.
 struct StallTimer<'a> {
-    stage: Stage,
+    stage: InstallStage,
     download: Option<(String, u8)>,
-    timer: Wait<'a>,
+    timer: PollTimer<'a>,
     real_start: Instant,
 }
 
@@ -37,7 +37,7 @@ impl<'a> StallTimer<'a> {
         Self {
             stage: arming.stage,
             download: arming.download.clone(),
-            timer: Wait::new(engine),
+            timer: PollTimer::new(engine),
             real_start: Instant::now(),
         }
     }
@@ -59,14 +59,14 @@ impl Changer<'_> {
         install: &Install,
     ) -> Result<(), ChangeOutcome> {
         let name = &change.device.name;
-        let Some(Ok(job)) = self.order.jobs.get(name) else {
+        let Some(Ok(job)) = self.request.jobs.get(name) else {
             return Err(not_armed());
         };
         let arming = Arming::new(
             name.clone(),
             change.id().into(),
             install.serials.clone(),
-            job.parcel.clone(),
+            job.boot_files.clone(),
             Timestamp::now(),
         );
         self.journal_sending(change, PreWriteState::default())?;
@@ -157,7 +157,7 @@ impl Changer<'_> {
         let is_resumed = change.plan.resumes.is_some();
         match watch::progress(phase, arming) {
             // The installer's last report is lost if no boot server was running just then.
-            Progress::Idle(shows) if arming.stage == Stage::Writing && is_resumed => {
+            Progress::Idle(shows) if arming.stage == InstallStage::Writing && is_resumed => {
                 let login = self.try_first_login(change.device, arming).await?;
                 Ok(Progress::done_if(matches!(login, Progress::Done(_)), shows))
             }
@@ -180,7 +180,9 @@ impl Changer<'_> {
         };
         plan.steps[plan.next].what = format!("installed on {disks}");
         let armings = self.engine.store.armings();
-        self.check_store(armings.update(&plan.name, |stored| stored.stage = Stage::Installed))?;
+        self.check_store(
+            armings.update(&plan.name, |stored| stored.stage = InstallStage::Installed),
+        )?;
         Ok(())
     }
 
@@ -189,7 +191,11 @@ impl Changer<'_> {
     ///
     /// A node may move until the very moment that it is disarmed, so the test and the change are
     /// one update of its record.
-    fn withdraw_unless_moved(&self, device: &Device, stage: Stage) -> Result<bool, ChangeOutcome> {
+    fn withdraw_unless_moved(
+        &self,
+        device: &Device,
+        stage: InstallStage,
+    ) -> Result<bool, ChangeOutcome> {
         let withdraw = |arming: &mut Arming| {
             if arming.stage == stage {
                 arming.is_withdrawn = true;
@@ -210,7 +216,9 @@ impl Changer<'_> {
         shows: &str,
         waited: Duration,
     ) -> Result<ChangeOutcome, ChangeOutcome> {
-        let look = session.look(Moment::Glance, |snapshot| snapshot.is_off() == Ok(true));
+        let look = session.look(LookPurpose::BmcOnly, |snapshot| {
+            snapshot.is_off() == Ok(true)
+        });
         let is_off = look.await.unwrap_or(false);
         let arming = self.read_arming(session.device)?.unwrap_or(last_seen);
         let waited = Seconds(waited.as_secs_f64());

@@ -10,7 +10,7 @@ use futures::StreamExt;
 use super::changer::Changer;
 use super::session::BmcSession;
 use crate::config::access::SshAccess;
-use crate::config::catalogue::Image;
+use crate::config::catalogue::FirmwareFile;
 use crate::config::device::Device;
 use crate::model::evidence::CommandEnd;
 use crate::model::shell::quote;
@@ -19,7 +19,7 @@ use crate::plan::Write;
 use crate::plan::firmware::shell;
 use crate::plan::journal::Reception;
 use crate::redfish::{Client, Upload, chunks};
-use crate::ssh::{Connection, Job, Kind, Script};
+use crate::ssh::{Connection, Script, ScriptCommand, ScriptKind};
 
 impl Changer<'_> {
     /// Sends `write`, which the caller has already journalled.
@@ -62,7 +62,7 @@ impl Changer<'_> {
         device: &Device,
         folder: &str,
         command: &str,
-        image: &Image,
+        image: &FirmwareFile,
     ) -> Reception {
         let Some(access) = &device.ssh else {
             return Reception::Rejected("the inventory gives no ssh address".into());
@@ -89,7 +89,7 @@ impl Changer<'_> {
         connection: &Connection,
         device: &Device,
         folder: &str,
-        image: &Image,
+        image: &FirmwareFile,
     ) -> Result<(), String> {
         let display = UploadDisplay::new(self, device, image);
         let mut bytes_sent = 0;
@@ -101,7 +101,7 @@ impl Changer<'_> {
         });
         let command = format!("sh -c {}", quote(&shell::copy_command(folder, image)));
         let deadline = self.timeouts().transfer(image.size.unwrap_or(0));
-        match tokio::time::timeout(deadline, connection.feed(&command, content)).await {
+        match tokio::time::timeout(deadline, connection.run_with_input(&command, content)).await {
             Ok(copied) => copied,
             Err(_) => Err("it took too long".into()),
         }
@@ -113,14 +113,14 @@ impl Changer<'_> {
         connection: &Connection,
         access: &SshAccess,
         start: &str,
-        image: &Image,
+        image: &FirmwareFile,
     ) -> Reception {
         let script = Script {
-            jobs: vec![Job {
+            commands: vec![ScriptCommand {
                 id: "flash".into(),
                 command: start,
             }],
-            kind: Kind::Commands,
+            kind: ScriptKind::Commands,
             sudo: access.sudo,
             // Checking the sum of a large file takes time.
             deadline: self.timeouts().transfer(image.size.unwrap_or(0)),
@@ -145,7 +145,7 @@ async fn upload_to_bmc(
     upload: &Upload,
     display: &UploadDisplay<'_>,
 ) -> Reception {
-    let mut bytes_sent = upload.sent.subscribe();
+    let mut bytes_sent = upload.bytes_sent.subscribe();
     let show_progress = async {
         while bytes_sent.changed().await.is_ok() {
             display.show(*bytes_sent.borrow_and_update());
@@ -168,7 +168,7 @@ struct UploadDisplay<'a> {
 }
 
 impl<'a> UploadDisplay<'a> {
-    fn new(changer: &'a Changer<'a>, device: &'a Device, image: &Image) -> Self {
+    fn new(changer: &'a Changer<'a>, device: &'a Device, image: &FirmwareFile) -> Self {
         Self {
             changer,
             device,

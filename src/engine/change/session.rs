@@ -15,7 +15,9 @@ use crate::facts::bmc::controls::consult;
 use crate::model::evidence::{
     BmcEvidence, Exchange, Failure, FailureKind, Hop, Reply, Request, Via,
 };
-use crate::plan::{ChangeOutcome, ChangeRequest, DeviceSnapshot, Host, Intent, Moment, Questions};
+use crate::plan::{
+    ChangeOutcome, ChangeRequest, DeviceSnapshot, HostQuestions, HostSnapshot, Intent, LookPurpose,
+};
 use crate::redfish::{self, Client, Credentials, Http, REQUESTS_AT_ONCE};
 
 /// The connection to one BMC, for as long as its device is worked on.
@@ -68,7 +70,7 @@ impl Changer<'_> {
         };
         let mut session = BmcSession {
             engine: self.engine,
-            request: self.order,
+            request: self.request,
             device,
             access,
             http: &http,
@@ -105,7 +107,7 @@ impl<'a> BmcSession<'a> {
     ///
     /// Several hosts may share a BMC, and each trying a wrong password would lock the account.
     async fn log_in(&self) -> Result<Login<'a>, Failure> {
-        let greeting = redfish::greet(self.http);
+        let greeting = redfish::read_service_root(self.http);
         let root = self.engine.unless_stopped(Via::Bmc, greeting).await?;
 
         let mut rejections = self.engine.bmcs[&self.access.socket()].lock().await;
@@ -119,7 +121,7 @@ impl<'a> BmcSession<'a> {
                 // A password change tries two passwords under the same inventory entry, so the
                 // rejection of one must not stand for the other.
                 let is_remembered = self.request.intent != Intent::Password;
-                if is_remembered && failure.trouble == FailureKind::LoginRejected {
+                if is_remembered && failure.kind == FailureKind::LoginRejected {
                     rejections.insert(account, failure.clone());
                 }
                 Err(failure)
@@ -130,7 +132,7 @@ impl<'a> BmcSession<'a> {
     /// Logs in afresh, even to a BMC that allows nothing but a change of its password.
     pub async fn log_in_to_change_password(&mut self) -> Result<&Login<'a>, Failure> {
         self.log_out().await;
-        let root = redfish::greet(self.http).await?;
+        let root = redfish::read_service_root(self.http).await?;
         let client =
             Client::log_in_despite_expiry(self.http, root.body(), self.credentials).await?;
         Ok(self.login.insert(Login { client, root }))
@@ -149,18 +151,18 @@ impl<'a> BmcSession<'a> {
     /// several times, and must have no side effects.
     pub async fn look<T>(
         &mut self,
-        purpose: Moment<'_>,
+        purpose: LookPurpose<'_>,
         question: impl Fn(&DeviceSnapshot<'_>) -> T,
     ) -> Result<T, Failure> {
         let engine = self.engine;
-        let questions = Questions::for_look(purpose, self.request, self.device);
+        let questions = HostQuestions::for_look(purpose, self.request, self.device);
         let host = ask_host(engine, self.device, &questions).await;
         let look = Look {
             request: self.request,
             device: self.device,
             host: host.as_ref(),
             // After a write the caller is polling, and the BMC may be expected to be away.
-            may_retry: !matches!(purpose, Moment::After(_)),
+            may_retry: !matches!(purpose, LookPurpose::After(_)),
         };
 
         self.http.begin_visit();
@@ -173,7 +175,7 @@ impl<'a> BmcSession<'a> {
         }
         let reading = look.answer(&login.client, &mut evidence, question);
         let reading_in_time = async {
-            match tokio::time::timeout(engine.patience.visit(), reading).await {
+            match tokio::time::timeout(engine.timeouts.visit(), reading).await {
                 Ok(answer) => answer,
                 Err(_) => {
                     let why = "it was not read in time; raise --timeout";
@@ -197,7 +199,7 @@ impl<'a> BmcSession<'a> {
 struct Look<'a> {
     request: &'a ChangeRequest<'a>,
     device: &'a Device,
-    host: Option<&'a Host>,
+    host: Option<&'a HostSnapshot>,
     /// Whether a request that fails is tried again.
     may_retry: bool,
 }
@@ -212,7 +214,7 @@ impl Look<'_> {
         question: impl Fn(&DeviceSnapshot<'_>) -> T,
     ) -> Result<T, Failure> {
         loop {
-            let subject = self.request.run.subject(self.device);
+            let subject = self.request.run.bmc_subject(self.device);
             let (answer, wanted) = consult(evidence, subject, |bmc| {
                 question(&DeviceSnapshot {
                     request: self.request,
@@ -224,7 +226,7 @@ impl Look<'_> {
             if wanted.is_empty() {
                 return Ok(answer);
             }
-            bmc::check_count(evidence.records.len() + wanted.len())?;
+            bmc::check_request_count(evidence.records.len() + wanted.len())?;
             let fetch = async |request: Request| {
                 let exchange = client.get(&request, self.may_retry).await?;
                 Ok::<_, Failure>((request.path, exchange))
@@ -240,7 +242,11 @@ impl Look<'_> {
 }
 
 /// Asks a host `questions` over SSH. None if there are none, or if the device has no SSH address.
-pub async fn ask_host(engine: &Engine, device: &Device, questions: &Questions) -> Option<Host> {
+pub async fn ask_host(
+    engine: &Engine,
+    device: &Device,
+    questions: &HostQuestions,
+) -> Option<HostSnapshot> {
     if questions.is_empty() {
         return None;
     }

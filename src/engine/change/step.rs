@@ -10,11 +10,12 @@ use tracing::debug;
 use super::changer::Changer;
 use super::journal::DeviceChange;
 use super::session::BmcSession;
-use super::wait::Wait;
+use super::wait::PollTimer;
 use crate::config::device::Device;
 use crate::plan::journal::PreWriteState;
 use crate::plan::{
-    ChangeOutcome, Goal, Moment, Observation, Progress, Step, StepAction, StepMachine, StepResult,
+    ChangeOutcome, Goal, LookPurpose, Observation, Progress, Step, StepAction, StepMachine,
+    StepResult,
 };
 
 impl Changer<'_> {
@@ -25,7 +26,7 @@ impl Changer<'_> {
         change: &mut DeviceChange<'_>,
     ) -> StepResult {
         let device = change.device;
-        let overrides = self.order.leave;
+        let overrides = self.request.overrides;
         let mut machine =
             StepMachine::new(change.plan, overrides, self.timeouts(), Timestamp::now());
         let step = machine.step().clone();
@@ -36,14 +37,14 @@ impl Changer<'_> {
             self.show_milestone(device, format!("settle: {}", step.what));
         }
 
-        let mut timer = Wait::new(self.engine);
+        let mut timer = PollTimer::new(self.engine);
         loop {
             let mut power_on_lock = None;
             let purpose = if machine.is_preparing() {
                 power_on_lock = self.clear_with_rack(device, &step.goal).await?;
-                Moment::Before(&step.goal)
+                LookPurpose::Before(&step.goal)
             } else {
-                Moment::After(&step.goal)
+                LookPurpose::After(&step.goal)
             };
             let observation = session
                 .look(purpose, |snapshot| machine.observe(snapshot))
@@ -63,7 +64,7 @@ impl Changer<'_> {
                     if let Some(sent) = &change.plan.sent {
                         machine.record_write(sent.clone(), Timestamp::now());
                     }
-                    timer = Wait::new(self.engine);
+                    timer = PollTimer::new(self.engine);
                 }
                 StepAction::Wait {
                     shows,
@@ -86,7 +87,7 @@ impl Changer<'_> {
                 StepAction::StartOver => {
                     debug!(?elapsed, "the earlier write has no result; starting over");
                     change.plan.sent = None;
-                    timer = Wait::new(self.engine);
+                    timer = PollTimer::new(self.engine);
                 }
                 StepAction::Finish(result) => {
                     match &result {
@@ -152,7 +153,7 @@ fn log_observation(observation: &Observation) {
         }
         Observation::Unreadable(unread) => debug!(why = ?unread.why, "looked: it cannot be read"),
         Observation::NoAnswer(failure) => {
-            debug!(kind = ?failure.trouble, why = ?failure.detail, "looked: no answer");
+            debug!(kind = ?failure.kind, why = ?failure.detail, "looked: no answer");
         }
     }
 }

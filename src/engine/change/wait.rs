@@ -15,15 +15,14 @@ const SHORTEST_SIMULATED_PAUSE: Duration = Duration::from_secs(5);
 ///
 /// On the simulator, pauses are shortened but count at their full length. So the same time limits
 /// apply, and the same durations are reported, as on hardware.
-// RENAME: PollTimer
-pub struct Wait<'a> {
+pub struct PollTimer<'a> {
     engine: &'a Engine,
     began: Instant,
     /// The sum of the pauses so far, at their full length.
     paused: Duration,
 }
 
-impl<'a> Wait<'a> {
+impl<'a> PollTimer<'a> {
     /// Starts the clock.
     pub fn new(engine: &'a Engine) -> Self {
         Self {
@@ -41,7 +40,7 @@ impl<'a> Wait<'a> {
     /// Pauses before the next look, for an eighth of the time waited so far. With the default
     /// `--timeout`, that is kept between 1 s and 30 s. It fails if the run is stopped.
     pub async fn pause(&mut self) -> Result<(), Failure> {
-        let longest = self.engine.patience.0;
+        let longest = self.engine.timeouts.0;
         let shortest = if self.engine.is_simulated {
             SHORTEST_SIMULATED_PAUSE.min(longest)
         } else {

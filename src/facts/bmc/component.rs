@@ -1,22 +1,21 @@
 //! A piece of hardware as a BMC reports it.
 
 use super::resource::Resource;
-use super::status::{Condition, Status};
+use super::status::{Condition, RedfishStatus};
 
 /// A board, processor, memory module, drive or supply, with its identity and health.
 #[derive(Clone, Debug)]
-// RENAME: Component
-pub struct Part {
+pub struct Component {
     /// What findings call it, such as `CPU 1` or `DIMM_A1`.
     pub name: String,
     pub model: Option<String>,
     pub serial: Option<String>,
-    pub status: Status,
+    pub status: RedfishStatus,
     /// The Redfish path at which it was found.
     pub path: String,
 }
 
-impl Part {
+impl Component {
     /// The component that a resource describes, named by its id.
     pub(super) fn of(resource: Resource<'_>) -> Self {
         Self::named(resource.id(), resource)
@@ -28,7 +27,7 @@ impl Part {
             name: name.into(),
             model: resource.text("Model"),
             serial: resource.text("SerialNumber"),
-            status: Status::of(resource),
+            status: RedfishStatus::of(resource),
             path: resource.path.into(),
         }
     }

@@ -1,6 +1,6 @@
 //! Reads the drives, from `Storage` or else from `SimpleStorage`.
 
-use super::component::Part;
+use super::component::Component;
 use super::machine::Machine;
 use super::resource::{Resource, link};
 use super::tree::Tree;
@@ -9,7 +9,7 @@ use crate::model::json::Walk;
 use crate::model::reading::Listing;
 
 /// The drives that are fitted.
-pub fn read(machine: &Machine<'_, '_>) -> Listing<Part> {
+pub fn read(machine: &Machine<'_, '_>) -> Listing<Component> {
     let tree = machine.tree;
     let Some(system) = machine.computer() else {
         return Listing::default();
@@ -17,26 +17,26 @@ pub fn read(machine: &Machine<'_, '_>) -> Listing<Part> {
     let mut drives = tree
         .members(system, "Storage", &["Drives"])
         .flat_map(|storage| storage_drives(tree, storage));
-    if drives.is_none() {
+    if drives.is_known_empty() {
         // A DGX lists its drives only here.
         drives = tree
             .members(system, "SimpleStorage", &["Devices"])
             .flat_map(simple_storage_drives);
     }
-    drives.filter(Part::is_fitted)
+    drives.filter(Component::is_fitted)
 }
 
 /// The drives that one `Storage` resource links to. Each takes a request.
-fn storage_drives<'a>(tree: &Tree<'a>, storage: Resource<'a>) -> Listing<Part> {
+fn storage_drives<'a>(tree: &Tree<'a>, storage: Resource<'a>) -> Listing<Component> {
     let paths = storage.get("Drives").items().iter().filter_map(link);
     let resources: Listing<_> = paths.map(|path| tree.get(path)).collect();
     resources.map(|resource| drive(storage, resource))
 }
 
 /// One drive, whose own prediction of failure and wear overrides the health that the BMC gives.
-fn drive(storage: Resource<'_>, resource: Resource<'_>) -> Part {
+fn drive(storage: Resource<'_>, resource: Resource<'_>) -> Component {
     let prefix = format!("storage {} drive", storage.id());
-    let mut drive = Part::of(resource).prefix_if_numeric(&prefix);
+    let mut drive = Component::of(resource).prefix_if_numeric(&prefix);
     let failure_predicted = resource["FailurePredicted"].flag();
     let life_left = resource["PredictedMediaLifeLeftPercent"].number();
     if failure_predicted == Some(true) {
@@ -51,7 +51,7 @@ fn drive(storage: Resource<'_>, resource: Resource<'_>) -> Part {
 }
 
 /// The named devices of one `SimpleStorage` controller, without the BMC's virtual media.
-fn simple_storage_drives(controller: Resource<'_>) -> Listing<Part> {
+fn simple_storage_drives(controller: Resource<'_>) -> Listing<Component> {
     let mut drives = Listing::default();
     for device in controller.nested_list("Devices") {
         let model = device["Model"].text().unwrap_or_default();
@@ -59,7 +59,7 @@ fn simple_storage_drives(controller: Resource<'_>) -> Listing<Part> {
             continue;
         }
         if let Some(name) = device.text("Name") {
-            drives.items.push(Part::named(name, device));
+            drives.items.push(Component::named(name, device));
         }
     }
     drives

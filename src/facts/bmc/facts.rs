@@ -2,9 +2,9 @@
 
 use super::actions::{self, UpdateMethods};
 use super::bios::{self, Bios};
-use super::component::Part;
+use super::component::Component;
 use super::firmware::{self, Firmware};
-use super::identity::{self, Controller, Identity};
+use super::identity::{self, BmcManager, Identity};
 use super::leaks::{self, LeakDetector};
 use super::logs::{self, LogEntry};
 use super::machine::Machine;
@@ -13,7 +13,7 @@ use super::power::{self, Supply};
 use super::resource::without_trailing_slash;
 use super::sections::{Section, Sections};
 use super::sensors::{self, Sensor};
-use super::subject::{Focus, Subject};
+use super::subject::{BmcSubject, Focus};
 use super::tree::Tree;
 use super::{drives, processors};
 use crate::model::evidence::BmcEvidence;
@@ -40,8 +40,7 @@ pub struct BmcFacts {
     /// The machine's maker, model and serial numbers.
     pub identity: Identity,
     /// The BMC's own firmware version and clock.
-    // RENAME: manager
-    pub controller: Reading<Controller>,
+    pub manager: Reading<BmcManager>,
     /// The power state of the host, or of a power shelf's chassis.
     pub power: Option<PowerState>,
     /// Whether the host is off or its power is changing, which makes some parts unreadable.
@@ -61,23 +60,23 @@ pub struct BmcFacts {
     /// The first trusted module that the system lists.
     pub tpm: Option<Tpm>,
     /// The system, its chassis and its GPU baseboard. The health of each sums up its parts.
-    pub summaries: Vec<Part>,
+    pub summaries: Vec<Component>,
     /// Every other chassis, and every management controller.
-    pub boards: Listing<Part>,
+    pub boards: Listing<Component>,
     /// The CPUs that are fitted.
-    pub cpus: Listing<Part>,
+    pub cpus: Listing<Component>,
     /// The GPUs that are fitted.
-    pub gpus: Listing<Part>,
+    pub gpus: Listing<Component>,
     /// The memory modules that are fitted.
-    pub dimms: Listing<Part>,
+    pub dimms: Listing<Component>,
     /// The total size of the system's memory.
     pub memory: Option<GiB>,
     /// The drives that are fitted.
-    pub drives: Listing<Part>,
+    pub drives: Listing<Component>,
     /// Every power supply bay, including the empty ones.
     pub supplies: Listing<Supply>,
     /// The BMC's redundancy groups of power supplies.
-    pub redundancy: Vec<Part>,
+    pub redundancy: Vec<Component>,
     /// Temperature, fan, voltage and other sensors.
     pub sensors: Listing<Sensor>,
     /// The power that the whole machine draws.
@@ -97,7 +96,7 @@ pub struct BmcFacts {
 }
 
 /// Parses a BMC's evidence. It fails only if the service root or the host's system is unreadable.
-pub fn read(evidence: &BmcEvidence, subject: Subject<'_>) -> Reading<BmcFacts> {
+pub fn read(evidence: &BmcEvidence, subject: BmcSubject<'_>) -> Reading<BmcFacts> {
     read_sections(&Tree::new(evidence), subject, Sections::All)
 }
 
@@ -106,7 +105,7 @@ pub fn read(evidence: &BmcEvidence, subject: Subject<'_>) -> Reading<BmcFacts> {
 /// The parsers run in the order written here, which is the order in which their requests are sent.
 pub(super) fn read_sections(
     tree: &Tree<'_>,
-    subject: Subject<'_>,
+    subject: BmcSubject<'_>,
     mut sections: Sections<'_>,
 ) -> Reading<BmcFacts> {
     let machine = &Machine::find(tree, subject)?;
@@ -121,7 +120,7 @@ pub(super) fn read_sections(
             .collect(),
         system: system.map(|system| without_trailing_slash(system.path).into()),
         identity: identity::read(machine),
-        controller: identity::manager(machine),
+        manager: identity::manager(machine),
         power: machine.power.clone(),
         host_off: tree.is_host_off(),
         baseboard: machine.baseboard_answers(),

@@ -2,7 +2,7 @@
 
 use super::machine::Machine;
 use super::resource::Resource;
-use super::status::Status;
+use super::status::RedfishStatus;
 use super::tree::Tree;
 use crate::model::reading::{Listing, Reading, Unread};
 use crate::model::text::glob;
@@ -20,7 +20,7 @@ pub struct Firmware {
     /// Whether this image is the one in use. False for spare, staged and repeated images.
     pub running: bool,
     /// `None` if the entry could not be read.
-    pub status: Option<Status>,
+    pub status: Option<RedfishStatus>,
     /// The Redfish path at which it was found.
     pub path: String,
 }
@@ -47,8 +47,7 @@ impl Firmware {
     /// A label that stays the same across updates.
     ///
     /// Dell's ids hold the version, as in `Installed-159-2.1.6__BIOS.Setup.1-1`. It becomes `*`.
-    // RENAME: stable_label
-    pub fn lasting_name(&self) -> String {
+    pub fn stable_label(&self) -> String {
         match &self.version {
             Ok(Some(version)) if self.id.starts_with("Installed-") => {
                 self.id.replacen(&format!("-{version}__"), "-*__", 1)
@@ -87,7 +86,7 @@ fn firmware<'a>(tree: &Tree<'a>, entry: Resource<'a>) -> Firmware {
         running: !is_standby_image(entry.id(), name.as_deref().unwrap_or_default()),
         name,
         version,
-        status: details.map(Status::of),
+        status: details.map(RedfishStatus::of),
         path: entry.path.into(),
     }
 }

@@ -31,8 +31,7 @@ impl Identity {
 
 /// What a BMC reports about itself, in its Redfish `Manager`.
 #[derive(Debug)]
-// RENAME: BmcManager
-pub struct Controller {
+pub struct BmcManager {
     /// The manager's path, without a trailing slash.
     pub path: String,
     /// The BMC's firmware version.
@@ -67,9 +66,9 @@ pub fn labels(machine: &Machine<'_, '_>) -> Vec<String> {
 }
 
 /// Reads the BMC's own version and clock.
-pub fn manager(machine: &Machine<'_, '_>) -> Reading<Controller> {
+pub fn manager(machine: &Machine<'_, '_>) -> Reading<BmcManager> {
     let manager = machine.manager.as_ref()?;
-    Ok(Controller {
+    Ok(BmcManager {
         path: without_trailing_slash(manager.path).into(),
         version: manager.text("FirmwareVersion"),
         time: manager.text("DateTime"),

@@ -4,7 +4,7 @@
 
 use super::machine::Machine;
 use super::resource::Resource;
-use super::status::Status;
+use super::status::RedfishStatus;
 use crate::model::reading::{Listing, Reading};
 use crate::platform::{Fitted, on_baseboard};
 
@@ -15,7 +15,7 @@ pub struct LeakDetector {
     pub name: String,
     /// Its `DetectorState`, such as `OK` or `Critical`.
     pub state: Option<String>,
-    pub status: Status,
+    pub status: RedfishStatus,
     /// The Redfish path at which it was found.
     pub path: String,
 }
@@ -40,7 +40,7 @@ pub fn read(machine: &Machine<'_, '_>) -> Listing<LeakDetector> {
         Fitted::Never(_) => machine.main_chassis_only(),
         // On every platform that states a count, the detectors belong to the host's BMC.
         Fitted::Count(_) => chassis_off_baseboard(machine),
-        Fitted::Some => machine.every_chassis(),
+        Fitted::Varies => machine.every_chassis(),
     };
     let parents = chassis.flat_map(|chassis| parents_in(machine, chassis));
     detectors_of(machine, parents)
@@ -50,7 +50,7 @@ pub fn read(machine: &Machine<'_, '_>) -> Listing<LeakDetector> {
 pub fn read_on_standby(machine: &Machine<'_, '_>) -> StandbyLeakDetectors {
     let chassis = match machine.platform.leak_detectors {
         Fitted::Never(_) => machine.main_chassis_only(),
-        Fitted::Count(_) | Fitted::Some => chassis_off_baseboard(machine),
+        Fitted::Count(_) | Fitted::Varies => chassis_off_baseboard(machine),
     };
     let parents = chassis.flat_map(|chassis| parents_in(machine, chassis));
     StandbyLeakDetectors {
@@ -108,7 +108,7 @@ fn detector(resource: Resource<'_>) -> LeakDetector {
     LeakDetector {
         name: resource.id().into(),
         state: resource.text("DetectorState"),
-        status: Status::of(resource),
+        status: RedfishStatus::of(resource),
         path: resource.path.into(),
     }
 }

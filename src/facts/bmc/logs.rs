@@ -39,7 +39,7 @@ impl LogEntry {
 pub fn read(machine: &Machine<'_, '_>) -> Option<Listing<LogEntry>> {
     let tree = machine.tree;
     let paths = entry_collection_paths(machine);
-    if paths.is_none() {
+    if paths.is_known_empty() {
         return None;
     }
     let listed = paths.flat_map(|path| tree.listed(tree.get(&path)));

@@ -4,7 +4,7 @@
 //! GPU. Every other parser starts from the resources that are picked out here.
 
 use super::resource::{ROOT, Resource, child_path, id_of, link, same_path, service_path};
-use super::subject::{Focus, Subject};
+use super::subject::{BmcSubject, Focus};
 use super::tree::Tree;
 use crate::facts::json::Lenient;
 use crate::model::json::Walk;
@@ -53,7 +53,7 @@ impl<'t, 'a> Machine<'t, 'a> {
     /// Finds the machine. It fails if the service root or the host's system cannot be read.
     ///
     /// It also tells the tree how to expand collections, and whether the host is off.
-    pub fn find(tree: &'t Tree<'a>, subject: Subject<'_>) -> Reading<Self> {
+    pub fn find(tree: &'t Tree<'a>, subject: BmcSubject<'_>) -> Reading<Self> {
         let blame_bmc = |unread: Unread| unread.because(Cause::Bmc);
         let root = tree.get(ROOT).map_err(blame_bmc)?;
         let vendor = identify_vendor(root);
@@ -132,7 +132,8 @@ impl<'t, 'a> Machine<'t, 'a> {
     /// Whether the BMC has any chassis, readable or not.
     pub fn has_chassis(&self) -> bool {
         let collection_path = service_path(self.root, "Chassis");
-        let lists_none = self.all_chassis.is_none() || self.tree.is_not_found(&collection_path);
+        let lists_none =
+            self.all_chassis.is_known_empty() || self.tree.is_not_found(&collection_path);
         self.linked_chassis_path().is_some() || !lists_none
     }
 

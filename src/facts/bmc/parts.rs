@@ -1,9 +1,9 @@
 //! Reads the machine's boards, memory and TPM.
 
-use super::component::Part;
+use super::component::Component;
 use super::machine::Machine;
 use super::resource::{Resource, same_path};
-use super::status::Status;
+use super::status::RedfishStatus;
 use crate::facts::json::Lenient;
 use crate::model::json::Walk;
 use crate::model::reading::Listing;
@@ -14,7 +14,7 @@ use crate::model::units::GiB;
 pub struct Tpm {
     /// Its version as Redfish spells it, such as `TPM2_0`.
     pub interface: Option<String>,
-    pub status: Status,
+    pub status: RedfishStatus,
 }
 
 /// The first trusted module that the system lists.
@@ -22,7 +22,7 @@ pub fn tpm(system: Resource<'_>) -> Option<Tpm> {
     let module = system.nested(system.get("TrustedModules").items().first()?);
     Some(Tpm {
         interface: module.text("InterfaceType"),
-        status: Status::of(module),
+        status: RedfishStatus::of(module),
     })
 }
 
@@ -33,18 +33,18 @@ pub fn total_memory(system: Resource<'_>) -> Option<GiB> {
 }
 
 /// The memory modules that are fitted.
-pub fn dimms(machine: &Machine<'_, '_>) -> Listing<Part> {
+pub fn dimms(machine: &Machine<'_, '_>) -> Listing<Component> {
     let Some(system) = machine.computer() else {
         return Listing::default();
     };
     let sockets = machine.tree.members(system, "Memory", &["Status"]);
     sockets
-        .map(|socket| Part::of(socket).prefix_if_numeric("DIMM"))
-        .filter(Part::is_fitted)
+        .map(|socket| Component::of(socket).prefix_if_numeric("DIMM"))
+        .filter(Component::is_fitted)
 }
 
 /// The system, the main chassis and the GPU baseboard, each with the health of all that it holds.
-pub fn summaries(machine: &Machine<'_, '_>) -> Vec<Part> {
+pub fn summaries(machine: &Machine<'_, '_>) -> Vec<Component> {
     let mut summaries = Vec::new();
     if let Some(system) = machine.computer() {
         summaries.push(summary("system", system));
@@ -58,24 +58,24 @@ pub fn summaries(machine: &Machine<'_, '_>) -> Vec<Part> {
     summaries
 }
 
-fn summary(name: &str, resource: Resource<'_>) -> Part {
-    Part {
-        status: Status::rolled_up(resource),
-        ..Part::named(name, resource)
+fn summary(name: &str, resource: Resource<'_>) -> Component {
+    Component {
+        status: RedfishStatus::rolled_up(resource),
+        ..Component::named(name, resource)
     }
 }
 
 /// Every chassis except the main one, and then every management controller.
-pub fn boards(machine: &Machine<'_, '_>) -> Listing<Part> {
-    let mut boards = machine.other_chassis().map(Part::of);
+pub fn boards(machine: &Machine<'_, '_>) -> Listing<Component> {
+    let mut boards = machine.other_chassis().map(Component::of);
     let managers = machine.all_managers.clone();
     boards.append(managers.map(|manager| management_controller(machine, manager)));
     boards
 }
 
-fn management_controller(machine: &Machine<'_, '_>, manager: Resource<'_>) -> Part {
+fn management_controller(machine: &Machine<'_, '_>, manager: Resource<'_>) -> Component {
     match machine.manager {
-        Ok(bmc) if same_path(bmc.path, manager.path) => Part::named("BMC", manager),
-        _ => Part::named(format!("{} controller", manager.id()), manager),
+        Ok(bmc) if same_path(bmc.path, manager.path) => Component::named("BMC", manager),
+        _ => Component::named(format!("{} controller", manager.id()), manager),
     }
 }

@@ -3,22 +3,25 @@
 use super::facts::read_sections;
 use super::machine::Machine;
 use super::sections::{Section, Sections};
-use super::subject::{Focus, Subject};
+use super::subject::{BmcSubject, Focus};
 use super::tree::Tree;
 use super::{leaks, power, sensors};
 use crate::model::evidence::{BmcEvidence, Request};
 
 /// Plans the requests of one visit to a BMC. Use a new one for each visit.
 #[derive(Default)]
-// RENAME: RequestPlanner
-pub struct Planner {
+pub struct RequestPlanner {
     /// The sections that have every resource they need, and so are not parsed again.
     complete: Vec<Section>,
 }
 
-impl Planner {
+impl RequestPlanner {
     /// The requests that the parsers need next. The list is empty once the evidence is complete.
-    pub fn next_requests(&mut self, evidence: &BmcEvidence, subject: Subject<'_>) -> Vec<Request> {
+    pub fn next_requests(
+        &mut self,
+        evidence: &BmcEvidence,
+        subject: BmcSubject<'_>,
+    ) -> Vec<Request> {
         let tree = Tree::new(evidence);
         // The facts are discarded. The parsers run only so that the tree records what they look up.
         if subject.focus == Focus::Environment {
@@ -31,7 +34,7 @@ impl Planner {
 }
 
 /// Runs only the parsers of the readings that change under load.
-fn look_up_environment(tree: &Tree<'_>, subject: Subject<'_>) {
+fn look_up_environment(tree: &Tree<'_>, subject: BmcSubject<'_>) {
     let Ok(machine) = Machine::find(tree, subject) else {
         return;
     };

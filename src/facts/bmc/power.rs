@@ -3,11 +3,11 @@
 //! Redfish has two models for these. The deprecated `Power` resource holds everything in one reply,
 //! so it is tried first. The newer `PowerSubsystem` may take a request for each supply.
 
-use super::component::Part;
+use super::component::Component;
 use super::machine::Machine;
 use super::resource::Resource;
 use super::sensors;
-use super::status::{Condition, Status};
+use super::status::{Condition, RedfishStatus};
 use crate::facts::json::Lenient;
 use crate::model::json::Walk;
 use crate::model::reading::{Listing, Reading, Unread};
@@ -21,31 +21,32 @@ const FEED_LOST: &str = "its feed is lost";
 #[derive(Debug)]
 pub struct Supply {
     /// The supply's name, identity and own status.
-    // RENAME: component
-    pub part: Part,
+    pub component: Component,
     /// Its firmware version.
     pub firmware: Option<String>,
     /// The status that its sensors show, for a supply that reports no status of its own.
-    pub by_sensors: Option<Reading<Status>>,
+    pub by_sensors: Option<Reading<RedfishStatus>>,
 }
 
 impl Supply {
     /// The status to judge: the one from its sensors if there is one, and otherwise its own.
-    pub fn status(&self) -> Reading<&Status> {
+    pub fn status(&self) -> Reading<&RedfishStatus> {
         match &self.by_sensors {
             Some(status) => Ok(status.as_ref()?),
-            None => Ok(&self.part.status),
+            None => Ok(&self.component.status),
         }
     }
 
     /// Whether the bay holds a supply.
     pub fn is_fitted(&self) -> bool {
-        self.part.is_fitted()
+        self.component.is_fitted()
     }
 
     /// Whether the entry says nothing at all, not even whether a supply is there.
     pub fn is_placeholder(&self) -> bool {
-        self.part.status.is_blank() && self.part.serial.is_none() && self.part.model.is_none()
+        self.component.status.is_blank()
+            && self.component.serial.is_none()
+            && self.component.model.is_none()
     }
 }
 
@@ -56,7 +57,7 @@ pub fn supplies(machine: &Machine<'_, '_>) -> Listing<Supply> {
         Err(unread) => return Listing::unread(unread.clone()),
     };
     let legacy = Listing::optional(legacy_power(machine, chassis)).flat_map(legacy_supplies);
-    if legacy.is_none() && may_have_supplies(machine) {
+    if legacy.is_known_empty() && may_have_supplies(machine) {
         subsystem_supplies(machine, chassis)
     } else {
         legacy
@@ -83,7 +84,7 @@ fn legacy_supplies(power: Resource<'_>) -> Listing<Supply> {
     for (index, bay) in bays.into_iter().enumerate() {
         let mut supply = supply(format!("supply {}", index + 1), bay);
         if measures_input && input_volts(bay) == Some(0.0) {
-            supply.part.status = supply.part.status.critical(FEED_LOST);
+            supply.component.status = supply.component.status.critical(FEED_LOST);
         }
         supplies.push(supply);
     }
@@ -108,7 +109,7 @@ fn subsystem_supply(machine: &Machine<'_, '_>, bay: Resource<'_>) -> Supply {
         Err(_) => id.to_owned(),
     };
     let mut supply = supply(name, bay);
-    if supply.part.status.is_blank()
+    if supply.component.status.is_blank()
         && let Some(sensor_ids) = &machine.platform.supply_sensors
     {
         supply.by_sensors = Some(status_from_sensors(machine, sensor_ids, id));
@@ -118,7 +119,7 @@ fn subsystem_supply(machine: &Machine<'_, '_>, bay: Resource<'_>) -> Supply {
 
 /// One bay. A supply with no output or no input is Critical, whatever health the BMC gives it.
 fn supply(name: String, bay: Resource<'_>) -> Supply {
-    let mut component = Part::named(name, bay);
+    let mut component = Component::named(name, bay);
     let is_output_off = bay["PowerState"].flag() == Some(false) || bay["PowerState"] == "Off";
     let input_status = bay["LineInputStatus"].text();
     let reports_bad_input = matches!(input_status, Some("LossOfInput" | "OutOfRange"));
@@ -129,7 +130,7 @@ fn supply(name: String, bay: Resource<'_>) -> Supply {
         component.status = component.status.critical(FEED_LOST);
     }
     Supply {
-        part: component,
+        component,
         firmware: bay.text("FirmwareVersion"),
         by_sensors: None,
     }
@@ -144,17 +145,17 @@ fn status_from_sensors(
     machine: &Machine<'_, '_>,
     sensor_ids: &SupplySensors,
     supply_id: &str,
-) -> Reading<Status> {
+) -> Reading<RedfishStatus> {
     // Both are looked up before either can fail, so that they are requested together.
     let output = sensors::by_id(machine, &sensor_ids.output.replace("{}", supply_id));
     let flags = sensors::by_id(machine, &sensor_ids.status.replace("{}", supply_id));
     let output = output?;
-    let flags = Status::of(flags?);
+    let flags = RedfishStatus::of(flags?);
     if matches!(flags.condition(), Condition::Warning | Condition::Critical) {
         return Ok(flags);
     }
 
-    let status = Status::of(output);
+    let status = RedfishStatus::of(output);
     let watts = output["Reading"].number();
     if watts.is_some_and(|watts| watts > 0.0) {
         return Ok(status);
@@ -172,11 +173,11 @@ fn status_from_sensors(
 /// The BMC's own redundancy groups of supplies.
 ///
 /// A resource that cannot be read gives no groups, because [`supplies`] already reports it.
-pub fn redundancy(machine: &Machine<'_, '_>) -> Vec<Part> {
+pub fn redundancy(machine: &Machine<'_, '_>) -> Vec<Component> {
     let mut groups = Vec::new();
     for group in redundancy_groups(machine).unwrap_or_default() {
         let name = group.text("Name").unwrap_or("supply group".into());
-        groups.push(Part::named(name, group));
+        groups.push(Component::named(name, group));
     }
     groups
 }

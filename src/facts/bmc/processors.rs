@@ -1,9 +1,9 @@
 //! Reads the CPUs and the GPUs, which vendors list in several different places.
 
-use super::component::Part;
+use super::component::Component;
 use super::machine::Machine;
 use super::resource::{Resource, link};
-use super::status::Status;
+use super::status::RedfishStatus;
 use super::tree::Tree;
 use crate::facts::json::Lenient;
 use crate::model::reading::{Listing, Reading};
@@ -13,8 +13,8 @@ use crate::platform::vendor::GpuList;
 /// The processors that are fitted.
 #[derive(Default)]
 pub struct Processors {
-    pub cpus: Listing<Part>,
-    pub gpus: Listing<Part>,
+    pub cpus: Listing<Component>,
+    pub gpus: Listing<Component>,
 }
 
 /// Reads the CPUs from the host's system, and the GPUs from wherever this BMC lists them.
@@ -26,11 +26,11 @@ pub fn read(machine: &Machine<'_, '_>) -> Processors {
     let cpus = host_processors
         .clone()
         .filter(|processor| has_type(*processor, "CPU"))
-        .map(|cpu| Part::of(cpu).prefix_if_numeric("CPU"))
-        .filter(Part::is_fitted);
+        .map(|cpu| Component::of(cpu).prefix_if_numeric("CPU"))
+        .filter(Component::is_fitted);
     let gpus = gpus(machine, host_processors)
         .map(|gpu| gpu.prefix_if_numeric("GPU"))
-        .filter(Part::is_fitted);
+        .filter(Component::is_fitted);
     Processors { cpus, gpus }
 }
 
@@ -46,7 +46,10 @@ fn has_type(processor: Resource<'_>, wanted: &str) -> bool {
 /// The GPUs among the baseboard's processors, or among the host's if there is no baseboard.
 ///
 /// If that finds none, the vendor's own list is read instead.
-fn gpus<'a>(machine: &Machine<'_, 'a>, host_processors: Listing<Resource<'a>>) -> Listing<Part> {
+fn gpus<'a>(
+    machine: &Machine<'_, 'a>,
+    host_processors: Listing<Resource<'a>>,
+) -> Listing<Component> {
     let tree = machine.tree;
     let processors = match machine.baseboard.clone() {
         Some(Ok(baseboard)) => processors_of(tree, baseboard),
@@ -57,7 +60,7 @@ fn gpus<'a>(machine: &Machine<'_, 'a>, host_processors: Listing<Resource<'a>>) -
     let gpus = processors
         .filter(|processor| has_type(*processor, "GPU"))
         .try_map(|processor| gpu(tree, processor));
-    if !gpus.is_none() {
+    if !gpus.is_known_empty() {
         return gpus;
     }
     let chassis = machine.main_chassis_only();
@@ -65,26 +68,26 @@ fn gpus<'a>(machine: &Machine<'_, 'a>, host_processors: Listing<Resource<'a>>) -
 }
 
 /// One GPU. Lenovo leaves the processor's status blank, and puts the name and health on its device.
-fn gpu<'a>(tree: &Tree<'a>, processor: Resource<'a>) -> Reading<Part> {
-    let mut gpu = Part::of(processor);
+fn gpu<'a>(tree: &Tree<'a>, processor: Resource<'a>) -> Reading<Component> {
+    let mut gpu = Component::of(processor);
     if gpu.status.is_blank()
         && let Some(path) = link(&processor["Links"]["PCIeDevice"])
     {
         let device = tree.get(path)?;
         gpu.model = gpu.model.or(device.text("Name"));
-        gpu.status = Status::of(device);
+        gpu.status = RedfishStatus::of(device);
     }
     Ok(gpu)
 }
 
-fn gpus_in_vendor_list<'a>(machine: &Machine<'_, 'a>, chassis: Resource<'a>) -> Listing<Part> {
+fn gpus_in_vendor_list<'a>(machine: &Machine<'_, 'a>, chassis: Resource<'a>) -> Listing<Component> {
     let tree = machine.tree;
     match machine.vendor.gpus {
         GpuList::Nowhere => Listing::default(),
         GpuList::PcieDevices(id_pattern) => {
             let is_gpu = |id: &str| glob(id_pattern, id);
             let devices = tree.members_where(chassis, "PCIeDevices", &["Status"], is_gpu);
-            devices.map(Part::of)
+            devices.map(Component::of)
         }
         GpuList::HpeDevices { except } => {
             let links = chassis.nested(&chassis.get("Oem")["Hpe"]["Links"]);
@@ -95,13 +98,13 @@ fn gpus_in_vendor_list<'a>(machine: &Machine<'_, 'a>, chassis: Resource<'a>) -> 
 }
 
 /// One of HPE's `Devices`, if it is a GPU and its name matches none of the `except` patterns.
-fn hpe_gpu(device: Resource<'_>, except: &[&str]) -> Option<Part> {
+fn hpe_gpu(device: Resource<'_>, except: &[&str]) -> Option<Component> {
     let name = device.text("Name")?;
     if device["DeviceType"] != "GPU" || any_glob(except, &name) {
         return None;
     }
-    Some(Part {
+    Some(Component {
         model: Some(name),
-        ..Part::of(device)
+        ..Component::of(device)
     })
 }

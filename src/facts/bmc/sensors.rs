@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::machine::Machine;
 use super::resource::{Resource, child_path};
-use super::status::{Condition, Status};
+use super::status::{Condition, RedfishStatus};
 use super::tree::Tree;
 use crate::facts::json::Lenient;
 use crate::model::reading::{Listing, Reading, Unread};
@@ -23,7 +23,7 @@ pub struct Sensor {
     pub name: String,
     pub kind: SensorKind,
     pub reading: Option<f64>,
-    pub status: Status,
+    pub status: RedfishStatus,
     /// The lower critical threshold, or else the lower fatal one.
     pub lower_critical: Option<f64>,
     /// The upper critical threshold, or else the upper fatal one.
@@ -140,7 +140,7 @@ impl LegacyList {
             name: name.unwrap_or_else(|| "unnamed".into()),
             kind: self.kind,
             reading: entry[self.reading_key].number(),
-            status: Status::of(entry),
+            status: RedfishStatus::of(entry),
             lower_critical: limit("LowerThresholdCritical").or(limit("LowerThresholdFatal")),
             upper_critical: limit("UpperThresholdCritical").or(limit("UpperThresholdFatal")),
             path: entry.path.into(),
@@ -164,7 +164,7 @@ fn sensor(resource: Resource<'_>) -> Sensor {
             _ => SensorKind::Other,
         },
         reading: resource["Reading"].number(),
-        status: Status::of(resource),
+        status: RedfishStatus::of(resource),
         lower_critical: limit("LowerCritical").or(limit("LowerFatal")),
         upper_critical: limit("UpperCritical").or(limit("UpperFatal")),
         path: resource.path.into(),

@@ -7,8 +7,7 @@ use crate::facts::json::Lenient;
 
 /// The state and health of a component, in the BMC's own words.
 #[derive(Clone, Debug, PartialEq)]
-// RENAME: RedfishStatus
-pub struct Status {
+pub struct RedfishStatus {
     /// Such as `Enabled` or `Absent`.
     state: Option<String>,
     /// `OK`, `Warning` or `Critical`.
@@ -31,7 +30,7 @@ pub enum Condition {
     Unreported,
 }
 
-impl Status {
+impl RedfishStatus {
     /// A resource's own status.
     pub(super) fn of(resource: Resource<'_>) -> Self {
         let status = &resource["Status"];
@@ -121,7 +120,7 @@ impl Status {
 }
 
 /// Writes, for example, `OK`, or `Critical (Disabled): failure predicted`.
-impl fmt::Display for Status {
+impl fmt::Display for RedfishStatus {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.health.as_deref().unwrap_or("no health given"))?;
         if let Some(state) = &self.state

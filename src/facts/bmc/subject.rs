@@ -5,8 +5,7 @@ use crate::platform::Platform;
 
 /// The BMC that is to be read, as the inventory and the baseline describe it.
 #[derive(Clone, Copy)]
-// RENAME: BmcSubject
-pub struct Subject<'a> {
+pub struct BmcSubject<'a> {
     /// The id of the host's Redfish system, if the inventory gives one in `bmc.system`.
     pub system: Option<&'a str>,
     /// The device's role in the inventory.

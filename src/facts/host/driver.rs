@@ -19,8 +19,7 @@ const UNSIGNED_TAINT: char = 'E';
 
 /// The module that is running.
 #[derive(Debug)]
-// RENAME: LoadedDriver
-pub struct Loaded {
+pub struct LoadedDriver {
     pub version: String,
     /// Whether the kernel found no signature on it that it trusts.
     pub unsigned: bool,
@@ -28,17 +27,16 @@ pub struct Loaded {
 
 /// The module on disk, which the next boot will load.
 #[derive(Debug)]
-// RENAME: InstalledDriver
-pub struct Installed {
+pub struct InstalledDriver {
     pub version: String,
     /// The name of the key that signed it, if it is signed.
     pub signer: Option<String>,
 }
 
 /// The running module. `None` if it is not loaded.
-pub fn loaded(outputs: &ProbeOutputs<'_>) -> Reading<Option<Loaded>> {
+pub fn loaded(outputs: &ProbeOutputs<'_>) -> Reading<Option<LoadedDriver>> {
     outputs.parsed_if_present(&LOADED, |text| {
-        Some(Loaded {
+        Some(LoadedDriver {
             version: file_content(text, "version")?.into(),
             unsigned: file_content(text, "taint")?.contains(UNSIGNED_TAINT),
         })
@@ -46,7 +44,7 @@ pub fn loaded(outputs: &ProbeOutputs<'_>) -> Reading<Option<Loaded>> {
 }
 
 /// The module on disk. `None` if there is none for the running kernel.
-pub fn installed(outputs: &ProbeOutputs<'_>) -> Reading<Option<Installed>> {
+pub fn installed(outputs: &ProbeOutputs<'_>) -> Reading<Option<InstalledDriver>> {
     let exit = outputs.exit(&INSTALLED)?;
     if exit.status == 1 && exit.stderr.contains("not found") {
         return Ok(None);
@@ -54,10 +52,10 @@ pub fn installed(outputs: &ProbeOutputs<'_>) -> Reading<Option<Installed>> {
     outputs.parsed(&INSTALLED, parse_modinfo).map(Some)
 }
 
-fn parse_modinfo(text: &str) -> Option<Installed> {
+fn parse_modinfo(text: &str) -> Option<InstalledDriver> {
     let fields = pairs(text, ':');
     let signer = fields.get("signer").filter(|signer| !signer.is_empty());
-    Some(Installed {
+    Some(InstalledDriver {
         version: fields.get("version")?.to_string(),
         signer: signer.map(ToString::to_string),
     })

@@ -40,8 +40,7 @@ pub static IMEX: Probe = Probe::new(
 pub struct Imex {
     pub nodes: Vec<ImexNode>,
     /// The state of the whole domain, such as `UP`.
-    // RENAME: domain_state
-    pub domain: String,
+    pub domain_state: String,
 }
 
 /// One node of an IMEX domain.
@@ -85,7 +84,7 @@ fn parse_imex(text: &str) -> Option<Imex> {
                 state: state.to_string(),
                 connections: Vec::new(),
             }),
-            ["Domain", "State:", state, ..] => imex.domain = state.to_string(),
+            ["Domain", "State:", state, ..] => imex.domain_state = state.to_string(),
             [first, cells @ ..] => {
                 // A row of the matrix starts with the number of its node.
                 if let Ok(number) = first.parse::<usize>() {
@@ -103,6 +102,8 @@ impl Imex {
     /// Whether there are nodes, a cell for every pair of them, and a state for the domain.
     fn is_complete(&self) -> bool {
         let has_full_row = |node: &ImexNode| node.connections.len() == self.nodes.len();
-        !self.nodes.is_empty() && self.nodes.iter().all(has_full_row) && !self.domain.is_empty()
+        !self.nodes.is_empty()
+            && self.nodes.iter().all(has_full_row)
+            && !self.domain_state.is_empty()
     }
 }

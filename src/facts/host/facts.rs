@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 
 use super::neighbour::Neighbours;
-use super::outputs::{Finished, ProbeOutputs};
+use super::outputs::{FinishedCommand, ProbeOutputs};
 use super::probe::Probe;
 use super::version::Version;
 use super::{
@@ -49,9 +49,9 @@ pub struct HostFacts {
     /// The name and the version of each installed package.
     pub packages: Reading<Vec<(String, String)>>,
     /// The GPU driver's kernel module that is running.
-    pub loaded_driver: Reading<Option<driver::Loaded>>,
+    pub loaded_driver: Reading<Option<driver::LoadedDriver>>,
     /// The GPU driver's kernel module that the next boot will load.
-    pub installed_driver: Reading<Option<driver::Installed>>,
+    pub installed_driver: Reading<Option<driver::InstalledDriver>>,
     /// The version of the CUDA toolkit.
     pub cuda: Reading<Option<Version>>,
     /// The version of NVIDIA's container toolkit.
@@ -59,7 +59,7 @@ pub struct HostFacts {
     /// The version of the OFED network drivers.
     pub ofed: Reading<Option<Version>>,
     /// The driver and the GPUs, as nvidia-smi describes them.
-    pub smi: Reading<nvidia_smi::Smi>,
+    pub smi: Reading<nvidia_smi::SmiReport>,
     /// nvidia-smi's exit status and message, if it ran and reported an error.
     pub smi_error: Option<(i32, String)>,
     /// The NVLinks of each GPU.
@@ -75,9 +75,9 @@ pub struct HostFacts {
     /// The GPU errors in the kernel's log.
     pub kernel_log: Reading<kernel_log::KernelLog>,
     /// The PCI functions, without details. Reading them needs no root.
-    pub pci: Reading<Vec<lspci::Function>>,
+    pub pci: Reading<Vec<lspci::PciFunction>>,
     /// The PCI functions with their links and ACS settings. Reading them needs root.
-    pub pci_details: Reading<Vec<lspci::Function>>,
+    pub pci_details: Reading<Vec<lspci::PciFunction>>,
     /// The counts of uncorrectable PCIe errors.
     pub pci_errors: Reading<Vec<lspci::ErrorCount>>,
     /// The RDMA ports, interfaces and bonds.
@@ -87,7 +87,7 @@ pub struct HostFacts {
     /// The switch port that each InfiniBand port reaches.
     pub ib_neighbours: Reading<Neighbours>,
     /// The RoCE settings of each RDMA device that runs over Ethernet.
-    pub roce: Reading<IndexMap<String, roce::Roce>>,
+    pub roce: Reading<IndexMap<String, roce::RoceSettings>>,
     /// The CPUs' model and layout.
     pub cpu: Reading<resources::Cpu>,
     /// The total memory that the kernel can use.
@@ -97,11 +97,11 @@ pub struct HostFacts {
     /// The mounted file systems.
     pub mounts: Reading<Vec<resources::Mount>>,
     /// How full the root file system is.
-    pub root_space: Reading<resources::Space>,
+    pub root_space: Reading<resources::DiskSpace>,
     /// The NVMe controllers, local and over a fabric.
-    pub nvme: Reading<Vec<nvme::Controller>>,
+    pub nvme: Reading<Vec<nvme::NvmeController>>,
     /// The SMART log of each local NVMe drive.
-    pub nvme_health: Listing<nvme::Health>,
+    pub nvme_health: Listing<nvme::SmartLog>,
     /// The state of each systemd unit, by its name with the suffix.
     pub units: Reading<IndexMap<String, String>>,
     /// Whether the clock is synchronised by NTP.
@@ -109,18 +109,17 @@ pub struct HostFacts {
     /// The release of a switch tray's operating system.
     pub nvos_version: Reading<Version>,
     /// A switch tray's health, as its operating system reports it.
-    pub nvos_health: Reading<nvos::Health>,
+    pub nvos_health: Reading<nvos::NvosHealth>,
     /// The rack's NVLink controller. `None` on a switch tray that is not set to run it.
-    pub nvlink_controller: Reading<Option<nvos::App>>,
+    pub nvlink_controller: Reading<Option<nvos::ClusterApp>>,
     /// The kernel's boot id, which is different after every boot.
-    // RENAME: boot_id
-    pub boot: Reading<String>,
+    pub boot_id: Reading<String>,
     /// The error counters of the RDMA ports.
     pub port_counters: Reading<counters::Counters>,
     /// The error counters of the NVLinks.
     pub nvlink_errors: Reading<counters::Counters>,
     /// The baseline's own commands by name, each with the text that was run and its result.
-    pub commands: IndexMap<String, (String, Reading<Finished>)>,
+    pub commands: IndexMap<String, (String, Reading<FinishedCommand>)>,
     /// The [`PRIVILEGED`] probes that were run, each with whether root was refused.
     pub privileged: Vec<(&'static Probe, bool)>,
     /// The evidence of the probes that checks parse for themselves.
@@ -131,8 +130,7 @@ impl HostFacts {
     /// The outputs of the probes that belong to a single check, which parses them itself.
     ///
     /// Such a probe must have the id of its check, as `software.reboot` does.
-    // RENAME: check_probe_outputs
-    pub fn own(&self) -> ProbeOutputs<'_> {
+    pub fn check_probe_outputs(&self) -> ProbeOutputs<'_> {
         ProbeOutputs::new(&self.check_evidence)
     }
 
@@ -192,7 +190,7 @@ pub fn read(evidence: &HostEvidence) -> Reading<HostFacts> {
         nvos_version: nvos::version(outputs),
         nvos_health: nvos::health(outputs),
         nvlink_controller: nvos::controller(outputs),
-        boot: counters::boot_id(outputs),
+        boot_id: counters::boot_id(outputs),
         port_counters: counters::ports(outputs),
         nvlink_errors: counters::nvlinks(outputs),
         commands: baseline_commands(evidence),
@@ -201,12 +199,14 @@ pub fn read(evidence: &HostEvidence) -> Reading<HostFacts> {
     })
 }
 
-fn baseline_commands(evidence: &HostEvidence) -> IndexMap<String, (String, Reading<Finished>)> {
+fn baseline_commands(
+    evidence: &HostEvidence,
+) -> IndexMap<String, (String, Reading<FinishedCommand>)> {
     let outputs = ProbeOutputs::new(evidence);
     let mut commands = IndexMap::new();
     for (id, output) in &evidence.records {
         if let Some(name) = id.strip_prefix(COMMAND_PREFIX) {
-            let result = outputs.exit_of_record(id, name).map(Finished::from);
+            let result = outputs.exit_of_record(id, name).map(FinishedCommand::from);
             commands.insert(name.to_owned(), (output.command.clone(), result));
         }
     }

@@ -119,7 +119,7 @@ fn parse_smpquery(text: &str) -> Option<Neighbour> {
         device: device_names(field("Node Description:")?, field("Guid:")?)?,
         port: vec![port.to_string()],
         width: Some(width.parse().ok()?),
-        frame: None,
+        max_frame_size: None,
     })
 }
 
@@ -231,7 +231,7 @@ impl LinkText<'_> {
                 device: device_names(self.far_description, self.far_guid)?,
                 port: vec![self.far_port.into()],
                 width: self.width.parse().ok(),
-                frame: None,
+                max_frame_size: None,
             },
             rate: format!("{}x{}", self.width, self.speed),
         })

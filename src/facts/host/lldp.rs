@@ -50,7 +50,7 @@ fn neighbour(details: &Value) -> Neighbour {
         device: device_names(&details["chassis"]),
         port: port_names(port),
         width: None,
-        frame: port["mfs"].scalar().and_then(|size| size.parse().ok()),
+        max_frame_size: port["mfs"].scalar().and_then(|size| size.parse().ok()),
     }
 }
 

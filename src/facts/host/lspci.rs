@@ -77,26 +77,24 @@ impl fmt::Display for PciAddress {
 
 /// One PCI function. Only [`DETAILS`] fills in more than its address and kind.
 #[derive(Debug)]
-// RENAME: PciFunction
-pub struct Function {
+pub struct PciFunction {
     pub address: PciAddress,
-    pub kind: Kind,
+    pub kind: PciKind,
     /// For a bridge, the buses behind it. The first is the one that it connects to directly.
     buses: Option<RangeInclusive<u8>>,
     /// Whether it has a PCIe link, even one whose speed this lspci is too old to describe.
     pub has_link: bool,
     /// The best link that it supports.
-    pub capable: Option<Link>,
+    pub capable: Option<PcieLink>,
     /// The link that it has negotiated.
-    pub link: Option<Link>,
+    pub link: Option<PcieLink>,
     /// Whether ACS sends peer-to-peer traffic up to the CPU. `None` if the port has no ACS.
     pub redirects: Option<bool>,
 }
 
 /// The kinds of PCI function that checks care about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-// RENAME: PciKind
-pub enum Kind {
+pub enum PciKind {
     Gpu,
     NvSwitch,
     /// A ConnectX or BlueField network adapter.
@@ -111,20 +109,19 @@ pub enum Kind {
 
 /// The speed and width of a PCIe link.
 #[derive(Clone, Copy, Debug, PartialEq)]
-// RENAME: PcieLink
-pub struct Link {
+pub struct PcieLink {
     /// The speed of each lane, in GT/s.
     pub gigatransfers: f64,
     pub lanes: u32,
 }
 
-impl fmt::Display for Link {
+impl fmt::Display for PcieLink {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "x{} at {} GT/s", self.lanes, self.gigatransfers)
     }
 }
 
-impl Function {
+impl PciFunction {
     /// Whether this is a bridge with `other` somewhere behind it.
     pub fn leads_to(&self, other: &Self) -> bool {
         let Some(buses) = &self.buses else {
@@ -154,9 +151,11 @@ impl Function {
             "ACSCtl" => {
                 self.redirects = Some(value.contains("ReqRedir+") || value.contains("CmpltRedir+"));
             }
-            "Capabilities" if value.contains("Upstream Port") => self.kind = Kind::SwitchUpstream,
+            "Capabilities" if value.contains("Upstream Port") => {
+                self.kind = PciKind::SwitchUpstream
+            }
             "Capabilities" if value.contains("Downstream Port") => {
-                self.kind = Kind::SwitchDownstream;
+                self.kind = PciKind::SwitchDownstream;
             }
             _ => {}
         }
@@ -173,12 +172,12 @@ pub struct ErrorCount {
 }
 
 /// The PCI functions in the output of [`LIST`] or [`DETAILS`].
-pub fn read(outputs: &ProbeOutputs<'_>, probe: &Probe) -> Reading<Vec<Function>> {
+pub fn read(outputs: &ProbeOutputs<'_>, probe: &Probe) -> Reading<Vec<PciFunction>> {
     outputs.parsed(probe, parse)
 }
 
-fn parse(text: &str) -> Option<Vec<Function>> {
-    let mut functions: Vec<Function> = Vec::new();
+fn parse(text: &str) -> Option<Vec<PciFunction>> {
+    let mut functions: Vec<PciFunction> = Vec::new();
     for line in text.lines() {
         if line.starts_with([' ', '\t']) {
             functions.last_mut()?.add_detail(line.trim());
@@ -193,9 +192,9 @@ fn parse(text: &str) -> Option<Vec<Function>> {
 }
 
 /// Reads the line that starts a function: `ADDRESS CLASS [NUMBER]: DEVICE [VENDOR:ID]`.
-fn parse_heading(line: &str) -> Option<Function> {
+fn parse_heading(line: &str) -> Option<PciFunction> {
     let (address, title) = line.split_once(' ')?;
-    Some(Function {
+    Some(PciFunction {
         address: PciAddress::parse(address)?,
         kind: classify(title),
         buses: None,
@@ -207,21 +206,21 @@ fn parse_heading(line: &str) -> Option<Function> {
 }
 
 /// Recognises a function by name or by number, since a host's list of names may be old or missing.
-fn classify(title: &str) -> Kind {
+fn classify(title: &str) -> PciKind {
     let (class, device) = title.split_once(": ").unwrap_or((title, ""));
     let is_class = |name: &str, number: &str| class.starts_with(name) || class.ends_with(number);
     let is_nvidia = device.starts_with("NVIDIA") || device.contains("[10de:");
     let is_mellanox = device.starts_with("Mellanox") || device.contains("[15b3:");
     if is_nvidia && (is_class("3D controller", "[0302]") || is_class("VGA", "[0300]")) {
-        Kind::Gpu
+        PciKind::Gpu
     } else if is_nvidia && is_class("Bridge", "[0680]") {
-        Kind::NvSwitch
+        PciKind::NvSwitch
     } else if is_mellanox && (is_class("Ethernet", "[0200]") || is_class("Infiniband", "[0207]")) {
-        Kind::Nic
+        PciKind::Nic
     } else if is_class("Non-Volatile", "[0108]") {
-        Kind::Nvme
+        PciKind::Nvme
     } else {
-        Kind::Other
+        PciKind::Other
     }
 }
 
@@ -237,9 +236,9 @@ fn parse_buses(text: &str) -> Option<RangeInclusive<u8>> {
 }
 
 /// Reads `Speed 32GT/s, Width x16`.
-fn parse_link(text: &str) -> Option<Link> {
+fn parse_link(text: &str) -> Option<PcieLink> {
     let speed = word_after(text, "Speed ")?.strip_suffix("GT/s")?;
-    Some(Link {
+    Some(PcieLink {
         gigatransfers: finite(speed)?,
         lanes: word_after(text, "Width x")?.parse().ok()?,
     })

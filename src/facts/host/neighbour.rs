@@ -17,8 +17,7 @@ pub struct Neighbour {
     /// The number of active lanes of an InfiniBand link.
     pub width: Option<u32>,
     /// The size in bytes of the largest Ethernet frame that the switch's port accepts.
-    // RENAME: max_frame_size
-    pub frame: Option<u32>,
+    pub max_frame_size: Option<u32>,
 }
 
 /// The neighbours of a host, by its interface, or by its RDMA port as a port map names it.

@@ -37,8 +37,7 @@ const HEALTHY_FABRIC_VALUES: &[&str] = &["Healthy", "Full", "False", "None", "Co
 
 /// Everything that nvidia-smi reports.
 #[derive(Debug)]
-// RENAME: SmiReport
-pub struct Smi {
+pub struct SmiReport {
     /// The driver's version.
     pub driver: String,
     /// The newest CUDA that the driver can run. It need not be installed.
@@ -94,15 +93,14 @@ pub struct Gpu {
     pub link_generation: Field<u64>,
     /// The highest PCIe generation that the GPU and its slot both support.
     pub best_generation: Field<u64>,
-    pub fabric: Fabric,
+    pub fabric: FabricRegistration,
     /// The names of the processes that compute on it. A display server does not count.
     pub processes: Vec<String>,
 }
 
 /// A GPU's registration with the NVLink fabric.
 #[derive(Debug)]
-// RENAME: FabricRegistration
-pub struct Fabric {
+pub struct FabricRegistration {
     /// How far the registration has got, such as `Completed`.
     pub state: Field<String>,
     /// The result of the registration, such as `Success`.
@@ -112,8 +110,7 @@ pub struct Fabric {
     /// The id of the group of GPUs in that domain that can reach one another.
     pub clique: Field<String>,
     /// Each health field that reports a problem, with its value.
-    // RENAME: problems
-    pub troubles: Vec<String>,
+    pub problems: Vec<String>,
 }
 
 impl Gpu {
@@ -124,7 +121,7 @@ impl Gpu {
 }
 
 /// Reads nvidia-smi's report. A failure with no other known cause is blamed on the driver.
-pub fn read(outputs: &ProbeOutputs<'_>) -> Reading<Smi> {
+pub fn read(outputs: &ProbeOutputs<'_>) -> Reading<SmiReport> {
     // When one GPU is faulty, nvidia-smi exits with an error but may still describe the others.
     let report = outputs.parsed_despite_failure(&PROBE, parse);
     report.map_err(|unread| unread.or_because(Cause::Driver))
@@ -148,7 +145,7 @@ pub fn shows_work(text: &str) -> bool {
     parse(text).is_some_and(|report| report.gpus.iter().any(|gpu| !gpu.processes.is_empty()))
 }
 
-fn parse(text: &str) -> Option<Smi> {
+fn parse(text: &str) -> Option<SmiReport> {
     // Starting at the root element skips any warnings, and a DOCTYPE whose file does not exist.
     let start = text.find(XML_START)?;
     let end = text.rfind(XML_END)? + XML_END.len();
@@ -162,7 +159,7 @@ fn parse(text: &str) -> Option<Smi> {
     let log = Element::new(root);
     let attached = log.at("attached_gpus").integer().unwrap_or(None)?;
     let gpu_nodes = root.children().filter(|node| node.has_tag_name("gpu"));
-    Some(Smi {
+    Some(SmiReport {
         driver: version(log.at("driver_version")).or(version(log.at("kmd_version")))?,
         cuda: version(log.at("cuda_version")).or(version(log.at("cuda_umd_version"))),
         attached: attached.try_into().ok()?,
@@ -320,13 +317,13 @@ fn active_clock_reasons(reasons: Element<'_, '_>) -> Field<Vec<String>> {
     Ok(Some(active))
 }
 
-fn fabric(fabric: Element<'_, '_>) -> Fabric {
-    Fabric {
+fn fabric(fabric: Element<'_, '_>) -> FabricRegistration {
+    FabricRegistration {
         state: fabric.at("state").text(),
         status: fabric.at("status").text(),
         cluster: fabric.at("clusterUuid").text(),
         clique: fabric.at("cliqueId").text(),
-        troubles: fabric_problems(fabric.at("health")),
+        problems: fabric_problems(fabric.at("health")),
     }
 }
 

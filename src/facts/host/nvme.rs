@@ -41,8 +41,7 @@ const ZERO_CELSIUS_IN_KELVIN: f64 = 273.0;
 
 /// One NVMe controller: a local drive, or a path to storage over a fabric.
 #[derive(Debug)]
-// RENAME: NvmeController
-pub struct Controller {
+pub struct NvmeController {
     /// Such as `nvme0`.
     pub name: String,
     /// The kernel's state for it, which is `live` when it works.
@@ -57,8 +56,7 @@ pub struct Controller {
 
 /// One drive's SMART log.
 #[derive(Debug)]
-// RENAME: SmartLog
-pub struct Health {
+pub struct SmartLog {
     /// The name of the drive's controller, such as `nvme0`.
     pub name: String,
     /// A set of warning bits. It is zero on a healthy drive.
@@ -75,7 +73,7 @@ pub struct Health {
 }
 
 /// Every NVMe controller. A host may have none.
-pub fn controllers(outputs: &ProbeOutputs<'_>) -> Reading<Vec<Controller>> {
+pub fn controllers(outputs: &ProbeOutputs<'_>) -> Reading<Vec<NvmeController>> {
     let text = outputs.list(&CONTROLLERS, "/state:")?;
     let sysfs: IndexMap<&str, &str> = files(text, "nvme/").collect();
     let mut controllers = Vec::new();
@@ -87,7 +85,7 @@ pub fn controllers(outputs: &ProbeOutputs<'_>) -> Reading<Vec<Controller>> {
             let content = sysfs.get(format!("{name}/{file_name}").as_str())?;
             Some(content.to_string())
         };
-        controllers.push(Controller {
+        controllers.push(NvmeController {
             name: name.into(),
             state: state.to_string(),
             local: file("transport").is_none_or(|transport| transport == "pcie"),
@@ -100,7 +98,7 @@ pub fn controllers(outputs: &ProbeOutputs<'_>) -> Reading<Vec<Controller>> {
 }
 
 /// The SMART log of each local drive, with a gap for each drive that gave none.
-pub fn health(outputs: &ProbeOutputs<'_>) -> Listing<Health> {
+pub fn health(outputs: &ProbeOutputs<'_>) -> Listing<SmartLog> {
     let text = match outputs.list(&HEALTH, "== ") {
         Ok(text) => text,
         Err(unread) => return Listing::unread(unread),
@@ -114,11 +112,11 @@ pub fn health(outputs: &ProbeOutputs<'_>) -> Listing<Health> {
     logs
 }
 
-fn parse_smart_log(name: &str, json: &str) -> Option<Health> {
+fn parse_smart_log(name: &str, json: &str) -> Option<SmartLog> {
     let log: Value = serde_json::from_str(json).ok()?;
     // nvme-cli 2.11 and later may wrap a value in an object that also spells out its bits.
     let number = |key: &str| log[key].number().or(log[key]["value"].number());
-    Some(Health {
+    Some(SmartLog {
         name: name.into(),
         critical_warning: number("critical_warning")?,
         media_errors: number("media_errors")?,

@@ -31,8 +31,7 @@ pub static APPS: Probe = Probe::new("nvos-apps", "nv show cluster apps running -
 
 /// A switch tray's health.
 #[derive(Debug)]
-// RENAME: NvosHealth
-pub struct Health {
+pub struct NvosHealth {
     /// The overall status, such as `OK`.
     pub status: String,
     /// Each issue, as `PART: DESCRIPTION`.
@@ -41,8 +40,7 @@ pub struct Health {
 
 /// A cluster application on a switch tray.
 #[derive(Debug)]
-// RENAME: ClusterApp
-pub struct App {
+pub struct ClusterApp {
     /// The status that NVOS gives, such as `ok`, or `not running` if it is not listed.
     pub status: String,
     /// NVOS's explanation of the status.
@@ -65,7 +63,7 @@ pub fn version(outputs: &ProbeOutputs<'_>) -> Reading<Version> {
 }
 
 /// The tray's health.
-pub fn health(outputs: &ProbeOutputs<'_>) -> Reading<Health> {
+pub fn health(outputs: &ProbeOutputs<'_>) -> Reading<NvosHealth> {
     parsed_json(outputs, &HEALTH, |reply| {
         let mut issues = Vec::new();
         for (part, details) in reply["issues"].members() {
@@ -73,7 +71,7 @@ pub fn health(outputs: &ProbeOutputs<'_>) -> Reading<Health> {
             let description = description.unwrap_or_else(|| details.to_string());
             issues.push(format!("{part}: {description}"));
         }
-        Some(Health {
+        Some(NvosHealth {
             status: reply["status"].scalar()?,
             issues,
         })
@@ -81,7 +79,7 @@ pub fn health(outputs: &ProbeOutputs<'_>) -> Reading<Health> {
 }
 
 /// NMX-C, which holds the rack's fabric manager. `None` on a tray that is not set to run it.
-pub fn controller(outputs: &ProbeOutputs<'_>) -> Reading<Option<App>> {
+pub fn controller(outputs: &ProbeOutputs<'_>) -> Reading<Option<ClusterApp>> {
     let cluster_state = parsed_json(outputs, &CLUSTER, |reply| reply["state"].scalar())?;
     if cluster_state == "disabled" {
         return Ok(None);
@@ -89,14 +87,14 @@ pub fn controller(outputs: &ProbeOutputs<'_>) -> Reading<Option<App>> {
     parsed_json(outputs, &APPS, controller_among).map(Some)
 }
 
-fn controller_among(apps: &Value) -> Option<App> {
+fn controller_among(apps: &Value) -> Option<ClusterApp> {
     let app = &apps["nmx-controller"];
     let status = if apps.is_object() && app.is_null() {
         "not running".into()
     } else {
         app["status"].scalar()?
     };
-    Some(App {
+    Some(ClusterApp {
         status,
         reason: app["reason"].scalar(),
     })

@@ -41,15 +41,14 @@ impl Exit<'_> {
 
 /// A command that ran to its end, with its own copy of what it printed.
 #[derive(Debug)]
-// RENAME: FinishedCommand
-pub struct Finished {
+pub struct FinishedCommand {
     /// Its exit status.
     pub status: i32,
     pub stdout: String,
     pub stderr: String,
 }
 
-impl From<Exit<'_>> for Finished {
+impl From<Exit<'_>> for FinishedCommand {
     fn from(exit: Exit<'_>) -> Self {
         Self {
             status: exit.status,

@@ -58,8 +58,7 @@ pub struct Mount {
 
 /// How full a file system is.
 #[derive(Debug)]
-// RENAME: DiskSpace
-pub struct Space {
+pub struct DiskSpace {
     pub used: Percent,
     pub free: GiB,
 }
@@ -138,13 +137,13 @@ fn parse_mount(line: &str) -> Option<Mount> {
 }
 
 /// How full the root file system is.
-pub fn root_space(outputs: &ProbeOutputs<'_>) -> Reading<Space> {
+pub fn root_space(outputs: &ProbeOutputs<'_>) -> Reading<DiskSpace> {
     outputs.parsed(&ROOT_SPACE, |text| {
         let columns: Vec<&str> = text.lines().last()?.split_whitespace().collect();
         let [.., free, used, "/"] = columns[..] else {
             return None;
         };
-        Some(Space {
+        Some(DiskSpace {
             used: used.parse().ok()?,
             free: parse_kibibytes(free)?,
         })

@@ -32,8 +32,7 @@ const ECN_BITS: u8 = 2;
 ///
 /// A value is `None` if the host does not report it. That needs NVIDIA's driver and `mlnx_qos`.
 #[derive(Debug)]
-// RENAME: RoceSettings
-pub struct Roce {
+pub struct RoceSettings {
     /// The priorities that PFC pauses.
     pub pfc: Option<Vec<u8>>,
     /// The priorities that both send congestion notices and react to them.
@@ -45,7 +44,7 @@ pub struct Roce {
 }
 
 /// The settings of each RDMA device that runs over Ethernet, by the device's name.
-pub fn read(outputs: &ProbeOutputs<'_>) -> Reading<IndexMap<String, Roce>> {
+pub fn read(outputs: &ProbeOutputs<'_>) -> Reading<IndexMap<String, RoceSettings>> {
     let text = format!("\n{}", outputs.list(&PROBE, "== ")?);
     let mut devices = IndexMap::new();
     for section in text.split("\n== ").skip(1) {
@@ -56,9 +55,9 @@ pub fn read(outputs: &ProbeOutputs<'_>) -> Reading<IndexMap<String, Roce>> {
     Ok(devices)
 }
 
-fn parse_section(section: &str) -> Roce {
+fn parse_section(section: &str) -> RoceSettings {
     let trust_state = value_after(section, "Priority trust state:");
-    Roce {
+    RoceSettings {
         pfc: pfc_priorities(section),
         ecn: ecn_priorities(section),
         trusts_dscp: trust_state.map(|state| state == "dscp"),

@@ -12,15 +12,14 @@ const REPORT_KEYS: [&str; 2] = ["DCGM Diagnostic", "DCGM GPU Diagnostic"];
 /// The report of one run of `dcgmi diag`.
 #[derive(Debug, Default)]
 pub struct Diagnosis {
-    pub results: Vec<Outcome>,
+    pub results: Vec<DcgmResult>,
     /// Why the diagnostic did not run, or why its report may be incomplete.
     pub error: Option<String>,
 }
 
 /// The result of one DCGM test, for some GPUs or for the whole node.
 #[derive(Debug)]
-// RENAME: DcgmResult
-pub struct Outcome {
+pub struct DcgmResult {
     /// The test's name.
     pub test: String,
     /// Whether the test checks the software set-up, and so says nothing about the hardware.
@@ -74,9 +73,9 @@ fn result_entries(test: &Value) -> Vec<&Value> {
     entries
 }
 
-fn parse_result(category: &Value, test: &Value, entry: &Value) -> Outcome {
+fn parse_result(category: &Value, test: &Value, entry: &Value) -> DcgmResult {
     let status = entry["status"].scalar();
-    Outcome {
+    DcgmResult {
         test: test["name"].scalar().unwrap_or_else(|| "unnamed".into()),
         is_deployment: category["category"] == "Deployment",
         gpus: gpu_indexes(entry),

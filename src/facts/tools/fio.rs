@@ -9,8 +9,7 @@ use crate::model::units::{GBps, Seconds};
 
 /// The result of one fio job.
 #[derive(Debug)]
-// RENAME: FioJob
-pub struct Job {
+pub struct FioJob {
     pub name: String,
     /// The job's error number, which is zero on success. A failed job still reports a bandwidth.
     pub error: Option<f64>,
@@ -23,7 +22,7 @@ pub struct Job {
 }
 
 /// Parses the output of `fio --output-format=json`. `None` if the text is not that.
-pub fn parse(text: &str) -> Option<Vec<Job>> {
+pub fn parse(text: &str) -> Option<Vec<FioJob>> {
     let report = first_json_object(text)?;
     if !report["fio version"].is_string() {
         return None;
@@ -33,11 +32,11 @@ pub fn parse(text: &str) -> Option<Vec<Job>> {
     Some(jobs.map(|job| parse_job(job, global_options)).collect())
 }
 
-fn parse_job(job: &Value, global_options: &Value) -> Job {
+fn parse_job(job: &Value, global_options: &Value) -> FioJob {
     let own_direct = job["job options"].get("direct");
     let direct = own_direct.unwrap_or(&global_options["direct"]);
     let read = &job["read"];
-    Job {
+    FioJob {
         name: job["jobname"].scalar().unwrap_or_else(|| "unnamed".into()),
         error: job["error"].number(),
         is_direct: direct.number() == Some(1.0),

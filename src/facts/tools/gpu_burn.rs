@@ -24,10 +24,9 @@ const MOST_STEPS_MISSED: f64 = 4.0;
 
 /// What one run of gpu-burn printed.
 #[derive(Debug, Default)]
-// RENAME: BurnReport
-pub struct Burn {
+pub struct BurnReport {
     /// What the progress lines show of each GPU, by its index.
-    pub gpus: Vec<Progress>,
+    pub gpus: Vec<GpuProgress>,
     /// The highest temperature of any GPU on any progress line.
     pub hottest: Option<Celsius>,
     /// How many GPUs the summary says were tested. `None` if the run never reached its summary.
@@ -38,8 +37,7 @@ pub struct Burn {
 
 /// What the progress lines show of one GPU.
 #[derive(Clone, Debug, Default)]
-// RENAME: GpuProgress
-pub struct Progress {
+pub struct GpuProgress {
     /// Its rate on the latest line.
     pub rate: Option<Gflops>,
     /// Whether any line shows errors. The latest is not enough, as gpu-burn resets the count.
@@ -65,7 +63,7 @@ struct WorkCount {
     processed: f64,
 }
 
-impl Burn {
+impl BurnReport {
     /// Whether a GPU's count of work has stopped growing. `None` if the output cannot show that.
     ///
     /// gpu-burn keeps printing the last rate of a hung worker, and calls it OK at the end.
@@ -100,7 +98,7 @@ impl Burn {
         let columns = work_columns.split(" - ").zip(error_columns.split("- "));
         for (index, (work, errors)) in columns.enumerate() {
             if index >= self.gpus.len() {
-                self.gpus.push(Progress::default());
+                self.gpus.push(GpuProgress::default());
             }
             self.gpus[index].add_work(percent, work);
             self.gpus[index].add_errors(errors);
@@ -113,7 +111,7 @@ impl Burn {
     }
 }
 
-impl Progress {
+impl GpuProgress {
     /// Takes in this GPU's column of work, such as `81 (51000 Gflop/s)`.
     fn add_work(&mut self, percent: Option<f64>, column: &str) {
         self.rate = parse_rate(column);
@@ -150,8 +148,8 @@ impl Progress {
 }
 
 /// Parses the output of gpu-burn. `None` if the text is not that.
-pub fn parse(text: &str) -> Option<Burn> {
-    let mut burn = Burn::default();
+pub fn parse(text: &str) -> Option<BurnReport> {
+    let mut burn = BurnReport::default();
     // Progress lines overwrite one another on a terminal, so they end in a carriage return.
     for line in text.split(['\n', '\r']).map(str::trim) {
         if let Some((start, rest)) = line.split_once("proc'd:") {

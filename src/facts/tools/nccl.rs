@@ -29,15 +29,14 @@ const ROUNDING_FRACTION: f64 = 0.005;
 
 /// What one run of an nccl-tests program printed.
 #[derive(Debug, Default)]
-// RENAME: NcclLog
-pub struct Log {
+pub struct NcclLog {
     /// How many tables it has. More than one means that the processes ran alone, not as one job.
     pub tables: usize,
     /// False if anything shows that the operation was not an all-reduce.
     pub is_all_reduce: bool,
     pub ranks: Vec<Rank>,
     /// The rows of all its tables.
-    pub rows: Vec<Row>,
+    pub rows: Vec<NcclRow>,
     /// The footer's count of wrong values, or the highest of several footers' counts.
     ///
     /// `None` for a run that died, which prints no footer.
@@ -64,8 +63,7 @@ pub struct Rank {
 
 /// The results for one message size.
 #[derive(Debug)]
-// RENAME: NcclRow
-pub struct Row {
+pub struct NcclRow {
     /// The size of the message.
     pub bytes: u64,
     /// The bus bandwidth out of place, and then in place. `None` if the cell is not a valid rate.
@@ -73,13 +71,12 @@ pub struct Row {
     /// The algorithm bandwidth out of place.
     pub algbw: Option<GBps>,
     /// The check of the values out of place, and then in place.
-    pub wrong: [Wrong; 2],
+    pub wrong: [WrongValues; 2],
 }
 
 /// What a row says about wrong values.
 #[derive(Clone, Copy, Debug, PartialEq)]
-// RENAME: WrongValues
-pub enum Wrong {
+pub enum WrongValues {
     /// The values were not checked.
     Unchecked,
     /// This many values were wrong.
@@ -88,7 +85,7 @@ pub enum Wrong {
     Rounding,
 }
 
-impl Row {
+impl NcclRow {
     /// The lower of the two bus bandwidths, since a customer may rely on either.
     pub fn slower(&self) -> Option<GBps> {
         let [out_of_place, in_place] = self.busbw;
@@ -109,10 +106,10 @@ impl Row {
 }
 
 /// Parses the output of an nccl-tests program. `None` if the text is not that.
-pub fn parse(text: &str) -> Option<Log> {
-    let mut log = Log {
+pub fn parse(text: &str) -> Option<NcclLog> {
+    let mut log = NcclLog {
         is_all_reduce: true,
-        ..Log::default()
+        ..NcclLog::default()
     };
     let mut header = Vec::new();
     for line in text.lines() {
@@ -168,7 +165,7 @@ fn parse_header<'a>(words: &[&'a str]) -> Option<Vec<&'a str>> {
 }
 
 /// Parses a row of the table. `None` if these words are not a row, or the row was cut short.
-fn parse_row(header: &[&str], words: &[&str]) -> Option<Row> {
+fn parse_row(header: &[&str], words: &[&str]) -> Option<NcclRow> {
     // A launcher or a timestamp may put other words before the row.
     let start = words.windows(3).position(starts_row)?;
     let last_needed_column = header
@@ -183,13 +180,13 @@ fn parse_row(header: &[&str], words: &[&str]) -> Option<Row> {
         match (*name, finite(cell)) {
             ("busbw", number) => bus_rates.push(valid_rate(number)),
             ("algbw", number) => algorithm_rates.push(valid_rate(number)),
-            ("#wrong" | "error", None) => checks.push(Wrong::Unchecked),
-            ("#wrong", Some(count)) => checks.push(Wrong::Count(count)),
-            ("error", Some(_)) => checks.push(Wrong::Rounding),
+            ("#wrong" | "error", None) => checks.push(WrongValues::Unchecked),
+            ("#wrong", Some(count)) => checks.push(WrongValues::Count(count)),
+            ("error", Some(_)) => checks.push(WrongValues::Rounding),
             _ => {}
         }
     }
-    Some(Row {
+    Some(NcclRow {
         bytes: cells[0].parse().ok()?,
         busbw: bus_rates.try_into().ok()?,
         algbw: algorithm_rates.first().copied().unwrap_or(None),

@@ -15,8 +15,7 @@ const NO_LID: &str = "0000";
 
 /// What one run of a perftest program printed.
 #[derive(Debug, Default)]
-// RENAME: PerftestResults
-pub struct Results {
+pub struct PerftestResults {
     /// Each message size in bytes, with its average bandwidth.
     pub bandwidth: Vec<(u64, Gbps)>,
     /// Each message size in bytes, with its average latency.
@@ -39,10 +38,10 @@ enum Table {
 }
 
 /// Parses the output of a perftest program. `None` if it is not that, or has an unknown table.
-pub fn parse(text: &str) -> Option<Results> {
-    let mut results = Results {
+pub fn parse(text: &str) -> Option<PerftestResults> {
+    let mut results = PerftestResults {
         is_loopback: is_loopback(text),
-        ..Results::default()
+        ..PerftestResults::default()
     };
     let mut table = None;
     for line in text.lines() {
@@ -79,7 +78,7 @@ fn parse_header(line: &str, words: &[&str]) -> Option<Table> {
     Some(Table::Latency { column })
 }
 
-impl Results {
+impl PerftestResults {
     fn add_row(&mut self, table: Table, bytes: u64, cells: &[&str]) {
         match table {
             Table::Bandwidth { unit_in_gbps } => {

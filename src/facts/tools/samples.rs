@@ -7,8 +7,7 @@ use crate::model::units::finite;
 
 /// One GPU at one moment. A value is `None` if it was N/A, or could not be read.
 #[derive(Clone, Debug, Default)]
-// RENAME: GpuSample
-pub struct Sample {
+pub struct GpuSample {
     /// The host's uptime when the sample was taken.
     pub seconds: f64,
     /// The GPU's index.
@@ -30,16 +29,16 @@ pub struct Sample {
 }
 
 /// The samples in the text. Any line that is not a sample is ignored.
-pub fn parse(text: &str) -> Vec<Sample> {
+pub fn parse(text: &str) -> Vec<GpuSample> {
     text.lines().filter_map(parse_line).collect()
 }
 
-fn parse_line(line: &str) -> Option<Sample> {
+fn parse_line(line: &str) -> Option<GpuSample> {
     let mut words = line.split(' ');
-    let mut sample = Sample {
+    let mut sample = GpuSample {
         seconds: finite(words.next()?)?,
         gpu: words.next()?.parse().ok()?,
-        ..Sample::default()
+        ..GpuSample::default()
     };
     let mut slowdown_celsius = None;
     for (tag, value) in words.filter_map(|word| word.split_once('=')) {

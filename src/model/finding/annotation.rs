@@ -5,7 +5,7 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::model::text::minute;
+use crate::model::text::format_time;
 
 /// Who waived a finding, why, and until when.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -23,7 +23,7 @@ impl fmt::Display for Approval {
             "{} (approved by {}, until {})",
             self.reason,
             self.approver,
-            minute(self.expires)
+            format_time(self.expires)
         )
     }
 }
@@ -40,7 +40,7 @@ pub struct Action {
 
 impl fmt::Display for Action {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} ({}, {})", self.action, self.by, minute(self.at))
+        write!(f, "{} ({}, {})", self.action, self.by, format_time(self.at))
     }
 }
 

@@ -14,7 +14,7 @@ mod status;
 pub use self::annotation::{Action, Approval};
 pub use self::detail::{Finding, Metric, SkipReason};
 pub use self::report::{
-    DeviceReport, Input, NoteTopic, RackReport, Report, ReportNote, SharedFinding,
+    DeviceReport, NoteTopic, RackReport, Report, ReportNote, RunInput, SharedFinding,
 };
 pub use self::stage::{StageReport, StageTally};
 pub use self::status::{Status, Verdict};

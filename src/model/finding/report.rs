@@ -127,8 +127,7 @@ impl From<String> for ReportNote {
 
 /// A file that the run was made from.
 #[derive(Debug, Serialize)]
-// RENAME: InputFile
-pub struct Input {
+pub struct RunInput {
     /// What sort of file it is, such as `baseline`.
     pub kind: &'static str,
     /// Its path, or the name of the built-in file.
@@ -157,7 +156,7 @@ pub struct Report {
     pub verdict: Verdict,
     /// What a reader must know to weigh the verdict.
     pub notes: Vec<ReportNote>,
-    pub inputs: Vec<Input>,
+    pub inputs: Vec<RunInput>,
     /// The stages of an acceptance run.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub stages: Vec<StageReport>,

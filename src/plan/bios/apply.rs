@@ -2,11 +2,11 @@
 
 use serde_json::{Map, Value, json};
 
-use super::value::text;
+use super::value::value_text;
 use crate::model::reading::Reading;
 use crate::model::text::list;
-use crate::plan::goal::Setting;
-use crate::plan::journal::Sent;
+use crate::plan::goal::SettingChange;
+use crate::plan::journal::SentWrite;
 use crate::plan::outcome::ChangeOutcome;
 use crate::plan::progress::Progress;
 use crate::plan::snapshot::DeviceSnapshot;
@@ -14,10 +14,10 @@ use crate::plan::step::{DescribedWrite, Write};
 
 /// The write that makes `settings` pending.
 pub fn settings_write(
-    settings: &[Setting],
+    settings: &[SettingChange],
     snapshot: &DeviceSnapshot<'_>,
 ) -> Result<DescribedWrite, ChangeOutcome> {
-    let controls = snapshot.panel()?;
+    let controls = snapshot.controls()?;
     let bios = controls.bios()?;
     let attributes: Map<String, Value> = settings
         .iter()
@@ -34,18 +34,18 @@ pub fn settings_write(
     })
 }
 
-fn describe(setting: &Setting) -> String {
-    let Setting { name, from, to } = setting;
+fn describe(setting: &SettingChange) -> String {
+    let SettingChange { name, from, to } = setting;
     if setting.only_cancels_pending() {
-        format!("{name} back to {}", text(to))
+        format!("{name} back to {}", value_text(to))
     } else {
-        format!("{name} from {} to {}", text(from), text(to))
+        format!("{name} from {} to {}", value_text(from), value_text(to))
     }
 }
 
 /// The write that schedules the job which applies the pending settings.
 pub fn job_write(snapshot: &DeviceSnapshot<'_>) -> Result<DescribedWrite, ChangeOutcome> {
-    let controls = snapshot.panel()?;
+    let controls = snapshot.controls()?;
     let Some(queue) = controls.job_queue()? else {
         return Err(ChangeOutcome::refused(
             "the BMC has no job queue",
@@ -63,14 +63,14 @@ pub fn job_write(snapshot: &DeviceSnapshot<'_>) -> Result<DescribedWrite, Change
 
 /// Whether the next boot will leave `settings` with their new values.
 pub fn pending_progress(
-    settings: &[Setting],
-    sent: Option<&Sent>,
+    settings: &[SettingChange],
+    sent: Option<&SentWrite>,
     snapshot: &DeviceSnapshot<'_>,
 ) -> Reading<Progress> {
-    let controls = snapshot.panel()?;
+    let controls = snapshot.controls()?;
     let bios = controls.bios()?;
     // A job that the BMC announced must be waited for, or the next step would make a second job.
-    let has_announced_job = sent.and_then(Sent::task).is_some();
+    let has_announced_job = sent.and_then(SentWrite::task).is_some();
     if has_announced_job && controls.job_queue()?.is_some() && controls.open_bios_job()?.is_none() {
         return Ok(Progress::Idle(
             "the job that it announced is not in the queue".into(),
@@ -84,8 +84,8 @@ pub fn pending_progress(
 
 /// Whether a job that applies the pending settings is scheduled.
 pub fn job_progress(snapshot: &DeviceSnapshot<'_>) -> Reading<Progress> {
-    let controls = snapshot.panel()?;
-    if controls.is_bios_job_being_made()? {
+    let controls = snapshot.controls()?;
+    if controls.is_bios_job_unscheduled()? {
         return Ok(Progress::Underway("its job is not yet scheduled".into()));
     }
     let is_scheduled = controls.open_bios_job()?.is_some();
@@ -93,8 +93,11 @@ pub fn job_progress(snapshot: &DeviceSnapshot<'_>) -> Reading<Progress> {
 }
 
 /// Whether the new values of `settings` are in force.
-pub fn applied_progress(settings: &[Setting], snapshot: &DeviceSnapshot<'_>) -> Reading<Progress> {
-    let controls = snapshot.panel()?;
+pub fn applied_progress(
+    settings: &[SettingChange],
+    snapshot: &DeviceSnapshot<'_>,
+) -> Reading<Progress> {
+    let controls = snapshot.controls()?;
     let bios = controls.bios()?;
     // The `Bios` resource may show the new values before the job ends.
     if let Some(job) = controls.open_bios_job()? {
@@ -104,7 +107,7 @@ pub fn applied_progress(settings: &[Setting], snapshot: &DeviceSnapshot<'_>) -> 
     if wrong.is_empty() {
         return Ok(Progress::DONE);
     }
-    Ok(Progress::Idle(match &bios.complaint {
+    Ok(Progress::Idle(match &bios.last_error {
         Some(complaint) => format!("{wrong} ({complaint})"),
         None => wrong,
     }))
@@ -112,13 +115,13 @@ pub fn applied_progress(settings: &[Setting], snapshot: &DeviceSnapshot<'_>) -> 
 
 /// Lists the settings for which `shown_value` is not the new value. Empty if there are none.
 fn wrong_values<'a>(
-    settings: &[Setting],
+    settings: &[SettingChange],
     shown_value: impl Fn(&str) -> Option<&'a Value>,
 ) -> String {
     let mut wrong = Vec::new();
     for setting in settings {
-        let shown = shown_value(&setting.name).map_or("missing".into(), text);
-        if shown != text(&setting.to) {
+        let shown = shown_value(&setting.name).map_or("missing".into(), value_text);
+        if shown != value_text(&setting.to) {
             wrong.push(format!("{} is {shown}", setting.name));
         }
     }

@@ -9,7 +9,7 @@ use crate::facts::bmc::controls::BiosControls;
 use crate::model::name::Role;
 use crate::model::text::{did_you_mean, list};
 use crate::plan::device_plan::DevicePlan;
-use crate::plan::goal::{Goal, Setting};
+use crate::plan::goal::{Goal, SettingChange};
 use crate::plan::guards::check_model;
 use crate::plan::outcome::ChangeOutcome;
 use crate::plan::power::restart_goals;
@@ -27,7 +27,7 @@ pub fn goals(
         ));
     }
     check_model(snapshot)?;
-    let controls = snapshot.panel()?;
+    let controls = snapshot.controls()?;
     let bios = controls.bios()?;
     let wanted = wanted_changes(plan, &bios, snapshot)?;
     check_pins_agree(&wanted, snapshot)?;
@@ -67,7 +67,11 @@ pub fn goals(
 }
 
 /// Tells the user about settings that someone else left pending, since the boot applies them too.
-fn note_other_pending_settings(plan: &mut DevicePlan, bios: &BiosControls, wanted: &[Setting]) {
+fn note_other_pending_settings(
+    plan: &mut DevicePlan,
+    bios: &BiosControls,
+    wanted: &[SettingChange],
+) {
     let pending = bios.pending.keys();
     let others = list(pending.filter(|name| wanted.iter().all(|setting| setting.name != **name)));
     if !others.is_empty() {
@@ -82,7 +86,7 @@ fn wanted_changes(
     plan: &mut DevicePlan,
     bios: &BiosControls,
     snapshot: &DeviceSnapshot<'_>,
-) -> Result<Vec<Setting>, ChangeOutcome> {
+) -> Result<Vec<SettingChange>, ChangeOutcome> {
     let mut wanted = Vec::new();
     for (pattern, pin) in &snapshot.baseline().bios {
         let named: Vec<(&String, &Value)> = bios
@@ -107,7 +111,7 @@ fn wanted_changes(
                 (true, false) => current.clone(),
                 (false, false) => new_value(plan, name, current, pin, snapshot)?,
             };
-            wanted.push(Setting {
+            wanted.push(SettingChange {
                 name: name.clone(),
                 from: current.clone(),
                 to,
@@ -125,7 +129,7 @@ fn new_value(
     pin: &Pin,
     snapshot: &DeviceSnapshot<'_>,
 ) -> Result<Value, ChangeOutcome> {
-    let rule = snapshot.panel()?.bios_rule(name);
+    let rule = snapshot.controls()?.bios_rule(name);
     match &rule {
         None => plan.add_note(format!(
             "{name} has no entry in a registry, so its value is not validated"
@@ -142,7 +146,7 @@ fn new_value(
 
 /// Refuses a baseline in which two pins name one setting, and the value to be written breaks one.
 fn check_pins_agree(
-    wanted: &[Setting],
+    wanted: &[SettingChange],
     snapshot: &DeviceSnapshot<'_>,
 ) -> Result<(), ChangeOutcome> {
     for (pattern, pin) in &snapshot.baseline().bios {

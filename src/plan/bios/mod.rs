@@ -9,5 +9,5 @@ pub(super) mod goals;
 mod show;
 mod value;
 
-pub use self::show::{Shown, show};
-pub use self::value::text;
+pub use self::show::{ShownSetting, show};
+pub use self::value::value_text;

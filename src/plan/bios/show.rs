@@ -12,8 +12,7 @@ use crate::plan::snapshot::DeviceSnapshot;
 
 /// One BIOS setting, as `bios show` lists it. Its JSON is a contract.
 #[derive(Serialize)]
-// RENAME: ShownSetting
-pub struct Shown {
+pub struct ShownSetting {
     pub name: String,
     /// The value in force. None for a pin that names no setting of this BIOS.
     pub value: Option<Value>,
@@ -26,8 +25,8 @@ pub struct Shown {
 }
 
 /// Lists every setting of the device's BIOS, and then each pin that names none of them.
-pub fn show(snapshot: &DeviceSnapshot<'_>) -> Reading<Vec<Shown>> {
-    let bios = snapshot.panel()?.bios()?;
+pub fn show(snapshot: &DeviceSnapshot<'_>) -> Reading<Vec<ShownSetting>> {
+    let bios = snapshot.controls()?.bios()?;
     let all_pins = &snapshot.baseline().bios;
     let mut rows = Vec::new();
     for (name, value) in &bios.current {
@@ -40,7 +39,7 @@ pub fn show(snapshot: &DeviceSnapshot<'_>) -> Reading<Vec<Shown>> {
     }
     for (pattern, pin) in all_pins {
         if !bios.current.keys().any(|name| names_setting(pattern, name)) {
-            rows.push(Shown {
+            rows.push(ShownSetting {
                 name: pattern.clone(),
                 value: None,
                 pending: None,
@@ -52,8 +51,8 @@ pub fn show(snapshot: &DeviceSnapshot<'_>) -> Reading<Vec<Shown>> {
     Ok(rows)
 }
 
-fn row(name: &str, value: &Value, pending: Option<&Value>, pins: &[&Pin]) -> Shown {
-    let mut row = Shown {
+fn row(name: &str, value: &Value, pending: Option<&Value>, pins: &[&Pin]) -> ShownSetting {
+    let mut row = ShownSetting {
         name: name.into(),
         value: Some(value.clone()),
         pending: pending.cloned(),

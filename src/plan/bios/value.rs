@@ -6,13 +6,12 @@
 use serde_json::Value;
 
 use crate::config::pin::{Pin, bounds};
-use crate::facts::bmc::controls::Rule;
+use crate::facts::bmc::controls::AttributeRule;
 use crate::model::evidence::REDACTED;
 use crate::model::text::list;
 
 /// A setting's value as it is shown and compared. A string loses its quotes and its padding.
-// RENAME: value_text
-pub fn text(value: &Value) -> String {
+pub fn value_text(value: &Value) -> String {
     match value.as_str() {
         Some(text) => text.trim().into(),
         None => value.to_string(),
@@ -21,11 +20,15 @@ pub fn text(value: &Value) -> String {
 
 /// Whether `pin` allows `value`.
 pub fn meets(pin: &Pin, value: &Value) -> bool {
-    pin.allows(&text(value)) == Some(true)
+    pin.allows(&value_text(value)) == Some(true)
 }
 
 /// A value that both `pin` and `rule` allow, of the same JSON type as the `current` one.
-pub fn value_to_write(pin: &Pin, current: &Value, rule: Option<&Rule>) -> Result<Value, String> {
+pub fn value_to_write(
+    pin: &Pin,
+    current: &Value,
+    rule: Option<&AttributeRule>,
+) -> Result<Value, String> {
     if current == REDACTED || current.is_null() || rule.is_some_and(|rule| rule.is_password) {
         return Err("is a password, or cannot be read back".into());
     }
@@ -61,8 +64,8 @@ pub fn value_to_write(pin: &Pin, current: &Value, rule: Option<&Rule>) -> Result
 ///
 /// The registry gives each value a name and a display name. Supermicro's `Bios` resource holds the
 /// display names, and other vendors' hold the names. The `current` value shows which it is here.
-fn listed_values<'a>(rule: &'a Rule, current: &Value) -> Vec<&'a String> {
-    let current = text(current);
+fn listed_values<'a>(rule: &'a AttributeRule, current: &Value) -> Vec<&'a String> {
+    let current = value_text(current);
     let mut names = Vec::new();
     let mut display_names = Vec::new();
     for [name, display_name] in &rule.values {
@@ -103,7 +106,12 @@ fn choose<'a>(pin: &'a Pin, listed: &[&'a String]) -> Result<&'a str, String> {
 
 /// Refuses the value `chosen` if its `size` is outside the rule's bounds. `measure` says what the
 /// bounds limit: the range of a number, or the length of a string.
-fn check_bounds(chosen: &str, size: f64, measure: &str, rule: Option<&Rule>) -> Result<(), String> {
+fn check_bounds(
+    chosen: &str,
+    size: f64,
+    measure: &str,
+    rule: Option<&AttributeRule>,
+) -> Result<(), String> {
     let Some(rule) = rule else {
         return Ok(());
     };

@@ -60,7 +60,7 @@ pub fn choose<'a>(
 
 /// Whether `package` is for this model. No package is for a device whose model is not known.
 pub fn fits(package: &Package, model: Option<&str>) -> bool {
-    model.is_some_and(|model| package.fits(model))
+    model.is_some_and(|model| package.is_for_model(model))
 }
 
 /// The first part to which `package` would give a version that breaks its pins.

@@ -6,7 +6,7 @@ use crate::facts::bmc::controls::{BmcControls, TaskState};
 use crate::model::reading::Reading;
 use crate::plan::goal::Flash;
 use crate::plan::guards::running_update;
-use crate::plan::journal::Sent;
+use crate::plan::journal::SentWrite;
 use crate::plan::outcome::ChangeOutcome;
 use crate::plan::progress::Progress;
 use crate::plan::snapshot::DeviceSnapshot;
@@ -14,7 +14,7 @@ use crate::plan::snapshot::DeviceSnapshot;
 /// How far a flash has come. Done means written: a later step reads whether the firmware runs.
 pub fn flash_progress(
     flash: &Flash,
-    sent: Option<&Sent>,
+    sent: Option<&SentWrite>,
     snapshot: &DeviceSnapshot<'_>,
 ) -> Reading<Progress> {
     if flash.is_over_ssh {
@@ -29,7 +29,7 @@ pub fn flash_progress(
 /// A package waits for any other update to end, because two at once exhaust a BMC's memory.
 fn progress_before_upload(flash: &Flash, snapshot: &DeviceSnapshot<'_>) -> Reading<Progress> {
     let other_update = running_update(snapshot)?;
-    let copying_root_of_trust = snapshot.panel()?.background_copy();
+    let copying_root_of_trust = snapshot.controls()?.background_copy();
     if let Some(task) = other_update {
         let shows = format!("another update is under way ({task})");
         return Ok(Progress::Underway(shows));
@@ -44,10 +44,10 @@ fn progress_before_upload(flash: &Flash, snapshot: &DeviceSnapshot<'_>) -> Readi
 
 fn progress_after_upload(
     flash: &Flash,
-    sent: &Sent,
+    sent: &SentWrite,
     snapshot: &DeviceSnapshot<'_>,
 ) -> Reading<Progress> {
-    match task_state(sent, snapshot.panel()?) {
+    match task_state(sent, snapshot.controls()?) {
         Ok(Some(TaskState::Running { percent })) => Ok(Progress::Begun(match percent {
             Some(percent) => format!("flashing, {percent:.0} %"),
             None => "flashing".into(),
@@ -66,7 +66,7 @@ fn progress_after_upload(
 
 /// The state of the task that the BMC named in its answer. Failing that, the state of an update
 /// that has appeared since the package was sent: a running one, or else the last one listed.
-fn task_state(sent: &Sent, controls: &BmcControls<'_>) -> Reading<Option<TaskState>> {
+fn task_state(sent: &SentWrite, controls: &BmcControls<'_>) -> Reading<Option<TaskState>> {
     if let Some(path) = sent.task()
         && let Some(state) = controls.task(path)?
     {

@@ -8,7 +8,7 @@ use std::cmp::Ordering;
 use serde_json::{Value, json};
 
 use super::shell;
-use crate::config::catalogue::{Image, Method, Package};
+use crate::config::catalogue::{FirmwareFile, Package, UpdateMethod};
 use crate::facts::bmc::ROOT;
 use crate::model::reading::Reading;
 use crate::model::version;
@@ -18,7 +18,7 @@ use crate::plan::outcome::ChangeOutcome;
 use crate::plan::snapshot::DeviceSnapshot;
 use crate::plan::step::{DescribedWrite, Write};
 use crate::platform::on_baseboard;
-use crate::platform::writes::Update;
+use crate::platform::writes::UpdateScope;
 
 /// How many digits of a package's sha256 the plan shows.
 const SHOWN_DIGITS: usize = 12;
@@ -59,20 +59,20 @@ pub fn flash_write(
 fn find_in_catalogue<'a>(
     flash: &Flash,
     snapshot: &DeviceSnapshot<'a>,
-) -> Option<(&'a Package, &'a Image)> {
+) -> Option<(&'a Package, &'a FirmwareFile)> {
     let package = snapshot.request.catalogue.package(&flash.package)?;
-    let image = package.image.as_ref()?;
+    let image = package.firmware_file.as_ref()?;
     (image.sha256 == flash.sha256).then_some((package, image))
 }
 
 fn over_redfish(
     package: &Package,
-    image: &Image,
+    image: &FirmwareFile,
     flash: &Flash,
     snapshot: &DeviceSnapshot<'_>,
 ) -> Result<Delivery, ChangeOutcome> {
     let name = &package.name;
-    let controls = snapshot.panel()?;
+    let controls = snapshot.controls()?;
     let service = controls.update_service()?;
     if let Some(size) = image.size
         && let Some(limit) = service.largest_image
@@ -84,9 +84,9 @@ fn over_redfish(
         ));
     }
     let parameters = update_parameters(package, flash, snapshot)?;
-    let allows = |method| package.via == Method::Redfish || package.via == method;
+    let allows = |method| package.via == UpdateMethod::Redfish || package.via == method;
 
-    if allows(Method::Multipart)
+    if allows(UpdateMethod::Multipart)
         && let Some(path) = service.multipart
     {
         let mut parts = vec![("UpdateParameters", parameters)];
@@ -101,8 +101,9 @@ fn over_redfish(
     }
 
     // A plain push has no place for parameters, so it cannot name targets.
-    let takes_plain_push = controls.vendor().writes.takes_plain_push || package.via == Method::Push;
-    if allows(Method::Push)
+    let takes_plain_push =
+        controls.vendor().writes.takes_plain_push || package.via == UpdateMethod::Push;
+    if allows(UpdateMethod::Push)
         && takes_plain_push
         && !has_targets(&parameters)
         && let Some(path) = service.push
@@ -114,7 +115,7 @@ fn over_redfish(
         });
     }
 
-    if allows(Method::SimpleUpdate)
+    if allows(UpdateMethod::SimpleUpdate)
         && let Some(path) = service.simple
     {
         let served_at = snapshot.request.served_at.as_deref();
@@ -131,7 +132,7 @@ fn over_redfish(
 fn simple_update(
     path: String,
     package: &Package,
-    image: &Image,
+    image: &FirmwareFile,
     parameters: &Value,
     served_at: Option<&str>,
 ) -> Result<Delivery, ChangeOutcome> {
@@ -180,13 +181,13 @@ fn update_parameters(
     flash: &Flash,
     snapshot: &DeviceSnapshot<'_>,
 ) -> Reading<Value> {
-    let controls = snapshot.panel()?;
+    let controls = snapshot.controls()?;
     let upgrades = &flash.upgrades;
     let is_rollback = snapshot.request.intent == Intent::Rollback;
-    let vendor_parameters = controls.vendor().writes.update;
-    let mut parameters = vendor_parameters(&Update {
+    let vendor_parameters = controls.vendor().writes.update_parameters;
+    let mut parameters = vendor_parameters(&UpdateScope {
         system: controls.system_path().unwrap_or(""),
-        manager: &controls.controller()?.path,
+        manager: &controls.manager()?.path,
         has_bmc: package.versions.contains_key("bmc"),
         has_bios: package.versions.contains_key("bios"),
         has_baseboard: upgrades.iter().any(|upgrade| on_baseboard(&upgrade.part)),

@@ -14,7 +14,7 @@ use crate::plan::device_plan::DevicePlan;
 use crate::plan::goal::{Flash, Goal, Upgrade};
 use crate::plan::guards::check_model;
 use crate::plan::intent::Intent;
-use crate::plan::journal::{Change, ChangeHistory};
+use crate::plan::journal::{ChangeHistory, JournalledChange};
 use crate::plan::outcome::ChangeOutcome;
 use crate::plan::power::{can_restart_warm, cycle_goals};
 use crate::plan::snapshot::DeviceSnapshot;
@@ -31,7 +31,7 @@ pub fn goals(
     let catalogue = snapshot.request.catalogue;
     let parts = pinned_parts(plan, snapshot, history, rollout)?;
     let unread = versions::unread_on_host(&parts, snapshot)?;
-    let model = snapshot.panel()?.model()?;
+    let model = snapshot.controls()?.model()?;
     let model = model.as_deref();
     let chosen = choose(&parts, catalogue, model)?;
     if !is_update {
@@ -170,7 +170,8 @@ fn installation_goals(
 }
 
 fn are_activated_together(first: &ChosenPackage<'_>, second: &ChosenPackage<'_>) -> bool {
-    let have_files = first.package.image.is_some() && second.package.image.is_some();
+    let have_files =
+        first.package.firmware_file.is_some() && second.package.firmware_file.is_some();
     have_files && first.package.order() == second.package.order()
 }
 
@@ -186,10 +187,10 @@ fn flash_goal(chosen: &ChosenPackage<'_>) -> Option<Goal> {
     let package = chosen.package;
     Some(Goal::Flash(Flash {
         package: package.name.clone(),
-        sha256: package.image.as_ref()?.sha256.clone(),
+        sha256: package.firmware_file.as_ref()?.sha256.clone(),
         upgrades: chosen.upgrades.clone(),
         is_over_ssh: package.is_over_ssh(),
-        seconds: package.takes().0.ceil() as u64,
+        seconds: package.flash_time().0.ceil() as u64,
     }))
 }
 
@@ -203,7 +204,7 @@ fn activation_goals(
     is_off: bool,
     snapshot: &DeviceSnapshot<'_>,
 ) -> Result<Vec<Goal>, ChangeOutcome> {
-    let controls = snapshot.panel()?;
+    let controls = snapshot.controls()?;
     let needs: Vec<Activation> = group
         .iter()
         .map(|chosen| chosen.package.activation)
@@ -244,7 +245,7 @@ fn activation_by_hand(instructions: &str, upgrades: &[Upgrade]) -> Vec<Goal> {
 
 /// Whether an unfinished change can be carried on: its packages are still the catalogue's, and its
 /// versions are still what the baseline wants.
-pub fn can_resume(change: &Change, snapshot: &DeviceSnapshot<'_>) -> bool {
+pub fn can_resume(change: &JournalledChange, snapshot: &DeviceSnapshot<'_>) -> bool {
     let request = snapshot.request;
     let parts = parts::read(snapshot).unwrap_or_default();
 
@@ -254,7 +255,7 @@ pub fn can_resume(change: &Change, snapshot: &DeviceSnapshot<'_>) -> bool {
     }
     for flash in change.goals.iter().filter_map(Goal::flash) {
         let package = request.catalogue.package(&flash.package);
-        let image = package.and_then(|package| package.image.as_ref());
+        let image = package.and_then(|package| package.firmware_file.as_ref());
         if image.is_none_or(|image| image.sha256 != flash.sha256) {
             return false;
         }

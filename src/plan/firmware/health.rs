@@ -5,7 +5,7 @@
 
 use indexmap::IndexSet;
 
-use crate::checks::{Observed, Visit, judge_alone};
+use crate::checks::{Observed, VisitResult, judge_alone};
 use crate::facts::host::{self, Probe};
 use crate::model::check::CheckId;
 use crate::model::check_ids;
@@ -69,13 +69,13 @@ pub fn probes(role: Role) -> Vec<&'static Probe> {
 
 /// The findings of the health checks that are failures, or are unknown.
 fn problems(snapshot: &DeviceSnapshot<'_>) -> Reading<Vec<Finding>> {
-    let controls = snapshot.panel()?;
+    let controls = snapshot.controls()?;
     let observed = Observed {
-        bmc: Some(Visit {
+        bmc: Some(VisitResult {
             facts: controls.facts(),
             failure: None,
         }),
-        host: snapshot.host.map(|answer| Visit {
+        host: snapshot.host.map(|answer| VisitResult {
             facts: host::read(&answer.evidence),
             failure: answer.evidence.failure.clone(),
         }),

@@ -133,7 +133,7 @@ pub fn read(snapshot: &DeviceSnapshot<'_>) -> Reading<Vec<FirmwarePart>> {
 }
 
 fn read_from_bmc(snapshot: &DeviceSnapshot<'_>) -> Reading<Vec<FirmwarePart>> {
-    let controls = snapshot.panel()?;
+    let controls = snapshot.controls()?;
     let baseline = snapshot.baseline();
     let pins = &baseline.firmware;
     let inventory = controls.firmware()?;
@@ -143,7 +143,7 @@ fn read_from_bmc(snapshot: &DeviceSnapshot<'_>) -> Reading<Vec<FirmwarePart>> {
         .filter(|entry| entry.running)
         .collect();
 
-    let bmc_version = controls.controller().map(|bmc| Vec::from_iter(bmc.version));
+    let bmc_version = controls.manager().map(|bmc| Vec::from_iter(bmc.version));
     let mut parts = vec![FirmwarePart::new("bmc", bmc_version, pins.bmc.as_ref())];
     if snapshot.device.role != Role::PowerShelf {
         let versions = bios_versions(controls, &entries);
@@ -172,7 +172,7 @@ fn read_from_bmc(snapshot: &DeviceSnapshot<'_>) -> Reading<Vec<FirmwarePart>> {
 /// The part for one entry of the BMC's firmware inventory.
 fn inventory_part(entry: &Firmware, baseline: &Baseline) -> FirmwarePart {
     let spellings = entry.version.clone().map(Vec::from_iter);
-    let mut part = FirmwarePart::new(&entry.lasting_name(), spellings, None);
+    let mut part = FirmwarePart::new(&entry.stable_label(), spellings, None);
     if let Some(name) = &entry.name {
         part.glob_names.push(name.clone());
     }
@@ -255,8 +255,7 @@ fn read_ports(snapshot: &DeviceSnapshot<'_>) -> Vec<FirmwarePart> {
 
 /// One part, as `firmware list` shows it. Its JSON is a contract.
 #[derive(Serialize)]
-// RENAME: ListedPart
-pub struct Listed {
+pub struct ListedPart {
     pub name: String,
     pub version: Option<String>,
     /// What the baseline allows, in words. None if the part is not pinned.
@@ -267,7 +266,7 @@ pub struct Listed {
     pub staged: Option<String>,
 }
 
-impl Listed {
+impl ListedPart {
     /// Fills in `staged` from the device's journal.
     pub fn note_staged(&mut self, history: &ChangeHistory) {
         let flashes = match history.last_firmware() {
@@ -286,10 +285,10 @@ impl Listed {
 }
 
 /// Reads every part of a device, for `firmware list`.
-pub fn list(snapshot: &DeviceSnapshot<'_>) -> Reading<Vec<Listed>> {
+pub fn list(snapshot: &DeviceSnapshot<'_>) -> Reading<Vec<ListedPart>> {
     let mut rows = Vec::new();
     for part in read(snapshot)? {
-        let mut row = Listed {
+        let mut row = ListedPart {
             name: part.name.clone(),
             version: part.version().cloned(),
             pinned: None,

@@ -112,7 +112,7 @@ fn packages_that_undo(
     if chosen.package.is_irreversible() {
         return Err("the catalogue says so".into());
     }
-    if chosen.package.image.is_none() {
+    if chosen.package.firmware_file.is_none() {
         return Err("it is done by hand".into());
     }
 
@@ -130,7 +130,9 @@ fn packages_that_undo(
         choose(&updated_parts, catalogue, model).map_err(|refusal| refusal.reason().to_owned())?;
 
     // A file that is missing has no size.
-    let mut images = older.iter().flat_map(|older| older.package.image.as_ref());
+    let mut images = older
+        .iter()
+        .flat_map(|older| older.package.firmware_file.as_ref());
     if images.any(|image| image.size.is_none()) {
         return Err("the older package's file is missing".into());
     }

@@ -7,7 +7,7 @@ use std::collections::HashSet;
 
 use crate::plan::change_plan::ChangePlan;
 use crate::plan::goal::{Flash, Goal};
-use crate::plan::journal::{Change, ChangeHistory};
+use crate::plan::journal::{ChangeHistory, JournalledChange};
 
 impl ChangePlan {
     /// Joins the newest earlier update that had one of this plan's packages. `histories` are in the
@@ -21,12 +21,13 @@ impl ChangePlan {
             .flat_map(|device| &device.steps)
             .filter_map(|step| step.goal.flash())
             .collect();
-        let updates: Vec<&Change> = histories.iter().flat_map(ChangeHistory::updates).collect();
+        let updates: Vec<&JournalledChange> =
+            histories.iter().flat_map(ChangeHistory::updates).collect();
         let newest_related = updates
             .iter()
             .filter(|change| shares_a_package(change, &flashes))
             .max_by_key(|change| change.touched);
-        let Some(Change { rollout, .. }) = newest_related else {
+        let Some(JournalledChange { rollout, .. }) = newest_related else {
             return;
         };
 
@@ -45,13 +46,13 @@ impl ChangePlan {
     }
 }
 
-fn shares_a_package(change: &Change, flashes: &[&Flash]) -> bool {
+fn shares_a_package(change: &JournalledChange, flashes: &[&Flash]) -> bool {
     let mut earlier_flashes = change.goals.iter().filter_map(Goal::flash);
     earlier_flashes.any(|earlier| flashes.iter().any(|flash| flash.package == earlier.package))
 }
 
 /// Whether `flashes` take a part off a version that the update `rollout` gave to such a part.
-fn replaces_versions_of(rollout: &str, updates: &[&Change], flashes: &[&Flash]) -> bool {
+fn replaces_versions_of(rollout: &str, updates: &[&JournalledChange], flashes: &[&Flash]) -> bool {
     let mut installed: HashSet<(&String, &String)> = HashSet::new();
     for change in updates.iter().filter(|change| change.rollout == rollout) {
         for upgrade in change.flashed().flat_map(|flash| &flash.upgrades) {

@@ -11,13 +11,13 @@
 
 use super::parts::{self, FirmwarePart};
 use super::versions::are_running;
-use crate::config::catalogue::{Image, Package};
+use crate::config::catalogue::{FirmwareFile, Package};
 use crate::facts::host::pairs;
 use crate::model::reading::{Reading, Unread};
 use crate::model::shell::{join, quote};
 use crate::model::text::excerpt;
 use crate::plan::goal::Flash;
-use crate::plan::journal::Sent;
+use crate::plan::journal::SentWrite;
 use crate::plan::outcome::ChangeOutcome;
 use crate::plan::progress::Progress;
 use crate::plan::snapshot::DeviceSnapshot;
@@ -43,7 +43,7 @@ fn folder(flash: &Flash) -> String {
 }
 
 /// The command that clears `folder` of any earlier result, and saves its input as the package.
-pub fn copy_command(folder: &str, image: &Image) -> String {
+pub fn copy_command(folder: &str, image: &FirmwareFile) -> String {
     format!(
         "cd && mkdir -p {folder} && cd {folder} && rm -f status boot pid log && cat >./{}",
         image.name
@@ -51,8 +51,8 @@ pub fn copy_command(folder: &str, image: &Image) -> String {
 }
 
 /// The command that checks the copy, and starts `command` with no tie to the SSH connection.
-pub fn start_command(folder: &str, command: &str, image: &Image) -> String {
-    let Image { name, sha256, .. } = image;
+pub fn start_command(folder: &str, command: &str, image: &FirmwareFile) -> String {
+    let FirmwareFile { name, sha256, .. } = image;
     let job = format!(
         "sh -c {} >log 2>&1; echo $? >ended; rm -f ./{name}; mv ended status",
         quote(command)
@@ -83,7 +83,7 @@ pub fn state_command(flash: &Flash) -> String {
 /// The write that installs a package over SSH, with its own `run` command or else with flint.
 pub(super) fn shell_write(
     package: &Package,
-    image: &Image,
+    image: &FirmwareFile,
     flash: &Flash,
     snapshot: &DeviceSnapshot<'_>,
 ) -> Result<Write, ChangeOutcome> {
@@ -109,7 +109,7 @@ pub(super) fn shell_write(
 /// The command that burns each adapter that needs the package. It burns an adapter with several
 /// ports only once, by finding the PCI device that the ports share.
 fn flint_command(
-    image: &Image,
+    image: &FirmwareFile,
     flash: &Flash,
     snapshot: &DeviceSnapshot<'_>,
 ) -> Result<String, ChangeOutcome> {
@@ -204,7 +204,7 @@ pub fn read_status<'a>(snapshot: &DeviceSnapshot<'a>) -> Reading<InstallerStatus
 /// How far a flash over SSH has come.
 pub(super) fn shell_progress(
     flash: &Flash,
-    sent: Option<&Sent>,
+    sent: Option<&SentWrite>,
     snapshot: &DeviceSnapshot<'_>,
 ) -> Reading<Progress> {
     // The package's command may reboot the host.

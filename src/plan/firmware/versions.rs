@@ -64,7 +64,7 @@ fn check_list_is_whole(upgrade: &Upgrade, snapshot: &DeviceSnapshot<'_>) -> Read
         snapshot.host()?.network.as_ref()?;
         return Ok(());
     }
-    let controls = snapshot.panel()?;
+    let controls = snapshot.controls()?;
     let baseboard = controls.baseboard();
     let inventory = controls.firmware()?;
     baseboard?;

@@ -9,8 +9,7 @@ use crate::plan::outcome::ChangeOutcome;
 
 /// One line of a device's journal.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-// RENAME: JournalEntry
-pub struct Entry {
+pub struct JournalEntry {
     pub schema: u32,
     pub at: Timestamp,
     /// The user who ran bringup, as `user@host`.
@@ -18,14 +17,13 @@ pub struct Entry {
     /// The id of the change that the event belongs to.
     pub change: String,
     #[serde(flatten)]
-    pub event: Event,
+    pub event: JournalEvent,
 }
 
 /// Something that happened to a device during a change. Steps are numbered from 0.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
-// RENAME: JournalEvent
-pub enum Event {
+pub enum JournalEvent {
     /// A change began. This entry has all that is needed to carry the change on.
     Began {
         command: ChangeCommand,
@@ -44,8 +42,7 @@ pub enum Event {
         what: String,
         request: String,
         #[serde(rename = "witness")]
-        // RENAME: pre_write_state
-        witness: PreWriteState,
+        pre_write_state: PreWriteState,
     },
     /// The attempt to send a write has ended.
     Answered { step: usize, reception: Reception },

@@ -3,15 +3,14 @@
 use jiff::Timestamp;
 
 use super::command::ChangeCommand;
-use super::entry::{Entry, Event, PreWriteState, Reception};
+use super::entry::{JournalEntry, JournalEvent, PreWriteState, Reception};
 use crate::plan::goal::{Flash, Goal, Install, is_proven_before, staged_flashes};
 use crate::plan::intent::Intent;
 use crate::plan::outcome::ChangeStatus;
 
 /// A write that was journalled, and whose result has not yet been seen.
 #[derive(Clone, Debug)]
-// RENAME: SentWrite
-pub struct Sent {
+pub struct SentWrite {
     pub at: Timestamp,
     pub pre_write_state: PreWriteState,
     /// None until the attempt ends, and for good if bringup died first.
@@ -20,7 +19,7 @@ pub struct Sent {
     pub has_begun: bool,
 }
 
-impl Sent {
+impl SentWrite {
     /// A write that has no answer yet.
     pub fn new(at: Timestamp, pre_write_state: PreWriteState) -> Self {
         Self {
@@ -57,8 +56,7 @@ impl Sent {
 
 /// One command's work on one device, over however many runs it took.
 #[derive(Clone, Debug)]
-// RENAME: JournalledChange
-pub struct Change {
+pub struct JournalledChange {
     pub id: String,
     /// The id of the firmware update that this change belongs to, or else its own id.
     pub rollout: String,
@@ -73,7 +71,7 @@ pub struct Change {
     /// The index of the first goal that has not been reached.
     pub next: usize,
     /// The write for that goal, if one is unsettled.
-    pub sent: Option<Sent>,
+    pub sent: Option<SentWrite>,
     /// How the latest run ended. None if it is still going, or was killed.
     pub ended: Option<ChangeStatus>,
     /// True if an installer was seen to have been given permission to erase the disks.
@@ -82,14 +80,14 @@ pub struct Change {
 
 /// Every change that a device's journal records, oldest first.
 #[derive(Clone, Debug, Default)]
-pub struct ChangeHistory(pub Vec<Change>);
+pub struct ChangeHistory(pub Vec<JournalledChange>);
 
 impl ChangeHistory {
     /// Replays one device's entries. An entry whose change never began is ignored.
-    pub fn new(entries: &[Entry]) -> Self {
-        let mut changes: Vec<Change> = Vec::new();
+    pub fn new(entries: &[JournalEntry]) -> Self {
+        let mut changes: Vec<JournalledChange> = Vec::new();
         for entry in entries {
-            if let Some(change) = Change::begun_by(entry) {
+            if let Some(change) = JournalledChange::begun_by(entry) {
                 changes.push(change);
             } else if let Some(change) = changes.iter_mut().rfind(|known| known.id == entry.change)
             {
@@ -100,21 +98,21 @@ impl ChangeHistory {
     }
 
     /// The latest firmware update or rollback.
-    pub fn last_firmware(&self) -> Option<&Change> {
+    pub fn last_firmware(&self) -> Option<&JournalledChange> {
         self.0
             .iter()
             .rfind(|change| change.command.intent().is_some_and(Intent::is_firmware))
     }
 
     /// The installs that got as far as a write.
-    pub fn installs(&self) -> impl DoubleEndedIterator<Item = &Change> {
+    pub fn installs(&self) -> impl DoubleEndedIterator<Item = &JournalledChange> {
         self.0
             .iter()
             .filter(|change| change.command.is(Intent::Provision) && change.has_started())
     }
 
     /// The firmware updates that may have flashed something.
-    pub fn updates(&self) -> impl DoubleEndedIterator<Item = &Change> {
+    pub fn updates(&self) -> impl DoubleEndedIterator<Item = &JournalledChange> {
         self.0
             .iter()
             .filter(|change| change.command.is(Intent::Update) && change.flashed().next().is_some())
@@ -128,10 +126,10 @@ impl ChangeHistory {
     }
 }
 
-impl Change {
+impl JournalledChange {
     /// The change that `entry` begins, if it begins one.
-    fn begun_by(entry: &Entry) -> Option<Self> {
-        let Event::Began {
+    fn begun_by(entry: &JournalEntry) -> Option<Self> {
+        let JournalEvent::Began {
             command,
             rollout,
             serial,
@@ -157,19 +155,19 @@ impl Change {
     }
 
     /// Brings the change up to date with one of its later entries.
-    fn apply(&mut self, entry: &Entry) {
+    fn apply(&mut self, entry: &JournalEntry) {
         self.touched = entry.at;
         match &entry.event {
-            Event::Began { .. } | Event::Resumed => self.ended = None,
-            Event::Sending {
+            JournalEvent::Began { .. } | JournalEvent::Resumed => self.ended = None,
+            JournalEvent::Sending {
                 step,
-                witness: pre_write_state,
+                pre_write_state,
                 ..
             } => {
                 self.next = *step;
-                self.sent = Some(Sent::new(entry.at, pre_write_state.clone()));
+                self.sent = Some(SentWrite::new(entry.at, pre_write_state.clone()));
             }
-            Event::Answered { reception, .. } => {
+            JournalEvent::Answered { reception, .. } => {
                 if matches!(reception, Reception::Rejected(_)) {
                     // A rejected write had no effect, so nothing is left to settle.
                     self.sent = None;
@@ -177,18 +175,18 @@ impl Change {
                     sent.reception = Some(reception.clone());
                 }
             }
-            Event::Begun { step } => {
+            JournalEvent::Begun { step } => {
                 if matches!(self.goals.get(*step), Some(Goal::Follow(_))) {
                     self.has_erased = true;
                 } else if let Some(sent) = &mut self.sent {
                     sent.has_begun = true;
                 }
             }
-            Event::Reached { step, .. } => {
+            JournalEvent::Reached { step, .. } => {
                 self.next = step.saturating_add(1);
                 self.sent = None;
             }
-            Event::Ended(outcome) => {
+            JournalEvent::Ended(outcome) => {
                 // A failure settles the write, since it is then known to have had no effect.
                 if outcome.status == ChangeStatus::Failed {
                     self.sent = None;

@@ -12,5 +12,5 @@ mod history;
 mod tests;
 
 pub use self::command::ChangeCommand;
-pub use self::entry::{Entry, Event, PreWriteState, Reception};
-pub use self::history::{Change, ChangeHistory, Sent};
+pub use self::entry::{JournalEntry, JournalEvent, PreWriteState, Reception};
+pub use self::history::{ChangeHistory, JournalledChange, SentWrite};

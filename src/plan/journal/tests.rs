@@ -5,15 +5,15 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::command::ChangeCommand;
-use super::entry::{Entry, Event, PreWriteState, Reception};
-use super::history::{Change, ChangeHistory};
+use super::entry::{JournalEntry, JournalEvent, PreWriteState, Reception};
+use super::history::{ChangeHistory, JournalledChange};
 use crate::facts::bmc::controls::TaskState;
 use crate::plan::device_plan::DevicePlan;
 use crate::plan::firmware::flash_progress::stored_state;
 use crate::plan::fixtures::{
     self, FakeDevice, answered, at, ended, entry, history, reached, sending, update_goals,
 };
-use crate::plan::goal::{BootSource, Flash, Goal, Install, InstallPhase, Setting, Upgrade};
+use crate::plan::goal::{BootSource, Flash, Goal, Install, InstallPhase, SettingChange, Upgrade};
 use crate::plan::intent::Intent;
 use crate::plan::outcome::ChangeOutcome;
 use crate::plan::outcome::ChangeStatus::{
@@ -24,7 +24,7 @@ use crate::round_trip::{any_text, any_time, assert_round_trip};
 
 const ACCEPTED: Reception = Reception::Accepted { task: None };
 
-fn only_change(command: &str, goals: &[Goal], events: &[Event]) -> Change {
+fn only_change(command: &str, goals: &[Goal], events: &[JournalEvent]) -> JournalledChange {
     history(command, goals, events, at(0)).0.remove(0)
 }
 
@@ -131,7 +131,7 @@ fn entries_keep_the_keys_of_release_1() {
         for (key, value) in event.as_object().unwrap() {
             stored[key] = value.clone();
         }
-        let entry: Entry = serde_json::from_value(stored.clone()).unwrap();
+        let entry: JournalEntry = serde_json::from_value(stored.clone()).unwrap();
         assert_eq!(json!(entry).to_string(), stored.to_string());
     }
 }
@@ -172,7 +172,7 @@ fn replaying_finds_the_next_goal_and_any_unsettled_write() {
         (vec![sending(0), ended(Unknown)], 0, true, Some(Unknown)),
         (vec![sending(0), ended(Failed)], 0, false, Some(Failed)),
         (
-            vec![sending(0), ended(Unknown), Event::Resumed],
+            vec![sending(0), ended(Unknown), JournalEvent::Resumed],
             0,
             true,
             None,
@@ -190,9 +190,17 @@ fn replaying_finds_the_next_goal_and_any_unsettled_write() {
 #[test]
 fn begun_marks_the_write_or_else_the_erasing() {
     let goals = [Goal::On, Goal::Follow(InstallPhase::Install)];
-    let change = only_change("provision", &goals, &[sending(0), Event::Begun { step: 0 }]);
+    let change = only_change(
+        "provision",
+        &goals,
+        &[sending(0), JournalEvent::Begun { step: 0 }],
+    );
     assert!(change.sent.unwrap().has_begun && !change.has_erased);
-    let change = only_change("provision", &goals, &[reached(0), Event::Begun { step: 1 }]);
+    let change = only_change(
+        "provision",
+        &goals,
+        &[reached(0), JournalEvent::Begun { step: 1 }],
+    );
     assert!(change.has_erased);
 }
 
@@ -279,7 +287,7 @@ fn every_goal(text: &str, value: &Value, number: u64, flag: bool) -> Vec<Goal> {
         to: text.into(),
         is_on_host: flag,
     }];
-    let settings = vec![Setting {
+    let settings = vec![SettingChange {
         name: text.into(),
         from: value.clone(),
         to: json!(text),
@@ -328,7 +336,7 @@ fn every_goal(text: &str, value: &Value, number: u64, flag: bool) -> Vec<Goal> {
 }
 
 /// One event of every kind, with every optional field set.
-fn every_event(goals: Vec<Goal>, text: &str, time: Timestamp, step: usize) -> Vec<Event> {
+fn every_event(goals: Vec<Goal>, text: &str, time: Timestamp, step: usize) -> Vec<JournalEvent> {
     let pre_write_state = PreWriteState {
         boot_id: Some(text.into()),
         host_boot: Some(text.into()),
@@ -339,26 +347,26 @@ fn every_event(goals: Vec<Goal>, text: &str, time: Timestamp, step: usize) -> Ve
     };
     let task = Some(text.into());
     let mut events = vec![
-        Event::Began {
+        JournalEvent::Began {
             command: text.into(),
             rollout: text.into(),
             serial: Some(text.into()),
             simulated: true,
             goals,
         },
-        Event::Resumed,
-        Event::Sending {
+        JournalEvent::Resumed,
+        JournalEvent::Sending {
             step,
             what: text.into(),
             request: text.into(),
-            witness: pre_write_state,
+            pre_write_state,
         },
         answered(step, Reception::Accepted { task }),
         answered(step, Reception::Rejected(text.into())),
         answered(step, Reception::Error(text.into())),
         answered(step, Reception::Unanswered(text.into())),
-        Event::Begun { step },
-        Event::Reached {
+        JournalEvent::Begun { step },
+        JournalEvent::Reached {
             step,
             what: text.into(),
         },
@@ -366,7 +374,7 @@ fn every_event(goals: Vec<Goal>, text: &str, time: Timestamp, step: usize) -> Ve
     for status in [
         Planned, Unchanged, Done, Pending, Staged, Manual, Skipped, Refused, Failed, Unknown,
     ] {
-        events.push(Event::Ended(ChangeOutcome::new(status, text, text)));
+        events.push(JournalEvent::Ended(ChangeOutcome::new(status, text, text)));
     }
     events
 }

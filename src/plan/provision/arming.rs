@@ -22,8 +22,7 @@ pub(super) const EXPIRES_AFTER: SignedDuration = SignedDuration::from_hours(1);
 
 /// Everything that the boot server has for one node. It is fixed when the plan is made.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-// RENAME: NodeBootFiles
-pub struct Parcel {
+pub struct NodeBootFiles {
     /// The MAC of the port that the node boots from.
     pub mac: Mac,
     /// The node's address. Its files are served to no other.
@@ -44,31 +43,27 @@ pub struct Arming {
     pub change: String,
     /// The serials that the node's BMC gave. If there are any, the installer must report one.
     pub serials: Vec<String>,
-    pub stage: Stage,
+    pub stage: InstallStage,
     /// The name of the latest file that the node has fetched, and what percentage of it.
     pub download: Option<(String, u8)>,
     /// The disks that the installer was allowed to erase.
     pub disks: Option<String>,
     /// Why the install stopped.
     #[serde(rename = "trouble")]
-    // RENAME: stop_reason
-    pub trouble: Option<String>,
+    pub stop_reason: Option<String>,
     /// When the node last made progress.
     #[serde(rename = "moved")]
-    // RENAME: last_progress
-    pub moved: Timestamp,
+    pub last_progress: Timestamp,
     /// True once `provision` has taken the permission back.
     pub is_withdrawn: bool,
     #[serde(flatten)]
-    // RENAME: boot_files
-    pub parcel: Parcel,
+    pub boot_files: NodeBootFiles,
 }
 
 /// How far a node has come with its install. The stages are in order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-// RENAME: InstallStage
-pub enum Stage {
+pub enum InstallStage {
     /// Nothing has been heard from the node.
     Armed,
     /// The node has its address from DHCP. This is known only where bringup runs dnsmasq.
@@ -117,7 +112,7 @@ impl Arming {
         device: Name,
         change: String,
         serials: Vec<String>,
-        boot_files: Parcel,
+        boot_files: NodeBootFiles,
         now: Timestamp,
     ) -> Self {
         Self {
@@ -125,21 +120,20 @@ impl Arming {
             device,
             change,
             serials,
-            stage: Stage::Armed,
+            stage: InstallStage::Armed,
             download: None,
             disks: None,
-            trouble: None,
-            moved: now,
+            stop_reason: None,
+            last_progress: now,
             is_withdrawn: false,
-            parcel: boot_files,
+            boot_files,
         }
     }
 
     /// Whether the permission holds: it has not been withdrawn, used up or left to expire.
-    // RENAME: is_armed
-    pub fn stands(&self, now: Timestamp) -> bool {
-        let has_expired = now.duration_since(self.moved) >= EXPIRES_AFTER;
-        !self.is_withdrawn && self.stage < Stage::Installed && !has_expired
+    pub fn is_armed(&self, now: Timestamp) -> bool {
+        let has_expired = now.duration_since(self.last_progress) >= EXPIRES_AFTER;
+        !self.is_withdrawn && self.stage < InstallStage::Installed && !has_expired
     }
 
     /// Whether a request from `peer` counts as this node's.
@@ -147,33 +141,31 @@ impl Arming {
     /// Loopback counts, for the simulator. Anyone else who can use loopback is already logged in to
     /// the boot server's machine.
     pub fn is_from(&self, peer: IpAddr) -> bool {
-        peer == self.parcel.address || peer.is_loopback()
+        peer == self.boot_files.address || peer.is_loopback()
     }
 
     /// Whether the node may fetch its files, which it may from its offer until it is disarmed.
     pub fn may_fetch(&self, now: Timestamp) -> bool {
-        self.stage >= Stage::Offered && self.stands(now)
+        self.stage >= InstallStage::Offered && self.is_armed(now)
     }
 
     /// Moves on to `stage`, if the node is armed and has not come that far. Returns whether it did.
     ///
     /// This is true only once for each stage, which is how an install is offered only once.
-    // RENAME: advance_to
-    pub fn reach(&mut self, stage: Stage, now: Timestamp) -> bool {
-        if !self.stands(now) || self.stage >= stage {
+    pub fn advance_to(&mut self, stage: InstallStage, now: Timestamp) -> bool {
+        if !self.is_armed(now) || self.stage >= stage {
             return false;
         }
         self.stage = stage;
-        self.moved = now;
+        self.last_progress = now;
         true
     }
 
     /// Records that the node has fetched `percent` of `file`.
-    // RENAME: record_download
-    pub fn fetched(&mut self, file: &str, percent: u8, now: Timestamp) {
-        if self.stands(now) {
+    pub fn record_download(&mut self, file: &str, percent: u8, now: Timestamp) {
+        if self.is_armed(now) {
             self.download = Some((file.into(), percent));
-            self.moved = now;
+            self.last_progress = now;
         }
     }
 
@@ -181,27 +173,34 @@ impl Arming {
     ///
     /// For `Stopped`, the first line of `text` is the reason. For `Writing`, the first line names
     /// the disks, the other lines are the host's serials, and `Ok` is the permission to erase.
-    // RENAME: take_report
-    pub fn hear(&mut self, stage: Stage, text: &str, now: Timestamp) -> Result<(), &'static str> {
+    pub fn take_report(
+        &mut self,
+        stage: InstallStage,
+        text: &str,
+        now: Timestamp,
+    ) -> Result<(), &'static str> {
         let mut lines = text.lines();
         let first_line = printable(lines.next().unwrap_or(""));
         match (self.stage, stage) {
             // These two reports are taken even from a node that is no longer armed, because the
             // result of an install must be known whatever has become of the change.
-            (Stage::Writing | Stage::Installed, Stage::Installed) => {
-                self.stage = Stage::Installed;
-                self.moved = now;
+            (InstallStage::Writing | InstallStage::Installed, InstallStage::Installed) => {
+                self.stage = InstallStage::Installed;
+                self.last_progress = now;
             }
-            (Stage::Offered | Stage::Started | Stage::Writing, Stage::Stopped) => {
+            (
+                InstallStage::Offered | InstallStage::Started | InstallStage::Writing,
+                InstallStage::Stopped,
+            ) => {
                 self.stop(first_line);
             }
             _ if !self.may_fetch(now) => return Err("it is not armed"),
-            (Stage::Offered | Stage::Started, Stage::Started) => {
-                self.reach(Stage::Started, now);
+            (InstallStage::Offered | InstallStage::Started, InstallStage::Started) => {
+                self.advance_to(InstallStage::Started, now);
             }
-            (Stage::Started | Stage::Writing, Stage::Writing) => {
+            (InstallStage::Started | InstallStage::Writing, InstallStage::Writing) => {
                 self.check_machine(lines.find_map(real_serial))?;
-                self.reach(Stage::Writing, now);
+                self.advance_to(InstallStage::Writing, now);
                 self.disks = Some(first_line);
             }
             _ => return Err("that does not follow"),
@@ -231,49 +230,50 @@ impl Arming {
     }
 
     fn stop(&mut self, reason: String) {
-        self.stage = Stage::Stopped;
-        self.trouble = Some(reason);
+        self.stage = InstallStage::Stopped;
+        self.stop_reason = Some(reason);
     }
 
     /// Why the install stopped, in words.
     pub fn describe_stop(&self) -> &str {
-        self.trouble.as_deref().unwrap_or("it did not say why")
+        self.stop_reason.as_deref().unwrap_or("it did not say why")
     }
 
     /// Why the install stopped, if the reason has a known tag.
     pub fn stop_cause(&self) -> Option<StopCause> {
-        let tag = self.trouble.as_deref()?.split(':').next()?;
+        let tag = self.stop_reason.as_deref()?.split(':').next()?;
         StopCause::ALL.into_iter().find(|cause| cause.tag() == tag)
     }
 
     /// The file that the node has only a part of, and the percentage. None once it is erasing.
     pub fn unfinished_download(&self) -> Option<&(String, u8)> {
-        if self.stage >= Stage::Writing {
+        if self.stage >= InstallStage::Writing {
             return None;
         }
         self.download.as_ref().filter(|(_, percent)| *percent < 100)
     }
 
     /// How far the node has come, in words.
-    // RENAME: describe_progress
-    pub fn shows(&self) -> String {
+    pub fn describe_progress(&self) -> String {
         if let Some((file, percent)) = self.unfinished_download() {
             return format!("fetching {file}, {percent} %");
         }
         let last_file = self.download.as_ref().map(|(file, _)| file);
         match (self.stage, last_file) {
-            (Stage::Armed, _) => "waiting for it to ask for its boot script".into(),
-            (Stage::Leased, _) => "it has its address from DHCP".into(),
-            (Stage::Offered, None) => "it has its boot script".into(),
-            (Stage::Offered, Some(file)) => format!("fetched {file}"),
+            (InstallStage::Armed, _) => "waiting for it to ask for its boot script".into(),
+            (InstallStage::Leased, _) => "it has its address from DHCP".into(),
+            (InstallStage::Offered, None) => "it has its boot script".into(),
+            (InstallStage::Offered, Some(file)) => format!("fetched {file}"),
             // Of the downloads, only a golden image's disk comes after the installer has started.
-            (Stage::Started, Some(file)) if file.contains("disk") => format!("fetched {file}"),
-            (Stage::Started, _) => "the installer runs".into(),
-            (Stage::Writing, _) => {
+            (InstallStage::Started, Some(file)) if file.contains("disk") => {
+                format!("fetched {file}")
+            }
+            (InstallStage::Started, _) => "the installer runs".into(),
+            (InstallStage::Writing, _) => {
                 format!("erasing {}", self.disks.as_deref().unwrap_or("its disk"))
             }
-            (Stage::Installed, _) => "installed".into(),
-            (Stage::Stopped, _) => format!("stopped: {}", self.describe_stop()),
+            (InstallStage::Installed, _) => "installed".into(),
+            (InstallStage::Stopped, _) => format!("stopped: {}", self.describe_stop()),
         }
     }
 }

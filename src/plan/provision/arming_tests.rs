@@ -8,20 +8,20 @@ use proptest::prelude::*;
 use serde_json::json;
 
 use super::arming::StopCause::{Disk, Image, Machine};
-use super::arming::{Arming, EXPIRES_AFTER, Parcel, Stage};
+use super::arming::{Arming, EXPIRES_AFTER, InstallStage, NodeBootFiles};
 use crate::round_trip::{any_text, any_time, assert_round_trip};
 
 /// The stages that an installer reports.
-const REPORTED_STAGES: [Stage; 4] = [
-    Stage::Started,
-    Stage::Writing,
-    Stage::Installed,
-    Stage::Stopped,
+const REPORTED_STAGES: [InstallStage; 4] = [
+    InstallStage::Started,
+    InstallStage::Writing,
+    InstallStage::Installed,
+    InstallStage::Stopped,
 ];
 
 /// A node that was armed at the epoch, and whose BMC gave the serial `S1`.
 fn armed() -> Arming {
-    let boot_files = Parcel {
+    let boot_files = NodeBootFiles {
         mac: "02:00:5e:00:53:01".parse().unwrap(),
         address: Ipv4Addr::new(192, 0, 2, 1),
         files: BTreeMap::new(),
@@ -35,16 +35,16 @@ fn armed() -> Arming {
 #[test]
 fn a_stop_is_classified_by_its_tag() {
     let table = [
-        (Stage::Stopped, "wrong disk: 2 fit", Some(Disk)),
-        (Stage::Stopped, "wrong image: bad sum", Some(Image)),
-        (Stage::Stopped, "curtin failed: wrong disk", None),
-        (Stage::Writing, "vda\nS2", Some(Machine)),
+        (InstallStage::Stopped, "wrong disk: 2 fit", Some(Disk)),
+        (InstallStage::Stopped, "wrong image: bad sum", Some(Image)),
+        (InstallStage::Stopped, "curtin failed: wrong disk", None),
+        (InstallStage::Writing, "vda\nS2", Some(Machine)),
     ];
     for (stage, report, expected) in table {
         let mut arming = armed();
-        arming.stage = Stage::Started;
-        _ = arming.hear(stage, report, Timestamp::UNIX_EPOCH);
-        assert_eq!(arming.stage, Stage::Stopped, "{report}");
+        arming.stage = InstallStage::Started;
+        _ = arming.take_report(stage, report, Timestamp::UNIX_EPOCH);
+        assert_eq!(arming.stage, InstallStage::Stopped, "{report}");
         assert_eq!(arming.stop_cause(), expected, "{report}");
     }
 }
@@ -77,13 +77,13 @@ proptest! {
             match event {
                 0..4 => {
                     let stage = REPORTED_STAGES[event];
-                    let is_taken = arming.hear(stage, "vda\ns1", now).is_ok();
-                    let may_erase = is_taken && stage == Stage::Writing;
+                    let is_taken = arming.take_report(stage, "vda\ns1", now).is_ok();
+                    let may_erase = is_taken && stage == InstallStage::Writing;
                     prop_assert!(!may_erase || (offers == 1 && !is_disarmed));
                 }
-                4 => prop_assert!(arming.hear(Stage::Writing, "vda\nS2", now).is_err()),
+                4 => prop_assert!(arming.take_report(InstallStage::Writing, "vda\nS2", now).is_err()),
                 5 => {
-                    if arming.reach(Stage::Offered, now) {
+                    if arming.advance_to(InstallStage::Offered, now) {
                         offers += 1;
                         prop_assert!(offers == 1 && !is_disarmed);
                     }
@@ -98,7 +98,7 @@ proptest! {
                 }
             }
         }
-        prop_assert!(arming.stage != Stage::Installed || arming.disks.is_some());
+        prop_assert!(arming.stage != InstallStage::Installed || arming.disks.is_some());
     }
 
     #[test]
@@ -114,15 +114,15 @@ proptest! {
         arming.serials.push(text.clone());
         arming.download = Some((text.clone(), percent));
         arming.disks = Some(text.clone());
-        arming.trouble = Some(text.clone());
-        arming.moved = time;
+        arming.stop_reason = Some(text.clone());
+        arming.last_progress = time;
         arming.is_withdrawn = is_withdrawn;
-        arming.parcel.address = address.into();
-        arming.parcel.files.insert(text.clone(), text.clone());
-        arming.parcel.media.insert("stand-in".into(), None);
-        arming.parcel.media.insert(text.clone(), Some(text.into()));
+        arming.boot_files.address = address.into();
+        arming.boot_files.files.insert(text.clone(), text.clone());
+        arming.boot_files.media.insert("stand-in".into(), None);
+        arming.boot_files.media.insert(text.clone(), Some(text.into()));
 
-        let earlier_stages = [Stage::Armed, Stage::Leased, Stage::Offered];
+        let earlier_stages = [InstallStage::Armed, InstallStage::Leased, InstallStage::Offered];
         for stage in earlier_stages.into_iter().chain(REPORTED_STAGES) {
             arming.stage = stage;
             assert_round_trip(&arming);

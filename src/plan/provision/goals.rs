@@ -1,15 +1,15 @@
 //! The goals of an install, and the rules for which nodes need one and which may not have one.
 
-use super::job::{Accepted, Job};
+use super::job::{AcceptedMachine, InstallJob};
 use crate::plan::device_plan::DevicePlan;
 use crate::plan::goal::{Goal, Install, InstallPhase};
 use crate::plan::intent::Intent;
-use crate::plan::journal::{Change, ChangeHistory};
+use crate::plan::journal::{ChangeHistory, JournalledChange};
 use crate::plan::outcome::{ChangeOutcome, ChangeStatus};
 use crate::plan::snapshot::{DeviceSnapshot, has_serial};
 
 /// The job that was prepared for the node in `snapshot`.
-pub(super) fn job_of<'a>(snapshot: &DeviceSnapshot<'a>) -> Result<&'a Job, ChangeOutcome> {
+pub(super) fn job_of<'a>(snapshot: &DeviceSnapshot<'a>) -> Result<&'a InstallJob, ChangeOutcome> {
     match snapshot.request.jobs.get(&snapshot.device.name) {
         Some(Ok(job)) => Ok(job),
         Some(Err(outcome)) => Err(outcome.clone()),
@@ -27,13 +27,13 @@ pub fn goals(
     history: &ChangeHistory,
 ) -> Result<Vec<Goal>, ChangeOutcome> {
     let job = job_of(snapshot)?;
-    let overrides = snapshot.request.leave;
+    let overrides = snapshot.request.overrides;
     if !overrides.again {
         check_not_installed(plan, &job.install, history)?;
     }
 
-    let serials = snapshot.panel()?.identity()?.all_serials;
-    if let Some(Accepted { run, .. }) = acceptance_in_force(plan, &serials, job, history) {
+    let serials = snapshot.controls()?.identity()?.all_serials;
+    if let Some(AcceptedMachine { run, .. }) = acceptance_in_force(plan, &serials, job, history) {
         if !overrides.even_if_accepted {
             return Err(ChangeOutcome::refused(
                 format!("it was accepted in run {run}, and may be in service"),
@@ -105,7 +105,7 @@ fn check_not_installed(
 }
 
 /// False for an install that is known to have ended before it touched a disk.
-fn may_have_erased(change: &Change) -> bool {
+fn may_have_erased(change: &JournalledChange) -> bool {
     change.has_erased
         || matches!(
             change.ended,
@@ -120,9 +120,9 @@ fn may_have_erased(change: &Change) -> bool {
 fn acceptance_in_force<'j>(
     plan: &DevicePlan,
     serials: &[String],
-    job: &'j Job,
+    job: &'j InstallJob,
     history: &ChangeHistory,
-) -> Option<&'j Accepted> {
+) -> Option<&'j AcceptedMachine> {
     let latest = job
         .accepted
         .iter()

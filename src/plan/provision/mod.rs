@@ -16,6 +16,6 @@ pub(super) mod job;
 pub(super) mod resume;
 pub mod watch;
 
-pub use self::arming::{Arming, Parcel, Stage};
-pub use self::job::{Accepted, Job, Jobs};
+pub use self::arming::{Arming, InstallStage, NodeBootFiles};
+pub use self::job::{AcceptedMachine, InstallJob, InstallJobs};
 pub use crate::plan::goal::{Install, InstallPhase};

@@ -2,12 +2,12 @@
 
 use jiff::SignedDuration;
 
-use super::arming::Stage;
+use super::arming::InstallStage;
 use super::goals::job_of;
 use crate::plan::change_plan::ChangePlan;
 use crate::plan::device_plan::DevicePlan;
 use crate::plan::goal::{Goal, InstallPhase};
-use crate::plan::journal::{Change, ChangeHistory};
+use crate::plan::journal::{ChangeHistory, JournalledChange};
 use crate::plan::outcome::{ChangeOutcome, ChangeStatus};
 use crate::plan::request::ChangeRequest;
 use crate::plan::snapshot::DeviceSnapshot;
@@ -20,7 +20,7 @@ const ROUND_LASTS: SignedDuration = SignedDuration::from_hours(24);
 ///
 /// That includes one that failed at the first login, because the host may have been put right
 /// since.
-pub fn unfinished_install(history: &ChangeHistory) -> Option<&Change> {
+pub fn unfinished_install(history: &ChangeHistory) -> Option<&JournalledChange> {
     history.installs().next_back().filter(|change| {
         let is_unsettled = matches!(change.ended, None | Some(ChangeStatus::Unknown));
         is_unsettled || change.next_goal() == Some(&Goal::Follow(InstallPhase::Login))
@@ -28,8 +28,8 @@ pub fn unfinished_install(history: &ChangeHistory) -> Option<&Change> {
 }
 
 /// Whether the node is still on its way through `change`. One that is not begins afresh.
-pub fn can_resume(change: &Change, snapshot: &DeviceSnapshot<'_>) -> bool {
-    if snapshot.request.leave.retry {
+pub fn can_resume(change: &JournalledChange, snapshot: &DeviceSnapshot<'_>) -> bool {
+    if snapshot.request.overrides.retry {
         return false;
     }
     let Ok(job) = job_of(snapshot) else {
@@ -44,13 +44,16 @@ pub fn can_resume(change: &Change, snapshot: &DeviceSnapshot<'_>) -> bool {
         _ => return false,
     };
     match arming.stage {
-        Stage::Writing | Stage::Installed => true,
-        Stage::Stopped => false,
+        InstallStage::Writing | InstallStage::Installed => true,
+        InstallStage::Stopped => false,
         // No disk has been touched yet, so the install goes on only if it is still the one wanted.
-        Stage::Armed | Stage::Leased | Stage::Offered | Stage::Started => {
+        InstallStage::Armed
+        | InstallStage::Leased
+        | InstallStage::Offered
+        | InstallStage::Started => {
             armed_with.media == job.install.media
                 && armed_with.files == job.install.files
-                && arming.stands(snapshot.request.run.started)
+                && arming.is_armed(snapshot.request.run.started)
         }
     }
 }
@@ -64,7 +67,7 @@ pub fn spare_installed_nodes(
     request: &ChangeRequest<'_>,
     histories: &[ChangeHistory],
 ) {
-    if !request.leave.again {
+    if !request.overrides.again {
         return;
     }
     let newest_unfinished = histories
@@ -73,7 +76,7 @@ pub fn spare_installed_nodes(
         .filter(|change| !change.is_done())
         .filter(|change| request.run.started.duration_since(change.touched) < ROUND_LASTS)
         .max_by_key(|change| change.touched);
-    let Some(Change { id, .. }) = newest_unfinished else {
+    let Some(JournalledChange { id, .. }) = newest_unfinished else {
         return;
     };
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::arming::{Arming, Stage, StopCause};
+use super::arming::{Arming, InstallStage, StopCause};
 use crate::model::timeouts::Timeouts;
 use crate::model::units::Seconds;
 use crate::plan::goal::InstallPhase;
@@ -16,9 +16,12 @@ pub fn stall_limit(arming: &Arming, timeouts: Timeouts) -> Duration {
     // The figures are multiples of `--timeout`, which is 30 s by default.
     let multiple = match arming.stage {
         // These include a boot. A DGX spends ten minutes in its firmware, and more after an update.
-        Stage::Armed | Stage::Installed => 60,
-        Stage::Writing => 180,
-        Stage::Leased | Stage::Offered | Stage::Started | Stage::Stopped => 30,
+        InstallStage::Armed | InstallStage::Installed => 60,
+        InstallStage::Writing => 180,
+        InstallStage::Leased
+        | InstallStage::Offered
+        | InstallStage::Started
+        | InstallStage::Stopped => 30,
     };
     timeouts.0 * multiple
 }
@@ -27,7 +30,7 @@ pub fn stall_limit(arming: &Arming, timeouts: Timeouts) -> Duration {
 ///
 /// For `InstallPhase::Login`, done means only that the login can now be tried.
 pub fn progress(phase: InstallPhase, arming: &Arming) -> Progress {
-    if arming.stage == Stage::Stopped {
+    if arming.stage == InstallStage::Stopped {
         // A node that erased before it stopped did boot. The next phase puts the erasing in the
         // journal, and then reports the stop.
         if phase == InstallPhase::Boot && arming.disks.is_some() {
@@ -36,10 +39,10 @@ pub fn progress(phase: InstallPhase, arming: &Arming) -> Progress {
         return Progress::Stopped(stopped(arming));
     }
     let last_stage = match phase {
-        InstallPhase::Boot => Stage::Started,
-        InstallPhase::Install | InstallPhase::Login => Stage::Installed,
+        InstallPhase::Boot => InstallStage::Started,
+        InstallPhase::Install | InstallPhase::Login => InstallStage::Installed,
     };
-    Progress::done_if(arming.stage >= last_stage, arming.shows())
+    Progress::done_if(arming.stage >= last_stage, arming.describe_progress())
 }
 
 /// The outcome of an install whose installer gave up or was refused.
@@ -75,12 +78,12 @@ pub fn stalled(arming: &Arming, shows: &str, waited: Seconds, is_off: bool) -> C
     let waited = waited.in_words();
     let and_off = if is_off { ", and it is off" } else { "" };
     match arming.stage {
-        Stage::Installed => ChangeOutcome::unknown(
+        InstallStage::Installed => ChangeOutcome::unknown(
             format!("it was installed, and after {waited} is not ready{and_off}: {shows}"),
             "look at its console for the boot order, the network profile and cloud-init; run again \
              to go on waiting, or with --retry to install it afresh",
         ),
-        Stage::Writing => ChangeOutcome::unknown(
+        InstallStage::Writing => ChangeOutcome::unknown(
             format!("it has been {shows} for {waited}{and_off}"),
             "look at its console, where a package mirror is often awaited; run again to go on \
              waiting, or with --retry --force to install it afresh",
@@ -112,22 +115,22 @@ fn early_stall(arming: &Arming, shows: &str) -> EarlyStall {
         };
     }
     match arming.stage {
-        Stage::Armed => EarlyStall {
+        InstallStage::Armed => EarlyStall {
             place: "it did not ask for its boot script".into(),
             advice: "that usually means no DHCP answer: see that the DHCP server has its MAC, that \
                      the boot port is cabled and on the right VLAN, and that the BIOS boots from \
                      that port first",
         },
-        Stage::Leased => EarlyStall {
+        InstallStage::Leased => EarlyStall {
             place: "it had its address from DHCP, and did not ask for its boot script".into(),
             advice: "that usually means that Secure Boot refused the loader, or that TFTP or HTTP \
                      is blocked",
         },
-        Stage::Offered if arming.download.is_none() => EarlyStall {
+        InstallStage::Offered if arming.download.is_none() => EarlyStall {
             place: "it had its boot script, and fetched no kernel".into(),
             advice: "that usually means an image for another architecture",
         },
-        Stage::Offered => EarlyStall {
+        InstallStage::Offered => EarlyStall {
             place: format!("it {shows}, and the installer did not report"),
             advice: "that usually means that the installer's kernel did not start, or has no \
                      driver for the boot port",
@@ -142,7 +145,7 @@ fn early_stall(arming: &Arming, shows: &str) -> EarlyStall {
 /// The outcome of an install that was being followed when the user stopped bringup.
 pub fn interrupted(arming: &Arming) -> ChangeOutcome {
     match arming.stage {
-        Stage::Writing | Stage::Installed => ChangeOutcome::unknown(
+        InstallStage::Writing | InstallStage::Installed => ChangeOutcome::unknown(
             "bringup was stopped, and the install goes on without it",
             "run the command again, to follow it",
         ),

@@ -88,7 +88,7 @@ fn a_refused_tray_holds_back_those_of_its_rack_that_need_it() {
     for (row, (intent, force, goals, refused, expected)) in table.into_iter().enumerate() {
         let devices = plans(&["a-n1", "a-sw1", "b-n1", "b-sw1"], &goals);
         with_plan(intent, devices, |plan, request| {
-            request.leave.force = force;
+            request.overrides.force = force;
             plan.stop_where(|device| device.name.as_str() == refused, &Refused.into());
             plan.arrange(request);
             assert_eq!(skipped(plan), expected, "row {row}");

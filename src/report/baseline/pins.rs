@@ -30,7 +30,7 @@ static PER_MACHINE_SETTING: LazyLock<Regex> = LazyLock::new(|| {
 
 /// The sections of a baseline that a BMC's facts can fill.
 pub fn from_bmc(bmc: &BmcFacts, role: Role) -> Value {
-    let controller = bmc.controller.as_ref().ok();
+    let controller = bmc.manager.as_ref().ok();
     let supplies = nonzero_count(&bmc.supplies, |supply| {
         supply.is_fitted() && !supply.is_placeholder()
     });

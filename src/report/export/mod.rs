@@ -15,13 +15,11 @@ use crate::history::Handover;
 use crate::model::name::Role;
 
 /// The comment at the top of every exported file. `export` replaces no file that lacks it.
-// RENAME: EXPORT_MARK
-pub const MARK: &str = "# Exported by bringup";
+pub const EXPORT_MARK: &str = "# Exported by bringup";
 
 /// A system that `bringup export` can write files for.
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-// RENAME: ExportFormat
-pub enum Kind {
+pub enum ExportFormat {
     /// nodes.conf, gres.conf, topology.conf and drain.sh
     Slurm,
     /// A script that sets each node's labels and taints
@@ -34,7 +32,7 @@ pub enum Kind {
 
 /// The name and the text of each file of a format.
 pub fn render(
-    format: Kind,
+    format: ExportFormat,
     devices: &[Handover<'_>],
     is_simulated: bool,
 ) -> Vec<(&'static str, String)> {
@@ -44,15 +42,15 @@ pub fn render(
         .collect();
 
     let heading = if is_simulated {
-        format!("{MARK}, from SIMULATED runs.\n")
+        format!("{EXPORT_MARK}, from SIMULATED runs.\n")
     } else {
-        format!("{MARK}.\n")
+        format!("{EXPORT_MARK}.\n")
     };
     let file = |body: String| format!("{heading}{body}");
     let script = |body: String| format!("#!/bin/sh\n{heading}{body}");
 
     match format {
-        Kind::Slurm => {
+        ExportFormat::Slurm => {
             let topology = slurm_topology::topology(&nodes);
             vec![
                 (
@@ -64,9 +62,9 @@ pub fn render(
                 ("drain.sh", script(slurm::drain_script(&nodes))),
             ]
         }
-        Kind::Kubernetes => vec![("nodes.sh", script(kubernetes::script(&nodes)))],
-        Kind::Ansible => vec![("hosts.yaml", file(ansible::inventory(devices)))],
-        Kind::Prometheus => vec![
+        ExportFormat::Kubernetes => vec![("nodes.sh", script(kubernetes::script(&nodes)))],
+        ExportFormat::Ansible => vec![("hosts.yaml", file(ansible::inventory(devices)))],
+        ExportFormat::Prometheus => vec![
             ("targets.yaml", file(prometheus::targets(&nodes))),
             (
                 "bringup.prom",

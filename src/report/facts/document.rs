@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::checks::Observed;
 use crate::config::device::Device;
-use crate::facts::bmc::{BmcFacts, Firmware, LeakDetector, LogEntry, Part, SensorKind};
+use crate::facts::bmc::{BmcFacts, Component, Firmware, LeakDetector, LogEntry, SensorKind};
 use crate::facts::host::network::Port;
 use crate::facts::host::nvidia_smi::{Field, Gpu};
 use crate::facts::host::{HostFacts, Version, nvme};
@@ -30,7 +30,7 @@ pub fn device(device: &Device, observed: &Observed) -> Value {
         "rack": device.rack,
         "role": device.role,
         "platform": observed.platform().map(|platform| platform.name),
-        "errors": observed.troubles(),
+        "errors": observed.read_errors(),
         "bmc": observed.bmc().ok().map(bmc),
         "host": observed.host().ok().map(host),
     })
@@ -55,7 +55,7 @@ fn whole_array<T>(listing: &Listing<T>, describe: fn(&T) -> Value) -> Value {
 }
 
 fn bmc(facts: &BmcFacts) -> Value {
-    let controller = facts.controller.as_ref().ok();
+    let controller = facts.manager.as_ref().ok();
     let bios = value_of(&facts.bios);
     let supply_bays = facts.supplies.whole().ok();
     json!({
@@ -92,7 +92,7 @@ fn bmc(facts: &BmcFacts) -> Value {
     })
 }
 
-fn part(part: &Part) -> Value {
+fn part(part: &Component) -> Value {
     json!({
         "id": part.name,
         "model": part.model,
@@ -112,7 +112,7 @@ fn firmware_image(image: &Firmware) -> Value {
 
 fn bmc_gpus(facts: &BmcFacts) -> Value {
     // While the host is off, an empty list does not show that there are no GPUs.
-    if facts.host_off && facts.gpus.is_none() {
+    if facts.host_off && facts.gpus.is_known_empty() {
         return Value::Null;
     }
     whole_array(&facts.gpus, part)
@@ -131,7 +131,7 @@ fn power_supplies(facts: &BmcFacts) -> Value {
     for supply in bays.iter().filter(|bay| bay.is_fitted()) {
         // A supply's health may come from its sensors, and not from the part itself.
         let health = supply.status().ok().and_then(|status| status.reported());
-        let mut entry = part(&supply.part);
+        let mut entry = part(&supply.component);
         entry["health"] = json!(health);
         entry["firmware"] = json!(supply.firmware);
         supplies.push(entry);
@@ -232,7 +232,7 @@ fn port(port: &Port) -> Value {
     })
 }
 
-fn nvme_drive(drive: &nvme::Controller) -> Value {
+fn nvme_drive(drive: &nvme::NvmeController) -> Value {
     json!({
         "name": drive.name,
         "state": drive.state,

@@ -5,7 +5,7 @@ use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
 use super::axis::{Axis, Span, Tick, format_number};
-use crate::acceptance::figures::{Figure, Figures, Graph, Series};
+use crate::acceptance::figures::{ChartData, ChartValue, Graph, Series};
 use crate::model::finding::Status;
 use crate::model::name::Name;
 use crate::model::range::fold;
@@ -42,7 +42,7 @@ pub struct Charts<'a> {
 }
 
 /// Lays out the charts. `punch_list` has the report's open problems.
-pub fn all_charts<'a>(figures: &'a Figures, punch_list: &[ProblemEntry]) -> Charts<'a> {
+pub fn all_charts<'a>(figures: &'a ChartData, punch_list: &[ProblemEntry]) -> Charts<'a> {
     let mut nccl = Vec::new();
     for graph in &figures.curves {
         nccl.push(line_chart(
@@ -267,7 +267,7 @@ struct HeatMapCell {
 }
 
 /// `pairs` holds the figures by pair, and then by column. Returns `None` if there are none.
-fn heat_map(pairs: &IndexMap<String, IndexMap<String, Figure>>) -> Option<HeatMap<'_>> {
+fn heat_map(pairs: &IndexMap<String, IndexMap<String, ChartValue>>) -> Option<HeatMap<'_>> {
     if pairs.is_empty() {
         return None;
     }
@@ -298,7 +298,7 @@ fn heat_map(pairs: &IndexMap<String, IndexMap<String, Figure>>) -> Option<HeatMa
     })
 }
 
-fn heat_map_cell(figure: &Figure, best: f64) -> HeatMapCell {
+fn heat_map_cell(figure: &ChartValue, best: f64) -> HeatMapCell {
     let shade = SHADE_THRESHOLDS
         .into_iter()
         .filter(|share| figure.value < best * share)
@@ -330,7 +330,7 @@ struct Bar<'a> {
     fails: bool,
 }
 
-fn bar_chart<'a>(stage: &Name, rates: &'a [(Name, Figure)]) -> BarChart<'a> {
+fn bar_chart<'a>(stage: &Name, rates: &'a [(Name, ChartValue)]) -> BarChart<'a> {
     let mut values = Vec::new();
     let mut limits = IndexSet::new();
     for (_, figure) in rates {

@@ -8,7 +8,7 @@ use tera::{Context, Tera};
 
 use super::{charts, matrix, tables};
 use crate::model::text::printable;
-use crate::report::data::{MOST_WITNESSES, ReportData};
+use crate::report::data::{MAX_DEVICES_WITH_EVIDENCE, ReportData};
 use crate::report::journal;
 use crate::report::summary::{ProblemEntry, Summary};
 use crate::run::Purpose;
@@ -58,7 +58,7 @@ fn page_values(data: &ReportData<'_>) -> Value {
         },
         "is_acceptance": data.run.acceptance.is_some(),
         "is_drift": data.run.purpose == Purpose::Drift,
-        "is_evidence_truncated": data.is_cut,
+        "is_evidence_truncated": data.is_evidence_truncated,
         "device_count": report.devices.len(),
         "findings": findings,
         "racks": tables::racks(data.run, report, &entries),
@@ -78,7 +78,7 @@ fn evidence(entry: &ProblemEntry, data: &ReportData<'_>) -> Vec<Value> {
     });
 
     let mut shown = Vec::new();
-    for ((place, _, _), excerpts) in by_device.take(MOST_WITNESSES) {
+    for ((place, _, _), excerpts) in by_device.take(MAX_DEVICES_WITH_EVIDENCE) {
         for excerpt in excerpts {
             shown.push(json!({
                 "place": place,

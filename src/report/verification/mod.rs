@@ -8,4 +8,4 @@ mod comparison;
 mod result;
 
 pub use self::comparison::differences;
-pub use self::result::{Step, Verification};
+pub use self::result::{Verification, VerificationStep};

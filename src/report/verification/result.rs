@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use crate::model::SCHEMA;
 use crate::model::finding::{Status, Verdict};
-use crate::model::text::{count, minute, printable};
+use crate::model::text::{count, format_time, printable};
 use crate::report::layout::{coloured, hanging, verdict_label};
 
 /// Without `-v`, the text lists this many differences, and then how many more there are.
@@ -22,11 +22,11 @@ pub struct Verification {
     /// hardware passed is in `verdict`.
     pub result: Verdict,
     /// Whether the signature is valid, and every file has its signed hash.
-    pub integrity: Step,
+    pub integrity: VerificationStep,
     /// Whether the signing key is one that the user trusts.
-    pub signer: Step,
+    pub signer: VerificationStep,
     /// Whether judging the raw evidence again gives the signed findings.
-    pub judgement: Step,
+    pub judgement: VerificationStep,
     /// Each way in which the new judgement differs from the signed one.
     pub differences: Vec<String>,
     /// The id of the signed run.
@@ -59,13 +59,12 @@ pub struct Verification {
 
 /// The result of one of the three steps of a verification.
 #[derive(Serialize)]
-// RENAME: VerificationStep
-pub struct Step {
+pub struct VerificationStep {
     pub status: Status,
     message: String,
 }
 
-impl Step {
+impl VerificationStep {
     /// A result, with the message that explains it.
     pub fn new(status: Status, message: impl Into<String>) -> Self {
         Self {
@@ -89,9 +88,9 @@ impl Default for Verification {
         Self {
             schema: SCHEMA,
             result: Verdict::Incomplete,
-            integrity: Step::not_checked(),
-            signer: Step::not_checked(),
-            judgement: Step::not_checked(),
+            integrity: VerificationStep::not_checked(),
+            signer: VerificationStep::not_checked(),
+            judgement: VerificationStep::not_checked(),
             differences: Vec::new(),
             run: None,
             command: None,
@@ -159,7 +158,7 @@ impl Verification {
     fn signed_verdict_sentence(&self) -> Option<String> {
         let run = printable(self.run.as_ref()?);
         let command = printable(self.command.as_deref().unwrap_or_default());
-        let time = minute(self.signed?);
+        let time = format_time(self.signed?);
         let verdict = verdict_label(self.signed_verdict?);
         let version = printable(self.signed_by_version.as_ref()?);
         Some(format!(

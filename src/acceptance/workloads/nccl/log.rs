@@ -8,7 +8,7 @@ use crate::acceptance::measurement::{
     Figure, Measurement, cut_short, no_result, no_result_because,
 };
 use crate::acceptance::node::Node;
-use crate::facts::tools::nccl::{self, Log, Row, Wrong};
+use crate::facts::tools::nccl::{self, NcclLog, NcclRow, WrongValues};
 use crate::model::finding::{Finding, Status};
 use crate::model::text::{count, list};
 use crate::model::trial::{JobEnd, JobOutput};
@@ -73,7 +73,7 @@ pub fn measure(output: &JobOutput, expected: &ExpectedRun<'_>) -> Measurement {
     let figure = if is_other_run {
         None
     } else {
-        row.and_then(Row::slower)
+        row.and_then(NcclRow::slower)
     };
 
     let size = bytes.map_or_else(|| "any size".into(), size_in_words);
@@ -92,12 +92,12 @@ pub fn measure(output: &JobOutput, expected: &ExpectedRun<'_>) -> Measurement {
     }
 }
 
-fn largest_message(log: &Log) -> Option<u64> {
+fn largest_message(log: &NcclLog) -> Option<u64> {
     log.rows.iter().map(|row| row.bytes).max()
 }
 
 /// How many ranks were asked for or, failing that, how many the log lists.
-fn rank_count(log: &Log, expected: &ExpectedRun<'_>) -> Option<usize> {
+fn rank_count(log: &NcclLog, expected: &ExpectedRun<'_>) -> Option<usize> {
     let listed = (!log.ranks.is_empty()).then_some(log.ranks.len());
     expected.ranks.or(listed)
 }
@@ -131,7 +131,7 @@ fn judge_busbw(busbw: GBps, size: &str, ranks: Option<usize>, limit: &BusbwLimit
     }
 }
 
-fn no_busbw(log: &Log, size: &str) -> Finding {
+fn no_busbw(log: &NcclLog, size: &str) -> Finding {
     let rows = match largest_message(log) {
         Some(bytes) => format!("rows up to {}", size_in_words(bytes)),
         None => "no row".into(),
@@ -144,14 +144,14 @@ fn no_busbw(log: &Log, size: &str) -> Finding {
 }
 
 /// Judges the counts of wrong values, which are in each row and again in the log's footer.
-fn judge_values(log: &Log) -> Finding {
+fn judge_values(log: &NcclLog) -> Finding {
     let mut wrong_in_rows = 0.0;
     let mut are_all_checked = !log.rows.is_empty();
     for cell in log.rows.iter().flat_map(|row| row.wrong) {
-        if let Wrong::Count(count) = cell {
+        if let WrongValues::Count(count) = cell {
             wrong_in_rows += count.abs();
         }
-        if cell == Wrong::Unchecked {
+        if cell == WrongValues::Unchecked {
             are_all_checked = false;
         }
     }
@@ -171,7 +171,7 @@ fn judge_values(log: &Log) -> Finding {
     finding.with_check(VALUES)
 }
 
-fn ranks_by_host(log: &Log) -> RanksByHost<'_> {
+fn ranks_by_host(log: &NcclLog) -> RanksByHost<'_> {
     let mut hosts = RanksByHost::new();
     for rank in &log.ranks {
         *hosts.entry(&rank.host).or_default() += 1;
@@ -180,7 +180,7 @@ fn ranks_by_host(log: &Log) -> RanksByHost<'_> {
 }
 
 /// Compares a log with the expected run. `row` is the one for the size that is judged.
-fn match_ranks(log: &Log, row: Option<&Row>, expected: &ExpectedRun<'_>) -> RankMatch {
+fn match_ranks(log: &NcclLog, row: Option<&NcclRow>, expected: &ExpectedRun<'_>) -> RankMatch {
     let mut numbers: Vec<usize> = log.ranks.iter().map(|rank| rank.number).collect();
     numbers.sort_unstable();
     let ranks = rank_count(log, expected);
@@ -243,7 +243,7 @@ fn goes_by(node: &Node, host: &str) -> bool {
     short(host) == short(node.hostname()) || short(host) == short(&alias(&node.name))
 }
 
-fn judge_ranks(log: &Log, rank_match: RankMatch, expected: &ExpectedRun<'_>) -> Finding {
+fn judge_ranks(log: &NcclLog, rank_match: RankMatch, expected: &ExpectedRun<'_>) -> Finding {
     let hosts = ranks_by_host(log);
     let listed = count(log.ranks.len(), "rank");
     let finding = match rank_match {
@@ -265,7 +265,7 @@ fn judge_ranks(log: &Log, rank_match: RankMatch, expected: &ExpectedRun<'_>) -> 
     finding.with_check(RANKS)
 }
 
-fn judge_transport(log: &Log, expected: &ExpectedRun<'_>) -> Finding {
+fn judge_transport(log: &NcclLog, expected: &ExpectedRun<'_>) -> Finding {
     let finding = if !expected.needs_rdma {
         Finding::skipped("no network lies between these ranks")
     } else if log.uses_tcp {

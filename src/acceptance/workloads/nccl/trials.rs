@@ -10,7 +10,7 @@ use crate::acceptance::measurement::Measurement;
 use crate::acceptance::node::Node;
 use crate::acceptance::settings::Scope;
 use crate::model::name::Name;
-use crate::model::trial::{Aim, Attempt, Job, Trial};
+use crate::model::trial::{Aim, Attempt, NodeJob, Trial};
 
 /// Sizes below the judged one cost little, and draw the curve. There are at most this many.
 const MOST_SMALLER_SIZES: u32 = 10;
@@ -30,7 +30,7 @@ impl AllReduce<'_> {
     }
 
     /// The trial's only job, which runs on the first of `nodes`.
-    pub fn job(self, aim: Aim, nodes: &[&Node]) -> Job {
+    pub fn job(self, aim: Aim, nodes: &[&Node]) -> NodeJob {
         let leader = nodes[0];
         let gpus = gpus_per_node(nodes);
         let command = if nodes.len() == 1 {

@@ -166,7 +166,7 @@ impl Workload for Nccl {
         for row in &log.rows {
             if let Some(busbw) = row.slower() {
                 points.push((row.bytes as f64, busbw.0));
-                at_last_size = Some(figures::Figure::new(busbw, self.limits.busbw.as_ref()));
+                at_last_size = Some(figures::ChartValue::new(busbw, self.limits.busbw.as_ref()));
             }
         }
         if let Some(value) = at_last_size

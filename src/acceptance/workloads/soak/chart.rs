@@ -1,7 +1,7 @@
 //! Draws a node's temperature and power over its soak.
 
-use crate::acceptance::figures::{Figure, StageCharts};
-use crate::facts::tools::samples::{self, Sample};
+use crate::acceptance::figures::{ChartValue, StageCharts};
+use crate::facts::tools::samples::{self, GpuSample};
 use crate::model::trial::Attempt;
 use crate::model::units::{Celsius, Limit};
 
@@ -14,7 +14,7 @@ const MOST_POINTS: usize = 120;
 /// so that thinning hides no trouble.
 pub fn add(attempt: &Attempt, limit: Option<&Limit<Celsius>>, charts: &mut StageCharts) {
     let all = samples::parse(&attempt.judged_output().samples);
-    let moments: Vec<&[Sample]> = all.chunk_by(|a, b| a.seconds == b.seconds).collect();
+    let moments: Vec<&[GpuSample]> = all.chunk_by(|a, b| a.seconds == b.seconds).collect();
     let moments_per_point = moments.len().div_ceil(MOST_POINTS).max(1);
     let start_offset = attempt.started.duration_since(charts.started).as_secs_f64();
 
@@ -39,12 +39,12 @@ pub fn add(attempt: &Attempt, limit: Option<&Limit<Celsius>>, charts: &mut Stage
         .iter()
         .map(|(_, celsius)| *celsius)
         .reduce(f64::max);
-    let judged = peak.map(|peak| Figure::new(Celsius(peak), limit));
+    let judged = peak.map(|peak| ChartValue::new(Celsius(peak), limit));
     charts.temperatures.add(attempt, temperatures, judged);
     charts.draws.add(attempt, draws, None);
 }
 
 /// The draw of all GPUs at one moment, if each gave its own.
-fn kilowatts(gpus: &[Sample]) -> Option<f64> {
+fn kilowatts(gpus: &[GpuSample]) -> Option<f64> {
     gpus.iter().map(|gpu| Some(gpu.watts? / 1e3)).sum()
 }

@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::acceptance::node::Node;
-use crate::facts::tools::samples::{self, Sample};
+use crate::facts::tools::samples::{self, GpuSample};
 use crate::model::trial::{Attempt, JobKind, JobOutput};
 
 /// Samples leave a gap if they are further apart than this many intervals, plus the time below.
@@ -31,7 +31,7 @@ pub struct Stretch<'a> {
 
 /// A sample, with the time that it stands for.
 pub struct TimedSample {
-    pub sample: Sample,
+    pub sample: GpuSample,
     /// The seconds since the sample before, or zero if that time was not observed.
     pub span: f64,
 }

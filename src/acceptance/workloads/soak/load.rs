@@ -6,8 +6,8 @@ use super::history::{SoakHistory, TimedSample};
 use super::settings::{Load, Soak, WORK};
 use crate::acceptance::measurement::{Figure, Measurement, no_result};
 use crate::acceptance::outliers::median;
-use crate::checks::summed_up;
-use crate::facts::tools::gpu_burn::{self, Burn};
+use crate::checks::problems_or_summary;
+use crate::facts::tools::gpu_burn::{self, BurnReport};
 use crate::model::finding::Finding;
 use crate::model::text::list;
 use crate::model::trial::{JobEnd, JobOutput};
@@ -84,7 +84,7 @@ fn judge_gpu_burn_stretches(
 
 /// Judges one whole run of gpu-burn, on a node that should have `gpus`.
 pub fn judge_gpu_burn(
-    burn: &Burn,
+    burn: &BurnReport,
     gpus: Option<usize>,
     limit: Option<&Limit<Gflops>>,
     citation: Option<String>,
@@ -122,13 +122,13 @@ pub fn judge_gpu_burn(
     let slowest_rate = findings.first().and_then(Finding::main_value);
     let slowest_gpu = findings.first().and_then(|finding| finding.subject.clone());
     Measurement {
-        findings: summed_up(findings, slowest_gpu.as_deref()),
+        findings: problems_or_summary(findings, slowest_gpu.as_deref()),
         figure: slowest_rate,
     }
 }
 
 /// A failure for each GPU on which gpu-burn died, found errors or hung.
-fn faults(burn: &Burn) -> Vec<Finding> {
+fn faults(burn: &BurnReport) -> Vec<Finding> {
     let remedy = "do not use this GPU; run DCGM level 3 on it, and return it if that agrees";
     let mut findings = Vec::new();
     for gpu in 0..burn.gpus.len().max(burn.verdicts.len()) {
@@ -153,7 +153,7 @@ fn faults(burn: &Burn) -> Vec<Finding> {
 }
 
 /// Why a log with no faults still does not show that every GPU worked to the end.
-fn why_incomplete(burn: &Burn, gpus: Option<usize>) -> Option<&'static str> {
+fn why_incomplete(burn: &BurnReport, gpus: Option<usize>) -> Option<&'static str> {
     let Some(tested) = burn.tested else {
         return Some("gpu-burn did not reach its summary");
     };

@@ -5,7 +5,7 @@ use super::settings::{DCGMPROFTESTER, GPU_BURN, Load, Soak};
 use crate::acceptance::cohort::{Cohort, trial};
 use crate::acceptance::node::Node;
 use crate::facts::tools::gpu_burn;
-use crate::model::trial::{Aim, Attempt, Job, JobEnd, JobKind, Trial};
+use crate::model::trial::{Aim, Attempt, JobEnd, JobKind, NodeJob, Trial};
 use crate::model::units::Seconds;
 
 /// How many times a node is given the load, not counting the times that bringup interrupted it.
@@ -67,7 +67,7 @@ fn has_run_to_its_end(soak: &Soak, history: &SoakHistory<'_>) -> bool {
 }
 
 /// A job that loads a node for long enough to observe `remaining` seconds.
-fn job(soak: &Soak, cohort: &Cohort<'_>, node: &Node, remaining: f64) -> Job {
+fn job(soak: &Soak, cohort: &Cohort<'_>, node: &Node, remaining: f64) -> NodeJob {
     let interval = (soak.seconds() / FEWEST_SAMPLES).clamp(1.0, LONGEST_SAMPLE_INTERVAL.0) as u64;
     // The first and last samples fall a little inside the load.
     let seconds = remaining.max(0.0).ceil() as u64 + 2 * interval + 1;

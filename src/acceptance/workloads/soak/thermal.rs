@@ -6,7 +6,7 @@ use super::history::{SoakHistory, Stretch, TimedSample};
 use super::settings::{Limits, SLOWDOWN, STEADY, TEMPERATURE};
 use crate::acceptance::measurement::Figure;
 use crate::acceptance::outliers::median;
-use crate::checks::summed_up;
+use crate::checks::problems_or_summary;
 use crate::model::check::CheckId;
 use crate::model::finding::{Finding, Status};
 use crate::model::text::list;
@@ -106,7 +106,7 @@ impl ThermalJudge<'_> {
         if findings.iter().all(|finding| !finding.status.is_problem()) {
             findings.sort_by(|a, b| badness(b).total_cmp(&badness(a)));
         }
-        summed_up(findings, None)
+        problems_or_summary(findings, None)
     }
 
     /// Judges a value against the stage's limit or, if it gives none, against the default.

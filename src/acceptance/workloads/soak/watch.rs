@@ -7,7 +7,7 @@ use super::settings::{BMC, LEAKS};
 use crate::acceptance::node::Node;
 use crate::checks::{self, Observed};
 use crate::config::device::Device;
-use crate::facts::bmc::{Focus, Subject};
+use crate::facts::bmc::{BmcSubject, Focus};
 use crate::model::check::CheckId;
 use crate::model::check_ids;
 use crate::model::evidence::BmcEvidence;
@@ -30,10 +30,10 @@ const ENVIRONMENT_CHECKS: &[CheckId] = &[
 ];
 
 /// Which part of a BMC is read during a soak: its leak detectors, fans, supplies and sensors.
-pub fn subject<'a>(run: &Run, device: &'a Device) -> Subject<'a> {
-    Subject {
+pub fn subject<'a>(run: &Run, device: &'a Device) -> BmcSubject<'a> {
+    BmcSubject {
         focus: Focus::Environment,
-        ..run.subject(device)
+        ..run.bmc_subject(device)
     }
 }
 

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use super::pattern;
 use super::variables::{VARIABLE_NAMES, needs_ansible};
 use crate::config::error::ConfigError;
-use crate::config::import::record::{Field, FieldValue, Record};
+use crate::config::import::record::{DeviceRecord, Field, FieldValue};
 use crate::config::import::result::Import;
 use crate::config::problem::Place;
 use crate::model::range::MOST_NAMES;
@@ -88,7 +88,7 @@ impl GroupTree {
     pub fn into_import(self) -> Import {
         let mut import = Import::new("Ansible inventory");
         for (name, host) in &self.hosts {
-            let mut record = Record::at(host.place.clone());
+            let mut record = DeviceRecord::at(host.place.clone());
             record.set(Field::Name, name);
             // Ansible connects to the host's name, unless a variable gives an address.
             record.set(Field::SshAddress, name);
@@ -135,7 +135,7 @@ impl GroupTree {
 }
 
 /// Sets a record's fields from the variables in `layers`, of which the first wins.
-fn apply_variables(record: &mut Record, layers: &[&Variables], import: &mut Import) {
+fn apply_variables(record: &mut DeviceRecord, layers: &[&Variables], import: &mut Import) {
     for &(field, names) in VARIABLE_NAMES {
         let Some((variable, value)) = find_variable(names, layers) else {
             continue;
@@ -143,7 +143,7 @@ fn apply_variables(record: &mut Record, layers: &[&Variables], import: &mut Impo
         if needs_ansible(&value.text) {
             let message = format!("its {variable} is a template or in a vault, and was left out");
             let problem = value.place.warn("template", message);
-            import.problems.push(problem.of([record.name()]));
+            import.problems.push(problem.for_devices([record.name()]));
             // The host's name must not stand in for an address that is not known.
             record.take(field);
         } else if !value.text.is_empty() {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::headings::{HeadingMatch, Rank, names_bmc_or_host, recognise, recognise_usual};
-use crate::config::import::options::Options;
+use crate::config::import::options::ImportOptions;
 use crate::config::import::record::Field;
 use crate::config::sheet::{Row, Sheet, column_letter};
 use crate::model::text::list;
@@ -47,7 +47,7 @@ fn complete_heading(heading: &str, column: usize, row_above: &Row) -> Option<Str
 /// Gives each field at most one column. Only `groups` may have several.
 pub(super) fn choose_columns(
     headings: &Headings,
-    options: &Options,
+    options: &ImportOptions,
 ) -> Result<FieldColumns, String> {
     let mut candidates = recognised_columns(headings, options);
     add_columns_chosen_by_letter(&mut candidates, headings, options)?;
@@ -55,7 +55,10 @@ pub(super) fn choose_columns(
 }
 
 /// The columns whose headings name a field. A field that `--column` mentions is never guessed.
-fn recognised_columns(headings: &Headings, options: &Options) -> BTreeMap<usize, HeadingMatch> {
+fn recognised_columns(
+    headings: &Headings,
+    options: &ImportOptions,
+) -> BTreeMap<usize, HeadingMatch> {
     let mut candidates = BTreeMap::new();
     for (column, heading) in headings {
         let Some(found) = recognise(heading, options) else {
@@ -76,7 +79,7 @@ fn recognised_columns(headings: &Headings, options: &Options) -> BTreeMap<usize,
 fn add_columns_chosen_by_letter(
     candidates: &mut BTreeMap<usize, HeadingMatch>,
     headings: &Headings,
-    options: &Options,
+    options: &ImportOptions,
 ) -> Result<(), String> {
     for (field, wanted) in &options.columns {
         let choice = HeadingMatch::chosen_by_user(*field);

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::config::import::options::Options;
+use crate::config::import::options::ImportOptions;
 use crate::config::import::record::Field;
 use crate::config::sheet::{Row, normalise_heading};
 
@@ -114,7 +114,7 @@ impl HeadingMatch {
 }
 
 /// The field that a heading names, by the user's `--column` or else by the usual spellings.
-pub(super) fn recognise(heading: &str, options: &Options) -> Option<HeadingMatch> {
+pub(super) fn recognise(heading: &str, options: &ImportOptions) -> Option<HeadingMatch> {
     for (field, wanted) in &options.columns {
         if wanted.trim().to_lowercase() == heading.to_lowercase() {
             return Some(HeadingMatch::chosen_by_user(*field));
@@ -148,7 +148,7 @@ fn match_patterns(normalised: &str) -> Option<HeadingMatch> {
 }
 
 /// How much a row looks like a header: the number of its cells that name a field.
-pub(super) fn header_score(row: &Row, options: &Options) -> usize {
+pub(super) fn header_score(row: &Row, options: &ImportOptions) -> usize {
     row.cells
         .values()
         .filter(|text| recognise(text, options).is_some())

@@ -3,16 +3,16 @@
 use super::headings::header_score;
 use super::table::{has_mac_or_ip, read_table};
 use crate::config::error::ConfigError;
-use crate::config::import::options::Options;
+use crate::config::import::options::ImportOptions;
 use crate::config::import::result::Import;
-use crate::config::sheet::{File, Row, Sheet};
+use crate::config::sheet::{InputFile, Row, Sheet};
 use crate::model::text::list;
 
 /// A row must name this many fields to be taken for a header.
 const FEWEST_KNOWN_HEADINGS: usize = 2;
 
 /// Reads a record for each device in each table of the file.
-pub fn read(file: &File, options: &Options) -> Result<Import, ConfigError> {
+pub fn read(file: &InputFile, options: &ImportOptions) -> Result<Import, ConfigError> {
     let sheets = wanted_sheets(file, options)?;
     let headers: Vec<Option<usize>> = sheets
         .iter()
@@ -56,7 +56,7 @@ pub fn read(file: &File, options: &Options) -> Result<Import, ConfigError> {
 }
 
 /// The file's sheets, or only the one that `--sheet` names.
-fn wanted_sheets(file: &File, options: &Options) -> Result<Vec<Sheet>, ConfigError> {
+fn wanted_sheets(file: &InputFile, options: &ImportOptions) -> Result<Vec<Sheet>, ConfigError> {
     let mut sheets = file.sheets(&|row| header_score(row, options))?;
     let names = list(sheets.iter().filter_map(|sheet| sheet.place.sheet.as_ref()));
     if options.sheet.is_some() {
@@ -70,7 +70,7 @@ fn wanted_sheets(file: &File, options: &Options) -> Result<Vec<Sheet>, ConfigErr
 }
 
 /// The index of a sheet's header. A user who gives columns by letter needs no known heading.
-fn first_header(sheet: &Sheet, options: &Options) -> Option<usize> {
+fn first_header(sheet: &Sheet, options: &ImportOptions) -> Option<usize> {
     let minimum = if options.columns.is_empty() {
         FEWEST_KNOWN_HEADINGS
     } else {
@@ -91,14 +91,14 @@ fn warn_of_devices_above(sheet: &Sheet, header_index: usize, import: &mut Import
 }
 
 /// The index of the next header after the one at `start`, or else the number of rows.
-fn end_of_table(sheet: &Sheet, start: usize, options: &Options) -> usize {
+fn end_of_table(sheet: &Sheet, start: usize, options: &ImportOptions) -> usize {
     (start + 1..sheet.rows.len())
         .find(|index| is_later_header(&sheet.rows[*index], options))
         .unwrap_or(sheet.rows.len())
 }
 
 /// A row among the devices starts a new table only if it has no digits and mostly names fields.
-fn is_later_header(row: &Row, options: &Options) -> bool {
+fn is_later_header(row: &Row, options: &ImportOptions) -> bool {
     if !row.has_no_digits() {
         return false;
     }

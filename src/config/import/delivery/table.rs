@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use super::columns::{FieldColumns, choose_columns, read_headings};
 use crate::config::error::ConfigError;
-use crate::config::import::options::Options;
-use crate::config::import::record::{Field, Record};
+use crate::config::import::options::ImportOptions;
+use crate::config::import::record::{DeviceRecord, Field};
 use crate::config::import::result::{FieldMapping, Import};
 use crate::config::problem::Problem;
 use crate::config::sheet::{Row, Sheet, column_letter, normalise_heading};
@@ -36,7 +36,7 @@ pub(super) fn read_table(
     sheet: &Sheet,
     rows: Range<usize>,
     initial_rack: Option<&str>,
-    options: &Options,
+    options: &ImportOptions,
     import: &mut Import,
 ) -> Result<(), ConfigError> {
     let header = &sheet.rows[rows.start];
@@ -107,8 +107,8 @@ impl TableReader<'_> {
         import.records.push(record);
     }
 
-    fn record_of(&self, row: &Row) -> Record {
-        let mut record = Record::at(self.sheet.place_of(row, None));
+    fn record_of(&self, row: &Row) -> DeviceRecord {
+        let mut record = DeviceRecord::at(self.sheet.place_of(row, None));
         for (&column, &field) in &self.columns {
             let Some(text) = row.cells.get(&column) else {
                 continue;
@@ -127,7 +127,7 @@ impl TableReader<'_> {
     /// A row is a device if it has an identifier with a digit in it. A row with only a name is a
     /// device if the table has no columns for identifiers, or if the name is one word and has some
     /// other value beside it.
-    fn is_device(&self, record: &Record) -> bool {
+    fn is_device(&self, record: &DeviceRecord) -> bool {
         let has_identifier = IDENTIFIERS
             .iter()
             .filter_map(|field| record.get(*field))
@@ -145,7 +145,7 @@ impl TableReader<'_> {
 
     /// Puts a device that has no rack in the current one. That is worth a warning only in a table
     /// that has a column for racks.
-    fn fill_in_rack(&self, record: &mut Record, problems: &mut Vec<Problem>) {
+    fn fill_in_rack(&self, record: &mut DeviceRecord, problems: &mut Vec<Problem>) {
         if record.has(Field::Rack) {
             return;
         }
@@ -158,7 +158,7 @@ impl TableReader<'_> {
                 excerpt(rack)
             );
             let problem = record.place.warn("assumed.rack", message);
-            problems.push(problem.of(record.get(Field::Name)));
+            problems.push(problem.for_devices(record.get(Field::Name)));
         }
         record.set(Field::Rack, rack);
     }
@@ -168,7 +168,7 @@ impl TableReader<'_> {
     }
 }
 
-fn is_total(row: &Row, record: &Record) -> bool {
+fn is_total(row: &Row, record: &DeviceRecord) -> bool {
     let name = record.get(Field::Name).map(normalise_heading);
     let first_cell = row
         .cells
@@ -181,7 +181,7 @@ fn is_total(row: &Row, record: &Record) -> bool {
 
 /// The warning for a row that is left out. It quotes the row's name only if that is a valid name,
 /// because a note in that column may hold a password.
-fn not_a_device(record: &Record) -> Problem {
+fn not_a_device(record: &DeviceRecord) -> Problem {
     let subject = match record.get(Field::Name) {
         Some(name) if name.parse::<Name>().is_ok() => format!("`{}`", excerpt(name)),
         _ => "this row".into(),

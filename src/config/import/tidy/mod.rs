@@ -9,13 +9,13 @@ mod roles;
 mod values;
 
 use self::roles::RoleDecision;
-pub use self::roles::role_of;
-use super::options::Options;
+pub use self::roles::guess_role;
+use super::options::ImportOptions;
 use super::record::Field;
 use super::result::Import;
 
 /// Tidies every record of an import, and removes those that `--role` says to skip.
-pub(super) fn tidy_records(import: &mut Import, options: &Options) {
+pub(super) fn tidy_records(import: &mut Import, options: &ImportOptions) {
     for mut record in std::mem::take(&mut import.records) {
         let mut problems = Vec::new();
         values::clean_values(&mut record, &mut problems);
@@ -33,7 +33,9 @@ pub(super) fn tidy_records(import: &mut Import, options: &Options) {
         }
         // The problems are labelled last, because the device may only now have its name.
         for problem in problems {
-            import.problems.push(problem.of(record.get(Field::Name)));
+            import
+                .problems
+                .push(problem.for_devices(record.get(Field::Name)));
         }
         if decision == RoleDecision::Keep {
             import.records.push(record);

@@ -2,8 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::config::import::options::Options;
-use crate::config::import::record::{Field, Record};
+use crate::config::import::options::ImportOptions;
+use crate::config::import::record::{DeviceRecord, Field};
 use crate::config::problem::{Place, Problem};
 use crate::model::name::Name;
 use crate::model::text::excerpt;
@@ -21,7 +21,11 @@ const NAMING_FIELDS: [Field; 5] = [
 ];
 
 /// Gives a device a rack and a name if it lacks them, and makes those and its groups valid names.
-pub(super) fn settle_names(record: &mut Record, options: &Options, problems: &mut Vec<Problem>) {
+pub(super) fn settle_names(
+    record: &mut DeviceRecord,
+    options: &ImportOptions,
+    problems: &mut Vec<Problem>,
+) {
     if !record.has(Field::Rack) {
         record.set(Field::Rack, options.rack.as_deref().unwrap_or(NO_RACK));
     }
@@ -36,7 +40,7 @@ pub(super) fn settle_names(record: &mut Record, options: &Options, problems: &mu
 }
 
 /// Names a device after its position in its rack, or else an identifier, or else its line.
-fn invent_name(record: &Record) -> String {
+fn invent_name(record: &DeviceRecord) -> String {
     if let Some(rack) = record.get(Field::Rack).and_then(to_valid_name)
         && rack.as_str() != NO_RACK
         && let Some(unit) = record.get(Field::Unit)
@@ -66,7 +70,7 @@ fn to_valid_name(text: &str) -> Option<Name> {
 }
 
 /// Makes the device's name or its rack's name valid. Only a change to the device's is reported.
-fn make_valid(record: &mut Record, field: Field, problems: &mut Vec<Problem>) {
+fn make_valid(record: &mut DeviceRecord, field: Field, problems: &mut Vec<Problem>) {
     let text = record.get(field).unwrap_or("");
     let place = record.place_of(field);
     let shown = excerpt(text);
@@ -84,7 +88,7 @@ fn make_valid(record: &mut Record, field: Field, problems: &mut Vec<Problem>) {
 }
 
 /// Drops groups that are empty or repeated, and makes the others valid names.
-fn make_groups_valid(record: &mut Record, problems: &mut Vec<Problem>) {
+fn make_groups_valid(record: &mut DeviceRecord, problems: &mut Vec<Problem>) {
     let mut seen = HashSet::new();
     for group in std::mem::take(&mut record.groups) {
         if group.is_empty() || !seen.insert(group.clone()) {
@@ -102,14 +106,17 @@ fn make_groups_valid(record: &mut Record, problems: &mut Vec<Problem>) {
 
 /// Makes sure that no two devices, racks or groups have the same name, in any letter case. An
 /// inventory has one set of names for all three.
-pub(super) fn keep_names_distinct(records: &mut [Record], problems: &mut Vec<Problem>) {
+pub(super) fn keep_names_distinct(records: &mut [DeviceRecord], problems: &mut Vec<Problem>) {
     let device_names = report_duplicate_devices(records, problems);
     let rack_names = rename_racks(records, &device_names);
     rename_groups(records, &(&device_names | &rack_names), problems);
 }
 
 /// Fails each device that has the name of an earlier one. Returns the names, in lower case.
-fn report_duplicate_devices(records: &[Record], problems: &mut Vec<Problem>) -> HashSet<String> {
+fn report_duplicate_devices(
+    records: &[DeviceRecord],
+    problems: &mut Vec<Problem>,
+) -> HashSet<String> {
     let mut places: HashMap<String, &Place> = HashMap::new();
     for record in records {
         if let Some(earlier) = places.insert(record.name().to_lowercase(), &record.place) {
@@ -117,7 +124,7 @@ fn report_duplicate_devices(records: &[Record], problems: &mut Vec<Problem>) -> 
                 "the device at {earlier} has the same name; rename one of them, or choose a --sheet"
             );
             let problem = record.place_of(Field::Name).fail("duplicate.name", message);
-            problems.push(problem.of([record.name()]));
+            problems.push(problem.for_devices([record.name()]));
         }
     }
     places.into_keys().collect()
@@ -125,7 +132,7 @@ fn report_duplicate_devices(records: &[Record], problems: &mut Vec<Problem>) -> 
 
 /// Puts `rack-` before a rack's name that is also a device's, and spells each rack as it was first
 /// spelt. Returns the racks' names, in lower case.
-fn rename_racks(records: &mut [Record], device_names: &HashSet<String>) -> HashSet<String> {
+fn rename_racks(records: &mut [DeviceRecord], device_names: &HashSet<String>) -> HashSet<String> {
     let mut first_spellings: HashMap<String, String> = HashMap::new();
     for record in records {
         let mut rack = record.get(Field::Rack).unwrap_or("").to_owned();
@@ -139,7 +146,11 @@ fn rename_racks(records: &mut [Record], device_names: &HashSet<String>) -> HashS
 }
 
 /// Puts `-group` after a group's name that is taken, with one warning for each such group.
-fn rename_groups(records: &mut [Record], taken: &HashSet<String>, problems: &mut Vec<Problem>) {
+fn rename_groups(
+    records: &mut [DeviceRecord],
+    taken: &HashSet<String>,
+    problems: &mut Vec<Problem>,
+) {
     let mut reported = HashSet::new();
     for record in records {
         for group in &mut record.groups {

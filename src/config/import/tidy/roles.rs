@@ -1,7 +1,7 @@
 //! Works out a device's role from the words that its list uses.
 
-use crate::config::import::options::Options;
-use crate::config::import::record::{Field, Record};
+use crate::config::import::options::ImportOptions;
+use crate::config::import::record::{DeviceRecord, Field};
 use crate::config::problem::Problem;
 use crate::config::sheet::normalise_heading;
 use crate::model::name::Role;
@@ -30,8 +30,7 @@ pub(super) enum RoleDecision {
 }
 
 /// The role that text such as `GPU Server` or `NVLink Switch Tray` suggests, if any.
-// RENAME: guess_role
-pub fn role_of(text: &str) -> Option<Role> {
+pub fn guess_role(text: &str) -> Option<Role> {
     let text = normalise_heading(text);
     for (words, role) in ROLE_WORDS {
         if words.iter().any(|word| text.contains(word)) {
@@ -44,8 +43,8 @@ pub fn role_of(text: &str) -> Option<Role> {
 /// Replaces the list's word for the device's role with one of bringup's roles. A record that is
 /// left with no role is a compute device.
 pub(super) fn settle_role(
-    record: &mut Record,
-    options: &Options,
+    record: &mut DeviceRecord,
+    options: &ImportOptions,
     problems: &mut Vec<Problem>,
 ) -> RoleDecision {
     let Some(written) = record.take(Field::Role) else {
@@ -59,7 +58,7 @@ pub(super) fn settle_role(
     let role = match users_choice {
         Some((_, None)) => return RoleDecision::Skip,
         Some((_, Some(role))) => Some(*role),
-        None => role_of(&written.text),
+        None => guess_role(&written.text),
     };
 
     if let Some(role) = role {
@@ -76,8 +75,8 @@ pub(super) fn settle_role(
     RoleDecision::Keep
 }
 
-fn guess_from_model(record: &mut Record, problems: &mut Vec<Problem>) {
-    if let Some(role) = record.get(Field::Model).and_then(role_of)
+fn guess_from_model(record: &mut DeviceRecord, problems: &mut Vec<Problem>) {
+    if let Some(role) = record.get(Field::Model).and_then(guess_role)
         && role != Role::Compute
     {
         let message = format!("it has no role, and its model suggests that it is a {role}");

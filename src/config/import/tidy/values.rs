@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::config::access::Address;
-use crate::config::import::record::{Field, FieldValue, Record};
+use crate::config::import::record::{DeviceRecord, Field, FieldValue};
 use crate::config::problem::Problem;
 use crate::config::sheet::{
     DATE_MARKER, is_placeholder, is_spreadsheet_error, without_zero_fraction,
@@ -27,7 +27,7 @@ static ROUNDED_NUMBER: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Drops placeholders such as `TBD`, and puts every other value in the form that an inventory uses.
 /// A value that is malformed is reported, and left as it is.
-pub(super) fn clean_values(record: &mut Record, problems: &mut Vec<Problem>) {
+pub(super) fn clean_values(record: &mut DeviceRecord, problems: &mut Vec<Problem>) {
     for (field, mut value) in std::mem::take(&mut record.values) {
         if !field.is_secret() && is_placeholder(&value.text) {
             let shown = excerpt(&value.text);
@@ -103,7 +103,7 @@ fn without_prefix_length(text: &str) -> &str {
 
 /// Turns the height and the rack unit into plain numbers. They may be written as `12` or `U12`. The
 /// unit may also be a span such as `12-19`, which gives the height as well.
-pub(super) fn parse_rack_units(record: &mut Record, problems: &mut Vec<Problem>) {
+pub(super) fn parse_rack_units(record: &mut DeviceRecord, problems: &mut Vec<Problem>) {
     for field in [Field::Height, Field::Unit] {
         let Some(FieldValue { text, place }) = record.take(field) else {
             continue;
@@ -140,7 +140,7 @@ fn parse_unit_span(text: &str) -> Option<(u16, u16)> {
 
 /// Warns of a serial number that is all digits and is shorter than others of the same role. A
 /// spreadsheet may have dropped its leading zeros, and a CSV file does not show whether it did.
-pub(super) fn warn_of_lost_zeros(records: &[Record], problems: &mut Vec<Problem>) {
+pub(super) fn warn_of_lost_zeros(records: &[DeviceRecord], problems: &mut Vec<Problem>) {
     let mut longest_by_role: HashMap<Option<&str>, usize> = HashMap::new();
     for record in records {
         if let Some(serial) = numeric_serial(record) {
@@ -157,12 +157,12 @@ pub(super) fn warn_of_lost_zeros(records: &[Record], problems: &mut Vec<Problem>
                  compare it with the label"
             );
             let problem = record.place_of(Field::Serial).warn("short.serial", message);
-            problems.push(problem.of([record.name()]));
+            problems.push(problem.for_devices([record.name()]));
         }
     }
 }
 
-fn numeric_serial(record: &Record) -> Option<&str> {
+fn numeric_serial(record: &DeviceRecord) -> Option<&str> {
     let serial = record.get(Field::Serial);
     serial.filter(|serial| serial.bytes().all(|byte| byte.is_ascii_digit()))
 }

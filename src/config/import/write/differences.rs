@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use crate::config::import::record::{Field, Record};
+use crate::config::import::record::{DeviceRecord, Field};
 
 /// The fields that are compared, in the order in which their differences are listed.
 const COMPARED_FIELDS: [Field; 10] = [
@@ -35,7 +35,7 @@ pub struct Difference {
 
 /// Every difference between two lists of devices, which are matched by name. Added and changed
 /// devices come first, and removed ones last.
-pub fn differences(old: &[Record], new: &[Record]) -> Vec<Difference> {
+pub fn differences(old: &[DeviceRecord], new: &[DeviceRecord]) -> Vec<Difference> {
     let old = by_name(old);
     let new = by_name(new);
     let mut differences = Vec::new();
@@ -63,14 +63,14 @@ pub fn differences(old: &[Record], new: &[Record]) -> Vec<Difference> {
     differences
 }
 
-fn by_name(records: &[Record]) -> IndexMap<&str, &Record> {
+fn by_name(records: &[DeviceRecord]) -> IndexMap<&str, &DeviceRecord> {
     records
         .iter()
         .map(|record| (record.name(), record))
         .collect()
 }
 
-fn changed_fields(old: &Record, new: &Record) -> Vec<Difference> {
+fn changed_fields(old: &DeviceRecord, new: &DeviceRecord) -> Vec<Difference> {
     let mut changes = Vec::new();
     for field in COMPARED_FIELDS {
         let was = compared_value(old, field);
@@ -88,7 +88,7 @@ fn changed_fields(old: &Record, new: &Record) -> Vec<Difference> {
 }
 
 /// A field's value as text. No role is the same as `compute`.
-fn compared_value(record: &Record, field: Field) -> Option<String> {
+fn compared_value(record: &DeviceRecord, field: Field) -> Option<String> {
     match field {
         Field::Groups => Some(record.groups.join(", ")).filter(|groups| !groups.is_empty()),
         Field::Role => Some(record.get(Field::Role).unwrap_or("compute").into()),

@@ -1,14 +1,13 @@
 //! The parts of an imported inventory that are outside its `racks` section.
 
 use super::scalar::scalar;
-use crate::config::import::record::{Field, Record};
+use crate::config::import::record::{DeviceRecord, Field};
 use crate::model::SCHEMA;
 use crate::model::text::printable;
 
 /// The text above `racks` in a new inventory. What the user has yet to supply is shown in comments.
 /// `source` is the name of the file that was imported.
-// RENAME: preamble
-pub fn head(records: &[Record], source: &str, baseline: Option<&str>) -> String {
+pub fn preamble(records: &[DeviceRecord], source: &str, baseline: Option<&str>) -> String {
     let mut lines = vec![
         format!(
             "# Imported from {}. Another import replaces `racks`, and keeps the rest.",
@@ -31,7 +30,7 @@ pub fn head(records: &[Record], source: &str, baseline: Option<&str>) -> String 
 
 /// A line for whatever part of the BMCs' login the file did not give. A user name cannot be
 /// guessed, so a line that has one is commented out.
-fn default_bmc_login(records: &[Record]) -> Option<&'static str> {
+fn default_bmc_login(records: &[DeviceRecord]) -> Option<&'static str> {
     let any_bmc_lacks = |field| {
         records
             .iter()
@@ -50,8 +49,7 @@ fn default_bmc_login(records: &[Record]) -> Option<&'static str> {
 /// Splits an inventory's text into what is before `racks`, the `racks` section, and what is after
 /// it. The section ends at the next top-level key. The result is None if no line starts the
 /// section.
-// RENAME: split_at_racks
-pub fn split(text: &str) -> Option<[&str; 3]> {
+pub fn split_at_racks(text: &str) -> Option<[&str; 3]> {
     let after_newlines = text.match_indices('\n').map(|(offset, _)| offset + 1);
     let mut line_starts = std::iter::once(0).chain(after_newlines);
     let start = line_starts.find(|offset| text[*offset..].starts_with("racks:"))?;

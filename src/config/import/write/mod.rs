@@ -11,5 +11,5 @@ mod racks;
 mod scalar;
 
 pub use self::differences::{Difference, differences};
-pub use self::document::{head, split};
-pub use self::racks::{PasswordFiles, passwords, racks};
+pub use self::document::{preamble, split_at_racks};
+pub use self::racks::{PasswordFiles, password_list, racks_section};

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 
 use super::scalar::scalar;
-use crate::config::import::record::{Field, Record};
+use crate::config::import::record::{DeviceRecord, Field};
 use crate::model::text::printable;
 
 /// The paths of the two lists of passwords, as the inventory is to refer to them.
@@ -15,9 +15,8 @@ pub struct PasswordFiles {
 }
 
 /// The `racks` section. Racks and devices are in the order of the records.
-// RENAME: racks_section
-pub fn racks(records: &[Record], password_files: &PasswordFiles) -> String {
-    let mut racks: IndexMap<&str, Vec<&Record>> = IndexMap::new();
+pub fn racks_section(records: &[DeviceRecord], password_files: &PasswordFiles) -> String {
+    let mut racks: IndexMap<&str, Vec<&DeviceRecord>> = IndexMap::new();
     for record in records {
         let rack = record.get(Field::Rack).unwrap_or("");
         racks.entry(rack).or_default().push(record);
@@ -32,8 +31,7 @@ pub fn racks(records: &[Record], password_files: &PasswordFiles) -> String {
 
 /// The text of a list of passwords: a line for each device that has `field`, with the device's
 /// name, a tab and the password.
-// RENAME: password_list
-pub fn passwords(records: &[Record], field: Field) -> String {
+pub fn password_list(records: &[DeviceRecord], field: Field) -> String {
     let mut text = String::new();
     for record in records {
         if let Some(password) = record.get(field) {
@@ -44,7 +42,7 @@ pub fn passwords(records: &[Record], field: Field) -> String {
 }
 
 /// Writes a rack's `defaults` and `devices`. A login that all its devices share is written once.
-fn write_rack(lines: &mut Vec<String>, devices: &[&Record], password_files: &PasswordFiles) {
+fn write_rack(lines: &mut Vec<String>, devices: &[&DeviceRecord], password_files: &PasswordFiles) {
     let sections = [
         AccessSection::bmc(&password_files.bmc),
         AccessSection::ssh(&password_files.ssh),
@@ -78,7 +76,7 @@ fn write_rack(lines: &mut Vec<String>, devices: &[&Record], password_files: &Pas
 }
 
 /// Writes every key of a device's entry except for `bmc` and `ssh`.
-fn write_identity(lines: &mut Vec<String>, device: &Record) {
+fn write_identity(lines: &mut Vec<String>, device: &DeviceRecord) {
     let name = scalar(device.name());
     lines.push(format!("      - name: {name}{}", hardware_comment(device)));
 
@@ -111,7 +109,7 @@ fn write_identity(lines: &mut Vec<String>, device: &Record) {
 }
 
 /// A comment with the model and the number of GPUs, for which an inventory has no keys.
-fn hardware_comment(device: &Record) -> String {
+fn hardware_comment(device: &DeviceRecord) -> String {
     let mut notes = Vec::new();
     if let Some(model) = device.get(Field::Model) {
         notes.push(printable(model));
@@ -164,7 +162,7 @@ impl<'a> AccessSection<'a> {
     }
 
     /// The `address` and `port` entries. None for a device that has no such address.
-    fn address_entries(&self, device: &Record) -> Option<Vec<String>> {
+    fn address_entries(&self, device: &DeviceRecord) -> Option<Vec<String>> {
         let address = device.get(self.address)?;
         let mut entries = vec![format!("address: {}", scalar(address))];
         if let Some(port) = self.port.and_then(|field| device.get(field)) {
@@ -174,7 +172,7 @@ impl<'a> AccessSection<'a> {
     }
 
     /// The `user` and `password` entries. The password itself goes only into the list.
-    fn login_entries(&self, device: &Record) -> Vec<String> {
+    fn login_entries(&self, device: &DeviceRecord) -> Vec<String> {
         let mut entries = Vec::new();
         if let Some(user) = device.get(self.user) {
             entries.push(format!("user: {}", scalar(user)));
@@ -187,7 +185,7 @@ impl<'a> AccessSection<'a> {
     }
 
     /// The login entries that every device with this kind of address has. Empty if they differ.
-    fn shared_login(&self, devices: &[&Record]) -> Vec<String> {
+    fn shared_login(&self, devices: &[&DeviceRecord]) -> Vec<String> {
         let mut logins = devices
             .iter()
             .filter(|device| device.has(self.address))

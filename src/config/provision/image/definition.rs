@@ -17,8 +17,7 @@ use crate::config::yaml::{self, Optional};
 /// An operating system image: how it is installed, and which packages it has.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-// RENAME: ImageDefinition
-pub struct Definition {
+pub struct ImageDefinition {
     // `yaml::read` has checked the number already.
     #[serde(rename = "schema")]
     #[schemars(with = "u32")]
@@ -52,15 +51,14 @@ pub struct Definition {
     #[serde(default)]
     pub modules: Vec<Word>,
     /// The architectures that the image is for, each with its own settings.
-    pub architectures: IndexMap<Arch, Build>,
+    pub architectures: IndexMap<Arch, ArchSettings>,
 }
 
 /// The settings of an image that differ by architecture.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Build")]
-// RENAME: ArchSettings
-pub struct Build {
+pub struct ArchSettings {
     /// The kernel: its flavour for apt, such as `generic`, or its package for dnf.
     pub kernel: PackageName,
     /// The URL of the distribution's mirror. For kickstart, that of the install tree.
@@ -100,7 +98,7 @@ impl fmt::Display for Installer {
     }
 }
 
-impl Definition {
+impl ImageDefinition {
     /// Parses a definition, and checks that it has what its installer needs.
     pub fn parse(source: &Source) -> Result<Self, ConfigError> {
         let definition: Self = yaml::read(source)?;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use include_dir::{Dir, DirEntry, include_dir};
 
-use super::definition::{Build, Definition};
+use super::definition::{ArchSettings, ImageDefinition};
 use crate::config::error::ConfigError;
 use crate::config::inventory::Inventory;
 use crate::config::provision::boot::Arch;
@@ -28,15 +28,14 @@ pub struct Image {
     /// The name that messages use for the definition's file.
     pub label: String,
     /// What the file says.
-    pub definition: Definition,
+    pub definition: ImageDefinition,
     /// The folder that the paths of the media start from.
     folder: PathBuf,
 }
 
 impl Image {
     /// The image's settings for an architecture, or an error if it is not for that one.
-    // RENAME: settings_for
-    pub fn build(&self, arch: Arch) -> Result<&Build, String> {
+    pub fn settings_for(&self, arch: Arch) -> Result<&ArchSettings, String> {
         let architectures = &self.definition.architectures;
         architectures.get(&arch).ok_or_else(|| {
             format!(
@@ -48,8 +47,7 @@ impl Image {
     }
 
     /// The folder of the files that nodes download. It need not exist.
-    // RENAME: media_folder
-    pub fn media(&self, arch: Arch) -> PathBuf {
+    pub fn media_folder(&self, arch: Arch) -> PathBuf {
         let settings = self.definition.architectures.get(&arch);
         match settings.and_then(|settings| settings.media.as_deref()) {
             Some(path) => self.folder.join(expand_home(path)),
@@ -59,20 +57,17 @@ impl Image {
 }
 
 /// A site's `images` folder. What it lacks is taken from the built-in files.
-// RENAME: ImagesFolder
-pub struct Images {
+pub struct ImagesFolder {
     /// The path of the folder, which need not exist.
     pub folder: PathBuf,
     /// The folder that paths in the inventory start from.
-    // RENAME: inventory_folder
-    pub start: PathBuf,
+    pub inventory_folder: PathBuf,
 }
 
-impl Images {
+impl ImagesFolder {
     /// The folder that goes with an inventory. It is beside the inventory or, as `bringup init`
     /// leaves it, beside the `inventories` folder that the inventory is in.
-    // RENAME: for_inventory
-    pub fn of(inventory: &Inventory) -> Self {
+    pub fn for_inventory(inventory: &Inventory) -> Self {
         let inventory_folder = inventory.path.as_deref().and_then(Path::parent);
         let inventory_folder = inventory_folder.unwrap_or(Path::new(""));
         let mut folder = inventory_folder.join("images");
@@ -84,16 +79,16 @@ impl Images {
         }
         Self {
             folder,
-            start: inventory_folder.into(),
+            inventory_folder: inventory_folder.into(),
         }
     }
 
     /// Loads an image by its name, or by its path from the inventory.
-    // RENAME: load_image
-    pub fn image(&self, reference: &str) -> Result<Image, ConfigError> {
+    pub fn load_image(&self, reference: &str) -> Result<Image, ConfigError> {
         let is_path = is_yaml_path(reference);
         let path = if is_path {
-            self.start.join(expand_home(Path::new(reference)))
+            self.inventory_folder
+                .join(expand_home(Path::new(reference)))
         } else {
             self.folder.join(format!("{reference}.yaml"))
         };
@@ -102,7 +97,7 @@ impl Images {
         } else {
             built_in_definition(reference).ok_or_else(|| no_such_image(&path))?
         };
-        let definition = Definition::parse(&source)?;
+        let definition = ImageDefinition::parse(&source)?;
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
         let name = Name::try_from(stem.into_owned())
             .map_err(|why| ConfigError::new(&source.label, why))?;
@@ -129,7 +124,10 @@ impl Images {
 fn built_in_definition(name: &str) -> Option<Source> {
     let file_name = format!("{name}.yaml");
     let text = IMAGES.get_file(&file_name)?.contents_utf8()?;
-    Some(Source::of(format!("built-in images/{file_name}"), text))
+    Some(Source::from_text(
+        format!("built-in images/{file_name}"),
+        text,
+    ))
 }
 
 fn no_such_image(path: &Path) -> ConfigError {
@@ -153,7 +151,7 @@ fn add_built_in_files(folder: &Dir<'_>, root: &str, files: &mut BTreeMap<String,
                     && let Some(text) = file.contents_utf8()
                 {
                     let label = format!("built-in images/{}", file.path().display());
-                    files.insert(name.display().to_string(), Source::of(label, text));
+                    files.insert(name.display().to_string(), Source::from_text(label, text));
                 }
             }
         }

@@ -7,5 +7,5 @@
 mod definition;
 mod folder;
 
-pub use self::definition::{Build, Definition, Installer};
-pub use self::folder::{IMAGES, Image, Images};
+pub use self::definition::{ArchSettings, ImageDefinition, Installer};
+pub use self::folder::{IMAGES, Image, ImagesFolder};

@@ -20,13 +20,11 @@ pub struct BiosControls {
     /// Whether the BMC lists `OnReset` among the times at which it can apply settings.
     pub applies_on_reset: bool,
     /// The id of the BMC's message about the last time that settings failed to apply.
-    // RENAME: last_error
-    pub complaint: Option<String>,
+    pub last_error: Option<String>,
 }
 
 /// What the BIOS attribute registry says about one setting.
-// RENAME: AttributeRule
-pub struct Rule {
+pub struct AttributeRule {
     /// The values of an enumeration, each as its name and its display name. Otherwise empty.
     pub values: Vec<[Option<String>; 2]>,
     /// The lowest and the highest value of a number, or the shortest and longest length of a text.
@@ -60,12 +58,12 @@ impl<'a> BmcControls<'a> {
             current,
             pending,
             applies_on_reset: apply_times.iter().any(|time| time == "OnReset"),
-            complaint: first_failure_id(&settings_info["Messages"]),
+            last_error: first_failure_id(&settings_info["Messages"]),
         })
     }
 
     /// The registry's rule for a setting. `None` if no registry can be read, or it is not listed.
-    pub fn bios_rule(&self, name: &str) -> Option<Rule> {
+    pub fn bios_rule(&self, name: &str) -> Option<AttributeRule> {
         let registry = self.registry()?;
         let mut entries = registry.get("RegistryEntries")["Attributes"].items().iter();
         let entry = entries.find(|entry| entry["AttributeName"] == name)?;
@@ -142,7 +140,7 @@ fn is_english(location: &Value) -> bool {
 }
 
 /// Reads one entry of the registry.
-fn rule(entry: &Value) -> Rule {
+fn rule(entry: &Value) -> AttributeRule {
     let mut values = Vec::new();
     if entry["Type"] == "Enumeration" {
         // `None` is a real value here, so the names are not checked for placeholders.
@@ -156,7 +154,7 @@ fn rule(entry: &Value) -> Rule {
     } else {
         [entry["LowerBound"].number(), entry["UpperBound"].number()]
     };
-    Rule {
+    AttributeRule {
         values,
         range,
         is_read_only: entry["ReadOnly"].flag() == Some(true),

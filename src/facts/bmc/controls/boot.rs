@@ -69,8 +69,7 @@ impl<'a> BmcControls<'a> {
     }
 
     /// A time that changes when the host reboots: its last reset, or else its last boot progress.
-    // RENAME: host_boot_time
-    pub fn host_boot(&self) -> Option<String> {
+    pub fn host_boot_time(&self) -> Option<String> {
         let system = self.machine.system?;
         let last_reset = real_time(&system["LastResetTime"]);
         let last_progress = real_time(&system["BootProgress"]["LastStateTime"]);
@@ -84,8 +83,7 @@ impl<'a> BmcControls<'a> {
     }
 
     /// When the BMC itself was last reset.
-    // RENAME: bmc_boot_time
-    pub fn bmc_boot(&self) -> Option<Timestamp> {
+    pub fn bmc_boot_time(&self) -> Option<Timestamp> {
         let manager = self.machine.manager.as_ref().ok()?;
         real_time(&manager["LastResetTime"])
     }

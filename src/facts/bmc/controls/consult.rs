@@ -2,12 +2,12 @@
 
 use crate::facts::bmc::facts::{BmcFacts, read_sections};
 use crate::facts::bmc::firmware::{self, Firmware};
-use crate::facts::bmc::identity::{self, Controller, Identity};
+use crate::facts::bmc::identity::{self, BmcManager, Identity};
 use crate::facts::bmc::leaks::{self, StandbyLeakDetectors};
 use crate::facts::bmc::machine::Machine;
 use crate::facts::bmc::resource::{Resource, without_trailing_slash};
 use crate::facts::bmc::sections::Sections;
-use crate::facts::bmc::subject::{Focus, Subject};
+use crate::facts::bmc::subject::{BmcSubject, Focus};
 use crate::facts::bmc::tree::Tree;
 use crate::model::evidence::{BmcEvidence, Request};
 use crate::model::name::Role;
@@ -20,7 +20,7 @@ pub struct BmcControls<'a> {
     /// Only the host's own system, chassis and manager, which is enough for most questions.
     pub(super) machine: Machine<'a, 'a>,
     /// The subject for the questions that need the whole machine.
-    full_subject: Subject<'a>,
+    full_subject: BmcSubject<'a>,
 }
 
 /// Answers `question` from the evidence, and lists the requests whose replies were missing.
@@ -28,7 +28,7 @@ pub struct BmcControls<'a> {
 /// The answer is final only if that list is empty. Otherwise, send the requests and ask again.
 pub fn consult<T>(
     evidence: &BmcEvidence,
-    subject: Subject<'_>,
+    subject: BmcSubject<'_>,
     question: impl FnOnce(Reading<&BmcControls<'_>>) -> T,
 ) -> (T, Vec<Request>) {
     let tree = Tree::new(evidence);
@@ -40,14 +40,14 @@ pub fn consult<T>(
 }
 
 impl<'a> BmcControls<'a> {
-    fn find(tree: &'a Tree<'a>, subject: Subject<'a>) -> Reading<Self> {
-        let narrow_subject = Subject {
+    fn find(tree: &'a Tree<'a>, subject: BmcSubject<'a>) -> Reading<Self> {
+        let narrow_subject = BmcSubject {
             focus: Focus::Controls,
             ..subject
         };
         Ok(Self {
             machine: Machine::find(tree, narrow_subject)?,
-            full_subject: Subject {
+            full_subject: BmcSubject {
                 focus: Focus::WithoutLogs,
                 ..subject
             },
@@ -109,8 +109,7 @@ impl<'a> BmcControls<'a> {
     }
 
     /// The BMC's own firmware version and clock.
-    // RENAME: manager
-    pub fn controller(&self) -> Reading<Controller> {
+    pub fn manager(&self) -> Reading<BmcManager> {
         identity::manager(&self.machine)
     }
 

@@ -32,8 +32,7 @@ impl<'a> BmcControls<'a> {
     }
 
     /// Whether a BIOS job exists but is not yet scheduled. A reboot at that time would not run it.
-    // RENAME: is_bios_job_unscheduled
-    pub fn is_bios_job_being_made(&self) -> Reading<bool> {
+    pub fn is_bios_job_unscheduled(&self) -> Reading<bool> {
         let job = self.find_open_bios_job()?;
         Ok(job.is_some_and(|job| has_state_in(job, UNSCHEDULED_STATES)))
     }

@@ -10,8 +10,7 @@ pub struct Locator {
     /// The system or chassis on which it is switched.
     pub path: String,
     /// Whether that resource has `LocationIndicatorActive`, and not only the old `IndicatorLED`.
-    // RENAME: has_location_indicator
-    pub is_current: bool,
+    pub has_location_indicator: bool,
     /// Whether the LED is on or blinking.
     pub is_lit: bool,
 }
@@ -34,7 +33,7 @@ fn locator_of(resource: Resource<'_>) -> Option<Locator> {
     };
     Some(Locator {
         path: resource.path.into(),
-        is_current: location_indicator.is_some(),
+        has_location_indicator: location_indicator.is_some(),
         is_lit,
     })
 }

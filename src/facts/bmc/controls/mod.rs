@@ -17,7 +17,7 @@ mod power;
 mod tasks;
 mod updates;
 
-pub use self::bios::{BiosControls, Rule};
+pub use self::bios::{AttributeRule, BiosControls};
 pub use self::consult::{BmcControls, consult};
-pub use self::power::Action;
+pub use self::power::ResetAction;
 pub use self::tasks::TaskState;

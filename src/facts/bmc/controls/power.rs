@@ -10,15 +10,14 @@ use crate::model::reading::{Reading, Unread};
 use crate::platform::writes::{AC_CYCLES, AcCycle};
 
 /// A Redfish reset action of a system, a chassis or a manager.
-// RENAME: ResetAction
-pub struct Action {
+pub struct ResetAction {
     /// The path to which the action is posted.
     pub target: String,
     /// The values of `ResetType` that it accepts. Empty if the BMC does not say.
     pub allowed: Vec<String>,
 }
 
-impl Action {
+impl ResetAction {
     /// Whether the BMC lists this reset type as allowed.
     pub fn lists(&self, reset_type: &str) -> bool {
         self.allowed.iter().any(|allowed| allowed == reset_type)
@@ -49,7 +48,7 @@ impl<'a> BmcControls<'a> {
     /// The action that switches the machine's power.
     ///
     /// A power shelf's system is a stub, so its chassis is switched instead.
-    pub fn reset(&self) -> Reading<Option<Action>> {
+    pub fn reset(&self) -> Reading<Option<ResetAction>> {
         if let Some(system) = self.machine.computer() {
             return Ok(self.reset_action(system, "#ComputerSystem.Reset"));
         }
@@ -58,15 +57,15 @@ impl<'a> BmcControls<'a> {
     }
 
     /// The action that restarts the BMC itself.
-    pub fn bmc_reset(&self) -> Reading<Option<Action>> {
+    pub fn bmc_reset(&self) -> Reading<Option<ResetAction>> {
         let manager = *self.machine.manager.as_ref()?;
         Ok(self.reset_action(manager, "#Manager.Reset"))
     }
 
-    fn reset_action(&self, resource: Resource<'a>, name: &str) -> Option<Action> {
+    fn reset_action(&self, resource: Resource<'a>, name: &str) -> Option<ResetAction> {
         let action = &resource.get("Actions")[name];
         let allowed = allowed_reset_types(self.machine.tree, action).unwrap_or_default();
-        Some(Action {
+        Some(ResetAction {
             target: action["target"].text()?.into(),
             allowed,
         })

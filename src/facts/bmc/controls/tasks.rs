@@ -17,8 +17,7 @@ use crate::platform::on_baseboard;
 const UPDATE_WORDS: &[&str] = &["update", "firmware", "flash", "upload"];
 
 /// A firmware update in the BMC's list of tasks.
-// RENAME: UpdateTask
-pub struct Task {
+pub struct UpdateTask {
     /// Its path, without a trailing slash.
     pub path: String,
     pub state: TaskState,
@@ -69,7 +68,7 @@ impl<'a> BmcControls<'a> {
     /// The tasks that look like firmware updates, whoever started them.
     ///
     /// A BMC with no list of tasks has none. A BMC that is too busy to give its list is an error.
-    pub fn update_tasks(&self) -> Reading<Vec<Task>> {
+    pub fn update_tasks(&self) -> Reading<Vec<UpdateTask>> {
         let tasks = self.listed_tasks();
         if let Some(gap) = tasks.gaps.first()
             && self.machine.tree.is_overwhelmed(is_task_service_path)
@@ -93,7 +92,7 @@ impl<'a> BmcControls<'a> {
     }
 
     /// The task with its state, or `None` if it is not a firmware update or has no state.
-    fn as_update(&self, task: Resource<'a>) -> Reading<Option<Task>> {
+    fn as_update(&self, task: Resource<'a>) -> Reading<Option<UpdateTask>> {
         let description = searchable_description(task);
         let is_update = UPDATE_WORDS.iter().any(|word| description.contains(word));
         let is_verification = description.contains("verify");
@@ -107,7 +106,7 @@ impl<'a> BmcControls<'a> {
         if !is_update && state == TaskState::Staged {
             return Ok(None);
         }
-        Ok(Some(Task {
+        Ok(Some(UpdateTask {
             path: without_trailing_slash(task.path).into(),
             state,
         }))
