@@ -70,6 +70,9 @@ fn full_acceptance(text: &str, time: Timestamp) -> Acceptance {
         "stage": text, "expected": text, "observed": text, "message": text,
         "reason": text, "approver": text, "expires": time,
         "run": text, "seen": time, "revoked": time,
+        "basis": {
+            "status": "fail", "stage": text, "attempt": 1, "evidence": [text], "digest": text,
+        },
     });
     Acceptance {
         playbook: Arc::new(Playbook::parse_shared_keys(playbook, None).unwrap()),
