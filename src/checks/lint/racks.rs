@@ -172,3 +172,30 @@ impl<'a> ListedRack<'a> {
         )
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::source::Source;
+    use crate::model::finding::Status;
+
+    #[test]
+    fn a_devices_own_power_counts_without_a_platform() {
+        let yaml = "schema: 1
+defaults:
+  facility: {rack_power: '<= 45 kW', device_power: 60 kW}
+racks:
+  rack-a:
+    devices:
+      - name: n1
+        ssh: {address: 192.0.2.1}
+";
+        let inventory = Inventory::load(&Source::from_text("site.yaml", yaml), &[]).unwrap();
+        let problems = lint_racks(&inventory, &[]);
+        let found: Vec<(&str, Status)> = problems
+            .iter()
+            .map(|problem| (problem.check.as_str(), problem.status))
+            .collect();
+        assert_eq!(found, [("power", Status::Fail), ("heat", Status::Fail)]);
+    }
+}
