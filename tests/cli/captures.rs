@@ -5,21 +5,25 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use crate::support::{Daemon, Site, all_problems, finding, items, text};
+use crate::support::{
+    Daemon, Site, all_problems, assert_lacks, assert_no_problems, corpus_folder, fields, finding,
+    items, named, text,
+};
 
+/// The folder of Redfish captures.
 pub fn folder() -> PathBuf {
-    let corpus =
-        std::env::var_os("BRINGUP_CORPUS").expect("set BRINGUP_CORPUS to the folder of captures");
-    std::path::absolute(corpus).unwrap().join("redfish")
+    corpus_folder().join("redfish")
 }
 
+/// The facts that each capture should give, by its file's name.
 fn answers() -> BTreeMap<String, Value> {
-    let answers: BTreeMap<_, _> =
-        serde_json::from_slice(&std::fs::read(folder().join("expected.json")).unwrap()).unwrap();
+    let bytes = std::fs::read(folder().join("expected.json")).unwrap();
+    let answers: BTreeMap<_, _> = serde_json::from_slice(&bytes).unwrap();
     assert_eq!(answers.len(), 12);
     answers
 }
 
+/// Serves every capture as a device of `served.yaml`, in the order of [`answers`].
 fn replay(site: &Site, flags: &str) -> Daemon {
     let files: Vec<String> = answers()
         .keys()
@@ -28,17 +32,48 @@ fn replay(site: &Site, flags: &str) -> Daemon {
     site.serve(&format!("{flags} --replay {}", files.join(" ")))
 }
 
-/// Where the system says nothing of the machine, the notes say what does.
+/// Answers that replace those of [`answers`], for captures whose system does not identify the
+/// machine. The corpus's notes say which resource does.
 fn from_the_notes(file: &str) -> Value {
     match file {
         "nvidia-gb200-compute-tray.json" => {
             json!({"manufacturer": "NVIDIA", "model": "GB200 NVL", "serial": "1333024020524"})
         }
         "liteon-power-shelf.json" => json!({
-            "manufacturer": "LITE-ON TECHNOLOGY CORP.", "model": "PF-1333-7R", "serial": "613337RXX01X75101UG", "power_state": "On",
+            "manufacturer": "LITE-ON TECHNOLOGY CORP.",
+            "model": "PF-1333-7R",
+            "serial": "613337RXX01X75101UG",
+            "power_state": "On",
         }),
         _ => json!({}),
     }
+}
+
+/// A BMC's facts under the keys that [`answers`] uses. A count of zero is null there.
+fn as_answers(bmc: &Value) -> Value {
+    let count = |key: &str| match items(&bmc[key]).count() {
+        0 => Value::Null,
+        count => count.into(),
+    };
+    json!({
+        "systems": bmc["systems"],
+        "host_system": bmc["system"],
+        "manager": bmc["manager"],
+        "manufacturer": bmc["manufacturer"],
+        "model": bmc["model"],
+        "serial": bmc["serial"],
+        "bios_version": bmc["bios_version"],
+        "bmc_firmware_version": bmc["bmc_version"],
+        "power_state": bmc["power"],
+        "firmware_inventory_members": count("firmware"),
+        "gpu_count": count("gpus"),
+        "psu_count": count("psus"),
+        "psu_slots": bmc["psu_slots"].as_u64().filter(|slots| *slots > 0),
+        "bios_settings_uri": bmc["bios_settings_uri"],
+        "system_settings_uri": bmc["system_settings_uri"],
+        "reset_types": bmc["reset_types"],
+        "update_methods": bmc["update_methods"],
+    })
 }
 
 #[test]
@@ -49,27 +84,13 @@ fn facts_are_the_right_answers_with_and_without_expand() {
         let _simulator = replay(&site, flags);
         let facts = site.json("-i served.yaml facts all", 0);
         assert_eq!(site.state().contains("$expand="), flags.is_empty());
-        for ((file, expected), device) in answers().iter().zip(items(&facts["devices"])) {
-            let bmc = &device["bmc"];
-            // The answers write null for none.
-            let count =
-                |key: &str| json!(bmc[key].as_array().map(Vec::len).filter(|count| *count > 0));
-            let found = json!({
-                "systems": bmc["systems"], "host_system": bmc["system"], "manager": bmc["manager"],
-                "manufacturer": bmc["manufacturer"], "model": bmc["model"], "serial": bmc["serial"],
-                "bios_version": bmc["bios_version"], "bmc_firmware_version": bmc["bmc_version"],
-                "power_state": bmc["power"], "firmware_inventory_members": count("firmware"),
-                "gpu_count": count("gpus"), "psu_count": count("psus"),
-                "psu_slots": bmc["psu_slots"].as_u64().filter(|slots| *slots > 0),
-                "bios_settings_uri": bmc["bios_settings_uri"], "system_settings_uri": bmc["system_settings_uri"],
-                "reset_types": bmc["reset_types"], "update_methods": bmc["update_methods"],
-            });
+
+        for (index, (file, answers)) in answers().iter().enumerate() {
+            let found = as_answers(&facts["devices"][index]["bmc"]);
+            let corrections = from_the_notes(file);
             for (key, value) in found.as_object().unwrap() {
-                assert_eq!(
-                    value,
-                    from_the_notes(file).get(key).unwrap_or(&expected[key]),
-                    "{file} {key} {flags}"
-                );
+                let expected = corrections.get(key).unwrap_or(&answers[key]);
+                assert_eq!(value, expected, "{file} {key} {flags}");
             }
         }
     }
@@ -82,18 +103,19 @@ fn two_readings_of_a_capture_show_no_drift() {
     let _simulator = replay(&site, "");
     site.run("-i served.yaml facts all").expect(0);
     let ran = site.run("-i served.yaml drift all").expect(0);
-    assert_eq!((ran.stdout, ran.stderr), Default::default());
+    assert_eq!(ran.stdout, "");
+    assert_eq!(ran.stderr, "");
+
     let report = site.json("report last", 0);
-    assert_eq!(all_problems(&report), [""; 0]);
-    assert!(items(&report["devices"]).all(|device| finding(
-        &report,
-        text(&device["name"]),
-        "drift.firmware"
-    )["status"]
-        == "pass"));
+    assert_no_problems(&report);
+    for (name, _) in PROBLEMS {
+        assert_eq!(finding(&report, name, "drift.firmware")["status"], "pass");
+    }
 }
 
-/// Each was checked against its capture. A replayed BMC's clock stands still, so every one warns of that too.
+/// Each capture's problems as "STATUS CHECK SUBJECT". Each was checked against its capture by hand.
+///
+/// A replayed BMC's clock stands still, so every capture also warns of its clock.
 const PROBLEMS: &[(&str, &[&str])] = &[
     ("dell-r750-idrac9-fw6", &[]),
     (
@@ -157,31 +179,30 @@ fn only_real_problems_are_found_with_and_without_expand() {
         let site = Site::new();
         let simulator = replay(&site, flags);
         // The DGX has sensors called inlet that read above this.
-        let limited = site
-            .read("served.yaml")
-            .replace("defaults:\n", "defaults:\n  facility: {inlet: 10..32 C}\n");
-        let report = site
-            .write("served.yaml", limited)
-            .json("-i served.yaml preflight all", 1);
-        for ((name, expected), device) in PROBLEMS.iter().zip(items(&report["devices"])) {
-            let problems = items(&device["findings"])
-                .filter(|f| !["pass", "skipped"].contains(&text(&f["status"])));
-            let found = problems.map(|f| {
-                ["status", "check", "subject"]
-                    .map(|key| text(&f[key]))
-                    .join(" ")
-                    .trim()
-                    .to_owned()
-            });
+        site.edit(
+            "served.yaml",
+            "defaults:\n",
+            "defaults:\n  facility: {inlet: 10..32 C}\n",
+        );
+        let report = site.json("-i served.yaml preflight all", 1);
+
+        for (index, (name, problems)) in PROBLEMS.iter().enumerate() {
+            let device = &report["devices"][index];
             assert_eq!(device["name"], *name);
-            assert_eq!(
-                found.collect::<Vec<_>>(),
-                [*expected, &["warn health.clock"]].concat(),
-                "{name} {flags}"
-            );
+            let found: Vec<String> = items(&device["findings"])
+                .filter(|finding| !["pass", "skipped"].contains(&text(&finding["status"])))
+                .map(|finding| {
+                    fields(finding, &["status", "check", "subject"])
+                        .trim()
+                        .to_owned()
+                })
+                .collect();
+            let expected = [*problems, &["warn health.clock"]].concat();
+            assert_eq!(found, expected, "{name} {flags}");
         }
         let tally = simulator.tally();
-        assert_eq!([&tally["writes"], &tally["open_sessions"]], [&json!(0); 2]);
+        assert_eq!(tally["writes"], 0);
+        assert_eq!(tally["open_sessions"], 0);
     }
 }
 
@@ -191,18 +212,15 @@ fn a_baseline_drafted_from_a_capture_adds_no_problem_to_it() {
     let site = Site::new();
     let _simulator = replay(&site, "");
     for (name, _) in PROBLEMS {
-        site.run(&format!(
-            "-i served.yaml baseline capture {name} -o {name}.yaml"
-        ))
-        .expect(0);
-        let judged = |flags: &str| {
-            site.run(&format!("report last {flags} --format json"))
-                .json()
-        };
-        let pinned = judged(&format!("--baseline {name}.yaml"));
-        assert_eq!(all_problems(&pinned), all_problems(&judged("")));
+        let capture = format!("-i served.yaml baseline capture {name} -o {name}.yaml");
+        site.run(&capture).expect(0);
+        let pinned = site
+            .run(&format!("report last --baseline {name}.yaml --format json"))
+            .json();
+        let unpinned = site.run("report last --format json").json();
+        assert_eq!(all_problems(&pinned), all_problems(&unpinned));
         assert_eq!(
-            crate::support::finding(&pinned, name, "firmware.components")["status"],
+            finding(&pinned, name, "firmware.components")["status"],
             "pass"
         );
     }
@@ -211,6 +229,7 @@ fn a_baseline_drafted_from_a_capture_adds_no_problem_to_it() {
 #[test]
 #[ignore = "needs BRINGUP_CORPUS"]
 fn a_boot_mac_is_read_where_one_port_is_named_or_stands_out() {
+    // The capture, the inventory's `port` if it has one, and what must be printed.
     let cases = [
         ("nvidia-dgx-h100", "", "a0:88:c2:82:6e:52"),
         ("nvidia-dgx-h100", "EthernetInterface0", "5c:ff:35:fe:04:b1"),
@@ -240,23 +259,22 @@ fn a_boot_mac_is_read_where_one_port_is_named_or_stands_out() {
     let _simulator = replay(&site, "");
     let listed = site.json("-i served.yaml inventory list", 0);
     for (name, port, expected) in cases {
-        let address = &items(&listed["devices"])
-            .find(|device| device["name"] == name)
-            .unwrap()["bmc"]["address"];
+        let address = &named(&listed["devices"], name)["bmc"]["address"];
         let provision = if port.is_empty() {
             json!({})
         } else {
             json!({"port": port})
         };
-        let bmc = json!({"address": address, "user": "admin", "password": {"file": "served.files/password"}});
-        let inventory = json!({"schema": 1, "racks": {"r": {"devices": [{"name": "n1", "bmc": bmc, "provision": provision}]}}});
-        let said = site
-            .write("inventory.yaml", inventory.to_string())
-            .run("image render n1 -o out --ask-bmcs")
-            .stderr;
-        assert!(
-            said.contains(expected) && said.contains("no one port") == (expected == "no one port"),
-            "{name} {port}: {said}"
-        );
+        let password = json!({"file": "served.files/password"});
+        let bmc = json!({"address": address, "user": "admin", "password": password});
+        let device = json!({"name": "n1", "bmc": bmc, "provision": provision});
+        let inventory = json!({"schema": 1, "racks": {"r": {"devices": [device]}}});
+        site.write("inventory.yaml", inventory.to_string());
+
+        let said = site.run("image render n1 -o out --ask-bmcs").stderr;
+        assert!(said.contains(expected), "{name} {port}: {said}");
+        if expected != "no one port" {
+            assert_lacks(&said, "no one port");
+        }
     }
 }

@@ -2,29 +2,25 @@
 
 use std::time::Duration;
 
+use futures::executor::block_on;
 use serde_json::json;
-use wiremock::{MockServer, ResponseTemplate};
+use wiremock::matchers::method;
+use wiremock::{Mock, MockServer, ResponseTemplate};
 
-use crate::mock_bmc::{Bmc, PASSWORD, SESSIONS, SYSTEM, link, ok, session, system};
-use crate::support::{all_problems, finding, is_problem, items, text, wait_until};
+use crate::mock_bmc::{ALWAYS, Bmc, PASSWORD, SESSIONS, SYSTEM, link, ok, session, status, system};
+use crate::support::{
+    Ran, all_problems, assert_contains, assert_lacks, finding, is_problem, items, text, wait_until,
+};
 
-const ALWAYS: u64 = u64::MAX;
+/// A delay that is longer than any deadline of the client's.
 const NEVER_IN_TIME: Duration = Duration::from_secs(600);
-
-fn status(code: u16) -> ResponseTemplate {
-    ResponseTemplate::new(code)
-}
 
 #[tokio::test(flavor = "multi_thread")]
 async fn one_session_is_opened_and_closed_and_the_run_is_real() {
     let bmc = Bmc::start().await;
     assert_eq!(bmc.check_bios(0)["simulated"], false);
-    let writes: Vec<String> = bmc
-        .requests()
-        .await
-        .into_iter()
-        .filter(|request| !request.starts_with("GET"))
-        .collect();
+    let mut writes = bmc.requests().await;
+    writes.retain(|request| !request.starts_with("GET"));
     assert_eq!(
         writes,
         [format!("POST {SESSIONS}"), format!("DELETE {SESSIONS}/7")]
@@ -41,24 +37,15 @@ async fn one_session_is_opened_and_closed_and_the_run_is_real() {
 #[tokio::test(flavor = "multi_thread")]
 async fn requests_carry_the_headers_that_strict_bmcs_demand() {
     let bmc = Bmc::start().await;
-    bmc.answer(
-        "POST",
-        SESSIONS,
-        ALWAYS,
-        status(405).insert_header("Connection", "close"),
-    )
-    .await;
+    let no_sessions = status(405).insert_header("Connection", "close");
+    bmc.answer("POST", SESSIONS, ALWAYS, no_sessions).await;
     bmc.check_bios(0);
+
     let requests = bmc.server.received_requests().await.unwrap();
     for request in &requests {
         assert_eq!(request.headers["host"], format!("127.0.0.1:{}", bmc.port));
-        assert_eq!(
-            [
-                &request.headers["accept"],
-                &request.headers["odata-version"]
-            ],
-            ["application/json", "4.0"]
-        );
+        assert_eq!(request.headers["accept"], "application/json");
+        assert_eq!(request.headers["odata-version"], "4.0");
         assert!(!request.headers.contains_key("transfer-encoding"));
     }
     let login = &requests[1];
@@ -67,23 +54,33 @@ async fn requests_carry_the_headers_that_strict_bmcs_demand() {
         login.headers["content-length"],
         login.body.len().to_string()
     );
-    assert!(
-        requests[2..]
-            .iter()
-            .all(|request| request.headers["authorization"] == "Basic b3BzOmNvcnJlY3QgaG9yc2U=")
-    );
+
+    let after_login = &requests[2..];
+    assert!(!after_login.is_empty());
+    for request in after_login {
+        assert_eq!(
+            request.headers["authorization"],
+            "Basic b3BzOmNvcnJlY3QgaG9yc2U="
+        );
+    }
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_logout_is_sent_again_after_two_silences() {
-    let (bmc, silence) = (Bmc::start().await, status(204).set_delay(NEVER_IN_TIME));
-    let root = json!({"Systems": link("/redfish/v1/Systems"), "Chassis": {}, "Links": {"Sessions": link(SESSIONS)}});
+    let bmc = Bmc::start().await;
+    let silence = status(204).set_delay(NEVER_IN_TIME);
+    // The first silence is a second reading of the root, and the second is the logout.
+    let root = json!({
+        "Systems": link("/redfish/v1/Systems"),
+        "Chassis": {},
+        "Links": {"Sessions": link(SESSIONS)},
+    });
     bmc.answer("GET", "/redfish/v1/", 1, ok(root)).await;
     bmc.answer("GET", "/redfish/v1/", 1, silence.clone()).await;
     bmc.answer("DELETE", &format!("{SESSIONS}/7"), 1, silence)
         .await;
     bmc.site
-        .run("preflight all --only firmware.bios --timeout 2s")
+        .run("preflight all --only firmware.bios --timeout 5s")
         .expect(0);
     assert_eq!(bmc.count("DELETE").await, 2);
 }
@@ -121,33 +118,48 @@ async fn without_sessions_basic_is_proved_by_one_request() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn what_is_not_redfish_is_sent_no_password() {
-    for reply in [
-        status(200).set_body_string("<html>"),
-        status(401),
-        ok(json!({"up": true})),
-    ] {
+    let web_page = status(200).set_body_string("<html>");
+    let other_json = ok(json!({"up": true}));
+    for reply in [web_page, status(401), other_json] {
         let bmc = Bmc::start().await;
         bmc.answer("GET", "/redfish/v1/", ALWAYS, reply).await;
-        bmc.check_bios(3);
-        assert_eq!(bmc.requests().await.len(), 1);
+        assert_eq!(all_problems(&bmc.check_bios(3)), ["n1 unknown reach.bmc"]);
+        assert_eq!(bmc.requests().await, ["GET /redfish/v1/"]);
     }
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn passing_trouble_is_survived() {
-    let troubles = [
-        (status(401), 1, 1),
-        (status(401), 2, 2),
-        (status(503).insert_header("Retry-After", "1"), 2, 1),
+    struct Case {
+        reply: ResponseTemplate,
+        /// How often the reply is given before the BMC recovers.
+        times: u64,
+        logins: usize,
+    }
+    let busy = status(503).insert_header("Retry-After", "1");
+    let cases = [
+        Case {
+            reply: status(401),
+            times: 1,
+            logins: 1,
+        },
+        Case {
+            reply: status(401),
+            times: 2,
+            logins: 2,
+        },
+        Case {
+            reply: busy,
+            times: 2,
+            logins: 1,
+        },
     ];
-    for (reply, times, logins) in troubles {
+    for case in cases {
         let bmc = Bmc::start().await;
-        bmc.answer("GET", SYSTEM, times, reply).await;
+        bmc.answer("GET", SYSTEM, case.times, case.reply).await;
         bmc.check_bios(0);
-        assert_eq!(
-            (bmc.count("POST").await, bmc.count("DELETE").await),
-            (logins, logins)
-        );
+        assert_eq!(bmc.count("POST").await, case.logins);
+        assert_eq!(bmc.count("DELETE").await, case.logins);
     }
 }
 
@@ -202,161 +214,125 @@ async fn assert_unknown_and_logged_out(reply: ResponseTemplate, flags: &str, rea
 
 #[tokio::test(flavor = "multi_thread")]
 async fn of_a_setting_that_is_given_twice_the_last_counts() {
-    let (bmc, path) = (Bmc::start().await, format!("{SYSTEM}/Bios"));
+    let bmc = Bmc::start().await;
+    let path = format!("{SYSTEM}/Bios");
     let mut with_settings = system();
     with_settings["Bios"] = link(&path);
     bmc.answer("GET", SYSTEM, ALWAYS, ok(with_settings)).await;
     bmc.site
         .write("pins.yaml", "schema: 1\nbios: {Turbo: Enabled}\n");
-    for (first, last, passes) in [
-        (r#""Off""#, r#""Enabled""#, true),
-        (r#""Enabled""#, r#""Off""#, false),
-        (r#""Enabled""#, "null", false),
-    ] {
-        let body =
-            format!(r#"{{"Attributes": {{"Turbo": {first}, "Other": 1, "Turbo": {last}}}}}"#);
-        bmc.answer(
-            "GET",
-            &path,
-            1,
-            status(200).set_body_raw(body, "application/json"),
-        )
-        .await;
+
+    let cases = [
+        (r#""Turbo": "Off", "Other": 1, "Turbo": "Enabled""#, 0),
+        (r#""Turbo": "Enabled", "Other": 1, "Turbo": "Off""#, 1),
+        (r#""Turbo": "Enabled", "Other": 1, "Turbo": null"#, 1),
+    ];
+    for (attributes, exit_code) in cases {
+        let body = format!(r#"{{"Attributes": {{{attributes}}}}}"#);
+        let reply = status(200).set_body_raw(body, "application/json");
+        bmc.answer("GET", &path, 1, reply).await;
         bmc.site
             .run("preflight all --only bios.settings")
-            .expect(i32::from(!passes));
+            .expect(exit_code);
     }
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn links_and_redirects_never_lead_off_the_bmc() {
-    let (bmc, other) = (Bmc::start().await, MockServer::start().await);
+    let bmc = Bmc::start().await;
+    let other = MockServer::start().await;
     let elsewhere = format!("{}{SYSTEM}", other.uri());
-    bmc.answer(
-        "GET",
-        SYSTEM,
-        1,
-        status(302).insert_header("Location", elsewhere.as_str()),
-    )
-    .await;
+
+    let redirect = status(302).insert_header("Location", elsewhere.as_str());
+    bmc.answer("GET", SYSTEM, 1, redirect).await;
     bmc.check_bios(3);
-    bmc.answer(
-        "GET",
-        "/redfish/v1/Systems",
-        1,
-        ok(json!({"Members": [link(&elsewhere)]})),
-    )
-    .await;
-    assert!(
-        text(&finding(&bmc.check_bios(3), "n1", "reach.bmc")["message"])
-            .contains("not on this BMC")
-    );
+    assert_eq!(bmc.count(&format!("GET {SYSTEM}")).await, 1);
+
+    let systems = json!({"Members": [link(&elsewhere)]});
+    bmc.answer("GET", "/redfish/v1/Systems", 1, ok(systems))
+        .await;
+    let report = bmc.check_bios(3);
+    let message = text(&finding(&report, "n1", "reach.bmc")["message"]);
+    assert_contains(message, "not on this BMC");
     assert_eq!(other.received_requests().await.unwrap().len(), 0);
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn logging_out_deletes_nothing_but_a_session() {
     let bmc = Bmc::start().await;
-    bmc.answer(
-        "POST",
-        SESSIONS,
-        1,
-        session(&format!("{SESSIONS}/../../AccountService/Accounts/2")),
-    )
-    .await;
+    let an_account = session(&format!("{SESSIONS}/../../AccountService/Accounts/2"));
+    bmc.answer("POST", SESSIONS, 1, an_account).await;
     bmc.check_bios(0);
     assert_eq!(bmc.count("DELETE").await, 0);
-    bmc.answer(
-        "POST",
-        SESSIONS,
-        1,
-        session(&format!("https://bmc.example{SESSIONS}/9")),
-    )
-    .await;
-    let onward = status(302).insert_header("Location", "/redfish/v1/AccountService/Accounts/2");
-    wiremock::Mock::given(wiremock::matchers::method("DELETE"))
-        .respond_with(onward)
+
+    // A session under another host name is closed on this BMC, and no redirect is followed.
+    let under_another_name = session(&format!("https://bmc.example{SESSIONS}/9"));
+    bmc.answer("POST", SESSIONS, 1, under_another_name).await;
+    let redirect = status(302).insert_header("Location", "/redfish/v1/AccountService/Accounts/2");
+    Mock::given(method("DELETE"))
+        .respond_with(redirect)
         .with_priority(1)
         .mount(&bmc.server)
         .await;
     bmc.check_bios(0);
-    assert_eq!(
-        (
-            bmc.count(&format!("DELETE {SESSIONS}/9")).await,
-            bmc.count("DELETE").await
-        ),
-        (1, 1)
-    );
+    assert_eq!(bmc.count(&format!("DELETE {SESSIONS}/9")).await, 1);
+    assert_eq!(bmc.count("DELETE").await, 1);
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn four_requests_run_at_once_and_a_signal_logs_out() {
     for signal in ["INT", "TERM"] {
         let bmc = Bmc::start().await;
-        let paths: Vec<String> = (1..=9)
-            .map(|n| format!("/redfish/v1/Systems/slow{n}"))
-            .collect();
-        let members: Vec<_> = paths.iter().map(|path| link(path)).collect();
-        bmc.answer(
-            "GET",
-            "/redfish/v1/Systems",
-            ALWAYS,
-            ok(json!({"Members": members})),
-        )
-        .await;
-        for path in &paths {
-            bmc.answer("GET", path, ALWAYS, ok(system()).set_delay(NEVER_IN_TIME))
-                .await;
+        let mut members = Vec::new();
+        for number in 1..=9 {
+            let path = format!("/redfish/v1/Systems/slow{number}");
+            let reply = ok(system()).set_delay(NEVER_IN_TIME);
+            bmc.answer("GET", &path, ALWAYS, reply).await;
+            members.push(link(&path));
         }
+        let systems = ok(json!({"Members": members}));
+        bmc.answer("GET", "/redfish/v1/Systems", ALWAYS, systems)
+            .await;
+
         let running = bmc.site.spawn("preflight all --timeout 5m");
-        let stuck = || futures::executor::block_on(bmc.count("GET /redfish/v1/Systems/slow"));
-        wait_until("four requests", || stuck() >= 4);
-        assert!(
-            running
-                .stop(signal)
-                .expect(130)
-                .stdout
-                .contains("INCOMPLETE")
-        );
-        assert_eq!((stuck(), bmc.count("DELETE").await), (4, 1));
+        let stuck_requests = || block_on(bmc.count("GET /redfish/v1/Systems/slow"));
+        wait_until("four requests", || stuck_requests() >= 4);
+        running.stop(signal).expect(130).expect_stdout("INCOMPLETE");
+        assert_eq!(stuck_requests(), 4);
+        assert_eq!(bmc.count("DELETE").await, 1);
     }
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_signal_during_a_renewal_closes_the_new_session() {
     let bmc = Bmc::start().await;
+    let first = session(&format!("{SESSIONS}/1"));
+    let slow_second = session(&format!("{SESSIONS}/2")).set_delay(Duration::from_secs(4));
     bmc.answer("GET", SYSTEM, 2, status(401)).await;
-    bmc.answer("POST", SESSIONS, 1, session(&format!("{SESSIONS}/1")))
-        .await;
-    bmc.answer(
-        "POST",
-        SESSIONS,
-        1,
-        session(&format!("{SESSIONS}/2")).set_delay(Duration::from_secs(4)),
-    )
-    .await;
+    bmc.answer("POST", SESSIONS, 1, first).await;
+    bmc.answer("POST", SESSIONS, 1, slow_second).await;
+
     let running = bmc.site.spawn("preflight all");
-    wait_until("the second login", || {
-        futures::executor::block_on(bmc.count("POST")) == 2
-    });
+    wait_until("the second login", || block_on(bmc.count("POST")) == 2);
     running.stop("INT");
     assert_eq!(bmc.count(&format!("DELETE {SESSIONS}/2")).await, 1);
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn the_inventory_can_say_which_certificate_to_trust() {
-    let (bmc, stranger) = (Bmc::start().await, Bmc::start().await);
+    let bmc = Bmc::start().await;
+    let stranger = Bmc::start().await;
     bmc.site.write("other.pem", stranger.site.read("ca.pem"));
     for refused in ["{ca: other.pem}", "{sha256: 00ff}", "known"] {
         bmc.inventory("n1", &format!("certificate: {refused}"));
-        bmc.check_bios(3);
+        assert_eq!(all_problems(&bmc.check_bios(3)), ["n1 unknown reach.bmc"]);
     }
     assert_eq!(bmc.requests().await.len(), 0);
+
     let accepted = bmc.site.json("trust accept n1", 0);
-    let pin = format!(
-        "{{sha256: '{}'}}",
-        text(&accepted["accepted"][0]["fingerprint"])[7..].to_uppercase()
-    );
+    let fingerprint = text(&accepted["accepted"][0]["fingerprint"]);
+    let digits = fingerprint.strip_prefix("sha256:").unwrap();
+    let pin = format!("{{sha256: '{}'}}", digits.to_uppercase());
     for allowed in ["known", "{ca: ca.pem}", "insecure", &pin] {
         bmc.inventory("n1", &format!("certificate: {allowed}"));
         bmc.check_bios(0);
@@ -366,31 +342,21 @@ async fn the_inventory_can_say_which_certificate_to_trust() {
 #[tokio::test(flavor = "multi_thread")]
 async fn what_a_device_says_stays_text() {
     let bmc = Bmc::start().await;
+    let site = &bmc.site;
     let mut hostile = system();
     hostile["BiosVersion"] = format!("1\u{1b}[2J\n]]><a>\u{ffff}: #{PASSWORD}").into();
     hostile["Model"] = "<none> \"x\"\u{85}: [".into();
     bmc.answer("GET", SYSTEM, ALWAYS, ok(hostile)).await;
-    let forced = |line: &str| {
-        crate::support::Ran::of(bmc.site.command(line).env("CLICOLOR_FORCE", "1")).stdout
-    };
-    for shown in [forced("preflight all"), forced("facts all")] {
-        assert!(
-            shown.contains("1\\u{1b}[2J ]]>") && !shown.contains("\u{1b}[2J"),
-            "{shown}"
-        );
+
+    for line in ["preflight all", "facts all"] {
+        let in_colour = Ran::of(site.command(line).env("CLICOLOR_FORCE", "1")).stdout;
+        assert_contains(&in_colour, "1\\u{1b}[2J ]]>");
+        assert_lacks(&in_colour, "\u{1b}[2J");
     }
-    roxmltree::Document::parse(
-        &bmc.site
-            .run("preflight all --format junit")
-            .expect(1)
-            .stdout,
-    )
-    .unwrap();
-    bmc.site
-        .run("baseline capture n1 -o drafted.yaml")
-        .expect(0);
-    bmc.site
-        .run("report last --baseline drafted.yaml")
-        .expect(3);
-    assert!(!bmc.site.state().contains(PASSWORD));
+    let junit = site.run("preflight all --format junit").expect(1).stdout;
+    roxmltree::Document::parse(&junit).unwrap();
+
+    site.run("baseline capture n1 -o drafted.yaml").expect(0);
+    site.run("report last --baseline drafted.yaml").expect(3);
+    assert_lacks(&site.state(), PASSWORD);
 }

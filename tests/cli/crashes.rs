@@ -1,133 +1,157 @@
 //! bringup dies at each entry of a rollout's journal, and is run again.
 //!
-//! A limit on the size of its files kills it in the very write of the entry, which is left torn. It tries
-//! every third entry, or all with `EVERY_ENTRY=1`.
+//! A limit on the size of its files kills bringup while it writes the entry, which is left torn.
+//! Every third entry is tried, or all of them with `EVERY_ENTRY=1`.
 
 use std::collections::HashSet;
 
 use rlimit::Resource;
 use serde_json::Value;
 
-use crate::support::{Daemon, Site, items, outcomes, text};
+use crate::support::{Daemon, Ran, Site, items, outcomes, text};
 
 const JOURNAL: &str = ".bringup/sim/journal/a-n01.jsonl";
 const UPDATE: &str = "-i served.yaml firmware update all --yes --format json";
+/// How many bytes of the torn entry reach the disk.
+const TORN_LENGTH: usize = 60;
+/// How many rollouts run side by side.
+const THREADS: usize = 3;
 
-fn behind() -> (Site, Daemon) {
+/// An entry in the journal of a rollout that was not killed.
+struct Entry {
+    /// Where its line begins in the file.
+    offset: usize,
+    json: Value,
+}
+
+fn parse_journal(journal: &str) -> Vec<Entry> {
+    let mut entries = Vec::new();
+    let mut offset = 0;
+    for line in journal.split_inclusive('\n') {
+        let json = serde_json::from_str(line).unwrap();
+        entries.push(Entry { offset, json });
+        offset += line.len();
+    }
+    entries
+}
+
+/// Serves one node that runs the previous firmware release.
+fn outdated_node() -> (Site, Daemon) {
     let site = Site::new();
     site.run("sim plant a-n01:runs=*-1.2").expect(0);
     let simulator = site.serve("a-n01");
     (site, simulator)
 }
 
-/// Returns the journal as the dead process left it.
-fn die_at(site: &Site, bytes: usize) -> String {
-    // It has a rack to read before it writes its first entry.
+/// Starts a rollout that dies while it writes this entry. Returns the journal that is left.
+fn die_in(site: &Site, entry: &Entry) -> String {
+    // The limits are set in time, since bringup has a rack to read before its first entry.
     let running = site.spawn(UPDATE);
-    for (resource, limit) in [(Resource::FSIZE, bytes as u64), (Resource::CORE, 0)] {
+    let file_size = (entry.offset + TORN_LENGTH) as u64;
+    for (resource, limit) in [(Resource::FSIZE, file_size), (Resource::CORE, 0)] {
         rlimit::prlimit(running.id() as i32, resource, Some((limit, limit)), None).unwrap();
     }
-    running.wait().expect(-1);
+    running.wait().expect(Ran::KILLED);
     site.read(JOURNAL)
 }
 
-fn assert_nothing_twice(site: &Site, all: &Value) {
-    let writes = site.writes();
-    let sent: Vec<&Value> = items(&writes["a-n01"]).collect();
-    assert_eq!(
-        HashSet::<&Value>::from_iter(sent.clone()).len(),
-        sent.len(),
-        "{writes}"
-    );
+/// Kills a rollout at `entry`. A second run must leave the node as one whole rollout does.
+fn assert_recovers_from_torn(entry: &Entry, all_writes: &Value) {
+    let (site, _simulator) = outdated_node();
+    let journal = die_in(&site, entry);
+    let outcome = outcomes(&site.run(UPDATE).expect(0).json());
     assert!(
-        sent.iter()
-            .all(|write| items(all).any(|known| known == *write)),
-        "{writes}"
+        outcome == "a-n01 done" || outcome == "a-n01 unchanged",
+        "{journal}"
     );
+    assert_eq!(site.writes()["a-n01"], *all_writes, "{journal}");
+    site.run("-i served.yaml preflight all --only firmware,health,network.firmware")
+        .expect(0);
+}
+
+/// Leaves a journal that ends with the whole of a `sending` entry, whose write was never sent.
+///
+/// Returns false if the rollout died at another place. Whether a device is caught at work is
+/// chance, and the entry which records that moves all the later ones.
+fn journal_unsent_write(site: &Site, sending: &Entry) -> bool {
+    let mut entries: Vec<Value> = die_in(site, sending)
+        .lines()
+        .filter_map(|line| serde_json::from_str(line).ok())
+        .collect();
+    let last = entries.last().unwrap();
+    let next_step = last["step"].as_u64().map(|step| step + 1);
+    let has_finished_the_step_before =
+        last["event"] == "reached" && next_step == sending.json["step"].as_u64();
+    if last["event"] != "began" && !has_finished_the_step_before {
+        return false;
+    }
+
+    let mut unsent = sending.json.clone();
+    unsent["change"] = entries[0]["change"].clone();
+    entries.push(unsent);
+    let journal: String = entries.iter().map(|entry| format!("{entry}\n")).collect();
+    site.write(JOURNAL, journal);
+    true
+}
+
+/// After [`journal_unsent_write`], only a harmless write may be sent without `--retry`.
+fn assert_recovers_from_unsent(site: &Site, sending: &Value, all_writes: &Value) {
+    let what = text(&sending["what"]);
+    let is_repeatable = what.starts_with("shut down") || what.starts_with("power on");
+    let expected = if is_repeatable {
+        "a-n01 done"
+    } else {
+        "a-n01 unknown"
+    };
+    assert_eq!(outcomes(&site.run(UPDATE).json()), expected, "{sending}");
+
+    let writes = site.writes();
+    let mut not_yet_sent: HashSet<&Value> = items(all_writes).collect();
+    for write in items(&writes["a-n01"]) {
+        assert!(
+            not_yet_sent.remove(write),
+            "{write} is repeated or unknown in {writes}"
+        );
+    }
+
+    site.run(&format!("{UPDATE} --retry")).expect(0);
+    assert_eq!(site.writes()["a-n01"], *all_writes);
 }
 
 #[test]
 fn a_rollout_killed_at_any_entry_ends_right_with_no_second_flash_or_reset() {
-    let (whole, _simulator) = behind();
+    let (whole, _simulator) = outdated_node();
     whole.run(UPDATE).expect(0);
-    let (journal, all) = (whole.read(JOURNAL), whole.writes()["a-n01"].take());
-    assert_eq!(items(&all).count(), 7);
-    let starts: Vec<(usize, &str)> = journal
-        .lines()
-        .map(|line| (line.as_ptr() as usize - journal.as_ptr() as usize, line))
-        .collect();
-    let case = |&(start, _): &(usize, &str)| {
-        let (site, _simulator) = behind();
-        let left = die_at(&site, start + 60);
-        let report = site.run(UPDATE).expect(0).json();
-        assert!(
-            ["a-n01 done", "a-n01 unchanged"].contains(&outcomes(&report).as_str()),
-            "{left}"
-        );
-        assert_eq!(site.writes()["a-n01"], all, "{left}");
-        site.run("-i served.yaml preflight all --only firmware,health,network.firmware")
-            .expect(0);
-    };
-    let stride = if std::env::var_os("EVERY_ENTRY").is_some() {
-        1
-    } else {
-        3
-    };
-    let chosen: Vec<_> = starts.iter().copied().step_by(stride).collect();
+    let entries = parse_journal(&whole.read(JOURNAL));
+    let all_writes = &whole.writes()["a-n01"];
+    assert_eq!(items(all_writes).count(), 7);
+
+    let tries_every_entry = std::env::var_os("EVERY_ENTRY").is_some();
+    let stride = if tries_every_entry { 1 } else { 3 };
+    let chosen: Vec<&Entry> = entries.iter().step_by(stride).collect();
     std::thread::scope(|scope| {
-        chosen
-            .chunks(chosen.len().div_ceil(3))
-            .for_each(|cases| _ = scope.spawn(|| cases.iter().for_each(case)))
+        for share in chosen.chunks(chosen.len().div_ceil(THREADS)) {
+            scope.spawn(move || {
+                for entry in share {
+                    assert_recovers_from_torn(entry, all_writes);
+                }
+            });
+        }
     });
 
-    // The worst moment: a write is journalled, and never leaves.
+    // The worst moment to die is after a write is journalled, and before it is sent.
     let mut tried = 0;
-    for (start, line) in starts
+    for entry in entries
         .iter()
-        .filter(|(_, line)| line.contains("\"sending\""))
+        .filter(|entry| entry.json["event"] == "sending")
     {
-        let (site, _simulator) = behind();
-        let left = die_at(&site, start + 60);
-        let mut entries: Vec<Value> = left
-            .lines()
-            .filter_map(|line| serde_json::from_str(line).ok())
-            .collect();
-        let mut sending: Value = serde_json::from_str(line).unwrap();
-        // Whether a device is caught at work is chance, and that entry moves those after it.
-        let last = entries.last().unwrap();
-        if last["event"] != "began"
-            && (last["event"] != "reached"
-                || last["step"].as_u64().map(|step| step + 1) != sending["step"].as_u64())
-        {
+        let (site, _simulator) = outdated_node();
+        if !journal_unsent_write(&site, entry) {
             continue;
         }
-        sending["change"] = entries[0]["change"].clone();
-        entries.push(sending.clone());
-        site.write(
-            JOURNAL,
-            entries
-                .iter()
-                .map(|entry| format!("{entry}\n"))
-                .collect::<String>(),
-        );
-        let ran = site.run(UPDATE);
-        let is_repeatable = ["shut down", "power on"]
-            .iter()
-            .any(|what| text(&sending["what"]).starts_with(what));
-        assert_eq!(
-            outcomes(&ran.json()),
-            if is_repeatable {
-                "a-n01 done"
-            } else {
-                "a-n01 unknown"
-            },
-            "{sending}"
-        );
-        assert_nothing_twice(&site, &all);
-        site.run(&format!("{UPDATE} --retry")).expect(0);
-        assert_eq!(site.writes()["a-n01"], all);
+        assert_recovers_from_unsent(&site, &entry.json, all_writes);
         tried += 1;
-        if stride > 1 && tried == 3 {
+        if !tries_every_entry && tried == 3 {
             break;
         }
     }

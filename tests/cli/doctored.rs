@@ -2,228 +2,222 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Site, all_problems, text};
+use crate::support::{Site, all_problems, run_folder, text};
 
-const MACHINES: &str =
-    "schema: 1\nsimulator: {}\ndefaults: {facility: {inlet: 18..27 C}}\nracks:\n  r:\n    devices:
+const INVENTORY: &str = "\
+schema: 1
+simulator: {}
+defaults: {facility: {inlet: 18..27 C}}
+racks:
+  r:
+    devices:
       - {name: dgx, baseline: ./dgx.yaml, bmc: {address: 192.0.2.1}, ssh: {address: 192.0.2.2}}
-      - {name: hgx, baseline: ./four.yaml, bmc: {address: 192.0.2.3}, ssh: {address: 192.0.2.4}}\n";
+      - {name: hgx, baseline: ./four.yaml, bmc: {address: 192.0.2.3}, ssh: {address: 192.0.2.4}}
+";
 
-/// Calls `spoil` on each of `cases` in turn, with the evidence put back between them.
-fn each<T>(file: &str, cases: &[(T, &str)], spoil: impl Fn(&mut Value, &T)) {
-    let site = Site::new();
-    site.write("inventory.yaml", MACHINES)
-        .write("dgx.yaml", "schema: 1\nplatform: dgx-h100\n");
-    site.write("four.yaml", "schema: 1\ngpu: {count: 4}\n");
-    let device = file.split('.').next().unwrap();
-    let path = format!(
-        ".bringup/sim/runs/{}/evidence/{file}.json",
-        text(&site.json(&format!("preflight {device}"), 0)["run"])
-    );
-    let healthy: Value = serde_json::from_str(&site.read(&path)).unwrap();
-    for (case, expected) in cases {
-        let mut evidence = healthy.clone();
-        spoil(&mut evidence["records"], case);
-        let mut problems = all_problems(
-            &site
-                .write(&path, evidence.to_string())
-                .run("report last --format json")
-                .json(),
-        );
+/// One file of evidence from a preflight that passed.
+struct Evidence {
+    site: Site,
+    device: &'static str,
+    path: String,
+    healthy: Value,
+}
+
+impl Evidence {
+    /// Runs a preflight of `dgx` or `hgx`, and takes what was read `via` `bmc` or `ssh`.
+    fn collect(device: &'static str, via: &str) -> Self {
+        let site = Site::new();
+        site.write("inventory.yaml", INVENTORY);
+        site.write("dgx.yaml", "schema: 1\nplatform: dgx-h100\n");
+        site.write("four.yaml", "schema: 1\ngpu: {count: 4}\n");
+        let report = site.json(&format!("preflight {device}"), 0);
+        let path = format!("{}/evidence/{device}.{via}.json", run_folder(&report));
+        let healthy = site.read_json(&path);
+        Self {
+            site,
+            device,
+            path,
+            healthy,
+        }
+    }
+
+    /// Spoils a copy of the healthy records. The run's only problem must then be `expected`.
+    #[track_caller]
+    fn gives(&self, expected: &str, spoil: impl FnOnce(&mut Value)) {
+        let mut evidence = self.healthy.clone();
+        spoil(&mut evidence["records"]);
+        self.site.write(&self.path, evidence.to_string());
+
+        let mut problems = all_problems(&self.site.run("report last --format json").json());
         problems.dedup();
-        assert_eq!(problems, [format!("{device} {expected}")]);
+        assert_eq!(problems, [format!("{} {expected}", self.device)]);
     }
 }
 
-fn set(records: &mut Value, (path, pointer, value): &(&str, &str, Value)) {
-    let mut replies = records.as_object_mut().unwrap().iter_mut();
-    let (_, record) = replies
-        .find(|(key, _)| key.split('?').next() == Some(&format!("/redfish/v1/{path}")))
-        .unwrap();
-    let slot = pointer
-        .split('/')
-        .fold(&mut record["reply"]["http"], |value, key| {
-            match key.parse::<usize>() {
-                Ok(index) => &mut value[index],
-                Err(_) => &mut value[key],
-            }
-        });
-    *slot = value.clone();
+/// The record of the first request for a path under `/redfish/v1/`, whatever its query.
+fn record_of<'a>(records: &'a mut Value, path: &str) -> &'a mut Value {
+    let wanted = format!("/redfish/v1/{path}");
+    for (request, record) in records.as_object_mut().unwrap() {
+        if request.split('?').next() == Some(&wanted) {
+            return record;
+        }
+    }
+    panic!("{wanted} was not read");
 }
 
-fn replace(records: &mut Value, (probe, from, to, times): &(&str, &str, &str, usize)) {
-    let printed = text(&records[*probe]["stdout"]);
+/// Sets one value in a BMC's reply. `pointer` is the keys and indices that lead to the value.
+fn set(records: &mut Value, path: &str, pointer: &str, value: Value) {
+    let mut slot = &mut record_of(records, path)["reply"]["http"];
+    for key in pointer.split('/') {
+        slot = match key.parse::<usize>() {
+            Ok(index) => &mut slot[index],
+            Err(_) => &mut slot[key],
+        };
+    }
+    *slot = value;
+}
+
+/// Replaces the first `from` in what a probe printed on the host.
+fn replace(records: &mut Value, probe: &str, from: &str, to: &str) {
+    let printed = text(&records[probe]["stdout"]);
     assert!(printed.contains(from), "{from}");
-    records[*probe]["stdout"] = printed.replacen(from, to, *times).into();
+    records[probe]["stdout"] = printed.replacen(from, to, 1).into();
 }
 
 #[test]
 fn a_bmc_that_says_less_than_it_should() {
-    let inventory = "UpdateService/FirmwareInventory";
-    let cases = [
-        (
-            ("Systems/1/Memory", "body/Members@odata.count", json!(33)),
-            "unknown health.memory",
-        ),
-        (
-            ("Systems/1/LogServices/EventLog/Entries", "body", json!({})),
-            "unknown health.event_log",
-        ),
-        (
-            ("Chassis/1/Thermal", "status", json!(404)),
-            "unknown health.fans",
-        ),
-        (
-            ("Chassis/1/Thermal", "body/Fans/0/Reading", json!(null)),
-            "unknown health.fans",
-        ),
-        (
-            (
-                "Chassis/1/Thermal",
-                "body/Temperatures/0/ReadingCelsius",
-                json!("NaN"),
-            ),
-            "unknown health.sensors",
-        ),
-        (
-            (
-                "Chassis/1/Thermal",
-                "body/Temperatures/0/Status/State",
-                json!("UnavailableOffline"),
-            ),
-            "unknown health.sensors",
-        ),
-        (
-            (
-                "Chassis/1/Thermal",
-                "body/Temperatures/2/Name",
-                json!("Front"),
-            ),
-            "unknown facility.inlet",
-        ),
-        (
-            (inventory, "body/Members/2/Version", json!("")),
-            "unknown firmware.alike",
-        ),
-        (
-            (inventory, "body/Members/2/Status/Health", json!("Critical")),
-            "fail health.boards",
-        ),
-    ];
-    each("hgx.bmc", &cases, set);
-    each(
-        "dgx.bmc",
-        &[(
-            (inventory, "body/Members/14/@odata.id", json!("/other")),
-            "unknown firmware.alike",
-        )],
-        set,
-    );
+    let thermal = "Chassis/1/Thermal";
+    let firmware = "UpdateService/FirmwareInventory";
+
+    let hgx = Evidence::collect("hgx", "bmc");
+    hgx.gives("unknown health.memory", |records| {
+        set(
+            records,
+            "Systems/1/Memory",
+            "body/Members@odata.count",
+            json!(33),
+        );
+    });
+    hgx.gives("unknown health.event_log", |records| {
+        let entries = "Systems/1/LogServices/EventLog/Entries";
+        set(records, entries, "body", json!({}));
+    });
+    hgx.gives("unknown health.fans", |records| {
+        set(records, thermal, "status", json!(404));
+    });
+    hgx.gives("unknown health.fans", |records| {
+        set(records, thermal, "body/Fans/0/Reading", json!(null));
+    });
+    hgx.gives("unknown health.sensors", |records| {
+        let reading = "body/Temperatures/0/ReadingCelsius";
+        set(records, thermal, reading, json!("NaN"));
+    });
+    hgx.gives("unknown health.sensors", |records| {
+        let state = "body/Temperatures/0/Status/State";
+        set(records, thermal, state, json!("UnavailableOffline"));
+    });
+    hgx.gives("unknown facility.inlet", |records| {
+        set(records, thermal, "body/Temperatures/2/Name", json!("Front"));
+    });
+    hgx.gives("unknown firmware.alike", |records| {
+        set(records, firmware, "body/Members/2/Version", json!(""));
+    });
+    hgx.gives("fail health.boards", |records| {
+        let health = "body/Members/2/Status/Health";
+        set(records, firmware, health, json!("Critical"));
+    });
+
+    let dgx = Evidence::collect("dgx", "bmc");
+    dgx.gives("unknown firmware.alike", |records| {
+        let link = "body/Members/14/@odata.id";
+        set(records, firmware, link, json!("/other"));
+    });
+}
+
+/// Makes the last of the 32 DIMMs critical, and splits their list into two pages: the first 16,
+/// and then `second_page`.
+fn split_memory(records: &mut Value, second_page: std::ops::Range<usize>) {
+    let next_link = "/redfish/v1/Systems/1/Memory?$skip=16";
+    let first = record_of(records, "Systems/1/Memory");
+    let mut second = first.clone();
+
+    let body = &mut first["reply"]["http"]["body"];
+    let mut dimms = body["Members"].as_array().unwrap().clone();
+    dimms[31]["Status"]["Health"] = "Critical".into();
+    body["Members"] = dimms[..16].into();
+    body["Members@odata.nextLink"] = next_link.into();
+
+    second["reply"]["http"]["body"]["Members"] = dimms[second_page].into();
+    records[next_link] = second;
 }
 
 #[test]
 fn a_page_that_repeats_members_hides_none() {
-    each(
-        "hgx.bmc",
-        &[
-            (16..32, "fail health.memory"),
-            (15..31, "unknown health.memory"),
-        ],
-        |records, second| {
-            let (memory, next) = (
-                "/redfish/v1/Systems/1/Memory?",
-                "/redfish/v1/Systems/1/Memory?$skip=16",
-            );
-            let (_, first) = records
-                .as_object_mut()
-                .unwrap()
-                .iter_mut()
-                .find(|(key, _)| key.starts_with(memory))
-                .unwrap();
-            let mut members = first["reply"]["http"]["body"]["Members"]
-                .as_array()
-                .unwrap()
-                .clone();
-            members[31]["Status"]["Health"] = "Critical".into();
-            let mut rest = first.clone();
-            rest["reply"]["http"]["body"]["Members"] = members[second.clone()].into();
-            first["reply"]["http"]["body"]["Members"] = members[..16].into();
-            first["reply"]["http"]["body"]["Members@odata.nextLink"] = next.into();
-            records[next] = rest;
-        },
-    );
+    let hgx = Evidence::collect("hgx", "bmc");
+    hgx.gives("fail health.memory", |records| {
+        split_memory(records, 16..32)
+    });
+    // One DIMM is listed twice, so the count is right although the critical one is missing.
+    hgx.gives("unknown health.memory", |records| {
+        split_memory(records, 15..31)
+    });
 }
 
 #[test]
 fn a_supply_with_no_feed_that_says_ok() {
-    each("hgx.bmc", &[((), "fail health.supplies")], |records, ()| {
-        set(
-            records,
-            &(
-                "Chassis/1/Power",
-                "body/PowerSupplies/0/LineInputVoltage",
-                json!(0),
-            ),
-        );
-        set(
-            records,
-            &(
-                "Chassis/1/Power",
-                "body/PowerSupplies/1/LineInputVoltage",
-                json!(230),
-            ),
-        );
+    Evidence::collect("hgx", "bmc").gives("fail health.supplies", |records| {
+        for (supply, volts) in [(0, 0), (1, 230)] {
+            let pointer = format!("body/PowerSupplies/{supply}/LineInputVoltage");
+            set(records, "Chassis/1/Power", &pointer, json!(volts));
+        }
     });
 }
 
 #[test]
 fn a_host_that_says_less_than_it_should() {
-    let cases = [
-        (
-            (
-                "nvidia-smi",
-                "<current_link_gen>5",
-                "<current_link_gen>1",
-                1,
-            ),
-            "fail pcie.gpu_link",
-        ),
-        (
-            ("nvidia-smi", "<current_ecc>Enabled", "<current_ecc>N/A", 1),
-            "unknown gpu.modes",
-        ),
-        (
-            (
-                "nvidia-smi",
-                "<remapped_row_failure>No",
-                "<remapped_row_failure>N/A",
-                1,
-            ),
-            "unknown gpu.remap",
-        ),
-        (
-            (
-                "nvidia-smi",
-                "</fabric>",
-                "<health><bandwidth>Unknown Error</bandwidth></health></fabric>",
-                1,
-            ),
-            "fail nvlink.fabric",
-        ),
-        (
-            ("lspci-details", "Speed 32GT/s", "Speed unknown", 1),
-            "unknown pcie.links",
-        ),
-        (("network", "4: ACTIVE", "1: DOWN", 1), "fail network.ports"),
-        (("mounts", "ext4 rw", "ext4 ro", 1), "warn host.space"),
-    ];
-    each("dgx.ssh", &cases, replace);
-    each(
-        "hgx.ssh",
-        &[(
-            ("nvlink", "26.562 GB/s", "<inactive>", 18),
-            "fail nvlink.links",
-        )],
-        replace,
-    );
+    let dgx = Evidence::collect("dgx", "ssh");
+    dgx.gives("fail pcie.gpu_link", |records| {
+        replace(
+            records,
+            "nvidia-smi",
+            "<current_link_gen>5",
+            "<current_link_gen>1",
+        );
+    });
+    dgx.gives("unknown gpu.modes", |records| {
+        replace(
+            records,
+            "nvidia-smi",
+            "<current_ecc>Enabled",
+            "<current_ecc>N/A",
+        );
+    });
+    dgx.gives("unknown gpu.remap", |records| {
+        replace(
+            records,
+            "nvidia-smi",
+            "<remapped_row_failure>No",
+            "<remapped_row_failure>N/A",
+        );
+    });
+    dgx.gives("fail nvlink.fabric", |records| {
+        let unhealthy = "<health><bandwidth>Unknown Error</bandwidth></health></fabric>";
+        replace(records, "nvidia-smi", "</fabric>", unhealthy);
+    });
+    dgx.gives("unknown pcie.links", |records| {
+        replace(records, "lspci-details", "Speed 32GT/s", "Speed unknown");
+    });
+    dgx.gives("fail network.ports", |records| {
+        replace(records, "network", "4: ACTIVE", "1: DOWN");
+    });
+    dgx.gives("warn host.space", |records| {
+        replace(records, "mounts", "ext4 rw", "ext4 ro");
+    });
+
+    // All 18 links of the first GPU are down.
+    Evidence::collect("hgx", "ssh").gives("fail nvlink.links", |records| {
+        for _ in 0..18 {
+            replace(records, "nvlink", "26.562 GB/s", "<inactive>");
+        }
+    });
 }

@@ -3,7 +3,10 @@
 use serde_json::Value;
 
 use crate::snapshot;
-use crate::support::{Site, all_problems, finding, items, text};
+use crate::support::{
+    Site, all_problems, assert_contains, assert_no_problems, column, finding, items, run_folder,
+    text,
+};
 
 #[test]
 fn an_update_is_meant_and_the_setting_that_it_reset_fails() {
@@ -19,23 +22,14 @@ fn an_update_is_meant_and_the_setting_that_it_reset_fails() {
     snapshot!("update", site.run("report last").expect(1).stdout);
 
     let page = site.run("report before --format html").stdout;
-    let (drift, journal) = page
-        .split_once("id=\"drift\"")
-        .unwrap()
-        .1
-        .split_once("id=\"journal\"")
-        .unwrap();
-    assert!(
-        drift.contains("SriovSupport")
-            && drift.contains("meant it")
-            && journal.contains("began firmware update")
-    );
-    assert!(
-        site.run("report last --format html")
-            .expect(1)
-            .stdout
-            .contains("Drifted")
-    );
+    let (_, from_drift) = page.split_once("id=\"drift\"").unwrap();
+    let (drift, journal) = from_drift.split_once("id=\"journal\"").unwrap();
+    assert_contains(drift, "SriovSupport");
+    assert_contains(drift, "meant it");
+    assert_contains(journal, "began firmware update");
+    site.run("report last --format html")
+        .expect(1)
+        .expect_stdout("Drifted");
 
     // With no --since, the last drift run is the one to compare with.
     site.run("drift a-n01 a-n02").expect(0);
@@ -45,32 +39,33 @@ fn an_update_is_meant_and_the_setting_that_it_reset_fails() {
 
 #[test]
 fn an_untouched_rack_shows_nothing_and_prints_nothing() {
+    let checks = [
+        "drift.firmware",
+        "drift.bios",
+        "drift.boot_order",
+        "drift.software",
+        "drift.parts",
+        "drift.links",
+        "drift.pcie",
+        "drift.counters",
+    ];
     for inventory in ["gb200", "dgx-h100"] {
         let site = crate::accept::site(inventory);
+        let with_no_earlier_run = site.json("drift a-n01", 3);
         assert_eq!(
-            finding(&site.json("drift a-n01", 3), "a-n01", "drift.parts")["status"],
+            finding(&with_no_earlier_run, "a-n01", "drift.parts")["status"],
             "unknown"
         );
+
         site.run("preflight rack-a").expect(0);
         let ran = site.run("drift rack-a").expect(0);
-        assert_eq!((ran.stdout, ran.stderr), Default::default());
+        assert_eq!(ran.stdout, "");
+        assert_eq!(ran.stderr, "");
         let report = site.json("report last", 0);
-        assert!(all_problems(&report).is_empty());
-        for check in [
-            "firmware",
-            "bios",
-            "boot_order",
-            "software",
-            "parts",
-            "links",
-            "pcie",
-            "counters",
-        ] {
-            assert_eq!(
-                finding(&report, "a-n01", &format!("drift.{check}"))["status"],
-                "pass",
-                "{check}"
-            );
+        assert_no_problems(&report);
+        for check in checks {
+            let status = &finding(&report, "a-n01", check)["status"];
+            assert_eq!(status, "pass", "{check}");
         }
     }
 }
@@ -90,33 +85,24 @@ fn each_kind_of_change_is_named() {
         ("ecc-errors", "counters"),
     ];
     site.run("facts 'a-n[01-09]'").expect(0);
-    let flags: String = faults
-        .iter()
-        .zip(1..)
-        .map(|((fault, _), n)| format!(" --fault a-n0{n}:{fault}"))
-        .collect();
-    let mut problems = all_problems(&site.json(&format!("drift 'a-n[01-09]'{flags}"), 1));
+    let mut line = String::from("drift 'a-n[01-09]'");
+    let mut expected = Vec::new();
+    for (number, (fault, check)) in (1..).zip(faults) {
+        line += &format!(" --fault a-n0{number}:{fault}");
+        expected.push(format!("a-n0{number} fail drift.{check}"));
+    }
+    let mut problems = all_problems(&site.json(&line, 1));
     problems.dedup();
-    assert_eq!(
-        problems,
-        Vec::from_iter(
-            faults
-                .iter()
-                .zip(1..)
-                .map(|((_, check), n)| format!("a-n0{n} fail drift.{check}"))
-        )
-    );
+    assert_eq!(problems, expected);
 
     let narrow = site.json(
         "drift 'a-n[01-09]' --until last --only drift.bios,drift.links --skip drift.links",
         1,
     );
-    assert_eq!(
-        (all_problems(&narrow), &narrow["partial"]),
-        (vec!["a-n02 fail drift.bios".into()], &true.into())
-    );
+    assert_eq!(all_problems(&narrow), ["a-n02 fail drift.bios"]);
+    assert_eq!(narrow["partial"], true);
 
-    // The way back to the baseline is meant.
+    // A change that brings a device back to its baseline counts as intended.
     let back = site.json("drift a-n01 a-n04", 0);
     assert_eq!(
         finding(&back, "a-n04", "drift.software")["message"],
@@ -142,17 +128,13 @@ fn what_cannot_be_read_is_unknown_and_is_compared_once_it_can() {
         ["a-n01 fail drift.software"]
     );
 
-    let killed = site.json(
-        "drift a-n01 --fault a-n01:old-cuda --fault a-n01:boot-order",
-        1,
-    );
-    std::fs::remove_file(site.path(&format!(
-        ".bringup/sim/runs/{}/reference.json",
-        text(&killed["run"])
-    )))
-    .unwrap();
-    site.run("drift a-n01 --fault a-n01:old-cuda --fault a-n01:boot-order")
-        .expect(1);
+    // A run that was killed before it compared anything must not hide a change from the next.
+    let line = "drift a-n01 --fault a-n01:old-cuda --fault a-n01:boot-order";
+    let killed = site.json(line, 1);
+    let reference = format!("{}/reference.json", run_folder(&killed));
+    std::fs::remove_file(site.path(&reference)).unwrap();
+    let problems = all_problems(&site.json(line, 1));
+    assert!(problems.contains(&"a-n01 fail drift.boot_order".into()));
 }
 
 #[test]
@@ -160,10 +142,7 @@ fn a_counter_that_can_no_longer_be_read_is_unknown() {
     let site = Site::new();
     site.run("preflight a-n01").expect(0);
     let later = site.json("preflight a-n01", 0);
-    let path = format!(
-        ".bringup/sim/runs/{}/evidence/a-n01.ssh.json",
-        text(&later["run"])
-    );
+    let path = format!("{}/evidence/a-n01.ssh.json", run_folder(&later));
     site.write(
         &path,
         site.read(&path)
@@ -206,73 +185,89 @@ fn two_acceptance_runs_are_compared_by_their_figures() {
     );
 }
 
+/// Three DGX H100, and the playbook `short.yaml`, which tests each node and then the rack.
+fn three_nodes() -> Site {
+    let inventory = "\
+schema: 1
+simulator: {}
+defaults: {baseline: ./h100.yaml}
+racks:
+  rack-a:
+    devices:
+      - {name: 'a-n[01-03]', bmc: {address: '192.0.2.[1-3]'}, ssh: {address: '192.0.2.[4-6]'}}
+";
+    let playbook = "\
+schema: 1
+stages:
+  - {name: look, test: preflight}
+  - {name: node, test: nccl, scope: node, size: 16GiB, limits: {busbw: '>= 100 GB/s'}}
+  - {name: rack, test: nccl, scope: rack, size: 16GiB, limits: {busbw: '>= 100 GB/s'}}
+";
+    let site = Site::new();
+    site.write("h100.yaml", "schema: 1\nplatform: dgx-h100\n");
+    site.write("inventory.yaml", inventory);
+    site.write("short.yaml", playbook);
+    site
+}
+
+/// The nodes of each attempt that a rerun made at a stage, and did not carry over.
+fn repeated_groups(site: &Site, rerun: &Value, stage: &str) -> Vec<String> {
+    let folder = site.path(&format!("{}/stages/{stage}", run_folder(rerun)));
+    let mut groups = Vec::new();
+    for entry in folder.read_dir().unwrap() {
+        let bytes = std::fs::read(entry.unwrap().path()).unwrap();
+        let attempt: Value = serde_json::from_slice(&bytes).unwrap();
+        if attempt["from_run"].is_null() {
+            let nodes: Vec<&str> = items(&attempt["trial"]["nodes"]).map(text).collect();
+            groups.push(nodes.join(" "));
+        }
+    }
+    groups
+}
+
 #[test]
 fn a_replaced_part_voids_its_results_and_only_those_are_repeated() {
-    let site = Site::new();
-    let devices =
-        "{name: 'a-n[01-03]', bmc: {address: '192.0.2.[1-3]'}, ssh: {address: '192.0.2.[4-6]'}}";
-    site.write("h100.yaml", "schema: 1\nplatform: dgx-h100\n");
-    site.write("inventory.yaml", format!("schema: 1\nsimulator: {{}}\ndefaults: {{baseline: ./h100.yaml}}\nracks: {{rack-a: {{devices: [{devices}]}}}}"));
-    let stages = "schema: 1\nstages:\n  - {name: look, test: preflight}
-  - {name: node, test: nccl, scope: node, size: 16GiB, limits: {busbw: '>= 100 GB/s'}}
-  - {name: rack, test: nccl, scope: rack, size: 16GiB, limits: {busbw: '>= 100 GB/s'}}\n";
-    site.write("short.yaml", stages)
-        .run("sim plant a-n02:old-log-entry")
-        .expect(0);
+    let site = three_nodes();
+    site.run("sim plant a-n02:old-log-entry").expect(0);
     let accepted = site.json("accept 'a-n[01-03]' --playbook short.yaml --yes", 0);
     let id = text(&accepted["run"]);
     site.run("waive a-n02 health.event_log --reason Old --approver Lead --expires 1d")
         .expect(0);
 
+    // A new GPU voids the results of its node and of the rack.
     site.run("sim plant a-n02:new-gpu").expect(0);
     let drift = site.json("drift 'a-n[01-03]'", 1);
-    assert!(
-        text(&finding(&drift, "a-n02", "drift.parts")["remedy"])
-            .contains(&format!("runs rerun {id}"))
-    );
+    let remedy = text(&finding(&drift, "a-n02", "drift.parts")["remedy"]);
+    assert_contains(remedy, &format!("runs rerun {id}"));
     let void = site.json(&format!("report {id}"), 3);
     assert_eq!(
-        items(&void["devices"])
-            .map(|it| text(&it["verdict"]))
-            .collect::<Vec<_>>(),
+        column(&void["devices"], "verdict"),
         ["pass", "incomplete", "pass"]
     );
-    assert!(
-        items(&void["findings"])
-            .all(|finding| ["unknown", "skipped"].contains(&text(&finding["status"])))
-    );
-    let (folder, away) = (
-        site.path(&format!(".bringup/sim/runs/{id}")),
-        site.path("away"),
-    );
-    std::fs::rename(&folder, &away).unwrap();
-    assert_eq!(site.json("waivers", 0)["waivers"][0]["state"], "void");
-    std::fs::rename(away, folder).unwrap();
-    site.run(&format!(
-        "waive a-n02 identity.replaced --run {id} --reason No --approver Lead --expires 1d"
-    ))
-    .expect(1);
+    let rack_statuses = column(&void["findings"], "status");
+    assert!(!rack_statuses.is_empty());
+    for status in rack_statuses {
+        assert!(status == "unknown" || status == "skipped", "{status}");
+    }
 
-    site.run("waive a-n02 drift.parts --reason No --approver Lead --expires 1d")
+    // The node's waiver is void too, even when the run that it was given on is gone.
+    let folder = site.path(&run_folder(&accepted));
+    std::fs::rename(&folder, site.path("away")).unwrap();
+    assert_eq!(site.json("waivers", 0)["waivers"][0]["state"], "void");
+    std::fs::rename(site.path("away"), folder).unwrap();
+
+    // The replacement itself cannot be waived.
+    let terms = "--reason No --approver Lead --expires 1d";
+    site.run(&format!("waive a-n02 identity.replaced --run {id} {terms}"))
+        .expect(1);
+    site.run(&format!("waive a-n02 drift.parts {terms}"))
         .expect(1);
 
-    let again = site.json(&format!("runs rerun {id} --yes"), 0);
-    let repeated = |stage: &str| {
-        let folder = site.path(&format!(
-            ".bringup/sim/runs/{}/stages/{stage}",
-            text(&again["run"])
-        ));
-        let attempts = folder.read_dir().unwrap().map(|entry| {
-            serde_json::from_slice(&std::fs::read(entry.unwrap().path()).unwrap()).unwrap()
-        });
-        attempts
-            .filter(|it: &Value| it["from_run"].is_null())
-            .map(|it| it["trial"]["nodes"].to_string())
-            .collect::<Vec<_>>()
-    };
+    let rerun = site.json(&format!("runs rerun {id} --yes"), 0);
+    assert_eq!(repeated_groups(&site, &rerun, "node"), ["a-n02"]);
     assert_eq!(
-        [repeated("node"), repeated("rack")],
-        [[r#"["a-n02"]"#], [r#"["a-n01","a-n02","a-n03"]"#]]
+        repeated_groups(&site, &rerun, "rack"),
+        ["a-n01 a-n02 a-n03"]
     );
 }
 
@@ -285,12 +280,9 @@ fn a_tag_is_not_moved_unasked() {
     site.run("runs tag last good").expect(2);
     site.run("runs tag last last").expect(2);
     assert_eq!(site.json("report good", 0)["run"], first["run"]);
-    assert!(
-        site.run("drift a-ps1 --since god")
-            .expect(2)
-            .stderr
-            .contains("did you mean `good`?")
-    );
+    site.run("drift a-ps1 --since god")
+        .expect(2)
+        .expect_stderr("did you mean `good`?");
     site.run("runs tag last good --overwrite").expect(0);
     assert_ne!(site.json("report good", 0)["run"], first["run"]);
 }
@@ -298,27 +290,33 @@ fn a_tag_is_not_moved_unasked() {
 #[test]
 fn a_part_replaced_while_a_run_is_stopped_voids_that_run_and_no_later_one() {
     let site = Site::new();
-    let stages = "schema: 1\nstages: [{name: first, test: dcgm, level: 1}, {name: second, test: dcgm, level: 1}]";
-    let stopped = site
-        .write("short.yaml", stages)
-        .json("accept a-n01 --playbook short.yaml", 0);
-    // As a run that was killed leaves it: unfinished, and with nothing noted of its parts.
-    let folder = format!(".bringup/sim/runs/{}", text(&stopped["run"]));
-    let mut run: Value = serde_json::from_str(&site.read(&format!("{folder}/run.json"))).unwrap();
-    run["finished"] = Value::Null;
-    site.write(&format!("{folder}/run.json"), run.to_string());
+    let playbook = "\
+schema: 1
+stages: [{name: first, test: dcgm, level: 1}, {name: second, test: dcgm, level: 1}]
+";
+    site.write("short.yaml", playbook);
+    let stopped = site.json("accept a-n01 --playbook short.yaml", 0);
+
+    // Make the run look killed: unfinished, and with no record of the node's parts.
+    let folder = run_folder(&stopped);
+    let run_file = format!("{folder}/run.json");
+    let mut unfinished = site.read_json(&run_file);
+    unfinished["finished"] = Value::Null;
+    site.write(&run_file, unfinished.to_string());
     for gone in [&format!("{folder}/stages/second"), ".bringup/sim/seen"] {
         std::fs::remove_dir_all(site.path(gone)).unwrap();
     }
+
     site.run("sim plant a-n01:new-gpu").expect(0);
     let resume = format!("runs resume {}", text(&stopped["run"]));
     assert_eq!(
         all_problems(&site.json(&resume, 3)),
         ["a-n01 unknown identity.replaced"]
     );
+
+    // Resuming the old run once more does not void a run that was made with the new part.
     site.run("accept a-n01 --playbook short.yaml").expect(0);
-    site.write(&format!("{folder}/run.json"), run.to_string())
-        .run(&resume)
-        .expect(3);
+    site.write(&run_file, unfinished.to_string());
+    site.run(&resume).expect(3);
     site.run("report last").expect(0);
 }

@@ -5,203 +5,236 @@ use std::fmt::Write;
 
 use serde_json::Value;
 
-use crate::support::{Site, all_problems, items, text};
+use crate::snapshot;
+use crate::support::{Site, all_problems, column, fields, finding, items, named, text};
 
-pub struct Machine {
-    role: &'static str,
-    pub baseline: String,
-    /// The faults that it has no part for.
-    lacks: &'static str,
+/// The faults of parts that a GB200 compute tray does not have.
+pub const GB200_LACKS: &[&str] = &[
+    "tpm-off",
+    "psu-failed",
+    "redundancy-lost",
+    "hot-aisle",
+    "damp",
+    "poor-airflow",
+    "old-fabric-manager",
+    "fabric-manager-stopped",
+];
+/// The faults of parts that a DGX H100 does not have.
+pub const DGX_LACKS: &[&str] = &[
+    "redundancy-lost",
+    "leak",
+    "leak-unreadable",
+    "leaks-when-off",
+    "damp",
+    "poor-airflow",
+    "imex-stopped",
+    "split-domain",
+];
+/// The faults that only an NVLink switch tray can have.
+const SWITCH_ONLY: &[&str] = &["switch-unhealthy", "old-nvos", "nmx-down"];
+/// A hang needs a short deadline, which a busy machine could miss unaided. It has its own test.
+const HANG: &str = "nvidia-smi-hangs";
+
+/// Whether a fault can be planted, among others, on a compute node that `lacks` these.
+pub fn fits_compute_node(name: &str, lacks: &[&str]) -> bool {
+    name != HANG && !lacks.contains(&name) && !SWITCH_ONLY.contains(&name)
 }
 
-pub fn compute(platform: &str, lacks: &'static str) -> Machine {
-    let mut baseline = format!(
-        "{}platform: {platform}\n",
-        include_str!("../fixtures/every-pin.yaml")
-    );
-    if platform != "gb200-nvl72" {
-        baseline = baseline.replace("  cuda:", "  fabric_manager: 580.126.09\n  cuda:");
+/// A baseline that pins everything that can be pinned on a compute node of this platform.
+pub fn compute_baseline(platform: &str) -> String {
+    let pins = include_str!("../fixtures/every-pin.yaml");
+    let baseline = format!("{pins}platform: {platform}\n");
+    if platform == "gb200-nvl72" {
+        return baseline;
     }
-    Machine {
-        role: "compute",
-        baseline,
-        lacks,
-    }
+    baseline.replace("  cuda:", "  fabric_manager: 580.126.09\n  cuda:")
 }
 
-/// Those that a preflight shows.
-pub fn faults(site: &Site) -> Vec<Value> {
+/// The simulator's faults, without those that show only under load.
+pub fn preflight_faults(site: &Site) -> Vec<Value> {
     let checks = site.json("checks", 0);
-    let needs_load = |fault: &Value| {
-        items(&checks["acceptance_checks"]).any(|check| check["id"] == fault["gives"]["check"])
-    };
+    let load_checks = column(&checks["acceptance_checks"], "id");
     items(&site.json("sim faults", 0)["faults"])
-        .filter(|fault| !needs_load(fault))
+        .filter(|fault| !load_checks.contains(&text(&fault["gives"]["check"])))
         .cloned()
         .collect()
 }
 
-/// One rack for each fault, and a clean one, all in one run.
-fn plant_each(machine: &Machine, fits: impl Fn(&str) -> bool) {
-    let site = Site::new();
-    let faults = faults(&site);
-    let fits = |fault: &&Value| {
-        fits(text(&fault["name"])) && !machine.lacks.split(' ').any(|name| fault["name"] == name)
-    };
-    // A hang needs a short deadline, which a busy machine could pass by itself. It has its own test.
-    let planted: Vec<&Value> = faults
-        .iter()
-        .filter(fits)
-        .filter(|fault| fault["name"] != "nvidia-smi-hangs")
-        .collect();
+/// Writes an inventory and a cabling plan with one device for each name, each in its own rack.
+fn write_one_rack_each(site: &Site, role: &str, names: &[&str]) {
     let mut inventory = String::from(
-        "schema: 1\nsimulator: {}\ncabling: plan.csv\ndefaults:\n  baseline: ./pins.yaml\n  \
-         facility: {inlet: 18..27 C, humidity: 45..60 %, rise: 10..15 C, rack_power: '<= 45 kW'}\nracks:\n",
+        "\
+schema: 1
+simulator: {}
+cabling: plan.csv
+defaults:
+  baseline: ./pins.yaml
+  facility: {inlet: 18..27 C, humidity: 45..60 %, rise: 10..15 C, rack_power: '<= 45 kW'}
+racks:
+",
     );
     let mut plan = String::from("Host,Port,Switch,Switch Port\n");
-    let ssh = if machine.role == "power-shelf" {
-        ""
-    } else {
-        ", ssh: {address: 198.51.100.1}"
-    };
-    for name in planted
-        .iter()
-        .map(|fault| text(&fault["name"]))
-        .chain(["clean"])
-    {
-        let device = format!(
-            "name: {name}, role: {}, serial: S-{name}, bmc: {{address: 192.0.2.1}}{ssh}",
-            machine.role
-        );
-        plan += &format!("{name},eno1,tor,swp{}\n", 100 + plan.lines().count());
-        writeln!(inventory, "  {name}.rack: {{devices: [{{{device}}}]}}").unwrap();
+    let mut addresses = String::from("bmc: {address: 192.0.2.1}");
+    if role != "power-shelf" {
+        addresses += ", ssh: {address: 198.51.100.1}";
     }
-    site.write("inventory.yaml", inventory)
-        .write("plan.csv", plan)
-        .write("pins.yaml", &machine.baseline);
+    for (name, switch_port) in names.iter().zip(101..) {
+        let device = format!("name: {name}, role: {role}, serial: S-{name}, {addresses}");
+        writeln!(inventory, "  {name}.rack: {{devices: [{{{device}}}]}}").unwrap();
+        writeln!(plan, "{name},eno1,tor,swp{switch_port}").unwrap();
+    }
+    site.write("inventory.yaml", inventory);
+    site.write("plan.csv", plan);
+}
 
-    let flags: String = planted
-        .iter()
-        .map(|fault| format!(" --fault {0}:{0}", text(&fault["name"])))
-        .collect();
-    let report = site.json(&format!("preflight all --timeout 5m{flags}"), 1);
+/// Plants each fault that `fits` on a device named after it, and adds a clean device. One
+/// preflight of them all must give each fault's own finding, and no other.
+fn plant_each(role: &str, baseline: &str, fits: impl Fn(&str) -> bool) {
+    let site = Site::new();
+    let mut planted = preflight_faults(&site);
+    planted.retain(|fault| fits(text(&fault["name"])));
+    assert!(!planted.is_empty());
+
+    let mut names = Vec::new();
+    let mut line = String::from("preflight all --timeout 5m");
+    let mut expected = BTreeSet::new();
+    for fault in &planted {
+        let name = text(&fault["name"]);
+        names.push(name);
+        line += &format!(" --fault {name}:{name}");
+        if !fault["gives"].is_null() {
+            expected.insert(format!(
+                "{name} {}",
+                fields(&fault["gives"], &["status", "check"])
+            ));
+        }
+    }
+    names.push("clean");
+    write_one_rack_each(&site, role, &names);
+    site.write("pins.yaml", baseline);
+    let report = site.json(&line, 1);
+
+    // A rack's finding counts as that of its only device.
     let found: BTreeSet<String> = all_problems(&report)
         .iter()
-        .map(|line| line.replace(".rack ", " "))
+        .map(|problem| problem.replace(".rack ", " "))
         .collect();
-    let expected = planted
-        .iter()
-        .filter(|fault| !fault["gives"].is_null())
-        .map(|fault| {
-            format!(
-                "{} {} {}",
-                text(&fault["name"]),
-                text(&fault["gives"]["status"]),
-                text(&fault["gives"]["check"])
-            )
-        });
-    let expected: BTreeSet<String> = expected.collect();
-    let (missed, extra): (Vec<_>, Vec<_>) = (
-        expected.difference(&found).collect(),
-        found.difference(&expected).collect(),
-    );
+    let missed: Vec<_> = expected.difference(&found).collect();
+    let extra: Vec<_> = found.difference(&expected).collect();
     assert!(
         missed.is_empty() && extra.is_empty(),
         "missed: {missed:#?}\nextra: {extra:#?}"
     );
 
-    for (fault, (rack, device)) in planted
-        .iter()
-        .zip(items(&report["racks"]).zip(items(&report["devices"])))
-    {
-        let verdict = [("fail", "fail"), ("unknown", "incomplete")]
-            .iter()
-            .find(|(s, _)| fault["gives"]["status"] == *s);
-        assert_eq!(
-            rack["verdict"],
-            verdict.map_or("pass", |(_, verdict)| verdict),
-            "{fault}"
-        );
-        let failed = items(&device["findings"]).filter(|finding| finding["status"] == "fail");
-        assert!(
-            failed
-                .into_iter()
-                .all(|finding| finding["check"] == fault["gives"]["check"]),
-            "{fault}"
-        );
+    for fault in &planted {
+        assert_verdict_follows_from(fault, &report);
     }
 }
 
-pub const GB200_LACKS: &str = "tpm-off psu-failed redundancy-lost hot-aisle damp poor-airflow old-fabric-manager fabric-manager-stopped";
-pub const DGX_LACKS: &str = "redundancy-lost leak leak-unreadable leaks-when-off damp poor-airflow imex-stopped split-domain";
-pub const SWITCH_ONLY: &str = "switch-unhealthy old-nvos nmx-down";
+/// Asserts that a fault's rack has the right verdict, and that its device fails no other check.
+fn assert_verdict_follows_from(fault: &Value, report: &Value) {
+    let name = text(&fault["name"]);
+    let verdict = match text(&fault["gives"]["status"]) {
+        "fail" => "fail",
+        "unknown" => "incomplete",
+        _ => "pass",
+    };
+    let rack = named(&report["racks"], &format!("{name}.rack"));
+    assert_eq!(rack["verdict"], verdict, "{fault}");
 
-pub fn is_among(names: &str) -> impl Fn(&str) -> bool {
-    move |name| names.split_whitespace().any(|listed| listed == name)
+    for finding in items(&named(&report["devices"], name)["findings"]) {
+        if finding["status"] == "fail" {
+            assert_eq!(finding["check"], fault["gives"]["check"], "{fault}");
+        }
+    }
 }
 
 #[test]
 fn on_a_gb200_tray() {
-    plant_each(&compute("gb200-nvl72", GB200_LACKS), |name| {
-        !is_among(SWITCH_ONLY)(name)
+    let baseline = compute_baseline("gb200-nvl72");
+    plant_each("compute", &baseline, |name| {
+        fits_compute_node(name, GB200_LACKS)
     });
 }
 
 #[test]
 fn on_a_dgx_h100() {
-    plant_each(&compute("dgx-h100", DGX_LACKS), |name| {
-        !is_among(SWITCH_ONLY)(name)
+    let baseline = compute_baseline("dgx-h100");
+    plant_each("compute", &baseline, |name| {
+        fits_compute_node(name, DGX_LACKS)
     });
 }
 
 /// Its host is a DGX's, so only what differs is planted.
 #[test]
 fn on_an_hgx_server() {
-    let names = "host-off wrong-serial old-bios tpm-off drive-failing gpu-critical psu-failed redundancy-lost fan-stopped \
-                 hot-aisle damp poor-airflow rack-overload gpu-missing nvlink-down fabric-manager-stopped";
-    plant_each(&compute("hgx-b200", ""), is_among(names));
+    let names = [
+        "host-off",
+        "wrong-serial",
+        "old-bios",
+        "tpm-off",
+        "drive-failing",
+        "gpu-critical",
+        "psu-failed",
+        "redundancy-lost",
+        "fan-stopped",
+        "hot-aisle",
+        "damp",
+        "poor-airflow",
+        "rack-overload",
+        "gpu-missing",
+        "nvlink-down",
+        "fabric-manager-stopped",
+    ];
+    let baseline = compute_baseline("hgx-b200");
+    plant_each("compute", &baseline, |name| names.contains(&name));
 }
 
 #[test]
 fn on_a_switch_tray() {
-    let baseline = include_str!("../../inventories/baselines/gb200-switch.yaml").into();
-    let names = format!(
-        "{SWITCH_ONLY} bmc-down ssh-down host-off wrong-serial old-bmc old-switch-firmware leak overheating"
-    );
-    plant_each(
-        &Machine {
-            role: "nvlink-switch",
-            baseline,
-            lacks: "",
-        },
-        is_among(&names),
-    );
+    let names = [
+        "bmc-down",
+        "ssh-down",
+        "host-off",
+        "wrong-serial",
+        "old-bmc",
+        "old-switch-firmware",
+        "leak",
+        "overheating",
+    ];
+    let baseline = include_str!("../../inventories/baselines/gb200-switch.yaml");
+    plant_each("nvlink-switch", baseline, |name| {
+        SWITCH_ONLY.contains(&name) || names.contains(&name)
+    });
 }
 
 #[test]
 fn on_a_power_shelf() {
-    let baseline = include_str!("../../inventories/baselines/gb200-shelf.yaml").into();
-    let names = "bmc-password wrong-serial old-bmc psu-failed fan-stopped hot-aisle rack-overload old-log-entry";
-    plant_each(
-        &Machine {
-            role: "power-shelf",
-            baseline,
-            lacks: "",
-        },
-        is_among(names),
-    );
+    let names = [
+        "bmc-password",
+        "wrong-serial",
+        "old-bmc",
+        "psu-failed",
+        "fan-stopped",
+        "hot-aisle",
+        "rack-overload",
+        "old-log-entry",
+    ];
+    let baseline = include_str!("../../inventories/baselines/gb200-shelf.yaml");
+    plant_each("power-shelf", baseline, |name| names.contains(&name));
 }
 
 #[test]
 fn every_check_has_a_fault() {
     let site = Site::new();
-    let (faults, checks) = (faults(&site), site.json("checks", 0));
-    let without = items(&checks["checks"])
-        .filter(|check| !faults.iter().any(|f| f["gives"]["check"] == check["id"]));
-    assert_eq!(
-        without.map(|check| text(&check["id"])).collect::<Vec<_>>(),
-        [""; 0]
-    );
+    let faults = preflight_faults(&site);
+    let checks = site.json("checks", 0);
+    let ids = column(&checks["checks"], "id");
+    assert!(!ids.is_empty());
+    for id in ids {
+        let has_fault = faults.iter().any(|fault| fault["gives"]["check"] == id);
+        assert!(has_fault, "no fault gives {id}");
+    }
 }
 
 #[test]
@@ -213,7 +246,7 @@ fn a_hung_nvidia_smi_costs_one_deadline_on_one_host() {
     );
     assert_eq!(all_problems(&report), ["a-n01 unknown gpu.responds"]);
     assert_eq!(
-        crate::support::finding(&report, "a-n01", "software.kernel")["status"],
+        finding(&report, "a-n01", "software.kernel")["status"],
         "pass"
     );
     assert_eq!(site.state().matches("\"timed_out\"").count(), 1);
@@ -227,7 +260,7 @@ fn a_fault_that_cannot_be_planted_is_refused() {
             .expect(2)
             .stderr
     };
-    crate::snapshot!(
+    snapshot!(
         "refused_faults",
         ["a-ps1:old-driver", "a-n01:laek", "a-n99:leak", "leak"]
             .map(refusal)

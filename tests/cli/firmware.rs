@@ -2,9 +2,10 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Site, items, outcomes, text};
+use crate::snapshot;
+use crate::support::{SIMULATED, Site, assert_contains, items, named, outcomes, text, wait_until};
 
-/// With these devices on the last release.
+/// A site on which these devices run the previous firmware release.
 fn behind(devices: &str) -> Site {
     let site = Site::new();
     site.run(&format!("sim plant '{devices}:runs=*-1.2'"))
@@ -12,27 +13,27 @@ fn behind(devices: &str) -> Site {
     site
 }
 
-/// With the examples written out, and one edit made to the catalogue.
+/// Like [`behind`], with the examples written out and the catalogue's first `from` replaced.
 fn edited(devices: &str, from: &str, to: &str) -> Site {
-    let (site, path) = (behind(devices), "inventories/firmware/catalogue.yaml");
+    let site = behind(devices);
     site.run("init").expect(0);
-    assert!(site.read(path).contains(from));
-    site.write(path, site.read(path).replacen(from, to, 1));
+    let path = "inventories/firmware/catalogue.yaml";
+    let catalogue = site.read(path);
+    assert_contains(&catalogue, from);
+    site.write(path, catalogue.replacen(from, to, 1));
     site
 }
 
+/// How many packages a device has been sent.
 fn flashes(site: &Site, device: &str) -> usize {
     items(&site.writes()[device])
         .filter(|write| text(write).starts_with("flash"))
         .count()
 }
 
+/// What a change's report says of one device.
 fn message<'a>(report: &'a Value, device: &str) -> &'a str {
-    text(
-        &items(&report["devices"])
-            .find(|listed| listed["name"] == device)
-            .unwrap()["message"],
-    )
+    text(&named(&report["devices"], device)["message"])
 }
 
 #[test]
@@ -42,8 +43,8 @@ fn a_mixed_rack_is_levelled_and_passes_and_a_rollback_restores_it() {
         .expect(0);
     site.run("preflight rack-a").expect(1);
     let before = site.run("firmware list rack-a").expect(0).stdout;
-    crate::snapshot!("list", before.clone());
-    crate::snapshot!(
+    snapshot!("list", before.clone());
+    snapshot!(
         "plan",
         site.run("firmware update rack-a --dry-run")
             .expect(0)
@@ -51,7 +52,7 @@ fn a_mixed_rack_is_levelled_and_passes_and_a_rollback_restores_it() {
     );
     assert_eq!(site.writes(), json!({}));
 
-    crate::snapshot!(
+    snapshot!(
         "updated",
         site.run("firmware update rack-a --yes").expect(0).stdout
     );
@@ -71,16 +72,9 @@ fn a_mixed_rack_is_levelled_and_passes_and_a_rollback_restores_it() {
         site.json("firmware rollback rack-a --yes", 0)["waves"],
         json!([])
     );
-    crate::snapshot!(
-        "journal",
-        site.run("journal a-n04")
-            .expect(0)
-            .stdout
-            .replace(&site.who(), "WHO")
-            .split_once("WHAT\n")
-            .unwrap()
-            .1
-    );
+    let journal = site.run("journal a-n04").expect(0).stdout;
+    let (_heading, rows) = journal.split_once("WHAT\n").unwrap();
+    snapshot!("journal", rows.replace(&site.who(), "WHO"));
 }
 
 #[test]
@@ -179,13 +173,8 @@ fn a_task_that_vanishes_and_an_answer_of_500_cost_no_second_flash() {
         let site = behind("a-n01");
         site.run(&format!("sim plant a-n01:{fault}")).expect(0);
         site.run("firmware update a-n01 --yes").expect(0);
-        assert_eq!(
-            (
-                flashes(&site, "a-n01"),
-                items(&site.writes()["a-n01"]).count()
-            ),
-            (3, 7)
-        );
+        assert_eq!(flashes(&site, "a-n01"), 3);
+        assert_eq!(items(&site.writes()["a-n01"]).count(), 7);
         site.run("preflight a-n01").expect(0);
     }
 }
@@ -194,17 +183,15 @@ fn a_task_that_vanishes_and_an_answer_of_500_cost_no_second_flash() {
 fn what_is_staged_is_shown_as_such_and_is_activated_without_a_second_flash() {
     let site = behind("a-n01");
     site.run("sim plant a-n01:ignores-shutdown").expect(0);
-    crate::snapshot!(
+    snapshot!(
         "stuck",
         site.run("firmware update a-n01 --yes").expect(1).stdout
     );
-    assert!(
-        site.run("firmware list a-n01")
-            .expect(0)
-            .stdout
-            .contains("02.03.19, 02.04.12 staged !")
-    );
-    assert!(message(&site.json("firmware rollback a-n01 --yes", 1), "a-n01").contains("is staged"));
+    site.run("firmware list a-n01")
+        .expect(0)
+        .expect_stdout("02.03.19, 02.04.12 staged !");
+    let rollback = site.json("firmware rollback a-n01 --yes", 1);
+    assert_contains(message(&rollback, "a-n01"), "is staged");
     site.run("firmware update a-n01 --yes --force").expect(0);
     assert_eq!(flashes(&site, "a-n01"), 3);
 }
@@ -213,18 +200,13 @@ fn what_is_staged_is_shown_as_such_and_is_activated_without_a_second_flash() {
 fn a_switch_update_that_is_carried_on_still_minds_work_in_its_rack() {
     let site = behind("a-sw1");
     let running = site.spawn("firmware update a-sw1 --yes --latency 50ms");
-    crate::support::wait_until("the flash", || site.state().contains("\"answered\""));
+    wait_until("the flash", || site.state().contains("\"answered\""));
     running.stop("KILL");
-    assert!(
-        message(&site.json("power off a-sw1 --yes", 1), "a-sw1").contains("may still be flashing")
-    );
-    assert!(
-        message(
-            &site.json("firmware update a-sw1 --yes --fault a-n01:busy", 1),
-            "a-sw1"
-        )
-        .contains("carries work on a-n01")
-    );
+
+    let power_off = site.json("power off a-sw1 --yes", 1);
+    assert_contains(message(&power_off, "a-sw1"), "may still be flashing");
+    let update = site.json("firmware update a-sw1 --yes --fault a-n01:busy", 1);
+    assert_contains(message(&update, "a-sw1"), "carries work on a-n01");
     assert_eq!(site.writes(), json!({"a-sw1": ["flash switch-1.3"]}));
 }
 
@@ -240,78 +222,81 @@ fn the_fabric_is_judged_once_the_rack_is_level() {
     );
     let report = site.json("firmware update rack-a --yes --timeout 10s", 1);
     assert!(outcomes(&report).starts_with("a-n01 unchanged, a-n02 done"));
-    assert_eq!(
-        [
-            &report["findings"][0]["place"],
-            &report["findings"][0]["check"]
-        ],
-        ["a-n01", "nvlink.fabric"]
-    );
+    assert_eq!(report["findings"][0]["place"], "a-n01");
+    assert_eq!(report["findings"][0]["check"], "nvlink.fabric");
 }
 
 #[test]
 fn what_cannot_be_done_safely_is_refused_with_no_write() {
-    let flipped = edited("a-n01,a-ps1", "", "");
-    flipped.write(
-        "inventories/firmware/tray-compute-1.3.fwpkg",
-        "another file",
-    );
-    let missing = edited("a-n01", "file: connectx7-1.3.bin", "file: gone.bin");
-    let by_hand = "packages:\n  - {name: dpu, models: ['*'], versions: {NIC_*: 32.46.3048}, activation: none, via: manual, instructions: see the runbook}\n";
-    let by_hand = edited("a-n01", "packages:\n", by_hand);
-    by_hand.write(
-        "bmc-mocks/faults.yaml",
-        "old-dpu: {about: x, set: {firmware.NIC_0: 32.1}}",
-    );
-    let cases = [
-        (flipped, "a-n01 a-ps1 --yes", 1),
-        (missing, "a-n01 --yes", 1),
-        (
-            edited("a-ps1", "models: [PF-1333-*]", "models: [PF-9]"),
-            "a-ps1 --yes",
-            1,
-        ),
-        (
-            edited("a-ps1", "bmc: \"3.2.4\"", "bmc: \"3.2.5\""),
-            "a-ps1 --yes",
-            1,
-        ),
-        (behind("a-ps1"), "a-ps1", 2),
-        (behind("a-ps1"), "a-ps1 --yes --fault a-ps1:wrong-serial", 1),
-        (behind("a-n01"), "a-n01 --yes --fault a-n01:wrong-model", 1),
-        (behind("a-n01"), "a-n01 --yes --fault a-n01:leak", 1),
-        (behind("a-n01"), "a-n01 --yes --fault a-n01:busy", 1),
-        (
-            behind("a-n01"),
-            "a-n01 --yes --fault a-n01:crossed-cables",
-            1,
-        ),
-        (behind("a-n01"), "a-n01 --yes --fault a-n01:host-off", 3),
-        (behind("a-n01,a-sw1"), "a-n01 --yes", 1),
-        (
-            behind("a-n01,a-sw1"),
-            "a-n01 a-sw1 --yes --fault a-sw1:ssh-down",
-            1,
-        ),
-        (by_hand, "a-n01 --yes --fault a-n01:old-dpu", 1),
-        (
-            edited("a-ps1", "activation: bmc-reset", "activation: reset"),
-            "a-ps1 --yes",
-            2,
-        ),
-        (edited("a-ps1", "sha256: ", "sha256: 0"), "a-ps1 --yes", 2),
-    ];
-    let said = cases.map(|(site, line, code)| {
-        let ran = site.run(&format!("firmware update {line}")).expect(code);
-        assert_eq!(site.writes(), json!({}), "{line}");
-        let said = if code == 2 {
+    let mut transcript = String::new();
+    let mut refuses = |site: &Site, arguments: &str, exit_code: i32| {
+        let ran = site
+            .run(&format!("firmware update {arguments}"))
+            .expect(exit_code);
+        assert_eq!(site.writes(), json!({}), "{arguments}");
+        let reason = if exit_code == 2 {
             ran.stderr.split("error: ").last().unwrap()
         } else {
             ran.stdout.split("\nVerdict").next().unwrap()
         };
-        format!("$ {line}\n{said}\n").replace(crate::support::SIMULATED, "")
-    });
-    crate::snapshot!("refusals", said.concat());
+        transcript += &format!("$ {arguments}\n{}\n", reason.replace(SIMULATED, ""));
+    };
+
+    // The catalogue has no sound package for the device.
+    let wrong_hash = behind("a-n01,a-ps1");
+    wrong_hash.run("init").expect(0);
+    wrong_hash.write(
+        "inventories/firmware/tray-compute-1.3.fwpkg",
+        "another file",
+    );
+    refuses(&wrong_hash, "a-n01 a-ps1 --yes", 1);
+    let missing_file = edited("a-n01", "file: connectx7-1.3.bin", "file: gone.bin");
+    refuses(&missing_file, "a-n01 --yes", 1);
+    let other_model = edited("a-ps1", "models: [PF-1333-*]", "models: [PF-9]");
+    refuses(&other_model, "a-ps1 --yes", 1);
+    let other_version = edited("a-ps1", "bmc: \"3.2.4\"", "bmc: \"3.2.5\"");
+    refuses(&other_version, "a-ps1 --yes", 1);
+
+    // Nobody has confirmed, or the device is not fit to be flashed.
+    refuses(&behind("a-ps1"), "a-ps1", 2);
+    refuses(
+        &behind("a-ps1"),
+        "a-ps1 --yes --fault a-ps1:wrong-serial",
+        1,
+    );
+    for fault in ["wrong-model", "leak", "busy", "crossed-cables"] {
+        let arguments = format!("a-n01 --yes --fault a-n01:{fault}");
+        refuses(&behind("a-n01"), &arguments, 1);
+    }
+    refuses(&behind("a-n01"), "a-n01 --yes --fault a-n01:host-off", 3);
+
+    // The rack's switch has to be updated first.
+    refuses(&behind("a-n01,a-sw1"), "a-n01 --yes", 1);
+    refuses(
+        &behind("a-n01,a-sw1"),
+        "a-n01 a-sw1 --yes --fault a-sw1:ssh-down",
+        1,
+    );
+
+    // A package has to be installed by hand.
+    let manual_package = "\
+packages:
+  - {name: dpu, models: ['*'], versions: {NIC_*: 32.46.3048}, activation: none, via: manual, \
+     instructions: see the runbook}
+";
+    let by_hand = edited("a-n01", "packages:\n", manual_package);
+    by_hand.write(
+        "bmc-mocks/faults.yaml",
+        "old-dpu: {about: x, set: {firmware.NIC_0: 32.1}}",
+    );
+    refuses(&by_hand, "a-n01 --yes --fault a-n01:old-dpu", 1);
+
+    // The catalogue is malformed.
+    let bad_activation = edited("a-ps1", "activation: bmc-reset", "activation: reset");
+    refuses(&bad_activation, "a-ps1 --yes", 2);
+    refuses(&edited("a-ps1", "sha256: ", "sha256: 0"), "a-ps1 --yes", 2);
+
+    snapshot!("refusals", transcript);
 }
 
 #[test]
@@ -321,12 +306,9 @@ fn an_irreversible_package_says_so_beforehand_and_is_not_rolled_back() {
         "name: shelf-1.3\n",
         "name: shelf-1.3\n    irreversible: true\n",
     );
-    assert!(
-        site.run("firmware update a-ps1 --yes")
-            .expect(0)
-            .stderr
-            .contains("shelf-1.3 CANNOT be rolled back")
-    );
+    site.run("firmware update a-ps1 --yes")
+        .expect(0)
+        .expect_stderr("shelf-1.3 CANNOT be rolled back");
     site.run("firmware rollback a-ps1 --yes").expect(1);
     assert_eq!(flashes(&site, "a-ps1"), 1);
 }

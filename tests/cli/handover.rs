@@ -3,35 +3,56 @@
 use std::path::Path;
 use std::process::Command;
 
-use crate::support::{Ran, Site, all_problems, finding, items, text};
+use crate::snapshot;
+use crate::support::{Ran, Site, all_problems, finding, items, replace_pattern, text};
 
-/// Four DGX H100.
+/// Two racks of two DGX H100, and a cabling plan for them in `plan.csv`.
 fn site() -> Site {
+    let inventory = "\
+schema: 1
+simulator: {}
+defaults: {baseline: dgx-h100}
+racks:
+  rack-a:
+    devices:
+      - name: a-n[01-02]
+        serial: Sa[1-2]
+        bmc: {address: '192.0.2.[11-12]'}
+        ssh: {address: '198.51.100.[11-12]'}
+  rack-b:
+    devices:
+      - name: b-n[01-02]
+        serial: Sb[1-2]
+        bmc: {address: '192.0.2.[21-22]'}
+        ssh: {address: '198.51.100.[21-22]'}
+";
     let site = Site::new();
-    let rack = |rack, hosts| {
-        format!(
-            "  rack-{rack}: {{devices: [{{name: '{rack}-n[01-02]', serial: 'S{rack}[1-2]', bmc: {{address: '192.0.2.[{hosts}]'}}, ssh: {{address: '198.51.100.[{hosts}]'}}}}]}}\n"
-        )
-    };
-    let inventory = format!(
-        "schema: 1\nsimulator: {{}}\ndefaults: {{baseline: dgx-h100}}\nracks:\n{}{}",
-        rack("a", "11-12"),
-        rack("b", "21-22")
-    );
-    site.write("inventory.yaml", inventory).write(
+    site.write("inventory.yaml", inventory);
+    site.write(
         "plan.csv",
         include_str!("../../inventories/sheets/cabling.csv"),
     );
     site
 }
 
+/// The names of the nodes that an export would hand to the scheduler, joined by spaces.
+fn ready_nodes(site: &Site) -> String {
+    let export = site.json("export slurm", 0);
+    let ready: Vec<&str> = items(&export["devices"])
+        .filter(|device| device["ready"] == true)
+        .map(|device| text(&device["name"]))
+        .collect();
+    ready.join(" ")
+}
+
+/// One cabling fault of each kind.
 const FAULTS: &str =
     "--fault a-n02:rails-swapped --fault b-n01:port-down --fault b-n02:narrow-link";
 
 #[test]
 fn swaps_and_missing_and_narrow_links_are_named_exactly() {
     let site = site();
-    crate::snapshot!(
+    snapshot!(
         "with_a_plan",
         site.run(&format!(
             "preflight all --only cabling,network --cabling plan.csv {FAULTS}"
@@ -88,21 +109,17 @@ fn a_host_or_a_port_that_the_plan_has_wrong_is_unknown() {
 
 #[test]
 fn a_narrow_link_between_switches_is_named_once() {
-    let (site, row) = (Site::new(), |near: u8, far: u8, width: u8| {
-        format!("SW {near} 7 0x{near} {width}x NDR - SW {far} 7 0x{far} ( 's{near}' - 's{far}' )\n")
-    });
-    site.write(
-        "fabric",
-        [
-            row(1, 2, 4),
-            row(2, 1, 4),
-            row(3, 4, 1),
-            row(4, 3, 1),
-            row(5, 6, 4),
-        ]
-        .concat(),
-    );
-    let report = site.json("inspect fabric", 1);
+    // This is the output of `ibnetdiscover -p`, which lists a link from each of its ends.
+    let fabric = "\
+SW 1 7 0x1 4x NDR - SW 2 7 0x2 ( 's1' - 's2' )
+SW 2 7 0x2 4x NDR - SW 1 7 0x1 ( 's2' - 's1' )
+SW 3 7 0x3 1x NDR - SW 4 7 0x4 ( 's3' - 's4' )
+SW 4 7 0x4 1x NDR - SW 3 7 0x3 ( 's4' - 's3' )
+SW 5 7 0x5 4x NDR - SW 6 7 0x6 ( 's5' - 's6' )
+";
+    let report = Site::new()
+        .write("fabric", fabric)
+        .json("inspect fabric", 1);
     assert_eq!(all_problems(&report), ["fabric fail cabling.width"]);
     assert_eq!(
         finding(&report, "fabric", "cabling.width")["message"],
@@ -113,33 +130,25 @@ fn a_narrow_link_between_switches_is_named_once() {
 #[test]
 fn only_a_node_that_passed_is_exported_ready() {
     let site = site();
-    let ready = || {
-        let all = site.json("export slurm", 0);
-        Vec::from_iter(
-            items(&all["devices"])
-                .filter(|it| it["ready"] == true)
-                .map(|it| text(&it["name"]).to_owned()),
-        )
-        .join(" ")
-    };
+
     site.run("preflight all --only software").expect(0);
     site.run("export slurm").expect(2);
     site.run("preflight rack-a b-n01 --fault a-n02:old-driver --fault b-n01:ssh-down")
         .expect(1);
-    let moment = regex::Regex::new(r"(?m) \d{10}$").unwrap();
+
     for kind in ["slurm", "kubernetes", "ansible", "prometheus"] {
         let ran = site.run(&format!("export {kind}")).expect(0);
-        let steady = moment.replace_all(&ran.stdout, " SECONDS").into_owned();
-        crate::snapshot!(kind, steady + &ran.stderr);
+        let steady = replace_pattern(&ran.stdout, r"(?m) \d{10}$", " SECONDS");
+        snapshot!(kind, steady + &ran.stderr);
     }
     // A partial pass frees no node, and a partial failure holds one back.
     site.run("preflight all --only host").expect(0);
-    assert_eq!(ready(), "a-n01");
+    assert_eq!(ready_nodes(&site), "a-n01");
     site.run("preflight a-n01 --only gpu --fault a-n01:gpu-missing")
         .expect(1);
-    assert_eq!(ready(), "");
+    assert_eq!(ready_nodes(&site), "");
     site.run("preflight all").expect(0);
-    assert_eq!(ready(), "a-n01 a-n02 b-n01 b-n02");
+    assert_eq!(ready_nodes(&site), "a-n01 a-n02 b-n01 b-n02");
 
     // No preflight makes up for a failed test, or vouches for another machine.
     site.write(
@@ -149,16 +158,14 @@ fn only_a_node_that_passed_is_exported_ready() {
     site.run("accept a-n01 --playbook p --yes --fault a-n01:dcgm-memory")
         .expect(1);
     site.run("preflight a-n01").expect(0);
-    site.write(
-        "inventory.yaml",
-        site.read("inventory.yaml").replace("Sb[1-2]", "Sb[1,3]"),
-    );
-    assert_eq!(ready(), "a-n02 b-n01");
+    site.edit("inventory.yaml", "Sb[1-2]", "Sb[1,3]");
+    assert_eq!(ready_nodes(&site), "a-n02 b-n01");
 
     site.write("out/gres.conf", "# mine\n")
         .run("export slurm -o out")
         .expect(2);
-    assert!(site.read("out/gres.conf") == "# mine\n" && !site.path("out/nodes.conf").exists());
+    assert_eq!(site.read("out/gres.conf"), "# mine\n");
+    assert!(!site.path("out/nodes.conf").exists());
 }
 
 #[test]
@@ -204,39 +211,38 @@ fn an_nvl72_rack_is_one_block() {
     );
 }
 
+/// A script of every `sh` block in a page. A command marked `# exits 1` must exit with 1.
+fn script_of(page: &str) -> String {
+    let mut script = String::new();
+    for from_block in page.split("```sh\n").skip(1) {
+        let (block, _) = from_block.split_once("```").unwrap();
+        for line in block.lines() {
+            match line.strip_suffix(" # exits 1") {
+                Some(command) => script += &format!("s=0; {command} || s=$?; [ $s = 1 ]"),
+                None => script += line,
+            }
+            script += "\n";
+        }
+    }
+    script
+}
+
 #[test]
 fn the_walk_through_runs() {
-    let (site, page) = (Site::new(), include_str!("../../docs/walkthrough.md"));
-    let blocks = page
-        .split("```sh\n")
-        .skip(1)
-        .flat_map(|rest| rest.split("```").next().unwrap().lines());
-    let line = |line: &str| {
-        line.strip_suffix(" # exits 1").map_or(line.into(), |line| {
-            format!("s=0; {line} || s=$?; [ $s = 1 ]")
-        })
-    };
-    let script = blocks.map(line).collect::<Vec<String>>().join("\n");
-    let binaries = Path::new(env!("CARGO_BIN_EXE_bringup"))
-        .parent()
-        .unwrap()
-        .display();
+    let site = Site::new();
+    let script = script_of(include_str!("../../docs/walkthrough.md"));
+    let binaries = Path::new(env!("CARGO_BIN_EXE_bringup")).parent().unwrap();
+    let search_path = format!("{}:{}", binaries.display(), std::env::var("PATH").unwrap());
     let mut shell = Command::new("sh");
     shell
         .args(["-exc", &script])
         .current_dir(site.path(""))
         .env_clear()
-        .env("HOME", site.path(""));
-    Ran::of(shell.env(
-        "PATH",
-        format!("{binaries}:{}", std::env::var("PATH").unwrap()),
-    ))
-    .expect(0);
-    assert!(
-        site.read("slurm/nodes.conf")
-            .matches("State=UNKNOWN")
-            .count()
-            == 4
-            && site.writes()["a-n01"].is_array()
-    );
+        .env("HOME", site.path(""))
+        .env("PATH", search_path);
+    Ran::of(&mut shell).expect(0);
+
+    let nodes = site.read("slurm/nodes.conf");
+    assert_eq!(nodes.matches("State=UNKNOWN").count(), 4);
+    assert!(site.writes()["a-n01"].is_array());
 }

@@ -3,24 +3,29 @@
 use serde_json::{Value, json};
 
 use crate::snapshot;
-use crate::support::booting::{KEY, one_node};
-use crate::support::{HOSTILE, Site, items, text};
+use crate::support::booting::{KEY, UNUSED_SERVER, lone_node, one_node};
+use crate::support::{HOSTILE, Ran, Site, assert_contains, assert_lacks, items, text};
 
-fn lone_node(provision: &str) -> Site {
-    let site = Site::new();
-    one_node(&site, "198.51.100.2:8080", provision);
-    site
-}
+/// For [`rendered`]: a part that every path has.
+const EVERY_FILE: &[&str] = &[""];
 
-/// Each file of a render whose path has one of `parts` in it, under its name.
+/// Renders into `out`. Returns each file whose path contains one of `parts`, below its path.
 fn rendered(site: &Site, arguments: &str, parts: &[&str]) -> String {
     let listed = site.json(&format!("image render {arguments} -o out"), 0);
-    let paths = items(&listed["files"])
-        .map(text)
-        .filter(|path| parts.iter().any(|part| path.contains(part)));
-    paths
-        .map(|path| format!("==> {path}\n{}\n", site.read(&format!("out/{path}"))))
-        .collect()
+    let mut files = String::new();
+    for path in items(&listed["files"]).map(text) {
+        if parts.iter().any(|part| path.contains(part)) {
+            files += &format!("==> {path}\n{}\n", site.read(&format!("out/{path}")));
+        }
+    }
+    assert!(!files.is_empty(), "no path contains any of {parts:?}");
+    files
+}
+
+/// Expects a render to be refused, and returns the error.
+#[track_caller]
+fn refusal(site: &Site) -> String {
+    site.run("image render all -o out").expect(2).stderr
 }
 
 #[test]
@@ -28,50 +33,42 @@ fn the_files_of_a_dgx() {
     let site = Site::new();
     site.run("init").expect(0);
     let dgx = "-i inventories/dgx-h100-pilot.yaml a-n01";
-    snapshot!(
-        "autoinstall",
-        rendered(
-            &site,
-            dgx,
-            &[
-                ".conf",
-                "ipxe",
-                "grub",
-                "autoinstall/user",
-                "etc/apt",
-                "net",
-                "sbin"
-            ]
-        )
-    );
-    snapshot!(
-        "kickstart",
-        rendered(
-            &site,
-            &format!("{dgx} --image rhel-9"),
-            &["kickstart", "install.ipxe", "sbin", "yum"]
-        )
-    );
+    let parts = [
+        ".conf",
+        "ipxe",
+        "grub",
+        "autoinstall/user",
+        "etc/apt",
+        "net",
+        "sbin",
+    ];
+    snapshot!("autoinstall", rendered(&site, dgx, &parts));
+
+    let on_rhel = format!("{dgx} --image rhel-9");
+    let parts = ["kickstart", "install.ipxe", "sbin", "yum"];
+    snapshot!("kickstart", rendered(&site, &on_rhel, &parts));
 }
 
 #[test]
 fn a_tray_knows_every_tray_of_its_rack_and_no_other() {
-    let peers = rendered(&Site::new(), "b-n03", &["nodes_config"]);
-    assert_eq!(
-        Vec::from_iter(peers.trim().lines().skip(1)),
-        Vec::from_iter((111..=128).map(|n| format!("198.51.100.{n}")))
-    );
+    let file = rendered(&Site::new(), "b-n03", &["nodes_config"]);
+    let peers: Vec<&str> = file.trim().lines().skip(1).collect();
+    let rack_b: Vec<String> = (111..=128)
+        .map(|host| format!("198.51.100.{host}"))
+        .collect();
+    assert_eq!(peers, rack_b);
 }
 
 #[test]
 fn output_is_the_same_every_time_and_check_shows_what_differs() {
-    let (site, other) = (
-        lone_node("log_server: logs.example"),
-        lone_node("log_server: logs.example"),
+    let site = lone_node("log_server: logs.example");
+    let other = lone_node("log_server: logs.example");
+    assert_eq!(
+        rendered(&site, "all", EVERY_FILE),
+        rendered(&other, "r", EVERY_FILE)
     );
-    assert_eq!(rendered(&site, "all", &[""]), rendered(&other, "r", &[""]));
     site.run("image render all -o out --check").expect(0);
-    one_node(&site, "198.51.100.2:8080", "cmdline: [pci=realloc]");
+    one_node(&site, UNUSED_SERVER, "cmdline: [pci=realloc]");
     site.write("out/notes.txt", "the site's own");
     snapshot!(
         "check",
@@ -79,279 +76,291 @@ fn output_is_the_same_every_time_and_check_shows_what_differs() {
     );
     assert!(site.path("out/nodes/n1/root/etc/rsyslog.d").exists());
     site.run("image render all -o out").expect(0);
-    assert!(
-        !site.path("out/nodes/n1/root/etc/rsyslog.d").exists()
-            && site.path("out/notes.txt").exists()
-    );
+    assert!(!site.path("out/nodes/n1/root/etc/rsyslog.d").exists());
+    assert!(site.path("out/notes.txt").exists());
     site.run("image render all -o out --check").expect(0);
-    assert!(
-        site.run("image render all -o .")
-            .expect(2)
-            .stderr
-            .contains("did not render")
-    );
+    site.run("image render all -o .")
+        .expect(2)
+        .expect_stderr("did not render");
 }
 
 #[test]
 fn a_site_overrides_one_template_adds_one_and_drops_one() {
     let site = lone_node("");
-    site.write(
-        "images/templates/host/etc/ssh/sshd_config.d/10-bringup.conf.tera",
-        "AllowUsers {{ login.user }}\n",
-    );
-    site.write("images/templates/host/etc/motd", "{{ as it is }}\n")
-        .write("images/templates/dhcp/kea-dhcp4.conf.tera", "");
-    let expected = "==> nodes/n1/root/etc/motd\n{{ as it is }}\n\n==> nodes/n1/root/etc/ssh/sshd_config.d/10-bringup.conf\nAllowUsers ops\n\n";
-    assert_eq!(rendered(&site, "all", &["motd", "sshd", "kea"]), expected);
-    assert!(
-        site.read("out/nodes/n1/install.sh")
-            .contains("\nroot/etc/motd\n")
-    );
+    let sshd_template = "images/templates/host/etc/ssh/sshd_config.d/10-bringup.conf.tera";
+    site.write(sshd_template, "AllowUsers {{ login.user }}\n");
+    site.write("images/templates/host/etc/motd", "{{ as it is }}\n");
+    site.write("images/templates/dhcp/kea-dhcp4.conf.tera", "");
+    let expected = "\
+==> nodes/n1/root/etc/motd
+{{ as it is }}
 
+==> nodes/n1/root/etc/ssh/sshd_config.d/10-bringup.conf
+AllowUsers ops
+
+";
+    assert_eq!(rendered(&site, "all", &["motd", "sshd", "kea"]), expected);
+    assert_contains(&site.read("out/nodes/n1/install.sh"), "\nroot/etc/motd\n");
+
+    // A mistake in a template is given with its node, file, line and variable.
+    let motd_template = "images/templates/host/etc/motd.tera";
     site.write(
-        "images/templates/host/etc/motd.tera",
+        motd_template,
         "{% if true %}\n{% endif %}\n{{ node.colour }}\n",
     );
-    let said = site.run("image render all -o out").expect(2).stderr;
-    assert!(
-        ["n1", "images/templates/host/etc/motd.tera", ":3:", "colour"]
-            .iter()
-            .all(|it| said.contains(it)),
-        "{said}"
-    );
-    site.write(
-        "images/templates/host/etc/motd.tera",
-        "-----BEGIN OPENSSH PRIVATE KEY-----\n",
-    );
-    assert!(
-        site.run("image render all -o out")
-            .expect(2)
-            .stderr
-            .contains("private key")
-    );
-    site.write("images/templates/host/etc/motd.tera", "")
-        .write("images/templates/node/install.ipxe.tera", "");
-    assert!(
-        site.run("image render all -o out")
-            .expect(2)
-            .stderr
-            .contains("without install.ipxe")
-    );
+    let error = refusal(&site);
+    for part in ["n1", motd_template, ":3:", "colour"] {
+        assert_contains(&error, part);
+    }
+
+    site.write(motd_template, "-----BEGIN OPENSSH PRIVATE KEY-----\n");
+    assert_contains(&refusal(&site), "private key");
+
+    site.write(motd_template, "");
+    site.write("images/templates/node/install.ipxe.tera", "");
+    assert_contains(&refusal(&site), "without install.ipxe");
 }
 
 #[test]
 fn what_is_missing_or_wrong_is_named_with_its_device_and_key() {
-    let interfaces = |text: &str| format!("provision: {{network: {{interfaces: {text}}}}}");
-    let edits = [
-        ("image: dgx-os-7, ", String::new()),
-        ("server: '198.51.100.2:8080', ", String::new()),
-        ("disk: {serial: BOOT}, ", String::new()),
-        ("keys: [ops.pub], ", String::new()),
-        ("subnet: 198.51.100.0/24", String::new()),
-        ("mac: 02:00:5e:00:53:01", String::new()),
-        (", user: ops", String::new()),
-        ("198.51.100.11", "n1.example".into()),
-        ("198.51.100.11", "203.0.113.11".into()),
-        ("198.51.100.11", "198.51.100.2".into()),
-        ("name: n1", "name: n_1".into()),
-        ("ops.pub", "pins.yaml".into()),
-        ("provision: {}", "provision: {image: dgx-os-8}".into()),
-        ("provision: {}", "provision: {arch: arm64}".into()),
-        ("provision: {}", "provision: {disk: {mirror: true}}".into()),
-        (
-            "provision: {}",
-            "provision: {disk: {path: /dev/nvme0n1}}".into(),
-        ),
-        (
-            "provision: {}",
-            "provision: {image: ubuntu-golden, disk: {size: 1..2 TB, mirror: true}}".into(),
-        ),
-        (
-            "provision: {}",
-            "provision: {addresses: {ib0: 203.0.113.4}}".into(),
-        ),
-        (
-            "provision: {}",
-            interfaces("{bond0: {bond: [a, b], mode: lacp}}"),
-        ),
-        (
-            "provision: {}",
-            interfaces("{a: {boot: true}, bond0: {bond: [a], mode: lacp}}"),
-        ),
-        ("provision: {}", interfaces("{v: {vlan: 7}}")),
-        (
-            "provision: {}",
-            interfaces("{v: {vlan: 7, parent: boot0, mtu: 9000}}"),
-        ),
-        (
-            "provision: {}",
-            "provision: {}\n      - {name: n2, mac: 0200.5E00.5301}".into(),
-        ),
-        (
-            "provision: {}",
-            "provision: {}\n      - {name: n2, ssh: {address: 198.51.100.11}}".into(),
-        ),
-    ];
-    let said = |site: &Site| {
-        site.run("image render 'n[1]' -o out")
-            .expect(2)
-            .stderr
-            .lines()
-            .next()
-            .unwrap()
-            .to_owned()
-            + "\n"
-    };
-    let mut all = String::new();
-    for (from, to) in edits {
-        let site = lone_node("");
-        site.write(
-            "inventory.yaml",
-            site.read("inventory.yaml")
-                .replace(from, &to)
-                .replace("name: n_1", "name: n_1\n        groups: [n1]"),
-        );
-        all += &said(&site);
+    let mut errors = String::new();
+    let mut record_error = |site: &Site| {
+        let error = site.run("image render 'n[1]' -o out").expect(2).stderr;
+        errors += &format!("{}\n", error.lines().next().unwrap());
         assert!(!site.path("out").exists());
+    };
+    let inventory = "inventory.yaml";
+
+    let required_keys = [
+        "image: dgx-os-7, ",
+        "server: '198.51.100.2:8080', ",
+        "disk: {serial: BOOT}, ",
+        "keys: [ops.pub], ",
+        "subnet: 198.51.100.0/24",
+        "mac: 02:00:5e:00:53:01",
+        ", user: ops",
+    ];
+    for key in required_keys {
+        record_error(lone_node("").edit(inventory, key, ""));
     }
-    for pins in [
+
+    for address in ["n1.example", "203.0.113.11", "198.51.100.2"] {
+        record_error(lone_node("").edit(inventory, "198.51.100.11", address));
+    }
+    // The group keeps `n1` as a target.
+    let bad_host_name = "name: n_1\n        groups: [n1]";
+    record_error(lone_node("").edit(inventory, "name: n1", bad_host_name));
+    record_error(lone_node("").edit(inventory, "ops.pub", "pins.yaml"));
+
+    let bad_provision_keys = [
+        "image: dgx-os-8",
+        "arch: arm64",
+        "disk: {mirror: true}",
+        "disk: {path: /dev/nvme0n1}",
+        "image: ubuntu-golden, disk: {size: 1..2 TB, mirror: true}",
+        "addresses: {ib0: 203.0.113.4}",
+        "network: {interfaces: {bond0: {bond: [a, b], mode: lacp}}}",
+        "network: {interfaces: {a: {boot: true}, bond0: {bond: [a], mode: lacp}}}",
+        "network: {interfaces: {v: {vlan: 7}}}",
+        "network: {interfaces: {v: {vlan: 7, parent: boot0, mtu: 9000}}}",
+    ];
+    for keys in bad_provision_keys {
+        record_error(&lone_node(keys));
+    }
+
+    let clashing_devices = [
+        "{name: n2, mac: 0200.5E00.5301}",
+        "{name: n2, ssh: {address: 198.51.100.11}}",
+    ];
+    for device in clashing_devices {
+        let with_device = format!("provision: {{}}\n      - {device}");
+        record_error(lone_node("").edit(inventory, "provision: {}", &with_device));
+    }
+
+    let bad_software_pins = [
         "{}",
         "{driver: '>= 580'}",
         "{driver: '*.08'}",
         "{driver: 580.1, cmdline: ['a;b']}",
-    ] {
-        all += &said(lone_node("").write(
-            "pins.yaml",
-            format!("schema: 1\nplatform: dgx-h100\nsoftware: {pins}\n"),
-        ));
+    ];
+    for pins in bad_software_pins {
+        let baseline = format!("schema: 1\nplatform: dgx-h100\nsoftware: {pins}\n");
+        record_error(lone_node("").write("pins.yaml", baseline));
     }
-    snapshot!("errors", all);
+    snapshot!("errors", errors);
 }
 
-/// Puts `text` in the place of each string of a full inventory, baseline and image in turn.
+/// An inventory, a baseline and an image that use every key, by their files' names.
+fn full_inputs() -> Value {
+    let network = json!({
+        "subnet": "198.51.100.0/24",
+        "gateway": "198.51.100.1",
+        "dns": ["198.51.100.3"],
+        "domain": "example",
+        "interfaces": {
+            "a": {"pci": "29:00.0"},
+            "b": {"bond": ["a"], "mode": "lacp"},
+            "v": {"vlan": 7, "parent": "b", "subnet": "203.0.113.0/24"},
+        },
+    });
+    let device = json!({
+        "name": "n1",
+        "serial": "S1",
+        "mac": "02005e005301",
+        "baseline": "./pins.yaml",
+        "provision": {
+            "image": "own",
+            "arch": "x86-64",
+            "server": "198.51.100.2:80",
+            "port": "1",
+            "keys": [format!("{KEY} note")],
+            "disk": {"serial": "S", "path": "pci-1", "model": "M", "size": "1..2 TB"},
+            "addresses": {"v": "203.0.113.9"},
+            "cmdline": ["quiet"],
+            "time_servers": ["ntp.example"],
+            "log_server": "logs.example",
+            "network": network,
+        },
+        "ssh": {"address": "198.51.100.11", "user": "ops"},
+    });
+    let software = json!({
+        "kernel": "6.*",
+        "driver": "580.1",
+        "fabric_manager": "580.1",
+        "cmdline": ["b"],
+        "modules": ["m"],
+    });
+    let build = json!({
+        "kernel": "generic",
+        "mirror": "http://mirror.example",
+        "repositories": ["deb x"],
+        "cmdline": ["a"],
+    });
+    json!({
+        "inventory.yaml": {"schema": 1, "racks": {"r": {"devices": [device]}}},
+        "pins.yaml": {"schema": 1, "software": software},
+        "images/own.yaml": {
+            "schema": 1,
+            "installer": "autoinstall",
+            "packages": ["p"],
+            "driver": ["d"],
+            "services": ["s"],
+            "architectures": {"x86-64": build},
+        },
+    })
+}
+
+/// Writes inputs like those of [`full_inputs`], and renders them.
+fn render_from(site: &Site, inputs: &Value) -> Ran {
+    for (name, contents) in inputs.as_object().unwrap() {
+        site.write(name, contents.to_string());
+    }
+    site.run("image render all -o out")
+}
+
+/// Asserts that `value`, which contains `zZ`, is in one rendered file: as a line by itself, or
+/// quoted for the shell.
+fn assert_is_only_text(files: &str, value: &str) {
+    let holders: Vec<&str> = files
+        .split("==> ")
+        .filter(|file| file.contains("zZ"))
+        .collect();
+    assert_eq!(holders.len(), 1, "{value}");
+    let line = holders[0].lines().find(|line| line.contains("zZ")).unwrap();
+    if line != value {
+        let (_variable, quoted) = line.split_once('=').unwrap();
+        assert_eq!(shlex::split(quoted).unwrap(), [value], "{line}");
+    }
+}
+
+/// Adds hostile text to each string of the inputs in turn.
 #[test]
 fn quotes_newlines_and_template_syntax_stay_text_or_are_refused() {
-    let provision = json!({
-        "image": "own", "arch": "x86-64", "server": "198.51.100.2:80", "port": "1", "keys": [format!("{KEY} note")],
-        "disk": {"serial": "S", "path": "pci-1", "model": "M", "size": "1..2 TB"}, "addresses": {"v": "203.0.113.9"},
-        "cmdline": ["quiet"], "time_servers": ["ntp.example"], "log_server": "logs.example",
-        "network": {"subnet": "198.51.100.0/24", "gateway": "198.51.100.1", "dns": ["198.51.100.3"], "domain": "example", "interfaces": {
-            "a": {"pci": "29:00.0"}, "b": {"bond": ["a"], "mode": "lacp"}, "v": {"vlan": 7, "parent": "b", "subnet": "203.0.113.0/24"}}},
-    });
-    let device = json!({"name": "n1", "serial": "S1", "mac": "02005e005301", "baseline": "./pins.yaml", "provision": provision,
-        "ssh": {"address": "198.51.100.11", "user": "ops"}});
-    let build = json!({"kernel": "generic", "mirror": "http://mirror.example", "repositories": ["deb x"], "cmdline": ["a"]});
-    let whole = json!({
-        "inventory.yaml": {"schema": 1, "racks": {"r": {"devices": [device]}}},
-        "pins.yaml": {"schema": 1, "software": {"kernel": "6.*", "driver": "580.1", "fabric_manager": "580.1", "cmdline": ["b"], "modules": ["m"]}},
-        "images/own.yaml": {"schema": 1, "installer": "autoinstall", "packages": ["p"], "driver": ["d"], "services": ["s"], "architectures": {"x86-64": build}},
-    });
-    let (site, mut kept) = (Site::new(), Vec::new());
-    let render = |files: &Value| {
-        files
-            .as_object()
-            .unwrap()
-            .iter()
-            .for_each(|(name, file)| _ = site.write(name, file.to_string()));
-        site.run("image render all -o out")
-    };
-    render(&whole).expect(0);
-    for (pointer, tail) in strings(&whole, String::new()).into_iter().flat_map(|it| {
-        ["'\"zZ $(id) `id` {{ 7 * 7 }}{% x %}", "\nzZ", HOSTILE].map(|tail| (it.clone(), tail))
-    }) {
-        let mut files = whole.clone();
-        let slot = files.pointer_mut(&pointer).unwrap();
-        *slot = format!("{}{tail}", text(slot)).into();
-        let value = text(slot).to_owned();
-        let ran = render(&files);
-        assert!(
-            ran.code == 0 || (ran.code == 2 && !ran.stderr.contains('\u{1b}')),
-            "{pointer}: {}",
-            ran.stderr
-        );
-        let all = if ran.code == 0 {
-            rendered(&site, "all", &[""])
-        } else {
-            String::new()
-        };
-        if all.contains("zZ") || all.contains("onerror") {
-            let holders = Vec::from_iter(all.split("==> ").filter(|file| file.contains("zZ")));
-            let line = holders[0].lines().find(|line| line.contains("zZ")).unwrap();
-            let as_read = line
-                .split_once('=')
-                .and_then(|(_, quoted)| shlex::split(quoted));
-            assert!(
-                holders.len() == 1 && (line == value || as_read == Some(vec![value])),
-                "{pointer}: {line}"
-            );
-            kept.push(
-                pointer
-                    .rsplit('/')
-                    .find(|key| *key != "0")
-                    .unwrap()
-                    .to_owned(),
-            );
+    let site = Site::new();
+    let sound = full_inputs();
+    render_from(&site, &sound).expect(0);
+
+    // `zZ` and `onerror` are how the added text is found again.
+    let tails = ["'\"zZ $(id) `id` {{ 7 * 7 }}{% x %}", "\nzZ", HOSTILE];
+    let mut rendered_keys = Vec::new();
+    for pointer in string_pointers(&sound, "") {
+        for tail in tails {
+            let value = format!("{}{tail}", text(sound.pointer(&pointer).unwrap()));
+            let mut inputs = sound.clone();
+            *inputs.pointer_mut(&pointer).unwrap() = value.as_str().into();
+
+            let ran = render_from(&site, &inputs);
+            if ran.code == 2 {
+                assert_lacks(&ran.stderr, "\u{1b}");
+                continue;
+            }
+            assert_eq!(ran.code, 0, "{pointer}: {}", ran.stderr);
+            let files = rendered(&site, "all", EVERY_FILE);
+            if files.contains("zZ") || files.contains("onerror") {
+                assert_is_only_text(&files, &value);
+                let key = pointer.trim_end_matches("/0").rsplit('/').next().unwrap();
+                rendered_keys.push(key.to_owned());
+            }
         }
     }
-    assert_eq!(kept, ["serial", "path", "model", "repositories"]);
+    assert_eq!(rendered_keys, ["serial", "path", "model", "repositories"]);
 }
 
-fn strings(value: &Value, pointer: String) -> Vec<String> {
+/// The JSON pointer of every string in `value`, which is itself at `pointer`.
+fn string_pointers(value: &Value, pointer: &str) -> Vec<String> {
+    let mut pointers = Vec::new();
     match value {
-        Value::String(_) => vec![pointer],
-        Value::Array(items) => items
-            .iter()
-            .flat_map(|item| strings(item, format!("{pointer}/0")))
-            .collect(),
-        Value::Object(map) => map
-            .iter()
-            .flat_map(|(key, it)| strings(it, format!("{pointer}/{}", key.replace('/', "~1"))))
-            .collect(),
-        _ => Vec::new(),
+        Value::String(_) => pointers.push(pointer.to_owned()),
+        Value::Array(list) => {
+            for (index, item) in list.iter().enumerate() {
+                pointers.extend(string_pointers(item, &format!("{pointer}/{index}")));
+            }
+        }
+        Value::Object(members) => {
+            for (key, member) in members {
+                let key = key.replace('/', "~1");
+                pointers.extend(string_pointers(member, &format!("{pointer}/{key}")));
+            }
+        }
+        _ => {}
     }
+    pointers
 }
 
 #[test]
 fn no_secret_is_rendered_or_echoed() {
     let site = lone_node("");
     site.write("secret", "hunter2");
-    assert!(!rendered(&site, "all", &[""]).contains("hunter2"));
+    assert_lacks(&rendered(&site, "all", EVERY_FILE), "hunter2");
+
     site.write("ops.pub", "-----BEGIN OPENSSH PRIVATE KEY-----\nhunter2\n");
-    assert!(
-        !site
-            .run("image render all -o out")
-            .expect(2)
-            .stderr
-            .contains("hunter2")
-    );
+    assert_lacks(&refusal(&site), "hunter2");
+
+    let image = "\
+schema: 1
+installer: autoinstall
+architectures:
+  x86-64: {kernel: generic, mirror: 'http://me:hunter2@mirror.example'}
+";
     site.write("ops.pub", KEY);
-    site.write("images/dgx-os-7.yaml", "schema: 1\ninstaller: autoinstall\narchitectures:\n  x86-64: {kernel: generic, mirror: 'http://me:hunter2@mirror.example'}\n");
-    let said = site.run("image render all -o out").expect(2).stderr;
-    assert!(
-        said.contains("no user or password") && !said.contains("hunter2"),
-        "{said}"
-    );
+    site.write("images/dgx-os-7.yaml", image);
+    let error = refusal(&site);
+    assert_contains(&error, "no user or password");
+    assert_lacks(&error, "hunter2");
 }
 
 #[test]
 fn a_mac_that_the_inventory_lacks_is_read_from_the_bmc() {
     let site = lone_node("");
-    site.write(
-        "inventory.yaml",
-        site.read("inventory.yaml")
-            .replace("mac: 02:00:5e:00:53:01", ""),
-    );
+    site.edit("inventory.yaml", "mac: 02:00:5e:00:53:01", "");
     let said = site
         .run("image render all -o out --ask-bmcs")
         .expect(0)
         .stderr;
     let mac = said.split_whitespace().last().unwrap();
-    assert!(
-        mac.len() == 17
-            && site
-                .read("out/dnsmasq.conf")
-                .contains(&format!("dhcp-host={mac},198.51.100.11"))
-    );
+    assert_eq!(mac.len(), "02:00:5e:00:53:01".len());
+    let reservation = format!("dhcp-host={mac},198.51.100.11");
+    assert_contains(&site.read("out/dnsmasq.conf"), &reservation);
     site.run("image render all -o out --ask-bmcs --fault n1:bmc-down")
         .expect(3);
     site.run("provision all --yes --only identity").expect(0);
@@ -361,6 +370,6 @@ fn a_mac_that_the_inventory_lacks_is_read_from_the_bmc() {
 fn only_a_golden_image_with_one_set_of_pins_is_built() {
     let site = lone_node("");
     let said = ["dgx-os-7", "ubuntu-golden", "ubuntu-golden --arch arm64"]
-        .map(|it| site.run(&format!("image build {it}")).expect(2).stderr);
+        .map(|image| site.run(&format!("image build {image}")).expect(2).stderr);
     snapshot!("build_errors", said.concat());
 }

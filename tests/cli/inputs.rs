@@ -1,32 +1,32 @@
 //! Inventories, baselines and the command line, right and wrong.
 
 use crate::snapshot;
-use crate::support::{Ran, Site, finding, items, text};
+use crate::support::{Ran, Site, column, fields, finding, items};
 
+/// An inventory of one rack, `r`, with this one device.
 fn with_device(device: &str) -> String {
     format!("schema: 1\nracks:\n  r:\n    devices:\n      - {device}\n")
 }
 
 #[test]
 fn ranges_pair_up_and_the_nearest_default_wins() {
-    let site = Site::new();
-    site.write(
-        "inventory.yaml",
-        "schema: 1\ndefaults: {bmc: {user: far}, ssh: {user: ops, port: '2200'}}\nracks:\n  r:\n    \
-         defaults: {bmc: {user: near}}\n    devices:\n      - name: n[09-10]\n        serial: [007, 1e3]\n        \
-         bmc: {address: '192.0.2.[20,10]'}\n        ssh: {address: 'h[1-2].example', user: own}\n",
-    );
-    let mut listed = site.json("inventory list", 0);
-    assert_eq!(
-        items(&listed["devices"])
-            .map(|device| text(&device["serial"]))
-            .collect::<Vec<_>>(),
-        ["007", "1e3"]
-    );
-    snapshot!(
-        "resolved",
-        serde_json::to_string_pretty(&listed["devices"][1].take()).unwrap()
-    );
+    let inventory = "\
+schema: 1
+defaults: {bmc: {user: far}, ssh: {user: ops, port: '2200'}}
+racks:
+  r:
+    defaults: {bmc: {user: near}}
+    devices:
+      - name: n[09-10]
+        serial: [007, 1e3]
+        bmc: {address: '192.0.2.[20,10]'}
+        ssh: {address: 'h[1-2].example', user: own}
+";
+    let listed = Site::new()
+        .write("inventory.yaml", inventory)
+        .json("inventory list", 0);
+    assert_eq!(column(&listed["devices"], "serial"), ["007", "1e3"]);
+    snapshot!("resolved", format!("{:#}", listed["devices"][1]));
 }
 
 #[test]
@@ -113,64 +113,56 @@ fn mistakes_on_the_command_line_touch_nothing() {
         "baseline capture rack-a",
         "report last",
     ];
-    snapshot!(
-        "bad_usage",
-        lines
-            .map(|line| format!("$ {line}\n{}", site.run(line).expect(2).stderr))
-            .concat()
-    );
+    let errors = lines.map(|line| format!("$ {line}\n{}", site.run(line).expect(2).stderr));
+    snapshot!("bad_usage", errors.concat());
     site.run("preflight").expect(2);
     assert!(!site.path(".bringup").exists());
 }
 
 #[test]
 fn files_read_the_same_however_they_were_saved() {
-    let plain = include_str!("../../inventories/dgx-h100-pilot.yaml");
-    let utf16 = format!("\u{feff}{plain}")
-        .encode_utf16()
-        .flat_map(u16::to_le_bytes)
-        .collect();
-    let saved: [Vec<u8>; 5] = [
-        plain.replace(' ', "\u{a0}").into(),
-        plain.into(),
-        format!("\u{feff}{}", plain.replace('\n', "\r\n")).into(),
-        format!("---\n{plain}...\n").into(),
-        utf16,
-    ];
-    let listed = saved.map(|bytes| {
+    let list = |bytes: &[u8]| {
         Site::new()
             .write("inventory.yaml", bytes)
             .json("inventory list", 0)
-    });
-    assert!(listed.iter().all(|each| *each == listed[0]));
+    };
+    let plain = include_str!("../../inventories/dgx-h100-pilot.yaml");
+    let expected = list(plain.as_bytes());
+
+    let with_no_break_spaces = plain.replace(' ', "\u{a0}");
+    assert_eq!(list(with_no_break_spaces.as_bytes()), expected);
+    let from_windows = format!("\u{feff}{}", plain.replace('\n', "\r\n"));
+    assert_eq!(list(from_windows.as_bytes()), expected);
+    let with_document_markers = format!("---\n{plain}...\n");
+    assert_eq!(list(with_document_markers.as_bytes()), expected);
+    let utf16: Vec<u8> = format!("\u{feff}{plain}")
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
+    assert_eq!(list(&utf16), expected);
 }
 
 #[test]
 fn pins_stay_as_typed_and_one_that_matches_nothing_fails() {
+    let baseline = "\
+schema: 1
+firmware: {components: {HGX_FW_CPLD_0: 0.220, Nothing*: 1}}
+bios: {BootMode: Off, Absent: 1}
+";
     let site = Site::new();
-    site.write(
-        "b.yaml",
-        "schema: 1\nfirmware: {components: {HGX_FW_CPLD_0: 0.220, Nothing*: 1}}\nbios: {BootMode: Off, Absent: 1}\n",
-    );
+    site.write("b.yaml", baseline);
     let report = site.json("preflight a-n01 --via bmc --baseline b.yaml", 1);
-    let failed =
-        items(&report["devices"][0]["findings"]).filter(|finding| finding["status"] == "fail");
-    let failed: Vec<String> = failed
-        .map(|f| {
-            ["subject", "expected", "observed"]
-                .map(|key| text(&f[key]))
-                .join(" ")
-        })
+    let failed: Vec<String> = items(&report["devices"][0]["findings"])
+        .filter(|finding| finding["status"] == "fail")
+        .map(|finding| fields(finding, &["subject", "expected", "observed"]))
         .collect();
-    assert_eq!(
-        failed,
-        [
-            "HGX_FW_CPLD_0 0.220 0.22",
-            "Nothing* 1 none",
-            "BootMode Off UEFI",
-            "Absent 1 none"
-        ]
-    );
+    let expected = [
+        "HGX_FW_CPLD_0 0.220 0.22",
+        "Nothing* 1 none",
+        "BootMode Off UEFI",
+        "Absent 1 none",
+    ];
+    assert_eq!(failed, expected);
 }
 
 #[test]
@@ -191,17 +183,11 @@ fn pins_that_no_address_can_reach_are_unknown() {
 fn a_password_may_come_from_the_environment_or_a_command() {
     let site = Site::new();
     let _simulator = site.serve("a-ps1");
-    let served = site.read("served.yaml");
-    for kept in ["{env: SECRET}", "{command: [cat, served.files/password]}"] {
-        site.write(
-            "inventory.yaml",
-            served.replace("{\"file\":\"served.files/password\"}", kept),
-        );
-        assert!(site.read("inventory.yaml").contains(kept));
-        Ran::of(
-            site.command("preflight all")
-                .env("SECRET", site.read("served.files/password")),
-        )
-        .expect(0);
+    let password = site.read("served.files/password");
+    let from_file = r#"{"file":"served.files/password"}"#;
+    for source in ["{env: SECRET}", "{command: [cat, served.files/password]}"] {
+        site.write("inventory.yaml", site.read("served.yaml"));
+        site.edit("inventory.yaml", from_file, source);
+        Ran::of(site.command("preflight all").env("SECRET", &password)).expect(0);
     }
 }

@@ -1,37 +1,38 @@
-//! Input past a stated limit is refused, within a cap on memory and on CPU time. `client.rs` has the BMC's limits.
+//! Input past a stated limit is refused, within a cap on memory and on CPU time.
+//!
+//! The limits on what a BMC may send are tested in `client.rs`.
 
 use std::io::Write;
 
+use crate::snapshot;
 use crate::support::{Ran, Site};
 
-/// The kernel ends a process that passes either. The time is many times what a debug build needs.
+/// The kernel ends a process that passes either cap. A debug build needs far less time than this.
 const CAPS: &str = "ulimit -d 2000000; ulimit -t 120";
 
+/// Runs a command that must be refused briefly. Returns the first line of its error.
 fn refusal(site: &Site, line: &str) -> String {
     let said = Ran::of(&mut site.under(CAPS, line)).expect(2).stderr;
     assert!(said.len() < 1000, "{line}: {}", &said[..1000]);
     format!("{}\n", said.lines().next().unwrap())
 }
 
+/// An inventory of one rack, whose list of devices is these lines.
 fn inventory(devices: &str) -> String {
     format!("schema: 1\nracks:\n  r:\n    devices:\n{devices}")
 }
 
-/// Each level stands for nine of the one before.
+/// The "billion laughs" in YAML: each alias stands for nine of the one before.
 fn laughs() -> String {
-    let level = |n: usize| {
-        format!(
-            "a{n}: &a{n} [{}]\n",
-            vec![format!("*a{}", n - 1); 9].join(", ")
-        )
-    };
-    format!(
-        "schema: 1\na0: &a0 [ha]\n{}",
-        (1..12).map(level).collect::<String>()
-    )
+    let mut yaml = String::from("schema: 1\na0: &a0 [ha]\n");
+    for level in 1..12 {
+        let aliases = vec![format!("*a{}", level - 1); 9].join(", ");
+        yaml += &format!("a{level}: &a{level} [{aliases}]\n");
+    }
+    yaml
 }
 
-/// A workbook in which one member unpacks to 300 MiB.
+/// A small workbook whose 30 members unpack to 300 MiB.
 fn bomb() -> Vec<u8> {
     let mut book = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
     let options = zip::write::SimpleFileOptions::default().compression_level(Some(1));
@@ -39,43 +40,34 @@ fn bomb() -> Vec<u8> {
     book.write_all(&vec![b' '; 10 << 20]).unwrap();
     let mut one = book.finish_into_readable().unwrap();
     let mut book = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
-    (0..30).for_each(|n| {
-        book.raw_copy_file_rename(one.by_index(0).unwrap(), format!("xl/{n}.xml"))
-            .unwrap()
-    });
+    for number in 0..30 {
+        let member = one.by_index(0).unwrap();
+        book.raw_copy_file_rename(member, format!("xl/{number}.xml"))
+            .unwrap();
+    }
     book.finish().unwrap().into_inner()
 }
 
 #[test]
 fn what_is_too_large_too_deep_or_too_many_is_refused() {
     let site = Site::new();
-    std::fs::File::create(site.path("large.yaml"))
-        .unwrap()
-        .set_len(33 << 20)
-        .unwrap();
-    let ranges = |n| format!("      - name: r{n}-[1-60000]\n");
+    let deep = "[".repeat(100_000);
+    let mut errors = String::new();
+
+    let large = std::fs::File::create(site.path("large.yaml")).unwrap();
+    large.set_len(33 << 20).unwrap();
+    let ranges: String = (0..1000)
+        .map(|number| format!("      - name: r{number}-[1-60000]\n"))
+        .collect();
+    site.write("deep.yaml", format!("schema: 1\nracks: {deep}"));
+    site.write("laughs.yaml", laughs());
+    site.write("range.yaml", inventory("      - name: n[0-99999999999]\n"));
     site.write(
-        "deep.yaml",
-        format!("schema: 1\nracks: {}", "[".repeat(100_000)),
-    )
-    .write("laughs.yaml", laughs())
-    .write("range.yaml", inventory("      - name: n[0-99999999999]\n"))
-    .write(
         "product.yaml",
         inventory("      - name: n[0-999][0-999][0-999]\n"),
-    )
-    .write(
-        "ranges.yaml",
-        inventory(&(0..1000).map(ranges).collect::<String>()),
-    )
-    .write(
-        "deep.json",
-        format!("{{\"results\": {}", "[".repeat(100_000)),
-    )
-    .write("hosts.ini", "[gpu]\nn[0:99999999999]\n")
-    .write("slurm.conf", "NodeName=n[0-99999999999] CPUs=1\n")
-    .write("bomb.xlsx", bomb());
-    let yaml = [
+    );
+    site.write("ranges.yaml", inventory(&ranges));
+    let inventories = [
         "/dev/zero",
         "large.yaml",
         "deep.yaml",
@@ -84,29 +76,27 @@ fn what_is_too_large_too_deep_or_too_many_is_refused() {
         "product.yaml",
         "ranges.yaml",
     ];
-    let sheets = [
+    for file in inventories {
+        errors += &refusal(&site, &format!("preflight all -i {file}"));
+    }
+
+    site.write("deep.json", format!("{{\"results\": {deep}"));
+    site.write("hosts.ini", "[gpu]\nn[0:99999999999]\n");
+    site.write("slurm.conf", "NodeName=n[0-99999999999] CPUs=1\n");
+    site.write("bomb.xlsx", bomb());
+    let imports = [
         "/dev/zero",
         "deep.json",
         "hosts.ini",
         "slurm.conf",
         "bomb.xlsx",
     ];
-    let lines = (yaml.iter().map(|file| format!("preflight all -i {file}")))
-        .chain(
-            sheets
-                .iter()
-                .map(|file| format!("inventory import {file} -o new.yaml")),
-        )
-        .chain(
-            [
-                "preflight 'a-n[0-99999999999]'",
-                "inspect /dev/zero",
-                "accept all --playbook ./laughs.yaml",
-            ]
-            .map(Into::into),
-        );
-    crate::snapshot!(
-        "past_limits",
-        lines.map(|line| refusal(&site, &line)).collect::<String>()
-    );
+    for file in imports {
+        errors += &refusal(&site, &format!("inventory import {file} -o new.yaml"));
+    }
+
+    errors += &refusal(&site, "preflight 'a-n[0-99999999999]'");
+    errors += &refusal(&site, "inspect /dev/zero");
+    errors += &refusal(&site, "accept all --playbook ./laughs.yaml");
+    snapshot!("past_limits", errors);
 }

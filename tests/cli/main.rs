@@ -1,4 +1,7 @@
 //! Tests through the binary. They need nothing but loopback.
+//!
+//! Most of them expect an exit code: 0 is a pass, 1 a failure, 2 a mistake in the input, 3 an
+//! incomplete result, 4 bringup's own trouble (such as a full disk), and 130 an interruption.
 
 mod accept;
 mod boot_server;
@@ -40,7 +43,7 @@ mod tasks;
 mod vendors;
 mod waivers;
 
-/// Compares with a snapshot, less what changes from run to run.
+/// Compares text with a snapshot, after masking run ids, ports, times and error numbers.
 #[macro_export]
 macro_rules! snapshot {
     ($name:expr, $text:expr) => {
@@ -50,6 +53,8 @@ macro_rules! snapshot {
             (r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?", "TIME"),
             (r" \(os error \d+\)", ""),
         ];
-        insta::with_settings!({filters => filters, omit_expression => true}, { insta::assert_snapshot!($name, $text) })
+        insta::with_settings!({filters => filters, omit_expression => true}, {
+            insta::assert_snapshot!($name, $text)
+        })
     };
 }

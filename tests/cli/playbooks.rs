@@ -1,15 +1,12 @@
 //! Playbooks, right and wrong.
 
 use crate::snapshot;
-use crate::support::Site;
+use crate::support::{Site, all_problems};
 
 #[test]
 fn a_dry_run_shows_stages_commands_and_time_and_touches_nothing() {
     let site = crate::accept::site("dgx-h100");
-    site.write(
-        "inventory.yaml",
-        site.read("inventory.yaml").replace("simulator: {}", ""),
-    );
+    site.edit("inventory.yaml", "simulator: {}", "");
     snapshot!(
         "dry_run",
         site.run("accept rack-a --dry-run").expect(0).stdout
@@ -46,14 +43,14 @@ fn mistakes_are_placed_and_explained() {
 
 #[test]
 fn all_nodes_can_read_shared_storage_at_once() {
+    let playbook = "\
+schema: 1
+stages: [{name: s, test: storage-read, scope: all, path: /mnt/data, limits: {read: '>= 60 GB/s'}}]
+";
     let site = Site::new();
-    site.write("p.yaml", "schema: 1\nstages: [{name: s, test: storage-read, scope: all, path: /mnt/data, limits: {read: '>= 60 GB/s'}}]\n");
-    site.run("accept a-n[01-03] --playbook p.yaml").expect(0);
-    assert_eq!(
-        crate::support::all_problems(&site.json(
-            "accept a-n[01-03] --playbook p.yaml --fault a-n01:slow-disk",
-            1
-        )),
-        ["rack-a fail storage.read"]
-    );
+    site.write("p.yaml", playbook);
+    let accept = "accept a-n[01-03] --playbook p.yaml";
+    site.run(accept).expect(0);
+    let report = site.json(&format!("{accept} --fault a-n01:slow-disk"), 1);
+    assert_eq!(all_problems(&report), ["rack-a fail storage.read"]);
 }

@@ -2,37 +2,39 @@
 
 use serde_json::json;
 
-use crate::support::{Site, items, outcomes, text, wait_until};
+use crate::snapshot;
+use crate::support::{
+    SIMULATED, Site, all_problems, assert_lacks, file_mode, items, outcomes, text, wait_until,
+};
 
+/// Two compute trays and a switch tray of one rack.
 const SMALL: &str = "a-n01 a-n02 a-sw1";
 
-/// The devices in the order that they were sent this request.
-fn order_of(site: &Site, request: &str) -> Vec<String> {
+/// The kind of each device that was sent this request, in the order of sending: `n` for a compute
+/// node such as a-n01, and `s` for a switch such as a-sw1.
+fn kinds_in_order(site: &Site, request: &str) -> String {
     let journal = site.json("journal", 0);
-    let sent = items(&journal["entries"]).filter(|entry| text(&entry["request"]).contains(request));
-    sent.map(|entry| text(&entry["device"]).into()).collect()
+    items(&journal["entries"])
+        .filter(|entry| text(&entry["request"]).contains(request))
+        .map(|entry| &text(&entry["device"])[2..3])
+        .collect()
 }
 
 #[test]
 fn a_rack_goes_down_and_up_in_order_without_its_shelves_and_only_once() {
     let site = Site::new();
     site.run("power off rack-a --yes").expect(0);
-    crate::snapshot!("status", site.run("power status rack-a").expect(0).stdout);
+    snapshot!("status", site.run("power status rack-a").expect(0).stdout);
     site.run("power on rack-a --yes").expect(0);
-    let roles = |request| {
-        order_of(&site, request)
-            .iter()
-            .map(|name| &name[2..3])
-            .collect::<String>()
-    };
-    assert_eq!(roles("GracefulShutdown"), "n".repeat(18) + &"s".repeat(9));
-    assert_eq!(roles("\"On\""), "s".repeat(9) + &"n".repeat(18));
+
+    let nodes_first = "n".repeat(18) + &"s".repeat(9);
+    let switches_first = "s".repeat(9) + &"n".repeat(18);
+    assert_eq!(kinds_in_order(&site, "GracefulShutdown"), nodes_first);
+    assert_eq!(kinds_in_order(&site, "\"On\""), switches_first);
     assert_eq!(site.json("power on rack-a --yes", 0)["waves"], json!([]));
     let writes = site.writes();
-    assert_eq!(
-        (writes.as_object().unwrap().len(), &writes["a-n18"]),
-        (27, &json!(["GracefulShutdown", "On"]))
-    );
+    assert_eq!(writes.as_object().unwrap().len(), 18 + 9);
+    assert_eq!(writes["a-n18"], json!(["GracefulShutdown", "On"]));
     site.run("preflight rack-a").expect(0);
 }
 
@@ -41,6 +43,7 @@ fn what_is_refused_or_not_confirmed_writes_nothing() {
     let site = Site::new();
     site.run("sim plant a-n01:host-off a-n02:host-off")
         .expect(0);
+    // Each command, and its exit code.
     let cases = [
         ("power off --yes", 2),
         ("power off a-n99 --yes", 2),
@@ -64,9 +67,9 @@ fn what_is_refused_or_not_confirmed_writes_nothing() {
     ];
     let said = cases.map(|(line, code)| {
         let ran = site.run(line).expect(code);
-        format!("$ {line}\n{}{}\n", ran.stdout, ran.stderr).replace(crate::support::SIMULATED, "")
+        format!("$ {line}\n{}{}\n", ran.stdout, ran.stderr).replace(SIMULATED, "")
     });
-    crate::snapshot!("refusals", said.concat());
+    snapshot!("refusals", said.concat());
     assert_eq!(site.writes(), json!({}));
 }
 
@@ -143,18 +146,14 @@ fn a_write_that_answers_500_is_settled_by_looking_even_with_the_baseboard_dark()
         "On",
         "BMC GracefulRestart",
     ];
-    assert_eq!(
-        (
-            &writes["a-n01"].as_array().unwrap()[..5],
-            items(&writes["a-n01"]).count()
-        ),
-        (&resets.map(|it| json!(it))[..], 7)
-    );
+    // The last two writes are the locator and the boot override.
+    let sent: Vec<&str> = items(&writes["a-n01"]).map(text).collect();
+    assert_eq!(sent.len(), resets.len() + 2);
+    assert_eq!(sent[..resets.len()], resets);
     let status = site.json("power status a-n01", 0)["devices"][0].take();
-    assert_eq!(
-        [&status["power"], &status["next_boot"], &status["locator"]],
-        [&json!("On"), &json!("Pxe"), &json!(true)]
-    );
+    assert_eq!(status["power"], "On");
+    assert_eq!(status["next_boot"], "Pxe");
+    assert_eq!(status["locator"], true);
     assert_eq!(
         outcomes(&site.json("power boot pxe a-n01 --yes", 0)),
         "a-n01 unchanged"
@@ -214,11 +213,11 @@ fn bios_settings_are_pending_until_a_reboot_that_was_asked_for() {
     }
     let patch = "PATCH /redfish/v1/Systems/System_0/Bios/Settings";
     assert_eq!(site.writes(), json!({"a-n01": [patch], "a-n02": [patch]}));
-    crate::snapshot!(
+    snapshot!(
         "bios_pending",
         site.run(&format!("bios show {targets}")).expect(0).stdout
     );
-    crate::snapshot!(
+    snapshot!(
         "bios_rebooted",
         site.run(&format!("bios apply {targets} --yes --reboot"))
             .expect(1)
@@ -230,65 +229,44 @@ fn bios_settings_are_pending_until_a_reboot_that_was_asked_for() {
 
 #[test]
 fn a_factory_password_is_replaced_by_one_that_is_stored_first() {
-    use std::os::unix::fs::PermissionsExt;
     let site = Site::new();
     let simulator = site.serve("a-n01 a-ps1 --fault a-n01:bmc-factory-password");
     let line = "-i served.yaml bmc password all --to folder:secrets";
+
+    // Nothing is changed without a yes, or when the new password cannot be stored.
     site.run(line).expect(2);
     assert!(!site.path("secrets").exists());
-    site.write("blocked", "")
-        .run("-i served.yaml bmc password all --to folder:blocked/secrets --yes")
+    site.write("blocked", "");
+    site.run("-i served.yaml bmc password all --to folder:blocked/secrets --yes")
         .expect(4);
     assert_eq!(site.writes(), json!({}));
 
     let ran = site.run(&format!("{line} --yes -vv")).expect(0);
-    let passwords =
-        ["a-n01", "a-ps1"].map(|name| site.read(&format!("secrets/{name}")).trim().to_owned());
+    let passwords = [site.read("secrets/a-n01"), site.read("secrets/a-ps1")];
     assert_ne!(passwords[0], passwords[1]);
-    assert_eq!(
-        site.path("secrets/a-n01")
-            .metadata()
-            .unwrap()
-            .permissions()
-            .mode()
-            & 0o777,
-        0o600
-    );
-    assert!(
-        passwords
-            .iter()
-            .all(|password| !(site.state() + &ran.stdout + &ran.stderr).contains(password))
-    );
-    assert_eq!(
-        outcomes(&site.json(&format!("{line} --yes"), 0)),
-        "a-n01 unchanged, a-ps1 unchanged"
-    );
+    assert_eq!(file_mode(&site.path("secrets/a-n01")), 0o600);
+    let everything = site.state() + &ran.stdout + &ran.stderr;
+    for password in &passwords {
+        assert_lacks(&everything, password.trim());
+    }
+    let again = site.json(&format!("{line} --yes"), 0);
+    assert_eq!(outcomes(&again), "a-n01 unchanged, a-ps1 unchanged");
 
+    // The stored passwords log in.
+    let factory_password = r#"{"file":"served.files/password"}"#;
+    let served = site.read("served.yaml");
     site.write(
         "new.yaml",
-        site.read("served.yaml").replacen(
-            r#"{"file":"served.files/password"}"#,
-            "{folder: secrets}",
-            1,
-        ),
+        served.replacen(factory_password, "{folder: secrets}", 1),
     );
     site.run("-i new.yaml preflight all").expect(0);
     let tally = simulator.tally();
-    assert_eq!(
-        [
-            &tally["writes"],
-            &tally["rejected_logins"],
-            &tally["open_sessions"]
-        ],
-        [2, 0, 0]
-    );
-    assert!(
-        !site
-            .run("bmc password a-n01 --to hunter2-typed-here")
-            .expect(2)
-            .stderr
-            .contains("hunter2")
-    );
+    assert_eq!(tally["writes"], 2);
+    assert_eq!(tally["rejected_logins"], 0);
+    assert_eq!(tally["open_sessions"], 0);
+
+    let mistyped = site.run("bmc password a-n01 --to hunter2-typed-here");
+    assert_lacks(&mistyped.expect(2).stderr, "hunter2");
 }
 
 #[test]
@@ -296,16 +274,16 @@ fn the_reboot_stage_cycles_each_node_and_recounts() {
     let site = crate::accept::site("dgx-h100");
     let stage = |limit| {
         format!(
-            "schema: 1\nstages: [{{name: boot, test: reboot, cycles: 2, timeout: 5m, limits: {{ready: '<= {limit}'}}}}]"
+            "\
+schema: 1
+stages: [{{name: boot, test: reboot, cycles: 2, timeout: 5m, limits: {{ready: '<= {limit}'}}}}]
+"
         )
     };
     site.write("playbooks/pilot.yaml", stage("1 h"));
-    assert!(
-        site.run("accept a-n01")
-            .expect(2)
-            .stderr
-            .contains("It switches a-n01 off and on.")
-    );
+    site.run("accept a-n01")
+        .expect(2)
+        .expect_stderr("It switches a-n01 off and on.");
     assert_eq!(site.writes(), json!({}));
 
     let faults =
@@ -316,16 +294,15 @@ fn the_reboot_stage_cycles_each_node_and_recounts() {
         "a-n03 fail reboot.ready",
         "a-n04 fail reboot.ready",
     ];
-    assert_eq!(crate::support::all_problems(&report), expected);
-    let counts =
-        ["a-n01", "a-n02", "a-n03", "a-n04"].map(|name| items(&site.writes()[name]).count());
-    assert_eq!(counts, [4, 2, 2, 1]);
+    assert_eq!(all_problems(&report), expected);
+    // A cycle is two writes, and a node is not cycled again after a failure.
+    let writes = site.writes();
+    for (name, count) in [("a-n01", 4), ("a-n02", 2), ("a-n03", 2), ("a-n04", 1)] {
+        assert_eq!(items(&writes[name]).count(), count, "{name}");
+    }
 
     let report = site
         .write("playbooks/pilot.yaml", stage("0 s"))
         .json("accept b-n01 --yes", 1);
-    assert_eq!(
-        crate::support::all_problems(&report),
-        ["b-n01 fail reboot.ready"]
-    );
+    assert_eq!(all_problems(&report), ["b-n01 fail reboot.ready"]);
 }

@@ -1,7 +1,9 @@
-//! The main job, as its user sees it.
+//! `preflight`, `facts` and `baseline capture`, as their user sees them.
 
 use crate::snapshot;
-use crate::support::{Site, all_problems, finding, items, text};
+use crate::support::{
+    Site, all_problems, assert_contains, assert_no_problems, column, finding, items, named, text,
+};
 
 const README: &str = include_str!("../../README.md");
 
@@ -9,11 +11,8 @@ const README: &str = include_str!("../../README.md");
 fn a_clean_rack_passes_on_one_screen() {
     let ran = Site::new().run("preflight rack-a").expect(0);
     assert!(ran.stdout.lines().count() <= 24);
-    assert!(
-        ran.stderr.contains("[62/62] ") && !ran.stderr.contains(['\x1b', '\r']),
-        "{}",
-        ran.stderr
-    );
+    assert_contains(&ran.stderr, "[62/62] ");
+    assert!(!ran.stderr.contains(['\x1b', '\r']), "{}", ran.stderr);
     snapshot!("clean", ran.stdout);
 }
 
@@ -39,11 +38,9 @@ fn every_example_passes_without_a_warning_after_init() {
         "all -i inventories/site-template.yaml --sim",
     ] {
         let report = site.json(&format!("preflight {line}"), 0);
-        assert_eq!(all_problems(&report), [""; 0]);
-        assert_eq!(
-            (&report["simulated"], &report["partial"]),
-            (&true.into(), &false.into())
-        );
+        assert_no_problems(&report);
+        assert_eq!(report["simulated"], true);
+        assert_eq!(report["partial"], false);
     }
     assert!(!site.path(".bringup/runs").exists());
 }
@@ -52,12 +49,9 @@ fn every_example_passes_without_a_warning_after_init() {
 fn init_keeps_edits_and_preflight_uses_them() {
     let site = Site::new();
     site.run("init").expect(0);
-    let mock = site
-        .read("bmc-mocks/machines/power-shelf.yaml")
-        .replace("supply: {count: 6", "supply: {count: 5");
-    site.write("bmc-mocks/machines/power-shelf.yaml", mock)
-        .run("init")
-        .expect(0);
+    let shelf = "bmc-mocks/machines/power-shelf.yaml";
+    site.edit(shelf, "supply: {count: 6", "supply: {count: 5");
+    site.run("init").expect(0);
     assert_eq!(
         all_problems(&site.json("preflight a-ps1", 1)),
         ["a-ps1 fail health.supplies"]
@@ -73,77 +67,59 @@ fn any_platform_or_none_can_be_rehearsed() {
         "platform: dgx-h200",
         "gpu: {model: NVIDIA B200}",
         "gpu: {count: 0}",
-        "gpu: {count: 2, model: NVIDIA L40S, nvlinks: 0}\nhardware: {supplies: 2, fans: 6, leak_detectors: 1}",
+        "gpu: {count: 2, model: NVIDIA L40S, nvlinks: 0}\n\
+         hardware: {supplies: 2, fans: 6, leak_detectors: 1}",
         "firmware: {components: {System ROM: 'U58 \"v2\"'}}\nsoftware: {fabric_manager: '< 570'}",
         "",
     ];
     let site = Site::new();
+    let addresses = "bmc: {address: 192.0.2.1}, ssh: {address: 192.0.2.2}";
     let mut inventory = String::from("schema: 1\nracks:\n  r:\n    devices:\n");
-    for (n, pins) in baselines.iter().enumerate() {
+    for (number, pins) in baselines.iter().enumerate() {
         site.write(
-            &format!("baselines/{n}.yaml"),
+            &format!("baselines/{number}.yaml"),
             format!("schema: 1\n{pins}\n"),
         );
-        inventory += &format!(
-            "      - {{name: n{n}, baseline: {n}, bmc: {{address: 192.0.2.1}}, ssh: {{address: 192.0.2.2}}}}\n"
-        );
+        inventory += &format!("      - {{name: n{number}, baseline: {number}, {addresses}}}\n");
     }
-    assert_eq!(
-        all_problems(
-            &site
-                .write("inventory.yaml", inventory)
-                .json("preflight all --sim", 0)
-        ),
-        [""; 0]
-    );
+    site.write("inventory.yaml", inventory);
+    assert_no_problems(&site.json("preflight all --sim", 0));
 }
 
 #[test]
 fn before_power_on_what_must_wait_is_listed_once() {
     let site = Site::new();
-    snapshot!(
-        "hosts_off",
-        site.run("preflight rack-a --via bmc --fault trays:host-off --fault a-n02:leak")
-            .expect(1)
-            .stdout
-    );
-    assert_eq!(
-        site.state()
-            .matches("\"/redfish/v1/Systems/HGX_Baseboard_0\": {")
-            .count(),
-        18
-    );
-    assert!(
-        !site
-            .state()
-            .contains("\"/redfish/v1/Chassis/HGX_Chassis_0\": {")
-    );
+    let line = "preflight rack-a --via bmc --fault trays:host-off --fault a-n02:leak";
+    snapshot!("hosts_off", site.run(line).expect(1).stdout);
+
+    // Each tray's GPU baseboard is asked for once, and its chassis is not read while it is off.
+    let evidence = site.state();
+    let baseboard = r#""/redfish/v1/Systems/HGX_Baseboard_0": {"#;
+    assert_eq!(evidence.matches(baseboard).count(), 18);
+    assert!(!evidence.contains(r#""/redfish/v1/Chassis/HGX_Chassis_0": {"#));
 }
 
 #[test]
 fn each_hop_that_fails_is_named() {
-    let faults = "--fault a-n01:bmc-down --fault a-n02:ssh-down --fault a-n03:sudo-refused --fault a-n04:host-off";
-    snapshot!(
-        "hops",
-        Site::new()
-            .run(&format!("preflight a-n[01-04] {faults}"))
-            .expect(3)
-            .stdout
-    );
+    let line = "preflight a-n[01-04] --fault a-n01:bmc-down --fault a-n02:ssh-down \
+                --fault a-n03:sudo-refused --fault a-n04:host-off";
+    snapshot!("hops", Site::new().run(line).expect(3).stdout);
 }
 
 #[test]
 fn each_check_alone_collects_what_it_needs() {
     let site = Site::new();
     let checks = site.json("checks", 0);
-    for id in items(&checks["checks"])
+    let host_checks: Vec<&str> = items(&checks["checks"])
         .filter(|check| check["via"] == "ssh")
         .map(|check| text(&check["id"]))
-    {
-        let report = site
-            .run(&format!("preflight a-n01 a-sw1 --only {id} --format json"))
-            .json();
-        assert_eq!(all_problems(&report), [""; 0], "{id}");
+        .collect();
+    assert!(!host_checks.is_empty());
+    for id in host_checks {
+        let line = format!("preflight a-n01 a-sw1 --only {id} --format json");
+        let report = site.run(&line).json();
+        let problems = all_problems(&report);
+        assert!(problems.is_empty(), "{id}: {problems:?}");
         assert_eq!(report["partial"], true);
     }
 }
@@ -152,9 +128,7 @@ fn each_check_alone_collects_what_it_needs() {
 fn a_device_with_nothing_judged_does_not_pass() {
     let report = Site::new().json("preflight a-n01 a-ps1 --only gpu", 3);
     assert_eq!(
-        items(&report["devices"])
-            .map(|device| text(&device["verdict"]))
-            .collect::<Vec<_>>(),
+        column(&report["devices"], "verdict"),
         ["pass", "incomplete"]
     );
     assert_eq!(
@@ -181,7 +155,8 @@ fn json_has_the_promised_shape() {
 #[test]
 fn junit_tells_failed_from_unknown_and_is_marked() {
     let site = Site::new();
-    let line = "preflight a-n01 a-n02 a-ps1 --only gpu.count --fault a-n01:gpu-missing --fault a-n02:ssh-down";
+    let line = "preflight a-n01 a-n02 a-ps1 --only gpu.count \
+                --fault a-n01:gpu-missing --fault a-n02:ssh-down";
     assert_eq!(
         site.run(&format!("{line} --format junit -o out.xml"))
             .expect(1)
@@ -214,16 +189,18 @@ fn facts_tell_none_from_unread() {
         "facts a-n01 a-n02 a-n03 --fault a-n02:host-off --fault a-n03:bmc-down",
         3,
     );
-    let [on, off, down] = [0, 1, 2].map(|index| &facts["devices"][index]);
-    assert_eq!(
-        (
-            on["bmc"]["psus"].to_string(),
-            items(&on["bmc"]["gpus"]).count()
-        ),
-        ("[]".into(), 4)
-    );
-    assert!(off["bmc"]["gpus"].is_null() && off["host"].is_null() && off["bmc"]["power"] == "Off");
-    assert!(down["bmc"].is_null() && down["host"]["driver"] == "580.105.08");
+    let on = named(&facts["devices"], "a-n01");
+    let off = named(&facts["devices"], "a-n02");
+    let down = named(&facts["devices"], "a-n03");
+
+    // A tray has no supplies of its own, which is an empty list. What was not read is null.
+    assert_eq!(on["bmc"]["psus"], serde_json::json!([]));
+    assert_eq!(items(&on["bmc"]["gpus"]).count(), 4);
+    assert!(off["bmc"]["gpus"].is_null());
+    assert!(off["host"].is_null());
+    assert_eq!(off["bmc"]["power"], "Off");
+    assert!(down["bmc"].is_null());
+    assert_eq!(down["host"]["driver"], "580.105.08");
     snapshot!("facts", site.run("facts a-n01").expect(0).stdout);
 }
 

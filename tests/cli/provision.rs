@@ -1,23 +1,19 @@
 //! `provision` on the simulator, whose nodes fetch their files from the real boot server.
 
-use serde_json::Value;
+use serde_json::json;
 
 use crate::snapshot;
-use crate::support::booting::{ARMING, one_node};
-use crate::support::{Site, all_problems, items, outcomes, text, wait_until};
+use crate::support::booting::{ARMING, UNUSED_SERVER, lone_node, one_node};
+use crate::support::{Site, all_problems, items, named, outcomes, text, wait_until};
 
+/// Confirms the install, and keeps the preflight that follows it short.
 const QUICK: &str = "--yes --only identity";
 
+/// How many times a device's disk has been erased.
 fn erased(site: &Site, device: &str) -> usize {
     items(&site.writes()[device])
         .filter(|write| *write == "disk erased")
         .count()
-}
-
-fn lone_node(provision: &str) -> Site {
-    let site = Site::new();
-    one_node(&site, "198.51.100.2:8080", provision);
-    site
 }
 
 #[test]
@@ -30,21 +26,18 @@ fn the_plan_says_that_disks_will_be_erased_and_nothing_happens_without_a_yes() {
             .stdout
     );
     site.run("provision a-n01").expect(2);
-    assert!(
-        site.run("provision a-sw1 a-n01 --yes")
-            .expect(2)
-            .stderr
-            .contains("only compute devices")
-    );
-    assert!(
-        site.writes() == serde_json::json!({}) && !site.path(".bringup/sim/boot/nodes").exists()
-    );
+    site.run("provision a-sw1 a-n01 --yes")
+        .expect(2)
+        .expect_stderr("only compute devices");
+    assert_eq!(site.writes(), json!({}));
+    assert!(!site.path(".bringup/sim/boot/nodes").exists());
 }
 
 #[test]
 fn a_rack_is_installed_and_each_stalled_node_says_where_it_stopped() {
     let site = Site::new();
-    let faults = "--fault a-n03:no-dhcp --fault a-n04:download-stalls --fault a-n05:wrong-disk --fault a-n06:boots-old-os";
+    let faults = "--fault a-n03:no-dhcp --fault a-n04:download-stalls \
+                  --fault a-n05:wrong-disk --fault a-n06:boots-old-os";
     snapshot!(
         "stalls",
         site.run(&format!("provision rack-a {QUICK} {faults}"))
@@ -66,21 +59,16 @@ fn a_rack_is_installed_and_each_stalled_node_says_where_it_stopped() {
         outcomes(&report),
         "a-n02 unchanged, a-n03 done, a-n04 done, a-n05 done"
     );
-    assert_eq!(
-        (
-            items(&report["preflight"]["devices"]).count(),
-            &report["preflight"]["partial"]
-        ),
-        (4, &Value::Bool(false))
-    );
+    assert_eq!(items(&report["preflight"]["devices"]).count(), 4);
+    assert_eq!(report["preflight"]["partial"], false);
     assert_eq!(
         ["a-n02", "a-n03", "a-n04", "a-n05"].map(|device| erased(&site, device)),
         [1; 4]
     );
-    assert!(
-        items(&site.json("power status 'a-n[02-05]'", 0)["devices"])
-            .all(|device| device["next_boot"].is_null())
-    );
+    let status = site.json("power status 'a-n[02-05]'", 0);
+    for name in ["a-n02", "a-n03", "a-n04", "a-n05"] {
+        assert!(named(&status["devices"], name)["next_boot"].is_null());
+    }
 }
 
 #[test]
@@ -91,12 +79,10 @@ fn a_first_node_or_a_wave_that_ends_badly_spares_the_rest() {
         1,
     );
     assert_eq!(
-        (
-            outcomes(&report).as_str(),
-            site.writes().as_object().unwrap().len()
-        ),
-        ("a-n01 failed, a-n02 skipped, a-n03 skipped", 1)
+        outcomes(&report),
+        "a-n01 failed, a-n02 skipped, a-n03 skipped"
     );
+    assert_eq!(site.writes().as_object().unwrap().len(), 1);
     let report = site.json(
         &format!("provision 'a-n[02-04]' {QUICK} --wave 1 --fault a-n03:wrong-disk"),
         1,
@@ -110,10 +96,8 @@ fn an_installed_host_that_fails_preflight_is_no_pass() {
         "provision n1 --yes --only gpu.count --fault n1:gpu-missing",
         1,
     );
-    assert_eq!(
-        (outcomes(&report).as_str(), text(&report["verdict"])),
-        ("n1 done", "fail")
-    );
+    assert_eq!(outcomes(&report), "n1 done");
+    assert_eq!(report["verdict"], "fail");
     assert_eq!(all_problems(&report["preflight"]), ["n1 fail gpu.count"]);
     assert!(
         report["devices"][0]["steps"][2]["request"]
@@ -133,23 +117,17 @@ fn an_accepted_a_busy_or_a_misplaced_node_is_not_erased() {
         1,
     );
     assert_eq!(
-        (outcomes(&report).as_str(), site.writes()),
-        (
-            "a-n01 refused, a-n02 refused, a-n03 refused",
-            serde_json::json!({})
-        )
+        outcomes(&report),
+        "a-n01 refused, a-n02 refused, a-n03 refused"
     );
+    assert_eq!(site.writes(), json!({}));
     assert!(text(&report["devices"][0]["remedy"]).contains("--even-if-accepted"));
-    let pilot =
-        include_str!("../../inventories/gb200-pilot.yaml").replace("a-n[01-18]", "gpu[01-18]");
-    assert_eq!(
-        outcomes(
-            &site
-                .write("renamed.yaml", pilot)
-                .json("-i renamed.yaml provision gpu01 --dry-run", 1)
-        ),
-        "gpu01 refused"
-    );
+
+    // An accepted machine is still known under a new name.
+    let pilot = include_str!("../../inventories/gb200-pilot.yaml");
+    site.write("renamed.yaml", pilot.replace("a-n[01-18]", "gpu[01-18]"));
+    let renamed = site.json("-i renamed.yaml provision gpu01 --dry-run", 1);
+    assert_eq!(outcomes(&renamed), "gpu01 refused");
     site.run(&format!("provision a-n01 {QUICK} --even-if-accepted"))
         .expect(0);
     assert_eq!(
@@ -173,106 +151,101 @@ fn a_host_with_another_serial_is_given_no_leave() {
     assert_eq!(erased(&site, "n1"), 0);
 }
 
+/// Waits until the install of `n1` is at `stage`, which is `armed` or `writing`.
+fn wait_for_stage(site: &Site, stage: &str) {
+    wait_until(stage, || {
+        site.file_contains(ARMING, &format!(r#""stage": "{stage}""#))
+            && site.file_contains(".bringup/sim/journal/n1.jsonl", r#""reached","step":1"#)
+    });
+    if stage == "writing" {
+        wait_until("the disk to be erased", || {
+            site.file_contains(".bringup/sim/machines/n1.json", r#""/nodes/n1""#)
+        });
+    }
+}
+
 #[test]
 fn a_run_that_is_killed_or_stopped_is_carried_on_and_erases_once() {
-    for (signal, stage, is_resumed) in [
-        ("KILL", "armed", true),
-        ("KILL", "writing", true),
-        ("INT", "writing", true),
-        ("INT", "armed", false),
-    ] {
+    struct Case {
+        signal: &'static str,
+        stage: &'static str,
+        /// Whether the second run continues the first one's install, and does not begin its own.
+        is_resumed: bool,
+    }
+    let cases = [
+        Case {
+            signal: "KILL",
+            stage: "armed",
+            is_resumed: true,
+        },
+        Case {
+            signal: "KILL",
+            stage: "writing",
+            is_resumed: true,
+        },
+        Case {
+            signal: "INT",
+            stage: "writing",
+            is_resumed: true,
+        },
+        Case {
+            signal: "INT",
+            stage: "armed",
+            is_resumed: false,
+        },
+    ];
+    for case in cases {
         let site = lone_node("");
         let running = site.spawn(&format!("provision n1 {QUICK} --latency 100ms"));
-        let is_there = || {
-            std::fs::read_to_string(site.path(ARMING))
-                .is_ok_and(|it| it.contains(&format!("\"stage\": \"{stage}\"")))
-        };
-        wait_until(stage, || {
-            is_there()
-                && site
-                    .read(".bringup/sim/journal/n1.jsonl")
-                    .contains("\"reached\",\"step\":1")
-        });
-        wait_until("the disk to be erased", || {
-            stage != "writing"
-                || site
-                    .read(".bringup/sim/machines/n1.json")
-                    .contains("\"/nodes/n1\"")
-        });
-        running.stop(signal);
-        assert_eq!(
-            site.read(ARMING).contains("\"is_withdrawn\": true"),
-            signal == "INT"
-        );
-        // What has been erased once is not erased again for an edit.
-        one_node(
-            &site,
-            "198.51.100.2:8080",
-            if stage == "writing" {
-                "cmdline: [quiet]"
-            } else {
-                ""
-            },
-        );
+        wait_for_stage(&site, case.stage);
+        running.stop(case.signal);
+        let is_withdrawn = site.read(ARMING).contains("\"is_withdrawn\": true");
+        assert_eq!(is_withdrawn, case.signal == "INT");
+
+        // A disk that has been erased once is not erased again because the inventory was edited.
+        if case.stage == "writing" {
+            one_node(&site, UNUSED_SERVER, "cmdline: [quiet]");
+        }
         let report = site.json(&format!("provision n1 {QUICK}"), 0);
+        assert_eq!(outcomes(&report), "n1 done");
+        let is_resumed = report["devices"][0]["resumes"].is_string();
         assert_eq!(
-            (
-                outcomes(&report).as_str(),
-                report["devices"][0]["resumes"].is_string()
-            ),
-            ("n1 done", is_resumed),
-            "{signal} {stage}"
+            is_resumed, case.is_resumed,
+            "{} {}",
+            case.signal, case.stage
         );
-        assert_eq!(
-            (erased(&site, "n1"), site.path(ARMING).exists()),
-            (1, false)
-        );
+        assert_eq!(erased(&site, "n1"), 1);
+        assert!(!site.path(ARMING).exists());
     }
 }
 
 #[test]
 fn a_missing_or_spoilt_image_stops_a_real_run_before_anything_is_touched() {
     let site = lone_node("image: ubuntu-golden");
-    let inventory = site
-        .read("inventory.yaml")
-        .replace("simulator: {}\n", "")
-        .replace("192.0.2.11", "127.0.0.1:1");
-    site.write("inventory.yaml", inventory)
-        .write("secret", "unused");
-    assert!(
-        site.run("provision n1 --yes")
-            .expect(2)
-            .stderr
-            .contains("bringup image build ubuntu-golden --arch x86-64")
-    );
+    site.edit("inventory.yaml", "simulator: {}\n", "");
+    site.edit("inventory.yaml", "192.0.2.11", "127.0.0.1:1");
+    site.write("secret", "unused");
+    site.run("provision n1 --yes")
+        .expect(2)
+        .expect_stderr("bringup image build ubuntu-golden --arch x86-64");
     let media = |name: &str| format!("images/media/ubuntu-golden-x86-64/{name}");
-    let sum = |name| {
-        format!(
-            "{}  {name}\n",
-            site.write(&media(name), name).sha256(&media(name))
-        )
-    };
-    site.write(
-        &media("SHA256SUMS"),
-        ["kernel", "initrd", "disk.raw.zst"].map(sum).concat(),
-    );
+    let mut sums = String::new();
+    for name in ["kernel", "initrd", "disk.raw.zst"] {
+        site.write(&media(name), name);
+        sums += &format!("{}  {name}\n", site.sha256(&media(name)));
+    }
+    site.write(&media("SHA256SUMS"), sums);
     site.write(
         &media("packages.tsv"),
         "nvidia-driver-580-open\t580.65.06-1\n",
     );
-    assert!(
-        site.run("provision n1 --yes")
-            .expect(2)
-            .stderr
-            .contains("was not built with")
-    );
+    site.run("provision n1 --yes")
+        .expect(2)
+        .expect_stderr("was not built with");
     site.write(&media("disk.raw.zst"), "other");
-    assert!(
-        site.run("provision n1 --yes")
-            .expect(1)
-            .stderr
-            .contains("and not that in SHA256SUMS")
-    );
+    site.run("provision n1 --yes")
+        .expect(1)
+        .expect_stderr("and not that in SHA256SUMS");
 }
 
 #[test]
@@ -282,10 +255,8 @@ fn an_image_whose_driver_does_not_load_costs_one_node() {
         "provision a-n01 a-n02 --yes --only software --fault a-n01:old-driver",
         1,
     );
-    assert_eq!(
-        (outcomes(&report).as_str(), erased(&site, "a-n02")),
-        ("a-n01 done, a-n02 skipped", 0)
-    );
+    assert_eq!(outcomes(&report), "a-n01 done, a-n02 skipped");
+    assert_eq!(erased(&site, "a-n02"), 0);
 }
 
 #[test]

@@ -10,12 +10,14 @@ use russh::keys::ssh_key::{HashAlg, LineEnding, PrivateKey};
 use serde_json::Value;
 
 use crate::snapshot;
-use crate::support::{Site, text};
+use crate::support::{Site, assert_contains, replace_pattern, text};
 
+/// The contents of an archive's files by their names, in the archive's order.
 type Members = IndexMap<String, Vec<u8>>;
 
 const VERIFY: &str = "verify record.tar --signers key.pub";
 
+/// A fixed key. The signer's seed is 1.
 fn key(seed: u8) -> PrivateKey {
     Ed25519Keypair::from_seed(&[seed; 32]).into()
 }
@@ -26,6 +28,9 @@ pub fn write_key_pair(site: &Site) {
     site.write("key.pub", key(1).public_key().to_openssh().unwrap());
 }
 
+/// Runs the command `run`, and signs its result into `record.tar` with these flags.
+///
+/// The site also has an empty baseline, `other.yaml`.
 fn signed(run: &str, flags: &str) -> Site {
     let site = Site::new();
     write_key_pair(&site);
@@ -35,30 +40,25 @@ fn signed(run: &str, flags: &str) -> Site {
     site
 }
 
-fn unpack(bytes: impl Read) -> Members {
-    let member = |entry: std::io::Result<tar::Entry<'_, _>>| {
-        let (mut entry, mut bytes) = (entry.unwrap(), Vec::new());
+/// Reads a tar archive.
+fn unpack(archive: impl Read) -> Members {
+    let mut members = Members::new();
+    for entry in tar::Archive::new(archive).entries().unwrap() {
+        let mut entry = entry.unwrap();
+        let mut bytes = Vec::new();
         entry.read_to_end(&mut bytes).unwrap();
-        (entry.path().unwrap().display().to_string(), bytes)
-    };
-    tar::Archive::new(bytes)
-        .entries()
-        .unwrap()
-        .map(member)
-        .collect()
+        members.insert(entry.path().unwrap().display().to_string(), bytes);
+    }
+    members
 }
 
-/// It writes any name and any size that it is given.
+/// A tar header like bringup's own, with any name and size, even one that `tar` would refuse.
 fn header(name: &str, size: u64, kind: tar::EntryType) -> tar::Header {
     let mut header = tar::Header::new_gnu();
     header.as_old_mut().name[..name.len()].copy_from_slice(name.as_bytes());
-    header.as_old_mut().linkflag = [kind.as_byte()].map(|flag| {
-        if kind.is_file() {
-            header.as_old().linkflag[0]
-        } else {
-            flag
-        }
-    });
+    if !kind.is_file() {
+        header.set_entry_type(kind);
+    }
     header.set_size(size);
     header.set_mode(0o644);
     header.set_uid(0);
@@ -68,30 +68,30 @@ fn header(name: &str, size: u64, kind: tar::EntryType) -> tar::Header {
     header
 }
 
+/// Writes a tar archive.
 fn pack(members: &Members) -> Vec<u8> {
     let mut archive = tar::Builder::new(Vec::new());
     for (name, bytes) in members {
-        archive
-            .append(
-                &header(name, bytes.len() as u64, tar::EntryType::Regular),
-                &bytes[..],
-            )
-            .unwrap();
+        let header = header(name, bytes.len() as u64, tar::EntryType::Regular);
+        archive.append(&header, &bytes[..]).unwrap();
     }
     archive.into_inner().unwrap()
 }
 
+/// Compresses an archive.
 fn gzip(bytes: &[u8]) -> Vec<u8> {
     let mut packed = GzEncoder::new(Vec::new(), flate2::Compression::default());
     packed.write_all(bytes).unwrap();
     packed.finish().unwrap()
 }
 
+/// The files in the site's `record.tar`.
 fn members(site: &Site) -> Members {
     unpack(std::fs::File::open(site.path("record.tar")).unwrap())
 }
 
-/// As a dishonest signer would write it: with the right hashes and a good signature.
+/// Replaces a member of `record.tar` as a dishonest signer would: with the right hash and a good
+/// signature.
 fn forge(site: &Site, mut members: Members, name: &str, bytes: Vec<u8>) {
     let mut manifest: Value = serde_json::from_slice(&members["manifest.json"]).unwrap();
     manifest["files"][name] = site.write("member", &bytes).sha256("member").into();
@@ -118,38 +118,26 @@ fn a_record_is_checked_by_someone_who_has_nothing_else() {
         .stdout;
     snapshot!(
         "verify",
-        regex::Regex::new(r"at \S+ \S+ UTC")
-            .unwrap()
-            .replace(&shown, "at TIME")
-            .to_string()
+        replace_pattern(&shown, r"at \S+ \S+ UTC", "at TIME")
     );
-    assert!(site.read("page.html").contains("Rejected") && !site.path(".bringup").exists());
+    assert!(site.read("page.html").contains("Rejected"));
+    assert!(!site.path(".bringup").exists());
 
     assert_eq!(
         site.json("verify record.tar", 3)["signer"]["status"],
         "unknown"
     );
-    let listed = |line: String, code| {
-        _ = site
-            .write("signers", line)
-            .run("verify record.tar --signers signers")
-            .expect(code)
+
+    let verify_with_signer = |line: String| {
+        site.write("signers", line);
+        site.run("verify record.tar --signers signers")
     };
-    listed(key(2).public_key().to_openssh().unwrap(), 1);
-    listed(
-        format!(
-            "lead@site.example namespaces=\"git\" {}",
-            site.read("key.pub")
-        ),
-        1,
-    );
-    listed(
-        format!(
-            "lead@site.example namespaces=\"bringup-*\" {}",
-            site.read("key.pub")
-        ),
-        0,
-    );
+    let public_key = site.read("key.pub");
+    let allowed_for =
+        |namespaces| format!("lead@site.example namespaces=\"{namespaces}\" {public_key}");
+    verify_with_signer(key(2).public_key().to_openssh().unwrap()).expect(1);
+    verify_with_signer(allowed_for("git")).expect(1);
+    verify_with_signer(allowed_for("bringup-*")).expect(0);
 }
 
 #[test]
@@ -199,7 +187,9 @@ fn a_signed_verdict_that_the_evidence_does_not_give_is_shown() {
 #[test]
 fn an_archive_that_leaves_its_folder_or_is_absurd_is_refused() {
     let site = signed("preflight a-ps1", "");
-    let (members, outside) = (members(&site), site.path("outside").display().to_string());
+    let members = members(&site);
+    let outside = site.path("outside").display().to_string();
+    // An archive of one header, and the two empty blocks that end every archive.
     let only =
         |name: &str, size, kind| [header(name, size, kind).as_bytes(), &[0; 1024][..]].concat();
     let cases = [
@@ -240,10 +230,8 @@ fn an_archive_that_leaves_its_folder_or_is_absurd_is_refused() {
 #[test]
 fn the_marks_are_on_the_first_page_and_in_verify() {
     let site = signed("preflight a-n01 --via bmc", "--baseline other.yaml");
-    let (page, shown) = (
-        String::from_utf8(members(&site)["report.html"].clone()).unwrap(),
-        site.run(VERIFY).expect(0).stdout,
-    );
+    let page = String::from_utf8(members(&site)["report.html"].clone()).unwrap();
+    let shown = site.run(VERIFY).expect(0).stdout;
     let first_page = page.split("</section>").next().unwrap();
     for mark in [
         "SIMULATED",
@@ -251,7 +239,8 @@ fn the_marks_are_on_the_first_page_and_in_verify() {
         "PARTIAL: the run leaves out",
         "JUDGED AGAIN",
     ] {
-        assert!(first_page.contains(mark) && shown.contains(mark), "{mark}");
+        assert_contains(first_page, mark);
+        assert_contains(&shown, mark);
     }
 }
 
@@ -260,7 +249,11 @@ fn other_limits_judge_the_same_figures_and_say_so() {
     let site = Site::new();
     let playbook = |limit| {
         format!(
-            "schema: 1\nstages: [{{name: node, test: nccl, scope: node, size: 16GiB, limits: {{busbw: '>= {limit} GB/s'}}}}]"
+            "\
+schema: 1
+stages:
+  - {{name: node, test: nccl, scope: node, size: 16GiB, limits: {{busbw: '>= {limit} GB/s'}}}}
+"
         )
     };
     site.write("hard.yaml", playbook(5000))
@@ -282,57 +275,34 @@ fn a_bundle_has_what_a_return_needs() {
     site.run("accept a-n01 a-n02 --playbook smoke --fault a-n02:slow-gpu")
         .expect(1);
     site.run("bundle a-n02 -o return.tar.gz").expect(0);
-    let files = unpack(GzDecoder::new(
-        std::fs::File::open(site.path("return.tar.gz")).unwrap(),
-    ));
-    let file = |end: &str| {
-        String::from_utf8_lossy(
-            files
-                .iter()
-                .find(|(name, _)| name.ends_with(end))
-                .unwrap()
-                .1,
-        )
+    let bundle = std::fs::File::open(site.path("return.tar.gz")).unwrap();
+    let files = unpack(GzDecoder::new(bundle));
+    let file = |suffix: &str| {
+        let name = files.keys().find(|name| name.ends_with(suffix)).unwrap();
+        String::from_utf8_lossy(&files[name])
     };
-    assert!(
-        file("facts.txt").contains("SIMA-N02-G3") && file("facts.txt").contains("HGX_FW_GPU_0")
-    );
-    assert!(
-        file("a-n01.txt").contains("busbw")
-            && file("a-n02.txt").contains("busbw")
-            && file("kernel-log.txt").contains('$')
-    );
-    let readme = regex::Regex::new(r"begun \S+ \S+ UTC")
-        .unwrap()
-        .replace(&file("README.md"), "begun TIME")
-        .to_string();
-    snapshot!(
-        "bundle",
-        files
-            .keys()
-            .map(|name| format!("{name}\n"))
-            .chain(["\n".into(), readme])
-            .collect::<String>()
-    );
+    assert_contains(&file("facts.txt"), "SIMA-N02-G3");
+    assert_contains(&file("facts.txt"), "HGX_FW_GPU_0");
+    assert_contains(&file("a-n01.txt"), "busbw");
+    assert_contains(&file("a-n02.txt"), "busbw");
+    assert_contains(&file("kernel-log.txt"), "$");
+
+    let names: String = files.keys().map(|name| format!("{name}\n")).collect();
+    let readme = replace_pattern(&file("README.md"), r"begun \S+ \S+ UTC", "begun TIME");
+    snapshot!("bundle", format!("{names}\n{readme}"));
 }
 
 #[test]
 fn no_report_replaces_a_record_or_a_key_and_facts_are_not_signed() {
     let site = signed("preflight a-ps1", "");
     for file in ["record.tar", "key"] {
-        assert!(
-            site.run(&format!("report last -o {file}"))
-                .expect(2)
-                .stderr
-                .contains("give -o another name")
-        );
+        site.run(&format!("report last -o {file}"))
+            .expect(2)
+            .expect_stderr("give -o another name");
     }
     site.run(VERIFY).expect(0);
     site.run("facts a-ps1").expect(0);
-    assert!(
-        site.run("sign last --key key")
-            .expect(2)
-            .stderr
-            .contains("only read facts")
-    );
+    site.run("sign last --key key")
+        .expect(2)
+        .expect_stderr("only read facts");
 }

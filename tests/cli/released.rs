@@ -1,12 +1,14 @@
-//! What a release stored must open in every later one. Never make these fixtures again: add a folder for a new schema.
+//! What a release stored must open in every later one.
 //!
-//! `site.tar.gz` is a site's whole folder: its inputs, and a state folder with a preflight, an acceptance run, a drift
-//! run, a waiver, a note, tags, a journal and trusted keys. `record.tar` is that acceptance run, signed.
+//! Never make these fixtures again: add a folder for a new schema. `site.tar.gz` is a site's whole
+//! folder. It has the inputs, and a state folder with a preflight, an acceptance run, a drift run,
+//! a waiver, a note, tags, a journal and trusted keys. `record.tar` is that acceptance run, signed.
 
 use flate2::read::GzDecoder;
 
-use crate::support::{Site, all_problems, finding, items, text};
+use crate::support::{Site, all_problems, fields, finding, items, text};
 
+/// The site that release 1 left.
 fn schema_1() -> Site {
     let site = Site::new();
     let packed = &include_bytes!("../fixtures/schema-1/site.tar.gz")[..];
@@ -20,21 +22,17 @@ fn schema_1() -> Site {
 fn runs_of_schema_1_give_their_verdicts_with_their_waivers_and_notes() {
     let site = schema_1();
     let listed = site.run("runs list --format json").expect(0);
-    let said =
-        |run: &serde_json::Value| format!("{} {}", text(&run["command"]), text(&run["verdict"]));
-    let runs: Vec<_> = items(&listed.json()["runs"]).map(said).collect();
-    assert_eq!(
-        (runs.join(", "), &*listed.stderr),
-        ("drift fail, accept pass, preflight fail".into(), "")
-    );
+    let runs: Vec<String> = items(&listed.json()["runs"])
+        .map(|run| fields(run, &["command", "verdict"]))
+        .collect();
+    assert_eq!(runs, ["drift fail", "accept pass", "preflight fail"]);
+    assert_eq!(listed.stderr, "");
 
     let first = site.json("report first", 0);
     assert_eq!(all_problems(&first), ["n1 waived firmware.bmc"]);
     let waived = finding(&first, "n1", "firmware.bmc");
-    assert_eq!(
-        (text(&waived["waiver"]["approver"]), text(&waived["owner"])),
-        ("site lead", "firmware crew")
-    );
+    assert_eq!(waived["waiver"]["approver"], "site lead");
+    assert_eq!(waived["owner"], "firmware crew");
     assert_eq!(items(&site.json("report pilot", 0)["stages"]).count(), 6);
     assert_eq!(
         all_problems(&site.json("report last", 1)),
@@ -43,40 +41,28 @@ fn runs_of_schema_1_give_their_verdicts_with_their_waivers_and_notes() {
     site.run("report pilot --format html").expect(0);
 
     assert_eq!(items(&site.json("waivers", 0)["waivers"]).count(), 1);
-    assert!(
-        site.run("journal")
-            .expect(0)
-            .stdout
-            .contains("began bmc locator")
-    );
+    site.run("journal")
+        .expect(0)
+        .expect_stdout("began bmc locator");
     assert_eq!(items(&site.json("trust list", 0)["keys"]).count(), 2);
-    assert!(site.run("export ansible").expect(0).stdout.contains("n1"));
-    assert_eq!(
-        finding(
-            &site.json("drift n1 --since pilot --via bmc", 0),
-            "n1",
-            "drift.bios"
-        )["status"],
-        "pass"
-    );
+    site.run("export ansible").expect(0).expect_stdout("n1");
+    let drift = site.json("drift n1 --since pilot --via bmc", 0);
+    assert_eq!(finding(&drift, "n1", "drift.bios")["status"], "pass");
 }
 
 #[test]
 fn inputs_of_schema_1_load() {
     let site = schema_1();
     for name in ["gb200-pilot", "dgx-h100-pilot"] {
-        let lines = [
-            "inventory lint",
-            "accept all --dry-run",
-            &format!("image render all -o {name}"),
-        ];
-        lines.iter().for_each(|line| {
-            _ = site
-                .run(&format!("-i inventories/{name}.yaml {line}"))
-                .expect(0)
-        });
+        let render = format!("image render all -o {name}");
+        for line in ["inventory lint", "accept all --dry-run", &render] {
+            site.run(&format!("-i inventories/{name}.yaml {line}"))
+                .expect(0);
+        }
     }
-    site.run("-i inventories/dgx-h100-pilot.yaml firmware update a-n01 --dry-run --fault a-n01:runs=*-1.2").expect(0);
+    let update = "firmware update a-n01 --dry-run --fault a-n01:runs=*-1.2";
+    site.run(&format!("-i inventories/dgx-h100-pilot.yaml {update}"))
+        .expect(0);
 }
 
 #[test]
@@ -91,28 +77,21 @@ fn a_record_of_schema_1_verifies() {
         include_bytes!("../fixtures/schema-1/signer.pub"),
     );
     let verified = site.json("verify record.tar --signers signer.pub", 0);
-    assert_eq!(
-        (text(&verified["verdict"]), &verified["waiver_count"]),
-        ("pass", &1.into())
-    );
+    assert_eq!(verified["verdict"], "pass");
+    assert_eq!(verified["waiver_count"], 1);
 }
 
 #[test]
 fn a_check_that_is_newer_than_a_run_is_named_and_not_judged() {
+    // Make the run look as if it were saved before this check existed.
     let site = schema_1();
-    let folder = site.json("runs show first", 0)["folder"].take();
-    let [run, host] =
-        ["run.json", "evidence/n1.ssh.json"].map(|name| format!("{}/{name}", text(&folder)));
-    [run, host].iter().for_each(|file| {
-        _ = site.write(
-            file,
-            site.read(file).replace("\"software.reboot\"", "\"other\""),
-        )
-    });
-    assert!(
-        site.run("report first")
-            .expect(0)
-            .stdout
-            .contains("software.reboot.")
-    );
+    let shown = site.json("runs show first", 0);
+    for name in ["run.json", "evidence/n1.ssh.json"] {
+        let file = format!("{}/{name}", text(&shown["folder"]));
+        let older = site.read(&file).replace("\"software.reboot\"", "\"other\"");
+        site.write(&file, older);
+    }
+    site.run("report first")
+        .expect(0)
+        .expect_stdout("software.reboot.");
 }

@@ -1,9 +1,9 @@
-//! Saved runs.
+//! Saved runs: judging them again, and what is left of one that was killed or damaged.
 
 use std::fs;
 
 use crate::snapshot;
-use crate::support::{Site, all_problems, finding, text, wait_until};
+use crate::support::{Site, all_problems, finding, run_folder, text, wait_until};
 
 #[test]
 fn a_saved_run_is_judged_the_same_without_its_inputs() {
@@ -47,9 +47,10 @@ fn a_killed_run_keeps_what_it_had_and_passes_nothing_else() {
     let site = Site::new();
     let running =
         site.spawn("preflight a-n01 a-n02 --via ssh --timeout 5m --fault a-n02:nvidia-smi-hangs");
-    let has_one = |run: fs::DirEntry| run.path().join("evidence/a-n01.ssh.json").exists();
+    let has_first_host = |run: fs::DirEntry| run.path().join("evidence/a-n01.ssh.json").exists();
     wait_until("one host", || {
-        fs::read_dir(site.path(".bringup/sim/runs")).is_ok_and(|runs| runs.flatten().any(has_one))
+        fs::read_dir(site.path(".bringup/sim/runs"))
+            .is_ok_and(|runs| runs.flatten().any(has_first_host))
     });
     running.stop("KILL");
     snapshot!("killed", site.run("report last").expect(3).stdout);
@@ -58,37 +59,28 @@ fn a_killed_run_keeps_what_it_had_and_passes_nothing_else() {
 #[test]
 fn damaged_or_newer_files_are_named_and_never_pass() {
     let site = Site::new();
-    let id = text(&site.json("preflight a-ps1", 0)["run"]).to_owned();
-    let file = format!(".bringup/sim/runs/{id}/evidence/a-ps1.bmc.json");
+    let report = site.json("preflight a-ps1", 0);
+    let file = format!("{}/evidence/a-ps1.bmc.json", run_folder(&report));
     let whole = site.read(&file);
-    assert!(
-        site.write(&file, &whole[..900])
-            .run("report last")
-            .expect(4)
-            .stderr
-            .contains("a-ps1.bmc.json")
-    );
+    site.write(&file, &whole[..900])
+        .run("report last")
+        .expect(4)
+        .expect_stderr("a-ps1.bmc.json");
     let newer = whole.replacen("\"schema\": 1", "\"schema\": 2", 1);
-    assert!(
-        site.write(&file, newer)
-            .run("report last")
-            .expect(4)
-            .stderr
-            .contains("upgrade bringup")
-    );
+    site.write(&file, newer)
+        .run("report last")
+        .expect(4)
+        .expect_stderr("upgrade bringup");
     site.run("report ../runs").expect(2);
 }
 
 #[test]
 fn a_run_that_cannot_be_saved_is_our_own_trouble() {
     let site = Site::new();
-    assert!(
-        site.write("taken", "")
-            .run("preflight a-ps1 --state taken")
-            .expect(4)
-            .stderr
-            .contains("taken")
-    );
+    site.write("taken", "")
+        .run("preflight a-ps1 --state taken")
+        .expect(4)
+        .expect_stderr("taken");
 }
 
 #[test]
@@ -126,11 +118,7 @@ racks:
     let live = site.json("preflight n1", 0);
 
     // Release 1 saved a bare number of watts, so this also shows that its runs open.
-    let saved = site.read(&format!(
-        ".bringup/sim/runs/{}/run.json",
-        text(&live["run"])
-    ));
-    let saved: serde_json::Value = serde_json::from_str(&saved).unwrap();
+    let saved = site.read_json(&format!("{}/run.json", run_folder(&live)));
     assert_eq!(saved["devices"][0]["facility"]["device_power"], 11000.0);
 
     assert_eq!(site.json("report last", 0), live);

@@ -1,8 +1,7 @@
 //! Against `sim serve`, where bringup uses its addresses, passwords and keys as it would real ones.
 
-use serde_json::json;
-
-use crate::support::{Site, all_problems, finding, reserve_port, text};
+use crate::snapshot;
+use crate::support::{Site, all_problems, column, finding, reserve_port, text};
 
 #[test]
 fn reading_writes_nothing_closes_every_session_and_saves_no_secret() {
@@ -10,24 +9,20 @@ fn reading_writes_nothing_closes_every_session_and_saves_no_secret() {
     let simulator = site.serve("a-n01 a-sw1 a-ps1");
     let ran = site.run("-i served.yaml preflight all -vv").expect(0);
     let tally = simulator.tally();
-    assert_eq!(
-        [
-            &tally["writes"],
-            &tally["open_sessions"],
-            &tally["rejected_logins"]
-        ],
-        [&json!(0); 3]
-    );
+    assert_eq!(tally["writes"], 0);
+    assert_eq!(tally["open_sessions"], 0);
+    assert_eq!(tally["rejected_logins"], 0);
+
+    // The log and the evidence are both in this text, so a leak in either would show.
     let everything = site.state() + &ran.stdout + &ran.stderr;
-    assert!(everything.contains("method=GET") && everything.contains("SetupPassword"));
-    for secret in [
-        site.read("served.files/password").as_str(),
-        "simulated-token",
-        "5ca1ab1e",
-    ] {
+    assert!(everything.contains("method=GET"));
+    assert!(everything.contains("SetupPassword"));
+    let password = site.read("served.files/password");
+    for secret in [password.as_str(), "simulated-token", "5ca1ab1e"] {
         assert!(!everything.contains(secret), "{secret}");
     }
-    assert!(!site.path(".bringup/trust").exists() && !site.path(".bringup/runs").exists());
+    assert!(!site.path(".bringup/trust").exists());
+    assert!(!site.path(".bringup/runs").exists());
 }
 
 #[test]
@@ -41,44 +36,39 @@ fn a_wrong_password_is_tried_once() {
     assert_eq!(simulator.tally()["rejected_logins"], 1);
 }
 
+/// Exchanges two strings throughout `served.yaml`.
+fn swap_in_inventory(site: &Site, one: &str, other: &str) {
+    site.edit("served.yaml", one, "@@");
+    site.edit("served.yaml", other, one);
+    site.edit("served.yaml", "@@", other);
+}
+
 #[test]
 fn swapped_devices_are_said_to_be() {
     let site = Site::new();
     let _simulator = site.serve("a-n01 a-n02");
-    let swapped = site
-        .read("served.yaml")
-        .replace("N01", "N00")
-        .replace("N02", "N01")
-        .replace("N00", "N02");
-    let report = site
-        .write("served.yaml", swapped)
-        .json("-i served.yaml preflight all --only identity", 1);
+    swap_in_inventory(&site, "N01", "N02");
+    let report = site.json("-i served.yaml preflight all --only identity", 1);
     assert_eq!(
         all_problems(&report),
         ["a-n01 fail identity.serial", "a-n02 fail identity.serial"]
     );
-    assert!(
-        text(&finding(&report, "a-n01", "identity.serial")["message"])
-            .starts_with("swapped with a-n02")
-    );
+    let message = text(&finding(&report, "a-n01", "identity.serial")["message"]);
+    assert!(message.starts_with("swapped with a-n02"), "{message}");
 }
 
 #[test]
 fn a_swap_between_racks_is_seen_from_the_first_rack_too() {
     let site = Site::new();
     let _simulator = site.serve("a-n01 b-n02");
-    let served = site.read("served.yaml");
-    let serials = regex::Regex::new(r#""serial": *"([^"]+)""#).unwrap();
-    let [a, b] = [0, 1].map(|at| serials.captures_iter(&served).nth(at).unwrap()[1].to_owned());
-    site.write(
-        "served.yaml",
-        served.replace(&a, "@@").replace(&b, &a).replace("@@", &b),
-    );
+    let listed = site.json("-i served.yaml inventory list", 0);
+    let serials = column(&listed["devices"], "serial");
+    swap_in_inventory(&site, serials[0], serials[1]);
     let report = site.json("-i served.yaml preflight all --only identity", 1);
     for (device, other) in [("a-n01", "b-n02"), ("b-n02", "a-n01")] {
-        let message = &finding(&report, device, "identity.serial")["message"];
+        let message = text(&finding(&report, device, "identity.serial")["message"]);
         assert!(
-            text(message).starts_with(&format!("swapped with {other}")),
+            message.starts_with(&format!("swapped with {other}")),
             "{message}"
         );
     }
@@ -86,7 +76,8 @@ fn a_swap_between_racks_is_seen_from_the_first_rack_too() {
 
 #[test]
 fn a_changed_certificate_gets_no_password_until_it_is_accepted() {
-    let (site, port) = (Site::new(), reserve_port());
+    let site = Site::new();
+    let port = reserve_port();
     let simulator = site.serve(&format!("a-ps1 --port {port}"));
     site.run("-i served.yaml preflight all").expect(0);
     site.run("-i served.yaml trust accept a-ps1").expect(2);
@@ -94,7 +85,7 @@ fn a_changed_certificate_gets_no_password_until_it_is_accepted() {
 
     let changed = format!("a-ps1 --port {port} --fault a-ps1:bmc-certificate");
     let simulator = site.serve(&changed);
-    crate::snapshot!(
+    snapshot!(
         "changed_certificate",
         site.run("-i served.yaml preflight all").expect(3).stdout
     );
@@ -114,15 +105,9 @@ fn a_simulator_passed_off_as_real_still_marks_the_run() {
     for via in ["bmc", "ssh"] {
         let site = Site::new();
         let _simulator = site.serve("a-n01");
-        site.write(
-            "served.yaml",
-            site.read("served.yaml")
-                .replace("simulator: {external: true}\n", ""),
-        );
-        assert_eq!(
-            site.json(&format!("-i served.yaml preflight all --via {via}"), 0)["simulated"],
-            true
-        );
+        site.edit("served.yaml", "simulator: {external: true}\n", "");
+        let report = site.json(&format!("-i served.yaml preflight all --via {via}"), 0);
+        assert_eq!(report["simulated"], true);
         assert_eq!(site.path(".bringup/runs").read_dir().unwrap().count(), 0);
         assert_eq!(site.json("report last", 0)["simulated"], true);
     }

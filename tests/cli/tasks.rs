@@ -1,4 +1,4 @@
-//! The many ways in which a BMC says that a flash is under way, each of which must keep the power on.
+//! The many ways in which a BMC says that a flash is under way. Each must keep the power on.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -7,15 +7,15 @@ use serde_json::{Value, json};
 use wiremock::matchers::path;
 use wiremock::{Mock, Request, ResponseTemplate};
 
-use crate::mock_bmc::{Bmc, SESSIONS, SYSTEM, link, ok, system};
+use crate::mock_bmc::{ALWAYS, Bmc, SESSIONS, SYSTEM, link, ok, system};
 use crate::support::{outcomes, text};
 
 const TASKS: &str = "/redfish/v1/TaskService/Tasks";
 const JOB: &str = "/redfish/v1/JobService/Jobs/1";
 const UPDATES: &str = "/redfish/v1/UpdateService";
 const RESET: &str = "/redfish/v1/Systems/1/Actions/ComputerSystem.Reset";
-const ALWAYS: u64 = u64::MAX;
 
+/// The mock's usual system, with a reset action.
 fn system_with_reset() -> Value {
     let mut system = system();
     system["Actions"] = json!({"#ComputerSystem.Reset": {"target": RESET}});
@@ -26,10 +26,14 @@ fn system_with_reset() -> Value {
 async fn with_task(mut task: Value) -> Bmc {
     let bmc = Bmc::start().await;
     let root = json!({
-        "Systems": link("/redfish/v1/Systems"), "Chassis": link("/redfish/v1/Chassis"), "UpdateService": link(UPDATES),
-        "Tasks": link("/redfish/v1/TaskService"), "Links": {"Sessions": link(SESSIONS)},
+        "Systems": link("/redfish/v1/Systems"),
+        "Chassis": link("/redfish/v1/Chassis"),
+        "UpdateService": link(UPDATES),
+        "Tasks": link("/redfish/v1/TaskService"),
+        "Links": {"Sessions": link(SESSIONS)},
     });
-    (task["@odata.id"], task["Name"]) = (format!("{TASKS}/1").into(), "Firmware update".into());
+    task["@odata.id"] = format!("{TASKS}/1").into();
+    task["Name"] = "Firmware update".into();
     let tree = [
         ("/redfish/v1/", root),
         (SYSTEM, system_with_reset()),
@@ -42,46 +46,43 @@ async fn with_task(mut task: Value) -> Bmc {
     bmc
 }
 
+/// Whether `power off` would go ahead. A refusal must be because of a firmware update.
 #[track_caller]
 fn may_power_off(bmc: &Bmc) -> bool {
     let ran = bmc.site.run("power off n1 --dry-run --format json");
-    let message = ran.json()["devices"][0]["message"].take();
+    if ran.code == 0 {
+        return true;
+    }
+    let report = ran.json();
+    let message = text(&report["devices"][0]["message"]);
     assert!(
-        ran.code == 0
-            || ["update", "flashing"]
-                .iter()
-                .any(|why| text(&message).contains(why)),
+        message.contains("update") || message.contains("flashing"),
         "{message}"
     );
-    ran.code == 0
+    false
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_task_holds_the_power_until_it_has_ended_or_waits_for_the_reboot() {
-    let cases = [
-        (json!({"TaskState": "Running"}), false),
-        (json!({"TaskState": "Completed"}), true),
-        (json!({"TaskState": "Exception"}), true),
-        (json!({"TaskState": "Stopping"}), false),
-        (
-            json!({"TaskState": "Stopping", "Messages": [{"MessageId": "TaskEvent.1.0.TaskPaused"}]}),
-            true,
-        ),
-        (
-            json!({"TaskState": "UserIntervention", "PercentComplete": 40}),
-            false,
-        ),
-        (
-            json!({"TaskState": "UserIntervention", "PercentComplete": 100}),
-            true,
-        ),
+    let under_way = [
+        json!({"TaskState": "Running"}),
+        json!({"TaskState": "Stopping"}),
+        json!({"TaskState": "UserIntervention", "PercentComplete": 40}),
     ];
-    for (task, is_over) in cases {
-        assert_eq!(
-            may_power_off(&with_task(task.clone()).await),
-            is_over,
-            "{task}"
-        );
+    for task in under_way {
+        let bmc = with_task(task.clone()).await;
+        assert!(!may_power_off(&bmc), "{task}");
+    }
+
+    let over = [
+        json!({"TaskState": "Completed"}),
+        json!({"TaskState": "Exception"}),
+        json!({"TaskState": "Stopping", "Messages": [{"MessageId": "TaskEvent.1.0.TaskPaused"}]}),
+        json!({"TaskState": "UserIntervention", "PercentComplete": 100}),
+    ];
+    for task in over {
+        let bmc = with_task(task.clone()).await;
+        assert!(may_power_off(&bmc), "{task}");
     }
 }
 

@@ -2,8 +2,10 @@
 
 use serde_json::{Value, json};
 
+use crate::snapshot;
 use crate::support::{Site, items, outcomes, text};
 
+/// Each vendor, and the model of its server.
 const MODELS: [(&str, &str); 4] = [
     ("dell", "PowerEdge XE9680"),
     ("hpe", "ProLiant Compute XD685"),
@@ -11,39 +13,61 @@ const MODELS: [(&str, &str); 4] = [
     ("supermicro", "SYS-821GE-TNHR"),
 ];
 
-/// One server of each vendor. The packages are in files named after them.
+/// One server of each vendor, named after the vendor, and a catalogue of two BIOS and two BMC
+/// packages. The baselines pin the newer of each.
 fn site() -> Site {
-    let (site, mut devices) = (Site::new(), String::new());
+    let site = Site::new();
+    let mut inventory = String::from(
+        "\
+schema: 1
+simulator: {}
+catalogue: catalogue.yaml
+racks:
+  r:
+    devices:
+",
+    );
     for (vendor, model) in MODELS {
         let pins = format!(
-            "schema: 1\nplatform: hgx-h100\nhardware: {{model: {model}}}\nfirmware: {{bios: '2.0', bmc: '7.0'}}\nbios: {{Sriov: Enabled}}"
+            "\
+schema: 1
+platform: hgx-h100
+hardware: {{model: {model}}}
+firmware: {{bios: '2.0', bmc: '7.0'}}
+bios: {{Sriov: Enabled}}
+"
         );
         site.write(&format!("baselines/{vendor}.yaml"), pins);
-        devices += &format!(
-            "{{name: {vendor}, baseline: {vendor}, serial: S-{vendor}, bmc: {{address: 192.0.2.1}}, ssh: {{address: 192.0.2.2}}}}, "
-        );
+        let identity = format!("name: {vendor}, baseline: {vendor}, serial: S-{vendor}");
+        let addresses = "bmc: {address: 192.0.2.1}, ssh: {address: 192.0.2.2}";
+        inventory += &format!("      - {{{identity}, {addresses}}}\n");
     }
-    site.write(
-        "inventory.yaml",
-        format!("schema: 1\nsimulator: {{}}\ncatalogue: catalogue.yaml\nracks: {{r: {{devices: [{devices}]}}}}"),
-    );
+    site.write("inventory.yaml", inventory);
+
     let packages = [
-        ("bios", "2.0", "reboot"),
-        ("bios", "1.0", "reboot"),
-        ("bmc", "7.0", "none"),
-        ("bmc", "6.0", "none"),
+        package(&site, "bios", "2.0"),
+        package(&site, "bios", "1.0"),
+        package(&site, "bmc", "7.0"),
+        package(&site, "bmc", "6.0"),
     ];
-    let entries = packages.map(|(part, version, activation)| {
-        let name = format!("{part}-{version}");
-        let sha256 = site.write(&name, &name).sha256(&name);
-        let order = if part == "bmc" { 1 } else { 2 };
-        json!({"name": name, "file": name, "sha256": sha256, "models": ["*"], "versions": {part: version}, "activation": activation, "order": order})
-    });
-    site.write(
-        "catalogue.yaml",
-        json!({"schema": 1, "packages": entries}).to_string(),
-    );
+    let catalogue = json!({"schema": 1, "packages": packages});
+    site.write("catalogue.yaml", catalogue.to_string());
     site
+}
+
+/// Writes a package's file, such as `bios-2.0`, and returns its entry for the catalogue.
+fn package(site: &Site, part: &str, version: &str) -> Value {
+    let name = format!("{part}-{version}");
+    site.write(&name, &name);
+    json!({
+        "name": name,
+        "file": name,
+        "sha256": site.sha256(&name),
+        "models": ["*"],
+        "versions": {part: version},
+        "activation": if part == "bmc" { "none" } else { "reboot" },
+        "order": if part == "bmc" { 1 } else { 2 },
+    })
 }
 
 #[test]
@@ -76,7 +100,7 @@ fn every_vendors_server_takes_every_change() {
     site.run("preflight all").expect(0);
     site.run("firmware rollback all --yes --serve 127.0.0.1:0")
         .expect(0);
-    crate::snapshot!("writes", format!("{:#}", site.writes()));
+    snapshot!("writes", format!("{:#}", site.writes()));
 }
 
 #[test]
@@ -90,14 +114,10 @@ fn a_dgx_takes_its_changes() {
         "power boot http",
         "bmc locator on",
         "bmc reset",
-        "preflight",
     ] {
-        site.run(&format!(
-            "{line} a-n01 {}",
-            if line == "preflight" { "" } else { "--yes" }
-        ))
-        .expect(0);
+        site.run(&format!("{line} a-n01 --yes")).expect(0);
     }
+    site.run("preflight a-n01").expect(0);
     assert_eq!(
         outcomes(&site.json("power cycle --ac a-n01 --yes", 1)),
         "a-n01 refused"
@@ -105,35 +125,34 @@ fn a_dgx_takes_its_changes() {
     assert!(!items(&site.writes()["a-n01"]).any(|write| text(write).starts_with("Force")));
 }
 
+/// The most memory that a process has held so far, in kB. A process that has ended gives `None`.
+fn peak_kilobytes(process: u32) -> Option<u64> {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status")).unwrap();
+    let peak = status
+        .lines()
+        .find_map(|line| line.strip_prefix("VmHWM:"))?;
+    peak.trim().strip_suffix(" kB")?.parse().ok()
+}
+
 #[test]
 fn a_package_of_one_gibibyte_uploads_in_under_100_mebibytes() {
     let site = site();
-    std::fs::File::create(site.path("bmc-7.0"))
-        .unwrap()
-        .set_len(1 << 30)
-        .unwrap();
-    let mut catalogue: Value = serde_json::from_str(&site.read("catalogue.yaml")).unwrap();
-    catalogue["packages"][2]["sha256"] =
-        "49bc20df15e412a64472421e13fe86ff1c5165e18b2afccf160d4dc19fe68a14".into();
-    site.write("catalogue.yaml", catalogue.to_string())
-        .run("sim plant dell:runs=bmc-6.0")
-        .expect(0);
+    let small_hash = site.sha256("bmc-7.0");
+    let hash_of_zeros = "49bc20df15e412a64472421e13fe86ff1c5165e18b2afccf160d4dc19fe68a14";
+    let sparse_file = std::fs::File::create(site.path("bmc-7.0")).unwrap();
+    sparse_file.set_len(1 << 30).unwrap();
+    site.edit("catalogue.yaml", &small_hash, hash_of_zeros);
+    site.run("sim plant dell:runs=bmc-6.0").expect(0);
+
     let _simulator = site.serve("dell");
-    let (running, mut peak) = (site.spawn("-i served.yaml firmware update all --yes"), 0);
-    // The high-water mark is gone from the file once the process has ended.
-    let status = || std::fs::read_to_string(format!("/proc/{}/status", running.id())).unwrap();
-    while let Some(kilobytes) = status().lines().find_map(|line| {
-        line.strip_prefix("VmHWM:")?
-            .trim()
-            .strip_suffix(" kB")?
-            .parse()
-            .ok()
-    }) {
+    let running = site.spawn("-i served.yaml firmware update all --yes");
+    let mut peak = 0;
+    while let Some(kilobytes) = peak_kilobytes(running.id()) {
         peak = kilobytes;
         std::thread::sleep(std::time::Duration::from_millis(20));
     }
     running.wait().expect(0);
     assert_eq!(site.writes()["dell"], json!(["flash bmc-7.0"]));
     println!("peak resident memory: {peak} kB");
-    assert!((1..100 << 10).contains(&peak));
+    assert!((1..100 * 1024).contains(&peak));
 }

@@ -3,21 +3,15 @@
 use crate::snapshot;
 use crate::support::{Site, all_problems, finding, text};
 
-const LEAVE: &str =
+/// The flags that every waiver needs.
+const TERMS: &str =
     "--reason 'Booked for the next window' --approver 'Site lead' --expires 2999-01-31";
 
+/// Edits the saved file of the site's only waiver.
 fn edit_the_waiver(site: &Site, from: &str, to: &str) {
-    let path = site
-        .path(".bringup/sim/waivers")
-        .read_dir()
-        .unwrap()
-        .next()
-        .unwrap()
-        .unwrap()
-        .path();
-    let saved = std::fs::read_to_string(&path).unwrap();
-    assert!(saved.contains(from));
-    std::fs::write(path, saved.replace(from, to)).unwrap();
+    let mut files = site.path(".bringup/sim/waivers").read_dir().unwrap();
+    let path = files.next().unwrap().unwrap().path();
+    site.edit(path.to_str().unwrap(), from, to);
 }
 
 #[test]
@@ -25,7 +19,7 @@ fn a_waiver_holds_for_one_machine_one_value_and_a_time() {
     let site = Site::new();
     site.run("sim plant 'a-n[01-02]:old-cuda'").expect(0);
     site.run("preflight a-n01 a-n02").expect(1);
-    site.run(&format!("waive a-n01 software.cuda {LEAVE}"))
+    site.run(&format!("waive a-n01 software.cuda {TERMS}"))
         .expect(0);
     let action = "--action 'Asked for the package' --by Night --at 2026-01-05T14:30Z";
     assert_eq!(
@@ -40,6 +34,7 @@ fn a_waiver_holds_for_one_machine_one_value_and_a_time() {
     let waived = site.json("preflight a-n01", 0);
     assert_eq!(all_problems(&waived), ["a-n01 waived software.cuda"]);
     let observed = text(&finding(&waived, "a-n01", "software.cuda")["observed"]);
+    // The waiver is made to be for another machine, for another value, and expired, in turn.
     for (from, to) in [
         ("SIMA-N01", "SIMA-N99"),
         (observed, "0.1"),
@@ -55,26 +50,21 @@ fn a_waiver_holds_for_one_machine_one_value_and_a_time() {
         site.run("report last").expect(0);
     }
     site.run("waive a-n01 software.cuda --revoke").expect(0);
-    assert!(
-        site.run("report last")
-            .expect(1)
-            .stdout
-            .contains("is revoked")
-    );
+    site.run("report last")
+        .expect(1)
+        .expect_stdout("is revoked");
 }
 
 #[test]
 fn a_leak_cannot_be_waived_and_a_waiver_hides_nothing_else() {
     let site = Site::new();
-    site.run("preflight 'a-n[01-03]' --fault a-n01:leak --fault a-n02:leak-unreadable --fault a-n03:ssh-down")
+    let faults = "--fault a-n01:leak --fault a-n02:leak-unreadable --fault a-n03:ssh-down";
+    site.run(&format!("preflight 'a-n[01-03]' {faults}"))
         .expect(1);
     for device in ["a-n01", "a-n02"] {
-        assert!(
-            site.run(&format!("waive {device} health.leaks {LEAVE}"))
-                .expect(1)
-                .stderr
-                .contains("cannot be waived")
-        );
+        site.run(&format!("waive {device} health.leaks {TERMS}"))
+            .expect(1)
+            .expect_stderr("cannot be waived");
     }
     let mistakes = [
         "a-n03 software.driver",
@@ -82,13 +72,13 @@ fn a_leak_cannot_be_waived_and_a_waiver_hides_nothing_else() {
         "a-n01 software.drivr",
         "a-n09 gpu.count",
     ];
-    let refusals = mistakes.map(|what| site.run(&format!("waive {what} {LEAVE}")).expect(2).stderr);
+    let refusals = mistakes.map(|what| site.run(&format!("waive {what} {TERMS}")).expect(2).stderr);
     snapshot!("refusals", refusals.concat());
     site.run("waive a-n03 reach.ssh --reason Away --approver Lead --expires 2001-01-01")
         .expect(2);
     assert_eq!(site.json("waivers", 0)["waivers"], serde_json::json!([]));
 
-    site.run(&format!("waive a-n03 reach.ssh {LEAVE}"))
+    site.run(&format!("waive a-n03 reach.ssh {TERMS}"))
         .expect(0);
     site.run("preflight a-n03 --fault a-n03:ssh-down").expect(3);
 }
@@ -98,7 +88,7 @@ fn a_waived_node_owes_the_stages_that_it_missed_and_then_takes_part() {
     let site = Site::new();
     site.run("sim plant a-n01:old-cuda").expect(0);
     site.run("accept a-n01 a-n02 --playbook smoke").expect(1);
-    site.run(&format!("waive a-n01 software.cuda {LEAVE}"))
+    site.run(&format!("waive a-n01 software.cuda {TERMS}"))
         .expect(0);
     assert_eq!(
         all_problems(&site.json("report last", 3)),
@@ -120,7 +110,7 @@ fn a_waived_figure_is_carried_over_and_a_waived_crash_is_not() {
     let site = Site::new();
     site.run("sim plant a-n01:slow-gpu").expect(0);
     site.run("accept a-n01 --playbook smoke").expect(1);
-    site.run(&format!("waive a-n01 nccl.busbw {LEAVE}"))
+    site.run(&format!("waive a-n01 nccl.busbw {TERMS}"))
         .expect(0);
     assert_eq!(
         all_problems(&site.json("runs rerun last", 0)),
@@ -128,13 +118,11 @@ fn a_waived_figure_is_carried_over_and_a_waived_crash_is_not() {
     );
 
     let hangs = "accept a-n02 --playbook smoke --fault a-n02:nccl-hangs";
-    let code = site.run(hangs).code;
-    assert!(
-        site.run(&format!("waive a-n02 nccl.busbw {LEAVE}"))
-            .expect(0)
-            .stdout
-            .contains("alone")
-    );
+    let first_exit_code = site.run(hangs).code;
+    assert_ne!(first_exit_code, 0);
+    site.run(&format!("waive a-n02 nccl.busbw {TERMS}"))
+        .expect(0)
+        .expect_stdout("alone");
     site.run("report last").expect(0);
-    assert_ne!(site.run(hangs).expect(code).code, 0);
+    site.run(hangs).expect(first_exit_code);
 }

@@ -1,7 +1,7 @@
 //! Acceptance over real OpenSSH, with real fio, Open MPI and Slurm. Only the GPU programs are stand-ins.
 
 use crate::cluster::Cluster;
-use crate::support::{all_problems, finding, items, text, wait_until};
+use crate::support::{all_problems, assert_no_problems, finding, items, text, wait_until};
 
 const ACCEPT: &str = "accept all --playbook lab --yes";
 const ON_LOOPBACK: &str = "env: {OMPI_MCA_oob_tcp_if_include: lo, OMPI_MCA_btl_tcp_if_include: lo, OMPI_MCA_pml: ob1, \
@@ -34,16 +34,14 @@ fn mpirun_gets_keys_for_a_while_and_the_slow_node_is_named() {
         nccl("node"),
         nccl("rack")
     ));
-    assert!(
-        site.run("accept all --playbook lab")
-            .expect(2)
-            .stderr
-            .contains("short-lived keys")
-    );
+    site.run("accept all --playbook lab")
+        .expect(2)
+        .expect_stderr("short-lived keys");
     assert_eq!(cluster.traces(), "");
     let report = site.json(ACCEPT, 1);
     assert_eq!(all_problems(&report), ["n3 fail nccl.busbw"]);
-    assert!(site.state().contains("Using network IB") && !site.state().contains("Bootstrap done"));
+    assert!(site.state().contains("Using network IB"));
+    assert!(!site.state().contains("Bootstrap done"));
     cluster.wait_until_clean();
 }
 
@@ -83,7 +81,7 @@ fn a_node_that_has_forgotten_its_peers_is_told_again_and_not_blamed() {
         nccl("pairs"),
         nccl("rack")
     ));
-    assert_eq!(all_problems(&site.json(ACCEPT, 0)), [""; 0]);
+    assert_no_problems(&site.json(ACCEPT, 0));
     cluster.wait_until_clean();
 }
 
@@ -94,12 +92,9 @@ fn work_that_arrives_during_a_run_gets_no_load_on_top() {
     let site = cluster.playbook(
         "stages: [{name: arrive, test: command, run: touch ~/busy}, {name: soak, test: thermal-soak, duration: 5s}]",
     );
-    assert!(
-        site.run(ACCEPT)
-            .expect(130)
-            .stderr
-            .contains("The GPUs of n1 are busy")
-    );
+    site.run(ACCEPT)
+        .expect(130)
+        .expect_stderr("The GPUs of n1 are busy");
     assert!(!site.state().contains("gpu_burn -tc"));
     cluster.wait_until_clean();
 }
@@ -241,6 +236,6 @@ fn a_soak_outlives_its_connection() {
     let running = cluster.site.spawn(&format!("{ACCEPT} --format json"));
     wait_for_samples(&cluster);
     cluster.nodes[0].drop_connections(&cluster.site);
-    assert_eq!(all_problems(&running.wait().expect(0).json()), [""; 0]);
+    assert_no_problems(&running.wait().expect(0).json());
     cluster.wait_until_clean();
 }

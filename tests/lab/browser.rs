@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use crate::sh;
-use crate::support::{Daemon, Site, text};
+use crate::support::{Daemon, Site, text, wait_until};
 
 struct Browser {
     _process: Daemon,
@@ -58,7 +58,7 @@ impl Browser {
             "Page.navigate",
             json!({"url": format!("file://{}", site.path(file).display())}),
         );
-        crate::support::wait_until("the page", || {
+        wait_until("the page", || {
             browser.ask("location.protocol + document.readyState") == "file:complete"
         });
         browser

@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::redfish::{TOOLS, sushy};
 use crate::sh;
 use crate::sshd::{self, Sshd};
-use crate::support::{Site, items, outcomes, text};
+use crate::support::{Site, items, outcomes, text, wait_until};
 
 #[test]
 #[ignore = "needs the lab"]
@@ -95,7 +95,7 @@ fn a_package_is_burnt_through_a_real_shell_once_for_each_card_and_outlives_bring
     );
     offer("NEW".repeat(3 << 20));
     let running = site.spawn("firmware update n1 --yes");
-    crate::support::wait_until("flint to start", || {
+    wait_until("flint to start", || {
         site.read("host/home/burnt").lines().count() == 2
     });
     running.stop("KILL");

@@ -66,10 +66,8 @@ fn real_tools_are_read_through_a_noisy_login_even_with_one_session_allowed() {
             facts["devices"][0]["host"]["threads"].to_string(),
             sh(&site, "nproc --all").trim()
         );
-        assert!(
-            facts["devices"][0]["host"]["serial"].is_null()
-                && facts["devices"][0]["host"]["os"].is_string()
-        );
+        assert!(facts["devices"][0]["host"]["serial"].is_null());
+        assert!(facts["devices"][0]["host"]["os"].is_string());
         assert_eq!(host.log(&site).matches("Accepted publickey").count(), 2);
     }
 }
@@ -318,7 +316,7 @@ fn a_hung_nvidia_smi_holds_up_nothing_else() {
         "/proc/{}",
         site.read("host/home/hang").trim().parse::<u32>().unwrap()
     );
-    crate::support::wait_until("the watchdog to end it", || {
+    wait_until("the watchdog to end it", || {
         !std::fs::read(format!("{hung}/cmdline")).is_ok_and(|it| !it.is_empty())
     });
 }

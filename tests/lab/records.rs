@@ -40,12 +40,9 @@ fn ssh_keygen_accepts_our_signature_with_any_key_and_from_the_agent() {
                 .env("SSH_AUTH_SOCK", site.path("agent")),
         )
         .expect(0);
-        assert!(
-            site.run("verify record.tar --signers signers")
-                .expect(0)
-                .stdout
-                .contains("lead@site.example")
-        );
+        site.run("verify record.tar --signers signers")
+            .expect(0)
+            .expect_stdout("lead@site.example");
         assert!(
             sh(&site, BY_HAND).starts_with("Good \"bringup-record\" signature"),
             "{kind}"

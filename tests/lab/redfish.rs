@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 
 use serde_json::Value;
 
-use crate::support::{Daemon, Site, finding, items, reserve_port, text};
+use crate::support::{Daemon, Site, finding, items, reserve_port, text, wait_until};
 use crate::{sh, wait_for_listener};
 
 pub const TOOLS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/target/lab/bin");
@@ -71,9 +71,8 @@ fn what_sushy_serves_is_read_and_what_it_lacks_does_not_pass() {
         [&facts["manufacturer"], &facts["power"]],
         ["Sushy Emulator", "Off"]
     );
-    assert!(
-        facts["firmware"].is_null() && items(&facts["reset_types"]).any(|kind| kind == "ForceOff")
-    );
+    assert!(facts["firmware"].is_null());
+    assert!(items(&facts["reset_types"]).any(|kind| kind == "ForceOff"));
 
     let report = site.json(
         "preflight n1 --only reach,bios.settings,firmware.components",
@@ -137,7 +136,7 @@ fn redfishtool_reads_and_switches_the_simulator() {
         "reach.power"
     );
     redfishtool("-A Session Systems -I System_0 reset On");
-    crate::support::wait_until("the boot", || {
+    wait_until("the boot", || {
         site.json("-i served.yaml power status all", 0)["devices"][0]["power"] == "On"
     });
     site.json("-i served.yaml preflight all", 0);

@@ -169,12 +169,9 @@ fn the_offer_goes_only_to_the_nodes_own_address_and_dnsmasq_ends_with_bringup() 
         "cp -R .bringup/sim/boot .bringup; ip link add boot0 type bridge; ip link set boot0 up
         ip address add 198.51.100.2/24 dev boot0; ip address add 198.51.100.11/32 dev lo",
     );
-    assert!(
-        site.run("image serve --dhcp nowhere0")
-            .expect(2)
-            .stderr
-            .contains("unknown interface nowhere0")
-    );
+    site.run("image serve --dhcp nowhere0")
+        .expect(2)
+        .expect_stderr("unknown interface nowhere0");
     let server = Daemon::logging(
         &mut site.command("image serve --dhcp boot0"),
         &site.path("serve.log"),
@@ -188,10 +185,8 @@ fn the_offer_goes_only_to_the_nodes_own_address_and_dnsmasq_ends_with_bringup() 
             &format!("curl -fsS --interface {source} http://{address}/{OFFER}"),
         )
     };
-    assert!(
-        from("198.51.100.2").contains("boots from its disk")
-            && from("198.51.100.11").contains("media/kernel")
-    );
+    assert!(from("198.51.100.2").contains("boots from its disk"));
+    assert!(from("198.51.100.11").contains("media/kernel"));
     assert_eq!(
         sh(
             &site,

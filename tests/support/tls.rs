@@ -1,42 +1,23 @@
-//! TLS in front of wiremock.
+//! TLS in front of wiremock, which speaks only plain HTTP.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
 
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use rustls::ServerConfig;
 use rustls::pki_types::PrivateKeyDer;
 use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::TlsAcceptor;
 
-use super::Site;
+use super::site::Site;
 
-/// Returns the port. The certificate's authority is left in `ca.pem`.
+/// Accepts TLS on a new loopback port, and relays each connection to `behind`. Returns the port.
+///
+/// The authority that signed the certificate is left in the site's `ca.pem`.
 pub async fn terminate_tls(behind: SocketAddr, site: &Site) -> u16 {
-    let mut authority = rcgen::CertificateParams::new([]).unwrap();
-    authority.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
-    authority
-        .distinguished_name
-        .push(rcgen::DnType::CommonName, "ca.example");
-    let authority =
-        rcgen::CertifiedIssuer::self_signed(authority, rcgen::KeyPair::generate().unwrap())
-            .unwrap();
+    let authority = new_authority();
     site.write("ca.pem", authority.pem());
-    let key = rcgen::KeyPair::generate().unwrap();
-    let certificate = rcgen::CertificateParams::new(["127.0.0.1".into()])
-        .unwrap()
-        .signed_by(&key, &authority)
-        .unwrap();
-    let config =
-        ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
-    let config = config
-        .with_safe_default_protocol_versions()
-        .unwrap()
-        .with_no_client_auth();
-    let config = config.with_single_cert(
-        vec![certificate.into()],
-        PrivateKeyDer::Pkcs8(key.serialize_der().into()),
-    );
-    let acceptor = TlsAcceptor::from(Arc::new(config.unwrap()));
+    let acceptor = TlsAcceptor::from(Arc::new(server_config(&authority)));
 
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let port = listener.local_addr().unwrap().port();
@@ -44,13 +25,36 @@ pub async fn terminate_tls(behind: SocketAddr, site: &Site) -> u16 {
         while let Ok((socket, _)) = listener.accept().await {
             let handshake = acceptor.accept(socket);
             tokio::spawn(async move {
-                tokio::io::copy_bidirectional(
-                    &mut handshake.await?,
-                    &mut TcpStream::connect(behind).await?,
-                )
-                .await
+                let mut client = handshake.await?;
+                let mut server = TcpStream::connect(behind).await?;
+                tokio::io::copy_bidirectional(&mut client, &mut server).await
             });
         }
     });
     port
+}
+
+/// A self-signed certificate authority with a new key.
+fn new_authority() -> CertifiedIssuer<'static, KeyPair> {
+    let mut params = CertificateParams::new([]).unwrap();
+    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    params
+        .distinguished_name
+        .push(DnType::CommonName, "ca.example");
+    CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap()
+}
+
+/// A server's settings, with a certificate for 127.0.0.1 that `authority` has signed.
+fn server_config(authority: &CertifiedIssuer<'_, KeyPair>) -> ServerConfig {
+    let key = KeyPair::generate().unwrap();
+    let params = CertificateParams::new(["127.0.0.1".into()]).unwrap();
+    let certificate = params.signed_by(&key, authority).unwrap();
+    let private_key = PrivateKeyDer::Pkcs8(key.serialize_der().into());
+    let provider = rustls::crypto::aws_lc_rs::default_provider();
+    ServerConfig::builder_with_provider(provider.into())
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_no_client_auth()
+        .with_single_cert(vec![certificate.into()], private_key)
+        .unwrap()
 }

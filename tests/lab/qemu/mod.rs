@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use self::guest::{Guest, Shape};
 use crate::sh;
-use crate::support::{Daemon, Site, all_problems, finding, outcomes, text, wait_until};
+use crate::support::{Daemon, Ran, Site, all_problems, finding, outcomes, text, wait_until};
 
 const BUILT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/target/qemu/images");
 const OS_CHECKS: &str = "reach.ssh,identity.host_serial,software.os,software.kernel,software.cmdline,software.modules,\
@@ -95,7 +95,7 @@ impl Lab {
 
     #[track_caller]
     fn timed(&self, command: &mut std::process::Command, code: i32) -> Value {
-        let (began, ran) = (Instant::now(), crate::support::Ran::of(command));
+        let (began, ran) = (Instant::now(), Ran::of(command));
         println!(
             "{}[exit {} after {} s]",
             ran.stderr,
@@ -153,7 +153,8 @@ async fn a_blank_machine_becomes_a_host_and_stays_one() {
             "{check}"
         );
     }
-    assert!(lab.keeps_its_data() && lab.guest.next_boot() == "Disabled");
+    assert!(lab.keeps_its_data());
+    assert_eq!(lab.guest.next_boot(), "Disabled");
     assert_eq!(lab.site.json("trust list", 0)["keys"][1]["confirmed"], true);
 
     let facts = "hostname -f; ip -4 -br address; ip link show tagged; apt-mark showhold; df -BG --output=size /; \
@@ -189,7 +190,8 @@ async fn a_blank_machine_becomes_a_host_and_stays_one() {
     while lab.on_host("echo up").is_empty() && Instant::now() < deadline {
         std::thread::sleep(Duration::from_secs(5));
     }
-    assert!(before.ends_with("kept\n") && lab.on_host(identity) == before);
+    assert!(before.ends_with("kept\n"));
+    assert_eq!(lab.on_host(identity), before);
     assert!(
         lab.site
             .read("serve.log")
@@ -250,14 +252,12 @@ async fn a_wrong_image_hash_leaves_the_disk_untouched() {
         text(&report["devices"][0]["message"]).contains("wrong image"),
         "{report}"
     );
-    assert!(lab.is_blank() && lab.keeps_its_data());
-    assert!(
-        lab.site
-            .run("provision lab --yes --force")
-            .expect(1)
-            .stderr
-            .contains("and not that in SHA256SUMS")
-    );
+    assert!(lab.is_blank());
+    assert!(lab.keeps_its_data());
+    lab.site
+        .run("provision lab --yes --force")
+        .expect(1)
+        .expect_stderr("and not that in SHA256SUMS");
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -277,11 +277,9 @@ async fn an_ambiguous_disk_stops_an_install_that_came_by_http_boot() {
         .all(|it| message.contains(it)),
         "{message}"
     );
-    assert!(
-        lab.is_blank()
-            && lab.keeps_its_data()
-            && lab.site.read("console.log").contains("HTTP Boot")
-    );
+    assert!(lab.is_blank());
+    assert!(lab.keeps_its_data());
+    assert!(lab.site.read("console.log").contains("HTTP Boot"));
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -299,7 +297,8 @@ async fn an_arm64_guest_gets_its_loader_and_reaches_the_installer() {
         text(&report["devices"][0]["message"]).contains("0 fit the rule"),
         "{report}"
     );
-    assert!(lab.is_blank() && lab.site.read("console.log").contains("ipxe-arm64.efi"));
+    assert!(lab.is_blank());
+    assert!(lab.site.read("console.log").contains("ipxe-arm64.efi"));
 }
 
 #[test]
@@ -318,12 +317,9 @@ fn the_image_has_no_host_key_and_no_machine_id() {
             &format!("debugfs -R '{request}' 'disk?offset={}'", 65 << 20),
         )
     };
-    assert!(
-        ask("ls /etc/ssh").contains("sshd_config") && !ask("ls /etc/ssh").contains("ssh_host_")
-    );
-    assert!(
-        ask("stat /etc/machine-id").contains("Size: 0\n")
-            && !ask("ls /var/lib/dbus").contains("machine-id")
-    );
+    assert!(ask("ls /etc/ssh").contains("sshd_config"));
+    assert!(!ask("ls /etc/ssh").contains("ssh_host_"));
+    assert!(ask("stat /etc/machine-id").contains("Size: 0\n"));
+    assert!(!ask("ls /var/lib/dbus").contains("machine-id"));
     assert!(sh(&site, &format!("cat {media}/packages.tsv")).contains("\nopenssh-server\t1:"));
 }
