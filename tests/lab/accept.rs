@@ -1,24 +1,33 @@
-//! Acceptance over real OpenSSH, with real fio, Open MPI and Slurm. Only the GPU programs are stand-ins.
+//! Acceptance over real OpenSSH, with real fio, Open MPI and Slurm.
+//!
+//! Only the GPU programs are stand-ins.
 
 use crate::cluster::Cluster;
-use crate::support::{all_problems, assert_no_problems, finding, items, text, wait_until};
+use crate::support::{
+    Ran, all_problems, assert_contains, assert_no_problems, column, finding, text, wait_until,
+};
 
 const ACCEPT: &str = "accept all --playbook lab --yes";
-const ON_LOOPBACK: &str = "env: {OMPI_MCA_oob_tcp_if_include: lo, OMPI_MCA_btl_tcp_if_include: lo, OMPI_MCA_pml: ob1, \
-                           OMPI_MCA_btl: 'tcp,self', OMPI_MCA_mpi_yield_when_idle: 1";
+/// Entries for a playbook's `env` that keep Open MPI on loopback, and stop it from spinning.
+const ON_LOOPBACK: &str = "OMPI_MCA_oob_tcp_if_include: lo, OMPI_MCA_btl_tcp_if_include: lo, \
+                           OMPI_MCA_pml: ob1, OMPI_MCA_btl: 'tcp,self', \
+                           OMPI_MCA_mpi_yield_when_idle: 1";
+/// How the load looks in a list of processes.
+const LOAD: &str = "sh /usr/local/bin/gpu_burn";
 
+/// An NCCL stage that is named after its scope.
 fn nccl(scope: &str) -> String {
-    format!(
-        "{{name: {scope}, test: nccl, scope: {scope}, size: 1GiB, limits: {{busbw: '>= 300 GB/s'}}}}"
-    )
+    let limits = "{busbw: '>= 300 GB/s'}";
+    format!("{{name: {scope}, test: nccl, scope: {scope}, size: 1GiB, limits: {limits}}}")
 }
 
+/// Writes a playbook whose only stage is a soak.
 fn soak(cluster: &Cluster, seconds: u32) {
-    cluster.playbook(&format!(
-        "heartbeat: 8s\nstages: [{{name: soak, test: thermal-soak, duration: {seconds}s, ramp: 0s}}]"
-    ));
+    let stage = format!("{{name: soak, test: thermal-soak, duration: {seconds}s, ramp: 0s}}");
+    cluster.playbook(&format!("heartbeat: 8s\nstages: [{stage}]"));
 }
 
+/// Waits until the soak has saved some samples of every node.
 fn wait_for_samples(cluster: &Cluster) {
     wait_until("the soak to be under way", || {
         cluster.site.state().matches("temp=60_C").count() >= 8 * cluster.nodes.len()
@@ -30,7 +39,7 @@ fn wait_for_samples(cluster: &Cluster) {
 fn mpirun_gets_keys_for_a_while_and_the_slow_node_is_named() {
     let cluster = Cluster::new(4);
     let site = cluster.playbook(&format!(
-        "{ON_LOOPBACK}, SLOW_HOST: n3}}\nstages: [{}, {}]",
+        "env: {{{ON_LOOPBACK}, SLOW_HOST: n3}}\nstages: [{}, {}]",
         nccl("node"),
         nccl("rack")
     ));
@@ -51,7 +60,10 @@ fn srun_is_used_where_slurm_has_the_nodes_and_needs_no_keys() {
     let cluster = Cluster::new(2);
     let _slurm = cluster.start_slurm();
     let report = cluster
-        .playbook(&format!("{ON_LOOPBACK}}}\nstages: [{}]", nccl("pairs")))
+        .playbook(&format!(
+            "env: {{{ON_LOOPBACK}}}\nstages: [{}]",
+            nccl("pairs")
+        ))
         .json("accept all --playbook lab", 0);
     assert_eq!(
         finding(&report, "n2", "nccl.ranks")["observed"],
@@ -60,14 +72,9 @@ fn srun_is_used_where_slurm_has_the_nodes_and_needs_no_keys() {
     assert!(cluster.site.state().contains("/usr/bin/srun -N 2 -w n1,n2"));
     cluster.wait_until_clean();
 
+    // A node that Slurm has given to someone else is not free.
     let allocate = "SLURM_CONF=$PWD/slurm.conf salloc --no-shell -p all -w n2";
-    assert!(
-        cluster.nodes[0]
-            .enter(&cluster.site, allocate)
-            .status()
-            .unwrap()
-            .success()
-    );
+    Ran::of(&mut cluster.nodes[0].enter(&cluster.site, allocate)).expect(0);
     assert!(all_problems(&cluster.site.json(ACCEPT, 1)).contains(&"n2 fail reach.free".into()));
 }
 
@@ -77,7 +84,7 @@ fn a_node_that_has_forgotten_its_peers_is_told_again_and_not_blamed() {
     let cluster = Cluster::new(2);
     let forget = "{name: forget, test: command, run: 'rm $HOLD/ssh_config'}";
     let site = cluster.playbook(&format!(
-        "{ON_LOOPBACK}}}\nstages: [{}, {forget}, {}]",
+        "env: {{{ON_LOOPBACK}}}\nstages: [{}, {forget}, {}]",
         nccl("pairs"),
         nccl("rack")
     ));
@@ -90,7 +97,10 @@ fn a_node_that_has_forgotten_its_peers_is_told_again_and_not_blamed() {
 fn work_that_arrives_during_a_run_gets_no_load_on_top() {
     let cluster = Cluster::new(1);
     let site = cluster.playbook(
-        "stages: [{name: arrive, test: command, run: touch ~/busy}, {name: soak, test: thermal-soak, duration: 5s}]",
+        "\
+stages:
+  - {name: arrive, test: command, run: touch ~/busy}
+  - {name: soak, test: thermal-soak, duration: 5s}",
     );
     site.run(ACCEPT)
         .expect(130)
@@ -105,7 +115,10 @@ fn fio_reads_files_of_our_own_and_leaves_none() {
     let cluster = Cluster::new(2);
     let read = "test: storage-read, path: DATA, duration: 1s, limits: {read: '>= 1 MB/s'}";
     let site = cluster.playbook(&format!(
-        "stages: [{{name: each, size: 16MiB, {read}}}, {{name: all, scope: all, size: 16MiB, {read}}}]"
+        "\
+stages:
+  - {{name: each, size: 16MiB, {read}}}
+  - {{name: all, scope: all, size: 16MiB, {read}}}"
     ));
     let report = site.json(ACCEPT, 0);
     assert!(report["findings"][0]["metrics"][0]["value"].as_f64() > Some(0.0));
@@ -117,15 +130,11 @@ fn fio_reads_files_of_our_own_and_leaves_none() {
         ("size: 1MiB, path: /none", "not a folder"),
     ];
     for (keys, why) in refusals {
-        let report = cluster
-            .playbook(&format!(
-                "stages: [{{name: s, test: storage-read, {keys}}}]"
-            ))
-            .json("accept n1 --playbook lab", 1);
-        assert!(
-            text(&finding(&report, "n1", "storage.read")["observed"]).contains(why),
-            "{why}"
-        );
+        let stage = format!("{{name: s, test: storage-read, {keys}}}");
+        cluster.playbook(&format!("stages: [{stage}]"));
+        let report = site.json("accept n1 --playbook lab", 1);
+        let read = finding(&report, "n1", "storage.read");
+        assert_contains(text(&read["observed"]), why);
     }
     cluster.wait_until_clean();
 }
@@ -138,14 +147,16 @@ fn perftest_waits_for_its_server_and_commands_run_in_the_container() {
         r#"container: [env, INSIDE=12.5]
 stages:
   - {name: rails, test: rdma, limits: {bandwidth: '>= 380 Gb/s', latency: '<= 5 us'}}
-  - {name: own, test: command, run: 'echo "it''s $INSIDE"', metric: {pattern: 's ([\d.]+)'}, limits: {value: '>= 12'}}
+  - name: own
+    test: command
+    run: 'echo "it''s $INSIDE"'
+    metric: {pattern: 's ([\d.]+)'}
+    limits: {value: '>= 12'}
   - {name: stuck, test: command, run: 'setsid sleep 600 & sleep 600', timeout: 2s}"#,
     );
     let report = site.json(ACCEPT, 1);
     assert_eq!(
-        items(&report["stages"])
-            .map(|stage| text(&stage["status"]))
-            .collect::<Vec<_>>(),
+        column(&report["stages"], "status"),
         ["pass", "pass", "pass", "fail"]
     );
     assert!(text(&finding(&report, "n1", "command.result")["message"]).contains("hung"));
@@ -159,12 +170,9 @@ fn a_soak_that_is_killed_resumes_for_what_it_owes() {
     soak(&cluster, 15);
     let running = cluster.site.spawn(ACCEPT);
     wait_for_samples(&cluster);
+    let second_run = "accept n1 --playbook lab --yes --state other";
     assert_eq!(
-        all_problems(
-            &cluster
-                .site
-                .json("accept n1 --playbook lab --yes --state other", 1)
-        ),
+        all_problems(&cluster.site.json(second_run, 1)),
         ["n1 fail reach.free"]
     );
     running.stop("KILL");
@@ -188,9 +196,7 @@ fn with_bringup_gone_the_load_stops_by_itself() {
     let cluster = Cluster::new(1);
     soak(&cluster, 19 * 60);
     let running = cluster.site.spawn(ACCEPT);
-    wait_until("the load", || {
-        cluster.processes().contains("sh /usr/local/bin/gpu_burn")
-    });
+    wait_until("the load", || cluster.processes().contains(LOAD));
     running.stop("KILL");
     assert!(cluster.processes().contains("gpu_burn"));
     cluster.wait_until_clean();
@@ -203,11 +209,7 @@ fn ctrl_c_and_the_cut_out_each_stop_the_load() {
     soak(&cluster, 600);
     let running = cluster.site.spawn(ACCEPT);
     wait_until("the load", || {
-        cluster
-            .processes()
-            .matches("sh /usr/local/bin/gpu_burn")
-            .count()
-            >= 2
+        cluster.processes().matches(LOAD).count() >= 2
     });
     running.stop("INT").expect(130);
     assert!(!cluster.processes().contains("gpu_burn"));
@@ -217,13 +219,11 @@ fn ctrl_c_and_the_cut_out_each_stop_the_load() {
         .site
         .write("host/home/celsius", "93")
         .json("runs resume last", 1);
-    assert_eq!(
-        all_problems(&report)
-            .iter()
-            .filter(|problem| !problem.ends_with("fail soak.temperature"))
-            .count(),
-        0
-    );
+    let problems = all_problems(&report);
+    assert!(!problems.is_empty());
+    for problem in problems {
+        assert!(problem.ends_with("fail soak.temperature"), "{problem}");
+    }
     assert!(text(&finding(&report, "n1", "soak.duration")["message"]).contains("cut-out"));
     cluster.wait_until_clean();
 }

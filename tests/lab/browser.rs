@@ -1,100 +1,112 @@
 //! The HTML report in Chromium, driven over its DevTools pipe.
 
-use std::io::{BufRead, BufReader, PipeWriter, Write};
-use std::process::Command;
+use std::io::{BufRead, BufReader, PipeReader, PipeWriter, Write};
 use std::sync::mpsc::{Receiver, channel};
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::sh;
 use crate::support::{Daemon, Site, text, wait_until};
+use crate::{sh, shell};
 
+/// Chromium reads requests from descriptor 3, and writes its messages to descriptor 4.
+const CHROMIUM: &str = "exec chromium --headless --no-sandbox --disable-gpu \
+                        --user-data-dir=profile --remote-debugging-pipe 3<&0 4>&1 >&2";
+/// Only one request is under way at a time, so they can all have the same id.
+const REQUEST_ID: u32 = 1;
+
+/// A headless Chromium with one page open.
 struct Browser {
     _process: Daemon,
     input: PipeWriter,
     output: Receiver<Value>,
+    /// The id of the page's session. Without one, requests go to the browser itself.
     session: Option<Value>,
+    /// Every message so far that was not a reply.
     events: Vec<Value>,
 }
 
+/// Reads Chromium's messages in a thread. Each is JSON, and ends with a zero byte.
+fn read_messages(pipe: PipeReader) -> Receiver<Value> {
+    let (sender, receiver) = channel();
+    std::thread::spawn(move || {
+        for bytes in BufReader::new(pipe).split(0).map_while(Result::ok) {
+            let Ok(message) = serde_json::from_slice(&bytes) else {
+                break;
+            };
+            _ = sender.send(message);
+        }
+    });
+    receiver
+}
+
 impl Browser {
+    /// Starts Chromium, and waits until it has loaded one of the site's files.
     fn open(site: &Site, file: &str) -> Self {
-        let ((stdin, input), (replies, stdout)) =
-            (std::io::pipe().unwrap(), std::io::pipe().unwrap());
-        let line = "exec chromium --headless --no-sandbox --disable-gpu --user-data-dir=profile --remote-debugging-pipe 3<&0 4>&1 >&2";
-        let _process = Daemon::start(
-            Command::new("sh")
-                .args(["-c", line])
-                .current_dir(site.path(""))
-                .stdin(stdin)
-                .stdout(stdout),
-        );
-        let (sender, output) = channel();
-        let messages = BufReader::new(replies)
-            .split(0)
-            .map_while(|bytes| serde_json::from_slice(&bytes.ok()?).ok());
-        std::thread::spawn(move || messages.for_each(|message| _ = sender.send(message)));
+        let (stdin, input) = std::io::pipe().unwrap();
+        let (messages, stdout) = std::io::pipe().unwrap();
+        let process = Daemon::start(shell(site, CHROMIUM).stdin(stdin).stdout(stdout));
         let mut browser = Self {
-            _process,
+            _process: process,
             input,
-            output,
+            output: read_messages(messages),
             session: None,
             events: Vec::new(),
         };
-        let target =
-            browser.call("Target.createTarget", json!({"url": "about:blank"}))["targetId"].take();
-        browser.session = Some(
-            browser.call(
-                "Target.attachToTarget",
-                json!({"targetId": target, "flatten": true}),
-            )["sessionId"]
-                .take(),
-        );
+
+        let page = browser.call("Target.createTarget", json!({"url": "about:blank"}));
+        let attach = json!({"targetId": page["targetId"], "flatten": true});
+        let mut attached = browser.call("Target.attachToTarget", attach);
+        browser.session = Some(attached["sessionId"].take());
         for domain in ["Page", "Network", "Runtime", "Log"] {
             browser.call(&format!("{domain}.enable"), json!({}));
         }
-        browser.call(
-            "Page.navigate",
-            json!({"url": format!("file://{}", site.path(file).display())}),
-        );
+
+        let url = format!("file://{}", site.path(file).display());
+        browser.call("Page.navigate", json!({"url": url}));
         wait_until("the page", || {
             browser.ask("location.protocol + document.readyState") == "file:complete"
         });
         browser
     }
 
+    /// Sends a DevTools request, and returns its result.
     fn call(&mut self, method: &str, params: Value) -> Value {
-        let mut request = json!({"id": 1, "method": method, "params": params});
-        self.session
-            .iter()
-            .for_each(|session| request["sessionId"] = session.clone());
+        let mut request = json!({"id": REQUEST_ID, "method": method, "params": params});
+        if let Some(session) = &self.session {
+            request["sessionId"] = session.clone();
+        }
         write!(self.input, "{request}\0").unwrap();
         loop {
             let mut message = self
                 .output
                 .recv_timeout(Duration::from_secs(120))
                 .expect("is chromium installed?");
-            if message["id"] == 1 {
+            if message["id"] == REQUEST_ID {
                 return message["result"].take();
             }
             self.events.push(message);
         }
     }
 
+    /// The value of a JavaScript expression in the page.
     fn ask(&mut self, expression: &str) -> Value {
-        self.call(
-            "Runtime.evaluate",
-            json!({"expression": expression, "returnByValue": true}),
-        )["result"]["value"]
-            .take()
+        let params = json!({"expression": expression, "returnByValue": true});
+        self.call("Runtime.evaluate", params)["result"]["value"].take()
     }
 
+    /// The devices of each finding that the page's filters leave visible.
     fn findings_shown(&mut self) -> Value {
-        self.ask("[...document.querySelectorAll('article')].filter(it => it.offsetParent).map(it => it.dataset.names)")
+        self.ask(
+            "[...document.querySelectorAll('article')]
+                .filter(article => article.offsetParent)
+                .map(article => article.dataset.names)",
+        )
     }
 
+    /// Asserts that the page logged nothing and loaded nothing but itself, and closes the browser.
     fn assert_silent(mut self) {
+        // Any request collects the events that have not been read yet.
         self.ask("0");
         let noises = [
             "Log.entryAdded",
@@ -102,22 +114,16 @@ impl Browser {
             "Runtime.exceptionThrown",
             "Page.javascriptDialogOpening",
         ];
-        assert_eq!(
-            self.events
-                .iter()
-                .find(|event| noises.contains(&text(&event["method"]))),
-            None
-        );
-        let requests = self
-            .events
-            .iter()
-            .filter(|event| event["method"] == "Network.requestWillBeSent");
-        assert_eq!(
-            requests
-                .map(|event| &text(&event["params"]["request"]["url"])[..5])
-                .collect::<Vec<_>>(),
-            ["file:"]
-        );
+        let mut loaded = Vec::new();
+        for event in &self.events {
+            assert!(!noises.contains(&text(&event["method"])), "{event}");
+            if event["method"] == "Network.requestWillBeSent" {
+                loaded.push(text(&event["params"]["request"]["url"]));
+            }
+        }
+        assert_eq!(loaded.len(), 1, "{loaded:?}");
+        assert!(loaded[0].starts_with("file:"), "{loaded:?}");
+
         self.session = None;
         self.call("Browser.close", json!({}));
     }
@@ -141,10 +147,8 @@ fn the_report_opens_offline_filters_and_prints_its_first_page_on_one() {
         browser.ask("[...document.querySelectorAll('section')].map(it => it.id)"),
         json!(sections)
     );
-    assert_eq!(
-        browser.ask("[...document.links].filter(it => !document.querySelector(it.hash)).length"),
-        0
-    );
+    let broken_links = "[...document.links].filter(link => !document.querySelector(link.hash))";
+    assert_eq!(browser.ask(broken_links), json!([]));
     assert_eq!(browser.findings_shown(), json!(["a-n03", "a-n07", "b-ps2"]));
 
     browser.ask("document.getElementById('words').focus()");
@@ -155,12 +159,8 @@ fn the_report_opens_offline_filters_and_prints_its_first_page_on_one() {
     assert_eq!(browser.findings_shown(), json!(["b-ps2"]));
 
     let printed = browser.call("Page.printToPDF", json!({}));
-    site.write(
-        "report.pdf",
-        data_encoding::BASE64
-            .decode(text(&printed["data"]).as_bytes())
-            .unwrap(),
-    );
+    let pdf = data_encoding::BASE64.decode(text(&printed["data"]).as_bytes());
+    site.write("report.pdf", pdf.unwrap());
     let first_page = sh(&site, "pdftotext -l 1 report.pdf -");
     for words in [
         "Rejected",

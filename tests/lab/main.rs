@@ -18,22 +18,45 @@ mod sshd;
 mod support;
 
 use std::net::{Ipv4Addr, SocketAddr, TcpStream};
+use std::process::Command;
 
 use support::{Ran, Site};
 
 /// Runs a shell command in the site's folder, and returns what it prints.
 #[track_caller]
 fn sh(site: &Site, command: &str) -> String {
-    let mut shell = std::process::Command::new("sh");
-    Ran::of(shell.args(["-ec", command]).current_dir(site.path("")))
-        .expect(0)
-        .stdout
+    Ran::of(&mut shell(site, command)).expect(0).stdout
 }
 
+/// A shell that will run `script` in the site's folder, and stop at its first failure.
+fn shell(site: &Site, script: &str) -> Command {
+    let mut shell = Command::new("sh");
+    shell.args(["-ec", script]).current_dir(site.path(""));
+    shell
+}
+
+/// Like [`shell`], in the new namespaces that these flags of `unshare` ask for.
+fn unshared_shell(site: &Site, flags: &[&str], script: &str) -> Command {
+    let mut shell = Command::new("unshare");
+    shell
+        .args(flags)
+        .args(["sh", "-ec", script])
+        .current_dir(site.path(""));
+    shell
+}
+
+/// Writes an inventory of one rack with one device, which has these keys.
+fn write_one_device(site: &Site, keys: &str) {
+    let inventory = format!("schema: 1\nracks: {{r: {{devices: [{{{keys}}}]}}}}\n");
+    site.write("inventory.yaml", inventory);
+}
+
+/// Waits until something listens on this port of 127.0.0.1.
 fn wait_for_port(port: u16) {
     wait_for_listener((Ipv4Addr::LOCALHOST, port).into());
 }
 
+/// Waits until something listens at this address.
 fn wait_for_listener(address: SocketAddr) {
     support::wait_until(
         "a daemon to listen; has tests/lab/install.sh been run?",

@@ -1,35 +1,34 @@
 //! Our SSH client against OpenSSH, a real shell and real sudo.
 
 use std::net::Ipv6Addr;
-use std::process::Command;
 
 use serde_json::Value;
 
 use crate::redfish::sushy_at;
-use crate::sh;
 use crate::sshd::{self, PASSWORD, Sshd};
-use crate::support::{Daemon, Ran, Site, all_problems, finding, reserve_port, text, wait_until};
+use crate::support::{Ran, Site, all_problems, finding, reserve_port, text, wait_until};
+use crate::{sh, write_one_device};
 
+/// A preflight that logs in, and runs one command.
 const QUICK: &str = "preflight all --only software.driver";
 
-fn inventory(site: &Site, ssh: &str, more: &str) {
+/// Writes an inventory of one device, `n1`, with these keys under `ssh` and these beside it.
+fn inventory(site: &Site, ssh_keys: &str, device_keys: &str) {
     site.write("pins.yaml", "schema: 1\nsoftware: {driver: 580.105.08}\n");
-    let device =
-        format!("{{name: n1, serial: LAB1, baseline: ./pins.yaml, ssh: {{{ssh}}}, {more}}}");
-    site.write(
-        "inventory.yaml",
-        format!("schema: 1\nracks: {{r: {{devices: [{device}]}}}}\n"),
-    );
-}
-
-fn direct(site: &Site, host: &Sshd, login: &str) {
-    inventory(
+    let identity = "name: n1, serial: LAB1, baseline: ./pins.yaml";
+    write_one_device(
         site,
-        &format!("address: '127.0.0.1:{}', user: ops, {login}", host.port),
-        "",
+        &format!("{identity}, ssh: {{{ssh_keys}}}, {device_keys}"),
     );
 }
 
+/// Writes an inventory that reaches `host` with no jump host. `login` is added under `ssh`.
+fn direct(site: &Site, host: &Sshd, login: &str) {
+    let ssh_keys = format!("address: '127.0.0.1:{}', user: ops, {login}", host.port);
+    inventory(site, &ssh_keys, "");
+}
+
+/// Expects a preflight not to get in, and returns the finding that says why.
 #[track_caller]
 fn refusal(site: &Site) -> Value {
     finding(&site.json(QUICK, 3), "n1", "reach.ssh").clone()
@@ -38,21 +37,26 @@ fn refusal(site: &Site) -> Value {
 #[test]
 #[ignore = "needs the lab"]
 fn real_tools_are_read_through_a_noisy_login_even_with_one_session_allowed() {
+    let pins = r#"schema: 1
+firmware: {host_bios: 1.10}
+gpu: {count: 2}
+host: {mounts: {/proc: proc}}
+software: {driver: 580.105.08, kernel: 'KERNEL', cuda: '13', packages: {openssh-server: '*'}}
+commands:
+  quotes: {run: "cat; printf %s 'it'\\''s' \"$LC_ALL\"", expect: "it'sC"}
+  fails: {run: exit 7}
+  endless: {run: 'yes'}
+"#;
+    let checks = "firmware.host_bios,gpu.count,host.mounts,software.driver,software.kernel,\
+                  software.cuda,software.packages,software.commands";
     for settings in ["", "MaxSessions 1"] {
         let site = sshd::site();
         let host = Sshd::start(&site, settings);
         direct(&site, &host, "identity: key");
-        let pins = format!(
-            "schema: 1\nfirmware: {{host_bios: 1.10}}\ngpu: {{count: 2}}\nhost: {{mounts: {{/proc: proc}}}}\n\
-             software: {{driver: 580.105.08, kernel: '{}', cuda: '13', packages: {{openssh-server: '*'}}}}\n\
-             commands:\n  quotes: {{run: \"cat; printf %s 'it'\\\\''s' \\\"$LC_ALL\\\"\", expect: \"it'sC\"}}\n  \
-             fails: {{run: exit 7}}\n  endless: {{run: 'yes'}}\n",
-            sh(&site, "uname -r").trim()
-        );
-        let checks = "firmware.host_bios,gpu.count,host.mounts,software.driver,software.kernel,software.cuda,software.packages,software.commands";
-        let report = site
-            .write("pins.yaml", pins)
-            .json(&format!("preflight all --only {checks}"), 1);
+        let kernel = sh(&site, "uname -r");
+        site.write("pins.yaml", pins.replace("KERNEL", kernel.trim()));
+
+        let report = site.json(&format!("preflight all --only {checks}"), 1);
         let expected = [
             "n1 fail software.cuda",
             "n1 fail software.commands",
@@ -61,13 +65,14 @@ fn real_tools_are_read_through_a_noisy_login_even_with_one_session_allowed() {
         assert_eq!(all_problems(&report), expected, "{settings}");
         assert_eq!(report["simulated"], false);
 
-        let facts = site.json("facts n1", 0);
+        let facts = site.json("facts n1", 0)["devices"][0]["host"].take();
         assert_eq!(
-            facts["devices"][0]["host"]["threads"].to_string(),
+            facts["threads"].to_string(),
             sh(&site, "nproc --all").trim()
         );
-        assert!(facts["devices"][0]["host"]["serial"].is_null());
-        assert!(facts["devices"][0]["host"]["os"].is_string());
+        assert!(facts["serial"].is_null());
+        assert!(facts["os"].is_string());
+        // Each of the two runs logged in once.
         assert_eq!(host.log(&site).matches("Accepted publickey").count(), 2);
     }
 }
@@ -99,7 +104,9 @@ fn a_certificate_beside_the_key_is_used() {
     let site = sshd::site();
     sh(
         &site,
-        "ssh-keygen -qt ed25519 -N '' -f ca; ssh-keygen -qs ca -I lab -n ops key.pub; : > host/authorized",
+        "ssh-keygen -qt ed25519 -N '' -f ca
+        ssh-keygen -qs ca -I lab -n ops key.pub
+        : > host/authorized",
     );
     let host = Sshd::start(
         &site,
@@ -114,16 +121,12 @@ fn a_certificate_beside_the_key_is_used() {
 fn a_locked_rsa_key_works_through_the_agent() {
     let site = sshd::site();
     let host = Sshd::start(&site, "");
-    let _agent = Daemon::start(
-        Command::new("ssh-agent")
-            .args(["-D", "-a"])
-            .arg(site.path("agent"))
-            .stdout(std::process::Stdio::null()),
-    );
-    wait_until("the agent", || site.path("agent").exists());
+    let _agent = sshd::start_agent(&site);
     sh(
         &site,
-        "ssh-keygen -qt rsa -N '' -f rsa; cp rsa.pub host/authorized; SSH_AUTH_SOCK=agent ssh-add -q key rsa",
+        "ssh-keygen -qt rsa -N '' -f rsa
+        cp rsa.pub host/authorized
+        SSH_AUTH_SOCK=agent ssh-add -q key rsa",
     );
     direct(&site, &host, "identity: rsa");
     site.json(QUICK, 0);
@@ -135,23 +138,23 @@ fn a_locked_rsa_key_works_through_the_agent() {
 #[test]
 #[ignore = "needs the lab"]
 fn refused_sudo_is_unknown_and_the_line_it_names_is_enough() {
+    let sudoers_line = |report: &Value, device: &str| {
+        let remedy = text(&finding(report, device, "reach.sudo")["remedy"]);
+        remedy.replace("add to sudoers: ", "") + "\n"
+    };
     let site = sshd::site();
     let host = Sshd::start(&site, "");
     direct(&site, &host, "identity: key, sudo: true");
-    let report = site.json("preflight all --only identity.host_serial", 3);
-    assert_eq!(all_problems(&report), ["n1 unknown reach.sudo"]);
-    let line = |report: &Value, device| {
-        text(&finding(report, device, "reach.sudo")["remedy"]).replace("add to sudoers: ", "")
-            + "\n"
-    };
-    site.write("host/sudoers", line(&report, "n1"))
-        .json("preflight all --only identity.host_serial", 0);
+    let preflight = "preflight all --only identity.host_serial";
+    let refused = site.json(preflight, 3);
+    assert_eq!(all_problems(&refused), ["n1 unknown reach.sudo"]);
+    site.write("host/sudoers", sudoers_line(&refused, "n1"));
+    site.json(preflight, 0);
 
+    // The line for every probe at once is valid too.
     let every_probe = Site::new().json("preflight a-n01 --fault a-n01:sudo-refused", 3);
-    sh(
-        site.write("longest", line(&every_probe, "a-n01")),
-        "/usr/sbin/visudo -cf longest",
-    );
+    site.write("longest", sudoers_line(&every_probe, "a-n01"));
+    sh(&site, "/usr/sbin/visudo -cf longest");
 }
 
 #[test]
@@ -163,7 +166,9 @@ fn a_changed_host_key_gets_no_login_until_it_is_accepted() {
     site.json(QUICK, 0);
     let fingerprint = sh(
         &site,
-        "rm host/key; ssh-keygen -qt ed25519 -N '' -f host/key; ssh-keygen -lf host/key | cut -d' ' -f2",
+        "rm host/key
+        ssh-keygen -qt ed25519 -N '' -f host/key
+        ssh-keygen -lf host/key | cut -d' ' -f2",
     );
     host.restart(&site, "");
     assert!(text(&refusal(&site)["observed"]).contains(fingerprint.trim()));
@@ -178,7 +183,9 @@ fn known_hosts_is_honoured() {
     let site = sshd::site();
     sh(
         &site,
-        "ssh-keygen -qt ecdsa -N '' -f host/second; ssh-keygen -qt ed25519 -N '' -f ca; ssh-keygen -qs ca -hI lab -n 127.0.0.1 host/key.pub",
+        "ssh-keygen -qt ecdsa -N '' -f host/second
+        ssh-keygen -qt ed25519 -N '' -f ca
+        ssh-keygen -qs ca -hI lab -n 127.0.0.1 host/key.pub",
     );
     let settings = format!(
         "HostKey {}\nHostCertificate {}",
@@ -189,6 +196,8 @@ fn known_hosts_is_honoured() {
     direct(&site, &host, "identity: key");
     site.write(".ssh/config", "StrictHostKeyChecking yes\n");
     assert!(text(&refusal(&site)["observed"]).contains("nothing vouches"));
+
+    // The marker and the key of the only line in `known_hosts`, and the exit code that they give.
     let cases = [
         ("", "host/second.pub", 0),
         ("", "key.pub", 3),
@@ -214,26 +223,46 @@ fn known_hosts_is_honoured() {
 #[ignore = "needs the lab"]
 fn ssh_config_gives_the_name_the_key_and_the_way() {
     let site = sshd::site();
-    let (jump, host) = (Sshd::start(&site, ""), Sshd::start(&site, ""));
+    let jump = Sshd::start(&site, "");
+    let host = Sshd::start(&site, "");
+    let jump_port = jump.port;
+    let host_port = host.port;
     inventory(&site, "address: n1.example", "");
-    let command = format!(
-        "ProxyCommand ssh -F /dev/null -i key -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null -p {} -W %h:%p ops@127.0.0.1",
-        jump.port
+
+    let proxy_command = format!(
+        "ProxyCommand ssh -F /dev/null -i key -o StrictHostKeyChecking=no \
+         -o UserKnownHostsFile=/dev/null -p {jump_port} -W %h:%p ops@127.0.0.1"
     );
-    let chain = format!("ProxyJump jump.example,ops@127.0.0.1:{}", jump.port);
-    for (way, forwarded) in [("ProxyJump jump.example", 1), (&command, 2), (&chain, 4)] {
+    let two_jumps = format!("ProxyJump jump.example,ops@127.0.0.1:{jump_port}");
+    // Each route, and how many connections the jump host has forwarded in all by its end.
+    let routes = [
+        ("ProxyJump jump.example", 1),
+        (&proxy_command, 2),
+        (&two_jumps, 4),
+    ];
+    for (route, forwarded) in routes {
         let config = format!(
-            "Host n1.example\n Port {}\n {way}\nHost jump.example\n Port {}\nHost *\n HostName 127.0.0.1\n User ops\n IdentityFile ~/key\n",
-            host.port, jump.port
+            "\
+Host n1.example
+ Port {host_port}
+ {route}
+Host jump.example
+ Port {jump_port}
+Host *
+ HostName 127.0.0.1
+ User ops
+ IdentityFile ~/key
+"
         );
         site.write(".ssh/config", config).json(QUICK, 0);
+        let log = jump.log(&site);
         assert_eq!(
-            jump.log(&site)
-                .matches("server_request_direct_tcpip")
-                .count(),
+            log.matches("server_request_direct_tcpip").count(),
             forwarded
         );
     }
+
+    // A jump host that is reached through itself.
     site.write(
         ".ssh/config",
         "Host *\n HostName 127.0.0.1\n ProxyJump jump.example\n",
@@ -245,15 +274,14 @@ fn ssh_config_gives_the_name_the_key_and_the_way() {
 #[ignore = "needs the lab"]
 fn a_jump_host_carries_ssh_and_redfish_and_is_named_when_it_fails() {
     let site = sshd::site();
-    let (mut jump, host) = (Sshd::start(&site, ""), Sshd::start(&site, ""));
+    let mut jump = Sshd::start(&site, "");
+    let host = Sshd::start(&site, "");
     let (_sushy, bmc) = crate::redfish::sushy(&site);
-    let through = |jump: u16, host: u16, code| {
-        let ssh = format!("address: '127.0.0.1:{host}', user: ops, identity: key");
-        inventory(
-            &site,
-            &ssh,
-            &format!("bmc: {bmc}, jump: {{address: '127.0.0.1:{jump}', user: ops, identity: key}}"),
-        );
+    let login = |port: u16| format!("address: '127.0.0.1:{port}', user: ops, identity: key");
+    // Runs a preflight through a jump host, and returns what it says of the BMC and of the host.
+    let through = |jump_port: u16, host_port: u16, code: i32| {
+        let device_keys = format!("bmc: {bmc}, jump: {{{}}}", login(jump_port));
+        inventory(&site, &login(host_port), &device_keys);
         let report = site.json("preflight all --only reach.bmc,reach.ssh", code);
         ["reach.bmc", "reach.ssh"]
             .map(|check| text(&finding(&report, "n1", check)["message"]).to_owned())
@@ -272,24 +300,27 @@ fn a_jump_host_carries_ssh_and_redfish_and_is_named_when_it_fails() {
         ["the jump host cannot be reached"; 2]
     );
 
+    // A `ProxyJump` for the BMC's address carries Redfish too.
     let config = format!(
-        "Host 127.0.0.1\n ProxyJump ops@jump.example:{}\nHost jump.example\n HostName 127.0.0.1\n IdentityFile ~/key\n",
+        "\
+Host 127.0.0.1
+ ProxyJump ops@jump.example:{}
+Host jump.example
+ HostName 127.0.0.1
+ IdentityFile ~/key
+",
         jump.port
     );
-    inventory(
-        site.write(".ssh/config", config),
-        "address: n1.example",
-        &format!("bmc: {bmc}"),
-    );
+    site.write(".ssh/config", config);
+    inventory(&site, "address: n1.example", &format!("bmc: {bmc}"));
     site.json("preflight all --only reach.bmc", 0);
     assert_eq!(jump.log(&site).matches("Accepted publickey").count(), 3);
 
-    jump.restart(site.write(".ssh/config", ""), "AllowTcpForwarding no");
-    assert!(
-        through(jump.port, host.port, 3)
-            .iter()
-            .all(|message| message.starts_with("the jump host"))
-    );
+    site.write(".ssh/config", "");
+    jump.restart(&site, "AllowTcpForwarding no");
+    for message in through(jump.port, host.port, 3) {
+        assert!(message.starts_with("the jump host"), "{message}");
+    }
 }
 
 #[test]
@@ -312,19 +343,20 @@ fn a_hung_nvidia_smi_holds_up_nothing_else() {
         "gpu.responds"
     );
     assert_ne!(finding(&report, "n1", "host.space")["status"], "unknown");
-    let hung = format!(
-        "/proc/{}",
-        site.read("host/home/hang").trim().parse::<u32>().unwrap()
-    );
-    wait_until("the watchdog to end it", || {
-        !std::fs::read(format!("{hung}/cmdline")).is_ok_and(|it| !it.is_empty())
+
+    // The stand-in left its process id in the file. A process that has ended has no command line.
+    let hung: u32 = site.read("host/home/hang").trim().parse().unwrap();
+    wait_until("the watchdog to end nvidia-smi", || {
+        let command_line = std::fs::read(format!("/proc/{hung}/cmdline"));
+        command_line.unwrap_or_default().is_empty()
     });
 }
 
 #[test]
 #[ignore = "needs the lab"]
 fn a_host_and_its_bmc_are_reached_over_ipv6() {
-    let (site, port) = (sshd::site(), reserve_port());
+    let site = sshd::site();
+    let port = reserve_port();
     let _host = Sshd::start(&site, &format!("ListenAddress [::1]:{port}"));
     let (_sushy, bmc) = sushy_at(&site, Ipv6Addr::LOCALHOST.into());
     inventory(

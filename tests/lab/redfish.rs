@@ -6,15 +6,19 @@ use std::process::{Command, Stdio};
 use serde_json::Value;
 
 use crate::support::{Daemon, Site, finding, items, reserve_port, text, wait_until};
-use crate::{sh, wait_for_listener};
+use crate::{sh, wait_for_listener, write_one_device};
 
+/// Where `install.sh` puts the programs that are written in Python.
 pub const TOOLS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/target/lab/bin");
 
-/// Serves with Basic alone, and an X.509 v1 certificate. Also returns the inventory's `bmc` for it.
+/// Starts sushy-emulator on 127.0.0.1. Returns it, and the value of an inventory's `bmc` for it.
+///
+/// The emulator has no sessions, only Basic logins, and its certificate is X.509 v1.
 pub fn sushy(site: &Site) -> (Daemon, String) {
     sushy_at(site, Ipv4Addr::LOCALHOST.into())
 }
 
+/// Like [`sushy`], on another loopback address.
 pub fn sushy_at(site: &Site, ip: IpAddr) -> (Daemon, String) {
     let settings = format!(
         "SUSHY_EMULATOR_AUTH_FILE = '{}'\nSUSHY_EMULATOR_STATE_DIR = '{}'\n",
@@ -31,26 +35,18 @@ pub fn sushy_at(site: &Site, ip: IpAddr) -> (Daemon, String) {
     );
     let address = SocketAddr::new(ip, reserve_port());
     let mut emulator = Command::new(format!("{TOOLS}/sushy-emulator"));
-    emulator.args([
-        "--fake",
-        "-i",
-        &ip.to_string(),
-        "-p",
-        &address.port().to_string(),
-    ]);
-    emulator.args(["--ssl-certificate", "bmc.pem", "--ssl-key", "bmc.key"]);
-    let daemon = Daemon::start(
-        emulator
-            .arg("--config")
-            .arg(site.path("sushy.conf"))
-            .current_dir(site.path(""))
-            .stdout(Stdio::null()),
-    );
+    emulator
+        .args(["--fake", "-i", &ip.to_string()])
+        .args(["-p", &address.port().to_string()])
+        .args(["--ssl-certificate", "bmc.pem", "--ssl-key", "bmc.key"])
+        .arg("--config")
+        .arg(site.path("sushy.conf"))
+        .current_dir(site.path(""))
+        .stdout(Stdio::null());
+    let daemon = Daemon::start(&mut emulator);
     wait_for_listener(address);
-    (
-        daemon,
-        format!("{{address: '{address}', user: admin, password: {{file: bmc-password}}}}"),
-    )
+    let bmc = format!("{{address: '{address}', user: admin, password: {{file: bmc-password}}}}");
+    (daemon, bmc)
 }
 
 #[test]
@@ -62,15 +58,13 @@ fn what_sushy_serves_is_read_and_what_it_lacks_does_not_pass() {
         "pins.yaml",
         "schema: 1\nbios: {BootMode: Uefi}\nfirmware: {components: {BMC: 1}}\n",
     );
-    site.write(
-        "inventory.yaml",
-        format!("schema: 1\nracks: {{r: {{devices: [{{name: n1, baseline: ./pins.yaml, bmc: {bmc}}}]}}}}\n"),
+    write_one_device(
+        &site,
+        &format!("name: n1, baseline: ./pins.yaml, bmc: {bmc}"),
     );
     let facts = site.json("facts n1", 0)["devices"][0]["bmc"].take();
-    assert_eq!(
-        [&facts["manufacturer"], &facts["power"]],
-        ["Sushy Emulator", "Off"]
-    );
+    assert_eq!(facts["manufacturer"], "Sushy Emulator");
+    assert_eq!(facts["power"], "Off");
     assert!(facts["firmware"].is_null());
     assert!(items(&facts["reset_types"]).any(|kind| kind == "ForceOff"));
 
@@ -82,10 +76,12 @@ fn what_sushy_serves_is_read_and_what_it_lacks_does_not_pass() {
         .map(|check| text(&finding(&report, "n1", check)["status"]));
     assert_eq!(statuses, ["pass", "unknown", "unknown"]);
 
-    let fingerprint = sh(
+    let printed = sh(
         &site,
-        "openssl x509 -in bmc.pem -noout -fingerprint -sha256 | cut -d= -f2 | tr -d : | tr A-F a-f",
+        "openssl x509 -in bmc.pem -noout -fingerprint -sha256",
     );
+    let (_label, digits) = printed.split_once('=').unwrap();
+    let fingerprint = digits.replace(':', "").to_lowercase();
     assert_eq!(
         site.json("trust list", 0)["keys"][0]["fingerprint"],
         format!("sha256:{}", fingerprint.trim())
@@ -99,19 +95,13 @@ fn what_sushy_serves_is_read_and_what_it_lacks_does_not_pass() {
 fn redfishtool_reads_and_switches_the_simulator() {
     let site = Site::new();
     let simulator = site.serve("a-n01");
-    let address =
-        site.json("-i served.yaml inventory list", 0)["devices"][0]["bmc"]["address"].take();
+    let address = site.served_bmc_address();
+    let password = site.read("served.files/password");
+    let login = format!("-r {address} -S Always -u admin -p {password}");
+    // A reset prints no JSON, and gives null.
     let redfishtool = |arguments: &str| {
-        let login = format!(
-            "-r {} -S Always -u admin -p {}",
-            text(&address),
-            site.read("served.files/password")
-        );
-        serde_json::from_str(&sh(
-            &site,
-            &format!("NO_PROXY=127.0.0.1 {TOOLS}/redfishtool {login} {arguments}"),
-        ))
-        .unwrap_or(Value::Null)
+        let command = format!("NO_PROXY=127.0.0.1 {TOOLS}/redfishtool {login} {arguments}");
+        serde_json::from_str(&sh(&site, &command)).unwrap_or(Value::Null)
     };
     assert_eq!(
         redfishtool("-A Session Chassis -I Chassis_0")["SerialNumber"],
@@ -127,12 +117,9 @@ fn redfishtool_reads_and_switches_the_simulator() {
     );
 
     redfishtool("-A Session Systems -I System_0 reset ForceOff");
+    let while_off = site.json("-i served.yaml preflight all", 3);
     assert_eq!(
-        finding(
-            &site.json("-i served.yaml preflight all", 3),
-            "a-n01",
-            "reach.ssh"
-        )["cause"],
+        finding(&while_off, "a-n01", "reach.ssh")["cause"],
         "reach.power"
     );
     redfishtool("-A Session Systems -I System_0 reset On");
@@ -141,5 +128,6 @@ fn redfishtool_reads_and_switches_the_simulator() {
     });
     site.json("-i served.yaml preflight all", 0);
     let tally = simulator.tally();
-    assert_eq!([&tally["writes"], &tally["open_sessions"]], [2, 0]);
+    assert_eq!(tally["writes"], 2);
+    assert_eq!(tally["open_sessions"], 0);
 }

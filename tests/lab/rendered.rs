@@ -2,98 +2,175 @@
 
 use crate::sh;
 use crate::support::booting::{ARMING, OFFER, armed, one_node};
-use crate::support::{Daemon, Site, reserve_port, wait_until};
+use crate::support::{Daemon, Site, assert_contains, reserve_port, wait_until};
 
-/// Each takes the files after it, and fails if any is wrong.
-const VALIDATORS: &str = concat!(
-    "U=",
-    env!("CARGO_MANIFEST_DIR"),
-    "/target/unpacked; V=",
-    env!("CARGO_MANIFEST_DIR"),
-    r#"/target/lab/bin
-    export PATH=$PATH:/usr/sbin:$U/usr/sbin:$U/usr/bin LD_LIBRARY_PATH=$(echo $U/usr/lib/*-linux-gnu)
+/// Shell functions that each take a file or a folder, and fail if their program refuses it.
+const VALIDATORS: &str = r#"
+    unpacked=$target/unpacked
+    export PATH=$PATH:/usr/sbin:$unpacked/usr/sbin:$unpacked/usr/bin
+    export LD_LIBRARY_PATH=$(echo $unpacked/usr/lib/*-linux-gnu)
+
     for_dnsmasq() { dnsmasq --test -C "$1"; }
     for_kea() { KEA_LOCKFILE_DIR=none kea-dhcp4 -t "$1" >&2; }
-    for_cloud_init() { PYTHONPATH=$U/usr/lib/python3/dist-packages /usr/bin/python3 $U/usr/bin/cloud-init schema -c "$1"; }
-    for_netplan() { LD_PRELOAD=libnetplan.so.0.0 NETPLAN_GENERATE_PATH=$U/usr/libexec/netplan/generate /usr/bin/python3 $U/usr/share/netplan/netplan.script generate --root-dir "$1"; }
-    for_kickstart() { $V/ksvalidator -v RHEL9 "$1"; }
-    "#
-);
+    for_kickstart() { $target/lab/bin/ksvalidator -v RHEL9 "$1"; }
+    for_cloud_init() {
+        PYTHONPATH=$unpacked/usr/lib/python3/dist-packages \
+            /usr/bin/python3 $unpacked/usr/bin/cloud-init schema -c "$1"
+    }
+    for_netplan() {
+        LD_PRELOAD=libnetplan.so.0.0 NETPLAN_GENERATE_PATH=$unpacked/usr/libexec/netplan/generate \
+            /usr/bin/python3 $unpacked/usr/share/netplan/netplan.script generate --root-dir "$1"
+    }
+"#;
+
+/// Checks a node's netplan files. It runs in the node's folder, and works outside `out`.
+const CHECK_NETPLAN: &str = r#"
+    copy=$(mktemp -d -p "$PWD/../../..")
+    cp -R root/etc $copy
+    for_netplan $copy
+    grep -q ^Address=198.51.100 $copy/run/systemd/network/*
+"#;
+
+/// Checks a node's kickstart file, the part about disks that its `%pre` writes, and its network.
+const CHECK_KICKSTART: &str = r#"
+    for_kickstart kickstart.cfg
+
+    disks=nvme0n1
+    grep -q ^raid kickstart.cfg && disks=nvme0n1,nvme1n1
+    sed -n '/^cat >.tmp.disks.ks/,/^END/p' kickstart.cfg |
+        sed 's|/tmp/disks.ks|../../../disks.ks|' |
+        disks=$disks sh
+    for_kickstart ../../../disks.ks
+    grep -q "^ignoredisk --only-use=$disks$" ../../../disks.ks
+
+    keys=$(mktemp -d -p ../../..)
+    sh root/usr/local/sbin/bringup-network $keys
+    grep -q ^address1=198.51.100 $keys/*
+"#;
+
+/// Runs a script that may call the [`VALIDATORS`], and must succeed.
+#[track_caller]
+fn validate(site: &Site, script: &str) {
+    let target = concat!(env!("CARGO_MANIFEST_DIR"), "/target");
+    sh(site, &format!("target={target}\n{VALIDATORS}\n{script}"));
+}
+
+/// Renders a shipped inventory with one image, and validates the site's files and those of `node`.
+fn render_and_validate(site: &Site, pilot: &str, image: &str, node: &str) {
+    let mut inventory = site.read(&format!("inventories/{pilot}-pilot.yaml"));
+    if image == "ubuntu-golden" {
+        // A golden image takes one disk.
+        inventory = inventory.replace(", mirror: true", "");
+    }
+    site.write("inventories/site.yaml", inventory);
+    let render = format!("-i inventories/site.yaml image render all --image {image} -o out");
+    site.run(&render).expect(0);
+
+    let mut script = format!(
+        "for_dnsmasq out/dnsmasq.conf
+        for_kea out/kea-dhcp4.conf
+        cd out
+        sha256sum --quiet -c rendered.sha256
+        cd nodes/{node}
+        for_cloud_init cloud-init/user-data
+        shellcheck install.sh root/usr/local/sbin/*\n"
+    );
+    if image == "dgx-os-7" {
+        script += "for_cloud_init autoinstall/user-data\n";
+    }
+    if image == "rhel-9" {
+        script += CHECK_KICKSTART;
+    } else {
+        script += CHECK_NETPLAN;
+    }
+    validate(site, &script);
+}
 
 #[test]
 #[ignore = "needs the lab"]
 fn both_example_sites_pass_every_validator_with_every_image() {
     let site = Site::new();
     site.run("init").expect(0);
-    let validate = |script: &str| sh(&site, &format!("{VALIDATORS}\n{script}"));
-    for (pilot, last) in [("gb200", "b-n18"), ("dgx-h100", "b-n04")] {
+    for (pilot, last_node) in [("gb200", "b-n18"), ("dgx-h100", "b-n04")] {
         for image in ["dgx-os-7", "ubuntu-golden", "rhel-9"] {
-            // A golden image takes one disk.
-            let inventory = site.read(&format!("inventories/{pilot}-pilot.yaml"));
-            site.write(
-                "inventories/site.yaml",
-                if image.contains("golden") {
-                    inventory.replace(", mirror: true", "")
-                } else {
-                    inventory
-                },
-            );
-            site.run(&format!(
-                "-i inventories/site.yaml image render all --image {image} -o out"
-            ))
-            .expect(0);
-            let own = match image {
-                // The disks' part is written by %pre.
-                "rhel-9" => {
-                    r#"for_kickstart kickstart.cfg
-                    disks=nvme0n1; grep -q ^raid kickstart.cfg && disks=nvme0n1,nvme1n1
-                    sed -n '/^cat >.tmp.disks.ks/,/^END/p' kickstart.cfg | sed 's|/tmp/disks.ks|../../../disks.ks|' | disks=$disks sh
-                    for_kickstart ../../../disks.ks; grep -q "^ignoredisk --only-use=$disks$" ../../../disks.ks
-                    keys=$(mktemp -d -p ../../..); sh root/usr/local/sbin/bringup-network $keys; grep -q ^address1=198.51.100 $keys/*"#
-                }
-                "dgx-os-7" => "for_cloud_init autoinstall/user-data; network",
-                _ => "network",
-            };
-            validate(&format!(
-                r#"network() {{ copy=$(mktemp -d -p "$PWD/../../.."); cp -R root/etc $copy; for_netplan $copy; grep -q ^Address=198.51.100 $copy/run/systemd/network/*; }}
-                for_dnsmasq out/dnsmasq.conf; for_kea out/kea-dhcp4.conf; cd out; sha256sum --quiet -c rendered.sha256; cd nodes/{last}
-                for_cloud_init cloud-init/user-data; shellcheck install.sh root/usr/local/sbin/*; {own}"#
-            ));
+            render_and_validate(&site, pilot, image, last_node);
         }
     }
-    // Each can fail.
+
+    // Each validator is able to fail.
     site.write(
         "bad/etc/netplan/a.yaml",
         "network: {version: 2, vlans: {v: {id: 7}}}\n",
-    )
-    .write("bad.txt", "#cloud-config\nusers: 7\n");
-    let refusals = [
+    );
+    site.write("bad.txt", "#cloud-config\nusers: 7\n");
+    let refused = [
         "for_dnsmasq bad.txt",
         "for_kea bad.txt",
         "for_cloud_init bad.txt",
         "for_netplan $PWD/bad",
         "for_kickstart bad.txt",
     ];
-    refusals
-        .iter()
-        .for_each(|call| _ = validate(&format!("if {call}; then exit 1; fi")));
+    for call in refused {
+        validate(&site, &format!("if {call}; then exit 1; fi"));
+    }
 }
 
-/// Two M.2 drives, a data drive with two paths, a SATA disk, and the BMC's virtual media.
+/// Makes a sysfs with two M.2 drives, a data drive with two paths, a SATA disk, and the BMC's
+/// virtual media. It also puts BusyBox's programs in a folder.
 const SYSFS: &str = r#"
-    disk() { mkdir -p sys/devices/$1/$2/device sys/block; ln -s ../devices/$1/$2 sys/block/$2; cd sys/block/$2
-        echo $(($3 * 1953125)) >size; echo "$4   " >device/model; echo "$5  " >device/serial; echo 1 >nsid; echo 0000:$1:00.0 >device/address; cd "$OLDPWD"; }
-    disk 01 nvme0n1 3840 'DATA 3T' D1; disk 02 nvme0c0n1 3840 'DATA 3T' D1; echo 1 >sys/block/nvme0c0n1/hidden
-    disk 03 nvme1n1 1920 'BOOT M2' B1; disk 04 nvme2n1 1920 'BOOT M2' "B'2 \$(id)"
-    disk usb1 sdb 1920 'BOOT M2' B3; disk 05 sda 480 SATA ''; printf '\0\200\0\6  SA7A' >sys/block/sda/device/vpd_pg80
-    mkdir -p sys/block/loop0 sys/class/dmi/id; echo S1 >sys/class/dmi/id/product_serial
-    mkdir busybox; busybox --install -s busybox
+    # disk BUS NAME GIGABYTES MODEL SERIAL
+    disk() {
+        mkdir -p sys/devices/$1/$2/device sys/block
+        ln -s ../devices/$1/$2 sys/block/$2
+        echo $(($3 * 1953125)) >sys/block/$2/size
+        echo 1 >sys/block/$2/nsid
+        echo "$4   " >sys/block/$2/device/model
+        echo "$5  " >sys/block/$2/device/serial
+        echo 0000:$1:00.0 >sys/block/$2/device/address
+    }
+    disk 01 nvme0n1 3840 'DATA 3T' D1
+    disk 02 nvme0c0n1 3840 'DATA 3T' D1
+    echo 1 >sys/block/nvme0c0n1/hidden
+    disk 03 nvme1n1 1920 'BOOT M2' B1
+    disk 04 nvme2n1 1920 'BOOT M2' "B'2 \$(id)"
+    disk usb1 sdb 1920 'BOOT M2' B3
+    disk 05 sda 480 SATA ''
+    printf '\0\200\0\6  SA7A' >sys/block/sda/device/vpd_pg80
+    mkdir -p sys/block/loop0 sys/class/dmi/id
+    echo S1 >sys/class/dmi/id/product_serial
+
+    mkdir busybox
+    busybox --install -s busybox
 "#;
+
+/// Runs the installer with this `disk` rule on [`SYSFS`], once in each of two shells. After each,
+/// `check` is given the disks that the installer chose.
+fn install_with(rule: &str, check: impl Fn(&Site, &str)) {
+    let site = Site::new();
+    let (_server, url) = armed(&site, &format!("disk: {{{rule}}}"));
+    let fresh = site.read(ARMING);
+    sh(&site, SYSFS);
+    // A vendor's installer has a full shell, and ours has BusyBox.
+    for shell in ["sh", "PATH=$PWD/busybox busybox/sh"] {
+        site.write(ARMING, &fresh);
+        let install = format!(
+            "rm -rf work root
+            curl -fsS {url}/{OFFER} >/dev/null
+            curl -fsSO {url}/nodes/n1/install.sh
+            export BRINGUP_WORK=work BRINGUP_SYS=$PWD/sys BRINGUP_SETTLE=0
+            if {shell} install.sh prepare >&2; then
+                {shell} install.sh copy root
+                echo $(cat work/disks)
+            fi"
+        );
+        check(&site, &sh(&site, &install));
+    }
+}
 
 #[test]
 #[ignore = "needs the lab"]
 fn the_installer_takes_the_disks_that_were_named_or_none() {
-    let cases = [
+    let rules_and_their_disks = [
         ("serial: b1", "nvme1n1"),
         ("serial: SA7A", "sda"),
         (
@@ -103,99 +180,69 @@ fn the_installer_takes_the_disks_that_were_named_or_none() {
         ("path: /dev/disk/by-path/pci-0000:04:00.0-nvme-1", "nvme2n1"),
         ("model: 'DATA *'", "nvme0n1"),
         ("size: 1.8..2 TB, mirror: true", "nvme1n1 nvme2n1"),
+    ];
+    for (rule, disks) in rules_and_their_disks {
+        install_with(rule, |site, chosen| {
+            assert_eq!(chosen.trim(), disks, "{rule}");
+            assert_contains(&site.read(ARMING), "\"stage\": \"writing\"");
+            let modes = "stat -c %a root/etc/netplan/* root/etc/bringup-install";
+            assert_eq!(sh(site, modes), "600\n644\n");
+        });
+    }
+
+    let rules_and_their_refusals = [
         ("size: 1.8..2 TB", "2 fit the rule"),
         ("size: '> 1 TB', mirror: true", "3 fit the rule"),
         ("serial: B1, model: 'DATA *'", "0 fit the rule"),
         ("serial: B3", "0 fit the rule"),
         ("serial: 'B*'", "0 fit the rule"),
     ];
-    for (rule, expected) in cases {
-        let site = Site::new();
-        let (_server, url) = armed(&site, &format!("disk: {{{rule}}}"));
-        let fresh = site.read(ARMING);
-        sh(&site, SYSFS);
-        // As in a vendor's installer, and as in ours.
-        for shell in ["sh", "PATH=$PWD/busybox busybox/sh"] {
-            site.write(ARMING, &fresh);
-            let said = sh(
-                &site,
-                &format!(
-                    "rm -rf work root; curl -fsS {url}/{OFFER} >/dev/null; curl -fsSO {url}/nodes/n1/install.sh
-                 export BRINGUP_WORK=work BRINGUP_SYS=$PWD/sys BRINGUP_SETTLE=0
-                 if {shell} install.sh prepare >&2; then {shell} install.sh copy root; echo $(cat work/disks); fi"
-                ),
-            );
-            if expected.contains("fit") {
-                assert!(
-                    said.is_empty()
-                        && site.read(ARMING).contains(expected)
-                        && site.read(ARMING).contains("\"disks\": null"),
-                    "{rule}"
-                );
-            } else {
-                assert_eq!(
-                    (
-                        said.trim(),
-                        site.read(ARMING).contains("\"stage\": \"writing\"")
-                    ),
-                    (expected, true),
-                    "{rule}"
-                );
-                assert_eq!(
-                    sh(
-                        &site,
-                        "stat -c %a root/etc/netplan/* root/etc/bringup-install"
-                    ),
-                    "600\n644\n"
-                );
-            }
-        }
+    for (rule, reason) in rules_and_their_refusals {
+        install_with(rule, |site, chosen| {
+            assert_eq!(chosen, "", "{rule}");
+            assert_contains(&site.read(ARMING), reason);
+            assert_contains(&site.read(ARMING), "\"disks\": null");
+        });
     }
 }
 
 #[test]
 #[ignore = "needs the lab"]
 fn the_offer_goes_only_to_the_nodes_own_address_and_dnsmasq_ends_with_bringup() {
-    let (site, address) = (Site::new(), format!("198.51.100.2:{}", reserve_port()));
+    // The node is armed on the simulator, and the site is then turned into a real one.
+    let site = Site::new();
+    let address = format!("198.51.100.2:{}", reserve_port());
     drop(armed(&site, ""));
     one_node(&site, &address, "");
-    site.write(
-        "inventory.yaml",
-        site.read("inventory.yaml").replace("simulator: {}\n", ""),
-    )
-    .write("images/loaders/ipxe-x86-64.efi", "MZ");
-    sh(
-        &site,
-        "cp -R .bringup/sim/boot .bringup; ip link add boot0 type bridge; ip link set boot0 up
-        ip address add 198.51.100.2/24 dev boot0; ip address add 198.51.100.11/32 dev lo",
-    );
+    site.edit("inventory.yaml", "simulator: {}\n", "");
+    site.write("images/loaders/ipxe-x86-64.efi", "MZ");
+    sh(&site, "cp -R .bringup/sim/boot .bringup");
+    let add_network = "ip link add boot0 type bridge
+        ip link set boot0 up
+        ip address add 198.51.100.2/24 dev boot0
+        ip address add 198.51.100.11/32 dev lo";
+    sh(&site, add_network);
+
     site.run("image serve --dhcp nowhere0")
         .expect(2)
         .expect_stderr("unknown interface nowhere0");
-    let server = Daemon::logging(
-        &mut site.command("image serve --dhcp boot0"),
-        &site.path("serve.log"),
-    );
+    let mut serve = site.command("image serve --dhcp boot0");
+    let server = Daemon::logging(&mut serve, &site.path("serve.log"));
     wait_until("the boot server", || {
-        site.read("serve.log").contains("Serving")
+        site.file_contains("serve.log", "Serving")
     });
-    let from = |source: &str| {
-        sh(
-            &site,
-            &format!("curl -fsS --interface {source} http://{address}/{OFFER}"),
-        )
+
+    let offer_to = |source: &str| {
+        let ask = format!("curl -fsS --interface {source} http://{address}/{OFFER}");
+        sh(&site, &ask)
     };
-    assert!(from("198.51.100.2").contains("boots from its disk"));
-    assert!(from("198.51.100.11").contains("media/kernel"));
-    assert_eq!(
-        sh(
-            &site,
-            &format!(
-                "curl -fsS tftp://198.51.100.2/ipxe-x86-64.efi http://{address}/ipxe-x86-64.efi"
-            )
-        ),
-        "MZMZ"
-    );
+    assert_contains(&offer_to("198.51.100.2"), "boots from its disk");
+    assert_contains(&offer_to("198.51.100.11"), "media/kernel");
+    for root in ["tftp://198.51.100.2", &format!("http://{address}")] {
+        let loader = sh(&site, &format!("curl -fsS {root}/ipxe-x86-64.efi"));
+        assert_eq!(loader, "MZ");
+    }
+
     server.stop("KILL");
     wait_until("dnsmasq to end", || !sh(&site, "ss -uln").contains(":67 "));
     sh(

@@ -1,4 +1,8 @@
-//! The whole chain: UEFI firmware, dnsmasq, iPXE or GRUB, and the image that `qemu.sh` had `image build` make.
+//! Installs on virtual machines, through the whole chain: UEFI firmware, dnsmasq, iPXE or GRUB, and
+//! the image that `qemu.sh` has built with `image build`.
+//!
+//! A [`Lab`] is one test's site and network. Its [`Guest`] is the machine, with a small Redfish BMC
+//! that starts and stops QEMU.
 
 mod guest;
 
@@ -9,42 +13,62 @@ use serde_json::Value;
 
 use self::guest::{Guest, Shape};
 use crate::sh;
-use crate::support::{Daemon, Ran, Site, all_problems, finding, outcomes, text, wait_until};
+use crate::support::{
+    Daemon, Ran, Site, assert_contains, assert_no_problems, finding, outcomes, text, wait_until,
+};
 
+/// Where `qemu.sh` leaves the images.
 const BUILT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/target/qemu/images");
-const OS_CHECKS: &str = "reach.ssh,identity.host_serial,software.os,software.kernel,software.cmdline,software.modules,\
-                         software.packages,host.services,host.mounts";
+/// The checks that a guest with no GPU can pass.
+const OS_CHECKS: &str = "reach.ssh,identity.host_serial,software.os,software.kernel,\
+                         software.cmdline,software.modules,software.packages,host.services,\
+                         host.mounts";
 
+/// A guest on a bridge of its own, and a site that has it as `node-1` of the rack `lab`.
 struct Lab {
     guest: Guest,
     site: Site,
+    /// Numbers the bridge, the tap device and the subnet, so that tests can run side by side.
     number: u8,
 }
 
 impl Lab {
     /// Each test has a `number` of its own, and so its own /28. `more` is added to `provision`.
     async fn new(number: u8, is_arm: bool, more: &str) -> Self {
-        let (site, base) = (Site::new(), 16 * number);
-        let (tap, mac) = (format!("tap{number}"), format!("52:54:00:00:53:0{number}"));
-        // dnsmasq wants its address there before any guest is.
-        sh(
-            &site,
-            &format!(
-            "ip tuntap add {tap} mode tap; ip link add br{number} type bridge; ip link set {tap} master br{number} up
-             ip address add 198.51.100.{}/28 dev br{number}; ip link set br{number} up
-             ssh-keygen -q -t ed25519 -N '' -f key; cp -R {BUILT} images
-             truncate -s 4G boot.raw; yes data | head -c 8M >data.raw",
-            base + 1
-        ),
+        let site = Site::new();
+        let tap = format!("tap{number}");
+        let mac = format!("52:54:00:00:53:0{number}");
+        // These are the last numbers of the subnet's, the boot server's and the host's addresses.
+        let base = 16 * number;
+        let server = base + 1;
+        let host = base + 2;
+
+        // The tap is on a bridge, because dnsmasq needs its address before any guest is running.
+        let prepare = format!(
+            "ip tuntap add {tap} mode tap
+            ip link add br{number} type bridge
+            ip link set {tap} master br{number} up
+            ip address add 198.51.100.{server}/28 dev br{number}
+            ip link set br{number} up
+            ssh-keygen -q -t ed25519 -N '' -f key
+            cp -R {BUILT} images
+            truncate -s 4G boot.raw
+            yes data | head -c 8M >data.raw"
         );
+        sh(&site, &prepare);
         let guest = Guest::start(&site, Shape { is_arm, tap, mac }).await;
-        let (arch, server, host) = (if is_arm { "arm64" } else { "x86-64" }, base + 1, base + 2);
+        let arch = if is_arm { "arm64" } else { "x86-64" };
         site.write("baseline.yaml", include_str!("baseline.yaml"))
             .write("password", "unchecked");
         site.write(
             "inventory.yaml",
             format!(
-                "schema: 1\nracks:\n  lab:\n    devices:\n      - name: node-1
+                "\
+schema: 1
+racks:
+  lab:
+    devices:
+      - name: node-1
         serial: GUEST1
         baseline: ./baseline.yaml
         bmc: {{address: '127.0.0.1:{}', user: admin, password: {{file: password}}}}
@@ -59,7 +83,9 @@ impl Lab {
           network:
             subnet: 198.51.100.{base}/28
             domain: lab.example
-            interfaces: {{mgmt0: {{boot: true}}, tagged: {{vlan: 7, parent: mgmt0, mtu: 1400, subnet: 203.0.113.0/24}}}}
+            interfaces:
+              mgmt0: {{boot: true}}
+              tagged: {{vlan: 7, parent: mgmt0, mtu: 1400, subnet: 203.0.113.0/24}}
           {more}\n",
                 guest.port
             ),
@@ -71,20 +97,19 @@ impl Lab {
         }
     }
 
+    /// Edits the inventory.
     fn edit(&self, from: &str, to: &str) {
-        self.site.write(
-            "inventory.yaml",
-            self.site.read("inventory.yaml").replace(from, to),
-        );
+        self.site.edit("inventory.yaml", from, to);
     }
 
+    /// The command that installs the guest, with `more` flags.
     fn provision(&self, more: &str) -> std::process::Command {
         self.site.command(&format!(
             "provision lab --yes --only {OS_CHECKS} --format json {more}"
         ))
     }
 
-    /// With its own boot server and dnsmasq.
+    /// Installs with `provision`'s own boot server and dnsmasq, and expects this exit code.
     #[track_caller]
     fn provision_alone(&self, more: &str, code: i32) -> Value {
         self.timed(
@@ -93,9 +118,11 @@ impl Lab {
         )
     }
 
+    /// Runs a command, prints its progress and its time, expects this exit code, and returns its JSON.
     #[track_caller]
     fn timed(&self, command: &mut std::process::Command, code: i32) -> Value {
-        let (began, ran) = (Instant::now(), Ran::of(command));
+        let began = Instant::now();
+        let ran = Ran::of(command);
         println!(
             "{}[exit {} after {} s]",
             ran.stderr,
@@ -105,27 +132,25 @@ impl Lab {
         ran.expect(code).json()
     }
 
+    /// What a command prints on the installed guest. A guest that does not answer prints nothing.
     fn on_host(&self, command: &str) -> String {
-        let options = "-F none -i key -o UserKnownHostsFile=/dev/null -o StrictHostKeyChecking=no -o ConnectTimeout=20";
-        sh(
-            &self.site,
-            &format!(
-                "ssh {options} ops@198.51.100.{} {} || true",
-                16 * self.number + 2,
-                shlex::try_quote(command).unwrap()
-            ),
-        )
+        let options = "-F none -i key -o UserKnownHostsFile=/dev/null \
+                       -o StrictHostKeyChecking=no -o ConnectTimeout=20";
+        let host = 16 * self.number + 2;
+        let command = shlex::try_quote(command).unwrap();
+        let ssh = format!("ssh {options} ops@198.51.100.{host} {command} || true");
+        sh(&self.site, &ssh)
     }
 
+    /// Whether nothing has been written to the boot disk, which is a sparse file.
     fn is_blank(&self) -> bool {
         sh(&self.site, "du -k boot.raw").starts_with("0\t")
     }
 
+    /// Whether the data disk is as it was made.
     fn keeps_its_data(&self) -> bool {
-        sh(
-            &self.site,
-            "yes data | head -c 8M | cmp - data.raw && echo same || true",
-        ) == "same\n"
+        let compare = "yes data | head -c 8M | cmp - data.raw && echo same || true";
+        sh(&self.site, compare) == "same\n"
     }
 }
 
@@ -139,13 +164,8 @@ async fn a_blank_machine_becomes_a_host_and_stays_one() {
         lab.site.read("serve.log").contains("Serving")
     });
     let report = lab.timed(&mut lab.provision(""), 0);
-    assert_eq!(
-        (
-            outcomes(&report).as_str(),
-            all_problems(&report["preflight"])
-        ),
-        ("node-1 done", vec![])
-    );
+    assert_eq!(outcomes(&report), "node-1 done");
+    assert_no_problems(&report["preflight"]);
     for check in OS_CHECKS.split(',') {
         assert_eq!(
             finding(&report["preflight"], "node-1", check)["status"],
@@ -157,8 +177,10 @@ async fn a_blank_machine_becomes_a_host_and_stays_one() {
     assert_eq!(lab.guest.next_boot(), "Disabled");
     assert_eq!(lab.site.json("trust list", 0)["keys"][1]["confirmed"], true);
 
-    let facts = "hostname -f; ip -4 -br address; ip link show tagged; apt-mark showhold; df -BG --output=size /; \
-                 sudo sshd -T; systemctl is-enabled apt-daily-upgrade.timer; cat /etc/chrony/chrony.conf; cloud-init status";
+    let facts = "hostname -f; ip -4 -br address; ip link show tagged; apt-mark showhold; \
+                 df -BG --output=size /; sudo sshd -T; \
+                 systemctl is-enabled apt-daily-upgrade.timer; \
+                 cat /etc/chrony/chrony.conf; cloud-init status";
     let seen = lab
         .on_host(facts)
         .split_whitespace()
@@ -176,9 +198,9 @@ async fn a_blank_machine_becomes_a_host_and_stays_one() {
         "status: done",
         "server 198.51.100.17",
     ];
-    wanted
-        .iter()
-        .for_each(|wanted| assert!(seen.contains(wanted), "{wanted}: {seen}"));
+    for part in wanted {
+        assert_contains(&seen, part);
+    }
 
     // Even a boot from the network ends on the disk.
     let identity =
@@ -220,31 +242,31 @@ async fn a_blank_machine_becomes_a_host_and_stays_one() {
     println!("{}", lab.site.read("serve.log"));
 }
 
+/// Inverts one byte near the end of a file.
+fn spoil(path: &std::path::Path) {
+    let mut file = std::fs::File::options()
+        .read(true)
+        .write(true)
+        .open(path)
+        .unwrap();
+    let place = SeekFrom::End(-9);
+    let mut byte = [0];
+    file.seek(place).unwrap();
+    file.read_exact(&mut byte).unwrap();
+    file.seek(place).unwrap();
+    file.write_all(&[!byte[0]]).unwrap();
+}
+
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs tests/lab/qemu.sh"]
 async fn a_wrong_image_hash_leaves_the_disk_untouched() {
     let lab = Lab::new(2, false, "loader: grub").await;
-    let (image, armed) = (
-        lab.site.path("images/media/debian-x86-64/disk.raw.zst"),
-        lab.site.path(".bringup/boot/nodes/node-1.json"),
-    );
-    // It is spoilt after bringup has checked it, so that only the installer can tell.
+    let image = lab.site.path("images/media/debian-x86-64/disk.raw.zst");
+    let armed = lab.site.path(".bringup/boot/nodes/node-1.json");
+    // The image is spoilt after bringup has checked it, so that only the installer can tell.
     let spoiling = std::thread::spawn(move || {
         wait_until("the node to be armed", || armed.exists());
-        let (mut file, mut byte) = (
-            std::fs::File::options()
-                .read(true)
-                .write(true)
-                .open(image)
-                .unwrap(),
-            [0],
-        );
-        file.seek(SeekFrom::End(-9))
-            .and_then(|_| file.read_exact(&mut byte))
-            .unwrap();
-        file.seek(SeekFrom::End(-9))
-            .and_then(|_| file.write_all(&[!byte[0]]))
-            .unwrap();
+        spoil(&image);
     });
     let report = lab.provision_alone("", 1);
     spoiling.join().unwrap();
@@ -267,16 +289,9 @@ async fn an_ambiguous_disk_stops_an_install_that_came_by_http_boot() {
     lab.edit("serial: BOOT", "size: '< 1 TB'");
     let report = lab.provision_alone("", 1);
     let message = text(&report["devices"][0]["message"]);
-    assert!(
-        [
-            "2 fit the rule",
-            "BOOT, 4 GB, pci-0000:00:02.0-nvme-1",
-            "vda (DATA"
-        ]
-        .iter()
-        .all(|it| message.contains(it)),
-        "{message}"
-    );
+    assert_contains(message, "2 fit the rule");
+    assert_contains(message, "BOOT, 4 GB, pci-0000:00:02.0-nvme-1");
+    assert_contains(message, "vda (DATA");
     assert!(lab.is_blank());
     assert!(lab.keeps_its_data());
     assert!(lab.site.read("console.log").contains("HTTP Boot"));
@@ -286,11 +301,13 @@ async fn an_ambiguous_disk_stops_an_install_that_came_by_http_boot() {
 #[ignore = "needs tests/lab/qemu.sh"]
 async fn an_arm64_guest_gets_its_loader_and_reaches_the_installer() {
     let lab = Lab::new(4, true, "").await;
-    // A disk image for arm64 cannot be built without running arm64 programs. It is not reached, since no disk fits.
-    sh(
-        &lab.site,
-        "cd images/media/debian-arm64; echo none >disk.raw.zst; : >packages.tsv; sha256sum disk.raw.zst >>SHA256SUMS",
-    );
+    // A disk image for arm64 cannot be built without running arm64 programs, so this one is a
+    // dummy. The installer never fetches it, since no disk fits the rule.
+    let add_dummy = "cd images/media/debian-arm64
+        echo none >disk.raw.zst
+        : >packages.tsv
+        sha256sum disk.raw.zst >>SHA256SUMS";
+    sh(&lab.site, add_dummy);
     lab.edit("serial: BOOT", "serial: ELSEWHERE");
     let report = lab.provision_alone("", 1);
     assert!(
@@ -304,18 +321,19 @@ async fn an_arm64_guest_gets_its_loader_and_reaches_the_installer() {
 #[test]
 #[ignore = "needs tests/lab/qemu.sh"]
 fn the_image_has_no_host_key_and_no_machine_id() {
-    let (site, media) = (Site::new(), format!("{BUILT}/media/debian-x86-64"));
+    let site = Site::new();
+    let media = format!("{BUILT}/media/debian-x86-64");
     sh(
         &site,
         &format!(
             "(cd {media} && sha256sum -c SHA256SUMS); zstd -q -d {media}/disk.raw.zst -o disk"
         ),
     );
+
+    let root_partition_offset = 65 << 20;
     let ask = |request: &str| {
-        sh(
-            &site,
-            &format!("debugfs -R '{request}' 'disk?offset={}'", 65 << 20),
-        )
+        let debugfs = format!("debugfs -R '{request}' 'disk?offset={root_partition_offset}'");
+        sh(&site, &debugfs)
     };
     assert!(ask("ls /etc/ssh").contains("sshd_config"));
     assert!(!ask("ls /etc/ssh").contains("ssh_host_"));
