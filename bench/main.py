@@ -14,7 +14,9 @@ BENCHMARKS = {"bmc": bmc.run, "ssh": ssh.run, "fleet": fleet.run}
 
 
 def main() -> int:
-    names, targets = sys.argv[1:] or list(BENCHMARKS), Targets()
+    """Runs each benchmark in a temporary folder of its own, and returns the exit code."""
+    names = sys.argv[1:] or list(BENCHMARKS)
+    targets = Targets()
     if not set(names) <= set(BENCHMARKS):
         sys.exit(f"name any of: {', '.join(BENCHMARKS)}")
     print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.2f}")
@@ -25,7 +27,7 @@ def main() -> int:
             os.environ["HOME"] = folder
             BENCHMARKS[name](Path(folder), targets)
     print(f"\n{targets.missed} of {targets.judged} targets missed")
-    return int(targets.missed > 0)
+    return 1 if targets.missed else 0
 
 
 if __name__ == "__main__":

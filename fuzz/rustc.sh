@@ -1,5 +1,6 @@
 #!/bin/sh
-# Instruments our own crates alone, on stable Rust, so that the release build's dependencies are reused.
+# A wrapper around rustc that adds libFuzzer's instrumentation, on stable Rust.
+# Only our own two crates get it, so that the release build's dependencies are reused.
 case " $* " in
 *" --crate-name bringup "* | *" --crate-name parsers "*)
     exec "$@" --cfg fuzzing -C opt-level=1 -C strip=none -C overflow-checks -C passes=sancov-module \

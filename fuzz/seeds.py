@@ -10,7 +10,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
+# A seed is cut to this many bytes.
 LONGEST = 60_000
+# For each kind of input, its examples in the repository.
 FILES = {
     "inventory": "inventories/*.yaml",
     "baseline": "inventories/baselines/*",
@@ -21,12 +23,16 @@ FILES = {
     "plan": "inventories/sheets/cabling.csv",
     "leases": "inventories/sheets/*.leases",
 }
+# For each kind of input, its files in the corpus of captures.
 CAPTURES = {"import": "inventory/*.*", "plan": "inventory/*.*", "tool": "node/*/*"}
+# For each host command, the corpus's folder of its output.
 PROBES = {"nvidia-smi": "nvidia-smi-xml", "kernel-log": "dmesg", "lspci-details": "lspci", "lldp": "lldp"}
+# Short values: a range of names, version pins, an address, a limit and a soak sample.
 WORDS = ["a-n[01-04,07]", ">= 580.65, < 590\n580.105.08", "ops@[2001:db8::1]:22", "18..27 kW", "1 0 temp=60_C\n"]
 
 
 def simulated(binary: str) -> Iterator[tuple[str, bytes]]:
+    """Seeds from the evidence of a simulated preflight of each kind of device."""
     with tempfile.TemporaryDirectory() as folder:
         for site, targets in [("gb200-pilot", ["a-n01", "a-sw1", "a-ps1"]), ("dgx-h100-pilot", ["a-n01"])]:
             line = [binary, "-i", str(ROOT / f"inventories/{site}.yaml"), "preflight", *targets]
@@ -38,26 +44,45 @@ def simulated(binary: str) -> Iterator[tuple[str, bytes]]:
                 yield "bmc", json.dumps(bodies, separators=(",", ":")).encode()
             else:
                 probes = [f"{name}\n{record['stdout']}".encode() for name, record in records.items()]
-                yield from (("host", probe) for probe in [*probes, b"\f".join(probes)])
+                for probe in probes:
+                    yield "host", probe
+                yield "host", b"\f".join(probes)
 
 
-def seeds(binary: str) -> Iterator[tuple[str, bytes]]:
-    yield from simulated(binary)
-    yield from (("words", text.encode()) for text in WORDS)
-    yield from ((kind, path.read_bytes()) for kind, pattern in FILES.items() for path in ROOT.glob(pattern))
-    yield from (("record", path.read_bytes()[:4096]) for path in ROOT.glob("tests/fixtures/*/record.tar"))
+def examples() -> Iterator[tuple[str, bytes]]:
+    """Seeds from the repository's own files."""
+    for text in WORDS:
+        yield "words", text.encode()
+    for kind, pattern in FILES.items():
+        for path in ROOT.glob(pattern):
+            yield kind, path.read_bytes()
+    for path in ROOT.glob("tests/fixtures/*/record.tar"):
+        yield "record", path.read_bytes()[:4096]
+
+
+def captured(corpus: Path) -> Iterator[tuple[str, bytes]]:
+    """Seeds from the captures of real machines."""
+    for kind, pattern in CAPTURES.items():
+        for path in corpus.glob(pattern):
+            if path.is_file():
+                yield kind, path.read_bytes()
+    for probe, folder in PROBES.items():
+        for path in (corpus / "node" / folder).iterdir():
+            yield "host", f"{probe}\n".encode() + path.read_bytes()
+
+
+def main(binary: str, output: Path) -> None:
+    """Writes each seed into the folder of its kind. Its first line tells the fuzzer which parser to use."""
+    seeds = [*simulated(binary), *examples()]
     if corpus := os.environ.get("BRINGUP_CORPUS"):
-        for kind, pattern in CAPTURES.items():
-            yield from ((kind, path.read_bytes()) for path in Path(corpus).glob(pattern) if path.is_file())
-        for probe, folder in PROBES.items():
-            yield from (
-                ("host", f"{probe}\n".encode() + it.read_bytes()) for it in Path(corpus, "node", folder).iterdir()
-            )
+        seeds.extend(captured(Path(corpus)))
+    for kind, body in seeds:
+        seed = f"{kind}\n".encode() + body[:LONGEST]
+        folder = output / kind
+        folder.mkdir(exist_ok=True)
+        name = hashlib.sha256(seed).hexdigest()[:16]
+        (folder / name).write_bytes(seed)
 
 
 if __name__ == "__main__":
-    for kind, body in seeds(sys.argv[1]):
-        seed = f"{kind}\n".encode() + body[:LONGEST]
-        folder = Path(sys.argv[2], kind)
-        folder.mkdir(exist_ok=True)
-        (folder / hashlib.sha256(seed).hexdigest()[:16]).write_bytes(seed)
+    main(binary=sys.argv[1], output=Path(sys.argv[2]))

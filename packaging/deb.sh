@@ -4,24 +4,35 @@
 set -eu
 cd "$(dirname "$0")/.."
 
-[ -n "${BRINGUP_BINARY:-}" ] || cargo build --release --locked
+if [ -z "${BRINGUP_BINARY:-}" ]; then
+    cargo build --release --locked
+fi
 bringup=${BRINGUP_BINARY:-$PWD/target/release/bringup}
-version=$("$bringup" --version | cut -d' ' -f2) arch=$(dpkg --print-architecture) work=$(mktemp -d)
+version=$("$bringup" --version | cut -d' ' -f2)
+arch=$(dpkg --print-architecture)
+work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 umask 022
-root=$work/root share=$work/root/usr/share
+root=$work/root
+share=$work/root/usr/share
 
-put() { install -D -m 644 /dev/stdin "$share/$1"; }
+# Writes standard input to a file under /usr/share.
+install_shared() {
+    install -D -m 644 /dev/stdin "$share/$1"
+}
+
 install -D -s -m 755 "$bringup" "$root/usr/bin/bringup"
-"$bringup" completions bash | put bash-completion/completions/bringup
-"$bringup" completions zsh | put zsh/vendor-completions/_bringup
-"$bringup" completions fish | put fish/vendor_completions.d/bringup.fish
+"$bringup" completions bash | install_shared bash-completion/completions/bringup
+"$bringup" completions zsh | install_shared zsh/vendor-completions/_bringup
+"$bringup" completions fish | install_shared fish/vendor_completions.d/bringup.fish
 for input in inventory baseline playbook catalogue image; do
-    "$bringup" schema $input | put "bringup/schemas/$input.schema.json"
+    "$bringup" schema $input | install_shared "bringup/schemas/$input.schema.json"
 done
 "$bringup" man -o "$share/man/man1" >/dev/null
 gzip -9n "$share"/man/man1/*
-for page in README.md docs/*; do put "doc/bringup/$page" <"$page"; done
+for page in README.md docs/*; do
+    install_shared "doc/bringup/$page" <"$page"
+done
 
 # dpkg-shlibdeps works only in what looks like a source package.
 mkdir "$work/debian" "$root/DEBIAN"
