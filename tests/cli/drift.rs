@@ -18,14 +18,17 @@ fn an_update_is_meant_and_the_setting_that_it_reset_fails() {
     site.run("firmware update a-n01 a-n02 --yes");
     let report = site.json("drift a-n01 a-n02 --since before", 1);
     assert_eq!(all_problems(&report), ["a-n02 fail drift.bios"]);
-    assert!(text(&finding(&report, "a-n01", "drift.firmware")["message"]).ends_with("meant it"));
+    assert!(
+        text(&finding(&report, "a-n01", "drift.firmware")["message"])
+            .starts_with("intended by change")
+    );
     snapshot!("update", site.run("report last").expect(1).stdout);
 
     let page = site.run("report before --format html").stdout;
     let (_, from_drift) = page.split_once("id=\"drift\"").unwrap();
     let (drift, journal) = from_drift.split_once("id=\"journal\"").unwrap();
     assert_contains(drift, "SriovSupport");
-    assert_contains(drift, "meant it");
+    assert_contains(drift, "intended by change");
     assert_contains(journal, "began firmware update");
     site.run("report last --format html")
         .expect(1)

@@ -118,7 +118,7 @@ racks:
         )
     }
 
-    /// Runs a command, prints its progress and its time, expects this exit code, and returns its JSON.
+    /// Runs a command, which must exit with `code`. Prints its progress, and returns its JSON.
     #[track_caller]
     fn timed(&self, command: &mut std::process::Command, code: i32) -> Value {
         let began = Instant::now();
