@@ -8,13 +8,14 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
 use reqwest::header::{ACCEPT, CONNECTION, CONTENT_TYPE, HOST, IF_MATCH, USER_AGENT};
-use reqwest::{ClientBuilder, Method, RequestBuilder, Response, redirect, retry};
+use reqwest::{Client, Method, RequestBuilder, Response};
 use serde_json::Value;
 use tokio::time::{Instant, timeout_at};
 use url::{Position, Url};
 
 use super::answer::Answer;
 use super::auth::{Auth, TOKEN_HEADER};
+use super::clients::{Clients, ConnectionPolicy};
 use super::no_answer::{NoAnswer, bmc_failure, root_cause};
 use super::tls::CertificateVerifier;
 use super::upload::{Transfer, Upload};
@@ -32,25 +33,12 @@ const MAX_VISIT_BYTES: usize = 128 * MIB;
 const SMALL_REPLY_BYTES: usize = 64 << 10;
 const MAX_REDIRECTS: usize = 3;
 
-/// A firewall may have forgotten a connection that has been idle for longer.
-const MAX_IDLE_TIME: Duration = Duration::from_secs(60);
-/// TCP keepalives find out that a BMC has lost power, however long its answer might have taken.
-const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(15);
-const KEEPALIVE_PROBES: u32 = 3;
-/// A request's deadline is at least this much later than the deadline for connecting, so that a
-/// BMC that takes no connection is always reported as unreachable and not as slow.
-const CONNECT_MARGIN: Duration = Duration::from_millis(500);
-
 /// The simulator sets this header, so that its runs cannot be mistaken for real ones.
 const SIMULATED_HEADER: &str = "x-bringup-simulated";
 
 /// The HTTPS transport to one BMC. It outlives the logins that are made over it.
 pub struct Http {
-    /// Keeps connections open between requests. It carries reads, logins and logouts.
-    pooled_client: reqwest::Client,
-    /// Opens a new connection for each request. It carries writes, because a write on a reused
-    /// connection that had died could not be told from a write whose answer was lost.
-    unpooled_client: reqwest::Client,
+    clients: Clients,
     origin: Url,
     verifier: Arc<CertificateVerifier>,
     pub(super) timeouts: Timeouts,
@@ -68,17 +56,6 @@ pub enum Payload<'a> {
         if_match: Option<&'a str>,
     },
     Upload(&'a Upload),
-}
-
-/// Which connection a request is sent on.
-#[derive(Clone, Copy, PartialEq)]
-enum ConnectionPolicy {
-    /// A connection from the pool, which goes back to the pool.
-    Pooled,
-    /// A connection from the pool, which is then closed.
-    PooledThenClosed,
-    /// A new connection, for this request alone.
-    Fresh,
 }
 
 /// Everything about a request that stays the same when the request is redirected.
@@ -102,17 +79,8 @@ impl Http {
         let origin = Url::parse(&format!("https://{}", access.address)).map_err(setup_failure)?;
         let verifier = Arc::new(CertificateVerifier::new(access, keyring)?);
         let tls = verifier.clone().into_config().map_err(setup_failure)?;
-        let pooled_client = client_builder(tls.clone(), tunnel, timeouts)
-            .pool_idle_timeout(MAX_IDLE_TIME)
-            .build()
-            .map_err(setup_failure)?;
-        let unpooled_client = client_builder(tls, tunnel, timeouts)
-            .pool_max_idle_per_host(0)
-            .build()
-            .map_err(setup_failure)?;
         Ok(Self {
-            pooled_client,
-            unpooled_client,
+            clients: Clients::new(tls, tunnel, timeouts),
             origin,
             verifier,
             timeouts,
@@ -273,7 +241,11 @@ impl Http {
         link: &str,
         url: &Url,
     ) -> Result<Answer, NoAnswer> {
-        let mut builder = self.start_request(request, url);
+        let client = self
+            .clients
+            .lend(request.connection)
+            .map_err(|error| self.classify(&error, link))?;
+        let mut builder = start_request(&client, request, url);
         let mut transfer = None;
         match request.payload {
             Payload::Empty => {}
@@ -286,8 +258,8 @@ impl Http {
             }
         }
 
-        let shortest_timeout = self.timeouts.connect() + CONNECT_MARGIN;
-        let deadline = Instant::now() + request.timeout.max(shortest_timeout);
+        // reqwest limits the time to connect by itself, and that must not use up the request's own.
+        let deadline = Instant::now() + self.timeouts.connect() + request.timeout;
         let mut response = timeout_at(deadline, builder.send())
             .await
             .map_err(|_| NoAnswer::TimedOut(request.timeout))?
@@ -300,7 +272,10 @@ impl Http {
             .await
             .unwrap_or(Err(NoAnswer::TimedOut(request.timeout)));
         let body = match body {
-            Ok(body) => body,
+            Ok(body) => {
+                self.clients.give_back(client, request.connection);
+                body
+            }
             // A session exists as soon as its token is sent, and the token is needed to close it.
             Err(_) if response.headers().contains_key(TOKEN_HEADER) => Vec::new(),
             Err(no_answer) => return Err(no_answer),
@@ -315,25 +290,6 @@ impl Http {
             _ = timeout_at(deadline, transfer.ended()).await;
         }
         Ok(answer)
-    }
-
-    /// Chooses the client for `request`, and sets every header that does not describe the body.
-    fn start_request(&self, request: &HttpRequest<'_>, url: &Url) -> RequestBuilder {
-        let client = match request.connection {
-            ConnectionPolicy::Pooled | ConnectionPolicy::PooledThenClosed => &self.pooled_client,
-            ConnectionPolicy::Fresh => &self.unpooled_client,
-        };
-        let mut builder = client
-            .request(request.method.clone(), url.clone())
-            .header(HOST, url.authority())
-            .header(USER_AGENT, concat!("bringup/", env!("CARGO_PKG_VERSION")))
-            .header(ACCEPT, "application/json")
-            .header("odata-version", "4.0");
-        builder = request.auth.authorise(builder);
-        if request.connection == ConnectionPolicy::PooledThenClosed {
-            builder = builder.header(CONNECTION, "close");
-        }
-        builder
     }
 
     /// Reads the body of `response`, within the limits for one reply and for one visit.
@@ -372,32 +328,19 @@ impl Http {
     }
 }
 
-/// The settings that both of a BMC's clients share.
-fn client_builder(
-    tls: rustls::ClientConfig,
-    tunnel: Option<&Path>,
-    timeouts: Timeouts,
-) -> ClientBuilder {
-    let builder = reqwest::Client::builder()
-        .tls_backend_preconfigured(tls)
-        .http1_title_case_headers()
-        .no_proxy()
-        // reqwest's own redirects would carry the token to another host.
-        .redirect(redirect::Policy::none())
-        // Only the callers know whether a request may safely be sent again.
-        .retry(retry::never())
-        .connect_timeout(timeouts.connect())
-        .tcp_keepalive(KEEPALIVE_INTERVAL)
-        .tcp_keepalive_interval(KEEPALIVE_INTERVAL)
-        .tcp_keepalive_retries(KEEPALIVE_PROBES);
-    // A BMC stops reading an upload while it erases its flash. reqwest's default would take that
-    // for a dead connection after 30 s.
-    #[cfg(target_os = "linux")]
-    let builder = builder.tcp_user_timeout(None);
-    match tunnel {
-        Some(socket) => builder.unix_socket(socket),
-        None => builder,
+/// Starts to build `request`, with every header that does not describe the body.
+fn start_request(client: &Client, request: &HttpRequest<'_>, url: &Url) -> RequestBuilder {
+    let mut builder = client
+        .request(request.method.clone(), url.clone())
+        .header(HOST, url.authority())
+        .header(USER_AGENT, concat!("bringup/", env!("CARGO_PKG_VERSION")))
+        .header(ACCEPT, "application/json")
+        .header("odata-version", "4.0");
+    builder = request.auth.authorise(builder);
+    if request.connection == ConnectionPolicy::PooledThenClosed {
+        builder = builder.header(CONNECTION, "close");
     }
+    builder
 }
 
 fn setup_failure(error: impl std::error::Error) -> Failure {

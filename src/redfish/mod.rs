@@ -1,7 +1,7 @@
 //! A Redfish client that is gentle with BMCs and tolerant of their quirks.
 //!
 //! [`Http`] is the transport to one BMC: it checks the certificate (`tls`), and gives each request
-//! a deadline and a size limit. A visit starts with [`greet`], which reads the service root without
+//! a deadline and a size limit. A visit starts with [`read_service_root`], which reads the service root without
 //! a password. [`Client::log_in`] then opens a `Session`, which logs in and out through an
 //! `Authenticator` and renews a login that has expired. [`Client::get`] retries passing failures
 //! and turns each `Answer` into evidence, with secrets scrubbed. The methods in `write` send
@@ -12,6 +12,7 @@ mod account;
 mod answer;
 mod auth;
 mod client;
+mod clients;
 mod http;
 mod login;
 mod no_answer;

@@ -8,6 +8,7 @@ mod boot_server;
 mod captures;
 mod chaos;
 mod client;
+mod connections;
 mod crashes;
 mod doctored;
 mod drift;
