@@ -14,6 +14,7 @@ use crate::history::saved_report::{SavedReport, lacks_basis};
 use crate::history::waivers::{self, Lapse};
 use crate::model::SCHEMA;
 use crate::model::name::Name;
+use crate::model::text::sha256;
 use crate::run::{InventorySlot, Run, Waiver};
 use crate::store::{RunFolder, SURVEY_CHECKS, Store, StoreError};
 
@@ -65,6 +66,10 @@ pub fn load(store: &Store, run: &Run, folder: &RunFolder, at: Timestamp) -> Resu
 fn current_report(run: &Run, folder: &RunFolder) -> Option<SavedReport> {
     // A report that cannot be read only leaves the old waivers to be matched by their message.
     let saved: SavedReport = folder.saved_report().ok()??;
+    // The saved report says nothing of what another baseline or playbook would find.
+    if folder.run().ok()?.inputs_digest() != run.inputs_digest() {
+        return None;
+    }
     // Resuming leaves a trace only if the playbook tests nodes.
     let may_have_resumed = run.acceptance.as_ref().is_some_and(|acceptance| {
         !acceptance.playbook.tests_nodes() || folder.resume_survey_folder().path().exists()
@@ -93,7 +98,7 @@ pub fn prepare_bases(
         };
         // A basis is of one stage, and a preflight check may have been waived in several.
         for finding in &covered {
-            let digest = add_digest(annotations, folder, &finding.stage)?;
+            let digest = add_digest(annotations, run, folder, &finding.stage)?;
             let mut with_basis = waiver.clone();
             with_basis.set_basis(finding, &digest);
             annotations.waivers.push(with_basis);
@@ -101,7 +106,7 @@ pub fn prepare_bases(
         if let Some(basis) = &waiver.basis
             && waiver.run == run.id
         {
-            add_digest(annotations, folder, &basis.stage)?;
+            add_digest(annotations, run, folder, &basis.stage)?;
         }
         if covered.is_empty() {
             annotations.waivers.push(waiver);
@@ -110,14 +115,24 @@ pub fn prepare_bases(
     Ok(())
 }
 
-/// The digest of a stage's evidence, which is worked out once and kept in `annotations`.
+/// A digest of all that a stage's findings follow from: its evidence, and the baselines and the
+/// playbook by which `run` is judged. While it stays the same, only their wording can change.
+pub fn basis_digest(run: &Run, folder: &RunFolder, stage: Option<&str>) -> Result<String> {
+    let evidence = folder.evidence_digest(stage)?;
+    Ok(sha256(
+        format!("{evidence} {}", run.inputs_digest()).as_bytes(),
+    ))
+}
+
+/// The [`basis_digest`] of a stage, which is worked out once and kept in `annotations`.
 fn add_digest(
     annotations: &mut Annotations,
+    run: &Run,
     folder: &RunFolder,
     stage: &Option<String>,
 ) -> Result<String> {
     if !annotations.digests.contains_key(stage) {
-        let digest = folder.evidence_digest(stage.as_deref())?;
+        let digest = basis_digest(run, folder, stage.as_deref())?;
         annotations.digests.insert(stage.clone(), digest);
     }
     Ok(annotations.digests[stage].clone())

@@ -3,7 +3,7 @@
 
 use jiff::Timestamp;
 
-use super::annotations::lapse_of;
+use super::annotations::{basis_digest, lapse_of};
 use super::error::{AppError, Result};
 use super::judge::JudgedRun;
 use super::site::Site;
@@ -80,7 +80,7 @@ pub fn waive(site: &Site, query: &FindingQuery, approval: &Approval) -> Result<G
     let mut saved = Vec::new();
     for (mut waiver, finding) in granted {
         if waiver.observed.is_none() {
-            waiver.set_basis(finding, &digest_of(finding, folder)?);
+            waiver.set_basis(finding, &digest_of(finding, run, folder)?);
         }
         store.add_waiver(&waiver)?;
         saved.push(waiver);
@@ -94,11 +94,11 @@ pub fn waive(site: &Site, query: &FindingQuery, approval: &Approval) -> Result<G
 
 /// The digest of the evidence that `finding` was judged from. A run that is still going may have
 /// gathered more since, so it gets an empty digest, which matches no evidence.
-fn digest_of(finding: &Finding, folder: &RunFolder) -> Result<String> {
+fn digest_of(finding: &Finding, run: &Run, folder: &RunFolder) -> Result<String> {
     if folder.is_running() {
         return Ok(String::new());
     }
-    Ok(folder.evidence_digest(finding.stage.as_deref())?)
+    Ok(basis_digest(run, folder, finding.stage.as_deref())?)
 }
 
 fn explain(refusal: WaiverRefusal, query: &FindingQuery, run: &Run) -> AppError {

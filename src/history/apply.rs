@@ -1,6 +1,6 @@
 //! Applies a run's annotations to the report that its evidence gives.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::annotations::Annotations;
 use super::replaced_parts::{firmware_notes, void_results};
@@ -46,6 +46,9 @@ struct Annotator<'a> {
     run: &'a Run,
     /// The serial of each device or rack that has a waiver.
     serials: HashMap<&'a Name, String>,
+    /// The waivers that cover a finding word for word, by their places in the list of waivers.
+    /// Such a waiver's finding has not been reworded, so its basis must not stretch it to another.
+    found_unchanged: HashSet<usize>,
     /// A sentence for each finding that only a lapsed waiver covers.
     lapse_notes: Vec<String>,
 }
@@ -58,10 +61,20 @@ impl<'a> Annotator<'a> {
                 serials.insert(&waiver.place, serial);
             }
         }
+        let mut found_unchanged = HashSet::new();
+        for (index, waiver) in annotations.waivers.iter().enumerate() {
+            let place = &waiver.place;
+            let serial = serials.get(place).map(String::as_str);
+            if findings_at(report, place).any(|finding| waiver.covers(run, place, serial, finding))
+            {
+                found_unchanged.insert(index);
+            }
+        }
         Self {
             annotations,
             run,
             serials,
+            found_unchanged,
             lapse_notes: Vec::new(),
         }
     }
@@ -86,10 +99,10 @@ impl<'a> Annotator<'a> {
     fn waive(&mut self, places: &[Name], finding: &mut Finding) {
         let annotations = self.annotations;
         let mut newest_lapse = None;
-        for waiver in annotations.waivers.iter().rev() {
+        for (index, waiver) in annotations.waivers.iter().enumerate().rev() {
             if !places
                 .iter()
-                .any(|place| self.covers(waiver, place, finding))
+                .any(|place| self.covers(index, place, finding))
             {
                 continue;
             }
@@ -109,15 +122,34 @@ impl<'a> Annotator<'a> {
         }
     }
 
-    fn covers(&self, waiver: &Waiver, place: &Name, finding: &Finding) -> bool {
+    /// Whether the waiver at `index` in the list covers the finding.
+    fn covers(&self, index: usize, place: &Name, finding: &Finding) -> bool {
+        let waiver = &self.annotations.waivers[index];
         let serial = self.serials.get(place).map(String::as_str);
         if waiver.covers(self.run, place, serial, finding) {
             return true;
+        }
+        if self.found_unchanged.contains(&index) {
+            return false;
         }
         let digest = self.annotations.digests.get(&finding.stage);
         digest
             .is_some_and(|digest| waiver.covers_by_basis(self.run, place, serial, finding, digest))
     }
+}
+
+/// The findings of one device, or those that belong to one rack as a whole.
+fn findings_at<'a>(report: &'a Report, place: &'a Name) -> impl Iterator<Item = &'a Finding> {
+    let devices = report
+        .devices
+        .iter()
+        .filter(move |device| device.name == *place);
+    let own = devices.flat_map(|device| &device.findings);
+    let shared = report
+        .findings
+        .iter()
+        .filter(move |shared| shared.racks.contains(place));
+    own.chain(shared.map(|shared| &shared.finding))
 }
 
 /// Works out the verdicts of the devices, the racks, the stages and the run from the findings.

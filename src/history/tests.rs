@@ -98,9 +98,9 @@ fn grant(finding: &Finding) -> Result<Waiver, WaiverRefusal> {
     Ok(granted[0].0.clone())
 }
 
-/// Whether `waiver` waives `finding` while the stage's evidence has `digest`.
-fn waives(waiver: &Waiver, finding: &Finding, digest: &str) -> bool {
-    let annotations = Annotations {
+/// Annotations that hold one waiver, while the stage's evidence has `digest`.
+fn annotations_with(waiver: &Waiver, digest: &str) -> Annotations {
+    Annotations {
         schema: SCHEMA,
         at: time(200),
         waivers: vec![waiver.clone()],
@@ -108,7 +108,12 @@ fn waives(waiver: &Waiver, finding: &Finding, digest: &str) -> bool {
         part_changes: Vec::new(),
         oldest_results: BTreeMap::new(),
         digests: HashMap::from([(Some("stage".into()), digest.into())]),
-    };
+    }
+}
+
+/// Whether `waiver` waives `finding` while the stage's evidence has `digest`.
+fn waives(waiver: &Waiver, finding: &Finding, digest: &str) -> bool {
+    let annotations = annotations_with(waiver, digest);
     let run = run(None);
     let applied = annotations.apply(&run, report(&run, finding));
     applied
@@ -125,6 +130,24 @@ fn part_change(device: &str, is_hardware: bool, seen: i64) -> PartChange {
         now: "2".into(),
         seen: time(seen),
     }
+}
+
+#[test]
+fn a_waiver_whose_finding_is_unchanged_covers_no_other_finding() {
+    let waived = finding(TEST, Unknown, "one thing was not read");
+    let sibling = finding(TEST, Unknown, "another thing was not read");
+    let mut waiver = grant(&waived).unwrap();
+    waiver.set_basis(&waived, "digest");
+
+    let run = run(None);
+    let findings = HashMap::from([(name("n1"), vec![waived, sibling])]);
+    let report = assemble_report(&run, findings, Vec::new());
+    let applied = annotations_with(&waiver, "digest").apply(&run, report);
+    let statuses: Vec<_> = applied
+        .placed()
+        .map(|(_, finding)| finding.status)
+        .collect();
+    assert_eq!(statuses, [Waived, Unknown]);
 }
 
 #[test]

@@ -118,11 +118,6 @@ impl CheckId {
         self.family() == "reach"
     }
 
-    /// Whether the check judges the health that a device reports for its own parts.
-    pub fn is_health(self) -> bool {
-        self.family() == "health"
-    }
-
     /// Why its findings cannot be waived, if they cannot.
     pub fn unwaivable(self) -> Option<Unwaivable> {
         self.unwaivable

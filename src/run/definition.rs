@@ -21,6 +21,7 @@ use crate::model::finding::RunInput;
 use crate::model::name::{Name, Role};
 use crate::model::purpose::Purpose;
 use crate::model::text::list;
+use crate::model::text::sha256;
 use crate::platform;
 
 /// One invocation of a command that reads devices, with a copy of all its inputs.
@@ -122,6 +123,14 @@ impl InventorySlot {
 }
 
 impl Run {
+    /// A digest of its input files and of which baseline each device has. It changes when the run
+    /// is judged by another baseline or playbook.
+    pub fn inputs_digest(&self) -> String {
+        let baselines: Vec<_> = self.devices.iter().map(|device| &device.baseline).collect();
+        let inputs = serde_json::json!([self.hashes, baselines]);
+        sha256(inputs.to_string().as_bytes())
+    }
+
     /// Starts a run with no devices, made by a bringup that has the given checks.
     ///
     /// Commands call `Run::new`, which passes the ids from the table of checks.

@@ -53,7 +53,7 @@ pub struct WaiverBasis {
     /// The attempt and the records that the finding names.
     pub attempt: Option<usize>,
     pub evidence: Vec<String>,
-    /// The digest of the evidence files of that stage.
+    /// The digest of the evidence files of that stage, and of the inputs that they were judged by.
     pub digest: String,
 }
 

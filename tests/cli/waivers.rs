@@ -126,3 +126,70 @@ fn a_waived_figure_is_carried_over_and_a_waived_crash_is_not() {
     site.run("report last").expect(0);
     site.run(hangs).expect(first_exit_code);
 }
+
+/// A site whose baseline has one command of its own.
+fn site_with_command(name: &str) -> Site {
+    let site = Site::new();
+    let baseline = format!("schema: 1\ncommands: {{{name}: {{run: first-command}}}}\n");
+    let inventory = "\
+schema: 1
+simulator: {}
+defaults: {baseline: ./pins.yaml}
+racks: {r1: {devices: [{name: n1, serial: S1, ssh: {address: 192.0.2.1}}]}}
+";
+    site.write("pins.yaml", baseline)
+        .write("inventory.yaml", inventory);
+    site
+}
+
+#[test]
+fn a_site_s_own_check_for_leaks_cannot_be_waived() {
+    let site = site_with_command("coolant-leak");
+    site.run("preflight n1 --fault n1:command-fails").expect(1);
+    let refusal = site
+        .run(&format!("waive n1 software.commands {TERMS}"))
+        .expect(1);
+    assert!(
+        refusal.stderr.contains("cannot be waived"),
+        "{}",
+        refusal.stderr
+    );
+    site.run("report last").expect(1);
+}
+
+#[test]
+fn a_waiver_with_no_value_outlasts_a_rewording_but_not_another_baseline() {
+    let site = site_with_command("memlock");
+    let run = site.json("preflight n1", 0);
+    let path = format!(
+        ".bringup/sim/runs/{}/evidence/n1.ssh.json",
+        text(&run["run"])
+    );
+    let mut evidence = site.read_json(&path);
+    for record in evidence["records"].as_object_mut().unwrap().values_mut() {
+        if record["command"] == "first-command" {
+            record["end"] = serde_json::json!({"timed_out": {"seconds": 30}});
+        }
+    }
+    site.write(&path, evidence.to_string());
+    let granted = site.json(&format!("waive n1 software.commands {TERMS}"), 0);
+    assert!(granted["waivers"][0]["observed"].is_null());
+
+    edit_the_waiver(
+        &site,
+        text(&granted["waivers"][0]["message"]),
+        "in older words",
+    );
+    assert_eq!(
+        all_problems(&site.json("report last", 0)),
+        ["n1 waived software.commands"]
+    );
+
+    // Under this baseline the finding is that the command never ran, which nobody has waived.
+    site.write(
+        "other.yaml",
+        "schema: 1\ncommands: {memlock: {run: second-command}}\n",
+    );
+    let rejudged = site.json("report last --baseline other.yaml", 3);
+    assert_eq!(all_problems(&rejudged), ["n1 unknown software.commands"]);
+}
