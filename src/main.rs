@@ -1,3 +1,5 @@
+//! The `bringup` binary. Everything but the choice of allocator is in the library.
+
 /// Parsing JSON is mostly allocation, and this takes a tenth off a large run.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

@@ -4,7 +4,7 @@ use super::measurement::Measurement;
 use super::node::Node;
 use super::outliers::outliers;
 use super::record::StageFindings;
-use super::search::{Diagnosis, PairResult, Search};
+use super::search::{NodeVerdict, PairResult, Search};
 use crate::model::check::CheckId;
 use crate::model::finding::Finding;
 use crate::model::name::Name;
@@ -101,7 +101,7 @@ impl<'a> Pairs<'a> {
     pub fn good_nodes(&self) -> Vec<&'a Node> {
         let search = self.search();
         (0..self.nodes.len())
-            .filter(|index| search.diagnosis(*index) == Diagnosis::Good)
+            .filter(|index| search.diagnosis(*index) == NodeVerdict::Good)
             .map(|index| self.nodes[index])
             .collect()
     }
@@ -111,7 +111,7 @@ impl<'a> Pairs<'a> {
         let search = self.search();
         let mut culprits = Vec::new();
         for (index, node) in self.nodes.iter().enumerate() {
-            if search.diagnosis(index) == Diagnosis::Bad
+            if search.diagnosis(index) == NodeVerdict::Bad
                 && let Some(finding) = self.blame(index, &search.witnesses(index))
             {
                 culprits.push(Culprit { node, finding });
@@ -191,7 +191,7 @@ impl<'a> Pairs<'a> {
             let has_culprit = pair
                 .nodes
                 .iter()
-                .any(|node| search.diagnosis(*node) == Diagnosis::Bad);
+                .any(|node| search.diagnosis(*node) == NodeVerdict::Bad);
             if !has_culprit && let Some(finding) = pair.measurement.worst() {
                 failures.push(UnexplainedFailure {
                     nodes: pair.nodes,
@@ -212,7 +212,7 @@ impl<'a> Pairs<'a> {
             let are_both_good = failure
                 .nodes
                 .iter()
-                .all(|node| search.diagnosis(*node) == Diagnosis::Good);
+                .all(|node| search.diagnosis(*node) == NodeVerdict::Good);
             let mut finding = failure.finding.clone();
             finding.message += if are_both_good {
                 "; both pass with others, so it is the path between them, or it comes and goes"
@@ -237,7 +237,7 @@ impl<'a> Pairs<'a> {
                 .find(|pair| pair.measurement.is_sound())
             {
                 findings.add(&node.name, pass.measurement.findings.clone());
-            } else if search.diagnosis(index) != Diagnosis::Bad {
+            } else if search.diagnosis(index) != NodeVerdict::Bad {
                 let failure = unexplained
                     .iter()
                     .find(|failure| failure.nodes.contains(&index));

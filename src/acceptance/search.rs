@@ -26,7 +26,7 @@ pub struct PairResult {
 
 /// What the results so far show of a node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Diagnosis {
+pub enum NodeVerdict {
     /// It has passed with some partner.
     Good,
     /// It has failed with enough good partners to be blamed.
@@ -74,13 +74,13 @@ impl<'a, R: Eq + Hash> Search<'a, R> {
         search
     }
 
-    pub fn diagnosis(&self, node: usize) -> Diagnosis {
+    pub fn diagnosis(&self, node: usize) -> NodeVerdict {
         if self.is_good[node] {
-            Diagnosis::Good
+            NodeVerdict::Good
         } else if self.witnesses(node).len() >= self.failures_to_blame {
-            Diagnosis::Bad
+            NodeVerdict::Bad
         } else {
-            Diagnosis::Unclear
+            NodeVerdict::Unclear
         }
     }
 
@@ -143,7 +143,7 @@ impl<'a, R: Eq + Hash> Search<'a, R> {
         let mut untried = Vec::new();
         let mut have_failed = Vec::new();
         for (node, partners) in self.partners.iter().enumerate() {
-            if self.diagnosis(node) != Diagnosis::Unclear || partners.len() >= most_tries {
+            if self.diagnosis(node) != NodeVerdict::Unclear || partners.len() >= most_tries {
                 continue;
             }
             if partners.is_empty() {

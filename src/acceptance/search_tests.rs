@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use proptest::prelude::*;
 
-use super::search::{Diagnosis, PairResult, Search};
+use super::search::{NodeVerdict, PairResult, Search};
 
 struct Conclusion {
     blamed: Vec<usize>,
@@ -19,7 +19,7 @@ fn search(racks: &[usize], mut passes: impl FnMut(usize, usize) -> bool) -> Conc
         let pairs = search.next_round();
         if pairs.is_empty() {
             let blamed = (0..racks.len())
-                .filter(|node| search.diagnosis(*node) == Diagnosis::Bad)
+                .filter(|node| search.diagnosis(*node) == NodeVerdict::Bad)
                 .collect();
             return Conclusion { blamed, rounds };
         }

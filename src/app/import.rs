@@ -11,7 +11,7 @@ use super::files::{Readers, write_temporary};
 use super::lint::DEFAULT_HEIGHT;
 use crate::checks::lint;
 use crate::config::import::leases::Leases;
-use crate::config::import::write::{self, Difference, PasswordFiles};
+use crate::config::import::write::{self, ImportDifference, PasswordFiles};
 use crate::config::import::{DeviceRecord, Field, Import, ImportOptions};
 use crate::config::inventory;
 use crate::config::sheet::InputFile;
@@ -51,7 +51,7 @@ pub struct ImportJob {
 pub struct ImportResult {
     pub import: Import,
     /// How the devices differ from those of the inventory that was there.
-    pub differences: Vec<Difference>,
+    pub differences: Vec<ImportDifference>,
     /// The keys under that inventory's `racks` that writing would lose.
     pub lost_keys: Vec<&'static str>,
     pub end: ImportEnd,

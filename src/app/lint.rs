@@ -9,6 +9,7 @@ use crate::checks::lint;
 use crate::config::cabling::CablingPlan;
 use crate::config::import::{DeviceRecord, Field, Import, ImportOptions};
 use crate::config::inventory::{self, Inventory};
+use crate::config::lint_check::{LintCheck, UniqueValue};
 use crate::config::problem::Problem;
 use crate::config::sheet::InputFile;
 use crate::config::source::{Source, decode};
@@ -131,7 +132,8 @@ impl LintResult {
     fn already_has(&self, problem: &Problem) -> bool {
         self.problems.iter().any(|known| {
             known.check == problem.check
-                && (known.place == problem.place || problem.check == "duplicate.name")
+                && (known.place == problem.place
+                    || problem.check == LintCheck::Duplicate(UniqueValue::Name))
         })
     }
 

@@ -4,12 +4,12 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 
 /// An HTTP error, with one line of explanation for whoever reads the node's console.
-pub struct Refusal {
+pub struct HttpRefusal {
     status: StatusCode,
     reason: &'static str,
 }
 
-impl Refusal {
+impl HttpRefusal {
     /// The path names nothing that is served.
     pub const NOT_FOUND: Self = Self {
         status: StatusCode::NOT_FOUND,
@@ -38,7 +38,7 @@ impl Refusal {
 }
 
 /// Any other error is the server's own. Its details go to the operator's log, and not to the node.
-impl<E: std::error::Error> From<E> for Refusal {
+impl<E: std::error::Error> From<E> for HttpRefusal {
     fn from(error: E) -> Self {
         tracing::warn!("the boot server cannot answer: {error}");
         Self {
@@ -48,7 +48,7 @@ impl<E: std::error::Error> From<E> for Refusal {
     }
 }
 
-impl IntoResponse for Refusal {
+impl IntoResponse for HttpRefusal {
     fn into_response(self) -> Response {
         (self.status, self.reason).into_response()
     }

@@ -24,7 +24,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::content::Content;
 use super::listen::{REQUEST_TIMEOUT, listen};
-use super::refusal::Refusal;
+use super::refusal::HttpRefusal;
 use super::server::BootServer;
 use crate::model::mac::Mac;
 use crate::model::name::Name;
@@ -51,7 +51,7 @@ impl BootServer {
         self: Arc<Self>,
         peer: IpAddr,
         request: Request<Incoming>,
-    ) -> Result<Response, Refusal> {
+    ) -> Result<Response, HttpRefusal> {
         let (head, body) = request.into_parts();
         let path = percent_decode_str(head.uri.path()).decode_utf8_lossy();
         let path = path.trim_start_matches('/');
@@ -69,18 +69,18 @@ impl BootServer {
                 self.receive_report(device, report_path, peer, Body::new(body))
                     .await
             }
-            _ => Err(Refusal::WRONG_METHOD),
+            _ => Err(HttpRefusal::WRONG_METHOD),
         }
     }
 
     /// Serves a file that anyone may fetch.
-    async fn public_file(&self, name: &str, headers: &HeaderMap) -> Result<Response, Refusal> {
+    async fn public_file(&self, name: &str, headers: &HeaderMap) -> Result<Response, HttpRefusal> {
         let (content, content_type) = if let Some(text) = self.files.get(name) {
             (Content::from_bytes(text.as_str()), "text/plain")
         } else if let Some(path) = self.loaders.get(name) {
             (Content::open(path).await?, "application/efi")
         } else {
-            return Err(Refusal::NOT_FOUND);
+            return Err(HttpRefusal::NOT_FOUND);
         };
         let response = content.respond(headers).await?;
         Ok(([(header::CONTENT_TYPE, content_type)], response).into_response())
@@ -93,12 +93,12 @@ impl BootServer {
         script_name: &str,
         peer: IpAddr,
         headers: &HeaderMap,
-    ) -> Result<Response, Refusal> {
-        let (mac, loader) = script_name.rsplit_once('.').ok_or(Refusal::NOT_FOUND)?;
+    ) -> Result<Response, HttpRefusal> {
+        let (mac, loader) = script_name.rsplit_once('.').ok_or(HttpRefusal::NOT_FOUND)?;
         if !SCRIPT_LOADERS.contains(&loader) {
-            return Err(Refusal::NOT_FOUND);
+            return Err(HttpRefusal::NOT_FOUND);
         }
-        let mac: Mac = mac.parse().map_err(|_| Refusal::NOT_FOUND)?;
+        let mac: Mac = mac.parse().map_err(|_| HttpRefusal::NOT_FOUND)?;
 
         if let Some(device) = self.armed_device(mac)? {
             let offer = |arming: &mut Arming| offer_install(arming, loader, peer);
@@ -119,21 +119,21 @@ impl BootServer {
         file: &str,
         peer: IpAddr,
         headers: &HeaderMap,
-    ) -> Result<Response, Refusal> {
-        let device: Name = device.parse().map_err(|_| Refusal::NOT_FOUND)?;
-        let arming = self.armings.get(&device)?.ok_or(Refusal::NOT_ARMED)?;
+    ) -> Result<Response, HttpRefusal> {
+        let device: Name = device.parse().map_err(|_| HttpRefusal::NOT_FOUND)?;
+        let arming = self.armings.get(&device)?.ok_or(HttpRefusal::NOT_ARMED)?;
         if !arming.is_from(peer) || !arming.may_fetch(Timestamp::now()) {
-            return Err(Refusal::NOT_ARMED);
+            return Err(HttpRefusal::NOT_ARMED);
         }
         if let Some(text) = arming.boot_files.files.get(file) {
             return Ok(Content::from_bytes(text.as_str()).respond(headers).await?);
         }
 
-        let media_name = file.strip_prefix("media/").ok_or(Refusal::NOT_FOUND)?;
+        let media_name = file.strip_prefix("media/").ok_or(HttpRefusal::NOT_FOUND)?;
         let content = match arming.boot_files.media.get(media_name) {
             Some(Some(path)) => Content::open(path).await?,
             Some(None) => Content::from_bytes(vec![0; PLACEHOLDER_MEDIA_BYTES]),
-            None => return Err(Refusal::NOT_FOUND),
+            None => return Err(HttpRefusal::NOT_FOUND),
         };
         let on_progress = self.download_recorder(arming.device, media_name.to_owned());
         Ok(content.respond_with_progress(headers, on_progress).await?)
@@ -165,11 +165,11 @@ impl BootServer {
         report_path: &str,
         peer: IpAddr,
         body: Body,
-    ) -> Result<Response, Refusal> {
-        let stage = parse_stage(report_path).ok_or(Refusal::NOT_FOUND)?;
-        let device: Name = device.parse().map_err(|_| Refusal::NOT_FOUND)?;
+    ) -> Result<Response, HttpRefusal> {
+        let stage = parse_stage(report_path).ok_or(HttpRefusal::NOT_FOUND)?;
+        let device: Name = device.parse().map_err(|_| HttpRefusal::NOT_FOUND)?;
         let Ok(Ok(body)) = timeout(REQUEST_TIMEOUT, to_bytes(body, MAX_REPORT_BYTES)).await else {
-            return Err(Refusal::BAD_REPORT);
+            return Err(HttpRefusal::BAD_REPORT);
         };
         let report = String::from_utf8_lossy(&body);
 
@@ -177,7 +177,7 @@ impl BootServer {
         match self.update_arming(&device, apply)? {
             Some(Ok(change_id)) => Ok(change_id.into_response()),
             Some(Err(refusal)) => Err(refusal),
-            None => Err(Refusal::NOT_ARMED),
+            None => Err(HttpRefusal::NOT_ARMED),
         }
     }
 }
@@ -200,13 +200,13 @@ fn apply_report(
     stage: InstallStage,
     report: &str,
     peer: IpAddr,
-) -> Result<String, Refusal> {
+) -> Result<String, HttpRefusal> {
     if !arming.is_from(peer) {
-        return Err(Refusal::NOT_ARMED);
+        return Err(HttpRefusal::NOT_ARMED);
     }
     arming
         .take_report(stage, report, Timestamp::now())
-        .map_err(Refusal::forbidden)?;
+        .map_err(HttpRefusal::forbidden)?;
     Ok(arming.change.clone())
 }
 

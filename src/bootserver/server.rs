@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::task::block_in_place;
 
-use super::refusal::Refusal;
+use super::refusal::HttpRefusal;
 use crate::model::event::Event;
 use crate::model::mac::Mac;
 use crate::model::name::Name;
@@ -40,7 +40,7 @@ impl BootServer {
     }
 
     /// The name of the armed node that boots from the port with this MAC address.
-    pub(super) fn armed_device(&self, mac: Mac) -> Result<Option<Name>, Refusal> {
+    pub(super) fn armed_device(&self, mac: Mac) -> Result<Option<Name>, HttpRefusal> {
         let armings = block_in_place(|| self.armings.all())?;
         let arming = armings
             .into_iter()
@@ -54,7 +54,7 @@ impl BootServer {
         &self,
         device: &Name,
         change: impl FnOnce(&mut Arming) -> T,
-    ) -> Result<Option<T>, Refusal> {
+    ) -> Result<Option<T>, HttpRefusal> {
         let change_and_report = |arming: &mut Arming| {
             let progress_before = arming.describe_progress();
             let result = change(arming);

@@ -2,7 +2,7 @@
 
 use super::fleet::{Fleet, FleetMember};
 use super::judged::{Judged, RackFinding};
-use super::target::{Rack, Target};
+use super::target::{RackTargets, Target};
 use crate::facts::host::{Probe, nvidia_smi};
 use crate::model::check::CheckId;
 use crate::model::evidence::Via;
@@ -27,18 +27,18 @@ pub struct Check {
     /// Whether it runs on a device with no GPUs, although it reads nvidia-smi.
     runs_without_gpus: bool,
     /// How much the check looks at, with the function that judges it.
-    pub(super) scope: Scope,
+    pub(super) scope: CheckScope,
 }
 
 /// How much a check looks at. Each variant holds the function that judges the check.
 #[derive(Clone, Copy)]
-pub enum Scope {
+pub enum CheckScope {
     /// One device by itself.
     Device(fn(&Target<'_>) -> Judged),
     /// One device against others anywhere in the run. These checks run after every rack is read.
     Fleet(fn(&FleetMember<'_>, &Fleet<'_>) -> Judged),
     /// One rack as a whole. The function returns `None` if the check does not apply to the rack.
-    Rack(fn(&Rack<'_>) -> Option<RackFinding>),
+    Rack(fn(&RackTargets<'_>) -> Option<RackFinding>),
 }
 
 impl Check {
@@ -49,7 +49,7 @@ impl Check {
 
     /// Whether the check gives one finding for a whole rack, instead of findings for each device.
     pub fn is_per_rack(&self) -> bool {
-        matches!(self.scope, Scope::Rack(_))
+        matches!(self.scope, CheckScope::Rack(_))
     }
 
     /// Whether the check is skipped where the baseline says that there are no GPUs.
@@ -63,7 +63,7 @@ impl Check {
 pub struct CheckBuilder(Check);
 
 /// Begins a check that reads the BMC. By default it applies to every kind of device.
-pub const fn over_bmc(id: CheckId, scope: Scope) -> CheckBuilder {
+pub const fn over_bmc(id: CheckId, scope: CheckScope) -> CheckBuilder {
     CheckBuilder(Check {
         id,
         about: "",
@@ -78,7 +78,7 @@ pub const fn over_bmc(id: CheckId, scope: Scope) -> CheckBuilder {
 }
 
 /// Begins a check that reads the host over SSH. By default it applies to compute devices only.
-pub const fn over_ssh(id: CheckId, scope: Scope) -> CheckBuilder {
+pub const fn over_ssh(id: CheckId, scope: CheckScope) -> CheckBuilder {
     let mut builder = over_bmc(id, scope);
     builder.0.via = Via::Ssh;
     builder.0.roles = &[Role::Compute];

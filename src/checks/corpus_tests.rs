@@ -19,7 +19,7 @@ use crate::config::access::{SshAccess, SshConfig};
 use crate::config::device::Device;
 use crate::facts::host::lspci::{self, PciAddress, PciFunction, PciKind};
 use crate::facts::host::neighbours::{self, IbLink};
-use crate::facts::host::nvidia_smi::{self, Field, Gpu};
+use crate::facts::host::nvidia_smi::{self, SmiField, SmiGpu};
 use crate::facts::host::{self, HostFacts, Probe, kernel_log, network, nvlink, nvme};
 use crate::model::evidence::{CommandEnd, CommandOutput, HostEvidence};
 use crate::run::Run;
@@ -134,7 +134,7 @@ impl FakeHost {
 }
 
 /// Writes one of a GPU's fields as nvidia-smi does. N/A becomes null.
-fn as_printed<T>(field: &Field<T>, format: impl Fn(&T) -> String) -> Value {
+fn as_printed<T>(field: &SmiField<T>, format: impl Fn(&T) -> String) -> Value {
     match field {
         Ok(Some(value)) => format(value).into(),
         Ok(None) => Value::Null,
@@ -143,7 +143,7 @@ fn as_printed<T>(field: &Field<T>, format: impl Fn(&T) -> String) -> Value {
 }
 
 /// A GPU's fields, under the keys and in the spelling of the right answers.
-fn printed_fields(gpu: &Gpu) -> Vec<(&'static str, Value)> {
+fn printed_fields(gpu: &SmiGpu) -> Vec<(&'static str, Value)> {
     let text = |field| as_printed(field, String::clone);
     let number = |field| as_printed(field, u64::to_string);
     let mode = |field| as_printed(field, |&on| if on { "Enabled" } else { "Disabled" }.into());
@@ -175,7 +175,7 @@ fn printed_fields(gpu: &Gpu) -> Vec<(&'static str, Value)> {
     ]
 }
 
-fn assert_gpu_is_read(gpu: &Gpu, answer: &Value, path: &Path) {
+fn assert_gpu_is_read(gpu: &SmiGpu, answer: &Value, path: &Path) {
     let bus_id = answer["bus_ids"][gpu.index].as_str().unwrap();
     assert_eq!(gpu.address, bus_id.parse().ok());
 

@@ -8,9 +8,9 @@ use indexmap::IndexSet;
 use super::gpu::{judge_each_gpu, required};
 use super::judged::{Judged, RackFinding, one, skip};
 use super::pins::{Disagreement, find_disagreement};
-use super::target::{Rack, Target};
+use super::target::{RackTargets, Target};
 use crate::facts::host::fabric::Imex;
-use crate::facts::host::nvidia_smi::Gpu;
+use crate::facts::host::nvidia_smi::SmiGpu;
 use crate::model::check_ids;
 use crate::model::finding::Finding;
 use crate::model::name::{Name, Role};
@@ -37,7 +37,7 @@ pub fn registration(target: &Target<'_>) -> Judged {
     judge_each_gpu(target, |gpu| judge_registration(target, gpu))
 }
 
-fn judge_registration(target: &Target<'_>, gpu: &Gpu) -> Reading<Finding> {
+fn judge_registration(target: &Target<'_>, gpu: &SmiGpu) -> Reading<Finding> {
     let fabric = &gpu.fabric;
     let must_register = matches!(
         expected_fabric(target),
@@ -159,7 +159,7 @@ impl TrayDomains {
 }
 
 /// Names a GPU's NVLink domain, by its cluster UUID and its clique.
-fn domain_of(gpu: &Gpu) -> Reading<String> {
+fn domain_of(gpu: &SmiGpu) -> Reading<String> {
     if let Some(cluster) = gpu.fabric.cluster.as_ref()?
         && !is_nil(cluster)
         && let Some(clique) = gpu.fabric.clique.as_ref()?
@@ -172,7 +172,7 @@ fn domain_of(gpu: &Gpu) -> Reading<String> {
 /// `nvlink.domain`: the rack is one NVLink domain.
 ///
 /// Two trays are enough to show a split, but a pass needs every tray.
-pub fn domain(rack: &Rack<'_>) -> Option<RackFinding> {
+pub fn domain(rack: &RackTargets<'_>) -> Option<RackFinding> {
     let trays = rack.of_role(Role::Compute);
     if !trays.iter().any(|tray| has_rack_fabric(tray)) {
         return None;

@@ -2,7 +2,7 @@
 
 use super::judged::{Judged, RackFinding, one, skip};
 use super::observed::Observed;
-use super::target::{Rack, Target};
+use super::target::{RackTargets, Target};
 use crate::config::device::Device;
 use crate::facts::bmc::{Condition, Sensor, SensorKind};
 use crate::model::finding::Finding;
@@ -156,7 +156,7 @@ struct RackDraw<'a> {
 
 impl<'a> RackDraw<'a> {
     /// Adds up the draw of the rack's devices that have one of these roles.
-    fn of(rack: &Rack<'a>, roles: &[Role]) -> Self {
+    fn of(rack: &RackTargets<'a>, roles: &[Role]) -> Self {
         let mut draw = Self::default();
         for target in rack.targets {
             if !roles.contains(&target.role) {
@@ -182,7 +182,7 @@ impl<'a> RackDraw<'a> {
 /// `facility.rack_power`: the rack's summed draw is within the site's limit.
 ///
 /// Part of a rack is enough to exceed the limit, but a pass needs a reading from every device.
-pub fn rack_power(rack: &Rack<'_>) -> Option<RackFinding> {
+pub fn rack_power(rack: &RackTargets<'_>) -> Option<RackFinding> {
     let mut targets = rack.targets.iter();
     let limit = targets.find_map(|target| target.device.facility.rack_power.as_ref())?;
 

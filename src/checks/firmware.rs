@@ -6,7 +6,7 @@ use super::judged::{Judged, findings_or, one, problems_or_summary, unread_member
 use super::pins::{compare_with_pin, find_disagreement, judge_value, or_not_pinned, reported};
 use super::target::Target;
 use crate::config::pin::Pin;
-use crate::facts::bmc::{BmcFacts, Firmware};
+use crate::facts::bmc::{BmcFacts, FirmwareEntry};
 use crate::facts::host::Version;
 use crate::facts::host::dmi::Dmi;
 use crate::model::check_ids;
@@ -24,7 +24,7 @@ const UPDATE_REMEDY: &str =
 const GPU_FIRMWARE_PATTERN: &str = "HGX_FW_GPU_*";
 
 /// The entries of the firmware inventory that are in use, without spare and staged images.
-fn running_firmware(bmc: &BmcFacts) -> impl Iterator<Item = &Firmware> {
+fn running_firmware(bmc: &BmcFacts) -> impl Iterator<Item = &FirmwareEntry> {
     bmc.firmware.items.iter().filter(|entry| entry.running)
 }
 
@@ -160,8 +160,8 @@ pub fn alike(target: &Target<'_>) -> Judged {
 }
 
 /// Groups the firmware inventory into sets of two or more parts that should agree.
-fn sets_of_similar_parts(bmc: &BmcFacts) -> IndexMap<PartSet<'_>, Vec<&Firmware>> {
-    let mut sets: IndexMap<PartSet<'_>, Vec<&Firmware>> = IndexMap::new();
+fn sets_of_similar_parts(bmc: &BmcFacts) -> IndexMap<PartSet<'_>, Vec<&FirmwareEntry>> {
+    let mut sets: IndexMap<PartSet<'_>, Vec<&FirmwareEntry>> = IndexMap::new();
     for entry in running_firmware(bmc) {
         let goes_by_name = entry.has_numeric_id();
         let entry_name = if goes_by_name {
@@ -187,7 +187,11 @@ fn sets_of_similar_parts(bmc: &BmcFacts) -> IndexMap<PartSet<'_>, Vec<&Firmware>
 }
 
 /// Reports the parts of a set that cannot be compared, because they or their versions are missing.
-fn missing_versions(target: &Target<'_>, set: &PartSet<'_>, members: &[&Firmware]) -> Vec<Finding> {
+fn missing_versions(
+    target: &Target<'_>,
+    set: &PartSet<'_>,
+    members: &[&FirmwareEntry],
+) -> Vec<Finding> {
     let mut findings = Vec::new();
     if set.name == GPU_FIRMWARE_PATTERN
         && let Some(gpu_count) = target.expected_gpu_count()
@@ -222,7 +226,7 @@ fn missing_versions(target: &Target<'_>, set: &PartSet<'_>, members: &[&Firmware
 fn differing_versions(
     target: &Target<'_>,
     set: &PartSet<'_>,
-    members: &[&Firmware],
+    members: &[&FirmwareEntry],
 ) -> Option<Finding> {
     let mut versions = Vec::new();
     for entry in members {
@@ -249,7 +253,7 @@ fn differing_versions(
 }
 
 /// Whether `firmware.components` fails for this entry.
-fn breaks_a_pin(target: &Target<'_>, entry: &Firmware) -> bool {
+fn breaks_a_pin(target: &Target<'_>, entry: &FirmwareEntry) -> bool {
     let Ok(Some(version)) = &entry.version else {
         return false;
     };

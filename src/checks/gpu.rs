@@ -6,7 +6,7 @@ use super::judged::{Judged, findings_or, one, problems_or_summary, skip};
 use super::pins::{NOT_PINNED, compare_with_pin, expect_equal, find_disagreement, on_off};
 use super::target::Target;
 use crate::config::pin::Pin;
-use crate::facts::host::nvidia_smi::{Field, Gpu};
+use crate::facts::host::nvidia_smi::{SmiField, SmiGpu};
 use crate::model::check_ids;
 use crate::model::finding::{Finding, Status};
 use crate::model::range::fold;
@@ -20,7 +20,7 @@ const EXIT_LIBRARY_NOT_FOUND: i32 = 12;
 const LOST_GPU_REMEDY: &str = "power-cycle the host; if it recurs, reseat or return the GPU";
 
 /// Judges each GPU. Returns the problems, each naming its GPU, or else one finding for them all.
-pub fn judge_each_gpu(target: &Target<'_>, judge: impl Fn(&Gpu) -> Reading<Finding>) -> Judged {
+pub fn judge_each_gpu(target: &Target<'_>, judge: impl Fn(&SmiGpu) -> Reading<Finding>) -> Judged {
     let gpus = &target.smi()?.gpus;
     if gpus.is_empty() {
         let finding = Finding::from(Unread::new("nvidia-smi lists no GPU"));
@@ -35,7 +35,7 @@ pub fn judge_each_gpu(target: &Target<'_>, judge: impl Fn(&Gpu) -> Reading<Findi
 }
 
 /// Unwraps a value that every GPU has. If nvidia-smi gives N/A, the value is unknown.
-pub fn required<'a, T>(field: &'a Field<T>, what: &str) -> Reading<&'a T> {
+pub fn required<'a, T>(field: &'a SmiField<T>, what: &str) -> Reading<&'a T> {
     let value = field.as_ref()?.as_ref();
     value.ok_or_else(|| unreported(what))
 }
@@ -141,7 +141,7 @@ pub fn vbios(target: &Target<'_>) -> Judged {
 fn judge_uniform_field(
     target: &Target<'_>,
     pin: Option<&Pin>,
-    field: fn(&Gpu) -> &Field<String>,
+    field: fn(&SmiGpu) -> &SmiField<String>,
     what: &str,
     remedy: &str,
 ) -> Judged {
@@ -180,7 +180,7 @@ fn judge_uniform_field(
 struct Mode {
     /// What messages call it.
     name: &'static str,
-    field: fn(&Gpu) -> &Field<bool>,
+    field: fn(&SmiGpu) -> &SmiField<bool>,
     /// The nvidia-smi option that sets it.
     option: &'static str,
     /// The baseline's value.
@@ -227,7 +227,7 @@ pub fn modes(target: &Target<'_>) -> Judged {
     Ok(findings)
 }
 
-fn judge_mode(target: &Target<'_>, gpu: &Gpu, mode: &Mode) -> Reading<Finding> {
+fn judge_mode(target: &Target<'_>, gpu: &SmiGpu, mode: &Mode) -> Reading<Finding> {
     let name = mode.name;
     let Some(wanted) = mode.pinned.or(mode.usual) else {
         return Ok(Finding::skipped(NOT_PINNED));

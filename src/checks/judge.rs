@@ -16,7 +16,7 @@ use super::fleet::{Fleet, FleetMember};
 use super::notes::{Caveat, caveat_notes};
 use super::observed::Observed;
 use super::runner::{complete_findings, run_device_checks, run_rack_checks};
-use super::target::{Rack, Target};
+use super::target::{RackTargets, Target};
 use super::verdict::assemble_report;
 use super::wiring::Wire;
 use crate::config::device::Device;
@@ -94,7 +94,7 @@ impl<'a> PreflightJudge<'a> {
             .zip(&targets)
             .map(|((device, _), target)| judge_device(device, target))
             .collect();
-        let rack_findings = run_rack_checks(run, &Rack { targets: &targets });
+        let rack_findings = run_rack_checks(run, &RackTargets { targets: &targets });
 
         // The targets borrowed the wires, which can be moved only now.
         for (device, wires) in devices.iter_mut().zip(wires_by_device) {

@@ -8,7 +8,7 @@ use super::judged::{Judged, findings_or, one, problems_or_summary, skip};
 use super::pins::{compare_with_pin, expect_equal, or_not_pinned};
 use super::target::Target;
 use crate::config::ports::{LinkLayer, PortSpec, PortUse};
-use crate::facts::host::network::{BondMember, Network, Port};
+use crate::facts::host::network::{BondMember, HostNetwork, Port};
 use crate::model::check::CheckId;
 use crate::model::check_ids;
 use crate::model::finding::Finding;
@@ -49,7 +49,7 @@ fn mapped_ports<'a>(target: &Target<'a>) -> Reading<Vec<MappedPort<'a>>> {
     Ok(ports)
 }
 
-fn find_port<'a>(network: &'a Reading<Network>, name: &str) -> Reading<&'a Port> {
+fn find_port<'a>(network: &'a Reading<HostNetwork>, name: &str) -> Reading<&'a Port> {
     let port = network.as_ref()?.port(name);
     port.ok_or_else(|| Unread::new("the host has no such port").because(Cause::Port))
 }
@@ -178,7 +178,7 @@ fn judge_unmapped_rails(target: &Target<'_>) -> Judged {
 }
 
 /// Checks that at least `wanted` RDMA ports are up, at `rate` or faster.
-fn judge_rail_count(network: &Network, wanted: usize, rate: Gbps) -> Finding {
+fn judge_rail_count(network: &HostNetwork, wanted: usize, rate: Gbps) -> Finding {
     let rdma_ports: Vec<&Port> = network.ports.iter().filter(|port| port.rdma).collect();
     let up = rdma_ports
         .iter()

@@ -4,7 +4,7 @@
 use super::gpu::judge_each_gpu;
 use super::judged::{Judged, one, skip};
 use super::target::Target;
-use crate::facts::host::nvidia_smi::Gpu;
+use crate::facts::host::nvidia_smi::SmiGpu;
 use crate::facts::host::nvlink::GpuLinks;
 use crate::model::check::CheckId;
 use crate::model::check_ids;
@@ -47,7 +47,7 @@ pub fn links(target: &Target<'_>) -> Judged {
 }
 
 /// Whether the GPU is of a model that comes only on a board with NVLinks.
-fn is_module(gpu: &Gpu) -> Reading<bool> {
+fn is_module(gpu: &SmiGpu) -> Reading<bool> {
     let model = gpu.model.as_ref()?.as_ref();
     Ok(model.is_some_and(|model| model.contains("SXM") || platform::is_nvlink_module(model)))
 }

@@ -10,7 +10,7 @@ use super::pins::{expect_equal, on_off};
 use super::target::Target;
 use crate::facts::host::HostFacts;
 use crate::facts::host::lspci::{ErrorCount, PciFunction, PciKind, PcieLink};
-use crate::facts::host::nvidia_smi::Gpu;
+use crate::facts::host::nvidia_smi::SmiGpu;
 use crate::model::check_ids;
 use crate::model::finding::{Finding, Status};
 use crate::model::range::fold;
@@ -110,7 +110,7 @@ pub fn gpu_link(target: &Target<'_>) -> Judged {
 ///
 /// An idle GPU may lower its link's generation to save power. It never lowers the width, nor the
 /// best generation that it and its slot can reach.
-fn could_reach_generation(gpu: &Gpu, generation: u64) -> Reading<bool> {
+fn could_reach_generation(gpu: &SmiGpu, generation: u64) -> Reading<bool> {
     if !is_idle(gpu) {
         return Ok(false);
     }
@@ -119,7 +119,7 @@ fn could_reach_generation(gpu: &Gpu, generation: u64) -> Reading<bool> {
 }
 
 /// Judges an idle GPU whose link is below the wanted generation, but is able to reach it.
-fn judge_slow_idle_link(gpu: &Gpu, all_gpus: &[Gpu], generation: u64) -> Finding {
+fn judge_slow_idle_link(gpu: &SmiGpu, all_gpus: &[SmiGpu], generation: u64) -> Finding {
     let is_power_saving = matches!(&gpu.performance_state, Ok(Some(state)) if state != "P0");
     if is_power_saving {
         return Finding::pass(
@@ -127,7 +127,7 @@ fn judge_slow_idle_link(gpu: &Gpu, all_gpus: &[Gpu], generation: u64) -> Finding
         );
     }
     // Another idle GPU at full speed shows that idleness does not slow this machine's links.
-    let is_idle_at_full_speed = |other: &Gpu| {
+    let is_idle_at_full_speed = |other: &SmiGpu| {
         is_idle(other) && matches!(other.link_generation, Ok(Some(now)) if now >= generation)
     };
     if all_gpus.iter().any(is_idle_at_full_speed) {
@@ -143,7 +143,7 @@ fn link_too_slow() -> Finding {
     Finding::fail("the GPU's link is too slow", RESEAT_REMEDY)
 }
 
-fn is_idle(gpu: &Gpu) -> bool {
+fn is_idle(gpu: &SmiGpu) -> bool {
     let Ok(Some(reasons)) = &gpu.clock_reasons else {
         return false;
     };

@@ -4,12 +4,12 @@
 //! `unknown` finding, and labels each finding with the check's id and evidence.
 
 use super::causes::{fold_repeats, fold_under_causes};
-use super::check::{Check, Scope};
+use super::check::{Check, CheckScope};
 use super::fleet::{Fleet, FleetMember};
 use super::judged::{Judged, RackFinding, skip};
 use super::observed::Observed;
 use super::table::CHECKS;
-use super::target::{Rack, Target};
+use super::target::{RackTargets, Target};
 use crate::config::device::Device;
 use crate::model::check::CheckId;
 use crate::model::evidence::Via;
@@ -46,7 +46,7 @@ pub fn run_device_checks(target: &Target<'_>) -> Vec<Finding> {
     let mut findings = Vec::new();
     for check in checks_for_role(target.run, target.role) {
         let is_wanted = target.run.selection.includes(check) || check.id.is_reach();
-        if is_wanted && matches!(check.scope, Scope::Device(_)) {
+        if is_wanted && matches!(check.scope, CheckScope::Device(_)) {
             findings.extend(run_on_device(check, target));
         }
     }
@@ -110,7 +110,7 @@ fn merge_with_fleet_checks(
     for check in checks_for_role(fleet.run, role) {
         let is_selected = fleet.run.selection.includes(check);
         let mut findings = Vec::new();
-        if is_selected && let Scope::Fleet(judge) = check.scope {
+        if is_selected && let CheckScope::Fleet(judge) = check.scope {
             findings = run_and_label(check, member.device, || judge(member, fleet));
         } else {
             while let Some(finding) = remaining.next_if(|finding| finding.check == check.id) {
@@ -127,13 +127,13 @@ fn merge_with_fleet_checks(
 }
 
 /// Runs the checks that judge a rack as a whole.
-pub fn run_rack_checks(run: &Run, rack: &Rack<'_>) -> Vec<SharedFinding> {
+pub fn run_rack_checks(run: &Run, rack: &RackTargets<'_>) -> Vec<SharedFinding> {
     let Some(any_target) = rack.targets.first() else {
         return Vec::new();
     };
     let mut findings = Vec::new();
     for check in run.checks() {
-        let Scope::Rack(judge) = check.scope else {
+        let CheckScope::Rack(judge) = check.scope else {
             continue;
         };
         // A check that was left out still runs, to learn whether it applies to this rack at all.
@@ -166,8 +166,8 @@ fn run_on_device(check: &Check, target: &Target<'_>) -> Vec<Finding> {
             return skip("the baseline says that there are no GPUs");
         }
         match check.scope {
-            Scope::Device(judge) => judge(target),
-            Scope::Fleet(_) | Scope::Rack(_) => Ok(Vec::new()),
+            CheckScope::Device(judge) => judge(target),
+            CheckScope::Fleet(_) | CheckScope::Rack(_) => Ok(Vec::new()),
         }
     })
 }

@@ -2,7 +2,7 @@
 
 use super::judged::{Judged, RackFinding, one};
 use super::pins::judge_value;
-use super::target::{Rack, Target};
+use super::target::{RackTargets, Target};
 use crate::model::finding::Finding;
 use crate::model::name::{Name, Role};
 use crate::model::range::fold;
@@ -71,7 +71,7 @@ impl ControllerSurvey {
 }
 
 /// `nvlink.controller`: exactly one switch tray runs NMX-C, the rack's fabric manager.
-pub fn controller(rack: &Rack<'_>) -> Option<RackFinding> {
+pub fn controller(rack: &RackTargets<'_>) -> Option<RackFinding> {
     let trays = rack.of_role(Role::NvlinkSwitch);
     if trays.is_empty() {
         return None;

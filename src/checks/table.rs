@@ -2,7 +2,7 @@
 //!
 //! `check.rs` explains the builder's methods and their defaults.
 
-use super::check::Scope::{Device, Fleet, Rack};
+use super::check::CheckScope::{Device, Fleet, Rack};
 use super::check::{Check, over_bmc, over_ssh};
 use super::{
     bios, cabling, cooling, event_log, fabric, facility, firmware, gpu, gpu_health, hardware, host,

@@ -117,12 +117,12 @@ fn choose_platform(
 }
 
 /// The targeted devices of one rack.
-pub struct Rack<'a> {
+pub struct RackTargets<'a> {
     /// The devices, in the run's order.
     pub targets: &'a [Target<'a>],
 }
 
-impl<'a> Rack<'a> {
+impl<'a> RackTargets<'a> {
     /// The targeted devices that are judged as having this role.
     pub fn of_role(&self, role: Role) -> Vec<&'a Target<'a>> {
         let targets = self.targets.iter();

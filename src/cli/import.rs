@@ -11,7 +11,7 @@ use super::exit::{CommandResult, Exit};
 use super::output::say;
 use crate::app::error::AppError;
 use crate::app::import::{ImportEnd, ImportJob, ImportResult, import};
-use crate::config::import::write::Difference;
+use crate::config::import::write::ImportDifference;
 use crate::config::import::{DeviceRecord, Field, Import, ImportOptions, guess_role};
 use crate::model::SCHEMA;
 use crate::model::name::{Name, Role};
@@ -214,13 +214,13 @@ fn rack_summary(import: &Import) -> String {
     text
 }
 
-fn differences_table(differences: &[Difference]) -> String {
+fn differences_table(differences: &[ImportDifference]) -> String {
     if differences.is_empty() {
         return String::new();
     }
     let or_dash = |value: &Option<String>| value.as_deref().unwrap_or("-").to_owned();
     let mut rows = Vec::new();
-    for Difference {
+    for ImportDifference {
         device,
         field,
         was,

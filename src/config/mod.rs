@@ -20,6 +20,7 @@ pub mod device;
 mod error;
 pub mod import;
 pub mod inventory;
+pub mod lint_check;
 pub mod pin;
 pub mod playbook;
 pub mod ports;

@@ -6,6 +6,7 @@ use std::fmt;
 
 use serde::Serialize;
 
+use crate::config::lint_check::LintCheck;
 use crate::model::finding::Status;
 
 /// A position in an input file, as precise as the format allows. It prints as
@@ -28,7 +29,7 @@ pub struct Problem {
     /// Either `Fail` or `Warn`.
     pub status: Status,
     /// The id of the rule that was broken, such as `duplicate.mac`.
-    pub check: String,
+    pub check: LintCheck,
     /// Where the problem is.
     #[serde(flatten)]
     pub place: Place,
@@ -64,10 +65,10 @@ impl Place {
     }
 
     /// A failure at this place.
-    pub fn fail(&self, check: impl Into<String>, message: impl Into<String>) -> Problem {
+    pub fn fail(&self, check: LintCheck, message: impl Into<String>) -> Problem {
         Problem {
             status: Status::Fail,
-            check: check.into(),
+            check,
             place: self.clone(),
             devices: Vec::new(),
             message: message.into(),
@@ -75,7 +76,7 @@ impl Place {
     }
 
     /// A warning at this place.
-    pub fn warn(&self, check: impl Into<String>, message: impl Into<String>) -> Problem {
+    pub fn warn(&self, check: LintCheck, message: impl Into<String>) -> Problem {
         Problem {
             status: Status::Warn,
             ..self.fail(check, message)

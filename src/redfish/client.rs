@@ -15,7 +15,7 @@ use super::login::{Authenticator, ExpiredPassword};
 use super::no_answer::{NoAnswer, bmc_failure};
 use super::retry::Retries;
 use super::scrub::scrub;
-use super::session::{Attempt, Session};
+use super::session::{LastTry, Session};
 use crate::facts::bmc::ROOT;
 use crate::model::evidence::{Exchange, Failure, FailureKind, Reply, Request};
 
@@ -127,7 +127,7 @@ impl<'a> Client<'a> {
     }
 
     /// What to record of the last attempt at a read, unless that attempt must end the visit.
-    async fn reply_for_evidence(&self, attempt: Attempt) -> Result<Reply, Failure> {
+    async fn reply_for_evidence(&self, attempt: LastTry) -> Result<Reply, Failure> {
         match attempt.result {
             Ok(answer) => {
                 let secrets: Vec<&str> = [self.session.password(), attempt.auth.token()]

@@ -32,7 +32,7 @@ struct CurrentLogin<'a> {
 }
 
 /// The last try of a request.
-pub struct Attempt {
+pub struct LastTry {
     /// What came back.
     pub result: Result<Answer, NoAnswer>,
     /// How the request was authorised, so that a token can be scrubbed from the answer.
@@ -59,7 +59,7 @@ impl<'a> Session<'a> {
     }
 
     /// Reads one resource, as [`Session::send`] describes.
-    pub async fn get(&self, path: &str) -> Result<Attempt, Failure> {
+    pub async fn get(&self, path: &str) -> Result<LastTry, Failure> {
         let http = self.authenticator.http;
         let request = |auth| async move { http.get(path, &auth).await };
         self.send(path, request).await
@@ -68,7 +68,7 @@ impl<'a> Session<'a> {
     /// Sends `request`, which is for `path`, under the current login. After a 401, which shows that
     /// the request had no effect, it is sent again: first with the same token, since some BMCs give
     /// a stray 401, and then under a new login. An error means that the visit cannot go on.
-    pub async fn send<F>(&self, path: &str, request: impl Fn(Auth) -> F) -> Result<Attempt, Failure>
+    pub async fn send<F>(&self, path: &str, request: impl Fn(Auth) -> F) -> Result<LastTry, Failure>
     where
         F: Future<Output = Result<Answer, NoAnswer>>,
     {
@@ -90,7 +90,7 @@ impl<'a> Session<'a> {
             let summary = answer.summary(path);
             return Err(bmc_failure(FailureKind::PasswordExpired, summary));
         }
-        Ok(Attempt { result, auth })
+        Ok(LastTry { result, auth })
     }
 
     /// Logs out, after finishing any login that is still under way.

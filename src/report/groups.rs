@@ -29,7 +29,7 @@ pub struct FindingGroup<'a> {
 }
 
 /// The devices of a group that show the same value on the same parts.
-pub struct Observation<'a> {
+pub struct SharedValue<'a> {
     /// The devices as a folded list, such as `n[01-04]`.
     pub devices: String,
     /// The parts as a folded list. It is empty if the finding is about a whole device.
@@ -203,7 +203,7 @@ impl<'a> FindingGroup<'a> {
     }
 
     /// What was observed, with the devices that show the same value on the same parts merged.
-    pub fn observations(&self) -> Vec<Observation<'a>> {
+    pub fn observations(&self) -> Vec<SharedValue<'a>> {
         let mut merged: IndexMap<(String, Option<&str>), Vec<&Name>> = IndexMap::new();
         for ((device, value), parts) in &self.parts {
             merged
@@ -214,7 +214,7 @@ impl<'a> FindingGroup<'a> {
 
         let mut observations = Vec::new();
         for ((parts, value), devices) in merged {
-            observations.push(Observation {
+            observations.push(SharedValue {
                 devices: fold(devices),
                 parts,
                 value,
@@ -224,7 +224,7 @@ impl<'a> FindingGroup<'a> {
     }
 }
 
-impl Observation<'_> {
+impl SharedValue<'_> {
     /// One line of the form `DEVICES PARTS: VALUE`, without whichever of these is empty.
     pub fn describe(&self, with_devices: bool) -> String {
         let devices = if with_devices {

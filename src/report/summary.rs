@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 use serde::Serialize;
 
-use super::groups::{FindingGroup, IntendedChange, Observation, intended_changes, problems};
+use super::groups::{FindingGroup, IntendedChange, SharedValue, intended_changes, problems};
 use super::layout::with_devices;
 pub use super::marks::marks;
 use crate::model::check::CheckId;
@@ -245,7 +245,7 @@ impl ProblemEntry {
 
 fn details(
     group: &FindingGroup<'_>,
-    observations: &[Observation<'_>],
+    observations: &[SharedValue<'_>],
     devices: &str,
 ) -> Vec<Detail> {
     let finding = group.finding;

@@ -14,13 +14,13 @@ const LARGE_FLEET: usize = 256;
 
 /// The machines of one simulator.
 #[derive(Default)]
-pub struct Fleet {
+pub struct SimulatedFleet {
     machines: Mutex<Vec<Weak<MachineState>>>,
     /// Where a machine that boots from the network goes, once that is known.
     pub boot_server: watch::Sender<Option<SocketAddr>>,
 }
 
-impl Fleet {
+impl SimulatedFleet {
     pub fn add(&self, machine: &Arc<MachineState>) {
         locked(&self.machines).push(Arc::downgrade(machine));
     }

@@ -16,14 +16,14 @@ use crate::model::text::sha256;
 
 /// Which of two keys a device shows.
 #[derive(Clone, Copy)]
-pub enum Identity {
+pub enum KeyChoice {
     /// The one that the simulator's inventory pins.
     Usual,
     /// The one that a device with a fault shows instead.
     Changed,
 }
 
-impl Identity {
+impl KeyChoice {
     fn seed(self) -> [u8; 32] {
         match self {
             Self::Usual => [1; 32],
@@ -39,12 +39,12 @@ struct TlsIdentity {
 }
 
 static USUAL: LazyLock<Result<TlsIdentity, String>> =
-    LazyLock::new(|| tls_identity(Identity::Usual).map_err(|error| error.to_string()));
+    LazyLock::new(|| tls_identity(KeyChoice::Usual).map_err(|error| error.to_string()));
 static CHANGED: LazyLock<Result<TlsIdentity, String>> =
-    LazyLock::new(|| tls_identity(Identity::Changed).map_err(|error| error.to_string()));
+    LazyLock::new(|| tls_identity(KeyChoice::Changed).map_err(|error| error.to_string()));
 
 /// Ed25519 signs without randomness, so the whole certificate is the same each time.
-fn tls_identity(identity: Identity) -> Result<TlsIdentity, Box<dyn Error>> {
+fn tls_identity(identity: KeyChoice) -> Result<TlsIdentity, Box<dyn Error>> {
     let key_pair = Ed25519KeyPair::from_seed_unchecked(&identity.seed())?;
     let key = key_pair.to_pkcs8v1()?.as_ref().to_vec();
     let signer = KeyPair::try_from(key.as_slice())?;
@@ -72,10 +72,10 @@ fn tls_identity(identity: Identity) -> Result<TlsIdentity, Box<dyn Error>> {
 }
 
 /// The server's side of TLS for a BMC.
-pub fn acceptor(identity: Identity) -> Result<TlsAcceptor, String> {
+pub fn acceptor(identity: KeyChoice) -> Result<TlsAcceptor, String> {
     let tls = match identity {
-        Identity::Usual => USUAL.as_ref()?,
-        Identity::Changed => CHANGED.as_ref()?,
+        KeyChoice::Usual => USUAL.as_ref()?,
+        KeyChoice::Changed => CHANGED.as_ref()?,
     };
     Ok(tls.config.clone().into())
 }
@@ -90,13 +90,13 @@ pub fn certificate_fingerprint() -> String {
 }
 
 /// A host's SSH key.
-pub fn host_key(identity: Identity) -> PrivateKey {
+pub fn host_key(identity: KeyChoice) -> PrivateKey {
     Ed25519Keypair::from_seed(&identity.seed()).into()
 }
 
 /// The usual host key's fingerprint.
 pub fn host_fingerprint() -> String {
-    host_key(Identity::Usual)
+    host_key(KeyChoice::Usual)
         .fingerprint(HashAlg::Sha256)
         .to_string()
 }

@@ -53,7 +53,7 @@ impl Ports {
 
     /// The next port. Only a socket of its own can refuse a connection, so devices that are down
     /// may take a larger share of the sockets.
-    pub fn take(&mut self, is_up: bool) -> Result<Port, String> {
+    pub fn take(&mut self, is_up: bool) -> Result<DevicePort, String> {
         let most_sockets = if is_up {
             self.open_file_limit / 4
         } else {
@@ -71,7 +71,7 @@ impl Ports {
         self.sockets_taken += 1;
         let cannot_listen = |error| cannot_listen(number, &error);
         if has_room {
-            return Port::bind(number).map_err(cannot_listen);
+            return DevicePort::bind(number).map_err(cannot_listen);
         }
         let shared = SharedListener::bind(number).map_err(cannot_listen)?;
         Ok(self.shared.insert(shared).add())
@@ -117,12 +117,12 @@ impl SharedListener {
     }
 
     /// Gives a device the next address.
-    fn add(&self) -> Port {
+    fn add(&self) -> DevicePort {
         let mut members = locked(&self.members);
         let address = Ipv4Addr::from_bits(FIRST_SHARED_ADDRESS + members.len() as u32);
         let (sender, arrivals) = mpsc::unbounded_channel();
         members.push(sender);
-        Port {
+        DevicePort {
             address: (address, self.port).into(),
             socket: PortSocket::Shared(arrivals),
         }
@@ -144,7 +144,7 @@ async fn distribute(listener: TcpListener, members: Members) {
 }
 
 /// The address of one BMC or host, and the connections that arrive there.
-pub struct Port {
+pub struct DevicePort {
     address: SocketAddr,
     socket: PortSocket,
 }
@@ -157,7 +157,7 @@ enum PortSocket {
     Shared(mpsc::UnboundedReceiver<TcpStream>),
 }
 
-impl Port {
+impl DevicePort {
     fn bind(number: u16) -> io::Result<Self> {
         let socket = TcpSocket::new_v4()?;
         socket.set_reuseaddr(number != 0)?;

@@ -6,9 +6,9 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::bmc::sessions::Sessions;
-use super::bmc::tree::Tree;
+use super::bmc::tree::ServedTree;
 use super::chaos::Chaos;
-use super::fleet::Fleet;
+use super::fleet::SimulatedFleet;
 use super::memory::Memory;
 use super::mocks::Mocks;
 use super::options::Options;
@@ -28,7 +28,7 @@ pub struct Machine {
     pub is_built_in: bool,
     pub catalogue: Arc<Catalogue>,
     pub mocks: Arc<Mocks>,
-    pub fleet: Arc<Fleet>,
+    pub fleet: Arc<SimulatedFleet>,
     pub state: Arc<MachineState>,
     memory: Mutex<Memory>,
     sessions: Mutex<Sessions>,
@@ -72,7 +72,11 @@ impl Machine {
     }
 
     /// A read-only BMC that serves a capture.
-    pub fn replayed(mocks: Arc<Mocks>, capture: Tree, options: &Options) -> Result<Self, String> {
+    pub fn replayed(
+        mocks: Arc<Mocks>,
+        capture: ServedTree,
+        options: &Options,
+    ) -> Result<Self, String> {
         let state = MachineState::new(mocks.machine("any")?, Some(capture));
         Ok(Self::new(mocks, state, Memory::default(), options))
     }
@@ -97,7 +101,7 @@ impl Machine {
     }
 
     /// Makes it one of the machines of `fleet`.
-    pub fn join(mut self, fleet: &Arc<Fleet>) -> Self {
+    pub fn join(mut self, fleet: &Arc<SimulatedFleet>) -> Self {
         fleet.add(&self.state);
         self.fleet = fleet.clone();
         self
@@ -114,7 +118,7 @@ impl Machine {
     }
 
     /// Its BMC's resources.
-    pub fn tree(&self) -> Result<Arc<Tree>, String> {
+    pub fn tree(&self) -> Result<Arc<ServedTree>, String> {
         self.state.tree(|values| {
             let template = values.text("tree").unwrap_or("server");
             let text = self
@@ -124,7 +128,7 @@ impl Machine {
                 Some(size) => size.max(1) as usize,
                 None => usize::MAX,
             };
-            Tree::rendered(&text, page_size)
+            ServedTree::rendered(&text, page_size)
         })
     }
 

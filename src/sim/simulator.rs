@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use tokio::task::JoinSet;
 
-use super::bmc::tree::Tree;
+use super::bmc::tree::ServedTree;
 use super::build::Builder;
-use super::fleet::Fleet;
-use super::keys::{self, Identity};
+use super::fleet::SimulatedFleet;
+use super::keys::{self, KeyChoice};
 use super::listen::{self, Ports};
 use super::machine::{Machine, Tally};
 use super::mocks::Mocks;
@@ -26,7 +26,7 @@ pub struct Simulator {
     options: Options,
     ports: Ports,
     machines: Vec<Arc<Machine>>,
-    fleet: Arc<Fleet>,
+    fleet: Arc<SimulatedFleet>,
     tasks: JoinSet<Option<()>>,
 }
 
@@ -72,7 +72,7 @@ impl Simulator {
         device.bmc = Some(bmc_access(listen::loopback(0)));
 
         let mocks = Arc::new(Mocks::load()?);
-        let machine = Machine::replayed(mocks, Tree::captured(capture)?, &self.options)?;
+        let machine = Machine::replayed(mocks, ServedTree::captured(capture)?, &self.options)?;
         self.serve(&mut device, machine)?;
         Ok(device)
     }
@@ -89,9 +89,9 @@ impl Simulator {
             let port = self.ports.take(bmc::server::is_up(&values))?;
             *access = bmc_access(port.address());
             let identity = if values.is("bmc.certificate", "usual") {
-                Identity::Usual
+                KeyChoice::Usual
             } else {
-                Identity::Changed
+                KeyChoice::Changed
             };
             let tls = keys::acceptor(identity)?;
             self.tasks

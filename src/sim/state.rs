@@ -4,14 +4,14 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tokio::sync::watch;
 
-use super::bmc::tree::Tree;
+use super::bmc::tree::ServedTree;
 use super::values::Values;
 
 /// The part of a machine that its own servers and the other machines of the fleet share.
 pub struct MachineState {
     values: watch::Sender<Arc<Values>>,
     /// Rendered when it is first asked for, and again after a change.
-    tree: Mutex<Option<Arc<Tree>>>,
+    tree: Mutex<Option<Arc<ServedTree>>>,
 }
 
 /// Locks a mutex even if a task panicked while holding it, so that the other machines carry on.
@@ -21,7 +21,7 @@ pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl MachineState {
     /// `tree` is given for a capture, which is not rendered from the values.
-    pub fn new(values: Values, tree: Option<Tree>) -> Self {
+    pub fn new(values: Values, tree: Option<ServedTree>) -> Self {
         Self {
             values: watch::Sender::new(values.into()),
             tree: Mutex::new(tree.map(Arc::new)),
@@ -49,8 +49,8 @@ impl MachineState {
     /// The Redfish tree, which `render` makes if there is none for the current values.
     pub fn tree(
         &self,
-        render: impl FnOnce(&Values) -> Result<Tree, String>,
-    ) -> Result<Arc<Tree>, String> {
+        render: impl FnOnce(&Values) -> Result<ServedTree, String>,
+    ) -> Result<Arc<ServedTree>, String> {
         let mut cached = locked(&self.tree);
         if let Some(tree) = &*cached {
             return Ok(tree.clone());

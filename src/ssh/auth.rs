@@ -25,14 +25,14 @@ use crate::model::text::list;
 ///
 /// Each `try_` method returns whether the server let us in. An error from one means that the
 /// connection is no longer usable, so nothing more is tried.
-pub struct Authenticator<'a> {
+pub struct SshAuthenticator<'a> {
     handle: &'a mut Handle<HostKeyVerifier>,
     settings: &'a HostSettings,
     /// What has been tried so far, in words, for the message of a failed login.
     tried: Vec<String>,
 }
 
-impl<'a> Authenticator<'a> {
+impl<'a> SshAuthenticator<'a> {
     /// Prepares to log in on `handle` as the user that `settings` name.
     pub fn new(handle: &'a mut Handle<HostKeyVerifier>, settings: &'a HostSettings) -> Self {
         Self {

@@ -9,7 +9,7 @@ use super::connection::Connection;
 use super::handshake::Handshake;
 use super::openssh;
 use super::settings::{HostSettings, Proxy};
-use super::transport::Transport;
+use super::transport::SshTransport;
 use super::tunnel::Tunnel;
 use crate::config::access::{Address, Route, SshAccess};
 use crate::model::evidence::{Failure, FailureKind, Hop};
@@ -61,7 +61,7 @@ impl Dialler {
     ) -> Result<Connection, Failure> {
         let settings = load_settings(access, Hop::Host).await?;
         let transport = match route {
-            Route::Direct => Transport::Direct,
+            Route::Direct => SshTransport::Direct,
             Route::Jump(jump_host) => self.through_jump_hosts(vec![jump_host.clone()]).await?,
             Route::Configured(_) => self.configured_transport(&settings).await?,
         };
@@ -79,9 +79,9 @@ impl Dialler {
                 let settings = load_settings(&access, Hop::JumpHost).await?;
                 self.configured_transport(&settings).await?
             }
-            Route::Configured(_) | Route::Direct => Transport::Direct,
+            Route::Configured(_) | Route::Direct => SshTransport::Direct,
         };
-        if matches!(transport, Transport::Direct) {
+        if matches!(transport, SshTransport::Direct) {
             return Ok(None);
         }
         let tunnel = Tunnel::open(transport, bmc, self.timeouts).await?;
@@ -89,10 +89,10 @@ impl Dialler {
     }
 
     /// The transport that the user's OpenSSH configuration gives for a host.
-    async fn configured_transport(&self, settings: &HostSettings) -> Result<Transport, Failure> {
+    async fn configured_transport(&self, settings: &HostSettings) -> Result<SshTransport, Failure> {
         match &settings.proxy {
-            Proxy::None => Ok(Transport::Direct),
-            Proxy::Command(command) => Ok(Transport::ProxyCommand(command.clone())),
+            Proxy::None => Ok(SshTransport::Direct),
+            Proxy::Command(command) => Ok(SshTransport::ProxyCommand(command.clone())),
             Proxy::JumpHosts(chain) => self.through_jump_hosts(chain.clone()).await,
         }
     }
@@ -100,26 +100,26 @@ impl Dialler {
     /// Logs in to each jump host of `chain`, nearest first, and returns a transport through the
     /// last. The whole chain is worked out before any login is waited for, so that a loop in the
     /// configuration is an error and not a deadlock.
-    async fn through_jump_hosts(&self, mut chain: Vec<SshAccess>) -> Result<Transport, Failure> {
+    async fn through_jump_hosts(&self, mut chain: Vec<SshAccess>) -> Result<SshTransport, Failure> {
         let mut transport = self.complete_chain(&mut chain).await?;
         for (index, jump_host) in chain.iter().enumerate() {
             let shared_login = self.shared_login(&chain[..=index]).await;
             let login = shared_login
                 .get_or_init(|| self.log_in_to_jump_host(jump_host, &transport))
                 .await;
-            transport = Transport::JumpHost(login.clone()?);
+            transport = SshTransport::JumpHost(login.clone()?);
         }
         Ok(transport)
     }
 
     /// The nearest jump host may have jump hosts of its own. This puts all of those at the front
     /// of `chain`, and returns the transport to the jump host that is then the nearest.
-    async fn complete_chain(&self, chain: &mut Vec<SshAccess>) -> Result<Transport, Failure> {
+    async fn complete_chain(&self, chain: &mut Vec<SshAccess>) -> Result<SshTransport, Failure> {
         while let Some(nearest) = chain.first() {
             let settings = self.jump_host_settings(nearest).await?;
             let nearer = match &settings.proxy {
                 Proxy::None => break,
-                Proxy::Command(command) => return Ok(Transport::ProxyCommand(command.clone())),
+                Proxy::Command(command) => return Ok(SshTransport::ProxyCommand(command.clone())),
                 Proxy::JumpHosts(nearer) => nearer,
             };
             if chain.len() > MAX_JUMP_HOSTS {
@@ -130,7 +130,7 @@ impl Dialler {
             }
             chain.splice(..0, nearer.iter().cloned());
         }
-        Ok(Transport::Direct)
+        Ok(SshTransport::Direct)
     }
 
     /// The place where the login to the last jump host of `chain` is kept.
@@ -153,7 +153,7 @@ impl Dialler {
     async fn log_in_to_jump_host(
         &self,
         access: &SshAccess,
-        transport: &Transport,
+        transport: &SshTransport,
     ) -> Result<Arc<Connection>, Failure> {
         let settings = self.jump_host_settings(access).await?;
         let connection = self
@@ -167,7 +167,7 @@ impl Dialler {
         hop: Hop,
         access: &SshAccess,
         settings: &HostSettings,
-        transport: &Transport,
+        transport: &SshTransport,
         on_silence: &Notify,
     ) -> Result<Connection, Failure> {
         let handshake = Handshake {

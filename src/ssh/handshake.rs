@@ -9,11 +9,11 @@ use tokio::io::BufReader;
 use tokio::sync::Notify;
 use tokio::time::timeout;
 
-use super::auth::Authenticator;
+use super::auth::SshAuthenticator;
 use super::connection::Connection;
 use super::host_key::{HostKeyVerifier, ServerIdentity};
 use super::settings::HostSettings;
-use super::transport::Transport;
+use super::transport::SshTransport;
 use crate::config::access::SshAccess;
 use crate::model::evidence::{Failure, FailureKind, Hop};
 use crate::model::timeouts::Timeouts;
@@ -33,7 +33,7 @@ pub struct Handshake<'a> {
     /// What the user's OpenSSH configuration says of the server.
     pub settings: &'a HostSettings,
     /// How the server is reached.
-    pub transport: &'a Transport,
+    pub transport: &'a SshTransport,
     /// The password that the inventory gives, if any.
     pub password: Option<&'a SecretString>,
     /// The host keys that bringup has pinned.
@@ -74,7 +74,7 @@ impl Handshake<'_> {
 
     async fn connect_and_log_in(&self) -> Result<Connection, Failure> {
         let (mut handle, server) = self.exchange_keys_with_redials().await?;
-        let authenticator = Authenticator::new(&mut handle, self.settings);
+        let authenticator = SshAuthenticator::new(&mut handle, self.settings);
         let login = authenticator.log_in(self.access.identity.as_deref(), self.password);
         timeout(self.timeouts.command(), login)
             .await
@@ -126,7 +126,7 @@ impl Handshake<'_> {
         }
         // The caller answers a silence by dialling one more host at the same time. With a
         // ProxyCommand each dial is a process, and thousands of those would be too many.
-        let is_a_process = matches!(self.transport, Transport::ProxyCommand(_));
+        let is_a_process = matches!(self.transport, SshTransport::ProxyCommand(_));
         if server.host_key().is_none() && !is_a_process {
             self.on_silence.notify_one();
         }

@@ -4,7 +4,7 @@
 //! (`settings`, from what `openssh` gets from `ssh -G`), and finds the `Transport` that leads to
 //! the host, logging in to jump hosts as needed. `handshake` then checks the host's key
 //! (`host_key`, `known_hosts`) and logs in (`auth`), which gives a [`Connection`]. A [`Script`]
-//! runs a list of commands in one `RemoteShell` on a connection, and [`Connection::feed`] streams a
+//! runs a list of commands in one `RemoteShell` on a connection, and [`Connection::run_with_input`] streams a
 //! file to a command. A [`Tunnel`] carries a BMC's HTTPS through the same jump hosts.
 
 mod auth;

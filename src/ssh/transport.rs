@@ -23,7 +23,7 @@ impl<T: AsyncRead + AsyncWrite + Send + Unpin> ByteStream for T {}
 
 /// How the next host or BMC is reached.
 #[derive(Clone)]
-pub enum Transport {
+pub enum SshTransport {
     /// By a TCP connection from this machine.
     Direct,
     /// By a connection that this jump host forwards.
@@ -32,7 +32,7 @@ pub enum Transport {
     ProxyCommand(String),
 }
 
-impl Transport {
+impl SshTransport {
     /// Opens a stream to `target`. If the target cannot be reached, the failure is put down to
     /// `hop`, which says what the target is. A jump host that will not forward is blamed itself.
     pub async fn open(

@@ -12,7 +12,7 @@ use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
-use super::transport::{ByteStream, Transport};
+use super::transport::{ByteStream, SshTransport};
 use crate::config::access::Address;
 use crate::model::evidence::{Failure, FailureKind, Hop};
 use crate::model::timeouts::Timeouts;
@@ -31,14 +31,14 @@ pub struct Tunnel {
 #[derive(Clone)]
 struct Destination {
     bmc: Address,
-    transport: Transport,
+    transport: SshTransport,
     timeouts: Timeouts,
 }
 
 impl Tunnel {
     /// Opens a tunnel to `bmc` over `transport`.
     pub(super) async fn open(
-        transport: Transport,
+        transport: SshTransport,
         bmc: Address,
         timeouts: Timeouts,
     ) -> Result<Self, Failure> {

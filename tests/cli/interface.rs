@@ -137,7 +137,8 @@ fn exit_codes_and_json_keys_of_reading_and_judging_are_kept() {
         init: init examples
         list: inventory list a-n01
         lint: inventory lint
-        import: inventory import inventories/sheets/delivery.csv --leases inventories/sheets/dnsmasq.leases -o imported.yaml
+        import: inventory import inventories/sheets/delivery.csv \
+            --leases inventories/sheets/dnsmasq.leases -o imported.yaml
         bad-target: preflight no-such-rack
         facts: facts a-n01
         pass: preflight a-n01 a-n02

@@ -103,10 +103,8 @@ fn only_the_command_line_prints() {
 
 #[test]
 fn the_docs_list_every_check() {
-    let (page, checks) = (
-        include_str!("../../docs/checks.md"),
-        Site::new().json("checks", 0),
-    );
+    let page = include_str!("../../docs/checks.md");
+    let checks = Site::new().json("checks", 0);
     for check in items(&checks["acceptance_checks"]).chain(items(&checks["drift_checks"])) {
         let row = format!("| `{}` | {} |", text(&check["id"]), text(&check["about"]));
         assert!(page.contains(&row), "docs/checks.md lacks:\n{row}");

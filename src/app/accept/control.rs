@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::time::Duration;
 
-use super::session::{AcceptEnd, Session, SessionOptions, SessionPurpose};
+use super::session::{AcceptEnd, AcceptSession, SessionOptions, SessionPurpose};
 use super::start::NewRun;
 use crate::app::context::JobContext;
 use crate::app::error::{AppError, Result};
@@ -69,7 +69,8 @@ pub async fn resume(
         });
     }
     let _simulator = saved.restore_access(context)?;
-    let session = Session::prepare(context, &saved.run, SessionPurpose::Resume, options).await?;
+    let session =
+        AcceptSession::prepare(context, &saved.run, SessionPurpose::Resume, options).await?;
     session.run(saved.run, saved.folder).await
 }
 
@@ -91,7 +92,8 @@ pub async fn abort(
         });
     }
     let _simulator = saved.restore_access(context)?;
-    let session = Session::prepare(context, &saved.run, SessionPurpose::Abort, options).await?;
+    let session =
+        AcceptSession::prepare(context, &saved.run, SessionPurpose::Abort, options).await?;
     // The other process may have moved the run to the simulated side as it stopped.
     let folder = context.site.find_run(&saved.run.id)?;
     session.run(saved.run, folder).await

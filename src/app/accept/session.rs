@@ -81,14 +81,14 @@ enum NodeWorkEnd {
 }
 
 /// A session that has its passwords, and has not touched the run yet.
-pub(super) struct Session<'a> {
+pub(super) struct AcceptSession<'a> {
     context: &'a JobContext,
     purpose: SessionPurpose,
     options: SessionOptions,
     passwords: Passwords,
 }
 
-impl<'a> Session<'a> {
+impl<'a> AcceptSession<'a> {
     /// Fetches the passwords. Those of the BMCs are fetched only if some stage uses the BMCs.
     pub(super) async fn prepare(
         context: &'a JobContext,

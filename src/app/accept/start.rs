@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::carry_over::carry_over;
-use super::session::{AcceptEnd, Session, SessionOptions, SessionPurpose};
+use super::session::{AcceptEnd, AcceptSession, SessionOptions, SessionPurpose};
 use crate::acceptance::AcceptanceState;
 use crate::app::annotations::waivers_in_force;
 use crate::app::context::JobContext;
@@ -131,7 +131,7 @@ impl NewRun {
         run.acceptance = Some(acceptance);
 
         // The passwords come first, so that a missing one leaves no run behind.
-        let session = Session::prepare(context, &run, SessionPurpose::Begin, options).await?;
+        let session = AcceptSession::prepare(context, &run, SessionPurpose::Begin, options).await?;
         let folder = run_setup::save_new(&context.site, &mut run)?;
         if let Some(earlier) = earlier {
             carry_over(earlier, &folder)?;

@@ -2,11 +2,10 @@
 //! device.
 //!
 //! Each function returns `Problem`s, which point at a place in the file and carry the id of a
-//! [`check_id::LintCheck`]. `records.rs` looks at the devices as they are written, so it also works
+//! `LintCheck`. `records.rs` looks at the devices as they are written, so it also works
 //! on a file that does not load. `racks.rs` and `networks.rs` need a loaded inventory. `plan.rs`
 //! looks at a cabling plan.
 
-pub mod check_id;
 mod networks;
 mod places;
 mod plan;

@@ -5,11 +5,11 @@ use std::net::Ipv4Addr;
 use indexmap::{IndexMap, IndexSet};
 use ipnet::Ipv4Net;
 
-use super::check_id::LintCheck;
 use super::places::DevicePlaces;
 use crate::config::access::Address;
 use crate::config::device::Device;
 use crate::config::import::Field;
+use crate::config::lint_check::LintCheck;
 use crate::config::problem::Problem;
 use crate::model::name::Role;
 

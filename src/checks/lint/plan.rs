@@ -5,9 +5,9 @@ use std::collections::{HashMap, HashSet};
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
-use super::check_id::LintCheck;
 use crate::config::cabling::{self, CablingPlan, LinkEnd};
 use crate::config::inventory::Inventory;
+use crate::config::lint_check::LintCheck;
 use crate::config::problem::{Place, Problem};
 use crate::model::name::Role;
 use crate::model::text::list;

@@ -2,12 +2,12 @@
 
 use indexmap::IndexMap;
 
-use super::check_id::LintCheck;
 use super::networks::network_problems;
 use super::places::DevicePlaces;
 use crate::config::device::Device;
 use crate::config::import::{DeviceRecord, Field};
 use crate::config::inventory::Inventory;
+use crate::config::lint_check::LintCheck;
 use crate::config::problem::{Place, Problem};
 use crate::model::name::{Name, Role};
 use crate::model::range::fold;
@@ -192,10 +192,16 @@ racks:
 ";
         let inventory = Inventory::load(&Source::from_text("site.yaml", yaml), &[]).unwrap();
         let problems = lint_racks(&inventory, &[]);
-        let found: Vec<(&str, Status)> = problems
+        let found: Vec<(LintCheck, Status)> = problems
             .iter()
-            .map(|problem| (problem.check.as_str(), problem.status))
+            .map(|problem| (problem.check.clone(), problem.status))
             .collect();
-        assert_eq!(found, [("power", Status::Fail), ("heat", Status::Fail)]);
+        assert_eq!(
+            found,
+            [
+                (LintCheck::RackPower, Status::Fail),
+                (LintCheck::RackHeat, Status::Fail)
+            ]
+        );
     }
 }

@@ -7,9 +7,9 @@ use std::num::NonZeroU8;
 
 use indexmap::IndexMap;
 
-use super::check_id::{LintCheck, UniqueValue};
 use crate::config::access::Address;
 use crate::config::import::{DeviceRecord, Field};
+use crate::config::lint_check::{LintCheck, UniqueValue};
 use crate::config::problem::Problem;
 use crate::facts::real_serial;
 use crate::model::mac::Mac;
@@ -74,7 +74,7 @@ pub fn lint_records(
 fn malformed(record: &DeviceRecord, field: Field, message: String) -> Problem {
     let problem = record
         .place_of(field)
-        .fail(LintCheck::Malformed(field), message);
+        .fail(field.malformed_check(), message);
     problem.for_devices([record.name()])
 }
 

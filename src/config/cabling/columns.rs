@@ -43,7 +43,7 @@ impl Side {
 
 /// What a column holds.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Content {
+pub(super) enum ColumnContent {
     Device,
     Port,
     /// The number of a rail, which can stand in for the source's port.
@@ -56,21 +56,21 @@ pub(super) enum Content {
 
 /// A regex for the words that name each content in a normalised heading. The one for a device also
 /// matches no words at all, so that `Source` alone is the source's device.
-const CONTENT_PATTERNS: &[(Content, &str)] = &[
+const CONTENT_PATTERNS: &[(ColumnContent, &str)] = &[
     (
-        Content::Device,
+        ColumnContent::Device,
         "(?:device|host|node|switch|server)?(?:name)?",
     ),
     (
-        Content::Port,
+        ColumnContent::Port,
         "(?:device|host|switch|nic|hca)?(?:port|interface|intf|nic|hca|termination)\
          (?:name|no|number|id)?",
     ),
-    (Content::Rail, "rail"),
-    (Content::Slot, "slot|card"),
-    (Content::Rack, "rack|cabinet"),
+    (ColumnContent::Rail, "rail"),
+    (ColumnContent::Slot, "slot|card"),
+    (ColumnContent::Rack, "rack|cabinet"),
     (
-        Content::Speed,
+        ColumnContent::Speed,
         "(?:link|cable|port|data)?(?:speed|bandwidth|rate)",
     ),
 ];
@@ -78,7 +78,7 @@ const CONTENT_PATTERNS: &[(Content, &str)] = &[
 /// A regex for a whole heading, and what a heading that matches it means.
 struct HeadingPattern {
     regex: Regex,
-    content: Content,
+    content: ColumnContent,
     side: Option<Side>,
 }
 
@@ -104,7 +104,7 @@ static HEADING_PATTERNS: LazyLock<Vec<HeadingPattern>> = LazyLock::new(|| {
 /// A cell of a header row that was understood.
 struct Heading {
     column: usize,
-    content: Content,
+    content: ColumnContent,
     /// The end that the heading names, if it names one.
     side: Option<Side>,
 }
@@ -128,7 +128,7 @@ impl Heading {
 
 /// The column that holds each content for each end. A rail and a speed belong to the whole cable,
 /// and are filed under the source.
-pub(super) struct LinkColumns(BTreeMap<(Side, Content), usize>);
+pub(super) struct LinkColumns(BTreeMap<(Side, ColumnContent), usize>);
 
 impl LinkColumns {
     /// Reads a row as a header. The result is None unless both ends have a device and a port.
@@ -141,8 +141,11 @@ impl LinkColumns {
         let devices = DeviceColumns::find(&headings)?;
 
         let mut columns = BTreeMap::from([
-            ((Side::Source, Content::Device), devices.source),
-            ((Side::Destination, Content::Device), devices.destination),
+            ((Side::Source, ColumnContent::Device), devices.source),
+            (
+                (Side::Destination, ColumnContent::Device),
+                devices.destination,
+            ),
         ]);
         for heading in &headings {
             let side = side_of(heading, &headings, &devices);
@@ -165,12 +168,13 @@ impl LinkColumns {
     }
 
     /// The column that holds `content` for this end.
-    pub(super) fn get(&self, side: Side, content: Content) -> Option<usize> {
+    pub(super) fn get(&self, side: Side, content: ColumnContent) -> Option<usize> {
         self.0.get(&(side, content)).copied()
     }
 
     fn has_port(&self, side: Side) -> bool {
-        self.get(side, Content::Port).is_some() || self.get(side, Content::Rail).is_some()
+        self.get(side, ColumnContent::Port).is_some()
+            || self.get(side, ColumnContent::Rail).is_some()
     }
 }
 
@@ -186,7 +190,7 @@ impl DeviceColumns {
     fn find(headings: &[Heading]) -> Option<Self> {
         let devices: Vec<&Heading> = headings
             .iter()
-            .filter(|heading| heading.content == Content::Device)
+            .filter(|heading| heading.content == ColumnContent::Device)
             .collect();
         let naming = |side| {
             let mut candidates = devices.iter().copied();
@@ -209,17 +213,17 @@ impl DeviceColumns {
 
 /// Decides which end a column describes.
 fn side_of(heading: &Heading, headings: &[Heading], devices: &DeviceColumns) -> Side {
-    if matches!(heading.content, Content::Speed | Content::Rail) {
+    if matches!(heading.content, ColumnContent::Speed | ColumnContent::Rail) {
         return Side::Source;
     }
     if let Some(side) = heading.side {
         return side;
     }
     // In `Host, Switch, Port, Switch Port`, the bare `Port` is that of the end which has none yet.
-    if heading.content == Content::Port {
+    if heading.content == ColumnContent::Port {
         let sides_with_port: Vec<Side> = headings
             .iter()
-            .filter(|other| other.content == Content::Port)
+            .filter(|other| other.content == ColumnContent::Port)
             .filter_map(|other| other.side)
             .collect();
         if let [taken] = sides_with_port[..] {
@@ -235,7 +239,9 @@ fn side_by_position(column: usize, headings: &[Heading], devices: &DeviceColumns
     let left_device = devices.source.min(devices.destination);
     let right_device = devices.source.max(devices.destination);
     let ports_come_first = headings.iter().any(|heading| {
-        heading.content == Content::Port && heading.side.is_none() && heading.column < left_device
+        heading.content == ColumnContent::Port
+            && heading.side.is_none()
+            && heading.column < left_device
     });
     let boundary = if ports_come_first {
         left_device

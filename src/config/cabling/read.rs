@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
-use super::columns::{Content, LinkColumns, Side};
+use super::columns::{ColumnContent, LinkColumns, Side};
 use super::plan::{CablingPlan, Link, LinkEnd};
 use super::speed::parse_gigabits;
 use crate::config::error::ConfigError;
+use crate::config::lint_check::LintCheck;
 use crate::config::sheet::{
     InputFile, Row, Sheet, is_placeholder, is_spreadsheet_error, without_zero_fraction,
 };
@@ -44,7 +45,8 @@ impl CablingPlan {
                 plan.add_links(&sheet, header_index, columns)?;
             } else {
                 let message = "this sheet has no table of links, and was left out";
-                plan.problems.push(sheet.place.warn("skipped", message));
+                plan.problems
+                    .push(sheet.place.warn(LintCheck::Skipped, message));
             }
         }
         if !has_header {
@@ -82,7 +84,7 @@ impl CablingPlan {
             } else {
                 let message = "this row has no device and port at both ends, and was left out";
                 let place = sheet.place_of(row, None);
-                self.problems.push(place.warn("skipped", message));
+                self.problems.push(place.warn(LintCheck::Skipped, message));
             }
         }
         Ok(())
@@ -100,7 +102,7 @@ impl LinkRow<'_> {
     fn describes_a_link(&self) -> bool {
         let mut filled_in = 0;
         for side in Side::BOTH {
-            filled_in += usize::from(self.cell(side, Content::Device).is_some());
+            filled_in += usize::from(self.cell(side, ColumnContent::Device).is_some());
             filled_in += usize::from(self.port(side).is_some());
         }
         filled_in >= FEWEST_CELLS_OF_A_LINK
@@ -116,29 +118,29 @@ impl LinkRow<'_> {
     }
 
     fn end(&self, side: Side) -> Result<LinkEnd, ConfigError> {
-        let device = self.cell(side, Content::Device).map(String::from);
+        let device = self.cell(side, ColumnContent::Device).map(String::from);
         Ok(LinkEnd {
-            device: self.require_name(device, side, Content::Device)?,
-            port: self.require_name(self.port(side), side, Content::Port)?,
-            rack: self.cell(side, Content::Rack).map(String::from),
+            device: self.require_name(device, side, ColumnContent::Device)?,
+            port: self.require_name(self.port(side), side, ColumnContent::Port)?,
+            rack: self.cell(side, ColumnContent::Rack).map(String::from),
         })
     }
 
     /// The port's name, as `SLOT:PORT` if the row has a slot, or as `rail N` if it has only a rail.
     fn port(&self, side: Side) -> Option<String> {
-        if let Some(port) = self.cell(side, Content::Port) {
-            return Some(match self.cell(side, Content::Slot) {
+        if let Some(port) = self.cell(side, ColumnContent::Port) {
+            return Some(match self.cell(side, ColumnContent::Slot) {
                 Some(slot) => format!("{slot}:{port}"),
                 None => port.into(),
             });
         }
-        let rail = self.cell(side, Content::Rail)?;
+        let rail = self.cell(side, ColumnContent::Rail)?;
         let number = rail.trim_start_matches(|c: char| !c.is_ascii_digit());
         Some(format!("rail {number}"))
     }
 
     fn speed(&self) -> Result<Option<f64>, ConfigError> {
-        let Some(text) = self.cell(Side::Source, Content::Speed) else {
+        let Some(text) = self.cell(Side::Source, ColumnContent::Speed) else {
             return Ok(None);
         };
         let Some(speed) = parse_gigabits(text) else {
@@ -146,7 +148,7 @@ impl LinkRow<'_> {
                 "`{}` is not a speed; write it as in 400G, NDR or 400000",
                 excerpt(text)
             );
-            return Err(self.error(Side::Source, Content::Speed, message));
+            return Err(self.error(Side::Source, ColumnContent::Speed, message));
         };
         Ok(Some(speed))
     }
@@ -157,7 +159,7 @@ impl LinkRow<'_> {
         &self,
         name: Option<String>,
         side: Side,
-        content: Content,
+        content: ColumnContent,
     ) -> Result<String, ConfigError> {
         let Some(name) = name else {
             let message = "this end of the link is not filled in; fill it in, or remove the row";
@@ -174,7 +176,7 @@ impl LinkRow<'_> {
     }
 
     /// The text of a cell, unless it is empty or holds a placeholder such as `TBD`.
-    fn cell(&self, side: Side, content: Content) -> Option<&str> {
+    fn cell(&self, side: Side, content: ColumnContent) -> Option<&str> {
         let column = self.columns.get(side, content)?;
         let text = without_zero_fraction(self.row.cells.get(&column)?);
         if is_placeholder(text) {
@@ -184,7 +186,7 @@ impl LinkRow<'_> {
         }
     }
 
-    fn error(&self, side: Side, content: Content, message: String) -> ConfigError {
+    fn error(&self, side: Side, content: ColumnContent, message: String) -> ConfigError {
         let column = self.columns.get(side, content);
         ConfigError::new(self.sheet.place_of(self.row, column), message)
     }

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use super::record::{DeviceRecord, Field};
 use super::result::Import;
 use crate::config::error::ConfigError;
+use crate::config::lint_check::LintCheck;
 use crate::config::source::Source;
 use crate::model::mac::Mac;
 
@@ -119,7 +120,7 @@ impl Leases {
                 (Field::Mac, Field::SshAddress),
             ] {
                 if let Some(warning) = self.fill_address(record, mac_field, address_field, now) {
-                    let problem = record.place_of(mac_field).warn("lease", warning);
+                    let problem = record.place_of(mac_field).warn(LintCheck::Lease, warning);
                     import.problems.push(problem.for_devices([record.name()]));
                 }
             }

@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::record::{DeviceRecord, Field};
 use super::result::Import;
 use crate::config::error::ConfigError;
+use crate::config::lint_check::LintCheck;
 use crate::config::problem::Place;
 use crate::config::source::Source;
 
@@ -94,7 +95,7 @@ fn add_device(import: &mut Import, device: &Value, id: u64, file: &str) {
     if !record.has(Field::Name) {
         record.set(Field::Name, format!("device-{id}"));
         let message = "it has no name, and was given this one";
-        let problem = record.place.warn("assumed.name", message);
+        let problem = record.place.warn(LintCheck::AssumedName, message);
         import.problems.push(problem.for_devices([record.name()]));
     }
     record.groups = tags(device);

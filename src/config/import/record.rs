@@ -5,6 +5,7 @@ use std::fmt;
 
 use serde::Serialize;
 
+use crate::config::lint_check::LintCheck;
 use crate::config::problem::Place;
 
 /// Something that a list can say about a device. It prints as `--column` spells it: `bmc-address`.
@@ -44,8 +45,8 @@ impl Field {
     }
 
     /// The id of the problem that reports a malformed value of this field.
-    pub(in crate::config) fn malformed_check(self) -> String {
-        format!("malformed.{self}")
+    pub fn malformed_check(self) -> LintCheck {
+        LintCheck::Malformed(self.to_string())
     }
 }
 

@@ -8,7 +8,7 @@ use crate::checks::names_setting;
 use crate::config::baseline::Baseline;
 use crate::config::pin::Pin;
 use crate::drift::source::{DriftItem, DriftSource, NO_SERIAL};
-use crate::facts::bmc::{Bios, BmcFacts, Component, Firmware};
+use crate::facts::bmc::{Bios, BmcFacts, Component, FirmwareEntry};
 use crate::model::reading::{Listing, Reading};
 
 /// Matches a time of day, or a date in ISO or US form.
@@ -44,7 +44,7 @@ pub fn firmware(bmc: &BmcFacts, baseline: &Baseline, source: &mut DriftSource) -
 }
 
 /// The first component pin that matches the image. The BIOS's own image falls back on the BIOS pin.
-fn image_pin<'a>(image: &Firmware, bmc: &BmcFacts, baseline: &'a Baseline) -> Option<&'a Pin> {
+fn image_pin<'a>(image: &FirmwareEntry, bmc: &BmcFacts, baseline: &'a Baseline) -> Option<&'a Pin> {
     for (pattern, pin) in &baseline.firmware.components {
         if image.matches(pattern) {
             return Some(pin);

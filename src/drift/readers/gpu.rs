@@ -4,7 +4,7 @@ use crate::config::baseline::Baseline;
 use crate::drift::source::{DriftItem, DriftSource};
 use crate::facts::host::HostFacts;
 use crate::facts::host::lspci::PciKind;
-use crate::facts::host::nvidia_smi::{Field, Gpu};
+use crate::facts::host::nvidia_smi::{SmiField, SmiGpu};
 use crate::model::reading::Reading;
 
 /// The width of a GPU's PCIe link, where the baseline gives none.
@@ -37,7 +37,7 @@ pub fn settings(host: &HostFacts, baseline: &Baseline, source: &mut DriftSource)
     Ok(())
 }
 
-fn on_or_off(mode: &Field<bool>) -> DriftItem {
+fn on_or_off(mode: &SmiField<bool>) -> DriftItem {
     DriftItem::from_reading(mode, |mode| {
         mode.map(|is_on| if is_on { "on" } else { "off" })
     })
@@ -101,7 +101,7 @@ pub fn has_no_gpus(host: &HostFacts, baseline: &Baseline) -> bool {
     host.smi.is_err() && (none_expected || none_on_the_bus)
 }
 
-fn gpus<'a>(host: &'a HostFacts, baseline: &Baseline) -> Reading<&'a [Gpu]> {
+fn gpus<'a>(host: &'a HostFacts, baseline: &Baseline) -> Reading<&'a [SmiGpu]> {
     if has_no_gpus(host, baseline) {
         return Ok(&[]);
     }
@@ -109,13 +109,13 @@ fn gpus<'a>(host: &'a HostFacts, baseline: &Baseline) -> Reading<&'a [Gpu]> {
 }
 
 /// Names a GPU by its PCI address, because the others are renumbered when one GPU is lost.
-fn gpu_name(gpu: &Gpu) -> String {
+fn gpu_name(gpu: &SmiGpu) -> String {
     match gpu.address {
         Some(address) => format!("GPU at {address}"),
         None => format!("GPU {}", gpu.index),
     }
 }
 
-fn item_name(gpu: &Gpu, property: &str) -> String {
+fn item_name(gpu: &SmiGpu, property: &str) -> String {
     format!("{} {property}", gpu_name(gpu))
 }

@@ -6,7 +6,7 @@ use super::gpu;
 use crate::config::baseline::Baseline;
 use crate::drift::source::{BOOT_ID, DriftItem, DriftSource};
 use crate::facts::host::lspci::PciKind;
-use crate::facts::host::nvidia_smi::Field;
+use crate::facts::host::nvidia_smi::SmiField;
 use crate::facts::host::{HostFacts, Version};
 use crate::model::reading::Reading;
 use crate::model::text::glob;
@@ -63,7 +63,7 @@ pub fn software(host: &HostFacts, baseline: &Baseline, source: &mut DriftSource)
 }
 
 /// The version of something that may not be installed.
-fn optional_version(field: &Field<Version>) -> DriftItem {
+fn optional_version(field: &SmiField<Version>) -> DriftItem {
     DriftItem::from_reading(field, |installed| {
         installed.as_ref().map(|version| &version.shown)
     })

@@ -30,17 +30,17 @@ pub struct BmcSession<'a> {
     access: &'a BmcAccess,
     http: &'a Http,
     credentials: Option<Credentials<'a>>,
-    login: Option<Login<'a>>,
+    login: Option<LoggedInClient<'a>>,
 }
 
 /// A client that is logged in to a BMC.
-pub struct Login<'a> {
+pub struct LoggedInClient<'a> {
     pub client: Client<'a>,
     /// The Redfish service root, which was fetched in order to log in.
     root: Exchange,
 }
 
-impl Login<'_> {
+impl LoggedInClient<'_> {
     /// The body of the Redfish service root.
     pub fn service_root(&self) -> &Value {
         self.root.body()
@@ -95,7 +95,7 @@ impl<'a> BmcSession<'a> {
     }
 
     /// The present login, or a new one if there is none.
-    pub async fn login(&mut self) -> Result<&Login<'a>, Failure> {
+    pub async fn login(&mut self) -> Result<&LoggedInClient<'a>, Failure> {
         let login = match self.login.take() {
             Some(login) => login,
             None => self.log_in().await?,
@@ -106,7 +106,7 @@ impl<'a> BmcSession<'a> {
     /// Logs in, unless this BMC has already rejected the same credentials.
     ///
     /// Several hosts may share a BMC, and each trying a wrong password would lock the account.
-    async fn log_in(&self) -> Result<Login<'a>, Failure> {
+    async fn log_in(&self) -> Result<LoggedInClient<'a>, Failure> {
         let greeting = redfish::read_service_root(self.http);
         let root = self.engine.unless_stopped(Via::Bmc, greeting).await?;
 
@@ -116,7 +116,7 @@ impl<'a> BmcSession<'a> {
             return Err(rejection.clone());
         }
         match Client::log_in(self.http, root.body(), self.credentials).await {
-            Ok(client) => Ok(Login { client, root }),
+            Ok(client) => Ok(LoggedInClient { client, root }),
             Err(failure) => {
                 // A password change tries two passwords under the same inventory entry, so the
                 // rejection of one must not stand for the other.
@@ -130,12 +130,12 @@ impl<'a> BmcSession<'a> {
     }
 
     /// Logs in afresh, even to a BMC that allows nothing but a change of its password.
-    pub async fn log_in_to_change_password(&mut self) -> Result<&Login<'a>, Failure> {
+    pub async fn log_in_to_change_password(&mut self) -> Result<&LoggedInClient<'a>, Failure> {
         self.log_out().await;
         let root = redfish::read_service_root(self.http).await?;
         let client =
             Client::log_in_despite_expiry(self.http, root.body(), self.credentials).await?;
-        Ok(self.login.insert(Login { client, root }))
+        Ok(self.login.insert(LoggedInClient { client, root }))
     }
 
     /// Ends the present login, if there is one. The next look logs in again.

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use super::machine::Machine;
+use super::machine::BmcMachine;
 use super::resource::without_trailing_slash;
 use super::tree::Tree;
 use crate::facts::json::Lenient;
@@ -21,7 +21,7 @@ pub struct UpdateMethods {
 }
 
 /// The values of `ResetType` that the host's system accepts.
-pub fn reset_types(machine: &Machine<'_, '_>) -> Option<Vec<String>> {
+pub fn reset_types(machine: &BmcMachine<'_, '_>) -> Option<Vec<String>> {
     let action = &machine.system?.get("Actions")["#ComputerSystem.Reset"];
     allowed_reset_types(machine.tree, action)
 }
@@ -47,7 +47,7 @@ fn allowed_by_action_info<'a>(tree: &Tree<'a>, action: &'a Value) -> Option<&'a 
 }
 
 /// The BMC's update methods. `None` if its update service cannot be read.
-pub fn update_methods(machine: &Machine<'_, '_>) -> Option<UpdateMethods> {
+pub fn update_methods(machine: &BmcMachine<'_, '_>) -> Option<UpdateMethods> {
     let service = machine.update_service().ok()?;
     Some(UpdateMethods {
         multipart_push: path_in(&service["MultipartHttpPushUri"]),

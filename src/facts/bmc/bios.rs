@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use super::machine::Machine;
+use super::machine::BmcMachine;
 use super::resource::{Resource, without_trailing_slash};
 use super::tree::Tree;
 use crate::facts::json::Lenient;
@@ -23,7 +23,7 @@ pub struct Bios {
 }
 
 /// The BIOS settings. `None` if the machine has no host, or its system has no `Bios` link.
-pub fn read(machine: &Machine<'_, '_>) -> Reading<Option<Bios>> {
+pub fn read(machine: &BmcMachine<'_, '_>) -> Reading<Option<Bios>> {
     let tree = machine.tree;
     let Some(bios) = follow_from_system(machine, "Bios")? else {
         return Ok(None);
@@ -49,7 +49,10 @@ pub fn no_settings_listed() -> Unread {
         .remedy("boot the host once, so that its BIOS reports the settings to the BMC")
 }
 
-fn follow_from_system<'a>(machine: &Machine<'_, 'a>, key: &str) -> Reading<Option<Resource<'a>>> {
+fn follow_from_system<'a>(
+    machine: &BmcMachine<'_, 'a>,
+    key: &str,
+) -> Reading<Option<Resource<'a>>> {
     match machine.computer() {
         Some(system) => machine.tree.follow(system, key).transpose(),
         None => Ok(None),
@@ -97,7 +100,7 @@ fn attributes(resource: Resource<'_>) -> IndexMap<String, String> {
 }
 
 /// Whether the present boot was a secure one or, with the host off, whether the next will be.
-pub fn secure_boot(machine: &Machine<'_, '_>) -> Reading<Option<bool>> {
+pub fn secure_boot(machine: &BmcMachine<'_, '_>) -> Reading<Option<bool>> {
     let Some(resource) = follow_from_system(machine, "SecureBoot")? else {
         return Ok(None);
     };

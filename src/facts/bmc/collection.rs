@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::resource::{Resource, without_trailing_slash};
 use super::tree::Tree;
+use super::tree::unread_resource;
 use crate::facts::json::Lenient;
 use crate::model::json::Walk;
 use crate::model::reading::{Listing, Reading, Unread};
@@ -111,7 +112,7 @@ impl<'a> Collection<'a> {
         if let Some(count) = page["Members@odata.count"].number() {
             self.declared_count = self.declared_count.max(count);
         } else if page.body.get("Members").is_none() && page["@odata.type"].is_null() {
-            self.add_gap(format!("{} is not a collection", page.path));
+            self.add_gap(page.path, "is not a collection");
         }
 
         // Pages may overlap. Counting a repeated member would hide one that no page lists.
@@ -139,22 +140,25 @@ impl<'a> Collection<'a> {
             // The member is given in full, and has no path of its own.
             self.members.items.push(page.nested(entry));
         } else {
-            self.add_gap(format!("{} lists a member with no link", page.path));
+            self.add_gap(page.path, "lists a member with no link");
         }
     }
 
-    fn add_gap(&mut self, why: String) {
-        self.members.gaps.push(Unread::new(why));
+    /// Records what is wrong with the collection at `path`.
+    fn add_gap(&mut self, path: &str, fault: &str) {
+        let why = format!("{path} {fault}");
+        self.members.gaps.push(unread_resource(path, why));
     }
 
     /// The members, with a gap if the collection listed fewer than it declared.
     fn finish(mut self) -> Listing<Resource<'a>> {
         let is_short = (self.listed_count as f64) < self.declared_count;
         if is_short && self.members.gaps.is_empty() {
-            self.add_gap(format!(
-                "{} counts {} members but lists {}",
-                self.last_page_path, self.declared_count, self.listed_count
-            ));
+            let fault = format!(
+                "counts {} members but lists {}",
+                self.declared_count, self.listed_count
+            );
+            self.add_gap(self.last_page_path, &fault);
         }
         self.members
     }

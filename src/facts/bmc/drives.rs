@@ -1,7 +1,7 @@
 //! Reads the drives, from `Storage` or else from `SimpleStorage`.
 
 use super::component::Component;
-use super::machine::Machine;
+use super::machine::BmcMachine;
 use super::resource::{Resource, link};
 use super::tree::Tree;
 use crate::facts::json::Lenient;
@@ -9,7 +9,7 @@ use crate::model::json::Walk;
 use crate::model::reading::Listing;
 
 /// The drives that are fitted.
-pub fn read(machine: &Machine<'_, '_>) -> Listing<Component> {
+pub fn read(machine: &BmcMachine<'_, '_>) -> Listing<Component> {
     let tree = machine.tree;
     let Some(system) = machine.computer() else {
         return Listing::default();

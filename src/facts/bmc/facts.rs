@@ -3,11 +3,11 @@
 use super::actions::{self, UpdateMethods};
 use super::bios::{self, Bios};
 use super::component::Component;
-use super::firmware::{self, Firmware};
+use super::firmware::{self, FirmwareEntry};
 use super::identity::{self, BmcManager, Identity};
 use super::leaks::{self, LeakDetector};
 use super::logs::{self, LogEntry};
-use super::machine::Machine;
+use super::machine::BmcMachine;
 use super::parts::{self, Tpm};
 use super::power::{self, Supply};
 use super::resource::without_trailing_slash;
@@ -50,7 +50,7 @@ pub struct BmcFacts {
     /// The system's `BiosVersion`.
     pub bios_version: Option<String>,
     /// The firmware inventory.
-    pub firmware: Listing<Firmware>,
+    pub firmware: Listing<FirmwareEntry>,
     /// The current and pending BIOS settings.
     pub bios: Reading<Option<Bios>>,
     /// The boot order and any lasting boot override, each as a name and a value.
@@ -108,7 +108,7 @@ pub(super) fn read_sections(
     subject: BmcSubject<'_>,
     mut sections: Sections<'_>,
 ) -> Reading<BmcFacts> {
-    let machine = &Machine::find(tree, subject)?;
+    let machine = &BmcMachine::find(tree, subject)?;
     let system = machine.system;
     let processors = sections.read(Section::Processors, machine, processors::read);
     let system_paths = machine.system_paths.iter();

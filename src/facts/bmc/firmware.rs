@@ -1,6 +1,6 @@
 //! Reads the firmware inventory: the version of every image that the BMC knows of.
 
-use super::machine::Machine;
+use super::machine::BmcMachine;
 use super::resource::Resource;
 use super::status::RedfishStatus;
 use super::tree::Tree;
@@ -11,7 +11,7 @@ use crate::platform::vendor::is_standby_image;
 
 /// One entry of the firmware inventory.
 #[derive(Debug)]
-pub struct Firmware {
+pub struct FirmwareEntry {
     /// Its Redfish id, such as `HGX_FW_GPU_0`.
     pub id: String,
     /// Its `Name`, if the entry could be read and has one.
@@ -25,7 +25,7 @@ pub struct Firmware {
     pub path: String,
 }
 
-impl Firmware {
+impl FirmwareEntry {
     /// Whether its id or its name fits a pattern with `*` and `?`.
     pub fn matches(&self, pattern: &str) -> bool {
         glob(pattern, &self.id) || self.name.as_ref().is_some_and(|name| glob(pattern, name))
@@ -58,20 +58,20 @@ impl Firmware {
 }
 
 /// The firmware inventory. An entry that cannot be read is still listed, with an unread version.
-pub fn read(machine: &Machine<'_, '_>) -> Listing<Firmware> {
+pub fn read(machine: &BmcMachine<'_, '_>) -> Listing<FirmwareEntry> {
     let tree = machine.tree;
     let entries = tree.listed(first_inventory_page(machine));
     entries.map(|entry| firmware(tree, entry))
 }
 
-fn first_inventory_page<'a>(machine: &Machine<'_, 'a>) -> Reading<Resource<'a>> {
+fn first_inventory_page<'a>(machine: &BmcMachine<'_, 'a>) -> Reading<Resource<'a>> {
     match machine.update_service()?.link("FirmwareInventory") {
         Some(path) => machine.tree.expanded(path),
         None => Err(Unread::new("the BMC has no firmware inventory")),
     }
 }
 
-fn firmware<'a>(tree: &Tree<'a>, entry: Resource<'a>) -> Firmware {
+fn firmware<'a>(tree: &Tree<'a>, entry: Resource<'a>) -> FirmwareEntry {
     let reading = tree.complete(entry, &["Version", "Name"]);
     let details = reading.as_ref().ok().copied();
     let name = details.and_then(|details| details.text("Name"));
@@ -81,7 +81,7 @@ fn firmware<'a>(tree: &Tree<'a>, entry: Resource<'a>) -> Firmware {
     if version == Ok(None) && tree.is_host_off() && on_baseboard(entry.path) {
         version = Err(Unread::host_off());
     }
-    Firmware {
+    FirmwareEntry {
         id: entry.id().into(),
         running: !is_standby_image(entry.id(), name.as_deref().unwrap_or_default()),
         name,

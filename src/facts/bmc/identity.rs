@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::machine::Machine;
+use super::machine::BmcMachine;
 use super::resource::{Resource, without_trailing_slash};
 use crate::facts::placeholders::real_serial;
 use crate::model::reading::Reading;
@@ -43,7 +43,7 @@ pub struct BmcManager {
 }
 
 /// Reads the machine's identity. This requests the main chassis' `Assembly`, if it has one.
-pub fn read(machine: &Machine<'_, '_>) -> Identity {
+pub fn read(machine: &BmcMachine<'_, '_>) -> Identity {
     let assemblies = assemblies(machine);
     let readable_assemblies = assemblies.as_deref().unwrap_or_default();
     Identity {
@@ -57,7 +57,7 @@ pub fn read(machine: &Machine<'_, '_>) -> Identity {
 }
 
 /// The numbers that may be on the machine's label. Unlike [`read`], this requests nothing.
-pub fn labels(machine: &Machine<'_, '_>) -> Vec<String> {
+pub fn labels(machine: &BmcMachine<'_, '_>) -> Vec<String> {
     let serial = from_system_or_chassis(machine, serial_of);
     [serial, service_tag(machine)]
         .into_iter()
@@ -66,7 +66,7 @@ pub fn labels(machine: &Machine<'_, '_>) -> Vec<String> {
 }
 
 /// Reads the BMC's own version and clock.
-pub fn manager(machine: &Machine<'_, '_>) -> Reading<BmcManager> {
+pub fn manager(machine: &BmcMachine<'_, '_>) -> Reading<BmcManager> {
     let manager = machine.manager.as_ref()?;
     Ok(BmcManager {
         path: without_trailing_slash(manager.path).into(),
@@ -76,14 +76,14 @@ pub fn manager(machine: &Machine<'_, '_>) -> Reading<BmcManager> {
     })
 }
 
-fn clock_skew(machine: &Machine<'_, '_>, manager: Resource<'_>) -> Option<SignedDuration> {
+fn clock_skew(machine: &BmcMachine<'_, '_>, manager: Resource<'_>) -> Option<SignedDuration> {
     let bmc_time: Timestamp = manager.text("DateTime")?.parse().ok()?;
     let our_time = machine.tree.time_of(manager.path)?;
     Some(bmc_time.duration_since(our_time))
 }
 
 fn from_system_or_chassis(
-    machine: &Machine<'_, '_>,
+    machine: &BmcMachine<'_, '_>,
     read: impl Fn(Resource<'_>) -> Option<String>,
 ) -> Option<String> {
     let from_system = machine.system.and_then(&read);
@@ -95,7 +95,7 @@ fn serial_of(resource: Resource<'_>) -> Option<String> {
     real_serial(&serial).map(str::to_owned)
 }
 
-fn service_tag(machine: &Machine<'_, '_>) -> Option<String> {
+fn service_tag(machine: &BmcMachine<'_, '_>) -> Option<String> {
     if !machine.vendor.service_tag {
         return None;
     }
@@ -103,7 +103,7 @@ fn service_tag(machine: &Machine<'_, '_>) -> Option<String> {
 }
 
 /// The boards in the main chassis' `Assembly`. There are none if that is not linked, or is a 404.
-fn assemblies<'a>(machine: &Machine<'_, 'a>) -> Reading<Vec<Resource<'a>>> {
+fn assemblies<'a>(machine: &BmcMachine<'_, 'a>) -> Reading<Vec<Resource<'a>>> {
     let chassis = *machine.chassis.as_ref()?;
     match machine.tree.follow_if_served(chassis, "Assembly") {
         Some(assembly) => Ok(assembly?.nested_list("Assemblies")),
@@ -113,7 +113,7 @@ fn assemblies<'a>(machine: &Machine<'_, 'a>) -> Reading<Vec<Resource<'a>>> {
 
 /// The chassis' hardware version, or else the first assembly's, or else the chassis' part number.
 fn revision(
-    machine: &Machine<'_, '_>,
+    machine: &BmcMachine<'_, '_>,
     assemblies: &Reading<Vec<Resource<'_>>>,
 ) -> Reading<Option<String>> {
     let chassis = machine.chassis.as_ref()?;
@@ -126,7 +126,7 @@ fn revision(
 }
 
 /// The serials of the system, every chassis and every assembly, and then the service tag.
-fn all_serials<'a>(machine: &Machine<'_, 'a>, assemblies: &[Resource<'a>]) -> Vec<String> {
+fn all_serials<'a>(machine: &BmcMachine<'_, 'a>, assemblies: &[Resource<'a>]) -> Vec<String> {
     let chassis = &machine.all_chassis.items;
     let boards = machine.system.iter().chain(chassis).chain(assemblies);
     let mut serials: Vec<String> = boards.copied().filter_map(serial_of).collect();

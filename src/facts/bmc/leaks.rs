@@ -2,7 +2,7 @@
 //!
 //! Each detector is read itself, because its parent can report OK while the detector is Critical.
 
-use super::machine::Machine;
+use super::machine::BmcMachine;
 use super::resource::Resource;
 use super::status::RedfishStatus;
 use crate::model::reading::{Listing, Reading};
@@ -35,7 +35,7 @@ pub struct StandbyLeakDetectors {
 type Parents<'a> = Listing<Reading<Resource<'a>>>;
 
 /// All the leak detectors of the machine.
-pub fn read(machine: &Machine<'_, '_>) -> Listing<LeakDetector> {
+pub fn read(machine: &BmcMachine<'_, '_>) -> Listing<LeakDetector> {
     let chassis = match machine.platform.leak_detectors {
         Fitted::Never(_) => machine.main_chassis_only(),
         // On every platform that states a count, the detectors belong to the host's BMC.
@@ -47,7 +47,7 @@ pub fn read(machine: &Machine<'_, '_>) -> Listing<LeakDetector> {
 }
 
 /// The leak detectors that can be read while the GPU baseboard has no power.
-pub fn read_on_standby(machine: &Machine<'_, '_>) -> StandbyLeakDetectors {
+pub fn read_on_standby(machine: &BmcMachine<'_, '_>) -> StandbyLeakDetectors {
     let chassis = match machine.platform.leak_detectors {
         Fitted::Never(_) => machine.main_chassis_only(),
         Fitted::Count(_) | Fitted::Varies => chassis_off_baseboard(machine),
@@ -60,7 +60,7 @@ pub fn read_on_standby(machine: &Machine<'_, '_>) -> StandbyLeakDetectors {
 }
 
 /// Every chassis that is not on the GPU baseboard. A baseboard that does not answer leaves no gap.
-fn chassis_off_baseboard<'a>(machine: &Machine<'_, 'a>) -> Listing<Resource<'a>> {
+fn chassis_off_baseboard<'a>(machine: &BmcMachine<'_, 'a>) -> Listing<Resource<'a>> {
     let mut chassis = machine
         .every_chassis()
         .filter(|chassis| !on_baseboard(chassis.path));
@@ -71,7 +71,7 @@ fn chassis_off_baseboard<'a>(machine: &Machine<'_, 'a>) -> Listing<Resource<'a>>
 }
 
 /// Finds the resource of one chassis that links to its detectors, if it has one.
-fn parents_in<'a>(machine: &Machine<'_, 'a>, chassis: Resource<'a>) -> Parents<'a> {
+fn parents_in<'a>(machine: &BmcMachine<'_, 'a>, chassis: Resource<'a>) -> Parents<'a> {
     let tree = machine.tree;
     // In newer schemas the chassis itself links to the detectors.
     if chassis.link("LeakDetectors").is_some() {
@@ -96,7 +96,7 @@ fn parents_in<'a>(machine: &Machine<'_, 'a>, chassis: Resource<'a>) -> Parents<'
     })
 }
 
-fn detectors_of<'a>(machine: &Machine<'_, 'a>, parents: Parents<'a>) -> Listing<LeakDetector> {
+fn detectors_of<'a>(machine: &BmcMachine<'_, 'a>, parents: Parents<'a>) -> Listing<LeakDetector> {
     const NEEDS: &[&str] = &["DetectorState", "Status"];
     let readable_parents = parents.try_map(|parent| parent);
     readable_parents

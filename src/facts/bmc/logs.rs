@@ -1,6 +1,6 @@
 //! Reads the unresolved warnings and errors in a BMC's hardware logs.
 
-use super::machine::Machine;
+use super::machine::BmcMachine;
 use super::resource::{Resource, child_path};
 use super::tree::Tree;
 use crate::facts::json::Lenient;
@@ -36,7 +36,7 @@ impl LogEntry {
 }
 
 /// The unresolved entries of all the hardware logs. `None` if the BMC has no log that we know.
-pub fn read(machine: &Machine<'_, '_>) -> Option<Listing<LogEntry>> {
+pub fn read(machine: &BmcMachine<'_, '_>) -> Option<Listing<LogEntry>> {
     let tree = machine.tree;
     let paths = entry_collection_paths(machine);
     if paths.is_known_empty() {
@@ -47,7 +47,7 @@ pub fn read(machine: &Machine<'_, '_>) -> Option<Listing<LogEntry>> {
 }
 
 /// The path of the `Entries` collection of each hardware log.
-fn entry_collection_paths(machine: &Machine<'_, '_>) -> Listing<String> {
+fn entry_collection_paths(machine: &BmcMachine<'_, '_>) -> Listing<String> {
     let tree = machine.tree;
     let vendor = machine.vendor;
     let mut paths = Listing::default();

@@ -18,7 +18,7 @@ use crate::platform::{self, GENERIC, Platform, on_baseboard};
 /// The main resources of one machine, and what kind of machine it is.
 ///
 /// `'t` is the lifetime of the tree, and `'a` that of the evidence.
-pub struct Machine<'t, 'a> {
+pub struct BmcMachine<'t, 'a> {
     pub tree: &'t Tree<'a>,
     /// The service root.
     pub root: Resource<'a>,
@@ -49,7 +49,7 @@ pub struct Machine<'t, 'a> {
     pub is_fully_fetched: bool,
 }
 
-impl<'t, 'a> Machine<'t, 'a> {
+impl<'t, 'a> BmcMachine<'t, 'a> {
     /// Finds the machine. It fails if the service root or the host's system cannot be read.
     ///
     /// It also tells the tree how to expand collections, and whether the host is off.

@@ -7,7 +7,7 @@
 //!
 //! The parsers also decide which requests are sent. When a parser looks up a resource that the
 //! evidence lacks, the tree records the request as wanted. The engine gets those requests from
-//! [`Planner`], sends them, and runs the parsers again until nothing more is wanted. Adding or
+//! [`RequestPlanner`], sends them, and runs the parsers again until nothing more is wanted. Adding or
 //! reordering a look-up in a parser therefore changes what is sent to the BMC.
 
 mod actions;
@@ -36,7 +36,7 @@ mod tree;
 pub use self::bios::Bios;
 pub use self::component::Component;
 pub use self::facts::{BmcFacts, read};
-pub use self::firmware::Firmware;
+pub use self::firmware::FirmwareEntry;
 pub use self::identity::Identity;
 pub use self::leaks::LeakDetector;
 pub use self::logs::LogEntry;

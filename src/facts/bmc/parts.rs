@@ -1,7 +1,7 @@
 //! Reads the machine's boards, memory and TPM.
 
 use super::component::Component;
-use super::machine::Machine;
+use super::machine::BmcMachine;
 use super::resource::{Resource, same_path};
 use super::status::RedfishStatus;
 use crate::facts::json::Lenient;
@@ -33,7 +33,7 @@ pub fn total_memory(system: Resource<'_>) -> Option<GiB> {
 }
 
 /// The memory modules that are fitted.
-pub fn dimms(machine: &Machine<'_, '_>) -> Listing<Component> {
+pub fn dimms(machine: &BmcMachine<'_, '_>) -> Listing<Component> {
     let Some(system) = machine.computer() else {
         return Listing::default();
     };
@@ -44,7 +44,7 @@ pub fn dimms(machine: &Machine<'_, '_>) -> Listing<Component> {
 }
 
 /// The system, the main chassis and the GPU baseboard, each with the health of all that it holds.
-pub fn summaries(machine: &Machine<'_, '_>) -> Vec<Component> {
+pub fn summaries(machine: &BmcMachine<'_, '_>) -> Vec<Component> {
     let mut summaries = Vec::new();
     if let Some(system) = machine.computer() {
         summaries.push(summary("system", system));
@@ -66,14 +66,14 @@ fn summary(name: &str, resource: Resource<'_>) -> Component {
 }
 
 /// Every chassis except the main one, and then every management controller.
-pub fn boards(machine: &Machine<'_, '_>) -> Listing<Component> {
+pub fn boards(machine: &BmcMachine<'_, '_>) -> Listing<Component> {
     let mut boards = machine.other_chassis().map(Component::of);
     let managers = machine.all_managers.clone();
     boards.append(managers.map(|manager| management_controller(machine, manager)));
     boards
 }
 
-fn management_controller(machine: &Machine<'_, '_>, manager: Resource<'_>) -> Component {
+fn management_controller(machine: &BmcMachine<'_, '_>, manager: Resource<'_>) -> Component {
     match machine.manager {
         Ok(bmc) if same_path(bmc.path, manager.path) => Component::named("BMC", manager),
         _ => Component::named(format!("{} controller", manager.id()), manager),

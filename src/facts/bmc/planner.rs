@@ -1,7 +1,7 @@
 //! Works out which Redfish requests to send next, by running the parsers on the evidence so far.
 
 use super::facts::read_sections;
-use super::machine::Machine;
+use super::machine::BmcMachine;
 use super::sections::{Section, Sections};
 use super::subject::{BmcSubject, Focus};
 use super::tree::Tree;
@@ -35,7 +35,7 @@ impl RequestPlanner {
 
 /// Runs only the parsers of the readings that change under load.
 fn look_up_environment(tree: &Tree<'_>, subject: BmcSubject<'_>) {
-    let Ok(machine) = Machine::find(tree, subject) else {
+    let Ok(machine) = BmcMachine::find(tree, subject) else {
         return;
     };
     _ = leaks::read(&machine);

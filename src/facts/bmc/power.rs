@@ -4,7 +4,7 @@
 //! so it is tried first. The newer `PowerSubsystem` may take a request for each supply.
 
 use super::component::Component;
-use super::machine::Machine;
+use super::machine::BmcMachine;
 use super::resource::Resource;
 use super::sensors;
 use super::status::{Condition, RedfishStatus};
@@ -51,7 +51,7 @@ impl Supply {
 }
 
 /// Every supply bay of the main chassis, including the empty ones.
-pub fn supplies(machine: &Machine<'_, '_>) -> Listing<Supply> {
+pub fn supplies(machine: &BmcMachine<'_, '_>) -> Listing<Supply> {
     let chassis = match &machine.chassis {
         Ok(chassis) => *chassis,
         Err(unread) => return Listing::unread(unread.clone()),
@@ -64,13 +64,13 @@ pub fn supplies(machine: &Machine<'_, '_>) -> Listing<Supply> {
     }
 }
 
-fn may_have_supplies(machine: &Machine<'_, '_>) -> bool {
+fn may_have_supplies(machine: &BmcMachine<'_, '_>) -> bool {
     !matches!(machine.platform.supplies, Fitted::Never(_))
 }
 
 /// The deprecated `Power` resource, if the BMC serves one.
 fn legacy_power<'a>(
-    machine: &Machine<'_, 'a>,
+    machine: &BmcMachine<'_, 'a>,
     chassis: Resource<'a>,
 ) -> Option<Reading<Resource<'a>>> {
     machine.tree.follow_if_served(chassis, "Power")
@@ -91,7 +91,7 @@ fn legacy_supplies(power: Resource<'_>) -> Listing<Supply> {
     Listing::of(supplies)
 }
 
-fn subsystem_supplies<'a>(machine: &Machine<'_, 'a>, chassis: Resource<'a>) -> Listing<Supply> {
+fn subsystem_supplies<'a>(machine: &BmcMachine<'_, 'a>, chassis: Resource<'a>) -> Listing<Supply> {
     // Where sensors show their health, supplies have no `Status`. Needing it would refetch each.
     let needs = match machine.platform.supply_sensors {
         Some(_) => ["SerialNumber"],
@@ -102,7 +102,7 @@ fn subsystem_supplies<'a>(machine: &Machine<'_, 'a>, chassis: Resource<'a>) -> L
         .map(|bay| subsystem_supply(machine, bay))
 }
 
-fn subsystem_supply(machine: &Machine<'_, '_>, bay: Resource<'_>) -> Supply {
+fn subsystem_supply(machine: &BmcMachine<'_, '_>, bay: Resource<'_>) -> Supply {
     let id = bay.id();
     let name = match id.parse::<u32>() {
         Ok(_) => format!("PSU {id}"),
@@ -142,7 +142,7 @@ fn input_volts(bay: Resource<'_>) -> Option<f64> {
 
 /// Works out a supply's status from the sensors of its output power and of its fault flags.
 fn status_from_sensors(
-    machine: &Machine<'_, '_>,
+    machine: &BmcMachine<'_, '_>,
     sensor_ids: &SupplySensors,
     supply_id: &str,
 ) -> Reading<RedfishStatus> {
@@ -173,7 +173,7 @@ fn status_from_sensors(
 /// The BMC's own redundancy groups of supplies.
 ///
 /// A resource that cannot be read gives no groups, because [`supplies`] already reports it.
-pub fn redundancy(machine: &Machine<'_, '_>) -> Vec<Component> {
+pub fn redundancy(machine: &BmcMachine<'_, '_>) -> Vec<Component> {
     let mut groups = Vec::new();
     for group in redundancy_groups(machine).unwrap_or_default() {
         let name = group.text("Name").unwrap_or("supply group".into());
@@ -182,7 +182,7 @@ pub fn redundancy(machine: &Machine<'_, '_>) -> Vec<Component> {
     groups
 }
 
-fn redundancy_groups<'a>(machine: &Machine<'_, 'a>) -> Reading<Vec<Resource<'a>>> {
+fn redundancy_groups<'a>(machine: &BmcMachine<'_, 'a>) -> Reading<Vec<Resource<'a>>> {
     let chassis = *machine.chassis.as_ref()?;
     if let Some(power) = legacy_power(machine, chassis).transpose()?
         && !power["PowerSupplies"].items().is_empty()
@@ -198,7 +198,7 @@ fn redundancy_groups<'a>(machine: &Machine<'_, 'a>) -> Reading<Vec<Resource<'a>>
 }
 
 /// The whole machine's draw: from the platform's sensor, or else `Power`, or else the environment.
-pub fn draw(machine: &Machine<'_, '_>) -> Reading<Option<Watts>> {
+pub fn draw(machine: &BmcMachine<'_, '_>) -> Reading<Option<Watts>> {
     let chassis = *machine.chassis.as_ref()?;
     if let Some(id) = machine.platform.power_sensor {
         return match sensors::by_id(machine, id)?["Reading"].number() {

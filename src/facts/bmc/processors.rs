@@ -1,7 +1,7 @@
 //! Reads the CPUs and the GPUs, which vendors list in several different places.
 
 use super::component::Component;
-use super::machine::Machine;
+use super::machine::BmcMachine;
 use super::resource::{Resource, link};
 use super::status::RedfishStatus;
 use super::tree::Tree;
@@ -18,7 +18,7 @@ pub struct Processors {
 }
 
 /// Reads the CPUs from the host's system, and the GPUs from wherever this BMC lists them.
-pub fn read(machine: &Machine<'_, '_>) -> Processors {
+pub fn read(machine: &BmcMachine<'_, '_>) -> Processors {
     let host_processors = match machine.computer() {
         Some(system) => processors_of(machine.tree, system),
         None => Listing::default(),
@@ -47,7 +47,7 @@ fn has_type(processor: Resource<'_>, wanted: &str) -> bool {
 ///
 /// If that finds none, the vendor's own list is read instead.
 fn gpus<'a>(
-    machine: &Machine<'_, 'a>,
+    machine: &BmcMachine<'_, 'a>,
     host_processors: Listing<Resource<'a>>,
 ) -> Listing<Component> {
     let tree = machine.tree;
@@ -80,7 +80,10 @@ fn gpu<'a>(tree: &Tree<'a>, processor: Resource<'a>) -> Reading<Component> {
     Ok(gpu)
 }
 
-fn gpus_in_vendor_list<'a>(machine: &Machine<'_, 'a>, chassis: Resource<'a>) -> Listing<Component> {
+fn gpus_in_vendor_list<'a>(
+    machine: &BmcMachine<'_, 'a>,
+    chassis: Resource<'a>,
+) -> Listing<Component> {
     let tree = machine.tree;
     match machine.vendor.gpus {
         GpuList::Nowhere => Listing::default(),

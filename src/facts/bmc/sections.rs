@@ -3,7 +3,7 @@
 //! The parsers run again after each batch of replies. Without this, the long lists, such as the
 //! sensors and the logs, would be parsed again in every round.
 
-use super::machine::Machine;
+use super::machine::BmcMachine;
 
 /// A part of the facts that is costly to parse.
 #[derive(Clone, Copy, PartialEq)]
@@ -32,8 +32,8 @@ impl Sections<'_> {
     pub fn read<T: Default>(
         &mut self,
         section: Section,
-        machine: &Machine<'_, '_>,
-        parse: fn(&Machine) -> T,
+        machine: &BmcMachine<'_, '_>,
+        parse: fn(&BmcMachine) -> T,
     ) -> T {
         let Self::ExceptComplete(complete) = self else {
             return parse(machine);

@@ -5,7 +5,7 @@
 
 use serde_json::Value;
 
-use super::machine::Machine;
+use super::machine::BmcMachine;
 use super::resource::{Resource, child_path};
 use super::status::{Condition, RedfishStatus};
 use super::tree::Tree;
@@ -51,7 +51,7 @@ impl Sensor {
 }
 
 /// The sensors of the whole machine.
-pub fn read(machine: &Machine<'_, '_>) -> Listing<Sensor> {
+pub fn read(machine: &BmcMachine<'_, '_>) -> Listing<Sensor> {
     let chassis = if machine.platform.sensors_in_one_chassis {
         machine.main_chassis_only()
     } else {
@@ -68,7 +68,7 @@ pub fn read(machine: &Machine<'_, '_>) -> Listing<Sensor> {
 }
 
 /// The sensors of one chassis, from whichever model suits this BMC.
-fn sensors_in<'a>(machine: &Machine<'_, 'a>, chassis: Resource<'a>) -> Listing<Sensor> {
+fn sensors_in<'a>(machine: &BmcMachine<'_, 'a>, chassis: Resource<'a>) -> Listing<Sensor> {
     let tree = machine.tree;
     let serves_thermal = tree.served_link(chassis, "Thermal").is_some();
     let serves_sensors = tree.served_link(chassis, "Sensors").is_some();
@@ -196,7 +196,7 @@ fn fan(resource: Resource<'_>) -> Sensor {
 }
 
 /// One sensor of the main chassis, fetched without paging through the hundreds of others.
-pub fn by_id<'a>(machine: &Machine<'_, 'a>, id: &str) -> Reading<Resource<'a>> {
+pub fn by_id<'a>(machine: &BmcMachine<'_, 'a>, id: &str) -> Reading<Resource<'a>> {
     let Some(collection) = machine.chassis.as_ref()?.link("Sensors") else {
         return Err(Unread::new("the chassis has no sensors"));
     };
@@ -204,7 +204,7 @@ pub fn by_id<'a>(machine: &Machine<'_, 'a>, id: &str) -> Reading<Resource<'a>> {
 }
 
 /// One reading in the main chassis' `EnvironmentMetrics`, such as `PowerWatts`.
-pub fn environment_reading(machine: &Machine<'_, '_>, key: &str) -> Reading<Option<f64>> {
+pub fn environment_reading(machine: &BmcMachine<'_, '_>, key: &str) -> Reading<Option<f64>> {
     let chassis = *machine.chassis.as_ref()?;
     match machine.tree.follow_if_served(chassis, "EnvironmentMetrics") {
         Some(metrics) => Ok(metrics?[key]["Reading"].number()),
@@ -213,6 +213,6 @@ pub fn environment_reading(machine: &Machine<'_, '_>, key: &str) -> Reading<Opti
 }
 
 /// The relative humidity at the main chassis.
-pub fn humidity(machine: &Machine<'_, '_>) -> Reading<Option<Percent>> {
+pub fn humidity(machine: &BmcMachine<'_, '_>) -> Reading<Option<Percent>> {
     Ok(environment_reading(machine, "HumidityPercent")?.map(Percent))
 }

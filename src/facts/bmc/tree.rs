@@ -212,7 +212,7 @@ fn ended_early() -> Unread {
 }
 
 /// Says why the resource at `path` could not be read.
-fn unread_resource(path: &str, why: String) -> Unread {
+pub(super) fn unread_resource(path: &str, why: String) -> Unread {
     Unread {
         concerns_leak: names_leak_detector(path),
         ..Unread::new(why)

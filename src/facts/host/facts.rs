@@ -81,7 +81,7 @@ pub struct HostFacts {
     /// The counts of uncorrectable PCIe errors.
     pub pci_errors: Reading<Vec<lspci::ErrorCount>>,
     /// The RDMA ports, interfaces and bonds.
-    pub network: Reading<network::Network>,
+    pub network: Reading<network::HostNetwork>,
     /// The switch port that each Ethernet interface reaches.
     pub lldp: Reading<Neighbours>,
     /// The switch port that each InfiniBand port reaches.

@@ -26,7 +26,7 @@ const ARPHRD_INFINIBAND: &str = "32";
 
 /// A host's network ports and bonds.
 #[derive(Debug)]
-pub struct Network {
+pub struct HostNetwork {
     /// The RDMA ports, and then the interfaces.
     pub ports: Vec<Port>,
     /// The members of each bond, by the bond's name.
@@ -75,7 +75,7 @@ impl Port {
     }
 }
 
-impl Network {
+impl HostNetwork {
     /// The port with this name. `mlx5_0:1` is another name for `mlx5_0`.
     pub fn port(&self, name: &str) -> Option<&Port> {
         let name = name.strip_suffix(":1").unwrap_or(name);
@@ -93,11 +93,11 @@ pub(super) fn rdma_port_name(device: &str, number: &str) -> String {
 }
 
 /// Reads the ports and bonds. Every host has at least one interface, so finding none is an error.
-pub fn read(outputs: &ProbeOutputs<'_>) -> Reading<Network> {
+pub fn read(outputs: &ProbeOutputs<'_>) -> Reading<HostNetwork> {
     outputs.parsed(&PROBE, parse)
 }
 
-fn parse(text: &str) -> Option<Network> {
+fn parse(text: &str) -> Option<HostNetwork> {
     let sysfs = Sysfs(files(text, "").collect());
     let mut ports = Vec::new();
     let mut bonds = IndexMap::new();
@@ -117,7 +117,7 @@ fn parse(text: &str) -> Option<Network> {
     if ports.is_empty() {
         return None;
     }
-    Some(Network { ports, bonds })
+    Some(HostNetwork { ports, bonds })
 }
 
 /// The content of each file that the probe printed, by its path below `/sys/class`.

@@ -9,7 +9,7 @@ use roxmltree::{Document, Node, ParsingOptions};
 use super::lspci::PciAddress;
 use super::outputs::ProbeOutputs;
 use super::probe::{Lane, NVIDIA_SMI_ID, Probe};
-pub use super::smi_xml::Field;
+pub use super::smi_xml::SmiField;
 use super::smi_xml::{Element, says_gpu_is_lost};
 use crate::model::reading::{Cause, Reading};
 use crate::model::text::excerpt;
@@ -44,55 +44,55 @@ pub struct SmiReport {
     pub cuda: Option<String>,
     /// How many GPUs the driver counts. It may describe fewer.
     pub attached: usize,
-    pub gpus: Vec<Gpu>,
+    pub gpus: Vec<SmiGpu>,
 }
 
 /// One GPU, as nvidia-smi describes it.
 #[derive(Debug)]
-pub struct Gpu {
+pub struct SmiGpu {
     /// Its position in nvidia-smi's output, from 0.
     pub index: usize,
     pub address: Option<PciAddress>,
     /// The text, such as `GPU is lost`, that nvidia-smi prints in place of this GPU's values.
     pub lost: Option<String>,
     /// Its product name.
-    pub model: Field<String>,
-    pub serial: Field<String>,
-    pub uuid: Field<String>,
+    pub model: SmiField<String>,
+    pub serial: SmiField<String>,
+    pub uuid: SmiField<String>,
     /// The version of its VBIOS.
-    pub vbios: Field<String>,
-    pub temperature: Field<Celsius>,
+    pub vbios: SmiField<String>,
+    pub temperature: SmiField<Celsius>,
     /// Whether persistence mode is on.
-    pub persistence: Field<bool>,
+    pub persistence: SmiField<bool>,
     /// Whether ECC is on.
-    pub ecc: Field<bool>,
+    pub ecc: SmiField<bool>,
     /// Whether MIG mode is on.
-    pub mig: Field<bool>,
+    pub mig: SmiField<bool>,
     /// The count of uncorrectable memory errors since the driver loaded.
-    pub uncorrectable: Field<u64>,
+    pub uncorrectable: SmiField<u64>,
     /// The count of uncorrectable memory errors in the GPU's whole life.
     pub ever_uncorrectable: Option<u64>,
     /// Whether its SRAM errors have passed NVIDIA's threshold for returning the GPU.
-    pub sram_threshold_exceeded: Field<bool>,
+    pub sram_threshold_exceeded: SmiField<bool>,
     /// Whether a remapped row or a retired page waits for a reset.
-    pub remap_pending: Field<bool>,
+    pub remap_pending: SmiField<bool>,
     /// Whether it has bad memory that it could not replace.
-    pub remap_failed: Field<bool>,
+    pub remap_failed: SmiField<bool>,
     /// Whether the repair of a memory channel or a TPC waits for a reset.
-    pub repair_pending: Field<bool>,
+    pub repair_pending: SmiField<bool>,
     /// What the driver asks for, such as `Reset`. It is the text `None` if the GPU needs nothing.
-    pub recovery_action: Field<String>,
+    pub recovery_action: SmiField<String>,
     /// The active reasons for lowered clocks, such as `gpu_idle`.
-    pub clock_reasons: Field<Vec<String>>,
+    pub clock_reasons: SmiField<Vec<String>>,
     /// From `P0`, the fastest, downwards.
-    pub performance_state: Field<String>,
-    pub power_limit: Field<Watts>,
+    pub performance_state: SmiField<String>,
+    pub power_limit: SmiField<Watts>,
     /// The current number of PCIe lanes.
-    pub link_width: Field<u64>,
+    pub link_width: SmiField<u64>,
     /// The current PCIe generation.
-    pub link_generation: Field<u64>,
+    pub link_generation: SmiField<u64>,
     /// The highest PCIe generation that the GPU and its slot both support.
-    pub best_generation: Field<u64>,
+    pub best_generation: SmiField<u64>,
     pub fabric: FabricRegistration,
     /// The names of the processes that compute on it. A display server does not count.
     pub processes: Vec<String>,
@@ -102,18 +102,18 @@ pub struct Gpu {
 #[derive(Debug)]
 pub struct FabricRegistration {
     /// How far the registration has got, such as `Completed`.
-    pub state: Field<String>,
+    pub state: SmiField<String>,
     /// The result of the registration, such as `Success`.
-    pub status: Field<String>,
+    pub status: SmiField<String>,
     /// The UUID of the NVLink domain.
-    pub cluster: Field<String>,
+    pub cluster: SmiField<String>,
     /// The id of the group of GPUs in that domain that can reach one another.
-    pub clique: Field<String>,
+    pub clique: SmiField<String>,
     /// Each health field that reports a problem, with its value.
     pub problems: Vec<String>,
 }
 
-impl Gpu {
+impl SmiGpu {
     /// What findings call it, such as `GPU 3`.
     pub fn label(&self) -> String {
         format!("GPU {}", self.index)
@@ -176,7 +176,7 @@ fn version(element: Element<'_, '_>) -> Option<String> {
     text.split_whitespace().next().map(str::to_owned)
 }
 
-fn gpu(index: usize, node: Node<'_, '_>) -> Gpu {
+fn gpu(index: usize, node: Node<'_, '_>) -> SmiGpu {
     let gpu = Element::new(node);
     let ecc = gpu.at("ecc_errors");
     let link = gpu.at("pci/pci_gpu_link_info");
@@ -186,7 +186,7 @@ fn gpu(index: usize, node: Node<'_, '_>) -> Gpu {
     let power_limit = gpu
         .at("gpu_power_readings/current_power_limit")
         .or(gpu.at("power_readings/power_limit"));
-    Gpu {
+    SmiGpu {
         index,
         address: node.attribute("id").and_then(|id| id.parse().ok()),
         lost: lost_message(node),
@@ -246,7 +246,7 @@ fn compute_processes(list: Element<'_, '_>) -> Vec<String> {
 }
 
 /// Whether either flag is set. `None` only if neither is reported.
-fn either_flag(first: Element<'_, '_>, second: Element<'_, '_>) -> Field<bool> {
+fn either_flag(first: Element<'_, '_>, second: Element<'_, '_>) -> SmiField<bool> {
     Ok(match (first.flag()?, second.flag()?) {
         (Some(first), Some(second)) => Some(first || second),
         (first, second) => first.or(second),
@@ -254,7 +254,7 @@ fn either_flag(first: Element<'_, '_>, second: Element<'_, '_>) -> Field<bool> {
 }
 
 /// The sum of the uncorrectable counters. `None` only if none of them is reported.
-fn uncorrectable_total(counters: Element<'_, '_>) -> Field<u64> {
+fn uncorrectable_total(counters: Element<'_, '_>) -> SmiField<u64> {
     let mut wanted: Vec<_> = counters
         .children()
         .filter(|counter| counter.tag().contains("uncorrectable"))
@@ -272,7 +272,7 @@ fn uncorrectable_total(counters: Element<'_, '_>) -> Field<u64> {
 }
 
 /// The recovery action. An older driver reports only whether a reset is needed.
-fn recovery_action(gpu: Element<'_, '_>) -> Field<String> {
+fn recovery_action(gpu: Element<'_, '_>) -> SmiField<String> {
     if let Some(action) = gpu.at("gpu_recovery_action").text()? {
         return Ok(Some(action));
     }
@@ -291,7 +291,7 @@ fn recovery_action(gpu: Element<'_, '_>) -> Field<String> {
 /// The names of the active reasons for lowered clocks.
 ///
 /// An empty list means "not slowed", so it is given only if the GPU reports on hardware slowdown.
-fn active_clock_reasons(reasons: Element<'_, '_>) -> Field<Vec<String>> {
+fn active_clock_reasons(reasons: Element<'_, '_>) -> SmiField<Vec<String>> {
     let mut active = Vec::new();
     let mut reports_hw_slowdown = false;
     for reason in reasons.children() {

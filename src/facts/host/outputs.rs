@@ -22,13 +22,13 @@ const HANG_REMEDY: &str =
 
 /// A command that ran to its end, successfully or not. It borrows from the evidence.
 #[derive(Clone, Copy)]
-pub struct Exit<'a> {
+pub struct ExitedCommand<'a> {
     pub status: i32,
     pub stdout: &'a str,
     pub stderr: &'a str,
 }
 
-impl Exit<'_> {
+impl ExitedCommand<'_> {
     /// The start of its standard error, or of its standard output if it printed no error.
     pub fn error_message(self) -> String {
         if self.stderr.trim().is_empty() {
@@ -48,8 +48,8 @@ pub struct FinishedCommand {
     pub stderr: String,
 }
 
-impl From<Exit<'_>> for FinishedCommand {
-    fn from(exit: Exit<'_>) -> Self {
+impl From<ExitedCommand<'_>> for FinishedCommand {
+    fn from(exit: ExitedCommand<'_>) -> Self {
         Self {
             status: exit.status,
             stdout: exit.stdout.to_owned(),
@@ -141,7 +141,7 @@ impl<'a> ProbeOutputs<'a> {
     }
 
     /// How a probe exited, with any status. It is an error if it did not end, or was refused root.
-    pub fn exit(&self, probe: &Probe) -> Reading<Exit<'a>> {
+    pub fn exit(&self, probe: &Probe) -> Reading<ExitedCommand<'a>> {
         if self.was_root_refused(probe) == Some(true) {
             return Err(Unread::new(format!("{} needs root", probe.id)).because(Cause::Root));
         }
@@ -161,14 +161,14 @@ impl<'a> ProbeOutputs<'a> {
     }
 
     /// How the command that is recorded under `id` exited. Error messages call it `name`.
-    pub fn exit_of_record(&self, id: &str, name: &str) -> Reading<Exit<'a>> {
+    pub fn exit_of_record(&self, id: &str, name: &str) -> Reading<ExitedCommand<'a>> {
         let Some(output) = self.evidence.records.get(id) else {
             let absent = Unread::new(format!("{name} is not in this run's evidence"));
             return Err(self.connection_failure_or(absent.remedy("run preflight again")));
         };
         let CommandOutput { stdout, stderr, .. } = output;
         match &output.end {
-            CommandEnd::Exited(status) => Ok(Exit {
+            CommandEnd::Exited(status) => Ok(ExitedCommand {
                 status: *status,
                 stdout,
                 stderr,

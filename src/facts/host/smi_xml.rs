@@ -6,7 +6,7 @@ use crate::model::reading::{Cause, Reading, Unread};
 use crate::model::units::finite;
 
 /// A value that a host may not have. `Ok(None)` is N/A or a missing tag, and never means zero.
-pub type Field<T> = Reading<Option<T>>;
+pub type SmiField<T> = Reading<Option<T>>;
 
 /// What nvidia-smi prints in place of a value that does not apply.
 const NOT_APPLICABLE: &[&str] = &["", "N/A", "Not Supported"];
@@ -57,7 +57,7 @@ impl<'a, 'input> Element<'a, 'input> {
     }
 
     /// The value as text.
-    pub fn text(self) -> Field<String> {
+    pub fn text(self) -> SmiField<String> {
         let Some(text) = self.0.and_then(|node| node.text()) else {
             return Ok(None);
         };
@@ -79,7 +79,7 @@ impl<'a, 'input> Element<'a, 'input> {
     }
 
     /// A value such as `Enabled` or `No`.
-    pub fn flag(self) -> Field<bool> {
+    pub fn flag(self) -> SmiField<bool> {
         self.parsed(|text| match text {
             "Enabled" | "Yes" | "Active" => Some(true),
             "Disabled" | "No" | "Not Active" => Some(false),
@@ -88,16 +88,16 @@ impl<'a, 'input> Element<'a, 'input> {
     }
 
     /// A number followed by its unit, such as `700.00 W`, as the quantity that `wrap` makes of it.
-    pub fn quantity<Q>(self, wrap: fn(f64) -> Q) -> Field<Q> {
+    pub fn quantity<Q>(self, wrap: fn(f64) -> Q) -> SmiField<Q> {
         self.parsed(|text| finite(text.split_whitespace().next()?).map(wrap))
     }
 
     /// A whole number, or a link width such as `16x`.
-    pub fn integer(self) -> Field<u64> {
+    pub fn integer(self) -> SmiField<u64> {
         self.parsed(|text| text.trim_end_matches('x').parse().ok())
     }
 
-    fn parsed<T>(self, parse: impl FnOnce(&str) -> Option<T>) -> Field<T> {
+    fn parsed<T>(self, parse: impl FnOnce(&str) -> Option<T>) -> SmiField<T> {
         let Some(text) = self.text()? else {
             return Ok(None);
         };

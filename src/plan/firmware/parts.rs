@@ -6,7 +6,7 @@ use serde::Serialize;
 use crate::config::baseline::Baseline;
 use crate::config::catalogue::Package;
 use crate::config::pin::Pin;
-use crate::facts::bmc::Firmware;
+use crate::facts::bmc::FirmwareEntry;
 use crate::facts::bmc::controls::BmcControls;
 use crate::model::name::Role;
 use crate::model::reading::Reading;
@@ -137,7 +137,7 @@ fn read_from_bmc(snapshot: &DeviceSnapshot<'_>) -> Reading<Vec<FirmwarePart>> {
     let baseline = snapshot.baseline();
     let pins = &baseline.firmware;
     let inventory = controls.firmware()?;
-    let entries: Vec<&Firmware> = inventory
+    let entries: Vec<&FirmwareEntry> = inventory
         .items
         .iter()
         .filter(|entry| entry.running)
@@ -170,7 +170,7 @@ fn read_from_bmc(snapshot: &DeviceSnapshot<'_>) -> Reading<Vec<FirmwarePart>> {
 }
 
 /// The part for one entry of the BMC's firmware inventory.
-fn inventory_part(entry: &Firmware, baseline: &Baseline) -> FirmwarePart {
+fn inventory_part(entry: &FirmwareEntry, baseline: &Baseline) -> FirmwarePart {
     let spellings = entry.version.clone().map(Vec::from_iter);
     let mut part = FirmwarePart::new(&entry.stable_label(), spellings, None);
     if let Some(name) = &entry.name {
@@ -192,7 +192,7 @@ fn inventory_part(entry: &Firmware, baseline: &Baseline) -> FirmwarePart {
 }
 
 /// The BIOS's version. Where the system gives none, the platform names inventory entries that do.
-fn bios_versions(controls: &BmcControls<'_>, entries: &[&Firmware]) -> Reading<Vec<String>> {
+fn bios_versions(controls: &BmcControls<'_>, entries: &[&FirmwareEntry]) -> Reading<Vec<String>> {
     if let Some(version) = controls.bios_version() {
         return Ok(vec![version]);
     }

@@ -3,7 +3,7 @@
 //! The journal is a list of [`Entry`] values, each with one [`Event`]. `store/` keeps them on disk.
 //! [`ChangeHistory`] replays the entries into one [`Change`] for each command that touched the
 //! device. A change knows its [`ChangeCommand`], its goals, how far it came, and the write that is
-//! still unsettled ([`Sent`]), which is all that a later run needs to carry it on.
+//! still unsettled ([`SentWrite`]), which is all that a later run needs to carry it on.
 
 mod command;
 mod entry;

@@ -7,9 +7,9 @@ use regex::Regex;
 use serde_json::{Map, Value, json};
 
 use crate::config::pin::Pin;
-use crate::facts::bmc::{BmcFacts, Firmware, SensorKind};
-use crate::facts::host::network::{Network, Port};
-use crate::facts::host::nvidia_smi::{Field, Gpu};
+use crate::facts::bmc::{BmcFacts, FirmwareEntry, SensorKind};
+use crate::facts::host::network::{HostNetwork, Port};
+use crate::facts::host::nvidia_smi::{SmiField, SmiGpu};
 use crate::facts::host::{HostFacts, Version};
 use crate::model::evidence::REDACTED;
 use crate::model::name::Role;
@@ -81,7 +81,7 @@ fn firmware_components(bmc: &BmcFacts) -> Map<String, Value> {
 }
 
 /// The pattern under which a baseline pins a firmware image.
-fn component_key(image: &Firmware) -> String {
+fn component_key(image: &FirmwareEntry) -> String {
     // Where ids are only numbers, the images that have the same name share a pin.
     let key = match &image.name {
         Some(name) if image.has_numeric_id() => name,
@@ -143,7 +143,7 @@ fn software_section(host: &HostFacts) -> Value {
     })
 }
 
-fn gpu_section(gpus: &[Gpu]) -> Value {
+fn gpu_section(gpus: &[SmiGpu]) -> Value {
     if gpus.is_empty() {
         return Value::Null;
     }
@@ -175,7 +175,7 @@ fn host_section(host: &HostFacts) -> Value {
 
 /// Guesses what each RDMA port is for. The fastest of the ports that are up are taken for the
 /// rails, the others for storage, and a port that is down for unused.
-fn network_section(network: &Network) -> Value {
+fn network_section(network: &HostNetwork) -> Value {
     let rdma_ports: Vec<&Port> = network.ports.iter().filter(|port| port.rdma).collect();
     let fastest = fastest_rate(&rdma_ports);
 
@@ -244,7 +244,7 @@ fn pin(text: Option<&String>) -> Option<&String> {
     }
 }
 
-fn version_pin(field: &Field<Version>) -> Option<&String> {
+fn version_pin(field: &SmiField<Version>) -> Option<&String> {
     pin(value_of(field).map(|version| &version.shown))
 }
 

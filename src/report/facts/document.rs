@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 
 use crate::checks::Observed;
 use crate::config::device::Device;
-use crate::facts::bmc::{BmcFacts, Component, Firmware, LeakDetector, LogEntry, SensorKind};
+use crate::facts::bmc::{BmcFacts, Component, FirmwareEntry, LeakDetector, LogEntry, SensorKind};
 use crate::facts::host::network::Port;
-use crate::facts::host::nvidia_smi::{Field, Gpu};
+use crate::facts::host::nvidia_smi::{SmiField, SmiGpu};
 use crate::facts::host::{HostFacts, Version, nvme};
 use crate::model::SCHEMA;
 use crate::model::reading::Listing;
@@ -38,7 +38,7 @@ pub fn device(device: &Device, observed: &Observed) -> Value {
 
 /// A field's value, or `None` if it is absent or could not be read. Checks must not use this,
 /// because they have to tell those two cases apart.
-pub fn value_of<T>(field: &Field<T>) -> Option<&T> {
+pub fn value_of<T>(field: &SmiField<T>) -> Option<&T> {
     field.as_ref().ok()?.as_ref()
 }
 
@@ -101,7 +101,7 @@ fn part(part: &Component) -> Value {
     })
 }
 
-fn firmware_image(image: &Firmware) -> Value {
+fn firmware_image(image: &FirmwareEntry) -> Value {
     json!({
         "id": image.id,
         "name": image.name,
@@ -198,7 +198,7 @@ fn host(facts: &HostFacts) -> Value {
     })
 }
 
-fn installed_version(field: &Field<Version>) -> Option<&String> {
+fn installed_version(field: &SmiField<Version>) -> Option<&String> {
     value_of(field).map(|version| &version.shown)
 }
 
@@ -206,7 +206,7 @@ fn round_to_tenths(number: f64) -> f64 {
     (number * 10.0).round() / 10.0
 }
 
-fn gpu(gpu: &Gpu) -> Value {
+fn gpu(gpu: &SmiGpu) -> Value {
     json!({
         "index": gpu.index,
         "address": gpu.address.map(|address| address.to_string()),

@@ -17,7 +17,7 @@ use crate::model::name::Role;
 use crate::model::range::fold;
 use crate::model::reading::Cause;
 use crate::model::text::{count, list};
-use crate::report::groups::{FindingGroup, Observation};
+use crate::report::groups::{FindingGroup, SharedValue};
 use crate::report::layout::{bold, hanging, remedy_line, status_label};
 
 /// Without `-v`, this many observations are listed, and then how many more there are.
@@ -100,7 +100,7 @@ fn value_lines(group: &FindingGroup<'_>, verbose: bool) -> String {
 
 /// A line for each of several observations. Only the first line has a label.
 fn observation_lines(
-    observations: &[Observation<'_>],
+    observations: &[SharedValue<'_>],
     with_devices: bool,
     verbose: bool,
 ) -> String {

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::request::RedfishRequest;
 use super::response::{ACCOUNT, Refusal, json_response};
-use super::tree::{ROOT, Tree};
+use super::tree::{ROOT, ServedTree};
 use crate::model::text::sha256;
 use crate::sim::machine::Machine;
 use crate::sim::values::Values;
@@ -73,7 +73,7 @@ fn is_baseboard_silent(values: &Values) -> bool {
     }
 }
 
-fn offers_expansion(tree: &Tree) -> bool {
+fn offers_expansion(tree: &ServedTree) -> bool {
     let Some(root) = tree.get(ROOT) else {
         return false;
     };

@@ -18,14 +18,14 @@ use super::request::{RedfishRequest, SESSIONS};
 use super::response::Refusal;
 use super::{call, reads};
 use crate::sim::chaos::Mishap;
-use crate::sim::listen::Port;
+use crate::sim::listen::DevicePort;
 use crate::sim::machine::Machine;
 use crate::sim::values::Values;
 use crate::sim::{life, wire};
 
 /// Answers on the port for as long as the future is polled.
 pub fn serve(
-    port: Port,
+    port: DevicePort,
     machine: Arc<Machine>,
     tls: TlsAcceptor,
 ) -> impl Future<Output = Option<()>> {

@@ -21,7 +21,7 @@ pub const ROOT: &str = "/redfish/v1";
 const LARGEST_CAPTURE: u64 = 256 << 20;
 
 /// Everything that one BMC serves.
-pub struct Tree {
+pub struct ServedTree {
     /// Each body, by the [`lookup_key`] of its link.
     bodies: HashMap<String, Value>,
 }
@@ -31,7 +31,7 @@ type Body = Map<String, Value>;
 /// Bodies by their paths, in the order in which the template gave them.
 type Resources = IndexMap<String, Body>;
 
-impl Tree {
+impl ServedTree {
     /// Reads a capture of a real BMC: one JSON object, from Redfish paths to bodies.
     pub fn captured(path: &Path) -> Result<Self, String> {
         let file = path.display();

@@ -22,14 +22,18 @@ pub enum UploadKind {
 }
 
 /// What is kept of an upload.
-pub struct Upload {
+pub struct ReceivedUpload {
     pub sha256: String,
     /// The `UpdateParameters` of a multipart upload, or null.
     pub parameters: Value,
 }
 
 /// Reads an upload to its end.
-pub async fn receive(headers: &HeaderMap, body: Body, kind: UploadKind) -> Result<Upload, Refusal> {
+pub async fn receive(
+    headers: &HeaderMap,
+    body: Body,
+    kind: UploadKind,
+) -> Result<ReceivedUpload, Refusal> {
     let header = |name| headers.get(name)?.to_str().ok();
     // It refuses a chunked body, as some iDRACs do.
     let length = header(header::CONTENT_LENGTH).and_then(|length| length.parse().ok());
@@ -39,7 +43,7 @@ pub async fn receive(headers: &HeaderMap, body: Body, kind: UploadKind) -> Resul
 
     let chunks = body.into_data_stream();
     match (kind, boundary) {
-        (UploadKind::Plain, None) => Ok(Upload {
+        (UploadKind::Plain, None) => Ok(ReceivedUpload {
             sha256: hash_file(&[], chunks, length).await?,
             parameters: Value::Null,
         }),
@@ -52,7 +56,7 @@ async fn receive_form(
     mut chunks: BodyDataStream,
     length: usize,
     boundary: &str,
-) -> Result<Upload, Refusal> {
+) -> Result<ReceivedUpload, Refusal> {
     let mut buffer = Vec::new();
     let file_start = loop {
         match chunks.next().await {
@@ -71,7 +75,7 @@ async fn receive_form(
         .checked_sub(head.len() + ending.len())
         .ok_or(MALFORMED)?;
     let sha256 = hash_file(start_of_file, chunks, file_length).await?;
-    Ok(Upload { sha256, parameters })
+    Ok(ReceivedUpload { sha256, parameters })
 }
 
 /// The JSON at the start of the part named `UpdateParameters`.

@@ -44,13 +44,13 @@ impl SimulatedHost {
 }
 
 /// One connection to a host.
-pub struct Login {
+pub struct HostConnection {
     host: Arc<SimulatedHost>,
     /// Rendered once for the connection, when a command first needs them.
     replies: OnceLock<Result<Replies, String>>,
 }
 
-impl Login {
+impl HostConnection {
     pub fn new(host: Arc<SimulatedHost>) -> Self {
         Self {
             host,

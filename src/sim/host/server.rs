@@ -8,11 +8,11 @@ use russh::server::{self, Auth, ChannelOpenHandle, Msg, Session};
 use russh::{Channel, ChannelId, ChannelMsg, MethodKind, MethodSet, SshId};
 use tokio::net::TcpStream;
 
-use super::commands::{Login, SimulatedHost};
+use super::commands::{HostConnection, SimulatedHost};
 use super::flash;
 use super::replies::CommandReply;
-use crate::sim::keys::{self, Identity};
-use crate::sim::listen::Port;
+use crate::sim::keys::{self, KeyChoice};
+use crate::sim::listen::DevicePort;
 use crate::sim::machine::Machine;
 use crate::sim::options::{PASSWORD, USER};
 use crate::sim::values::Values;
@@ -27,11 +27,11 @@ const LARGEST_SCRIPT: usize = 1 << 20;
 const STDERR: u32 = 1;
 
 /// Answers on the port for as long as the future is polled.
-pub fn serve(port: Port, machine: Arc<Machine>) -> impl Future<Output = Option<()>> {
+pub fn serve(port: DevicePort, machine: Arc<Machine>) -> impl Future<Output = Option<()>> {
     let identity = if machine.values().is("host.key", "changed") {
-        Identity::Changed
+        KeyChoice::Changed
     } else {
-        Identity::Usual
+        KeyChoice::Usual
     };
     let config = Arc::new(server::Config {
         server_id: SshId::Standard("SSH-2.0-bringup-sim".into()),
@@ -62,7 +62,7 @@ async fn serve_connection(
         return;
     };
     let handler = ConnectionHandler {
-        login: Arc::new(Login::new(host)),
+        login: Arc::new(HostConnection::new(host)),
     };
     if let Ok(running) = server::run_stream(config, socket, handler).await {
         _ = running.await;
@@ -71,7 +71,7 @@ async fn serve_connection(
 
 /// What russh calls for the events of one connection.
 struct ConnectionHandler {
-    login: Arc<Login>,
+    login: Arc<HostConnection>,
 }
 
 impl server::Handler for ConnectionHandler {
@@ -115,7 +115,10 @@ struct ScriptStep {
     mark: Option<String>,
 }
 
-async fn serve_channel(mut channel: Channel<Msg>, login: Arc<Login>) -> Result<(), russh::Error> {
+async fn serve_channel(
+    mut channel: Channel<Msg>,
+    login: Arc<HostConnection>,
+) -> Result<(), russh::Error> {
     let machine = login.machine();
     let Some(steps) = read_steps(&mut channel, machine).await else {
         return channel.close().await;
@@ -152,7 +155,7 @@ async fn serve_channel(mut channel: Channel<Msg>, login: Arc<Login>) -> Result<(
 /// `None` if a mishap ends the channel here.
 async fn reply_to(
     step: &ScriptStep,
-    login: &Login,
+    login: &HostConnection,
     channel: &Channel<Msg>,
 ) -> Option<CommandReply> {
     let Some(command) = &step.command else {

@@ -9,6 +9,7 @@ use super::variables::{VARIABLE_NAMES, needs_ansible};
 use crate::config::error::ConfigError;
 use crate::config::import::record::{DeviceRecord, Field, FieldValue};
 use crate::config::import::result::Import;
+use crate::config::lint_check::LintCheck;
 use crate::config::problem::Place;
 use crate::model::range::MOST_NAMES;
 
@@ -142,7 +143,7 @@ fn apply_variables(record: &mut DeviceRecord, layers: &[&Variables], import: &mu
         };
         if needs_ansible(&value.text) {
             let message = format!("its {variable} is a template or in a vault, and was left out");
-            let problem = value.place.warn("template", message);
+            let problem = value.place.warn(LintCheck::Template, message);
             import.problems.push(problem.for_devices([record.name()]));
             // The host's name must not stand in for an address that is not known.
             record.take(field);

@@ -5,6 +5,7 @@ use super::table::{has_mac_or_ip, read_table};
 use crate::config::error::ConfigError;
 use crate::config::import::options::ImportOptions;
 use crate::config::import::result::Import;
+use crate::config::lint_check::LintCheck;
 use crate::config::sheet::{InputFile, Row, Sheet};
 use crate::model::text::list;
 
@@ -35,7 +36,9 @@ pub fn read(file: &InputFile, options: &ImportOptions) -> Result<Import, ConfigE
         let Some(header_index) = header_index else {
             if !sheet.rows.is_empty() {
                 let message = "this sheet has no table of devices, and was left out";
-                import.problems.push(sheet.place.warn("skipped", message));
+                import
+                    .problems
+                    .push(sheet.place.warn(LintCheck::Skipped, message));
             }
             continue;
         };
@@ -85,7 +88,9 @@ fn warn_of_devices_above(sheet: &Sheet, header_index: usize, import: &mut Import
         if has_mac_or_ip(row) {
             let message = "this row is above the header, and was left out";
             let place = sheet.place_of(row, None);
-            import.problems.push(place.warn("skipped", message));
+            import
+                .problems
+                .push(place.warn(LintCheck::Skipped, message));
         }
     }
 }

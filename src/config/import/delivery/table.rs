@@ -8,6 +8,7 @@ use crate::config::error::ConfigError;
 use crate::config::import::options::ImportOptions;
 use crate::config::import::record::{DeviceRecord, Field};
 use crate::config::import::result::{FieldMapping, Import};
+use crate::config::lint_check::LintCheck;
 use crate::config::problem::Problem;
 use crate::config::sheet::{Row, Sheet, column_letter, normalise_heading};
 use crate::model::mac::Mac;
@@ -87,7 +88,9 @@ impl TableReader<'_> {
             let message = "this cell has no header, and was left out; if a separator has split a \
                            value, put that value in quotes";
             let place = self.sheet.place_of(row, Some(*column));
-            import.problems.push(place.warn("skipped", message));
+            import
+                .problems
+                .push(place.warn(LintCheck::Skipped, message));
         }
 
         let mut record = self.record_of(row);
@@ -157,7 +160,7 @@ impl TableReader<'_> {
                 "it has no rack, and was put in {} with the rows above",
                 excerpt(rack)
             );
-            let problem = record.place.warn("assumed.rack", message);
+            let problem = record.place.warn(LintCheck::AssumedRack, message);
             problems.push(problem.for_devices(record.get(Field::Name)));
         }
         record.set(Field::Rack, rack);
@@ -187,5 +190,5 @@ fn not_a_device(record: &DeviceRecord) -> Problem {
         _ => "this row".into(),
     };
     let message = format!("{subject} has no serial, MAC or address of a device, and was left out");
-    record.place.warn("skipped", message)
+    record.place.warn(LintCheck::Skipped, message)
 }

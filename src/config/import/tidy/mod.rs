@@ -13,6 +13,7 @@ pub use self::roles::guess_role;
 use super::options::ImportOptions;
 use super::record::Field;
 use super::result::Import;
+use crate::config::lint_check::LintCheck;
 
 /// Tidies every record of an import, and removes those that `--role` says to skip.
 pub(super) fn tidy_records(import: &mut Import, options: &ImportOptions) {
@@ -28,7 +29,7 @@ pub(super) fn tidy_records(import: &mut Import, options: &ImportOptions) {
             RoleDecision::Skip => {
                 // Mistakes in a device that is skipped do not matter.
                 let message = "it was left out, as --role asks";
-                problems = vec![record.place.warn("skipped", message)];
+                problems = vec![record.place.warn(LintCheck::Skipped, message)];
             }
         }
         // The problems are labelled last, because the device may only now have its name.

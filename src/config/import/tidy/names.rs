@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use crate::config::import::options::ImportOptions;
 use crate::config::import::record::{DeviceRecord, Field};
+use crate::config::lint_check::{LintCheck, UniqueValue};
 use crate::config::problem::{Place, Problem};
 use crate::model::name::Name;
 use crate::model::text::excerpt;
@@ -32,7 +33,7 @@ pub(super) fn settle_names(
     if !record.has(Field::Name) {
         record.set(Field::Name, invent_name(record));
         let message = "it has no name, and was given this one";
-        problems.push(record.place.warn("assumed.name", message));
+        problems.push(record.place.warn(LintCheck::AssumedName, message));
     }
     make_valid(record, Field::Name, problems);
     make_valid(record, Field::Rack, problems);
@@ -82,7 +83,7 @@ fn make_valid(record: &mut DeviceRecord, field: Field, problems: &mut Vec<Proble
     };
     if field == Field::Name && name.as_str() != text {
         let message = format!("`{shown}` is not a valid name, so it was given this one");
-        problems.push(place.warn("assumed.name", message));
+        problems.push(place.warn(LintCheck::AssumedName, message));
     }
     record.set(field, name.as_str());
 }
@@ -99,7 +100,11 @@ fn make_groups_valid(record: &mut DeviceRecord, problems: &mut Vec<Problem>) {
         } else {
             let shown = excerpt(&group);
             let message = format!("`{shown}` cannot name a group, and was left out");
-            problems.push(record.place.warn("malformed.groups", message));
+            problems.push(
+                record
+                    .place
+                    .warn(LintCheck::Malformed("groups".into()), message),
+            );
         }
     }
 }
@@ -123,7 +128,9 @@ fn report_duplicate_devices(
             let message = format!(
                 "the device at {earlier} has the same name; rename one of them, or choose a --sheet"
             );
-            let problem = record.place_of(Field::Name).fail("duplicate.name", message);
+            let problem = record
+                .place_of(Field::Name)
+                .fail(LintCheck::Duplicate(UniqueValue::Name), message);
             problems.push(problem.for_devices([record.name()]));
         }
     }
@@ -161,7 +168,7 @@ fn rename_groups(
                 let message = format!(
                     "the group {group} has the name of a device or a rack, and became {group}-group"
                 );
-                problems.push(record.place.warn("assumed.name", message));
+                problems.push(record.place.warn(LintCheck::AssumedName, message));
             }
             group.push_str("-group");
         }

@@ -2,6 +2,7 @@
 
 use crate::config::import::options::ImportOptions;
 use crate::config::import::record::{DeviceRecord, Field};
+use crate::config::lint_check::LintCheck;
 use crate::config::problem::Problem;
 use crate::config::sheet::normalise_heading;
 use crate::model::name::Role;
@@ -69,7 +70,7 @@ pub(super) fn settle_role(
             "`{shown}` is not one of bringup's roles, so it was imported as a compute device in a \
              group of that name; to leave it out, add --role '{shown}=skip'"
         );
-        problems.push(written.place.warn("assumed.role", message));
+        problems.push(written.place.warn(LintCheck::AssumedRole, message));
         record.groups.push(written.text.to_lowercase());
     }
     RoleDecision::Keep
@@ -80,7 +81,7 @@ fn guess_from_model(record: &mut DeviceRecord, problems: &mut Vec<Problem>) {
         && role != Role::Compute
     {
         let message = format!("it has no role, and its model suggests that it is a {role}");
-        problems.push(record.place.warn("assumed.role", message));
+        problems.push(record.place.warn(LintCheck::AssumedRole, message));
         record.set(Field::Role, role.to_string());
     }
 }

@@ -8,6 +8,7 @@ use regex::Regex;
 
 use crate::config::access::Address;
 use crate::config::import::record::{DeviceRecord, Field, FieldValue};
+use crate::config::lint_check::LintCheck;
 use crate::config::problem::Problem;
 use crate::config::sheet::{
     DATE_MARKER, is_placeholder, is_spreadsheet_error, without_zero_fraction,
@@ -32,7 +33,7 @@ pub(super) fn clean_values(record: &mut DeviceRecord, problems: &mut Vec<Problem
         if !field.is_secret() && is_placeholder(&value.text) {
             let shown = excerpt(&value.text);
             let message = format!("its {field} is `{shown}`, and was left out");
-            problems.push(value.place.warn("blank", message));
+            problems.push(value.place.warn(LintCheck::Blank, message));
             continue;
         }
         match clean_text(field, &value.text) {
@@ -156,7 +157,9 @@ pub(super) fn warn_of_lost_zeros(records: &[DeviceRecord], problems: &mut Vec<Pr
                 "its serial `{serial}` is shorter than others, and may have lost leading zeros; \
                  compare it with the label"
             );
-            let problem = record.place_of(Field::Serial).warn("short.serial", message);
+            let problem = record
+                .place_of(Field::Serial)
+                .warn(LintCheck::ShortSerial, message);
             problems.push(problem.for_devices([record.name()]));
         }
     }

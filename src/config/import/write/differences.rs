@@ -21,7 +21,7 @@ const COMPARED_FIELDS: [Field; 10] = [
 
 /// One change that an import makes to an inventory.
 #[derive(Serialize)]
-pub struct Difference {
+pub struct ImportDifference {
     /// The device's name.
     pub device: String,
     /// The field that changes. None if the whole device is added or removed, in which case `now` or
@@ -35,14 +35,14 @@ pub struct Difference {
 
 /// Every difference between two lists of devices, which are matched by name. Added and changed
 /// devices come first, and removed ones last.
-pub fn differences(old: &[DeviceRecord], new: &[DeviceRecord]) -> Vec<Difference> {
+pub fn differences(old: &[DeviceRecord], new: &[DeviceRecord]) -> Vec<ImportDifference> {
     let old = by_name(old);
     let new = by_name(new);
     let mut differences = Vec::new();
     for (name, new_record) in &new {
         match old.get(name) {
             Some(old_record) => differences.extend(changed_fields(old_record, new_record)),
-            None => differences.push(Difference {
+            None => differences.push(ImportDifference {
                 device: name.to_string(),
                 field: None,
                 was: None,
@@ -52,7 +52,7 @@ pub fn differences(old: &[DeviceRecord], new: &[DeviceRecord]) -> Vec<Difference
     }
     for (name, old_record) in &old {
         if !new.contains_key(name) {
-            differences.push(Difference {
+            differences.push(ImportDifference {
                 device: name.to_string(),
                 field: None,
                 was: compared_value(old_record, Field::Rack),
@@ -70,13 +70,13 @@ fn by_name(records: &[DeviceRecord]) -> IndexMap<&str, &DeviceRecord> {
         .collect()
 }
 
-fn changed_fields(old: &DeviceRecord, new: &DeviceRecord) -> Vec<Difference> {
+fn changed_fields(old: &DeviceRecord, new: &DeviceRecord) -> Vec<ImportDifference> {
     let mut changes = Vec::new();
     for field in COMPARED_FIELDS {
         let was = compared_value(old, field);
         let now = compared_value(new, field);
         if was != now {
-            changes.push(Difference {
+            changes.push(ImportDifference {
                 device: new.name().into(),
                 field: Some(field),
                 was,

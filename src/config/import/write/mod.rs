@@ -10,6 +10,6 @@ mod document;
 mod racks;
 mod scalar;
 
-pub use self::differences::{Difference, differences};
+pub use self::differences::{ImportDifference, differences};
 pub use self::document::{preamble, split_at_racks};
 pub use self::racks::{PasswordFiles, password_list, racks_section};

@@ -1,10 +1,10 @@
 //! The entry point to a BMC's controls, and the questions about which machine it is.
 
 use crate::facts::bmc::facts::{BmcFacts, read_sections};
-use crate::facts::bmc::firmware::{self, Firmware};
+use crate::facts::bmc::firmware::{self, FirmwareEntry};
 use crate::facts::bmc::identity::{self, BmcManager, Identity};
 use crate::facts::bmc::leaks::{self, StandbyLeakDetectors};
-use crate::facts::bmc::machine::Machine;
+use crate::facts::bmc::machine::BmcMachine;
 use crate::facts::bmc::resource::{Resource, without_trailing_slash};
 use crate::facts::bmc::sections::Sections;
 use crate::facts::bmc::subject::{BmcSubject, Focus};
@@ -18,7 +18,7 @@ use crate::platform::vendor::Vendor;
 /// A lazy, read-only view of a BMC, for planning a change and following its progress.
 pub struct BmcControls<'a> {
     /// Only the host's own system, chassis and manager, which is enough for most questions.
-    pub(super) machine: Machine<'a, 'a>,
+    pub(super) machine: BmcMachine<'a, 'a>,
     /// The subject for the questions that need the whole machine.
     full_subject: BmcSubject<'a>,
 }
@@ -46,7 +46,7 @@ impl<'a> BmcControls<'a> {
             ..subject
         };
         Ok(Self {
-            machine: Machine::find(tree, narrow_subject)?,
+            machine: BmcMachine::find(tree, narrow_subject)?,
             full_subject: BmcSubject {
                 focus: Focus::WithoutLogs,
                 ..subject
@@ -55,8 +55,8 @@ impl<'a> BmcControls<'a> {
     }
 
     /// The machine with its GPU baseboard and every chassis and manager, which costs more requests.
-    pub(super) fn full_machine(&self) -> Reading<Machine<'a, 'a>> {
-        Machine::find(self.machine.tree, self.full_subject)
+    pub(super) fn full_machine(&self) -> Reading<BmcMachine<'a, 'a>> {
+        BmcMachine::find(self.machine.tree, self.full_subject)
     }
 
     /// The host's system, for the questions that make no sense without a host.
@@ -124,7 +124,7 @@ impl<'a> BmcControls<'a> {
     }
 
     /// The firmware inventory.
-    pub fn firmware(&self) -> Reading<Listing<Firmware>> {
+    pub fn firmware(&self) -> Reading<Listing<FirmwareEntry>> {
         Ok(firmware::read(&self.full_machine()?))
     }
 

@@ -1,14 +1,30 @@
-//! The ids of lint's checks.
+//! The ids of the problems that `lint` and `import` find in input files.
 
 use std::fmt;
 
-use crate::config::import::Field;
+use serde::{Serialize, Serializer};
 
-/// A rule that lint applies. It prints as the id in a problem's `check`, which scripts rely on.
-#[derive(Clone, Copy, PartialEq)]
+/// A rule about input files. It prints as the id in a problem's `check`, which scripts rely on.
+#[derive(Clone, Debug, PartialEq)]
 pub enum LintCheck {
-    /// A device's value cannot be what its field should hold.
-    Malformed(Field),
+    /// A row or a sheet was not imported.
+    Skipped,
+    /// A device's name was made up or changed.
+    AssumedName,
+    /// A device's rack was guessed.
+    AssumedRack,
+    /// A device's role was guessed.
+    AssumedRole,
+    /// A value is a template or a secret of Ansible's, which bringup cannot evaluate.
+    Template,
+    /// The DHCP leases give a device no address, or a doubtful one.
+    Lease,
+    /// A cell holds a placeholder in place of a value.
+    Blank,
+    /// A serial is shorter than those beside it.
+    ShortSerial,
+    /// The value of the field with this name cannot be what that field should hold.
+    Malformed(String),
     /// A value that must be unique is used twice.
     Duplicate(UniqueValue),
     /// A cabling plan lists the same cable twice.
@@ -32,7 +48,7 @@ pub enum LintCheck {
 }
 
 /// A kind of value that may be used only once in an inventory.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum UniqueValue {
     Name,
     Serial,
@@ -45,6 +61,14 @@ pub enum UniqueValue {
 impl fmt::Display for LintCheck {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let id = match self {
+            Self::Skipped => "skipped",
+            Self::AssumedName => "assumed.name",
+            Self::AssumedRack => "assumed.rack",
+            Self::AssumedRole => "assumed.role",
+            Self::Template => "template",
+            Self::Lease => "lease",
+            Self::Blank => "blank",
+            Self::ShortSerial => "short.serial",
             Self::Malformed(field) => return write!(f, "malformed.{field}"),
             Self::Duplicate(UniqueValue::Name) => "duplicate.name",
             Self::Duplicate(UniqueValue::Serial) => "duplicate.serial",
@@ -64,20 +88,8 @@ impl fmt::Display for LintCheck {
     }
 }
 
-/// Lets a check be given to `Place::fail` and `Place::warn`.
-impl From<LintCheck> for String {
-    fn from(check: LintCheck) -> Self {
-        check.to_string()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_malformed_value_is_named_after_its_field() {
-        let id = String::from(LintCheck::Malformed(Field::Unit));
-        assert_eq!(id, "malformed.unit");
+impl Serialize for LintCheck {
+    fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
+        output.collect_str(self)
     }
 }
