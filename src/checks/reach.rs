@@ -114,7 +114,7 @@ pub fn connection_finding(failure: &Failure) -> Finding {
         ),
         FailureKind::PasswordExpired => Finding::unknown(
             format!("{hop} wants its factory password changed first"),
-            "change it with `bringup bmc password DEVICE`",
+            "change it with `bringup bmc password DEVICE --to folder:secrets/bmc`",
         ),
         FailureKind::NoForwarding => Finding::unknown(
             format!("{hop} does not forward connections"),

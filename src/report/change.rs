@@ -163,7 +163,7 @@ fn steps(device: &DevicePlan, verbose: bool) -> String {
         let state = if index < device.next {
             "done already: "
         } else if index == device.next && device.sent.is_some() {
-            "sent already, to be settled by looking: "
+            "sent already; bringup will read back the result: "
         } else {
             ""
         };

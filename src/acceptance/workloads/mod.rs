@@ -3,7 +3,8 @@
 //! Each has a `TEST`, which gives its name, checks and programs, and a settings type that
 //! implements `Workload` to plan and judge it. To add a test, write its file, declare the module,
 //! and list it in [`TESTS`]. The loader, the JSON Schema, `bringup checks`, the survey, `inspect`
-//! and the charts all follow from that list. `command.rs` is the shortest example.
+//! and the charts all follow from that list. `command.rs` is the shortest example. The simulator
+//! needs its output in `sim/host/tools.rs`, and `docs/checks.md` a row for each of its checks.
 
 mod command;
 mod dcgm;

@@ -84,7 +84,8 @@ impl<'a> BaselineLoader<'a> {
 
     fn not_found(&self, path: &Path, location: Location) -> ConfigError {
         let message = format!(
-            "there is no baseline at {}; draft one with `bringup baseline capture`",
+            "there is no baseline at {}; copy an example there, or remove this line and draft one \
+             with `bringup baseline capture`",
             path.display()
         );
         self.inventory.error(location, message)

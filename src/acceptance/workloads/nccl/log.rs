@@ -121,7 +121,7 @@ fn judge_busbw(busbw: GBps, size: &str, ranks: Option<usize>, limit: &BusbwLimit
         check: BUSBW,
         metric: "busbw",
         what: &what,
-        remedy: "check the NVLinks, the rails and the GPUs' clocks of the part named",
+        remedy: "check the NVLinks, the rails and the GPUs' clocks",
     };
     match &limit.ranks {
         Some(pin) if !limit.is_for(ranks) => figure
