@@ -147,7 +147,7 @@ pub fn trial(aim: Aim, nodes: &[&Node], jobs: Vec<NodeJob>) -> Trial {
     }
 }
 
-/// The first attempt that measured exactly these nodes, and was not interrupted.
+/// The first attempt that measured exactly these nodes, in this order, and was not interrupted.
 pub fn finished_attempt<'t>(attempts: &[&'t Attempt], nodes: &[&Node]) -> Option<&'t Attempt> {
     attempts.iter().copied().find(|attempt| {
         let names = nodes.iter().map(|node| &node.name);

@@ -236,7 +236,8 @@ impl<'a> Roster<'a> {
         }
     }
 
-    /// Folds what a rack could not show for lack of a node under the reason that the node is out.
+    /// Where a rack's result is unknown because a node had dropped out, makes the check that the
+    /// node failed its cause. The report then shows one problem, and not two.
     pub fn explain_incomplete_racks(&self, stage: &Stage, findings: &mut StageFindings) {
         let Some(whole_rack_check) =
             registry::definition(&stage.test).and_then(|test| test.whole_rack_check)

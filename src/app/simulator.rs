@@ -64,8 +64,8 @@ impl SimulatorOptions {
         options
     }
 
-    /// For a run without the built-in simulator, where faults and latency would silently do
-    /// nothing.
+    /// Refuses faults and latency. It is for a run without the built-in simulator, where they would
+    /// silently do nothing.
     pub(super) fn refuse_if_given(
         &self,
         settings: Option<&inventory::SimulatorSettings>,
@@ -120,7 +120,8 @@ pub struct ServeJob {
     pub targets: Targets,
     /// Captures of real BMCs. If there are any, they are served in place of the inventory.
     pub captures: Vec<PathBuf>,
-    /// Where to write an inventory that points at the served devices. None is in the state folder.
+    /// Where to write an inventory that points at the served devices. By default, it goes in the
+    /// state folder.
     pub inventory_path: Option<PathBuf>,
     pub options: SimulatorOptions,
     /// The BMCs do not offer Redfish's `$expand`.

@@ -101,7 +101,8 @@ impl Visit {
         }
         match result {
             Ok(value) => Ok(VisitEnd::Interrupted(Some(value))),
-            // Ctrl-C at the question reads as "no", but it is an interruption and not bad input.
+            // Ctrl-C at "Go on? [y/N]" reads as "no", which is a usage error. Here it is an
+            // interruption, and not bad input.
             Err(AppError::Usage(_)) => Ok(VisitEnd::Interrupted(None)),
             Err(error) => Err(error),
         }

@@ -78,7 +78,7 @@ impl<'a> Fleet<'a> {
     }
 }
 
-/// The facts about one device that checks with `Scope::Fleet` need.
+/// The facts about one device that checks with `CheckScope::Fleet` need.
 pub struct FleetMember<'a> {
     /// The device's entry in the inventory.
     pub device: &'a Device,

@@ -187,7 +187,8 @@ fn with_causes(findings: Vec<Finding>, causes: Vec<Finding>) -> Vec<Finding> {
 
 /// Marks the report as partial if the user left checks out, and notes the flags that did so.
 ///
-/// This replaces what `assemble` concluded, which is about preflight's checks and not drift's.
+/// This replaces what `assemble_report` concluded, which is about preflight's checks and not
+/// drift's.
 fn note_checks_left_out(report: &mut Report, run: &Run, skip: &[String]) {
     let mut flags = Vec::new();
     if let Some(via) = run.selection.via() {

@@ -11,6 +11,7 @@ use crate::model::finding::{Finding, Metric, Report, Status};
 use crate::model::name::Name;
 
 /// The relative change that is ignored. A healthy machine's figures vary by one or two per cent.
+/// The message in `judge_change` repeats this number.
 const TOLERANCE: f64 = 0.05;
 
 /// Which way a metric moves when a machine performs better.

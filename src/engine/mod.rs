@@ -3,10 +3,10 @@
 //! The engine decides nothing itself. It asks the pure layers what to fetch, run or write next,
 //! saves what each device says as soon as it has said it, and sends events to show progress.
 //!
-//! [`credentials`] finds what the logins will need, and an [`Engine`] is made from a [`Setup`].
-//! [`Engine::collect`] reads devices: `bmc.rs` and `host.rs` each make one visit, and `turns.rs`
-//! limits how many are made at once. `accept/` runs the stages of a playbook, with `node.sh` as the
-//! supervisor on each node, and `change/` carries out changes.
+//! [`credentials`] finds what the logins will need, and an [`Engine`] is made from an
+//! [`EngineSetup`]. [`Engine::collect`] reads devices: `bmc.rs` and `host.rs` each make one visit,
+//! and `turns.rs` limits how many are made at once. `accept/` runs the stages of a playbook, with
+//! `node.sh` as the supervisor on each node, and `change/` carries out changes.
 
 mod accept;
 mod bmc;

@@ -1,11 +1,11 @@
 //! Turns a device, its baseline and its image into the files that install it. The same inputs
 //! always give the same files.
 //!
-//! [`Software`] resolves an image's packages to the versions that a baseline pins, and `network`
-//! gives a node its addresses. A [`Node`] joins those two with the device's other settings, and
-//! [`check_conflicts`] looks for conflicts between nodes. A [`BootService`] describes the boot server.
-//! Each of these has a `context` method that gives its template variables, and [`Templates`]
-//! renders them into [`RenderedFiles`].
+//! [`ResolvedImage`] resolves an image's packages to the versions that a baseline pins, and
+//! `network` gives a node its addresses. A [`NodeInstall`] joins those two with the device's other
+//! settings, and [`check_conflicts`] looks for conflicts between nodes. A [`BootService`] describes
+//! the boot server. Each of these has a `context` method that gives its template variables, and
+//! [`Templates`] renders them into [`RenderedFiles`].
 //!
 //! Sites keep templates of their own, so the names of the variables are a public interface.
 

@@ -66,6 +66,7 @@ pub fn connect(
         };
         port["is_rail"] = matches!(usage, PortUse::Rail(_)).into();
     }
+    // This is the port whose cable a fault moves, by setting `cabling.moved`.
     values.set("cabling.planned", first_planned_port);
 }
 
@@ -85,6 +86,7 @@ pub fn as_the_host_sees_it(values: &mut Values) {
         let label = far["port"].as_str().unwrap_or("").to_owned();
         far["number"] = port_number(&label).into();
         far["guid"] = sha256(switch.as_bytes())[..16].into();
+        // The same two names as JSON strings, for the template of LLDP's output.
         far["quoted"] = json!([json!(switch).to_string(), json!(label).to_string()]);
     }
 }

@@ -2,6 +2,9 @@
 //!
 //! The simulator cannot read a vendor's package, so the catalogue tells it what one carries. A
 //! package is first written, then staged, and at last activated by the reset that it needs.
+//!
+//! Among the machine's values, `quirks` are a vendor's ways, `trouble` is what faults have planted,
+//! and `life` is what is under way. `bmc-mocks/machines/any.yaml` has their defaults.
 
 use serde_json::{Value, json};
 
@@ -25,7 +28,7 @@ pub fn by_hash<'m>(machine: &'m Machine, sha256: &str) -> Option<&'m Package> {
         package
             .firmware_file
             .as_ref()
-            .is_some_and(|image| image.sha256 == sha256)
+            .is_some_and(|file| file.sha256 == sha256)
     })
 }
 
@@ -36,7 +39,7 @@ pub fn by_file_name<'m>(machine: &'m Machine, name: &str) -> Option<&'m Package>
         package
             .firmware_file
             .as_ref()
-            .is_some_and(|image| image.name == name)
+            .is_some_and(|file| file.name == name)
     })
 }
 
@@ -76,6 +79,7 @@ pub fn begin(
         Ok(_) => ("Running", "In progress."),
         Err(why) => ("Exception", why),
     };
+    // A BMC that needs a job for BIOS settings also holds an `OnReset` flash until the reset.
     let waits_for_reset = values.is("quirks.bios_job", true)
         && parameters["@Redfish.OperationApplyTime"] == "OnReset";
     let progress = json!({"state": state, "message": message, "waits": waits_for_reset});
@@ -86,6 +90,7 @@ pub fn begin(
             && package.versions.contains_key("bios")
             && parameters["Oem"]["Supermicro"]["BIOS"]["PreserveNVRAM"] != true;
         if wipes_settings {
+            // This names a fault, which `activate` plants once the new BIOS runs.
             values.replace("trouble.after_flash", "bios-setting");
         }
         values.schedule(MachineEvent::Flashed {
@@ -149,22 +154,24 @@ fn runs_irreversible_package(machine: &Machine, values: &Values) -> bool {
 }
 
 /// Ends the writing of a package, and stages it. One that needs no reset is activated as well.
-pub fn finish(machine: &Machine, values: &mut Values, job: &str, name: &str) {
+pub fn finish(machine: &Machine, values: &mut Values, job: &str, package_name: &str) {
     values.replace(&format!("life.{job}.state"), "Completed");
+    // With the fault `task-lies`, the task completes although nothing was written.
     if !values.is("trouble.task_lies", false) {
         return;
     }
-    let Some(package) = by_name(machine, name) else {
+    let Some(package) = by_name(machine, package_name) else {
         return;
     };
-    values.push("life.staged", name.into());
+    values.push("life.staged", package_name.into());
     if package.activation != Activation::None {
         return;
     }
     if restarts_the_bmc(package) {
         values.schedule(MachineEvent::BmcGone { is_ac: false });
     } else if package.versions.contains_key("nvos") {
-        values.boot(false);
+        let is_cold = false;
+        values.boot(is_cold);
     } else {
         activate(machine, values, |staged| staged.name == package.name);
     }

@@ -30,7 +30,7 @@ pub fn loopback(port: u16) -> Address {
     }
 }
 
-/// Hands out a [`Port`] to each BMC and host.
+/// Hands out a [`DevicePort`] to each BMC and host.
 pub struct Ports {
     /// The port numbers that are left, if the user chose the first.
     numbers: Option<RangeInclusive<u16>>,

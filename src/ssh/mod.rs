@@ -1,11 +1,11 @@
 //! An SSH client that honours the user's OpenSSH set-up and installs nothing on the host.
 //!
 //! A run has one [`Dialler`]. For each host, it works out the `HostSettings` that OpenSSH would use
-//! (`settings`, from what `openssh` gets from `ssh -G`), and finds the `Transport` that leads to
+//! (`settings`, from what `openssh` gets from `ssh -G`), and finds the `SshTransport` that leads to
 //! the host, logging in to jump hosts as needed. `handshake` then checks the host's key
 //! (`host_key`, `known_hosts`) and logs in (`auth`), which gives a [`Connection`]. A [`Script`]
-//! runs a list of commands in one `RemoteShell` on a connection, and [`Connection::run_with_input`] streams a
-//! file to a command. A [`Tunnel`] carries a BMC's HTTPS through the same jump hosts.
+//! runs a list of commands in one `RemoteShell` on a connection, and [`Connection::run_with_input`]
+//! streams a file to a command. A [`Tunnel`] carries a BMC's HTTPS through the same jump hosts.
 
 mod auth;
 mod connection;

@@ -13,7 +13,7 @@ use super::shell::{RemoteShell, ShellOutput};
 use crate::model::evidence::{CommandEnd, CommandOutput, Failure, FailureKind, Hop};
 use crate::model::shell::quote;
 
-/// Defines `probe` for [`Kind::Probes`].
+/// Defines `probe` for [`ScriptKind::Probes`].
 ///
 /// The first three lines start a watchdog, which waits for the shell's input to close and then ends
 /// the process group that the shell leads. If the shell leads no group, nothing is ended. `probe`
@@ -25,8 +25,8 @@ exec 3<&-; watchdog=$!; trap 'kill $watchdog' EXIT
 probe() { command eval "(shift; $1
 )" </dev/null; end $?; }"#;
 
-/// Defines `probe` for [`Kind::Commands`]. Each command gets a new shell, under `timeout` if the
-/// host has that program. `LIMIT` is replaced by a number of seconds.
+/// Defines `probe` for [`ScriptKind::Commands`]. Each command gets a new shell, under `timeout` if
+/// the host has that program. `LIMIT` is replaced by a number of seconds.
 const COMMAND_RUNNER: &str = concat!(
     "limit=; if timeout -k 5 5 true >/dev/null 2>&1; then limit='timeout -k 5 LIMIT'; fi\n",
     r#"probe() { $limit sh -c "$1" </dev/null; end $?; }"#,

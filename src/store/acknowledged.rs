@@ -18,7 +18,7 @@ struct Acknowledged {
 }
 
 impl Store {
-    /// The keys of the device's acknowledged log entries.
+    /// The keys of the device's acknowledged log entries, as `LogEntry::key` makes them.
     pub fn acknowledged(&self, device: &Name) -> Result<BTreeSet<String>> {
         let saved: Option<Acknowledged> = file::read(&self.acknowledged_path(device))?;
         Ok(saved.map(|saved| saved.entries).unwrap_or_default())

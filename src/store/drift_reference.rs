@@ -21,7 +21,7 @@ struct SavedComparison {
     skip: Vec<String>,
 }
 
-/// One device's reference. `T` is a [`Before`], borrowed for writing.
+/// One device's reference. `T` is a [`DriftReference`], borrowed for writing.
 #[derive(Debug, Serialize, Deserialize)]
 struct SavedReference<T> {
     schema: u32,

@@ -1,4 +1,7 @@
 //! How other processes find a run that is in progress, follow it, and ask it to stop.
+//!
+//! They do so through files in the run's folder: a lock, a progress log, and an abort file for
+//! which the working process polls.
 
 use std::fs::{self, File};
 use std::path::PathBuf;
@@ -36,6 +39,8 @@ impl RunFolder {
     }
 
     /// Asks the process that is working on the run to stop.
+    ///
+    /// It is no error if the folder has gone: a run that proves to be simulated is moved.
     pub fn request_abort(&self) -> Result<()> {
         let path = self.path.join(ABORT_FILE);
         file::ignore_missing(fs::write(&path, ""), &path)

@@ -1,9 +1,9 @@
 //! How to reach a device and log in to it.
 //!
 //! A device has a [`BmcAccess`] for Redfish, an [`SshAccess`] for its host, or both. Each holds an
-//! [`Address`], a [`Password`] that says where the secret is kept, and a [`Trust`] that says how
-//! the other end is recognised. The device's [`Route`] says whether connections go through a jump
-//! host. Nothing here opens a connection or reads a secret.
+//! [`Address`], a [`PasswordSource`] that says where the secret is kept, and a [`Trust`] that says
+//! how the other end is recognised. The device's [`Route`] says whether connections go through a
+//! jump host. Nothing here opens a connection or reads a secret.
 
 mod address;
 mod connection;

@@ -1,8 +1,8 @@
 //! Reads lists of devices from other systems, and writes them out as an inventory.
 //!
 //! [`Import::read`] recognises the format, and one of `netbox`, `slurm`, `ansible` and `delivery`
-//! reads it into a [`Record`] for each device: unchecked text by [`Field`], with the place that
-//! each value came from. `tidy` then cleans the values and gives every device a usable name,
+//! reads it into a [`DeviceRecord`] for each device: unchecked text by [`Field`], with the place
+//! that each value came from. `tidy` then cleans the values and gives every device a usable name,
 //! reporting whatever it assumes or leaves out. [`leases`] can add addresses from a DHCP server.
 //! Last, [`write`] turns the records into the text of an inventory.
 

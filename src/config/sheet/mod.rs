@@ -1,10 +1,10 @@
 //! Reads CSV files and xlsx workbooks as rows of text.
 //!
-//! A [`File`] holds the bytes. It gives one [`Sheet`] for a CSV file, or one for each worksheet of
-//! a workbook, and each sheet is a list of [`Row`]s. A number comes as the spreadsheet shows it,
-//! with its leading zeros. This folder does not know what the columns mean: the caller supplies a
-//! function that scores how much a row looks like its header. `cells` has the helpers that callers
-//! use to recognise what people and spreadsheets do to values.
+//! An [`InputFile`] holds the bytes. It gives one [`Sheet`] for a CSV file, or one for each
+//! worksheet of a workbook, and each sheet is a list of [`Row`]s. A number comes as the spreadsheet
+//! shows it, with its leading zeros. This folder does not know what the columns mean: the caller
+//! supplies a function that scores how much a row looks like its header. `cells` has the helpers
+//! that callers use to recognise what people and spreadsheets do to values.
 
 mod cells;
 mod delimited;

@@ -1,8 +1,8 @@
 //! Runs the stages of a playbook on real nodes.
 //!
-//! The [`AcceptanceRunner`] surveys the nodes, keeps a heartbeat to them, and releases them at the end.
-//! `stages.rs` takes them through the playbook. For most tests, `rounds.rs` asks `acceptance/` for
-//! the next trials until there are none, `trial.rs` runs each, and `job.rs` follows each of its
+//! The [`AcceptanceRunner`] surveys the nodes, keeps a heartbeat to them, and releases them at the
+//! end. `stages.rs` takes them through the playbook. For most tests, `rounds.rs` asks `acceptance/`
+//! for the next trials until there are none, `trial.rs` runs each, and `job.rs` follows each of its
 //! jobs. `soak.rs` does the same while `watcher.rs` watches the BMCs, and `reboot.rs` cycles power.
 //!
 //! Every command reaches a node through its `NodeLink`, and runs under the supervisor `node.sh`.

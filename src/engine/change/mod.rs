@@ -2,8 +2,8 @@
 //! journals and sends.
 //!
 //! A [`Changer`] serves one `ChangeRequest`. It first locks and reads the targets, which gives a
-//! [`DraftPlan`] (`draft.rs`). Once the user has confirmed the plan, `carry_out.rs` takes it wave by
-//! wave. Each device is read through one `BmcSession` (`session.rs`), and each of its steps runs
+//! [`DraftPlan`] (`draft.rs`). Once the user has confirmed the plan, `carry_out.rs` takes it wave
+//! by wave. Each device is read through one `BmcSession` (`session.rs`), and each of its steps runs
 //! the loop in `step.rs`, always in this order:
 //!
 //! 1. Look at the device and its neighbours (`neighbours.rs`), and run the guards.

@@ -1,14 +1,14 @@
 //! Parses a BMC's Redfish replies into facts about its machine.
 //!
-//! A `Tree` looks up `Resource`s in the saved evidence. `Machine::find` picks out the host's
+//! A `Tree` looks up `Resource`s in the saved evidence. `BmcMachine::find` picks out the host's
 //! system, chassis and manager, and one parser for each topic (`firmware`, `sensors`, `power` and
 //! so on) follows links from there. [`read`] runs all the parsers and returns [`BmcFacts`].
 //! [`controls`] instead answers single questions for a change, such as "is the power on?".
 //!
 //! The parsers also decide which requests are sent. When a parser looks up a resource that the
 //! evidence lacks, the tree records the request as wanted. The engine gets those requests from
-//! [`RequestPlanner`], sends them, and runs the parsers again until nothing more is wanted. Adding or
-//! reordering a look-up in a parser therefore changes what is sent to the BMC.
+//! [`RequestPlanner`], sends them, and runs the parsers again until nothing more is wanted. Adding
+//! or reordering a look-up in a parser therefore changes what is sent to the BMC.
 
 mod actions;
 mod bios;

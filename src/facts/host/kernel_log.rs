@@ -102,6 +102,7 @@ fn parse(text: &str) -> Option<KernelLog> {
     }
     Some(KernelLog {
         xids,
+        // The probe's filter has already dropped the peermem lines that are not errors.
         peermem_errors: text.lines().filter(|line| line.contains("peermem")).count(),
     })
 }

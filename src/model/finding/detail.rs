@@ -206,8 +206,8 @@ impl Finding {
     /// Why nobody may waive it, if that is so.
     pub fn unwaivable(&self) -> Option<Unwaivable> {
         let follows_from_leak = self.cause.and_then(CheckId::unwaivable) == Some(Unwaivable::Leak);
-        // A subject is a name that a device or the site gave, and is not our wording. Some BMCs list
-        // leak detectors among their boards, and a site may have its own command to read them.
+        // A subject is a name that a device or the site gave, and is not our wording. Some BMCs
+        // list leak detectors among their boards, and a site may have its own command to read them.
         let part_is_leak_detector = self.subject.as_deref().is_some_and(names_leak_detector);
         if self.concerns_leak || follows_from_leak || part_is_leak_detector {
             return Some(Unwaivable::Leak);

@@ -1,7 +1,7 @@
 //! The values of BIOS settings: comparing one with a pin, and choosing one that meets a pin.
 //!
-//! A [`AttributeRule`] is what the BIOS's attribute registry says about a setting. Not every BMC has one.
-//! Each error here continues a sentence that begins with the setting's name.
+//! An [`AttributeRule`] is what the BIOS's attribute registry says about a setting. Not every BMC
+//! has one. Each error here continues a sentence that begins with the setting's name.
 
 use serde_json::Value;
 

@@ -1,8 +1,8 @@
 //! A simulated BMC: Redfish over TLS.
 //!
 //! `server.rs` reads each HTTP request into a `RedfishRequest`. `call.rs` checks its login against
-//! the `Sessions`, and routes it. `reads.rs` answers a GET from the machine's `Tree` of resources,
-//! and `writes.rs` applies a POST or a PATCH to the machine's values.
+//! the `Sessions`, and routes it. `reads.rs` answers a GET from the machine's `ServedTree` of
+//! resources, and `writes.rs` applies a POST or a PATCH to the machine's values.
 
 mod call;
 mod reads;

@@ -14,7 +14,7 @@ use crate::model::text::{count, list};
 use crate::model::trial::{JobEnd, JobOutput};
 use crate::model::units::GBps;
 
-/// What a log should show. Of a log that someone sent, little of this is known.
+/// What a log should show. Little of this is known of a log that is given to `inspect`.
 pub struct ExpectedRun<'a> {
     /// Empty if they are not known.
     pub nodes: &'a [&'a Node],
@@ -57,6 +57,7 @@ pub fn measure(output: &JobOutput, expected: &ExpectedRun<'_>) -> Measurement {
         return Measurement::without_figure([finding.observed(error).with_check(BUSBW)]);
     }
     let values = judge_values(&log);
+    // `out_of_bounds` and `average` come from the footer, which a run that died does not print.
     let has_finished = log.out_of_bounds.is_some()
         && log.average.is_some()
         && output.end == Some(JobEnd::Exited(0));
@@ -124,9 +125,10 @@ fn judge_busbw(busbw: GBps, size: &str, ranks: Option<usize>, limit: &BusbwLimit
         remedy: "check the NVLinks, the rails and the GPUs' clocks",
     };
     match &limit.ranks {
-        Some(pin) if !limit.is_for(ranks) => figure
+        // The limit is for another number of ranks, so the figure is judged without it.
+        Some(limit_ranks) if !limit.is_for(ranks) => figure
             .judge(busbw, None, None)
-            .expected(format!("the stage's limit is for {pin} ranks")),
+            .expected(format!("the stage's limit is for {limit_ranks} ranks")),
         _ => figure.judge(busbw, limit.limit.as_ref(), limit.citation.clone()),
     }
 }
@@ -226,6 +228,7 @@ fn ran_on_expected_hosts(hosts: &RanksByHost<'_>, expected: &ExpectedRun<'_>) ->
     if nodes.len() == 1 {
         return hosts.len() == 1;
     }
+    // Without the number of ranks, or without the nodes, there is nothing to compare with.
     let Some(ranks) = expected.ranks else {
         return true;
     };

@@ -1,8 +1,9 @@
 //! Operating system images, and the `images` folder that holds their definitions and templates.
 //!
-//! A [`Definition`] mirrors `images/NAME.yaml`: the installer to use, and the packages to install
-//! for each architecture. [`ImagesFolder`] is the folder. It loads a definition as an [`Image`], and it
-//! collects the templates. In both cases a site's own file replaces the built-in one of that name.
+//! An [`ImageDefinition`] mirrors `images/NAME.yaml`: the installer to use, and the packages to
+//! install for each architecture. [`ImagesFolder`] is the folder. It loads a definition as an
+//! [`Image`], and it collects the templates. In both cases a site's own file replaces the built-in
+//! one of that name.
 
 mod definition;
 mod folder;
