@@ -142,7 +142,7 @@ fn add_digest(
 pub fn waivers_in_force(store: &Store, run: &Run) -> Result<Vec<Waiver>> {
     let mut in_force = Vec::new();
     for waiver in store.waivers()? {
-        let is_of_run = run.rack_of(&waiver.place).is_some();
+        let is_of_run = run.has_target(&waiver.place);
         if is_of_run && lapse_of(store, &waiver, run.started)?.is_none() {
             in_force.push(waiver);
         }

@@ -44,7 +44,7 @@ pub fn write_bundle(
     };
     let is_suitable = |run: Run| {
         let judges_devices = matches!(run.purpose, Purpose::Preflight | Purpose::Accept);
-        run.rack_of(name).is_some() && (wanted_run.is_some() || judges_devices)
+        run.has_target(name) && (wanted_run.is_some() || judges_devices)
     };
     let mut runs = site.runs_to_search(wanted_run)?.into_iter();
     let folder = runs

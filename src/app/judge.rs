@@ -93,15 +93,13 @@ fn latest_drift_since(site: &Site, run: &Run) -> Result<Option<Report>> {
         if !drift
             .devices
             .iter()
-            .any(|device| run.rack_of(&device.name).is_some())
+            .any(|device| run.has_target(&device.name))
         {
             continue;
         }
         let report = judge_evidence(&drift, &folder)?;
         let mut report = JudgedRun::as_of(drift.started, site, drift, folder, report)?.report;
-        report
-            .devices
-            .retain(|device| run.rack_of(&device.name).is_some());
+        report.devices.retain(|device| run.has_target(&device.name));
         report.verdict = Verdict::of(report.devices.iter().map(|device| device.verdict.into()));
         return Ok(Some(report));
     }

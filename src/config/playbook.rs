@@ -264,7 +264,8 @@ stages:
 
         #[test]
         fn a_saved_playbook_can_be_read_back(label in any_text()) {
-            assert_round_trip(&Playbook::parse_shared_keys(Source::from_text(label, EVERY_KEY), None).unwrap());
+            let source = Source::from_text(label, EVERY_KEY);
+            assert_round_trip(&Playbook::parse_shared_keys(source, None).unwrap());
         }
     }
 }

@@ -180,7 +180,10 @@ fn judge_change(was: &Metric, now: &Measurement<'_>) -> Finding {
 
     let mut finding = if improvement < -TOLERANCE {
         Finding::fail(
-            "it is more than 5 % worse than it was",
+            format!(
+                "it is more than {:.0} % worse than it was",
+                TOLERANCE * 100.0
+            ),
             "check what else has drifted on the device, and then its links and cooling",
         )
     } else if improvement > TOLERANCE {

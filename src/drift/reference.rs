@@ -160,7 +160,11 @@ mod tests {
             assert_round_trip(&DriftReference {
                 runs: vec![text.clone()],
                 known: KnownValues(BTreeMap::from([(text.clone(), source)])),
-                intended: vec![IntendedValue { name: text.clone(), to: text.clone(), change: text.clone() }],
+                intended: vec![IntendedValue {
+                    name: text.clone(),
+                    to: text.clone(),
+                    change: text.clone(),
+                }],
                 accepted_in: Some(text),
             });
         }

@@ -37,7 +37,7 @@ pub struct Collection {
 }
 
 /// A visit to make to one of the run's devices.
-struct Visit {
+struct PendingVisit {
     /// The device's index in the run.
     device: usize,
     via: Via,
@@ -66,12 +66,12 @@ impl Collection {
     }
 
     /// The visits whose evidence the folder lacks, or that were interrupted.
-    fn remaining_visits(&self) -> Result<Vec<Visit>, StoreError> {
+    fn remaining_visits(&self) -> Result<Vec<PendingVisit>, StoreError> {
         let mut visits = Vec::new();
         for (index, device) in self.run.devices.iter().enumerate() {
             for via in Via::BOTH {
                 if self.run.selection.visits(device, via) && !self.has_evidence(device, via)? {
-                    visits.push(Visit { device: index, via });
+                    visits.push(PendingVisit { device: index, via });
                 }
             }
         }
@@ -175,7 +175,7 @@ impl Engine {
         &self,
         mut turn: Turn,
         collection: &Collection,
-        visit: Visit,
+        visit: PendingVisit,
     ) -> Result<bool, StoreError> {
         if self.stop.is_cancelled() {
             return Ok(false);

@@ -43,7 +43,7 @@ pub fn can_be_reference(earlier: &Run, saved_its_comparison: bool) -> bool {
 /// Whether `earlier` is an acceptance run that measured any of the devices of `run`.
 pub fn has_figures_for(earlier: &Run, run: &Run) -> bool {
     let mut devices = earlier.devices.iter();
-    earlier.acceptance.is_some() && devices.any(|device| run.rack_of(&device.name).is_some())
+    earlier.acceptance.is_some() && devices.any(|device| run.has_target(&device.name))
 }
 
 /// Builds one device's reference from its earlier runs, newest first. The latest run that covered

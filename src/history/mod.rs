@@ -1,6 +1,6 @@
 //! Rules that span runs. They are pure: `app` reads the state folder and the clock for them.
 //!
-//! [`Annotations`] are the waivers, notes and [`PartChange`]s that bear on one run. Applying them
+//! [`Annotations`] are the waivers, notes and `PartChange`s that bear on one run. Applying them
 //! turns the report that the evidence gives into the report that people see. [`waivers`] says when
 //! a waiver may be granted and when it lapses. A [`HandoverSearch`] goes through a device's runs,
 //! newest first, and gives its [`Handover`]. [`rerun`] says what a repeated run keeps,

@@ -51,7 +51,7 @@ pub(super) fn void_results(annotations: &Annotations, run: &Run, report: &mut Re
 fn tested_slot<'a>(run: &'a Run, change: &PartChange) -> Option<&'a InventorySlot> {
     run.slots.iter().find(|slot| {
         slot.name == change.device
-            && (slot.role == Role::NvlinkSwitch || run.rack_of(&slot.name).is_some())
+            && (slot.role == Role::NvlinkSwitch || run.has_target(&slot.name))
     })
 }
 

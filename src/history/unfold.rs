@@ -9,6 +9,10 @@ use crate::model::check::CheckId;
 use crate::model::finding::{DeviceReport, Finding, Report, Status};
 
 /// From a waived check to the check that takes its place as the cause of the missed stages.
+///
+/// Say a node failed `dcgm.diag`, and so missed `nccl.busbw` and `rdma.bandwidth`. Once `dcgm.diag`
+/// is waived, "not run" shows on `nccl.busbw`, its successor, and `rdma.bandwidth` folds under
+/// that.
 type Successors = HashMap<CheckId, CheckId>;
 
 /// Clears, or moves, the cause of each finding whose cause is no longer open.
@@ -33,11 +37,18 @@ pub(super) fn unfold_from_waived(report: &mut Report) {
 /// The checks with a finding that does not pass, is not waived, and is folded under no other.
 fn open_checks<'a>(findings: impl Iterator<Item = &'a Finding>) -> HashSet<CheckId> {
     findings
-        .filter(|finding| finding.status >= Status::Warn && finding.cause.is_none())
+        .filter(|finding| {
+            matches!(
+                finding.status,
+                Status::Warn | Status::Unknown | Status::Fail
+            )
+        })
+        .filter(|finding| finding.cause.is_none())
         .map(|finding| finding.check)
         .collect()
 }
 
+/// Does so for one device, and records in `successors` what its waived checks give way to.
 fn unfold_device(
     device: &mut DeviceReport,
     open_anywhere: &HashSet<CheckId>,

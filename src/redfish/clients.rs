@@ -94,8 +94,8 @@ impl Clients {
             .tcp_keepalive(KEEPALIVE_INTERVAL)
             .tcp_keepalive_interval(KEEPALIVE_INTERVAL)
             .tcp_keepalive_retries(KEEPALIVE_PROBES);
-        // A BMC stops reading an upload while it erases its flash. reqwest's default would take that
-        // for a dead connection after 30 s.
+        // A BMC stops reading an upload while it erases its flash. reqwest's default would take
+        // that for a dead connection after 30 s.
         #[cfg(target_os = "linux")]
         let builder = builder.tcp_user_timeout(None);
         match &self.tunnel {

@@ -1,12 +1,12 @@
 //! A Redfish client that is gentle with BMCs and tolerant of their quirks.
 //!
 //! [`Http`] is the transport to one BMC: it checks the certificate (`tls`), and gives each request
-//! a deadline and a size limit. A visit starts with [`read_service_root`], which reads the service root without
-//! a password. [`Client::log_in`] then opens a `Session`, which logs in and out through an
-//! `Authenticator` and renews a login that has expired. [`Client::get`] retries passing failures
-//! and turns each `Answer` into evidence, with secrets scrubbed. The methods in `write` send
-//! changes, including an [`Upload`] of firmware, and `reception` says how the BMC took each one.
-//! Every visit ends with [`Client::close`].
+//! a deadline and a size limit. A visit starts with [`read_service_root`], which reads the service
+//! root without a password. [`Client::log_in`] then opens a `Session`, which logs in and out
+//! through an `Authenticator` and renews a login that has expired. [`Client::get`] retries passing
+//! failures and turns each `Answer` into evidence, with secrets scrubbed. The methods in `write`
+//! send changes, including an [`Upload`] of firmware, and `reception` says how the BMC took each
+//! one. Every visit ends with [`Client::close`].
 
 mod account;
 mod answer;

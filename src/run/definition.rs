@@ -249,6 +249,11 @@ impl Run {
         inputs
     }
 
+    /// Whether the device with this name is one of the run's targets.
+    pub fn has_target(&self, name: &Name) -> bool {
+        self.rack_of(name).is_some()
+    }
+
     /// The rack of a targeted device.
     pub fn rack_of(&self, name: &Name) -> Option<&Name> {
         let device = self.devices.iter().find(|device| device.name == *name)?;

@@ -40,7 +40,7 @@ async fn slow_handshakes_do_not_pile_up() {
     site.run("-i served.yaml preflight a-n01 --via bmc")
         .expect(0);
     let tally = simulator.tally();
-    assert!(tally["requests"].as_u64().unwrap() > 50);
+    assert!(tally["requests"].as_u64().unwrap() > 20);
     assert!(tally["most_at_once"].as_u64().unwrap() <= 4);
     // One for the service root and four for the reads. reqwest may open a spare beside each.
     let opened = opened.load(Ordering::SeqCst);

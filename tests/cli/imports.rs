@@ -26,7 +26,7 @@ impl Sources {
         let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
         read_folder(&source, &[], &mut code);
 
-        let use_line = Regex::new(r#"\buse ([^;"]+);"#).unwrap();
+        let use_line = Regex::new(r"(?m)^ *(?:pub\S* )?use ([\w:{},*\s]+);").unwrap();
         let inline_path = Regex::new(r"\b(crate|super)(::\w+)+").unwrap();
         let mut imports = BTreeMap::new();
         for (module, text) in &code {

@@ -247,18 +247,18 @@ impl NodeWork<'_> {
                 run.id
             )));
         };
-        let conductor = AcceptanceRunner::new(self.engine.clone(), run, acceptance, self.folder);
-        conductor.take_over().await?;
+        let runner = AcceptanceRunner::new(self.engine.clone(), run, acceptance, self.folder);
+        runner.take_over().await?;
         if self.purpose == SessionPurpose::Abort {
-            let released = conductor.abort().await;
+            let released = runner.abort().await;
             return Ok(NodeWorkEnd::Aborted { released });
         }
 
-        let state = conductor.survey().await?;
+        let state = runner.survey().await?;
         if self.purpose == SessionPurpose::Resume {
-            let busy = conductor.nodes_with_busy_gpus(&state).await;
+            let busy = runner.nodes_with_busy_gpus(&state).await;
             if !busy.is_empty() {
-                conductor.release().await;
+                runner.release().await;
                 self.note(format!(
                     "Refused: the GPUs of {} are busy. Drain them, and resume again.",
                     fold(busy)
@@ -266,7 +266,7 @@ impl NodeWork<'_> {
                 return Ok(NodeWorkEnd::NodesBusy);
             }
             if acceptance.playbook.tests_nodes() {
-                conductor.survey_again().await?;
+                runner.survey_again().await?;
             }
         } else if state
             .latest()
@@ -276,12 +276,12 @@ impl NodeWork<'_> {
             self.note(format!("These nodes are left out:\n\n{problems}"));
         }
 
-        let lacks_keys = conductor.lacks_keys(&state).await;
+        let lacks_keys = runner.lacks_keys(&state).await;
         if !self
             .get_consent(&state, lacks_keys, acceptance.may_add_keys)
             .await
         {
-            conductor.release().await;
+            runner.release().await;
             return Ok(NodeWorkEnd::Declined);
         }
         self.save_consent(lacks_keys)?;
@@ -289,7 +289,7 @@ impl NodeWork<'_> {
             return Ok(NodeWorkEnd::ReadyToDetach);
         }
         self.note(format!("Run {}", run.id));
-        conductor.run_stages(state, lacks_keys).await?;
+        runner.run_stages(state, lacks_keys).await?;
         Ok(NodeWorkEnd::Conducted)
     }
 

@@ -4,7 +4,7 @@
 //! reads it into a [`DeviceRecord`] for each device: unchecked text by [`Field`], with the place
 //! that each value came from. `tidy` then cleans the values and gives every device a usable name,
 //! reporting whatever it assumes or leaves out. [`leases`] can add addresses from a DHCP server.
-//! Last, [`write`] turns the records into the text of an inventory.
+//! Last, `write/` turns the records into the text of an inventory.
 
 mod ansible;
 mod delivery;

@@ -4,7 +4,7 @@
 //! come from the defaults of the rack or of the file. [`Inventory::load`] parses the file and has
 //! `resolve` turn each entry into devices. `resolve` uses `ranges` to pair up names with addresses,
 //! `inherit` to find the nearest setting, and `baselines` to load each baseline once. Loading stops
-//! at the first mistake. For `lint` and `import`, [`records`] instead keeps the values as text, so
+//! at the first mistake. For `lint` and `import`, [`records()`] instead keeps the values as text, so
 //! that every mistake can be reported at once.
 
 mod baselines;

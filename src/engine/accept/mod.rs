@@ -11,16 +11,16 @@
 //! Everything is saved as it happens, and what is saved is not done again. Resuming a run is
 //! therefore the same as running it.
 
-mod conductor;
 mod halt;
 mod job;
 mod link;
 mod peers;
 mod reboot;
 mod rounds;
+mod runner;
 mod soak;
 mod stages;
 mod trial;
 mod watcher;
 
-pub use self::conductor::AcceptanceRunner;
+pub use self::runner::AcceptanceRunner;

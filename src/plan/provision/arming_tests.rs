@@ -81,7 +81,10 @@ proptest! {
                     let may_erase = is_taken && stage == InstallStage::Writing;
                     prop_assert!(!may_erase || (offers == 1 && !is_disarmed));
                 }
-                4 => prop_assert!(arming.take_report(InstallStage::Writing, "vda\nS2", now).is_err()),
+                4 => {
+                    let answer = arming.take_report(InstallStage::Writing, "vda\nS2", now);
+                    prop_assert!(answer.is_err());
+                }
                 5 => {
                     if arming.advance_to(InstallStage::Offered, now) {
                         offers += 1;

@@ -1,6 +1,6 @@
 //! Answers the questions that a change asks of a BMC: what can be changed, where, and its state.
 //!
-//! [`consult`] hands a [`BmcControls`] to a closure, and returns the closure's answer together with
+//! [`consult()`] hands a [`BmcControls`] to a closure, and returns the closure's answer together with
 //! the requests that were missing from the evidence. Each other file here adds the methods for one
 //! topic to `BmcControls`. They only read: `plan/` builds the writes from what they return.
 //!
