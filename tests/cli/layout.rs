@@ -58,8 +58,8 @@ fn a_folder_uses_only_those_below_it() {
         }
     }
     // An empty graph would pass every rule.
-    let main = &sources.imports[&vec!["cli".to_owned()]];
-    assert!(main.len() > 10, "{main:?}");
+    let edges: usize = sources.imports.values().map(BTreeSet::len).sum();
+    assert!(edges > sources.imports.len(), "{edges} imports");
 }
 
 #[test]
