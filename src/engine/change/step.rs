@@ -34,7 +34,10 @@ impl Changer<'_> {
             self.show_milestone(device, step.what.clone());
         } else if !machine.is_preparing() {
             debug!("an earlier run sent this write; looking for its result");
-            self.show_milestone(device, format!("settle: {}", step.what));
+            self.show_milestone(
+                device,
+                format!("check whether this took effect: {}", step.what),
+            );
         }
 
         let mut timer = PollTimer::new(self.engine);
