@@ -107,7 +107,7 @@ impl server::Handler for ConnectionHandler {
     }
 }
 
-/// One reply that a channel owes its client.
+/// One reply that a channel has yet to send to its client.
 struct ScriptStep {
     /// `None` for the empty reply that tells the client that its shell has started.
     command: Option<String>,
