@@ -11,7 +11,6 @@ use super::summaries::underlying_by_stage;
 use crate::history::Note;
 use crate::history::summaries::Summary;
 use crate::history::waivers::{self, Lapse, WaiverRefusal};
-use crate::model::SCHEMA;
 use crate::model::check::{CheckId, Unwaivable};
 use crate::model::finding::{Action, Approval, ExceptionTerms, Finding, Report, Status};
 use crate::model::name::Name;
@@ -210,11 +209,10 @@ pub fn add_note(
 ) -> Result<SavedNote> {
     let simulated = query.find_run(site)?.run.simulated;
     let note = Note {
-        schema: SCHEMA,
-        place: query.place,
-        check: query.check,
+        check: Some(query.check),
         owner,
         action,
+        ..Note::new(query.place)
     };
     site.store(simulated).add_note(&note)?;
     Ok(SavedNote { note, simulated })

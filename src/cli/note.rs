@@ -56,7 +56,8 @@ pub fn run(args: NoteArgs, context: &Context) -> CommandResult {
     json["simulated"] = simulated.into();
     let text = format!(
         "Noted. Reports show it beside {} on {}.\n",
-        note.check, note.place
+        note.check.unwrap_or_default(),
+        note.place
     );
     context.show(&json, || text)?;
     Ok(Exit::Pass)

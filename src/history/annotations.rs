@@ -6,23 +6,14 @@ use indexmap::IndexSet;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::notes::Note;
 use super::summaries::Summary;
 use crate::drift::PartChange;
 use crate::model::SCHEMA;
-use crate::model::finding::{Action, Finding};
+use crate::model::finding::Finding;
 use crate::model::name::Name;
 use crate::model::trial::Attempt;
 use crate::run::{Run, Underlying, Waiver};
-
-/// Who owns the findings of one check on one device or rack, or what was done about them.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Note {
-    pub schema: u32,
-    pub place: Name,
-    pub check: String,
-    pub owner: Option<String>,
-    pub action: Option<Action>,
-}
 
 /// The digest of each stage's evidence files. A run without stages has one, under `None`.
 pub type EvidenceDigests = HashMap<Option<String>, String>;

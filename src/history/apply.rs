@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::annotations::Annotations;
 use super::exceptions::warn_of_idle_exceptions;
+use super::notes::{attach_notes, place_notes};
 use super::replaced_parts::{firmware_notes, void_results};
 use super::unfold::unfold_from_waived;
 use super::waivers::lapse;
@@ -22,19 +23,24 @@ impl Annotations {
         let mut annotator = Annotator::new(self, run, &report);
         for device in &mut report.devices {
             let places = std::slice::from_ref(&device.name);
+            let device_and_rack = [&device.name, &device.rack];
             for finding in device.findings.edit(|finding| finding.status.is_problem()) {
-                annotator.annotate(places, finding);
+                annotator.waive(places, finding);
+                attach_notes(&self.notes, &device_and_rack, finding);
             }
         }
         for shared in &mut report.findings {
             if shared.finding.status.is_problem() {
-                annotator.annotate(&shared.racks, &mut shared.finding);
+                annotator.waive(&shared.racks, &mut shared.finding);
+                let places = Vec::from_iter(shared.devices.iter().chain(&shared.racks));
+                attach_notes(&self.notes, &places, &mut shared.finding);
             }
         }
 
         let mut notes = annotator.lapse_notes;
         notes.dedup();
         notes.extend(firmware_notes(self, run));
+        notes.extend(place_notes(&self.notes));
         report.notes.extend(notes.into_iter().map(Into::into));
 
         unfold_from_waived(&mut report);
@@ -42,7 +48,7 @@ impl Annotations {
     }
 }
 
-/// Applies waivers and notes to one finding after another.
+/// Applies waivers to one finding after another.
 struct Annotator<'a> {
     annotations: &'a Annotations,
     run: &'a Run,
@@ -84,23 +90,8 @@ impl<'a> Annotator<'a> {
         }
     }
 
-    /// `places` is the finding's device, or its racks.
-    fn annotate(&mut self, places: &[Name], finding: &mut Finding) {
-        self.waive(places, finding);
-        for note in &self.annotations.notes {
-            if note.check != finding.check.as_str() || !places.contains(&note.place) {
-                continue;
-            }
-            if let Some(owner) = &note.owner {
-                finding.owner = Some(owner.clone());
-            }
-            if let Some(action) = &note.action {
-                finding.actions.push(action.clone());
-            }
-        }
-    }
-
     /// Applies the newest waiver in force. With none, says why the newest other does not hold.
+    /// `places` is the finding's device, or its racks.
     fn waive(&mut self, places: &[Name], finding: &mut Finding) {
         let annotations = self.annotations;
         let mut newest_lapse = None;

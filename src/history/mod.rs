@@ -16,6 +16,7 @@ pub mod drift_reference;
 pub mod exceptions;
 mod handover;
 mod measured;
+pub mod notes;
 pub mod readiness;
 mod replaced_parts;
 pub mod rerun;
@@ -26,6 +27,7 @@ mod tests;
 mod unfold;
 pub mod waivers;
 
-pub use self::annotations::{Annotations, Note};
+pub use self::annotations::Annotations;
 pub use self::handover::Handover;
 pub use self::measured::{GpuFile, Measured};
+pub use self::notes::Note;

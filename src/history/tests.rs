@@ -397,11 +397,11 @@ proptest! {
         });
         let action = Action { action: text.clone(), by: text.clone(), at };
         let note = Note {
-            schema: SCHEMA,
-            place: name("n1"),
-            check: text.clone(),
-            owner: Some(text),
+            check: Some(text.clone()),
+            owner: Some(text.clone()),
             action: Some(action),
+            text: Some(text),
+            ..Note::new(name("n1"))
         };
         assert_round_trip(&Annotations {
             waivers: vec![waiver],
