@@ -78,6 +78,8 @@ fn device_reports(
         reports.push(DeviceReport {
             name: device.name.clone(),
             rack: device.rack.clone(),
+            unit: device.unit,
+            tray_slot: None,
             role: device.role,
             serial: None,
             baseline: device.baseline.clone(),

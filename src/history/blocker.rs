@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use crate::model::check::CheckId;
 use crate::model::finding::Status;
+use crate::model::location::Location;
 use crate::model::name::Name;
 use crate::model::shell::quote;
 
@@ -19,7 +20,12 @@ pub struct Blocker {
     /// The device of the same rack that has the fault, if that is not the blocked device itself.
     pub neighbour: Option<Name>,
     pub subject: Option<String>,
+    /// What to touch, on the device that has the fault. It is empty if a run is missing.
+    pub locations: Vec<Location>,
+    pub expected: Option<String>,
+    pub observed: Option<String>,
     pub message: String,
+    pub remedy: Option<String>,
     #[serde(skip)]
     pub retest: Retest,
 }
@@ -49,7 +55,11 @@ impl Blocker {
             check: None,
             neighbour: None,
             subject: None,
+            locations: Vec::new(),
+            expected: None,
+            observed: None,
             message,
+            remedy: None,
             retest: Retest::Preflight,
         }
     }

@@ -18,6 +18,7 @@ pub mod evidence;
 pub mod finding;
 pub mod findings;
 pub mod json;
+pub mod location;
 pub mod log_action;
 pub mod mac;
 pub mod name;

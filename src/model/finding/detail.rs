@@ -5,6 +5,8 @@ use serde::Serialize;
 use super::annotation::{Action, ExceptionTerms, Permission};
 use super::status::Status;
 use crate::model::check::{CheckId, Unwaivable};
+use crate::model::location::{Location, Part, PartRef};
+use crate::model::name::Name;
 use crate::model::reading::{Unread, names_leak_detector};
 use crate::model::trial::ATTEMPT_EVIDENCE_PREFIX;
 use crate::model::units::Quantity;
@@ -20,6 +22,12 @@ pub struct Finding {
     pub status: Status,
     /// The part of the device that it is about, such as `GPU 3`.
     pub subject: Option<String>,
+    /// The parts that it is about, as its evidence names them. They are used up when it is located.
+    #[serde(skip)]
+    pub parts: Vec<PartRef>,
+    /// For a problem, where a person finds those parts. No verdict and no waiver depends on them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub locations: Vec<Location>,
     /// What the check wanted. Waivers are compared with this, `subject` and `observed`.
     pub expected: Option<String>,
     /// What the check saw.
@@ -103,6 +111,8 @@ impl Finding {
             check: CheckId::UNLABELLED,
             status,
             subject: None,
+            parts: Vec::new(),
+            locations: Vec::new(),
             expected: None,
             observed: None,
             message: message.into(),
@@ -175,6 +185,31 @@ impl Finding {
             subject: Some(subject.to_string()),
             ..self
         }
+    }
+
+    /// Adds a part of its own device that it is about, so that reports can say where that is.
+    pub fn at(self, part: Part) -> Self {
+        self.at_each([part])
+    }
+
+    /// Adds any number of parts, as [`Self::at`] does.
+    pub fn at_each(mut self, parts: impl IntoIterator<Item = Part>) -> Self {
+        for part in parts {
+            self.parts.push(PartRef { device: None, part });
+        }
+        self
+    }
+
+    /// Adds a part of a named device, for a finding that belongs to no one device.
+    pub fn at_part_of(mut self, device: &Name, part: Part) -> Self {
+        let device = Some(device.clone());
+        self.parts.push(PartRef { device, part });
+        self
+    }
+
+    /// Makes it a finding about the GPU that nvidia-smi lists at `index`.
+    pub fn on_gpu(self, index: usize) -> Self {
+        self.subject(format!("GPU {index}")).at(Part::Gpu(index))
     }
 
     /// Says what the check wanted.

@@ -8,6 +8,7 @@ use super::stage::StageReport;
 use super::status::{Status, Verdict};
 use crate::model::check_ids;
 use crate::model::findings::Findings;
+use crate::model::location::Location;
 use crate::model::name::{Name, Role};
 use crate::model::purpose::Purpose;
 
@@ -38,6 +39,12 @@ impl SharedFinding {
 pub struct DeviceReport {
     pub name: Name,
     pub rack: Name,
+    /// The lowest rack unit that it occupies, as the inventory gives it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unit: Option<u8>,
+    /// The slot of the rack that it reports being in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tray_slot: Option<u32>,
     pub role: Role,
     /// The serial number that the device gave, which may not be the inventory's.
     pub serial: Option<String>,
@@ -50,6 +57,18 @@ pub struct DeviceReport {
 impl DeviceReport {
     fn placed(&self) -> impl Iterator<Item = (&Name, &Finding)> {
         self.findings.iter().map(|finding| (&self.name, finding))
+    }
+
+    /// Where the device itself is.
+    pub fn location(&self) -> Location {
+        Location {
+            rack: Some(self.rack.clone()),
+            unit: self.unit,
+            tray_slot: self.tray_slot,
+            device: Some(self.name.clone()),
+            device_serial: self.serial.clone(),
+            ..Location::default()
+        }
     }
 
     /// A finding that says why the device is incomplete, where none of its own does.

@@ -11,6 +11,7 @@ use crate::history::readiness::stage_result::rail_of;
 use crate::model::check::{CheckId, Unwaivable};
 use crate::model::check_ids;
 use crate::model::finding::{DeviceReport, Finding, Status};
+use crate::model::location::Location;
 use crate::model::name::{Name, Role};
 
 /// The families of preflight checks whose failure on a switch tray or a power shelf is a fault of
@@ -170,10 +171,27 @@ impl SplitRun<'_> {
                 check: Some(check),
                 neighbour: None,
                 subject: finding.subject.clone(),
+                locations: self.locations(member, finding),
+                expected: finding.expected.clone().filter(|_| !is_void_only),
+                observed: finding.observed.clone().filter(|_| !is_void_only),
                 message: message.to_owned(),
+                remedy: finding.remedy.clone().filter(|_| !is_void_only),
                 retest: self.retest(member, None),
             },
         })
+    }
+
+    /// Where a finding's parts are. The device's rack and unit are those of today's inventory.
+    fn locations(&self, member: &Member<'_>, finding: &Finding) -> Vec<Location> {
+        let device = Location {
+            rack: Some(member.device.rack.clone()),
+            unit: member.device.unit,
+            ..self.own_report(member).location()
+        };
+        // A shared finding has the locations of all the devices that it concerns.
+        let mut parts = finding.locations.clone();
+        parts.retain(|part| part.device.is_none() || part.device == device.device);
+        device.with_parts(&parts)
     }
 
     /// None for a finding of drift that says nothing against the device, such as that there was no

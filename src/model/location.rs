@@ -1,0 +1,163 @@
+//! Where a person finds what a finding is about: the rack, the device in it, and the part in that.
+//!
+//! A check names a part as its evidence does, with a [`PartRef`]. `checks/locate/` then looks the
+//! part up in what was read from the device, and gives the finding a [`Location`]. Nothing here is
+//! guessed, because a wrong slot or serial sends someone to pull a good part.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::name::Name;
+
+/// One part of a device, as some piece of evidence names it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Part {
+    /// A GPU, by its position in nvidia-smi's list. That changes when another GPU vanishes.
+    Gpu(usize),
+    /// Whatever is at a PCI address, such as `0000:19:00.0`.
+    Pci(String),
+    /// A network port and its cable, by the name of its RDMA device or of its interface.
+    Port(String),
+    /// The network port that the baseline or the platform gives this rail.
+    Rail(u16),
+    /// The adapter that has the network port of this name.
+    Adapter(String),
+    /// An NVMe drive, by the name of its controller, such as `nvme0`.
+    Nvme(String),
+    /// What the BMC describes at a Redfish path.
+    Redfish(String),
+}
+
+/// A part that a finding is about.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct PartRef {
+    /// The device that holds it. `None` for the device that has the finding.
+    pub device: Option<Name>,
+    pub part: Part,
+}
+
+/// One thing that a person can touch. Whatever is not known is `None`, and is left out of the JSON.
+///
+/// On a device's own finding, only the fields from `part` on are set, so that equal findings of
+/// different devices can share one copy. [`Location::in_device`] adds the rest.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
+pub struct Location {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rack: Option<Name>,
+    /// The lowest rack unit that the device occupies.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unit: Option<u8>,
+    /// The slot of the rack that a tray reports being in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tray_slot: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub device: Option<Name>,
+    /// The serial that the machine gave.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub device_serial: Option<String>,
+    /// What the software calls the part, such as `GPU 3` or `mlx5_10`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub part: Option<String>,
+    /// Where the part sits in the device, such as `module 5` or `DIMM_A1`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub slot: Option<String>,
+    /// The label of a network port on the chassis.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub port: Option<String>,
+    /// What the cabling plan says is written on the port's cable.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cable: Option<String>,
+    /// The switch port that the cable is seen to reach, as `switch:port`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub far_end: Option<String>,
+    /// The switch port that the plan gives the cable, unless it is seen to reach that one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub planned_far_end: Option<String>,
+    /// The serial of the cable, or of the optic at this end of it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cable_serial: Option<String>,
+    /// The part's serial. For a network port, it is the adapter's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub serial: Option<String>,
+}
+
+impl Location {
+    /// This part, in the device that `device` locates.
+    pub fn in_device(&self, device: &Self) -> Self {
+        Self {
+            rack: device.rack.clone(),
+            unit: device.unit,
+            tray_slot: device.tray_slot,
+            device: device.device.clone(),
+            device_serial: device.device_serial.clone(),
+            ..self.clone()
+        }
+    }
+
+    /// Each of `parts` in this device, or the device itself if there are none.
+    pub fn with_parts(&self, parts: &[Self]) -> Vec<Self> {
+        if parts.is_empty() {
+            return vec![self.clone()];
+        }
+        parts.iter().map(|part| part.in_device(self)).collect()
+    }
+
+    /// Where the device is, such as `rack-a U12, tray slot 3`.
+    pub fn position(&self) -> String {
+        let mut words = Vec::new();
+        words.extend(self.rack.as_ref().map(Name::to_string));
+        words.extend(self.unit.map(|unit| format!("U{unit}")));
+        let position = words.join(" ");
+        match self.tray_slot {
+            Some(slot) => format!("{position}, tray slot {slot}"),
+            None => position,
+        }
+    }
+
+    /// Where the part is in its device, and where its cable leads. It is empty if that is unknown.
+    pub fn within_device(&self) -> String {
+        let mut phrases = Vec::new();
+        phrases.extend(self.slot.clone());
+        phrases.extend(self.port.as_ref().map(|port| format!("port {port}")));
+        phrases.extend(self.cable.as_ref().map(|id| format!("cable {id}")));
+        phrases.extend(self.far_ends());
+        phrases.join(", ")
+    }
+
+    /// Where the cable leads, and where it should, such as `to leaf7:2 (planned leaf6:2)`.
+    pub fn far_ends(&self) -> Option<String> {
+        match (&self.far_end, &self.planned_far_end) {
+            (Some(seen), Some(planned)) => Some(format!("to {seen} (planned {planned})")),
+            (Some(seen), None) => Some(format!("to {seen}")),
+            (None, Some(planned)) => Some(format!("planned to {planned}")),
+            (None, None) => None,
+        }
+    }
+
+    /// The serials of the part and its cable, or else the machine's, each with what it belongs to.
+    pub fn serials(&self) -> String {
+        let mut phrases = Vec::new();
+        if let Some(serial) = &self.cable_serial {
+            phrases.push(format!("cable serial {serial}"));
+        }
+        if let Some(serial) = &self.serial {
+            phrases.push(format!("part serial {serial}"));
+        }
+        if phrases.is_empty()
+            && let Some(serial) = &self.device_serial
+        {
+            phrases.push(format!("machine serial {serial}"));
+        }
+        phrases.join(", ")
+    }
+}
+
+/// Writes all that is known on one line, such as `rack-a U12, module 5, part serial 1654123`.
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut phrases = vec![self.position(), self.within_device(), self.serials()];
+        phrases.retain(|phrase| !phrase.is_empty());
+        f.pad(&phrases.join(", "))
+    }
+}
