@@ -24,6 +24,7 @@ mod report;
 #[cfg(test)]
 mod round_trip;
 mod run;
+mod sharing;
 mod sim;
 mod ssh;
 mod store;

@@ -12,6 +12,7 @@ use crate::config::inventory::Inventory;
 use crate::run::{InventorySlot, Purpose, Run, Selection};
 use crate::sim::Simulator;
 use crate::store::RunFolder;
+use crate::store::operator_name;
 
 /// What the user chose for a run.
 pub struct RunRequest<'a> {
@@ -48,6 +49,7 @@ pub fn prepare(
     request: RunRequest<'_>,
 ) -> Result<PreparedRun> {
     let mut run = Run::new(request.purpose, Timestamp::now());
+    run.operator = Some(operator_name());
     run.simulated = inventory.simulator.is_some();
     run.inventory = inventory.label.clone();
     run.definitions = Some(inventory.registry.clone());

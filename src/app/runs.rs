@@ -22,6 +22,8 @@ pub struct RunSummary {
     pub command: Purpose,
     pub started: Timestamp,
     pub finished: Option<Timestamp>,
+    /// Who started it, if the run says.
+    pub operator: Option<String>,
     pub running: bool,
     pub simulated: bool,
     /// The verdict that was given when the run ended. Later waivers do not change it.
@@ -51,6 +53,7 @@ pub fn summarise(site: &Site, folder: &RunFolder) -> Result<RunSummary> {
         command: run.purpose,
         started: run.started,
         finished: run.finished,
+        operator: run.operator,
         running: folder.is_running(),
         simulated: run.simulated,
         verdict: folder.verdict()?,

@@ -10,17 +10,20 @@ use crate::config::ConfigError;
 use crate::config::baseline::BaselineFile;
 use crate::config::definitions;
 use crate::config::device::Device;
-use crate::config::inventory::{Inventory, named_definitions_folder};
+use crate::config::inventory::{Inventory, named_definitions_folder, named_state_folder};
 use crate::config::playbook::Playbook;
 use crate::config::source::Source;
 use crate::config::targets;
 use crate::model::name::Name;
+use crate::model::shell::quote;
 use crate::model::text::did_you_mean;
 use crate::platform::Registry;
 use crate::store::{RunFolder, Store};
 
 /// The built-in inventory, which is used where a site has none.
 const PILOT_INVENTORY: &str = "gb200-pilot.yaml";
+/// The state folder of a site that names none.
+pub const USUAL_STATE_FOLDER: &str = ".bringup";
 /// The word that stands for the newest run wherever a run is named.
 pub const LAST_RUN: &str = "last";
 
@@ -29,7 +32,9 @@ pub const LAST_RUN: &str = "last";
 pub struct Site {
     /// The inventory that the user named, if any.
     pub inventory_path: Option<PathBuf>,
-    pub state_folder: PathBuf,
+    /// The state folder that the user named, with `--state` or in the environment.
+    pub given_state_folder: Option<PathBuf>,
+    state_folder: PathBuf,
     /// The built-in simulator is to take the place of the inventory's devices.
     pub use_simulator: bool,
 }
@@ -83,6 +88,56 @@ impl Targets {
 }
 
 impl Site {
+    /// The site that the user's options name. Its state folder is the one that they give, or else
+    /// the one that the inventory names, or else the usual one in the working folder.
+    pub fn new(
+        inventory_path: Option<PathBuf>,
+        given_state_folder: Option<PathBuf>,
+        use_simulator: bool,
+    ) -> Self {
+        let named_by_inventory = || {
+            // A pipe can be read only once. `load` refuses one that names a state folder.
+            let path = inventory_path.clone().or_else(usual_inventory);
+            let source = Source::read(&path.filter(|path| path.is_file())?).ok()?;
+            named_state_folder(&source)
+        };
+        let state_folder = given_state_folder.clone().or_else(named_by_inventory);
+        Self {
+            state_folder: state_folder.unwrap_or(USUAL_STATE_FOLDER.into()),
+            inventory_path,
+            given_state_folder,
+            use_simulator,
+        }
+    }
+
+    /// The folder of the site's runs, journals and locks.
+    pub fn state_folder(&self) -> &Path {
+        &self.state_folder
+    }
+
+    /// A command line to print: `bringup`, then `words`, then the options that name this site.
+    pub fn command(&self, words: &str) -> String {
+        self.with_options(&format!("bringup {words}"))
+    }
+
+    /// Adds to a whole command line the options that name this site, so that it runs as printed.
+    pub fn with_options(&self, command: &str) -> String {
+        let mut line = command.to_owned();
+        let paths = [
+            ("-i", &self.inventory_path),
+            ("--state", &self.given_state_folder),
+        ];
+        for (option, path) in paths {
+            if let Some(path) = path {
+                line += &format!(" {option} {}", quote(&path.to_string_lossy()));
+            }
+        }
+        if self.use_simulator {
+            line += " --sim";
+        }
+        line
+    }
+
     /// Loads the inventory that [`Self::inventory_source`] finds.
     pub fn inventory(&self) -> Result<Inventory> {
         self.load(&self.inventory_source()?)
@@ -94,6 +149,7 @@ impl Site {
         let source = self.inventory_source()?;
         let site = Some(folder_of(&source));
         let (mut inventory, errors) = Inventory::load_despite_baselines(&source, site)?;
+        self.check_state_folder(&inventory)?;
         if self.use_simulator {
             use_built_in_simulator(&mut inventory);
         }
@@ -108,12 +164,7 @@ impl Site {
     /// The text of the inventory that the user named, or else of one in a usual place, or else of
     /// the built-in pilot.
     pub fn inventory_source(&self) -> Result<Source> {
-        let usual_places = [
-            PathBuf::from("inventory.yaml"),
-            PathBuf::from("inventory.yml"),
-            Path::new("inventories").join(PILOT_INVENTORY),
-        ];
-        self.source_or(usual_places.into_iter().find(|path| path.exists()))
+        self.source_or(usual_inventory())
     }
 
     /// The site's platforms and dialects, for a job that needs no inventory.
@@ -137,10 +188,23 @@ impl Site {
 
     fn load(&self, source: &Source) -> Result<Inventory> {
         let mut inventory = Inventory::load_in(source, Some(folder_of(source)))?;
+        self.check_state_folder(&inventory)?;
         if self.use_simulator {
             use_built_in_simulator(&mut inventory);
         }
         Ok(inventory)
+    }
+
+    /// Refuses an inventory whose `state` was not seen in time, which would escape its locks.
+    fn check_state_folder(&self, inventory: &Inventory) -> Result<()> {
+        let is_piped = inventory.path.as_ref().is_some_and(|path| !path.is_file());
+        if is_piped && inventory.state_folder.is_some() && self.given_state_folder.is_none() {
+            return Err(AppError::Usage(format!(
+                "{} names a state folder, but is not a regular file; give that folder with --state",
+                inventory.label
+            )));
+        }
+        Ok(())
     }
 
     /// The real or the simulated side of the state folder.
@@ -214,6 +278,16 @@ impl Site {
     pub fn last_run_is_simulated(&self) -> Result<bool> {
         Ok(self.find_run(LAST_RUN)?.run()?.simulated)
     }
+}
+
+/// The inventory in the first of the usual places that has one.
+fn usual_inventory() -> Option<PathBuf> {
+    let usual_places = [
+        PathBuf::from("inventory.yaml"),
+        PathBuf::from("inventory.yml"),
+        Path::new("inventories").join(PILOT_INVENTORY),
+    ];
+    usual_places.into_iter().find(|path| path.exists())
 }
 
 /// The inventory's folder or, for the built-in inventory, the working folder.

@@ -1,6 +1,7 @@
 //! The options that every command takes: where its input comes from, and where its result goes.
 
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use clap::ValueEnum;
 use serde::Serialize;
@@ -27,15 +28,10 @@ pub struct Context {
         env = "BRINGUP_INVENTORY"
     )]
     inventory: Option<PathBuf>,
-    /// The folder where runs, journals, waivers and trusted keys are kept
-    #[arg(
-        long,
-        global = true,
-        value_name = "DIR",
-        env = "BRINGUP_STATE",
-        default_value = ".bringup"
-    )]
-    state: PathBuf,
+    /// The folder where runs, journals, waivers and trusted keys are kept [default: the inventory's
+    /// `state`, or else .bringup]
+    #[arg(long, global = true, value_name = "DIR", env = "BRINGUP_STATE")]
+    state: Option<PathBuf>,
     /// The format of the result. Formats other than text and json are only for commands that judge
     /// devices
     #[arg(long, global = true, value_enum, default_value = "text")]
@@ -49,6 +45,9 @@ pub struct Context {
     /// Show more detail, such as every finding. Give it twice to log every request and step too
     #[arg(short, long, global = true, action = clap::ArgAction::Count)]
     pub verbose: u8,
+    /// The site, once it has been asked for. Finding its state folder takes a read of the inventory.
+    #[arg(skip)]
+    site: OnceLock<Site>,
 }
 
 /// The values of `--format`.
@@ -65,11 +64,8 @@ pub enum Format {
 impl Context {
     /// The inventory and the state folder that the options name.
     pub fn site(&self) -> Site {
-        Site {
-            inventory_path: self.inventory.clone(),
-            state_folder: self.state.clone(),
-            use_simulator: self.sim,
-        }
+        let find = || Site::new(self.inventory.clone(), self.state.clone(), self.sim);
+        self.site.get_or_init(find).clone()
     }
 
     /// The operator, as jobs see them.

@@ -8,8 +8,8 @@ use super::context::Context;
 use super::exit::{CommandResult, Exit};
 use crate::app::error::AppError;
 use crate::app::waive::{SavedNote, add_note};
-use crate::engine::user_at_host;
 use crate::model::finding::Action;
+use crate::store::operator_name;
 
 /// The arguments of `bringup note`.
 #[derive(clap::Args)]
@@ -42,7 +42,7 @@ pub fn run(args: NoteArgs, context: &Context) -> CommandResult {
     }
     let action = args.action.map(|action| Action {
         action,
-        by: args.by.unwrap_or_else(user_at_host),
+        by: args.by.unwrap_or_else(operator_name),
         at,
     });
     let SavedNote { note, simulated } = add_note(

@@ -159,6 +159,10 @@ fn details(run: &RunSummary) -> String {
         ("outcome", outcome(run)),
         ("started", in_utc(run.started)),
         ("finished", run.finished.map_or("never".into(), in_utc)),
+        (
+            "operator",
+            run.operator.clone().unwrap_or("not recorded".into()),
+        ),
         ("bringup", run.tool_version.clone()),
         ("inventory", run.inventory.clone()),
         ("baselines", list(&run.baselines)),

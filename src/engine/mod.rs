@@ -24,7 +24,7 @@ mod walk;
 
 pub use self::accept::AcceptanceRunner;
 pub use self::capture::origin_of;
-pub use self::change::{Changer, DraftPlan, NewPassword, Surroundings, user_at_host};
+pub use self::change::{Changer, DraftPlan, NewPassword, Surroundings};
 pub use self::collect::{COUNTER_PROBES, Collection};
 pub use self::prepare::{credentials, credentials_where_found};
 pub use self::shared::{Engine, EngineSetup};

@@ -47,6 +47,9 @@ pub struct Run {
     pub started: Timestamp,
     /// When the run ended. `None` if it was killed, or is still going.
     pub finished: Option<Timestamp>,
+    /// Who started the run. `None` in a run of release 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub operator: Option<String>,
     /// Whether the devices were simulated.
     pub simulated: bool,
     /// The label of the inventory file.
@@ -158,6 +161,7 @@ impl Run {
             purpose,
             started,
             finished: None,
+            operator: None,
             simulated: false,
             inventory: String::new(),
             selection: Selection::default(),

@@ -113,6 +113,7 @@ fn full_run(device: Device, text: &str, time: Timestamp) -> Run {
         purpose: Purpose::Accept,
         started: time,
         finished: Some(time),
+        operator: Some(text.into()),
         simulated: true,
         inventory: text.into(),
         selection: Selection::unchecked(Some(Via::Ssh), vec![text.into()], vec![text.into()]),

@@ -1,18 +1,16 @@
 //! What a machine keeps between commands: the values that have changed, and the writes it was sent.
 
-use std::fs::DirBuilder;
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use tempfile::NamedTempFile;
 
 use super::values::Values;
 use crate::config::source::read_limited;
 use crate::model::SCHEMA;
 use crate::model::name::Name;
+use crate::sharing;
 
 /// The writes that a device has been sent since the last `sim reset`. `folder` holds the memories.
 pub fn writes(folder: &Path, device: &Name) -> Result<Vec<String>, String> {
@@ -115,11 +113,8 @@ impl Memory {
             return Ok(());
         };
         let folder = path.parent().ok_or(ErrorKind::NotFound)?;
-        DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(folder)?;
-        let mut file = NamedTempFile::new_in(folder)?;
+        sharing::make_folders(folder)?;
+        let mut file = sharing::temporary_file(folder)?;
         file.write_all(&serde_json::to_vec(self)?)?;
         file.persist(path)?;
         Ok(())

@@ -64,7 +64,7 @@ impl Armings {
         device: &Name,
         change: impl FnOnce(&mut Arming) -> T,
     ) -> Result<Option<T>> {
-        if !self.path(device).exists() {
+        if !file::exists(&self.path(device))? {
             return Ok(None);
         }
         let _lock = self.lock_device(device)?;

@@ -2,9 +2,8 @@
 //!
 //! A file is written under a temporary name in its own folder, synced, and then renamed.
 
-use std::fs::{self, DirBuilder};
+use std::fs;
 use std::io::{self, BufWriter, ErrorKind, Write};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
@@ -13,20 +12,19 @@ use tempfile::NamedTempFile;
 
 use crate::config::source::read_limited;
 use crate::model::SCHEMA;
+use crate::sharing;
 
 const LARGEST_FILE: u64 = 1 << 30;
 const BUFFER_BYTES: usize = 1 << 17;
-/// Evidence would tell an intruder a good deal, so only its owner may enter the folders.
-const FOLDER_MODE: u32 = 0o700;
 
 /// A file of the state folder that could not be used.
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
-    #[error(
-        "cannot write {}: {}; free some space, or choose another folder with --state",
-        .0.display(), .1
-    )]
+    #[error("cannot write {}: {}; {}", .0.display(), .1, write_remedy(.0, .1))]
     Write(PathBuf, io::Error),
+    /// The file may well be whole, but this user may not read it.
+    #[error("cannot read {}: permission denied; {}", .0.display(), how_to_get_access(.0))]
+    Denied(PathBuf),
     #[error("cannot read {}: {}; restore it from a copy, or move it away", .0.display(), .1)]
     Read(PathBuf, String),
     /// The file has a schema number that this bringup does not know.
@@ -36,13 +34,41 @@ pub enum StoreError {
 
 pub type Result<T> = std::result::Result<T, StoreError>;
 
+fn write_remedy(path: &Path, error: &io::Error) -> String {
+    match error.kind() {
+        ErrorKind::PermissionDenied => how_to_get_access(path),
+        ErrorKind::ReadOnlyFilesystem => "mount its file system for writing".into(),
+        _ => "free some space, or choose another folder with --state".into(),
+    }
+}
+
+/// The remedy for a refusal. It never suggests another folder, which would have none of this one's
+/// locks, failures and guards.
+fn how_to_get_access(path: &Path) -> String {
+    let nearest = path.ancestors().find(|place| place.exists());
+    let in_the_way = nearest.unwrap_or(Path::new(".")).display();
+    format!(
+        "join the group of {in_the_way}, or have its owner share the whole state folder: `chgrp -R \
+         GROUP FOLDER && chmod -R g+rwX FOLDER`"
+    )
+}
+
 /// Makes a folder and its parents.
 pub fn make_folders(path: &Path) -> Result<()> {
-    let made = DirBuilder::new()
-        .recursive(true)
-        .mode(FOLDER_MODE)
-        .create(path);
-    made.map_err(|error| StoreError::Write(path.into(), error))
+    sharing::make_folders(path).map_err(|error| StoreError::Write(path.into(), error))
+}
+
+/// Opens a file to read it and append to it, and makes it if it is missing.
+pub fn open_to_append(path: &Path) -> Result<fs::File> {
+    sharing::open_to_append(path).map_err(|error| StoreError::Write(path.into(), error))
+}
+
+/// Whether there is a file at `path`. Being shut out of its folder is an error, and not a "no".
+pub fn exists(path: &Path) -> Result<bool> {
+    match path.try_exists() {
+        Err(error) if error.kind() == ErrorKind::PermissionDenied => Err(cannot_read(path, error)),
+        found => Ok(found.unwrap_or(false)),
+    }
 }
 
 /// Writes `value`, replacing any file that is there.
@@ -95,7 +121,7 @@ fn write_temporary(
     let folder = path.parent().unwrap_or(Path::new("."));
     make_folders(folder)?;
     let write = || {
-        let mut writer = BufWriter::with_capacity(BUFFER_BYTES, NamedTempFile::new_in(folder)?);
+        let mut writer = BufWriter::with_capacity(BUFFER_BYTES, sharing::temporary_file(folder)?);
         fill(&mut writer)?;
         let file = writer.into_inner()?;
         file.as_file().sync_data()?;
@@ -109,7 +135,7 @@ pub fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     let bytes = match read_limited(path, LARGEST_FILE) {
         Ok(bytes) => bytes,
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-        Err(error) => return Err(unreadable(path, error)),
+        Err(error) => return Err(cannot_read(path, error)),
     };
     check_schema(path, &bytes)?;
     let text = str::from_utf8(&bytes).map_err(|error| unreadable(path, error))?;
@@ -134,7 +160,15 @@ fn check_schema(path: &Path, bytes: &[u8]) -> Result<()> {
     Ok(())
 }
 
-/// The error for a file that could not be read or parsed.
+/// The error for a file that the system would not give.
+pub fn cannot_read(path: &Path, error: io::Error) -> StoreError {
+    match error.kind() {
+        ErrorKind::PermissionDenied => StoreError::Denied(path.into()),
+        _ => unreadable(path, error),
+    }
+}
+
+/// The error for a file that is damaged.
 pub fn unreadable(path: &Path, reason: impl ToString) -> StoreError {
     StoreError::Read(path.into(), reason.to_string())
 }
@@ -156,11 +190,11 @@ pub fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
     let listing = match fs::read_dir(folder) {
         Ok(listing) => listing,
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
-        Err(error) => return Err(unreadable(folder, error)),
+        Err(error) => return Err(cannot_read(folder, error)),
     };
     let mut paths = Vec::new();
     for entry in listing {
-        let entry = entry.map_err(|error| unreadable(folder, error))?;
+        let entry = entry.map_err(|error| cannot_read(folder, error))?;
         let is_temporary = entry.file_name().as_encoded_bytes().starts_with(b".");
         if !is_temporary {
             paths.push(entry.path());

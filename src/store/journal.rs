@@ -65,7 +65,7 @@ impl Journal {
         let bytes = match read_limited(&self.path, LARGEST_JOURNAL) {
             Ok(bytes) => bytes,
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
-            Err(error) => return Err(file::unreadable(&self.path, error)),
+            Err(error) => return Err(file::cannot_read(&self.path, error)),
         };
         let mut entries = Vec::new();
         for (index, line) in bytes.split(|byte| *byte == b'\n').enumerate() {
@@ -126,11 +126,6 @@ impl Journal {
 
     fn open(&self) -> Result<File> {
         file::make_folders(&self.folder)?;
-        let opened = File::options()
-            .create(true)
-            .read(true)
-            .append(true)
-            .open(&self.path);
-        opened.map_err(|error| StoreError::Write(self.path.clone(), error))
+        file::open_to_append(&self.path)
     }
 }

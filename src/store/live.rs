@@ -3,12 +3,13 @@
 //! They do so through files in the run's folder: a lock, a progress log, and an abort file for
 //! which the working process polls.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::path::PathBuf;
 
-use super::file::{self, Result, StoreError};
+use super::file::{self, Result};
 use super::lock::{self, Claim};
 use super::runs::RunFolder;
+use crate::sharing;
 
 const LOCK_FILE: &str = "lock";
 /// An empty file that asks the run to stop.
@@ -33,9 +34,7 @@ impl RunFolder {
 
     /// Opens the progress log to append to it.
     pub fn open_log(&self) -> Result<File> {
-        let path = self.log_path();
-        let opened = File::options().create(true).append(true).open(&path);
-        opened.map_err(|error| StoreError::Write(path, error))
+        file::open_to_append(&self.log_path())
     }
 
     /// Asks the process that is working on the run to stop.
@@ -43,7 +42,7 @@ impl RunFolder {
     /// It is no error if the folder has gone: a run that proves to be simulated is moved.
     pub fn request_abort(&self) -> Result<()> {
         let path = self.path.join(ABORT_FILE);
-        file::ignore_missing(fs::write(&path, ""), &path)
+        file::ignore_missing(sharing::open_to_append(&path).map(drop), &path)
     }
 
     /// Withdraws any request to stop.

@@ -3,7 +3,7 @@
 use std::fs::{File, TryLockError};
 use std::path::Path;
 
-use super::file::{Result, StoreError};
+use super::file::{self, Result, StoreError};
 
 /// The right to work on a run or a device, held until it is dropped. The system releases it when
 /// the process ends, even by a crash.
@@ -24,7 +24,7 @@ impl Claim {
 
 /// Opens a lock file, creating it if need be.
 pub(super) fn open(path: &Path) -> Result<File> {
-    File::create(path).map_err(|error| StoreError::Write(path.into(), error))
+    file::open_to_append(path)
 }
 
 /// Whether some process holds the lock at `path`. Asking takes the lock for a moment if it is free.

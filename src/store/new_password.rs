@@ -9,6 +9,7 @@ use tempfile::NamedTempFile;
 
 use super::file::{self, Result, StoreError};
 use super::passwords::read_password_file;
+use crate::sharing::folder_of;
 
 /// A password has some of each class. Characters that look alike, or that a shell or a BMC treats
 /// specially, are left out.
@@ -27,16 +28,14 @@ const INDEX_RANGE: u8 = 64;
 ///
 /// `length` comes from `PasswordLimits::length_to_generate`, which leaves room for every class.
 pub fn create(path: &Path, length: usize) -> Result<SecretString> {
-    let folder = match path.parent() {
-        Some(folder) if folder != "" => folder,
-        _ => Path::new("."),
-    };
+    let folder = folder_of(path);
     file::make_folders(folder)?;
     store_and_read_back(path, folder, length).map_err(|error| StoreError::Write(path.into(), error))
 }
 
 fn store_and_read_back(path: &Path, folder: &Path, length: usize) -> io::Result<SecretString> {
     let password = random_password(length)?;
+    // This file is private even in a folder that a group shares.
     let mut file = NamedTempFile::new_in(folder)?;
     writeln!(file, "{password}")?;
     file.as_file().sync_all()?;

@@ -15,6 +15,7 @@ use crate::model::evidence::{Evidence, Via};
 use crate::model::finding::{Report, Verdict};
 use crate::model::name::Name;
 use crate::run::Run;
+use crate::sharing;
 
 const RUN_FILE: &str = "run.json";
 const REPORT_FILE: &str = "report.json";
@@ -49,7 +50,7 @@ impl Store {
         loop {
             let id = run_id(time);
             let path = runs.join(&id);
-            match fs::create_dir(&path) {
+            match sharing::make_folder(&path) {
                 Ok(()) => return Ok(RunFolder { id, path }),
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => {
                     time += SignedDuration::from_millis(1);
@@ -64,7 +65,7 @@ impl Store {
         let mut runs = Vec::new();
         for path in file::entries(&self.root.join("runs"))? {
             if let Some(id) = path.file_name().and_then(|name| name.to_str())
-                && path.join(RUN_FILE).exists()
+                && file::exists(&path.join(RUN_FILE))?
             {
                 runs.push(RunFolder {
                     id: id.into(),

@@ -286,7 +286,7 @@ fn list_hashes(folder: &Path, listing: &mut String) -> Result<()> {
             .extension()
             .is_some_and(|extension| extension == "json")
         {
-            let bytes = std::fs::read(&path).map_err(|error| file::unreadable(&path, error))?;
+            let bytes = std::fs::read(&path).map_err(|error| file::cannot_read(&path, error))?;
             let name = path.file_name().unwrap_or_default().display();
             listing.push_str(&format!("{}  {name}\n", sha256(&bytes)));
         }

@@ -1,6 +1,5 @@
 //! Hands an acceptance run to a new process that belongs to no terminal.
 
-use std::fs::File;
 use std::io;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
@@ -8,6 +7,7 @@ use std::time::Duration;
 
 use crate::app::context::JobContext;
 use crate::app::error::{AppError, Result};
+use crate::sharing;
 use crate::store::{Claim, RunFolder};
 
 /// The new process gets about two minutes to claim the run, since it may have to fetch a password.
@@ -46,7 +46,7 @@ fn spawn_resume(context: &JobContext, folder: &RunFolder, claim: Claim) -> io::R
     command
         .arg(std::env::current_exe()?)
         .args(["runs", "resume", &folder.id, "--state"])
-        .arg(&context.site.state_folder)
+        .arg(context.site.state_folder())
         .arg(format!("--timeout={}s", context.timeouts.0.as_secs_f64()));
     if let Some(parallel) = context.parallel {
         command.arg(format!("--parallel={parallel}"));
@@ -54,7 +54,7 @@ fn spawn_resume(context: &JobContext, folder: &RunFolder, claim: Claim) -> io::R
     command
         .stdin(Stdio::null())
         .stdout(Stdio::null())
-        .stderr(File::create(folder.path().join("stderr.log"))?)
+        .stderr(sharing::open_to_append(&folder.path().join("stderr.log"))?)
         .process_group(0);
     // The new process must be able to claim the run.
     drop(claim);

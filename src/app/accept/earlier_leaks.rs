@@ -20,14 +20,19 @@ enum Seen {
 
 /// Those of `devices` in which a run found a leak, and which no later run has read without one.
 ///
-/// An old run that is damaged shows nothing, and does not keep a new one from starting.
+/// An old run that is damaged shows nothing, and does not keep a new one from starting. One that
+/// this user may not read does, because a colleague may have found a leak in it.
 pub(super) fn find(store: &Store, mut devices: Vec<&Device>) -> Result<HashSet<Name>, StoreError> {
     let mut leaking = HashSet::new();
     for folder in store.runs_newest_first()? {
         if devices.is_empty() {
             break;
         }
-        let Ok(run) = folder.run() else { continue };
+        let run = match folder.run() {
+            Ok(run) => run,
+            Err(denied @ StoreError::Denied(_)) => return Err(denied),
+            Err(_) => continue,
+        };
         let seen: Vec<Seen> = devices
             .par_iter()
             .map(|device| seen_in(&run, &folder, device))

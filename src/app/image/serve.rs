@@ -45,7 +45,7 @@ pub async fn serve(
     let armings = context.site.store(is_simulated).armings();
     let stop = context.operator.watch_for_stop()?;
     let already_served = || {
-        let state_folder = context.site.state_folder.display();
+        let state_folder = context.site.state_folder().display();
         AppError::Usage(format!(
             "another `image serve` is using {state_folder}; stop that first"
         ))

@@ -40,6 +40,11 @@ pub struct WrittenInventory {
     /// If this key is present, the devices are simulated. Remove it to reach real devices.
     #[serde(default, deserialize_with = "simulator_if_present")]
     pub simulator: Option<SimulatorSettings>,
+    /// The folder of runs, journals and locks, relative to this file. `--state` and
+    /// `$BRINGUP_STATE` override it.
+    #[serde(default, deserialize_with = "not_blank")]
+    #[schemars(with = "Option<String>")]
+    pub state: Option<Spanned<String>>,
     /// Settings for every device, unless its rack or its own entry gives others.
     #[serde(default)]
     pub defaults: Defaults,

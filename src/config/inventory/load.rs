@@ -8,6 +8,7 @@ use serde::Deserialize;
 use super::baselines::Baselines;
 use super::file::{SimulatorSettings, WrittenInventory};
 use super::resolve::resolve_devices;
+use super::state_folder;
 use crate::config::baseline::Baseline;
 use crate::config::catalogue::CatalogueLocation;
 use crate::config::definitions;
@@ -29,6 +30,8 @@ pub struct Inventory {
     pub path: Option<PathBuf>,
     /// The simulator's settings, if the devices are simulated and not real.
     pub simulator: Option<SimulatorSettings>,
+    /// The state folder that it names.
+    pub state_folder: Option<PathBuf>,
     /// Where the firmware catalogue is. It is loaded by the commands that need it.
     pub catalogue: Option<CatalogueLocation>,
     /// Where the cabling plan is. It is loaded by the commands that need it.
@@ -93,6 +96,7 @@ impl Inventory {
             label: source.label.clone(),
             sha256: source.sha256.clone(),
             path: is_on_disk.then(|| PathBuf::from(&source.label)),
+            state_folder: state_folder_of(&file, source)?,
             simulator: file.simulator,
             catalogue: catalogue.map(|path| locate_catalogue(path, source)),
             cabling: file.cabling.as_ref().map(|path| source.resolve(path)),
@@ -131,6 +135,20 @@ pub fn named_definitions_folder(source: &Source) -> Option<PathBuf> {
     }
     let file: OneKey = yaml::parse(source).ok()?;
     Some(source.resolve(&file.definitions?))
+}
+
+fn state_folder_of(
+    file: &WrittenInventory,
+    source: &Source,
+) -> Result<Option<PathBuf>, ConfigError> {
+    let Some(written) = &file.state else {
+        return Ok(None);
+    };
+    if written.value.trim().is_empty() {
+        let message = "`state` is empty; give a folder, such as `.bringup`, or remove the key";
+        return Err(source.error(written.referenced, message));
+    }
+    Ok(Some(state_folder::locate(written.value.as_ref(), source)))
 }
 
 /// The catalogue of a built-in inventory is built in too.

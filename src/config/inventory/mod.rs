@@ -14,9 +14,11 @@ mod load;
 mod ranges;
 mod records;
 mod resolve;
+mod state_folder;
 
 pub use self::baselines::Baselines;
 pub use self::file::SimulatorSettings;
 pub(super) use self::file::WrittenInventory;
 pub use self::load::{Inventory, named_definitions_folder};
 pub use self::records::records;
+pub use self::state_folder::named_state_folder;

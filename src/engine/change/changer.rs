@@ -1,11 +1,9 @@
 //! The state that all the devices of one change share.
 
 use std::collections::{HashMap, HashSet};
-use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
-use std::{env, fs};
 
 use indexmap::IndexSet;
 use secrecy::SecretString;
@@ -20,6 +18,7 @@ use crate::model::timeouts::Timeouts;
 use crate::plan::ChangeRequest;
 use crate::plan::neighbours::NeighbourSurvey;
 use crate::store::StoreError;
+use crate::store::operator_name;
 
 /// The least time between two power-ons in one rack, unless `--stagger` gives another.
 const DEFAULT_STAGGER: Duration = Duration::from_secs(2);
@@ -112,7 +111,7 @@ impl<'a> Changer<'a> {
             password_limits: Default::default(),
             devices,
             racks,
-            user: user_at_host(),
+            user: operator_name(),
             store_error: OnceLock::new(),
         }
     }
@@ -160,21 +159,4 @@ impl<'a> Changer<'a> {
             is_milestone: false,
         });
     }
-}
-
-/// The person who runs bringup, as `user@host`. Under sudo, that is the user who ran sudo.
-pub fn user_at_host() -> String {
-    let user = user_name().unwrap_or("unknown".into());
-    let host = fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or("unknown".into());
-    format!("{user}@{}", host.trim())
-}
-
-fn user_name() -> Option<String> {
-    for variable in ["SUDO_USER", "USER", "LOGNAME"] {
-        if let Ok(name) = env::var(variable) {
-            return Some(name);
-        }
-    }
-    let process = fs::metadata("/proc/self").ok()?;
-    Some(format!("uid {}", process.uid()))
 }

@@ -37,7 +37,7 @@ mod session;
 mod step;
 mod wait;
 
-pub use self::changer::{Changer, NewPassword, Surroundings, user_at_host};
+pub use self::changer::{Changer, NewPassword, Surroundings};
 pub use self::draft::DraftPlan;
 pub use self::session::ask_host;
 pub use self::wait::PollTimer;

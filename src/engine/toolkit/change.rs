@@ -12,7 +12,6 @@ use crate::acceptance::toolkit::{ToolkitLook, commands};
 use crate::config::ConfigError;
 use crate::config::device::Device;
 use crate::config::toolkit::{Toolkit, ToolkitFile};
-use crate::engine::change::user_at_host;
 use crate::engine::shared::Engine;
 use crate::model::SCHEMA;
 use crate::model::arch::Arch;
@@ -25,6 +24,7 @@ use crate::plan::toolkit::{ToolkitPlan, ToolkitStep, Upload, file_to_push};
 use crate::plan::{ChangeOutcome, ChangeStatus};
 use crate::run::Run;
 use crate::store::StoreError;
+use crate::store::operator_name;
 
 /// How many nodes are written to at once. They share this machine's link, so more would only make
 /// each slower, and use more memory.
@@ -163,7 +163,7 @@ impl ToolkitChanger<'_> {
             journal.append(&JournalEntry {
                 schema: SCHEMA,
                 at: Timestamp::now(),
-                who: user_at_host(),
+                who: operator_name(),
                 change: plan.change.clone(),
                 event,
             })
