@@ -12,19 +12,34 @@ use super::judge::{JudgedRun, judge_evidence};
 use super::site::Site;
 use super::summaries;
 use crate::config::source::{decode, expand_home, read_limited};
+use crate::model::SCHEMA;
 use crate::model::edition::Edition;
 use crate::model::finding::{NoteTopic, Report, Status, Verdict};
 use crate::model::text::sha256;
 use crate::report::data::DeviceHistory;
 use crate::report::summary::marks;
 use crate::report::verification::{Comparison, Verification, VerificationStep, required_pass};
-use crate::run::{Purpose, Run};
+use crate::run::{Purpose, Run, Signing};
 use crate::store::record::{
     LARGEST_RECORD, Manifest, Record, RecordContents, UnpackedRecord, UnsignedRecord,
 };
 use crate::store::signature;
 
 const LARGEST_SIGNERS_FILE: u64 = 16 << 20;
+
+/// The variable that names the key to sign with.
+pub const KEY_VARIABLE: &str = "BRINGUP_SIGNING_KEY";
+const USUAL_KEYS: [&str; 3] = ["~/.ssh/id_ed25519", "~/.ssh/id_ecdsa", "~/.ssh/id_rsa"];
+
+/// The key that signs if `--key` names none: that of [`KEY_VARIABLE`], or else the user's usual SSH
+/// key. None if there is neither.
+pub fn signing_key() -> Option<PathBuf> {
+    if let Some(path) = std::env::var_os(KEY_VARIABLE).filter(|path| !path.is_empty()) {
+        return Some(path.into());
+    }
+    let mut usual = USUAL_KEYS.iter().map(|path| expand_home(Path::new(path)));
+    usual.find(|path| path.is_file())
+}
 
 /// A record that has just been written.
 pub struct SignedRecord {
@@ -82,6 +97,19 @@ pub fn sign(
     // The record is opened again, so that one which would not verify is never written.
     let signer = Record::open(&bytes).map_err(AppError::internal)?.signer;
     files::create_private(&path, &bytes)?;
+    let devices = report.devices.iter();
+    let passed = devices.filter(|device| device.verdict == Verdict::Pass);
+    site.store(run.simulated).add_signing(&Signing {
+        schema: SCHEMA,
+        runs: vec![run.id.clone()],
+        passed: passed.map(|it| (it.name.clone(), run.id.clone())).collect(),
+        verdict: report.verdict,
+        at: annotations.at,
+        signers: vec![signature::fingerprint(&signer)],
+        operator: std::env::var("USER").unwrap_or_default(),
+        path: path.clone(),
+        sha256: sha256(&bytes),
+    })?;
     Ok(SignedRecord {
         path,
         sha256: sha256(&bytes),

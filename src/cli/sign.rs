@@ -7,8 +7,9 @@ use serde_json::json;
 use super::context::Context;
 use super::exit::{CommandResult, Exit};
 use super::report::ReportArgs;
+use crate::app::error::AppError;
 use crate::app::judge::judge_saved;
-use crate::app::records::{SignedRecord, sign};
+use crate::app::records::{KEY_VARIABLE, SignedRecord, sign, signing_key};
 use crate::model::SCHEMA;
 use crate::model::finding::Report;
 use crate::model::text::printable;
@@ -21,16 +22,20 @@ use crate::run::Purpose;
 pub struct SignArgs {
     #[command(flatten)]
     run: ReportArgs,
-    /// The SSH private key to sign with, or the public key of one that is in ssh-agent
-    #[arg(long, value_name = "FILE", env = "BRINGUP_SIGNING_KEY")]
-    key: PathBuf,
+    /// The SSH private key to sign with, or the public key of one that is in ssh-agent [default:
+    /// your usual key in ~/.ssh]
+    #[arg(long, value_name = "FILE", env = KEY_VARIABLE)]
+    key: Option<PathBuf>,
 }
 
 /// Runs `bringup sign`. It succeeds whatever the run's verdict is.
 pub fn run(args: &SignArgs, context: &Context) -> CommandResult {
     let site = context.site();
+    let key = args.key.clone().or_else(signing_key).ok_or_else(|| {
+        AppError::usage("there is no key to sign with; give --key, or make one with `ssh-keygen`")
+    })?;
     let judged = judge_saved(&site, &args.run.request())?;
-    let record = sign(&site, &judged, &args.key, context.output.as_deref())?;
+    let record = sign(&site, &judged, &key, context.output.as_deref())?;
     let json = json!({
         "schema": SCHEMA,
         "file": record.path,

@@ -13,6 +13,7 @@ mod acceptance;
 mod definition;
 mod exception;
 mod selection;
+mod signing;
 #[cfg(test)]
 mod tests;
 mod waiver;
@@ -20,5 +21,6 @@ mod waiver;
 pub use self::acceptance::{Acceptance, EarlierFailure};
 pub use self::definition::{InventorySlot, Run};
 pub use self::selection::Selection;
+pub use self::signing::Signing;
 pub use self::waiver::{Underlying, Waiver};
 pub use crate::model::purpose::Purpose;

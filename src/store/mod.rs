@@ -25,6 +25,7 @@ mod passwords;
 pub mod record;
 mod runs;
 pub mod signature;
+mod signings;
 mod stages;
 mod state;
 
