@@ -8,6 +8,7 @@ use rayon::prelude::*;
 use super::batches::BATCH_SIZE;
 use super::collect::{RunRequest, collect};
 use super::context::JobContext;
+use super::drift_history::DriftHistory;
 use super::error::{AppError, Result};
 use super::judge::{JudgedRun, judge_evidence};
 use super::site::{Site, Targets};
@@ -15,7 +16,7 @@ use crate::checks::Observed;
 use crate::config::device::Device;
 use crate::config::targets;
 use crate::drift::{self, DriftSource, all_sources};
-use crate::history::drift_reference::{self, ReferenceSearch, UnfitReference};
+use crate::history::drift_reference::{self, Meanwhile, ReferenceSearch, UnfitReference};
 use crate::model::evidence::Via;
 use crate::model::finding::{Finding, Report};
 use crate::model::name::Name;
@@ -39,6 +40,26 @@ pub struct DriftJob {
     pub skipped_checks: Vec<String>,
 }
 
+impl DriftJob {
+    /// The id of the run that the user named.
+    fn named_reference(&self) -> Option<&str> {
+        self.since.as_ref().map(|folder| folder.id.as_str())
+    }
+}
+
+/// Whether a scheduled run should print its report. `drift::news` has the rules.
+pub fn has_news(site: &Site, job: &DriftJob, judged: &JudgedRun) -> Result<bool> {
+    let JudgedRun { run, report, .. } = judged;
+    if job.since.is_none() {
+        return Ok(drift::shows_any_change(report));
+    }
+    if drift::needs_attention(report) {
+        return Ok(true);
+    }
+    let history = DriftHistory::before(&site.store(run.simulated), run, job.named_reference())?;
+    Ok(history.has_new_side_effect(report)?)
+}
+
 /// Reads the targets, and compares the reading with earlier runs. The report is not saved.
 pub async fn compare_live(
     context: &JobContext,
@@ -57,7 +78,7 @@ pub async fn compare_live(
         store: site.store(run.simulated),
         run,
         earlier: &earlier_runs(site, job, run)?,
-        skipped_checks: &job.skipped_checks,
+        job,
         save_in: Some(&collected.folder),
     };
     let report = comparison.judge(|device| collected.observe(device), HashMap::new())?;
@@ -95,7 +116,7 @@ pub fn compare_saved(site: &Site, job: &DriftJob, until: &RunFolder) -> Result<J
         store: site.store(run.simulated),
         run: &run,
         earlier: &earlier,
-        skipped_checks: &job.skipped_checks,
+        job,
         save_in: None,
     };
     let report = comparison.judge(|device| reading.observe(&run, device), performance)?;
@@ -145,7 +166,7 @@ struct Comparison<'a> {
     run: &'a Run,
     /// Newest first.
     earlier: &'a [RunFolder],
-    skipped_checks: &'a [String],
+    job: &'a DriftJob,
     /// For a new run, the folder in which to save what each device was compared with.
     save_in: Option<&'a RunFolder>,
 }
@@ -167,6 +188,8 @@ impl Comparison<'_> {
     ) -> StoreResult<Report> {
         let run = self.run;
         let last_acceptances = last_acceptances(&self.store)?;
+        let since = self.job.named_reference();
+        let history = DriftHistory::before(&self.store, run, since)?;
         let begin = |device| {
             let observed = observe(device)?;
             let present = all_sources(run, device, &observed);
@@ -184,7 +207,9 @@ impl Comparison<'_> {
                 present,
                 search,
             } = comparison;
-            let before = self.finish_search(&device.name, search, &last_acceptances)?;
+            let accepted_in = last_acceptances.get(&device.name).cloned();
+            let before =
+                self.finish_search(&device.name, search, &present, &history, accepted_in)?;
             Ok(drift::compare_device(
                 run, device, &observed, present, &before,
             ))
@@ -205,9 +230,9 @@ impl Comparison<'_> {
             }
         }
         if let Some(folder) = self.save_in {
-            folder.save_drift_comparison(self.skipped_checks)?;
+            folder.save_drift_comparison(&self.job.skipped_checks, since)?;
         }
-        Ok(judge.report(run, self.skipped_checks, performance))
+        Ok(judge.report(run, &self.job.skipped_checks, performance))
     }
 
     /// Goes back through the earlier runs until every device has its reference. `newest_runs` keeps
@@ -244,10 +269,22 @@ impl Comparison<'_> {
         &self,
         device: &Name,
         search: ReferenceSearch,
-        last_acceptances: &HashMap<Name, String>,
+        present: &[DriftSource],
+        history: &DriftHistory,
+        accepted_in: Option<String>,
     ) -> StoreResult<drift::DriftReference> {
         let changes = ChangeHistory::new(&self.store.journal(device).entries()?);
-        let before = search.finish(&changes, last_acceptances.get(device).cloned());
+        let after_install = match search.install(&changes) {
+            Some(install) => history.first_reading_after(device, install)?,
+            None => None,
+        };
+        let meanwhile = Meanwhile {
+            changes: &changes,
+            reached: history.reached(device)?,
+            after_install: after_install.map(|(_, reading)| reading),
+            accepted_in,
+        };
+        let before = search.finish(present, meanwhile);
         if let Some(folder) = self.save_in {
             folder.save_drift_reference(device, &before)?;
         }

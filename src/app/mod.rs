@@ -18,6 +18,7 @@ pub mod change;
 pub mod collect;
 pub mod context;
 pub mod drift;
+mod drift_history;
 pub mod error;
 pub mod export;
 pub mod files;

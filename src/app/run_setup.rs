@@ -1,5 +1,6 @@
 //! Turns an inventory and the user's choices into a [`Run`], and gives a new run its folder.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use jiff::Timestamp;
@@ -62,6 +63,11 @@ pub fn prepare(
         .collect();
     run.slots = inventory.devices.iter().map(InventorySlot::from).collect();
     run.slots.extend(unlisted_slots(inventory)?);
+    if run.purpose == Purpose::Drift {
+        // Drift compares no device with another rack's slots, which would be most of a small run.
+        let racks: HashSet<_> = run.devices.iter().map(|device| &device.rack).collect();
+        run.slots.retain(|slot| racks.contains(&slot.rack));
+    }
     run.baselines = inventory.baselines.clone();
     for (label, baseline) in &inventory.baselines {
         run.hashes

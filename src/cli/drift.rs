@@ -6,7 +6,7 @@ use super::args::{ConnectArgs, TargetArgs};
 use super::context::{Context, Format};
 use super::exit::CommandResult;
 use super::verdict;
-use crate::app::drift::{DriftJob, compare_live, compare_saved};
+use crate::app::drift::{DriftJob, compare_live, compare_saved, has_news};
 use crate::app::error::AppError;
 use crate::drift;
 use crate::model::evidence::Via;
@@ -52,7 +52,7 @@ pub async fn run(args: DriftArgs, context: &Context) -> CommandResult {
     }
 
     let judged = compare_live(&context.job(&args.connect), &job, args.via).await?;
-    if looks_scheduled(context) && !drift::shows_any_change(&judged.report) {
+    if looks_scheduled(context) && !has_news(&site, &job, &judged)? {
         // cron mails whatever is printed, so a run with no news prints nothing.
         judged.folder.save_report(&judged.report)?;
         return Ok(verdict::exit_of_new_run(&judged));

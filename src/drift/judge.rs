@@ -208,12 +208,3 @@ fn note_checks_left_out(report: &mut Report, run: &Run, skip: &[String]) {
         report.notes.push(ReportNote::left_out(&flags.join(" ")));
     }
 }
-
-/// Whether a drift report shows that anything has changed, or may have. If not, a run from cron
-/// prints nothing. A change that the baseline excepts is no news.
-pub fn shows_any_change(report: &Report) -> bool {
-    report.placed().any(|(_, finding)| {
-        let has_changed = finding.was.is_some() && finding.exception().is_none();
-        has_changed || finding.status > Status::Warn
-    })
-}

@@ -7,6 +7,9 @@
 //! then collects every device's result, adds the devices that differ from similar ones
 //! (`outliers.rs`) and any findings on performance (`performance.rs`), and builds the report.
 //!
+//! `reached.rs` moves a reference on to the values that were intended since it was read, and
+//! `news.rs` says whether a scheduled run has anything to print.
+//!
 //! `PartHistory` is separate from that flow. Every run updates it, so that a replaced part is
 //! noticed even if nobody runs `bringup drift`.
 //!
@@ -16,9 +19,11 @@ mod check_table;
 mod difference;
 mod judge;
 mod link_counters;
+mod news;
 mod outliers;
 mod part_history;
 mod performance;
+mod reached;
 mod readers;
 mod reference;
 mod rules;
@@ -27,10 +32,12 @@ mod rules_tests;
 mod source;
 
 pub use self::check_table::{CHECKS, checks_left_out};
-pub use self::judge::{DriftJudge, compare_device, shows_any_change};
+pub use self::judge::{DriftJudge, compare_device};
+pub use self::news::{Told, needs_attention, shows_any_change, side_effects};
 pub use self::part_history::PartChange;
 pub use self::part_history::PartHistory;
 pub use self::performance::compare_figures;
+pub use self::reached::{ReachedValue, ReachedValues, shows_software};
 pub use self::readers::{all_sources, serial_and_firmware_sources};
 pub use self::reference::{DriftReference, IntendedValue};
 pub use self::source::{DriftItem, DriftSource};

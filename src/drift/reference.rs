@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Deserializer, Serialize};
 
+use super::reached::{ReachedValue, is_as_intended};
 use super::source::{BOOT_ID, DriftSource};
 use crate::model::check_ids;
 use crate::model::units::Seconds;
@@ -17,7 +18,8 @@ pub struct DriftReference {
     /// The ids of the runs that supplied `known`, newest first. The older ones fill in what the
     /// newest could not read.
     pub runs: Vec<String>,
-    /// The values that those runs read.
+    /// The values that those runs read. Where the device has left one of `reached`, that value
+    /// stands here instead.
     pub known: KnownValues,
     /// The values that journalled changes have set out to write since then, oldest first.
     #[serde(rename = "meant")]
@@ -28,6 +30,18 @@ pub struct DriftReference {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[serde(deserialize_with = "read_seconds")]
     pub elapsed: Option<Seconds>,
+    /// The intended values that the device has been seen to reach since then.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reached: Vec<ReachedValue>,
+}
+
+impl DriftReference {
+    /// The id of the latest change that set out to give the item this value.
+    pub(super) fn change_that_intends(&self, name: &str, value: &str) -> Option<&str> {
+        let mut intended = self.intended.iter();
+        let found = intended.rfind(|each| each.name == name && is_as_intended(value, &each.to))?;
+        Some(&found.change)
+    }
 }
 
 /// Reads a time as it is stored, which is a number and not the text of an input file.
@@ -68,6 +82,13 @@ pub(super) enum EarlierValue<'a> {
     Absent,
     /// No earlier run could tell.
     Unknown,
+}
+
+impl<'a> EarlierValue<'a> {
+    /// An item that had this value, or did not exist.
+    pub fn of(value: Option<&'a str>) -> Self {
+        value.map_or(Self::Absent, Self::Known)
+    }
 }
 
 impl KnownSource {
@@ -114,6 +135,17 @@ impl KnownValues {
     /// What is known of the source with this name, if any earlier run had it.
     pub(super) fn source(&self, name: &str) -> Option<&KnownSource> {
         self.0.get(name)
+    }
+
+    /// Gives an item of a known source another value, or removes it.
+    pub(super) fn set(&mut self, source: &str, name: &str, value: Option<String>) {
+        let Some(known) = self.0.get_mut(source) else {
+            return;
+        };
+        match value {
+            Some(value) => known.items.insert(name.into(), Some(value)),
+            None => known.items.remove(name),
+        };
     }
 
     /// Fills in what is still unknown from an older reading. Returns whether anything was learnt.
@@ -184,6 +216,13 @@ mod tests {
                     name: text.clone(),
                     to: text.clone(),
                     change: text.clone(),
+                }],
+                reached: vec![ReachedValue {
+                    source: text.clone(),
+                    name: text.clone(),
+                    value: None,
+                    at: jiff::Timestamp::UNIX_EPOCH,
+                    change: Some(text.clone()),
                 }],
                 accepted_in: Some(text),
                 elapsed: Some(Seconds(90.0)),

@@ -253,20 +253,27 @@ fn pin_allows(difference: &Difference<'_>, value: Option<&str>) -> bool {
     }
 }
 
-/// Why a difference counts as intended: a journalled change asked for the new value, or the value
-/// has come from outside its pin to within it.
+/// Why a difference counts as intended: a journalled change asked for the new value, the value has
+/// come from outside its pin to within it, or one of the two was so when the value was first seen.
 fn why_intended(difference: &Difference<'_>, reference: &DriftReference) -> Option<String> {
-    let now = difference.now?;
-    let journalled = reference.intended.iter().rfind(|intended| {
-        intended.name == difference.name && (intended.to == now || version::same(now, &intended.to))
-    });
-    if let Some(intended) = journalled {
-        return Some(format!("intended by change {}", intended.change));
+    let by_change = |change: &str| format!("intended by change {change}");
+    if let Some(now) = difference.now
+        && let Some(change) = reference.change_that_intends(difference.name, now)
+    {
+        return Some(by_change(change));
     }
     if pin_allows(difference, difference.now) && !pin_allows(difference, difference.was) {
         return Some("it brings the device to its baseline".to_owned());
     }
-    None
+    let reached = reference.reached.iter().find(|reached| {
+        reached.source == difference.source.name
+            && reached.name == difference.name
+            && reached.value.as_deref() == difference.now
+    })?;
+    Some(match &reached.change {
+        Some(change) => by_change(change),
+        None => "it brought the device to the baseline of the time".to_owned(),
+    })
 }
 
 /// Whether `difference` is another view of an intended update.

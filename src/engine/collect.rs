@@ -111,7 +111,10 @@ impl Collection {
         via: Via,
         mut evidence: Evidence<T>,
     ) -> Result<VisitSummary, StoreError> {
-        let write = self.folder.prepare_evidence(&device.name, via, &evidence);
+        let purpose = self.run.purpose;
+        let write = self
+            .folder
+            .prepare_evidence(purpose, &device.name, via, &evidence);
         let summary = VisitSummary {
             is_simulated: evidence.simulated,
             failure: evidence.failure.take(),

@@ -1,15 +1,19 @@
 //! What a drift run compares each device with: which earlier runs, and which intended changes.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
-use crate::drift::{DriftReference, DriftSource, IntendedValue};
+use crate::drift::{self, DriftReference, DriftSource, IntendedValue, ReachedValue, ReachedValues};
+use crate::model::check_ids::{DRIFT_BIOS, DRIFT_FIRMWARE, DRIFT_SOFTWARE};
 use crate::model::units::Seconds;
-use crate::plan::journal::ChangeHistory;
+use crate::plan::journal::{ChangeHistory, JournalledChange};
 use crate::plan::{Goal, bios};
 use crate::run::{Purpose, Run};
 
 /// How many of a device's runs are searched for what the latest could not read.
 pub(super) const MOST_RUNS: usize = 30;
+/// How soon after an install a reading must come, for its software to be put down to the install.
+/// It allows for a daily drift that misses one day.
+pub const READ_INSTALL_WITHIN: SignedDuration = SignedDuration::from_hours(48);
 
 /// Why the run named with `--since` cannot be compared with.
 #[derive(Debug, PartialEq)]
@@ -55,6 +59,8 @@ pub struct ReferenceSearch {
     until: Timestamp,
     /// When the oldest run that supplied anything began.
     since: Timestamp,
+    /// When the newest such run began.
+    latest: Option<Timestamp>,
     runs_read: usize,
 }
 
@@ -65,6 +71,7 @@ impl ReferenceSearch {
             before: DriftReference::default(),
             until: run.started,
             since: run.started,
+            latest: None,
             runs_read: 0,
         }
     }
@@ -84,6 +91,7 @@ impl ReferenceSearch {
         if supplied_something {
             self.before.runs.push(run.id.clone());
             self.since = run.started;
+            self.latest.get_or_insert(run.started);
             let seconds = self.until.duration_since(run.started).as_secs();
             self.before
                 .elapsed
@@ -91,22 +99,86 @@ impl ReferenceSearch {
         }
     }
 
-    /// Ends the search. `accepted_in` is the device's latest finished acceptance run.
-    pub fn finish(
-        mut self,
-        changes: &ChangeHistory,
-        accepted_in: Option<String>,
-    ) -> DriftReference {
-        self.before.intended = intended_values(changes, self.since, self.until);
-        self.before.accepted_in = accepted_in;
+    /// The latest install that was finished between the reference and the run being compared.
+    pub fn install<'c>(&self, changes: &'c ChangeHistory) -> Option<&'c JournalledChange> {
+        let mut installs = changes.installs();
+        let install = installs.rfind(|install| install.touched <= self.until)?;
+        (install.is_done() && install.touched >= self.since).then_some(install)
+    }
+
+    /// Ends the search. `present` is the reading that is to be compared.
+    pub fn finish(mut self, present: &[DriftSource], meanwhile: Meanwhile<'_>) -> DriftReference {
+        let mut reached = ReachedValues::default();
+        for value in meanwhile.reached {
+            reached.add(value);
+        }
+        let span = self.latest.unwrap_or(self.until)..=self.until;
+        for change in &meanwhile.changes.0 {
+            if span.contains(&change.touched) {
+                add_read_back(&mut reached, change, present);
+            }
+        }
+        if let Some(install) = self.install(meanwhile.changes) {
+            let is_first_reading = drift::shows_software(present)
+                && self.until.duration_since(install.touched) <= READ_INSTALL_WITHIN;
+            let reading = match &meanwhile.after_install {
+                Some(reading) => reading,
+                None if is_first_reading => present,
+                None => &[],
+            };
+            reached.add_installed(&self.before, reading, (&install.id, install.touched));
+        }
+
+        self.before.intended = intended_values(meanwhile.changes, &reached, self.since, self.until);
+        self.before.accepted_in = meanwhile.accepted_in;
+        reached.apply(&mut self.before, present, self.until);
         self.before
     }
 }
 
+/// What has happened to a device between its reference and the run being compared.
+pub struct Meanwhile<'a> {
+    pub changes: &'a ChangeHistory,
+    /// What the latest drift run with the same reference had seen the device reach.
+    pub reached: Vec<ReachedValue>,
+    /// The first saved reading of its software after [`ReferenceSearch::install`].
+    pub after_install: Option<Vec<DriftSource>>,
+    /// Its latest finished acceptance run.
+    pub accepted_in: Option<String>,
+}
+
+/// Adds the firmware versions and BIOS settings that a change has seen in force.
+fn add_read_back(reached: &mut ReachedValues, change: &JournalledChange, present: &[DriftSource]) {
+    let by = (change.id.as_str(), change.touched);
+    for goal in change.reached_goals() {
+        match goal {
+            Goal::Running(upgrades) | Goal::ByHand { upgrades, .. } => {
+                // A switch tray's operating system is flashed too.
+                let checks = [DRIFT_FIRMWARE, DRIFT_SOFTWARE];
+                for upgrade in upgrades {
+                    reached.add_written(present, &checks, (&upgrade.part, &upgrade.to), by);
+                }
+            }
+            Goal::BiosPending(settings) | Goal::BiosApplied(settings) => {
+                let is_applied = matches!(goal, Goal::BiosApplied(_));
+                for setting in settings {
+                    if is_applied || setting.only_cancels_pending() {
+                        let to = bios::value_text(&setting.to);
+                        reached.add_written(present, &[DRIFT_BIOS], (&setting.name, &to), by);
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
 /// The firmware versions and BIOS settings that the changes between two times set out to reach. A
-/// change that was left waiting for a boot counts however long ago it was made.
+/// change that was left waiting for a boot counts however long ago it was made. A value that has
+/// since given way to another of `reached` is no longer intended.
 fn intended_values(
     changes: &ChangeHistory,
+    reached: &ReachedValues,
     since: Timestamp,
     until: Timestamp,
 ) -> Vec<IntendedValue> {
@@ -117,6 +189,9 @@ fn intended_values(
             continue;
         }
         let mut add = |name: &String, to: String| {
+            if reached.supersede(name, &to, change.touched) {
+                return;
+            }
             intended.push(IntendedValue {
                 name: name.clone(),
                 to,

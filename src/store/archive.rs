@@ -9,6 +9,8 @@ use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 use indexmap::IndexMap;
 
+use super::packed;
+
 /// The files of an archive, in order: from each path to its contents.
 pub type Members = IndexMap<String, Vec<u8>>;
 
@@ -60,6 +62,13 @@ fn append_json_files(
             append_json_files(archive, &entry.path(), &name)?;
         } else if file_type.is_file() && is_json {
             append(archive, &name, &fs::read(entry.path())?)?;
+        } else if file_type.is_file() && packed::stands_for(&entry.path()).is_some() {
+            // The archive is compressed as a whole.
+            append(
+                archive,
+                &name.with_extension(""),
+                &packed::unpack(&entry.path())?,
+            )?;
         }
     }
     Ok(())

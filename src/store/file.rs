@@ -14,7 +14,7 @@ use crate::config::source::read_limited;
 use crate::model::SCHEMA;
 use crate::sharing;
 
-const LARGEST_FILE: u64 = 1 << 30;
+pub const LARGEST_FILE: u64 = 1 << 30;
 const BUFFER_BYTES: usize = 1 << 17;
 
 /// A file of the state folder that could not be used.
@@ -77,6 +77,11 @@ pub fn write(path: &Path, value: &impl Serialize) -> Result<()> {
     replace(path, temporary)
 }
 
+/// Writes `bytes`, replacing any file that is there.
+pub fn write_bytes(path: &Path, bytes: &[u8]) -> Result<()> {
+    replace(path, write_temporary(path, |file| file.write_all(bytes))?)
+}
+
 /// Encodes `value` now, and returns the rest of the write, which only waits for the disk.
 pub fn prepare<T: Serialize>(path: PathBuf, value: &T) -> impl FnOnce() -> Result<()> + use<T> {
     let mut bytes = Vec::with_capacity(BUFFER_BYTES);
@@ -137,10 +142,14 @@ pub fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
         Err(error) => return Err(cannot_read(path, error)),
     };
-    check_schema(path, &bytes)?;
-    let text = str::from_utf8(&bytes).map_err(|error| unreadable(path, error))?;
-    let value = serde_json::from_str(text).map_err(|error| unreadable(path, error))?;
-    Ok(Some(value))
+    parse(path, &bytes).map(Some)
+}
+
+/// Parses what was read from `path`, after checking its schema number.
+pub fn parse<T: DeserializeOwned>(path: &Path, bytes: &[u8]) -> Result<T> {
+    check_schema(path, bytes)?;
+    let text = str::from_utf8(bytes).map_err(|error| unreadable(path, error))?;
+    serde_json::from_str(text).map_err(|error| unreadable(path, error))
 }
 
 fn check_schema(path: &Path, bytes: &[u8]) -> Result<()> {
@@ -149,7 +158,9 @@ fn check_schema(path: &Path, bytes: &[u8]) -> Result<()> {
         schema: u32,
     }
     // bringup writes the number at the very start, which saves a pass over the rest.
-    if bytes.starts_with(format!("{{\n  \"schema\": {SCHEMA},").as_bytes()) {
+    if bytes.starts_with(format!("{{\n  \"schema\": {SCHEMA},").as_bytes())
+        || bytes.starts_with(format!("{{\"schema\":{SCHEMA},").as_bytes())
+    {
         return Ok(());
     }
     let Versioned { schema } =

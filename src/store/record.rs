@@ -172,10 +172,7 @@ impl Record {
         archive::unpack(self.member(EVIDENCE)?, scratch)
             .map_err(|error| format!("{EVIDENCE}: {error}"))?;
         Ok(UnpackedRecord {
-            folder: RunFolder {
-                id: self.manifest.run.clone(),
-                path: scratch.join("run"),
-            },
+            folder: RunFolder::at(self.manifest.run.clone(), scratch.join("run")),
             run: read_unpacked(scratch, JUDGED_RUN)?,
             annotations: read_unpacked(scratch, ANNOTATIONS)?,
         })

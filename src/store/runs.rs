@@ -9,12 +9,14 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::file::{self, Result, StoreError};
+use super::hold::Hold;
+use super::packed;
 use super::state::Store;
 use crate::model::SCHEMA;
 use crate::model::evidence::{Evidence, Via};
 use crate::model::finding::{Report, Verdict};
 use crate::model::name::Name;
-use crate::run::Run;
+use crate::run::{Purpose, Run};
 use crate::sharing;
 
 const RUN_FILE: &str = "run.json";
@@ -27,6 +29,8 @@ pub struct RunFolder {
     /// The run's id.
     pub id: String,
     pub(super) path: PathBuf,
+    /// Keeps the run from being pruned for as long as this value lives.
+    pub(super) hold: Hold,
 }
 
 /// The verdict has a file of its own, because the report can be hundreds of megabytes.
@@ -51,7 +55,7 @@ impl Store {
             let id = run_id(time);
             let path = runs.join(&id);
             match sharing::make_folder(&path) {
-                Ok(()) => return Ok(RunFolder { id, path }),
+                Ok(()) => return Ok(RunFolder::at(id, path)),
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => {
                     time += SignedDuration::from_millis(1);
                 }
@@ -62,6 +66,10 @@ impl Store {
 
     /// Every saved run, oldest first.
     pub fn runs(&self) -> Result<Vec<RunFolder>> {
+        self.list_runs(&Hold::shared(&self.root.join("runs")))
+    }
+
+    pub(super) fn list_runs(&self, hold: &Hold) -> Result<Vec<RunFolder>> {
         let mut runs = Vec::new();
         for path in file::entries(&self.root.join("runs"))? {
             if let Some(id) = path.file_name().and_then(|name| name.to_str())
@@ -70,6 +78,7 @@ impl Store {
                 runs.push(RunFolder {
                     id: id.into(),
                     path,
+                    hold: hold.clone(),
                 });
             }
         }
@@ -89,10 +98,7 @@ impl Store {
         file::make_folders(&runs)?;
         let path = runs.join(&folder.id);
         fs::rename(&folder.path, &path).map_err(|error| StoreError::Write(path.clone(), error))?;
-        Ok(RunFolder {
-            id: folder.id,
-            path,
-        })
+        Ok(RunFolder::at(folder.id, path))
     }
 }
 
@@ -111,6 +117,15 @@ pub fn latest_evidence<T: DeserializeOwned>(
 }
 
 impl RunFolder {
+    /// The folder at `path`, of the run with this id.
+    pub(super) fn at(id: String, path: PathBuf) -> Self {
+        Self {
+            id,
+            path,
+            hold: Hold::default(),
+        }
+    }
+
     /// Where the folder is.
     pub fn path(&self) -> &Path {
         &self.path
@@ -118,7 +133,14 @@ impl RunFolder {
 
     /// Saves the run's inputs.
     pub fn save_run(&self, run: &Run) -> Result<()> {
-        file::write(&self.path.join(RUN_FILE), run)
+        let path = self.path.join(RUN_FILE);
+        if !packed::is_used_by(run.purpose) {
+            return file::write(&path, run);
+        }
+        // This file marks the folder as a run, so it stays plain, and only loses its white space.
+        let line = serde_json::to_string(run);
+        let line = line.map_err(|error| StoreError::Write(path.clone(), error.into()))?;
+        file::write_bytes(&path, format!("{line}\n").as_bytes())
     }
 
     /// Reads the run's inputs.
@@ -129,7 +151,12 @@ impl RunFolder {
 
     /// Saves the report, and its verdict beside it.
     pub fn save_report(&self, report: &Report) -> Result<()> {
-        file::write(&self.path.join(REPORT_FILE), report)?;
+        let path = self.path.join(REPORT_FILE);
+        if packed::is_used_by(report.command) {
+            packed::write(&path, report)?;
+        } else {
+            file::write(&path, report)?;
+        }
         let verdict = SavedVerdict {
             schema: SCHEMA,
             verdict: report.verdict,
@@ -139,7 +166,7 @@ impl RunFolder {
 
     /// As much as `T` holds of the report that was saved when the run ended, if one was.
     pub fn saved_report<T: DeserializeOwned>(&self) -> Result<Option<T>> {
-        file::read(&self.path.join(REPORT_FILE))
+        packed::read(&self.path.join(REPORT_FILE))
     }
 
     /// The verdict that was given when the run ended, if one was.
@@ -158,14 +185,26 @@ impl RunFolder {
         file::write(&self.evidence_path(device, via), evidence)
     }
 
-    /// Encodes evidence now, and returns the rest of the save, which can run on any thread.
-    pub fn prepare_evidence<T: Serialize>(
+    /// Encodes evidence now, in the form for a run of this purpose. Returns the rest of the save,
+    /// which can run on any thread.
+    pub fn prepare_evidence<T: Serialize + 'static>(
         &self,
+        purpose: Purpose,
         device: &Name,
         via: Via,
         evidence: &Evidence<T>,
-    ) -> impl FnOnce() -> Result<()> + use<T> {
-        file::prepare(self.evidence_path(device, via), evidence)
+    ) -> Box<dyn FnOnce() -> Result<()> + Send> {
+        let path = self.evidence_path(device, via);
+        if packed::is_used_by(purpose) {
+            Box::new(packed::prepare(&path, evidence))
+        } else {
+            Box::new(file::prepare(path, evidence))
+        }
+    }
+
+    /// Whether anything was saved of what a device's BMC or host said.
+    pub fn has_evidence(&self, device: &Name, via: Via) -> bool {
+        packed::exists(&self.evidence_path(device, via))
     }
 
     /// What a device's BMC or host said, if that was saved.
@@ -174,7 +213,7 @@ impl RunFolder {
         device: &Name,
         via: Via,
     ) -> Result<Option<Evidence<T>>> {
-        file::read(&self.evidence_path(device, via))
+        packed::read(&self.evidence_path(device, via))
     }
 
     /// Deletes a device's evidence, so that it is collected afresh.

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::file::{self, Result};
+use super::packed;
 use super::runs::RunFolder;
 use crate::acceptance::StageRecord;
 use crate::checks::Observed;
@@ -41,6 +42,7 @@ impl RunFolder {
         Self {
             id: self.id.clone(),
             path: self.path.join(name),
+            hold: self.hold.clone(),
         }
     }
 
@@ -277,11 +279,16 @@ fn attempt_number(path: &Path) -> Option<usize> {
     stem.strip_prefix("attempt-")?.parse().ok()
 }
 
-/// Appends a line with the hash and the name of each JSON file below `folder`.
+/// Appends a line with the hash and the name of each JSON file below `folder`. A packed file
+/// counts as the file that it holds.
 fn list_hashes(folder: &Path, listing: &mut String) -> Result<()> {
     for path in file::entries(folder)? {
         if path.is_dir() {
             list_hashes(&path, listing)?;
+        } else if let Some(plain) = packed::stands_for(&path) {
+            let bytes = packed::unpack(&path).map_err(|error| file::unreadable(&path, error))?;
+            let name = plain.file_name().unwrap_or_default().display();
+            listing.push_str(&format!("{}  {name}\n", sha256(&bytes)));
         } else if path
             .extension()
             .is_some_and(|extension| extension == "json")

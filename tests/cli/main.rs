@@ -14,6 +14,7 @@ mod conditions;
 mod connections;
 mod copies;
 mod crashes;
+mod daily_drift;
 mod doctored;
 mod drift;
 mod emergency;

@@ -375,9 +375,10 @@ fn a_counter_that_vanished_stands_until_it_is_seen_again() {
     // Give the reference a counter that the node does not have.
     let folder = crate::support::run_folder(&drift);
     let reference = format!("{folder}/reference/n1.json");
-    let edited = site
-        .read(&reference)
-        .replacen("link_downed\"", "link_gone\"", 1);
+    let edited =
+        site.gunzip(&reference)
+            .read(&reference)
+            .replacen("link_downed\"", "link_gone\"", 1);
     site.write(&reference, edited);
     let report = site.run("report last --format json").expect(3).stdout;
     site.write(&format!("{folder}/report.json"), report);

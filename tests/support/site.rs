@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use aws_lc_rs::digest::{SHA256, digest};
+use flate2::read::GzDecoder;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -55,6 +56,14 @@ impl Site {
     /// Reads a text file.
     pub fn read(&self, name: &str) -> String {
         fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// Replaces the file `NAME.gz` with `NAME`, as `gunzip` does.
+    pub fn gunzip(&self, name: &str) -> &Self {
+        let packed = self.path(&format!("{name}.gz"));
+        self.write(name, unpacked(&packed));
+        fs::remove_file(packed).unwrap();
+        self
     }
 
     /// Reads a JSON file.
@@ -173,8 +182,13 @@ fn all_text_under(path: &Path) -> String {
         Ok(entries) => entries
             .map(|entry| all_text_under(&entry.unwrap().path()))
             .collect(),
+        Err(_) if path.extension().is_some_and(|end| end == "gz") => unpacked(path),
         Err(_) => fs::read_to_string(path).unwrap_or_default(),
     }
+}
+
+fn unpacked(path: &Path) -> String {
+    std::io::read_to_string(GzDecoder::new(&fs::read(path).unwrap()[..])).unwrap()
 }
 
 /// A failed test leaves its folder to be looked at.
