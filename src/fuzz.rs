@@ -116,7 +116,7 @@ fn fuzz_import(file: &InputFile) {
     };
     lint::lint_records(&import.records, &|_| 1);
     let new_site = SiteFiles {
-        inventory: write::preamble(&import.records, LABEL, None),
+        inventory: write::preamble(&import.records, LABEL, None, ".bringup"),
         bmc_passwords: String::new(),
         ssh_passwords: String::new(),
     };

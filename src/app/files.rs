@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 
 use super::error::{AppError, Result};
+use crate::sharing::folder_of;
 
 /// Who may read a new file, before the umask is applied.
 #[derive(Clone, Copy)]
@@ -18,17 +19,13 @@ pub enum Readers {
 
 /// Writes `bytes` to a synced temporary file beside `path`, ready to be renamed into its place.
 pub fn write_temporary(path: &Path, bytes: &[u8], readers: Readers) -> io::Result<NamedTempFile> {
-    let folder = match path.parent() {
-        Some(folder) if folder != "" => folder,
-        _ => Path::new("."),
-    };
     let mode = match readers {
         Readers::Anyone => 0o666,
         Readers::OwnerOnly => 0o600,
     };
     let mut file = tempfile::Builder::new()
         .permissions(Permissions::from_mode(mode))
-        .tempfile_in(folder)?;
+        .tempfile_in(folder_of(path))?;
     file.write_all(bytes)?;
     file.as_file().sync_data()?;
     Ok(file)

@@ -31,9 +31,8 @@ impl PasswordRotation {
         // A rehearsal neither reads the site's passwords nor makes any among them.
         if visit.is_rehearsal() {
             from = None;
-            to = Some(PasswordSource::Folder(
-                site.store(true).root().join("passwords"),
-            ));
+            let folder = site.store(true).make_rehearsal_passwords_folder()?;
+            to = Some(PasswordSource::Folder(folder));
         }
 
         let mut passwords = Passwords::default();

@@ -49,6 +49,12 @@ pub fn prepare(
     inventory: &Inventory,
     request: RunRequest<'_>,
 ) -> Result<PreparedRun> {
+    // A scheduled drift must print nothing unless something has changed.
+    if request.purpose != Purpose::Drift
+        && let Some(warning) = context.site.second_state_folder(inventory)
+    {
+        context.operator.say(&warning);
+    }
     let mut run = Run::new(request.purpose, Timestamp::now());
     run.operator = Some(operator_name());
     run.simulated = inventory.simulator.is_some();

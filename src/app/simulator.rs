@@ -140,6 +140,8 @@ struct ServedSite {
     simulator: Simulator,
     devices: Vec<Device>,
     baselines: Baselines,
+    /// The state folder that the site's inventory names.
+    state_folder: Option<PathBuf>,
     catalogue: Option<CatalogueLocation>,
     cabling: Option<PathBuf>,
     rack_sizes: IndexMap<Name, RackSize>,
@@ -179,8 +181,10 @@ impl ServedDefinitions {
 
 /// Serves simulated devices until the operator stops it. The simulator is returned for its tally.
 pub async fn serve(site: &Site, operator: &dyn Operator, job: &ServeJob) -> Result<Simulator> {
-    let usual_path = site.store(true).root().join("inventory.yaml");
-    let path = job.inventory_path.clone().unwrap_or(usual_path);
+    let path = match &job.inventory_path {
+        Some(path) => path.clone(),
+        None => site.store(true).make_root()?.join("inventory.yaml"),
+    };
     if let Ok(existing) = fs::read(&path)
         && !existing.is_empty()
         && !existing.starts_with(served::HEADING.as_bytes())
@@ -237,6 +241,7 @@ impl ServeJob {
             simulator,
             devices,
             baselines: inventory.baselines,
+            state_folder: inventory.state_folder,
             catalogue: inventory.catalogue,
             cabling: inventory.cabling,
             rack_sizes: IndexMap::new(),
@@ -267,6 +272,7 @@ impl ServeJob {
             simulator,
             devices: replayed.devices,
             baselines: replayed.baselines,
+            state_folder: None,
             catalogue: None,
             cabling: None,
             rack_sizes: replayed.rack_sizes,
@@ -300,7 +306,12 @@ impl ServedSite {
             None => None,
         };
 
-        let linked_files = [&catalogue, &cabling, &definitions].map(Option::as_deref);
+        let state = self
+            .state_folder
+            .as_ref()
+            .map(std::path::absolute)
+            .transpose()?;
+        let linked_files = [&state, &catalogue, &cabling, &definitions].map(Option::as_deref);
         let (text, files) = served::inventory(
             &self.devices,
             &self.baselines,

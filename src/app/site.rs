@@ -195,6 +195,24 @@ impl Site {
         Ok(inventory)
     }
 
+    /// A warning if the inventory names a state folder, and the site's records may be in another.
+    pub fn second_state_folder(&self, inventory: &Inventory) -> Option<String> {
+        let named = inventory.state_folder.as_deref()?;
+        let is_named = |folder: &Path| real_path(folder) == real_path(named);
+        let usual = Path::new(USUAL_STATE_FOLDER);
+        let (used, unused) = match &self.given_state_folder {
+            Some(given) if !is_named(given) => (given.as_path(), named),
+            None if usual.join("runs").is_dir() && !is_named(usual) => (named, usual),
+            _ => return None,
+        };
+        Some(format!(
+            "warning: the state folder is {}, so the locks, failures and acceptances in {} do not \
+             count",
+            used.display(),
+            unused.display()
+        ))
+    }
+
     /// Refuses an inventory whose `state` was not seen in time, which would escape its locks.
     fn check_state_folder(&self, inventory: &Inventory) -> Result<()> {
         let is_piped = inventory.path.as_ref().is_some_and(|path| !path.is_file());
@@ -278,6 +296,12 @@ impl Site {
     pub fn last_run_is_simulated(&self) -> Result<bool> {
         Ok(self.find_run(LAST_RUN)?.run()?.simulated)
     }
+}
+
+/// A path without links or `..`, as far as it exists.
+fn real_path(path: &Path) -> Option<PathBuf> {
+    let real = path.canonicalize().or_else(|_| std::path::absolute(path));
+    real.ok()
 }
 
 /// The inventory in the first of the usual places that has one.

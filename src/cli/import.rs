@@ -101,6 +101,7 @@ pub fn run(args: ImportArgs, context: &Context) -> CommandResult {
         options,
         leases: args.leases,
         baseline: args.baseline,
+        given_state_folder: context.site().given_state_folder,
         overwrite: args.overwrite,
         previous: args.previous,
         prefer: args.prefer,

@@ -21,7 +21,7 @@ pub fn inventory<'a>(
     devices: &[Device],
     baselines: &'a Baselines,
     rack_sizes: &IndexMap<Name, RackSize>,
-    [catalogue, cabling, definitions]: [Option<&Path>; 3],
+    [state, catalogue, cabling, definitions]: [Option<&Path>; 4],
     folder: &str,
 ) -> (String, Vec<(String, &'a str)>) {
     let mut files = vec![("password".to_owned(), PASSWORD)];
@@ -35,6 +35,7 @@ pub fn inventory<'a>(
     }
     let mut text = format!("{HEADING}schema: {SCHEMA}\nsimulator: {{{settings}}}\n");
     for (key, path) in [
+        ("state", state),
         ("catalogue", catalogue),
         ("cabling", cabling),
         ("definitions", definitions),

@@ -1,13 +1,14 @@
 //! Makes a random password, and stores it before any BMC is given it, so that it cannot be lost.
 
-use std::fs::File;
+use std::fs::{DirBuilder, File};
 use std::io::{self, Write};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
 use secrecy::SecretString;
 use tempfile::NamedTempFile;
 
-use super::file::{self, Result, StoreError};
+use super::file::{Result, StoreError};
 use super::passwords::read_password_file;
 use crate::sharing::folder_of;
 
@@ -29,13 +30,16 @@ const INDEX_RANGE: u8 = 64;
 /// `length` comes from `PasswordLimits::length_to_generate`, which leaves room for every class.
 pub fn create(path: &Path, length: usize) -> Result<SecretString> {
     let folder = folder_of(path);
-    file::make_folders(folder)?;
     store_and_read_back(path, folder, length).map_err(|error| StoreError::Write(path.into(), error))
 }
 
 fn store_and_read_back(path: &Path, folder: &Path, length: usize) -> io::Result<SecretString> {
     let password = random_password(length)?;
-    // This file is private even in a folder that a group shares.
+    // The folder and the file are private even inside a folder that a group shares.
+    DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(folder)?;
     let mut file = NamedTempFile::new_in(folder)?;
     writeln!(file, "{password}")?;
     file.as_file().sync_all()?;

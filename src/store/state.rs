@@ -28,9 +28,23 @@ impl Store {
         &self.root
     }
 
+    /// The folder of this side, which is made if it is missing.
+    pub fn make_root(&self) -> Result<&Path> {
+        file::make_folders(&self.root)?;
+        Ok(&self.root)
+    }
+
     /// The folder where simulated machines keep their state.
     pub fn machines(&self) -> PathBuf {
         self.root.join("machines")
+    }
+
+    /// The folder for the passwords that a rehearsal makes. Each password is private, but the folder
+    /// is shared like any other, so that a colleague can reset the simulator.
+    pub fn make_rehearsal_passwords_folder(&self) -> Result<PathBuf> {
+        let folder = self.root.join("passwords");
+        file::make_folders(&folder)?;
+        Ok(folder)
     }
 
     /// Deletes the simulated machines' state, and everything that would no longer be true of them.

@@ -70,6 +70,7 @@ mod storage;
 #[path = "../support/mod.rs"]
 mod support;
 mod tasks;
+mod team;
 mod tool_results;
 mod toolkit;
 mod unseen_bmcs;

@@ -1,15 +1,18 @@
 //! What an import is asked to do, and how it reads a list of devices for that.
 
-use std::path::{Path, PathBuf};
+use std::io;
+use std::path::{self, Path, PathBuf};
 
 use jiff::Timestamp;
 
 use crate::app::error::Result;
+use crate::app::site::USUAL_STATE_FOLDER;
 use crate::config::import::leases::{Leases, warn_of_missing_leases};
 use crate::config::import::merge::Side;
 use crate::config::import::{Import, ImportOptions};
 use crate::config::sheet::InputFile;
 use crate::config::source::Source;
+use crate::sharing::folder_of;
 
 /// What to import, and where to.
 pub struct ImportJob {
@@ -20,6 +23,8 @@ pub struct ImportJob {
     pub leases: Option<PathBuf>,
     /// The baseline that a new inventory is to name.
     pub baseline: Option<String>,
+    /// The state folder that the user named, if any. A new inventory is to name it too.
+    pub given_state_folder: Option<PathBuf>,
     /// Change an existing inventory, and its lists of passwords.
     pub overwrite: bool,
     /// The file that was imported the time before, in place of any record of that import.
@@ -35,6 +40,24 @@ impl ImportJob {
     /// say nothing of what an earlier import wrote.
     pub(super) fn read_list(&self, path: &Path) -> Result<Import> {
         Ok(Import::read(&InputFile::read(path)?, &self.options)?)
+    }
+
+    /// The `state` of a new inventory. It is the folder that is in use, if there is one, since
+    /// that holds the journals and the trusted keys. Otherwise it is a new one beside the inventory.
+    pub(super) fn state_key(&self) -> io::Result<String> {
+        let usual = Path::new(USUAL_STATE_FOLDER);
+        let given = self.given_state_folder.as_deref();
+        let Some(in_use) = given.or(usual.is_dir().then_some(usual)) else {
+            return Ok(USUAL_STATE_FOLDER.into());
+        };
+        let in_use = path::absolute(in_use)?;
+        let site_folder = path::absolute(folder_of(&self.inventory_path))?;
+        // A relative path lets the site's folder be moved.
+        let inside_site = in_use.strip_prefix(site_folder).ok();
+        let written = inside_site
+            .filter(|inside| *inside != "")
+            .unwrap_or(&in_use);
+        Ok(written.to_string_lossy().into_owned())
     }
 
     /// Reads the list that is to be imported, with the addresses from the leases.

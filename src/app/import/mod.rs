@@ -232,7 +232,8 @@ fn merge_list(
         Some(source) => source.text.clone(),
         None => {
             let source = file_name(&job.source);
-            write::preamble(&import.records, &source, job.baseline.as_deref())
+            let state = job.state_key().map_err(AppError::internal)?;
+            write::preamble(&import.records, &source, job.baseline.as_deref(), &state)
         }
     };
     let start = SiteFiles {

@@ -1,12 +1,46 @@
 //! The goals of an install, and the rules for which nodes need one and which may not have one.
 
 use super::job::{AcceptedMachine, InstallJob};
+use crate::model::evidence::{FailureKind, Via};
 use crate::plan::device_plan::DevicePlan;
 use crate::plan::goal::{Goal, Install, InstallPhase};
 use crate::plan::intent::Intent;
 use crate::plan::journal::{ChangeHistory, JournalledChange};
 use crate::plan::outcome::{ChangeOutcome, ChangeStatus};
 use crate::plan::snapshot::{DeviceSnapshot, has_serial};
+
+const MAY_BE_IN_SERVICE: &str = "check that nobody has put it into service";
+
+/// What SSH shows of an operating system on the node.
+enum RunningSystem {
+    /// It took our login.
+    Answers,
+    /// An SSH server is there, but its key is not the known one, or it refuses our login.
+    Stranger,
+    NoneSeen,
+}
+
+impl RunningSystem {
+    fn seen_in(snapshot: &DeviceSnapshot<'_>) -> Self {
+        if snapshot.host().is_ok() {
+            return Self::Answers;
+        }
+        let failure = snapshot
+            .host
+            .and_then(|host| host.evidence.failure.as_ref());
+        // A jump host that refuses us says nothing of the node.
+        let Some(failure) = failure.filter(|failure| failure.hop == Via::Ssh.hop()) else {
+            return Self::NoneSeen;
+        };
+        match failure.kind {
+            FailureKind::KeyChanged
+            | FailureKind::KeyRefused
+            | FailureKind::LoginRejected
+            | FailureKind::PasswordExpired => Self::Stranger,
+            _ => Self::NoneSeen,
+        }
+    }
+}
 
 /// The job that was prepared for the node in `snapshot`.
 pub(super) fn job_of<'a>(snapshot: &DeviceSnapshot<'a>) -> Result<&'a InstallJob, ChangeOutcome> {
@@ -33,7 +67,8 @@ pub fn goals(
     }
 
     let serials = snapshot.controls()?.identity()?.all_serials;
-    if let Some(AcceptedMachine { run, .. }) = acceptance_in_force(plan, &serials, job, history) {
+    let acceptance = acceptance_in_force(plan, &serials, job, history);
+    if let Some(AcceptedMachine { run, .. }) = acceptance {
         if !overrides.even_if_accepted {
             return Err(ChangeOutcome::refused(
                 format!("it was accepted in run {run}, and may be in service"),
@@ -61,10 +96,21 @@ pub fn goals(
     }
 
     let is_on = !snapshot.is_off()?;
-    if is_on && !overrides.force && snapshot.host().is_err() {
-        plan.add_note(
+    let has_record = acceptance.is_some() || has_been_installed(plan, history);
+    match RunningSystem::seen_in(snapshot) {
+        RunningSystem::Answers if has_record => {}
+        RunningSystem::Answers => plan.add_note(format!(
+            "it runs an OS that this state folder has no record of installing or accepting; \
+             {MAY_BE_IN_SERVICE}"
+        )),
+        RunningSystem::Stranger => plan.add_note(format!(
+            "it runs an OS whose host key or login this state folder has no record of; \
+             {MAY_BE_IN_SERVICE}"
+        )),
+        RunningSystem::NoneSeen if is_on && !overrides.force => plan.add_note(
             "it is on and does not answer over SSH; with no OS to shut down, it needs --force",
-        );
+        ),
+        RunningSystem::NoneSeen => {}
     }
     let secure_boot = &snapshot.baseline().security.secure_boot;
     if secure_boot.is_some_and(|is_enabled| is_enabled.0) {
@@ -117,6 +163,12 @@ fn check_not_installed(
         format!("change {} has installed {} on it", last.id, installed.image),
         "to erase it and install once more, add --again",
     ))
+}
+
+/// Whether the journal has an install that may have put a system on this very machine.
+fn has_been_installed(plan: &DevicePlan, history: &ChangeHistory) -> bool {
+    let mut installs = history.installs();
+    installs.any(|change| may_have_erased(change) && change.serial == plan.serial)
 }
 
 /// False for an install that is known to have ended before it touched a disk.

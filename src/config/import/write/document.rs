@@ -7,13 +7,19 @@ use crate::model::text::printable;
 
 /// A new inventory that has no racks yet. What the user has yet to supply is shown in comments.
 /// `source` is the name of the file that was imported.
-pub fn preamble(records: &[DeviceRecord], source: &str, baseline: Option<&str>) -> String {
+pub fn preamble(
+    records: &[DeviceRecord],
+    source: &str,
+    baseline: Option<&str>,
+    state_folder: &str,
+) -> String {
     let mut lines = vec![
         format!(
             "# Imported from {}. Another import keeps what you edit here.",
             printable(source)
         ),
         format!("schema: {SCHEMA}"),
+        format!("state: {}", scalar(state_folder)),
         "defaults:".into(),
     ];
     lines.push(match baseline {
