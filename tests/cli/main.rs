@@ -86,6 +86,7 @@ macro_rules! snapshot {
             (r"\d{8}-\d{6}-\d{3}", "RUN"),
             (r"127\.0\.0\.1:\d+", "127.0.0.1:PORT"),
             (r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?", "TIME"),
+            (r"(?m)^(operator +).+", "${1}USER@HOST"),
             (r" \(os error \d+\)", ""),
         ];
         insta::with_settings!({filters => filters, omit_expression => true}, {

@@ -133,7 +133,11 @@ fn only_a_folder_that_the_group_may_write_is_shared_and_never_a_password() {
         site.write("inventory.yaml", ONE_NODE.replace("../team", "team"));
         fs::create_dir(site.path("team")).unwrap();
         fs::set_permissions(site.path("team"), Permissions::from_mode(folder_mode)).unwrap();
-        for line in [QUICK, "runs tag last first", "bmc password n1 --yes"] {
+        for line in [
+            QUICK,
+            "runs tag last first",
+            "bmc password n1 --to folder:secrets --yes",
+        ] {
             Ran::of(&mut site.under(&format!("umask {umask}"), line)).expect(0);
         }
 
@@ -156,7 +160,7 @@ fn only_a_folder_that_the_group_may_write_is_shared_and_never_a_password() {
 fn runs_and_the_journal_name_whoever_ran_sudo() {
     let site = Site::new();
     site.write("inventory.yaml", ONE_NODE.replace("../team", "team"));
-    for line in [QUICK, "bmc locate on n1 --yes"] {
+    for line in [QUICK, "bmc locator on n1 --yes"] {
         Ran::of(site.command(line).env("SUDO_USER", "lead")).expect(0);
     }
     assert!(site.who().starts_with("lead@"), "{}", site.who());

@@ -1,6 +1,7 @@
 //! Tests against programs that we did not write. As root, run `install.sh` and then `run.sh`.
 
 mod accept;
+mod accounts;
 mod browser;
 mod changes;
 mod cluster;
@@ -20,6 +21,7 @@ mod rails;
 mod records;
 mod redfish;
 mod rendered;
+mod shared_folder;
 mod sshd;
 mod storage;
 #[allow(dead_code, reason = "the other test binary uses the rest")]
