@@ -28,6 +28,7 @@ racks:
     devices:
       - name: a-n[01-04]
         serial: SIMA-D[01-04]
+        unit: [3, 12, 21, 30]
         mac: "02:00:00:00:1a:[01-04]"
         bmc: {address: "192.0.2.[11-14]"}
         ssh: {address: "198.51.100.[11-14]"}
@@ -35,6 +36,7 @@ racks:
     devices:
       - name: b-n[01-04]
         serial: SIMB-D[01-04]
+        unit: [3, 12, 21, 30]
         mac: "02:00:00:00:1b:[01-04]"
         bmc: {address: "192.0.2.[21-24]"}
         ssh: {address: "198.51.100.[21-24]"}

@@ -32,6 +32,7 @@ racks:
     devices:
       - name: a-n[01-18]
         serial: SIMA-N[01-18]
+        unit: "[11-18,28-37]"
         mac: "02:00:00:00:0a:[01-18]"
         groups: [trays]
         bmc: {address: "192.0.2.[11-28]"}
@@ -39,12 +40,14 @@ racks:
       - name: a-sw[1-9]
         role: nvlink-switch
         serial: SIMA-S[1-9]
+        unit: "[19-27]"
         groups: [switches]
         bmc: {address: "192.0.2.[31-39]"}
         ssh: {address: "198.51.100.[31-39]", user: admin}
       - name: a-ps[1-8]
         role: power-shelf
         serial: SIMA-P[1-8]
+        unit: "[6-9,39-42]"
         groups: [shelves]
         bmc: {address: "192.0.2.[41-48]"}
   rack-b:
@@ -54,6 +57,7 @@ racks:
     devices:
       - name: b-n[01-18]
         serial: SIMB-N[01-18]
+        unit: "[11-18,28-37]"
         mac: "02:00:00:00:0b:[01-18]"
         groups: [trays]
         bmc: {address: "192.0.2.[111-128]"}
@@ -61,12 +65,14 @@ racks:
       - name: b-sw[1-9]
         role: nvlink-switch
         serial: SIMB-S[1-9]
+        unit: "[19-27]"
         groups: [switches]
         bmc: {address: "192.0.2.[131-139]"}
         ssh: {address: "198.51.100.[131-139]", user: admin}
       - name: b-ps[1-8]
         role: power-shelf
         serial: SIMB-P[1-8]
+        unit: "[6-9,39-42]"
         baseline: gb300-shelf-delta
         groups: [shelves]
         bmc: {address: "192.0.2.[141-148]"}

@@ -35,11 +35,13 @@ racks:
     devices:
       - name: a-n[01-03] # ranges in one entry pair up in written order
         serial: [SERIAL01, SERIAL02, SERIAL03] # from the delivery note
+        unit: [3, 12, 21] # the lowest rack unit of each; findings and the work list show it
         bmc: {address: "192.0.2.[11-13]"}
         ssh: {address: "198.51.100.[11-13]"}
       - name: a-n04
         role: compute # the default; also nvlink-switch and power-shelf
         serial: SERIAL04
+        unit: 30
         mac: 02:00:5e:00:53:04 # of the port that it boots from
         groups: [spares]
         bmc: {address: "bmc04.example:8443"}

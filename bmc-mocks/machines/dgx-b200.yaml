@@ -8,4 +8,5 @@ host: {cpu_model: INTEL(R) XEON(R) PLATINUM 8570}
 software: {nvlsm: running}
 nvswitch_ports: {board: MT_0000001121}
 ports: {"mlx5_[0,3-6,9-11]": null, "mlx5_[4,7-10,13-15]": {}}
+port_addresses: null
 bench: {node: 845, pair: 690, ring: 685, bf16: 1480000}

@@ -29,6 +29,17 @@ nvme: {count: 10}
 software: {dgx_os: 7.2.3}
 gpu: {model: NVIDIA H100 80GB HBM3, vbios: 96.00.BC.00.01, power_limit: 700}
 ports: {"mlx5_[0-7]": null, "mlx5_[0,3-6,9-11]": {}}
+port_addresses: # from NVIDIA's user guide
+  mlx5_0: "0000:18:00.0"
+  mlx5_1: "0000:29:00.0"
+  mlx5_3: "0000:40:00.0"
+  mlx5_4: "0000:4f:00.0"
+  mlx5_5: "0000:5e:00.0"
+  mlx5_6: "0000:9a:00.0"
+  mlx5_7: "0000:aa:00.0"
+  mlx5_9: "0000:c0:00.0"
+  mlx5_10: "0000:ce:00.0"
+  mlx5_11: "0000:dc:00.0"
 boot: {mode: ""}
 quirks:
   resets: ["On", ForceOff, GracefulShutdown, ForceRestart]

@@ -30,6 +30,12 @@ software:
 gpu: {vbios: 97.00.B9.00.69, persistence: true, power_limit: 1200 W}
 network:
   ports: {mlx5_0: rail 0, mlx5_1: rail 1, mlx5_4: rail 2, mlx5_5: rail 3, mlx5_2: storage, mlx5_3: unused}
+  labels: # as NVIDIA's deployment guide names the ports of a DGX GB200's tray
+    left OSFP P3: mlx5_0
+    left OSFP P4: mlx5_1
+    left BF3 P1: mlx5_2
+    right OSFP P3: mlx5_4
+    right OSFP P4: mlx5_5
   rail: {link: infiniband, rate: 400 Gb/s, firmware: 28.46.3048, mtu: 4092}
   storage: {link: ethernet, rate: 200 Gb/s, firmware: 32.46.3048, mtu: 9000}
 host:

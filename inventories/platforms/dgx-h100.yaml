@@ -1,5 +1,5 @@
 # Rests on a capture of a real DGX H100's BMC, on firmware 23.11.20, and on NVIDIA's DGX H100 user
-# guide for the power, the supplies needed and the rails' names.
+# guide for the power, the supplies needed, and the ports' names and labels.
 schema: 1
 extends: hgx-h100
 description: NVIDIA DGX H100, an air-cooled server with an HGX H100 baseboard
@@ -29,3 +29,16 @@ gpus:
 rails:
   ports: [mlx5_0, mlx5_3, mlx5_4, mlx5_5, mlx5_6, mlx5_9, mlx5_10, mlx5_11]
   rate: 400 Gb/s
+port_labels:
+  "0000:dc:00.0": OSFP1P1
+  "0000:9a:00.0": OSFP1P2
+  "0000:ce:00.0": OSFP2P1
+  "0000:c0:00.0": OSFP2P2
+  "0000:4f:00.0": OSFP3P1
+  "0000:40:00.0": OSFP3P2
+  "0000:5e:00.0": OSFP4P1
+  "0000:18:00.0": OSFP4P2
+  "0000:aa:00.0": Slot1 P1
+  "0000:aa:00.1": Slot1 P2
+  "0000:29:00.0": Slot2 P1
+  "0000:29:00.1": Slot2 P2

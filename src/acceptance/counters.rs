@@ -9,6 +9,7 @@ use crate::checks::link_counters::{
 };
 use crate::checks::log_lines::judge_log_lines;
 use crate::checks::xid::{classify_xid, peermem_finding, unparsed_xid_finding, xid_subject};
+use crate::checks::{gpu_at, missing_gpus};
 use crate::config::baseline::Baseline;
 use crate::config::device::Device;
 use crate::facts::host::HostFacts;
@@ -17,6 +18,7 @@ use crate::facts::host::kernel_log::{KernelLog, Xid};
 use crate::model::check::CheckId;
 use crate::model::edition::Edition;
 use crate::model::finding::{Finding, Status};
+use crate::model::location::Part;
 use crate::model::log_action::LogAction;
 use crate::model::reading::{Reading, Unread};
 use crate::model::units::Seconds;
@@ -183,10 +185,25 @@ impl Comparison<'_> {
                 None => Some(vanished()),
             };
             if let Some(finding) = finding {
-                findings.push((counter, finding.subject(counter.to_string())));
+                let part = match counter.gpu {
+                    Some(index) => self.gpu_numbered(index),
+                    None => Some(counter.part()),
+                };
+                findings.push((counter, finding.subject(counter).at_each(part)));
             }
         }
         findings
+    }
+
+    /// The GPU whose counters were compared under this number. If the number is gone, that is
+    /// whichever GPU has vanished. If it has passed to another GPU, it is neither.
+    fn gpu_numbered(&self, index: usize) -> Option<Part> {
+        let before = self.before.smi.as_ref().ok()?.gpus.get(index)?;
+        let after = &self.after.smi.as_ref().ok()?.gpus;
+        match after.get(index) {
+            Some(gpu) => (gpu.address == before.address).then(|| gpu_at(before)),
+            None => Some(missing_gpus(after)),
+        }
     }
 
     /// A warning for a counter that is high or full. A high count may be left from the cabling of
@@ -211,8 +228,8 @@ impl Comparison<'_> {
         }
         let after = uncorrectable_errors(self.after)?;
         let mut findings = Vec::new();
-        for (name, earlier) in uncorrectable_errors(self.before)? {
-            let finding = match after.get(&name) {
+        for (index, earlier) in uncorrectable_errors(self.before)? {
+            let finding = match after.get(&index) {
                 Some(now) if *now == earlier => continue,
                 Some(now) if *now > earlier => Finding::fail(
                     "an error counter grew",
@@ -226,7 +243,8 @@ impl Comparison<'_> {
                 .observed(format!("{earlier}, then {now}")),
                 None => vanished(),
             };
-            findings.push(finding.subject(name));
+            let finding = finding.subject(format!("GPU {index} uncorrectable ECC"));
+            findings.push(finding.at_each(self.gpu_numbered(index)));
         }
         Ok(findings)
     }
@@ -287,6 +305,7 @@ impl Comparison<'_> {
             findings.push(
                 finding
                     .subject(xid_subject(xid, self.run))
+                    .at(xid.part())
                     .observed(&xid.first),
             );
         }
@@ -330,7 +349,7 @@ fn new_lines<'a>(
 }
 
 /// Each GPU's count of uncorrectable ECC errors.
-fn uncorrectable_errors(host: &HostFacts) -> Reading<IndexMap<String, u64>> {
+fn uncorrectable_errors(host: &HostFacts) -> Reading<IndexMap<usize, u64>> {
     let mut counts = IndexMap::new();
     for gpu in &host.smi.as_ref()?.gpus {
         // Without persistence mode, the volatile count restarts whenever no program has the GPU
@@ -341,7 +360,7 @@ fn uncorrectable_errors(host: &HostFacts) -> Reading<IndexMap<String, u64>> {
             _ => gpu.uncorrectable.clone()?,
         };
         if let Some(count) = count {
-            counts.insert(format!("{} uncorrectable ECC", gpu.label()), count);
+            counts.insert(gpu.index, count);
         }
     }
     Ok(counts)

@@ -138,8 +138,8 @@ impl GuardResults {
                         Some(detector) => format!("{} {detector}", device.name),
                         None => device.name.to_string(),
                     };
-                    self.findings
-                        .add_shared([&device.rack], finding.subject(subject));
+                    let finding = finding.subject(subject).at_each_of(&[&device.name]);
+                    self.findings.add_shared([&device.rack], finding);
                 }
             }
         }

@@ -21,6 +21,13 @@ pub struct Measurement {
 }
 
 impl Measurement {
+    /// Makes every finding one about this rail.
+    pub fn on_rail(mut self, rail: u16) -> Self {
+        let findings = self.findings.into_iter();
+        self.findings = findings.map(|finding| finding.on_rail(rail)).collect();
+        self
+    }
+
     /// A measurement with findings, but no figure to compare with other nodes'.
     pub fn without_figure(findings: impl IntoIterator<Item = Finding>) -> Self {
         Self {

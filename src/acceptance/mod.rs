@@ -47,6 +47,7 @@ mod outdated;
 mod outliers;
 mod outlook;
 mod pairs;
+mod parts;
 mod playbook;
 mod preflights;
 mod program;

@@ -77,6 +77,7 @@ fn warning(measurement: &Measurement, figure: f64, usual: f64) -> Option<Finding
     Some(Finding {
         check: own.check,
         subject: own.subject.clone(),
+        parts: own.parts.clone(),
         observed: own.observed.clone(),
         attempt: own.attempt,
         ..warning.expected(format!("near the median, {usual:.1} {unit}"))

@@ -256,7 +256,10 @@ impl<'a> Pairs<'a> {
         let [first, second] = nodes.map(|index| self.nodes[index]);
         let pair = format!("{} with {}", first.name, second.name);
         let subject = after_comma(finding.subject.as_deref(), &pair);
-        findings.add_shared([&first.rack, &second.rack], finding.subject(subject));
+        let finding = finding
+            .subject(subject)
+            .at_each_of(&[&first.name, &second.name]);
+        findings.add_shared([&first.rack, &second.rack], finding);
     }
 }
 

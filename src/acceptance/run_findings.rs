@@ -76,6 +76,7 @@ fn earlier_failure_warning(earlier: &EarlierFailure) -> Finding {
         check: check_named(&earlier.check).unwrap_or(check_ids::REACH_FREE),
         stage: earlier.stage.clone(),
         subject: earlier.subject.clone(),
+        locations: earlier.locations.clone(),
         observed: earlier.observed.clone(),
         ..Finding::warn(message, "record what was done about it")
     }

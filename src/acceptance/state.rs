@@ -10,6 +10,7 @@ use super::like_parts::OF_MEDIAN;
 use super::node::Node;
 use super::obstacle::Obstacle;
 use super::outdated::OutdatedLimit;
+use super::parts::RunParts;
 use super::preflights::Preflights;
 use super::ready::Prerequisites;
 use super::record::{StageFindings, StageRecord};
@@ -52,6 +53,7 @@ pub struct AcceptanceState<'a> {
     /// The devices that are to be watched for leaks without being targets.
     planned_watches: HashSet<Name>,
     serials: HashMap<Name, String>,
+    parts: RunParts<'a>,
     references: ReferenceFigures,
     is_simulated: bool,
 }
@@ -82,6 +84,7 @@ impl<'a> AcceptanceState<'a> {
             coverage: WatchCoverage::default(),
             planned_watches: HashSet::new(),
             serials: HashMap::new(),
+            parts: RunParts::new(run),
             references: ReferenceFigures::new(),
             is_simulated: surveyed.iter().any(|observed| observed.simulated),
         };
@@ -288,6 +291,7 @@ impl<'a> AcceptanceState<'a> {
 
     /// Judges any stage other than a preflight.
     fn judge_test(&mut self, stage: &Stage, record: &StageRecord) -> StageFindings {
+        self.parts.note_load(record);
         let guards = self.apply_guards(stage, record);
         let mut findings = StageFindings::default();
         let tests = self.roster.tests(stage);
@@ -325,6 +329,7 @@ impl<'a> AcceptanceState<'a> {
 
     fn note_serials(&mut self, observed: &[Observed]) {
         for (device, observed) in self.run.devices.iter().zip(observed) {
+            self.parts.note(device, observed);
             if let Some(serial) = observed.serial() {
                 self.serials.insert(device.name.clone(), serial);
             }
@@ -394,6 +399,7 @@ impl<'a> AcceptanceState<'a> {
         for finding in findings.iter_mut() {
             finding.stage = Some(stage.into());
         }
+        self.parts.locate(&mut findings);
         self.stages
             .push(self.summarise(stage, test, &findings, dropped_out_before));
         self.findings.add_stage(findings);
@@ -439,6 +445,7 @@ impl<'a> AcceptanceState<'a> {
         for device in &mut report.devices {
             device.serial = self.serials.get(&device.name).cloned();
         }
+        self.parts.complete(&mut report);
         let mut notes = self.notes.clone();
         let nodes = self.roster.all_nodes();
         let unwatched = self.coverage.notes(self.run, self.playbook, nodes);

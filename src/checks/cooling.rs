@@ -63,7 +63,12 @@ pub fn fans(target: &Target<'_>) -> Judged {
         for fan in &listed {
             if fan.status.condition() == Condition::Offline {
                 let finding = Finding::warn("a fan is fitted but not in use", FAN_REMEDY);
-                problems.push(finding.subject(&fan.name).observed(&fan.status));
+                problems.push(
+                    finding
+                        .subject(&fan.name)
+                        .at(fan.location().into())
+                        .observed(&fan.status),
+                );
             }
         }
     }
@@ -113,7 +118,12 @@ pub fn sensors(target: &Target<'_>) -> Judged {
                     "the BMC cannot reach a temperature sensor",
                     "run again; if the problem remains, reset the BMC",
                 );
-                problems.push(finding.subject(&sensor.name).evidence(&sensor.path));
+                problems.push(
+                    finding
+                        .subject(&sensor.name)
+                        .at(sensor.location().into())
+                        .evidence(&sensor.path),
+                );
             }
         }
     }
@@ -268,6 +278,7 @@ fn about_sensor(sensor: &Sensor, finding: Finding, broken_limit: Option<String>)
     };
     finding
         .subject(&sensor.name)
+        .at(sensor.location().into())
         .expected(broken_limit.unwrap_or_else(|| "OK".into()))
         .observed(format!("{reading}; the BMC says {}", sensor.status))
         .evidence(&sensor.path)

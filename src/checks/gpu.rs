@@ -4,6 +4,7 @@
 
 use super::gpu_form::may_lack_features;
 use super::judged::{Judged, findings_or, one, problems_or_summary, skip};
+use super::locate::{gpu_at, missing_gpus};
 use super::nvlink_layout::{is_guest, whole_set};
 use super::pins::{NOT_PINNED, compare_with_pin, expect_equal, find_disagreement, on_off};
 use super::target::Target;
@@ -13,6 +14,7 @@ use crate::facts::host::inforom::{self, EXIT_CORRUPT_INFOROM};
 use crate::facts::host::nvidia_smi::{SmiField, SmiGpu};
 use crate::model::check_ids;
 use crate::model::finding::{Finding, Status};
+use crate::model::location::Part;
 use crate::model::range::fold;
 use crate::model::reading::{Reading, Unread};
 
@@ -33,7 +35,7 @@ pub fn judge_each_gpu(target: &Target<'_>, judge: impl Fn(&SmiGpu) -> Reading<Fi
     let mut findings = Vec::new();
     for gpu in gpus {
         let finding = judge(gpu).unwrap_or_else(Finding::from);
-        findings.push(finding.subject(gpu.label()));
+        findings.push(finding.subject(gpu.label()).at(gpu_at(gpu)));
     }
     Ok(problems_or_summary(findings, None))
 }
@@ -89,7 +91,7 @@ pub fn responds(target: &Target<'_>) -> Judged {
     for gpu in host.smi.iter().flat_map(|smi| &smi.gpus) {
         if let Some(error) = &gpu.lost {
             let finding = Finding::fail("the driver has lost a GPU", LOST_GPU_REMEDY);
-            problems.push(finding.subject(gpu.label()).observed(error));
+            problems.push(finding.subject(gpu.label()).at(gpu_at(gpu)).observed(error));
         }
     }
     // A lost GPU also makes nvidia-smi exit with an error, which would add nothing.
@@ -111,7 +113,7 @@ fn unread_sensor(gpu: &SmiGpu) -> Option<Finding> {
     let temperature = gpu.temperature.as_ref().err();
     let unread = temperature.or(gpu.power_draw.as_ref().err())?;
     let finding = Finding::from(unread.clone().remedy(LOST_GPU_REMEDY));
-    Some(finding.subject(gpu.label()))
+    Some(finding.subject(gpu.label()).at(gpu_at(gpu)))
 }
 
 /// A failure for each `ERR!` or error in nvidia-smi's table. The XML may give such a value as N/A.
@@ -125,6 +127,7 @@ fn failed_readings(host: &HostFacts) -> Vec<Finding> {
             failures.push(
                 failure()
                     .subject(format!("GPU {}", gpu.index))
+                    .at(Part::GpuAt(gpu.address.to_string()))
                     .observed(observed),
             );
         }
@@ -153,6 +156,14 @@ fn judge_smi_error(exit_status: i32, output: &str) -> Finding {
 /// `gpu.count`: nvidia-smi sees every GPU. With no number to expect, it must still describe every
 /// GPU that it says is attached, and at least one.
 pub fn count(target: &Target<'_>) -> Judged {
+    let missing = missing_gpus(&target.smi()?.gpus);
+    let findings = judge_count(target)?.into_iter();
+    Ok(findings
+        .map(|finding| finding.at(missing.clone()))
+        .collect())
+}
+
+fn judge_count(target: &Target<'_>) -> Judged {
     let smi = target.smi()?;
     let remedy = "power-cycle the host; if a GPU is still missing, reseat or return it";
     let working = smi.gpus.iter().filter(|gpu| gpu.lost.is_none()).count();
@@ -268,9 +279,12 @@ fn judge_uniform_field(
     let Some(disagreement) = find_disagreement(values) else {
         return Ok(findings);
     };
+    let gpus = target.smi()?.gpus.iter();
+    let odd_gpus = gpus.filter(|gpu| disagreement.odd_ones.contains(&gpu.label()));
     findings.retain(|finding| finding.status.is_problem() && !target.is_first_edition());
     findings.push(
         Finding::fail(format!("{what} differs between GPUs"), remedy)
+            .at_each(odd_gpus.map(gpu_at))
             .subject(fold(disagreement.odd_ones))
             .observed(disagreement.description),
     );

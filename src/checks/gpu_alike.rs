@@ -159,7 +159,7 @@ pub fn alike(target: &Target<'_>) -> Judged {
     let mut problems = Vec::new();
     for gpu in &target.smi()?.gpus {
         for problem in problems_of(target, gpu)? {
-            problems.push(problem.subject(gpu.label()));
+            problems.push(problem.on_gpu(gpu.index));
         }
     }
     let has_power_limit = |gpu: &SmiGpu| is_reported(&gpu.tuning.power_limit.current);

@@ -9,6 +9,7 @@ use super::judged::{Judged, findings_or};
 use super::target::Target;
 use crate::facts::host::nvidia_smi::{SmiField, SmiGpu, Wear};
 use crate::model::finding::Finding;
+use crate::model::location::Part;
 use crate::model::reading::Reading;
 use crate::model::text::count;
 
@@ -128,7 +129,9 @@ pub fn inforom(target: &Target<'_>) -> Judged {
         if let Some(address) = warning.address {
             let mut gpus = host.smi.iter().flat_map(|smi| &smi.gpus);
             let gpu = gpus.find(|gpu| gpu.address == Some(address));
-            finding = finding.subject(gpu.map_or(address.to_string(), SmiGpu::label));
+            finding = finding
+                .subject(gpu.map_or(address.to_string(), SmiGpu::label))
+                .at(Part::GpuAt(address.to_string()));
         }
         problems.push(finding.observed(&warning.text));
     }

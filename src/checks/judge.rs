@@ -13,6 +13,7 @@ use indexmap::IndexMap;
 use rayon::prelude::*;
 
 use super::fleet::{Fleet, FleetMember};
+use super::locate::{locate_shared_findings, tray_slot};
 use super::notes::{Caveat, caveat_notes};
 use super::observed::Observed;
 use super::runner::{complete_findings, run_device_checks, run_rack_checks};
@@ -49,6 +50,7 @@ struct JudgedDevice<'a> {
     /// The role that the device was judged as, which may not be the inventory's.
     role: Role,
     serial: Option<String>,
+    tray_slot: Option<u32>,
     is_simulated: bool,
     caveats: Vec<Caveat>,
     /// At first, only the findings of checks that need no other device, not yet folded.
@@ -138,6 +140,7 @@ impl<'a> PreflightJudge<'a> {
         }
         let mut report = assemble_report(self.fleet.run, device_findings, rack_findings);
         add_device_details(&mut report, &devices);
+        locate_shared_findings(self.fleet.run, &mut report);
         report
     }
 }
@@ -171,6 +174,7 @@ fn judge_device<'a>(device: &'a Device, target: &Target<'_>) -> JudgedDevice<'a>
         wires: Vec::new(),
         role: target.role,
         serial: target.observed.serial(),
+        tray_slot: tray_slot(target.observed),
         is_simulated: target.observed.simulated,
         caveats: Caveat::of(target),
         findings: run_device_checks(target).into(),
@@ -183,6 +187,7 @@ fn add_device_details(report: &mut Report, devices: &IndexMap<&Name, JudgedDevic
         if let Some(device) = devices.get(&entry.name) {
             entry.role = device.role;
             entry.serial = device.serial.clone();
+            entry.tray_slot = device.tray_slot;
         }
     }
     if devices.values().any(|device| device.is_simulated) {

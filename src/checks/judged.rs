@@ -66,6 +66,7 @@ pub fn problems_or_summary(mut findings: Vec<Finding>, subject: Option<&str>) ->
         .iter()
         .position(|finding| finding.status == Status::Pass);
     let mut summary = findings.swap_remove(first_pass.unwrap_or(0));
+    summary.clear_subject();
     summary.subject = subject.map(String::from);
     vec![summary]
 }

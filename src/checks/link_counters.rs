@@ -29,7 +29,7 @@ pub fn since_boot(target: &Target<'_>) -> Judged {
         if is_port_in_use(counter, counters, target.baseline)
             && let Some(warning) = judge_count(&counter.name, *count, PORT_REMEDY)
         {
-            warnings.push(warning.subject(counter.to_string()));
+            warnings.push(warning.subject(counter.to_string()).at(counter.part()));
         }
     }
     findings_or(warnings, Finding::pass("no port has counted many errors"))

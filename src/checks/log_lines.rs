@@ -8,6 +8,7 @@ use crate::config::baseline::Baseline;
 use crate::config::log_rules::{LogRule, LogRules};
 use crate::facts::host::kernel_log::{KernelLog, LogLine};
 use crate::model::finding::{Finding, Status};
+use crate::model::location::Part;
 use crate::model::log_action::LogAction;
 use crate::model::reading::{Reading, Unread};
 use crate::model::text::{count, excerpt};
@@ -137,6 +138,7 @@ impl<'a> LineSorter<'a> {
         for ((_, part), incident) in &self.incidents {
             if let Some(mut finding) = incident.finding() {
                 finding.subject = part.as_deref().map(excerpt);
+                finding = finding.at_each(part.clone().map(Part::Named));
                 findings.push(finding);
             }
         }

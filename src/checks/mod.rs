@@ -14,6 +14,7 @@
 //! - `selection.rs` works out which checks run, and what must be collected for them.
 //! - `judge.rs`, `runner.rs`, `causes.rs`, `notes.rs` and `verdict.rs` run the checks and make the
 //!   report.
+//! - `locate/` says where the parts are that findings name.
 //! - `lint/` judges input files instead of devices.
 //! - Every other file holds the checks of one subject. A check's doc comment begins with its id.
 
@@ -42,6 +43,7 @@ mod judged;
 mod leaks;
 pub mod link_counters;
 pub mod lint;
+mod locate;
 pub mod log_lines;
 mod network;
 mod not_offered;
@@ -86,9 +88,13 @@ pub use self::facility::room_temperature;
 pub use self::judge::{PreflightJudge, judge};
 pub use self::judged::problems_or_summary;
 pub use self::leaks::judge_leaks;
+pub use self::locate::{
+    PartTable, gpu_at, locate_findings, locate_shared_findings, missing_gpus, tray_slot,
+};
 pub use self::observed::{Observed, VisitResult};
 pub use self::reach::connection_finding;
 pub use self::runner::judge_alone;
 pub use self::table::CHECKS;
+pub use self::target::Target;
 pub use self::verdict::assemble_report;
 pub use self::wiring::{Wiring, leaf_switches, neighbour_of};

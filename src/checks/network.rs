@@ -14,6 +14,7 @@ use crate::facts::host::network::{BondMember, HostNetwork, Port};
 use crate::model::check::CheckId;
 use crate::model::check_ids;
 use crate::model::finding::Finding;
+use crate::model::location::Part;
 use crate::model::reading::{Cause, Reading, Unread};
 use crate::model::text::{count, list};
 use crate::model::units::Gbps;
@@ -33,7 +34,9 @@ impl MappedPort<'_> {
     /// Turns the result of judging this port into a finding that names the port and its use.
     fn label(&self, result: Reading<Finding>) -> Finding {
         let finding = result.unwrap_or_else(Finding::from);
-        finding.subject(format!("{} ({})", self.name, self.usage))
+        finding
+            .subject(format!("{} ({})", self.name, self.usage))
+            .at(Part::Port(self.name.into()))
     }
 }
 
@@ -209,7 +212,11 @@ pub fn bonds(target: &Target<'_>) -> Judged {
     for (bond, members) in bonds {
         for member in members {
             if let Some(problem) = member_state_problem(member) {
-                problems.push(problem.subject(format!("{} in {bond}", member.name)));
+                problems.push(
+                    problem
+                        .subject(format!("{} in {bond}", member.name))
+                        .at(Part::Port(member.name.clone())),
+                );
             }
         }
     }

@@ -11,6 +11,7 @@ use super::target::Target;
 use crate::facts::host::lspci::PciKind;
 use crate::facts::host::nvme::{NvmeController, SmartLog};
 use crate::model::finding::Finding;
+use crate::model::location::Part;
 use crate::model::reading::{Reading, Unread};
 use crate::model::text::count;
 
@@ -29,7 +30,9 @@ fn not_live(controllers: &[&NvmeController], message: &str, remedy: &str) -> Vec
     let mut problems = Vec::new();
     for controller in controllers {
         if controller.state != "live" {
-            let finding = Finding::fail(message, remedy).subject(&controller.name);
+            let finding = Finding::fail(message, remedy)
+                .subject(&controller.name)
+                .at(Part::Named(controller.name.clone()));
             problems.push(finding.expected("live").observed(&controller.state));
         }
     }
@@ -92,7 +95,12 @@ pub fn health(target: &Target<'_>) -> Judged {
     for log in &logs.items {
         if let Some(sign) = sign_of_failure(log) {
             let finding = Finding::fail("an NVMe drive is failing", "replace the drive");
-            problems.push(finding.subject(&log.name).observed(sign));
+            problems.push(
+                finding
+                    .subject(&log.name)
+                    .at(Part::Named(log.name.clone()))
+                    .observed(sign),
+            );
         }
     }
     problems.extend(unread_members(&logs.gaps));

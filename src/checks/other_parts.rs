@@ -14,6 +14,7 @@ use crate::model::check::CheckId;
 use crate::model::check_ids;
 use crate::model::edition::Edition;
 use crate::model::finding::Finding;
+use crate::model::location::Location;
 use crate::model::name::Role;
 use crate::model::reading::{Unread, names_leak_detector};
 use crate::model::text::{count, excerpt, glob};
@@ -244,7 +245,9 @@ fn alarm_finding(part: &PartInAlarm, bmc: &BmcFacts) -> Finding {
         Some(description) => format!("{}; {}", part.status, excerpt(description)),
         None => part.status.to_string(),
     };
+    let location = Location::of_part(&name, part.slot.as_deref(), part.serial.as_deref());
     finding
+        .at(location.into())
         .subject(name)
         .expected("OK")
         .observed(observed)

@@ -7,9 +7,10 @@ use super::judged::{Judged, findings_or, one, skip};
 use super::pins::{expect_equal, on_off};
 use super::target::Target;
 use crate::facts::host::HostFacts;
-use crate::facts::host::lspci::{ErrorCount, PciFunction, PciKind, PcieLink};
+use crate::facts::host::lspci::{ErrorCount, PciAddress, PciFunction, PciKind, PcieLink};
 use crate::model::check_ids;
 use crate::model::finding::{Finding, Status};
+use crate::model::location::Part;
 use crate::model::range::fold;
 use crate::model::reading::Unread;
 use crate::model::text::count;
@@ -30,6 +31,10 @@ fn leads_to_kind(bus: &[PciFunction], bridge: &PciFunction, kind: PciKind) -> bo
     of_kind(bus, kind).any(|device| bridge.leads_to(device))
 }
 
+fn at_address(address: PciAddress) -> Part {
+    Part::Named(address.to_string())
+}
+
 /// Whether this is a device's first function. Its others are virtual, or share the same link.
 fn is_first_function(function: &PciFunction) -> bool {
     function.address.function == 0
@@ -46,12 +51,17 @@ pub fn gpus(target: &Target<'_>) -> Judged {
         Some(expected) => expected,
         None => target.smi()?.gpus.len(),
     };
-    let finding = expect_equal(
+    let mut finding = expect_equal(
         Some(expected),
         on_bus,
         "the number of GPUs on the bus",
         "power-cycle the host; then reseat or return the GPU",
     );
+    if on_bus < expected {
+        let present = of_kind(bus, PciKind::Gpu).filter(|gpu| is_first_function(gpu));
+        let addresses = present.map(|gpu| gpu.address.to_string());
+        finding = finding.at(Part::GpusOtherThan(addresses.collect()));
+    }
     // If nvidia-smi misses the same number, `gpu.count` has already reported it.
     if target.smi().is_ok_and(|smi| smi.gpus.len() == on_bus) {
         return one(finding.explained_by(check_ids::GPU_COUNT));
@@ -69,7 +79,12 @@ pub fn links(target: &Target<'_>) -> Judged {
         if !target.is_first_edition() && has_dropped_off(device) {
             let remedy = "power-cycle the host; if it recurs, reseat or return the device";
             let finding = Finding::fail("a PCIe device has stopped answering", remedy);
-            problems.push(finding.subject(device.address).observed("no answer"));
+            problems.push(
+                finding
+                    .subject(device.address)
+                    .at(at_address(device.address))
+                    .observed("no answer"),
+            );
             continue;
         }
         let Some(what) = name_if_judged(target, bus, device) else {
@@ -83,7 +98,11 @@ pub fn links(target: &Target<'_>) -> Judged {
         }
         links_judged += 1;
         if let Some(problem) = link_problem(device, slot) {
-            problems.push(problem.subject(format!("{what} {}", device.address)));
+            problems.push(
+                problem
+                    .subject(format!("{what} {}", device.address))
+                    .at(at_address(device.address)),
+            );
         }
     }
 
@@ -194,6 +213,7 @@ fn judge_error_counter(host: &HostFacts, counter: &ErrorCount) -> Finding {
         RESEAT_REMEDY,
     )
     .subject(counter.address)
+    .at(at_address(counter.address))
     .expected(0)
     .observed(count(number, noun))
 }

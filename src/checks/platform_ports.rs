@@ -6,6 +6,7 @@ use super::target::Target;
 use super::unmapped_ports::judge_like_ports;
 use crate::facts::host::network::{HostNetwork, Port};
 use crate::model::finding::Finding;
+use crate::model::location::Part;
 use crate::model::units::Gbps;
 use crate::platform::Rails;
 
@@ -49,7 +50,9 @@ fn judge_named_port(network: &HostNetwork, name: &str, rate: Option<Gbps>) -> Fi
         return finding.subject(name).observed("none");
     };
     let finding = judge_port_state(port, None, rate).unwrap_or_else(Finding::from);
-    finding.subject(&port.name)
+    finding
+        .subject(&port.name)
+        .at(Part::Port(port.name.clone()))
 }
 
 /// Checks that as many RDMA ports are up as there are rails, at their rate or faster.

@@ -10,6 +10,7 @@ use super::causes::{fold_repeats, fold_under_causes};
 use super::check::{Check, CheckScope};
 use super::fleet::{Fleet, FleetMember};
 use super::judged::{Judged, RackFinding, skip};
+use super::locate::{PartTable, locate_findings};
 use super::observed::Observed;
 use super::table::CHECKS;
 use super::target::{RackTargets, Target};
@@ -38,6 +39,7 @@ pub fn judge_alone(
         }
     }
     exceptions::apply(&target, &mut findings, || judge_bmc_health(&target));
+    locate_findings(&target, &mut findings);
     fold_under_causes(&mut findings);
     findings
 }
@@ -55,6 +57,7 @@ pub fn run_device_checks(target: &Target<'_>) -> Vec<Finding> {
         }
     }
     exceptions::apply(target, &mut findings, || judge_bmc_health(target));
+    locate_findings(target, &mut findings);
     findings
 }
 
@@ -132,6 +135,8 @@ fn merge_with_fleet_checks(
             let baseline = fleet.run.baseline_or_empty(member.device);
             for finding in &mut findings {
                 fleet.run.apply_exception(baseline, finding);
+                // The device's facts are gone, so these checks say themselves where a part is.
+                PartTable::default().locate(finding);
             }
         } else {
             while let Some(finding) = remaining.next_if(|finding| finding.check == check.id) {

@@ -9,6 +9,7 @@ use super::judged::{Judged, findings_or, skip};
 use super::target::Target;
 use crate::facts::host::network::Port;
 use crate::model::finding::{Finding, Status};
+use crate::model::location::Part;
 use crate::run::Purpose;
 
 const NO_MAP: &str = "the baseline has no port map";
@@ -64,7 +65,9 @@ fn down_ports(like_ports: &[&Port], gpu_count: Option<usize>) -> Vec<Finding> {
     let mut findings = Vec::new();
     for port in like_ports.iter().filter(|port| !port.is_up()) {
         let observed = format!("{}; {up} of {total} like ports are up", port.state);
-        let finding = Finding::problem(status, message, REMEDY).subject(&port.name);
+        let finding = Finding::problem(status, message, REMEDY)
+            .subject(&port.name)
+            .at(Part::Port(port.name.clone()));
         findings.push(finding.expected("ACTIVE").observed(observed));
     }
     findings
@@ -98,7 +101,13 @@ fn slow_ports(like_ports: &[&Port]) -> Vec<Finding> {
     let mut warnings = Vec::new();
     for (rate, port) in by_rate.iter().filter(|(rate, _)| rate < usual) {
         let warning = Finding::warn("a port is slower than others of its kind", REMEDY);
-        warnings.push(warning.subject(&port.name).expected(usual).observed(rate));
+        warnings.push(
+            warning
+                .subject(&port.name)
+                .at(Part::Port(port.name.clone()))
+                .expected(usual)
+                .observed(rate),
+        );
     }
     warnings
 }

@@ -76,7 +76,7 @@ pub fn xids(target: &Target<'_>) -> Judged {
     let mut problems = Vec::new();
     for (device, xids) in xids_by_device {
         if let Some(problem) = judge_incident(target, &xids, &logged) {
-            problems.push(problem.subject(device));
+            problems.push(problem.subject(device).at(xids[0].part()));
         }
     }
     if log.peermem_errors > 0 {

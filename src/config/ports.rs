@@ -18,7 +18,8 @@ pub struct Network {
     /// The use of each port, by RDMA device (`mlx5_0`, or `mlx5_0:2` for a second port) or by
     /// interface (`eth0`).
     pub ports: IndexMap<String, PortUse>,
-    /// The names that the cabling plan uses for ports, each with the port's name in `ports`.
+    /// The label on the chassis of each port, with the port's name in `ports`. Findings show these
+    /// labels, and a cabling plan may use them.
     pub labels: IndexMap<String, String>,
     /// What the ports of the GPU fabric must be.
     pub rail: PortSpec,

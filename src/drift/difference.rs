@@ -1,8 +1,10 @@
 //! Finds the items of a source that differ from what earlier runs read. `rules.rs` judges them.
 
 use super::reference::{EarlierValue, KnownSource};
-use super::source::DriftSource;
+use super::source::{DriftSource, is_placeholder, is_replacement};
 use crate::config::pin::Pin;
+use crate::model::check_ids;
+use crate::model::location::{Location, Part};
 use crate::model::reading::Unread;
 
 /// One item that has changed, appeared or disappeared.
@@ -14,6 +16,32 @@ pub(super) struct Difference<'a> {
     /// The current value. `None` if the item is gone.
     pub now: Option<&'a str>,
     pub pin: Option<&'a Pin>,
+}
+
+impl Difference<'_> {
+    /// The parts that it is about. A part that is gone has the serial of its earlier reading.
+    pub fn parts(&self) -> Vec<Part> {
+        let item = self.source.items.get(self.name);
+        if let Some(part) = item.and_then(|item| item.part.clone()) {
+            return vec![part];
+        }
+        let (check_ids::DRIFT_PARTS, Some(was)) = (self.source.check, self.was) else {
+            return Vec::new();
+        };
+        let gone: Vec<&str> = match self.now {
+            None => vec![was],
+            Some(now) if is_placeholder(now) || is_replacement(was, now) => Vec::new(),
+            // The NVMe drives' serials form one value.
+            Some(now) => was
+                .split(' ')
+                .filter(|old| !now.split(' ').any(|it| it == *old))
+                .collect(),
+        };
+        let serials = gone.into_iter().filter(|serial| !is_placeholder(serial));
+        serials
+            .map(|serial| Location::of_part(self.name, None, Some(serial)).into())
+            .collect()
+    }
 }
 
 /// The result of comparing one source with its earlier values.

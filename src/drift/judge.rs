@@ -12,7 +12,9 @@ use super::outliers::{DeviceProfile, ValueTally};
 use super::reference::DriftReference;
 use super::rules::judge_sources;
 use super::source::DriftSource;
-use crate::checks::{Observed, assemble_report, fold_under_causes, judge_alone};
+use crate::checks::{
+    Observed, Target, assemble_report, fold_under_causes, judge_alone, locate_findings, tray_slot,
+};
 use crate::config::device::Device;
 use crate::model::check::CheckId;
 use crate::model::check_ids;
@@ -37,6 +39,7 @@ struct DeviceResult {
     /// Preflight findings that explain why values could not be read, such as an unreachable BMC.
     causes: Vec<Finding>,
     serial: Option<String>,
+    tray_slot: Option<u32>,
 }
 
 /// Compares one device with its reference. `sources` must have been read from `observed`.
@@ -47,11 +50,13 @@ pub fn compare_device(
     sources: Vec<DriftSource>,
     reference: &DriftReference,
 ) -> DeviceComparison {
-    let findings = if reference.runs.is_empty() {
+    let mut findings = if reference.runs.is_empty() {
         vec![nothing_to_compare_with()]
     } else {
         judge_sources(&sources, reference)
     };
+
+    locate_findings(&Target::new(device, observed, run), &mut findings);
 
     let cause_ids: Vec<CheckId> = findings
         .iter()
@@ -65,6 +70,7 @@ pub fn compare_device(
             findings,
             causes,
             serial: observed.serial(),
+            tray_slot: tray_slot(observed),
         },
         profile: DeviceProfile::new(device, observed, sources),
         compared_with: reference.runs.first().cloned(),
@@ -116,7 +122,7 @@ impl<'a> DriftJudge<'a> {
         let mut outliers = self.tally.outliers();
         let mut pool = FindingPool::default();
         let mut findings_by_device = HashMap::new();
-        let mut serials = Vec::new();
+        let mut identities = Vec::new();
         for (device, result) in run.devices.iter().zip(self.results) {
             let name = &device.name;
             let mut findings = result.findings;
@@ -130,12 +136,13 @@ impl<'a> DriftJudge<'a> {
             let findings = with_causes(findings, result.causes);
 
             findings_by_device.insert(name.clone(), pool.share(findings.into()));
-            serials.push(result.serial);
+            identities.push((result.serial, result.tray_slot));
         }
 
         let mut report = assemble_report(run, findings_by_device, Vec::new());
-        for (device, serial) in report.devices.iter_mut().zip(serials) {
+        for (device, (serial, tray_slot)) in report.devices.iter_mut().zip(identities) {
             device.serial = serial;
+            device.tray_slot = tray_slot;
         }
         report.simulated |= self.is_simulated;
         note_checks_left_out(&mut report, run, skip);

@@ -68,7 +68,12 @@ pub(super) fn stuck_counters(source: &DriftSource, reference: &DriftReference) -
             && known.value(name) == EarlierValue::Known(value)
             && let Some(warning) = judge_count(&counter.name, ceiling, REMEDY)
         {
-            warnings.push(warning.subject(name).with_check(source.check));
+            warnings.push(
+                warning
+                    .subject(name)
+                    .at_each(item.part.clone())
+                    .with_check(source.check),
+            );
         }
     }
     warnings

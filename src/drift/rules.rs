@@ -323,7 +323,7 @@ fn with_values(finding: Finding, difference: &Difference<'_>) -> Finding {
         subject: Some(difference.name.to_owned()),
         was: Some(difference.was.unwrap_or(NOT_THERE).to_owned()),
         observed: Some(difference.now.unwrap_or(NOT_THERE).to_owned()),
-        ..finding
+        ..finding.at_each(difference.parts())
     }
 }
 

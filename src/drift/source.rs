@@ -8,6 +8,7 @@ use indexmap::IndexMap;
 use crate::config::pin::Pin;
 use crate::model::check::CheckId;
 use crate::model::edition::Edition;
+use crate::model::location::Part;
 use crate::model::reading::{Reading, Unread};
 
 /// The value of an item that was read and found to be absent.
@@ -87,6 +88,8 @@ pub struct DriftItem {
     pub first_edition_value: Option<String>,
     /// What kind of counter it is, if it counts a link's errors.
     pub link_counter: Option<LinkCounter>,
+    /// The part that it was read from.
+    pub part: Option<Part>,
 }
 
 /// What decides how much a link's error counter may grow.
@@ -114,6 +117,7 @@ impl DriftItem {
             pin: None,
             first_edition_value: None,
             link_counter: None,
+            part: None,
         }
     }
 
@@ -124,6 +128,7 @@ impl DriftItem {
             pin: None,
             first_edition_value: None,
             link_counter: None,
+            part: None,
         }
     }
 
@@ -143,6 +148,14 @@ impl DriftItem {
         match field {
             Ok(value) => Self::optional(value.as_ref().map(ToString::to_string)),
             Err(reason) => Self::unread(reason),
+        }
+    }
+
+    /// Says which part it was read from.
+    pub(super) fn at(self, part: Part) -> Self {
+        Self {
+            part: Some(part),
+            ..self
         }
     }
 

@@ -10,7 +10,7 @@
 pub mod bmc;
 pub mod host;
 mod json;
-mod placeholders;
+pub mod placeholders;
 pub mod sent;
 pub mod tools;
 

@@ -146,6 +146,7 @@ pub fn failures(run: &Run, report: &Report) -> Vec<EarlierFailure> {
         stage: finding.stage.clone(),
         check: finding.check.to_string(),
         subject: finding.subject.clone(),
+        locations: finding.locations.clone(),
         message: finding.message.clone(),
         observed: finding.observed.clone(),
     };

@@ -94,6 +94,7 @@ impl Hash for Finding {
         self.check.hash(state);
         self.message.hash(state);
         self.subject.hash(state);
+        self.parts.hash(state);
         self.locations.hash(state);
         self.expected.hash(state);
         self.observed.hash(state);

@@ -4,29 +4,48 @@
 //! part up in what was read from the device, and gives the finding a [`Location`]. Nothing here is
 //! guessed, because a wrong slot or serial sends someone to pull a good part.
 
+use std::cmp::Reverse;
 use std::fmt;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::name::Name;
+use super::text::{excerpt, natural_key};
 
 /// One part of a device, as some piece of evidence names it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Part {
     /// A GPU, by its position in nvidia-smi's list. That changes when another GPU vanishes.
     Gpu(usize),
-    /// Whatever is at a PCI address, such as `0000:19:00.0`.
-    Pci(String),
+    /// A GPU, by its PCI address, with or without the function.
+    GpuAt(String),
+    /// The GPUs that belong in the host, and are not at any of these PCI addresses.
+    GpusOtherThan(Vec<String>),
     /// A network port and its cable, by the name of its RDMA device or of its interface.
     Port(String),
     /// The network port that the baseline or the platform gives this rail.
     Rail(u16),
-    /// The adapter that has the network port of this name.
-    Adapter(String),
-    /// An NVMe drive, by the name of its controller, such as `nvme0`.
-    Nvme(String),
-    /// What the BMC describes at a Redfish path.
-    Redfish(String),
+    /// A rail's cable, with the serial that was read from it or from its optic.
+    Cable { rail: u16, serial: Option<String> },
+    /// Whatever the kernel calls this: a PCI address, an NVMe drive, an interface or a DIMM's label.
+    Named(String),
+    /// A part whose own evidence says where it is, as a BMC's does.
+    Located(Box<Location>),
+    /// The device as a whole.
+    Device,
+}
+
+impl Part {
+    /// Whether it means the same part in every reading of its device.
+    pub fn is_lasting(&self) -> bool {
+        matches!(self, Self::GpuAt(_) | Self::GpusOtherThan(_))
+    }
+}
+
+impl From<Location> for Part {
+    fn from(location: Location) -> Self {
+        Self::Located(Box::new(location))
+    }
 }
 
 /// A part that a finding is about.
@@ -41,7 +60,7 @@ pub struct PartRef {
 ///
 /// On a device's own finding, only the fields from `part` on are set, so that equal findings of
 /// different devices can share one copy. [`Location::in_device`] adds the rest.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Location {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rack: Option<Name>,
@@ -83,6 +102,40 @@ pub struct Location {
 }
 
 impl Location {
+    /// A part with no cable. Its words come from a device, so they are cut to a readable length.
+    pub fn of_part(name: &str, slot: Option<&str>, serial: Option<&str>) -> Self {
+        Self {
+            part: Some(excerpt(name)),
+            slot: slot.map(excerpt),
+            serial: serial.map(excerpt),
+            ..Self::default()
+        }
+    }
+
+    /// A rack as a whole.
+    pub fn of_rack(rack: &Name) -> Self {
+        Self {
+            rack: Some(rack.clone()),
+            ..Self::default()
+        }
+    }
+
+    /// A key that sorts in walking order: rack by rack, from the top down, and then by slot or port.
+    ///
+    /// A rack's own work comes before that on its devices, and devices with no unit come last.
+    pub fn walking_order(&self) -> impl Ord + use<> {
+        let key = |text: Option<&str>| text.map(natural_key);
+        (
+            key(self.rack.as_ref().map(Name::as_str)),
+            self.device.is_some(),
+            Reverse(self.unit),
+            key(self.device.as_ref().map(Name::as_str)),
+            key(self.port.as_deref()),
+            key(self.slot.as_deref()),
+            key(self.part.as_deref()),
+        )
+    }
+
     /// This part, in the device that `device` locates.
     pub fn in_device(&self, device: &Self) -> Self {
         Self {

@@ -37,5 +37,6 @@ pub mod timeouts;
 pub mod trial;
 pub mod units;
 pub mod version;
+pub mod visit;
 
 pub use self::schema::SCHEMA;

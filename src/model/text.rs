@@ -73,6 +73,24 @@ pub fn list(items: impl IntoIterator<Item = impl ToString>) -> String {
     texts.join(", ")
 }
 
+/// A key that sorts names as people do: `rack-2` comes before `rack-10`, and case is ignored.
+pub fn natural_key(name: &str) -> Vec<(String, u64)> {
+    let mut key = Vec::new();
+    let mut rest = name;
+    while !rest.is_empty() {
+        let letters = rest.find(|c: char| c.is_ascii_digit());
+        let (word, from_digits) = rest.split_at(letters.unwrap_or(rest.len()));
+        let digits = from_digits.find(|c: char| !c.is_ascii_digit());
+        let (number, after) = from_digits.split_at(digits.unwrap_or(from_digits.len()));
+        key.push((word.to_lowercase(), number.parse().unwrap_or_default()));
+        rest = after;
+    }
+    // `r01` and `r1` are different racks, and must not mingle.
+    key.push((String::new(), 0));
+    key.push((name.to_owned(), 0));
+    key
+}
+
 /// The ending "; did you mean `x`?" for an error about a mistyped word.
 ///
 /// It names the most similar candidate, and is empty if no candidate is similar enough.

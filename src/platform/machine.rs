@@ -94,6 +94,8 @@ pub struct Platform {
     /// The names of further ports that must be up, such as those for storage. They too are used
     /// when the baseline has no port map.
     pub other_ports: Vec<String>,
+    /// The label on the chassis of each network port, by the PCI address of its RDMA device.
+    pub port_labels: IndexMap<String, String>,
 }
 
 /// What is known of the files that a platform was read from.

@@ -4,6 +4,7 @@ use super::fitted::Fitted;
 use super::gpus::{GpuSpec, NvlinkFabric};
 use super::machine::{Platform, Rails};
 use super::mistake::Mistake;
+use crate::model::text::glob;
 
 /// The widths that a PCIe link can have.
 const PCIE_WIDTHS: [u64; 6] = [1, 2, 4, 8, 16, 32];
@@ -28,6 +29,14 @@ pub(super) fn validate(platform: &Platform) -> Result<(), Mistake> {
     }
     if let Some(gpus) = &platform.gpus {
         validate_gpus(gpus).map_err(|mistake| mistake.within("gpus"))?;
+    }
+    for address in platform.port_labels.keys() {
+        require(
+            glob("*??:??.?", address),
+            &["port_labels", address],
+            "give a PCI address, such as \"0000:18:00.0\"; to label a port by its name, use the \
+             baseline's `network.labels`",
+        )?;
     }
     if let Some(rails) = &platform.rails {
         validate_rails(rails).map_err(|mistake| mistake.within("rails"))?;

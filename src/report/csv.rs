@@ -3,51 +3,53 @@
 use indexmap::IndexSet;
 
 use super::marks::Mark;
+use super::places::{self, Places};
 use crate::model::check::CheckId;
 use crate::model::finding::{Finding, Report};
+use crate::model::location::Location;
 use crate::model::range::fold;
 use crate::model::text::{list, printable};
 
-/// The header row. [`Sheet::add_row`] writes its cells in the same order.
+/// The header row, less the columns of `places`. [`Sheet::add_row`] writes its cells in the same order.
 const COLUMNS: [&str; 20] = [
     "run", "marks", "rack", "device", "serial", "stage", "check", "status", "subject", "expected",
     "was", "observed", "value", "unit", "message", "remedy", "cause", "waiver", "owner", "actions",
 ];
 
 /// Without a byte-order mark, Excel reads the file as Windows-1252.
-const BYTE_ORDER_MARK: &str = "\u{feff}";
+pub(super) const BYTE_ORDER_MARK: &str = "\u{feff}";
 /// A spreadsheet takes a cell for a formula if it starts with one of these.
 const FORMULA_STARTS: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
 
 /// The whole report as one CSV file.
 pub fn render(report: &Report) -> Result<String, Box<dyn std::error::Error>> {
     let mut sheet = Sheet::new(report)?;
+    let places = Places::new(report);
     for device in &report.devices {
-        let location = Location {
+        let holder = Holder {
             rack: device.rack.as_str(),
             device: device.name.as_str(),
             serial: device.serial.as_deref().unwrap_or_default(),
         };
-        for finding in &device.findings {
-            sheet.add_row(&location, finding)?;
-        }
-        if let Some(finding) = device.unjudged() {
-            sheet.add_row(&location, &finding)?;
+        for finding in device.findings.iter().chain(&device.unjudged()) {
+            sheet.add_row(&holder, finding, &places.locations(&device.name, finding))?;
         }
     }
     for shared in &report.findings {
-        let location = Location {
+        let locations = &shared.finding.locations;
+        let serials = locations.iter().filter_map(|at| at.device_serial.as_ref());
+        let holder = Holder {
             rack: &fold(&shared.racks),
             device: &fold(&shared.devices),
-            serial: "",
+            serial: &list(serials.collect::<IndexSet<_>>()),
         };
-        sheet.add_row(&location, &shared.finding)?;
+        sheet.add_row(&holder, &shared.finding, locations)?;
     }
     Ok(String::from_utf8(sheet.writer.into_inner()?)?)
 }
 
-/// Where a finding is. For a finding that belongs to no single device, these are folded lists.
-struct Location<'a> {
+/// Whose a finding is. For a finding that belongs to no single device, these are folded lists.
+struct Holder<'a> {
     rack: &'a str,
     device: &'a str,
     serial: &'a str,
@@ -63,7 +65,7 @@ struct Sheet<'a> {
 impl<'a> Sheet<'a> {
     fn new(report: &'a Report) -> csv::Result<Self> {
         let mut writer = csv::Writer::from_writer(BYTE_ORDER_MARK.as_bytes().to_vec());
-        writer.write_record(COLUMNS)?;
+        writer.write_record(COLUMNS.iter().chain(&places::COLUMNS))?;
         let labels: IndexSet<&str> = Mark::all_of(report).iter().map(Mark::label).collect();
         Ok(Self {
             writer,
@@ -72,16 +74,21 @@ impl<'a> Sheet<'a> {
         })
     }
 
-    fn add_row(&mut self, location: &Location<'_>, finding: &Finding) -> csv::Result<()> {
+    fn add_row(
+        &mut self,
+        holder: &Holder<'_>,
+        finding: &Finding,
+        locations: &[Location],
+    ) -> csv::Result<()> {
         let metric = finding.metrics.first();
         let value = metric.map(|metric| metric.value.to_string());
         let waiver = finding.waiver.as_ref().map(ToString::to_string);
         let cells: [&str; COLUMNS.len()] = [
             self.run,
             &self.marks,
-            location.rack,
-            location.device,
-            location.serial,
+            holder.rack,
+            holder.device,
+            holder.serial,
             or_empty(&finding.stage),
             finding.check.as_str(),
             &finding.status.to_string(),
@@ -98,7 +105,9 @@ impl<'a> Sheet<'a> {
             or_empty(&finding.owner),
             &list(&finding.actions),
         ];
-        self.writer.write_record(cells.map(escape))
+        let place = places::cells(locations);
+        let all = cells.into_iter().chain(place.iter().map(String::as_str));
+        self.writer.write_record(all.map(escape))
     }
 }
 
@@ -109,7 +118,7 @@ fn or_empty(text: &Option<String>) -> &str {
 /// Keeps a spreadsheet from running a cell as a formula, by putting an apostrophe before it.
 ///
 /// Some spreadsheets start a new cell at every semicolon, so each such piece is guarded too.
-fn escape(cell: &str) -> String {
+pub(super) fn escape(cell: &str) -> String {
     let mut pieces = Vec::new();
     for piece in printable(cell).split(';') {
         let starts_like_formula = piece

@@ -8,11 +8,14 @@ use std::cmp::Reverse;
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
+use super::places::{PlacedFinding, Places};
 use crate::checks::CHECKS;
 use crate::model::check::CheckId;
 use crate::model::finding::{Action, Finding, Permission, Report, Status};
+use crate::model::location::Location;
 use crate::model::name::Name;
 use crate::model::range::fold;
+use crate::model::visit::needs_a_visit;
 
 /// Findings that differ only in their device, their part and the value that was observed.
 pub struct FindingGroup<'a> {
@@ -22,6 +25,8 @@ pub struct FindingGroup<'a> {
     pub devices: IndexSet<&'a Name>,
     /// The parts concerned, by device and observed value.
     parts: IndexMap<(&'a Name, Option<&'a str>), Vec<&'a str>>,
+    /// Every finding of the group, in its place.
+    members: Vec<PlacedFinding<'a>>,
     /// The other checks whose findings are caused by this one.
     pub affected_checks: IndexSet<CheckId>,
     /// The later acceptance stages that could not be run because of this finding.
@@ -98,6 +103,7 @@ pub fn table_position(check: CheckId) -> Option<usize> {
 
 fn group_findings(report: &Report, is_wanted: fn(&Finding) -> bool) -> Vec<FindingGroup<'_>> {
     let mut groups: IndexMap<GroupKey<'_>, FindingGroup<'_>> = IndexMap::new();
+    let places = Places::new(report);
     // For each device and check, the index of the first group that holds their open finding.
     let mut first_groups: IndexMap<(&Name, CheckId), usize> = IndexMap::new();
     for (place, finding) in report.placed() {
@@ -111,6 +117,7 @@ fn group_findings(report: &Report, is_wanted: fn(&Finding) -> bool) -> Vec<Findi
             }
             let group = entry.or_insert_with(|| FindingGroup::new(finding));
             group.add(place, finding);
+            group.members.extend(places.placed(place, finding));
         }
     }
 
@@ -178,6 +185,7 @@ impl<'a> FindingGroup<'a> {
             finding,
             devices: IndexSet::new(),
             parts: IndexMap::new(),
+            members: Vec::new(),
             affected_checks: IndexSet::new(),
             stages_not_run: IndexSet::new(),
         }
@@ -203,6 +211,20 @@ impl<'a> FindingGroup<'a> {
         } else if effect.check != self.finding.check {
             self.affected_checks.insert(effect.check);
         }
+    }
+
+    /// Everything that there is to touch, in walking order.
+    pub fn locations(&self) -> Vec<Location> {
+        let members = self.members.iter();
+        let mut locations: Vec<Location> = members.flat_map(|it| it.locations()).collect();
+        locations.sort_by_cached_key(Location::walking_order);
+        locations.dedup();
+        locations
+    }
+
+    /// Whether someone must go to the rack for it.
+    pub fn needs_a_visit(&self) -> bool {
+        needs_a_visit(self.finding.check, self.finding.as_judged().status)
     }
 
     /// The parts concerned on any of the devices, as a folded list.

@@ -5,7 +5,9 @@
 
 use quick_junit::{NonSuccessKind, SerializeError, TestCase, TestCaseStatus, TestSuite};
 
+use super::places::{Places, describe_each};
 use crate::model::finding::{Finding, Report, Status};
+use crate::model::location::Location;
 use crate::model::range::fold;
 use crate::model::text::printable;
 
@@ -13,14 +15,13 @@ use crate::model::text::printable;
 pub fn render(report: &Report) -> Result<String, SerializeError> {
     let mut junit = quick_junit::Report::new(marked_name("bringup", report));
 
+    let places = Places::new(report);
     for device in &report.devices {
         let class = format!("{}.{}", device.rack, device.name);
         let mut suite = new_suite(device.name.as_str(), report);
-        for finding in &device.findings {
-            suite.add_test_case(test_case(&class, finding));
-        }
-        if let Some(finding) = device.unjudged() {
-            suite.add_test_case(test_case(&class, &finding));
+        for finding in device.findings.iter().chain(&device.unjudged()) {
+            let locations = places.locations(&device.name, finding);
+            suite.add_test_case(test_case(&class, finding, &locations));
         }
         junit.add_test_suite(suite);
     }
@@ -29,7 +30,8 @@ pub fn render(report: &Report) -> Result<String, SerializeError> {
         let mut suite = new_suite(rack.name.as_str(), report);
         for shared in &report.findings {
             if shared.racks.contains(&rack.name) {
-                suite.add_test_case(test_case(&fold(&shared.racks), &shared.finding));
+                let finding = &shared.finding;
+                suite.add_test_case(test_case(&fold(&shared.racks), finding, &finding.locations));
             }
         }
         if !suite.test_cases.is_empty() {
@@ -62,9 +64,9 @@ fn new_suite(name: &str, report: &Report) -> TestSuite {
     suite
 }
 
-fn test_case(class: &str, finding: &Finding) -> TestCase {
+fn test_case(class: &str, finding: &Finding, locations: &[Location]) -> TestCase {
     let message = xml_safe(&finding.message);
-    let details = details(finding);
+    let details = details(finding, locations);
 
     let mut status = match finding.status {
         Status::Pass | Status::Warn => TestCaseStatus::success(),
@@ -94,7 +96,7 @@ fn test_case(class: &str, finding: &Finding) -> TestCase {
 }
 
 /// A line of the form `label: value` for each of the finding's values that is set.
-fn details(finding: &Finding) -> String {
+fn details(finding: &Finding, locations: &[Location]) -> String {
     let waiver = finding.waiver.as_ref().map(ToString::to_string);
     let fields = [
         ("expected", &finding.expected),
@@ -105,6 +107,9 @@ fn details(finding: &Finding) -> String {
     ];
 
     let mut text = String::new();
+    for place in describe_each(locations, finding.subject.is_some()) {
+        text += &format!("where: {}\n", xml_safe(&place));
+    }
     for (label, value) in fields {
         if let Some(value) = value {
             text += &format!("{label}: {}\n", xml_safe(value));

@@ -4,7 +4,8 @@
 //! same on several devices into `FindingGroup`s, which `text/` prints for a terminal. `summary.rs`
 //! puts the same groups into words as a `Summary`, which `markdown.rs` and `html/` lay out. The
 //! HTML page also shows what `ReportData` gathers from a run's files: evidence, figures and
-//! history. `csv.rs` and `junit.rs` list every finding, ungrouped.
+//! history. `csv.rs` and `junit.rs` list every finding, ungrouped. `places.rs` says where a
+//! finding is, for all of them.
 //!
 //! The other files each give the output of one command, such as `facts/`, `baseline/`, `bundle.rs`
 //! and `export/`.
@@ -27,6 +28,7 @@ pub mod junit;
 pub mod layout;
 pub mod markdown;
 mod marks;
+mod places;
 pub mod plan;
 mod plan_pulses;
 pub mod platform;

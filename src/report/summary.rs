@@ -6,8 +6,10 @@ use serde::Serialize;
 use super::groups::{FindingGroup, IntendedChange, SharedValue, intended_changes, problems};
 use super::layout::with_devices;
 pub use super::marks::marks;
+use super::places::{describe_briefly, describe_each};
 use crate::model::check::CheckId;
 use crate::model::finding::{RackReport, Report, Status, Verdict};
+use crate::model::location::Location;
 use crate::model::name::Name;
 use crate::model::range::fold;
 use crate::model::text::{count, format_time, list};
@@ -37,7 +39,7 @@ pub struct Summary {
     pub tally: String,
     /// The reasons why the verdict proves less than it seems to.
     pub marks: Vec<String>,
-    /// The problems that are still open, the most serious first.
+    /// The problems that are still open, in walking order. Those that need no visit come last.
     pub punch_list: Vec<ProblemEntry>,
     /// The problems that a waiver covers.
     pub waived: Vec<ProblemEntry>,
@@ -62,6 +64,8 @@ pub struct RackGroup {
 pub struct ProblemEntry {
     /// Its number in the report, starting at 1. Links within the HTML page use it.
     pub number: usize,
+    /// Its place among the report's problems if the most serious is the first, starting at 1.
+    pub rank: usize,
     pub status: Status,
     pub check: CheckId,
     pub stage: Option<String>,
@@ -69,6 +73,8 @@ pub struct ProblemEntry {
     pub devices: String,
     /// The same devices, one by one.
     pub names: IndexSet<Name>,
+    /// Where it is in a few words, such as `rack-a U12, SXM5`.
+    pub place: String,
     /// The parts that it is about, such as `GPU 3`. It is empty if it is about whole devices.
     pub parts: String,
     pub message: String,
@@ -92,8 +98,7 @@ impl Summary {
     pub fn of(report: &Report) -> Self {
         let mut punch_list = Vec::new();
         let mut waived = Vec::new();
-        for (index, group) in problems(report).iter().enumerate() {
-            let entry = ProblemEntry::new(group, index + 1);
+        for entry in entries_in_walking_order(report) {
             if entry.status == Status::Waived {
                 waived.push(entry);
             } else {
@@ -131,6 +136,25 @@ impl Summary {
             intended_changes: intended_changes(report),
         }
     }
+}
+
+/// The report's problems, numbered in the order of `bringup worklist`, with the waived ones last.
+fn entries_in_walking_order(report: &Report) -> Vec<ProblemEntry> {
+    let mut entries = Vec::new();
+    for (rank, group) in (1..).zip(problems(report)) {
+        let locations = group.locations();
+        let order = (
+            group.finding.status == Status::Waived,
+            !group.needs_a_visit(),
+            locations.first().map(Location::walking_order),
+        );
+        entries.push((order, ProblemEntry::new(&group, &locations, rank)));
+    }
+    entries.sort_by(|(one, _), (other, _)| one.cmp(other));
+    let numbered = (1..).zip(entries);
+    numbered
+        .map(|(number, (_, entry))| ProblemEntry { number, ..entry })
+        .collect()
 }
 
 /// The words that depend on the kind of run.
@@ -222,7 +246,7 @@ pub fn racks_by_verdict(report: &Report) -> Vec<RackGroup> {
 }
 
 impl ProblemEntry {
-    fn new(group: &FindingGroup<'_>, number: usize) -> Self {
+    fn new(group: &FindingGroup<'_>, locations: &[Location], rank: usize) -> Self {
         let finding = group.finding;
         let devices = fold(&group.devices);
         let observations = group.observations();
@@ -232,11 +256,13 @@ impl ProblemEntry {
             None
         };
         Self {
-            number,
+            number: rank,
+            rank,
+            place: describe_briefly(locations),
             status: finding.status,
             check: finding.check,
             stage: finding.stage.clone(),
-            details: details(group, &observations, &devices),
+            details: details(group, locations, &observations, &devices),
             parts: parts(&observations, group.devices.len() > 1),
             devices,
             names: group.devices.iter().map(|&name| name.clone()).collect(),
@@ -273,6 +299,7 @@ fn parts(observations: &[SharedValue<'_>], has_several_devices: bool) -> String 
 
 fn details(
     group: &FindingGroup<'_>,
+    locations: &[Location],
     observations: &[SharedValue<'_>],
     devices: &str,
 ) -> Vec<Detail> {
@@ -286,6 +313,14 @@ fn details(
         }
     };
 
+    let places = describe_each(locations, finding.subject.is_some());
+    for place in places.iter().take(MAX_OBSERVATIONS) {
+        add("Where", place);
+    }
+    if places.len() > MAX_OBSERVATIONS {
+        let omitted = places.len() - MAX_OBSERVATIONS;
+        add("Where", &format!("and {omitted} more"));
+    }
     add("Expected", finding.expected.as_deref().unwrap_or_default());
     add("Source", finding.source.as_deref().unwrap_or_default());
     add("Was", finding.was.as_deref().unwrap_or_default());

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::waiver::Waiver;
 use crate::config::playbook::Playbook;
+use crate::model::location::Location;
 use crate::model::name::Name;
 
 /// The playbook of an acceptance run, and what is needed to resume or repeat the run.
@@ -62,6 +63,9 @@ pub struct EarlierFailure {
     pub check: String,
     /// The part that the finding was about, such as a GPU or a port.
     pub subject: Option<String>,
+    /// Where that part was.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub locations: Vec<Location>,
     /// What was wrong.
     pub message: String,
     /// The value that was read.

@@ -21,6 +21,7 @@ use crate::model::SCHEMA;
 use crate::model::check::CheckId;
 use crate::model::edition::Edition;
 use crate::model::finding::RunInput;
+use crate::model::location::Location;
 use crate::model::name::{Name, Role};
 use crate::model::purpose::Purpose;
 use crate::model::text::list;
@@ -119,6 +120,16 @@ impl From<&Device> for InventorySlot {
 }
 
 impl InventorySlot {
+    /// Where the inventory puts the device.
+    pub fn location(&self) -> Location {
+        Location {
+            rack: Some(self.rack.clone()),
+            unit: self.unit,
+            device: Some(self.name.clone()),
+            ..Location::default()
+        }
+    }
+
     /// Whether a trial on `nodes` tested this device.
     ///
     /// A switch tray carries the traffic between the nodes of its rack, so it is tested by any

@@ -4,6 +4,7 @@
 //! incomplete result, 4 bringup's own trouble (such as a full disk), and 130 an interruption.
 
 mod accept;
+mod aisle;
 mod bmc_health;
 mod boot_server;
 mod captures;

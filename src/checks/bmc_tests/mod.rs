@@ -6,6 +6,6 @@
 mod alarms;
 mod answers;
 #[path = "capture_for_tests.rs"]
-mod capture;
+pub(super) mod capture;
 mod same_verdict;
 mod transformation;

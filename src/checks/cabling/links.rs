@@ -29,7 +29,7 @@ pub fn links(member: &FleetMember<'_>, fleet: &Fleet<'_>) -> Judged {
         if let Some(planned) = &wire.planned
             && let Some(problem) = link_problem(host, wire, planned, &fleet.wiring)
         {
-            problems.push(problem.subject(wire));
+            problems.push(problem.subject(wire).at(wire.location().into()));
         }
     }
     problems.extend(rails_missing_from_plan(wires));
@@ -98,7 +98,7 @@ fn rails_missing_from_plan(wires: &[Wire]) -> Vec<Finding> {
                 "the cabling plan lacks this rail",
                 "add the rail's link to the plan, or correct its row",
             );
-            findings.push(finding.subject(wire));
+            findings.push(finding.subject(wire).at(wire.location().into()));
         }
     }
     findings

@@ -34,7 +34,7 @@ pub fn rails(member: &FleetMember<'_>, fleet: &Fleet<'_>) -> Judged {
     let mut problems = Vec::new();
     for wire in &host.rails {
         if let Some(problem) = host.problem_with(wire) {
-            problems.push(problem.subject(wire));
+            problems.push(problem.subject(wire).at(wire.location().into()));
         }
     }
     // A missing tool leaves every rail unread for the same reason. The findings are grouped here
@@ -42,7 +42,7 @@ pub fn rails(member: &FleetMember<'_>, fleet: &Fleet<'_>) -> Judged {
     let is_like_the_first = |problem: &Finding| problem.message == problems[0].message;
     if problems.len() == host.rails.len() && problems.iter().all(is_like_the_first) {
         problems.truncate(1);
-        problems[0].subject = None;
+        problems[0].clear_subject();
     }
     findings_or(problems, host.finding_if_none_is_misplaced())
 }

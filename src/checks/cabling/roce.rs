@@ -12,6 +12,7 @@ use crate::config::ports::PortSpec;
 use crate::facts::host::HostFacts;
 use crate::facts::host::roce::RoceSettings;
 use crate::model::finding::Finding;
+use crate::model::location::Part;
 use crate::model::reading::{Cause, Reading, Unread};
 use crate::model::text::list;
 
@@ -36,7 +37,11 @@ pub fn roce(target: &Target<'_>) -> Judged {
         }
         for result in results {
             let finding = result.unwrap_or_else(Finding::from);
-            findings.push(finding.subject(format!("{name} ({usage})")));
+            findings.push(
+                finding
+                    .subject(format!("{name} ({usage})"))
+                    .at(Part::Port(name.into())),
+            );
         }
     }
     or_not_pinned(problems_or_summary(findings, None))

@@ -4,6 +4,7 @@ use crate::checks::judged::{Judged, findings_or, problems_or_summary, skip};
 use crate::checks::target::Target;
 use crate::checks::wiring::Wire;
 use crate::model::finding::Finding;
+use crate::model::location::Part;
 use crate::model::units::Gbps;
 
 /// The number of lanes in a whole InfiniBand port.
@@ -19,7 +20,7 @@ pub fn width(target: &Target<'_>) -> Judged {
     let mut findings = Vec::new();
     for wire in target.wires {
         if let Some(finding) = judge_wire(target, wire) {
-            findings.push(finding.subject(wire));
+            findings.push(finding.subject(wire).at(Part::Port(wire.port.clone())));
         }
     }
     findings_or(

@@ -94,6 +94,7 @@ fn critical_firmware(bmc: &BmcFacts) -> Vec<Finding> {
             name: format!("{} firmware", image.label()),
             model: None,
             serial: None,
+            slot: None,
             status: status.clone(),
             path: image.path.clone(),
         };

@@ -95,7 +95,10 @@ pub fn about_part(part: &Component, finding: Finding) -> Finding {
     if finding.cause.is_some() {
         return finding;
     }
-    finding.subject(&part.name).evidence(&part.path)
+    finding
+        .subject(&part.name)
+        .at(part.location().into())
+        .evidence(&part.path)
 }
 
 /// How many of a part there should be: the baseline's number, or else what the platform says.

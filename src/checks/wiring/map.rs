@@ -2,26 +2,21 @@
 
 use std::collections::HashMap;
 
-use super::trace::{PlannedLink, trace_wires};
+use super::trace::{PlannedLink, trace_device};
 use super::wire::Wire;
 use crate::checks::observed::Observed;
-use crate::config::cabling::{self, LinkEnd};
+use crate::config::cabling;
 use crate::config::device::Device;
-use crate::model::name::{Name, Role};
+use crate::model::name::Name;
 use crate::run::Run;
 
-/// How cabling plans begin the name of a BMC's port.
-const BMC_PORT_PREFIXES: [&str; 5] = ["bmc", "ipmi", "idrac", "ilo", "xcc"];
-
-/// The cabling plan, indexed from both ends, and the wires of the hosts added so far.
+/// The cabling plan, indexed by far end, and the wires of the hosts added so far.
 ///
 /// A plan and an inventory may spell one device's name differently, so the maps with `String` keys
 /// for devices use the part that all spellings share.
 #[derive(Default)]
 pub struct Wiring {
-    /// The planned links, by the device at their near end.
-    links_from: HashMap<String, Vec<PlannedLink>>,
-    /// The same links, by the device at their far end.
+    /// The planned links, by the device at their far end.
     links_to: HashMap<String, Vec<PlannedLink>>,
     /// The inventory's name for each host that has wires.
     host_names: HashMap<String, Name>,
@@ -47,19 +42,8 @@ impl Wiring {
         let Some(plan) = &run.cabling else {
             return wiring;
         };
-        for (near, far, link) in plan.links_from_each_end() {
-            // No host can see its BMC's cable, so that link cannot be checked.
-            if is_bmc_port(near) {
-                continue;
-            }
-            let link = PlannedLink {
-                near: near.clone(),
-                far: far.clone(),
-                speed: link.speed,
-            };
-            let from_near = wiring.links_from.entry(cabling::device_key(&near.device));
-            from_near.or_default().push(link.clone());
-            let to_far = wiring.links_to.entry(cabling::device_key(&far.device));
+        for link in plan.links_from_each_end().filter_map(PlannedLink::of) {
+            let to_far = wiring.links_to.entry(cabling::device_key(&link.far.device));
             to_far.or_default().push(link);
         }
         wiring
@@ -67,19 +51,7 @@ impl Wiring {
 
     /// Builds the wires of one device. Only compute hosts have any.
     pub fn trace(&self, run: &Run, device: &Device, observed: &Observed) -> Vec<Wire> {
-        if device.role != Role::Compute {
-            return Vec::new();
-        }
-        let name = device.name.as_str();
-        let candidates = self.links_from.get(&cabling::device_key(name));
-        // Hosts in different domains can share a key, so the full names are compared too.
-        let planned_links: Vec<&PlannedLink> = candidates
-            .into_iter()
-            .flatten()
-            .filter(|link| cabling::same_device(&link.near.device, name))
-            .collect();
-        let port_map = &run.baseline_or_empty(device).network;
-        trace_wires(&observed.host(), port_map, &planned_links)
+        trace_device(run, device, observed)
     }
 
     /// Keeps a device's wires, for comparison with those of other hosts.
@@ -144,11 +116,4 @@ impl Wiring {
         }
         None
     }
-}
-
-fn is_bmc_port(end: &LinkEnd) -> bool {
-    let port = end.port.to_lowercase();
-    BMC_PORT_PREFIXES
-        .iter()
-        .any(|prefix| port.starts_with(prefix))
 }

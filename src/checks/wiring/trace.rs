@@ -1,12 +1,20 @@
 //! Builds one host's wires from its facts, its baseline's port map and the cabling plan.
 
+use super::labels::label_ports;
 use super::wire::Wire;
-use crate::config::cabling::LinkEnd;
+use crate::checks::observed::Observed;
+use crate::config::cabling::{Link, LinkEnd};
+use crate::config::device::Device;
 use crate::config::ports::{LinkLayer, Network, PortUse};
 use crate::facts::host::HostFacts;
 use crate::facts::host::neighbours::Neighbour;
 use crate::facts::host::network::Port;
+use crate::model::name::Role;
 use crate::model::reading::{Cause, Reading, Unread};
+use crate::run::Run;
+
+/// How cabling plans begin the name of a BMC's port.
+const BMC_PORT_PREFIXES: [&str; 5] = ["bmc", "ipmi", "idrac", "ilo", "xcc"];
 
 /// One cable of the cabling plan, seen from one of its ends.
 #[derive(Clone)]
@@ -17,13 +25,93 @@ pub struct PlannedLink {
     pub far: LinkEnd,
     /// The link's speed in Gb/s, if the plan gives one.
     pub speed: Option<f64>,
+    /// What is written on the cable.
+    pub id: Option<String>,
+}
+
+impl PlannedLink {
+    /// `None` for a BMC's cable, which no host can see.
+    pub fn of((near, far, link): (&LinkEnd, &LinkEnd, &Link)) -> Option<Self> {
+        let port = near.port.to_lowercase();
+        let mut prefixes = BMC_PORT_PREFIXES.iter();
+        if prefixes.any(|prefix| port.starts_with(prefix)) {
+            return None;
+        }
+        Some(Self {
+            near: near.clone(),
+            far: far.clone(),
+            speed: link.speed,
+            id: link.id.clone(),
+        })
+    }
+}
+
+/// Builds the wires that the `cabling` checks judge. Only compute hosts have any.
+pub fn trace_device(run: &Run, device: &Device, observed: &Observed) -> Vec<Wire> {
+    if device.role != Role::Compute {
+        return Vec::new();
+    }
+    let port_map = &run.baseline_or_empty(device).network;
+    let mut wires = trace_wires(&observed.host(), port_map, &planned_links(run, device));
+    label_ports(run, device, observed, &mut wires);
+    wires
+}
+
+/// Builds a wire for every port that a finding may name, to say where that port is.
+pub fn trace_every_port(run: &Run, device: &Device, observed: &Observed) -> Vec<Wire> {
+    let host = observed.host();
+    let network = host
+        .as_ref()
+        .ok()
+        .and_then(|host| host.network.as_ref().ok());
+    let own_map = &run.baseline_or_empty(device).network;
+    let mut port_map = Network {
+        ports: own_map.ports.clone(),
+        labels: own_map.labels.clone(),
+        ..Network::default()
+    };
+
+    // Without mapped rails, the tests use the platform's.
+    let is_rail = |usage: &PortUse| matches!(usage, PortUse::Rail(_));
+    if !port_map.ports.values().any(is_rail)
+        && let Some(platform) = observed.platform_in_tests(run, device)
+        && let Some(rails) = &platform.rails
+        && let Some(network) = network
+        && rails
+            .ports
+            .iter()
+            .all(|name| network.data_port(name).is_some())
+    {
+        for (number, name) in (0..).zip(&rails.ports) {
+            port_map.ports.insert(name.clone(), PortUse::Rail(number));
+        }
+    }
+
+    let mut wires = trace_wires(&host, &port_map, &planned_links(run, device));
+    for port in network.iter().flat_map(|network| &network.ports) {
+        let wire = unplanned_wire(&host, &port_map, &port.name);
+        // A host may have hundreds of virtual interfaces, which have no neighbour and no label.
+        let is_labelled = own_map.labels.values().any(|name| *name == port.name);
+        let is_cabled = port.rdma || is_labelled || wire.far_end().is_some();
+        if is_cabled && !wires.iter().any(|listed| listed.port == wire.port) {
+            wires.push(wire);
+        }
+    }
+    label_ports(run, device, observed, &mut wires);
+    wires
+}
+
+fn planned_links(run: &Run, device: &Device) -> Vec<PlannedLink> {
+    let plans = run.cabling.iter();
+    let links = plans.flat_map(|plan| plan.links_from(device.name.as_str()));
+    links.filter_map(PlannedLink::of).collect()
 }
 
 /// Gives a wire for each port that the baseline maps, and then for any other that the plan has.
-pub fn trace_wires(
+fn trace_wires(
     host: &Reading<&HostFacts>,
     port_map: &Network,
-    planned_links: &[&PlannedLink],
+    planned_links: &[PlannedLink],
 ) -> Vec<Wire> {
     let mut wires: Vec<Wire> = Vec::new();
     for (name, ..) in port_map.used() {
@@ -45,6 +133,7 @@ fn add_planned_link(wires: &mut Vec<Wire>, mut new_wire: Wire, link: &PlannedLin
         if listed.planned.as_ref().is_none_or(|end| *end == link.far) {
             listed.planned = Some(link.far.clone());
             listed.planned_speed = link.speed;
+            listed.cable = link.id.clone().or(listed.cable.take());
             return;
         }
         // The plan gives this port two different ends. They cannot both hold, so each is judged on
@@ -53,6 +142,7 @@ fn add_planned_link(wires: &mut Vec<Wire>, mut new_wire: Wire, link: &PlannedLin
     }
     new_wire.planned = Some(link.far.clone());
     new_wire.planned_speed = link.speed;
+    new_wire.cable = link.id.clone();
     wires.push(new_wire);
 }
 
@@ -79,6 +169,9 @@ fn unplanned_wire(host: &Reading<&HostFacts>, port_map: &Network, name: &str) ->
         pinned_rate: mapping.and_then(|(.., spec)| *spec.rate),
         planned: None,
         planned_speed: None,
+        cable: None,
+        chassis_label: None,
+        may_be_renamed: false,
     }
 }
 

@@ -5,7 +5,9 @@ use std::fmt;
 use super::port_names::same_port;
 use crate::config::cabling::{LinkEnd, same_device};
 use crate::facts::host::neighbours::Neighbour;
+use crate::model::location::Location;
 use crate::model::reading::Reading;
+use crate::model::text::excerpt;
 use crate::model::units::Gbps;
 
 /// One port of a host, and the cable in it.
@@ -26,9 +28,33 @@ pub struct Wire {
     pub planned: Option<LinkEnd>,
     /// The speed that the cabling plan gives the link, in Gb/s.
     pub planned_speed: Option<f64>,
+    /// What the cabling plan says is written on the cable.
+    pub cable: Option<String>,
+    /// What is printed beside the port.
+    pub chassis_label: Option<String>,
+    /// Whether the port may have the name of another, because the host has lost an adapter.
+    pub may_be_renamed: bool,
 }
 
 impl Wire {
+    /// Where a person finds the port and its cable.
+    pub fn location(&self) -> Location {
+        let mut location = Location {
+            port: self.chassis_label.as_deref().map(excerpt),
+            far_end: self.far_end().map(|seen| excerpt(&seen.to_string())),
+            ..Location::of_part(&self.port, None, None)
+        };
+        let is_as_planned = self.planned.as_ref().is_some_and(|end| self.leads_to(end));
+        // The plan knows the port only by its name.
+        if is_as_planned || !self.may_be_renamed {
+            location.cable = self.cable.as_deref().map(excerpt);
+        }
+        if !is_as_planned && !self.may_be_renamed {
+            location.planned_far_end = self.planned.as_ref().map(|end| excerpt(&end.to_string()));
+        }
+        location
+    }
+
     /// The first neighbour. `None` if the port is down, or if its neighbours could not be read.
     pub fn far_end(&self) -> Option<&Neighbour> {
         self.neighbours.as_ref().ok()?.first()

@@ -1,7 +1,9 @@
 //! The links of a cabling plan, and how its device names are matched with other names.
 
+use std::collections::HashMap;
 use std::fmt;
 use std::net::IpAddr;
+use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
@@ -20,6 +22,9 @@ pub struct CablingPlan {
     /// A warning for each row and each sheet that gave no link.
     #[serde(skip)]
     pub problems: Vec<Problem>,
+    /// For each [`device_key`], the places in `links` of the cables that have an end there.
+    #[serde(skip)]
+    pub(in crate::config) index: OnceLock<HashMap<String, Vec<usize>>>,
 }
 
 /// One planned cable.
@@ -52,10 +57,38 @@ pub struct LinkEnd {
 impl CablingPlan {
     /// Every link twice, once from each of its ends, as `(near end, far end, link)`.
     pub fn links_from_each_end(&self) -> impl Iterator<Item = (&LinkEnd, &LinkEnd, &Link)> {
-        self.links.iter().flat_map(|link| {
-            let [source, destination] = &link.ends;
-            [(source, destination, link), (destination, source, link)]
-        })
+        self.links.iter().flat_map(Link::seen_from_each_end)
+    }
+
+    /// The links of one device, as `(its own end, far end, link)`.
+    pub fn links_from(&self, device: &str) -> Vec<(&LinkEnd, &LinkEnd, &Link)> {
+        let index = self.index.get_or_init(|| self.build_index());
+        let places = index.get(&device_key(device)).into_iter().flatten();
+        let links = places.flat_map(|place| self.links[*place].seen_from_each_end());
+        // Hosts in different domains can share a key, so the full names are compared too.
+        links
+            .filter(|(near, ..)| same_device(&near.device, device))
+            .collect()
+    }
+
+    fn build_index(&self) -> HashMap<String, Vec<usize>> {
+        let mut index: HashMap<String, Vec<usize>> = HashMap::new();
+        for (place, link) in self.links.iter().enumerate() {
+            for end in &link.ends {
+                let places = index.entry(device_key(&end.device)).or_default();
+                if places.last() != Some(&place) {
+                    places.push(place);
+                }
+            }
+        }
+        index
+    }
+}
+
+impl Link {
+    fn seen_from_each_end(&self) -> [(&LinkEnd, &LinkEnd, &Self); 2] {
+        let [source, destination] = &self.ends;
+        [(source, destination, self), (destination, source, self)]
     }
 }
 

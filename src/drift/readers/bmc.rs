@@ -169,7 +169,7 @@ pub fn fan_serials(bmc: &BmcFacts, _: &Baseline, source: &mut DriftSource) -> Re
         }
         source.add(
             name,
-            DriftItem::of(fan.serial.as_deref().unwrap_or(NO_SERIAL)),
+            DriftItem::of(fan.serial.as_deref().unwrap_or(NO_SERIAL)).at(fan.location().into()),
         );
     }
     source.add_gaps(&bmc.sensors.gaps);
@@ -210,5 +210,5 @@ fn add_serials(parts: &Listing<Component>, source: &mut DriftSource) {
 
 fn add_serial(part: &Component, source: &mut DriftSource) {
     let serial = part.serial.as_deref().unwrap_or(NO_SERIAL);
-    source.add(&part.name, DriftItem::of(serial));
+    source.add(&part.name, DriftItem::of(serial).at(part.location().into()));
 }

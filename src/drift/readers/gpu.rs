@@ -1,10 +1,12 @@
 //! The values that drift reads from a host's GPUs, through `nvidia-smi`.
 
+use crate::checks::gpu_at;
 use crate::config::baseline::Baseline;
 use crate::drift::source::{DriftItem, DriftSource};
 use crate::facts::host::HostFacts;
 use crate::facts::host::lspci::PciKind;
 use crate::facts::host::nvidia_smi::{SmiField, SmiGpu};
+use crate::model::location::Part;
 use crate::model::reading::Reading;
 
 /// The width of a GPU's PCIe link, where the baseline gives none.
@@ -14,7 +16,7 @@ const DEFAULT_LANES: u64 = 16;
 pub fn vbios(host: &HostFacts, baseline: &Baseline, source: &mut DriftSource) -> Reading<()> {
     for gpu in gpus(host, baseline)? {
         let version = DriftItem::from_field(&gpu.vbios).with_pin(baseline.gpu.vbios.as_ref());
-        source.add(item_name(gpu, "VBIOS"), version);
+        source.add(item_name(gpu, "VBIOS"), version.at(gpu_at(gpu)));
     }
     Ok(())
 }
@@ -25,14 +27,14 @@ pub fn settings(host: &HostFacts, baseline: &Baseline, source: &mut DriftSource)
     let gpus = gpus(host, baseline)?;
     for gpu in gpus {
         let ecc = on_or_off(&gpu.ecc).expecting(Some("on"));
-        source.add(item_name(gpu, "ECC"), ecc);
+        source.add(item_name(gpu, "ECC"), ecc.at(gpu_at(gpu)));
     }
     for gpu in gpus {
-        source.add(item_name(gpu, "MIG"), on_or_off(&gpu.mig));
+        source.add(item_name(gpu, "MIG"), on_or_off(&gpu.mig).at(gpu_at(gpu)));
     }
     for gpu in gpus {
         let limit = DriftItem::from_field(&gpu.power_limit);
-        source.add(item_name(gpu, "power limit"), limit);
+        source.add(item_name(gpu, "power limit"), limit.at(gpu_at(gpu)));
     }
     Ok(())
 }
@@ -50,7 +52,7 @@ pub fn serials(host: &HostFacts, baseline: &Baseline, source: &mut DriftSource) 
             (Ok(serial), Ok(uuid)) => DriftItem::optional(serial.as_ref().or(uuid.as_ref())),
             (Err(reason), _) | (_, Err(reason)) => DriftItem::unread(reason),
         };
-        source.add(gpu_name(gpu), identity);
+        source.add(gpu_name(gpu), identity.at(gpu_at(gpu)));
     }
     Ok(())
 }
@@ -64,7 +66,10 @@ pub fn nvlinks(host: &HostFacts, baseline: &Baseline, source: &mut DriftSource) 
         let up = gpu.links.iter().filter(|(_, rate)| rate.is_some()).count();
         let expected = baseline.gpu.nvlinks.unwrap_or(gpu.links.len());
         let item = DriftItem::of(format!("{up} up")).expecting(Some(format!("{expected} up")));
-        source.add(format!("NVLinks of GPU {}", gpu.index), item);
+        source.add(
+            format!("NVLinks of GPU {}", gpu.index),
+            item.at(Part::Gpu(gpu.index)),
+        );
     }
     Ok(())
 }
@@ -74,7 +79,7 @@ pub fn pcie_widths(host: &HostFacts, baseline: &Baseline, source: &mut DriftSour
     let expected = baseline.pcie.gpu_width.unwrap_or(DEFAULT_LANES);
     for gpu in gpus(host, baseline)? {
         let lanes = DriftItem::from_field(&gpu.link_width).expecting(Some(expected));
-        source.add(item_name(gpu, "lanes"), lanes);
+        source.add(item_name(gpu, "lanes"), lanes.at(gpu_at(gpu)));
     }
     Ok(())
 }
@@ -83,7 +88,7 @@ pub fn pcie_widths(host: &HostFacts, baseline: &Baseline, source: &mut DriftSour
 pub fn ecc_errors(host: &HostFacts, baseline: &Baseline, source: &mut DriftSource) -> Reading<()> {
     for gpu in gpus(host, baseline)? {
         let errors = DriftItem::from_field(&gpu.uncorrectable);
-        source.add(item_name(gpu, "uncorrectable ECC"), errors);
+        source.add(item_name(gpu, "uncorrectable ECC"), errors.at(gpu_at(gpu)));
     }
     Ok(())
 }

@@ -8,6 +8,7 @@ use crate::drift::source::{BOOT_ID, DriftItem, DriftSource};
 use crate::facts::host::lspci::PciKind;
 use crate::facts::host::nvidia_smi::SmiField;
 use crate::facts::host::{HostFacts, Version};
+use crate::model::location::Part;
 use crate::model::reading::Reading;
 use crate::model::text::glob;
 use crate::model::units::GiB;
@@ -165,7 +166,8 @@ pub fn pcie_widths(host: &HostFacts, baseline: &Baseline, source: &mut DriftSour
         if let Some(link) = function.link {
             let widest = function.capable.map(|capable| capable.lanes);
             let lanes = DriftItem::of(link.lanes).expecting(widest);
-            source.add(format!("{} lanes", function.address), lanes);
+            let part = Part::Named(function.address.to_string());
+            source.add(format!("{} lanes", function.address), lanes.at(part));
         }
     }
     Ok(())
@@ -186,7 +188,8 @@ pub fn pcie_errors(host: &HostFacts, _: &Baseline, source: &mut DriftSource) -> 
             "uncorrectable"
         };
         let name = format!("{} {severity} PCIe errors", errors.address);
-        source.add(name, DriftItem::of(errors.count));
+        let part = Part::Named(errors.address.to_string());
+        source.add(name, DriftItem::of(errors.count).at(part));
     }
     Ok(())
 }
@@ -203,7 +206,8 @@ pub fn media_errors(host: &HostFacts, _: &Baseline, source: &mut DriftSource) ->
         let drive = local_drives.iter().find(|drive| drive.name == health.name);
         let serial = drive.and_then(|drive| drive.serial.as_ref());
         let name = format!("drive {} media errors", serial.unwrap_or(&health.name));
-        source.add(name, DriftItem::of(health.media_errors));
+        let part = Part::Named(health.name.clone());
+        source.add(name, DriftItem::of(health.media_errors).at(part));
     }
     source.add_gaps(&host.nvme_health.gaps);
     Ok(())

@@ -7,6 +7,7 @@ use crate::drift::source::{DriftItem, DriftSource, LinkCounter};
 use crate::facts::host::HostFacts;
 use crate::facts::host::counters::{Counter, Counters};
 use crate::facts::host::network::Port;
+use crate::model::location::Part;
 use crate::model::reading::Reading;
 
 /// The firmware version behind each RDMA port.
@@ -15,7 +16,7 @@ pub fn firmware(host: &HostFacts, baseline: &Baseline, source: &mut DriftSource)
     for port in network.ports.iter().filter(|port| port.rdma) {
         let pin = port_spec(port, baseline).and_then(|spec| spec.firmware.as_ref());
         let version = DriftItem::optional(port.firmware.as_ref()).with_pin(pin);
-        source.add(&port.name, version);
+        source.add(&port.name, version.at(Part::Port(port.name.clone())));
     }
     Ok(())
 }
@@ -36,21 +37,28 @@ pub fn ports(host: &HostFacts, baseline: &Baseline, source: &mut DriftSource) ->
         for member in members {
             let state = member.up.map(|is_up| if is_up { "up" } else { "down" });
             let item = DriftItem::optional(state).expecting(Some("up"));
-            source.add(format!("{} of {bond}", member.name), item);
+            source.add(
+                format!("{} of {bond}", member.name),
+                item.at(Part::Port(member.name.clone())),
+            );
         }
     }
     Ok(())
 }
 
 fn add_port(port: &Port, spec: Option<&PortSpec>, source: &mut DriftSource) {
+    let part = Part::Port(port.name.clone());
     let state = DriftItem::of(port_state(port)).expecting(spec.map(expected_state));
-    source.add(&port.name, state);
+    source.add(&port.name, state.at(part.clone()));
 
     let link_layer = DriftItem::optional(port.link).expecting(spec.and_then(|spec| *spec.link));
-    source.add(format!("{} link layer", port.name), link_layer);
+    source.add(
+        format!("{} link layer", port.name),
+        link_layer.at(part.clone()),
+    );
 
     let mtu = DriftItem::optional(port.mtu).expecting(spec.and_then(|spec| *spec.mtu));
-    source.add(format!("{} MTU", port.name), mtu);
+    source.add(format!("{} MTU", port.name), mtu.at(part));
 }
 
 fn port_state(port: &Port) -> String {
@@ -104,7 +112,7 @@ fn add_counters(
         Err(reason) => return source.add_gap(reason),
     };
     for (counter, count) in &counters.counts {
-        let mut item = DriftItem::of(count);
+        let mut item = DriftItem::of(count).at(counter.part());
         item.link_counter = Some(LinkCounter {
             name: counter.name.clone(),
             is_in_use: is_in_use(counter, counters),

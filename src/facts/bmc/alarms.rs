@@ -8,9 +8,11 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::resource::{ROOT, Resource, below_root, same_path};
+use super::service_label;
 use super::status::{Activity, RedfishStatus};
 use super::tree::Tree;
 use crate::facts::json::Lenient;
+use crate::facts::placeholders::real_serial;
 
 /// A resource, or an object inside one, whose health or rollup is not OK.
 #[derive(Debug)]
@@ -22,6 +24,9 @@ pub struct PartInAlarm {
     pub keys: Vec<String>,
     /// Its model or its name, if that says more than its path does.
     pub description: Option<String>,
+    /// The label of its socket, bay or slot.
+    pub slot: Option<String>,
+    pub serial: Option<String>,
     /// The worse of its own health and its rollup.
     pub status: RedfishStatus,
     /// Whether its own health is better than `status`, so that the trouble is in something inside.
@@ -126,10 +131,13 @@ impl Search {
         }
 
         let description = object.text("Model").or(object.text("Name"));
+        let serial = object.text("SerialNumber");
         let part = PartInAlarm {
             path: object.path.into(),
             keys: steps.iter().map(step_text).collect(),
             description: description.filter(|text| text != object.id()),
+            slot: service_label::read(object),
+            serial: serial.as_deref().and_then(real_serial).map(String::from),
             is_rollup: RedfishStatus::of(object).alarm() < status.alarm(),
             status,
         };

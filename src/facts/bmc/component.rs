@@ -1,7 +1,10 @@
 //! A piece of hardware as a BMC reports it.
 
 use super::resource::Resource;
+use super::service_label;
 use super::status::{Condition, RedfishStatus};
+use crate::facts::placeholders::real_serial;
+use crate::model::location::Location;
 
 /// A board, processor, memory module, drive or supply, with its identity and health.
 #[derive(Clone, Debug)]
@@ -10,6 +13,8 @@ pub struct Component {
     pub name: String,
     pub model: Option<String>,
     pub serial: Option<String>,
+    /// The label of its socket, bay or slot.
+    pub slot: Option<String>,
     pub status: RedfishStatus,
     /// The Redfish path at which it was found.
     pub path: String,
@@ -27,6 +32,7 @@ impl Component {
             name: name.into(),
             model: resource.text("Model"),
             serial: resource.text("SerialNumber"),
+            slot: service_label::read(resource),
             status: RedfishStatus::of(resource),
             path: resource.path.into(),
         }
@@ -38,6 +44,16 @@ impl Component {
             self.name = format!("{prefix} {}", self.name);
         }
         self
+    }
+
+    /// Its serial, unless that is only a factory's filler.
+    pub fn real_serial(&self) -> Option<&str> {
+        real_serial(self.serial.as_deref()?)
+    }
+
+    /// Where a person finds it.
+    pub fn location(&self) -> Location {
+        Location::of_part(&self.name, self.slot.as_deref(), self.real_serial())
     }
 
     /// Whether it is there. BMCs also list empty sockets and bays.

@@ -22,7 +22,7 @@ use super::sensor::Sensor;
 use super::sensors;
 use super::subject::{BmcSubject, Focus};
 use super::tree::Tree;
-use super::{drives, memory, processors};
+use super::{drives, memory, processors, service_label};
 use crate::model::edition::Edition;
 use crate::model::evidence::BmcEvidence;
 use crate::model::name::Role;
@@ -48,6 +48,8 @@ pub struct BmcFacts {
     pub offers: Offers,
     /// How the machine is housed.
     pub housing: Housing,
+    /// The slot of its rack that a tray is in.
+    pub tray_slot: Option<u32>,
     /// The paths of all the systems that the BMC lists.
     pub systems: Vec<String>,
     /// The path of the host's system. A power shelf may have none.
@@ -228,6 +230,7 @@ fn read_machine(
         role: machine.role,
         offers: offers::read(machine),
         housing: Housing::Unstated,
+        tray_slot: service_label::tray_slot(&machine.all_chassis.items),
     };
     facts.housing = offers::housing(machine, !facts.leak_detectors.items.is_empty());
     facts

@@ -45,6 +45,7 @@ mod root_collection;
 mod sections;
 mod sensor;
 mod sensors;
+mod service_label;
 mod status;
 mod subject;
 mod systems;

@@ -4,9 +4,12 @@ use serde_json::Value;
 
 use super::oem;
 use super::resource::Resource;
+use super::service_label;
 use super::status::{Condition, RedfishStatus};
 use crate::facts::json::Lenient;
+use crate::facts::placeholders::real_serial;
 use crate::model::edition::Edition;
+use crate::model::location::Location;
 
 /// One sensor. Its reading and thresholds are in the unit that the BMC uses for its kind.
 #[derive(Debug)]
@@ -18,6 +21,8 @@ pub struct Sensor {
     pub kind: SensorKind,
     /// The serial number, which only a fan may have.
     pub serial: Option<String>,
+    /// The label of the bay or the place that it is in.
+    pub slot: Option<String>,
     pub reading: Option<f64>,
     /// Whether the BMC says that the reading is in revolutions per minute.
     pub is_in_rpm: bool,
@@ -100,6 +105,12 @@ impl Thresholds {
 }
 
 impl Sensor {
+    /// Where a person finds it, or the fan that it measures.
+    pub fn location(&self) -> Location {
+        let serial = self.serial.as_deref().and_then(real_serial);
+        Location::of_part(&self.name, self.slot.as_deref(), serial)
+    }
+
     /// Whether it measures a part that is there. BMCs mark an empty socket's absent or disabled.
     pub fn is_in_use(&self) -> bool {
         let condition = self.status.condition();
@@ -137,6 +148,7 @@ impl Sensor {
             label: None,
             kind,
             serial: entry.text("SerialNumber"),
+            slot: service_label::read(entry),
             reading: reading.and_then(Lenient::number),
             silence: silence_of(reading),
             is_in_rpm: is_in_rpm(entry),
@@ -167,6 +179,7 @@ impl Sensor {
             label: None,
             kind: kind_of(resource, edition),
             serial: resource.text("SerialNumber"),
+            slot: service_label::read(resource),
             reading: reading.and_then(Lenient::number),
             silence: silence_of(reading),
             is_in_rpm: is_in_rpm(resource),

@@ -13,6 +13,7 @@ use super::network::rdma_port_name;
 use super::nvidia_smi;
 use super::outputs::ProbeOutputs;
 use super::probe::{Lane, Probe};
+use crate::model::location::Part;
 use crate::model::reading::Reading;
 use crate::model::units::{Seconds, finite};
 
@@ -79,6 +80,8 @@ pub struct Counter {
     pub link: String,
     /// The counter's name, as the kernel or nvidia-smi gives it.
     pub name: String,
+    /// For an NVLink, the number of its GPU in the same reading.
+    pub gpu: Option<usize>,
 }
 
 impl Counter {
@@ -86,6 +89,15 @@ impl Counter {
         Self {
             link: link.into(),
             name: name.into(),
+            gpu: None,
+        }
+    }
+
+    /// The GPU or the port that it counts for.
+    pub fn part(&self) -> Part {
+        match self.gpu {
+            Some(index) => Part::Gpu(index),
+            None => Part::Port(self.link.clone()),
         }
     }
 }
@@ -187,7 +199,10 @@ pub fn nvlinks(outputs: &ProbeOutputs<'_>) -> Reading<Counters> {
             [label, ..] if label.starts_with("GPU ") => gpu = label,
             [link, name, count] => match count.parse() {
                 Ok(count) if counts_faults(name) => {
-                    let counter = Counter::new(format!("{gpu} {link}"), name);
+                    let counter = Counter {
+                        gpu: gpu.trim_start_matches("GPU ").parse().ok(),
+                        ..Counter::new(format!("{gpu} {link}"), name)
+                    };
                     counters.counts.insert(counter, count);
                 }
                 Ok(_) => has_other_counters = true,

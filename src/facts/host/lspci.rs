@@ -7,6 +7,7 @@ use std::str::FromStr;
 use super::lines::files;
 use super::outputs::ProbeOutputs;
 use super::probe::{Lane, Probe};
+use crate::facts::placeholders::real_serial;
 use crate::model::reading::Reading;
 use crate::model::units::finite;
 
@@ -117,6 +118,10 @@ pub struct PciFunction {
     pub redirects: Option<bool>,
     /// Whether its Vital Product Data says that it manages a baseboard's NVSwitches.
     pub manages_nvswitches: bool,
+    /// The number that the firmware gives its slot.
+    pub physical_slot: Option<u32>,
+    /// The serial in its Vital Product Data, which is the one on the card's label.
+    pub serial: Option<String>,
 }
 
 /// The kinds of PCI function that checks care about.
@@ -180,6 +185,9 @@ impl PciFunction {
                 self.has_link = true;
                 self.capable = parse_link(value);
             }
+            // Firmware that numbers no slot gives 0, and the kernel calls the repeats `0-1` and so on.
+            "Physical Slot" => self.physical_slot = value.trim().parse().ok().filter(|n| *n > 0),
+            "[SN] Serial number" => self.serial = real_serial(value).map(String::from),
             "LnkSta" => self.link = parse_link(value),
             "ACSCtl" => {
                 self.redirects = Some(value.contains("ReqRedir+") || value.contains("CmpltRedir+"));
@@ -238,6 +246,8 @@ fn parse_heading(line: &str) -> Option<PciFunction> {
         link: None,
         redirects: None,
         manages_nvswitches: false,
+        physical_slot: None,
+        serial: None,
     })
 }
 

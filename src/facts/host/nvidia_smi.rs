@@ -56,6 +56,10 @@ pub struct SmiGpu {
     pub address: Option<PciAddress>,
     /// The number in its device file, `/dev/nvidiaN`. It need not be the same as `index`.
     pub minor_number: Option<u64>,
+    /// The number of its place on the baseboard, which is not in the order of `index`.
+    pub module_id: Option<u64>,
+    /// In a rack-scale system, the slot of the rack that its tray is in.
+    pub tray_slot: Option<u32>,
     /// The text, such as `GPU is lost`, that nvidia-smi prints in place of this GPU's values.
     pub lost: Option<String>,
     /// Its product name.
@@ -210,10 +214,14 @@ fn gpu(index: usize, node: Node<'_, '_>) -> SmiGpu {
         .at("gpu_power_readings/instant_power_draw")
         .or(gpu.at("gpu_power_readings/power_draw"))
         .or(gpu.at("power_readings/power_draw"));
+    let module_id = gpu.at("platformInfo/module_id").or(gpu.at("gpu_module_id"));
+    let tray_slot = gpu.at("platformInfo/slot_number").integer().unwrap_or(None);
     SmiGpu {
         index,
         address: node.attribute("id").and_then(|id| id.parse().ok()),
         minor_number: gpu.at("minor_number").integer().unwrap_or(None),
+        module_id: module_id.integer().unwrap_or(None),
+        tray_slot: tray_slot.and_then(|slot| slot.try_into().ok()),
         lost: lost_message(node),
         model: gpu.at("product_name").text(),
         serial: gpu.at("serial").text(),

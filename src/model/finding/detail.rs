@@ -22,7 +22,7 @@ pub struct Finding {
     pub status: Status,
     /// The part of the device that it is about, such as `GPU 3`.
     pub subject: Option<String>,
-    /// The parts that it is about, as its evidence names them. They are used up when it is located.
+    /// The parts that it is about, as its evidence names them.
     #[serde(skip)]
     pub parts: Vec<PartRef>,
     /// For a problem, where a person finds those parts. No verdict and no waiver depends on them.
@@ -207,9 +207,35 @@ impl Finding {
         self
     }
 
+    /// Makes a finding of several nodes together say that it is about the same parts on each.
+    pub fn at_each_of(mut self, devices: &[&Name]) -> Self {
+        let parts = std::mem::take(&mut self.parts);
+        let mut parts: Vec<Part> = parts.into_iter().map(|named| named.part).collect();
+        if parts.is_empty() {
+            parts.push(Part::Device);
+        }
+        for device in devices {
+            for part in &parts {
+                self = self.at_part_of(device, part.clone());
+            }
+        }
+        self
+    }
+
+    /// Makes it a finding about no part in particular.
+    pub fn clear_subject(&mut self) {
+        self.subject = None;
+        self.parts = Vec::new();
+    }
+
     /// Makes it a finding about the GPU that nvidia-smi lists at `index`.
     pub fn on_gpu(self, index: usize) -> Self {
         self.subject(format!("GPU {index}")).at(Part::Gpu(index))
+    }
+
+    /// Makes it a finding about the port and the cable of a rail.
+    pub fn on_rail(self, rail: u16) -> Self {
+        self.subject(format!("rail {rail}")).at(Part::Rail(rail))
     }
 
     /// Says what the check wanted.

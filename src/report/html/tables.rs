@@ -15,6 +15,11 @@ use crate::report::data::{FirmwareTally, FirmwareVersion};
 use crate::report::summary::ProblemEntry;
 use crate::run::{InventorySlot, Run};
 
+/// The height of one line of a rack's drawing, in em.
+const LINE_HEIGHT: f64 = 1.6;
+/// A rack with devices of this many units is drawn to a smaller scale, so that it fits on a page.
+const TALL_DEVICE_UNITS: u16 = 4;
+
 /// One rack, drawn with its devices from top to bottom.
 #[derive(Serialize)]
 pub struct RackView<'a> {
@@ -23,6 +28,8 @@ pub struct RackView<'a> {
     /// The status whose colour the rack's verdict takes.
     status: Status,
     slots: Vec<SlotView<'a>>,
+    /// The height at which one rack unit is drawn, in em.
+    unit_height: f64,
 }
 
 /// One device in the drawing of a rack, whether or not the run covered it.
@@ -30,6 +37,12 @@ pub struct RackView<'a> {
 struct SlotView<'a> {
     name: &'a Name,
     role: Role,
+    /// Its lowest rack unit.
+    unit: Option<u8>,
+    /// How many units it is drawn to take.
+    height: u16,
+    /// How many empty units are drawn above it.
+    gap: u16,
     /// The serial, or a few words on why there is none.
     serial: &'a str,
     status: Status,
@@ -37,16 +50,25 @@ struct SlotView<'a> {
     finding: Option<usize>,
 }
 
-/// Each rack of the report. `entries` are the report's problems, the most serious first.
+/// Each rack of the report. `entries` are the report's problems.
 pub fn racks<'a>(run: &'a Run, report: &'a Report, entries: &[&ProblemEntry]) -> Vec<RackView<'a>> {
     let mut devices: HashMap<&Name, &DeviceReport> = HashMap::new();
     for device in &report.devices {
         devices.insert(&device.name, device);
     }
     let mut first_problems: HashMap<&Name, usize> = HashMap::new();
-    for entry in entries {
+    let mut by_rank = entries.to_vec();
+    by_rank.sort_by_key(|entry| entry.rank);
+    for entry in by_rank {
         for name in &entry.names {
             first_problems.entry(name).or_insert(entry.number);
+        }
+    }
+
+    let mut heights: HashMap<&Name, u16> = HashMap::new();
+    for device in &run.devices {
+        if let Some(platform) = run.named_platform(device) {
+            heights.insert(&device.name, platform.height.max(1));
         }
     }
 
@@ -59,6 +81,9 @@ pub fn racks<'a>(run: &'a Run, report: &'a Report, entries: &[&ProblemEntry]) ->
         let mut view = SlotView {
             name: &slot.name,
             role: slot.role,
+            unit: slot.unit,
+            height: heights.get(&slot.name).copied().unwrap_or(1),
+            gap: 0,
             serial: "not in this run",
             status: Status::Skipped,
             finding: first_problems.get(&slot.name).copied(),
@@ -72,13 +97,39 @@ pub fn racks<'a>(run: &'a Run, report: &'a Report, entries: &[&ProblemEntry]) ->
 
     let mut views = Vec::new();
     for rack in &report.racks {
+        let mut slots = slots_by_rack.remove(&rack.name).unwrap_or_default();
+        space_by_unit(&mut slots);
+        let is_tall = |slot: &SlotView<'_>| slot.height >= TALL_DEVICE_UNITS;
+        let units_to_a_line = if slots.iter().any(is_tall) {
+            TALL_DEVICE_UNITS
+        } else {
+            1
+        };
         views.push(RackView {
             rack,
             status: rack.verdict.into(),
-            slots: slots_by_rack.remove(&rack.name).unwrap_or_default(),
+            slots,
+            unit_height: LINE_HEIGHT / f64::from(units_to_a_line),
         });
     }
     views
+}
+
+/// Works out the empty units between the devices of a rack, which are in order from the top.
+fn space_by_unit(slots: &mut [SlotView<'_>]) {
+    let mut above: Option<u8> = None;
+    for slot in slots {
+        let Some(unit) = slot.unit else {
+            slot.height = 1;
+            continue;
+        };
+        if let Some(above) = above {
+            let room = u16::from(above - unit).max(1);
+            slot.height = slot.height.min(room);
+            slot.gap = room - slot.height;
+        }
+        above = Some(unit);
+    }
 }
 
 /// A device's verdict as a status, which tells a clean pass from one with waivers or warnings.

@@ -4,6 +4,8 @@
 //! ```text
 //! FAIL  a-n[01-02]  software.driver
 //!   the driver differs from the baseline
+//!     where     a-n02: rack-a U12, machine serial 1662923610124
+//!               a-n01: rack-a U3, machine serial 1662923610117
 //!     expected  580.105.08
 //!     observed  570.148.08
 //!     remedy    install the pinned driver, with its fabric manager or IMEX, and reboot
@@ -20,9 +22,12 @@ use crate::model::reading::Cause;
 use crate::model::text::{count, list};
 use crate::report::groups::{FindingGroup, SharedValue};
 use crate::report::layout::{bold, hanging, remedy_line, status_label};
+use crate::report::places::{describe_briefly, describe_each};
 
 /// Without `-v`, this many observations are listed, and then how many more there are.
 const MAX_OBSERVATIONS: usize = 6;
+/// Without `-v`, a problem with no part to touch is located by rack if it has more places than this.
+const MAX_DEVICES_LOCATED: usize = 3;
 /// Without `-v`, more affected checks than this are counted instead of named.
 const MAX_CHECKS_NAMED: usize = 6;
 
@@ -98,6 +103,7 @@ fn value_lines(group: &FindingGroup<'_>, verbose: bool) -> String {
     {
         text += &detail_line("part", &only.parts);
     }
+    text += &where_lines(group, verbose);
     if let Some(expected) = &finding.expected {
         text += &detail_line("expected", expected);
     }
@@ -115,6 +121,27 @@ fn value_lines(group: &FindingGroup<'_>, verbose: bool) -> String {
     } else {
         let with_devices = group.devices.len() > 1;
         text += &observation_lines(&observations, with_devices, verbose);
+    }
+    text
+}
+
+/// Where to go: a line for each thing to touch or, if that would be too many, the racks and units.
+fn where_lines(group: &FindingGroup<'_>, verbose: bool) -> String {
+    let locations = group.locations();
+    let mut lines = describe_each(&locations, group.finding.subject.is_some());
+    let names_parts = group.needs_a_visit() && locations.iter().any(|at| at.part.is_some());
+    if !verbose && !names_parts && lines.len() > MAX_DEVICES_LOCATED {
+        lines = vec![describe_briefly(&locations)];
+    }
+    if !verbose && lines.len() > MAX_OBSERVATIONS {
+        let omitted = lines.drain(MAX_OBSERVATIONS..).count();
+        lines.push(format!("and {omitted} more; -v lists them"));
+    }
+
+    let mut text = String::new();
+    for (index, line) in lines.iter().enumerate() {
+        let label = if index == 0 { "where" } else { "" };
+        text += &detail_line(label, line);
     }
     text
 }

@@ -10,6 +10,7 @@ use super::settings::{CopyBandwidth, RESULT, Route};
 use super::table::{Table, TimedCopy};
 use crate::acceptance::like_parts::{LikeParts, Limits};
 use crate::model::finding::{Finding, Status};
+use crate::model::location::Part;
 use crate::model::text::{count, list};
 use crate::model::units::GBps;
 
@@ -43,13 +44,16 @@ struct TableKind {
     gpus_per_host: usize,
 }
 
+/// Two GPUs on different hosts, each with the index of its host in the readout.
+pub type PairEnds = [(usize, Part); 2];
+
 /// The findings of one run, by whom they belong to.
 #[derive(Default)]
 pub struct Verdict {
     /// Each comes with an index into the readout's hosts.
     pub of_hosts: Vec<(usize, Finding)>,
     /// Each names two GPUs on different hosts.
-    pub of_pairs: Vec<Finding>,
+    pub of_pairs: Vec<(PairEnds, Finding)>,
     /// These name no host.
     pub of_run: Vec<Finding>,
 }
@@ -151,15 +155,15 @@ impl Verdict {
                 self.of_hosts.push((host, finding));
             }
         }
-        let lists = [
-            (&mut self.of_pairs, other.of_pairs),
-            (&mut self.of_run, other.of_run),
-        ];
-        for (findings, more) in lists {
-            for finding in more {
-                if !findings.iter().any(|earlier| repeats(&finding, earlier)) {
-                    findings.push(finding);
-                }
+        for (ends, finding) in other.of_pairs {
+            let mut earlier = self.of_pairs.iter();
+            if !earlier.any(|(_, earlier)| repeats(&finding, earlier)) {
+                self.of_pairs.push((ends, finding));
+            }
+        }
+        for finding in other.of_run {
+            if !self.of_run.iter().any(|earlier| repeats(&finding, earlier)) {
+                self.of_run.push(finding);
             }
         }
     }
@@ -167,7 +171,7 @@ impl Verdict {
     /// Whether it has a problem that names a host or a pair of GPUs.
     pub fn names_a_part(&self) -> bool {
         let of_hosts = self.of_hosts.iter().map(|(_, finding)| finding);
-        let mut findings = of_hosts.chain(&self.of_pairs);
+        let mut findings = of_hosts.chain(self.of_pairs.iter().map(|(_, finding)| finding));
         findings.any(|finding| finding.status > Status::Warn)
     }
 
@@ -282,20 +286,27 @@ impl TableJudge<'_> {
         if let Some(address) = &gpu.address {
             add_detail(&mut finding, &format!("at PCI address {address}"));
         }
-        let finding = finding.subject(format!("GPU {}", gpu.number));
+        let finding = finding
+            .subject(format!("GPU {}", gpu.number))
+            .at(gpu.part());
         verdict.of_hosts.push((gpu.host, finding));
     }
 
     fn report_pair(&self, pair: [usize; 2], copies: &[usize], verdict: &mut Verdict) {
         let [one, other] = pair.map(|place| &self.readout.gpus[place]);
+        let Some(finding) = self.finding_of_worst(copies) else {
+            return;
+        };
         if one.host == other.host {
             let subject = format!("GPU {} with GPU {}", one.number, other.number);
-            self.report(copies, subject, verdict);
-        } else if let Some(finding) = self.finding_of_worst(copies) {
+            let finding = finding.subject(subject).at(one.part()).at(other.part());
+            verdict.of_hosts.push((one.host, finding));
+        } else {
+            let ends = [one, other].map(|gpu| (gpu.host, gpu.part()));
             let [one, other] = [one, other]
                 .map(|gpu| format!("{} GPU {}", self.readout.hosts[gpu.host], gpu.number));
             let finding = finding.subject(format!("{one} with {other}"));
-            verdict.of_pairs.push(finding);
+            verdict.of_pairs.push((ends, finding));
         }
     }
 

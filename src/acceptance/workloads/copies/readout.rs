@@ -11,6 +11,7 @@ use crate::facts::tools::cause::first_cause;
 use crate::facts::tools::nvbandwidth::{self, Case, Cell, ListedGpu, Outcome, Report};
 use crate::model::edition::Edition;
 use crate::model::finding::{Finding, Status};
+use crate::model::location::Part;
 use crate::model::text::{count, list};
 use crate::model::trial::{JobEnd, JobOutput};
 
@@ -47,6 +48,16 @@ pub struct PlacedGpu {
     pub host: usize,
     pub number: usize,
     pub address: Option<String>,
+}
+
+impl PlacedGpu {
+    /// The GPU, for a finding to say where it is.
+    pub fn part(&self) -> Part {
+        match &self.address {
+            Some(address) => Part::GpuAt(address.clone()),
+            None => Part::Gpu(self.number),
+        }
+    }
 }
 
 /// Reads the output of a job that bringup ran.

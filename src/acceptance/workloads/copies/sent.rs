@@ -88,7 +88,7 @@ fn judge(file: &SentFile<'_>, report: &Report, is_across_nodes: bool) -> Vec<Fin
             None => finding.subject(host),
         });
     }
-    findings.extend(verdict.of_pairs);
+    findings.extend(verdict.of_pairs.into_iter().map(|(_, finding)| finding));
     findings.extend(verdict.of_run);
     findings
 }

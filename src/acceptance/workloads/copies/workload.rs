@@ -313,8 +313,13 @@ impl JudgedRun<'_> {
                 findings.add(name, self.cited([finding]));
             }
         }
-        for finding in self.cited(&self.verdict.of_pairs) {
-            findings.add_shared(racks_of(&self.nodes), finding);
+        for (ends, finding) in &self.verdict.of_pairs {
+            for mut finding in self.cited([finding]) {
+                for (host, gpu) in ends {
+                    finding = finding.at_part_of(&self.nodes[*host].name, gpu.clone());
+                }
+                findings.add_shared(racks_of(&self.nodes), finding);
+            }
         }
     }
 

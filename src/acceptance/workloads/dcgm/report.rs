@@ -12,6 +12,7 @@ use crate::facts::tools::dcgm::{self, DcgmResult, Diagnosis, Health};
 use crate::model::check::CheckId;
 use crate::model::edition::Edition;
 use crate::model::finding::{Finding, Status};
+use crate::model::location::Part;
 use crate::model::range::fold;
 use crate::model::text::{count, excerpt, list};
 use crate::model::trial::{JobEnd, JobOutput};
@@ -175,8 +176,9 @@ fn judge_results(diagnosis: &Diagnosis, edition: Edition) -> Vec<Finding> {
         let Some(mut finding) = judge_status(results[0], has_passed_elsewhere, edition) else {
             continue;
         };
-        let gpus = results.iter().flat_map(|result| &result.gpus);
-        let gpus = fold(gpus.map(|gpu| format!("GPU {gpu}")));
+        let numbers = || results.iter().flat_map(|result| &result.gpus);
+        finding = finding.at_each(numbers().copied().map(Part::Gpu));
+        let gpus = fold(numbers().map(|gpu| format!("GPU {gpu}")));
         if !gpus.is_empty() {
             finding.subject = Some(gpus);
         }

@@ -8,6 +8,7 @@ use crate::acceptance::node::Node;
 use crate::acceptance::workloads::rdma::rails::device_and_port;
 use crate::facts::host::lspci::PciAddress;
 use crate::facts::tools::topology::Connection;
+use crate::model::location::Part;
 use crate::model::reading::{Reading, Unread};
 use crate::platform::NvlinkFabric;
 
@@ -32,6 +33,14 @@ pub struct Placement {
 pub type Placements = IndexMap<u16, Reading<Placement>>;
 
 impl Placement {
+    /// The GPU, for a finding to say where it is.
+    pub fn gpu_part(&self) -> Part {
+        match self.gpu_address {
+            Some(address) => Part::GpuAt(address.to_string()),
+            None => Part::Gpu(self.gpu),
+        }
+    }
+
     /// Whether traffic on both could meet: in a GPU, on an adapter's card, or in a CPU.
     pub fn shares_a_path_with(&self, other: &Self) -> bool {
         let adapters = self.adapter_address.zip(other.adapter_address);

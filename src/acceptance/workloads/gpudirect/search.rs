@@ -17,6 +17,7 @@ use crate::acceptance::workloads::rdma::conditions::{Conditions, Memory};
 use crate::acceptance::workloads::rdma::rails;
 use crate::acceptance::workloads::rdma::results::{Limits, PerftestJudge, like_rails};
 use crate::model::finding::{Finding, Status};
+use crate::model::location::PartRef;
 use crate::model::name::Name;
 use crate::model::trial::{Aim, Attempt, Trial};
 use crate::model::units::Gbps;
@@ -119,7 +120,7 @@ impl<'a> RailSearch<'a> {
             for (rail, placement) in &self.placements[&node.name] {
                 if let Err(unread) = placement {
                     let finding = Finding::from(unread.clone()).with_cause(None);
-                    let finding = finding.subject(format!("rail {rail}"));
+                    let finding = finding.on_rail(*rail);
                     all.add(&node.name, [finding.with_check(BANDWIDTH)]);
                 }
             }
@@ -192,11 +193,8 @@ impl<'a> RailSearch<'a> {
             let gpus: Vec<_> = jobs
                 .map(|job| self.placement(&job.node, rail)?.gpu_address)
                 .collect();
-            let mut measurement = results::measure(&judge, attempt, &gpus).of_attempt(attempt);
-            for finding in &mut measurement.findings {
-                finding.subject = Some(format!("rail {rail}"));
-            }
-            measured.push((attempt, measurement));
+            let measurement = results::measure(&judge, attempt, &gpus).of_attempt(attempt);
+            measured.push((attempt, measurement.on_rail(rail)));
         }
         Pairs::new(nodes, measured)
     }
@@ -254,6 +252,10 @@ impl<'a> RailSearch<'a> {
                 continue;
             };
             finding.subject = Some(format!("rail {rail}, GPU {}", placement.gpu));
+            finding.parts.push(PartRef {
+                device: None,
+                part: placement.gpu_part(),
+            });
             if finding.status.is_problem() && finding.attempt.is_some() {
                 append_observed(finding, &format!("by {}", placement.in_words()));
             }
@@ -264,6 +266,10 @@ impl<'a> RailSearch<'a> {
                 if let Some(placement) = self.placement(node, rail) {
                     let gpu = format!("GPU {} of {node}", placement.gpu);
                     append_observed(&mut shared.finding, &gpu);
+                    shared.finding.parts.push(PartRef {
+                        device: Some(node.clone()),
+                        part: placement.gpu_part(),
+                    });
                 }
             }
         }

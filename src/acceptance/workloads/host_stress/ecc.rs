@@ -4,6 +4,7 @@ use super::settings::ECC;
 use crate::acceptance::measurement::Figure;
 use crate::facts::tools::host_stress::{EccCount, EccCounts};
 use crate::model::finding::Finding;
+use crate::model::location::Part;
 use crate::model::text::{count, excerpt};
 use crate::model::units::{Limit, Number};
 
@@ -58,7 +59,10 @@ impl EccJudge<'_> {
             let own = without_its_dimms(place, grown, &growths);
             let earlier = without_its_dimms(place, &before[place], before);
             let finding = self.judge_part(&own, &earlier);
-            findings.extend(finding.map(|finding| finding.subject(part_name(place, grown))));
+            if let Some(finding) = finding {
+                let name = part_name(place, grown);
+                findings.push(finding.subject(&name).at(Part::Named(name)));
+            }
         }
         if growths.len() < before.len().max(after.len()) {
             findings.push(Finding::unknown(

@@ -21,6 +21,7 @@ use crate::acceptance::workloads::rdma::rails::{self, IB_WRITE_BW};
 use crate::acceptance::workloads::rdma::results::slowest_bandwidth;
 use crate::facts::tools::mlxlink::Transcript;
 use crate::model::finding::{Finding, Status};
+use crate::model::location::Part;
 use crate::model::name::Name;
 use crate::model::shell::{join, quote};
 use crate::model::trial::{Aim, Attempt, JobKind, JobOutput, Trial};
@@ -140,7 +141,12 @@ impl Workload for LinkQuality {
                 }
                 let cable = cables.name(node, rail, port.serial.as_deref());
                 let own = port.measurement.findings.iter().cloned();
-                findings.add(&node.name, own.map(|finding| finding.subject(&cable)));
+                let part = Part::Cable {
+                    rail: rail.number,
+                    serial: port.serial.clone(),
+                };
+                let named = own.map(|finding| finding.subject(&cable).at(part.clone()));
+                findings.add(&node.name, named);
             }
         }
         for pair in &judged {

@@ -47,12 +47,11 @@ impl<'a> Job<'a> {
     pub fn add(&mut self, number: usize, check: CheckId, finding: Finding) {
         let rank = self.log.ranks.get(&number);
         let gpu = rank.map_or(number % self.per_host, |rank| rank.gpu);
-        let subject = match self.log.work.device {
-            DeviceKind::Cuda => format!("GPU {gpu}"),
-            DeviceKind::Cpu => format!("CPU process {gpu}"),
+        let finding = match self.log.work.device {
+            DeviceKind::Cuda => finding.on_gpu(gpu),
+            DeviceKind::Cpu => finding.subject(format!("CPU process {gpu}")),
         };
-        let finding = finding.subject(subject).with_check(check);
-        self.of_ranks.push((number, finding));
+        self.of_ranks.push((number, finding.with_check(check)));
     }
 
     /// The check that some rank has failed, of these, if there is one.
@@ -95,7 +94,7 @@ impl<'a> Job<'a> {
             findings.sort_by(|a, b| figure(a).total_cmp(&figure(b)));
             let mut lowest = findings[0].clone();
             if lowest.metrics.is_empty() {
-                lowest.subject = None;
+                lowest.clear_subject();
             }
             kept.push(lowest);
         }

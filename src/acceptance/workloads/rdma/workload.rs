@@ -272,11 +272,8 @@ fn pairs<'a>(
         if attempt.trial.rail != Some(rail) || attempt.was_interrupted() {
             continue;
         }
-        let mut measurement = judge.measure_trial(attempt).of_attempt(attempt);
-        for finding in &mut measurement.findings {
-            finding.subject = Some(format!("rail {rail}"));
-        }
-        measured.push((attempt, measurement));
+        let measurement = judge.measure_trial(attempt).of_attempt(attempt);
+        measured.push((attempt, measurement.on_rail(rail)));
     }
     Pairs::new(nodes, measured)
 }

@@ -106,7 +106,7 @@ impl BurnJudge<'_> {
                 }
                 Some(rate) => Finding::pass(ALL_WORKED).measured("rate", rate),
             };
-            findings.push(finding.subject(format!("GPU {gpu}")).with_check(WORK));
+            findings.push(about_gpu(finding, burn, gpu).with_check(WORK));
         }
         // The slowest GPU stands for the node. One with no rate sorts before all others.
         findings.sort_by(|a, b| {
@@ -162,13 +162,23 @@ impl BurnJudge<'_> {
                 within_limit.push((gpu, rate.0));
             } else {
                 let finding = RATE.judge(rate, self.limit, self.citation.clone());
-                findings.push(finding.subject(format!("GPU {gpu}")));
+                findings.push(about_gpu(finding, burn, gpu));
             }
         }
         if burn.has_one_model() {
             findings.extend(slow_workers(&within_limit));
         }
         findings
+    }
+}
+
+/// Names a GPU by gpu-burn's number for it. That is CUDA's, which puts the fastest GPUs first, and so
+/// says where a GPU is only if they are all of one model.
+fn about_gpu(finding: Finding, burn: &BurnReport, gpu: usize) -> Finding {
+    if burn.has_one_model() {
+        finding.on_gpu(gpu)
+    } else {
+        finding.subject(format!("GPU {gpu}"))
     }
 }
 
@@ -188,11 +198,7 @@ pub fn faults(burn: &BurnReport) -> Vec<Finding> {
         } else {
             continue;
         };
-        findings.push(
-            Finding::fail(message, remedy)
-                .subject(format!("GPU {gpu}"))
-                .with_check(WORK),
-        );
+        findings.push(about_gpu(Finding::fail(message, remedy), burn, gpu).with_check(WORK));
     }
     findings
 }

@@ -279,7 +279,7 @@ fn hot_gpu_warnings(history: &SoakHistory<'_>, usual_peaks: &BTreeMap<usize, f64
                 "the GPU runs hotter than the same slot of similar nodes",
                 "check its heat sink or cold plate",
             )
-            .subject(format!("GPU {gpu}"))
+            .on_gpu(gpu)
             .expected(format!("near {}", Celsius(usual)))
             .observed(Celsius(peak));
             warnings.push(warning.with_check(TEMPERATURE));

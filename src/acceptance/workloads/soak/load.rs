@@ -121,7 +121,7 @@ fn judge_idleness(history: &SoakHistory<'_>, gpu: usize) -> Option<Finding> {
         observed.push(format!("{draw} W"));
     }
     let finding = Finding::fail("the GPU was not kept busy", "read the load's output")
-        .subject(format!("GPU {gpu}"))
+        .on_gpu(gpu)
         .expected(format!("idle for at most {}", Seconds(allowed).in_words()))
         .observed(list(observed));
     Some(finding.with_check(WORK))

@@ -51,7 +51,7 @@ pub fn slow_workers(rates: &[(usize, f64)]) -> Vec<Finding> {
             "the GPU works more slowly than the others in its node",
             "check its clocks, its power limit and its cooling",
         )
-        .subject(format!("GPU {gpu}"))
+        .on_gpu(gpu)
         .expected(format!("near {}", Gflops(usual)))
         .measured("rate", Gflops(rate));
         warnings.push(warning.with_check(WORK));
@@ -76,7 +76,7 @@ pub fn slow_clocks(history: &SoakHistory<'_>) -> Vec<Finding> {
             "under load, the GPU's clock is lower than those of the others in its node",
             "check its power limit and its cooling, and undo any lock with `nvidia-smi -rgc`",
         )
-        .subject(format!("GPU {gpu}"))
+        .on_gpu(gpu)
         .expected(format!("near {usual} MHz"))
         .observed(format!("{clock} MHz"));
         warnings.push(warning.with_check(SLOWDOWN));

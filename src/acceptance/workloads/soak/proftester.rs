@@ -92,7 +92,7 @@ pub fn judge_silent_gpus(printed: &str) -> Vec<Finding> {
                 "dcgmproftester stopped reporting on this GPU",
                 "read the kernel log, and run the load again",
             )
-            .subject(format!("GPU {gpu}"))
+            .on_gpu(*gpu)
             .observed(format!("{} of {most} rates", rates.len()));
             findings.push(finding.with_check(WORK));
         }
@@ -123,7 +123,7 @@ fn judge_rates(stretches: &[&str]) -> Vec<Finding> {
                 Some(rate) if rate > 0.0 => working.push((gpu, rate)),
                 _ => {
                     let finding = Finding::fail("the GPU did no work", "read the load's output");
-                    findings.push(finding.subject(format!("GPU {gpu}")));
+                    findings.push(finding.on_gpu(gpu));
                 }
             }
         }

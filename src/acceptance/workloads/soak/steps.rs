@@ -82,7 +82,7 @@ pub fn judge(
     let mut findings = Vec::new();
     for gpu in history.gpus() {
         let finding = judge_gpu(&pulses, gpu, power_limit, limit.as_ref(), source.clone());
-        findings.push(finding.subject(format!("GPU {gpu}")).with_check(STEPS));
+        findings.push(finding.on_gpu(gpu).with_check(STEPS));
     }
     // The GPU with the smallest step stands for the node.
     let step_of = |finding: &Finding| finding.main_value().unwrap_or(0.0);

@@ -93,7 +93,7 @@ impl ThermalJudge<'_> {
                     "update the driver, or give the stage a limit that it can be judged by",
                 )
             });
-            findings.push(finding.subject(format!("GPU {gpu}")).with_check(check));
+            findings.push(finding.on_gpu(gpu).with_check(check));
         }
         let badness = |finding: &Finding| match (finding.main_value(), worse) {
             (Some(value), Worse::Higher) => value,

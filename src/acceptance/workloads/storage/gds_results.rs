@@ -126,9 +126,7 @@ fn judge_section(
         findings.push(no_rate());
     }
     let named = findings.into_iter();
-    named
-        .map(|found| found.subject(format!("GPU {gpu}")))
-        .collect()
+    named.map(|found| found.on_gpu(gpu)).collect()
 }
 
 /// The finding for the most telling kind of trouble in a section, if it has any.
@@ -192,7 +190,7 @@ fn judge_result(
 fn missing_gpus(printed: &GdsOutput, expected: &ExpectedRuns<'_>) -> Vec<Finding> {
     let has_section = |gpu: &usize| printed.sections.iter().any(|s| s.gpu == Some(*gpu));
     let missing = (0..expected.gpus.unwrap_or(0)).filter(|gpu| !has_section(gpu));
-    let findings = missing.map(|gpu| no_rate().subject(format!("GPU {gpu}")));
+    let findings = missing.map(|gpu| no_rate().on_gpu(gpu));
     findings
         .map(|finding| finding.explained_by(GDS_PATH))
         .collect()

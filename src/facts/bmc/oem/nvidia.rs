@@ -47,3 +47,9 @@ pub fn is_nvlink(fabric: &Resource<'_>) -> bool {
 pub fn is_nvidia_fabric(fabric: &Resource<'_>) -> bool {
     is_nvlink(fabric) || on_baseboard(fabric.path)
 }
+
+/// The slot of the rack that a cable cartridge's chassis reports for the tray that is plugged in.
+pub fn cartridge_slot(chassis: &Resource<'_>) -> Option<u32> {
+    let slot = chassis["Oem"]["Nvidia"]["ChassisPhysicalSlotNumber"].as_u64()?;
+    slot.try_into().ok()
+}

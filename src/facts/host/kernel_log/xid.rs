@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 use indexmap::IndexMap;
 use regex::Regex;
 
+use crate::model::location::Part;
 use crate::model::text::excerpt;
 
 /// Matches `Xid (PCI:0009:01:00): 149`. It captures the `S` of an SXid, the device and the code.
@@ -103,6 +104,15 @@ pub fn find(lines: &[&str]) -> Xids {
 impl Xid {
     /// Stands for a GPU that the log does not name.
     pub const SOME_GPU: &str = "GPU";
+
+    /// The GPU or the NVSwitch that it is about.
+    pub fn part(&self) -> Part {
+        if self.switch {
+            Part::Named(self.device.clone())
+        } else {
+            Part::GpuAt(self.device.clone())
+        }
+    }
 
     /// Whether both are the same code on the same device.
     pub fn is_same_error(&self, other: &Self) -> bool {

@@ -125,6 +125,7 @@ impl SplitRun<'_> {
         };
         let concerns_whole_rack = finding.check.is_preflight() || is_about_a_leak(finding);
         if entry.is_against_rack {
+            problem.blocker.locations = self.unblamed_locations(member, finding);
             problem.extent = if problem.is_failure() && concerns_whole_rack {
                 Extent::Rack
             } else {
@@ -192,6 +193,25 @@ impl SplitRun<'_> {
         let mut parts = finding.locations.clone();
         parts.retain(|part| part.device.is_none() || part.device == device.device);
         device.with_parts(&parts)
+    }
+
+    /// Where a shared finding is that blames no device: at those that it names, or else at the rack.
+    fn unblamed_locations(&self, member: &Member<'_>, finding: &Finding) -> Vec<Location> {
+        let mut locations = finding.locations.clone();
+        for location in &mut locations {
+            if let Some(device) = location
+                .device
+                .as_ref()
+                .and_then(|it| self.inventory.get(it))
+            {
+                location.rack = Some(device.rack.clone());
+                location.unit = device.unit;
+            }
+        }
+        if locations.is_empty() {
+            locations.push(Location::of_rack(&member.device.rack));
+        }
+        locations
     }
 
     /// None for a finding of drift that says nothing against the device, such as that there was no
