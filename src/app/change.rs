@@ -7,13 +7,14 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use tokio::net::TcpListener;
 
 use super::context::JobContext;
 use super::error::{AppError, Result};
 use super::operator::Operator;
 use super::password_rotation::PasswordRotation;
-use super::site::Targets;
+use super::site::{Site, Targets};
 use super::visit::{Visit, VisitEnd};
 use crate::bootserver::packages;
 use crate::config::catalogue::{Catalogue, CatalogueLocation};
@@ -25,7 +26,7 @@ use crate::model::evidence::Via;
 use crate::model::name::{Name, Role};
 use crate::model::range::fold;
 use crate::model::text::count;
-use crate::plan::{ChangePlan, ChangeRequest, Intent, Overrides};
+use crate::plan::{ChangePlan, ChangeRequest, ChangeStatus, Intent, Overrides};
 use crate::report;
 use crate::store::StoreError;
 
@@ -154,6 +155,7 @@ pub async fn change(context: &JobContext, job: &ChangeJob) -> Result<VisitEnd<Ch
 
         let mut notes_shown = 0;
         if !is_dry_run {
+            note_hosts_found_on(&context.site, &draft.plan);
             notes_shown =
                 get_consent(context.operator.as_ref(), &changer, &draft.plan, job.mode).await?;
             let _serving =
@@ -180,6 +182,20 @@ pub async fn change(context: &JobContext, job: &ChangeJob) -> Result<VisitEnd<Ch
         Some(Via::Bmc)
     };
     visit.with_engine(context, via, plan_and_act).await
+}
+
+/// Tells `status` of the hosts that `power on` has found to be on already.
+fn note_hosts_found_on(site: &Site, plan: &ChangePlan) {
+    if !plan.command.is(Intent::On) {
+        return;
+    }
+    let store = site.store(plan.simulated);
+    for device in &plan.devices {
+        if device.outcome.status == ChangeStatus::Unchanged {
+            // This only improves advice, and so must not stop the change.
+            _ = store.save_found_on(&device.name, Timestamp::now());
+        }
+    }
 }
 
 /// `power off --force`. It goes on without whatever it can do without: a baseline, the state

@@ -49,6 +49,8 @@ pub async fn collect(
     let passwords = fetch_passwords(&run, &run.selection).await?;
     let stop = context.operator.watch_for_stop()?;
     let mut folder = run_setup::save_new(&context.site, &mut run)?;
+    // The claim shows others that the run is going on, and was not killed.
+    let _claim = folder.claim()?;
 
     let (sender, events) = mpsc::unbounded_channel();
     let engine = context.engine(&run, passwords, &stop, sender);

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::error::{AppError, Result};
 use super::files;
+use super::requirement::required_playbook;
 use super::saved_runs::StoredRuns;
 use super::site::{Site, Targets};
 use crate::config::device::Device;
@@ -36,7 +37,14 @@ pub fn handovers<'a>(
     };
     let saved = StoredRuns::new(site, inventory, store, runs)?;
     let platform_of = |device: &Device| inventory.platform(device);
-    let handovers = readiness::handovers(&saved, &inventory.devices, &devices, platform_of)?;
+    let required = required_playbook(inventory)?;
+    let handovers = readiness::handovers(
+        &saved,
+        &inventory.devices,
+        &devices,
+        platform_of,
+        required.as_ref(),
+    )?;
     if handovers
         .iter()
         .all(|handover| handover.run.is_none() && handover.problems().is_empty())

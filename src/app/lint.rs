@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use super::error::Result;
+use super::requirement::required_playbook;
 use super::site::Site;
 use crate::checks::lint;
 use crate::config::cabling::CablingPlan;
@@ -104,12 +105,25 @@ impl LintResult {
         }
         let inventory = loaded?;
         self.problems.extend(lint::lint_racks(&inventory, &records));
+        self.lint_handover(&inventory)?;
         if let Some(path) = &inventory.cabling {
             let plan = CablingPlan::load(path)?;
             self.problems
                 .extend(lint::hosts_missing_from_plan(&plan, &inventory));
             self.lint_cabling(&plan);
         }
+        Ok(())
+    }
+
+    fn lint_handover(&mut self, inventory: &Inventory) -> Result<()> {
+        if let Some(rule) = &inventory.handover
+            && let Some(why) = rule.problem()
+        {
+            self.problems
+                .push(rule.place.fail(LintCheck::Handover, why));
+            return Ok(());
+        }
+        required_playbook(inventory)?;
         Ok(())
     }
 

@@ -146,6 +146,8 @@ struct ServedSite {
     cabling: Option<PathBuf>,
     rack_sizes: IndexMap<Name, RackSize>,
     definitions: Option<ServedDefinitions>,
+    /// The playbook that hand-over requires, by a name that holds in any folder.
+    required_playbook: Option<String>,
 }
 
 /// The platforms and dialects, beside the built-in ones, that served devices are judged by.
@@ -249,6 +251,7 @@ impl ServeJob {
                 .site_folder
                 .filter(|_| inventory.registry.has_site_files())
                 .map(ServedDefinitions::Folder),
+            required_playbook: inventory.handover.map(|rule| rule.full_name()),
         })
     }
 
@@ -277,6 +280,7 @@ impl ServeJob {
             cabling: None,
             rack_sizes: replayed.rack_sizes,
             definitions,
+            required_playbook: None,
         })
     }
 }
@@ -312,13 +316,16 @@ impl ServedSite {
             .map(std::path::absolute)
             .transpose()?;
         let linked_files = [&state, &catalogue, &cabling, &definitions].map(Option::as_deref);
-        let (text, files) = served::inventory(
+        let (mut text, files) = served::inventory(
             &self.devices,
             &self.baselines,
             &self.rack_sizes,
             linked_files,
             &folder_name,
         );
+        if let Some(playbook) = &self.required_playbook {
+            text += &format!("handover: {{requires: {}}}\n", serde_json::json!(playbook));
+        }
         for (name, contents) in &files {
             fs::write(folder.join(name), contents)?;
         }

@@ -14,6 +14,9 @@ pub const FIRST_STEPS: &[&str] = &[
 
 /// Each example is shown with its own command. A command's first is also shown with its group.
 pub const EXAMPLES: &[&str] = &[
+    "status",
+    "status rack-a",
+    "status --format html -o status.html",
     "preflight rack-a",
     "preflight rack-a --via bmc --only firmware,bios",
     "preflight rack-a --sim --fault a-n03:old-driver",

@@ -41,6 +41,7 @@ mod report;
 mod runs;
 mod sign;
 mod sim;
+mod status;
 mod terminal;
 mod toolkit;
 mod trust;
@@ -69,6 +70,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Show where each rack stands, who is holding it up, and what to run next. Contacts nothing
+    Status(status::StatusArgs),
     /// Check that devices are healthy and match their baselines. Changes nothing
     Preflight(preflight::PreflightArgs),
     /// Run a playbook's tests under load, and judge the results against its limits
@@ -209,13 +212,15 @@ fn run_in_new_runtime(cli: Cli) -> CommandResult {
 }
 
 async fn run(command: Command, context: &Context) -> CommandResult {
-    if !command.gives_verdict() {
+    // `status` has a set of formats of its own.
+    if !command.gives_verdict() && !matches!(command, Command::Status(_)) {
         context.require_text_or_json()?;
     }
     if !command.guards_its_own_output() {
         context.check_output()?;
     }
     match command {
+        Command::Status(args) => status::run(&args, context),
         Command::Preflight(args) => preflight::run(args, context).await,
         Command::Accept(args) => accept::run(args, context).await,
         Command::Toolkit(command) => toolkit::run(command, context).await,

@@ -49,6 +49,8 @@ pub enum LintCheck {
     RackHeat,
     /// The cabling plan leaves out some of the inventory's hosts.
     MissingFromPlan,
+    /// The playbook that hand-over requires cannot be found.
+    Handover,
 }
 
 /// A kind of value that may be used only once in an inventory.
@@ -89,6 +91,7 @@ impl fmt::Display for LintCheck {
             Self::RackPower => "power",
             Self::RackHeat => "heat",
             Self::MissingFromPlan => "cabling",
+            Self::Handover => "handover",
         };
         f.write_str(id)
     }

@@ -25,6 +25,9 @@ use crate::platform::Lineages;
 /// The playbooks that are built into the binary.
 pub static PLAYBOOKS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/playbooks");
 
+/// Put before a name, it gives the built-in playbook even where `playbooks/` has one of that name.
+pub const BUILT_IN_PREFIX: &str = "built-in:";
+
 const SHORTEST_HEARTBEAT: Seconds = Seconds(5.0);
 /// The longest that a node may go on without hearing from bringup. It is also the default.
 const LONGEST_HEARTBEAT: Seconds = Seconds(300.0);
@@ -140,18 +143,28 @@ impl Playbook {
         if path.exists() {
             return Source::read(&path);
         }
-        let built_in = PLAYBOOKS.get_file(format!("{wanted}.yaml"));
-        if let Some(text) = built_in.and_then(|file| file.contents_utf8()) {
-            return Ok(Source::from_text(format!("built-in {wanted}"), text));
+        if let Some(source) = Self::built_in(wanted.trim_start_matches(BUILT_IN_PREFIX)) {
+            return Ok(source);
         }
-        let names = PLAYBOOKS
-            .files()
-            .filter_map(|file| file.path().file_stem()?.to_str());
         let message = format!(
             "there is no such playbook; give a file, or one of: {}",
-            list(names)
+            list(Self::built_in_names())
         );
         Err(ConfigError::new(path.display(), message))
+    }
+
+    /// The text of the built-in playbook with this name.
+    pub fn built_in(name: &str) -> Option<Source> {
+        let text = PLAYBOOKS
+            .get_file(format!("{name}.yaml"))?
+            .contents_utf8()?;
+        Some(Source::from_text(format!("built-in {name}"), text))
+    }
+
+    /// The names of the built-in playbooks.
+    pub fn built_in_names() -> impl Iterator<Item = &'static str> {
+        let files = PLAYBOOKS.files();
+        files.filter_map(|file| file.path().file_stem()?.to_str())
     }
 
     /// Reads what all tests share. A user's file must go through `acceptance::load_playbook`

@@ -3,9 +3,11 @@
 use serde::Serialize;
 
 use crate::model::check::CheckId;
+use crate::model::check_ids;
 use crate::model::finding::Status;
 use crate::model::location::Location;
 use crate::model::name::Name;
+use crate::model::power::PowerState;
 use crate::model::shell::quote;
 
 /// Something that stands against a device. It is also an item of `blockers` in the JSON.
@@ -62,6 +64,12 @@ impl Blocker {
             remedy: None,
             retest: Retest::Preflight,
         }
+    }
+
+    /// Whether it says that the device's host was switched off.
+    pub(super) fn shows_host_off(&self) -> bool {
+        self.check == Some(check_ids::REACH_POWER)
+            && self.observed.as_deref() == Some(PowerState::Off.as_str())
     }
 
     /// The command to run once the fault is repaired. `blocked` names the devices that it blocks.

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::blocker::Blocker;
 use super::measured::Measured;
+use super::progress::Progress;
 use crate::config::device::Device;
 use crate::model::check::CheckId;
 use crate::model::finding::{Status, Verdict};
@@ -30,12 +31,15 @@ pub struct Handover<'a> {
     pub run: Option<String>,
     /// When that run began.
     pub checked: Option<Timestamp>,
-    /// Whether it passed its latest acceptance run, owes no test, and has not been reinstalled.
+    /// Whether it passed its latest acceptance run, owes no test, has not been reinstalled, and has
+    /// passed any playbook that the site requires.
     pub is_accepted: bool,
     /// Whether it has been installed since its latest acceptance run.
     pub is_reinstalled: bool,
     #[serde(skip)]
     pub measured: Measured,
+    #[serde(skip)]
+    pub progress: Progress,
 }
 
 impl<'a> Handover<'a> {
@@ -55,6 +59,7 @@ impl<'a> Handover<'a> {
             is_accepted: false,
             is_reinstalled: false,
             measured: Measured::default(),
+            progress: Progress::default(),
         };
         handover.reason = handover.reason_for(name);
         handover

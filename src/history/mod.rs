@@ -17,10 +17,12 @@ pub mod exceptions;
 mod handover;
 mod measured;
 pub mod notes;
+mod progress;
 pub mod readiness;
 mod replaced_parts;
 pub mod rerun;
 pub mod saved_report;
+pub mod status;
 pub mod summaries;
 #[cfg(test)]
 mod tests;
@@ -31,3 +33,4 @@ pub use self::annotations::Annotations;
 pub use self::handover::Handover;
 pub use self::measured::{GpuFile, Measured};
 pub use self::notes::Note;
+pub use self::progress::RolloutStage;

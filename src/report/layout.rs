@@ -11,7 +11,7 @@ use crate::model::finding::{Status, Verdict};
 use crate::model::text::printable;
 
 /// Text is wrapped at this many characters.
-const LINE_WIDTH: usize = 100;
+pub(super) const LINE_WIDTH: usize = 100;
 /// The number of spaces between two columns of a table.
 const COLUMN_GAP: u16 = 2;
 /// A list of devices that is longer than this is not written into a remedy's command.
@@ -80,13 +80,18 @@ pub fn table<Row: IntoIterator<Item = String>>(
 /// `prefix` followed by `text`, which is made printable and wrapped with a hanging indent: every
 /// further line starts in the column where `text` began.
 pub fn hanging(prefix: &str, text: &str) -> String {
+    hanging_within(LINE_WIDTH, prefix, text)
+}
+
+/// As [`hanging`], for lines of at most `width` characters.
+pub(super) fn hanging_within(width: usize, prefix: &str, text: &str) -> String {
     let indent = prefix.chars().count();
     let mut output = prefix.to_owned();
     let mut column = indent;
     for (index, word) in printable(text).split(' ').enumerate() {
         let length = word.chars().count();
         if index > 0 {
-            if column + 1 + length > LINE_WIDTH {
+            if column + 1 + length > width {
                 output.push('\n');
                 output += &" ".repeat(indent);
                 column = indent;

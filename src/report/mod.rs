@@ -34,6 +34,7 @@ mod plan_pulses;
 pub mod platform;
 pub mod problems;
 pub mod standing;
+pub mod status;
 pub mod summary;
 pub mod text;
 pub mod toolkit;

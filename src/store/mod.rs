@@ -14,6 +14,7 @@ pub mod archive;
 mod armings;
 mod drift_reference;
 mod file;
+mod found_on;
 mod hold;
 mod journal;
 mod keyring;

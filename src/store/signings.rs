@@ -9,7 +9,6 @@ const FOLDER: &str = "signings";
 
 impl Store {
     /// What each record that was signed from this state folder holds, oldest first.
-    #[allow(dead_code)]
     pub fn signings(&self) -> Result<Vec<Signing>> {
         file::read_all(&self.root.join(FOLDER))
     }

@@ -18,5 +18,6 @@ mod toolkit_offer;
 mod watch_list;
 
 pub use self::control::{abort, attach, rerun, resume};
+pub(super) use self::redefined::reinstalled_nodes;
 pub use self::session::{AcceptEnd, SessionOptions};
 pub use self::start::{dry_run, start};

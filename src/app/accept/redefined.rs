@@ -46,7 +46,7 @@ impl TestTerms {
 
 /// The devices of `run` whose operating system has been installed since the time that `tested`
 /// gives for each.
-pub(super) fn reinstalled_nodes(
+pub(in crate::app) fn reinstalled_nodes(
     store: &Store,
     run: &Run,
     tested: impl Fn(&Name) -> Timestamp,

@@ -12,6 +12,7 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer, de};
 use serde_saphyr::Spanned;
 
+use super::handover::WrittenHandover;
 use crate::config::access::{PasswordSource, SshConfig, Trust};
 use crate::config::device::RackSize;
 use crate::config::provision::Provision;
@@ -62,6 +63,9 @@ pub struct WrittenInventory {
     #[serde(default, deserialize_with = "not_blank")]
     #[schemars(with = "Option<WrittenToolkit>")]
     pub toolkit: Option<Spanned<WrittenToolkit>>,
+    /// What a node needs before `status` and `export` call it ready.
+    #[serde(default, deserialize_with = "not_blank")]
+    pub handover: Option<WrittenHandover>,
     /// The racks, by name.
     #[schemars(with = "IndexMap<Name, Rack>")]
     pub racks: IndexMap<Name, Spanned<Rack>>,

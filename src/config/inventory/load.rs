@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 use super::baselines::Baselines;
 use super::file::{SimulatorSettings, WrittenInventory};
+use super::handover::HandoverRule;
 use super::resolve::resolve_devices;
 use super::state_folder;
 use crate::config::baseline::Baseline;
@@ -38,6 +39,8 @@ pub struct Inventory {
     pub cabling: Option<PathBuf>,
     /// The test programs for the nodes, unless the playbook names its own.
     pub toolkit: Option<Toolkit>,
+    /// The playbook that a node must have passed to be ready, if the site requires one.
+    pub handover: Option<HandoverRule>,
     /// Every device, in the order of the file.
     pub devices: Vec<Device>,
     /// The baselines that the devices name.
@@ -92,6 +95,7 @@ impl Inventory {
         let catalogue = file.catalogue.as_deref();
         let toolkit = file.toolkit.as_ref();
         let toolkit = toolkit.map(|written| Toolkit::read(source, written));
+        let handover = file.handover.as_ref();
         let inventory = Self {
             label: source.label.clone(),
             sha256: source.sha256.clone(),
@@ -101,6 +105,7 @@ impl Inventory {
             catalogue: catalogue.map(|path| locate_catalogue(path, source)),
             cabling: file.cabling.as_ref().map(|path| source.resolve(path)),
             toolkit: toolkit.transpose()?,
+            handover: handover.map(|written| HandoverRule::new(written, source)),
             devices,
             baselines,
             registry,

@@ -9,6 +9,7 @@
 
 mod baselines;
 mod file;
+mod handover;
 mod inherit;
 mod load;
 mod ranges;

@@ -7,15 +7,21 @@
 //! device, and turns what stands into `Blocker`s, each with a command that retests it
 //! (`retest.rs`).
 //!
+//! A site may also require a playbook (`requirement.rs`), which a node must have passed
+//! (`acceptance.rs`). The same record gives the stage that `status` shows (`rollout_stage.rs`).
+//!
 //! The result does not depend on the order in which runs are added. [`handovers`] relies on that to
 //! judge only those [`SavedRuns`] that could change it.
 
+mod acceptance;
 mod drift_change;
 mod outline;
 mod problem;
 mod rank_limits;
 mod record;
+mod requirement;
 mod retest;
+mod rollout_stage;
 mod saved_failures;
 mod search;
 mod split;
@@ -25,5 +31,8 @@ mod terms;
 mod tests;
 
 pub use self::drift_change::ReadValue;
+pub use self::requirement::RequiredPlaybook;
+#[allow(unused_imports)]
+pub use self::requirement::Requirement;
 pub use self::saved_failures::SavedFailures;
 pub use self::search::{PastRun, PlatformNames, SavedRuns, handovers};

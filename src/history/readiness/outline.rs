@@ -10,6 +10,7 @@ use super::terms::StageTerms;
 use crate::checks::CHECKS;
 use crate::config::device::Device;
 use crate::model::check::CheckId;
+use crate::model::evidence::Via;
 use crate::platform::DefinitionKind;
 use crate::run::{Purpose, Run};
 
@@ -22,6 +23,8 @@ pub(super) struct RunOutline {
     /// The label of its playbook, if it is an acceptance run.
     pub playbook: Option<String>,
     pub stages: Vec<Arc<StageTerms>>,
+    /// Whether it asked for every preflight check that reads a BMC.
+    pub has_every_bmc_check: bool,
     /// The preflight checks that `--via`, `--only` and `--skip` left in.
     selected: BTreeSet<CheckId>,
     skipped_drift_checks: Vec<String>,
@@ -31,6 +34,7 @@ impl RunOutline {
     pub fn new(run: &Run, skipped_drift_checks: Vec<String>) -> Self {
         let selected = CHECKS.iter().filter(|check| run.selection.includes(check));
         let acceptance = run.acceptance.as_ref();
+        let mut of_bmc = CHECKS.iter().filter(|check| check.via == Via::Bmc);
         Self {
             id: run.id.clone(),
             purpose: run.purpose,
@@ -38,6 +42,7 @@ impl RunOutline {
             finished: run.finished,
             playbook: acceptance.map(|acceptance| acceptance.playbook.source.label.clone()),
             stages: StageTerms::all_of(run),
+            has_every_bmc_check: of_bmc.all(|check| run.selection.includes(check)),
             selected: selected.map(|check| check.id).collect(),
             skipped_drift_checks,
         }

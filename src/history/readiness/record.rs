@@ -11,7 +11,7 @@ use super::problem::{Context, Extent, Origin, Problem};
 use super::stage_result::StageResult;
 use crate::config::device::Device;
 use crate::drift::PartChange;
-use crate::history::blocker::Blocker;
+use crate::history::blocker::{Blocker, Retest};
 use crate::history::measured::Measured;
 use crate::plan::journal::ChangeHistory;
 use crate::platform::Platform;
@@ -28,13 +28,24 @@ pub(super) struct DeviceRecord<'a> {
     pub drifts: Vec<Arc<RunOutline>>,
     /// Its latest whole preflight, and what that measured.
     pub preflight: Option<(Arc<RunOutline>, Measured)>,
-    pub acceptance: Option<LatestAcceptance>,
+    /// Its latest acceptance run.
+    pub acceptance: Option<AcceptanceResult>,
+    /// The judged acceptance runs that have nothing against it.
+    pub passes: Vec<AcceptanceResult>,
+    /// Every acceptance run of the machine that is now in its slot, judged or not.
+    pub acceptance_runs: Vec<Arc<RunOutline>>,
 }
 
-/// A device's latest acceptance run.
-pub(super) struct LatestAcceptance {
+/// How a device fared in one acceptance run.
+#[derive(Clone)]
+pub(super) struct AcceptanceResult {
     pub run: Arc<RunOutline>,
+    /// Whether its own verdict is a pass.
     pub passed: bool,
+    /// Whether, besides that, the run finished and holds nothing against its rack as a whole.
+    pub is_clean: bool,
+    /// The command that repeats the run.
+    pub retest: Retest,
     /// When its oldest result was measured. In a rerun, that can be before the run began.
     pub measured: Timestamp,
 }
@@ -49,6 +60,8 @@ impl<'a> DeviceRecord<'a> {
             drifts: Vec::new(),
             preflight: None,
             acceptance: None,
+            passes: Vec::new(),
+            acceptance_runs: Vec::new(),
         }
     }
 
@@ -87,6 +100,17 @@ impl<'a> DeviceRecord<'a> {
         let context = self.context(reruns);
         let settles = |result| problem.is_settled_by(result, &context);
         !is_settled_without_a_stage && !self.results.iter().any(settles)
+    }
+
+    /// Adds its result in an acceptance run.
+    pub fn add_acceptance(&mut self, result: AcceptanceResult) {
+        if result.is_clean {
+            self.passes.push(result.clone());
+        }
+        let latest = self.acceptance.as_ref();
+        if latest.is_none_or(|latest| result.run.is_after(&latest.run)) {
+            self.acceptance = Some(result);
+        }
     }
 
     /// Forgets the problems that have been settled.
@@ -164,18 +188,9 @@ impl<'a> DeviceRecord<'a> {
             let message = "it has had no whole preflight";
             return Some(Blocker::needs_preflight(message.into()));
         };
-        let is_unchecked = |part: &&PartChange| part.is_hardware && part.seen > preflight.started;
-        if let Some(PartChange { part, .. }) = part_changes.iter().rfind(is_unchecked) {
-            let message = format!("it has had no preflight since {part} was replaced");
-            return Some(Blocker::needs_preflight(message));
-        }
-        let mut changes = changes.0.iter();
-        let change = changes
-            .rfind(|change| change.needs_new_preflight() && change.touched > preflight.started)?;
-        Some(Blocker::needs_preflight(format!(
-            "it has had no preflight since {} {}",
-            change.command, change.id
-        )))
+        let change = change_since(preflight.started, changes, part_changes)?;
+        let message = format!("it has had no preflight since {change}");
+        Some(Blocker::needs_preflight(message))
     }
 
     /// Whether it passed its latest acceptance run, and no earlier one has left a problem.
@@ -193,4 +208,19 @@ impl<'a> DeviceRecord<'a> {
         let mut installs = changes.installs();
         installs.any(|install| install.touched > latest.measured)
     }
+}
+
+/// In words, the new part or the journalled change that outdates a reading taken at `read`.
+pub(super) fn change_since(
+    read: Timestamp,
+    changes: &ChangeHistory,
+    part_changes: &[PartChange],
+) -> Option<String> {
+    let is_unchecked = |part: &&PartChange| part.is_hardware && part.seen > read;
+    if let Some(PartChange { part, .. }) = part_changes.iter().rfind(is_unchecked) {
+        return Some(format!("{part} was replaced"));
+    }
+    let mut changes = changes.0.iter();
+    let change = changes.rfind(|change| change.needs_new_preflight() && change.touched > read)?;
+    Some(format!("{} {}", change.command, change.id))
 }

@@ -1,19 +1,23 @@
 //! Goes through the saved runs, and judges only those that could change a device's readiness.
 //!
 //! The first pass, from the newest run to the oldest, judges a run if something in it could still
-//! stand. The second looks among the other runs for a retest of whatever does.
+//! stand. The second looks among the other runs for a retest of whatever does, and the third for a
+//! pass of the playbook that the site requires.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 
+use super::acceptance::AcceptanceRule;
 use super::drift_change::ReadValue;
 use super::outline::{DeviceInputs, Reruns, RunOutline};
-use super::record::{DeviceRecord, LatestAcceptance};
+use super::record::{AcceptanceResult, DeviceRecord};
+use super::requirement::{RequiredPlaybook, Requirement};
 use super::retest::DevicesByName;
+use super::rollout_stage::{checked_stage, latest_bmc_reading};
 use super::saved_failures::SavedFailures;
-use super::split::{Member, SplitRun};
+use super::split::{Member, SplitRun, is_other_machine};
 use crate::config::device::Device;
 use crate::drift::PartChange;
 use crate::history::annotations::Annotations;
@@ -21,6 +25,7 @@ use crate::history::blocker::Blocker;
 use crate::history::exceptions::reopen_expired;
 use crate::history::handover::Handover;
 use crate::history::measured::Measured;
+use crate::history::progress::{Progress, RolloutStage};
 use crate::model::finding::{Report, Verdict};
 use crate::model::name::{Name, Role};
 use crate::plan::journal::ChangeHistory;
@@ -83,6 +88,7 @@ pub fn handovers<'a, S: SavedRuns>(
     inventory: &'a [Device],
     targets: &[&'a Device],
     platform_of: impl Fn(&Device) -> Option<&'a Arc<Platform>>,
+    required: Option<&RequiredPlaybook>,
 ) -> Result<Vec<Handover<'a>>, S::Error> {
     // A node's readiness depends on the other devices of its rack.
     let racks: HashSet<&Name> = targets.iter().map(|device| &device.rack).collect();
@@ -94,8 +100,10 @@ pub fn handovers<'a, S: SavedRuns>(
         records.insert(&device.name, DeviceRecord::new(device, platform_of(device)));
     }
     let by_name = inventory.iter().map(|device| (&device.name, device));
+    let requirement = required.map(Requirement::new);
     let mut search = Search {
         saved,
+        requirement: requirement.as_ref(),
         inventory: &by_name.collect(),
         records,
         reruns: Reruns::default(),
@@ -105,14 +113,18 @@ pub fn handovers<'a, S: SavedRuns>(
     for number in 0..saved.count() {
         visited.extend(search.find_problems(number)?);
     }
-    for run in &visited {
+    for run in &mut visited {
         search.find_retests(run)?;
+    }
+    for run in visited.iter().filter(|run| !run.was_judged) {
+        search.find_required_pass(run)?;
     }
     search.finish(targets)
 }
 
 struct Search<'a, 's, S> {
     saved: &'s S,
+    requirement: Option<&'s Requirement<'s>>,
     inventory: &'s DevicesByName<'a>,
     records: IndexMap<&'a Name, DeviceRecord<'a>>,
     reruns: Reruns,
@@ -137,6 +149,9 @@ impl<'a, S: SavedRuns> Search<'a, '_, S> {
             return Ok(None);
         }
         let outline = Arc::new(RunOutline::new(&run, past.skipped_drift_checks));
+        if outline.is_acceptance() {
+            self.note_acceptance_run(&run, &outline);
+        }
         let in_doubt = self.devices_in_doubt(number, &run, &outline)?;
         let was_judged = !in_doubt.is_empty();
         if was_judged {
@@ -151,6 +166,16 @@ impl<'a, S: SavedRuns> Search<'a, '_, S> {
             outline,
             was_judged,
         }))
+    }
+
+    fn note_acceptance_run(&mut self, run: &Run, outline: &Arc<RunOutline>) {
+        for then in &run.devices {
+            if let Some(record) = self.records.get_mut(&then.name)
+                && !is_other_machine(then, record.device)
+            {
+                record.acceptance_runs.push(outline.clone());
+            }
+        }
     }
 
     /// The devices against which something in a run may stand.
@@ -229,7 +254,9 @@ impl<'a, S: SavedRuns> Search<'a, '_, S> {
             let name = &member.device.name;
             member.has_new_switch = racks_with_new_switch.contains(&member.device.rack);
             let record = &mut self.records[name];
-            record.problems.extend(split.problems(&member));
+            let problems = split.problems(&member);
+            let has_problems = !problems.is_empty();
+            record.problems.extend(problems);
             if outline.is_drift() {
                 record.drifts.extend(run.finished.map(|_| outline.clone()));
                 continue;
@@ -243,13 +270,14 @@ impl<'a, S: SavedRuns> Search<'a, '_, S> {
             }
             record.results.extend(results);
 
-            let latest_acceptance = record.acceptance.as_ref().map(|latest| &latest.run);
-            if outline.is_acceptance() && latest_acceptance.is_none_or(|run| outline.is_after(run))
-            {
-                let passed = split.own_report(&member).verdict == Verdict::Pass;
-                record.acceptance = Some(LatestAcceptance {
+            if outline.is_acceptance() {
+                let passed = split.own_report(&member).verdict == Verdict::Pass
+                    && !split.is_of_other_machine(&member);
+                record.add_acceptance(AcceptanceResult {
                     run: outline.clone(),
-                    passed: passed && !split.is_of_other_machine(&member),
+                    passed,
+                    is_clean: passed && !has_problems && run.finished.is_some(),
+                    retest: split.retest(&member, None),
                     measured: *annotations.oldest_results.get(name).unwrap_or(&run.started),
                 });
             }
@@ -267,7 +295,7 @@ impl<'a, S: SavedRuns> Search<'a, '_, S> {
     }
 
     /// Looks in a run for a retest of the problems that stand from older runs.
-    fn find_retests(&mut self, visited: &VisitedRun) -> Result<(), S::Error> {
+    fn find_retests(&mut self, visited: &mut VisitedRun) -> Result<(), S::Error> {
         let outline = &visited.outline;
         let mut to_judge = HashSet::new();
         let mut to_read = Vec::new();
@@ -301,6 +329,25 @@ impl<'a, S: SavedRuns> Search<'a, '_, S> {
             .any(|device| to_judge.contains(&device.name))
         {
             self.add_run(visited.number, &run, outline)?;
+            visited.was_judged = true;
+        }
+        Ok(())
+    }
+
+    /// Judges a run that later ones have repeated piece by piece, if it may be a device's only
+    /// pass of the required playbook.
+    fn find_required_pass(&mut self, visited: &VisitedRun) -> Result<(), S::Error> {
+        let requirement = self.requirement;
+        let mut records = self.records.values();
+        let is_needed = records.any(|record| {
+            AcceptanceRule {
+                record,
+                requirement,
+            }
+            .may_be_met_in(&visited.outline)
+        });
+        if is_needed && let Some(PastRun { run, .. }) = self.saved.run(visited.number)? {
+            self.add_run(visited.number, &run, &visited.outline)?;
         }
         Ok(())
     }
@@ -354,20 +401,53 @@ impl<'a, S: SavedRuns> Search<'a, '_, S> {
             let changes = self.saved.changes(&device.name)?;
             let part_changes = self.saved.part_changes(&device.name)?;
             blockers.extend(record.missing_preflight(&changes, &part_changes));
-            handovers.push(handover_of(record, blockers, &changes));
+            let rule = AcceptanceRule {
+                record: &record,
+                requirement: self.requirement,
+            };
+            blockers.extend(rule.missing_pass(&changes));
+            let progress = progress_of(&rule, blockers.is_empty(), &changes, &part_changes);
+            handovers.push(handover_of(record, blockers, progress, &changes));
         }
         Ok(handovers)
+    }
+}
+
+fn progress_of(
+    rule: &AcceptanceRule<'_>,
+    is_ready: bool,
+    changes: &ChangeHistory,
+    part_changes: &[PartChange],
+) -> Progress {
+    let new_parts = part_changes.iter().filter(|part| part.is_hardware);
+    let installs = changes.installs().map(|install| install.touched);
+    let renewed = new_parts.map(|part| part.seen).chain(installs).max();
+    let accepted_by = rule.accepted_by(changes);
+    let stage = if is_ready && accepted_by.is_some() {
+        RolloutStage::Accepted
+    } else {
+        checked_stage(rule.record, changes, part_changes)
+    };
+    Progress {
+        stage,
+        bmc_read: latest_bmc_reading(rule.record),
+        renewed,
+        accepted_by,
+        sufficient_runs: rule.sufficient_runs(renewed),
+        run_to_repeat: rule.run_to_repeat(changes),
     }
 }
 
 fn handover_of<'a>(
     record: DeviceRecord<'a>,
     blockers: Vec<Blocker>,
+    progress: Progress,
     changes: &ChangeHistory,
 ) -> Handover<'a> {
     let mut handover = Handover::new(record.device, blockers);
     handover.is_reinstalled = record.is_reinstalled(changes);
-    handover.is_accepted = record.has_passed_acceptance() && !handover.is_reinstalled;
+    handover.is_accepted = progress.accepted_by.is_some();
+    handover.progress = progress;
     let platform = record.platform().cloned();
     if let Some((preflight, measured)) = record.preflight {
         handover.run = Some(preflight.id.clone());

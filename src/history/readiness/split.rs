@@ -105,11 +105,7 @@ impl<'a> SplitRun<'a> {
 
     /// Whether the inventory now expects another machine in the member's slot.
     pub fn is_of_other_machine(&self, member: &Member<'_>) -> bool {
-        let then = &self.run.devices[member.position].serial;
-        match (then, &member.device.serial) {
-            (Some(then), Some(now)) => !then.eq_ignore_ascii_case(now),
-            _ => false,
-        }
+        is_other_machine(&self.run.devices[member.position], member.device)
     }
 
     pub fn own_report(&self, member: &Member<'_>) -> &'a DeviceReport {
@@ -173,6 +169,14 @@ impl<'a> SplitRun<'a> {
             .find(|devices| devices.len() > failed_in_rack)
             .unwrap_or(passed);
         chosen.iter().map(|device| device.name.clone()).collect()
+    }
+}
+
+/// Whether a slot has another serial in today's inventory than it had in a run's.
+pub(super) fn is_other_machine(then: &Device, now: &Device) -> bool {
+    match (&then.serial, &now.serial) {
+        (Some(then), Some(now)) => !then.eq_ignore_ascii_case(now),
+        _ => false,
     }
 }
 

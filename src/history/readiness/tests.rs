@@ -179,7 +179,7 @@ impl History<'_> {
     fn verdicts(&self) -> Vec<Verdict> {
         let devices = devices();
         let targets: Vec<&Device> = devices.iter().collect();
-        let Ok(handovers) = handovers(self, &devices, &targets, |_| None);
+        let Ok(handovers) = handovers(self, &devices, &targets, |_| None, None);
         for handover in &handovers {
             assert_eq!(handover.reason.is_none(), handover.verdict == Verdict::Pass);
         }

@@ -14,4 +14,5 @@ mod page;
 mod rate_grids;
 mod tables;
 
+pub(super) use self::page::make_printable;
 pub use self::page::render;

@@ -107,7 +107,7 @@ fn assets() -> Value {
 ///
 /// HTML escaping is not enough. People paste a page's text into terminals, and a browser obeys the
 /// characters that reorder text.
-fn make_printable(value: &mut Value) {
+pub(in crate::report) fn make_printable(value: &mut Value) {
     match value {
         Value::String(text) => {
             let lines: Vec<String> = text.split('\n').map(printable).collect();

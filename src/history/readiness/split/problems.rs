@@ -247,7 +247,7 @@ impl SplitRun<'_> {
     }
 
     /// The command that tests a device again, together with any `peers`.
-    fn retest(&self, member: &Member<'_>, peers: Option<&[Name]>) -> Retest {
+    pub fn retest(&self, member: &Member<'_>, peers: Option<&[Name]>) -> Retest {
         let Some(repetition) = &self.repetition else {
             return Retest::Preflight;
         };
