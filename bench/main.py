@@ -6,11 +6,12 @@ import tempfile
 from pathlib import Path
 
 import bmc
+import burn_in
 import fleet
 import ssh
 from measure import Targets
 
-BENCHMARKS = {"bmc": bmc.run, "ssh": ssh.run, "fleet": fleet.run}
+BENCHMARKS = {"bmc": bmc.run, "ssh": ssh.run, "fleet": fleet.run, "burn_in": burn_in.run}
 
 
 def main() -> int:

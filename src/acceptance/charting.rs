@@ -1,19 +1,21 @@
 //! Gathers a run's chart data, by asking each stage's workload to chart its attempts.
 
 use super::figures::{ChartData, Graph, StageCharts};
+use super::record::StageRecord;
 use super::registry;
 use crate::config::playbook::Stage;
 use crate::model::name::Name;
-use crate::model::trial::{Aim, Attempt};
+use crate::model::trial::Aim;
 
 impl ChartData {
     /// Adds one stage. `platform_of` gives a node's platform, which decides its limits.
     pub fn add<'p>(
         &mut self,
         stage: &Stage,
-        attempts: &[Attempt],
+        record: &StageRecord,
         platform_of: impl Fn(&Name) -> Option<&'p str>,
     ) {
+        let attempts = record.attempts;
         let Some(started) = attempts.iter().map(|attempt| attempt.started).min() else {
             return;
         };
@@ -24,7 +26,7 @@ impl ChartData {
         {
             let platform = attempt.trial.nodes.first().and_then(&platform_of);
             if let Some(workload) = registry::workload(stage, platform) {
-                workload.chart(attempt, &mut charts);
+                workload.chart(&record.whole(attempt), &mut charts);
             }
         }
         for (pair, columns) in charts.pairs {

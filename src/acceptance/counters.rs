@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use indexmap::IndexMap;
 
+use crate::checks::Observed;
 use crate::checks::link_counters::{
     CounterChange, PORT_REMEDY, is_port_in_use, judge_count, on_unused_port,
 };
@@ -34,6 +35,27 @@ pub struct Readings<'a> {
     pub device: &'a Device,
     pub before: Reading<&'a HostFacts>,
     pub after: Reading<&'a HostFacts>,
+}
+
+impl<'a> Readings<'a> {
+    /// From what was saved of the node. A reading that is missing leaves the comparison unknown.
+    pub fn between(
+        run: &'a Run,
+        device: &'a Device,
+        before: Option<&'a Observed>,
+        after: Option<&'a Observed>,
+    ) -> Self {
+        let facts_of = |reading: Option<&'a Observed>| match reading {
+            Some(observed) => observed.host(),
+            None => Err(Unread::new("the error counters were not read").remedy("resume the run")),
+        };
+        Self {
+            run,
+            device,
+            before: facts_of(before),
+            after: facts_of(after),
+        }
+    }
 }
 
 /// Judges the growth of the link counters alone, and labels the findings with `check`. It is for a

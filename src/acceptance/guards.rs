@@ -6,11 +6,12 @@
 //! report leaves out the very nodes that the run did.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use super::load_errors::LOAD_ERRORS;
 use super::occupancy::{self, Occupant};
 use super::ready::may_have_gpu_work;
-use super::record::{StageFindings, StageRecord};
+use super::record::{Moment, StageFindings, StageRecord};
 use super::registry;
 use super::watch::{self, LOAD_LEAKS};
 use super::workloads::soak;
@@ -72,10 +73,10 @@ impl GuardResults {
     /// resumed, so it stays in.
     fn judge_looks(&mut self, run: &Run, stage: &Stage, record: &StageRecord) {
         for device in &run.devices {
-            let Some(look) = record.not_free.get(&device.name) else {
+            let Some(look) = record.host(Moment::NotFree, device) else {
                 continue;
             };
-            let finding = match occupant_before(stage, run, device, look) {
+            let finding = match occupant_before(stage, run, device, &look) {
                 Ok(None) => continue,
                 Ok(Some(occupant)) => stopped_for(&occupant),
                 Err(unread) => {
@@ -94,8 +95,8 @@ impl GuardResults {
 
     fn judge_soak_watches(&mut self, run: &Run, record: &StageRecord) {
         for device in &run.devices {
-            if let Some(watch) = record.watches.get(&device.name) {
-                let findings = soak::watch::judge(run, device, watch);
+            if let Some(watch) = record.watch(&device.name) {
+                let findings = soak::watch::judge(run, device, &watch);
                 let is_of_leaks = |finding: &Finding| finding.check == soak::watch::LEAK_CHECK;
                 if !findings.iter().any(is_of_leaks) {
                     self.unread.push(device.name.clone());
@@ -107,10 +108,10 @@ impl GuardResults {
 
     fn judge_leak_watches(&mut self, run: &Run, record: &StageRecord) {
         for device in &run.devices {
-            let Some(watch) = record.watches.get(&device.name) else {
+            let Some(watch) = record.watch(&device.name) else {
                 continue;
             };
-            let mut findings = watch::judge_leaks(LOAD_LEAKS, run, device, watch);
+            let mut findings = watch::judge_leaks(LOAD_LEAKS, run, device, &watch);
             if findings.is_empty() {
                 self.unread.push(device.name.clone());
             }
@@ -124,8 +125,11 @@ impl GuardResults {
 
     /// The report has no place for a device that is not a target, so its leak is its rack's.
     fn judge_untargeted(&mut self, check: CheckId, run: &Run, record: &StageRecord) {
-        for (device, watch) in &record.untargeted {
-            let findings = watch::judge_leaks(check, run, device, watch);
+        for device in &record.untargeted() {
+            let Some(watch) = record.watch(&device.name) else {
+                continue;
+            };
+            let findings = watch::judge_leaks(check, run, device, &watch);
             if !findings.is_empty() {
                 self.also_watched.push(device.name.clone());
             }
@@ -175,7 +179,7 @@ impl GuardResults {
                 let was_stopped = run.rack_of(device) == Some(&rack)
                     || record.attempts_on(device).any(was_stopped_for_a_leak);
                 if finding.status == Status::Unknown && was_stopped {
-                    finding.cause = Some(check);
+                    Arc::make_mut(finding).cause = Some(check);
                 }
             }
             for shared in &mut of_test.shared {

@@ -3,18 +3,17 @@
 //! The engine reads every node before and after the stage. A soak judges its own readings, with the
 //! same rules.
 
-use std::collections::HashMap;
+use rayon::prelude::*;
 
 use super::counters::{self, Readings};
-use super::record::{StageFindings, StageRecord};
+use super::record::{Moment, StageFindings, StageRecord};
 use super::workloads::host_stress;
-use crate::checks::Observed;
 use crate::config::device::Device;
 use crate::facts::host::HostFacts;
 use crate::model::check::CheckId;
 use crate::model::finding::{Finding, Status};
 use crate::model::name::Name;
-use crate::model::reading::{Reading, Unread};
+use crate::model::reading::Reading;
 use crate::model::trial::{Attempt, JobEnd};
 use crate::run::Run;
 
@@ -25,13 +24,16 @@ pub const LOAD_ERRORS: CheckId = CheckId::acceptance("load.errors");
 ///
 /// `findings` are the stage's others, under which those that only repeat them are folded.
 pub fn judge(run: &Run, record: &StageRecord, findings: &mut StageFindings) {
-    for device in &run.devices {
+    let judged = run.devices.par_iter().filter_map(|device| {
         let attempts: Vec<&Attempt> = record.attempts_on(&device.name).collect();
         if attempts.is_empty() {
-            continue;
+            return None;
         }
-        let mut errors = judge_node(run, device, record, &attempts);
+        let errors = judge_node(run, device, record, &attempts);
         let rebooted = has_rebooted_under_load(&attempts, &device.name);
+        Some((device, errors, rebooted))
+    });
+    for (device, mut errors, rebooted) in judged.collect::<Vec<_>>() {
         let cause = own_cause(findings, &device.name);
         for error in &mut errors {
             if error.status == Status::Unknown || (rebooted && error.status == Status::Fail) {
@@ -52,7 +54,8 @@ fn judge_node(
     attempts: &[&Attempt],
 ) -> Vec<Finding> {
     let node = &device.name;
-    if !record.before.contains_key(node) {
+    let before = record.host(Moment::BeforeLoad, device);
+    if before.is_none() {
         if run.edition.is_first() {
             return Vec::new();
         }
@@ -61,11 +64,11 @@ fn judge_node(
             return vec![Finding::skipped(why).with_check(LOAD_ERRORS)];
         }
     }
-    let before = facts_of(&record.before, node);
-    let after = facts_of(&record.after, node);
+    let after = record.host(Moment::AfterLoad, device);
+    let readings = Readings::between(run, device, before.as_ref(), after.as_ref());
     let was_stopped = record.attempts.iter().any(Attempt::was_interrupted);
     if was_stopped
-        && are_of_different_boots(&before, &after)
+        && are_of_different_boots(&readings.before, &readings.after)
         && !has_rebooted_under_load(attempts, node)
     {
         let finding = Finding::unknown(
@@ -74,14 +77,8 @@ fn judge_node(
         );
         return vec![finding.with_check(LOAD_ERRORS)];
     }
-    let readings = Readings {
-        run,
-        device,
-        before,
-        after,
-    };
     let mut findings = counters::judge_load(LOAD_ERRORS, readings);
-    if record.before_restart.contains_key(node) {
+    if record.host(Moment::BeforeRestart, device).is_some() {
         let finding = Finding::warn(
             "the node was restarted after its test was cut off, so errors from that try are lost",
             "record why it was restarted, and read the last boot's kernel log",
@@ -89,13 +86,6 @@ fn judge_node(
         findings.push(finding.with_check(LOAD_ERRORS));
     }
     findings
-}
-
-fn facts_of<'a>(readings: &'a HashMap<Name, Observed>, node: &Name) -> Reading<&'a HostFacts> {
-    match readings.get(node) {
-        Some(observed) => observed.host(),
-        None => Err(Unread::new("the error counters were not read").remedy("resume the run")),
-    }
 }
 
 /// Whether a host is seen to have booted between two readings.
@@ -129,7 +119,7 @@ fn is_counted_by_ecc(findings: &StageFindings, node: &Name, error: &Finding) -> 
 /// The node's most serious finding that folds under no other.
 fn own_cause<'a>(findings: &'a StageFindings, node: &Name) -> Option<&'a Finding> {
     let own = findings.own.iter().filter(|(device, _)| device == node);
-    own.map(|(_, finding)| finding)
+    own.map(|(_, finding)| finding.as_ref())
         .filter(|finding| finding.cause.is_none())
         .max_by_key(|finding| finding.status)
 }

@@ -1,4 +1,4 @@
-//! Acceptance tests: what to run next, and what it showed. Nothing here does any I/O.
+//! Acceptance tests: what to run next, and what it showed. Nothing here does any I/O of its own.
 //!
 //! Each test is a file in `workloads/`, which implements the `Workload` trait of `workload.rs`.
 //! [`load_playbook`] checks a playbook's stages against those tests.
@@ -7,7 +7,8 @@
 //! each stage it groups the nodes by platform into cohorts, and pairs each with its workload as a
 //! [`CohortTest`]. The workload maps the attempts so far to the next trials, and the engine runs
 //! them until none are left. A run that was stopped therefore carries on from its saved attempts,
-//! by the same code. Last, the workload judges the stage's [`StageRecord`] into findings.
+//! by the same code. Last, the workload judges the stage's [`StageRecord`] into findings. The
+//! record has the store read each node's evidence when a rule asks for it, and only findings stay.
 //!
 //! Before the first stage, `survey.rs` looks at every node. `ready.rs` drops those that cannot take
 //! part at all, and `unmet_needs.rs` keeps a node out of just the stages whose `needs/` it lacks.
@@ -27,6 +28,7 @@ mod conditions;
 mod counters;
 mod coverage;
 mod entry;
+pub mod few_at_a_time;
 pub mod figures;
 mod found_program;
 mod gpu_paths;
@@ -95,8 +97,9 @@ pub use self::occupancy::{Occupant, is_in_slurm, occupant, workload};
 pub use self::playbook::load_playbook;
 pub use self::program_check::{NeededProgram, NodePrograms, ProgramCheck};
 pub use self::program_start::COMMAND as STARTS_COMMAND;
-pub use self::record::StageRecord;
-pub use self::registry::CHECKS;
+pub use self::record::{Moment, StageFiles, StageRecord};
+pub use self::registry::{CHECKS, prints_much};
+pub use self::run_findings::Detail;
 pub use self::schema::StageSchema;
 pub use self::state::AcceptanceState;
 pub use self::survey::{WHO, survey};

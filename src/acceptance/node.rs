@@ -137,16 +137,18 @@ impl Node {
         Some(Watts(gpu_draw * factor))
     }
 
-    /// Remembers where its rails lead, as far as a reading of the host shows that.
-    pub fn note_far_ends(&mut self, observed: &Observed) {
+    /// Where its rails lead, as far as a reading of the host shows that.
+    pub fn far_ends_in(&self, observed: &Observed) -> HashMap<u16, String> {
+        let mut far_ends = HashMap::new();
         let Ok(host) = observed.host() else {
-            return;
+            return far_ends;
         };
         for rail in &self.rails {
             if let Some(neighbour) = neighbour_of(host, &rail.port) {
-                self.far_ends.insert(rail.number, neighbour.to_string());
+                far_ends.insert(rail.number, neighbour.to_string());
             }
         }
+        far_ends
     }
 
     /// Its port on a rail, if it is on that rail.

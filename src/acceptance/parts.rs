@@ -1,8 +1,11 @@
 //! Keeps where each device's parts are through a run, so that a test's finding can say so.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
-use super::record::{StageFindings, StageRecord};
+use rayon::prelude::*;
+
+use super::record::{Moment, StageFindings, StageRecord};
 use crate::checks::{Observed, PartTable, Target, locate_shared_findings, tray_slot};
 use crate::config::device::Device;
 use crate::model::finding::{Finding, Report};
@@ -13,6 +16,7 @@ use crate::run::Run;
 /// The table of each device's parts, as the latest readings show them.
 pub struct RunParts<'a> {
     run: &'a Run,
+    /// From the survey on, each of the run's devices has one.
     tables: HashMap<Name, PartTable>,
     tray_slots: HashMap<Name, u32>,
 }
@@ -37,26 +41,33 @@ impl<'a> RunParts<'a> {
 
     /// Takes in the readings around a stage's load, which numbers the GPUs as the first one does.
     pub fn note_load(&mut self, record: &StageRecord) {
-        for device in &self.run.devices {
-            let Some(before) = record.before.get(&device.name) else {
-                continue;
+        let run = self.run;
+        self.tables.par_iter_mut().for_each(|(name, table)| {
+            let Some(device) = run.device(name) else {
+                return;
             };
-            let table = self.tables.entry(device.name.clone()).or_default();
-            table.note_numbering(&Target::new(device, before, self.run));
+            let Some(before) = record.host(Moment::BeforeLoad, device) else {
+                return;
+            };
+            table.note_numbering(&Target::new(device, &before, run));
             // If a GPU vanished between two starts, the later one numbered the others differently.
-            if let Some(after) = record.after.get(&device.name)
-                && record.attempts_on(&device.name).nth(1).is_some()
+            if record.attempts_on(name).nth(1).is_some()
+                && let Some(after) = record.host(Moment::AfterLoad, device)
             {
-                table.doubt_numbering(after);
+                table.doubt_numbering(&after);
             }
-        }
+        });
     }
 
     /// Gives each problem of a stage the locations of its parts.
     pub fn locate(&self, findings: &mut StageFindings) {
         let unread = PartTable::default();
         for (device, finding) in &mut findings.own {
-            self.tables.get(device).unwrap_or(&unread).locate(finding);
+            // Any other finding stays as it is, and may be one copy for many devices.
+            if !finding.parts.is_empty() {
+                let table = self.tables.get(device).unwrap_or(&unread);
+                table.locate(Arc::make_mut(finding));
+            }
         }
         for shared in &mut findings.shared {
             self.locate_shared(&mut shared.finding);

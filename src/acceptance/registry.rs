@@ -80,6 +80,11 @@ pub fn definition(test: &Test) -> Option<&'static TestDefinition> {
         .find(|definition| definition.name == test.name())
 }
 
+/// Whether the record of a stage holds only the outlines of its attempts.
+pub fn prints_much(stage: &Stage) -> bool {
+    definition(&stage.test).is_some_and(|test| test.prints_much)
+}
+
 /// A stage's workload, with the settings of one platform.
 ///
 /// `load_playbook` refuses a stage for which this is None. It can still be None for the playbook of

@@ -12,7 +12,6 @@ use super::settings::Scope;
 use super::watch::LOAD_LEAKS;
 use super::workload::CohortTest;
 use super::workloads::soak::watch;
-use crate::checks::Observed;
 use crate::config::playbook::Playbook;
 use crate::config::stage::Stage;
 use crate::model::check::CheckId;
@@ -137,12 +136,10 @@ impl<'a> Roster<'a> {
         }
     }
 
-    /// Tells each node where its rails lead. `observed` has each of the run's devices, in order.
-    pub fn note_far_ends(&mut self, observed: &[Observed]) {
-        let readings = self.run.devices.iter().zip(observed);
-        let of_nodes = readings.filter(|(device, _)| device.role == Role::Compute);
-        for (node, (_, observed)) in self.nodes.iter_mut().zip(of_nodes) {
-            node.note_far_ends(observed);
+    /// Tells a node where some of its rails lead.
+    pub fn note_far_ends(&mut self, name: &Name, far_ends: HashMap<u16, String>) {
+        if let Some(node) = self.nodes.iter_mut().find(|node| node.name == *name) {
+            node.far_ends.extend(far_ends);
         }
     }
 

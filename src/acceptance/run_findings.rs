@@ -1,6 +1,7 @@
 //! Gathers the findings of a run's stages, so that each problem is reported once.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use super::load_errors::{self, LOAD_ERRORS};
 use super::record::StageFindings;
@@ -9,20 +10,43 @@ use crate::checks;
 use crate::model::check::CheckId;
 use crate::model::check_ids;
 use crate::model::finding::{Finding, Report, SharedFinding, Status};
+use crate::model::findings::{FindingPool, Findings};
 use crate::model::name::Name;
 use crate::run::{EarlierFailure, Run};
+
+/// Which findings keep their figures, and where in the evidence those are.
+///
+/// A node's passes in a burn-in take 100 KiB with them. Without them they are the same on every
+/// node, and so take next to nothing.
+#[derive(Default)]
+pub enum Detail {
+    #[default]
+    Everything,
+    /// Only those that did not pass, and all the findings of these devices.
+    ProblemsAnd(HashSet<Name>),
+}
 
 /// The findings of all the stages so far.
 #[derive(Default)]
 pub struct RunFindings {
-    own: HashMap<Name, Vec<Finding>>,
+    own: HashMap<Name, Findings>,
     shared: Vec<SharedFinding>,
+    /// One copy of each distinct finding. Most are the same on every node.
+    pool: FindingPool,
+    pub detail: Detail,
 }
 
 impl RunFindings {
     /// Adds a stage's findings. A problem that has been reported before folds under that report.
     pub fn add_stage(&mut self, findings: StageFindings) {
-        for (device, mut finding) in findings.own {
+        for (device, finding) in findings.own {
+            let mut finding = Arc::unwrap_or_clone(finding);
+            if let Detail::ProblemsAnd(devices) = &self.detail
+                && finding.status == Status::Pass
+                && !devices.contains(&device)
+            {
+                finding = without_figures(finding);
+            }
             let earlier = self.own.entry(device).or_default();
             if finding.status.is_problem() && earlier.iter().any(|old| is_repeat(old, &finding)) {
                 finding.cause.get_or_insert(finding.check);
@@ -33,7 +57,7 @@ impl RunFindings {
             {
                 finding.cause.get_or_insert(LOAD_ERRORS);
             }
-            earlier.push(finding);
+            earlier.push_shared(self.pool.copy_of(&finding));
         }
         self.shared.extend(findings.shared);
     }
@@ -54,6 +78,21 @@ impl RunFindings {
             }
         }
         checks::assemble_report(run, own, shared)
+    }
+}
+
+/// A pass that only says what passed. Of a subject such as `rail 3, cable C-17`, the rail is kept.
+fn without_figures(pass: Finding) -> Finding {
+    let subject = pass.subject.as_deref();
+    let part = subject.and_then(|subject| subject.split(',').next());
+    Finding {
+        subject: part.map(String::from),
+        expected: None,
+        observed: None,
+        attempt: None,
+        evidence: Vec::new(),
+        metrics: Vec::new(),
+        ..pass
     }
 }
 

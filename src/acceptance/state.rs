@@ -13,20 +13,19 @@ use super::outdated::OutdatedLimit;
 use super::parts::RunParts;
 use super::preflights::Preflights;
 use super::ready::Prerequisites;
-use super::record::{StageFindings, StageRecord};
+use super::record::{StageFiles, StageFindings, StageRecord};
 use super::roster::Roster;
-use super::run_findings::RunFindings;
+use super::run_findings::{Detail, RunFindings};
 use super::watch_list::{self, WatchList};
 use super::workload::{CohortTest, ReferenceFigures};
 use super::workloads::preflight;
 use super::{load_errors, outlook, program_start, summary, unmet_needs, watch};
-use crate::checks::{self, Observed};
+use crate::checks::Observed;
 use crate::config::device::Device;
 use crate::config::playbook::Playbook;
 use crate::config::stage::{OnFailure, READY_STAGE, Stage, Test};
 use crate::model::finding::{Finding, Report, ReportNote, StageReport, Status};
 use crate::model::name::{Name, Role};
-use crate::model::trial::Attempt;
 use crate::model::units::Seconds;
 use crate::run::{Acceptance, Run};
 
@@ -95,6 +94,11 @@ impl<'a> AcceptanceState<'a> {
         state
     }
 
+    /// Says how much to keep of the findings of the stages that are added from now on.
+    pub fn keep_detail(&mut self, detail: Detail) {
+        self.findings.detail = detail;
+    }
+
     /// The nodes that have not dropped out.
     pub fn nodes(&self) -> impl Iterator<Item = &Node> {
         self.roster.remaining_nodes()
@@ -111,12 +115,10 @@ impl<'a> AcceptanceState<'a> {
         self.roster.tests(stage)
     }
 
-    /// The nodes that may get load in what remains of a stage, given its attempts so far.
-    pub fn nodes_to_load(&self, stage: &Stage, attempts: &[Attempt]) -> HashSet<Name> {
+    /// The nodes that may get load in what remains of a stage, given its record so far.
+    pub fn nodes_to_load(&self, stage: &Stage, record: &StageRecord) -> HashSet<Name> {
         let tests = self.tests(stage).into_iter();
-        tests
-            .flat_map(|test| test.nodes_to_load(attempts))
-            .collect()
+        tests.flat_map(|test| test.nodes_to_load(record)).collect()
     }
 
     /// Drops the nodes that the guards keep out of a stage, by what it has saved so far.
@@ -136,10 +138,9 @@ impl<'a> AcceptanceState<'a> {
     pub fn has_leak_detectors(&self, device: &Device) -> Option<bool> {
         let mut nodes = self.roster.all_nodes().iter();
         let node = nodes.find(|node| node.name == device.name);
-        let preflight = self.preflights.first_reading_of(&device.name);
         watch_list::expects_detectors(self.run, device)
             .or_else(|| watch_list::platform_has_detectors(node?.platform.as_ref()?))
-            .or_else(|| watch_list::shows_detectors(preflight?))
+            .or_else(|| self.preflights.has_detectors(&device.name))
     }
 
     /// Tells the plan which devices will be watched for leaks without being targets.
@@ -217,17 +218,19 @@ impl<'a> AcceptanceState<'a> {
     }
 
     /// Judges the next stage, and returns the numbers of its attempts that passed.
-    pub fn add_stage(&mut self, stage: &Stage, mut record: StageRecord) -> Vec<usize> {
+    pub fn add_stage(&mut self, stage: &Stage, record: &StageRecord) -> Vec<usize> {
         let mut findings = if stage.test != Test::Preflight {
-            self.judge_test(stage, &record)
-        } else if self.reads_devices(stage) && !record.observed.is_empty() {
-            self.judge_preflight(std::mem::take(&mut record.observed))
+            self.judge_test(stage, record)
+        } else if self.reads_devices(stage)
+            && let Some(files) = record.files()
+        {
+            self.judge_preflight(stage, files)
         } else {
             StageFindings::default()
         };
         self.roster.report_nodes_not_run(stage, &mut findings);
         if matches!(stage.test, Test::Other(_)) {
-            load_errors::judge(self.run, &record, &mut findings);
+            load_errors::judge(self.run, record, &mut findings);
         }
         self.roster.explain_incomplete_racks(stage, &mut findings);
 
@@ -280,13 +283,19 @@ impl<'a> AcceptanceState<'a> {
     }
 
     /// Judges a preflight stage from what it read of each of the run's devices.
-    fn judge_preflight(&mut self, observed: Vec<Observed>) -> StageFindings {
-        self.note_serials(&observed);
-        self.roster.note_far_ends(&observed);
-        let mut report = checks::judge(self.run, &observed);
-        self.is_simulated |= report.simulated;
-        self.notes.extend(std::mem::take(&mut report.notes));
-        self.preflights.add(&self.roster, report, observed)
+    fn judge_preflight(&mut self, stage: &Stage, files: &dyn StageFiles) -> StageFindings {
+        let judged = self
+            .preflights
+            .add(&stage.name, files, &self.roster, &mut self.parts);
+        for device in judged.devices {
+            self.roster.note_far_ends(&device.name, device.far_ends);
+            if let Some(serial) = device.serial {
+                self.serials.insert(device.name, serial);
+            }
+        }
+        self.is_simulated |= judged.is_simulated;
+        self.notes.extend(judged.notes);
+        judged.findings
     }
 
     /// Judges any stage other than a preflight.
@@ -323,7 +332,9 @@ impl<'a> AcceptanceState<'a> {
             self.notes.extend(notes.into_iter().map(ReportNote::from));
         }
         drop(tests);
-        self.preflights.note_reboots(record);
+        if stage.test == Test::Reboot {
+            self.preflights.note_reboots(&stage.name);
+        }
         findings
     }
 
@@ -396,9 +407,7 @@ impl<'a> AcceptanceState<'a> {
         mut findings: StageFindings,
         dropped_out_before: &[Name],
     ) {
-        for finding in findings.iter_mut() {
-            finding.stage = Some(stage.into());
-        }
+        findings.label(stage);
         self.parts.locate(&mut findings);
         self.stages
             .push(self.summarise(stage, test, &findings, dropped_out_before));

@@ -60,10 +60,20 @@ pub trait Workload: Send + Sync {
     /// The trials to run now, which may all run at once. There are none when the test is done.
     ///
     /// `attempts` are those made so far on the cohort's nodes.
-    fn next_trials(&self, cohort: &Cohort<'_>, attempts: &[&Attempt]) -> Vec<Trial>;
+    fn next_trials(
+        &self,
+        cohort: &Cohort<'_>,
+        attempts: &[&Attempt],
+        record: &StageRecord,
+    ) -> Vec<Trial>;
 
     /// The nodes whose trials are still to come, which may be in a later round if they take turns.
-    fn waiting_nodes(&self, cohort: &Cohort<'_>, attempts: &[&Attempt]) -> Vec<Name> {
+    fn waiting_nodes(
+        &self,
+        cohort: &Cohort<'_>,
+        attempts: &[&Attempt],
+        _record: &StageRecord,
+    ) -> Vec<Name> {
         let finished = attempts.iter().filter(|attempt| !attempt.was_interrupted());
         let tested: HashSet<&Name> = finished.flat_map(|attempt| &attempt.trial.nodes).collect();
         let names = cohort.nodes.iter().map(|node| &node.name);
@@ -150,6 +160,9 @@ pub struct TestDefinition {
     pub uses_gpus: bool,
     /// Whether it may read or write a file system other than the root's.
     pub may_use_storage: bool,
+    /// Whether it prints too much to hold for every node at once. Its workload is then given only
+    /// the outlines of attempts, and reads each one's output with [`StageRecord::whole`].
+    pub prints_much: bool,
     /// The check that is unknown when some of a rack's nodes did not take part.
     pub whole_rack_check: Option<CheckId>,
     /// How `inspect` recognises its output, if it does.
@@ -181,6 +194,7 @@ impl TestDefinition {
             programs: &[],
             uses_gpus: true,
             may_use_storage: false,
+            prints_much: false,
             whole_rack_check: None,
             recogniser: None,
             read: read_workload::<W>,
@@ -209,15 +223,15 @@ pub struct CohortTest<'a> {
 }
 
 impl CohortTest<'_> {
-    /// The trials to run now, given all of the stage's attempts. None are left when it is done.
-    pub fn next_trials(&self, attempts: &[Attempt]) -> Vec<Trial> {
-        self.workload
-            .next_trials(&self.cohort, &self.cohort.own_attempts(attempts))
+    /// The trials to run now, given the stage's record so far. None are left when it is done.
+    pub fn next_trials(&self, record: &StageRecord) -> Vec<Trial> {
+        let attempts = self.cohort.own_attempts(record.attempts);
+        self.workload.next_trials(&self.cohort, &attempts, record)
     }
 
-    /// The nodes that may get load in what remains of it, given all of the stage's attempts.
-    pub fn nodes_to_load(&self, attempts: &[Attempt]) -> Vec<Name> {
-        let trials = self.next_trials(attempts);
+    /// The nodes that may get load in what remains of it, given the stage's record so far.
+    pub fn nodes_to_load(&self, record: &StageRecord) -> Vec<Name> {
+        let trials = self.next_trials(record);
         // In a later round, a test of several nodes may take any other as a partner.
         if trials.iter().any(|trial| trial.nodes.len() > 1) {
             let nodes = self.cohort.nodes.iter();
@@ -225,8 +239,8 @@ impl CohortTest<'_> {
         }
         let mut nodes: IndexSet<Name> = trials.into_iter().flat_map(|trial| trial.nodes).collect();
         if !nodes.is_empty() {
-            let attempts = self.cohort.own_attempts(attempts);
-            nodes.extend(self.workload.waiting_nodes(&self.cohort, &attempts));
+            let attempts = self.cohort.own_attempts(record.attempts);
+            nodes.extend(self.workload.waiting_nodes(&self.cohort, &attempts, record));
         }
         nodes.into_iter().collect()
     }
@@ -269,7 +283,7 @@ impl CohortTest<'_> {
     }
 
     pub(super) fn judge(&self, record: &StageRecord) -> StageFindings {
-        let attempts = self.cohort.own_attempts(&record.attempts);
+        let attempts = self.cohort.own_attempts(record.attempts);
         self.workload.judge(&self.cohort, &attempts, record)
     }
 

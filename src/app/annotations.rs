@@ -67,7 +67,7 @@ fn add_kept_results(
     stage: &Stage,
     folder: &RunFolder,
 ) -> Result<()> {
-    for attempt in folder.attempts()? {
+    for attempt in folder.attempt_outlines()? {
         annotations.add_attempt(run, &stage.name, &attempt);
     }
     if stage.test == Test::Reboot {

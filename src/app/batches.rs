@@ -8,7 +8,7 @@ use crate::run::Run;
 use crate::store::{RunFolder, StoreError};
 
 /// How many devices' facts are held at once.
-pub const BATCH_SIZE: usize = 256;
+pub const BATCH_SIZE: usize = 64;
 
 /// Does `work` for each device on every core, and gives the results to `take` in the run's order.
 pub fn for_each_device<'a, T: Send>(

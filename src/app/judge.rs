@@ -1,7 +1,7 @@
 //! Judges a saved run from its files alone. A live run, an old run and a signed record all take
 //! this path.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use jiff::Timestamp;
@@ -12,7 +12,7 @@ use super::error::{AppError, Result};
 use super::platform::rejudge::update_definitions;
 use super::site::{Site, read_baseline, read_playbook};
 use super::{annotations, report_data};
-use crate::acceptance::AcceptanceState;
+use crate::acceptance::{AcceptanceState, Detail};
 use crate::checks::{Observed, PreflightJudge};
 use crate::config::device::Device;
 use crate::drift;
@@ -66,6 +66,27 @@ impl JudgedRun {
     pub fn judge(site: &Site, run: Run, folder: RunFolder) -> Result<Self> {
         let report = judge_evidence(&run, &folder)?;
         Self::new(site, run, folder, report)
+    }
+
+    /// As [`Self::judge`], for a caller that shows no figures of tests that passed. The report of
+    /// an acceptance run leaves them out, and is then a fraction of the size.
+    pub fn judge_outcomes(site: &Site, run: Run, folder: RunFolder) -> Result<Self> {
+        let Some(acceptance) = &run.acceptance else {
+            return Self::judge(site, run, folder);
+        };
+        let store = site.store(run.simulated);
+        let annotations = annotations::load(&store, &run, &folder, Timestamp::now())?;
+        // A replaced part turns passes into problems, and a waiver is matched by a finding's values.
+        let mut annotated = HashSet::from_iter(annotations.replaced_devices(&run));
+        annotated.extend(annotations.waivers.iter().map(|it| it.place.clone()));
+        let detail = Detail::ProblemsAnd(annotated);
+        let report = judge_stages(&run, acceptance, &folder, detail)?.report;
+        Ok(Self {
+            report: annotations.apply(&run, report),
+            run,
+            folder,
+            annotations,
+        })
     }
 
     /// The HTML report, with the journal of the run's devices and any drift since.
@@ -158,7 +179,7 @@ pub fn judge_saved(site: &Site, request: &JudgeRequest<'_>) -> Result<JudgedRun>
 /// The report that any run's evidence gives, before waivers.
 pub fn judge_evidence(run: &Run, folder: &RunFolder) -> StoreResult<Report> {
     match &run.acceptance {
-        Some(acceptance) => Ok(judge_stages(run, acceptance, folder)?.report),
+        Some(acceptance) => Ok(judge_stages(run, acceptance, folder, Detail::Everything)?.report),
         None if run.purpose == Purpose::Drift => judge_drift(run, folder),
         None => judge_preflight(run, |device| folder.observe(run, device)),
     }
@@ -198,11 +219,15 @@ pub fn judge_stages(
     run: &Run,
     acceptance: &Acceptance,
     folder: &RunFolder,
+    detail: Detail,
 ) -> StoreResult<JudgedStages> {
     let mut state = AcceptanceState::new(run, acceptance, Some(&folder.surveyed(run)?));
+    state.keep_detail(detail);
     let mut passed_attempts = Vec::new();
     for stage in &acceptance.playbook.stages {
-        passed_attempts.push(state.add_stage(stage, folder.stage_record(run, stage)?));
+        let passed =
+            folder.with_stage_record(run, stage, |record| state.add_stage(stage, record))?;
+        passed_attempts.push(passed);
     }
     Ok(JudgedStages {
         report: state.report(),

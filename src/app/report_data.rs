@@ -45,8 +45,9 @@ pub fn gather<'a>(
         for stage in &acceptance.playbook.stages {
             let platform_name =
                 |device: &Name| Some(platforms.get(device)?.as_ref()?.name.as_str());
-            data.figures
-                .add(stage, &folder.stage(stage).attempts()?, platform_name);
+            folder.with_stage_record(run, stage, |record| {
+                data.figures.add(stage, record, platform_name);
+            })?;
         }
     }
     add_excerpts(&mut data, folder)?;

@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 
-use super::batches::for_each_last_observed;
+use super::batches::{for_each_device, for_each_last_observed};
 use super::error::{AppError, Result};
 use super::judge::JudgedRun;
 use super::site::Site;
 use crate::checks::Wiring;
+use crate::config::device::Device;
 use crate::config::inventory::Inventory;
 use crate::drift::{PartChange, all_sources};
 use crate::history::exceptions::reopen_withdrawn;
@@ -16,7 +17,7 @@ use crate::model::finding::{Report, Verdict};
 use crate::model::name::Name;
 use crate::plan::journal::ChangeHistory;
 use crate::run::{Purpose, Run};
-use crate::store::{RunFolder, Store};
+use crate::store::{RunFolder, SURVEY_CHECKS, Store};
 
 /// Some runs of one side of the state folder.
 pub struct StoredRuns<'a> {
@@ -78,7 +79,8 @@ impl SavedRuns for StoredRuns<'_> {
     }
 
     fn judge(&self, number: usize, run: &Run) -> Result<(Report, Annotations)> {
-        let mut judged = JudgedRun::judge(self.site, run.clone(), self.folders[number].clone())?;
+        let mut judged =
+            JudgedRun::judge_outcomes(self.site, run.clone(), self.folders[number].clone())?;
         reopen_withdrawn(&mut judged.report, self.inventory);
         Ok((judged.report, judged.annotations))
     }
@@ -98,12 +100,17 @@ impl SavedRuns for StoredRuns<'_> {
         if run.acceptance.is_none() {
             return Ok(names);
         }
-        let surveyed = self.folders[number].surveyed(run)?;
-        for (device, observed) in run.devices.iter().zip(&surveyed) {
-            if let Some(platform) = observed.platform_in_tests(run, device) {
+        let survey = run.narrowed(SURVEY_CHECKS);
+        let folder = self.folders[number].survey_folder();
+        let platform_of = |device: &Device| {
+            let observed = folder.observe(&survey, device)?;
+            Ok(observed.platform_in_tests(run, device).cloned())
+        };
+        for_each_device(run, platform_of, |device, platform| {
+            if let Some(platform) = platform {
                 names.insert(device.name.clone(), platform.name_in_playbooks().into());
             }
-        }
+        })?;
         Ok(names)
     }
 

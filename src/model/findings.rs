@@ -12,7 +12,7 @@ use serde::Serialize;
 use super::finding::detail::Finding;
 
 /// The findings of one device, in order. Each may be shared with other devices.
-#[derive(Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct Findings(Vec<Arc<Finding>>);
 
 /// The iterator over borrowed [`Findings`].
@@ -43,9 +43,20 @@ impl Findings {
         self.0.push(Arc::new(finding));
     }
 
+    /// Adds a finding at the end, which other devices may have too.
+    pub fn push_shared(&mut self, finding: Arc<Finding>) {
+        self.0.push(finding);
+    }
+
     /// Takes the findings out, copying those that are shared.
     pub fn into_owned(self) -> impl Iterator<Item = Finding> {
         self.0.into_iter().map(Arc::unwrap_or_clone)
+    }
+}
+
+impl From<Findings> for Vec<Arc<Finding>> {
+    fn from(findings: Findings) -> Self {
+        findings.0
     }
 }
 
@@ -83,6 +94,16 @@ impl FindingPool {
         }
         findings
     }
+
+    /// The pool's copy of one finding, which is made now if the pool lacks it.
+    pub fn copy_of(&mut self, finding: &Finding) -> Arc<Finding> {
+        if let Some(pooled) = self.0.get(finding) {
+            return Arc::clone(pooled);
+        }
+        let copy = Arc::new(finding.clone());
+        self.0.insert(Arc::clone(&copy));
+        copy
+    }
 }
 
 /// The pool needs `Eq`. It holds, although metrics are floats, because a metric is never NaN.
@@ -99,6 +120,8 @@ impl Hash for Finding {
         self.expected.hash(state);
         self.observed.hash(state);
         self.was.hash(state);
+        self.stage.hash(state);
+        self.evidence.hash(state);
         for metric in &self.metrics {
             metric.value.to_bits().hash(state);
         }

@@ -87,6 +87,9 @@ pub struct Attempt {
     pub outputs: Vec<JobOutput>,
     /// The earlier run that it was carried over from, if a rerun kept it.
     pub from_run: Option<String>,
+    /// Whether what its jobs printed has been left out, to save memory. Its file has that.
+    #[serde(skip)]
+    pub is_outline: bool,
 }
 
 impl Attempt {
@@ -100,7 +103,21 @@ impl Attempt {
             trial,
             outputs,
             from_run: None,
+            is_outline: false,
         }
+    }
+
+    /// The attempt without what its jobs printed.
+    pub fn into_outline(mut self) -> Self {
+        for output in &mut self.outputs {
+            *output = JobOutput {
+                end: output.end.take(),
+                boot: output.boot.take(),
+                ..JobOutput::default()
+            };
+        }
+        self.is_outline = true;
+        self
     }
 
     /// The output of the last job, which has the result. A server's job comes before its client's.
@@ -111,6 +128,7 @@ impl Attempt {
             stdout: String::new(),
             stderr: String::new(),
             samples: String::new(),
+            earlier: EarlierOutput::NONE,
         };
         self.outputs.last().unwrap_or(&NO_OUTPUT)
     }
@@ -142,6 +160,55 @@ pub struct JobOutput {
     pub stderr: String,
     /// A soak's samples: a line for each GPU at each moment.
     pub samples: String,
+    /// What a running job printed before the three streams above. The store puts it back in front
+    /// of them before anything is judged.
+    #[serde(default, skip_serializing_if = "EarlierOutput::is_empty")]
+    pub earlier: EarlierOutput,
+}
+
+impl JobOutput {
+    /// The size of the three streams, without any earlier output.
+    pub fn held_bytes(&self) -> usize {
+        self.stdout.len() + self.stderr.len() + self.samples.len()
+    }
+
+    /// How much it has printed in all, counting the three streams as one more part.
+    pub fn so_far(&self) -> EarlierOutput {
+        let add_lines = |earlier: usize, held: &str| {
+            earlier.saturating_add(memchr::memchr_iter(b'\n', held.as_bytes()).count())
+        };
+        EarlierOutput {
+            parts: self.earlier.parts.saturating_add(1),
+            bytes: self.earlier.bytes.saturating_add(self.held_bytes()),
+            stdout_lines: add_lines(self.earlier.stdout_lines, &self.stdout),
+            stderr_lines: add_lines(self.earlier.stderr_lines, &self.stderr),
+            sample_lines: add_lines(self.earlier.sample_lines, &self.samples),
+        }
+    }
+}
+
+/// How much of a running job's output has been set aside in files of its own, called parts.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct EarlierOutput {
+    pub parts: usize,
+    pub bytes: usize,
+    pub stdout_lines: usize,
+    pub stderr_lines: usize,
+    pub sample_lines: usize,
+}
+
+impl EarlierOutput {
+    pub const NONE: Self = Self {
+        parts: 0,
+        bytes: 0,
+        stdout_lines: 0,
+        stderr_lines: 0,
+        sample_lines: 0,
+    };
+
+    pub fn is_empty(&self) -> bool {
+        self.parts == 0
+    }
 }
 
 /// How a job ended.
@@ -290,6 +357,10 @@ mod tests {
             stdout: text.into(),
             stderr: text.into(),
             samples: text.into(),
+            earlier: EarlierOutput {
+                parts: number.into(),
+                ..EarlierOutput::NONE
+            },
         });
         let trial = Trial {
             aim,

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::layout::{bold, hanging};
 use super::plan_pulses::{self, RackPulses};
-use crate::acceptance::{AcceptanceState, CohortTest, Node, Obstacle, without_source};
+use crate::acceptance::{AcceptanceState, CohortTest, Node, Obstacle, StageRecord, without_source};
 use crate::config::stage::{Stage, Test};
 use crate::model::SCHEMA;
 use crate::model::name::Name;
@@ -230,7 +230,7 @@ impl ForeseenUnknown {
 impl PlannedGroup {
     fn new(test: &CohortTest<'_>) -> Self {
         let mut commands = Vec::new();
-        if let Some(first_trial) = test.next_trials(&[]).into_iter().next() {
+        if let Some(first_trial) = test.next_trials(&StageRecord::default()).into_iter().next() {
             for job in first_trial.jobs.into_iter().take(JOBS_SHOWN) {
                 commands.push((job.node, job.command));
             }

@@ -8,6 +8,7 @@
 mod tests;
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use super::definition::Run;
 use crate::config::baseline::{Baseline, Exception, ExceptionScope, names_in};
@@ -74,11 +75,12 @@ impl Run {
 
     /// Applies exceptions to what the tests of one stage found on each device. The findings of
     /// preflight checks have had them applied already.
-    pub fn apply_exceptions_to_tests(&self, findings: &mut [(Name, Finding)]) {
+    pub fn apply_exceptions_to_tests(&self, findings: &mut [(Name, Arc<Finding>)]) {
         let mut by_device: HashMap<&Name, Vec<&mut Finding>> = HashMap::new();
         for (device, finding) in findings {
             if finding.status.is_problem() && !finding.check.is_preflight() {
-                by_device.entry(device).or_default().push(finding);
+                let problems = by_device.entry(device).or_default();
+                problems.push(Arc::make_mut(finding));
             }
         }
         for device in &self.devices {

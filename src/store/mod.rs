@@ -12,6 +12,7 @@ mod acknowledged;
 mod annotations;
 pub mod archive;
 mod armings;
+mod attempts;
 mod drift_reference;
 mod file;
 mod found_on;
@@ -29,6 +30,7 @@ pub mod record;
 mod runs;
 pub mod signature;
 mod signings;
+mod stage_files;
 mod stages;
 mod state;
 

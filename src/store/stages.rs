@@ -1,6 +1,5 @@
 //! The folders inside an acceptance run: one for the survey of its nodes, and one for each stage.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -8,15 +7,14 @@ use serde::{Deserialize, Serialize};
 use super::file::{self, Result};
 use super::packed;
 use super::runs::RunFolder;
-use crate::acceptance::StageRecord;
 use crate::checks::Observed;
 use crate::config::device::Device;
 use crate::config::playbook::{Stage, Test};
 use crate::model::check::CheckId;
-use crate::model::evidence::{BmcEvidence, HostEvidence, Via};
+use crate::model::evidence::{BmcEvidence, Via};
 use crate::model::name::Name;
 use crate::model::text::sha256;
-use crate::model::trial::{Attempt, BmcWatch, Boots};
+use crate::model::trial::{BmcWatch, Boots};
 use crate::model::{SCHEMA, check_ids};
 use crate::run::Run;
 
@@ -63,7 +61,11 @@ impl RunFolder {
 
     /// The folder of one stage.
     pub fn stage(&self, stage: &Stage) -> Self {
-        self.subfolder("stages").subfolder(stage.name.as_str())
+        self.stage_named(&stage.name)
+    }
+
+    pub(super) fn stage_named(&self, stage: &Name) -> Self {
+        self.subfolder("stages").subfolder(stage.as_str())
     }
 
     /// The folder, inside this stage's, of each node's errors before the load.
@@ -108,36 +110,18 @@ impl RunFolder {
             .observe_all(&run.narrowed(SURVEY_CHECKS))
     }
 
-    /// Saves an attempt in this stage's folder, in place of any with the same number.
-    pub fn save_attempt(&self, attempt: &Attempt) -> Result<()> {
-        file::write(
-            &self.path.join(format!("attempt-{}.json", attempt.number)),
-            attempt,
-        )
-    }
-
-    /// This stage's attempts, in the order that they began.
-    pub fn attempts(&self) -> Result<Vec<Attempt>> {
-        self.attempts_numbered(|_| true)
-    }
-
-    /// Like [`Self::attempts`], but reads only those whose number is wanted.
-    pub fn attempts_numbered(&self, is_wanted: impl Fn(usize) -> bool) -> Result<Vec<Attempt>> {
-        let mut attempts: Vec<Attempt> = Vec::new();
-        for path in file::entries(&self.path)? {
-            if attempt_number(&path).is_some_and(&is_wanted)
-                && let Some(attempt) = file::read(&path)?
-            {
-                attempts.push(attempt);
-            }
-        }
-        attempts.sort_by_key(|attempt| attempt.number);
-        Ok(attempts)
-    }
-
     /// Saves what a device's BMC showed during this stage.
     pub fn save_watch(&self, device: &Name, watch: &BmcWatch) -> Result<()> {
         file::write(&self.watch_path(device), watch)
+    }
+
+    /// Adds `later` readings to those that are saved of a device's BMC in this stage.
+    pub fn extend_watch(&self, device: &Name, later: BmcWatch) -> Result<()> {
+        let mut watch = self.watch(device)?.unwrap_or_default();
+        watch.samples.extend(later.samples);
+        watch.kept.extend(later.kept);
+        watch.went_blind |= later.went_blind;
+        self.save_watch(device, &watch)
     }
 
     /// What a device's BMC showed during this stage, if that was saved.
@@ -172,6 +156,12 @@ impl RunFolder {
         )
     }
 
+    /// The devices that this stage watched although they are not targets.
+    pub fn untargeted(&self) -> Result<Vec<Device>> {
+        let saved: Vec<UntargetedDevice> = file::read_all(&self.path.join("untargeted"))?;
+        Ok(saved.into_iter().map(|saved| saved.device).collect())
+    }
+
     /// Saves a device's reboots in this stage.
     pub fn save_boots(&self, device: &Name, boots: &Boots) -> Result<()> {
         file::write(&self.boots_path(device), boots)
@@ -184,50 +174,6 @@ impl RunFolder {
             schema: SCHEMA,
             boots: Vec::new(),
         }))
-    }
-
-    /// Everything that was saved of one stage, ready to be judged.
-    pub fn stage_record(&self, run: &Run, stage: &Stage) -> Result<StageRecord> {
-        let folder = self.stage(stage);
-        let mut record = self.guard_record(run, stage)?;
-        match stage.test {
-            Test::Preflight if folder.path.exists() => record.observed = folder.observe_all(run)?,
-            Test::Preflight => {}
-            Test::Reboot => {
-                for device in &run.devices {
-                    let boots = folder.boots(&device.name)?.boots;
-                    record.boots.insert(device.name.clone(), boots);
-                }
-            }
-            Test::ThermalSoak | Test::PulsedSoak | Test::Other(_) => {
-                record.before = folder.before_load().observe_hosts(run)?;
-                record.before_restart = folder.before_restart().observe_hosts(run)?;
-                record.after = folder.after_load().observe_hosts(run)?;
-            }
-        }
-        Ok(record)
-    }
-
-    /// The part of a stage's record that decides which nodes take part in it.
-    pub fn guard_record(&self, run: &Run, stage: &Stage) -> Result<StageRecord> {
-        let folder = self.stage(stage);
-        let mut record = StageRecord {
-            attempts: folder.attempts()?,
-            not_free: folder.not_free().observe_hosts(run)?,
-            ..StageRecord::default()
-        };
-        for device in &run.devices {
-            if let Some(watch) = folder.watch(&device.name)? {
-                record.watches.insert(device.name.clone(), watch);
-            }
-        }
-        let untargeted: Vec<UntargetedDevice> = file::read_all(&folder.path.join("untargeted"))?;
-        for UntargetedDevice { device, .. } in untargeted {
-            if let Some(watch) = folder.watch(&device.name)? {
-                record.untargeted.push((device, watch));
-            }
-        }
-        Ok(record)
     }
 
     /// A digest of the evidence files of the stage with this name, or of all the run's evidence.
@@ -252,19 +198,6 @@ impl RunFolder {
         Ok(sha256(listing.as_bytes()))
     }
 
-    /// The facts of each host that has evidence in this folder.
-    fn observe_hosts(&self, run: &Run) -> Result<HashMap<Name, Observed>> {
-        let mut hosts = HashMap::new();
-        for device in &run.devices {
-            let evidence: Option<HostEvidence> = self.evidence(&device.name, Via::Ssh)?;
-            if let Some(evidence) = evidence {
-                let observed = Observed::new(run.bmc_subject(device), None, Some(&evidence));
-                hosts.insert(device.name.clone(), observed);
-            }
-        }
-        Ok(hosts)
-    }
-
     fn watch_path(&self, device: &Name) -> PathBuf {
         self.path.join(format!("watch/{device}.json"))
     }
@@ -272,11 +205,6 @@ impl RunFolder {
     fn boots_path(&self, device: &Name) -> PathBuf {
         self.path.join(format!("boots/{device}.json"))
     }
-}
-
-fn attempt_number(path: &Path) -> Option<usize> {
-    let stem = path.file_stem()?.to_str()?;
-    stem.strip_prefix("attempt-")?.parse().ok()
 }
 
 /// Appends a line with the hash and the name of each JSON file below `folder`. A packed file

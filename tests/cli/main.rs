@@ -38,6 +38,7 @@ mod imports;
 mod inputs;
 mod inspect;
 mod interface;
+mod large_output;
 mod launchers;
 mod layout;
 mod limits;

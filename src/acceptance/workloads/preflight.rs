@@ -41,7 +41,7 @@ impl Workload for Preflight {
         Seconds(0.0)
     }
 
-    fn next_trials(&self, _: &Cohort<'_>, _: &[&Attempt]) -> Vec<Trial> {
+    fn next_trials(&self, _: &Cohort<'_>, _: &[&Attempt], _: &StageRecord) -> Vec<Trial> {
         Vec::new()
     }
 

@@ -102,17 +102,16 @@ impl Workload for Reboot {
         Seconds(self.cycles() as f64 * CYCLE_ESTIMATE.0)
     }
 
-    fn next_trials(&self, _: &Cohort<'_>, _: &[&Attempt]) -> Vec<Trial> {
+    fn next_trials(&self, _: &Cohort<'_>, _: &[&Attempt], _: &StageRecord) -> Vec<Trial> {
         Vec::new()
     }
 
     fn judge(&self, cohort: &Cohort<'_>, _: &[&Attempt], record: &StageRecord) -> StageFindings {
         let mut findings = StageFindings::default();
         for device in cohort.devices() {
-            if let Some(boots) = record.boots.get(&device.name)
-                && !self.needs_another_boot(cohort.run, device, boots)
-            {
-                findings.add(&device.name, self.judge_node(cohort, device, boots));
+            let boots = record.boots(&device.name);
+            if !self.needs_another_boot(cohort.run, device, &boots) {
+                findings.add(&device.name, self.judge_node(cohort, device, &boots));
             }
         }
         findings

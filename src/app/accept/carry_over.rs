@@ -3,7 +3,7 @@
 
 use std::collections::HashSet;
 
-use crate::acceptance::nodes_to_test_again;
+use crate::acceptance::{Detail, nodes_to_test_again};
 use crate::app::judge::{JudgedRun, judge_stages};
 use crate::history::rerun::StageCarryOver;
 use crate::model::evidence::{HostEvidence, Via};
@@ -23,7 +23,8 @@ pub(super) fn carry_over(
     };
     let mut replaced = earlier.annotations.replaced_devices(run);
     replaced.extend_from_slice(redefined);
-    let passed_attempts = judge_stages(run, acceptance, &earlier.folder)?.passed_attempts;
+    let detail = Detail::ProblemsAnd(HashSet::new());
+    let passed_attempts = judge_stages(run, acceptance, &earlier.folder, detail)?.passed_attempts;
 
     for (stage, mut good_attempts) in acceptance.playbook.stages.iter().zip(passed_attempts) {
         let rule = StageCarryOver {
@@ -39,15 +40,13 @@ pub(super) fn carry_over(
 
         let in_doubt = nodes_to_test_again(run, &earlier.report, stage);
         let mut with_results = HashSet::new();
-        for mut attempt in from.attempts()? {
-            if good_attempts.contains(&attempt.number)
-                && !attempt
-                    .trial
-                    .nodes
-                    .iter()
-                    .any(|node| in_doubt.contains(node))
-                && rule.keeps_attempt_on(&attempt.trial.nodes)
-            {
+        for number in from.attempt_numbers()? {
+            if !good_attempts.contains(&number) {
+                continue;
+            }
+            let mut attempt = from.attempt(number)?;
+            let nodes = &attempt.trial.nodes;
+            if !nodes.iter().any(|node| in_doubt.contains(node)) && rule.keeps_attempt_on(nodes) {
                 attempt.from_run.get_or_insert_with(|| run.id.clone());
                 to.save_attempt(&attempt)?;
                 with_results.extend(attempt.trial.nodes);
@@ -63,9 +62,11 @@ pub(super) fn carry_over(
                 copy_readings(&device.name, &from, &to)?;
             }
         }
-        for (device, watch) in earlier.folder.guard_record(run, stage)?.untargeted {
+        for device in from.untargeted()? {
             let is_in_rack = |node: &Name| run.rack_of(node) == Some(&device.rack);
-            if with_results.iter().any(is_in_rack) {
+            if with_results.iter().any(is_in_rack)
+                && let Some(watch) = from.watch(&device.name)?
+            {
                 to.save_untargeted(&device)?;
                 to.save_watch(&device.name, &watch)?;
             }

@@ -56,8 +56,11 @@ impl Halt {
 
     /// Sleeps for `time`, or until it is triggered.
     pub async fn sleep(&self, time: Duration) {
-        self.token
-            .run_until_cancelled(tokio::time::sleep(time))
-            .await;
+        self.unless_triggered(tokio::time::sleep(time)).await;
+    }
+
+    /// Runs `work`, or abandons it and returns None if the halt is triggered first.
+    pub async fn unless_triggered<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        self.token.run_until_cancelled(work).await
     }
 }

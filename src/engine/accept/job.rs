@@ -17,8 +17,10 @@ use crate::model::trial::{JobEnd, JobKind, JobOutput, NodeJob};
 const CLEANUP_ALLOWANCE: Duration = Duration::from_secs(700);
 /// The most that is kept of one job's output and samples together.
 const MOST_OUTPUT_BYTES: usize = 256 << 20;
+/// A reply with this much in it shows that bringup had fallen behind the job.
+const BACKLOG_BYTES: usize = 64 << 10;
 
-/// One job of a running trial, with all that it has printed so far.
+/// One job of a running trial, with what it has printed since its output was last set aside.
 pub struct FollowedJob<'a> {
     /// Its name to the supervisor.
     id: String,
@@ -27,6 +29,8 @@ pub struct FollowedJob<'a> {
     pub output: JobOutput,
     /// Whether it is waiting at the supervisor's `gate` for the trial's other jobs.
     pub is_at_gate: bool,
+    /// Whether the next reply may be large. Nothing is known of a soak before its first.
+    pub may_have_backlog: bool,
     last_heard: Instant,
     clock: NodeClock,
 }
@@ -117,6 +121,7 @@ impl<'a> FollowedJob<'a> {
             link,
             output,
             is_at_gate: false,
+            may_have_backlog: matches!(job.kind, JobKind::Soak { .. }),
             last_heard: Instant::now(),
             clock: NodeClock::default(),
         }
@@ -172,6 +177,7 @@ impl<'a> FollowedJob<'a> {
 
     /// Passes on the trial's orders, fetches the job's new output, and notes whether it has ended.
     pub async fn poll(&mut self, engine: &Engine, orders: &PollOrders) {
+        self.may_have_backlog = false;
         self.output.end = match self.ask_node(orders).await {
             Ok(reply) => {
                 let end = self.take_reply(engine, reply, orders).await;
@@ -190,17 +196,18 @@ impl<'a> FollowedJob<'a> {
 
     async fn ask_node(&self, orders: &PollOrders) -> Result<PollReply, String> {
         let link = self.link;
-        let new_lines = |stream: &str, kept: &str| {
-            let first_line = kept.matches('\n').count() + 1;
+        let kept = self.output.so_far();
+        let new_lines = |stream: &str, kept_lines: usize| {
+            let first_line = kept_lines.saturating_add(1);
             link.supervisor_command(&["lines", &self.id, stream, &first_line.to_string()])
         };
         // The state is asked for first, so that if the job has ended, no line of it is missed.
         let mut commands = vec![
             link.supervisor_command(&["state", &self.id]),
             BOOT.script.into(),
-            new_lines("stdout", &self.output.stdout),
-            new_lines("stderr", &self.output.stderr),
-            new_lines("samples", &self.output.samples),
+            new_lines("stdout", kept.stdout_lines),
+            new_lines("stderr", kept.stderr_lines),
+            new_lines("samples", kept.sample_lines),
         ];
         if orders.stop_reason.is_some() {
             commands.push(link.supervisor_command(&["tell", &self.id, "stop"]));
@@ -263,7 +270,8 @@ impl<'a> FollowedJob<'a> {
         append_lines(&mut output.stdout, &reply.stdout, end.is_some());
         append_lines(&mut output.stderr, &reply.stderr, end.is_some());
         append_lines(&mut output.samples, &reply.samples, end.is_some());
-        let size = output.stdout.len() + output.stderr.len() + output.samples.len();
+        let size = output.earlier.bytes.saturating_add(output.held_bytes());
+        self.may_have_backlog = reply.samples.len() >= BACKLOG_BYTES;
         self.show_latest_sample(engine, &reply.samples);
 
         if matches!(
@@ -281,10 +289,10 @@ impl<'a> FollowedJob<'a> {
     }
 
     fn show_latest_sample(&self, engine: &Engine, new_samples: &str) {
-        let samples = samples::parse(new_samples);
-        let Some(gpus) = samples.chunk_by(|a, b| a.seconds == b.seconds).next_back() else {
+        let gpus = samples::latest(new_samples);
+        if gpus.is_empty() {
             return;
-        };
+        }
         engine.emit(Event::Sampled {
             device: self.job.node.clone(),
             celsius: gpus

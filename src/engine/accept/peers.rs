@@ -5,6 +5,7 @@
 
 use futures::future::join_all;
 use indexmap::IndexMap;
+use tokio::sync::Semaphore;
 use tracing::debug;
 
 use super::link::{NodeLink, NodeLinks};
@@ -17,6 +18,8 @@ use crate::model::units::Seconds;
 /// For a trial login, which uses no configuration, asks for no password and records no host key.
 const TRIAL_LOGIN_OPTIONS: &str = "-F /dev/null -o BatchMode=yes -o ConnectTimeout=10 \
                                    -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null";
+/// Each node is sent a list of all the others, so the lists of a large run do not fit in memory.
+const MOST_TOLD_AT_ONCE: usize = 64;
 
 /// The nodes that must be able to log in to each other.
 pub struct Peers<'a> {
@@ -118,11 +121,12 @@ impl<'a> Peers<'a> {
             "introducing the nodes to each other"
         );
         let directory = self.gather_directory().await;
-        let results = join_all(
-            self.linked()
-                .map(|(_, link)| self.send_directory(link, &directory)),
-        )
-        .await;
+        let turns = Semaphore::new(MOST_TOLD_AT_ONCE);
+        let sendings = self.linked().map(|(_, link)| async {
+            let _turn = turns.acquire().await;
+            self.send_directory(link, &directory).await
+        });
+        let results = join_all(sendings).await;
         for ((node, _), result) in self.linked().zip(results) {
             if let Err(why) = result {
                 let note = format!("{} could not be set up for mpirun: {why}", node.name);

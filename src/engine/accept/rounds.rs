@@ -11,14 +11,14 @@ use super::halt::Halt;
 use super::peers::Peers;
 use super::readings::NodeReader;
 use super::trial::TrialRunner;
-use crate::acceptance::CohortTest;
+use crate::acceptance::{CohortTest, StageRecord, prints_much};
 use crate::config::device::Device;
 use crate::config::stage::Stage;
 use crate::model::event::Event;
 use crate::model::name::Name;
 use crate::model::trial::{Attempt, Trial};
 use crate::run::Run;
-use crate::store::StoreError;
+use crate::store::{RunFolder, StoreError};
 
 /// Slurm is asked between two rounds, but not more often than this.
 const SLURM_INTERVAL: Duration = Duration::from_secs(120);
@@ -29,6 +29,8 @@ pub type RackHalts<'a> = IndexMap<&'a Name, Halt>;
 /// The trials of one stage: those that have been made, and the means to make the rest.
 pub struct Rounds<'a> {
     pub run: &'a Run,
+    /// The run's folder.
+    pub folder: &'a RunFolder,
     pub stage: &'a Stage,
     pub runner: TrialRunner<'a>,
     pub reader: &'a NodeReader<'a>,
@@ -36,17 +38,22 @@ pub struct Rounds<'a> {
     pub in_slurm: &'a [&'a Device],
     /// The stage's test for each platform.
     pub tests: &'a [CohortTest<'a>],
-    /// The attempts so far, including those of an earlier process.
+    /// The attempts so far, including those of an earlier process, as the stage's record holds them.
     pub attempts: Vec<Attempt>,
 }
 
 impl Rounds<'_> {
     /// The trials of the next round. There are none when the stage is done.
-    fn next_trials(&self) -> Vec<Trial> {
-        self.tests
-            .iter()
-            .flat_map(|test| test.next_trials(&self.attempts))
-            .collect()
+    fn next_trials(&self) -> Result<Vec<Trial>, StoreError> {
+        self.with_record(|record| {
+            let tests = self.tests.iter();
+            tests.flat_map(|test| test.next_trials(record)).collect()
+        })
+    }
+
+    fn with_record<T>(&self, work: impl FnOnce(&StageRecord) -> T) -> Result<T, StoreError> {
+        self.folder
+            .with_record_of(self.run, self.stage, &self.attempts, work)
     }
 
     /// Runs rounds until the stage is done or the run is stopped.
@@ -61,7 +68,7 @@ impl Rounds<'_> {
         let mut ask_slurm_at = Instant::now();
         let mut is_first_round = true;
         while !engine.stop.is_cancelled() {
-            let trials = self.next_trials();
+            let trials = self.next_trials()?;
             if trials.is_empty() {
                 break;
             }
@@ -94,10 +101,13 @@ impl Rounds<'_> {
 
     /// Stops the run if Slurm has a job on a node that may get more of the stage's load.
     async fn ask_slurm_again(&self) -> Result<(), StoreError> {
-        let tests = self.tests.iter();
-        let to_load: HashSet<Name> = tests
-            .flat_map(|test| test.nodes_to_load(&self.attempts))
-            .collect();
+        if self.in_slurm.is_empty() {
+            return Ok(());
+        }
+        let to_load: HashSet<Name> = self.with_record(|record| {
+            let tests = self.tests.iter();
+            tests.flat_map(|test| test.nodes_to_load(record)).collect()
+        })?;
         let mut devices = self.in_slurm.to_vec();
         devices.retain(|device| to_load.contains(&device.name));
         self.reader
@@ -138,9 +148,13 @@ impl Rounds<'_> {
             join_all(of_racks.iter().map(|of_rack| halt.follow(of_rack))).await;
             std::future::pending().await
         };
-        tokio::select! {
-            attempt = self.runner.run(number, trial, &halt) => attempt,
+        let attempt = tokio::select! {
+            attempt = self.runner.run(number, trial, &halt) => attempt?,
             never = follow_racks => never,
+        };
+        if prints_much(self.stage) {
+            return Ok(attempt.into_outline());
         }
+        Ok(attempt)
     }
 }

@@ -78,14 +78,10 @@ impl<'a> AcceptanceRunner<'a> {
 
     async fn take_over_stage(&self, stage: &Stage) -> Result<(), StoreError> {
         let folder = self.folder.stage(stage);
-        let runner = TrialRunner {
-            engine: &self.engine,
-            links: &self.links,
-            stage: &stage.name,
-            folder: &folder,
-        };
+        let runner = TrialRunner::new(&self.engine, &self.links, &stage.name, &folder);
         let mut endings = Vec::new();
-        for attempt in folder.attempts()? {
+        for number in folder.attempt_numbers()? {
+            let mut attempt = folder.attempt_without_parts(number)?;
             // An attempt that was carried over from another run left nothing of this one behind.
             if attempt.from_run.is_none() {
                 for link in attempt
@@ -98,6 +94,10 @@ impl<'a> AcceptanceRunner<'a> {
                 }
             }
             if attempt.outputs.iter().any(|output| output.end.is_none()) {
+                // They are all ended at once, and a file may have a whole day's output in it.
+                for (job, output) in attempt.outputs.iter_mut().enumerate() {
+                    folder.set_output_aside(number, job, output)?;
+                }
                 endings.push(runner.end_abandoned(attempt));
             }
         }

@@ -142,8 +142,9 @@ impl<'a> StageSequence<'a, '_> {
         remaining: &[Stage],
     ) -> Result<ControlFlow<()>, StoreError> {
         let folder = self.folder.stage(stage);
-        let attempts = self.withhold(stage)?.attempts;
-        let devices = self.devices(&self.state.nodes_to_load(stage, &attempts));
+        let attempts = self.withhold(stage)?;
+        let mut to_load = self.nodes_to_load(stage, &attempts)?;
+        let devices = self.devices(&to_load);
         debug!(
             nodes = devices.len(),
             saved_attempts = attempts.len(),
@@ -168,15 +169,15 @@ impl<'a> StageSequence<'a, '_> {
         let mut watch = self.leak_watch.begin(watched, &halts, &self.state).await?;
         if !looks.iter().all(NodeLook::is_free) || halts.values().any(Halt::is_triggered) {
             self.withhold(stage)?;
+            to_load = self.nodes_to_load(stage, &attempts)?;
         }
 
-        let to_load = self.state.nodes_to_load(stage, &attempts);
         let mut in_slurm = Vec::new();
         for look in looks
-            .iter()
+            .into_iter()
             .filter(|look| to_load.contains(&look.device.name))
         {
-            self.reader.save_before(stage, &folder, look, &attempts)?;
+            self.reader.save_before(stage, &folder, &look, &attempts)?;
             if look.is_in_slurm {
                 in_slurm.push(look.device);
             }
@@ -209,17 +210,14 @@ impl<'a> StageSequence<'a, '_> {
         {
             peers.introduce().await;
         }
+        let folder = self.folder.stage(stage);
         let rounds = Rounds {
             run: self.run,
+            folder: self.folder,
             stage,
             reader: &self.reader,
             in_slurm,
-            runner: TrialRunner {
-                engine: self.engine,
-                links: self.links,
-                stage: &stage.name,
-                folder: &self.folder.stage(stage),
-            },
+            runner: TrialRunner::new(self.engine, self.links, &stage.name, &folder),
             tests: &self.state.tests(stage),
             attempts,
         };
@@ -228,11 +226,24 @@ impl<'a> StageSequence<'a, '_> {
         Ok(())
     }
 
-    /// Drops the nodes that the stage's guards have kept out so far, and returns what it has saved.
-    fn withhold(&mut self, stage: &Stage) -> Result<StageRecord, StoreError> {
-        let record = self.folder.guard_record(self.run, stage)?;
-        self.state.withhold(stage, &record);
-        Ok(record)
+    /// Drops the nodes that the stage's guards have kept out so far, and returns its attempts.
+    fn withhold(&mut self, stage: &Stage) -> Result<Vec<Attempt>, StoreError> {
+        let attempts = self.folder.stage(stage).attempts_to_hold(stage)?;
+        let withhold = |record: &StageRecord| self.state.withhold(stage, record);
+        self.folder
+            .with_record_of(self.run, stage, &attempts, withhold)?;
+        Ok(attempts)
+    }
+
+    /// The nodes that may get load in what remains of a stage.
+    fn nodes_to_load(
+        &self,
+        stage: &Stage,
+        attempts: &[Attempt],
+    ) -> Result<HashSet<Name>, StoreError> {
+        let to_load = |record: &StageRecord| self.state.nodes_to_load(stage, record);
+        self.folder
+            .with_record_of(self.run, stage, attempts, to_load)
     }
 
     /// The run's devices that have these names.
@@ -245,8 +256,8 @@ impl<'a> StageSequence<'a, '_> {
 
     /// Judges a stage from its saved files, just as a later report will.
     fn judge_stage(&mut self, stage: &Stage) -> Result<(), StoreError> {
-        let record = tokio::task::block_in_place(|| self.folder.stage_record(self.run, stage))?;
-        self.state.add_stage(stage, record);
+        let judge = |record: &StageRecord| self.state.add_stage(stage, record);
+        tokio::task::block_in_place(|| self.folder.with_stage_record(self.run, stage, judge))?;
         if let Some(report) = self.state.latest() {
             debug!(status = %report.status, tally = %report.tally, "judged the stage");
             self.engine.emit(Event::StageEnded(report.clone()));

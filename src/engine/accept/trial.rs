@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use futures::future::join_all;
 use jiff::Timestamp;
+use tokio::sync::{Semaphore, SemaphorePermit};
 use tracing::{Instrument, Span, debug, info_span};
 
 use super::halt::Halt;
@@ -20,10 +21,12 @@ use crate::store::{RunFolder, StoreError};
 const FIRST_PAUSE: Duration = Duration::from_millis(300);
 const PAUSE_GROWTH: f64 = 1.5;
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
-/// A day's soak is too large to write out every few seconds. So an attempt is saved each time that
-/// it has run for its age divided by this, but at most once a second.
+/// An attempt is saved each time that it has run for its age divided by this, but at most once a
+/// second. A thousand nodes' soaks would otherwise keep the disk busy all day.
 const SAVE_INTERVAL_DIVISOR: u32 = 200;
 const SHORTEST_SAVE_INTERVAL: Duration = Duration::from_secs(1);
+/// How many nodes are asked at once for a backlog of samples, each of which is held in memory.
+const MOST_CATCHING_UP: usize = 32;
 
 /// Runs the trials of one stage.
 pub struct TrialRunner<'a> {
@@ -32,9 +35,27 @@ pub struct TrialRunner<'a> {
     pub stage: &'a Name,
     /// The stage's own folder.
     pub folder: &'a RunFolder,
+    /// A turn for each poll whose reply may be large.
+    catching_up: Semaphore,
 }
 
-impl TrialRunner<'_> {
+impl<'a> TrialRunner<'a> {
+    /// `folder` is the stage's own.
+    pub fn new(
+        engine: &'a Engine,
+        links: &'a NodeLinks,
+        stage: &'a Name,
+        folder: &'a RunFolder,
+    ) -> Self {
+        Self {
+            engine,
+            links,
+            stage,
+            folder,
+            catching_up: Semaphore::new(MOST_CATCHING_UP),
+        }
+    }
+
     /// Runs a trial as the stage's attempt `number`, and returns the attempt once it has ended.
     pub async fn run(
         &self,
@@ -62,13 +83,14 @@ impl TrialRunner<'_> {
     }
 
     /// Ends an attempt that an earlier process left running, and keeps what it printed meanwhile.
-    pub async fn end_abandoned(&self, attempt: Attempt) -> Result<Attempt, StoreError> {
+    pub async fn end_abandoned(&self, attempt: Attempt) -> Result<(), StoreError> {
         let halt = Halt::new(&self.engine.stop);
         halt.trigger(JobEnd::Interrupted);
         let trial = attempt.trial.clone();
         let jobs = self.jobs(&trial, &attempt);
         let span = self.span(&attempt);
-        self.follow(attempt, jobs, &halt).instrument(span).await
+        self.follow(attempt, jobs, &halt).instrument(span).await?;
+        Ok(())
     }
 
     fn span(&self, attempt: &Attempt) -> Span {
@@ -128,6 +150,7 @@ impl TrialRunner<'_> {
         let mut pause = FIRST_PAUSE;
         while !jobs.iter().all(FollowedJob::has_ended) {
             self.pause_before_poll(pause, halt).await;
+            let _turn = self.turn_to_catch_up(&jobs, halt).await;
             update_orders(&mut orders, &jobs, halt);
             // Jobs that have been told to stop will soon have ended.
             pause = match orders.stop_reason {
@@ -136,6 +159,12 @@ impl TrialRunner<'_> {
             };
             let running = jobs.iter_mut().filter(|job| !job.has_ended());
             join_all(running.map(|job| job.poll(self.engine, &orders))).await;
+            for (index, job) in jobs.iter_mut().enumerate() {
+                let set_aside =
+                    self.folder
+                        .set_output_aside(attempt.number, index, &mut job.output);
+                self.stop_unless_saved(set_aside)?;
+            }
 
             let save_interval = orders.followed_since.elapsed() / SAVE_INTERVAL_DIVISOR;
             if last_saved.elapsed() > save_interval.max(SHORTEST_SAVE_INTERVAL) {
@@ -143,9 +172,25 @@ impl TrialRunner<'_> {
                 last_saved = Instant::now();
             }
         }
-        self.save(&mut attempt, &jobs)?;
+        copy_outputs(&mut attempt, &jobs);
+        let attempt = self.stop_unless_saved(self.folder.save_ended_attempt(attempt))?;
         self.engine.emit(Event::TrialEnded);
         Ok(attempt)
+    }
+
+    /// Waits for a turn if a job's next reply may be large. An order to stop never waits.
+    async fn turn_to_catch_up(
+        &self,
+        jobs: &[FollowedJob<'_>],
+        halt: &Halt,
+    ) -> Option<SemaphorePermit<'_>> {
+        let mut running = jobs.iter().filter(|job| !job.has_ended());
+        if !running.any(|job| job.may_have_backlog) {
+            return None;
+        }
+        halt.unless_triggered(self.catching_up.acquire())
+            .await?
+            .ok()
     }
 
     /// A new halt cuts the pause short. One that was triggered before does not, or polls would
@@ -159,14 +204,20 @@ impl TrialRunner<'_> {
         }
     }
 
-    /// Saves the attempt. A failure stops the run, since nothing may go on that cannot be recorded.
     fn save(&self, attempt: &mut Attempt, jobs: &[FollowedJob<'_>]) -> Result<(), StoreError> {
-        for (output, job) in attempt.outputs.iter_mut().zip(jobs) {
-            output.clone_from(&job.output);
-        }
-        self.folder
-            .save_attempt(attempt)
-            .inspect_err(|_| self.engine.stop.cancel())
+        copy_outputs(attempt, jobs);
+        self.stop_unless_saved(self.folder.save_attempt(attempt))
+    }
+
+    /// A failure to save stops the run, since nothing may go on that cannot be recorded.
+    fn stop_unless_saved<T>(&self, saved: Result<T, StoreError>) -> Result<T, StoreError> {
+        saved.inspect_err(|_| self.engine.stop.cancel())
+    }
+}
+
+fn copy_outputs(attempt: &mut Attempt, jobs: &[FollowedJob<'_>]) {
+    for (output, job) in attempt.outputs.iter_mut().zip(jobs) {
+        output.clone_from(&job.output);
     }
 }
 

@@ -43,6 +43,15 @@ pub struct WatchedStage<'a> {
     pub scope: WatchScope,
 }
 
+/// Whether a reading may wait for others.
+#[derive(Clone, Copy)]
+enum Urgency {
+    /// The rack is under load, so nothing may delay the news of a leak.
+    Now,
+    /// Before and after a load, every BMC is due at the same moment.
+    InTurn,
+}
+
 /// What one stage's watch on a BMC passes on to the next.
 pub struct BmcMemory {
     /// Whether it has leak detectors that must stay readable. None until something has shown that.
@@ -76,7 +85,13 @@ pub struct BmcWatcher<'a> {
     is_target: bool,
     /// Stops the load on the device's rack.
     halt: &'a Halt,
-    watch: BmcWatch,
+    /// What has been read since the watch was last saved. A day's readings of every BMC would not
+    /// fit in memory, so the rest is only in the file.
+    unsaved: BmcWatch,
+    /// How many readings have been kept whole, saved or not.
+    kept: usize,
+    /// Whether the saved watch had stopped the load before this process carried it on.
+    had_stopped_load: bool,
     memory: BmcMemory,
     filter: ReadingFilter<ProblemKey>,
     /// How many readings in a row have missed the leak detectors.
@@ -96,13 +111,16 @@ impl<'a> BmcWatcher<'a> {
         if !is_target {
             stage.folder.save_untargeted(device)?;
         }
+        let saved = stage.folder.watch(&device.name)?.unwrap_or_default();
         Ok(Self {
             stage,
             device,
             access,
             is_target,
             halt,
-            watch: stage.folder.watch(&device.name)?.unwrap_or_default(),
+            unsaved: BmcWatch::default(),
+            kept: saved.kept.len(),
+            had_stopped_load: watch::has_stopped_load(stage.run, device, &saved),
             memory,
             filter: ReadingFilter::default(),
             misses: 0,
@@ -116,7 +134,7 @@ impl<'a> BmcWatcher<'a> {
     /// Reads the leak detectors, and halts the rack if they are in alarm or have gone silent.
     #[instrument(name = "watch", skip_all, fields(device = %self.device.name))]
     pub async fn check_before_load(&mut self) -> Result<(), StoreError> {
-        if watch::has_stopped_load(self.stage.run, self.device, &self.watch) {
+        if self.had_stopped_load {
             self.stop_load("stopped the load before the run was interrupted")?;
         }
         if !self.has_something_to_watch() {
@@ -127,7 +145,7 @@ impl<'a> BmcWatcher<'a> {
             Some(evidence) if is_recent && self.scope() == WatchScope::LeakDetectors => {
                 self.act_on(evidence)
             }
-            _ => self.read_until_settled().await,
+            _ => self.read_until_settled(Urgency::InTurn).await,
         }
     }
 
@@ -151,7 +169,7 @@ impl<'a> BmcWatcher<'a> {
         };
         self.memory.has_detectors = Some(has_detectors);
         if has_detectors {
-            self.watch.went_blind = true;
+            self.unsaved.went_blind = true;
             self.stop_load("may have leak detectors, and they cannot be read")
         } else if self.device.bmc.is_some() {
             // The report names the device if it finds a watch with no good reading.
@@ -175,7 +193,12 @@ impl<'a> BmcWatcher<'a> {
                 break;
             }
             has_load_ended = load_ended.is_cancelled();
-            self.read_until_settled().await?;
+            let urgency = if has_load_ended {
+                Urgency::InTurn
+            } else {
+                Urgency::Now
+            };
+            self.read_until_settled(urgency).await?;
         }
         self.save()
     }
@@ -199,27 +222,31 @@ impl<'a> BmcWatcher<'a> {
     }
 
     /// Reads the BMC until its leak detectors have been read, or have stayed unreadable.
-    async fn read_until_settled(&mut self) -> Result<(), StoreError> {
+    async fn read_until_settled(&mut self, urgency: Urgency) -> Result<(), StoreError> {
         let engine = self.stage.engine;
-        self.read_once().await?;
+        self.read_once(urgency).await?;
         while (1..MOST_MISSES).contains(&self.misses) && !engine.stop.is_cancelled() {
             sleep(engine.paced(RETRY_PAUSE)).await;
-            self.read_once().await?;
+            self.read_once(urgency).await?;
         }
         Ok(())
     }
 
-    async fn read_once(&mut self) -> Result<(), StoreError> {
+    async fn read_once(&mut self, urgency: Urgency) -> Result<(), StoreError> {
         let WatchedStage { engine, run, .. } = self.stage;
         let Some(access) = self.access else {
             return Ok(());
+        };
+        let mut turn = match urgency {
+            Urgency::Now => None,
+            Urgency::InTurn => Some(engine.turns.take().await),
         };
         if engine.stop.is_cancelled() {
             return Ok(());
         }
         let began = Instant::now();
         let subject = self.scope().subject(run, self.device);
-        let evidence = bmc::visit(engine, None, self.device, access, subject).await;
+        let evidence = bmc::visit(engine, turn.as_mut(), self.device, access, subject).await;
         // A reading that was interrupted says nothing about the detectors.
         if engine.stop.is_cancelled() {
             return Ok(());
@@ -235,22 +262,25 @@ impl<'a> BmcWatcher<'a> {
         let leak_status = reading.leak_status();
         let is_leaking = leak_status == Some(Status::Fail);
 
-        let kept = self.watch.kept.len();
-        let is_kept = self.filter.keeps(reading.problems(), is_leaking, kept);
+        let is_kept = self.filter.keeps(reading.problems(), is_leaking, self.kept);
         if is_kept {
-            self.watch.kept.push(evidence.clone());
+            self.kept += 1;
+            self.unsaved.kept.push(evidence.clone());
         }
         self.count_misses(&reading);
-        self.watch.samples.push(reading.sample);
-        self.memory.dry_reading = (leak_status == Some(Status::Pass)).then_some(evidence);
+        self.unsaved.samples.push(reading.sample);
+        // A soak's readings are too large to hold for every BMC.
+        let is_small = self.scope() == WatchScope::LeakDetectors;
+        self.memory.dry_reading =
+            (is_small && leak_status == Some(Status::Pass)).then_some(evidence);
         debug!(leaks = ?leak_status, misses = self.misses, is_kept, "read the BMC");
 
         if is_leaking {
             self.stop_load("has a leak detector in alarm")
         } else if self.misses >= MOST_MISSES && self.memory.has_detectors == Some(true) {
-            self.watch.went_blind = true;
+            self.unsaved.went_blind = true;
             self.stop_load("has leak detectors that cannot be read")
-        } else if is_kept || self.watch.samples.len().is_multiple_of(SAVE_EVERY) {
+        } else if is_kept || self.unsaved.samples.len() >= SAVE_EVERY {
             self.save()
         } else {
             Ok(())
@@ -277,7 +307,7 @@ impl<'a> BmcWatcher<'a> {
     }
 
     /// Halts the rack's load. `why` is what the user is told about the device.
-    fn stop_load(&self, why: &str) -> Result<(), StoreError> {
+    fn stop_load(&mut self, why: &str) -> Result<(), StoreError> {
         let Device { name, rack, .. } = self.device;
         if self.halt.trigger(JobEnd::Leak(name.clone())) {
             debug!(%rack, why, "stopping the rack's load");
@@ -288,10 +318,10 @@ impl<'a> BmcWatcher<'a> {
     }
 
     /// Saves the watch. A failure stops the run, since nothing may go on that cannot be recorded.
-    fn save(&self) -> Result<(), StoreError> {
+    fn save(&mut self) -> Result<(), StoreError> {
         let WatchedStage { engine, folder, .. } = self.stage;
         folder
-            .save_watch(&self.device.name, &self.watch)
+            .extend_watch(&self.device.name, std::mem::take(&mut self.unsaved))
             .inspect_err(|_| engine.stop.cancel())
     }
 }

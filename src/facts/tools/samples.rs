@@ -33,24 +33,33 @@ pub fn parse(text: &str) -> Vec<GpuSample> {
     text.lines().filter_map(parse_line).collect()
 }
 
+/// The samples of the last moment in the text.
+pub fn latest(text: &str) -> Vec<GpuSample> {
+    let mut backwards = text.lines().rev().filter_map(parse_line).peekable();
+    let moment = backwards.peek().map(|last| last.seconds);
+    let of_moment = backwards.take_while(|sample| Some(sample.seconds) == moment);
+    of_moment.collect()
+}
+
 fn parse_line(line: &str) -> Option<GpuSample> {
-    let mut words = line.split(' ');
+    // A day's soak has 70,000 lines, and a set of characters is the quicker way to split short ones.
+    let mut words = line.split([' ']);
     let mut sample = GpuSample {
         seconds: finite(words.next()?)?,
         gpu: words.next()?.parse().ok()?,
         ..GpuSample::default()
     };
     let mut slowdown_celsius = None;
-    for (tag, value) in words.filter_map(|word| word.split_once('=')) {
-        let number = value.split('_').next().and_then(finite);
+    for (tag, value) in words.filter_map(|word| word.split_once(['='])) {
+        let number = || value.split(['_']).next().and_then(finite);
         match tag {
-            "temp" => sample.celsius = number,
-            "temp_tlimit" => sample.margin = number,
-            "temp_slow_threshold" => slowdown_celsius = number,
-            "util" => sample.utilisation = number,
-            "sm_clock" => sample.megahertz = number,
-            "power" => sample.watts = number,
-            "slowed_us" => sample.slowed_seconds = number.map(|micros| micros / 1e6),
+            "temp" => sample.celsius = number(),
+            "temp_tlimit" => sample.margin = number(),
+            "temp_slow_threshold" => slowdown_celsius = number(),
+            "util" => sample.utilisation = number(),
+            "sm_clock" => sample.megahertz = number(),
+            "power" => sample.watts = number(),
+            "slowed_us" => sample.slowed_seconds = number().map(|micros| micros / 1e6),
             reason if matches!(value, "Active" | "Not_Active") => {
                 let active_reasons = sample.slowed_by.get_or_insert_default();
                 if value == "Active" {

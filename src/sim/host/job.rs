@@ -7,8 +7,6 @@ use std::fmt;
 pub struct SimulatedOutput {
     pub stdout: String,
     pub stderr: String,
-    /// A soak's readings, with a line for each GPU at each moment.
-    pub samples: String,
     /// `None` while it runs.
     pub ending: Option<JobEnding>,
 }

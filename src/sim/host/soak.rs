@@ -1,5 +1,10 @@
 //! A simulated thermal soak. Each GPU warms towards a plateau, and the faults that need time under
 //! load appear half-way through.
+//!
+//! A real node keeps a day's samples on its own disk. Here all the nodes share one process, so each
+//! keeps only what its samples follow from, and writes them out when it is asked for them.
+
+use std::ops::Range;
 
 use serde_json::{Value, json};
 
@@ -44,6 +49,28 @@ pub struct SimulatedSoak {
     /// The simulated time of the next sample.
     elapsed_seconds: u64,
     polls_after_leak: u64,
+    /// What has been sampled so far, with an entry for each poll.
+    sampled: Vec<SampledSpan>,
+}
+
+/// The samples that were taken between two polls.
+struct SampledSpan {
+    seconds: Range<u64>,
+    gpus: Vec<SoakedGpu>,
+    /// How many lines they make.
+    lines: usize,
+}
+
+/// What decides a GPU's samples. A fault may change it from one poll to the next.
+#[derive(Clone, Copy)]
+struct SoakedGpu {
+    index: f64,
+    plateau_celsius: f64,
+    /// Its temperature in the last fifth of the soak, or 0 if that is like the rest.
+    late_celsius: f64,
+    speed: f64,
+    power_limit: f64,
+    step_fault: Option<StepFault>,
 }
 
 /// One GPU at one moment.
@@ -71,13 +98,14 @@ impl SimulatedSoak {
             noise: call.noise,
             elapsed_seconds: 0,
             polls_after_leak: 0,
+            sampled: Vec::new(),
         })
     }
 
     /// Moves the clock on by one poll's share of the soak, and adds to the job's output.
     pub fn advance(&mut self, machine: &Machine, output: &mut SimulatedOutput) {
         let values = machine.values();
-        let is_half_done = self.is_half_done();
+        let is_half_done = self.is_half_done(self.elapsed_seconds);
         if is_half_done {
             trigger_late_faults(machine);
             let trips = self.pulses.is_some() && values.is("host.reboots_on_step", true);
@@ -110,7 +138,7 @@ impl SimulatedSoak {
                     "rate": full_rate.map(|rate| (rate * state.speed) as u64),
                     "celsius": state.celsius as u64,
                     "wrong": is_half_done && miscomputes,
-                    "died": self.has_fallen_off(gpu),
+                    "died": self.has_fallen_off(fault, self.elapsed_seconds),
                 }));
             }
             let percent = (100 * self.elapsed_seconds / self.duration_seconds.max(1)).min(100);
@@ -127,47 +155,102 @@ impl SimulatedSoak {
     fn take_samples(&mut self, gpus: &[Value], output: &mut SimulatedOutput) -> Vec<GpuState> {
         let step = self.duration_seconds.div_ceil(POLLS);
         let until = self.duration_seconds.min(self.elapsed_seconds + step);
+        let gpus: Vec<SoakedGpu> = gpus.iter().map(|gpu| self.soaked(gpu)).collect();
+        let from = self.elapsed_seconds;
+        let mut lines = 0;
         let mut latest = Vec::new();
         while self.elapsed_seconds <= until && output.ending.is_none() {
-            latest = gpus.iter().map(|gpu| self.state_of(gpu)).collect();
             let seconds = self.elapsed_seconds;
-            if let Some(pulses) = self.pulses.filter(|pulses| pulses.is_edge(seconds)) {
-                output.samples += &pulses.edge_line(seconds, UPTIME_AT_START + seconds);
-            }
-            for (gpu, state) in gpus.iter().zip(&latest) {
-                if !self.has_fallen_off(gpu) {
-                    output.samples += &self.sample_line(gpu, state);
-                }
-                if state.celsius >= self.sampling.cutout_celsius {
-                    output.ending = Some(JobEnding::Hot);
-                }
+            latest = gpus.iter().map(|gpu| self.state_of(gpu, seconds)).collect();
+            lines += usize::from(self.pulses_with_edge_at(seconds).is_some());
+            lines += self.answering(&gpus, seconds).count();
+            let cutout = self.sampling.cutout_celsius;
+            if latest.iter().any(|state| state.celsius >= cutout) {
+                output.ending = Some(JobEnding::Hot);
             }
             self.elapsed_seconds += self.sampling.interval_seconds;
         }
+        self.sampled.push(SampledSpan {
+            seconds: from..self.elapsed_seconds,
+            gpus,
+            lines,
+        });
         latest
     }
 
-    fn is_half_done(&self) -> bool {
-        self.elapsed_seconds * 2 >= self.duration_seconds
+    /// The samples so far, from the line numbered `first`.
+    pub fn samples_from(&self, first: usize) -> String {
+        let mut to_skip = first.saturating_sub(1);
+        let mut text = String::new();
+        for span in &self.sampled {
+            if to_skip < span.lines {
+                text.extend(self.text_of(span).split_inclusive('\n').skip(to_skip));
+            }
+            to_skip = to_skip.saturating_sub(span.lines);
+        }
+        text
+    }
+
+    fn text_of(&self, span: &SampledSpan) -> String {
+        let mut text = String::new();
+        let interval = self.sampling.interval_seconds as usize;
+        for seconds in span.seconds.clone().step_by(interval) {
+            if let Some(pulses) = self.pulses_with_edge_at(seconds) {
+                text += &pulses.edge_line(seconds, UPTIME_AT_START + seconds);
+            }
+            for gpu in self.answering(&span.gpus, seconds) {
+                text += &self.sample_line(gpu, seconds);
+            }
+        }
+        text
+    }
+
+    fn soaked(&self, gpu: &Value) -> SoakedGpu {
+        let number = |key: &str| gpu[key].as_f64().unwrap_or(0.0);
+        SoakedGpu {
+            index: number("n"),
+            plateau_celsius: number("plateau"),
+            late_celsius: number("late_celsius"),
+            speed: number("speed"),
+            power_limit: number("power_limit"),
+            step_fault: self.step_fault(gpu),
+        }
+    }
+
+    fn pulses_with_edge_at(&self, seconds: u64) -> Option<SimulatedPulses> {
+        self.pulses.filter(|pulses| pulses.is_edge(seconds))
+    }
+
+    /// The GPUs that are still on the bus at this time.
+    fn answering<'g>(
+        &self,
+        gpus: &'g [SoakedGpu],
+        seconds: u64,
+    ) -> impl Iterator<Item = &'g SoakedGpu> {
+        let gpus = gpus.iter();
+        gpus.filter(move |gpu| !self.has_fallen_off(gpu.step_fault, seconds))
+    }
+
+    fn is_half_done(&self, seconds: u64) -> bool {
+        seconds * 2 >= self.duration_seconds
     }
 
     fn step_fault(&self, gpu: &Value) -> Option<StepFault> {
         self.pulses.and_then(|_| StepFault::of(gpu))
     }
 
-    fn has_fallen_off(&self, gpu: &Value) -> bool {
-        self.is_half_done() && self.step_fault(gpu) == Some(StepFault::FallsOff)
+    fn has_fallen_off(&self, fault: Option<StepFault>, seconds: u64) -> bool {
+        self.is_half_done(seconds) && fault == Some(StepFault::FallsOff)
     }
 
-    fn state_of(&self, gpu: &Value) -> GpuState {
-        let number = |key: &str| gpu[key].as_f64().unwrap_or(0.0);
-        let is_in_last_fifth = self.elapsed_seconds * 5 >= self.duration_seconds * 4;
-        let celsius = if is_in_last_fifth && number("late_celsius") > 0.0 {
-            number("late_celsius")
+    fn state_of(&self, gpu: &SoakedGpu, seconds: u64) -> GpuState {
+        let is_in_last_fifth = seconds * 5 >= self.duration_seconds * 4;
+        let celsius = if is_in_last_fifth && gpu.late_celsius > 0.0 {
+            gpu.late_celsius
         } else {
             // Each GPU runs a degree warmer than the one before it.
-            let plateau = number("plateau") + number("n");
-            let rise_to_come = (-(self.elapsed_seconds as f64) / WARM_UP_SECONDS).exp();
+            let plateau = gpu.plateau_celsius + gpu.index;
+            let rise_to_come = (-(seconds as f64) / WARM_UP_SECONDS).exp();
             plateau - (plateau - IDLE_CELSIUS) * rise_to_come
         };
         let slowdown = if celsius >= SLOWDOWN_CELSIUS {
@@ -177,20 +260,20 @@ impl SimulatedSoak {
         };
         GpuState {
             celsius: celsius.round(),
-            speed: number("speed") * slowdown,
+            speed: gpu.speed * slowdown,
         }
     }
 
     /// A line as the real supervisor's sampler writes it.
-    fn sample_line(&self, gpu: &Value, state: &GpuState) -> String {
-        let uptime = UPTIME_AT_START + self.elapsed_seconds;
-        let index = &gpu["n"];
+    fn sample_line(&self, gpu: &SoakedGpu, seconds: u64) -> String {
+        let state = self.state_of(gpu, seconds);
+        let uptime = UPTIME_AT_START + seconds;
+        let index = gpu.index as u64;
         let celsius = state.celsius;
         let margin = SLOWDOWN_CELSIUS - celsius;
-        let seconds = self.elapsed_seconds;
         let is_on = self.pulses.is_none_or(|pulses| pulses.is_on(seconds));
         let is_step_up = is_on && self.pulses.is_some_and(|pulses| pulses.is_edge(seconds));
-        let fault = self.step_fault(gpu);
+        let fault = gpu.step_fault;
         let slowdown = if margin <= 0.0 {
             " sw_thermal_slowdown=Active"
         } else if is_step_up && fault == Some(StepFault::Brakes) {
@@ -201,11 +284,14 @@ impl SimulatedSoak {
         let is_busy = is_on || fault == Some(StepFault::Sticks);
         let utilisation = if is_busy { 100 } else { 0 };
         let share_of_limit = if is_busy { state.speed } else { IDLE_SHARE };
-        let watts = gpu["power_limit"].as_f64().unwrap_or(0.0) * share_of_limit;
+        let watts = gpu.power_limit * share_of_limit;
         let clock = FULL_CLOCK_MHZ * state.speed;
+        // Whole numbers print several times faster.
+        let [celsius, margin, watts, clock] =
+            [celsius, margin, watts, clock].map(|value| value.round_ties_even() as i64);
         format!(
             "{uptime} {index} hw_slowdown=Not_Active{slowdown} util={utilisation}_% \
-             temp={celsius}_C temp_tlimit={margin}_C power={watts:.0}_W sm_clock={clock:.0}_MHz\n"
+             temp={celsius}_C temp_tlimit={margin}_C power={watts}_W sm_clock={clock}_MHz\n"
         )
     }
 }

@@ -32,7 +32,7 @@ struct Hold {
 
 struct SupervisedJob {
     output: SimulatedOutput,
-    /// A soak that is still going on. Every other test has all its output from the start.
+    /// A soak, with its samples. Every other test has all its output from the start.
     soak: Option<SimulatedSoak>,
     /// It waits to be told `go`, so that the jobs of several nodes start together.
     is_at_gate: bool,
@@ -184,7 +184,12 @@ impl SupervisedJob {
         let text = match stream {
             "stdout" => &self.output.stdout,
             "stderr" => &self.output.stderr,
-            _ => &self.output.samples,
+            _ => {
+                return self
+                    .soak
+                    .as_ref()
+                    .map_or(String::new(), |soak| soak.samples_from(first));
+            }
         };
         text.split_inclusive('\n')
             .skip(first.saturating_sub(1))

@@ -122,7 +122,12 @@ impl Workload for Command {
         ESTIMATE
     }
 
-    fn next_trials(&self, cohort: &Cohort<'_>, attempts: &[&Attempt]) -> Vec<Trial> {
+    fn next_trials(
+        &self,
+        cohort: &Cohort<'_>,
+        attempts: &[&Attempt],
+        _: &StageRecord,
+    ) -> Vec<Trial> {
         match self.scope() {
             Scope::Node => {
                 let script = quote(self.script());

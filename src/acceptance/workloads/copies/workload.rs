@@ -138,7 +138,12 @@ impl Workload for CopyBandwidth {
         }
     }
 
-    fn next_trials(&self, cohort: &Cohort<'_>, attempts: &[&Attempt]) -> Vec<Trial> {
+    fn next_trials(
+        &self,
+        cohort: &Cohort<'_>,
+        attempts: &[&Attempt],
+        _: &StageRecord,
+    ) -> Vec<Trial> {
         let racks = by_rack(&cohort.nodes);
         let mut groups = Vec::new();
         match self.scope() {

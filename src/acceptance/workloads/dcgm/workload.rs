@@ -87,7 +87,12 @@ impl Workload for Dcgm {
         Seconds(SECONDS_BY_LEVEL[usize::from(self.level() - 1)])
     }
 
-    fn next_trials(&self, cohort: &Cohort<'_>, attempts: &[&Attempt]) -> Vec<Trial> {
+    fn next_trials(
+        &self,
+        cohort: &Cohort<'_>,
+        attempts: &[&Attempt],
+        _: &StageRecord,
+    ) -> Vec<Trial> {
         let arguments = format!("diag -r {} -j", self.level());
         let deadline = deadline(self.timeout, self.estimate(cohort));
         cohort.trial_for_each_node(attempts, |node| {

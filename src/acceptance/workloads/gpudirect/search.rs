@@ -1,6 +1,7 @@
 //! Takes each rail through the search of pairs, and then tries what failed from the host's memory.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
 
@@ -251,6 +252,7 @@ impl<'a> RailSearch<'a> {
             let Some(placement) = self.placement(node, rail) else {
                 continue;
             };
+            let finding = Arc::make_mut(finding);
             finding.subject = Some(format!("rail {rail}, GPU {}", placement.gpu));
             finding.parts.push(PartRef {
                 device: None,

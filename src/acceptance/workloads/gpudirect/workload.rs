@@ -80,7 +80,12 @@ impl Workload for GpuDirect {
         Seconds(rounds as f64 * trials::trial_estimate(self).0)
     }
 
-    fn next_trials(&self, cohort: &Cohort<'_>, attempts: &[&Attempt]) -> Vec<Trial> {
+    fn next_trials(
+        &self,
+        cohort: &Cohort<'_>,
+        attempts: &[&Attempt],
+        _: &StageRecord,
+    ) -> Vec<Trial> {
         RailSearch::new(cohort, self, attempts).next_trials()
     }
 

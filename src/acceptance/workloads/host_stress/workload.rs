@@ -97,7 +97,12 @@ impl Workload for HostStress {
         Seconds(self.loads().into_iter().map(seconds_of).sum::<f64>().ceil())
     }
 
-    fn next_trials(&self, cohort: &Cohort<'_>, attempts: &[&Attempt]) -> Vec<Trial> {
+    fn next_trials(
+        &self,
+        cohort: &Cohort<'_>,
+        attempts: &[&Attempt],
+        _: &StageRecord,
+    ) -> Vec<Trial> {
         let deadline = deadline(self.timeout, self.estimate(cohort));
         cohort.trial_for_each_node(attempts, |node| {
             cohort.job(node, &self.script(cohort, node), deadline)

@@ -1,6 +1,7 @@
 //! Plans the trials of the `link-quality` test, and gives each cable the result that counts.
 
 use std::collections::{HashMap, HashSet};
+use std::mem::take;
 
 use super::cables::Cables;
 use super::link::{self, PortEvidence};
@@ -65,6 +66,7 @@ pub static TEST: TestDefinition = TestDefinition {
         output: "mlxlink with JSON",
         judge: sent::inspect,
     }),
+    prints_much: true,
     ..TestDefinition::new::<LinkQuality>(NAME, STATE)
 };
 
@@ -98,8 +100,13 @@ impl Workload for LinkQuality {
 
     /// Each node gets a load with its neighbour. If that did not run on some rail, the search gives
     /// both nodes other partners, unless a node's own link explains it.
-    fn next_trials(&self, cohort: &Cohort<'_>, attempts: &[&Attempt]) -> Vec<Trial> {
-        let judged = self.judge_attempts(cohort, attempts);
+    fn next_trials(
+        &self,
+        cohort: &Cohort<'_>,
+        attempts: &[&Attempt],
+        record: &StageRecord,
+    ) -> Vec<Trial> {
+        let judged = self.judge_attempts(cohort, attempts, record);
         let mut at_fault = HashSet::new();
         for pair in judged.iter().filter(|pair| pair.least_load.is_none()) {
             let failed = pair.ports.iter().filter(|port| port.has(Status::Fail));
@@ -119,10 +126,15 @@ impl Workload for LinkQuality {
         round.map(|pair| self.plan(cohort, pair)).collect()
     }
 
-    fn judge(&self, cohort: &Cohort<'_>, attempts: &[&Attempt], _: &StageRecord) -> StageFindings {
-        let judged = self.judge_attempts(cohort, attempts);
-        let mut by_port: HashMap<(&Name, u16), Vec<&JudgedPort<'_>>> = HashMap::new();
-        for port in judged.iter().flat_map(|pair| &pair.ports) {
+    fn judge(
+        &self,
+        cohort: &Cohort<'_>,
+        attempts: &[&Attempt],
+        record: &StageRecord,
+    ) -> StageFindings {
+        let mut judged = self.judge_attempts(cohort, attempts, record);
+        let mut by_port: HashMap<(&Name, u16), Vec<JudgedPort<'_>>> = HashMap::new();
+        for port in judged.iter_mut().flat_map(|pair| take(&mut pair.ports)) {
             let key = (&port.node.name, port.rail.number);
             by_port.entry(key).or_default().push(port);
         }
@@ -132,19 +144,19 @@ impl Workload for LinkQuality {
         let mut in_doubt = HashSet::new();
         for node in &cohort.nodes {
             for rail in &node.rails {
-                let results = by_port.get(&(&node.name, rail.number));
-                let Some(port) = results.and_then(|results| result_that_counts(results)) else {
+                let results = by_port.remove(&(&node.name, rail.number));
+                let Some(port) = results.and_then(result_that_counts) else {
                     continue;
                 };
                 if !port.measurement.passes() {
                     in_doubt.insert(&node.name);
                 }
                 let cable = cables.name(node, rail, port.serial.as_deref());
-                let own = port.measurement.findings.iter().cloned();
                 let part = Part::Cable {
                     rail: rail.number,
-                    serial: port.serial.clone(),
+                    serial: port.serial,
                 };
+                let own = port.measurement.findings.into_iter();
                 let named = own.map(|finding| finding.subject(&cable).at(part.clone()));
                 findings.add(&node.name, named);
             }
@@ -242,21 +254,21 @@ impl JudgedPort<'_> {
 }
 
 /// A failure in any attempt stands. An attempt that was in doubt gives way to one that was not.
-fn result_that_counts<'p, 'a>(results: &[&'p JudgedPort<'a>]) -> Option<&'p JudgedPort<'a>> {
-    results.iter().rev().copied().max_by_key(|port| {
+fn result_that_counts(results: Vec<JudgedPort<'_>>) -> Option<JudgedPort<'_>> {
+    results.into_iter().rev().max_by_key(|port| {
         let is_certain = !port.has(Status::Unknown);
         (port.has(Status::Fail), is_certain, port.has(Status::Warn))
     })
 }
 
 /// One node's part in an attempt.
-struct End<'a> {
+struct End<'a, 'o> {
     node: &'a Node,
-    output: &'a JobOutput,
+    output: &'o JobOutput,
     transcript: Transcript,
 }
 
-impl End<'_> {
+impl End<'_, '_> {
     /// The traffic that perftest reported at this end of a rail. The error says why it is no load.
     fn load_on(&self, rail: u16) -> Result<Gbps, String> {
         let name = &self.node.name;
@@ -291,11 +303,12 @@ impl LinkQuality {
         &self,
         cohort: &Cohort<'a>,
         attempts: &[&'a Attempt],
+        record: &StageRecord,
     ) -> Vec<JudgedPair<'a>> {
         let rules = self.rules(cohort);
         let finished = attempts.iter().filter(|it| !it.was_interrupted());
         finished
-            .map(|attempt| self.judge_attempt(cohort, attempt, &rules))
+            .map(|attempt| self.judge_attempt(cohort, attempt, record, &rules))
             .collect()
     }
 
@@ -303,10 +316,12 @@ impl LinkQuality {
         &self,
         cohort: &Cohort<'a>,
         attempt: &'a Attempt,
+        record: &StageRecord,
         rules: &Rules,
     ) -> JudgedPair<'a> {
+        let whole = record.whole(attempt);
         let mut ends = Vec::new();
-        for (job, output) in attempt.trial.jobs.iter().zip(&attempt.outputs) {
+        for (job, output) in attempt.trial.jobs.iter().zip(&whole.outputs) {
             ends.extend(cohort.node(&job.node).map(|node| End {
                 node,
                 output,
@@ -342,7 +357,7 @@ impl LinkQuality {
 
     fn judge_port<'a>(
         &self,
-        end: &End<'a>,
+        end: &End<'a, '_>,
         rail: &'a Rail,
         load: Result<Gbps, String>,
         rules: &Rules,
@@ -353,10 +368,12 @@ impl LinkQuality {
             load,
             duration: Seconds(self.whole_seconds()),
         };
-        let findings: Vec<Finding> = match cut_short(STATE, end.output) {
+        let mut findings: Vec<Finding> = match cut_short(STATE, end.output) {
             Some(finding) => vec![finding],
             None => link::judge(&evidence, rules),
         };
+        // Those of every port in the run are held at once.
+        findings.shrink_to_fit();
         let report = evidence.before.and_then(|it| it.report.as_ref().ok());
         JudgedPort {
             node: end.node,

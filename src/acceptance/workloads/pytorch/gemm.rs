@@ -36,6 +36,7 @@ pub static TEST: TestDefinition = TestDefinition {
         output: "a GEMM benchmark",
         judge: sent::inspect_gemm,
     }),
+    prints_much: true,
     ..TestDefinition::new::<Gemm>(GEMM, GEMM_CHECKS.ranks)
 };
 
@@ -74,7 +75,12 @@ impl Workload for Gemm {
         Seconds(START_UP.0 + self.seconds_under_load())
     }
 
-    fn next_trials(&self, cohort: &Cohort<'_>, attempts: &[&Attempt]) -> Vec<Trial> {
+    fn next_trials(
+        &self,
+        cohort: &Cohort<'_>,
+        attempts: &[&Attempt],
+        _: &StageRecord,
+    ) -> Vec<Trial> {
         let deadline = deadline(self.timeout, self.estimate(cohort));
         cohort.trial_for_each_node(attempts, |node| {
             let arguments = command::arguments(&self.rules(None), deadline);
@@ -86,10 +92,15 @@ impl Workload for Gemm {
         })
     }
 
-    fn judge(&self, cohort: &Cohort<'_>, attempts: &[&Attempt], _: &StageRecord) -> StageFindings {
+    fn judge(
+        &self,
+        cohort: &Cohort<'_>,
+        attempts: &[&Attempt],
+        record: &StageRecord,
+    ) -> StageFindings {
         let rules = self.rules(cohort.settings.citation()).with_defaults();
         let groups: Vec<_> = cohort.nodes.iter().map(|node| vec![*node]).collect();
-        judge_groups(&rules, &groups, attempts)
+        judge_groups(&rules, &groups, attempts, record)
     }
 }
 

@@ -7,32 +7,33 @@ use super::settings::Rules;
 use crate::acceptance::cohort::finished_attempt;
 use crate::acceptance::measurement::{cut_short, no_result, with_cause_line};
 use crate::acceptance::node::Node;
-use crate::acceptance::record::StageFindings;
+use crate::acceptance::record::{StageFindings, StageRecord};
 use crate::facts::tools::nccl::Networks;
 use crate::facts::tools::pytorch::{self, DeviceKind, JobLog, PytorchLog};
 use crate::model::edition::Edition;
 use crate::model::finding::{Finding, Status};
-use crate::model::trial::Attempt;
+use crate::model::trial::{Attempt, JobEnd, JobOutput};
 
 /// The nodes of one trial, with what came of it.
 struct Group<'a> {
     nodes: &'a [&'a Node],
     attempt: &'a Attempt,
+    /// How the job ended, and as much of what it printed as a finding may quote.
+    output: JobOutput,
     log: PytorchLog,
 }
 
 /// `groups` are the sets of nodes that each run one job.
-pub fn judge_groups(rules: &Rules, groups: &[Vec<&Node>], attempts: &[&Attempt]) -> StageFindings {
+pub fn judge_groups(
+    rules: &Rules,
+    groups: &[Vec<&Node>],
+    attempts: &[&Attempt],
+    record: &StageRecord,
+) -> StageFindings {
     let mut attempted = Vec::new();
     for nodes in groups {
         if let Some(attempt) = finished_attempt(attempts, nodes) {
-            let output = attempt.judged_output();
-            let log = pytorch::parse(&format!("{}\n{}", output.stdout, output.stderr));
-            attempted.push(Group {
-                nodes,
-                attempt,
-                log: log.unwrap_or_default(),
-            });
+            attempted.push(Group::read(nodes, attempt, record));
         }
     }
 
@@ -46,8 +47,7 @@ pub fn judge_groups(rules: &Rules, groups: &[Vec<&Node>], attempts: &[&Attempt])
             continue;
         };
         with_jobs.push(group);
-        let output = group.attempt.judged_output();
-        jobs.push(Job::new(log, output, ranks_per_node(group.nodes)));
+        jobs.push(Job::new(log, &group.output, ranks_per_node(group.nodes)));
     }
     judge(rules, &mut jobs);
     for (group, job) in with_jobs.into_iter().zip(jobs) {
@@ -65,7 +65,26 @@ pub fn judge_groups(rules: &Rules, groups: &[Vec<&Node>], attempts: &[&Attempt])
     findings
 }
 
-impl Group<'_> {
+impl<'a> Group<'a> {
+    fn read(nodes: &'a [&'a Node], attempt: &'a Attempt, record: &StageRecord) -> Self {
+        let mut output = record.whole(attempt).judged_output().clone();
+        let log = pytorch::parse(&format!("{}\n{}", output.stdout, output.stderr));
+        let mut log = log.unwrap_or_default();
+        // The logs of all the groups are held at once, since their GPUs are compared.
+        for rank in log.jobs.iter_mut().flat_map(|job| job.ranks.values_mut()) {
+            rank.rounds.shrink_to_fit();
+        }
+        if output.end == Some(JobEnd::Exited(0)) && !log.jobs.is_empty() {
+            output.stdout = String::new();
+        }
+        Self {
+            nodes,
+            attempt,
+            output,
+            log,
+        }
+    }
+
     /// The job, if the output holds just one, and that has a rank for each GPU.
     fn job_log(&self) -> Option<&JobLog> {
         let ranks = self.nodes.len() * ranks_per_node(self.nodes);
@@ -78,7 +97,7 @@ impl Group<'_> {
     /// The finding for an output that has no such job.
     fn no_job(&self, rules: &Rules) -> Finding {
         let check = rules.checks().ranks;
-        let output = self.attempt.judged_output();
+        let output = &self.output;
         if let Some(finding) = cut_short(check, output) {
             return finding;
         }

@@ -60,6 +60,7 @@ pub static TEST: TestDefinition = TestDefinition {
         output: "a training run",
         judge: sent::inspect_training,
     }),
+    prints_much: true,
     ..TestDefinition::new::<Training>(TRAINING, TRAINING_CHECKS.ranks)
 };
 
@@ -124,7 +125,12 @@ impl Workload for Training {
         Seconds(START_UP.0 + JOINING.0 + step * f64::from(rules.length_or_default()))
     }
 
-    fn next_trials(&self, cohort: &Cohort<'_>, attempts: &[&Attempt]) -> Vec<Trial> {
+    fn next_trials(
+        &self,
+        cohort: &Cohort<'_>,
+        attempts: &[&Attempt],
+        _: &StageRecord,
+    ) -> Vec<Trial> {
         let mut trials = Vec::new();
         for group in self.groups(cohort) {
             if finished_attempt(attempts, &group).is_none() {
@@ -134,10 +140,15 @@ impl Workload for Training {
         trials
     }
 
-    fn judge(&self, cohort: &Cohort<'_>, attempts: &[&Attempt], _: &StageRecord) -> StageFindings {
+    fn judge(
+        &self,
+        cohort: &Cohort<'_>,
+        attempts: &[&Attempt],
+        record: &StageRecord,
+    ) -> StageFindings {
         let rules = self.rules(cohort.settings.citation()).with_defaults();
         let groups = self.groups(cohort);
-        let mut findings = judge_groups(&rules, &groups, attempts);
+        let mut findings = judge_groups(&rules, &groups, attempts, record);
         for group in &groups {
             if self.scope() != Scope::Node && finished_attempt(attempts, group).is_some() {
                 report_partial_racks(group, TRAINING_CHECKS.ranks, &mut findings);

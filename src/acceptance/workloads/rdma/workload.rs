@@ -109,7 +109,12 @@ impl Workload for Rdma {
     }
 
     /// The next round on the first rail that is not finished.
-    fn next_trials(&self, cohort: &Cohort<'_>, attempts: &[&Attempt]) -> Vec<Trial> {
+    fn next_trials(
+        &self,
+        cohort: &Cohort<'_>,
+        attempts: &[&Attempt],
+        _: &StageRecord,
+    ) -> Vec<Trial> {
         let like_rails = self.like_rails(attempts);
         let judge = self.perftest_judge(cohort, &like_rails);
         for (rail, nodes) in nodes_by_rail(cohort) {

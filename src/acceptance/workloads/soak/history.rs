@@ -6,6 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::acceptance::node::Node;
+use crate::acceptance::record::StageRecord;
 use crate::facts::tools::samples::{self, GpuSample};
 use crate::model::trial::{Attempt, JobKind, JobOutput};
 
@@ -37,14 +38,25 @@ pub struct TimedSample {
 }
 
 impl<'a> SoakHistory<'a> {
-    /// The history of `node`, or None if no attempt has been made on it.
-    pub fn of(node: &'a Node, attempts: &[&'a Attempt]) -> Option<Self> {
-        let gpus = node.gpus.unwrap_or(1).max(1);
+    /// Reads the samples of `node`, and gives its history to `sum_up`. They are dropped after
+    /// that, since a day's are megabytes. It returns None if no attempt has been made on the node.
+    pub fn read<T>(
+        node: &Node,
+        attempts: &[&Attempt],
+        record: &StageRecord,
+        sum_up: impl FnOnce(&SoakHistory<'_>) -> T,
+    ) -> Option<T> {
         let own = attempts
             .iter()
             .filter(|attempt| attempt.trial.nodes.contains(&node.name));
-        let stretches: Vec<Stretch<'a>> = own.map(|attempt| Stretch::read(attempt, gpus)).collect();
-        (!stretches.is_empty()).then_some(Self { node, stretches })
+        let whole: Vec<_> = own.map(|attempt| record.whole(attempt)).collect();
+        if whole.is_empty() {
+            return None;
+        }
+        let gpus = node.gpus.unwrap_or(1).max(1);
+        let stretches = whole.iter().map(|attempt| Stretch::read(attempt, gpus));
+        let stretches = stretches.collect();
+        Some(sum_up(&SoakHistory { node, stretches }))
     }
 
     pub fn attempts(&self) -> impl Iterator<Item = &'a Attempt> {

@@ -1,6 +1,6 @@
 //! Gathers the findings of each node's soak, and compares the nodes with each other.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use super::history::SoakHistory;
 use super::load::judge_work;
@@ -9,16 +9,14 @@ use super::settings::{DURATION, ERRORS, LEAKS, SLOWDOWN, STEADY, Soak, TEMPERATU
 use super::steps;
 use super::thermal::ThermalJudge;
 use crate::acceptance::cohort::Cohort;
-use crate::acceptance::counters;
 use crate::acceptance::measurement::{Measurement, cut_short, output_summary};
+use crate::acceptance::node::Node;
 use crate::acceptance::outliers::{FEWEST_PEERS, outliers};
-use crate::acceptance::record::{StageFindings, StageRecord};
-use crate::checks::{Observed, fold_under_causes};
-use crate::facts::host::HostFacts;
+use crate::acceptance::record::{Moment, StageFindings, StageRecord};
+use crate::acceptance::{counters, few_at_a_time};
+use crate::checks::fold_under_causes;
 use crate::model::check::CheckId;
 use crate::model::finding::{Finding, Status};
-use crate::model::name::Name;
-use crate::model::reading::{Reading, Unread};
 use crate::model::statistics::median;
 use crate::model::trial::{Attempt, JobEnd};
 use crate::model::units::{Celsius, Seconds};
@@ -27,9 +25,14 @@ use crate::run::Run;
 /// A GPU gets a warning if it runs this much hotter than the same slot of similar nodes.
 const HOTTER_BY: Celsius = Celsius(10.0);
 
+/// What is kept of a node's soak once its samples have been judged.
 struct JudgedNode<'a> {
-    history: SoakHistory<'a>,
+    node: &'a Node,
     measurement: Measurement,
+    /// The numbers of its attempts.
+    attempts: Vec<usize>,
+    /// The highest temperature of each GPU, by its index.
+    peaks: BTreeMap<usize, f64>,
 }
 
 /// Judges the soak of each node of the cohort that has had any load.
@@ -39,48 +42,35 @@ pub fn judge(
     attempts: &[&Attempt],
     record: &StageRecord,
 ) -> StageFindings {
+    let citation = cohort.settings.citation();
+    let judged = few_at_a_time::map(&cohort.nodes, |&node| {
+        SoakHistory::read(node, attempts, record, |history| {
+            let gpus = history.gpus().into_iter();
+            let peaks = gpus.filter_map(|gpu| Some((gpu, history.peak(gpu)?)));
+            JudgedNode {
+                node,
+                measurement: judge_node(cohort.run, soak, history, record, citation.clone()),
+                attempts: history.attempts().map(|attempt| attempt.number).collect(),
+                peaks: peaks.collect(),
+            }
+        })
+    });
+    let judged: Vec<JudgedNode<'_>> = judged.into_iter().flatten().collect();
+
     let mut findings = StageFindings::default();
-    let mut judged = Vec::new();
-    for history in cohort
-        .nodes
-        .iter()
-        .filter_map(|node| SoakHistory::of(node, attempts))
-    {
-        let measurement = judge_node(
-            cohort.run,
-            soak,
-            &history,
-            record,
-            cohort.settings.citation(),
-        );
-        if measurement.passes() {
-            findings
-                .passed_attempts
-                .extend(history.attempts().map(|attempt| attempt.number));
-        }
-        judged.push(JudgedNode {
-            history,
-            measurement,
-        });
-    }
-    for (node, warning) in outliers(
-        judged
-            .iter()
-            .map(|one| (one.history.node, &one.measurement)),
-    ) {
+    for (node, warning) in outliers(judged.iter().map(|one| (one.node, &one.measurement))) {
         findings.add(&node.name, [warning]);
     }
     let usual_peaks = usual_peaks(&judged);
     let has_peers = judged.len() >= FEWEST_PEERS;
-    for JudgedNode {
-        history,
-        measurement,
-    } in judged
-    {
-        let has_passed = measurement.passes();
-        findings.add(&history.node.name, measurement.findings);
+    for one in judged {
+        let has_passed = one.measurement.passes();
+        findings.add(&one.node.name, one.measurement.findings);
+        if has_passed {
+            findings.passed_attempts.extend(one.attempts);
+        }
         if has_passed && has_peers {
-            findings.add(&history.node.name, hot_gpu_warnings(&history, &usual_peaks));
+            findings.add(&one.node.name, hot_gpu_warnings(&one.peaks, &usual_peaks));
         }
     }
     findings
@@ -228,12 +218,9 @@ fn judge_errors(run: &Run, history: &SoakHistory<'_>, record: &StageRecord) -> V
     let device = run
         .device(&node.name)
         .expect("a node is one of the run's devices");
-    let readings = counters::Readings {
-        run,
-        device,
-        before: counters_of(&record.before, &node.name),
-        after: counters_of(&record.after, &node.name),
-    };
+    let before = record.host(Moment::BeforeLoad, device);
+    let after = record.host(Moment::AfterLoad, device);
+    let readings = counters::Readings::between(run, device, before.as_ref(), after.as_ref());
     counters::judge_soak(ERRORS, readings)
 }
 
@@ -246,22 +233,11 @@ fn was_restarted_while_stopped(history: &SoakHistory<'_>) -> bool {
     })
 }
 
-fn counters_of<'a>(readings: &'a HashMap<Name, Observed>, node: &Name) -> Reading<&'a HostFacts> {
-    match readings.get(node) {
-        Some(observed) => observed.host(),
-        None => Err(Unread::new("the error counters were not read").remedy("resume the run")),
-    }
-}
-
 /// For each GPU slot, the median of the nodes' peak temperatures.
 fn usual_peaks(judged: &[JudgedNode<'_>]) -> BTreeMap<usize, f64> {
     let mut peaks_by_slot: BTreeMap<usize, Vec<f64>> = BTreeMap::new();
-    for JudgedNode { history, .. } in judged {
-        for gpu in history.gpus() {
-            if let Some(peak) = history.peak(gpu) {
-                peaks_by_slot.entry(gpu).or_default().push(peak);
-            }
-        }
+    for (&gpu, &peak) in judged.iter().flat_map(|one| &one.peaks) {
+        peaks_by_slot.entry(gpu).or_default().push(peak);
     }
     peaks_by_slot
         .into_iter()
@@ -269,10 +245,13 @@ fn usual_peaks(judged: &[JudgedNode<'_>]) -> BTreeMap<usize, f64> {
         .collect()
 }
 
-fn hot_gpu_warnings(history: &SoakHistory<'_>, usual_peaks: &BTreeMap<usize, f64>) -> Vec<Finding> {
+fn hot_gpu_warnings(
+    peaks: &BTreeMap<usize, f64>,
+    usual_peaks: &BTreeMap<usize, f64>,
+) -> Vec<Finding> {
     let mut warnings = Vec::new();
     for (&gpu, &usual) in usual_peaks {
-        if let Some(peak) = history.peak(gpu)
+        if let Some(&peak) = peaks.get(&gpu)
             && peak > usual + HOTTER_BY.0
         {
             let warning = Finding::warn(

@@ -7,8 +7,11 @@ use super::rack_power::racks;
 use super::settings::{DCGMPROFTESTER, GPU_BURN, Load, Soak};
 use super::steps::pulses_seen;
 use crate::acceptance::cohort::{Cohort, trial};
+use crate::acceptance::few_at_a_time;
 use crate::acceptance::node::Node;
+use crate::acceptance::record::StageRecord;
 use crate::facts::tools::gpu_burn;
+use crate::model::name::Name;
 use crate::model::trial::{Aim, Attempt, JobEnd, JobKind, NodeJob, Trial};
 use crate::model::units::Seconds;
 
@@ -29,11 +32,13 @@ const SECONDS_AFTER_PULSES: u64 = 3;
 
 /// A trial for each node that has not been loaded yet, or is to be loaded again. In a pulsed soak,
 /// only as many as their rack has the power for.
-pub fn next_trials(soak: &Soak, cohort: &Cohort<'_>, attempts: &[&Attempt]) -> Vec<Trial> {
-    let mut owed = HashMap::new();
-    for node in &cohort.nodes {
-        owed.extend(seconds_owed(soak, node, attempts).map(|seconds| (&node.name, seconds)));
-    }
+pub fn next_trials(
+    soak: &Soak,
+    cohort: &Cohort<'_>,
+    attempts: &[&Attempt],
+    record: &StageRecord,
+) -> Vec<Trial> {
+    let owed = seconds_owed(soak, cohort, attempts, record);
     let mut trials = Vec::new();
     let Some(pulses) = &soak.pulses else {
         for node in &cohort.nodes {
@@ -75,19 +80,40 @@ struct PulseSchedule {
     lead: usize,
 }
 
-/// For how long a node must still be observed, or None if it gets no more load.
-pub fn seconds_owed(soak: &Soak, node: &Node, attempts: &[&Attempt]) -> Option<f64> {
-    let Some(history) = SoakHistory::of(node, attempts) else {
-        return Some(soak.seconds());
-    };
+/// For how long each node that is to get more load must still be observed.
+pub fn seconds_owed<'a>(
+    soak: &Soak,
+    cohort: &Cohort<'a>,
+    attempts: &[&Attempt],
+    record: &StageRecord,
+) -> HashMap<&'a Name, f64> {
+    let owed = few_at_a_time::map(&cohort.nodes, |&node| {
+        let mut own = attempts
+            .iter()
+            .filter(|attempt| attempt.trial.nodes.contains(&node.name));
+        let Some(last) = own.next_back() else {
+            return Some((&node.name, soak.seconds()));
+        };
+        // A pulsed soak allows for a few missed pulses, and one node's would not make up for them.
+        if soak.pulses.is_some() && matches!(last.judged_output().end, Some(JobEnd::Exited(_))) {
+            return None;
+        }
+        let seconds = SoakHistory::read(node, attempts, record, |history| {
+            seconds_left(soak, history)
+        });
+        Some((&node.name, seconds??))
+    });
+    owed.into_iter().flatten().collect()
+}
+
+/// For how long a node that has had load must still be observed, or None if it gets no more.
+fn seconds_left(soak: &Soak, history: &SoakHistory<'_>) -> Option<f64> {
     let mut remaining = soak.seconds() - history.observed();
     if let Some(pulses) = &soak.pulses {
-        let missing = pulses
-            .wanted()
-            .saturating_sub(pulses_seen(pulses, &history));
+        let missing = pulses.wanted().saturating_sub(pulses_seen(pulses, history));
         remaining = remaining.max(missing as f64 * pulses.period.0);
     }
-    needs_more_load(soak, &history, remaining).then_some(remaining)
+    needs_more_load(soak, history, remaining).then_some(remaining)
 }
 
 /// Whether to start the load again on a node that has `remaining` seconds still to be observed.
@@ -99,8 +125,6 @@ fn needs_more_load(soak: &Soak, history: &SoakHistory<'_>, remaining: f64) -> bo
     let has_attempts_left = ended < MOST_ATTEMPTS;
     match history.last_output().end {
         Some(JobEnd::Lost(_)) => has_attempts_left,
-        // A pulsed soak allows for a few missed pulses, and one node's would not make up for them.
-        Some(JobEnd::Exited(_)) if soak.pulses.is_some() => false,
         Some(JobEnd::Exited(0)) if has_run_to_its_end(soak, history) => {
             // Samples that came late leave a little of the time unobserved. If more than a tenth is
             // missing, the load gave up, and it is not started again.

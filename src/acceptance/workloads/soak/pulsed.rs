@@ -35,6 +35,7 @@ pub static TEST: TestDefinition = TestDefinition {
         "In a pulsed soak, each GPU's draw stepped up and down in time with its rack",
     )],
     programs: &[GPU_BURN, DCGMPROFTESTER],
+    prints_much: true,
     ..TestDefinition::new::<PulsedSoak>("pulsed-soak", DURATION)
 };
 
@@ -145,14 +146,24 @@ impl Workload for PulsedSoak {
         Seconds(one_group * groups.max().unwrap_or(0) as f64)
     }
 
-    fn next_trials(&self, cohort: &Cohort<'_>, attempts: &[&Attempt]) -> Vec<Trial> {
-        plan::next_trials(&self.soak(), cohort, attempts)
+    fn next_trials(
+        &self,
+        cohort: &Cohort<'_>,
+        attempts: &[&Attempt],
+        record: &StageRecord,
+    ) -> Vec<Trial> {
+        plan::next_trials(&self.soak(), cohort, attempts, record)
     }
 
-    fn waiting_nodes(&self, cohort: &Cohort<'_>, attempts: &[&Attempt]) -> Vec<Name> {
-        let soak = self.soak();
+    fn waiting_nodes(
+        &self,
+        cohort: &Cohort<'_>,
+        attempts: &[&Attempt],
+        record: &StageRecord,
+    ) -> Vec<Name> {
+        let owed = plan::seconds_owed(&self.soak(), cohort, attempts, record);
         let nodes = cohort.nodes.iter();
-        let waiting = nodes.filter(|node| plan::seconds_owed(&soak, node, attempts).is_some());
+        let waiting = nodes.filter(|node| owed.contains_key(&node.name));
         waiting.map(|node| node.name.clone()).collect()
     }
 

@@ -24,6 +24,7 @@ pub static TEST: TestDefinition = TestDefinition {
         output: "gpu-burn, dcgmproftester",
         judge: inspect,
     }),
+    prints_much: true,
     ..TestDefinition::new::<Soak>(NAME, DURATION)
 };
 
@@ -60,8 +61,13 @@ impl Workload for Soak {
         Seconds(self.seconds() + self.ramp_seconds())
     }
 
-    fn next_trials(&self, cohort: &Cohort<'_>, attempts: &[&Attempt]) -> Vec<Trial> {
-        plan::next_trials(self, cohort, attempts)
+    fn next_trials(
+        &self,
+        cohort: &Cohort<'_>,
+        attempts: &[&Attempt],
+        record: &StageRecord,
+    ) -> Vec<Trial> {
+        plan::next_trials(self, cohort, attempts, record)
     }
 
     fn judge(

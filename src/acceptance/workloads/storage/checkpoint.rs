@@ -136,7 +136,12 @@ impl Workload for Checkpoint {
         self.writing().estimate()
     }
 
-    fn next_trials(&self, cohort: &Cohort<'_>, attempts: &[&Attempt]) -> Vec<Trial> {
+    fn next_trials(
+        &self,
+        cohort: &Cohort<'_>,
+        attempts: &[&Attempt],
+        _: &StageRecord,
+    ) -> Vec<Trial> {
         if finished_attempt(attempts, &cohort.nodes).is_some() {
             return Vec::new();
         }

@@ -145,7 +145,12 @@ impl Workload for Gds {
         self.scratch().estimate(cohort, each)
     }
 
-    fn next_trials(&self, cohort: &Cohort<'_>, attempts: &[&Attempt]) -> Vec<Trial> {
+    fn next_trials(
+        &self,
+        cohort: &Cohort<'_>,
+        attempts: &[&Attempt],
+        _: &StageRecord,
+    ) -> Vec<Trial> {
         let mut trials = cohort.trial_for_each_node(attempts, |node| self.job(cohort, node));
         if self.scratch().nodes_take_turns(cohort) {
             trials.truncate(1);

@@ -112,7 +112,12 @@ impl Workload for StorageRead {
         self.scratch().estimate(cohort, self.trial_estimate())
     }
 
-    fn next_trials(&self, cohort: &Cohort<'_>, attempts: &[&Attempt]) -> Vec<Trial> {
+    fn next_trials(
+        &self,
+        cohort: &Cohort<'_>,
+        attempts: &[&Attempt],
+        _: &StageRecord,
+    ) -> Vec<Trial> {
         if self.all_read_at_once() {
             if finished_attempt(attempts, &cohort.nodes).is_some() {
                 return Vec::new();

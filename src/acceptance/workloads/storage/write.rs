@@ -186,7 +186,12 @@ impl Workload for StorageWrite {
         writing.scratch.estimate(cohort, writing.estimate())
     }
 
-    fn next_trials(&self, cohort: &Cohort<'_>, attempts: &[&Attempt]) -> Vec<Trial> {
+    fn next_trials(
+        &self,
+        cohort: &Cohort<'_>,
+        attempts: &[&Attempt],
+        _: &StageRecord,
+    ) -> Vec<Trial> {
         let writing = self.writing();
         let mut trials =
             cohort.trial_for_each_node(attempts, |node| writing.job(cohort, node, &[]));
