@@ -59,6 +59,10 @@ wrong-serial:
   about: Another machine is in the slot
   gives: {check: identity.serial, status: fail}
   set: {serial: SIMSTRANGER}
+spare-machine:
+  about: A spare is in the slot, with its own serial, parts and MAC
+  gives: {check: identity.serial, status: fail}
+  set: {serial: SIMSPARE, mac: "02:00:5e:00:53:fe"}
 wrong-model:
   about: The machine is of another model
   gives: {check: identity.model, status: fail}

@@ -1,5 +1,7 @@
 //! Takes a run through its stages in order, and keeps what has been found so far.
 
+mod work_left;
+
 use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexSet;
@@ -51,6 +53,8 @@ pub struct AcceptanceState<'a> {
     coverage: WatchCoverage,
     /// The devices that are to be watched for leaks without being targets.
     planned_watches: HashSet<Name>,
+    /// In a rerun, the nodes that each stage has still to test.
+    work_left: HashMap<Name, HashSet<Name>>,
     serials: HashMap<Name, String>,
     parts: RunParts<'a>,
     references: ReferenceFigures,
@@ -82,6 +86,7 @@ impl<'a> AcceptanceState<'a> {
             preflights: Preflights::new(run),
             coverage: WatchCoverage::default(),
             planned_watches: HashSet::new(),
+            work_left: HashMap::new(),
             serials: HashMap::new(),
             parts: RunParts::new(run),
             references: ReferenceFigures::new(),
@@ -156,7 +161,7 @@ impl<'a> AcceptanceState<'a> {
     pub fn plan_notes(&self) -> Vec<String> {
         let stages = self.playbook.stages.iter();
         let tests: Vec<CohortTest<'_>> = stages
-            .filter(|stage| stage.test.is_load())
+            .filter(|stage| stage.test.is_load() && !self.planned_tests(stage).is_empty())
             .flat_map(|stage| self.tests(stage))
             .collect();
         let planned = WatchCoverage {
@@ -208,7 +213,8 @@ impl<'a> AcceptanceState<'a> {
             return preflight::ESTIMATE;
         }
         // The cohorts run at the same time.
-        let estimates = self.tests(stage).into_iter().map(|test| test.estimate().0);
+        let tests = self.planned_tests(stage).into_iter();
+        let estimates = tests.map(|test| test.estimate().0);
         Seconds(estimates.fold(0.0, f64::max))
     }
 

@@ -14,7 +14,7 @@ use crate::drift::serial_and_firmware_sources;
 use crate::history::Annotations;
 use crate::history::saved_report::{SavedReport, lacks_basis};
 use crate::history::waivers::{self, Lapse};
-use crate::model::name::Name;
+use crate::model::name::{Name, Role};
 use crate::model::text::sha256;
 use crate::run::{InventorySlot, Run, Waiver};
 use crate::store::{RunFolder, SURVEY_CHECKS, Store, StoreError};
@@ -32,6 +32,14 @@ pub fn load(store: &Store, run: &Run, folder: &RunFolder, at: Timestamp) -> Resu
     let mut notes = store.notes()?;
     notes.retain(|note| places.contains(&note.place));
 
+    // A switch tray carries its rack's tests even if it is not a target.
+    let is_switch = |slot: &&InventorySlot| slot.role == Role::NvlinkSwitch;
+    let switches = run.slots.iter().filter(is_switch);
+    let switches = switches.filter(|slot| run.acceptance.is_some() && racks.contains(&slot.rack));
+    let switches: HashSet<&Name> = switches.map(|slot| &slot.name).collect();
+    let mut swaps = store.swaps()?;
+    swaps.retain(|swap| places.contains(&swap.device) || switches.contains(&swap.device));
+
     // A replaced part voids only acceptance results and waivers.
     let mut changes = Vec::new();
     if run.acceptance.is_some() || !waivers.is_empty() {
@@ -43,6 +51,7 @@ pub fn load(store: &Store, run: &Run, folder: &RunFolder, at: Timestamp) -> Resu
     let mut annotations = Annotations {
         waivers,
         notes,
+        swaps,
         part_changes: changes,
         ..Annotations::new(at)
     };
@@ -172,6 +181,11 @@ pub fn waivers_in_force(store: &Store, run: &Run) -> Result<Vec<Waiver>> {
 
 /// Why a waiver does not hold at the time `at`. None if it is in force.
 pub fn lapse_of(store: &Store, waiver: &Waiver, at: Timestamp) -> Result<Option<Lapse>> {
+    // Only a device has a history of parts, and its waiver depends on no other device.
+    let own = store.sightings(&waiver.place)?;
+    if !own.is_empty() {
+        return Ok(waivers::lapse(waiver, &own.part_changes, &[], at));
+    }
     let slots = latest_slots_with(store, &waiver.place)?;
     let changes = part_changes(store, waiver.devices(&slots))?;
     Ok(waivers::lapse(waiver, &changes, &slots, at))

@@ -17,6 +17,7 @@ use crate::config::device::Device;
 use crate::config::targets;
 use crate::drift::{self, DriftSource, all_sources};
 use crate::history::drift_reference::{self, Meanwhile, ReferenceSearch, UnfitReference};
+use crate::history::swaps::swapped_in;
 use crate::model::evidence::Via;
 use crate::model::finding::{Finding, Report};
 use crate::model::name::Name;
@@ -273,7 +274,8 @@ impl Comparison<'_> {
         history: &DriftHistory,
         accepted_in: Option<String>,
     ) -> StoreResult<drift::DriftReference> {
-        let changes = ChangeHistory::new(&self.store.journal(device).entries()?);
+        let journal = self.store.journal(device).entries()?;
+        let changes = ChangeHistory::new(&journal);
         let after_install = match search.install(&changes) {
             Some(install) => history.first_reading_after(device, install)?,
             None => None,
@@ -284,7 +286,8 @@ impl Comparison<'_> {
             after_install: after_install.map(|(_, reading)| reading),
             accepted_in,
         };
-        let before = search.finish(present, meanwhile);
+        let mut before = search.finish(present, meanwhile);
+        before.intended.extend(swapped_in(&journal));
         if let Some(folder) = self.save_in {
             folder.save_drift_reference(device, &before)?;
         }

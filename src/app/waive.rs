@@ -1,42 +1,81 @@
-//! Grants, revokes and lists waivers, and adds notes to findings. The policy is in
-//! `history::waivers`.
+//! Grants, revokes and lists waivers. The policy is in `history::waivers`.
 
+use std::fmt;
+
+use indexmap::IndexSet;
 use jiff::Timestamp;
 
 use super::annotations::{basis_digest, lapse_of};
 use super::error::{AppError, Result};
+use super::finding_search::{FindingQuery, Lookup, Lookups};
 use super::judge::JudgedRun;
+use super::places::SiteMap;
 use super::site::Site;
 use super::summaries::underlying_by_stage;
-use crate::history::Note;
 use crate::history::summaries::Summary;
 use crate::history::waivers::{self, Lapse, WaiverRefusal};
 use crate::model::check::{CheckId, Unwaivable};
-use crate::model::finding::{Action, Approval, ExceptionTerms, Finding, Report, Status};
+use crate::model::finding::{Approval, ExceptionTerms, Finding};
 use crate::model::name::Name;
-use crate::model::text::did_you_mean;
-use crate::run::{Purpose, Run, Waiver};
-use crate::store::RunFolder;
-
-/// How many of a device's runs are searched for one that judged the check.
-const MOST_RUNS: usize = 30;
-
-/// Names the findings of one check on one device or rack.
-pub struct FindingQuery {
-    pub place: Name,
-    pub check: String,
-    /// The run that shows them. None is the last run that judged the check.
-    pub run: Option<String>,
-    /// Only the finding on this part.
-    pub subject: Option<String>,
-}
+use crate::model::range::fold;
+use crate::run::{Run, Waiver};
+use crate::store::{RunFolder, operator_name};
 
 /// What [`waive`] did.
+#[derive(Default)]
 pub struct GrantedWaivers {
     pub waivers: Vec<Waiver>,
     pub simulated: bool,
     /// The checks whose findings followed from the waived ones, and now show by themselves.
-    pub consequences: Vec<CheckId>,
+    pub consequences: IndexSet<CheckId>,
+    /// The targets that got no waiver.
+    pub passed_over: Vec<(Name, NothingToWaive)>,
+    /// The devices whose own findings stay open, because only their rack's finding was waived.
+    pub left_out: Vec<Name>,
+}
+
+/// Why a target got no waiver, where that does not keep the others from getting theirs.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum NothingToWaive {
+    Passed,
+    NotJudged,
+    /// An exception in its baseline covers its findings.
+    Excepted,
+    /// Its findings are only consequences of a finding of this check.
+    FollowsFrom(CheckId),
+    /// It has no finding on the part that was named, in this run.
+    OtherPart {
+        run: String,
+    },
+}
+
+impl fmt::Display for NothingToWaive {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Passed => f.write_str("passed"),
+            Self::NotJudged => f.write_str("not judged"),
+            Self::Excepted => f.write_str("covered by an exception"),
+            Self::FollowsFrom(cause) => write!(f, "follows from {cause}"),
+            Self::OtherPart { .. } => f.write_str("no finding on that part"),
+        }
+    }
+}
+
+/// What is to be done at one place that has an open finding.
+enum PlaceOutcome {
+    Waived {
+        waivers: Vec<Waiver>,
+        consequences: Vec<CheckId>,
+    },
+    PassedOver(NothingToWaive),
+}
+
+/// What [`revoke`] did.
+pub struct RevokedWaivers {
+    pub waivers: Vec<Waiver>,
+    pub simulated: bool,
+    /// The devices that keep their waivers, because only their rack's own were revoked.
+    pub left_out: Vec<Name>,
 }
 
 /// A waiver on file, with its state today.
@@ -56,47 +95,86 @@ pub struct ListedException {
     pub lapse: Option<Lapse>,
 }
 
-/// What [`add_note`] saved.
-pub struct SavedNote {
-    pub note: Note,
-    pub simulated: bool,
+/// Waives the open findings that `query` names. On any error, it waives none.
+pub fn waive(site: &Site, query: &FindingQuery, approval: &Approval) -> Result<GrantedWaivers> {
+    let mut map = SiteMap::of_runs(site, query.run.as_deref())?;
+    let places = map.resolve(&query.targets)?;
+    let prepare = |judged: &JudgedRun, place: &Name| prepare(site, query, approval, judged, place);
+    let lookups = query.search(site, &places, prepare)?;
+    let mut all_lookups = lookups.by_place.values();
+    if !all_lookups.any(|lookup| matches!(lookup, Lookup::Open(_))) {
+        return Err(AppError::Usage(lookups.why_none_is_open(query)));
+    }
+
+    let Lookups { by_place, left_out } = lookups;
+    let mut granted = GrantedWaivers {
+        simulated: map.simulated,
+        left_out,
+        ..GrantedWaivers::default()
+    };
+    for (place, lookup) in by_place {
+        let outcome = match lookup {
+            Lookup::Open(outcome) => outcome?,
+            Lookup::Passed { .. } => PlaceOutcome::PassedOver(NothingToWaive::Passed),
+            Lookup::NotJudged { .. } => PlaceOutcome::PassedOver(NothingToWaive::NotJudged),
+        };
+        match outcome {
+            PlaceOutcome::Waived {
+                waivers,
+                consequences,
+            } => {
+                granted.waivers.extend(waivers);
+                granted.consequences.extend(consequences);
+            }
+            PlaceOutcome::PassedOver(why) => granted.passed_over.push((place, why)),
+        }
+    }
+    if granted.waivers.is_empty() {
+        return Err(why_none_is_waived(&query.check, &granted.passed_over));
+    }
+    site.store(map.simulated).add_waivers(&granted.waivers)?;
+    Ok(granted)
 }
 
-/// Waives the open findings that `query` names.
-pub fn waive(site: &Site, query: &FindingQuery, approval: &Approval) -> Result<GrantedWaivers> {
-    let judged = query.find_run(site)?;
+/// Makes the waivers for one place, and does not save them.
+fn prepare(
+    site: &Site,
+    query: &FindingQuery,
+    approval: &Approval,
+    judged: &JudgedRun,
+    place: &Name,
+) -> Result<PlaceOutcome> {
     let JudgedRun {
         run,
         report,
         folder,
         annotations,
-    } = &judged;
+    } = judged;
     let mut findings: Vec<Finding> = query
-        .findings_in(report)
+        .findings_in(report, place)
         .into_iter()
         .filter(|finding| finding.status.is_problem() && query.matches_subject(&finding.subject))
         .cloned()
         .collect();
     let is_excepted = |finding: &Finding| finding.exception().is_some();
     if !findings.is_empty() && findings.iter().all(is_excepted) {
-        return Err(AppError::Usage(format!(
-            "an exception in its baseline already covers {} on {}, so it needs no waiver",
-            query.check, query.place
-        )));
+        return Ok(PlaceOutcome::PassedOver(NothingToWaive::Excepted));
     }
     findings.retain(|finding| !is_excepted(finding));
-    let granted = waivers::grant(run, report, &query.place, &findings, approval)
-        .map_err(|refusal| explain(refusal, query, run))?;
-
-    let store = site.store(run.simulated);
-    if lapse_of(&store, &granted[0].0, annotations.at)?.is_some() {
+    let granted = match waivers::grant(run, report, place, &findings, approval) {
+        Ok(granted) => granted,
+        Err(refusal) => return explain(refusal, place, run).map(PlaceOutcome::PassedOver),
+    };
+    if lapse_of(&site.store(run.simulated), &granted[0].0, annotations.at)?.is_some() {
         return Err(AppError::Refused(format!(
-            "a part of {} has been replaced since run {}; test it again first",
-            query.place, run.id
+            "a part of {place} has been replaced since run {}; test it again first",
+            run.id
         )));
     }
-    let mut saved = Vec::new();
+
+    let mut prepared = Vec::new();
     for (mut waiver, finding) in granted {
+        waiver.operator = Some(operator_name());
         if waiver.observed.is_none() {
             waiver.set_basis(finding, &digest_of(finding, run, folder)?);
         }
@@ -107,13 +185,11 @@ pub fn waive(site: &Site, query: &FindingQuery, approval: &Approval) -> Result<G
                 .find(|(stage, _)| *stage == finding.stage);
             waiver.underlying = own.map(|(_, underlying)| underlying);
         }
-        store.add_waiver(&waiver)?;
-        saved.push(waiver);
+        prepared.push(waiver);
     }
-    Ok(GrantedWaivers {
-        waivers: saved,
-        simulated: run.simulated,
-        consequences: waivers::consequences(report, &query.place, &query.check),
+    Ok(PlaceOutcome::Waived {
+        waivers: prepared,
+        consequences: waivers::consequences(report, place, &query.check),
     })
 }
 
@@ -126,8 +202,8 @@ fn digest_of(finding: &Finding, run: &Run, folder: &RunFolder) -> Result<String>
     Ok(basis_digest(run, folder, finding.stage.as_deref())?)
 }
 
-fn explain(refusal: WaiverRefusal, query: &FindingQuery, run: &Run) -> AppError {
-    let FindingQuery { place, check, .. } = query;
+/// Why a place has nothing to waive, or else the error that ends the whole command.
+fn explain(refusal: WaiverRefusal, place: &Name, run: &Run) -> Result<NothingToWaive> {
     match refusal {
         WaiverRefusal::Forbidden { reason, remedy } => {
             let what = match reason {
@@ -135,36 +211,106 @@ fn explain(refusal: WaiverRefusal, query: &FindingQuery, run: &Run) -> AppError 
                 Unwaivable::ReplacedPart => "a change of parts",
             };
             let remedy = remedy.as_deref().unwrap_or("fix it");
-            AppError::Refused(format!("{what} cannot be waived; {remedy}"))
+            let remedy = remedy.replace("DEVICE", place.as_str());
+            Err(AppError::Refused(format!(
+                "{place}: {what} cannot be waived; {remedy}"
+            )))
         }
-        WaiverRefusal::FollowsFrom(cause) => AppError::Usage(format!(
-            "{check} on {place} follows from {cause}; fix or waive that first"
-        )),
-        WaiverRefusal::NoFinding => AppError::Usage(format!(
-            "{check} on {place} has no finding on that part; `bringup report {}` shows them",
-            run.id
-        )),
-        WaiverRefusal::NoSerial => AppError::Usage(format!(
+        WaiverRefusal::NoSerial => Err(AppError::Usage(format!(
             "a waiver is bound to a serial number, and none is known for {place}; give it in the \
              inventory"
-        )),
+        ))),
+        WaiverRefusal::FollowsFrom(cause) => Ok(NothingToWaive::FollowsFrom(cause)),
+        WaiverRefusal::NoFinding => Ok(NothingToWaive::OtherPart {
+            run: run.id.clone(),
+        }),
     }
 }
 
-/// Revokes the waivers that `query` names on one side of the state folder, and returns how many.
-pub fn revoke(site: &Site, query: &FindingQuery, simulated: bool) -> Result<usize> {
-    let mut files = site.store(simulated).waiver_files()?;
-    files.retain(|file| file.waiver.revoked.is_none() && query.matches_waiver(&file.waiver));
+/// The error for targets that have open findings, none of which takes a waiver.
+fn why_none_is_waived(check: &str, passed_over: &[(Name, NothingToWaive)]) -> AppError {
+    for (_, why) in passed_over {
+        let alike = passed_over.iter().filter(|(_, other)| other == why);
+        let places = fold(alike.map(|(place, _)| place));
+        return AppError::Usage(match why {
+            NothingToWaive::Passed | NothingToWaive::NotJudged => continue,
+            NothingToWaive::Excepted => format!(
+                "an exception in its baseline already covers {check} on {places}, so it needs no \
+                 waiver"
+            ),
+            NothingToWaive::FollowsFrom(cause) => {
+                format!("{check} on {places} follows from {cause}; fix or waive that first")
+            }
+            NothingToWaive::OtherPart { run } => format!(
+                "{check} on {places} has no finding on that part; `bringup report {run}` shows them"
+            ),
+        });
+    }
+    AppError::usage("there is nothing to waive")
+}
+
+/// Revokes the waivers that `query` names. On any error, it revokes none.
+///
+/// A rack that has ever had a waiver of the check stands for itself, and any other for its devices.
+pub fn revoke(site: &Site, query: &FindingQuery) -> Result<RevokedWaivers> {
+    let mut map = SiteMap::of_runs(site, None)?;
+    let store = site.store(map.simulated);
+    let mut files = store.waiver_files()?;
+    files.retain(|file| file.value.check == query.check);
+    let waived: IndexSet<Name> = files.iter().map(|file| file.value.place.clone()).collect();
+
+    let mut chosen = IndexSet::new();
+    let mut beside_their_rack = IndexSet::new();
+    for target in &query.targets {
+        let places = match map.resolve(std::slice::from_ref(target)) {
+            Ok(places) => places,
+            Err(error) => {
+                // A waiver can outlive every run that knew its device.
+                let place = waived.iter().find(|place| place.as_str() == target);
+                chosen.insert(place.ok_or(error)?.clone());
+                continue;
+            }
+        };
+        for place in places {
+            let members = place.members().iter().cloned();
+            if members.len() == 0 || (waived.contains(place.name()) && !query.of_devices) {
+                chosen.insert(place.name().clone());
+                beside_their_rack.extend(members);
+            } else {
+                chosen.extend(members);
+            }
+        }
+    }
+
+    files.retain(|file| file.value.revoked.is_none() && query.matches_subject(&file.value.subject));
+    let (files, others): (Vec<_>, Vec<_>) = files
+        .into_iter()
+        .partition(|file| chosen.contains(&file.value.place));
+    let others = others.into_iter().map(|file| file.value.place);
+    let left_out: IndexSet<Name> = others
+        .filter(|place| beside_their_rack.contains(place))
+        .collect();
+    if files.is_empty() && !left_out.is_empty() {
+        return Err(AppError::Usage(format!(
+            "the rack itself has no such waiver; add --devices for those of {}",
+            fold(&left_out)
+        )));
+    }
     if files.is_empty() {
         return Err(AppError::usage(
             "there is no such waiver; `bringup waivers` lists them",
         ));
     }
-    let count = files.len();
-    for file in files {
-        file.revoke(Timestamp::now())?;
-    }
-    Ok(count)
+    let now = Timestamp::now();
+    let waivers = store.amend(&files, |waiver| {
+        waiver.revoked = Some(now);
+        waiver.revoked_by = Some(operator_name());
+    })?;
+    Ok(RevokedWaivers {
+        waivers,
+        simulated: map.simulated,
+        left_out: left_out.into_iter().collect(),
+    })
 }
 
 /// Every waiver on file: the simulated ones first, and the oldest first.
@@ -198,94 +344,4 @@ pub fn list_exceptions(site: &Site) -> Result<Vec<ListedException>> {
         }
     }
     Ok(listed)
-}
-
-/// Gives the open findings that `query` names an owner, or records what was done about them.
-pub fn add_note(
-    site: &Site,
-    query: FindingQuery,
-    owner: Option<String>,
-    action: Option<Action>,
-) -> Result<SavedNote> {
-    let simulated = query.find_run(site)?.run.simulated;
-    let note = Note {
-        check: Some(query.check),
-        owner,
-        action,
-        ..Note::new(query.place)
-    };
-    site.store(simulated).add_note(&note)?;
-    Ok(SavedNote { note, simulated })
-}
-
-impl FindingQuery {
-    /// The newest run that judged the check at the place. It is an error if the check passed there.
-    fn find_run(&self, site: &Site) -> Result<JudgedRun> {
-        let Self { place, check, .. } = self;
-        let runs = site.runs_to_search(self.run.as_deref())?.into_iter();
-        let candidates =
-            runs.filter(|folder| folder.run().is_ok_and(|run| self.is_judged_by(&run)));
-
-        let mut hint = String::new();
-        for folder in candidates.take(MOST_RUNS) {
-            let judged = JudgedRun::load(site, folder)?;
-            let findings = self.findings_in(&judged.report);
-            if findings.iter().any(|finding| finding.status.is_problem()) {
-                return Ok(judged);
-            }
-            if !findings.is_empty() {
-                return Err(AppError::Usage(format!(
-                    "{place} passed {check} in run {}; name another with --run",
-                    judged.run.id
-                )));
-            }
-            if hint.is_empty() {
-                hint = self.hint(&judged.report);
-            }
-        }
-        Err(AppError::Usage(format!(
-            "no run has judged `{check}` on {place}{hint}"
-        )))
-    }
-
-    fn is_judged_by(&self, run: &Run) -> bool {
-        let mut devices = run.devices.iter();
-        run.purpose != Purpose::Facts
-            && devices.any(|device| device.name == self.place || device.rack == self.place)
-    }
-
-    /// The findings of the check at the place, except those that were skipped.
-    fn findings_in<'a>(&self, report: &'a Report) -> Vec<&'a Finding> {
-        let is_wanted = |finding: &&Finding| {
-            finding.check.as_str() == self.check && finding.status != Status::Skipped
-        };
-        report.findings_at(&self.place).filter(is_wanted).collect()
-    }
-
-    /// Guesses what the user meant, in words that continue an error message.
-    fn hint(&self, report: &Report) -> String {
-        if report
-            .findings
-            .iter()
-            .any(|shared| shared.finding.check.as_str() == self.check)
-        {
-            return "; that check is of a whole rack, so name the rack".into();
-        }
-        let mut findings = report.findings_at(&self.place);
-        if findings.any(|finding| finding.check.as_str() == self.check) {
-            return "; it was skipped, so there is nothing to waive".into();
-        }
-        let findings = report.findings_at(&self.place);
-        did_you_mean(&self.check, findings.map(|finding| finding.check.as_str()))
-    }
-
-    fn matches_subject(&self, subject: &Option<String>) -> bool {
-        self.subject.is_none() || *subject == self.subject
-    }
-
-    fn matches_waiver(&self, waiver: &Waiver) -> bool {
-        waiver.place == self.place
-            && waiver.check == self.check
-            && self.matches_subject(&waiver.subject)
-    }
 }

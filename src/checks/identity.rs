@@ -8,6 +8,7 @@ use super::pins::{NOT_PINNED, judge_value, reported};
 use super::target::Target;
 use crate::config::device::Device;
 use crate::facts::bmc::Identity;
+use crate::model::check::CheckId;
 use crate::model::check_ids;
 use crate::model::finding::{Finding, Status};
 use crate::model::name::{Name, Role};
@@ -84,7 +85,8 @@ fn explain_wrong_serial(
     let Some(home_slot) = home_slot.filter(|slot| *slot != name) else {
         return Finding::fail(
             "the serial is not the inventory's",
-            "if the machine was replaced, update the inventory",
+            "if the machine was replaced, run `bringup swap DEVICE --reason WHY`; if not, correct \
+             the inventory",
         );
     };
     let holders = fleet.others_reporting(expected, name);
@@ -98,6 +100,24 @@ fn explain_wrong_serial(
             format!("this machine belongs in {home_slot}, and may have been swapped with it"),
             "move the machine or its management cable, or correct the inventory",
         )
+    }
+}
+
+/// Folds the wrong firmware and BIOS settings of a machine under its wrong serial. They came with
+/// the machine, and nothing can be written to it until it is the inventory's. They still fail.
+pub fn fold_under_wrong_serial(findings: &mut [Finding]) {
+    let is_wrong_serial = |finding: &Finding| {
+        finding.check == check_ids::IDENTITY_SERIAL && finding.status == Status::Fail
+    };
+    if !findings.iter().any(is_wrong_serial) {
+        return;
+    }
+    let came_with_it = |check: CheckId| ["firmware", "bios"].contains(&check.family());
+    for finding in findings {
+        let is_wrong = finding.status == Status::Fail && came_with_it(finding.check);
+        if is_wrong || finding.cause.is_some_and(came_with_it) {
+            finding.cause = Some(check_ids::IDENTITY_SERIAL);
+        }
     }
 }
 

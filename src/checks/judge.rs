@@ -22,6 +22,7 @@ use super::verdict::assemble_report;
 use super::wiring::Wire;
 use crate::config::device::Device;
 use crate::model::check::CheckId;
+use crate::model::check_ids::{REACH_BMC, REACH_SSH};
 use crate::model::finding::{Report, SharedFinding, Status};
 use crate::model::findings::{FindingPool, Findings};
 use crate::model::name::{Name, Role};
@@ -128,6 +129,9 @@ impl<'a> PreflightJudge<'a> {
                 device.findings = self.pool.share(findings.into());
             }
             rack.clear_unconfirmed_causes();
+            if !self.fleet.run.edition.is_first() {
+                rack.fold_under_bmc();
+            }
             rack_findings.extend(rack.rack_findings);
             for device in rack.devices {
                 devices.insert(&device.member.device.name, device);
@@ -153,6 +157,21 @@ impl JudgedRack<'_> {
                 && !self.devices.iter().any(|device| device.has_problem(cause))
             {
                 shared.finding.cause = None;
+            }
+        }
+    }
+
+    /// A rack finding that follows from hosts out of reach follows from their BMCs, if those explain
+    /// every such host. A new machine's two new keys are then one problem.
+    fn fold_under_bmc(&mut self) {
+        let findings = self.devices.iter().flat_map(|device| &device.findings);
+        let mut of_hosts = findings.filter(|it| it.check == REACH_SSH && it.status.is_problem());
+        if !of_hosts.all(|finding| finding.cause == Some(REACH_BMC)) {
+            return;
+        }
+        for shared in &mut self.rack_findings {
+            if shared.finding.cause == Some(REACH_SSH) {
+                shared.finding.cause = Some(REACH_BMC);
             }
         }
     }

@@ -20,7 +20,14 @@ pub fn bmc(target: &Target<'_>) -> Judged {
         return judge_missing_address(target, Via::Bmc);
     };
     if let Some(failure) = target.observed.bmc_failure() {
-        return one(connection_finding(failure));
+        let mut finding = connection_finding(failure);
+        if let Some(of_host) = host_key_changed_too(target) {
+            finding.message = "the BMC and the host both show different keys from those on \
+                               record, as a new machine does; no password was sent"
+                .into();
+            finding.observed = Some(format!("{}; {}", failure.detail, of_host.detail));
+        }
+        return one(finding);
     }
     target.bmc()?;
     one(Finding::pass("the BMC answers").observed(&access.address))
@@ -48,12 +55,25 @@ fn cause_of_ssh_failure(target: &Target<'_>, failure: &Failure) -> Option<CheckI
     if host_is_off && failure.hop == Hop::Host && failure.kind == FailureKind::Unreachable {
         return Some(check_ids::REACH_POWER);
     }
+    if host_key_changed_too(target).is_some() {
+        return Some(check_ids::REACH_BMC);
+    }
     // A jump host that stopped both connections is one problem.
     let bmc_failure = target.observed.bmc_failure()?;
     if failure.hop == Hop::JumpHost && bmc_failure.hop == Hop::JumpHost {
         return Some(check_ids::REACH_BMC);
     }
     None
+}
+
+/// The host's failure, if both it and the BMC show a new key. That is one problem.
+fn host_key_changed_too<'a>(target: &Target<'a>) -> Option<&'a Failure> {
+    let is_new_key = |failure: &&Failure| {
+        failure.kind == FailureKind::KeyChanged && failure.hop != Hop::JumpHost
+    };
+    target.observed.bmc_failure().filter(is_new_key)?;
+    let of_host = target.observed.host_failure().filter(is_new_key);
+    of_host.filter(|_| !target.is_first_edition())
 }
 
 /// A device may lack an address, unless its baseline has pins that can be checked only through it.
@@ -92,6 +112,12 @@ pub fn connection_finding(failure: &Failure) -> Finding {
         FailureKind::Handshake => Finding::unknown(
             format!("{hop} answers, but an SSH session could not be set up"),
             "try `ssh -v` to the same address",
+        ),
+        FailureKind::KeyChanged if hop != Hop::JumpHost => Finding::unknown(
+            format!("{hop} shows a different {key} from the one on record; no password was sent"),
+            "if the machine was replaced, run `bringup swap DEVICE --reason WHY`; if it was only \
+             reset or reinstalled, run `bringup trust accept DEVICE`; otherwise find out what is \
+             answering at this address",
         ),
         FailureKind::KeyChanged => Finding::unknown(
             format!("{hop} shows a different {key} from the one on record; no password was sent"),

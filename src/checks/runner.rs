@@ -9,6 +9,7 @@ mod exceptions;
 use super::causes::{fold_repeats, fold_under_causes};
 use super::check::{Check, CheckScope};
 use super::fleet::{Fleet, FleetMember};
+use super::identity::fold_under_wrong_serial;
 use super::judged::{Judged, RackFinding, skip};
 use super::locate::{PartTable, locate_findings};
 use super::observed::Observed;
@@ -113,6 +114,9 @@ pub fn complete_findings(
     }
     fold_repeats(&mut findings);
     fold_under_causes(&mut findings);
+    if !fleet.run.edition.is_first() {
+        fold_under_wrong_serial(&mut findings);
+    }
     findings
 }
 

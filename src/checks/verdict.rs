@@ -40,6 +40,7 @@ pub fn assemble_report(
         rejudged: false,
         verdict: Verdict::of(racks.iter().map(|rack| rack.verdict.into())),
         notes: run_notes(run, &devices, partial),
+        swaps: Vec::new(),
         inputs: run.inputs(),
         stages: Vec::new(),
         racks,

@@ -5,12 +5,11 @@ use std::num::NonZeroU16;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use crate::app::finding_search::FindingQuery;
 use crate::app::installs::ListenOptions;
 use crate::app::simulator::SimulatorOptions;
 use crate::app::site::Targets;
-use crate::app::waive::FindingQuery;
 use crate::config::provision::word::InterfaceName;
-use crate::model::name::Name;
 use crate::model::units::Seconds;
 
 /// Targets that the user must name.
@@ -140,27 +139,27 @@ pub fn parse_interface(text: &str) -> Result<InterfaceName, String> {
     text.to_owned().try_into()
 }
 
-/// Names a finding of a saved run.
+/// Says which findings of a check are meant.
 #[derive(clap::Args)]
+#[group(skip)]
 pub struct FindingArgs {
-    /// The device that has the finding. For a finding of a whole rack, name the rack
-    #[arg(value_name = "DEVICE")]
-    place: Name,
-    /// The check that made the finding, such as firmware.bios
-    check: String,
-    /// The run that shows the finding [default: the last that judged the check]
+    /// The run that shows the findings [default: the last that judged the check]
     #[arg(long)]
-    run: Option<String>,
+    pub run: Option<String>,
+    /// Take a rack to mean each of its devices, even if the check also judges the rack as a whole
+    #[arg(long, alias = "each")]
+    devices: bool,
 }
 
 impl FindingArgs {
-    /// The query for these findings, or only for the one on the part `subject`.
-    pub fn query(self, subject: Option<String>) -> FindingQuery {
+    /// The query for the findings of a check on some targets.
+    pub fn query(&self, targets: Vec<String>, check: String) -> FindingQuery {
         FindingQuery {
-            place: self.place,
-            check: self.check,
-            run: self.run,
-            subject,
+            targets,
+            check,
+            run: self.run.clone(),
+            subject: None,
+            of_devices: self.devices,
         }
     }
 }

@@ -42,6 +42,7 @@ mod runs;
 mod sign;
 mod sim;
 mod status;
+mod swap;
 mod terminal;
 mod toolkit;
 mod trust;
@@ -106,12 +107,17 @@ enum Command {
     Facts(facts::FactsArgs),
     /// Judge a saved run again and show its report, without connecting to anything
     Report(report::ReportArgs),
-    /// Let one finding count as a pass, on one machine and until a date
+    /// Let findings count as a pass, each on its own machine and until a date
     Waive(waive::WaiveArgs),
     /// List the waivers, and whether each is still in force
     Waivers,
-    /// Give an open finding an owner, or record what was done about it
+    /// Say who owns a rack, a device or a finding, what it waits for, or what was done about it
     Note(note::NoteArgs),
+    /// List the open notes, with who wrote each and when
+    Notes(note::NotesArgs),
+    /// Take a replaced chassis or tray into its slot, and get the smallest retest
+    #[command(visible_alias = "replace")]
+    Swap(swap::SwapArgs),
     /// Pack a run's inputs, evidence and verdicts into one signed file, called a record
     Sign(sign::SignArgs),
     /// Check a signed record, and judge its evidence again, without connecting to anything
@@ -238,6 +244,8 @@ async fn run(command: Command, context: &Context) -> CommandResult {
         Command::Waive(args) => waive::run(args, context),
         Command::Waivers => waive::list(context),
         Command::Note(args) => note::run(args, context),
+        Command::Notes(args) => note::list(&args, context),
+        Command::Swap(args) => swap::run(args, context).await,
         Command::Sign(args) => sign::run(&args, context),
         Command::Verify(args) => verify::run(&args, context),
         Command::Bundle(args) => bundle::run(&args, context),

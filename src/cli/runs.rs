@@ -48,7 +48,13 @@ pub enum RunsCommand {
     #[command(mut_arg("yes", |arg| arg.hide(true)), mut_arg("detach", |arg| arg.hide(true)))]
     Abort(SavedRunArgs),
     /// Start a new acceptance run that repeats only what did not pass
-    Rerun(SavedRunArgs),
+    Rerun {
+        #[command(flatten)]
+        saved: SavedRunArgs,
+        /// Show what it would test again and what it would keep, and connect to nothing
+        #[arg(long)]
+        dry_run: bool,
+    },
 }
 
 /// The arguments of a command that works on a saved acceptance run.
@@ -63,7 +69,11 @@ pub struct SavedRunArgs {
 impl RunsCommand {
     /// Whether the result is a report on devices.
     pub fn gives_verdict(&self) -> bool {
-        matches!(self, Self::Attach { .. } | Self::Resume(_) | Self::Rerun(_))
+        match self {
+            Self::Attach { .. } | Self::Resume(_) => true,
+            Self::Rerun { dry_run, .. } => !dry_run,
+            _ => false,
+        }
     }
 }
 
@@ -92,8 +102,14 @@ pub async fn run(command: RunsCommand, context: &Context) -> CommandResult {
             let job = context.job(&session.connect);
             show_end(accept::abort(&job, &run, session.options()).await?, context)
         }
-        RunsCommand::Rerun(SavedRunArgs { run, session }) => {
+        RunsCommand::Rerun { saved, dry_run } => {
+            let SavedRunArgs { run, session } = saved;
             let job = context.job(&session.connect);
+            if dry_run {
+                let plan = accept::rerun_dry_run(&job, &run)?;
+                context.show(&plan, || plan.text(true))?;
+                return Ok(Exit::Pass);
+            }
             show_end(accept::rerun(&job, &run, session.options()).await?, context)
         }
     }

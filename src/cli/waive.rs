@@ -1,5 +1,6 @@
 //! `bringup waive`, which grants and revokes waivers, and `bringup waivers`, which lists them.
 
+use indexmap::{IndexMap, IndexSet};
 use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp};
 use serde_json::{Value, json};
@@ -7,19 +8,27 @@ use serde_json::{Value, json};
 use super::args::{FindingArgs, parse_non_blank};
 use super::context::Context;
 use super::exit::{CommandResult, Exit};
+use crate::app::error::AppError;
+use crate::app::finding_search::FindingQuery;
 use crate::app::operator::Operator;
-use crate::app::waive::{self, FindingQuery, GrantedWaivers, ListedException, ListedWaiver};
+use crate::app::waive::{self, GrantedWaivers, ListedException, ListedWaiver, NothingToWaive};
 use crate::history::waivers::Lapse;
 use crate::model::SCHEMA;
 use crate::model::finding::{self, Approval};
+use crate::model::name::Name;
 use crate::model::range::fold;
 use crate::model::text::{count, format_time, printable};
-use crate::report::layout::{hanging, table};
+use crate::report::layout::{fold_rows, hanging, table};
 use crate::run::Waiver;
 
 /// The arguments of `bringup waive`.
 #[derive(clap::Args)]
+#[command(override_usage = "bringup waive [OPTIONS] <TARGETS>... <CHECK>")]
 pub struct WaiveArgs {
+    /// Devices, ranges such as 'a-n[01-04]', racks or groups, and then a check, such as
+    /// firmware.bios
+    #[arg(required = true, value_name = "TARGETS CHECK")]
+    words: Vec<String>,
     #[command(flatten)]
     finding: FindingArgs,
     /// Why the finding is acceptable
@@ -66,7 +75,16 @@ fn after_span(now: Timestamp, text: &str) -> Option<Timestamp> {
 
 /// Runs `bringup waive`.
 pub fn run(args: WaiveArgs, context: &Context) -> CommandResult {
-    let query = args.finding.query(args.subject);
+    let mut targets = args.words;
+    let Some(check) = targets.pop().filter(|_| !targets.is_empty()) else {
+        return Err(AppError::usage(
+            "give the targets and then the check, as in `bringup waive a-n03 firmware.bios`",
+        ));
+    };
+    let query = FindingQuery {
+        subject: args.subject,
+        ..args.finding.query(targets, check)
+    };
     // clap requires these three unless --revoke is given, and forbids them if it is.
     let (Some(reason), Some(approver), Some(expires)) = (args.reason, args.approver, args.expires)
     else {
@@ -78,14 +96,49 @@ pub fn run(args: WaiveArgs, context: &Context) -> CommandResult {
         expires,
     };
     let granted = waive::waive(&context.site(), &query, &approval)?;
-    let json =
-        json!({"schema": SCHEMA, "simulated": granted.simulated, "waivers": granted.waivers});
+    let passed_over = granted.passed_over.iter();
+    let passed_over =
+        passed_over.map(|(place, why)| json!({"place": place, "why": why.to_string()}));
+    let json = json!({
+        "schema": SCHEMA,
+        "simulated": granted.simulated,
+        "waivers": granted.waivers,
+        "nothing_to_waive": Vec::from_iter(passed_over),
+        "left_out": granted.left_out,
+    });
     context.show(&json, || describe_granted(&granted))?;
     Ok(Exit::Pass)
 }
 
 fn describe_granted(granted: &GrantedWaivers) -> String {
-    let mut text: String = granted.waivers.iter().map(describe_waiver).collect();
+    let mut alike: IndexMap<String, IndexSet<&Name>> = IndexMap::new();
+    for waiver in &granted.waivers {
+        alike
+            .entry(terms(waiver))
+            .or_default()
+            .insert(&waiver.place);
+    }
+    let mut text = String::new();
+    for (terms, places) in alike {
+        let check = &granted.waivers[0].check;
+        text += &printable(&format!("Waived {check} on {}{terms}.", fold(places)));
+        text += "\n";
+    }
+
+    let mut passed_over: IndexMap<&NothingToWaive, Vec<&Name>> = IndexMap::new();
+    for (place, why) in &granted.passed_over {
+        passed_over.entry(why).or_default().push(place);
+    }
+    for (why, places) in passed_over {
+        text += &hanging("Nothing to waive on ", &format!("{}: {why}.", fold(places)));
+    }
+    if !granted.left_out.is_empty() {
+        let note = format!(
+            "Only the rack's own finding is waived. To waive those of {}, add --devices.",
+            fold(&granted.left_out)
+        );
+        text += &hanging("Note: ", &note);
+    }
     if !granted.consequences.is_empty() {
         let checks = fold(&granted.consequences).replace(',', ", ");
         let note = format!(
@@ -96,7 +149,8 @@ fn describe_granted(granted: &GrantedWaivers) -> String {
     text
 }
 
-fn describe_waiver(waiver: &Waiver) -> String {
+/// What a waiver is bound to, in words that follow the name of its device.
+fn terms(waiver: &Waiver) -> String {
     let part = match &waiver.subject {
         Some(part) => format!(" ({part})"),
         None => String::new(),
@@ -109,19 +163,29 @@ fn describe_waiver(waiver: &Waiver) -> String {
         None => format!("in run {} alone", waiver.run),
     };
     let expiry = format_time(waiver.granted.expires);
-    let line = format!(
-        "Waived {} on {}{part} until {expiry}, {condition}.",
-        waiver.check, waiver.place
-    );
-    printable(&line) + "\n"
+    format!("{part} until {expiry}, {condition}")
 }
 
 fn revoke(query: &FindingQuery, context: &Context) -> CommandResult {
-    let site = context.site();
-    let simulated = site.last_run_is_simulated()?;
-    let revoked = waive::revoke(&site, query, simulated)?;
-    let json = json!({"schema": SCHEMA, "simulated": simulated, "revoked_count": revoked});
-    context.show(&json, || format!("Revoked {}.\n", count(revoked, "waiver")))?;
+    let revoked = waive::revoke(&context.site(), query)?;
+    let json = json!({
+        "schema": SCHEMA,
+        "simulated": revoked.simulated,
+        "revoked_count": revoked.waivers.len(),
+        "waivers": revoked.waivers,
+        "left_out": revoked.left_out,
+    });
+    let places: IndexSet<&Name> = revoked.waivers.iter().map(|waiver| &waiver.place).collect();
+    let number = count(revoked.waivers.len(), "waiver");
+    let mut text = format!("Revoked {number}, on {}.\n", fold(places));
+    if !revoked.left_out.is_empty() {
+        let note = format!(
+            "That is only the rack's own. To revoke those of {}, add --devices.",
+            fold(&revoked.left_out)
+        );
+        text += &hanging("Note: ", &note);
+    }
+    context.show(&json, || text)?;
     Ok(Exit::Pass)
 }
 
@@ -162,8 +226,11 @@ fn tables(waivers: &[ListedWaiver], exceptions: &[ListedException]) -> String {
     let mut text = if waivers.is_empty() {
         "There is no waiver.\n".into()
     } else {
-        let headings = ["device", "check", "observed", "state", "reason"];
-        table("", &headings, waivers.iter().map(waiver_row))
+        let headings = ["device", "check", "observed", "state", "reason", "by"];
+        let rows = waivers
+            .iter()
+            .map(|listed| (&listed.waiver.place, waiver_cells(listed)));
+        table("", &headings, fold_rows(rows))
     };
     if !exceptions.is_empty() {
         let headings = ["baseline", "state", "exception"];
@@ -185,7 +252,8 @@ fn exception_row(listed: &ListedException) -> [String; 3] {
     ]
 }
 
-fn waiver_row(listed: &ListedWaiver) -> [String; 5] {
+/// A waiver's row, without its device.
+fn waiver_cells(listed: &ListedWaiver) -> [String; 5] {
     let waiver = &listed.waiver;
     let check = match &waiver.subject {
         Some(part) => format!("{} {part}", waiver.check),
@@ -200,10 +268,10 @@ fn waiver_row(listed: &ListedWaiver) -> [String; 5] {
         state.push_str(", SIMULATED");
     }
     [
-        waiver.place.to_string(),
         check,
         observed,
         state,
         waiver.granted.to_string(),
+        waiver.operator.clone().unwrap_or_default(),
     ]
 }

@@ -10,6 +10,7 @@ use indexmap::IndexSet;
 use super::check_table;
 use super::outliers::{DeviceProfile, ValueTally};
 use super::reference::DriftReference;
+use super::replaced_machine::{fold_into_machine, is_new_machine};
 use super::rules::judge_sources;
 use super::source::DriftSource;
 use crate::checks::{
@@ -52,8 +53,10 @@ pub fn compare_device(
 ) -> DeviceComparison {
     let mut findings = if reference.runs.is_empty() {
         vec![nothing_to_compare_with()]
-    } else {
+    } else if run.edition.is_first() {
         judge_sources(&sources, reference)
+    } else {
+        fold_into_machine(judge_sources(&sources, reference), device, reference)
     };
 
     locate_findings(&Target::new(device, observed, run), &mut findings);
@@ -126,7 +129,11 @@ impl<'a> DriftJudge<'a> {
         for (device, result) in run.devices.iter().zip(self.results) {
             let name = &device.name;
             let mut findings = result.findings;
-            add_outliers(&mut findings, outliers.remove(name).unwrap_or_default());
+            add_outliers(
+                run,
+                &mut findings,
+                outliers.remove(name).unwrap_or_default(),
+            );
             findings.extend(performance.remove(name).unwrap_or_default());
             replace_skipped(&mut findings, skip);
             let baseline = run.baseline_or_empty(device);
@@ -155,8 +162,12 @@ impl<'a> DriftJudge<'a> {
 }
 
 /// Adds the warnings of `drift.odd`, except for items that already have a failure.
-fn add_outliers(findings: &mut Vec<Finding>, outliers: Vec<Finding>) {
-    for outlier in outliers {
+fn add_outliers(run: &Run, findings: &mut Vec<Finding>, outliers: Vec<Finding>) {
+    let is_new = findings.iter().any(is_new_machine);
+    for mut outlier in outliers {
+        if is_new && !run.edition.is_first() {
+            outlier.cause = Some(check_ids::DRIFT_PARTS);
+        }
         let has_failed = findings
             .iter()
             .any(|finding| finding.status == Status::Fail && finding.subject == outlier.subject);

@@ -26,6 +26,7 @@ mod performance;
 mod reached;
 mod readers;
 mod reference;
+mod replaced_machine;
 mod rules;
 #[cfg(test)]
 mod rules_tests;
@@ -34,8 +35,8 @@ mod source;
 pub use self::check_table::{CHECKS, checks_left_out};
 pub use self::judge::{DriftJudge, compare_device};
 pub use self::news::{Told, needs_attention, shows_any_change, side_effects};
-pub use self::part_history::PartChange;
 pub use self::part_history::PartHistory;
+pub use self::part_history::{MACHINE, PartChange};
 pub use self::performance::compare_figures;
 pub use self::reached::{ReachedValue, ReachedValues, shows_software};
 pub use self::readers::{all_sources, serial_and_firmware_sources};

@@ -6,6 +6,7 @@
 
 use serde::Deserialize;
 
+use super::replaced_machine::is_new_machine;
 use crate::model::check_ids;
 use crate::model::finding::{Finding, Report, Status};
 use crate::model::name::Name;
@@ -36,10 +37,12 @@ fn warns_of_change(finding: &Finding) -> bool {
     finding.status == Status::Warn && finding.was.is_some()
 }
 
-/// A BIOS setting that new firmware has added or removed, or a count that is too low to fail.
+/// A BIOS setting that new firmware has added or removed, a count that is too low to fail, or a
+/// swap that has been recorded.
 fn is_side_effect(finding: &Finding) -> bool {
     let is_unpinned_setting = finding.check == check_ids::DRIFT_BIOS && finding.expected.is_none();
-    warns_of_change(finding) && (is_unpinned_setting || finding.check == check_ids::DRIFT_COUNTERS)
+    let is_count = finding.check == check_ids::DRIFT_COUNTERS;
+    warns_of_change(finding) && (is_unpinned_setting || is_count || is_new_machine(finding))
 }
 
 /// What an earlier drift run told its reader. It can be read from that run's saved report.

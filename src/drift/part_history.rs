@@ -8,9 +8,14 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::source::{DriftSource, is_placeholder, is_replacement};
+use super::source::{ABSENT, DriftSource, is_placeholder, is_replacement};
 use crate::model::name::Name;
 use crate::model::{SCHEMA, check_ids};
+
+/// The name of the part that is a whole chassis or tray.
+pub const MACHINE: &str = "the machine";
+/// The name of the source that has its serial.
+pub(super) const MACHINE_SOURCE: &str = "machine";
 
 /// A part's serial number, or a firmware version, that a run found changed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -23,6 +28,18 @@ pub struct PartChange {
     pub now: String,
     /// When the change was first seen.
     pub seen: Timestamp,
+}
+
+impl PartChange {
+    /// Whether it is the whole machine that has changed.
+    pub fn is_of_machine(&self) -> bool {
+        self.is_hardware && self.part == MACHINE
+    }
+
+    /// Whether another machine has come, and not only the old one gone.
+    pub fn is_new_machine(&self) -> bool {
+        self.is_of_machine() && self.now != ABSENT
+    }
 }
 
 /// A device's latest serials and firmware versions, and every change that any run has seen in them.
@@ -88,6 +105,61 @@ impl PartHistory {
         has_changed
     }
 
+    /// Whether no run has read anything of the device.
+    pub fn is_empty(&self) -> bool {
+        self.latest.is_empty() && self.part_changes.is_empty()
+    }
+
+    /// The serial of the machine that was last seen.
+    pub fn machine_serial(&self) -> Option<&str> {
+        Some(&self.latest.get(&machine_key())?.value)
+    }
+
+    /// The latest time that another machine came.
+    pub fn last_machine_change(&self) -> Option<&PartChange> {
+        self.part_changes.iter().rfind(|it| it.is_new_machine())
+    }
+
+    /// Records that the device is now the machine `now`, unless a run has seen that already. `was`
+    /// is the old serial, for a history that has none.
+    pub fn record_new_machine(
+        &mut self,
+        device: &Name,
+        was: Option<&str>,
+        now: &str,
+        seen: Timestamp,
+    ) {
+        let latest = self.machine_serial();
+        if latest.is_some_and(|latest| latest.eq_ignore_ascii_case(now)) {
+            return;
+        }
+        if let Some(was) = latest.or(was).map(String::from) {
+            self.add_machine_change(device, &was, now, seen);
+        }
+        // The old machine's parts have left with it, so the new one's are no further replacements.
+        let value = now.to_owned();
+        self.latest = BTreeMap::from([(machine_key(), DatedValue { value, seen })]);
+    }
+
+    /// Records that the machine with this serial has been moved to another slot.
+    pub fn record_departure(&mut self, device: &Name, serial: &str, seen: Timestamp) {
+        let latest = self.machine_serial();
+        if latest.is_none_or(|latest| latest.eq_ignore_ascii_case(serial)) {
+            self.add_machine_change(device, serial, ABSENT, seen);
+        }
+    }
+
+    fn add_machine_change(&mut self, device: &Name, was: &str, now: &str, seen: Timestamp) {
+        self.part_changes.push(PartChange {
+            device: device.clone(),
+            part: MACHINE.into(),
+            is_hardware: true,
+            was: was.into(),
+            now: now.into(),
+            seen,
+        });
+    }
+
     /// Records one part's value. Returns whether the history changed.
     fn record_value(
         &mut self,
@@ -134,9 +206,16 @@ impl PartHistory {
     /// Whether a change away from this reading of the part has been recorded already.
     fn has_change_from(&self, part: &str, earlier: &DatedValue) -> bool {
         self.part_changes.iter().any(|change| {
-            change.part == part && change.was == earlier.value && change.seen > earlier.seen
+            let is_same = change.part == part && change.was == earlier.value;
+            // A machine's departure does not say what has come in its place.
+            is_same && change.seen > earlier.seen && change.now != ABSENT
         })
     }
+}
+
+/// The key of the machine's own serial among the latest values.
+fn machine_key() -> String {
+    format!("{MACHINE_SOURCE}: {MACHINE}")
 }
 
 #[cfg(test)]

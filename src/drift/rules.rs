@@ -6,7 +6,9 @@
 
 use super::difference::{Difference, find_differences};
 use super::reference::{DriftReference, KnownSource};
-use super::source::{CounterKind, DriftSource, NO_SERIAL, is_placeholder, is_replacement};
+use super::source::{
+    CounterKind, DriftSource, NO_SERIAL, NOT_THERE, is_placeholder, is_replacement,
+};
 use super::{check_table, link_counters};
 use crate::model::check::CheckId;
 use crate::model::finding::Finding;
@@ -14,8 +16,6 @@ use crate::model::text::count;
 use crate::model::units::finite;
 use crate::model::{check_ids, version};
 
-/// What a finding shows as the value of an item that did not exist, or no longer does.
-const NOT_THERE: &str = "not there";
 /// Each kernel keeps a little more or less memory for itself. So the memory that a host sees may
 /// differ by this percentage, or by [`MEMORY_TOLERANCE_GIB`] if that is more.
 const MEMORY_TOLERANCE_PERCENT: f64 = 1.0;

@@ -13,6 +13,8 @@ use crate::model::reading::{Reading, Unread};
 
 /// The value of an item that was read and found to be absent.
 pub(super) const ABSENT: &str = "none";
+/// What a finding shows as the value of an item that did not exist, or no longer does.
+pub(super) const NOT_THERE: &str = "not there";
 /// The value of a part that is fitted, but for which the BMC reports no serial.
 pub(super) const NO_SERIAL: &str = "no serial";
 /// The name of the source that holds the host's boot id, and of its only item.

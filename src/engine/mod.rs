@@ -16,13 +16,14 @@ mod capture;
 mod change;
 mod collect;
 mod host;
+mod identify;
 mod prepare;
 mod shared;
 mod toolkit;
 mod turns;
 mod walk;
 
-pub use self::accept::AcceptanceRunner;
+pub use self::accept::{AcceptanceRunner, nodes_to_cycle};
 pub use self::capture::origin_of;
 pub use self::change::{Changer, DraftPlan, NewPassword, Surroundings};
 pub use self::collect::{COUNTER_PROBES, Collection};

@@ -12,6 +12,7 @@ use crate::drift::PartChange;
 use crate::model::SCHEMA;
 use crate::model::finding::Finding;
 use crate::model::name::Name;
+use crate::model::swap::Swap;
 use crate::model::trial::Attempt;
 use crate::run::{Run, Underlying, Waiver};
 
@@ -29,6 +30,9 @@ pub struct Annotations {
     pub at: Timestamp,
     pub waivers: Vec<Waiver>,
     pub notes: Vec<Note>,
+    /// The recorded swaps of the run's devices, before it or after. Release 1 had none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub swaps: Vec<Swap>,
     #[serde(rename = "turnovers")]
     pub part_changes: Vec<PartChange>,
     /// For each device with results kept from an earlier run, when the oldest was measured.
@@ -54,6 +58,7 @@ impl Annotations {
             at,
             waivers: Vec::new(),
             notes: Vec::new(),
+            swaps: Vec::new(),
             part_changes: Vec::new(),
             oldest_results: BTreeMap::new(),
             digests: HashMap::new(),

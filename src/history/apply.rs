@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use super::annotations::Annotations;
 use super::exceptions::warn_of_idle_exceptions;
-use super::notes::{attach_notes, place_notes};
-use super::replaced_parts::{firmware_notes, void_results};
+use super::notes::{attach_notes, remarks};
+use super::replaced_parts::{firmware_notes, swap_notes, swaps_of, void_results};
 use super::unfold::unfold_from_waived;
 use super::waivers::lapse;
 use crate::checks::assemble_report;
@@ -40,7 +40,9 @@ impl Annotations {
         let mut notes = annotator.lapse_notes;
         notes.dedup();
         notes.extend(firmware_notes(self, run));
-        notes.extend(place_notes(&self.notes));
+        report.swaps = swaps_of(self, run);
+        notes.extend(swap_notes(&report.swaps));
+        notes.extend(remarks(&self.notes, &report));
         report.notes.extend(notes.into_iter().map(Into::into));
 
         unfold_from_waived(&mut report);

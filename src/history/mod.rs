@@ -24,6 +24,7 @@ pub mod rerun;
 pub mod saved_report;
 pub mod status;
 pub mod summaries;
+pub mod swaps;
 #[cfg(test)]
 mod tests;
 mod unfold;

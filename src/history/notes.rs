@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::model::SCHEMA;
-use crate::model::finding::{Action, Finding};
+use crate::model::finding::{Action, Finding, Report};
 use crate::model::name::Name;
 use crate::model::range::fold;
 use crate::model::text::format_time;
@@ -119,52 +119,54 @@ pub fn owner_of<'a>(notes: &'a [Note], places: &[&Name], check: Option<&str>) ->
     open.into_iter().find_map(|note| note.owner.as_deref())
 }
 
-/// Gives a finding its owner, and all that has been said or done about its check at `places`.
+/// Gives a finding its owner, and all that has been done about its check at `places`. What was
+/// done stays on record when its note is closed.
 pub(super) fn attach_notes(notes: &[Note], places: &[&Name], finding: &mut Finding) {
     let check = Some(finding.check.as_str());
     finding.owner = owner_of(notes, places, check).map(String::from);
     for note in notes {
-        if note.check.as_deref() != check || !places.contains(&&note.place) {
-            continue;
-        }
-        // What was done stays on record. A remark goes when its note is closed.
-        let mut entries = Vec::from_iter(note.action.clone());
-        if let (Some(text), Some(written)) = (&note.text, &note.written)
-            && note.is_open()
+        // A shared finding may get a copy of one note from each of its racks.
+        if let Some(action) = &note.action
+            && note.check.as_deref() == check
+            && places.contains(&&note.place)
+            && !finding.actions.contains(action)
         {
-            entries.push(Action {
-                action: text.clone(),
-                by: written.by.clone(),
-                at: written.at,
-            });
+            finding.actions.push(action.clone());
         }
-        // A shared finding has a copy of the same note from each of its devices.
-        entries.retain(|entry| !finding.actions.contains(entry));
-        finding.actions.extend(entries);
     }
 }
 
-/// Sentences for a report, from the open notes on its racks and devices themselves. The notes that
-/// one command wrote share a sentence.
-pub(super) fn place_notes(notes: &[Note]) -> Vec<String> {
-    let mut places_by_content: IndexMap<String, Vec<&Name>> = IndexMap::new();
-    for note in notes {
-        if note.check.is_some() || !note.is_open() {
+/// Sentences for a report, from what the open notes say that no finding shows. The notes that one
+/// command wrote share a sentence.
+pub(super) fn remarks(notes: &[Note], report: &Report) -> Vec<String> {
+    let mut places_by_remark: IndexMap<String, Vec<&Name>> = IndexMap::new();
+    for note in notes.iter().filter(|note| note.is_open()) {
+        let Some(mut remark) = remark_of(note, report) else {
             continue;
-        }
-        let mut parts = Vec::from_iter(note.words());
-        if let Some(owner) = &note.owner {
-            parts.push(format!("owner: {owner}"));
-        }
-        let mut content = parts.join("; ");
+        };
         if let Some(byline) = note.byline() {
-            content += &format!(" ({byline})");
+            remark += &format!(" ({byline})");
         }
-        let places = places_by_content.entry(content).or_default();
+        let places = places_by_remark.entry(remark).or_default();
         places.push(&note.place);
     }
-    let sentence = |(content, places)| format!("On {}: {content}.", fold(places));
-    places_by_content.into_iter().map(sentence).collect()
+    let sentence = |(remark, places)| format!("On {}{remark}.", fold(places));
+    places_by_remark.into_iter().map(sentence).collect()
+}
+
+/// What a report says of a note, in words that follow the name of its place.
+fn remark_of(note: &Note, report: &Report) -> Option<String> {
+    if let Some(check) = &note.check {
+        let text = note.text.as_ref()?;
+        let mut findings = report.findings_at(&note.place);
+        let is_open = findings.any(|it| it.check.as_str() == check && it.status.is_problem());
+        return is_open.then(|| format!(", about {check}: {text}"));
+    }
+    let mut parts = Vec::from_iter(note.words());
+    if let Some(owner) = &note.owner {
+        parts.push(format!("the owner is {owner}"));
+    }
+    Some(format!(": {}", parts.join("; ")))
 }
 
 #[cfg(test)]

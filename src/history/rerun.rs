@@ -4,12 +4,14 @@
 //! took part in, or a load after which a node failed a preflight. It also lists the earlier
 //! failures, so that a report shows what was repeated.
 
+use std::collections::HashMap;
+
 use crate::config::device::Device;
 use crate::config::playbook::Test;
 use crate::model::check_ids;
 use crate::model::finding::{Finding, Report, Status};
 use crate::model::name::{Name, Role};
-use crate::run::{EarlierFailure, Run};
+use crate::run::{EarlierFailure, InventorySlot, Run};
 
 /// Decides which results of one stage of the earlier run are kept.
 pub struct StageCarryOver<'a> {
@@ -129,12 +131,40 @@ fn was_unmounted_before(failure: &Finding) -> bool {
     failure.check == check_ids::HOST_MOUNTS && failure.cause == Some(check_ids::HOST_MOUNTS)
 }
 
-/// Whether the inventory's devices, `present`, are still the machines that `run` tested. A serial
-/// may differ only where a replacement has been seen.
-pub fn has_same_machines(run: &Run, present: &[&Device], replaced: &[Name]) -> bool {
-    present.iter().zip(&run.devices).all(|(now, then)| {
-        now.rack == then.rack && (now.serial == then.serial || replaced.contains(&now.name))
-    })
+/// Whether the inventory's devices, `present`, are still in the racks in which `run` tested them.
+/// The run can then be repeated, whichever machines those slots hold.
+pub fn has_same_slots(run: &Run, present: &[&Device]) -> bool {
+    let mut pairs = present.iter().zip(&run.devices);
+    pairs.all(|(now, then)| now.rack == then.rack)
+}
+
+/// Whether they are also the same machines, so that the run can be resumed.
+pub fn has_same_machines(run: &Run, present: &[&Device]) -> bool {
+    let mut pairs = present.iter().zip(&run.devices);
+    has_same_slots(run, present) && pairs.all(|(now, then)| now.serial == then.serial)
+}
+
+/// The slots for which the inventory has another serial in `rerun` than in `earlier`. No run need
+/// have seen the new machine yet. `report` is the earlier run's.
+pub fn slots_with_new_serial(earlier: &Run, report: &Report, rerun: &Run) -> Vec<Name> {
+    let mut tested: HashMap<&Name, &String> = HashMap::new();
+    for device in &report.devices {
+        tested.extend(device.serial.as_ref().map(|serial| (&device.name, serial)));
+    }
+    // The inventory's serial may be a service tag, so it is compared with its like where it can be.
+    for slot in &earlier.slots {
+        tested.extend(slot.serial.as_ref().map(|serial| (&slot.name, serial)));
+    }
+    let is_new = |slot: &&InventorySlot| {
+        let serials = tested.get(&slot.name).zip(slot.serial.as_ref());
+        serials.is_some_and(|(then, now)| !then.eq_ignore_ascii_case(now))
+    };
+    let took_part = |slot: &&InventorySlot| {
+        let is_in_a_rack = || rerun.devices.iter().any(|device| device.rack == slot.rack);
+        rerun.has_target(&slot.name) || (slot.role == Role::NvlinkSwitch && is_in_a_rack())
+    };
+    let slots = rerun.slots.iter().filter(is_new).filter(took_part);
+    slots.map(|slot| slot.name.clone()).collect()
 }
 
 /// What went wrong in `run`, for the run that repeats it to show.

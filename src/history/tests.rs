@@ -17,10 +17,10 @@ use crate::config::device::Device;
 use crate::config::playbook::{Playbook, Test};
 use crate::drift::PartChange;
 use crate::model::check::{CheckId, Unwaivable};
+use crate::model::check_ids;
 use crate::model::finding::Status::{Fail, Pass, Unknown, Waived, Warn};
 use crate::model::finding::{Action, Approval, Finding, Report, Status};
 use crate::model::name::Name;
-use crate::model::{SCHEMA, check_ids};
 use crate::round_trip::{any_text, any_time, assert_round_trip};
 use crate::run::{Acceptance, InventorySlot, Purpose, Run, Underlying, Waiver};
 

@@ -112,6 +112,8 @@ pub fn grant<'a>(
             run: run.id.clone(),
             seen: run.started,
             revoked: None,
+            operator: None,
+            revoked_by: None,
             basis: None,
             underlying: None,
         };

@@ -32,6 +32,7 @@ mod round_trip_tests;
 mod schema;
 pub mod shell;
 pub mod statistics;
+pub mod swap;
 pub mod text;
 pub mod timeouts;
 pub mod trial;

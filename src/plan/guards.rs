@@ -190,8 +190,8 @@ pub fn check_identity(snapshot: &DeviceSnapshot<'_>, planned_serial: Option<&str
         Some(slot) => format!(", which belongs to {}", slot.name),
         None => String::new(),
     };
-    let remedy =
-        "check the address and the cabling; if the machine was replaced, update the inventory";
+    let remedy = "check the address and the cabling; if the machine was replaced, run `bringup swap DEVICE \
+         --reason WHY`";
 
     let expected_serials = [device.serial.as_deref(), planned_serial];
     for expected in expected_serials.into_iter().flatten() {

@@ -76,7 +76,7 @@ pub use self::progress::Progress;
 pub use self::questions::{HostQuestions, LookPurpose};
 pub use self::request::ChangeRequest;
 pub use self::resume::{change_that_restarted_bmc, may_have_taken_bmc_away, password_was_sent};
-pub use self::snapshot::{DeviceSnapshot, HostSnapshot};
+pub use self::snapshot::{DeviceSnapshot, HostSnapshot, has_serial};
 pub use self::step::{Step, Write};
 pub use self::step_machine::{StepAction, StepMachine, StepResult};
 pub use self::write_answer::{Circumstances, Hindrance, WriteAnswer, not_ready_limit};

@@ -43,6 +43,7 @@ fn is_detail(event: &JournalEvent) -> bool {
         JournalEvent::Began { .. }
         | JournalEvent::Resumed
         | JournalEvent::Sending { .. }
+        | JournalEvent::Swapped { .. }
         | JournalEvent::Ended(_) => false,
     }
 }
@@ -69,5 +70,6 @@ fn describe(entry: &JournalEntry, verbose: bool) -> String {
         JournalEvent::Begun { .. } => "    seen to have begun".into(),
         JournalEvent::Reached { what, .. } => format!("    seen to be done: {what}"),
         JournalEvent::Ended(outcome) => outcome.summary(),
+        JournalEvent::Swapped { swap, .. } => format!("swap: {}", swap.summary()),
     }
 }

@@ -5,9 +5,12 @@
 
 use anstyle::{AnsiColor, Style};
 use comfy_table::{Table, presets};
+use indexmap::{IndexMap, IndexSet};
 
 use super::marks::SIMULATED;
 use crate::model::finding::{Status, Verdict};
+use crate::model::name::Name;
+use crate::model::range::fold;
 use crate::model::text::printable;
 
 /// Text is wrapped at this many characters.
@@ -75,6 +78,18 @@ pub fn table<Row: IntoIterator<Item = String>>(
         .lines()
         .map(|line| format!("{indent}{}\n", line.trim_end()))
         .collect()
+}
+
+/// Merges the rows that differ only in their device. Each gets the folded names as its first cell.
+pub fn fold_rows<'a, const CELLS: usize>(
+    rows: impl IntoIterator<Item = (&'a Name, [String; CELLS])>,
+) -> impl Iterator<Item = Vec<String>> {
+    let mut alike: IndexMap<[String; CELLS], IndexSet<&Name>> = IndexMap::new();
+    for (name, cells) in rows {
+        alike.entry(cells).or_default().insert(name);
+    }
+    let with_names = |(cells, names)| [fold(names)].into_iter().chain(cells).collect();
+    alike.into_iter().map(with_names)
 }
 
 /// `prefix` followed by `text`, which is made printable and wrapped with a hanging indent: every

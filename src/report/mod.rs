@@ -36,6 +36,7 @@ pub mod problems;
 pub mod standing;
 pub mod status;
 pub mod summary;
+pub mod swap;
 pub mod text;
 pub mod toolkit;
 pub mod verification;

@@ -26,6 +26,9 @@ pub struct AcceptancePlan {
     simulated: bool,
     /// The playbook's label.
     playbook: String,
+    /// The id of the run that it repeats.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    repeats: Option<String>,
     /// How long the run takes if nothing is wrong.
     seconds: Seconds,
     stages: Vec<PlannedStage>,
@@ -44,7 +47,10 @@ pub struct AcceptancePlan {
 struct PlannedStage {
     name: Name,
     test: Test,
-    /// Zero for a stage that is skipped.
+    /// The nodes whose results a rerun keeps, and does not test again.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    kept: Vec<Name>,
+    /// Zero for a stage that is skipped or kept.
     seconds: Seconds,
     groups: Vec<PlannedGroup>,
     /// Where it will end unknown, however healthy the nodes are.
@@ -84,7 +90,8 @@ struct RackLoad {
 }
 
 impl AcceptancePlan {
-    /// The plan for the nodes that are still in, as if no stage had run.
+    /// The plan for the nodes that are still in, as if no stage had run. A rerun's leaves out what
+    /// is kept.
     pub fn new(run: &Run, state: &AcceptanceState<'_>) -> Self {
         let stages: Vec<PlannedStage> = state
             .playbook
@@ -98,6 +105,7 @@ impl AcceptancePlan {
             schema: SCHEMA,
             simulated: run.simulated,
             playbook: state.playbook.source.label.clone(),
+            repeats: run.acceptance.as_ref().and_then(|it| it.repeats.clone()),
             seconds: Seconds(stages.iter().map(|stage| stage.seconds.0).sum()),
             stages,
             loads: rack_loads(run, &soaked),
@@ -119,10 +127,26 @@ impl AcceptancePlan {
         let mark = if self.simulated { " (SIMULATED)" } else { "" };
         let time = self.seconds.in_words();
         let mut text = format!("Playbook {playbook}{mark}: about {time} if nothing is wrong.\n");
+        if let Some(run) = &self.repeats {
+            text += &format!("It repeats only what run {run} has left to do.\n");
+        }
         for (number, stage) in (1..).zip(&self.stages) {
             text += &stage.heading(number);
-            if in_full && stage.test != Test::Preflight {
+            if stage.test == Test::Preflight {
+                continue;
+            }
+            if in_full {
                 text.extend(stage.groups.iter().map(PlannedGroup::text));
+            } else if self.repeats.is_some() {
+                text.extend(
+                    stage
+                        .groups
+                        .iter()
+                        .map(|group| field("nodes", &group.nodes)),
+                );
+            }
+            if !stage.kept.is_empty() && !stage.groups.is_empty() {
+                text += &field("kept", &fold(&stage.kept));
             }
         }
         text.extend(self.loads.iter().map(RackLoad::text));
@@ -149,6 +173,11 @@ impl AcceptancePlan {
     }
 }
 
+/// One of a stage's details.
+fn field(label: &str, value: &str) -> String {
+    hanging(&format!("{INDENT}{label:<7} "), value)
+}
+
 /// The nodes that take part in any stage whose test is wanted, each once.
 fn nodes_in<'a>(state: &'a AcceptanceState<'_>, is_wanted: fn(&Test) -> bool) -> Vec<&'a Node> {
     let mut nodes = IndexMap::new();
@@ -158,7 +187,7 @@ fn nodes_in<'a>(state: &'a AcceptanceState<'_>, is_wanted: fn(&Test) -> bool) ->
         .iter()
         .filter(|stage| is_wanted(&stage.test))
     {
-        for test in state.tests(stage) {
+        for test in state.planned_tests(stage) {
             for node in test.cohort.nodes {
                 nodes.insert(&node.name, node);
             }
@@ -180,16 +209,23 @@ fn rack_loads(run: &Run, soaked: &[&Node]) -> Vec<RackLoad> {
 
 impl PlannedStage {
     fn new(state: &AcceptanceState<'_>, stage: &Stage) -> Self {
+        let kept: Vec<Name> = state.kept_nodes(stage).into_iter().cloned().collect();
+        let mut obstacles = state.obstacles(stage);
+        for obstacle in &mut obstacles {
+            obstacle.nodes.retain(|node| !kept.contains(node));
+        }
+        obstacles.retain(|obstacle| !obstacle.nodes.is_empty());
         Self {
             name: stage.name.clone(),
             test: stage.test.clone(),
+            kept,
             seconds: state.estimate(stage),
-            groups: state.tests(stage).iter().map(PlannedGroup::new).collect(),
-            unknown: state
-                .obstacles(stage)
-                .into_iter()
-                .map(ForeseenUnknown::new)
+            groups: state
+                .planned_tests(stage)
+                .iter()
+                .map(PlannedGroup::new)
                 .collect(),
+            unknown: obstacles.into_iter().map(ForeseenUnknown::new).collect(),
         }
     }
 
@@ -197,6 +233,8 @@ impl PlannedStage {
         let name = bold(&format!("{:<18}", self.name));
         let time = if self.seconds.0 > 0.0 {
             self.seconds.in_words()
+        } else if self.groups.is_empty() && !self.kept.is_empty() {
+            "kept".into()
         } else if self.unknown.is_empty() {
             "skipped".into()
         } else {
@@ -247,7 +285,6 @@ impl PlannedGroup {
     }
 
     fn text(&self) -> String {
-        let field = |label: &str, value: &str| hanging(&format!("{INDENT}{label:<7} "), value);
         let mut text = field("nodes", &self.nodes);
         if !self.limits.is_empty() {
             text += &field("limits", &self.limits);

@@ -33,7 +33,7 @@ pub fn rack_pulses(state: &AcceptanceState<'_>) -> Vec<RackPulses> {
             continue;
         }
         let mut by_rack: IndexMap<Name, RackPulses> = IndexMap::new();
-        for test in state.tests(stage) {
+        for test in state.planned_tests(stage) {
             for rack in pulsed_racks(&test.cohort) {
                 by_rack
                     .entry(rack.name.clone())

@@ -36,6 +36,12 @@ pub struct Waiver {
     /// When that run began.
     pub seen: Timestamp,
     pub revoked: Option<Timestamp>,
+    /// Who ran `bringup waive`. Release 1 did not store this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub operator: Option<String>,
+    /// Who revoked it. Release 1 did not store this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revoked_by: Option<String>,
     /// What identifies a finding that has no observed value. Release 1 did not store this.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub basis: Option<WaiverBasis>,

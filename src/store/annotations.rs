@@ -1,9 +1,13 @@
-//! The files that bear on runs from outside: tags, waivers, notes, and each device's known parts.
+//! The files that bear on runs from outside: tags, waivers, notes, swaps, and each device's known
+//! parts.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use jiff::Timestamp;
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::file::{self, Result};
@@ -12,6 +16,7 @@ use crate::drift::PartHistory;
 use crate::history::Note;
 use crate::model::SCHEMA;
 use crate::model::name::Name;
+use crate::model::swap::Swap;
 use crate::run::Waiver;
 
 /// A name that someone gave a run.
@@ -22,17 +27,19 @@ struct Tag {
     run: String,
 }
 
-/// A waiver, with the file that holds it.
-pub struct WaiverFile {
-    pub waiver: Waiver,
+/// A waiver or a note, with the file that holds it.
+pub struct Filed<T> {
+    pub value: T,
     path: PathBuf,
 }
 
-impl WaiverFile {
-    /// Marks the waiver as revoked at the time `at`. It stays on file.
-    pub fn revoke(mut self, at: Timestamp) -> Result<()> {
-        self.waiver.revoked = Some(at);
-        file::write(&self.path, &self.waiver)
+impl<T> Filed<T> {
+    /// When the file was first written, which its name says.
+    pub fn time(&self) -> Option<Timestamp> {
+        let name = self.path.file_name()?.to_str()?;
+        let time =
+            DateTime::strptime("%Y%m%d-%H%M%S", name.get(.."YYYYMMDD-hhmmss".len())?).ok()?;
+        TimeZone::UTC.to_timestamp(time).ok()
     }
 }
 
@@ -58,20 +65,14 @@ impl Store {
         file::read_all(&self.root.join("waivers"))
     }
 
-    /// The same as [`Self::waivers`], in a form that can be revoked.
-    pub fn waiver_files(&self) -> Result<Vec<WaiverFile>> {
-        let mut files = Vec::new();
-        for path in file::entries(&self.root.join("waivers"))? {
-            if let Some(waiver) = file::read(&path)? {
-                files.push(WaiverFile { waiver, path });
-            }
-        }
-        Ok(files)
+    /// The same as [`Self::waivers`], in a form that can be amended.
+    pub fn waiver_files(&self) -> Result<Vec<Filed<Waiver>>> {
+        self.files_in("waivers")
     }
 
-    /// Saves a new waiver.
-    pub fn add_waiver(&self, waiver: &Waiver) -> Result<()> {
-        self.add_file("waivers", waiver)
+    /// Saves new waivers: all of them, or none.
+    pub fn add_waivers(&self, waivers: &[Waiver]) -> Result<()> {
+        self.add_files("waivers", waivers)
     }
 
     /// Every note, oldest first.
@@ -79,16 +80,74 @@ impl Store {
         file::read_all(&self.root.join("notes"))
     }
 
-    /// Saves a new note.
-    pub fn add_note(&self, note: &Note) -> Result<()> {
-        self.add_file("notes", note)
+    /// The same as [`Self::notes`], in a form that can be amended.
+    pub fn note_files(&self) -> Result<Vec<Filed<Note>>> {
+        self.files_in("notes")
     }
 
-    /// Each value gets a file of its own, so that two people can add one at the same time.
-    fn add_file(&self, folder: &str, value: &impl Serialize) -> Result<()> {
-        let time = Timestamp::now().strftime("%Y%m%d-%H%M%S-%9f");
-        let name = format!("{time}-{}.json", std::process::id());
-        file::write(&self.root.join(folder).join(name), value)
+    /// Saves new notes: all of them, or none.
+    pub fn add_notes(&self, notes: &[Note]) -> Result<()> {
+        self.add_files("notes", notes)
+    }
+
+    /// Every swap that has been recorded, oldest first.
+    pub fn swaps(&self) -> Result<Vec<Swap>> {
+        file::read_all(&self.root.join("swaps"))
+    }
+
+    /// Saves the record of a swap.
+    pub fn add_swap(&self, swap: &Swap) -> Result<()> {
+        self.add_files("swaps", std::slice::from_ref(swap))
+    }
+
+    /// Makes the same change to several files, and returns their new values. If one cannot be
+    /// written, the others are put back as far as that is possible.
+    pub fn amend<T: Clone + Serialize>(
+        &self,
+        files: &[Filed<T>],
+        change: impl Fn(&mut T),
+    ) -> Result<Vec<T>> {
+        let mut amended = Vec::new();
+        for filed in files {
+            let mut value = filed.value.clone();
+            change(&mut value);
+            if let Err(error) = file::write(&filed.path, &value) {
+                for written in &files[..amended.len()] {
+                    _ = file::write(&written.path, &written.value);
+                }
+                return Err(error);
+            }
+            amended.push(value);
+        }
+        Ok(amended)
+    }
+
+    fn files_in<T: DeserializeOwned>(&self, folder: &str) -> Result<Vec<Filed<T>>> {
+        let mut files = Vec::new();
+        for path in file::entries(&self.root.join(folder))? {
+            if let Some(value) = file::read(&path)? {
+                files.push(Filed { value, path });
+            }
+        }
+        Ok(files)
+    }
+
+    /// Each value gets a file of its own, so that two people can add some at the same time.
+    fn add_files(&self, folder: &str, values: &[impl Serialize]) -> Result<()> {
+        let time = Timestamp::now().strftime("%Y%m%d-%H%M%S-%9f").to_string();
+        let mut written = Vec::new();
+        for (number, value) in values.iter().enumerate() {
+            let name = format!("{time}-{}-{number:05}.json", std::process::id());
+            let path = self.root.join(folder).join(name);
+            if let Err(error) = file::write(&path, value) {
+                for path in written.iter().map(PathBuf::as_path) {
+                    _ = file::remove(path);
+                }
+                return Err(error);
+            }
+            written.push(path);
+        }
+        Ok(())
     }
 
     /// The parts and firmware last seen in a device, and the changes seen so far.

@@ -49,7 +49,14 @@ impl Store {
 
     /// Deletes the simulated machines' state, and everything that would no longer be true of them.
     pub fn forget_machines(&self) -> Result<()> {
-        for name in ["machines", "journal", "passwords", "seen", "boot/nodes"] {
+        for name in [
+            "machines",
+            "journal",
+            "passwords",
+            "seen",
+            "swaps",
+            "boot/nodes",
+        ] {
             let folder = self.root.join(name);
             file::ignore_missing(fs::remove_dir_all(&folder), &folder)?;
         }

@@ -59,8 +59,10 @@ mod readiness;
 mod records;
 mod reimport;
 mod released;
+mod repairs;
 mod replay;
 mod requests;
+mod reruns;
 mod restarts;
 mod runs;
 mod sent_files;
@@ -71,6 +73,7 @@ mod storage;
 #[allow(dead_code, reason = "the lab tests use the rest")]
 #[path = "../support/mod.rs"]
 mod support;
+mod swaps;
 mod tasks;
 mod team;
 mod tool_results;

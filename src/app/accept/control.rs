@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::time::Duration;
 
+use super::moved_site::{find_inventory, is_same_file, relocate_toolkit, same_addresses};
 use super::redefined::reinstalled_nodes;
 use super::session::{AcceptEnd, AcceptSession, SessionOptions, SessionPurpose};
 use super::start::NewRun;
@@ -17,9 +18,10 @@ use crate::app::site::{Site, Targets, use_built_in_simulator};
 use crate::config::device::Device;
 use crate::config::inventory::Inventory;
 use crate::config::playbook::Playbook;
-use crate::history::rerun::has_same_machines;
+use crate::history::rerun::has_same_slots;
 use crate::model::range::fold;
 use crate::model::text::printable;
+use crate::report::plan::AcceptancePlan;
 use crate::run::{Acceptance, Run};
 use crate::sim::Simulator;
 use crate::store::RunFolder;
@@ -145,6 +147,18 @@ pub async fn rerun(
     wanted: &str,
     options: SessionOptions,
 ) -> Result<AcceptEnd> {
+    let (new_run, earlier) = prepare_rerun(context, wanted)?;
+    new_run.begin(context, Some(&earlier), options).await
+}
+
+/// What [`rerun`] would test, and what it would keep. It connects to nothing, and saves no run.
+pub fn rerun_dry_run(context: &JobContext, wanted: &str) -> Result<AcceptancePlan> {
+    let (new_run, earlier) = prepare_rerun(context, wanted)?;
+    new_run.plan_of_rerun(context, &earlier)
+}
+
+/// The run that would repeat a saved one, and that one with its report.
+fn prepare_rerun(context: &JobContext, wanted: &str) -> Result<(NewRun, JudgedRun)> {
     let saved = SavedRun::open(&context.site, wanted)?;
     let run = &saved.run;
     if run.finished.is_none() {
@@ -154,23 +168,20 @@ pub async fn rerun(
         )));
     }
     let earlier = JudgedRun::load(&context.site, saved.folder.clone())?;
-    let inventory = saved.inventory(&context.site)?;
+    let inventory = saved.inventory(context)?;
     let targets = Targets::of_devices(&run.devices);
     let present = targets.select(&inventory)?;
-    let replaced = earlier.annotations.replaced_devices(run);
-    if inventory.simulator.is_some() != run.simulated
-        || !has_same_machines(run, &present, &replaced)
-    {
+    if inventory.simulator.is_some() != run.simulated || !has_same_slots(run, &present) {
         return Err(AppError::usage(
             "the inventory's machines are no longer this run's, so its passes do not carry over; \
              start afresh with `bringup accept`",
         ));
     }
-    let playbook = Playbook::clone(&saved.acceptance.playbook);
+    let playbook = saved.playbook(&inventory);
     let playbook = playbook.with_lineages(inventory.registry.lineages());
     let playbook = playbook.or_toolkit(inventory.toolkit.as_ref());
     let new_run = NewRun::new(context, &inventory, &targets, playbook.into())?;
-    new_run.begin(context, Some(&earlier), options).await
+    Ok((new_run, earlier))
 }
 
 /// A saved run that is known to be an acceptance run.
@@ -198,23 +209,49 @@ impl SavedRun {
     }
 
     /// The run's inventory as it is today. A simulated run stays simulated, whatever the file says.
-    fn inventory(&self, site: &Site) -> Result<Inventory> {
-        let mut inventory = site.inventory_or(self.acceptance.inventory.clone())?;
+    fn inventory(&self, context: &JobContext) -> Result<Inventory> {
+        let site = &context.site;
+        let mut path = None;
+        if let (Some(recorded), None) = (&self.acceptance.inventory, &site.inventory_path) {
+            let found = find_inventory(site, &self.run, &self.folder, recorded)?;
+            if !is_same_file(&found, recorded) {
+                context.operator.say(&printable(&format!(
+                    "Using {}, in place of the run's {}.",
+                    found.display(),
+                    recorded.display()
+                )));
+            }
+            path = Some(found);
+        }
+        let mut inventory = site.inventory_or(path)?;
         if self.acceptance.simulator.is_some() {
             use_built_in_simulator(&mut inventory);
         }
         Ok(inventory)
     }
 
+    /// The run's playbook, with its toolkit where today's site has that.
+    fn playbook(&self, inventory: &Inventory) -> Playbook {
+        let mut playbook = Playbook::clone(&self.acceptance.playbook);
+        if let Some(toolkit) = &mut playbook.toolkit {
+            relocate_toolkit(toolkit, &self.acceptance, inventory);
+        }
+        playbook
+    }
+
     /// Takes the devices' credentials from the inventory again, because a run saves none.
     /// Everything else stays as it was. Returns the built-in simulator, if that stands in, and
     /// the run's watch list.
     fn restore_access(&mut self, context: &JobContext) -> Result<(Option<Simulator>, WatchList)> {
-        let mut inventory = self.inventory(&context.site)?;
+        let mut inventory = self.inventory(context)?;
         if let Some(settings) = &mut inventory.simulator
             && let Some(faults) = &self.acceptance.simulator
         {
             settings.faults = faults.clone();
+        }
+        let playbook = self.playbook(&inventory);
+        if let Some(acceptance) = &mut self.run.acceptance {
+            acceptance.playbook = playbook.into();
         }
         let targets = Targets::of_devices(&self.run.devices);
         let (fresh, watch_list) = prepare_run(context, &inventory, &targets)?;
@@ -238,10 +275,4 @@ impl SavedRun {
         }
         Ok((fresh.simulator, watch_list))
     }
-}
-
-fn same_addresses(one: &Device, other: &Device) -> bool {
-    let bmc_address = |device: &Device| device.bmc.as_ref().map(|bmc| bmc.address.clone());
-    let ssh_address = |device: &Device| device.ssh.as_ref().map(|ssh| ssh.address.clone());
-    bmc_address(one) == bmc_address(other) && ssh_address(one) == ssh_address(other)
 }

@@ -48,6 +48,9 @@ fn spawn_resume(context: &JobContext, folder: &RunFolder, claim: Claim) -> io::R
         .args(["runs", "resume", &folder.id, "--state"])
         .arg(context.site.state_folder())
         .arg(format!("--timeout={}s", context.timeouts.0.as_secs_f64()));
+    if let Some(inventory) = &context.site.inventory_path {
+        command.arg("--inventory").arg(inventory);
+    }
     if let Some(parallel) = context.parallel {
         command.arg(format!("--parallel={parallel}"));
     }

@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 use super::detach::detach;
 use super::toolkit_offer::ToolkitOffer;
 use super::watch_list::{add_optional_passwords, needed_passwords};
+use super::work_left::plan_what_is_left;
 use crate::acceptance::AcceptanceState;
 use crate::acceptance::watch_list::WatchList;
 use crate::app::annotations::record_parts_of_stages;
@@ -270,6 +271,9 @@ impl NodeWork<'_> {
         }
         let mut state = runner.survey().await?;
         state.plan_to_watch(self.watch_list);
+        if acceptance.repeats.is_some() {
+            plan_what_is_left(&mut state, self.folder)?;
+        }
         if self.purpose == SessionPurpose::Resume {
             if acceptance.playbook.tests_nodes()
                 && let Some(busy) = runner.survey_again(&state).await?
@@ -364,10 +368,17 @@ impl NodeWork<'_> {
                 fold(names)
             ));
         }
-        if lacks_keys {
+        let stages = state.playbook.stages.iter();
+        let mut planned = stages.flat_map(|stage| state.planned_tests(stage));
+        if lacks_keys && planned.any(|test| test.needs_peer_logins()) {
             description.push_str(
                 "The nodes cannot log in to each other, so short-lived keys are added for mpirun, \
                  and removed after.\n",
+            );
+        } else if lacks_keys {
+            description.push_str(
+                "If a node drops out, its group is tested again without it. Short-lived keys are \
+                 then added for mpirun, and removed after.\n",
             );
         }
         let plan_needs_consent = self.purpose == SessionPurpose::Begin && plan.needs_consent();

@@ -6,6 +6,7 @@ use super::carry_over::carry_over;
 use super::redefined::{redefined_nodes, reinstalled_nodes};
 use super::session::{AcceptEnd, AcceptSession, SessionOptions, SessionPurpose};
 use super::watch_list::prepare_run;
+use super::work_left::plan_what_is_left;
 use crate::acceptance::AcceptanceState;
 use crate::acceptance::watch_list::WatchList;
 use crate::app::annotations::waivers_in_force;
@@ -22,6 +23,7 @@ use crate::model::range::fold;
 use crate::report::plan::AcceptancePlan;
 use crate::run::{Acceptance, Run};
 use crate::sim::Simulator;
+use crate::store::Store;
 
 /// An acceptance run that has not been saved yet.
 pub(super) struct NewRun {
@@ -106,6 +108,36 @@ impl NewRun {
         })
     }
 
+    /// The plan of this run as a rerun of `earlier`. The results are carried over into a scratch
+    /// folder, so that the plan is worked out just as the real run's is.
+    pub(super) fn plan_of_rerun(
+        self,
+        context: &JobContext,
+        earlier: &JudgedRun,
+    ) -> Result<AcceptancePlan> {
+        let Self {
+            mut run,
+            mut acceptance,
+            watch_list,
+            ..
+        } = self;
+        run.id = "RUN".into();
+        acceptance.repeats = Some(earlier.run.id.clone());
+        run.acceptance = Some(acceptance.clone());
+
+        let scratch = tempfile::tempdir()
+            .map_err(|error| AppError::cannot_write(&std::env::temp_dir(), error))?;
+        let folder = Store::new(scratch.path(), false).create_run(run.started)?;
+        let to_retest = nodes_that_keep_nothing(context, earlier, &run)?;
+        carry_over(earlier, &to_retest, &folder)?;
+
+        let surveyed = earlier.folder.surveyed(&run)?;
+        let mut state = AcceptanceState::foreseen(&run, &acceptance, &surveyed);
+        state.plan_to_watch(&watch_list);
+        plan_what_is_left(&mut state, &folder)?;
+        Ok(AcceptancePlan::new(&run, &state))
+    }
+
     /// Saves the run and works on it. If it repeats an `earlier` run, it starts from that run's
     /// passes.
     pub(super) async fn begin(
@@ -180,5 +212,15 @@ fn nodes_that_keep_nothing(
             fold(&reinstalled)
         ));
     }
-    Ok([redefined, reinstalled].concat())
+    let swapped = rerun::slots_with_new_serial(&earlier.run, &earlier.report, rerun);
+    let mut replaced = earlier.annotations.replaced_devices(&earlier.run);
+    replaced.retain(|name| !swapped.contains(name));
+    replaced.extend(swapped);
+    if !replaced.is_empty() {
+        context.operator.say(&format!(
+            "No result is kept where a machine or a part has been replaced since: {}.",
+            fold(&replaced)
+        ));
+    }
+    Ok([redefined, reinstalled, replaced].concat())
 }

@@ -7,6 +7,7 @@ use regex::Regex;
 use crate::checks::names_setting;
 use crate::config::baseline::Baseline;
 use crate::config::pin::Pin;
+use crate::drift::part_history::MACHINE;
 use crate::drift::source::{DriftItem, DriftSource, NO_SERIAL};
 use crate::facts::bmc::{Bios, BmcFacts, Component, FirmwareEntry, SensorKind};
 use crate::model::reading::{Listing, Reading, Unread};
@@ -113,10 +114,7 @@ pub fn boot_order(bmc: &BmcFacts, _: &Baseline, source: &mut DriftSource) -> Rea
 
 /// The serial of the machine as a whole.
 pub fn machine_serial(bmc: &BmcFacts, _: &Baseline, source: &mut DriftSource) -> Reading<()> {
-    source.add(
-        "the machine",
-        DriftItem::optional(bmc.identity.serial.as_ref()),
-    );
+    source.add(MACHINE, DriftItem::optional(bmc.identity.serial.as_ref()));
     Ok(())
 }
 

@@ -9,6 +9,7 @@ mod gpu;
 mod host;
 mod network;
 
+use super::part_history::MACHINE_SOURCE;
 use super::source::{BOOT_ID, CounterKind, DriftSource};
 use crate::checks::Observed;
 use crate::config::baseline::Baseline;
@@ -27,7 +28,7 @@ use crate::run::Run;
 
 static EVERY_BMC: &[Reader<BmcFacts>] = &[
     Reader::new(DRIFT_FIRMWARE, "firmware", bmc::firmware),
-    Reader::new(DRIFT_PARTS, "machine", bmc::machine_serial),
+    Reader::new(DRIFT_PARTS, MACHINE_SOURCE, bmc::machine_serial),
     Reader::new(DRIFT_PARTS, "supplies", bmc::supply_serials),
     Reader::new(DRIFT_PARTS, "fans", bmc::fan_serials).since(Edition::SECOND),
 ];

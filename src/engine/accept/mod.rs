@@ -31,4 +31,5 @@ mod stages;
 mod trial;
 mod watcher;
 
+pub use self::reboot::nodes_to_cycle;
 pub use self::runner::AcceptanceRunner;

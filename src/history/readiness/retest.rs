@@ -6,7 +6,7 @@ use indexmap::IndexSet;
 
 use crate::config::device::Device;
 use crate::history::blocker::Retest;
-use crate::history::rerun::has_same_machines;
+use crate::history::rerun::{has_same_machines, has_same_slots};
 use crate::model::name::Name;
 use crate::run::Run;
 
@@ -20,26 +20,28 @@ pub(super) type DevicesByName<'a> = HashMap<&'a Name, &'a Device>;
 pub(super) enum Repetition<'a> {
     /// By resuming or rerunning it.
     OfRun(Retest),
-    /// Only by a new run of its playbook, because a machine has left the inventory, has moved, or
-    /// has given way to one that no run has seen.
+    /// Only by a new run of its playbook, because a machine has left the inventory or has moved, or
+    /// has been swapped out of a run that did not finish.
     Afresh { playbook: &'a str },
 }
 
 impl<'a> Repetition<'a> {
-    /// None unless `run` is an acceptance run. `replaced` are its devices with a new part.
-    pub fn of(run: &'a Run, inventory: &DevicesByName<'_>, replaced: &[Name]) -> Option<Self> {
+    /// None unless `run` is an acceptance run.
+    pub fn of(run: &'a Run, inventory: &DevicesByName<'_>) -> Option<Self> {
         let label = &run.acceptance.as_ref()?.playbook.source.label;
-        let (retest, replaced) = match run.finished {
-            Some(_) => (Retest::Rerun(run.id.clone()), replaced),
-            None => (Retest::Resume(run.id.clone()), &[][..]),
-        };
         let look_up = |then: &Device| inventory.get(&then.name).copied();
         let present: Option<Vec<&Device>> = run.devices.iter().map(look_up).collect();
-        if present.is_some_and(|present| has_same_machines(run, &present, replaced)) {
-            return Some(Self::OfRun(retest));
-        }
-        let playbook = label.trim_start_matches("built-in ");
-        Some(Self::Afresh { playbook })
+        Some(match present {
+            Some(present) if run.finished.is_some() && has_same_slots(run, &present) => {
+                Self::OfRun(Retest::Rerun(run.id.clone()))
+            }
+            Some(present) if has_same_machines(run, &present) => {
+                Self::OfRun(Retest::Resume(run.id.clone()))
+            }
+            _ => Self::Afresh {
+                playbook: label.trim_start_matches("built-in "),
+            },
+        })
     }
 
     /// The retest of a problem that takes the nodes of these racks to show.

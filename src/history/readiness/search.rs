@@ -190,7 +190,7 @@ impl<'a, S: SavedRuns> Search<'a, '_, S> {
     ) -> Result<HashSet<Name>, S::Error> {
         let members = self.members(run, &PlatformNames::new());
         let no_failures = SavedFailures::default().into_report(run);
-        let split = SplitRun::new(run, outline, &no_failures, self.inventory, &[]);
+        let split = SplitRun::new(run, outline, &no_failures, self.inventory);
         let mut in_doubt = HashSet::new();
         for member in &members {
             let record = &self.records[&member.device.name];
@@ -219,7 +219,7 @@ impl<'a, S: SavedRuns> Search<'a, '_, S> {
             return Ok(in_doubt);
         }
         let report = failures.into_report(run);
-        let split = SplitRun::new(run, outline, &report, self.inventory, &[]);
+        let split = SplitRun::new(run, outline, &report, self.inventory);
         let platforms = self.saved.platforms_in_tests(number, run)?;
         for member in &self.members(run, &platforms) {
             let record = &self.records[&member.device.name];
@@ -244,7 +244,7 @@ impl<'a, S: SavedRuns> Search<'a, '_, S> {
         let (mut report, annotations) = self.saved.judge(number, run)?;
         reopen_expired(&mut report, annotations.at);
         let replaced = annotations.replaced_devices(run);
-        let split = SplitRun::new(run, outline, &report, self.inventory, &replaced);
+        let split = SplitRun::new(run, outline, &report, self.inventory);
         let racks_with_new_switch = racks_with_new_switch(run, &replaced);
         let mut pool = HashSet::new();
         let mut newly_checked = Vec::new();

@@ -52,20 +52,18 @@ pub(super) struct Member<'a> {
 }
 
 impl<'a> SplitRun<'a> {
-    /// `replaced` are the run's devices in which a part has been replaced since.
     pub fn new(
         run: &'a Run,
         outline: &'a Arc<RunOutline>,
         report: &'a Report,
         inventory: &'a DevicesByName<'a>,
-        replaced: &[Name],
     ) -> Self {
         let mut split = Self {
             run,
             outline,
             report,
             inventory,
-            repetition: Repetition::of(run, inventory, replaced),
+            repetition: Repetition::of(run, inventory),
             shared_by_rack: HashMap::new(),
             participants: HashMap::new(),
             loads: HashMap::new(),

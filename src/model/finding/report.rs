@@ -11,6 +11,7 @@ use crate::model::findings::Findings;
 use crate::model::location::Location;
 use crate::model::name::{Name, Role};
 use crate::model::purpose::Purpose;
+use crate::model::swap::Swap;
 
 /// A finding that belongs to no one device, such as that of a test of a whole rack.
 #[derive(Clone, Debug, Serialize)]
@@ -175,6 +176,9 @@ pub struct Report {
     pub verdict: Verdict,
     /// What a reader must know to weigh the verdict.
     pub notes: Vec<ReportNote>,
+    /// The machines that have been swapped out of the run's slots, before it or after.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub swaps: Vec<Swap>,
     pub inputs: Vec<RunInput>,
     /// The stages of an acceptance run.
     #[serde(skip_serializing_if = "Vec::is_empty")]

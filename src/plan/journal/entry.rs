@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::command::ChangeCommand;
+use crate::model::swap::Swap;
 use crate::plan::goal::Goal;
 use crate::plan::outcome::ChangeOutcome;
 
@@ -58,6 +59,12 @@ pub enum JournalEvent {
     Reached { step: usize, what: String },
     /// A run ended its work on the device.
     Ended(ChangeOutcome),
+    /// Someone recorded that the slot holds another machine. It belongs to no other change.
+    Swapped {
+        swap: Box<Swap>,
+        /// The new serial as the BMC gives it, which may not be the one on the label.
+        reported_serial: String,
+    },
 }
 
 /// What a device showed just before a write. The write's effect is recognised by comparing with it.

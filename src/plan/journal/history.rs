@@ -211,6 +211,7 @@ impl JournalledChange {
                 self.next = step.saturating_add(1);
                 self.sent = None;
             }
+            JournalEvent::Swapped { .. } => {}
             JournalEvent::Ended(outcome) => {
                 // A failure settles the write, since it is then known to have had no effect.
                 if outcome.status == ChangeStatus::Failed {

@@ -12,6 +12,7 @@ mod charts;
 mod matrix;
 mod page;
 mod rate_grids;
+mod swaps;
 mod tables;
 
 pub(super) use self::page::make_printable;

@@ -6,7 +6,7 @@ use include_dir::{Dir, include_dir};
 use serde_json::{Value, json};
 use tera::{Context, Tera};
 
-use super::{charts, matrix, rate_grids, tables};
+use super::{charts, matrix, rate_grids, swaps, tables};
 use crate::model::text::printable;
 use crate::report::data::{MAX_DEVICES_WITH_EVIDENCE, ReportData};
 use crate::report::journal;
@@ -67,6 +67,7 @@ fn page_values(data: &ReportData<'_>) -> Value {
         "stages": tables::stages(data.run, report),
         "charts": charts::all_charts(&data.figures, &summary.punch_list),
         "rate_grids": rate_grids::rate_grids(&data.figures.matrices),
+        "swaps": swaps::rows(&report.swaps),
         "later_drift": later_drift,
         "journal": journal::rows(&data.history.journal, false),
     })

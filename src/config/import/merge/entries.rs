@@ -176,12 +176,12 @@ fn write_values(key: &str, values: &[&str], was_range: bool) -> Option<String> {
     }
 }
 
-fn in_brackets(items: impl Iterator<Item = String>) -> String {
+pub(super) fn in_brackets(items: impl Iterator<Item = String>) -> String {
     format!("[{}]", items.collect::<Vec<_>>().join(", "))
 }
 
 /// A range that gives exactly these values in this order, if they differ in only one number.
-fn as_range(values: &[&str]) -> Option<String> {
+pub(super) fn as_range(values: &[&str]) -> Option<String> {
     let is_digit = |c: char| c.is_ascii_digit();
     let first = values.first()?;
     let other = values.iter().find(|value| *value != first)?;

@@ -9,13 +9,15 @@
 //! `settings` adds what a moved or renamed device needs to keep its settings. `apply` carries the
 //! plan out, with `entries` for one entry's ranges. It changes only the characters that it must,
 //! through `splice`, so comments and layout stay. `passwords` merges the lists of passwords, and
-//! `whole` takes these steps in order and reads the result back.
+//! `whole` takes these steps in order and reads the result back. `one_device` makes the small edit
+//! that a swap needs.
 
 mod apply;
 mod decide;
 mod entries;
 mod existing;
 mod last_import;
+mod one_device;
 mod outline;
 mod pairing;
 mod passwords;
@@ -27,6 +29,7 @@ mod splice;
 mod whole;
 
 pub use self::last_import::LastImport;
+pub use self::one_device::{device_value, set_device_values};
 pub use self::report::{Conflict, ImportDifference, KeptEdit, MergeReport, Resolution};
 pub use self::rules::{History, MergeRules, Side};
 pub use self::whole::{Merged, SiteFiles, merge};

@@ -135,7 +135,7 @@ pub fn merge(
 }
 
 /// Whether the new text has the planned devices, and each with what it had and what was planned.
-fn is_as_planned(
+pub(super) fn is_as_planned(
     before: &Existing<'_>,
     after: &Existing<'_>,
     plan: &MergePlan,

@@ -1,0 +1,83 @@
+//! What stood against the old machine, and what stands between the new one and hand-over. Both come
+//! from the rule that `export` and `status` use.
+
+use indexmap::IndexSet;
+
+use crate::app::error::{AppError, Result};
+use crate::app::export::handovers;
+use crate::app::site::{Site, Targets};
+use crate::config::device::Device;
+use crate::config::inventory::Inventory;
+use crate::model::check_ids;
+use crate::model::finding::{Report, Status};
+use crate::model::power::PowerState;
+use crate::model::swap::OldFailure;
+use crate::report::swap::NextSteps;
+
+/// The device's own failures that nothing has cleared.
+pub(super) fn standing_failures(
+    site: &Site,
+    inventory: &Inventory,
+    device: &Device,
+) -> Result<Vec<OldFailure>> {
+    let handovers = match handovers(site, inventory, &Targets::of_devices([device]), None) {
+        Err(AppError::Usage(_)) => return Ok(Vec::new()),
+        other => other?,
+    };
+    let mut failures = Vec::new();
+    for blocker in handovers.into_iter().flat_map(|handover| handover.blockers) {
+        let (Some(run), Some(check)) = (blocker.run, blocker.check) else {
+            continue;
+        };
+        let is_own = blocker.neighbour.is_none() && check != check_ids::IDENTITY_SERIAL;
+        if blocker.status == Status::Fail && is_own {
+            failures.push(OldFailure {
+                run,
+                stage: blocker.stage,
+                check: check.to_string(),
+                subject: blocker.subject,
+                message: blocker.message,
+                observed: blocker.observed,
+            });
+        }
+    }
+    Ok(failures)
+}
+
+/// The commands that make the new machine ready. `preflight` is the one that it has just had.
+pub(super) fn steps(
+    site: &Site,
+    inventory: &Inventory,
+    device: &Device,
+    preflight: &Report,
+) -> Result<NextSteps> {
+    let name = device.name.as_str();
+    let mut levelling = Vec::new();
+    let findings = || preflight.findings_at(&device.name);
+    let off = PowerState::Off.to_string();
+    if findings().any(|it| it.check == check_ids::REACH_POWER && it.observed.as_ref() == Some(&off))
+    {
+        levelling.push(site.command(&format!("power on {name}")));
+    }
+    let fails =
+        |family| findings().any(|it| it.check.family() == family && it.status == Status::Fail);
+    // With no catalogue, the firmware is for the site to level in its own way.
+    if fails("firmware") && inventory.catalogue.is_some() {
+        levelling.push(site.command(&format!("firmware update {name}")));
+    }
+    if fails("bios") {
+        levelling.push(site.command(&format!("bios apply {name} --reboot")));
+    }
+
+    let mut retests = IndexSet::new();
+    for handover in handovers(site, inventory, &Targets::of_devices([device]), None)? {
+        for blocker in &handover.blockers {
+            let command = blocker.retest_command(name);
+            retests.insert(site.with_options(&command));
+        }
+    }
+    Ok(NextSteps {
+        levelling,
+        retests: retests.into_iter().collect(),
+    })
+}
