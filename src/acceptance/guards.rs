@@ -21,7 +21,7 @@ use crate::config::stage::{Stage, Test};
 use crate::model::check::CheckId;
 use crate::model::check_ids;
 use crate::model::finding::{Finding, Report, Status};
-use crate::model::name::Name;
+use crate::model::name::{Name, Role};
 use crate::model::reading::Reading;
 use crate::model::trial::{Attempt, JobEnd};
 use crate::run::Run;
@@ -227,6 +227,12 @@ pub fn nodes_to_test_again<'a>(run: &'a Run, report: &Report, stage: &Stage) -> 
     let mut nodes = HashSet::new();
     for (place, finding) in report.placed() {
         if finding.stage.as_deref() != Some(stage.name.as_str()) {
+            continue;
+        }
+        // A new part voids a node's dry reading, and that puts no other node's load in doubt. A
+        // switch tray or a shelf can be tested again only under its rack's load.
+        let is_node = || run.device(place).is_some_and(|it| it.role == Role::Compute);
+        if finding.is_void() && finding.as_judged().status <= Status::Warn && is_node() {
             continue;
         }
         if watch::forbids_load(run, finding) {

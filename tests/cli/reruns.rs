@@ -15,7 +15,7 @@ fn the_plan_has_only_what_is_left_to_do() {
 schema: 1
 stages:
   - {name: dcgm, test: dcgm}
-  - {name: reboot, test: reboot, cycles: 1}
+  - {name: reboot, test: reboot, cycles: 1, limits: {ready: '<= 10m'}}
   - {name: soak, test: thermal-soak, duration: 5m}
 ";
     site.write("p.yaml", playbook);

@@ -82,6 +82,8 @@ fn a_swap_is_one_finding_one_step_and_a_small_retest() {
     );
     assert_eq!(site.read("inventory.yaml"), edited);
     assert_eq!(swapped["retest"], exported(&site, "n2")["retest"]);
+    let status = site.run("status n2 --format json").json();
+    assert_eq!(swapped["retest"], status["devices"][0]["next"]);
 
     let mut last = Value::Null;
     let steps: Vec<&str> = items(&swapped["steps"]).map(text).collect();

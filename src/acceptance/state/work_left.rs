@@ -6,12 +6,12 @@ use indexmap::IndexSet;
 
 use super::AcceptanceState;
 use crate::acceptance::node::Node;
+use crate::acceptance::record::StageRecord;
 use crate::acceptance::roster::Roster;
 use crate::acceptance::workload::CohortTest;
 use crate::checks::Observed;
 use crate::config::stage::Stage;
 use crate::model::name::{Name, Role};
-use crate::model::trial::Attempt;
 use crate::run::{Acceptance, Run};
 
 impl<'a> AcceptanceState<'a> {
@@ -62,12 +62,12 @@ impl<'a> AcceptanceState<'a> {
 
 impl CohortTest<'_> {
     /// The nodes that get load in what remains of it, if nothing goes wrong.
-    pub fn nodes_still_to_test(&self, attempts: &[Attempt]) -> IndexSet<Name> {
-        let trials = self.next_trials(attempts).into_iter();
+    pub fn nodes_still_to_test(&self, record: &StageRecord<'_>) -> IndexSet<Name> {
+        let trials = self.next_trials(record).into_iter();
         let mut nodes: IndexSet<Name> = trials.flat_map(|trial| trial.nodes).collect();
         if !nodes.is_empty() {
-            let attempts = self.cohort.own_attempts(attempts);
-            nodes.extend(self.workload.waiting_nodes(&self.cohort, &attempts));
+            let attempts = self.cohort.own_attempts(record.attempts);
+            nodes.extend(self.workload.waiting_nodes(&self.cohort, &attempts, record));
         }
         nodes
     }

@@ -20,7 +20,7 @@ mod toolkit_offer;
 mod watch_list;
 mod work_left;
 
-pub(super) use self::redefined::reinstalled_nodes;
 pub use self::control::{abort, attach, rerun, rerun_dry_run, resume};
+pub(super) use self::redefined::reinstalled_nodes;
 pub use self::session::{AcceptEnd, SessionOptions};
 pub use self::start::{dry_run, start};

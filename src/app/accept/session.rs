@@ -272,7 +272,7 @@ impl NodeWork<'_> {
         let mut state = runner.survey().await?;
         state.plan_to_watch(self.watch_list);
         if acceptance.repeats.is_some() {
-            plan_what_is_left(&mut state, self.folder)?;
+            plan_what_is_left(&mut state, run, self.folder)?;
         }
         if self.purpose == SessionPurpose::Resume {
             if acceptance.playbook.tests_nodes()

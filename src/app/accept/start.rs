@@ -134,7 +134,7 @@ impl NewRun {
         let surveyed = earlier.folder.surveyed(&run)?;
         let mut state = AcceptanceState::foreseen(&run, &acceptance, &surveyed);
         state.plan_to_watch(&watch_list);
-        plan_what_is_left(&mut state, &folder)?;
+        plan_what_is_left(&mut state, &run, &folder)?;
         Ok(AcceptancePlan::new(&run, &state))
     }
 

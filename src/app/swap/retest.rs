@@ -10,6 +10,7 @@ use crate::config::device::Device;
 use crate::config::inventory::Inventory;
 use crate::model::check_ids;
 use crate::model::finding::{Report, Status};
+use crate::model::name::Role;
 use crate::model::power::PowerState;
 use crate::model::swap::OldFailure;
 use crate::report::swap::NextSteps;
@@ -69,15 +70,33 @@ pub(super) fn steps(
         levelling.push(site.command(&format!("bios apply {name} --reboot")));
     }
 
-    let mut retests = IndexSet::new();
-    for handover in handovers(site, inventory, &Targets::of_devices([device]), None)? {
-        for blocker in &handover.blockers {
-            let command = blocker.retest_command(name);
-            retests.insert(site.with_options(&command));
-        }
-    }
     Ok(NextSteps {
         levelling,
-        retests: retests.into_iter().collect(),
+        retests: retests(site, inventory, device)?,
     })
+}
+
+/// The commands that clear what stands against the device, the worst first. Those of a switch tray
+/// also clear the results that it has made void on its rack's nodes.
+fn retests(site: &Site, inventory: &Inventory, device: &Device) -> Result<Vec<String>> {
+    let rack = Targets::new(vec![device.rack.to_string()]);
+    let mut own = Vec::new();
+    let mut of_nodes = Vec::new();
+    for handover in handovers(site, inventory, &rack, None)? {
+        if handover.device.name == device.name {
+            own = handover.blockers;
+        } else if device.role == Role::NvlinkSwitch {
+            let blockers = handover.blockers.into_iter();
+            of_nodes.extend(blockers.filter(|it| it.check == Some(check_ids::IDENTITY_REPLACED)));
+        }
+    }
+    // Repeating an acceptance run also makes up for the lack of one.
+    if own.iter().any(|blocker| blocker.stage.is_some()) {
+        own.retain(|blocker| blocker.run.is_some());
+    }
+    let mut commands = IndexSet::new();
+    for blocker in own.iter().chain(&of_nodes) {
+        commands.insert(site.with_options(&blocker.retest_command(device.name.as_str())));
+    }
+    Ok(commands.into_iter().collect())
 }
