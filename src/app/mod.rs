@@ -52,3 +52,4 @@ pub mod toolkit;
 pub mod trust;
 pub mod visit;
 pub mod waive;
+pub mod worklist;

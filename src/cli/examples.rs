@@ -72,6 +72,8 @@ pub const EXAMPLES: &[&str] = &[
     "sign pilot --key ~/.ssh/id_ed25519 -o pilot.tar",
     "verify pilot.tar --signers allowed_signers",
     "bundle a-n18",
+    "worklist rack-a --owner vendor",
+    "worklist --format html -o worklist.html",
     "export slurm -o slurm",
     "export ansible rack-a -o hosts.yaml",
     "baseline capture a-n01 -o site.yaml",

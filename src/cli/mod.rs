@@ -49,6 +49,7 @@ mod trust;
 mod verdict;
 mod verify;
 mod waive;
+mod worklist;
 
 use std::process::ExitCode;
 
@@ -124,6 +125,9 @@ enum Command {
     Verify(verify::VerifyArgs),
     /// Pack the findings, evidence and logs that a vendor needs to take one device back
     Bundle(bundle::BundleArgs),
+    /// List the repairs that are left, in walking order, to print and take to the racks
+    #[command(alias = "work-list")]
+    Worklist(worklist::WorklistArgs),
     /// Write the nodes out for Slurm, Kubernetes, Ansible or Prometheus, with any that did not pass
     /// marked as drained
     Export(export::ExportArgs),
@@ -219,7 +223,7 @@ fn run_in_new_runtime(cli: Cli) -> CommandResult {
 
 async fn run(command: Command, context: &Context) -> CommandResult {
     // `status` has a set of formats of its own.
-    if !command.gives_verdict() && !matches!(command, Command::Status(_)) {
+    if !command.gives_verdict() && !matches!(command, Command::Status(_) | Command::Worklist(_)) {
         context.require_text_or_json()?;
     }
     if !command.guards_its_own_output() {
@@ -249,6 +253,7 @@ async fn run(command: Command, context: &Context) -> CommandResult {
         Command::Sign(args) => sign::run(&args, context),
         Command::Verify(args) => verify::run(&args, context),
         Command::Bundle(args) => bundle::run(&args, context),
+        Command::Worklist(args) => worklist::run(&args, context),
         Command::Export(args) => export::run(&args, context),
         Command::Baseline(command) => baseline::run(command, context).await,
         Command::Platform(command) => platform::run(command, context).await,

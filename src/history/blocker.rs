@@ -47,6 +47,11 @@ pub enum Retest {
     Accept { targets: String, playbook: String },
 }
 
+/// The command for a whole preflight of a device, or of a folded list of devices.
+pub(super) fn preflight_command(devices: &str) -> String {
+    format!("bringup preflight {}", quote(devices))
+}
+
 impl Blocker {
     /// The lack of a whole preflight, for the reason in `message`.
     pub(super) fn needs_preflight(message: String) -> Self {
@@ -76,7 +81,7 @@ impl Blocker {
     pub fn retest_command(&self, blocked: &str) -> String {
         let faulty = self.neighbour.as_ref().map_or(blocked, Name::as_str);
         match &self.retest {
-            Retest::Preflight => format!("bringup preflight {}", quote(faulty)),
+            Retest::Preflight => preflight_command(faulty),
             Retest::PreflightOf(targets) => format!("bringup preflight {targets}"),
             Retest::Resume(run) => format!("bringup runs resume {run}"),
             Retest::Rerun(run) => format!("bringup runs rerun {run}"),

@@ -29,6 +29,7 @@ pub mod swaps;
 mod tests;
 mod unfold;
 pub mod waivers;
+pub mod worklist;
 
 pub use self::annotations::Annotations;
 pub use self::handover::Handover;

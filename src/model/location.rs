@@ -148,6 +148,28 @@ impl Location {
         }
     }
 
+    /// Adds what another reading of the same part knows, and this one does not.
+    pub fn fill_from(&mut self, other: &Self) {
+        let fields = [
+            (&mut self.device_serial, &other.device_serial),
+            (&mut self.slot, &other.slot),
+            (&mut self.port, &other.port),
+            (&mut self.cable, &other.cable),
+            (&mut self.cable_serial, &other.cable_serial),
+            (&mut self.serial, &other.serial),
+        ];
+        for (own, others) in fields {
+            if own.is_none() {
+                own.clone_from(others);
+            }
+        }
+    }
+
+    /// Whether it is known to be a network port, by its label or its cable.
+    pub fn is_a_port(&self) -> bool {
+        self.port.is_some() || self.cable.is_some() || self.far_ends().is_some()
+    }
+
     /// Each of `parts` in this device, or the device itself if there are none.
     pub fn with_parts(&self, parts: &[Self]) -> Vec<Self> {
         if parts.is_empty() {

@@ -1,6 +1,5 @@
 //! Tells the problems that take someone to the rack from those that are dealt with at a keyboard.
 
-use super::check::CheckId;
 use super::finding::Status;
 
 /// The checks, and families of checks, whose failure is one of software or of settings.
@@ -57,8 +56,9 @@ pub const SILENCE_NEEDS_A_VISIT: &[&str] =
 
 /// Whether a problem of this check and status takes someone to the rack. An unknown result mostly
 /// needs only another run.
-pub fn needs_a_visit(check: CheckId, status: Status) -> bool {
-    let is_among = |words: &[&str]| words.iter().any(|word| check.answers_to(word));
+pub fn needs_a_visit(check: &str, status: Status) -> bool {
+    let (family, _) = check.split_once('.').unwrap_or_default();
+    let is_among = |words: &[&str]| words.contains(&check) || words.contains(&family);
     if status == Status::Unknown {
         return is_among(SILENCE_NEEDS_A_VISIT);
     }

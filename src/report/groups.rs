@@ -224,7 +224,7 @@ impl<'a> FindingGroup<'a> {
 
     /// Whether someone must go to the rack for it.
     pub fn needs_a_visit(&self) -> bool {
-        needs_a_visit(self.finding.check, self.finding.as_judged().status)
+        needs_a_visit(self.finding.check.as_str(), self.finding.as_judged().status)
     }
 
     /// The parts concerned on any of the devices, as a folded list.
@@ -278,5 +278,22 @@ impl IntendedChange {
     /// The cells of this row, in the order of [`Self::COLUMNS`].
     pub fn into_cells(self) -> [String; 5] {
         [self.devices, self.what, self.was, self.now, self.why]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::visit::{FIXED_REMOTELY, SILENCE_NEEDS_A_VISIT};
+    use crate::{acceptance, drift};
+
+    #[test]
+    fn the_lists_of_what_needs_a_visit_name_only_real_checks() {
+        let others = acceptance::CHECKS.iter().chain(drift::CHECKS);
+        let of_preflight = CHECKS.iter().map(|check| check.id);
+        let all: Vec<CheckId> = of_preflight.chain(others.map(|(id, _)| *id)).collect();
+        for word in FIXED_REMOTELY.iter().chain(SILENCE_NEEDS_A_VISIT) {
+            assert!(all.iter().any(|check| check.answers_to(word)), "{word}");
+        }
     }
 }

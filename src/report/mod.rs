@@ -40,5 +40,6 @@ pub mod swap;
 pub mod text;
 pub mod toolkit;
 pub mod verification;
+pub mod worklist;
 
 pub use self::marks::SIMULATED;

@@ -82,6 +82,7 @@ mod unseen_bmcs;
 mod vendor_iso;
 mod vendors;
 mod waivers;
+mod worklist;
 
 /// Compares text with a snapshot, after masking run ids, ports, times and error numbers.
 #[macro_export]

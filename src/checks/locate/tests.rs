@@ -8,6 +8,7 @@ use super::{PartTable, tray_slot};
 use crate::checks::bmc_tests::capture::{Capture, key_of, preflight};
 use crate::checks::fake_host::{FakeHost, run_of_one_host};
 use crate::checks::{Observed, Target, judge};
+use crate::config::definitions;
 use crate::facts::host::{lspci, network, nvidia_smi};
 use crate::model::finding::Finding;
 use crate::model::location::{Location, Part};
@@ -34,7 +35,8 @@ fn observe(run: &Run, host: &FakeHost) -> Observed {
 
 /// The table after these readings of one host, in order.
 fn table_of(pins: &str, readings: &[&FakeHost]) -> PartTable {
-    let run = run_of_one_host("gpu", pins);
+    let mut run = run_of_one_host("gpu", pins);
+    run.use_definitions(definitions::built_in().clone());
     let mut table = PartTable::default();
     for host in readings {
         table.note_whole_reading(&Target::new(&run.devices[0], &observe(&run, host), &run));
