@@ -53,3 +53,5 @@ quirks:
   multipart: /redfish/v1/UpdateService/upload
   largest_image: 419627008
   baseboard_target: /redfish/v1/UpdateService/FirmwareInventory/HGX_0
+dumps:
+  bmc: {at: Managers/BMC/LogServices/DiagnosticLog, takes: {DiagnosticDataType: OEM}}

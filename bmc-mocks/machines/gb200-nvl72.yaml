@@ -65,3 +65,9 @@ quirks:
   largest_image: 209715200
   task_in: body
   baseboard_target: /redfish/v1/Chassis/HGX_Chassis_0
+# The log services that make diagnostic dumps, each with the parameters that it takes.
+dumps:
+  bmc: {at: Managers/BMC_0/LogServices/Dump, takes: {DiagnosticDataType: Manager}}
+  baseboard:
+    at: Systems/HGX_Baseboard_0/LogServices/Dump
+    takes: {DiagnosticDataType: OEM, OEMDiagnosticDataType: DiagnosticType=FPGA}

@@ -11,3 +11,5 @@ quirks:
   multipart: /mfwupdate
   task_in: body
   ac: {at: system, name: "#LenovoComputerSystem.SystemReset", path: Systems/1/Actions/Oem/LenovoComputerSystem.SystemReset, type: ACPowerCycle}
+dumps:
+  bmc: {at: Systems/1/LogServices/DiagnosticLog, takes: {DiagnosticDataType: Manager}}

@@ -18,3 +18,5 @@ leak:
   names: [leakage_aggr, leakage1, leakage2, leakage3, leakage4, leakage5, leakage6]
 host: {answers: true, key: usual, accepts_login: true, commands: {}, boot_id: 00000000-0000-4000-8000-000000000001}
 nvos: {version: 25.02.2445, health: OK, controller: ok}
+dumps:
+  bmc: {at: Managers/BMC_0/LogServices/Dump, takes: {DiagnosticDataType: Manager}}

@@ -11,3 +11,24 @@ prefer_sensors: true
 reports_tpm: false
 updates:
   for_baseboard: {Targets: [/redfish/v1/Chassis/HGX_Chassis_0]}
+dumps:
+  - name: bmc
+    description: the BMC's dump
+    owner: "{manager}"
+    service: {log: DiagnosticLog}
+    body: {DiagnosticDataType: OEM}
+  - name: bmc
+    description: the BMC's dump
+    owner: "{manager}"
+    service: {log: "*"}
+    body: {DiagnosticDataType: Manager}
+  - name: baseboard-controller
+    description: the dump of the GPU baseboard's controller
+    owner: /redfish/v1/Managers/HGX_BMC_0
+    service: {log: Dump}
+    body: {DiagnosticDataType: Manager}
+  - name: baseboard-fpga
+    description: the dump of the GPU baseboard's FPGA
+    owner: /redfish/v1/Systems/HGX_Baseboard_0
+    service: {log: Dump}
+    body: {DiagnosticDataType: OEM, OEMDiagnosticDataType: DiagnosticType=FPGA}

@@ -27,3 +27,14 @@ updates:
   # `Immediate` may reboot the host, so it is used only for the BMC's own firmware.
   parameters: {"@Redfish.OperationApplyTime": OnReset, Oem: {}}
   for_bmc: {"@Redfish.OperationApplyTime": Immediate}
+dumps:
+  - name: bmc
+    description: the iDRAC's SupportAssist collection
+    owner: "{manager}"
+    service: {link: /Links/Oem/Dell/DellLCService}
+    body: {ShareType: Local, DataSelectorArrayIn: [HWData, TTYLogs]}
+    action: "#DellLCService.SupportAssistCollection"
+    file: location
+    advice: >-
+      the owner must have accepted the SupportAssist licence terms in the iDRAC's web interface;
+      bringup never accepts them

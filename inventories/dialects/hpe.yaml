@@ -17,3 +17,9 @@ writes:
   post_state: {property: /Oem/Hpe/PostState, values: [InPost, InPostDiscoveryStart]}
 updates:
   takes_plain_push: false
+dumps:
+  - name: bmc
+    description: the iLO's Active Health System log of the last week
+    owner: "{manager}"
+    service: {link: /Oem/Hpe/Links/ActiveHealthSystem}
+    file: {ready: /Links/RecentWeek/extref}

@@ -11,3 +11,9 @@ writes:
   avoids_force_restart: true
 updates:
   parameters: {"@Redfish.OperationApplyTime": Immediate}
+dumps:
+  - name: bmc
+    description: the BMC's service data (FFDC)
+    owner: "{system}"
+    service: {log: DiagnosticLog}
+    body: {DiagnosticDataType: Manager}

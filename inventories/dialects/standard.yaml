@@ -63,3 +63,17 @@ writes:
 updates:
   takes_plain_push: true
   parameters: {Targets: []}
+
+# An unknown BMC is asked only for a dump of itself. On some machines, a dump of the system
+# restarts the host.
+dumps:
+  - name: bmc
+    description: the BMC's dump
+    owner: "{manager}"
+    service: {log: "*"}
+    body: {DiagnosticDataType: Manager}
+  - name: bmc
+    description: the BMC's dump
+    owner: "{system}"
+    service: {log: DiagnosticLog}
+    body: {DiagnosticDataType: Manager}

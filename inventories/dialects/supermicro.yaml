@@ -35,3 +35,16 @@ updates:
     Oem:
       Supermicro:
         BMC: {PreserveCfg: true, PreserveSdr: true, PreserveSsl: true}
+dumps:
+  - name: bmc
+    description: the BMC's host dump
+    owner: /redfish/v1/
+    service: {link: /Oem/Supermicro/DumpService}
+    body: {DumpType: Host Dump}
+    action: "#SmcDumpService.CreateDump"
+    entries: Dumps
+  - name: bmc
+    description: the BMC's dump
+    owner: "{manager}"
+    service: {log: "*"}
+    body: {DiagnosticDataType: Manager}

@@ -92,7 +92,7 @@ fn add_kept_results(
 }
 
 /// The report that the run saved, if it is known to describe the evidence as that is now.
-fn current_report(run: &Run, folder: &RunFolder) -> Option<SavedReport> {
+pub fn current_report(run: &Run, folder: &RunFolder) -> Option<SavedReport> {
     // A report that cannot be read only leaves the old waivers to be matched by their message.
     let saved: SavedReport = folder.saved_report().ok()??;
     // The saved report says nothing of what another baseline or playbook would find.

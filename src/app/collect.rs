@@ -84,9 +84,11 @@ impl CollectedRun {
         Ok(observed)
     }
 
-    /// Judges the run as a preflight. The report is not saved.
+    /// Judges the run as a preflight. Its problems are saved, and its report is not.
     pub fn judge(self, site: &Site) -> Result<JudgedRun> {
         let report = judge_preflight(&self.run, |device| self.observe(device))?;
+        // Without this list, `bundle` only takes longer.
+        _ = self.folder.save_problems(&report);
         JudgedRun::new(site, self.run, self.folder, report)
     }
 

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use tempfile::NamedTempFile;
+use tempfile::{NamedTempFile, TempDir};
 
 use super::error::{AppError, Result};
 use crate::sharing::folder_of;
@@ -29,6 +29,13 @@ pub fn write_temporary(path: &Path, bytes: &[u8], readers: Readers) -> io::Resul
     file.write_all(bytes)?;
     file.as_file().sync_data()?;
     Ok(file)
+}
+
+/// Makes a folder beside `path` that only its owner may enter. It is removed when it is dropped.
+pub fn private_folder_beside(path: &Path) -> io::Result<TempDir> {
+    tempfile::Builder::new()
+        .permissions(Permissions::from_mode(0o700))
+        .tempdir_in(folder_of(path))
 }
 
 /// Writes a file that anyone may read. It is whole, or as it was, whenever the process dies.

@@ -78,7 +78,7 @@ pub struct ConnectArgs {
 }
 
 /// A bare number is taken as seconds.
-fn parse_timeout(text: &str) -> Result<Duration, String> {
+pub fn parse_timeout(text: &str) -> Result<Duration, String> {
     let Seconds(seconds) = match text.parse() {
         Ok(seconds) => seconds,
         Err(reason) => format!("{text}s").parse().map_err(|_| reason)?,

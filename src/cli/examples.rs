@@ -72,6 +72,7 @@ pub const EXAMPLES: &[&str] = &[
     "sign pilot --key ~/.ssh/id_ed25519 -o pilot.tar",
     "verify pilot.tar --signers allowed_signers",
     "bundle a-n18",
+    "bundle a-n18 --collect --dry-run",
     "worklist rack-a --owner vendor",
     "worklist --format html -o worklist.html",
     "export slurm -o slurm",

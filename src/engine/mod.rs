@@ -7,11 +7,12 @@
 //! [`EngineSetup`]. [`Engine::collect`] reads devices: `bmc.rs` and `host.rs` each make one visit,
 //! and `turns.rs` limits how many are made at once. `accept/` runs the stages of a playbook, with
 //! `node.sh` as the supervisor on each node, and `change/` carries out changes. `toolkit/`
-//! copies the test programs to nodes.
+//! copies the test programs to nodes, and `bug_report.rs` fetches NVIDIA's report from one.
 //! [`Engine::capture`] reads one device further than a preflight does, with `walk.rs`.
 
 mod accept;
 mod bmc;
+mod bug_report;
 mod capture;
 mod change;
 mod collect;
@@ -24,8 +25,9 @@ mod turns;
 mod walk;
 
 pub use self::accept::{AcceptanceRunner, nodes_to_cycle};
+pub use self::bug_report::BugReporter;
 pub use self::capture::origin_of;
-pub use self::change::{Changer, DraftPlan, NewPassword, Surroundings};
+pub use self::change::{Changer, DraftPlan, Dumper, NewPassword, Surroundings};
 pub use self::collect::{COUNTER_PROBES, Collection};
 pub use self::prepare::{credentials, credentials_where_found};
 pub use self::shared::{Engine, EngineSetup};

@@ -86,6 +86,11 @@ impl Engine {
         self.stop.run_until_cancelled(work).await
     }
 
+    /// Whether the command has been stopped.
+    pub fn is_stopped(&self) -> bool {
+        self.stop.is_cancelled()
+    }
+
     /// Runs `work`, or abandons it and returns a failure of `via` if the command is stopped first.
     pub(super) async fn unless_stopped<T>(
         &self,

@@ -17,6 +17,7 @@ pub mod exceptions;
 mod handover;
 mod measured;
 pub mod notes;
+pub mod problem_index;
 mod progress;
 pub mod readiness;
 mod replaced_parts;

@@ -26,6 +26,7 @@ pub fn pre_write_state(goal: &Goal, snapshot: &DeviceSnapshot<'_>) -> Reading<Pr
     let controls = snapshot.controls()?;
     let request = snapshot.request;
     let mut state = PreWriteState {
+        dumps: None,
         boot_id: snapshot.boot_id().cloned(),
         host_boot: controls.host_boot_time(),
         had_booted: controls.has_booted() == Some(true),

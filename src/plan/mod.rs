@@ -25,6 +25,7 @@ pub mod aliases;
 mod assess;
 pub mod bios;
 mod change_plan;
+pub mod collection;
 pub mod comeback;
 mod device_plan;
 pub mod firmware;

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::dumps::DumpRecipe;
 use super::images::FirmwareImages;
 use super::updates::UpdateQuirks;
 use super::writes::WriteQuirks;
@@ -44,6 +45,8 @@ pub struct Dialect {
     pub writes: WriteQuirks,
     /// How the BMC takes firmware.
     pub updates: UpdateQuirks,
+    /// How to get its diagnostic dumps.
+    pub dumps: Vec<DumpRecipe>,
 }
 
 impl Dialect {

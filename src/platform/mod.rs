@@ -14,6 +14,7 @@
 mod baseboard;
 mod definitions;
 pub mod dialect;
+pub mod dumps;
 mod fitted;
 mod gpus;
 mod images;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use reqwest::header::{ETAG, HeaderMap, LOCATION, RETRY_AFTER};
+use reqwest::header::{CONTENT_DISPOSITION, ETAG, HeaderMap, LOCATION, RETRY_AFTER};
 use secrecy::SecretString;
 use serde_json::Value;
 use url::Url;
@@ -36,6 +36,8 @@ pub struct Answer {
     pub etag: Option<String>,
     /// The `Retry-After` header, if it is a number of seconds.
     pub retry_after: Option<Duration>,
+    /// The name that the `Content-Disposition` header gives a download.
+    pub file_name: Option<String>,
 }
 
 impl Answer {
@@ -50,6 +52,7 @@ impl Answer {
             location: header(headers, LOCATION.as_str()).map(str::to_owned),
             etag: header(headers, ETAG.as_str()).map(str::to_owned),
             retry_after: retry_after_seconds.map(Duration::from_secs),
+            file_name: file_name(headers),
         }
     }
 
@@ -141,6 +144,12 @@ pub fn path_of(link: &str) -> Option<String> {
 fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     let text = headers.get(name)?.to_str().ok()?.trim();
     if text.is_empty() { None } else { Some(text) }
+}
+
+fn file_name(headers: &HeaderMap) -> Option<String> {
+    let mut parameters = header(headers, CONTENT_DISPOSITION.as_str())?.split(';');
+    let name = parameters.find_map(|parameter| parameter.trim().strip_prefix("filename="))?;
+    Some(name.trim_matches('"').into())
 }
 
 fn parse_body(bytes: &[u8]) -> Value {

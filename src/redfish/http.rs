@@ -2,6 +2,8 @@
 //!
 //! This layer follows redirects, but never retries a request and knows nothing of sessions.
 
+mod download;
+
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};

@@ -6,14 +6,15 @@
 //! through an `Authenticator` and renews a login that has expired. [`Client::get`] retries passing
 //! failures and turns each `Answer` into evidence, with secrets scrubbed. The methods in `write`
 //! send changes, including an [`Upload`] of firmware, and `reception` says how the BMC took each
-//! one. `account` and `password` find the user's account and change its password. Every visit ends
-//! with [`Client::close`].
+//! one. `account` and `password` find the user's account and change its password. `dump` fetches
+//! a diagnostic dump. Every visit ends with [`Client::close`].
 
 mod account;
 mod answer;
 mod auth;
 mod client;
 mod clients;
+mod dump;
 mod http;
 mod known_messages;
 mod login;

@@ -4,12 +4,14 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::excerpt::Excerpt;
-use super::facts;
 use super::markdown::{bullet, escape};
 use super::marks::marks;
-use crate::model::finding::{DeviceReport, Finding, Report, Status};
+use super::{collection, facts};
+use crate::drift::PartChange;
+use crate::model::finding::{DeviceReport, Finding, Report};
 use crate::model::name::Name;
-use crate::model::text::{format_time, printable};
+use crate::model::text::{format_time, list, printable};
+use crate::plan::collection::CollectionPlan;
 
 /// A test's command may call these shell functions of the node's supervisor, `node.sh`, which the
 /// vendor does not have. Each is given with the body of a stand-in. The first four wrap another
@@ -32,87 +34,76 @@ pub struct BundledFinding<'a> {
     pub peer: Option<(&'a Name, &'a Finding, Vec<Excerpt>)>,
 }
 
-/// Finds a device with the same role and baseline that passed the same check in the same stage, and
-/// returns its name and its passing finding.
-///
-/// A device that passed everything is preferred, and so is a finding about the same part.
-pub fn healthy_peer<'a>(
-    report: &'a Report,
-    device: &DeviceReport,
-    finding: &Finding,
-) -> Option<(&'a Name, &'a Finding)> {
-    let best = report
-        .devices
-        .iter()
-        .filter(|other| is_similar(other, device) && has_passed(other, finding))
-        .min_by_key(|other| other.verdict)?;
-
-    let findings = same_check_and_stage(best, finding);
-    let same_part = findings
-        .iter()
-        .find(|theirs| theirs.subject == finding.subject);
-    Some((&best.name, same_part.or(findings.first())?))
+/// What a bundle says, apart from the device's raw evidence and the files that were collected.
+pub struct BundleContents<'a> {
+    pub report: &'a Report,
+    pub device: &'a DeviceReport,
+    pub cases: &'a [BundledFinding<'a>],
+    /// The JSON of `bringup facts` for this device alone, which includes the BMC's log.
+    pub facts: Value,
+    /// What the host has logged.
+    pub kernel_log: Option<Excerpt>,
+    /// The device's parts that have been replaced since the run.
+    pub replaced_since: &'a [PartChange],
+    /// What was collected from the machine itself, if anything was asked for.
+    pub collection: Option<&'a CollectionPlan>,
 }
 
-fn is_similar(other: &DeviceReport, device: &DeviceReport) -> bool {
-    other.name != device.name && other.role == device.role && other.baseline == device.baseline
-}
-
-fn has_passed(other: &DeviceReport, finding: &Finding) -> bool {
-    let findings = same_check_and_stage(other, finding);
-    let worst = findings.iter().map(|theirs| theirs.status).max();
-    worst == Some(Status::Pass)
-}
-
-fn same_check_and_stage<'a>(other: &'a DeviceReport, finding: &Finding) -> Vec<&'a Finding> {
-    other
-        .findings
-        .iter()
-        .filter(|theirs| theirs.check == finding.check && theirs.stage == finding.stage)
-        .collect()
-}
-
-/// The text of each file in the bundle, by its path. The caller adds `evidence/`.
-///
-/// `facts` is the JSON of `bringup facts` for this device alone, which includes the BMC's log.
-/// `kernel_logs` is what the host has logged.
-pub fn files(
-    report: &Report,
-    device: &DeviceReport,
-    cases: &[BundledFinding<'_>],
-    facts: &Value,
-    kernel_logs: &[Excerpt],
-) -> IndexMap<String, String> {
-    let mut files = IndexMap::new();
-    let coloured_facts = facts::text(facts, true);
-    let plain_facts = anstream::adapter::strip_str(&coloured_facts).to_string();
-    files.insert("facts.txt".to_owned(), plain_facts);
-    files.insert("facts.json".to_owned(), format!("{facts:#}\n"));
-    if !kernel_logs.is_empty() {
-        files.insert("kernel-log.txt".to_owned(), excerpt_file(kernel_logs));
-    }
-
-    let mut readme = readme_introduction(report, device);
-    for (index, case) in cases.iter().enumerate() {
-        let number = index + 1;
-        readme += &describe_finding(case, number);
-
-        let mut outputs = vec![(&device.name, &case.excerpts)];
-        if let Some((peer_name, _, peer_excerpts)) = &case.peer {
-            outputs.push((peer_name, peer_excerpts));
+impl BundleContents<'_> {
+    /// The text of each file, by its path.
+    pub fn files(&self) -> IndexMap<String, String> {
+        let mut files = IndexMap::new();
+        let coloured_facts = facts::text(&self.facts, true);
+        let plain_facts = anstream::adapter::strip_str(&coloured_facts).to_string();
+        files.insert("facts.txt".to_owned(), plain_facts);
+        files.insert("facts.json".to_owned(), format!("{:#}\n", self.facts));
+        if let Some(log) = &self.kernel_log {
+            files.insert("kernel-log.txt".to_owned(), log.to_text());
         }
-        for (name, excerpts) in outputs {
-            if !excerpts.is_empty() {
-                let path = format!("{number}-{}/{name}.txt", case.finding.check);
-                readme += &format!("- Output: `{path}`\n");
-                files.insert(path, excerpt_file(excerpts));
+
+        let mut readme = readme_introduction(self.report, self.device);
+        readme += &describe_replacements(self.replaced_since);
+        if let Some(plan) = self.collection {
+            readme += &collection::readme_section(plan);
+        }
+        for (index, case) in self.cases.iter().enumerate() {
+            let number = index + 1;
+            readme += &describe_finding(case, number);
+
+            let mut outputs = vec![(&self.device.name, &case.excerpts)];
+            if let Some((peer_name, _, peer_excerpts)) = &case.peer {
+                outputs.push((peer_name, peer_excerpts));
             }
-        }
+            for (name, excerpts) in outputs {
+                if !excerpts.is_empty() {
+                    let path = format!("{number}-{}/{name}.txt", case.finding.check);
+                    readme += &format!("- Output: `{path}`\n");
+                    files.insert(path, excerpt_file(excerpts));
+                }
+            }
 
-        readme += &how_to_reproduce(&case.excerpts);
+            readme += &how_to_reproduce(&case.excerpts);
+        }
+        files.shift_insert(0, "README.md".to_owned(), readme);
+        files
     }
-    files.shift_insert(0, "README.md".to_owned(), readme);
-    files
+}
+
+fn describe_replacements(changes: &[PartChange]) -> String {
+    let Some(first) = changes.first() else {
+        return String::new();
+    };
+    let parts = list(
+        changes
+            .iter()
+            .map(|change| format!("{} ({})", change.part, change.was)),
+    );
+    format!(
+        "\nThe findings are of the machine as it was then. These parts have been replaced since, as \
+         first seen at {}: {}.\n",
+        format_time(first.seen),
+        escape(&parts)
+    )
 }
 
 fn excerpt_file(excerpts: &[Excerpt]) -> String {
@@ -133,6 +124,7 @@ fn readme_introduction(report: &Report, device: &DeviceReport) -> String {
         format_time(report.started),
         report.tool_version
     );
+    text += &format!("It was in {}.\n", escape(&device.location().position()));
     text += "`facts.txt` has the device's model, its parts' serials, its firmware and its BMC's \
              log. `evidence/` has every answer that the device gave.\n";
     text
@@ -155,6 +147,10 @@ fn describe_finding(case: &BundledFinding<'_>, number: usize) -> String {
         if let Some(value) = value {
             text += &bullet(label, value);
         }
+    }
+
+    for location in &finding.locations {
+        text += &bullet("Where", &location.to_string());
     }
 
     if let Some(permission) = &finding.waiver {

@@ -16,6 +16,7 @@
 pub mod baseline;
 pub mod bundle;
 pub mod change;
+pub mod collection;
 pub mod csv;
 pub mod data;
 mod excerpt;

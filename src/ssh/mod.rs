@@ -5,11 +5,13 @@
 //! the host, logging in to jump hosts as needed. `handshake` then checks the host's key
 //! (`host_key`, `known_hosts`) and logs in (`auth`), which gives a [`Connection`]. A [`Script`]
 //! runs a list of commands in one `RemoteShell` on a connection, and [`Connection::run_with_input`]
-//! streams a file to a command. A [`Tunnel`] carries a BMC's HTTPS through the same jump hosts.
+//! streams a file to a command. A [`Fetch`] streams a script's output back.
+//! A [`Tunnel`] carries a BMC's HTTPS through the same jump hosts.
 
 mod auth;
 mod connection;
 mod dial;
+mod fetch;
 mod frames;
 mod handshake;
 mod host_key;
@@ -25,5 +27,6 @@ mod uniform;
 
 pub use self::connection::Connection;
 pub use self::dial::Dialler;
+pub use self::fetch::{Fetch, Fetched};
 pub use self::script::{Script, ScriptCommand, ScriptKind};
 pub use self::tunnel::Tunnel;

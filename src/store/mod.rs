@@ -26,6 +26,7 @@ mod observe;
 mod operator;
 mod packed;
 mod passwords;
+mod problem_index;
 pub mod record;
 mod runs;
 pub mod signature;

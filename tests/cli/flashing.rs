@@ -4,5 +4,5 @@ mod activations;
 mod captured;
 mod dialects;
 mod limits;
-mod server;
+pub mod server;
 mod tasks;

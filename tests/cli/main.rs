@@ -7,6 +7,7 @@ mod accept;
 mod aisle;
 mod bmc_health;
 mod boot_server;
+mod bundles;
 mod captures;
 mod chaos;
 mod client;

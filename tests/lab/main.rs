@@ -3,6 +3,7 @@
 mod accept;
 mod accounts;
 mod browser;
+mod bug_report;
 mod changes;
 mod cluster;
 mod commands;

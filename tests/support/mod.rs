@@ -5,6 +5,7 @@
 //! `reports` read the JSON that a command printed.
 
 pub mod booting;
+mod bundles;
 mod checks;
 mod ports;
 mod process;
@@ -13,4 +14,4 @@ mod site;
 pub mod tls;
 
 #[allow(unused_imports, reason = "each test binary uses a part")]
-pub use self::{checks::*, ports::reserve_port, process::*, reports::*, site::*};
+pub use self::{bundles::Bundle, checks::*, ports::reserve_port, process::*, reports::*, site::*};

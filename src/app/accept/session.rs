@@ -211,6 +211,8 @@ fn conclude(
     let saved = folder
         .save_run(&run)
         .and_then(|()| record_parts_of_stages(&store, &run, &folder));
+    // Without this list, `bundle` only takes longer.
+    _ = folder.save_problems(&report);
     let judged = JudgedRun::new(site, run, folder, report)?;
     let saved = saved.and_then(|()| judged.folder.save_report(&judged.report));
     Ok(AcceptEnd::Judged {

@@ -14,7 +14,8 @@
 //! Two kinds of change have steps that a look at the BMC cannot confirm: `password.rs`, and
 //! `provision.rs` with `first_login.rs`. After a firmware change, `fabric.rs` judges whole racks.
 //! `aliases.rs` looks for a second name of a target's BMC, `left_off.rs` tells of interrupted
-//! cycles, and `emergency.rs` has what differs for `power off --force`.
+//! cycles, and `emergency.rs` has what differs for `power off --force`. `dump.rs` makes a
+//! BMC's diagnostic dump, which is journalled like a change and has no goals.
 //!
 //! With `-vv`, every decision is logged inside a span for the device and one for the step. Logs
 //! never hold a write's body, a device's answer to a write, or a node's install files, because any
@@ -24,6 +25,7 @@ mod aliases;
 mod carry_out;
 mod changer;
 mod draft;
+mod dump;
 mod emergency;
 mod fabric;
 mod first_login;
@@ -39,5 +41,6 @@ mod wait;
 
 pub use self::changer::{Changer, NewPassword, Surroundings};
 pub use self::draft::DraftPlan;
+pub use self::dump::Dumper;
 pub use self::session::ask_host;
 pub use self::wait::PollTimer;

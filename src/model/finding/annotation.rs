@@ -30,7 +30,7 @@ impl fmt::Display for Approval {
 }
 
 /// An exception in a baseline: what it is for, who approved it, why, and until when.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ExceptionTerms {
     pub reason: String,
     pub approver: String,

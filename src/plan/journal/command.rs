@@ -18,6 +18,8 @@ pub enum ChangeCommand {
     Known { intent: Intent, is_forced: bool },
     /// A push or a removal of the toolkit.
     Toolkit(ToolkitAction),
+    /// The making of a BMC's diagnostic dump.
+    BmcDump,
     /// Any other text, such as a later version may have stored. It is kept so that it can be shown.
     Unrecognised(String),
 }
@@ -81,7 +83,7 @@ impl ChangeCommand {
     pub fn intent(&self) -> Option<Intent> {
         match self {
             Self::Known { intent, .. } => Some(*intent),
-            Self::Toolkit(_) | Self::Unrecognised(_) => None,
+            Self::Toolkit(_) | Self::BmcDump | Self::Unrecognised(_) => None,
         }
     }
 
@@ -90,10 +92,15 @@ impl ChangeCommand {
         self.intent() == Some(intent)
     }
 
+    /// Whether the command alters nothing that a check or another change looks at.
+    pub fn is_incidental(&self) -> bool {
+        matches!(self, Self::Toolkit(_) | Self::BmcDump)
+    }
+
     /// Whether the command may alter what a preflight checks. One that is not recognised may.
     pub fn needs_new_preflight(&self) -> bool {
         let Some(intent) = self.intent() else {
-            return !matches!(self, Self::Toolkit(_));
+            return !self.is_incidental();
         };
         match intent {
             Intent::Bios { .. } | Intent::Update | Intent::Rollback | Intent::Provision => true,
@@ -136,6 +143,7 @@ fn stored_text(intent: Intent) -> &'static str {
     }
 }
 
+const BMC_DUMP: &str = "bundle --bmc-dump";
 const FORCE_SUFFIX: &str = " --force";
 
 impl fmt::Display for ChangeCommand {
@@ -146,6 +154,7 @@ impl fmt::Display for ChangeCommand {
                 write!(f, "{}{suffix}", stored_text(*intent))
             }
             Self::Toolkit(action) => f.write_str(action.stored_text()),
+            Self::BmcDump => f.write_str(BMC_DUMP),
             Self::Unrecognised(text) => f.write_str(text),
         }
     }
@@ -153,6 +162,9 @@ impl fmt::Display for ChangeCommand {
 
 impl From<&str> for ChangeCommand {
     fn from(text: &str) -> Self {
+        if text == BMC_DUMP {
+            return Self::BmcDump;
+        }
         for action in [ToolkitAction::Push, ToolkitAction::Remove] {
             if action.stored_text() == text {
                 return Self::Toolkit(action);

@@ -89,6 +89,9 @@ pub struct PreWriteState {
     /// What the BMC showed of the machine, if the write may restart the BMC.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub outline: Option<MachineOutline>,
+    /// Before a dump, the fingerprints of those that the BMC held, if they could be read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dumps: Option<Vec<String>>,
 }
 
 /// The parts of a machine that its BMC takes a while to find again after a restart.

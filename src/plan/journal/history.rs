@@ -93,7 +93,7 @@ pub struct ChangeHistory(pub Vec<JournalledChange>);
 impl ChangeHistory {
     /// Replays one device's entries. An entry whose change never began is ignored.
     ///
-    /// Pushes and removals of the toolkit are left out. They alter nothing that another change or a
+    /// Dumps and changes of the toolkit are left out. They alter nothing that another change or a
     /// check looks at, and must not hide an unfinished change that came before them.
     pub fn new(entries: &[JournalEntry]) -> Self {
         let mut changes: Vec<JournalledChange> = Vec::new();
@@ -105,7 +105,7 @@ impl ChangeHistory {
                 change.apply(entry);
             }
         }
-        changes.retain(|change| !matches!(change.command, ChangeCommand::Toolkit(_)));
+        changes.retain(|change| !change.command.is_incidental());
         Self(changes)
     }
 

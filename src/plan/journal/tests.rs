@@ -347,6 +347,7 @@ fn every_goal(text: &str, value: &Value, number: u64, flag: bool) -> Vec<Goal> {
 /// One event of every kind, with every optional field set.
 fn every_event(goals: Vec<Goal>, text: &str, time: Timestamp, step: usize) -> Vec<JournalEvent> {
     let pre_write_state = PreWriteState {
+        dumps: None,
         boot_id: Some(text.into()),
         host_boot: Some(text.into()),
         had_booted: true,

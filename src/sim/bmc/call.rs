@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::request::{RedfishRequest, SESSIONS};
 use super::response::{ACCOUNT, Refusal, json_response};
 use super::tree::ROOT;
-use super::{reads, writes};
+use super::{dumps, reads, writes};
 use crate::sim::firmware;
 use crate::sim::machine::Machine;
 use crate::sim::options::{PASSWORD, USER};
@@ -50,12 +50,14 @@ pub fn answer(machine: &Machine, request: &RedfishRequest) -> Result<Response, R
     match request.method {
         Method::GET => match get_sessions(machine, request) {
             Some(body) => Ok(json_response(200, &body)),
-            None => reads::get(machine, request),
+            None => dumps::get(machine, request).map_or_else(|| reads::get(machine, request), Ok),
         },
         Method::PATCH if !reads::is_patchable(&machine.values(), &request.path) => {
             Err(Refusal::NOT_ALLOWED)
         }
-        Method::POST | Method::PATCH if !machine.is_replayed() => writes::write(machine, request),
+        Method::POST | Method::PATCH if !machine.is_replayed() => {
+            dumps::post(machine, request).unwrap_or_else(|| writes::write(machine, request))
+        }
         _ => Err(Refusal::NOT_ALLOWED),
     }
 }

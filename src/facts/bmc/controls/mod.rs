@@ -10,6 +10,8 @@
 mod bios;
 mod boot;
 mod consult;
+mod dump_task;
+mod dumps;
 mod jobs;
 mod locator;
 mod ports;
@@ -21,6 +23,8 @@ mod uuids;
 pub use self::bios::{AttributeRule, BiosControls};
 pub use self::boot::BootOverride;
 pub use self::consult::{BmcControls, consult};
+pub use self::dump_task::{DumpTask, TaskReply};
+pub use self::dumps::{DumpAction, DumpLink, DumpSource, FoundDump};
 pub use self::power::ResetAction;
 pub use self::tasks::{TaskKind, TaskState, UpdateTask};
 pub use self::updates::{SimpleUpdateLimits, UpdateService};

@@ -366,7 +366,7 @@ fn has_status(task: Resource<'_>, status: &str) -> bool {
 }
 
 /// The state that a task or a job reports for itself. `None` if it reports none.
-fn reported_state(task: Resource<'_>) -> Option<TaskState> {
+pub(super) fn reported_state(task: Resource<'_>) -> Option<TaskState> {
     let percent = task["PercentComplete"].number();
     let last_message = task["Messages"].items().last();
     let is_paused = last_message.is_some_and(|message| has_id(message, ".TaskPaused"));
