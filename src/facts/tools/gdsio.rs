@@ -16,9 +16,7 @@ use regex::Regex;
 
 use super::direction::Direction;
 use crate::model::text::excerpt;
-use crate::model::units::{GBps, Seconds, finite};
-
-const GB_IN_A_GIB: f64 = 1.073_741_824;
+use crate::model::units::{GB_IN_A_GIB, GBps, Seconds, finite};
 
 fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is fixed")

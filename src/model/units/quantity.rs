@@ -5,6 +5,9 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Deserializer, Serialize, de};
 
+/// How many decimal gigabytes a binary gibibyte is.
+pub const GB_IN_A_GIB: f64 = 1.073_741_824;
+
 /// A number of one physical kind, held in that kind's base unit.
 ///
 /// Serialising and deserialising are not inverses. A quantity is written as a bare number, for
@@ -97,7 +100,7 @@ quantity!(
     &[
         ("GB", 1.0),
         ("TB", 1e3),
-        ("GiB", 1.073_741_824),
+        ("GiB", GB_IN_A_GIB),
         ("TiB", 1_099.511_627_776)
     ]
 );
@@ -106,7 +109,7 @@ quantity!(
     GBps,
     &[
         ("GB/s", 1.0),
-        ("GiB/s", 1.073_741_824),
+        ("GiB/s", GB_IN_A_GIB),
         ("MB/s", 1e-3),
         ("MiB/s", 1.048_576e-3),
         ("Gb/s", 0.125)

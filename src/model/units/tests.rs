@@ -13,6 +13,7 @@ fn limits_include_their_ends_and_never_nan() {
 #[test]
 fn units_scale() {
     let feed: Limit<Watts> = "< 50 kW".parse().unwrap();
+    assert_eq!("2 GiB/s".parse(), Ok(GBps(2.147_483_648)));
     assert!(feed.allows(Watts(49_999.0)) && !feed.allows(Watts(50_000.0)));
 }
 

@@ -4,13 +4,13 @@ use serde_json::json;
 
 use super::job::SimulatedOutput;
 use super::tool_call::ToolCall;
+use crate::model::units::GB_IN_A_GIB;
 
 /// An H100 server's drives write 33.9 GB/s and read 55.3, in Azure's AI benchmarking guide.
 const WRITE_SHARE_OF_READ: f64 = 0.6;
 /// When every simulated write starts, in milliseconds since 1970. A simulated job takes no time, so
 /// the real clock would only show how busy the simulator is.
 const START_MILLIS: f64 = 1.8e12;
-const GB_IN_A_GIB: f64 = 1.073_741_824;
 
 pub fn fio_write(call: &ToolCall<'_>) -> Option<SimulatedOutput> {
     let values = &call.values;

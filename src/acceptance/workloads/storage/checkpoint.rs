@@ -28,7 +28,7 @@ use crate::model::name::Name;
 use crate::model::statistics::median;
 use crate::model::text::count;
 use crate::model::trial::{Aim, Attempt, JobKind, JobOutput, NodeJob, Trial};
-use crate::model::units::{GBps, GiB, Seconds};
+use crate::model::units::{GB_IN_A_GIB, GBps, GiB, Seconds};
 
 const CHECKPOINT: CheckId = CheckId::acceptance("storage.checkpoint");
 const OVERLAP: CheckId = CheckId::acceptance("storage.overlap");
@@ -53,7 +53,6 @@ const OF_THE_SLOWEST: Figure<'_> = Figure {
 
 /// Every node must be writing for this share of the duration.
 const LEAST_SHARE_TOGETHER: f64 = 0.5;
-const GB_IN_A_GIB: f64 = 1.073_741_824;
 
 pub static TEST: TestDefinition = TestDefinition {
     checks: &[
