@@ -11,7 +11,7 @@ use crate::config::cabling::CablingPlan;
 use crate::config::import::{DeviceRecord, Field, Import, ImportOptions};
 use crate::config::inventory::{self, Inventory};
 use crate::config::lint_check::{LintCheck, UniqueValue};
-use crate::config::problem::Problem;
+use crate::config::problem::{Place, Problem};
 use crate::config::sheet::InputFile;
 use crate::config::source::{Source, decode};
 use crate::model::finding::{Status, Verdict};
@@ -106,6 +106,7 @@ impl LintResult {
         let inventory = loaded?;
         self.problems.extend(lint::lint_racks(&inventory, &records));
         self.lint_handover(&inventory)?;
+        self.lint_toolkit(&inventory);
         if let Some(path) = &inventory.cabling {
             let plan = CablingPlan::load(path)?;
             self.problems
@@ -113,6 +114,22 @@ impl LintResult {
             self.lint_cabling(&plan);
         }
         Ok(())
+    }
+
+    /// A missing file is only a warning, since nodes that have the toolkit can be tested without it.
+    fn lint_toolkit(&mut self, inventory: &Inventory) {
+        let place = Place::in_file(&self.label);
+        for file in inventory.toolkit.iter().flat_map(|toolkit| &toolkit.files) {
+            match file.verify() {
+                Ok(_) => {}
+                Err(error) if file.path.exists() => self
+                    .problems
+                    .push(place.fail(LintCheck::Toolkit, error.to_string())),
+                Err(error) => self
+                    .problems
+                    .push(place.warn(LintCheck::Toolkit, error.to_string())),
+            }
+        }
     }
 
     fn lint_handover(&mut self, inventory: &Inventory) -> Result<()> {

@@ -49,6 +49,8 @@ pub enum LintCheck {
     RackHeat,
     /// The cabling plan leaves out some of the inventory's hosts.
     MissingFromPlan,
+    /// The toolkit's file is not on this machine, or has another hash.
+    Toolkit,
     /// The playbook that hand-over requires cannot be found.
     Handover,
 }
@@ -90,6 +92,7 @@ impl fmt::Display for LintCheck {
             Self::RackShape => "shape",
             Self::RackPower => "power",
             Self::RackHeat => "heat",
+            Self::Toolkit => "toolkit",
             Self::MissingFromPlan => "cabling",
             Self::Handover => "handover",
         };

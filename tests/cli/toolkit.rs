@@ -40,6 +40,17 @@ racks:
     site
 }
 
+#[test]
+fn lint_reads_the_file_that_the_inventory_names() {
+    let site = site_with("kit.tar");
+    let problems = |code| site.json("inventory lint", code)["problems"].take();
+    assert_eq!(problems(0), json!([]));
+    site.write("kit.tar", "other programs");
+    assert_contains(text(&problems(1)[0]["message"]), "its sha256 is");
+    std::fs::remove_file(site.path("kit.tar")).unwrap();
+    assert_eq!(problems(0)[0]["check"], "toolkit");
+}
+
 fn states(check: &Value) -> Vec<&str> {
     let nodes = items(&check["devices"]);
     nodes.map(|node| text(&node["toolkit"]["state"])).collect()
