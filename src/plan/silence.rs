@@ -33,7 +33,11 @@ impl Silence<'_> {
             None => self.unsettled("bringup ended before it was answered"),
             Some(Reception::Unanswered(why)) => self.unsettled(why),
             Some(Reception::Error(why)) if !goal.is_repeatable() => self.unsettled(why),
-            Some(Reception::Error(why) | Reception::Rejected(why)) => ChangeOutcome::failed(
+            Some(Reception::Error(why)) => ChangeOutcome::failed(
+                self.with_last_look(why),
+                "see the BMC's log, and run the command again, which looks before it sends",
+            ),
+            Some(Reception::Rejected(why)) => ChangeOutcome::failed(
                 format!("{}: {why}", self.step.what),
                 "see the BMC's log, and the account's rights and licence",
             ),
@@ -43,15 +47,19 @@ impl Silence<'_> {
 
     /// The outcome of a write that may or may not have had its effect.
     fn unsettled(&self, why: &str) -> ChangeOutcome {
-        let what = &self.step.what;
-        let waited = self.waited.in_words();
         let remedy = if self.step.goal.is_repeatable() {
             "run the command again"
         } else {
             "look again by running the command again, or send it again with --retry"
         };
-        let message = format!("{what}: {why}, and after {waited} {}", self.shows);
-        ChangeOutcome::unknown(message, remedy)
+        ChangeOutcome::unknown(self.with_last_look(why), remedy)
+    }
+
+    /// What came of the write, and what the device showed in the end.
+    fn with_last_look(&self, why: &str) -> String {
+        let what = &self.step.what;
+        let waited = self.waited.in_words();
+        format!("{what}: {why}, and after {waited} {}", self.shows)
     }
 
     /// The outcome of a step whose write was accepted, or that has no write.
