@@ -9,9 +9,10 @@ import bmc
 import burn_in
 import fleet
 import ssh
+import year
 from measure import Targets
 
-BENCHMARKS = {"bmc": bmc.run, "ssh": ssh.run, "fleet": fleet.run, "burn_in": burn_in.run}
+BENCHMARKS = {"bmc": bmc.run, "ssh": ssh.run, "fleet": fleet.run, "burn_in": burn_in.run, "year": year.run}
 
 
 def main() -> int:

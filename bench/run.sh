@@ -1,5 +1,6 @@
 #!/bin/sh
-# Runs the benchmarks on a release build: all, or those named (bmc, ssh, fleet, burn_in). See docs/performance.md.
+# Runs the benchmarks on a release build: all, or those named (bmc, ssh, fleet, burn_in, year).
+# See docs/performance.md.
 # It needs root on Debian or Ubuntu, and works in namespaces of its own with no way out.
 set -eu
 cd "$(dirname "$0")/.."

@@ -35,7 +35,7 @@ pub fn handovers<'a>(
         Some(wanted) => vec![find_exportable_run(site, inventory, wanted)?],
         None => store.runs_newest_first()?,
     };
-    let saved = StoredRuns::new(site, inventory, store, runs)?;
+    let saved = StoredRuns::new(inventory, store, runs)?;
     let platform_of = |device: &Device| inventory.platform(device);
     let required = required_playbook(inventory)?;
     let handovers = readiness::handovers(

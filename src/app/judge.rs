@@ -1,7 +1,7 @@
 //! Judges a saved run from its files alone. A live run, an old run and a signed record all take
 //! this path.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use jiff::Timestamp;
@@ -17,6 +17,7 @@ use crate::checks::{Observed, PreflightJudge};
 use crate::config::device::Device;
 use crate::drift;
 use crate::history::Annotations;
+use crate::history::readiness::PlatformNames;
 use crate::model::finding::{Report, Verdict};
 use crate::report::data::DeviceHistory;
 use crate::report::html;
@@ -66,27 +67,6 @@ impl JudgedRun {
     pub fn judge(site: &Site, run: Run, folder: RunFolder) -> Result<Self> {
         let report = judge_evidence(&run, &folder)?;
         Self::new(site, run, folder, report)
-    }
-
-    /// As [`Self::judge`], for a caller that shows no figures of tests that passed. The report of
-    /// an acceptance run leaves them out, and is then a fraction of the size.
-    pub fn judge_outcomes(site: &Site, run: Run, folder: RunFolder) -> Result<Self> {
-        let Some(acceptance) = &run.acceptance else {
-            return Self::judge(site, run, folder);
-        };
-        let store = site.store(run.simulated);
-        let annotations = annotations::load(&store, &run, &folder, Timestamp::now())?;
-        // A replaced part turns passes into problems, and a waiver is matched by a finding's values.
-        let mut annotated = HashSet::from_iter(annotations.replaced_devices(&run));
-        annotated.extend(annotations.waivers.iter().map(|it| it.place.clone()));
-        let detail = Detail::ProblemsAnd(annotated);
-        let report = judge_stages(&run, acceptance, &folder, detail)?.report;
-        Ok(Self {
-            report: annotations.apply(&run, report),
-            run,
-            folder,
-            annotations,
-        })
     }
 
     /// The HTML report, with the journal of the run's devices and any drift since.
@@ -212,6 +192,8 @@ pub struct JudgedStages {
     pub report: Report,
     /// For each stage of the playbook, the numbers of the attempts that passed.
     pub passed_attempts: Vec<Vec<usize>>,
+    /// The platform by which each device was tested, as the playbook names it.
+    pub platforms: PlatformNames,
 }
 
 /// Judges an acceptance run, stage by stage.
@@ -221,7 +203,14 @@ pub fn judge_stages(
     folder: &RunFolder,
     detail: Detail,
 ) -> StoreResult<JudgedStages> {
-    let mut state = AcceptanceState::new(run, acceptance, Some(&folder.surveyed(run)?));
+    let surveyed = folder.surveyed(run)?;
+    let mut state = AcceptanceState::new(run, acceptance, Some(&surveyed));
+    let mut platforms = PlatformNames::new();
+    for (device, observed) in run.devices.iter().zip(surveyed) {
+        if let Some(platform) = observed.platform_in_tests(run, device) {
+            platforms.insert(device.name.clone(), platform.name_in_playbooks().into());
+        }
+    }
     state.keep_detail(detail);
     let mut passed_attempts = Vec::new();
     for stage in &acceptance.playbook.stages {
@@ -232,6 +221,7 @@ pub fn judge_stages(
     Ok(JudgedStages {
         report: state.report(),
         passed_attempts,
+        platforms,
     })
 }
 

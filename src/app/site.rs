@@ -262,7 +262,7 @@ impl Site {
         };
         for run in runs_by_side.iter().flat_map(|runs| runs.iter().rev()) {
             if wanted == LAST_RUN || run.id == wanted || has_tag(&run.id) {
-                return Ok(run.clone());
+                return Ok(run.held_alone());
             }
         }
 

@@ -94,6 +94,7 @@ pub const EXAMPLES: &[&str] = &[
     "runs abort last",
     "runs rerun pilot",
     "runs rerun pilot --dry-run",
+    "runs prune --older-than 90d --dry-run",
     "checks",
     "trust list",
     "trust accept a-n03 --via ssh",

@@ -37,6 +37,7 @@ mod power;
 mod preflight;
 mod progress;
 mod provision;
+mod prune;
 mod report;
 mod runs;
 mod sign;

@@ -1,4 +1,4 @@
-//! `bringup runs`, which lists and tags saved runs, and controls acceptance runs.
+//! `bringup runs`, which lists, tags and prunes saved runs, and controls acceptance runs.
 
 use jiff::Timestamp;
 use serde::Serialize;
@@ -7,6 +7,7 @@ use serde_json::json;
 use super::accept::{SessionArgs, show_end};
 use super::context::Context;
 use super::exit::{CommandResult, Exit};
+use super::prune::{self, PruneArgs};
 use super::verdict;
 use crate::app::accept;
 use crate::app::runs::{self, RunSummary};
@@ -37,6 +38,8 @@ pub enum RunsCommand {
         #[arg(long, alias = "force")]
         overwrite: bool,
     },
+    /// Remove old runs that no tag, waiver, verdict or guard relies on
+    Prune(PruneArgs),
     /// Follow an acceptance run, and show its verdict. Leaving does not stop the run
     Attach {
         /// A run's id or tag, or `last` for the newest run
@@ -87,6 +90,7 @@ pub async fn run(command: RunsCommand, context: &Context) -> CommandResult {
             name,
             overwrite,
         } => tag_run(&run, &name, overwrite, context),
+        RunsCommand::Prune(args) => prune::run(args, context).await,
         RunsCommand::Attach { run } => {
             let judged = accept::attach(&context.site(), &context.terminal(), &run).await?;
             verdict::show_run(&judged, context)

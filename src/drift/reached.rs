@@ -6,36 +6,15 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
-use super::reference::{DriftReference, EarlierValue};
+use super::reference::{DriftReference, EarlierValue, ReachedValue, is_as_intended};
 use super::source::{DriftItem, DriftSource};
 use crate::model::check::CheckId;
-use crate::model::version;
 
 /// The source that has the version of every package.
 const PACKAGES: &str = "packages";
 /// The sources whose values an install of the operating system decides.
 const INSTALLED_SOURCES: [&str; 2] = ["software", PACKAGES];
-
-/// A value that an item was seen to have reached, as the journal or the baseline intended.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ReachedValue {
-    /// The name of the item's source.
-    pub source: String,
-    pub name: String,
-    /// None if the item was meant to go, as a package that a new image lacks.
-    pub value: Option<String>,
-    /// When it was seen. Of several values for one item, the latest counts.
-    pub at: Timestamp,
-    /// The id of the change in the journal. None if it was the baseline that asked for the value.
-    pub change: Option<String>,
-}
-
-/// Whether `now` is the value `intended`, however a version is spelled.
-pub(super) fn is_as_intended(now: &str, intended: &str) -> bool {
-    now == intended || version::same(now, intended)
-}
 
 /// Whether a reading shows what software a host has.
 pub fn shows_software(sources: &[DriftSource]) -> bool {
@@ -84,6 +63,17 @@ impl ReachedValues {
                 change: Some(change.into()),
             });
         }
+    }
+
+    /// Forgets the values that only a pin explained, and that show a firmware version which a change
+    /// replaced at the time `at`. The journal names only one of the places where a version shows.
+    pub fn forget_other_views(&mut self, replaced: &str, at: Timestamp) {
+        self.0.retain(|_, reached| {
+            let is_replaced = |value: &String| is_as_intended(value, replaced);
+            let is_view =
+                reached.change.is_none() && reached.value.as_ref().is_some_and(is_replaced);
+            !is_view || reached.at > at
+        });
     }
 
     /// Adds the software that an install put on the host, as the first reading after it shows that.

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::reached::{ReachedValue, is_as_intended};
 use super::source::{BOOT_ID, DriftSource};
-use crate::model::check_ids;
 use crate::model::units::Seconds;
+use crate::model::{check_ids, version};
 
 /// Everything that one device is compared with.
 ///
@@ -58,6 +58,25 @@ pub struct IntendedValue {
     pub to: String,
     /// The id of the change in the journal.
     pub change: String,
+}
+
+/// A value that an item was seen to have reached, as the journal or the baseline intended.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ReachedValue {
+    /// The name of the item's source.
+    pub source: String,
+    pub name: String,
+    /// None if the item was meant to go, as a package that a new image lacks.
+    pub value: Option<String>,
+    /// When it was seen. Of several values for one item, the latest counts.
+    pub at: Timestamp,
+    /// The id of the change in the journal. None if it was the baseline that asked for the value.
+    pub change: Option<String>,
+}
+
+/// Whether `now` is the value `intended`, however a version is spelled.
+pub(super) fn is_as_intended(now: &str, intended: &str) -> bool {
+    now == intended || version::same(now, intended)
 }
 
 /// The values that earlier runs read from a device, by the name of their source.
@@ -135,6 +154,12 @@ impl KnownValues {
     /// What is known of the source with this name, if any earlier run had it.
     pub(super) fn source(&self, name: &str) -> Option<&KnownSource> {
         self.0.get(name)
+    }
+
+    /// Whether every source was read in full, so that no older run could add to it.
+    pub fn is_whole(&self) -> bool {
+        let mut sources = self.0.values();
+        sources.all(|known| known.is_complete && known.items.values().all(Option::is_some))
     }
 
     /// Gives an item of a known source another value, or removes it.
@@ -221,7 +246,7 @@ mod tests {
                     source: text.clone(),
                     name: text.clone(),
                     value: None,
-                    at: jiff::Timestamp::UNIX_EPOCH,
+                    at: Timestamp::UNIX_EPOCH,
                     change: Some(text.clone()),
                 }],
                 accepted_in: Some(text),

@@ -10,7 +10,7 @@ use crate::plan::{Goal, bios};
 use crate::run::{Purpose, Run};
 
 /// How many of a device's runs are searched for what the latest could not read.
-pub(super) const MOST_RUNS: usize = 30;
+pub const MOST_RUNS: usize = 30;
 /// How soon after an install a reading must come, for its software to be put down to the install.
 /// It allows for a daily drift that misses one day.
 pub const READ_INSTALL_WITHIN: SignedDuration = SignedDuration::from_hours(48);
@@ -156,6 +156,11 @@ fn add_read_back(reached: &mut ReachedValues, change: &JournalledChange, present
                 // A switch tray's operating system is flashed too.
                 let checks = [DRIFT_FIRMWARE, DRIFT_SOFTWARE];
                 for upgrade in upgrades {
+                    if let Some(from) = &upgrade.from
+                        && upgrade.is_change()
+                    {
+                        reached.forget_other_views(from, change.touched);
+                    }
                     reached.add_written(present, &checks, (&upgrade.part, &upgrade.to), by);
                 }
             }

@@ -138,6 +138,13 @@ pub(super) fn reopen_expired(report: &mut Report, at: Timestamp) {
     }
 }
 
+/// Opens every finding that an exception covers, as the end of all exceptions would.
+pub fn reopen_all(report: &mut Report) {
+    for device in &mut report.devices {
+        reopen(device, |finding| finding.exception().is_some(), "may end");
+    }
+}
+
 /// Opens the findings whose exception is not in the baseline that their device has today.
 pub fn reopen_withdrawn(report: &mut Report, inventory: &Inventory) {
     let today = inventory.devices.iter();

@@ -22,6 +22,7 @@ mod progress;
 pub mod readiness;
 mod replaced_parts;
 pub mod rerun;
+pub mod retention;
 pub mod saved_report;
 pub mod status;
 pub mod summaries;

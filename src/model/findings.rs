@@ -38,6 +38,12 @@ impl Findings {
             .map(Arc::make_mut)
     }
 
+    /// The findings at these places, shared with this list. None if there is no such place.
+    pub fn select(&self, places: &[usize]) -> Option<Self> {
+        let selected = places.iter().map(|place| self.0.get(*place).cloned());
+        selected.collect::<Option<_>>().map(Self)
+    }
+
     /// Adds a finding at the end.
     pub fn push(&mut self, finding: Finding) {
         self.0.push(Arc::new(finding));

@@ -34,6 +34,7 @@ pub mod plan;
 mod plan_pulses;
 pub mod platform;
 pub mod problems;
+pub mod prune;
 pub mod standing;
 pub mod status;
 pub mod summary;

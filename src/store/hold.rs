@@ -25,6 +25,11 @@ impl Hold {
         Self::take(folder, File::try_lock_shared, READER_WAIT).unwrap_or_default()
     }
 
+    /// The lock of `runs prune`. None if some reader still has the folder after `wait`.
+    pub fn exclusive(folder: &Path, wait: Duration) -> Option<Self> {
+        Self::take(folder, File::try_lock, wait)
+    }
+
     /// Takes the lock by `try_lock`. None if another process still has it after `wait`.
     fn take(
         folder: &Path,

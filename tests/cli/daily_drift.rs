@@ -67,6 +67,22 @@ fn intended_changes_are_quiet_until_something_undoes_them() {
 }
 
 #[test]
+fn an_update_and_its_rollback_are_quiet_and_a_side_effect_is_told_once() {
+    let site = crate::accept::site("dgx-h100");
+    let daily = "drift a-n01 --since good";
+    site.run("sim plant 'a-n01:runs=dgx-gpus-1.2'").expect(0);
+    site.run("facts a-n01").expect(0);
+    site.run("runs tag last good").expect(0);
+    site.run("firmware update a-n01 --yes").expect(0);
+    assert_quiet(&site, daily);
+
+    site.run("firmware rollback a-n01 --yes").expect(0);
+    let flapped = format!("{daily} --fault a-n01:port-flapped");
+    site.run(&flapped).expect(0).expect_stdout("link_downed");
+    assert_quiet(&site, &flapped);
+}
+
+#[test]
 fn a_value_that_reached_its_pin_may_not_go_back_to_the_tagged_one() {
     let site = Site::new();
     let faults = "--fault a-n01:old-driver";

@@ -53,6 +53,7 @@ mod playbooks;
 mod power;
 mod preflight;
 mod provision;
+mod prune;
 mod pulsed_soak;
 mod pytorch;
 mod rails;
@@ -71,6 +72,7 @@ mod served;
 mod sheets;
 mod state;
 mod storage;
+mod summaries;
 #[allow(dead_code, reason = "the lab tests use the rest")]
 #[path = "../support/mod.rs"]
 mod support;

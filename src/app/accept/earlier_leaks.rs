@@ -8,13 +8,16 @@ use crate::acceptance::watch::{JudgedReading, WatchScope};
 use crate::config::device::Device;
 use crate::model::finding::Status;
 use crate::model::name::Name;
+use crate::platform::Fitted;
 use crate::run::Run;
 use crate::store::{RunFolder, Store, StoreError};
 
 /// What one run saw of a device's leak detectors.
-enum Seen {
+pub enum Seen {
     Alarm,
     NoAlarm,
+    /// It lists no detectors, and its platform never has any.
+    NoneFitted,
     Nothing,
 }
 
@@ -41,7 +44,7 @@ pub(super) fn find(store: &Store, mut devices: Vec<&Device>) -> Result<HashSet<N
             match seen {
                 Seen::Alarm => _ = leaking.insert(device.name.clone()),
                 Seen::NoAlarm => {}
-                Seen::Nothing => devices.push(device),
+                Seen::Nothing | Seen::NoneFitted => devices.push(device),
             }
         }
     }
@@ -49,9 +52,11 @@ pub(super) fn find(store: &Store, mut devices: Vec<&Device>) -> Result<HashSet<N
 }
 
 /// An alarm at any moment of the run counts, since a wet detector can dry off.
-fn seen_in(run: &Run, folder: &RunFolder, device: &Device) -> Seen {
+pub fn seen_in(run: &Run, folder: &RunFolder, device: &Device) -> Seen {
     let device = run.device(&device.name).unwrap_or(device);
     let has_none_fitted = *run.baseline_or_empty(device).hardware.leak_detectors == Some(0);
+    let platform = run.named_platform(device);
+    let never_has_any = platform.is_some_and(|it| matches!(it.leak_detectors, Fitted::Never(_)));
     let mut seen = Seen::Nothing;
     for evidence in folder.bmc_readings(run, &device.name).unwrap_or_default() {
         let reading = JudgedReading::new(run, device, &evidence, WatchScope::LeakDetectors);
@@ -62,6 +67,7 @@ fn seen_in(run: &Run, folder: &RunFolder, device: &Device) -> Seen {
             Some(Status::Pass) => seen = Seen::NoAlarm,
             // Detectors that have vanished are not dry, unless the baseline expects none.
             Some(Status::Skipped) if has_none_fitted => seen = Seen::NoAlarm,
+            Some(Status::Skipped) if never_has_any => seen = Seen::NoneFitted,
             _ => {}
         }
     }

@@ -11,7 +11,7 @@
 mod carry_over;
 mod control;
 mod detach;
-mod earlier_leaks;
+pub(super) mod earlier_leaks;
 mod moved_site;
 mod redefined;
 mod session;

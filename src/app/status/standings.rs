@@ -7,6 +7,7 @@ use serde::de::IgnoredAny;
 
 use crate::app::accept::reinstalled_nodes;
 use crate::app::error::{AppError, Result};
+use crate::app::run_summaries::RunSummaries;
 use crate::app::saved_runs::StoredRuns;
 use crate::app::site::Site;
 use crate::config::device::Device;
@@ -20,19 +21,22 @@ use crate::model::evidence::{ServerKey, Via};
 use crate::model::name::Name;
 use crate::store::{RunFolder, Store, StoreError, latest_evidence};
 
-/// The standing of each of `racks`, in that order.
+/// The standing of each of `racks`, in that order. `folders` are the runs that may concern them,
+/// oldest first.
 pub(super) fn standings(
     site: &Site,
     inventory: &Inventory,
     racks: &[&Name],
     required: Option<&RequiredPlaybook>,
+    folders: Vec<RunFolder>,
+    summaries: Option<&RunSummaries>,
 ) -> Result<Vec<RackStanding>> {
     let store = site.store(inventory.simulator.is_some());
     let wanted: HashSet<&Name> = racks.iter().copied().collect();
     let devices = inventory.devices.iter();
     let devices: Vec<&Device> = devices.filter(|it| wanted.contains(&it.rack)).collect();
-    let mut runs = Runs::open(&store, &wanted)?;
-    let handovers = runs.handovers(site, inventory, &devices, required)?;
+    let mut runs = Runs::open(&store, folders, &wanted);
+    let handovers = runs.handovers(inventory, &devices, required, summaries)?;
 
     let mut by_rack: IndexMap<&Name, Vec<DeviceStanding>> = IndexMap::new();
     for &rack in racks {
@@ -59,7 +63,10 @@ pub(super) fn standings(
         });
     }
     // A report that cannot be read only leaves a date later than it was.
-    let saved_report = |id: &str| runs.folder(id)?.saved_report().ok()?;
+    let saved_report = |id: &str| match summaries {
+        Some(summaries) => summaries.saved_problems(runs.folder(id)?),
+        None => runs.folder(id)?.saved_report().ok()?,
+    };
     add_dates(&mut standings, &runs.headers, saved_report);
     for damaged in &runs.damaged {
         for rack in standings
@@ -119,14 +126,14 @@ struct ReportedDevice {
 }
 
 impl Runs {
-    fn open(store: &Store, racks: &HashSet<&Name>) -> Result<Self> {
+    fn open(store: &Store, folders: Vec<RunFolder>, racks: &HashSet<&Name>) -> Self {
         let mut runs = Self {
             store: store.clone(),
             folders: Vec::new(),
             headers: Vec::new(),
             damaged: Vec::new(),
         };
-        for folder in store.runs()? {
+        for folder in folders {
             match folder.run() {
                 Ok(run) => {
                     runs.headers.push(RunHeader::new(&run, racks));
@@ -139,7 +146,7 @@ impl Runs {
                 }
             }
         }
-        Ok(runs)
+        runs
     }
 
     fn folder(&self, id: &str) -> Option<&RunFolder> {
@@ -149,14 +156,15 @@ impl Runs {
     /// What `export` gives. Where that stops at a damaged run, this sets the run aside.
     fn handovers<'a>(
         &mut self,
-        site: &Site,
         inventory: &'a Inventory,
         devices: &[&'a Device],
         required: Option<&RequiredPlaybook>,
+        summaries: Option<&RunSummaries>,
     ) -> Result<Vec<Handover<'a>>> {
         loop {
             let newest_first = self.folders.iter().rev().cloned().collect();
-            let saved = StoredRuns::new(site, inventory, self.store.clone(), newest_first)?;
+            let saved = StoredRuns::new(inventory, self.store.clone(), newest_first)?;
+            let saved = saved.with_summaries(summaries);
             let platform_of = |device: &Device| inventory.platform(device);
             match readiness::handovers(&saved, &inventory.devices, devices, platform_of, required) {
                 Err(AppError::Store(error)) => self.set_aside(error)?,

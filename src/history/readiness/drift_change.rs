@@ -60,6 +60,8 @@ pub(super) struct DriftChange {
     observed: String,
     /// What the latest reading since shows. None until one has shown the item.
     pub is_restored: Option<bool>,
+    /// The id of the run that has that reading.
+    pub last_shown_in: Option<String>,
 }
 
 impl DriftChange {
@@ -71,7 +73,13 @@ impl DriftChange {
             was: finding.was.clone()?,
             observed: finding.observed.clone()?,
             is_restored: None,
+            last_shown_in: None,
         })
+    }
+
+    /// What two changes have in common if the same readings put both right.
+    pub fn identity(&self) -> (CheckId, &str, &str, bool) {
+        (self.check, &self.item, &self.was, self.is_loss())
     }
 
     /// Whether a part is gone.
@@ -90,8 +98,8 @@ impl DriftChange {
         self.check == check_ids::DRIFT_COUNTERS && finite(&self.observed).is_none()
     }
 
-    /// Looks for the item in a later reading of the device.
-    pub fn compare_with(&mut self, reading: &[ReadValue]) {
+    /// Looks for the item in a later reading of the device, which the run with the id `run` has.
+    pub fn compare_with(&mut self, run: &str, reading: &[ReadValue]) {
         let is_the_item = |read: &&ReadValue| read.check == self.check && read.item == self.item;
         let Some(ReadValue { value, pin, .. }) = reading.iter().find(is_the_item) else {
             return;
@@ -107,6 +115,7 @@ impl DriftChange {
         };
         let is_right = *value == self.was || is_pinned_so || is_regained;
         self.is_restored = Some(is_right && *value != self.observed);
+        self.last_shown_in = Some(run.into());
     }
 }
 

@@ -11,10 +11,13 @@
 //! (`acceptance.rs`). The same record gives the stage that `status` shows (`rollout_stage.rs`).
 //!
 //! The result does not depend on the order in which runs are added. [`handovers`] relies on that to
-//! judge only those [`SavedRuns`] that could change it.
+//! judge only those [`SavedRuns`] that could change it. The same search finds the [`Grounds`], which
+//! are the runs that `runs prune` must keep.
 
 mod acceptance;
+mod condensed;
 mod drift_change;
+mod grounds;
 mod outline;
 mod problem;
 mod rank_limits;
@@ -30,9 +33,11 @@ mod terms;
 #[cfg(test)]
 mod tests;
 
+pub use self::condensed::CondensedReport;
 pub use self::drift_change::ReadValue;
+pub use self::grounds::Grounds;
 pub use self::requirement::RequiredPlaybook;
 #[allow(unused_imports)]
 pub use self::requirement::Requirement;
 pub use self::saved_failures::SavedFailures;
-pub use self::search::{PastRun, PlatformNames, SavedRuns, handovers};
+pub use self::search::{PastRun, PlatformNames, SavedRuns, grounds, handovers};

@@ -1,11 +1,13 @@
 //! All that the runs have shown of one device, and what of it still stands.
 
 use std::cmp::Reverse;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 
 use super::drift_change::DriftChange;
+use super::grounds::GroundsLog;
 use super::outline::{Reruns, RunOutline};
 use super::problem::{Context, Extent, Origin, Problem};
 use super::stage_result::StageResult;
@@ -34,6 +36,8 @@ pub(super) struct DeviceRecord<'a> {
     pub passes: Vec<AcceptanceResult>,
     /// Every acceptance run of the machine that is now in its slot, judged or not.
     pub acceptance_runs: Vec<Arc<RunOutline>>,
+    /// Where to note the runs that it rests on, if those are wanted.
+    pub grounds: Option<Rc<GroundsLog>>,
 }
 
 /// How a device fared in one acceptance run.
@@ -62,6 +66,7 @@ impl<'a> DeviceRecord<'a> {
             acceptance: None,
             passes: Vec::new(),
             acceptance_runs: Vec::new(),
+            grounds: None,
         }
     }
 
@@ -81,25 +86,57 @@ impl<'a> DeviceRecord<'a> {
 
     /// Whether nothing that has been added so far settles `problem`.
     pub fn stands(&self, problem: &Problem, reruns: &Reruns) -> bool {
+        let Some(retest) = self.settled_in(problem, reruns) else {
+            return true;
+        };
+        if let Some(log) = &self.grounds {
+            log.settles(retest, &problem.run.id);
+        }
+        false
+    }
+
+    /// The id of a run that settles `problem`.
+    fn settled_in<'p>(&'p self, problem: &'p Problem, reruns: &Reruns) -> Option<&'p String> {
         let acceptance = self.acceptance.as_ref();
         let later_acceptance = acceptance.filter(|latest| latest.run.is_after(&problem.run));
-        let is_settled_without_a_stage = match &problem.origin {
-            Origin::Stage(_) => false,
-            Origin::Acceptance => later_acceptance.is_some(),
+        let without_a_stage = match &problem.origin {
+            Origin::Stage(_) => None,
+            Origin::Acceptance => later_acceptance.map(|latest| &latest.run.id),
             Origin::DriftReading => self
                 .drifts
                 .iter()
-                .any(|drift| drift.is_after(&problem.run) && drift.is_as_wide_as(&problem.run)),
+                .find(|drift| drift.is_after(&problem.run) && drift.is_as_wide_as(&problem.run))
+                .map(|drift| &drift.id),
+            Origin::DriftChange(change) if change.is_restored == Some(true) => {
+                change.last_shown_in.as_ref()
+            }
             // A change of parts cannot be waived, so a part that is meant to be gone needs a way
             // out: the machine is accepted without it.
-            Origin::DriftChange(change) => {
-                change.is_restored == Some(true)
-                    || (change.is_missing_part() && later_acceptance.is_some_and(|run| run.passed))
-            }
+            Origin::DriftChange(change) => later_acceptance
+                .filter(|latest| latest.passed && change.is_missing_part())
+                .map(|latest| &latest.run.id),
         };
-        let context = self.context(reruns);
-        let settles = |result| problem.is_settled_by(result, &context);
-        !is_settled_without_a_stage && !self.results.iter().any(settles)
+        without_a_stage.or_else(|| {
+            let context = self.context(reruns);
+            let mut results = self.results.iter();
+            let result = results.find(|result| problem.is_settled_by(result, &context))?;
+            Some(&result.run.id)
+        })
+    }
+
+    /// Notes in the log of grounds what the record rests on, once every run has been added.
+    pub fn log_grounds(&self) {
+        let Some(log) = &self.grounds else {
+            return;
+        };
+        let needs = |run: &str| log.needs(&self.device.name, run);
+        if let Some((preflight, _)) = &self.preflight {
+            needs(&preflight.id);
+        }
+        for result in self.acceptance.iter().chain(&self.passes) {
+            needs(&result.run.id);
+        }
+        log.add_standing(&self.device.name, &self.problems);
     }
 
     /// Adds its result in an acceptance run.

@@ -99,7 +99,8 @@ fn as_failure(saved: &SavedFinding) -> Finding {
     }
 }
 
-fn check_named(name: &str) -> Option<CheckId> {
+/// The check with this name, if this bringup has it.
+pub(super) fn check_named(name: &str) -> Option<CheckId> {
     let of_preflight = checks::CHECKS.iter().map(|check| check.id);
     let of_others = acceptance::CHECKS.iter().chain(drift::CHECKS);
     let mut ids = of_preflight.chain(of_others.map(|(id, _)| *id));

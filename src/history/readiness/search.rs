@@ -5,12 +5,14 @@
 //! pass of the playbook that the site requires.
 
 use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 
 use super::acceptance::AcceptanceRule;
 use super::drift_change::ReadValue;
+use super::grounds::{Grounds, GroundsLog};
 use super::outline::{DeviceInputs, Reruns, RunOutline};
 use super::record::{AcceptanceResult, DeviceRecord};
 use super::requirement::{RequiredPlaybook, Requirement};
@@ -90,6 +92,37 @@ pub fn handovers<'a, S: SavedRuns>(
     platform_of: impl Fn(&Device) -> Option<&'a Arc<Platform>>,
     required: Option<&RequiredPlaybook>,
 ) -> Result<Vec<Handover<'a>>, S::Error> {
+    search(saved, inventory, targets, platform_of, required, None)
+}
+
+/// The readiness of every device of `inventory`, and the runs on which it rests.
+pub fn grounds<'a, S: SavedRuns>(
+    saved: &S,
+    inventory: &'a [Device],
+    platform_of: impl Fn(&Device) -> Option<&'a Arc<Platform>>,
+    required: Option<&RequiredPlaybook>,
+) -> Result<(Vec<Handover<'a>>, Grounds), S::Error> {
+    let log = Rc::default();
+    let targets = Vec::from_iter(inventory);
+    let handovers = search(
+        saved,
+        inventory,
+        &targets,
+        platform_of,
+        required,
+        Some(&log),
+    )?;
+    Ok((handovers, log.take()))
+}
+
+fn search<'a, S: SavedRuns>(
+    saved: &S,
+    inventory: &'a [Device],
+    targets: &[&'a Device],
+    platform_of: impl Fn(&Device) -> Option<&'a Arc<Platform>>,
+    required: Option<&RequiredPlaybook>,
+    grounds: Option<&Rc<GroundsLog>>,
+) -> Result<Vec<Handover<'a>>, S::Error> {
     // A node's readiness depends on the other devices of its rack.
     let racks: HashSet<&Name> = targets.iter().map(|device| &device.rack).collect();
     let mut records = IndexMap::new();
@@ -97,7 +130,9 @@ pub fn handovers<'a, S: SavedRuns>(
         .iter()
         .filter(|device| racks.contains(&device.rack))
     {
-        records.insert(&device.name, DeviceRecord::new(device, platform_of(device)));
+        let mut record = DeviceRecord::new(device, platform_of(device));
+        record.grounds = grounds.cloned();
+        records.insert(&device.name, record);
     }
     let by_name = inventory.iter().map(|device| (&device.name, device));
     let requirement = required.map(Requirement::new);
@@ -200,6 +235,9 @@ impl<'a, S: SavedRuns> Search<'a, '_, S> {
                 .any(|problem| record.stands(problem, &self.reruns))
             {
                 in_doubt.insert(member.device.name.clone());
+                if let Some(log) = &record.grounds {
+                    log.needs(&member.device.name, &run.id);
+                }
             }
         }
         if in_doubt.len() == members.len() || (!in_doubt.is_empty() && !outline.is_drift()) {
@@ -317,7 +355,7 @@ impl<'a, S: SavedRuns> Search<'a, '_, S> {
         let records = &mut self.records;
         let compare = |name: &Name, reading: &[ReadValue]| {
             for change in records[name].changes_to_look_up(outline) {
-                change.compare_with(reading);
+                change.compare_with(&outline.id, reading);
             }
         };
         self.saved
@@ -392,6 +430,7 @@ impl<'a, S: SavedRuns> Search<'a, '_, S> {
             let Some(record) = self.records.swap_remove(&device.name) else {
                 continue;
             };
+            record.log_grounds();
             let mut blockers = record.blockers();
             if device.role == Role::Compute {
                 let mut of_rack = blockers_by_rack[&device.rack].clone();

@@ -9,12 +9,15 @@ use proptest::prelude::*;
 use serde_json::json;
 
 use super::terms::{Likeness, StageTerms};
-use super::{PastRun, PlatformNames, ReadValue, SavedFailures, SavedRuns, handovers};
+use super::{
+    Grounds, PastRun, PlatformNames, ReadValue, SavedFailures, SavedRuns, grounds, handovers,
+};
 use crate::acceptance::{load_playbook, rdma};
 use crate::checks::assemble_report;
 use crate::config::device::Device;
 use crate::config::source::Source;
 use crate::drift::PartChange;
+use crate::history::retention::{KeepReason, Retention};
 use crate::history::{Annotations, Measured};
 use crate::model::check::CheckId;
 use crate::model::check_ids::{DRIFT_LINKS, DRIFT_SOFTWARE, GPU_ECC, HEALTH_LEAKS};
@@ -508,5 +511,101 @@ fn a_stage_repeats_another_only_if_it_asks_as_much() {
         let later = last_stage(&earlier.replace(from, to));
         let repeats = later.repeats(&last_stage(earlier), Some("dgx-h100"), Likeness::Exact);
         assert_eq!(repeats, expected, "{earlier} with {to}");
+    }
+}
+
+/// A history without some of its runs. The others keep their ids.
+struct Pruned<'a> {
+    history: &'a History<'a>,
+    /// The number in `history` of each run that is left.
+    numbers: Vec<usize>,
+}
+
+impl SavedRuns for Pruned<'_> {
+    type Error = Infallible;
+
+    fn count(&self) -> usize {
+        self.numbers.len()
+    }
+
+    fn run(&self, number: usize) -> Result<Option<PastRun>, Infallible> {
+        self.history.run(self.numbers[number])
+    }
+
+    fn saved_failures(&self, number: usize) -> Result<Option<SavedFailures>, Infallible> {
+        self.history.saved_failures(self.numbers[number])
+    }
+
+    fn judge(&self, number: usize, run: &Run) -> Result<(Report, Annotations), Infallible> {
+        self.history.judge(self.numbers[number], run)
+    }
+
+    fn measure(&self, _: usize, _: &Run) -> Result<HashMap<Name, Measured>, Infallible> {
+        Ok(HashMap::new())
+    }
+
+    fn platforms_in_tests(&self, _: usize, _: &Run) -> Result<PlatformNames, Infallible> {
+        Ok(PlatformNames::new())
+    }
+
+    fn read(
+        &self,
+        number: usize,
+        run: &Run,
+        take: impl FnMut(&Name, &[ReadValue]),
+    ) -> Result<(), Infallible> {
+        self.history.read(self.numbers[number], run, take)
+    }
+
+    fn changes(&self, device: &Name) -> Result<ChangeHistory, Infallible> {
+        self.history.changes(device)
+    }
+
+    fn part_changes(&self, device: &Name) -> Result<Vec<PartChange>, Infallible> {
+        self.history.part_changes(device)
+    }
+}
+
+/// Each device's verdict and acceptance, and the runs that those rest on.
+fn outcomes(saved: &impl SavedRuns<Error = Infallible>) -> (Vec<(Verdict, bool)>, Grounds) {
+    let devices = devices();
+    let Ok((handovers, grounds)) = grounds(saved, &devices, |_| None, None);
+    let outcomes = handovers.iter().map(|it| (it.verdict, it.is_accepted));
+    (outcomes.collect(), grounds)
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 96, ..crate::seeded() })]
+
+    #[test]
+    fn pruning_changes_no_outcome_today_or_once_the_waivers_have_ended(
+        events in prop::collection::vec(any_event(), 1..12),
+        tagged in prop::collection::vec(0..12_usize, 0..3),
+    ) {
+        let mut unwaived = events.clone();
+        for results in unwaived.iter_mut().flat_map(|event| event.results.iter_mut().flatten()) {
+            if results[0] == Waived {
+                results[0] = Fail;
+            }
+        }
+        let histories = [&events, &unwaived].map(|events| History(events, Cell::new(0)));
+
+        let mut retention = Retention::default();
+        for index in tagged {
+            retention.keep(&format!("{index:04}"), KeepReason::Tag);
+        }
+        let mut before = Vec::new();
+        for history in &histories {
+            let (outcomes, grounds) = outcomes(history);
+            retention.keep_grounds(grounds);
+            before.push(outcomes);
+        }
+        let kept = retention.finish();
+
+        for (history, before) in histories.iter().zip(before) {
+            let mut numbers = Vec::from_iter(0..events.len());
+            numbers.retain(|number| kept.contains_key(&history.event(*number).1.id));
+            prop_assert_eq!(outcomes(&Pruned { history, numbers }).0, before);
+        }
     }
 }

@@ -88,7 +88,7 @@ pub struct Judgement {
 }
 
 /// Why a check that does apply to a device was not made.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, serde::Deserialize)]
 pub enum SkipReason {
     /// The user left it out with `--via`, `--only` or `--skip`. This makes the run partial.
     LeftOut,

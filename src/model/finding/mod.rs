@@ -12,7 +12,7 @@ mod stage;
 mod status;
 
 pub use self::annotation::{Action, Approval, ExceptionTerms, Permission, parse_expiry};
-pub use self::detail::{Finding, Metric, SkipReason};
+pub use self::detail::{Finding, Judgement, Metric, SkipReason};
 pub use self::report::{
     DeviceReport, NoteTopic, RackReport, Report, ReportNote, RunInput, SharedFinding,
 };
