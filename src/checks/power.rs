@@ -8,6 +8,7 @@ use crate::facts::bmc::{BmcFacts, Condition, Supply};
 use crate::model::check_ids;
 use crate::model::edition::Edition;
 use crate::model::finding::Finding;
+use crate::model::location::Part;
 use crate::model::name::Role;
 use crate::model::text::count;
 use crate::platform::Fitted;
@@ -61,13 +62,9 @@ pub fn supplies(target: &Target<'_>) -> Judged {
     // The host being off does not excuse a missing supply.
     let may_be_asleep = false;
     let gaps = &bmc.supplies.gaps;
-    problems.extend(count_problems(
-        found,
-        gaps,
-        &expected,
-        "power supply",
-        may_be_asleep,
-    ));
+    for problem in count_problems(found, gaps, &expected, "power supply", may_be_asleep) {
+        problems.push(problem.at_each(empty_bays(bmc, found, &expected)));
+    }
     let note = no_health_note(&without_health, "power supply");
     let pass = match note {
         Some(_) => Finding::pass("no supply shows a fault"),
@@ -76,6 +73,17 @@ pub fn supplies(target: &Target<'_>) -> Judged {
     let mut findings = findings_or(problems, pass.observed(found))?;
     findings.extend(note);
     Ok(findings)
+}
+
+/// The empty bays, if they are as many as the missing supplies. Otherwise some are meant to be empty.
+fn empty_bays(bmc: &BmcFacts, found: usize, expected: &Fitted) -> Vec<Part> {
+    let bays = bmc.supplies.items.iter();
+    let empty: Vec<&Supply> = bays.filter(|bay| !bay.is_fitted()).collect();
+    if *expected != Fitted::Count(found + empty.len()) {
+        return Vec::new();
+    }
+    let locations = empty.into_iter().map(|bay| bay.component.location());
+    locations.map(Part::from).collect()
 }
 
 /// Warns of a supply that gives no power while another does. With no health to go by, it may have

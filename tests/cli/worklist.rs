@@ -67,6 +67,14 @@ fn faults_become_jobs_in_walking_order_until_their_retests_pass() {
         assert_lacks(&shown, "\u{202e}");
     }
 
+    // A leak is on the list of every owner.
+    site.edit("inventory.yaml", "{name: b1,", "{name: t1, unit: 20, baseline: gb200-compute, bmc: {address: 192.0.2.9}}\n      - {name: b1,");
+    site.run("preflight t1 --only health.leaks --fault t1:leak")
+        .expect(1);
+    let listed = site.run("worklist --owner vendor").expect(0).stdout;
+    assert_contains(&listed, "Warning: t1 (rack-10 U20) may be leaking coolant.");
+    site.run("preflight t1 --only health.leaks").expect(0);
+
     // The faults were planted for one run, so the retests pass.
     for job in [&work["remote"][0], &work["visits"][2]] {
         let command = text(&job["retest"][0]);
@@ -74,7 +82,7 @@ fn faults_become_jobs_in_walking_order_until_their_retests_pass() {
             .expect(0);
     }
     assert_contains(
-        &site.run("worklist").expect(0).stdout,
+        &site.run("worklist --exclude t1").expect(0).stdout,
         "Nothing is left to do",
     );
 }

@@ -36,6 +36,8 @@ struct Gpu {
     /// `None` for a missing GPU that no reading has shown.
     address: Option<PciAddress>,
     is_working: bool,
+    /// Its module id, if that tells it from the others.
+    module: Option<u64>,
     slot: Option<String>,
     serial: Option<String>,
 }
@@ -46,9 +48,16 @@ impl Gpu {
             index: None,
             address: None,
             is_working: false,
+            module: None,
             slot,
             serial,
         }
+    }
+
+    /// Whether both are at one address, and are not seen to have different serials.
+    fn is_same_as(&self, other: &Self) -> bool {
+        let have_serials = self.serial.is_some() && other.serial.is_some();
+        self.address == other.address && (!have_serials || self.serial == other.serial)
     }
 
     fn location(&self) -> Location {
@@ -84,6 +93,7 @@ impl GpuTable {
                 index: Some(gpu.index),
                 address: gpu.address,
                 is_working: gpu.lost.is_none(),
+                module,
                 slot,
                 serial: serial.map(String::from),
             });
@@ -116,11 +126,14 @@ impl GpuTable {
     /// Takes in a later reading, and remembers the GPUs that have vanished since.
     pub fn update(&mut self, later: Self) {
         let earlier = std::mem::replace(self, later).0;
-        let listed = self.0.iter().filter(|gpu| gpu.address.is_some());
-        let addresses: BTreeSet<_> = listed.map(|gpu| gpu.address).collect();
         // A boot may number the buses afresh, and the earlier addresses then mean nothing.
-        let is_known = |address| earlier.iter().any(|gpu| gpu.address == address);
-        if !addresses.iter().copied().all(is_known) {
+        let is_known = |gpu: &Gpu| earlier.iter().any(|old| old.is_same_as(gpu));
+        if !self
+            .0
+            .iter()
+            .filter(|gpu| gpu.address.is_some())
+            .all(is_known)
+        {
             return;
         }
 
@@ -128,11 +141,11 @@ impl GpuTable {
         for old in earlier.into_iter().filter(|gpu| gpu.address.is_some()) {
             match self.0.iter_mut().find(|gpu| gpu.address == old.address) {
                 // The earlier reading may have had the BMC's label too.
-                Some(gpu) if !gpu.is_working || gpu.serial == old.serial => {
+                Some(gpu) => {
+                    gpu.module = gpu.module.or(old.module);
                     gpu.slot = old.slot.or(gpu.slot.take());
                     gpu.serial = gpu.serial.take().or(old.serial);
                 }
-                Some(_) => {}
                 None => vanished.push(Gpu {
                     index: None,
                     is_working: false,
@@ -164,6 +177,17 @@ impl GpuTable {
     pub fn numbered(&self, index: usize) -> Option<Location> {
         let gpu = self.0.iter().find(|gpu| gpu.index == Some(index))?;
         Some(gpu.location())
+    }
+
+    /// Gives a GPU that is known only by its module the serial that this table has for that module.
+    pub fn add_serial(&self, location: &mut Location) {
+        let is_there =
+            |gpu: &&Gpu| gpu.module.is_some() && gpu.module.map(module_name) == location.slot;
+        if location.serial.is_none()
+            && let Some(gpu) = self.0.iter().find(is_there)
+        {
+            location.serial = gpu.location().serial;
+        }
     }
 
     /// The GPU that is known to have this address.

@@ -122,22 +122,25 @@ impl PartTable {
 
     /// Gives a problem of this device the locations of its parts.
     ///
-    /// Names that hold only for one reading are used up. The others stay, so that a table which has
-    /// seen earlier readings can look them up again, and name a GPU that has vanished.
+    /// A name holds only for its own reading, and so is looked up once. A GPU's stays on the finding,
+    /// so that a table which has seen earlier readings can add the serial of one that has vanished.
     pub fn locate(&self, finding: &mut Finding) {
         if !finding.status.is_problem() {
             finding.parts = Vec::new();
             return;
         }
-        let mut locations = Vec::new();
+        if !finding.locations.is_empty() {
+            for location in &mut finding.locations {
+                self.gpus.add_serial(location);
+            }
+            return;
+        }
         for PartRef { part, .. } in &finding.parts {
-            locations.extend(self.find(part));
+            finding.locations.extend(self.find(part));
         }
-        locations.dedup();
-        if !locations.is_empty() {
-            finding.locations = locations;
-        }
-        if !finding.parts.iter().all(|named| named.part.is_lasting()) {
+        finding.locations.dedup();
+        let names_gpus = finding.parts.iter().all(|named| named.part.is_lasting());
+        if finding.locations.is_empty() || !names_gpus {
             finding.parts = Vec::new();
         }
     }

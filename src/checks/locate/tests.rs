@@ -113,6 +113,19 @@ fn a_vanished_gpu_has_a_serial_only_from_an_earlier_reading() {
     // Its number now belongs to its neighbour.
     assert!(find(&table, Part::Gpu(1))[0].ends_with("1650000000003"));
 
+    // A boot has moved the last GPU to the vanished one's address. It is not the missing one.
+    let last = capture(H100).match_indices("<gpu id=\"").last().unwrap().0 + "<gpu id=\"".len();
+    let last_address = capture(H100)[last..].split('"').next().unwrap().to_owned();
+    let moved = without_gpu(&capture(H100), 1).replace(&last_address, "00000000:64:00.0");
+    let moved = host_with_smi(&moved);
+    let report = judge(&run, &[observe(&run, &moved)]);
+    let mut findings = report.devices[0].findings.iter();
+    let mut missing = findings.find(|it| it.status.is_problem()).unwrap().clone();
+    table_of(pins, &[&whole, &moved]).locate(&mut missing);
+    assert_eq!(missing.locations[0].to_string(), "module 5");
+    table_of(pins, &[&whole]).locate(&mut missing);
+    assert_eq!(missing.locations[0].to_string(), vanished);
+
     let mut table = table_of(pins, &[&whole]);
     table.doubt_numbering(&observe(&run, &short));
     assert!(find(&table, Part::Gpu(1)).is_empty());

@@ -83,13 +83,14 @@ impl<'a> Thing<'a> {
     /// The BMC and the host have different names for one part, but the same serial. The ports of
     /// one adapter share a serial, and so go by their names.
     pub fn of(location: &'a Location) -> Self {
-        let serial = location.serial.as_ref().filter(|_| !location.is_a_port());
+        let mut part = location.part.as_ref();
+        if !location.is_a_port() {
+            part = location.serial.as_ref().or(location.slot.as_ref()).or(part);
+        }
         Self {
             rack: location.rack.as_ref(),
             device: location.device.as_ref(),
-            part: serial
-                .or(location.slot.as_ref().filter(|_| !location.is_a_port()))
-                .or(location.part.as_ref()),
+            part,
         }
     }
 }
@@ -172,14 +173,19 @@ impl Job {
 
 /// Each thing once, as the worst and latest of its findings has it, with the others' details added.
 fn locations(group: &[Blocked<'_>]) -> Vec<Location> {
-    let mut by_thing: IndexMap<Thing<'_>, Location> = IndexMap::new();
+    let mut by_thing: IndexMap<Thing<'_>, Vec<Location>> = IndexMap::new();
     for location in group.iter().flat_map(|it| &it.open.finding.locations) {
-        let entry = by_thing.entry(Thing::of(location));
-        entry
-            .or_insert_with(|| location.clone())
-            .fill_from(location);
+        let known = by_thing.entry(Thing::of(location)).or_default();
+        // The two GPUs of a GB200's board have one serial, and a slot each.
+        let fits = |other: &&mut Location| {
+            other.slot.is_none() || location.slot.is_none() || other.slot == location.slot
+        };
+        match known.iter_mut().find(fits) {
+            Some(same) => same.fill_from(location),
+            None => known.push(location.clone()),
+        }
     }
-    let mut locations: Vec<Location> = by_thing.into_values().collect();
+    let mut locations: Vec<Location> = by_thing.into_values().flatten().collect();
     locations.sort_by_cached_key(Location::walking_order);
     locations
 }

@@ -10,6 +10,7 @@ use serde::Serialize;
 use super::job::{Blocked, Job, Thing, WithOptions};
 use crate::history::status::{DeviceStatus, RackStatus, SiteStatus, UnreadableRun};
 use crate::model::SCHEMA;
+use crate::model::finding::Status;
 use crate::model::location::Location;
 use crate::model::name::Name;
 use crate::model::visit::needs_a_visit;
@@ -25,6 +26,8 @@ pub struct WorkList {
     pub racks: Vec<Name>,
     /// Whose jobs these are, if the others have been left out.
     pub owner: Option<String>,
+    /// Where a leak detector has failed its check. Whoever goes to that rack must know of it.
+    pub leaks: Vec<Location>,
     /// The jobs at the racks, in walking order.
     pub visits: Vec<Job>,
     /// The jobs that are done at a keyboard. Each may cover many devices.
@@ -85,6 +88,7 @@ impl WorkList {
             simulated: status.simulated,
             racks: status.racks.iter().map(|rack| rack.name.clone()).collect(),
             owner: None,
+            leaks: leaks(&status.devices),
             visits,
             remote,
             unreadable: status.unreadable.clone(),
@@ -99,6 +103,20 @@ impl WorkList {
         self.remote.retain(is_theirs);
         self.owner = Some(owner.into());
     }
+}
+
+fn leaks(devices: &[DeviceStatus]) -> Vec<Location> {
+    let mut leaks = Vec::new();
+    for open in devices.iter().flat_map(|device| &device.findings) {
+        let finding = &open.finding;
+        // Preflight, the loads and the soak each have such a check.
+        if finding.status == Status::Fail && finding.check.ends_with(".leaks") {
+            leaks.extend(finding.locations.iter().cloned());
+        }
+    }
+    leaks.sort_by_cached_key(Location::walking_order);
+    leaks.dedup();
+    leaks
 }
 
 /// A job for each run that some devices lack. A device with a fault gets its runs after the repair.

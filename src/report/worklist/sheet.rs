@@ -21,7 +21,7 @@ pub struct Sheet {
     pub tally: String,
     /// The warning that the devices are simulated.
     pub mark: Option<&'static str>,
-    /// Why the list may lack some work.
+    /// What to know before setting out.
     pub warnings: Vec<String>,
     /// One for each rack that needs a visit, and then one for the work that needs none.
     pub sections: Vec<Section>,
@@ -84,10 +84,23 @@ impl Sheet {
             title,
             tally,
             mark: work.simulated.then_some(SIMULATED),
-            warnings: work.unreadable.iter().map(|it| it.error.clone()).collect(),
+            warnings: warnings(work),
             sections,
         }
     }
+}
+
+fn warnings(work: &WorkList) -> Vec<String> {
+    let mut warnings = Vec::new();
+    if !work.leaks.is_empty() {
+        let devices = fold(work.leaks.iter().filter_map(|at| at.device.as_ref()));
+        warnings.push(format!(
+            "{devices} ({}) may be leaking coolant. Deal with that before any other job there.",
+            describe_briefly(&work.leaks)
+        ));
+    }
+    warnings.extend(work.unreadable.iter().map(|run| run.error.clone()));
+    warnings
 }
 
 fn tally(work: &WorkList, racks: usize) -> String {
