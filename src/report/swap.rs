@@ -77,11 +77,11 @@ pub struct SwapResult {
     #[serde(flatten)]
     plan: SwapPlan,
     swap: Swap,
-    /// The id of the preflight, and its verdict.
-    run: String,
-    verdict: Verdict,
+    /// The id of the preflight, and its verdict. None if the machine could not be read.
+    run: Option<String>,
+    verdict: Option<Verdict>,
     #[serde(skip)]
-    preflight: Report,
+    preflight: Option<Report>,
     /// Every command that is left to run, in order.
     steps: Vec<String>,
     /// The first of them that tests the machine.
@@ -181,7 +181,9 @@ impl SwapPlan {
             None if changes.is_empty() => {}
             None => sentences.push(format!("It corrects {} in {file}.", self.inventory.keys())),
         }
-        sentences.push(format!("It then runs a preflight of {}.", self.device));
+        if self.was_read {
+            sentences.push(format!("It then runs a preflight of {}.", self.device));
+        }
         sentences
     }
 }
@@ -197,12 +199,12 @@ impl InventoryEdit {
 }
 
 impl SwapResult {
-    pub fn new(plan: SwapPlan, swap: Swap, preflight: Report, steps: NextSteps) -> Self {
+    pub fn new(plan: SwapPlan, swap: Swap, preflight: Option<Report>, steps: NextSteps) -> Self {
         Self {
             plan,
             swap,
-            run: preflight.run.clone(),
-            verdict: preflight.verdict,
+            run: preflight.as_ref().map(|report| report.run.clone()),
+            verdict: preflight.as_ref().map(|report| report.verdict),
             preflight,
             retest: steps.retests.first().cloned(),
             steps: [steps.levelling, steps.retests].concat(),
@@ -222,22 +224,23 @@ impl SwapResult {
             blocks.push(format!("{SIMULATED}\n"));
         }
         blocks.push(hanging("", &self.swap.to_string()) + &self.inventory_text());
-        let problems = problems_only(&self.preflight);
-        if !problems.is_empty() {
-            blocks.push(problems);
-        }
+        let problems = self.preflight.as_ref().map(problems_only);
+        blocks.extend(problems.filter(|problems| !problems.is_empty()));
 
-        let mut text = format!(
-            "Preflight of {device}: {}. Run {}.\n",
-            self.verdict, self.run
-        );
+        let mut text = match &self.preflight {
+            Some(Report { verdict, run, .. }) => {
+                format!("Preflight of {device}: {verdict}. Run {run}.\n")
+            }
+            None => String::new(),
+        };
         if self.steps.is_empty() {
             text += &format!("Nothing is left to test: {device} is ready.\n");
         } else {
             text += &format!("To make {device} ready, run these in order");
             text += match self.verdict {
-                Verdict::Pass => ":\n",
-                _ => ". Before the first test, fix whatever else is listed above:\n",
+                None => ", once it can be read:\n",
+                Some(Verdict::Pass) => ":\n",
+                Some(_) => ". Before the first test, fix whatever else is listed above:\n",
             };
             text.extend(
                 self.steps

@@ -210,3 +210,13 @@ fn a_serial_that_was_edited_by_hand_takes_the_same_retest() {
         "late"
     );
 }
+
+#[test]
+fn a_spare_with_its_factory_password_is_taken_on_its_label() {
+    let site = three_trays();
+    let simulator = site.serve("n1 --fault n1:bmc-password");
+    let swapped = site.json("-i served.yaml swap n1 --reason dead --serial NEW --yes", 0);
+    assert_eq!(swapped["was_read"], false);
+    assert_eq!(swapped["retest"], "bringup preflight n1 -i served.yaml");
+    assert_eq!(simulator.tally()["rejected_logins"], 1);
+}

@@ -81,12 +81,17 @@ pub async fn swap(
     drop(claim);
 
     let inventory = site.inventory()?;
-    let preflight = check(context, &inventory, device).await.inspect_err(|_| {
-        let remark = "The swap is recorded. Run the same command again to get the retest.";
-        context.operator.say(remark);
-    })?;
-    let steps = retest::steps(site, &inventory, device, &preflight.report)?;
-    Ok(SwapResult::new(plan, swap, preflight.report, steps))
+    let mut preflight = None;
+    // A BMC that could not be read may have rejected the password, which must not be tried again.
+    if plan.was_read {
+        let judged = check(context, &inventory, device).await.inspect_err(|_| {
+            let remark = "The swap is recorded. Run the same command again to get the retest.";
+            context.operator.say(remark);
+        })?;
+        preflight = Some(judged.report);
+    }
+    let steps = retest::steps(site, &inventory, device, preflight.as_ref())?;
+    Ok(SwapResult::new(plan, swap, preflight, steps))
 }
 
 fn one_device<'a>(inventory: &'a Inventory, request: &SwapRequest) -> Result<&'a Device> {

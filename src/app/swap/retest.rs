@@ -45,16 +45,21 @@ pub(super) fn standing_failures(
     Ok(failures)
 }
 
-/// The commands that make the new machine ready. `preflight` is the one that it has just had.
+/// The commands that make the new machine ready. `preflight` is the one that it has just had, if
+/// it could be read.
 pub(super) fn steps(
     site: &Site,
     inventory: &Inventory,
     device: &Device,
-    preflight: &Report,
+    preflight: Option<&Report>,
 ) -> Result<NextSteps> {
     let name = device.name.as_str();
     let mut levelling = Vec::new();
-    let findings = || preflight.findings_at(&device.name);
+    let findings = || {
+        preflight
+            .into_iter()
+            .flat_map(|it| it.findings_at(&device.name))
+    };
     let off = PowerState::Off.to_string();
     if findings().any(|it| it.check == check_ids::REACH_POWER && it.observed.as_ref() == Some(&off))
     {
@@ -70,10 +75,12 @@ pub(super) fn steps(
         levelling.push(site.command(&format!("bios apply {name} --reboot")));
     }
 
-    Ok(NextSteps {
-        levelling,
-        retests: retests(site, inventory, device)?,
-    })
+    let retests = match retests(site, inventory, device) {
+        // The rule has no answer for a rack that no run has measured.
+        Err(AppError::Usage(_)) => vec![site.command(&format!("preflight {name}"))],
+        other => other?,
+    };
+    Ok(NextSteps { levelling, retests })
 }
 
 /// The commands that clear what stands against the device, the worst first. Those of a switch tray
