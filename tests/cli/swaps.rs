@@ -82,14 +82,16 @@ fn a_swap_is_one_finding_one_step_and_a_small_retest() {
     );
     assert_eq!(site.read("inventory.yaml"), edited);
     assert_eq!(swapped["retest"], exported(&site, "n2")["retest"]);
-    let status = site.run("status n2 --format json").json();
-    assert_eq!(swapped["retest"], status["devices"][0]["next"]);
 
     let mut last = Value::Null;
     let steps: Vec<&str> = items(&swapped["steps"]).map(text).collect();
     assert_eq!(steps[0], "bringup firmware update n2");
     for step in steps {
         assert_eq!(exported(&site, "n2")["ready"], false);
+        if step.contains("rerun") {
+            let status = site.run("status n2 --format json").json();
+            assert_eq!(status["devices"][0]["next"], step);
+        }
         let yes = if step.contains("preflight") {
             ""
         } else {
