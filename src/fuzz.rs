@@ -187,7 +187,7 @@ fn fuzz_tool_output(text: &str) {
 }
 
 fn fuzz_signed_record(bytes: &[u8]) {
-    _ = Record::open(bytes);
+    _ = Record::open(bytes, &std::env::temp_dir());
     _ = signature::verify(bytes, b"");
 }
 

@@ -4,7 +4,7 @@
 //! odd part, but cannot show that all of them are slow, so its findings are always provisional.
 
 use super::measurement::Figure;
-use crate::model::finding::{Finding, Status};
+use crate::model::finding::{AppliedLimit, Finding, Reference, Status};
 use crate::model::statistics::median;
 use crate::model::units::{Limit, Percent, Quantity};
 
@@ -90,10 +90,18 @@ impl<Q: Quantity> LikeParts<Q> {
         let by_comparison = self.compare(figure, value, of_median);
         // A part that is alone can still be judged by an absolute limit.
         let is_only_odd = by_limit.status == Status::Pass && by_comparison.status == Status::Fail;
+        let both = by_limit.limits().iter().cloned();
+        let both = Vec::from_iter(both.chain(self.applied(of_median)));
         if limits.absolute.is_none() || is_only_odd {
-            return by_comparison;
+            return by_comparison.held_to(both);
         }
-        by_limit
+        by_limit.held_to(self.applied(of_median))
+    }
+
+    /// `of_median` as it applies to these parts. None if there is nothing to compare them with.
+    pub fn applied(&self, of_median: &Limit<Percent>) -> Option<AppliedLimit> {
+        let median = self.median?.value();
+        Some(AppliedLimit::relative(of_median, Reference::Median, median))
     }
 
     fn compare(&self, figure: &Figure<'_>, value: Q, limit: &Limit<Percent>) -> Finding {

@@ -7,7 +7,7 @@ use crate::facts::tools::cause::first_cause;
 use crate::facts::tools::escapes;
 use crate::model::check::CheckId;
 use crate::model::edition::Edition;
-use crate::model::finding::{Finding, Status};
+use crate::model::finding::{AppliedLimit, Finding, Status};
 use crate::model::text::excerpt;
 use crate::model::trial::{Attempt, JobEnd, JobOutput};
 use crate::model::units::{Limit, Quantity};
@@ -109,10 +109,12 @@ impl Figure<'_> {
         } else {
             Finding::fail(format!("{what} misses its limit"), self.remedy)
         };
+        let applied = AppliedLimit::absolute(limit, source.as_deref());
         finding.source = source;
         finding
             .expected(limit)
             .measured(self.metric, value)
+            .held_to([applied])
             .with_check(self.check)
     }
 }

@@ -92,6 +92,7 @@ fn without_figures(pass: Finding) -> Finding {
         attempt: None,
         evidence: Vec::new(),
         metrics: Vec::new(),
+        soaked: None,
         ..pass
     }
 }

@@ -41,6 +41,12 @@ impl AppError {
         Self::Internal(text.to_string())
     }
 
+    /// The error for a file that the user named, and that could not be read.
+    pub fn cannot_read(path: &Path, error: io::Error) -> Self {
+        let path = path.display();
+        Self::Usage(format!("cannot read {path}: {error}; check the path"))
+    }
+
     /// The error for a file outside the state folder that could not be written.
     pub fn cannot_write(path: &Path, error: io::Error) -> Self {
         Self::Internal(format!("cannot write {}: {error}", path.display()))

@@ -19,16 +19,21 @@ pub enum Readers {
 
 /// Writes `bytes` to a synced temporary file beside `path`, ready to be renamed into its place.
 pub fn write_temporary(path: &Path, bytes: &[u8], readers: Readers) -> io::Result<NamedTempFile> {
+    let mut file = new_temporary(path, readers)?;
+    file.write_all(bytes)?;
+    file.as_file().sync_data()?;
+    Ok(file)
+}
+
+/// An empty temporary file beside `path`.
+pub fn new_temporary(path: &Path, readers: Readers) -> io::Result<NamedTempFile> {
     let mode = match readers {
         Readers::Anyone => 0o666,
         Readers::OwnerOnly => 0o600,
     };
-    let mut file = tempfile::Builder::new()
+    tempfile::Builder::new()
         .permissions(Permissions::from_mode(mode))
-        .tempfile_in(folder_of(path))?;
-    file.write_all(bytes)?;
-    file.as_file().sync_data()?;
-    Ok(file)
+        .tempfile_in(folder_of(path))
 }
 
 /// Makes a folder beside `path` that only its owner may enter. It is removed when it is dropped.

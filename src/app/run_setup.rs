@@ -7,10 +7,11 @@ use jiff::Timestamp;
 
 use super::context::JobContext;
 use super::error::{AppError, Result};
+use super::requirement::required_playbook;
 use super::site::{Site, Targets, read_baseline};
 use crate::config::cabling::CablingPlan;
 use crate::config::inventory::Inventory;
-use crate::run::{InventorySlot, Purpose, Run, Selection};
+use crate::run::{InventorySlot, Purpose, Run, SavedRequirement, Selection};
 use crate::sim::Simulator;
 use crate::store::RunFolder;
 use crate::store::operator_name;
@@ -61,6 +62,14 @@ pub fn prepare(
     run.inventory = inventory.label.clone();
     run.definitions = Some(inventory.registry.clone());
     run.selection = request.selection;
+    run.order = inventory.order.clone();
+    if run.purpose == Purpose::Accept {
+        let required = required_playbook(inventory)?;
+        run.required_playbook = required.map(|required| SavedRequirement {
+            name: required.name,
+            playbook: required.playbook,
+        });
+    }
     run.devices = request
         .targets
         .select(inventory)?

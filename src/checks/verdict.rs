@@ -46,6 +46,7 @@ pub fn assemble_report(
         racks,
         findings: shared_findings,
         devices,
+        paperwork: run.paperwork(),
     }
 }
 

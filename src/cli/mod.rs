@@ -16,6 +16,7 @@ mod capture;
 mod change;
 mod checks;
 mod context;
+mod countersign;
 mod describe;
 mod drift;
 mod examples;
@@ -120,8 +121,11 @@ enum Command {
     /// Take a replaced chassis or tray into its slot, and get the smallest retest
     #[command(visible_alias = "replace")]
     Swap(swap::SwapArgs),
-    /// Pack a run's inputs, evidence and verdicts into one signed file, called a record
+    /// Pack the inputs, evidence and verdicts of runs into one signed file, called a record
     Sign(sign::SignArgs),
+    /// Verify the other party's record, and add your own signature to it
+    #[command(alias = "counter-sign", alias = "cosign")]
+    Countersign(countersign::CountersignArgs),
     /// Check a signed record, and judge its evidence again, without connecting to anything
     Verify(verify::VerifyArgs),
     /// Pack the findings, evidence and logs that a vendor needs to take one device back
@@ -252,6 +256,7 @@ async fn run(command: Command, context: &Context) -> CommandResult {
         Command::Notes(args) => note::list(&args, context),
         Command::Swap(args) => swap::run(args, context).await,
         Command::Sign(args) => sign::run(&args, context),
+        Command::Countersign(args) => countersign::run(&args, context).await,
         Command::Verify(args) => verify::run(&args, context),
         Command::Worklist(args) => worklist::run(&args, context),
         Command::Bundle(args) => bundle::run(&args, context).await,

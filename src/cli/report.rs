@@ -8,12 +8,20 @@ use super::verdict;
 use crate::app::judge::{JudgeRequest, judge_saved};
 use crate::app::platform::rejudge::site_has_other_files;
 
-/// Names a saved run, and what to judge it against. `bringup sign` takes these too.
+/// The arguments of `bringup report`.
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct ReportArgs {
     /// A run's id or tag, or `last` for the newest run
     run: String,
+    #[command(flatten)]
+    judging: JudgeArgs,
+}
+
+/// What to judge a saved run against. `bringup sign` takes these too.
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct JudgeArgs {
     #[command(flatten)]
     baselines: BaselineArgs,
     /// Judge against this playbook's limits. It must have the same stages as the run's own
@@ -24,11 +32,11 @@ pub struct ReportArgs {
     platforms: bool,
 }
 
-impl ReportArgs {
-    /// The arguments, as the job takes them.
-    pub fn request(&self) -> JudgeRequest<'_> {
+impl JudgeArgs {
+    /// The arguments, as the job that judges `run` takes them.
+    pub fn request<'a>(&'a self, run: &'a str) -> JudgeRequest<'a> {
         JudgeRequest {
-            run: &self.run,
+            run,
             baselines: &self.baselines.paths,
             playbook: self.playbook.as_deref(),
             todays_platforms: self.platforms,
@@ -38,7 +46,7 @@ impl ReportArgs {
 
 /// Runs `bringup report`.
 pub fn run(args: &ReportArgs, context: &Context) -> CommandResult {
-    let judged = judge_saved(&context.site(), &args.request())?;
+    let judged = judge_saved(&context.site(), &args.judging.request(&args.run))?;
     if site_has_other_files(&context.site(), &judged.run) {
         say(
             "Note: the site's platform or dialect files have changed since this run. Add \

@@ -6,6 +6,7 @@ use super::output::say;
 use crate::app::error::{AppError, Result};
 use crate::app::judge::JudgedRun;
 use crate::model::finding::Report;
+use crate::report::signing::ReportJson;
 use crate::report::{csv, junit, markdown, text};
 
 /// Prints a run's report, and returns the exit code of its verdict.
@@ -38,7 +39,8 @@ pub fn show_report(
     as_html: impl FnOnce() -> Result<String>,
 ) -> CommandResult {
     match context.format {
-        Format::Text | Format::Json => context.show(report, as_text)?,
+        Format::Text => context.write(&as_text())?,
+        Format::Json => context.show(&ReportJson::of(report), as_text)?,
         Format::Junit => context.write(&junit::render(report).map_err(AppError::internal)?)?,
         Format::Html => context.write(&as_html()?)?,
         Format::Markdown => context.write(&markdown::render(report))?,

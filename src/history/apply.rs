@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::annotations::Annotations;
 use super::exceptions::warn_of_idle_exceptions;
 use super::notes::{attach_notes, remarks};
+use super::readiness::judge_saved_requirement;
 use super::replaced_parts::{firmware_notes, swap_notes, swaps_of, void_results};
 use super::unfold::unfold_from_waived;
 use super::waivers::lapse;
@@ -18,6 +19,7 @@ impl Annotations {
     /// notes, and then works out every verdict again.
     pub fn apply(&self, run: &Run, mut report: Report) -> Report {
         warn_of_idle_exceptions(run, &mut report);
+        judge_saved_requirement(run, &mut report);
         void_results(self, run, &mut report);
 
         let mut annotator = Annotator::new(self, run, &report);

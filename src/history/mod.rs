@@ -6,15 +6,18 @@
 //! from covering a new cause. [`readiness`] goes through all the runs, and gives each device's
 //! [`Handover`]. [`rerun`] says what a repeated run keeps, [`drift_reference`] what a drift run is
 //! compared with, and [`accepted`] which machines may be in service. [`exceptions`] warns of a
-//! baseline's exceptions that had no effect.
+//! baseline's exceptions that had no effect. [`combined`] makes one report of the runs of a record,
+//! and [`later_failures`] finds what has failed outside it.
 
 pub mod accepted;
 mod annotations;
 mod apply;
 mod blocker;
+pub mod combined;
 pub mod drift_reference;
 pub mod exceptions;
 mod handover;
+pub mod later_failures;
 mod measured;
 pub mod notes;
 pub mod problem_index;

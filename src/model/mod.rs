@@ -22,6 +22,7 @@ pub mod location;
 pub mod log_action;
 pub mod mac;
 pub mod name;
+pub mod order;
 pub mod password_limits;
 pub mod power;
 pub mod purpose;

@@ -4,6 +4,7 @@ use indexmap::IndexSet;
 
 use super::marks::Mark;
 use super::places::{self, Places};
+use super::signing::Headline;
 use crate::model::check::CheckId;
 use crate::model::finding::{Finding, Report};
 use crate::model::location::Location;
@@ -11,9 +12,10 @@ use crate::model::range::fold;
 use crate::model::text::{list, printable};
 
 /// The header row, less the columns of `places`. [`Sheet::add_row`] writes its cells in the same order.
-const COLUMNS: [&str; 20] = [
+const COLUMNS: [&str; 21] = [
     "run", "marks", "rack", "device", "serial", "stage", "check", "status", "subject", "expected",
     "was", "observed", "value", "unit", "message", "remedy", "cause", "waiver", "owner", "actions",
+    "headline",
 ];
 
 /// Without a byte-order mark, Excel reads the file as Windows-1252.
@@ -55,11 +57,12 @@ struct Holder<'a> {
     serial: &'a str,
 }
 
-/// The file being written, with the two cells that every row repeats.
+/// The file being written, with the cells that every row repeats.
 struct Sheet<'a> {
     writer: csv::Writer<Vec<u8>>,
     run: &'a str,
     marks: String,
+    headline: String,
 }
 
 impl<'a> Sheet<'a> {
@@ -71,6 +74,7 @@ impl<'a> Sheet<'a> {
             writer,
             run: &report.run,
             marks: list(labels),
+            headline: Headline::of(report).to_string(),
         })
     }
 
@@ -104,6 +108,7 @@ impl<'a> Sheet<'a> {
             or_empty(&waiver),
             or_empty(&finding.owner),
             &list(&finding.actions),
+            &self.headline,
         ];
         let place = places::cells(locations);
         let all = cells.into_iter().chain(place.iter().map(String::as_str));

@@ -6,6 +6,7 @@
 use quick_junit::{NonSuccessKind, SerializeError, TestCase, TestCaseStatus, TestSuite};
 
 use super::places::{Places, describe_each};
+use super::signing::Headline;
 use crate::model::finding::{Finding, Report, Status};
 use crate::model::location::Location;
 use crate::model::range::fold;
@@ -14,11 +15,12 @@ use crate::model::text::printable;
 /// The whole report as one XML document.
 pub fn render(report: &Report) -> Result<String, SerializeError> {
     let mut junit = quick_junit::Report::new(marked_name("bringup", report));
+    let headline = xml_safe(&Headline::of(report).to_string());
 
     let places = Places::new(report);
     for device in &report.devices {
         let class = format!("{}.{}", device.rack, device.name);
-        let mut suite = new_suite(device.name.as_str(), report);
+        let mut suite = new_suite(device.name.as_str(), report, &headline);
         for finding in device.findings.iter().chain(&device.unjudged()) {
             let locations = places.locations(&device.name, finding);
             suite.add_test_case(test_case(&class, finding, &locations));
@@ -27,7 +29,7 @@ pub fn render(report: &Report) -> Result<String, SerializeError> {
     }
 
     for rack in &report.racks {
-        let mut suite = new_suite(rack.name.as_str(), report);
+        let mut suite = new_suite(rack.name.as_str(), report, &headline);
         for shared in &report.findings {
             if shared.racks.contains(&rack.name) {
                 let finding = &shared.finding;
@@ -51,7 +53,7 @@ fn marked_name(name: &str, report: &Report) -> String {
 }
 
 /// A suite with no cases yet, whose properties describe the run.
-fn new_suite(name: &str, report: &Report) -> TestSuite {
+fn new_suite(name: &str, report: &Report, headline: &str) -> TestSuite {
     let boolean = |flag: bool| if flag { "true" } else { "false" };
     let mut suite = TestSuite::new(marked_name(name, report));
     suite.add_properties([
@@ -60,6 +62,7 @@ fn new_suite(name: &str, report: &Report) -> TestSuite {
         ("simulated", boolean(report.simulated)),
         ("partial", boolean(report.partial)),
         ("rejudged", boolean(report.rejudged)),
+        ("headline", headline),
     ]);
     suite
 }

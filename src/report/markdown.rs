@@ -1,8 +1,11 @@
 //! A report as Markdown, to paste into a ticket: the verdict, and the problems that are open.
 
 use super::groups::IntendedChange;
+use super::signing::{
+    LimitResult, SoakLength, TestResult, gaps_in_words, playbook_in_words, tests_run,
+};
 use super::summary::{ProblemEntry, Summary};
-use crate::model::finding::Report;
+use crate::model::finding::{Paperwork, Report};
 use crate::model::text::{list, printable};
 
 /// The characters that can start markup in the middle of a line.
@@ -19,7 +22,7 @@ pub fn render(report: &Report) -> String {
     blocks.push(format!(
         "# {}: {}\n",
         escape(&summary.title),
-        summary.headline
+        escape(&summary.headline)
     ));
     for mark in &summary.marks {
         blocks.push(format!("**{}**\n", escape(mark)));
@@ -31,6 +34,11 @@ pub fn render(report: &Report) -> String {
         summary.started,
         report.tool_version
     ));
+
+    let facts = signing_facts(report);
+    if !facts.is_empty() {
+        blocks.push(facts);
+    }
 
     if !summary.punch_list.is_empty() {
         blocks.push(problem_section("Punch list", &summary.punch_list, report));
@@ -50,6 +58,7 @@ pub fn render(report: &Report) -> String {
         ));
     }
     if !report.stages.is_empty() {
+        blocks.push(limit_section(report));
         blocks.push(stage_section(report));
     }
     if !report.notes.is_empty() {
@@ -59,6 +68,78 @@ pub fn render(report: &Report) -> String {
         blocks.push(input_section(report));
     }
     blocks.join("\n")
+}
+
+/// The order and its parties, the playbook and the soak, as far as the report has them.
+fn signing_facts(report: &Report) -> String {
+    let Paperwork {
+        order, playbooks, ..
+    } = &report.paperwork;
+    let known = [
+        ("Supplier", &order.supplier),
+        ("Customer", &order.customer),
+        ("Order", &order.number),
+    ];
+    let mut text = String::new();
+    for (label, value) in known {
+        if let Some(value) = value {
+            text += &bullet(label, value);
+        }
+    }
+    for playbook in playbooks {
+        text += &bullet("Playbook", &playbook_in_words(playbook));
+    }
+    if !playbooks.is_empty() {
+        text += &bullet("Soak", &SoakLength::of(report).in_full());
+    }
+    text
+}
+
+/// Each test's limits beside its worst figures, and then the tests that were left out.
+fn limit_section(report: &Report) -> String {
+    let tests = tests_run(report);
+    let mut rows = Vec::new();
+    for test in tests.iter().filter(|test| test.needs_a_row()) {
+        if test.limits.is_empty() {
+            let mut row: [String; 6] = Default::default();
+            row[0] = test.stage.to_owned();
+            row[5] = test.status.to_string();
+            rows.push(row);
+        }
+        rows.extend(test.limits.iter().map(|result| limit_row(test, result)));
+    }
+    let titles = ["Test", "Figure", "Limit", "Worst", "Where", "Result"];
+    let mut text = table_section("Limits and worst figures", titles, rows);
+    for gap in gaps_in_words(&tests) {
+        text += &format!("\n{}\n", escape(&gap));
+    }
+    text
+}
+
+fn limit_row(test: &TestResult<'_>, result: &LimitResult<'_>) -> [String; 6] {
+    let mut limit = result.limit_in_words();
+    if result.provisional {
+        limit += " (provisional)";
+    }
+    let mut worst = result.figure_in_words();
+    if let Some(share) = result.share_in_words() {
+        worst += &format!(", {share}");
+    }
+    let place = [Some(result.at.as_str()), result.part];
+    // A figure can be good in a test that failed for another reason.
+    let status = if test.status > result.status {
+        format!("{}; the test is {}", result.status, test.status)
+    } else {
+        result.status.to_string()
+    };
+    [
+        test.stage.to_owned(),
+        result.figure.to_owned(),
+        limit,
+        worst,
+        list(place.into_iter().flatten()),
+        status,
+    ]
 }
 
 fn problem_section(heading: &str, entries: &[ProblemEntry], report: &Report) -> String {

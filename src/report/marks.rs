@@ -19,6 +19,14 @@ pub(super) enum Mark {
     },
     Unfinished,
     Rejudged,
+    /// The report is of a record of this many runs.
+    SeveralRuns(usize),
+    /// The devices of these racks were tested in different runs.
+    SplitRacks(String),
+    /// What has failed since, in a run that the record leaves out.
+    LaterFailure(String),
+    /// The report is of a record that failed its verification.
+    Discredited,
 }
 
 impl Mark {
@@ -30,7 +38,11 @@ impl Mark {
             .filter(|rack| rack.devices_checked < rack.devices_in_rack);
         let racks = fold(partly_checked.map(|rack| &rack.name));
 
+        let paperwork = &report.paperwork;
         let mut marks = Vec::new();
+        if paperwork.is_discredited {
+            marks.push(Self::Discredited);
+        }
         if report.simulated {
             marks.push(Self::Simulated);
         }
@@ -46,6 +58,15 @@ impl Mark {
         if report.rejudged {
             marks.push(Self::Rejudged);
         }
+        if paperwork.runs.len() > 1 {
+            marks.push(Self::SeveralRuns(paperwork.runs.len()));
+        }
+        if !paperwork.split_racks.is_empty() {
+            marks.push(Self::SplitRacks(fold(&paperwork.split_racks)));
+        }
+        for failure in &paperwork.later_failures {
+            marks.push(Self::LaterFailure(failure.clone()));
+        }
         marks
     }
 
@@ -53,9 +74,12 @@ impl Mark {
     pub fn label(&self) -> &'static str {
         match self {
             Self::Simulated => "SIMULATED",
-            Self::ChecksLeftOut | Self::DevicesLeftOut { .. } => "PARTIAL",
+            Self::ChecksLeftOut | Self::DevicesLeftOut { .. } | Self::SplitRacks(_) => "PARTIAL",
             Self::Unfinished => "UNFINISHED",
             Self::Rejudged => "JUDGED AGAIN",
+            Self::SeveralRuns(_) => "SEVERAL RUNS",
+            Self::LaterFailure(_) => "LATER FAILURE",
+            Self::Discredited => "NOT AUTHENTIC",
         }
     }
 }
@@ -70,6 +94,15 @@ impl fmt::Display for Mark {
                 write!(f, "{label}: the run leaves out devices of {racks}.")
             }
             Self::Unfinished => write!(f, "{label}: the run stopped before its end."),
+            Self::SeveralRuns(runs) => write!(
+                f,
+                "{label}: these are {runs} separate runs, and nothing was tested across them."
+            ),
+            Self::SplitRacks(racks) => {
+                write!(f, "{label}: no one run had all these devices of {racks}.")
+            }
+            Self::LaterFailure(failure) => write!(f, "{label}: {failure}"),
+            Self::Discredited => write!(f, "{label}: the record failed its verification."),
             Self::Rejudged => {
                 write!(
                     f,

@@ -5,7 +5,8 @@
 //! puts the same groups into words as a `Summary`, which `markdown.rs` and `html/` lay out. The
 //! HTML page also shows what `ReportData` gathers from a run's files: evidence, figures and
 //! history. `csv.rs` and `junit.rs` list every finding, ungrouped. `places.rs` says where a
-//! finding is, for all of them.
+//! finding is, for all of them. `signing/` says what a verdict is a verdict on: the headline, and
+//! each limit beside its worst figure.
 //!
 //! The other files each give the output of one command, such as `facts/`, `baseline/`, `bundle.rs`
 //! and `export/`.
@@ -35,6 +36,7 @@ mod plan_pulses;
 pub mod platform;
 pub mod problems;
 pub mod prune;
+pub mod signing;
 pub mod standing;
 pub mod status;
 pub mod summary;

@@ -7,13 +7,13 @@ use super::groups::{FindingGroup, IntendedChange, SharedValue, intended_changes,
 use super::layout::with_devices;
 pub use super::marks::marks;
 use super::places::{describe_briefly, describe_each};
+use super::signing::Headline;
 use crate::model::check::CheckId;
 use crate::model::finding::{RackReport, Report, Status, Verdict};
 use crate::model::location::Location;
 use crate::model::name::Name;
 use crate::model::range::fold;
 use crate::model::text::{count, format_time, list};
-use crate::run::Purpose;
 
 /// An entry lists this many observations, and then says how many more there are.
 const MAX_OBSERVATIONS: usize = 40;
@@ -29,8 +29,8 @@ pub struct Summary {
     pub title: String,
     /// The racks by verdict. It is set only if there are too many racks for a line each.
     pub rack_groups: Option<Vec<RackGroup>>,
-    /// The verdict in words, such as "Accepted with waivers".
-    pub headline: &'static str,
+    /// The verdict in words, such as "Accepted with waivers (built-in pilot, 4 h soak)".
+    pub headline: String,
     /// The status whose colour the headline takes.
     pub status: Status,
     /// When the run started, to the minute.
@@ -82,6 +82,8 @@ pub struct ProblemEntry {
     pub observed: Option<String>,
     pub owner: Option<String>,
     pub waiver: Option<String>,
+    /// Whether it is an exception in a baseline that waives it.
+    pub is_excepted: bool,
     /// The lines to show under the message.
     pub details: Vec<Detail>,
 }
@@ -106,14 +108,7 @@ impl Summary {
             }
         }
 
-        let wording = Wording::for_purpose(report.command);
-        let (headline, status) = match report.verdict {
-            Verdict::Pass if waived.is_empty() => (wording.passed, Status::Pass),
-            Verdict::Pass => (wording.passed_with_waivers, Status::Waived),
-            Verdict::Incomplete => ("Incomplete", Status::Unknown),
-            Verdict::Fail => (wording.failed, Status::Fail),
-        };
-
+        let headline = Headline::of(report);
         let (racks, rack_groups) = if report.racks.len() > MAX_RACKS_LISTED {
             (
                 count(report.racks.len(), "rack"),
@@ -124,10 +119,10 @@ impl Summary {
         };
 
         Self {
-            title: format!("{} of {racks}", wording.activity),
+            title: format!("{} of {racks}", headline.activity),
             rack_groups,
-            headline,
-            status,
+            headline: headline.to_string(),
+            status: headline.status,
             started: format_time(report.started),
             tally: tally(report, punch_list.len(), waived.len()),
             marks: marks(report),
@@ -155,44 +150,6 @@ fn entries_in_walking_order(report: &Report) -> Vec<ProblemEntry> {
     numbered
         .map(|(number, (_, entry))| ProblemEntry { number, ..entry })
         .collect()
-}
-
-/// The words that depend on the kind of run.
-struct Wording {
-    activity: &'static str,
-    passed: &'static str,
-    passed_with_waivers: &'static str,
-    failed: &'static str,
-}
-
-impl Wording {
-    fn for_purpose(purpose: Purpose) -> Self {
-        let preflight = Self {
-            activity: "Preflight",
-            passed: "Passed",
-            passed_with_waivers: "Passed with waivers",
-            failed: "Failed",
-        };
-        match purpose {
-            Purpose::Preflight | Purpose::Facts => preflight,
-            Purpose::Inspect => Self {
-                activity: "Inspection",
-                ..preflight
-            },
-            Purpose::Accept => Self {
-                activity: "Acceptance",
-                passed: "Accepted",
-                passed_with_waivers: "Accepted with waivers",
-                failed: "Rejected",
-            },
-            Purpose::Drift => Self {
-                activity: "Drift",
-                passed: "No unintended change",
-                passed_with_waivers: "No unintended change, with waivers",
-                failed: "Drifted",
-            },
-        }
-    }
 }
 
 /// For example, "7 of 8 devices pass, with 1 open finding and no waiver".
@@ -270,6 +227,7 @@ impl ProblemEntry {
             observed,
             owner: finding.owner.clone(),
             waiver: finding.waiver.as_ref().map(ToString::to_string),
+            is_excepted: finding.exception().is_some(),
         }
     }
 }

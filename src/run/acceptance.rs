@@ -48,6 +48,14 @@ impl Acceptance {
     }
 }
 
+/// The playbook that the inventory's `handover.requires` named when a run began.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SavedRequirement {
+    /// Its name or path, as the inventory gave it.
+    pub name: String,
+    pub playbook: Arc<Playbook>,
+}
+
 /// A finding that did not pass in an earlier run, kept so that the rerun's report can show it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct EarlierFailure {

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::acceptance::Acceptance;
+use super::acceptance::{Acceptance, SavedRequirement};
 use super::selection::Selection;
 use crate::config::baseline::{Baseline, BaselineFile};
 use crate::config::cabling::CablingPlan;
@@ -23,6 +23,7 @@ use crate::model::edition::Edition;
 use crate::model::finding::RunInput;
 use crate::model::location::Location;
 use crate::model::name::{Name, Role};
+use crate::model::order::Order;
 use crate::model::purpose::Purpose;
 use crate::model::text::list;
 use crate::model::text::sha256;
@@ -83,6 +84,12 @@ pub struct Run {
     pub hashes: BTreeMap<String, String>,
     /// For each device, the keys of the log entries that had been acknowledged when the run began.
     pub acknowledged: BTreeMap<Name, BTreeSet<String>>,
+    /// The inventory's order and its parties.
+    #[serde(default, skip_serializing_if = "Order::is_empty")]
+    pub order: Order,
+    /// For an acceptance run, the playbook that the inventory requires for hand-over.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub required_playbook: Option<SavedRequirement>,
     /// The playbook and its settings, for an acceptance run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub acceptance: Option<Acceptance>,
@@ -185,6 +192,8 @@ impl Run {
             definitions: Some(definitions::built_in().clone()),
             hashes: BTreeMap::new(),
             acknowledged: BTreeMap::new(),
+            order: Order::default(),
+            required_playbook: None,
             acceptance: None,
         }
     }

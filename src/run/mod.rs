@@ -12,13 +12,14 @@
 mod acceptance;
 mod definition;
 mod exception;
+mod paperwork;
 mod selection;
 mod signing;
 #[cfg(test)]
 mod tests;
 mod waiver;
 
-pub use self::acceptance::{Acceptance, EarlierFailure};
+pub use self::acceptance::{Acceptance, EarlierFailure, SavedRequirement};
 pub use self::definition::{InventorySlot, Run};
 pub use self::selection::Selection;
 pub use self::signing::Signing;

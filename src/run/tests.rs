@@ -19,6 +19,7 @@ use crate::config::source::Source;
 use crate::model::check_ids;
 use crate::model::edition::Edition;
 use crate::model::evidence::Via;
+use crate::model::order::Order;
 use crate::platform::Registry;
 use crate::round_trip::{any_text, any_time, assert_round_trip};
 
@@ -125,6 +126,15 @@ fn full_run(device: Device, text: &str, time: Timestamp) -> Run {
         cabling: Some(Arc::new(cabling)),
         hashes: BTreeMap::from([(text.into(), text.into())]),
         acknowledged: BTreeMap::from([(device.name.clone(), words)]),
+        order: Order {
+            number: Some(text.into()),
+            supplier: Some(text.into()),
+            customer: Some(text.into()),
+        },
+        required_playbook: Some(super::SavedRequirement {
+            name: text.into(),
+            playbook: full_acceptance(text, time).playbook,
+        }),
         acceptance: Some(full_acceptance(text, time)),
         devices: vec![device],
     }

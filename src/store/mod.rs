@@ -10,7 +10,6 @@
 
 mod acknowledged;
 mod annotations;
-pub mod archive;
 mod armings;
 mod attempts;
 mod drift_reference;

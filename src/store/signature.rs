@@ -13,6 +13,16 @@ use crate::model::text::glob;
 const NAMESPACE: &str = "bringup-record";
 const LARGEST_KEY_FILE: u64 = 1 << 20;
 
+/// The public half of the key in a file, which needs no passphrase. None if the file is in a form
+/// that only ssh-keygen reads.
+pub fn public_key(key_file: &Path) -> Result<Option<PublicKey>, String> {
+    let key_text = read_limited(key_file, LARGEST_KEY_FILE).map_err(|error| error.to_string())?;
+    if let Ok(private) = PrivateKey::from_openssh(&key_text) {
+        return Ok(Some(private.public_key().clone()));
+    }
+    Ok(PublicKey::from_openssh(String::from_utf8_lossy(&key_text).trim()).ok())
+}
+
 /// Signs `message` with the key in a file, and returns the signature as PEM text.
 ///
 /// A key that has a passphrase, or is in the agent or on a token, is left to ssh-keygen, which
@@ -73,8 +83,15 @@ pub fn fingerprint(key: &PublicKey) -> String {
     key.fingerprint(HashAlg::Sha256).to_string()
 }
 
+/// Whose key a list of signers says that it is.
+pub struct KeyOwner {
+    pub name: String,
+    /// Whether the name is a principal of an `allowed_signers` file, and not only a key's comment.
+    pub is_principal: bool,
+}
+
 /// Who the key belongs to, according to an `allowed_signers` file or a list of public keys.
-pub fn owner(signers: &str, key: &PublicKey) -> Option<String> {
+pub fn owner(signers: &str, key: &PublicKey) -> Option<KeyOwner> {
     let mut lines = signers
         .lines()
         .filter(|line| !line.trim_start().starts_with('#'));
@@ -82,7 +99,7 @@ pub fn owner(signers: &str, key: &PublicKey) -> Option<String> {
 }
 
 /// A line is `[PRINCIPAL [OPTIONS]] KEY-TYPE KEY [COMMENT]`.
-fn owner_in_line(line: &str, key: &PublicKey) -> Option<String> {
+fn owner_in_line(line: &str, key: &PublicKey) -> Option<KeyOwner> {
     let words =
         shlex::split(line).unwrap_or_else(|| line.split_whitespace().map(Into::into).collect());
     let (key_start, listed) = words.windows(2).enumerate().find_map(|(index, pair)| {
@@ -96,12 +113,11 @@ fn owner_in_line(line: &str, key: &PublicKey) -> Option<String> {
     }
     let principal = before_key.first();
     let comment = words.get(key_start + 2);
-    Some(
-        principal
-            .or(comment)
-            .map_or("a listed key", String::as_str)
-            .to_owned(),
-    )
+    let name = principal.or(comment).map_or("a listed key", String::as_str);
+    Some(KeyOwner {
+        name: name.into(),
+        is_principal: principal.is_some(),
+    })
 }
 
 /// Only a plain `namespaces` option is understood. A line with any other vouches for nobody.

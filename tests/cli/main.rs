@@ -70,6 +70,7 @@ mod runs;
 mod sent_files;
 mod served;
 mod sheets;
+mod signing;
 mod state;
 mod storage;
 mod summaries;

@@ -13,12 +13,12 @@ use crate::snapshot;
 use crate::support::{Site, assert_contains, replace_pattern, text};
 
 /// The contents of an archive's files by their names, in the archive's order.
-type Members = IndexMap<String, Vec<u8>>;
+pub type Members = IndexMap<String, Vec<u8>>;
 
 const VERIFY: &str = "verify record.tar --signers key.pub";
 
 /// A fixed key. The signer's seed is 1.
-fn key(seed: u8) -> PrivateKey {
+pub fn key(seed: u8) -> PrivateKey {
     Ed25519Keypair::from_seed(&[seed; 32]).into()
 }
 
@@ -69,7 +69,7 @@ fn header(name: &str, size: u64, kind: tar::EntryType) -> tar::Header {
 }
 
 /// Writes a tar archive.
-fn pack(members: &Members) -> Vec<u8> {
+pub fn pack(members: &Members) -> Vec<u8> {
     let mut archive = tar::Builder::new(Vec::new());
     for (name, bytes) in members {
         let header = header(name, bytes.len() as u64, tar::EntryType::Regular);
@@ -86,13 +86,13 @@ fn gzip(bytes: &[u8]) -> Vec<u8> {
 }
 
 /// The files in the site's `record.tar`.
-fn members(site: &Site) -> Members {
+pub fn members(site: &Site) -> Members {
     unpack(std::fs::File::open(site.path("record.tar")).unwrap())
 }
 
 /// Replaces a member of `record.tar` as a dishonest signer would: with the right hash and a good
 /// signature.
-fn forge(site: &Site, mut members: Members, name: &str, bytes: Vec<u8>) {
+pub fn forge(site: &Site, mut members: Members, name: &str, bytes: Vec<u8>) {
     let mut manifest: Value = serde_json::from_slice(&members["manifest.json"]).unwrap();
     manifest["files"][name] = site.write("member", &bytes).sha256("member").into();
     members[name] = bytes;
@@ -249,6 +249,14 @@ fn an_archive_that_leaves_its_folder_or_is_absurd_is_refused() {
         (
             pack(&Members::from([("zeros".into(), vec![0; 8 << 20])])),
             "absurd size",
+        ),
+        (
+            only("././@LongLink", 1 << 40, tar::EntryType::GNULongName),
+            "no plain file",
+        ),
+        (
+            only("run/report.json.gz", 0, tar::EntryType::Regular),
+            "no plain file",
         ),
     ];
     for (archive, why) in cases {

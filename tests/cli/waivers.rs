@@ -101,7 +101,7 @@ fn a_waived_node_owes_the_stages_that_it_missed_and_then_takes_part() {
     assert!(
         site.run("report last --format markdown")
             .stdout
-            .starts_with("# Acceptance of rack-a: Accepted with waivers")
+            .starts_with("# Tests of rack-a: Passed smoke only, with waivers")
     );
 }
 

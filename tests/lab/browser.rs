@@ -133,15 +133,28 @@ impl Browser {
 #[ignore = "needs chromium"]
 fn the_report_opens_offline_filters_and_prints_its_first_page_on_one() {
     let site = Site::new();
-    let faults = "--fault a-n03:slow-gpu --fault a-n07:slow-rail --fault b-ps2:old-log-entry";
-    site.run(&format!(
-        "accept all --yes --timeout 5m {faults} --format html -o report.html"
-    ))
-    .expect(1);
+    site.run("init .").expect(0);
+    let baseline = "inventories/baselines/gb200-shelf.yaml";
+    let exception = "exceptions: [{check: health.clock, reason: No NTP yet, approver: Site lead}]";
+    site.write(baseline, site.read(baseline) + exception);
+    let faults = "--fault a-n03:slow-gpu --fault a-n07:slow-rail --fault b-ps2:old-log-entry \
+                  --fault a-ps1:bmc-clock --fault a-ps[2-4]:old-bmc";
+    site.run(&format!("accept all --yes --timeout 5m {faults}"))
+        .expect(1);
+    for shelf in ["a-ps2", "a-ps3", "a-ps4"] {
+        let terms =
+            format!("--reason 'The vendor updates {shelf} at the next visit' --expires 30d");
+        site.run(&format!(
+            "waive {shelf} firmware.bmc --approver 'Site lead' {terms}"
+        ))
+        .expect(0);
+    }
+    site.run("report last --format html -o report.html")
+        .expect(1);
     let mut browser = Browser::open(&site, "report.html");
     let sections = [
         "summary", "findings", "racks", "checks", "firmware", "stages", "copies", "nccl", "pairs",
-        "storage", "soak", "drift", "journal",
+        "storage", "soak", "drift", "journal", "inputs",
     ];
     assert_eq!(
         browser.ask("[...document.querySelectorAll('section')].map(it => it.id)"),
@@ -149,7 +162,10 @@ fn the_report_opens_offline_filters_and_prints_its_first_page_on_one() {
     );
     let broken_links = "[...document.links].filter(link => !document.querySelector(link.hash))";
     assert_eq!(browser.ask(broken_links), json!([]));
-    assert_eq!(browser.findings_shown(), json!(["a-n03", "a-n07", "b-ps2"]));
+    let shown = browser.findings_shown();
+    let shown = shown.as_array().unwrap();
+    assert_eq!(shown[..3], ["a-n03", "a-n07", "b-ps2"]);
+    assert_eq!(shown.len(), 7);
 
     browser.ask("document.getElementById('words').focus()");
     browser.call("Input.insertText", json!({"text": "A-N07"}));
@@ -158,20 +174,27 @@ fn the_report_opens_offline_filters_and_prints_its_first_page_on_one() {
         .ask("words.value = ''; wanted.value = 'warn'; wanted.dispatchEvent(new Event('input'))");
     assert_eq!(browser.findings_shown(), json!(["b-ps2"]));
 
-    let printed = browser.call("Page.printToPDF", json!({}));
-    let pdf = data_encoding::BASE64.decode(text(&printed["data"]).as_bytes());
-    site.write("report.pdf", pdf.unwrap());
-    let first_page = sh(&site, "pdftotext -l 1 report.pdf -");
-    for words in [
-        "Rejected",
-        "SIMULATED",
-        "SIMB-P8",
-        "built-in pilot",
-        "For the customer",
-    ] {
-        assert!(first_page.contains(words), "{words}");
+    // A4 and Letter, in inches.
+    for (width, height) in [(8.27, 11.69), (8.5, 11.0)] {
+        let paper = json!({"paperWidth": width, "paperHeight": height});
+        let printed = browser.call("Page.printToPDF", paper);
+        let pdf = data_encoding::BASE64.decode(text(&printed["data"]).as_bytes());
+        site.write("report.pdf", pdf.unwrap());
+        let first_page = sh(&site, "pdftotext -l 1 report.pdf -");
+        for words in [
+            "Rejected",
+            "SIMULATED",
+            "built-in pilot",
+            "excepted",
+            "a-ps4",
+            "pulsed-soak",
+            "SIMB-P8",
+            "For the customer",
+        ] {
+            assert!(first_page.contains(words), "{words} on {width} by {height}");
+        }
+        assert!(sh(&site, "pdftotext -f 2 -l 2 report.pdf -").contains("rdma.bandwidth"));
     }
-    assert!(sh(&site, "pdftotext -f 2 -l 2 report.pdf -").contains("rdma.bandwidth"));
     browser.assert_silent();
 }
 

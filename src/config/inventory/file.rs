@@ -19,6 +19,7 @@ use crate::config::provision::Provision;
 use crate::config::toolkit::WrittenToolkit;
 use crate::config::yaml::{Optional, OptionalNumber, Switch, TextOr, not_blank};
 use crate::model::name::{Name, Role};
+use crate::model::order::Order;
 use crate::model::units::{Celsius, Limit, Percent, Seconds, Watts};
 
 /// One value for each device of an entry, as a range or as a list of values and ranges.
@@ -66,6 +67,9 @@ pub struct WrittenInventory {
     /// What a node needs before `status` and `export` call it ready.
     #[serde(default, deserialize_with = "not_blank")]
     pub handover: Option<WrittenHandover>,
+    /// The order and its parties, for the signing page.
+    #[serde(default, deserialize_with = "not_blank")]
+    pub order: Option<Order>,
     /// The racks, by name.
     #[schemars(with = "IndexMap<Name, Rack>")]
     pub racks: IndexMap<Name, Spanned<Rack>>,

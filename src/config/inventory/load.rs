@@ -18,6 +18,7 @@ use crate::config::error::ConfigError;
 use crate::config::source::Source;
 use crate::config::toolkit::Toolkit;
 use crate::config::yaml;
+use crate::model::order::Order;
 use crate::platform::{Platform, Registry};
 
 /// A site's devices, with ranges expanded, defaults applied and baselines loaded.
@@ -41,6 +42,8 @@ pub struct Inventory {
     pub toolkit: Option<Toolkit>,
     /// The playbook that a node must have passed to be ready, if the site requires one.
     pub handover: Option<HandoverRule>,
+    /// The order and its parties, as far as the file gives them.
+    pub order: Order,
     /// Every device, in the order of the file.
     pub devices: Vec<Device>,
     /// The baselines that the devices name.
@@ -106,6 +109,7 @@ impl Inventory {
             cabling: file.cabling.as_ref().map(|path| source.resolve(path)),
             toolkit: toolkit.transpose()?,
             handover: handover.map(|written| HandoverRule::new(written, source)),
+            order: file.order.unwrap_or_default(),
             devices,
             baselines,
             registry,

@@ -7,6 +7,7 @@ use serde_saphyr::Location;
 use super::keys::{OnFailure, WrittenStage};
 use super::test_name::Test;
 use super::value::{ValueError, WrittenValue};
+use crate::model::finding::cite;
 use crate::model::name::Name;
 use crate::model::text::did_you_mean;
 use crate::platform::Lineages;
@@ -200,12 +201,6 @@ impl StageSettings {
 
     /// Where the limits come from, as a finding or a plan shows it.
     pub fn citation(&self) -> Option<String> {
-        let source = self.source.as_ref()?;
-        let mark = if self.is_provisional {
-            "provisional: "
-        } else {
-            ""
-        };
-        Some(format!("{mark}{source}"))
+        cite(self.source.as_deref(), self.is_provisional)
     }
 }

@@ -13,6 +13,7 @@ use super::outline::RunOutline;
 use super::terms::{Likeness, StageTerms};
 use crate::config::playbook::Playbook;
 use crate::history::blocker::{Blocker, Retest};
+use crate::model::finding::Report;
 use crate::model::name::Name;
 use crate::run::{Acceptance, Purpose, Run};
 
@@ -23,6 +24,25 @@ pub struct RequiredPlaybook {
     /// What to give `accept --playbook` in order to run it.
     pub argument: String,
     pub playbook: Arc<Playbook>,
+}
+
+/// Notes in a run's report whether it meets the requirement that it saved, on all of its nodes.
+pub fn judge_saved_requirement(run: &Run, report: &mut Report) {
+    let Some(saved) = &run.required_playbook else {
+        return;
+    };
+    let required = RequiredPlaybook {
+        name: saved.name.clone(),
+        argument: saved.name.clone(),
+        playbook: saved.playbook.clone(),
+    };
+    let requirement = Requirement::new(&required);
+    let is_met = requirement.is_met_by(run, None);
+    for playbook in &mut report.paperwork.playbooks {
+        if let Some(required) = &mut playbook.required {
+            required.is_met = is_met;
+        }
+    }
 }
 
 /// A run's id, and the platform of a device in it.
@@ -48,7 +68,6 @@ impl<'a> Requirement<'a> {
     }
 
     /// Whether a run asks enough on a platform. With no platform, it must do so on every one.
-    #[allow(dead_code)]
     pub fn is_met_by(&self, run: &Run, platform: Option<&str>) -> bool {
         run.acceptance.is_some() && self.is_met_by_stages(&StageTerms::all_of(run), platform)
     }

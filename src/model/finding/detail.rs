@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::annotation::{Action, ExceptionTerms, Permission};
+use super::applied_limit::{AppliedLimit, SoakTime};
 use super::status::Status;
 use crate::model::check::{CheckId, Unwaivable};
 use crate::model::location::{Location, Part, PartRef};
@@ -54,6 +55,9 @@ pub struct Finding {
     /// What was measured, as numbers. The first is the one that was judged.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub metrics: Vec<Metric>,
+    /// For the finding on a soak's length, the time that it really lasted.
+    #[serde(skip)]
+    pub soaked: Option<SoakTime>,
     /// In drift, the earlier value of something that has changed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub was: Option<String>,
@@ -102,6 +106,9 @@ pub struct Metric {
     pub name: &'static str,
     pub value: f64,
     pub unit: &'static str,
+    /// The limits that it was held to.
+    #[serde(skip)]
+    pub limits: Box<[AppliedLimit]>,
 }
 
 impl Finding {
@@ -123,6 +130,7 @@ impl Finding {
             cause: None,
             evidence: Vec::new(),
             metrics: Vec::new(),
+            soaked: None,
             was: None,
             waiver: None,
             owner: None,
@@ -267,8 +275,22 @@ impl Finding {
             name,
             value: quantity.value(),
             unit: base_unit,
+            limits: Box::default(),
         });
         self.observed(quantity)
+    }
+
+    /// Notes limits that its main value was held to, so that a report can find the worst figure.
+    pub fn held_to(mut self, limits: impl IntoIterator<Item = AppliedLimit>) -> Self {
+        if let Some(metric) = self.metrics.first_mut() {
+            metric.limits = metric.limits.iter().cloned().chain(limits).collect();
+        }
+        self
+    }
+
+    /// The limits that its main value was held to.
+    pub fn limits(&self) -> &[AppliedLimit] {
+        self.metrics.first().map_or(&[], |metric| &metric.limits)
     }
 
     /// Marks it as concerning a leak detector, so that it cannot be waived.
@@ -374,7 +396,10 @@ impl Finding {
     }
 
     /// Makes a judged figure unknown, because its limit is for something else.
-    pub fn not_comparable(self, message: impl Into<String>, remedy: impl Into<String>) -> Self {
+    pub fn not_comparable(mut self, message: impl Into<String>, remedy: impl Into<String>) -> Self {
+        for metric in &mut self.metrics {
+            metric.limits = Box::default();
+        }
         Self {
             check: self.check,
             observed: self.observed,

@@ -6,13 +6,20 @@
 //! [`Action`] records what was done about one.
 
 mod annotation;
+mod applied_limit;
 pub(super) mod detail;
+mod paperwork;
 mod report;
 mod stage;
 mod status;
 
 pub use self::annotation::{Action, Approval, ExceptionTerms, Permission, parse_expiry};
+pub use self::applied_limit::{AppliedLimit, Reference, SoakTime, cite};
 pub use self::detail::{Finding, Judgement, Metric, SkipReason};
+pub use self::paperwork::{
+    Paperwork, PlaybookOrigin, PlaybookUsed, RecordSignature, RequiredForHandover, RunInRecord,
+    SignerRole,
+};
 pub use self::report::{
     DeviceReport, NoteTopic, RackReport, Report, ReportNote, RunInput, SharedFinding,
 };

@@ -4,8 +4,10 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::detail::Finding;
+use super::paperwork::Paperwork;
 use super::stage::StageReport;
 use super::status::{Status, Verdict};
+use crate::model::SCHEMA;
 use crate::model::check_ids;
 use crate::model::findings::Findings;
 use crate::model::location::Location;
@@ -146,7 +148,7 @@ impl From<String> for ReportNote {
 }
 
 /// A file that the run was made from.
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct RunInput {
     /// What sort of file it is, such as `baseline`.
     pub kind: &'static str,
@@ -187,9 +189,36 @@ pub struct Report {
     /// The findings that belong to no one device.
     pub findings: Vec<SharedFinding>,
     pub devices: Vec<DeviceReport>,
+    /// What its signing page says besides the results.
+    #[serde(skip)]
+    pub paperwork: Paperwork,
 }
 
 impl Report {
+    /// A report of nothing, which is therefore no pass.
+    pub fn empty(command: Purpose, started: Timestamp) -> Self {
+        Self {
+            schema: SCHEMA,
+            run: String::new(),
+            command,
+            tool_version: env!("CARGO_PKG_VERSION"),
+            started,
+            finished: None,
+            simulated: false,
+            partial: false,
+            rejudged: false,
+            verdict: Verdict::Incomplete,
+            notes: Vec::new(),
+            inputs: Vec::new(),
+            stages: Vec::new(),
+            swaps: Vec::new(),
+            racks: Vec::new(),
+            findings: Vec::new(),
+            devices: Vec::new(),
+            paperwork: Paperwork::default(),
+        }
+    }
+
     /// Every finding, with the name of the device or rack where it belongs.
     ///
     /// A shared finding appears once for each device that it blames, or else for each of its racks.

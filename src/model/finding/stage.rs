@@ -23,6 +23,19 @@ pub struct StageReport {
     pub tally: StageTally,
 }
 
+impl StageReport {
+    /// The same stage, before anything is known of how it went.
+    pub fn without_results(&self) -> Self {
+        Self {
+            name: self.name.clone(),
+            test: self.test.clone(),
+            status: Status::Skipped,
+            figures: String::new(),
+            tally: StageTally::default(),
+        }
+    }
+}
+
 /// How the nodes fared in one stage, for the progress line: "7 of 8 pass; a-n03 failed".
 ///
 /// A stage's own status is `unknown` as soon as one node has dropped out, which says nothing of the

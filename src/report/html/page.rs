@@ -6,7 +6,9 @@ use include_dir::{Dir, include_dir};
 use serde_json::{Value, json};
 use tera::{Context, Tera};
 
+use super::signing::SigningPage;
 use super::{charts, matrix, rate_grids, swaps, tables};
+use crate::model::finding::Report;
 use crate::model::text::printable;
 use crate::report::data::{MAX_DEVICES_WITH_EVIDENCE, ReportData};
 use crate::report::journal;
@@ -15,11 +17,38 @@ use crate::run::Purpose;
 
 static TEMPLATES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/src/report/html/templates");
 const SCRIPT: &str = include_str!("filter.js");
-const STYLE: &str = include_str!("style.css");
+const STYLE: &str = concat!(include_str!("style.css"), "\n", include_str!("signing.css"));
 
 /// The whole page.
 pub fn render(data: &ReportData<'_>) -> Result<String, tera::Error> {
-    let mut values = page_values(data);
+    render_template("page.html", page_values(data))
+}
+
+/// The page of a record of several runs, whose combined report is `report`.
+pub fn render_record(report: &Report) -> Result<String, tera::Error> {
+    let summary = Summary::of(report);
+    let entries: Vec<&ProblemEntry> = summary.punch_list.iter().chain(&summary.waived).collect();
+    let values = json!({
+        "summary": summary,
+        "signing": SigningPage::of(report),
+        "report": report_values(report),
+        "is_acceptance": report.command == Purpose::Accept,
+        "device_count": report.devices.len(),
+        "entries": entries,
+    });
+    render_template("record.html", values)
+}
+
+fn report_values(report: &Report) -> Value {
+    json!({
+        "run": report.run,
+        "tool_version": report.tool_version,
+        "notes": report.notes,
+        "inputs": report.inputs,
+    })
+}
+
+fn render_template(name: &str, mut values: Value) -> Result<String, tera::Error> {
     make_printable(&mut values);
 
     let mut context = Context::from_serialize(&values)?;
@@ -30,7 +59,7 @@ pub fn render(data: &ReportData<'_>) -> Result<String, tera::Error> {
         .filter_map(|file| Some((file.path().to_str()?, file.contents_utf8()?)));
     let mut tera = Tera::new();
     tera.add_raw_templates(templates)?;
-    tera.render("page.html", &context)
+    tera.render(name, &context)
 }
 
 /// The variables of the templates.
@@ -50,12 +79,8 @@ fn page_values(data: &ReportData<'_>) -> Value {
 
     json!({
         "summary": summary,
-        "report": {
-            "run": report.run,
-            "tool_version": report.tool_version,
-            "notes": report.notes,
-            "inputs": report.inputs,
-        },
+        "signing": SigningPage::of(report),
+        "report": report_values(report),
         "is_acceptance": data.run.acceptance.is_some(),
         "is_drift": data.run.purpose == Purpose::Drift,
         "is_evidence_truncated": data.is_evidence_truncated,

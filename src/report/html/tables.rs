@@ -133,7 +133,7 @@ fn space_by_unit(slots: &mut [SlotView<'_>]) {
 }
 
 /// A device's verdict as a status, which tells a clean pass from one with waivers or warnings.
-fn device_status(device: &DeviceReport) -> Status {
+pub(super) fn device_status(device: &DeviceReport) -> Status {
     if device.verdict == Verdict::Pass {
         for status in [Status::Waived, Status::Warn] {
             if device

@@ -9,4 +9,4 @@ mod overview;
 mod problem;
 
 pub use self::listing::by_file;
-pub use self::overview::{problems_only, render, verdict_line};
+pub use self::overview::{conclusion, problems_only, render, verdict_line};

@@ -10,6 +10,7 @@ use crate::model::range::{fold, split_list};
 use crate::model::text::{count, list, printable};
 use crate::report::groups::{IntendedChange, intended_changes, problems};
 use crate::report::layout::{bold, coloured, hanging, simulated_banner, table, verdict_label};
+use crate::report::signing::Headline;
 use crate::report::summary::{MAX_RACKS_LISTED, racks_by_verdict};
 
 /// Without `-v`, a longer list of items in the table of intended changes is cut to its first item.
@@ -53,7 +54,7 @@ pub fn render(report: &Report, verbose: bool) -> String {
             .map(|note| hanging("Note: ", &note.text));
         blocks.push(notes.collect());
     }
-    blocks.push(verdict_line(report));
+    blocks.push(conclusion(report));
     blocks.join("\n")
 }
 
@@ -64,6 +65,17 @@ pub fn problems_only(report: &Report) -> String {
         .map(|problem| describe_problem(problem, false))
         .collect();
     blocks.join("\n")
+}
+
+/// The end of a report: its verdict and, above a pass of an acceptance run or a preflight, what was
+/// passed.
+pub fn conclusion(report: &Report) -> String {
+    let headline = Headline::of(report);
+    let mut text = String::new();
+    if headline.is_accepted || headline.is_lesser_pass {
+        text += &hanging("", &format!("{headline}."));
+    }
+    text + &verdict_line(report)
 }
 
 /// The last line of a report, such as `Verdict: FAIL (2 failures, partial). Run ID.`

@@ -12,7 +12,7 @@ use crate::model::json::Walk;
 use crate::model::text::list;
 
 /// The top-level flags of a report, which must not differ.
-const FLAGS: [&str; 3] = ["simulated", "partial", "rejudged"];
+pub(super) const FLAGS: [&str; 3] = ["simulated", "partial", "rejudged"];
 
 /// How a fresh judgement differs from the signed one. Each item is a sentence.
 #[derive(Debug, Default)]
@@ -62,6 +62,16 @@ impl Comparison {
         comparison.corrections.extend(findings.corrections);
         comparison.has_unsigned_problem = findings.has_unsigned_problem;
         comparison
+    }
+
+    /// Adds the comparison of one part of a record, with `part` in front of each sentence.
+    pub fn add(&mut self, part: &str, other: Self) {
+        let labelled = |sentence| format!("{part}: {sentence}");
+        let differences = other.differences.into_iter();
+        self.differences.extend(differences.map(labelled));
+        let corrections = other.corrections.into_iter();
+        self.corrections.extend(corrections.map(labelled));
+        self.has_unsigned_problem |= other.has_unsigned_problem;
     }
 
     /// A verdict may have become better, but only if a correction `has_lifted_a_problem`.

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 
 use super::result::VerificationStep;
 use crate::model::finding::{Report, Status, Verdict};
+use crate::report::signing::Headline;
 
 /// Whether a run passed in a way that can be relied on at the time `now`. `report` is the fresh
 /// judgement of the record's evidence.
@@ -55,9 +56,15 @@ pub fn required_pass(report: &Report, signed: Verdict, now: Timestamp) -> Verifi
 /// Says what kind of run passed, since not every pass is an acceptance of hardware.
 fn describe_pass(report: &Report) -> String {
     let simulated = if report.simulated { "SIMULATED " } else { "" };
-    let mut text = format!("the {simulated}{} run passed", report.command);
+    let noun = match report.paperwork.runs.len() {
+        0 | 1 => "run",
+        _ => "runs",
+    };
+    let mut text = format!("the {simulated}{} {noun} passed", report.command);
     if report.stages.is_empty() {
         text += "; it put no load on the devices, and is no acceptance";
+    } else if !Headline::of(report).is_accepted {
+        text += ", but that is not a full acceptance";
     }
     text
 }

@@ -1,15 +1,15 @@
-//! What `bringup verify` found, as JSON and as text.
+//! What `bringup verify` found.
 
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::comparison::Comparison;
 use crate::model::SCHEMA;
-use crate::model::finding::{Status, Verdict};
-use crate::model::text::{count, format_time, printable};
-use crate::report::layout::{coloured, hanging, verdict_label};
-
-/// Without `-v`, the text lists this many differences, and then how many more there are.
-const MAX_DIFFERENCES: usize = 20;
+use crate::model::finding::{NoteTopic, RecordSignature, Report, RunInRecord, Status, Verdict};
+use crate::model::name::Name;
+use crate::model::order::Order;
+use crate::report::signing::Headline;
+use crate::report::summary::marks;
 
 /// The result of verifying a signed record. Its JSON is a contract.
 ///
@@ -33,7 +33,9 @@ pub struct Verification {
     pub corrections: Vec<String>,
     /// Whether the run passed. It is `None` without `--require-pass`.
     pub required_pass: Option<VerificationStep>,
-    /// The id of the signed run.
+    /// Whether both parties signed. It is `None` without `--require-countersignature`.
+    pub required_countersignature: Option<VerificationStep>,
+    /// The id of the signed run, or the ids of several as a list.
     pub run: Option<String>,
     /// The command that made the run, such as `accept`.
     pub command: Option<String>,
@@ -61,13 +63,26 @@ pub struct Verification {
     pub rejudged: bool,
     /// Warnings to show before the results, such as a waiver that has expired since.
     pub marks: Vec<String>,
+    /// The signature, and then each countersignature.
+    pub signatures: Vec<RecordSignature>,
+    /// The verdict in words, with what was passed.
+    pub headline: Option<String>,
+    /// Whether the evidence shows a pass of a full acceptance.
+    pub accepted: bool,
+    pub order: Order,
+    pub racks: Vec<Name>,
+    pub device_count: usize,
+    /// The runs of a record that has several.
+    pub runs: Vec<RunInRecord>,
+    /// What had failed since, in runs that the signer had and left out.
+    pub later_failures: Vec<String>,
 }
 
 /// The result of one step of a verification.
 #[derive(Serialize)]
 pub struct VerificationStep {
     pub status: Status,
-    message: String,
+    pub(super) message: String,
 }
 
 impl VerificationStep {
@@ -83,11 +98,6 @@ impl VerificationStep {
     pub fn not_checked() -> Self {
         Self::new(Status::Unknown, "not checked")
     }
-
-    fn line(&self, title: &str) -> String {
-        let status = coloured(self.status, &format!("{:<8}", self.status));
-        format!("{title:<13} {status} {}\n", printable(&self.message))
-    }
 }
 
 impl Default for Verification {
@@ -101,6 +111,7 @@ impl Default for Verification {
             differences: Vec::new(),
             corrections: Vec::new(),
             required_pass: None,
+            required_countersignature: None,
             run: None,
             command: None,
             key: None,
@@ -115,99 +126,102 @@ impl Default for Verification {
             partial: false,
             rejudged: false,
             marks: Vec::new(),
+            signatures: Vec::new(),
+            headline: None,
+            accepted: false,
+            order: Order::default(),
+            racks: Vec::new(),
+            device_count: 0,
+            runs: Vec::new(),
+            later_failures: Vec::new(),
         }
     }
 }
 
 impl Verification {
-    /// What the exit code reports: `result`, and whether the run passed if that was required.
+    /// What the exit code reports: `result`, and whatever else was required.
     pub fn outcome(&self) -> Verdict {
-        let required = self.required_pass.as_ref().map(|step| step.status);
-        Verdict::of(required.into_iter().chain([self.result.into()]))
+        let required = self
+            .required_pass
+            .iter()
+            .chain(&self.required_countersignature);
+        Verdict::of(required.map(|step| step.status).chain([self.result.into()]))
     }
 
-    /// The result as text for a terminal. `verbose` lists every difference.
-    pub fn text(&self, verbose: bool) -> String {
-        let mut text = String::new();
-        for mark in &self.marks {
-            text += &coloured(Status::Warn, &printable(mark));
-            text.push('\n');
-        }
-        if !self.marks.is_empty() {
-            text.push('\n');
-        }
+    /// Works out `result` from the three steps.
+    pub fn conclude(&mut self) {
+        let steps = [&self.integrity, &self.signer, &self.judgement];
+        self.result = Verdict::of(steps.map(|step| step.status));
+    }
 
-        text += &self.integrity.line("Integrity");
-        text += &self.signer.line("Signer");
-        text += &self.judgement.line("Judged again");
-        text += &indented_lines(&self.differences, verbose);
-        if !self.corrections.is_empty() {
-            text += "Rules that have been corrected since the run give these results:\n";
-            text += &indented_lines(&self.corrections, verbose);
-        }
-        if let Some(step) = &self.required_pass {
-            text += &step.line("Passed");
-        }
+    /// Takes the record's signature, and then its countersignatures.
+    pub fn set_signatures(&mut self, signatures: Vec<RecordSignature>) {
+        self.key = signatures.first().and_then(|first| first.key.clone());
+        self.signatures = signatures;
+    }
 
-        if let Some(sentence) = self.signed_verdict_sentence() {
-            text += &format!("\n{sentence}\n");
-        }
-        if let Some(sentence) = self.new_verdict_sentence() {
-            text += &format!("{sentence}\n");
-        }
-        if !self.exceptions.is_empty() {
-            text += "These are excepted, whatever their reading:\n";
-            text += &indented_lines(&self.exceptions, verbose);
-        }
-        text += match self.result {
-            Verdict::Pass if self.outcome() != Verdict::Pass => {
-                "The record is authentic, but it does not show a pass.\n"
-            }
-            Verdict::Pass if self.required_pass.is_some() && self.simulated => {
-                "The record is authentic, but its pass is SIMULATED: no hardware was tested.\n"
-            }
-            Verdict::Pass => "The record is authentic.\n",
-            Verdict::Incomplete => "The record is intact, but anyone could have signed it.\n",
-            Verdict::Fail => "Do not rely on this record.\n",
+    /// Sums up a comparison. `were_corrected` is whether the rules are newer than the run.
+    pub fn set_comparison(&mut self, comparison: Comparison, were_corrected: bool) {
+        let (status, message) = if were_corrected && comparison.has_unsigned_problem {
+            let message = "today's rules find problems that were not signed. The rules have been \
+                           corrected since the run, so the record is not necessarily forged; test \
+                           these devices again";
+            (Status::Fail, message)
+        } else if !comparison.differences.is_empty() {
+            let message = "the raw evidence gives other findings than were signed";
+            (Status::Fail, message)
+        } else if !comparison.corrections.is_empty() {
+            let message = "the raw evidence gives the signed findings, but for corrected rules";
+            (Status::Pass, message)
+        } else {
+            (Status::Pass, "the raw evidence gives the signed findings")
         };
-        text
+        self.judgement = VerificationStep::new(status, message);
+        self.differences = comparison.differences;
+        self.corrections = comparison.corrections;
     }
 
-    /// `None` if the record could not be opened.
-    fn signed_verdict_sentence(&self) -> Option<String> {
-        let run = printable(self.run.as_ref()?);
-        let command = printable(self.command.as_deref().unwrap_or_default());
-        let time = format_time(self.signed?);
-        let verdict = verdict_label(self.signed_verdict?);
-        let version = printable(self.signed_by_version.as_ref()?);
-        Some(format!(
-            "Run {run} ({command}) was signed at {time} as {verdict}, by bringup {version}."
-        ))
-    }
+    /// Replaces what the manifest claims with what the evidence shows, and adds a reader's caveats.
+    pub fn describe_report(&mut self, report: &Report, now: Timestamp) {
+        let headline = Headline::of(report);
+        self.headline = Some(headline.to_string());
+        self.accepted = headline.is_accepted;
+        self.verdict = Some(report.verdict);
+        self.simulated = report.simulated;
+        self.partial = report.partial;
+        self.rejudged = report.rejudged;
+        self.marks = marks(report);
+        self.racks = report.racks.iter().map(|rack| rack.name.clone()).collect();
+        self.device_count = report.devices.len();
+        self.order = report.paperwork.order.clone();
+        self.runs = report.paperwork.runs.clone();
+        self.later_failures = report.paperwork.later_failures.clone();
 
-    /// `None` if the evidence could not be judged.
-    fn new_verdict_sentence(&self) -> Option<String> {
-        let mut verdict = verdict_label(self.verdict?);
-        if self.waiver_count > 0 {
-            verdict += &format!(", with {}", count(self.waiver_count, "waived finding"));
+        for (place, finding) in report.placed() {
+            if finding.status == Status::Waived {
+                self.waiver_count += 1;
+            }
+            if let Some(terms) = finding.exception() {
+                let name = terms.name();
+                let line = format!("{name}: {} (approved by {})", terms.reason, terms.approver);
+                if !self.exceptions.contains(&line) {
+                    self.exceptions.push(line);
+                }
+            }
+            if let Some(permission) = &finding.waiver
+                && permission.has_expired(now)
+            {
+                let noun = permission.noun();
+                let check = finding.check;
+                self.marks.push(format!(
+                    "EXPIRED since it was signed: the {noun} of {check} on {place}."
+                ));
+            }
         }
-        Some(format!(
-            "This bringup, {}, judges it {verdict}.",
-            self.tool_version
-        ))
+        for note in &report.notes {
+            if note.topic == NoteTopic::NewerChecks {
+                self.marks.push(note.text.clone());
+            }
+        }
     }
-}
-
-fn indented_lines(sentences: &[String], verbose: bool) -> String {
-    let limit = if verbose { usize::MAX } else { MAX_DIFFERENCES };
-
-    let mut text = String::new();
-    for sentence in sentences.iter().take(limit) {
-        text += &hanging("  ", sentence);
-    }
-    if sentences.len() > limit {
-        let omitted = sentences.len() - limit;
-        text += &format!("  and {omitted} more; -v lists them\n");
-    }
-    text
 }

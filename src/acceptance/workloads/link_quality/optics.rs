@@ -107,6 +107,7 @@ fn judge_temperature(module: &Module, rules: &Rules) -> Finding {
         _ => return finding,
     };
     let problem = problem.measured(HEAT.metric, Celsius(celsius));
+    let problem = problem.held_to(finding.limits().iter().cloned());
     problem.with_check(TEMPERATURE)
 }
 

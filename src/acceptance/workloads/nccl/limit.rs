@@ -8,6 +8,7 @@ use serde::Deserialize;
 use crate::acceptance::like_parts::LikeParts;
 use crate::config::pin::Pin;
 use crate::config::yaml::Switch;
+use crate::model::finding::cite;
 use crate::model::units::{GBps, Limit, Percent};
 
 /// One entry of a stage's `other_ranks`.
@@ -73,16 +74,10 @@ impl OtherRanks {
 
 impl From<&OtherRanks> for RankLimit {
     fn from(entry: &OtherRanks) -> Self {
-        let mark = if entry.is_provisional() {
-            "provisional: "
-        } else {
-            ""
-        };
-        let source = entry.source.as_ref();
         Self {
             limit: Some(entry.busbw.clone()),
             ranks: Some(entry.ranks.clone()),
-            citation: source.map(|source| format!("{mark}{source}")),
+            citation: cite(entry.source.as_deref(), entry.is_provisional()),
         }
     }
 }

@@ -304,6 +304,9 @@ fn judge_busbw(busbw: GBps, what: &str, log: &NcclLog, expected: &ExpectedRun<'_
     let Some(limit) = &chosen.limit else {
         return finding;
     };
+    let peers = expected.limit.peers.as_ref();
+    let of_median = peers.and_then(|peers| peers.with_ranks(ranks).applied(&peers.of_median));
+    let finding = finding.held_to(of_median);
     let judged = JudgedBusbw {
         finding,
         busbw,

@@ -9,7 +9,7 @@ use super::limit::{BusbwLimit, Peers};
 use super::settings::BUSBW;
 use super::trials::{Benchmark, ranks_of};
 use crate::acceptance::record::StageFindings;
-use crate::model::finding::{Finding, Status};
+use crate::model::finding::{AppliedLimit, Finding, Reference, Status};
 use crate::model::name::Name;
 use crate::model::trial::{Aim, Attempt};
 use crate::model::units::{GBps, Limit, Percent};
@@ -60,7 +60,10 @@ pub fn compare_with_pairs(
         let Some(busbw) = finding.main_value() else {
             continue;
         };
-        let problem = match pairs.filter(|pairs| *pairs > 0.0) {
+        let pairs = pairs.filter(|pairs| *pairs > 0.0);
+        let applied = pairs.map(|pairs| AppliedLimit::relative(of_pairs, Reference::Pairs, pairs));
+        *finding = finding.clone().held_to(applied);
+        let problem = match pairs {
             Some(pairs) if of_pairs.allows(Percent(100.0 * busbw / pairs)) => continue,
             Some(pairs) => Finding::fail(
                 "the group's bus bandwidth is far below that of its pairs",

@@ -335,6 +335,7 @@ fn add_scaling(findings: &mut StageFindings, alone: f64) {
                 name: "scaling",
                 value: (100.0 * busbw / alone).round(),
                 unit: "%",
+                limits: Box::default(),
             });
         }
     }

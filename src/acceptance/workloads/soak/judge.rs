@@ -16,7 +16,7 @@ use crate::acceptance::record::{Moment, StageFindings, StageRecord};
 use crate::acceptance::{counters, few_at_a_time};
 use crate::checks::fold_under_causes;
 use crate::model::check::CheckId;
-use crate::model::finding::{Finding, Status};
+use crate::model::finding::{Finding, SoakTime, Status};
 use crate::model::statistics::median;
 use crate::model::trial::{Attempt, JobEnd};
 use crate::model::units::{Celsius, Seconds};
@@ -89,7 +89,12 @@ fn judge_node(
         limits: &soak.limits,
         citation: citation.clone(),
     };
-    let mut findings = vec![judge_duration(Seconds(soak.seconds()), history)];
+    let mut duration = judge_duration(Seconds(soak.seconds()), history);
+    duration.soaked = Some(SoakTime {
+        seconds: history.observed() as u32,
+        is_pulsed: soak.pulses.is_some(),
+    });
+    let mut findings = vec![duration];
     findings.extend(thermal.findings());
     match &soak.pulses {
         Some(pulses) => findings.extend(steps::judge(pulses, history, citation)),

@@ -253,11 +253,13 @@ impl Checkpoint {
             name: "total",
             value: writers.iter().map(|writer| writer.rate.0).sum(),
             unit: "GB/s",
+            limits: Box::default(),
         };
         let time = Metric {
             name: "time",
             value: self.size().0 * GB_IN_A_GIB / slowest.rate.0,
             unit: "s",
+            limits: Box::default(),
         };
         [total, time]
     }
