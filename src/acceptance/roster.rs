@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
 use super::cohort::Cohort;
 use super::node::Node;
@@ -300,6 +300,17 @@ impl<'a> Roster<'a> {
             let finding = self.why_not_run(stage, node).finding();
             findings.add(&node.name, [finding.with_check(check)]);
         }
+    }
+
+    /// The reasons for which a stage does not apply to some nodes, each once.
+    pub fn reasons_to_skip(&self, stage: &Stage) -> Vec<String> {
+        let mut reasons = IndexSet::new();
+        for node in &self.nodes {
+            if let exempt @ NotRun::Exempt(_) = self.why_not_run(stage, node) {
+                reasons.insert(exempt.finding().message);
+            }
+        }
+        reasons.into_iter().collect()
     }
 
     fn why_not_run(&self, stage: &Stage, node: &Node) -> NotRun {

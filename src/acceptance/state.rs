@@ -178,6 +178,11 @@ impl<'a> AcceptanceState<'a> {
         notes
     }
 
+    /// The reasons for which a stage does not apply to some nodes.
+    pub fn reasons_to_skip(&self, stage: &Stage) -> Vec<String> {
+        self.roster.reasons_to_skip(stage)
+    }
+
     /// Why a stage will end unknown on some nodes, as far as that can be told now.
     pub fn obstacles(&self, stage: &Stage) -> Vec<Obstacle> {
         outlook::obstacles(self.run, &self.roster, stage)

@@ -55,6 +55,8 @@ struct PlannedStage {
     groups: Vec<PlannedGroup>,
     /// Where it will end unknown, however healthy the nodes are.
     unknown: Vec<ForeseenUnknown>,
+    /// Why it does not apply to some of the nodes, or to all.
+    skip_reasons: Vec<String>,
 }
 
 /// Some nodes on which a stage will end unknown.
@@ -226,6 +228,7 @@ impl PlannedStage {
                 .map(PlannedGroup::new)
                 .collect(),
             unknown: obstacles.into_iter().map(ForeseenUnknown::new).collect(),
+            skip_reasons: state.reasons_to_skip(stage),
         }
     }
 
@@ -240,7 +243,13 @@ impl PlannedStage {
         } else {
             "not run".into()
         };
-        format!("{number:>3}  {name} {:<14} {time}\n", self.test)
+        let mut text = format!("{number:>3}  {name} {:<14} {time}\n", self.test);
+        if self.groups.is_empty() && self.kept.is_empty() && self.seconds.0 == 0.0 {
+            for reason in &self.skip_reasons {
+                text += &hanging(INDENT, reason);
+            }
+        }
+        text
     }
 }
 
