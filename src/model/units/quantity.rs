@@ -46,8 +46,7 @@ macro_rules! quantity {
         /// Writes the value in the base unit, to two decimal places at most.
         impl fmt::Display for $name {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                // Adding zero drops the sign of -0, which is what an empty sum of floats gives.
-                let rounded = (self.0 * 100.0).round() / 100.0 + 0.0;
+                let rounded = (self.0 * 100.0).round() / 100.0;
                 write!(f, "{rounded} {}", base_unit::<Self>())
             }
         }

@@ -33,11 +33,3 @@ fn a_limit_needs_a_direction_and_the_right_unit() {
     assert!("400 gb/s".parse::<Gbps>().is_err());
     assert_eq!("50 GB/s".parse(), Ok(Gbps(400.0)));
 }
-
-#[test]
-fn zero_is_written_without_a_sign() {
-    let of_no_samples: f64 = std::iter::empty::<f64>().sum();
-    assert_eq!(Percent(of_no_samples).to_string(), "0 %");
-    assert_eq!(Celsius(-0.004).to_string(), "0 C");
-    assert_eq!(Celsius(-0.01).to_string(), "-0.01 C");
-}

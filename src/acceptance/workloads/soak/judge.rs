@@ -88,6 +88,7 @@ fn judge_node(
         history,
         limits: &soak.limits,
         citation: citation.clone(),
+        edition: run.edition,
     };
     let mut duration = judge_duration(Seconds(soak.seconds()), history);
     duration.soaked = Some(SoakTime {

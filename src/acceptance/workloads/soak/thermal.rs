@@ -8,6 +8,7 @@ use crate::acceptance::measurement::Figure;
 use crate::acceptance::workloads::several::Worse;
 use crate::checks::problems_or_summary;
 use crate::model::check::CheckId;
+use crate::model::edition::Edition;
 use crate::model::finding::{Finding, Status};
 use crate::model::statistics::median;
 use crate::model::text::list;
@@ -43,6 +44,7 @@ pub struct ThermalJudge<'a> {
     pub limits: &'a Limits,
     /// Where the stage's limits come from.
     pub citation: Option<String>,
+    pub edition: Edition,
 }
 
 impl ThermalJudge<'_> {
@@ -183,7 +185,11 @@ impl ThermalJudge<'_> {
             .iter()
             .filter_map(|stretch| counted_slowdown(stretch.gpus.get(&gpu)?))
             .sum();
-        let slowed = f64::max(sampled_seconds, counted_seconds);
+        let mut slowed = f64::max(sampled_seconds, counted_seconds);
+        // An empty sum of floats is -0. Records of the first edition were signed with "-0 %".
+        if !self.edition.is_first() {
+            slowed = slowed.abs();
+        }
         let share = Percent((100.0 * slowed / self.history.observed().max(1.0)).min(100.0));
 
         let figure = Figure {
