@@ -17,9 +17,10 @@ def write_site(devices: int) -> None:
     """Writes an inventory of this many nodes, `n00000` and up."""
     racks = {}
     for first in range(0, devices, RACK_SIZE):
+        size = min(RACK_SIZE, devices - first)
         # The simulator replaces the addresses.
-        addresses = {"bmc": {"address": f"192.0.2.[1-{RACK_SIZE}]"}, "ssh": {"address": f"198.51.100.[1-{RACK_SIZE}]"}}
-        names = f"n[{first:05}-{first + RACK_SIZE - 1:05}]"
+        addresses = {"bmc": {"address": f"192.0.2.[1-{size}]"}, "ssh": {"address": f"198.51.100.[1-{size}]"}}
+        names = f"n[{first:05}-{first + size - 1:05}]"
         racks[f"r{first // RACK_SIZE:04}"] = {"devices": [{"name": names, **addresses}]}
     site = {"schema": 1, "simulator": {}, "defaults": {"baseline": "dgx-h100"}, "racks": racks}
     Path("inventory.yaml").write_text(json.dumps(site, indent=1))
