@@ -53,6 +53,16 @@ fn a_killed_soak_keeps_each_sample_once() {
 }
 
 #[test]
+fn a_job_is_still_followed_after_its_large_command_has_closed_the_connection() {
+    let site = soaking();
+    let padding = "x".repeat(100_000);
+    let stages = "stages: [{name: diag, test: dcgm}]";
+    let playbook = format!("schema: 1\nenv: {{PADDING: {padding}}}\n{stages}\n");
+    site.write("playbooks/pilot.yaml", playbook);
+    site.run("accept a-n01 --yes").expect(0);
+}
+
+#[test]
 fn one_hot_sample_fails_a_soak_and_a_damaged_file_gives_no_verdict() {
     let site = soaking();
     let report = site.json("accept a-n01 a-n02 --yes", 0);

@@ -31,6 +31,9 @@ const RELEASE_DEADLINE: Duration = Duration::from_secs(180);
 /// How often commands are sent, if the connection breaks or the node has no session free.
 const MOST_TRIES: usize = 3;
 const RETRY_PAUSE: Duration = Duration::from_millis(200);
+/// A connection's buffers keep the size of the most that it has carried, so it is closed after
+/// commands that are this much larger than the supervisor. The list of a large run's peers is.
+const LARGE_COMMANDS_BYTES: usize = 32 << 10;
 
 /// The link to each compute node that has an SSH address.
 pub type NodeLinks = HashMap<Name, NodeLink>;
@@ -245,7 +248,10 @@ impl NodeLink {
             Ok(_) => true,
             Err(failure) => failure.kind == FailureKind::Busy,
         };
-        if is_usable {
+        let sent_bytes: usize = commands.iter().map(String::len).sum();
+        if is_usable && sent_bytes > SUPERVISOR.len() + LARGE_COMMANDS_BYTES {
+            connection.close().await;
+        } else if is_usable {
             state.open = Some(connection);
         }
         outputs
