@@ -32,7 +32,8 @@ def measure(nodes: int) -> dict[str, Cost]:
     with simulator(f"--fault {FAULTY}:late-throttle"):
         step("accept", f"{bringup} accept all --playbook burn-in --yes", FAILED)
     # A node that dropped out early would have left no samples to judge.
-    if f"{nodes - 1} of {nodes} pass; {FAULTY} not run" not in Path("last.err").read_text().split("preflight-after")[-1]:
+    last_stage = Path("last.err").read_text().split("preflight-after")[-1]
+    if f"{nodes - 1} of {nodes} pass; {FAULTY} not run" not in last_stage:
         raise SystemExit(f"other nodes than {FAULTY} did not pass:\n{Path('last.out').read_text()[-2000:]}")
     saved = [path.stat().st_size for path in STATE.rglob("*") if path.is_file()]
 
@@ -45,7 +46,8 @@ def measure(nodes: int) -> dict[str, Cost]:
     step("verify", f"{BRINGUP} verify record.tar --signers key.pub")
 
     record_megabytes = Path("record.tar").stat().st_size / 1e6
-    print(f"    the run is {sum(saved) / 1e6:,.0f} MB in {len(saved):,} files, and its record {record_megabytes:,.0f} MB")
+    run_size = f"{sum(saved) / 1e6:,.0f} MB in {len(saved):,} files"
+    print(f"    the run is {run_size}, and its record {record_megabytes:,.0f} MB")
     for name in ["report.html", "record.tar", "bundle.tar.gz"]:
         Path(name).unlink()
     return costs
@@ -65,4 +67,4 @@ def run(folder: Path, targets: Targets) -> None:
         targets.judge(most < MOST_MEBIBYTES, f"{command} takes {most:.0f} MiB, of {MOST_MEBIBYTES:,} allowed")
     for command in ["export", "bundle"]:
         growth = large[command].mebibytes / small[command].mebibytes
-        targets.judge(growth <= 2, f"{command} takes {growth:.2f} times the memory for ten times the nodes, of 2 allowed")
+        targets.judge(growth <= 2, f"ten times the nodes take {command} {growth:.2f} times the memory, of 2 allowed")

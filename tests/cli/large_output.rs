@@ -80,7 +80,7 @@ fn one_hot_sample_fails_a_soak_and_a_damaged_file_gives_no_verdict() {
         let path = format!("{soak}/{file}");
         let whole = site.read(&path);
         site.write(&path, &whole[..whole.len() / 2]);
-        site.run("report last").expect(2).expect_stderr(file);
+        site.run("report last").expect(4).expect_stderr(file);
         site.write(&path, whole);
     }
 }
