@@ -195,7 +195,7 @@ pub fn lapse_of(store: &Store, waiver: &Waiver, at: Timestamp) -> Result<Option<
 /// rack's devices, and the waiver's own run may have been deleted.
 fn latest_slots_with(store: &Store, place: &Name) -> Result<Vec<InventorySlot>> {
     for folder in store.runs_newest_first()? {
-        if let Ok(run) = folder.run()
+        if let Some(run) = folder.run_unless_damaged()?
             && run
                 .slots
                 .iter()

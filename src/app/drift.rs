@@ -151,7 +151,7 @@ fn earlier_acceptance_reports(run: &Run, earlier: &[RunFolder]) -> StoreResult<V
         if reports.len() == MOST_ACCEPTANCE_RUNS {
             break;
         }
-        if let Ok(earlier_run) = folder.run()
+        if let Some(earlier_run) = folder.run_unless_damaged()?
             && drift_reference::has_figures_for(&earlier_run, run)
         {
             let report = judge_evidence(&earlier_run, folder)?;
@@ -329,7 +329,7 @@ fn last_acceptances(store: &Store) -> StoreResult<HashMap<Name, String>> {
     let mut latest = HashMap::new();
     for folder in store.runs()? {
         if folder.has_stages()
-            && let Ok(run) = folder.run()
+            && let Some(run) = folder.run_unless_damaged()?
             && run.finished.is_some()
         {
             for device in run.devices {

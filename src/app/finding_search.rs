@@ -116,7 +116,7 @@ impl FindingQuery {
             if pending.is_empty() {
                 break;
             }
-            let Ok(run) = folder.run() else {
+            let Some(run) = folder.run_unless_damaged()? else {
                 continue;
             };
             let mut covered = IndexSet::new();

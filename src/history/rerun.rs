@@ -134,14 +134,28 @@ fn was_unmounted_before(failure: &Finding) -> bool {
 /// Whether the inventory's devices, `present`, are still in the racks in which `run` tested them.
 /// The run can then be repeated, whichever machines those slots hold.
 pub fn has_same_slots(run: &Run, present: &[&Device]) -> bool {
-    let mut pairs = present.iter().zip(&run.devices);
-    pairs.all(|(now, then)| now.rack == then.rack)
+    is_each_as_tested(run, present, |now, then| now.rack == then.rack)
 }
 
 /// Whether they are also the same machines, so that the run can be resumed.
 pub fn has_same_machines(run: &Run, present: &[&Device]) -> bool {
-    let mut pairs = present.iter().zip(&run.devices);
-    has_same_slots(run, present) && pairs.all(|(now, then)| now.serial == then.serial)
+    has_same_slots(run, present)
+        && is_each_as_tested(run, present, |now, then| now.serial == then.serial)
+}
+
+/// Compares each device with its namesake in `run`. The inventory may list them in a new order.
+fn is_each_as_tested(
+    run: &Run,
+    present: &[&Device],
+    is_alike: impl Fn(&Device, &Device) -> bool,
+) -> bool {
+    let tested: HashMap<&Name, &Device> = run.devices.iter().map(|it| (&it.name, it)).collect();
+    let is_as_tested = |now: &&Device| {
+        tested
+            .get(&now.name)
+            .is_some_and(|then| is_alike(now, then))
+    };
+    present.iter().all(is_as_tested)
 }
 
 /// The slots for which the inventory has another serial in `rerun` than in `earlier`. No run need

@@ -39,7 +39,12 @@ impl<'a> SlotHistory<'a> {
         if let Some(swap) = last_swap
             && has_serial(labels, &swap.new_serial)
         {
-            return Succession::Recorded(swap);
+            // A machine that has come back after another stood in for it makes a new swap.
+            let has_come_back = last_change
+                .is_some_and(|change| change.seen > swap.at && is_other(&change.was.as_str()));
+            if last_seen.is_none() && !has_come_back {
+                return Succession::Recorded(swap);
+            }
         }
         let before_last_change = last_change.map(|change| change.was.as_str());
         let old = self.listed.filter(is_other);

@@ -149,6 +149,16 @@ impl RunFolder {
         file::read(&path)?.ok_or_else(|| file::unreadable(&path, "it is gone"))
     }
 
+    /// The same, for a search that passes over a damaged run. A run that this user may not read is
+    /// still an error, because an older one would be taken in its place.
+    pub fn run_unless_damaged(&self) -> Result<Option<Run>> {
+        match self.run() {
+            Ok(run) => Ok(Some(run)),
+            Err(denied @ StoreError::Denied(_)) => Err(denied),
+            Err(_) => Ok(None),
+        }
+    }
+
     /// Saves the report, and its verdict beside it.
     pub fn save_report(&self, report: &Report) -> Result<()> {
         let path = self.path.join(REPORT_FILE);

@@ -8,6 +8,8 @@ use serde_json::json;
 use crate::repairs::three_trays;
 use crate::support::{Ran, Site, items, named, text};
 
+const ONE_STAGE: &str = "schema: 1\nstages: [{name: dcgm, test: dcgm}]\n";
+
 #[test]
 fn the_plan_has_only_what_is_left_to_do() {
     let site = three_trays();
@@ -62,10 +64,7 @@ fn a_copy_of_a_site_uses_its_own_inventory() {
     let site = three_trays();
     site.write("first/racks/site.yaml", site.read("inventory.yaml"));
     fs::remove_file(site.path("inventory.yaml")).unwrap();
-    site.write(
-        "first/p.yaml",
-        "schema: 1\nstages: [{name: dcgm, test: dcgm}]\n",
-    );
+    site.write("first/p.yaml", ONE_STAGE);
     let inventory = site.path("first/racks/site.yaml");
     let accept = format!("accept n1 --playbook p.yaml -i {}", inventory.display());
     run_in(&site, "first", &accept).expect(0);
@@ -85,6 +84,49 @@ fn a_copy_of_a_site_uses_its_own_inventory() {
     fs::rename(site.path("first"), site.path("moved")).unwrap();
     site.run("runs rerun last --state moved/.bringup").expect(0);
     assert!(inventory_of_last_run(&site, "moved").ends_with("moved/racks/site.yaml"));
+}
+
+#[test]
+fn the_inventory_of_another_site_is_not_taken_for_a_moved_one() {
+    let site = three_trays();
+    site.write("p.yaml", ONE_STAGE);
+    let _simulator = site.serve("n1");
+    site.run("accept n1 --playbook p.yaml -i served.yaml")
+        .expect(0);
+    fs::remove_file(site.path("served.yaml")).unwrap();
+    site.write("other/served.yaml", site.read("inventory.yaml"));
+    run_in(
+        &site,
+        "other",
+        "runs rerun last --dry-run --state ../.bringup",
+    )
+    .expect(2)
+    .expect_stderr("name the inventory with -i");
+}
+
+#[test]
+fn nodes_that_have_traded_racks_keep_no_result() {
+    let site = Site::new();
+    let list = |racks: [(&str, u8); 2]| {
+        let mut inventory =
+            "schema: 1\nsimulator: {}\ndefaults: {baseline: dgx-h100}\nracks:\n".to_owned();
+        for (rack, n) in racks {
+            let access = format!("bmc: {{address: 192.0.2.{n}}}, ssh: {{address: 198.51.100.{n}}}");
+            inventory +=
+                &format!("  {rack}:\n    devices: [{{name: n{n}, serial: S{n}, {access}}}]\n");
+        }
+        site.write("inventory.yaml", inventory);
+    };
+    site.write("p.yaml", ONE_STAGE);
+    list([("r1", 1), ("r2", 2)]);
+    site.run("accept all --playbook p.yaml").expect(0);
+
+    list([("r2", 2), ("r1", 1)]);
+    site.run("runs rerun last --dry-run").expect(0);
+    list([("r1", 2), ("r2", 1)]);
+    site.run("runs rerun last --dry-run")
+        .expect(2)
+        .expect_stderr("start afresh");
 }
 
 /// The site was unpacked far from where release 1 made it.

@@ -178,6 +178,20 @@ fn a_machine_from_another_slot_is_noticed() {
 }
 
 #[test]
+fn a_machine_that_comes_back_after_a_stand_in_is_a_new_swap() {
+    let site = three_trays();
+    site.run("swap n1 --reason dead --serial NEW --yes")
+        .expect(0);
+    for (from, to) in [("NEW", "LOAN"), ("LOAN", "NEW")] {
+        site.edit("inventory.yaml", from, to);
+        site.run("preflight n1 --only identity").expect(0);
+        let plan = site.json("swap n1 --serial NEW --dry-run", 0);
+        assert_eq!(plan["old_serial"], "LOAN");
+        assert!(plan["recorded"].is_null(), "{plan}");
+    }
+}
+
+#[test]
 fn a_rehearsal_leaves_a_real_inventory_alone() {
     let site = three_trays();
     site.edit("inventory.yaml", "simulator: {}\n", "");

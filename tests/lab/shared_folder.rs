@@ -25,7 +25,7 @@ fn a_private_folder_says_how_to_share_it_and_sudo_locks_nobody_out() {
     let at_site = |line: &str| format!("cd ../site && {line}");
 
     // What root writes is the lead's, and names the lead.
-    let through_sudo = "sudo \"$(command -v bringup)\" preflight n1 --fault n1:old-cuda";
+    let through_sudo = "sudo \"$(command -v bringup)\" preflight n1 --fault n1:gpu-missing";
     lead.run(&at_site(through_sudo)).expect(1);
     assert_eq!(sh(&site, "find site ! -uid 61001"), "");
     let shown = lead.run(&at_site("bringup runs show last")).expect(0);
@@ -65,13 +65,29 @@ fn a_private_folder_says_how_to_share_it_and_sudo_locks_nobody_out() {
 
     // A failure in a run that the fitter may not read must not let an older pass count.
     fitter.run(&at_site("bringup preflight n1")).expect(0);
-    lead.run(&at_site("bringup preflight n1 --fault n1:leak"))
+    lead.run(&at_site("bringup preflight n1 --fault n1:gpu-missing"))
         .expect(1);
     sh(
         &site,
         "chmod 700 \"$(ls -d site/state/sim/runs/* | tail -1)\"",
     );
     for line in ["bringup export slurm", "bringup status"] {
+        fitter
+            .run(&at_site(line))
+            .expect(4)
+            .expect_stderr("permission denied");
+    }
+
+    // Nor is an older run taken for it if only its inputs are private, and it is not the last.
+    sh(
+        &site,
+        "cd \"$(ls -d site/state/sim/runs/* | tail -1)\"; chmod 770 .; chmod 600 run.json",
+    );
+    lead.run(&at_site("bringup facts n1")).expect(0);
+    for line in [
+        "bringup bundle n1",
+        "bringup note n1 gpu.count --owner Lead",
+    ] {
         fitter
             .run(&at_site(line))
             .expect(4)

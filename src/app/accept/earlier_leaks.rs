@@ -31,10 +31,8 @@ pub(super) fn find(store: &Store, mut devices: Vec<&Device>) -> Result<HashSet<N
         if devices.is_empty() {
             break;
         }
-        let run = match folder.run() {
-            Ok(run) => run,
-            Err(denied @ StoreError::Denied(_)) => return Err(denied),
-            Err(_) => continue,
+        let Some(run) = folder.run_unless_damaged()? else {
+            continue;
         };
         let seen: Vec<Seen> = devices
             .par_iter()

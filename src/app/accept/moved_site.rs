@@ -30,8 +30,9 @@ pub(super) fn find_inventory(
     let is_copy = has_twin(&state, folder, recorded);
     let is_left_behind = is_copy || !recorded.is_file();
 
-    let above_state = state.ancestors().skip(1).take(LEVELS_ABOVE_STATE);
-    let beside_state = above_state.filter_map(|base| longest_match(base, recorded));
+    let mut above_state = state.ancestors().skip(1).take(LEVELS_ABOVE_STATE);
+    // A site whose state folder is beside its inventory has no other inventory further up.
+    let beside_state = above_state.find_map(|base| longest_match(base, recorded));
     let here = [
         Path::new(&run.inventory),
         Path::new(recorded.file_name().unwrap_or_default()),
@@ -39,8 +40,7 @@ pub(super) fn find_inventory(
     let here = here
         .into_iter()
         .filter(|path| path.is_relative() && path.is_file());
-    // A site whose state folder is beside its inventory has no other inventory further up.
-    let candidates = beside_state.take(1).chain(here.map(PathBuf::from));
+    let candidates = beside_state.iter().cloned().chain(here.map(PathBuf::from));
 
     for candidate in candidates.filter(|path| !is_same_file(path, recorded)) {
         let inventory = match site.inventory_or(Some(candidate.clone())) {
@@ -48,7 +48,9 @@ pub(super) fn find_inventory(
             Err(error) if is_left_behind => return Err(error),
             Err(_) => continue,
         };
-        if is_left_behind || has_same_addresses(run, &inventory) {
+        // The working folder may be that of another site, whose devices have the same names.
+        let has_come_along = is_left_behind && beside_state.as_ref() == Some(&candidate);
+        if has_come_along || has_same_addresses(run, &inventory) {
             return Ok(from_here(candidate));
         }
     }

@@ -133,7 +133,7 @@ pub async fn make_bundle(context: &JobContext, job: &BundleJob<'_>) -> Result<Bu
 /// The run that was named, or else the device's last preflight or acceptance run.
 fn find_run(site: &Site, name: &Name, wanted: Option<&str>) -> Result<(Run, RunFolder)> {
     for folder in site.runs_to_search(wanted)? {
-        let Ok(run) = folder.run() else {
+        let Some(run) = folder.run_unless_damaged()? else {
             continue;
         };
         let judges_devices = matches!(run.purpose, Purpose::Preflight | Purpose::Accept);

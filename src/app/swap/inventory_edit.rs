@@ -18,6 +18,12 @@ use crate::report::swap::{InventoryEdit, ValueChange};
 const LARGEST_INVENTORY: u64 = 64 << 20;
 const BYTE_ORDER_MARK: char = '\u{feff}';
 
+/// The inventory's text as it was read, and with the changes.
+struct EditedText {
+    before: String,
+    after: String,
+}
+
 /// Whether the inventory gives the device's BMC a MAC, which only `inventory import` and `lint` use.
 pub(super) fn listed_bmc_mac(site: &Site, device: &Name) -> Option<String> {
     let source = site.inventory_source().ok()?;
@@ -56,8 +62,8 @@ pub(super) fn apply(inventory: &Inventory, device: &Name, edit: &mut InventoryEd
         return;
     }
     // The file is read again, since someone may have edited it while the question was open.
-    let written = edited_text(path, device, &edit.changes).and_then(|text| {
-        replace(path, &text).map_err(|error| format!("it cannot be written: {error}"))
+    let written = edited_text(path, device, &edit.changes).and_then(|edited| {
+        replace(path, &edited).map_err(|error| format!("it cannot be written: {error}"))
     });
     edit.why_by_hand = written.err();
 }
@@ -74,7 +80,7 @@ fn edited_text(
     path: &Path,
     device: &Name,
     changes: &[ValueChange],
-) -> std::result::Result<String, String> {
+) -> std::result::Result<EditedText, String> {
     // Replacing a file needs no right to write to it, but its mode says who is meant to.
     let opened = File::options().write(true).open(path);
     opened.map_err(|error| format!("it cannot be written: {error}"))?;
@@ -88,18 +94,45 @@ fn edited_text(
         .map(|change| (change.field, change.new.clone()));
     let edited = set_device_values(body, device.as_str(), &Vec::from_iter(values));
     let edited = edited.ok_or("its layout does not allow a safe edit")?;
-    Ok(format!("{}{edited}", &text[..text.len() - body.len()]))
+    Ok(EditedText {
+        after: format!("{}{edited}", &text[..text.len() - body.len()]),
+        before: text,
+    })
 }
 
 /// Replaces the file in one step. It keeps its mode and its group, and a link stays a link.
-fn replace(path: &Path, text: &str) -> io::Result<()> {
+fn replace(path: &Path, text: &EditedText) -> io::Result<()> {
     let path: PathBuf = path.canonicalize()?;
     let old = fs::metadata(&path)?;
-    let file = write_temporary(&path, text.as_bytes(), Readers::OwnerOnly)?;
+    let file = write_temporary(&path, text.after.as_bytes(), Readers::OwnerOnly)?;
     fchown(file.as_file(), None, Some(old.gid()))?;
     // Only root can give a file away.
     _ = fchown(file.as_file(), Some(old.uid()), None);
     file.as_file().set_permissions(old.permissions())?;
+    // A large inventory takes seconds to edit, in which a colleague may have swapped a machine too.
+    if read_limited(&path, LARGEST_INVENTORY)? != text.before.as_bytes() {
+        return Err(io::Error::other("someone else has just changed it"));
+    }
     file.persist(path)?;
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_change_that_was_made_meanwhile_is_not_overwritten() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("inventory.yaml");
+        let text = EditedText {
+            before: "first".into(),
+            after: "mine".into(),
+        };
+        for (found, left) in [("first", "mine"), ("theirs", "theirs")] {
+            fs::write(&path, found).unwrap();
+            assert_eq!(replace(&path, &text).is_ok(), left == "mine");
+            assert_eq!(fs::read_to_string(&path).unwrap(), left);
+        }
+    }
 }
