@@ -22,6 +22,7 @@ mod rails;
 mod records;
 mod redfish;
 mod rendered;
+mod rollout;
 mod shared_folder;
 mod sshd;
 mod storage;
