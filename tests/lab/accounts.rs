@@ -53,7 +53,8 @@ pub fn create(site: &Site) -> [Account<'_>; 3] {
         site,
         "chmod 755 .; chmod 644 etc/*; chmod 440 etc/sudoers; install -d -m 755 bin",
     );
-    sh(site, &format!("install -m 755 {binary:?} bin/bringup"));
+    fs::copy(binary, site.path("bin/bringup")).unwrap();
+    sh(site, "chmod 755 bin/bringup");
     accounts
 }
 
