@@ -1,5 +1,7 @@
 //! The rule for hand-over: a failure stands until the same thing has been tested again and passed.
 
+mod status;
+
 use serde_json::Value;
 
 use crate::support::{Site, assert_contains, named, text};
