@@ -2,7 +2,7 @@
 
 use std::fs::File;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::records::write_key_pair;
 use crate::snapshot;
@@ -58,6 +58,12 @@ fn assert_n1(site: &Site, stage: &str, next: &str) -> String {
     let arguments = command.strip_prefix("bringup ").unwrap();
     assert!(arguments.starts_with(next), "{n1:#}");
     arguments.to_owned()
+}
+
+/// Stores a note on a rack itself.
+fn note_on_rack(site: &Site, rack: &str, owner: &str, words: &str) {
+    let note = json!({"schema": 1, "place": rack, "owner": owner, "text": words});
+    site.write(&format!(".bringup/sim/notes/{rack}.json"), note.to_string());
 }
 
 /// Makes a saved run seem to have begun at another time.
@@ -137,8 +143,7 @@ fn a_fault_has_an_owner_and_dates_from_its_first_sighting() {
     let first = site.json("preflight n1 --fault n1:old-cuda", 1);
     site.run(&format!("preflight all {faults}")).expect(1);
     site.run("note n1 software.cuda --owner Imaging").expect(0);
-    site.run("note r2 --owner Facilities --text 'waiting for power'")
-        .expect(0);
+    note_on_rack(&site, "r2", "Facilities", "waiting for power");
 
     let finding = device(&site, "n1")["findings"][0].take();
     assert_eq!(finding["check"], "software.cuda");
@@ -297,13 +302,13 @@ fn forty_racks_fit_on_one_screen_and_notes_stay_text() {
     let site = Site::new();
     let mut inventory = String::from("schema: 1\nsimulator: {}\nracks:\n");
     for rack in 10..50 {
+        let owner = format!("The facilities team of hall {rack}");
+        note_on_rack(&site, &format!("rack-{rack}"), &owner, HOSTILE);
         inventory += &format!(
             "  rack-{rack}: {{devices: [{{name: n{rack}, bmc: {{address: 192.0.2.{rack}}}}}]}}\n"
         );
     }
     site.write("inventory.yaml", inventory);
-    let mut note = site.command("note all --owner 'The facilities team of hall 2' --text");
-    Ran::of(note.arg(HOSTILE)).expect(0);
 
     for width in [80, 100, 120] {
         let mut status = site.command("status");
