@@ -25,6 +25,7 @@ mod rendered;
 mod rollout;
 mod shared_folder;
 mod sshd;
+mod status_page;
 mod storage;
 #[allow(dead_code, reason = "the other test binary uses the rest")]
 #[path = "../support/mod.rs"]

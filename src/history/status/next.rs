@@ -128,8 +128,7 @@ fn words_of(step: &Step, rack: &RackStanding, devices: &[&Name], present: &Prese
         },
         Step::Sign(run) if present.has_signing_key => format!("sign {}", quote(run)),
         Step::Sign(run) => {
-            let page = quote(&format!("{run}.html"));
-            format!("report {} --format html -o {page}", quote(run))
+            format!("report {} --format html -o acceptance.html", quote(run))
         }
     }
 }

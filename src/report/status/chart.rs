@@ -40,7 +40,7 @@ pub(super) fn columns(status: &SiteStatus) -> Vec<Value> {
 }
 
 /// The stages that have any devices, the furthest first, each with its number of devices.
-pub(super) fn shares(stages: &BTreeMap<RolloutStage, usize>) -> Vec<Value> {
+fn shares(stages: &BTreeMap<RolloutStage, usize>) -> Vec<Value> {
     let present = stages.iter().rev().filter(|(_, count)| **count > 0);
     present
         .map(|(stage, count)| json!({"stage": stage, "count": count}))

@@ -1,7 +1,8 @@
 //! The table with one line for each rack.
 //!
 //! A command is never cut or wrapped, because it is there to be pasted. The column of what holds a
-//! rack up gives way instead, and on a narrow terminal each command gets a line of its own.
+//! rack up gives way instead, and on a narrow terminal the command gets a line of its own. Where
+//! nothing holds a rack up, a long command may take the empty columns.
 
 use std::collections::HashMap;
 
@@ -18,7 +19,9 @@ use crate::report::layout::coloured;
 const USUAL_WIDTH: usize = 120;
 /// The least room for what holds a rack up, on a terminal and elsewhere.
 const LEAST_TROUBLE_WIDTH: usize = 16;
-const LEAST_TROUBLE_WIDTH_IN_FILE: usize = 40;
+const LEAST_TROUBLE_WIDTH_IN_FILE: usize = 28;
+/// In a file, that column grows up to this width so that no note is left out.
+const MOST_NOTE_WIDTH_IN_FILE: usize = 48;
 const MOST_OWNER_WIDTH: usize = 16;
 const TIGHT_OWNER_WIDTH: usize = 10;
 
@@ -29,6 +32,8 @@ struct Row {
     ready: String,
     /// Ways to say what holds the rack up, from the fullest to the shortest.
     trouble: Vec<String>,
+    /// The room that it takes to show the rack's note. It is 0 if there is none.
+    note_width: usize,
     owner: String,
     age: String,
     next: String,
@@ -48,6 +53,8 @@ struct Columns {
     /// None if each command goes on a line of its own.
     next: Option<usize>,
     gap: usize,
+    /// The width of the whole line.
+    line: usize,
 }
 
 /// The table, for a terminal of this width or else for a file.
@@ -59,11 +66,15 @@ pub(super) fn table(status: &SiteStatus, terminal_width: Option<usize>) -> Strin
     let mut rows = Vec::new();
     for (rack, devices) in status.by_rack() {
         let activity = devices.iter().find_map(|device| work.get(&device.name));
+        let note = note_of(rack, devices);
+        let trouble = trouble_of(rack, devices, note.as_deref(), activity.copied());
+        let with_note = trouble.iter().take(2).map(|wording| length(wording));
         rows.push(Row {
+            note_width: with_note.min().filter(|_| note.is_some()).unwrap_or(0),
             rack: rack.name.to_string(),
             stage: rack.stage.to_string(),
             ready: format!("{}/{}", rack.tally.devices_ready, rack.tally.devices_total),
-            trouble: trouble_of(rack, devices, activity.copied()),
+            trouble,
             owner: printable(rack.owner.as_deref().unwrap_or_default()),
             age: rack
                 .since
@@ -82,13 +93,22 @@ pub(super) fn table(status: &SiteStatus, terminal_width: Option<usize>) -> Strin
     text
 }
 
-/// The worst fault and the newest note, or else the work in hand, or else what the rack lacks.
-fn trouble_of(rack: &RackStatus, devices: &[DeviceStatus], work: Option<&Activity>) -> Vec<String> {
-    let notes = rack
-        .notes
+/// The words of the newest note on the rack itself, or else on one of its devices.
+fn note_of(rack: &RackStatus, devices: &[DeviceStatus]) -> Option<String> {
+    let of_devices = devices.iter().flat_map(|device| &device.notes);
+    rack.notes
         .iter()
-        .chain(devices.iter().flat_map(|device| &device.notes));
-    let note = notes.filter_map(|note| note.words()).next();
+        .chain(of_devices)
+        .find_map(|note| note.words())
+}
+
+/// The worst fault and the newest note, or else the work in hand, or else what the rack lacks.
+fn trouble_of(
+    rack: &RackStatus,
+    devices: &[DeviceStatus],
+    note: Option<&str>,
+    work: Option<&Activity>,
+) -> Vec<String> {
     let mut wordings = Vec::new();
     if let Some(worst) = rack.blockers.first() {
         let check = &worst.check;
@@ -108,7 +128,7 @@ fn trouble_of(rack: &RackStatus, devices: &[DeviceStatus], work: Option<&Activit
         ));
         wordings.push(format!("{check}{more}"));
     } else if let Some(note) = note {
-        wordings.push(note);
+        wordings.push(note.into());
     } else if let Some(activity) = work {
         wordings.push(format!("{} is {}", activity.command, state_of(activity)));
         wordings.push(state_of(activity).into());
@@ -125,12 +145,18 @@ impl Row {
             stage: "STAGE".into(),
             ready: "READY".into(),
             trouble: vec!["HELD UP BY".into()],
+            note_width: 0,
             owner: "OWNER".into(),
             age: "FOR".into(),
             next: if has_next { "NEXT" } else { "" }.into(),
             stage_colour: None,
             trouble_colour: None,
         }
+    }
+
+    /// Whether the columns between `READY` and `NEXT` are empty.
+    fn is_clear(&self) -> bool {
+        self.trouble.is_empty() && self.owner.is_empty() && self.age.is_empty()
     }
 
     fn fullest_trouble(&self) -> &str {
@@ -158,8 +184,9 @@ impl Columns {
             trouble: widest(Row::fullest_trouble),
             owner: widest(|row| &row.owner).min(MOST_OWNER_WIDTH),
             age: widest(|row| &row.age),
-            next: Some(widest(|row| &row.next)),
+            next: Some(widest(|row| if row.is_clear() { "" } else { &row.next })),
             gap: 2,
+            line: terminal_width.unwrap_or(USUAL_WIDTH),
         };
         let tight = Self {
             owner: roomy.owner.min(TIGHT_OWNER_WIDTH),
@@ -168,7 +195,9 @@ impl Columns {
         };
         let Some(width) = terminal_width else {
             let room = roomy.room_for_trouble(USUAL_WIDTH);
-            return roomy.with_trouble(room.max(LEAST_TROUBLE_WIDTH_IN_FILE));
+            let for_notes = rows.iter().map(|row| row.note_width).max().unwrap_or(0);
+            let least = for_notes.clamp(LEAST_TROUBLE_WIDTH_IN_FILE, MOST_NOTE_WIDTH_IN_FILE);
+            return roomy.with_trouble(room.max(least));
         };
         for columns in [roomy, tight] {
             let room = columns.room_for_trouble(width);
@@ -229,11 +258,18 @@ impl Columns {
             line += &colour.map_or_else(|| text.clone(), |status| coloured(status, &text));
             line += &padding;
         }
-        match self.next {
-            Some(0) => {}
-            Some(_) => line += &row.next,
-            None => line = format!("{}\n    {}", line.trim_end(), row.next),
+        let next_starts = self.others() - self.next.unwrap_or(0) + self.trouble;
+        let overflows = self.next.is_none() || next_starts + length(&row.next) > self.line;
+        let room_after_ready = self
+            .line
+            .saturating_sub(self.rack + self.stage + self.ready + 3 * self.gap);
+        let is_beside = self.next.is_some() || length(&row.next) <= room_after_ready;
+        if row.is_clear() && overflows && is_beside {
+            line = line.trim_end().to_owned() + &" ".repeat(self.gap);
+        } else if self.next.is_none() {
+            line = line.trim_end().to_owned() + "\n    ";
         }
+        line += &row.next;
         format!("{}\n", line.trim_end())
     }
 }

@@ -155,7 +155,7 @@ fn rack_values(rack: &RackStatus, devices: &[DeviceStatus], now: Timestamp) -> V
         "title": title(rack.stage),
         "ready": rack.tally.devices_ready,
         "total": rack.tally.devices_total,
-        "shares": chart::shares(&rack.tally.stages),
+        "percent_ready": 100 * rack.tally.devices_ready / rack.tally.devices_total.max(1),
         "is_held_up": is_held_up(rack),
         "worst": worst,
         "remark": rack.notes.iter().find_map(|note| note.words()),

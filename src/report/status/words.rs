@@ -34,7 +34,10 @@ pub(super) fn note_in_words(note: &Note, now: Timestamp) -> String {
     if let Some(owner) = &note.owner {
         parts.push(format!("owner: {owner}"));
     }
-    let text = parts.join("; ");
+    with_byline(parts.join("; "), note, now)
+}
+
+fn with_byline(text: String, note: &Note, now: Timestamp) -> String {
     match note.byline() {
         Some(byline) => format!("{text} ({}, {} ago)", byline.by, age(byline.at, now)),
         None => text,
@@ -167,8 +170,8 @@ impl<'a> FindingGroup<'a> {
             details.push(("owner", format!("{owner}{}", since.unwrap_or_default())));
         }
         let notes = self.distinct(|open| {
-            let with_words = open.notes.iter().filter(|note| note.words().is_some());
-            with_words.map(move |note| note_in_words(note, now))
+            let notes = open.notes.iter();
+            notes.filter_map(move |note| Some(with_byline(note.words()?, note, now)))
         });
         details.extend(notes.into_iter().map(|note| ("note", note)));
         if let Some(remedy) = &first.finding.remedy {

@@ -139,15 +139,15 @@ fn a_harder_playbook_will_do_until_the_rule_or_the_machine_changes() {
 #[test]
 fn a_fault_has_an_owner_and_dates_from_its_first_sighting() {
     let site = two_racks();
-    let faults = "--fault n1:old-cuda --fault n2:old-bios";
-    let first = site.json("preflight n1 --fault n1:old-cuda", 1);
+    let faults = "--fault n1:port-down --fault n2:old-bios";
+    let first = site.json("preflight n1 --fault n1:port-down", 1);
     site.run(&format!("preflight all {faults}")).expect(1);
-    site.run("note n1 software.cuda --owner Imaging").expect(0);
+    site.run("note n1 network.ports --owner Cabling").expect(0);
     note_on_rack(&site, "r2", "Facilities", "waiting for power");
 
     let finding = device(&site, "n1")["findings"][0].take();
-    assert_eq!(finding["check"], "software.cuda");
-    assert_eq!(finding["owner"], "Imaging");
+    assert_eq!(finding["check"], "network.ports");
+    assert_eq!(finding["owner"], "Cabling");
     assert_eq!(finding["since"], first["started"]);
 
     let texts = ["status", "status -v"].map(|line| site.run(line).expect(0).stdout);
@@ -329,4 +329,30 @@ fn forty_racks_fit_on_one_screen_and_notes_stay_text() {
     }
     assert_lacks(&site.run("status --format html").stdout, "<img");
     site.run("status --format csv").expect(2);
+}
+
+#[test]
+fn a_shelf_needs_no_playbook_and_a_reinstalled_node_needs_it_again() {
+    let site = Site::new();
+    site.run("init").expect(0);
+    site.write("playbooks/short.yaml", playbook(1));
+    let rule = "\nhandover: {requires: short}\nracks:";
+    site.edit("inventories/gb200-pilot.yaml", "\nracks:", rule);
+    site.run("accept a-n01 a-ps1 --playbook short").expect(0);
+    site.run("preflight a-ps2").expect(0);
+    let status = site.json("status a-n01 a-ps1 a-ps2", 0);
+    assert_eq!(
+        column(&status["devices"], "stage"),
+        ["accepted", "accepted", "checked"]
+    );
+    assert_eq!(status["devices"][2]["next"], Value::Null);
+    assert_eq!(status["racks"][0]["stage"], "accepted");
+    assert_eq!(status["racks"][0]["ready"], true);
+
+    site.run("provision a-n01 --yes --even-if-accepted")
+        .expect(0);
+    let node = device(&site, "a-n01");
+    assert_eq!(node["stage"], "checked");
+    assert_eq!(node["ready"], false);
+    assert_eq!(node["next"], "bringup accept rack-a --playbook short");
 }
