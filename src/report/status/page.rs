@@ -10,6 +10,7 @@ use super::chart;
 use super::words::{FindingGroup, age, folded_by, note_in_words, places_of, state_of};
 use crate::history::RolloutStage;
 use crate::history::status::{Activity, DeviceStatus, Fault, RackStatus, SiteStatus};
+use crate::model::finding::Status;
 use crate::model::range::fold;
 use crate::model::text::{count, format_time, list};
 use crate::report::html::make_printable;
@@ -85,7 +86,16 @@ fn is_held_up(rack: &RackStatus) -> bool {
     !rack.blockers.is_empty() || (rack.next.is_some() && !rack.notes.is_empty())
 }
 
-/// What a manager would call a stage. A device that fails a check of its BMC has been seen.
+/// A rack that has fallen back to the first stage has been checked, and must not seem untouched.
+fn title_of_rack(rack: &RackStatus) -> &'static str {
+    let has_failure = rack.blockers.iter().any(|it| it.status == Status::Fail);
+    if rack.stage == RolloutStage::Unseen && has_failure {
+        return "Fails checks";
+    }
+    title(rack.stage)
+}
+
+/// What a manager would call a stage.
 fn title(stage: RolloutStage) -> &'static str {
     match stage {
         RolloutStage::Unseen => "Unchecked",
@@ -152,7 +162,7 @@ fn rack_values(rack: &RackStatus, devices: &[DeviceStatus], now: Timestamp) -> V
     json!({
         "name": rack.name,
         "stage": rack.stage,
-        "title": title(rack.stage),
+        "title": title_of_rack(rack),
         "ready": rack.tally.devices_ready,
         "total": rack.tally.devices_total,
         "percent_ready": 100 * rack.tally.devices_ready / rack.tally.devices_total.max(1),
@@ -169,12 +179,17 @@ fn rack_values(rack: &RackStatus, devices: &[DeviceStatus], now: Timestamp) -> V
     })
 }
 
+/// Whether a finding is the device's own, and not a neighbour's.
+fn has_fault(device: &DeviceStatus) -> bool {
+    let mut findings = device.findings.iter();
+    findings.any(|open| open.finding.neighbour.is_none())
+}
+
 fn devices_by_stage(devices: &[DeviceStatus]) -> Vec<Value> {
     let mut groups = Vec::new();
     for stage in RolloutStage::ALL.into_iter().rev() {
         let members = devices.iter().filter(|device| device.stage == stage);
-        let members =
-            members.map(|it| json!({"name": it.name, "is_blocked": !it.findings.is_empty()}));
+        let members = members.map(|it| json!({"name": it.name, "has_fault": has_fault(it)}));
         let members: Vec<Value> = members.collect();
         if !members.is_empty() {
             groups.push(json!({"stage": stage, "title": title(stage), "devices": members}));
