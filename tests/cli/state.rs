@@ -50,9 +50,11 @@ fn a_kill_after_any_file_loses_no_finished_run_and_spoils_no_later_one() {
         let id = text(&run["run"]);
         let folder = site.path(text(&run["folder"]));
         let judged = site.run(&format!("report {id}"));
-        let is_whole = ["a-ps1", "a-ps2"]
-            .iter()
-            .all(|name| folder.join(format!("evidence/{name}.bmc.json")).exists());
+        // A drift run's evidence is compressed.
+        let is_whole = ["a-ps1", "a-ps2"].iter().all(|name| {
+            let path = folder.join(format!("evidence/{name}.bmc.json"));
+            path.exists() || path.with_extension("json.gz").exists()
+        });
         assert!(
             judged.code == 3 || (judged.code == 0 && is_whole),
             "{id}: {}{}",
