@@ -288,7 +288,10 @@ fn a_fault_of_a_group_takes_the_nodes_that_are_left_in_the_inventory() {
 
 #[test]
 fn the_retest_runs_although_a_machine_of_the_run_has_gone() {
-    for (before, after) in [("[1-2]", "[1-1]"), ("S[1-2]", "T[1-2]")] {
+    for (before, after, command) in [
+        ("[1-2]", "[1-1]", "bringup accept r1 --playbook p.yaml"),
+        ("S[1-2]", "T[1-2]", "bringup runs rerun"),
+    ] {
         let site = two_servers();
         write_playbook(
             &site,
@@ -297,7 +300,7 @@ fn the_retest_runs_although_a_machine_of_the_run_has_gone() {
         site.run("accept all --playbook p.yaml --yes --fault n1:dcgm-memory")
             .expect(1);
         site.edit("inventory.yaml", before, after);
-        let retest = assert_drained(&site, "n1", "bringup accept r1 --playbook p.yaml");
+        let retest = assert_drained(&site, "n1", command);
         site.run(&format!("{retest} --yes")).expect(0);
         assert_ready(&site, "n1");
     }

@@ -133,7 +133,7 @@ fn a_harder_playbook_will_do_until_the_rule_or_the_machine_changes() {
     site.edit("inventory.yaml", "handover: {requires: pilot}\n", "");
     assert_n1(&site, "accepted", "report ");
     site.edit("inventory.yaml", "S1", "S9");
-    assert_n1(&site, "unseen", "accept r1 --playbook harder.yaml");
+    assert_n1(&site, "unseen", "runs rerun ");
 }
 
 #[test]
