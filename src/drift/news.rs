@@ -6,7 +6,6 @@
 
 use serde::Deserialize;
 
-use super::replaced_machine::is_new_machine;
 use crate::model::check_ids;
 use crate::model::finding::{Finding, Report, Status};
 use crate::model::name::Name;
@@ -37,12 +36,14 @@ fn warns_of_change(finding: &Finding) -> bool {
     finding.status == Status::Warn && finding.was.is_some()
 }
 
-/// A BIOS setting that new firmware has added or removed, a count that is too low to fail, or a
-/// swap that has been recorded.
+/// A BIOS setting that new firmware has added or removed, or a count that is too low to fail.
+///
+/// A recorded swap is none. Until the tag is moved, most changes of the new machine go unseen, and
+/// silence would say that there are none.
 fn is_side_effect(finding: &Finding) -> bool {
     let is_unpinned_setting = finding.check == check_ids::DRIFT_BIOS && finding.expected.is_none();
     let is_count = finding.check == check_ids::DRIFT_COUNTERS;
-    warns_of_change(finding) && (is_unpinned_setting || is_count || is_new_machine(finding))
+    warns_of_change(finding) && (is_unpinned_setting || is_count)
 }
 
 /// What an earlier drift run told its reader. It can be read from that run's saved report.

@@ -120,6 +120,10 @@ fn a_swap_is_one_finding_one_step_and_a_small_retest() {
     }
     let drift = site.json(&format!("drift n2 --since {first}"), 0);
     assert_eq!(all_problems(&drift), ["n2 warn drift.parts"]);
+    // The old run cannot show what changes in the new machine, so a daily drift keeps saying so.
+    site.run(&format!("drift n2 --since {first}"))
+        .expect(0)
+        .expect_stdout("has been swapped");
     assert!(site.json("swap n2 --reason again", 0)["recorded"].is_object());
 }
 
