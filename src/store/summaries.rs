@@ -8,6 +8,7 @@ use std::fs::{self, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use rayon::prelude::*;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -24,7 +25,7 @@ use crate::model::text::sha256;
 pub enum SummaryOf<'a> {
     /// The racks that each run touches.
     Runs,
-    /// The racks of the inventory with this digest of its path.
+    /// The racks of the inventory with this digest of its path and its name.
     Site(&'a str),
     /// What the evidence of the run with this id gave.
     Report(&'a str),
@@ -103,18 +104,14 @@ impl Store {
 impl RunFolder {
     /// A stamp of the run's inputs, report and verdict, which are the files at the top of its folder.
     pub fn outline_stamp(&self) -> Result<String> {
-        let mut listing = Vec::new();
-        add_folder(&self.path, 0, &mut listing)?;
-        Ok(sha256(&listing))
+        Ok(sha256(&list_folder(&self.path, 0)?))
     }
 
     /// A stamp of all the run's files.
     pub fn whole_stamp(&self) -> Result<String> {
         /// No run has folders this deep. The limit ends a loop of links.
         const DEEPEST: usize = 6;
-        let mut listing = Vec::new();
-        add_folder(&self.path, DEEPEST, &mut listing)?;
-        Ok(sha256(&listing))
+        Ok(sha256(&list_folder(&self.path, DEEPEST)?))
     }
 }
 
@@ -135,19 +132,24 @@ fn checksum_line(body: &[u8]) -> String {
     format!("{{\"schema\":{SCHEMA},\"sha256\":\"{}\"}}\n", sha256(body))
 }
 
-/// Lists the entries of a folder, and of `depth` levels of folders below it.
-fn add_folder(folder: &Path, depth: usize, listing: &mut Vec<u8>) -> Result<()> {
-    for path in file::entries(folder)? {
+/// Lists the entries of a folder, and of `depth` levels of folders below it. An acceptance run has
+/// dozens of files for each node, so all cores share the work.
+fn list_folder(folder: &Path, depth: usize) -> Result<Vec<u8>> {
+    let list_entry = |path: &PathBuf| -> Result<Vec<u8>> {
+        let mut listing = Vec::new();
         // A run that is under way may have removed the file since it was listed.
-        let Ok(metadata) = fs::metadata(&path) else {
-            continue;
+        let Ok(metadata) = fs::metadata(path) else {
+            return Ok(listing);
         };
-        add_file(&path, &metadata, listing);
+        add_file(path, &metadata, &mut listing);
         if metadata.is_dir() && depth > 0 {
-            add_folder(&path, depth - 1, listing)?;
+            listing.extend(list_folder(path, depth - 1)?);
         }
-    }
-    Ok(())
+        Ok(listing)
+    };
+    let paths = file::entries(folder)?;
+    let listings: Vec<Vec<u8>> = paths.par_iter().map(list_entry).collect::<Result<_>>()?;
+    Ok(listings.concat())
 }
 
 /// Any write changes a file's `ctime`, which no program can set back.

@@ -92,3 +92,19 @@ fn a_summary_ends_with_the_waiver_that_it_rests_on() {
         devices(&site)[0]["ready"] == false
     });
 }
+
+#[test]
+fn two_ways_of_naming_the_site_keep_a_summary_each() {
+    let site = two_racks();
+    site.run("preflight n1").expect(0);
+    let standings = || {
+        let paths = site.path(SUMMARIES).read_dir().unwrap().flatten();
+        let of_site = paths.filter(|it| it.file_name().to_string_lossy().starts_with("site-"));
+        of_site.count()
+    };
+    site.run("status").expect(0);
+    let full_path = site.path("inventory.yaml");
+    site.run(&format!("status -i {}", full_path.display()))
+        .expect(0);
+    assert_eq!(standings(), 2);
+}

@@ -55,7 +55,7 @@ pub(super) fn current_standings(
     };
     let summaries = RunSummaries::new(store.clone(), program.clone());
     let mut keys = rack_keys(&store, inventory, required, &runs, &program)?;
-    let file_name = file_name(inventory);
+    let file_name = file_name(inventory, required);
     let file = SummaryOf::Site(&file_name);
     let mut kept: HashMap<Name, KeptStanding> = store.summary(file).unwrap_or_default();
     kept.retain(|rack, kept| keys.get(rack) == Some(&kept.key));
@@ -116,14 +116,19 @@ pub(super) fn current_standings(
         .collect())
 }
 
-/// Tells this inventory from the others that share the state folder, from whichever folder it is named.
-fn file_name(inventory: &Inventory) -> String {
+/// Tells this inventory from the others that share the state folder.
+///
+/// The keys hold paths as the user gave them. Each way of naming the site therefore has a file of its
+/// own, or colleagues who work in different folders would keep outdating each other's standings.
+fn file_name(inventory: &Inventory, required: Option<&RequiredPlaybook>) -> String {
     let path = inventory
         .path
         .as_ref()
         .and_then(|it| it.canonicalize().ok());
     let path = path.unwrap_or_default();
-    sha256(path.as_os_str().as_encoded_bytes())[..NAME_DIGITS].to_owned()
+    let playbook = required.map_or("", |required| &required.argument);
+    let naming = format!("{} {} {playbook}", path.display(), inventory.label);
+    sha256(naming.as_bytes())[..NAME_DIGITS].to_owned()
 }
 
 /// The key of every rack of the inventory.
