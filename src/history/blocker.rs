@@ -28,6 +28,9 @@ pub struct Blocker {
     pub observed: Option<String>,
     pub message: String,
     pub remedy: Option<String>,
+    /// Whether it is a leak detector's failure, in a preflight or under load.
+    #[serde(skip)]
+    pub is_leak: bool,
     #[serde(skip)]
     pub retest: Retest,
 }
@@ -67,6 +70,7 @@ impl Blocker {
             observed: None,
             message,
             remedy: None,
+            is_leak: false,
             retest: Retest::Preflight,
         }
     }

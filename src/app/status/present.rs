@@ -1,4 +1,4 @@
-//! Reads what `status` never stores: notes, signed records, locks and trusted keys.
+//! Reads what `status` never stores: notes, signed records and locks.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -11,7 +11,6 @@ use crate::app::site::Site;
 use crate::config::inventory::Inventory;
 use crate::history::readiness::RequiredPlaybook;
 use crate::history::status::{Activity, ActivityKind, DeviceStanding, Present, RackStanding, Step};
-use crate::model::evidence::ServerKey;
 use crate::run::Run;
 use crate::store::Store;
 
@@ -36,7 +35,6 @@ pub(super) fn read<'a>(
         signings: store.signings()?,
         runs: runs_under_way(&store, racks)?,
         changing: HashSet::new(),
-        untrusted: HashSet::new(),
         found_on: HashSet::new(),
         has_signing_key: signing_key().is_some(),
         with_options,
@@ -53,20 +51,10 @@ fn add_device(present: &mut Present<'_>, store: &Store, device: &DeviceStanding)
     if change.is_some_and(|change| change.may_be_running) && store.journal(name).is_claimed() {
         present.changing.insert(name.clone());
     }
-    for key in &device.refused_keys {
-        if !is_accepted(store, key)? {
-            present.untrusted.insert(name.clone());
-        }
-    }
     if device.off_at.is_some() && store.found_on(name)? > device.off_at {
         present.found_on.insert(name.clone());
     }
     Ok(())
-}
-
-fn is_accepted(store: &Store, key: &ServerKey) -> Result<bool> {
-    let record = store.keyring().record(key)?;
-    Ok(record.is_some_and(|record| record.confirmed && record.key.fingerprint == key.fingerprint))
 }
 
 /// The runs that a process is working on, and those that some device needs resumed.

@@ -3,7 +3,6 @@
 use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexMap;
-use serde::de::IgnoredAny;
 
 use crate::app::accept::reinstalled_nodes;
 use crate::app::error::{AppError, Result};
@@ -17,9 +16,8 @@ use crate::history::readiness::{self, RequiredPlaybook};
 use crate::history::status::{
     DeviceStanding, RackStanding, RunHeader, Step, UnreadableRun, add_dates,
 };
-use crate::model::evidence::{ServerKey, Via};
 use crate::model::name::Name;
-use crate::store::{RunFolder, Store, StoreError, latest_evidence};
+use crate::store::{RunFolder, Store, StoreError};
 
 /// The standing of each of `racks`, in that order. `folders` are the runs that may concern them,
 /// oldest first.
@@ -46,10 +44,7 @@ pub(super) fn standings(
     let starts: HashMap<&str, _> = headers.map(|run| (run.id.as_str(), run.started)).collect();
     for handover in handovers {
         let journal = store.journal(&handover.device.name).entries()?;
-        let mut standing = DeviceStanding::new(&handover, &journal, |id| starts.get(id).copied());
-        if standing.was_unreachable() {
-            standing.refused_keys = refused_keys(&runs.folders, &standing.name);
-        }
+        let standing = DeviceStanding::new(&handover, &journal, |id| starts.get(id).copied());
         by_rack[&handover.device.rack].push(standing);
     }
 
@@ -224,17 +219,4 @@ impl Runs {
             }
         }))
     }
-}
-
-/// The keys that `trust accept` would take from a device's latest readings.
-fn refused_keys(runs: &[RunFolder], device: &Name) -> Vec<ServerKey> {
-    let mut keys = Vec::new();
-    for via in Via::BOTH {
-        // If the evidence cannot be read, neither can `trust accept` use it.
-        let evidence = latest_evidence::<IgnoredAny>(runs, device, via)
-            .ok()
-            .flatten();
-        keys.extend(evidence.and_then(|evidence| Some(*evidence.failure?.offered?)));
-    }
-    keys
 }

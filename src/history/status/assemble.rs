@@ -18,9 +18,9 @@ use super::standing::{DeviceStanding, MissingRun, OpenFinding, RackStanding};
 use super::step::Step;
 use crate::history::notes::{Note, open_notes};
 use crate::history::progress::RolloutStage;
+use crate::model::SCHEMA;
 use crate::model::finding::Status;
 use crate::model::name::{Name, Role};
-use crate::model::{SCHEMA, check_ids};
 use crate::run::Signing;
 
 /// The status of `targets`. `racks` are the standings of the racks that they are in.
@@ -263,7 +263,8 @@ fn faults_of(devices: &[DeviceStatus]) -> Vec<Fault> {
     }
     let mut faults: Vec<Fault> = by_check.values().map(|found| fault_of(found)).collect();
     faults.sort_by_key(|fault| {
-        let is_leak = fault.check == check_ids::HEALTH_LEAKS.as_str();
+        let mut found = by_check[fault.check.as_str()].iter();
+        let is_leak = found.any(|(_, open)| open.finding.leak);
         Reverse((fault.status, is_leak, fault.devices_blocked))
     });
     faults

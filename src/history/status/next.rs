@@ -10,8 +10,6 @@ use super::present::Present;
 use super::standing::{DeviceStanding, RackStanding};
 use super::step::Step;
 use crate::history::progress::RolloutStage;
-use crate::model::check_ids;
-use crate::model::finding::Status;
 use crate::model::name::{Name, Role};
 use crate::model::range::fold;
 use crate::model::shell::quote;
@@ -30,9 +28,7 @@ pub(super) fn steps(
     present: &Present<'_>,
 ) -> Vec<Option<Step>> {
     let mut findings = rack.devices.iter().flat_map(|device| &device.findings);
-    let may_leak = findings.any(|finding| {
-        finding.check == check_ids::HEALTH_LEAKS.as_str() && finding.status == Status::Fail
-    });
+    let may_leak = findings.any(|finding| finding.leak);
     let is_unaccepted = |device: &DeviceStanding| device.step == Some(Step::Accept);
     let awaits_acceptance = rack.devices.iter().any(is_unaccepted);
     let has_work_left = rack.devices.iter().any(|device| device.step.is_some());
@@ -53,9 +49,6 @@ pub(super) fn steps(
         let is_off = device.off_at.is_some() && !present.found_on.contains(&device.name);
         if is_off && is_needed && !may_leak {
             candidates.push(Step::PowerOn);
-        }
-        if present.untrusted.contains(&device.name) {
-            candidates.push(Step::Trust);
         }
         candidates.extend(step_of_change(device, may_leak, present));
         candidates.extend(live.get(&device.name).map(|run| match run.kind {
@@ -110,7 +103,6 @@ fn words_of(step: &Step, rack: &RackStanding, devices: &[&Name], present: &Prese
         Step::Wait => format!("status {rack_name}"),
         Step::WatchChange => format!("journal {targets}"),
         Step::ContinueChange(command) => format!("{command} {targets}"),
-        Step::Trust => format!("trust accept {targets}"),
         Step::PowerOn => format!("power on {targets}"),
         Step::PreflightOf(racks) => format!("preflight {racks}"),
         Step::Preflight if targets.len() > LONGEST_PREFLIGHT_TARGETS => {

@@ -27,8 +27,6 @@ pub struct Present<'a> {
     pub runs: Vec<Activity>,
     /// The devices whose open change a process is working on.
     pub changing: HashSet<Name>,
-    /// The devices that showed a key which nobody has accepted since.
-    pub untrusted: HashSet<Name>,
     /// The devices that were off, and that `power on` has since found to be on.
     pub found_on: HashSet<Name>,
     /// Whether `bringup sign` would find a key by itself.

@@ -11,7 +11,6 @@ use crate::history::blocker::{Blocker, Retest};
 use crate::history::handover::Handover;
 use crate::history::progress::RolloutStage;
 use crate::model::check_ids;
-use crate::model::evidence::ServerKey;
 use crate::model::finding::Status;
 use crate::model::location::Location;
 use crate::model::name::{Name, Role};
@@ -63,8 +62,6 @@ pub struct DeviceStanding {
     /// When its host was last known to be off, unless it has been switched on since.
     pub off_at: Option<Timestamp>,
     pub open_change: Option<OpenChange>,
-    /// The certificate or host key that its latest reading refused.
-    pub refused_keys: Vec<ServerKey>,
 }
 
 /// A run that a device needs in order to be ready. Unlike a finding, it is nobody's fault.
@@ -114,6 +111,8 @@ pub struct OpenFinding {
     pub observed: Option<String>,
     pub message: String,
     pub remedy: Option<String>,
+    /// Whether it is a leak detector's failure.
+    pub leak: bool,
     /// When the fault was first seen, however often it has been retested since.
     pub since: Option<Timestamp>,
     /// The command that retests it, without the options that name the site.
@@ -169,7 +168,6 @@ impl DeviceStanding {
             reached: BTreeMap::new(),
             off_at: off_at(handover, &changes, &started),
             open_change: open_change(handover, &changes, journal),
-            refused_keys: Vec::new(),
         };
         for (stage, time) in dates {
             if let Some(time) = time.filter(|_| stage <= progress.stage) {
@@ -180,13 +178,6 @@ impl DeviceStanding {
             standing.add_blocker(blocker, &started);
         }
         standing
-    }
-
-    /// Whether a run could not connect to its BMC or its host.
-    pub fn was_unreachable(&self) -> bool {
-        let checks = [check_ids::REACH_BMC.as_str(), check_ids::REACH_SSH.as_str()];
-        let mut findings = self.findings.iter();
-        findings.any(|finding| checks.contains(&finding.check.as_str()))
     }
 
     fn add_blocker(&mut self, blocker: &Blocker, started: impl Fn(&str) -> Option<Timestamp>) {
@@ -216,6 +207,7 @@ impl DeviceStanding {
         };
         if let Some(known) = self.findings.iter_mut().find(is_same_fault) {
             known.since = known.since.min(since);
+            known.leak |= blocker.is_leak;
             return;
         }
         self.findings.push(OpenFinding {
@@ -230,6 +222,7 @@ impl DeviceStanding {
             observed: blocker.observed.clone(),
             message: blocker.message.clone(),
             remedy: blocker.remedy.clone(),
+            leak: blocker.is_leak,
             since,
             retest: blocker.retest_command(self.name.as_str()),
         });

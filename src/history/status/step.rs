@@ -16,6 +16,9 @@ const UNREAD_CHECKS: &[CheckId] = &[
 ];
 
 /// One thing to do. The variants are in the order in which a rack must do them.
+///
+/// `trust accept` is not among them. It does not ask, and the next run would send the password to
+/// whoever showed the new key, so it is left to the reader of the finding's remedy.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Step {
     /// Look at the list of runs, which says what is wrong with one that cannot be read.
@@ -28,8 +31,6 @@ pub enum Step {
     WatchChange,
     /// Give an interrupted change's command again.
     ContinueChange(String),
-    /// Accept the certificate or host key that a run refused.
-    Trust,
     PowerOn,
     /// A preflight of these targets together.
     PreflightOf(String),

@@ -10,7 +10,6 @@ use serde::Serialize;
 use super::job::{Blocked, Job, Thing, WithOptions};
 use crate::history::status::{DeviceStatus, RackStatus, SiteStatus, UnreadableRun};
 use crate::model::SCHEMA;
-use crate::model::finding::Status;
 use crate::model::location::Location;
 use crate::model::name::Name;
 use crate::model::visit::needs_a_visit;
@@ -108,10 +107,8 @@ impl WorkList {
 fn leaks(devices: &[DeviceStatus]) -> Vec<Location> {
     let mut leaks = Vec::new();
     for open in devices.iter().flat_map(|device| &device.findings) {
-        let finding = &open.finding;
-        // Preflight, the loads and the soak each have such a check.
-        if finding.status == Status::Fail && finding.check.ends_with(".leaks") {
-            leaks.extend(finding.locations.iter().cloned());
+        if open.finding.leak {
+            leaks.extend(open.finding.locations.iter().cloned());
         }
     }
     leaks.sort_by_cached_key(Location::walking_order);

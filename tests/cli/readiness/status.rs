@@ -226,7 +226,7 @@ fn work_under_way_is_followed_and_interrupted_work_is_continued() {
 }
 
 #[test]
-fn a_changed_key_is_accepted_and_then_the_device_is_read() {
+fn a_changed_key_is_never_accepted_by_a_next_command() {
     let site = two_racks();
     let _simulator = site.serve("n1");
     let preflight = "-i served.yaml preflight n1 --via bmc";
@@ -237,14 +237,30 @@ fn a_changed_key_is_accepted_and_then_the_device_is_read() {
     site.edit(&record, text(&keys["keys"][0]["fingerprint"]), "another");
     site.run(preflight).expect(3);
 
-    for expected in ["trust accept r1", "preflight r1", "accept r1 --playbook /"] {
-        let status = site.json("-i served.yaml status", 0);
-        let next = text(&status["racks"][0]["next"]).replacen("bringup ", "", 1);
-        assert!(next.starts_with(expected), "{next}");
-        if !next.starts_with("accept") {
-            site.run(&next).expect(0);
-        }
-    }
+    let n1 = || site.json("-i served.yaml status", 0)["devices"][0].take();
+    let refused = n1();
+    assert_eq!(refused["next"], "bringup preflight r1 -i served.yaml");
+    assert_contains(text(&refused["findings"][0]["remedy"]), "trust accept");
+    site.run("-i served.yaml trust accept n1").expect(0);
+    site.run("preflight r1 -i served.yaml").expect(0);
+    assert_contains(text(&n1()["next"]), "accept r1 --playbook /");
+}
+
+#[test]
+fn a_tray_that_leaked_under_load_is_not_switched_on() {
+    let site = Site::new();
+    let nccl = "schema: 1\nstages: [{name: load, test: nccl, scope: node}]\n";
+    site.write("p.yaml", nccl);
+    site.run("accept a-n01 --playbook p.yaml --fault a-n01:leak-in-nccl")
+        .expect(1);
+    site.run("power off a-n01 --yes").expect(0);
+
+    let tray = device(&site, "a-n01");
+    assert_eq!(tray["findings"][0]["check"], "load.leaks");
+    assert_eq!(tray["findings"][0]["leak"], true);
+    assert_lacks(text(&tray["next"]), "power on");
+    let worklist = site.json("worklist a-n01", 0);
+    assert_eq!(worklist["leaks"][0]["device"], "a-n01");
 }
 
 #[test]

@@ -177,6 +177,7 @@ impl SplitRun<'_> {
                 observed: finding.observed.clone().filter(|_| !is_void_only),
                 message: message.to_owned(),
                 remedy: finding.remedy.clone().filter(|_| !is_void_only),
+                is_leak: status == Status::Fail && cause.is_none() && is_about_a_leak(finding),
                 retest: self.retest(member, None),
             },
         })
