@@ -88,6 +88,8 @@ fn the_signing_page_says_what_was_accepted_and_what_was_not() {
         0,
     );
     assert_eq!(verified["accepted"], true);
+    let by_a_stranger = site.json("verify record.tar --signers third.pub", 1);
+    assert_eq!(by_a_stranger["accepted"], false);
     let signed_page = String::from_utf8(members(&site)["report.html"].clone()).unwrap();
     for page in [signed_page, site.read("page.html")] {
         let key = fingerprint(1);
@@ -147,6 +149,29 @@ fn the_signing_page_says_what_was_accepted_and_what_was_not() {
         "004711",
     ] {
         assert_contains(first_page(&site.read("two.html")), words);
+    }
+}
+
+#[test]
+fn a_stage_that_was_skipped_makes_no_acceptance() {
+    let site = Site::new();
+    site.write("pins.yaml", "schema: 1\nplatform: dgx-h100\n");
+    for (handover, preflight, soak) in [
+        ("", "skip: true", "skip: false"),
+        (
+            "handover: {requires: own}\n",
+            "skip: false",
+            "platforms: {dgx-h100: {skip: true}}",
+        ),
+    ] {
+        let preflight = format!("{{name: preflight, test: preflight, {preflight}}}");
+        let soak = format!("{{name: soak, test: thermal-soak, duration: 1h, {soak}}}");
+        let playbook = format!("schema: 1\nstages: [{preflight}, {soak}]\n");
+        site.write("inventory.yaml", format!("{INVENTORY}{handover}"))
+            .write("playbooks/own.yaml", playbook);
+        let report = site.json("accept b1 --playbook own --yes", 0);
+        assert_contains(text(&report["headline"]), "Passed own only");
+        assert_eq!(report["accepted"], false);
     }
 }
 

@@ -24,7 +24,7 @@ pub enum Test {
 
 impl Test {
     /// The test of this name, which may not exist.
-    pub(super) fn named(name: &str) -> Self {
+    pub fn named(name: &str) -> Self {
         for test in [
             Self::Preflight,
             Self::ThermalSoak,

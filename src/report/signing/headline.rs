@@ -3,7 +3,9 @@
 use std::fmt;
 
 use super::soak::SoakLength;
-use crate::model::finding::{PlaybookOrigin, PlaybookUsed, Report, Status, Verdict};
+use crate::config::playbook::Test;
+use crate::model::finding::{DeviceReport, PlaybookOrigin, PlaybookUsed, Report, Status, Verdict};
+use crate::model::name::Role;
 use crate::model::purpose::Purpose;
 
 /// The least soak that makes an acceptance, where the site requires no playbook. A shorter one
@@ -83,7 +85,7 @@ impl Headline {
 
         let mut headline = Self::plain("Acceptance", status, "Accepted", "Rejected");
         if report.verdict == Verdict::Pass {
-            let mut lesser = playbooks.iter().filter(|each| !is_enough(each, &soak));
+            let mut lesser = playbooks.iter().filter(|it| !is_enough(it, report, &soak));
             if let Some(playbook) = lesser.next() {
                 let names = joined(playbooks.iter().map(|each| each.name.clone()));
                 headline.activity = "Tests";
@@ -113,13 +115,41 @@ impl fmt::Display for Headline {
     }
 }
 
-/// Whether to pass this playbook, with this soak, is to be accepted.
-fn is_enough(playbook: &PlaybookUsed, soak: &SoakLength<'_>) -> bool {
+/// Whether to pass this playbook is to be accepted, given what the report shows was really run.
+fn is_enough(playbook: &PlaybookUsed, report: &Report, soak: &SoakLength<'_>) -> bool {
     let is_smoke = playbook.origin != PlaybookOrigin::Site && playbook.name == SMOKE;
     match &playbook.required {
-        Some(required) => required.is_met && playbook.has_load && !is_smoke,
-        None => playbook.has_preflight && soak.seconds >= LEAST_SOAK_SECONDS,
+        Some(required) => {
+            let was_loaded = playbook.has_load && every_node_had(report, Test::is_load);
+            required.is_met && was_loaded && !is_smoke
+        }
+        None => {
+            let is_preflight = |test: &Test| *test == Test::Preflight;
+            let was_checked = playbook.has_preflight && every_node_had(report, is_preflight);
+            was_checked && soak.seconds >= LEAST_SOAK_SECONDS
+        }
     }
+}
+
+/// Whether there are nodes, and each has a result from a stage of such a test. A playbook's text
+/// does not show that, since a stage can be skipped on some platforms or on all.
+fn every_node_had(report: &Report, is_wanted: impl Fn(&Test) -> bool) -> bool {
+    let mut stages = Vec::new();
+    for stage in &report.stages {
+        let test = stage.test.as_deref().map(Test::named);
+        if test.is_some_and(|test| is_wanted(&test)) {
+            stages.push(&stage.name);
+        }
+    }
+    let has_a_result = |node: &DeviceReport| {
+        let findings = node.findings.iter();
+        let results = findings.filter(|finding| finding.status != Status::Skipped);
+        let mut of_stages = results.filter_map(|finding| finding.stage.as_ref());
+        of_stages.any(|stage| stages.contains(&stage))
+    };
+    let devices = report.devices.iter();
+    let mut nodes = devices.filter(|it| it.role == Role::Compute).peekable();
+    nodes.peek().is_some() && nodes.all(has_a_result)
 }
 
 fn title(playbook: &PlaybookUsed) -> String {

@@ -39,6 +39,21 @@ fn report_of(findings: Vec<Finding>) -> Report {
     report
 }
 
+/// Adds a preflight stage that every node passed.
+fn add_preflight(report: &mut Report) {
+    report.stages.push(StageReport {
+        name: "preflight".into(),
+        test: Some("preflight".into()),
+        ..report.stages[0].without_results()
+    });
+    for device in &mut report.devices {
+        device.findings.push(Finding {
+            stage: Some("preflight".into()),
+            ..Finding::pass("")
+        });
+    }
+}
+
 fn measured(value: f64, limit: &str) -> Finding {
     let limit: Limit<GBps> = limit.parse().unwrap();
     let finding = Finding::pass("").measured("rate", GBps(value));
@@ -179,6 +194,7 @@ fn only_a_full_acceptance_is_called_accepted() {
             ..Finding::pass("")
         });
         let mut report = report_of(findings.into());
+        add_preflight(&mut report);
         report.paperwork.playbooks.push(PlaybookUsed {
             name: name.into(),
             label: name.into(),

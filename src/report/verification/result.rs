@@ -67,7 +67,7 @@ pub struct Verification {
     pub signatures: Vec<RecordSignature>,
     /// The verdict in words, with what was passed.
     pub headline: Option<String>,
-    /// Whether the evidence shows a pass of a full acceptance.
+    /// Whether the evidence shows a pass of a full acceptance, and the record has not failed.
     pub accepted: bool,
     pub order: Order,
     pub racks: Vec<Name>,
@@ -185,7 +185,7 @@ impl Verification {
     pub fn describe_report(&mut self, report: &Report, now: Timestamp) {
         let headline = Headline::of(report);
         self.headline = Some(headline.to_string());
-        self.accepted = headline.is_accepted;
+        self.accepted = headline.is_accepted && self.result != Verdict::Fail;
         self.verdict = Some(report.verdict);
         self.simulated = report.simulated;
         self.partial = report.partial;
