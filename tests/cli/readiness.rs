@@ -307,6 +307,28 @@ fn the_retest_runs_although_a_machine_of_the_run_has_gone() {
 }
 
 #[test]
+fn a_node_that_moves_is_tested_again_but_a_renamed_rack_is_not() {
+    let site = two_servers();
+    write_playbook(
+        &site,
+        "{name: first, test: preflight}, {name: diag, test: dcgm}",
+    );
+    site.run("accept all --playbook p.yaml --yes").expect(0);
+    let tested = site.read("inventory.yaml");
+    site.edit("inventory.yaml", "r1", "row1");
+    assert_ready(&site, "n2");
+
+    let (head, rack) = tested.split_once("  r1:\n").unwrap();
+    let only = |number: &str| rack.replace("[1-2]", number);
+    let moved = format!("{head}  r1:\n{}  r2:\n{}", only("1"), only("2"));
+    site.write("inventory.yaml", moved);
+    assert_ready(&site, "n1");
+    let retest = assert_drained(&site, "n2", "it was in another rack");
+    site.run(&format!("{retest} --yes")).expect(0);
+    assert_ready(&site, "n2");
+}
+
+#[test]
 fn a_test_of_fewer_rails_clears_no_failure_of_another() {
     let site = two_servers();
     let rdma = "{name: rails, test: rdma, limits: {bandwidth: '>= 380 Gb/s', latency: '<= 5 us'}}";

@@ -37,7 +37,7 @@ pub(super) fn find(store: &Store, mut devices: Vec<&Device>) -> Result<HashSet<N
         let seen: Vec<Seen> = devices
             .par_iter()
             .map(|device| seen_in(&run, &folder, device))
-            .collect();
+            .collect::<Result<_, _>>()?;
         for (device, seen) in std::mem::take(&mut devices).into_iter().zip(seen) {
             match seen {
                 Seen::Alarm => _ = leaking.insert(device.name.clone()),
@@ -50,16 +50,20 @@ pub(super) fn find(store: &Store, mut devices: Vec<&Device>) -> Result<HashSet<N
 }
 
 /// An alarm at any moment of the run counts, since a wet detector can dry off.
-pub fn seen_in(run: &Run, folder: &RunFolder, device: &Device) -> Seen {
+pub fn seen_in(run: &Run, folder: &RunFolder, device: &Device) -> Result<Seen, StoreError> {
     let device = run.device(&device.name).unwrap_or(device);
     let has_none_fitted = *run.baseline_or_empty(device).hardware.leak_detectors == Some(0);
     let platform = run.named_platform(device);
     let never_has_any = platform.is_some_and(|it| matches!(it.leak_detectors, Fitted::Never(_)));
     let mut seen = Seen::Nothing;
-    for evidence in folder.bmc_readings(run, &device.name).unwrap_or_default() {
+    let readings = match folder.bmc_readings(run, &device.name) {
+        Err(denied @ StoreError::Denied(_)) => return Err(denied),
+        unless_damaged => unless_damaged.unwrap_or_default(),
+    };
+    for evidence in readings {
         let reading = JudgedReading::new(run, device, &evidence, WatchScope::LeakDetectors);
         if reading.has_alarm {
-            return Seen::Alarm;
+            return Ok(Seen::Alarm);
         }
         match reading.leak_status() {
             Some(Status::Pass) => seen = Seen::NoAlarm,
@@ -69,5 +73,5 @@ pub fn seen_in(run: &Run, folder: &RunFolder, device: &Device) -> Seen {
             _ => {}
         }
     }
-    seen
+    Ok(seen)
 }

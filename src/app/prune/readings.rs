@@ -160,7 +160,7 @@ impl Wanted {
             reasons.push(KeepReason::UnfinishedChange);
         }
         if self.leak_reading {
-            match earlier_leaks::seen_in(run, folder, device) {
+            match earlier_leaks::seen_in(run, folder, device)? {
                 Seen::Alarm | Seen::NoAlarm => {
                     self.leak_reading = false;
                     reasons.push(KeepReason::LeakReading);

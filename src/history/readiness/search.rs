@@ -310,7 +310,8 @@ impl<'a, S: SavedRuns> Search<'a, '_, S> {
 
             if outline.is_acceptance() {
                 let passed = split.own_report(&member).verdict == Verdict::Pass
-                    && !split.is_of_other_machine(&member);
+                    && !split.is_of_other_machine(&member)
+                    && !split.has_moved(&member);
                 record.add_acceptance(AcceptanceResult {
                     run: outline.clone(),
                     passed,

@@ -3,6 +3,7 @@
 mod problems;
 mod results;
 
+use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
@@ -27,6 +28,8 @@ pub(super) struct SplitRun<'a> {
     participants: HashMap<&'a Option<String>, Arc<HashSet<Name>>>,
     /// For each rack and test, a pass of one of the rack's nodes, which shows that it had the load.
     loads: HashMap<(&'a Name, &'a Option<String>), &'a Finding>,
+    /// The racks of the run's inventory and of today's. They are listed only if they are needed.
+    racks_then_and_now: OnceCell<(HashSet<&'a Name>, HashSet<&'a Name>)>,
 }
 
 /// A finding that belongs to no one device.
@@ -67,6 +70,7 @@ impl<'a> SplitRun<'a> {
             shared_by_rack: HashMap::new(),
             participants: HashMap::new(),
             loads: HashMap::new(),
+            racks_then_and_now: OnceCell::new(),
         };
         for stage in &outline.stages {
             let names = participants_of(stage, run, report);
@@ -104,6 +108,22 @@ impl<'a> SplitRun<'a> {
     /// Whether the inventory now expects another machine in the member's slot.
     pub fn is_of_other_machine(&self, member: &Member<'_>) -> bool {
         is_other_machine(&self.run.devices[member.position], member.device)
+    }
+
+    /// Whether the inventory now has the member in another rack, with other cables and neighbours.
+    /// If a rack's old name has gone and its new one was not in use, it has only been renamed.
+    pub fn has_moved(&self, member: &Member<'_>) -> bool {
+        let then = &self.run.devices[member.position].rack;
+        let now = &member.device.rack;
+        if then == now {
+            return false;
+        }
+        let (racks_then, racks_now) = self.racks_then_and_now.get_or_init(|| {
+            let racks_then = self.run.slots.iter().map(|slot| &slot.rack);
+            let racks_now = self.inventory.values().map(|device| &device.rack);
+            (racks_then.collect(), racks_now.collect())
+        });
+        racks_now.contains(then) || racks_then.contains(now)
     }
 
     pub fn own_report(&self, member: &Member<'_>) -> &'a DeviceReport {

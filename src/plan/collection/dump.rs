@@ -152,6 +152,7 @@ fn plan_dump(dump: FoundDump, guard_notes: &[String]) -> CollectionItem {
                 item.notes.push(note.into());
             }
             let advice = recipe.advice.clone();
+            let action = Box::new(action);
             item.method = Method::Dump { action, advice };
         }
     }

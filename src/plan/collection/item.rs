@@ -58,7 +58,7 @@ pub enum Method {
     Download(String),
     /// The BMC makes it, and it is then downloaded.
     Dump {
-        action: DumpAction,
+        action: Box<DumpAction>,
         /// What to try if the BMC refuses.
         advice: Option<String>,
     },

@@ -56,8 +56,8 @@ fn page_values(status: &SiteStatus) -> Value {
     let faults = status.faults.iter().take(MOST_FAULTS);
     let under_way = status.under_way.iter();
     let floor_size = match status.racks.len() {
-        ..=FEW_RACKS => "few",
-        ..=MANY_RACKS => "some",
+        racks if racks <= FEW_RACKS => "few",
+        racks if racks <= MANY_RACKS => "some",
         _ => "many",
     };
     json!({

@@ -44,14 +44,16 @@ impl SplitRun<'_> {
             !is_consequence || stages_seen.insert(problem.blocker.stage.clone())
         });
 
-        if self.is_of_other_machine(member) {
-            if self.outline.is_drift() {
-                return Vec::new();
-            }
-            let mut unknowns = self.every_stage_unknown(member, "it was of another machine");
-            unknowns.retain(|problem| !was_skipped(own, &problem.blocker.stage));
-            problems.extend(unknowns);
-        }
+        let is_drift = self.outline.is_drift();
+        let why_void = match self.is_of_other_machine(member) {
+            true if is_drift => return Vec::new(),
+            true => "it was of another machine",
+            false if !is_drift && self.has_moved(member) => "it was in another rack then",
+            false => return problems,
+        };
+        let mut unknowns = self.every_stage_unknown(member, why_void);
+        unknowns.retain(|problem| !was_skipped(own, &problem.blocker.stage));
+        problems.extend(unknowns);
         problems
     }
 
