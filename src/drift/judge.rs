@@ -84,7 +84,7 @@ pub fn compare_device(
 fn nothing_to_compare_with() -> Finding {
     let finding = Finding::unknown(
         "no earlier run has read it, so there is nothing to compare with",
-        "run drift again later",
+        "run drift again later; with --since, name a run that has read it",
     );
     Finding {
         check: check_ids::DRIFT_PARTS,

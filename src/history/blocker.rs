@@ -31,6 +31,9 @@ pub struct Blocker {
     /// Whether it is a leak detector's failure, in a preflight or under load.
     #[serde(skip)]
     pub is_leak: bool,
+    /// Whether it was found on a machine that has since been swapped out of the slot.
+    #[serde(skip)]
+    pub is_of_earlier_machine: bool,
     #[serde(skip)]
     pub retest: Retest,
 }
@@ -71,8 +74,22 @@ impl Blocker {
             message,
             remedy: None,
             is_leak: false,
+            is_of_earlier_machine: false,
             retest: Retest::Preflight,
         }
+    }
+
+    /// What it means for the machine that is in the slot now, which has none of the parts that it
+    /// names, but still owes its test. None unless it is of an earlier machine.
+    pub(super) fn for_new_machine(&self) -> Option<Self> {
+        let message = "the machine has been replaced, and the new one has yet to be tested";
+        self.is_of_earlier_machine.then(|| Self {
+            run: self.run.clone(),
+            check: Some(check_ids::IDENTITY_REPLACED),
+            neighbour: self.neighbour.clone(),
+            retest: self.retest.clone(),
+            ..Self::needs_preflight(message.into())
+        })
     }
 
     /// Whether it says that the device's host was switched off.

@@ -31,6 +31,11 @@ pub fn plant<'a>(
 ) -> Result<(), String> {
     let mocks = Arc::new(Mocks::load()?);
     let builder = Builder::new(&mocks, inventory, options)?;
+    let devices: Vec<_> = devices.collect();
+    // Nothing is saved until every fault is known to fit.
+    for (device, baseline) in &devices {
+        builder.try_faults(device, baseline.as_deref())?;
+    }
     for (device, baseline) in devices {
         builder.plant_for_good(device, baseline.as_deref())?;
     }
@@ -84,6 +89,17 @@ impl<'a> Builder<'a> {
         }
         apply(new_faults, device, &mut values)?;
         Ok(self.start(values, memory))
+    }
+
+    /// Fails if one of the device's faults does not fit its machine.
+    fn try_faults(&self, device: &Device, file: Option<&BaselineFile>) -> Result<(), String> {
+        let faults = self.faults_of(device);
+        if faults.is_empty() {
+            return Ok(());
+        }
+        let mut values = self.healthy_values(device, file)?;
+        self.memory(device, &values)?.restore(&mut values);
+        apply(faults, device, &mut values)
     }
 
     /// Saves the device's faults as changes to its machine, so that later commands see them.

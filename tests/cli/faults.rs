@@ -273,3 +273,11 @@ fn a_fault_that_cannot_be_planted_is_refused() {
             .concat()
     );
 }
+
+#[test]
+fn faults_are_planted_all_or_none() {
+    let site = Site::new();
+    site.run("sim plant a-n01:old-driver a-ps1:slow-gpu")
+        .expect(2);
+    site.run("preflight a-n01 --only software").expect(0);
+}

@@ -91,6 +91,10 @@ fn a_swap_is_one_finding_one_step_and_a_small_retest() {
         if step.contains("rerun") {
             let status = site.run("status n2 --format json").json();
             assert_eq!(status["devices"][0]["next"], step);
+            // Nobody is sent to the old machine's GPU.
+            let findings = &status["devices"][0]["findings"];
+            assert_eq!(column(findings, "check"), ["identity.replaced"]);
+            assert_eq!(status["devices"][0]["stage"], "checked");
         }
         let yes = if step.contains("preflight") {
             ""

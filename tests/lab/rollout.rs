@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::accounts::{self, Account, TEAM};
 use super::sh;
-use super::support::{Ran, Site, assert_contains, items, named, text};
+use super::support::{Ran, Site, assert_contains, column, items, named, text};
 
 const INVENTORY: &str = "\
 schema: 1
@@ -143,6 +143,8 @@ fn two_users_take_two_racks_to_a_countersigned_record() {
     bringup(&fitter, "swap b-n1 --reason 'Supply burnt' --yes").expect(0);
     assert!(!site.read("site/inventory.yaml").contains("SB[1-2]"));
     let swapped = status(&lead, "accepted+ accepted+ checked checked");
+    let findings = &named(&swapped["devices"], "b-n1")["findings"];
+    assert_eq!(column(findings, "check"), ["identity.replaced"]);
 
     // The lead signs rack-a, while rack-b is tested again. Then the fitter signs rack-b.
     follow(&lead, &swapped);

@@ -11,7 +11,7 @@ use super::identity::{self, BmcManager, Identity};
 use super::leaks::{self, LeakDetector};
 use super::logs::{self, LogEntry};
 use super::machine::BmcMachine;
-use super::oem::NvidiaPart;
+use super::oem::{NvidiaPart, tray_slot};
 use super::offers::{self, Housing, Offers};
 use super::other_parts::{self, OtherParts};
 use super::parts::{self, Tpm};
@@ -22,7 +22,7 @@ use super::sensor::Sensor;
 use super::sensors;
 use super::subject::{BmcSubject, Focus};
 use super::tree::Tree;
-use super::{drives, memory, processors, service_label};
+use super::{drives, memory, processors};
 use crate::model::edition::Edition;
 use crate::model::evidence::BmcEvidence;
 use crate::model::name::Role;
@@ -230,7 +230,7 @@ fn read_machine(
         role: machine.role,
         offers: offers::read(machine),
         housing: Housing::Unstated,
-        tray_slot: service_label::tray_slot(&machine.all_chassis.items),
+        tray_slot: tray_slot(&machine.all_chassis.items),
     };
     facts.housing = offers::housing(machine, !facts.leak_detectors.items.is_empty());
     facts

@@ -35,10 +35,3 @@ fn label_in_context(location: &Value) -> Option<String> {
 fn words(value: &Value) -> Option<&str> {
     meaningful(value.as_str()?)
 }
-
-/// The slot of the rack that a tray is in, as its cable cartridges give it, if they all agree.
-pub fn tray_slot(chassis: &[Resource<'_>]) -> Option<u32> {
-    let mut slots = chassis.iter().filter_map(super::oem::cartridge_slot);
-    let first = slots.next()?;
-    slots.all(|slot| slot == first).then_some(first)
-}

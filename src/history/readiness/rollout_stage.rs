@@ -55,9 +55,9 @@ fn undoes_preflight(problem: &Problem) -> bool {
     match &problem.origin {
         Origin::Stage(stage) => {
             // A new machine owes the look that follows a load, but that is part of its acceptance.
-            let is_owed_by_new_machine = stage.follows_up_a_load()
-                && problem.check == check_ids::IDENTITY_SERIAL
-                && !problem.is_failure();
+            let is_void = problem.blocker.is_of_earlier_machine
+                || (problem.check == check_ids::IDENTITY_SERIAL && !problem.is_failure());
+            let is_owed_by_new_machine = stage.follows_up_a_load() && is_void;
             let is_found = problem.check.is_preflight() || !problem.run.is_acceptance();
             stage.is_preflight() && is_found && !is_owed_by_new_machine
         }

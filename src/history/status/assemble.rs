@@ -19,7 +19,7 @@ use super::step::Step;
 use crate::history::notes::{Note, open_notes};
 use crate::history::progress::RolloutStage;
 use crate::model::SCHEMA;
-use crate::model::finding::Status;
+use crate::model::finding::{Status, Verdict};
 use crate::model::name::{Name, Role};
 use crate::run::Signing;
 
@@ -171,7 +171,8 @@ impl<'a> Assembler<'a> {
         status
     }
 
-    /// The first record that shows a pass by which the device is still accepted.
+    /// The first record that shows a pass by which the device is still accepted. One that passed as
+    /// a whole is preferred to one that other devices failed.
     fn signing_of(&self, device: &DeviceStanding) -> Option<&'a Signing> {
         if device.stage < RolloutStage::Accepted {
             return None;
@@ -179,10 +180,11 @@ impl<'a> Assembler<'a> {
         let holds = |run: &String| {
             device.accepted_by.as_ref() == Some(run) || device.sufficient_runs.contains(run)
         };
-        let mut signings = self.signed.get(&device.name)?.iter();
+        let signings = self.signed.get(&device.name)?.iter();
         signings
-            .find(|(_, run)| holds(run))
+            .filter(|(_, run)| holds(run))
             .map(|(signing, _)| *signing)
+            .min_by_key(|signing| signing.verdict != Verdict::Pass)
     }
 
     fn finding(&self, finding: &OpenFinding, device: &Name, rack: &Name) -> FindingStatus {

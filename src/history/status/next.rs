@@ -120,7 +120,8 @@ fn words_of(step: &Step, rack: &RackStanding, devices: &[&Name], present: &Prese
         },
         Step::Sign(run) if present.has_signing_key => format!("sign {}", quote(run)),
         Step::Sign(run) => {
-            format!("report {} --format html -o acceptance.html", quote(run))
+            let page = quote(&format!("{}.html", rack.name));
+            format!("report {} --format html -o {page}", quote(run))
         }
     }
 }

@@ -175,7 +175,8 @@ impl DeviceStanding {
             }
         }
         for blocker in &handover.blockers {
-            standing.add_blocker(blocker, &started);
+            let for_new_machine = blocker.for_new_machine();
+            standing.add_blocker(for_new_machine.as_ref().unwrap_or(blocker), &started);
         }
         standing
     }

@@ -78,7 +78,10 @@ pub fn tests_run(report: &Report) -> Vec<TestResult<'_>> {
 }
 
 fn has_no_result(finding: &Finding) -> bool {
-    finding.status == Status::Unknown || finding.as_judged().status == Status::Unknown
+    // A failure shows as unknown while it is folded under another, but it does have a reading.
+    let has_reading = finding.check.is_preflight() && finding.observed.is_some();
+    let was_unknown = finding.as_judged().status == Status::Unknown && !has_reading;
+    finding.status == Status::Unknown || was_unknown
 }
 
 impl<'a> TestResult<'a> {

@@ -14,5 +14,5 @@ pub use self::cray::setting_value;
 pub use self::dell::id_without_version;
 pub use self::delta::is_output_off;
 pub use self::hpe::{device_owner, fan_speed, gpu_devices, is_repaired, module_status};
-pub use self::nvidia::{NvidiaPart, cartridge_slot, is_nvidia_fabric, is_nvlink};
+pub use self::nvidia::{NvidiaPart, is_nvidia_fabric, is_nvlink, tray_slot};
 pub use self::supermicro::is_wet;

@@ -48,8 +48,15 @@ pub fn is_nvidia_fabric(fabric: &Resource<'_>) -> bool {
     is_nvlink(fabric) || on_baseboard(fabric.path)
 }
 
+/// The slot of the rack that a tray is in, as its cable cartridges give it, if they all agree.
+pub fn tray_slot(chassis: &[Resource<'_>]) -> Option<u32> {
+    let mut slots = chassis.iter().filter_map(cartridge_slot);
+    let first = slots.next()?;
+    slots.all(|slot| slot == first).then_some(first)
+}
+
 /// The slot of the rack that a cable cartridge's chassis reports for the tray that is plugged in.
-pub fn cartridge_slot(chassis: &Resource<'_>) -> Option<u32> {
+fn cartridge_slot(chassis: &Resource<'_>) -> Option<u32> {
     let slot = chassis["Oem"]["Nvidia"]["ChassisPhysicalSlotNumber"].as_u64()?;
     slot.try_into().ok()
 }

@@ -13,6 +13,7 @@ use crate::model::check_ids;
 use crate::model::finding::{DeviceReport, Finding, Status};
 use crate::model::location::Location;
 use crate::model::name::{Name, Role};
+use crate::model::swap::Swap;
 
 /// The families of preflight checks whose failure on a switch tray or a power shelf is a fault of
 /// its hardware or its fabric, on which the rack's nodes depend. A wrong version or label is not.
@@ -21,6 +22,24 @@ const SHARED_HARDWARE_FAMILIES: &[&str] = &["health", "nvlink"];
 impl SplitRun<'_> {
     /// Everything in the run that counts against a device.
     pub fn problems(&self, member: &Member<'_>) -> Vec<Problem> {
+        let mut problems = self.problems_of_slot(member);
+        let tested_serial = self.own_report(member).serial.as_ref();
+        let took_it_out = |swap: &Swap| {
+            swap.device == member.device.name
+                && swap.at > self.run.started
+                && tested_serial == Some(&swap.old_serial)
+        };
+        let is_swapped =
+            self.is_of_other_machine(member) || self.report.swaps.iter().any(took_it_out);
+        for problem in &mut problems {
+            // Coolant stays in the rack when the machine goes.
+            let is_of_machine = problem.extent != Extent::Rack && !problem.blocker.is_leak;
+            problem.blocker.is_of_earlier_machine = is_swapped && is_of_machine;
+        }
+        problems
+    }
+
+    fn problems_of_slot(&self, member: &Member<'_>) -> Vec<Problem> {
         let own = self.own_report(member);
         let mut problems = Vec::new();
         for finding in &own.findings {
@@ -180,6 +199,7 @@ impl SplitRun<'_> {
                 message: message.to_owned(),
                 remedy: finding.remedy.clone().filter(|_| !is_void_only),
                 is_leak: status == Status::Fail && cause.is_none() && is_about_a_leak(finding),
+                is_of_earlier_machine: false,
                 retest: self.retest(member, None),
             },
         })
