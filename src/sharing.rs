@@ -72,6 +72,17 @@ pub fn open_to_append(path: &Path) -> io::Result<File> {
     }
 }
 
+/// The remedy for a refusal. It never suggests another folder, which would have none of this one's
+/// locks, failures and guards.
+pub fn how_to_get_access(path: &Path) -> String {
+    let nearest = path.ancestors().find(|place| place.exists());
+    let in_the_way = nearest.unwrap_or(Path::new(".")).display();
+    format!(
+        "join the group of {in_the_way}, or have its owner share the whole state folder: `chgrp -R \
+         GROUP FOLDER && chmod -R g+rwX FOLDER`"
+    )
+}
+
 /// Gives a new entry of `folder` the owner, group and mode that the top of this file describes.
 ///
 /// The system may refuse a change, as some network file systems do. The entry then stays private,

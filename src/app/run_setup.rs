@@ -50,6 +50,10 @@ pub fn prepare(
     inventory: &Inventory,
     request: RunRequest<'_>,
 ) -> Result<PreparedRun> {
+    context
+        .site
+        .store(inventory.simulator.is_some())
+        .check_access()?;
     // A scheduled drift must print nothing unless something has changed.
     if request.purpose != Purpose::Drift
         && let Some(warning) = context.site.second_state_folder(inventory)

@@ -38,8 +38,13 @@ impl Memory {
     /// Reads the device's memory, which is empty if it has no file.
     pub fn load(folder: &Path, device: &Name) -> Result<Self, String> {
         let path = folder.join(format!("{device}.json"));
-        let memory = Self::read(&path)
-            .map_err(|error| format!("{}: {error}; run `bringup sim reset`", path.display()))?;
+        let memory = Self::read(&path).map_err(|error| {
+            let remedy = match error.kind() {
+                ErrorKind::PermissionDenied => sharing::how_to_get_access(&path),
+                _ => "run `bringup sim reset`".into(),
+            };
+            format!("{}: {error}; {remedy}", path.display())
+        })?;
         Ok(Self {
             schema: SCHEMA,
             path: Some(path),

@@ -12,7 +12,7 @@ use tempfile::NamedTempFile;
 
 use crate::config::source::read_limited;
 use crate::model::SCHEMA;
-use crate::sharing;
+use crate::sharing::{self, how_to_get_access};
 
 pub const LARGEST_FILE: u64 = 1 << 30;
 const BUFFER_BYTES: usize = 1 << 17;
@@ -40,17 +40,6 @@ fn write_remedy(path: &Path, error: &io::Error) -> String {
         ErrorKind::ReadOnlyFilesystem => "mount its file system for writing".into(),
         _ => "free some space, or choose another folder with --state".into(),
     }
-}
-
-/// The remedy for a refusal. It never suggests another folder, which would have none of this one's
-/// locks, failures and guards.
-fn how_to_get_access(path: &Path) -> String {
-    let nearest = path.ancestors().find(|place| place.exists());
-    let in_the_way = nearest.unwrap_or(Path::new(".")).display();
-    format!(
-        "join the group of {in_the_way}, or have its owner share the whole state folder: `chgrp -R \
-         GROUP FOLDER && chmod -R g+rwX FOLDER`"
-    )
 }
 
 /// Makes a folder and its parents.

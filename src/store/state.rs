@@ -34,6 +34,11 @@ impl Store {
         Ok(&self.root)
     }
 
+    /// Fails if this user is shut out of the folder. It need not exist.
+    pub fn check_access(&self) -> Result<()> {
+        file::exists(&self.root.join("runs")).map(drop)
+    }
+
     /// The folder where simulated machines keep their state.
     pub fn machines(&self) -> PathBuf {
         self.root.join("machines")

@@ -307,6 +307,21 @@ fn the_retest_runs_although_a_machine_of_the_run_has_gone() {
 }
 
 #[test]
+fn a_preflight_clears_the_first_stage_of_an_acceptance_but_accepts_nothing() {
+    let site = two_servers();
+    write_playbook(
+        &site,
+        "{name: first, test: preflight}, {name: diag, test: dcgm}",
+    );
+    site.run("accept all --playbook p.yaml --yes --fault n1:old-bmc")
+        .expect(1);
+    assert_drained(&site, "n1", "firmware.bmc");
+    site.run("preflight n1").expect(0);
+    assert_ready(&site, "n1");
+    assert_eq!(exported(&site, "n1")["is_accepted"], false);
+}
+
+#[test]
 fn a_node_that_moves_is_tested_again_but_a_renamed_rack_is_not() {
     let site = two_servers();
     write_playbook(

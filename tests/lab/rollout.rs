@@ -12,7 +12,7 @@ use super::support::{Ran, Site, assert_contains, column, items, named, text};
 const INVENTORY: &str = "\
 schema: 1
 simulator:
-  faults: [a-n2:old-driver, b-n1:psu-failed, b-n2:slow-gpu]
+  faults: [a-n2:old-nic-firmware, b-n1:psu-failed, b-n2:slow-gpu]
 state: ../team
 handover: {requires: pilot}
 order: {number: PO-7, supplier: Supplier Example, customer: Customer Example}
@@ -111,7 +111,7 @@ fn two_users_take_two_racks_to_a_countersigned_record() {
     follow(&lead, &unseen);
     follow(&lead, &first_contact);
     let checked = status(&fitter, "checked bmc-checked unseen checked");
-    assert_eq!(first_finding(&checked, "a-n2")["check"], "software.driver");
+    assert_eq!(first_finding(&checked, "a-n2")["check"], "network.firmware");
 
     // The work is shared out, and the fitter's list says where to go.
     let supply = text(&first_finding(&checked, "b-n1")["check"]);
@@ -127,7 +127,7 @@ fn two_users_take_two_racks_to_a_countersigned_record() {
 
     // A waiver clears rack-a for its tests. A smoke run is not the pilot that the site requires.
     let terms = "--reason 'Comes with the next image' --approver Lead --expires 30d";
-    bringup(&lead, &format!("waive rack-a software.driver {terms}")).expect(0);
+    bringup(&lead, &format!("waive rack-a network.firmware {terms}")).expect(0);
     bringup(&fitter, "accept rack-a --playbook smoke --yes").expect(0);
     follow(&fitter, &status(&fitter, "checked checked unseen checked"));
     let tested = status(&lead, "accepted+ accepted+ unseen checked");

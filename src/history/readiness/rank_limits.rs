@@ -9,8 +9,18 @@ use crate::config::stage::StageSettings;
 pub(super) const RANK_KEYS: &[&str] = &["ranks", "other_ranks"];
 
 /// A stage's own limit for its `ranks`, and then its `other_ranks`.
-#[derive(Default, PartialEq)]
+#[derive(PartialEq)]
 pub(super) struct RankLimits(Vec<RankLimit>);
+
+/// Any number of ranks, with no limit. A stage that has no ranks gets the same.
+impl Default for RankLimits {
+    fn default() -> Self {
+        Self(vec![RankLimit {
+            ranks: None,
+            busbw: None,
+        }])
+    }
+}
 
 #[derive(Deserialize, PartialEq)]
 struct RankLimit {
