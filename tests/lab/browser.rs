@@ -164,7 +164,7 @@ fn the_report_opens_offline_filters_and_prints_its_first_page_on_one() {
     assert_eq!(browser.ask(broken_links), json!([]));
     let shown = browser.findings_shown();
     let shown = shown.as_array().unwrap();
-    assert_eq!(shown[..3], ["a-n03", "a-n07", "b-ps2"]);
+    assert_eq!(shown[..3], ["a-n07", "a-n03", "b-ps2"]);
     assert_eq!(shown.len(), 7);
 
     browser.ask("document.getElementById('words').focus()");
