@@ -4,7 +4,7 @@ mod status;
 
 use serde_json::Value;
 
-use crate::support::{Site, assert_contains, named, text};
+use crate::support::{Site, assert_contains, column, named, text};
 
 const TERMS: &str = "--reason Known --approver Lead --expires 2999-01-31";
 
@@ -307,7 +307,7 @@ fn the_retest_runs_although_a_machine_of_the_run_has_gone() {
 }
 
 #[test]
-fn a_preflight_clears_the_first_stage_of_an_acceptance_but_accepts_nothing() {
+fn a_preflight_clears_only_the_first_stage_of_an_acceptance() {
     let site = two_servers();
     write_playbook(
         &site,
@@ -317,8 +317,11 @@ fn a_preflight_clears_the_first_stage_of_an_acceptance_but_accepts_nothing() {
         .expect(1);
     assert_drained(&site, "n1", "firmware.bmc");
     site.run("preflight n1").expect(0);
-    assert_ready(&site, "n1");
-    assert_eq!(exported(&site, "n1")["is_accepted"], false);
+    // It dropped out of the run, and so still owes the test.
+    assert_eq!(
+        column(&exported(&site, "n1")["blockers"], "check"),
+        ["dcgm.diag"]
+    );
 }
 
 #[test]
