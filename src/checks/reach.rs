@@ -71,9 +71,11 @@ fn host_key_changed_too<'a>(target: &Target<'a>) -> Option<&'a Failure> {
     let is_new_key = |failure: &&Failure| {
         failure.kind == FailureKind::KeyChanged && failure.hop != Hop::JumpHost
     };
+    if target.is_first_edition() {
+        return None;
+    }
     target.observed.bmc_failure().filter(is_new_key)?;
-    let of_host = target.observed.host_failure().filter(is_new_key);
-    of_host.filter(|_| !target.is_first_edition())
+    target.observed.host_failure().filter(is_new_key)
 }
 
 /// A device may lack an address, unless its baseline has pins that can be checked only through it.

@@ -50,9 +50,10 @@ impl<'a> PendingCountersignature<'a> {
 
     /// Refuses a record that failed its verification, or that the key has signed already.
     pub fn check(&self) -> Result<()> {
-        let record = self.record.as_ref();
-        let record = record.filter(|_| self.verification.result != Verdict::Fail);
-        let record = record.ok_or_else(does_not_verify)?;
+        if self.verification.result == Verdict::Fail {
+            return Err(does_not_verify());
+        }
+        let record = self.record.as_ref().ok_or_else(does_not_verify)?;
         let key = self.key.public.as_ref();
         if key.is_some_and(|key| record.is_signed_by(key)) {
             return Err(AppError::Refused(

@@ -130,8 +130,11 @@ fn compare_run(
     judged: &JudgedRun,
 ) -> RecordResult<Comparison> {
     let JudgedRun { run, report, .. } = judged;
-    let original = UnpackedRun::original_report(&judged.folder);
-    let original = original.filter(|_| run.edition < Edition::CURRENT);
+    let original = if run.edition < Edition::CURRENT {
+        UnpackedRun::original_report(&judged.folder)
+    } else {
+        None
+    };
     let compared = compare_reports(record.signed_report(&claimed.run)?, report, original);
     with_false_claims(compared, claimed, &record.manifest, report)
 }

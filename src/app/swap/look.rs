@@ -121,6 +121,8 @@ impl SlotReading {
 
 /// The key that the device itself offered. A swap does not explain a jump host's new key.
 fn own_key(failure: &Failure) -> Option<&ServerKey> {
-    let offered = failure.offered.as_deref();
-    offered.filter(|_| failure.hop != Hop::JumpHost)
+    if failure.hop == Hop::JumpHost {
+        return None;
+    }
+    failure.offered.as_deref()
 }

@@ -72,10 +72,8 @@ impl SwapPlanner<'_> {
                 ));
             }
         }
-        if let Some(why) = reading
-            .why_unread
-            .as_ref()
-            .filter(|_| !reading.awaits_trust)
+        if !reading.awaits_trust
+            && let Some(why) = &reading.why_unread
         {
             warnings.push(format!("The serial is taken on your word, because {why}."));
         }
@@ -143,9 +141,12 @@ impl SwapPlanner<'_> {
     /// inventory gives that slot no serial. Crossed cables look the same as a move, so the operator
     /// must say that it is one.
     fn other_slot(&self, labels: &[String]) -> Result<Option<Name>> {
+        if labels.is_empty() {
+            return Ok(None);
+        }
         let name = &self.device.name;
         let others = self.inventory.devices.iter().filter(|it| it.name != *name);
-        for other in others.filter(|_| !labels.is_empty()) {
+        for other in others {
             let serial = match &other.serial {
                 Some(serial) => Some(serial.clone()),
                 None => self

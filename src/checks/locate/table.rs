@@ -235,7 +235,10 @@ fn pci_address(text: &str) -> Option<PciAddress> {
         return Some(address);
     }
     let has_domain = text.matches(':').count() == 2;
-    format!("{text}.0").parse().ok().filter(|_| has_domain)
+    if !has_domain {
+        return None;
+    }
+    format!("{text}.0").parse().ok()
 }
 
 fn cards(host: &HostFacts) -> Vec<(PciAddress, NamedPart)> {
