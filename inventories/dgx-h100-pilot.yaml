@@ -1,4 +1,4 @@
-# Two racks of four DGX H100.
+# Two racks of four DGX H100, each with a PDU on either of two feeds.
 schema: 1
 simulator: {} # while this key is here, bringup opens no connection but to its own simulator
 catalogue: firmware/catalogue.yaml
@@ -32,6 +32,11 @@ racks:
         mac: "02:00:00:00:1a:[01-04]"
         bmc: {address: "192.0.2.[11-14]"}
         ssh: {address: "198.51.100.[11-14]"}
+      - name: a-pdu[1-2]
+        role: pdu
+        serial: SIMA-U[1-2]
+        feed: [A, B]
+        bmc: {address: "192.0.2.[18-19]"}
   rack-b:
     devices:
       - name: b-n[01-04]
@@ -40,3 +45,8 @@ racks:
         mac: "02:00:00:00:1b:[01-04]"
         bmc: {address: "192.0.2.[21-24]"}
         ssh: {address: "198.51.100.[21-24]"}
+      - name: b-pdu[1-2]
+        role: pdu
+        serial: SIMB-U[1-2]
+        feed: [A, B]
+        bmc: {address: "192.0.2.[28-29]"}

@@ -1,4 +1,5 @@
 # A two-rack GB200 NVL72 pilot. Each rack has 18 compute trays, 9 NVLink switch trays and 8 power shelves.
+# One CDU cools both.
 schema: 1
 simulator: {} # while this key is here, bringup opens no connection but to its own simulator
 catalogue: firmware/catalogue.yaml
@@ -49,6 +50,11 @@ racks:
         unit: "[6-9,39-42]"
         groups: [shelves]
         bmc: {address: "192.0.2.[41-48]"}
+      - name: cdu-1
+        role: cdu
+        serial: SIM-CDU1
+        serves: [rack-a, rack-b]
+        bmc: {address: 192.0.2.201}
   rack-b:
     defaults:
       provision:

@@ -74,8 +74,8 @@ pub fn presume_detectors(device: &Device, silence: Silence, known: &[(&Device, b
     });
     let any_similar_has_some = similar.map(|(_, has_detectors)| *has_detectors).max();
     let may_hold_coolant = match device.role {
-        Role::Compute | Role::NvlinkSwitch => true,
-        Role::PowerShelf => false,
+        Role::Compute | Role::NvlinkSwitch | Role::Cdu => true,
+        Role::PowerShelf | Role::Pdu => false,
     };
     any_similar_has_some.unwrap_or(may_hold_coolant && silence == Silence::NoAnswer)
 }

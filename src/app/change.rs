@@ -149,9 +149,7 @@ pub async fn change(context: &JobContext, job: &ChangeJob) -> Result<VisitEnd<Ch
         // The draft holds the claims on the devices, so it must live until the work is done.
         let mut draft = changer.draft(&chosen, &neighbours, is_dry_run).await?;
         arrange(&mut draft, job, &request);
-        if let Some(note) = &scope.left_out_note {
-            draft.plan.notes.push(note.clone());
-        }
+        draft.plan.notes.extend(scope.left_out_notes.clone());
 
         let mut notes_shown = 0;
         if !is_dry_run {
@@ -215,7 +213,7 @@ async fn emergency_stop(context: &JobContext, job: &ChangeJob) -> Result<VisitEn
     let mut notes = vec![
         "With --force, bringup does not check for GPU work or for firmware updates.".to_owned(),
     ];
-    notes.extend(scope.left_out_note.clone());
+    notes.extend(scope.left_out_notes.clone());
     for error in baseline_errors {
         let first_line = error.to_string().lines().next().unwrap_or("").to_owned();
         notes.push(format!(
@@ -282,8 +280,8 @@ struct Scope<'a> {
     affected_racks: HashSet<&'a Name>,
     /// The devices that the operator excluded. A coupled set may leave them behind.
     excluded: HashSet<&'a Name>,
-    /// Says which targets the change does not apply to.
-    left_out_note: Option<String>,
+    /// Say which targets the change does not apply to.
+    left_out_notes: Vec<String>,
 }
 
 impl<'a> Scope<'a> {
@@ -294,16 +292,26 @@ impl<'a> Scope<'a> {
         let is_chosen =
             |device: &&Device| applies_to_role(device.role) || named.contains(device.name.as_str());
         let targeted = job.targets.select(inventory)?;
-        let (chosen, left_out): (Vec<_>, Vec<_>) = targeted.into_iter().partition(is_chosen);
+        let (equipment, machines): (Vec<_>, Vec<_>) = targeted
+            .into_iter()
+            .partition(|device| device.role.is_facility_equipment());
+        let (chosen, left_out): (Vec<_>, Vec<_>) = machines.into_iter().partition(is_chosen);
 
-        let mut left_out_note = None;
+        let mut left_out_notes = Vec::new();
         if !left_out.is_empty() {
             let names = fold(left_out.iter().map(|device| &device.name));
-            let note = format!("{rule} only when named, so these are left out: {names}.");
-            if chosen.is_empty() {
-                return Err(AppError::Usage(note));
-            }
-            left_out_note = Some(note);
+            left_out_notes.push(format!(
+                "{rule} only when named, so these are left out: {names}."
+            ));
+        }
+        if !equipment.is_empty() {
+            let names = fold(equipment.iter().map(|device| &device.name));
+            left_out_notes.push(format!(
+                "bringup never writes to a PDU or a CDU, so these are left out: {names}."
+            ));
+        }
+        if chosen.is_empty() {
+            return Err(AppError::Usage(left_out_notes.join(" ")));
         }
 
         // Packages in a set must match across a rack, and a rack's hosts depend on its switch trays
@@ -324,12 +332,13 @@ impl<'a> Scope<'a> {
             chosen: chosen.into_iter().map(|device| &device.name).collect(),
             affected_racks,
             excluded: job.targets.excluded(inventory),
-            left_out_note,
+            left_out_notes,
         })
     }
 
     fn involves(&self, device: &Device) -> bool {
-        self.is_chosen(device) || self.affected_racks.contains(&device.rack)
+        let is_affected = self.affected_racks.contains(&device.rack);
+        self.is_chosen(device) || (is_affected && !device.role.is_facility_equipment())
     }
 
     fn is_chosen(&self, device: &Device) -> bool {

@@ -127,6 +127,8 @@ fn unlisted_slots(inventory: &Inventory) -> Result<Vec<InventorySlot>> {
                     role,
                     serial: None,
                     unit: None,
+                    feed: None,
+                    serves: Vec::new(),
                 });
             }
         }

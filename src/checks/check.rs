@@ -62,7 +62,7 @@ impl Check {
 /// A [`Check`] that is being described. [`CheckBuilder::passes_when`] completes it.
 pub struct CheckBuilder(Check);
 
-/// Begins a check that reads the BMC. By default it applies to every kind of device.
+/// Begins a check that reads the BMC. By default it applies to all but PDUs and CDUs.
 pub const fn over_bmc(id: CheckId, scope: CheckScope) -> CheckBuilder {
     CheckBuilder(Check {
         id,

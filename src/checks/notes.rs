@@ -61,7 +61,7 @@ impl Caveat {
                 target.role != Role::Compute && !target.baseline.compute_only_sections().is_empty()
             }
             Self::NoBmcAddress => target.device.bmc.is_none(),
-            Self::NoSshAddress => target.device.ssh.is_none() && target.role != Role::PowerShelf,
+            Self::NoSshAddress => target.device.ssh.is_none() && target.role.has_host(),
             Self::PlatformLacksRole => {
                 let registry = target.run.registry();
                 let lacks_role = |name| registry.named(name, target.role).is_none();

@@ -17,6 +17,13 @@ use crate::facts::host::{
 use crate::model::check_ids;
 use crate::model::name::Role;
 
+const EVERY_ROLE: &[Role] = &[
+    Role::Compute,
+    Role::NvlinkSwitch,
+    Role::PowerShelf,
+    Role::Pdu,
+    Role::Cdu,
+];
 const WITH_HOST: &[Role] = &[Role::Compute, Role::NvlinkSwitch];
 const COMPUTE: &[Role] = &[Role::Compute];
 const SWITCH: &[Role] = &[Role::NvlinkSwitch];
@@ -40,6 +47,7 @@ const NVLINK_PROBES: &[&Probe] = &[
 pub static CHECKS: &[Check] = &[
     // ---- Whether the device can be read at all.
     over_bmc(check_ids::REACH_BMC, Device(reach::bmc))
+        .roles(EVERY_ROLE)
         .runs_without_address()
         .passes_when("The BMC answers and accepts the login"),
     over_bmc(check_ids::REACH_POWER, Device(reach::power))
@@ -57,8 +65,10 @@ pub static CHECKS: &[Check] = &[
         .passes_when("The probes that need root get it"),
     // ---- Whether the slot holds the right machine.
     over_bmc(check_ids::IDENTITY_SERIAL, Fleet(identity::serial))
+        .roles(EVERY_ROLE)
         .passes_when("The serial is the inventory's, and no other slot's"),
     over_bmc(check_ids::IDENTITY_MODEL, Device(identity::model))
+        .roles(EVERY_ROLE)
         .passes_when("The machine is of the baseline's model and platform"),
     over_bmc(check_ids::IDENTITY_REVISION, Device(identity::revision))
         .passes_when("The main board's revision is the pinned one"),
@@ -75,6 +85,7 @@ pub static CHECKS: &[Check] = &[
         .roles(WITH_HOST)
         .passes_when("The BIOS version is the pinned one"),
     over_bmc(check_ids::FIRMWARE_BMC, Device(firmware::bmc))
+        .roles(EVERY_ROLE)
         .passes_when("The BMC version is the pinned one"),
     over_bmc(check_ids::FIRMWARE_COMPONENTS, Device(firmware::components))
         .passes_when("Each pinned component is there, on its version"),

@@ -12,12 +12,12 @@ use super::provision::word::InterfaceName;
 use crate::model::evidence::Via;
 use crate::model::mac::Mac;
 use crate::model::name::{Name, Role};
-use crate::model::units::{Celsius, Limit, Percent, Watts};
+use crate::model::units::{Celsius, Kilopascals, Limit, LitresPerMinute, Percent, Volts, Watts};
 
 /// How many devices of each role a rack has.
 pub type RackSize = IndexMap<Role, u16>;
 
-/// Everything that the inventory says about one compute node, switch or power shelf.
+/// Everything that the inventory says about one device.
 ///
 /// A run saves its devices, so that it can be judged again without the inventory. The fields marked
 /// `#[serde(skip)]` are needed only for installing, and are not saved.
@@ -40,6 +40,12 @@ pub struct Device {
     /// The lowest rack unit that the device occupies.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unit: Option<u8>,
+    /// The name of the building's feed that a PDU or a power shelf is plugged into.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub feed: Option<Name>,
+    /// The racks that a CDU cools. It is empty for every other role.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub serves: Vec<Name>,
     /// The groups that the device belongs to, each of which can be a command's target.
     pub groups: Vec<Name>,
     /// The label of the device's baseline file, which is its key in the inventory's `baselines`.
@@ -50,7 +56,7 @@ pub struct Device {
     pub ssh: Option<SshAccess>,
     /// Whether connections to the BMC and the host go through a jump host.
     pub route: Route,
-    /// The site's limits on temperature, humidity and power.
+    /// The site's limits on the room, the power and the coolant.
     pub facility: Facility,
     /// How the host is installed. The devices of one inventory entry share these settings.
     #[serde(skip)]
@@ -71,6 +77,8 @@ impl Device {
             mac: None,
             mac_error: None,
             unit: None,
+            feed: None,
+            serves: Vec::new(),
             groups: Vec::new(),
             baseline: None,
             bmc: None,
@@ -114,6 +122,30 @@ pub struct Facility {
         deserialize_with = "saved_watts"
     )]
     pub device_power: Option<Watts>,
+    /// The allowed voltage on each phase of a feed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub voltage: Option<Limit<Volts>>,
+    /// The share of its rating that an inlet or a branch may carry.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub circuit_load: Option<Limit<Percent>>,
+    /// How far a phase's current may be from the mean of all three, under load.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub phase_imbalance: Option<Limit<Percent>>,
+    /// The allowed flow in each loop from a CDU to the racks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub coolant_flow: Option<Limit<LitresPerMinute>>,
+    /// The allowed temperature of the coolant that leaves a CDU.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub coolant_supply: Option<Limit<Celsius>>,
+    /// The allowed rise in the coolant's temperature from supply to return.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub coolant_rise: Option<Limit<Celsius>>,
+    /// The allowed difference between the coolant's supply and return pressures.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub coolant_pressure: Option<Limit<Kilopascals>>,
+    /// How far the coolant's supply must be above the room's dew point.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dew_point_margin: Option<Limit<Celsius>>,
 }
 
 /// Reads a power as a run saves it, which is a bare number of watts. `Watts` cannot read that by

@@ -131,6 +131,9 @@ prop_compose! {
         rise in any_limit(),
         rack_power in any_limit(),
         rack_heat in any_limit(),
+        (voltage, circuit_load, phase_imbalance) in (any_limit(), any_limit(), any_limit()),
+        (coolant_flow, coolant_supply, coolant_rise) in (any_limit(), any_limit(), any_limit()),
+        (coolant_pressure, dew_point_margin) in (any_limit(), any_limit()),
         tenths_of_a_watt in 0..2_000_000_u32,
     ) -> Facility {
         Facility {
@@ -141,6 +144,14 @@ prop_compose! {
             rack_power: Some(rack_power),
             rack_heat: Some(rack_heat),
             device_power: Some(Watts(f64::from(tenths_of_a_watt) / 10.0)),
+voltage: Some(voltage),
+circuit_load: Some(circuit_load),
+phase_imbalance: Some(phase_imbalance),
+coolant_flow: Some(coolant_flow),
+coolant_supply: Some(coolant_supply),
+coolant_rise: Some(coolant_rise),
+coolant_pressure: Some(coolant_pressure),
+dew_point_margin: Some(dew_point_margin),
         }
     }
 }
@@ -148,7 +159,8 @@ prop_compose! {
 prop_compose! {
     fn any_device()(
         (name, rack, group) in (any_name(), any_name(), any_name()),
-        role in select(vec![Role::Compute, Role::NvlinkSwitch, Role::PowerShelf]),
+        (feed, served_rack) in (any_name(), any_name()),
+        role in select(vec![Role::Compute, Role::NvlinkSwitch, Role::PowerShelf, Role::Pdu, Role::Cdu]),
         serial in any_text(),
         mac in "02(:[0-9a-f]{2}){5}",
         unit in any::<u8>(),
@@ -166,6 +178,8 @@ prop_compose! {
             mac: Some(mac.parse().unwrap()),
             mac_error: Some("a duplicate".into()),
             unit: Some(unit),
+            feed: Some(feed),
+            serves: vec![served_rack],
             groups: vec![group],
             baseline: Some(baseline),
             bmc: Some(bmc),

@@ -8,6 +8,8 @@ use crate::model::text::did_you_mean;
 
 /// The devices that `targets` name and `exclude` does not, in the inventory's order.
 ///
+/// A rack among the targets also stands for the CDUs that cool it, wherever those are listed.
+///
 /// A name that matches nothing is an error, in `exclude` too: a mistyped exclusion would otherwise
 /// include the very device that was to be left alone. So is a blank name, which is what a script
 /// passes for a variable that is not set.
@@ -20,11 +22,17 @@ pub fn select<'a>(
     refuse_blanks(exclude, "a name given to --exclude")?;
     let index = NameIndex::new(devices);
     let included = index.positions_of(targets)?;
+    let named = named(targets);
     let excluded = index.positions_of(exclude)?;
 
     let mut selected = Vec::new();
     for (position, device) in devices.iter().enumerate() {
-        if included.contains(&position) && !excluded.contains(&position) {
+        let cools_a_target = device
+            .serves
+            .iter()
+            .any(|rack| named.contains(rack.as_str()));
+        let is_included = included.contains(&position) || cools_a_target;
+        if is_included && !excluded.contains(&position) {
             selected.push(device);
         }
     }

@@ -87,6 +87,9 @@ pub async fn dial(
     let tunnel = engine.unless_stopped(Via::Bmc, opening).await?;
     let socket = tunnel.as_ref().map(|tunnel| tunnel.socket.as_path());
     let http = Http::new(access, &engine.keyring, socket, engine.timeouts)?;
+    if device.role.is_facility_equipment() {
+        return Ok((tunnel, http.read_only()));
+    }
     Ok((tunnel, http))
 }
 

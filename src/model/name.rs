@@ -143,6 +143,29 @@ pub enum Role {
     NvlinkSwitch,
     // A shelf of power supplies that feeds the rack's bus bar. It has a BMC but no host.
     PowerShelf,
+    // A power distribution unit, which brings one of the building's feeds to a rack's servers.
+    Pdu,
+    // A coolant distribution unit, which pumps coolant through one or more racks.
+    Cdu,
+}
+
+impl Role {
+    /// Whether the device feeds or cools racks on the building's behalf. bringup only ever reads
+    /// such a device, because machines that are not in the inventory may depend on it.
+    pub fn is_facility_equipment(self) -> bool {
+        match self {
+            Self::Pdu | Self::Cdu => true,
+            Self::Compute | Self::NvlinkSwitch | Self::PowerShelf => false,
+        }
+    }
+
+    /// Whether the device runs an operating system, which can be powered on and logged in to.
+    pub fn has_host(self) -> bool {
+        match self {
+            Self::Compute | Self::NvlinkSwitch => true,
+            Self::PowerShelf | Self::Pdu | Self::Cdu => false,
+        }
+    }
 }
 
 impl fmt::Display for Role {
@@ -151,6 +174,8 @@ impl fmt::Display for Role {
             Self::Compute => "compute",
             Self::NvlinkSwitch => "nvlink-switch",
             Self::PowerShelf => "power-shelf",
+            Self::Pdu => "pdu",
+            Self::Cdu => "cdu",
         })
     }
 }

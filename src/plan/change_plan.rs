@@ -156,11 +156,11 @@ impl ChangePlan {
             let trays: Vec<&DevicePlan> = self
                 .devices
                 .iter()
-                .filter(|device| device.rack == *rack && device.role != Role::PowerShelf)
+                .filter(|device| device.rack == *rack && device.role.has_host())
                 .collect();
             let slots = request.run.slots.iter();
             let trays_in_inventory = slots
-                .filter(|slot| slot.rack == *rack && slot.role != Role::PowerShelf)
+                .filter(|slot| slot.rack == *rack && slot.role.has_host())
                 .count();
             let is_whole_rack = trays.len() == trays_in_inventory;
             let was_changed = trays.iter().any(|tray| tray.is_journalled);

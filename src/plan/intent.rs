@@ -99,7 +99,7 @@ impl Intent {
     pub fn scope(self) -> (fn(Role) -> bool, &'static str) {
         match self {
             Self::On | Self::Off | Self::Restart | Self::Cycle | Self::AcCycle => (
-                |role| matches!(role, Role::Compute | Role::NvlinkSwitch),
+                Role::has_host,
                 "Power shelves feed the trays' BMCs, and are switched",
             ),
             Self::Boot(_) | Self::Bios { .. } | Self::Provision => (

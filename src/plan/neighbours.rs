@@ -39,7 +39,7 @@ pub fn are_asked(request: &ChangeRequest<'_>, role: Role) -> bool {
     match role {
         Role::PowerShelf => request.intent.switches_power(),
         Role::NvlinkSwitch => request.asks_hosts(),
-        Role::Compute => false,
+        Role::Compute | Role::Pdu | Role::Cdu => false,
     }
 }
 
@@ -50,9 +50,9 @@ pub fn dependants<'a>(
     role: Role,
 ) -> impl Iterator<Item = &'a Device> {
     let depends = move |other: &Device| match role {
-        Role::PowerShelf => other.role != Role::PowerShelf,
+        Role::PowerShelf => other.role.has_host(),
         Role::NvlinkSwitch => other.role == Role::Compute,
-        Role::Compute => false,
+        Role::Compute | Role::Pdu | Role::Cdu => false,
     };
     let devices = request.run.devices.iter();
     devices.filter(move |other| are_asked(request, role) && other.rack == *rack && depends(other))
@@ -143,7 +143,7 @@ impl NeighbourSurvey {
             return None;
         }
         Some(match self.role {
-            Role::PowerShelf => ChangeOutcome::refused(
+            Role::PowerShelf | Role::Pdu | Role::Cdu => ChangeOutcome::refused(
                 format!("it feeds trays that are not seen to be off: {names}"),
                 "power those off first",
             ),

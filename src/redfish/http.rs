@@ -54,6 +54,8 @@ pub struct Http {
     forced_change: OnceLock<ForcedPasswordChange>,
     /// How many requests with a password have been turned down since one was let in.
     failed_logins: AtomicUsize,
+    /// Whether every request but a GET is refused before it is sent.
+    pub(super) is_read_only: bool,
 }
 
 /// The body of a request.
@@ -99,7 +101,17 @@ impl Http {
             known_messages: KnownMessages::default(),
             forced_change: OnceLock::new(),
             failed_logins: AtomicUsize::new(0),
+            is_read_only: false,
         })
+    }
+
+    /// The same transport, for a device that must never be written to. It sends nothing but GET,
+    /// and so logs in with HTTP Basic.
+    pub fn read_only(self) -> Self {
+        Self {
+            is_read_only: true,
+            ..self
+        }
     }
 
     /// The same transport, which also understands the message ids of the registry's dialects.
@@ -246,6 +258,10 @@ impl Http {
 
     /// Sends `request` to `path`, and follows redirects within the BMC.
     async fn send(&self, request: &HttpRequest<'_>, path: &str) -> Result<Answer, NoAnswer> {
+        if self.is_read_only && request.method != Method::GET {
+            let reason = "bringup never writes to a PDU or a CDU";
+            return Err(NoAnswer::Refused(reason.into()));
+        }
         let mut link = path.to_owned();
         for _ in 0..=MAX_REDIRECTS {
             let url = self.resolve(&link)?;

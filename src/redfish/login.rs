@@ -72,6 +72,8 @@ impl<'a> Authenticator<'a> {
         });
         let protected_path = link(&root["Systems"])
             .or_else(|| link(&root["Chassis"]))
+            .or_else(|| link(&root["PowerEquipment"]))
+            .or_else(|| link(&root["ThermalEquipment"]))
             .unwrap_or_else(|| "/redfish/v1/Systems".into());
         Self {
             http,
@@ -101,7 +103,8 @@ impl<'a> Authenticator<'a> {
             user: credentials.user.to_owned(),
             password: credentials.password.clone(),
         });
-        let Some(sessions_path) = &self.sessions_path else {
+        // Opening a session takes a POST.
+        let (Some(sessions_path), false) = (&self.sessions_path, self.http.is_read_only) else {
             return self.verify(basic_login).await;
         };
 

@@ -112,6 +112,12 @@ pub struct InventorySlot {
     /// The lowest rack unit that the device takes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unit: Option<u8>,
+    /// The feed that a PDU or a power shelf is plugged into.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub feed: Option<Name>,
+    /// The racks that a CDU cools.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub serves: Vec<Name>,
 }
 
 impl From<&Device> for InventorySlot {
@@ -122,6 +128,8 @@ impl From<&Device> for InventorySlot {
             role: device.role,
             serial: device.serial.clone(),
             unit: device.unit,
+            feed: device.feed.clone(),
+            serves: device.serves.clone(),
         }
     }
 }

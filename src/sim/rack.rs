@@ -28,6 +28,7 @@ pub fn survey(inventory: &[Device]) -> HashMap<&Name, RackContents<'_>> {
             Role::Compute => rack.compute_devices += 1,
             Role::PowerShelf => rack.shelves += 1,
             Role::NvlinkSwitch => _ = rack.first_switch.get_or_insert(&device.name),
+            Role::Pdu | Role::Cdu => {}
         }
     }
     racks

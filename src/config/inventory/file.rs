@@ -20,7 +20,9 @@ use crate::config::toolkit::WrittenToolkit;
 use crate::config::yaml::{Optional, OptionalNumber, Switch, TextOr, not_blank};
 use crate::model::name::{Name, Role};
 use crate::model::order::Order;
-use crate::model::units::{Celsius, Limit, Percent, Seconds, Watts};
+use crate::model::units::{
+    Celsius, Kilopascals, Limit, LitresPerMinute, Percent, Seconds, Volts, Watts,
+};
 
 /// One value for each device of an entry, as a range or as a list of values and ranges.
 pub type PerDevice = Spanned<TextOr<Vec<String>>>;
@@ -134,7 +136,7 @@ pub struct Defaults {
     #[serde(default, deserialize_with = "not_blank")]
     #[schemars(with = "Option<TextOr<SshSettings>>")]
     pub jump: Option<JumpChoice>,
-    /// The site's limits on temperature, humidity and power.
+    /// The site's limits on the room, the power and the coolant.
     pub facility: FacilityLimits,
     /// How the hosts are installed.
     pub provision: Provision,
@@ -172,6 +174,14 @@ pub struct DeviceEntry {
     /// How many rack units one device occupies, where its platform does not say.
     #[serde(default)]
     pub height: OptionalNumber<NonZeroU8>,
+    /// For a PDU or a power shelf, the name of the feed that each is plugged into, such as `A`.
+    #[serde(default, deserialize_with = "not_blank")]
+    #[schemars(with = "Option<TextOr<Vec<String>>>")]
+    pub feed: Option<PerDevice>,
+    /// For a CDU, the racks that it cools. By default that is the rack that it is listed in.
+    #[serde(default, deserialize_with = "not_blank")]
+    #[schemars(with = "Option<TextOr<Vec<String>>>")]
+    pub serves: Option<Spanned<TextOr<Vec<String>>>>,
     /// Further names by which commands can select these devices.
     #[serde(default)]
     #[schemars(with = "Vec<Name>")]
@@ -190,7 +200,7 @@ pub struct DeviceEntry {
     #[serde(default, deserialize_with = "not_blank")]
     #[schemars(with = "Option<TextOr<SshSettings>>")]
     pub jump: Option<JumpChoice>,
-    /// The site's limits on temperature, humidity and power.
+    /// The site's limits on the room, the power and the coolant.
     #[serde(default)]
     pub facility: FacilityLimits,
     /// How the host is installed.
@@ -243,7 +253,7 @@ pub struct SshSettings {
     pub config: Option<SshConfig>,
 }
 
-/// The site's limits on temperature, humidity and power.
+/// The site's limits on the room, the power and the coolant.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[schemars(rename = "Limits")]
@@ -262,4 +272,21 @@ pub struct FacilityLimits {
     pub rack_heat: Optional<Limit<Watts>>,
     /// For `bringup lint`, one compute device's draw at full load, such as `11 kW`.
     pub device_power: Optional<Watts>,
+    /// The allowed voltage on each phase of a feed, such as "207..253 V".
+    pub voltage: Optional<Limit<Volts>>,
+    /// The share of its rating that an inlet or a branch may carry, such as "<= 80 %".
+    pub circuit_load: Optional<Limit<Percent>>,
+    /// How far a phase's current may be from the mean of all three, under load, such as "<= 20 %".
+    pub phase_imbalance: Optional<Limit<Percent>>,
+    /// The allowed flow in each loop from a CDU to the racks, such as ">= 200 L/min".
+    pub coolant_flow: Optional<Limit<LitresPerMinute>>,
+    /// The allowed temperature of the coolant that leaves a CDU, such as "20..45 C".
+    pub coolant_supply: Optional<Limit<Celsius>>,
+    /// The allowed rise in the coolant's temperature from supply to return, such as "<= 15 C".
+    pub coolant_rise: Optional<Limit<Celsius>>,
+    /// The allowed difference between the coolant's supply and return pressures,
+    /// such as "50..300 kPa".
+    pub coolant_pressure: Optional<Limit<Kilopascals>>,
+    /// How far the coolant's supply must be above the room's dew point, such as ">= 3 C".
+    pub dew_point_margin: Optional<Limit<Celsius>>,
 }

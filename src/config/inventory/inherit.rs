@@ -96,6 +96,14 @@ impl EntrySettings<'_> {
             rack_power: nearest(&layers, |limits| &limits.rack_power),
             rack_heat: nearest(&layers, |limits| &limits.rack_heat),
             device_power: nearest(&layers, |limits| &limits.device_power),
+            voltage: nearest(&layers, |limits| &limits.voltage),
+            circuit_load: nearest(&layers, |limits| &limits.circuit_load),
+            phase_imbalance: nearest(&layers, |limits| &limits.phase_imbalance),
+            coolant_flow: nearest(&layers, |limits| &limits.coolant_flow),
+            coolant_supply: nearest(&layers, |limits| &limits.coolant_supply),
+            coolant_rise: nearest(&layers, |limits| &limits.coolant_rise),
+            coolant_pressure: nearest(&layers, |limits| &limits.coolant_pressure),
+            dew_point_margin: nearest(&layers, |limits| &limits.dew_point_margin),
         }
     }
 
@@ -107,15 +115,23 @@ impl EntrySettings<'_> {
     }
 
     /// The name or path of the baseline, as it is written. A map by role that lacks the entry's
-    /// role is passed over, so that a farther default can apply.
+    /// role is passed over, so that a farther default can apply. A PDU or a CDU inherits only from
+    /// such a map, since a default for all roles describes a server.
     pub fn baseline_reference(&self) -> Option<Spanned<&str>> {
         let layers = [
             &self.entry.baseline,
             &self.rack_defaults.baseline,
             &self.file_defaults.baseline,
         ];
+        let inherits_any = !self.entry.role.is_facility_equipment();
         layers.into_iter().flatten().find_map(|choice| {
+            let is_own = self
+                .entry
+                .baseline
+                .as_ref()
+                .is_some_and(|own| std::ptr::eq(own, choice));
             let reference = match &choice.value {
+                TextOr::Text(_) if !is_own && !inherits_any => return None,
                 TextOr::Text(reference) => reference,
                 TextOr::Other(by_role) => by_role.get(&self.entry.role)?,
             };

@@ -8,6 +8,7 @@
 //! that every mistake can be reported at once.
 
 mod baselines;
+mod equipment;
 mod file;
 mod handover;
 mod inherit;

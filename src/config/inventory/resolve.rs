@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde_saphyr::{Location, Spanned};
 
 use super::baselines::{BaselineLoader, Baselines};
+use super::equipment;
 use super::file::{Defaults, DeviceEntry, PerDevice, WrittenInventory};
 use super::inherit::EntrySettings;
 use super::ranges::{self, EntryRanges};
@@ -41,7 +42,9 @@ pub(super) fn resolve_devices(
                 file_defaults: &file.defaults,
                 source,
             };
-            devices.extend(resolver.resolve_entry(&settings, rack_name)?);
+            let mut of_entry = resolver.resolve_entry(&settings, rack_name)?;
+            equipment::connect(&mut of_entry, entry, file, source)?;
+            devices.extend(of_entry);
             if devices.len() > MOST_NAMES {
                 return Err(ranges::too_many_devices(entry.name.referenced, source));
             }

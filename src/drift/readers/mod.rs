@@ -174,7 +174,7 @@ fn effective_role(device: &Device, observed: &Observed) -> Role {
 fn extra_bmc_readers(role: Role) -> &'static [Reader<BmcFacts>] {
     match role {
         Role::Compute => COMPUTE_BMC,
-        Role::NvlinkSwitch | Role::PowerShelf => &[],
+        Role::NvlinkSwitch | Role::PowerShelf | Role::Pdu | Role::Cdu => &[],
     }
 }
 
@@ -182,6 +182,6 @@ fn host_readers(role: Role) -> &'static [Reader<HostFacts>] {
     match role {
         Role::Compute => COMPUTE_HOST,
         Role::NvlinkSwitch => SWITCH_HOST,
-        Role::PowerShelf => &[],
+        Role::PowerShelf | Role::Pdu | Role::Cdu => &[],
     }
 }

@@ -6,6 +6,7 @@ use super::actions::{self, UpdateMethods};
 use super::alarms::{self, PartInAlarm};
 use super::bios::{self, Bios};
 use super::component::Component;
+use super::equipment::{self, Equipment, EquipmentReport};
 use super::firmware::{self, FirmwareEntry};
 use super::identity::{self, BmcManager, Identity};
 use super::leaks::{self, LeakDetector};
@@ -122,9 +123,60 @@ pub struct BmcFacts {
     pub system_settings: Option<String>,
     /// The ways in which the BMC accepts a firmware package.
     pub update_methods: Option<UpdateMethods>,
+    /// The readings of a PDU or a CDU. Such a device has none of a server's parts.
+    pub equipment: Option<Equipment>,
 }
 
 impl BmcFacts {
+    /// The facts of a PDU or a CDU.
+    fn of_equipment(report: EquipmentReport, subject: BmcSubject<'_>) -> Self {
+        Self {
+            dialect: subject.registry.standard_dialect().clone(),
+            platform: None,
+            role: subject.role,
+            offers: Offers::default(),
+            housing: Housing::OwnBox,
+            tray_slot: None,
+            systems: Vec::new(),
+            system: None,
+            identity: report.identity,
+            manager: report.manager,
+            power: None,
+            host_off: false,
+            baseboard: None,
+            bios_version: None,
+            firmware: Listing::default(),
+            bios: Ok(None),
+            boot: Vec::new(),
+            secure_boot: Ok(None),
+            tpm: None,
+            summaries: Vec::new(),
+            boards: Listing::default(),
+            cpus: Listing::default(),
+            cpu_count: None,
+            gpus: Listing::default(),
+            absent_gpus: Vec::new(),
+            dimms: Listing::default(),
+            dimm_sizes: None,
+            memory: None,
+            drives: Listing::default(),
+            supplies: Listing::default(),
+            redundancy: Vec::new(),
+            sensors: Listing::default(),
+            draw: report.draw,
+            humidity: Ok(None),
+            leak_detectors: report.leak_detectors,
+            other_parts: OtherParts::default(),
+            alarms: Vec::new(),
+            log: None,
+            withholds_logs: false,
+            reset_types: None,
+            system_settings: None,
+            update_methods: None,
+            equipment: Some(report.equipment),
+        }
+    }
+
     /// How many chips of this kind the BMC lists boards or firmware for, whichever is more.
     pub fn count_shown(&self, part: NvidiaPart) -> usize {
         let boards = self.boards.items.iter().filter(|it| part.has_board(it));
@@ -148,6 +200,9 @@ pub(super) fn read_with_other_parts(
     subject: BmcSubject<'_>,
     mut sections: Sections<'_>,
 ) -> Reading<BmcFacts> {
+    if let Some(report) = equipment::read(tree, subject) {
+        return Ok(BmcFacts::of_equipment(report?, subject));
+    }
     let machine = &BmcMachine::find(tree, subject)?;
     let is_whole_reading = matches!(subject.focus, Focus::Everything | Focus::WithoutLogs);
     if !is_whole_reading || subject.edition < Edition::SECOND {
@@ -231,6 +286,7 @@ fn read_machine(
         offers: offers::read(machine),
         housing: Housing::Unstated,
         tray_slot: tray_slot(&machine.all_chassis.items),
+        equipment: None,
     };
     facts.housing = offers::housing(machine, !facts.leak_detectors.items.is_empty());
     facts

@@ -54,6 +54,9 @@ mod tree;
 pub use self::alarms::PartInAlarm;
 pub use self::bios::Bios;
 pub use self::component::Component;
+pub use self::equipment::{
+    Breaker, Circuit, CoolantLoop, CoolingUnit, Equipment, Phase, PowerUnit, Pump, Reservoir,
+};
 pub use self::facts::{BmcFacts, read};
 pub use self::firmware::FirmwareEntry;
 pub use self::identity::Identity;

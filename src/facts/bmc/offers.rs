@@ -13,7 +13,7 @@ use crate::model::name::Role;
 use crate::platform::on_baseboard;
 
 /// For each kind of fact, whether the BMC has a place for it, even one that is empty or broken.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Offers {
     pub power_state: bool,
     pub cpus: bool,

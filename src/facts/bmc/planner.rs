@@ -24,7 +24,8 @@ impl RequestPlanner {
     ) -> Vec<Request> {
         let tree = Tree::new(evidence);
         // The facts are discarded. The parsers run only so that the tree records what they look up.
-        if matches!(subject.focus, Focus::Environment | Focus::LeakDetectors) {
+        let is_watching = matches!(subject.focus, Focus::Environment | Focus::LeakDetectors);
+        if is_watching && !subject.role.is_facility_equipment() {
             look_up_environment(&tree, subject);
         } else {
             let sections = Sections::ExceptComplete(&mut self.complete);

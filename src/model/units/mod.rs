@@ -11,6 +11,6 @@ mod tests;
 
 pub use self::limit::{Comparison, Limit};
 pub use self::quantity::{
-    BitErrorRate, Celsius, Decibels, GB_IN_A_GIB, GBps, Gbps, Gflops, GiB, Gigabytes, Micros,
-    Number, Percent, Quantity, Seconds, Watts, finite,
+    Amps, BitErrorRate, Celsius, Decibels, GB_IN_A_GIB, GBps, Gbps, Gflops, GiB, Gigabytes,
+    Kilopascals, LitresPerMinute, Micros, Number, Percent, Quantity, Seconds, Volts, Watts, finite,
 };

@@ -84,6 +84,26 @@ quantity!(
     &[("W", 1.0), ("kW", 1e3)]
 );
 quantity!(
+    /// A voltage, in volts.
+    Volts,
+    &[("V", 1.0)]
+);
+quantity!(
+    /// A current, in amperes.
+    Amps,
+    &[("A", 1.0)]
+);
+quantity!(
+    /// A flow of coolant, in litres a minute. `gpm` is US gallons a minute.
+    LitresPerMinute,
+    &[("L/min", 1.0), ("l/min", 1.0), ("LPM", 1.0), ("lpm", 1.0), ("gpm", 3.785_411_784), ("GPM", 3.785_411_784)]
+);
+quantity!(
+    /// A pressure, or a difference of pressures, in kilopascals.
+    Kilopascals,
+    &[("kPa", 1.0), ("bar", 100.0), ("psi", 6.894_757)]
+);
+quantity!(
     /// A network rate, in gigabits a second.
     Gbps,
     &[("Gb/s", 1.0), ("Gbps", 1.0), ("Mb/s", 1e-3), ("GB/s", 8.0)]

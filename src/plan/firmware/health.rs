@@ -69,6 +69,7 @@ fn health_checks(role: Role, with_fabric: bool) -> Vec<CheckId> {
         Role::Compute => [COMMON_CHECKS, COMPUTE_CHECKS].concat(),
         Role::NvlinkSwitch => [COMMON_CHECKS, SWITCH_CHECKS].concat(),
         Role::PowerShelf => COMMON_CHECKS.into(),
+        Role::Pdu | Role::Cdu => Vec::new(),
     }
 }
 

@@ -32,7 +32,7 @@ pub fn unread_facts(role: Role, observed: &Observed) -> Vec<UnreadFact> {
         match role {
             Role::Compute => unread.add_compute_host(host),
             Role::NvlinkSwitch => unread.section("host.nvos", &host.nvos_version),
-            Role::PowerShelf => {}
+            Role::PowerShelf | Role::Pdu | Role::Cdu => {}
         }
     }
     unread.0

@@ -3,9 +3,9 @@
 //! A power shelf of any make is then judged as one, and a PDU or a CDU is neither judged nor
 //! switched as if it were a server.
 
-use super::resource::{Resource, link};
-use super::status::RedfishStatus;
-use super::tree::Tree;
+use crate::facts::bmc::resource::{Resource, link};
+use crate::facts::bmc::status::RedfishStatus;
+use crate::facts::bmc::tree::Tree;
 use crate::facts::json::Lenient;
 use crate::model::json::Walk;
 use crate::model::reading::{Cause, Reading, Unread};

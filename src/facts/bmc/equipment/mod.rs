@@ -1,0 +1,31 @@
+//! Reads the equipment that feeds and cools the racks: PDUs and CDUs.
+//!
+//! `power_unit` and `cooling_unit` define what is known of such a device, whatever it was read
+//! with. `pdu` and `cdu` fill those types from Redfish, and `unit` finds the resource from which
+//! they start. `kind` recognises equipment that the inventory lists as a server.
+
+mod cdu;
+mod cooling_unit;
+mod kind;
+mod pdu;
+mod power_unit;
+mod report;
+mod unit;
+
+pub use self::cooling_unit::{CoolantLoop, CoolingUnit, Pump, Reservoir};
+pub use self::kind::is_power_shelf;
+pub use self::power_unit::{Breaker, Circuit, Phase, PowerUnit};
+pub use self::report::{Equipment, EquipmentReport};
+use super::subject::BmcSubject;
+use super::tree::Tree;
+use crate::model::name::Role;
+use crate::model::reading::Reading;
+
+/// Reads the subject if its role is that of a PDU or a CDU. `None` for any other role.
+pub(super) fn read(tree: &Tree<'_>, subject: BmcSubject<'_>) -> Option<Reading<EquipmentReport>> {
+    match subject.role {
+        Role::Pdu => Some(pdu::read(tree, subject)),
+        Role::Cdu => Some(cdu::read(tree, subject)),
+        Role::Compute | Role::NvlinkSwitch | Role::PowerShelf => None,
+    }
+}
