@@ -132,11 +132,7 @@ impl JudgedReading {
             has_alarm: detectors.iter().any(has_failed),
             leaks,
             environment: Vec::new(),
-            sample: BmcSample {
-                at: evidence.started,
-                inlet_celsius: None,
-                draw_watts: None,
-            },
+            sample: BmcSample::empty(evidence.started),
         };
         if scope == WatchScope::Environment {
             let inlet = checks::room_temperature(run, device, &observed);

@@ -269,6 +269,30 @@ pub struct BmcSample {
     pub at: Timestamp,
     pub inlet_celsius: Option<f64>,
     pub draw_watts: Option<f64>,
+    /// Only a CDU has this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub coolant: Option<CoolantSample>,
+}
+
+impl BmcSample {
+    /// The sample of a reading that gave no figure.
+    pub fn empty(at: Timestamp) -> Self {
+        Self {
+            at,
+            inlet_celsius: None,
+            draw_watts: None,
+            coolant: None,
+        }
+    }
+}
+
+/// The coolant that a CDU sends to its racks. Of several loops, it has the sum of the flows and the
+/// highest temperatures.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct CoolantSample {
+    pub litres_per_minute: Option<f64>,
+    pub supply_celsius: Option<f64>,
+    pub return_celsius: Option<f64>,
 }
 
 /// A node's boots in a reboot stage.
@@ -387,7 +411,14 @@ mod tests {
 
         #[test]
         fn a_watch_can_be_read_back(at in any_time(), figure in any_figure(), went_blind: bool) {
-            let sample = BmcSample { at, inlet_celsius: Some(figure), draw_watts: Some(figure) };
+            let mut sample = BmcSample::empty(at);
+            sample.inlet_celsius = Some(figure);
+            sample.draw_watts = Some(figure);
+            sample.coolant = Some(CoolantSample {
+                litres_per_minute: Some(figure),
+                supply_celsius: Some(figure),
+                return_celsius: None,
+            });
             let kept = vec![BmcEvidence::new(at)];
             let watch = BmcWatch { schema: SCHEMA, samples: vec![sample], kept, went_blind };
             assert_round_trip(&watch);

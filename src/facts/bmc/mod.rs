@@ -55,7 +55,8 @@ pub use self::alarms::PartInAlarm;
 pub use self::bios::Bios;
 pub use self::component::Component;
 pub use self::equipment::{
-    Breaker, Circuit, CoolantLoop, CoolingUnit, Equipment, Phase, PowerUnit, Pump, Reservoir,
+    Breaker, Circuit, CoolantLoop, CoolingUnit, Equipment, Phase, PowerUnit, Pump, PumpGroup,
+    Reservoir, RoomAir,
 };
 pub use self::facts::{BmcFacts, read};
 pub use self::firmware::FirmwareEntry;

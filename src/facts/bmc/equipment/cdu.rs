@@ -24,14 +24,10 @@ pub fn read(tree: &Tree<'_>, subject: BmcSubject<'_>) -> Reading<EquipmentReport
         draw: Ok(None),
         leak_detectors: Listing::unread(unread.clone()),
         equipment: Equipment::Cdu(CoolingUnit {
-            status: RedfishStatus::at_its_worst(cdu),
             loops: Listing::unread(unread.clone()),
             pumps: Listing::unread(unread.clone()),
-            pumps_needed: None,
             reservoirs: Listing::unread(unread),
-            air_temperature: None,
-            humidity: None,
-            dew_point: None,
+            ..CoolingUnit::new(cdu.path, RedfishStatus::at_its_worst(cdu))
         }),
     })
 }

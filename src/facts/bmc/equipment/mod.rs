@@ -12,7 +12,7 @@ mod power_unit;
 mod report;
 mod unit;
 
-pub use self::cooling_unit::{CoolantLoop, CoolingUnit, Pump, Reservoir};
+pub use self::cooling_unit::{CoolantLoop, CoolingUnit, Pump, PumpGroup, Reservoir, RoomAir};
 pub use self::kind::is_power_shelf;
 pub use self::power_unit::{Breaker, Circuit, Phase, PowerUnit};
 pub use self::report::{Equipment, EquipmentReport};
