@@ -77,13 +77,21 @@ pub async fn firmware(
     Ok(sheet)
 }
 
+/// The visit to every target but the PDUs and CDUs, which have nothing that a change could set.
 fn visit_all(
     context: &JobContext,
     inventory: &Inventory,
     targets: &Targets,
     baselines: &[PathBuf],
 ) -> Result<Visit> {
-    Visit::new(context, inventory, targets.select(inventory)?, baselines)
+    let mut devices = targets.select(inventory)?;
+    devices.retain(|device| !device.role.is_facility_equipment());
+    if devices.is_empty() {
+        return Err(AppError::usage(
+            "this command is not for a PDU or a CDU; `bringup facts` shows what those report",
+        ));
+    }
+    Visit::new(context, inventory, devices, baselines)
 }
 
 /// Looks once at each device of the visit, and makes a row of what `read` finds in the snapshot.

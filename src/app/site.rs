@@ -79,10 +79,17 @@ impl Targets {
             .map_err(|reason| AppError::Usage(format!("{}: {reason}", inventory.label)))
     }
 
+    /// As [`Self::select`], without the CDUs that only cool a rack among the targets.
+    pub fn select_listed<'a>(&self, inventory: &'a Inventory) -> Result<Vec<&'a Device>> {
+        targets::select_listed(&inventory.devices, &self.include, &self.exclude)
+            .map_err(|reason| AppError::Usage(format!("{}: {reason}", inventory.label)))
+    }
+
     /// The names of the inventory's devices that are excluded.
     pub fn excluded<'a>(&self, inventory: &'a Inventory) -> HashSet<&'a Name> {
         // Selecting nothing is an error, which here only means that nothing is excluded.
-        let devices = targets::select(&inventory.devices, &self.exclude, &[]).unwrap_or_default();
+        let devices =
+            targets::select_listed(&inventory.devices, &self.exclude, &[]).unwrap_or_default();
         devices.into_iter().map(|device| &device.name).collect()
     }
 }

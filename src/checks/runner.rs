@@ -158,7 +158,9 @@ fn merge_with_fleet_checks(
 
 /// Runs the checks that judge a rack as a whole.
 pub fn run_rack_checks(run: &Run, rack: &RackTargets<'_>) -> Vec<SharedFinding> {
-    let Some(any_target) = rack.targets.first() else {
+    // A CDU alone shows nothing of the rack that lists it.
+    let mut targets = rack.targets.iter();
+    let Some(any_target) = targets.find(|target| target.role != Role::Cdu) else {
         return Vec::new();
     };
     let mut findings = Vec::new();

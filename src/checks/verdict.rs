@@ -1,6 +1,6 @@
 //! Turns findings into a report, with a verdict for each device, each rack and the run.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexMap;
 
@@ -11,7 +11,7 @@ use crate::model::finding::{
     Verdict,
 };
 use crate::model::findings::Findings;
-use crate::model::name::Name;
+use crate::model::name::{Name, Role};
 use crate::model::range::fold;
 use crate::model::text::list;
 use crate::run::Run;
@@ -19,7 +19,7 @@ use crate::run::Run;
 /// Builds a run's report from each device's findings, and those that belong to no single device.
 ///
 /// The worst finding decides a device's verdict, the worst device or shared finding a rack's, and
-/// the worst rack the run's.
+/// the worst rack the run's. A CDU also counts for each of the run's racks that it cools.
 pub fn assemble_report(
     run: &Run,
     device_findings: HashMap<Name, impl Into<Findings>>,
@@ -83,6 +83,7 @@ fn device_reports(
             unit: device.unit,
             tray_slot: None,
             role: device.role,
+            serves: device.serves.clone(),
             serial: None,
             baseline: device.baseline.clone(),
             verdict,
@@ -120,10 +121,18 @@ fn rack_reports(
     shared_findings: &[SharedFinding],
 ) -> Vec<RackReport> {
     let mut tallies: IndexMap<&Name, RackTally> = IndexMap::new();
-    for device in devices {
+    let bystanders = bystanding_racks(run);
+    for device in devices.iter().filter(|it| !bystanders.contains(&it.rack)) {
         let tally = tallies.entry(&device.rack).or_default();
         tally.devices_checked += 1;
         tally.statuses.push(device.verdict.into());
+    }
+    for device in devices {
+        for rack in &device.serves {
+            if let Some(tally) = tallies.get_mut(rack) {
+                tally.statuses.push(device.verdict.into());
+            }
+        }
     }
     for shared in shared_findings {
         for rack in &shared.racks {
@@ -148,6 +157,22 @@ fn rack_reports(
         });
     }
     reports
+}
+
+/// The racks of machines from which the run has only CDUs, each of which cools another of the run's
+/// racks. The run says nothing of such a rack, and so gives it no verdict.
+fn bystanding_racks(run: &Run) -> HashSet<&Name> {
+    let (cdus, others): (Vec<_>, Vec<_>) = run.devices.iter().partition(|it| it.role == Role::Cdu);
+    let checked: HashSet<&Name> = others.iter().map(|device| &device.rack).collect();
+    let machines = run.slots.iter().filter(|slot| slot.role != Role::Cdu);
+    let mut racks: HashSet<&Name> = machines.map(|slot| &slot.rack).collect();
+    racks.retain(|rack| !checked.contains(rack));
+    for cdu in cdus {
+        if !cdu.serves.iter().any(|rack| checked.contains(rack)) {
+            racks.remove(&cdu.rack);
+        }
+    }
+    racks
 }
 
 /// Whether the user left out a check that applies to some device or rack.

@@ -2,6 +2,7 @@
 
 use std::net::Ipv4Addr;
 use std::sync::Arc;
+use std::{iter, slice};
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Deserializer, Serialize};
@@ -88,6 +89,20 @@ impl Device {
             provision: Arc::default(),
             addresses: Vec::new(),
         }
+    }
+
+    /// The racks whose nodes depend on the device: those that a CDU cools, or else its own.
+    pub fn dependent_racks(&self) -> &[Name] {
+        if self.serves.is_empty() {
+            return slice::from_ref(&self.rack);
+        }
+        &self.serves
+    }
+
+    /// Its own rack, and then any others that it cools.
+    pub fn racks(&self) -> impl Iterator<Item = &Name> {
+        let others = self.serves.iter().filter(|rack| **rack != self.rack);
+        iter::once(&self.rack).chain(others)
     }
 
     /// Whether the inventory gives an address for reaching the device this way.

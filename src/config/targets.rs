@@ -6,23 +6,40 @@ use super::device::Device;
 use crate::model::range;
 use crate::model::text::did_you_mean;
 
-/// The devices that `targets` name and `exclude` does not, in the inventory's order.
-///
-/// A rack among the targets also stands for the CDUs that cool it, wherever those are listed.
-///
-/// A name that matches nothing is an error, in `exclude` too: a mistyped exclusion would otherwise
-/// include the very device that was to be left alone. So is a blank name, which is what a script
-/// passes for a variable that is not set.
+/// As [`select_listed`], but a rack among the targets also stands for the CDUs that cool it,
+/// wherever those are listed.
 pub fn select<'a>(
     devices: &'a [Device],
     targets: &[String],
     exclude: &[String],
 ) -> Result<Vec<&'a Device>, String> {
+    select_with(devices, targets, exclude, &named(targets))
+}
+
+/// The devices that `targets` name and `exclude` does not, in the inventory's order.
+///
+/// A name that matches nothing is an error, in `exclude` too: a mistyped exclusion would otherwise
+/// include the very device that was to be left alone. So is a blank name, which is what a script
+/// passes for a variable that is not set.
+pub fn select_listed<'a>(
+    devices: &'a [Device],
+    targets: &[String],
+    exclude: &[String],
+) -> Result<Vec<&'a Device>, String> {
+    select_with(devices, targets, exclude, &HashSet::new())
+}
+
+/// Selects the targets, and also the CDUs that cool any of `cooled_racks`.
+fn select_with<'a>(
+    devices: &'a [Device],
+    targets: &[String],
+    exclude: &[String],
+    cooled_racks: &HashSet<String>,
+) -> Result<Vec<&'a Device>, String> {
     refuse_blanks(targets, "a target")?;
     refuse_blanks(exclude, "a name given to --exclude")?;
     let index = NameIndex::new(devices);
     let included = index.positions_of(targets)?;
-    let named = named(targets);
     let excluded = index.positions_of(exclude)?;
 
     let mut selected = Vec::new();
@@ -30,7 +47,7 @@ pub fn select<'a>(
         let cools_a_target = device
             .serves
             .iter()
-            .any(|rack| named.contains(rack.as_str()));
+            .any(|rack| cooled_racks.contains(rack.as_str()));
         let is_included = included.contains(&position) || cools_a_target;
         if is_included && !excluded.contains(&position) {
             selected.push(device);

@@ -7,6 +7,7 @@ use std::collections::{HashMap, HashSet};
 
 use indexmap::{IndexMap, IndexSet};
 
+use crate::config::device::Device;
 use crate::model::check_ids;
 use crate::model::finding::{
     DeviceReport, Finding, Paperwork, RackReport, Report, ReportNote, RunInRecord, Status, Verdict,
@@ -56,7 +57,8 @@ pub fn combine(mut runs: Vec<ReportedRun>) -> Option<Report> {
     let mut racks: IndexMap<Name, RackReport> = IndexMap::new();
     for (ReportedRun { report, .. }, repeats) in runs.into_iter().zip(&repeats) {
         for device in report.devices {
-            if !repeats.contains_key(&device.rack) {
+            let mut its_racks = report.racks.iter().filter(|it| device.counts_for(&it.name));
+            if !its_racks.all(|rack| repeats.contains_key(&rack.name)) {
                 add_device(&mut devices, device);
             }
         }
@@ -81,9 +83,12 @@ fn repeats_of(earlier: &ReportedRun, runs: &[ReportedRun]) -> Repeats {
     let mut repeats = Repeats::new();
     for later in runs.iter().filter(|later| can_repeat(later, earlier)) {
         let targets: HashSet<&Name> = later.run.devices.iter().map(|it| &it.name).collect();
-        for (rack, devices) in earlier.run.racks() {
-            if devices.iter().all(|device| targets.contains(&device.name)) {
-                let repeat = repeats.entry(rack.clone());
+        let devices = earlier.run.devices.iter();
+        let left_out = devices.filter(|device| !targets.contains(&device.name));
+        let not_repeated: HashSet<&Name> = left_out.flat_map(Device::racks).collect();
+        for rack in &earlier.report.racks {
+            if !not_repeated.contains(&rack.name) {
+                let repeat = repeats.entry(rack.name.clone());
                 repeat.or_insert_with(|| later.run.id.clone());
             }
         }
@@ -172,7 +177,7 @@ fn repeated_problems(report: &Report, repeats: &Repeats) -> Vec<ReportNote> {
         if rack.verdict == Verdict::Pass {
             continue;
         }
-        let devices = report.devices.iter().filter(|it| it.rack == rack.name);
+        let devices = report.devices.iter().filter(|it| it.counts_for(&rack.name));
         let places = devices.map(|device| &device.name).chain([&rack.name]);
         let mut problems = IndexSet::new();
         for place in places {
@@ -301,14 +306,14 @@ fn add_rack(racks: &mut IndexMap<Name, RackReport>, later: RackReport) {
 fn add_up(whole: &mut Report) {
     let mut split_racks = Vec::new();
     for rack in &mut whole.racks {
-        let devices = whole.devices.iter().filter(|it| it.rack == rack.name);
+        let devices = whole.devices.iter().filter(|it| it.counts_for(&rack.name));
         let shared = whole.findings.iter();
         let shared = shared.filter(|shared| shared.racks.contains(&rack.name));
         let verdicts = devices.clone().map(|device| device.verdict.into());
         let statuses = verdicts.chain(shared.map(|shared| shared.finding.status));
         rack.verdict = rack.verdict.max(Verdict::of(statuses));
 
-        let covered = devices.count();
+        let covered = devices.filter(|it| it.rack == rack.name).count();
         if covered > rack.devices_checked {
             split_racks.push(rack.name.clone());
         }

@@ -84,7 +84,7 @@ pub fn by_device<'a>(
             return Err(format!("`{text}` is not a fault; write DEVICE:NAME"));
         };
         let fault = PlantedFault::named(name.trim(), mocks, catalogue)?;
-        for device in targets::select(inventory, &[devices.into()], &[])? {
+        for device in targets::select_listed(inventory, &[devices.into()], &[])? {
             faults
                 .entry(device.name.clone())
                 .or_default()

@@ -53,9 +53,14 @@ pub fn inventory<'a>(
     for device in devices {
         racks.entry(&device.rack).or_default().push(device);
     }
+    // A CDU may name only racks that the inventory has.
+    for rack in devices.iter().flat_map(|device| &device.serves) {
+        racks.entry(rack).or_default();
+    }
     text += "racks:\n";
     for (rack, devices) in racks {
-        text += &format!("  \"{rack}\":\n    devices:\n");
+        text += &format!("  \"{rack}\":\n    devices:");
+        text += if devices.is_empty() { " []\n" } else { "\n" };
         for device in devices {
             text += &format!("      - {}\n", entry(device, baselines, folder));
         }
@@ -74,6 +79,8 @@ fn entry(device: &Device, baselines: &Baselines, folder: &str) -> Value {
         "role": device.role,
         "serial": device.serial,
         "unit": device.unit,
+        "feed": device.feed,
+        "serves": (!device.serves.is_empty()).then_some(&device.serves),
         "groups": device.groups,
         "baseline": baseline.map(|index| format!("./{folder}/{}", baseline_file_name(index))),
         "bmc": device.bmc.as_ref().map(|bmc| json!({"address": bmc.address, "system": bmc.system})),

@@ -20,6 +20,7 @@ mod daily_drift;
 mod doctored;
 mod drift;
 mod emergency;
+mod equipment;
 mod exceptions;
 mod exports;
 mod faults;

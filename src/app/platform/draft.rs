@@ -60,11 +60,20 @@ pub async fn draft(context: &JobContext, request: DraftRequest<'_>) -> Result<Dr
     let name = name_for(request.file)?;
     let inventory = context.site.inventory()?;
     let targets = Targets::new(vec![request.device]);
-    if let [first, _, ..] = targets.select(&inventory)?[..] {
-        return Err(AppError::Usage(format!(
-            "a platform is drafted from one device; name one, such as {}",
-            first.name
-        )));
+    match targets.select(&inventory)?[..] {
+        [first, _, ..] => {
+            return Err(AppError::Usage(format!(
+                "a platform is drafted from one device; name one, such as {}",
+                first.name
+            )));
+        }
+        [only] if only.role.is_facility_equipment() => {
+            return Err(AppError::Usage(format!(
+                "a {} has no platform; set its limits under `facility` in the inventory",
+                only.role
+            )));
+        }
+        _ => {}
     }
     let run_request = RunRequest {
         selection: Selection::facts(request.via).map_err(AppError::usage)?,

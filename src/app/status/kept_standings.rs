@@ -198,7 +198,9 @@ fn own_digests<'a>(
     }
     let mut racks: IndexMap<&Name, Vec<&Device>> = IndexMap::new();
     for device in &inventory.devices {
-        racks.entry(&device.rack).or_default().push(device);
+        for rack in device.racks() {
+            racks.entry(rack).or_default().push(device);
+        }
     }
 
     let digest_of = |(rack, devices): (&'a Name, Vec<&Device>)| {

@@ -20,7 +20,8 @@ use crate::model::name::Name;
 /// The status of the targets.
 pub fn status(site: &Site, targets: &Targets) -> Result<SiteStatus> {
     let inventory = site.inventory()?;
-    let devices = targets.select(&inventory)?;
+    // A CDU that another rack lists shows here through the nodes that it holds back.
+    let devices = targets.select_listed(&inventory)?;
     let racks: IndexSet<&Name> = devices.iter().map(|device| &device.rack).collect();
     let racks = Vec::from_iter(racks);
     let required = required_playbook(&inventory)?;

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use crate::config::device::Device;
 use crate::config::inventory::{Baselines, Inventory};
 use crate::model::name::Name;
 use crate::model::text::{list, sha256};
@@ -37,7 +38,7 @@ pub(super) struct IndexedRun<'a> {
     pub folder: RunFolder,
     /// The stamp of its inputs and its report.
     pub stamp: String,
-    /// The racks that its devices are in today. For a run that cannot be read, every rack.
+    /// The racks that its devices are in or cool today. For a run that cannot be read, every rack.
     pub racks: BTreeSet<&'a Name>,
     pub is_acceptance: bool,
     pub expiries: Vec<Timestamp>,
@@ -64,18 +65,19 @@ pub(super) fn indexed_runs<'a>(
     }
 
     let devices = inventory.devices.iter();
-    let rack_of: HashMap<&Name, &Name> = devices.map(|it| (&it.name, &it.rack)).collect();
+    let by_name: HashMap<&Name, &Device> = devices.map(|it| (&it.name, it)).collect();
+    let every_rack = || inventory.devices.iter().map(|it| &it.rack).collect();
     let mut racks_by_list: HashMap<&String, BTreeSet<&Name>> = HashMap::new();
     for (digest, names) in &index.device_lists {
-        let racks = names.iter().filter_map(|name| rack_of.get(name).copied());
-        racks_by_list.insert(digest, racks.collect());
+        let devices = names.iter().filter_map(|name| by_name.get(name).copied());
+        racks_by_list.insert(digest, devices.flat_map(Device::racks).collect());
     }
     let mut runs = Vec::new();
     for (folder, stamp) in folders.into_iter().zip(stamps) {
         let entry = index.runs.get(&folder.id);
         let racks = entry.and_then(|entry| racks_by_list.get(&entry.devices).cloned());
         runs.push(IndexedRun {
-            racks: racks.unwrap_or_else(|| rack_of.values().copied().collect()),
+            racks: racks.unwrap_or_else(every_rack),
             is_acceptance: entry.is_some_and(|entry| entry.is_acceptance),
             expiries: entry.map_or(Vec::new(), |entry| entry.expiries.clone()),
             folder,

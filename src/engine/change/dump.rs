@@ -75,6 +75,11 @@ impl<'a> Dumper<'a> {
     /// is held until this value is dropped.
     pub async fn plan(&mut self, is_dry_run: bool) -> Result<Offer, StoreError> {
         let ended = |outcome| Offer::Items(vec![CollectionItem::any_dump().ended(outcome)]);
+        if self.device.role.is_facility_equipment() {
+            let why = "a dump is a write, and bringup never writes to a PDU or a CDU";
+            let remedy = "fetch it with its maker's tools";
+            return Ok(Offer::absent(CollectionItem::any_dump(), why, remedy));
+        }
         if self.device.bmc.is_none() {
             let why = "the inventory gives no bmc address";
             return Ok(Offer::absent(CollectionItem::any_dump(), why, "add it"));

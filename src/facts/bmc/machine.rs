@@ -57,7 +57,7 @@ pub struct BmcMachine<'t, 'a> {
 
 impl<'t, 'a> BmcMachine<'t, 'a> {
     /// Finds the machine. It fails if the service root or the host's system cannot be read, or if
-    /// the device is equipment that bringup has no role for.
+    /// the device is equipment such as a PDU.
     ///
     /// It also tells the tree how to expand collections, and whether the host is off.
     pub fn find(tree: &'t Tree<'a>, subject: BmcSubject<'_>) -> Reading<Self> {

@@ -15,6 +15,7 @@ use crate::config::device::Device;
 use crate::drift::PartChange;
 use crate::history::blocker::{Blocker, Retest};
 use crate::history::measured::Measured;
+use crate::model::name::Role;
 use crate::plan::journal::ChangeHistory;
 use crate::platform::Platform;
 
@@ -198,7 +199,7 @@ impl<'a> DeviceRecord<'a> {
         blockers
     }
 
-    /// What its problems hold against the compute nodes of its rack.
+    /// What its problems hold against the compute nodes that depend on it.
     pub fn blockers_of_neighbours(&self) -> Vec<Blocker> {
         let mut blockers = Vec::new();
         for problem in &self.problems {
@@ -207,10 +208,13 @@ impl<'a> DeviceRecord<'a> {
                 Extent::Neighbours => Some(self.device.name.clone()),
                 Extent::Rack => None,
             };
-            blockers.push(Blocker {
-                neighbour,
-                ..problem.blocker.clone()
-            });
+            let mut blocker = problem.blocker.clone();
+            blocker.neighbour = neighbour;
+            // A preflight of the nodes themselves would not reach a CDU in another rack.
+            if self.device.role == Role::Cdu && blocker.retest == Retest::Preflight {
+                blocker.retest = Retest::PreflightOf(self.device.name.to_string());
+            }
+            blockers.push(blocker);
         }
         blockers
     }

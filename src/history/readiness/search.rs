@@ -123,12 +123,12 @@ fn search<'a, S: SavedRuns>(
     required: Option<&RequiredPlaybook>,
     grounds: Option<&Rc<GroundsLog>>,
 ) -> Result<Vec<Handover<'a>>, S::Error> {
-    // A node's readiness depends on the other devices of its rack.
+    // A node's readiness depends on the other devices of its rack, and on the CDUs that cool it.
     let racks: HashSet<&Name> = targets.iter().map(|device| &device.rack).collect();
     let mut records = IndexMap::new();
     for device in inventory
         .iter()
-        .filter(|device| racks.contains(&device.rack))
+        .filter(|device| device.racks().any(|rack| racks.contains(rack)))
     {
         let mut record = DeviceRecord::new(device, platform_of(device));
         record.grounds = grounds.cloned();
@@ -422,8 +422,10 @@ impl<'a, S: SavedRuns> Search<'a, '_, S> {
     fn finish(mut self, targets: &[&'a Device]) -> Result<Vec<Handover<'a>>, S::Error> {
         let mut blockers_by_rack: HashMap<&Name, Vec<Blocker>> = HashMap::new();
         for record in self.records.values() {
-            let of_rack = blockers_by_rack.entry(&record.device.rack).or_default();
-            add_new(of_rack, record.blockers_of_neighbours());
+            for rack in record.device.dependent_racks() {
+                let of_rack = blockers_by_rack.entry(rack).or_default();
+                add_new(of_rack, record.blockers_of_neighbours());
+            }
         }
 
         let mut handovers = Vec::new();

@@ -23,7 +23,8 @@ pub(super) struct SplitRun<'a> {
     /// A device that has left the inventory cannot take part in a retest.
     inventory: &'a DevicesByName<'a>,
     repetition: Option<Repetition<'a>>,
-    shared_by_rack: HashMap<&'a Name, Vec<SplitShared<'a>>>,
+    /// The shared findings of each rack, and those that blame each CDU.
+    shared_by_place: HashMap<&'a Name, Vec<SplitShared<'a>>>,
     /// The devices that took part in each stage.
     participants: HashMap<&'a Option<String>, Arc<HashSet<Name>>>,
     /// For each rack and test, a pass of one of the rack's nodes, which shows that it had the load.
@@ -67,7 +68,7 @@ impl<'a> SplitRun<'a> {
             report,
             inventory,
             repetition: Repetition::of(run, inventory),
-            shared_by_rack: HashMap::new(),
+            shared_by_place: HashMap::new(),
             participants: HashMap::new(),
             loads: HashMap::new(),
             racks_then_and_now: OnceCell::new(),
@@ -87,9 +88,11 @@ impl<'a> SplitRun<'a> {
                 is_against_rack: !shared.devices.iter().any(|name| run.has_target(name)),
                 peers: is_failure.then(|| split.peers(finding, Some(&shared.racks))),
             };
-            for rack in &shared.racks {
-                let of_rack = split.shared_by_rack.entry(rack).or_default();
-                of_rack.push(entry.clone());
+            let is_cdu = |name: &&Name| inventory.get(name).is_some_and(|it| it.role == Role::Cdu);
+            let blamed_cdus = shared.devices.iter().filter(is_cdu);
+            for place in shared.racks.iter().chain(blamed_cdus) {
+                let of_place = split.shared_by_place.entry(place).or_default();
+                of_place.push(entry.clone());
             }
         }
         split
@@ -130,11 +133,16 @@ impl<'a> SplitRun<'a> {
         &self.report.devices[member.position]
     }
 
-    /// The shared findings of the member's rack. Only its compute nodes take part in a test.
+    /// The shared findings of the member's rack. Only its compute nodes take part in a test. A CDU
+    /// has only those that blame it, or it would pass one rack's trouble on to the others.
     fn shared_findings(&self, member: &Member<'_>) -> impl Iterator<Item = &SplitShared<'a>> {
         let own = self.own_report(member);
-        let of_rack = self.shared_by_rack.get(&own.rack).into_iter().flatten();
-        of_rack.filter(move |entry| {
+        let place = match member.device.role {
+            Role::Cdu => &own.name,
+            _ => &own.rack,
+        };
+        let of_place = self.shared_by_place.get(place).into_iter().flatten();
+        of_place.filter(move |entry| {
             own.role == Role::Compute
                 || !self.is_of_test(&entry.shared.finding)
                 || entry.shared.devices.contains(&own.name)

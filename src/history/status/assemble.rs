@@ -107,7 +107,9 @@ impl<'a> Assembler<'a> {
         for (mut device, step) in all.into_iter().zip(&steps) {
             if self.targets.contains(&device.name) {
                 device.next = step.as_ref().map(|step| commands[step].clone());
-                own_steps.extend(step.clone());
+                if !is_for_another_rack(&device, step.as_ref()) {
+                    own_steps.extend(step.clone());
+                }
                 devices.push(device);
             }
         }
@@ -238,7 +240,17 @@ impl<'a> Assembler<'a> {
     }
 }
 
-/// The least stage of the devices. No playbook loads a switch tray or a shelf, so one that is
+/// Whether a step may belong to the acceptance of another rack, with which this one shares a CDU.
+/// If it is this rack's own acceptance, the nodes have the same step.
+fn is_for_another_rack(device: &DeviceStatus, step: Option<&Step>) -> bool {
+    let is_of_a_run = matches!(
+        step,
+        Some(Step::Attach(_) | Step::Resume(_) | Step::Rerun(_) | Step::Sign(_))
+    );
+    device.role == Role::Cdu && is_of_a_run
+}
+
+/// The least stage of the devices. A playbook loads only the nodes, so another device that is
 /// checked does not hold back a rack whose nodes are further on.
 fn stage_of_rack(devices: &[DeviceStatus]) -> RolloutStage {
     let least = |wanted: &dyn Fn(&&DeviceStatus) -> bool| {

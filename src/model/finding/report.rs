@@ -49,6 +49,9 @@ pub struct DeviceReport {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tray_slot: Option<u32>,
     pub role: Role,
+    /// The racks that a CDU cools.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub serves: Vec<Name>,
     /// The serial number that the device gave, which may not be the inventory's.
     pub serial: Option<String>,
     /// The label of the baseline that it was judged against.
@@ -60,6 +63,11 @@ pub struct DeviceReport {
 impl DeviceReport {
     fn placed(&self) -> impl Iterator<Item = (&Name, &Finding)> {
         self.findings.iter().map(|finding| (&self.name, finding))
+    }
+
+    /// Whether its verdict counts for a rack: its own, or one that it cools.
+    pub fn counts_for(&self, rack: &Name) -> bool {
+        self.rack == *rack || self.serves.contains(rack)
     }
 
     /// Where the device itself is.
@@ -225,6 +233,17 @@ impl Report {
     pub fn placed(&self) -> impl Iterator<Item = (&Name, &Finding)> {
         let own = self.devices.iter().flat_map(DeviceReport::placed);
         own.chain(self.findings.iter().flat_map(SharedFinding::placed))
+    }
+
+    /// The rack under which to list a device. A CDU's own rack is not in the report if the run has
+    /// nothing else of it, and the first rack that it cools then takes its place.
+    pub fn rack_for_listing<'a>(&'a self, device: &'a DeviceReport) -> &'a Name {
+        let is_reported = |name: &&Name| self.racks.iter().any(|rack| rack.name == **name);
+        if device.serves.is_empty() || is_reported(&&device.rack) {
+            return &device.rack;
+        }
+        let mut cooled = device.serves.iter();
+        cooled.find(is_reported).unwrap_or(&device.rack)
     }
 
     /// The findings of one device, or the shared findings of one rack.

@@ -220,7 +220,8 @@ fn into_columns(mut stages: Vec<StageRows<'_>>) -> Vec<Vec<StageRows<'_>>> {
 fn serials_by_rack(report: &Report) -> Vec<RackSerials<'_>> {
     let mut devices: HashMap<&Name, Vec<DeviceSerial<'_>>> = HashMap::new();
     for device in &report.devices {
-        devices.entry(&device.rack).or_default().push(DeviceSerial {
+        let rack = report.rack_for_listing(device);
+        devices.entry(rack).or_default().push(DeviceSerial {
             name: &device.name,
             serial: device.serial.as_deref().unwrap_or("no serial read"),
             status: device_status(device),

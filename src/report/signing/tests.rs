@@ -25,6 +25,7 @@ fn report_of(findings: Vec<Finding>) -> Report {
     for (number, mut finding) in (1..).zip(findings) {
         finding.stage = Some("stage".into());
         report.devices.push(DeviceReport {
+            serves: Vec::new(),
             name: format!("n{number}").parse().unwrap(),
             rack: "rack".parse().unwrap(),
             role: Role::Compute,

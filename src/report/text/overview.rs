@@ -134,10 +134,31 @@ fn each_rack(report: &Report) -> String {
             .push(device);
     }
 
+    let devices = report.devices.iter();
+    let cdus: Vec<&DeviceReport> = devices.filter(|it| !it.serves.is_empty()).collect();
+
     let mut text = String::new();
     for rack in &report.racks {
         let devices = devices_by_rack.remove(&rack.name).unwrap_or_default();
         text += &rack_line(rack, &devices);
+        text += &cdus_of_other_racks(&rack.name, &cdus);
+        text.push('\n');
+    }
+    text
+}
+
+/// The end of a rack's line, for those of `cdus` that cool it and are not among its own devices.
+fn cdus_of_other_racks(rack: &Name, cdus: &[&DeviceReport]) -> String {
+    let mut text = String::new();
+    for cdu in cdus {
+        if cdu.rack != *rack && cdu.counts_for(rack) {
+            let outcome = match cdu.verdict {
+                Verdict::Pass => "passes",
+                Verdict::Fail => "failed",
+                Verdict::Incomplete => "is incomplete",
+            };
+            text += &format!("; its CDU {} {outcome}", cdu.name);
+        }
     }
     text
 }
@@ -165,7 +186,7 @@ fn rack_line(rack: &RackReport, devices: &[&DeviceReport]) -> String {
     if unchecked > 0 {
         line += &format!("; {unchecked} more not checked");
     }
-    line + "\n"
+    line
 }
 
 fn names_with_verdict<'a>(devices: &[&'a DeviceReport], verdict: Verdict) -> Vec<&'a Name> {

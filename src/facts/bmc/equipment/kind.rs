@@ -8,28 +8,26 @@ use crate::facts::bmc::status::RedfishStatus;
 use crate::facts::bmc::tree::Tree;
 use crate::facts::json::Lenient;
 use crate::model::json::Walk;
+use crate::model::name::Role;
 use crate::model::reading::{Cause, Reading, Unread};
 use crate::model::text::{excerpt, list};
 
-/// The equipment that bringup has no role for: the root's link, the collection there, and what to
-/// call a member of it.
-const WITHOUT_A_ROLE: &[(&str, &str, &str)] = &[
-    ("PowerEquipment", "RackPDUs", "a rack PDU"),
-    ("PowerEquipment", "FloorPDUs", "a floor PDU"),
-    ("PowerEquipment", "TransferSwitches", "a transfer switch"),
-    ("PowerEquipment", "ElectricalBuses", "a busway"),
-    ("PowerEquipment", "Switchgear", "switchgear"),
-    (
-        "ThermalEquipment",
-        "CDUs",
-        "a coolant distribution unit (CDU)",
-    ),
-    ("ThermalEquipment", "HeatExchangers", "a heat exchanger"),
-    ("ThermalEquipment", "ImmersionUnits", "an immersion tank"),
+/// Equipment that is not a machine: the root's link, the collection there, what to call a member of
+/// it, and the role by which bringup can read one.
+#[rustfmt::skip]
+const EQUIPMENT: &[(&str, &str, &str, Option<Role>)] = &[
+    ("PowerEquipment", "RackPDUs", "a rack PDU", Some(Role::Pdu)),
+    ("PowerEquipment", "FloorPDUs", "a floor PDU", Some(Role::Pdu)),
+    ("PowerEquipment", "TransferSwitches", "a transfer switch", None),
+    ("PowerEquipment", "ElectricalBuses", "a busway", None),
+    ("PowerEquipment", "Switchgear", "switchgear", None),
+    ("ThermalEquipment", "CDUs", "a coolant distribution unit (CDU)", Some(Role::Cdu)),
+    ("ThermalEquipment", "HeatExchangers", "a heat exchanger", None),
+    ("ThermalEquipment", "ImmersionUnits", "an immersion tank", None),
 ];
 
-/// Whether the device is a power shelf. It fails, and says what the device is, if it is equipment
-/// that bringup has no role for.
+/// Whether the device is a power shelf. It fails, and says what the device is, if it is any other
+/// equipment.
 pub fn is_power_shelf<'a>(
     tree: &Tree<'a>,
     root: Resource<'a>,
@@ -48,9 +46,9 @@ pub fn is_power_shelf<'a>(
     if first_unit(tree, root, "PowerEquipment", "PowerShelves").is_some() {
         return Ok(true);
     }
-    for (service, collection, kind) in WITHOUT_A_ROLE {
+    for (service, collection, kind, role) in EQUIPMENT {
         if let Some(unit) = first_unit(tree, root, service, collection) {
-            return Err(has_no_role(kind, unit));
+            return Err(is_no_machine(kind, *role, unit));
         }
     }
 
@@ -89,18 +87,26 @@ fn first_unit<'a>(
     Some(tree.get(unit.path).unwrap_or(unit))
 }
 
-fn has_no_role(kind: &str, unit: Resource<'_>) -> Unread {
+fn is_no_machine(kind: &str, role: Option<Role>, unit: Resource<'_>) -> Unread {
     let mut details = Vec::new();
     details.extend(unit.text("Manufacturer"));
     details.extend(unit.text("Model"));
     if let Some(health) = RedfishStatus::at_its_worst(unit).reported() {
         details.push(format!("health {health}"));
     }
-    let mut why = format!("this device is {kind}, which bringup cannot check or switch");
+    let (mut why, advice) = match role {
+        Some(role) => (
+            format!("this device is {kind}, and the inventory does not say so"),
+            format!("give it `role: {role}`"),
+        ),
+        None => (
+            format!("this device is {kind}, which bringup cannot check or switch"),
+            "check it with its maker's tools, and take it out of the inventory".into(),
+        ),
+    };
     if !details.is_empty() {
         why += &format!(" ({})", excerpt(&list(details)));
     }
-    let remedy = "check it with its maker's tools, and take it out of the inventory; if a server \
-                  should be here, correct the address";
+    let remedy = format!("{advice}; if a server should be here, correct the address");
     Unread::new(why).remedy(remedy).because(Cause::Bmc)
 }

@@ -15,9 +15,9 @@ use crate::model::location::Location;
 use crate::model::name::{Name, Role};
 use crate::model::swap::Swap;
 
-/// The families of preflight checks whose failure on a switch tray or a power shelf is a fault of
-/// its hardware or its fabric, on which the rack's nodes depend. A wrong version or label is not.
-const SHARED_HARDWARE_FAMILIES: &[&str] = &["health", "nvlink"];
+/// The families of preflight checks whose failure on a device other than a node is a fault of the
+/// fabric, the power or the cooling on which nodes depend. A wrong version or label is not.
+const SHARED_HARDWARE_FAMILIES: &[&str] = &["health", "nvlink", "power", "cooling"];
 
 impl SplitRun<'_> {
     /// Everything in the run that counts against a device.
@@ -253,6 +253,9 @@ impl SplitRun<'_> {
     }
 
     fn extent(&self, member: &Member<'_>, finding: &Finding) -> Extent {
+        if self.leaves_cooling_unproven(member, finding) {
+            return Extent::Neighbours;
+        }
         if finding.as_judged().status != Status::Fail {
             return Extent::Device;
         }
@@ -267,6 +270,19 @@ impl SplitRun<'_> {
         } else {
             Extent::Device
         }
+    }
+
+    /// Whether a finished preflight could not read a CDU, or could not judge its cooling. Another
+    /// rack may list the CDU, so the racks that it cools would otherwise look ready.
+    fn leaves_cooling_unproven(&self, member: &Member<'_>, finding: &Finding) -> bool {
+        let check = finding.check;
+        let is_of_cooling = check.is_reach() || is_of_shared_hardware(check);
+        member.device.role == Role::Cdu
+            && self.outline.finished.is_some()
+            && !self.outline.is_drift()
+            && check.is_preflight()
+            && is_of_cooling
+            && finding.cause.is_none()
     }
 
     /// The command that tests a device again, together with any `peers`.

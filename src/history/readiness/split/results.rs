@@ -57,12 +57,13 @@ impl SplitRun<'_> {
                 outcomes.add(finding, is_blamed || (entry.is_against_rack && is_root));
             }
         }
-        // A switch tray or a shelf that is watched during a test may have no finding unless
-        // something goes wrong.
+        // A device that is only watched during a test may have no finding unless something goes
+        // wrong.
         let own = self.own_report(member);
+        let mut racks = self.run.devices[member.position].dependent_racks().iter();
         if own.role != Role::Compute
             && outcomes.overall().is_none()
-            && let Some(pass) = self.loads.get(&(&own.rack, &stage.name))
+            && let Some(pass) = racks.find_map(|rack| self.loads.get(&(rack, &stage.name)))
         {
             outcomes.add(pass, false);
         }

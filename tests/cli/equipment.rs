@@ -1,0 +1,219 @@
+//! PDUs and CDUs among the other devices: nothing writes to them, and a CDU counts for every rack
+//! that it cools.
+
+use serde_json::{Value, json};
+
+use crate::mock_bmc::Bmc;
+use crate::snapshot;
+use crate::support::{Site, assert_contains, column, fields, items, named, text};
+
+const INVENTORY: &str = "\
+schema: 1
+simulator: {}
+racks:
+  ra:
+    devices:
+      - {name: a1, serial: A1, groups: [mixed], bmc: {address: 192.0.2.11}}
+      - {name: 'pdu[1-2]', role: pdu, feed: [A, B], groups: [mixed], bmc: {address: '192.0.2.[21-22]'}}
+      - {name: cdu1, role: cdu, serves: [ra, rb], groups: [mixed], bmc: {address: 192.0.2.31}}
+  rb:
+    devices:
+      - {name: b1, serial: B1, bmc: {address: 192.0.2.12}}
+  rc:
+    devices:
+      - {name: c1, serial: C1, bmc: {address: 192.0.2.13}}
+";
+
+/// Every command that can change a device, with the flags that make it the most willing.
+const CHANGES: &[&str] = &[
+    "power off TARGETS --force",
+    "power on TARGETS",
+    "power off TARGETS --even-if-busy",
+    "power on TARGETS --retry",
+    "power restart TARGETS --force --even-if-busy",
+    "power cycle TARGETS --force --even-if-busy",
+    "power cycle TARGETS --ac --force --even-if-busy",
+    "power boot pxe TARGETS",
+    "bios apply TARGETS --reboot --force --even-if-busy",
+    "firmware update TARGETS --force --even-if-busy --catalogue inventories/firmware/catalogue.yaml",
+    "firmware rollback TARGETS --force --even-if-busy --catalogue inventories/firmware/catalogue.yaml",
+    "bmc reset TARGETS --even-if-flashing",
+    "bmc locator on TARGETS",
+    "bmc password TARGETS --to folder:secrets",
+    "provision TARGETS --force --even-if-busy --even-if-accepted --again",
+    "toolkit push TARGETS",
+    "toolkit remove TARGETS",
+];
+
+/// The other commands that ask before they act. `bundle` and `accept` are tried separately, and the
+/// rest write only files.
+const OTHERS_THAT_ASK: &[&str] = &[
+    "accept",
+    "bundle",
+    "runs prune",
+    "runs rerun",
+    "runs resume",
+    "swap",
+    "waive",
+];
+
+fn site() -> Site {
+    let site = Site::new();
+    site.run("init .").expect(0);
+    site.write("inventory.yaml", INVENTORY);
+    site
+}
+
+/// The commands below `command` that take `--yes`, according to the help.
+fn commands_that_ask(site: &Site, command: &str) -> Vec<String> {
+    let help = site.run(&format!("{command} -h")).expect(0).stdout;
+    let Some((_, listed)) = help.split_once("Commands:\n") else {
+        let asks = help.contains("--yes");
+        return Vec::from_iter(asks.then(|| command.trim().to_owned()));
+    };
+    let mut found = Vec::new();
+    for line in listed.lines().take_while(|line| !line.is_empty()) {
+        let name = line[2..].split(' ').next().unwrap();
+        if !["", "help"].contains(&name) {
+            found.extend(commands_that_ask(site, &format!("{command} {name}")));
+        }
+    }
+    found
+}
+
+#[test]
+fn no_command_writes_to_a_pdu_or_a_cdu() {
+    let site = site();
+    let mut untried = commands_that_ask(&site, "");
+    assert!(untried.len() > 15, "{untried:?}");
+    untried.retain(|command| {
+        let mut known = CHANGES.iter().chain(OTHERS_THAT_ASK);
+        !known.any(|line| line.starts_with(command))
+    });
+    assert_eq!(untried, [""; 0], "add these to CHANGES");
+
+    for change in CHANGES {
+        let line = |targets| format!("{} --yes --format json", change.replace("TARGETS", targets));
+        site.run(&line("pdu1 pdu2 cdu1")).expect(2);
+        let ran = site.run(&line("ra mixed pdu1 cdu1"));
+        if let Ok(plan) = serde_json::from_str::<Value>(&ran.stdout) {
+            assert_eq!(column(&plan["devices"], "name"), ["a1"], "{change}");
+        }
+    }
+    site.run("preflight pdu1 cdu1").expect(0);
+    for device in ["pdu1", "cdu1"] {
+        site.run(&format!("bundle {device} --bmc-dump --yes"))
+            .expect_stdout("never writes to a PDU or a CDU");
+    }
+    let writes = site.writes();
+    let written_to = Vec::from_iter(writes.as_object().unwrap().keys());
+    assert_eq!(written_to, ["a1"]);
+    assert!(items(&writes["a1"]).count() >= 8, "{writes}");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn equipment_gets_nothing_but_gets_even_under_a_second_name() {
+    let bmc = Bmc::start().await;
+    bmc.inventory("unit", "");
+    let site = &bmc.site;
+    site.edit("inventory.yaml", "name: unit", "name: unit, role: pdu");
+    let report = site.json("preflight all", 3);
+    let reach = &report["devices"][0]["findings"][0];
+    assert_eq!(reach["message"], "the device lists no PDU");
+    let requests = bmc.requests().await;
+    assert!(requests.len() > 1);
+    assert_eq!(bmc.count("GET ").await, requests.len(), "{requests:?}");
+
+    bmc.inventory("unit server", "");
+    site.edit("inventory.yaml", "name: unit", "name: unit, role: cdu");
+    let plan = site.json("power off all --force --yes", 1);
+    assert_eq!(
+        fields(&plan["devices"][0], &["name", "status"]),
+        "server refused"
+    );
+    assert_eq!(bmc.count("POST /redfish/v1/Systems").await, 0);
+}
+
+#[test]
+fn a_cdu_counts_for_the_racks_that_it_cools_and_for_no_other() {
+    let site = site();
+    let verdicts = |report: &Value| -> Vec<String> {
+        let racks = items(&report["racks"]);
+        racks
+            .map(|rack| fields(rack, &["name", "verdict"]))
+            .collect()
+    };
+    let ready = || -> Value {
+        let status = site.run("status --format json").json();
+        let racks = items(&status["racks"]);
+        racks.map(|rack| rack["ready"].clone()).collect()
+    };
+    site.run("preflight all").expect(0);
+    assert_eq!(ready(), json!([true, true, true]));
+
+    let failed = site.json("preflight rb rc --fault cdu1:leak", 1);
+    assert_eq!(verdicts(&failed), ["rb fail", "rc pass"]);
+    let shown = site.run(&format!("report {}", text(&failed["run"])));
+    snapshot!(
+        "shared_cdu",
+        shown
+            .stdout
+            .lines()
+            .skip(2)
+            .take(2)
+            .collect::<Vec<_>>()
+            .join("\n")
+    );
+    assert_eq!(ready(), json!([false, false, true]));
+
+    let status = site.run("status rb --format json").json();
+    assert_eq!(column(&status["racks"], "name"), ["rb"]);
+    let node = named(&status["devices"], "b1");
+    assert_eq!(node["findings"][0]["neighbour"], "cdu1");
+    assert_eq!(node["next"], "bringup preflight cdu1");
+
+    // A CDU that cannot be read has not shown that it is dry, and nor has a node that passes.
+    site.run("preflight b1").expect(0);
+    site.run("preflight cdu1 --fault cdu1:bmc-down").expect(3);
+    assert_eq!(ready(), json!([false, false, true]));
+    site.run("preflight cdu1").expect(0);
+    assert_eq!(ready(), json!([true, true, true]));
+    site.run("preflight ra --fault cdu1:bmc-down").expect(3);
+    assert_eq!(ready(), json!([false, false, true]));
+}
+
+#[test]
+fn drift_and_facts_know_the_equipment() {
+    let site = site();
+    let facts = site.run("facts pdu1 --format json").expect(0).json();
+    assert_eq!(
+        facts["devices"][0]["bmc"]["pdu"]["mains"][0]["breaker"],
+        "closed"
+    );
+    snapshot!("cdu_facts", site.run("facts cdu1").expect(0).stdout);
+
+    site.run("preflight pdu1 cdu1").expect(0);
+    site.run("drift pdu1 cdu1").expect(0);
+    let changed = site.run("drift pdu1 cdu1 --fault pdu1:old-bmc --fault cdu1:old-bmc");
+    assert_contains(&changed.stdout, "drift.firmware");
+}
+
+#[test]
+fn the_keys_of_equipment_are_checked() {
+    let site = site();
+    let mut errors = String::new();
+    for (from, to) in [
+        ("serves: [ra, rb]", "serves: [ra, rd]"),
+        ("serves: [ra, rb]", "serves: []"),
+        ("role: cdu, ", ""),
+        ("role: pdu, ", ""),
+        ("feed: [A, B]", "feed: [A, B, C]"),
+        ("role: cdu, ", "role: cdu, ssh: {address: 192.0.2.32}, "),
+    ] {
+        site.write("inventory.yaml", INVENTORY.replace(from, to));
+        let stderr = site.run("preflight all").expect(2).stderr;
+        errors += stderr.lines().next().unwrap();
+        errors += "\n";
+    }
+    snapshot!("key_errors", errors);
+}
