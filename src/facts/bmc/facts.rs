@@ -6,7 +6,7 @@ use super::actions::{self, UpdateMethods};
 use super::alarms::{self, PartInAlarm};
 use super::bios::{self, Bios};
 use super::component::Component;
-use super::equipment::{self, Equipment, EquipmentReport};
+use super::equipment::{self, Equipment, EquipmentReport, PowerUnit};
 use super::firmware::{self, FirmwareEntry};
 use super::identity::{self, BmcManager, Identity};
 use super::leaks::{self, LeakDetector};
@@ -23,7 +23,7 @@ use super::sensor::Sensor;
 use super::sensors;
 use super::subject::{BmcSubject, Focus};
 use super::tree::Tree;
-use super::{drives, memory, processors};
+use super::{drives, memory, processors, supply_input};
 use crate::model::edition::Edition;
 use crate::model::evidence::BmcEvidence;
 use crate::model::name::Role;
@@ -101,6 +101,8 @@ pub struct BmcFacts {
     pub supplies: Listing<Supply>,
     /// The BMC's redundancy groups of power supplies.
     pub redundancy: Vec<SupplyGroup>,
+    /// The inlets and branches of a power shelf that publishes them.
+    pub shelf_circuits: Option<PowerUnit>,
     /// Temperature, fan, voltage and other sensors.
     pub sensors: Listing<Sensor>,
     /// The power that the whole machine draws.
@@ -162,6 +164,7 @@ impl BmcFacts {
             drives: Listing::default(),
             supplies: Listing::default(),
             redundancy: Vec::new(),
+            shelf_circuits: None,
             sensors: Listing::default(),
             draw: report.draw,
             humidity: Ok(None),
@@ -174,6 +177,14 @@ impl BmcFacts {
             system_settings: None,
             update_methods: None,
             equipment: Some(report.equipment),
+        }
+    }
+
+    /// The circuits of a PDU, or of a power shelf that publishes them.
+    pub fn power_unit(&self) -> Option<&PowerUnit> {
+        match &self.equipment {
+            Some(Equipment::Pdu(unit)) => Some(unit),
+            Some(Equipment::Cdu(_)) | None => self.shelf_circuits.as_ref(),
         }
     }
 
@@ -206,12 +217,18 @@ pub(super) fn read_with_other_parts(
     let machine = &BmcMachine::find(tree, subject)?;
     let is_whole_reading = matches!(subject.focus, Focus::Everything | Focus::WithoutLogs);
     if !is_whole_reading || subject.edition < Edition::SECOND {
-        return Ok(read_machine(machine, subject, &mut sections));
+        let mut facts = read_machine(machine, subject, &mut sections);
+        if subject.focus == Focus::Environment {
+            facts.shelf_circuits = equipment::shelf_circuits(machine, &facts.sensors.items);
+        }
+        return Ok(facts);
     }
     // This comes first, so that the parsers do not ask for single sensors as well.
     sensors::look_up_all(machine);
     let mut facts = read_machine(machine, subject, &mut sections);
     facts.other_parts = sections.read(Section::OtherParts, machine, other_parts::read);
+    facts.shelf_circuits = equipment::shelf_circuits(machine, &facts.sensors.items);
+    supply_input::add_shelf_voltages(machine, &mut facts.supplies.items);
     Ok(facts)
 }
 
@@ -267,6 +284,7 @@ fn read_machine(
         drives: sections.read(Section::Drives, machine, drives::read),
         supplies: sections.read(Section::Supplies, machine, power::supplies),
         redundancy: power::redundancy(machine),
+        shelf_circuits: None,
         sensors: sections.read(Section::Sensors, machine, sensors::read),
         draw: power::draw(machine),
         humidity: sensors::humidity(machine),

@@ -203,7 +203,7 @@ impl<'t, 'a> BmcMachine<'t, 'a> {
 }
 
 /// The `$expand` query to use, if the BMC offers one that includes a collection's members.
-fn expand_query(root: Resource<'_>, dialect: &Dialect) -> Option<&'static str> {
+pub(super) fn expand_query(root: Resource<'_>, dialect: &Dialect) -> Option<&'static str> {
     let features = &root["ProtocolFeaturesSupported"]["ExpandQuery"];
     let offers = |feature: &str| features[feature].flag() == Some(true);
     let takes_levels = offers("Levels") && !dialect.bare_expand;

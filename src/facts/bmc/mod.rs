@@ -48,6 +48,7 @@ mod sensors;
 mod service_label;
 mod status;
 mod subject;
+mod supply_input;
 mod systems;
 mod tree;
 
@@ -58,6 +59,7 @@ pub use self::equipment::{
     Breaker, Circuit, CoolantLoop, CoolingUnit, Equipment, Phase, PowerUnit, Pump, PumpGroup,
     Reservoir, RoomAir,
 };
+pub use self::equipment::{CircuitKind, NominalVoltage};
 pub use self::facts::{BmcFacts, read};
 pub use self::firmware::FirmwareEntry;
 pub use self::identity::Identity;
@@ -71,3 +73,4 @@ pub use self::resource::ROOT;
 pub use self::sensor::{Sensor, SensorKind, Silence, Thresholds};
 pub use self::status::{Activity, Alarm, Condition, RedfishStatus};
 pub use self::subject::{BmcSubject, Focus};
+pub use self::supply_input::InputFault;

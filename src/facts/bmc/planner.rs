@@ -5,7 +5,7 @@ use super::machine::BmcMachine;
 use super::sections::{Section, Sections};
 use super::subject::{BmcSubject, Focus};
 use super::tree::Tree;
-use super::{leaks, power, sensors};
+use super::{equipment, leaks, power, sensors};
 use crate::model::evidence::{BmcEvidence, Request};
 
 /// Plans the requests of one visit to a BMC. Use a new one for each visit.
@@ -47,4 +47,5 @@ fn look_up_environment(tree: &Tree<'_>, subject: BmcSubject<'_>) {
     _ = sensors::read(&machine);
     _ = power::supplies(&machine);
     _ = power::draw(&machine);
+    _ = equipment::shelf_circuits(&machine, &[]);
 }

@@ -9,12 +9,13 @@ use super::component::Component;
 use super::machine::BmcMachine;
 use super::resource::{Resource, child_path, link, same_path};
 use super::status::{Condition, RedfishStatus};
+use super::supply_input::{self, InputFault};
 use super::{oem, sensors};
 use crate::facts::json::Lenient;
 use crate::model::json::Walk;
 use crate::model::name::Role;
 use crate::model::reading::{Listing, Reading, Unread};
-use crate::model::units::Watts;
+use crate::model::units::{Volts, Watts};
 use crate::platform::{Fitted, SupplySensors, on_baseboard};
 
 /// The reason that is given for a supply with no input power.
@@ -40,6 +41,11 @@ pub struct Supply {
     pub firmware: Option<String>,
     /// The power that it says it gives.
     pub output: Option<Watts>,
+    /// The most power that it can give.
+    pub capacity: Option<Watts>,
+    pub input_voltage: Option<Volts>,
+    /// What is wrong with its input. Runs of the first edition do not tell this from other faults.
+    pub input_fault: Option<InputFault>,
     /// The status that its sensors show, for a supply that reports no status of its own.
     pub by_sensors: Option<Reading<RedfishStatus>>,
 }
@@ -56,6 +62,12 @@ impl Supply {
     /// Whether the bay holds a supply.
     pub fn is_fitted(&self) -> bool {
         self.component.is_fitted()
+    }
+
+    /// Records a fault of its input. The supply is then Critical, whatever health the BMC gives it.
+    pub(super) fn set_input_fault(&mut self, fault: InputFault) {
+        self.input_fault.get_or_insert(fault);
+        self.component.status = self.component.status.clone().critical(FEED_LOST);
     }
 
     fn repeats(&self, other: &Self) -> bool {
@@ -89,6 +101,9 @@ pub fn supplies(machine: &BmcMachine<'_, '_>) -> Listing<Supply> {
         return Listing::unread(unread.clone());
     }
     supplies.gaps.extend(supply_chassis(machine).gaps);
+    if !machine.tree.edition().is_first() {
+        supply_input::mark_unfed(&mut supplies.items, false);
+    }
     supplies
 }
 
@@ -113,7 +128,7 @@ fn supply_chassis<'a>(machine: &BmcMachine<'_, 'a>) -> Listing<Resource<'a>> {
 
 fn supplies_in<'a>(machine: &BmcMachine<'_, 'a>, chassis: Resource<'a>) -> Listing<Supply> {
     let legacy = Listing::optional(legacy_power(machine, chassis))
-        .flat_map(|power| legacy_supplies(machine.tree.entries(power, "PowerSupplies")));
+        .flat_map(|power| legacy_supplies(machine, machine.tree.entries(power, "PowerSupplies")));
     if legacy.is_known_empty() && may_have_supplies(machine) {
         subsystem_supplies(machine, chassis)
     } else {
@@ -133,13 +148,14 @@ fn legacy_power<'a>(
     machine.tree.follow_if_served(chassis, "Power")
 }
 
-fn legacy_supplies(listed: Listing<Resource<'_>>) -> Listing<Supply> {
+fn legacy_supplies(machine: &BmcMachine<'_, '_>, listed: Listing<Resource<'_>>) -> Listing<Supply> {
     let bays = listed.items;
     // Zero volts can also mean "not measured", so it counts only if another supply shows a voltage.
     let measures_input = bays.iter().any(|bay| input_volts(*bay) > Some(0.0));
     let mut supplies = Vec::new();
     for (index, bay) in bays.into_iter().enumerate() {
         let mut supply = supply(format!("supply {}", index + 1), bay);
+        add_stated_input_fault(machine, &mut supply, bay);
         if measures_input && input_volts(bay) == Some(0.0) {
             supply.component.status = supply.component.status.critical(FEED_LOST);
         }
@@ -210,7 +226,7 @@ fn subsystem_bays<'a>(
     named.iter().map(|path| tree.get(path)).collect()
 }
 
-fn subsystem_supply(machine: &BmcMachine<'_, '_>, bay: Resource<'_>) -> Supply {
+fn subsystem_supply<'a>(machine: &BmcMachine<'_, 'a>, bay: Resource<'a>) -> Supply {
     let id = bay.id();
     let name = match id.parse::<u32>() {
         Ok(_) => format!("PSU {id}"),
@@ -219,6 +235,11 @@ fn subsystem_supply(machine: &BmcMachine<'_, '_>, bay: Resource<'_>) -> Supply {
     let mut supply = supply(name, bay);
     if oem::is_output_off(bay) && !machine.tree.edition().is_first() {
         supply.component.status = supply.component.status.critical(OUTPUT_OFF);
+    }
+    add_stated_input_fault(machine, &mut supply, bay);
+    let is_unexplained = supply.component.status.alarm().is_some() && supply.input_fault.is_none();
+    if is_unexplained && !machine.tree.edition().is_first() {
+        supply.input_voltage = supply_input::voltage_in_metrics(machine, bay);
     }
     if supply.component.status.is_blank()
         && let Some(sensor_ids) = &machine.platform.supply_sensors
@@ -242,11 +263,26 @@ fn supply(name: String, bay: Resource<'_>) -> Supply {
     }
     let output = bay["PowerOutputWatts"].number();
     let output = output.or(bay["LastPowerOutputWatts"].number());
+    // Lite-On leaves out the `Power`.
+    let capacity = bay["PowerCapacityWatts"].number();
+    let capacity = capacity.or(bay["CapacityWatts"].number());
     Supply {
         component,
+        capacity: capacity.filter(|watts| *watts > 0.0).map(Watts),
+        input_voltage: input_volts(bay).map(Volts),
+        input_fault: None,
         output: output.map(Watts),
         firmware: bay.text("FirmwareVersion"),
         by_sensors: None,
+    }
+}
+
+fn add_stated_input_fault(machine: &BmcMachine<'_, '_>, supply: &mut Supply, bay: Resource<'_>) {
+    if let Some(fault) = supply_input::stated_fault(bay)
+        && supply.is_fitted()
+        && !machine.tree.edition().is_first()
+    {
+        supply.set_input_fault(fault);
     }
 }
 

@@ -2,20 +2,24 @@
 //!
 //! `power_unit` and `cooling_unit` define what is known of such a device, whatever it was read
 //! with. `pdu` and `cdu` fill those types from Redfish, and `unit` finds the resource from which
-//! they start. `kind` recognises equipment that the inventory lists as a server.
+//! they start. `circuit` reads a PDU's inlets, branches and outlets, and `shelf` those of a power
+//! shelf. `kind` recognises equipment that the inventory lists as a server.
 
 mod cdu;
+mod circuit;
 mod cooling_unit;
 mod kind;
 mod pdu;
 mod power_unit;
 mod report;
+mod shelf;
 mod unit;
 
 pub use self::cooling_unit::{CoolantLoop, CoolingUnit, Pump, PumpGroup, Reservoir, RoomAir};
 pub use self::kind::is_power_shelf;
-pub use self::power_unit::{Breaker, Circuit, Phase, PowerUnit};
+pub use self::power_unit::{Breaker, Circuit, CircuitKind, NominalVoltage, Phase, PowerUnit};
 pub use self::report::{Equipment, EquipmentReport};
+pub(super) use self::shelf::circuits as shelf_circuits;
 use super::subject::BmcSubject;
 use super::tree::Tree;
 use crate::model::name::Role;

@@ -1,12 +1,18 @@
 //! Finds the resource that stands for a PDU or a CDU, and reads what identifies it.
 
 use crate::facts::bmc::identity::{BmcManager, Identity};
-use crate::facts::bmc::resource::{ROOT, Resource, service_path, without_trailing_slash};
+use crate::facts::bmc::machine::expand_query;
+use crate::facts::bmc::resource::{
+    ROOT, Resource, child_path, service_path, without_trailing_slash,
+};
 use crate::facts::bmc::subject::BmcSubject;
 use crate::facts::bmc::tree::Tree;
 use crate::facts::placeholders::real_serial;
 use crate::model::reading::{Cause, Reading, Unread};
 use crate::model::text::list;
+
+/// The id that a controller gives to its first unit.
+const USUAL_ID: &str = "1";
 
 /// Where Redfish lists one kind of equipment.
 pub struct UnitPlace {
@@ -23,13 +29,17 @@ impl UnitPlace {
     /// the inventory's `bmc.system` then says which is meant.
     pub fn find<'a>(&self, tree: &Tree<'a>, subject: BmcSubject<'_>) -> Reading<Resource<'a>> {
         tree.set_edition(subject.edition);
+        let dialect = subject.registry.standard_dialect();
+        if let Some(query) = tree.get(ROOT).ok().and_then(|it| expand_query(it, dialect)) {
+            tree.set_expand_query(query);
+        }
         let unit = self.choose(tree, subject.system);
         unit.map_err(|unread| unread.because(Cause::Bmc))
     }
 
     fn choose<'a>(&self, tree: &Tree<'a>, wanted_id: Option<&str>) -> Reading<Resource<'a>> {
         let noun = self.noun;
-        let units = self.listed(tree)?;
+        let units = self.listed(tree, wanted_id)?;
         let is_wanted = |unit: &&Resource| wanted_id.is_none_or(|id| unit.id() == id);
         let candidates: Vec<&Resource> = units.iter().filter(is_wanted).collect();
         if let [unit] = candidates[..] {
@@ -41,27 +51,49 @@ impl UnitPlace {
             return Err(Unread::new(format!("the device lists no {noun}")).remedy(remedy));
         }
         let ids = list(units.iter().map(|unit| unit.id()));
-        let why = format!("the inventory does not say which {noun} is meant, of {ids}");
+        let why = match wanted_id {
+            Some(id) => format!("the device has no {noun} with the id `{id}`, only {ids}"),
+            None => format!("the inventory does not say which {noun} is meant, of {ids}"),
+        };
         Err(Unread::new(why).remedy("give its id as `bmc.system`"))
     }
 
-    fn listed<'a>(&self, tree: &Tree<'a>) -> Reading<Vec<Resource<'a>>> {
-        let root = tree.get(ROOT)?;
-        let path = service_path(root, self.service);
-        if tree.is_not_found(&path) {
-            return Ok(Vec::new());
+    /// The units in the first collection that has any. Where a link or a whole level of the tree is
+    /// missing, the standard's path is tried.
+    fn listed<'a>(&self, tree: &Tree<'a>, wanted_id: Option<&str>) -> Reading<Vec<Resource<'a>>> {
+        let path = match if_served(tree, ROOT)? {
+            Some(root) => service_path(root, self.service),
+            None => child_path(ROOT, self.service),
+        };
+        let service = if_served(tree, &path)?;
+        let linked = self.collections.iter();
+        let linked = linked.filter_map(|name| service?.link(name).map(str::to_owned));
+        let mut paths: Vec<String> = linked.collect();
+        if paths.is_empty() {
+            paths.push(child_path(&path, self.collections[0]));
         }
-        let service = tree.get(&path)?;
-        for collection in self.collections {
-            if let Some(first_page) = tree.follow_if_served(service, collection) {
-                let units = tree.listed(first_page).whole()?.to_vec();
-                if !units.is_empty() {
-                    return Ok(units);
+        for path in &paths {
+            let units = match if_served(tree, path)? {
+                Some(first_page) => tree.listed(Ok(first_page)).whole()?.to_vec(),
+                None => {
+                    let unit = child_path(path, wanted_id.unwrap_or(USUAL_ID));
+                    Vec::from_iter(if_served(tree, &unit)?)
                 }
+            };
+            if !units.is_empty() {
+                return Ok(units);
             }
         }
         Ok(Vec::new())
     }
+}
+
+/// The resource at a path, or `None` if the path answers 404.
+fn if_served<'a>(tree: &Tree<'a>, path: &str) -> Reading<Option<Resource<'a>>> {
+    if tree.is_not_found(path) {
+        return Ok(None);
+    }
+    tree.get(path).map(Some)
 }
 
 /// The unit's maker, model and serial.

@@ -69,3 +69,9 @@ pub fn module_status(module: Resource<'_>) -> RedfishStatus {
         _ => status,
     }
 }
+
+/// Whether iLO says that a supply has lost its input.
+pub fn has_lost_input(supply: Resource<'_>) -> bool {
+    let state = |vendor: &str| &supply["Oem"][vendor]["PowerSupplyStatus"]["State"];
+    state("Hpe") == "ACPowerLost" || state("Hp") == "ACPowerLost"
+}

@@ -12,7 +12,9 @@ mod supermicro;
 
 pub use self::cray::setting_value;
 pub use self::dell::id_without_version;
-pub use self::delta::is_output_off;
-pub use self::hpe::{device_owner, fan_speed, gpu_devices, is_repaired, module_status};
+pub use self::delta::{InputSensor, input_sensor, is_output_off};
+pub use self::hpe::{
+    device_owner, fan_speed, gpu_devices, has_lost_input, is_repaired, module_status,
+};
 pub use self::nvidia::{NvidiaPart, is_nvidia_fabric, is_nvlink, tray_slot};
 pub use self::supermicro::is_wet;
