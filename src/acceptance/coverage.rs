@@ -11,6 +11,7 @@ use super::watch_list::expects_detectors;
 use super::workload::CohortTest;
 use crate::config::playbook::Playbook;
 use crate::config::stage::Test;
+use crate::model::evidence::Via;
 use crate::model::name::Name;
 use crate::model::range::fold;
 use crate::platform::Fitted;
@@ -48,7 +49,7 @@ impl WatchCoverage {
         for device in &run.devices {
             let may_leak =
                 wet_racks.contains(&&device.rack) && expects_detectors(run, device) != Some(false);
-            if may_leak && device.bmc.is_none() && !run.edition.is_first() {
+            if may_leak && !device.has(Via::Bmc) && !run.edition.is_first() {
                 without_bmc.push(&device.name);
             } else if may_leak && self.unread.contains(&device.name) {
                 unread.push(&device.name);

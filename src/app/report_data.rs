@@ -113,10 +113,12 @@ pub fn excerpts(
     let bmc: Option<BmcEvidence> = folder.evidence(place, Via::Bmc)?;
     let host: Option<HostEvidence> = folder.evidence(place, Via::Ssh)?;
     let device = run.devices.iter().find(|device| device.name == *place);
-    let bmc_address = device.and_then(|device| Some(device.bmc.as_ref()?.address.to_string()));
+    let bmc_address = device.and_then(|device| device.controller_address());
+    // A command needs no address, and its excerpts show none.
+    let bmc_address = bmc_address.map(ToString::to_string).unwrap_or_default();
     Ok(Excerpt::of_reading(
         finding,
-        bmc.as_ref().zip(bmc_address),
+        bmc.as_ref().map(|bmc| (bmc, bmc_address)),
         host.as_ref(),
     ))
 }

@@ -113,6 +113,7 @@ fn visit_exchanges(records: &mut IndexMap<String, Exchange>, visitor: &mut Visit
         match &mut exchange.reply {
             Reply::Http { body, .. } => visit_json(Field::Other, body, visitor),
             Reply::None { why } => visitor(Field::Message, why),
+            Reply::Command(output) => visit_output(&path, output, visitor),
         }
         records.insert(path, exchange);
     }

@@ -151,7 +151,7 @@ impl TreeWalk {
         match reply {
             Reply::None { .. } | Reply::Http { status: 429, .. } => self.silences += 1,
             Reply::Http { status: 500.., .. } => self.errors_in_a_row += 1,
-            Reply::Http { .. } => self.errors_in_a_row = 0,
+            Reply::Http { .. } | Reply::Command(_) => self.errors_in_a_row = 0,
         }
         if self.silences >= MOST_SILENCES || self.errors_in_a_row >= MOST_ERRORS_IN_A_ROW {
             self.end_early(EarlyEnd::BmcInTrouble);

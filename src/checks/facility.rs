@@ -6,6 +6,7 @@ use super::target::{RackTargets, Target};
 use crate::config::device::Device;
 use crate::facts::bmc::{Condition, Sensor, SensorKind};
 use crate::model::edition::Edition;
+use crate::model::evidence::Via;
 use crate::model::finding::Finding;
 use crate::model::name::{Name, Role};
 use crate::model::range::fold;
@@ -182,9 +183,10 @@ impl<'a> RackDraw<'a> {
             if !roles.contains(&target.role) {
                 continue;
             }
-            let reading = match target.device.bmc {
-                Some(_) => target.bmc().and_then(|bmc| bmc.draw.clone()),
-                None => Ok(None),
+            let reading = if target.device.has(Via::Bmc) {
+                target.bmc().and_then(|bmc| bmc.draw.clone())
+            } else {
+                Ok(None)
             };
             match reading {
                 Ok(Some(watts)) => {

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::target::Target;
+use crate::model::evidence::Via;
 use crate::model::finding::ReportNote;
 use crate::model::name::{Name, Role};
 use crate::model::range::fold;
@@ -60,7 +61,7 @@ impl Caveat {
             Self::ComputePinsIgnored => {
                 target.role != Role::Compute && !target.baseline.compute_only_sections().is_empty()
             }
-            Self::NoBmcAddress => target.device.bmc.is_none(),
+            Self::NoBmcAddress => !target.device.has(Via::Bmc),
             Self::NoSshAddress => target.device.ssh.is_none() && target.role.has_host(),
             Self::PlatformLacksRole => {
                 let registry = target.run.registry();

@@ -4,11 +4,12 @@
 
 use super::judged::{Judged, one, skip};
 use super::target::Target;
+use crate::config::access::ReadingsAccess;
 use crate::facts::host::Probe;
 use crate::model::check::CheckId;
 use crate::model::check_ids;
 use crate::model::edition::Edition;
-use crate::model::evidence::{Failure, FailureKind, Hop, Via};
+use crate::model::evidence::{Failure, FailureKind, Hop, READINGS_RECORD, Via};
 use crate::model::finding::Finding;
 use crate::model::power::PowerState;
 use crate::model::reading::Cause;
@@ -16,7 +17,17 @@ use crate::model::text::list;
 
 /// `reach.bmc`: the BMC answers and accepts the login.
 pub fn bmc(target: &Target<'_>) -> Judged {
+    if let Some(access) = &target.device.readings {
+        return command(target, access);
+    }
     let Some(access) = &target.device.bmc else {
+        if target.device.role.is_facility_equipment() {
+            return one(Finding::unknown(
+                "the inventory gives no way to read this device",
+                "give it `bmc.address` for Redfish, or a command under `readings`; if it has no \
+                 controller, take it out of the inventory and put it on the playbook's checklist",
+            ));
+        }
         return judge_missing_address(target, Via::Bmc);
     };
     if let Some(failure) = target.observed.bmc_failure() {
@@ -31,6 +42,22 @@ pub fn bmc(target: &Target<'_>) -> Judged {
     }
     target.bmc()?;
     one(Finding::pass("the BMC answers").observed(&access.address))
+}
+
+/// `reach.bmc` for a device that the site's command reads: that ran, and printed readings.
+fn command(target: &Target<'_>, access: &ReadingsAccess) -> Judged {
+    if let Some(failure) = target.observed.bmc_failure() {
+        return one(connection_finding(failure));
+    }
+    let finding = match target.bmc() {
+        Ok(_) => Finding::pass("the readings command gives the device's readings"),
+        Err(unread) => Finding::from(unread),
+    };
+    let finding = finding.evidence(READINGS_RECORD);
+    match &access.address {
+        Some(address) => one(finding.observed(address)),
+        None => one(finding),
+    }
 }
 
 /// `reach.ssh`: the host answers and accepts the login.
@@ -102,6 +129,15 @@ pub fn connection_finding(failure: &Failure) -> Finding {
     let is_bmc = hop == Hop::Bmc;
     let key = if is_bmc { "certificate" } else { "host key" };
     let finding = match failure.kind {
+        FailureKind::Unreachable if hop == Hop::Command => Finding::unknown(
+            format!("{hop} cannot be started"),
+            "check that `readings.command` names a program that exists and is executable; write \
+             one that is beside the inventory as `./NAME`",
+        ),
+        FailureKind::Interrupted if hop == Hop::Command => Finding::unknown(
+            format!("the run was stopped before {hop} had ended"),
+            "run again",
+        ),
         FailureKind::Unreachable => Finding::unknown(
             format!("{hop} cannot be reached"),
             "check its address, its cable, its power and the route from here",

@@ -7,7 +7,7 @@ use std::{iter, slice};
 use indexmap::IndexMap;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::access::{BmcAccess, Route, SshAccess};
+use super::access::{Address, BmcAccess, PasswordSource, ReadingsAccess, Route, SshAccess};
 use super::provision::Provision;
 use super::provision::word::InterfaceName;
 use crate::model::evidence::Via;
@@ -53,6 +53,9 @@ pub struct Device {
     pub baseline: Option<String>,
     /// How to reach the BMC.
     pub bmc: Option<BmcAccess>,
+    /// The site's command that reads a PDU or a CDU. A device that has one has no `bmc`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub readings: Option<ReadingsAccess>,
     /// How to reach the host.
     pub ssh: Option<SshAccess>,
     /// Whether connections to the BMC and the host go through a jump host.
@@ -83,6 +86,7 @@ impl Device {
             groups: Vec::new(),
             baseline: None,
             bmc: None,
+            readings: None,
             ssh: None,
             route: Route::Direct,
             facility: Facility::default(),
@@ -105,10 +109,31 @@ impl Device {
         iter::once(&self.rack).chain(others)
     }
 
-    /// Whether the inventory gives an address for reaching the device this way.
+    /// The address of the device's BMC, or the one that its command is given.
+    pub fn controller_address(&self) -> Option<&Address> {
+        match &self.readings {
+            Some(readings) => readings.address.as_ref(),
+            None => self.bmc.as_ref().map(|bmc| &bmc.address),
+        }
+    }
+
+    /// Where the secrets are kept that a reading of the device's BMC, or its command, needs.
+    pub fn controller_secrets(&self) -> impl Iterator<Item = &PasswordSource> {
+        let of_bmc = self.bmc.iter().flat_map(|bmc| &bmc.password);
+        of_bmc.chain(self.readings.iter().flat_map(ReadingsAccess::secrets))
+    }
+
+    /// Leaves the device with neither a BMC nor a command.
+    pub fn forget_controller(&mut self) {
+        self.bmc = None;
+        self.readings = None;
+    }
+
+    /// Whether the inventory gives a means of reaching the device this way. A command that gives
+    /// its readings counts as its BMC.
     pub fn has(&self, via: Via) -> bool {
         match via {
-            Via::Bmc => self.bmc.is_some(),
+            Via::Bmc => self.bmc.is_some() || self.readings.is_some(),
             Via::Ssh => self.ssh.is_some(),
         }
     }

@@ -28,6 +28,7 @@ pub mod playbook;
 pub mod ports;
 pub mod problem;
 pub mod provision;
+pub mod readings_form;
 #[cfg(test)]
 mod round_trip_tests;
 pub mod schema;

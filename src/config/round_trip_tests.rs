@@ -182,6 +182,10 @@ prop_compose! {
             serves: vec![served_rack],
             groups: vec![group],
             baseline: Some(baseline),
+            readings: Some(super::access::ReadingsAccess {
+                address: Some(bmc.address.clone()),
+                command: None,
+            }),
             bmc: Some(bmc),
             ssh: Some(ssh),
             route,

@@ -20,6 +20,7 @@ use super::pin::Pin;
 use super::playbook;
 use super::ports::LinkLayer;
 use super::provision::image::ImageDefinition;
+use super::readings_form::EitherForm;
 use super::yaml::{Optional, OptionalNumber, Switch, TextOr};
 use crate::model::SCHEMA;
 use crate::model::arch::Arch;
@@ -37,6 +38,8 @@ pub enum InputKind {
     Image,
     Platform,
     Dialect,
+    // The JSON that a site's command prints for a PDU or a CDU.
+    Readings,
 }
 
 impl fmt::Display for InputKind {
@@ -56,6 +59,7 @@ impl InputKind {
     pub fn schema<Stage: JsonSchema>(self, platforms: &[&str]) -> Value {
         let adapt: fn(&mut Schema) = match self {
             Self::Platform | Self::Dialect => adapt_to_inheritance,
+            Self::Readings => adapt_to_json,
             _ => adapt_to_yaml_editors,
         };
         let generator = SchemaSettings::draft07()
@@ -69,6 +73,7 @@ impl InputKind {
             Self::Image => generator.into_root_schema_for::<ImageDefinition>(),
             Self::Platform => generator.into_root_schema_for::<Platform>(),
             Self::Dialect => generator.into_root_schema_for::<Dialect>(),
+            Self::Readings => generator.into_root_schema_for::<EitherForm>(),
         };
         let mut schema = Value::from(derived);
         schema["title"] = format!("bringup {self}").into();
@@ -83,6 +88,11 @@ impl InputKind {
         }
         schema
     }
+}
+
+/// Adjusts one node of the schema of a JSON document, in which a number is never taken for text.
+fn adapt_to_json(schema: &mut Schema) {
+    schema.remove("default");
 }
 
 /// Adjusts one node of a derived schema so that an editor accepts what bringup accepts.

@@ -8,7 +8,7 @@ use serde::de::IgnoredAny;
 use tokio::task::JoinSet;
 use tracing::{Instrument, debug, info_span};
 
-use super::bmc;
+use super::controller;
 use super::host::{self, Lanes};
 use super::shared::Engine;
 use super::turns::Turn;
@@ -197,18 +197,21 @@ impl Engine {
         let started = Instant::now();
         let device = &collection.run.devices[visit.device];
         let via = visit.via;
-        let saved = match (via, &device.bmc, &device.ssh) {
-            (Via::Bmc, Some(access), _) => {
+        let saved = match (via, &device.ssh) {
+            (Via::Bmc, _) => {
                 let subject = collection.run.bmc_subject(device);
-                let evidence = bmc::visit(self, Some(&mut turn), device, access, subject).await;
+                let visiting = controller::visit(self, Some(&mut turn), device, subject);
+                let Some(evidence) = visiting.await else {
+                    return Ok(false);
+                };
                 collection.save(device, via, evidence).await
             }
-            (Via::Ssh, _, Some(access)) => {
+            (Via::Ssh, Some(access)) => {
                 let lanes = collection.lanes(device);
                 let evidence = host::visit(self, Some(&mut turn), device, access, lanes).await;
                 collection.save(device, via, evidence).await
             }
-            _ => return Ok(false),
+            (Via::Ssh, None) => return Ok(false),
         };
         // There is no point in reading more devices if their evidence cannot be saved.
         let summary = saved.inspect_err(|_| self.stop.cancel())?;

@@ -2,7 +2,7 @@
 
 use super::collect::probes_of;
 use super::shared::Engine;
-use super::{bmc, host};
+use super::{controller, host};
 use crate::config::device::Device;
 use crate::model::evidence::{BmcEvidence, HostEvidence};
 use crate::run::Run;
@@ -15,10 +15,7 @@ impl Engine {
         run: &Run,
         device: &Device,
     ) -> (Option<BmcEvidence>, Option<HostEvidence>) {
-        let of_bmc = async {
-            let access = device.bmc.as_ref()?;
-            Some(bmc::visit(self, None, device, access, run.bmc_subject(device)).await)
-        };
+        let of_bmc = controller::visit(self, None, device, run.bmc_subject(device));
         let of_host = async {
             let access = device.ssh.as_ref()?;
             let lanes = host::lanes(&probes_of(run, device, &[]), &[]);

@@ -9,6 +9,7 @@
 //! `node.sh` as the supervisor on each node, and `change/` carries out changes. `toolkit/`
 //! copies the test programs to nodes, and `bug_report.rs` fetches NVIDIA's report from one.
 //! [`Engine::capture`] reads one device further than a preflight does, with `walk.rs`.
+//! `controller.rs` chooses between Redfish and the site's own command, which `readings/` runs.
 
 mod accept;
 mod bmc;
@@ -16,9 +17,11 @@ mod bug_report;
 mod capture;
 mod change;
 mod collect;
+mod controller;
 mod host;
 mod identify;
 mod prepare;
+mod readings;
 mod shared;
 mod toolkit;
 mod turns;

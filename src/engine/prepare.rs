@@ -61,6 +61,11 @@ impl<'a> FoundCredentials<'a> {
         if uses_bmc && let Some(access) = &device.bmc {
             self.add_bmc(access).await?;
         }
+        if uses_bmc && let Some(access) = &device.readings {
+            for place in access.secrets() {
+                self.add_password(place).await?;
+            }
+        }
         if uses_ssh && let Some(access) = &device.ssh {
             self.add_ssh(access).await?;
         }

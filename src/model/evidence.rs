@@ -17,6 +17,9 @@ use super::schema::SCHEMA;
 /// The text that replaces a secret in anything that is saved or shown.
 pub const REDACTED: &str = "[redacted]";
 
+/// The key of the one record in the evidence of a device that a command reads.
+pub const READINGS_RECORD: &str = "readings";
+
 /// The two ways to reach a device: Redfish to its BMC, and SSH to its host.
 // Doc comments on the variants would become part of the command line's help.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, clap::ValueEnum)]
@@ -48,7 +51,8 @@ impl fmt::Display for Via {
     }
 }
 
-/// The evidence from a BMC, whose records are keyed by the path of the request.
+/// The evidence from a BMC, whose records are keyed by the path of the request. For a PDU or a CDU
+/// that the site's command reads, it has only [`READINGS_RECORD`].
 pub type BmcEvidence = Evidence<Exchange>;
 
 /// The evidence from a host, whose records are keyed by the id of the probe.
@@ -90,6 +94,16 @@ impl<T> Evidence<T> {
     }
 }
 
+impl BmcEvidence {
+    /// What the site's command printed, if that is how the device was read.
+    pub fn command_output(&self) -> Option<&CommandOutput> {
+        match &self.records.get(READINGS_RECORD)?.reply {
+            Reply::Command(output) => Some(output),
+            Reply::Http { .. } | Reply::None { .. } => None,
+        }
+    }
+}
+
 /// A Redfish GET that a parser needs the engine to send.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Request {
@@ -117,6 +131,18 @@ pub enum Reply {
     Http { status: u16, body: Value },
     /// No response arrived, for the given reason.
     None { why: String },
+    /// No GET was sent, and the site's command ran in its place.
+    Command(Box<CommandOutput>),
+}
+
+impl From<CommandOutput> for Exchange {
+    fn from(output: CommandOutput) -> Self {
+        Self {
+            at: output.at,
+            millis: output.millis,
+            reply: Reply::Command(Box::new(output)),
+        }
+    }
 }
 
 impl Exchange {
@@ -124,12 +150,12 @@ impl Exchange {
     pub fn body(&self) -> &Value {
         match &self.reply {
             Reply::Http { body, .. } => body,
-            Reply::None { .. } => &Value::Null,
+            Reply::None { .. } | Reply::Command(_) => &Value::Null,
         }
     }
 }
 
-/// One command on a host, and what it printed.
+/// One command, on a host or for a device's readings, and what it printed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CommandOutput {
     /// The command's text.
@@ -144,7 +170,7 @@ pub struct CommandOutput {
     pub stderr: String,
 }
 
-/// How a command on a host ended.
+/// How a command ended.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum CommandEnd {
@@ -203,6 +229,8 @@ pub enum Hop {
     JumpHost,
     Bmc,
     Host,
+    /// The site's command that reads a PDU or a CDU.
+    Command,
 }
 
 impl fmt::Display for Hop {
@@ -211,6 +239,7 @@ impl fmt::Display for Hop {
             Self::JumpHost => "the jump host",
             Self::Bmc => "the BMC",
             Self::Host => "the host",
+            Self::Command => "the readings command",
         })
     }
 }

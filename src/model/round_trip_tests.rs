@@ -19,7 +19,7 @@ use super::units::{
 };
 use crate::round_trip::{any_text, any_time, assert_round_trip};
 
-const HOPS: &[Hop] = &[Hop::JumpHost, Hop::Bmc, Hop::Host];
+const HOPS: &[Hop] = &[Hop::JumpHost, Hop::Bmc, Hop::Host, Hop::Command];
 
 const FAILURE_KINDS: &[FailureKind] = &[
     FailureKind::Unreachable,

@@ -226,6 +226,7 @@ impl BmcRecords<'_> {
                 self.excerpt(path, &format!("HTTP {status}"), format!("{body:#}"))
             }
             Reply::None { why } => self.excerpt(path, "no answer", why.clone()),
+            Reply::Command(output) => Excerpt::of_output((&path.to_owned(), output)),
         }
     }
 

@@ -97,6 +97,10 @@ impl Simulator {
             device.facility.inlet_sensor = None;
         }
 
+        // The site's command would reach real equipment, so a simulated BMC takes its place.
+        if device.readings.take().is_some() {
+            device.bmc = Some(bmc_access(listen::loopback(0)));
+        }
         if let Some(access) = &mut device.bmc {
             let port = self.ports.take(bmc::server::is_up(&values))?;
             *access = bmc_access(port.address());

@@ -48,6 +48,13 @@ impl Passwords {
         self.fetched.get(place?)
     }
 
+    /// The passwords that were fetched from environment variables, which every child inherits.
+    pub fn in_environment(&self) -> impl Iterator<Item = &str> {
+        let fetched = self.fetched.iter();
+        let inherited = fetched.filter(|(place, _)| matches!(place, PasswordSource::Env(_)));
+        inherited.map(|(_, password)| password.expose_secret())
+    }
+
     async fn read(&mut self, place: &PasswordSource) -> Result<String, String> {
         let password = match place {
             PasswordSource::Env(name) => std::env::var(name).map_err(|_| "it is not set")?,

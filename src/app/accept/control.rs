@@ -270,6 +270,7 @@ impl SavedRun {
                 )));
             };
             device.bmc = present.bmc.clone();
+            device.readings = present.readings.clone();
             device.ssh = present.ssh.clone();
             device.route = present.route.clone();
         }

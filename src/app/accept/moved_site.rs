@@ -124,9 +124,10 @@ fn has_same_addresses(run: &Run, inventory: &Inventory) -> bool {
 
 /// Whether two devices are reached at the same addresses.
 pub(super) fn same_addresses(one: &Device, other: &Device) -> bool {
-    let bmc_address = |device: &Device| device.bmc.as_ref().map(|bmc| bmc.address.clone());
     let ssh_address = |device: &Device| device.ssh.as_ref().map(|ssh| ssh.address.clone());
-    bmc_address(one) == bmc_address(other) && ssh_address(one) == ssh_address(other)
+    one.controller_address() == other.controller_address()
+        && one.readings.is_some() == other.readings.is_some()
+        && ssh_address(one) == ssh_address(other)
 }
 
 /// Whether both paths lead to one file that exists.

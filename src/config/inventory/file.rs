@@ -193,6 +193,10 @@ pub struct DeviceEntry {
     /// How to reach the BMC. Leave this out for a device that has none.
     #[serde(default, deserialize_with = "not_blank")]
     pub bmc: Option<BmcSettings>,
+    /// For a PDU or a CDU, a command that prints its readings. It takes the place of Redfish.
+    #[serde(default, deserialize_with = "not_blank")]
+    #[schemars(with = "Option<ReadingsSettings>")]
+    pub readings: Option<Spanned<ReadingsSettings>>,
     /// How to reach the host. Leave this out for a device that has none.
     #[serde(default, deserialize_with = "not_blank")]
     pub ssh: Option<SshSettings>,
@@ -225,6 +229,29 @@ pub struct BmcSettings {
     /// Which certificate to accept. The default, `first-use`, records the first one that is seen.
     #[serde(default, deserialize_with = "not_blank")]
     pub certificate: Option<Trust>,
+}
+
+/// A command that prints a device's readings as JSON. It runs where bringup does, in the inventory's
+/// folder.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Readings")]
+pub struct ReadingsSettings {
+    /// The program and its arguments. An argument that is `{name}` or `{address}` becomes the
+    /// device's.
+    #[schemars(with = "TextOr<Vec<String>>")]
+    pub command: Spanned<TextOr<Vec<String>>>,
+    /// The address to give the command, or a range of them. By default it is `bmc.address`.
+    #[serde(default, deserialize_with = "not_blank")]
+    #[schemars(with = "Option<String>")]
+    pub address: Option<Spanned<String>>,
+    /// Environment variables for the command, each with the place where its value is kept, such as
+    /// `SNMP_COMMUNITY: {file: secrets/community}`.
+    #[serde(default)]
+    pub secrets: IndexMap<String, PasswordSource>,
+    /// How long the command may take, with its unit. By default that is `--timeout`.
+    #[serde(default)]
+    pub timeout: Optional<Seconds>,
 }
 
 /// How to reach a host over SSH and log in to it. These keys override the OpenSSH configuration.

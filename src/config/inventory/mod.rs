@@ -14,6 +14,7 @@ mod handover;
 mod inherit;
 mod load;
 mod ranges;
+mod readings;
 mod records;
 mod resolve;
 mod state_folder;

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use serde_saphyr::{Location, Spanned};
 
 use super::baselines::{BaselineLoader, Baselines};
-use super::equipment;
 use super::file::{Defaults, DeviceEntry, PerDevice, WrittenInventory};
 use super::inherit::EntrySettings;
 use super::ranges::{self, EntryRanges};
+use super::{equipment, readings};
 use crate::config::device::Device;
 use crate::config::error::ConfigError;
 use crate::config::source::Source;
@@ -44,6 +44,7 @@ pub(super) fn resolve_devices(
             };
             let mut of_entry = resolver.resolve_entry(&settings, rack_name)?;
             equipment::connect(&mut of_entry, entry, file, source)?;
+            readings::set_commands(&mut of_entry, entry, source)?;
             devices.extend(of_entry);
             if devices.len() > MOST_NAMES {
                 return Err(ranges::too_many_devices(entry.name.referenced, source));

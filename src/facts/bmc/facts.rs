@@ -199,6 +199,9 @@ impl BmcFacts {
 
 /// Parses a BMC's evidence. It fails only if the service root or the host's system is unreadable.
 pub fn read(evidence: &BmcEvidence, subject: BmcSubject<'_>) -> Reading<BmcFacts> {
+    if let Some(report) = equipment::read_printed(evidence, subject.role) {
+        return Ok(BmcFacts::of_equipment(report?, subject));
+    }
     let tree = Tree::new(evidence);
     let mut facts = read_with_other_parts(&tree, subject, Sections::All)?;
     facts.alarms = alarms::read(&tree);

@@ -5,6 +5,7 @@ use std::fmt;
 use super::resource::Resource;
 use crate::facts::json::Lenient;
 use crate::model::json::Walk;
+use crate::model::text::excerpt;
 
 /// The state and health of a component, in the BMC's own words.
 #[derive(Clone, Debug, PartialEq)]
@@ -61,6 +62,15 @@ impl RedfishStatus {
             state: status["State"].scalar(),
             health: status["Health"].scalar(),
             reason: status["Conditions"][0]["Message"].scalar(),
+        }
+    }
+
+    /// The status of something that was not read over Redfish, given in Redfish's words.
+    pub(super) fn stated(state: Option<&str>, health: Option<&str>, reason: Option<&str>) -> Self {
+        Self {
+            state: state.map(str::to_owned),
+            health: health.map(str::to_owned),
+            reason: reason.map(excerpt).filter(|reason| !reason.is_empty()),
         }
     }
 

@@ -187,7 +187,7 @@ impl<'a> Tree<'a> {
     pub fn status_of(&self, path: &str) -> Option<u16> {
         match self.evidence.records.get(path)?.reply {
             Reply::Http { status, .. } => Some(status),
-            Reply::None { .. } => None,
+            Reply::None { .. } | Reply::Command(_) => None,
         }
     }
 
@@ -235,6 +235,7 @@ impl<'a> Tree<'a> {
         let why = match reply {
             Reply::None { .. } if self.evidence.failure.is_some() => return Err(ended_early()),
             Reply::None { why } => format!("{path} gave no answer: {why}"),
+            Reply::Command(_) => format!("{path} is a command's output, and not Redfish"),
             Reply::Http { status, body } => {
                 let is_success = (200..300).contains(status);
                 // An empty object would otherwise be taken for a resource with no parts.

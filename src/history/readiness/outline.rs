@@ -121,7 +121,7 @@ impl DeviceInputs {
             baseline_hash: device.baseline.as_ref().map(hash_of),
             facility: json!(device.facility).to_string(),
             cabling: run.cabling.as_ref().map(|plan| hash_of(&plan.label)),
-            has_bmc: device.bmc.is_some(),
+            has_bmc: device.has(Via::Bmc),
             has_ssh: device.ssh.is_some(),
         }
     }

@@ -154,7 +154,7 @@ impl RecordedBmc {
 fn as_recorded(reply: &Reply) -> RecordedReply {
     match reply.clone() {
         Reply::Http { status, body } => RecordedReply::Http { status, body },
-        Reply::None { .. } => RecordedReply::Silence,
+        Reply::None { .. } | Reply::Command(_) => RecordedReply::Silence,
     }
 }
 

@@ -4,6 +4,7 @@
 //! with. `pdu` and `cdu` fill those types from Redfish, and `unit` finds the resource from which
 //! they start. `circuit` reads a PDU's inlets, branches and outlets, and `shelf` those of a power
 //! shelf. `kind` recognises equipment that the inventory lists as a server.
+//! `printed/` fills the same types from the output of the site's own command.
 
 mod cdu;
 mod circuit;
@@ -11,6 +12,7 @@ mod cooling_unit;
 mod kind;
 mod pdu;
 mod power_unit;
+mod printed;
 mod report;
 mod shelf;
 mod unit;
@@ -18,6 +20,7 @@ mod unit;
 pub use self::cooling_unit::{CoolantLoop, CoolingUnit, Pump, PumpGroup, Reservoir, RoomAir};
 pub use self::kind::is_power_shelf;
 pub use self::power_unit::{Breaker, Circuit, CircuitKind, NominalVoltage, Phase, PowerUnit};
+pub(super) use self::printed::read as read_printed;
 pub use self::report::{Equipment, EquipmentReport};
 pub(super) use self::shelf::circuits as shelf_circuits;
 use super::subject::BmcSubject;
