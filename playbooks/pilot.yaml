@@ -494,3 +494,10 @@ stages:
   - {name: pulsed-soak, test: pulsed-soak, duration: 8m}
 
   - {name: preflight-after, test: preflight}
+
+# What cannot be measured. With these lines in force, a rack is incomplete until a named person has
+# confirmed each item on it: bringup attest RACK ITEM --by NAME
+#checklist:
+#  - {id: ups, text: The UPS carried the rack at full load for the agreed time}
+#  - {id: clearances, text: The clearances in front of and behind the rack are as its maker requires}
+#  - {id: labels, text: Every power and network cable is labelled at both ends}

@@ -51,6 +51,10 @@ const GENERAL_CHECKS: &[(CheckId, &str)] = &[
         check_ids::IDENTITY_REPLACED,
         "No part has been replaced since it was tested. It shows only when one has",
     ),
+    (
+        check_ids::CHECKLIST_ITEM,
+        "A named person has confirmed each item of the checklist. It shows only for the others",
+    ),
 ];
 
 /// The programs that the survey looks for first. The others follow in the order of the tests.

@@ -12,8 +12,10 @@ use crate::config::playbook::{Stage, Test};
 use crate::drift::PartChange;
 use crate::drift::serial_and_firmware_sources;
 use crate::history::Annotations;
+use crate::history::readiness::checklist_of;
 use crate::history::saved_report::{SavedReport, lacks_basis};
 use crate::history::waivers::{self, Lapse};
+use crate::model::checklist::Attestation;
 use crate::model::name::{Name, Role};
 use crate::model::text::sha256;
 use crate::run::{InventorySlot, Run, Waiver};
@@ -52,6 +54,7 @@ pub fn load(store: &Store, run: &Run, folder: &RunFolder, at: Timestamp) -> Resu
         waivers,
         notes,
         swaps,
+        attestations: attestations_of(store, run, &racks)?,
         part_changes: changes,
         ..Annotations::new(at)
     };
@@ -67,6 +70,19 @@ pub fn load(store: &Store, run: &Run, folder: &RunFolder, at: Timestamp) -> Resu
         current_report(run, folder)
     })?;
     Ok(annotations)
+}
+
+/// All that has been said on `racks` about the items of the run's checklist, in any wording.
+fn attestations_of(store: &Store, run: &Run, racks: &HashSet<&Name>) -> Result<Vec<Attestation>> {
+    let items = checklist_of(run);
+    if items.is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut attestations = store.attestations()?;
+    attestations.retain(|attestation| {
+        racks.contains(&attestation.rack) && items.iter().any(|item| item.id == attestation.item)
+    });
+    Ok(attestations)
 }
 
 /// Notes the attempts and the boots that a rerun has kept in one stage.

@@ -10,6 +10,7 @@
 pub mod accept;
 pub mod acknowledge;
 mod annotations;
+pub mod attest;
 pub mod baseline;
 mod batches;
 pub mod bundle;

@@ -20,6 +20,7 @@ use crate::history::readiness::{
     CondensedReport, PastRun, PlatformNames, ReadValue, SavedFailures, SavedRuns,
 };
 use crate::history::{Annotations, Measured};
+use crate::model::checklist::Attestation;
 use crate::model::finding::{Report, Verdict};
 use crate::model::name::Name;
 use crate::plan::journal::ChangeHistory;
@@ -222,6 +223,10 @@ impl SavedRuns for StoredRuns<'_> {
             take(&device.name, &ReadValue::all_of(sources));
         })?;
         Ok(())
+    }
+
+    fn attestations(&self) -> Result<Vec<Attestation>> {
+        Ok(self.store.attestations()?)
     }
 
     fn changes(&self, device: &Name) -> Result<ChangeHistory> {

@@ -209,6 +209,7 @@ fn explain(refusal: WaiverRefusal, place: &Name, run: &Run) -> Result<NothingToW
             let what = match reason {
                 Unwaivable::Leak => "a leak, or a leak detector that cannot be read,",
                 Unwaivable::ReplacedPart => "a change of parts",
+                Unwaivable::Checklist => "an item of the checklist",
             };
             let remedy = remedy.as_deref().unwrap_or("fix it");
             let remedy = remedy.replace("DEVICE", place.as_str());

@@ -8,6 +8,7 @@ use super::context::Context;
 use super::exit::{CommandResult, Exit};
 use super::verdict;
 use crate::app::accept::{self, AcceptEnd, SessionOptions};
+use crate::config::playbook::DEFAULT_PLAYBOOK;
 use crate::model::SCHEMA;
 
 /// The arguments of `bringup accept`.
@@ -16,7 +17,7 @@ pub struct AcceptArgs {
     #[command(flatten)]
     targets: TargetArgs,
     /// The tests to run: smoke, pilot, burn-in, the name of a file in playbooks/, or a path
-    #[arg(long, value_name = "NAME|FILE", default_value = "pilot")]
+    #[arg(long, value_name = "NAME|FILE", default_value = DEFAULT_PLAYBOOK)]
     playbook: String,
     /// Show the stages, their commands and how long they take, and connect to nothing
     #[arg(long)]

@@ -8,6 +8,7 @@
 mod accept;
 mod acknowledge;
 mod args;
+mod attest;
 mod baseline;
 mod bios;
 mod bmc;
@@ -118,6 +119,9 @@ enum Command {
     Note(note::NoteArgs),
     /// List the open notes, with who wrote each and when
     Notes(note::NotesArgs),
+    /// List the playbook's checklist of what cannot be measured, and confirm its items by name
+    #[command(visible_alias = "checklist")]
+    Attest(attest::AttestArgs),
     /// Take a replaced chassis or tray into its slot, and get the smallest retest
     #[command(visible_alias = "replace")]
     Swap(swap::SwapArgs),
@@ -254,6 +258,7 @@ async fn run(command: Command, context: &Context) -> CommandResult {
         Command::Waivers => waive::list(context),
         Command::Note(args) => note::run(args, context),
         Command::Notes(args) => note::list(&args, context),
+        Command::Attest(args) => attest::run(&args, context),
         Command::Swap(args) => swap::run(args, context).await,
         Command::Sign(args) => sign::run(&args, context),
         Command::Countersign(args) => countersign::run(&args, context).await,

@@ -3,6 +3,8 @@
 //! This module reads what is the same for every test. Which tests exist, and which keys and
 //! programs each has, is known in `acceptance/`, whose `load_playbook` checks the rest.
 
+mod checklist;
+
 use std::path::{Path, PathBuf};
 
 use include_dir::{Dir, include_dir};
@@ -12,18 +14,23 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_saphyr::Spanned;
 
+use self::checklist::WrittenItem;
 use super::error::ConfigError;
 use super::source::Source;
 use super::stage::WrittenStage;
 pub use super::stage::{Stage, Test};
 use super::toolkit::{Toolkit, WrittenToolkit};
 use super::yaml::{self, Optional, not_blank};
+use crate::model::checklist::ChecklistItem;
 use crate::model::text::list;
 use crate::model::units::Seconds;
 use crate::platform::Lineages;
 
 /// The playbooks that are built into the binary.
 pub static PLAYBOOKS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/playbooks");
+
+/// The playbook that `accept` runs unless it is given another.
+pub const DEFAULT_PLAYBOOK: &str = "pilot";
 
 /// Put before a name, it gives the built-in playbook even where `playbooks/` has one of that name.
 pub const BUILT_IN_PREFIX: &str = "built-in:";
@@ -74,6 +81,9 @@ pub(super) struct File<S> {
     heartbeat: Optional<Spanned<Seconds>>,
     #[schemars(with = "Vec<S>")]
     stages: Vec<Spanned<S>>,
+    #[serde(default)]
+    #[schemars(with = "Vec<WrittenItem>")]
+    checklist: Vec<Spanned<WrittenItem>>,
 }
 
 /// The stages of an acceptance run, with the settings that they all share.
@@ -95,6 +105,8 @@ pub struct Playbook {
     /// How long a node goes on without hearing from bringup.
     pub heartbeat: Seconds,
     pub stages: Vec<Stage>,
+    /// What a person must confirm on each rack, because it cannot be measured.
+    pub checklist: Vec<ChecklistItem>,
     /// Which platforms take the settings of which others, in a stage that does not name them.
     lineages: Lineages,
 }
@@ -207,6 +219,7 @@ impl Playbook {
             env: read_env(&source, file.env)?,
             heartbeat: read_heartbeat(&source, file.heartbeat.as_ref())?,
             stages,
+            checklist: checklist::read(&source, file.checklist)?,
             lineages: Lineages::new(),
             source,
         })
@@ -317,6 +330,7 @@ launcher: srun
 launcher_arguments: [--mpi=pmi2]
 env: {A: b}
 heartbeat: 30s
+checklist: [{id: ups, text: The UPS lasts}]
 stages:
   - {name: s, test: dcgm, skip: no, on_failure: stop, source: us, provisional: yes, level: 1}
 ";

@@ -1,4 +1,5 @@
-//! What is known of a run besides its evidence: waivers, notes, and parts that have changed.
+//! What is known of a run besides its evidence: waivers, notes, attestations, and parts that have
+//! changed.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -10,6 +11,7 @@ use super::notes::Note;
 use super::summaries::Summary;
 use crate::drift::PartChange;
 use crate::model::SCHEMA;
+use crate::model::checklist::Attestation;
 use crate::model::finding::Finding;
 use crate::model::name::Name;
 use crate::model::swap::Swap;
@@ -33,6 +35,9 @@ pub struct Annotations {
     /// The recorded swaps of the run's devices, before it or after. Release 1 had none.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub swaps: Vec<Swap>,
+    /// All that has been said of the items of the run's checklist on its racks, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attestations: Vec<Attestation>,
     #[serde(rename = "turnovers")]
     pub part_changes: Vec<PartChange>,
     /// For each device with results kept from an earlier run, when the oldest was measured.
@@ -59,6 +64,7 @@ impl Annotations {
             waivers: Vec::new(),
             notes: Vec::new(),
             swaps: Vec::new(),
+            attestations: Vec::new(),
             part_changes: Vec::new(),
             oldest_results: BTreeMap::new(),
             digests: HashMap::new(),

@@ -3,9 +3,10 @@
 use std::collections::{HashMap, HashSet};
 
 use super::annotations::Annotations;
+use super::checklist::{entries_of_run, put_in_report};
 use super::exceptions::warn_of_idle_exceptions;
 use super::notes::{attach_notes, remarks};
-use super::readiness::judge_saved_requirement;
+use super::readiness::{checklist_of, judge_saved_requirement};
 use super::replaced_parts::{firmware_notes, swap_notes, swaps_of, void_results};
 use super::unfold::unfold_from_waived;
 use super::waivers::lapse;
@@ -15,12 +16,14 @@ use crate::model::name::Name;
 use crate::run::{Run, Waiver};
 
 impl Annotations {
-    /// Warns of idle exceptions, voids the results of replaced parts, waives findings, attaches
-    /// notes, and then works out every verdict again.
+    /// Warns of idle exceptions, voids the results of replaced parts, adds the checklist, waives
+    /// findings, attaches notes, and then works out every verdict again.
     pub fn apply(&self, run: &Run, mut report: Report) -> Report {
         warn_of_idle_exceptions(run, &mut report);
         judge_saved_requirement(run, &mut report);
         void_results(self, run, &mut report);
+        let checklist = entries_of_run(run, &checklist_of(run), &self.attestations);
+        put_in_report(checklist, &mut report);
 
         let mut annotator = Annotator::new(self, run, &report);
         for device in &mut report.devices {

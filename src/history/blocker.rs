@@ -51,6 +51,8 @@ pub enum Retest {
     Rerun(String),
     /// A new acceptance run, where the earlier one can no longer be resumed or repeated.
     Accept { targets: String, playbook: String },
+    /// A person's answer to an item of this rack's checklist.
+    Attest(Name),
 }
 
 /// The command for a whole preflight of a device, or of a folded list of devices.
@@ -92,6 +94,11 @@ impl Blocker {
         })
     }
 
+    /// Whether it is an item of the rack's checklist, which no run settles.
+    pub fn is_of_checklist(&self) -> bool {
+        matches!(self.retest, Retest::Attest(_))
+    }
+
     /// Whether it says that the device's host was switched off.
     pub(super) fn shows_host_off(&self) -> bool {
         self.check == Some(check_ids::REACH_POWER)
@@ -106,6 +113,7 @@ impl Blocker {
             Retest::PreflightOf(targets) => format!("bringup preflight {targets}"),
             Retest::Resume(run) => format!("bringup runs resume {run}"),
             Retest::Rerun(run) => format!("bringup runs rerun {run}"),
+            Retest::Attest(rack) => format!("bringup attest {rack}"),
             Retest::Accept { targets, playbook } => {
                 format!("bringup accept {targets} --playbook {}", quote(playbook))
             }

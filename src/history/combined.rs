@@ -7,6 +7,7 @@ use std::collections::{HashMap, HashSet};
 
 use indexmap::{IndexMap, IndexSet};
 
+use super::checklist::{merge_entries, put_in_report};
 use crate::config::device::Device;
 use crate::model::check_ids;
 use crate::model::finding::{
@@ -52,6 +53,8 @@ pub fn combine(mut runs: Vec<ReportedRun>) -> Option<Report> {
     }
     let repeats: Vec<Repeats> = runs.iter().map(|each| repeats_of(each, &runs)).collect();
     let mut whole = outline(&runs, &repeats);
+    // To repeat a rack's tests settles nothing on its checklist.
+    let checklist = merge_entries(runs.iter().flat_map(|it| &it.report.paperwork.checklist));
 
     let mut devices: IndexMap<Name, DeviceReport> = IndexMap::new();
     let mut racks: IndexMap<Name, RackReport> = IndexMap::new();
@@ -74,6 +77,7 @@ pub fn combine(mut runs: Vec<ReportedRun>) -> Option<Report> {
     whole.devices = devices.into_values().collect();
     whole.racks = racks.into_values().collect();
     whole.racks.sort_by(|one, other| one.name.cmp(&other.name));
+    put_in_report(checklist, &mut whole);
     add_up(&mut whole);
     Some(whole)
 }

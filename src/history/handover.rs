@@ -31,8 +31,8 @@ pub struct Handover<'a> {
     pub run: Option<String>,
     /// When that run began.
     pub checked: Option<Timestamp>,
-    /// Whether it passed its latest acceptance run, owes no test, has not been reinstalled, and has
-    /// passed any playbook that the site requires.
+    /// Whether it passed its latest acceptance run, owes no test, has not been reinstalled, has
+    /// passed any playbook that the site requires, and is in a rack whose checklist is attested.
     pub is_accepted: bool,
     /// Whether it has been installed since its latest acceptance run.
     pub is_reinstalled: bool,

@@ -7,12 +7,14 @@
 //! [`Handover`]. [`rerun`] says what a repeated run keeps, [`drift_reference`] what a drift run is
 //! compared with, and [`accepted`] which machines may be in service. [`exceptions`] warns of a
 //! baseline's exceptions that had no effect. [`combined`] makes one report of the runs of a record,
-//! and [`later_failures`] finds what has failed outside it.
+//! and [`later_failures`] finds what has failed outside it. [`checklist`] says where the items stand
+//! that people must confirm.
 
 pub mod accepted;
 mod annotations;
 mod apply;
 mod blocker;
+pub mod checklist;
 pub mod combined;
 pub mod drift_reference;
 pub mod exceptions;

@@ -217,5 +217,7 @@ fn is_failure(finding: &Finding) -> bool {
         .any(|record| record.starts_with("attempt-"));
     let crashed = finding.status == Status::Unknown && was_tried;
     let went_wrong = finding.status == Status::Fail || crashed;
-    went_wrong && finding.cause.is_none() && finding.check != check_ids::REACH_FREE
+    // A checklist keeps its own history, and no rerun settles it.
+    let is_of_a_test = ![check_ids::REACH_FREE, check_ids::CHECKLIST_ITEM].contains(&finding.check);
+    went_wrong && finding.cause.is_none() && is_of_a_test
 }

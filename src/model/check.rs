@@ -36,6 +36,8 @@ pub enum Unwaivable {
     Leak,
     /// The results were measured on other hardware than is there now.
     ReplacedPart,
+    /// Only a named person's confirmation settles it.
+    Checklist,
 }
 
 impl CheckId {
@@ -79,6 +81,14 @@ impl CheckId {
     pub const fn finds_replaced_parts(self) -> Self {
         Self {
             unwaivable: Some(Unwaivable::ReplacedPart),
+            ..self
+        }
+    }
+
+    /// Marks the check of a playbook's checklist, whose findings cannot be waived.
+    pub const fn needs_a_person(self) -> Self {
+        Self {
+            unwaivable: Some(Unwaivable::Checklist),
             ..self
         }
     }

@@ -131,6 +131,7 @@ pub const REACH_FILE: CheckId = CheckId::acceptance("reach.file");
 pub const HEALTH_COUNTERS: CheckId = CheckId::acceptance("health.counters");
 pub const IDENTITY_REPLACED: CheckId =
     CheckId::acceptance("identity.replaced").finds_replaced_parts();
+pub const CHECKLIST_ITEM: CheckId = CheckId::acceptance("checklist.item").needs_a_person();
 
 // The checks of `bringup drift`, one for each kind of thing that it compares.
 

@@ -12,6 +12,7 @@ pub mod arch;
 pub mod bmc_message;
 pub mod check;
 pub mod check_ids;
+pub mod checklist;
 pub mod edition;
 pub mod event;
 pub mod evidence;

@@ -50,9 +50,15 @@ pub const FIXED_REMOTELY: &[&str] = &[
     "storage.overlap",
 ];
 
-/// The checks for which a lack of any answer may be a loose cable.
-pub const SILENCE_NEEDS_A_VISIT: &[&str] =
-    &["health.leaks", "reach.baseboard", "reach.bmc", "reach.ssh"];
+/// The checks for which a lack of any answer may be a loose cable, or can only be made good
+/// at the rack.
+pub const SILENCE_NEEDS_A_VISIT: &[&str] = &[
+    "checklist.item",
+    "health.leaks",
+    "reach.baseboard",
+    "reach.bmc",
+    "reach.ssh",
+];
 
 /// Whether a problem of this check and status takes someone to the rack. An unknown result mostly
 /// needs only another run.

@@ -2,16 +2,18 @@
 
 use indexmap::IndexSet;
 
+use super::checklist;
 use super::marks::Mark;
 use super::places::{self, Places};
 use super::signing::Headline;
 use crate::model::check::CheckId;
+use crate::model::checklist::ItemState;
 use crate::model::finding::{Finding, Report};
 use crate::model::location::Location;
 use crate::model::range::fold;
 use crate::model::text::{list, printable};
 
-/// The header row, less the columns of `places`. [`Sheet::add_row`] writes its cells in the same order.
+/// The header row, less the columns of `places`. [`Sheet::add_row_as`] writes its cells in the same order.
 const COLUMNS: [&str; 21] = [
     "run", "marks", "rack", "device", "serial", "stage", "check", "status", "subject", "expected",
     "was", "observed", "value", "unit", "message", "remedy", "cause", "waiver", "owner", "actions",
@@ -46,6 +48,14 @@ pub fn render(report: &Report) -> Result<String, Box<dyn std::error::Error>> {
             serial: &list(serials.collect::<IndexSet<_>>()),
         };
         sheet.add_row(&holder, &shared.finding, locations)?;
+    }
+    for (rack, finding) in checklist::attested(report) {
+        let holder = Holder {
+            rack: rack.as_str(),
+            device: "",
+            serial: "",
+        };
+        sheet.add_row_as(&ItemState::Attested.to_string(), &holder, &finding, &[])?;
     }
     Ok(String::from_utf8(sheet.writer.into_inner()?)?)
 }
@@ -84,6 +94,17 @@ impl<'a> Sheet<'a> {
         finding: &Finding,
         locations: &[Location],
     ) -> csv::Result<()> {
+        self.add_row_as(&finding.status.to_string(), holder, finding, locations)
+    }
+
+    /// Adds a row that has `status` in place of the finding's own.
+    fn add_row_as(
+        &mut self,
+        status: &str,
+        holder: &Holder<'_>,
+        finding: &Finding,
+        locations: &[Location],
+    ) -> csv::Result<()> {
         let metric = finding.metrics.first();
         let value = metric.map(|metric| metric.value.to_string());
         let waiver = finding.waiver.as_ref().map(ToString::to_string);
@@ -95,7 +116,7 @@ impl<'a> Sheet<'a> {
             holder.serial,
             or_empty(&finding.stage),
             finding.check.as_str(),
-            &finding.status.to_string(),
+            status,
             or_empty(&finding.subject),
             or_empty(&finding.expected),
             or_empty(&finding.was),

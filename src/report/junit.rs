@@ -2,9 +2,11 @@
 //!
 //! Each device is a test suite, and so is each rack that has findings of its own. Each finding is a
 //! test case. An `unknown` finding becomes an error, so that it can never be mistaken for a pass.
+//! An attested item of the checklist is a skipped case, because nothing was measured.
 
 use quick_junit::{NonSuccessKind, SerializeError, TestCase, TestCaseStatus, TestSuite};
 
+use super::checklist;
 use super::places::{Places, describe_each};
 use super::signing::Headline;
 use crate::model::finding::{Finding, Report, Status};
@@ -28,6 +30,7 @@ pub fn render(report: &Report) -> Result<String, SerializeError> {
         junit.add_test_suite(suite);
     }
 
+    let attested = Vec::from_iter(checklist::attested(report));
     for rack in &report.racks {
         let mut suite = new_suite(rack.name.as_str(), report, &headline);
         for shared in &report.findings {
@@ -35,6 +38,9 @@ pub fn render(report: &Report) -> Result<String, SerializeError> {
                 let finding = &shared.finding;
                 suite.add_test_case(test_case(&fold(&shared.racks), finding, &finding.locations));
             }
+        }
+        for (_, finding) in attested.iter().filter(|(place, _)| **place == rack.name) {
+            suite.add_test_case(test_case(rack.name.as_str(), finding, &[]));
         }
         if !suite.test_cases.is_empty() {
             junit.add_test_suite(suite);

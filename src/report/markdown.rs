@@ -1,5 +1,6 @@
 //! A report as Markdown, to paste into a ticket: the verdict, and the problems that are open.
 
+use super::checklist;
 use super::groups::IntendedChange;
 use super::signing::{
     LimitResult, SoakLength, TestResult, gaps_in_words, playbook_in_words, tests_run,
@@ -60,6 +61,9 @@ pub fn render(report: &Report) -> String {
     if !report.stages.is_empty() {
         blocks.push(limit_section(report));
         blocks.push(stage_section(report));
+    }
+    if !report.paperwork.checklist.is_empty() {
+        blocks.push(checklist_section(report));
     }
     if !report.notes.is_empty() {
         blocks.push(note_section(report));
@@ -187,6 +191,21 @@ fn stage_section(report: &Report) -> String {
         ]
     });
     table_section("Stages", ["Stage", "Result", "Figures"], rows)
+}
+
+fn checklist_section(report: &Report) -> String {
+    let rows = checklist::rows(&report.paperwork.checklist);
+    let rows = rows.into_iter().map(|row| {
+        [
+            row.state.to_string(),
+            row.racks,
+            row.item.to_string(),
+            row.text.to_owned(),
+            row.account,
+        ]
+    });
+    let titles = ["State", "Racks", "Item", "Text", "Who says so"];
+    table_section(checklist::HEADING, titles, rows)
 }
 
 fn note_section(report: &Report) -> String {

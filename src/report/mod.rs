@@ -17,6 +17,7 @@
 pub mod baseline;
 pub mod bundle;
 pub mod change;
+pub mod checklist;
 pub mod collection;
 pub mod csv;
 pub mod data;

@@ -3,11 +3,13 @@
 use indexmap::IndexMap;
 use serde::Serialize;
 
+use super::checklist;
 use super::layout::{bold, hanging};
 use super::plan_pulses::{self, RackPulses};
 use crate::acceptance::{AcceptanceState, CohortTest, Node, Obstacle, StageRecord, without_source};
 use crate::config::stage::{Stage, Test};
 use crate::model::SCHEMA;
+use crate::model::checklist::{ChecklistEntry, ItemState};
 use crate::model::name::Name;
 use crate::model::range::fold;
 use crate::model::text::printable;
@@ -38,6 +40,9 @@ pub struct AcceptancePlan {
     pulses: Vec<RackPulses>,
     /// The nodes that will be switched off and on.
     rebooted: Vec<Name>,
+    /// What people must confirm, and how far they have.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    checklist: Vec<ChecklistEntry>,
     #[serde(skip)]
     has_toolkit: bool,
     notes: Vec<String>,
@@ -113,9 +118,15 @@ impl AcceptancePlan {
             loads: rack_loads(run, &soaked),
             pulses: plan_pulses::rack_pulses(state),
             rebooted: rebooted.iter().map(|node| node.name.clone()).collect(),
+            checklist: Vec::new(),
             has_toolkit: state.playbook.toolkit.is_some(),
             notes: state.plan_notes(),
         }
+    }
+
+    /// The same plan, with the checklist as it stands.
+    pub fn with_checklist(self, checklist: Vec<ChecklistEntry>) -> Self {
+        Self { checklist, ..self }
     }
 
     /// Whether the user must agree to it first, because it soaks or reboots nodes.
@@ -170,6 +181,17 @@ impl AcceptancePlan {
         }
         for note in &self.notes {
             text += &format!("{note}\n");
+        }
+        if !self.checklist.is_empty() {
+            text += &checklist::text(&self.checklist);
+        }
+        if self
+            .checklist
+            .iter()
+            .any(|it| it.state != ItemState::Attested)
+        {
+            text +=
+                "A rack cannot pass until each of its items is confirmed with `bringup attest`.\n";
         }
         text
     }

@@ -19,6 +19,7 @@ use crate::config::playbook::Playbook;
 use crate::facts::bmc::{BmcSubject, Focus};
 use crate::model::SCHEMA;
 use crate::model::check::CheckId;
+use crate::model::checklist::ChecklistItem;
 use crate::model::edition::Edition;
 use crate::model::finding::RunInput;
 use crate::model::location::Location;
@@ -281,7 +282,7 @@ impl Run {
     /// Replaces the run's playbook, in order to judge the saved results against other limits.
     ///
     /// The new playbook must have the same stages. The tests have already run, so only a change to
-    /// its limits has any effect.
+    /// its limits has any effect. Its checklist may gain items or reword them, but may lose none.
     pub fn use_limits(&mut self, mut playbook: Playbook) -> Result<(), String> {
         let Some(acceptance) = &mut self.acceptance else {
             return Err(format!(
@@ -295,6 +296,13 @@ impl Run {
             return Err(format!(
                 "{label} must have the run's own stages: {own_stages}"
             ));
+        }
+        for ChecklistItem { id, .. } in &acceptance.playbook.checklist {
+            if playbook.checklist.iter().all(|item| item.id != *id) {
+                return Err(format!(
+                    "{label} must keep the run's checklist; add the item `{id}` to it"
+                ));
+            }
         }
         let sha256 = playbook.source.sha256.clone();
         self.hashes.insert(label.clone(), sha256);

@@ -12,6 +12,7 @@ mod acknowledged;
 mod annotations;
 mod armings;
 mod attempts;
+mod attestations;
 mod drift_reference;
 mod file;
 mod found_on;

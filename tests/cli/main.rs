@@ -10,6 +10,7 @@ mod boot_server;
 mod bundles;
 mod captures;
 mod chaos;
+mod checklist;
 mod client;
 mod collectives;
 mod conditions;

@@ -396,7 +396,7 @@ fn require_pass_asks_for_a_whole_pass_that_still_holds() {
 }
 
 /// Edits each file of the evidence in `record.tar`, and signs the record again.
-fn edit_evidence(site: &Site, edit: impl Fn(&str, String) -> String) {
+pub fn edit_evidence(site: &Site, edit: impl Fn(&str, String) -> String) {
     let members = members(site);
     let mut evidence = unpack(GzDecoder::new(&members["evidence.tar.gz"][..]));
     for (name, bytes) in &mut evidence {

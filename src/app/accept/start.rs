@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use indexmap::IndexSet;
+
 use super::carry_over::carry_over;
 use super::redefined::{redefined_nodes, reinstalled_nodes};
 use super::session::{AcceptEnd, AcceptSession, SessionOptions, SessionPurpose};
@@ -17,9 +19,13 @@ use crate::app::run_setup::{self, PreparedRun};
 use crate::app::site::{Targets, read_playbook};
 use crate::config::inventory::Inventory;
 use crate::config::playbook::Playbook;
+use crate::history::checklist::entries_of_run;
+use crate::history::readiness::checklist_of;
 use crate::history::rerun;
+use crate::model::checklist::{ChecklistEntry, ItemState};
 use crate::model::name::{Name, Role};
 use crate::model::range::fold;
+use crate::model::text::list;
 use crate::report::plan::AcceptancePlan;
 use crate::run::{Acceptance, Run};
 use crate::sim::Simulator;
@@ -55,9 +61,37 @@ pub fn dry_run(context: &JobContext, targets: &Targets, playbook: &str) -> Resul
         ..
     } = NewRun::load(context, targets, playbook)?;
     run.id = "RUN".into();
+    run.acceptance = Some(acceptance.clone());
     let mut state = AcceptanceState::new(&run, &acceptance, None);
     state.plan_to_watch(&watch_list);
-    Ok(AcceptancePlan::new(&run, &state))
+    Ok(AcceptancePlan::new(&run, &state).with_checklist(checklist_now(context, &run)?))
+}
+
+/// Where each item of the run's checklist stands.
+fn checklist_now(context: &JobContext, run: &Run) -> Result<Vec<ChecklistEntry>> {
+    let items = checklist_of(run);
+    if items.is_empty() {
+        return Ok(Vec::new());
+    }
+    let attestations = context.site.store(run.simulated).attestations()?;
+    Ok(entries_of_run(run, &items, &attestations))
+}
+
+/// Tells the operator of the items that people can confirm while the tests run.
+fn announce_checklist(context: &JobContext, run: &Run) -> Result<()> {
+    let mut left = checklist_now(context, run)?;
+    left.retain(|entry| entry.state != ItemState::Attested);
+    if !left.is_empty() {
+        let items: IndexSet<&Name> = left.iter().map(|entry| &entry.item).collect();
+        let racks: IndexSet<&Name> = left.iter().map(|entry| &entry.rack).collect();
+        context.operator.say(&format!(
+            "{} cannot pass until someone confirms the checklist ({}) with `bringup attest`, \
+             during the run or after it.",
+            fold(racks),
+            list(items)
+        ));
+    }
+    Ok(())
 }
 
 impl NewRun {
@@ -135,7 +169,7 @@ impl NewRun {
         let mut state = AcceptanceState::foreseen(&run, &acceptance, &surveyed);
         state.plan_to_watch(&watch_list);
         plan_what_is_left(&mut state, &run, &folder)?;
-        Ok(AcceptancePlan::new(&run, &state))
+        Ok(AcceptancePlan::new(&run, &state).with_checklist(checklist_now(context, &run)?))
     }
 
     /// Saves the run and works on it. If it repeats an `earlier` run, it starts from that run's
@@ -162,6 +196,7 @@ impl NewRun {
                 .extend(rerun::failures(&earlier.run, &earlier.report));
         }
         run.acceptance = Some(acceptance);
+        announce_checklist(context, &run)?;
 
         // The passwords come first, so that a missing one leaves no run behind.
         let session =

@@ -20,6 +20,7 @@ use crate::config::device::Device;
 use crate::config::inventory::Inventory;
 use crate::history::readiness::RequiredPlaybook;
 use crate::history::status::RackStanding;
+use crate::model::checklist::Attestation;
 use crate::model::name::Name;
 use crate::model::text::sha256;
 use crate::run::Waiver;
@@ -183,7 +184,8 @@ fn site_digest(
     ))
 }
 
-/// For each rack, a digest of its entries in the inventory, its journals, its parts and its waivers.
+/// For each rack, a digest of its entries in the inventory, its journals, its parts, its waivers
+/// and its attestations.
 fn own_digests<'a>(
     store: &Store,
     inventory: &'a Inventory,
@@ -195,6 +197,12 @@ fn own_digests<'a>(
         let has_expired = waiver.granted.expires < now;
         let of_place = waivers.entry(&waiver.place).or_default();
         of_place.push((waiver, has_expired));
+    }
+    let all_attestations = store.attestations()?;
+    let mut attestations: HashMap<&Name, Vec<&Attestation>> = HashMap::new();
+    for attestation in &all_attestations {
+        let of_rack = attestations.entry(&attestation.rack).or_default();
+        of_rack.push(attestation);
     }
     let mut racks: IndexMap<&Name, Vec<&Device>> = IndexMap::new();
     for device in &inventory.devices {
@@ -209,7 +217,8 @@ fn own_digests<'a>(
             let stamp = store.device_stamp(&device.name)?;
             of_devices.push((device, stamp, waivers.get(&device.name)));
         }
-        Ok((rack, digest(&(of_devices, waivers.get(rack)))?))
+        let inputs = (of_devices, waivers.get(rack), attestations.get(rack));
+        Ok((rack, digest(&inputs)?))
     };
     let racks = Vec::from_iter(racks);
     racks.into_par_iter().map(digest_of).collect()

@@ -27,6 +27,9 @@ pub(super) fn standing_failures(
     };
     let mut failures = Vec::new();
     for blocker in handovers.into_iter().flat_map(|handover| handover.blockers) {
+        if blocker.is_of_checklist() {
+            continue;
+        }
         let (Some(run), Some(check)) = (blocker.run, blocker.check) else {
             continue;
         };
@@ -101,6 +104,8 @@ fn retests(site: &Site, inventory: &Inventory, device: &Device) -> Result<Vec<St
     if own.iter().any(|blocker| blocker.stage.is_some()) {
         own.retain(|blocker| blocker.run.is_some());
     }
+    // The rack's checklist is no test of this machine.
+    own.retain(|blocker| !blocker.is_of_checklist());
     let mut commands = IndexSet::new();
     for blocker in own.iter().chain(&of_nodes) {
         commands.insert(site.with_options(&blocker.retest_command(device.name.as_str())));

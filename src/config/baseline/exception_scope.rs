@@ -184,6 +184,10 @@ const NEVER: &[(&str, &[&str])] = &[
         &["identity.serial", "identity.replaced", "drift.parts"],
     ),
     (
+        "a named person must confirm it; use `bringup attest`",
+        &["checklist.item"],
+    ),
+    (
         "it would hide any number of missing parts; pin the right number in the baseline",
         &["gpu.count", "pcie.gpus", "host.memory", "reboot.parts"],
     ),

@@ -37,6 +37,6 @@ pub use self::condensed::CondensedReport;
 pub use self::drift_change::ReadValue;
 pub use self::grounds::Grounds;
 pub use self::requirement::RequiredPlaybook;
-pub use self::requirement::judge_saved_requirement;
+pub use self::requirement::{checklist_of, judge_saved_requirement};
 pub use self::saved_failures::SavedFailures;
 pub use self::search::{PastRun, PlatformNames, SavedRuns, grounds, handovers};

@@ -13,6 +13,8 @@ use super::outline::RunOutline;
 use super::terms::{Likeness, StageTerms};
 use crate::config::playbook::Playbook;
 use crate::history::blocker::{Blocker, Retest};
+use crate::history::checklist::items_of_run;
+use crate::model::checklist::ChecklistItem;
 use crate::model::finding::Report;
 use crate::model::name::Name;
 use crate::run::{Acceptance, Purpose, Run};
@@ -28,21 +30,29 @@ pub struct RequiredPlaybook {
 
 /// Notes in a run's report whether it meets the requirement that it saved, on all of its nodes.
 pub fn judge_saved_requirement(run: &Run, report: &mut Report) {
+    let is_met = meets_saved_requirement(run);
+    for playbook in &mut report.paperwork.playbooks {
+        if let Some(required) = &mut playbook.required {
+            required.is_met = is_met;
+        }
+    }
+}
+
+/// The items that a run asks a person to confirm on each of its racks.
+pub fn checklist_of(run: &Run) -> Vec<ChecklistItem> {
+    items_of_run(run, || meets_saved_requirement(run))
+}
+
+fn meets_saved_requirement(run: &Run) -> bool {
     let Some(saved) = &run.required_playbook else {
-        return;
+        return false;
     };
     let required = RequiredPlaybook {
         name: saved.name.clone(),
         argument: saved.name.clone(),
         playbook: saved.playbook.clone(),
     };
-    let requirement = Requirement::new(&required);
-    let is_met = requirement.is_met_by(run, None);
-    for playbook in &mut report.paperwork.playbooks {
-        if let Some(required) = &mut playbook.required {
-            required.is_met = is_met;
-        }
-    }
+    Requirement::new(&required).is_met_by(run, None)
 }
 
 /// A run's id, and the platform of a device in it.
@@ -65,6 +75,11 @@ impl<'a> Requirement<'a> {
             stages: StageTerms::all_of(&run),
             answers: RefCell::default(),
         }
+    }
+
+    /// The playbook itself.
+    pub(super) fn playbook(&self) -> &Playbook {
+        &self.required.playbook
     }
 
     /// Whether a run asks enough on a platform. With no platform, it must do so on every one.

@@ -15,7 +15,7 @@ use super::drift_change::ReadValue;
 use super::grounds::{Grounds, GroundsLog};
 use super::outline::{DeviceInputs, Reruns, RunOutline};
 use super::record::{AcceptanceResult, DeviceRecord};
-use super::requirement::{RequiredPlaybook, Requirement};
+use super::requirement::{RequiredPlaybook, Requirement, checklist_of};
 use super::retest::DevicesByName;
 use super::rollout_stage::{checked_stage, latest_bmc_reading};
 use super::saved_failures::SavedFailures;
@@ -24,10 +24,14 @@ use crate::config::device::Device;
 use crate::drift::PartChange;
 use crate::history::annotations::Annotations;
 use crate::history::blocker::Blocker;
+use crate::history::checklist::{
+    Answers, AskedItem, RunChecklists, asked_of_rack, is_bound_by_checklist,
+};
 use crate::history::exceptions::reopen_expired;
 use crate::history::handover::Handover;
 use crate::history::measured::Measured;
 use crate::history::progress::{Progress, RolloutStage};
+use crate::model::checklist::Attestation;
 use crate::model::finding::{Report, Verdict};
 use crate::model::name::{Name, Role};
 use crate::plan::journal::ChangeHistory;
@@ -75,6 +79,9 @@ pub trait SavedRuns {
         run: &Run,
         take: impl FnMut(&Name, &[ReadValue]),
     ) -> Result<(), Self::Error>;
+
+    /// All that people have said of the racks' checklists, oldest first.
+    fn attestations(&self) -> Result<Vec<Attestation>, Self::Error>;
 
     /// The changes in a device's journal.
     fn changes(&self, device: &Name) -> Result<ChangeHistory, Self::Error>;
@@ -142,6 +149,7 @@ fn search<'a, S: SavedRuns>(
         inventory: &by_name.collect(),
         records,
         reruns: Reruns::default(),
+        checklists: RunChecklists::default(),
     };
 
     let mut visited = Vec::new();
@@ -163,6 +171,7 @@ struct Search<'a, 's, S> {
     inventory: &'s DevicesByName<'a>,
     records: IndexMap<&'a Name, DeviceRecord<'a>>,
     reruns: Reruns,
+    checklists: RunChecklists,
 }
 
 /// A run that the first pass has seen.
@@ -186,6 +195,7 @@ impl<'a, S: SavedRuns> Search<'a, '_, S> {
         let outline = Arc::new(RunOutline::new(&run, past.skipped_drift_checks));
         if outline.is_acceptance() {
             self.note_acceptance_run(&run, &outline);
+            self.checklists.add_older(&run, checklist_of(&run));
         }
         let in_doubt = self.devices_in_doubt(number, &run, &outline)?;
         let was_judged = !in_doubt.is_empty();
@@ -419,7 +429,34 @@ impl<'a, S: SavedRuns> Search<'a, '_, S> {
         }
     }
 
+    /// What each rack's checklist holds against its devices.
+    fn checklist_blockers(&self) -> Result<HashMap<&'a Name, Vec<Blocker>>, S::Error> {
+        let mut racks: HashMap<&Name, Vec<&Name>> = HashMap::new();
+        for record in self.records.values() {
+            let device = record.device;
+            if !is_bound_by_checklist(device) {
+                continue;
+            }
+            racks.entry(&device.rack).or_default().push(&device.name);
+            if let Some(log) = &record.grounds {
+                for run in self.checklists.grounds(&device.name) {
+                    log.needs(&device.name, run);
+                }
+            }
+        }
+        let attestations = self.saved.attestations()?;
+        let answers = Answers::new(&attestations);
+        let required = self.requirement.map(Requirement::playbook);
+        let mut blockers = HashMap::new();
+        for (rack, devices) in racks {
+            let asked = asked_of_rack(rack, &devices, &self.checklists, required, &answers);
+            blockers.insert(rack, asked.iter().filter_map(AskedItem::blocker).collect());
+        }
+        Ok(blockers)
+    }
+
     fn finish(mut self, targets: &[&'a Device]) -> Result<Vec<Handover<'a>>, S::Error> {
+        let checklist_blockers = self.checklist_blockers()?;
         let mut blockers_by_rack: HashMap<&Name, Vec<Blocker>> = HashMap::new();
         for record in self.records.values() {
             for rack in record.device.dependent_racks() {
@@ -448,6 +485,9 @@ impl<'a, S: SavedRuns> Search<'a, '_, S> {
                 requirement: self.requirement,
             };
             blockers.extend(rule.missing_pass(&changes));
+            if is_bound_by_checklist(device) {
+                blockers.extend_from_slice(&checklist_blockers[&device.rack]);
+            }
             let progress = progress_of(&rule, blockers.is_empty(), &changes, &part_changes);
             handovers.push(handover_of(record, blockers, progress, &changes));
         }
@@ -488,7 +528,8 @@ fn handover_of<'a>(
 ) -> Handover<'a> {
     let mut handover = Handover::new(record.device, blockers);
     handover.is_reinstalled = record.is_reinstalled(changes);
-    handover.is_accepted = progress.accepted_by.is_some();
+    let awaits_a_person = handover.blockers.iter().any(Blocker::is_of_checklist);
+    handover.is_accepted = progress.accepted_by.is_some() && !awaits_a_person;
     handover.progress = progress;
     let platform = record.platform().cloned();
     if let Some((preflight, measured)) = record.preflight {

@@ -11,6 +11,7 @@ use super::outline::{DeviceInputs, RunOutline};
 use super::retest::{DevicesByName, Repetition};
 use super::terms::StageTerms;
 use crate::config::device::Device;
+use crate::model::check_ids;
 use crate::model::finding::{DeviceReport, Finding, Report, SharedFinding, Status};
 use crate::model::name::{Name, Role};
 use crate::run::Run;
@@ -82,6 +83,10 @@ impl<'a> SplitRun<'a> {
         }
         for shared in &report.findings {
             let finding = &shared.finding;
+            // No run settles an item of the checklist, which has rules of its own.
+            if finding.check == check_ids::CHECKLIST_ITEM {
+                continue;
+            }
             let is_failure = finding.as_judged().status == Status::Fail;
             let entry = SplitShared {
                 shared,

@@ -21,6 +21,7 @@ use crate::history::retention::{KeepReason, Retention};
 use crate::history::{Annotations, Measured};
 use crate::model::check::CheckId;
 use crate::model::check_ids::{DRIFT_LINKS, DRIFT_SOFTWARE, GPU_ECC, HEALTH_LEAKS};
+use crate::model::checklist::Attestation;
 use crate::model::finding::Status::{Fail, Pass, Unknown, Waived};
 use crate::model::finding::{Finding, Report, SkipReason, Status, Verdict};
 use crate::model::name::{Name, Role};
@@ -192,6 +193,10 @@ impl History<'_> {
 
 impl SavedRuns for History<'_> {
     type Error = Infallible;
+
+    fn attestations(&self) -> Result<Vec<Attestation>, Infallible> {
+        Ok(Vec::new())
+    }
 
     fn count(&self) -> usize {
         self.0.len()
@@ -523,6 +528,10 @@ struct Pruned<'a> {
 
 impl SavedRuns for Pruned<'_> {
     type Error = Infallible;
+
+    fn attestations(&self) -> Result<Vec<Attestation>, Infallible> {
+        self.history.attestations()
+    }
 
     fn count(&self) -> usize {
         self.numbers.len()

@@ -118,6 +118,7 @@ fn words_of(step: &Step, rack: &RackStanding, devices: &[&Name], present: &Prese
             Some(playbook) => format!("accept {rack_name} --playbook {}", quote(playbook)),
             None => format!("accept {rack_name}"),
         },
+        Step::Attest => format!("attest {rack_name}"),
         Step::Sign(run) if present.has_signing_key => format!("sign {}", quote(run)),
         Step::Sign(run) => {
             let page = quote(&format!("{}.html", rack.name));

@@ -84,6 +84,8 @@ impl MissingRun {
     fn of(blocker: &Blocker) -> Self {
         let brief = match blocker.retest {
             Retest::Accept { .. } => "needs acceptance",
+            Retest::Attest(_) if blocker.status == Status::Fail => "checklist not met",
+            Retest::Attest(_) => "checklist open",
             _ => "needs preflight",
         };
         Self {

@@ -46,6 +46,8 @@ pub enum Step {
     },
     /// A run of the site's playbook on the rack.
     Accept,
+    /// List the rack's checklist. Only a person can answer it, so no command does that as printed.
+    Attest,
     /// Sign the run with this id.
     Sign(String),
 }
@@ -63,8 +65,9 @@ impl Step {
         if blockers.any(|blocker| blocker.retest == Retest::Preflight) {
             return Some(Self::Preflight);
         }
-        if handover.is_accepted || handover.device.role != Role::Compute {
-            return None;
+        if handover.progress.accepted_by.is_some() || handover.device.role != Role::Compute {
+            let awaits_a_person = handover.blockers.iter().any(Blocker::is_of_checklist);
+            return awaits_a_person.then_some(Self::Attest);
         }
         let to_repeat = handover.progress.run_to_repeat.clone();
         Some(to_repeat.map_or(Self::Accept, Self::Rerun))
@@ -80,6 +83,8 @@ impl Step {
             .is_some_and(|check| UNREAD_CHECKS.contains(&check));
         let is_latest_word = blocker.run >= handover.run;
         Some(match &blocker.retest {
+            // The checklist holds up no run, and so comes after them all.
+            Retest::Attest(_) => return None,
             Retest::Preflight => Self::Preflight,
             Retest::PreflightOf(targets) => Self::PreflightOf(targets.clone()),
             Retest::Resume(run) => Self::Resume(run.clone()),

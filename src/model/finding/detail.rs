@@ -303,6 +303,10 @@ impl Finding {
 
     /// Why nobody may waive it, if that is so.
     pub fn unwaivable(&self) -> Option<Unwaivable> {
+        // An item's id may speak of a leak, but the item is no detector.
+        if self.check.unwaivable() == Some(Unwaivable::Checklist) {
+            return Some(Unwaivable::Checklist);
+        }
         let follows_from_leak = self.cause.and_then(CheckId::unwaivable) == Some(Unwaivable::Leak);
         // A subject is a name that a device or the site gave, and is not our wording. Some BMCs
         // list leak detectors among their boards, and a site may have its own command to read them.

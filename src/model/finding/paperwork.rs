@@ -4,15 +4,18 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::status::{Status, Verdict};
+use crate::model::checklist::ChecklistEntry;
 use crate::model::name::Name;
 use crate::model::order::Order;
 
-/// The circumstances of a report. Judging fills in the first two, and a record adds the rest.
+/// The circumstances of a report. Judging fills in the first three, and a record adds the rest.
 #[derive(Debug, Default)]
 pub struct Paperwork {
     pub order: Order,
     /// The playbook of an acceptance run, or each different one in a record of several runs.
     pub playbooks: Vec<PlaybookUsed>,
+    /// Each item of the playbook's checklist on each rack.
+    pub checklist: Vec<ChecklistEntry>,
     /// The runs of a record that has several, oldest first.
     pub runs: Vec<RunInRecord>,
     /// The racks whose devices were tested in different runs, and never all together.

@@ -11,6 +11,7 @@ use crate::model::name::Name;
 use crate::model::order::Order;
 use crate::model::range::fold;
 use crate::model::text::count;
+use crate::report::checklist::{self, ChecklistRow};
 use crate::report::signing::{
     Headline, LimitResult, SoakLength, TestResult, gaps_in_words, playbook_in_words, run_in_words,
     signature_in_words, tests_run,
@@ -35,6 +36,8 @@ pub struct SigningPage<'a> {
     footnotes: IndexSet<&'static str>,
     /// The tests that were skipped, or have no result.
     gaps: Vec<String>,
+    checklist_heading: &'static str,
+    checklist: Vec<ChecklistRow<'a>>,
     racks: Vec<RackSerials<'a>>,
     signatures: Vec<String>,
 }
@@ -103,6 +106,8 @@ impl<'a> SigningPage<'a> {
             columns: into_columns(stages),
             footnotes: limits.filter_map(footnote).collect(),
             gaps: gaps_in_words(&tests),
+            checklist_heading: checklist::HEADING,
+            checklist: checklist::rows(&paperwork.checklist),
             racks: serials_by_rack(report),
             signatures: signatures.map(signature_in_words).collect(),
         }

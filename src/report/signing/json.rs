@@ -5,6 +5,7 @@ use serde::Serialize;
 use super::headline::Headline;
 use super::soak::SoakLength;
 use super::tests_run::{TestResult, tests_run};
+use crate::model::checklist::ChecklistEntry;
 use crate::model::finding::{PlaybookUsed, Report, RunInRecord};
 use crate::model::order::Order;
 
@@ -19,6 +20,9 @@ pub struct ReportJson<'a> {
     accepted: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     acceptance: Option<AcceptanceJson<'a>>,
+    /// What people have attested, and what they have not. None of it was measured.
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    checklist: &'a [ChecklistEntry],
     /// The runs of a record that has several.
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     runs: &'a [RunInRecord],
@@ -49,6 +53,7 @@ impl<'a> ReportJson<'a> {
             headline: headline.to_string(),
             accepted: headline.is_accepted,
             acceptance,
+            checklist: &paperwork.checklist,
             runs: &paperwork.runs,
         }
     }

@@ -8,6 +8,7 @@ use crate::model::finding::{DeviceReport, RackReport, Report, Status, Verdict};
 use crate::model::name::Name;
 use crate::model::range::{fold, split_list};
 use crate::model::text::{count, list, printable};
+use crate::report::checklist;
 use crate::report::groups::{IntendedChange, intended_changes, problems};
 use crate::report::layout::{bold, coloured, hanging, simulated_banner, table, verdict_label};
 use crate::report::signing::Headline;
@@ -46,6 +47,9 @@ pub fn render(report: &Report, verbose: bool) -> String {
         blocks.push(every_finding(report));
     } else if has_nothing_to_show {
         blocks.push(coverage_table(report));
+    }
+    if !report.paperwork.checklist.is_empty() {
+        blocks.push(checklist::text(&report.paperwork.checklist));
     }
     if !report.notes.is_empty() {
         let notes = report

@@ -13,6 +13,7 @@ use serde_json::{Map, Value, json};
 
 use super::comparison::{Comparison, FLAGS};
 use crate::model::finding::{DeviceReport, Report};
+use crate::model::json::Walk;
 use crate::report::signing::Headline;
 
 /// What is compared of a device. The values are not typed, since another version wrote them.
@@ -77,6 +78,7 @@ pub fn compare_reports(
         shared.push(FindingResults::deserialize(json!(finding))?);
     }
     let is_accepted = Headline::of(current).is_accepted;
+    let checklist = json!(current.paperwork.checklist);
     let current = json!({
         "verdict": current.verdict,
         "simulated": current.simulated,
@@ -89,6 +91,10 @@ pub fn compare_reports(
     let mut comparison = Comparison::new(&signed, &current, original.as_ref());
     if signed["accepted"] == true && !is_accepted {
         let claim = "it was signed as a full acceptance, and is none";
+        comparison.differences.push(claim.into());
+    }
+    if signed["checklist"].items() != checklist.items() {
+        let claim = "its checklist is not what the record's attestations give";
         comparison.differences.push(claim.into());
     }
     Ok(ComparedReport {
@@ -126,7 +132,7 @@ impl<'de> Visitor<'de> for ReportVisitor<'_> {
             let value = match key.as_str() {
                 "devices" => json!(members.next_value_seed(DevicesVisitor(&mut *self.0))?),
                 "findings" => json!(members.next_value::<Vec<FindingResults>>()?),
-                "verdict" | "accepted" | "racks" => members.next_value()?,
+                "verdict" | "accepted" | "racks" | "checklist" => members.next_value()?,
                 flag if FLAGS.contains(&flag) => members.next_value()?,
                 _ => {
                     members.next_value::<IgnoredAny>()?;

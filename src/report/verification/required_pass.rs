@@ -3,7 +3,9 @@
 use jiff::Timestamp;
 
 use super::result::VerificationStep;
+use crate::model::checklist::ItemState;
 use crate::model::finding::{Report, Status, Verdict};
+use crate::model::text::count;
 use crate::report::signing::Headline;
 
 /// Whether a run passed in a way that can be relied on at the time `now`. `report` is the fresh
@@ -12,7 +14,13 @@ pub fn required_pass(report: &Report, signed: Verdict, now: Timestamp) -> Verifi
     let mut objections = Vec::new();
     if report.verdict != Verdict::Pass {
         let verdict = report.verdict;
-        objections.push((verdict.into(), format!("the verdict is {verdict}")));
+        let mut objection = format!("the verdict is {verdict}");
+        let entries = report.paperwork.checklist.iter();
+        let left = entries.filter(|it| it.state != ItemState::Attested).count();
+        if left > 0 {
+            objection += &format!(", with {} not attested", count(left, "checklist item"));
+        }
+        objections.push((verdict.into(), objection));
     } else if signed != Verdict::Pass {
         objections.push((signed.into(), format!("it was signed as {signed}")));
     }

@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use super::comparison::Comparison;
 use crate::model::SCHEMA;
+use crate::model::checklist::ChecklistEntry;
 use crate::model::finding::{NoteTopic, RecordSignature, Report, RunInRecord, Status, Verdict};
 use crate::model::name::Name;
 use crate::model::order::Order;
@@ -55,6 +56,9 @@ pub struct Verification {
     pub waiver_count: usize,
     /// Each exception in a baseline that covers a finding, with its reason and approver.
     pub exceptions: Vec<String>,
+    /// What people had attested when the record was signed, and what they had not.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub checklist: Vec<ChecklistEntry>,
     /// Whether the run was made on the simulator.
     pub simulated: bool,
     /// Whether the user left checks out of the run.
@@ -122,6 +126,7 @@ impl Default for Verification {
             tool_version: env!("CARGO_PKG_VERSION"),
             waiver_count: 0,
             exceptions: Vec::new(),
+            checklist: Vec::new(),
             simulated: false,
             partial: false,
             rejudged: false,
@@ -194,6 +199,7 @@ impl Verification {
         self.racks = report.racks.iter().map(|rack| rack.name.clone()).collect();
         self.device_count = report.devices.len();
         self.order = report.paperwork.order.clone();
+        self.checklist = report.paperwork.checklist.clone();
         self.runs = report.paperwork.runs.clone();
         self.later_failures = report.paperwork.later_failures.clone();
 

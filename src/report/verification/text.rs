@@ -4,6 +4,7 @@ use super::result::{Verification, VerificationStep};
 use crate::model::finding::{RecordSignature, Status, Verdict};
 use crate::model::range::fold;
 use crate::model::text::{count, format_time, list, printable};
+use crate::report::checklist;
 use crate::report::layout::{coloured, hanging, verdict_label};
 use crate::report::signing::run_in_words;
 
@@ -57,6 +58,9 @@ impl Verification {
         if !self.exceptions.is_empty() {
             text += "These are excepted, whatever their reading:\n";
             text += &indented_lines(&self.exceptions, verbose);
+        }
+        if !self.checklist.is_empty() {
+            text += &checklist::text(&self.checklist);
         }
         let is_unmet = |required: &Option<VerificationStep>| {
             let status = required.as_ref().map(|step| step.status);
