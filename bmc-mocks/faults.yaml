@@ -154,6 +154,10 @@ psu-failed:
   about: A power supply gives no power
   gives: {check: health.supplies, status: fail}
   set: {supply.last.health: Critical}
+cord-unplugged:
+  about: A power supply has no input
+  gives: {check: health.supplies, status: fail}
+  set: {supply.last.has_input: false}
 redundancy-lost:
   about: The supplies share one feed
   gives: {check: health.redundancy, status: fail}
@@ -199,6 +203,43 @@ rack-overload:
   about: The rack draws too much
   gives: {check: facility.rack_power, status: fail}
   set: {draw: 400000}
+
+pdu-unhealthy:
+  about: A PDU reports a failed outlet
+  gives: {check: power.health, status: fail}
+  set: {outlet.last.health: Critical}
+pdu-phase-lost:
+  about: One phase of a PDU's feed is dead
+  gives: {check: power.voltage, status: fail}
+  set: {inlet.level.L2: 0}
+pdu-feed-dead:
+  about: A PDU's feed is dead, and its controller still answers
+  gives: {check: power.voltage, status: fail}
+  set: {inlet.level.L1: 0, inlet.level.L2: 0, inlet.level.L3: 0}
+pdu-low-voltage:
+  about: One phase of a PDU's feed is far below its nominal voltage
+  gives: {check: power.voltage, status: fail}
+  set: {inlet.level.L3: 0.7}
+pdu-breaker-tripped:
+  about: A branch's breaker has tripped
+  gives: {check: power.breakers, status: fail}
+  set: {branch.last.breaker: Tripped}
+pdu-branch-overloaded:
+  about: A branch carries more than its rating
+  gives: {check: power.load, status: fail}
+  set: {branch.last.extra_amps: 30}
+pdu-feed-unused:
+  about: No cord is plugged into one of a rack's two PDUs
+  gives: {check: power.feeds, status: warn}
+  set: {inlet.used: false}
+pdu-unbalanced:
+  about: One phase of a PDU carries much more than the others
+  gives: {check: soak.balance, status: fail}
+  set: {inlet.share.L1: 0.42, inlet.share.L2: 0.32, inlet.share.L3: 0.26}
+pdu-undersized:
+  about: A PDU can carry its half of the rack, and not the whole
+  gives: {check: soak.feed_loss, status: fail}
+  set: {inlet.rated_amps: 32}
 
 old-os:
   about: The host has an older OS

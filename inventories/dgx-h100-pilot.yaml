@@ -6,7 +6,13 @@ defaults:
   baseline: dgx-h100
   bmc: {user: admin, password: {env: BMC_PASSWORD}}
   ssh: {user: ops, sudo: true}
-  facility: {inlet: 20..24 C, rack_power: "<= 45 kW", rack_heat: "<= 50 kW"}
+  facility:
+    inlet: 20..24 C
+    rack_power: "<= 45 kW"
+    rack_heat: "<= 50 kW"
+    voltage: 216..253 V # from each phase to neutral
+    circuit_load: "<= 80 %"
+    phase_imbalance: "<= 15 %"
   provision:
     image: ubuntu-golden
     server: 198.51.100.2:8080

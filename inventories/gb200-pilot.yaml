@@ -48,6 +48,7 @@ racks:
         role: power-shelf
         serial: SIMA-P[1-8]
         unit: "[6-9,39-42]"
+        feed: [A, A, A, A, B, B, B, B]
         groups: [shelves]
         bmc: {address: "192.0.2.[41-48]"}
       - name: cdu-1
@@ -78,5 +79,6 @@ racks:
         role: power-shelf
         serial: SIMB-P[1-8]
         unit: "[6-9,39-42]"
+        feed: [A, A, A, A, B, B, B, B]
         groups: [shelves]
         bmc: {address: "192.0.2.[141-148]"}

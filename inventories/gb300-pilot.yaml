@@ -48,6 +48,7 @@ racks:
         role: power-shelf
         serial: SIMA-P[1-8]
         unit: "[6-9,39-42]"
+        feed: [A, A, B, B, C, C, D, D] # four shelves alone could not carry 142 kW
         groups: [shelves]
         bmc: {address: "192.0.2.[41-48]"}
   rack-b:
@@ -73,6 +74,7 @@ racks:
         role: power-shelf
         serial: SIMB-P[1-8]
         unit: "[6-9,39-42]"
+        feed: [A, A, B, B, C, C, D, D]
         baseline: gb300-shelf-delta
         groups: [shelves]
         bmc: {address: "192.0.2.[141-148]"}

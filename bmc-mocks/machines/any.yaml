@@ -23,7 +23,7 @@ bmc:
 firmware: {}
 sensor: {count: 2, celsius: 46, health: OK}
 fan: {count: 0, rpm: 8400, health: OK}
-supply: {count: 0, health: OK, version: "1.04"}
+supply: {count: 0, health: OK, has_input: true, version: "1.04"}
 leak: {count: 0, state: OK, answers: true, under_load: false, names: []}
 locator: false
 boot: {target: None, enabled: Disabled, mode: UEFI, first: Boot0001}

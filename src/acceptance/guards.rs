@@ -225,6 +225,9 @@ fn stopped_for(occupant: &Occupant) -> Finding {
 /// They logged errors under its load, or their rack may be leaking. `report` has waivers applied.
 pub fn nodes_to_test_again<'a>(run: &'a Run, report: &Report, stage: &Stage) -> HashSet<&'a Name> {
     let mut nodes = HashSet::new();
+    let racks = soak::feeds::racks_to_load_again(run, report, stage);
+    let in_those_racks = run.devices.iter().filter(|it| racks.contains(&it.rack));
+    nodes.extend(in_those_racks.map(|device| &device.name));
     for (place, finding) in report.placed() {
         if finding.stage.as_deref() != Some(stage.name.as_str()) {
             continue;

@@ -190,7 +190,7 @@ impl<'a> Roster<'a> {
     }
 
     /// The check for which a node is missing from a stage, if it is.
-    fn cause_of_absence(&self, stage: &Stage, node: &Node) -> Option<CheckId> {
+    pub(super) fn cause_of_absence(&self, stage: &Stage, node: &Node) -> Option<CheckId> {
         let dropped_out = self.dropped_out.get(&node.name).copied();
         dropped_out.or(self.exclusion(stage, node).map(|exclusion| exclusion.check))
     }

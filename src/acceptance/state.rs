@@ -20,7 +20,7 @@ use super::roster::Roster;
 use super::run_findings::{Detail, RunFindings};
 use super::watch_list::{self, WatchList};
 use super::workload::{CohortTest, ReferenceFigures};
-use super::workloads::preflight;
+use super::workloads::{preflight, soak};
 use super::{load_errors, outlook, program_start, summary, unmet_needs, watch};
 use crate::checks::Observed;
 use crate::config::device::Device;
@@ -326,6 +326,11 @@ impl<'a> AcceptanceState<'a> {
         }
         if !stage.test.is_soak() {
             guards.explain_stopped_load(self.run, record, &mut findings);
+        }
+        if stage.test == Test::ThermalSoak && !self.run.edition.is_first() {
+            let nodes = self.roster.all_nodes();
+            let absence = |node: &Node| self.roster.cause_of_absence(stage, node);
+            soak::feeds::judge(self.run, nodes, record, absence, &mut findings);
         }
         findings.append(guards.findings);
         // A first-edition run watched the BMCs only in a soak.

@@ -140,6 +140,9 @@ impl JudgedReading {
             reading.environment = checks::judge_alone(run, device, &observed, ENVIRONMENT_CHECKS);
             reading.sample.inlet_celsius = inlet.map(|celsius| celsius.0);
             reading.sample.draw_watts = draw.map(|watts| watts.0);
+            if let Some(unit) = observed.bmc().ok().and_then(|bmc| bmc.power_unit()) {
+                reading.sample.amps = unit.currents();
+            }
         }
         reading
     }

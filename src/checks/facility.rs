@@ -203,7 +203,8 @@ impl<'a> RackDraw<'a> {
 
 /// `facility.rack_power`: the rack's summed draw is within the site's limit.
 ///
-/// Part of a rack is enough to exceed the limit, but a pass needs a reading from every device.
+/// Part of a rack is enough to exceed the limit, but a pass needs a reading from every PDU, or
+/// else from every device.
 pub fn rack_power(rack: &RackTargets<'_>) -> Option<RackFinding> {
     let mut targets = rack.targets.iter();
     let limit = targets.find_map(|target| target.device.facility.rack_power.as_ref())?;
@@ -220,8 +221,15 @@ pub fn rack_power(rack: &RackTargets<'_>) -> Option<RackFinding> {
     let total = Watts(draw.total_watts);
     let remedy = "take load off the rack, or have the facility raise its limit";
 
-    let finding = if draw.metered > 0 && limit.exceeded_by(total) {
-        judge_limit(limit, total, "rack_power", remedy)
+    // PDUs also meter what the inventory does not list. Beside shelves, they feed only switches.
+    let of_pdus = RackDraw::of(rack, if has_shelves { &[] } else { &[Role::Pdu] });
+    let highest = Watts(draw.total_watts.max(of_pdus.total_watts));
+    let is_metered_by_pdus =
+        of_pdus.metered > 0 && of_pdus.metered == rack.count_in_inventory(Role::Pdu);
+    let is_any_metered = draw.metered + of_pdus.metered > 0;
+
+    let finding = if is_metered_by_pdus || (is_any_metered && limit.exceeded_by(highest)) {
+        judge_limit(limit, highest, "rack_power", remedy)
     } else if let Some(unread) = draw.unread {
         Finding::from(unread).expected(limit)
     } else if !roles.iter().all(|role| rack.has_every(*role)) {

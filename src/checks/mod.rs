@@ -26,6 +26,7 @@ mod cooling;
 mod event_log;
 mod fabric;
 mod facility;
+mod feed;
 mod firmware;
 mod fleet;
 mod gpu;

@@ -4,11 +4,11 @@ use super::hardware::{about_part, count_problems, expected_parts, status_problem
 use super::judged::{Judged, findings_or, one, skip};
 use super::not_offered::{is_never_given, no_health_note, no_supplies};
 use super::target::Target;
-use crate::facts::bmc::{BmcFacts, Condition, Supply};
+use crate::facts::bmc::{BmcFacts, Condition, InputFault, Supply};
 use crate::model::check_ids;
 use crate::model::edition::Edition;
 use crate::model::finding::Finding;
-use crate::model::location::Part;
+use crate::model::location::{Location, Part};
 use crate::model::name::Role;
 use crate::model::text::count;
 use crate::platform::Fitted;
@@ -52,7 +52,9 @@ pub fn supplies(target: &Target<'_>) -> Judged {
     for &supply in &supplies {
         let part = &supply.component;
         let alike = supplies.iter().map(|other| &other.component);
-        if supply.by_sensors.is_none() && is_never_given(target, bmc, part, alike) {
+        if let Some(fault) = supply.input_fault {
+            problems.push(input_problem(supply, fault));
+        } else if supply.by_sensors.is_none() && is_never_given(target, bmc, part, alike) {
             without_health.push(part);
             problems.extend(idle_among(supply, &supplies));
         } else if let Some(problem) = supply_problem(bmc, supply) {
@@ -96,6 +98,29 @@ fn idle_among(supply: &Supply, supplies: &[&Supply]) -> Option<Finding> {
         "check its cord and its feed, unless the machine holds a supply in reserve",
     );
     is_idle.then(|| about_part(&supply.component, finding.observed("0 W")))
+}
+
+/// Reports a supply's input. It points to the cord, and gives no serial, so that nobody orders a supply.
+fn input_problem(supply: &Supply, fault: InputFault) -> Finding {
+    let finding = match fault {
+        InputFault::Lost => Finding::fail(
+            "a power supply has no input, which is a problem of its cord or its feed",
+            "check that its cord is in at both ends, that its outlet is on and that its feed is \
+             live; the supply needs no replacing",
+        ),
+        InputFault::OutOfRange => Finding::fail(
+            "a power supply's input is out of range, which is a problem of its cord or its feed",
+            "check its cord, and have the facility measure its feed; the supply needs no replacing",
+        ),
+    };
+    let part = &supply.component;
+    let cord = format!("power cord of {}", part.name);
+    finding
+        .expected("OK")
+        .observed(&part.status)
+        .subject(&part.name)
+        .at(Location::of_part(&cord, part.slot.as_deref(), None).into())
+        .evidence(&part.path)
 }
 
 fn supply_problem(bmc: &BmcFacts, supply: &Supply) -> Option<Finding> {

@@ -5,10 +5,10 @@
 use super::check::CheckScope::{Device, Fleet, Rack};
 use super::check::{Check, over_bmc, over_ssh};
 use super::{
-    bios, cabling, cooling, event_log, fabric, facility, firmware, gpu, gpu_alike, gpu_health,
-    gpu_link, gpu_wear, hardware, host, identity, imex_kubernetes, leaks, link_counters, log_lines,
-    network, nvlink, nvlink_nvlsm, nvme, other_parts, pcie, peers, power, reach, software, switch,
-    xid,
+    bios, cabling, cooling, event_log, fabric, facility, feed, firmware, gpu, gpu_alike,
+    gpu_health, gpu_link, gpu_wear, hardware, host, identity, imex_kubernetes, leaks,
+    link_counters, log_lines, network, nvlink, nvlink_nvlsm, nvme, other_parts, pcie, peers, power,
+    reach, software, switch, xid,
 };
 use crate::facts::host::{
     self as probes, Probe, dmi, driver, inforom, kernel_log, lspci, neighbours, nvidia_smi, nvos,
@@ -27,6 +27,8 @@ const EVERY_ROLE: &[Role] = &[
 const WITH_HOST: &[Role] = &[Role::Compute, Role::NvlinkSwitch];
 const COMPUTE: &[Role] = &[Role::Compute];
 const SWITCH: &[Role] = &[Role::NvlinkSwitch];
+const PDU: &[Role] = &[Role::Pdu];
+const ON_A_FEED: &[Role] = &[Role::Pdu, Role::PowerShelf];
 
 /// The probes that list a host's ports, and show what each is cabled to.
 const WIRING_PROBES: &[&Probe] = &[
@@ -147,6 +149,22 @@ pub static CHECKS: &[Check] = &[
         .roles(SWITCH)
         .probes(&[&nvos::HEALTH])
         .passes_when("NVOS reports the switch tray healthy"),
+    // ---- The rack's feeds, as its PDUs and shelves show them.
+    over_bmc(check_ids::POWER_HEALTH, Device(feed::health))
+        .roles(PDU)
+        .passes_when("The PDU reports no fault in itself, its circuits or its outlets"),
+    over_bmc(check_ids::POWER_VOLTAGE, Device(feed::voltage))
+        .roles(ON_A_FEED)
+        .passes_when("Every phase of each inlet is live, and within the voltage limit"),
+    over_bmc(check_ids::POWER_BREAKERS, Device(feed::breakers))
+        .roles(ON_A_FEED)
+        .passes_when("Every breaker is closed"),
+    over_bmc(check_ids::POWER_LOAD, Device(feed::load))
+        .roles(ON_A_FEED)
+        .passes_when("Each inlet and branch is within the site's share of its rating"),
+    over_bmc(check_ids::POWER_FEEDS, Rack(feed::feeds))
+        .roles(&[Role::Compute, Role::Pdu, Role::PowerShelf])
+        .passes_when("The rack has two or more feeds, and all are live"),
     // ---- The room and the power feed.
     over_bmc(check_ids::FACILITY_INLET, Device(facility::inlet))
         .passes_when("The room's temperature is within the site's limit"),
@@ -155,6 +173,12 @@ pub static CHECKS: &[Check] = &[
     over_bmc(check_ids::FACILITY_RISE, Device(facility::rise))
         .passes_when("The rise from inlet to exhaust is within the site's limit"),
     over_bmc(check_ids::FACILITY_RACK_POWER, Rack(facility::rack_power))
+        .roles(&[
+            Role::Compute,
+            Role::NvlinkSwitch,
+            Role::PowerShelf,
+            Role::Pdu,
+        ])
         .passes_when("The rack's summed draw is within the site's limit"),
     // ---- The host's software.
     over_ssh(check_ids::SOFTWARE_OS, Device(software::os))

@@ -48,6 +48,12 @@ pub const HEALTH_EVENT_LOG: CheckId = CheckId::preflight("health.event_log");
 pub const HEALTH_CLOCK: CheckId = CheckId::preflight("health.clock").observes_a_unique_value();
 pub const HEALTH_NVOS: CheckId = CheckId::preflight("health.nvos");
 
+pub const POWER_HEALTH: CheckId = CheckId::preflight("power.health");
+pub const POWER_VOLTAGE: CheckId = CheckId::preflight("power.voltage");
+pub const POWER_BREAKERS: CheckId = CheckId::preflight("power.breakers");
+pub const POWER_LOAD: CheckId = CheckId::preflight("power.load");
+pub const POWER_FEEDS: CheckId = CheckId::preflight("power.feeds");
+
 pub const FACILITY_INLET: CheckId = CheckId::preflight("facility.inlet");
 pub const FACILITY_HUMIDITY: CheckId = CheckId::preflight("facility.humidity");
 pub const FACILITY_RISE: CheckId = CheckId::preflight("facility.rise");

@@ -5,6 +5,8 @@
 //! [`Attempt`], which adds each job's [`JobOutput`]. A load also saves a [`BmcWatch`] for each BMC,
 //! and a reboot stage saves each node's [`Boots`].
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -269,6 +271,9 @@ pub struct BmcSample {
     pub at: Timestamp,
     pub inlet_celsius: Option<f64>,
     pub draw_watts: Option<f64>,
+    /// For a PDU or a power shelf, the amps in each phase of each circuit, by the circuit's label.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub amps: BTreeMap<String, Vec<f64>>,
     /// Only a CDU has this.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub coolant: Option<CoolantSample>,
@@ -281,6 +286,7 @@ impl BmcSample {
             at,
             inlet_celsius: None,
             draw_watts: None,
+            amps: BTreeMap::new(),
             coolant: None,
         }
     }

@@ -81,7 +81,7 @@ impl SimulatedFleet {
             .collect()
     }
 
-    fn in_rack(&self, rack: &Value) -> Vec<Arc<MachineState>> {
+    pub(super) fn in_rack(&self, rack: &Value) -> Vec<Arc<MachineState>> {
         let mut machines = self.all();
         machines.retain(|machine| machine.values().get("rack") == rack);
         machines

@@ -28,6 +28,7 @@ mod options;
 mod pins;
 mod planting;
 mod rack;
+mod rack_load;
 mod replay;
 mod schedule;
 pub mod served;

@@ -10,11 +10,17 @@ use crate::model::name::{Name, Role};
 use crate::model::text::sha256;
 use crate::model::units::{Limit, Quantity};
 
+/// The mock's PDU can carry this many nodes by itself.
+const NODES_TO_A_PDU: usize = 4;
+/// The draw of a rack's management switches.
+const SWITCHES_WATTS: f64 = 600.0;
+
 /// What the inventory puts in one rack.
 #[derive(Default)]
 pub struct RackContents<'a> {
     compute_devices: usize,
     shelves: usize,
+    pdus: usize,
     /// This switch tray runs the rack's fabric manager.
     first_switch: Option<&'a Name>,
 }
@@ -28,7 +34,8 @@ pub fn survey(inventory: &[Device]) -> HashMap<&Name, RackContents<'_>> {
             Role::Compute => rack.compute_devices += 1,
             Role::PowerShelf => rack.shelves += 1,
             Role::NvlinkSwitch => _ = rack.first_switch.get_or_insert(&device.name),
-            Role::Pdu | Role::Cdu => {}
+            Role::Pdu => rack.pdus += 1,
+            Role::Cdu => {}
         }
     }
     racks
@@ -52,12 +59,31 @@ impl RackContents<'_> {
         keep_within(values, "room.rise", limits.rise.as_ref(), 1);
         keep_within(values, "room.humidity", limits.humidity.as_ref(), 1);
         // A rack's draw is summed over its shelves if it has any.
-        let meters = if self.shelves > 0 {
+        let meters = if device.role == Role::Pdu {
+            self.connect_pdu(values);
+            keep_within(values, "inlet.volts", limits.voltage.as_ref(), 1);
+            self.pdus
+        } else if self.shelves > 0 {
+            values.replace("load_share", 1.0 / self.shelves as f64);
             self.shelves
         } else {
             self.compute_devices
         };
         keep_within(values, "draw", limits.rack_power.as_ref(), meters);
+    }
+
+    /// Gives a PDU its share of the rack's nodes. Where shelves feed those, it carries only switches.
+    fn connect_pdu(&self, values: &mut Values) {
+        let share = 1.0 / self.pdus.max(1) as f64;
+        let nodes = if self.shelves > 0 {
+            0
+        } else {
+            self.compute_devices
+        };
+        let of_nodes = nodes as f64 * values.number("draw_per_node").unwrap_or(0.0);
+        values.replace("draw", of_nodes.max(SWITCHES_WATTS) * share);
+        values.replace("load_share", if nodes > 0 { share } else { 0.0 });
+        values.replace("size", nodes.div_ceil(NODES_TO_A_PDU).max(1));
     }
 }
 

@@ -29,6 +29,9 @@ const OF_PARTS: &[&str] = &[
     "health.supplies",
     "health.fans",
     "health.sensors",
+    "power.voltage",
+    "power.breakers",
+    "power.load",
     "software.modules",
     "software.packages",
     "software.commands",
@@ -114,6 +117,7 @@ const OF_DEVICE: &[&str] = &[
     "health.event_log",
     "health.clock",
     "health.nvos",
+    "power.health",
     "facility.inlet",
     "facility.humidity",
     "facility.rise",
@@ -193,7 +197,14 @@ const NEVER: &[(&str, &[&str])] = &[
     ),
     (
         "it judges a whole rack, which has no baseline; use `bringup waive RACK CHECK`",
-        &["facility.rack_power", "nvlink.domain", "nvlink.controller"],
+        &[
+            "power.feeds",
+            "soak.balance",
+            "soak.feed_loss",
+            "facility.rack_power",
+            "nvlink.domain",
+            "nvlink.controller",
+        ],
     ),
     (
         "it shows that a test really ran; fix the cause, or use `bringup waive` for one result",

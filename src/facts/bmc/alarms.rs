@@ -49,6 +49,12 @@ impl PartInAlarm {
         Some(id)
     }
 
+    /// Whether it is a member of a collection of PDUs.
+    pub fn is_listed_pdu(&self) -> bool {
+        let parent = below_root(&self.path).rsplit_once('/');
+        parent.is_some_and(|(collection, _)| collection.ends_with("PDUs"))
+    }
+
     /// Whether it is the resource at this path, or an object inside that resource.
     pub fn is_at(&self, path: &str) -> bool {
         same_path(&self.path, path)

@@ -64,6 +64,12 @@ impl Supply {
         self.component.is_fitted()
     }
 
+    /// Whether it is fitted, and known to be healthy.
+    pub fn is_working(&self) -> bool {
+        let status = self.status();
+        status.is_ok_and(|status| status.condition() == Condition::Ok)
+    }
+
     /// Records a fault of its input. The supply is then Critical, whatever health the BMC gives it.
     pub(super) fn set_input_fault(&mut self, fault: InputFault) {
         self.input_fault.get_or_insert(fault);

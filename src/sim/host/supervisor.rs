@@ -11,6 +11,7 @@ use super::soak::{Sampling, SimulatedSoak, trigger_late_faults};
 use super::tool_call::ToolCall;
 use super::tools;
 use crate::sim::machine::Machine;
+use crate::sim::rack_load;
 
 /// After a leak in its rack, a test waits this many polls for bringup to notice and stop it.
 const POLLS_AFTER_A_LEAK: u32 = 2000;
@@ -57,6 +58,9 @@ impl Supervisor {
             return Some(CommandReply::default());
         }
         if !command.starts_with("[ -O /tmp/bringup.") {
+            if self.jobs.values().all(|job| job.is_over) {
+                rack_load::switch_off(machine);
+            }
             return None;
         }
         let (before_script, arguments) = command.split_once("/node.sh ")?;
@@ -117,6 +121,7 @@ impl Supervisor {
                 Some(format!("ssh-ed25519 U2ltdWxhdGVk bringup.{run}\n"))
             }
             ["release"] => {
+                rack_load::switch_off(machine);
                 *self = Self::default();
                 None
             }
@@ -149,6 +154,10 @@ impl SupervisedJob {
             soak = SimulatedSoak::start(&call, sampling);
             soak.as_ref().map(|_| SimulatedOutput::default())
         };
+        match soak {
+            Some(_) => rack_load::switch_on(machine),
+            None => rack_load::switch_off(machine),
+        }
         Self {
             output: output.unwrap_or_else(not_simulated),
             soak,
@@ -175,6 +184,9 @@ impl SupervisedJob {
         let Some(ending) = self.output.ending else {
             return "running".into();
         };
+        if !matches!(ending, JobEnding::Exited(0)) {
+            rack_load::switch_off(machine);
+        }
         self.is_over = true;
         ending.to_string()
     }

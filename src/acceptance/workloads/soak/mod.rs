@@ -8,7 +8,7 @@
 //! busy from `load.rs`, and its error counters. `burn.rs` and `proftester.rs` judge what each load
 //! printed, and `peers.rs` compares a node's GPUs with each other. `watch.rs` judges what the BMCs
 //! showed meanwhile, and `chart.rs` draws the samples. `workload.rs` joins these up, and `sent.rs`
-//! judges a load's log for `inspect`.
+//! judges a load's log for `inspect`. `feeds/` judges each rack's PDUs and shelves under the load.
 //!
 //! The `pulsed-soak` test, in `pulsed.rs`, is the same soak with a load that goes on and off.
 //! `rack_power.rs` decides which nodes may pulse together, and `steps.rs` judges whether their draw
@@ -16,6 +16,7 @@
 
 mod burn;
 mod chart;
+pub mod feeds;
 mod history;
 mod judge;
 mod load;

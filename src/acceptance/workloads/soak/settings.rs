@@ -19,6 +19,8 @@ pub const WORK: CheckId = CheckId::acceptance("soak.work");
 pub const ERRORS: CheckId = CheckId::acceptance("soak.errors");
 pub const LEAKS: CheckId = CheckId::acceptance("soak.leaks").watches_for_leaks();
 pub const BMC: CheckId = CheckId::acceptance("soak.bmc");
+pub const BALANCE: CheckId = CheckId::acceptance("soak.balance");
+pub const FEED_LOSS: CheckId = CheckId::acceptance("soak.feed_loss");
 pub const STEPS: CheckId = CheckId::acceptance("soak.steps");
 
 /// The checks, each with when it passes.
@@ -36,6 +38,14 @@ pub const CHECKS: &[(CheckId, &str)] = &[
     (
         WORK,
         "Every GPU was kept busy, and computed no wrong result",
+    ),
+    (
+        BALANCE,
+        "The phases of each inlet were balanced under the rack's full load",
+    ),
+    (
+        FEED_LOSS,
+        "At its measured peak, the rack would survive losing any one feed",
     ),
     (ERRORS, "No new Xid, ECC or link error"),
     (LEAKS, "Every leak detector stayed readable and dry"),

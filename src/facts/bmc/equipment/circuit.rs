@@ -56,8 +56,14 @@ pub fn inlet(tree: &Tree<'_>, resource: Resource<'_>) -> Circuit {
         }
         require_three_phases(tree, resource, &mut inlet);
     } else {
-        let has_fewer_phases = wiring.starts_with("One") || wiring.starts_with("Two");
-        if has_fewer_phases {
+        // An inlet of two phases that shows only one has lost the other.
+        let live_phases = inlet
+            .phases
+            .iter()
+            .filter(|it| is_live(&it.voltage))
+            .count();
+        let shows_two = live_phases == 2 || inlet.phase_pairs.iter().any(|it| is_live(&it.voltage));
+        if wiring.starts_with("One") || (wiring.starts_with("Two") && shows_two) {
             drop_unwired_lines(&mut inlet);
         }
         fall_back_on_single_values(tree, resource, &mut inlet);
@@ -118,7 +124,6 @@ fn require_three_phases(tree: &Tree<'_>, resource: Resource<'_>, inlet: &mut Cir
 /// Drops the lines that a circuit of one or two phases lists without having them. Those give null
 /// or zero for their voltage, where another line gives a reading.
 fn drop_unwired_lines(circuit: &mut Circuit) {
-    let is_live = |voltage: &Reading<Option<Volts>>| matches!(voltage, Ok(Some(it)) if it.0 > 0.0);
     let mut all_voltages = Vec::new();
     all_voltages.extend(circuit.phases.iter_mut().map(|phase| &mut phase.voltage));
     all_voltages.extend(circuit.phase_pairs.iter_mut().map(|pair| &mut pair.voltage));
@@ -179,6 +184,10 @@ fn fall_back_on_single_values(tree: &Tree<'_>, resource: Resource<'_>, circuit: 
         }
         (Some(_), _) => {}
     }
+}
+
+fn is_live(voltage: &Reading<Option<Volts>>) -> bool {
+    matches!(voltage, Ok(Some(volts)) if volts.0 > 0.0)
 }
 
 fn is_metered<T>(value: &Reading<Option<T>>) -> bool {
