@@ -12,6 +12,7 @@ use crate::support::{Site, all_problems, column, fields, finding, items, named, 
 pub const GB200_LACKS: &[&str] = &[
     "tpm-off",
     "psu-failed",
+    "cord-unplugged",
     "redundancy-lost",
     "hot-aisle",
     "damp",
@@ -40,7 +41,8 @@ const HANG: &str = "nvidia-smi-hangs";
 
 /// Whether a fault can be planted, among others, on a compute node that `lacks` these.
 pub fn fits_compute_node(name: &str, lacks: &[&str]) -> bool {
-    name != HANG && !lacks.contains(&name) && !SWITCH_ONLY.contains(&name)
+    let is_of_a_pdu = name.starts_with("pdu-");
+    name != HANG && !is_of_a_pdu && !lacks.contains(&name) && !SWITCH_ONLY.contains(&name)
 }
 
 /// A baseline that pins everything that can be pinned on a compute node of this platform.
@@ -221,6 +223,7 @@ fn on_a_power_shelf() {
         "wrong-serial",
         "old-bmc",
         "psu-failed",
+        "cord-unplugged",
         "fan-stopped",
         "hot-aisle",
         "rack-overload",

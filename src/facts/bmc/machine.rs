@@ -5,14 +5,15 @@
 
 use std::sync::Arc;
 
+use super::equipment::kind::is_power_shelf;
 use super::known_dialect::{dialect_for_reading, identify_dialect};
 use super::known_platform::recognise_platform;
+use super::main_chassis;
 use super::resource::{ROOT, Resource, same_path, service_path};
 use super::root_collection::{CHASSIS, MANAGERS};
 use super::subject::{BmcSubject, Focus};
 use super::systems::{baseboard_system, can_be_reset, host_system, other_gpu_system, system_paths};
 use super::tree::Tree;
-use super::{equipment, main_chassis};
 use crate::facts::json::Lenient;
 use crate::model::edition::Edition;
 use crate::model::name::Role;
@@ -91,7 +92,7 @@ impl<'t, 'a> BmcMachine<'t, 'a> {
         let role = match detected_platform {
             Some(detected) if detected.role != Role::Compute => detected.role,
             None if subject.edition >= Edition::SECOND
-                && equipment::is_power_shelf(tree, root, system, chassis.clone().ok())? =>
+                && is_power_shelf(tree, root, system, chassis.clone().ok())? =>
             {
                 Role::PowerShelf
             }

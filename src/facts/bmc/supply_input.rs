@@ -2,9 +2,9 @@
 
 use super::machine::BmcMachine;
 use super::oem;
-use super::power::Supply;
 use super::resource::{Resource, id_of};
 use super::sensors;
+use super::supply::{InputFault, Supply};
 use crate::facts::json::Lenient;
 use crate::model::json::Walk;
 use crate::model::name::Role;
@@ -19,13 +19,6 @@ const SHELF_SENSORS: &[&str] = &["ps*_input_voltage", "voltage_p*_vin", "PS*Inpu
 
 /// The ids of the standard's and Dell's messages for a supply that has lost its input.
 const LOSS_MESSAGES: &[&str] = &["*.LossOfInputPower", "*PSU0003"];
-
-/// What is wrong with the power that reaches a supply.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum InputFault {
-    Lost,
-    OutOfRange,
-}
 
 /// What a supply's own resource says against its input.
 pub fn stated_fault(bay: Resource<'_>) -> Option<InputFault> {

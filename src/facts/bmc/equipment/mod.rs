@@ -9,7 +9,7 @@
 mod cdu;
 mod circuit;
 mod cooling_unit;
-mod kind;
+pub(super) mod kind;
 mod pdu;
 mod power_unit;
 mod printed;
@@ -18,7 +18,6 @@ mod shelf;
 mod unit;
 
 pub use self::cooling_unit::{CoolantLoop, CoolingUnit, Pump, PumpGroup, Reservoir, RoomAir};
-pub use self::kind::is_power_shelf;
 pub use self::power_unit::{Breaker, Circuit, CircuitKind, NominalVoltage, Phase, PowerUnit};
 pub(super) use self::printed::read as read_printed;
 pub use self::report::{Equipment, EquipmentReport};
