@@ -811,6 +811,66 @@ flapping-port:
   gives: {check: load.errors, status: fail}
   set: {ports.*.flaps: true}
 
+# These fit only a CDU. `leak-mid-soak` and `bmc-dies-mid-soak` fit one too.
+cdu-leak:
+  about: One of a CDU's leak detectors is in alarm
+  gives: {check: cooling.leaks, status: fail}
+  needs: coolant
+  set: {leak.last.state: Critical}
+no-flow:
+  about: A valve is shut, so that no coolant flows
+  gives: {check: cooling.flow, status: fail}
+  set: {coolant.flow: 0}
+low-flow:
+  about: The coolant flows at 12 L/min, which fails if the site sets a limit above that
+  gives: {check: cooling.flow, status: fail}
+  set: {coolant.flow: 12}
+pump-failed:
+  about: A CDU's duty pump has failed, and the standby keeps the flow
+  gives: {check: cooling.pumps, status: fail}
+  set: {pumps.has_failed: true}
+no-standby-pump:
+  about: A CDU's standby pump has been taken out
+  gives: {check: cooling.redundancy, status: fail}
+  set: {pumps.standby: absent}
+warm-coolant:
+  about: The coolant leaves the CDU at 52 C
+  gives: {check: cooling.supply, status: fail}
+  set: {coolant.supply: 52}
+high-coolant-rise:
+  about: The coolant comes back 28 C warmer than it left
+  gives: {check: cooling.rise, status: fail}
+  set: {coolant.idle_rise: 28}
+low-coolant-pressure:
+  about: There are only 5 kPa between the coolant's supply and its return
+  gives: {check: cooling.pressure, status: fail}
+  set: {coolant.pressure: 5}
+condensation:
+  about: The coolant is colder than the room's dew point
+  gives: {check: cooling.dew_point, status: fail}
+  set: {coolant.dew_margin: -1.5}
+reservoir-low:
+  about: A CDU's reservoir is nearly empty
+  gives: {check: cooling.reservoir, status: fail}
+  set: {coolant.level: 6}
+filter-clogged:
+  about: A CDU's filter is critical, while the CDU says OK
+  gives: {check: cooling.health, status: fail}
+  set: {coolant.filter: Critical}
+pump-fails-under-load:
+  about: A CDU's pump fails half-way through a soak, the standby does not start, and the flow is lost
+  gives: {check: soak.flow, status: fail}
+  set: {pumps.fails_under_load: true, pumps.standby: stuck}
+cdu-leak-mid-soak:
+  about: A CDU begins to leak half-way through a soak
+  gives: {check: soak.leaks, status: fail}
+  needs: coolant
+  set: {leak.under_load: true}
+standby-takes-over:
+  about: A CDU's standby takes over from a failure half-way through a soak, and keeps the flow
+  gives: {check: soak.cooling, status: fail}
+  set: {pumps.fails_under_load: true}
+
 # These show in drift.
 new-gpu:
   about: One GPU has been replaced by another

@@ -55,6 +55,12 @@ racks:
         role: cdu
         serial: SIM-CDU1
         serves: [rack-a, rack-b]
+        facility: # examples: take yours from the rack's maker and the facility's design
+          coolant_flow: ">= 260 L/min"
+          coolant_supply: 20..45 C
+          coolant_rise: "<= 15 C"
+          coolant_pressure: 100..250 kPa
+          dew_point_margin: ">= 2 C"
         bmc: {address: 192.0.2.201}
   rack-b:
     defaults:

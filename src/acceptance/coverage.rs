@@ -40,7 +40,9 @@ impl WatchCoverage {
         let mut untargeted = Vec::new();
         for slot in &run.slots {
             let is_watched = run.has_target(&slot.name) || self.also_watched.contains(&slot.name);
-            if wet_racks.contains(&&slot.rack) && !is_watched {
+            // A PDU holds no coolant, and a CDU is watched whenever it cools a loaded rack.
+            let may_leak = wet_racks.contains(&&slot.rack) && !slot.role.is_facility_equipment();
+            if may_leak && !is_watched {
                 untargeted.push(&slot.name);
             }
         }

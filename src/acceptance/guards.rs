@@ -2,18 +2,20 @@
 //! others.
 //!
 //! Before a stage the engine looks at each node, and saves the look if the node is not seen to be
-//! free. It also watches the racks' leak detectors. Both are judged here from the saved files, so a
+//! free. It also watches the racks' leak detectors and CDUs. Both are judged here from the saved files, so a
 //! report leaves out the very nodes that the run did.
 
 use std::collections::HashSet;
+use std::slice;
 use std::sync::Arc;
 
+use super::equipment_watch::{self, judge_guards};
 use super::load_errors::LOAD_ERRORS;
 use super::occupancy::{self, Occupant};
 use super::ready::may_have_gpu_work;
 use super::record::{Moment, StageFindings, StageRecord};
 use super::registry;
-use super::watch::{self, LOAD_LEAKS};
+use super::watch;
 use super::workloads::soak;
 use crate::checks::Observed;
 use crate::config::device::Device;
@@ -60,10 +62,10 @@ impl GuardResults {
         results.judge_looks(run, stage, record);
         if stage.test.is_soak() {
             results.judge_soak_watches(run, record);
-            results.judge_untargeted(soak::watch::LEAK_CHECK, run, record);
+            results.judge_untargeted(run, stage, record);
         } else {
             results.judge_leak_watches(run, record);
-            results.judge_untargeted(LOAD_LEAKS, run, record);
+            results.judge_untargeted(run, stage, record);
             results.withhold_leaking_racks(run, record);
         }
         results
@@ -97,8 +99,8 @@ impl GuardResults {
         for device in &run.devices {
             if let Some(watch) = record.watch(&device.name) {
                 let findings = soak::watch::judge(run, device, &watch);
-                let is_of_leaks = |finding: &Finding| finding.check == soak::watch::LEAK_CHECK;
-                if !findings.iter().any(is_of_leaks) {
+                let is_of_leaks = |it: &Finding| it.check == soak::watch::GUARD_CHECKS.leaks;
+                if !findings.iter().any(is_of_leaks) && !device.role.is_facility_equipment() {
                     self.unread.push(device.name.clone());
                 }
                 self.findings.add(&device.name, findings);
@@ -111,7 +113,7 @@ impl GuardResults {
             let Some(watch) = record.watch(&device.name) else {
                 continue;
             };
-            let mut findings = watch::judge_leaks(LOAD_LEAKS, run, device, &watch);
+            let mut findings = judge_guards(equipment_watch::OF_LOAD, run, device, &watch);
             if findings.is_empty() {
                 self.unread.push(device.name.clone());
             }
@@ -123,27 +125,43 @@ impl GuardResults {
         }
     }
 
-    /// The report has no place for a device that is not a target, so its leak is its rack's.
-    fn judge_untargeted(&mut self, check: CheckId, run: &Run, record: &StageRecord) {
+    /// The report has no place for a device that is not a target, so its trouble is its racks'.
+    fn judge_untargeted(&mut self, run: &Run, stage: &Stage, record: &StageRecord) {
         for device in &record.untargeted() {
             let Some(watch) = record.watch(&device.name) else {
                 continue;
             };
-            let findings = watch::judge_leaks(check, run, device, &watch);
+            let is_equipment = device.role.is_facility_equipment();
+            let findings = if !stage.test.is_soak() {
+                judge_guards(equipment_watch::OF_LOAD, run, device, &watch)
+            } else if is_equipment {
+                soak::watch::judge(run, device, &watch)
+            } else {
+                judge_guards(soak::watch::GUARD_CHECKS, run, device, &watch)
+            };
             if !findings.is_empty() {
                 self.also_watched.push(device.name.clone());
             }
+            let has_nodes = |rack: &&Name| {
+                let mut in_rack = run.devices.iter().filter(|it| it.rack == **rack);
+                in_rack.any(|it| it.role == Role::Compute)
+            };
+            let racks: Vec<&Name> = device.dependent_racks().iter().filter(has_nodes).collect();
             for mut finding in findings {
-                if finding.status == Status::Unknown {
+                // Nobody asked for it to be tested, so a gap counts only if it stopped the load.
+                if finding.status == Status::Unknown && !watch::forbids_load(run, &finding) {
+                    continue;
+                }
+                if finding.status == Status::Unknown && !is_equipment {
                     finding = untargeted_and_unread(finding);
                 }
                 if finding.status.is_problem() {
                     let subject = match &finding.subject {
-                        Some(detector) => format!("{} {detector}", device.name),
+                        Some(part) => format!("{} {part}", device.name),
                         None => device.name.to_string(),
                     };
                     let finding = finding.subject(subject).at_each_of(&[&device.name]);
-                    self.findings.add_shared([&device.rack], finding);
+                    self.findings.add_shared(racks.iter().copied(), finding);
                 }
             }
         }
@@ -177,7 +195,7 @@ impl GuardResults {
         for (rack, check) in watch::leaking_racks(run, &self.findings) {
             for (device, finding) in &mut of_test.own {
                 let was_stopped = run.rack_of(device) == Some(&rack)
-                    || record.attempts_on(device).any(was_stopped_for_a_leak);
+                    || record.attempts_on(device).any(was_stopped_by_the_watch);
                 if finding.status == Status::Unknown && was_stopped {
                     Arc::make_mut(finding).cause = Some(check);
                 }
@@ -204,9 +222,9 @@ fn untargeted_and_unread(unread: Finding) -> Finding {
     }
 }
 
-fn was_stopped_for_a_leak(attempt: &Attempt) -> bool {
+fn was_stopped_by_the_watch(attempt: &Attempt) -> bool {
     let mut ends = attempt.outputs.iter().map(|output| &output.end);
-    ends.any(|end| matches!(end, Some(JobEnd::Leak(_))))
+    ends.any(|end| matches!(end, Some(JobEnd::Leak(_) | JobEnd::NoFlow(_))))
 }
 
 fn stopped_for(occupant: &Occupant) -> Finding {
@@ -222,7 +240,8 @@ fn stopped_for(occupant: &Occupant) -> Finding {
 
 /// The nodes whose results in a stage a rerun must not keep, even where the test itself passed.
 ///
-/// They logged errors under its load, or their rack may be leaking. `report` has waivers applied.
+/// They logged errors under its load, their rack may be leaking, or its PDU or CDU had trouble that
+/// only their load can show to be mended. `report` has waivers applied.
 pub fn nodes_to_test_again<'a>(run: &'a Run, report: &Report, stage: &Stage) -> HashSet<&'a Name> {
     let mut nodes = HashSet::new();
     let racks = soak::feeds::racks_to_load_again(run, report, stage);
@@ -238,9 +257,13 @@ pub fn nodes_to_test_again<'a>(run: &'a Run, report: &Report, stage: &Stage) -> 
         if finding.is_void() && finding.as_judged().status <= Status::Warn && is_node() {
             continue;
         }
-        if watch::forbids_load(run, finding) {
-            let rack = run.rack_of(place).unwrap_or(place);
-            let devices = run.devices.iter().filter(|device| device.rack == *rack);
+        let is_of_equipment = soak::watch::EQUIPMENT_CHECKS.contains(&finding.check);
+        if watch::forbids_load(run, finding) || (is_of_equipment && finding.status > Status::Warn) {
+            let racks = match run.device(place) {
+                Some(device) => device.dependent_racks(),
+                None => slice::from_ref(place),
+            };
+            let devices = run.devices.iter().filter(|it| racks.contains(&it.rack));
             nodes.extend(devices.map(|device| &device.name));
         } else if finding.check == LOAD_ERRORS && finding.status > Status::Warn {
             nodes.extend(run.device(place).map(|device| &device.name));

@@ -165,6 +165,11 @@ pub fn cut_short(check: CheckId, output: &JobOutput) -> Option<Finding> {
             )
             .about_a_leak()
         }
+        Some(JobEnd::NoFlow(cdu)) => Finding::unknown(
+            format!("the load was stopped for the coolant flow of {cdu}"),
+            "have that CDU checked, and then run the stage again",
+        )
+        .about_a_loss_of_flow(),
         Some(JobEnd::Lost(why)) => {
             Finding::unknown("the test could not be run to its end", "run it again").observed(why)
         }

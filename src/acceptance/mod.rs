@@ -16,7 +16,8 @@
 //!
 //! Every stage that loads the nodes has the same guards, which `guards.rs` judges: `occupancy.rs`
 //! says whether a node is in use, `watch_list.rs` whose leak detectors must be read, and `watch.rs`
-//! what they show. `load_errors.rs` then judges what each node logged under the load.
+//! what they show. `equipment_watch.rs` does that for CDUs and PDUs. `load_errors.rs` then judges
+//! what each node logged under the load.
 //!
 //! Workloads share `measurement.rs` to compare a figure with its limit, `like_parts.rs` to compare
 //! it with those of like parts, `pairs.rs` and `search.rs` to find a faulty node from tests of
@@ -28,6 +29,7 @@ mod conditions;
 mod counters;
 mod coverage;
 mod entry;
+pub mod equipment_watch;
 pub mod few_at_a_time;
 pub mod figures;
 mod found_program;

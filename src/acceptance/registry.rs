@@ -6,7 +6,7 @@ use super::launch;
 use super::load_errors::LOAD_ERRORS;
 use super::needs::{IMEX, MEMLOCK, STORAGE};
 use super::program::Program;
-use super::watch::LOAD_LEAKS;
+use super::watch::{LOAD_FLOW, LOAD_LEAKS};
 use super::workload::{Recogniser, TestDefinition, Workload};
 use super::workloads::TESTS;
 use crate::config::stage::{Stage, Test};
@@ -42,6 +42,10 @@ const GENERAL_CHECKS: &[(CheckId, &str)] = &[
     (
         LOAD_LEAKS,
         "Every leak detector was readable and dry before and during the stage",
+    ),
+    (
+        LOAD_FLOW,
+        "Every CDU of the racks was readable, and kept its flow, before and during the stage",
     ),
     (
         check_ids::HEALTH_COUNTERS,

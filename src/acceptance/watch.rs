@@ -1,26 +1,28 @@
 //! Judges what BMCs show before and during a load, with preflight's own checks.
 //!
 //! The engine reads each BMC every so often, and uses a [`JudgedReading`] to decide whether to stop
-//! the rack's load. The readings that it kept are later summed up as the stage's findings.
+//! the rack's load. A CDU is read in the same way, for all the racks that it serves. The readings that it kept are later summed up as the stage's findings.
 
 use super::record::StageFindings;
 use crate::checks::{self, Observed};
 use crate::config::device::Device;
 use crate::config::stage::Test;
-use crate::facts::bmc::{BmcSubject, Focus, LeakDetector};
+use crate::facts::bmc::{BmcSubject, Equipment, Focus, LeakDetector};
 use crate::model::check::{CheckId, Unwaivable};
 use crate::model::check_ids;
 use crate::model::evidence::BmcEvidence;
 use crate::model::finding::{Finding, Status};
-use crate::model::name::Name;
-use crate::model::text::count;
+use crate::model::name::{Name, Role};
+use crate::model::text::{count, printable};
 use crate::model::trial::{BmcSample, BmcWatch};
 use crate::run::Run;
 
 /// The check of the leak detectors in any load stage but a soak, which has one of its own.
 pub const LOAD_LEAKS: CheckId = CheckId::acceptance("load.leaks").watches_for_leaks();
+/// The check of a CDU's flow in those stages.
+pub const LOAD_FLOW: CheckId = CheckId::acceptance("load.flow").watches_the_flow();
 
-/// The preflight checks that a soak makes of each reading, beside that of the leak detectors.
+/// The preflight checks that a soak makes of each reading of a machine, beside that of its leaks.
 const ENVIRONMENT_CHECKS: &[CheckId] = &[
     check_ids::HEALTH_FANS,
     check_ids::HEALTH_SUPPLIES,
@@ -30,8 +32,9 @@ const ENVIRONMENT_CHECKS: &[CheckId] = &[
 /// How much of each BMC a stage watches.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum WatchScope {
+    /// The leak detectors, and a CDU's flow.
     LeakDetectors,
-    /// The leak detectors, fans, supplies and sensors.
+    /// Those, with fans, supplies and sensors, and all the readings of a PDU or a CDU.
     Environment,
 }
 
@@ -58,17 +61,21 @@ impl WatchScope {
     }
 }
 
-/// Whether a finding means that its rack may be leaking, and so must get no more load.
+/// Whether a finding means that its racks may be leaking or without flow, and so must get no more
+/// load.
 ///
-/// Detectors that a preflight could not read do not count, since the next load looks at them again.
+/// What a preflight could not read does not count, since the next load looks at it again.
 pub(super) fn forbids_load(run: &Run, finding: &Finding) -> bool {
-    let is_of_detectors = finding.check.unwaivable() == Some(Unwaivable::Leak);
+    let is_of_a_guard = matches!(
+        finding.check.unwaivable(),
+        Some(Unwaivable::Leak | Unwaivable::NoFlow)
+    );
     // Some BMCs list detectors among their sensors, and a site may read them with its own command.
     let names_a_detector =
         !run.edition.is_first() && finding.unwaivable() == Some(Unwaivable::Leak);
     match finding.status {
-        Status::Fail => is_of_detectors || names_a_detector,
-        Status::Unknown => is_of_detectors && !finding.check.is_preflight(),
+        Status::Fail => is_of_a_guard || names_a_detector || finding.is_loss_of_flow,
+        Status::Unknown => is_of_a_guard && !finding.check.is_preflight(),
         Status::Skipped | Status::Pass | Status::Waived | Status::Warn => false,
     }
 }
@@ -78,9 +85,10 @@ pub(super) fn leaking_racks(run: &Run, findings: &StageFindings) -> Vec<(Name, C
     let mut racks = Vec::new();
     for (device, finding) in &findings.own {
         if forbids_load(run, finding)
-            && let Some(rack) = run.rack_of(device)
+            && let Some(device) = run.device(device)
         {
-            racks.push((rack.clone(), finding.check));
+            let dependent = device.dependent_racks().iter();
+            racks.extend(dependent.map(|rack| (rack.clone(), finding.check)));
         }
     }
     for shared in &findings.shared {
@@ -95,6 +103,8 @@ pub(super) fn leaking_racks(run: &Run, findings: &StageFindings) -> Vec<(Name, C
 /// One reading of a BMC, with its findings.
 pub struct JudgedReading {
     pub(super) leaks: Vec<Finding>,
+    /// Whether the coolant is moving. Empty unless the device is a CDU.
+    pub(super) flow: Vec<Finding>,
     /// Empty unless the environment was read.
     pub(super) environment: Vec<Finding>,
     /// Whether the BMC lists any leak detector, whatever its state.
@@ -120,7 +130,17 @@ impl JudgedReading {
             Ok(bmc) => &bmc.leak_detectors.items,
             Err(_) => &[],
         };
-        let leaks = checks::judge_alone(run, device, &observed, &[check_ids::HEALTH_LEAKS]);
+        let judge = |checks: &[CheckId]| checks::judge_alone(run, device, &observed, checks);
+        let (leaks, flow) = match device.role {
+            Role::Cdu => (
+                judge(&[check_ids::COOLING_LEAKS]),
+                checks::circulation(run, device, &observed),
+            ),
+            Role::Pdu => (Vec::new(), Vec::new()),
+            Role::Compute | Role::NvlinkSwitch | Role::PowerShelf => {
+                (judge(&[check_ids::HEALTH_LEAKS]), Vec::new())
+            }
+        };
         let has_failed = |detector: &LeakDetector| {
             let mut failures = leaks
                 .iter()
@@ -131,13 +151,22 @@ impl JudgedReading {
             lists_detectors: !detectors.is_empty(),
             has_alarm: detectors.iter().any(has_failed),
             leaks,
+            flow,
             environment: Vec::new(),
             sample: BmcSample::empty(evidence.started),
         };
         if scope == WatchScope::Environment {
             let inlet = checks::room_temperature(run, device, &observed);
             let draw = observed.bmc().ok().and_then(|bmc| bmc.draw.clone().ok()?);
-            reading.environment = checks::judge_alone(run, device, &observed, ENVIRONMENT_CHECKS);
+            reading.environment = judge(&environment_checks(run, device.role));
+            if device.role == Role::Cdu {
+                reading.environment.retain(is_news_beside_the_guards);
+            }
+            if let Ok(bmc) = observed.bmc()
+                && let Some(Equipment::Cdu(unit)) = &bmc.equipment
+            {
+                reading.sample.coolant = Some(unit.sample());
+            }
             reading.sample.inlet_celsius = inlet.map(|celsius| celsius.0);
             reading.sample.draw_watts = draw.map(|watts| watts.0);
             if let Some(unit) = observed.bmc().ok().and_then(|bmc| bmc.power_unit()) {
@@ -152,9 +181,23 @@ impl JudgedReading {
         self.leaks.iter().map(|finding| finding.status).max()
     }
 
+    /// The worst status of a CDU's flow.
+    pub fn flow_status(&self) -> Option<Status> {
+        self.flow.iter().map(|finding| finding.status).max()
+    }
+
+    /// Says how a CDU's flow is lost, if it is.
+    pub fn loss_of_flow(&self) -> Option<String> {
+        let loss = self.flow.iter().find(|it| it.status == Status::Fail)?;
+        Some(match &loss.observed {
+            Some(observed) => format!("{} ({})", loss.message, printable(observed)),
+            None => loss.message.clone(),
+        })
+    }
+
     /// Its problems. A reading is worth keeping whole if these differ from the last reading's.
     pub fn problems(&self) -> Vec<ProblemKey> {
-        let findings = self.leaks.iter().chain(&self.environment);
+        let findings = self.leaks.iter().chain(&self.flow).chain(&self.environment);
         findings
             .filter(|finding| finding.status.is_problem())
             .map(|finding| ProblemKey {
@@ -164,6 +207,33 @@ impl JudgedReading {
             })
             .collect()
     }
+}
+
+/// The preflight checks that a soak makes of each reading of a device of this role.
+fn environment_checks(run: &Run, role: Role) -> Vec<CheckId> {
+    let of_family = |family: &'static str| {
+        let applicable = run
+            .checks()
+            .filter(move |check| check.roles.contains(&role) && !check.is_per_rack());
+        applicable
+            .map(|check| check.id)
+            .filter(move |id| id.family() == family)
+    };
+    match role {
+        Role::Cdu => of_family("cooling").collect(),
+        Role::Pdu => of_family("power").collect(),
+        Role::PowerShelf => {
+            let own = ENVIRONMENT_CHECKS.iter().copied();
+            own.chain(of_family("power")).collect()
+        }
+        Role::Compute | Role::NvlinkSwitch => ENVIRONMENT_CHECKS.to_vec(),
+    }
+}
+
+/// Whether a finding on a CDU is neither a leak or a loss of flow, nor the effect of another.
+fn is_news_beside_the_guards(finding: &Finding) -> bool {
+    let is_of_a_guard = finding.check == check_ids::COOLING_LEAKS || finding.is_loss_of_flow;
+    !is_of_a_guard && finding.cause.is_none()
 }
 
 /// Sums up what one BMC's leak detectors showed in a stage, as findings of `check`.
@@ -183,12 +253,6 @@ pub(super) fn judge_leaks(
     let mut findings = sum_up(check, &readings, watch.samples.len(), watch.went_blind);
     findings.retain(|finding| finding.status != Status::Unknown || watch.went_blind);
     findings
-}
-
-/// Whether a saved watch has stopped its rack's load, which then stays stopped.
-pub fn has_stopped_load(run: &Run, device: &Device, watch: &BmcWatch) -> bool {
-    let findings = judge_leaks(LOAD_LEAKS, run, device, watch);
-    findings.iter().any(|finding| forbids_load(run, finding))
 }
 
 /// Turns the findings of each kept reading into findings of `check` for the whole stage.

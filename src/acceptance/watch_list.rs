@@ -14,7 +14,8 @@ use crate::run::Run;
 /// What the leak watch needs to know beyond the run's own targets.
 #[derive(Default)]
 pub struct WatchList {
-    /// The devices that share a rack with the targets, and are watched without being targets.
+    /// The devices that share a rack with the targets, or cool one, and are watched without being
+    /// targets.
     pub untargeted: Vec<Device>,
     /// The devices, targets or not, in which an earlier run found a leak that none has seen dry.
     pub leaked_before: HashSet<Name>,

@@ -12,6 +12,7 @@ use tokio::net::TcpListener;
 
 use super::context::JobContext;
 use super::error::{AppError, Result};
+use super::known_leaks;
 use super::operator::Operator;
 use super::password_rotation::PasswordRotation;
 use super::site::{Site, Targets};
@@ -115,7 +116,11 @@ pub async fn change(context: &JobContext, job: &ChangeJob) -> Result<VisitEnd<Ch
         .devices
         .iter()
         .filter(|device| scope.involves(device));
-    let mut visit = Visit::new(context, &inventory, involved, &job.baselines)?;
+    let mut visit = if job.intent.may_start_hosts() {
+        Visit::with_cooling(context, &inventory, involved, &job.baselines)?
+    } else {
+        Visit::new(context, &inventory, involved, &job.baselines)?
+    };
     let new_passwords = match &job.rotation {
         Some(rotation) => rotation.prepare(&context.site, &mut visit).await?,
         None => HashMap::new(),
@@ -142,6 +147,7 @@ pub async fn change(context: &JobContext, job: &ChangeJob) -> Result<VisitEnd<Ch
     let plan_and_act = async |engine: &Engine| {
         let mut changer = Changer::new(engine, &request);
         changer.new_passwords = new_passwords;
+        changer.add_cooling_units(&visit.cooling_units);
         changer.surroundings = visit.surroundings(&inventory, &job.targets);
         if let Some(stagger) = job.stagger {
             changer.stagger = stagger;
@@ -150,6 +156,8 @@ pub async fn change(context: &JobContext, job: &ChangeJob) -> Result<VisitEnd<Ch
         let mut draft = changer.draft(&chosen, &neighbours, is_dry_run).await?;
         arrange(&mut draft, job, &request);
         draft.plan.notes.extend(scope.left_out_notes.clone());
+        let leak_note = known_leaks::note(&context.site, &inventory, &draft.plan);
+        draft.plan.notes.extend(leak_note);
 
         let mut notes_shown = 0;
         if !is_dry_run {

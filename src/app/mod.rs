@@ -31,6 +31,7 @@ pub mod inquire;
 pub mod inspect;
 pub mod installs;
 pub mod judge;
+mod known_leaks;
 pub mod lint;
 pub mod notes;
 pub mod operator;

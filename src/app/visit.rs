@@ -1,6 +1,7 @@
 //! Reaches devices without saving a run, as changes and status commands do.
 
-use std::collections::HashMap;
+use std::borrow::Cow;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use tokio::sync::mpsc;
@@ -14,7 +15,7 @@ use crate::config::device::Device;
 use crate::config::inventory::Inventory;
 use crate::engine::{Engine, Surroundings, credentials_where_found};
 use crate::model::evidence::Via;
-use crate::model::name::Name;
+use crate::model::name::{Name, Role};
 use crate::run::{Purpose, Run, Selection};
 use crate::sim::Simulator;
 use crate::store::{Passwords, run_id};
@@ -24,6 +25,8 @@ pub struct Visit {
     pub run: Run,
     /// The built-in simulator, if it stands in for the devices. It serves until it is dropped.
     pub simulator: Option<Simulator>,
+    /// The CDUs that the guard on power-on reads. They are not among the run's devices.
+    pub cooling_units: Vec<Device>,
 }
 
 /// How a visit's work ended.
@@ -71,7 +74,49 @@ impl Visit {
         };
         let PreparedRun { mut run, simulator } = run_setup::prepare(context, inventory, request)?;
         run.id = run_id(run.started);
-        Ok(Self { run, simulator })
+        Ok(Self {
+            run,
+            simulator,
+            cooling_units: Vec::new(),
+        })
+    }
+
+    /// As [`Self::new`], for a change that may power `devices` on. It also reaches the CDUs of their
+    /// racks, whatever the user has targeted or excluded.
+    pub fn with_cooling<'a>(
+        context: &JobContext,
+        inventory: &'a Inventory,
+        devices: impl IntoIterator<Item = &'a Device>,
+        baselines: &[PathBuf],
+    ) -> Result<Self> {
+        let mut devices = Vec::from_iter(devices);
+        let racks: HashSet<&Name> = devices.iter().map(|device| &device.rack).collect();
+        let cools_them = |it: &&Device| it.serves.iter().any(|rack| racks.contains(rack));
+        let listed: Vec<&Device> = inventory.devices.iter().filter(cools_them).collect();
+        devices.extend(&listed);
+
+        let mut visit = Self::new(context, inventory, devices, baselines)?;
+        let cdus = visit.run.devices.extract_if(.., |it| it.role == Role::Cdu);
+        visit.cooling_units = cdus.collect();
+        // `baselines` are meant for the devices that are changed.
+        for (cdu, listed) in visit.cooling_units.iter_mut().zip(listed) {
+            cdu.baseline.clone_from(&listed.baseline);
+            if let Some(label) = &listed.baseline
+                && let Some(file) = inventory.baselines.get(label)
+            {
+                visit.run.baselines.insert(label.clone(), file.clone());
+            }
+        }
+        Ok(visit)
+    }
+
+    /// The run, with the CDUs among its devices.
+    fn contacted(&self) -> Cow<'_, Run> {
+        let mut run = Cow::Borrowed(&self.run);
+        if !self.cooling_units.is_empty() {
+            run.to_mut().devices.extend_from_slice(&self.cooling_units);
+        }
+        run
     }
 
     /// Whether the built-in simulator has taken the devices' place.
@@ -106,7 +151,7 @@ impl Visit {
         work: impl AsyncFnOnce(&Engine) -> Result<T>,
     ) -> Result<VisitEnd<T>> {
         let selection = Selection::facts(via).map_err(AppError::usage)?;
-        let passwords = fetch_passwords(&self.run, &selection).await?;
+        let passwords = fetch_passwords(&self.contacted(), &selection).await?;
         self.with_passwords(context, passwords, work).await
     }
 
@@ -133,7 +178,7 @@ impl Visit {
     ) -> Result<VisitEnd<T>> {
         let stop = context.operator.watch_for_stop()?;
         let (sender, events) = mpsc::unbounded_channel();
-        let engine = context.engine(&self.run, passwords, &stop, sender);
+        let engine = context.engine(&self.contacted(), passwords, &stop, sender);
 
         // The engine is dropped when this ends, which ends the progress display.
         let working = async move { work(&engine).await };

@@ -208,6 +208,7 @@ fn explain(refusal: WaiverRefusal, place: &Name, run: &Run) -> Result<NothingToW
         WaiverRefusal::Forbidden { reason, remedy } => {
             let what = match reason {
                 Unwaivable::Leak => "a leak, or a leak detector that cannot be read,",
+                Unwaivable::NoFlow => "a loss of coolant flow, or of the sight of it,",
                 Unwaivable::ReplacedPart => "a change of parts",
                 Unwaivable::Checklist => "an item of the checklist",
             };

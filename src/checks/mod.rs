@@ -21,6 +21,7 @@
 mod bios;
 mod cabling;
 mod causes;
+mod cdu;
 mod check;
 mod cooling;
 mod event_log;
@@ -84,6 +85,7 @@ pub mod fake_host;
 pub use self::bios::names_setting;
 pub use self::cabling::judge_fabric;
 pub use self::causes::fold_under_causes;
+pub use self::cdu::circulation;
 pub use self::check::Check;
 pub use self::facility::room_temperature;
 pub use self::judge::{PreflightJudge, judge};

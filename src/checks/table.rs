@@ -5,7 +5,7 @@
 use super::check::CheckScope::{Device, Fleet, Rack};
 use super::check::{Check, over_bmc, over_ssh};
 use super::{
-    bios, cabling, cooling, event_log, fabric, facility, feed, firmware, gpu, gpu_alike,
+    bios, cabling, cdu, cooling, event_log, fabric, facility, feed, firmware, gpu, gpu_alike,
     gpu_health, gpu_link, gpu_wear, hardware, host, identity, imex_kubernetes, leaks,
     link_counters, log_lines, network, nvlink, nvlink_nvlsm, nvme, other_parts, pcie, peers, power,
     reach, software, switch, xid,
@@ -26,6 +26,7 @@ const EVERY_ROLE: &[Role] = &[
 ];
 const WITH_HOST: &[Role] = &[Role::Compute, Role::NvlinkSwitch];
 const COMPUTE: &[Role] = &[Role::Compute];
+const CDU: &[Role] = &[Role::Cdu];
 const SWITCH: &[Role] = &[Role::NvlinkSwitch];
 const PDU: &[Role] = &[Role::Pdu];
 const ON_A_FEED: &[Role] = &[Role::Pdu, Role::PowerShelf];
@@ -180,6 +181,37 @@ pub static CHECKS: &[Check] = &[
             Role::Pdu,
         ])
         .passes_when("The rack's summed draw is within the site's limit"),
+    // ---- The CDUs.
+    over_bmc(check_ids::COOLING_LEAKS, Device(cdu::leaks))
+        .roles(CDU)
+        .passes_when("Every leak detector of the CDU is there, working and dry"),
+    over_bmc(check_ids::COOLING_FLOW, Device(cdu::flow))
+        .roles(CDU)
+        .passes_when("Coolant is flowing in every loop, within the site's limit"),
+    over_bmc(check_ids::COOLING_PUMPS, Device(cdu::pumps))
+        .roles(CDU)
+        .passes_when("No pump has failed, and one is running"),
+    over_bmc(check_ids::COOLING_REDUNDANCY, Device(cdu::redundancy))
+        .roles(CDU)
+        .passes_when("The CDU would survive the loss of a pump"),
+    over_bmc(check_ids::COOLING_SUPPLY, Device(cdu::supply))
+        .roles(CDU)
+        .passes_when("The coolant's supply temperature is within the site's limit"),
+    over_bmc(check_ids::COOLING_RISE, Device(cdu::rise))
+        .roles(CDU)
+        .passes_when("The rise from supply to return is within the site's limit"),
+    over_bmc(check_ids::COOLING_PRESSURE, Device(cdu::pressure))
+        .roles(CDU)
+        .passes_when("The pressure between supply and return is within the site's limit"),
+    over_bmc(check_ids::COOLING_DEW_POINT, Device(cdu::dew_point))
+        .roles(CDU)
+        .passes_when("The supply is above the dew point, by the site's margin"),
+    over_bmc(check_ids::COOLING_RESERVOIR, Device(cdu::reservoir))
+        .roles(CDU)
+        .passes_when("Every reservoir is healthy, and holds enough coolant"),
+    over_bmc(check_ids::COOLING_HEALTH, Device(cdu::health))
+        .roles(CDU)
+        .passes_when("The CDU and all its other parts are OK"),
     // ---- The host's software.
     over_ssh(check_ids::SOFTWARE_OS, Device(software::os))
         .probes(&[&os::RELEASE])

@@ -34,6 +34,8 @@ pub enum Suite {
 pub enum Unwaivable {
     /// There may be coolant in a powered machine.
     Leak,
+    /// Powered machines may have no coolant going through them.
+    NoFlow,
     /// The results were measured on other hardware than is there now.
     ReplacedPart,
     /// Only a named person's confirmation settles it.
@@ -73,6 +75,14 @@ impl CheckId {
     pub const fn watches_for_leaks(self) -> Self {
         Self {
             unwaivable: Some(Unwaivable::Leak),
+            ..self
+        }
+    }
+
+    /// Marks a check of a CDU's flow under load, whose findings cannot be waived.
+    pub const fn watches_the_flow(self) -> Self {
+        Self {
+            unwaivable: Some(Unwaivable::NoFlow),
             ..self
         }
     }

@@ -59,6 +59,17 @@ pub const FACILITY_HUMIDITY: CheckId = CheckId::preflight("facility.humidity");
 pub const FACILITY_RISE: CheckId = CheckId::preflight("facility.rise");
 pub const FACILITY_RACK_POWER: CheckId = CheckId::preflight("facility.rack_power");
 
+pub const COOLING_LEAKS: CheckId = CheckId::preflight("cooling.leaks").watches_for_leaks();
+pub const COOLING_FLOW: CheckId = CheckId::preflight("cooling.flow");
+pub const COOLING_PUMPS: CheckId = CheckId::preflight("cooling.pumps");
+pub const COOLING_REDUNDANCY: CheckId = CheckId::preflight("cooling.redundancy");
+pub const COOLING_SUPPLY: CheckId = CheckId::preflight("cooling.supply");
+pub const COOLING_RISE: CheckId = CheckId::preflight("cooling.rise");
+pub const COOLING_PRESSURE: CheckId = CheckId::preflight("cooling.pressure");
+pub const COOLING_DEW_POINT: CheckId = CheckId::preflight("cooling.dew_point");
+pub const COOLING_RESERVOIR: CheckId = CheckId::preflight("cooling.reservoir");
+pub const COOLING_HEALTH: CheckId = CheckId::preflight("cooling.health");
+
 pub const SOFTWARE_OS: CheckId = CheckId::preflight("software.os");
 pub const SOFTWARE_DGX_OS: CheckId = CheckId::preflight("software.dgx_os");
 pub const SOFTWARE_KERNEL: CheckId = CheckId::preflight("software.kernel");

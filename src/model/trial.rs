@@ -233,6 +233,8 @@ pub enum JobEnd {
     Interrupted,
     /// It was stopped for a leak, or for leak detectors that could not be read, on this device.
     Leak(Name),
+    /// It was stopped because this CDU lost its flow, or its flow could not be read.
+    NoFlow(Name),
     /// The node heard no heartbeat, and stopped the job by itself.
     Abandoned,
     /// The node rebooted while it ran.
@@ -250,7 +252,7 @@ pub struct BmcWatch {
     pub samples: Vec<BmcSample>,
     /// The whole of the first reading, and of each that showed other problems than before.
     pub kept: Vec<BmcEvidence>,
-    /// Whether the load was stopped because this BMC's leak detectors stayed unreadable.
+    /// Whether the load was stopped because the leak detectors, or a CDU's flow, stayed unreadable.
     pub went_blind: bool,
 }
 
@@ -377,6 +379,7 @@ mod tests {
             JobEnd::Dismissed,
             JobEnd::Interrupted,
             JobEnd::Leak(node()),
+            JobEnd::NoFlow(node()),
             JobEnd::Abandoned,
             JobEnd::Rebooted,
             JobEnd::Lost(text.into()),

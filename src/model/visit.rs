@@ -54,6 +54,7 @@ pub const FIXED_REMOTELY: &[&str] = &[
 /// at the rack.
 pub const SILENCE_NEEDS_A_VISIT: &[&str] = &[
     "checklist.item",
+    "cooling.leaks",
     "health.leaks",
     "reach.baseboard",
     "reach.bmc",

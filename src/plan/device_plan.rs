@@ -154,6 +154,12 @@ impl DevicePlan {
         steps.any(|step| step.goal.disturbs_the_host())
     }
 
+    /// Whether a write that is still to come may start or restart the host.
+    pub fn will_be_powered(&self) -> bool {
+        let mut steps = self.remaining().iter();
+        steps.any(|step| step.write.is_some() && step.goal.may_start_the_host())
+    }
+
     /// The steps that are not yet done.
     pub fn remaining(&self) -> &[Step] {
         self.steps.get(self.next..).unwrap_or(&[])

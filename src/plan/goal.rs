@@ -178,10 +178,15 @@ impl Goal {
         self.applies_power() || self.flash().is_some()
     }
 
-    /// Whether the host may be silent afterwards. A package's own command may reboot it.
-    pub fn may_silence_the_host(&self) -> bool {
+    /// Whether the host may start or restart. A package's own command may reboot it.
+    pub fn may_start_the_host(&self) -> bool {
         let is_run_on_host = self.flash().is_some_and(|flash| flash.is_over_ssh);
-        *self == Self::Off || self.applies_power() || is_run_on_host
+        self.applies_power() || is_run_on_host
+    }
+
+    /// Whether the host may be silent afterwards.
+    pub fn may_silence_the_host(&self) -> bool {
+        *self == Self::Off || self.may_start_the_host()
     }
 
     /// Whether the write causes an inrush of current, and so is staggered within a rack.

@@ -2,8 +2,8 @@
 //!
 //! Each guard runs when the plan is made, and again just before the write. A guard that cannot see
 //! either refuses, or puts a note in the plan. One that could see when the plan was made, and no
-//! longer can, refuses. The guards that look at other devices are in `neighbours.rs` and
-//! `aliases.rs`.
+//! longer can, refuses. The guards that look at other devices are in `neighbours.rs`,
+//! `cooling.rs` and `aliases.rs`.
 
 use indexmap::IndexSet;
 
@@ -106,6 +106,7 @@ pub fn still_checked(planned: &IndexSet<PlanNote>, now: &[PlanNote]) -> Result<(
             // The serial and the leak detectors are compared with the plan's directly.
             PlanNoteKind::IdentityNotChecked
             | PlanNoteKind::LeaksNotChecked
+            | PlanNoteKind::CoolingNotChecked
             | PlanNoteKind::NeighboursNotChecked
             | PlanNoteKind::GuardOverridden
             | PlanNoteKind::Information => continue,

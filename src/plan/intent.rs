@@ -70,6 +70,11 @@ impl Intent {
         )
     }
 
+    /// Whether a host may be powered on or restarted.
+    pub fn may_start_hosts(self) -> bool {
+        self == Self::On || (self != Self::Off && self.may_take_hosts_down())
+    }
+
     /// Whether this is a `power` command that switches the power or restarts the host.
     pub fn switches_power(self) -> bool {
         matches!(

@@ -14,8 +14,8 @@
 //! 1. Values: `goal`, `intent`, `marks`, `known_bmc`, `note`, `outcome`, `progress`, `step`,
 //!    `journal/`, `write_answer`.
 //! 2. Inputs and plans: `request`, `snapshot`, `device_plan`, `change_plan`.
-//! 3. Rules for one kind of change: `guards`, `neighbours`, `aliases`, `power`, `bios/`,
-//!    `firmware/`, `provision/`.
+//! 3. Rules for one kind of change: `guards`, `neighbours`, `aliases`, `cooling`, `power`,
+//!    `bios/`, `firmware/`, `provision/`.
 //! 4. Rules for any goal: `questions` (what to ask the host), `writes` (what to send), `assess`
 //!    (what the device shows), `silence` (what it means if the device shows nothing), `comeback`
 //!    (what a restarted BMC must show again), `resume`.
@@ -27,6 +27,7 @@ pub mod bios;
 mod change_plan;
 pub mod collection;
 pub mod comeback;
+pub mod cooling;
 mod device_plan;
 pub mod firmware;
 mod goal;

@@ -24,6 +24,8 @@ pub enum PlanNoteKind {
     NeighboursNotChecked,
     /// No leak detector was found on a kind of machine that may have some.
     LeaksNotChecked,
+    /// A CDU of the rack has no way to show its leaks, or its flow.
+    CoolingNotChecked,
     /// The host could not be asked whether it is running work.
     WorkNotChecked,
     /// A guard would have refused the write, and the user has overridden the guard.

@@ -57,7 +57,11 @@ impl SimulatedFleet {
     pub fn has_fault_that_stops_load(&self, rack: &Value) -> bool {
         self.in_rack(rack).iter().any(|machine| {
             let values = machine.values();
-            values.is("leak.under_load", true) || values.is("bmc.dies_under_load", true)
+            let loses_its_flow =
+                values.is("pumps.fails_under_load", true) && values.is("pumps.standby", "stuck");
+            loses_its_flow
+                || values.is("leak.under_load", true)
+                || values.is("bmc.dies_under_load", true)
         })
     }
 
@@ -67,6 +71,9 @@ impl SimulatedFleet {
             let values = machine.values();
             if values.is("leak.under_load", true) && !values.has("leak.last") {
                 machine.change(|values| values.set("leak.last.state", "Critical"));
+            }
+            if values.is("pumps.fails_under_load", true) && values.is("pumps.has_failed", false) {
+                machine.change(|values| values.set("pumps.has_failed", true));
             }
             if values.is("bmc.dies_under_load", true) && values.is("bmc.answers", true) {
                 machine.change(|values| values.set("bmc.answers", false));
@@ -81,9 +88,16 @@ impl SimulatedFleet {
             .collect()
     }
 
+    /// The machines that a rack depends on: its own, and the CDUs that cool it wherever they stand.
     pub(super) fn in_rack(&self, rack: &Value) -> Vec<Arc<MachineState>> {
         let mut machines = self.all();
-        machines.retain(|machine| machine.values().get("rack") == rack);
+        machines.retain(|machine| {
+            let values = machine.values();
+            match values.get("serves").as_array() {
+                Some(racks) => racks.contains(rack),
+                None => values.get("rack") == rack,
+            }
+        });
         machines
     }
 }

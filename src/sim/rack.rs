@@ -58,6 +58,9 @@ impl RackContents<'_> {
         keep_within(values, "room.inlet", limits.inlet.as_ref(), 1);
         keep_within(values, "room.rise", limits.rise.as_ref(), 1);
         keep_within(values, "room.humidity", limits.humidity.as_ref(), 1);
+        if device.role == Role::Cdu {
+            place_cdu(values, device);
+        }
         // A rack's draw is summed over its shelves if it has any.
         let meters = if device.role == Role::Pdu {
             self.connect_pdu(values);
@@ -85,6 +88,29 @@ impl RackContents<'_> {
         values.replace("load_share", if nodes > 0 { share } else { 0.0 });
         values.replace("size", nodes.div_ceil(NODES_TO_A_PDU).max(1));
     }
+}
+
+/// Gives a CDU its racks, and keeps its coolant within the site's limits.
+fn place_cdu(values: &mut Values, cdu: &Device) {
+    let limits = &cdu.facility;
+    let racks = cdu.serves.iter().map(Name::as_str);
+    values.set("serves", Value::from_iter(racks));
+    keep_within(values, "coolant.flow", limits.coolant_flow.as_ref(), 1);
+    keep_within(values, "coolant.supply", limits.coolant_supply.as_ref(), 1);
+    keep_within(values, "coolant.idle_rise", limits.coolant_rise.as_ref(), 1);
+    keep_within(values, "coolant.most_rise", limits.coolant_rise.as_ref(), 1);
+    keep_within(
+        values,
+        "coolant.pressure",
+        limits.coolant_pressure.as_ref(),
+        1,
+    );
+    keep_within(
+        values,
+        "coolant.dew_margin",
+        limits.dew_point_margin.as_ref(),
+        1,
+    );
 }
 
 /// Takes the serial and the MAC from the inventory, or else makes them up from the device's name.

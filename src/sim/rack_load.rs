@@ -1,10 +1,12 @@
-//! The power that a rack's soak draws, which its simulated PDUs and shelves show.
+//! The power that a rack's soak draws, which its simulated PDUs, shelves and CDUs show.
 //!
 //! A simulated soak of hours takes a moment, so nodes that would be under load together take turns,
 //! and a meter may be read only once they have ended. A node's load therefore stays on the meters
 //! until the node is stopped, or is given some other command.
 
 use std::sync::Mutex;
+
+use serde_json::Value;
 
 use super::machine::Machine;
 use super::state::locked;
@@ -14,7 +16,8 @@ const ADDED_SHARE: f64 = 0.85;
 
 /// The value in which a node keeps what its soak adds to its draw.
 const NODE_LOAD: &str = "soak_watts";
-/// The value in which a PDU or a shelf keeps the sum of those over its rack.
+/// The value in which a PDU or a shelf keeps the sum of those over its rack, and a CDU over all the
+/// racks that it cools.
 const RACK_LOAD: &str = "rack_load";
 
 /// Held while a sum is made and handed out, so that an older sum never replaces a newer one.
@@ -38,12 +41,20 @@ fn set(node: &Machine, watts: f64) {
     }
     let _only_one = locked(&SUMMING);
     node.state.change(|values| values.set(NODE_LOAD, watts));
-    let machines = node.fleet.in_rack(node.values().get("rack"));
-    let loads = machines
-        .iter()
-        .filter_map(|it| it.values().number(NODE_LOAD));
-    let total: f64 = loads.sum();
+    let load_on = |rack: &Value| -> f64 {
+        let machines = node.fleet.in_rack(rack).into_iter();
+        machines
+            .filter_map(|it| it.values().number(NODE_LOAD))
+            .sum()
+    };
+    let rack = node.values().get("rack").clone();
+    let of_rack = load_on(&rack);
+    let machines = node.fleet.in_rack(&rack);
     for meter in machines.iter().filter(|it| it.values().has(RACK_LOAD)) {
+        let total = match meter.values().get("serves").as_array() {
+            Some(racks) => racks.iter().map(load_on).sum(),
+            None => of_rack,
+        };
         meter.change(|values| values.set(RACK_LOAD, total));
     }
 }

@@ -36,13 +36,27 @@ pub const DGX_LACKS: &[&str] = &[
 ];
 /// The faults that only an NVLink switch tray can have.
 const SWITCH_ONLY: &[&str] = &["switch-unhealthy", "old-nvos", "nmx-down"];
+/// The faults that only a CDU can have.
+const CDU_ONLY: &[&str] = &[
+    "cdu-leak",
+    "no-flow",
+    "low-flow",
+    "pump-failed",
+    "no-standby-pump",
+    "warm-coolant",
+    "high-coolant-rise",
+    "low-coolant-pressure",
+    "condensation",
+    "reservoir-low",
+    "filter-clogged",
+];
 /// A hang needs a short deadline, which a busy machine could miss unaided. It has its own test.
 const HANG: &str = "nvidia-smi-hangs";
 
 /// Whether a fault can be planted, among others, on a compute node that `lacks` these.
 pub fn fits_compute_node(name: &str, lacks: &[&str]) -> bool {
-    let is_of_a_pdu = name.starts_with("pdu-");
-    name != HANG && !is_of_a_pdu && !lacks.contains(&name) && !SWITCH_ONLY.contains(&name)
+    let is_of_equipment = name.starts_with("pdu-") || CDU_ONLY.contains(&name);
+    name != HANG && !is_of_equipment && !lacks.contains(&name) && !SWITCH_ONLY.contains(&name)
 }
 
 /// A baseline that pins everything that can be pinned on a compute node of this platform.
@@ -74,14 +88,15 @@ schema: 1
 simulator: {}
 cabling: plan.csv
 defaults:
-  baseline: ./pins.yaml
-  facility: {inlet: 18..27 C, humidity: 45..60 %, rise: 10..15 C, rack_power: '<= 45 kW'}
+  facility: {inlet: 18..27 C, humidity: 45..60 %, rise: 10..15 C, rack_power: '<= 45 kW',
+    coolant_flow: 50..90 L/min, coolant_supply: 12..18 C, coolant_rise: 3..9 C,
+    coolant_pressure: 2..3 bar, dew_point_margin: '>= 15 C'}
 racks:
 ",
     );
     let mut plan = String::from("Host,Port,Switch,Switch Port\n");
-    let mut addresses = String::from("bmc: {address: 192.0.2.1}");
-    if role != "power-shelf" {
+    let mut addresses = String::from("baseline: ./pins.yaml, bmc: {address: 192.0.2.1}");
+    if ["compute", "nvlink-switch"].contains(&role) {
         addresses += ", ssh: {address: 198.51.100.1}";
     }
     for (name, switch_port) in names.iter().zip(101..) {
@@ -231,6 +246,15 @@ fn on_a_power_shelf() {
     ];
     let baseline = include_str!("../../inventories/baselines/gb200-shelf.yaml");
     plant_each("power-shelf", baseline, |name| names.contains(&name));
+}
+
+#[test]
+fn on_a_cdu() {
+    let names = ["bmc-down", "bmc-password", "wrong-serial", "old-bmc"];
+    let baseline = "schema: 1\nrole: cdu\nfirmware: {bmc: 1.4.2}\nhardware: {leak_detectors: 3}\n";
+    plant_each("cdu", baseline, |name| {
+        CDU_ONLY.contains(&name) || names.contains(&name)
+    });
 }
 
 #[test]

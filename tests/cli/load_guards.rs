@@ -1,6 +1,7 @@
-//! The guards round every load. Nodes in use are tested here, leaks in `leaks.rs`, and the errors
-//! that a stage leaves behind in `errors.rs`.
+//! The guards round every load. Nodes in use are tested here, leaks in `leaks.rs`, CDUs in
+//! `cooling.rs`, and the errors that a stage leaves behind in `errors.rs`.
 
+mod cooling;
 mod errors;
 mod leaks;
 

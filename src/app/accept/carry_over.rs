@@ -63,7 +63,8 @@ pub(super) fn carry_over(
             }
         }
         for device in from.untargeted()? {
-            let is_in_rack = |node: &Name| run.rack_of(node) == Some(&device.rack);
+            let racks = device.dependent_racks();
+            let is_in_rack = |node: &Name| run.rack_of(node).is_some_and(|it| racks.contains(it));
             if with_results.iter().any(is_in_rack)
                 && let Some(watch) = from.watch(&device.name)?
             {

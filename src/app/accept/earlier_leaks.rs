@@ -25,7 +25,7 @@ pub enum Seen {
 ///
 /// An old run that is damaged shows nothing, and does not keep a new one from starting. One that
 /// this user may not read does, because a colleague may have found a leak in it.
-pub(super) fn find(store: &Store, mut devices: Vec<&Device>) -> Result<HashSet<Name>, StoreError> {
+pub fn find(store: &Store, mut devices: Vec<&Device>) -> Result<HashSet<Name>, StoreError> {
     let mut leaking = HashSet::new();
     for folder in store.runs_newest_first()? {
         if devices.is_empty() {

@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::detach::detach;
 use super::toolkit_offer::ToolkitOffer;
-use super::watch_list::{add_optional_passwords, needed_passwords};
+use super::watch_list::{add_passwords_of_watch, needed_passwords};
 use super::work_left::plan_what_is_left;
 use crate::acceptance::AcceptanceState;
 use crate::acceptance::watch_list::WatchList;
@@ -111,7 +111,7 @@ impl<'a> AcceptSession<'a> {
         let will_load = tests_nodes && purpose != SessionPurpose::Abort;
         let mut passwords = needed_passwords(run, will_load).await?;
         if will_load {
-            add_optional_passwords(run, &mut watch_list, &mut passwords).await;
+            add_passwords_of_watch(run, &mut watch_list, &mut passwords).await?;
         } else {
             watch_list = WatchList::default();
         }

@@ -2,14 +2,15 @@
 //!
 //! Two kinds of device are watched for leaks without being targets, because they share the
 //! targets' coolant: the rack's switch trays, which a load on the nodes also loads, and any device
-//! in which an earlier run found a leak. Only their leak detectors are read.
+//! in which an earlier run found a leak. Only their leak detectors are read. The CDUs that cool the
+//! targets' racks are always watched, and so are those racks' PDUs in a soak.
 
 use std::collections::HashSet;
 
 use super::earlier_leaks;
 use crate::acceptance::watch_list::{WatchList, expects_detectors};
 use crate::app::context::{JobContext, fetch_passwords};
-use crate::app::error::Result;
+use crate::app::error::{AppError, Result};
 use crate::app::run_setup::{self, PreparedRun, RunRequest};
 use crate::app::site::Targets;
 use crate::config::device::Device;
@@ -33,16 +34,20 @@ pub(super) fn prepare_run(
         .iter()
         .filter(|device| device.role == Role::Compute);
     let racks: HashSet<&Name> = nodes.map(|node| &node.rack).collect();
-    let is_in_loaded_rack = |device: &&Device| racks.contains(&device.rack);
+    let is_in_loaded_rack = |device: &&Device| {
+        let mut dependent = device.dependent_racks().iter();
+        dependent.any(|rack| racks.contains(rack))
+    };
 
     let store = context.site.store(inventory.simulator.is_some());
     let in_loaded_racks = inventory.devices.iter().filter(is_in_loaded_rack);
     let leaked_before = earlier_leaks::find(&store, in_loaded_racks.collect())?;
     let is_wanted = |device: &&Device| {
         let is_switch_tray = device.role == Role::NvlinkSwitch && device.bmc.is_some();
+        let is_watched = is_switch_tray || device.role.is_facility_equipment();
         names.contains(&device.name)
             || leaked_before.contains(&device.name)
-            || (is_switch_tray && is_in_loaded_rack(device))
+            || (is_watched && is_in_loaded_rack(device))
     };
     let contacted = Targets::of_devices(inventory.devices.iter().filter(is_wanted));
 
@@ -83,7 +88,7 @@ pub(super) async fn needed_passwords(run: &Run, will_load: bool) -> Result<Passw
     let mut contacted = run.clone();
     for device in &mut contacted.devices {
         if !will_load || expects_detectors(run, device) != Some(true) {
-            device.bmc = None;
+            device.forget_controller();
         }
     }
     let checks = [check_ids::GPU_RESPONDS, check_ids::HEALTH_LEAKS].map(|id| id.to_string());
@@ -91,23 +96,29 @@ pub(super) async fn needed_passwords(run: &Run, will_load: bool) -> Result<Passw
     fetch_passwords(&contacted, &selection).await
 }
 
-/// Adds the passwords of the other BMCs that may have leak detectors, where they are to be had.
-/// The watch list is told where they are not.
-pub(super) async fn add_optional_passwords(
+/// Adds the passwords of the other devices that are watched, where they are to be had. The watch
+/// list is told where they are not. It fails for a CDU's, without which no load could start.
+pub(super) async fn add_passwords_of_watch(
     run: &Run,
     watch_list: &mut WatchList,
     passwords: &mut Passwords,
-) {
+) -> Result<()> {
     let mut failed = HashSet::new();
     for device in run.devices.iter().chain(&watch_list.untargeted) {
         let may_have_detectors = expects_detectors(run, device) != Some(false)
             || watch_list.leaked_before.contains(&device.name);
-        if may_have_detectors
-            && let Some(source) = device.bmc.as_ref().and_then(|bmc| bmc.password.as_ref())
-            && (failed.contains(source) || passwords.fetch(source).await.is_err())
-        {
-            failed.insert(source);
-            watch_list.without_password.insert(device.name.clone());
+        if !may_have_detectors && !device.role.is_facility_equipment() {
+            continue;
+        }
+        for source in device.controller_secrets() {
+            if device.role == Role::Cdu {
+                let fetched = passwords.fetch(source).await;
+                fetched.map_err(|why| AppError::Usage(format!("{}: {why}", device.name)))?;
+            } else if failed.contains(source) || passwords.fetch(source).await.is_err() {
+                failed.insert(source);
+                watch_list.without_password.insert(device.name.clone());
+            }
         }
     }
+    Ok(())
 }

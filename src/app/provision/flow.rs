@@ -10,6 +10,7 @@ use crate::app::collect::{RunRequest, collect};
 use crate::app::context::JobContext;
 use crate::app::error::{AppError, Result};
 use crate::app::installs::{BootSocket, InstallInputs, ListenOptions, read_macs};
+use crate::app::known_leaks;
 use crate::app::site::Targets;
 use crate::app::visit::{Visit, VisitEnd};
 use crate::config::device::Device;
@@ -85,7 +86,7 @@ async fn install(context: &JobContext, job: &ProvisionJob) -> Result<VisitEnd<Ch
     let inventory = context.site.inventory()?;
     let inputs = InstallInputs::load(&inventory)?;
     let devices = inputs.hosts(&job.targets)?;
-    let mut visit = Visit::new(context, &inventory, devices.iter().copied(), &[])?;
+    let mut visit = Visit::with_cooling(context, &inventory, devices.iter().copied(), &[])?;
     visit.run.selection = job.selection.clone();
     let installer = Provisioner {
         context,
@@ -217,9 +218,15 @@ impl Provisioner<'_> {
         request.jobs = &jobs;
         let mut changer = Changer::new(engine, &request);
         changer.surroundings = visit.surroundings(inputs.inventory, &job.targets);
+        changer.add_cooling_units(&visit.cooling_units);
         let devices: Vec<&Device> = run.devices.iter().collect();
         // The draft holds the claims on the devices, so it must live until the work is done.
         let mut draft = changer.draft(&devices, &[], is_dry_run).await?;
+        notes.extend(known_leaks::note(
+            &context.site,
+            inputs.inventory,
+            &draft.plan,
+        ));
         self.arrange(&mut draft.plan, &jobs, notes);
 
         let mut notes_shown = 0;

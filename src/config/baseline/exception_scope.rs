@@ -32,6 +32,9 @@ const OF_PARTS: &[&str] = &[
     "power.voltage",
     "power.breakers",
     "power.load",
+    "cooling.pumps",
+    "cooling.reservoir",
+    "cooling.health",
     "software.modules",
     "software.packages",
     "software.commands",
@@ -91,6 +94,8 @@ const OF_PARTS: &[&str] = &[
     "soak.work",
     "soak.errors",
     "soak.bmc",
+    "soak.cooling",
+    "soak.pdu",
     "drift.firmware",
     "drift.bios",
     "drift.boot_order",
@@ -121,6 +126,11 @@ const OF_DEVICE: &[&str] = &[
     "facility.inlet",
     "facility.humidity",
     "facility.rise",
+    "cooling.redundancy",
+    "cooling.supply",
+    "cooling.rise",
+    "cooling.pressure",
+    "cooling.dew_point",
     "software.os",
     "software.dgx_os",
     "software.kernel",
@@ -158,7 +168,12 @@ const NEVER: &[(&str, &[&str])] = &[
     (
         "a leak must be found and repaired; for a machine with no detectors, pin \
          `hardware.leak_detectors: 0`",
-        &["health.leaks", "load.leaks", "soak.leaks"],
+        &["health.leaks", "cooling.leaks", "load.leaks", "soak.leaks"],
+    ),
+    (
+        "a rack must not be loaded without its coolant; if the limit is wrong, correct \
+         `facility.coolant_flow`",
+        &["cooling.flow", "load.flow", "soak.flow"],
     ),
     (
         "it would pass a machine that was not seen; make the device answer, or leave it out of \

@@ -8,9 +8,11 @@ use tokio_util::sync::CancellationToken;
 use super::rounds::RackHalts;
 use super::watcher::{BmcMemory, BmcWatcher, WatchedStage};
 use crate::acceptance::AcceptanceState;
+use crate::acceptance::watch::WatchScope;
 use crate::acceptance::watch_list::WatchList;
 use crate::config::device::Device;
-use crate::model::name::Name;
+use crate::model::evidence::Via;
+use crate::model::name::{Name, Role};
 use crate::store::StoreError;
 
 /// What the stages of a run have learnt of its BMCs so far.
@@ -32,7 +34,13 @@ impl<'a> LeakWatch<'a> {
         }
     }
 
-    /// Looks at every BMC in the racks of `halts`, and halts each rack that must get no load.
+    /// The devices that are watched without being targets.
+    pub fn untargeted(&self) -> &'a [Device] {
+        &self.list.untargeted
+    }
+
+    /// Looks at every BMC in the racks of `halts`, and at their CDUs, and halts each rack that must
+    /// get no load.
     pub async fn begin<'s>(
         &mut self,
         stage: WatchedStage<'s>,
@@ -44,12 +52,19 @@ impl<'a> LeakWatch<'a> {
     {
         let mut watchers = Vec::new();
         for device in stage.run.devices.iter().chain(&self.list.untargeted) {
-            if let Some(halt) = halts.get(&device.rack) {
-                let memory = self.take_memory(stage, device, state);
-                let has_password = !self.list.without_password.contains(&device.name);
-                let access = device.bmc.as_ref().filter(|_| has_password);
-                watchers.push(BmcWatcher::new(stage, device, access, halt, memory)?);
+            let racks = device.dependent_racks().iter();
+            let halts: Vec<_> = racks
+                .filter_map(|rack| Some((rack, halts.get(rack)?)))
+                .collect();
+            let has_nothing_to_show =
+                device.role == Role::Pdu && stage.scope == WatchScope::LeakDetectors;
+            if halts.is_empty() || has_nothing_to_show {
+                continue;
             }
+            let memory = self.take_memory(stage, device, state);
+            let has_password = !self.list.without_password.contains(&device.name);
+            let can_be_read = device.has(Via::Bmc) && has_password;
+            watchers.push(BmcWatcher::new(stage, device, can_be_read, halts, memory)?);
         }
         for checked in join_all(watchers.iter_mut().map(BmcWatcher::check_before_load)).await {
             checked?;
@@ -71,7 +86,9 @@ impl<'a> LeakWatch<'a> {
         if let Some(memory) = self.memory.remove(&device.name) {
             return memory;
         }
-        let has_detectors = if self.list.leaked_before.contains(&device.name) {
+        let has_detectors = if device.role == Role::Pdu {
+            Some(false)
+        } else if self.list.leaked_before.contains(&device.name) {
             Some(true)
         } else if stage.run.has_target(&device.name) {
             state.has_leak_detectors(device)

@@ -44,11 +44,14 @@ pub fn nodes_to_cycle(folder: &RunFolder, test: &CohortTest<'_>) -> Result<Vec<N
 }
 
 /// Cycles all the nodes of one cohort at the same time, each as often as it still needs.
+///
+/// The guard on power-on needs the CDUs among the `untargeted` devices.
 pub async fn run(
     engine: &Engine,
     links: &NodeLinks,
     folder: &RunFolder,
     test: &CohortTest<'_>,
+    untargeted: &[Device],
 ) -> Result<(), StoreError> {
     let cohort = &test.cohort;
     // The test was made from these same settings, so they can be read.
@@ -64,6 +67,7 @@ pub async fn run(
     };
     let mut changer = Changer::new(engine, &request);
     changer.shows_waves = false;
+    changer.add_cooling_units(cohort.run.devices.iter().chain(untargeted));
     engine.emit(Event::RoundBegan {
         trials: cohort.nodes.len() * settings.cycles(),
     });

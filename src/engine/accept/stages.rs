@@ -130,7 +130,8 @@ impl<'a> StageSequence<'a, '_> {
         self.withhold(stage)?;
         self.reader.start_afresh();
         for test in self.state.tests(stage) {
-            reboot::run(self.engine, self.links, &folder, &test).await?;
+            let untargeted = self.leak_watch.untargeted();
+            reboot::run(self.engine, self.links, &folder, &test, untargeted).await?;
         }
         Ok(ControlFlow::Continue(()))
     }

@@ -1,4 +1,6 @@
 //! Watches one BMC while its rack is under load, and halts the rack's load for a leak.
+//!
+//! A CDU is watched in the same way. It halts every rack that it serves, for a loss of flow too.
 
 use std::time::{Duration, Instant};
 
@@ -8,16 +10,17 @@ use tracing::{debug, instrument};
 
 use super::halt::Halt;
 use super::reading_filter::ReadingFilter;
-use crate::acceptance::watch::{self, JudgedReading, ProblemKey, WatchScope};
+use crate::acceptance::equipment_watch::saved_reason_to_stop;
+use crate::acceptance::watch::{JudgedReading, ProblemKey, WatchScope};
 use crate::acceptance::watch_list::{Silence, presume_detectors};
-use crate::config::access::BmcAccess;
 use crate::config::device::Device;
-use crate::engine::bmc;
+use crate::engine::controller;
 use crate::engine::shared::Engine;
 use crate::model::event::Event;
-use crate::model::evidence::BmcEvidence;
+use crate::model::evidence::{BmcEvidence, Via};
 use crate::model::finding::Status;
-use crate::model::name::Name;
+use crate::model::name::{Name, Role};
+use crate::model::text::list;
 use crate::model::trial::{BmcWatch, JobEnd};
 use crate::run::Run;
 use crate::store::{RunFolder, StoreError};
@@ -56,6 +59,8 @@ enum Urgency {
 pub struct BmcMemory {
     /// Whether it has leak detectors that must stay readable. None until something has shown that.
     has_detectors: Option<bool>,
+    /// Whether it is a CDU that has shown its flow, and so must go on showing it.
+    has_shown_flow: bool,
     last_read: Instant,
     /// How long that reading took.
     took: Duration,
@@ -69,6 +74,7 @@ impl BmcMemory {
     pub fn new(has_detectors: Option<bool>) -> Self {
         Self {
             has_detectors,
+            has_shown_flow: false,
             last_read: Instant::now(),
             took: Duration::ZERO,
             dry_reading: None,
@@ -80,21 +86,21 @@ impl BmcMemory {
 pub struct BmcWatcher<'a> {
     stage: WatchedStage<'a>,
     device: &'a Device,
-    /// None if bringup has no address or no password for the BMC.
-    access: Option<&'a BmcAccess>,
+    /// False if bringup has no address or no password for the BMC.
+    can_be_read: bool,
     is_target: bool,
-    /// Stops the load on the device's rack.
-    halt: &'a Halt,
+    /// The racks under load that depend on the device, each with what stops its load.
+    halts: Vec<(&'a Name, &'a Halt)>,
     /// What has been read since the watch was last saved. A day's readings of every BMC would not
     /// fit in memory, so the rest is only in the file.
     unsaved: BmcWatch,
     /// How many readings have been kept whole, saved or not.
     kept: usize,
-    /// Whether the saved watch had stopped the load before this process carried it on.
-    had_stopped_load: bool,
+    /// Why the saved watch had stopped the load before this process carried it on, if it had.
+    earlier_stop: Option<JobEnd>,
     memory: BmcMemory,
     filter: ReadingFilter<ProblemKey>,
-    /// How many readings in a row have missed the leak detectors.
+    /// How many readings in a row have missed the leak detectors, or a CDU's flow.
     misses: usize,
 }
 
@@ -103,8 +109,8 @@ impl<'a> BmcWatcher<'a> {
     pub fn new(
         stage: WatchedStage<'a>,
         device: &'a Device,
-        access: Option<&'a BmcAccess>,
-        halt: &'a Halt,
+        can_be_read: bool,
+        halts: Vec<(&'a Name, &'a Halt)>,
         memory: BmcMemory,
     ) -> Result<Self, StoreError> {
         let is_target = stage.run.has_target(&device.name);
@@ -115,12 +121,12 @@ impl<'a> BmcWatcher<'a> {
         Ok(Self {
             stage,
             device,
-            access,
+            can_be_read,
             is_target,
-            halt,
+            halts,
             unsaved: BmcWatch::default(),
             kept: saved.kept.len(),
-            had_stopped_load: watch::has_stopped_load(stage.run, device, &saved),
+            earlier_stop: saved_reason_to_stop(stage.run, device, &saved),
             memory,
             filter: ReadingFilter::default(),
             misses: 0,
@@ -134,8 +140,8 @@ impl<'a> BmcWatcher<'a> {
     /// Reads the leak detectors, and halts the rack if they are in alarm or have gone silent.
     #[instrument(name = "watch", skip_all, fields(device = %self.device.name))]
     pub async fn check_before_load(&mut self) -> Result<(), StoreError> {
-        if self.had_stopped_load {
-            self.stop_load("stopped the load before the run was interrupted")?;
+        if let Some(reason) = self.earlier_stop.take() {
+            self.stop_load(reason, "stopped the load before the run was interrupted")?;
         }
         if !self.has_something_to_watch() {
             return Ok(());
@@ -157,11 +163,22 @@ impl<'a> BmcWatcher<'a> {
     /// Ends the check before the load, for a BMC that could not be read. It halts the rack if the
     /// device has leak detectors, or if the `known` devices do not rule that out.
     pub fn stop_if_blind(&mut self, known: &[(&Device, bool)]) -> Result<(), StoreError> {
-        let silence = match self.access {
-            None => Silence::NotAsked,
-            Some(_) if self.misses >= MOST_MISSES => Silence::NoAnswer,
-            Some(_) => return Ok(()),
+        let silence = if !self.can_be_read {
+            Silence::NotAsked
+        } else if self.misses >= MOST_MISSES {
+            Silence::NoAnswer
+        } else {
+            return Ok(());
         };
+        if self.is_cdu() {
+            // One that was asked has stopped the load already.
+            self.unsaved.went_blind = true;
+            return self.stop_load(self.for_its_flow(), "cannot be read");
+        }
+        if self.device.role == Role::Pdu {
+            // The report tells of it if it finds a watch with no reading.
+            return self.save();
+        }
         let has_detectors = match self.memory.has_detectors {
             Some(true) => true,
             None if self.is_target => presume_detectors(self.device, silence, known),
@@ -170,8 +187,11 @@ impl<'a> BmcWatcher<'a> {
         self.memory.has_detectors = Some(has_detectors);
         if has_detectors {
             self.unsaved.went_blind = true;
-            self.stop_load("may have leak detectors, and they cannot be read")
-        } else if self.device.bmc.is_some() {
+            self.stop_load(
+                self.for_a_leak(),
+                "may have leak detectors, and they cannot be read",
+            )
+        } else if self.device.has(Via::Bmc) {
             // The report names the device if it finds a watch with no good reading.
             self.save()
         } else {
@@ -204,16 +224,28 @@ impl<'a> BmcWatcher<'a> {
     }
 
     fn scope(&self) -> WatchScope {
-        if self.is_target {
+        if self.is_target || self.device.role.is_facility_equipment() {
             self.stage.scope
         } else {
             WatchScope::LeakDetectors
         }
     }
 
+    fn is_cdu(&self) -> bool {
+        self.device.role == Role::Cdu
+    }
+
+    fn for_a_leak(&self) -> JobEnd {
+        JobEnd::Leak(self.device.name.clone())
+    }
+
+    fn for_its_flow(&self) -> JobEnd {
+        JobEnd::NoFlow(self.device.name.clone())
+    }
+
     fn has_something_to_watch(&self) -> bool {
-        let may_have_detectors = self.memory.has_detectors != Some(false);
-        self.access.is_some() && (may_have_detectors || self.scope() == WatchScope::Environment)
+        let may_stop_load = self.memory.has_detectors != Some(false) || self.is_cdu();
+        self.can_be_read && (may_stop_load || self.scope() == WatchScope::Environment)
     }
 
     fn pause(&self) -> Duration {
@@ -234,9 +266,6 @@ impl<'a> BmcWatcher<'a> {
 
     async fn read_once(&mut self, urgency: Urgency) -> Result<(), StoreError> {
         let WatchedStage { engine, run, .. } = self.stage;
-        let Some(access) = self.access else {
-            return Ok(());
-        };
         let mut turn = match urgency {
             Urgency::Now => None,
             Urgency::InTurn => Some(engine.turns.take().await),
@@ -246,7 +275,10 @@ impl<'a> BmcWatcher<'a> {
         }
         let began = Instant::now();
         let subject = self.scope().subject(run, self.device);
-        let evidence = bmc::visit(engine, turn.as_mut(), self.device, access, subject).await;
+        let visit = controller::visit(engine, turn.as_mut(), self.device, subject);
+        let Some(evidence) = visit.await else {
+            return Ok(());
+        };
         // A reading that was interrupted says nothing about the detectors.
         if engine.stop.is_cancelled() {
             return Ok(());
@@ -261,8 +293,13 @@ impl<'a> BmcWatcher<'a> {
         let reading = JudgedReading::new(self.stage.run, self.device, &evidence, self.scope());
         let leak_status = reading.leak_status();
         let is_leaking = leak_status == Some(Status::Fail);
+        let loss_of_flow = reading.loss_of_flow();
+        let is_flow_unread = reading.flow_status() == Some(Status::Unknown);
 
-        let is_kept = self.filter.keeps(reading.problems(), is_leaking, self.kept);
+        let is_alarming = is_leaking || loss_of_flow.is_some();
+        let is_kept = self
+            .filter
+            .keeps(reading.problems(), is_alarming, self.kept);
         if is_kept {
             self.kept += 1;
             self.unsaved.kept.push(evidence.clone());
@@ -271,15 +308,24 @@ impl<'a> BmcWatcher<'a> {
         self.unsaved.samples.push(reading.sample);
         // A soak's readings are too large to hold for every BMC.
         let is_small = self.scope() == WatchScope::LeakDetectors;
-        self.memory.dry_reading =
-            (is_small && leak_status == Some(Status::Pass)).then_some(evidence);
+        let is_dry = leak_status == Some(Status::Pass) && !is_alarming && self.misses == 0;
+        self.memory.dry_reading = (is_small && is_dry).then_some(evidence);
         debug!(leaks = ?leak_status, misses = self.misses, is_kept, "read the BMC");
 
+        let must_be_seen = self.memory.has_detectors == Some(true) || self.is_cdu();
         if is_leaking {
-            self.stop_load("has a leak detector in alarm")
-        } else if self.misses >= MOST_MISSES && self.memory.has_detectors == Some(true) {
+            self.stop_load(self.for_a_leak(), "has a leak detector in alarm")
+        } else if let Some(how) = loss_of_flow {
+            self.stop_load(self.for_its_flow(), &format!("has lost its flow: {how}"))
+        } else if self.misses >= MOST_MISSES && must_be_seen {
             self.unsaved.went_blind = true;
-            self.stop_load("has leak detectors that cannot be read")
+            if is_flow_unread {
+                self.stop_load(self.for_its_flow(), "does not show its flow")
+            } else if self.is_cdu() {
+                self.stop_load(self.for_a_leak(), "cannot be read in full")
+            } else {
+                self.stop_load(self.for_a_leak(), "has leak detectors that cannot be read")
+            }
         } else if is_kept || self.unsaved.samples.len() >= SAVE_EVERY {
             self.save()
         } else {
@@ -299,19 +345,33 @@ impl<'a> BmcWatcher<'a> {
         }
         // Detectors that vanish from the BMC's list are as unreadable as those that give an error.
         let is_unread = matches!(leak_status, Some(Status::Unknown | Status::Skipped));
-        if is_unread && self.memory.has_detectors.unwrap_or(self.is_target) {
+        let is_missed = if self.is_cdu() {
+            self.memory.has_shown_flow |= reading.flow_status() == Some(Status::Pass);
+            let has_detectors = self.memory.has_detectors == Some(true);
+            is_lost_to_sight(leak_status, has_detectors)
+                || is_lost_to_sight(reading.flow_status(), self.memory.has_shown_flow)
+        } else {
+            is_unread && self.memory.has_detectors.unwrap_or(self.is_target)
+        };
+        if is_missed {
             self.misses += 1;
         } else {
             self.misses = 0;
         }
     }
 
-    /// Halts the rack's load. `why` is what the user is told about the device.
-    fn stop_load(&mut self, why: &str) -> Result<(), StoreError> {
-        let Device { name, rack, .. } = self.device;
-        if self.halt.trigger(JobEnd::Leak(name.clone())) {
-            debug!(%rack, why, "stopping the rack's load");
-            let note = format!("{name} {why}. Stopping the load on {rack}.");
+    /// Halts the load on the device's racks. `why` is what the user is told about the device.
+    fn stop_load(&mut self, reason: JobEnd, why: &str) -> Result<(), StoreError> {
+        let mut halted = Vec::new();
+        for (rack, halt) in &self.halts {
+            if halt.trigger(reason.clone()) {
+                halted.push(rack);
+            }
+        }
+        if !halted.is_empty() {
+            let racks = list(halted);
+            debug!(racks, ?why, "stopping the load");
+            let note = format!("{} {why}. Stopping the load on {racks}.", self.device.name);
             self.stage.engine.emit(Event::Note(note));
         }
         self.save()
@@ -324,4 +384,9 @@ impl<'a> BmcWatcher<'a> {
             .extend_watch(&self.device.name, std::mem::take(&mut self.unsaved))
             .inspect_err(|_| engine.stop.cancel())
     }
+}
+
+/// Whether a check of a CDU could not be made, or no longer applies although it `is_expected` to.
+fn is_lost_to_sight(status: Option<Status>, is_expected: bool) -> bool {
+    status == Some(Status::Unknown) || (is_expected && status == Some(Status::Skipped))
 }

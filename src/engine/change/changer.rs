@@ -12,10 +12,11 @@ use tokio::sync::Mutex;
 use crate::config::device::Device;
 use crate::engine::shared::Engine;
 use crate::model::event::Event;
-use crate::model::name::Name;
+use crate::model::name::{Name, Role};
 use crate::model::password_limits::PasswordLimits;
 use crate::model::timeouts::Timeouts;
 use crate::plan::ChangeRequest;
+use crate::plan::cooling::CoolingVerdict;
 use crate::plan::neighbours::NeighbourSurvey;
 use crate::store::StoreError;
 use crate::store::operator_name;
@@ -47,6 +48,8 @@ pub struct Changer<'a> {
     pub(super) password_limits: Mutex<HashMap<PathBuf, PasswordLimits>>,
     pub(super) devices: HashMap<&'a Name, &'a Device>,
     pub(super) racks: HashMap<&'a Name, RackState>,
+    /// The CDUs that the guard on power-on can read. A rack that has another one gets no power.
+    pub(super) cooling_units: HashMap<&'a Name, CoolingState<'a>>,
     /// The user, as the journal names them.
     pub(super) user: String,
     /// The first failure to write to the state folder.
@@ -86,6 +89,26 @@ pub(super) struct NeighbourCheck {
     pub survey: NeighbourSurvey,
 }
 
+/// A CDU, with the latest check of it, which the devices of all its racks can share.
+pub(super) struct CoolingState<'a> {
+    pub device: &'a Device,
+    pub latest_check: Mutex<Option<CoolingCheck>>,
+}
+
+/// What a CDU's reading meant, and when it was made.
+pub(super) struct CoolingCheck {
+    pub at: Instant,
+    pub moment: CoolingMoment,
+    pub verdict: CoolingVerdict,
+}
+
+/// What a CDU was read for. The plan's reading never stands for the one before a write.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum CoolingMoment {
+    Planning,
+    BeforeWrite,
+}
+
 impl<'a> Changer<'a> {
     /// A changer for `request`, with the default stagger and no new passwords.
     pub fn new(engine: &'a Engine, request: &'a ChangeRequest<'a>) -> Self {
@@ -111,8 +134,20 @@ impl<'a> Changer<'a> {
             password_limits: Default::default(),
             devices,
             racks,
+            cooling_units: HashMap::new(),
             user: operator_name(),
             store_error: OnceLock::new(),
+        }
+    }
+
+    /// Lets the guard on power-on read the CDUs among `devices`, which the engine must know too.
+    pub fn add_cooling_units(&mut self, devices: impl IntoIterator<Item = &'a Device>) {
+        for device in devices.into_iter().filter(|it| it.role == Role::Cdu) {
+            let state = CoolingState {
+                device,
+                latest_check: Mutex::default(),
+            };
+            self.cooling_units.insert(&device.name, state);
         }
     }
 

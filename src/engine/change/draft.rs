@@ -77,6 +77,7 @@ impl Changer<'_> {
         self.refuse_aliases(&mut plan).await;
         plan.spare_finished_devices(self.request, &histories);
         self.consult_neighbours(&mut plan).await;
+        self.consult_cooling(&mut plan).await;
         if self.request.is_firmware() {
             self.verify_packages(&mut plan).await;
             let untargeted = self.plan_untargeted(&plan, others, rollout).await?;

@@ -6,7 +6,8 @@
 //! by wave. Each device is read through one `BmcSession` (`session.rs`), and each of its steps runs
 //! the loop in `step.rs`, always in this order:
 //!
-//! 1. Look at the device and its neighbours (`neighbours.rs`), and run the guards.
+//! 1. Look at the device, its neighbours (`neighbours.rs`) and its CDUs (`cooling.rs`), and run
+//!    the guards.
 //! 2. Journal the write (`journal.rs`).
 //! 3. Send the write (`send.rs`).
 //! 4. Look until the device shows the result (`wait.rs`).
@@ -24,6 +25,7 @@
 mod aliases;
 mod carry_out;
 mod changer;
+mod cooling;
 mod draft;
 mod dump;
 mod emergency;

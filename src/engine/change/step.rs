@@ -145,11 +145,15 @@ impl Changer<'_> {
         if goal.disturbs_the_host() {
             self.check_neighbours(device).await?;
         }
-        if !goal.causes_inrush() {
-            return Ok(None);
+        let mut power_on_lock = None;
+        if goal.causes_inrush() {
+            debug!("waiting for its turn to power on in the rack");
+            power_on_lock = Some(self.racks[&device.rack].power_on_lock.lock().await);
         }
-        debug!("waiting for its turn to power on in the rack");
-        Ok(Some(self.racks[&device.rack].power_on_lock.lock().await))
+        if goal.may_start_the_host() {
+            self.check_cooling(device).await?;
+        }
+        Ok(power_on_lock)
     }
 
     /// Journals the step's write, sends it, and journals the answer.

@@ -29,7 +29,8 @@ pub struct LeakDetector {
 }
 
 impl LeakDetector {
-    fn is_in_alarm(&self) -> bool {
+    /// Whether it is wet, or calls itself faulty.
+    pub fn is_in_alarm(&self) -> bool {
         let is_wet = matches!(self.state.as_deref(), Some("Warning" | "Critical"));
         is_wet || self.status.alarm() >= Some(Alarm::Warning)
     }
@@ -205,13 +206,16 @@ fn summaries_in_alarm<'a>(machine: &BmcMachine<'_, 'a>, parent: Resource<'a>) ->
         Vec::new()
     };
 
-    let mut summaries = Vec::new();
-    for detection in detections.into_iter().flatten() {
-        summaries.push(summary("LeakDetection".into(), detection));
-        for group in detection.nested_list("LeakDetectorGroups") {
-            let name = group.text("GroupName").unwrap_or("without a name".into());
-            summaries.push(summary(format!("leak detector group {name}"), group));
-        }
+    let readable = detections.into_iter().flatten();
+    readable.flat_map(summaries_of).collect()
+}
+
+/// One `LeakDetection` resource and its groups, as far as they are in alarm.
+pub(super) fn summaries_of(detection: Resource<'_>) -> Vec<LeakDetector> {
+    let mut summaries = vec![summary("LeakDetection".into(), detection)];
+    for group in detection.nested_list("LeakDetectorGroups") {
+        let name = group.text("GroupName").unwrap_or("without a name".into());
+        summaries.push(summary(format!("leak detector group {name}"), group));
     }
     summaries.retain(|summary| summary.status.alarm().is_some());
     summaries
@@ -227,7 +231,8 @@ fn summary(name: String, resource: Resource<'_>) -> LeakDetector {
     }
 }
 
-fn detector(resource: Resource<'_>) -> LeakDetector {
+/// The detector that a `LeakDetector` resource describes.
+pub(super) fn detector(resource: Resource<'_>) -> LeakDetector {
     let mut detector = LeakDetector {
         name: resource.id().into(),
         state: resource.text("DetectorState"),

@@ -76,6 +76,9 @@ pub struct Finding {
     /// Whether it concerns a leak detector, although its check is about something wider.
     #[serde(skip)]
     pub concerns_leak: bool,
+    /// Whether a CDU's loss of flow is what it reports, or is the reason for it.
+    #[serde(skip)]
+    pub is_loss_of_flow: bool,
     /// Whether it is a failure that shows as unknown, because it is folded under another failure.
     #[serde(skip)]
     pub is_folded_failure: bool,
@@ -137,6 +140,7 @@ impl Finding {
             actions: Vec::new(),
             skip_reason: None,
             concerns_leak: false,
+            is_loss_of_flow: false,
             is_folded_failure: false,
             overruled: None,
         }
@@ -301,6 +305,14 @@ impl Finding {
         }
     }
 
+    /// Marks it as following from a CDU's loss of flow, so that it cannot be waived.
+    pub fn about_a_loss_of_flow(self) -> Self {
+        Self {
+            is_loss_of_flow: true,
+            ..self
+        }
+    }
+
     /// Why nobody may waive it, if that is so.
     pub fn unwaivable(&self) -> Option<Unwaivable> {
         // An item's id may speak of a leak, but the item is no detector.
@@ -313,6 +325,11 @@ impl Finding {
         let part_is_leak_detector = self.subject.as_deref().is_some_and(names_leak_detector);
         if self.concerns_leak || follows_from_leak || part_is_leak_detector {
             return Some(Unwaivable::Leak);
+        }
+        let follows_from_flow =
+            self.cause.and_then(CheckId::unwaivable) == Some(Unwaivable::NoFlow);
+        if self.is_loss_of_flow || follows_from_flow {
+            return Some(Unwaivable::NoFlow);
         }
         self.check.unwaivable()
     }

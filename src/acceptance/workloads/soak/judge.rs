@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::history::SoakHistory;
 use super::load::judge_work;
 use super::peers::slow_clocks;
-use super::settings::{DURATION, ERRORS, LEAKS, SLOWDOWN, STEADY, Soak, TEMPERATURE, WORK};
+use super::settings::{DURATION, ERRORS, FLOW, LEAKS, SLOWDOWN, STEADY, Soak, TEMPERATURE, WORK};
 use super::steps;
 use super::thermal::ThermalJudge;
 use crate::acceptance::cohort::Cohort;
@@ -125,9 +125,11 @@ fn judge_node(
     }
     fold_under_causes(&mut findings);
     for finding in &mut findings {
-        // The leak is a finding of the BMC's watch, so it is not among those folded above.
-        if matches!(end, Some(JobEnd::Leak(_))) && finding.status == Status::Unknown {
-            finding.cause = Some(LEAKS);
+        // What stopped the load is a finding of the watch, so it is not among those folded above.
+        match (end, finding.status) {
+            (Some(JobEnd::Leak(_)), Status::Unknown) => finding.cause = Some(LEAKS),
+            (Some(JobEnd::NoFlow(_)), Status::Unknown) => finding.cause = Some(FLOW),
+            _ => {}
         }
         finding.evidence = history.attempts().map(Attempt::evidence_name).collect();
     }

@@ -18,6 +18,9 @@ pub const STEADY: CheckId = CheckId::acceptance("soak.steady");
 pub const WORK: CheckId = CheckId::acceptance("soak.work");
 pub const ERRORS: CheckId = CheckId::acceptance("soak.errors");
 pub const LEAKS: CheckId = CheckId::acceptance("soak.leaks").watches_for_leaks();
+pub const FLOW: CheckId = CheckId::acceptance("soak.flow").watches_the_flow();
+pub const COOLING: CheckId = CheckId::acceptance("soak.cooling");
+pub const PDU: CheckId = CheckId::acceptance("soak.pdu");
 pub const BMC: CheckId = CheckId::acceptance("soak.bmc");
 pub const BALANCE: CheckId = CheckId::acceptance("soak.balance");
 pub const FEED_LOSS: CheckId = CheckId::acceptance("soak.feed_loss");
@@ -49,6 +52,18 @@ pub const CHECKS: &[(CheckId, &str)] = &[
     ),
     (ERRORS, "No new Xid, ECC or link error"),
     (LEAKS, "Every leak detector stayed readable and dry"),
+    (
+        FLOW,
+        "Every CDU of the racks stayed readable, and kept its flow",
+    ),
+    (
+        COOLING,
+        "The CDUs' pumps, temperatures, pressure and health stayed right",
+    ),
+    (
+        PDU,
+        "The PDUs' voltages, breakers, loads and health stayed right",
+    ),
     (BMC, "Fans, supplies and the inlet temperature stayed right"),
 ];
 

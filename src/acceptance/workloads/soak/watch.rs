@@ -1,21 +1,40 @@
 //! Sums up what a BMC showed during a soak, which watches its environment as well as its leak
 //! detectors.
 
-use super::settings::{BMC, LEAKS};
+use super::settings::{BMC, COOLING, FLOW, LEAKS, PDU};
+use crate::acceptance::equipment_watch::{GuardChecks, judge_environment, judge_guards};
 use crate::acceptance::watch::{JudgedReading, WatchScope, sum_up};
 use crate::config::device::Device;
 use crate::model::check::CheckId;
 use crate::model::finding::{Finding, Status};
+use crate::model::name::Role;
 use crate::model::trial::BmcWatch;
 use crate::run::Run;
 
-/// The checks whose findings come from the watch, and not from a node's own load.
+/// The checks whose findings on a node come from the watch, and not from its own load.
 pub const CHECKS: &[CheckId] = &[LEAKS, BMC];
-/// The one of those that is about the leak detectors.
-pub const LEAK_CHECK: CheckId = LEAKS;
+/// The checks of what stops a soak.
+pub const GUARD_CHECKS: GuardChecks = GuardChecks {
+    leaks: LEAKS,
+    flow: FLOW,
+};
+/// The checks of all else that a CDU or a PDU showed.
+pub const EQUIPMENT_CHECKS: &[CheckId] = &[COOLING, PDU];
 
-/// Sums up what one BMC showed over a whole soak.
+/// Sums up what one device showed over a whole soak.
 pub fn judge(run: &Run, device: &Device, watch: &BmcWatch) -> Vec<Finding> {
+    match device.role {
+        Role::Cdu => {
+            let mut findings = judge_guards(GUARD_CHECKS, run, device, watch);
+            findings.extend(judge_environment(COOLING, run, device, watch));
+            findings
+        }
+        Role::Pdu => judge_environment(PDU, run, device, watch),
+        Role::Compute | Role::NvlinkSwitch | Role::PowerShelf => judge_machine(run, device, watch),
+    }
+}
+
+fn judge_machine(run: &Run, device: &Device, watch: &BmcWatch) -> Vec<Finding> {
     let mut leaks = Vec::new();
     let mut environment = Vec::new();
     for evidence in &watch.kept {

@@ -1,9 +1,13 @@
 //! What is known of a CDU: its loops, pumps and reservoirs, and the air around it.
 
 use crate::facts::bmc::sensor::Sensor;
-use crate::facts::bmc::status::RedfishStatus;
+use crate::facts::bmc::status::{Activity, Condition, RedfishStatus};
 use crate::model::reading::{Listing, Reading, Unread};
+use crate::model::trial::CoolantSample;
 use crate::model::units::{Celsius, Kilopascals, LitresPerMinute, Percent};
+
+/// A flow meter seldom reads exactly zero, so anything below this counts as no flow.
+const LEAST_FLOW: LitresPerMinute = LitresPerMinute(1.0);
 
 /// One CDU. A `None` anywhere in it means that the device does not give the value.
 #[derive(Debug)]
@@ -39,6 +43,31 @@ impl CoolingUnit {
             unread_parts: Vec::new(),
         }
     }
+
+    /// The loops that should carry coolant. A CDU may have more connections than racks.
+    pub fn loops_in_use(&self) -> impl Iterator<Item = &CoolantLoop> {
+        self.loops.items.iter().filter(|it| it.is_in_use())
+    }
+
+    /// The pumps, without the empty bays.
+    pub fn fitted_pumps(&self) -> impl Iterator<Item = &Pump> {
+        let pumps = self.pumps.items.iter();
+        pumps.filter(|pump| pump.status.condition() != Condition::Absent)
+    }
+
+    /// The figures that the watch keeps of this reading.
+    pub fn sample(&self) -> CoolantSample {
+        let highest = |value_of: fn(&CoolantLoop) -> Option<Celsius>| {
+            let values = self.loops_in_use().filter_map(value_of);
+            values.map(|celsius| celsius.0).reduce(f64::max)
+        };
+        let flows = self.loops_in_use().filter_map(CoolantLoop::metered_flow);
+        CoolantSample {
+            litres_per_minute: flows.map(|flow| flow.0).reduce(|sum, flow| sum + flow),
+            supply_celsius: highest(|it| it.supply_temperature),
+            return_celsius: highest(|it| it.return_temperature),
+        }
+    }
 }
 
 /// One loop of coolant, as it leaves the CDU and comes back.
@@ -61,6 +90,48 @@ pub struct CoolantLoop {
     pub stated_pressure_difference: Option<Kilopascals>,
 }
 
+impl CoolantLoop {
+    /// The flow, if a meter gives it.
+    pub fn metered_flow(&self) -> Option<LitresPerMinute> {
+        *self.flow.as_ref().ok()?
+    }
+
+    /// Whether coolant is moving. `None` if no meter says.
+    pub fn is_flowing(&self) -> Option<bool> {
+        Some(self.metered_flow()? >= LEAST_FLOW)
+    }
+
+    /// Whether it should carry coolant, as opposed to being absent, shut off or spare.
+    fn is_in_use(&self) -> bool {
+        let is_set_aside = matches!(self.status.activity(), Activity::Idle | Activity::Spare);
+        let has_failed = self.status.is_out_of_reach() || self.status.alarm().is_some();
+        !is_set_aside || has_failed || self.is_flowing() == Some(true)
+    }
+
+    /// How much warmer the coolant comes back than it left.
+    pub fn rise(&self) -> Option<Celsius> {
+        match (self.supply_temperature, self.return_temperature) {
+            (Some(supply), Some(back)) => Some(Celsius(difference(back.0, supply.0))),
+            _ => Some(Celsius(self.stated_rise?.0.abs())),
+        }
+    }
+
+    /// The difference between the supply's pressure and the return's. It has no sign, because
+    /// makers differ in which side they call the supply.
+    pub fn pressure_difference(&self) -> Option<Kilopascals> {
+        let signed = match (self.supply_pressure, self.return_pressure) {
+            (Some(supply), Some(back)) => difference(supply.0, back.0),
+            _ => self.stated_pressure_difference?.0,
+        };
+        Some(Kilopascals(signed.abs()))
+    }
+}
+
+/// `a - b` to two decimal places, so that a rounding error cannot take a value past its limit.
+fn difference(a: f64, b: f64) -> f64 {
+    ((a - b) * 100.0).round() / 100.0
+}
+
 /// One pump, running or on standby.
 #[derive(Debug)]
 pub struct Pump {
@@ -70,6 +141,31 @@ pub struct Pump {
     pub path: String,
     pub status: RedfishStatus,
     pub speed: Option<Percent>,
+}
+
+impl Pump {
+    /// Whether the CDU calls it critical, or cannot use it.
+    pub fn has_failed(&self) -> bool {
+        self.status.condition() == Condition::Critical || self.status.is_out_of_reach()
+    }
+
+    /// Whether it is running, or could take over.
+    pub fn is_usable(&self) -> bool {
+        let is_missing = matches!(
+            self.status.condition(),
+            Condition::Absent | Condition::Offline
+        );
+        !is_missing && !self.has_failed()
+    }
+
+    /// Whether it is turning, by its speed or else by its status. `None` if it gives neither.
+    pub fn is_running(&self) -> Option<bool> {
+        if let Some(speed) = self.speed {
+            return Some(speed.0 > 0.0 && !self.status.is_out_of_reach());
+        }
+        let stands_still = matches!(self.status.activity(), Activity::Idle | Activity::Spare);
+        (!self.status.is_blank()).then_some(self.is_usable() && !stands_still)
+    }
 }
 
 /// Pumps of which some may fail without the flow being lost.
@@ -103,4 +199,30 @@ pub struct RoomAir {
     pub humidity: Option<Percent>,
     /// The dew point, if the CDU gives that by itself.
     pub stated_dew_point: Option<Celsius>,
+}
+
+impl RoomAir {
+    /// The dew point that the CDU gives, or else the one that follows from the Magnus formula.
+    pub fn dew_point(&self) -> Option<Celsius> {
+        // The formula's constants over water, which hold from -45 to 60 C.
+        const SLOPE: f64 = 17.62;
+        const OFFSET_CELSIUS: f64 = 243.12;
+
+        if self.stated_dew_point.is_some() {
+            return self.stated_dew_point;
+        }
+        let celsius = self.temperature?.0;
+        let share = self.humidity?.0 / 100.0;
+        // A sensor that is not connected reads 0 %.
+        if share <= 0.0 || share > 1.0 || !(-45.0..=100.0).contains(&celsius) {
+            return None;
+        }
+        let gamma = share.ln() + SLOPE * celsius / (OFFSET_CELSIUS + celsius);
+        Some(Celsius(OFFSET_CELSIUS * gamma / (SLOPE - gamma)))
+    }
+
+    /// How far coolant at this temperature is above the dew point.
+    pub fn margin_of(&self, coolant: Celsius) -> Option<Celsius> {
+        Some(Celsius(difference(coolant.0, self.dew_point()?.0)))
+    }
 }
