@@ -31,7 +31,7 @@ pub static CHECKS: &[(CheckId, &str)] = &[
     (
         check_ids::DRIFT_SHAPE,
         "The host sees as many threads, GPUs and live drives and as much memory, and ACS is as \
-         it was",
+         it was. A PDU has the same circuits and breakers, and a CDU the same pumps",
     ),
     (
         check_ids::DRIFT_LINKS,

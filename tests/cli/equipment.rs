@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::mock_bmc::Bmc;
 use crate::snapshot;
-use crate::support::{Site, assert_contains, column, fields, items, named, text};
+use crate::support::{Site, all_problems, column, fields, items, named, text};
 
 const INVENTORY: &str = "\
 schema: 1
@@ -50,6 +50,7 @@ const CHANGES: &[&str] = &[
 const OTHERS_THAT_ASK: &[&str] = &[
     "accept",
     "bundle",
+    "countersign",
     "runs prune",
     "runs rerun",
     "runs resume",
@@ -151,7 +152,7 @@ fn a_cdu_counts_for_the_racks_that_it_cools_and_for_no_other() {
     site.run("preflight all").expect(0);
     assert_eq!(ready(), json!([true, true, true]));
 
-    let failed = site.json("preflight rb rc --fault cdu1:leak", 1);
+    let failed = site.json("preflight rb rc --fault cdu1:cdu-leak", 1);
     assert_eq!(verdicts(&failed), ["rb fail", "rc pass"]);
     let shown = site.run(&format!("report {}", text(&failed["run"])));
     snapshot!(
@@ -187,15 +188,19 @@ fn drift_and_facts_know_the_equipment() {
     let site = site();
     let facts = site.run("facts pdu1 --format json").expect(0).json();
     assert_eq!(
-        facts["devices"][0]["bmc"]["pdu"]["mains"][0]["breaker"],
+        facts["devices"][0]["bmc"]["pdu"]["branches"][0]["breaker"],
         "closed"
     );
     snapshot!("cdu_facts", site.run("facts cdu1").expect(0).stdout);
 
     site.run("preflight pdu1 cdu1").expect(0);
     site.run("drift pdu1 cdu1").expect(0);
-    let changed = site.run("drift pdu1 cdu1 --fault pdu1:old-bmc --fault cdu1:old-bmc");
-    assert_contains(&changed.stdout, "drift.firmware");
+    let faults = "--fault pdu1:pdu-breaker-tripped --fault cdu1:pump-failed";
+    let changed = site.json(&format!("drift pdu1 cdu1 {faults}"), 1);
+    assert_eq!(
+        all_problems(&changed),
+        ["pdu1 fail drift.shape", "cdu1 fail drift.shape"]
+    );
 }
 
 #[test]

@@ -5,6 +5,7 @@
 //! function in one of this folder's files and add a line.
 
 mod bmc;
+mod equipment;
 mod gpu;
 mod host;
 mod network;
@@ -43,6 +44,8 @@ static COMPUTE_BMC: &[Reader<BmcFacts>] = &[
     Reader::new(DRIFT_PARTS, "network adapters", bmc::adapter_serials).since(Edition::SECOND),
     Reader::new(DRIFT_FIRMWARE, "NIC firmware", bmc::adapter_firmware).since(Edition::SECOND),
 ];
+
+static EQUIPMENT: &[Reader<BmcFacts>] = &[Reader::new(DRIFT_SHAPE, "equipment", equipment::shape)];
 
 static SWITCH_HOST: &[Reader<HostFacts>] = &[Reader::new(DRIFT_SOFTWARE, "NVOS", host::nvos)];
 
@@ -174,7 +177,8 @@ fn effective_role(device: &Device, observed: &Observed) -> Role {
 fn extra_bmc_readers(role: Role) -> &'static [Reader<BmcFacts>] {
     match role {
         Role::Compute => COMPUTE_BMC,
-        Role::NvlinkSwitch | Role::PowerShelf | Role::Pdu | Role::Cdu => &[],
+        Role::Pdu | Role::Cdu => EQUIPMENT,
+        Role::NvlinkSwitch | Role::PowerShelf => &[],
     }
 }
 

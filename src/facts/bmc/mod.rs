@@ -57,10 +57,9 @@ pub use self::alarms::PartInAlarm;
 pub use self::bios::Bios;
 pub use self::component::Component;
 pub use self::equipment::{
-    Breaker, Circuit, CoolantLoop, CoolingUnit, Equipment, Phase, PowerUnit, Pump, PumpGroup,
-    Reservoir, RoomAir,
+    Breaker, Circuit, CircuitKind, CoolantLoop, CoolingUnit, Equipment, Outlet, PowerUnit, Pump,
+    PumpGroup, Reservoir,
 };
-pub use self::equipment::{CircuitKind, NominalVoltage};
 pub use self::facts::{BmcFacts, read};
 pub use self::firmware::FirmwareEntry;
 pub use self::identity::Identity;

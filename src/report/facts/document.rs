@@ -7,6 +7,8 @@
 use indexmap::IndexSet;
 use serde_json::{Value, json};
 
+use super::equipment;
+use super::listing::whole_array;
 use super::unread::{UnreadFact, unread_facts};
 use crate::checks::Observed;
 use crate::config::device::Device;
@@ -16,7 +18,6 @@ use crate::facts::host::nvidia_smi::{SmiField, SmiGpu};
 use crate::facts::host::{HostFacts, Version, nvme};
 use crate::model::SCHEMA;
 use crate::model::json::Walk;
-use crate::model::reading::Listing;
 use crate::model::text::list;
 use crate::run::Run;
 
@@ -69,19 +70,11 @@ fn array<T>(members: &[T], describe: fn(&T) -> Value) -> Value {
     members.iter().map(describe).collect()
 }
 
-/// A listing as an array, or `null` if any of it could not be read.
-fn whole_array<T>(listing: &Listing<T>, describe: fn(&T) -> Value) -> Value {
-    match listing.whole() {
-        Ok(members) => array(members, describe),
-        Err(_) => Value::Null,
-    }
-}
-
 fn bmc(facts: &BmcFacts) -> Value {
     let controller = facts.manager.as_ref().ok();
     let bios = value_of(&facts.bios);
     let supply_bays = facts.supplies.whole().ok();
-    json!({
+    let mut document = json!({
         "dialect": facts.dialect.name,
         "system": facts.system,
         "systems": facts.systems,
@@ -114,7 +107,11 @@ fn bmc(facts: &BmcFacts) -> Value {
         "log": facts.log.as_ref().map(|log| whole_array(log, log_entry)),
         "bios_pending": bios.and_then(|bios| value_of(&bios.pending)),
         "bios": bios.map(|bios| &bios.current),
-    })
+    });
+    if let Some((key, readings)) = equipment::entry(facts) {
+        document[key] = readings;
+    }
+    document
 }
 
 fn part(part: &Component) -> Value {

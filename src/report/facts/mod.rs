@@ -5,6 +5,8 @@
 //! `unread.rs` lists what could not be read.
 
 mod document;
+mod equipment;
+mod listing;
 mod terminal;
 mod unread;
 

@@ -6,7 +6,7 @@
 use serde::Serialize;
 
 use crate::checks::Observed;
-use crate::facts::bmc::{BmcFacts, SensorKind};
+use crate::facts::bmc::{BmcFacts, Equipment, SensorKind};
 use crate::facts::host::HostFacts;
 use crate::facts::host::lspci::PciKind;
 use crate::model::name::Role;
@@ -68,6 +68,7 @@ impl UnreadFacts {
             self.add("bmc.sensors", !has_temperature, gap);
         }
         self.list("bmc.leak_detectors", &bmc.leak_detectors);
+        self.add_equipment(bmc);
 
         let parts = &bmc.other_parts;
         self.list("bmc.adapters", &parts.adapters);
@@ -81,6 +82,24 @@ impl UnreadFacts {
         }
         for gap in bmc.log.iter().flat_map(|log| &log.gaps) {
             self.add("bmc.log", bmc.withholds_logs, gap);
+        }
+    }
+
+    fn add_equipment(&mut self, bmc: &BmcFacts) {
+        match &bmc.equipment {
+            Some(Equipment::Pdu(unit)) => {
+                self.list("bmc.pdu.mains", &unit.mains);
+                self.list("bmc.pdu.branches", &unit.branches);
+                self.list("bmc.pdu.outlets", &unit.outlets);
+            }
+            Some(Equipment::Cdu(unit)) => {
+                self.list("bmc.cdu.loops", &unit.loops);
+                self.list("bmc.cdu.pumps", &unit.pumps);
+                self.list("bmc.cdu.reservoirs", &unit.reservoirs);
+                self.value("bmc.cdu.air_celsius", &unit.air);
+                self.members("bmc.cdu", &unit.unread_parts);
+            }
+            None => {}
         }
     }
 

@@ -17,8 +17,8 @@ mod report;
 mod shelf;
 mod unit;
 
-pub use self::cooling_unit::{CoolantLoop, CoolingUnit, Pump, PumpGroup, Reservoir, RoomAir};
-pub use self::power_unit::{Breaker, Circuit, CircuitKind, NominalVoltage, Phase, PowerUnit};
+pub use self::cooling_unit::{CoolantLoop, CoolingUnit, Pump, PumpGroup, Reservoir};
+pub use self::power_unit::{Breaker, Circuit, CircuitKind, Outlet, PowerUnit};
 pub(super) use self::printed::read as read_printed;
 pub use self::report::{Equipment, EquipmentReport};
 pub(super) use self::shelf::circuits as shelf_circuits;

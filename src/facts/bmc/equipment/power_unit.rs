@@ -170,6 +170,18 @@ impl Circuit {
     }
 }
 
+impl Breaker {
+    /// The position in one word.
+    pub fn as_str(&self) -> &str {
+        match self {
+            Self::Closed => "closed",
+            Self::Tripped => "tripped",
+            Self::Open => "open",
+            Self::Unrecognised(word) => word,
+        }
+    }
+}
+
 impl NominalVoltage {
     /// A nominal voltage that is one figure, and not a range.
     pub fn single(volts: Volts) -> Self {
