@@ -88,7 +88,7 @@ fn an_item_stands_until_a_named_person_confirms_it() {
         .expect_stderr("cannot be waived");
     site.run("report last --playbook plain").expect(2);
     site.run("attest rack-b --all --by Lead").expect(0);
-    site.run("accept rack-a --playbook plain").expect(0);
+    site.run("accept rack-a --playbook plain --yes").expect(0);
     site.run("runs prune --older-than 0s --yes").expect(0);
     assert_eq!(standing(&site), "checked bringup attest rack-a");
     site.run("export slurm rack-a")
@@ -100,12 +100,14 @@ fn an_item_stands_until_a_named_person_confirms_it() {
     site.run("attest rack-a labels --not-met --by Lead")
         .expect(0);
     site.run(&report).expect(1);
+    site.run("sign last --key key -o plain.tar")
+        .expect_stdout("LATER FAILURE: rack-a does not meet the item labels");
     site.run("attest rack-a --all --by Lead").expect(2);
     site.run("attest rack-a labels --by Fitter").expect(0);
     site.run(&report)
         .expect(0)
         .expect_stdout("earlier found not met");
-    assert_contains(&standing(&site), "accepted");
+    assert_eq!(standing(&site), "signed null");
     site.run("attest rack-a ups --withdraw --by Lead").expect(0);
     site.run(&report).expect(3);
     assert_eq!(standing(&site), "checked bringup attest rack-a");

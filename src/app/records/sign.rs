@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use indexmap::IndexSet;
 use jiff::Timestamp;
 
 use super::key::SigningKey;
@@ -12,6 +13,7 @@ use crate::app::error::{AppError, Result};
 
 use crate::app::judge::JudgedRun;
 use crate::app::site::Site;
+use crate::history::checklist::Answers;
 use crate::history::combined::{ReportedRun, combine, mismatch};
 use crate::history::later_failures::SavedVerdicts;
 use crate::model::SCHEMA;
@@ -63,7 +65,8 @@ pub fn sign(
     let path = path_for_record(request.destination, &usual_stem(&ids))?;
     let cannot_write = |error: io::Error| AppError::cannot_write(&path, error);
 
-    let later_failures = later_failures(&store, &runs)?;
+    let mut later_failures = later_failures(&store, &runs)?;
+    later_failures.extend(unmet_items(&store, &runs)?);
     let add_paperwork = |report: &mut Report| {
         let paperwork = &mut report.paperwork;
         paperwork.order = request.order.or(&paperwork.order);
@@ -187,6 +190,23 @@ fn later_failures(store: &Store, runs: &[JudgedRun]) -> Result<Vec<String>> {
                 }
             }
             Err(_) => sentences.push(format!("run {id} may have one, and could not be read.")),
+        }
+    }
+    Ok(sentences)
+}
+
+/// A sentence for each item of another checklist that is not met, on a rack that the record passes.
+fn unmet_items(store: &Store, runs: &[JudgedRun]) -> Result<IndexSet<String>> {
+    let attestations = store.attestations()?;
+    let answers = Answers::new(&attestations);
+    let racks = runs.iter().flat_map(|judged| &judged.report.racks);
+    let mut sentences = IndexSet::new();
+    for rack in racks.filter(|rack| rack.verdict == Verdict::Pass) {
+        for item in answers.unmet_items(&rack.name) {
+            sentences.insert(format!(
+                "{} does not meet the item {} of a checklist that is not in the record.",
+                rack.name, item.id
+            ));
         }
     }
     Ok(sentences)
