@@ -294,7 +294,7 @@ impl BmcSample {
     }
 }
 
-/// The coolant that a CDU sends to its racks. Of several loops, it has the sum of the flows and the
+/// The coolant that a CDU sends to its racks. Of several loops, it has the lowest flow and the
 /// highest temperatures.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct CoolantSample {

@@ -5,7 +5,7 @@ use crate::checks::judged::{Judged, skip, unread_members};
 use crate::checks::target::Target;
 use crate::facts::bmc::{CoolantLoop, CoolingUnit};
 use crate::model::check_ids;
-use crate::model::finding::Finding;
+use crate::model::finding::{AppliedLimit, Finding};
 use crate::model::reading::Unread;
 use crate::model::units::{Celsius, Limit, Quantity};
 
@@ -69,7 +69,8 @@ impl<Q: Quantity> LoopValue<Q> {
                 let message = format!("the coolant's {what} is outside the site's limit");
                 Finding::fail(message, self.remedy).explained_by(check_ids::COOLING_FLOW)
             };
-            Some(finding.expected(limit).measured(self.key, value))
+            let finding = finding.expected(limit).measured(self.key, value);
+            Some(finding.held_to([AppliedLimit::absolute(limit, None)]))
         })
     }
 }
@@ -103,6 +104,7 @@ pub fn dew_point(target: &Target<'_>) -> Judged {
         let finding = finding
             .expected(limit.map_or("> 0 C".into(), Limit::to_string))
             .measured("dew_point_margin", margin)
+            .held_to(limit.map(|limit| AppliedLimit::absolute(limit, None)))
             .measured("dew_point", dew_point);
         Some(finding.observed(format!("{margin}: supply {supply}, dew point {dew_point}")))
     })

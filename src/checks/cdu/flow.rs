@@ -9,7 +9,7 @@ use crate::checks::observed::Observed;
 use crate::checks::target::Target;
 use crate::config::device::Device;
 use crate::facts::bmc::{Activity, CoolantLoop, CoolingUnit, Pump};
-use crate::model::finding::Finding;
+use crate::model::finding::{AppliedLimit, Finding};
 use crate::model::reading::Unread;
 use crate::model::units::{Limit, LitresPerMinute};
 use crate::run::Run;
@@ -100,7 +100,9 @@ fn loss_in(coolant_loop: &CoolantLoop, limit: Option<&FlowLimit>) -> Option<Find
     } else {
         return None;
     };
-    let mut finding = Finding::fail(message, REMEDY).measured("coolant_flow", flow);
+    let mut finding = Finding::fail(message, REMEDY)
+        .measured("coolant_flow", flow)
+        .held_to(limit.map(|limit| AppliedLimit::absolute(limit, None)));
     finding.expected = limit.map(FlowLimit::to_string);
     Some(about_part(finding, &coolant_loop.name, &coolant_loop.path))
 }
@@ -146,7 +148,8 @@ fn judge_rate(coolant_loop: &CoolantLoop, limit: Option<&FlowLimit>) -> Finding 
                 let remedy = "have the CDU's set point lowered";
                 Finding::fail("the coolant's flow is above the site's limit", remedy)
             };
-            finding.expected(limit).measured("coolant_flow", *flow)
+            let finding = finding.expected(limit).measured("coolant_flow", *flow);
+            finding.held_to([AppliedLimit::absolute(limit, None)])
         }
     };
     about_part(finding, &coolant_loop.name, &coolant_loop.path)

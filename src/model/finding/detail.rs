@@ -10,7 +10,7 @@ use crate::model::location::{Location, Part, PartRef};
 use crate::model::name::Name;
 use crate::model::reading::{Unread, names_leak_detector};
 use crate::model::trial::ATTEMPT_EVIDENCE_PREFIX;
-use crate::model::units::Quantity;
+use crate::model::units::{Limit, Quantity};
 
 /// What one check found on one device.
 ///
@@ -290,6 +290,16 @@ impl Finding {
             metric.limits = metric.limits.iter().cloned().chain(limits).collect();
         }
         self
+    }
+
+    /// Adds a main value and its limit for the signing page, and leaves `observed` as it is.
+    pub fn with_figure<Q: Quantity>(self, name: &'static str, figure: Q, limit: &Limit<Q>) -> Self {
+        let observed = self.observed.clone();
+        let applied = AppliedLimit::absolute(limit, self.source.as_deref());
+        Self {
+            observed,
+            ..self.measured(name, figure).held_to([applied])
+        }
     }
 
     /// The limits that its main value was held to.

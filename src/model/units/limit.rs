@@ -63,6 +63,16 @@ pub struct Limit<Q> {
 }
 
 impl<Q: Quantity> Limit<Q> {
+    /// A limit of bringup's own, with one bound.
+    pub fn new(comparison: Comparison, bound: Q) -> Self {
+        let known = SIGNS.iter().find(|(_, of_sign)| *of_sign == comparison);
+        let sign = known.map_or("", |(sign, _)| sign);
+        Self {
+            written: format!("{sign} {bound}"),
+            bounds: vec![(comparison, bound)],
+        }
+    }
+
     /// Whether the value is within the limit. NaN never is.
     pub fn allows(&self, value: Q) -> bool {
         self.bounds.iter().all(|(comparison, bound)| {

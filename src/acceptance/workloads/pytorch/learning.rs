@@ -8,7 +8,7 @@ use crate::acceptance::measurement::Figure;
 use crate::facts::tools::pytorch::RankLog;
 use crate::model::finding::Finding;
 use crate::model::text::excerpt;
-use crate::model::units::Seconds;
+use crate::model::units::{Comparison, Limit, Percent, Seconds};
 
 /// The last loss must be below this share of the first, so that noise cannot pass for learning. In
 /// the fewest steps that a stage may have, the program's loss falls to less than half.
@@ -127,7 +127,12 @@ fn judge_loss(job: &Job<'_>) -> Finding {
         .into_iter()
         .max_by(|a, b| share(a).total_cmp(&share(b)));
     let (first, last) = worst.unwrap_or_default();
-    judge_fall(first, last, HIGHEST_SHARE_OF_FIRST_LOSS)
+    let finding = judge_fall(first, last, HIGHEST_SHARE_OF_FIRST_LOSS);
+    let limit = Limit::new(
+        Comparison::Below,
+        Percent(100.0 * HIGHEST_SHARE_OF_FIRST_LOSS),
+    );
+    finding.with_figure("loss_left", Percent(100.0 * last / first), &limit)
 }
 
 /// Passes if the last loss is below this share of the first.

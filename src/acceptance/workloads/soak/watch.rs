@@ -9,6 +9,7 @@ use crate::model::check::CheckId;
 use crate::model::finding::{Finding, Status};
 use crate::model::name::Role;
 use crate::model::trial::BmcWatch;
+use crate::model::units::{Celsius, LitresPerMinute};
 use crate::run::Run;
 
 /// The checks whose findings on a node come from the watch, and not from its own load.
@@ -27,10 +28,39 @@ pub fn judge(run: &Run, device: &Device, watch: &BmcWatch) -> Vec<Finding> {
         Role::Cdu => {
             let mut findings = judge_guards(GUARD_CHECKS, run, device, watch);
             findings.extend(judge_environment(COOLING, run, device, watch));
-            findings
+            let with_figure = |finding| with_worst_coolant(finding, device, watch);
+            findings.into_iter().map(with_figure).collect()
         }
         Role::Pdu => judge_environment(PDU, run, device, watch),
         Role::Compute | Role::NvlinkSwitch | Role::PowerShelf => judge_machine(run, device, watch),
+    }
+}
+
+/// Gives a CDU's pass its lowest flow or its warmest supply, for the signing page. A problem has
+/// the figure of its own reading.
+fn with_worst_coolant(finding: Finding, cdu: &Device, watch: &BmcWatch) -> Finding {
+    if finding.status != Status::Pass {
+        return finding;
+    }
+    let samples = watch.samples.iter().filter_map(|sample| sample.coolant);
+    if finding.check == FLOW
+        && let Some(limit) = &cdu.facility.coolant_flow
+    {
+        let lowest = samples
+            .filter_map(|it| it.litres_per_minute)
+            .reduce(f64::min);
+        // A flow above the limit is a problem of `soak.cooling`, which has its own row.
+        match lowest.map(LitresPerMinute).filter(|it| limit.allows(*it)) {
+            Some(flow) => finding.with_figure("coolant_flow", flow, limit),
+            None => finding,
+        }
+    } else if finding.check == COOLING
+        && let Some(limit) = &cdu.facility.coolant_supply
+        && let Some(warmest) = samples.filter_map(|it| it.supply_celsius).reduce(f64::max)
+    {
+        finding.with_figure("coolant_supply", Celsius(warmest), limit)
+    } else {
+        finding
     }
 }
 

@@ -28,7 +28,7 @@ use crate::model::name::Name;
 use crate::model::statistics::median;
 use crate::model::text::count;
 use crate::model::trial::{Aim, Attempt, JobKind, JobOutput, NodeJob, Trial};
-use crate::model::units::{GB_IN_A_GIB, GBps, GiB, Seconds};
+use crate::model::units::{Comparison, GB_IN_A_GIB, GBps, GiB, Limit, Seconds};
 
 const CHECKPOINT: CheckId = CheckId::acceptance("storage.checkpoint");
 const OVERLAP: CheckId = CheckId::acceptance("storage.overlap");
@@ -327,4 +327,5 @@ fn judge_overlap(writers: &[Writer<'_>], duration: Seconds) -> Finding {
     finding
         .expected(format!(">= {least}"))
         .observed(format!("{together} on {nodes}"))
+        .with_figure("overlap", together, &Limit::new(Comparison::AtLeast, least))
 }

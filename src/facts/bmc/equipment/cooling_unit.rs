@@ -63,7 +63,7 @@ impl CoolingUnit {
         };
         let flows = self.loops_in_use().filter_map(CoolantLoop::metered_flow);
         CoolantSample {
-            litres_per_minute: flows.map(|flow| flow.0).reduce(|sum, flow| sum + flow),
+            litres_per_minute: flows.map(|flow| flow.0).reduce(f64::min),
             supply_celsius: highest(|it| it.supply_temperature),
             return_celsius: highest(|it| it.return_temperature),
         }
