@@ -3,14 +3,17 @@
 use super::figures::{ChartData, Graph, StageCharts};
 use super::record::StageRecord;
 use super::registry;
+use super::timeline::rack_timelines;
 use crate::config::playbook::Stage;
 use crate::model::name::Name;
 use crate::model::trial::Aim;
+use crate::run::Run;
 
 impl ChartData {
     /// Adds one stage. `platform_of` gives a node's platform, which decides its limits.
     pub fn add<'p>(
         &mut self,
+        run: &Run,
         stage: &Stage,
         record: &StageRecord,
         platform_of: impl Fn(&Name) -> Option<&'p str>,
@@ -29,6 +32,8 @@ impl ChartData {
                 workload.chart(&record.whole(attempt), &mut charts);
             }
         }
+        let timelines = rack_timelines(run, &stage.name, record, started, &charts.loads);
+        self.timelines.extend(timelines);
         for (pair, columns) in charts.pairs {
             self.pairs.entry(pair).or_default().extend(columns);
         }

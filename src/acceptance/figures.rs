@@ -5,6 +5,7 @@
 use indexmap::IndexMap;
 use jiff::Timestamp;
 
+use super::timeline::{NodeLoad, RackTimeline};
 use crate::model::name::Name;
 use crate::model::range::fold;
 use crate::model::trial::Attempt;
@@ -23,6 +24,8 @@ pub struct ChartData {
     pub temperatures: Vec<Graph>,
     /// For each soak, the draw of all of each node's GPUs by the minute.
     pub draws: Vec<Graph>,
+    /// For each steady soak, each rack's power and temperatures on one time axis.
+    pub timelines: Vec<RackTimeline>,
     /// The matrices of every stage of copies.
     pub matrices: Vec<RateMatrix>,
 }
@@ -121,6 +124,8 @@ pub(super) struct StageCharts {
     pub curves: Graph,
     pub temperatures: Graph,
     pub draws: Graph,
+    /// Each attempt of a steady soak, for its rack's timeline.
+    pub loads: Vec<NodeLoad>,
     /// Each node's rate, and what kind of rate that is.
     pub bars: Vec<(Name, ChartValue)>,
     pub bars_show: &'static str,
@@ -136,6 +141,7 @@ impl StageCharts {
             curves: Graph::new(stage),
             temperatures: Graph::new(stage),
             draws: Graph::new(stage),
+            loads: Vec::new(),
             bars: Vec::new(),
             bars_show: "read rate",
             pairs: PairTable::new(),

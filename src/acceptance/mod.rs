@@ -71,6 +71,7 @@ mod state;
 mod summary;
 mod survey;
 mod surveyed_node;
+pub mod timeline;
 pub mod toolkit;
 mod unmet_needs;
 pub mod watch;

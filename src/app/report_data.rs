@@ -46,7 +46,7 @@ pub fn gather<'a>(
             let platform_name =
                 |device: &Name| Some(platforms.get(device)?.as_ref()?.name.as_str());
             folder.with_stage_record(run, stage, |record| {
-                data.figures.add(stage, record, platform_name);
+                data.figures.add(run, stage, record, platform_name);
             })?;
         }
     }

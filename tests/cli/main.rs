@@ -82,6 +82,7 @@ mod support;
 mod swaps;
 mod tasks;
 mod team;
+mod timeline;
 mod tool_results;
 mod toolkit;
 mod unseen_bmcs;

@@ -6,6 +6,13 @@ use serde::Serialize;
 const MAX_STEPS: f64 = 6.0;
 /// A bound on the number of ticks, which holds even if the values are not finite.
 const MAX_TICKS: u8 = 10;
+/// The steps that suit a time in minutes, and how many of them an axis may have.
+const MINUTE_STEPS: [f64; 11] = [
+    0.2, 0.5, 1.0, 2.0, 5.0, 10.0, 30.0, 60.0, 120.0, 240.0, 720.0,
+];
+const MOST_TIME_STEPS: f64 = 8.0;
+/// An axis of time is this much longer than its readings, so that their end is not at its edge.
+const TIME_HEADROOM: f64 = 1.02;
 /// An axis reaches at least this far, so that it has a length even if every value is zero.
 const MIN_RANGE: f64 = 0.001;
 /// No message size is larger than two to this power.
@@ -24,6 +31,8 @@ pub struct Span {
 pub struct Axis {
     low: f64,
     high: f64,
+    /// The value at the highest tick.
+    last_tick: f64,
     /// The difference in value between two ticks.
     step: f64,
     span: Span,
@@ -47,9 +56,27 @@ impl Axis {
             .filter(|value| value.is_finite())
             .fold(MIN_RANGE, f64::max);
         let step = round_step(highest);
+        let high = (highest / step).ceil() * step;
         Self {
             low: 0.0,
-            high: (highest / step).ceil() * step,
+            high,
+            last_tick: high,
+            step,
+            span,
+            label: format_number,
+        }
+    }
+
+    /// An axis of time from zero, which ends soon after `minutes` and has round ticks.
+    pub fn of_minutes(minutes: f64, span: Span) -> Self {
+        let mut steps = MINUTE_STEPS.into_iter();
+        let step = steps.find(|step| minutes / step < MOST_TIME_STEPS);
+        let step = step.unwrap_or_else(|| round_step(minutes));
+        let high = minutes.max(MIN_RANGE) * TIME_HEADROOM;
+        Self {
+            low: 0.0,
+            high,
+            last_tick: (high / step).floor() * step,
             step,
             span,
             label: format_number,
@@ -66,6 +93,7 @@ impl Axis {
         Self {
             low,
             high,
+            last_tick: high,
             step: ((high - low) / MAX_STEPS).ceil(),
             span,
             label: format_size,
@@ -93,7 +121,7 @@ impl Axis {
         let cutoff = self.low - self.step / 100.0;
         let mut ticks = Vec::new();
         for steps in 0..MAX_TICKS {
-            let value = self.high - f64::from(steps) * self.step;
+            let value = self.last_tick - f64::from(steps) * self.step;
             if value > cutoff {
                 ticks.push(self.tick(value));
             }

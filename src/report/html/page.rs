@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use tera::{Context, Tera};
 
 use super::signing::SigningPage;
+use super::timelines::TimelineFigure;
 use super::{charts, matrix, rate_grids, swaps, tables};
 use crate::model::finding::Report;
 use crate::model::text::printable;
@@ -91,6 +92,7 @@ fn page_values(data: &ReportData<'_>) -> Value {
         "firmware": tables::firmware(&data.firmware),
         "stages": tables::stages(data.run, report),
         "charts": charts::all_charts(&data.figures, &summary.punch_list),
+        "timelines": Vec::from_iter(data.figures.timelines.iter().map(TimelineFigure::of)),
         "rate_grids": rate_grids::rate_grids(&data.figures.matrices),
         "swaps": swaps::rows(&report.swaps),
         "later_drift": later_drift,

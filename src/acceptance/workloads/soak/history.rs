@@ -144,7 +144,7 @@ impl<'a> Stretch<'a> {
 }
 
 /// The most seconds that may lie between two of an attempt's samples without leaving a gap.
-fn longest_span(attempt: &Attempt) -> f64 {
+pub(super) fn longest_span(attempt: &Attempt) -> f64 {
     for job in &attempt.trial.jobs {
         if let JobKind::Soak { every, .. } = job.kind {
             return every as f64 * INTERVALS_TO_A_GAP + NVIDIA_SMI_SECONDS;
