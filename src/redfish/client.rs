@@ -27,6 +27,12 @@ pub const REQUESTS_AT_ONCE: usize = 4;
 /// later requests are tried only once.
 const MAX_EXHAUSTED_REQUESTS: usize = 12;
 
+/// Where the standard puts a controller's first PDU, and its first CDU.
+const USUAL_EQUIPMENT_PATHS: [&str; 2] = [
+    "/redfish/v1/PowerEquipment/RackPDUs/1",
+    "/redfish/v1/ThermalEquipment/CDUs/1",
+];
+
 /// One logged-in visit to a BMC. It must be ended with [`Client::close`], or else its session is
 /// left open on the BMC. The methods that write are in the `write` module.
 pub struct Client<'a> {
@@ -51,6 +57,9 @@ pub async fn read_service_root(http: &Http) -> Result<Exchange, Failure> {
                     return Err(bmc_failure(FailureKind::Busy, answer.summary(ROOT)));
                 }
             }
+            Ok(answer) if answer.status == 404 && is_equipment_without_root(http).await => {
+                return Ok(exchange(started, scrubbed_reply(answer, &[])));
+            }
             Ok(answer) => return Err(bmc_failure(FailureKind::Handshake, answer.summary(ROOT))),
             Err(NoAnswer::Broken(detail)) => {
                 if !retries.wait(ROOT, None).await {
@@ -60,6 +69,21 @@ pub async fn read_service_root(http: &Http) -> Result<Exchange, Failure> {
             Err(no_answer) => return Err(no_answer.into()),
         }
     }
+}
+
+/// Whether a PDU or a CDU that has no service root shows, without a password, that it speaks Redfish.
+async fn is_equipment_without_root(http: &Http) -> bool {
+    if !http.is_read_only {
+        return false;
+    }
+    for path in USUAL_EQUIPMENT_PATHS {
+        if let Ok(answer) = http.send_and_close(Method::GET, path, &Auth::None).await
+            && answer.is_redfish_root()
+        {
+            return true;
+        }
+    }
+    false
 }
 
 impl<'a> Client<'a> {

@@ -69,8 +69,10 @@ impl Simulator {
         device: &mut Device,
         bodies: Map<String, Value>,
     ) -> Result<(), String> {
+        // What is known of a PDU may be a fragment, with no root.
+        let has_pdu = bodies.keys().any(|path| path.contains("/RackPDUs/"));
         let tree = ServedTree::of_bodies(bodies);
-        if tree.get(ROOT).is_none() {
+        if tree.get(ROOT).is_none() && !has_pdu {
             return Err(format!("has no {ROOT}, so it is not a capture"));
         }
         device.bmc = Some(bmc_access(listen::loopback(0)));

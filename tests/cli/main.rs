@@ -25,6 +25,7 @@ mod equipment;
 mod exceptions;
 mod exports;
 mod faults;
+mod feeds;
 mod firmware;
 mod first_look;
 mod flashing;

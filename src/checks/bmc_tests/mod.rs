@@ -7,5 +7,6 @@ mod alarms;
 mod answers;
 #[path = "capture_for_tests.rs"]
 pub(super) mod capture;
+mod feeds;
 mod same_verdict;
 mod transformation;

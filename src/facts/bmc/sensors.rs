@@ -319,6 +319,22 @@ pub fn first_of<'a>(machine: &BmcMachine<'_, 'a>, ids: &[&str]) -> Option<Readin
     None
 }
 
+/// The sensors of every chassis whose id passes a test, as far as they can be read.
+pub fn in_any_chassis<'a>(
+    machine: &BmcMachine<'_, 'a>,
+    is_wanted: impl Fn(&str) -> bool,
+) -> Vec<Resource<'a>> {
+    let tree = machine.tree;
+    let collections = machine
+        .every_chassis()
+        .filter_map(|it| collection_path(machine, it));
+    let sensors = collections
+        .flat_map(|path| tree.listed_expanded(&path))
+        .filter(|sensor| is_wanted(sensor.id()))
+        .try_map(|sensor| tree.complete(sensor, &["Reading"]));
+    sensors.items
+}
+
 /// One reading in the main chassis' `EnvironmentMetrics`, such as `PowerWatts`.
 pub fn environment_reading(machine: &BmcMachine<'_, '_>, key: &str) -> Reading<Option<f64>> {
     let chassis = *machine.chassis.as_ref()?;

@@ -47,7 +47,7 @@ pub fn add_shelf_voltages(machine: &BmcMachine<'_, '_>, supplies: &mut [Supply])
         return;
     }
     let number_in = |id: &str| id.replace(|letter: char| !letter.is_ascii_digit(), "");
-    for sensor in sensors::with_id(machine, |id| any_glob(SHELF_SENSORS, id)).items {
+    for sensor in sensors::in_any_chassis(machine, |id| any_glob(SHELF_SENSORS, id)) {
         let is_its_supply = |supply: &&mut Supply| {
             // A supply in the older `Power` has no path of its own, so its bay is not known.
             let path = &supply.component.path;

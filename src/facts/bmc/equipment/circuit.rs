@@ -67,6 +67,18 @@ pub fn inlet(tree: &Tree<'_>, resource: Resource<'_>) -> Circuit {
             drop_unwired_lines(&mut inlet);
         }
         fall_back_on_single_values(tree, resource, &mut inlet);
+        // Such an inlet has one voltage, although it may give the current in both its conductors.
+        let has_one_voltage = wiring.starts_with("One") || wiring == "TwoPhase3Wire";
+        let mut voltages = inlet.phases.iter().map(|phase| &phase.voltage);
+        if has_one_voltage && let Some(voltage) = voltages.find(|it| is_metered(it)).cloned() {
+            for phase in inlet
+                .phases
+                .iter_mut()
+                .filter(|it| !is_metered(&it.voltage))
+            {
+                phase.voltage = voltage.clone();
+            }
+        }
     }
     inlet
 }

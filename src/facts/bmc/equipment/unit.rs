@@ -99,7 +99,8 @@ fn if_served<'a>(tree: &Tree<'a>, path: &str) -> Reading<Option<Resource<'a>>> {
 /// The unit's maker, model and serial.
 pub fn identity(unit: Resource<'_>) -> Identity {
     let written = unit.text("SerialNumber");
-    let serial = written.as_deref().and_then(real_serial).map(str::to_owned);
+    // A run of Xs is a server's factory default. Here it is a real serial that was masked in part.
+    let serial = written.filter(|serial| real_serial(&serial.replace('X', "")).is_some());
     Identity {
         manufacturer: unit.text("Manufacturer"),
         model: unit.text("Model"),

@@ -1,7 +1,7 @@
 //! Judges whether the three phases of each inlet carry about the same current under load.
 
 use super::meter::{Meter, MeteredCircuit};
-use crate::model::finding::Finding;
+use crate::model::finding::{AppliedLimit, Finding};
 use crate::model::location::{Location, Part};
 use crate::model::statistics::median;
 use crate::model::units::{Amps, Percent};
@@ -41,6 +41,7 @@ pub fn judge(meter: &Meter<'_>) -> Vec<Finding> {
                 .at_part_of(name, part)
                 .expected(limit.map_or(format!("<= {USUAL_LIMIT}"), ToString::to_string))
                 .measured("phase_imbalance", imbalance)
+                .held_to(limit.map(|limit| AppliedLimit::absolute(limit, None)))
                 .observed(format!("{:.1} % (peaks of {peaks} A)", imbalance.0)),
         );
     }

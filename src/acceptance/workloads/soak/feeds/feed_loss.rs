@@ -7,7 +7,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::meter::{Meter, MeteredCircuit};
 use crate::facts::bmc::CircuitKind;
-use crate::model::finding::Finding;
+use crate::model::finding::{AppliedLimit, Finding};
 use crate::model::name::{Name, Role};
 use crate::model::units::{Amps, Limit, Percent};
 
@@ -203,9 +203,12 @@ impl Outcome<'_> {
             share,
             ..
         } = self;
+        let rating: Limit<Percent> = "<= 100 %".parse().expect("this is a limit");
+        let limit = self.limit.unwrap_or(&rating);
         finding
-            .expected(self.limit.map_or("<= 100 %".into(), Limit::to_string))
+            .expected(limit)
             .measured("load_without_a_feed", *share)
+            .held_to([AppliedLimit::absolute(limit, None)])
             .observed(format!(
                 "{:.1} % ({figures}) on {carrier}, without feed {lost_feed}",
                 share.0
