@@ -88,6 +88,7 @@ pub use self::causes::fold_under_causes;
 pub use self::cdu::circulation;
 pub use self::check::Check;
 pub use self::facility::room_temperature;
+pub use self::feed::has_dead_circuit;
 pub use self::judge::{PreflightJudge, judge};
 pub use self::judged::problems_or_summary;
 pub use self::leaks::judge_leaks;

@@ -129,11 +129,14 @@ fn the_soak_says_whether_a_rack_would_survive_losing_a_feed() {
         ("small", 3, TWO_PDUS),
         ("uneven", 2, TWO_PDUS),
         ("unread", 1, TWO_PDUS),
+        ("dead", 1, TWO_PDUS),
+        ("unused", 1, TWO_PDUS),
         ("shelves", 1, "role: power-shelf, feed: [A, B]"),
     ]);
     let report = site.json(
         "accept all --playbook p.yaml --yes --fault small-p1:pdu-undersized \
-         --fault uneven-p2:pdu-unbalanced --fault unread-p2:bmc-down",
+         --fault uneven-p2:pdu-unbalanced --fault unread-p2:bmc-down \
+         --fault dead-p2:pdu-phase-lost --fault unused-p2:pdu-feed-unused",
         1,
     );
     let result = |rack, check| fields(of_rack(&report, rack, check), &["status", "observed"]);
@@ -146,6 +149,8 @@ fn the_soak_says_whether_a_rack_would_survive_losing_a_feed() {
     assert_contains(&result("uneven", "soak.balance"), "fail 26.0 %");
     assert_contains(&result("uneven", "soak.feed_loss"), "pass ");
     assert_eq!(result("unread", "soak.feed_loss"), "unknown unread-p2");
+    assert_eq!(result("dead", "soak.feed_loss"), "fail feed B (dead-p2)");
+    assert_eq!(result("unused", "soak.feed_loss"), "unknown feed B");
     assert_eq!(result("unread", "soak.balance"), "unknown unread-p2");
     assert_contains(
         &result("shelves", "soak.feed_loss"),

@@ -6,6 +6,9 @@ use crate::checks::target::Target;
 use crate::facts::bmc::{Alarm, Breaker, Condition, PartInAlarm, PowerUnit, RedfishStatus};
 use crate::model::check_ids;
 use crate::model::finding::{Finding, Status};
+use crate::model::power::PowerState;
+use crate::model::text::count;
+use crate::model::units::Watts;
 
 const REMEDY: &str = "see the PDU's own display or log for the reason, and have it repaired";
 
@@ -26,10 +29,30 @@ pub fn health(target: &Target<'_>) -> Judged {
         let otherwise = if unit.status.is_blank() && statuses.all(RedfishStatus::is_blank) {
             Finding::skipped("the PDU gives no health")
         } else {
-            Finding::pass("the PDU reports no fault")
+            Finding {
+                observed: outlets_in_words(unit),
+                ..Finding::pass("the PDU reports no fault")
+            }
         };
         findings_or(problems, otherwise)
     })
+}
+
+/// Such as `24 outlets, 12 drawing power, 1 switched off`. `None` if the PDU lists none.
+fn outlets_in_words(unit: &PowerUnit) -> Option<String> {
+    let outlets = || unit.outlets.items.iter();
+    let in_use = outlets().filter(|it| it.draw > Some(Watts(0.0))).count();
+    let off = outlets()
+        .filter(|it| it.power_state == Some(PowerState::Off))
+        .count();
+    let mut words = count(outlets().count(), "outlet");
+    if in_use > 0 {
+        words += &format!(", {in_use} drawing power");
+    }
+    if off > 0 {
+        words += &format!(", {off} switched off");
+    }
+    outlets().next().map(|_| words)
 }
 
 /// The problems of the circuits, the outlets, and anything else in the evidence that is in alarm.

@@ -12,4 +12,4 @@ mod voltage;
 pub use self::circuits::{breakers, load};
 pub use self::health::health;
 pub use self::rack::feeds;
-pub use self::voltage::voltage;
+pub use self::voltage::{has_dead_circuit, voltage};

@@ -68,6 +68,19 @@ pub fn voltage(target: &Target<'_>) -> Judged {
     })
 }
 
+/// Whether a unit is seen to have a dead phase, a tripped breaker, or an inlet that is switched off.
+pub fn has_dead_circuit(unit: &PowerUnit) -> bool {
+    let is_cut_off = unit
+        .circuits()
+        .any(|(kind, circuit)| match circuit.breaker {
+            Some(Breaker::Tripped) => true,
+            // A branch that is off may be a spare.
+            Some(Breaker::Open) => kind == CircuitKind::Inlet,
+            _ => false,
+        });
+    is_cut_off || is_live(unit) == Ok(false)
+}
+
 /// Whether every phase of every inlet of a unit is live. It fails if that is not known.
 pub(super) fn is_live(unit: &PowerUnit) -> Reading<bool> {
     let inlets = Vec::from_iter(unit.mains.items.iter().map(InletVoltages::of));

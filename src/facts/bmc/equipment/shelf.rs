@@ -7,7 +7,7 @@ use super::power_unit::{Circuit, Phase, PowerUnit};
 use crate::facts::bmc::machine::BmcMachine;
 use crate::facts::bmc::oem::{self, InputSensor};
 use crate::facts::bmc::resource::{ROOT, Resource, id_of};
-use crate::facts::bmc::sensor::{Sensor, SensorKind};
+use crate::facts::bmc::sensor::Sensor;
 use crate::facts::bmc::status::RedfishStatus;
 use crate::model::name::Role;
 use crate::model::reading::{Listing, Reading, Unread};
@@ -60,7 +60,11 @@ fn distribution<'a>(
 fn inlets_in_sensors(sensors: &[Sensor]) -> Vec<Circuit> {
     let mut inlets: IndexMap<&str, Circuit> = IndexMap::new();
     for sensor in sensors {
-        let Some(InputSensor { kind, input, phase }) = oem::input_sensor(id_of(&sensor.path))
+        let Some(InputSensor {
+            is_voltage,
+            input,
+            phase,
+        }) = oem::input_sensor(id_of(&sensor.path))
         else {
             continue;
         };
@@ -75,7 +79,7 @@ fn inlets_in_sensors(sensors: &[Sensor]) -> Vec<Circuit> {
         });
         let no_reading = || Unread::new(format!("{} has no reading", sensor.name));
         let reading = sensor.reading.ok_or_else(no_reading);
-        if kind == SensorKind::Voltage {
+        if is_voltage {
             inlet.phases[phase].voltage = reading.map(|volts| Some(Volts(volts)));
         } else {
             inlet.phases[phase].current = reading.map(|amps| Some(Amps(amps)));

@@ -1,7 +1,6 @@
 //! Delta's power shelves.
 
 use crate::facts::bmc::resource::Resource;
-use crate::facts::bmc::sensor::SensorKind;
 use crate::facts::json::Lenient;
 
 /// Whether a supply is switched off, which its status does not show.
@@ -11,8 +10,8 @@ pub fn is_output_off(supply: Resource<'_>) -> bool {
 
 /// What a sensor of a shelf's AC input measures.
 pub struct InputSensor<'a> {
-    /// `Voltage`, or `Other` for a current.
-    pub kind: SensorKind,
+    /// Whether it measures a voltage. Otherwise it measures a current.
+    pub is_voltage: bool,
     /// The name of the input, such as `A`.
     pub input: &'a str,
     /// The index of the phase, from 0 to 2.
@@ -23,11 +22,15 @@ pub struct InputSensor<'a> {
 pub fn input_sensor(id: &str) -> Option<InputSensor<'_>> {
     let (quantity, place) = id.split_once("_in_")?;
     let (input, phase) = place.split_once('_')?;
-    let kind = match quantity {
-        "voltage" => SensorKind::Voltage,
-        "current" => SensorKind::Other,
+    let is_voltage = match quantity {
+        "voltage" => true,
+        "current" => false,
         _ => return None,
     };
     let phase = ["A", "B", "C"].iter().position(|name| *name == phase)?;
-    Some(InputSensor { kind, input, phase })
+    Some(InputSensor {
+        is_voltage,
+        input,
+        phase,
+    })
 }

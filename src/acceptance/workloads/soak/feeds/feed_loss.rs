@@ -14,6 +14,9 @@ use crate::model::units::{Amps, Limit, Percent};
 /// A `circuit_load` that leaves no more than this is the reserve for a lost feed, which may use it.
 const RESERVE_FOR_A_FEED: Percent = Percent(50.0);
 
+/// A feed is unused if it carries less than this share of the rack's load.
+const LEAST_SHARE_OF_LOAD: f64 = 0.01;
+
 /// A meter, and the feed that it is on.
 pub type OnFeed<'a> = (&'a Name, &'a Meter<'a>);
 
@@ -32,6 +35,14 @@ struct Outcome<'a> {
 /// Judges the PDUs of one rack, or its shelves. They are on two or more feeds.
 pub fn judge(meters: &[OnFeed<'_>], role: Role) -> Finding {
     let feeds: IndexSet<&Name> = meters.iter().map(|(feed, _)| *feed).collect();
+    let mut dead = meters.iter().filter(|(_, meter)| meter.had_dead_circuit);
+    if let Some((feed, meter)) = dead.next() {
+        let finding = Finding::fail(
+            "the rack cannot be relied on to survive losing a feed, since part of one was dead",
+            "restore the feed or reset the breaker, and soak the rack again",
+        );
+        return finding.observed(format!("feed {feed} ({})", meter.device.name));
+    }
     let mut outcomes = Vec::new();
     let mut obstacle = None;
     for lost_feed in feeds {
@@ -58,6 +69,25 @@ pub fn judge(meters: &[OnFeed<'_>], role: Role) -> Finding {
             )
         },
     }
+}
+
+/// The finding for a feed that carried next to nothing. The rack's cords may not reach it.
+pub fn unused_feed(meters: &[OnFeed<'_>], role: Role) -> Option<Finding> {
+    let mut loads: IndexMap<&Name, f64> = IndexMap::new();
+    for (feed, meter) in meters {
+        *loads.entry(feed).or_default() += match role {
+            Role::PowerShelf => meter.peak_draw?.0,
+            _ => meter.peak_amps(),
+        };
+    }
+    let least = loads.values().sum::<f64>() * LEAST_SHARE_OF_LOAD;
+    let (feed, _) = loads.iter().find(|(_, load)| **load < least)?;
+    let finding = Finding::unknown(
+        "a feed carried none of the load, so nothing shows that it could take over",
+        "check that each machine has cords to every feed; if their supplies on this one are in \
+         standby, waive this",
+    );
+    Some(finding.observed(format!("feed {feed}")))
 }
 
 /// Adds the outcome for the shelves that remain, which share the bus bar's whole load.
@@ -239,6 +269,7 @@ mod tests {
             peak_draw: None,
             idle_draw: None,
             idle_amps: None,
+            had_dead_circuit: false,
             was_read_throughout: true,
         };
         let meters: Vec<Meter<'_>> = pdus.iter().map(meter).collect();

@@ -1,7 +1,7 @@
 //! What one PDU or power shelf measured during a soak.
 
 use crate::acceptance::watch::WatchScope;
-use crate::checks::Observed;
+use crate::checks::{Observed, has_dead_circuit};
 use crate::config::device::Device;
 use crate::facts::bmc::{BmcFacts, CircuitKind};
 use crate::model::name::Role;
@@ -25,6 +25,8 @@ pub struct Meter<'a> {
     pub idle_draw: Option<Watts>,
     /// The sum of its inlets' currents at their least, at any time of the stage.
     pub idle_amps: Option<f64>,
+    /// Whether a phase was dead or a breaker had tripped, at any time of the stage.
+    pub had_dead_circuit: bool,
     /// Whether nearly all of those readings gave every figure.
     pub was_read_throughout: bool,
 }
@@ -57,6 +59,7 @@ impl<'a> Meter<'a> {
             peak_draw: draws.reduce(f64::max).map(Watts),
             idle_draw: all_draws.reduce(f64::min).map(Watts),
             idle_amps: None,
+            had_dead_circuit: false,
             was_read_throughout: false,
         };
         let mut has_listed_all = false;
@@ -65,6 +68,7 @@ impl<'a> Meter<'a> {
             if let Ok(bmc) = Observed::new(subject, Some(evidence), None).bmc() {
                 meter.note_ratings(bmc, &samples);
                 let unit = bmc.power_unit();
+                meter.had_dead_circuit |= unit.is_some_and(has_dead_circuit);
                 has_listed_all |=
                     unit.is_none_or(|it| it.mains.whole().and(it.branches.whole()).is_ok());
             }
@@ -109,6 +113,11 @@ impl<'a> Meter<'a> {
         let of_inlet =
             |inlet: &MeteredCircuit| Some(sample.amps.get(&inlet.label)?.iter().sum::<f64>());
         self.inlets().map(of_inlet).sum()
+    }
+
+    /// The sum of the highest currents in all its inlets' phases.
+    pub fn peak_amps(&self) -> f64 {
+        self.inlets().flat_map(MeteredCircuit::peaks).sum()
     }
 
     pub fn inlets(&self) -> impl Iterator<Item = &MeteredCircuit> {

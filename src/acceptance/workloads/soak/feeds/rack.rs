@@ -198,6 +198,7 @@ impl SoakedRack<'_> {
         let obstacle = self.without_full_load();
         obstacle
             .or_else(|| self.without_readings(&meters))
+            .or_else(|| feed_loss::unused_feed(&on_feeds, role))
             .or(Some(finding))
     }
 
@@ -239,7 +240,7 @@ impl SoakedRack<'_> {
         };
         let peak_watts = total(&|meter| Some(meter.peak_draw?.0));
         let idle_watts = total(&|meter| Some(meter.idle_draw?.0));
-        let peak_amps = total(&|meter| Some(meter.inlets().flat_map(|it| it.peaks()).sum()));
+        let peak_amps = total(&|meter| Some(meter.peak_amps()));
         let idle_amps = total(&|meter| meter.idle_amps);
         let expected = self.nodes.iter().map(|node| Some(node.peak_draw()?.0));
         let expected: Option<f64> = expected.sum();
