@@ -179,9 +179,36 @@ old-log-entry:
   gives: {check: health.event_log, status: warn}
   set: {bmc.log: Critical}
 bmc-clock:
-  about: The BMC's clock is a year behind
+  about: The BMC's clock is a year behind, until it is given NTP servers
   gives: {check: health.clock, status: warn}
   set: {bmc.clock_skew: -31536000}
+ntp-unreachable:
+  about: The BMC's NTP servers do not answer, and its clock is an hour behind
+  gives: {check: health.clock, status: warn}
+  set: {settings.ntp.answers: false, bmc.clock_skew: -3630}
+wrong-ntp:
+  about: The BMC has other NTP servers
+  gives: {check: bmc.ntp, status: fail}
+  set: {settings.ntp.servers: [factory-1.example, factory-2.example]}
+ntp-from-dhcp:
+  about: An iLO takes other NTP servers from DHCP, and refuses to be given any
+  gives: {check: bmc.ntp, status: fail}
+  set: {settings.ntp.from_dhcp: true}
+wrong-syslog:
+  about: The BMC has another syslog server
+  gives: {check: bmc.syslog, status: fail}
+  set: {settings.syslog.servers: [factory-logs.example]}
+stray-account:
+  about: The BMC has an account that nobody has asked for
+  gives: {check: bmc.accounts, status: fail}
+  set: {settings.stray_account: factory}
+ipmi-switched:
+  about: IPMI over the network is on where it should be off, or the other way round
+  gives: {check: bmc.protocols, status: fail}
+  set: {settings.protocols.IPMI: flip}
+bmc-ignores-settings:
+  about: The BMC accepts NTP and syslog servers, and does not keep them
+  set: {settings.ignores_writes: true}
 switch-unhealthy:
   about: NVOS reports a dead fan
   gives: {check: health.nvos, status: fail}
@@ -923,6 +950,10 @@ flash-resets-bios:
   about: New firmware resets a BIOS setting
   needs: bios.settings
   set: {trouble.after_flash: bios-setting}
+flash-resets-ntp:
+  about: New firmware puts back the factory's NTP servers
+  needs: settings.ntp
+  set: {trouble.after_flash: wrong-ntp}
 flash-loses-gpu:
   about: A GPU is missing under new firmware
   needs: gpu

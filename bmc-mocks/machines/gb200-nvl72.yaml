@@ -6,6 +6,7 @@ manufacturer: NVIDIA
 model: GB200 NVL
 draw: 1450
 bmc: {vendor: NVIDIA, version: GB200Nvl-25.06-A, expand: true, baseboard_answers: true}
+settings: {syslog: {enabled: false, servers: [], port: 0}}
 bios: {version: 02.04.12, vendor: NVIDIA}
 firmware:
   FW_BMC_0: =bmc.version

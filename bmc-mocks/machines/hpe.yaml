@@ -2,6 +2,10 @@
 manufacturer: HPE
 model: ProLiant Compute XD685
 bmc: {vendor: HPE, logs: Systems/1/LogServices/IML}
+# This iLO uses new NTP servers only after a reset. HPE says that recent firmware mostly needs none.
+settings:
+  ntp: {most: 2, from_dhcp: false, awaits_reset: false}
+  syslog: {enabled: false, servers: [], port: 514}
 quirks:
   etag: weak
   busy_in_post: true

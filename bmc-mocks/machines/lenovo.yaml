@@ -2,6 +2,7 @@
 manufacturer: Lenovo
 model: ThinkSystem SR680a V3
 bmc: {vendor: Lenovo, logs: Systems/1/LogServices/PlatformLog}
+settings: {ntp: {enabled: false, most: 4}}
 quirks:
   follows_boot: false
   locator: IndicatorLED

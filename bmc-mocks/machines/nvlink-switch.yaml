@@ -5,6 +5,7 @@ ids: {system: System_0, chassis: System_0, manager: BMC_0}
 manufacturer: NVIDIA
 model: N5110_LD
 bmc: {vendor: NVIDIA, version: 88.0002.1301}
+settings: {syslog: {enabled: false, servers: [], port: 0}}
 bios: {version: 0ACTV_00.01.018}
 firmware:
   MGX_FW_BMC_0: =bmc.version

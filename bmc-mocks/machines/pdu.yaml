@@ -2,6 +2,7 @@
 # product. Its resources follow DMTF's mockup, with inline readings as Raritan gives them.
 extends: any
 tree: pdu
+ids: {manager: "1"}
 manufacturer: Example Power
 model: PD-3200
 bmc: {vendor: null, version: 1.4.2, expand: true}

@@ -2,6 +2,9 @@
 manufacturer: Supermicro
 model: SYS-821GE-TNHR
 bmc: {vendor: Supermicro, logs: Systems/1/LogServices/Log1}
+settings:
+  ntp: {enabled: false, servers: [localhost, 127.0.0.1], most: 2}
+  syslog: {enabled: false, servers: [], port: 0}
 quirks:
   forgets_boot_mode: true
   must_preserve: true

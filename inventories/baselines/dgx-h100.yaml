@@ -10,6 +10,7 @@ firmware:
     HGX_FW_GPU_SXM_*: 96.00.BC.00.01
     HGX_FW_NVSwitch_*: 96.10.57.00.01
 bios: {VTdSupport: Enable}
+# bmc: {ntp: [time.example], accounts: [admin], protocols: {ssdp: false}}
 security: {secure_boot: false, tpm: true}
 software:
   dgx_os: ">= 7.2.3"

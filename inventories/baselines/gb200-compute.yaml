@@ -15,6 +15,7 @@ firmware:
     CX7_*: 28.46.3048
     NIC_*: 32.46.3048
 bios: {SriovSupport: Enabled}
+# bmc: {ntp: [time.example], syslog: [logs.example], accounts: [root], protocols: {ipmi: false}}
 security: {secure_boot: false}
 software:
   os: Ubuntu 24.04*

@@ -4,6 +4,7 @@ example: true
 platform: hgx-h200 # or hgx-h100, hgx-b200, hgx-b300: the GPU baseboard, in any vendor's server
 hardware: {cpus: 2, memory: 2048 GiB, supplies: 6, supplies_needed: 3}
 firmware: {bios: "2.4", bmc: 01.03.28}
+# bmc: {ntp: [time.example], accounts: [admin], protocols: {ssdp: false}}
 software:
   kernel: 6.8.0-*
   driver: 580.105.08

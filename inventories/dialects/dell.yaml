@@ -7,6 +7,34 @@ marks:
 service_tag: true
 system_logs: []
 manager_logs: [Sel, FaultList]
+settings:
+  ntp:
+    - resource: {below: [Oem/Dell/DellAttributes/iDRAC.Embedded.1, Attributes]}
+      servers:
+        each:
+          - /Attributes/NTPConfigGroup.1.NTP1
+          - /Attributes/NTPConfigGroup.1.NTP2
+          - /Attributes/NTPConfigGroup.1.NTP3
+      switch: {property: /Attributes/NTPConfigGroup.1.NTPEnable, words: [Enabled, Disabled]}
+      lockdown: {property: /Attributes/Lockdown.1.SystemLockdown, value: Enabled}
+    - resource: {link: /NetworkProtocol}
+      servers: {list: /NTP/NTPServers}
+      switch: {property: /NTP/ProtocolEnabled}
+      most: 3
+  syslog:
+    - resource: {below: [Oem/Dell/DellAttributes/iDRAC.Embedded.1, Attributes]}
+      servers:
+        each:
+          - /Attributes/SysLog.1.Server1
+          - /Attributes/SysLog.1.Server2
+          - /Attributes/SysLog.1.Server3
+      switch: {property: /Attributes/SysLog.1.SysLogEnable, words: [Enabled, Disabled]}
+      port: /Attributes/SysLog.1.Port
+      over_tls:
+        server: /Attributes/SysLog.1.secureserver1
+        port: /Attributes/SysLog.1.secureport
+        switch: {property: /Attributes/SysLog.1.securesyslogenable, words: [Enabled, Disabled]}
+      lockdown: {property: /Attributes/Lockdown.1.SystemLockdown, value: Enabled}
 writes:
   # Writing the mode queues a BIOS job, which runs during the next boot.
   boot_mode_is_bios_setting: true

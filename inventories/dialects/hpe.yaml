@@ -9,6 +9,24 @@ gpus:
   hpe_devices: {except: ["*HGX*", "*Switch*"]}
 system_logs: [IML]
 manager_logs: []
+settings:
+  ntp:
+    - resource: {link: /Oem/Hpe/Links/DateTimeService}
+      servers: {list: /StaticNTPServers}
+      most: 2
+      is_padded: true
+      in_use: /NTPServers
+      yields_to_dhcp: true
+      awaits_reset: {property: /ConfigurationSettings, value: SomePendingReset}
+    - resource: {link: /NetworkProtocol}
+      servers: {list: /NTP/NTPServers}
+      switch: {property: /NTP/ProtocolEnabled}
+  syslog:
+    - resource: {link: /NetworkProtocol}
+      servers: {joined: /Oem/Hpe/RemoteSyslogServer}
+      switch: {property: /Oem/Hpe/RemoteSyslogEnabled}
+      port: /Oem/Hpe/RemoteSyslogPort
+  protocols: {Federation: /Oem/Hpe/FederationEnabled}
 writes:
   not_ready:
     UnableToModifyDuringSystemPOST: host_in_post

@@ -7,6 +7,14 @@ marks:
 # Its SEL has no entries, so two other logs are read.
 system_logs: [PlatformLog, ActiveLog]
 manager_logs: []
+settings:
+  ntp:
+    - resource: {link: /NetworkProtocol}
+      servers: {list: /NTP/NTPServers}
+      switch: {property: /NTP/ProtocolEnabled}
+      most: 4
+  # Its agent speaks only SNMP's third version.
+  protocols: {SNMP: /SNMP/EnableSNMPv3}
 writes:
   avoids_force_restart: true
 updates:

@@ -46,6 +46,19 @@ firmware:
   # Supplies are replaced singly, and work in any mix.
   may_mix: [PSU*, PowerSupply*, Power Supply Firmware, Installed-*__PSU.*]
 
+settings:
+  ntp:
+    - resource: {link: /NetworkProtocol}
+      servers: {list: /NTP/NTPServers}
+      switch: {property: /NTP/ProtocolEnabled}
+      supplied: /NTP/NetworkSuppliedServers
+  # `NetworkProtocol` has no standard place for syslog. NVIDIA's counts from any BMC that shows it.
+  syslog:
+    - resource: {link: /NetworkProtocol}
+      servers: {each: [/Oem/Nvidia/Rsyslog/Address]}
+      switch: {property: /Oem/Nvidia/Rsyslog/State, words: [Enabled, Disabled]}
+      port: /Oem/Nvidia/Rsyslog/Port
+
 writes:
   # A BMC that offers one of these actions has shown that it takes it, whoever made it.
   ac_cycles:

@@ -10,6 +10,25 @@ gpus:
 # The manager's Log1 records maintenance, and not hardware events.
 system_logs: [Log1]
 manager_logs: []
+settings:
+  ntp:
+    - resource: {link: /Oem/Supermicro/NTP}
+      servers: {each: [/PrimaryNTPServer, /SecondaryNTPServer]}
+      switch: {property: /NTPEnable}
+    - resource: {link: /NetworkProtocol}
+      servers: {list: /NTP/NTPServers}
+      switch: {property: /NTP/ProtocolEnabled}
+      most: 2
+  syslog:
+    - resource: {link: /Oem/Supermicro/Syslog}
+      servers: {each: [/SyslogServer]}
+      switch: {property: /EnableSyslog}
+      port: /SyslogPortNumber
+    # Earlier firmware has another name for the server.
+    - resource: {link: /Oem/Supermicro/Syslog}
+      servers: {each: [/SyslogServerIP]}
+      switch: {property: /EnableSyslog}
+      port: /SyslogPortNumber
 writes:
   needs_boot_mode: true
 # Without the `Preserve` flags, an update wipes the BIOS settings or the BMC's network settings.

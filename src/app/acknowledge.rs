@@ -62,6 +62,7 @@ fn latest_entry_keys(
         platform: inventory.platform(device),
         registry: &inventory.registry,
         focus: Focus::Everything,
+        settings: bmc::SettingsWanted::NONE,
         edition: Edition::CURRENT,
     };
     let facts = bmc::read(&evidence, subject).map_err(|_| not_read())?;

@@ -105,6 +105,7 @@ impl LintResult {
         }
         let inventory = loaded?;
         self.problems.extend(lint::lint_racks(&inventory, &records));
+        self.problems.extend(lint::lint_accounts(&inventory));
         self.lint_handover(&inventory)?;
         self.lint_toolkit(&inventory);
         if let Some(path) = &inventory.cabling {

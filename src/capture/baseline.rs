@@ -7,18 +7,27 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use crate::config::baseline::Baseline;
+use crate::model::check::CheckId;
 use crate::model::check_ids;
 
 /// What stands for the reason and the approver of an exception.
 const WITHHELD: &str = "withheld";
 
-/// A site's own commands may hold anything, and its exceptions name people.
-const PRIVATE_SECTIONS: &[&str] = &["commands", "exceptions"];
+/// A site's own commands may hold anything, its exceptions name people, and `bmc` names its servers
+/// and accounts.
+const PRIVATE_SECTIONS: &[&str] = &["commands", "exceptions", "bmc"];
+
+/// The checks whose parts are named in those sections.
+const PRIVATE_CHECKS: &[CheckId] = &[
+    check_ids::SOFTWARE_COMMANDS,
+    check_ids::BMC_ACCOUNTS,
+    check_ids::DRIFT_BMC,
+];
 
 /// The sections whose pins are versions.
 const VERSION_SECTIONS: &[&str] = &["firmware", "software", "gpu", "network"];
 
-/// The baseline without its comments, commands and exceptions.
+/// The baseline without its comments, commands, exceptions and `bmc` section.
 ///
 /// A baseline that is written as one JSON object keeps its sections, so check the result.
 pub fn pins_only(text: &str) -> String {
@@ -38,8 +47,8 @@ pub fn pins_only(text: &str) -> String {
 pub fn anonymous_exceptions(baseline: &Baseline, at: Timestamp) -> String {
     let mut entries = String::new();
     for exception in &baseline.exceptions {
-        let is_of_a_command = exception.check() == check_ids::SOFTWARE_COMMANDS.as_str();
-        if exception.has_expired(at) || is_of_a_command {
+        let is_its_check = |check: &CheckId| exception.check() == check.as_str();
+        if exception.has_expired(at) || PRIVATE_CHECKS.iter().any(is_its_check) {
             continue;
         }
         let mut entry = json!({"check": exception.check()});

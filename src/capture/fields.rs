@@ -47,7 +47,7 @@ const NAME_ENDINGS: &[(Field, &str)] = &[
         r"pass(word|wd|phrase|code)s?(.?(hash|value|string))?|pwd|\bpass|\bpin|\bpsk|secrets?|
           tokens?|keys?(string|data|tab)?|salt|communit(y|ies)(.?(name|string)s?)?|credentials?|
           licen[sc]es?(.?(string|list|code))?|entitlement(.?id)?|cert(ificate)?(string|chain)?|
-          (root|bind|admin|\b)pw|
+          (root|bind|admin|auth|\b)pw|
           signingrequest|\bcsr|(finger|thumb)print|httpheaders|authorization|cookie|session.?id|
           engine.?id|diagnosticdata|signedmeasurements|\bcontext",
     ),
@@ -69,7 +69,7 @@ const NAME_ENDINGS: &[(Field, &str)] = &[
     (
         Field::Host,
         r"host.?name|fqdn|(server|rac|dns|machine|node|switch|cluster|\bsys(tem)?).?name|hstn|
-          (ntp|syslog|smtp|proxy|ldap).?servers?",
+          (ntp|syslog|smtp|proxy|ldap).?servers?|\bntp[0-9]",
     ),
     (
         Field::Domain,

@@ -4,10 +4,12 @@ use std::collections::BTreeSet;
 
 use jiff::SignedDuration;
 
+use super::bmc_settings::remedy_for_clock;
 use super::judged::{Judged, findings_or, one, skip};
 use super::not_offered::unread_or_noted;
 use super::target::Target;
 use crate::facts::bmc::LogEntry;
+use crate::model::check_ids;
 use crate::model::edition::Edition;
 use crate::model::finding::Finding;
 use crate::model::text::{count, excerpt, list};
@@ -82,15 +84,21 @@ pub fn clock(target: &Target<'_>) -> Judged {
     let Some(time) = &controller.time else {
         return skip("the BMC does not report its time");
     };
-    let finding = match controller.skew {
-        Some(skew) if skew.abs() <= CLOCK_TOLERANCE => Finding::pass("the BMC's clock is right"),
-        _ => Finding::warn(
-            "the BMC's clock is wrong, and so are the times in its log",
-            "point the BMC at an NTP server",
-        ),
+    let message = "the BMC's clock is wrong, and so are the times in its log";
+    let finding = if is_clock_right(controller.skew) {
+        Finding::pass("the BMC's clock is right")
+    } else if target.is_first_edition() || !target.run.knows_check(check_ids::BMC_NTP) {
+        Finding::warn(message, "point the BMC at an NTP server")
+    } else {
+        Finding::warn(message, remedy_for_clock(target))
     };
     one(finding
         .expected("within 5 minutes of ours")
         .observed(time)
         .evidence(&controller.path))
+}
+
+/// Whether a BMC's clock is near enough to ours. `skew` is `None` if its time makes no sense.
+pub fn is_clock_right(skew: Option<SignedDuration>) -> bool {
+    skew.is_some_and(|skew| skew.abs() <= CLOCK_TOLERANCE)
 }

@@ -19,6 +19,7 @@
 //! - Every other file holds the checks of one subject. A check's doc comment begins with its id.
 
 mod bios;
+mod bmc_settings;
 mod cabling;
 mod causes;
 mod cdu;
@@ -83,10 +84,12 @@ pub mod corpus_tests;
 pub mod fake_host;
 
 pub use self::bios::names_setting;
+pub use self::bmc_settings::{RESET_THE_BMC, account_problems, judge_servers, protocol_problems};
 pub use self::cabling::judge_fabric;
 pub use self::causes::fold_under_causes;
 pub use self::cdu::circulation;
 pub use self::check::Check;
+pub use self::event_log::is_clock_right;
 pub use self::facility::room_temperature;
 pub use self::feed::has_dead_circuit;
 pub use self::judge::{PreflightJudge, judge};

@@ -5,8 +5,8 @@
 use super::check::CheckScope::{Device, Fleet, Rack};
 use super::check::{Check, over_bmc, over_ssh};
 use super::{
-    bios, cabling, cdu, cooling, event_log, fabric, facility, feed, firmware, gpu, gpu_alike,
-    gpu_health, gpu_link, gpu_wear, hardware, host, identity, imex_kubernetes, leaks,
+    bios, bmc_settings, cabling, cdu, cooling, event_log, fabric, facility, feed, firmware, gpu,
+    gpu_alike, gpu_health, gpu_link, gpu_wear, hardware, host, identity, imex_kubernetes, leaks,
     link_counters, log_lines, network, nvlink, nvlink_nvlsm, nvme, other_parts, pcie, peers, power,
     reach, software, switch, xid,
 };
@@ -111,6 +111,19 @@ pub static CHECKS: &[Check] = &[
     over_bmc(check_ids::BIOS_TPM, Device(bios::tpm))
         .roles(COMPUTE)
         .passes_when("The TPM is as pinned, and healthy"),
+    // ---- The BMC's own settings.
+    over_bmc(check_ids::BMC_NTP, Device(bmc_settings::ntp))
+        .roles(EVERY_ROLE)
+        .passes_when("The BMC uses the pinned NTP servers, and no others"),
+    over_bmc(check_ids::BMC_SYSLOG, Device(bmc_settings::syslog))
+        .roles(EVERY_ROLE)
+        .passes_when("The BMC sends its log to the pinned syslog servers, and no others"),
+    over_bmc(check_ids::BMC_ACCOUNTS, Device(bmc_settings::accounts))
+        .roles(EVERY_ROLE)
+        .passes_when("Every account that is enabled on the BMC is an allowed one"),
+    over_bmc(check_ids::BMC_PROTOCOLS, Device(bmc_settings::protocols))
+        .roles(EVERY_ROLE)
+        .passes_when("Each of the BMC's network protocols is on or off, as pinned"),
     // ---- Hardware health, as the device reports it.
     over_bmc(check_ids::HEALTH_SYSTEM, Device(hardware::system))
         .passes_when("The BMC's summary of the machine is OK"),

@@ -1,4 +1,5 @@
-//! `bringup bmc`, which resets BMCs, switches their locator LEDs and changes their passwords.
+//! `bringup bmc`, which sets the servers and passwords of BMCs, resets them, and switches their
+//! locator LEDs.
 
 use std::convert::Infallible;
 
@@ -11,6 +12,14 @@ use crate::plan::Intent;
 /// The subcommands of `bringup bmc`.
 #[derive(clap::Subcommand)]
 pub enum BmcCommand {
+    /// Set the NTP and syslog servers that the baseline pins, and see whether the clock comes right
+    ///
+    /// Pin them in the baseline, as in `bmc: {ntp: [time.example], syslog: [logs.example]}`.
+    /// Accounts and protocols are never changed, and neither the host nor the BMC is restarted.
+    Apply {
+        #[command(flatten)]
+        args: ChangeArgs,
+    },
     /// Restart the BMC. The host keeps running
     Reset {
         /// Restart it even while it shows a firmware update under way
@@ -66,6 +75,10 @@ fn accept_any_text(text: &str) -> Result<String, Infallible> {
 /// Runs `bringup bmc`.
 pub async fn run(command: BmcCommand, context: &Context) -> CommandResult {
     match command {
+        BmcCommand::Apply { args } => {
+            let job = args.job(Intent::BmcApply, DowntimeArgs::default());
+            change::run(&job, &args, context).await
+        }
         BmcCommand::Reset { force, args } => {
             let mut job = args.job(Intent::BmcReset, DowntimeArgs::default());
             job.overrides.force = force;

@@ -46,6 +46,7 @@ pub const EXAMPLES: &[&str] = &[
     "image serve rack-a --dhcp eth1",
     "provision rack-a --dry-run",
     "provision a-n03 --again",
+    "bmc apply rack-a --dry-run",
     "bmc reset a-n03",
     "bmc locator on a-n03",
     "bmc password rack-a --to folder:secrets/bmc",

@@ -100,7 +100,7 @@ enum Command {
     Image(image::ImageCommand),
     /// Erase the hosts' boot disks, install their image, and run preflight
     Provision(provision::ProvisionArgs),
-    /// Reset BMCs, change their passwords, and switch locator LEDs
+    /// Set BMCs' NTP, syslog and passwords, reset them, and switch locator LEDs
     #[command(subcommand)]
     Bmc(bmc::BmcCommand),
     /// Show the changes that bringup has made to devices: who made each, and when

@@ -53,6 +53,8 @@ pub enum LintCheck {
     Toolkit,
     /// The playbook that hand-over requires cannot be found.
     Handover,
+    /// A baseline does not allow the account with which bringup logs in to a BMC.
+    Accounts,
 }
 
 /// A kind of value that may be used only once in an inventory.
@@ -95,6 +97,7 @@ impl fmt::Display for LintCheck {
             Self::Toolkit => "toolkit",
             Self::MissingFromPlan => "cabling",
             Self::Handover => "handover",
+            Self::Accounts => "accounts",
         };
         f.write_str(id)
     }

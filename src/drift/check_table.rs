@@ -16,6 +16,11 @@ pub static CHECKS: &[(CheckId, &str)] = &[
          journalled change",
     ),
     (
+        check_ids::DRIFT_BMC,
+        "The BMC's servers, accounts and protocols are the same, or have reached their pins, where \
+         the baseline pins them",
+    ),
+    (
         check_ids::DRIFT_BOOT_ORDER,
         "The boot order is the same, and no lasting override has appeared",
     ),

@@ -9,7 +9,8 @@ use super::source::{ABSENT, NOT_THERE, is_replacement};
 use crate::config::device::Device;
 use crate::model::check::CheckId;
 use crate::model::check_ids::{
-    DRIFT_BIOS, DRIFT_BOOT_ORDER, DRIFT_COUNTERS, DRIFT_FIRMWARE, DRIFT_PARTS, DRIFT_SOFTWARE,
+    DRIFT_BIOS, DRIFT_BMC, DRIFT_BOOT_ORDER, DRIFT_COUNTERS, DRIFT_FIRMWARE, DRIFT_PARTS,
+    DRIFT_SOFTWARE,
 };
 use crate::model::finding::{Finding, Status};
 
@@ -17,6 +18,7 @@ use crate::model::finding::{Finding, Status};
 const CAME_WITH_IT: &[CheckId] = &[
     DRIFT_FIRMWARE,
     DRIFT_BIOS,
+    DRIFT_BMC,
     DRIFT_BOOT_ORDER,
     DRIFT_SOFTWARE,
     DRIFT_COUNTERS,

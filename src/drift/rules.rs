@@ -7,7 +7,8 @@
 use super::difference::{Difference, find_differences};
 use super::reference::{DriftReference, KnownSource};
 use super::source::{
-    CounterKind, DriftSource, NO_SERIAL, NOT_THERE, is_placeholder, is_replacement,
+    CounterKind, DriftSource, NO_SERIAL, NOT_THERE, NTP_SERVERS, SYSLOG_SERVERS, is_placeholder,
+    is_replacement,
 };
 use super::{check_table, link_counters};
 use crate::model::check::CheckId;
@@ -203,6 +204,13 @@ impl<'a> DeviceChanges<'a> {
             );
         }
 
+        if difference.source.check == check_ids::DRIFT_BMC && difference.now.is_none() {
+            return Finding::warn(
+                "the BMC has disabled this, or no longer shows it",
+                "if that is wanted, compare with this run from now on",
+            );
+        }
+
         let is_bios_setting = difference.source.check == check_ids::DRIFT_BIOS;
         let is_added_or_removed = difference.was.is_none() || difference.now.is_none();
         if is_bios_setting && is_added_or_removed && self.has_intended_firmware_update() {
@@ -309,6 +317,9 @@ fn revert_remedy(difference: &Difference<'_>) -> &'static str {
     }
     match difference.source.check {
         check_ids::DRIFT_BIOS => "put it back with `bringup bios apply DEVICE --reboot`",
+        check_ids::DRIFT_BMC if [NTP_SERVERS, SYSLOG_SERVERS].contains(&difference.name) => {
+            "put them back with `bringup bmc apply DEVICE`"
+        }
         check_ids::DRIFT_FIRMWARE => {
             "find out who changed it; `bringup firmware update DEVICE` puts it back"
         }

@@ -19,6 +19,9 @@ pub(super) const NOT_THERE: &str = "not there";
 pub(super) const NO_SERIAL: &str = "no serial";
 /// The name of the source that holds the host's boot id, and of its only item.
 pub(super) const BOOT_ID: &str = "boot";
+/// The names of the sources that hold a BMC's servers, and of their only items.
+pub(super) const NTP_SERVERS: &str = "NTP servers";
+pub(super) const SYSLOG_SERVERS: &str = "syslog servers";
 
 /// A set of values that are read together, such as a device's firmware versions.
 pub struct DriftSource {

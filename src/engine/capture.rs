@@ -30,7 +30,8 @@ impl Engine {
         let started = Instant::now();
         let mut walk = TreeWalk::new(bmc_access.map(origin_of).unwrap_or_default());
         let of_bmc = async {
-            let subject = run.bmc_subject(device);
+            // The walk fetches the settings, and knows which of them are private.
+            let subject = run.bmc_subject(device).without_settings();
             let evidence = bmc::visit_and_walk(self, device, bmc_access?, subject, &mut walk).await;
             self.announce(device, Via::Bmc, started, &evidence);
             Some(evidence)

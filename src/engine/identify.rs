@@ -15,7 +15,8 @@ impl Engine {
         run: &Run,
         device: &Device,
     ) -> (Option<BmcEvidence>, Option<HostEvidence>) {
-        let of_bmc = controller::visit(self, None, device, run.bmc_subject(device));
+        let subject = run.bmc_subject(device).without_settings();
+        let of_bmc = controller::visit(self, None, device, subject);
         let of_host = async {
             let access = device.ssh.as_ref()?;
             let lanes = host::lanes(&probes_of(run, device, &[]), &[]);

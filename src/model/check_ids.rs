@@ -31,6 +31,13 @@ pub const BIOS_PENDING: CheckId = CheckId::preflight("bios.pending");
 pub const BIOS_SECURE_BOOT: CheckId = CheckId::preflight("bios.secure_boot");
 pub const BIOS_TPM: CheckId = CheckId::preflight("bios.tpm");
 
+pub const BMC_NTP: CheckId = CheckId::preflight("bmc.ntp");
+pub const BMC_SYSLOG: CheckId = CheckId::preflight("bmc.syslog");
+pub const BMC_ACCOUNTS: CheckId = CheckId::preflight("bmc.accounts");
+pub const BMC_PROTOCOLS: CheckId = CheckId::preflight("bmc.protocols");
+/// The checks whose failures `bmc apply` mends.
+pub const OF_BMC_SERVERS: [CheckId; 2] = [BMC_NTP, BMC_SYSLOG];
+
 pub const HEALTH_SYSTEM: CheckId = CheckId::preflight("health.system");
 pub const HEALTH_BOARDS: CheckId = CheckId::preflight("health.boards");
 pub const HEALTH_CPUS: CheckId = CheckId::preflight("health.cpus");
@@ -154,6 +161,7 @@ pub const CHECKLIST_ITEM: CheckId = CheckId::acceptance("checklist.item").needs_
 
 pub const DRIFT_FIRMWARE: CheckId = CheckId::drift("drift.firmware");
 pub const DRIFT_BIOS: CheckId = CheckId::drift("drift.bios");
+pub const DRIFT_BMC: CheckId = CheckId::drift("drift.bmc");
 pub const DRIFT_BOOT_ORDER: CheckId = CheckId::drift("drift.boot_order");
 pub const DRIFT_SOFTWARE: CheckId = CheckId::drift("drift.software");
 pub const DRIFT_SHAPE: CheckId = CheckId::drift("drift.shape");

@@ -32,6 +32,7 @@ pub mod reading;
 #[cfg(test)]
 mod round_trip_tests;
 mod schema;
+pub mod servers;
 pub mod shell;
 pub mod statistics;
 pub mod swap;

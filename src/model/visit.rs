@@ -7,9 +7,11 @@ use super::finding::Status;
 /// Any other check counts as needing a visit, so that a new one cannot drop off the aisle's list.
 pub const FIXED_REMOTELY: &[&str] = &[
     "bios",
+    "bmc",
     "cabling.roce",
     "command.result",
     "drift.bios",
+    "drift.bmc",
     "drift.boot_order",
     "drift.firmware",
     "drift.odd",

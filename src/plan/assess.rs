@@ -13,7 +13,7 @@ use super::outcome::ChangeOutcome;
 use super::power::wrong_boot_mode;
 use super::progress::Progress;
 use super::snapshot::DeviceSnapshot;
-use super::{bios, comeback};
+use super::{bios, bmc_settings, comeback};
 use crate::model::power::PowerState;
 use crate::model::reading::Reading;
 
@@ -81,6 +81,11 @@ pub fn progress(
             let is_done = controls.locator()?.is_some_and(|led| led.is_lit == *on);
             Ok(Progress::done_if(is_done, "the LED is as it was"))
         }
+        Goal::Servers { service, servers } => {
+            bmc_settings::progress::servers_progress(*service, servers, snapshot)
+        }
+        Goal::Clock => bmc_settings::progress::clock_progress(snapshot),
+        Goal::ServersInUse => bmc_settings::progress::in_use_progress(snapshot),
         Goal::BiosPending(settings) => bios::apply::pending_progress(settings, sent, snapshot),
         Goal::BiosJob => bios::apply::job_progress(snapshot),
         Goal::BiosApplied(settings) => bios::apply::applied_progress(settings, snapshot),

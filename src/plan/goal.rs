@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::model::name::Name;
+use crate::model::servers::{ServerAddress, Service};
 use crate::model::timeouts::Timeouts;
 use crate::model::version;
 
@@ -35,6 +36,15 @@ pub enum Goal {
     Locator(bool),
     /// The BMC accepts the new password.
     Password,
+    /// The BMC has these servers for a service, and no others. With none, the service is off.
+    Servers {
+        service: Service,
+        servers: Vec<ServerAddress>,
+    },
+    /// The BMC's clock is right, or has had its time to come right.
+    Clock,
+    /// The BMC uses every server that its baseline pins.
+    ServersInUse,
     /// These BIOS settings wait for the next boot.
     BiosPending(Vec<SettingChange>),
     /// The job that applies pending BIOS settings is scheduled, as Dell's BMCs need.
@@ -84,6 +94,9 @@ impl Goal {
             Self::Boot(_) => "boot",
             Self::Locator(_) => "locator",
             Self::Password => "password",
+            Self::Servers { service, .. } => service.key(),
+            Self::Clock => "clock",
+            Self::ServersInUse => "servers_in_use",
             Self::BiosPending(_) => "bios_pending",
             Self::BiosJob => "bios_job",
             Self::BiosApplied(_) => "bios_applied",
@@ -112,6 +125,12 @@ impl Goal {
             // Redfish on a GB200 may be away for five minutes.
             Self::AcCycle(_) | Self::BmcReset(_) => limits(6, 40),
             Self::Boot(_) | Self::Locator(_) | Self::Password | Self::AtBaseline(_) => limits(1, 1),
+            Self::Servers { .. } | Self::ServersInUse => limits(1, 4),
+            // A clock that takes longer is reported, and does not fail the change.
+            Self::Clock => WaitLimits {
+                idle: timeouts.0 / 2,
+                ..limits(0, 4)
+            },
             Self::BiosPending(_) | Self::BiosJob => limits(1, 4),
             // Memory training runs during the boot, and on a Dell so does the BIOS job.
             Self::BiosApplied(_) => limits(30, 80),

@@ -26,6 +26,8 @@ pub enum Intent {
     BmcReset,
     /// `bmc password`.
     Password,
+    /// `bmc apply`.
+    BmcApply,
     /// `bios apply`, with or without `--reboot`.
     Bios { reboot: bool },
     /// `firmware update`.
@@ -115,6 +117,7 @@ impl Intent {
             | Self::Locator(_)
             | Self::BmcReset
             | Self::Password
+            | Self::BmcApply
             | Self::Update
             | Self::Rollback => (|_| true, ""),
         }

@@ -15,7 +15,7 @@
 //!    `journal/`, `write_answer`.
 //! 2. Inputs and plans: `request`, `snapshot`, `device_plan`, `change_plan`.
 //! 3. Rules for one kind of change: `guards`, `neighbours`, `aliases`, `cooling`, `power`,
-//!    `bios/`, `firmware/`, `provision/`.
+//!    `bios/`, `bmc_settings/`, `firmware/`, `provision/`.
 //! 4. Rules for any goal: `questions` (what to ask the host), `writes` (what to send), `assess`
 //!    (what the device shows), `silence` (what it means if the device shows nothing), `comeback`
 //!    (what a restarted BMC must show again), `resume`.
@@ -24,6 +24,7 @@
 pub mod aliases;
 mod assess;
 pub mod bios;
+mod bmc_settings;
 mod change_plan;
 pub mod collection;
 pub mod comeback;

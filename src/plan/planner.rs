@@ -19,7 +19,7 @@ use super::silence::waiting_for_a_person;
 use super::snapshot::DeviceSnapshot;
 use super::step::Step;
 use super::writes::step_towards;
-use super::{bios, firmware, power, provision};
+use super::{bios, bmc_settings, firmware, power, provision};
 use crate::config::device::Device;
 use crate::model::name::Role;
 
@@ -89,6 +89,9 @@ impl DevicePlan {
         rollout: Option<&str>,
     ) -> Result<(), ChangeOutcome> {
         self.identify(snapshot)?;
+        if snapshot.request.intent == Intent::BmcApply {
+            bmc_settings::goals::remark_on_the_rest(self, snapshot);
+        }
         let goals = match resume(self, snapshot, history) {
             Some(goals) => goals,
             None => self.new_goals(snapshot, history, rollout)?,
@@ -158,6 +161,7 @@ impl DevicePlan {
             Intent::Locator(on) => Ok(vec![Goal::Locator(on)]),
             Intent::BmcReset => Ok(vec![Goal::BmcReset(Vec::new())]),
             Intent::Password => Ok(vec![Goal::Password]),
+            Intent::BmcApply => bmc_settings::goals::goals(self, snapshot),
             Intent::Bios { reboot } => bios::goals::goals(self, snapshot, reboot),
             Intent::Update | Intent::Rollback => {
                 firmware::goals::goals(self, snapshot, history, rollout)

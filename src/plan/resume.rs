@@ -13,7 +13,7 @@ use super::note::PlanNote;
 use super::outcome::{ChangeOutcome, ChangeStatus};
 use super::request::ChangeRequest;
 use super::snapshot::DeviceSnapshot;
-use super::{firmware, provision};
+use super::{bmc_settings, firmware, provision};
 
 /// How long an unfinished change can be carried on, unless it is a firmware change or an install.
 /// After this, someone who asks for a restart wants a new one, and not the end of an old one.
@@ -95,6 +95,7 @@ pub fn resume(
     let still_applies = match request.intent {
         Intent::Update | Intent::Rollback => firmware::goals::can_resume(change, snapshot),
         Intent::Provision => provision::resume::can_resume(change, snapshot),
+        Intent::BmcApply => bmc_settings::goals::can_resume(change, snapshot),
         _ => change.has_started(),
     };
     if !still_applies {

@@ -19,15 +19,22 @@ pub struct Silence<'a> {
 }
 
 impl Silence<'_> {
-    /// How the device ends, or `Ok` if the change goes on with the next step.
-    pub fn conclude(&self) -> Result<(), ChangeOutcome> {
+    /// How the device ends, or `Ok` if the change goes on with the next step, perhaps with a remark.
+    pub fn conclude(&self) -> Result<Option<String>, ChangeOutcome> {
         let goal = &self.step.goal;
+        if *goal == Goal::Clock {
+            return Ok(Some(format!(
+                "{}; NTP can take minutes, so look again with `bringup preflight DEVICE --only \
+                 health.clock`, and if it stays wrong, check that the BMC can reach its servers",
+                self.shows
+            )));
+        }
         let Some(sent) = self.sent else {
             return Err(self.goal_not_reached());
         };
         // A BMC may drop a flash's task when it ends. A later step reads the running versions.
         if goal.flash().is_some() && sent.has_arrived() {
-            return Ok(());
+            return Ok(None);
         }
         Err(match &sent.reception {
             None => self.unsettled("bringup ended before it was answered"),
@@ -92,6 +99,15 @@ impl Silence<'_> {
                 format!("it is not at the baseline: {shows}"),
                 "run the command again",
             ),
+            Goal::Servers { service, .. } => ChangeOutcome::failed(
+                format!(
+                    "the {service} servers were accepted, and not kept: after {waited}, {shows}"
+                ),
+                "see the BMC's log, and whether it has room for that many servers",
+            ),
+            Goal::ServersInUse => {
+                ChangeOutcome::failed(shows, "look at the settings in the BMC's own interface")
+            }
             Goal::BiosPending(_) | Goal::BiosApplied(_) => ChangeOutcome::failed(
                 format!("the BIOS did not take the change: {shows}"),
                 "a profile or another setting may lock it; look in the BIOS's own set-up",

@@ -395,7 +395,7 @@ impl StepMachine {
             waited,
             is_forced: self.overrides.force,
         };
-        StepAction::Finish(silence.conclude().map(|()| None))
+        StepAction::Finish(silence.conclude())
     }
 }
 

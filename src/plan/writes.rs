@@ -7,7 +7,7 @@ use super::goal::{Goal, InstallPhase, Upgrade};
 use super::outcome::ChangeOutcome;
 use super::snapshot::DeviceSnapshot;
 use super::step::{DescribedWrite, Step, Write};
-use super::{bios, power};
+use super::{bios, bmc_settings, power};
 use crate::model::range::fold;
 
 /// The step that reaches `goal`. It refuses a goal that the device offers no way to reach.
@@ -18,6 +18,9 @@ pub fn step_towards(goal: Goal, snapshot: &DeviceSnapshot<'_>) -> Result<Step, C
         Goal::BmcReset(_) => power::bmc_reset_write(snapshot)?,
         Goal::Boot(source) => power::boot_write(*source, snapshot)?,
         Goal::Locator(on) => power::locator_write(*on, snapshot)?,
+        Goal::Servers { service, servers } => {
+            bmc_settings::write::servers_write(*service, servers, snapshot)?
+        }
         Goal::BiosPending(settings) => bios::apply::settings_write(settings, snapshot)?,
         Goal::BiosJob => bios::apply::job_write(snapshot)?,
         Goal::Flash(flash) => flash_write::flash_write(flash, snapshot)?,
@@ -29,6 +32,8 @@ pub fn step_towards(goal: Goal, snapshot: &DeviceSnapshot<'_>) -> Result<Step, C
             write: Write::Arm,
         },
         Goal::Password => return Ok(Step::password()),
+        Goal::Clock => return Ok(looking_step(goal, "see whether its clock comes right")),
+        Goal::ServersInUse => return Ok(looking_step(goal, "check that the servers are in use")),
         Goal::BiosApplied(_) => return Ok(looking_step(goal, "read the settings back")),
         Goal::Running(_) => return Ok(looking_step(goal, "read the running versions")),
         Goal::Healthy(_) => return Ok(looking_step(goal, "check its health")),

@@ -5,6 +5,7 @@ use serde::Deserialize;
 
 use super::dumps::DumpRecipe;
 use super::images::FirmwareImages;
+use super::settings::SettingPlaces;
 use super::updates::UpdateQuirks;
 use super::writes::WriteQuirks;
 
@@ -41,6 +42,8 @@ pub struct Dialect {
     pub manager_logs: Vec<String>,
     /// What the entries of the firmware inventory mean.
     pub firmware: FirmwareImages,
+    /// Where the BMC keeps its own NTP and syslog servers.
+    pub settings: SettingPlaces,
     /// How the BMC takes settings, resets and passwords.
     pub writes: WriteQuirks,
     /// How the BMC takes firmware.

@@ -26,6 +26,7 @@ mod reader;
 mod recognition;
 mod registry;
 mod resolve;
+pub mod settings;
 pub mod updates;
 mod validate;
 pub mod writes;

@@ -16,8 +16,8 @@ const SHORTEST_PIECE: usize = 4;
 
 /// Matches the name of a property that holds a secret, such as `SetupPassword` or `IPMIKey2`.
 static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
-    let endings = "password|passwd|pwd|passphrase|secret|token|key|hash|salt|\
-                   community(name|string)?|license(string)?";
+    let endings = "password|passwd|pwd|passphrase|secret|token|key|hash|salt|authpw|\
+                   community(name|strings?)?|license(string)?";
     Regex::new(&format!(r"(?i)({endings})[_\d]*$")).expect("the pattern is fixed")
 });
 
@@ -52,11 +52,8 @@ pub fn scrub(value: &mut Value, known_secrets: &[&str]) {
                 if IDENTIFIERS.contains(&name.as_str()) {
                     continue;
                 }
-                if is_secret(name, property) {
-                    *property = REDACTED.into();
-                } else {
-                    scrub(property, known_secrets);
-                }
+                redact_if_secret(name, property);
+                scrub(property, known_secrets);
             }
         }
         Value::Null | Value::Bool(_) | Value::Number(_) => {}
@@ -70,6 +67,17 @@ pub fn has_piece_of(text: &str, secret: &str) -> bool {
     let text = text.as_bytes();
     let mut pieces = secret.as_bytes().windows(length);
     pieces.any(|piece| text.windows(length).any(|window| window == piece))
+}
+
+/// Redacts a property that is a secret, or each text in a list of them, such as `CommunityStrings`.
+fn redact_if_secret(name: &str, property: &mut Value) {
+    if let Value::Array(items) = property {
+        for item in items {
+            redact_if_secret(name, item);
+        }
+    } else if is_secret(name, property) {
+        *property = REDACTED.into();
+    }
 }
 
 /// Whether a property is a secret, going by its name.
@@ -98,6 +106,8 @@ mod tests {
                 "PowerOnPassword": "Disabled",
             },
             "Members": [{"Message": "login with hunter2! failed", "PasswordStatus": "Unlocked"}],
+            "SNMP": {"CommunityStrings": ["s3", {"CommunityString": "s4"}]},
+            "AlertMailSMTPAuthPw": "s5",
         });
         scrub(&mut body, &["hunter2!"]);
         let expected = json!({
@@ -107,6 +117,8 @@ mod tests {
                 "PowerOnPassword": "Disabled",
             },
             "Members": [{"Message": "login with [redacted] failed", "PasswordStatus": "Unlocked"}],
+            "SNMP": {"CommunityStrings": [REDACTED, {"CommunityString": REDACTED}]},
+            "AlertMailSMTPAuthPw": REDACTED,
         });
         assert_eq!(body, expected);
     }

@@ -408,6 +408,7 @@ impl Run {
             platform: self.named_platform(device),
             registry: self.registry(),
             focus,
+            settings: self.settings_wanted(device),
             edition: self.edition,
         }
     }

@@ -10,6 +10,7 @@
 //! table of checks, including `Run::new` and `Selection::new`, are in `checks/selection.rs`.
 
 mod acceptance;
+mod bmc_settings;
 mod definition;
 mod exception;
 mod paperwork;

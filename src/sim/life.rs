@@ -129,5 +129,6 @@ fn stop_bmc(machine: &Machine, values: &mut Values, is_ac: bool) {
 fn start_bmc(machine: &Machine, values: &mut Values, is_ac: bool) {
     values.set("life.bmc_away", false);
     values.count_up("life.bmc_boots");
+    super::bmc::settings::at_bmc_start(values);
     firmware::activate_at_bmc_start(machine, values, is_ac);
 }

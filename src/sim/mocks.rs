@@ -54,6 +54,8 @@ pub struct Mocks {
     probes: Vec<String>,
     /// Each file of `machines/` by its name, before `extends` is followed.
     machines: IndexMap<String, Value>,
+    /// `settings.yaml`, over which every machine is laid.
+    settings: Value,
     pub faults: Vec<Fault>,
 }
 
@@ -64,6 +66,7 @@ impl Mocks {
             templates: load_templates()?,
             probes: files_in("probes")?.iter().map(template_name).collect(),
             machines: load_machines()?,
+            settings: parse(Path::new("settings.yaml"))?,
             faults: load_faults()?,
         })
     }
@@ -93,7 +96,7 @@ impl Mocks {
             next = file["extends"].as_str();
         }
 
-        let mut values = Value::Null;
+        let mut values = self.settings.clone();
         for file in files.into_iter().rev() {
             values = merged(values, file);
         }

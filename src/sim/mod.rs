@@ -9,6 +9,7 @@
 //! capture, `replay/` gives the answers in their place.
 
 mod bmc;
+mod bmc_pins;
 mod build;
 mod cabling;
 mod chaos;

@@ -16,6 +16,7 @@ pub fn meet(values: &mut Values, baseline: &Baseline) {
     meet_switches(values, baseline);
     meet_lists(values, baseline);
     meet_network(values, &baseline.network);
+    super::bmc_pins::meet(values, &baseline.bmc);
     if baseline.gpu.leaves_imex_to_kubernetes() && values.has("imex") {
         hand_imex_to_kubernetes(values);
     }

@@ -38,6 +38,7 @@ const CHANGES: &[&str] = &[
     "firmware update TARGETS --force --even-if-busy --catalogue inventories/firmware/catalogue.yaml",
     "firmware rollback TARGETS --force --even-if-busy --catalogue inventories/firmware/catalogue.yaml",
     "bmc reset TARGETS --even-if-flashing",
+    "bmc apply TARGETS",
     "bmc locator on TARGETS",
     "bmc password TARGETS --to folder:secrets",
     "provision TARGETS --force --even-if-busy --even-if-accepted --again",

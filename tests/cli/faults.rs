@@ -18,12 +18,15 @@ pub const GB200_LACKS: &[&str] = &[
     "damp",
     "poor-airflow",
     "old-fabric-manager",
+    "ntp-from-dhcp",
     "fabric-manager-stopped",
     "nvlsm-stopped",
 ];
 /// The faults of parts that a DGX H100 does not have, or whose number its platform pins.
 pub const DGX_LACKS: &[&str] = &[
     "fan-missing",
+    "ntp-from-dhcp",
+    "wrong-syslog",
     "nvlsm-stopped",
     "redundancy-lost",
     "leak",
@@ -53,10 +56,14 @@ const CDU_ONLY: &[&str] = &[
 /// A hang needs a short deadline, which a busy machine could miss unaided. It has its own test.
 const HANG: &str = "nvidia-smi-hangs";
 
+/// Where NTP servers are pinned, this also fails `bmc.ntp`. It has its own test.
+const CLOCK: &str = "bmc-clock";
+
 /// Whether a fault can be planted, among others, on a compute node that `lacks` these.
 pub fn fits_compute_node(name: &str, lacks: &[&str]) -> bool {
     let is_of_equipment = name.starts_with("pdu-") || CDU_ONLY.contains(&name);
-    name != HANG && !is_of_equipment && !lacks.contains(&name) && !SWITCH_ONLY.contains(&name)
+    let has_own_test = name == HANG || name == CLOCK;
+    !has_own_test && !is_of_equipment && !lacks.contains(&name) && !SWITCH_ONLY.contains(&name)
 }
 
 /// A baseline that pins everything that can be pinned on a compute node of this platform.
@@ -67,6 +74,8 @@ pub fn compute_baseline(platform: &str) -> String {
         // Its BMC cannot show a TPM, so that pin would be unknown.
         return baseline.replace(" tpm: true,", "");
     }
+    // These BMCs have no place for syslog.
+    let baseline = baseline.replace(" syslog: \"logs.example:601\",", "");
     baseline.replace("  cuda:", "  fabric_manager: 580.126.09\n  cuda:")
 }
 
@@ -250,8 +259,16 @@ fn on_a_power_shelf() {
 
 #[test]
 fn on_a_cdu() {
-    let names = ["bmc-down", "bmc-password", "wrong-serial", "old-bmc"];
-    let baseline = "schema: 1\nrole: cdu\nfirmware: {bmc: 1.4.2}\nhardware: {leak_detectors: 3}\n";
+    let names = [
+        "bmc-down",
+        "bmc-password",
+        "wrong-serial",
+        "old-bmc",
+        "wrong-ntp",
+        "stray-account",
+    ];
+    let baseline = "schema: 1\nrole: cdu\nfirmware: {bmc: 1.4.2}\nhardware: {leak_detectors: 3}\n\
+                    bmc: {ntp: time.example, accounts: admin}\n";
     plant_each("cdu", baseline, |name| {
         CDU_ONLY.contains(&name) || names.contains(&name)
     });

@@ -6,6 +6,7 @@
 mod accept;
 mod aisle;
 mod bmc_health;
+mod bmc_settings;
 mod boot_server;
 mod bundles;
 mod captures;

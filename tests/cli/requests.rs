@@ -22,6 +22,8 @@ use crate::support::{assert_contains, fields, items, outcomes, replace_pattern, 
 const IMAGE: &str = "bmc image.bin";
 /// A baseline that asks for the version in [`IMAGE`].
 const NEWER_BMC_PINS: &str = "schema: 1\nfirmware: {bmc: '999.1'}";
+/// A baseline with fewer NTP servers than some captures list.
+const SERVER_PINS: &str = "schema: 1\nbmc: {ntp: time.example, syslog: logs.example}";
 const UPDATE: &str = "firmware update --catalogue catalogue.yaml";
 /// The capture is asked after a test's own replies (5), and before the mock's usual ones (8).
 const CAPTURE_PRIORITY: u8 = 6;
@@ -104,9 +106,12 @@ impl Tree {
         }
     }
 
-    /// Settings with an apply time start a job, as they do on a Dell.
+    /// Settings with an apply time start a job, as they do on a Dell. An iLO uses its new servers.
     fn patch(&self, path: &str, body: Value) -> ResponseTemplate {
         let starts_job = body.get("@Redfish.SettingsApplyTime").is_some();
+        if let Some(servers) = body.get("StaticNTPServers") {
+            self.set(path, json!({"NTPServers": servers}));
+        }
         self.set(path, body);
         if !starts_job {
             return status(204);
@@ -229,6 +234,11 @@ async fn exercise(capture: &str, role: &str, bios_pins: &[&str]) {
         let applied = writes(&bmc, "bios apply").await;
         transcript += &applied.replacen("apply", &format!("apply # {pins}"), 1);
     }
+
+    // The captures' clocks stand still, and `bmc apply` would wait for them.
+    tree.set_all("#Manager.", json!({"DateTime": null}));
+    bmc.site.write("pins.yaml", SERVER_PINS);
+    transcript += &writes(&bmc, "bmc apply").await;
 
     bmc.site.write("pins.yaml", NEWER_BMC_PINS);
     for line in ["power boot pxe", "bmc locator on", "power off", "power on"] {

@@ -173,12 +173,14 @@ fn baseline_to_include(run: &Run, device: &Device, warnings: &mut Vec<String>) -
     let has_approvers = pins.contains("approver");
     let text = pins + &anonymous_exceptions(&file.baseline, run.started);
     let parsed = parse_baseline(&text, run.registry());
-    if parsed.is_ok_and(|file| file.baseline.commands.is_empty()) && !has_approvers {
+    let is_clean =
+        parsed.is_ok_and(|file| file.baseline.commands.is_empty() && file.baseline.bmc.is_empty());
+    if is_clean && !has_approvers {
         return Some(text);
     }
     warnings.push(format!(
-        "{} is not in the capture, because its commands or exceptions could not be taken out. \
-         Send its pins separately.",
+        "{} is not in the capture, because its commands, exceptions or `bmc` section could not be \
+         taken out. Send its pins separately.",
         file.source.label
     ));
     None

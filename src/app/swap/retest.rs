@@ -77,6 +77,11 @@ pub(super) fn steps(
     if fails("bios") {
         levelling.push(site.command(&format!("bios apply {name} --reboot")));
     }
+    let lacks_servers = findings()
+        .any(|it| check_ids::OF_BMC_SERVERS.contains(&it.check) && it.status == Status::Fail);
+    if lacks_servers && !device.role.is_facility_equipment() {
+        levelling.push(site.command(&format!("bmc apply {name}")));
+    }
 
     let retests = match retests(site, inventory, device) {
         // The rule has no answer for a rack that no run has measured.

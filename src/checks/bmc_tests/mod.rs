@@ -9,4 +9,5 @@ mod answers;
 pub(super) mod capture;
 mod feeds;
 mod same_verdict;
+mod settings;
 mod transformation;

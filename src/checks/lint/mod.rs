@@ -6,12 +6,14 @@
 //! on a file that does not load. `racks.rs` and `networks.rs` need a loaded inventory. `plan.rs`
 //! looks at a cabling plan.
 
+mod accounts;
 mod networks;
 mod places;
 mod plan;
 mod racks;
 mod records;
 
+pub use self::accounts::lint_accounts;
 pub use self::plan::{CablingSummary, hosts_missing_from_plan, lint_plan};
 pub use self::racks::lint_racks;
 pub use self::records::lint_records;

@@ -14,6 +14,7 @@ impl Baseline {
             Via::Bmc => names_that_apply(&[
                 ("firmware", self.firmware_needs_bmc()),
                 ("bios", !self.bios.is_empty()),
+                ("bmc", !self.bmc.is_empty()),
                 ("security", self.security_needs_bmc()),
                 ("hardware", self.hardware_needs_bmc()),
             ]),

@@ -10,6 +10,9 @@ firmware:
   {bios: 1.10, host_bios: [1.10, v1.10], bios_date: 01/02/2025, bios_vendor: NVIDIA, bmc: ">= 24.09",
    components: {"CPLD*": 0.2.1}}
 bios: {BootMode: Uefi}
+bmc:
+  {ntp: [time.example, 192.0.2.123], syslog: "logs.example:514", accounts: [root, "svc-*"],
+   protocols: {ipmi: false, ssh: true}}
 security: {secure_boot: true, tpm: on, signed_modules: false}
 software:
   os: ubuntu 24.04

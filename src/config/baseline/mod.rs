@@ -6,12 +6,14 @@
 //! sections need the BMC and which need SSH, so that pins which cannot be checked are reported.
 //! An [`Exception`] accepts a known problem, as far as its check's [`ExceptionScope`] allows.
 
+mod bmc_settings;
 mod coverage;
 mod exception;
 mod exception_scope;
 mod file;
 mod sections;
 
+pub use self::bmc_settings::{AllowedAccounts, BmcPins, ProtocolPins};
 pub use self::exception::{Exception, names_in};
 pub use self::exception_scope::ExceptionScope;
 pub use self::file::BaselineFile;

@@ -1,4 +1,5 @@
-//! The keys of a baseline file, section by section. The `network` section is in `config/ports.rs`.
+//! The keys of a baseline file, section by section. The `network` section is in `config/ports.rs`,
+//! and the `bmc` section in `bmc_settings.rs`.
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
@@ -6,6 +7,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_saphyr::Spanned;
 
+use super::bmc_settings::BmcPins;
 use super::exception::Exception;
 use crate::config::log_rules::LogRule;
 use crate::config::pin::Pin;
@@ -37,6 +39,8 @@ pub struct Baseline {
     pub firmware: Firmware,
     /// BIOS settings: a pin for each setting, by its name or by a glob for names.
     pub bios: IndexMap<String, Pin>,
+    /// The BMC's own NTP and syslog servers, accounts and protocols.
+    pub bmc: BmcPins,
     /// Secure Boot, the TPM and module signing.
     pub security: Security,
     /// The operating system, the drivers and other packages.

@@ -5,22 +5,23 @@
 //! function in one of this folder's files and add a line.
 
 mod bmc;
+mod bmc_settings;
 mod equipment;
 mod gpu;
 mod host;
 mod network;
 
 use super::part_history::MACHINE_SOURCE;
-use super::source::{BOOT_ID, CounterKind, DriftSource};
+use super::source::{BOOT_ID, CounterKind, DriftSource, NTP_SERVERS, SYSLOG_SERVERS};
 use crate::checks::Observed;
 use crate::config::baseline::Baseline;
 use crate::config::device::Device;
-use crate::facts::bmc::BmcFacts;
+use crate::facts::bmc::{BmcFacts, SettingsWanted};
 use crate::facts::host::HostFacts;
 use crate::model::check::CheckId;
 use crate::model::check_ids::{
-    DRIFT_BIOS, DRIFT_BOOT_ORDER, DRIFT_COUNTERS, DRIFT_FIRMWARE, DRIFT_LINKS, DRIFT_PARTS,
-    DRIFT_PCIE, DRIFT_SHAPE, DRIFT_SOFTWARE,
+    DRIFT_BIOS, DRIFT_BMC, DRIFT_BOOT_ORDER, DRIFT_COUNTERS, DRIFT_FIRMWARE, DRIFT_LINKS,
+    DRIFT_PARTS, DRIFT_PCIE, DRIFT_SHAPE, DRIFT_SOFTWARE,
 };
 use crate::model::edition::Edition;
 use crate::model::name::Role;
@@ -150,7 +151,9 @@ fn read_sources(
     // not be read gives sources with gaps.
     let mut found = Vec::new();
     if observed.bmc.is_some() {
-        for reader in EVERY_BMC.iter().chain(extra_bmc_readers(role)) {
+        let of_settings = settings_readers(run.settings_wanted(device));
+        let of_role = extra_bmc_readers(role);
+        for reader in EVERY_BMC.iter().chain(of_role).chain(&of_settings) {
             if is_wanted(reader.check) && run.edition >= reader.since {
                 found.push(reader.read(observed.bmc(), baseline));
             }
@@ -180,6 +183,23 @@ fn extra_bmc_readers(role: Role) -> &'static [Reader<BmcFacts>] {
         Role::Pdu | Role::Cdu => EQUIPMENT,
         Role::NvlinkSwitch | Role::PowerShelf => &[],
     }
+}
+
+/// A reader for each of the BMC's own settings that the run has read.
+fn settings_readers(wanted: SettingsWanted) -> Vec<Reader<BmcFacts>> {
+    let topics: [(bool, &'static str, FillSource<BmcFacts>); 4] = [
+        (wanted.ntp, NTP_SERVERS, bmc_settings::ntp),
+        (wanted.syslog, SYSLOG_SERVERS, bmc_settings::syslog),
+        (wanted.accounts, "BMC accounts", bmc_settings::accounts),
+        (wanted.protocols, "BMC protocols", bmc_settings::protocols),
+    ];
+    let mut readers = Vec::new();
+    for (is_wanted, name, fill) in topics {
+        if is_wanted {
+            readers.push(Reader::new(DRIFT_BMC, name, fill).since(Edition::SECOND));
+        }
+    }
+    readers
 }
 
 fn host_readers(role: Role) -> &'static [Reader<HostFacts>] {

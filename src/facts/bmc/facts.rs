@@ -21,6 +21,7 @@ use super::resource::without_trailing_slash;
 use super::sections::{Section, Sections};
 use super::sensor::Sensor;
 use super::sensors;
+use super::settings::{self, BmcSettings};
 use super::subject::{BmcSubject, Focus};
 use super::supply::Supply;
 use super::tree::Tree;
@@ -126,6 +127,8 @@ pub struct BmcFacts {
     pub system_settings: Option<String>,
     /// The ways in which the BMC accepts a firmware package.
     pub update_methods: Option<UpdateMethods>,
+    /// The BMC's own servers, accounts and protocols, as far as the subject wants them.
+    pub settings: BmcSettings,
     /// The readings of a PDU or a CDU. Such a device has none of a server's parts.
     pub equipment: Option<Equipment>,
 }
@@ -177,6 +180,7 @@ impl BmcFacts {
             reset_types: None,
             system_settings: None,
             update_methods: None,
+            settings: BmcSettings::default(),
             equipment: Some(report.equipment),
         }
     }
@@ -215,11 +219,15 @@ pub(super) fn read_with_other_parts(
     subject: BmcSubject<'_>,
     mut sections: Sections<'_>,
 ) -> Reading<BmcFacts> {
+    let is_whole_reading = matches!(subject.focus, Focus::Everything | Focus::WithoutLogs);
     if let Some(report) = equipment::read(tree, subject) {
-        return Ok(BmcFacts::of_equipment(report?, subject));
+        let mut facts = BmcFacts::of_equipment(report?, subject);
+        if is_whole_reading {
+            facts.settings = settings::read_of_equipment(tree, subject);
+        }
+        return Ok(facts);
     }
     let machine = &BmcMachine::find(tree, subject)?;
-    let is_whole_reading = matches!(subject.focus, Focus::Everything | Focus::WithoutLogs);
     if !is_whole_reading || subject.edition < Edition::SECOND {
         let mut facts = read_machine(machine, subject, &mut sections);
         if subject.focus == Focus::Environment {
@@ -231,6 +239,7 @@ pub(super) fn read_with_other_parts(
     sensors::look_up_all(machine);
     let mut facts = read_machine(machine, subject, &mut sections);
     facts.other_parts = sections.read(Section::OtherParts, machine, other_parts::read);
+    facts.settings = settings::read(machine, subject.settings);
     facts.shelf_circuits = equipment::shelf_circuits(machine, &facts.sensors.items);
     supply_input::add_shelf_voltages(machine, &mut facts.supplies.items);
     Ok(facts)
@@ -308,6 +317,7 @@ fn read_machine(
         offers: offers::read(machine),
         housing: Housing::Unstated,
         tray_slot: tray_slot(&machine.all_chassis.items),
+        settings: BmcSettings::default(),
         equipment: None,
     };
     facts.housing = offers::housing(machine, !facts.leak_detectors.items.is_empty());

@@ -19,8 +19,38 @@ pub struct BmcSubject<'a> {
     pub registry: &'a Registry,
     /// How much to read.
     pub focus: Focus,
+    /// Which of the BMC's own settings a whole reading includes.
+    pub settings: SettingsWanted,
     /// The edition of the run, whose evidence holds only what that edition reads.
     pub edition: Edition,
+}
+
+/// Which of a BMC's own settings to read. Each costs requests, so a run reads only those it needs.
+#[derive(Clone, Copy, PartialEq)]
+pub struct SettingsWanted {
+    pub ntp: bool,
+    pub syslog: bool,
+    pub accounts: bool,
+    pub protocols: bool,
+}
+
+impl SettingsWanted {
+    pub const NONE: Self = Self {
+        ntp: false,
+        syslog: false,
+        accounts: false,
+        protocols: false,
+    };
+}
+
+impl BmcSubject<'_> {
+    /// The same subject, without the BMC's own settings.
+    pub fn without_settings(self) -> Self {
+        Self {
+            settings: SettingsWanted::NONE,
+            ..self
+        }
+    }
 }
 
 /// How much of a BMC's tree to read.

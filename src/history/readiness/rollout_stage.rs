@@ -17,6 +17,7 @@ use crate::plan::journal::ChangeHistory;
 const DRIFT_CHECKS_OF_BMC: &[CheckId] = &[
     check_ids::DRIFT_FIRMWARE,
     check_ids::DRIFT_BIOS,
+    check_ids::DRIFT_BMC,
     check_ids::DRIFT_PARTS,
 ];
 

@@ -98,6 +98,8 @@ impl OpenChange {
 fn is_unfinished(change: &JournalledChange) -> bool {
     match change.ended {
         None => true,
+        // It has written all that the BMC has a place for.
+        Some(ChangeStatus::Manual) if change.command.is(Intent::BmcApply) => false,
         Some(ChangeStatus::Unknown | ChangeStatus::Staged | ChangeStatus::Manual) => {
             change.has_started() && change.next_goal().is_some()
         }

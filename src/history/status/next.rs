@@ -104,6 +104,7 @@ fn words_of(step: &Step, rack: &RackStanding, devices: &[&Name], present: &Prese
         Step::WatchChange => format!("journal {targets}"),
         Step::ContinueChange(command) => format!("{command} {targets}"),
         Step::PowerOn => format!("power on {targets}"),
+        Step::ApplyBmcSettings => format!("bmc apply {targets}"),
         Step::PreflightOf(racks) => format!("preflight {racks}"),
         Step::Preflight if targets.len() > LONGEST_PREFLIGHT_TARGETS => {
             format!("preflight {rack_name}")

@@ -163,7 +163,7 @@ impl DeviceStanding {
             is_ready: handover.blockers.is_empty(),
             findings: Vec::new(),
             missing: Vec::new(),
-            step: Step::after_runs(handover),
+            step: next_step(handover, &changes, &started),
             accepted_by: progress.accepted_by.clone(),
             sufficient_runs: progress.sufficient_runs.clone(),
             renewed: progress.renewed,
@@ -230,6 +230,31 @@ impl DeviceStanding {
             retest: blocker.retest_command(self.name.as_str()),
         });
     }
+}
+
+/// What the runs leave to do. A retest would be in vain while the BMC lacks its pinned servers, so
+/// `bmc apply` comes first, unless it has been tried since the run that found them missing.
+fn next_step(
+    handover: &Handover<'_>,
+    changes: &ChangeHistory,
+    started: impl Fn(&str) -> Option<Timestamp>,
+) -> Option<Step> {
+    let mut latest_first = changes.0.iter().rev();
+    let last_try = latest_first.find(|change| change.command.is(Intent::BmcApply));
+    let lacks_servers = |blocker: &Blocker| {
+        let check = blocker.check;
+        let found = blocker.run.as_deref().and_then(&started);
+        check.is_some_and(|check| check_ids::OF_BMC_SERVERS.contains(&check))
+            && blocker.status == Status::Fail
+            && blocker.neighbour.is_none()
+            && !blocker.is_of_earlier_machine
+            && found > last_try.map(|change| change.touched)
+    };
+    let may_be_written = !handover.device.role.is_facility_equipment();
+    if may_be_written && handover.blockers.iter().any(lacks_servers) {
+        return Some(Step::ApplyBmcSettings);
+    }
+    Step::after_runs(handover)
 }
 
 /// When a run found the host off, or `power off` switched it off, if nothing later says otherwise.

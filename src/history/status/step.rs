@@ -32,6 +32,8 @@ pub enum Step {
     /// Give an interrupted change's command again.
     ContinueChange(String),
     PowerOn,
+    /// Give the BMC the NTP and syslog servers that a run found it to lack.
+    ApplyBmcSettings,
     /// A preflight of these targets together.
     PreflightOf(String),
     Preflight,

@@ -41,7 +41,7 @@ impl ToolkitAction {
 }
 
 /// Every intent, for finding the one that a stored text names.
-const INTENTS: [Intent; 19] = [
+const INTENTS: [Intent; 20] = [
     Intent::Nothing,
     Intent::On,
     Intent::Off,
@@ -56,6 +56,7 @@ const INTENTS: [Intent; 19] = [
     Intent::Locator(false),
     Intent::BmcReset,
     Intent::Password,
+    Intent::BmcApply,
     Intent::Bios { reboot: false },
     Intent::Bios { reboot: true },
     Intent::Update,
@@ -103,7 +104,11 @@ impl ChangeCommand {
             return !self.is_incidental();
         };
         match intent {
-            Intent::Bios { .. } | Intent::Update | Intent::Rollback | Intent::Provision => true,
+            Intent::BmcApply
+            | Intent::Bios { .. }
+            | Intent::Update
+            | Intent::Rollback
+            | Intent::Provision => true,
             Intent::Nothing
             | Intent::On
             | Intent::Off
@@ -135,6 +140,7 @@ fn stored_text(intent: Intent) -> &'static str {
         Intent::Locator(false) => "bmc locator off",
         Intent::BmcReset => "bmc reset",
         Intent::Password => "bmc password",
+        Intent::BmcApply => "bmc apply",
         Intent::Bios { reboot: false } => "bios apply",
         Intent::Bios { reboot: true } => "bios apply --reboot",
         Intent::Update => "firmware update",

@@ -65,6 +65,7 @@ fn every_command_keeps_its_stored_text() {
         (Intent::Locator(false), "bmc locator off", true, false),
         (Intent::BmcReset, "bmc reset", true, false),
         (Intent::Password, "bmc password", true, false),
+        (Intent::BmcApply, "bmc apply", true, true),
         (Intent::Bios { reboot: false }, "bios apply", true, true),
         (
             Intent::Bios { reboot: true },
@@ -315,6 +316,12 @@ fn every_goal(text: &str, value: &Value, number: u64, flag: bool) -> Vec<Goal> {
         Goal::Password,
         Goal::BiosPending(settings.clone()),
         Goal::BiosJob,
+        Goal::Servers {
+            service: crate::model::servers::Service::Syslog,
+            servers: vec!["[2001:db8::1]:514".parse().unwrap()],
+        },
+        Goal::Clock,
+        Goal::ServersInUse,
         Goal::BiosApplied(settings),
         Goal::Flash(Flash {
             package: "tray-1.3".parse().unwrap(),

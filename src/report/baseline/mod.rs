@@ -4,6 +4,7 @@
 //! that was not read is `null`. `document.rs` merges those sections and adds a heading, and
 //! `yaml.rs` writes the result, leaving out whatever is `null` or empty.
 
+mod bmc_settings;
 mod document;
 mod pins;
 mod yaml;

@@ -54,6 +54,7 @@ pub fn from_bmc(bmc: &BmcFacts, role: Role) -> Value {
             "components": firmware_components(bmc),
         },
         "bios": bios_settings(bmc, role),
+        "bmc": super::bmc_settings::section(&bmc.settings),
         "security": {"secure_boot": value_of(&bmc.secure_boot)},
     })
 }

@@ -105,6 +105,7 @@ fn bmc(facts: &BmcFacts) -> Value {
         "leak_detectors": whole_array(&facts.leak_detectors, leak_detector),
         "temperatures": temperatures(facts),
         "log": facts.log.as_ref().map(|log| whole_array(log, log_entry)),
+        "settings": super::settings::json(&facts.settings),
         "bios_pending": bios.and_then(|bios| value_of(&bios.pending)),
         "bios": bios.map(|bios| &bios.current),
     });

@@ -7,6 +7,7 @@
 mod document;
 mod equipment;
 mod listing;
+mod settings;
 mod terminal;
 mod unread;
 

@@ -69,6 +69,7 @@ impl UnreadFacts {
         }
         self.list("bmc.leak_detectors", &bmc.leak_detectors);
         self.add_equipment(bmc);
+        self.add_settings(bmc);
 
         let parts = &bmc.other_parts;
         self.list("bmc.adapters", &parts.adapters);
@@ -100,6 +101,21 @@ impl UnreadFacts {
                 self.members("bmc.cdu", &unit.unread_parts);
             }
             None => {}
+        }
+    }
+
+    /// A setting for which the BMC has no place is absent, and not unread.
+    fn add_settings(&mut self, bmc: &BmcFacts) {
+        let settings = &bmc.settings;
+        let mut gaps = Vec::new();
+        if bmc.manager.is_ok() {
+            gaps.extend(settings.ntp.as_ref().err());
+            gaps.extend(settings.syslog.as_ref().err());
+            gaps.extend(settings.protocols.as_ref().err());
+        }
+        gaps.extend(&settings.accounts.gaps);
+        for gap in gaps.into_iter().filter(|gap| !gap.is_never_offered) {
+            self.add("bmc.settings", false, gap);
         }
     }
 

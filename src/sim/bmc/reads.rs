@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::request::RedfishRequest;
 use super::response::{ACCOUNT, Refusal, json_response};
+use super::settings;
 use super::tree::{ROOT, ServedTree};
 use crate::model::text::sha256;
 use crate::sim::machine::Machine;
@@ -116,11 +117,15 @@ fn status_of_captured_error(error: &Value) -> u16 {
     }
 }
 
-/// Whether the resource takes a PATCH: the account, the chassis, the system, and its settings.
+/// Whether the resource takes a PATCH: the account, the chassis, the system, its settings, and the
+/// BMC's servers.
 pub fn is_patchable(values: &Values, path: &str) -> bool {
     let below = |collection: &str, id: &str| {
         path.strip_prefix(&format!("{ROOT}/{collection}/{}", values.text(id)?))
     };
+    if settings::holds_servers(values, path) {
+        return true;
+    }
     if path == ACCOUNT || below("Chassis", "ids.chassis") == Some("") {
         return true;
     }

@@ -4,10 +4,10 @@ use axum::http::{Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 
-use super::reads;
 use super::request::RedfishRequest;
 use super::response::{Refusal, json_response};
 use super::tree::ROOT;
+use super::{reads, settings};
 use crate::config::catalogue::Package;
 use crate::model::text::sha256;
 use crate::sim::firmware;
@@ -210,6 +210,10 @@ impl<'a> Write<'a> {
             .as_object()
             .filter(|members| !members.is_empty());
         let members = members.ok_or(Refusal(400, "EmptyJSON"))?;
+        if settings::holds_servers(self.values, &self.request.path) {
+            settings::patch(self.values, &self.request.path, &self.request.body)?;
+            return Ok(Accepted::Done);
+        }
         let below_system = self.below("Systems", "ids.system");
         let is_at = |quirk: &str| below_system.is_some_and(|rest| self.values.is(quirk, rest));
 

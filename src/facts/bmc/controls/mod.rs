@@ -16,6 +16,7 @@ mod jobs;
 mod locator;
 mod ports;
 mod power;
+mod settings;
 mod tasks;
 mod updates;
 mod uuids;
