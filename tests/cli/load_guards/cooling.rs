@@ -72,7 +72,7 @@ fn a_pump_that_fails_in_mid_soak_stops_the_racks_of_its_cdu_and_is_named() {
     let expected = json!({"a1": stopped, "b1": stopped, "c1": {"exited": 0}});
     assert_eq!(ends(&site, &report, "soak"), expected);
     assert_eq!(loaded(&site, &report, "diag"), ["c1"]);
-    site.run("waive cdu1 soak.flow --reason spare --approver lead")
+    site.run("waive cdu1 soak.flow --reason spare --approver lead --expires 1d")
         .expect(1)
         .expect_stderr("cannot be waived");
 
@@ -84,9 +84,15 @@ fn a_pump_that_fails_in_mid_soak_stops_the_racks_of_its_cdu_and_is_named() {
     assert_eq!(loaded(&site, &resumed, "diag"), ["c1"]);
 
     let repaired = site.json("runs rerun last --yes", 0);
-    let mut soaked_again = attempts(&site, &repaired, "soak");
-    soaked_again.retain(|attempt| attempt["from_run"].is_null());
-    assert_eq!(soaked_again.len(), 2);
+    // The third attempt, which is c1's, is kept.
+    let soaked_again = [4, 5].map(|number| {
+        let path = format!(
+            "{}/stages/soak/attempt-{number}.json",
+            run_folder(&repaired)
+        );
+        site.read_json(&path)["trial"]["nodes"][0].clone()
+    });
+    assert_eq!(soaked_again, ["a1", "b1"]);
 }
 
 #[test]
@@ -205,6 +211,26 @@ fn only_what_needs_the_cdu_needs_its_password() {
         site.run(line).expect(2).expect_stderr("NOT_SET");
     }
     site.run("power off all --force --yes").expect(0);
+}
+
+#[test]
+fn a_cdu_is_read_again_before_the_write_even_through_a_command() {
+    let site = site_with(&[DCGM]);
+    let _simulator = site.serve("b1");
+    let cdu = "      - {name: cdu1, role: cdu, readings: {command: [sh, cdu.sh]}}\n";
+    site.write("inventory.yaml", site.read("served.yaml") + cdu);
+    // Every reading but the first finds the flow gone.
+    let script = r#"flow=0; [ -e was-read ] || flow=300; touch was-read
+        echo "{\"loops\": [{\"litres_per_minute\": $flow}]}""#;
+    site.write("cdu.sh", script);
+    site.run("power off b1 --force --yes").expect(0);
+    assert!(!site.path("was-read").exists());
+
+    let plan = site.json("power on b1 --yes", 1);
+    let node = &plan["devices"][0];
+    assert_contains(text(&node["message"]), "no coolant is flowing");
+    assert_contains(&node["notes"].to_string(), "shows no leak detector");
+    site.run("power status b1").expect_stdout("off");
 }
 
 #[test]

@@ -159,9 +159,11 @@ impl Pump {
     }
 
     /// Whether it is turning, by its speed or else by its status. `None` if it gives neither.
+    ///
+    /// The speed of a pump that has failed is not believed, since it may be the last one measured.
     pub fn is_running(&self) -> Option<bool> {
         if let Some(speed) = self.speed {
-            return Some(speed.0 > 0.0 && !self.status.is_out_of_reach());
+            return Some(speed.0 > 0.0 && self.is_usable());
         }
         let stands_still = matches!(self.status.activity(), Activity::Idle | Activity::Spare);
         (!self.status.is_blank()).then_some(self.is_usable() && !stands_still)
