@@ -25,9 +25,10 @@ install -D -s -m 755 "$bringup" "$root/usr/bin/bringup"
 "$bringup" completions bash | install_shared bash-completion/completions/bringup
 "$bringup" completions zsh | install_shared zsh/vendor-completions/_bringup
 "$bringup" completions fish | install_shared fish/vendor_completions.d/bringup.fish
-for input in inventory baseline playbook catalogue image; do
+for input in inventory baseline playbook catalogue image readings; do
     "$bringup" schema $input | install_shared "bringup/schemas/$input.schema.json"
 done
+install -D -m 755 -t "$share/bringup/readings" inventories/readings/*
 "$bringup" man -o "$share/man/man1" >/dev/null
 gzip -9n "$share"/man/man1/*
 for page in README.md docs/*; do
@@ -48,7 +49,7 @@ Priority: optional
 Installed-Size: $(du -sk "$root/usr" | cut -f1)
 Depends: ${depends#*=}
 Recommends: openssh-client
-Suggests: dnsmasq-base, ipxe, mmdebstrap
+Suggests: dnsmasq-base, ipxe, mmdebstrap, python3, snmp
 Description: takes bare-metal GPU racks from delivery to signed acceptance
  It drives BMCs over Redfish and hosts over SSH, with no agent or server.
 END

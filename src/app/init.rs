@@ -3,6 +3,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use include_dir::{Dir, DirEntry};
@@ -16,6 +17,9 @@ use crate::config::schema::InputKind;
 use crate::config::source::EXAMPLES;
 use crate::platform::DefinitionKind;
 use crate::sim;
+
+/// The examples in this folder are commands for an inventory to name, so they are made executable.
+const PROGRAMS: &str = "inventories/readings";
 
 /// The files that [`init`] dealt with.
 #[derive(Default)]
@@ -84,7 +88,13 @@ fn holds_definitions(folder: &Dir<'_>) -> bool {
 
 fn create_new(path: &Path, contents: &[u8]) -> io::Result<()> {
     create_parents(path)?;
-    let written = File::create_new(path)?.write_all(contents);
+    let is_program = path.parent().is_some_and(|it| it.ends_with(PROGRAMS));
+    let mut options = File::options();
+    options.write(true).create_new(true);
+    if is_program {
+        options.mode(0o777);
+    }
+    let written = options.open(path)?.write_all(contents);
     if written.is_err() {
         // Half a file would be taken for the user's own on the next try.
         _ = fs::remove_file(path);

@@ -5,7 +5,7 @@ cd "$(dirname "$0")/../.."
 
 packages="openssh-server openssh-client sudo openssl apache2-utils python3-venv shellcheck iproute2 procps
     fio openmpi-bin libopenmpi-dev munge slurmctld slurmd slurm-client chromium fonts-dejavu-core poppler-utils node-typescript
-    dnsmasq-base busybox-static curl ibsim-utils libumad2sim0 infiniband-diags ansible-core groff-base hpcc stress-ng stressapptest"
+    dnsmasq-base busybox-static curl ibsim-utils libumad2sim0 infiniband-diags ansible-core groff-base hpcc stress-ng stressapptest snmp"
 # shellcheck disable=SC2086 # the list is meant to split
 if ! dpkg -s $packages >/dev/null 2>&1; then
     apt-get update -qq
@@ -33,6 +33,17 @@ if [ ! -x target/lab/bin/mypy ]; then
     python3 -m venv target/lab
     target/lab/bin/pip install --quiet sushy-tools==2.2.0 redfishtool==1.1.8 redfish_protocol_validator==1.3.2 pykickstart==3.78 \
         mypy==2.5.0 ruff==0.17.8
+fi
+
+# Installing snmpd would start it, so it is only unpacked. snmpsim-data has the walks of real PDUs that it serves.
+if [ ! -x target/lab/snmp/usr/sbin/snmpd ]; then
+    work=$(mktemp -d)
+    target/lab/bin/pip install --quiet --no-deps --target "$work/data" snmpsim-data==1.0.1
+    mkdir -p target/lab/snmp
+    cp "$work"/data/snmpsim_data/data/UPS/apc-*.snmprec target/lab/snmp
+    (cd "$work" && apt-get download -qq snmpd)
+    dpkg -x "$work"/snmpd_*.deb target/lab/snmp
+    rm -r "$work"
 fi
 
 if [ ! -x target/kubernetes/bin/kube-apiserver ]; then

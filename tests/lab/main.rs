@@ -24,6 +24,7 @@ mod redfish;
 mod rendered;
 mod rollout;
 mod shared_folder;
+mod snmp;
 mod sshd;
 mod status_page;
 mod storage;
