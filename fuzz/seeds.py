@@ -22,6 +22,7 @@ FILES = {
     "import": "inventories/sheets/delivery.csv",
     "plan": "inventories/sheets/cabling.csv",
     "leases": "inventories/sheets/*.leases",
+    "readings": "inventories/readings/*.json",
 }
 # For each kind of input, its files in the corpus of captures.
 CAPTURES = {"import": "inventory/*.*", "plan": "inventory/*.*", "tool": "node/*/*"}

@@ -21,6 +21,14 @@ defaults: # a rack or a device may have its own; the nearest wins, key by key
     humidity: 20..80 %
     rise: "<= 20 C"
     rack_power: "<= 45 kW"
+    # voltage: 207..253 V # for PDUs and power shelves; docs/power.md
+    # circuit_load: "<= 80 %"
+    # phase_imbalance: "<= 20 %"
+    # coolant_flow: ">= 200 L/min" # for CDUs, from the racks' maker; docs/cooling.md
+    # coolant_supply: 20..45 C
+    # coolant_rise: "<= 15 C"
+    # coolant_pressure: 50..300 kPa
+    # dew_point_margin: ">= 3 C"
   # provision: # for `bringup provision`; docs/provisioning.md has every key
   #   image: ubuntu-golden # images/ubuntu-golden.yaml
   #   arch: x86-64 # unless the platform says
@@ -39,10 +47,21 @@ racks:
         bmc: {address: "192.0.2.[11-13]"}
         ssh: {address: "198.51.100.[11-13]"}
       - name: a-n04
-        role: compute # the default; also nvlink-switch and power-shelf
+        role: compute # the default; also nvlink-switch, power-shelf, pdu and cdu
         serial: SERIAL04
         unit: 30
         mac: 02:00:5e:00:53:04 # of the port that it boots from
         groups: [spares]
         bmc: {address: "bmc04.example:8443"}
         ssh: {address: n04.example, port: 2222}
+      # - name: a-pdu[1-2] # bringup only ever reads a PDU or a CDU
+      #   role: pdu
+      #   feed: [A, B]
+      #   readings: # for a device without Redfish; docs/readings.md
+      #     command: [./inventories/readings/snmp-apc-pdu.py]
+      #     address: "192.0.2.[18-19]"
+      #     secrets: {SNMP_COMMUNITY: {file: secrets/snmp-community}}
+      # - name: cdu-1
+      #   role: cdu
+      #   serves: [rack-a] # every rack that it cools
+      #   bmc: {address: 192.0.2.201, user: monitor, password: {env: CDU_PASSWORD}}

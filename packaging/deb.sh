@@ -28,7 +28,8 @@ install -D -s -m 755 "$bringup" "$root/usr/bin/bringup"
 for input in inventory baseline playbook catalogue image readings; do
     "$bringup" schema $input | install_shared "bringup/schemas/$input.schema.json"
 done
-install -D -m 755 -t "$share/bringup/readings" inventories/readings/*
+install -D -m 755 -t "$share/bringup/readings" inventories/readings/*.py
+install -m 644 -t "$share/bringup/readings" inventories/readings/*.json
 "$bringup" man -o "$share/man/man1" >/dev/null
 gzip -9n "$share"/man/man1/*
 for page in README.md docs/*; do

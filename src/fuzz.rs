@@ -15,7 +15,7 @@ use serde_json::Value;
 use crate::acceptance::inspect::{self, LimitSources};
 use crate::acceptance::load_playbook;
 use crate::checks::{self, Observed, lint};
-use crate::config::access::{BmcAccess, SshAccess, SshConfig};
+use crate::config::access::{BmcAccess, ReadingsAccess, SshAccess, SshConfig};
 use crate::config::baseline::BaselineFile;
 use crate::config::cabling::CablingPlan;
 use crate::config::catalogue::{Catalogue, CatalogueLocation};
@@ -30,9 +30,10 @@ use crate::config::provision::image::ImageDefinition;
 use crate::config::sheet::InputFile;
 use crate::config::source::{Source, decode, decode_characters};
 use crate::model::evidence::{
-    BmcEvidence, CommandEnd, CommandOutput, Exchange, HostEvidence, Reply,
+    BmcEvidence, CommandEnd, CommandOutput, Exchange, HostEvidence, READINGS_RECORD, Reply,
 };
 use crate::model::mac::Mac;
+use crate::model::name::Role;
 use crate::model::range;
 use crate::model::units::{Limit, Watts};
 use crate::run::{InventorySlot, Purpose, Run};
@@ -81,6 +82,7 @@ pub fn one(input: &[u8]) -> Option<()> {
         "tool" => fuzz_tool_output(&decode_characters(bytes)),
         "host" => fuzz_host_evidence(&text),
         "bmc" => fuzz_bmc_evidence(&text),
+        "readings" => fuzz_readings(&text),
         "record" => fuzz_signed_record(bytes),
         _ => return None,
     }
@@ -228,10 +230,43 @@ fn fuzz_bmc_evidence(text: &str) {
     judge_and_report(Some(&evidence), None);
 }
 
+/// Judges what a readings command printed, as a PDU's and as a CDU's.
+fn fuzz_readings(text: &str) {
+    let output = CommandOutput {
+        command: String::new(),
+        at: FIXED_TIME,
+        millis: 0,
+        end: CommandEnd::Exited(0),
+        stdout: text.into(),
+        stderr: text.into(),
+    };
+    let mut evidence = BmcEvidence::new(FIXED_TIME);
+    let record = READINGS_RECORD.into();
+    evidence.records.insert(record, output.into());
+    for role in [Role::Pdu, Role::Cdu] {
+        let mut device = Device::bare("u1".parse().unwrap(), "r1".parse().unwrap());
+        device.role = role;
+        device.readings = Some(ReadingsAccess {
+            address: None,
+            command: None,
+        });
+        let run = Run {
+            slots: vec![InventorySlot::from(&device)],
+            devices: vec![device],
+            ..Run::new(Purpose::Preflight, FIXED_TIME)
+        };
+        judge_in(&run, Some(&evidence), None);
+    }
+}
+
 /// Takes one device's evidence through the checks, drift and the reports.
 fn judge_and_report(bmc: Option<&BmcEvidence>, host: Option<&HostEvidence>) {
     static RUN: LazyLock<Run> = LazyLock::new(run_with_every_pin);
-    let run = &*RUN;
+    judge_in(&RUN, bmc, host);
+}
+
+/// The same, for the first device of `run`.
+fn judge_in(run: &Run, bmc: Option<&BmcEvidence>, host: Option<&HostEvidence>) {
     let device = &run.devices[0];
     let observed = [Observed::new(run.bmc_subject(device), bmc, host)];
     drift::all_sources(run, device, &observed[0]);

@@ -18,7 +18,7 @@ use crate::config::source::EXAMPLES;
 use crate::platform::DefinitionKind;
 use crate::sim;
 
-/// The examples in this folder are commands for an inventory to name, so they are made executable.
+/// The scripts in this folder are commands for an inventory to name, so they are made executable.
 const PROGRAMS: &str = "inventories/readings";
 
 /// The files that [`init`] dealt with.
@@ -88,7 +88,8 @@ fn holds_definitions(folder: &Dir<'_>) -> bool {
 
 fn create_new(path: &Path, contents: &[u8]) -> io::Result<()> {
     create_parents(path)?;
-    let is_program = path.parent().is_some_and(|it| it.ends_with(PROGRAMS));
+    let is_program =
+        contents.starts_with(b"#!") && path.parent().is_some_and(|it| it.ends_with(PROGRAMS));
     let mut options = File::options();
     options.write(true).create_new(true);
     if is_program {

@@ -1,7 +1,11 @@
 //! Finds the faults in an inventory, a cabling plan, or any file that can be imported.
 
 use std::collections::{HashMap, HashSet};
-use std::path::Path;
+use std::env;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexMap;
 
 use super::error::Result;
 use super::requirement::required_playbook;
@@ -63,6 +67,19 @@ fn is_inventory(file: &InputFile) -> bool {
     decode(&file.bytes).lines().any(is_schema_line)
 }
 
+/// Whether `program` is an executable file, in `PATH` if it is a bare name and else from `folder`.
+fn can_start(program: &Path, folder: &Path) -> bool {
+    let is_executable = |path: PathBuf| {
+        let file = folder.join(path).metadata();
+        file.is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+    };
+    if program.components().count() > 1 {
+        return is_executable(program.into());
+    }
+    let search_path = env::var_os("PATH").unwrap_or_default();
+    env::split_paths(&search_path).any(|place| is_executable(place.join(program)))
+}
+
 impl LintResult {
     /// The worst of the problems. A file with none passes.
     pub fn verdict(&self) -> Verdict {
@@ -108,6 +125,7 @@ impl LintResult {
         self.problems.extend(lint::lint_accounts(&inventory));
         self.lint_handover(&inventory)?;
         self.lint_toolkit(&inventory);
+        self.lint_programs(&inventory, &records);
         if let Some(path) = &inventory.cabling {
             let plan = CablingPlan::load(path)?;
             self.problems
@@ -130,6 +148,31 @@ impl LintResult {
                     .problems
                     .push(place.warn(LintCheck::Toolkit, error.to_string())),
             }
+        }
+    }
+
+    /// Warns of each readings command that this machine could not start. None of them is run.
+    fn lint_programs(&mut self, inventory: &Inventory, records: &[DeviceRecord]) {
+        let mut users: IndexMap<(&Path, &Path), Vec<&str>> = IndexMap::new();
+        for device in &inventory.devices {
+            if let Some(command) = device.readings.as_ref().and_then(|it| it.command.as_ref()) {
+                let names = users.entry((&command.program, &command.folder));
+                names.or_default().push(device.name.as_str());
+            }
+        }
+        for ((program, folder), names) in users {
+            if can_start(program, folder) {
+                continue;
+            }
+            let message = format!(
+                "its readings command, {}, is not an executable file on this machine; correct the \
+                 path, which starts at the inventory's folder if it has a slash, or run chmod +x",
+                program.display()
+            );
+            let record = records.iter().find(|record| record.name() == names[0]);
+            let place = record.map_or(Place::in_file(&self.label), |it| it.place.clone());
+            let problem = place.warn(LintCheck::Readings, message);
+            self.problems.push(problem.for_devices(names));
         }
     }
 

@@ -52,7 +52,9 @@ pub static CHECKS: &[Check] = &[
     over_bmc(check_ids::REACH_BMC, Device(reach::bmc))
         .roles(EVERY_ROLE)
         .runs_without_address()
-        .passes_when("The BMC answers and accepts the login"),
+        .passes_when(
+            "The BMC answers and accepts the login, or the readings command gives readings",
+        ),
     over_bmc(check_ids::REACH_POWER, Device(reach::power))
         .roles(WITH_HOST)
         .passes_when("The host is on, so that everything can be read"),

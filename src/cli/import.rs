@@ -30,7 +30,7 @@ pub struct ImportArgs {
     #[arg(long = "column", value_name = "FIELD=COLUMN", value_parser = parse_column)]
     columns: Vec<(Field, String)>,
     /// Say which role a word in the file means, or which role the devices with names like it have:
-    /// compute, nvlink-switch, power-shelf, or skip to leave those rows out
+    /// compute, nvlink-switch, power-shelf, pdu, cdu, or skip to leave those rows out
     #[arg(long = "role", value_name = "WORD=ROLE", value_parser = parse_role)]
     roles: Vec<(String, Option<Role>)>,
     /// Read only this sheet of a workbook
@@ -75,7 +75,7 @@ fn parse_column(text: &str) -> Result<(Field, String), String> {
 
 /// The role is None for `skip`.
 fn parse_role(text: &str) -> Result<(String, Option<Role>), &'static str> {
-    let usage = "write WORD=ROLE, with compute, nvlink-switch, power-shelf or skip";
+    let usage = "write WORD=ROLE, with compute, nvlink-switch, power-shelf, pdu, cdu or skip";
     let (word, role) = text.rsplit_once('=').ok_or(usage)?;
     if role == "skip" {
         return Ok((word.into(), None));
@@ -93,6 +93,7 @@ pub fn run(args: ImportArgs, context: &Context) -> CommandResult {
         roles: args.roles,
         sheet: args.sheet,
         rack: args.rack.map(|rack| rack.to_string()),
+        leased_macs: Default::default(),
         leaves_out_other_equipment: true,
     };
     let result = import(&ImportJob {

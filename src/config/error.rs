@@ -62,7 +62,27 @@ fn quotable_line(document: &str, index: usize) -> Option<String> {
     if index > 0 && document.lines().nth(index - 1).is_some_and(may_hold_secret) {
         return None;
     }
+    if is_under_secrets(document, index) {
+        return None;
+    }
     Some(printable(line))
+}
+
+/// Whether the line at `index` is nested in a `secrets` key, whose own keys may have any name.
+fn is_under_secrets(document: &str, index: usize) -> bool {
+    let indentation = |line: &str| line.len() - line.trim_start().len();
+    let lines: Vec<&str> = document.lines().take(index + 1).collect();
+    let mut depth = usize::MAX;
+    for line in lines.into_iter().rev() {
+        let is_content = !line.trim().is_empty() && !line.trim_start().starts_with('#');
+        if is_content && indentation(line) < depth {
+            if line.contains("secrets:") || line.contains("secrets\":") {
+                return true;
+            }
+            depth = indentation(line);
+        }
+    }
+    false
 }
 
 /// Whether a line mentions a password, a private key, or a URL with a login.

@@ -47,6 +47,14 @@ pub enum LintCheck {
     RackPower,
     /// A rack would give off more heat than the site allows.
     RackHeat,
+    /// A PDU or a CDU may have no way to be read.
+    Readings,
+    /// A rack's feeds are not named, or it has only one.
+    Feed,
+    /// A CDU lacks a limit, or cools nothing.
+    Cooling,
+    /// No device that has a limit is held to it.
+    UnusedLimit,
     /// The cabling plan leaves out some of the inventory's hosts.
     MissingFromPlan,
     /// The toolkit's file is not on this machine, or has another hash.
@@ -94,6 +102,10 @@ impl fmt::Display for LintCheck {
             Self::RackShape => "shape",
             Self::RackPower => "power",
             Self::RackHeat => "heat",
+            Self::Readings => "readings",
+            Self::Feed => "feed",
+            Self::Cooling => "cooling",
+            Self::UnusedLimit => "unused.limit",
             Self::Toolkit => "toolkit",
             Self::MissingFromPlan => "cabling",
             Self::Handover => "handover",

@@ -56,7 +56,7 @@ pub struct PduForm {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "an object for an inlet or a branch")]
 pub struct CircuitForm {
-    /// What findings call it.
+    /// Its id, such as `B1`, which findings put after "inlet" or "branch".
     pub name: Option<String>,
     #[serde(default)]
     pub health: Given<Health>,

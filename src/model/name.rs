@@ -159,6 +159,14 @@ impl Role {
         }
     }
 
+    /// Whether the device is plugged into one of the building's feeds, which the inventory may name.
+    pub fn is_on_a_feed(self) -> bool {
+        match self {
+            Self::Pdu | Self::PowerShelf => true,
+            Self::Compute | Self::NvlinkSwitch | Self::Cdu => false,
+        }
+    }
+
     /// Whether the device runs an operating system, which can be powered on and logged in to.
     pub fn has_host(self) -> bool {
         match self {

@@ -62,6 +62,7 @@ mod pulsed_soak;
 mod pytorch;
 mod rails;
 mod readiness;
+mod readings;
 mod records;
 mod reimport;
 mod released;

@@ -55,6 +55,13 @@ pub async fn capture(context: &JobContext, job: CaptureJob<'_>) -> Result<Captur
     visit.run.selection = Selection::facts(job.via).map_err(AppError::usage)?;
     let run = &visit.run;
     let device = &run.devices[0];
+    if device.readings.is_some() {
+        return Err(AppError::Usage(format!(
+            "{0} is read by a command, and a capture holds what Redfish and SSH give; `bringup \
+             preflight {0}` saves the command's output with its run",
+            device.name
+        )));
+    }
     if !Via::BOTH
         .iter()
         .any(|via| run.selection.visits(device, *via))

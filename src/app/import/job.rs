@@ -62,12 +62,19 @@ impl ImportJob {
 
     /// Reads the list that is to be imported, with the addresses from the leases.
     pub(super) fn read_source(&self) -> Result<Import> {
-        let mut import = self.read_list(&self.source)?;
-        if let Some(path) = &self.leases {
-            Leases::parse(&Source::read(path)?)?.fill_addresses(&mut import, Timestamp::now());
-        } else {
+        let Some(path) = &self.leases else {
+            let mut import = self.read_list(&self.source)?;
             warn_of_missing_leases(&mut import);
-        }
+            return Ok(import);
+        };
+        let file = InputFile::read(&self.source)?;
+        let leases = Leases::parse(&Source::read(path)?)?;
+        let options = ImportOptions {
+            leased_macs: leases.macs().collect(),
+            ..self.options.clone()
+        };
+        let mut import = Import::read(&file, &options)?;
+        leases.fill_addresses(&mut import, Timestamp::now());
         Ok(import)
     }
 }

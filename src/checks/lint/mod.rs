@@ -3,10 +3,11 @@
 //!
 //! Each function returns `Problem`s, which point at a place in the file and carry the id of a
 //! `LintCheck`. `records.rs` looks at the devices as they are written, so it also works
-//! on a file that does not load. `racks.rs` and `networks.rs` need a loaded inventory. `plan.rs`
-//! looks at a cabling plan.
+//! on a file that does not load. `racks.rs`, `networks.rs` and `equipment.rs` need a loaded
+//! inventory. `plan.rs` looks at a cabling plan.
 
 mod accounts;
+mod equipment;
 mod networks;
 mod places;
 mod plan;

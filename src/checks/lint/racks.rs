@@ -2,6 +2,7 @@
 
 use indexmap::IndexMap;
 
+use super::equipment::equipment_problems;
 use super::networks::network_problems;
 use super::places::DevicePlaces;
 use crate::config::device::Device;
@@ -15,12 +16,13 @@ use crate::model::text::list;
 use crate::model::units::{Limit, Watts};
 use crate::platform::PeakPower;
 
-/// Lists the problems of an inventory's networks, and then those of each rack.
+/// Lists the problems of an inventory's networks and equipment, and then those of each rack.
 ///
 /// `records` are the inventory's own, and say where each device is written.
 pub fn lint_racks(inventory: &Inventory, records: &[DeviceRecord]) -> Vec<Problem> {
     let places = DevicePlaces::new(&inventory.label, records);
     let mut problems = network_problems(&inventory.devices, &places);
+    problems.extend(equipment_problems(&inventory.devices, &places));
 
     let mut devices_by_rack: IndexMap<&Name, Vec<&Device>> = IndexMap::new();
     for device in &inventory.devices {

@@ -154,6 +154,10 @@ fn unit_problems(
         let Some(text) = record.get(Field::Unit) else {
             continue;
         };
+        // A PDU that hangs beside the units is called "zero U".
+        if text == "0" && record.role().is_facility_equipment() {
+            continue;
+        }
         let Ok(lowest) = text.parse::<NonZeroU8>() else {
             let message = format!("`{}` is not a rack unit; write its number", excerpt(text));
             problems.push(malformed(record, Field::Unit, message));

@@ -111,6 +111,11 @@ impl Leases {
         Ok(Self(by_mac))
     }
 
+    /// The MAC addresses that have a lease.
+    pub fn macs(&self) -> impl Iterator<Item = Mac> {
+        self.0.keys().copied()
+    }
+
     /// Gives each BMC and each host that has no address the one that is leased to its MAC. An
     /// address from the imported file is always kept.
     pub fn fill_addresses(&self, import: &mut Import, now: Timestamp) {

@@ -1,6 +1,9 @@
 //! What the user can tell `bringup import` about a file.
 
+use std::collections::HashSet;
+
 use super::record::Field;
+use crate::model::mac::Mac;
 use crate::model::name::Role;
 
 /// The user's corrections to what the importer would work out by itself.
@@ -16,7 +19,9 @@ pub struct ImportOptions {
     pub sheet: Option<String>,
     /// From `--rack`: the rack for devices that the file puts in none.
     pub rack: Option<String>,
-    /// Whether PDUs, switches and the like are left out. Lint keeps them, since a server must not
+    /// From `--leases`: the MACs that have an address. A PDU with one of them can be read.
+    pub leased_macs: HashSet<Mac>,
+    /// Whether storage, switches and the like are left out. Lint keeps them, since a server must not
     /// have the address or the rack unit of one.
     pub leaves_out_other_equipment: bool,
 }

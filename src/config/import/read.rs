@@ -30,9 +30,10 @@ impl Import {
 fn why_no_device(import: &Import) -> String {
     if let Some(first) = import.left_out.first() {
         let words: IndexSet<&str> = import.left_out.iter().map(|other| &*other.word).collect();
+        let role = tidy::guess_role(&first.word).unwrap_or_default();
         return format!(
-            "lists no server, NVLink switch tray or power shelf, but only other equipment ({}); to \
-             import some of that, give it a role, as in --role '{}=compute'",
+            "lists no server, switch tray, power shelf, or PDU or CDU with an address, but only \
+             other equipment ({}); to import some of that, give it a role, as in --role '{}={role}'",
             excerpt(&list(words)),
             first.word
         );

@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use serde::de::{IntoDeserializer, value};
 use serde::{Deserialize, Serialize};
 
 use crate::config::lint_check::LintCheck;
 use crate::config::problem::Place;
+use crate::model::name::Role;
 
 /// Something that a list can say about a device. It prints as `--column` spells it: `bmc-address`.
 // The variants that `--column` accepts have no doc comments, which clap would add to the help.
@@ -43,6 +45,7 @@ pub enum Field {
     SshPort,
     SshUser,
     SshPassword,
+    Feed,
     /// An inventory's `bmc.system`, which tells apart the hosts that share a BMC.
     #[value(skip)]
     BmcSystem,
@@ -88,6 +91,8 @@ pub struct DeviceRecord {
     pub(super) values: BTreeMap<Field, FieldValue>,
     /// The groups that the device is in.
     pub groups: Vec<String>,
+    /// The racks that a CDU cools, if the list has it under several.
+    pub(super) serves: Vec<String>,
     /// What else the list says about the kind of device, such as its type or its maker. This is
     /// free text that may hold anything, so it is never shown or stored.
     pub(super) descriptions: Vec<String>,
@@ -116,6 +121,13 @@ impl DeviceRecord {
     /// The device's name, or words that can stand in for it in a message.
     pub fn name(&self) -> &str {
         self.get(Field::Name).unwrap_or("a device with no name")
+    }
+
+    /// The device's role. Until a record has been tidied, a list's own word counts as `compute`.
+    pub fn role(&self) -> Role {
+        let written = self.get(Field::Role).unwrap_or("");
+        let parsed: Result<Role, value::Error> = Role::deserialize(written.into_deserializer());
+        parsed.unwrap_or_default()
     }
 
     /// Where a field's value was found. For a field with no value, where the device is listed.

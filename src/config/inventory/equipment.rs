@@ -42,8 +42,7 @@ pub(super) fn connect(
 /// A key that a role ignores most likely means that the entry lacks its `role`.
 fn refuse_keys_of_other_roles(entry: &DeviceEntry, source: &Source) -> Result<(), ConfigError> {
     let role = entry.role;
-    let is_on_a_feed = matches!(role, Role::Pdu | Role::PowerShelf);
-    if let (Some(feed), false) = (&entry.feed, is_on_a_feed) {
+    if let (Some(feed), false) = (&entry.feed, role.is_on_a_feed()) {
         let message = "only a pdu or a power-shelf has a `feed`; correct the `role`, or remove it";
         return Err(source.error(feed.referenced, message));
     }

@@ -197,7 +197,8 @@ impl Resolver<'_> {
         if let Some(units) = &entry.unit {
             for (device, unit) in devices.iter_mut().zip(ranges.texts(units, "unit")?) {
                 // A unit that is not a number is left for `lint` to report.
-                device.unit = unit.parse().ok();
+                let is_zero_u = unit == "0" && device.role.is_facility_equipment();
+                device.unit = unit.parse().ok().filter(|_| !is_zero_u);
             }
         }
         Ok(())
@@ -228,7 +229,9 @@ fn set_access(
     settings: &EntrySettings<'_>,
     ranges: &EntryRanges<'_>,
 ) -> Result<(), ConfigError> {
-    if let Some(bmc) = &settings.entry.bmc {
+    if let Some(bmc) = &settings.entry.bmc
+        && (bmc.address.is_some() || settings.entry.readings.is_none())
+    {
         let pattern = require_address(&bmc.address, "bmc", settings)?;
         for (device, address) in devices.iter_mut().zip(ranges.addresses(pattern)?) {
             device.bmc = Some(settings.bmc_access(&device.name, address));

@@ -99,7 +99,8 @@ x6,NVSwitch1,,,192.0.2.6,
     let site = Site::new();
     import(site.write("s.csv", sheet), "s.csv");
     let listed = devices(&site);
-    assert_eq!(column(&listed, "name"), ["tor1-001", "x3", "x6"]);
+    assert_eq!(column(&listed, "name"), ["tor1-001", "x3", "x4", "x6"]);
+    assert_eq!(named(&listed, "x4")["role"], "pdu");
     assert_eq!(named(&listed, "x6")["role"], "nvlink-switch");
     assert_eq!(kept("[storage]\na1\nb1\n[slurm-node]\na1\n", ""), "a1");
 }

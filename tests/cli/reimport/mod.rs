@@ -2,6 +2,7 @@
 
 mod edits;
 mod equipment;
+mod facility;
 mod layouts;
 mod passwords;
 mod properties;

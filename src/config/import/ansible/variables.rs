@@ -51,6 +51,7 @@ pub(super) const VARIABLE_NAMES: &[(Field, &[&str])] = &[
     (Field::Serial, &["serial_number", "serial", "service_tag"]),
     (Field::Rack, &["rack", "rack_name"]),
     (Field::Unit, &["rack_unit", "rack_position"]),
+    (Field::Feed, &["feed", "power_feed"]),
     (Field::Role, &["bringup_role"]),
     (Field::Gpus, &["gpu_count"]),
     (Field::Model, &["model", "gpu_type"]),

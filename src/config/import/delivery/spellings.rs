@@ -185,6 +185,10 @@ pub(super) const VENDOR_HEADINGS: &[(Field, &str)] = &[
         Field::BmcPassword,
         "INITIAL?BMCINITIAL?(?:admin(?:istrator)?|root|user|login)?PASSWORD|INITIAL?PASSWORDBMC",
     ),
+    (
+        Field::Feed,
+        "(?:power|pdu|ab)?feed(?:name|id|side|ab)?|power(?:side|source|path)",
+    ),
     (Field::SshUser, "(?:linux|hostos)USER"),
     (
         Field::SshPassword,

@@ -13,10 +13,11 @@ use super::outline::Outline;
 use super::plan::MergePlan;
 use super::settings::{PasswordKind, is_inherited};
 use super::splice::{
-    Splice, add_within_brackets, indentation, replace_value, replace_with_block, spliced,
+    Splice, add_within_brackets, indentation, key_path, replace_value, replace_with_block, spliced,
 };
 use crate::config::import::record::{DeviceRecord, Field};
 use crate::config::import::write::{PasswordFiles, device_entry, indented, rack_block, scalar};
+use crate::model::range;
 
 /// Renames racks, and adds those that are missing with their new devices, which it takes out of
 /// the plan. New racks go last, so the indices in the plan still hold for the result.
@@ -35,6 +36,7 @@ pub(super) fn change_racks(
         ));
         names[*index] = name;
     }
+    splices.extend(rename_served_racks(existing, &names));
 
     let is_missing = |rack: &str| !names.iter().any(|name| name.eq_ignore_ascii_case(rack));
     let in_new_racks = plan
@@ -65,6 +67,28 @@ pub(super) fn change_racks(
         splices.extend(add_racks(existing, &blocks)?);
     }
     spliced(outline, 0..outline.text.len(), splices)
+}
+
+/// Has each CDU's `serves` follow the racks, whose names are to be `new_names`.
+fn rename_served_racks(existing: &Existing<'_>, new_names: &[&str]) -> Vec<Splice> {
+    let new_name = |old: &String| match existing.rack_named(old) {
+        Some(index) => new_names[index].to_owned(),
+        None => old.clone(),
+    };
+    let entries = existing.entries.iter();
+    let mut splices = Vec::new();
+    for serves in entries.filter_map(|entry| entry.keys.get(&key_path("serves"))) {
+        for item in serves.items().iter().chain([serves]) {
+            let patterns = item.text().into_iter().flat_map(range::split_list);
+            let racks = range::expand_all(patterns).unwrap_or_default();
+            let renamed: Vec<String> = racks.iter().map(new_name).collect();
+            if renamed != racks {
+                let text = scalar(&renamed.join(","));
+                splices.push(Splice::replace(item.span.clone(), text));
+            }
+        }
+    }
+    splices
 }
 
 fn add_racks(existing: &Existing<'_>, blocks: &str) -> Option<Vec<Splice>> {

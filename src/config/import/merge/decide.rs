@@ -65,6 +65,24 @@ impl<'a> Compared<'a> {
             .map_or(self.current.name(), String::as_str)
     }
 
+    /// Whether the device's role, which the user may have changed, allows a key for this field.
+    fn can_have(&self, field: Field) -> bool {
+        let role = if self.update.fields.contains_key(&Field::Role) {
+            self.listed.role()
+        } else {
+            self.current.role()
+        };
+        match field {
+            Field::Feed => role.is_on_a_feed(),
+            Field::SshAddress => !role.is_facility_equipment(),
+            // A PDU that was once imported as a server has this address as its host's.
+            Field::BmcAddress if self.listed.role().is_facility_equipment() => {
+                self.current.get(Field::SshAddress) != self.listed.get(field)
+            }
+            _ => true,
+        }
+    }
+
     /// Has the next import see the same earlier value as this one did.
     fn remember_earlier(&mut self, field: Field) {
         match self.earlier.and_then(|earlier| earlier.get(field)) {
@@ -226,6 +244,11 @@ impl<'a> Decider<'a> {
         let current = &self.existing.devices[index].record;
         let name = current.name();
         let left_out = self.left_out.get(name).copied();
+        // The list has no address for it, but the inventory has its own way to read it.
+        if left_out.is_some() && current.role().is_facility_equipment() {
+            self.report.keep_device(name, Some(current), None);
+            return (Some(name.into()), earlier.cloned());
+        }
         let is_hand_added = match self.rules.history {
             History::Recorded => earlier.is_none(),
             History::Reread => earlier.is_none() && left_out.is_none(),
@@ -329,6 +352,9 @@ impl<'a> Decider<'a> {
             }
             return;
         };
+        if !device.can_have(field) {
+            return;
+        }
         // A login goes in with its address, and `settings` sees to that.
         if address_for(field).is_some_and(|address| !device.current.has(address)) {
             return;

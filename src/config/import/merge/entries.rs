@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::existing::{Entry, Existing, FIELD_KEYS, LIST_KEYS, is_per_device};
+use super::existing::{Entry, Existing, FEED, FIELD_KEYS, LIST_KEYS, is_per_device};
 use super::outline::{Node, Shape};
 use super::plan::{MergePlan, written_value};
 use super::splice::{Assignments, KeyPath, Splice, key_path, set_values, spliced};
@@ -165,6 +165,9 @@ fn write_piece(existing: &Existing<'_>, entry: &Entry, members: &[Member]) -> Op
 fn write_values(key: &str, values: &[&str], was_range: bool) -> Option<String> {
     if let [only] = values {
         return Some(written_value(key, only));
+    }
+    if key == FEED && values.iter().all(|feed| *feed == values[0]) {
+        return Some(written_value(key, values.first()?));
     }
     let takes_list = LIST_KEYS.contains(&key);
     match as_range(values) {

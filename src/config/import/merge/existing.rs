@@ -10,12 +10,13 @@ use crate::config::import::record::{DeviceRecord, Field};
 use crate::model::range;
 
 /// The fields that an inventory has keys for, with each address before the login that goes with it.
-pub(super) const FIELD_KEYS: [(Field, &str); 12] = [
+pub(super) const FIELD_KEYS: [(Field, &str); 13] = [
     (Field::Name, "name"),
     (Field::Role, "role"),
     (Field::Serial, "serial"),
     (Field::Unit, "unit"),
     (Field::Height, "height"),
+    (Field::Feed, "feed"),
     (Field::Mac, "mac"),
     (Field::BmcMac, "bmc_mac"),
     (Field::BmcAddress, "bmc.address"),
@@ -26,13 +27,23 @@ pub(super) const FIELD_KEYS: [(Field, &str); 12] = [
 ];
 
 /// The keys that have a value for each device of an entry, as a range or as a list.
-pub(super) const LIST_KEYS: [&str; 4] = ["serial", "mac", "bmc_mac", "unit"];
+pub(super) const LIST_KEYS: [&str; 5] = ["serial", "mac", "bmc_mac", "unit", FEED];
+
+/// The one such key for which a single value stands for all the devices of the entry.
+pub(super) const FEED: &str = "feed";
 
 /// The keys that have a value for each device, and take only a range.
-const RANGE_KEYS: [&str; 3] = ["name", "bmc.address", "ssh.address"];
+const RANGE_KEYS: [&str; 4] = ["name", "bmc.address", "readings.address", "ssh.address"];
 
 /// The maps whose keys are inherited one by one.
-const SECTIONS: [&str; 5] = ["bmc", "ssh", "facility", "provision", "provision.addresses"];
+const SECTIONS: [&str; 6] = [
+    "bmc",
+    "readings",
+    "ssh",
+    "facility",
+    "provision",
+    "provision.addresses",
+];
 
 /// Values by their keys, with each section taken apart.
 pub(super) type Settings = BTreeMap<KeyPath, Rc<Node>>;
@@ -134,7 +145,13 @@ impl<'a> Existing<'a> {
         let count = expand(keys.get(&key_path("name"))?)?.len();
         let mut shares = vec![BTreeMap::new(); count];
         for (key, value) in keys.iter().filter(|(key, _)| is_per_device(key)) {
-            let values = expand(value).filter(|values| values.len() == count)?;
+            let mut values = expand(value)?;
+            if *key == key_path(FEED) && values.len() == 1 {
+                values = vec![values.remove(0); count];
+            }
+            if values.len() != count {
+                return None;
+            }
             for (share, value) in shares.iter_mut().zip(values) {
                 share.insert(key.clone(), value);
             }

@@ -177,6 +177,11 @@ fn is_device_as_planned(
 ) -> bool {
     let mut expected = all_values(before, index);
     let mut found = all_values(after, new_index);
+    if !plan.renamed_racks.is_empty() {
+        // It has followed the racks. An inventory in which it had not would fail to load.
+        expected.remove(&key_path("serves"));
+        found.remove(&key_path("serves"));
+    }
     let Some(update) = plan.updates.get(&index) else {
         return expected == found;
     };

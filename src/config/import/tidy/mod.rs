@@ -3,9 +3,10 @@
 //! [`tidy_records`] has `roles` decide what each record is, by the words that `signs` finds in it
 //! and that `vocabulary` lists. It takes those that are bringup's devices through `values`
 //! (placeholders, addresses, rack units, and damage done by spreadsheets) and `names`, and then
-//! compares them with each other. Whatever is assumed, changed in meaning or left out is reported
-//! as a problem.
+//! compares them with each other. `equipment` has the rules for PDUs and CDUs. Whatever is assumed,
+//! changed in meaning or left out is reported as a problem.
 
+mod equipment;
 mod names;
 mod roles;
 mod signs;
@@ -49,7 +50,14 @@ pub(super) fn tidy_records(import: &mut Import, options: &ImportOptions) {
         }
     }
     import.problems.extend(omissions.0.into_values().flatten());
+    equipment::join_repeated_rows(&mut import.records);
+    equipment::qualify_repeated_names(&mut import.records, &mut import.problems);
     names::keep_names_distinct(&mut import.records, &mut import.problems);
+    equipment::settle_served_racks(&mut import.records, &mut import.problems);
+    // A file that is only checked becomes no inventory, so nothing will be asked of its devices.
+    if options.leaves_out_other_equipment {
+        equipment::warn_of_protocol(&import.records, &mut import.problems);
+    }
     values::warn_of_lost_zeros(&import.records, &mut import.problems);
 }
 
@@ -60,6 +68,10 @@ fn keep(
     import: &mut Import,
 ) {
     let mut problems = Vec::new();
+    if role.role().is_facility_equipment() {
+        equipment::fit_to_equipment(&mut record);
+    }
+    equipment::settle_feed(&mut record, role.role(), &mut problems);
     values::clean_values(&mut record, &mut problems);
     roles::set_role(&mut record, role, &mut problems);
     values::parse_rack_units(&mut record, &mut problems);

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::fmt;
 
+use super::equipment;
 use super::signs::{self, Sign};
 use super::vocabulary::{Kind, Strength, WORKER_WORDS};
 use crate::config::import::options::ImportOptions;
@@ -30,6 +31,16 @@ pub(super) enum RoleChoice {
     Shown(Role, Basis),
     /// Nothing says what it is, so it is taken for a compute device.
     Unknown,
+}
+
+impl RoleChoice {
+    /// The role that the device gets.
+    pub fn role(&self) -> Role {
+        match *self {
+            Self::ByUser(role) | Self::Shown(role, _) => role,
+            Self::Unknown => Role::Compute,
+        }
+    }
 }
 
 /// The part of a record that a sign was found in.
@@ -70,8 +81,17 @@ impl Clue {
     /// The warning for equipment that this clue leaves out.
     pub fn why_left_out(&self) -> String {
         let Sign { kind, word, .. } = &self.sign;
+        if let Some(role) = kind.role() {
+            return format!(
+                "its {} says `{word}`, and it has no management address, so it was left out; if it \
+                 can be read, give it an address, or add --role '{word}={role}'",
+                self.basis,
+            );
+        }
         let (other_kind, role) = match kind {
             Kind::Switch => (Kind::NvlinkSwitch, Role::NvlinkSwitch),
+            Kind::Power => (Kind::Pdu, Role::Pdu),
+            Kind::Cooling => (Kind::Cdu, Role::Cdu),
             _ => (Kind::Server, Role::Compute),
         };
         format!(
@@ -116,6 +136,11 @@ fn decide(record: &DeviceRecord, options: &ImportOptions) -> RoleDecision {
         (Some(Some(role)), _) => RoleDecision::Keep(RoleChoice::ByUser(role)),
         (None, None) => RoleDecision::Keep(RoleChoice::Unknown),
         (None, Some(clue)) => match clue.sign.kind.role() {
+            Some(role)
+                if role.is_facility_equipment() && !equipment::is_managed(record, options) =>
+            {
+                RoleDecision::OtherEquipment(clue)
+            }
             Some(role) => RoleDecision::Keep(RoleChoice::Shown(role, clue.basis)),
             None => RoleDecision::OtherEquipment(clue),
         },
@@ -237,7 +262,13 @@ fn says_more(later: &Clue, earlier: &Clue) -> bool {
     let is_firm = later.sign.strength > Strength::Hint;
     match (earlier.sign.kind, later.sign.kind) {
         (Kind::Switch, Kind::NvlinkSwitch | Kind::Network) => true,
-        (Kind::Network, Kind::NvlinkSwitch) | (Kind::Power, Kind::PowerShelf) => is_firm,
+        (Kind::Network, Kind::NvlinkSwitch) | (Kind::Power | Kind::Pdu, Kind::PowerShelf) => {
+            is_firm
+        }
+        // A maker's name, or the word "power", leaves open what the thing is.
+        (Kind::Power, Kind::Pdu) | (Kind::Cooling, Kind::Cdu) => {
+            earlier.sign.strength < Strength::Noun
+        }
         (Kind::GpuServer | Kind::Server, Kind::GpuServer | Kind::Server) => {
             earlier.basis != Basis::Role && earlier.sign.kind == Kind::Server && is_firm
         }

@@ -245,10 +245,12 @@ mod tests {
                 "Power Shelf 33kW|PowerShelf for GB200|shelf",
             ),
             (
-                Some(Power),
+                Some(Pdu),
                 "Server rack PDU|PDU for DGX|AP8886|Server Technology PRO2",
             ),
-            (Some(Cooling), "In-rack CDU|Coolant Distribution Unit|CHx80"),
+            (Some(Power), "UPS|Power strip|APC|AP7723|Bus bar"),
+            (Some(Cdu), "In-rack CDU|Coolant Distribution Unit|CHx80"),
+            (Some(Cooling), "Rack manifold|CDU manifold|RDHx"),
             (
                 Some(Storage),
                 "Storage node|Disk shelf|DDN AI400X2|DGX SuperPOD storage",
@@ -272,14 +274,12 @@ mod tests {
             |n01.storage.example|storage-gpu1|tor-h100-01";
         let cases = [
             (Some(Server), servers),
-            (
-                Some(Power),
-                "pdu-c1|R01PDU2|rack-a-pdu-b|PDUA|gpu-pdu-1|ups1",
-            ),
+            (Some(Pdu), "pdu-c1|R01PDU2|rack-a-pdu-b|PDUA|gpu-pdu-1"),
             (
                 Some(Network),
-                "gpu-leaf-1|sw-spine-001|ibsw01|r1-tor-a|mgmt-sw1",
+                "gpu-leaf-1|sw-spine-001|ibsw01|r1-tor-a|mgmt-sw1|sw-cdu-001|cdu0sw1",
             ),
+            (Some(Power), "ups1"),
             (Some(Switch), "sw01|a-switch-1"),
             (
                 Some(NvlinkSwitch),
@@ -298,7 +298,7 @@ mod tests {
     #[test]
     fn a_title_must_be_about_all_that_is_under_it() {
         let cases = [
-            (Some(Power), "PDUs|rack_pdus"),
+            (Some(Pdu), "PDUs|rack_pdus"),
             (Some(Network), "ib_switches|leaf|spines"),
             (
                 None,

@@ -133,7 +133,7 @@ fn check_password(password: &str) -> Result<String, String> {
 }
 
 /// Turns `192.0.2.5/24` into `192.0.2.5`.
-fn without_prefix_length(text: &str) -> &str {
+pub(super) fn without_prefix_length(text: &str) -> &str {
     match text.rsplit_once('/') {
         Some((address, length)) if length.parse::<u8>().is_ok() => address,
         _ => text,

@@ -13,9 +13,12 @@ pub(super) enum Kind {
     Server,
     NvlinkSwitch,
     PowerShelf,
+    Pdu,
+    Cdu,
     /// Called only a switch, which an NVLink switch tray is too.
     Switch,
     Network,
+    /// A UPS, a bus bar, a plain power strip, or something by a maker of those.
     Power,
     Cooling,
     Storage,
@@ -30,6 +33,8 @@ impl Kind {
             GpuServer | Server => Some(Role::Compute),
             NvlinkSwitch => Some(Role::NvlinkSwitch),
             PowerShelf => Some(Role::PowerShelf),
+            Pdu => Some(Role::Pdu),
+            Cdu => Some(Role::Cdu),
             Switch | Network | Power | Cooling | Storage | Console | Passive => None,
         }
     }
@@ -44,6 +49,8 @@ impl Kind {
             GpuServer | Server => "a server",
             NvlinkSwitch => "an NVLink switch tray",
             PowerShelf => "a power shelf",
+            Pdu => "a PDU",
+            Cdu => "a CDU",
             Switch => "a switch",
             Network => "network equipment",
             Power => "power equipment",
@@ -101,16 +108,25 @@ pub(super) const DESCRIBING_TERMS: &[Term] = &[
          |network (device|equipment|appliance)s?|access points?",
     ),
     (
+        Pdu,
+        Noun,
+        "[eir]?pdus?|power distributions?( units?)?|server ?tech(nology)?",
+    ),
+    (
         Power,
         Noun,
-        "[eir]?pdus?|power (distribution|strip|panel)s?( units?)?|ups|ats|transfer switch\
-         |bus ?(bar|way)s?|bbu( shelf)?|battery( shelf)?|server ?tech(nology)?",
+        "power (strip|panel)s?( units?)?|ups|ats|transfer switch\
+         |bus ?(bar|way)s?|bbu( shelf)?|battery( shelf)?",
+    ),
+    (
+        Cdu,
+        Noun,
+        "cdus?|(coolant|cooling) distributions?( units?)?",
     ),
     (
         Cooling,
         Noun,
-        "cdus?|(coolant|cooling) (distribution|unit)s?|rdhx|heat exchangers?|manifolds?|chillers?\
-         |cra[ch]",
+        "(coolant|cooling) units?|rdhx|heat exchangers?|manifolds?|chillers?|cra[ch]",
     ),
     (
         Storage,
@@ -155,15 +171,13 @@ pub(super) const DESCRIBING_TERMS: &[Term] = &[
         ),
     ),
     (
-        Power,
+        Pdu,
         Product,
-        r"ap[78]\d{3}\w*|apdu\d+|px[234] \d\w+|apc|raritan|geist|enlogic|eaton",
+        r"ap(7[589]|8\d)\d{2}\w*|apdu\d+|px[234] \d\w+|geist|enlogic",
     ),
-    (
-        Cooling,
-        Product,
-        r"coolit|chx\d+|xdu ?\d*|coolchip|motivair",
-    ),
+    (Power, Product, r"ap7[0-467]\d{2}\w*|apc|raritan|eaton"),
+    (Cdu, Product, r"chx\d+|xdu ?\d*|coolchip"),
+    (Cooling, Product, "coolit|motivair"),
     (
         Storage,
         Product,
@@ -216,8 +230,15 @@ pub(super) const NAME_TERMS: &[Term] = &[
         "(ib|eth|mgmt|mgt|oob|ipmi|core|tor|agg|leaf|spine|net) ?(switch|sw)|ib(leaf|spine)\
          |router|firewall",
     ),
-    (Power, Noun, "[a-z]*pdu[a-dlr]?"),
-    (Cooling, Noun, "[a-z]?cdu[a-d]?|rdhx|manifold|chiller"),
+    // HPE Cray sites name the switch in a CDU's cabinet after it.
+    (
+        Network,
+        Noun,
+        r"(switch|sw) [cp]du|[cp]du (\d+ )?(switch|sw)",
+    ),
+    (Pdu, Noun, "[a-z]*pdu[a-dlr]?"),
+    (Cdu, Noun, "[a-z]?cdu[a-d]?"),
+    (Cooling, Noun, "rdhx|manifold|chiller"),
     (
         Storage,
         Noun,

@@ -94,6 +94,13 @@ fn write_identity(lines: &mut Vec<String>, device: &DeviceRecord) {
     if let Some(height) = device.get(Field::Height) {
         write_key("height", height);
     }
+    if let Some(feed) = device.get(Field::Feed) {
+        write_key("feed", &scalar(feed));
+    }
+    if !device.serves.is_empty() {
+        let racks: Vec<String> = device.serves.iter().map(|rack| scalar(rack)).collect();
+        write_key("serves", &format!("[{}]", racks.join(", ")));
+    }
     if let Some(mac) = device.get(Field::Mac) {
         write_key("mac", &scalar(mac));
     }

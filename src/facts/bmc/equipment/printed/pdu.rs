@@ -4,7 +4,7 @@ use super::unit;
 use super::values::{CORRECT_THE_COMMAND, List, Part};
 use crate::config::readings_form::{BreakerForm, CircuitForm, Given, PduForm, PhaseForm};
 use crate::facts::bmc::equipment::power_unit::{
-    Breaker, Circuit, NominalVoltage, Phase, PowerUnit,
+    Breaker, Circuit, CircuitKind, NominalVoltage, Phase, PowerUnit,
 };
 use crate::facts::bmc::equipment::report::{Equipment, EquipmentReport};
 use crate::model::evidence::CommandOutput;
@@ -13,13 +13,13 @@ use crate::model::units::{Amps, Volts, Watts};
 
 const INLETS: List<CircuitForm> = List {
     key: "inlets",
-    prefix: "inlet ",
+    prefix: "",
     name_of: |circuit| circuit.name.as_deref(),
 };
 
 const BRANCHES: List<CircuitForm> = List {
     key: "branches",
-    prefix: "branch ",
+    prefix: "",
     name_of: |circuit| circuit.name.as_deref(),
 };
 
@@ -36,9 +36,10 @@ pub fn read(form: PduForm, output: &CommandOutput) -> Reading<EquipmentReport> {
     let mut pdu = Part::unit("PDU");
     let status = pdu.status(form.health, form.message);
     let inlets = INLETS.members(&pdu, Given::Value(form.inlets));
-    let mut mains = inlets.flat_map(circuit);
+    let mut mains = inlets.flat_map(|(part, form)| circuit(CircuitKind::Inlet, part, form));
     mains.gaps.append(&mut pdu.gaps);
-    let branches = BRANCHES.members(&pdu, form.branches).flat_map(circuit);
+    let branches = BRANCHES.members(&pdu, form.branches);
+    let branches = branches.flat_map(|(part, form)| circuit(CircuitKind::Branch, part, form));
     Ok(EquipmentReport {
         identity: unit::identity(form.manufacturer, form.model, form.serial),
         manager: Ok(unit::controller(form.firmware)),
@@ -49,7 +50,9 @@ pub fn read(form: PduForm, output: &CommandOutput) -> Reading<EquipmentReport> {
 }
 
 /// One circuit, and a gap for each thing in it that was not read.
-fn circuit((mut part, form): (Part, CircuitForm)) -> Listing<Circuit> {
+fn circuit(kind: CircuitKind, mut part: Part, form: CircuitForm) -> Listing<Circuit> {
+    let id = part.name;
+    part.name = format!("{kind} {id}");
     let is_single_phase = !form.volts.is_left_out() || !form.amps.is_left_out();
     let has_phases = !form.phases.is_left_out();
     if is_single_phase && has_phases {
@@ -61,7 +64,7 @@ fn circuit((mut part, form): (Part, CircuitForm)) -> Listing<Circuit> {
     }
 
     let status = part.status(form.health, form.message);
-    let mut circuit = Circuit::new(part.name.clone(), part.path.clone(), status);
+    let mut circuit = Circuit::new(id, part.path.clone(), status);
     let position = part.or_gap(part.value("breaker", form.breaker));
     circuit.breaker = position.map(breaker);
     let rating = part.or_gap(part.rating("rated_amps", form.rated_amps));
