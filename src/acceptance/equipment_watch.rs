@@ -96,7 +96,8 @@ pub(super) fn judge_environment(
         let reading = JudgedReading::new(run, device, evidence, WatchScope::Environment);
         readings.push(reading.environment);
     }
-    let mut findings = sum_up(check, &readings, watch.samples.len(), false);
+    let is_unproven = !watch.went_blind && was_mostly_unread(watch);
+    let mut findings = sum_up(check, &readings, watch.samples.len(), is_unproven);
     for finding in &mut findings {
         if finding.status == Status::Unknown {
             finding.message = "it could not be read in full during the soak".into();
@@ -108,6 +109,14 @@ pub(super) fn judge_environment(
         findings.retain(|finding| finding.status != Status::Unknown);
     }
     findings
+}
+
+/// Whether most of the readings under load had gaps. The first reading comes before the load, and
+/// so shows nothing of how the equipment bears it.
+fn was_mostly_unread(watch: &BmcWatch) -> bool {
+    let under_load = watch.samples.iter().skip(1);
+    let with_gaps = under_load.clone().filter(|sample| sample.has_gaps);
+    with_gaps.count() * 2 > under_load.count()
 }
 
 /// Why a saved watch has stopped the load, if it has. The load then stays stopped.

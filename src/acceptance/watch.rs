@@ -1,7 +1,8 @@
 //! Judges what BMCs show before and during a load, with preflight's own checks.
 //!
 //! The engine reads each BMC every so often, and uses a [`JudgedReading`] to decide whether to stop
-//! the rack's load. A CDU is read in the same way, for all the racks that it serves. The readings that it kept are later summed up as the stage's findings.
+//! the rack's load. A CDU is read in the same way, for all the racks that it serves. The readings
+//! that it kept are later summed up as the stage's findings.
 
 use super::record::StageFindings;
 use crate::checks::{self, Observed};
@@ -162,6 +163,9 @@ impl JudgedReading {
             if device.role == Role::Cdu {
                 reading.environment.retain(is_news_beside_the_guards);
             }
+            let mut statuses = reading.environment.iter().map(|finding| finding.status);
+            reading.sample.has_gaps =
+                device.role.is_facility_equipment() && statuses.any(|it| it == Status::Unknown);
             if let Ok(bmc) = observed.bmc()
                 && let Some(Equipment::Cdu(unit)) = &bmc.equipment
             {

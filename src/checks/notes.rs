@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::target::Target;
+use crate::facts::bmc::Equipment;
 use crate::model::evidence::Via;
 use crate::model::finding::ReportNote;
 use crate::model::name::{Name, Role};
@@ -23,6 +24,10 @@ pub enum Caveat {
     NoBmcAddress,
     /// The inventory gives no SSH address, although the device has a host.
     NoSshAddress,
+    /// A CDU shows no leak detector, and its baseline does not say how many it has.
+    NoLeakDetectors,
+    /// A CDU shows no pump.
+    NoPumps,
     /// The platform that the baseline names has nothing to say of a device with this role.
     PlatformLacksRole,
     /// The site has platforms that are chosen by model, and none of its files applies to the device.
@@ -33,12 +38,14 @@ pub enum Caveat {
 
 impl Caveat {
     /// Every caveat that names no file.
-    const PLAIN: [Self; 7] = [
+    const PLAIN: [Self; 9] = [
         Self::NoBaseline,
         Self::ExampleBaseline,
         Self::ComputePinsIgnored,
         Self::NoBmcAddress,
         Self::NoSshAddress,
+        Self::NoLeakDetectors,
+        Self::NoPumps,
         Self::PlatformLacksRole,
         Self::NoSitePlatformFits,
     ];
@@ -63,6 +70,14 @@ impl Caveat {
             }
             Self::NoBmcAddress => !target.device.has(Via::Bmc),
             Self::NoSshAddress => target.device.ssh.is_none() && target.role.has_host(),
+            Self::NoLeakDetectors => {
+                let shows_none = target.bmc().is_ok_and(|bmc| bmc.leak_detectors.is_known_empty());
+                let is_pinned = target.baseline.hardware.leak_detectors.is_some();
+                target.role == Role::Cdu && shows_none && !is_pinned
+            }
+            Self::NoPumps => target.bmc().is_ok_and(|bmc| {
+                matches!(&bmc.equipment, Some(Equipment::Cdu(unit)) if unit.pumps.is_known_empty())
+            }),
             Self::PlatformLacksRole => {
                 let registry = target.run.registry();
                 let lacks_role = |name| registry.named(name, target.role).is_none();
@@ -85,6 +100,8 @@ impl Caveat {
             Self::ComputePinsIgnored => "The baseline's pins for compute devices do not apply to",
             Self::NoBmcAddress => "No BMC address, so nothing was checked over Redfish",
             Self::NoSshAddress => "No SSH address, so nothing was checked on the host",
+            Self::NoLeakDetectors => "No leak detector is listed, so a leak would not be seen in",
+            Self::NoPumps => "No pump is listed, so pumps and their redundancy were not checked in",
             Self::PlatformLacksRole => "The baseline's platform is for another role than that of",
             Self::NoSitePlatformFits => "None of the site's own platforms fits the model of",
             Self::SiteFile(label) => &format!("Judged with the site's own {label}"),

@@ -1,5 +1,6 @@
 //! One device of the inventory, with its ranges expanded and its defaults applied.
 
+use std::collections::BTreeSet;
 use std::net::Ipv4Addr;
 use std::sync::Arc;
 use std::{iter, slice};
@@ -107,6 +108,18 @@ impl Device {
     pub fn racks(&self) -> impl Iterator<Item = &Name> {
         let others = self.serves.iter().filter(|rack| **rack != self.rack);
         iter::once(&self.rack).chain(others)
+    }
+
+    /// `racks`, and every rack that shares one of the CDUs among `devices` with them. A test of one
+    /// such rack watches that CDU, and so can find a fault that concerns the others.
+    pub fn racks_sharing_cooling<'a>(
+        devices: &'a [Self],
+        racks: &BTreeSet<&'a Name>,
+    ) -> BTreeSet<&'a Name> {
+        let cdus = devices.iter().filter(|device| device.role == Role::Cdu);
+        let shared = cdus.filter(|cdu| cdu.racks().any(|rack| racks.contains(rack)));
+        let others = shared.flat_map(Self::racks);
+        others.chain(racks.iter().copied()).collect()
     }
 
     /// The address of the device's BMC, or the one that its command is given.

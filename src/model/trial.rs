@@ -279,6 +279,9 @@ pub struct BmcSample {
     /// Only a CDU has this.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub coolant: Option<CoolantSample>,
+    /// Whether this is a reading of a PDU or a CDU from which some check could not be made.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_gaps: bool,
 }
 
 impl BmcSample {
@@ -290,6 +293,7 @@ impl BmcSample {
             draw_watts: None,
             amps: BTreeMap::new(),
             coolant: None,
+            has_gaps: false,
         }
     }
 }

@@ -38,7 +38,8 @@ pub(super) struct IndexedRun<'a> {
     pub folder: RunFolder,
     /// The stamp of its inputs and its report.
     pub stamp: String,
-    /// The racks that its devices are in or cool today. For a run that cannot be read, every rack.
+    /// The racks that its devices are in or cool today, and for an acceptance run also those that
+    /// share a CDU with them. For a run that cannot be read, every rack.
     pub racks: BTreeSet<&'a Name>,
     pub is_acceptance: bool,
     pub expiries: Vec<Timestamp>,
@@ -76,9 +77,14 @@ pub(super) fn indexed_runs<'a>(
     for (folder, stamp) in folders.into_iter().zip(stamps) {
         let entry = index.runs.get(&folder.id);
         let racks = entry.and_then(|entry| racks_by_list.get(&entry.devices).cloned());
+        let mut racks = racks.unwrap_or_else(every_rack);
+        let is_acceptance = entry.is_some_and(|entry| entry.is_acceptance);
+        if is_acceptance {
+            racks = Device::racks_sharing_cooling(&inventory.devices, &racks);
+        }
         runs.push(IndexedRun {
-            racks: racks.unwrap_or_else(every_rack),
-            is_acceptance: entry.is_some_and(|entry| entry.is_acceptance),
+            racks,
+            is_acceptance,
             expiries: entry.map_or(Vec::new(), |entry| entry.expiries.clone()),
             folder,
             stamp,

@@ -48,6 +48,9 @@ pub(super) enum Extent {
     Neighbours,
     /// The compute nodes of the rack, of which none is to blame more than another.
     Rack,
+    /// The PDU or CDU that is its blocker's `neighbour`, and the compute nodes that depend on that.
+    /// The equipment was watched without being a target, so the nodes under load have its problem.
+    Equipment,
 }
 
 /// What comparing two runs needs to know besides them.

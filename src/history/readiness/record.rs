@@ -15,7 +15,7 @@ use crate::config::device::Device;
 use crate::drift::PartChange;
 use crate::history::blocker::{Blocker, Retest};
 use crate::history::measured::Measured;
-use crate::model::name::Role;
+use crate::model::name::{Name, Role};
 use crate::plan::journal::ChangeHistory;
 use crate::platform::Platform;
 
@@ -204,7 +204,7 @@ impl<'a> DeviceRecord<'a> {
         let mut blockers = Vec::new();
         for problem in &self.problems {
             let neighbour = match problem.extent {
-                Extent::Device => continue,
+                Extent::Device | Extent::Equipment => continue,
                 Extent::Neighbours => Some(self.device.name.clone()),
                 Extent::Rack => None,
             };
@@ -217,6 +217,13 @@ impl<'a> DeviceRecord<'a> {
             blockers.push(blocker);
         }
         blockers
+    }
+
+    /// The faults that its tests found in a PDU or a CDU that was no target, with that one's name.
+    pub fn blockers_of_equipment(&self) -> impl Iterator<Item = (&Name, &Blocker)> {
+        let problems = self.problems.iter();
+        let of_equipment = problems.filter(|problem| problem.extent == Extent::Equipment);
+        of_equipment.filter_map(|it| Some((it.blocker.neighbour.as_ref()?, &it.blocker)))
     }
 
     /// The lack of any whole preflight, or of one since a new part or a change in the journal.

@@ -130,8 +130,10 @@ fn search<'a, S: SavedRuns>(
     required: Option<&RequiredPlaybook>,
     grounds: Option<&Rc<GroundsLog>>,
 ) -> Result<Vec<Handover<'a>>, S::Error> {
-    // A node's readiness depends on the other devices of its rack, and on the CDUs that cool it.
-    let racks: HashSet<&Name> = targets.iter().map(|device| &device.rack).collect();
+    // A node's readiness depends on the other devices of its rack, on the CDUs that cool it, and on
+    // what the tests of their other racks saw of those.
+    let own_racks = targets.iter().map(|device| &device.rack).collect();
+    let racks = Device::racks_sharing_cooling(inventory, &own_racks);
     let mut records = IndexMap::new();
     for device in inventory
         .iter()
@@ -458,10 +460,24 @@ impl<'a, S: SavedRuns> Search<'a, '_, S> {
     fn finish(mut self, targets: &[&'a Device]) -> Result<Vec<Handover<'a>>, S::Error> {
         let checklist_blockers = self.checklist_blockers()?;
         let mut blockers_by_rack: HashMap<&Name, Vec<Blocker>> = HashMap::new();
+        let mut blockers_by_equipment: HashMap<&Name, Vec<Blocker>> = HashMap::new();
         for record in self.records.values() {
             for rack in record.device.dependent_racks() {
                 let of_rack = blockers_by_rack.entry(rack).or_default();
                 add_new(of_rack, record.blockers_of_neighbours());
+            }
+            for (name, blocker) in record.blockers_of_equipment() {
+                let equipment = self.inventory[name];
+                for rack in equipment.dependent_racks() {
+                    let of_rack = blockers_by_rack.entry(rack).or_default();
+                    add_new(of_rack, vec![blocker.clone()]);
+                }
+                let as_its_own = Blocker {
+                    neighbour: None,
+                    ..blocker.clone()
+                };
+                let own = blockers_by_equipment.entry(&equipment.name).or_default();
+                add_new(own, vec![as_its_own]);
             }
         }
 
@@ -472,6 +488,8 @@ impl<'a, S: SavedRuns> Search<'a, '_, S> {
             };
             record.log_grounds();
             let mut blockers = record.blockers();
+            let found_by_others = blockers_by_equipment.remove(&device.name);
+            blockers.extend(found_by_others.unwrap_or_default());
             if device.role == Role::Compute {
                 let mut of_rack = blockers_by_rack[&device.rack].clone();
                 of_rack.retain(|blocker| blocker.neighbour.as_ref() != Some(&device.name));

@@ -134,6 +134,54 @@ fn a_cdu_that_is_no_target_is_watched_through_a_soak() {
         .expect(1);
 }
 
+/// The devices that `status` does not call ready, among `targets`.
+fn held_back(site: &Site, targets: &str) -> Vec<String> {
+    let status = site.run(&format!("status {targets} --format json")).json();
+    let held = items(&status["devices"]).filter(|device| device["ready"] == false);
+    held.map(|device| text(&device["name"]).into()).collect()
+}
+
+#[test]
+fn a_cdus_failure_under_load_holds_back_all_its_racks_until_that_load_passes() {
+    let site = site_with(&[SOAK]);
+    site.run("preflight all").expect(0);
+    assert!(held_back(&site, "all").is_empty());
+
+    site.run("accept b1 --yes --fault cdu1:pump-fails-under-load")
+        .expect(1);
+    assert_eq!(held_back(&site, "a1"), ["a1"]);
+    assert_eq!(held_back(&site, "all"), ["a1", "b1", "cdu1"]);
+    site.run("export kubernetes a1").expect_stdout("on cdu1");
+    site.run("runs rerun last --yes").expect(0);
+    assert!(held_back(&site, "all").is_empty());
+
+    let failed = site.json("accept ra rb --yes --fault cdu1:standby-takes-over", 1);
+    site.run("accept rb --yes").expect(0);
+    assert_eq!(held_back(&site, "all"), ["a1", "b1", "cdu1"]);
+    site.run(&format!("runs rerun {} --yes", text(&failed["run"])))
+        .expect(0);
+    assert!(held_back(&site, "all").is_empty());
+}
+
+#[test]
+fn what_a_cdu_does_not_show_is_noted_and_what_it_stops_showing_does_not_pass() {
+    let site = site_with(&[SOAK]);
+    let _simulator = site.serve("b1");
+    let cdu = "      - {name: cdu1, role: cdu, readings: {command: [sh, cdu.sh]}}\n";
+    site.write("inventory.yaml", site.read("served.yaml") + cdu);
+    // The thermometer gives only the reading before the load.
+    let script = r#"supply=null; [ -e was-read ] || supply=30; touch was-read
+        echo "{\"loops\": [{\"litres_per_minute\": 300, \"supply_celsius\": $supply}]}""#;
+    site.write("cdu.sh", script);
+    let shown = site.run("preflight cdu1").expect(0).stdout;
+    assert_contains(&shown, "a leak would not be seen in: cdu1");
+    assert_contains(&shown, "No pump is listed");
+
+    std::fs::remove_file(site.path("was-read")).unwrap();
+    let report = site.json("accept all --yes", 3);
+    assert_eq!(all_problems(&report), ["cdu1 unknown soak.cooling"]);
+}
+
 #[test]
 fn a_pdu_that_is_no_target_is_watched_and_stops_no_load() {
     let site = site_with(&[SOAK]);

@@ -33,7 +33,8 @@ impl SplitRun<'_> {
             self.is_of_other_machine(member) || self.report.swaps.iter().any(took_it_out);
         for problem in &mut problems {
             // Coolant stays in the rack when the machine goes.
-            let is_of_machine = problem.extent != Extent::Rack && !problem.blocker.is_leak;
+            let is_of_surroundings = matches!(problem.extent, Extent::Rack | Extent::Equipment);
+            let is_of_machine = !is_of_surroundings && !problem.blocker.is_leak;
             problem.blocker.is_of_earlier_machine = is_swapped && is_of_machine;
         }
         problems
@@ -103,7 +104,11 @@ impl SplitRun<'_> {
             && let Origin::Stage(stage) = &problem.origin
         {
             let rack = std::slice::from_ref(&self.own_report(member).rack);
-            if stage.has_scope("all", member.platform.as_deref()) {
+            if member.device.role.is_facility_equipment() && !stage.is_preflight() {
+                // Equipment that failed under one load proves nothing under a smaller one.
+                let racks = self.run.devices[member.position].dependent_racks();
+                problem.peers = Some(self.peers(finding, Some(racks)));
+            } else if stage.has_scope("all", member.platform.as_deref()) {
                 problem.peers = Some(self.peers(finding, None));
             } else if stage.has_scope("rack", member.platform.as_deref())
                 || stage.test.steps_racks()
@@ -152,8 +157,24 @@ impl SplitRun<'_> {
             } else {
                 Extent::Device
             };
+            if problem.is_failure()
+                && let Some(equipment) = self.untargeted_equipment(finding)
+            {
+                problem.extent = Extent::Equipment;
+                problem.blocker.neighbour = Some(equipment.clone());
+            }
         }
         Some(problem)
+    }
+
+    /// The PDU or CDU that a test's finding is about, if that was watched without being a target.
+    fn untargeted_equipment(&self, finding: &Finding) -> Option<&Name> {
+        let [location] = &finding.locations[..] else {
+            return None;
+        };
+        let device = self.inventory.get(location.device.as_ref()?)?;
+        let was_only_watched = self.is_of_test(finding) && !self.run.has_target(&device.name);
+        (was_only_watched && device.role.is_facility_equipment()).then_some(&device.name)
     }
 
     /// The problem that a finding is, if it is one.
