@@ -3,7 +3,7 @@
 
 use serde_json::{Value, json};
 
-use crate::mock_bmc::Bmc;
+use crate::mock_bmc::{ALWAYS, Bmc, SYSTEM, link, ok, status};
 use crate::snapshot;
 use crate::support::{Site, all_problems, column, fields, items, named, text};
 
@@ -134,6 +134,43 @@ async fn equipment_gets_nothing_but_gets_even_under_a_second_name() {
         "server refused"
     );
     assert_eq!(bmc.count("POST /redfish/v1/Systems").await, 0);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_cdu_with_a_system_is_not_switched_as_a_server() {
+    const COOLING: &str = "/redfish/v1/ThermalEquipment";
+    const CDUS: &str = "/redfish/v1/ThermalEquipment/CDUs";
+    let reset = format!("{SYSTEM}/Actions/ComputerSystem.Reset");
+    let listed = || ok(json!({"Members": [link(&format!("{CDUS}/1"))]}));
+    for (cdus, cpus, bmc_keys, is_switched) in [
+        (listed(), 0, "", false),
+        (status(403), 0, "", false),
+        (listed(), 2, "", false),
+        (listed(), 2, "system: '1'", true),
+        (status(403), 2, "", true),
+    ] {
+        let bmc = Bmc::start().await;
+        bmc.inventory("n1", bmc_keys);
+        let root = json!({
+            "Systems": link("/redfish/v1/Systems"),
+            "ThermalEquipment": link(COOLING),
+        });
+        let system = json!({
+            "PowerState": "On",
+            "ProcessorSummary": {"Count": cpus},
+            "Actions": {"#ComputerSystem.Reset": {"target": reset}},
+        });
+        bmc.answer("GET", "/redfish/v1/", ALWAYS, ok(root)).await;
+        bmc.answer("GET", SYSTEM, ALWAYS, ok(system)).await;
+        let cooling = ok(json!({"CDUs": link(CDUS)}));
+        bmc.answer("GET", COOLING, ALWAYS, cooling).await;
+        bmc.answer("GET", CDUS, ALWAYS, cdus).await;
+        bmc.answer("POST", &reset, ALWAYS, status(400)).await;
+
+        let ran = bmc.site.run("power off n1 --force --yes");
+        let resets = bmc.count(&format!("POST {reset}")).await;
+        assert_eq!(resets > 0, is_switched, "{cpus} {bmc_keys}: {}", ran.stdout);
+    }
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use std::cell::OnceCell;
 
+use crate::facts::bmc::equipment::kind::rule_out_pdu_and_cdu;
 use crate::facts::bmc::facts::{BmcFacts, read_sections};
 use crate::facts::bmc::firmware::{self, FirmwareEntry};
 use crate::facts::bmc::identity::{self, BmcManager, Identity};
@@ -50,8 +51,13 @@ impl<'a> BmcControls<'a> {
             focus: Focus::Controls,
             ..subject
         };
+        let machine = BmcMachine::find(tree, narrow_subject)?;
+        // Every write is planned through here, so this holds whatever role the inventory gives.
+        let chassis = machine.chassis.clone().ok();
+        let is_known = machine.detected_platform.is_some() || subject.system.is_some();
+        rule_out_pdu_and_cdu(tree, machine.root, machine.system, chassis, is_known)?;
         Ok(Self {
-            machine: BmcMachine::find(tree, narrow_subject)?,
+            machine,
             full_subject: BmcSubject {
                 focus: Focus::WithoutLogs,
                 ..subject

@@ -60,10 +60,51 @@ pub fn is_power_shelf<'a>(
     Ok(never_has_systems && chassis.is_some_and(|it| has_power(it) && !holds_a_system(it)))
 }
 
+/// Fails if the controller speaks for a PDU or a CDU, whatever else it lists, since a reset of its
+/// system, its chassis or itself may stop that. It also fails if that cannot be told.
+///
+/// A power shelf is let through, and so is a computer that is `is_known`: one of a known platform,
+/// or one that the inventory names among a rack manager's systems.
+pub fn rule_out_pdu_and_cdu<'a>(
+    tree: &Tree<'a>,
+    root: Resource<'a>,
+    system: Option<Resource<'a>>,
+    chassis: Option<Resource<'a>>,
+    is_known: bool,
+) -> Reading<()> {
+    let is_computer = system.is_some_and(shows_a_computer);
+    if (is_known && is_computer) || chassis.is_some_and(is_named_power_shelf) {
+        return Ok(());
+    }
+    let pdus_and_cdus = EQUIPMENT.iter().filter(|(.., role)| role.is_some());
+    for (service, collection, kind, role) in pdus_and_cdus {
+        match first_unit_if_readable(tree, root, service, collection) {
+            Ok(Some(unit)) if unit["EquipmentType"] != "PowerShelf" => {
+                let refusal = is_no_machine(kind, *role, unit);
+                if !is_computer {
+                    return Err(refusal);
+                }
+                return Err(refusal.remedy(
+                    "give it the role `pdu` or `cdu`; if its system is a server, give that \
+                     system's id as `bmc.system`",
+                ));
+            }
+            // A server must not be kept from its emergency stop by a list that is not about it.
+            Err(unread) if !is_computer => return Err(unread),
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
 /// Whether a system shows nothing of a computer. OpenBMC lists one even where there is no host.
 fn is_stub(system: Resource<'_>) -> bool {
+    !shows_a_computer(system) && system["PowerState"] != "On"
+}
+
+fn shows_a_computer(system: Resource<'_>) -> bool {
     let has_cpus = system["ProcessorSummary"]["Count"].number() > Some(0.0);
-    !has_cpus && system.text("BiosVersion").is_none() && system["PowerState"] != "On"
+    has_cpus || system.text("BiosVersion").is_some()
 }
 
 fn is_named_power_shelf(chassis: Resource<'_>) -> bool {
@@ -81,10 +122,27 @@ fn first_unit<'a>(
     service: &str,
     collection: &str,
 ) -> Option<Resource<'a>> {
-    let service = tree.follow(root, service)?.ok()?;
-    let units = tree.listed(tree.follow(service, collection)?);
-    let unit = *units.items.first()?;
-    Some(tree.get(unit.path).unwrap_or(unit))
+    first_unit_if_readable(tree, root, service, collection).ok()?
+}
+
+/// The same, but it fails if the collection cannot be read. One that answers 404 is empty.
+fn first_unit_if_readable<'a>(
+    tree: &Tree<'a>,
+    root: Resource<'a>,
+    service: &str,
+    collection: &str,
+) -> Reading<Option<Resource<'a>>> {
+    let Some(service) = tree.follow_if_served(root, service) else {
+        return Ok(None);
+    };
+    let Some(first_page) = tree.follow_if_served(service?, collection) else {
+        return Ok(None);
+    };
+    let units = tree.listed(first_page);
+    match units.items.first() {
+        Some(&unit) => Ok(Some(tree.get(unit.path).unwrap_or(unit))),
+        None => units.whole().map(|_| None),
+    }
 }
 
 fn is_no_machine(kind: &str, role: Option<Role>, unit: Resource<'_>) -> Unread {
