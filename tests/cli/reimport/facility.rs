@@ -59,6 +59,27 @@ r2,cdu1,CDU,,,,192.0.2.9,
 }
 
 #[test]
+fn equipment_without_the_login_that_others_have_is_left_out() {
+    let sheet = "\
+Rack,Name,BMC IP,BMC user,BMC password
+r1,n1,192.0.2.11,admin,first
+r1,pdu1,192.0.2.1,monitor,second
+r1,pdu2,192.0.2.2,,
+r1,cdu1,192.0.2.9,monitor,
+r1,cdu2,192.0.2.8,monitor,third
+r2,n2,192.0.2.12,admin,fourth
+r2,cdu2,192.0.2.8,,
+";
+    let site = Site::new();
+    let report = import(site.write("s.csv", sheet), "s.csv");
+    assert_eq!(column(&report["left_out"], "name"), ["pdu2", "cdu1"]);
+    let listed = devices(&site);
+    assert_eq!(column(&listed, "name"), ["n1", "pdu1", "cdu2", "n2"]);
+    assert_eq!(named(&listed, "cdu2")["serves"], json!(["r1", "r2"]));
+    assert_contains(&report.to_string(), "give it a login");
+}
+
+#[test]
 fn another_import_keeps_feeds_served_racks_and_commands() {
     let sheet = "\
 Rack,Name,Serial,BMC IP

@@ -1,7 +1,8 @@
 //! Turns the rows of PDUs and CDUs into devices.
 //!
 //! Only one with a management address can be read. Any other is left out, since a passive power strip
-//! in the inventory could never pass, and would hold up its rack.
+//! in the inventory could never pass, and would hold up its rack. So is one that lacks the login which
+//! the list gives to the others, since a missing login stops every command that includes it.
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -39,6 +40,26 @@ pub(super) fn is_managed(record: &DeviceRecord, options: &ImportOptions) -> bool
         || has_address(Field::SshAddress)
         || has_lease(Field::BmcMac)
         || has_lease(Field::Mac)
+}
+
+/// The parts of a BMC's login that any of `records` has.
+pub(super) fn login_fields(records: &[DeviceRecord]) -> Vec<Field> {
+    let mut fields = vec![Field::BmcUser, Field::BmcPassword];
+    fields.retain(|&field| records.iter().any(|record| gives(record, field)));
+    fields
+}
+
+/// Whether a device has each of those `fields`. One that is listed under several racks needs them in
+/// only one of its rows.
+pub(super) fn has_login(record: &DeviceRecord, fields: &[Field], all: &[DeviceRecord]) -> bool {
+    let identity = [Field::Name, Field::BmcAddress, Field::SshAddress];
+    let is_its_row = |row: &&DeviceRecord| identity.iter().all(|&it| row.get(it) == record.get(it));
+    let mut rows = all.iter().filter(is_its_row);
+    rows.any(|row| fields.iter().all(|&field| gives(row, field)))
+}
+
+fn gives(record: &DeviceRecord, field: Field) -> bool {
+    record.get(field).is_some_and(|text| !is_placeholder(text))
 }
 
 /// Words such as `unmanaged` and `DHCP` are valid host names, so a name needs a digit or a dot.

@@ -38,7 +38,7 @@ pub(super) fn tidy_records(import: &mut Import, options: &ImportOptions) {
                 keep(record, &roles::RoleChoice::Unknown, options, import);
             }
             RoleDecision::OtherEquipment(clue) => {
-                omissions.note(&record, clue.why_left_out());
+                omissions.note(&record, clue.why_left_out(&record, options));
                 let name = record.get(Field::Name).and_then(names::to_valid_name);
                 import.left_out.push(OtherEquipment {
                     name: name.map(|name| name.to_string()),

@@ -79,12 +79,17 @@ pub(super) struct Clue {
 
 impl Clue {
     /// The warning for equipment that this clue leaves out.
-    pub fn why_left_out(&self) -> String {
+    pub fn why_left_out(&self, record: &DeviceRecord, options: &ImportOptions) -> String {
         let Sign { kind, word, .. } = &self.sign;
         if let Some(role) = kind.role() {
+            let (lack, need) = if equipment::is_managed(record, options) {
+                ("lacks the BMC user or password that others have", "a login")
+            } else {
+                ("has no management address", "an address")
+            };
             return format!(
-                "its {} says `{word}`, and it has no management address, so it was left out; if it \
-                 can be read, give it an address, or add --role '{word}={role}'",
+                "its {} says `{word}`, and it {lack}, so it was left out; if it can be read, give \
+                 it {need}, or add --role '{word}={role}'",
                 self.basis,
             );
         }
@@ -121,24 +126,31 @@ pub fn guess_role(text: &str) -> Option<Role> {
 
 /// A decision for each record.
 pub(super) fn decide_roles(records: &[DeviceRecord], options: &ImportOptions) -> Vec<RoleDecision> {
+    let login_fields = equipment::login_fields(records);
+    let can_be_read = |record: &DeviceRecord| {
+        equipment::is_managed(record, options)
+            && equipment::has_login(record, &login_fields, records)
+    };
     let mut decisions: Vec<_> = records
         .iter()
-        .map(|record| decide(record, options))
+        .map(|record| decide(record, options, can_be_read))
         .collect();
     recognise_switch_trays(records, &mut decisions);
     decisions
 }
 
-fn decide(record: &DeviceRecord, options: &ImportOptions) -> RoleDecision {
+fn decide(
+    record: &DeviceRecord,
+    options: &ImportOptions,
+    can_be_read: impl Fn(&DeviceRecord) -> bool,
+) -> RoleDecision {
     let clue = weigh(&find_clues(record));
     match (users_choice(record, clue.as_ref(), options), clue) {
         (Some(None), _) => RoleDecision::Skip,
         (Some(Some(role)), _) => RoleDecision::Keep(RoleChoice::ByUser(role)),
         (None, None) => RoleDecision::Keep(RoleChoice::Unknown),
         (None, Some(clue)) => match clue.sign.kind.role() {
-            Some(role)
-                if role.is_facility_equipment() && !equipment::is_managed(record, options) =>
-            {
+            Some(role) if role.is_facility_equipment() && !can_be_read(record) => {
                 RoleDecision::OtherEquipment(clue)
             }
             Some(role) => RoleDecision::Keep(RoleChoice::Shown(role, clue.basis)),
