@@ -12,7 +12,7 @@ use super::workload::CohortTest;
 use crate::config::playbook::Playbook;
 use crate::config::stage::Test;
 use crate::model::evidence::Via;
-use crate::model::name::Name;
+use crate::model::name::{Name, Role};
 use crate::model::range::fold;
 use crate::platform::Fitted;
 use crate::run::Run;
@@ -95,6 +95,33 @@ fn wet_racks<'a>(nodes: &[&'a Node]) -> Vec<&'a Name> {
         }
     }
     racks
+}
+
+/// The warning for the `soaked` racks that have feeds to judge, and of which only some nodes are
+/// `targeted`.
+pub fn unjudged_feeds_warning(
+    run: &Run,
+    targeted: &[Node],
+    soaked: &HashSet<&Name>,
+) -> Option<String> {
+    let mut racks = Vec::new();
+    for &rack in soaked {
+        let nodes = Vec::from_iter(targeted.iter().filter(|node| node.rack == *rack));
+        let is_partial = nodes.iter().any(|node| nodes.len() < node.rack_size);
+        let slots = run.slots.iter().filter(|slot| slot.rack == *rack);
+        let sources = slots.filter(|slot| slot.role == Role::Pdu || slot.feed.is_some());
+        if is_partial && sources.count() >= 2 {
+            racks.push(rack);
+        }
+    }
+    racks.sort();
+    (!racks.is_empty()).then(|| {
+        format!(
+            "Warning: only part of {} is soaked, which cannot show that it would survive losing a \
+             feed.\nSoak the whole rack once before you sign for it.",
+            fold(racks)
+        )
+    })
 }
 
 /// A warning for each rack that one of `tests` needs whole, and of which only some nodes are

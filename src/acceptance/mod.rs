@@ -53,6 +53,7 @@ mod outlook;
 mod pairs;
 mod parts;
 mod playbook;
+pub mod power_guard;
 mod preflights;
 mod program;
 mod program_check;

@@ -21,13 +21,14 @@ use super::run_findings::{Detail, RunFindings};
 use super::watch_list::{self, WatchList};
 use super::workload::{CohortTest, ReferenceFigures};
 use super::workloads::{preflight, soak};
-use super::{load_errors, outlook, program_start, summary, unmet_needs, watch};
+use super::{load_errors, outlook, power_guard, program_start, summary, unmet_needs, watch};
 use crate::checks::Observed;
 use crate::config::device::Device;
 use crate::config::playbook::Playbook;
 use crate::config::stage::{OnFailure, READY_STAGE, Stage, Test};
 use crate::model::finding::{Finding, Report, ReportNote, StageReport, Status};
 use crate::model::name::{Name, Role};
+use crate::model::range::fold;
 use crate::model::units::Seconds;
 use crate::run::{Acceptance, Run};
 
@@ -53,6 +54,8 @@ pub struct AcceptanceState<'a> {
     coverage: WatchCoverage,
     /// The devices that are to be watched for leaks without being targets.
     planned_watches: HashSet<Name>,
+    /// The PDUs in which an earlier run found a fault that makes a load unsafe.
+    faulty_pdus: Vec<Name>,
     /// In a rerun, the nodes that each stage has still to test.
     work_left: HashMap<Name, HashSet<Name>>,
     serials: HashMap<Name, String>,
@@ -86,6 +89,7 @@ impl<'a> AcceptanceState<'a> {
             preflights: Preflights::new(run),
             coverage: WatchCoverage::default(),
             planned_watches: HashSet::new(),
+            faulty_pdus: Vec::new(),
             work_left: HashMap::new(),
             serials: HashMap::new(),
             parts: RunParts::new(run),
@@ -155,6 +159,7 @@ impl<'a> AcceptanceState<'a> {
             .iter()
             .map(|device| device.name.clone());
         self.planned_watches = names.collect();
+        self.faulty_pdus = watch_list.faulty_pdus.clone();
     }
 
     /// What the plan should say of the devices that the run will not cover.
@@ -171,11 +176,36 @@ impl<'a> AcceptanceState<'a> {
         };
         let nodes = self.roster.all_nodes();
         let mut notes = planned.notes(self.run, self.playbook, nodes);
-        notes.extend(coverage::partial_rack_warnings(nodes, &tests));
+        let partial_racks = coverage::partial_rack_warnings(nodes, &tests);
+        // Those warnings already ask for the whole rack.
+        if partial_racks.is_empty() {
+            notes.extend(coverage::unjudged_feeds_warning(
+                self.run,
+                nodes,
+                &self.soaked_racks(),
+            ));
+        }
+        notes.extend(partial_racks);
+        if !self.faulty_pdus.is_empty() && !tests.is_empty() {
+            let names = fold(&self.faulty_pdus);
+            notes.push(format!(
+                "Warning: the last reading of {names} showed a bad feed, an open breaker or an \
+                 overload,\nso load may trip what is left. Check with `bringup preflight '{names}'`."
+            ));
+        }
         for stage in &self.playbook.stages {
             notes.extend(outdated_limit_notes(stage, &self.tests(stage)));
         }
         notes
+    }
+
+    /// The racks in which the plan has a thermal soak.
+    fn soaked_racks(&self) -> HashSet<&Name> {
+        let stages = self.playbook.stages.iter();
+        let soaks = stages.filter(|stage| stage.test == Test::ThermalSoak);
+        let tests = soaks.flat_map(|stage| self.planned_tests(stage));
+        let nodes = tests.flat_map(|test| test.cohort.nodes);
+        nodes.map(|node| &node.rack).collect()
     }
 
     /// The reasons for which a stage does not apply to some nodes.
@@ -363,8 +393,8 @@ impl<'a> AcceptanceState<'a> {
         }
     }
 
-    /// Drops the devices that failed and the racks that may be leaking, and stops the run if the
-    /// stage says so.
+    /// Drops the devices that failed, and the racks that may be leaking or whose power is not fit
+    /// for load. It stops the run if the stage says so.
     fn act_on_failures(&mut self, stage: &Stage, findings: &StageFindings) {
         let mut failed_checks = Vec::new();
         for (device, finding) in &findings.own {
@@ -375,6 +405,11 @@ impl<'a> AcceptanceState<'a> {
                 unmet_needs::keep_from_storage(self.playbook, &mut self.roster, device, finding);
             } else {
                 self.roster.drop_out(device, finding.check);
+            }
+            if power_guard::CHECKS.contains(&finding.check)
+                && let Some(rack) = self.run.rack_of(device)
+            {
+                self.roster.drop_rack(rack, finding.check);
             }
             failed_checks.push(finding.check);
         }

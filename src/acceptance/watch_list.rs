@@ -19,6 +19,8 @@ pub struct WatchList {
     pub untargeted: Vec<Device>,
     /// The devices, targets or not, in which an earlier run found a leak that none has seen dry.
     pub leaked_before: HashSet<Name>,
+    /// The PDUs of the targets' racks that were not fit for load when a run last read them.
+    pub faulty_pdus: Vec<Name>,
     /// The devices whose BMC's password is not to be had.
     pub without_password: HashSet<Name>,
 }

@@ -178,6 +178,30 @@ fn part_of_a_rack_passes_nothing_and_a_rerun_loads_it_all() {
 }
 
 #[test]
+fn a_rack_with_a_dead_circuit_gets_no_load_and_a_later_plan_warns() {
+    let site = site_of(&[("r", 2, TWO_PDUS)]);
+    let plan = || {
+        let ran = site.run("accept r-n1 --playbook p.yaml --dry-run");
+        ran.expect(0).stdout
+    };
+    let warning = "the last reading of r-p2 showed";
+    assert_contains(&plan(), "only part of r is soaked");
+    assert!(!plan().contains(warning));
+
+    let stages = "stages: [{name: preflight, test: preflight}, ";
+    site.write("whole.yaml", SOAK.replace("stages: [", stages));
+    let line = "accept r --playbook whole.yaml --yes --fault r-p2:pdu-breaker-tripped";
+    let report = site.json(line, 1);
+    let mut findings = items(&named(&report["devices"], "r-n1")["findings"]);
+    let not_run = findings.find(|it| it["stage"] == "soak" && it["status"] == "unknown");
+    assert_eq!(not_run.unwrap()["cause"], "power.breakers");
+    assert_contains(&plan(), warning);
+
+    site.run("preflight r-p2").expect(0);
+    assert!(!plan().contains(warning));
+}
+
+#[test]
 #[ignore = "needs BRINGUP_CORPUS"]
 fn captured_pdus_are_read_with_or_without_a_root() {
     for (file, code, status) in [

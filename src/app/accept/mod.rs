@@ -12,6 +12,7 @@ mod carry_over;
 mod control;
 mod detach;
 pub(super) mod earlier_leaks;
+mod earlier_power_faults;
 mod moved_site;
 mod redefined;
 mod session;

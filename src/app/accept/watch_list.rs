@@ -7,7 +7,7 @@
 
 use std::collections::HashSet;
 
-use super::earlier_leaks;
+use super::{earlier_leaks, earlier_power_faults};
 use crate::acceptance::watch_list::{WatchList, expects_detectors};
 use crate::app::context::{JobContext, fetch_passwords};
 use crate::app::error::{AppError, Result};
@@ -41,7 +41,9 @@ pub(super) fn prepare_run(
 
     let store = context.site.store(inventory.simulator.is_some());
     let in_loaded_racks = inventory.devices.iter().filter(is_in_loaded_rack);
-    let leaked_before = earlier_leaks::find(&store, in_loaded_racks.collect())?;
+    let leaked_before = earlier_leaks::find(&store, in_loaded_racks.clone().collect())?;
+    let pdus = in_loaded_racks.filter(|device| device.role == Role::Pdu);
+    let faulty_pdus = earlier_power_faults::find(&store, pdus.collect())?;
     let is_wanted = |device: &&Device| {
         let is_switch_tray = device.role == Role::NvlinkSwitch && device.bmc.is_some();
         let is_watched = is_switch_tray || device.role.is_facility_equipment();
@@ -56,6 +58,7 @@ pub(super) fn prepare_run(
     let watch_list = WatchList {
         untargeted: split_off_untargeted(&mut prepared.run, &names),
         leaked_before,
+        faulty_pdus,
         without_password: HashSet::new(),
     };
     Ok((prepared, watch_list))
