@@ -109,6 +109,7 @@ pub use self::state::AcceptanceState;
 pub use self::survey::{WHO, survey};
 pub use self::workload::CohortTest;
 pub use self::workloads::pytorch::without_source;
+pub use self::workloads::soak::FEED_LOSS;
 pub use self::workloads::soak::rack_power::{PulsedRack, racks as pulsed_racks};
 pub use self::workloads::storage::GDS;
 pub use self::workloads::{gpudirect, rdma, reboot};

@@ -202,6 +202,21 @@ fn a_rack_with_a_dead_circuit_gets_no_load_and_a_later_plan_warns() {
 }
 
 #[test]
+fn only_the_whole_rack_settles_an_unknown_loss_of_a_feed() {
+    let site = site_of(&[("r", 2, TWO_PDUS)]);
+    let accept = |rest: &str| site.run(&format!("accept --playbook p.yaml --yes {rest}"));
+    let is_owed = || {
+        let status = site.run("status r-n1 --format json");
+        status.stdout.contains("soak.feed_loss")
+    };
+    accept("r --fault r-p2:pdu-feed-unused").expect(3);
+    accept("r-n1").expect(0);
+    assert!(is_owed());
+    accept("r").expect(0);
+    assert!(!is_owed());
+}
+
+#[test]
 #[ignore = "needs BRINGUP_CORPUS"]
 fn captured_pdus_are_read_with_or_without_a_root() {
     for (file, code, status) in [

@@ -6,6 +6,7 @@ use super::drift_change::DriftChange;
 use super::outline::{DeviceInputs, Reruns, RunOutline};
 use super::stage_result::{Coverage, StageResult};
 use super::terms::{Likeness, StageTerms};
+use crate::acceptance::FEED_LOSS;
 use crate::config::device::Device;
 use crate::history::blocker::Blocker;
 use crate::model::check::CheckId;
@@ -86,6 +87,11 @@ impl Problem {
         }
         match &self.origin {
             Origin::Stage(_) if self.is_failure() => self.is_retested_by(result),
+            // A soak of part of the rack skips this, and passes all else.
+            Origin::Stage(_) if self.check == FEED_LOSS => {
+                result.outcomes.of(FEED_LOSS) != Some(Coverage::Skipped)
+                    && result.outcomes.overall() != Some(Coverage::Skipped)
+            }
             Origin::Stage(stage) => {
                 // Only a stage for all nodes is skipped for any reason but the playbook's.
                 result.outcomes.overall() != Some(Coverage::Skipped)

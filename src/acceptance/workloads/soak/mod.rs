@@ -32,4 +32,5 @@ mod thermal;
 pub mod watch;
 mod workload;
 
+pub use self::settings::FEED_LOSS;
 pub use self::workload::TEST;
