@@ -191,11 +191,14 @@ fn no_secret_among_the_settings_is_saved() {
     let site = Site::new();
     let capture = crate::captures::folder().join("dell-r750-idrac9-fw7.json");
     let tree = std::fs::read_to_string(capture).unwrap();
+    // This is how a server looks once the password has been taken out of its name.
+    let tree = tree.replace(r#"NTP1":"""#, r#"NTP1":"[redacted].example""#);
     site.write("dell.json", tree.replace("\"REDACTED\"", "\"s3cr3t-9f2c\""));
     site.write("pins.yaml", format!("schema: 1\n{PINS}\n"));
     let _simulator = site.serve("--replay dell.json");
     site.run("-i served.yaml preflight all --only bmc --baseline pins.yaml")
-        .expect(1);
+        .expect(1)
+        .expect_stdout("name holds the BMC's password");
     let state = site.state();
     assert_contains(&state, "Users.2.SHA256Password");
     assert!(!state.contains("s3cr3t"));

@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::reader::SettingsReader;
 use crate::facts::bmc::resource::{Resource, child_path, link};
 use crate::facts::json::Lenient;
+use crate::model::evidence::REDACTED;
 use crate::model::json::Walk;
 use crate::model::reading::{Reading, Unread};
 use crate::model::servers::{ServerAddress, Service, are_as_pinned, describe};
@@ -238,6 +239,10 @@ fn servers_at(
         if !slot.is_string() && !slot.is_null() {
             let why = format!("{} lists a server that is not text", resource.path);
             return Err(Unread::new(why).remedy("check the servers by hand, and waive this"));
+        }
+        if slot.as_str().is_some_and(|text| text.contains(REDACTED)) {
+            let why = "a server's name holds the BMC's password, and so was not saved";
+            return Err(Unread::new(why).remedy("change the password with `bringup bmc password`"));
         }
         let names = slot.text().unwrap_or_default().split([';', ',']);
         for mut server in names.filter_map(ServerAddress::shown_as) {
