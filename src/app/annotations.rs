@@ -18,7 +18,7 @@ use crate::history::waivers::{self, Lapse};
 use crate::model::checklist::Attestation;
 use crate::model::name::{Name, Role};
 use crate::model::text::sha256;
-use crate::run::{InventorySlot, Run, Waiver};
+use crate::run::{InventorySlot, RackMembers, Run, Waiver};
 use crate::store::{RunFolder, SURVEY_CHECKS, Store, StoreError};
 
 type Result<T> = std::result::Result<T, StoreError>;
@@ -78,7 +78,7 @@ fn attestations_of(store: &Store, run: &Run, racks: &HashSet<&Name>) -> Result<V
     if items.is_empty() {
         return Ok(Vec::new());
     }
-    let mut attestations = store.attestations()?;
+    let mut attestations = store.attestations(&RackMembers::of_slots(&run.slots))?;
     attestations.retain(|attestation| {
         racks.contains(&attestation.rack) && items.iter().any(|item| item.id == attestation.item)
     });

@@ -19,6 +19,7 @@ use crate::model::checklist::{
 };
 use crate::model::name::Name;
 use crate::model::text::list;
+use crate::run::RackMembers;
 use crate::store::{Store, operator_name};
 
 /// Which checklist is meant.
@@ -46,6 +47,7 @@ pub struct Checklist {
     pub entries: Vec<ChecklistEntry>,
     /// The ids of the items that the user named. If there are any, `entries` has only those.
     pub named_items: Vec<String>,
+    members: RackMembers,
     store: Store,
 }
 
@@ -75,7 +77,9 @@ impl Checklist {
         };
 
         let store = site.store(simulated);
-        let attestations = store.attestations()?;
+        let devices = inventory.devices.iter();
+        let members = RackMembers::of_devices(devices.filter(|it| racks.contains_key(&it.rack)));
+        let attestations = store.attestations(&members)?;
         let answers = Answers::new(&attestations);
         let mut entries = Vec::new();
         match &chosen_items {
@@ -91,6 +95,7 @@ impl Checklist {
             racks: racks.into_keys().cloned().collect(),
             entries,
             named_items,
+            members,
             store,
         };
         checklist.keep_named_items()?;
@@ -127,7 +132,7 @@ impl Checklist {
     /// Records `reply` for the named items or, if none is named, for all that are open. It records
     /// all of them or none, and returns their new entries.
     pub fn record(&self, reply: &Reply) -> Result<Vec<ChecklistEntry>> {
-        let earlier = self.store.attestations()?;
+        let earlier = self.store.attestations(&self.members)?;
         let chosen = match reply.answer {
             Answer::Confirmed => self.entries_to_confirm()?,
             Answer::NotMet => self.entries.clone(),
@@ -155,7 +160,7 @@ impl Checklist {
             statement: statement.clone(),
         };
         let new: Vec<Attestation> = chosen.iter().map(attestation_of).collect();
-        self.store.add_attestations(&new)?;
+        self.store.add_attestations(&self.members, &new)?;
 
         let all = [earlier, new].concat();
         let answers = Answers::new(&all);

@@ -24,7 +24,7 @@ use crate::model::checklist::Attestation;
 use crate::model::finding::{Report, Verdict};
 use crate::model::name::Name;
 use crate::plan::journal::ChangeHistory;
-use crate::run::{Purpose, Run};
+use crate::run::{Purpose, RackMembers, Run};
 use crate::store::{RunFolder, SURVEY_CHECKS, Store};
 
 /// Some runs of one side of the state folder.
@@ -225,8 +225,8 @@ impl SavedRuns for StoredRuns<'_> {
         Ok(())
     }
 
-    fn attestations(&self) -> Result<Vec<Attestation>> {
-        Ok(self.store.attestations()?)
+    fn attestations(&self, racks: &RackMembers) -> Result<Vec<Attestation>> {
+        Ok(self.store.attestations(racks)?)
     }
 
     fn changes(&self, device: &Name) -> Result<ChangeHistory> {

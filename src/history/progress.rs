@@ -20,7 +20,7 @@ pub enum RolloutStage {
     Checked,
     /// It is ready, and has passed an acceptance run that is enough for the site.
     Accepted,
-    /// A signed record shows that pass.
+    /// Signed records show that pass, and its rack's checklist as attested.
     Signed,
 }
 
@@ -62,4 +62,15 @@ pub struct Progress {
     pub sufficient_runs: Vec<String>,
     /// Its latest acceptance run, if that asks enough, did not pass, and can be repeated.
     pub run_to_repeat: Option<String>,
+    /// The items of its rack's checklist.
+    pub checklist: Vec<ItemToSign>,
+}
+
+/// An item of a rack's checklist, which a signed record must show as attested.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ItemToSign {
+    /// The digest of its id and wording.
+    pub digest: String,
+    /// The latest run that has it. None if no run does.
+    pub run: Option<String>,
 }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::finding::Status;
 use super::name::Name;
-use super::text::format_time;
+use super::text::{format_time, sha256};
 
 /// Something that a person must check on each rack.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -128,6 +128,11 @@ impl ChecklistEntry {
             id: self.item.clone(),
             text: self.text.clone(),
         }
+    }
+
+    /// A digest of the item's id and wording.
+    pub fn digest(&self) -> String {
+        sha256(format!("{} {}", self.item, self.text).as_bytes())
     }
 
     /// Who has said what about it, in a sentence without its full stop.

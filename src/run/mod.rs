@@ -14,6 +14,7 @@ mod bmc_settings;
 mod definition;
 mod exception;
 mod paperwork;
+mod rack_members;
 mod selection;
 mod signing;
 #[cfg(test)]
@@ -22,6 +23,7 @@ mod waiver;
 
 pub use self::acceptance::{Acceptance, EarlierFailure, SavedRequirement};
 pub use self::definition::{InventorySlot, Run};
+pub use self::rack_members::RackMembers;
 pub use self::selection::Selection;
 pub use self::signing::Signing;
 pub use self::waiver::{Underlying, Waiver};

@@ -19,6 +19,9 @@ pub struct Signing {
     pub runs: Vec<String>,
     /// The devices that the record shows as passed, each with the id of the run that passed it.
     pub passed: BTreeMap<Name, String>,
+    /// For each rack, the digests of the checklist's items that the record shows as attested.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub attested: BTreeMap<Name, Vec<String>>,
     /// The verdict of the whole record.
     pub verdict: Verdict,
     /// When it was signed.
@@ -31,6 +34,14 @@ pub struct Signing {
     pub path: PathBuf,
     /// The hash of the record's file.
     pub sha256: String,
+}
+
+impl Signing {
+    /// Whether the record shows the item with this digest as attested on `rack`.
+    pub fn attests(&self, rack: &Name, digest: &str) -> bool {
+        let mut digests = self.attested.get(rack).into_iter().flatten();
+        digests.any(|attested| attested == digest)
+    }
 }
 
 #[cfg(test)]
@@ -48,6 +59,7 @@ mod tests {
                 schema: SCHEMA,
                 runs: vec![text.clone()],
                 passed: [("a-n01".parse().unwrap(), text.clone())].into(),
+                attested: [("rack-a".parse().unwrap(), vec![text.clone()])].into(),
                 verdict: Verdict::Pass,
                 at,
                 signers: vec![text.clone()],

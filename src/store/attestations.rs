@@ -11,6 +11,7 @@ use super::file::{self, Result};
 use super::state::Store;
 use crate::model::SCHEMA;
 use crate::model::checklist::Attestation;
+use crate::run::RackMembers;
 
 const FOLDER: &str = "attestations";
 
@@ -18,21 +19,29 @@ const FOLDER: &str = "attestations";
 #[derive(Serialize, Deserialize)]
 struct Batch {
     schema: u32,
+    /// What the racks were made of at the time.
+    racks: RackMembers,
     attestations: Vec<Attestation>,
 }
 
 impl Store {
-    /// Every attestation, oldest first.
-    pub fn attestations(&self) -> Result<Vec<Attestation>> {
+    /// Every attestation about `racks`, oldest first.
+    pub fn attestations(&self, racks: &RackMembers) -> Result<Vec<Attestation>> {
         let batches: Vec<Batch> = file::read_all(&self.root.join(FOLDER))?;
-        Ok(batches.into_iter().flat_map(|it| it.attestations).collect())
+        let mut all = Vec::new();
+        for mut batch in batches {
+            let is_own = |it: &Attestation| batch.racks.agree_on(racks, &it.rack);
+            batch.attestations.retain(is_own);
+            all.append(&mut batch.attestations);
+        }
+        Ok(all)
     }
 
-    /// Saves new attestations after all the others.
+    /// Saves new attestations about `racks` after all the others.
     ///
     /// Each file's name starts with the next number. The order therefore holds even if the clock has
     /// been set back, which could otherwise put a withdrawal before its confirmation.
-    pub fn add_attestations(&self, new: &[Attestation]) -> Result<()> {
+    pub fn add_attestations(&self, racks: &RackMembers, new: &[Attestation]) -> Result<()> {
         let folder = self.root.join(FOLDER);
         let files = file::entries(&folder)?;
         let latest = files.iter().filter_map(|path| number_of(path)).max();
@@ -41,6 +50,7 @@ impl Store {
         let name = format!("{number:08}-{time}-{}.json", std::process::id());
         let batch = Batch {
             schema: SCHEMA,
+            racks: racks.clone(),
             attestations: new.to_vec(),
         };
         file::write(&folder.join(name), &batch)

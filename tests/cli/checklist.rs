@@ -107,6 +107,9 @@ fn an_item_stands_until_a_named_person_confirms_it() {
     site.run(&report)
         .expect(0)
         .expect_stdout("earlier found not met");
+    // The one record so far is of a playbook with no checklist.
+    assert_contains(&standing(&site), &format!("accepted bringup report {run}"));
+    site.run(&format!("sign {run} --key key")).expect(0);
     assert_eq!(standing(&site), "signed null");
     site.run("attest rack-a ups --withdraw --by Lead").expect(0);
     site.run(&report).expect(3);
@@ -179,6 +182,49 @@ fn a_record_holds_what_was_attested_when_it_was_signed() {
     site.run(VERIFY)
         .expect(1)
         .expect_stdout("signed as pass, and now incomplete");
+}
+
+#[test]
+fn a_later_item_or_a_later_not_met_undoes_a_signed_rack() {
+    let site = site_with_checklist();
+    let requirement = "handover: {requires: plain}\nracks:";
+    site.edit("inventory.yaml", "racks:", requirement);
+    site.run("accept rack-a --playbook plain").expect(0);
+    site.run("sign last --key key").expect(0);
+
+    site.write("playbooks/plain.yaml", format!("{STAGES}{CHECKLIST}"));
+    site.run("attest rack-a --all --by Lead").expect(0);
+    assert_contains(&standing(&site), "accepted bringup runs rerun");
+    site.run("runs rerun last").expect(0);
+    site.run("sign last --key key").expect(0);
+    assert_eq!(standing(&site), "signed null");
+
+    site.edit("playbooks/pilot.yaml", "10 minutes", "15 minutes");
+    site.run("attest rack-a ups --not-met --by Lead --playbook pilot")
+        .expect(0);
+    assert_eq!(standing(&site), "checked bringup attest rack-a");
+    site.run("attest rack-a ups --by Lead").expect(0);
+    assert_eq!(standing(&site), "signed null");
+}
+
+#[test]
+fn a_confirmation_does_not_reach_another_rack_of_the_same_name() {
+    let site = site_with_checklist();
+    let with_serial =
+        |serial| INVENTORY.replace("name: b1,", &format!("name: b1, serial: {serial},"));
+    site.write("inventory.yaml", with_serial("S1"));
+    site.run("attest all --all --by Lead").expect(0);
+
+    // Rack A has lost a node and gained one, and rack B is another.
+    site.write("other.yaml", with_serial("S2").replace("a[1-2]", "a[2-3]"));
+    let expected = ["attested", "attested", "open", "open"];
+    for command in ["attest", "accept all --dry-run"] {
+        let result = site.json(&format!("-i other.yaml {command}"), 0);
+        assert_eq!(column(&result["checklist"], "state"), expected, "{command}");
+    }
+    site.run("-i other.yaml accept rack-b").expect(3);
+    site.run("-i other.yaml status rack-b")
+        .expect_stdout("attest rack-b");
 }
 
 #[test]

@@ -27,7 +27,7 @@ use crate::model::name::{Name, Role};
 use crate::model::range::fold;
 use crate::model::text::list;
 use crate::report::plan::AcceptancePlan;
-use crate::run::{Acceptance, Run};
+use crate::run::{Acceptance, RackMembers, Run};
 use crate::sim::Simulator;
 use crate::store::Store;
 
@@ -73,7 +73,8 @@ fn checklist_now(context: &JobContext, run: &Run) -> Result<Vec<ChecklistEntry>>
     if items.is_empty() {
         return Ok(Vec::new());
     }
-    let attestations = context.site.store(run.simulated).attestations()?;
+    let store = context.site.store(run.simulated);
+    let attestations = store.attestations(&RackMembers::of_slots(&run.slots))?;
     Ok(entries_of_run(run, &items, &attestations))
 }
 

@@ -17,13 +17,14 @@ use crate::history::checklist::Answers;
 use crate::history::combined::{ReportedRun, combine, mismatch};
 use crate::history::later_failures::SavedVerdicts;
 use crate::model::SCHEMA;
+use crate::model::checklist::ItemState;
 use crate::model::finding::{RecordSignature, Report, SignerRole, Status, Verdict};
 use crate::model::name::Name;
 use crate::model::order::Order;
 use crate::report::html;
 use crate::report::signing::ReportJson;
 use crate::report::summary::marks;
-use crate::run::{Purpose, Signing};
+use crate::run::{Purpose, RackMembers, Signing};
 use crate::sharing::folder_of;
 use crate::store::record::{RunContents, UnsignedRecord};
 use crate::store::{RunFolder, Store, StoreError, operator_name, signature};
@@ -109,6 +110,7 @@ pub fn sign(
         schema: SCHEMA,
         runs: ids.clone(),
         passed: passed_devices(&report, newest_runs),
+        attested: attested_items(&report),
         verdict: report.verdict,
         at: signed_at,
         signers: record.keys.clone(),
@@ -197,19 +199,32 @@ fn later_failures(store: &Store, runs: &[JudgedRun]) -> Result<Vec<String>> {
 
 /// A sentence for each item of another checklist that is not met, on a rack that the record passes.
 fn unmet_items(store: &Store, runs: &[JudgedRun]) -> Result<IndexSet<String>> {
-    let attestations = store.attestations()?;
-    let answers = Answers::new(&attestations);
-    let racks = runs.iter().flat_map(|judged| &judged.report.racks);
     let mut sentences = IndexSet::new();
-    for rack in racks.filter(|rack| rack.verdict == Verdict::Pass) {
-        for item in answers.unmet_items(&rack.name) {
-            sentences.insert(format!(
-                "{} does not meet the item {} of a checklist that is not in the record.",
-                rack.name, item.id
-            ));
+    for JudgedRun { run, report, .. } in runs {
+        let attestations = store.attestations(&RackMembers::of_slots(&run.slots))?;
+        let answers = Answers::new(&attestations);
+        for rack in report.racks.iter().filter(|it| it.verdict == Verdict::Pass) {
+            for item in answers.unmet_items(&rack.name) {
+                sentences.insert(format!(
+                    "{} does not meet the item {} of a checklist that is not in the record.",
+                    rack.name, item.id
+                ));
+            }
         }
     }
     Ok(sentences)
+}
+
+/// The digests of the items that the report shows as attested on each rack.
+fn attested_items(report: &Report) -> BTreeMap<Name, Vec<String>> {
+    let mut attested: BTreeMap<Name, Vec<String>> = BTreeMap::new();
+    for entry in &report.paperwork.checklist {
+        if entry.state == ItemState::Attested {
+            let of_rack = attested.entry(entry.rack.clone()).or_default();
+            of_rack.push(entry.digest());
+        }
+    }
+    attested
 }
 
 /// The verdicts that a run gave when it ended, if it failed.

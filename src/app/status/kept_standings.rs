@@ -23,7 +23,7 @@ use crate::history::status::RackStanding;
 use crate::model::checklist::Attestation;
 use crate::model::name::Name;
 use crate::model::text::sha256;
-use crate::run::Waiver;
+use crate::run::{RackMembers, Waiver};
 use crate::store::{Store, SummaryOf, program_stamp};
 
 /// How many digits of a digest tell one inventory's file of standings from another's.
@@ -198,7 +198,7 @@ fn own_digests<'a>(
         let of_place = waivers.entry(&waiver.place).or_default();
         of_place.push((waiver, has_expired));
     }
-    let all_attestations = store.attestations()?;
+    let all_attestations = store.attestations(&RackMembers::of_devices(&inventory.devices))?;
     let mut attestations: HashMap<&Name, Vec<&Attestation>> = HashMap::new();
     for attestation in &all_attestations {
         let of_rack = attestations.entry(&attestation.rack).or_default();

@@ -13,7 +13,8 @@ use super::answers::Answers;
 use super::of_run::finding_of;
 use crate::config::playbook::Playbook;
 use crate::history::blocker::{Blocker, Retest};
-use crate::model::checklist::{ChecklistEntry, ChecklistItem};
+use crate::history::progress::ItemToSign;
+use crate::model::checklist::{ChecklistEntry, ChecklistItem, ItemState};
 use crate::model::location::Location;
 use crate::model::name::Name;
 use crate::run::Run;
@@ -110,7 +111,11 @@ pub fn asked_of_rack(
     }
     let unmet = answers.unmet_items(rack);
     for item in &unmet {
-        if asked.keys().all(|other| other.id != item.id) {
+        // Another wording stands in for it only while that holds the rack back too.
+        let stands_in = |other: &&ChecklistItem| {
+            other.id == item.id && answers.entry(rack, other).state != ItemState::Attested
+        };
+        if !asked.keys().any(stands_in) {
             asked.insert(item, None);
         }
     }
@@ -122,6 +127,14 @@ pub fn asked_of_rack(
 }
 
 impl AskedItem {
+    /// What is needed to find it in the signed records.
+    pub fn to_sign(&self) -> ItemToSign {
+        ItemToSign {
+            digest: self.entry.digest(),
+            run: self.run.clone(),
+        }
+    }
+
     /// What it holds against the devices of its rack. None if it is attested.
     pub fn blocker(&self) -> Option<Blocker> {
         let ChecklistEntry { rack, item, .. } = &self.entry;

@@ -36,7 +36,7 @@ use crate::model::finding::{Report, Verdict};
 use crate::model::name::{Name, Role};
 use crate::plan::journal::ChangeHistory;
 use crate::platform::Platform;
-use crate::run::Run;
+use crate::run::{RackMembers, Run};
 
 /// A run of `preflight`, `accept` or `drift`.
 pub struct PastRun {
@@ -80,8 +80,8 @@ pub trait SavedRuns {
         take: impl FnMut(&Name, &[ReadValue]),
     ) -> Result<(), Self::Error>;
 
-    /// All that people have said of the racks' checklists, oldest first.
-    fn attestations(&self) -> Result<Vec<Attestation>, Self::Error>;
+    /// All that people have said of the checklists of `racks`, oldest first.
+    fn attestations(&self, racks: &RackMembers) -> Result<Vec<Attestation>, Self::Error>;
 
     /// The changes in a device's journal.
     fn changes(&self, device: &Name) -> Result<ChangeHistory, Self::Error>;
@@ -431,8 +431,8 @@ impl<'a, S: SavedRuns> Search<'a, '_, S> {
         }
     }
 
-    /// What each rack's checklist holds against its devices.
-    fn checklist_blockers(&self) -> Result<HashMap<&'a Name, Vec<Blocker>>, S::Error> {
+    /// The items that each rack must answer for.
+    fn asked_items(&self) -> Result<HashMap<&'a Name, Vec<AskedItem>>, S::Error> {
         let mut racks: HashMap<&Name, Vec<&Name>> = HashMap::new();
         for record in self.records.values() {
             let device = record.device;
@@ -446,19 +446,20 @@ impl<'a, S: SavedRuns> Search<'a, '_, S> {
                 }
             }
         }
-        let attestations = self.saved.attestations()?;
+        let members = RackMembers::of_devices(self.records.values().map(|it| it.device));
+        let attestations = self.saved.attestations(&members)?;
         let answers = Answers::new(&attestations);
         let required = self.requirement.map(Requirement::playbook);
-        let mut blockers = HashMap::new();
+        let mut by_rack = HashMap::new();
         for (rack, devices) in racks {
             let asked = asked_of_rack(rack, &devices, &self.checklists, required, &answers);
-            blockers.insert(rack, asked.iter().filter_map(AskedItem::blocker).collect());
+            by_rack.insert(rack, asked);
         }
-        Ok(blockers)
+        Ok(by_rack)
     }
 
     fn finish(mut self, targets: &[&'a Device]) -> Result<Vec<Handover<'a>>, S::Error> {
-        let checklist_blockers = self.checklist_blockers()?;
+        let asked_items = self.asked_items()?;
         let mut blockers_by_rack: HashMap<&Name, Vec<Blocker>> = HashMap::new();
         let mut blockers_by_equipment: HashMap<&Name, Vec<Blocker>> = HashMap::new();
         for record in self.records.values() {
@@ -503,10 +504,13 @@ impl<'a, S: SavedRuns> Search<'a, '_, S> {
                 requirement: self.requirement,
             };
             blockers.extend(rule.missing_pass(&changes));
-            if is_bound_by_checklist(device) {
-                blockers.extend_from_slice(&checklist_blockers[&device.rack]);
-            }
-            let progress = progress_of(&rule, blockers.is_empty(), &changes, &part_changes);
+            let asked: &[AskedItem] = if is_bound_by_checklist(device) {
+                &asked_items[&device.rack]
+            } else {
+                &[]
+            };
+            blockers.extend(asked.iter().filter_map(AskedItem::blocker));
+            let progress = progress_of(&rule, blockers.is_empty(), &changes, &part_changes, asked);
             handovers.push(handover_of(record, blockers, progress, &changes));
         }
         Ok(handovers)
@@ -518,6 +522,7 @@ fn progress_of(
     is_ready: bool,
     changes: &ChangeHistory,
     part_changes: &[PartChange],
+    asked: &[AskedItem],
 ) -> Progress {
     let new_parts = part_changes.iter().filter(|part| part.is_hardware);
     let installs = changes.installs().map(|install| install.touched);
@@ -535,6 +540,7 @@ fn progress_of(
         accepted_by,
         sufficient_runs: rule.sufficient_runs(renewed),
         run_to_repeat: rule.run_to_repeat(changes),
+        checklist: asked.iter().map(AskedItem::to_sign).collect(),
     }
 }
 

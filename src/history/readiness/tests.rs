@@ -26,7 +26,7 @@ use crate::model::finding::Status::{Fail, Pass, Unknown, Waived};
 use crate::model::finding::{Finding, Report, SkipReason, Status, Verdict};
 use crate::model::name::{Name, Role};
 use crate::plan::journal::ChangeHistory;
-use crate::run::{Acceptance, InventorySlot, Purpose, Run, Selection};
+use crate::run::{Acceptance, InventorySlot, Purpose, RackMembers, Run, Selection};
 
 const DIAG: CheckId = CheckId::acceptance("dcgm.diag");
 /// The index of the switch tray among the devices.
@@ -194,7 +194,7 @@ impl History<'_> {
 impl SavedRuns for History<'_> {
     type Error = Infallible;
 
-    fn attestations(&self) -> Result<Vec<Attestation>, Infallible> {
+    fn attestations(&self, _: &RackMembers) -> Result<Vec<Attestation>, Infallible> {
         Ok(Vec::new())
     }
 
@@ -529,8 +529,8 @@ struct Pruned<'a> {
 impl SavedRuns for Pruned<'_> {
     type Error = Infallible;
 
-    fn attestations(&self) -> Result<Vec<Attestation>, Infallible> {
-        self.history.attestations()
+    fn attestations(&self, racks: &RackMembers) -> Result<Vec<Attestation>, Infallible> {
+        self.history.attestations(racks)
     }
 
     fn count(&self) -> usize {

@@ -1,7 +1,7 @@
 //! Joins the racks' standings with the present, and sums them up.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashSet};
 
 use indexmap::{IndexMap, IndexSet};
 use jiff::Timestamp;
@@ -11,6 +11,7 @@ use jiff::tz::Offset;
 use super::activity::{Activity, ActivityKind};
 use super::next::{self, LiveRuns};
 use super::present::Present;
+use super::records::SignedRecords;
 use super::site::{
     DayProgress, DeviceStatus, Fault, FindingStatus, RackStatus, SiteStatus, Tally, count_stages,
 };
@@ -19,9 +20,8 @@ use super::step::Step;
 use crate::history::notes::{Note, open_notes};
 use crate::history::progress::RolloutStage;
 use crate::model::SCHEMA;
-use crate::model::finding::{Status, Verdict};
+use crate::model::finding::Status;
 use crate::model::name::{Name, Role};
-use crate::run::Signing;
 
 /// The status of `targets`. `racks` are the standings of the racks that they are in.
 pub fn site_status(
@@ -66,8 +66,7 @@ struct Assembler<'a> {
     targets: &'a HashSet<&'a Name>,
     present: &'a Present<'a>,
     live: LiveRuns<'a>,
-    /// The records that show each device as passed, each with the run of that pass.
-    signed: HashMap<&'a Name, Vec<(&'a Signing, &'a String)>>,
+    records: SignedRecords<'a>,
 }
 
 impl<'a> Assembler<'a> {
@@ -81,17 +80,11 @@ impl<'a> Assembler<'a> {
                 }
             }
         }
-        let mut signed: HashMap<_, Vec<_>> = HashMap::new();
-        for signing in &present.signings {
-            for (name, run) in &signing.passed {
-                signed.entry(name).or_default().push((signing, run));
-            }
-        }
         Self {
             targets,
             present,
             live,
-            signed,
+            records: SignedRecords::new(&present.signings),
         }
     }
 
@@ -99,7 +92,7 @@ impl<'a> Assembler<'a> {
         let all = rack.devices.iter();
         let all: Vec<DeviceStatus> = all.map(|device| self.device(device, &rack.name)).collect();
         let stages: Vec<RolloutStage> = all.iter().map(|device| device.stage).collect();
-        let steps = next::steps(rack, &stages, &self.live, self.present);
+        let steps = next::steps(rack, &stages, &self.live, &self.records, self.present);
         let commands = next::commands(rack, &steps, self.present);
 
         let mut devices = Vec::new();
@@ -151,7 +144,7 @@ impl<'a> Assembler<'a> {
             next: None,
         };
         status.reached.retain(|stage, _| *stage <= device.stage);
-        if let Some(signing) = self.signing_of(device) {
+        if let Some(signing) = self.records.signing_of(device, rack) {
             status.stage = RolloutStage::Signed;
             status.reached.insert(RolloutStage::Signed, signing.at);
             status.record = Some(signing.path.display().to_string());
@@ -171,22 +164,6 @@ impl<'a> Assembler<'a> {
             }
         }
         status
-    }
-
-    /// The first record that shows a pass by which the device is still accepted. One that passed as
-    /// a whole is preferred to one that other devices failed.
-    fn signing_of(&self, device: &DeviceStanding) -> Option<&'a Signing> {
-        if device.stage < RolloutStage::Accepted {
-            return None;
-        }
-        let holds = |run: &String| {
-            device.accepted_by.as_ref() == Some(run) || device.sufficient_runs.contains(run)
-        };
-        let signings = self.signed.get(&device.name)?.iter();
-        signings
-            .filter(|(_, run)| holds(run))
-            .map(|(signing, _)| *signing)
-            .min_by_key(|signing| signing.verdict != Verdict::Pass)
     }
 
     fn finding(&self, finding: &OpenFinding, device: &Name, rack: &Name) -> FindingStatus {

@@ -11,6 +11,7 @@ mod activity;
 mod assemble;
 mod next;
 mod present;
+mod records;
 mod site;
 mod standing;
 mod step;

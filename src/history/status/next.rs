@@ -7,6 +7,7 @@ use std::collections::HashMap;
 
 use super::activity::{Activity, ActivityKind};
 use super::present::Present;
+use super::records::SignedRecords;
 use super::standing::{DeviceStanding, RackStanding};
 use super::step::Step;
 use crate::history::progress::RolloutStage;
@@ -25,6 +26,7 @@ pub(super) fn steps(
     rack: &RackStanding,
     stages: &[RolloutStage],
     live: &LiveRuns<'_>,
+    records: &SignedRecords<'_>,
     present: &Present<'_>,
 ) -> Vec<Option<Step>> {
     let mut findings = rack.devices.iter().flat_map(|device| &device.findings);
@@ -41,7 +43,7 @@ pub(super) fn steps(
             candidates.push(Step::Accept);
         }
         if stage == RolloutStage::Accepted {
-            candidates.extend(device.accepted_by.clone().map(Step::Sign));
+            candidates.extend(records.step_of(device, &rack.name));
         }
         // A switch tray that is off holds up the nodes, even if it has nothing left to do itself.
         let is_needed = candidates.iter().any(Step::needs_the_host)

@@ -9,7 +9,7 @@ use super::activity::OpenChange;
 use super::step::Step;
 use crate::history::blocker::{Blocker, Retest};
 use crate::history::handover::Handover;
-use crate::history::progress::RolloutStage;
+use crate::history::progress::{ItemToSign, RolloutStage};
 use crate::model::check_ids;
 use crate::model::finding::Status;
 use crate::model::location::Location;
@@ -55,6 +55,8 @@ pub struct DeviceStanding {
     pub accepted_by: Option<String>,
     /// The runs of which a signed pass makes it `Signed`, once it is accepted.
     pub sufficient_runs: Vec<String>,
+    /// The items of its rack's checklist.
+    pub checklist: Vec<ItemToSign>,
     /// When it was last installed, or seen to have a new part.
     pub renewed: Option<Timestamp>,
     /// When it first reached each stage that it holds.
@@ -166,6 +168,7 @@ impl DeviceStanding {
             step: next_step(handover, &changes, &started),
             accepted_by: progress.accepted_by.clone(),
             sufficient_runs: progress.sufficient_runs.clone(),
+            checklist: progress.checklist.clone(),
             renewed: progress.renewed,
             reached: BTreeMap::new(),
             off_at: off_at(handover, &changes, &started),
@@ -181,6 +184,11 @@ impl DeviceStanding {
             standing.add_blocker(for_new_machine.as_ref().unwrap_or(blocker), &started);
         }
         standing
+    }
+
+    /// Whether a pass in this run is one by which it is accepted.
+    pub(super) fn is_accepted_in(&self, run: &String) -> bool {
+        self.accepted_by.as_ref() == Some(run) || self.sufficient_runs.contains(run)
     }
 
     fn add_blocker(&mut self, blocker: &Blocker, started: impl Fn(&str) -> Option<Timestamp>) {
