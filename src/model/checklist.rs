@@ -8,7 +8,6 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::finding::Status;
 use super::name::Name;
 use super::text::{format_time, sha256};
 
@@ -80,18 +79,6 @@ pub enum ItemState {
     Attested,
     Open,
     NotMet,
-}
-
-impl ItemState {
-    /// The status of the finding that it gives. An attested item gives none, so that it can never
-    /// be counted among the checks that passed.
-    pub fn problem(self) -> Option<Status> {
-        match self {
-            Self::Attested => None,
-            Self::Open => Some(Status::Unknown),
-            Self::NotMet => Some(Status::Fail),
-        }
-    }
 }
 
 impl fmt::Display for ItemState {

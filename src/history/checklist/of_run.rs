@@ -9,7 +9,7 @@ use super::answers::Answers;
 use crate::config::device::Device;
 use crate::model::check_ids;
 use crate::model::checklist::{Attestation, ChecklistEntry, ChecklistItem, ItemState};
-use crate::model::finding::{Finding, Report, SharedFinding};
+use crate::model::finding::{Finding, Report, SharedFinding, Status};
 use crate::model::name::Name;
 use crate::run::Run;
 
@@ -84,14 +84,13 @@ pub fn put_in_report(entries: Vec<ChecklistEntry>, report: &mut Report) {
 /// What stands against a rack because of an entry. None if it is attested.
 pub(super) fn finding_of(entry: &ChecklistEntry) -> Option<Finding> {
     let ChecklistEntry { item, text, .. } = entry;
-    let status = entry.state.problem()?;
-    let (message, first_step) = if entry.state == ItemState::NotMet {
-        (format!("not met: {text}"), "put it right")
-    } else {
-        (format!("not confirmed: {text}"), "check it at the rack")
+    let (status, state, first_step) = match entry.state {
+        ItemState::Attested => return None,
+        ItemState::Open => (Status::Unknown, "not confirmed", "check it at the rack"),
+        ItemState::NotMet => (Status::Fail, "not met", "put it right"),
     };
     let remedy = format!("{first_step}, and run `bringup attest DEVICE {item} --by NAME`");
-    let finding = Finding::problem(status, message, remedy)
+    let finding = Finding::problem(status, format!("{state}: {text}"), remedy)
         .with_check(check_ids::CHECKLIST_ITEM)
         .subject(item)
         .observed(entry.account());
