@@ -60,7 +60,10 @@ impl Caveat {
 
     fn applies_to(&self, target: &Target<'_>) -> bool {
         match self {
-            Self::NoBaseline => target.device.baseline.is_none(),
+            // A PDU's or a CDU's limits are in the inventory.
+            Self::NoBaseline => {
+                target.device.baseline.is_none() && !target.role.is_facility_equipment()
+            }
             Self::ExampleBaseline => {
                 let is_example = target.baseline.example.is_some_and(|switch| switch.0);
                 is_example && !target.run.simulated

@@ -120,6 +120,11 @@ impl Selection {
             .any(|check| check.id == check_ids::SOFTWARE_COMMANDS)
     }
 
+    /// Whether any selected check judges a device of this role.
+    pub fn has_checks_for(&self, role: Role) -> bool {
+        self.checks_for(role).any(|check| !check.is_per_rack())
+    }
+
     /// The selected checks that apply to a role.
     fn checks_for(&self, role: Role) -> impl Iterator<Item = &'static Check> {
         CHECKS

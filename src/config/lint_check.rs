@@ -55,6 +55,8 @@ pub enum LintCheck {
     Cooling,
     /// No device that has a limit is held to it.
     UnusedLimit,
+    /// A limit is open at the end where the danger is.
+    BackwardLimit,
     /// The cabling plan leaves out some of the inventory's hosts.
     MissingFromPlan,
     /// The toolkit's file is not on this machine, or has another hash.
@@ -106,6 +108,7 @@ impl fmt::Display for LintCheck {
             Self::Feed => "feed",
             Self::Cooling => "cooling",
             Self::UnusedLimit => "unused.limit",
+            Self::BackwardLimit => "backward.limit",
             Self::Toolkit => "toolkit",
             Self::MissingFromPlan => "cabling",
             Self::Handover => "handover",

@@ -239,6 +239,27 @@ fn drift_and_facts_know_the_equipment() {
         all_problems(&changed),
         ["pdu1 fail drift.shape", "cdu1 fail drift.shape"]
     );
+    site.run("drift cdu1 --fault cdu1:cdu-leak")
+        .expect(1)
+        .expect_stdout("dry leak detectors");
+}
+
+#[test]
+fn equipment_with_no_check_left_is_read_only_if_it_is_named() {
+    let site = site();
+    let report = site.json("preflight ra --only health.fans", 0);
+    assert_eq!(column(&report["devices"], "name"), ["a1"]);
+    site.run("preflight ra pdu1 --only health.fans").expect(3);
+}
+
+#[test]
+fn lint_warns_of_a_cdu_that_would_not_protect_its_racks() {
+    let site = site();
+    let mistaken = "serves: [rb], facility: {coolant_flow: '<= 500 L/min'}";
+    site.edit("inventory.yaml", "serves: [ra, rb]", mistaken);
+    site.run("inventory lint")
+        .expect_stdout("no CDU serves the rack")
+        .expect_stdout("`facility.coolant_flow` has no lower bound");
 }
 
 #[test]
@@ -251,6 +272,7 @@ fn the_keys_of_equipment_are_checked() {
         ("role: cdu, ", ""),
         ("role: pdu, ", ""),
         ("feed: [A, B]", "feed: [A, B, C]"),
+        ("feed: [A, B]", "feed: [A, a]"),
         ("role: cdu, ", "role: cdu, ssh: {address: 192.0.2.32}, "),
     ] {
         site.write("inventory.yaml", INVENTORY.replace(from, to));

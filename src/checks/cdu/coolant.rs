@@ -34,6 +34,11 @@ pub fn supply(target: &Target<'_>) -> Judged {
 
 /// `cooling.rise`: the rise from supply to return is within the site's limit.
 pub fn rise(target: &Target<'_>) -> Judged {
+    let loops = cooling_unit(target)?.loops_in_use();
+    let reversed: Vec<Finding> = loops.filter_map(reversed_loop).collect();
+    if !reversed.is_empty() {
+        return Ok(reversed);
+    }
     let value = LoopValue {
         what: "rise in temperature",
         key: "coolant_rise",
@@ -41,6 +46,19 @@ pub fn rise(target: &Target<'_>) -> Judged {
         remedy: "check that the flow suits the racks' load, and that their valves are open",
     };
     value.judge(target, target.device.facility.coolant_rise.as_ref())
+}
+
+/// Says so if a loop's coolant comes back colder than it left, by more than its sensors can err or
+/// its set point can move. Such a rise would meet any upper bound.
+fn reversed_loop(coolant_loop: &CoolantLoop) -> Option<Finding> {
+    const LEAST_RISE: Celsius = Celsius(-3.0);
+    let rise = coolant_loop.rise().filter(|rise| *rise < LEAST_RISE)?;
+    let finding = Finding::unknown(
+        "the coolant comes back colder than it left",
+        "check that the supply and the return are not swapped, in the hoses or in the readings",
+    );
+    let finding = finding.observed(rise);
+    Some(about_part(finding, &coolant_loop.name, &coolant_loop.path))
 }
 
 /// `cooling.pressure`: the difference between supply and return is within the site's limit.

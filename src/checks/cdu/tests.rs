@@ -329,3 +329,12 @@ fn what_a_limit_needs_and_the_cdu_does_not_give_is_unknown() {
     let without_filter = Example::healthy().lose(&format!("{CDU}/Filters/1"));
     without_filter.expect(&["unknown cooling.health"], Status::Pass);
 }
+
+#[test]
+#[ignore = "needs BRINGUP_CORPUS"]
+fn a_return_that_is_colder_than_the_supply_is_not_believed() {
+    let returning_at =
+        |celsius| Example::healthy().set(LOOP, "ReturnTemperatureCelsius", reading(celsius));
+    returning_at(29).with_limits().expect(&[], Status::Pass);
+    returning_at(12).expect(&["unknown cooling.rise"], Status::Pass);
+}

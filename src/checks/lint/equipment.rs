@@ -15,6 +15,7 @@ use crate::model::evidence::Via;
 use crate::model::name::{Name, Role};
 use crate::model::range::fold;
 use crate::model::text::list;
+use crate::model::units::{Limit, Quantity};
 
 /// A key of `facility` that only some roles use.
 struct EquipmentLimit {
@@ -56,7 +57,9 @@ pub fn equipment_problems(devices: &[Device], places: &DevicePlaces<'_>) -> Vec<
     problems.extend(read_twice(devices, places));
     problems.extend(feed_problems(devices, places));
     problems.extend(cooling_nothing(devices, places));
+    problems.extend(cooling_only_others(devices, places));
     problems.extend(missing_limits(devices, places));
+    problems.extend(backward_limits(devices, places));
     problems.extend(unused_limits(devices, places));
     problems
 }
@@ -155,6 +158,65 @@ fn cooling_nothing(devices: &[Device], places: &DevicePlaces<'_>) -> Option<Prob
     let message = "it serves no rack that has a compute device, so its leak would stop no load; \
                    list the racks that it cools under `serves`";
     warn_of(&cdus, LintCheck::Cooling, message, places)
+}
+
+/// Warns of a CDU among nodes that no CDU cools. Its `serves` may have been meant as an addition.
+fn cooling_only_others(devices: &[Device], places: &DevicePlaces<'_>) -> Option<Problem> {
+    let nodes = devices.iter().filter(|it| it.role == Role::Compute);
+    let mut uncooled: HashSet<&Name> = nodes.map(|node| &node.rack).collect();
+    for rack in devices.iter().flat_map(|device| &device.serves) {
+        uncooled.remove(rack);
+    }
+    let is_among_them = |it: &&Device| it.role == Role::Cdu && uncooled.contains(&it.rack);
+    let cdus: Vec<&Device> = devices.iter().filter(is_among_them).collect();
+    let message = "no CDU serves the rack that it is listed in, so its leak would not stop the load \
+                   there; if it cools that rack too, add the rack to `serves`";
+    warn_of(&cdus, LintCheck::Cooling, message, places)
+}
+
+/// Warns of the limits that are open at the end where the danger is.
+fn backward_limits(devices: &[Device], places: &DevicePlaces<'_>) -> Vec<Problem> {
+    let mut by_key: IndexMap<_, Vec<&Device>> = IndexMap::new();
+    for device in devices {
+        if device.role.is_on_a_feed() || device.role == Role::Cdu {
+            for key_and_end in open_ends(&device.facility) {
+                by_key.entry(key_and_end).or_default().push(device);
+            }
+        }
+    }
+    let mut problems = Vec::new();
+    for ((key, end), holders) in by_key {
+        let message =
+            format!("`facility.{key}` has no {end} bound, so the worst values pass; add one");
+        problems.extend(warn_of(&holders, LintCheck::BackwardLimit, message, places));
+    }
+    problems
+}
+
+/// The key of each limit that lacks the bound that matters, and which bound that is.
+fn open_ends(limits: &Facility) -> Vec<(&'static str, &'static str)> {
+    fn no_floor<Q: Quantity>(limit: Option<&Limit<Q>>) -> Option<&'static str> {
+        (!limit?.has_lower_bound()).then_some("lower")
+    }
+    fn no_ceiling<Q: Quantity>(limit: Option<&Limit<Q>>) -> Option<&'static str> {
+        (!limit?.has_upper_bound()).then_some("upper")
+    }
+    let ends = [
+        ("coolant_flow", no_floor(limits.coolant_flow.as_ref())),
+        (
+            "dew_point_margin",
+            no_floor(limits.dew_point_margin.as_ref()),
+        ),
+        ("coolant_supply", no_ceiling(limits.coolant_supply.as_ref())),
+        ("coolant_rise", no_ceiling(limits.coolant_rise.as_ref())),
+        ("circuit_load", no_ceiling(limits.circuit_load.as_ref())),
+        (
+            "phase_imbalance",
+            no_ceiling(limits.phase_imbalance.as_ref()),
+        ),
+    ];
+    let open = ends.into_iter().filter_map(|(key, end)| Some((key, end?)));
+    open.collect()
 }
 
 fn missing_limits(devices: &[Device], places: &DevicePlaces<'_>) -> Vec<Problem> {

@@ -1,5 +1,6 @@
 //! Resolves what ties power and cooling equipment to the racks: an entry's `feed` and `serves`.
 
+use std::collections::HashMap;
 use std::slice;
 
 use serde_saphyr::Spanned;
@@ -34,6 +35,26 @@ pub(super) fn connect(
                 Some(written) => served_racks(written, file, source)?,
                 None => vec![device.rack.clone()],
             };
+        }
+    }
+    Ok(())
+}
+
+/// Refuses a feed that differs from another only in letter case, since one feed would pass for two.
+/// `known` holds the feeds so far, each under its name in lower case.
+pub(super) fn refuse_second_spelling(
+    known: &mut HashMap<String, Name>,
+    devices: &[Device],
+    entry: &DeviceEntry,
+    source: &Source,
+) -> Result<(), ConfigError> {
+    for feed in devices.iter().flat_map(|device| &device.feed) {
+        let first = known.entry(feed.as_str().to_lowercase());
+        let first = first.or_insert_with(|| feed.clone());
+        if first != feed {
+            let message =
+                format!("the feeds `{first}` and `{feed}` look like one; spell them alike");
+            return Err(source.error(entry.name.referenced, message));
         }
     }
     Ok(())

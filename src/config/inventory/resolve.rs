@@ -31,6 +31,7 @@ pub(super) fn resolve_devices(
         baselines: BaselineLoader::new(source, platforms),
     };
     let mut devices = Vec::new();
+    let mut feeds = HashMap::new();
     for (rack_name, rack) in &file.racks {
         resolver.claim_name(rack_name, NameKind::Rack, rack.referenced)?;
         refuse_default_address(&rack.value.defaults, source)?;
@@ -44,6 +45,7 @@ pub(super) fn resolve_devices(
             };
             let mut of_entry = resolver.resolve_entry(&settings, rack_name)?;
             equipment::connect(&mut of_entry, entry, file, source)?;
+            equipment::refuse_second_spelling(&mut feeds, &of_entry, entry, source)?;
             readings::set_commands(&mut of_entry, entry, source)?;
             devices.extend(of_entry);
             if devices.len() > MOST_NAMES {

@@ -14,8 +14,8 @@ pub fn shape(bmc: &BmcFacts, _: &Baseline, source: &mut DriftSource) -> Reading<
         Some(Equipment::Cdu(unit)) => {
             add_cooling_parts(unit, source)?;
             let detectors = bmc.leak_detectors.whole()?.iter();
-            let single = detectors.filter(|detector| !detector.is_summary);
-            source.add("leak detectors", DriftItem::of(single.count()));
+            let dry = detectors.filter(|it| !it.is_summary && !it.is_in_alarm());
+            source.add("dry leak detectors", DriftItem::of(dry.count()));
         }
         None => {}
     }

@@ -86,6 +86,16 @@ impl<Q: Quantity> Limit<Q> {
         &self.bounds
     }
 
+    /// Whether some value is too high for it.
+    pub fn has_upper_bound(&self) -> bool {
+        !self.allows(Q::new(f64::MAX))
+    }
+
+    /// Whether some value is too low for it.
+    pub fn has_lower_bound(&self) -> bool {
+        !self.allows(Q::new(f64::MIN))
+    }
+
     /// Whether the value is outside the limit because it is too high.
     pub fn exceeded_by(&self, value: Q) -> bool {
         !self.allows(value) && self.bounds.iter().all(|(_, bound)| value >= *bound)
@@ -128,7 +138,8 @@ fn not_a_limit<Q: Quantity>(text: &str) -> String {
     let unit = base_unit::<Q>();
     let units = unit_list::<Q>();
     format!(
-        "`{text}` is not a limit; write `LOW..HIGH {unit}` or \"<= HIGH {unit}\" (units: {units})"
+        "`{text}` is not a limit; write `LOW..HIGH {unit}`, \"<= HIGH {unit}\" or \">= LOW {unit}\" \
+         (units: {units})"
     )
 }
 

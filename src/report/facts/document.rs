@@ -109,6 +109,11 @@ fn bmc(facts: &BmcFacts) -> Value {
         "bios_pending": bios.and_then(|bios| value_of(&bios.pending)),
         "bios": bios.map(|bios| &bios.current),
     });
+    if facts.equipment.is_some()
+        && let Some(keys) = document.as_object_mut()
+    {
+        keys.retain(|key, _| equipment::SHARED_KEYS.contains(&key.as_str()));
+    }
     if let Some((key, readings)) = equipment::entry(facts) {
         document[key] = readings;
     }

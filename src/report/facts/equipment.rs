@@ -12,6 +12,18 @@ use crate::facts::bmc::{
 use crate::model::reading::Reading;
 use crate::model::units::Quantity;
 
+/// The keys of a server's `bmc` that a PDU or a CDU has too.
+pub const SHARED_KEYS: &[&str] = &[
+    "manufacturer",
+    "model",
+    "serial",
+    "revision",
+    "bmc_version",
+    "draw_watts",
+    "leak_detectors",
+    "settings",
+];
+
 /// The key for a device's circuits or its coolant, with the value. `None` if it has neither.
 pub fn entry(facts: &BmcFacts) -> Option<(&'static str, Value)> {
     match &facts.equipment {
