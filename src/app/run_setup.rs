@@ -10,9 +10,7 @@ use super::error::{AppError, Result};
 use super::requirement::required_playbook;
 use super::site::{Site, Targets, read_baseline};
 use crate::config::cabling::CablingPlan;
-use crate::config::device::Device;
 use crate::config::inventory::Inventory;
-use crate::config::targets;
 use crate::run::{InventorySlot, Purpose, Run, SavedRequirement, Selection};
 use crate::sim::Simulator;
 use crate::store::RunFolder;
@@ -76,7 +74,9 @@ pub fn prepare(
             playbook: required.playbook,
         });
     }
-    run.devices = devices_to_read(request.targets, inventory, &run.selection)?;
+    let is_judged = |role| run.selection.has_checks_for(role);
+    let devices = request.targets.select_judged(inventory, is_judged)?;
+    run.devices = devices.into_iter().cloned().collect();
     run.slots = inventory.devices.iter().map(InventorySlot::from).collect();
     run.slots.extend(unlisted_slots(inventory)?);
     if run.purpose == Purpose::Drift {
@@ -106,26 +106,6 @@ pub fn prepare(
 
     let simulator = start_simulator(context, inventory, &mut run, &inventory_labels)?;
     Ok(PreparedRun { run, simulator })
-}
-
-/// The targets, without the PDUs and CDUs that came with a rack or a group and have no check left.
-/// They would make a run of the hosts alone incomplete.
-fn devices_to_read(
-    targets: &Targets,
-    inventory: &Inventory,
-    selection: &Selection,
-) -> Result<Vec<Device>> {
-    let named = targets::named(&targets.include);
-    let is_idle = |device: &Device| {
-        device.role.is_facility_equipment()
-            && !selection.has_checks_for(device.role)
-            && !named.contains(device.name.as_str())
-    };
-    let mut devices = targets.select(inventory)?;
-    if devices.iter().any(|it| selection.has_checks_for(it.role)) {
-        devices.retain(|device| !is_idle(device));
-    }
-    Ok(devices.into_iter().cloned().collect())
 }
 
 /// A slot for each device that a simulated rack is said to have, and that is not in the inventory.

@@ -14,7 +14,7 @@ use crate::config::inventory::{Inventory, named_definitions_folder, named_state_
 use crate::config::playbook::Playbook;
 use crate::config::source::Source;
 use crate::config::targets;
-use crate::model::name::Name;
+use crate::model::name::{Name, Role};
 use crate::model::shell::quote;
 use crate::model::text::did_you_mean;
 use crate::platform::Registry;
@@ -77,6 +77,24 @@ impl Targets {
     pub fn select<'a>(&self, inventory: &'a Inventory) -> Result<Vec<&'a Device>> {
         targets::select(&inventory.devices, &self.include, &self.exclude)
             .map_err(|reason| AppError::Usage(format!("{}: {reason}", inventory.label)))
+    }
+
+    /// As [`Self::select`], without the PDUs and CDUs that the run would not judge, unless they are
+    /// named. They come with every rack, and would make a run of its hosts alone incomplete.
+    pub fn select_judged<'a>(
+        &self,
+        inventory: &'a Inventory,
+        is_judged: impl Fn(Role) -> bool,
+    ) -> Result<Vec<&'a Device>> {
+        let mut devices = self.select(inventory)?;
+        if devices.iter().any(|device| is_judged(device.role)) {
+            let named = targets::named(&self.include);
+            devices.retain(|device| {
+                let is_idle = device.role.is_facility_equipment() && !is_judged(device.role);
+                !is_idle || named.contains(device.name.as_str())
+            });
+        }
+        Ok(devices)
     }
 
     /// As [`Self::select`], without the CDUs that only cool a rack among the targets.

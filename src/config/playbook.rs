@@ -140,6 +140,12 @@ impl Playbook {
             .any(|stage| stage.test != Test::Preflight)
     }
 
+    /// Whether any stage judges PDUs and CDUs. The other stages only watch for leaks and flow.
+    pub fn judges_equipment(&self) -> bool {
+        let mut tests = self.stages.iter().map(|stage| &stage.test);
+        tests.any(|test| *test == Test::Preflight || test.is_soak())
+    }
+
     /// The path that the playbook gives for a program, if it gives one.
     pub fn tool_path(&self, program: &str) -> Option<&str> {
         self.tools.get(program).map(|path| path.value.as_str())

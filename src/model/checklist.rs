@@ -149,33 +149,3 @@ pub fn is_a_name(text: &str) -> bool {
     text.chars()
         .any(|c| c.is_alphanumeric() && !INVISIBLE_LETTERS.contains(&c))
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::model::SCHEMA;
-    use crate::round_trip::{any_text, any_time, assert_round_trip};
-
-    proptest::proptest! {
-        #![proptest_config(crate::seeded())]
-
-        #[test]
-        fn an_attestation_round_trips(text in any_text(), at in any_time()) {
-            for answer in [Answer::Confirmed, Answer::NotMet, Answer::Withdrawn] {
-                assert_round_trip(&Attestation {
-                    schema: SCHEMA,
-                    rack: "rack-a".parse().unwrap(),
-                    item: "ups".parse().unwrap(),
-                    text: text.clone(),
-                    statement: Statement {
-                        answer,
-                        by: text.clone(),
-                        at,
-                        operator: text.clone(),
-                        note: Some(text.clone()),
-                    },
-                });
-            }
-        }
-    }
-}

@@ -7,6 +7,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use serde_json::{Value, json};
 
+use super::checklist::{Answer, Attestation, Statement};
 use super::evidence::{
     CommandEnd, CommandOutput, Evidence, Exchange, Failure, FailureKind, Hop, Reply, ServerKey, Via,
 };
@@ -200,6 +201,7 @@ proptest! {
 #[test]
 fn roles_read_back() {
     assert_round_trip(&[Role::Compute, Role::NvlinkSwitch, Role::PowerShelf]);
+    assert_round_trip(&[Role::Pdu, Role::Cdu]);
 }
 
 #[test]
@@ -208,4 +210,27 @@ fn a_failure_keeps_its_stored_keys() {
     let stored = json!({"hop": "jump_host", "trouble": "no_forwarding", "detail": "refused"});
     assert_eq!(json!(failure), stored);
     assert_round_trip(&failure);
+}
+
+proptest! {
+    #![proptest_config(crate::seeded())]
+
+    #[test]
+    fn an_attestation_round_trips(text in any_text(), at in any_time()) {
+        for answer in [Answer::Confirmed, Answer::NotMet, Answer::Withdrawn] {
+            assert_round_trip(&Attestation {
+                schema: SCHEMA,
+                rack: "rack-a".parse().unwrap(),
+                item: "ups".parse().unwrap(),
+                text: text.clone(),
+                statement: Statement {
+                    answer,
+                    by: text.clone(),
+                    at,
+                    operator: text.clone(),
+                    note: Some(text.clone()),
+                },
+            });
+        }
+    }
 }

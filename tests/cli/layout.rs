@@ -66,6 +66,7 @@ fn a_folder_uses_only_those_below_it() {
 #[test]
 fn no_file_imports_itself_through_others() {
     let sources = Sources::read();
+    let mut in_cycles = Vec::new();
     for (module, imports) in &sources.imports {
         let mut reached: BTreeSet<&Module> = BTreeSet::new();
         let mut to_visit: Vec<&Module> = imports.iter().collect();
@@ -74,11 +75,11 @@ fn no_file_imports_itself_through_others() {
                 to_visit.extend(&sources.imports[next]);
             }
         }
-        assert!(
-            !reached.contains(module),
-            "{module:?} is in an import cycle"
-        );
+        if reached.contains(module) {
+            in_cycles.push(module);
+        }
     }
+    assert!(in_cycles.is_empty(), "in an import cycle: {in_cycles:?}");
 }
 
 #[test]

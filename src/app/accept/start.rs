@@ -110,7 +110,9 @@ impl NewRun {
         targets: &Targets,
         playbook: Arc<Playbook>,
     ) -> Result<Self> {
-        let (prepared, watch_list) = prepare_run(context, inventory, targets)?;
+        let is_judged = |role: Role| !role.is_facility_equipment() || playbook.judges_equipment();
+        let targets = Targets::of_devices(targets.select_judged(inventory, is_judged)?);
+        let (prepared, watch_list) = prepare_run(context, inventory, &targets)?;
         let PreparedRun { mut run, simulator } = prepared;
         let has_nodes = run
             .devices
