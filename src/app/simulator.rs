@@ -1,5 +1,6 @@
 //! Configures the simulator for other jobs, serves it by itself, and plants faults in it.
 
+use std::collections::HashSet;
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
@@ -239,6 +240,7 @@ impl ServeJob {
         simulator
             .stand_in(devices.iter_mut().zip(baselines), &inventory.devices)
             .map_err(AppError::usage)?;
+        forget_feeds_of_partial_racks(&mut devices, &inventory);
         Ok(ServedSite {
             simulator,
             devices,
@@ -282,6 +284,20 @@ impl ServeJob {
             definitions,
             required_playbook: None,
         })
+    }
+}
+
+/// Clears the feeds in each rack of which some PDU or shelf is not served. The served inventory
+/// would otherwise describe a rack that lacks a feed.
+fn forget_feeds_of_partial_racks(served: &mut [Device], inventory: &Inventory) {
+    let names: HashSet<&Name> = served.iter().map(|device| &device.name).collect();
+    let on_feeds = inventory.devices.iter().filter(|it| it.feed.is_some());
+    let left_out = on_feeds.filter(|device| !names.contains(&device.name));
+    let partial_racks: HashSet<&Name> = left_out.map(|device| &device.rack).collect();
+    for device in served {
+        if partial_racks.contains(&device.rack) {
+            device.feed = None;
+        }
     }
 }
 

@@ -65,6 +65,9 @@ pub struct CapturedDevice {
     /// The id of the host's Redfish system, if the inventory gives one.
     pub system: Option<String>,
     pub facility: Facility,
+    /// Whether the inventory names the device's feed. The name itself is left out.
+    #[serde(default)]
+    pub has_feed: bool,
 }
 
 /// The BMC's resources that a preflight does not read.
@@ -176,6 +179,7 @@ impl Capture {
                 serial: device.serial.clone(),
                 system: device.bmc.as_ref().and_then(|bmc| bmc.system.clone()),
                 facility: device.facility.clone(),
+                has_feed: device.feed.is_some(),
             },
             baseline: None,
             definitions: SiteDefinitions::default(),

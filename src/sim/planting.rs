@@ -9,7 +9,7 @@ use super::values::Values;
 use crate::config::catalogue::{Catalogue, Package};
 use crate::config::device::Device;
 use crate::config::targets;
-use crate::model::name::Name;
+use crate::model::name::{Name, Role};
 use crate::model::text::{did_you_mean, glob};
 
 /// Something wrong with a device, as the user named it.
@@ -50,6 +50,12 @@ impl<'a> PlantedFault<'a> {
         }
     }
 
+    /// Whether it can be planted in the mock that is named after a role.
+    fn fits(&self, role: Role, mocks: &Mocks) -> bool {
+        let mock = mocks.machine(&role.to_string());
+        mock.is_ok_and(|mut values| self.apply(&mut values).is_ok())
+    }
+
     /// Changes the machine's values, or says why the fault does not fit the machine.
     pub fn apply(&self, values: &mut Values) -> Result<(), String> {
         match self {
@@ -84,7 +90,13 @@ pub fn by_device<'a>(
             return Err(format!("`{text}` is not a fault; write DEVICE:NAME"));
         };
         let fault = PlantedFault::named(name.trim(), mocks, catalogue)?;
-        for device in targets::select_listed(inventory, &[devices.into()], &[])? {
+        let mut chosen = targets::select_listed(inventory, &[devices.into()], &[])?;
+        // A fault of a rack's machines passes over the PDUs and CDUs that it does not fit.
+        let is_equipment = |device: &&Device| device.role.is_facility_equipment();
+        if !chosen.iter().all(is_equipment) {
+            chosen.retain(|device| !is_equipment(device) || fault.fits(device.role, mocks));
+        }
+        for device in chosen {
             faults
                 .entry(device.name.clone())
                 .or_default()

@@ -11,7 +11,7 @@ const README: &str = include_str!("../../README.md");
 fn a_clean_rack_passes_on_one_screen() {
     let ran = Site::new().run("preflight rack-a").expect(0);
     assert!(ran.stdout.lines().count() <= 24);
-    assert_contains(&ran.stderr, "[62/62] ");
+    assert_contains(&ran.stderr, "[63/63] ");
     assert!(!ran.stderr.contains(['\x1b', '\r']), "{}", ran.stderr);
     snapshot!("clean", ran.stdout);
 }

@@ -160,6 +160,9 @@ fn describe(device: &mut Device, capture: &Capture) {
     device.role = captured.role;
     device.serial.clone_from(&captured.serial);
     device.facility = captured.facility.clone();
+    if captured.has_feed {
+        device.feed = "A".parse().ok();
+    }
 }
 
 /// What the simulator needs of a capture.
