@@ -3,7 +3,7 @@
 use super::unit::{about, judge_unit, unread_circuits};
 use crate::checks::judged::{Judged, findings_or, unread_members};
 use crate::checks::target::Target;
-use crate::facts::bmc::{Alarm, Breaker, Condition, PartInAlarm, PowerUnit, RedfishStatus};
+use crate::facts::bmc::{Alarm, Condition, PartInAlarm, PowerUnit, RedfishStatus};
 use crate::model::check_ids;
 use crate::model::finding::{Finding, Status};
 use crate::model::power::PowerState;
@@ -109,7 +109,7 @@ fn status_problem(status: &RedfishStatus, noun: &str) -> Option<Finding> {
 /// Folds a problem under a breaker that is not closed, for which a PDU raises its own alarm.
 fn explain(problem: Finding, unit: &PowerUnit) -> Finding {
     let is_its_cause = unit.circuits().any(|(kind, circuit)| {
-        let is_open = matches!(circuit.breaker, Some(Breaker::Tripped | Breaker::Open));
+        let is_open = circuit.has_open_breaker();
         let subject = problem.subject.as_ref();
         is_open && subject.is_none_or(|subject| *subject == kind.label(circuit))
     });

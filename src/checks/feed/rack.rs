@@ -5,7 +5,7 @@ use indexmap::{IndexMap, IndexSet};
 use super::voltage;
 use crate::checks::judged::RackFinding;
 use crate::checks::target::{RackTargets, Target};
-use crate::facts::bmc::{Breaker, InputFault, Supply};
+use crate::facts::bmc::{Circuit, InputFault, Supply};
 use crate::model::check::CheckId;
 use crate::model::check_ids;
 use crate::model::evidence::Via;
@@ -167,8 +167,8 @@ fn feed_state(target: &Target<'_>) -> Reading<FeedState> {
     if let Some(unit) = bmc.power_unit()
         && (target.role == Role::Pdu || !unit.mains.is_known_empty())
     {
-        let mut breakers = unit.mains.items.iter().map(|inlet| &inlet.breaker);
-        if breakers.any(|it| matches!(it, Some(Breaker::Tripped | Breaker::Open))) {
+        let mut inlets = unit.mains.items.iter();
+        if inlets.any(Circuit::has_open_breaker) {
             return Ok(FeedState::Dead(check_ids::POWER_BREAKERS));
         }
         if voltage::is_live(unit)? {

@@ -142,7 +142,7 @@ fn dead_branches(unit: &PowerUnit) -> Vec<Finding> {
     }
     let mut problems = Vec::new();
     for branch in branches {
-        let is_open = matches!(branch.breaker, Some(Breaker::Tripped | Breaker::Open));
+        let is_open = branch.has_open_breaker();
         if let Some(volts) = highest(branch)
             && volts <= dead_below(branch)
             && !is_open
@@ -344,12 +344,10 @@ impl<'a> InletVoltages<'a> {
         let remedy = "check the inlet's plug, and have the facility check the breaker upstream";
         let finding = Finding::fail(message, remedy).expected("every phase live");
         let finding = finding.observed(list(dead));
-        Some(match self.inlet.breaker {
-            Some(Breaker::Tripped | Breaker::Open) => {
-                finding.explained_by(check_ids::POWER_BREAKERS)
-            }
-            _ => finding,
-        })
+        if self.inlet.has_open_breaker() {
+            return Some(finding.explained_by(check_ids::POWER_BREAKERS));
+        }
+        Some(finding)
     }
 
     fn range_problem(&self, limit: Option<&Limit<Volts>>) -> Option<Finding> {

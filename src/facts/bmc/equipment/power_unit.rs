@@ -160,6 +160,11 @@ impl Circuit {
         }
     }
 
+    /// Whether its breaker is known to have tripped, or to be switched off.
+    pub fn has_open_breaker(&self) -> bool {
+        matches!(self.breaker, Some(Breaker::Tripped | Breaker::Open))
+    }
+
     /// The current in each phase that has a meter.
     pub fn currents(&self) -> Reading<Vec<Amps>> {
         let mut currents = Vec::new();
