@@ -153,8 +153,21 @@ fn the_report_opens_offline_filters_and_prints_its_first_page_on_one() {
         .expect(1);
     let mut browser = Browser::open(&site, "report.html");
     let sections = [
-        "summary", "findings", "racks", "checks", "firmware", "stages", "copies", "nccl", "pairs",
-        "storage", "soak", "drift", "journal", "inputs",
+        "summary",
+        "findings",
+        "racks",
+        "checks",
+        "firmware",
+        "stages",
+        "copies",
+        "nccl",
+        "pairs",
+        "storage",
+        "power-and-cooling",
+        "soak",
+        "drift",
+        "journal",
+        "inputs",
     ];
     assert_eq!(
         browser.ask("[...document.querySelectorAll('section')].map(it => it.id)"),
