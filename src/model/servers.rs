@@ -61,9 +61,9 @@ impl ServerAddress {
     fn split(text: &str) -> Self {
         let text = text.trim();
         let is_bare_ipv6 = text.parse::<Ipv6Addr>().is_ok();
-        let with_port = text.rsplit_once(':').filter(|_| !is_bare_ipv6);
+        let with_port = text.rsplit_once(':');
         let (host, port) = match with_port.map(|(host, port)| (host, port.parse())) {
-            Some((host, Ok(port))) => (host, Some(port)),
+            Some((host, Ok(port))) if !is_bare_ipv6 => (host, Some(port)),
             _ => (text, None),
         };
         let host = host.trim_start_matches('[').trim_end_matches([']', '.']);

@@ -85,9 +85,11 @@ impl RangedKey {
 
 /// The entry's ranged keys, each of which may be absent. The name comes first.
 fn ranged_keys(entry: &DeviceEntry) -> [(Field, Option<RangedKey>); 7] {
-    let bmc_address = entry.bmc.as_ref().and_then(|bmc| bmc.address.as_ref());
     // Several devices may be behind one command's address, so `lint` has another rule for those.
-    let bmc_address = bmc_address.filter(|_| entry.readings.is_none());
+    let bmc_address = match &entry.bmc {
+        Some(bmc) if entry.readings.is_none() => bmc.address.as_ref(),
+        _ => None,
+    };
     let ssh_address = entry.ssh.as_ref().and_then(|ssh| ssh.address.as_ref());
     let from_list = |list: &Option<PerDevice>| list.as_ref().map(RangedKey::from_list);
     [

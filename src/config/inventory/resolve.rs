@@ -198,9 +198,11 @@ impl Resolver<'_> {
         }
         if let Some(units) = &entry.unit {
             for (device, unit) in devices.iter_mut().zip(ranges.texts(units, "unit")?) {
-                // A unit that is not a number is left for `lint` to report.
                 let is_zero_u = unit == "0" && device.role.is_facility_equipment();
-                device.unit = unit.parse().ok().filter(|_| !is_zero_u);
+                if !is_zero_u {
+                    // A unit that is not a number is left for `lint` to report.
+                    device.unit = unit.parse().ok();
+                }
             }
         }
         Ok(())

@@ -54,7 +54,9 @@ fn put_servers(place: &ServerPlace, servers: &[ServerAddress], body: &mut Value)
     let mut hosts: Vec<&str> = servers.iter().map(|server| server.host.as_str()).collect();
     match &place.servers {
         ServerSlots::List(pointer) => {
-            if let Some(length) = place.most.filter(|_| place.is_padded) {
+            if place.is_padded
+                && let Some(length) = place.most
+            {
                 hosts.resize(length.max(hosts.len()), "");
             }
             pointer.put(body, hosts.into());

@@ -120,9 +120,9 @@ pub(super) fn settle_feed(record: &mut DeviceRecord, role: Role, problems: &mut 
         feed.make_ascii_uppercase();
     }
     let names_several = feed.contains(['+', '/', '&', ',']);
-    match to_valid_name(&feed).filter(|_| !names_several) {
-        Some(name) => record.set_at(Field::Feed, name.as_str(), written.place),
-        None => {
+    match to_valid_name(&feed) {
+        Some(name) if !names_several => record.set_at(Field::Feed, name.as_str(), written.place),
+        _ => {
             let shown = excerpt(&written.text);
             let message = format!("`{shown}` is not the name of one feed, and was left out");
             problems.push(written.place.warn(Field::Feed.malformed_check(), message));
